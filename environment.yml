@@ -1,0 +1,35 @@
+# Everything that `make` needs. The Makefile creates it in .conda/.
+name: reprise
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Libraries
+  - llama.cpp=9222
+  - cli11=2.6.2
+  - cpp-httplib=0.43.2
+  - libcurl=8
+  - nlohmann_json=3.12.0
+  - spdlog=1.17.0
+  - xxhash=0.8.3
+  - zstd=1.5
+  # Toolchain
+  - ccache=4.14
+  - cmake=4.4
+  - gxx=14
+  - ninja=1.13
+  - rust=1.95
+  # Tests and benchmarks
+  - anthropic=0.86.0
+  - gguf=0.17.1
+  - gtest=1.17.0
+  - jinja2=3.1
+  - openai=2.29.0
+  - pytest=9.0.3
+  - python=3.11
+  - rapidcheck=2023.4.13
+  # Linters
+  - clang-format=22.1.0
+  - clang-tools=22.1.0
+  - mypy=2.3.0
+  - ruff=0.16.9

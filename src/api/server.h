@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/sampling.h"
+
+namespace reprise::chat {
+class Prompter;
+}
+namespace reprise::schedule {
+class Scheduler;
+}
+
+namespace reprise::api {
+
+// What /props and /v1/models say of the model.
+struct ModelCard {
+  std::string name;  // --alias, or the file's name
+  std::string path;
+  std::uint64_t weight_bytes = 0;
+  std::uint64_t parameters = 0;
+  int trained_context = 0;
+  int embedding_width = 0;
+  int vocabulary_type = 0;
+};
+
+// What the routes work with. The references must outlive the server's run.
+struct Service {
+  const chat::Prompter& prompter;
+  schedule::Scheduler& scheduler;
+  ModelCard model;
+  int parallel = 1;
+  Sampling sampling;              // defaults for the fields that a request leaves out
+  std::optional<int> max_tokens;  // likewise
+};
+
+// The HTTP server. It answers 503 from construction until serve(), while the model loads.
+class Server {
+ public:
+  // Binds and starts listening. Port 0 takes a free one. Throws an Error if it cannot bind.
+  Server(const std::string& host, int port);
+  // Stops listening and waits for the handlers. Stop the scheduler first, so that they return.
+  ~Server();
+
+  void serve(Service service);
+  int port() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reprise::api

@@ -1,0 +1,1 @@
+reprise_layer(base SOURCES system.cpp LIBRARIES Threads::Threads)

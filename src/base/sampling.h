@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/tokens.h"
+
+namespace reprise {
+
+struct LogitBias {
+  Token token = 0;
+  float bias = 0;  // minus infinity bans the token
+};
+
+// How a reply's tokens are chosen. Names, meanings and defaults are llama-server's.
+struct Sampling {
+  float temperature = 0.8F;
+  float dynatemp_range = 0;
+  float dynatemp_exponent = 1;
+  int top_k = 40;
+  float top_p = 0.95F;
+  float min_p = 0.05F;
+  float typical_p = 1;
+  float top_n_sigma = -1;
+  float xtc_probability = 0;
+  float xtc_threshold = 0.1F;
+  int min_keep = 0;
+
+  int repeat_last_n = 64;  // -1 is the whole context
+  float repeat_penalty = 1;
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+
+  float dry_multiplier = 0;
+  float dry_base = 1.75F;
+  int dry_allowed_length = 2;
+  int dry_penalty_last_n = -1;
+  std::vector<std::string> dry_sequence_breakers{"\n", ":", "\"", "*"};
+
+  int mirostat = 0;  // 1 or 2 replaces `samplers`
+  float mirostat_tau = 5;
+  float mirostat_eta = 0.1F;
+
+  std::vector<std::string> samplers{"penalties", "dry",   "top_n_sigma", "top_k",      "typ_p",
+                                    "top_p",     "min_p", "xtc",         "temperature"};
+  std::optional<std::uint32_t> seed;  // random when empty
+  bool ignore_eos = false;
+  std::vector<LogitBias> logit_bias;
+  std::string grammar;  // GBNF with a `root` rule, or empty
+};
+
+struct Logprob {
+  Token token = 0;
+  float logprob = 0;
+};
+
+// A chosen token. Its log-probabilities are the model's own, before any sampler.
+struct Choice {
+  Token token = 0;
+  float logprob = 0;         // 0 unless asked for
+  std::vector<Logprob> top;  // likeliest first
+};
+
+}  // namespace reprise

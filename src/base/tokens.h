@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace reprise {
+
+using Token = std::int32_t;
+using Tokens = std::vector<Token>;
+using TokenView = std::span<const Token>;
+
+// A place between tokens: position p has p tokens before it.
+using Position = std::int32_t;
+
+// One of the engine's sequences, counted from 0.
+using SequenceId = int;
+
+inline Position length(TokenView tokens) {
+  return static_cast<Position>(tokens.size());
+}
+
+inline TokenView slice(TokenView tokens, Position from, Position to) {
+  return tokens.subspan(from, to - from);
+}
+
+inline Position common_prefix(TokenView a, TokenView b) {
+  return static_cast<Position>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
+
+}  // namespace reprise

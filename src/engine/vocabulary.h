@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tokens.h"
+
+struct llama_vocab;
+
+namespace reprise::engine {
+
+struct TokenizeOptions {
+  bool add_special = false;    // add the opening and closing tokens that the model asks for
+  bool parse_special = false;  // read control tokens' spellings as those tokens
+};
+
+// A model's tokenizer. It lives as long as its Model, and any thread may call it.
+// Methods that take a token need `contains(token)`.
+class Vocabulary {
+ public:
+  explicit Vocabulary(const llama_vocab* vocab);
+
+  Tokens tokenize(std::string_view text, TokenizeOptions options) const;
+
+  // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out.
+  const std::string& piece(Token token) const { return pieces_[token]; }
+
+  int size() const { return static_cast<int>(pieces_.size()); }
+  bool contains(Token token) const { return token >= 0 && token < size(); }
+  bool is_control(Token token) const;
+  // A control or user-defined token: one that the tokenizer finds by its spelling.
+  bool is_marker(Token token) const;
+  bool ends_reply(Token token) const;
+
+  std::optional<Token> bos() const;
+  std::optional<Token> eos() const;
+  bool adds_bos() const;
+
+  const llama_vocab* handle() const { return vocab_; }
+
+ private:
+  const llama_vocab* vocab_;
+  std::vector<std::string> pieces_;
+};
+
+}  // namespace reprise::engine

@@ -1,0 +1,61 @@
+// What goes down to the scheduler, and the events that come back up.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/boundaries.h"
+#include "base/sampling.h"
+#include "base/tokens.h"
+
+namespace reprise::schedule {
+
+struct Request {
+  Tokens prompt;
+  Boundaries boundaries;
+  Sampling sampling;
+  std::optional<int> max_tokens;    // empty: until the context is full. 0 only reads the prompt
+  std::optional<int> top_logprobs;  // empty: no log-probabilities
+  std::vector<std::string> stops;
+  Tokens spelled;     // control tokens that appear in the reply's text; the others are silent
+  bool reuse = true;  // false reads the whole prompt, whatever the cache holds
+};
+
+// Sent when the request leaves the queue, and after each micro-batch of its prompt.
+struct Progress {
+  Position reused = 0;
+  Position done = 0;  // includes `reused`
+  double seconds = 0;
+};
+
+// Sent for every token of the reply, the one that ends it too.
+struct Generated {
+  Choice choice;
+  // The text that this token releases. Bytes are held back while they may be the start of a stop
+  // string or of a UTF-8 character. A stop string is never released.
+  std::string text;
+};
+
+enum class Ending : std::uint8_t { kEndToken, kStopString, kMaxTokens, kContextFull };
+
+struct Usage {
+  Position reused = 0;  // prompt tokens that came from the cache
+  Position read = 0;    // prompt tokens that the model evaluated: the rest
+  int generated = 0;
+  double prompt_seconds = 0;  // from leaving the queue to the first token
+  double reply_seconds = 0;   // from the first token to the last
+};
+
+// The last event.
+struct Finished {
+  Ending ending = Ending::kEndToken;
+  std::string stop;  // the stop string that was met
+  Usage usage;
+};
+
+using Event = std::variant<Progress, Generated, Finished>;
+
+}  // namespace reprise::schedule
