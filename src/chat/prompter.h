@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/boundaries.h"
+#include "base/tokens.h"
+#include "chat/reply_parser.h"
+#include "engine/vocabulary.h"
+
+namespace reprise::chat {
+
+struct Conversation;
+
+struct PrompterOptions {
+  std::string template_source;  // Jinja; empty is plain ChatML
+};
+
+struct Prompt {
+  Tokens tokens;
+  Boundaries boundaries;
+  Tokens spelled;      // the control tokens that `parser` must see in the reply's text
+  ReplyParser parser;  // for the reply to this prompt
+};
+
+// Turns conversations into prompts. Immutable, so any thread may call it.
+class Prompter {
+ public:
+  // Throws an Error if the template does not compile. `vocabulary` must outlive the prompter.
+  Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options);
+  ~Prompter();
+
+  // Both throw kInvalid if the template refuses the conversation.
+  Prompt prompt(Conversation conversation) const;
+  std::string text(Conversation conversation) const;
+
+  const engine::Vocabulary& vocabulary() const;
+  const std::string& template_source() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<const Parts> parts_;
+};
+
+}  // namespace reprise::chat
