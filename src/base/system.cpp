@@ -1,10 +1,68 @@
 #include "base/system.h"
 
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <limits>
 #include <new>
+#include <set>
+#include <string>
+#include <system_error>
+#include <thread>
+
+#include "base/error.h"
 
 namespace reprise {
+namespace {
+
+// A signal handler may do little but write to a pipe.
+std::array<int, 2> stop_pipe{-1, -1};
+
+void on_stop_signal(int /*signal*/) {
+  const int saved = errno;
+  [[maybe_unused]] const ssize_t written = write(stop_pipe[1], "", 1);
+  errno = saved;
+}
+
+Error system_failure(const std::string& action) {
+  return Error::failed(action + ": " + std::generic_category().message(errno));
+}
+
+// Two threads on one core share its vector units, so they count once.
+int cores_in_affinity() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    std::set<std::string> cores;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (!CPU_ISSET(cpu, &allowed)) continue;
+      std::string siblings = std::to_string(cpu);
+      std::ifstream("/sys/devices/system/cpu/cpu" + siblings + "/topology/thread_siblings_list") >>
+          siblings;
+      cores.insert(siblings);
+    }
+    return static_cast<int>(cores.size());
+  }
+#endif
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+int cores_in_quota() {
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");
+  int quota = 0;
+  int period = 0;
+  return limit >> quota >> period ? quota / period : std::numeric_limits<int>::max();
+}
+
+}  // namespace
 
 std::byte* allocate_pages(std::size_t bytes) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -17,6 +75,53 @@ std::byte* allocate_pages(std::size_t bytes) {
 
 void free_pages(std::byte* pages, std::size_t bytes) noexcept {
   munmap(pages, bytes);
+}
+
+int usable_cores() {
+  return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));
+}
+
+std::filesystem::path program_folder() {
+  std::error_code unknown;
+  return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+}
+
+bool stderr_is_terminal() {
+  return isatty(STDERR_FILENO) != 0;
+}
+
+void ignore_broken_pipes() {
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+void catch_stop_signals() {
+  if (pipe(stop_pipe.data()) != 0) throw system_failure("cannot catch signals");
+  struct sigaction action{};
+  action.sa_handler = on_stop_signal;
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
+}
+
+void wait_for_stop_signal() {
+  char byte = 0;
+  while (read(stop_pipe[0], &byte, 1) < 0 && errno == EINTR) {
+  }
+}
+
+FileLock::FileLock(const std::filesystem::path& path)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664)) {
+  if (descriptor_ < 0) throw system_failure("cannot open " + path.string());
+  if (flock(descriptor_, LOCK_EX) != 0) {
+    const int reason = errno;
+    close(descriptor_);
+    errno = reason;
+    throw system_failure("cannot lock " + path.string());
+  }
+}
+
+FileLock::~FileLock() {
+  close(descriptor_);
 }
 
 }  // namespace reprise

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 
 namespace reprise {
 
@@ -9,5 +10,34 @@ namespace reprise {
 // cannot fragment the heap. Throws std::bad_alloc.
 std::byte* allocate_pages(std::size_t bytes);
 void free_pages(std::byte* pages, std::size_t bytes) noexcept;
+
+// The physical cores that this process may use, given its affinity and its container's quota.
+int usable_cores();
+
+// The folder of the running program, or empty if the system does not say.
+std::filesystem::path program_folder();
+
+bool stderr_is_terminal();
+
+// Makes a write to a closed socket or pipe fail, where it would end the process.
+void ignore_broken_pipes();
+
+// From this call on, the first SIGTERM or SIGINT only ends wait_for_stop_signal(). The same signal
+// again ends the process.
+void catch_stop_signals();
+void wait_for_stop_signal();
+
+// An exclusive lock among processes, which ends with its holder. Creates the file, waits for the
+// lock, and throws an Error if it cannot.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  int descriptor_;
+};
 
 }  // namespace reprise
