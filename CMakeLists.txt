@@ -20,6 +20,8 @@ find_package(spdlog REQUIRED)
 add_subdirectory(src/base)
 add_subdirectory(src/engine)
 
+add_subdirectory(src/cli)
+
 if(REPRISE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -6,8 +6,8 @@ channels:
 dependencies:
   # Libraries
   - llama.cpp=9222
-  - cli11=2.6.2
   - cpp-httplib=0.43.2
+  - fmt=12
   - libcurl=8
   - nlohmann_json=3.12.0
   - spdlog=1.17.0
@@ -23,6 +23,7 @@ dependencies:
   - anthropic=0.86.0
   - gguf=0.17.1
   - gtest=1.17.0
+  - huggingface_hub=1.32.0
   - jinja2=3.1
   - openai=2.29.0
   - pytest=9.0.3

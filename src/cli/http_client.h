@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace reprise::cli {
+
+struct HttpRequest {
+  std::string url;
+  std::string bearer;       // follows a redirect only to the same scheme, host and port
+  std::string authorities;  // a file of trusted certificates; empty takes libcurl's
+  std::uint64_t offset = 0;
+};
+
+struct HttpResult {
+  int status = 0;              // 0 if there was no answer
+  std::string failure;         // empty on success
+  bool range_ignored = false;  // the server cannot start at `offset`; nothing was received
+};
+
+// A GET that follows redirects and gives up on a stalled transfer. `receive` gets the body of a
+// successful answer piece by piece. It must not throw, and returns false to stop.
+HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
+
+// Percent-encodes a path's segments.
+std::string escape_path(std::string_view path);
+
+}  // namespace reprise::cli

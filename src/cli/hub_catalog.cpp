@@ -1,0 +1,158 @@
+#include "cli/hub_catalog.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <functional>
+
+#include "base/error.h"
+#include "cli/values.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr std::string_view kExtension = ".gguf";
+
+std::string lower(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+bool is_hash(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool stays_inside(const std::string& path) {
+  const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\' || c == ':'; };
+  const std::string framed = "/" + path + "/";
+  return std::ranges::none_of(path, is_odd) && framed.find("//") == std::string::npos &&
+         framed.find("/../") == std::string::npos && framed.find("/./") == std::string::npos;
+}
+
+HubFile to_file(const nlohmann::json& entry) {
+  HubFile file{.path = entry.at("path"),
+               .blob = entry.value("lfs", entry).at("oid"),
+               .bytes = entry.at("size")};
+  if (!stays_inside(file.path) || !is_hash(file.blob)) {
+    throw Error::failed(fmt::format("the hub lists a file under an unsafe name: {:?}", file.path));
+  }
+  return file;
+}
+
+// "model-00002-of-00003.gguf" is shard 2 of 3 of "model". Any other file is 1 of 1.
+struct Shard {
+  std::string stem;
+  int number = 1;
+  int count = 1;
+};
+
+std::string shard_suffix(int number, int count) {
+  return fmt::format("-{:05}-of-{:05}{}", number, count, kExtension);
+}
+
+Shard to_shard(const std::string& path) {
+  const std::size_t start = path.size() - std::min(path.size(), shard_suffix(1, 1).size());
+  Shard shard{.stem = path.substr(0, start)};
+  if (std::sscanf(&path[start], "-%5d-of-%5d", &shard.number, &shard.count) == 2) return shard;
+  return {.stem = path.substr(0, path.size() - kExtension.size())};
+}
+
+// Projectors, importance matrices and draft heads are GGUF files too.
+bool starts_a_model(const HubFile& file) {
+  const std::string name = lower(file.path.substr(file.path.rfind('/') + 1));
+  return name.ends_with(kExtension) && name.find("mmproj") == std::string::npos &&
+         !name.starts_with("imatrix") && !name.ends_with("imatrix.gguf") &&
+         !name.starts_with("mtp-") && to_shard(file.path).number == 1;
+}
+
+// As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
+bool has_quant(const HubFile& file, const std::string& quant) {
+  const std::string path = lower("/" + file.path);
+  const std::string word = lower(quant);
+  for (std::size_t at = path.find(word, 1); at != std::string::npos; at = path.find(word, at + 1)) {
+    const char after = path[at + word.size()];
+    if (std::isalnum(static_cast<unsigned char>(path[at - 1])) == 0 &&
+        (after == '.' || after == '-' || after == '/' || after == '\0')) {
+      return true;
+    }
+  }
+  return false;
+}
+
+HubFile choose_first(std::vector<HubFile> models, const std::string& quant) {
+  std::erase_if(models, std::not_fn(starts_a_model));
+  if (models.empty()) throw Error::failed("it has no GGUF model; look for a -GGUF repository");
+  std::ranges::sort(models, {}, &HubFile::path);
+
+  using Words = std::vector<std::string>;
+  for (const std::string& word : quant.empty() ? Words{"Q4_K_M", "Q8_0"} : Words{quant}) {
+    const auto found = std::ranges::find_if(models, [&](auto& f) { return has_quant(f, word); });
+    if (found != models.end()) return *found;
+  }
+  if (quant.empty()) return models.front();
+  Words paths;
+  for (const HubFile& model : models) paths.push_back(model.path);
+  throw Error::failed(fmt::format("it has no {}, only {}", quant, fmt::join(paths, ", ")));
+}
+
+}  // namespace
+
+HubModel to_hub_model(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  for (const std::string_view prefix : {"https://", "huggingface.co/", "hf.co/"}) {
+    if (rest.starts_with(prefix)) rest.remove_prefix(prefix.size());
+  }
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const std::size_t colon = rest.find(':');
+  HubModel model{.repository = std::string(rest.substr(0, colon))};
+  if (colon != std::string_view::npos) model.quant = rest.substr(colon + 1);
+  if (model.quant == "latest") model.quant.clear();
+
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
+  };
+  if (std::ranges::count(model.repository, '/') != 1 || !stays_inside(model.repository) ||
+      !std::ranges::all_of(model.repository, is_plain)) {
+    throw Error(Error::Kind::kInvalid, fmt::format("expected OWNER/REPO[:QUANT], not {:?}", text));
+  }
+  return model;
+}
+
+std::string parse_commit(std::string_view json) try {
+  std::string commit = nlohmann::json::parse(json).at("sha");
+  if (!is_hash(commit)) throw Error::failed("the hub names no valid commit");
+  return commit;
+} catch (const nlohmann::json::exception&) {
+  throw Error::failed("the hub's answer does not describe a repository");
+}
+
+std::vector<HubFile> parse_tree(std::string_view json) try {
+  std::vector<HubFile> files;
+  for (const auto& entry : nlohmann::json::parse(json)) {
+    if (entry.at("type") == "file" && entry.at("path").get<std::string>().ends_with(kExtension)) {
+      files.push_back(to_file(entry));
+    }
+  }
+  return files;
+} catch (const nlohmann::json::exception&) {
+  throw Error::failed("the hub's answer is not a list of files");
+}
+
+std::vector<HubFile> choose_files(const std::vector<HubFile>& files, const std::string& quant) {
+  std::vector<HubFile> chosen{choose_first(files, quant)};
+  const Shard first = to_shard(chosen.front().path);
+  for (int number = 2; number <= first.count; ++number) {
+    const std::string path = first.stem + shard_suffix(number, first.count);
+    const auto found = std::ranges::find(files, path, &HubFile::path);
+    if (found == files.end()) throw Error::failed("the shard " + path + " is missing");
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,54 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "base/system.h"
+#include "cli/command_line.h"
+#include "cli/serve.h"
+
+namespace reprise::cli {
+namespace {
+
+void start_log(bool verbose) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("reprise"));
+  spdlog::set_pattern("%T.%e %^%L%$ %v");
+  spdlog::set_level(verbose ? spdlog::level::debug : spdlog::level::info);
+}
+
+void run(const std::vector<std::string>& arguments) {
+  const Settings settings = parse_command_line(arguments);
+  switch (settings.command) {
+    case Command::kHelp:
+      std::fputs(usage().c_str(), stdout);
+      break;
+    case Command::kVersion:
+      std::puts("reprise " REPRISE_VERSION);
+      break;
+    case Command::kServe:
+      ignore_broken_pipes();
+      start_log(settings.verbose);
+      serve(settings, arguments);
+      break;
+  }
+}
+
+}  // namespace
+}  // namespace reprise::cli
+
+int main(int argc, char** argv) {
+  try {
+    reprise::cli::run({argv + 1, argv + argc});
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    std::string line = error.what();
+    std::ranges::replace(line, '\n', ' ');
+    std::fprintf(stderr, "reprise: %s\n", line.c_str());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,80 @@
+#include "cli/serve.h"
+
+#include <spdlog/spdlog.h>
+
+#include <memory>
+
+#include "api/server.h"
+#include "base/system.h"
+#include "chat/prompter.h"
+#include "cli/model_source.h"
+#include "engine/library.h"
+#include "engine/model.h"
+#include "schedule/scheduler.h"
+
+namespace reprise::cli {
+namespace {
+
+std::string template_source(const Settings& settings, const engine::Model& model) {
+  if (!settings.chat_template.empty()) return settings.chat_template;
+  return model.metadata("tokenizer.chat_template").value_or("");
+}
+
+// The flags lie over what the model recommends.
+Sampling default_sampling(Arguments arguments, const engine::Model& model) {
+  const auto metadata = [&](const std::string& key) { return model.metadata(key); };
+  return parse_command_line(arguments, recommended_settings(metadata)).sampling;
+}
+
+api::ModelCard model_card(const Settings& settings, const ModelSource& source,
+                          const engine::ModelFacts& facts) {
+  return {.name = settings.alias.empty() ? source.name : settings.alias,
+          .path = source.path.string(),
+          .weight_bytes = facts.weight_bytes,
+          .parameters = facts.parameters,
+          .trained_context = facts.trained_context,
+          .embedding_width = facts.embedding_width,
+          .vocabulary_type = facts.vocabulary_type};
+}
+
+std::string url(const std::string& host, int port) {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+}
+
+}  // namespace
+
+void serve(const Settings& settings, Arguments arguments) {
+  // Bound first, so that a busy port is reported before a long download or load.
+  auto listener = std::make_unique<api::Server>(settings.host, settings.port);
+
+  const ModelSource source = locate_model(settings);
+  const engine::Model model({.path = source.path, .gpu_layers = settings.model.gpu_layers});
+  const engine::ModelFacts facts = model.facts();
+  const Sampling sampling = default_sampling(arguments, model);
+  const chat::Prompter prompter(model.vocabulary(),
+                                {.template_source = template_source(settings, model)});
+  const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
+  schedule::Scheduler scheduler(model, options);
+
+  // Moved here so that it ends before the things that its handlers use.
+  const std::unique_ptr<api::Server> server = std::move(listener);
+  catch_stop_signals();
+  server->serve({.prompter = prompter,
+                 .scheduler = scheduler,
+                 .model = model_card(settings, source, facts),
+                 .parallel = options.engine.sequences,
+                 .sampling = sampling,
+                 .max_tokens = settings.max_tokens});
+  spdlog::info("devices: {}", engine::describe_devices());
+  spdlog::info("model: {} ({}), context {}, parallel {}, threads {}", source.name,
+               facts.description, scheduler.context(), options.engine.sequences,
+               options.engine.threads);
+  spdlog::info("listening on {}", url(settings.host, server->port()));
+
+  wait_for_stop_signal();
+  spdlog::info("stopping");
+  scheduler.stop();
+}
+
+}  // namespace reprise::cli

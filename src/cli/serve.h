@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/command_line.h"
+
+namespace reprise::cli {
+
+// Loads the model and serves it until SIGTERM or SIGINT. `settings` are the parsed `arguments`.
+// Throws an Error if it cannot start.
+void serve(const Settings& settings, Arguments arguments);
+
+}  // namespace reprise::cli

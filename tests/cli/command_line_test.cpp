@@ -1,0 +1,149 @@
+#include "cli/command_line.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "cli/flags.h"
+#include "cli/values.h"
+
+namespace reprise::cli {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+Settings parse(std::string_view line, const Settings& base = {}) {
+  return parse_command_line(split(line, ' '), base);
+}
+
+engine::EngineOptions engine_for(std::string_view line, int trained_context = 4096) {
+  return scheduler_options(parse(line), trained_context, /*cores=*/6).engine;
+}
+
+TEST(CommandLine, SpellingsThatShareALetterAreDifferentFlags) {
+  const std::string line = "-t 2 -tb 3 -n 5 -np 7 -ngl 9 -c 11 -ctk q8_0 -ctv q4_0 -cram 13";
+  const engine::EngineOptions engine = engine_for(line);
+  EXPECT_EQ(engine.threads, 2);
+  EXPECT_EQ(engine.batch_threads, 3);
+  EXPECT_EQ(engine.sequences, 7);
+  EXPECT_EQ(engine.context, 11);
+  EXPECT_EQ(engine.key_type, "q8_0");
+  EXPECT_EQ(engine.value_type, "q4_0");
+  EXPECT_EQ(parse(line).max_tokens, 5);
+  EXPECT_EQ(parse(line).model.gpu_layers, 9);
+  EXPECT_EQ(parse(line).scheduler.ram_bytes, 13U << 20U);
+}
+
+TEST(CommandLine, NoSpellingIsUsedTwice) {
+  std::set<std::string> seen;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      for (const auto& name : split(flag.names, ',')) EXPECT_TRUE(seen.insert(name).second) << name;
+    }
+  }
+}
+
+TEST(CommandLine, ARepeatedFlagTakesItsLastValueInAnySpelling) {
+  EXPECT_EQ(parse("-c 1 --ctx-size 2 --ctx_size=3").context, 3);
+  EXPECT_EQ(parse("-n 5 -n -1").max_tokens, std::nullopt);
+  EXPECT_EQ(engine_for("-np 1 -np -1").sequences, 4);
+}
+
+TEST(CommandLine, DefaultsFollowTheModelAndTheMachine) {
+  EXPECT_EQ(engine_for("").context, 4096);
+  EXPECT_EQ(engine_for("", 262144).context, 65536);
+  EXPECT_EQ(engine_for("-c 0", 262144).context, 0);
+  EXPECT_EQ(engine_for("").threads, 6);
+  EXPECT_EQ(engine_for("-t 2").batch_threads, 2);
+  EXPECT_EQ(engine_for("-t 2 -tb -1").batch_threads, 6);
+  EXPECT_EQ(engine_for("").micro_batch, 512);
+  EXPECT_EQ(engine_for("-b 128").micro_batch, 128);
+  EXPECT_EQ(engine_for("-ub 4096").micro_batch, 2048);
+  EXPECT_EQ(parse("").host, "127.0.0.1");
+}
+
+TEST(CommandLine, FlashAttentionMayStandAlone) {
+  using enum engine::FlashAttention;
+  EXPECT_EQ(engine_for("").flash_attention, kAuto);
+  EXPECT_EQ(engine_for("-fa").flash_attention, kOn);
+  EXPECT_EQ(engine_for("-fa --parallel=2").flash_attention, kOn);
+  EXPECT_EQ(engine_for("-fa -np 2").sequences, 2);
+  EXPECT_EQ(engine_for("-fa off").flash_attention, kOff);
+  EXPECT_EQ(engine_for("-fa on --flash-attn -1").flash_attention, kAuto);
+}
+
+TEST(CommandLine, WordsAndNegativeNumbersMeanNoLimit) {
+  for (const std::string layers : {"all", "auto", "-1", "-2"}) {
+    EXPECT_LT(parse("-ngl 3 -ngl " + layers).model.gpu_layers, 0);
+  }
+  EXPECT_GT(parse("--cache-ram -1").scheduler.ram_bytes, std::size_t{1} << 60U);
+  EXPECT_EQ(parse("--cache-ram 0").scheduler.ram_bytes, 0U);
+  EXPECT_EQ(parse("-s 3 -s -1").sampling.seed, std::nullopt);
+  EXPECT_EQ(parse("-s 4000000000").sampling.seed, 4000000000U);
+}
+
+TEST(CommandLine, ListFlagsAddUp) {
+  const Sampling sampling =
+      parse("-l 7+1.5 -l 8-inf --dry-sequence-breaker a --dry-sequence-breaker b").sampling;
+  ASSERT_EQ(sampling.logit_bias.size(), 2U);
+  EXPECT_EQ(sampling.logit_bias[0].token, 7);
+  EXPECT_EQ(sampling.logit_bias[0].bias, 1.5F);
+  EXPECT_EQ(sampling.logit_bias[1].bias, -INFINITY);
+  EXPECT_THAT(sampling.dry_sequence_breakers, ElementsAre("a", "b"));
+  EXPECT_THAT(parse("--dry-sequence-breaker none").sampling.dry_sequence_breakers, ElementsAre());
+}
+
+TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
+  const std::map<std::string, std::string> header{{"general.sampling.temp", "0.600000"},
+                                                  {"general.sampling.top_k", "20"},
+                                                  {"general.sampling.min_p", "low"},
+                                                  {"general.sampling.sequence", "top_k;min_p"}};
+  const Settings recommended = recommended_settings([&](const std::string& key) {
+    return header.contains(key) ? std::optional(header.at(key)) : std::nullopt;
+  });
+  const Sampling sampling = parse("--top-k 40", recommended).sampling;
+  EXPECT_EQ(sampling.temperature, 0.6F);
+  EXPECT_EQ(sampling.top_k, 40);
+  EXPECT_EQ(sampling.min_p, Sampling{}.min_p);
+  EXPECT_THAT(sampling.samplers, ElementsAre("top_k", "min_p"));
+}
+
+TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
+  const std::string path = testing::TempDir() + "reprise-marked.jinja";
+  std::ofstream(path) << "\xEF\xBB\xBF{{ x }}";
+  EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
+}
+
+TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
+  const std::map<std::string, std::string> cases{
+      {"--nope", "unknown flag \"--nope\""},
+      {"model.gguf", "-m FILE"},
+      {"-c", "-c: needs a value"},
+      {"-m --port 1", "-m: needs a value"},
+      {"-c 32k", "-c: expected a whole number, not \"32k\""},
+      {"-c -5", "-c: expected at least 0"},
+      {"-c 99999999999", "-c: expected at most"},
+      {"-np 0", "-np: expected at least 1"},
+      {"--port 65536", "--port: expected at most 65535"},
+      {"--temp 0,7", "--temp: expected a number"},
+      {"--temp nan", "--temp: expected a number"},
+      {"-fa maybe", "-fa: expected on, off or auto"},
+      {"-ctk q3", "-ctk: expected one of f32"},
+      {"-l 5", "-l: expected TOKEN+BIAS"},
+      {"--jinja=1", "--jinja: takes no value"},
+      {"--cache-disk 512", "--cache-disk: there is no disk cache"},
+      {"--chat-template-file .", "--chat-template-file: expected a readable file"},
+      {"-m a.gguf -hf a/b", "give one of them"}};
+  for (const auto& [line, message] : cases) {
+    EXPECT_THAT([&] { parse(line); }, ThrowsMessage<Error>(HasSubstr(message))) << line;
+  }
+}
+
+}  // namespace
+}  // namespace reprise::cli
