@@ -1,0 +1,153 @@
+"""Drives Reprise or llama-server as a black box on loopback, for the benchmarks and the tests."""
+
+import hashlib
+import http.client
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+ROOT = Path(__file__).resolve().parents[1]
+REPRISE = Path(os.environ.get("REPRISE", ROOT / "build/reprise"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reprise-dev"
+KINDS = ("hybrid", "window", "recurrent", "attention")
+# The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
+FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
+# Request fields for a reply that never ends early or in half a UTF-8 character.
+ONE_WORD = {"temperature": 0, "logit_bias": [[400, 100]]}
+
+Json = Any
+
+
+def generated(name: str, script: Path, *arguments: str | Path) -> Path:
+    """The GGUF that `script ARGUMENTS OUT` writes, kept until the script or its input changes."""
+    inputs = [a.read_bytes() if isinstance(a, Path) else a.encode() for a in (script, *arguments)]
+    path = CACHE / "models" / hashlib.sha256(b"\0".join(inputs)).hexdigest()[:16] / f"{name}.gguf"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        subprocess.run([sys.executable, script, *arguments, partial], check=True)
+        partial.replace(path)
+    return path
+
+
+def tiny_model(kind: str = "hybrid") -> Path:
+    """A model of one of KINDS with random weights and thinking.jinja as its template."""
+    template = ROOT / "bench/thinking.jinja"
+    return generated(kind, ROOT / "tools/tiny_model.py", "--template", template, kind)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Server:
+    """A running server. Leaving its `with` block stops it, and fails unless it exits cleanly."""
+
+    def __init__(
+        self,
+        model: Path | None,
+        flags: str = "",
+        program: Path | str = REPRISE,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        """`flags` follow FLAGS and so override them. Returns when the server is healthy."""
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        named = ["-m", str(model)] if model else []
+        self.process = subprocess.Popen(
+            [program, *named, *shlex.split(f"{FLAGS} {flags}"), "--port", str(self.port)],
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "MKL_NUM_THREADS": "1", **(environment or {})},
+        )
+        self._wait_until_healthy()
+
+    def _wait_until_healthy(self) -> None:
+        deadline = time.monotonic() + 300
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError):
+                if self.call("/health")[0] == 200:
+                    return
+            time.sleep(0.02)
+        raise RuntimeError(f"no healthy server (exit {self.stop(signal.SIGKILL)}):\n{self.log()}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._log:
+            if code := self.stop():
+                raise RuntimeError(f"the server exited with {code}:\n{self.log()[-8000:]}")
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        """Returns the exit status."""
+        self.process.send_signal(how)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+        self.process.kill()
+        return self.process.wait()
+
+    def log(self) -> str:
+        return Path(self._log.name).read_text(errors="replace")
+
+    def peak_memory(self) -> int:
+        """The most bytes that were ever resident. Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    @contextmanager
+    def request(
+        self, path: str, body: Json = None, timeout: float = 600
+    ) -> Iterator[http.client.HTTPResponse]:
+        """A GET, or a POST of JSON or bytes. Leaving the block hangs up."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
+        with closing(connection):
+            data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+            method = "GET" if body is None else "POST"
+            connection.request(method, path, data, {"Content-Type": "application/json"})
+            with connection.getresponse() as response:
+                yield response
+
+    def call(self, path: str, body: Json = None, timeout: float = 600) -> tuple[int, Json]:
+        with self.request(path, body, timeout) as response:
+            text = response.read()
+        return response.status, json.loads(text) if text[:1] in (b"{", b"[") else text
+
+    def ok(self, path: str, body: Json = None) -> Json:
+        status, answer = self.call(path, body)
+        assert status == 200, f"{path} answered {status}: {str(answer)[:300]}"
+        return answer
+
+    def stream(self, path: str, body: Json) -> Iterator[Json]:
+        """The events of a streamed reply as they arrive. Closing the iterator hangs up."""
+        with self.request(path, body | {"stream": True}) as response:
+            assert response.status == 200, f"{path}: {response.status} {response.read(300)!r}"
+            for line in response:
+                if line.startswith(b"data: {"):
+                    yield json.loads(line.removeprefix(b"data: "))
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self.ok("/tokenize", {"content": text, "parse_special": True})["tokens"])
+
+    def render(self, messages: list[Json], **fields: Json) -> str:
+        return str(self.ok("/apply-template", {"messages": messages, **fields})["prompt"])
+
+    def next_logprobs(self, prompt: list[int], **fields: Json) -> tuple[dict[int, float], int]:
+        """The ten likeliest next tokens, and how many prompt tokens were read for them."""
+        body = {"prompt": prompt, "n_predict": 1, "n_probs": 10} | ONE_WORD | fields
+        reply = self.ok("/completion", body)
+        top = reply["completion_probabilities"][0]["top_logprobs"]
+        return {entry["id"]: entry["logprob"] for entry in top}, reply["timings"]["prompt_n"]
