@@ -1,15 +1,26 @@
 # A thin front over the CMake presets. Every target creates the pinned environment if it is missing.
 ENV ?= $(CURDIR)/.conda
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# A shell function hides micromamba and conda from make, but their hooks export these paths.
+CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) \
+                     $(MAMBA_EXE) $(CONDA_EXE))
 
 export PATH := $(ENV)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(ENV)
+# Ninja's own default is two jobs more than there are cores, which only adds memory.
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
+# The presets share one build of the crates.
+export CARGO_BUILD_BUILD_DIR ?= $(CURDIR)/build/crates
 
-.PHONY: build run test env
+CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
-build: env
-	cmake --preset release
+.PHONY: build configure run test lint format sanitize bench env
+.NOTPARALLEL:
+
+build: configure
 	cmake --build --preset release --target reprise
+
+configure: env
+	cmake --preset release --log-level=WARNING
 
 run: build
 	build/reprise $(ARGS)
@@ -17,10 +28,37 @@ run: build
 test: env
 	cmake --workflow --preset release
 
+lint: configure
+	clang-format --dry-run --Werror $(CXX_FILES)
+	cd rust && cargo fmt --check
+	ruff format --check -q
+	ruff check -q
+	mypy
+	python tools/check_layers.py
+	cd rust && cargo clippy -q --all-targets -- -D warnings
+	python tools/tidy.py build
+
+format: env
+	clang-format -i $(CXX_FILES)
+	cd rust && cargo fmt
+	ruff format -q
+
+sanitize: env
+	cmake --workflow --preset asan
+	cmake --workflow --preset tsan
+
+bench: build
+	PYTHONPATH=tools python bench/compare.py $(ARGS)
+
 env: $(ENV)/.created
 
+# The stamp is a copy of the file that was solved, so only a change of content makes a new one.
 $(ENV)/.created: environment.yml
+	@cmp -s "$<" "$@" || $(MAKE) --no-print-directory create-env
+	@cp "$<" "$@"
+
+.PHONY: create-env
+create-env:
 	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda first." >&2; exit 1; }
 	rm -rf "$(ENV)"
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create -q -p "$(ENV)" -f environment.yml
-	touch "$@"
