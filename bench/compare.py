@@ -1,0 +1,175 @@
+"""Runs Reprise and llama-server side by side, and prints each figure with their ratio.
+
+The two get the same flags and take turns request by request, in alternating order, so that a
+change in the machine's load falls on both. The client takes every time.
+"""
+
+import argparse
+import shutil
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from conversation import Client, Turn, noise
+from harness import KINDS, ONE_WORD, REPRISE, Json, Server, tiny_model
+from workloads import WORKLOADS
+
+MIB = 1 << 20
+OVERHEAD_MIB = 64  # what Reprise may use beyond the engine's own memory and --cache-ram
+
+
+@dataclass
+class Setup:
+    model: Path
+    peer: str
+    flags: str
+    peer_flags: str
+    cache_ram: int
+
+    def reprise(self, cache_ram: int) -> Server:
+        return Server(self.model, f"{self.flags} --cache-ram {cache_ram}", REPRISE)
+
+    @contextmanager
+    def both(self) -> Iterator[tuple[Server, Server]]:
+        flags = f"{self.flags} --cache-ram {self.cache_ram} {self.peer_flags}"
+        with self.reprise(self.cache_ram) as ours, Server(self.model, flags, self.peer) as theirs:
+            yield ours, theirs
+
+
+def in_turn(round_number: int) -> tuple[int, int]:
+    return (0, 1) if round_number % 2 else (1, 0)
+
+
+def ratio(ours: float, theirs: float) -> str:
+    return f"{ours / theirs:.2f}" if theirs else "-"
+
+
+def replay(setup: Setup, name: str) -> tuple[list[Turn], list[Turn]]:
+    with setup.both() as servers:
+        clients = [Client(server) for server in servers]
+
+        def chat(messages: list[Json], think: int = 12) -> Json:
+            for i in in_turn(len(clients[0].turns)):
+                reply = clients[i].chat(messages, think)  # dictated, so the same from both
+            return reply
+
+        WORKLOADS[name](chat)
+    return clients[0].turns, clients[1].turns
+
+
+def print_reuse(name: str, ours: list[Turn], theirs: list[Turn]) -> None:
+    wasted = [sum(turn.wasted for turn in turns) for turns in (ours, theirs)]
+    wait = [1000 * statistics.mean(turn.wait for turn in turns) for turns in (ours, theirs)]
+    print(
+        f"{name:18}{sum(turn.needed for turn in ours):8}"
+        f"{wasted[0]:10}{wasted[1]:8}{ratio(*wasted):>7}"
+        f"{wait[0]:12.0f}{wait[1]:8.0f}{ratio(*wait):>7}",
+        flush=True,
+    )
+
+
+def compare_reuse(setup: Setup, names: list[str]) -> None:
+    print(f"{'':26}{'wasted tokens':>25}{'mean ms to first token':>27}")
+    print(f"{'':18}{'needed':>8}{'reprise':>10}{'peer':>8}{'ratio':>7}", end="")
+    print(f"{'reprise':>12}{'peer':>8}{'ratio':>7}")
+    all_ours, all_theirs = [], []
+    for name in names:
+        ours, theirs = replay(setup, name)
+        print_reuse(name, ours, theirs)
+        all_ours += ours
+        all_theirs += theirs
+    print_reuse("all", all_ours, all_theirs)
+
+
+def speeds(server: Server, prompt: list[int], reply: int) -> tuple[float, float]:
+    """Tokens a second of prefill and of decode, with the cache on and the prompt new to it."""
+    body = {"prompt": prompt, "n_predict": reply} | ONE_WORD
+    start, arrivals = time.monotonic(), []
+    for event in server.stream("/completion", body):
+        if event["content"]:
+            arrivals.append(time.monotonic())
+    timings = event["timings"]
+    assert (timings["prompt_n"], timings["predicted_n"]) == (len(prompt), reply), timings
+    assert len(arrivals) == reply, f"{len(arrivals)} pieces of text for {reply} tokens"
+    return len(prompt) / (arrivals[0] - start), (reply - 1) / (arrivals[-1] - arrivals[0])
+
+
+def compare_speed(setup: Setup, rounds: int, prompt: int, reply: int) -> None:
+    with setup.both() as servers:
+        results = []
+        for n in range(1 + rounds):
+            tokens = [300 + n, *noise(prompt - 1, n)]  # no two share even their first token
+            results.append({i: speeds(servers[i], tokens, reply) for i in in_turn(n)})
+    print(f"tokens a second, median of {rounds} rounds of {prompt} + {reply} tokens")
+    print(f"{'':18}{'reprise':>10}{'peer':>10}{'ratio':>7}   quartiles of the ratio")
+    for phase, name in enumerate(("cold prefill", "decode")):
+        ours, theirs = ([r[i][phase] for r in results[1:]] for i in (0, 1))  # after a warm-up
+        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+        low, middle, high = statistics.quantiles(ratios, method="inclusive")
+        print(
+            f"{name:18}{statistics.median(ours):10.0f}{statistics.median(theirs):10.0f}"
+            f"{middle:7.2f}   {low:.2f} to {high:.2f}"
+        )
+
+
+def peak_mib(setup: Setup, cache_ram: int, names: list[str]) -> float:
+    """One server runs all the workloads, so that its cache fills."""
+    with setup.reprise(cache_ram) as server:
+        for name in names:
+            WORKLOADS[name](Client(server).chat)
+        return server.peak_memory() / MIB
+
+
+def check_memory(setup: Setup, names: list[str]) -> bool:
+    engine, peak = (peak_mib(setup, cache_ram, names) for cache_ram in (0, setup.cache_ram))
+    bound = engine + setup.cache_ram + OVERHEAD_MIB
+    print(
+        f"peak memory {peak:.0f} MiB, {'within' if peak <= bound else 'OVER'} {bound:.0f} = "
+        f"{engine:.0f} with --cache-ram 0 + {setup.cache_ram} of cache + {OVERHEAD_MIB}"
+    )
+    return peak <= bound
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--only", choices=("reuse", "speed", "memory"), help="run one part")
+    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME")
+    add("--kind", choices=KINDS, default="hybrid", help="of the tiny model")
+    add("--model", type=Path, help="a GGUF to use in place of a tiny model")
+    add("--peer", default="llama-server", help="the program to compare with")
+    add("--flags", default="", help="more flags for both, as --flags='-t 8'")
+    add("--peer-flags", default="", help="more flags for the peer alone")
+    add("--cache-ram", type=int, default=64, help="MiB, for both")
+    add("--rounds", type=int, default=15, help="of the speed test")
+    add("--prompt", type=int, default=4096, help="tokens in each round's prompt")
+    add("--reply", type=int, default=256, help="tokens in each round's reply")
+    args = parser.parse_args()
+    if min(args.rounds, args.prompt, args.reply) < 2:
+        parser.error("--rounds, --prompt and --reply must be at least 2")
+    for program in (str(REPRISE), args.peer):
+        if not shutil.which(program):
+            parser.error(f"there is no program {program}")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    model = args.model or tiny_model(args.kind)
+    setup = Setup(model, args.peer, args.flags, args.peer_flags, args.cache_ram)
+    print(f"{model.name}; the peer is {args.peer} {args.peer_flags}\n")
+    if args.only in (None, "reuse"):
+        compare_reuse(setup, args.workloads)
+        print()
+    if args.only in (None, "speed"):
+        compare_speed(setup, args.rounds, args.prompt, args.reply)
+        print()
+    if args.only in (None, "memory") and not check_memory(setup, args.workloads):
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()
