@@ -1,2 +1,10 @@
-add_test(NAME e2e COMMAND Python3::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(e2e PROPERTIES ENVIRONMENT "REPRISE=${PROJECT_BINARY_DIR}/reprise")
+function(reprise_pytest name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "REPRISE=${PROJECT_BINARY_DIR}/reprise")
+endfunction()
+
+set(trained ${CMAKE_CURRENT_SOURCE_DIR}/test_trained_model.py)
+reprise_pytest(e2e --ignore ${trained})
+reprise_pytest(trained_model ${trained})
+set_tests_properties(trained_model PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")

@@ -1,8 +1,9 @@
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 
-from harness import Server, tiny_model
+from harness import REPRISE, Server, tiny_model
 
 
 @pytest.fixture(scope="module")
@@ -17,3 +18,16 @@ def serve():
     """Starts servers that last for one test: `serve("window", "-np 2")`."""
     with ExitStack() as stack:
         yield lambda kind="hybrid", flags="": stack.enter_context(Server(tiny_model(kind), flags))
+
+
+@pytest.fixture
+def refusal():
+    """Runs a command line that must not start, and returns what it wrote to stderr."""
+
+    def run(*arguments):
+        command = [REPRISE, "--port", "0", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        assert (result.returncode, result.stdout) == (1, ""), result.stderr
+        return result.stderr
+
+    return run

@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from huggingface_hub import try_to_load_from_cache
+
+from harness import Server, tiny_model
+from mock_hub import MockHub, sha256
+
+FILE = "tiny #1-Q4_K_M.gguf"
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    files = {"mmproj-Q4_K_M.gguf": b"a projector", FILE: tiny_model("attention").read_bytes()}
+    mock = MockHub(files)
+    mock.cache = tmp_path / "hub"
+    for name in ("LLAMA_CACHE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_TOKEN", "")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    monkeypatch.setenv("HF_ENDPOINT", mock.api.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield mock
+    mock.close()
+
+
+def served(flags="-hf owner/repo"):
+    """The file that a server with these flags loads, and its log."""
+    with Server(None, f"-c 512 {flags}") as server:
+        return Path(server.ok("/props")["model_path"]), server.log()
+
+
+def test_a_download_lands_where_the_hubs_own_client_finds_it(hub):
+    path, log = served()
+    assert str(path) == try_to_load_from_cache("owner/repo", FILE, hub.cache)
+    assert path.resolve() == hub.cache / "models--owner--repo/blobs" / sha256(hub.files[FILE])
+    assert path.read_bytes() == hub.files[FILE]
+    assert "100%" in log
+    assert len(hub.storage.requests) == 1
+
+
+def test_a_file_is_downloaded_once(hub):
+    with ThreadPoolExecutor(2) as pool:
+        assert len({path for path, _ in pool.map(served, ["-hf owner/repo"] * 2)}) == 1
+    hub.commit = "2" * 40
+    assert served()[0].parent.name == hub.commit
+    assert len(hub.storage.requests) == 1
+
+
+def test_the_cache_serves_without_the_hub(hub, refusal):
+    assert "offline" in refusal("-hf", "owner/repo", "--offline")
+    path, _ = served()
+    hub.api.requests.clear()
+    assert served("-hf owner/repo:q4_k_m --offline")[0] == path
+    assert not hub.api.requests
+    hub.api.close()
+    assert served()[0] == path
+
+
+def test_a_broken_download_resumes(hub, refusal):
+    hub.cuts = [1000, 500, 0]
+    assert "stopped at 1500 of" in refusal("-hf", "owner/repo")
+    assert "offline" in refusal("-hf", "owner/repo", "--offline")
+    assert served()[0].read_bytes() == hub.files[FILE]
+    assert hub.offsets() == [None, "bytes=1000-", "bytes=1500-", "bytes=1500-"]
+
+
+def test_a_host_that_cannot_resume_starts_again(hub):
+    hub.ranges, hub.cuts = False, [1000]
+    assert served()[0].read_bytes() == hub.files[FILE]
+
+
+@pytest.mark.parametrize(("error", "message"), [(1, "stopped at"), (-1, "longer than")])
+def test_a_file_of_another_size_is_not_whole(hub, refusal, error, message):
+    hub.size_error = error
+    assert message in refusal("-hf", "owner/repo")
+    assert try_to_load_from_cache("owner/repo", FILE, hub.cache) is None
+
+
+def test_the_token_goes_to_the_hub_alone(hub, refusal, monkeypatch):
+    hub.token = "hf_secret"
+    assert "HF_TOKEN" in refusal("-hf", "owner/repo")
+    monkeypatch.setenv("HF_TOKEN", "hf_secret\r\n")
+    assert "hf_secret" not in served()[1]
+    assert [headers["Authorization"] for _, headers in hub.storage.requests] == [None]
+
+
+def test_a_split_model_is_downloaded_whole(hub, tmp_path):
+    if not shutil.which("llama-gguf-split"):
+        pytest.skip("needs llama.cpp's llama-gguf-split")
+    split = ["llama-gguf-split", "--split-max-tensors", "8", tiny_model("attention")]
+    subprocess.run([*split, tmp_path / "tiny-F32"], check=True, capture_output=True)
+    hub.files |= {f"F32/{path.name}": path.read_bytes() for path in tmp_path.glob("*.gguf")}
+    assert served("-hf owner/repo:F32")[0].name == "tiny-F32-00001-of-00003.gguf"
+    assert len(hub.storage.requests) == 3
+
+
+def test_a_wrong_name_is_one_line(hub, refusal):
+    assert refusal("-hf", "owner/repo:Q8_0") == (
+        f"reprise: cannot get owner/repo:Q8_0: it has no Q8_0, only {FILE}\n"
+    )
+    assert "404" in refusal("-hf", "owner/other")
+
+
+def test_a_listed_name_cannot_leave_the_cache(hub, refusal, tmp_path):
+    hub.files = {"../../../../outside.gguf": hub.files[FILE]}
+    assert "unsafe name" in refusal("-hf", "owner/repo")
+    assert not list(tmp_path.rglob("outside*"))
+
+
+def test_with_no_model_named_the_hub_is_tried_and_then_noise_is_served(hub):
+    path, log = served("")
+    assert path.name == "tiny-hybrid.gguf"
+    assert "its text is noise" in log
+    assert "-hf OWNER/REPO" in log
+
+    hub.repository = "unsloth/Qwen3.5-0.8B-GGUF"
+    hub.files = {"Qwen3.5-0.8B-Q8_0.gguf": hub.files[FILE]}
+    path, log = served("")
+    assert path.name == "Qwen3.5-0.8B-Q8_0.gguf"
+    assert "noise" not in log

@@ -1,0 +1,46 @@
+import httpx
+import pytest
+
+import convert_smollm
+from harness import ROOT, Server, generated
+
+QUESTIONS = {
+    "My name is Ada. What is the capital of France?": "Paris",
+    "And what is the capital of Italy?": "Rome",
+    "What is my name?": "Ada",
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    try:
+        convert_smollm.download()
+    except (OSError, httpx.HTTPError) as error:
+        pytest.skip(f"the hub does not give {convert_smollm.REPOSITORY}: {error}")
+    return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
+
+
+def ask(server, messages, **fields):
+    body = {"messages": messages, "temperature": 0, "max_tokens": 48} | fields
+    reply = server.ok("/v1/chat/completions", body)
+    usage = reply["usage"]
+    cached = usage["prompt_tokens_details"]["cached_tokens"]
+    return reply["choices"][0]["message"]["content"], cached, usage["total_tokens"]
+
+
+def test_a_conversation_is_sensible_and_the_same_warm_and_cold(model):
+    with Server(model, "-c 2048 -fa off -ctk f32 -ctv f32") as server:
+        messages, known = [], 0
+        for question, answer in QUESTIONS.items():
+            messages.append({"role": "user", "content": question})
+            text, cached, total = ask(server, messages)
+            assert answer in text
+            assert cached >= known - 1  # the state holds all but the last token that was chosen
+            messages.append({"role": "assistant", "content": text})
+            known = total
+            # Another chat takes the engine, so the next turn comes back from RAM.
+            ask(server, [{"role": "system", "content": "Be brief."}, *messages[:1]], max_tokens=1)
+
+        for end in range(1, len(messages), 2):
+            text, cached, _ = ask(server, messages[:end], cache_prompt=False)
+            assert (text, cached) == (messages[end]["content"], 0)
