@@ -8,8 +8,6 @@ export PATH := $(ENV)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(ENV)
 # Ninja's own default is two jobs more than there are cores, which only adds memory.
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
-# The presets share one build of the crates.
-export CARGO_BUILD_BUILD_DIR ?= $(CURDIR)/build/crates
 
 CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
@@ -35,7 +33,7 @@ lint: configure
 	ruff check -q
 	mypy
 	python tools/check_layers.py
-	cd rust && cargo clippy -q --all-targets -- -D warnings
+	cd rust && cargo clippy -q --target-dir ../build/cargo --all-targets -- -D warnings
 	python tools/tidy.py build
 
 format: env

@@ -35,6 +35,16 @@ def configuration(folder: Path) -> str:
     )
 
 
+@cache
+def system_includes(compiler: str) -> list[str]:
+    """conda's clang-tidy has no stddef.h and does not search the environment, so it borrows the
+    compiler's folders."""
+    probe = [compiler, "-E", "-v", "-xc++", os.devnull]
+    report = subprocess.run(probe, capture_output=True, text=True, check=True).stderr
+    folders = [line.strip() for line in report.splitlines() if Path(line.strip()).is_absolute()]
+    return [f"--extra-arg=-idirafter{folder}" for folder in folders if os.path.isdir(folder)]
+
+
 def stamp(entry: Entry) -> Path:
     """Named by all that decides the verdict: the checks, the flags and every included file."""
     command = shlex.split(entry["command"])
@@ -51,7 +61,8 @@ def passes(build: Path, entry: Entry) -> bool:
     passed = stamp(entry)
     if passed.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
+    includes = system_includes(shlex.split(entry["command"])[0])
+    command = ["clang-tidy", "--quiet", "-p", str(build), *includes, entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)

@@ -123,7 +123,7 @@ constexpr Flag kSampling[] = {
     {"-s, --seed", "N", "random seed; -1 is a new one each time (-1)",
      [](Settings& s, Text v) { s.sampling.seed = to_seed(v); }},
     {"--samplers", "A;B;...", "which samplers run, in order",
-     [](Settings& s, Text v) { s.sampling.samplers = split(v, ';'); }},
+     [](Settings& s, Text v) { s.sampling.samplers = to_sampler_names(v); }},
     {"--temp, --temperature", "X", "temperature; 0 is greedy (0.8)",
      [](Settings& s, Text v) { s.sampling.temperature = std::max(to_float(v), 0.0F); }},
     {"--dynatemp-range", "X", "dynamic temperature's range (0)",

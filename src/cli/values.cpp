@@ -67,6 +67,16 @@ LogitBias to_logit_bias(std::string_view text) {
   return {.token = *token, .bias = *bias};
 }
 
+std::vector<std::string> to_sampler_names(std::string_view text) {
+  std::vector<std::string> names = split(text, ';');
+  for (std::string& name : names) {
+    std::ranges::replace(name, '-', '_');
+    if (name == "nucleus") name = "top_p";
+    if (among(name, {"typ", "typical"})) name = "typ_p";
+  }
+  return names;
+}
+
 int to_gpu_layers(std::string_view text) {
   if (among(text, {"all", "auto"})) return -1;
   const auto layers = to_number<int>(text);

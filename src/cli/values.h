@@ -21,6 +21,8 @@ float to_float(std::string_view text);
 std::optional<std::uint32_t> to_seed(std::string_view text);
 // "15043+1.5" or "15043-inf".
 LogitBias to_logit_bias(std::string_view text);
+// "top-k;nucleus" as the names that a request uses: top_k, top_p.
+std::vector<std::string> to_sampler_names(std::string_view text);
 
 int to_gpu_layers(std::string_view text);
 engine::FlashAttention to_flash_attention(std::string_view text);

@@ -103,7 +103,7 @@ TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
   const std::map<std::string, std::string> header{{"general.sampling.temp", "0.600000"},
                                                   {"general.sampling.top_k", "20"},
                                                   {"general.sampling.min_p", "low"},
-                                                  {"general.sampling.sequence", "top_k;min_p"}};
+                                                  {"general.sampling.sequence", "top-k;min_p"}};
   const Settings recommended = recommended_settings([&](const std::string& key) {
     return header.contains(key) ? std::optional(header.at(key)) : std::nullopt;
   });
