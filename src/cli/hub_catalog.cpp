@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdio>
 #include <functional>
 
 #include "base/error.h"
@@ -56,10 +55,16 @@ std::string shard_suffix(int number, int count) {
 }
 
 Shard to_shard(const std::string& path) {
-  const std::size_t start = path.size() - std::min(path.size(), shard_suffix(1, 1).size());
-  Shard shard{.stem = path.substr(0, start)};
-  if (std::sscanf(&path[start], "-%5d-of-%5d", &shard.number, &shard.count) == 2) return shard;
-  return {.stem = path.substr(0, path.size() - kExtension.size())};
+  constexpr std::string_view kShape = "-00000-of-00000.gguf";
+  const auto fits = [](char c, char shape) {
+    return shape == '0' ? c >= '0' && c <= '9' : c == shape;
+  };
+  const std::size_t start = path.size() - std::min(path.size(), kShape.size());
+  const std::string_view suffix = std::string_view(path).substr(start);
+  if (!std::ranges::equal(suffix, kShape, fits)) return {};
+  return {.stem = path.substr(0, start),
+          .number = to_int(suffix.substr(1, 5)),
+          .count = to_int(suffix.substr(10, 5))};
 }
 
 // Projectors, importance matrices and draft heads are GGUF files too.
