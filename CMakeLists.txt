@@ -19,6 +19,9 @@ find_package(spdlog REQUIRED)
 
 add_subdirectory(src/base)
 add_subdirectory(src/engine)
+add_subdirectory(src/cache)
+add_subdirectory(src/store)
+add_subdirectory(src/schedule)
 
 add_subdirectory(src/cli)
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace reprise {
+
+// Names a span or a checkpoint for as long as the process runs.
+enum class PieceId : std::uint64_t {};
+
+}  // namespace reprise

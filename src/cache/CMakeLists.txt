@@ -1,0 +1,1 @@
+reprise_layer(cache SOURCES eviction.cpp placement.cpp plan.cpp survey.cpp tree.cpp trie.cpp LAYERS base)

@@ -1,0 +1,46 @@
+#include "cache/placement.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace reprise::cache {
+
+Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks) {
+  Marks marks;
+  const auto add = [&](Position position, Mark mark) {
+    if (position > 0 && position < length) marks[position] = std::max(marks[position], mark);
+  };
+  // State holds no logits, so a repeat resumes below its last token.
+  add(boundaries.prompt_end > 0 ? std::min(boundaries.prompt_end, length - 1) : length - 1,
+      Mark::kPromptEnd);
+  add(boundaries.turn_start, Mark::kTurn);
+  add(boundaries.turn_end, Mark::kTurn);
+  add(boundaries.system_end, Mark::kSystemEnd);
+  if (forks) add(known, Mark::kFork);
+  return marks;
+}
+
+Marks choose_cuts(const Marks& marks, Position resume) {
+  Marks cuts;
+  Position below = resume;
+  for (const auto& [position, mark] : marks) {
+    if (position <= resume) continue;
+    if (mark == Mark::kFork || position - below > kNearby) {
+      cuts[position] = mark;
+      below = position;
+    } else if (below > resume) {
+      cuts[below] = std::max(cuts[below], mark);
+    }
+  }
+  return cuts;
+}
+
+Position grid_step(int micro_batch, double save_seconds, double token_seconds) {
+  constexpr double kShare = 0.02;
+  constexpr double kMostBatches = 256;
+  if (token_seconds <= 0) return micro_batch;
+  const double batches = std::ceil(save_seconds / (kShare * token_seconds * micro_batch));
+  return micro_batch * static_cast<Position>(std::clamp(batches, 1.0, kMostBatches));
+}
+
+}  // namespace reprise::cache

@@ -1,0 +1,38 @@
+// Where checkpoints go.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "base/boundaries.h"
+#include "base/tokens.h"
+
+namespace reprise::cache {
+
+// Why a checkpoint is where it is, from the least to the most likely to be resumed from.
+enum class Mark : std::uint8_t {
+  kGrid,       // no reason but distance, or a reason that later turns have outdated
+  kPromptEnd,  // retries and regenerations
+  kTurn,       // either end of the latest user message
+  kSystemEnd,  // new chats
+  kFork,       // a prompt has left its path here
+  kReplyEnd,   // the next turn
+};
+
+using Marks = std::map<Position, Mark>;
+
+// A checkpoint this close below a boundary serves for it: another would cost a copy and a batch
+// cut, and save almost nothing.
+inline constexpr Position kNearby = 24;
+
+// The places in a prompt that deserve a checkpoint. `known` is how much of it the tree has seen,
+// and `forks` whether that path goes on in another way.
+Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks);
+
+// Those of `marks` at which a prefill from `resume` should stop and save a checkpoint.
+Marks choose_cuts(const Marks& marks, Position resume);
+
+// The smallest multiple of the micro-batch at which saving takes at most 2% of prefill time.
+Position grid_step(int micro_batch, double save_seconds, double token_seconds);
+
+}  // namespace reprise::cache

@@ -1,0 +1,70 @@
+#include "cache/plan.h"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+namespace reprise::cache {
+namespace {
+
+bool goes_on(const Leg& leg) {
+  const auto& children = leg.node->children;
+  return leg.to < leg.node->end() ||
+         children.lower_bound({leg.to, std::numeric_limits<Token>::min()}) != children.end();
+}
+
+// A sequence's own end is resumable without a checkpoint, but only in place.
+void continue_idle(Plan& plan, const Trie& trie, const Path& path, Position limit,
+                   std::span<const SequenceId> idle) {
+  for (const SequenceId sequence : idle) {
+    const Path& held = trie.held_by(sequence);
+    const Position end = length(held);
+    if (end == 0 || end < plan.resume || end > limit || shared_length(path, held) < end) continue;
+    plan.resume = plan.shared = end;
+    plan.source = sequence;
+    plan.continues = true;
+    plan.checkpoint.reset();
+  }
+}
+
+// The one that shares the most; of equals an idle one, then the one with the least to lose.
+void choose_source(Plan& plan, const Trie& trie, const Path& path,
+                   std::span<const SequenceId> idle) {
+  std::tuple<Position, bool, Position> best;
+  for (SequenceId sequence = 0; sequence < trie.sequences(); ++sequence) {
+    const Path& held = trie.held_by(sequence);
+    const Position shared = std::min(shared_length(path, held), plan.resume);
+    const std::tuple offer{shared, std::ranges::find(idle, sequence) != idle.end(), -length(held)};
+    if (shared == 0 || offer <= best) continue;
+    best = offer;
+    plan.source = sequence;
+    plan.shared = shared;
+  }
+}
+
+}  // namespace
+
+Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
+                 std::span<const SequenceId> idle) {
+  const Path path = trie.match(prompt);
+  const Position limit = std::min(length(path), length(prompt) - 1);
+  Plan plan{.known = length(path), .resume = limit};
+  plan.forks = !path.empty() && plan.known < length(prompt) && goes_on(path.back());
+  if (shape.has_checkpoints()) {
+    const auto [position, checkpoint] = last_checkpoint(path, limit);
+    plan.resume = position;
+    if (checkpoint != nullptr) plan.checkpoint = checkpoint->id;
+  }
+
+  continue_idle(plan, trie, path, limit, idle);
+  if (plan.continues || !shape.has_spans()) return plan;
+  choose_source(plan, trie, path, idle);
+  for (const Leg& leg : path) {
+    if (std::max(leg.node->start, plan.shared) < std::min(leg.to, plan.resume)) {
+      plan.spans.push_back(span_of(*leg.node));
+    }
+  }
+  return plan;
+}
+
+}  // namespace reprise::cache

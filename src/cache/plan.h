@@ -1,0 +1,43 @@
+// Where a prompt resumes, and from what.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/state_shape.h"
+#include "cache/trie.h"
+
+namespace reprise::cache {
+
+struct Span {
+  PieceId id{};
+  Position from = 0;
+  Position to = 0;
+};
+
+inline Span span_of(const Node& node) {
+  return {node.id, node.start, node.end()};
+}
+
+struct Plan {
+  Position known = 0;   // tokens of the prompt that lie on a known path
+  bool forks = false;   // whether that path goes on, in another way than the prompt
+  Position resume = 0;  // where reading starts, below the prompt's last token
+
+  std::optional<SequenceId> source;   // the sequence that shares the most with the prompt
+  bool continues = false;             // it is idle and ends at `resume`, so nothing is loaded
+  Position shared = 0;                // the KV up to here comes from it,
+  std::vector<Span> spans;            // the rest from these, each up to the start of the next,
+  std::optional<PieceId> checkpoint;  // and this goes in last
+
+  // The piece to pin so that all of this stays.
+  std::optional<PieceId> top() const {
+    return checkpoint || spans.empty() ? checkpoint : spans.back().id;
+  }
+};
+
+Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
+                 std::span<const SequenceId> idle);
+
+}  // namespace reprise::cache

@@ -1,0 +1,30 @@
+// The trie as eviction sees it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/state_shape.h"
+#include "cache/eviction.h"
+#include "cache/trie.h"
+
+namespace reprise::cache {
+
+// What each piece costs beyond its own bytes: index entries, and rounding to whole pages.
+inline constexpr std::size_t kPieceOverhead = 2560;
+
+// What a stored span counts towards the budget.
+inline std::size_t weight(const StateShape& shape, Position tokens) {
+  return shape.span_bytes(tokens) + (tokens * sizeof(Token)) + kPieceOverhead;
+}
+
+struct Survey {
+  std::vector<Stop> stops;
+  std::vector<Place> places;  // of each stop
+};
+
+// A stop for each checkpoint and each sequence's end or, where the model needs no checkpoints, for
+// each span's end.
+Survey survey(const Trie& trie, const StateShape& shape, Tick now, std::span<const PieceId> pinned);
+
+}  // namespace reprise::cache

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "base/state_shape.h"
+#include "cache/placement.h"
+#include "cache/plan.h"
+#include "cache/trie.h"
+
+namespace reprise::cache {
+
+// One tree of spans and checkpoints for all conversations, and the decisions about it. It holds no
+// state itself: its owner saves, loads and frees the bytes as told, and reports what it did.
+//
+// Every span is in RAM, or held in full by a sequence, or both.
+class Tree {
+ public:
+  Tree(const StateShape& shape, int sequences);
+
+  Plan plan(TokenView prompt, std::span<const SequenceId> idle) const;
+  // Counts a request: warms its path, renews the marks that it shares and outdates the others.
+  void visit(TokenView prompt, const Marks& marks);
+
+  // The sequence has read these tokens, or had them restored.
+  void extend(SequenceId sequence, TokenView tokens);
+  // The sequence is about to give up all above `keep`. Returns the spans that it alone had. They
+  // now count as stored: trim, then save those that are still there.
+  std::vector<Span> release(SequenceId sequence, Position keep);
+  // Marks the sequence's end. Returns an id if that takes a new checkpoint: trim, then save it.
+  std::optional<PieceId> add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes);
+  // The lowest span that only this sequence has, that has stopped growing, and that fits in `room`.
+  // It now counts as stored: save it.
+  std::optional<Span> store_ahead(SequenceId sequence, std::size_t room);
+  // The piece's bytes are lost. Whatever needed them goes too.
+  void forget(PieceId piece);
+
+  // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.
+  // Returns all pieces whose bytes can be freed, since the last call.
+  std::vector<PieceId> trim(std::size_t budget, Position grid, std::span<const PieceId> pinned);
+
+  bool is_stored(PieceId piece) const { return stored_.contains(piece); }
+  std::size_t bytes() const { return bytes_; }
+  // The piece to pin so that the sequence's end stays resumable, if it is now.
+  std::optional<PieceId> tip(SequenceId sequence) const;
+  // What RAM must hold for these sequences to leave and come back.
+  std::size_t bytes_to_park(std::span<const SequenceId> sequences) const;
+  // How many tokens of the sequence are in no stored span.
+  Position unsaved(SequenceId sequence) const;
+  const Trie& trie() const { return trie_; }
+
+ private:
+  void set_stored(Node& node, bool stored);
+  void count(PieceId piece, std::size_t bytes);
+  void discount(PieceId piece, std::size_t bytes);
+  void evict(Place place, const Holdings& held);
+  void drop_subtree(Node& top);
+  void prune(Node& node, const Holdings& held);
+  void drop_copies(std::size_t budget, const Holdings& held);
+
+  StateShape shape_;
+  Trie trie_;
+  std::unordered_set<PieceId> stored_;
+  std::vector<PieceId> freed_;
+  std::size_t bytes_ = 0;
+  Tick now_ = 0;
+};
+
+}  // namespace reprise::cache

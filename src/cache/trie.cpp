@@ -1,0 +1,142 @@
+#include "cache/trie.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "base/state_shape.h"
+
+namespace reprise::cache {
+namespace {
+
+// Lengthens `path` by as many of `tokens` as the trie has, and returns the rest.
+TokenView follow(Node& root, Path& path, TokenView tokens) {
+  while (!tokens.empty()) {
+    const Position at = length(path);
+    Node& node = path.empty() ? root : *path.back().node;
+    const Position along = common_prefix(TokenView(node.tokens).subspan(at - node.start), tokens);
+    if (along > 0) {
+      path.back().to += along;
+      tokens = tokens.subspan(along);
+      continue;
+    }
+    const auto child = node.children.find({at, tokens.front()});
+    if (child == node.children.end()) break;
+    path.push_back({child->second, at});
+  }
+  return tokens;
+}
+
+}  // namespace
+
+Trie::Trie(int sequences) : root_(&nodes_[PieceId{}]), held_(sequences) {
+  root_->stored = true;
+}
+
+Node* Trie::find(PieceId id) {
+  const auto entry = nodes_.find(id);
+  return entry == nodes_.end() ? nullptr : &entry->second;
+}
+
+Place Trie::find_checkpoint(PieceId id) {
+  for (auto& [key, node] : nodes_) {
+    for (const auto& [position, checkpoint] : node.checkpoints) {
+      if (checkpoint.id == id) return {&node, position};
+    }
+  }
+  return {};
+}
+
+Path Trie::match(TokenView tokens) const {
+  Path path;
+  follow(root(), path, tokens);
+  return path;
+}
+
+void Trie::extend(SequenceId sequence, TokenView tokens, Tick now) {
+  Path& path = held_[sequence];
+  for (tokens = follow(root(), path, tokens); !tokens.empty();) {
+    const Position at = length(path);
+    Node* node = path.empty() ? root_ : path.back().node;
+    const bool can_grow = !node->stored && at == node->end() && at - node->start < kSpanTokens;
+    const Position room = kSpanTokens - (can_grow ? length(node->tokens) : 0);
+    const TokenView added = tokens.first(std::min(room, length(tokens)));
+    if (can_grow) {
+      node->tokens.insert(node->tokens.end(), added.begin(), added.end());
+    } else {
+      node = &add_child(*node, at, added);
+      path.push_back({node, at});
+    }
+    node->used = now;
+    path.back().to = node->end();
+    tokens = tokens.subspan(added.size());
+  }
+}
+
+Path Trie::shorten(SequenceId sequence, Position keep) {
+  Path& path = held_[sequence];
+  const auto first = std::ranges::upper_bound(path, keep, {}, &Leg::to);
+  Path left(first, path.end());
+  path.erase(first, path.end());
+  if (length(path) < keep && !left.empty()) path.push_back({left.front().node, keep});
+  return left;
+}
+
+Holdings Trie::holdings() const {
+  Holdings highest;
+  for (const Path& path : held_) {
+    for (const Leg& leg : path) highest[leg.node] = std::max(highest[leg.node], leg.to);
+  }
+  return highest;
+}
+
+Node& Trie::split(Node& node, Position position) {
+  const auto above = node.children.upper_bound({position, std::numeric_limits<Token>::max()});
+  decltype(node.children) moved(above, node.children.end());
+  node.children.erase(above, node.children.end());
+
+  const Position kept = position - node.start;
+  Node& upper = add_child(node, position, TokenView(node.tokens).subspan(kept));
+  node.tokens.resize(kept);
+  upper.used = node.used;
+  upper.children = std::move(moved);
+  for (const auto& [key, child] : upper.children) child->parent = &upper;
+
+  const auto higher = node.checkpoints.upper_bound(position);
+  upper.checkpoints.insert(higher, node.checkpoints.end());
+  node.checkpoints.erase(higher, node.checkpoints.end());
+  return upper;
+}
+
+void Trie::erase(Node& node) {
+  node.parent->children.erase({node.start, node.tokens.front()});
+  nodes_.erase(PieceId{node.id});
+}
+
+Node& Trie::add_child(Node& parent, Position start, TokenView tokens) {
+  const PieceId id = new_id();
+  Node& child = nodes_[id];
+  child = {.id = id, .parent = &parent, .start = start, .tokens = {tokens.begin(), tokens.end()}};
+  parent.children[{start, tokens.front()}] = &child;
+  return child;
+}
+
+std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit) {
+  for (const Leg& leg : std::views::reverse(path)) {
+    auto entry = leg.node->checkpoints.upper_bound(std::min(leg.to, limit));
+    if (entry == leg.node->checkpoints.begin()) continue;
+    --entry;
+    return {entry->first, &entry->second};
+  }
+  return {0, nullptr};
+}
+
+Position shared_length(const Path& a, const Path& b) {
+  Position shared = 0;
+  for (std::size_t i = 0; i < std::min(a.size(), b.size()) && a[i].node == b[i].node; ++i) {
+    shared = std::min(a[i].to, b[i].to);
+  }
+  return shared;
+}
+
+}  // namespace reprise::cache

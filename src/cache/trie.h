@@ -1,0 +1,105 @@
+// The shape of the tree: runs of tokens, and which sequences hold them. No policy and no bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "base/piece.h"
+#include "base/tokens.h"
+#include "cache/placement.h"
+
+namespace reprise::cache {
+
+using Tick = std::int64_t;  // counts requests
+
+struct Checkpoint {
+  PieceId id{};
+  std::size_t bytes = 0;
+  Mark mark = Mark::kGrid;
+  Tick marked = 0;  // when a request last gave it its mark
+  Tick used = 0;    // when a request last passed through it
+};
+
+// One span. Once its bytes are in RAM it cannot be cut, so a fork hangs from its middle.
+struct Node {
+  PieceId id{};
+  Node* parent = nullptr;
+  Position start = 0;
+  Tokens tokens;
+  bool stored = false;  // otherwise some sequence holds all of it
+  Tick used = 0;
+  std::map<std::pair<Position, Token>, Node*> children;  // by start and first token
+  std::map<Position, Checkpoint> checkpoints;            // in (start, end]
+
+  Position end() const { return start + length(tokens); }
+};
+
+// A position on a path: in (start, end] of its node, or 0 in the root.
+struct Place {
+  Node* node = nullptr;
+  Position position = 0;
+};
+
+// The part [node->start, to) of a node that a path runs through.
+struct Leg {
+  Node* node = nullptr;
+  Position to = 0;
+};
+using Path = std::vector<Leg>;  // from the root, which it leaves out
+using Holdings = std::unordered_map<const Node*, Position>;
+
+// Owns the nodes. Places and pointers stay valid until a node is split or erased.
+class Trie {
+ public:
+  explicit Trie(int sequences);
+  Trie(const Trie&) = delete;
+  Trie& operator=(const Trie&) = delete;
+  ~Trie() = default;
+
+  Node& root() const { return *root_; }
+  Node* find(PieceId id);
+  // Searches every node. The place has no node if there is no such checkpoint.
+  Place find_checkpoint(PieceId id);
+  PieceId new_id() { return PieceId{++last_id_}; }
+
+  // The longest prefix of `tokens` that the trie has.
+  Path match(TokenView tokens) const;
+
+  int sequences() const { return static_cast<int>(held_.size()); }
+  const Path& held_by(SequenceId sequence) const { return held_[sequence]; }
+  // Follows `tokens` from the sequence's end, and adds those that are new.
+  void extend(SequenceId sequence, TokenView tokens, Tick now);
+  // Returns the legs that the sequence no longer holds in full, lowest first.
+  Path shorten(SequenceId sequence, Position keep);
+  // For each node that any sequence holds, the highest position held.
+  Holdings holdings() const;
+
+  // Moves what lies above `position` to a new child. No sequence may hold any of that.
+  Node& split(Node& node, Position position);
+  // The node must have no children, and no sequence may hold it.
+  void erase(Node& node);
+
+ private:
+  Node& add_child(Node& parent, Position start, TokenView tokens);
+
+  std::unordered_map<PieceId, Node> nodes_;
+  Node* root_;
+  std::vector<Path> held_;
+  std::uint64_t last_id_ = 0;
+};
+
+using reprise::length;
+inline Position length(const Path& path) {
+  return path.empty() ? 0 : path.back().to;
+}
+
+// The path's last checkpoint that is not above `limit`, or {0, nullptr}.
+std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit);
+
+// How many positions two paths have in common.
+Position shared_length(const Path& a, const Path& b);
+
+}  // namespace reprise::cache

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/sampling.h"
+#include "engine/sampler_chain.h"
+
+struct llama_token_data;
+
+namespace reprise::engine {
+
+class Vocabulary;
+
+// Chooses the tokens of one reply. It can be built on any thread, then used on one.
+class Sampler {
+ public:
+  // Throws a kInvalid Error that names the field at fault. Penalties count `prompt` too.
+  Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenView prompt,
+          Position context);
+  Sampler(Sampler&&) noexcept;
+  Sampler& operator=(Sampler&&) = delete;
+  ~Sampler();
+
+  // Chooses the next token and takes it as written. With `top_logprobs`, also reports that many of
+  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token.
+  Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
+
+ private:
+  std::optional<Token> draw(std::span<const float> logits, bool constrained);
+  bool grammar_allows(Token token) const;
+  void accept(Token token);
+
+  std::vector<LogitBias> biases_;
+  SamplerHandle chain_;
+  SamplerHandle grammar_;  // null without a grammar
+  std::vector<llama_token_data> candidates_;
+};
+
+}  // namespace reprise::engine

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "base/sampling.h"
+
+struct llama_sampler;
+
+namespace reprise::engine {
+
+class Vocabulary;
+
+using SamplerHandle = std::unique_ptr<llama_sampler, void (*)(llama_sampler*)>;
+
+// libllama's samplers in the order that `sampling` names, ending in one that selects a token.
+// Biases and the grammar are not in it. Throws a kInvalid Error that names the field at fault.
+SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling, Position context);
+
+}  // namespace reprise::engine

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/state_shape.h"
+#include "base/tokens.h"
+
+struct llama_context;
+
+namespace reprise::engine {
+
+using Blob = std::vector<std::byte>;
+
+// libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
+enum class Part : bool { kWhole, kPartial };
+
+// How one context's state comes apart. probe_layout finds it.
+struct StateLayout {
+  StateShape shape;                   // without spans, a checkpoint is the whole sequence
+  std::optional<SequenceId> scratch;  // there is one wherever there are spans
+  Position window = 0;                // the last positions, which a checkpoint must keep
+  Blob stub;  // the smallest partial state whose loading replaces a sequence's own
+};
+
+// Turns a sequence's state into spans and checkpoints, and back. It tracks nothing: Engine decides
+// when a call is valid. A failed call throws an Error. Scratch is empty after every call, because
+// a window cannot reuse cells that two sequences share.
+class StateCodec {
+ public:
+  StateCodec(llama_context* context, StateLayout layout);
+
+  const StateShape& shape() const { return layout_.shape; }
+
+  std::size_t span_bytes(SequenceId sequence, Position from, Position to);
+  std::size_t checkpoint_bytes(SequenceId sequence, Position end);
+  // `out` must have exactly that size.
+  void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
+  void save_checkpoint(SequenceId sequence, Position end, ByteRange out);
+
+  // Leaves `target` only the KV of the first `keep` positions of `source`, which may be itself.
+  void keep_prefix(SequenceId target, SequenceId source, Position keep);
+  // Adds those of the span's positions that lie in [from, to).
+  void load_span(SequenceId sequence, ByteView span, Position from, Position to);
+  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
+  void clear(SequenceId sequence);
+
+  // libllama's own blobs.
+  Blob save(SequenceId sequence, Part part);
+  void load(SequenceId sequence, Part part, ByteView blob);
+
+ private:
+  class Scratch;
+
+  Part checkpoint_part() const { return shape().has_spans() ? Part::kPartial : Part::kWhole; }
+  SequenceId stage_span(Scratch& scratch, SequenceId sequence, Position from, Position to);
+  SequenceId stage_checkpoint(Scratch& scratch, SequenceId sequence, Position end) const;
+  void drop_partial(SequenceId sequence);
+  std::size_t size(SequenceId sequence, Part part) const;
+  void save(SequenceId sequence, Part part, ByteRange out);
+
+  llama_context* context_;
+  StateLayout layout_;
+};
+
+}  // namespace reprise::engine

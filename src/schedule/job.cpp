@@ -1,0 +1,94 @@
+#include "schedule/job.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "engine/vocabulary.h"
+
+namespace reprise::schedule {
+namespace {
+
+Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position context) {
+  if (prompt.empty()) throw Error::invalid("prompt", "is empty");
+  if (std::cmp_greater_equal(prompt.size(), context)) {
+    // Agents compact their history when they see these words.
+    throw Error(Error::Kind::kOverflow,
+                "This model's maximum context length is " + std::to_string(context) +
+                    " tokens. However, your request has " + std::to_string(prompt.size()) +
+                    " tokens, which leaves no room for a reply.");
+  }
+  for (const Token token : prompt) {
+    if (vocabulary.contains(token)) continue;
+    throw Error::invalid("prompt", "there is no token " + std::to_string(token));
+  }
+  return prompt;
+}
+
+}  // namespace
+
+Job::Job(Request request, const engine::Vocabulary& vocabulary, Position context)
+    : request_(std::move(request)),
+      vocabulary_(vocabulary),
+      context_(context),
+      prompt_length_(length(request_.prompt)),
+      tokens_(checked(std::move(request_.prompt), vocabulary, context)),
+      sampler_(vocabulary, request_.sampling, tokens_, context),
+      text_(request_.stops) {}
+
+Position Job::reply_room() const {
+  return std::min(context_ - length(tokens_),
+                  request_.max_tokens.value_or(context_) - usage_.generated);
+}
+
+void Job::start(Position resume, const Stopwatch& since) {
+  if (!std::exchange(started_, true)) {
+    watch_ = since;
+    usage_.reused = resume;
+  }
+  if (usage_.generated > 0) return;
+  usage_.reused = std::min(usage_.reused, resume);
+  advance(resume);
+}
+
+void Job::advance(Position position) {
+  if (usage_.generated == 0) channel_->send(Progress{usage_.reused, position, watch_.seconds()});
+}
+
+bool Job::write(std::span<const float> logits) {
+  if (reply_room() <= 0) {
+    usage_.prompt_seconds = watch_.seconds();
+    finish(Ending::kMaxTokens);
+    return false;
+  }
+  Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
+  const Token token = generated.choice.token;
+  tokens_.push_back(token);
+  if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
+
+  const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);
+  if (!is_silent || std::ranges::find(request_.spelled, token) != request_.spelled.end()) {
+    generated.text = text_.append(vocabulary_.piece(token));
+  }
+  const std::optional<Ending> end = ending(token);
+  if (end) generated.text += text_.flush();
+  channel_->send(std::move(generated));
+  if (end) finish(*end);
+  return !end;
+}
+
+std::optional<Ending> Job::ending(Token token) const {
+  if (text_.stop()) return Ending::kStopString;
+  if (vocabulary_.ends_reply(token)) return Ending::kEndToken;
+  if (usage_.generated == request_.max_tokens) return Ending::kMaxTokens;
+  if (length(tokens_) >= context_) return Ending::kContextFull;
+  return std::nullopt;
+}
+
+void Job::finish(Ending ending) {
+  usage_.read = prompt_length_ - usage_.reused;
+  usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
+  channel_->send(Finished{ending, text_.stop().value_or(""), usage_});
+}
+
+}  // namespace reprise::schedule

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/stopwatch.h"
+#include "cache/placement.h"
+#include "engine/sampler.h"
+#include "schedule/channel.h"
+#include "schedule/reply_text.h"
+#include "schedule/request.h"
+
+namespace reprise::engine {
+class Vocabulary;
+}
+
+namespace reprise::schedule {
+
+// One request from arrival to its last event. It knows nothing of sequences, so it can be parked
+// and go on in another one. Built on the caller's thread, then used only on the engine's.
+class Job {
+ public:
+  // Throws what Scheduler::submit documents.
+  Job(Request request, const engine::Vocabulary& vocabulary, Position context);
+
+  const std::shared_ptr<Channel>& channel() const { return channel_; }
+
+  // The prompt, then the reply so far. The last token is never in a sequence before its logits are
+  // wanted, so a job always has at least one token to read.
+  TokenView tokens() const { return tokens_; }
+  TokenView prompt() const { return tokens().first(prompt_length_); }
+  const Boundaries& boundaries() const { return request_.boundaries; }
+  // Whether the cache may supply its state. It always may once the job's own work is in there.
+  bool may_reuse() const { return request_.reuse || started_; }
+  bool has_started() const { return started_; }
+  // How many more tokens it may write.
+  Position reply_room() const;
+
+  // It is about to read from `resume`, for the first time or again.
+  void start(Position resume, const Stopwatch& since);
+  // Its sequence has read up to `position`.
+  void advance(Position position);
+  // Chooses the next token. Returns false if that ended the reply.
+  bool write(std::span<const float> logits);
+
+  int failures = 0;  // decodes that went wrong under it
+
+ private:
+  std::optional<Ending> ending(Token token) const;
+  void finish(Ending ending);
+
+  Request request_;
+  const engine::Vocabulary& vocabulary_;
+  Position context_;
+  Position prompt_length_;
+  Tokens tokens_;
+  engine::Sampler sampler_;
+  ReplyText text_;
+  std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  bool started_ = false;
+  Stopwatch watch_;
+  Usage usage_;
+};
+
+}  // namespace reprise::schedule

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "cache/tree.h"
+#include "engine/engine.h"
+#include "schedule/rates.h"
+#include "store/buffer_pool.h"
+
+namespace reprise::schedule {
+
+// Moves state between the engine and RAM as the tree decides, and keeps the three in step: a
+// sequence holds exactly the tokens that the tree says. A copy that fails is a logged miss.
+class Keeper {
+ public:
+  using Pins = std::vector<PieceId>;
+
+  Keeper(engine::Engine& engine, Rates& rates, std::size_t budget);
+
+  const cache::Tree& tree() const { return tree_; }
+  std::size_t budget() const { return budget_; }
+  Position grid() const;
+
+  void visit(TokenView prompt, const cache::Marks& marks) { tree_.visit(prompt, marks); }
+  // Decodes, and records what the sequences hold afterwards.
+  engine::Decoded decode(std::span<const engine::Run> runs);
+  // Makes the sequence's end resumable, if the budget allows.
+  void checkpoint(SequenceId sequence, cache::Mark mark, Pins pins = {});
+  // Empties the sequence, after saving as much of it as deserves the room.
+  void vacate(SequenceId sequence, const Pins& pins);
+
+  // A restore in two steps, between which other sequences may be vacated to free cells. The first
+  // takes what the plan's source has, the second loads the rest. After false the sequence is empty
+  // and the piece at fault is forgotten: plan again.
+  bool begin_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
+  bool finish_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
+
+  // Idle work: copies one of the sequence's spans into free RAM, so that it can leave sooner.
+  bool store_ahead(SequenceId sequence);
+
+ private:
+  void release(SequenceId sequence, Position keep, const Pins& pins);
+  void lose(SequenceId sequence);
+  void trim(const Pins& pins);
+  void save_span(SequenceId sequence, const cache::Span& span);
+  template <typename Copy>
+  bool attempt(std::optional<PieceId> piece, Copy copy);
+
+  engine::Engine& engine_;
+  Rates& rates_;
+  std::size_t budget_;
+  cache::Tree tree_;
+  store::BufferPool pool_;
+  std::unordered_map<PieceId, store::Buffer> ram_;
+};
+
+Keeper::Pins pins_of(const cache::Plan& plan);
+
+}  // namespace reprise::schedule

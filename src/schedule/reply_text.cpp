@@ -1,0 +1,63 @@
+#include "schedule/reply_text.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/error.h"
+
+namespace reprise::schedule {
+namespace {
+
+constexpr std::size_t kMostStops = 256;
+constexpr std::size_t kMostStopBytes = 1024;
+
+// The size of `text` without a last character that lacks bytes.
+std::size_t whole_characters(std::string_view text) {
+  for (std::size_t back = 1; back <= std::min<std::size_t>(3, text.size()); ++back) {
+    const auto size = std::countl_one(static_cast<unsigned char>(text[text.size() - back]));
+    if (size != 1) return text.size() - (std::cmp_greater(size, back) && size <= 4 ? back : 0);
+  }
+  return text.size();
+}
+
+}  // namespace
+
+ReplyText::ReplyText(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  std::erase(stops_, "");
+  const auto too_long = [](const std::string& stop) { return stop.size() > kMostStopBytes; };
+  if (stops_.size() > kMostStops || std::ranges::any_of(stops_, too_long)) {
+    throw Error::invalid("stop", "must have at most 256 strings of at most 1024 bytes");
+  }
+}
+
+std::string ReplyText::append(std::string_view piece) {
+  held_ += piece;
+  std::size_t first = std::string::npos;
+  for (const std::string& stop : stops_) {
+    const std::size_t at = held_.find(stop);
+    if (at >= first) continue;
+    first = at;
+    stop_ = stop;
+  }
+  const std::size_t size = stop_ ? first : certain();
+  std::string text = held_.substr(0, size);
+  held_.erase(0, stop_ ? std::string::npos : size);
+  return text;
+}
+
+std::string ReplyText::flush() {
+  return std::exchange(held_, {});
+}
+
+std::size_t ReplyText::certain() const {
+  const std::size_t whole = whole_characters(held_);
+  for (std::size_t at = 0; at < whole; ++at) {
+    const std::string_view rest = std::string_view(held_).substr(at);
+    const auto may_follow = [&](const std::string& stop) { return stop.starts_with(rest); };
+    if (std::ranges::any_of(stops_, may_follow)) return at;
+  }
+  return whole;
+}
+
+}  // namespace reprise::schedule

@@ -1,0 +1,172 @@
+#include "schedule/seating.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace reprise::schedule {
+namespace {
+
+constexpr Position kTypicalReply = 256;  // tokens: the margin at admission, and packing's horizon
+
+}  // namespace
+
+Seating::Seating(const engine::Engine& engine, Keeper& keeper, const Rates& rates,
+                 std::size_t weight_bytes)
+    : engine_(engine),
+      keeper_(keeper),
+      rates_(rates),
+      weight_bytes_(weight_bytes),
+      idle_since_(engine.sequences(), 0) {}
+
+cache::Plan Seating::plan(const Demand& demand) const {
+  if (!demand.may_reuse || demand.tokens.empty()) return {};
+  return keeper_.tree().plan(demand.tokens, idle());
+}
+
+bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
+  const std::size_t free_sequences = idle().size();
+  if (free_sequences == 0) return false;
+  if (free_sequences == idle_since_.size() || !engine_.uses_cells()) return true;
+  const Position needed = length(demand.tokens) - plan.shared +
+                          (plan.spans.empty() ? 0 : kSpanTokens) +
+                          std::min(demand.reply_room, kTypicalReply);
+  return footprint(plan).used + demand.promised + needed <= engine_.context();
+}
+
+bool Seating::tidy(const Demand& demand, int steps) {
+  if (!engine_.uses_cells()) return false;
+  const cache::Plan before = plan(demand);
+  steps += expected_steps(demand, before);
+  const engine::CellPool& cells = engine_.cells();
+  const engine::Cells added = length(demand.tokens) - before.shared + demand.promised;
+  const engine::Footprint needed = footprint(before);
+  const engine::Cells packed = needed.used + added;
+
+  std::vector<SequenceId> leaving;
+  Move leave{.extent = std::max(cells.extent(), cells.used() + added)};
+  bool all_leave = true;
+  for (const SequenceId sequence : idle()) {
+    if (engine_.length(sequence) == 0 || before.source == sequence) continue;
+    leaving.push_back(sequence);
+    if (!can_park(leaving, before)) {
+      leaving.pop_back();
+      all_leave = false;
+      continue;
+    }
+    leave.saved += engine_.length(sequence);
+    leave.copied +=
+        keeper_.tree().unsaved(sequence) + (engine_.length(sequence) / 2);  // may return
+  }
+  leave.saved = std::min(leave.saved, leave.extent - packed);
+  if (!leaving.empty()) {
+    if (!pays(leave, steps, engine_.shape(), weight_bytes_, rates_)) return false;
+    park(leaving, before);
+  }
+
+  std::vector<SequenceId> staying;
+  Move repack{.extent = std::max(needed.extent, packed), .copied = needed.used};
+  repack.saved = repack.extent - packed;
+  repack.scattered = std::min(needed.extent - needed.used, before.resume - before.shared);
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    if (engine_.length(sequence) == 0) continue;
+    staying.push_back(sequence);
+    repack.copied += keeper_.tree().unsaved(sequence);
+    repack.checkpoints += 2;
+  }
+  return all_leave && pays(repack, steps, engine_.shape(), weight_bytes_, rates_) &&
+         can_park(staying, before);
+}
+
+SequenceId Seating::seat(const Demand& demand) {
+  while (true) {  // each failure takes a piece out of the tree
+    const cache::Plan next = plan(demand);
+    const SequenceId sequence = choose(next);
+    if (!next.continues && !keeper_.begin_restore(sequence, demand.tokens, next)) continue;
+    idle_since_[sequence].reset();
+    const Position loaded = next.spans.empty() ? next.resume : next.spans.back().to;
+    const engine::Cells needed =
+        std::max(loaded, length(demand.tokens)) - next.shared + demand.promised;
+    while (engine_.uses_cells() && engine_.cells().free() < needed && evict_idle(pins_of(next))) {
+    }
+    if (next.continues || keeper_.finish_restore(sequence, demand.tokens, next)) return sequence;
+    stand(sequence);
+  }
+}
+
+void Seating::stand(SequenceId sequence) {
+  idle_since_[sequence] = ++turns_;
+}
+
+bool Seating::evict_idle(const Keeper::Pins& pins) {
+  for (const SequenceId sequence : idle()) {
+    if (engine_.length(sequence) == 0) continue;
+    keeper_.vacate(sequence, pins);
+    return true;
+  }
+  return false;
+}
+
+void Seating::vacate_all(const Demand& demand) {
+  park(idle(), plan(demand));
+}
+
+bool Seating::work_ahead() {
+  return std::ranges::any_of(idle(), [this](SequenceId one) { return keeper_.store_ahead(one); });
+}
+
+std::vector<SequenceId> Seating::idle() const {
+  std::vector<SequenceId> sequences;
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    if (idle_since_[sequence]) sequences.push_back(sequence);
+  }
+  std::ranges::stable_sort(sequences, {}, [this](SequenceId one) { return idle_since_[one]; });
+  return sequences;
+}
+
+// Of the busy sequences and the prefix that the plan takes over.
+engine::Footprint Seating::footprint(const cache::Plan& plan) const {
+  std::vector<Position> kept(engine_.sequences());
+  if (plan.source) kept[*plan.source] = plan.shared;
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    if (!idle_since_[sequence]) kept[sequence] = engine_.length(sequence);
+  }
+  return engine_.cells().footprint(kept);
+}
+
+// Whether RAM can hold them and what the plan loads, with an eighth left for other checkpoints.
+bool Seating::can_park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const {
+  const StateShape& shape = engine_.shape();
+  const std::size_t incoming = (shape.token_bytes * (plan.resume - plan.shared)) +
+                               (plan.checkpoint ? shape.checkpoint_bytes : 0);
+  return keeper_.tree().bytes_to_park(sequences) + incoming <= keeper_.budget() / 8 * 7;
+}
+
+void Seating::park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) {
+  Keeper::Pins pins = pins_of(plan);
+  for (const SequenceId sequence : sequences) {
+    if (!keeper_.tree().tip(sequence)) keeper_.checkpoint(sequence, cache::Mark::kReplyEnd, pins);
+    if (const auto tip = keeper_.tree().tip(sequence)) pins.push_back(*tip);
+    keeper_.vacate(sequence, pins);
+  }
+}
+
+// First of all one whose state is not lost. Then the source, as rewinding it strands no cells; then
+// an empty one.
+SequenceId Seating::choose(const cache::Plan& plan) const {
+  if (plan.continues && plan.source) return *plan.source;
+  return std::ranges::min(idle(), {}, [&](SequenceId sequence) {
+    const bool is_source = plan.source == sequence;
+    const Position leaving = engine_.length(sequence) - (is_source ? plan.shared : 0);
+    const Position lost = leaving == 0 || can_park({sequence}, plan) ? 0 : leaving;
+    return std::tuple{lost, !is_source, leaving > 0};
+  });
+}
+
+int Seating::expected_steps(const Demand& demand, const cache::Plan& plan) const {
+  const double step = rates_.reply_step.value();
+  const double prefill = (length(demand.tokens) - plan.resume) * rates_.prompt_token.value();
+  return std::min(demand.reply_room, kTypicalReply) +
+         (step > 0 ? static_cast<int>(prefill / step) : 0);
+}
+
+}  // namespace reprise::schedule

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "schedule/keeper.h"
+#include "schedule/packing.h"
+
+namespace reprise::schedule {
+
+// What a job is about to ask of the pool.
+struct Demand {
+  TokenView tokens;
+  bool may_reuse = true;
+  Position reply_room = 0;
+  engine::Cells promised = 0;  // cells that the running jobs' prompts still need
+};
+
+// Which sequence a job gets, and which idle ones leave to give it cells or speed. A sequence is
+// busy from seat() to stand(); after that it is idle, and keeps its state until it has to leave.
+class Seating {
+ public:
+  Seating(const engine::Engine& engine, Keeper& keeper, const Rates& rates,
+          std::size_t weight_bytes);
+
+  cache::Plan plan(const Demand& demand) const;
+  // Whether a sequence is free, and the prompt, one span and a reply margin fit beside the busy
+  // ones. Alone, every job fits.
+  bool has_room(const Demand& demand, const cache::Plan& plan) const;
+  // Sends idle sequences away where that pays over the demand's life, or without one over `steps`
+  // decodes. Returns whether it would also pay to park the busy ones and pack everything again.
+  bool tidy(const Demand& demand, int steps = 0);
+  // Restores as much of the demand as the cache has, into a sequence that is then busy.
+  SequenceId seat(const Demand& demand);
+  void stand(SequenceId sequence);
+
+  // Vacates the longest-idle sequence that has any cells. False if there is none.
+  bool evict_idle(const Keeper::Pins& pins = {});
+  // Vacates all sequences, which must be idle, and loses nothing if tidy() advised it.
+  void vacate_all(const Demand& demand);
+  // One small piece of idle work. False if none is left.
+  bool work_ahead();
+
+ private:
+  std::vector<SequenceId> idle() const;  // longest idle first
+  engine::Footprint footprint(const cache::Plan& plan) const;
+  bool can_park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const;
+  void park(const std::vector<SequenceId>& sequences, const cache::Plan& plan);
+  SequenceId choose(const cache::Plan& plan) const;
+  int expected_steps(const Demand& demand, const cache::Plan& plan) const;
+
+  const engine::Engine& engine_;
+  Keeper& keeper_;
+  const Rates& rates_;
+  std::size_t weight_bytes_;
+  std::vector<std::optional<std::int64_t>> idle_since_;  // empty while busy
+  std::int64_t turns_ = 0;
+};
+
+}  // namespace reprise::schedule

@@ -1,0 +1,1 @@
+reprise_layer(store SOURCES buffer_pool.cpp LAYERS base)
