@@ -34,10 +34,36 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
 }
 
 Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) const {
+  if (options.continues) {
+    // SentencePiece opens every text with a space. A line break in front takes it instead.
+    const Tokens lead = tokenize("\n", {});
+    Tokens tokens = tokenize("\n" + std::string(text), {.parse_special = options.parse_special});
+    if (common_prefix(tokens, lead) == length(lead)) {
+      tokens.erase(tokens.begin(), tokens.begin() + length(lead));
+      return tokens;
+    }
+  }
   return filled<Tokens>(text.size() + 2, [&](Token* out, int room) {
     return llama_tokenize(vocab_, text.empty() ? "" : text.data(), static_cast<int>(text.size()),
                           out, room, options.add_special, options.parse_special);
   });
+}
+
+std::vector<std::size_t> Vocabulary::token_ends(TokenView tokens, std::string_view text) const {
+  // Tokenizers add a BOS and opening spaces, and swallow white space beside some markers.
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  std::vector<std::size_t> ends;
+  ends.reserve(tokens.size());
+  std::size_t at = 0;
+  for (const Token token : tokens) {
+    const bool added = ends.empty() && token == bos() && !text.starts_with(piece(token));
+    for (const char c : added ? std::string_view() : piece(token)) {
+      while (at < text.size() && !is_space(c) && is_space(text[at])) ++at;
+      if (at < text.size() && (text[at] == c || !is_space(c))) ++at;
+    }
+    ends.push_back(at);
+  }
+  return ends;
 }
 
 bool Vocabulary::is_control(Token token) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ namespace reprise::engine {
 struct TokenizeOptions {
   bool add_special = false;    // add the opening and closing tokens that the model asks for
   bool parse_special = false;  // read control tokens' spellings as those tokens
+  bool continues = false;      // the text follows other text, so it gets no opening space
 };
 
 // A model's tokenizer. It lives as long as its Model, and any thread may call it.
@@ -23,9 +25,13 @@ class Vocabulary {
   explicit Vocabulary(const llama_vocab* vocab);
 
   Tokens tokenize(std::string_view text, TokenizeOptions options) const;
+  // For each of `tokens`, the offset in `text` at which it ends. They must be its tokenisation.
+  std::vector<std::size_t> token_ends(TokenView tokens, std::string_view text) const;
 
   // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out.
   const std::string& piece(Token token) const { return pieces_[token]; }
+  // The same for a token that the model may lack: then it is empty.
+  std::string spelling(std::optional<Token> token) const { return token ? piece(*token) : ""; }
 
   int size() const { return static_cast<int>(pieces_.size()); }
   bool contains(Token token) const { return token >= 0 && token < size(); }

@@ -1,0 +1,104 @@
+#include "chat/adapt.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "chat/reply_parser.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+bool renders_in_order(const ChatTemplate& chat_template, const std::vector<Message>& messages) {
+  const std::string text = chat_template.try_render({}, {.messages = messages}).value_or("");
+  std::size_t at = 0;
+  return std::ranges::all_of(messages, [&](const Message& message) {
+    at = text.find(message.content, at);
+    return at != std::string::npos;
+  });
+}
+
+void append_paragraph(std::string& text, const std::string& more) {
+  if (!text.empty() && !more.empty()) text += "\n\n";
+  text += more;
+}
+
+// Some clients send reasoning back as a think block at the start of the content.
+void lift_think_block(Message& message) {
+  if (!trim_start(message.content).starts_with(kThinkTags.open)) return;
+  Delta parts = ReplyParser(kThinkTags, /*thinking=*/false).finish(message.content);
+  if (message.reasoning.empty()) message.reasoning = std::move(parts.reasoning);
+  message.content = std::move(parts.content);
+}
+
+void adapt_assistant(Message& message, const Abilities& abilities) {
+  lift_think_block(message);
+  if (!abilities.full_call && !message.calls.empty() && !message.reasoning.empty()) {
+    append_paragraph(message.reasoning, std::exchange(message.content, {}));
+  }
+}
+
+// Templates that print a result's tool find its name here, and clients give only the call's id.
+void name_result(Message& result, const std::vector<Message>& earlier) {
+  const auto caller =
+      std::ranges::find(earlier.rbegin(), earlier.rend(), Role::kAssistant, &Message::role);
+  if (caller == earlier.rend() || !result.name.empty()) return;
+  const auto call = std::ranges::find(caller->calls, result.call_id, &ToolCall::id);
+  if (call != caller->calls.end()) result.name = call->name;
+}
+
+// A system message that the template cannot take joins the input before it: a turn of its own would
+// break the roles' alternation, and make the template drop the reasoning of a tool loop.
+// Returns whether it opened a user turn, which the next user message must then join.
+bool add_system(std::vector<Message>& out, Message message, const Abilities& abilities) {
+  const bool opening = out.size() == 1 && out.back().role == Role::kSystem;
+  const bool native = out.empty() ? abilities.system : abilities.late_system && !opening;
+  if (native) {
+    out.push_back(std::move(message));
+    return false;
+  }
+  if (!out.empty() && out.back().role != Role::kAssistant) {
+    append_paragraph(out.back().content, message.content);
+  } else {
+    out.push_back({.role = Role::kUser, .content = std::move(message.content)});
+  }
+  return out.back().role == Role::kUser;
+}
+
+}  // namespace
+
+Abilities find_abilities(const ChatTemplate& chat_template) {
+  const Message system{.role = Role::kSystem, .content = "(rules)"};
+  const Message late{.role = Role::kSystem, .content = "(more rules)"};
+  const Message user{.role = Role::kUser, .content = "(question)"};
+  const Message answer{.role = Role::kAssistant, .content = "(answer)"};
+  const auto takes_call = [&](const std::string& reasoning) {
+    Message call = answer;
+    call.reasoning = reasoning;
+    call.calls.push_back({.id = "123456789", .name = "look"});
+    return renders_in_order(chat_template, {user, call});
+  };
+  return {.system = renders_in_order(chat_template, {system, user}),
+          .late_system = renders_in_order(chat_template, {system, user, answer, late, user}),
+          .full_call = takes_call("(thought)") || !takes_call("")};
+}
+
+std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities) {
+  std::vector<Message> out;
+  bool user_turn_open = false;
+  for (Message& message : messages) {
+    if (message.role == Role::kSystem) {
+      user_turn_open = add_system(out, std::move(message), abilities);
+    } else if (std::exchange(user_turn_open, false) && message.role == Role::kUser) {
+      append_paragraph(out.back().content, message.content);
+    } else {
+      if (message.role == Role::kAssistant) adapt_assistant(message, abilities);
+      if (message.role == Role::kTool) name_result(message, out);
+      out.push_back(std::move(message));
+    }
+  }
+  return out;
+}
+
+}  // namespace reprise::chat

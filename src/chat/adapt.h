@@ -1,0 +1,24 @@
+// Clients send messages in more shapes than one template takes.
+#pragma once
+
+#include <vector>
+
+#include "chat/chat_template.h"
+#include "chat/conversation.h"
+
+namespace reprise::chat {
+
+// What a template was seen to render, and in its place.
+struct Abilities {
+  bool system = true;       // a system message that opens the conversation
+  bool late_system = true;  // one that comes later
+  bool full_call = true;    // reasoning, content and a tool call in one message
+};
+
+Abilities find_abilities(const ChatTemplate& chat_template);
+
+// The same messages in a form that the template takes. No text is lost and none changes its place,
+// so a conversation that grows keeps its prefix.
+std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities);
+
+}  // namespace reprise::chat

@@ -1,0 +1,37 @@
+#include "chat/jinja.h"
+
+#include <reprise_rust.h>
+
+#include "base/error.h"
+
+namespace reprise::chat {
+namespace {
+
+RepriseSink sink_to(std::string& out) {
+  const auto write = [](void* target, RepriseText text) noexcept {
+    static_cast<std::string*>(target)->assign(text.data, text.size);
+  };
+  return {.write = write, .target = &out};
+}
+
+RepriseText borrow(const std::string& text) {
+  return {.data = text.data(), .size = text.size()};
+}
+
+}  // namespace
+
+Jinja::Jinja(const std::string& source) : compiled_(nullptr, reprise_template_free) {
+  std::string reason;
+  compiled_.reset(reprise_template_compile(borrow(source), sink_to(reason)));
+  if (!compiled_) throw Error::failed("the chat template does not compile: " + reason);
+}
+
+std::string Jinja::render(const std::string& variables) const {
+  std::string out;
+  if (!reprise_template_render(compiled_.get(), borrow(variables), sink_to(out))) {
+    throw Error::invalid("messages", "the chat template refused them: " + out);
+  }
+  return out;
+}
+
+}  // namespace reprise::chat

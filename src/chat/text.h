@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+
+namespace reprise::chat {
+
+inline constexpr std::string_view kWhitespace = " \t\r\n";
+
+inline std::string_view trim_start(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kWhitespace), text.size()));
+}
+
+inline std::string_view trim_end(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(kWhitespace) + 1);
+}
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// The length of the longest end of `text` that more text could complete to `tag`.
+inline std::size_t partial_tag(std::string_view text, std::string_view tag) {
+  std::size_t size = std::min(text.size(), tag.size() - 1);
+  while (!text.ends_with(tag.substr(0, size))) --size;
+  return size;
+}
+
+}  // namespace reprise::chat
