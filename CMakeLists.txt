@@ -17,12 +17,16 @@ find_package(Threads REQUIRED)
 find_package(llama REQUIRED)
 find_package(spdlog REQUIRED)
 
+include(cmake/rust.cmake)
+
 add_subdirectory(src/base)
 add_subdirectory(src/engine)
 add_subdirectory(src/cache)
 add_subdirectory(src/store)
 add_subdirectory(src/schedule)
 
+add_subdirectory(src/chat)
+add_subdirectory(src/api)
 add_subdirectory(src/cli)
 
 if(REPRISE_TESTS)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -33,8 +34,9 @@ struct Service {
   schedule::Scheduler& scheduler;
   ModelCard model;
   int parallel = 1;
-  Sampling sampling;              // defaults for the fields that a request leaves out
-  std::optional<int> max_tokens;  // likewise
+  Sampling sampling;                            // defaults for the fields that a request leaves out
+  std::optional<int> max_tokens;                // likewise
+  std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
 };
 
 // The HTTP server. It answers 503 from construction until serve(), while the model loads.

@@ -1,0 +1,113 @@
+// llama-server's /completion.
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "api/reply_json.h"
+#include "api/request_fields.h"
+#include "api/routes.h"
+#include "api/token_fields.h"
+#include "chat/prompter.h"
+
+namespace reprise::api {
+namespace {
+
+using schedule::Ending;
+
+const char* stop_type(Ending ending) {
+  if (ending == Ending::kEndToken) return "eos";
+  return ending == Ending::kStopString ? "word" : "limit";
+}
+
+// The members that `paths` name, each as in "timings/prompt_n". No paths is all of them.
+Json pick(Json whole, const std::vector<std::string>& paths) {
+  if (paths.empty()) return whole;
+  Json picked = Json::object();
+  for (const std::string& path : paths) {
+    if (path.find('~') != std::string::npos) continue;  // a pointer's escape, and in no name here
+    const Json::json_pointer pointer('/' + path);
+    if (whole.contains(pointer)) picked[path] = whole.at(pointer);
+  }
+  return picked;
+}
+
+class CompletionWriter : public Writer {
+ public:
+  CompletionWriter(const Service& service, const Field& body, const schedule::Request& request)
+      : service_(service),
+        vocabulary_(service.prompter.vocabulary()),
+        request_(request),
+        returns_tokens_(body["return_tokens"].flag_or(false)) {
+    for (const Field& path : body["response_fields"].items()) paths_.push_back(path.text());
+  }
+
+  std::string events(const Output& output) override {
+    Json event = part(output, /*with_tokens=*/true);
+    event["stop"] = false;
+    if (output.progress) {
+      event["prompt_progress"] = prompt_progress(*output.progress, length(request_.prompt));
+    }
+    return to_event(event);
+  }
+
+  std::string last_events(const schedule::Finished& finished) override {
+    return to_event(document({}, finished));
+  }
+
+  Json document(const Output& output, const schedule::Finished& finished) override {
+    std::string prompt;
+    for (const Token token : request_.prompt) prompt += vocabulary_.piece(token);
+    Json out = part(output, returns_tokens_);
+    out["stop"] = true;
+    out["model"] = service_.model.name;
+    out["generation_settings"] = to_json(request_);
+    out["has_new_line"] = has_new_line_;
+    out["truncated"] = finished.ending == Ending::kContextFull;
+    out["stop_type"] = stop_type(finished.ending);
+    out["stopping_word"] = finished.stop;
+    // The last token is sampled and never read.
+    out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
+    out["timings"] = timings(finished.usage);
+    out["prompt"] = std::move(prompt);
+    return pick(std::move(out), paths_);
+  }
+
+ private:
+  Json part(const Output& output, bool with_tokens) {
+    generated_ += static_cast<int>(output.choices.size());
+    has_new_line_ = has_new_line_ || output.text.find('\n') != std::string::npos;
+    Tokens tokens;
+    if (with_tokens) {
+      for (const Choice& choice : output.choices) tokens.push_back(choice.token);
+    }
+    Json out{{"index", 0},
+             {"content", output.text},
+             {"tokens", tokens},
+             {"id_slot", -1},
+             {"tokens_predicted", generated_},
+             {"tokens_evaluated", length(request_.prompt)}};
+    if (request_.top_logprobs && !output.choices.empty()) {
+      out["completion_probabilities"] = probabilities(output.choices, vocabulary_);
+    }
+    return out;
+  }
+
+  const Service& service_;
+  const engine::Vocabulary& vocabulary_;
+  schedule::Request request_;
+  bool returns_tokens_;
+  std::vector<std::string> paths_;
+  int generated_ = 0;
+  bool has_new_line_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body) {
+  schedule::Request request = read_request(body, service);
+  request.prompt = read_prompt(body["prompt"], service.prompter.vocabulary());
+  auto writer = std::make_unique<CompletionWriter>(service, body, request);
+  return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,98 @@
+// The routes that answer without running the model.
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+
+#include "api/openai_messages.h"
+#include "api/reply_json.h"
+#include "api/request_fields.h"
+#include "api/routes.h"
+#include "api/token_fields.h"
+#include "chat/prompter.h"
+#include "schedule/scheduler.h"
+
+namespace reprise::api {
+namespace {
+
+// Its text if that is whole characters, or else its bytes.
+Json piece_json(const std::string& piece) {
+  Json text = piece;
+  if (Json::parse(to_text(text)) == text) return text;
+  return std::vector<unsigned char>(piece.begin(), piece.end());
+}
+
+}  // namespace
+
+Json health(const Service& /*service*/) {
+  return {{"status", "ok"}};
+}
+
+Json props(const Service& service) {
+  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+  const schedule::Request defaults{.sampling = service.sampling, .max_tokens = service.max_tokens};
+  return {{"default_generation_settings",
+           {{"params", to_json(defaults)}, {"n_ctx", service.scheduler.context()}}},
+          {"total_slots", service.parallel},
+          {"model_alias", service.model.name},
+          {"model_path", service.model.path},
+          {"modalities", {{"vision", false}, {"audio", false}}},
+          {"endpoint_slots", false},
+          {"endpoint_props", false},
+          {"endpoint_metrics", false},
+          {"chat_template", service.prompter.template_source()},
+          {"bos_token", vocabulary.spelling(vocabulary.bos())},
+          {"eos_token", vocabulary.spelling(vocabulary.eos())},
+          {"build_info", kBuild},
+          {"is_sleeping", false}};
+}
+
+Json models(const Service& service) {
+  const ModelCard& card = service.model;
+  const Json meta{{"vocab_type", card.vocabulary_type},
+                  {"n_vocab", service.prompter.vocabulary().size()},
+                  {"n_ctx", service.scheduler.context()},
+                  {"n_ctx_train", card.trained_context},
+                  {"n_embd", card.embedding_width},
+                  {"n_params", card.parameters},
+                  {"size", card.weight_bytes}};
+  const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
+                        {"object", "model"},     {"created", std::time(nullptr)},
+                        {"owned_by", "reprise"}, {"meta", meta}};
+  const Json for_ollama{{"name", card.name},
+                        {"model", card.name},
+                        {"type", "model"},
+                        {"capabilities", Json::array({"completion"})},
+                        {"details", {{"format", "gguf"}}}};
+  return {{"models", Json::array({for_ollama})},
+          {"object", "list"},
+          {"data", Json::array({for_openai})}};
+}
+
+Json tokenize(const Service& service, const Field& body) {
+  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+  const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
+                                        .parse_special = body["parse_special"].flag_or(true)};
+  const Field content = body["content"];
+  const Tokens tokens = content ? read_tokens(content, vocabulary, options) : Tokens();
+  if (!body["with_pieces"].flag_or(false)) return {{"tokens", tokens}};
+  Json entries = Json::array();
+  for (const Token token : tokens) {
+    entries.push_back(Json{{"id", token}, {"piece", piece_json(vocabulary.piece(token))}});
+  }
+  return {{"tokens", std::move(entries)}};
+}
+
+Json detokenize(const Service& service, const Field& body) {
+  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+  std::string text;
+  for (const Field& item : body["tokens"].items()) {
+    text += vocabulary.piece(read_token(item, vocabulary));
+  }
+  return {{"content", text}};
+}
+
+Json apply_template(const Service& service, const Field& body) {
+  return {{"prompt", service.prompter.text(read_conversation(body))}};
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,83 @@
+#include "api/openai_envelope.h"
+
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+#include <format>
+#include <random>
+#include <utility>
+
+#include "api/reply_json.h"
+#include "chat/prompter.h"
+
+namespace reprise::api {
+namespace {
+
+std::string random_id(const char* prefix) {
+  std::random_device random;
+  return std::format("{}-{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+void add_usage(Json& out, const schedule::Usage& usage) {
+  const Position prompt = usage.reused + usage.read;
+  out["usage"] = {{"completion_tokens", usage.generated},
+                  {"prompt_tokens", prompt},
+                  {"total_tokens", prompt + usage.generated},
+                  {"prompt_tokens_details", {{"cached_tokens", usage.reused}}}};
+  out["timings"] = timings(usage);
+}
+
+}  // namespace
+
+Envelope::Envelope(const Service& service, const Field& body, const schedule::Request& request,
+                   const Names& names)
+    : service_(service),
+      names_(names),
+      id_(random_id(names.id_prefix)),
+      created_(std::time(nullptr)),
+      prompt_size_(length(request.prompt)),
+      has_logprobs_(request.top_logprobs.has_value()),
+      usage_chunk_(body["stream_options"]["include_usage"].flag_or(false)) {}
+
+std::string Envelope::event(Json choice, const Output& output) const {
+  Json chunk = wrap(names_.chunk, std::move(choice), output, nullptr);
+  if (output.progress) chunk["prompt_progress"] = prompt_progress(*output.progress, prompt_size_);
+  return to_event(chunk);
+}
+
+// The usage is in the last chunk either way. One without choices is sent only on request, since
+// clients that do not expect it fail on it.
+std::string Envelope::last_events(Json choice, const schedule::Finished& finished) const {
+  Json chunk = wrap(names_.chunk, std::move(choice), {}, finish_reason(finished.ending));
+  std::string events;
+  if (usage_chunk_) {
+    events = to_event(chunk);
+    chunk["choices"].clear();
+  }
+  add_usage(chunk, finished.usage);
+  return events + to_event(chunk) + "data: [DONE]\n\n";
+}
+
+Json Envelope::document(Json choice, const Output& output,
+                        const schedule::Finished& finished) const {
+  Json out = wrap(names_.document, std::move(choice), output, finish_reason(finished.ending));
+  add_usage(out, finished.usage);
+  return out;
+}
+
+Json Envelope::wrap(const char* object, Json choice, const Output& output, Json reason) const {
+  choice["index"] = 0;
+  choice["finish_reason"] = std::move(reason);
+  Json& logprobs = choice["logprobs"];
+  if (has_logprobs_ && !output.choices.empty()) {
+    logprobs["content"] = probabilities(output.choices, service_.prompter.vocabulary());
+  }
+  return {{"id", id_},
+          {"object", object},
+          {"created", created_},
+          {"model", service_.model.name},
+          {"system_fingerprint", kBuild},
+          {"choices", Json::array({std::move(choice)})}};
+}
+
+}  // namespace reprise::api

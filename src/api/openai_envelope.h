@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "api/field.h"
+#include "api/server.h"
+#include "api/writer.h"
+
+namespace reprise::api {
+
+// What OpenAI's chats and completions put around their one choice.
+class Envelope {
+ public:
+  struct Names {
+    const char* id_prefix;
+    const char* document;  // the values of `object`
+    const char* chunk;
+  };
+
+  Envelope(const Service& service, const Field& body, const schedule::Request& request,
+           const Names& names);
+
+  // `choice` has only the protocol's own members, such as `delta` or `text`.
+  std::string event(Json choice, const Output& output) const;
+  std::string last_events(Json choice, const schedule::Finished& finished) const;
+  Json document(Json choice, const Output& output, const schedule::Finished& finished) const;
+
+  bool has_logprobs() const { return has_logprobs_; }
+
+ private:
+  Json wrap(const char* object, Json choice, const Output& output, Json reason) const;
+
+  const Service& service_;
+  Names names_;
+  std::string id_;
+  std::int64_t created_;
+  Position prompt_size_;
+  bool has_logprobs_;
+  bool usage_chunk_;
+};
+
+}  // namespace reprise::api

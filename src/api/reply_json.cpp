@@ -1,0 +1,64 @@
+#include "api/reply_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace reprise::api {
+namespace {
+
+Json probability(Token token, float logprob, const engine::Vocabulary& vocabulary) {
+  const std::string& piece = vocabulary.piece(token);
+  return {{"id", token},
+          {"token", piece},
+          {"bytes", std::vector<unsigned char>(piece.begin(), piece.end())},
+          {"logprob", std::max(std::numeric_limits<float>::lowest(), logprob)}};
+}
+
+}  // namespace
+
+double rate(double amount, double divisor) {
+  return divisor > 0 ? amount / divisor : 0;
+}
+
+const char* finish_reason(schedule::Ending ending) {
+  using enum schedule::Ending;
+  return ending == kEndToken || ending == kStopString ? "stop" : "length";
+}
+
+Json timings(const schedule::Usage& usage) {
+  const double prompt_ms = usage.prompt_seconds * 1000;
+  const double reply_ms = usage.reply_seconds * 1000;
+  return {{"cache_n", usage.reused},
+          {"prompt_n", usage.read},
+          {"prompt_ms", prompt_ms},
+          {"prompt_per_token_ms", rate(prompt_ms, usage.read)},
+          {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
+          {"predicted_n", usage.generated},
+          {"predicted_ms", reply_ms},
+          {"predicted_per_token_ms", rate(reply_ms, usage.generated)},
+          {"predicted_per_second", rate(usage.generated, usage.reply_seconds)}};
+}
+
+Json prompt_progress(const schedule::Progress& progress, Position prompt_size) {
+  return {{"total", prompt_size},
+          {"cache", progress.reused},
+          {"processed", progress.done},
+          {"time_ms", static_cast<std::int64_t>(progress.seconds * 1000)}};
+}
+
+Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {
+  Json out = Json::array();
+  for (const Choice& choice : choices) {
+    Json entry = probability(choice.token, choice.logprob, vocabulary);
+    Json& top = entry["top_logprobs"] = Json::array();
+    for (const auto& [token, logprob] : choice.top) {
+      top.push_back(probability(token, logprob, vocabulary));
+    }
+    out.push_back(std::move(entry));
+  }
+  return out;
+}
+
+}  // namespace reprise::api

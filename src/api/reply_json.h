@@ -1,0 +1,23 @@
+// The parts of a reply that several routes share.
+#pragma once
+
+#include <vector>
+
+#include "api/json_text.h"
+#include "engine/vocabulary.h"
+#include "schedule/request.h"
+
+namespace reprise::api {
+
+inline constexpr const char* kBuild = "reprise-" REPRISE_VERSION;
+
+// 0 if the divisor is, since JSON has no infinity.
+double rate(double amount, double divisor);
+
+const char* finish_reason(schedule::Ending ending);
+
+Json timings(const schedule::Usage& usage);
+Json prompt_progress(const schedule::Progress& progress, Position prompt_size);
+Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
+
+}  // namespace reprise::api

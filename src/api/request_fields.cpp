@@ -1,0 +1,87 @@
+#include "api/request_fields.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <format>
+
+#include "api/sampling_fields.h"
+#include "chat/prompter.h"
+
+namespace reprise::api {
+namespace {
+
+// Every token of the reply is checked against them, on the engine's thread.
+constexpr std::size_t kMostStops = 256;
+constexpr std::size_t kLongestStop = 1024;
+
+void refuse_unsupported(const Field& body) {
+  constexpr const char* kUseGrammar = "structured output is not supported; use a GBNF `grammar`";
+  if (const Field schema = body["json_schema"]) schema.refuse(kUseGrammar);
+  if (const Field format = body["response_format"]; format["type"].text_or("text") != "text") {
+    format.refuse(kUseGrammar);
+  }
+  if (const Field count = body.first_of({"n", "n_cmpl"}); count && count.integer(1) > 1) {
+    count.refuse("must be 1; send a request for each reply, and they will share the prompt");
+  }
+  for (const char* name : {"echo", "post_sampling_probs", "grammar_lazy"}) {
+    if (body[name].flag_or(false)) body[name].refuse("is not supported");
+  }
+  if (!body["suffix"].text_or("").empty()) body["suffix"].refuse("is not supported");
+  if (!body["lora"].items().empty()) body["lora"].refuse("is not supported");
+}
+
+std::vector<std::string> read_stops(const Field& field) {
+  const std::vector<Field> items = field.json().is_string() ? std::vector{field} : field.items();
+  if (items.size() > kMostStops) field.refuse(std::format("has more than {} strings", kMostStops));
+  std::vector<std::string> stops;
+  for (const Field& item : items) {
+    const std::string& stop = item.text();
+    if (stop.size() > kLongestStop) item.refuse(std::format("is over {} bytes", kLongestStop));
+    if (!stop.empty()) stops.push_back(stop);
+  }
+  return stops;
+}
+
+std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
+  const Field field = body.first_of({"n_predict", "max_completion_tokens", "max_tokens"});
+  const int count = field ? field.integer(-1) : -1;
+  return count < 0 ? fallback : count;
+}
+
+// `logprobs` is a count in a completion, and in a chat a switch beside `top_logprobs`.
+std::optional<int> read_top_logprobs(const Field& body) {
+  if (const Field count = body["n_probs"]; count && count.integer(0) > 0) return count.integer(0);
+  const Field logprobs = body["logprobs"];
+  if (logprobs.json().is_number()) return logprobs.integer(0);
+  const Field top = body["top_logprobs"];
+  const int count = top ? top.integer(0) : 0;
+  if (logprobs.flag_or(false)) return count;
+  if (count > 0) top.refuse("needs `logprobs` to be true");
+  return std::nullopt;
+}
+
+}  // namespace
+
+schedule::Request read_request(const Field& body, const Service& service) {
+  refuse_unsupported(body);
+  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+  std::optional<int> top = read_top_logprobs(body);
+  if (top) top = std::min(*top, vocabulary.size());
+  return {.sampling = read_sampling(body, service.sampling, vocabulary),
+          .max_tokens = read_max_tokens(body, service.max_tokens),
+          .top_logprobs = top,
+          .stops = read_stops(body["stop"]),
+          .reuse = body["cache_prompt"].flag_or(true)};
+}
+
+Json to_json(const schedule::Request& request) {
+  Json out = to_json(request.sampling);
+  out["n_predict"] = request.max_tokens.value_or(-1);
+  out["max_tokens"] = request.max_tokens.value_or(-1);
+  out["n_probs"] = request.top_logprobs.value_or(0);
+  out["stop"] = request.stops;
+  return out;
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,25 @@
+// The routes, free of HTTP. Each throws an Error for a request that it refuses.
+#pragma once
+
+#include <memory>
+
+#include "api/field.h"
+#include "api/relay.h"
+#include "api/server.h"
+
+namespace reprise::api {
+
+// llama_routes.cpp
+Json health(const Service& service);
+Json props(const Service& service);
+Json models(const Service& service);
+Json tokenize(const Service& service, const Field& body);
+Json detokenize(const Service& service, const Field& body);
+Json apply_template(const Service& service, const Field& body);
+
+// Each has a file of its name, and has submitted the request when it returns.
+std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body);
+std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body);
+std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body);
+
+}  // namespace reprise::api
