@@ -24,7 +24,6 @@ add_subdirectory(src/engine)
 add_subdirectory(src/cache)
 add_subdirectory(src/store)
 add_subdirectory(src/schedule)
-
 add_subdirectory(src/chat)
 add_subdirectory(src/api)
 add_subdirectory(src/cli)

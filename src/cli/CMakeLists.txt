@@ -9,7 +9,6 @@ reprise_layer(cli
   LIBRARIES CURL::libcurl fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
 target_compile_definitions(reprise_cli PUBLIC REPRISE_VERSION="${PROJECT_VERSION}")
 
-if(TARGET reprise_api AND TARGET reprise_schedule)
 add_executable(reprise main.cpp serve.cpp)
 target_link_libraries(reprise
   PRIVATE reprise_cli reprise_api reprise_chat reprise_engine reprise_schedule spdlog::spdlog)
@@ -27,5 +26,4 @@ if(Python3_FOUND)
     DEPENDS ${generator})
   add_custom_target(tiny_hybrid DEPENDS ${tiny})
   add_dependencies(reprise tiny_hybrid)
-endif()
 endif()

@@ -10,6 +10,7 @@
 #include "cli/model_source.h"
 #include "engine/library.h"
 #include "engine/model.h"
+#include "engine/sampler.h"
 #include "schedule/scheduler.h"
 
 namespace reprise::cli {
@@ -23,7 +24,10 @@ std::string template_source(const Settings& settings, const engine::Model& model
 // The flags lie over what the model recommends.
 Sampling default_sampling(Arguments arguments, const engine::Model& model) {
   const auto metadata = [&](const std::string& key) { return model.metadata(key); };
-  return parse_command_line(arguments, recommended_settings(metadata)).sampling;
+  Sampling sampling = parse_command_line(arguments, recommended_settings(metadata)).sampling;
+  // Throws now for a bad grammar or token, which would otherwise fail every request.
+  const engine::Sampler trial(model.vocabulary(), sampling, {}, /*context=*/1);
+  return sampling;
 }
 
 api::ModelCard model_card(const Settings& settings, const ModelSource& source,
