@@ -135,7 +135,7 @@ bool Loop::waits_for_prefix(const Job& job, const cache::Plan& plan) const {
   if (!job.may_reuse() || job.has_started()) return false;
   return std::ranges::any_of(running_, [&](const Running& reader) {
     const Position shared = common_prefix(reader.job->prompt(), job.tokens());
-    return shared > engine_.length(reader.sequence) && shared > plan.resume + kShortestBatch;
+    return shared > engine_.length(reader.sequence) && shared > plan.resume + cache::kNearby;
   });
 }
 

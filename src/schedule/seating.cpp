@@ -66,7 +66,9 @@ bool Seating::tidy(const Demand& demand, int steps) {
   std::vector<SequenceId> staying;
   Move repack{.extent = std::max(needed.extent, packed), .copied = needed.used};
   repack.saved = repack.extent - packed;
-  repack.scattered = std::min(needed.extent - needed.used, before.resume - before.shared);
+  if (const engine::Cells holes = needed.extent - needed.used; holes > 0) {
+    repack.scattered = std::min(holes + kSpanTokens, before.resume - before.shared);
+  }
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (engine_.length(sequence) == 0) continue;
     staying.push_back(sequence);

@@ -1,0 +1,53 @@
+#include "cache/eviction.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+namespace reprise::cache {
+namespace {
+
+// One path of checkpoints whose tip is pinned.
+std::vector<Stop> path(const std::vector<Position>& positions) {
+  std::vector<Stop> stops;
+  for (const Position position : positions) {
+    Stop stop{.position = position, .bytes = 100, .heat = 1};
+    if (!stops.empty()) stop.below = stops.size() - 1;
+    stops.push_back(stop);
+  }
+  stops.back().fixed = true;
+  return stops;
+}
+
+TEST(Eviction, ThinsWhereTheGapsAreSmallest) {
+  EXPECT_EQ(choose_victims(path({1000, 2000, 2300, 2600, 4000}), 512), std::vector<std::size_t>{2});
+}
+
+TEST(Eviction, SparesACheckpointThatIsWanted) {
+  std::vector<Stop> stops = path({1000, 2000, 2300, 2600, 4000});
+  stops[2].wanted = 0.5;
+  EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{1});
+}
+
+TEST(Eviction, TheGapBoundOverridesTheProduct) {
+  // The first has the smallest product, but would open a gap of 2001 where 2n/k is 2000.
+  std::vector<Stop> stops = path({2000, 2001, 3000, 3500, 4000});
+  stops[1].wanted = 100;
+  EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{3});
+}
+
+TEST(Eviction, LeavesWhatIsFixed) {
+  EXPECT_TRUE(choose_victims(path({1000}), 512).empty());
+}
+
+TEST(Eviction, ALargeTreeGivesSeveralVictimsThatAreNotNeighbours) {
+  std::vector<Position> positions;
+  for (Position at = 100; at <= 100000; at += 100) positions.push_back(at);
+  const std::vector<std::size_t> victims = choose_victims(path(positions), 512);
+  const std::set taken(victims.begin(), victims.end());
+  EXPECT_GE(victims.size(), 8);
+  for (const std::size_t victim : victims) EXPECT_FALSE(taken.contains(victim + 1));
+}
+
+}  // namespace
+}  // namespace reprise::cache

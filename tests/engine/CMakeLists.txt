@@ -1,0 +1,10 @@
+add_library(llama_faults OBJECT ../support/llama_faults.cpp)
+target_include_directories(llama_faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(llama_faults PRIVATE llama)
+foreach(call init_from_model decode state_seq_get_data_ext state_seq_set_data_ext)
+  target_link_options(llama_faults INTERFACE LINKER:--wrap=llama_${call})
+endforeach()
+
+reprise_test(engine
+  SOURCES cell_pool_test.cpp engine_test.cpp sampler_test.cpp
+  LIBRARIES llama_faults)

@@ -1,0 +1,235 @@
+#include "engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+
+#include "base/error.h"
+#include "support/llama_faults.h"
+#include "support/models.h"
+#include "support/noise.h"
+
+namespace reprise::engine {
+namespace {
+
+using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
+using Logits = std::vector<float>;
+
+constexpr float kExact = 1e-4F;
+
+float gap(const Logits& a, const Logits& b) {
+  float widest = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) widest = std::max(widest, std::abs(a[i] - b.at(i)));
+  return widest;
+}
+
+class Bench : public Engine {
+ public:
+  explicit Bench(const std::string& kind, const EngineOptions& options = exact_options())
+      : Engine(tiny_model(kind), options) {}
+
+  Decoded step(SequenceId sequence, TokenView tokens) {
+    return decode(std::array{engine::Run{sequence, length(sequence), tokens, true}});
+  }
+
+  Logits read(SequenceId sequence, const Tokens& text, Position to) {
+    while (length(sequence) < to) {
+      const Position at = length(sequence);
+      if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != Decoded::kDone) {
+        throw Error::failed("the decode did not succeed");
+      }
+    }
+    return {logits(0).begin(), logits(0).end()};
+  }
+
+  Blob span(SequenceId sequence, Position from, Position to) {
+    Blob blob(shape().span_bytes(to - from));
+    if (shape().has_spans()) save_span(sequence, from, to, blob);
+    return blob;
+  }
+
+  Blob checkpoint(SequenceId sequence) {
+    Blob blob(checkpoint_bytes(sequence));
+    if (shape().has_checkpoints()) save_checkpoint(sequence, blob);
+    return blob;
+  }
+
+  void rewind(SequenceId sequence, SequenceId source, Position to, const Blob& checkpoint) {
+    begin_restore(sequence, source, shape().has_spans() ? to : 0);
+    finish_restore(sequence, to, checkpoint);
+  }
+};
+
+// A conversation that was read to 900, with a checkpoint at 600.
+class Restoring : public ::testing::TestWithParam<const char*> {
+ protected:
+  Restoring() {
+    llama_faults() = {};
+    engine.read(0, text, 600);
+    checkpoint = engine.checkpoint(0);
+    straight = engine.read(0, text, 900);
+    lower = engine.span(0, 0, 400);
+    upper = engine.span(0, 400, 900);
+  }
+
+  void restore(SequenceId sequence) {
+    engine.begin_restore(sequence, sequence, 0);
+    if (engine.shape().has_spans()) {
+      engine.load_span(sequence, lower, 0, 400, 400);
+      engine.load_span(sequence, upper, 400, 900, 600);
+    }
+    engine.finish_restore(sequence, 600, checkpoint);
+  }
+
+  Bench engine{GetParam()};
+  Tokens text = noise(1500, 1);
+  Blob checkpoint, lower, upper;
+  Logits straight;
+};
+
+TEST_P(Restoring, FindsWhatTheStateIsMadeOf) {
+  const std::string kind = GetParam();
+  EXPECT_EQ(engine.shape().has_spans(), kind != "recurrent");
+  EXPECT_EQ(engine.shape().checkpoint_bytes, kind == "attention" ? 0 : checkpoint.size());
+}
+
+TEST_P(Restoring, GivesTheSameLogitsFromBytesAndInPlace) {
+  engine.rewind(0, 0, 600, checkpoint);
+  EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
+
+  engine.clear(0);
+  engine.read(0, noise(333, 2), 333);
+  restore(1);
+  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
+
+  text[550] ^= 1;  // the control: the bound can tell one wrong token
+  engine.clear(1);
+  EXPECT_GT(gap(engine.read(1, text, 900), straight), 10 * kExact);
+}
+
+TEST_P(Restoring, AForkAndItsSourceBothGoOn) {
+  engine.rewind(1, 0, 600, checkpoint);
+  EXPECT_EQ(engine.cells().used(), engine.uses_cells() ? 900 : 0);
+  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
+  EXPECT_LT(gap(engine.read(1, text, 1500), engine.read(0, text, 1500)), kExact);
+}
+
+TEST_P(Restoring, RefusesToDecodeHalfWay) {
+  engine.begin_restore(1, 0, engine.shape().has_spans() ? 600 : 0);
+  EXPECT_THROW(engine.step(1, slice(text, 600, 610)), Error);
+}
+
+TEST_P(Restoring, RefusesPiecesThatDoNotMeet) {
+  if (engine.shape().has_spans()) {
+    engine.begin_restore(1, 1, 0);
+    EXPECT_THROW(engine.load_span(1, upper, 400, 900, 600), Error);
+    engine.begin_restore(1, 0, 400);
+    EXPECT_THROW(engine.finish_restore(1, 600, checkpoint), Error);
+  }
+  if (engine.shape().has_checkpoints()) {
+    EXPECT_THROW(engine.rewind(1, 0, 500, checkpoint), Error);
+    EXPECT_THROW(engine.rewind(1, 0, 700, checkpoint), Error);
+  }
+  EXPECT_EQ(engine.length(1), 0);
+}
+
+TEST_P(Restoring, AFailedLoadLeavesNothingBehind) {
+  engine.clear(0);
+  for (int failing = 0; failing < 3; ++failing) {
+    llama_faults().load = failing;
+    try {
+      restore(1);
+      break;  // this kind has no more loads
+    } catch (const Error&) {
+      EXPECT_EQ(engine.length(1), 0);
+      EXPECT_EQ(engine.cells().used(), 0);
+    }
+  }
+  llama_faults() = {};
+  engine.clear(1);
+  engine.read(1, text, 600);
+  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
+}
+
+TEST_P(Restoring, AFailedDecodeEmptiesItsSequence) {
+  llama_faults().decode = 0;
+  EXPECT_EQ(engine.step(0, slice(text, 900, 910)), Decoded::kFailed);
+  EXPECT_EQ(engine.length(0), 0);
+  engine.read(0, text, 600);
+  EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, Restoring, every_kind(), kind_name);
+
+TEST(Engine, TakesOneMicroBatchACall) {
+  Bench engine("window");
+  const Tokens text = noise(129, 1);
+  EXPECT_THROW(engine.step(0, text), Error);
+  const std::array unequal{engine::Run{0, 0, slice(text, 0, 5)},
+                           engine::Run{1, 0, slice(text, 0, 1)}};
+  EXPECT_THROW(engine.decode(unequal), Error);
+}
+
+TEST(Engine, SavesNeitherStaleWindowCellsNorAWindowInASpan) {
+  Bench engine("window");
+  engine.read(0, noise(700, 1), 700);
+  constexpr std::size_t kCell =
+      2 * 128 * sizeof(float);  // of one layer; three of four have a window
+  EXPECT_LT(engine.checkpoint(0).size(), 260 * 3 * kCell);
+  EXPECT_LT(engine.span(0, 400, 700).size(), 310 * kCell);
+}
+
+TEST(Engine, QuantisedStateComesBackByteForByte) {
+  for (const char* kind : {"hybrid", "window"}) {
+    Bench engine(kind, {.context = 1024,
+                        .sequences = 1,
+                        .flash_attention = FlashAttention::kOn,
+                        .key_type = "q8_0",
+                        .value_type = "q4_0"});
+    engine.read(0, noise(400, 1), 400);
+    const Blob span = engine.span(0, 0, 400);
+    const Blob checkpoint = engine.checkpoint(0);
+    engine.begin_restore(0, 0, 0);
+    engine.load_span(0, span, 0, 400, 400);
+    engine.finish_restore(0, 400, checkpoint);
+    EXPECT_TRUE(engine.span(0, 0, 400) == span) << kind;
+    EXPECT_TRUE(engine.checkpoint(0) == checkpoint) << kind;
+  }
+}
+
+TEST(Engine, RunsOutOfCellsWhenItsMirrorDoes) {
+  Bench engine("hybrid", exact_options(2, 256));
+  const Tokens text = noise(300, 1);
+  engine.read(0, text, 100);
+  engine.rewind(1, 0, 100, engine.checkpoint(0));
+  engine.read(1, text, 250);
+  ASSERT_EQ(engine.cells().free(), 6);
+  EXPECT_EQ(engine.step(0, slice(text, 100, 107)), Decoded::kNoRoom);
+  EXPECT_EQ(engine.step(0, slice(text, 100, 106)), Decoded::kDone);
+}
+
+TEST(Engine, KeepsWholeStatesWhenScratchDoesNotFit) {
+  llama_faults() = {.most_sequences = 2};
+  EXPECT_FALSE(Bench("hybrid").shape().has_spans());
+  llama_faults() = {};
+}
+
+TEST(Engine, KeepsWholeStatesWhenASpanDoesNotSurviveTheProbe) {
+  llama_faults() = {};
+  ASSERT_TRUE(Bench("attention").shape().has_spans());
+  llama_faults() = {.tamper = llama_faults().saves - 2};  // the probe's last span
+  EXPECT_FALSE(Bench("attention").shape().has_spans());
+}
+
+TEST(Engine, NamesABadOption) {
+  try {
+    const Bench engine("hybrid", {.context = 256, .key_type = "q3"});
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.field(), "--cache-type-k");
+  }
+}
+
+}  // namespace
+}  // namespace reprise::engine

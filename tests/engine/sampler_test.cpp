@@ -1,0 +1,122 @@
+#include "engine/sampler.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "support/models.h"
+
+namespace reprise::engine {
+namespace {
+
+const Vocabulary& vocabulary() {
+  return testing::tiny_model("attention").vocabulary();
+}
+
+// Token 500 is the likeliest, then 501, and so on.
+std::vector<float> sloped_logits() {
+  std::vector<float> logits(vocabulary().size(), -20);
+  for (int i = 0; i < 10; ++i) logits[500 + i] = 5 - (0.1F * static_cast<float>(i));
+  return logits;
+}
+
+Tokens draw(const Sampling& sampling, int count, const Tokens& prompt = {}) {
+  Sampler sampler(vocabulary(), sampling, prompt, 1024);
+  Tokens tokens;
+  while (length(tokens) < count) tokens.push_back(sampler.choose(sloped_logits(), {}).token);
+  return tokens;
+}
+
+std::string refusal(const Sampling& sampling) {
+  try {
+    draw(sampling, 3);
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), Error::Kind::kInvalid);
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(Sampler, ASeedRepeatsAndTopKLimits) {
+  const Tokens tokens = draw({.top_k = 3, .seed = 7}, 60);
+  EXPECT_EQ(tokens, draw({.top_k = 3, .seed = 7}, 60));
+  EXPECT_NE(tokens, draw({.top_k = 3, .seed = 8}, 60));
+  EXPECT_EQ(std::set(tokens.begin(), tokens.end()), (std::set{500, 501, 502}));
+}
+
+TEST(Sampler, PenaltiesCountThePromptAndTheReply) {
+  EXPECT_EQ(draw({.temperature = 0, .presence_penalty = 2}, 3, {500}), (Tokens{501, 502, 503}));
+}
+
+TEST(Sampler, LogprobsAreTheModelsOwn) {
+  const std::vector<float> logits = sloped_logits();
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit);
+  Sampler sampler(vocabulary(), {.temperature = 0, .logit_bias = {{505, 9}}}, {}, 1024);
+  const Choice choice = sampler.choose(logits, 2);
+  EXPECT_EQ(choice.token, 505);
+  EXPECT_NEAR(choice.logprob, 4.5 - std::log(sum), 1e-5);
+  ASSERT_EQ(choice.top.size(), 2);
+  EXPECT_EQ(choice.top[1].token, 501);
+}
+
+TEST(Sampler, AGrammarOverridesEverySampler) {
+  for (Sampling sampling :
+       {Sampling{}, {.temperature = 1e-40F}, {.typical_p = 0.1F}, {.mirostat = 1}}) {
+    sampling.grammar = "root ::= <[7]> <[8]>";
+    const Tokens tokens = draw(sampling, 3);
+    EXPECT_EQ(tokens, (Tokens{7, 8, tokens[2]}));
+    EXPECT_TRUE(vocabulary().ends_reply(tokens[2]));
+  }
+}
+
+TEST(Sampler, ADeadEndIsAnErrorAndNotAnAbort) {
+  EXPECT_EQ(refusal({.ignore_eos = true, .grammar = "root ::= <[7]>"}),
+            "grammar: allows no next token");
+  EXPECT_EQ(refusal({.grammar = "root ::= <[99999]>"}), "grammar: allows no next token");
+}
+
+TEST(Sampler, NamesTheFieldAtFault) {
+  EXPECT_EQ(refusal({.logit_bias = {{-1, 1}}}), "logit_bias: there is no token -1");
+  EXPECT_EQ(refusal({.samplers = {"top_q"}}), "samplers: there is no sampler named `top_q`");
+  EXPECT_EQ(refusal({.mirostat = 3}), "mirostat: must be 0, 1 or 2");
+  EXPECT_EQ(refusal({.repeat_penalty = 0}), "repeat_penalty: must be above 0");
+}
+
+TEST(Grammar, TakesWhatLibllamaTakes) {
+  EXPECT_EQ(
+      refusal({.grammar = "# a list\r\nroot ::= item{3, } (\n  \",\" ws item # more\n)* .?\r\n"
+                          "item ::= [^\\]\"é-ü] | \"\\\"é\" |\n  !<think> | <[5]>+\n"
+                          "ws ::= | \" \"{0,1999}"}),
+      "accepted");
+}
+
+TEST(Grammar, RefusesWhatWouldCrashLibllama) {
+  std::string chain = "root ::= r0\nr50000 ::= \"a\"\n";
+  for (int i = 0; i < 50000; ++i) {
+    chain += "r" + std::to_string(i) + " ::= r" + std::to_string(i + 1) + "\n";
+  }
+  std::string doubling = "root ::= r\nr" + std::string(40, 'x') + " ::= \"a\"\n";
+  for (std::string name = "r"; name.size() <= 40; name += 'x') {
+    doubling += name + " ::= " + name + "x \"a\" | " + name + "x \"b\"\n";
+  }
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"root ::= " + std::string(100000, '('), "nested more than 100 deep"},
+      {"a ::= \"x\"\nroot ::= a{5,2}", "line 2: a repetition's upper bound"},
+      {"root ::= b root \"x\" | \"y\"\nb ::= c\nc ::= | \"z\"", "`root` is left-recursive"},
+      {"root ::= \"" + std::string(100000, 'a') + "\"{1999}", "more than 2000000 elements"},
+      {chain, "nested too deeply"},
+      {doubling, "more than 50000 ways"},
+      {"root ::= item", "`item` is not defined"},
+      {"start ::= \"a\"", "`root` is not defined"},
+      {"root ::= \"a", "line 1: expected \""},
+  };
+  for (const auto& [grammar, problem] : cases) {
+    EXPECT_PRED_FORMAT2(::testing::IsSubstring, problem, refusal({.grammar = grammar}));
+  }
+}
+
+}  // namespace
+}  // namespace reprise::engine

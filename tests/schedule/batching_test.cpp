@@ -1,0 +1,161 @@
+#include "schedule/stepper.h"
+
+namespace reprise::schedule {
+namespace {
+
+Request lean(Tokens prompt, int max_tokens) {
+  Request request = ask(std::move(prompt), max_tokens);
+  request.top_logprobs.reset();
+  return request;
+}
+
+TEST(Batching, ContinuingAResidentChatLoadsNothingEvenWithoutRam) {
+  Stepper server("hybrid", exact_options(1), 0);
+  const Tokens chat = noise(300, 1);
+  server.serve(ask(chat));
+  llama_faults() = {};
+  const Answer& answer = server.serve(ask(chat + noise(20, 2)));
+  EXPECT_EQ(llama_faults().loads + llama_faults().saves, 0);
+  EXPECT_EQ(answer.read(), 20);
+  expect_cold("hybrid", chat + noise(20, 2), answer);
+}
+
+TEST(Batching, ASideRequestSparesAChatThatRamCannotHold) {
+  Stepper server("attention", exact_options(2), 0);
+  const Tokens chat = noise(500, 1);
+  server.serve(ask(chat));
+  EXPECT_EQ(server.serve(ask(first(chat, 100) + noise(20, 2), 40)).read(), 20);
+  EXPECT_EQ(server.serve(ask(chat + noise(20, 3))).read(), 20);
+}
+
+TEST(Batching, AHangUpStopsTheWorkAndKeepsIt) {
+  for (const Position stop_at : {256, 599, 600}) {
+    Stepper server("hybrid", exact_options(1));
+    const Tokens prompt = noise(600, 1);
+    Answer& dropped = server.submit(ask(prompt, 50));
+    server.step_until([&] { return dropped.done >= stop_at; });
+    dropped.channel->cancel();
+    server.serve(ask(noise(10, 2)));
+    EXPECT_EQ(llama_faults().decoded_tokens, stop_at + 10);
+
+    const Answer& retry = server.serve(ask(prompt));
+    EXPECT_EQ(retry.read(), std::max(1, 600 - stop_at));
+    expect_cold("hybrid", prompt, retry);
+  }
+}
+
+TEST(Batching, ASharedPrefixIsReadOnce) {
+  for (const int sequences : {1, 3}) {
+    Stepper server("hybrid", exact_options(sequences));
+    const auto prompt = [](unsigned chat) { return noise(300, 0) + noise(30, 10 + chat); };
+    std::vector<Answer*> answers;
+    for (unsigned chat = 0; chat < 4; ++chat) answers.push_back(&server.submit(ask(prompt(chat))));
+    for (Answer* answer : answers) server.finish(*answer);
+    EXPECT_EQ(llama_faults().decoded_tokens, 300 + (4 * 30));
+    expect_cold("hybrid", prompt(3), *answers[3]);
+  }
+}
+
+TEST(Batching, ALongPromptStallsNeitherAReplyNorAShortPrompt) {
+  Stepper server("attention", exact_options(3));
+  const Answer& reply = server.submit(lean(noise(10, 1), 3000));
+  server.step_until([&] { return !reply.tokens.empty(); });
+  const Answer& slow = server.submit(lean(noise(1000, 2), 1));
+  server.step_until([&] { return slow.done > 0; });
+  server.serve(lean(noise(100, 3), 1));
+  EXPECT_LT(slow.done, 500);
+  server.step_until([&] { return slow.finished; });
+  EXPECT_GE(reply.tokens.size(), 1000 / 128);
+}
+
+TEST(Batching, TwoGrowingRepliesThatRunOutOfCellsBothFinish) {
+  for (const char* kind : {"hybrid", "window"}) {
+    const auto request = [](unsigned seed) {
+      Request sampled = ask(noise(40, seed), 380);
+      sampled.sampling = {.top_k = 3, .seed = seed, .ignore_eos = true};
+      return sampled;
+    };
+    Stepper server(kind, exact_options(2, 768));
+    Answer& older = server.submit(request(1));
+    Answer& younger = server.submit(request(2));
+    server.finish(older);
+    EXPECT_GT(younger.tokens.size(), 300);  // they ran together, until it was parked
+    EXPECT_LT(younger.tokens.size(), 370);
+    server.finish(younger);
+    EXPECT_EQ(llama_faults().decoded_tokens, 2 * (40 + 379));
+    expect_cold(kind, noise(40, 2), younger);
+    EXPECT_EQ(younger.tokens, Stepper(kind).serve(request(2)).tokens);  // its sampler went on
+  }
+}
+
+TEST(Batching, ARequestWaitsUntilItsCellsAreFree) {
+  Stepper server("attention", exact_options(2, 1024));
+  Answer& older = server.submit(lean(noise(600, 1), 20));
+  Answer& younger = server.submit(lean(noise(600, 2), 20));
+  server.finish(older);
+  EXPECT_EQ(younger.done, 0);
+  EXPECT_EQ(server.finish(younger).tokens.size(), 20);
+}
+
+TEST(Batching, AReplyEndsWhereTheContextDoes) {
+  Stepper server("window", exact_options(2, 256));
+  const Answer& answer = server.serve(lean(noise(250, 1), 100));
+  EXPECT_EQ(answer.finished->ending, Ending::kContextFull);
+  EXPECT_EQ(answer.tokens.size(), 6);
+}
+
+TEST(Packing, AnIdleNeighbourLeaves) {
+  Stepper server("hybrid");
+  const Tokens neighbour = noise(2000, 1);
+  server.serve(lean(neighbour, 3));
+  server.serve(lean(noise(100, 2), 260));
+  EXPECT_EQ(server.loop.engine().cells().extent(), 359);
+  EXPECT_EQ(server.serve(lean(neighbour + noise(5, 3), 1)).read(), 6);
+}
+
+TEST(Packing, AStrandedReplyIsPackedAgain) {
+  Stepper server("hybrid");
+  const Answer& neighbour = server.submit(lean(noise(2000, 1), 1000));
+  server.step_until([&] { return !neighbour.tokens.empty(); });
+  Answer& stranded = server.submit(ask(noise(100, 2), 700));
+  server.step_until([&] { return stranded.tokens.size() > 10; });
+  ASSERT_GT(server.loop.engine().cells().extent(), 2100);
+
+  neighbour.channel->cancel();
+  llama_faults() = {};
+  const std::size_t written = stranded.tokens.size();
+  server.finish(stranded);
+  EXPECT_EQ(server.loop.engine().cells().extent(), 799);
+  EXPECT_EQ(llama_faults().decoded_tokens, 700 - written);
+  expect_cold("hybrid", noise(100, 2), stranded);
+}
+
+TEST(Packing, ARestoreDoesNotLandInTheHolesOfInterleavedReplies) {
+  Stepper server("attention");
+  const Tokens chat = noise(1000, 1);
+  server.serve(lean(chat, 2));
+  const Answer& leaving = server.submit(lean(noise(10, 2), 1000));
+  const Answer& staying = server.submit(lean(noise(10, 3), 1000));
+  server.step_until([&] { return staying.tokens.size() > 200; });
+  leaving.channel->cancel();
+
+  const Answer& restored = server.submit(lean(chat + noise(5, 4), 1));
+  server.step();
+  EXPECT_GE(restored.done, 1000);
+  const engine::Engine& engine = server.loop.engine();
+  const SequenceId shorter = engine.length(0) < engine.length(1) ? 0 : 1;
+  std::vector<Position> only_staying(2);
+  only_staying[shorter] = 200;
+  EXPECT_EQ(engine.cells().footprint(only_staying).extent, 200);
+}
+
+TEST(Packing, IdleTimeSavesFinishedSpans) {
+  Stepper server("attention", exact_options(1));
+  server.serve(lean(noise(2100, 1), 1));
+  while (server.step()) {
+  }
+  EXPECT_EQ(server.loop.tree().unsaved(0), 2100 - (2 * kSpanTokens));
+}
+
+}  // namespace
+}  // namespace reprise::schedule

@@ -1,0 +1,1 @@
+reprise_test(store SOURCES buffer_pool_test.cpp)
