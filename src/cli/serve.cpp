@@ -71,9 +71,8 @@ void serve(const Settings& settings, Arguments arguments) {
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens});
   spdlog::info("devices: {}", engine::describe_devices());
-  spdlog::info("model: {} ({}), context {}, parallel {}, threads {}", source.name,
-               facts.description, scheduler.context(), options.engine.sequences,
-               options.engine.threads);
+  spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
+               facts.description, options.engine.threads, options.engine.batch_threads);
   spdlog::info("listening on {}", url(settings.host, server->port()));
 
   wait_for_stop_signal();
