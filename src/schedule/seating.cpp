@@ -35,48 +35,57 @@ bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
 
 bool Seating::tidy(const Demand& demand, int steps) {
   if (!engine_.uses_cells()) return false;
-  const cache::Plan before = plan(demand);
-  steps += expected_steps(demand, before);
-  const engine::CellPool& cells = engine_.cells();
-  const engine::Cells added = length(demand.tokens) - before.shared + demand.promised;
-  const engine::Footprint needed = footprint(before);
-  const engine::Cells packed = needed.used + added;
+  cache::Plan next = plan(demand);
+  if (!demand.tokens.empty() && choose(next) != next.source) {
+    keeper_.vacate(choose(next), pins_of(next));  // it has to go anyway, and may leave holes
+    next = plan(demand);
+  }
+  steps += expected_steps(demand, next);
+  const engine::Cells added = length(demand.tokens) - next.shared + demand.promised;
+  return send_idle_away(next, added, steps) && repacking_pays(next, added, steps);
+}
 
+// Returns whether all but the source are gone.
+bool Seating::send_idle_away(const cache::Plan& plan, engine::Cells added, int steps) {
+  const engine::CellPool& cells = engine_.cells();
+  Move move{.extent = std::max(cells.extent(), cells.used() + added)};
   std::vector<SequenceId> leaving;
-  Move leave{.extent = std::max(cells.extent(), cells.used() + added)};
-  bool all_leave = true;
+  bool all_can = true;
   for (const SequenceId sequence : idle()) {
-    if (engine_.length(sequence) == 0 || before.source == sequence) continue;
+    const Position tokens = engine_.length(sequence);
+    if (tokens == 0 || plan.source == sequence) continue;
     leaving.push_back(sequence);
-    if (!can_park(leaving, before)) {
+    if (!can_park(leaving, plan)) {
       leaving.pop_back();
-      all_leave = false;
+      all_can = false;
       continue;
     }
-    leave.saved += engine_.length(sequence);
-    leave.copied +=
-        keeper_.tree().unsaved(sequence) + (engine_.length(sequence) / 2);  // may return
+    move.saved += tokens;
+    move.copied += keeper_.tree().unsaved(sequence) + (tokens / 2);  // it may come back
   }
-  leave.saved = std::min(leave.saved, leave.extent - packed);
-  if (!leaving.empty()) {
-    if (!pays(leave, steps, engine_.shape(), weight_bytes_, rates_)) return false;
-    park(leaving, before);
-  }
+  if (leaving.empty()) return all_can;
+  move.saved = std::min(move.saved, move.extent - footprint(plan).used - added);
+  if (!pays(move, steps, engine_.shape(), weight_bytes_, rates_)) return false;
+  park(leaving, plan);
+  return all_can;
+}
 
+bool Seating::repacking_pays(const cache::Plan& plan, engine::Cells added, int steps) const {
+  const engine::Footprint kept = footprint(plan);
+  const engine::Cells holes = kept.extent - kept.used;
+  if (holes == 0) return false;
+  Move move{.extent = std::max(kept.extent, kept.used + added),
+            .saved = std::max(0, holes - added),
+            .copied = kept.used,
+            .scattered = std::min(holes + kSpanTokens, plan.resume - plan.shared)};
   std::vector<SequenceId> staying;
-  Move repack{.extent = std::max(needed.extent, packed), .copied = needed.used};
-  repack.saved = repack.extent - packed;
-  if (const engine::Cells holes = needed.extent - needed.used; holes > 0) {
-    repack.scattered = std::min(holes + kSpanTokens, before.resume - before.shared);
-  }
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (engine_.length(sequence) == 0) continue;
     staying.push_back(sequence);
-    repack.copied += keeper_.tree().unsaved(sequence);
-    repack.checkpoints += 2;
+    move.copied += keeper_.tree().unsaved(sequence);
+    move.checkpoints += 2;
   }
-  return all_leave && pays(repack, steps, engine_.shape(), weight_bytes_, rates_) &&
-         can_park(staying, before);
+  return pays(move, steps, engine_.shape(), weight_bytes_, rates_) && can_park(staying, plan);
 }
 
 SequenceId Seating::seat(const Demand& demand) {

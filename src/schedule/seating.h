@@ -45,6 +45,8 @@ class Seating {
  private:
   std::vector<SequenceId> idle() const;  // longest idle first
   engine::Footprint footprint(const cache::Plan& plan) const;
+  bool send_idle_away(const cache::Plan& plan, engine::Cells added, int steps);
+  bool repacking_pays(const cache::Plan& plan, engine::Cells added, int steps) const;
   bool can_park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const;
   void park(const std::vector<SequenceId>& sequences, const cache::Plan& plan);
   SequenceId choose(const cache::Plan& plan) const;
