@@ -13,7 +13,7 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "store": ("base/",),
     "schedule": ("base/", "engine/", "cache/", "store/"),
     "chat": ("base/", "store/", "engine/vocabulary.h"),
-    "api": ("base/", "chat/", "schedule/"),
+    "api": ("base/", "chat/", "schedule/", "engine/vocabulary.h"),
     "cli": ("base/", "engine/", "cache/", "store/", "schedule/", "chat/", "api/"),
 }
 GUARDED = ("../", *(f"{layer}/" for layer in ALLOWED), *ALLOWED["engine"])
