@@ -4,6 +4,10 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, State, Value};
 use minijinja_contrib::pycompat;
 
+/// `src/chat/markers.cpp` puts this noncharacter in text and must find it again, so it is never
+/// escaped.
+pub const CUT: char = '\u{fdd0}';
+
 pub fn install(env: &mut Environment) {
     use ValueKind::{Bool, Iterable, Map, Number, Seq, String, Undefined};
 
@@ -63,12 +67,26 @@ fn repr(value: &Value) -> String {
         format!("{}: {}", repr(&key), repr(&item))
     };
     match value.kind() {
+        ValueKind::String => escape_unprintable(&format!("{value:?}")),
         ValueKind::Map => format!("{{{}}}", join(&entry)),
         ValueKind::Seq | ValueKind::Iterable if !value.is_tuple() => {
             format!("[{}]", join(&|item| repr(&item)))
         }
         _ => as_float(value).map_or_else(|| format!("{value:?}"), float),
     }
+}
+
+/// minijinja quotes a string as Python does, but escapes only control characters.
+fn escape_unprintable(quoted: &str) -> String {
+    // Rust's idea of printable is Python's, except at the start of a string.
+    let prints = |c: char| c.is_ascii() || format!(" {c}").escape_debug().nth(1) == Some(c);
+    let escape = |c: char| match u32::from(c) {
+        _ if c == CUT || prints(c) => c.to_string(),
+        code @ ..=0xff => format!("\\x{code:02x}"),
+        code @ ..=0xffff => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    };
+    quoted.chars().map(escape).collect()
 }
 
 /// Python counts the four ASCII separators as white space.

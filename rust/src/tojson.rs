@@ -7,8 +7,6 @@ use minijinja::{Error, ErrorKind, Value};
 
 use crate::python;
 
-/// `src/chat/markers.cpp` puts this noncharacter in text, and must find it again after the render.
-const CUT: char = '\u{fdd0}';
 const WIDEST_INDENT: usize = 64;
 
 pub fn filter(value: &Value, ascii: Option<bool>, options: Kwargs) -> Result<String, Error> {
@@ -106,7 +104,7 @@ impl Writer {
             return Ok(());
         }
         for c in quoted.chars() {
-            if c <= '~' || c == CUT {
+            if c <= '~' || c == python::CUT {
                 self.out.push(c);
                 continue;
             }

@@ -3,17 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <format>
 
 #include "api/sampling_fields.h"
 #include "chat/prompter.h"
 
 namespace reprise::api {
 namespace {
-
-// Every token of the reply is checked against them, on the engine's thread.
-constexpr std::size_t kMostStops = 256;
-constexpr std::size_t kLongestStop = 1024;
 
 void refuse_unsupported(const Field& body) {
   constexpr const char* kUseGrammar = "structured output is not supported; use a GBNF `grammar`";
@@ -33,12 +28,9 @@ void refuse_unsupported(const Field& body) {
 
 std::vector<std::string> read_stops(const Field& field) {
   const std::vector<Field> items = field.json().is_string() ? std::vector{field} : field.items();
-  if (items.size() > kMostStops) field.refuse(std::format("has more than {} strings", kMostStops));
   std::vector<std::string> stops;
   for (const Field& item : items) {
-    const std::string& stop = item.text();
-    if (stop.size() > kLongestStop) item.refuse(std::format("is over {} bytes", kLongestStop));
-    if (!stop.empty()) stops.push_back(stop);
+    if (!item.text().empty()) stops.push_back(item.text());
   }
   return stops;
 }

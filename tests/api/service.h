@@ -1,0 +1,18 @@
+#pragma once
+
+#include "api/server.h"
+#include "chat/prompter.h"
+#include "engine/model.h"
+#include "schedule/scheduler.h"
+
+namespace reprise::api {
+
+// The real layers below the routes, on a tiny model that runs one request at a time.
+struct TinyService {
+  engine::Model model{{.path = "models/attention.gguf"}};
+  chat::Prompter prompter{model.vocabulary(), {}};
+  schedule::Scheduler scheduler{model, {.engine = {.context = 65536, .sequences = 1}}};
+  Service service{.prompter = prompter, .scheduler = scheduler};
+};
+
+}  // namespace reprise::api

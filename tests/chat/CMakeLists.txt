@@ -1,0 +1,10 @@
+reprise_test(chat
+  SOURCES adapt_test.cpp prompter_test.cpp reply_parser_test.cpp
+  LIBRARIES rapidcheck)
+
+add_executable(render_template render_template.cpp)
+target_link_libraries(render_template PRIVATE reprise_chat)
+add_test(NAME jinja
+  COMMAND Python3::Interpreter -m pytest -q tests/chat/test_jinja.py
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(jinja PROPERTIES ENVIRONMENT RENDER_TEMPLATE=$<TARGET_FILE:render_template>)

@@ -1,0 +1,25 @@
+// For test_jinja.py. Reads a template and its variables' JSON text, as a pair on each line, and
+// answers each with a line: {"text": ...} or {"error": ...}.
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+#include <string>
+
+#include "base/error.h"
+#include "chat/jinja.h"
+
+int main() try {
+  using nlohmann::json;
+  // Reading flushes the answers, since std::cin is tied to std::cout.
+  for (std::string line; std::getline(std::cin, line);) {
+    const auto [source, variables] = json::parse(line).get<std::pair<std::string, std::string>>();
+    try {
+      std::cout << json{{"text", reprise::chat::Jinja(source).render(variables)}} << '\n';
+    } catch (const reprise::Error& error) {
+      std::cout << json{{"error", error.what()}} << '\n';
+    }
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

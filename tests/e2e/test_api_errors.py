@@ -1,0 +1,118 @@
+"""Bad input gets a 4xx that names the field, and the server goes on."""
+
+import copy
+import random
+
+import pytest
+
+CHAT = "/v1/chat/completions"
+HELLO = {"role": "user", "content": "hi"}
+IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        ({"messages": None}, "messages"),
+        ({"messages": []}, "messages"),
+        ({"messages": "hi"}, "messages"),
+        ({"messages": ["hi"]}, "messages[0]"),
+        ({"messages": [HELLO, {"role": "robot", "content": ""}]}, "messages[1].role"),
+        ({"messages": [{"role": "user"}]}, "messages[0].content"),
+        ({"messages": [{"role": "user", "content": 1}]}, "messages[0].content"),
+        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0].type"),
+        ({"tools": [{"type": "function"}]}, "tools[0].function"),
+        ({"tool_choice": "required"}, "tool_choice"),
+        (
+            {"chat_template_kwargs": {"enable_thinking": "false"}},
+            "chat_template_kwargs.enable_thinking",
+        ),
+        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"json_schema": {}}, "json_schema"),
+        ({"temperature": "hot"}, "temperature"),
+        ({"temperature": 1e300}, "temperature"),
+        ({"top_p": 1.5}, "top_p"),
+        ({"top_k": 2.5}, "top_k"),
+        ({"max_tokens": -5}, "max_tokens"),
+        ({"max_tokens": 2**64}, "max_tokens"),
+        ({"repeat_penalty": 0}, "repeat_penalty"),
+        ({"seed": "1"}, "seed"),
+        ({"n": 2}, "n"),
+        ({"stream": "yes"}, "stream"),
+        ({"stop": [1]}, "stop[0]"),
+        ({"top_logprobs": 2}, "top_logprobs"),
+        ({"logit_bias": {"99999999999": 1}}, "logit_bias.99999999999"),
+        ({"logit_bias": [[1]]}, "logit_bias[0]"),
+        ({"samplers": ["best"]}, "samplers"),
+        ({"grammar": "root ::= ("}, "grammar"),
+    ],
+)
+def test_a_bad_field_is_named(server, fields, name):
+    status, answer = server.call(CHAT, {"messages": [HELLO], "max_tokens": 1} | fields)
+    assert (status, answer["error"]["param"]) == (400, name)
+    assert answer["error"]["message"].startswith(f"{name}: ")
+
+
+BODIES = {
+    "empty": (CHAT, b"", 400, "body"),
+    "cut short": (CHAT, b"{", 400, "not valid JSON"),
+    "no object": (CHAT, b"[]", 400, "must be a JSON object"),
+    "deep": (CHAT, b"[" * 200_000, 400, "nesting"),
+    "wide": (CHAT, {str(n): 0 for n in range(20_000)}, 400, "keys"),
+    "not UTF-8": (CHAT, b'{"messages": "\xff"}', 400, "UTF-8"),
+    "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "surrogate"),
+    "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
+    "huge": (CHAT, b" " * (33 << 20), 413, "32 MiB"),
+    "no prompt": ("/completion", {}, 400, "prompt: is required"),
+    "empty prompt": ("/completion", {"prompt": []}, 400, "prompt"),
+    "two prompts": ("/v1/completions", {"prompt": ["a", "b"]}, 400, "several prompts"),
+    "unknown token": ("/completion", {"prompt": [1, 10**9]}, 400, "prompt[1]"),
+    "negative token": ("/detokenize", {"tokens": [-5]}, 400, "tokens[0]"),
+    "no route": ("/v1/nothing", {}, 404, "POST /v1/nothing"),
+}
+
+
+@pytest.mark.parametrize("case", BODIES)
+def test_a_bad_body_is_explained(server, case):
+    path, body, status, words = BODIES[case]
+    got, answer = server.call(path, body)
+    assert got == status
+    assert words in answer["error"]["message"]
+
+
+def places(value):
+    """Every (container, key) in a JSON value."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def test_no_value_in_any_field_is_a_server_error(server):
+    call = {"id": "1", "function": {"name": "f", "arguments": "{}"}}
+    valid = server.ok("/props")["default_generation_settings"]["params"] | {
+        "prompt": ["a", 400],
+        "messages": [
+            {"role": "user", "content": [{"type": "text", "text": "a"}]},
+            {"role": "assistant", "reasoning_content": "b", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": "c"},
+        ],
+        "tools": [{"type": "function", "function": {"name": "f", "parameters": {}}}],
+        "chat_template_kwargs": {"enable_thinking": True},
+        "logit_bias": [[400, 1]],
+        "dry_multiplier": 0.5,
+        "repeat_penalty": 1.1,
+        "response_fields": ["content"],
+        "stream_options": {"include_usage": True},
+    }
+    odd = [None, True, 0, 1, 2, -1, 1e-40, 1e6, -1e6, 2**31 - 1, 2**63, "", "\0~/é", [], [[]], {}]
+    rng, accepted = random.Random(1), 0
+    for _ in range(600):
+        body = copy.deepcopy(valid)
+        for container, key in rng.sample(list(places(body)), rng.randint(1, 2)):
+            container[key] = copy.deepcopy(rng.choice(odd))
+        path = rng.choice([CHAT, "/completion", "/v1/completions"])
+        status, answer = server.call(path, body | {"n_predict": 3})
+        assert status in (200, 400), (answer, body)
+        accepted += status == 200
+    assert 100 < accepted < 500
