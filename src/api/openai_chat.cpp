@@ -8,6 +8,7 @@
 #include "api/request_fields.h"
 #include "api/routes.h"
 #include "chat/prompter.h"
+#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
@@ -70,7 +71,8 @@ std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body) {
       choice && choice.json() != "auto" && choice.json() != "none") {
     choice.refuse(R"(only "auto" and "none" are supported)");
   }
-  chat::Prompt prompt = service.prompter.prompt(read_conversation(body));
+  chat::Prompt prompt =
+      service.prompter.prompt(read_conversation(body), service.scheduler.context());
   request.prompt = std::move(prompt.tokens);
   request.boundaries = prompt.boundaries;
   request.spelled = std::move(prompt.spelled);

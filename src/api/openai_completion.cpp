@@ -8,6 +8,7 @@
 #include "api/routes.h"
 #include "api/token_fields.h"
 #include "chat/prompter.h"
+#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
@@ -39,7 +40,8 @@ class TextWriter : public Writer {
 
 std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body) {
   schedule::Request request = read_request(body, service);
-  request.prompt = read_prompt(body["prompt"], service.prompter.vocabulary());
+  request.prompt =
+      read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
   auto writer = std::make_unique<TextWriter>(Envelope(service, body, request, kNames));
   return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
 }

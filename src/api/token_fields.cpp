@@ -50,16 +50,17 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
   return tokens;
 }
 
-Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary) {
+Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context) {
   const Json& value = field.json();
   const bool is_list = value.is_array() && !value.empty() &&
                        std::ranges::none_of(value, [](const Json& v) { return v.is_number(); });
   if (is_list && value.size() > 1) field.refuse("holds several prompts; send a request for each");
-  Tokens tokens = read_tokens(is_list ? field.items().front() : field, vocabulary,
-                              {.add_special = true, .parse_special = true});
+  const Field prompt = is_list ? field.items().front() : field;
+  const bool is_text = prompt.json().is_string();
+  if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
+  Tokens tokens = read_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
   // Text from /apply-template already opens with a BOS.
-  const Json& start = is_list ? value.front() : value;
-  if (start.is_string() && vocabulary.adds_bos() && tokens.size() > 1 && tokens[0] == tokens[1]) {
+  if (is_text && vocabulary.adds_bos() && tokens.size() > 1 && tokens[1] == vocabulary.bos()) {
     tokens.erase(tokens.begin());
   }
   return tokens;

@@ -17,7 +17,7 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
                    engine::TokenizeOptions options);
 
 // A completion's prompt: the above, or a list that holds one of them.
-Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary);
+Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context);
 
 // [[token, bias], ...] or {token: bias}. A token may be text, and a bias of false bans it.
 std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary);

@@ -88,8 +88,9 @@ Prompter::Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& 
 
 Prompter::~Prompter() = default;
 
-Prompt Prompter::prompt(Conversation conversation) const {
+Prompt Prompter::prompt(Conversation conversation, Position context) const {
   const std::string escaped = parts_->render(conversation);
+  parts_->vocabulary.refuse_if_far_past(context, escaped);
   Tokens tokens = parts_->tokenize(escaped);
   const SharedText shared = find_shared_text(parts_->chat_template, conversation, escaped);
   const Boundaries boundaries = parts_->locate(shared, escaped, tokens);

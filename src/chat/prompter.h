@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,8 @@
 namespace reprise::chat {
 
 struct Conversation;
+
+inline constexpr Position kAnyLength = std::numeric_limits<Position>::max();
 
 struct PrompterOptions {
   std::string template_source;  // Jinja; empty is plain ChatML
@@ -30,8 +33,9 @@ class Prompter {
   Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options);
   ~Prompter();
 
-  // Both throw kInvalid if the template refuses the conversation.
-  Prompt prompt(Conversation conversation) const;
+  // Both throw kInvalid if the template refuses the conversation. A prompt that is far longer than
+  // `context` may be refused with kOverflow.
+  Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;
 
   const engine::Vocabulary& vocabulary() const;

@@ -2,6 +2,10 @@
 
 #include <llama.h>
 
+#include <cctype>
+
+#include "base/error.h"
+
 namespace reprise::engine {
 namespace {
 
@@ -22,6 +26,59 @@ Container filled(std::size_t guess, Call call) {
   return out;
 }
 
+Tokens tokenize_part(const llama_vocab* vocab, std::string_view text, TokenizeOptions options) {
+  if (options.continues) {
+    // SentencePiece opens every text with a space. A line break in front takes it instead.
+    const Tokens lead = tokenize_part(vocab, "\n", {});
+    Tokens tokens =
+        tokenize_part(vocab, "\n" + std::string(text), {.parse_special = options.parse_special});
+    if (common_prefix(tokens, lead) == length(lead)) {
+      tokens.erase(tokens.begin(), tokens.begin() + length(lead));
+      return tokens;
+    }
+  }
+  return filled<Tokens>(text.size() + 2, [&](Token* out, int room) {
+    return llama_tokenize(vocab, text.empty() ? "" : text.data(), static_cast<int>(text.size()),
+                          out, room, options.add_special, options.parse_special);
+  });
+}
+
+bool is_space(char c) {
+  return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+std::size_t character_start(std::string_view text, std::size_t at) {
+  for (int i = 0; i < 3 && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80U; ++i) --at;
+  return at;
+}
+
+// A place shortly before `at` that changes the tokens least: where punctuation follows a word,
+// or else not inside a marker.
+std::size_t gentle_cut(std::string_view text, std::size_t at) {
+  constexpr std::size_t kReach = 1024;
+  for (std::size_t cut = at; cut > at - kReach; --cut) {
+    if (std::ispunct(static_cast<unsigned char>(text[cut - 1])) != 0) continue;
+    for (const std::string_view mark : {",", "\"", "\uFF0C", "\u3002"}) {
+      if (text.substr(cut).starts_with(mark)) return cut;
+    }
+  }
+  const std::size_t marker = text.substr(at - kReach, kReach).find_last_of("<[");
+  return marker == std::string_view::npos ? character_start(text, at) : at - kReach + marker;
+}
+
+// How much of `text` one call may take. For many models libllama finds words with std::regex, which
+// recurses for each character: a word of 32,000 letters overflows an 8 MiB stack.
+std::size_t safe_size(std::string_view text) {
+  constexpr std::size_t kLongestWord = 4096;
+  std::size_t word = 0;
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    // Some models' words run on through line breaks and slashes.
+    if (is_space(text[at - 1]) && !is_space(text[at]) && text[at] != '/') word = at;
+    if (at - word == kLongestWord) return gentle_cut(text, at);
+  }
+  return text.size();
+}
+
 }  // namespace
 
 Vocabulary::Vocabulary(const llama_vocab* vocab)
@@ -34,24 +91,28 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
 }
 
 Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) const {
-  if (options.continues) {
-    // SentencePiece opens every text with a space. A line break in front takes it instead.
-    const Tokens lead = tokenize("\n", {});
-    Tokens tokens = tokenize("\n" + std::string(text), {.parse_special = options.parse_special});
-    if (common_prefix(tokens, lead) == length(lead)) {
-      tokens.erase(tokens.begin(), tokens.begin() + length(lead));
-      return tokens;
-    }
-  }
-  return filled<Tokens>(text.size() + 2, [&](Token* out, int room) {
-    return llama_tokenize(vocab_, text.empty() ? "" : text.data(), static_cast<int>(text.size()),
-                          out, room, options.add_special, options.parse_special);
-  });
+  Tokens tokens;
+  do {
+    const std::size_t size = safe_size(text);
+    const Tokens more = tokenize_part(vocab_, text.substr(0, size), options);
+    tokens.insert(tokens.end(), more.begin(), more.end());
+    text.remove_prefix(size);
+    options = {.parse_special = options.parse_special, .continues = true};
+  } while (!text.empty());
+  return tokens;
+}
+
+void Vocabulary::refuse_if_far_past(Position context, std::string_view text) const {
+  const std::size_t sample = std::size_t{16} * context;  // prose has about 4 bytes a token
+  if (text.size() <= sample) return;
+  if (length(tokenize(text.substr(0, character_start(text, sample)), {})) / 2 <= context) return;
+  throw Error(Error::Kind::kOverflow, "This model's maximum context length is " +
+                                          std::to_string(context) +
+                                          " tokens, and the prompt is several times that");
 }
 
 std::vector<std::size_t> Vocabulary::token_ends(TokenView tokens, std::string_view text) const {
   // Tokenizers add a BOS and opening spaces, and swallow white space beside some markers.
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   std::vector<std::size_t> ends;
   ends.reserve(tokens.size());
   std::size_t at = 0;

@@ -25,6 +25,9 @@ class Vocabulary {
   explicit Vocabulary(const llama_vocab* vocab);
 
   Tokens tokenize(std::string_view text, TokenizeOptions options) const;
+  // Throws kOverflow if the start of `text` is enough to tell that it cannot fit, since tokenising
+  // all of a huge one takes seconds and gigabytes.
+  void refuse_if_far_past(Position context, std::string_view text) const;
   // For each of `tokens`, the offset in `text` at which it ends. They must be its tokenisation.
   std::vector<std::size_t> token_ends(TokenView tokens, std::string_view text) const;
 

@@ -106,7 +106,7 @@ def test_values_print_as_in_python(render, expression):
         "{% for k, x in v.items() %}{{ k }}{{ loop.previtem is defined }}{% endfor %}",
         "{% for x in range(9) %}{% if x == 3 %}{% break %}{% endif %}{{ x }}{% endfor %}",
         "{% set n = namespace(a=1) %}{% for x in v %}{% set n.a = n.a + 1 %}{% endfor %}{{ n.a }}",
-        "{{ t.strip() }}|{{ t.lstrip() }}|{{ t.rstrip('\n') }}|{{ t.split('a')[-1] }}|{{ t[::-1] }}",
+        "{{ t.strip() }}|{{ t.lstrip() }}|{{ t.rstrip('\n') }}|{{ t.split('a')[-1] }}{{ t[::-1] }}",
         "{{ t.startswith(' ') }}{{ t | length }}{{ v.get('q', 2) }}{{ v.z[2:4] }}{{ 7 / 2 }}",
         "{{ u }}{{ u | length }}{{ u is iterable }}{{ u | trim }}{{ v.u is defined }}",
         "{{ v | dictsort | map('first') | join(',') }}{{ v.keys() | list }}",

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from conversation import dictate
-from harness import ONE_WORD
+from harness import ONE_WORD, Server, tiny_model
 
 ENDLESS = {"prompt": "a"} | ONE_WORD
 
@@ -28,6 +28,38 @@ def test_tokenize_and_back(server):
     assert [entry["piece"] for entry in entries] == [[0xC3], [0xA9], "\0", " ", "<|im_end|>"]
     plain = server.ok("/tokenize", {"content": "<|im_end|>", "parse_special": False})["tokens"]
     assert len(plain) == len("<|im_end|>")
+
+
+def variant(folder, *swaps):
+    """A server for the tiny model with some bytes of its header replaced."""
+    data = tiny_model("attention").read_bytes()
+    for old, new in swaps:
+        assert old in data
+        data = data.replace(old, new, 1)
+    (folder / "variant.gguf").write_bytes(data)
+    return Server(folder / "variant.gguf")
+
+
+def test_a_very_long_word_does_not_overflow_the_stack(tmp_path):
+    with variant(tmp_path, (b"qwen2", b"bloom")) as server:  # which splits words with std::regex
+        for text in ("a" * 100_000, "猫" * 50_000, "a-" * 50_000, " " * 100_000):
+            assert server.ok("/detokenize", {"tokens": server.tokens(text)})["content"] == text
+        for size in range(4085, 4097):
+            assert server.tokens("<|im_end|>")[0] in server.tokens("a" * size + "<|im_end|>")
+
+
+@pytest.mark.parametrize("opening", [b"{{ bos_token }}", b"{{- '' + '' -}}"])
+def test_a_prompt_has_one_bos(tmp_path, opening):
+    flag = b"add_bos_token\7\0\0\0"
+    swaps = [(flag + b"\0", flag + b"\1"), (b"{#- ChatML with a th", opening + b"{#-  ")]
+    with variant(tmp_path, *swaps) as server:
+        messages = [{"role": "user", "content": "a"}]
+        text = server.render(messages)
+        raw = server.ok("/completion", {"prompt": text, "n_predict": 0})
+        chat = server.ok("/v1/chat/completions", {"messages": messages, "max_tokens": 0})
+    assert text.startswith("<|endoftext|>") == (b"bos" in opening)
+    assert raw["prompt"] == "<|endoftext|>" + text.removeprefix("<|endoftext|>")
+    assert chat["usage"]["prompt_tokens"] == raw["tokens_evaluated"]
 
 
 def test_loose_messages_render_as_clean_ones(server):

@@ -63,6 +63,7 @@ BODIES = {
     "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "surrogate"),
     "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
     "huge": (CHAT, b" " * (33 << 20), 413, "32 MiB"),
+    "a book": ("/completion", {"prompt": "a b " * 10**6}, 400, "is 8192 tokens, and the prompt is"),
     "no prompt": ("/completion", {}, 400, "prompt: is required"),
     "empty prompt": ("/completion", {"prompt": []}, 400, "prompt"),
     "two prompts": ("/v1/completions", {"prompt": ["a", "b"]}, 400, "several prompts"),

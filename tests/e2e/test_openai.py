@@ -48,7 +48,11 @@ def test_thinking_can_be_turned_off(ask):
 
 def test_characters_split_across_tokens_arrive_whole(ask):
     # libllama's token rules take only whole characters.
-    assert ask("é</think>猫 😀", grammar='root ::= "é</think>猫 😀"', max_tokens=30) == ("é", "猫 😀", "stop")
+    assert ask("é</think>猫 😀", grammar='root ::= "é</think>猫 😀"', max_tokens=30) == (
+        "é",
+        "猫 😀",
+        "stop",
+    )
 
 
 def test_a_stop_string_is_left_out(ask):
