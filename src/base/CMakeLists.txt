@@ -1,1 +1,4 @@
-reprise_layer(base SOURCES system.cpp LIBRARIES Threads::Threads)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+reprise_layer(base SOURCES key.cpp system.cpp LIBRARIES Threads::Threads)
+target_include_directories(reprise_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -60,7 +60,8 @@ std::optional<double> price(const Stop& stop, const Outlook& outlook, Position g
     return stop.heat * tokens / static_cast<double>(stop.bytes + stop.tail_bytes);
   }
   if (stop.bytes == 0 || !outlook.keeps_bound) return std::nullopt;
-  return (stop.wanted + outlook.edits) * gap / static_cast<double>(stop.bytes);
+  const double tokens = (stop.wanted * (gap + kMissTokens)) + (outlook.edits * gap);
+  return tokens / static_cast<double>(stop.bytes);
 }
 
 }  // namespace

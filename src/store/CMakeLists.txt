@@ -1,1 +1,1 @@
-reprise_layer(store SOURCES buffer_pool.cpp LAYERS base)
+reprise_layer(store SOURCES buffer_pool.cpp notebook.cpp LAYERS base)

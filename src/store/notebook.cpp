@@ -1,0 +1,39 @@
+#include "store/notebook.h"
+
+#include <utility>
+
+namespace reprise::store {
+namespace {
+
+std::size_t weight(const std::string& value) {
+  constexpr std::size_t kOverhead = 160;  // its list and map nodes
+  return value.size() + kOverhead;
+}
+
+}  // namespace
+
+Notebook::Notebook(std::size_t limit) : limit_(limit) {}
+
+std::optional<std::string> Notebook::get(Key key) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = by_key_.find(key);
+  if (entry == by_key_.end()) return std::nullopt;
+  notes_.splice(notes_.begin(), notes_, entry->second);
+  return entry->second->second;
+}
+
+void Notebook::put(Key key, std::string value) {
+  const std::scoped_lock lock(mutex_);
+  const auto forget = [this](Key old) {
+    if (const auto entry = by_key_.extract(old)) {
+      bytes_ -= weight(entry.mapped()->second);
+      notes_.erase(entry.mapped());
+    }
+  };
+  forget(key);
+  bytes_ += weight(value);
+  by_key_[key] = notes_.emplace(notes_.begin(), key, std::move(value));
+  while (bytes_ > limit_) forget(notes_.back().first);
+}
+
+}  // namespace reprise::store

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/key.h"
+
+namespace reprise::store {
+
+// Small values by key, such as the tokens of a reply. The least recently used go when they exceed
+// the limit. Any thread but the engine's may call it.
+class Notebook {
+ public:
+  explicit Notebook(std::size_t limit);
+
+  std::optional<std::string> get(Key key);
+  // Replaces an earlier value.
+  void put(Key key, std::string value);
+
+ private:
+  using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
+
+  std::size_t limit_;
+  std::mutex mutex_;
+  Notes notes_;
+  std::map<Key, Notes::iterator> by_key_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace reprise::store
