@@ -9,6 +9,7 @@ dependencies:
   - cpp-httplib=0.43.2
   - fmt=12
   - libcurl=8
+  - libsqlite=3
   - nlohmann_json=3.12.0
   - spdlog=1.17.0
   - xxhash=0.8.3
