@@ -14,6 +14,9 @@ struct LogitBias {
   float bias = 0;  // minus infinity bans the token
 };
 
+// What a chat asks of the form of its reply.
+struct Constraint {};
+
 // How a reply's tokens are chosen. Names, meanings and defaults are llama-server's.
 struct Sampling {
   float temperature = 0.8F;
@@ -49,6 +52,7 @@ struct Sampling {
   bool ignore_eos = false;
   std::vector<LogitBias> logit_bias;
   std::string grammar;  // GBNF with a `root` rule, or empty
+  Constraint constraint;
 };
 
 struct Logprob {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,12 +30,27 @@ struct Message {
   std::string call_id;          // the call that a tool's result answers
 };
 
+enum class ToolChoice : std::uint8_t { kAuto, kNone, kRequired };
+
 struct Conversation {
   std::vector<Message> messages;
   // Each is {"name", "description", "parameters"}, with its keys as the client ordered them.
   std::vector<Json> tools;
   Json template_arguments = Json::object();  // such as enable_thinking
   bool generation_header = true;             // the prompt ends by opening the assistant's turn
+
+  // What the reply may be. The prompter refuses a choice that the tools cannot meet.
+  ToolChoice tool_choice = ToolChoice::kAuto;
+  std::string required_tool;  // with kRequired, the one to call; empty is any
+  bool parallel_calls = true;
+  // A JSON Schema for the reply's content. Any object is {"type": "object"}.
+  std::optional<Json> response_schema;
+  bool own_grammar = false;  // the request's GBNF takes the place of all of the above
+
+  // The server's flags decide what is left empty here.
+  std::optional<bool> thinking;
+  std::optional<int> thinking_budget;  // in tokens; -1 is no limit
+  std::string reasoning_effort;        // as the client spelled it; "none" turns thinking off
 };
 
 }  // namespace reprise::chat

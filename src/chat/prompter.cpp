@@ -97,7 +97,8 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
   return {.tokens = std::move(tokens),
           .boundaries = boundaries,
           .spelled = parts_->spelled,
-          .parser = ReplyParser(parts_->tags, opens_reasoning(escaped, parts_->tags))};
+          .parser = ReplyParser(parts_->tags, opens_reasoning(escaped, parts_->tags)),
+          .remember = [](TokenView) {}};
 }
 
 std::string Prompter::text(Conversation conversation) const {

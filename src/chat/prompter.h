@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
 
 #include "base/boundaries.h"
+#include "base/sampling.h"
 #include "base/tokens.h"
 #include "chat/reply_parser.h"
 #include "engine/vocabulary.h"
@@ -19,11 +21,18 @@ struct PrompterOptions {
   std::string template_source;  // Jinja; empty is plain ChatML
 };
 
+// A protocol copies the first four fields into its request to the scheduler, passes the reply's
+// text through `parser`, and calls `remember`.
 struct Prompt {
   Tokens tokens;
   Boundaries boundaries;
-  Tokens spelled;      // the control tokens that `parser` must see in the reply's text
-  ReplyParser parser;  // for the reply to this prompt
+  Tokens spelled;         // the control tokens that `parser` must see in the reply's text
+  Constraint constraint;  // for Sampling::constraint
+  ReplyParser parser;     // for the reply to this prompt
+  // Takes every token that the model chose, the ending one too, so that the reply gets them again
+  // when it comes back. Call it once the reply has finished, however it ended, and before the
+  // client hears so. The prompter must outlive it.
+  std::function<void(TokenView reply)> remember;
 };
 
 // Turns conversations into prompts. Immutable, so any thread may call it.
