@@ -5,17 +5,23 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
+#include <format>
 
 namespace reprise {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian");
 
 std::string Key::hex() const {
-  std::string text;
-  for (const std::uint64_t half : {high, low}) {
-    for (int shift = 60; shift >= 0; shift -= 4) text += "0123456789abcdef"[(half >> shift) & 15U];
-  }
-  return text;
+  return std::format("{:016x}{:016x}", high, low);
+}
+
+std::optional<Key> Key::from_hex(std::string_view text) {
+  if (text.size() != 32) return std::nullopt;
+  Key key;
+  std::from_chars(text.data(), text.data() + 16, key.high, 16);
+  std::from_chars(text.data() + 16, text.data() + 32, key.low, 16);
+  return key.hex() == text ? std::optional(key) : std::nullopt;
 }
 
 Key hash(ByteView bytes) {

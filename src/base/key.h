@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ struct Key {
 
   auto operator<=>(const Key&) const = default;
   std::string hex() const;
+  // Empty unless `text` is what hex() gives.
+  static std::optional<Key> from_hex(std::string_view text);
 };
 
 Key hash(ByteView bytes);

@@ -1,17 +1,22 @@
 #include "base/system.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
+#include <format>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <new>
 #include <set>
 #include <string>
@@ -84,6 +89,31 @@ int usable_cores() {
 std::filesystem::path program_folder() {
   std::error_code unknown;
   return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+}
+
+std::filesystem::path file_of_code(const void* address) {
+  Dl_info found{};
+  Dl_info own{};
+  dladdr(&stop_pipe, &own);
+  if (dladdr(address, &found) != 0 && found.dli_fbase != own.dli_fbase) return found.dli_fname;
+  return "/proc/self/exe";
+}
+
+StampedFile stamped(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) throw system_failure("cannot read " + path.string());
+#ifdef __APPLE__
+  const timespec changed = status.st_ctimespec;
+#else
+  const timespec changed = status.st_ctim;
+#endif
+  return {path, std::format("{} {} {}.{} {}", status.st_ino, status.st_size, changed.tv_sec,
+                            changed.tv_nsec, std::filesystem::absolute(path).string())};
+}
+
+void sync_file(const std::filesystem::path& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "r+"), std::fclose);
+  if (!file || fsync(fileno(file.get())) != 0) throw system_failure("cannot sync " + path.string());
 }
 
 bool stderr_is_terminal() {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 
 namespace reprise {
 
@@ -16,6 +17,21 @@ int usable_cores();
 
 // The folder of the running program, or empty if the system does not say.
 std::filesystem::path program_folder();
+
+// The file of the program or shared library that holds this address.
+std::filesystem::path file_of_code(const void* address);
+
+// A file as it was at one moment.
+struct StampedFile {
+  std::filesystem::path path;
+  std::string stamp;  // changes whenever the content may have, even if its times are set back
+};
+
+// Throws an Error if there is no such file.
+StampedFile stamped(const std::filesystem::path& path);
+
+// Returns when the file's content would survive a power cut. Throws an Error if it cannot.
+void sync_file(const std::filesystem::path& path);
 
 bool stderr_is_terminal();
 

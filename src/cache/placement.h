@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/boundaries.h"
+#include "base/state_shape.h"
 #include "base/tokens.h"
 
 namespace reprise::cache {
@@ -18,6 +19,11 @@ enum class Mark : std::uint8_t {
   kFork,       // a prompt has left its path here
   kReplyEnd,   // the next turn
 };
+
+// One that stays likely while its conversation moves on.
+inline bool is_landmark(Mark mark) {
+  return mark == Mark::kSystemEnd || mark == Mark::kFork;
+}
 
 using Marks = std::map<Position, Mark>;
 
@@ -34,5 +40,12 @@ Marks choose_cuts(const Marks& marks, Position resume);
 
 // The smallest multiple of the micro-batch at which saving takes at most 2% of prefill time.
 Position grid_step(int micro_batch, double save_seconds, double token_seconds);
+
+// On disk, checkpoints this far apart take as many bytes as the spans between them.
+Position disk_step(const StateShape& shape);
+
+// The least distance between checkpoints on disk. It is next to nothing while three quarters of the
+// day's writes are left, then grows without bound as they run out.
+Position disk_spacing(const StateShape& shape, double share_left);
 
 }  // namespace reprise::cache

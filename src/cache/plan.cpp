@@ -20,7 +20,7 @@ void continue_idle(Plan& plan, const Trie& trie, const Path& path, Position limi
     const Path& held = trie.held_by(sequence);
     const Position end = length(held);
     if (end == 0 || end < plan.resume || end > limit || shared_length(path, held) < end) continue;
-    plan.resume = plan.shared = end;
+    plan.resume = plan.shared = plan.loaded = end;
     plan.source = sequence;
     plan.continues = true;
     plan.checkpoint.reset();
@@ -45,7 +45,7 @@ void choose_source(Plan& plan, const Trie& trie, const Path& path,
 }  // namespace
 
 Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
-                 std::span<const SequenceId> idle) {
+                 std::span<const SequenceId> idle, Position elsewhere) {
   const Path path = trie.match(prompt);
   const Position limit = std::min(length(path), length(prompt) - 1);
   Plan plan{.known = length(path), .resume = limit};
@@ -56,11 +56,18 @@ Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
     if (checkpoint != nullptr) plan.checkpoint = checkpoint->id;
   }
 
-  continue_idle(plan, trie, path, limit, idle);
-  if (plan.continues || !shape.has_spans()) return plan;
+  plan.loaded = plan.resume;
+  Plan in_place = plan;
+  continue_idle(in_place, trie, path, limit, idle);
+  if (in_place.continues && in_place.resume >= elsewhere) return in_place;
+
+  plan.fetches = elsewhere > plan.resume;
+  plan.resume = std::max(plan.resume, elsewhere);
+  if (!shape.has_spans()) return plan;
   choose_source(plan, trie, path, idle);
+  plan.loaded = std::max(plan.loaded, plan.shared);
   for (const Leg& leg : path) {
-    if (std::max(leg.node->start, plan.shared) < std::min(leg.to, plan.resume)) {
+    if (std::max(leg.node->start, plan.shared) < std::min(leg.to, plan.loaded)) {
       plan.spans.push_back(span_of(*leg.node));
     }
   }

@@ -31,13 +31,19 @@ struct Plan {
   std::vector<Span> spans;            // the rest from these, each up to the start of the next,
   std::optional<PieceId> checkpoint;  // and this goes in last
 
+  // With `fetches`, memory supplies only the spans up to `loaded`. The others, and the checkpoint,
+  // come from a slower home.
+  Position loaded = 0;
+  bool fetches = false;
+
   // The piece to pin so that all of this stays.
   std::optional<PieceId> top() const {
     return checkpoint || spans.empty() ? checkpoint : spans.back().id;
   }
 };
 
+// `elsewhere` is a position, below the prompt's last token, that a slower home can restore.
 Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
-                 std::span<const SequenceId> idle);
+                 std::span<const SequenceId> idle, Position elsewhere);
 
 }  // namespace reprise::cache

@@ -19,8 +19,8 @@ Position held_to(const Holdings& held, const Node& node) {
 
 Tree::Tree(const StateShape& shape, int sequences) : shape_(shape), trie_(sequences) {}
 
-Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle) const {
-  return plan_resume(trie_, shape_, prompt, idle);
+Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere) const {
+  return plan_resume(trie_, shape_, prompt, idle, elsewhere);
 }
 
 void Tree::visit(TokenView prompt, const Marks& marks) {
@@ -105,6 +105,15 @@ void Tree::forget(PieceId piece) {
   prune(parent, held);
 }
 
+void Tree::erase(TokenView tokens) {
+  const Holdings held = trie_.holdings();
+  const Path path = trie_.match(tokens);
+  for (const Leg& leg : std::views::reverse(path)) {
+    if (!leg.node->children.empty() || held.contains(leg.node)) return;
+    drop_subtree(*leg.node);
+  }
+}
+
 std::vector<PieceId> Tree::trim(std::size_t budget, Position grid,
                                 std::span<const PieceId> pinned) {
   if (bytes_ > budget) {
@@ -147,6 +156,14 @@ Position Tree::unsaved(SequenceId sequence) const {
     if (!leg.node->stored) tokens += leg.to - leg.node->start;
   }
   return tokens;
+}
+
+std::map<Position, Checkpoint> Tree::checkpoints(SequenceId sequence) const {
+  std::map<Position, Checkpoint> all;
+  for (const Leg& leg : trie_.held_by(sequence)) {
+    all.insert(leg.node->checkpoints.begin(), leg.node->checkpoints.upper_bound(leg.to));
+  }
+  return all;
 }
 
 void Tree::set_stored(Node& node, bool stored) {

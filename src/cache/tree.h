@@ -20,7 +20,7 @@ class Tree {
  public:
   Tree(const StateShape& shape, int sequences);
 
-  Plan plan(TokenView prompt, std::span<const SequenceId> idle) const;
+  Plan plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere = 0) const;
   // Counts a request: warms its path, renews the marks that it shares and outdates the others.
   void visit(TokenView prompt, const Marks& marks);
 
@@ -36,6 +36,8 @@ class Tree {
   std::optional<Span> store_ahead(SequenceId sequence, std::size_t room);
   // The piece's bytes are lost. Whatever needed them goes too.
   void forget(PieceId piece);
+  // Drops the part of this path that no other shares and no sequence holds.
+  void erase(TokenView tokens);
 
   // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.
   // Returns all pieces whose bytes can be freed, since the last call.
@@ -49,7 +51,13 @@ class Tree {
   std::size_t bytes_to_park(std::span<const SequenceId> sequences) const;
   // How many tokens of the sequence are in no stored span.
   Position unsaved(SequenceId sequence) const;
-  const Trie& trie() const { return trie_; }
+  Position held(SequenceId sequence) const { return length(trie_.held_by(sequence)); }
+  bool holds_exactly(SequenceId sequence, TokenView tokens) const {
+    return held(sequence) == length(tokens) &&
+           shared_length(trie_.match(tokens), trie_.held_by(sequence)) == length(tokens);
+  }
+  // The checkpoints on the sequence's path, by position.
+  std::map<Position, Checkpoint> checkpoints(SequenceId sequence) const;
 
  private:
   void set_stored(Node& node, bool stored);

@@ -3,6 +3,7 @@
 #include <llama.h>
 #include <spdlog/spdlog.h>
 
+#include <cstdlib>
 #include <utility>
 
 #include "base/error.h"
@@ -15,6 +16,14 @@ namespace {
 
 void require(bool condition, const char* problem) {
   if (!condition) throw Error::failed(problem);
+}
+
+std::string describe_state(const EngineOptions& options, const StateShape& shape) {
+  const char* no_rotation = std::getenv("LLAMA_ATTN_ROT_DISABLE");
+  return fmt::format("k={} v={} transposed={} rotated={} spans={}", options.key_type,
+                     options.value_type, options.flash_attention == FlashAttention::kOff,
+                     no_rotation == nullptr || std::strtol(no_rotation, nullptr, 10) == 0,
+                     shape.has_spans());
 }
 
 }  // namespace
@@ -35,14 +44,15 @@ Engine::Opened Engine::open(const Model& model, const EngineOptions& options) {
 }
 
 Engine::Engine(const Model& model, const EngineOptions& options)
-    : Engine(model, options.sequences, open(model, options)) {}
+    : Engine(model, options, open(model, options)) {}
 
-Engine::Engine(const Model& model, int sequences, Opened opened)
+Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
     : context_(std::move(opened.context)),
       codec_(context_->handle(), probe_layout(model, *context_, opened.scratch)),
+      state_settings_(describe_state(options, shape())),
       uses_cells_(!llama_model_is_recurrent(model.handle())),
-      cells_(context(), sequences),
-      coverage_(sequences) {}
+      cells_(context(), options.sequences),
+      coverage_(options.sequences) {}
 
 Decoded Engine::decode(std::span<const Run> runs) {
   require(!runs.empty() && !runs.front().tokens.empty(), "a batch is empty");

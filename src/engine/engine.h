@@ -26,10 +26,14 @@ class Engine {
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
   int sequences() const { return static_cast<int>(coverage_.size()); }
+  // All but the model's files that changes the bytes of its state. Stored entries are named by it,
+  // so the text for today's settings must never change.
+  const std::string& state_settings() const { return state_settings_; }
   // False for a recurrent model, whose pool then stays empty.
   bool uses_cells() const { return uses_cells_; }
   const CellPool& cells() const { return cells_; }
   Position length(SequenceId sequence) const { return coverage_[sequence].length; }
+  bool is_restoring(SequenceId sequence) const { return coverage_[sequence].restoring; }
 
   // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
   // libllama would split them. After kFailed the batch's sequences are empty.
@@ -66,13 +70,14 @@ class Engine {
     std::optional<SequenceId> scratch;
   };
   static Opened open(const Model& model, const EngineOptions& options);
-  Engine(const Model& model, int sequences, Opened opened);
+  Engine(const Model& model, const EngineOptions& options, Opened opened);
 
   template <typename Step>
   void restore_step(SequenceId sequence, Step step);
 
   std::unique_ptr<Context> context_;
   StateCodec codec_;
+  std::string state_settings_;
   bool uses_cells_;
   CellPool cells_;
   std::vector<Coverage> coverage_;

@@ -3,6 +3,8 @@
 #include <llama.h>
 
 #include <array>
+#include <format>
+#include <regex>
 
 #include "base/error.h"
 #include "engine/library.h"
@@ -11,6 +13,25 @@ namespace reprise::engine {
 namespace {
 
 using Handle = std::unique_ptr<llama_model, void (*)(llama_model*)>;
+
+std::vector<StampedFile> stamp_files(const std::filesystem::path& first) {
+  std::vector<std::filesystem::path> paths{first};
+  const std::string name = first.filename().string();
+  if (std::smatch shard;
+      std::regex_match(name, shard, std::regex(R"((.*)-00001-of-(\d{5})\.gguf)"))) {
+    for (int number = 2; number <= std::stoi(shard[2]); ++number) {
+      paths.push_back(first.parent_path() /
+                      std::format("{}-{:05}-of-{}.gguf", shard.str(1), number, shard.str(2)));
+    }
+  }
+  paths.push_back(file_of_code(llama_flash_attn_type_name(LLAMA_FLASH_ATTN_TYPE_AUTO)));
+
+  std::vector<StampedFile> files;
+  for (const std::filesystem::path& path : paths) {
+    if (std::filesystem::exists(path)) files.push_back(stamped(path));  // loading reports the rest
+  }
+  return files;
+}
 
 Handle load(const ModelOptions& options) {
   const std::string path = options.path.string();
@@ -37,7 +58,9 @@ Handle load(const ModelOptions& options) {
 }  // namespace
 
 Model::Model(const ModelOptions& options)
-    : model_(load(options)), vocabulary_(llama_model_get_vocab(model_.get())) {}
+    : files_(stamp_files(options.path)),
+      model_(load(options)),
+      vocabulary_(llama_model_get_vocab(model_.get())) {}
 
 ModelFacts Model::facts() const {
   std::array<char, 256> description{};

@@ -5,7 +5,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "base/system.h"
 #include "engine/vocabulary.h"
 
 struct llama_model;
@@ -34,12 +36,15 @@ class Model {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   ModelFacts facts() const;
+  // Its shards, then libllama itself, whose state format changes without its version number.
+  const std::vector<StampedFile>& files() const { return files_; }
   // A scalar from the GGUF header, such as "tokenizer.chat_template".
   std::optional<std::string> metadata(const std::string& key) const;
 
   llama_model* handle() const { return model_.get(); }
 
  private:
+  std::vector<StampedFile> files_;  // first, so that they are stamped before they are loaded
   std::unique_ptr<llama_model, void (*)(llama_model*)> model_;
   Vocabulary vocabulary_;
 };

@@ -36,12 +36,22 @@ Job::Job(Request request, const engine::Vocabulary& vocabulary, Position context
       sampler_(vocabulary, request_.sampling, tokens_, context),
       text_(request_.stops) {}
 
+std::unique_ptr<Job> Job::holding(Tokens tokens, int slot, const engine::Vocabulary& vocabulary,
+                                  Position context) {
+  auto job = std::make_unique<Job>(
+      Request{.prompt = std::move(tokens), .max_tokens = 0, .slot = slot}, vocabulary, context);
+  job->tokens_.push_back(0);  // the token that it never reads
+  job->only_holds_ = true;
+  return job;
+}
+
 Position Job::reply_room() const {
   return std::min(context_ - length(tokens_),
                   request_.max_tokens.value_or(context_) - usage_.generated);
 }
 
-void Job::start(Position resume, const Stopwatch& since) {
+void Job::start(SequenceId sequence, Position resume, const Stopwatch& since) {
+  request_.slot = request_.slot.value_or(sequence);
   if (!std::exchange(started_, true)) {
     watch_ = since;
     usage_.reused = resume;
@@ -88,7 +98,7 @@ std::optional<Ending> Job::ending(Token token) const {
 void Job::finish(Ending ending) {
   usage_.read = prompt_length_ - usage_.reused;
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
-  channel_->send(Finished{ending, text_.stop().value_or(""), usage_});
+  channel_->send(Finished{ending, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
 }
 
 }  // namespace reprise::schedule

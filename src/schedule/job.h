@@ -10,6 +10,7 @@
 #include "schedule/channel.h"
 #include "schedule/reply_text.h"
 #include "schedule/request.h"
+#include "store/chain.h"
 
 namespace reprise::engine {
 class Vocabulary;
@@ -23,6 +24,12 @@ class Job {
  public:
   // Throws what Scheduler::submit documents.
   Job(Request request, const engine::Vocabulary& vocabulary, Position context);
+
+  // A job that writes nothing. It gets `tokens` into a sequence, reports that as Progress, and
+  // holds them there until it is cancelled.
+  static std::unique_ptr<Job> holding(Tokens tokens, int slot, const engine::Vocabulary& vocabulary,
+                                      Position context);
+  bool only_holds() const { return only_holds_; }
 
   const std::shared_ptr<Channel>& channel() const { return channel_; }
 
@@ -38,13 +45,17 @@ class Job {
   Position reply_room() const;
 
   // It is about to read from `resume`, for the first time or again.
-  void start(Position resume, const Stopwatch& since);
+  void start(SequenceId sequence, Position resume, const Stopwatch& since);
+  // Once started: the one asked for, or else its first sequence.
+  std::optional<int> slot() const { return request_.slot; }
   // Its sequence has read up to `position`.
   void advance(Position position);
   // Chooses the next token. Returns false if that ended the reply.
   bool write(std::span<const float> logits);
 
-  int failures = 0;  // decodes that went wrong under it
+  store::Chain chain;                    // what the disk had for its prompt on arrival
+  std::vector<store::Located> imported;  // a slot file to restore it from, in place of the cache
+  int failures = 0;                      // decodes that went wrong under it
 
  private:
   std::optional<Ending> ending(Token token) const;
@@ -58,6 +69,7 @@ class Job {
   engine::Sampler sampler_;
   ReplyText text_;
   std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  bool only_holds_ = false;
   bool started_ = false;
   Stopwatch watch_;
   Usage usage_;

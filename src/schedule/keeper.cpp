@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "base/stopwatch.h"
+#include "schedule/transit.h"
 
 namespace reprise::schedule {
 
@@ -14,12 +15,17 @@ Keeper::Pins pins_of(const cache::Plan& plan) {
   return top ? Keeper::Pins{*top} : Keeper::Pins{};
 }
 
-Keeper::Keeper(engine::Engine& engine, Rates& rates, std::size_t budget)
+// Bytes on their way to and from the disk count towards the RAM budget, beyond a small allowance.
+Keeper::Keeper(engine::Engine& engine, Rates& rates, std::size_t ram_bytes, store::Disk* disk)
     : engine_(engine),
       rates_(rates),
-      budget_(budget),
+      budget_(ram_bytes),
       tree_(engine.shape(), engine.sequences()),
-      pool_(budget) {}
+      pool_(ram_bytes + (disk != nullptr ? kTransitAllowance : 0)) {
+  if (disk == nullptr) return;
+  budget_ -= std::min(transit_bytes(engine.shape()) - kTransitAllowance, ram_bytes / 2);
+  persister_.emplace(engine, pool_, *disk);
+}
 
 Position Keeper::grid() const {
   const double save_seconds = rates_.checkpoint.is_settled() ? rates_.checkpoint.value() : 0;
@@ -41,32 +47,40 @@ bool Keeper::attempt(std::optional<PieceId> piece, Copy copy) {
 engine::Decoded Keeper::decode(std::span<const engine::Run> runs) {
   const engine::Decoded result = engine_.decode(runs);
   for (const engine::Run& run : runs) {
-    if (result == engine::Decoded::kDone) tree_.extend(run.sequence, run.tokens);
     if (result == engine::Decoded::kFailed) lose(run.sequence);
+    if (result != engine::Decoded::kDone) continue;
+    tree_.extend(run.sequence, run.tokens);
+    if (persister_) persister_->extend(run.sequence, run.from, run.tokens);
   }
   return result;
 }
 
-void Keeper::checkpoint(SequenceId sequence, cache::Mark mark, Pins pins) {
-  if (!engine_.shape().has_checkpoints() || engine_.length(sequence) == 0) return;
+void Keeper::checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins) {
+  const Position end = engine_.length(sequence);
+  if (!engine_.shape().has_checkpoints() || end == 0 || engine_.is_restoring(sequence)) return;
   const Stopwatch watch;
   const std::size_t bytes = engine_.checkpoint_bytes(sequence);
-  if (bytes >= budget_) return;
-  const std::optional<PieceId> id = tree_.add_checkpoint(sequence, mark, bytes);
-  if (!id) return;
-
-  pins.push_back(*id);  // nothing lies above it yet, so it would look worthless
-  trim(pins);
-  if (tree_.bytes() > budget_) {
-    tree_.forget(*id);
-    return;
+  std::optional<PieceId> id;
+  if (bytes < budget_) id = tree_.add_checkpoint(sequence, mark, bytes);
+  if (id && admit_checkpoint(*id, pins)) {
+    attempt(id, [&] {
+      ram_[*id] = copy_checkpoint(sequence, bytes);
+      rates_.checkpoint.add(watch.seconds());
+    });
   }
-  attempt(id, [&] {
-    const store::Buffer buffer = pool_.allocate(bytes);
-    engine_.save_checkpoint(sequence, buffer.bytes());
-    ram_[*id] = buffer;
-    rates_.checkpoint.add(watch.seconds());
+  if (!persister_) return;
+  attempt(std::nullopt, [&] {
+    const std::optional<PieceId> kept = tree_.tip(sequence);
+    persister_->offer(sequence, end, mark, kept.has_value(),
+                      [&] { return kept ? ram_.at(*kept) : copy_checkpoint(sequence, bytes); });
   });
+}
+
+bool Keeper::admit_checkpoint(PieceId id, Pins pins) {
+  pins.push_back(id);  // nothing lies above it yet, so it would look worthless
+  trim(pins);
+  if (tree_.bytes() > budget_) tree_.forget(id);
+  return tree_.is_stored(id);
 }
 
 void Keeper::vacate(SequenceId sequence, const Pins& pins) {
@@ -87,11 +101,11 @@ bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, const cache::P
   return true;
 }
 
-bool Keeper::finish_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan) {
+bool Keeper::load_from_ram(SequenceId sequence, TokenView prompt, const cache::Plan& plan) {
   bool ok = true;
   for (std::size_t i = 0; ok && i < plan.spans.size(); ++i) {
     const cache::Span& span = plan.spans[i];
-    const Position to = i + 1 < plan.spans.size() ? plan.spans[i + 1].from : plan.resume;
+    const Position to = i + 1 < plan.spans.size() ? plan.spans[i + 1].from : plan.loaded;
     ok = attempt(span.id, [&] {
       const Stopwatch watch;
       const ByteView bytes = ram_.at(span.id).bytes();
@@ -99,16 +113,78 @@ bool Keeper::finish_restore(SequenceId sequence, TokenView prompt, const cache::
       rates_.copied_byte.add(watch.seconds() / static_cast<double>(bytes.size()));
     });
   }
-  ok = ok && attempt(plan.checkpoint, [&] {
-         const ByteView bytes = plan.checkpoint ? ram_.at(*plan.checkpoint).bytes() : ByteView();
-         engine_.finish_restore(sequence, plan.resume, bytes);
-       });
+  if (ok && !plan.fetches) {
+    ok = attempt(plan.checkpoint, [&] {
+      const ByteView bytes = plan.checkpoint ? ram_.at(*plan.checkpoint).bytes() : ByteView();
+      engine_.finish_restore(sequence, plan.resume, bytes);
+    });
+  }
   if (ok) {
-    tree_.extend(sequence, slice(prompt, plan.shared, plan.resume));
+    tree_.extend(sequence, slice(prompt, plan.shared, plan.loaded));
   } else {
     lose(sequence);
   }
   return ok;
+}
+
+void Keeper::load_fetched(SequenceId sequence, TokenView prompt, Position resume,
+                          const store::Fetch::Result& fetched, bool is_last) {
+  const store::Entry& entry = fetched.located->entry;
+  const ByteView bytes = fetched.payload.bytes();
+  const Position to = std::min(fetched.located->shared, resume);
+  try {
+    if (!entry.is_checkpoint && engine_.shape().has_spans()) {
+      engine_.load_span(sequence, bytes, entry.from, fetched.located->to, to);
+    }
+    if (is_last) engine_.finish_restore(sequence, resume, entry.is_checkpoint ? bytes : ByteView());
+  } catch (...) {
+    lose(sequence);
+    throw;
+  }
+  tree_.extend(sequence, slice(prompt, tree_.held(sequence), to));
+  if (!entry.is_checkpoint || !engine_.shape().has_checkpoints() || to == 0) return;
+
+  const cache::Mark mark = entry.is_landmark ? cache::Mark::kFork : cache::Mark::kGrid;
+  const auto id =
+      bytes.size() < budget_ ? tree_.add_checkpoint(sequence, mark, bytes.size()) : std::nullopt;
+  if (id && admit_checkpoint(*id, {})) ram_[*id] = fetched.payload;
+  if (persister_)
+    persister_->offer(sequence, to, mark, tree_.tip(sequence).has_value(),
+                      [&] { return fetched.payload; });
+}
+
+store::Buffer Keeper::copy_span(SequenceId sequence, Position from, Position to) {
+  return schedule::copy_span(engine_, pool_, sequence, from, to);
+}
+
+store::Buffer Keeper::copy_checkpoint(SequenceId sequence, std::size_t bytes) {
+  store::Buffer buffer = pool_.allocate(bytes);
+  engine_.save_checkpoint(sequence, buffer.bytes());
+  return buffer;
+}
+
+std::map<Position, store::Piece> Keeper::copy_checkpoints(SequenceId sequence) {
+  std::map<Position, store::Piece> pieces;
+  for (const auto& [position, checkpoint] : tree_.checkpoints(sequence)) {
+    pieces[position] = {.is_checkpoint = true,
+                        .is_landmark = cache::is_landmark(checkpoint.mark),
+                        .payload = ram_.at(checkpoint.id)};
+  }
+  if (const Position end = engine_.length(sequence);
+      engine_.shape().has_checkpoints() && !pieces.contains(end)) {
+    pieces[end] = {.is_checkpoint = true,
+                   .payload = copy_checkpoint(sequence, engine_.checkpoint_bytes(sequence))};
+  }
+  return pieces;
+}
+
+void Keeper::erase(TokenView tokens, std::span<const SequenceId> idle) {
+  for (const SequenceId sequence : idle) {
+    if (tree_.holds_exactly(sequence, tokens)) lose(sequence);
+  }
+  tree_.erase(tokens);
+  trim({});
+  if (persister_) persister_->erase(tokens);
 }
 
 bool Keeper::store_ahead(SequenceId sequence) {
@@ -122,8 +198,9 @@ bool Keeper::store_ahead(SequenceId sequence) {
 // The tree weighs the departing spans against all that it has before any is copied, so the budget
 // holds throughout and nothing is saved only to be evicted.
 void Keeper::release(SequenceId sequence, Position keep, const Pins& pins) {
-  if (keep >= engine_.length(sequence)) return;
+  if (keep >= tree_.held(sequence)) return;
   if (!tree_.tip(sequence)) checkpoint(sequence, cache::Mark::kReplyEnd, pins);
+  if (persister_) persister_->leave(sequence);
   const std::vector<cache::Span> orphans = tree_.release(sequence, keep);
   trim(pins);
   for (const cache::Span& span : orphans) {
@@ -133,6 +210,7 @@ void Keeper::release(SequenceId sequence, Position keep, const Pins& pins) {
 
 void Keeper::lose(SequenceId sequence) {
   engine_.clear(sequence);
+  if (persister_) persister_->leave(sequence);
   const std::vector<cache::Span> orphans = tree_.release(sequence, 0);
   for (const cache::Span& span : orphans) {
     if (engine_.shape().has_spans()) tree_.forget(span.id);
@@ -147,8 +225,7 @@ void Keeper::trim(const Pins& pins) {
 void Keeper::save_span(SequenceId sequence, const cache::Span& span) {
   attempt(span.id, [&] {
     const Stopwatch watch;
-    const store::Buffer buffer = pool_.allocate(engine_.shape().span_bytes(span.to - span.from));
-    engine_.save_span(sequence, span.from, span.to, buffer.bytes());
+    const store::Buffer buffer = copy_span(sequence, span.from, span.to);
     ram_[span.id] = buffer;
     rates_.copied_byte.add(watch.seconds() / static_cast<double>(buffer.size));
   });

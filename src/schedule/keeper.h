@@ -6,8 +6,10 @@
 
 #include "cache/tree.h"
 #include "engine/engine.h"
+#include "schedule/persister.h"
 #include "schedule/rates.h"
 #include "store/buffer_pool.h"
+#include "store/fetch.h"
 
 namespace reprise::schedule {
 
@@ -17,17 +19,21 @@ class Keeper {
  public:
   using Pins = std::vector<PieceId>;
 
-  Keeper(engine::Engine& engine, Rates& rates, std::size_t budget);
+  // `disk` may be null.
+  Keeper(engine::Engine& engine, Rates& rates, std::size_t ram_bytes, store::Disk* disk);
 
   const cache::Tree& tree() const { return tree_; }
   std::size_t budget() const { return budget_; }
   Position grid() const;
+  store::BufferPool& pool() { return pool_; }
+  // Null without a disk.
+  Persister* persister() { return persister_ ? &*persister_ : nullptr; }
 
   void visit(TokenView prompt, const cache::Marks& marks) { tree_.visit(prompt, marks); }
   // Decodes, and records what the sequences hold afterwards.
   engine::Decoded decode(std::span<const engine::Run> runs);
   // Makes the sequence's end resumable, if the budget allows.
-  void checkpoint(SequenceId sequence, cache::Mark mark, Pins pins = {});
+  void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
   // Empties the sequence, after saving as much of it as deserves the room.
   void vacate(SequenceId sequence, const Pins& pins);
 
@@ -35,13 +41,25 @@ class Keeper {
   // takes what the plan's source has, the second loads the rest. After false the sequence is empty
   // and the piece at fault is forgotten: plan again.
   bool begin_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
-  bool finish_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
+  bool load_from_ram(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
+  // Goes on with a plan that fetches, and finishes the restore with the last entry. If it throws,
+  // vacate the sequence.
+  void load_fetched(SequenceId sequence, TokenView prompt, Position resume,
+                    const store::Fetch::Result& fetched, bool is_last);
+
+  // Copies for a slot file, of which the tree does not learn. The checkpoints have no path.
+  store::Buffer copy_span(SequenceId sequence, Position from, Position to);
+  std::map<Position, store::Piece> copy_checkpoints(SequenceId sequence);
+  // Forgets a conversation in every home, as far as no other shares it.
+  void erase(TokenView tokens, std::span<const SequenceId> idle);
 
   // Idle work: copies one of the sequence's spans into free RAM, so that it can leave sooner.
   bool store_ahead(SequenceId sequence);
 
  private:
   void release(SequenceId sequence, Position keep, const Pins& pins);
+  bool admit_checkpoint(PieceId id, Pins pins);
+  store::Buffer copy_checkpoint(SequenceId sequence, std::size_t bytes);
   void lose(SequenceId sequence);
   void trim(const Pins& pins);
   void save_span(SequenceId sequence, const cache::Span& span);
@@ -54,6 +72,7 @@ class Keeper {
   cache::Tree tree_;
   store::BufferPool pool_;
   std::unordered_map<PieceId, store::Buffer> ram_;
+  std::optional<Persister> persister_;
 };
 
 Keeper::Pins pins_of(const cache::Plan& plan);

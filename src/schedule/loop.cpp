@@ -6,6 +6,7 @@
 #include <exception>
 #include <utility>
 
+#include "cache/folder_eviction.h"
 #include "engine/model.h"
 
 namespace reprise::schedule {
@@ -16,8 +17,18 @@ namespace {
 constexpr double kReplyShare = 1.0 / 3;
 constexpr double kLongestPause = 1;
 constexpr Position kShortestBatch = 64;  // below this, a batch's fixed cost dominates
-constexpr int kTidyEvery = 32;           // reply steps
 constexpr int kMostFailures = 2;
+constexpr std::chrono::milliseconds kFetchPoll{1};
+constexpr std::chrono::milliseconds kWritePoll{10};
+
+std::unique_ptr<store::Disk> open_disk(const std::optional<DiskOptions>& options,
+                                       store::Identity& identity) {
+  if (!options) return nullptr;
+  return std::make_unique<store::Disk>(
+      store::FolderOptions{options->folder, options->bytes, options->daily_writes,
+                           cache::evict_from_folder},
+      identity);
+}
 
 void log_costs(const engine::Engine& engine, std::size_t budget) {
   const StateShape& shape = engine.shape();
@@ -33,138 +44,69 @@ void log_costs(const engine::Engine& engine, std::size_t budget) {
 
 Loop::Loop(const engine::Model& model, const SchedulerOptions& options)
     : engine_(model, options.engine),
-      keeper_(engine_, rates_, options.ram_bytes),
-      seating_(engine_, keeper_, rates_, model.facts().weight_bytes) {
+      identity_(model.files(), engine_.state_settings()),
+      disk_(open_disk(options.disk, identity_)),
+      keeper_(engine_, rates_, options.ram_bytes, disk_.get()),
+      roster_(engine_, keeper_, rates_, disk_.get(), model.facts().weight_bytes) {
   log_costs(engine_, options.ram_bytes);
 }
 
-void Loop::add(std::unique_ptr<Job> job) {
-  for (Running& running : running_) cut_where_they_part(running, *job);
-  waiting_.push_back(std::move(job));
-  may_admit_ = true;
-}
-
-bool Loop::step() {
-  drop_cancelled();
-  if (std::exchange(may_admit_, false)) admit();
+Loop::Pause Loop::step() {
+  roster_.drop_cancelled();
+  roster_.admit();
+  Persister* persister = keeper_.persister();
+  bool copied = roster_.load_fetched();
+  copied |= persister != nullptr && persister->step();
 
   Batch replies;
   Batch readers;
-  for (Running& running : running_) (unread(running) == 1 ? replies : readers).push_back(&running);
+  bool fetches = false;
+  for (Running& running : roster_.running()) {
+    fetches |= running.fetch != nullptr;
+    if (running.fetch) continue;
+    if (roster_.unread(running) > 1) {
+      readers.push_back(&running);
+    } else if (!running.job->only_holds()) {
+      replies.push_back(&running);
+    }
+  }
+  // A restore from the disk gets as much time as a prompt, as it loads only one entry a step.
+  if (fetches && since_prompt_.seconds() < prompt_seconds_) readers.clear();
+
   if (!replies.empty() && (readers.empty() || reply_credit_ > 0)) {
     step_replies(replies);
   } else if (!readers.empty()) {
     step_prompt(readers, !replies.empty());
-  } else {
-    return seating_.work_ahead();
+  } else if (!copied && !roster_.work_ahead()) {
+    if (fetches) return kFetchPoll;
+    return persister != nullptr && persister->is_waiting() ? Pause(kWritePoll) : std::nullopt;
   }
-  return true;
+  return std::chrono::milliseconds(0);
 }
 
-void Loop::fail_all(const Error& error) {
-  while (!running_.empty()) waiting_.push_back(retire(running_.front()));
-  for (const auto& job : std::exchange(waiting_, {})) job->channel()->fail(error);
-}
-
-void Loop::drop_cancelled() {
-  const auto is_cancelled = [](const auto& job) { return job->channel()->is_cancelled(); };
-  may_admit_ |= std::erase_if(waiting_, is_cancelled) > 0;
-  for (auto next = running_.begin(); next != running_.end();) {
-    Running& running = *next++;
-    if (is_cancelled(running.job)) retire(running);
-  }
-}
-
-// In order of arrival, but a job whose unread prefix another is reading lets later ones pass.
-void Loop::admit() {
-  const Stopwatch watch;
-  bool repacked = false;
-  for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences();) {
-    const Demand asked = demand(waiting_[i].get());
-    const cache::Plan plan = seating_.plan(asked);
-    if (waits_for_prefix(*waiting_[i], plan)) {
-      ++i;
-      continue;
-    }
-    if (!seating_.has_room(asked, plan)) return;
-    if (seating_.tidy(asked) && !std::exchange(repacked, true)) {
-      repack(asked);
-      i = 0;
-      continue;
-    }
-    const auto entry = waiting_.begin() + static_cast<std::ptrdiff_t>(i);
-    std::unique_ptr<Job> job = std::move(*entry);
-    waiting_.erase(entry);
-    start(std::move(job), watch);
-  }
-}
-
-void Loop::start(std::unique_ptr<Job> job, const Stopwatch& since) {
-  const Demand asked = demand(job.get());
-  const cache::Plan plan = seating_.plan(asked);
-  const cache::Marks marks =
-      cache::mark_prompt(length(job->prompt()), job->boundaries(), plan.known, plan.forks);
-  const SequenceId sequence = seating_.seat(asked);
-  const Position resume = engine_.length(sequence);
-  if (!job->has_started()) keeper_.visit(job->tokens(), marks);
-  job->start(resume, since);
-
-  Running& running = running_.emplace_back(std::move(job), sequence, cache::Marks{}, resume);
-  if (engine_.shape().has_checkpoints()) running.cuts = cache::choose_cuts(marks, resume);
-  for (const auto& waiter : waiting_) cut_where_they_part(running, *waiter);
-  steady_steps_ = 0;
-}
-
-Demand Loop::demand(const Job* job) const {
-  Demand asked;
-  if (job != nullptr) asked = {job->tokens(), job->may_reuse(), job->reply_room()};
-  for (const Running& running : running_) asked.promised += unread(running);
-  return asked;
-}
-
-void Loop::cut_where_they_part(Running& reader, const Job& waiter) {
-  if (!engine_.shape().has_checkpoints() || !waiter.may_reuse()) return;
-  const TokenView resumable = waiter.tokens().first(waiter.tokens().size() - 1);
-  const Position shared = common_prefix(reader.job->prompt(), resumable);
-  if (shared > engine_.length(reader.sequence) + cache::kNearby) {
-    reader.cuts[shared] = cache::Mark::kFork;
-  }
-}
-
-bool Loop::waits_for_prefix(const Job& job, const cache::Plan& plan) const {
-  if (!job.may_reuse() || job.has_started()) return false;
-  return std::ranges::any_of(running_, [&](const Running& reader) {
-    const Position shared = common_prefix(reader.job->prompt(), job.tokens());
-    return shared > engine_.length(reader.sequence) && shared > plan.resume + cache::kNearby;
-  });
-}
-
-// Parked jobs go back to the head of the queue, and are restored into an empty pool.
-void Loop::repack(const Demand& demand) {
-  while (!running_.empty()) waiting_.push_front(retire(running_.back()));
-  seating_.vacate_all(demand);
+void Loop::stop(const Error& error) {
+  roster_.fail_all(error);
+  if (Persister* persister = keeper_.persister()) persister->finish();
 }
 
 void Loop::step_replies(const Batch& replies) {
-  double seconds = 0;
-  if (!decode(replies, 1, seconds)) return;
-  rates_.reply_step.add(seconds);
-  reply_credit_ -= seconds;
-  // The time already lost to neighbours is the best guess of the time still to lose.
-  if (++steady_steps_ % kTidyEvery == 0 && !running_.empty() &&
-      seating_.tidy(demand(nullptr), steady_steps_)) {
-    repack({});
-  }
+  const std::optional<double> seconds = decode(replies, 1);
+  if (!seconds) return;
+  rates_.reply_step.add(*seconds);
+  reply_credit_ -= *seconds;
+  roster_.replies_advanced();
 }
 
 // Prompts take turns between the oldest and the shortest, so that neither kind starves.
 void Loop::step_prompt(const Batch& readers, bool others_wait) {
   shortest_next_ = !shortest_next_;
-  Running& reader = shortest_next_
-                        ? *std::ranges::min(readers, {}, [&](Running* one) { return unread(*one); })
-                        : *readers.front();
+  Running& reader =
+      shortest_next_
+          ? *std::ranges::min(readers, {}, [&](Running* one) { return roster_.unread(*one); })
+          : *readers.front();
   const Position at = engine_.length(reader.sequence);
-  Position count = std::min(unread(reader), engine_.micro_batch());
+  Position count =
+      std::min(roster_.unread(reader) - (reader.job->only_holds() ? 1 : 0), engine_.micro_batch());
   if (others_wait && count * rates_.prompt_token.value() > kLongestPause) {
     const auto fitting = static_cast<Position>(kLongestPause / rates_.prompt_token.value());
     count = std::min(count, std::max(fitting, kShortestBatch));
@@ -174,31 +116,34 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
     count = std::min(count, std::max(1, reader.last_checkpoint + keeper_.grid() - at));
   }
 
-  double seconds = 0;
-  if (!decode({&reader}, count, seconds)) return;
+  const std::optional<double> seconds = decode({&reader}, count);
+  if (!seconds) return;
   if (count >= std::min(kShortestBatch, engine_.micro_batch())) {
-    rates_.prompt_token.add(seconds / count);
+    rates_.prompt_token.add(*seconds / count);
   }
-  reply_credit_ = seconds * kReplyShare;
-  may_admit_ = true;  // a shared prefix may be read now
+  reply_credit_ = *seconds * kReplyShare;
+  prompt_seconds_ = *seconds;
+  since_prompt_ = {};
+  roster_.prompts_advanced();
 }
 
-bool Loop::decode(const Batch& batch, Position count, double& seconds) {
+// Returns how long the model took, unless the batch has to be made up again.
+std::optional<double> Loop::decode(const Batch& batch, Position count) {
   std::vector<engine::Run> runs;
   for (const Running* running : batch) {
     const Position at = engine_.length(running->sequence);
     runs.push_back({running->sequence, at, slice(running->job->tokens(), at, at + count),
-                    count == unread(*running)});
+                    count == roster_.unread(*running)});
   }
   const Stopwatch watch;
   const engine::Decoded result = keeper_.decode(runs);
-  seconds = watch.seconds();
+  const double seconds = watch.seconds();
   if (result != engine::Decoded::kDone) {
     recover(batch, result);
-    return false;
+    return std::nullopt;
   }
   for (std::size_t run = 0; run < batch.size(); ++run) digest(*batch[run], run);
-  return true;
+  return seconds;
 }
 
 // The token goes out before any checkpoint is saved.
@@ -208,7 +153,7 @@ void Loop::digest(Running& running, std::size_t run) {
   job.advance(at);
   bool goes_on = true;
   try {
-    if (unread(running) == 0) goes_on = job.write(engine_.logits(run));
+    if (roster_.unread(running) == 0) goes_on = job.write(engine_.logits(run));
   } catch (const Error& error) {
     job.channel()->fail(error);
     goes_on = false;
@@ -222,40 +167,19 @@ void Loop::digest(Running& running, std::size_t run) {
     keeper_.checkpoint(running.sequence, cut ? cut.mapped() : cache::Mark::kGrid);
     running.last_checkpoint = at;
   }
-  if (!goes_on) retire(running);
+  if (!goes_on) roster_.retire(running);
 }
 
 void Loop::recover(const Batch& batch, engine::Decoded result) {
-  if (result == engine::Decoded::kNoRoom) {
-    if (seating_.evict_idle()) return;
-    if (running_.size() > 1) {
-      waiting_.push_front(retire(running_.back()));
-      return;
-    }
-  }
+  if (result == engine::Decoded::kNoRoom && roster_.free_cells()) return;
   // The sequences are empty after a failure, so these jobs resume from the tree.
   for (Running* running : batch) {
-    std::unique_ptr<Job> job = retire(*running);
-    if (++job->failures > kMostFailures) {
-      job->channel()->fail(Error::failed("the model failed to decode"));
+    if (++running->job->failures > kMostFailures) {
+      roster_.retire(*running)->channel()->fail(Error::failed("the model failed to decode"));
     } else {
-      waiting_.push_front(std::move(job));
+      roster_.park(*running);
     }
   }
-}
-
-Position Loop::unread(const Running& running) const {
-  return length(running.job->tokens()) - engine_.length(running.sequence);
-}
-
-std::unique_ptr<Job> Loop::retire(Running& running) {
-  keeper_.checkpoint(running.sequence, cache::Mark::kReplyEnd);
-  seating_.stand(running.sequence);
-  std::unique_ptr<Job> job = std::move(running.job);
-  running_.remove_if([&](const Running& one) { return &one == &running; });
-  may_admit_ = true;
-  steady_steps_ = 0;
-  return job;
 }
 
 }  // namespace reprise::schedule

@@ -1,16 +1,12 @@
 #pragma once
 
-#include <deque>
-#include <list>
+#include <chrono>
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "engine/engine.h"
-#include "schedule/job.h"
-#include "schedule/keeper.h"
-#include "schedule/scheduler.h"
-#include "schedule/seating.h"
+#include "schedule/roster.h"
 
 namespace reprise::schedule {
 
@@ -18,53 +14,42 @@ namespace reprise::schedule {
 // it.
 class Loop {
  public:
+  // How long to sleep before the next step, if no job arrives. Empty is for good.
+  using Pause = std::optional<std::chrono::milliseconds>;
+
   Loop(const engine::Model& model, const SchedulerOptions& options);
 
-  void add(std::unique_ptr<Job> job);
-  // Does at most one micro-batch or one piece of idle work. False if there was nothing to do.
-  bool step();
-  // Ends every job with this error.
-  void fail_all(const Error& error);
+  // Does at most one micro-batch, beside a few copies.
+  Pause step();
+  // Ends every job with this error, and queues what the disk lacks.
+  void stop(const Error& error);
 
   const engine::Engine& engine() const { return engine_; }
-  const cache::Tree& tree() const { return keeper_.tree(); }
+  Keeper& keeper() { return keeper_; }
+  Roster& roster() { return roster_; }
+  // Any thread may use these two. There may be no disk.
+  store::Identity& identity() { return identity_; }
+  store::Disk* disk() { return disk_.get(); }
 
  private:
-  struct Running {
-    std::unique_ptr<Job> job;
-    SequenceId sequence = 0;
-    cache::Marks cuts;  // where it still has to stop for a checkpoint
-    Position last_checkpoint = 0;
-  };
   using Batch = std::vector<Running*>;
-
-  void drop_cancelled();
-  void admit();
-  void start(std::unique_ptr<Job> job, const Stopwatch& since);
-  Demand demand(const Job* job) const;
-  void cut_where_they_part(Running& reader, const Job& waiter);
-  bool waits_for_prefix(const Job& job, const cache::Plan& plan) const;
-  void repack(const Demand& demand);
 
   void step_replies(const Batch& replies);
   void step_prompt(const Batch& readers, bool others_wait);
-  bool decode(const Batch& batch, Position count, double& seconds);
+  std::optional<double> decode(const Batch& batch, Position count);
   void digest(Running& running, std::size_t run);
   void recover(const Batch& batch, engine::Decoded result);
 
-  Position unread(const Running& running) const;
-  std::unique_ptr<Job> retire(Running& running);
-
   engine::Engine engine_;
+  store::Identity identity_;
+  std::unique_ptr<store::Disk> disk_;
   Rates rates_;
   Keeper keeper_;
-  Seating seating_;
-  std::deque<std::unique_ptr<Job>> waiting_;
-  std::list<Running> running_;  // oldest first
-  bool may_admit_ = false;      // something changed since admission last looked
-  double reply_credit_ = 0;     // seconds that replies may use before prompts go on
+  Roster roster_;
+  double reply_credit_ = 0;    // seconds that replies may use before prompts go on
+  double prompt_seconds_ = 0;  // that the last prompt batch took
+  Stopwatch since_prompt_;
   bool shortest_next_ = false;
-  int steady_steps_ = 0;  // reply steps since a job came or went
 };
 
 }  // namespace reprise::schedule

@@ -35,6 +35,7 @@ struct Rates {
   Estimate reply_step;    // one token for each running reply
   Estimate checkpoint;    // saving one
   Estimate copied_byte;   // of a span, in or out
+  Estimate fetched_byte;  // from the disk into a sequence
 };
 
 }  // namespace reprise::schedule

@@ -20,8 +20,9 @@ struct Request {
   std::optional<int> max_tokens;    // empty: until the context is full. 0 only reads the prompt
   std::optional<int> top_logprobs;  // empty: no log-probabilities
   std::vector<std::string> stops;
-  Tokens spelled;     // control tokens that appear in the reply's text; the others are silent
-  bool reuse = true;  // false reads the whole prompt, whatever the cache holds
+  Tokens spelled;           // control tokens that appear in the reply's text; the others are silent
+  std::optional<int> slot;  // the slot that will name this conversation; empty takes any
+  bool reuse = true;        // false reads the whole prompt, whatever the cache holds
 };
 
 // Sent when the request leaves the queue, and after each micro-batch of its prompt.
@@ -54,6 +55,7 @@ struct Finished {
   Ending ending = Ending::kEndToken;
   std::string stop;  // the stop string that was met
   Usage usage;
+  int slot = 0;
 };
 
 using Event = std::variant<Progress, Generated, Finished>;

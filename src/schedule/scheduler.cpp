@@ -1,107 +1,78 @@
 #include "schedule/scheduler.h"
 
-#include <spdlog/spdlog.h>
-
-#include <condition_variable>
-#include <exception>
-#include <mutex>
-#include <thread>
+#include <string>
 #include <utility>
-#include <vector>
 
 #include "engine/model.h"
-#include "schedule/loop.h"
+#include "schedule/engine_thread.h"
+#include "schedule/slot_transfer.h"
 
 namespace reprise::schedule {
-namespace {
 
-Error stopping() {
-  return {Error::Kind::kUnavailable, "the server is stopping"};
-}
+struct Scheduler::Parts {
+  Parts(const engine::Model& model, const SchedulerOptions& options)
+      : vocabulary(model.vocabulary()), loop(model, options), slots(options.engine.sequences) {}
 
-}  // namespace
-
-class Scheduler::Impl {
- public:
-  Impl(const engine::Model& model, const SchedulerOptions& options)
-      : vocabulary_(model.vocabulary()),
-        loop_(model, options),
-        context_(loop_.engine().context()),
-        thread_([this] { run(); }) {}
-
-  Reply submit(Request request) {
-    auto job = std::make_unique<Job>(std::move(request), vocabulary_, context_);
-    Reply reply(job->channel());
-    const std::scoped_lock lock(mutex_);
-    if (stopped_) throw stopping();
-    inbox_.push_back(std::move(job));
-    changed_.notify_one();
-    return reply;
+  void require_slot(int slot) const {
+    if (slot >= 0 && slot < slots) return;
+    throw Error::invalid("id_slot", "must be from 0 to " + std::to_string(slots - 1));
   }
 
-  void stop() {
-    {
-      const std::scoped_lock lock(mutex_);
-      stopped_ = true;
-    }
-    changed_.notify_one();
-    std::call_once(joined_, [this] { thread_.join(); });
+  SlotAccess access(int slot) {
+    require_slot(slot);
+    return {thread, vocabulary, context, loop.identity().root(), loop.disk()};
   }
 
-  Position context() const { return context_; }
-
- private:
-  void run() {
-    for (bool busy = false; take_inbox(busy);) {
-      try {
-        busy = loop_.step();
-      } catch (const std::exception& error) {  // such as running out of memory
-        spdlog::error("failing all open requests: {}", error.what());
-        loop_.fail_all(Error::failed(error.what()));
-      }
-    }
-    loop_.fail_all(stopping());
-  }
-
-  // Sleeps unless `busy`. False once stopped.
-  bool take_inbox(bool busy) {
-    std::unique_lock lock(mutex_);
-    if (!busy) changed_.wait(lock, [this] { return stopped_ || !inbox_.empty(); });
-    auto jobs = std::exchange(inbox_, {});
-    const bool goes_on = !stopped_;
-    lock.unlock();
-    for (auto& job : jobs) loop_.add(std::move(job));
-    return goes_on;
-  }
-
-  const engine::Vocabulary& vocabulary_;
-  Loop loop_;
-  Position context_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<std::unique_ptr<Job>> inbox_;
-  bool stopped_ = false;
-  std::once_flag joined_;
-  std::thread thread_;  // last, so that it starts after the rest is built
+  const engine::Vocabulary& vocabulary;
+  Loop loop;
+  int slots;
+  Position context = loop.engine().context();
+  EngineThread thread{loop};
 };
 
 Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options)
-    : impl_(std::make_unique<Impl>(model, options)) {}
+    : parts_(std::make_unique<Parts>(model, options)) {}
 
-Scheduler::~Scheduler() {
-  impl_->stop();
-}
+Scheduler::~Scheduler() = default;
 
 Reply Scheduler::submit(Request request) {
-  return impl_->submit(std::move(request));
+  if (request.slot) parts_->require_slot(*request.slot);
+  auto job = std::make_unique<Job>(std::move(request), parts_->vocabulary, context());
+  if (disk() != nullptr) job->chain = disk()->find(job->prompt());
+  return parts_->thread.submit(std::move(job));
+}
+
+std::vector<SlotState> Scheduler::slots() {
+  return parts_->thread.call([](Loop& loop) { return loop.roster().slots(); });
+}
+
+SlotTransfer Scheduler::save_slot(int slot, const std::filesystem::path& file) {
+  return save_to_file(parts_->access(slot), slot, file);
+}
+
+SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file) {
+  return restore_from_file(parts_->access(slot), slot, file);
+}
+
+Position Scheduler::erase_slot(int slot) {
+  parts_->require_slot(slot);
+  return parts_->thread.call([&](Loop& loop) {
+    const Position tokens = length(loop.roster().conversation(slot));
+    loop.roster().erase(slot);
+    return tokens;
+  });
 }
 
 void Scheduler::stop() {
-  impl_->stop();
+  parts_->thread.stop();
 }
 
 Position Scheduler::context() const {
-  return impl_->context();
+  return parts_->context;
+}
+
+store::Disk* Scheduler::disk() {
+  return parts_->loop.disk();
 }
 
 }  // namespace reprise::schedule

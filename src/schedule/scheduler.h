@@ -1,7 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "engine/options.h"
 #include "schedule/reply.h"
@@ -11,11 +15,32 @@ namespace reprise::engine {
 class Model;
 }
 
+namespace reprise::store {
+class Disk;
+}
+
 namespace reprise::schedule {
+
+struct DiskOptions {
+  std::filesystem::path folder;
+  std::optional<std::size_t> bytes;  // empty takes a share of the free space
+  std::size_t daily_writes = std::size_t{100} << 30U;
+};
 
 struct SchedulerOptions {
   engine::EngineOptions engine;
   std::size_t ram_bytes = std::size_t{8192} << 20U;
+  std::optional<DiskOptions> disk;
+};
+
+struct SlotState {
+  bool is_busy = false;
+  Position tokens = 0;  // of its last finished conversation
+};
+
+struct SlotTransfer {
+  Position tokens = 0;
+  std::uint64_t bytes = 0;
 };
 
 // Owns the engine and the one thread that runs it. Any thread may call it.
@@ -30,15 +55,27 @@ class Scheduler {
   // stop().
   Reply submit(Request request);
 
-  // Ends every open request with kUnavailable, and returns when the engine's thread has ended.
+  // A slot names the conversation that was last served under its number, wherever its state is now.
+  // These wait until they are done. They throw kInvalid for a slot that does not exist, and for a
+  // file that is missing, damaged or another model's.
+  std::vector<SlotState> slots();
+  SlotTransfer save_slot(int slot, const std::filesystem::path& file);
+  SlotTransfer restore_slot(int slot, const std::filesystem::path& file);
+  // Removes the conversation from the cache, as far as no other shares it. Returns its length.
+  Position erase_slot(int slot);
+
+  // Ends every open request with kUnavailable, and returns when the engine's thread has ended. What
+  // is not on the disk yet is written by the time that the scheduler is destroyed.
   void stop();
 
   // The most tokens that one request may use, prompt and reply together.
   Position context() const;
+  // Null if there is none.
+  store::Disk* disk();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace reprise::schedule

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "schedule/fetch_plan.h"
+
 namespace reprise::schedule {
 namespace {
 
@@ -19,8 +21,21 @@ Seating::Seating(const engine::Engine& engine, Keeper& keeper, const Rates& rate
       idle_since_(engine.sequences(), 0) {}
 
 cache::Plan Seating::plan(const Demand& demand) const {
+  const Position last = length(demand.tokens) - 1;
+  if (demand.is_imported) return {.resume = last, .fetches = true};
   if (!demand.may_reuse || demand.tokens.empty()) return {};
-  return keeper_.tree().plan(demand.tokens, idle());
+  cache::Plan plan = keeper_.tree().plan(demand.tokens, idle());
+  const Position stored = resumable(*demand.chain, engine_.shape(), last);
+  if (stored > plan.resume) {
+    const cache::Plan further = keeper_.tree().plan(demand.tokens, idle(), stored);
+    const auto entries = entries_to_fetch(*demand.chain, engine_.shape(), further);
+    if (beats_reading(entries, further.resume - plan.resume, rates_)) plan = further;
+  }
+  if (demand.chain->covered() > plan.known) {
+    plan.known = demand.chain->covered();
+    plan.forks = plan.known < demand.chain->spans.back().to && plan.known <= last;
+  }
+  return plan;
 }
 
 bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
@@ -28,7 +43,7 @@ bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
   if (free_sequences == 0) return false;
   if (free_sequences == idle_since_.size() || !engine_.uses_cells()) return true;
   const Position needed = length(demand.tokens) - plan.shared +
-                          (plan.spans.empty() ? 0 : kSpanTokens) +
+                          (plan.resume > plan.shared ? kSpanTokens : 0) +
                           std::min(demand.reply_room, kTypicalReply);
   return footprint(plan).used + demand.promised + needed <= engine_.context();
 }
@@ -88,18 +103,19 @@ bool Seating::repacking_pays(const cache::Plan& plan, engine::Cells added, int s
   return pays(move, steps, engine_.shape(), weight_bytes_, rates_) && can_park(staying, plan);
 }
 
-SequenceId Seating::seat(const Demand& demand) {
+std::pair<SequenceId, cache::Plan> Seating::seat(const Demand& demand) {
   while (true) {  // each failure takes a piece out of the tree
     const cache::Plan next = plan(demand);
     const SequenceId sequence = choose(next);
     if (!next.continues && !keeper_.begin_restore(sequence, demand.tokens, next)) continue;
     idle_since_[sequence].reset();
-    const Position loaded = next.spans.empty() ? next.resume : next.spans.back().to;
+    const Position overhang = next.resume > next.shared ? kSpanTokens : 0;  // a span loads whole
     const engine::Cells needed =
-        std::max(loaded, length(demand.tokens)) - next.shared + demand.promised;
+        std::max(next.resume + overhang, length(demand.tokens)) - next.shared + demand.promised;
     while (engine_.uses_cells() && engine_.cells().free() < needed && evict_idle(pins_of(next))) {
     }
-    if (next.continues || keeper_.finish_restore(sequence, demand.tokens, next)) return sequence;
+    if (next.continues || keeper_.load_from_ram(sequence, demand.tokens, next))
+      return {sequence, next};
     stand(sequence);
   }
 }
@@ -147,7 +163,7 @@ engine::Footprint Seating::footprint(const cache::Plan& plan) const {
 // Whether RAM can hold them and what the plan loads, with an eighth left for other checkpoints.
 bool Seating::can_park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const {
   const StateShape& shape = engine_.shape();
-  const std::size_t incoming = (shape.token_bytes * (plan.resume - plan.shared)) +
+  const std::size_t incoming = (shape.token_bytes * (plan.loaded - plan.shared)) +
                                (plan.checkpoint ? shape.checkpoint_bytes : 0);
   return keeper_.tree().bytes_to_park(sequences) + incoming <= keeper_.budget() / 8 * 7;
 }

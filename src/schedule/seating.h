@@ -14,6 +14,8 @@ struct Demand {
   TokenView tokens;
   bool may_reuse = true;
   Position reply_room = 0;
+  const store::Chain* chain = nullptr;
+  bool is_imported = false;    // all but its last token will come from a slot file
   engine::Cells promised = 0;  // cells that the running jobs' prompts still need
 };
 
@@ -31,8 +33,9 @@ class Seating {
   // Sends idle sequences away where that pays over the demand's life, or without one over `steps`
   // decodes. Returns whether it would also pay to park the busy ones and pack everything again.
   bool tidy(const Demand& demand, int steps = 0);
-  // Restores as much of the demand as the cache has, into a sequence that is then busy.
-  SequenceId seat(const Demand& demand);
+  // Restores as much of the demand as memory has, into a sequence that is then busy. If the plan
+  // fetches, the restore is left unfinished.
+  std::pair<SequenceId, cache::Plan> seat(const Demand& demand);
   void stand(SequenceId sequence);
 
   // Vacates the longest-idle sequence that has any cells. False if there is none.
@@ -42,8 +45,9 @@ class Seating {
   // One small piece of idle work. False if none is left.
   bool work_ahead();
 
- private:
   std::vector<SequenceId> idle() const;  // longest idle first
+
+ private:
   engine::Footprint footprint(const cache::Plan& plan) const;
   bool send_idle_away(const cache::Plan& plan, engine::Cells added, int steps);
   bool repacking_pays(const cache::Plan& plan, engine::Cells added, int steps) const;

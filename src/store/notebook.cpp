@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "store/disk.h"
+
 namespace reprise::store {
 namespace {
 
@@ -15,6 +17,19 @@ std::size_t weight(const std::string& value) {
 Notebook::Notebook(std::size_t limit) : limit_(limit) {}
 
 std::optional<std::string> Notebook::get(Key key) {
+  std::optional<std::string> value = recall(key);
+  if (value || disk_ == nullptr) return value;
+  value = disk_->note(key);
+  if (value) remember(key, *value);
+  return value;
+}
+
+void Notebook::put(Key key, std::string value) {
+  if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value);
+  remember(key, std::move(value));
+}
+
+std::optional<std::string> Notebook::recall(Key key) {
   const std::scoped_lock lock(mutex_);
   const auto entry = by_key_.find(key);
   if (entry == by_key_.end()) return std::nullopt;
@@ -22,7 +37,7 @@ std::optional<std::string> Notebook::get(Key key) {
   return entry->second->second;
 }
 
-void Notebook::put(Key key, std::string value) {
+void Notebook::remember(Key key, std::string value) {
   const std::scoped_lock lock(mutex_);
   const auto forget = [this](Key old) {
     if (const auto entry = by_key_.extract(old)) {

@@ -11,11 +11,17 @@
 
 namespace reprise::store {
 
+class Disk;
+
 // Small values by key, such as the tokens of a reply. The least recently used go when they exceed
-// the limit. Any thread but the engine's may call it.
+// the limit. With a disk, values are also written there and outlast the process. Any thread but the
+// engine's may call it.
 class Notebook {
  public:
   explicit Notebook(std::size_t limit);
+
+  // Call it before the notebook is used. `disk` may be null.
+  void keep_on(Disk* disk) { disk_ = disk; }
 
   std::optional<std::string> get(Key key);
   // Replaces an earlier value.
@@ -24,7 +30,11 @@ class Notebook {
  private:
   using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
 
+  std::optional<std::string> recall(Key key);
+  void remember(Key key, std::string value);
+
   std::size_t limit_;
+  Disk* disk_ = nullptr;
   std::mutex mutex_;
   Notes notes_;
   std::map<Key, Notes::iterator> by_key_;

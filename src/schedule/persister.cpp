@@ -1,0 +1,249 @@
+#include "schedule/persister.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "schedule/transit.h"
+
+namespace reprise::schedule {
+namespace {
+
+using cache::Mark;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kReplyDelay{900};  // leaves the disk a second of the two that are promised
+constexpr milliseconds kLeavingPatience{2000};
+constexpr milliseconds kStoppingPatience{60'000};
+constexpr std::size_t kMostIdlePaths = 32;
+
+// The distance down to the last of `positions` that is not above `position`, or to 0.
+Position gap_below(const std::set<Position>& positions, Position position) {
+  const auto above = positions.upper_bound(position);
+  return position - (above == positions.begin() ? 0 : *std::prev(above));
+}
+
+Tokens first(const Tokens& tokens, Position count) {
+  return {tokens.begin(), tokens.begin() + count};
+}
+
+}  // namespace
+
+Persister::Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk)
+    : engine_(engine),
+      pool_(pool),
+      disk_(disk),
+      most_queued_(transit_bytes(engine.shape()) - engine.shape().span_bytes(kSpanTokens)) {}
+
+void Persister::follow(SequenceId sequence, TokenView tokens, const store::Chain& chain) {
+  Path next{.tokens = {tokens.begin(), tokens.end()},
+            .sequence = sequence,
+            .covered = chain.covered(),
+            .refused = std::make_shared<std::atomic<bool>>()};
+  for (const store::Located& checkpoint : chain.checkpoints) next.written.insert(checkpoint.to);
+  for (auto path = paths_.begin(); path != paths_.end();) {
+    const Position shared = common_prefix(path->tokens, tokens);
+    if (path->sequence == sequence) path->sequence.reset();
+    if (path->last_write > chain.as_of && !*path->refused) {  // too recent for the chain to have
+      next.covered = std::max(next.covered, std::min(shared, path->covered));
+      next.written.insert(path->written.begin(), path->written.upper_bound(shared));
+      next.last_write = std::max(next.last_write, path->last_write);
+    }
+    next.wanted = std::max(next.wanted, std::min(shared, path->wanted));
+    const bool is_continued = shared == length(path->tokens) && !path->sequence;
+    if (is_continued) next.held.merge(path->held);
+    path = is_continued ? paths_.erase(path) : std::next(path);
+  }
+  paths_.push_front(std::move(next));
+
+  if (paths_.size() <= kMostIdlePaths + engine_.sequences()) return;
+  const auto oldest =
+      std::find_if(paths_.rbegin(), paths_.rend(), [](const Path& path) { return !path.sequence; });
+  while (!oldest->held.empty()) write_checkpoint(*oldest, oldest->held.begin()->first, spacing());
+  paths_.erase(std::next(oldest).base());
+}
+
+void Persister::extend(SequenceId sequence, Position from, TokenView tokens) {
+  Path* path = path_of(sequence);
+  if (path == nullptr) return;
+  const TokenView added = tokens.subspan(std::min(length(tokens), length(path->tokens) - from));
+  path->tokens.insert(path->tokens.end(), added.begin(), added.end());
+}
+
+void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is_in_ram,
+                      const std::function<store::Buffer()>& copy) {
+  Path* path = path_of(sequence);
+  if (path == nullptr || *path->refused) return;
+  const Position gap = gap_below(path->written, position);
+  if (gap <= cache::kNearby) return;
+
+  std::optional<Clock::time_point> due = outdate(*path, mark);
+  const auto by = [&](Clock::time_point time) { due = std::min(due.value_or(time), time); };
+  if (mark == Mark::kReplyEnd) by(Clock::now() + kReplyDelay);
+  const bool may_be_grid = mark == Mark::kGrid || mark == Mark::kReplyEnd;
+  if (mark == Mark::kSystemEnd || (may_be_grid && gap >= cache::disk_step(engine_.shape()))) {
+    by(Clock::now());
+  }
+  if (!due && !is_in_ram && mark == Mark::kGrid) return;
+  if (due) path->wanted = std::max(path->wanted, position);
+
+  // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
+  const auto nearby = path->held.lower_bound(position - cache::kNearby);
+  const bool is_served = nearby != path->held.end() && nearby->first <= position;
+  Held& held =
+      is_served ? nearby->second : path->held.emplace(position, Held{mark, copy()}).first->second;
+  if (held.due) by(*held.due);
+  held.due = due;
+  if (!cache::is_landmark(held.mark)) held.mark = std::max(held.mark, mark);
+}
+
+// A later turn takes over an earlier one's mark, and its deadline, which this returns.
+std::optional<Persister::Clock::time_point> Persister::outdate(Path& path, Mark mark) {
+  std::optional<Clock::time_point> due;
+  if (mark == Mark::kGrid || cache::is_landmark(mark)) return due;
+  for (auto& [position, held] : path.held) {
+    if (held.mark != mark || (held.due && *held.due <= Clock::now())) continue;
+    held.mark = Mark::kGrid;
+    if (held.due) due = std::exchange(held.due, std::nullopt);
+  }
+  return due;
+}
+
+void Persister::settle(SequenceId sequence) {
+  if (Path* path = path_of(sequence)) path->wanted = engine_.length(sequence);
+}
+
+void Persister::leave(SequenceId sequence) {
+  Path* path = path_of(sequence);
+  if (path == nullptr) return;
+  flush_spans(*path, disk_.is_ready() ? kLeavingPatience : milliseconds(0));
+  path->sequence.reset();
+}
+
+void Persister::erase(TokenView tokens) {
+  std::erase_if(paths_, [&](const Path& path) {
+    return !path.sequence && common_prefix(path.tokens, tokens) == length(tokens);
+  });
+  disk_.erase({tokens.begin(), tokens.end()});
+}
+
+bool Persister::step() {
+  bool worked = false;
+  for (Path& path : paths_) {
+    if (!worked && has_span_to_write(path) && disk_.wait_for_queue(most_queued_, {})) {
+      write_span(path);
+      worked = true;
+    }
+    write_due_checkpoints(path);
+  }
+  return worked;
+}
+
+bool Persister::is_waiting() const {
+  const auto has_deadline = [](const auto& entry) { return entry.second.due.has_value(); };
+  return std::ranges::any_of(paths_, [&](const Path& path) {
+    return has_span_to_write(path) || std::ranges::any_of(path.held, has_deadline);
+  });
+}
+
+void Persister::finish() {
+  for (Path& path : paths_) flush_spans(path, kStoppingPatience);
+  for (const Mark least : {Mark::kReplyEnd, Mark::kPromptEnd, Mark::kGrid}) {
+    for (Path& path : paths_) {
+      for (auto next = path.held.begin(); next != path.held.end();) {
+        const auto& [position, held] = *next++;
+        if (held.mark < least) continue;
+        disk_.wait_for_queue(most_queued_, kStoppingPatience);
+        const Position grid_gap = std::max(spacing(), engine_.micro_batch() - 1);
+        write_checkpoint(path, position,
+                         held.mark == Mark::kReplyEnd ? 0
+                         : held.mark == Mark::kGrid   ? grid_gap
+                                                      : spacing());
+      }
+    }
+  }
+}
+
+Persister::Path* Persister::path_of(SequenceId sequence) {
+  const auto path = std::ranges::find(paths_, std::optional(sequence), &Path::sequence);
+  return path == paths_.end() ? nullptr : &*path;
+}
+
+bool Persister::has_span_to_write(const Path& path) const {
+  if (!path.sequence || *path.refused || engine_.is_restoring(*path.sequence)) return false;
+  const Position unwritten = engine_.length(*path.sequence) - path.covered;
+  return unwritten >= kSpanTokens || (unwritten > 0 && path.wanted > path.covered);
+}
+
+void Persister::write_span(Path& path) {
+  const SequenceId sequence = path.sequence.value();
+  const Position from = path.covered;
+  const Position to = std::min(from + kSpanTokens, engine_.length(sequence));
+  try {
+    path.last_write = disk_.write({.from = from,
+                                   .path = first(path.tokens, to),
+                                   .payload = copy_span(engine_, pool_, sequence, from, to)},
+                                  path.refused);
+  } catch (const std::exception& error) {
+    disk_.report(error.what());
+    *path.refused = true;
+    return;
+  }
+  for (Path& other : paths_) {  // this one too
+    const Position shared = common_prefix(slice(path.tokens, 0, to), other.tokens);
+    if (shared <= other.covered) continue;
+    other.covered = shared;
+    other.last_write = path.last_write;
+  }
+}
+
+void Persister::flush_spans(Path& path, milliseconds patience) {
+  path.wanted = length(path.tokens);
+  while (has_span_to_write(path)) {
+    if (!disk_.wait_for_queue(most_queued_, patience)) {
+      disk_.report("the disk is too slow to keep a conversation");
+      return;
+    }
+    write_span(path);
+  }
+}
+
+// A checkpoint is due at its deadline, or when RAM has dropped it.
+void Persister::write_due_checkpoints(Path& path) {
+  constexpr int kMostOutsideRam = 4;  // that wait for a slow disk to take the spans below them
+  int outside_ram = 0;
+  for (auto next = path.held.begin(); next != path.held.end();) {
+    const auto& [position, held] = *next++;
+    const bool is_dropped = held.buffer.data.use_count() == 1;
+    if (!is_dropped && (!held.due || *held.due > Clock::now())) continue;
+    path.wanted = std::max(path.wanted, position);
+    const bool spans_are_coming = position > path.covered && path.sequence && !*path.refused;
+    if (spans_are_coming && (!is_dropped || ++outside_ram <= kMostOutsideRam)) continue;
+    const bool only_thinned = held.mark == Mark::kGrid && !held.due;
+    write_checkpoint(path, position, std::max(spacing(), only_thinned ? kSpanTokens - 1 : 0));
+  }
+}
+
+// Lets it go either way.
+void Persister::write_checkpoint(Path& path, Position position, Position least_gap) {
+  Held held = std::move(path.held.extract(position).mapped());
+  if (position > path.covered || gap_below(path.written, position) <= least_gap) return;
+  if (!disk_.wait_for_queue(4 * most_queued_, {})) {
+    disk_.report("the disk is too slow to keep a checkpoint");
+    return;
+  }
+  path.last_write = disk_.write({.is_checkpoint = true,
+                                 .is_landmark = cache::is_landmark(held.mark),
+                                 .path = first(path.tokens, position),
+                                 .payload = std::move(held.buffer)},
+                                nullptr);
+  for (Path& other : paths_) {  // this one too
+    if (common_prefix(path.tokens, other.tokens) >= position) other.written.insert(position);
+  }
+}
+
+Position Persister::spacing() const {
+  return cache::disk_spacing(engine_.shape(), disk_.share_of_writes_left());
+}
+
+}  // namespace reprise::schedule

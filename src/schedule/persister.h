@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "cache/placement.h"
+#include "engine/engine.h"
+#include "store/disk.h"
+
+namespace reprise::schedule {
+
+// Decides what goes to the disk, and when. It copies on the engine's thread, and the disk's writes.
+//
+// Spans are written as they are read, once. A checkpoint can outweigh thousands of tokens, so most
+// wait in RAM until it is about to drop them or the server stops, and a later turn may spare the
+// write altogether. A reply's end waits only a second.
+class Persister {
+ public:
+  Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk);
+
+  // The sequence is about to hold and read `tokens`, of which the disk has `chain`.
+  void follow(SequenceId sequence, TokenView tokens, const store::Chain& chain);
+  void extend(SequenceId sequence, Position from, TokenView tokens);
+  // A checkpoint at the sequence's end. `copy` is called only if it is wanted.
+  void offer(SequenceId sequence, Position position, cache::Mark mark, bool is_in_ram,
+             const std::function<store::Buffer()>& copy);
+  // The sequence has stopped growing, so its last span need not wait to fill up.
+  void settle(SequenceId sequence);
+  // The sequence is about to lose its state. If the disk is behind, this waits a little for it.
+  void leave(SequenceId sequence);
+  void erase(TokenView tokens);
+
+  // Queues what is due, with at most one span's copy. False if it did nothing.
+  bool step();
+  // Whether step() will have work later, with no other call before.
+  bool is_waiting() const;
+  // Queues everything, the most valuable first.
+  void finish();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Held {
+    cache::Mark mark = cache::Mark::kGrid;
+    store::Buffer buffer;  // shared with RAM until that drops it
+    std::optional<Clock::time_point> due;
+  };
+
+  // A recent conversation, and how much of it the disk has or has been sent.
+  struct Path {
+    Tokens tokens;
+    std::optional<SequenceId> sequence;  // that its spans can be copied from
+    Position covered = 0;
+    Position wanted = 0;  // spans up to here are written even if they are short
+    std::set<Position> written;
+    std::map<Position, Held> held;
+    std::uint64_t last_write = 0;
+    store::Disk::Refusal refused;
+  };
+
+  Path* path_of(SequenceId sequence);
+  std::optional<Clock::time_point> outdate(Path& path, cache::Mark mark);
+  bool has_span_to_write(const Path& path) const;
+  void write_span(Path& path);
+  void write_due_checkpoints(Path& path);
+  void write_checkpoint(Path& path, Position position, Position least_gap);
+  void flush_spans(Path& path, std::chrono::milliseconds patience);
+  Position spacing() const;
+
+  engine::Engine& engine_;
+  store::BufferPool& pool_;
+  store::Disk& disk_;
+  std::size_t most_queued_;  // bytes, before another span is copied
+  std::list<Path> paths_;    // most recently used first
+};
+
+}  // namespace reprise::schedule

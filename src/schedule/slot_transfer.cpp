@@ -1,0 +1,133 @@
+#include "schedule/slot_transfer.h"
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <utility>
+
+#include "store/slot_file.h"
+
+namespace reprise::schedule {
+namespace {
+
+// Keeps a conversation in a sequence for as long as it lives.
+class Hold {
+ public:
+  Hold(const SlotAccess& access, int slot, const Tokens& tokens,
+       std::vector<store::Located> imported)
+      : thread_(access.thread), length_(length(tokens)) {
+    auto job = Job::holding(tokens, slot, access.vocabulary, access.context);
+    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens);
+    job->imported = std::move(imported);
+    channel_ = job->channel().get();
+    reply_.emplace(thread_.submit(std::move(job)));
+  }
+
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+
+  // An idle loop would not notice the hang-up by itself.
+  ~Hold() {
+    reply_.reset();
+    try {
+      thread_.call([](Loop& loop) { loop.roster().drop_cancelled(); });
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended the job
+    }
+  }
+
+  // Runs `work(keeper, sequence)` on the engine's thread, once all the tokens are in the sequence.
+  // The job may be parked between two calls.
+  template <typename Work>
+  auto use(Work work) {
+    while (true) {
+      auto result = thread_.call([&](Loop& loop) {
+        std::optional<decltype(work(loop.keeper(), 0))> done;
+        for (const Running& running : loop.roster().running()) {
+          if (running.job->channel().get() != channel_ || running.fetch) continue;
+          if (loop.engine().length(running.sequence) == length_)
+            done = work(loop.keeper(), running.sequence);
+        }
+        return done;
+      });
+      if (result) return std::move(*result);
+      reply_->next(std::chrono::milliseconds(100));  // progress, or the error that ended it
+    }
+  }
+
+  const store::Chain& chain() const { return chain_; }
+
+ private:
+  EngineThread& thread_;
+  Position length_;
+  store::Chain chain_;
+  const Channel* channel_ = nullptr;
+  std::optional<Reply> reply_;
+};
+
+// One that fails is left out, as the conversation is whole without it.
+std::optional<store::Piece> read_from_disk(store::Disk& disk, const store::Located& checkpoint,
+                                           TokenView tokens) {
+  try {
+    store::BufferPool unpooled(0);
+    return store::Piece{.is_checkpoint = true,
+                        .is_landmark = checkpoint.entry.is_landmark,
+                        .payload = store::read_checked(checkpoint, tokens, unpooled)};
+  } catch (const std::exception& error) {
+    disk.discard(checkpoint, error.what());
+    return std::nullopt;
+  }
+}
+
+void write_conversation(store::SlotWriter& out, Hold& hold, const Tokens& tokens,
+                        store::Disk* disk) {
+  auto in_ram = hold.use([](Keeper& keeper, SequenceId id) { return keeper.copy_checkpoints(id); });
+  std::map<Position, const store::Located*> stops{{length(tokens), nullptr}};
+  for (const store::Located& checkpoint : hold.chain().checkpoints)
+    stops[checkpoint.to] = &checkpoint;
+  for (const auto& [position, piece] : in_ram) stops[position] = nullptr;
+
+  for (Position from = 0; const auto& [position, on_disk] : stops) {
+    while (from < position) {
+      const Position to = std::min(from + kSpanTokens, position);
+      out.add({.from = from,
+               .path = {tokens.begin(), tokens.begin() + to},
+               .payload = hold.use(
+                   [&](Keeper& keeper, SequenceId id) { return keeper.copy_span(id, from, to); })});
+      from = to;
+    }
+    if (const auto piece = in_ram.extract(position)) {
+      out.add(piece.mapped());
+    } else if (on_disk != nullptr) {
+      if (const auto read = read_from_disk(*disk, *on_disk, tokens)) out.add(*read);
+    }
+  }
+}
+
+}  // namespace
+
+SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file) {
+  const Tokens tokens =
+      access.thread.call([&](Loop& loop) { return loop.roster().conversation(slot); });
+  store::SlotWriter out(file, access.root);
+  if (!tokens.empty()) {
+    Hold hold(access, slot, tokens, {});
+    write_conversation(out, hold, tokens, access.disk);
+  }
+  return {length(tokens), out.finish()};
+}
+
+SlotTransfer restore_from_file(const SlotAccess& access, int slot,
+                               const std::filesystem::path& file) {
+  store::SlotContents contents = store::read_slot(file, access.root);
+  if (length(contents.tokens) >= access.context) {
+    throw Error::invalid("filename", "has " + std::to_string(contents.tokens.size()) +
+                                         " tokens, which do not fit in the context");
+  }
+  if (!contents.tokens.empty()) {
+    Hold hold(access, slot, contents.tokens, std::move(contents.entries));
+    hold.use([](Keeper& /*keeper*/, SequenceId id) { return id; });
+  }
+  return {length(contents.tokens), contents.bytes};
+}
+
+}  // namespace reprise::schedule

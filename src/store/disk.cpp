@@ -1,0 +1,185 @@
+#include "store/disk.h"
+
+#include <spdlog/spdlog.h>
+
+#include <exception>
+#include <utility>
+
+namespace reprise::store {
+namespace {
+
+using std::chrono::milliseconds;
+
+FolderOptions reporting_to(Disk* disk, FolderOptions options) {
+  options.on_fault = [disk](const std::string& fault) { disk->report(fault); };
+  return options;
+}
+
+// Hashing new weights takes seconds, and only a long prompt gains by waiting for that.
+milliseconds patience_for(std::size_t tokens) {
+  return milliseconds(300 + std::min<std::size_t>(tokens / 2, 30'000));
+}
+
+}  // namespace
+
+Disk::Disk(FolderOptions options, Identity& identity)
+    : identity_(identity), folder_(reporting_to(this, options)) {
+  const bool is_open = guarded([this] { folder_.open(); });
+  const std::size_t budget = is_open ? folder_.budget() : options.budget.value_or(0);
+  spdlog::info("disk cache: {}, {}; its files reveal your prompts (--cache-disk 0 turns it off)",
+               options.path.string(),
+               budget > 0 ? fmt::format("up to {:.0f} MiB", in_mib(budget)) : "not open yet");
+  queue({[this] { start(); }});
+  writer_ = std::thread([this] { run(); });
+}
+
+Disk::~Disk() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  writer_.join();
+}
+
+// An empty index may be a lost one, and look-ups wait for it. A full one is checked behind them.
+void Disk::start() {
+  const auto repair = [this] { guarded([this] { folder_.repair(); }); };
+  bool is_empty = true;
+  if (folder_.budget() > 0) guarded([&] { is_empty = folder_.is_empty(); });
+  if (is_empty) repair();
+
+  const auto get = [this](Key name) {
+    std::optional<std::string> value;
+    if (folder_.budget() > 0) guarded([&] { value = folder_.note(name); });
+    return value;
+  };
+  const auto put = [this](Key name, const std::string& value) {
+    guarded([&] { folder_.put_note(name, value); });
+  };
+  std::optional<Key> root;
+  guarded([&] { root = identity_.root(HashMemory{get, put}); });
+  {
+    const std::scoped_lock lock(mutex_);
+    root_ = root;
+    started_ = true;
+    ready_ = root.has_value();
+  }
+  changed_.notify_all();
+  if (!is_empty) repair();
+}
+
+std::optional<Key> Disk::root_within(milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, patience, [this] { return started_; });
+  return root_;
+}
+
+Chain Disk::find(TokenView tokens) {
+  const std::uint64_t as_of = writes_ended_;
+  Chain chain;
+  const std::optional<Key> root = root_within(patience_for(tokens.size()));
+  if (root && folder_.budget() > 0) guarded([&] { chain = folder_.find(*root, tokens); });
+  chain.as_of = as_of;
+
+  std::vector<Key> ends;
+  for (const std::vector<Located>* kind : {&chain.spans, &chain.checkpoints}) {
+    if (!kind->empty()) ends.push_back(Folder::name_of(kind->back().file).value());
+  }
+  queue({[this, ends] { folder_.touch(ends); }});
+  return chain;
+}
+
+std::optional<std::string> Disk::note(Key key) {
+  std::optional<std::string> value;
+  // One prompt asks for many notes, so they share one short wait from the start.
+  const auto left = patience_for(0) - milliseconds(static_cast<int>(age_.seconds() * 1000));
+  const std::optional<Key> root = root_within(left);
+  if (root && folder_.budget() > 0) guarded([&] { value = folder_.note(combine(*root, key)); });
+  return value;
+}
+
+std::uint64_t Disk::write(Piece piece, Refusal refusal) {
+  const std::size_t bytes = piece.payload.size + (piece.path.size() * sizeof(Token));
+  queue({[this, piece = std::move(piece), refusal = std::move(refusal)] {
+           bool kept = false;
+           if (root_) guarded([&] { kept = folder_.write(*root_, piece); });
+           if (refusal && !kept) *refusal = true;
+           ++writes_ended_;
+           const std::scoped_lock lock(mutex_);
+           if (kept) last_fault_.clear();
+         },
+         bytes});
+  return ++writes_queued_;
+}
+
+void Disk::put_note(Key key, std::string value) {
+  const std::size_t bytes = value.size() + 1;
+  queue({[this, key, value = std::move(value)] {
+           if (root_) folder_.put_note(combine(*root_, key), value);
+         },
+         bytes});
+}
+
+void Disk::erase(Tokens path) {
+  queue({[this, path = std::move(path)] {
+    if (root_) folder_.erase(*root_, path);
+  }});
+}
+
+void Disk::discard(const Located& entry, const std::string& why) {
+  report("cannot use " + entry.file.string() + ": " + why);
+  queue({[this, name = Folder::name_of(entry.file).value()] { folder_.discard(name); }});
+}
+
+// A full or read-only disk fails every write in the same way, and gets one line until it recovers.
+void Disk::report(const std::string& fault) {
+  const int count = ++faults_;
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(last_fault_, fault) != fault)
+    spdlog::warn("disk cache miss {}: {}", count, fault);
+}
+
+bool Disk::wait_for_queue(std::size_t bytes, milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, patience, [&] { return queued_bytes_ <= bytes; });
+}
+
+void Disk::queue(Task task) {
+  {
+    const std::scoped_lock lock(mutex_);
+    queued_bytes_ += task.bytes;
+    tasks_.push_back(std::move(task));
+  }
+  changed_.notify_all();
+}
+
+void Disk::run() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
+    if (tasks_.empty()) return;
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    if (damaged_ && guarded([this] { folder_.rebuild(); })) damaged_ = false;
+    guarded(std::exchange(task.work, {}));
+    lock.lock();
+    queued_bytes_ -= task.bytes;
+    changed_.notify_all();
+  }
+}
+
+bool Disk::guarded(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const DamagedIndex& error) {
+    if (!damaged_.exchange(true)) report(std::string(error.what()) + "; rebuilding it");
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return false;
+}
+
+}  // namespace reprise::store

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/stopwatch.h"
+#include "store/folder.h"
+#include "store/identity.h"
+
+namespace reprise::store {
+
+// The disk home: a cache folder behind a writer thread. Nothing here throws. A fault is counted,
+// logged and mended where it can be, and the caller sees a miss.
+class Disk {
+ public:
+  // Set when a write is not kept, so that its sender can spare itself those that build on it.
+  using Refusal = std::shared_ptr<std::atomic<bool>>;
+
+  // Opens the folder and says so in the log. The weights are hashed, and the folder is checked, in
+  // the background. `identity` must outlive the disk.
+  Disk(FolderOptions options, Identity& identity);
+  // Finishes the writes that are queued.
+  ~Disk();
+
+  // These two wait for the disk, so the engine's thread must not call them.
+  Chain find(TokenView tokens);
+  std::optional<std::string> note(Key key);
+
+  // These only queue their work.
+  // Returns the write's number, which Chain::as_of reaches when it has ended. One thread writes.
+  std::uint64_t write(Piece piece, Refusal refusal);
+  void put_note(Key key, std::string value);
+  void erase(Tokens path);
+  // Reports an entry that could not be read or loaded, and removes it.
+  void discard(const Located& entry, const std::string& why);
+
+  void report(const std::string& fault);
+  int faults() const { return faults_; }
+  bool is_ready() const { return ready_; }
+  double share_of_writes_left() const { return folder_.share_of_writes_left(); }
+  // Whether the queue got down to this many bytes in time. Waiting for 0 waits until it is idle.
+  bool wait_for_queue(std::size_t bytes, std::chrono::milliseconds patience);
+
+ private:
+  struct Task {
+    std::function<void()> work;
+    std::size_t bytes = 1;
+  };
+
+  void queue(Task task);
+  void run();
+  void start();
+  bool guarded(const std::function<void()>& work);
+  std::optional<Key> root_within(std::chrono::milliseconds patience);
+
+  Identity& identity_;
+  Folder folder_;
+  std::atomic<int> faults_ = 0;
+  std::atomic<bool> ready_ = false;  // the root is known
+  std::atomic<bool> damaged_ = false;
+  std::atomic<std::uint64_t> writes_ended_ = 0;
+  std::uint64_t writes_queued_ = 0;
+  Stopwatch age_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Task> tasks_;
+  std::size_t queued_bytes_ = 0;  // the running task's too
+  std::optional<Key> root_;
+  bool started_ = false;  // with or without a root
+  bool stopping_ = false;
+  std::string last_fault_;
+  std::thread writer_;
+};
+
+}  // namespace reprise::store

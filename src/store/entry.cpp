@@ -1,0 +1,142 @@
+#include "store/entry.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <istream>
+#include <ostream>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace reprise::store {
+namespace {
+
+constexpr std::array<char, 8> kMagic{'R', 'E', 'P', 'R', 'I', 'S', 'E', '\n'};
+constexpr std::uint32_t kCheckpointFlag = 1;
+constexpr std::uint32_t kLandmarkFlag = 2;
+constexpr Position kMostTokens = 1 << 16;
+
+struct Head {
+  std::array<char, 8> magic = kMagic;
+  std::uint32_t version = kFormatVersion;
+  std::uint32_t flags = 0;
+  Key root;
+  Key from_key;
+  Key parent;
+  Position from = 0;
+  Position start = 0;
+  Position token_count = 0;
+  std::uint32_t zero = 0;
+  std::uint64_t payload_bytes = 0;
+  Key payload_sum;
+};
+static_assert(sizeof(Head) == 104 && std::has_unique_object_representations_v<Head>);
+
+template <typename T>
+void put(std::ostream& out, std::span<T> items) {
+  if (!out.write(reinterpret_cast<const char*>(items.data()), items.size_bytes())) {
+    throw Error::failed(std::generic_category().message(errno));
+  }
+}
+
+template <typename T>
+void get(std::istream& in, std::span<T> items) {
+  if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
+    throw Error::failed(in.eof() ? "it is cut short" : std::generic_category().message(errno));
+  }
+}
+
+Key header_sum(const Head& head, TokenView tokens) {
+  return combine(hash(std::as_bytes(std::span(&head, 1))), hash(std::as_bytes(tokens)));
+}
+
+template <typename Bytes, typename Prepare>
+Key sum_of_chunks(Bytes bytes, Prepare prepare) {
+  Key sum;
+  for (std::size_t at = 0; at < bytes.size(); at += kChunkBytes) {
+    const Bytes chunk = bytes.subspan(at, std::min(kChunkBytes, bytes.size() - at));
+    prepare(chunk);
+    sum = combine(sum, hash(chunk));
+  }
+  return sum;
+}
+
+}  // namespace
+
+std::uint64_t Entry::header_bytes() const {
+  return sizeof(Head) + (tokens.size() * sizeof(Token)) + sizeof(Key);
+}
+
+Key Entry::name() const {
+  if (is_checkpoint) return checkpoint_name(root, from_key);
+  std::vector keys{from_key};
+  extend_keys(keys, slice(tokens, 0, start + 1 - from));
+  return span_name(root, keys.back());
+}
+
+Key span_name(Key root, Key key) {
+  return combine(root, key);
+}
+
+Key checkpoint_name(Key root, Key key) {
+  return combine(span_name(root, key), {});
+}
+
+void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
+  const Head head{.flags = (entry.is_checkpoint ? kCheckpointFlag : 0) |
+                           (entry.is_landmark ? kLandmarkFlag : 0),
+                  .root = entry.root,
+                  .from_key = entry.from_key,
+                  .parent = entry.parent,
+                  .from = entry.from,
+                  .start = entry.start,
+                  .token_count = length(entry.tokens),
+                  .payload_bytes = payload.size(),
+                  .payload_sum = sum_of_chunks(payload, [](ByteView) {})};
+  const Key sum = header_sum(head, entry.tokens);
+  put(out, std::span(&head, 1));
+  put(out, std::span(entry.tokens));
+  put(out, std::span(&sum, 1));
+  put(out, payload);
+}
+
+Entry read_header(std::istream& in) {
+  Head head;
+  get(in, std::span(&head, 1));
+  if (head.magic != kMagic) throw Error::failed("it is not Reprise's");
+  if (head.version != kFormatVersion) {
+    throw Error::failed("its format is version " + std::to_string(head.version));
+  }
+  Tokens tokens(std::clamp(head.token_count, 0, kMostTokens));
+  Key sum;
+  get(in, std::span(tokens));
+  get(in, std::span(&sum, 1));
+  const bool is_checkpoint = (head.flags & kCheckpointFlag) != 0;
+  const std::int64_t own = std::int64_t{head.start} - head.from;
+  if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
+      (is_checkpoint ? !tokens.empty() : own >= length(tokens))) {
+    throw Error::failed("its header is damaged");
+  }
+  return {.is_checkpoint = is_checkpoint,
+          .is_landmark = (head.flags & kLandmarkFlag) != 0,
+          .root = head.root,
+          .from_key = head.from_key,
+          .from = head.from,
+          .tokens = std::move(tokens),
+          .parent = head.parent,
+          .start = head.start,
+          .payload_bytes = head.payload_bytes,
+          .payload_sum = head.payload_sum};
+}
+
+void read_payload(std::istream& in, const Entry& entry, ByteRange out,
+                  const std::stop_token& stop) {
+  const Key sum = sum_of_chunks(out, [&](ByteRange chunk) {
+    if (stop.stop_requested()) throw Error::failed("it is no longer wanted");
+    get(in, chunk);
+  });
+  if (sum != entry.payload_sum) throw Error::failed("its checksum is wrong");
+}
+
+}  // namespace reprise::store

@@ -1,0 +1,60 @@
+// A span or checkpoint as bytes in a file. docs/cache-format.md describes the layout.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <stop_token>
+
+#include "base/bytes.h"
+#include "base/key.h"
+
+namespace reprise::store {
+
+inline constexpr std::uint32_t kFormatVersion = 1;
+
+struct Entry {
+  bool is_checkpoint = false;
+  bool is_landmark = false;  // a checkpoint at a fork, or after a system prompt
+  Key root;                  // names the model, and all else that changes its state
+  Key from_key;              // of the tokens before `from`
+  Position from = 0;
+  Tokens tokens;  // from there on; a checkpoint has none, and `from` is its position
+
+  // Its place in a cache folder. What lies below `start` was there already when it was written.
+  Key parent;  // the name of the span that it hangs from, or zero
+  Position start = 0;
+
+  std::uint64_t payload_bytes = 0;
+  Key payload_sum;
+
+  Position to() const { return from + length(tokens); }
+  std::uint64_t header_bytes() const;
+  // Its name in a cache folder.
+  Key name() const;
+};
+
+// The names of the span whose first own token ends at `key`, and of the checkpoint there.
+Key span_name(Key root, Key key);
+Key checkpoint_name(Key root, Key key);
+
+// All three throw an Error that says what is wrong, but not with which file.
+// Writing takes the payload's size and checksum from the payload itself.
+void write_entry(std::ostream& out, const Entry& entry, ByteView payload);
+Entry read_header(std::istream& in);
+void read_payload(std::istream& in, const Entry& entry, ByteRange out,
+                  const std::stop_token& stop = {});
+
+// Where an entry is, and what it must be to be of use.
+struct Located {
+  std::filesystem::path file;
+  std::uint64_t offset = 0;
+  Entry entry;  // without its tokens; the payload's size is an upper bound
+  Position to = 0;
+  Position shared = 0;  // its tokens are the prompt's up to here
+};
+
+// Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.
+inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
+
+}  // namespace reprise::store

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/key.h"
+#include "base/system.h"
+
+namespace reprise::store {
+
+// Keeps the hashes of files from one run to the next.
+struct HashMemory {
+  std::function<std::optional<std::string>(Key)> get;
+  std::function<void(Key, const std::string&)> put;
+};
+
+// The root key: a hash of everything that changes a model's state. Files count by their content,
+// and not their names. Any thread may call it.
+class Identity {
+ public:
+  Identity(std::vector<StampedFile> files, std::string settings);
+
+  // The first call reads the files that `memory` does not know, which can take a while. Throws an
+  // Error if one cannot be read, or has changed since its stamp.
+  Key root(const std::optional<HashMemory>& memory = std::nullopt);
+
+ private:
+  std::vector<StampedFile> files_;
+  std::string settings_;
+  std::mutex mutex_;
+  std::optional<Key> root_;
+};
+
+}  // namespace reprise::store
