@@ -11,7 +11,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize bench env
+.PHONY: build configure run test lint format sanitize bench bench-disk env
 .NOTPARALLEL:
 
 build: configure
@@ -47,6 +47,9 @@ sanitize: env
 
 bench: build
 	PYTHONPATH=tools python bench/compare.py $(ARGS)
+
+bench-disk: build
+	PYTHONPATH=tools python bench/disk.py $(ARGS)
 
 env: $(ENV)/.created
 

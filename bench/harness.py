@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -67,8 +67,9 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         named = ["-m", str(model)] if model else []
+        no_disk = "--cache-disk 0" if program == REPRISE else ""
         self.process = subprocess.Popen(
-            [program, *named, *shlex.split(f"{FLAGS} {flags}"), "--port", str(self.port)],
+            [program, *named, *shlex.split(f"{FLAGS} {no_disk} {flags}"), "--port", str(self.port)],
             stdout=self._log,
             stderr=subprocess.STDOUT,
             env={**os.environ, "MKL_NUM_THREADS": "1", **(environment or {})},
@@ -131,7 +132,7 @@ class Server:
         assert status == 200, f"{path} answered {status}: {str(answer)[:300]}"
         return answer
 
-    def stream(self, path: str, body: Json) -> Iterator[Json]:
+    def stream(self, path: str, body: Json) -> Generator[Json, None, None]:
         """The events of a streamed reply as they arrive. Closing the iterator hangs up."""
         with self.request(path, body | {"stream": True}) as response:
             assert response.status == 200, f"{path}: {response.status} {response.read(300)!r}"

@@ -5,6 +5,7 @@ reprise_layer(api
     errors.cpp exchange.cpp field.cpp json_text.cpp llama_completion.cpp llama_routes.cpp
     openai_chat.cpp openai_completion.cpp openai_envelope.cpp openai_messages.cpp relay.cpp
     reply_json.cpp request_fields.cpp sampling_fields.cpp server.cpp token_fields.cpp
+    slots.cpp
   LAYERS base chat schedule
   LIBRARIES httplib::httplib spdlog::spdlog)
 target_compile_definitions(reprise_api PRIVATE

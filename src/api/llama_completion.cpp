@@ -60,6 +60,7 @@ class CompletionWriter : public Writer {
     for (const Token token : request_.prompt) prompt += vocabulary_.piece(token);
     Json out = part(output, returns_tokens_);
     out["stop"] = true;
+    out["id_slot"] = finished.slot;
     out["model"] = service_.model.name;
     out["generation_settings"] = to_json(request_);
     out["has_new_line"] = has_new_line_;

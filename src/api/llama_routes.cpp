@@ -36,7 +36,7 @@ Json props(const Service& service) {
           {"model_alias", service.model.name},
           {"model_path", service.model.path},
           {"modalities", {{"vision", false}, {"audio", false}}},
-          {"endpoint_slots", false},
+          {"endpoint_slots", true},
           {"endpoint_props", false},
           {"endpoint_metrics", false},
           {"chat_template", service.prompter.template_source()},

@@ -41,6 +41,10 @@ std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallbac
   return count < 0 ? fallback : count;
 }
 
+std::optional<int> read_slot(const Field& field) {
+  return field && field.integer(-1) >= 0 ? std::optional(field.integer(0)) : std::nullopt;
+}
+
 // `logprobs` is a count in a completion, and in a chat a switch beside `top_logprobs`.
 std::optional<int> read_top_logprobs(const Field& body) {
   if (const Field count = body["n_probs"]; count && count.integer(0) > 0) return count.integer(0);
@@ -64,6 +68,7 @@ schedule::Request read_request(const Field& body, const Service& service) {
           .max_tokens = read_max_tokens(body, service.max_tokens),
           .top_logprobs = top,
           .stops = read_stops(body["stop"]),
+          .slot = read_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(true)};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "api/field.h"
 #include "api/relay.h"
@@ -16,6 +17,11 @@ Json models(const Service& service);
 Json tokenize(const Service& service, const Field& body);
 Json detokenize(const Service& service, const Field& body);
 Json apply_template(const Service& service, const Field& body);
+
+// slots.cpp
+Json slots(const Service& service);
+Json slot_action(const Service& service, std::string_view id, std::string_view action,
+                 const Field& body);
 
 // Each has a file of its name, and has submitted the request when it returns.
 std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body);

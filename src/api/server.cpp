@@ -21,6 +21,7 @@ class Server::Impl {
   Impl(const std::string& host, int port) {
     configure();
     add_routes();
+    add_slot_routes();
     bind(host, port);
     listener_ = std::thread([this] { http_.listen_after_bind(); });
     http_.wait_until_ready();
@@ -89,6 +90,20 @@ class Server::Impl {
         answer(request, response, std::move(result));
       });
     }
+  }
+
+  void add_slot_routes() {
+    get({"/slots"}, slots);
+    http_.Post("/slots/:id", [this](const httplib::Request& request, httplib::Response& response,
+                                    const httplib::ContentReader& reader) {
+      const std::string action = request.get_param_value("action");
+      // Erasing needs no body, and `curl -X POST` sends none.
+      const bool has_body = request.has_header("Transfer-Encoding") ||
+                            request.get_header_value_u64("Content-Length") > 0;
+      const Json body = has_body ? read_body(request, reader) : Json::object();
+      answer(request, response,
+             slot_action(service(), request.path_params.at("id"), action, Field(body)));
+    });
   }
 
   void bind(const std::string& host, int port) {

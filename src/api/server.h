@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,6 +35,7 @@ struct Service {
   schedule::Scheduler& scheduler;
   ModelCard model;
   int parallel = 1;
+  std::filesystem::path slot_folder;            // empty refuses the slot actions
   Sampling sampling;                            // defaults for the fields that a request leaves out
   std::optional<int> max_tokens;                // likewise
   std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent

@@ -36,8 +36,22 @@ void set_cache_ram(Settings& settings, Text value) {
                                                : static_cast<std::size_t>(mebibytes) << 20U;
 }
 
-void set_cache_disk(Settings& /*settings*/, Text value) {
-  if (to_int(value) != 0) throw Error(Error::Kind::kInvalid, "there is no disk cache; use 0");
+void set_cache_disk(Settings& settings, Text value) {
+  settings.disk.bytes = static_cast<std::size_t>(to_int(value, 0)) << 20U;
+}
+
+void set_write_budget(Settings& settings, Text value) {
+  constexpr double kMostGibibytes = 1 << 20;
+  const double gibibytes = to_float(value);
+  if (!(gibibytes >= 0)) throw Error(Error::Kind::kInvalid, "must be 0 or more");
+  settings.disk.daily_writes =
+      static_cast<std::size_t>(std::min(gibibytes, kMostGibibytes) * (1 << 30));
+}
+
+void set_slot_folder(Settings& settings, Text value) {
+  settings.slot_folder = to_path(value);
+  if (std::filesystem::is_directory(settings.slot_folder)) return;
+  throw Error(Error::Kind::kInvalid, "there is no folder " + settings.slot_folder.string());
 }
 
 void set_max_tokens(Settings& settings, Text value) {
@@ -113,8 +127,13 @@ constexpr Flag kEngine[] = {
 
 constexpr Flag kCache[] = {
     {"-cram, --cache-ram", "MIB", "RAM for saved state; -1 is no limit (8192)", set_cache_ram},
-    {"--cache-disk", "MIB", "disk for saved state; only 0 is accepted", set_cache_disk},
-    {"--cache-dir", "FOLDER", "no effect while --cache-disk is 0", ignore},
+    {"--cache-disk", "MIB",
+     "disk for saved state; 0 is off (a tenth of the free space, up to 102400)", set_cache_disk},
+    {"--cache-dir", "FOLDER", "where it goes ($XDG_CACHE_HOME/reprise or ~/.cache/reprise)",
+     [](Settings& s, Text v) { s.disk.folder = to_path(v); }},
+    {"--cache-write-budget", "GIB", "most that is written there in a day (100)", set_write_budget},
+    {"--slot-save-path", "FOLDER", "where /slots saves and restores conversations",
+     set_slot_folder},
 };
 
 constexpr Flag kSampling[] = {

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <utility>
 
@@ -19,11 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return std::string(trimmed(value != nullptr ? value : ""));
-}
-
 fs::path cache_root() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {{"LLAMA_CACHE", ""},
                                                              {"HF_HUB_CACHE", ""},
@@ -32,9 +26,8 @@ fs::path cache_root() {
                                                              {"XDG_CACHE_HOME", "huggingface/hub"},
                                                              {"HOME", ".cache/huggingface/hub"}};
   for (const auto& [name, below] : kPlaces) {
-    std::string folder = variable(name);
-    if (folder.starts_with("~/")) folder.replace(0, 1, variable("HOME"));
-    if (!folder.empty()) return fs::path(folder) / below;
+    const std::string folder = variable(name);
+    if (!folder.empty()) return to_path(folder) / below;
   }
   throw Error::failed("there is no folder for downloads; set HF_HOME");
 }

@@ -68,6 +68,7 @@ void serve(const Settings& settings, Arguments arguments) {
                  .scheduler = scheduler,
                  .model = model_card(settings, source, facts),
                  .parallel = options.engine.sequences,
+                 .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens});
   spdlog::info("devices: {}", engine::describe_devices());

@@ -2,7 +2,22 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "cli/values.h"
+
 namespace reprise::cli {
+namespace {
+
+std::filesystem::path default_cache_folder() {
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "reprise"}, {"HOME", ".cache/reprise"}}) {
+    const std::string folder = variable(name);
+    if (!folder.empty()) return to_path(folder) / below;
+  }
+  throw Error::invalid("--cache-dir", "is needed, as HOME is not set");
+}
+
+}  // namespace
 
 schedule::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
                                              int cores) {
@@ -16,6 +31,10 @@ schedule::SchedulerOptions scheduler_options(const Settings& settings, int train
   engine.micro_batch = std::min(engine.micro_batch, settings.batch);
   engine.threads = or_cores(settings.threads);
   engine.batch_threads = or_cores(settings.batch_threads.value_or(settings.threads));
+  if (settings.disk.bytes != 0U) {
+    options.disk = settings.disk;
+    if (options.disk->folder.empty()) options.disk->folder = default_cache_folder();
+  }
   return options;
 }
 

@@ -29,6 +29,8 @@ struct Settings {
 
   // Its context and threads are not final: see scheduler_options().
   schedule::SchedulerOptions scheduler;
+  schedule::DiskOptions disk;  // its folder is empty unless a flag names one
+  std::filesystem::path slot_folder;
   std::optional<int> context;
   int batch = 2048;
   int threads = 0;  // 0 is every usable core

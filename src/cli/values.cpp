@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -108,6 +109,16 @@ std::string to_file_text(std::string_view path) {
   if (text.empty()) throw expected("a readable file that is not empty", path);
   if (text.find('\0') != std::string::npos) throw expected("a file of UTF-8 text", path);
   return text;
+}
+
+std::filesystem::path to_path(std::string_view text) {
+  if (text.starts_with("~/")) return variable("HOME").append(text.substr(1));
+  return text;
+}
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return std::string(trimmed(value != nullptr ? value : ""));
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 #include <optional>
 #include <string>
@@ -30,6 +31,11 @@ std::string to_cache_type(std::string_view text);
 
 // The text of the file at this path, without a byte-order mark. An empty file is refused.
 std::string to_file_text(std::string_view path);
+
+// A shell leaves `~/` as it is in quotes, in a variable and after `=`.
+std::filesystem::path to_path(std::string_view text);
+// An environment variable, trimmed, or empty.
+std::string variable(const char* name);
 
 std::string_view trimmed(std::string_view text);
 // The trimmed parts that are not empty.

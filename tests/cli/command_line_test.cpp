@@ -137,7 +137,8 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"-ctk q3", "-ctk: expected one of f32"},
       {"-l 5", "-l: expected TOKEN+BIAS"},
       {"--jinja=1", "--jinja: takes no value"},
-      {"--cache-disk 512", "--cache-disk: there is no disk cache"},
+      {"--cache-write-budget -1", "--cache-write-budget: must be 0 or more"},
+      {"--slot-save-path nowhere", "--slot-save-path: there is no folder nowhere"},
       {"--chat-template-file .", "--chat-template-file: expected a readable file"},
       {"-m a.gguf -hf a/b", "give one of them"}};
   for (const auto& [line, message] : cases) {

@@ -20,7 +20,7 @@ def only_line(text):
     [
         (["--nope"], "--nope"),
         (["-c", "many"], "-c"),
-        (["--cache-disk", "1"], "--cache-disk"),
+        (["--cache-disk", "-1"], "--cache-disk"),
         (["--chat-template-file", "absent.jinja"], "absent.jinja"),
         (["--samplers", "top_k;best"], "best"),
         (["--grammar", "root ::= ("], "grammar"),

@@ -152,9 +152,8 @@ TEST(Packing, ARestoreDoesNotLandInTheHolesOfInterleavedReplies) {
 TEST(Packing, IdleTimeSavesFinishedSpans) {
   Stepper server("attention", exact_options(1));
   server.serve(lean(noise(2100, 1), 1));
-  while (server.step()) {
-  }
-  EXPECT_EQ(server.loop.tree().unsaved(0), 2100 - (2 * kSpanTokens));
+  server.rest();
+  EXPECT_EQ(server.loop.keeper().tree().unsaved(0), 2100 - (2 * kSpanTokens));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ TEST_P(Exactness, WithFewCellsAndEvictions) {
   const std::size_t budget = (7 * shape.checkpoint_bytes / 2) + shape.span_bytes(400);
   Stepper server(GetParam(), exact_options(2, 1024), budget);
   EXPECT_GT(churn(server, 2), 0.3);
-  EXPECT_LE(server.loop.tree().bytes(), budget);
+  EXPECT_LE(server.loop.keeper().tree().bytes(), budget);
 }
 
 TEST_P(Exactness, WithWholeStates) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <list>
 #include <map>
+#include <thread>
 
 #include "schedule/loop.h"
 #include "support/llama_faults.h"
@@ -50,8 +51,9 @@ inline float gap(const Answer& a, const Answer& b) {
 class Stepper {
  public:
   explicit Stepper(const std::string& kind, const engine::EngineOptions& options = exact_options(),
-                   std::size_t ram_bytes = 256 * kMiB)
-      : model_(tiny_model(kind)), loop(model_, {options, ram_bytes}) {
+                   std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {})
+      : model_(tiny_model(kind)), loop(model_, {options, ram_bytes, std::move(disk)}) {
+    wait_for_disk();
     llama_faults() = {};
   }
 
@@ -59,14 +61,16 @@ class Stepper {
     auto job =
         std::make_unique<Job>(std::move(request), model_.vocabulary(), loop.engine().context());
     Answer& answer = answers_.emplace_back(job->channel());
-    loop.add(std::move(job));
+    if (loop.disk() != nullptr) job->chain = loop.disk()->find(job->prompt());
+    loop.roster().add(std::move(job));
     return answer;
   }
 
   bool step() {
-    const bool worked = loop.step();
+    const Loop::Pause pause = loop.step();
+    if (pause) std::this_thread::sleep_for(*pause);
     for (Answer& answer : answers_) collect(answer);
-    return worked;
+    return pause.has_value();
   }
 
   template <typename Condition>
@@ -79,6 +83,23 @@ class Stepper {
   Answer& finish(Answer& answer) {
     step_until([&] { return answer.finished || answer.error; });
     return answer;
+  }
+
+  void wait_for_disk() {
+    if (loop.disk() != nullptr) loop.disk()->wait_for_queue(0, std::chrono::minutes(1));
+  }
+
+  // Lets all that is due be written, as time would.
+  void rest() {
+    while (step()) {
+    }
+    wait_for_disk();
+  }
+
+  // As SIGTERM does. Destroying it without this is a crash.
+  void stop() {
+    loop.stop(Error::failed("stopped"));
+    wait_for_disk();
   }
 
   Answer& serve(Request request) { return finish(submit(std::move(request))); }

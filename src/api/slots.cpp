@@ -1,0 +1,72 @@
+// llama-server's /slots.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+
+#include "api/routes.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "schedule/scheduler.h"
+
+namespace reprise::api {
+namespace {
+
+int read_slot(std::string_view text) {
+  int slot = -1;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, slot).ptr == end ? slot : -1;
+}
+
+// One name, which means the same on every system, and so cannot leave the folder.
+std::filesystem::path read_file_name(const Field& field) {
+  const std::string& name = field.text();
+  const auto is_reserved = [](unsigned char c) {
+    return c < ' ' || std::string_view("/\\:*?\"<>|\x7F").find(c) != std::string_view::npos;
+  };
+  if (name.empty() || name.size() > 255 || name.front() == '.' || name.back() == '.' ||
+      name.front() == ' ' || name.back() == ' ' || std::ranges::any_of(name, is_reserved)) {
+    field.refuse(R"(must be a plain file name, without /\:*?"<>| or a dot or space at either end)");
+  }
+  return std::u8string(name.begin(), name.end());
+}
+
+}  // namespace
+
+Json slots(const Service& service) {
+  Json all = Json::array();
+  for (const schedule::SlotState& slot : service.scheduler.slots()) {
+    all.push_back(Json{{"id", all.size()},
+                       {"n_ctx", service.scheduler.context()},
+                       {"speculative", false},
+                       {"is_processing", slot.is_busy},
+                       {"n_past", slot.tokens}});
+  }
+  return all;
+}
+
+Json slot_action(const Service& service, std::string_view id, std::string_view action,
+                 const Field& body) {
+  if (service.slot_folder.empty()) {
+    throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
+  }
+  const int slot = read_slot(id);
+  if (action == "erase")
+    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot)}};
+  const bool saves = action == "save";
+  if (!saves && action != "restore")
+    throw Error::invalid("action", "must be save, restore or erase");
+
+  const Field name = body["filename"];
+  const std::filesystem::path file = service.slot_folder / read_file_name(name);
+  const Stopwatch watch;
+  const schedule::SlotTransfer moved =
+      saves ? service.scheduler.save_slot(slot, file) : service.scheduler.restore_slot(slot, file);
+  return {{"id_slot", slot},
+          {"filename", name.text()},
+          {saves ? "n_saved" : "n_restored", moved.tokens},
+          {saves ? "n_written" : "n_read", moved.bytes},
+          {"timings", {{saves ? "save_ms" : "restore_ms", watch.seconds() * 1000}}}};
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,54 @@
+#include "store/entry.h"
+
+#include <gtest/gtest.h>
+
+#include <sstream>
+
+#include "base/error.h"
+
+namespace reprise::store {
+namespace {
+
+const Entry kSpan{.root = {1, 2}, .from_key = {3, 4}, .from = 7, .tokens = {5, 6, 7}, .start = 8};
+
+std::string written() {
+  std::ostringstream out;
+  write_entry(out, kSpan, std::as_bytes(std::span("payload", 7)));
+  return out.str();
+}
+
+std::string payload_of(const std::string& bytes) {
+  std::istringstream in(bytes);
+  const Entry entry = read_header(in);
+  EXPECT_EQ(entry.name(), kSpan.name());
+  std::string payload(entry.payload_bytes, '\0');
+  read_payload(in, entry, std::as_writable_bytes(std::span(payload)));
+  return payload;
+}
+
+TEST(Entry, EveryChangedOrMissingByteIsNoticed) {
+  const std::string whole = written();
+  EXPECT_EQ(payload_of(whole), "payload");
+  EXPECT_EQ(whole.size(), kSpan.header_bytes() + 7);
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 1;
+    EXPECT_THROW(payload_of(changed), Error) << at;
+    EXPECT_THROW(payload_of(whole.substr(0, at)), Error) << at;
+  }
+}
+
+TEST(Key, DoesNotDependOnWhereSpansWereCut) {
+  const Tokens tokens{1, 2, 3, 4};
+  std::vector<Key> whole;
+  extend_keys(whole, tokens);
+  std::vector tail{whole[2]};
+  extend_keys(tail, slice(tokens, 2, 4));
+  EXPECT_EQ(tail.back(), whole.back());
+  EXPECT_NE(whole[3], whole[4]);
+  EXPECT_EQ(Key::from_hex(whole[4].hex()), whole[4]);
+  EXPECT_EQ(Key::from_hex(std::string(32, 'G')), std::nullopt);
+}
+
+}  // namespace
+}  // namespace reprise::store

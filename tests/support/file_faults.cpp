@@ -1,0 +1,89 @@
+// These definitions come before the C library's, for shared libraries too. Its own headers are left
+// out, as they declare the same names in other ways.
+#include "support/file_faults.h"
+
+#include <dlfcn.h>
+#include <sys/types.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+
+extern "C" {
+ssize_t readlink(const char* path, char* out, size_t size);
+int usleep(unsigned microseconds);
+int snprintf(char* out, size_t size, const char* format, ...);
+char* strstr(const char* text, const char* part);
+}
+
+reprise::testing::FileFaults& reprise::testing::file_faults() {
+  static FileFaults faults;
+  return faults;
+}
+
+namespace {
+
+using reprise::testing::file_faults;
+
+enum Kind : char { kRead, kChange };
+
+bool fails(const char* path, Kind kind, size_t bytes = 0) {
+  if (strstr(path, "/reprise-test-") == nullptr) return false;
+  auto& faults = file_faults();
+  while (kind == kRead && faults.reads_hang && strstr(path, ".entry") != nullptr) usleep(1000);
+  if (kind == kChange && faults.write_errno != 0) {
+    errno = faults.write_errno;
+    return true;
+  }
+  const bool is_due = faults.countdown >= 0 && faults.countdown-- == 0;
+  if (is_due && faults.stays_broken) faults.countdown = 0;
+  if (is_due) errno = EIO;
+  if (!is_due && kind == kChange) faults.written += static_cast<long>(bytes);
+  return is_due;
+}
+
+bool fails(int descriptor, Kind kind, size_t bytes = 0) {
+  std::array<char, 32> link{};
+  std::array<char, 512> path{};
+  snprintf(link.data(), link.size(), "/proc/self/fd/%d", descriptor);
+  const int before = errno;
+  const bool is_named = readlink(link.data(), path.data(), path.size() - 1) > 0;
+  errno = before;
+  return is_named && fails(path.data(), kind, bytes);
+}
+
+struct Slice {
+  void* data;
+  size_t size;
+};
+
+constexpr int kCreate = 0100;
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FALLIBLE(result, name, parameters, arguments, failure, condition)                     \
+  extern "C" result name parameters {                                                         \
+    static const auto real = reinterpret_cast<result(*) parameters>(dlsym(RTLD_NEXT, #name)); \
+    return condition ? failure : real arguments;                                              \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+// clang-format off
+FALLIBLE(int, open, (const char* path, int flags, int mode), (path, flags, mode), -1, fails(path, (flags & kCreate) != 0 ? kChange : kRead))
+FALLIBLE(int, open64, (const char* path, int flags, int mode), (path, flags, mode), -1, fails(path, (flags & kCreate) != 0 ? kChange : kRead))
+FALLIBLE(void*, fopen64, (const char* path, const char* mode), (path, mode), nullptr, fails(path, *mode == 'w' ? kChange : kRead))
+FALLIBLE(ssize_t, read, (int file, void* out, size_t size), (file, out, size), -1, fails(file, kRead))
+FALLIBLE(ssize_t, pread64, (int file, void* out, size_t size, off_t at), (file, out, size, at), -1, fails(file, kRead))
+FALLIBLE(ssize_t, write, (int file, const void* in, size_t size), (file, in, size), -1, fails(file, kChange, size))
+FALLIBLE(ssize_t, writev, (int file, const Slice* in, int count), (file, in, count), -1, fails(file, kChange, in[0].size + in[count - 1].size))
+FALLIBLE(ssize_t, pwrite64, (int file, const void* in, size_t size, off_t at), (file, in, size, at), -1, fails(file, kChange, size))
+FALLIBLE(int, ftruncate64, (int file, off_t size), (file, size), -1, fails(file, kChange))
+FALLIBLE(int, fsync, (int file), (file), -1, fails(file, kChange))
+FALLIBLE(int, fdatasync, (int file), (file), -1, fails(file, kChange))
+FALLIBLE(int, flock, (int file, int how), (file, how), -1, fails(file, kRead))
+FALLIBLE(int, mkdir, (const char* path, mode_t mode), (path, mode), -1, fails(path, kChange))
+FALLIBLE(int, rename, (const char* from, const char* to), (from, to), -1, fails(from, kChange))
+FALLIBLE(int, remove, (const char* path), (path), -1, fails(path, kChange))
+FALLIBLE(int, unlink, (const char* path), (path), -1, fails(path, kChange))
+// clang-format on
