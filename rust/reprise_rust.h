@@ -2,9 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
 extern "C" {
 
+struct RepriseCompiler;
+struct RepriseMatcher;
 struct RepriseTemplate;
 
 // Borrowed bytes.
@@ -25,4 +29,44 @@ RepriseTemplate* reprise_template_compile(RepriseText source, RepriseSink sink);
 bool reprise_template_render(const RepriseTemplate* compiled, RepriseText variables,
                              RepriseSink sink);
 void reprise_template_free(RepriseTemplate* compiled);
+
+// Gives the part of a JSON Schema that a grammar's %json can enforce. Returns false for a schema
+// that is wrong in itself.
+bool reprise_schema_loosen(RepriseText schema, RepriseSink sink);
+
+struct ReprisePiece {
+  RepriseText text;
+  bool ends_reply;
+};
+
+// Builds the trie of a vocabulary. Returns null on failure.
+RepriseCompiler* reprise_compiler_new(const ReprisePiece* pieces, std::size_t count,
+                                      RepriseSink sink);
+void reprise_compiler_free(RepriseCompiler* compiler);
+
+// Follows one reply through a grammar, on one thread at a time. Returns null on failure.
+RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark,
+                                    RepriseSink sink);
+// A quick test, which may miss an end token that the mask has.
+bool reprise_matcher_allows(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
+// Sets one bit for each token that may come next. This and the next return false on failure.
+bool reprise_matcher_mask(RepriseMatcher* matcher, std::uint32_t* words, std::size_t count,
+                          RepriseSink sink);
+bool reprise_matcher_accept(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
+void reprise_matcher_free(RepriseMatcher* matcher);
 }
+
+namespace reprise::rust {
+
+inline RepriseSink sink_to(std::string& out) {
+  const auto write = [](void* target, RepriseText text) noexcept {
+    static_cast<std::string*>(target)->assign(text.data, text.size);
+  };
+  return {.write = write, .target = &out};
+}
+
+inline RepriseText borrow(const std::string& text) {
+  return {.data = text.data(), .size = text.size()};
+}
+
+}  // namespace reprise::rust

@@ -1,12 +1,16 @@
 //! The C boundary, as `reprise_rust.h` declares it. No panic crosses it.
 
+mod grammar;
 mod python;
+mod schema;
 mod template;
 mod tojson;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use grammar::{Compiler, describe};
+use llguidance::Matcher;
 use template::Template;
 
 #[repr(C)]
@@ -18,8 +22,14 @@ pub struct Text {
 impl Text {
     /// # Safety
     /// `data` is not null and points to `size` bytes that outlive `self`.
+    unsafe fn as_bytes(&self) -> &[u8] {
+        unsafe { std::slice::from_raw_parts(self.data, self.size) }
+    }
+
+    /// # Safety
+    /// As for `as_bytes`.
     unsafe fn as_str(&self) -> Result<&str, String> {
-        let bytes = unsafe { std::slice::from_raw_parts(self.data, self.size) };
+        let bytes = unsafe { self.as_bytes() };
         str::from_utf8(bytes).map_err(|error| format!("not UTF-8 at byte {}", error.valid_up_to()))
     }
 }
@@ -39,7 +49,7 @@ impl Sink {
     /// Runs `work`, and takes the reason if it fails or panics.
     fn guard<T>(&self, work: impl FnOnce() -> Result<T, String>) -> Option<T> {
         catch_unwind(AssertUnwindSafe(work))
-            .unwrap_or_else(|_| Err("the template engine panicked".into()))
+            .unwrap_or_else(|_| Err("the Rust library panicked".into()))
             .inspect_err(|reason| self.put(reason))
             .ok()
     }
@@ -72,4 +82,89 @@ pub unsafe extern "C" fn reprise_template_render(
 #[unsafe(no_mangle)]
 pub extern "C" fn reprise_template_free(compiled: Option<Box<Template>>) {
     drop(compiled);
+}
+
+/// # Safety
+/// `schema` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_schema_loosen(schema: Text, sink: Sink) -> bool {
+    sink.guard(|| schema::loosen(unsafe { schema.as_str() }?))
+        .map(|text| sink.put(&text))
+        .is_some()
+}
+
+#[repr(C)]
+pub struct Piece {
+    text: Text,
+    ends_reply: bool,
+}
+
+/// # Safety
+/// `pieces` points to `count` pieces, and each of those to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_compiler_new(
+    pieces: *const Piece,
+    count: usize,
+    sink: Sink,
+) -> Option<Box<Compiler>> {
+    let pieces = unsafe { std::slice::from_raw_parts(pieces, count) };
+    let bytes = |piece: &Piece| match piece.ends_reply {
+        true => Vec::new(),
+        false => unsafe { piece.text.as_bytes() }.to_vec(),
+    };
+    let ends = (0..).zip(pieces).filter(|(_, piece)| piece.ends_reply);
+    let ends: Vec<_> = ends.map(|(token, _)| token).collect();
+    sink.guard(|| Compiler::new(&pieces.iter().map(bytes).collect::<Vec<_>>(), &ends))
+        .map(Box::new)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_compiler_free(compiler: Option<Box<Compiler>>) {
+    drop(compiler);
+}
+
+/// # Safety
+/// `lark` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_matcher_new(
+    compiler: &Compiler,
+    lark: Text,
+    sink: Sink,
+) -> Option<Box<Matcher>> {
+    sink.guard(|| compiler.compile(unsafe { lark.as_str() }?))
+        .map(Box::new)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_matcher_allows(matcher: &mut Matcher, token: u32, sink: Sink) -> bool {
+    sink.guard(|| matcher.validate_tokens(&[token]).map_err(describe)) == Some(1)
+}
+
+/// # Safety
+/// `words` points to `count` writable words.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_matcher_mask(
+    matcher: &mut Matcher,
+    words: *mut u32,
+    count: usize,
+    sink: Sink,
+) -> bool {
+    let words = unsafe { std::slice::from_raw_parts_mut(words, count) };
+    let fill = || {
+        let mask = matcher.compute_mask_or_eos().map_err(describe)?;
+        words.copy_from_slice(&mask.as_slice()[..count]);
+        Ok(())
+    };
+    sink.guard(fill).is_some()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_matcher_accept(matcher: &mut Matcher, token: u32, sink: Sink) -> bool {
+    sink.guard(|| matcher.consume_token(token).map_err(describe))
+        .is_some()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_matcher_free(matcher: Option<Box<Matcher>>) {
+    drop(matcher);
 }

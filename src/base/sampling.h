@@ -14,8 +14,21 @@ struct LogitBias {
   float bias = 0;  // minus infinity bans the token
 };
 
+// Ends reasoning that has gone on for too long.
+struct ThinkingLimit {
+  int tokens = 0;
+  std::string open;               // what opens it at the reply's start; empty if the prompt has
+  std::vector<std::string> ends;  // any of these ends it in time
+  Tokens closing;                 // written in the model's place when it does not
+};
+
 // What a chat asks of the form of its reply.
-struct Constraint {};
+struct Constraint {
+  std::string lark;  // a grammar of the reply's text in llguidance's syntax, or empty
+  Tokens spelled;    // the control tokens that count as text in it; it allows no others
+  Tokens begun;      // the start of that text, when the prompt ends with it
+  std::optional<ThinkingLimit> thinking;
+};
 
 // How a reply's tokens are chosen. Names, meanings and defaults are llama-server's.
 struct Sampling {

@@ -25,15 +25,16 @@ void append_paragraph(std::string& text, const std::string& more) {
 }
 
 // Some clients send reasoning back as a think block at the start of the content.
-void lift_think_block(Message& message) {
-  if (!trim_start(message.content).starts_with(kThinkTags.open)) return;
-  Delta parts = ReplyParser(kThinkTags, /*thinking=*/false).finish(message.content);
+void lift_think_block(Message& message, const ReasoningTags& tags) {
+  if (!trim_start(message.content).starts_with(tags.open)) return;
+  Delta parts = ReplyParser(tags, Opening::kFresh).finish(message.content);
   if (message.reasoning.empty()) message.reasoning = std::move(parts.reasoning);
   message.content = std::move(parts.content);
 }
 
-void adapt_assistant(Message& message, const Abilities& abilities) {
-  lift_think_block(message);
+void adapt_assistant(Message& message, const Abilities& abilities, const ReasoningTags& tags) {
+  lift_think_block(message, tags);
+  lift_think_block(message, kThinkTags);
   if (!abilities.full_call && !message.calls.empty() && !message.reasoning.empty()) {
     append_paragraph(message.reasoning, std::exchange(message.content, {}));
   }
@@ -66,6 +67,32 @@ bool add_system(std::vector<Message>& out, Message message, const Abilities& abi
   return out.back().role == Role::kUser;
 }
 
+// Makes each further call a message of its own, after the result of the call before it.
+std::vector<Message> one_call_each(std::vector<Message> messages) {
+  for (auto at = messages.begin(); at != messages.end(); ++at) {
+    if (at->calls.size() < 2) continue;
+    Message rest{.role = Role::kAssistant, .calls = {at->calls.begin() + 1, at->calls.end()}};
+    at->calls.resize(1);
+    const auto results = at + 1;
+    const auto is_result = [](const Message& message) { return message.role == Role::kTool; };
+    const auto end = std::find_if_not(results, messages.end(), is_result);
+    const auto own = std::ranges::find(results, end, at->calls.front().id, &Message::call_id);
+    if (own != end) std::rotate(results, own, own + 1);
+    at = messages.insert(results == end ? end : results + 1, std::move(rest)) - 1;
+  }
+  return messages;
+}
+
+bool renders_many_calls(const ChatTemplate& chat_template, const Message& user) {
+  Message calls{.role = Role::kAssistant};
+  const auto renders = [&](const std::string& name) {
+    calls.calls.push_back({.id = "12345678" + std::to_string(calls.calls.size()), .name = name});
+    const ChatTemplate::Input input{.messages = {&user, 1}, .more = {&calls, 1}};
+    return contains(chat_template.try_render({}, input).value_or(""), name);
+  };
+  return !renders("first_tool") || renders("second_tool");
+}
+
 }  // namespace
 
 Abilities find_abilities(const ChatTemplate& chat_template) {
@@ -81,10 +108,12 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
   };
   return {.system = renders_in_order(chat_template, {system, user}),
           .late_system = renders_in_order(chat_template, {system, user, answer, late, user}),
-          .full_call = takes_call("(thought)") || !takes_call("")};
+          .full_call = takes_call("(thought)") || !takes_call(""),
+          .many_calls = renders_many_calls(chat_template, user)};
 }
 
-std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities) {
+std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities,
+                           const ReasoningTags& tags) {
   std::vector<Message> out;
   bool user_turn_open = false;
   for (Message& message : messages) {
@@ -93,12 +122,12 @@ std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abili
     } else if (std::exchange(user_turn_open, false) && message.role == Role::kUser) {
       append_paragraph(out.back().content, message.content);
     } else {
-      if (message.role == Role::kAssistant) adapt_assistant(message, abilities);
+      if (message.role == Role::kAssistant) adapt_assistant(message, abilities, tags);
       if (message.role == Role::kTool) name_result(message, out);
       out.push_back(std::move(message));
     }
   }
-  return out;
+  return abilities.many_calls ? out : one_call_each(std::move(out));
 }
 
 }  // namespace reprise::chat

@@ -5,6 +5,7 @@
 
 #include "chat/chat_template.h"
 #include "chat/conversation.h"
+#include "chat/reasoning.h"
 
 namespace reprise::chat {
 
@@ -13,12 +14,14 @@ struct Abilities {
   bool system = true;       // a system message that opens the conversation
   bool late_system = true;  // one that comes later
   bool full_call = true;    // reasoning, content and a tool call in one message
+  bool many_calls = true;   // several calls in one message
 };
 
 Abilities find_abilities(const ChatTemplate& chat_template);
 
 // The same messages in a form that the template takes. No text is lost and none changes its place,
 // so a conversation that grows keeps its prefix.
-std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities);
+std::vector<Message> adapt(std::vector<Message> messages, const Abilities& abilities,
+                           const ReasoningTags& tags = kThinkTags);
 
 }  // namespace reprise::chat

@@ -49,7 +49,7 @@ struct Conversation {
 
   // The server's flags decide what is left empty here.
   std::optional<bool> thinking;
-  std::optional<int> thinking_budget;  // in tokens; -1 is no limit
+  std::optional<int> thinking_budget;  // in tokens; -1 is as many as the flags allow
   std::string reasoning_effort;        // as the client spelled it; "none" turns thinking off
 };
 

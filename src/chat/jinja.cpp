@@ -5,20 +5,9 @@
 #include "base/error.h"
 
 namespace reprise::chat {
-namespace {
 
-RepriseSink sink_to(std::string& out) {
-  const auto write = [](void* target, RepriseText text) noexcept {
-    static_cast<std::string*>(target)->assign(text.data, text.size);
-  };
-  return {.write = write, .target = &out};
-}
-
-RepriseText borrow(const std::string& text) {
-  return {.data = text.data(), .size = text.size()};
-}
-
-}  // namespace
+using rust::borrow;
+using rust::sink_to;
 
 Jinja::Jinja(const std::string& source) : compiled_(nullptr, reprise_template_free) {
   std::string reason;

@@ -68,11 +68,11 @@ void Markers::escape(Conversation& conversation) const {
   escape(conversation.template_arguments);
 }
 
-Tokens Markers::tokenize(std::string_view escaped) const {
+Tokens Markers::tokenize(std::string_view escaped, bool continues) const {
   Tokens tokens;
   for (const std::string& part : split_at_cuts(escaped)) {
-    const Tokens more =
-        vocabulary_.tokenize(part, {.parse_special = true, .continues = !tokens.empty()});
+    const Tokens more = vocabulary_.tokenize(
+        part, {.parse_special = true, .continues = continues || !tokens.empty()});
     tokens.insert(tokens.end(), more.begin(), more.end());
   }
   return tokens;

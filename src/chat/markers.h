@@ -23,8 +23,8 @@ class Markers {
 
   bool contains(Token token) const;
   void escape(Conversation& conversation) const;
-  // Tokenises a render of an escaped conversation.
-  Tokens tokenize(std::string_view escaped) const;
+  // Tokenises a part of a render of an escaped conversation: the first, unless it `continues`.
+  Tokens tokenize(std::string_view escaped, bool continues) const;
 
  private:
   bool starts_with_marker(std::string_view text) const;

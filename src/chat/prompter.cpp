@@ -1,16 +1,16 @@
 #include "chat/prompter.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
-#include "chat/adapt.h"
-#include "chat/chat_template.h"
+#include "chat/dialect.h"
 #include "chat/forks.h"
-#include "chat/markers.h"
-#include "chat/text.h"
+#include "chat/prefill.h"
+#include "chat/prompt_tokens.h"
+#include "chat/replay.h"
+#include "chat/reply_rules.h"
+#include "chat/schema.h"
 
 namespace reprise::chat {
 namespace {
@@ -21,96 +21,104 @@ constexpr const char* kChatMl =
     "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
-std::string joined(const ReasoningTags& tags) {
-  return std::string(tags.open).append(tags.close).append(tags.answer);
-}
+// Settles the template's arguments and the budget. The request's own template arguments come first,
+// then its fields, then the flags.
+void settle_thinking(Conversation& conversation, const PrompterOptions& options) {
+  Json& arguments = conversation.template_arguments;
+  const std::string& effort = conversation.reasoning_effort;
+  if (!effort.empty() && effort != "none") arguments.emplace("reasoning_effort", effort);
+  const bool usual = effort != "none" && options.thinking.value_or(true);
+  arguments.emplace("enable_thinking", conversation.thinking.value_or(usual));
 
-Tokens control_tokens(const engine::Vocabulary& vocabulary, std::string_view text) {
-  Tokens tokens = vocabulary.tokenize(text, {.parse_special = true});
-  std::erase_if(tokens, [&](Token token) { return !vocabulary.is_control(token); });
-  return tokens;
+  int budget = conversation.thinking_budget.value_or(-1);
+  const int most = options.thinking_budget;
+  if (budget < 0 || (most >= 0 && most < budget)) budget = most;
+  // Some templates have no switch.
+  conversation.thinking_budget = keyword(arguments, "enable_thinking") == false ? 0 : budget;
 }
 
 }  // namespace
 
 struct Prompter::Parts {
-  const engine::Vocabulary& vocabulary;
-  std::string source;
-  ChatTemplate chat_template{source, vocabulary.spelling(vocabulary.bos()),
-                             vocabulary.spelling(vocabulary.eos())};
-  Abilities abilities = find_abilities(chat_template);
-  ReasoningTags tags = reasoning_tags(source);
-  Tokens spelled = control_tokens(vocabulary, joined(tags));
-  Markers markers{vocabulary, source + joined(tags)};
+  PrompterOptions options;
+  Dialect dialect;
+  store::Notebook& notebook;
+  Replay replay{dialect, notebook};
 
-  // Leaves `conversation` as the template saw it, and returns escaped text.
-  std::string render(Conversation& conversation) const {
+  // Leaves `conversation` in a form that the template takes.
+  Prefill prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
-    conversation.messages = adapt(std::move(conversation.messages), abilities);
-    markers.escape(conversation);
-    return chat_template.render(
-        conversation,
-        {.messages = conversation.messages, .generation_header = conversation.generation_header});
+    settle_thinking(conversation, options);
+    const Prefill prefill =
+        options.prefill ? find_prefill(conversation, dialect.tags) : Prefill::kNone;
+    conversation.messages =
+        adapt(std::move(conversation.messages), dialect.abilities, dialect.tags);
+    return prefill;
   }
 
-  Tokens tokenize(std::string_view escaped) const {
-    Tokens tokens = markers.tokenize(escaped);
-    const std::optional<Token> bos = vocabulary.bos();
-    if (bos && vocabulary.adds_bos() && (tokens.empty() || tokens.front() != *bos)) {
-      tokens.insert(tokens.begin(), *bos);
-    }
-    return tokens;
-  }
-
-  Boundaries locate(const SharedText& shared, std::string_view escaped, TokenView tokens) const {
-    const std::vector<std::size_t> ends = vocabulary.token_ends(tokens, unescape(escaped));
-    const auto within = [&](std::size_t bytes) {
-      return static_cast<Position>(std::ranges::upper_bound(ends, bytes) - ends.begin());
+  std::function<void(TokenView)> rememberer(Replay::Asked asked) const {
+    return [this, held = std::make_shared<Replay::Asked>(std::move(asked))](TokenView reply) {
+      replay.remember(*held, reply);
     };
-    // A token that touches the fork may merge with what follows it there. A marker never does.
-    const auto before_fork = [&](std::string_view start) {
-      const std::size_t bytes = unescape(start).size();
-      if (bytes == 0) return Position{0};
-      const Position last = within(bytes);
-      return last > 0 && markers.contains(tokens[last - 1]) ? last : within(bytes - 1);
-    };
-    return {.system_end = before_fork(shared.other_chat),
-            .turn_start = before_fork(shared.edited_turn),
-            .turn_end = before_fork(shared.next_turn),
-            .prompt_end = shared.no_header.empty() ? 0 : within(unescape(shared.no_header).size())};
   }
 };
 
-Prompter::Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options)
+Prompter::Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options,
+                   store::Notebook& replies)
     : parts_(new Parts{
-          .vocabulary = vocabulary,
-          .source = options.template_source.empty() ? kChatMl : options.template_source}) {}
+          .options = options,
+          .dialect = Dialect(vocabulary,
+                             options.template_source.empty() ? kChatMl : options.template_source),
+          .notebook = replies}) {}
 
 Prompter::~Prompter() = default;
 
 Prompt Prompter::prompt(Conversation conversation, Position context) const {
-  const std::string escaped = parts_->render(conversation);
-  parts_->vocabulary.refuse_if_far_past(context, escaped);
-  Tokens tokens = parts_->tokenize(escaped);
-  const SharedText shared = find_shared_text(parts_->chat_template, conversation, escaped);
-  const Boundaries boundaries = parts_->locate(shared, escaped, tokens);
-  return {.tokens = std::move(tokens),
-          .boundaries = boundaries,
-          .spelled = parts_->spelled,
-          .parser = ReplyParser(parts_->tags, opens_reasoning(escaped, parts_->tags)),
-          .remember = [](TokenView) {}};
+  const Dialect& dialect = parts_->dialect;
+  check_tools(dialect, conversation);
+  const Prefill prefill = parts_->prepare(conversation);
+  Replay::Recalled recalled = parts_->replay.recall(conversation);
+
+  Conversation escaped = conversation;
+  dialect.escape(escaped);
+  Rendered rendered = render_prompt(dialect, escaped, prefill);
+  dialect.vocabulary.refuse_if_far_past(context, rendered.text);
+  const PromptTokens tokens(dialect, rendered.text,
+                            confirmed(std::move(recalled.notes), rendered.text));
+
+  const Constraint constraint = constrain(dialect, conversation, rendered);
+  const std::optional<CallReader> calls = call_reader(dialect, conversation);
+  Prompt prompt{
+      .tokens = tokens.tokens(),
+      .boundaries = tokens.locate(find_shared_text(dialect.chat_template, escaped, rendered.text)),
+      .spelled = constraint.spelled,
+      .constraint = constraint,
+      .parser =
+          ReplyParser(dialect.tags, rendered.opening, calls, parts_->options.reasoning_format),
+      .remember = [](TokenView) {}};
+  if (prefill == Prefill::kNone && conversation.generation_header) {
+    prompt.remember =
+        parts_->rememberer({.thread = recalled.thread,
+                            .conversation = std::move(escaped),
+                            .text = std::move(rendered.text),
+                            .spelled = constraint.spelled,
+                            .parser = ReplyParser(dialect.tags, rendered.opening, calls)});
+  }
+  return prompt;
 }
 
 std::string Prompter::text(Conversation conversation) const {
-  return unescape(parts_->render(conversation));
+  const Prefill prefill = parts_->prepare(conversation);
+  parts_->dialect.escape(conversation);
+  return unescape(render_prompt(parts_->dialect, conversation, prefill).text);
 }
 
 const engine::Vocabulary& Prompter::vocabulary() const {
-  return parts_->vocabulary;
+  return parts_->dialect.vocabulary;
 }
 
 const std::string& Prompter::template_source() const {
-  return parts_->source;
+  return parts_->dialect.source;
 }
 
 }  // namespace reprise::chat

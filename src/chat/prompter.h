@@ -8,18 +8,16 @@
 #include "base/boundaries.h"
 #include "base/sampling.h"
 #include "base/tokens.h"
+#include "chat/options.h"
 #include "chat/reply_parser.h"
 #include "engine/vocabulary.h"
+#include "store/notebook.h"
 
 namespace reprise::chat {
 
 struct Conversation;
 
 inline constexpr Position kAnyLength = std::numeric_limits<Position>::max();
-
-struct PrompterOptions {
-  std::string template_source;  // Jinja; empty is plain ChatML
-};
 
 // A protocol copies the first four fields into its request to the scheduler, passes the reply's
 // text through `parser`, and calls `remember`.
@@ -35,14 +33,17 @@ struct Prompt {
   std::function<void(TokenView reply)> remember;
 };
 
-// Turns conversations into prompts. Immutable, so any thread may call it.
+// Turns conversations into prompts. Any thread may call it.
 class Prompter {
  public:
-  // Throws an Error if the template does not compile. `vocabulary` must outlive the prompter.
-  Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options);
+  // Throws an Error if the template does not compile. `vocabulary` and `replies`, where it
+  // remembers them, must outlive the prompter.
+  Prompter(const engine::Vocabulary& vocabulary, const PrompterOptions& options,
+           store::Notebook& replies);
   ~Prompter();
 
-  // Both throw kInvalid if the template refuses the conversation. A prompt that is far longer than
+  // Both throw kInvalid if the template refuses the conversation. prompt() also does for tools or a
+  // schema that it cannot serve. A prompt that is far longer than
   // `context` may be refused with kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;

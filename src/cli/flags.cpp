@@ -96,8 +96,23 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text) { s.offline = true; }},
     {"-a, --alias", "NAME", "the model's name in the API", set_alias},
     {"--chat-template-file", "FILE", "a Jinja template to use in place of the model's",
-     [](Settings& s, Text v) { s.chat_template = to_file_text(v); }},
+     [](Settings& s, Text v) { s.chat.template_source = to_file_text(v); }},
     {"--jinja", "", "no effect: templates are always Jinja", ignore},
+};
+
+constexpr Flag kChat[] = {
+    {"-rea, --reasoning", "[on|off|auto]",
+     "whether the model thinks, if a request does not say (auto)",
+     [](Settings& s, Text v) { s.chat.thinking = to_switch(v.empty() ? "on" : v); }},
+    {"--reasoning-budget", "N", "most tokens of reasoning; -1 is no limit (-1)",
+     [](Settings& s, Text v) { s.chat.thinking_budget = to_int(v, -1); }},
+    {"--reasoning-format", "FORMAT",
+     "deepseek: apart; none: in the content; deepseek-legacy: both (auto)",
+     [](Settings& s, Text v) { s.chat.reasoning_format = to_reasoning_format(v); }},
+    {"--prefill-assistant", "", "continue a last assistant's message (the default)",
+     [](Settings& s, Text) { s.chat.prefill = true; }},
+    {"--no-prefill-assistant", "", "take it as a finished turn",
+     [](Settings& s, Text) { s.chat.prefill = false; }},
 };
 
 constexpr Flag kEngine[] = {
@@ -184,11 +199,9 @@ constexpr Flag kSampling[] = {
 }  // namespace
 
 std::vector<FlagGroup> flag_groups() {
-  return {{"General", kGeneral},
-          {"Model", kModel},
-          {"Engine", kEngine},
-          {"Cache", kCache},
-          {"Sampling, for the fields that a request leaves out", kSampling}};
+  return {{"General", kGeneral}, {"Model", kModel},
+          {"Chats", kChat},      {"Engine", kEngine},
+          {"Cache", kCache},     {"Sampling, for the fields that a request leaves out", kSampling}};
 }
 
 }  // namespace reprise::cli

@@ -16,9 +16,14 @@
 namespace reprise::cli {
 namespace {
 
-std::string template_source(const Settings& settings, const engine::Model& model) {
-  if (!settings.chat_template.empty()) return settings.chat_template;
-  return model.metadata("tokenizer.chat_template").value_or("");
+constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies that are remembered
+
+chat::PrompterOptions prompter_options(const Settings& settings, const engine::Model& model) {
+  chat::PrompterOptions options = settings.chat;
+  if (options.template_source.empty()) {
+    options.template_source = model.metadata("tokenizer.chat_template").value_or("");
+  }
+  return options;
 }
 
 // The flags lie over what the model recommends.
@@ -56,8 +61,8 @@ void serve(const Settings& settings, Arguments arguments) {
   const engine::Model model({.path = source.path, .gpu_layers = settings.model.gpu_layers});
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(arguments, model);
-  const chat::Prompter prompter(model.vocabulary(),
-                                {.template_source = template_source(settings, model)});
+  store::Notebook replies(kReplyBytes);
+  const chat::Prompter prompter(model.vocabulary(), prompter_options(settings, model), replies);
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
   schedule::Scheduler scheduler(model, options);
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/sampling.h"
+#include "chat/options.h"
 #include "cli/hub_catalog.h"
 #include "engine/model.h"
 #include "schedule/scheduler.h"
@@ -22,7 +23,7 @@ struct Settings {
   std::optional<HubModel> hub_model;
   bool offline = false;
   std::string alias;
-  std::string chat_template;  // its source; empty takes the model's
+  chat::PrompterOptions chat;  // an empty template takes the model's
 
   std::string host = "127.0.0.1";
   int port = 8080;

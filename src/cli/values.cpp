@@ -85,11 +85,24 @@ int to_gpu_layers(std::string_view text) {
   return *layers;
 }
 
-engine::FlashAttention to_flash_attention(std::string_view text) {
-  if (among(text, {"on", "enabled", "true", "1"})) return engine::FlashAttention::kOn;
-  if (among(text, {"off", "disabled", "false", "0"})) return engine::FlashAttention::kOff;
-  if (among(text, {"auto", "-1"})) return engine::FlashAttention::kAuto;
+std::optional<bool> to_switch(std::string_view text) {
+  if (among(text, {"on", "enabled", "true", "1"})) return true;
+  if (among(text, {"off", "disabled", "false", "0"})) return false;
+  if (among(text, {"auto", "-1"})) return std::nullopt;
   throw expected("on, off or auto", text);
+}
+
+chat::ReasoningFormat to_reasoning_format(std::string_view text) {
+  if (among(text, {"auto", "deepseek"})) return chat::ReasoningFormat::kApart;
+  if (text == "none") return chat::ReasoningFormat::kInline;
+  if (text == "deepseek-legacy") return chat::ReasoningFormat::kBoth;
+  throw expected("auto, deepseek, deepseek-legacy or none", text);
+}
+
+engine::FlashAttention to_flash_attention(std::string_view text) {
+  const std::optional<bool> on = to_switch(text);
+  if (!on) return engine::FlashAttention::kAuto;
+  return *on ? engine::FlashAttention::kOn : engine::FlashAttention::kOff;
 }
 
 std::string to_cache_type(std::string_view text) {

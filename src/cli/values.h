@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/sampling.h"
+#include "chat/reasoning.h"
 #include "engine/options.h"
 
 namespace reprise::cli {
@@ -24,6 +25,10 @@ std::optional<std::uint32_t> to_seed(std::string_view text);
 LogitBias to_logit_bias(std::string_view text);
 // "top-k;nucleus" as the names that a request uses: top_k, top_p.
 std::vector<std::string> to_sampler_names(std::string_view text);
+
+// Empty for auto.
+std::optional<bool> to_switch(std::string_view text);
+chat::ReasoningFormat to_reasoning_format(std::string_view text);
 
 int to_gpu_layers(std::string_view text);
 engine::FlashAttention to_flash_attention(std::string_view text);

@@ -61,6 +61,9 @@ Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenVi
     : biases_(biases(vocabulary, sampling)),
       chain_(make_chain(vocabulary, sampling, context)),
       grammar_(compile(vocabulary, sampling.grammar)) {
+  const Constraint& constraint = sampling.constraint;
+  if (!grammar_ && !constraint.lark.empty()) matcher_.emplace(vocabulary, constraint);
+  if (constraint.thinking) budget_.emplace(vocabulary, *constraint.thinking);
   for (const Token token : prompt) llama_sampler_accept(chain_.get(), token);
 }
 
@@ -68,15 +71,21 @@ Sampler::Sampler(Sampler&&) noexcept = default;
 Sampler::~Sampler() = default;
 
 Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_logprobs) {
-  // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
-  std::optional<Token> token = draw(logits, false);
-  if (grammar_ && !(token && grammar_allows(*token))) token = draw(logits, true);
-  if (!token) throw Error::invalid(grammar_ ? "grammar" : "logit_bias", "allows no next token");
-  accept(*token);
-
-  Choice choice{.token = *token};
+  Choice choice{.token = next(logits)};
+  accept(choice.token);
   if (top_logprobs) add_logprobs(choice, logits, *top_logprobs);
   return choice;
+}
+
+Token Sampler::next(std::span<const float> logits) {
+  std::optional<Token> token = budget_ ? budget_->due() : std::nullopt;
+  if (token && allows(*token)) return *token;
+
+  // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
+  token = draw(logits, false);
+  if (token && !allows(*token)) token = draw(logits, true);
+  if (!token) throw Error::invalid(grammar_ ? "grammar" : "logit_bias", "allows no next token");
+  return *token;
 }
 
 std::optional<Token> Sampler::draw(std::span<const float> logits, bool constrained) {
@@ -86,7 +95,10 @@ std::optional<Token> Sampler::draw(std::span<const float> logits, bool constrain
   }
   for (const LogitBias& bias : biases_) candidates_[bias.token].logit += bias.bias;
   llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
-  if (constrained) llama_sampler_apply(grammar_.get(), &array);
+  if (constrained && grammar_) llama_sampler_apply(grammar_.get(), &array);
+  if (constrained && matcher_) {
+    for (const Token token : matcher_->refused()) candidates_[token].logit = kBanned;
+  }
 
   // Banned tokens leave the array, since a sampler that is left only those picks one all the same,
   // and a grammar that is then told of it aborts the process.
@@ -99,7 +111,8 @@ std::optional<Token> Sampler::draw(std::span<const float> logits, bool constrain
   return candidates_.at(array.selected).id;
 }
 
-bool Sampler::grammar_allows(Token token) const {
+bool Sampler::allows(Token token) {
+  if (!grammar_) return !matcher_ || matcher_->allows(token);
   llama_token_data candidate{.id = token, .logit = 0, .p = 0};
   llama_token_data_array array{&candidate, 1, -1, false};
   llama_sampler_apply(grammar_.get(), &array);
@@ -108,6 +121,8 @@ bool Sampler::grammar_allows(Token token) const {
 
 void Sampler::accept(Token token) {
   llama_sampler_accept(chain_.get(), token);
+  if (budget_) budget_->accept(token);
+  if (matcher_) matcher_->accept(token);
   if (!grammar_) return;
   // An ambiguous grammar can double its stacks at every token, on the thread that serves everyone.
   constexpr double kMostSeconds = 2;

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "base/sampling.h"
+#include "engine/matcher.h"
 #include "engine/sampler_chain.h"
+#include "engine/thinking_budget.h"
 
 struct llama_token_data;
 
@@ -29,13 +31,16 @@ class Sampler {
   Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
 
  private:
+  Token next(std::span<const float> logits);
   std::optional<Token> draw(std::span<const float> logits, bool constrained);
-  bool grammar_allows(Token token) const;
+  bool allows(Token token);
   void accept(Token token);
 
   std::vector<LogitBias> biases_;
   SamplerHandle chain_;
   SamplerHandle grammar_;  // null without a grammar
+  std::optional<Matcher> matcher_;
+  std::optional<ThinkingBudget> budget_;
   std::vector<llama_token_data> candidates_;
 };
 

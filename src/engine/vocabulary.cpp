@@ -1,6 +1,7 @@
 #include "engine/vocabulary.h"
 
 #include <llama.h>
+#include <reprise_rust.h>
 
 #include <cctype>
 
@@ -151,6 +152,21 @@ std::optional<Token> Vocabulary::eos() const {
 
 bool Vocabulary::adds_bos() const {
   return llama_vocab_get_add_bos(vocab_);
+}
+
+const RepriseCompiler* Vocabulary::grammar_compiler() const {
+  std::call_once(compiler_built_, [this] {
+    std::vector<ReprisePiece> pieces;
+    pieces.reserve(pieces_.size());
+    for (Token token = 0; token < size(); ++token) {
+      pieces.push_back({.text = rust::borrow(piece(token)), .ends_reply = ends_reply(token)});
+    }
+    std::string reason;
+    compiler_.reset(reprise_compiler_new(pieces.data(), pieces.size(), rust::sink_to(reason)),
+                    reprise_compiler_free);
+  });
+  if (!compiler_) throw Error::failed("this model's vocabulary cannot be held to a grammar");
+  return compiler_.get();
 }
 
 }  // namespace reprise::engine

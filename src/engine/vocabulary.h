@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +11,7 @@
 #include "base/tokens.h"
 
 struct llama_vocab;
+struct RepriseCompiler;
 
 namespace reprise::engine {
 
@@ -48,10 +51,14 @@ class Vocabulary {
   bool adds_bos() const;
 
   const llama_vocab* handle() const { return vocab_; }
+  // Compiles grammars for these tokens. The first call builds their trie, which is slow.
+  const RepriseCompiler* grammar_compiler() const;
 
  private:
   const llama_vocab* vocab_;
   std::vector<std::string> pieces_;
+  mutable std::once_flag compiler_built_;
+  mutable std::shared_ptr<RepriseCompiler> compiler_;
 };
 
 }  // namespace reprise::engine

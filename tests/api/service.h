@@ -10,7 +10,8 @@ namespace reprise::api {
 // The real layers below the routes, on a tiny model that runs one request at a time.
 struct TinyService {
   engine::Model model{{.path = "models/attention.gguf"}};
-  chat::Prompter prompter{model.vocabulary(), {}};
+  store::Notebook replies{1U << 20U};
+  chat::Prompter prompter{model.vocabulary(), {}, replies};
   schedule::Scheduler scheduler{model, {.engine = {.context = 65536, .sequences = 1}}};
   Service service{.prompter = prompter, .scheduler = scheduler};
 };

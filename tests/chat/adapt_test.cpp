@@ -26,6 +26,18 @@ TEST(Adapt, JoinsOpeningSystemMessages) {
   EXPECT_EQ(adapted("", {rules("a"), rules("b"), user("c")}), "[s |a\n\nb][u |c]");
 }
 
+TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
+  Message both = call("", "a");
+  both.calls.push_back({.id = "2", .name = "pan"});
+  const Message second{.role = Role::kTool, .content = "c", .call_id = "2"};
+  const std::vector messages{user("q"), both, second, result("b")};
+  EXPECT_EQ(
+      adapted("{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}{% endif %}", messages),
+      "[u |q]zoom[a a|][tzoom |b]pan[a |][tpan |c]");
+  EXPECT_EQ(adapted("{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}", messages),
+            "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
+}
+
 TEST(Adapt, LeavesALateSystemMessageToATemplateThatTakesIt) {
   EXPECT_EQ(adapted("", {user("a"), rules("b"), user("c")}), "[u |a][s |b][u |c]");
 }

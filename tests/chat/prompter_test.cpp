@@ -2,14 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <iterator>
-
 #include "base/error.h"
 #include "chat/messages.h"
-#include "engine/model.h"
+#include "chat/prompters.h"
 
 namespace reprise::chat {
 namespace {
@@ -24,30 +19,10 @@ constexpr const char* kThinking = R"(
 <|im_start|>{{ m.role }}
 {% if m.role == 'assistant' and loop.index0 > ns.last %}<think>{{ m.thinking }}</think>{% endif %}
 {{- m.content }}
-{%- for c in m.tool_calls %}<tool_call>{{ c.function.arguments }}</tool_call>{% endfor %}<|im_end|>
+{%- for c in m.tool_calls %}<tool_call>{{ {"arguments": c.function.arguments} }}</tool_call>{% endfor %}<|im_end|>
 {% endfor %}
 {%- if add_generation_prompt %}<|im_start|>assistant
 {% if enable_thinking is not false %}<think>{% endif %}{% endif %})";
-
-const engine::Vocabulary& vocabulary() {
-  static const engine::Model model({.path = "models/attention.gguf"});
-  return model.vocabulary();
-}
-
-Prompter prompter(const std::string& source) {
-  return {vocabulary(), {.template_source = source}};
-}
-
-std::string spell(TokenView tokens) {
-  std::string text;
-  for (const Token token : tokens) text += vocabulary().piece(token);
-  return text;
-}
-
-Tokens markers_in(Tokens tokens) {
-  std::erase_if(tokens, [](Token token) { return !vocabulary().is_marker(token); });
-  return tokens;
-}
 
 TEST(Prompter, DefaultsToChatMl) {
   EXPECT_EQ(prompter("").text({{user("hi")}}),
@@ -151,14 +126,11 @@ TEST(Boundaries, AreSharedByLaterPrompts) {
 }
 
 TEST(Boundaries, AreSharedByLaterPromptsInRealTemplates) {
-  const char* named = std::getenv("REPRISE_TEMPLATES");
-  const std::filesystem::path folder = named != nullptr ? named : "../../shared/templates";
-  if (!is_directory(folder)) GTEST_SKIP() << "set REPRISE_TEMPLATES to a folder of .jinja files";
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() != ".jinja") continue;
-    SCOPED_TRACE(entry.path().string());
-    std::ifstream file(entry.path());
-    expect_shared_boundaries({std::istreambuf_iterator<char>(file), {}});
+  const auto templates = real_templates();
+  if (templates.empty()) GTEST_SKIP() << kNoRealTemplates;
+  for (const auto& [name, source] : templates) {
+    SCOPED_TRACE(name);
+    expect_shared_boundaries(source);
   }
 }
 

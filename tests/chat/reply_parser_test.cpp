@@ -12,8 +12,12 @@ namespace {
 
 using Parts = std::pair<std::string, std::string>;
 
+Opening opening(bool thinking) {
+  return thinking ? Opening::kOpened : Opening::kFresh;
+}
+
 Parts parse(std::string_view text, bool thinking = false, const ReasoningTags& tags = kThinkTags) {
-  const Delta delta = ReplyParser(tags, thinking).finish(text);
+  const Delta delta = ReplyParser(tags, opening(thinking)).finish(text);
   return {delta.reasoning, delta.content};
 }
 
@@ -35,7 +39,7 @@ TEST(ReplyParser, KeepsReasoningThatWasCutShort) {
 }
 
 TEST(ReplyParser, ReleasesTextAsSoonAsItCannotBeATag) {
-  ReplyParser parser(kThinkTags, /*thinking=*/true);
+  ReplyParser parser(kThinkTags, Opening::kOpened);
   EXPECT_EQ(parser.feed("a <").reasoning, "a");
   EXPECT_EQ(parser.feed("b").reasoning, " <b");
   EXPECT_EQ(parser.feed("</think>c ").content, "c ");
@@ -60,7 +64,7 @@ TEST(ReplyParser, GivesTheSameMessageHoweverTheTextIsCut) {
     std::string text;
     for (const auto& more : *rc::gen::container<std::vector<std::string>>(word)) text += more;
 
-    ReplyParser parser(tags, thinking);
+    ReplyParser parser(tags, opening(thinking));
     Parts streamed;
     for (std::size_t at = 0, size = 0; at <= text.size(); at += size) {
       size = *rc::gen::inRange<std::size_t>(1, 9);

@@ -117,7 +117,7 @@ TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
 TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
   const std::string path = testing::TempDir() + "reprise-marked.jinja";
   std::ofstream(path) << "\xEF\xBB\xBF{{ x }}";
-  EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
+  EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat.template_source, "{{ x }}");
 }
 
 TEST(CommandLine, ABadFlagIsNamedWithTheCause) {

@@ -1,0 +1,63 @@
+//! Loosens a JSON Schema to what llguidance can enforce.
+
+use std::sync::LazyLock;
+
+use llguidance::ParserFactory;
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::ApproximateTokEnv;
+use serde_json::{Value, json};
+
+use crate::grammar::{describe, factory};
+
+/// Every count up to a bound is a state of the lexer or a rule of the parser.
+const LARGEST_BOUND: f64 = 4096.0;
+
+static TRIAL: LazyLock<Result<ParserFactory, String>> =
+    LazyLock::new(|| factory(&ApproximateTokEnv::single_byte_env()));
+
+/// Fails for a schema that is wrong in itself, or that nothing satisfies.
+pub fn loosen(schema: &str) -> Result<String, String> {
+    let mut schema: Value = serde_json::from_str(schema).map_err(describe)?;
+    let options = json!({
+        "lenient": true,
+        "coerce_one_of": true,
+        "json_allow_general_unicode_escapes": true,
+        "whitespace_pattern": r"[ \t\r\n]{1,64}",
+    });
+    let keywords = schema.as_object_mut().ok_or("must be an object")?;
+    keywords.insert("x-guidance".into(), options);
+
+    remove(&mut schema, &|keyword, value| {
+        matches!(keyword, "maxLength" | "maxItems") && value.as_f64() > Some(LARGEST_BOUND)
+    });
+    if compile(&schema).is_err() {
+        remove(&mut schema, &|keyword, value| match keyword {
+            "pattern" | "format" => value.is_string(),
+            "multipleOf" | "minimum" | "maximum" => value.is_number(),
+            _ => false,
+        });
+        compile(&schema)?;
+    }
+    Ok(schema.to_string())
+}
+
+fn compile(schema: &Value) -> Result<(), String> {
+    let grammar = TopLevelGrammar::from_json_schema(schema.clone());
+    let parser = TRIAL.as_ref()?.create_parser(grammar);
+    parser.map(drop).map_err(describe)
+}
+
+fn remove(schema: &mut Value, unwanted: &dyn Fn(&str, &Value) -> bool) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(|item| remove(item, unwanted)),
+        Value::Object(keywords) => {
+            keywords.retain(|keyword, value| !unwanted(keyword, value));
+            for (keyword, value) in keywords {
+                if keyword != "const" && keyword != "enum" {
+                    remove(value, unwanted);
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "chat/adapt.h"
+#include "chat/chat_template.h"
+#include "chat/markers.h"
+#include "chat/reasoning.h"
+#include "chat/tool_format.h"
+#include "engine/vocabulary.h"
+
+namespace reprise::chat {
+
+// How one model's chats are written: its template, and what was found out from that. Immutable.
+struct Dialect {
+  // Throws an Error if the template does not compile.
+  Dialect(const engine::Vocabulary& model_vocabulary, std::string template_source);
+
+  // Makes an adapted conversation ready for the template.
+  void escape(Conversation& conversation) const;
+
+  const engine::Vocabulary& vocabulary;
+  std::string source;
+  ChatTemplate chat_template;
+  Abilities abilities;
+  ReasoningTags tags;
+  const ToolFormat* tool_format;  // null if it has none that is known here
+  std::string turn_end;           // what follows the content of a last assistant's message
+  Markers markers;
+};
+
+// The control tokens that `text` spells.
+Tokens control_tokens(const engine::Vocabulary& vocabulary, const std::string& text);
+
+}  // namespace reprise::chat

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace reprise::chat {
+
+// How far a reader got with the text so far.
+enum class Read : std::uint8_t { kMore, kDone, kBroken };
+
+// Turns one value into JSON as its text arrives. It reads JSON, Python's literals, and bare keys.
+class LiteralReader {
+ public:
+  // Strings between two `raw_quote` have no escapes. It may be empty.
+  explicit LiteralReader(std::string_view raw_quote = {}) : raw_quote_(raw_quote) {}
+
+  // Moves what it is sure of from the start of `text` to the end of `json`.
+  Read read(std::string_view& text, std::string& json);
+
+ private:
+  // Each reads one part, and returns kDone if it did.
+  Read read_part(std::string_view& text, std::string& json);
+  Read read_string(std::string_view& text, std::string& json);
+  Read read_word(std::string_view& text, std::string& json);
+  void begin_value(std::string& json);
+
+  std::string_view raw_quote_;
+  std::string_view quote_;  // that ends the open string
+  std::string closers_;     // of the open arrays and objects
+  bool comma_ = false;      // held back, since Python allows one after the last item
+  bool at_key_ = false;
+};
+
+// The JSON for a text that is one literal and nothing else.
+std::optional<std::string> literal_to_json(std::string_view text);
+
+// Appends `text` as the inside of a JSON string. It may be cut anywhere.
+void append_escaped(std::string& json, std::string_view text);
+
+}  // namespace reprise::chat

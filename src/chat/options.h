@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "chat/reasoning.h"
+
+namespace reprise::chat {
+
+struct PrompterOptions {
+  std::string template_source;   // Jinja; empty is plain ChatML
+  std::optional<bool> thinking;  // for requests that do not say; empty is on if the template can
+  int thinking_budget = -1;      // the most that any request gets; -1 is no limit
+  ReasoningFormat reasoning_format = ReasoningFormat::kApart;
+  bool prefill = true;  // a last assistant's message is continued
+};
+
+}  // namespace reprise::chat

@@ -1,0 +1,70 @@
+#include "chat/prefill.h"
+
+#include <span>
+
+#include "base/error.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+// Shows where the content ends, and keeps the template from trimming it there.
+constexpr std::string_view kEndMark = "\x7F(end)\x7F";
+
+Rendered continue_reasoning(const Dialect& dialect, const Conversation& conversation) {
+  const std::span<const Message> messages = conversation.messages;
+  std::string text =
+      dialect.chat_template.render(conversation, {.messages = messages.first(messages.size() - 1)});
+  if (!opens_reasoning(text, dialect.tags)) {
+    text.append(dialect.tags.open).append(dialect.tags.answer.empty() ? "\n" : "");
+  }
+  return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
+}
+
+Rendered continue_content(const Dialect& dialect, const Conversation& conversation) {
+  const std::span<const Message> messages = conversation.messages;
+  Message last = messages.back();
+  last.content += kEndMark;
+  std::string text =
+      dialect.chat_template.render(conversation, {.messages = messages.first(messages.size() - 1),
+                                                  .more = {&last, 1},
+                                                  .generation_header = false});
+  const std::size_t end = text.rfind(kEndMark);
+  if (end == std::string::npos) {
+    throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
+  }
+  text.resize(end);
+  // Nemotron's template puts the content inside an open block.
+  const std::string_view content = trim(messages.back().content);
+  const std::string_view before = std::string_view(text).substr(0, text.rfind(content));
+  const Opening opening =
+      opens_reasoning(before, dialect.tags) ? Opening::kReasoning : Opening::kContent;
+  return {.text = std::move(text), .opening = opening};
+}
+
+}  // namespace
+
+Prefill find_prefill(Conversation& conversation, const ReasoningTags& tags) {
+  if (conversation.messages.size() < 2 || !conversation.generation_header) return Prefill::kNone;
+  const Message& last = conversation.messages.back();
+  if (last.role != Role::kAssistant || !last.calls.empty()) return Prefill::kNone;
+  if (last.content.empty() && last.reasoning.empty()) {
+    conversation.messages.pop_back();
+    return Prefill::kNone;
+  }
+  const bool unclosed =
+      trim_start(last.content).starts_with(tags.open) && !contains(last.content, tags.close);
+  return unclosed || last.content.empty() ? Prefill::kReasoning : Prefill::kContent;
+}
+
+Rendered render_prompt(const Dialect& dialect, const Conversation& conversation, Prefill prefill) {
+  if (prefill == Prefill::kReasoning) return continue_reasoning(dialect, conversation);
+  if (prefill == Prefill::kContent) return continue_content(dialect, conversation);
+  std::string text = dialect.chat_template.render(
+      conversation,
+      {.messages = conversation.messages, .generation_header = conversation.generation_header});
+  const Opening opening = opens_reasoning(text, dialect.tags) ? Opening::kOpened : Opening::kFresh;
+  return {.text = std::move(text), .opening = opening};
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,27 @@
+// A last assistant's message is the start of the reply, which the model continues.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "chat/conversation.h"
+#include "chat/dialect.h"
+
+namespace reprise::chat {
+
+enum class Prefill : std::uint8_t { kNone, kReasoning, kContent };
+
+// The part in which a conversation, as the client sent it, leaves its last message unfinished.
+// Removes that message if it is empty.
+Prefill find_prefill(Conversation& conversation, const ReasoningTags& tags);
+
+struct Rendered {
+  std::string text;  // escaped
+  Opening opening = Opening::kFresh;
+};
+
+// Renders an escaped conversation up to where the model takes over. Throws kInvalid if the template
+// refuses it.
+Rendered render_prompt(const Dialect& dialect, const Conversation& conversation, Prefill prefill);
+
+}  // namespace reprise::chat

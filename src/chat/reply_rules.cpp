@@ -1,0 +1,91 @@
+#include "chat/reply_rules.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "chat/reply_grammar.h"
+#include "chat/schema.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+bool may_call(const Conversation& conversation) {
+  return !conversation.tools.empty() && conversation.tool_choice != ToolChoice::kNone;
+}
+
+std::optional<ThinkingLimit> thinking_limit(const Dialect& dialect, const Conversation& asked,
+                                            Opening opening) {
+  const int budget = asked.thinking_budget.value_or(-1);
+  if (budget < 0 || opening == Opening::kContent) return std::nullopt;
+  const std::string close(dialect.tags.close);
+  ThinkingLimit limit{
+      .tokens = budget,
+      .open = std::string(opening == Opening::kFresh ? dialect.tags.open : ""),
+      .ends = {close},
+      .closing = dialect.vocabulary.tokenize(close, {.parse_special = true, .continues = true})};
+  if (may_call(asked) && !dialect.tool_format->anchored) {
+    for (const std::string_view opener : dialect.tool_format->openers)
+      limit.ends.emplace_back(opener);
+  }
+  return limit;
+}
+
+}  // namespace
+
+void check_tools(const Dialect& dialect, const Conversation& conversation) {
+  if (may_call(conversation) && dialect.tool_format == nullptr) {
+    throw Error::invalid("tools",
+                         "the model's chat template has no tool call format that Reprise knows; "
+                         "give it another with --chat-template-file");
+  }
+  if (conversation.tool_choice != ToolChoice::kRequired) return;
+  if (conversation.tools.empty()) throw Error::invalid("tool_choice", "needs `tools`");
+  const std::string& name = conversation.required_tool;
+  const auto is_named = [&](const Json& tool) { return keyword(tool, "name") == name; };
+  if (!name.empty() && std::ranges::none_of(conversation.tools, is_named)) {
+    throw Error::invalid("tool_choice", "there is no tool named `" + name + "`");
+  }
+}
+
+std::optional<CallReader> call_reader(const Dialect& dialect, const Conversation& conversation) {
+  if (!may_call(conversation)) return std::nullopt;
+  Signatures signatures;
+  for (const Json& tool : conversation.tools) {
+    auto& types = signatures[tool.at("name").get<std::string>()];
+    const Json& parameters = keyword(tool, "parameters");
+    for (const Json* form : alternatives(parameters, parameters)) {
+      for (const auto& [key, schema] : keyword(*form, "properties").items()) {
+        types[key] |= types_of(schema, parameters);
+      }
+    }
+  }
+  return CallReader(*dialect.tool_format, std::move(signatures));
+}
+
+Constraint constrain(const Dialect& dialect, const Conversation& asked, const Rendered& prompt) {
+  const ReasoningTags& tags = dialect.tags;
+  const ToolFormat* format = asked.tools.empty() ? nullptr : dialect.tool_format;
+  // A model whose template has no tags may still think, but not in place of a forced answer.
+  const bool is_forced = asked.response_schema || asked.tool_choice == ToolChoice::kRequired;
+  const bool has_tags = contains(dialect.source, tags.open) || contains(dialect.source, tags.close);
+  const bool has_thought = trim_end(prompt.text).ends_with(tags.close) && tags.answer.empty();
+  const ReplyForm form{.tags = tags,
+                       .opening = prompt.opening,
+                       .may_think = !has_thought && (has_tags || !is_forced),
+                       .format = format};
+  Constraint constraint{
+      .lark = reply_grammar(asked, form),
+      .spelled = control_tokens(dialect.vocabulary,
+                                tags.spellings() + (may_call(asked) ? format->spellings() : "")),
+      .thinking = thinking_limit(dialect, asked, prompt.opening)};
+  if (prompt.opening == Opening::kContent && asked.response_schema &&
+      asked.tool_choice != ToolChoice::kRequired) {
+    constraint.begun =
+        dialect.vocabulary.tokenize(asked.messages.back().content, {.continues = true});
+  }
+  return constraint;
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,24 @@
+// What a request asks of its reply, as the sampler and the parser need it.
+#pragma once
+
+#include <optional>
+
+#include "base/sampling.h"
+#include "chat/call_reader.h"
+#include "chat/conversation.h"
+#include "chat/dialect.h"
+#include "chat/prefill.h"
+
+namespace reprise::chat {
+
+// Throws kInvalid for tools that the model cannot call, or a choice that they cannot meet.
+void check_tools(const Dialect& dialect, const Conversation& conversation);
+
+// Empty if the reply has no calls.
+std::optional<CallReader> call_reader(const Dialect& dialect, const Conversation& conversation);
+
+// `asked` has the request's tools and choices, unescaped, and its settled thinking budget.
+// Throws kInvalid for a response schema that is wrong in itself.
+Constraint constrain(const Dialect& dialect, const Conversation& asked, const Rendered& prompt);
+
+}  // namespace reprise::chat

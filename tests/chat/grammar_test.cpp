@@ -1,0 +1,184 @@
+// A writer with no sense, held to a reply's grammar, must still write what was asked for.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/error.h"
+#include "chat/calls.h"
+#include "engine/sampler.h"
+
+namespace reprise::chat {
+namespace {
+
+const Json kMove = tool("move", R"({"type": "object", "additionalProperties": false,
+  "required": ["to", "speed", "why"],
+  "properties": {"to": {"$ref": "#/$defs/place"}, "speed": {"enum": ["slow", "fast"]},
+    "why": {"type": "string"}, "quiet": {"type": "boolean"}},
+  "$defs": {"place": {"type": "object", "required": ["x"], "additionalProperties": false,
+    "properties": {"x": {"type": "integer", "minimum": 1, "maximum": 9}}}}})");
+const Json kWait =
+    tool("wait", R"({"type": "object", "properties": {}, "additionalProperties": false})");
+
+// Chooses at random, but leans to end whatever it is in: the reply, reasoning or a string.
+std::string babble(const Prompt& prompt, const std::string& source, unsigned seed,
+                   const std::string& start = "") {
+  const ToolFormat& format = *find_tool_format(source);
+  const std::string_view end = format.value_ends.empty() ? format.quote : format.value_ends.front();
+  const Tokens wishes = tokenize(std::string(end).append(reasoning_tags(source).close) + "\"'");
+  const Tokens first = tokenize(start);
+  engine::Sampler sampler(vocabulary(), {.temperature = 0, .constraint = prompt.constraint}, {}, 1);
+  std::mt19937 random(seed);
+  std::vector<float> logits(vocabulary().size());
+  for (Tokens tokens; tokens.size() < 5000;) {
+    for (float& logit : logits) logit = static_cast<float>(random() % 1000);
+    logits[*vocabulary().eos()] = 3000;
+    if (tokens.size() / wishes.size() % 2 == 1)
+      logits[wishes[tokens.size() % wishes.size()]] = 2000;
+    if (tokens.size() < first.size()) logits[first[tokens.size()]] = 4000;
+    const Token token = sampler.choose(logits, {}).token;
+    if (vocabulary().ends_reply(token)) return spell(tokens);
+    tokens.push_back(token);
+  }
+  return "(never ended)";
+}
+
+void expect_move(const Delta& reply) {
+  ASSERT_EQ(reply.calls.size(), 1);
+  EXPECT_EQ(reply.calls[0].name, "move");
+  Json arguments = Json::parse(reply.calls[0].arguments);
+  EXPECT_TRUE(arguments["speed"] == "slow" || arguments["speed"] == "fast");
+  EXPECT_TRUE(arguments["why"].is_string());
+  EXPECT_TRUE(arguments["to"]["x"] >= 1 && arguments["to"]["x"] <= 9);
+  EXPECT_TRUE(arguments.size() == 3 || (arguments.size() == 4 && arguments["quiet"].is_boolean()));
+}
+
+TEST(Grammar, ForcesANamedToolWithArgumentsThatFit) {
+  Conversation chat = asking({kWait, kMove});
+  chat.tool_choice = ToolChoice::kRequired;
+  chat.required_tool = "move";
+  for (const auto& [name, source] : tool_templates()) {
+    const Prompt prompt = prompter(source).prompt(chat);
+    for (unsigned seed = 0; seed < 4; ++seed) {
+      const std::string text = babble(prompt, source, seed);
+      SCOPED_TRACE(name + ": " + text);
+      expect_move(ReplyParser(prompt.parser).finish(text));
+    }
+  }
+}
+
+TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
+  for (const auto& [name, source] : own_templates()) {
+    SCOPED_TRACE(name);
+    const ToolFormat& format = *find_tool_format(source);
+    const std::string opener(format.openers.front());
+    const ReasoningTags tags = reasoning_tags(source);
+    Conversation chat = asking({kMove});
+    chat.thinking = true;
+    chat.parallel_calls = false;
+    Prompt prompt = prompter(source).prompt(chat);
+    const std::string thought = std::string(tags.open).append("so").append(tags.close);
+    for (const std::string& text : {std::string(), std::string("a < b"), thought + "a"}) {
+      EXPECT_EQ(babble(prompt, source, 0, text), text);
+    }
+    expect_move(ReplyParser(prompt.parser).finish(babble(prompt, source, 0, opener)));
+    expect_move(prompt.parser.finish(babble(prompt, source, 0, thought + opener)));
+
+    chat.tool_choice = ToolChoice::kNone;
+    EXPECT_FALSE(contains(babble(prompter(source).prompt(chat), source, 0, opener), opener));
+  }
+}
+
+TEST(Grammar, LetsReasoningMentionAnOpener) {
+  const std::string& source = own_templates().at("qwen");
+  Conversation chat = asking({kMove});
+  chat.thinking = true;
+  const std::string text = "<think>a <tool_call> is a tag</think>b";
+  EXPECT_EQ(babble(prompter(source).prompt(chat), source, 0, text), text);
+}
+
+TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
+  for (const auto& [name, source] : own_templates()) {
+    if (!find_tool_format(source)->parallel) continue;
+    const Prompter subject = prompter(source);
+    const std::string two = written(subject, {{.name = "wait"}, {.name = "wait"}});
+    Conversation chat = asking({kWait});
+    for (const std::size_t count : {2, 1}) {
+      chat.parallel_calls = count > 1;
+      Prompt prompt = subject.prompt(chat);
+      EXPECT_EQ(prompt.parser.finish(babble(prompt, source, 0, two)).calls.size(), count) << name;
+    }
+  }
+}
+
+TEST(Grammar, HoldsTheContentToAResponseSchemaWithOrWithoutTools) {
+  for (const auto& [name, source] : tool_templates()) {
+    Conversation chat = asking({});
+    chat.response_schema = kMove["parameters"];
+    for (int tools = 0; tools < 2; ++tools, chat.tools.push_back(kWait)) {
+      Prompt prompt = prompter(source).prompt(chat);
+      const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
+      const std::string start =
+          (thinks ? "</think>" : "") + std::string(reasoning_tags(source).answer) + "{\"to";
+      const std::string text = babble(prompt, source, 0, start);
+      SCOPED_TRACE(name + ": " + text);
+      expect_move({.calls = {{.name = "move", .arguments = prompt.parser.finish(text).content}}});
+    }
+  }
+}
+
+TEST(Grammar, TakesAnyToolSchema) {
+  std::vector<Json> tools;
+  for (const std::string property :
+       {"{}",
+        "true",
+        "false",
+        "7",
+        R"({"type": "STRING"})",
+        R"({"type": ["integer", "null"]})",
+        R"({"type": "string", "maxLength": 1e12, "format": "colour"})",
+        R"({"type": "array", "items": {"type": "string", "pattern": "^(?!a)\\1"}})",
+        R"({"type": "array", "uniqueItems": true, "minItems": 1000000, "maxItems": 99999999})",
+        R"({"type": "integer", "minimum": 2, "maximum": 1})",
+        R"({"enum": []})",
+        R"({"anyOf": []})",
+        R"({"type": "number", "multipleOf": 1e-30, "maximum": 1e300})",
+        R"({"enum": ["", "a\"\n\\/\u007f", 1, null, {}]})",
+        R"({"$ref": "#"})",
+        R"({"$ref": "#/nowhere"})",
+        R"({"$ref": "#/properties/a"})",
+        R"({"$ref": "other.json"})",
+        R"({"not": {}, "if": {}})",
+        R"({"type": "object", "properties": [], "required": "a", "additionalProperties": 1})",
+        R"({"oneOf": [{"type": "object"}, {"type": "object", "propertyNames": {}}]})"}) {
+    tools.push_back(tool("t" + std::to_string(tools.size()),
+                         R"({"required": ["a"], "properties": {"a": )" + property + "}}"));
+  }
+  tools.push_back(tool("empty", "{}"));
+  Json& wide = tools.emplace_back(tool("wide \"one\"", "{}"))["parameters"];
+  for (int i = 0; i < 70; ++i) {
+    wide["properties"][std::to_string(i)] = {{"type", "boolean"}};
+    wide["required"].push_back(std::to_string(i));
+  }
+  for (const auto& [name, source] : own_templates()) {
+    const Prompter subject = prompter(source);
+    const std::string text = written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
+    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), text) << name;
+  }
+}
+
+TEST(Grammar, RefusesWhatCannotBeMet) {
+  const Prompter subject = prompter(own_templates().at("qwen"));
+  Conversation chat = asking({});
+  chat.tool_choice = ToolChoice::kRequired;
+  EXPECT_THROW(subject.prompt(chat), Error);
+  chat.tools = {kWait};
+  chat.required_tool = "move";
+  EXPECT_THROW(subject.prompt(chat), Error);
+
+  chat = asking({});
+  chat.response_schema = Json{{"$ref", "#/nowhere"}};
+  EXPECT_THROW(subject.prompt(chat), Error);
+}
+
+}  // namespace
+}  // namespace reprise::chat

@@ -1,0 +1,167 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "chat/calls.h"
+#include "chat/reply_note.h"
+
+namespace reprise::chat {
+namespace {
+
+const Json kZoom = tool(
+    "zoom",
+    R"({"type": "object", "properties": {"by": {"type": "number"}, "path": {"type": "string"}}})");
+
+// As no tokenizer would cut it: its words a letter a token.
+Tokens by_letter(const std::string& text) {
+  Tokens tokens;
+  for (const Token token : tokenize(text)) {
+    if (vocabulary().is_marker(token)) {
+      tokens.push_back(token);
+      continue;
+    }
+    for (const char c : vocabulary().piece(token)) tokens.push_back(tokenize({c}).at(0));
+  }
+  return tokens;
+}
+
+// A conversation with a prompter that remembers, beside one that does not.
+struct Chat {
+  std::string source;
+  store::Notebook notebook{1U << 20U};
+  Prompter subject{vocabulary(), {.template_source = source}, notebook};
+  Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
+
+  // Returns the tokens that the model has then seen.
+  Tokens reply(Tokens tokens) {
+    Prompt prompt = subject.prompt(conversation);
+    const Delta delta = prompt.parser.finish(spell(tokens));
+    Message& message =
+        conversation.messages.emplace_back(assistant(delta.content, delta.reasoning));
+    for (const CallDelta& call : delta.calls) {
+      // This sorts the keys.
+      message.calls.push_back({"call00001", call.name, nlohmann::json::parse(call.arguments)});
+    }
+    prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
+    tokens.push_back(*vocabulary().eos());
+    prompt.remember(tokens);
+    conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
+    return prompt.tokens;
+  }
+
+  Message& last_reply() { return conversation.messages.end()[-2]; }
+  Tokens tokens() const { return subject.prompt(conversation).tokens; }
+  Tokens fresh_tokens() const { return prompter(source).prompt(conversation).tokens; }
+  bool goes_on_from(const Tokens& seen) const {
+    return common_prefix(tokens(), seen) == length(seen);
+  }
+};
+
+// Wherever the template would let the prompt go on from the reply's text, it goes on from its
+// tokens.
+TEST(Replay, GivesACallItsTokensInEveryTemplate) {
+  for (const auto& [name, source] : tool_templates()) {
+    SCOPED_TRACE(name);
+    Chat chat{source};
+    const ReasoningTags tags = reasoning_tags(source);
+    const std::string before = chat.subject.text(chat.conversation);
+    const std::string thought = opens_reasoning(before, tags) ? "so" + std::string(tags.close) : "";
+    const ToolCall call{.name = "zoom", .arguments = {{"path", "a bamo"}, {"by", 1.0}}};
+    const Tokens seen = chat.reply(by_letter(thought + written(chat.subject, {call})));
+    chat.last_reply().calls.at(0).arguments["by"] = 1;
+
+    // Nemotron Nano 2 takes the think tag out of every earlier turn.
+    EXPECT_EQ(chat.goes_on_from(seen), chat.subject.text(chat.conversation).starts_with(before));
+    if (chat.goes_on_from(seen)) {
+      const std::string rest = spell(TokenView(chat.tokens()).subspan(seen.size()));
+      EXPECT_TRUE(spell(chat.fresh_tokens()).ends_with(rest) && contains(rest, "seen"));
+    }
+
+    chat.last_reply().calls.at(0).arguments["by"] = 2;
+    EXPECT_EQ(chat.tokens(), chat.fresh_tokens());
+  }
+}
+
+TEST(Replay, KeepsEveryReplyOfALongChatAndItsBoundaries) {
+  Chat chat{own_templates().at("qwen")};
+  for (int turn = 0; turn < 40; ++turn) {
+    const Tokens seen =
+        chat.reply(by_letter("<think> so bamo\n</think>\nit is bamo " + std::string(200, 'x')));
+    ASSERT_TRUE(chat.goes_on_from(seen));
+  }
+  const Prompt prompt = chat.subject.prompt(chat.conversation);
+  const auto after = [&](Position at) { return spell(TokenView(prompt.tokens).subspan(at)); };
+  EXPECT_EQ(after(prompt.boundaries.turn_start), "\nmore<|im_end|>\n<|im_start|>assistant\n");
+  EXPECT_EQ(after(prompt.boundaries.prompt_end), "<|im_start|>assistant\n");
+}
+
+TEST(Replay, LeavesAnEditedReplyToTheTemplate) {
+  for (std::string Message::* part : {&Message::content, &Message::reasoning}) {
+    Chat chat{own_templates().at("qwen")};
+    chat.reply(by_letter("<think>so bamo</think>it is bamo"));
+    ASSERT_NE(chat.tokens(), chat.fresh_tokens());
+    chat.last_reply().*part += "!";
+    EXPECT_EQ(chat.tokens(), chat.fresh_tokens());
+  }
+}
+
+TEST(Replay, NeverBringsBackReasoningThatTheTemplateDrops) {
+  for (const std::string kept : {"false", "loop.last"}) {
+    std::string source = own_templates().at("qwen");
+    source.insert(source.find("m.thinking"), kept + " and ");
+    for (const char* text : {"<think>so</think>so bamo", "<think></think>so bamo"}) {
+      Chat chat{source};
+      chat.reply(by_letter(text));
+      EXPECT_EQ(chat.tokens(), chat.fresh_tokens()) << kept << text;
+    }
+  }
+}
+
+TEST(Replay, KeepsMarkersInContentAsText) {
+  Chat token{own_templates().at("qwen")};
+  token.reply(by_letter("a bamo </tool_call>"));
+  EXPECT_EQ(token.tokens(), token.fresh_tokens());
+
+  Chat text{own_templates().at("qwen")};
+  Tokens letters = by_letter("a bamo <");
+  for (const Token more : by_letter("|im_end|>")) letters.push_back(more);
+  EXPECT_TRUE(text.goes_on_from(text.reply(letters)));
+  EXPECT_EQ(markers_in(text.tokens()), markers_in(text.fresh_tokens()));
+}
+
+TEST(Replay, WorksThroughAnotherPrompterOfTheSameTemplateOnly) {
+  Chat chat{own_templates().at("qwen")};
+  chat.reply(by_letter("it is bamo"));
+  const auto tokens = [&](const std::string& source) {
+    return Prompter(vocabulary(), {.template_source = source}, chat.notebook)
+        .prompt(chat.conversation)
+        .tokens;
+  };
+  EXPECT_EQ(tokens(chat.source), chat.tokens());
+  EXPECT_EQ(tokens(own_templates().at("hermes")), chat.fresh_tokens());
+}
+
+TEST(Replay, PassesOverAReplyThatIsNotWhole) {
+  const Chat chat{own_templates().at("qwen")};
+  const Prompt prompt = chat.subject.prompt(chat.conversation);
+  Tokens half = tokenize("é");
+  half.pop_back();
+  for (const Tokens& tokens :
+       {Tokens(), half, tokenize("<tool_call><function=zoom><parameter=path>")}) {
+    EXPECT_NO_THROW(prompt.remember(tokens));
+  }
+}
+
+TEST(ReplyNote, IsAbsentAfterAnyDamage) {
+  const std::string bytes = encode({.start = 1, .end = 5, .tokens = {7, 8}, .arguments = "[]"});
+  EXPECT_EQ(decode_note(bytes).value().tokens, Tokens({7, 8}));
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    std::string damaged = bytes;
+    ++damaged[at];
+    EXPECT_FALSE(decode_note(damaged));
+    EXPECT_FALSE(decode_note(bytes.substr(0, at)));
+  }
+}
+
+}  // namespace
+}  // namespace reprise::chat

@@ -1,0 +1,262 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "base/error.h"
+#include "chat/calls.h"
+#include "engine/matcher.h"
+
+namespace reprise::chat {
+namespace {
+
+const Json kEdit = tool("edit", R"({"type": "object", "properties": {
+  "text": {"type": "string"}, "count": {"type": "integer"}, "by": {"type": "number"},
+  "all": {"type": "boolean"}, "lines": {"type": "array", "items": {"type": "string"}},
+  "note": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "more": {"type": "object"}}})");
+const Json kList = tool("fs.list-all", R"({"type": "object", "properties": {}})");
+
+class Dice {
+ public:
+  // LFM2.5's own template does not escape a string, so it cannot show all of them.
+  explicit Dice(bool plain) : plain_(plain) {}
+
+  std::size_t below(std::size_t limit) { return random_() % limit; }
+
+  std::string text() {
+    std::vector<std::string> words{"  ",
+                                   "\n",
+                                   "\t",
+                                   "007",
+                                   "1.5",
+                                   "true",
+                                   "é",
+                                   "😀",
+                                   "\"",
+                                   "{",
+                                   "]",
+                                   ")",
+                                   ", ",
+                                   ":",
+                                   "<",
+                                   "</tool_call>",
+                                   "<|im_end|>",
+                                   "</think>",
+                                   "a</parameter>b",
+                                   "bamo"};
+    if (!plain_) words.insert(words.end(), {"'", "\\", "\\n", "\x01"});
+    std::string text;
+    for (std::size_t count = below(6); count > 0; --count) text += words[below(words.size())];
+    return text;
+  }
+
+  ToolCall call() {
+    if (below(8) == 0) return {.name = "fs.list-all"};
+    const Json all{{"text", text()},
+                   {"count", static_cast<int>(below(2000)) - 1000},
+                   {"by", below(2) == 0 ? 1e-7 : 2.5},
+                   {"all", below(2) == 0},
+                   {"lines", Json::array({text(), text()})},
+                   {"note", below(2) == 0 ? Json() : Json(text() + std::string(below(90), 'x'))},
+                   {"more", {{"a", {{"b", text()}}}, {"c", Json::array()}, {"d", {1, nullptr}}}}};
+    ToolCall call{.name = "edit"};
+    for (const auto& [key, value] : all.items()) {
+      if (below(3) > 0) call.arguments[key] = value;
+    }
+    return call;
+  }
+
+ private:
+  bool plain_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
+};
+
+// Adds up the deltas, and checks their form.
+void add(Delta& whole, const Delta& delta) {
+  whole.reasoning += delta.reasoning;
+  whole.content += delta.content;
+  for (const CallDelta& call : delta.calls) {
+    const bool is_first = call.index == std::ssize(whole.calls);
+    ASSERT_TRUE(is_first || call.index + 1 == std::ssize(whole.calls));
+    EXPECT_EQ(call.id.empty(), !is_first);
+    EXPECT_EQ(call.name.empty(), !is_first);
+    if (is_first) whole.calls.push_back({.index = call.index, .id = call.id, .name = call.name});
+    whole.calls.back().arguments += call.arguments;
+  }
+}
+
+Delta streamed(ReplyParser parser, std::string_view text, const std::function<std::size_t()>& cut) {
+  Delta whole;
+  while (!text.empty()) {
+    const std::string_view piece = text.substr(0, cut());
+    add(whole, parser.feed(piece));
+    text.remove_prefix(piece.size());
+  }
+  add(whole, parser.finish(""));
+  return whole;
+}
+
+std::string show(const Delta& delta) {
+  std::string text = delta.reasoning + "|" + delta.content;
+  for (const CallDelta& call : delta.calls) text += "|" + call.name + call.arguments;
+  return text;
+}
+
+// The message, which must be the same for the whole text and byte by byte.
+std::string parse(const std::string& format, const std::string& text) {
+  const ReplyParser parser = prompter(own_templates().at(format)).prompt(asking({kEdit})).parser;
+  std::string whole = show(ReplyParser(parser).finish(text));
+  EXPECT_EQ(show(streamed(parser, text, [] { return 1; })), whole);
+  return whole;
+}
+
+void expect_calls(const Delta& whole, const std::vector<ToolCall>& calls) {
+  EXPECT_EQ(whole.content, "");
+  ASSERT_EQ(whole.calls.size(), calls.size());
+  std::set<std::string> ids;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    EXPECT_TRUE(ids.insert(whole.calls[i].id).second);
+    EXPECT_EQ(whole.calls[i].name, calls[i].name);
+    EXPECT_EQ(nlohmann::json::parse(whole.calls[i].arguments), nlohmann::json(calls[i].arguments));
+  }
+}
+
+void expect_allowed(const Constraint& constraint, const std::string& text) {
+  engine::Matcher matcher(vocabulary(), constraint);
+  for (const char c : text) {
+    Token token = 0;
+    while (vocabulary().piece(token) != std::string_view(&c, 1)) ++token;
+    ASSERT_TRUE(matcher.allows(token)) << "at " << c;
+    matcher.accept(token);
+  }
+  EXPECT_EQ(std::ranges::count(matcher.refused(), *vocabulary().eos()), 0);
+}
+
+TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
+  for (const auto& [name, source] : tool_templates()) {
+    const Prompter subject = prompter(source);
+    const Prompt prompt = subject.prompt(asking({kEdit, kList}));
+    const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
+    Dice dice(name == "LFM2.5");
+    for (int round = 0; round < 40 && !HasFailure(); ++round) {
+      std::vector<ToolCall> calls(find_tool_format(source)->parallel ? 1 + dice.below(3) : 1);
+      for (ToolCall& call : calls) call = dice.call();
+      const std::string text =
+          (thinks && round % 2 == 0 ? "</think>" : "") + written(subject, calls);
+      SCOPED_TRACE(name + ": " + text);
+      expect_calls(ReplyParser(prompt.parser).finish(text), calls);
+      expect_calls(streamed(prompt.parser, text, [] { return 1; }), calls);
+      expect_calls(streamed(prompt.parser, text, [&] { return 1 + dice.below(12); }), calls);
+      expect_allowed(prompt.constraint, text);
+    }
+  }
+}
+
+TEST(ToolCalls, HaveAFormatInEveryTemplateThatTakesTools) {
+  std::set<const ToolFormat*> formats;
+  for (const auto& [name, source] : own_templates()) formats.insert(find_tool_format(source));
+  EXPECT_EQ(formats.size(), own_templates().size());
+  EXPECT_FALSE(formats.contains(nullptr));
+  for (const auto& [name, source] : real_templates()) {
+    EXPECT_EQ(find_tool_format(source) != nullptr,
+              contains(source, "if tools") || contains(source, "tool_calls"))
+        << name;
+  }
+}
+
+TEST(ToolCalls, AreRefusedForATemplateWithNoKnownFormat) {
+  Conversation chat = asking({kEdit});
+  EXPECT_THROW(prompter("").prompt(chat), Error);
+  chat.tool_choice = ToolChoice::kNone;
+  EXPECT_NO_THROW(prompter("").prompt(chat));
+}
+
+TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
+  Dice dice(false);
+  for (const auto& [name, source] : own_templates()) {
+    const Prompter subject = prompter(source);
+    const ReplyParser parser = subject.prompt(asking({kEdit})).parser;
+    const ReasoningTags tags = reasoning_tags(source);
+    for (int round = 0; round < 300; ++round) {
+      std::string text = dice.below(2) == 0 ? "" : std::string(tags.open) + dice.text();
+      if (dice.below(2) == 0) text += tags.close;
+      text += written(subject, {dice.call()}) + dice.text();
+      text.replace(dice.below(text.size()), dice.below(20), dice.text());
+      ASSERT_EQ(show(streamed(parser, text, [&] { return 1 + dice.below(4); })),
+                show(ReplyParser(parser).finish(text)))
+          << text;
+    }
+  }
+}
+
+TEST(ToolCalls, StreamAStringAsItIsWritten) {
+  for (const auto& [name, source] : own_templates()) {
+    const Prompter subject = prompter(source);
+    const std::string text = written(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
+    const Delta delta = subject.prompt(asking({kEdit})).parser.feed(text.substr(0, text.find('~')));
+    EXPECT_EQ(show(delta), R"(||edit{"text":"ab)") << name;
+  }
+}
+
+TEST(ToolCalls, EndAThinkBlockThatWasNeverClosed) {
+  const std::string call = "<tool_call>\n<function=edit>\n</function>\n</tool_call>";
+  EXPECT_EQ(parse("qwen", "<think>so\n" + call), "so||edit{}");
+  EXPECT_EQ(parse("qwen", "<think>so\n" + call + "\n</think>\n"), "so||edit{}");
+  EXPECT_EQ(parse("qwen", "<think>use <tool_call> tags</think>a\n\n" + call),
+            "use <tool_call> tags|a|edit{}");
+}
+
+TEST(ToolCalls, TakeTheirTypesFromTheSchema) {
+  const auto value = [](const std::string& key, const std::string& text) {
+    const std::string message =
+        parse("qwen", "<tool_call><function=edit><parameter=" + key + ">\n" + text +
+                          "\n</parameter></function></tool_call>");
+    return Json::parse(message.substr(message.find('{'))).at(key).dump();
+  };
+  EXPECT_EQ(value("text", "  12\n"), R"("  12\n")");
+  EXPECT_EQ(value("text", "[1]"), R"("[1]")");
+  EXPECT_EQ(value("count", " 12 "), "12");
+  EXPECT_EQ(value("count", "many"), R"("many")");
+  EXPECT_EQ(value("all", "True"), "true");
+  EXPECT_EQ(value("note", "12"), R"("12")");
+  EXPECT_EQ(value("unknown", "[1]"), "[1]");
+}
+
+TEST(ToolCalls, ReadPython) {
+  EXPECT_EQ(
+      parse(
+          "lfm",
+          R"(<|tool_call_start|>[edit(text='\x41\'\d\U0001F600', lines=("a",),)]<|tool_call_end|>ok)"),
+      R"(|ok|edit{"text":"\u0041'\\d\ud83d\ude00","lines":["a"]})");
+}
+
+TEST(ToolCalls, LeaveOtherTextAsContent) {
+  for (const auto& [format, text] : std::vector<std::pair<std::string, std::string>>{
+           {"qwen", "a <tool_call> b \n"},
+           {"hermes", "<tool_call>{\"na"},
+           {"glm", "a <tool_call> is a tag\n"},
+           {"llama", R"({"name": "Ada", "age": 36})"},
+           {"llama", R"(as in {"name": "edit", "parameters": {}})"}}) {
+    EXPECT_EQ(parse(format, text), "|" + text);
+  }
+}
+
+TEST(ToolCalls, FollowHarmonysMessages) {
+  const std::string next = "<|end|><|start|>assistant";
+  const std::string thought = "<|channel|>analysis<|message|>so" + next;
+  EXPECT_EQ(parse("harmony", thought + " to=functions.edit<|channel|>commentary json<|message|>{}"),
+            "so||edit{}");
+  EXPECT_EQ(parse("harmony", thought + "<|channel|>commentary<|message|>first" + next +
+                                 "<|channel|>commentary to=functions.edit<|message|>{}"),
+            "so|first|edit{}");
+  EXPECT_EQ(parse("harmony", thought + "<|channel|>final<|message|>a to=functions.b"),
+            "so|a to=functions.b");
+}
+
+TEST(ToolCalls, ThatAreCutShortStayUnfinished) {
+  EXPECT_EQ(parse("glm", "<tool_call>edit<arg_key>text</arg_key><arg_value>rm -r /a"),
+            R"(||edit{"text":"rm -r /a)");
+}
+
+}  // namespace
+}  // namespace reprise::chat
