@@ -1,15 +1,17 @@
 import os
+import platform
 import shutil
 import signal
 import stat
 import subprocess
+import sys
 import time
 
 import pytest
 
 from answers import NOISE, distance, read_for
 from conversation import noise
-from harness import REPRISE, ROOT, Server, tiny_model
+from harness import REPRISE, ROOT, Server, generated, tiny_model
 
 FORMAT_1 = ROOT / "tests/data/format-v1"
 FORMAT_1_CHAT = noise(40, "format 1")
@@ -82,16 +84,23 @@ def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
         assert server.log().count("disk cache miss") == 1
 
 
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"),
+    reason="the files belong to the pinned libllama for Linux on x86-64",
+)
 def test_format_1_still_opens(tmp_path):
-    """Both hold FORMAT_1_CHAT, from the `window` model and the pinned libllama."""
+    """Both hold FORMAT_1_CHAT, from the plain `window` model. Never write them again."""
     shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
-    longer = [*FORMAT_1_CHAT, 400]
-    with Server(tiny_model("window"), on_disk(tmp_path / "cache")) as server:
+    model, longer = (
+        generated("window", ROOT / "tools/tiny_model.py", "window"),
+        [*FORMAT_1_CHAT, 400],
+    )
+    with Server(model, on_disk(tmp_path / "cache")) as server:
         expected, read = server.next_logprobs(longer)
         assert read == 2
         assert read_for(server, longer) <= 2
         assert "miss" not in server.log()
-    with Server(tiny_model("window"), f"--slot-save-path {tmp_path}") as server:
+    with Server(model, f"--slot-save-path {tmp_path}") as server:
         assert server.ok("/slots/0?action=restore", {"filename": "slot.bin"})["n_restored"] == 40
         top, read = server.next_logprobs(longer)
         assert read == 1
