@@ -1,6 +1,5 @@
 #include "base/key.h"
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <array>

@@ -65,6 +65,7 @@ void serve(const Settings& settings, Arguments arguments) {
   const chat::Prompter prompter(model.vocabulary(), prompter_options(settings, model), replies);
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
   schedule::Scheduler scheduler(model, options);
+  replies.keep_on(scheduler.disk());
 
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<api::Server> server = std::move(listener);

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "schedule/stepper.h"
+#include "support/temp_folder.h"
 
 namespace reprise::schedule {
 namespace {
@@ -45,6 +46,28 @@ TEST(Scheduler, CallersThatComeAndGoGetTheirOwnAnswers) {
   for (unsigned client = 0; client < 8; ++client) {
     EXPECT_EQ(clients[client].get(), alone.serve(ask(prompt(client), 6)).tokens);
   }
+}
+
+TEST(Scheduler, SlotsAndTheDiskWorkBesideOtherCallers) {
+  const TempFolder folder;
+  const Tokens chat = noise(300, 1);
+  Scheduler scheduler(tiny_model("window"),
+                      {exact_options(2), 0, DiskOptions{folder.path, 64 * kMiB}});
+  Request pinned = ask(chat, 3);
+  pinned.slot = 1;
+  const Tokens expected = drain(scheduler.submit(pinned));
+  auto other = std::async(std::launch::async, [&] {
+    for (unsigned turn = 0; turn < 4; ++turn) {
+      Request request = ask(noise(100, 10 + turn), 10);
+      request.slot = 0;
+      drain(scheduler.submit(request));
+    }
+  });
+  EXPECT_EQ(scheduler.save_slot(1, folder.path / "slot").tokens, 302);
+  EXPECT_EQ(scheduler.erase_slot(1), 302);
+  EXPECT_EQ(scheduler.restore_slot(1, folder.path / "slot").tokens, 302);
+  EXPECT_EQ(drain(scheduler.submit(pinned)), expected);
+  other.get();
 }
 
 TEST(Scheduler, StoppingEndsRunningAndQueuedRequests) {
