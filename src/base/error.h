@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -17,6 +18,15 @@ class Error : public std::runtime_error {
     kFailed,       // anything else
   };
 
+  // The numbers of a kOverflow, since each protocol has its own words for them.
+  struct Overflow {
+    std::int64_t tokens = 0;
+    std::int64_t context = 0;
+    bool counted_all = true;
+  };
+
+  Error(Overflow overflow, const std::string& message)
+      : std::runtime_error(message), kind_(Kind::kOverflow), overflow_(overflow) {}
   Error(Kind kind, const std::string& message, std::string field = {})
       : std::runtime_error(message), kind_(kind), field_(std::move(field)) {}
 
@@ -29,10 +39,12 @@ class Error : public std::runtime_error {
   Kind kind() const { return kind_; }
   // The request field or flag at fault, or empty.
   const std::string& field() const { return field_; }
+  const std::optional<Overflow>& overflow() const { return overflow_; }
 
  private:
   Kind kind_;
   std::string field_;
+  std::optional<Overflow> overflow_;
 };
 
 }  // namespace reprise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -67,6 +68,14 @@ struct Sampling {
   std::string grammar;  // GBNF with a `root` rule, or empty
   Constraint constraint;
 };
+
+// A sampler's name in `Sampling::samplers`, from any of llama-server's spellings of it.
+inline std::string sampler_name(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  if (name == "nucleus") return "top_p";
+  if (name == "typ" || name == "typical" || name == "typical_p") return "typ_p";
+  return name == "temp" ? "temperature" : name;
+}
 
 struct Logprob {
   Token token = 0;

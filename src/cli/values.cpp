@@ -70,11 +70,7 @@ LogitBias to_logit_bias(std::string_view text) {
 
 std::vector<std::string> to_sampler_names(std::string_view text) {
   std::vector<std::string> names = split(text, ';');
-  for (std::string& name : names) {
-    std::ranges::replace(name, '-', '_');
-    if (name == "nucleus") name = "top_p";
-    if (among(name, {"typ", "typical"})) name = "typ_p";
-  }
+  for (std::string& name : names) name = sampler_name(name);
   return names;
 }
 

@@ -42,14 +42,14 @@ llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary,
   if (name == "dry") return make_dry(vocabulary, s, context);
   if (name == "top_n_sigma") return llama_sampler_init_top_n_sigma(s.top_n_sigma);
   if (name == "top_k") return llama_sampler_init_top_k(s.top_k);
-  if (name == "typ_p" || name == "typical_p") return llama_sampler_init_typical(s.typical_p, keep);
+  if (name == "typ_p") return llama_sampler_init_typical(s.typical_p, keep);
   if (name == "top_p") return llama_sampler_init_top_p(s.top_p, keep);
   if (name == "min_p") return llama_sampler_init_min_p(s.min_p, keep);
   if (name == "xtc") {
     return llama_sampler_init_xtc(s.xtc_probability, s.xtc_threshold, keep,
                                   s.seed.value_or(LLAMA_DEFAULT_SEED));
   }
-  if (name == "temperature" || name == "temp") {
+  if (name == "temperature") {
     return llama_sampler_init_temp_ext(s.temperature, s.dynatemp_range, s.dynatemp_exponent);
   }
   throw Error::invalid("samplers", "there is no sampler named `" + name + "`");

@@ -106,10 +106,11 @@ Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) cons
 void Vocabulary::refuse_if_far_past(Position context, std::string_view text) const {
   const std::size_t sample = std::size_t{16} * context;  // prose has about 4 bytes a token
   if (text.size() <= sample) return;
-  if (length(tokenize(text.substr(0, character_start(text, sample)), {})) / 2 <= context) return;
-  throw Error(Error::Kind::kOverflow, "This model's maximum context length is " +
-                                          std::to_string(context) +
-                                          " tokens, and the prompt is several times that");
+  const Position counted = length(tokenize(text.substr(0, character_start(text, sample)), {}));
+  if (counted / 2 <= context) return;
+  throw Error({.tokens = counted, .context = context, .counted_all = false},
+              "This model's maximum context length is " + std::to_string(context) +
+                  " tokens, and the prompt is several times that");
 }
 
 std::vector<std::size_t> Vocabulary::token_ends(TokenView tokens, std::string_view text) const {

@@ -13,7 +13,7 @@ Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position con
   if (prompt.empty()) throw Error::invalid("prompt", "is empty");
   if (std::cmp_greater_equal(prompt.size(), context)) {
     // Agents compact their history when they see these words.
-    throw Error(Error::Kind::kOverflow,
+    throw Error({.tokens = std::ssize(prompt), .context = context},
                 "This model's maximum context length is " + std::to_string(context) +
                     " tokens. However, your request has " + std::to_string(prompt.size()) +
                     " tokens, which leaves no room for a reply.");
