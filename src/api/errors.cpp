@@ -2,7 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.h"
+#include <algorithm>
+#include <format>
 
 namespace reprise::api {
 namespace {
@@ -27,6 +28,21 @@ const char* type_of(const Failure& failure) {
   return failure.status < 500 ? "invalid_request_error" : "server_error";
 }
 
+const char* anthropic_type_of(int status) {
+  if (status == 404) return "not_found_error";
+  if (status == 413) return "request_too_large";
+  if (status == 503) return "overloaded_error";
+  return status < 500 ? "invalid_request_error" : "api_error";
+}
+
+// Claude Code compacts its history when it sees these words, and takes both numbers from them. A
+// prompt that fills the context exactly leaves no room for a reply.
+std::string too_long(const Error::Overflow& overflow) {
+  return std::format("prompt is too long: {} tokens > {} maximum{}", overflow.tokens,
+                     std::min(overflow.context, overflow.tokens - 1),
+                     overflow.counted_all ? "" : " (only its start was counted)");
+}
+
 }  // namespace
 
 Failure to_failure(const std::exception& error) {
@@ -35,7 +51,7 @@ Failure to_failure(const std::exception& error) {
   return {.status = status_of(known->kind()),
           .message = known->what(),
           .field = known->field(),
-          .overflow = known->kind() == Error::Kind::kOverflow};
+          .overflow = known->overflow()};
 }
 
 Json to_json(const Failure& failure) {
@@ -46,6 +62,17 @@ Json to_json(const Failure& failure) {
             {"message", failure.message},
             {"type", type_of(failure)},
             {"param", failure.field.empty() ? Json() : Json(failure.field)}}}};
+}
+
+std::string to_event(const Failure& failure) {
+  return to_event(to_json(failure));
+}
+
+Json to_anthropic_json(const Failure& failure) {
+  return {{"type", "error"},
+          {"error",
+           {{"type", anthropic_type_of(failure.status)},
+            {"message", failure.overflow ? too_long(*failure.overflow) : failure.message}}}};
 }
 
 }  // namespace reprise::api

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 
 #include "api/json_text.h"
+#include "base/error.h"
 
 namespace reprise::api {
 
@@ -12,12 +14,15 @@ struct Failure {
   int status = 500;
   std::string message;
   std::string field;
-  bool overflow = false;
+  std::optional<Error::Overflow> overflow;
 };
 
 Failure to_failure(const std::exception& error);
 
 // In the shape that llama-server and OpenAI share.
 Json to_json(const Failure& failure);
+std::string to_event(const Failure& failure);
+
+Json to_anthropic_json(const Failure& failure);
 
 }  // namespace reprise::api

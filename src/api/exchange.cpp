@@ -16,14 +16,11 @@ namespace {
 constexpr const char* kJsonType = "application/json; charset=utf-8";
 constexpr int kClientHungUp = 499;
 
-// The client's own words, quoted so that they cannot forge a line of the log.
-std::string quoted_for_log(const std::string& text) {
-  return to_text(text.substr(0, 200));
-}
-
 void fail(const httplib::Request& request, httplib::Response& response, const Failure& failure) {
   response.status = failure.status;
-  response.set_content(to_text(to_json(failure)), kJsonType);
+  const bool anthropic = request.path.starts_with("/v1/messages");
+  response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
+                       kJsonType);
   // Clients poll while the model loads.
   const bool routine = failure.status == 503 && request.method == "GET";
   spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}",
@@ -37,10 +34,9 @@ void stream(const httplib::Request& request, Relay& relay, httplib::DataSink& si
       .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
   try {
     relay.stream(client);
-    spdlog::info("{}: {}", request.path, relay.summary());
   } catch (const std::exception& error) {
-    client.send(to_event(to_json(to_failure(error))));
-    spdlog::warn("{}: {}: {}", request.path, relay.summary(), error.what());
+    client.send(relay.error_events(to_failure(error)));
+    spdlog::warn("{}: {}", request.path, error.what());
   }
   sink.done();
 }
@@ -69,12 +65,15 @@ void answer(const httplib::Request& request, httplib::Response& response,
   if (relay->streams()) {
     response.set_header("Cache-Control", "no-cache");
     response.set_header("X-Accel-Buffering", "no");
+    const std::shared_ptr owned(std::move(relay));
     response.set_chunked_content_provider(
         "text/event-stream",
-        [&request, owned = std::shared_ptr(std::move(relay))](auto, httplib::DataSink& sink) {
+        [&request, owned](auto, httplib::DataSink& sink) {
           stream(request, *owned, sink);
           return true;
-        });
+        },
+        // Runs even if the client hangs up before the stream begins.
+        [path = request.path, owned](bool) { spdlog::info("{}: {}", path, owned->summary()); });
     return;
   }
   if (auto document = relay->collect({.hung_up = request.is_connection_closed})) {

@@ -62,4 +62,12 @@ std::string to_event(const Json& value) {
   return "data: " + to_text(value) + "\n\n";
 }
 
+std::string to_named_event(const Json& value) {
+  return "event: " + value.at("type").get<std::string>() + '\n' + to_event(value);
+}
+
+std::string quoted_for_log(const std::string& text) {
+  return to_text(text.substr(0, 200));
+}
+
 }  // namespace reprise::api

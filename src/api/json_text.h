@@ -17,5 +17,10 @@ std::string to_text(const Json& value);
 
 // One server-sent event.
 std::string to_event(const Json& value);
+// The same, named by the value's `type`.
+std::string to_named_event(const Json& value);
+
+// The start of a client's own words, quoted so that they cannot forge a line of the log.
+std::string quoted_for_log(const std::string& text);
 
 }  // namespace reprise::api

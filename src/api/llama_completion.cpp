@@ -6,9 +6,7 @@
 #include "api/reply_json.h"
 #include "api/request_fields.h"
 #include "api/routes.h"
-#include "api/token_fields.h"
 #include "chat/prompter.h"
-#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
@@ -38,13 +36,15 @@ class CompletionWriter : public Writer {
       : service_(service),
         vocabulary_(service.prompter.vocabulary()),
         request_(request),
-        returns_tokens_(body["return_tokens"].flag_or(false)) {
+        returns_tokens_(body["return_tokens"].flag_or(false)),
+        timed_(body["timings_per_token"].flag_or(false)) {
     for (const Field& path : body["response_fields"].items()) paths_.push_back(path.text());
   }
 
   std::string events(const Output& output) override {
     Json event = part(output, /*with_tokens=*/true);
     event["stop"] = false;
+    if (timed_ && output.usage.generated > 0) event["timings"] = timings(output.usage);
     if (output.progress) {
       event["prompt_progress"] = prompt_progress(*output.progress, length(request_.prompt));
     }
@@ -98,6 +98,7 @@ class CompletionWriter : public Writer {
   const engine::Vocabulary& vocabulary_;
   schedule::Request request_;
   bool returns_tokens_;
+  bool timed_;
   std::vector<std::string> paths_;
   int generated_ = 0;
   bool has_new_line_ = false;
@@ -106,9 +107,7 @@ class CompletionWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body) {
-  schedule::Request request = read_request(body, service);
-  request.prompt =
-      read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
+  schedule::Request request = read_completion(body, service);
   auto writer = std::make_unique<CompletionWriter>(service, body, request);
   return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
 }

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "api/openai_messages.h"
+#include "api/conversations.h"
 #include "api/reply_json.h"
 #include "api/request_fields.h"
 #include "api/routes.h"
@@ -92,7 +92,7 @@ Json detokenize(const Service& service, const Field& body) {
 }
 
 Json apply_template(const Service& service, const Field& body) {
-  return {{"prompt", service.prompter.text(read_conversation(body))}};
+  return {{"prompt", service.prompter.text(read_openai_chat(body))}};
 }
 
 }  // namespace reprise::api

@@ -3,52 +3,53 @@
 
 #include <utility>
 
+#include "api/chat_relay.h"
+#include "api/conversations.h"
 #include "api/openai_envelope.h"
-#include "api/openai_messages.h"
-#include "api/request_fields.h"
+#include "api/reply_json.h"
 #include "api/routes.h"
-#include "chat/prompter.h"
-#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
 
 constexpr Envelope::Names kNames{
-    .id_prefix = "chatcmpl", .document = "chat.completion", .chunk = "chat.completion.chunk"};
+    .id_prefix = "chatcmpl-", .document = "chat.completion", .chunk = "chat.completion.chunk"};
 
-Json to_json(const chat::Delta& delta) {
-  Json out = Json::object();
-  if (!delta.reasoning.empty()) out["reasoning_content"] = delta.reasoning;
-  if (!delta.content.empty()) out["content"] = delta.content;
-  return out;
+// Clients join the strings of a call's deltas, so only the first has the id, type and name.
+Json to_json(const chat::CallDelta& call) {
+  if (call.id.empty())
+    return {{"index", call.index}, {"function", {{"arguments", call.arguments}}}};
+  return {{"index", call.index},
+          {"id", call.id},
+          {"type", "function"},
+          {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
 }
 
 class ChatWriter : public Writer {
  public:
-  ChatWriter(Envelope envelope, chat::ReplyParser parser)
-      : envelope_(std::move(envelope)), parser_(std::move(parser)) {}
+  explicit ChatWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
 
   std::string events(const Output& output) override {
     std::string events = opening();
-    const chat::Delta delta = parser_.feed(output.text);
-    if (!delta.empty() || output.choices.empty() || envelope_.has_logprobs()) {
-      events += envelope_.event({{"delta", to_json(delta)}}, output);
+    if (!output.delta.empty() || output.is_idle() || envelope_.has_logprobs()) {
+      events += envelope_.event({{"delta", write(output.delta)}}, output);
     }
     return events;
   }
 
   std::string last_events(const schedule::Finished& finished) override {
-    std::string events = opening();
-    if (const chat::Delta delta = parser_.finish(""); !delta.empty()) {
-      events += envelope_.event({{"delta", to_json(delta)}}, {});
-    }
-    return events + envelope_.last_events({{"delta", Json::object()}}, finished);
+    const std::string events = opening();
+    return events +
+           envelope_.last_events(ending("delta", Json::object(), finished), finished.usage);
   }
 
   Json document(const Output& output, const schedule::Finished& finished) override {
     Json message{{"role", "assistant"}, {"content", ""}};
-    message.update(to_json(parser_.finish(output.text)));
-    return envelope_.document({{"message", std::move(message)}}, output, finished);
+    message.update(write(output.delta));
+    if (called_) {
+      for (Json& call : message["tool_calls"]) call.erase("index");
+    }
+    return envelope_.document(ending("message", std::move(message), finished), output);
   }
 
  private:
@@ -58,27 +59,32 @@ class ChatWriter : public Writer {
     return envelope_.event({{"delta", {{"role", "assistant"}, {"content", nullptr}}}}, {});
   }
 
+  Json write(const chat::Delta& delta) {
+    Json out = Json::object();
+    if (!delta.reasoning.empty()) out["reasoning_content"] = delta.reasoning;
+    if (!delta.content.empty()) out["content"] = delta.content;
+    for (const chat::CallDelta& call : delta.calls) out["tool_calls"].push_back(to_json(call));
+    called_ = called_ || !delta.calls.empty();
+    return out;
+  }
+
+  Json ending(const char* key, Json value, const schedule::Finished& finished) const {
+    const bool calls = called_ && finished.ending == schedule::Ending::kEndToken;
+    return {{key, std::move(value)},
+            {"finish_reason", calls ? "tool_calls" : finish_reason(finished.ending)}};
+  }
+
   Envelope envelope_;
-  chat::ReplyParser parser_;
   bool opened_ = false;
+  bool called_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body) {
-  schedule::Request request = read_request(body, service);
-  if (const Field choice = body["tool_choice"];
-      choice && choice.json() != "auto" && choice.json() != "none") {
-    choice.refuse(R"(only "auto" and "none" are supported)");
-  }
-  chat::Prompt prompt =
-      service.prompter.prompt(read_conversation(body), service.scheduler.context());
-  request.prompt = std::move(prompt.tokens);
-  request.boundaries = prompt.boundaries;
-  request.spelled = std::move(prompt.spelled);
-  auto writer = std::make_unique<ChatWriter>(Envelope(service, body, request, kNames),
-                                             std::move(prompt.parser));
-  return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
+  return relay_chat(service, body, read_openai_chat(body), [&](const schedule::Request& request) {
+    return std::make_unique<ChatWriter>(Envelope(service, body, request, kNames));
+  });
 }
 
 }  // namespace reprise::api

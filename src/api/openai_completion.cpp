@@ -4,17 +4,19 @@
 #include <utility>
 
 #include "api/openai_envelope.h"
+#include "api/reply_json.h"
 #include "api/request_fields.h"
 #include "api/routes.h"
-#include "api/token_fields.h"
-#include "chat/prompter.h"
-#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
 
 constexpr Envelope::Names kNames{
-    .id_prefix = "cmpl", .document = "text_completion", .chunk = "text_completion"};
+    .id_prefix = "cmpl-", .document = "text_completion", .chunk = "text_completion"};
+
+Json ending(const std::string& text, const schedule::Finished& finished) {
+  return {{"text", text}, {"finish_reason", finish_reason(finished.ending)}};
+}
 
 class TextWriter : public Writer {
  public:
@@ -25,11 +27,11 @@ class TextWriter : public Writer {
   }
 
   std::string last_events(const schedule::Finished& finished) override {
-    return envelope_.last_events({{"text", ""}}, finished);
+    return envelope_.last_events(ending("", finished), finished.usage);
   }
 
   Json document(const Output& output, const schedule::Finished& finished) override {
-    return envelope_.document({{"text", output.text}}, output, finished);
+    return envelope_.document(ending(output.text, finished), output);
   }
 
  private:
@@ -39,9 +41,7 @@ class TextWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body) {
-  schedule::Request request = read_request(body, service);
-  request.prompt =
-      read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
+  schedule::Request request = read_completion(body, service);
   auto writer = std::make_unique<TextWriter>(Envelope(service, body, request, kNames));
   return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
 }

@@ -3,8 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <ctime>
-#include <format>
-#include <random>
 #include <utility>
 
 #include "api/reply_json.h"
@@ -12,11 +10,6 @@
 
 namespace reprise::api {
 namespace {
-
-std::string random_id(const char* prefix) {
-  std::random_device random;
-  return std::format("{}-{:08x}{:08x}{:08x}", prefix, random(), random(), random());
-}
 
 void add_usage(Json& out, const schedule::Usage& usage) {
   const Position prompt = usage.reused + usage.read;
@@ -37,37 +30,38 @@ Envelope::Envelope(const Service& service, const Field& body, const schedule::Re
       created_(std::time(nullptr)),
       prompt_size_(length(request.prompt)),
       has_logprobs_(request.top_logprobs.has_value()),
+      timed_(body["timings_per_token"].flag_or(false)),
       usage_chunk_(body["stream_options"]["include_usage"].flag_or(false)) {}
 
 std::string Envelope::event(Json choice, const Output& output) const {
-  Json chunk = wrap(names_.chunk, std::move(choice), output, nullptr);
+  Json chunk = wrap(names_.chunk, std::move(choice), output);
+  if (timed_ && output.usage.generated > 0) chunk["timings"] = timings(output.usage);
   if (output.progress) chunk["prompt_progress"] = prompt_progress(*output.progress, prompt_size_);
   return to_event(chunk);
 }
 
 // The usage is in the last chunk either way. One without choices is sent only on request, since
 // clients that do not expect it fail on it.
-std::string Envelope::last_events(Json choice, const schedule::Finished& finished) const {
-  Json chunk = wrap(names_.chunk, std::move(choice), {}, finish_reason(finished.ending));
+std::string Envelope::last_events(Json choice, const schedule::Usage& usage) const {
+  Json chunk = wrap(names_.chunk, std::move(choice), {});
   std::string events;
   if (usage_chunk_) {
     events = to_event(chunk);
     chunk["choices"].clear();
   }
-  add_usage(chunk, finished.usage);
+  add_usage(chunk, usage);
   return events + to_event(chunk) + "data: [DONE]\n\n";
 }
 
-Json Envelope::document(Json choice, const Output& output,
-                        const schedule::Finished& finished) const {
-  Json out = wrap(names_.document, std::move(choice), output, finish_reason(finished.ending));
-  add_usage(out, finished.usage);
+Json Envelope::document(Json choice, const Output& output) const {
+  Json out = wrap(names_.document, std::move(choice), output);
+  add_usage(out, output.usage);
   return out;
 }
 
-Json Envelope::wrap(const char* object, Json choice, const Output& output, Json reason) const {
+Json Envelope::wrap(const char* object, Json choice, const Output& output) const {
   choice["index"] = 0;
-  choice["finish_reason"] = std::move(reason);
+  choice.emplace("finish_reason", nullptr);
   Json& logprobs = choice["logprobs"];
   if (has_logprobs_ && !output.choices.empty()) {
     logprobs["content"] = probabilities(output.choices, service_.prompter.vocabulary());

@@ -21,15 +21,16 @@ class Envelope {
   Envelope(const Service& service, const Field& body, const schedule::Request& request,
            const Names& names);
 
-  // `choice` has only the protocol's own members, such as `delta` or `text`.
+  // `choice` has only the protocol's own members, such as `delta` or `text`, and at the end
+  // `finish_reason`.
   std::string event(Json choice, const Output& output) const;
-  std::string last_events(Json choice, const schedule::Finished& finished) const;
-  Json document(Json choice, const Output& output, const schedule::Finished& finished) const;
+  std::string last_events(Json choice, const schedule::Usage& usage) const;
+  Json document(Json choice, const Output& output) const;
 
   bool has_logprobs() const { return has_logprobs_; }
 
  private:
-  Json wrap(const char* object, Json choice, const Output& output, Json reason) const;
+  Json wrap(const char* object, Json choice, const Output& output) const;
 
   const Service& service_;
   Names names_;
@@ -37,6 +38,7 @@ class Envelope {
   std::int64_t created_;
   Position prompt_size_;
   bool has_logprobs_;
+  bool timed_;
   bool usage_chunk_;
 };
 

@@ -49,7 +49,7 @@ void Relay::stream(const Client& client) {
     std::string events;
     if (!output.choices.empty() || output.progress) events = writer_->events(output);
     // Agents hang up on a silent stream, and an SSE comment does not keep them.
-    if (events.empty() && Clock::now() - last_sent >= heartbeat_) events = writer_->events({});
+    if (events.empty() && Clock::now() - last_sent >= heartbeat_) events = writer_->events(output);
     if (events.empty()) continue;
     if (!client.send(events)) return;
     last_sent = Clock::now();
@@ -69,24 +69,33 @@ bool Relay::receive(const Client& client, Output& output) {
     next_check_ = now + kPatience;
   }
   std::optional<schedule::Event> event = reply_.next(kPatience);
-  if (!event) return true;
-  if (auto* generated = std::get_if<schedule::Generated>(&*event)) {
-    ++generated_;
+  if (event) take(std::move(*event), output);
+  output.usage = usage_;
+  return true;
+}
+
+void Relay::take(schedule::Event event, Output& output) {
+  if (auto* generated = std::get_if<schedule::Generated>(&event)) {
+    if (usage_.generated++ == 0) first_token_ = Clock::now();
+    usage_.read = prompt_size_ - usage_.reused;
+    usage_.reply_seconds = std::chrono::duration<double>(Clock::now() - first_token_).count();
     output.text += generated->text;
     output.choices.push_back(std::move(generated->choice));
-  } else if (const auto* progress = std::get_if<schedule::Progress>(&*event)) {
-    progress_ = *progress;
+  } else if (const auto* progress = std::get_if<schedule::Progress>(&event)) {
+    usage_.reused = progress->reused;
+    usage_.read = progress->done - progress->reused;
+    usage_.prompt_seconds = progress->seconds;
     if (shows_progress_) output.progress = *progress;
   } else {
-    finished_ = std::get<schedule::Finished>(std::move(*event));
+    finished_ = std::get<schedule::Finished>(std::move(event));
+    usage_ = finished_->usage;
   }
-  return true;
 }
 
 std::string Relay::summary() const {
   if (!finished_) {
     return std::format("prompt {} ({} cached, {} read), reply {}, cut short", prompt_size_,
-                       progress_.reused, progress_.done - progress_.reused, generated_);
+                       usage_.reused, usage_.read, usage_.generated);
   }
   const schedule::Usage& usage = finished_->usage;
   return std::format("prompt {} ({} cached, {} read at {:.0f}/s), reply {} at {:.1f}/s, {}",

@@ -36,6 +36,9 @@ class Relay {
   void stream(const Client& client);
   std::optional<std::string> collect(const Client& client);
 
+  // The end of a stream that stream() has thrown out of.
+  std::string error_events(const Failure& failure) { return writer_->error_events(failure); }
+
   // Counts and speeds for the log, with none of the text.
   std::string summary() const;
 
@@ -52,6 +55,7 @@ class Relay {
 
   // Adds the next event to `output`, if one comes soon. Returns false if the client has hung up.
   bool receive(const Client& client, Output& output);
+  void take(schedule::Event event, Output& output);
 
   Place place_;
   bool streams_;
@@ -62,8 +66,8 @@ class Relay {
   schedule::Reply reply_;
 
   Clock::time_point next_check_;
-  schedule::Progress progress_;
-  int generated_ = 0;
+  Clock::time_point first_token_;
+  schedule::Usage usage_;  // so far
   std::optional<schedule::Finished> finished_;
 };
 

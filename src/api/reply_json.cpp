@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <format>
 #include <limits>
+#include <random>
 
 namespace reprise::api {
 namespace {
@@ -22,9 +24,17 @@ double rate(double amount, double divisor) {
   return divisor > 0 ? amount / divisor : 0;
 }
 
+std::string random_id(const char* prefix) {
+  std::random_device random;
+  return std::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+bool is_cut_short(schedule::Ending ending) {
+  return ending == schedule::Ending::kMaxTokens || ending == schedule::Ending::kContextFull;
+}
+
 const char* finish_reason(schedule::Ending ending) {
-  using enum schedule::Ending;
-  return ending == kEndToken || ending == kStopString ? "stop" : "length";
+  return is_cut_short(ending) ? "length" : "stop";
 }
 
 Json timings(const schedule::Usage& usage) {

@@ -1,6 +1,7 @@
 // The parts of a reply that several routes share.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "api/json_text.h"
@@ -14,6 +15,10 @@ inline constexpr const char* kBuild = "reprise-" REPRISE_VERSION;
 // 0 if the divisor is, since JSON has no infinity.
 double rate(double amount, double divisor);
 
+std::string random_id(const char* prefix);
+
+// By a limit, and not by the model or a stop string.
+bool is_cut_short(schedule::Ending ending);
 const char* finish_reason(schedule::Ending ending);
 
 Json timings(const schedule::Usage& usage);

@@ -4,18 +4,17 @@
 
 #include <algorithm>
 
+#include "api/message_fields.h"
 #include "api/sampling_fields.h"
+#include "api/token_fields.h"
 #include "chat/prompter.h"
+#include "chat/reply_grammar.h"
+#include "schedule/scheduler.h"
 
 namespace reprise::api {
 namespace {
 
 void refuse_unsupported(const Field& body) {
-  constexpr const char* kUseGrammar = "structured output is not supported; use a GBNF `grammar`";
-  if (const Field schema = body["json_schema"]) schema.refuse(kUseGrammar);
-  if (const Field format = body["response_format"]; format["type"].text_or("text") != "text") {
-    format.refuse(kUseGrammar);
-  }
   if (const Field count = body.first_of({"n", "n_cmpl"}); count && count.integer(1) > 1) {
     count.refuse("must be 1; send a request for each reply, and they will share the prompt");
   }
@@ -36,7 +35,8 @@ std::vector<std::string> read_stops(const Field& field) {
 }
 
 std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
-  const Field field = body.first_of({"n_predict", "max_completion_tokens", "max_tokens"});
+  const Field field =
+      body.first_of({"n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"});
   const int count = field ? field.integer(-1) : -1;
   return count < 0 ? fallback : count;
 }
@@ -67,9 +67,18 @@ schedule::Request read_request(const Field& body, const Service& service) {
   return {.sampling = read_sampling(body, service.sampling, vocabulary),
           .max_tokens = read_max_tokens(body, service.max_tokens),
           .top_logprobs = top,
-          .stops = read_stops(body["stop"]),
+          .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
           .slot = read_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(true)};
+}
+
+schedule::Request read_completion(const Field& body, const Service& service) {
+  schedule::Request request = read_request(body, service);
+  // Its schema holds it as it would the reply of a chat without reasoning or tools.
+  request.sampling.constraint.lark = chat::reply_grammar(read_chat_options(body), {});
+  request.prompt =
+      read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
+  return request;
 }
 
 Json to_json(const schedule::Request& request) {

@@ -28,4 +28,11 @@ std::unique_ptr<Relay> llama_completion(const Service& service, const Field& bod
 std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body);
 std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body);
 
+// responses.cpp
+std::unique_ptr<Relay> openai_responses(const Service& service, const Field& body);
+
+// anthropic.cpp
+std::unique_ptr<Relay> anthropic_messages(const Service& service, const Field& body);
+Json anthropic_count_tokens(const Service& service, const Field& body);
+
 }  // namespace reprise::api

@@ -60,11 +60,14 @@ std::vector<std::string> read_texts(const Field& field) {
 
 // A list of names, or a string with one letter for each.
 std::vector<std::string> read_samplers(const Field& field) {
-  if (!field.json().is_string()) return read_texts(field);
+  std::vector<std::string> names;
+  if (!field.json().is_string()) {
+    for (const Field& item : field.items()) names.push_back(sampler_name(item.text()));
+    return names;
+  }
   const std::map<char, std::string> by_letter{
       {'e', "penalties"}, {'d', "dry"},   {'s', "top_n_sigma"}, {'k', "top_k"},      {'y', "typ_p"},
       {'p', "top_p"},     {'m', "min_p"}, {'x', "xtc"},         {'t', "temperature"}};
-  std::vector<std::string> names;
   for (const char letter : field.text()) {
     if (!by_letter.contains(letter))
       field.refuse("must be a list of names, or letters of edskypmxt");

@@ -67,6 +67,9 @@ class Server::Impl {
     post({"/completion", "/completions"}, llama_completion);
     post({"/v1/completions"}, openai_completion);
     post({"/chat/completions", "/v1/chat/completions"}, openai_chat);
+    post({"/responses", "/v1/responses"}, openai_responses);
+    post({"/v1/messages"}, anthropic_messages);
+    post({"/v1/messages/count_tokens"}, anthropic_count_tokens);
   }
 
   void get(std::initializer_list<const char*> paths, Json (*route)(const Service&)) {

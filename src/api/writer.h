@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "api/errors.h"
 #include "api/json_text.h"
+#include "chat/reply_parser.h"
 #include "schedule/request.h"
 
 namespace reprise::api {
@@ -14,16 +16,23 @@ struct Output {
   std::string text;
   std::vector<Choice> choices;
   std::optional<schedule::Progress> progress;  // only if the client asked for it
+  schedule::Usage usage;                       // of the request so far
+  chat::Delta delta;                           // only in a chat: `text` as parsed
+
+  // Nothing new: the event is there to keep the client waiting, or for its progress.
+  bool is_idle() const { return choices.empty() && delta.empty(); }
 };
 
-// Writes one reply in one protocol: as events and then last_events, or as one document.
+// Writes one reply in one protocol: as events and then last_events or error_events, or as one
+// document.
 class Writer {
  public:
   virtual ~Writer() = default;
 
-  // An output with no token gives an event with an empty delta. One with a token may give none.
+  // An idle output gives an event with an empty delta. One with a token may give none.
   virtual std::string events(const Output& output) = 0;
   virtual std::string last_events(const schedule::Finished& finished) = 0;
+  virtual std::string error_events(const Failure& failure) { return to_event(failure); }
 
   virtual Json document(const Output& output, const schedule::Finished& finished) = 0;
 };

@@ -26,7 +26,7 @@ class RelayTest : public testing::Test, protected TinyService {
                         sent.push_back(events);
                         return sent.size() < 3;
                       }});
-    return Json::parse(sent.at(2).substr(std::string_view("data: ").size()));
+    return Json::parse(sent.at(2).substr(sent.at(2).find('{')));
   }
 };
 
@@ -42,6 +42,16 @@ TEST_F(RelayTest, AQueuedCompletionGetsEmptyText) {
   const Json event = event_in_queue(llama_completion, R"({"prompt": "a"})");
   EXPECT_EQ(event["content"], "");
   EXPECT_EQ(event["stop"], false);
+}
+
+TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
+  const Json message =
+      event_in_queue(anthropic_messages, R"({"messages": [{"role": "user", "content": "a"}]})");
+  EXPECT_EQ(message["type"], "message_delta");
+  EXPECT_EQ(message["delta"]["stop_reason"], nullptr);
+  const Json response = event_in_queue(openai_responses, R"({"input": "a"})");
+  EXPECT_EQ(response["type"], "response.in_progress");
+  EXPECT_EQ(response["sequence_number"], 4);
 }
 
 TEST_F(RelayTest, StopsWaitingForAClientThatHungUp) {

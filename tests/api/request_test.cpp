@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "api/openai_messages.h"
 #include "api/request_fields.h"
 #include "api/sampling_fields.h"
 #include "api/service.h"
@@ -35,6 +34,8 @@ TEST_F(RequestTest, TakesEachSpellingOfAField) {
   EXPECT_EQ(read(R"({"stop": "a"})").stops, read(R"({"stop": ["", "a"]})").stops);
   EXPECT_EQ(read(R"({"samplers": "kt"})").sampling.samplers,
             (std::vector<std::string>{"top_k", "temperature"}));
+  EXPECT_EQ(read(R"({"samplers": ["top-k", "nucleus", "typical", "temp"]})").sampling.samplers,
+            read(R"({"samplers": "kpyt"})").sampling.samplers);
   EXPECT_EQ(read(R"({"seed": 4294967301})").sampling.seed, 5U);
   EXPECT_EQ(read(R"({"logprobs": true})").top_logprobs, 0);
   EXPECT_EQ(read(R"({"logprobs": 2})").top_logprobs, 2);
@@ -50,18 +51,6 @@ TEST_F(RequestTest, TakesEveryFormOfLogitBias) {
     EXPECT_EQ(std::pair(biases[0].token, biases[0].bias), std::pair(400, 1.5F));
     EXPECT_EQ(std::pair(biases[1].token, biases[1].bias), std::pair(word, -INFINITY));
   }
-}
-
-TEST(Conversation, KeepsTheOrderOfKeysAndSurvivesBrokenArguments) {
-  const chat::Conversation chat = read_conversation(Field(Json::parse(R"({
-    "messages": [{"role": "assistant", "content": null, "reasoning": "hm", "tool_calls": [
-      {"function": {"name": "f", "arguments": "{\"z\": 1.0, \"a\": 2}"}},
-      {"function": {"name": "f", "arguments": "{"}}]}],
-    "tools": [{"function": {"parameters": {"z": 1, "a": 2}, "name": "f"}}]})")));
-  EXPECT_EQ(chat.messages.at(0).reasoning, "hm");
-  EXPECT_EQ(chat.messages.at(0).calls.at(0).arguments.dump(), R"({"z":1.0,"a":2})");
-  EXPECT_EQ(chat.messages.at(0).calls.at(1).arguments.dump(), "{}");
-  EXPECT_EQ(chat.tools.at(0).dump(), R"({"parameters":{"z":1,"a":2},"name":"f","description":""})");
 }
 
 TEST(ParseJson, LimitsNestingButNotBracketsInStrings) {

@@ -4,12 +4,20 @@ from contextlib import ExitStack
 import pytest
 
 from harness import REPRISE, Server, tiny_model
+from tool_chat import TEMPLATE
 
 
 @pytest.fixture(scope="module")
 def server():
     """The tiny hybrid, shared by a module's tests."""
     with Server(tiny_model(), "-c 8192 -np 4") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def tool_server():
+    """The same with a template that has tools."""
+    with Server(tiny_model(), f"-c 8192 -np 4 --chat-template-file '{TEMPLATE}'") as running:
         yield running
 
 

@@ -3,12 +3,14 @@
 import http.client
 import json
 import socket
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
 from conversation import dictate
 from harness import ONE_WORD, Server, tiny_model
+from tool_chat import SMALL_SCHEMA, SMALL_VALUES
 
 ENDLESS = {"prompt": "a"} | ONE_WORD
 
@@ -126,6 +128,25 @@ def test_progress_and_chosen_fields(server):
     assert last == {"timings/prompt_n": 1200}
 
 
+@pytest.mark.parametrize("path", ["/completion", "/v1/completions", "/v1/chat/completions"])
+def test_timings_per_token(server, path):
+    body = {
+        "prompt": "a",
+        "messages": [{"role": "user", "content": "a"}],
+        "max_tokens": 3,
+    } | ONE_WORD
+    events = server.stream(path, body | {"timings_per_token": True})
+    timings = [event["timings"] for event in events if "timings" in event]
+    assert [entry["predicted_n"] for entry in timings] == [1, 2, 3, 3]
+    assert len({(entry["cache_n"], entry["prompt_n"]) for entry in timings}) == 1
+    assert sum("timings" in event for event in server.stream(path, body)) == 1
+
+
+def test_a_completion_fits_its_json_schema(server):
+    body = {"prompt": "a", "json_schema": SMALL_SCHEMA, "n_predict": 200, "seed": 1}
+    assert json.loads(server.ok("/completion", body)["content"]) in SMALL_VALUES
+
+
 def test_a_long_body_that_curl_calls_a_form(server):
     with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
         body = "\ufeff" + json.dumps({"content": "1&" * 9000})
@@ -146,8 +167,10 @@ def test_a_hang_up_frees_the_only_sequence(serve, stream):
     server = serve()
     with send(server, ENDLESS | {"stream": stream}):
         server.ok("/health")
+    deadline = time.monotonic() + 60
     while "/completion:" not in server.log():
-        server.ok("/health")
+        assert time.monotonic() < deadline, "the hang-up was never logged"
+        time.sleep(0.01)
     server.ok("/completion", ENDLESS | {"n_predict": 1})
     assert "cut short" in server.log()
 

@@ -1,6 +1,7 @@
 """Bad input gets a 4xx that names the field, and the server goes on."""
 
 import copy
+import json
 import random
 
 import pytest
@@ -22,13 +23,16 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         ({"messages": [{"role": "user", "content": 1}]}, "messages[0].content"),
         ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0].type"),
         ({"tools": [{"type": "function"}]}, "tools[0].function"),
-        ({"tool_choice": "required"}, "tool_choice"),
+        ({"tool_choice": "always"}, "tool_choice"),
+        ({"tool_choice": {"type": "function", "function": {}}}, "tool_choice.function.name"),
+        ({"functions": [{"name": "f"}]}, "functions"),
         (
             {"chat_template_kwargs": {"enable_thinking": "false"}},
             "chat_template_kwargs.enable_thinking",
         ),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
-        ({"json_schema": {}}, "json_schema"),
+        ({"response_format": {"type": "yaml"}}, "response_format.type"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.schema"),
+        ({"json_schema": "{}"}, "json_schema"),
         ({"temperature": "hot"}, "temperature"),
         ({"temperature": 1e300}, "temperature"),
         ({"top_p": 1.5}, "top_p"),
@@ -89,9 +93,9 @@ def places(value):
             yield from places(value[key])
 
 
-def test_no_value_in_any_field_is_a_server_error(server):
+def test_no_value_in_any_field_is_a_server_error(tool_server):
     call = {"id": "1", "function": {"name": "f", "arguments": "{}"}}
-    valid = server.ok("/props")["default_generation_settings"]["params"] | {
+    valid = tool_server.ok("/props")["default_generation_settings"]["params"] | {
         "prompt": ["a", 400],
         "messages": [
             {"role": "user", "content": [{"type": "text", "text": "a"}]},
@@ -113,7 +117,61 @@ def test_no_value_in_any_field_is_a_server_error(server):
         for container, key in rng.sample(list(places(body)), rng.randint(1, 2)):
             container[key] = copy.deepcopy(rng.choice(odd))
         path = rng.choice([CHAT, "/completion", "/v1/completions"])
-        status, answer = server.call(path, body | {"n_predict": 3})
+        status, answer = tool_server.call(path, body | {"n_predict": 3})
         assert status in (200, 400), (answer, body)
         accepted += status == 200
     assert 100 < accepted < 500
+
+
+TEXT = {"type": "text", "text": "a"}
+FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object"}}
+FULL_BODIES = {
+    "/v1/messages": {
+        "system": [TEXT],
+        "messages": [
+            {"role": "user", "content": [TEXT, TEXT]},
+            {
+                "role": "assistant",
+                "content": [
+                    {"type": "thinking", "thinking": "b"},
+                    {"type": "tool_use", "id": "1", "name": "f", "input": {"x": 1}},
+                ],
+            },
+            {"role": "user", "content": [{"type": "tool_result", "content": [TEXT]}]},
+        ],
+        "tools": [{"name": "f", "input_schema": {"type": "object"}}],
+        "tool_choice": {"type": "tool", "name": "f", "disable_parallel_tool_use": True},
+        "thinking": {"type": "enabled", "budget_tokens": 1},
+        "output_config": {"effort": "low"},
+        "stop_sequences": ["z"],
+    },
+    "/v1/responses": {
+        "instructions": "a",
+        "input": [
+            {"role": "user", "content": [TEXT]},
+            {"type": "reasoning", "content": [TEXT], "summary": [TEXT]},
+            {"type": "function_call", "namespace": "n", "name": "f", "arguments": "{}"},
+            {"type": "custom_tool_call", "call_id": "1", "name": "g", "input": "x"},
+            {"type": "custom_tool_call_output", "call_id": "1", "output": "c"},
+        ],
+        "tools": [
+            {"type": "namespace", "name": "n", "description": "d", "tools": [FUNCTION]},
+            {"type": "custom", "name": "g", "format": {"definition": "start: /x/"}},
+        ],
+        "tool_choice": {"type": "custom", "name": "g"},
+        "text": {"format": {"type": "text"}},
+        "reasoning": {"effort": "low"},
+    },
+}
+
+
+@pytest.mark.parametrize("path", FULL_BODIES)
+def test_no_value_in_the_other_protocols_is_a_server_error(tool_server, path):
+    body = json.loads(json.dumps(FULL_BODIES[path])) | {"max_tokens": 1}
+    tool_server.ok(path, body)
+    for container, key in list(places(body)):
+        valid = container[key]
+        for container[key] in (None, 1, "", [[]], {}):
+            status, answer = tool_server.call(path, body | {"n_predict": 1})
+            assert status in (200, 400), (answer, body)
+        container[key] = valid
