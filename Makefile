@@ -11,7 +11,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize bench bench-disk env
+.PHONY: build configure run test lint format sanitize bench agents bench-disk env
 .NOTPARALLEL:
 
 build: configure
@@ -50,6 +50,16 @@ bench: build
 
 bench-disk: build
 	PYTHONPATH=tools python bench/disk.py $(ARGS)
+
+# The agents and their Node stay outside the checkout, and run where there is only loopback.
+AGENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/agents
+agents: export PATH := $(AGENTS)/node_modules/.bin:$(AGENTS)/node/bin:$(PATH)
+agents: build
+	test -d "$(AGENTS)/node" || "$(CONDA)" create -q -y -p "$(AGENTS)/node" -c conda-forge nodejs=22
+	cp tests/agents/package.json "$(AGENTS)"
+	npm install --prefix "$(AGENTS)" --no-package-lock --no-audit --no-fund
+	PYTHONPATH=tests/e2e unshare --map-root-user --net \
+	  sh -c 'ip link set lo up && exec python -m pytest -s tests/agents $(ARGS)'
 
 env: $(ENV)/.created
 
