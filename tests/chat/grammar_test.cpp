@@ -166,6 +166,28 @@ TEST(Grammar, TakesAnyToolSchema) {
   }
 }
 
+TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
+  Json parameters = Json::parse(R"({"$schema": "http://json-schema.org/draft-07/schema#",
+    "type": "object", "additionalProperties": false, "required": ["url"], "properties": {
+    "url": {"type": "string", "format": "uri", "maxLength": 9007199254740991},
+    "limit": {"type": ["integer", "null"], "exclusiveMinimum": 0, "maximum": 9007199254740991},
+    "mode": {"anyOf": [{"const": "a"}, {"type": "null"}], "default": null},
+    "env": {"type": "object", "additionalProperties": {}, "propertyNames": {"type": "string"}},
+    "none": {"type": "object", "properties": {}}, "any": {}, "list": {"type": "array"},
+    "steps": {"type": "array", "items": {"type": "object", "properties": {"type": {"enum": [1]}}}}}})");
+  std::vector<Json> tools{tool("empty", "{}")};
+  while (tools.size() < 58) {
+    parameters["description"] = std::string(1200, ' ') + std::to_string(tools.size());
+    tools.push_back(tool("t" + std::to_string(tools.size()), parameters.dump()));
+  }
+  for (const auto& [name, source] : tool_templates()) {
+    SCOPED_TRACE(name);
+    const Prompter subject = prompter(source);
+    const std::string text = written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
+    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), text);
+  }
+}
+
 TEST(Grammar, RefusesWhatCannotBeMet) {
   const Prompter subject = prompter(own_templates().at("qwen"));
   Conversation chat = asking({});
