@@ -1,6 +1,7 @@
 //! Loosens a JSON Schema to what llguidance can enforce.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use llguidance::ParserFactory;
 use llguidance::api::TopLevelGrammar;
@@ -15,8 +16,36 @@ const LARGEST_BOUND: f64 = 4096.0;
 static TRIAL: LazyLock<Result<ParserFactory, String>> =
     LazyLock::new(|| factory(&ApproximateTokEnv::single_byte_env()));
 
+/// A trial takes milliseconds, and an agent sends the same schemas in every request.
+static TRIED: Mutex<Tried> = Mutex::new(Tried {
+    results: BTreeMap::new(),
+    bytes: 0,
+});
+const MOST_TRIED_BYTES: usize = 2 << 20;
+
+struct Tried {
+    results: BTreeMap<String, Result<String, String>>,
+    bytes: usize,
+}
+
 /// Fails for a schema that is wrong in itself, or that nothing satisfies.
 pub fn loosen(schema: &str) -> Result<String, String> {
+    let tried = || TRIED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(result) = tried().results.get(schema) {
+        return result.clone();
+    }
+    let result = loosen_by_trial(schema);
+    let mut tried = tried();
+    tried.results.insert(schema.into(), result.clone());
+    tried.bytes += schema.len();
+    if tried.bytes > MOST_TRIED_BYTES {
+        tried.results.clear();
+        tried.bytes = 0;
+    }
+    result
+}
+
+fn loosen_by_trial(schema: &str) -> Result<String, String> {
     let mut schema: Value = serde_json::from_str(schema).map_err(describe)?;
     let options = json!({
         "lenient": true,

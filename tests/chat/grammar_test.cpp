@@ -184,7 +184,8 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
     SCOPED_TRACE(name);
     const Prompter subject = prompter(source);
     const std::string text = written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
-    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), text);
+    EXPECT_EQ(babble(subject.prompt({.messages = {user("go")}, .tools = tools}), source, 0, text),
+              text);
   }
 }
 
