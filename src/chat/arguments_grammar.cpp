@@ -93,7 +93,7 @@ class Builder {
   std::string raw(const Json& schema) {
     const std::string end = one_of(format_.value_ends, exactly);
     const std::string lead = format_.value_lead.empty() ? "" : exactly(format_.value_lead) + "? ";
-    const std::string any = lark_.shortest("ANY " + end);
+    std::string any = lark_.shortest("ANY " + end);
     const Types types = types_of(schema, root_);
     if ((types & kString) == 0) {
       std::vector<std::string> forms{json(schema, "%json {}")};
