@@ -109,8 +109,18 @@ void Tree::erase(TokenView tokens) {
   const Holdings held = trie_.holdings();
   const Path path = trie_.match(tokens);
   for (const Leg& leg : std::views::reverse(path)) {
-    if (!leg.node->children.empty() || held.contains(leg.node)) return;
-    drop_subtree(*leg.node);
+    Node& node = *leg.node;
+    if (leg.to < node.end()) return;
+    if (node.children.empty() && !held.contains(&node)) {
+      drop_subtree(node);
+      continue;
+    }
+    const Position last_fork = node.children.empty() ? 0 : node.children.rbegin()->first.first;
+    const Position shared = std::max(last_fork, held_to(held, node));
+    while (!node.checkpoints.empty() && node.checkpoints.rbegin()->first > shared) {
+      evict({&node, node.checkpoints.rbegin()->first}, held);
+    }
+    return;
   }
 }
 

@@ -36,7 +36,8 @@ class Tree {
   std::optional<Span> store_ahead(SequenceId sequence, std::size_t room);
   // The piece's bytes are lost. Whatever needed them goes too.
   void forget(PieceId piece);
-  // Drops the part of this path that no other shares and no sequence holds.
+  // Drops the part of this path that no other shares and no sequence holds. A stored span that
+  // another forks from stays whole, without its checkpoints above the fork.
   void erase(TokenView tokens);
 
   // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.

@@ -6,10 +6,31 @@ namespace reprise::schedule {
 
 using store::Located;
 
-Position resumable(const store::Chain& chain, const StateShape& shape, Position limit) {
+Position resumable(const store::Chain& chain, const StateShape& shape, Position limit,
+                   Position context) {
+  for (Position start = 0; const Located& span : chain.spans) {
+    if (shape.has_spans() && start + span.to - span.entry.from > context)
+      limit = std::min(limit, start);
+    start = span.shared;
+  }
   if (!shape.has_checkpoints()) return std::min(chain.covered(), limit);
   const auto above = std::ranges::upper_bound(chain.checkpoints, limit, {}, &Located::to);
   return above == chain.checkpoints.begin() ? 0 : std::prev(above)->to;
+}
+
+void fit_first_spans(cache::Plan& plan, const store::Chain& chain, Position context) {
+  const auto fetched = std::ranges::upper_bound(chain.spans, plan.loaded, {}, &Located::shared);
+  if (plan.fetches && plan.loaded < plan.resume && fetched != chain.spans.end() &&
+      plan.loaded + fetched->to - fetched->entry.from > context) {
+    plan.loaded = fetched == chain.spans.begin() ? 0 : std::prev(fetched)->shared;
+    plan.shared = std::min(plan.shared, plan.loaded);
+    std::erase_if(plan.spans, [&](const cache::Span& span) {
+      return std::max(span.from, plan.shared) >= plan.loaded;
+    });
+  }
+  if (!plan.spans.empty() && plan.shared + plan.spans[0].to - plan.spans[0].from > context) {
+    plan.shared = plan.spans[0].from;
+  }
 }
 
 std::vector<Located> entries_to_fetch(const store::Chain& chain, const StateShape& shape,

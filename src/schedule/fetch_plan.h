@@ -10,8 +10,13 @@
 
 namespace reprise::schedule {
 
-// The highest position, up to `limit`, that the chain can restore.
-Position resumable(const store::Chain& chain, const StateShape& shape, Position limit);
+// The highest position, up to `limit`, that the chain can restore in a pool of `context` cells.
+Position resumable(const store::Chain& chain, const StateShape& shape, Position limit,
+                   Position context);
+
+// A span is loaded whole, beside the part of it that the sequence has already. Where a small pool
+// has no room for both, this gives that part up.
+void fit_first_spans(cache::Plan& plan, const store::Chain& chain, Position context);
 
 // The entries that finish a plan that fetches, in the order to load them.
 std::vector<store::Located> entries_to_fetch(const store::Chain& chain, const StateShape& shape,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -53,7 +54,9 @@ class Job {
   // Chooses the next token. Returns false if that ended the reply.
   bool write(std::span<const float> logits);
 
-  store::Chain chain;                    // what the disk had for its prompt on arrival
+  store::Chain chain;                // what the disk had for it at the last look-up
+  std::future<store::Chain> lookup;  // a newer one, under way
+  Stopwatch looking;
   std::vector<store::Located> imported;  // a slot file to restore it from, in place of the cache
   int failures = 0;                      // decodes that went wrong under it
 

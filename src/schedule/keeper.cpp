@@ -219,7 +219,9 @@ void Keeper::lose(SequenceId sequence) {
 }
 
 void Keeper::trim(const Pins& pins) {
-  for (const PieceId piece : tree_.trim(budget_, grid(), pins)) ram_.erase(piece);
+  const std::vector<PieceId> freed = tree_.trim(budget_, grid(), pins);
+  for (const PieceId piece : freed) ram_.erase(piece);
+  if (persister_ && !freed.empty()) persister_->spill();
 }
 
 void Keeper::save_span(SequenceId sequence, const cache::Span& span) {

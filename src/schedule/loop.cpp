@@ -78,7 +78,7 @@ Loop::Pause Loop::step() {
   } else if (!readers.empty()) {
     step_prompt(readers, !replies.empty());
   } else if (!copied && !roster_.work_ahead()) {
-    if (fetches) return kFetchPoll;
+    if (fetches || roster_.looks_up()) return kFetchPoll;
     return persister != nullptr && persister->is_waiting() ? Pause(kWritePoll) : std::nullopt;
   }
   return std::chrono::milliseconds(0);
@@ -116,6 +116,9 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
     count = std::min(count, std::max(1, reader.last_checkpoint + keeper_.grid() - at));
   }
 
+  if (Persister* persister = keeper_.persister()) {
+    persister->write_due(count * rates_.prompt_token.value());
+  }
   const std::optional<double> seconds = decode({&reader}, count);
   if (!seconds) return;
   if (count >= std::min(kShortestBatch, engine_.micro_batch())) {
@@ -124,7 +127,6 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
   reply_credit_ = *seconds * kReplyShare;
   prompt_seconds_ = *seconds;
   since_prompt_ = {};
-  roster_.prompts_advanced();
 }
 
 // Returns how long the model took, unless the batch has to be made up again.
@@ -151,6 +153,7 @@ void Loop::digest(Running& running, std::size_t run) {
   Job& job = *running.job;
   const Position at = engine_.length(running.sequence);
   job.advance(at);
+  if (at <= length(job.prompt())) roster_.prompts_advanced();
   bool goes_on = true;
   try {
     if (roster_.unread(running) == 0) goes_on = job.write(engine_.logits(run));

@@ -13,7 +13,6 @@ using cache::Mark;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kReplyDelay{900};  // leaves the disk a second of the two that are promised
-constexpr milliseconds kLeavingPatience{2000};
 constexpr milliseconds kStoppingPatience{60'000};
 constexpr std::size_t kMostIdlePaths = 32;
 
@@ -30,10 +29,7 @@ Tokens first(const Tokens& tokens, Position count) {
 }  // namespace
 
 Persister::Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk)
-    : engine_(engine),
-      pool_(pool),
-      disk_(disk),
-      most_queued_(transit_bytes(engine.shape()) - engine.shape().span_bytes(kSpanTokens)) {}
+    : engine_(engine), pool_(pool), disk_(disk), most_queued_(most_queued(engine.shape())) {}
 
 void Persister::follow(SequenceId sequence, TokenView tokens, const store::Chain& chain) {
   Path next{.tokens = {tokens.begin(), tokens.end()},
@@ -79,7 +75,12 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
 
   std::optional<Clock::time_point> due = outdate(*path, mark);
   const auto by = [&](Clock::time_point time) { due = std::min(due.value_or(time), time); };
-  if (mark == Mark::kReplyEnd) by(Clock::now() + kReplyDelay);
+  // The next turn resumes at the reply's end or, if the template rewrites the reply, at the turn's.
+  // A retry resumes at the prompt's end, and can spare it if another checkpoint is close.
+  const bool is_far = gap >= engine_.micro_batch();
+  if (mark == Mark::kReplyEnd || mark == Mark::kTurn || (mark == Mark::kPromptEnd && is_far)) {
+    by(Clock::now() + kReplyDelay);
+  }
   const bool may_be_grid = mark == Mark::kGrid || mark == Mark::kReplyEnd;
   if (mark == Mark::kSystemEnd || (may_be_grid && gap >= cache::disk_step(engine_.shape()))) {
     by(Clock::now());
@@ -94,7 +95,8 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
       is_served ? nearby->second : path->held.emplace(position, Held{mark, copy()}).first->second;
   if (held.due) by(*held.due);
   held.due = due;
-  if (!cache::is_landmark(held.mark)) held.mark = std::max(held.mark, mark);
+  if (cache::is_landmark(held.mark)) return;
+  held.mark = held.mark == Mark::kReplyEnd ? mark : std::max(held.mark, mark);
 }
 
 // A later turn takes over an earlier one's mark, and its deadline, which this returns.
@@ -116,7 +118,8 @@ void Persister::settle(SequenceId sequence) {
 void Persister::leave(SequenceId sequence) {
   Path* path = path_of(sequence);
   if (path == nullptr) return;
-  flush_spans(*path, disk_.is_ready() ? kLeavingPatience : milliseconds(0));
+  settle(sequence);
+  flush_spans(*path);
   path->sequence.reset();
 }
 
@@ -128,15 +131,52 @@ void Persister::erase(TokenView tokens) {
 }
 
 bool Persister::step() {
-  bool worked = false;
+  const auto path =
+      std::ranges::find_if(paths_, [&](const Path& one) { return has_span_to_write(one); });
+  const bool copies = path != paths_.end() && disk_.wait_for_queue(most_queued_, {});
+  if (copies) write_span(*path);
+  write_due(0);
+  spill();
+  return copies;
+}
+
+void Persister::write_due(double seconds) {
+  const auto horizon = Clock::now() + std::chrono::duration<double>(seconds);
   for (Path& path : paths_) {
-    if (!worked && has_span_to_write(path) && disk_.wait_for_queue(most_queued_, {})) {
-      write_span(path);
-      worked = true;
+    for (auto next = path.held.begin(); next != path.held.end();) {
+      const auto& [position, held] = *next++;
+      if (!held.due || *held.due > horizon) continue;
+      while (position > path.covered && has_span_to_write(path) &&
+             disk_.wait_for_queue(most_queued_, {})) {
+        write_span(path);
+      }
+      const bool spans_are_coming = position > path.covered && path.sequence && !*path.refused;
+      if (spans_are_coming || !disk_.wait_for_queue(most_queued_, {})) break;
+      write_checkpoint(path, position, spacing());
     }
-    write_due_checkpoints(path);
   }
-  return worked;
+}
+
+void Persister::spill() {
+  for (Path& path : paths_) {
+    for (auto next = path.held.begin(); next != path.held.end();) {
+      const auto& [position, held] = *next++;
+      if (held.buffer.data.use_count() > 1) continue;
+      const bool only_thinned = held.mark == Mark::kGrid && !held.due;
+      write_checkpoint(path, position, std::max(spacing(), only_thinned ? kSpanTokens - 1 : 0));
+    }
+  }
+}
+
+bool Persister::has_written_more(TokenView tokens, const store::Chain& chain,
+                                 Position resume) const {
+  return std::ranges::any_of(paths_, [&](const Path& path) {
+    if (path.last_write <= chain.as_of) return false;
+    Position reach =
+        std::min({common_prefix(path.tokens, tokens), length(tokens) - 1, path.covered});
+    if (engine_.shape().has_checkpoints()) reach -= gap_below(path.written, reach);
+    return reach > resume + cache::kNearby;
+  });
 }
 
 bool Persister::is_waiting() const {
@@ -147,13 +187,17 @@ bool Persister::is_waiting() const {
 }
 
 void Persister::finish() {
-  for (Path& path : paths_) flush_spans(path, kStoppingPatience);
+  patience_ = kStoppingPatience;
+  disk_.wait_for_queue(0, patience_);
+  for (Path& path : paths_) {
+    path.wanted = length(path.tokens);
+    flush_spans(path);
+  }
   for (const Mark least : {Mark::kReplyEnd, Mark::kPromptEnd, Mark::kGrid}) {
     for (Path& path : paths_) {
       for (auto next = path.held.begin(); next != path.held.end();) {
         const auto& [position, held] = *next++;
         if (held.mark < least) continue;
-        disk_.wait_for_queue(most_queued_, kStoppingPatience);
         const Position grid_gap = std::max(spacing(), engine_.micro_batch() - 1);
         write_checkpoint(path, position,
                          held.mark == Mark::kReplyEnd ? 0
@@ -197,48 +241,35 @@ void Persister::write_span(Path& path) {
   }
 }
 
-void Persister::flush_spans(Path& path, milliseconds patience) {
-  path.wanted = length(path.tokens);
-  while (has_span_to_write(path)) {
-    if (!disk_.wait_for_queue(most_queued_, patience)) {
-      disk_.report("the disk is too slow to keep a conversation");
-      return;
-    }
-    write_span(path);
-  }
+// The engine waits for a disk that is working, but not again for one that has kept it waiting.
+bool Persister::wait_for_room() {
+  const bool waits = !is_behind_ && disk_.is_ready();
+  const bool was_behind = is_behind_;
+  is_behind_ = !disk_.wait_for_queue(most_queued_, waits ? patience_ : milliseconds(0));
+  if (is_behind_ && !was_behind) disk_.report("the disk is too slow to keep all state");
+  return !is_behind_;
 }
 
-// A checkpoint is due at its deadline, or when RAM has dropped it.
-void Persister::write_due_checkpoints(Path& path) {
-  constexpr int kMostOutsideRam = 4;  // that wait for a slow disk to take the spans below them
-  int outside_ram = 0;
-  for (auto next = path.held.begin(); next != path.held.end();) {
-    const auto& [position, held] = *next++;
-    const bool is_dropped = held.buffer.data.use_count() == 1;
-    if (!is_dropped && (!held.due || *held.due > Clock::now())) continue;
-    path.wanted = std::max(path.wanted, position);
-    const bool spans_are_coming = position > path.covered && path.sequence && !*path.refused;
-    if (spans_are_coming && (!is_dropped || ++outside_ram <= kMostOutsideRam)) continue;
-    const bool only_thinned = held.mark == Mark::kGrid && !held.due;
-    write_checkpoint(path, position, std::max(spacing(), only_thinned ? kSpanTokens - 1 : 0));
-  }
+void Persister::flush_spans(Path& path) {
+  while (has_span_to_write(path) && wait_for_room()) write_span(path);
 }
 
 // Lets it go either way.
 void Persister::write_checkpoint(Path& path, Position position, Position least_gap) {
   Held held = std::move(path.held.extract(position).mapped());
-  if (position > path.covered || gap_below(path.written, position) <= least_gap) return;
-  if (!disk_.wait_for_queue(4 * most_queued_, {})) {
-    disk_.report("the disk is too slow to keep a checkpoint");
-    return;
-  }
+  if (gap_below(path.written, position) <= least_gap) return;
+  path.wanted = std::max(path.wanted, position);
+  if (position > path.covered) flush_spans(path);
+  if (position > path.covered || !wait_for_room()) return;
   path.last_write = disk_.write({.is_checkpoint = true,
                                  .is_landmark = cache::is_landmark(held.mark),
                                  .path = first(path.tokens, position),
                                  .payload = std::move(held.buffer)},
                                 nullptr);
   for (Path& other : paths_) {  // this one too
-    if (common_prefix(path.tokens, other.tokens) >= position) other.written.insert(position);
+    if (common_prefix(path.tokens, other.tokens) < position) continue;
+    other.written.insert(position);
+    other.last_write = path.last_write;
   }
 }
 

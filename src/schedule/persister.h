@@ -37,6 +37,13 @@ class Persister {
 
   // Queues what is due, with at most one span's copy. False if it did nothing.
   bool step();
+  // Queues the checkpoints whose deadlines come within this time, as the engine is about to be
+  // busy.
+  void write_due(double seconds);
+  // Queues those that RAM has dropped. If the disk is behind, this waits a little for it.
+  void spill();
+  // Whether a look-up after the queued writes would find a resumable position above `resume`.
+  bool has_written_more(TokenView tokens, const store::Chain& chain, Position resume) const;
   // Whether step() will have work later, with no other call before.
   bool is_waiting() const;
   // Queues everything, the most valuable first.
@@ -67,16 +74,18 @@ class Persister {
   std::optional<Clock::time_point> outdate(Path& path, cache::Mark mark);
   bool has_span_to_write(const Path& path) const;
   void write_span(Path& path);
-  void write_due_checkpoints(Path& path);
+  bool wait_for_room();
   void write_checkpoint(Path& path, Position position, Position least_gap);
-  void flush_spans(Path& path, std::chrono::milliseconds patience);
+  void flush_spans(Path& path);
   Position spacing() const;
 
   engine::Engine& engine_;
   store::BufferPool& pool_;
   store::Disk& disk_;
-  std::size_t most_queued_;  // bytes, before another span is copied
-  std::list<Path> paths_;    // most recently used first
+  std::size_t most_queued_;
+  std::chrono::milliseconds patience_{2000};
+  bool is_behind_ = false;
+  std::list<Path> paths_;  // most recently used first
 };
 
 }  // namespace reprise::schedule

@@ -35,13 +35,15 @@ void Roster::drop_cancelled() {
 
 // In order of arrival, but a job whose unread prefix another is reading lets later ones pass.
 void Roster::admit() {
-  if (!std::exchange(may_admit_, false)) return;
+  if (!std::exchange(may_admit_, false) && !looks_up_) return;
+  looks_up_ = false;
   const Stopwatch watch;
   bool repacked = false;
   for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences();) {
+    take_lookup(*waiting_[i]);
     const Demand asked = demand(waiting_[i].get());
     const cache::Plan plan = seating_.plan(asked);
-    if (waits_for_prefix(*waiting_[i], plan)) {
+    if (waits_for_disk(*waiting_[i], plan) || waits_for_prefix(*waiting_[i], plan)) {
       ++i;
       continue;
     }
@@ -75,6 +77,12 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
   }
   steady_steps_ = 0;
   if (!plan.fetches) {
+    // A disk that once was slow is tried again after a few refusals.
+    if (resumable(seated.chain, engine_.shape(), length(seated.tokens()) - 1, engine_.context()) >
+            plan.resume &&
+        seated.may_reuse()) {
+      rates_.fetched_byte.add(rates_.fetched_byte.value() / 2);
+    }
     start(running);
     return;
   }
@@ -82,14 +90,21 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
       asked.is_imported ? seated.imported : entries_to_fetch(seated.chain, engine_.shape(), plan);
   running.fetch_bytes = total_bytes(entries);
   running.fetch = std::make_unique<store::Fetch>(std::move(entries), seated.tokens(),
-                                                 keeper_.pool(), transit_bytes(engine_.shape()));
+                                                 keeper_.pool(), read_ahead(engine_.shape()));
 }
 
 void Roster::start(Running& running) {
   Job& job = *running.job;
   if (!job.has_started() && !job.only_holds()) keeper_.visit(job.tokens(), running.marks);
   job.imported.clear();
-  job.start(running.sequence, engine_.length(running.sequence), running.since);
+  // A boundary just above where it resumes gets no cut, and counts on a checkpoint here.
+  const Position resume = engine_.length(running.sequence);
+  const auto nearby = running.marks.upper_bound(resume);
+  if (nearby != running.marks.end() && nearby->first - resume <= cache::kNearby &&
+      !running.cuts.contains(nearby->first)) {
+    keeper_.checkpoint(running.sequence, nearby->second);
+  }
+  job.start(running.sequence, resume, running.since);
 }
 
 bool Roster::load_fetched() {
@@ -107,12 +122,17 @@ bool Roster::load_fetched() {
 void Roster::load(Running& running, const store::Fetch::Result& fetched) {
   Job& job = *running.job;
   const bool is_last = running.fetch->is_done();
+  const Position cells = engine_.shape().has_spans()
+                             ? fetched.located->to - fetched.located->entry.from
+                             : (is_last && engine_.uses_cells() ? running.last_checkpoint : 0);
+  while (engine_.cells().free() < cells && seating_.evict_idle()) {
+  }
+  if (engine_.cells().free() < cells && running_.size() > 1) {  // replies have grown meanwhile
+    park(running);
+    return;
+  }
   try {
     if (fetched.fault) throw Error::failed(*fetched.fault);
-    while (engine_.uses_cells() &&
-           engine_.cells().free() < fetched.located->to - fetched.located->entry.from &&
-           seating_.evict_idle()) {
-    }
     keeper_.load_fetched(running.sequence, job.tokens(), running.last_checkpoint, fetched, is_last);
   } catch (const std::exception& error) {
     if (!job.imported.empty()) {
@@ -153,20 +173,42 @@ void Roster::cut_where_they_part(Running& reader, const Job& waiter) {
   }
 }
 
+void Roster::take_lookup(Job& job) {
+  if (job.lookup.valid() &&
+      job.lookup.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    job.chain = job.lookup.get();
+  }
+}
+
+// A job's look-up is outdated by what this server has written since. And restores take turns, which
+// bounds what is read ahead.
+bool Roster::waits_for_disk(Job& job, const cache::Plan& plan) {
+  constexpr double kPatienceSeconds = 2;
+  const Persister* persister = keeper_.persister();
+  if (persister != nullptr && job.may_reuse() && !job.lookup.valid() &&
+      persister->has_written_more(job.tokens(), job.chain, plan.resume)) {
+    job.lookup = disk_->find_later({job.tokens().begin(), job.tokens().end()});
+    job.looking = {};
+  }
+  if (job.lookup.valid() && job.looking.seconds() < kPatienceSeconds) return looks_up_ = true;
+  return plan.fetches && is_fetching();
+}
+
+bool Roster::is_fetching() const {
+  return std::ranges::any_of(running_, [](const Running& one) { return one.fetch != nullptr; });
+}
+
 bool Roster::waits_for_prefix(const Job& job, const cache::Plan& plan) const {
   if (!job.may_reuse() || job.has_started()) return false;
-  const Position in_memory = plan.fetches ? plan.loaded : plan.resume;
   return std::ranges::any_of(running_, [&](const Running& reader) {
     const Position shared = common_prefix(reader.job->prompt(), job.tokens());
-    const Position known = reader.fetch ? in_memory : plan.resume;
-    return shared > engine_.length(reader.sequence) && shared > known + cache::kNearby;
+    return shared > engine_.length(reader.sequence) && shared > plan.resume + cache::kNearby;
   });
 }
 
 // Parked jobs are restored into an empty pool. One that is still being restored cannot be parked.
 bool Roster::repack(const Demand& demand, int steps) {
-  const auto fetches = [](const Running& running) { return running.fetch != nullptr; };
-  if (!seating_.tidy(demand, steps) || std::ranges::any_of(running_, fetches)) return false;
+  if (!seating_.tidy(demand, steps) || is_fetching()) return false;
   while (!running_.empty()) park(running_.back());
   seating_.vacate_all(demand);
   return true;

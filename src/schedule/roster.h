@@ -38,6 +38,8 @@ class Roster {
   // Looks at the queue if anything has changed since it last did.
   void admit();
   void prompts_advanced() { may_admit_ = true; }
+  // Whether a waiting job may be admitted as soon as the disk answers.
+  bool looks_up() const { return looks_up_; }
   // Loads the entries that have been read from the disk. False if none has.
   bool load_fetched();
 
@@ -67,6 +69,9 @@ class Roster {
   void start(Running& running);
   void load(Running& running, const store::Fetch::Result& fetched);
   void cut_where_they_part(Running& reader, const Job& waiter);
+  static void take_lookup(Job& job);
+  bool waits_for_disk(Job& job, const cache::Plan& plan);
+  bool is_fetching() const;
   bool waits_for_prefix(const Job& job, const cache::Plan& plan) const;
   bool repack(const Demand& demand, int steps);
 
@@ -79,6 +84,7 @@ class Roster {
   std::list<Running> running_;
   std::vector<Tokens> slots_;
   bool may_admit_ = false;
+  bool looks_up_ = false;
   int steady_steps_ = 0;  // reply steps since a job came or went
 };
 

@@ -27,6 +27,7 @@ struct Scheduler::Parts {
   Loop loop;
   int slots;
   Position context = loop.engine().context();
+  std::mutex slot_files;  // a restore opens its file many times, and a save must not replace it
   EngineThread thread{loop};
 };
 
@@ -47,20 +48,24 @@ std::vector<SlotState> Scheduler::slots() {
 }
 
 SlotTransfer Scheduler::save_slot(int slot, const std::filesystem::path& file) {
+  const std::scoped_lock lock(parts_->slot_files);
   return save_to_file(parts_->access(slot), slot, file);
 }
 
 SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file) {
+  const std::scoped_lock lock(parts_->slot_files);
   return restore_from_file(parts_->access(slot), slot, file);
 }
 
 Position Scheduler::erase_slot(int slot) {
   parts_->require_slot(slot);
-  return parts_->thread.call([&](Loop& loop) {
+  const Position erased = parts_->thread.call([&](Loop& loop) {
     const Position tokens = length(loop.roster().conversation(slot));
     loop.roster().erase(slot);
     return tokens;
   });
+  if (disk() != nullptr) disk()->find_later({}).wait_for(std::chrono::seconds(30));  // behind it
+  return erased;
 }
 
 void Scheduler::stop() {

@@ -25,12 +25,13 @@ cache::Plan Seating::plan(const Demand& demand) const {
   if (demand.is_imported) return {.resume = last, .fetches = true};
   if (!demand.may_reuse || demand.tokens.empty()) return {};
   cache::Plan plan = keeper_.tree().plan(demand.tokens, idle());
-  const Position stored = resumable(*demand.chain, engine_.shape(), last);
+  const Position stored = resumable(*demand.chain, engine_.shape(), last, engine_.context());
   if (stored > plan.resume) {
     const cache::Plan further = keeper_.tree().plan(demand.tokens, idle(), stored);
     const auto entries = entries_to_fetch(*demand.chain, engine_.shape(), further);
     if (beats_reading(entries, further.resume - plan.resume, rates_)) plan = further;
   }
+  if (engine_.shape().has_spans()) fit_first_spans(plan, *demand.chain, engine_.context());
   if (demand.chain->covered() > plan.known) {
     plan.known = demand.chain->covered();
     plan.forks = plan.known < demand.chain->spans.back().to && plan.known <= last;

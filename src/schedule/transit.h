@@ -10,9 +10,22 @@ namespace reprise::schedule {
 
 inline constexpr std::size_t kTransitAllowance = 24 * kMiB;
 
-// How much may wait for the disk, or be read ahead of the engine.
+// Another piece goes to the disk only while its queue is down to this.
+inline std::size_t most_queued(const StateShape& shape) {
+  return std::max(kTransitAllowance / 3, shape.span_bytes(kSpanTokens));
+}
+
+// How far the one restore from the disk may read ahead of the engine.
+inline std::size_t read_ahead(const StateShape& shape) {
+  return std::max(kTransitAllowance / 3,
+                  shape.span_bytes(kSpanTokens) +
+                      std::max(shape.checkpoint_bytes, shape.span_bytes(kSpanTokens)));
+}
+
+// Both together, with the piece that is being queued.
 inline std::size_t transit_bytes(const StateShape& shape) {
-  return std::max(kTransitAllowance, shape.checkpoint_bytes + (3 * shape.span_bytes(kSpanTokens)));
+  return std::max(kTransitAllowance,
+                  most_queued(shape) + (2 * read_ahead(shape)) - shape.span_bytes(kSpanTokens));
 }
 
 // Empty for a model without spans, whose spans are only their tokens.

@@ -22,7 +22,7 @@ milliseconds patience_for(std::size_t tokens) {
 
 }  // namespace
 
-Disk::Disk(FolderOptions options, Identity& identity)
+Disk::Disk(const FolderOptions& options, Identity& identity)
     : identity_(identity), folder_(reporting_to(this, options)) {
   const bool is_open = guarded([this] { folder_.open(); });
   const std::size_t budget = is_open ? folder_.budget() : options.budget.value_or(0);
@@ -113,6 +113,14 @@ std::uint64_t Disk::write(Piece piece, Refusal refusal) {
   return ++writes_queued_;
 }
 
+std::future<Chain> Disk::find_later(Tokens tokens) {
+  auto task = std::make_shared<std::packaged_task<Chain()>>(
+      [this, tokens = std::move(tokens)] { return find(tokens); });
+  std::future<Chain> chain = task->get_future();
+  queue({[task] { (*task)(); }});
+  return chain;
+}
+
 void Disk::put_note(Key key, std::string value) {
   const std::size_t bytes = value.size() + 1;
   queue({[this, key, value = std::move(value)] {
@@ -127,9 +135,16 @@ void Disk::erase(Tokens path) {
   }});
 }
 
+// A file that is gone may only have been evicted since the look-up, and even written again.
 void Disk::discard(const Located& entry, const std::string& why) {
-  report("cannot use " + entry.file.string() + ": " + why);
-  queue({[this, name = Folder::name_of(entry.file).value()] { folder_.discard(name); }});
+  const std::string fault = "cannot use " + entry.file.string() + ": " + why;
+  const bool is_missing = why == kMissing;
+  if (!is_missing) report(fault);
+  queue({[=, this, name = Folder::name_of(entry.file).value()] {
+    if (is_missing && !folder_.has_lost(name)) return;
+    if (is_missing) report(fault);
+    folder_.discard(name);
+  }});
 }
 
 // A full or read-only disk fails every write in the same way, and gets one line until it recovers.

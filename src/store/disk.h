@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -24,7 +25,7 @@ class Disk {
 
   // Opens the folder and says so in the log. The weights are hashed, and the folder is checked, in
   // the background. `identity` must outlive the disk.
-  Disk(FolderOptions options, Identity& identity);
+  Disk(const FolderOptions& options, Identity& identity);
   // Finishes the writes that are queued.
   ~Disk();
 
@@ -35,6 +36,8 @@ class Disk {
   // These only queue their work.
   // Returns the write's number, which Chain::as_of reaches when it has ended. One thread writes.
   std::uint64_t write(Piece piece, Refusal refusal);
+  // The same as find(), behind the writes that are queued.
+  std::future<Chain> find_later(Tokens tokens);
   void put_note(Key key, std::string value);
   void erase(Tokens path);
   // Reports an entry that could not be read or loaded, and removes it.

@@ -54,6 +54,9 @@ struct Located {
   Position shared = 0;  // its tokens are the prompt's up to here
 };
 
+// The fault of an entry that has no file.
+inline constexpr const char* kMissing = "it is missing";
+
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.
 inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
 

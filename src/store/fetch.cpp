@@ -13,7 +13,7 @@ Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool,
                     const std::stop_token& stop) {
   std::ifstream in(located.file, std::ios::binary);
   if (!in.seekg(static_cast<std::streamoff>(located.offset))) {
-    throw Error::failed(std::generic_category().message(errno));
+    throw Error::failed(errno == ENOENT ? kMissing : std::generic_category().message(errno));
   }
   const Entry entry = read_header(in);
   const Entry& wanted = located.entry;

@@ -13,9 +13,8 @@ namespace reprise::store {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::size_t kIndexSlack = 384
-                                    << 10;     // its log and shared memory, and one change's growth
-constexpr std::size_t kIndexWrite = 32 << 10;  // what recording one change writes
+constexpr std::size_t kIndexSlack = 256 << 10;  // its journal, and one change's growth
+constexpr std::size_t kIndexWrite = 32 << 10;   // what recording one change writes
 constexpr std::size_t kMostNoteBytes = 64 * kMiB;
 
 // The walk is exact because spans never overlap in the index: each hangs where the longest match
@@ -147,7 +146,7 @@ bool Folder::write(Key root, const Piece& piece) {
     return false;
 
   write_file(home_ / "incoming", entry, piece.payload.bytes());
-  with_index([&](Index& index) { index.insert(std::array{std::pair{entry, bytes}}); });
+  with_index([&](Index& index) { index.insert(entry, bytes); });
   fs::rename(home_ / "incoming", file_of(entry.name()));
   return true;
 }
@@ -155,7 +154,7 @@ bool Folder::write(Key root, const Piece& piece) {
 void Folder::put_note(Key name, const std::string& value) {
   const Turn turn(*this);
   const std::size_t limit = std::min(kMostNoteBytes, budget_ / 16);
-  if (value.size() > limit || !afford(2 * value.size(), std::nullopt)) return;  // log, then table
+  if (value.size() > limit || !afford(2 * value.size(), std::nullopt)) return;  // with the journal
   with_index([&](Index& index) { index.put_note(name, value, limit); });
 }
 
@@ -169,12 +168,28 @@ void Folder::discard(Key name) {
   remove_above(name);
 }
 
+bool Folder::has_lost(Key name) {
+  const Turn turn(*this);
+  return with_index([&](Index& index) { return index.has(name); }) && !fs::exists(file_of(name));
+}
+
 void Folder::erase(Key root, TokenView tokens) {
   const Turn turn(*this);
-  for (Chain chain = find(root, tokens); !chain.spans.empty(); chain.spans.pop_back()) {
-    const Key name = name_of(chain.spans.back().file).value();
-    if (with_index([&](Index& index) { return !index.children(name, false).empty(); })) return;
-    remove_above(name);
+  Chain chain = find(root, tokens);
+  for (; !chain.spans.empty(); chain.spans.pop_back()) {
+    const Located& span = chain.spans.back();
+    if (span.shared < span.to) return;
+    const Key name = name_of(span.file).value();
+    const std::vector<Row> forks =
+        with_index([&](Index& index) { return index.children(name, false); });
+    if (forks.empty()) {
+      remove_above(name);
+      continue;
+    }
+    for (const Located& checkpoint : chain.checkpoints) {
+      if (checkpoint.to > forks.back().start) remove_above(name_of(checkpoint.file).value());
+    }
+    return;
   }
 }
 
@@ -229,7 +244,8 @@ void Folder::remove_above(Key name) {
   remove(names);
 }
 
-// Files go first, since a row without its file is only a miss. Small batches keep the log small.
+// Files go first, since a row without its file is only a miss. Small batches keep the journal
+// small.
 void Folder::remove(std::span<const Key> names) {
   constexpr std::size_t kBatch = 16;
   for (std::size_t at = 0; at < names.size(); at += kBatch) {

@@ -35,7 +35,8 @@ class Folder {
   std::size_t budget() const { return budget_; }
   double share_of_writes_left() const { return writes_left_; }
 
-  // Creates the folder if need be, and opens its index. It takes no longer with more entries.
+  // Creates the folder if need be, and opens its index. It waits for no other server, and takes
+  // no longer with more entries.
   void open();
   // Makes the index and the files agree, whatever a crash or a person has left, and the budget
   // hold. The first change after opening does so too.
@@ -51,7 +52,9 @@ class Folder {
   void touch(std::span<const Key> names);
   // Removes an entry and all that hangs from it.
   void discard(Key name);
-  // Removes the part of this path that no other shares.
+  // Whether the index lists an entry that has no file. One that was evicted is not listed.
+  bool has_lost(Key name);
+  // Removes the part of this path that no other shares. A span that another forks from stays whole.
   void erase(Key root, TokenView tokens);
 
   static std::optional<Key> name_of(const std::filesystem::path& file);
@@ -66,6 +69,7 @@ class Folder {
     return use(*index_);
   }
 
+  const std::filesystem::path& create() const;
   void open_index();
   void reconcile();
   bool afford(std::size_t bytes, std::optional<Key> pinned);

@@ -27,8 +27,17 @@ std::optional<Entry> whole_entry(const fs::path& file, Key name) {
 
 }  // namespace
 
+// The files reveal prompts, so only their owner may look inside.
+const fs::path& Folder::create() const {
+  if (fs::is_directory(home_)) return home_;
+  for (const fs::path& path : {options_.path, home_}) {
+    if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+  }
+  return home_;
+}
+
 void Folder::open() {
-  const Turn turn(*this, /*repairs=*/false);
+  create();
   open_index();
 }
 
@@ -42,7 +51,7 @@ void Folder::rebuild() {
     const std::scoped_lock lock(mutex_);
     index_.reset();
   }
-  for (const char* file : {"index", "index-wal", "index-shm"}) fs::remove(home_ / file);
+  for (const char* file : {"index", "index-journal"}) fs::remove(home_ / file);
   open_index();
   reconcile();
 }
@@ -74,7 +83,12 @@ void Folder::reconcile() {
   std::vector<Key> lost;
   for (const auto& [name, bytes] : unlisted) {
     if (const std::optional<Entry> entry = whole_entry(file_of(name), name)) {
-      with_index([&](Index& index) { index.insert(std::array{std::pair{*entry, bytes}}); });
+      // The day's writes were lost with the index. Those that are still here count again.
+      const auto age = fs::file_time_type::clock::now() - fs::last_write_time(file_of(name));
+      with_index([&](Index& index) {
+        index.insert(*entry, bytes);
+        if (age < std::chrono::hours(24)) index.charge(bytes);
+      });
     } else {
       files.erase(name);
       lost.push_back(name);

@@ -9,23 +9,13 @@ namespace reprise::store {
 // files if that has not been done since.
 class Folder::Turn {
  public:
-  explicit Turn(Folder& folder, bool repairs = true) : lock_(made(folder) / "lock") {
+  explicit Turn(Folder& folder, bool repairs = true) : lock_(folder.create() / "lock") {
     if (!repairs) return;
     folder.open_index();
     if (folder.needs_repair_) folder.reconcile();
   }
 
  private:
-  // The files reveal prompts, so only their owner may look inside.
-  static const std::filesystem::path& made(const Folder& folder) {
-    namespace fs = std::filesystem;
-    if (fs::is_directory(folder.home_)) return folder.home_;
-    for (const fs::path& path : {folder.options_.path, folder.home_}) {
-      if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
-    }
-    return folder.home_;
-  }
-
   FileLock lock_;
 };
 

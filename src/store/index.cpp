@@ -7,13 +7,14 @@
 namespace reprise::store {
 namespace {
 
-// Tokens have a table of their own, so that listing the entries does not read them.
+// Tokens have a table of their own, so that listing the entries does not read them. A write-ahead
+// log would be mapped into memory, and truncating its file would then kill the process. Nothing is
+// synced, since a damaged index is rebuilt.
 constexpr const char* kSchema = R"sql(
+  PRAGMA page_size = 1024;
   PRAGMA auto_vacuum = FULL;
-  PRAGMA journal_mode = WAL;
-  PRAGMA synchronous = NORMAL;
-  PRAGMA wal_autocheckpoint = 32;
-  PRAGMA journal_size_limit = 131072;
+  PRAGMA journal_mode = TRUNCATE;
+  PRAGMA synchronous = OFF;
   BEGIN;
   CREATE TABLE IF NOT EXISTS entries (
     name BLOB PRIMARY KEY, parent BLOB, is_checkpoint, is_landmark, first, start, last, bytes, used
@@ -115,19 +116,20 @@ std::vector<Row> Index::all() {
   return rows;
 }
 
-void Index::insert(std::span<const std::pair<Entry, std::size_t>> entries_and_bytes) {
+bool Index::has(Key name) {
+  return database_.number("SELECT 1 FROM entries WHERE name = ?", name) != 0;
+}
+
+void Index::insert(const Entry& entry, std::size_t bytes) {
+  const Key name = entry.name();
   database_.transaction([&] {
-    for (const auto& [entry, bytes] : entries_and_bytes) {
-      const Key name = entry.name();
-      database_.run("DELETE FROM entries WHERE name = ?", name);
-      database_.run("INSERT INTO entries SELECT ?, ?, ?, ?, ?, ?, ?, ?, clock FROM totals", name,
-                    entry.parent, std::int64_t{entry.is_checkpoint},
-                    std::int64_t{entry.is_landmark}, entry.from, entry.start, entry.to(),
-                    as_number(bytes));
-      if (entry.is_checkpoint) continue;
-      const TokenView own = TokenView(entry.tokens).subspan(entry.start - entry.from);
-      database_.run("INSERT OR REPLACE INTO tokens VALUES (?, ?)", name, std::as_bytes(own));
-    }
+    database_.run("DELETE FROM entries WHERE name = ?", name);
+    database_.run("INSERT INTO entries SELECT ?, ?, ?, ?, ?, ?, ?, ?, clock FROM totals", name,
+                  entry.parent, std::int64_t{entry.is_checkpoint}, std::int64_t{entry.is_landmark},
+                  entry.from, entry.start, entry.to(), as_number(bytes));
+    if (entry.is_checkpoint) return;
+    const TokenView own = TokenView(entry.tokens).subspan(entry.start - entry.from);
+    database_.run("INSERT OR REPLACE INTO tokens VALUES (?, ?)", name, std::as_bytes(own));
   });
 }
 

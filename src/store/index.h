@@ -40,8 +40,10 @@ class Index {
   std::vector<Row>
   all();  // parents before their children, and checkpoints before spans beside them
 
-  // Replaces entries of the same names.
-  void insert(std::span<const std::pair<Entry, std::size_t>> entries_and_bytes);
+  bool has(Key name);
+
+  // Replaces an entry of the same name.
+  void insert(const Entry& entry, std::size_t bytes);
   void remove(std::span<const Key> names);
   // Sums the entries again, in case the running total was damaged.
   void recount();

@@ -7,21 +7,23 @@ import signal
 import threading
 from contextlib import suppress
 
-from answers import NOISE, distance
+from answers import distance
 from conversation import noise
 from harness import Server, tiny_model
 
 KILLS = int(os.environ.get("KILLS", "8"))
-BUDGET_MIB = 6  # about three of the chats, so that eviction is under way too
+EXACT = "-c 4096 -fa off -ctk f32 -ctv f32"
+BOUND = 1e-4  # one wrong token gives 0.0035 or more
+BUDGET_MIB = 12  # about three of the chats, so that eviction is under way too
 
 
 def test_answers_stay_right_and_the_budget_holds(tmp_path):
     rng, model = random.Random(0), tiny_model("window")
     # Without RAM every checkpoint is written at once, and every return is read from the disk.
-    flags = f"-c 4096 --cache-ram 0 --cache-dir {tmp_path} --cache-disk {BUDGET_MIB}"
+    flags = f"{EXACT} --cache-ram 0 --cache-dir {tmp_path} --cache-disk {BUDGET_MIB}"
     chats = [noise(150, "shared") + noise(900, chat) for chat in range(5)]
     prompts = [chat[:end] for chat in chats for end in range(200, 1001, 100)]
-    with Server(model, "-c 4096") as reference:
+    with Server(model, EXACT) as reference:
         expected = [reference.next_logprobs(prompt)[0] for prompt in prompts]
 
     reused_at_start = 0
@@ -29,7 +31,7 @@ def test_answers_stay_right_and_the_budget_holds(tmp_path):
     for _ in range(KILLS):
         server = Server(model, flags)
         top, read = server.next_logprobs(prompts[last])
-        assert distance(top, expected[last]) < NOISE
+        assert distance(top, expected[last]) < BOUND
         reused_at_start += read < len(prompts[last])
 
         killer = threading.Timer(rng.uniform(0, 0.4), server.process.kill)
@@ -38,7 +40,7 @@ def test_answers_stay_right_and_the_budget_holds(tmp_path):
         with suppress(OSError, http.client.HTTPException):
             for _ in range(1000):
                 index = order.randrange(len(prompts))
-                assert distance(server.next_logprobs(prompts[index])[0], expected[index]) < NOISE
+                assert distance(server.next_logprobs(prompts[index])[0], expected[index]) < BOUND
                 last = index
         killer.join()
         assert server.stop(signal.SIGKILL) == -signal.SIGKILL

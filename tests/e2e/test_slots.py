@@ -64,6 +64,19 @@ def test_erasing_forgets_the_conversation(slots):
     assert read_for(server, noise(300, 0)) == 300
 
 
+@pytest.mark.parametrize("home", ["--cache-ram 64", "--cache-ram 0 --cache-disk 64"])
+def test_erasing_goes_by_what_is_shared(slots, tmp_path, home):
+    server = slots(flags=f"{home} --cache-dir {tmp_path}/cache")
+    chat, other = noise(500, 0), noise(3, 0) + noise(100, 1)
+    for prompt in (chat, other, chat[:300]):
+        server.next_logprobs(prompt)
+    act(server, "erase")
+    assert server.next_logprobs(chat)[1] == 1
+    act(server, "erase")
+    assert server.next_logprobs(other)[1] == 1
+    assert read_for(server, chat) >= 497
+
+
 def test_bad_files_are_refused_and_lose_nothing(slots, tmp_path):
     server, other = slots(), slots("attention")
     for one, name in ((server, "own"), (other, "other")):

@@ -49,6 +49,7 @@ TEST(Batching, ASharedPrefixIsReadOnce) {
     Stepper server("hybrid", exact_options(sequences));
     const auto prompt = [](unsigned chat) { return noise(300, 0) + noise(30, 10 + chat); };
     std::vector<Answer*> answers;
+    answers.reserve(4);
     for (unsigned chat = 0; chat < 4; ++chat) answers.push_back(&server.submit(ask(prompt(chat))));
     for (Answer* answer : answers) server.finish(*answer);
     EXPECT_EQ(llama_faults().decoded_tokens, 300 + (4 * 30));
@@ -95,6 +96,24 @@ TEST(Batching, ARequestWaitsUntilItsCellsAreFree) {
   server.finish(older);
   EXPECT_EQ(younger.done, 0);
   EXPECT_EQ(server.finish(younger).tokens.size(), 20);
+}
+
+TEST(Batching, ATwinWaitsForThePromptButNotForTheReply) {
+  Stepper server("window", exact_options(2), 0);
+  const Answer& older = server.submit(lean(noise(300, 1), 500));
+  server.serve(lean(noise(300, 1), 1));
+  EXPECT_FALSE(older.finished);
+}
+
+TEST(Batching, ASpanLoadsInAPoolThatTheChatNearlyFills) {
+  Stepper server("attention", exact_options(1, 1280));
+  const Tokens chat = noise(1200, 1);
+  server.serve(ask(chat));
+  server.rest();
+  server.serve(ask(first(chat, 900) + noise(100, 2)));
+  const Answer& answer = server.serve(ask(chat));
+  EXPECT_EQ(answer.read(), 1);
+  expect_cold("attention", chat, answer);
 }
 
 TEST(Batching, AReplyEndsWhereTheContextDoes) {

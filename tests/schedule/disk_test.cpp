@@ -54,7 +54,7 @@ TEST_P(OnDisk, StoppingSavesTheCheckpointsForRetriesAndForks) {
 
   const Tokens edited = first(prompt, 550) + noise(10, 2);
   const Answer& fork = server.serve(ask(edited));
-  EXPECT_LT(fork.read(), 300);
+  EXPECT_LE(fork.read(), 560 - 256);  // the grid is measured only after its second checkpoint
   expect_cold(GetParam(), edited, fork);
 }
 
@@ -143,6 +143,72 @@ TEST_F(OnDisk, ADamagedIndexIsRebuiltFromTheEntries) {
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(chat)).read(), 5);
   EXPECT_EQ(server.loop.disk()->faults(), 1);
+}
+
+TEST_F(OnDisk, FilesThatAreCutShortUnderARunningServerAreMisses) {
+  Stepper server = start("window", 1, 0);
+  const Tokens chat = noise(200, 1);
+  for (const int share : {0, 2}) {
+    server.serve(ask(chat));
+    server.serve(ask(noise(50, 2)));
+    server.rest();
+    for (const fs::path& file : folder.files())
+      fs::resize_file(file, fs::file_size(file) * share / 4);
+    const Answer& answer = server.serve(ask(chat));
+    EXPECT_EQ(answer.read(), 200);
+    expect_cold("window", chat, answer);
+    server.rest();
+  }
+  server.serve(ask(noise(50, 2)));
+  EXPECT_EQ(server.serve(ask(chat)).read(), 1);
+}
+
+TEST_F(OnDisk, ACrashKeepsWhereARewrittenTurnOrARetryResumes) {
+  const Tokens chat = noise(700, 1);
+  {
+    Stepper server = start("window");
+    Request request = ask(chat, 60);
+    request.boundaries = {.turn_end = 300, .prompt_end = 695};
+    server.serve(request);
+    server.rest();
+  }
+  Stepper server = start("window");
+  EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).read(), 10);
+  EXPECT_EQ(server.serve(ask(chat)).read(), 5);
+}
+
+TEST_F(OnDisk, AShortTurnThatSharesTheLastReplysCheckpointCanBeRetried) {
+  Tokens chat = noise(60, 1);
+  {
+    Stepper server = start("window");
+    chat = chat + server.serve(ask(chat, 40)).tokens + noise(10, 2);
+    server.serve(ask(chat, 40));
+    server.stop();
+  }
+  EXPECT_EQ(start("window").serve(ask(chat)).read(), 11);
+}
+
+TEST_F(OnDisk, AQueuedRequestFindsWhatWasWrittenWhileItWaited) {
+  Stepper server = start("window", 1, 0);
+  server.submit(ask(noise(300, 1)));
+  server.submit(ask(noise(300, 2)));
+  const Answer& again = server.serve(ask(noise(300, 1)));
+  EXPECT_EQ(again.read(), 1);
+  expect_cold("window", noise(300, 1), again);
+}
+
+TEST_F(OnDisk, ASpanThatASmallPoolCannotLoadIsNotTakenForDamaged) {
+  const Tokens chat = converse("attention", noise(1000, 1), 1);
+  {
+    Stepper small("attention", exact_options(1, 512), kMiB, disk);
+    EXPECT_EQ(small.serve(ask(first(chat, 400))).read(), 400);
+    small.stop();
+  }
+  Stepper server("attention", exact_options(1, 1024), 0, disk);
+  server.serve(ask(first(chat, 900) + noise(50, 2)));
+  const Answer& answer = server.serve(ask(chat));
+  EXPECT_EQ(answer.read(), 1);
+  expect_cold("attention", chat, answer);
 }
 
 TEST_F(OnDisk, OtherSettingsMiss) {

@@ -61,7 +61,7 @@ class FolderTest : public ::testing::Test {
 };
 
 TEST_F(FolderTest, FindsTheLongestPrefixHoweverSpansOverlap) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   Folder folder = open();
   std::vector<Tokens> written{noise(30, 0)};
   span(folder, written[0], 0);

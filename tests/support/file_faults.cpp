@@ -9,12 +9,14 @@
 #include <cerrno>
 #include <cstddef>
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 ssize_t readlink(const char* path, char* out, size_t size);
 int usleep(unsigned microseconds);
 int snprintf(char* out, size_t size, const char* format, ...);
 char* strstr(const char* text, const char* part);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 reprise::testing::FileFaults& reprise::testing::file_faults() {
   static FileFaults faults;
@@ -35,7 +37,7 @@ bool fails(const char* path, Kind kind, size_t bytes = 0) {
     errno = faults.write_errno;
     return true;
   }
-  const bool is_due = faults.countdown >= 0 && faults.countdown-- == 0;
+  const bool is_due = faults.countdown-- == 0;
   if (is_due && faults.stays_broken) faults.countdown = 0;
   if (is_due) errno = EIO;
   if (!is_due && kind == kChange) faults.written += static_cast<long>(bytes);

@@ -16,7 +16,8 @@ namespace {
 using reprise::testing::llama_faults;
 
 bool due(int& countdown) {
-  return countdown >= 0 && countdown-- == 0;
+  if (countdown < 0) return false;
+  return --countdown < 0;
 }
 
 }  // namespace
