@@ -48,7 +48,7 @@ void add_user(const Field& blocks, std::vector<chat::Message>& messages) {
     const std::string type = block["type"].text_or("text");
     if (type == "tool_result") {
       messages.push_back({.role = Role::kTool,
-                          .content = read_content(block["content"]),
+                          .content = read_result(block["content"]),
                           .call_id = block["tool_use_id"].text_or("")});
     } else if (type != "text") {
       block["type"].refuse("only text and tool_result blocks are supported");

@@ -7,14 +7,32 @@
 namespace reprise::api {
 namespace {
 
-const std::string& read_part(const Field& part) {
-  if (part.json().is_string()) return part.text();
+bool is_text(const Field& part) {
+  if (part.json().is_string()) return true;
   const std::string type = part["type"].text_or("text");
-  if (type == "refusal") return part["refusal"].text();
-  if (type != "text" && !type.ends_with("_text")) {
-    part["type"].refuse("only text parts are supported");
+  return type == "text" || type == "refusal" || type.ends_with("_text");
+}
+
+std::string read_part(const Field& part) {
+  if (!is_text(part)) part["type"].refuse("only text parts are supported");
+  if (part.json().is_string()) return part.text();
+  return part[part["type"].json() == "refusal" ? "refusal" : "text"].text();
+}
+
+std::string read_result_part(const Field& part) {
+  if (is_text(part)) return read_part(part);
+  return "[" + part["type"].text() + " left out: only text can be read]";
+}
+
+std::string join_parts(const Field& field, std::string (*read)(const Field&)) {
+  if (field.json().is_string()) return field.text();
+  if (field && !field.json().is_array()) field.refuse("must be a string or an array of parts");
+  std::string content;
+  for (const Field& part : field.items()) {
+    if (!content.empty()) content += '\n';
+    content += read(part);
   }
-  return part["text"].text();
+  return content;
 }
 
 }  // namespace
@@ -29,14 +47,11 @@ chat::Role read_role(const Field& field) {
 }
 
 std::string read_content(const Field& field) {
-  if (field.json().is_string()) return field.text();
-  if (field && !field.json().is_array()) field.refuse("must be a string or an array of parts");
-  std::string content;
-  for (const Field& part : field.items()) {
-    if (!content.empty()) content += '\n';
-    content += read_part(part);
-  }
-  return content;
+  return join_parts(field, read_part);
+}
+
+std::string read_result(const Field& field) {
+  return join_parts(field, read_result_part);
 }
 
 Json read_arguments(const Json& arguments) {

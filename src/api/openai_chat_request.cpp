@@ -6,8 +6,10 @@ namespace reprise::api {
 namespace {
 
 chat::Message read_message(const Field& field) {
-  chat::Message message{.role = read_role(field["role"]),
-                        .content = read_content(field["content"]),
+  const chat::Role role = read_role(field["role"]);
+  const auto read = role == chat::Role::kTool ? read_result : read_content;
+  chat::Message message{.role = role,
+                        .content = read(field["content"]),
                         .name = field["name"].text_or(""),
                         .call_id = field["tool_call_id"].text_or("")};
   if (message.role == chat::Role::kUser && !field["content"])

@@ -66,7 +66,7 @@ void add_item(const Field& item, Messages& messages) {
                                               : Json{{kCustomInput, item["input"].text()}}});
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
     messages.push_back({.role = Role::kTool,
-                        .content = read_content(item["output"]),
+                        .content = read_result(item["output"]),
                         .call_id = item["call_id"].text_or("")});
   } else if (type == "item_reference") {
     item.refuse(kStateless);

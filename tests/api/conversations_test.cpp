@@ -120,6 +120,19 @@ TEST(Conversation, DropsTheBillingLineOnlyWhereItOpensTheSystemText) {
             "u ||q\n");
 }
 
+TEST(Conversation, TellsTheModelOfAResultThatIsNotText) {
+  EXPECT_EQ(outline(from_anthropic(R"({"messages": [{"role": "user", "content": [
+    {"type": "tool_result", "tool_use_id": "1", "content": [
+      {"type": "text", "text": "a.png"}, {"type": "image", "source": {"data": "AAAA"}}]}]}]})")),
+            "t 1||a.png\n[image left out: only text can be read]\n");
+  EXPECT_EQ(outline(from_responses(R"({"input": [{"type": "function_call_output", "call_id": "1",
+    "output": [{"type": "input_image", "image_url": "data:,"}]}]})")),
+            "t 1||[input_image left out: only text can be read]\n");
+  EXPECT_EQ(outline(from_chat(R"({"messages": [{"role": "tool", "tool_call_id": "1",
+    "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]})")),
+            "t 1||[image_url left out: only text can be read]\n");
+}
+
 TEST(Conversation, KeepsTwoRepliesInARowApart) {
   EXPECT_EQ(outline(from_responses(R"({"input": [
     {"role": "assistant", "content": "a"}, {"role": "assistant", "content": "b"},
