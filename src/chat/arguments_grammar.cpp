@@ -17,7 +17,10 @@ namespace {
 constexpr std::size_t kMostTracked = 64;  // the bits of a rule's parameter
 constexpr int kDeepest = 32;              // references can make a chain of any length
 constexpr const char* kBareKey = R"(/[^\s:=,<>(){}\[\]"']+/)";
-constexpr const char* kPythonString = R"(/"([^"\\]|\\(?s:.))*"/ | /'([^'\\]|\\(?s:.))*'/)";
+// As in LiteralReader, an apostrophe is part of the string unless one of ,:)]} follows it.
+constexpr const char* kPythonString =
+    R"(/"([^"\\]|\\(?s:.))*"/ | )"
+    R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 
 // An object's members in some syntax.
 struct MemberSyntax {

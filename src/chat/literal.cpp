@@ -49,6 +49,15 @@ bool read_escape(std::string_view& text, std::string& json) {
   return true;
 }
 
+// LFM2.5's template does not escape an apostrophe, so one ends a string only where a value can end.
+Read ends_string(std::string_view text, std::string_view quote) {
+  if (!text.starts_with(quote)) return quote.starts_with(text) ? Read::kMore : Read::kBroken;
+  if (quote != "'") return Read::kDone;
+  const std::string_view next = trim_start(text.substr(1)).substr(0, 1);
+  if (next.empty()) return Read::kMore;
+  return contains(",:)]}", next) ? Read::kDone : Read::kBroken;
+}
+
 }  // namespace
 
 Read LiteralReader::read(std::string_view& text, std::string& json) {
@@ -99,8 +108,8 @@ Read LiteralReader::read_part(std::string_view& text, std::string& json) {
 
 Read LiteralReader::read_string(std::string_view& text, std::string& json) {
   const bool raw = quote_ == raw_quote_;
-  while (!text.starts_with(quote_)) {
-    if (quote_.starts_with(text)) return Read::kMore;
+  for (Read end = ends_string(text, quote_); end != Read::kDone; end = ends_string(text, quote_)) {
+    if (end == Read::kMore) return end;
     if (!raw && text.front() == '\\') {
       if (!read_escape(text, json)) return Read::kMore;
     } else {

@@ -24,7 +24,7 @@ std::string babble(const Prompt& prompt, const std::string& source, unsigned see
                    const std::string& start = "") {
   const ToolFormat& format = *find_tool_format(source);
   const std::string_view end = format.value_ends.empty() ? format.quote : format.value_ends.front();
-  const Tokens wishes = tokenize(std::string(end).append(reasoning_tags(source).close) + "\"'");
+  const Tokens wishes = tokenize(std::string(end).append(reasoning_tags(source).close) + "\"',')");
   const Tokens first = tokenize(start);
   engine::Sampler sampler(vocabulary(), {.temperature = 0, .constraint = prompt.constraint}, {}, 1);
   std::mt19937 random(seed);

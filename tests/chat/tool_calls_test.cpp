@@ -230,6 +230,15 @@ TEST(ToolCalls, ReadPython) {
       R"(|ok|edit{"text":"\u0041'\\d\ud83d\ude00","lines":["a"]})");
 }
 
+TEST(ToolCalls, KeepAnApostropheThatWasNotEscaped) {
+  const std::string text =
+      "<|tool_call_start|>[edit(text='it's 'a' or 'b'', lines=['' ], more={'k': 'l'})]"
+      "<|tool_call_end|>";
+  EXPECT_EQ(parse("lfm", text),
+            R"(||edit{"text":"it's 'a' or 'b'","lines":[""],"more":{"k":"l"}})");
+  expect_allowed(prompter(own_templates().at("lfm")).prompt(asking({kEdit})).constraint, text);
+}
+
 TEST(ToolCalls, LeaveOtherTextAsContent) {
   for (const auto& [format, text] : std::vector<std::pair<std::string, std::string>>{
            {"qwen", "a <tool_call> b \n"},
