@@ -198,9 +198,10 @@ bool Keeper::store_ahead(SequenceId sequence) {
 // The tree weighs the departing spans against all that it has before any is copied, so the budget
 // holds throughout and nothing is saved only to be evicted.
 void Keeper::release(SequenceId sequence, Position keep, const Pins& pins) {
-  if (keep >= tree_.held(sequence)) return;
-  if (!tree_.tip(sequence)) checkpoint(sequence, cache::Mark::kReplyEnd, pins);
+  const bool gives_up_any = keep < tree_.held(sequence);
+  if (gives_up_any && !tree_.tip(sequence)) checkpoint(sequence, cache::Mark::kReplyEnd, pins);
   if (persister_) persister_->leave(sequence);
+  if (!gives_up_any) return;
   const std::vector<cache::Span> orphans = tree_.release(sequence, keep);
   trim(pins);
   for (const cache::Span& span : orphans) {

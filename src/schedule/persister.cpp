@@ -94,6 +94,14 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
   Held& held =
       is_served ? nearby->second : path->held.emplace(position, Held{mark, copy()}).first->second;
   if (held.due) by(*held.due);
+  for (Path& other : paths_) {  // a second holder would hide that RAM has dropped the buffer
+    const auto twin = other.held.find(position);
+    if (&other == path || twin == other.held.end()) continue;
+    if (twin->second.buffer.data != held.buffer.data) continue;
+    if (twin->second.due) by(*twin->second.due);
+    held.mark = std::max(held.mark, twin->second.mark);
+    other.held.erase(twin);
+  }
   held.due = due;
   if (cache::is_landmark(held.mark)) return;
   held.mark = held.mark == Mark::kReplyEnd ? mark : std::max(held.mark, mark);
@@ -198,11 +206,9 @@ void Persister::finish() {
       for (auto next = path.held.begin(); next != path.held.end();) {
         const auto& [position, held] = *next++;
         if (held.mark < least) continue;
-        const Position grid_gap = std::max(spacing(), engine_.micro_batch() - 1);
-        write_checkpoint(path, position,
-                         held.mark == Mark::kReplyEnd ? 0
-                         : held.mark == Mark::kGrid   ? grid_gap
-                                                      : spacing());
+        Position least_gap = held.mark == Mark::kReplyEnd ? 0 : spacing();
+        if (held.mark == Mark::kGrid) least_gap = std::max(least_gap, engine_.micro_batch() - 1);
+        write_checkpoint(path, position, least_gap);
       }
     }
   }
