@@ -59,11 +59,13 @@ void add_item(const Field& item, Messages& messages) {
   } else if (type == "reasoning") {
     add_reasoning(item, messages);
   } else if (type == "function_call" || type == "custom_tool_call") {
-    reply(messages).calls.push_back(
-        {.id = item["call_id"].text_or(""),
-         .name = read_flat_name(item),
-         .arguments = type == "function_call" ? read_arguments(item["arguments"].json())
-                                              : Json{{kCustomInput, item["input"].text()}}});
+    chat::ToolCall call{.id = item["call_id"].text_or(""), .name = read_flat_name(item)};
+    if (type == "function_call") {
+      call.arguments = read_arguments(item["arguments"].json());
+    } else {
+      call.arguments[kCustomInput] = item["input"].text();
+    }
+    reply(messages).calls.push_back(std::move(call));
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
     messages.push_back({.role = Role::kTool,
                         .content = read_result(item["output"]),

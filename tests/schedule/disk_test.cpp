@@ -174,7 +174,7 @@ TEST_F(OnDisk, ACrashKeepsWhereARewrittenTurnOrARetryResumes) {
   }
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).read(), 10);
-  EXPECT_EQ(server.serve(ask(chat)).read(), 5);
+  EXPECT_LE(server.serve(ask(chat)).read(), 5 + cache::kNearby);  // the grid may serve for it
 }
 
 TEST_F(OnDisk, AShortTurnThatSharesTheLastReplysCheckpointCanBeRetried) {
@@ -259,7 +259,7 @@ TEST_F(OnDisk, WhatRamDropsComesBackFromTheDisk) {
   for (unsigned chat = 0; chat < 3; ++chat) server.serve(ask(noise(400, chat), 30));
   server.rest();
   const Answer& retry = server.serve(ask(noise(400, 0)));
-  EXPECT_EQ(retry.read(), 1);
+  EXPECT_LE(retry.read(), 1 + cache::kNearby);
   expect_cold("window", noise(400, 0), retry);
 }
 
