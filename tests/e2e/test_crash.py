@@ -13,7 +13,7 @@ from harness import Server, tiny_model
 
 KILLS = int(os.environ.get("KILLS", "8"))
 EXACT = "-c 4096 -fa off -ctk f32 -ctv f32"
-BOUND = 1e-4  # one wrong token gives 0.0035 or more
+BOUND = 1e-3  # other batch cuts alone give up to 2e-4, and one wrong token 0.0035 or more
 BUDGET_MIB = 12  # about three of the chats, so that eviction is under way too
 
 

@@ -94,7 +94,7 @@ TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
   const auto ask_longer = [&] {
     Stepper server("window", exact_options(1, 256), kMiB, disk);
     const Answer answer = server.serve(ask(longer));
-    EXPECT_LT(gap(answer, expected), 1e-4);
+    EXPECT_LT(gap(answer, expected), kOtherCuts);
     server.serve(ask(noise(80, 3)));
     server.stop();
     EXPECT_LE(folder.bytes(), kMiB);

@@ -75,7 +75,7 @@ TEST_P(Exactness, AnEarlierQuestionGetsItsFirstAnswerAgain) {
   }
   const Answer& again = server.serve(ask(question, 5));
   EXPECT_EQ(again.read(), 1);
-  EXPECT_LT(gap(again, original), 1e-4);
+  EXPECT_LT(gap(again, original), kOtherCuts);
 }
 
 TEST_P(Exactness, EveryFailedCallIsOnlyAMiss) {

@@ -36,6 +36,10 @@ inline Request ask(Tokens prompt, int max_tokens = 1) {
           .top_logprobs = 10000};
 }
 
+// Other batch cuts alone move f32 log-probabilities by up to 2e-4. One wrong token moves them by
+// 3e-3 or more.
+inline constexpr float kOtherCuts = 1e-3F;
+
 // The widest difference in any log-probability, at the last token of two answers.
 inline float gap(const Answer& a, const Answer& b) {
   std::map<Token, float> others;
@@ -130,15 +134,12 @@ class Stepper {
 
 // Checks an answer's last token against a server that has no cache, and reads its whole history.
 inline void expect_cold(const std::string& kind, const Tokens& prompt, const Answer& answer) {
-  // Batch cuts differ here, and move f32 log-probabilities by up to 3e-5. One wrong token in a
-  // history of this length moves them by 3e-3 or more.
-  constexpr float kBound = 1e-4F;
   ASSERT_FALSE(answer.choices.empty());
   const LlamaFaults faults = std::exchange(llama_faults(), {});
   Stepper cold(kind, exact_options(1), 0);
   const Answer& expected =
       cold.serve(ask(prompt + first(answer.tokens, length(answer.tokens) - 1)));
-  EXPECT_LT(gap(answer, expected), kBound);
+  EXPECT_LT(gap(answer, expected), kOtherCuts);
   llama_faults() = faults;
 }
 
