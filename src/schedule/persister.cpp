@@ -93,18 +93,23 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
   const bool is_served = nearby != path->held.end() && nearby->first <= position;
   Held& held =
       is_served ? nearby->second : path->held.emplace(position, Held{mark, copy()}).first->second;
+  take_over(*path, position, held);
   if (held.due) by(*held.due);
-  for (Path& other : paths_) {  // a second holder would hide that RAM has dropped the buffer
-    const auto twin = other.held.find(position);
-    if (&other == path || twin == other.held.end()) continue;
-    if (twin->second.buffer.data != held.buffer.data) continue;
-    if (twin->second.due) by(*twin->second.due);
-    held.mark = std::max(held.mark, twin->second.mark);
-    other.held.erase(twin);
-  }
   held.due = due;
   if (cache::is_landmark(held.mark)) return;
   held.mark = held.mark == Mark::kReplyEnd ? mark : std::max(held.mark, mark);
+}
+
+// A second holder of one buffer would hide that RAM has dropped it.
+void Persister::take_over(const Path& path, Position position, Held& held) {
+  for (Path& other : paths_) {
+    const auto twin = other.held.find(position);
+    if (&other == &path || twin == other.held.end()) continue;
+    if (twin->second.buffer.data != held.buffer.data) continue;
+    if (!held.due) held.due = twin->second.due;
+    held.mark = std::max(held.mark, twin->second.mark);
+    other.held.erase(twin);
+  }
 }
 
 // A later turn takes over an earlier one's mark, and its deadline, which this returns.

@@ -72,6 +72,7 @@ class Persister {
 
   Path* path_of(SequenceId sequence);
   std::optional<Clock::time_point> outdate(Path& path, cache::Mark mark);
+  void take_over(const Path& path, Position position, Held& held);
   bool has_span_to_write(const Path& path) const;
   void write_span(Path& path);
   bool wait_for_room();
