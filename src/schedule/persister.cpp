@@ -275,7 +275,8 @@ void Persister::write_checkpoint(Path& path, Position position, Position least_g
   path.last_write = disk_.write({.is_checkpoint = true,
                                  .is_landmark = cache::is_landmark(held.mark),
                                  .path = first(path.tokens, position),
-                                 .payload = std::move(held.buffer)},
+                                 .payload = std::move(held.buffer),
+                                 .is_spare = held.mark == Mark::kGrid && !held.due},
                                 nullptr);
   for (Path& other : paths_) {  // this one too
     if (common_prefix(path.tokens, other.tokens) < position) continue;

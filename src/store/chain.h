@@ -24,6 +24,7 @@ struct Piece {
   Position from = 0;  // of a span
   Tokens path;        // all tokens up to its end
   Buffer payload;
+  bool is_spare = false;  // worth only free room
 };
 
 }  // namespace reprise::store

@@ -142,6 +142,8 @@ bool Folder::write(Key root, const Piece& piece) {
                     .parent = parent.value_or(Key{}),
                     .start = chain.covered()};
   const std::size_t bytes = in_blocks(entry.header_bytes() + piece.payload.size);
+  const std::size_t taken = with_index([](Index& index) { return index.bytes(); }) + kIndexSlack;
+  if (piece.is_spare && taken + bytes > budget_) return false;
   if (crowds_out_its_checkpoints(chain, piece, bytes, budget_) || !afford(bytes, parent))
     return false;
 

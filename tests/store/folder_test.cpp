@@ -111,6 +111,17 @@ TEST_F(FolderTest, OutdatedCheckpointsGoBeforeAnotherChat) {
   EXPECT_EQ(resumable(folder, noise(2000, 1)), 2000);
 }
 
+TEST_F(FolderTest, ASpareCheckpointEvictsNothing) {
+  Folder folder = open(kMiB);
+  chat(folder, noise(200, 0));
+  const Piece spare{.is_checkpoint = true,
+                    .path = noise(50, 0),
+                    .payload = payload(200 * kKiB),
+                    .is_spare = true};
+  EXPECT_FALSE(folder.write(kModel, spare));
+  EXPECT_EQ(folder.find(kModel, noise(200, 0)).checkpoints.size(), 2);
+}
+
 TEST_F(FolderTest, AnOldModelsEntriesCountAndGo) {
   Folder folder = open(3 * kMiB);
   chat(folder, noise(1000, 0), kOtherModel);
