@@ -18,11 +18,11 @@ namespace reprise::api {
 
 class Server::Impl {
  public:
-  Impl(const std::string& host, int port) {
+  explicit Impl(const ServerOptions& options) {
     configure();
     add_routes();
     add_slot_routes();
-    bind(host, port);
+    bind(options.host, options.port);
     listener_ = std::thread([this] { http_.listen_after_bind(); });
     http_.wait_until_ready();
   }
@@ -136,7 +136,7 @@ class Server::Impl {
   std::thread listener_;
 };
 
-Server::Server(const std::string& host, int port) : impl_(std::make_unique<Impl>(host, port)) {}
+Server::Server(const ServerOptions& options) : impl_(std::make_unique<Impl>(options)) {}
 
 Server::~Server() = default;
 

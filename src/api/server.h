@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "api/options.h"
 #include "base/sampling.h"
 
 namespace reprise::chat {
@@ -44,8 +45,8 @@ struct Service {
 // The HTTP server. It answers 503 from construction until serve(), while the model loads.
 class Server {
  public:
-  // Binds and starts listening. Port 0 takes a free one. Throws an Error if it cannot bind.
-  Server(const std::string& host, int port);
+  // Binds and starts listening. Throws an Error if it cannot bind.
+  explicit Server(const ServerOptions& options);
   // Stops listening and waits for the handlers. Stop the scheduler first, so that they return.
   ~Server();
 

@@ -37,6 +37,10 @@ Key combine(Key first, Key second) {
   return hash(std::as_bytes(std::span(both)));
 }
 
+Key within(Scope scope, Key key) {
+  return scope == Scope{} ? key : combine(key, scope);
+}
+
 void extend_keys(std::vector<Key>& keys, TokenView tokens) {
   if (keys.empty()) keys.emplace_back();
   while (keys.size() <= tokens.size()) {

@@ -23,6 +23,13 @@ struct Key {
   static std::optional<Key> from_hex(std::string_view text);
 };
 
+// Whose state it is. Nothing is shared or shown across scopes. Zero is a caller with no API key and
+// no `cache_salt`.
+using Scope = Key;
+
+// `key` as a scope sees it. Scope zero leaves it as it is.
+Key within(Scope scope, Key key);
+
 Key hash(ByteView bytes);
 Key hash(std::string_view text);
 // Depends on the order of the two.

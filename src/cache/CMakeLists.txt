@@ -1,1 +1,1 @@
-reprise_layer(cache SOURCES eviction.cpp folder_eviction.cpp placement.cpp plan.cpp survey.cpp tree.cpp trie.cpp LAYERS base)
+reprise_layer(cache LAYERS base)

@@ -1,16 +1,13 @@
 #include "cache/plan.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 namespace reprise::cache {
 namespace {
 
 bool goes_on(const Leg& leg) {
-  const auto& children = leg.node->children;
-  return leg.to < leg.node->end() ||
-         children.lower_bound({leg.to, std::numeric_limits<Token>::min()}) != children.end();
+  return leg.to < leg.node->end() || leg.node->children_from(leg.to) != leg.node->children.end();
 }
 
 // A sequence's own end is resumable without a checkpoint, but only in place.
@@ -44,9 +41,9 @@ void choose_source(Plan& plan, const Trie& trie, const Path& path,
 
 }  // namespace
 
-Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
+Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt, Scope scope,
                  std::span<const SequenceId> idle, Position elsewhere) {
-  const Path path = trie.match(prompt);
+  const Path path = trie.match(prompt, scope);
   const Position limit = std::min(length(path), length(prompt) - 1);
   Plan plan{.known = length(path), .resume = limit};
   plan.forks = !path.empty() && plan.known < length(prompt) && goes_on(path.back());

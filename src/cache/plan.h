@@ -43,7 +43,7 @@ struct Plan {
 };
 
 // `elsewhere` is a position, below the prompt's last token, that a slower home can restore.
-Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt,
+Plan plan_resume(const Trie& trie, const StateShape& shape, TokenView prompt, Scope scope,
                  std::span<const SequenceId> idle, Position elsewhere);
 
 }  // namespace reprise::cache

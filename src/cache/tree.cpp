@@ -19,13 +19,14 @@ Position held_to(const Holdings& held, const Node& node) {
 
 Tree::Tree(const StateShape& shape, int sequences) : shape_(shape), trie_(sequences) {}
 
-Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere) const {
-  return plan_resume(trie_, shape_, prompt, idle, elsewhere);
+Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere,
+                Scope scope) const {
+  return plan_resume(trie_, shape_, prompt, scope, idle, elsewhere);
 }
 
-void Tree::visit(TokenView prompt, const Marks& marks) {
+void Tree::visit(TokenView prompt, const Marks& marks, Scope scope) {
   ++now_;
-  const Path path = trie_.match(prompt);
+  const Path path = trie_.match(prompt, scope);
   for (const Leg& leg : path) {
     leg.node->used = now_;
     for (auto& [position, checkpoint] : leg.node->checkpoints) {
@@ -105,9 +106,9 @@ void Tree::forget(PieceId piece) {
   prune(parent, held);
 }
 
-void Tree::erase(TokenView tokens) {
+void Tree::erase(TokenView tokens, Scope scope) {
   const Holdings held = trie_.holdings();
-  const Path path = trie_.match(tokens);
+  const Path path = trie_.match(tokens, scope);
   for (const Leg& leg : std::views::reverse(path)) {
     Node& node = *leg.node;
     if (leg.to < node.end()) return;
@@ -115,7 +116,7 @@ void Tree::erase(TokenView tokens) {
       drop_subtree(node);
       continue;
     }
-    const Position last_fork = node.children.empty() ? 0 : node.children.rbegin()->first.first;
+    const Position last_fork = node.children.empty() ? 0 : node.children.rbegin()->first.start;
     const Position shared = std::max(last_fork, held_to(held, node));
     while (!node.checkpoints.empty() && node.checkpoints.rbegin()->first > shared) {
       evict({&node, node.checkpoints.rbegin()->first}, held);

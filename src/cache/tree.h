@@ -20,10 +20,13 @@ class Tree {
  public:
   Tree(const StateShape& shape, int sequences);
 
-  Plan plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere = 0) const;
+  Plan plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere = 0,
+            Scope scope = {}) const;
   // Counts a request: warms its path, renews the marks that it shares and outdates the others.
-  void visit(TokenView prompt, const Marks& marks);
+  void visit(TokenView prompt, const Marks& marks, Scope scope = {});
 
+  // Whose tokens the sequence will hold. It must be empty, or theirs already.
+  void set_scope(SequenceId sequence, Scope scope) { trie_.set_scope(sequence, scope); }
   // The sequence has read these tokens, or had them restored.
   void extend(SequenceId sequence, TokenView tokens);
   // The sequence is about to give up all above `keep`. Returns the spans that it alone had. They
@@ -38,7 +41,7 @@ class Tree {
   void forget(PieceId piece);
   // Drops the part of this path that no other shares and no sequence holds. A stored span that
   // another forks from stays whole, without its checkpoints above the fork.
-  void erase(TokenView tokens);
+  void erase(TokenView tokens, Scope scope = {});
 
   // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.
   // Returns all pieces whose bytes can be freed, since the last call.
@@ -53,12 +56,13 @@ class Tree {
   // How many tokens of the sequence are in no stored span.
   Position unsaved(SequenceId sequence) const;
   Position held(SequenceId sequence) const { return length(trie_.held_by(sequence)); }
-  bool holds_exactly(SequenceId sequence, TokenView tokens) const {
+  bool holds_exactly(SequenceId sequence, TokenView tokens, Scope scope) const {
     return held(sequence) == length(tokens) &&
-           shared_length(trie_.match(tokens), trie_.held_by(sequence)) == length(tokens);
+           shared_length(trie_.match(tokens, scope), trie_.held_by(sequence)) == length(tokens);
   }
   // The checkpoints on the sequence's path, by position.
   std::map<Position, Checkpoint> checkpoints(SequenceId sequence) const;
+  const Trie& trie() const { return trie_; }
 
  private:
   void set_stored(Node& node, bool stored);

@@ -1,7 +1,6 @@
 #include "cache/trie.h"
 
 #include <algorithm>
-#include <limits>
 #include <ranges>
 
 #include "base/state_shape.h"
@@ -10,7 +9,7 @@ namespace reprise::cache {
 namespace {
 
 // Lengthens `path` by as many of `tokens` as the trie has, and returns the rest.
-TokenView follow(Node& root, Path& path, TokenView tokens) {
+TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   while (!tokens.empty()) {
     const Position at = length(path);
     Node& node = path.empty() ? root : *path.back().node;
@@ -20,7 +19,7 @@ TokenView follow(Node& root, Path& path, TokenView tokens) {
       tokens = tokens.subspan(along);
       continue;
     }
-    const auto child = node.children.find({at, tokens.front()});
+    const auto child = node.children.find({at, tokens.front(), scope});
     if (child == node.children.end()) break;
     path.push_back({child->second, at});
   }
@@ -29,7 +28,7 @@ TokenView follow(Node& root, Path& path, TokenView tokens) {
 
 }  // namespace
 
-Trie::Trie(int sequences) : root_(&nodes_[PieceId{}]), held_(sequences) {
+Trie::Trie(int sequences) : root_(&nodes_[PieceId{}]), held_(sequences), scopes_(sequences) {
   root_->stored = true;
 }
 
@@ -47,15 +46,15 @@ Place Trie::find_checkpoint(PieceId id) {
   return {};
 }
 
-Path Trie::match(TokenView tokens) const {
+Path Trie::match(TokenView tokens, Scope scope) const {
   Path path;
-  follow(root(), path, tokens);
+  follow(root(), path, tokens, scope);
   return path;
 }
 
 void Trie::extend(SequenceId sequence, TokenView tokens, Tick now) {
   Path& path = held_[sequence];
-  for (tokens = follow(root(), path, tokens); !tokens.empty();) {
+  for (tokens = follow(root(), path, tokens, scopes_[sequence]); !tokens.empty();) {
     const Position at = length(path);
     Node* node = path.empty() ? root_ : path.back().node;
     const bool can_grow = !node->stored && at == node->end() && at - node->start < kSpanTokens;
@@ -64,7 +63,7 @@ void Trie::extend(SequenceId sequence, TokenView tokens, Tick now) {
     if (can_grow) {
       node->tokens.insert(node->tokens.end(), added.begin(), added.end());
     } else {
-      node = &add_child(*node, at, added);
+      node = &add_child(*node, scopes_[sequence], at, added);
       path.push_back({node, at});
     }
     node->used = now;
@@ -91,12 +90,12 @@ Holdings Trie::holdings() const {
 }
 
 Node& Trie::split(Node& node, Position position) {
-  const auto above = node.children.upper_bound({position, std::numeric_limits<Token>::max()});
-  decltype(node.children) moved(above, node.children.end());
+  const auto above = node.children_from(position + 1);
+  decltype(node.children) moved(above, node.children.cend());
   node.children.erase(above, node.children.end());
 
   const Position kept = position - node.start;
-  Node& upper = add_child(node, position, TokenView(node.tokens).subspan(kept));
+  Node& upper = add_child(node, node.scope, position, TokenView(node.tokens).subspan(kept));
   node.tokens.resize(kept);
   upper.used = node.used;
   upper.children = std::move(moved);
@@ -109,15 +108,19 @@ Node& Trie::split(Node& node, Position position) {
 }
 
 void Trie::erase(Node& node) {
-  node.parent->children.erase({node.start, node.tokens.front()});
+  node.parent->children.erase(node.branch());
   nodes_.erase(PieceId{node.id});
 }
 
-Node& Trie::add_child(Node& parent, Position start, TokenView tokens) {
+Node& Trie::add_child(Node& parent, Scope scope, Position start, TokenView tokens) {
   const PieceId id = new_id();
   Node& child = nodes_[id];
-  child = {.id = id, .parent = &parent, .start = start, .tokens = {tokens.begin(), tokens.end()}};
-  parent.children[{start, tokens.front()}] = &child;
+  child = {.id = id,
+           .parent = &parent,
+           .scope = scope,
+           .start = start,
+           .tokens = {tokens.begin(), tokens.end()}};
+  parent.children[child.branch()] = &child;
   return child;
 }
 

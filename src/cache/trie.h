@@ -1,12 +1,15 @@
 // The shape of the tree: runs of tokens, and which sequences hold them. No policy and no bytes.
 #pragma once
 
+#include <compare>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "base/key.h"
 #include "base/piece.h"
 #include "base/tokens.h"
 #include "cache/placement.h"
@@ -23,18 +26,33 @@ struct Checkpoint {
   Tick used = 0;    // when a request last passed through it
 };
 
+// Where and how a child leaves its parent. Only the root has children of several scopes.
+struct Branch {
+  Position start = 0;
+  Token first = 0;
+  Scope scope;
+
+  auto operator<=>(const Branch&) const = default;
+};
+
 // One span. Once its bytes are in RAM it cannot be cut, so a fork hangs from its middle.
 struct Node {
   PieceId id{};
   Node* parent = nullptr;
+  Scope scope;
   Position start = 0;
   Tokens tokens;
   bool stored = false;  // otherwise some sequence holds all of it
   Tick used = 0;
-  std::map<std::pair<Position, Token>, Node*> children;  // by start and first token
-  std::map<Position, Checkpoint> checkpoints;            // in (start, end]
+  std::map<Branch, Node*> children;
+  std::map<Position, Checkpoint> checkpoints;  // in (start, end]
 
   Position end() const { return start + length(tokens); }
+  Branch branch() const { return {start, tokens.front(), scope}; }
+  // The first child that starts at `position` or above.
+  auto children_from(Position position) const {
+    return children.lower_bound({position, std::numeric_limits<Token>::min()});
+  }
 };
 
 // A position on a path: in (start, end] of its node, or 0 in the root.
@@ -66,10 +84,12 @@ class Trie {
   PieceId new_id() { return PieceId{++last_id_}; }
 
   // The longest prefix of `tokens` that the trie has.
-  Path match(TokenView tokens) const;
+  Path match(TokenView tokens, Scope scope) const;
 
   int sequences() const { return static_cast<int>(held_.size()); }
   const Path& held_by(SequenceId sequence) const { return held_[sequence]; }
+  // The sequence must be empty, or in that scope already.
+  void set_scope(SequenceId sequence, Scope scope) { scopes_[sequence] = scope; }
   // Follows `tokens` from the sequence's end, and adds those that are new.
   void extend(SequenceId sequence, TokenView tokens, Tick now);
   // Returns the legs that the sequence no longer holds in full, lowest first.
@@ -83,11 +103,12 @@ class Trie {
   void erase(Node& node);
 
  private:
-  Node& add_child(Node& parent, Position start, TokenView tokens);
+  Node& add_child(Node& parent, Scope scope, Position start, TokenView tokens);
 
   std::unordered_map<PieceId, Node> nodes_;
   Node* root_;
   std::vector<Path> held_;
+  std::vector<Scope> scopes_;
   std::uint64_t last_id_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/key.h"
 #include "chat/json.h"
 
 namespace reprise::chat {
@@ -51,6 +52,8 @@ struct Conversation {
   std::optional<bool> thinking;
   std::optional<int> thinking_budget;  // in tokens; -1 is as many as the flags allow
   std::string reasoning_effort;        // as the client spelled it; "none" turns thinking off
+
+  Scope scope;  // nothing that is remembered of it serves another
 };
 
 }  // namespace reprise::chat

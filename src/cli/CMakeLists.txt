@@ -3,15 +3,12 @@ find_package(fmt 10 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 reprise_layer(cli
-  SOURCES command_line.cpp flags.cpp http_client.cpp hub.cpp hub_cache.cpp hub_catalog.cpp
-          model_source.cpp progress_bar.cpp settings.cpp values.cpp
-  LAYERS base
+  LAYERS base engine cache store schedule chat api
   LIBRARIES CURL::libcurl fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
 target_compile_definitions(reprise_cli PUBLIC REPRISE_VERSION="${PROJECT_VERSION}")
 
-add_executable(reprise main.cpp serve.cpp)
-target_link_libraries(reprise
-  PRIVATE reprise_cli reprise_api reprise_chat reprise_engine reprise_schedule spdlog::spdlog)
+add_executable(reprise main.cpp)
+target_link_libraries(reprise PRIVATE reprise_cli)
 set_target_properties(reprise PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INSTALL_RPATH_USE_LINK_PATH ON)

@@ -82,9 +82,23 @@ constexpr Flag kGeneral[] = {
      [](Settings& s, Text) { s.command = Command::kVersion; }},
     {"-v, --verbose, --log-verbose", "", "log more, with libllama's own log",
      [](Settings& s, Text) { s.verbose = true; }},
-    {"--host", "HOST", "address to listen on (127.0.0.1)", [](Settings& s, Text v) { s.host = v; }},
+    {"--host", "HOST", "address to listen on (127.0.0.1)",
+     [](Settings& s, Text v) { s.server.host = v; }},
     {"--port", "PORT", "port to listen on; 0 takes a free one (8080)",
-     [](Settings& s, Text v) { s.port = to_int(v, 0, 65535); }},
+     [](Settings& s, Text v) { s.server.port = to_int(v, 0, 65535); }},
+};
+
+constexpr Flag kAccess[] = {
+    {"--api-key", "KEY,...", "keys that requests must carry; each has its own cache",
+     [](Settings& s, Text v) { s.server.keys = split(v, ','); }},
+    {"--cache-share-keys", "", "let all keys share one cache",
+     [](Settings& s, Text) { s.server.keys_share_cache = true; }},
+    {"--cors-origins", "ORIGIN,...", "web pages that may call the server, or *",
+     [](Settings& s, Text v) { s.server.cors_origins = split(v, ','); }},
+    {"--allowed-hosts", "HOST,...", "other names that it answers to on loopback, or *",
+     [](Settings& s, Text v) { s.server.allowed_hosts = split(v, ','); }},
+    {"--no-webui", "", "serve no page at /",
+     [](Settings& s, Text) { s.server.serves_page = false; }},
 };
 
 constexpr Flag kModel[] = {
@@ -199,9 +213,13 @@ constexpr Flag kSampling[] = {
 }  // namespace
 
 std::vector<FlagGroup> flag_groups() {
-  return {{"General", kGeneral}, {"Model", kModel},
-          {"Chats", kChat},      {"Engine", kEngine},
-          {"Cache", kCache},     {"Sampling, for the fields that a request leaves out", kSampling}};
+  return {{"General", kGeneral},
+          {"Access", kAccess},
+          {"Model", kModel},
+          {"Chats", kChat},
+          {"Engine", kEngine},
+          {"Cache", kCache},
+          {"Sampling, for the fields that a request leaves out", kSampling}};
 }
 
 }  // namespace reprise::cli

@@ -1,6 +1,3 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -10,16 +7,11 @@
 
 #include "base/system.h"
 #include "cli/command_line.h"
+#include "cli/log.h"
 #include "cli/serve.h"
 
 namespace reprise::cli {
 namespace {
-
-void start_log(bool verbose) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("reprise"));
-  spdlog::set_pattern("%T.%e %^%L%$ %v");
-  spdlog::set_level(verbose ? spdlog::level::debug : spdlog::level::info);
-}
 
 void run(const std::vector<std::string>& arguments) {
   const Settings settings = parse_command_line(arguments);
@@ -32,7 +24,7 @@ void run(const std::vector<std::string>& arguments) {
       break;
     case Command::kServe:
       ignore_broken_pipes();
-      start_log(settings.verbose);
+      start_log(settings);
       serve(settings, arguments);
       break;
   }

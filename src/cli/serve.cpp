@@ -55,7 +55,7 @@ std::string url(const std::string& host, int port) {
 
 void serve(const Settings& settings, Arguments arguments) {
   // Bound first, so that a busy port is reported before a long download or load.
-  auto listener = std::make_unique<api::Server>(settings.host, settings.port);
+  auto listener = std::make_unique<api::Server>(settings.server);
 
   const ModelSource source = locate_model(settings);
   const engine::Model model({.path = source.path, .gpu_layers = settings.model.gpu_layers});
@@ -80,7 +80,7 @@ void serve(const Settings& settings, Arguments arguments) {
   spdlog::info("devices: {}", engine::describe_devices());
   spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
                facts.description, options.engine.threads, options.engine.batch_threads);
-  spdlog::info("listening on {}", url(settings.host, server->port()));
+  spdlog::info("listening on {}", url(settings.server.host, server->port()));
 
   wait_for_stop_signal();
   spdlog::info("stopping");

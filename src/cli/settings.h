@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "api/options.h"
 #include "base/sampling.h"
 #include "chat/options.h"
 #include "cli/hub_catalog.h"
@@ -25,8 +26,7 @@ struct Settings {
   std::string alias;
   chat::PrompterOptions chat;  // an empty template takes the model's
 
-  std::string host = "127.0.0.1";
-  int port = 8080;
+  api::ServerOptions server;
 
   // Its context and threads are not final: see scheduler_options().
   schedule::SchedulerOptions scheduler;

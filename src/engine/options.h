@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "engine/draft_options.h"
+
 namespace reprise::engine {
 
 enum class FlashAttention : std::uint8_t { kAuto, kOn, kOff };
@@ -17,6 +19,7 @@ struct EngineOptions {
   std::string key_type = "f16";  // ggml's type names
   std::string value_type = "f16";
   bool whole_states = false;  // keep whole sequences even where spans would work
+  DraftOptions draft;
 };
 
 }  // namespace reprise::engine

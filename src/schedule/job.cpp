@@ -36,10 +36,10 @@ Job::Job(Request request, const engine::Vocabulary& vocabulary, Position context
       sampler_(vocabulary, request_.sampling, tokens_, context),
       text_(request_.stops) {}
 
-std::unique_ptr<Job> Job::holding(Tokens tokens, int slot, const engine::Vocabulary& vocabulary,
+std::unique_ptr<Job> Job::holding(Request request, const engine::Vocabulary& vocabulary,
                                   Position context) {
-  auto job = std::make_unique<Job>(
-      Request{.prompt = std::move(tokens), .max_tokens = 0, .slot = slot}, vocabulary, context);
+  request.max_tokens = 0;
+  auto job = std::make_unique<Job>(std::move(request), vocabulary, context);
   job->tokens_.push_back(0);  // the token that it never reads
   job->only_holds_ = true;
   return job;
@@ -97,6 +97,7 @@ std::optional<Ending> Job::ending(Token token) const {
 
 void Job::finish(Ending ending) {
   usage_.read = prompt_length_ - usage_.reused;
+  usage_.source = source;
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
   channel_->send(Finished{ending, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
 }

@@ -26,9 +26,9 @@ class Job {
   // Throws what Scheduler::submit documents.
   Job(Request request, const engine::Vocabulary& vocabulary, Position context);
 
-  // A job that writes nothing. It gets `tokens` into a sequence, reports that as Progress, and
+  // A job that writes nothing. It gets the prompt into a sequence, reports that as Progress, and
   // holds them there until it is cancelled.
-  static std::unique_ptr<Job> holding(Tokens tokens, int slot, const engine::Vocabulary& vocabulary,
+  static std::unique_ptr<Job> holding(Request request, const engine::Vocabulary& vocabulary,
                                       Position context);
   bool only_holds() const { return only_holds_; }
 
@@ -38,6 +38,7 @@ class Job {
   // wanted, so a job always has at least one token to read.
   TokenView tokens() const { return tokens_; }
   TokenView prompt() const { return tokens().first(prompt_length_); }
+  Scope scope() const { return request_.scope; }
   const Boundaries& boundaries() const { return request_.boundaries; }
   // Whether the cache may supply its state. It always may once the job's own work is in there.
   bool may_reuse() const { return request_.reuse || started_; }
@@ -54,6 +55,8 @@ class Job {
   // Chooses the next token. Returns false if that ended the reply.
   bool write(std::span<const float> logits);
 
+  Source source;
+  Stopwatch age;
   store::Chain chain;                // what the disk had for it at the last look-up
   std::future<store::Chain> lookup;  // a newer one, under way
   Stopwatch looking;

@@ -38,7 +38,7 @@ bool Keeper::attempt(std::optional<PieceId> piece, Copy copy) {
     copy();
     return true;
   } catch (const std::exception& error) {
-    spdlog::warn("cache miss: {}", error.what());
+    spdlog::warn("cache miss {}: {}", ++faults_, error.what());
     if (piece) tree_.forget(*piece);
     return false;
   }
@@ -88,7 +88,8 @@ void Keeper::vacate(SequenceId sequence, const Pins& pins) {
   engine_.clear(sequence);
 }
 
-bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan) {
+bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, Scope scope,
+                           const cache::Plan& plan) {
   const bool in_place = plan.source == sequence;
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
   if (!attempt(plan.top(), [&] {
@@ -97,6 +98,7 @@ bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, const cache::P
     lose(sequence);
     return false;
   }
+  tree_.set_scope(sequence, scope);
   if (!in_place) tree_.extend(sequence, prompt.first(plan.shared));
   return true;
 }
@@ -178,13 +180,13 @@ std::map<Position, store::Piece> Keeper::copy_checkpoints(SequenceId sequence) {
   return pieces;
 }
 
-void Keeper::erase(TokenView tokens, std::span<const SequenceId> idle) {
+void Keeper::erase(TokenView tokens, Scope scope, std::span<const SequenceId> idle) {
   for (const SequenceId sequence : idle) {
-    if (tree_.holds_exactly(sequence, tokens)) lose(sequence);
+    if (tree_.holds_exactly(sequence, tokens, scope)) lose(sequence);
   }
-  tree_.erase(tokens);
+  tree_.erase(tokens, scope);
   trim({});
-  if (persister_) persister_->erase(tokens);
+  if (persister_) persister_->erase(tokens, scope);
 }
 
 bool Keeper::store_ahead(SequenceId sequence) {

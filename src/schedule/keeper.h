@@ -24,12 +24,16 @@ class Keeper {
 
   const cache::Tree& tree() const { return tree_; }
   std::size_t budget() const { return budget_; }
+  // Copies that have failed.
+  std::size_t faults() const { return faults_; }
   Position grid() const;
   store::BufferPool& pool() { return pool_; }
   // Null without a disk.
   Persister* persister() { return persister_ ? &*persister_ : nullptr; }
 
-  void visit(TokenView prompt, const cache::Marks& marks) { tree_.visit(prompt, marks); }
+  void visit(TokenView prompt, const cache::Marks& marks, Scope scope) {
+    tree_.visit(prompt, marks, scope);
+  }
   // Decodes, and records what the sequences hold afterwards.
   engine::Decoded decode(std::span<const engine::Run> runs);
   // Makes the sequence's end resumable, if the budget allows.
@@ -40,7 +44,7 @@ class Keeper {
   // A restore in two steps, between which other sequences may be vacated to free cells. The first
   // takes what the plan's source has, the second loads the rest. After false the sequence is empty
   // and the piece at fault is forgotten: plan again.
-  bool begin_restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
+  bool begin_restore(SequenceId sequence, TokenView prompt, Scope scope, const cache::Plan& plan);
   bool load_from_ram(SequenceId sequence, TokenView prompt, const cache::Plan& plan);
   // Goes on with a plan that fetches, and finishes the restore with the last entry. If it throws,
   // vacate the sequence.
@@ -51,7 +55,7 @@ class Keeper {
   store::Buffer copy_span(SequenceId sequence, Position from, Position to);
   std::map<Position, store::Piece> copy_checkpoints(SequenceId sequence);
   // Forgets a conversation in every home, as far as no other shares it.
-  void erase(TokenView tokens, std::span<const SequenceId> idle);
+  void erase(TokenView tokens, Scope scope, std::span<const SequenceId> idle);
 
   // Idle work: copies one of the sequence's spans into free RAM, so that it can leave sooner.
   bool store_ahead(SequenceId sequence);
@@ -69,6 +73,7 @@ class Keeper {
   engine::Engine& engine_;
   Rates& rates_;
   std::size_t budget_;
+  std::size_t faults_ = 0;
   cache::Tree tree_;
   store::BufferPool pool_;
   std::unordered_map<PieceId, store::Buffer> ram_;

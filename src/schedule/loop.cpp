@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 
 #include "cache/folder_eviction.h"
@@ -17,7 +16,6 @@ namespace {
 constexpr double kReplyShare = 1.0 / 3;
 constexpr double kLongestPause = 1;
 constexpr Position kShortestBatch = 64;  // below this, a batch's fixed cost dominates
-constexpr int kMostFailures = 2;
 constexpr std::chrono::milliseconds kFetchPoll{1};
 constexpr std::chrono::milliseconds kWritePoll{10};
 
@@ -89,8 +87,19 @@ void Loop::stop(const Error& error) {
   if (Persister* persister = keeper_.persister()) persister->finish();
 }
 
+Status Loop::status() {
+  return {.running = static_cast<int>(roster_.running().size()),
+          .waiting = static_cast<int>(roster_.waiting()),
+          .cells = engine_.cells().used(),
+          .shape = engine_.shape(),
+          .ram = {.bytes = keeper_.tree().bytes(),
+                  .budget = keeper_.budget(),
+                  .faults = keeper_.faults()},
+          .counts = counts_};
+}
+
 void Loop::step_replies(const Batch& replies) {
-  const std::optional<double> seconds = decode(replies, 1);
+  const std::optional<double> seconds = decoder_.write(replies);
   if (!seconds) return;
   rates_.reply_step.add(*seconds);
   reply_credit_ -= *seconds;
@@ -119,7 +128,7 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
   if (Persister* persister = keeper_.persister()) {
     persister->write_due(count * rates_.prompt_token.value());
   }
-  const std::optional<double> seconds = decode({&reader}, count);
+  const std::optional<double> seconds = decoder_.read(reader, count);
   if (!seconds) return;
   if (count >= std::min(kShortestBatch, engine_.micro_batch())) {
     rates_.prompt_token.add(*seconds / count);
@@ -127,62 +136,6 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
   reply_credit_ = *seconds * kReplyShare;
   prompt_seconds_ = *seconds;
   since_prompt_ = {};
-}
-
-// Returns how long the model took, unless the batch has to be made up again.
-std::optional<double> Loop::decode(const Batch& batch, Position count) {
-  std::vector<engine::Run> runs;
-  for (const Running* running : batch) {
-    const Position at = engine_.length(running->sequence);
-    runs.push_back({running->sequence, at, slice(running->job->tokens(), at, at + count),
-                    count == roster_.unread(*running)});
-  }
-  const Stopwatch watch;
-  const engine::Decoded result = keeper_.decode(runs);
-  const double seconds = watch.seconds();
-  if (result != engine::Decoded::kDone) {
-    recover(batch, result);
-    return std::nullopt;
-  }
-  for (std::size_t run = 0; run < batch.size(); ++run) digest(*batch[run], run);
-  return seconds;
-}
-
-// The token goes out before any checkpoint is saved.
-void Loop::digest(Running& running, std::size_t run) {
-  Job& job = *running.job;
-  const Position at = engine_.length(running.sequence);
-  job.advance(at);
-  if (at <= length(job.prompt())) roster_.prompts_advanced();
-  bool goes_on = true;
-  try {
-    if (roster_.unread(running) == 0) goes_on = job.write(engine_.logits(run));
-  } catch (const Error& error) {
-    job.channel()->fail(error);
-    goes_on = false;
-  } catch (const std::exception& error) {
-    job.channel()->fail(Error::failed(error.what()));
-    goes_on = false;
-  }
-
-  const auto cut = running.cuts.extract(at);
-  if (cut || at - running.last_checkpoint >= keeper_.grid()) {
-    keeper_.checkpoint(running.sequence, cut ? cut.mapped() : cache::Mark::kGrid);
-    running.last_checkpoint = at;
-  }
-  if (!goes_on) roster_.retire(running);
-}
-
-void Loop::recover(const Batch& batch, engine::Decoded result) {
-  if (result == engine::Decoded::kNoRoom && roster_.free_cells()) return;
-  // The sequences are empty after a failure, so these jobs resume from the tree.
-  for (Running* running : batch) {
-    if (++running->job->failures > kMostFailures) {
-      roster_.retire(*running)->channel()->fail(Error::failed("the model failed to decode"));
-    } else {
-      roster_.park(*running);
-    }
-  }
 }
 
 }  // namespace reprise::schedule

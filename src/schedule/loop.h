@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "schedule/decoder.h"
 #include "schedule/roster.h"
 
 namespace reprise::schedule {
@@ -24,6 +25,8 @@ class Loop {
   // Ends every job with this error, and queues what the disk lacks.
   void stop(const Error& error);
 
+  // All but the disk's part.
+  Status status();
   const engine::Engine& engine() const { return engine_; }
   Keeper& keeper() { return keeper_; }
   Roster& roster() { return roster_; }
@@ -32,13 +35,8 @@ class Loop {
   store::Disk* disk() { return disk_.get(); }
 
  private:
-  using Batch = std::vector<Running*>;
-
   void step_replies(const Batch& replies);
   void step_prompt(const Batch& readers, bool others_wait);
-  std::optional<double> decode(const Batch& batch, Position count);
-  void digest(Running& running, std::size_t run);
-  void recover(const Batch& batch, engine::Decoded result);
 
   engine::Engine engine_;
   store::Identity identity_;
@@ -46,6 +44,8 @@ class Loop {
   Rates rates_;
   Keeper keeper_;
   Roster roster_;
+  Counts counts_;
+  Decoder decoder_{engine_, keeper_, roster_, counts_};
   double reply_credit_ = 0;    // seconds that replies may use before prompts go on
   double prompt_seconds_ = 0;  // that the last prompt batch took
   Stopwatch since_prompt_;

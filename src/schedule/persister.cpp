@@ -31,14 +31,16 @@ Tokens first(const Tokens& tokens, Position count) {
 Persister::Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk)
     : engine_(engine), pool_(pool), disk_(disk), most_queued_(most_queued(engine.shape())) {}
 
-void Persister::follow(SequenceId sequence, TokenView tokens, const store::Chain& chain) {
+void Persister::follow(SequenceId sequence, TokenView tokens, Scope scope,
+                       const store::Chain& chain) {
   Path next{.tokens = {tokens.begin(), tokens.end()},
+            .scope = scope,
             .sequence = sequence,
             .covered = chain.covered(),
             .refused = std::make_shared<std::atomic<bool>>()};
   for (const store::Located& checkpoint : chain.checkpoints) next.written.insert(checkpoint.to);
   for (auto path = paths_.begin(); path != paths_.end();) {
-    const Position shared = common_prefix(path->tokens, tokens);
+    const Position shared = path->shares(tokens, scope);
     if (path->sequence == sequence) path->sequence.reset();
     if (path->last_write > chain.as_of && !*path->refused) {  // too recent for the chain to have
       next.covered = std::max(next.covered, std::min(shared, path->covered));
@@ -136,11 +138,11 @@ void Persister::leave(SequenceId sequence) {
   path->sequence.reset();
 }
 
-void Persister::erase(TokenView tokens) {
+void Persister::erase(TokenView tokens, Scope scope) {
   std::erase_if(paths_, [&](const Path& path) {
-    return !path.sequence && common_prefix(path.tokens, tokens) == length(tokens);
+    return !path.sequence && path.shares(tokens, scope) == length(tokens);
   });
-  disk_.erase({tokens.begin(), tokens.end()});
+  disk_.erase({tokens.begin(), tokens.end()}, scope);
 }
 
 bool Persister::step() {
@@ -181,12 +183,11 @@ void Persister::spill() {
   }
 }
 
-bool Persister::has_written_more(TokenView tokens, const store::Chain& chain,
+bool Persister::has_written_more(TokenView tokens, Scope scope, const store::Chain& chain,
                                  Position resume) const {
   return std::ranges::any_of(paths_, [&](const Path& path) {
     if (path.last_write <= chain.as_of) return false;
-    Position reach =
-        std::min({common_prefix(path.tokens, tokens), length(tokens) - 1, path.covered});
+    Position reach = std::min({path.shares(tokens, scope), length(tokens) - 1, path.covered});
     if (engine_.shape().has_checkpoints()) reach -= gap_below(path.written, reach);
     return reach > resume + cache::kNearby;
   });
@@ -237,7 +238,8 @@ void Persister::write_span(Path& path) {
   try {
     path.last_write = disk_.write({.from = from,
                                    .path = first(path.tokens, to),
-                                   .payload = copy_span(engine_, pool_, sequence, from, to)},
+                                   .payload = copy_span(engine_, pool_, sequence, from, to),
+                                   .scope = path.scope},
                                   path.refused);
   } catch (const std::exception& error) {
     disk_.report(error.what());
@@ -245,7 +247,7 @@ void Persister::write_span(Path& path) {
     return;
   }
   for (Path& other : paths_) {  // this one too
-    const Position shared = common_prefix(slice(path.tokens, 0, to), other.tokens);
+    const Position shared = other.shares(slice(path.tokens, 0, to), path.scope);
     if (shared <= other.covered) continue;
     other.covered = shared;
     other.last_write = path.last_write;
@@ -276,10 +278,11 @@ void Persister::write_checkpoint(Path& path, Position position, Position least_g
                                  .is_landmark = cache::is_landmark(held.mark),
                                  .path = first(path.tokens, position),
                                  .payload = std::move(held.buffer),
-                                 .is_spare = held.mark == Mark::kGrid && !held.due},
+                                 .is_spare = held.mark == Mark::kGrid && !held.due,
+                                 .scope = path.scope},
                                 nullptr);
   for (Path& other : paths_) {  // this one too
-    if (common_prefix(path.tokens, other.tokens) < position) continue;
+    if (other.shares(path.tokens, path.scope) < position) continue;
     other.written.insert(position);
     other.last_write = path.last_write;
   }

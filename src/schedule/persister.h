@@ -24,7 +24,7 @@ class Persister {
   Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk);
 
   // The sequence is about to hold and read `tokens`, of which the disk has `chain`.
-  void follow(SequenceId sequence, TokenView tokens, const store::Chain& chain);
+  void follow(SequenceId sequence, TokenView tokens, Scope scope, const store::Chain& chain);
   void extend(SequenceId sequence, Position from, TokenView tokens);
   // A checkpoint at the sequence's end. `copy` is called only if it is wanted.
   void offer(SequenceId sequence, Position position, cache::Mark mark, bool is_in_ram,
@@ -33,7 +33,7 @@ class Persister {
   void settle(SequenceId sequence);
   // The sequence is about to lose its state. If the disk is behind, this waits a little for it.
   void leave(SequenceId sequence);
-  void erase(TokenView tokens);
+  void erase(TokenView tokens, Scope scope);
 
   // Queues what is due, with at most one span's copy. False if it did nothing.
   bool step();
@@ -43,7 +43,8 @@ class Persister {
   // Queues those that RAM has dropped. If the disk is behind, this waits a little for it.
   void spill();
   // Whether a look-up after the queued writes would find a resumable position above `resume`.
-  bool has_written_more(TokenView tokens, const store::Chain& chain, Position resume) const;
+  bool has_written_more(TokenView tokens, Scope scope, const store::Chain& chain,
+                        Position resume) const;
   // Whether step() will have work later, with no other call before.
   bool is_waiting() const;
   // Queues everything, the most valuable first.
@@ -61,6 +62,7 @@ class Persister {
   // A recent conversation, and how much of it the disk has or has been sent.
   struct Path {
     Tokens tokens;
+    Scope scope;
     std::optional<SequenceId> sequence;  // that its spans can be copied from
     Position covered = 0;
     Position wanted = 0;  // spans up to here are written even if they are short
@@ -68,6 +70,10 @@ class Persister {
     std::map<Position, Held> held;
     std::uint64_t last_write = 0;
     store::Disk::Refusal refused;
+
+    Position shares(TokenView other, Scope within) const {
+      return within == scope ? common_prefix(tokens, other) : 0;
+    }
   };
 
   Path* path_of(SequenceId sequence);

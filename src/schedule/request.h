@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "base/boundaries.h"
+#include "base/key.h"
+#include "base/picture.h"
 #include "base/sampling.h"
 #include "base/tokens.h"
 
@@ -23,6 +25,7 @@ struct Request {
   Tokens spelled;           // control tokens that appear in the reply's text; the others are silent
   std::optional<int> slot;  // the slot that will name this conversation; empty takes any
   bool reuse = true;        // false reads the whole prompt, whatever the cache holds
+  Scope scope;
 };
 
 // Sent when the request leaves the queue, and after each micro-batch of its prompt.
@@ -42,12 +45,24 @@ struct Generated {
 
 enum class Ending : std::uint8_t { kEndToken, kStopString, kMaxTokens, kContextFull };
 
+// What the cache had for a prompt.
+struct Source {
+  Position known = 0;        // tokens of it that lie on a path in some home, resumable or not
+  Tokens other_way;          // how that path goes on where the prompt leaves it, if it does
+  Home home = Home::kNone;   // the farthest that supplied any of the reused tokens
+  bool met_damage = false;   // a piece that it would have used was unusable
+  double seconds_saved = 0;  // at the measured speed of reading, less the time to restore
+};
+
 struct Usage {
   Position reused = 0;  // prompt tokens that came from the cache
   Position read = 0;    // prompt tokens that the model evaluated: the rest
   int generated = 0;
   double prompt_seconds = 0;  // from leaving the queue to the first token
   double reply_seconds = 0;   // from the first token to the last
+  int drafted = 0;
+  int accepted = 0;  // of those drafted
+  Source source;
 };
 
 // The last event.

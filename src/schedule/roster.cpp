@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "cache/picture.h"
 #include "schedule/fetch_plan.h"
 #include "schedule/transit.h"
 
@@ -62,7 +63,15 @@ void Roster::admit() {
 
 void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
   const Demand asked = demand(job.get());
+  const std::size_t faults = keeper_.faults();
+  const Tokens other_way = source_of(*job, seating_.plan(asked)).other_way;
   const auto [sequence, plan] = seating_.seat(asked);
+  if (!job->has_started()) {
+    const bool met_damage = job->source.met_damage || keeper_.faults() > faults;
+    job->source = source_of(*job, plan);
+    job->source.other_way = other_way;
+    job->source.met_damage = met_damage;
+  }
   Running& running = running_.emplace_back(std::move(job), sequence, since);
   Job& seated = *running.job;
   running.last_checkpoint = plan.resume;
@@ -73,7 +82,7 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
   for (const auto& waiter : waiting_) cut_where_they_part(running, *waiter);
   if (Persister* persister = keeper_.persister()) {
     persister->follow(sequence, seated.only_holds() ? seated.prompt() : seated.tokens(),
-                      seated.chain);
+                      seated.scope(), seated.chain);
   }
   steady_steps_ = 0;
   if (!plan.fetches) {
@@ -95,7 +104,10 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
 
 void Roster::start(Running& running) {
   Job& job = *running.job;
-  if (!job.has_started() && !job.only_holds()) keeper_.visit(job.tokens(), running.marks);
+  if (!job.has_started() && !job.only_holds()) {
+    keeper_.visit(job.tokens(), running.marks, job.scope());
+    job.source.seconds_saved = std::max(0.0, job.source.seconds_saved - running.since.seconds());
+  }
   job.imported.clear();
   // A boundary just above where it resumes gets no cut, and counts on a checkpoint here.
   const Position resume = engine_.length(running.sequence);
@@ -141,6 +153,7 @@ void Roster::load(Running& running, const store::Fetch::Result& fetched) {
       return;
     }
     disk_->discard(*fetched.located, error.what());
+    job.source.met_damage = true;
     drop_from(job.chain, *fetched.located);
     park(running);
     return;
@@ -154,11 +167,33 @@ void Roster::load(Running& running, const store::Fetch::Result& fetched) {
   start(running);
 }
 
+Usage Roster::explain(const Job& job) const {
+  const cache::Plan plan = seating_.plan(demand(&job));
+  return {.reused = plan.resume,
+          .read = length(job.prompt()) - plan.resume,
+          .source = source_of(job, plan)};
+}
+
+Source Roster::source_of(const Job& job, const cache::Plan& plan) const {
+  Source source{.known = plan.known, .seconds_saved = plan.resume * rates_.prompt_token.value()};
+  if (plan.fetches) {
+    source.home = Home::kDisk;
+  } else if (plan.resume > 0) {
+    source.home = plan.top() ? Home::kRam : Home::kEngine;
+  }
+  if (!plan.forks) return source;
+  const cache::Trie& trie = keeper_.tree().trie();
+  source.other_way = length(trie.match(job.prompt(), job.scope())) == plan.known
+                         ? cache::other_way(trie, job.prompt(), job.scope())
+                         : job.chain.other_way;
+  return source;
+}
+
 Demand Roster::demand(const Job* job) const {
   Demand asked;
   if (job != nullptr) {
-    asked = {job->tokens(), job->may_reuse(), job->reply_room(), &job->chain,
-             !job->imported.empty()};
+    asked = {job->tokens(),     job->scope(), job->may_reuse(),
+             job->reply_room(), &job->chain,  !job->imported.empty()};
   }
   for (const Running& running : running_) asked.promised += unread(running);
   return asked;
@@ -166,6 +201,7 @@ Demand Roster::demand(const Job* job) const {
 
 void Roster::cut_where_they_part(Running& reader, const Job& waiter) {
   if (!engine_.shape().has_checkpoints() || !waiter.may_reuse()) return;
+  if (reader.job->scope() != waiter.scope()) return;
   const TokenView resumable = waiter.tokens().first(waiter.tokens().size() - 1);
   const Position shared = common_prefix(reader.job->prompt(), resumable);
   if (shared > std::max(engine_.length(reader.sequence), reader.last_checkpoint)) {
@@ -186,8 +222,8 @@ bool Roster::waits_for_disk(Job& job, const cache::Plan& plan) {
   constexpr double kPatienceSeconds = 2;
   const Persister* persister = keeper_.persister();
   if (persister != nullptr && job.may_reuse() && !job.lookup.valid() &&
-      persister->has_written_more(job.tokens(), job.chain, plan.resume)) {
-    job.lookup = disk_->find_later({job.tokens().begin(), job.tokens().end()});
+      persister->has_written_more(job.tokens(), job.scope(), job.chain, plan.resume)) {
+    job.lookup = disk_->find_later({job.tokens().begin(), job.tokens().end()}, job.scope());
     job.looking = {};
   }
   if (job.lookup.valid() && job.looking.seconds() < kPatienceSeconds) return looks_up_ = true;
@@ -201,6 +237,7 @@ bool Roster::is_fetching() const {
 bool Roster::waits_for_prefix(const Job& job, const cache::Plan& plan) const {
   if (!job.may_reuse() || job.has_started()) return false;
   return std::ranges::any_of(running_, [&](const Running& reader) {
+    if (reader.job->scope() != job.scope()) return false;
     const Position shared = common_prefix(reader.job->prompt(), job.tokens());
     return shared > engine_.length(reader.sequence) && shared > plan.resume + cache::kNearby;
   });
@@ -245,7 +282,7 @@ std::unique_ptr<Job> Roster::retire(Running& running) {
     return job;
   }
   const TokenView held = job->tokens().first(engine_.length(sequence));
-  if (!held.empty()) slots_[job->slot().value()].assign(held.begin(), held.end());
+  if (!held.empty()) slots_[job->slot().value()] = {{held.begin(), held.end()}, job->scope()};
   keeper_.checkpoint(sequence, cache::Mark::kReplyEnd);
   if (Persister* persister = keeper_.persister()) persister->settle(sequence);
   return job;
@@ -260,19 +297,27 @@ void Roster::fail_all(const Error& error) {
   for (const auto& job : std::exchange(waiting_, {})) job->channel()->fail(error);
 }
 
-std::vector<SlotState> Roster::slots() const {
+Tokens Roster::conversation(int slot, Scope scope) const {
+  return slots_[slot].scope == scope ? slots_[slot].tokens : Tokens();
+}
+
+std::vector<SlotState> Roster::slots(Scope scope) const {
   std::vector<SlotState> states;
   states.reserve(slots_.size());
-  for (const Tokens& tokens : slots_) states.push_back({.tokens = length(tokens)});
+  for (const Slot& slot : slots_) {
+    states.push_back({.tokens = slot.scope == scope ? length(slot.tokens) : 0});
+  }
   for (const Running& running : running_) {
+    if (running.job->scope() != scope) continue;
     states[running.job->slot().value_or(running.sequence)].is_busy = true;
   }
   return states;
 }
 
-void Roster::erase(int slot) {
-  const Tokens tokens = std::exchange(slots_[slot], {});
-  if (!tokens.empty()) keeper_.erase(tokens, seating_.idle());
+void Roster::erase(int slot, Scope scope) {
+  if (slots_[slot].scope != scope) return;
+  const Tokens tokens = std::exchange(slots_[slot].tokens, {});
+  if (!tokens.empty()) keeper_.erase(tokens, scope, seating_.idle());
 }
 
 }  // namespace reprise::schedule

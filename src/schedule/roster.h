@@ -59,11 +59,21 @@ class Roster {
   void replies_advanced();
   bool work_ahead() { return seating_.work_ahead(); }
 
-  const Tokens& conversation(int slot) const { return slots_[slot]; }
-  std::vector<SlotState> slots() const;
-  void erase(int slot);
+  std::size_t waiting() const { return waiting_.size(); }
+  // What the job would reuse and read if it were seated now.
+  Usage explain(const Job& job) const;
+
+  Tokens conversation(int slot, Scope scope) const;
+  std::vector<SlotState> slots(Scope scope) const;
+  void erase(int slot, Scope scope);
 
  private:
+  struct Slot {
+    Tokens tokens;
+    Scope scope;
+  };
+
+  Source source_of(const Job& job, const cache::Plan& plan) const;
   Demand demand(const Job* job) const;
   void seat(std::unique_ptr<Job> job, const Stopwatch& since);
   void start(Running& running);
@@ -82,7 +92,7 @@ class Roster {
   Seating seating_;
   std::deque<std::unique_ptr<Job>> waiting_;
   std::list<Running> running_;
-  std::vector<Tokens> slots_;
+  std::vector<Slot> slots_;
   bool may_admit_ = false;
   bool looks_up_ = false;
   int steady_steps_ = 0;  // reply steps since a job came or went

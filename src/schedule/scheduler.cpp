@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "cache/picture.h"
 #include "engine/model.h"
 #include "schedule/engine_thread.h"
 #include "schedule/slot_transfer.h"
@@ -18,9 +19,9 @@ struct Scheduler::Parts {
     throw Error::invalid("id_slot", "must be from 0 to " + std::to_string(slots - 1));
   }
 
-  SlotAccess access(int slot) {
+  SlotAccess access(int slot, Scope scope) {
     require_slot(slot);
-    return {thread, vocabulary, context, loop.identity().root(), loop.disk()};
+    return {thread, vocabulary, context, within(scope, loop.identity().root()), scope, loop.disk()};
   }
 
   const engine::Vocabulary& vocabulary;
@@ -39,29 +40,51 @@ Scheduler::~Scheduler() = default;
 Reply Scheduler::submit(Request request) {
   if (request.slot) parts_->require_slot(*request.slot);
   auto job = std::make_unique<Job>(std::move(request), parts_->vocabulary, context());
-  if (disk() != nullptr) job->chain = disk()->find(job->prompt());
+  if (disk() != nullptr) job->chain = disk()->find(job->prompt(), job->scope());
   return parts_->thread.submit(std::move(job));
 }
 
-std::vector<SlotState> Scheduler::slots() {
-  return parts_->thread.call([](Loop& loop) { return loop.roster().slots(); });
+Usage Scheduler::explain(Request request) {
+  Job job(std::move(request), parts_->vocabulary, context());
+  if (disk() != nullptr) job.chain = disk()->peek(job.prompt(), job.scope());
+  return parts_->thread.call([&](Loop& loop) { return loop.roster().explain(job); });
 }
 
-SlotTransfer Scheduler::save_slot(int slot, const std::filesystem::path& file) {
+void Scheduler::expect(Tokens /*tokens*/, Scope /*scope*/) {}
+
+Status Scheduler::status() {
+  Status status = parts_->thread.call([](Loop& loop) { return loop.status(); });
+  if (disk() == nullptr) return status;
+  const store::DiskUse use = disk()->use();
+  status.disk = {use.bytes, use.budget, use.bytes_written, static_cast<std::size_t>(use.faults)};
+  return status;
+}
+
+Pictures Scheduler::draw(Scope scope) {
+  return {parts_->thread.call(
+              [&](Loop& loop) { return cache::draw(loop.keeper().tree().trie(), scope); }),
+          disk() != nullptr ? disk()->draw(scope) : Picture()};
+}
+
+std::vector<SlotState> Scheduler::slots(Scope scope) {
+  return parts_->thread.call([&](Loop& loop) { return loop.roster().slots(scope); });
+}
+
+SlotTransfer Scheduler::save_slot(int slot, const std::filesystem::path& file, Scope scope) {
   const std::scoped_lock lock(parts_->slot_files);
-  return save_to_file(parts_->access(slot), slot, file);
+  return save_to_file(parts_->access(slot, scope), slot, file);
 }
 
-SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file) {
+SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file, Scope scope) {
   const std::scoped_lock lock(parts_->slot_files);
-  return restore_from_file(parts_->access(slot), slot, file);
+  return restore_from_file(parts_->access(slot, scope), slot, file);
 }
 
-Position Scheduler::erase_slot(int slot) {
+Position Scheduler::erase_slot(int slot, Scope scope) {
   parts_->require_slot(slot);
   const Position erased = parts_->thread.call([&](Loop& loop) {
-    const Position tokens = length(loop.roster().conversation(slot));
-    loop.roster().erase(slot);
+    const Position tokens = length(loop.roster().conversation(slot, scope));
+    loop.roster().erase(slot, scope);
     return tokens;
   });
   if (disk() != nullptr) disk()->find_later({}).wait_for(std::chrono::seconds(30));  // behind it

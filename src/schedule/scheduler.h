@@ -10,6 +10,7 @@
 #include "engine/options.h"
 #include "schedule/reply.h"
 #include "schedule/request.h"
+#include "schedule/status.h"
 
 namespace reprise::engine {
 class Model;
@@ -31,6 +32,7 @@ struct SchedulerOptions {
   engine::EngineOptions engine;
   std::size_t ram_bytes = std::size_t{8192} << 20U;
   std::optional<DiskOptions> disk;
+  bool reads_ahead = true;  // in idle time
 };
 
 struct SlotState {
@@ -54,15 +56,25 @@ class Scheduler {
   // field or grammar, kOverflow for a prompt that leaves no room to reply, and kUnavailable after
   // stop().
   Reply submit(Request request);
+  // What submitting it now would reuse and read. It changes nothing, and throws as submit() does.
+  Usage explain(Request request);
+  // Says that a later prompt is likely to begin with `tokens`, which are worth reading in idle
+  // time. It replaces what was expected of the same conversation. It never waits or throws.
+  void expect(Tokens tokens, Scope scope);
+
+  // These wait for at most one micro-batch.
+  Status status();
+  Pictures draw(Scope scope);
 
   // A slot names the conversation that was last served under its number, wherever its state is now.
+  // To another scope it is empty.
   // These wait until they are done. They throw kInvalid for a slot that does not exist, and for a
   // file that is missing, damaged or another model's.
-  std::vector<SlotState> slots();
-  SlotTransfer save_slot(int slot, const std::filesystem::path& file);
-  SlotTransfer restore_slot(int slot, const std::filesystem::path& file);
+  std::vector<SlotState> slots(Scope scope = {});
+  SlotTransfer save_slot(int slot, const std::filesystem::path& file, Scope scope = {});
+  SlotTransfer restore_slot(int slot, const std::filesystem::path& file, Scope scope = {});
   // Removes the conversation from the cache, as far as no other shares it. Returns its length.
-  Position erase_slot(int slot);
+  Position erase_slot(int slot, Scope scope = {});
 
   // Ends every open request with kUnavailable, and returns when the engine's thread has ended. What
   // is not on the disk yet is written by the time that the scheduler is destroyed.

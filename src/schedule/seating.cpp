@@ -24,10 +24,10 @@ cache::Plan Seating::plan(const Demand& demand) const {
   const Position last = length(demand.tokens) - 1;
   if (demand.is_imported) return {.resume = last, .fetches = true};
   if (!demand.may_reuse || demand.tokens.empty()) return {};
-  cache::Plan plan = keeper_.tree().plan(demand.tokens, idle());
+  cache::Plan plan = keeper_.tree().plan(demand.tokens, idle(), 0, demand.scope);
   const Position stored = resumable(*demand.chain, engine_.shape(), last, engine_.context());
   if (stored > plan.resume) {
-    const cache::Plan further = keeper_.tree().plan(demand.tokens, idle(), stored);
+    const cache::Plan further = keeper_.tree().plan(demand.tokens, idle(), stored, demand.scope);
     const auto entries = entries_to_fetch(*demand.chain, engine_.shape(), further);
     if (beats_reading(entries, further.resume - plan.resume, rates_)) plan = further;
   }
@@ -108,7 +108,8 @@ std::pair<SequenceId, cache::Plan> Seating::seat(const Demand& demand) {
   while (true) {  // each failure takes a piece out of the tree
     const cache::Plan next = plan(demand);
     const SequenceId sequence = choose(next);
-    if (!next.continues && !keeper_.begin_restore(sequence, demand.tokens, next)) continue;
+    if (!next.continues && !keeper_.begin_restore(sequence, demand.tokens, demand.scope, next))
+      continue;
     idle_since_[sequence].reset();
     const Position overhang = next.resume > next.shared ? kSpanTokens : 0;  // a span loads whole
     const engine::Cells needed =

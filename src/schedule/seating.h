@@ -12,6 +12,7 @@ namespace reprise::schedule {
 // What a job is about to ask of the pool.
 struct Demand {
   TokenView tokens;
+  Scope scope;
   bool may_reuse = true;
   Position reply_room = 0;
   const store::Chain* chain = nullptr;

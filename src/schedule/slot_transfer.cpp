@@ -16,8 +16,9 @@ class Hold {
   Hold(const SlotAccess& access, int slot, const Tokens& tokens,
        std::vector<store::Located> imported)
       : thread_(access.thread), length_(length(tokens)) {
-    auto job = Job::holding(tokens, slot, access.vocabulary, access.context);
-    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens);
+    auto job = Job::holding({.prompt = tokens, .slot = slot, .scope = access.scope},
+                            access.vocabulary, access.context);
+    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens, access.scope);
     job->imported = std::move(imported);
     channel_ = job->channel().get();
     reply_.emplace(thread_.submit(std::move(job)));
@@ -106,8 +107,8 @@ void write_conversation(store::SlotWriter& out, Hold& hold, const Tokens& tokens
 }  // namespace
 
 SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file) {
-  const Tokens tokens =
-      access.thread.call([&](Loop& loop) { return loop.roster().conversation(slot); });
+  const Tokens tokens = access.thread.call(
+      [&](Loop& loop) { return loop.roster().conversation(slot, access.scope); });
   store::SlotWriter out(file, access.root);
   if (!tokens.empty()) {
     Hold hold(access, slot, tokens, {});

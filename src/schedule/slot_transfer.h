@@ -12,7 +12,8 @@ struct SlotAccess {
   EngineThread& thread;
   const engine::Vocabulary& vocabulary;
   Position context = 0;
-  Key root;
+  Key root;  // within the scope
+  Scope scope;
   store::Disk* disk = nullptr;
 };
 

@@ -12,6 +12,7 @@ namespace reprise::store {
 struct Chain {
   std::vector<Located> spans;  // from 0 on, without gaps
   std::vector<Located> checkpoints;
+  Tokens other_way;         // how the last span goes on, where the prompt leaves it
   std::uint64_t as_of = 0;  // how many of this server's writes had ended before the look-up
 
   Position covered() const { return spans.empty() ? 0 : spans.back().shared; }
@@ -25,6 +26,7 @@ struct Piece {
   Tokens path;        // all tokens up to its end
   Buffer payload;
   bool is_spare = false;  // worth only free room
+  Scope scope;
 };
 
 }  // namespace reprise::store

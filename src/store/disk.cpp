@@ -75,19 +75,38 @@ std::optional<Key> Disk::root_within(milliseconds patience) {
   return root_;
 }
 
-Chain Disk::find(TokenView tokens) {
+Chain Disk::peek(TokenView tokens, Scope scope) {
   const std::uint64_t as_of = writes_ended_;
   Chain chain;
   const std::optional<Key> root = root_within(patience_for(tokens.size()));
-  if (root && folder_.budget() > 0) guarded([&] { chain = folder_.find(*root, tokens); });
+  if (root && folder_.budget() > 0)
+    guarded([&] { chain = folder_.find(within(scope, *root), tokens); });
   chain.as_of = as_of;
+  return chain;
+}
 
+Chain Disk::find(TokenView tokens, Scope scope) {
+  Chain chain = peek(tokens, scope);
   std::vector<Key> ends;
   for (const std::vector<Located>* kind : {&chain.spans, &chain.checkpoints}) {
     if (!kind->empty()) ends.push_back(Folder::name_of(kind->back().file).value());
   }
   queue({[this, ends] { folder_.touch(ends); }});
   return chain;
+}
+
+Picture Disk::draw(Scope scope) {
+  Picture picture;
+  const std::optional<Key> root = root_within({});
+  if (root && folder_.budget() > 0) guarded([&] { picture = folder_.draw(within(scope, *root)); });
+  return picture;
+}
+
+DiskUse Disk::use() {
+  DiskUse use{
+      .budget = folder_.budget(), .bytes_written = folder_.bytes_written(), .faults = faults_};
+  if (use.budget > 0) guarded([&] { use.bytes = folder_.bytes(); });
+  return use;
 }
 
 std::optional<std::string> Disk::note(Key key) {
@@ -103,7 +122,7 @@ std::uint64_t Disk::write(Piece piece, Refusal refusal) {
   const std::size_t bytes = piece.payload.size + (piece.path.size() * sizeof(Token));
   queue({[this, piece = std::move(piece), refusal = std::move(refusal)] {
            bool kept = false;
-           if (root_) guarded([&] { kept = folder_.write(*root_, piece); });
+           if (root_) guarded([&] { kept = folder_.write(within(piece.scope, *root_), piece); });
            if (refusal && !kept) *refusal = true;
            ++writes_ended_;
            const std::scoped_lock lock(mutex_);
@@ -113,9 +132,9 @@ std::uint64_t Disk::write(Piece piece, Refusal refusal) {
   return ++writes_queued_;
 }
 
-std::future<Chain> Disk::find_later(Tokens tokens) {
+std::future<Chain> Disk::find_later(Tokens tokens, Scope scope) {
   auto task = std::make_shared<std::packaged_task<Chain()>>(
-      [this, tokens = std::move(tokens)] { return find(tokens); });
+      [this, scope, tokens = std::move(tokens)] { return find(tokens, scope); });
   std::future<Chain> chain = task->get_future();
   queue({[task] { (*task)(); }});
   return chain;
@@ -129,9 +148,9 @@ void Disk::put_note(Key key, std::string value) {
          bytes});
 }
 
-void Disk::erase(Tokens path) {
-  queue({[this, path = std::move(path)] {
-    if (root_) folder_.erase(*root_, path);
+void Disk::erase(Tokens path, Scope scope) {
+  queue({[this, scope, path = std::move(path)] {
+    if (root_) folder_.erase(within(scope, *root_), path);
   }});
 }
 

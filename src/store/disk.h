@@ -16,6 +16,13 @@
 
 namespace reprise::store {
 
+struct DiskUse {
+  std::size_t bytes = 0;
+  std::size_t budget = 0;
+  std::size_t bytes_written = 0;  // by this process
+  int faults = 0;
+};
+
 // The disk home: a cache folder behind a writer thread. Nothing here throws. A fault is counted,
 // logged and mended where it can be, and the caller sees a miss.
 class Disk {
@@ -29,17 +36,21 @@ class Disk {
   // Finishes the writes that are queued.
   ~Disk();
 
-  // These two wait for the disk, so the engine's thread must not call them.
-  Chain find(TokenView tokens);
+  // These wait for the disk, so the engine's thread must not call them.
+  Chain find(TokenView tokens, Scope scope = {});
+  // The same, without counting as a use of what it finds.
+  Chain peek(TokenView tokens, Scope scope);
+  Picture draw(Scope scope);
+  DiskUse use();
   std::optional<std::string> note(Key key);
 
   // These only queue their work.
   // Returns the write's number, which Chain::as_of reaches when it has ended. One thread writes.
   std::uint64_t write(Piece piece, Refusal refusal);
   // The same as find(), behind the writes that are queued.
-  std::future<Chain> find_later(Tokens tokens);
+  std::future<Chain> find_later(Tokens tokens, Scope scope = {});
   void put_note(Key key, std::string value);
-  void erase(Tokens path);
+  void erase(Tokens path, Scope scope);
   // Reports an entry that could not be read or loaded, and removes it.
   void discard(const Located& entry, const std::string& why);
 

@@ -38,6 +38,9 @@ Chain walk(Index& index, Key root, TokenView tokens, const std::vector<Key>& key
     const Position shared = at + common_prefix(own, tokens.subspan(at));
     if (row.start != at || shared == at) throw DamagedIndex("a span is not what its name says");
     chain.spans.push_back(locate(row, shared));
+    const TokenView rest =
+        slice(own, shared - at, std::min(length(own), shared - at + kExcerptTokens));
+    chain.other_way.assign(rest.begin(), rest.end());
     for (const Row& checkpoint : index.children(row.name, /*checkpoints=*/true)) {
       if (checkpoint.to <= shared &&
           checkpoint.name == checkpoint_name(root, keys[checkpoint.to])) {
@@ -115,6 +118,10 @@ std::optional<std::string> Folder::note(Key name) {
   return with_index([&](Index& index) { return index.note(name); });
 }
 
+std::size_t Folder::bytes() {
+  return with_index([](Index& index) { return index.bytes(); });
+}
+
 bool Folder::is_empty() {
   return with_index([](Index& index) { return index.is_empty(); });
 }
@@ -142,7 +149,7 @@ bool Folder::write(Key root, const Piece& piece) {
                     .parent = parent.value_or(Key{}),
                     .start = chain.covered()};
   const std::size_t bytes = in_blocks(entry.header_bytes() + piece.payload.size);
-  const std::size_t taken = with_index([](Index& index) { return index.bytes(); }) + kIndexSlack;
+  const std::size_t taken = this->bytes() + kIndexSlack;
   if (piece.is_spare && taken + bytes > budget_) return false;
   if (crowds_out_its_checkpoints(chain, piece, bytes, budget_) || !afford(bytes, parent))
     return false;
@@ -150,6 +157,7 @@ bool Folder::write(Key root, const Piece& piece) {
   write_file(home_ / "incoming", entry, piece.payload.bytes());
   with_index([&](Index& index) { index.insert(entry, bytes); });
   fs::rename(home_ / "incoming", file_of(entry.name()));
+  bytes_written_ += bytes;
   return true;
 }
 
@@ -209,8 +217,7 @@ bool Folder::afford(std::size_t bytes, std::optional<Key> pinned) {
 
 bool Folder::make_room(std::size_t bytes, std::optional<Key> pinned) {
   const auto excess = [&] {
-    const std::size_t total =
-        with_index([](Index& index) { return index.bytes(); }) + kIndexSlack + bytes;
+    const std::size_t total = this->bytes() + kIndexSlack + bytes;
     return total - std::min<std::size_t>(total, budget_);
   };
   if (excess() == 0) return true;

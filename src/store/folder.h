@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/listing.h"
+#include "base/picture.h"
 #include "store/chain.h"
 #include "store/index.h"
 
@@ -30,7 +31,11 @@ class Folder {
 
   Chain find(Key root, TokenView tokens);
   std::optional<std::string> note(Key name);
+  Picture draw(Key root);
   bool is_empty();
+  std::size_t bytes();
+  // Of entries, by this process.
+  std::size_t bytes_written() const { return bytes_written_; }
   // 0 until the folder has been opened.
   std::size_t budget() const { return budget_; }
   double share_of_writes_left() const { return writes_left_; }
@@ -81,6 +86,7 @@ class Folder {
   FolderOptions options_;
   std::filesystem::path home_;  // within options_.path; it holds all that Reprise writes
   std::atomic<std::size_t> budget_ = 0;
+  std::atomic<std::size_t> bytes_written_ = 0;
   std::atomic<double> writes_left_ = 1;
   bool needs_repair_ = true;
   std::mutex mutex_;  // guards the index, and is never held while an entry's file is used

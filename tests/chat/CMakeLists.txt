@@ -1,6 +1,5 @@
 reprise_test(chat
-  SOURCES adapt_test.cpp grammar_test.cpp prompter_test.cpp prompters.cpp replay_test.cpp
-          reply_parser_test.cpp tool_calls_test.cpp
+  SOURCES prompters.cpp
   LIBRARIES rapidcheck)
 target_compile_definitions(chat_test PRIVATE TEMPLATES="${CMAKE_CURRENT_SOURCE_DIR}/templates")
 

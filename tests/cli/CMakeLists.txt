@@ -1,1 +1,1 @@
-reprise_test(cli SOURCES command_line_test.cpp hub_catalog_test.cpp LIBRARIES GTest::gmock)
+reprise_test(cli LIBRARIES GTest::gmock)

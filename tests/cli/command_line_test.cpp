@@ -65,7 +65,7 @@ TEST(CommandLine, DefaultsFollowTheModelAndTheMachine) {
   EXPECT_EQ(engine_for("").micro_batch, 512);
   EXPECT_EQ(engine_for("-b 128").micro_batch, 128);
   EXPECT_EQ(engine_for("-ub 4096").micro_batch, 2048);
-  EXPECT_EQ(parse("").host, "127.0.0.1");
+  EXPECT_EQ(parse("").server.host, "127.0.0.1");
 }
 
 TEST(CommandLine, FlashAttentionMayStandAlone) {

@@ -6,5 +6,4 @@ foreach(call init_from_model decode state_seq_get_data_ext state_seq_set_data_ex
 endforeach()
 
 reprise_test(engine
-  SOURCES cell_pool_test.cpp engine_test.cpp sampler_test.cpp
   LIBRARIES llama_faults)

@@ -65,7 +65,7 @@ class Stepper {
     auto job =
         std::make_unique<Job>(std::move(request), model_.vocabulary(), loop.engine().context());
     Answer& answer = answers_.emplace_back(job->channel());
-    if (loop.disk() != nullptr) job->chain = loop.disk()->find(job->prompt());
+    if (loop.disk() != nullptr) job->chain = loop.disk()->find(job->prompt(), job->scope());
     loop.roster().add(std::move(job));
     return answer;
   }

@@ -1,0 +1,25 @@
+// Where the server listens, and whom it lets in.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace reprise::api {
+
+struct ServerOptions {
+  std::string host = "127.0.0.1";
+  int port = 8080;  // 0 takes a free one
+
+  std::vector<std::string> keys;           // empty lets everybody in
+  bool keys_share_cache = false;           // otherwise each key is a scope
+  std::vector<std::string> cors_origins;   // web pages that may call it, or "*"
+  std::vector<std::string> allowed_hosts;  // Host headers that may reach it on loopback, or "*"
+  bool serves_page = true;
+
+  int threads = 0;                              // to keep ready; more start as they are needed
+  std::optional<std::chrono::seconds> timeout;  // for a client that neither sends nor reads
+};
+
+}  // namespace reprise::api

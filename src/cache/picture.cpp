@@ -1,0 +1,57 @@
+#include "cache/picture.h"
+
+#include <algorithm>
+#include <queue>
+
+namespace reprise::cache {
+namespace {
+
+// The node that has the token at `position`, on the latest path through `node`.
+const Node* latest_at(const Node& node, Position position) {
+  const Node* latest = position < node.end() ? &node : nullptr;
+  for (auto child = node.children_from(position);
+       child != node.children.end() && child->first.start == position; ++child) {
+    if (latest == nullptr || child->second->used > latest->used) latest = child->second;
+  }
+  return latest;
+}
+
+}  // namespace
+
+Picture draw(const Trie& trie, Scope scope) {
+  struct Next {
+    const Node* node = nullptr;
+    std::optional<std::size_t> parent;
+    bool operator<(const Next& other) const { return node->used < other.node->used; }
+  };
+  std::priority_queue<Next> todo;
+  for (const auto& [branch, child] : trie.root().children) {
+    if (branch.scope == scope) todo.push({child, std::nullopt});
+  }
+
+  const Holdings held = trie.holdings();
+  Picture picture;
+  while (!todo.empty() && picture.size() < kMostTwigs) {
+    const auto [node, parent] = todo.top();
+    todo.pop();
+    for (const auto& [branch, child] : node->children) todo.push({child, picture.size()});
+    const auto holder = held.find(node);
+    const bool is_held = holder != held.end() && holder->second == node->end();
+    picture.push_back({parent, node->start, node->end(), is_held ? Home::kEngine : Home::kRam});
+    for (const auto& [at, checkpoint] : node->checkpoints) picture.back().checkpoints.push_back(at);
+  }
+  return picture;
+}
+
+Tokens other_way(const Trie& trie, TokenView prompt, Scope scope) {
+  const Path path = trie.match(prompt, scope);
+  Tokens tokens;
+  const Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));
+  for (Position at = length(path); node != nullptr && length(tokens) < kExcerptTokens;) {
+    tokens.push_back(node->tokens[at - node->start]);
+    if (++at == node->end()) node = latest_at(*node, at);
+  }
+  return tokens;
+}
+
+}  // namespace reprise::cache

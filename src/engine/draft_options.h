@@ -1,0 +1,26 @@
+// How replies are drafted, to be verified several tokens at a time.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace reprise::engine {
+
+enum class DraftKind : std::uint8_t {
+  kNone,
+  kNgram,  // what followed the same tokens earlier in the conversation
+  kModel,  // a small model with the same vocabulary
+  kMtp,    // the model's own multi-token prediction layer
+};
+
+struct DraftOptions {
+  DraftKind kind = DraftKind::kNone;
+  std::filesystem::path model;             // for kModel
+  int gpu_layers = -1;                     // of that model; negative is all of them
+  std::optional<int> most_tokens;          // in one draft; empty takes the kind's own
+  int least_tokens = 0;                    // a shorter draft is not verified
+  std::optional<float> least_probability;  // a draft ends before a less likely token
+};
+
+}  // namespace reprise::engine

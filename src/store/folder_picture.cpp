@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "store/folder.h"
+
+namespace reprise::store {
+namespace {
+
+// The index does not record roots, but a path's first span is named by its root and first token.
+bool begins_path(Index& index, const Row& row, Key root) {
+  const auto span = index.span(row.name);
+  if (!span) return false;
+  std::vector<Key> keys;
+  extend_keys(keys, slice(span->second, 0, 1));
+  return span_name(root, keys.back()) == row.name;
+}
+
+}  // namespace
+
+// It lets go of the index between spans, so that it holds up no look-up.
+Picture Folder::draw(Key root) {
+  std::vector<std::pair<Row, std::optional<std::size_t>>> todo;
+  std::vector<Row> firsts = with_index([](Index& index) { return index.children({}, false); });
+  std::ranges::sort(firsts, std::greater(), &Row::used);
+  firsts.resize(std::min(firsts.size(), kMostTwigs));
+  for (auto row = firsts.rbegin(); row != firsts.rend(); ++row) {
+    if (with_index([&](Index& index) { return begins_path(index, *row, root); })) {
+      todo.emplace_back(*row, std::nullopt);
+    }
+  }
+
+  Picture picture;
+  while (!todo.empty() && picture.size() < kMostTwigs) {
+    const auto [span, parent] = todo.back();
+    todo.pop_back();
+    Twig twig{parent, span.start, span.to, Home::kDisk};
+    with_index([&](Index& index) {
+      for (const Row& row : index.children(span.name, true)) twig.checkpoints.push_back(row.to);
+      for (const Row& row : index.children(span.name, false))
+        todo.emplace_back(row, picture.size());
+    });
+    picture.push_back(std::move(twig));
+  }
+  return picture;
+}
+
+}  // namespace reprise::store
