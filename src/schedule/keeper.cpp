@@ -48,11 +48,14 @@ engine::Decoded Keeper::decode(std::span<const engine::Run> runs) {
   const engine::Decoded result = engine_.decode(runs);
   for (const engine::Run& run : runs) {
     if (result == engine::Decoded::kFailed) lose(run.sequence);
-    if (result != engine::Decoded::kDone) continue;
-    tree_.extend(run.sequence, run.tokens);
-    if (persister_) persister_->extend(run.sequence, run.from, run.tokens);
+    if (result == engine::Decoded::kDone) record(run);
   }
   return result;
+}
+
+void Keeper::record(const engine::Run& run) {
+  tree_.extend(run.sequence, run.tokens);
+  if (persister_) persister_->extend(run.sequence, run.from, run.tokens);
 }
 
 void Keeper::checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins) {

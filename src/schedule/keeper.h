@@ -36,6 +36,9 @@ class Keeper {
   }
   // Decodes, and records what the sequences hold afterwards.
   engine::Decoded decode(std::span<const engine::Run> runs);
+  // Records that a sequence also holds these tokens now, or that it has lost all that it held.
+  void record(const engine::Run& run);
+  void lose(SequenceId sequence);
   // Makes the sequence's end resumable, if the budget allows.
   void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
   // Empties the sequence, after saving as much of it as deserves the room.
@@ -64,7 +67,6 @@ class Keeper {
   void release(SequenceId sequence, Position keep, const Pins& pins);
   bool admit_checkpoint(PieceId id, Pins pins);
   store::Buffer copy_checkpoint(SequenceId sequence, std::size_t bytes);
-  void lose(SequenceId sequence);
   void trim(const Pins& pins);
   void save_span(SequenceId sequence, const cache::Span& span);
   template <typename Copy>
