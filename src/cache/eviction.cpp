@@ -95,4 +95,18 @@ std::vector<std::size_t> choose_victims(std::span<const Stop> stops, Position gr
   return victims;
 }
 
+std::size_t spare_bytes(std::span<const Stop> stops) {
+  const std::vector<Outlook> outlooks = look_around(stops, 0);
+  std::vector<bool> taken(stops.size());
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < stops.size(); ++i) {
+    const Stop& stop = stops[i];
+    if (stop.fixed || stop.wanted > 0 || outlooks[i].is_tip || !outlooks[i].keeps_bound) continue;
+    if (stop.below && taken[*stop.below]) continue;
+    taken[i] = true;
+    bytes += stop.bytes;
+  }
+  return bytes;
+}
+
 }  // namespace reprise::cache

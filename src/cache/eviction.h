@@ -30,4 +30,7 @@ double heat_after(double requests);
 // Thinning a path of length n down to k checkpoints never opens a gap above max(`grid`, 2n/k).
 std::vector<std::size_t> choose_victims(std::span<const Stop> stops, Position grid);
 
+// What thinning can free at once from checkpoints that no request wants in particular.
+std::size_t spare_bytes(std::span<const Stop> stops);
+
 }  // namespace reprise::cache

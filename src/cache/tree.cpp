@@ -24,6 +24,11 @@ Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle, Position els
   return plan_resume(trie_, shape_, prompt, scope, idle, elsewhere);
 }
 
+Marks Tree::mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
+                 Scope /*scope*/) const {
+  return mark_prompt(length(prompt), boundaries, known, forks);
+}
+
 void Tree::visit(TokenView prompt, const Marks& marks, Scope scope) {
   ++now_;
   const Path path = trie_.match(prompt, scope);
@@ -138,6 +143,31 @@ std::vector<PieceId> Tree::trim(std::size_t budget, Position grid,
     }
   }
   return std::exchange(freed_, {});
+}
+
+std::optional<Position> Tree::widest_gap(SequenceId sequence, Position grid) const {
+  if (!shape_.has_checkpoints()) return std::nullopt;
+  std::optional<Position> middle;
+  Position widest = 2 * grid;
+  Position below = 0;
+  const auto reach = [&](Position position) {
+    if (position - below > widest) {
+      widest = position - below;
+      middle = below + (widest / 2);
+    }
+    below = position;
+  };
+  for (const auto& [position, checkpoint] : checkpoints(sequence)) reach(position);
+  reach(held(sequence));
+  return middle;
+}
+
+bool Tree::can_spare(std::size_t bytes, std::size_t budget) const {
+  std::size_t needed = bytes_ + bytes + kPieceOverhead;
+  for (const auto& [node, to] : trie_.holdings()) {
+    if (node->stored && to == node->end()) needed -= weight(shape_, length(node->tokens));
+  }
+  return needed <= budget || needed - spare_bytes(survey(trie_, shape_, now_, {}).stops) <= budget;
 }
 
 std::optional<PieceId> Tree::tip(SequenceId sequence) const {

@@ -22,6 +22,10 @@ class Tree {
 
   Plan plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere = 0,
             Scope scope = {}) const;
+  // The places in a prompt that deserve a checkpoint: those of mark_prompt, and those where this
+  // scope's prompts keep forking. `known` and `forks` are the plan's.
+  Marks mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
+             Scope scope = {}) const;
   // Counts a request: warms its path, renews the marks that it shares and outdates the others.
   void visit(TokenView prompt, const Marks& marks, Scope scope = {});
 
@@ -46,6 +50,14 @@ class Tree {
   // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.
   // Returns all pieces whose bytes can be freed, since the last call.
   std::vector<PieceId> trim(std::size_t budget, Position grid, std::span<const PieceId> pinned);
+
+  // For idle work: where a new checkpoint would help the sequence's path most. It is the middle of
+  // the widest gap, if that is wider than twice the grid.
+  std::optional<Position> widest_gap(SequenceId sequence, Position grid) const;
+  // For idle work: whether `bytes` more fit in the budget at the cost of only copies of spans that
+  // a sequence holds, and of unmarked checkpoints that thinning may take. Trimming then takes
+  // those, or what is worth still less.
+  bool can_spare(std::size_t bytes, std::size_t budget) const;
 
   bool is_stored(PieceId piece) const { return stored_.contains(piece); }
   std::size_t bytes() const { return bytes_; }
