@@ -68,4 +68,9 @@ Tokens control_tokens(const engine::Vocabulary& vocabulary, const std::string& t
   return tokens;
 }
 
+TokenView without_end(const engine::Vocabulary& vocabulary, TokenView reply) {
+  const bool ended = !reply.empty() && vocabulary.ends_reply(reply.back());
+  return reply.first(reply.size() - (ended ? 1 : 0));
+}
+
 }  // namespace reprise::chat

@@ -33,4 +33,7 @@ struct Dialect {
 // The control tokens that `text` spells.
 Tokens control_tokens(const engine::Vocabulary& vocabulary, const std::string& text);
 
+// `reply` without the token that ended it, if one did.
+TokenView without_end(const engine::Vocabulary& vocabulary, TokenView reply);
+
 }  // namespace reprise::chat

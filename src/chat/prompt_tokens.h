@@ -21,11 +21,12 @@ class PromptTokens {
 
   const Tokens& tokens() const { return tokens_; }
   Boundaries locate(const SharedText& shared) const;
+  // How many tokens every prompt has that begins with `start`, as this one's text does.
+  Position before_fork(std::string_view start) const;
 
  private:
   void add_text(std::string_view escaped);
   Position within(std::size_t bytes) const;
-  Position before_fork(std::string_view start) const;
 
   const Dialect& dialect_;
   Tokens tokens_;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "chat/dialect.h"
+#include "chat/foresight.h"
 #include "chat/forks.h"
 #include "chat/prefill.h"
 #include "chat/prompt_tokens.h"
@@ -56,9 +57,11 @@ struct Prompter::Parts {
     return prefill;
   }
 
-  std::function<void(TokenView)> rememberer(Replay::Asked asked) const {
-    return [this, held = std::make_shared<Replay::Asked>(std::move(asked))](TokenView reply) {
-      replay.remember(*held, reply);
+  void await_reply(Prompt& prompt, Turn turn) const {
+    const auto held = std::make_shared<const Turn>(std::move(turn));
+    prompt.remember = [this, held](TokenView reply) { replay.remember(held->asked, reply); };
+    prompt.foresee = [this, held](TokenView reply) {
+      return foresee(dialect, replay, *held, reply);
     };
   }
 };
@@ -95,14 +98,17 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
       .constraint = constraint,
       .parser =
           ReplyParser(dialect.tags, rendered.opening, calls, parts_->options.reasoning_format),
-      .remember = [](TokenView) {}};
+      .remember = [](TokenView) {},
+      .foresee = [](TokenView) { return Tokens(); }};
   if (prefill == Prefill::kNone && conversation.generation_header) {
-    prompt.remember =
-        parts_->rememberer({.thread = recalled.thread,
-                            .conversation = std::move(escaped),
-                            .text = std::move(rendered.text),
-                            .spelled = constraint.spelled,
-                            .parser = ReplyParser(dialect.tags, rendered.opening, calls)});
+    parts_->await_reply(prompt,
+                        {.asked = {.thread = recalled.thread,
+                                   .conversation = std::move(escaped),
+                                   .text = std::move(rendered.text),
+                                   .spelled = constraint.spelled,
+                                   .parser = ReplyParser(dialect.tags, rendered.opening, calls)},
+                         .conversation = std::move(conversation),
+                         .prompt = prompt.tokens});
   }
   return prompt;
 }

@@ -31,6 +31,11 @@ struct Prompt {
   // when it comes back. Call it once the reply has finished, however it ended, and before the
   // client hears so. The prompter must outlive it.
   std::function<void(TokenView reply)> remember;
+  // The tokens that the prompt of the user's next turn will begin with, up to that user's text,
+  // whether or not the client sends this reply's reasoning back. Empty if the reply has calls, or
+  // if that prompt will only go on from this one and its reply. Call it after `remember`, with the
+  // same tokens. It costs about as much as two prompts.
+  std::function<Tokens(TokenView reply)> foresee;
 };
 
 // Turns conversations into prompts. Any thread may call it.

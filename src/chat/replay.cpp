@@ -105,7 +105,8 @@ Replay::Replay(const Dialect& dialect, store::Notebook& notebook)
     : dialect_(dialect), notebook_(notebook), root_(identify(dialect)) {}
 
 Replay::Recalled Replay::recall(Conversation& conversation) const {
-  Recalled recalled{.thread = combine(root_, hash(conversation.template_arguments.dump()))};
+  const Key root = within(conversation.scope, root_);
+  Recalled recalled{.thread = combine(root, hash(conversation.template_arguments.dump()))};
   Key& thread = recalled.thread;
   for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
   for (Message& message : conversation.messages) {
@@ -131,13 +132,17 @@ std::optional<ReplyNote> Replay::find(Key key, Message& message) const {
   return note;
 }
 
+std::optional<Message> Replay::read(const Asked& asked, TokenView reply) const {
+  const std::optional<std::string> written =
+      spell(dialect_.vocabulary, without_end(dialect_.vocabulary, reply), asked.spelled);
+  return written ? to_message(ReplyParser(asked.parser).finish(*written)) : std::nullopt;
+}
+
 void Replay::remember(const Asked& asked, TokenView reply) const {
-  if (!reply.empty() && dialect_.vocabulary.ends_reply(reply.back()))
-    reply = reply.first(reply.size() - 1);
-  const std::optional<std::string> written = spell(dialect_.vocabulary, reply, asked.spelled);
-  const std::optional<Message> parsed =
-      written ? to_message(ReplyParser(asked.parser).finish(*written)) : std::nullopt;
+  const std::optional<Message> parsed = read(asked, reply);
   if (!parsed) return;
+  reply = without_end(dialect_.vocabulary, reply);
+  const std::string written = spell(dialect_.vocabulary, reply, asked.spelled).value_or("");
   const Message message = adapt({*parsed}, dialect_.abilities, dialect_.tags).front();
 
   Json arguments = Json::array();
@@ -148,8 +153,7 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
     const std::string text = render_reply(dialect_, asked.conversation, message, followed);
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());
-    if (!keeps(rendered, *parsed, *written, dialect_.tags) || !stands_for(reply, rendered))
-      continue;
+    if (!keeps(rendered, *parsed, written, dialect_.tags) || !stands_for(reply, rendered)) continue;
     notebook_.put(combine(asked.thread, meaning(message)),
                   encode({.start = asked.text.size(),
                           .end = text.size(),

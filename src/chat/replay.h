@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,8 @@ class Replay {
   Recalled recall(Conversation& conversation) const;
   // Does nothing for a reply that the template does not keep whole.
   void remember(const Asked& asked, TokenView reply) const;
+  // The message that the client got. Empty if it cannot send that back as it is.
+  std::optional<Message> read(const Asked& asked, TokenView reply) const;
 
  private:
   std::optional<ReplyNote> find(Key key, Message& message) const;

@@ -31,6 +31,7 @@ struct Chat {
   store::Notebook notebook{1U << 20U};
   Prompter subject{vocabulary(), {.template_source = source}, notebook};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
+  Tokens foreseen;  // after the last reply
 
   // Returns the tokens that the model has then seen.
   Tokens reply(Tokens tokens) {
@@ -45,6 +46,7 @@ struct Chat {
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
     tokens.push_back(*vocabulary().eos());
     prompt.remember(tokens);
+    foreseen = prompt.foresee(tokens);
     conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
     return prompt.tokens;
   }
@@ -149,7 +151,88 @@ TEST(Replay, PassesOverAReplyThatIsNotWhole) {
   for (const Tokens& tokens :
        {Tokens(), half, tokenize("<tool_call><function=zoom><parameter=path>")}) {
     EXPECT_NO_THROW(prompt.remember(tokens));
+    EXPECT_EQ(prompt.foresee(tokens), Tokens());
   }
+}
+
+TEST(Replay, ServesNoOtherScope) {
+  Chat chat{own_templates().at("qwen")};
+  chat.conversation.scope = hash("one");
+  EXPECT_TRUE(chat.goes_on_from(chat.reply(by_letter("it is bamo"))));
+  for (const Scope other : {Scope{}, hash("two")}) {
+    chat.conversation.scope = other;
+    EXPECT_EQ(chat.tokens(), chat.fresh_tokens());
+  }
+}
+
+// What a model writes next in `chat` to think and then say `rest`.
+Tokens thoughtful(const Chat& chat, const std::string& rest) {
+  const ReasoningTags tags = reasoning_tags(chat.source);
+  const bool opened = opens_reasoning(chat.subject.text(chat.conversation), tags);
+  return by_letter(std::string(opened ? "" : tags.open) + "so bami" + std::string(tags.close) +
+                   rest);
+}
+
+// A turn with no reasoning, then one that reasons, through a call if the template has those.
+// Returns the tokens that the model has then seen.
+Tokens two_turns(Chat& chat, bool sends_reasoning) {
+  const ReasoningTags tags = reasoning_tags(chat.source);
+  const auto reply = [&](const std::string& rest) {
+    Tokens seen = chat.reply(thoughtful(chat, rest));
+    if (!sends_reasoning) chat.last_reply().reasoning.clear();
+    return seen;
+  };
+  const bool has_tools = find_tool_format(chat.source) != nullptr;
+  if (!has_tools) chat.conversation.tools.clear();
+  chat.reply(by_letter(std::string(tags.answer) + "a bamo"));
+  if (has_tools) {
+    reply(written(chat.subject, {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
+    EXPECT_EQ(chat.last_reply().calls.size(), 1U);
+    EXPECT_EQ(chat.foreseen, Tokens());
+  }
+  return reply(std::string(tags.answer) + "it is bamo");
+}
+
+// Returns whether anything was foreseen.
+bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
+  Chat chat{source};
+  const Tokens seen = two_turns(chat, sends_reasoning);
+  if (chat.foreseen.empty()) {
+    // Then the template keeps the reasoning that it is sent.
+    EXPECT_TRUE(!sends_reasoning || contains(chat.subject.text(chat.conversation), "so bami"));
+    return false;
+  }
+  EXPECT_FALSE(chat.goes_on_from(seen));
+  EXPECT_LE(spell(chat.tokens()).rfind("more") - spell(chat.foreseen).size(), 2U);
+  for (const char* text : {"more", "\nbana", " 2", "<|im_end|>", ""}) {
+    chat.conversation.messages.back() = user(text);
+    EXPECT_TRUE(chat.goes_on_from(chat.foreseen)) << text;
+  }
+  return true;
+}
+
+TEST(Foresight, BeginsTheNextPromptInEveryTemplate) {
+  Templates templates = own_templates();
+  templates.merge(real_templates());
+  for (const auto& [name, source] : templates) {
+    SCOPED_TRACE(name);
+    expect_true_foresight(source, /*sends_reasoning=*/true);
+    expect_true_foresight(source, /*sends_reasoning=*/false);
+  }
+}
+
+TEST(Foresight, IsGivenOnlyWhereHistoryIsRewritten) {
+  std::string source = own_templates().at("qwen");
+  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/true));
+  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/false));
+  source.insert(source.find("m.thinking"),
+                "'user' not in messages[loop.index:] | map(attribute='role') | list and ");
+  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/true));
+  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/false));
+
+  Chat plain{source};
+  plain.reply(by_letter("it is bamo"));
+  EXPECT_EQ(plain.foreseen, Tokens());
 }
 
 TEST(ReplyNote, IsAbsentAfterAnyDamage) {

@@ -1,0 +1,53 @@
+#include "chat/foresight.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "chat/prompt_tokens.h"
+
+namespace reprise::chat {
+namespace {
+
+// The start of the prompt in which `answer` comes back, by the steps that will make that prompt.
+Tokens next_prompt(const Dialect& dialect, const Replay& replay, Conversation conversation,
+                   const Message& answer) {
+  constexpr const char* kQuestion = "\x7F(next)";
+  conversation.messages.push_back(adapt({answer}, dialect.abilities, dialect.tags).front());
+  conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
+  Replay::Recalled recalled = replay.recall(conversation);
+  dialect.escape(conversation);
+  const std::string text =
+      dialect.chat_template.try_render(conversation, {.messages = conversation.messages})
+          .value_or("");
+  const std::size_t question = text.find(kQuestion);
+  if (question == std::string::npos) return {};
+
+  const PromptTokens all(dialect, text, confirmed(std::move(recalled.notes), text));
+  const Position known = all.before_fork(std::string_view(text).substr(0, question));
+  return {all.tokens().begin(), all.tokens().begin() + known};
+}
+
+}  // namespace
+
+Tokens foresee(const Dialect& dialect, const Replay& replay, const Turn& turn, TokenView reply) {
+  std::optional<Message> answer = replay.read(turn.asked, reply);
+  if (!answer || !answer->calls.empty()) return {};
+  Tokens seen = turn.prompt;
+  const TokenView written = without_end(dialect.vocabulary, reply);
+  seen.insert(seen.end(), written.begin(), written.end());
+  const auto forks = [&](const Tokens& tokens) {
+    return common_prefix(tokens, seen) < std::min(length(tokens), length(seen));
+  };
+
+  Tokens next = next_prompt(dialect, replay, turn.conversation, *answer);
+  if (forks(next) && !answer->reasoning.empty()) {
+    answer->reasoning.clear();
+    next.resize(common_prefix(next, next_prompt(dialect, replay, turn.conversation, *answer)));
+  }
+  return forks(next) ? next : Tokens();
+}
+
+}  // namespace reprise::chat
