@@ -27,11 +27,15 @@ dependencies:
   - huggingface_hub=1.32.0
   - jinja2=3.1
   - openai=2.29.0
+  - playwright=1.58
+  - playwright-python=1.58.0
   - pytest=9.0.3
   - python=3.11
   - rapidcheck=2023.4.13
   # Linters
+  - biome=2.4.10
   - clang-format=22.1.0
   - clang-tools=22.1.0
   - mypy=2.3.0
   - ruff=0.16.9
+  - typescript=5.9.3
