@@ -1,6 +1,6 @@
-// llama-server has -t beside -tb and -n beside -np, which getopt and CLI11 cannot tell apart.
 #include "cli/command_line.h"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -28,83 +28,111 @@ constexpr std::pair<const char*, const char*> kRecommendations[] = {
     {"mirostat_eta", "--mirostat-lr"},
 };
 
-const Flag* find_flag(std::string name) {
-  std::ranges::replace(name, '_', '-');
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      if (std::ranges::count(split(flag.names, ','), name) > 0) return &flag;
+void apply_flag(const GivenFlag& given, Settings& settings) {
+  const Flag& flag = *given.flag;
+  if (given.support == Support::kWorks) {
+    try {
+      flag.apply(settings, given.value);
+    } catch (const Error& error) {
+      throw Error::invalid(given.name, error.what());
     }
+  } else if (given.support == Support::kNotNeeded || given.value == flag.harmless) {
+    settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
+  } else {
+    throw Error::invalid(given.name, fmt::format("not supported; {}", flag.help));
   }
-  return nullptr;
 }
 
-// Applies the flag at the front of `rest`, and returns what follows it and its value.
-Arguments apply_next(Arguments rest, Settings& settings) {
-  const std::string& word = rest.front();
-  rest = rest.subspan(1);
-  const std::size_t equals = word.find('=');
-  const std::string name = word.substr(0, equals);
-  const Flag* flag = find_flag(name);
-  if (flag == nullptr) {
-    const char* hint = word.starts_with('-') ? "see --help" : "name a model with -m FILE";
-    throw Error(Error::Kind::kInvalid, fmt::format("unknown flag {:?}; {}", word, hint));
+void settle_model(Settings& settings) {
+  if (settings.hub_model && !settings.model.path.empty()) {
+    throw Error::invalid("-hf", "-m names a model too; give one of them");
   }
+  if (!settings.hub_file.empty()) {
+    if (!settings.hub_model) throw Error::invalid("--hf-file", "needs -hf OWNER/REPO");
+    settings.hub_model->quant = settings.hub_file;
+  }
+  if (!settings.uses_projector) settings.model.projector.path.clear();
+  for (engine::AdapterFile& adapter : settings.model.adapters) {
+    if (!settings.applies_adapters) adapter.scale = 0;
+  }
+}
 
-  std::string value;
-  if (equals != std::string::npos) {
-    if (flag->value.empty()) throw Error::invalid(name, "takes no value");
-    value = word.substr(equals + 1);
-  } else if (!flag->value.empty() && !rest.empty() &&
-             find_flag(rest.front().substr(0, rest.front().find('='))) == nullptr) {
-    value = rest.front();
-    rest = rest.subspan(1);
+// llama-server tries several kinds in turn. Here the one that suits every kind of text is used.
+void settle_draft(Settings& settings) {
+  using enum engine::DraftKind;
+  engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  const auto& kinds = settings.draft_kinds;
+  const bool has_model = settings.hub_draft || !draft.model.empty();
+  if (kinds.contains(kModel) && !has_model) {
+    throw Error::invalid("--spec-type", "draft-simple needs a draft model: -md FILE");
   }
-  if (value.empty() && !flag->value.empty() && !flag->value.starts_with('[')) {
-    throw Error::invalid(name, fmt::format("needs a value: {} {}", name, flag->value));
+  if (kinds.contains(kMtp) && has_model) {
+    throw Error::invalid("--spec-type", "draft-mtp uses a layer of the model's own file; drop -md");
   }
+  if (kinds.contains(kNgram)) draft.kind = kNgram;
+  if (has_model) draft.kind = kModel;
+  if (kinds.contains(kMtp)) draft.kind = kMtp;
+  if (kinds.contains(kNgram) && draft.kind != kNgram) {
+    settings.notes.emplace_back("--spec-type: one kind of draft is used, so n-gram lookup is not");
+  }
+  settings.model.loads_mtp = draft.kind == kMtp;
+}
 
-  try {
-    flag->apply(settings, value);
-  } catch (const Error& error) {
-    throw Error::invalid(name, error.what());
+std::string help_line(const Flag& flag) {
+  constexpr std::size_t kColumn = 42;
+  std::string line = fmt::format("  {} {}", flag.names, flag.value);
+  line += line.size() < kColumn ? std::string(kColumn - line.size(), ' ')
+                                : "\n" + std::string(kColumn, ' ');
+  line += flag.help;
+  if (const auto variables = flag.variable_names(); !variables.empty()) {
+    line += fmt::format(" [{}]", fmt::join(variables, ", "));
   }
-  return rest;
+  return line + '\n';
 }
 
 }  // namespace
 
-Settings parse_command_line(Arguments arguments, Settings settings) {
-  while (!arguments.empty()) arguments = apply_next(arguments, settings);
-  if (settings.hub_model && !settings.model.path.empty()) {
-    throw Error::invalid("-hf", "-m names a model too; give one of them");
+Settings parse_command_line(Arguments arguments) {
+  Settings settings;
+  for (const GivenFlag& given : given_flags(arguments)) apply_flag(given, settings);
+  settle_model(settings);
+  settle_draft(settings);
+  for (std::string& breaker : settings.sampling.dry_sequence_breakers) {
+    if (settings.reads_escapes) breaker = unescaped(breaker);
   }
   return settings;
 }
 
-Settings recommended_settings(const Metadata& metadata) {
-  Settings settings;
-  for (const auto& [suffix, flag] : kRecommendations) {
+// The flags are not applied again, since a file that one names may be a pipe.
+Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata) {
+  const std::vector<GivenFlag> given = given_flags(arguments);
+  const auto is_given = [&](const char* name) {
+    return std::ranges::count(given, find_flag(name)->flag, &GivenFlag::flag) > 0;
+  };
+  for (const auto& [suffix, name] : kRecommendations) {
     const std::string key = std::string("general.sampling.") + suffix;
     const std::optional<std::string> value = metadata(key);
-    if (!value || value->empty()) continue;
+    if (!value || value->empty() || is_given(name)) continue;
+    if (name == Text("--samplers") && is_given("--sampler-seq")) continue;
     try {
-      find_flag(flag)->apply(settings, *value);
+      find_flag(name)->flag->apply(settings, *value);
     } catch (const Error& error) {
       spdlog::warn("ignoring the model's {}: {}", key, error.what());
     }
   }
-  return settings;
+  return settings.sampling;
 }
 
 std::string usage() {
   std::string text =
       "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
-      "An LLM server that does not read the same prompt twice. Defaults are in parentheses.\n";
+      "       reprise cache list|verify|clear    look after the saved state on the disk\n"
+      "       reprise check                      test the cache with a model on this machine\n"
+      "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"
+      "Defaults are in parentheses, and environment variables in brackets.\n";
   for (const FlagGroup& group : flag_groups()) {
     text += fmt::format("\n{}:\n", group.title);
-    for (const Flag& flag : group.flags) {
-      text += fmt::format("  {:<40} {}\n", fmt::format("{} {}", flag.names, flag.value), flag.help);
-    }
+    for (const Flag& flag : group.flags) text += help_line(flag);
   }
   return text;
 }

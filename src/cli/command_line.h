@@ -2,22 +2,22 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 
+#include "cli/given_flags.h"
 #include "cli/settings.h"
 
 namespace reprise::cli {
 
-using Arguments = std::span<const std::string>;
 using Metadata = std::function<std::optional<std::string>(const std::string& key)>;
 
-// Applies the flags in order over `settings`, so a repeated one takes its last value. Throws an
-// Error that names the flag at fault.
-Settings parse_command_line(Arguments arguments, Settings settings = {});
+// Applies the flags' variables and then the flags, so a repeated one takes its last value. Throws
+// an Error that names the flag or variable at fault.
+Settings parse_command_line(Arguments arguments);
 
-// The defaults, with the sampling that a GGUF's general.sampling.* keys recommend.
-Settings recommended_settings(const Metadata& metadata);
+// The sampling of `settings`, which are the parsed `arguments`, with what a GGUF's
+// general.sampling.* keys recommend where no flag or variable says otherwise.
+Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata);
 
 std::string usage();
 

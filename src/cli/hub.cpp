@@ -32,11 +32,10 @@ fs::path cache_root() {
   throw Error::failed("there is no folder for downloads; set HF_HOME");
 }
 
-HttpRequest hub_request(const std::string& path) {
+HttpRequest hub_request(const std::string& path, const std::string& token) {
   std::string endpoint = variable("HF_ENDPOINT");
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (!endpoint.ends_with('/')) endpoint += '/';
-  const std::string token = variable("HF_TOKEN");
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
     throw Error::invalid("HF_TOKEN", "holds a space or another character that no token has");
   }
@@ -52,11 +51,12 @@ Error refusal(const HttpResult& result) {
                   denied ? "; check the name, and HF_TOKEN if it is gated or private" : ""));
 }
 
-std::string ask(const std::string& repository, const std::string& question) {
+std::string ask(const std::string& repository, const std::string& question,
+                const std::string& token) {
   constexpr std::size_t kLongestAnswer = std::size_t{64} << 20U;
   std::string json;
   const HttpResult result =
-      http_get(hub_request("api/models/" + repository + question),
+      http_get(hub_request("api/models/" + repository + question, token),
                [&](std::string_view piece) { return json.append(piece).size() < kLongestAnswer; });
   if (!result.failure.empty()) throw refusal(result);
   return json;
@@ -110,10 +110,14 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
   fs::rename(partial, blob);
 }
 
-fs::path fetch_latest(const HubModel& model, const HubCache& cache) {
-  const std::string commit = parse_commit(ask(model.repository, "/revision/main"));
-  const std::string tree = ask(model.repository, "/tree/" + commit + "?recursive=true");
-  const std::vector<HubFile> files = choose_files(parse_tree(tree), model.quant);
+ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
+                        bool with_projector) {
+  const std::string commit = parse_commit(ask(model.repository, "/revision/main", token));
+  const std::vector<HubFile> tree =
+      parse_tree(ask(model.repository, "/tree/" + commit + "?recursive=true", token));
+  std::vector<HubFile> files = choose_files(tree, model.quant);
+  const auto projector = with_projector ? choose_projector(tree, files.front()) : std::nullopt;
+  if (projector) files.push_back(*projector);
   for (const HubFile& file : files) {
     const auto is_there = [&] { return is_whole(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
@@ -121,12 +125,13 @@ fs::path fetch_latest(const HubModel& model, const HubCache& cache) {
     if (is_there()) continue;
     if (!is_whole(cache.blob(file), file)) {
       const std::string path = model.repository + "/resolve/" + commit + "/" + file.path;
-      download(hub_request(escape_path(path)), file, cache.blob(file));
+      download(hub_request(escape_path(path), token), file, cache.blob(file));
     }
     cache.link(commit, file);
   }
   cache.set_latest(commit);
-  return cache.snapshot(commit, files.front());
+  return {cache.snapshot(commit, files.front()),
+          projector ? cache.snapshot(commit, *projector) : fs::path()};
 }
 
 bool environment_is_offline() {
@@ -136,18 +141,19 @@ bool environment_is_offline() {
 
 }  // namespace
 
-fs::path fetch_model(const HubModel& model, bool offline) {
+ModelFiles fetch_model(const HubModel& model, const HubAccess& access, bool with_projector) {
   const HubCache cache(cache_root(), model.repository);
   std::string why = "offline mode is on and it is not in the cache";
-  offline = offline || environment_is_offline();
+  const bool offline = access.offline || environment_is_offline();
   try {
-    if (!offline) return fetch_latest(model, cache);
+    if (!offline) return fetch_latest(model, cache, access.token, with_projector);
   } catch (const std::runtime_error& error) {  // an Error, or the file system's
     why = error.what();
   }
-  const std::optional<fs::path> cached = cache.find(model.quant);
+  std::optional<ModelFiles> cached = cache.find(model.quant);
   if (!cached) throw Error::failed("cannot get " + model.name() + ": " + why);
   if (!offline) spdlog::warn("using the cached copy of {}: {}", model.name(), why);
+  if (!with_projector) cached->projector.clear();
   return *cached;
 }
 

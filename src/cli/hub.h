@@ -1,14 +1,25 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "cli/hub_catalog.h"
 
 namespace reprise::cli {
 
-// The path of a hub model's first file, after downloading what the cache lacks. If the hub does not
-// give the model, or when `offline`, a copy in the cache serves. Throws an Error if there is none;
-// the next call goes on from the bytes that arrived. Reads the usual HF_* environment variables.
-std::filesystem::path fetch_model(const HubModel& model, bool offline);
+struct HubAccess {
+  std::string token;
+  bool offline = false;
+};
+
+struct ModelFiles {
+  std::filesystem::path model;      // its first file
+  std::filesystem::path projector;  // empty if there is none, or none was asked for
+};
+
+// A hub model's files, after downloading what the cache lacks. If the hub does not give the model,
+// or when offline, a copy in the cache serves. Throws an Error if there is none; the next call goes
+// on from the bytes that arrived. Reads the usual HF_* environment variables.
+ModelFiles fetch_model(const HubModel& model, const HubAccess& access, bool with_projector);
 
 }  // namespace reprise::cli

@@ -58,7 +58,7 @@ void HubCache::set_latest(const std::string& commit) const {
   std::ofstream(with_folder(root_ / name_ / "refs" / "main")) << commit;
 }
 
-std::optional<fs::path> HubCache::find(const std::string& quant) const {
+std::optional<ModelFiles> HubCache::find(const std::string& quant) const {
   std::string latest;
   std::ifstream(root_ / name_ / "refs" / "main") >> latest;
   std::error_code absent;
@@ -70,7 +70,10 @@ std::optional<fs::path> HubCache::find(const std::string& quant) const {
 
   for (const fs::path& snapshot : snapshots) {
     try {
-      return snapshot / choose_files(files_in(snapshot), quant).front().path;
+      const std::vector<HubFile> files = files_in(snapshot);
+      const HubFile model = choose_files(files, quant).front();
+      const std::optional<HubFile> projector = choose_projector(files, model);
+      return ModelFiles{snapshot / model.path, projector ? snapshot / projector->path : fs::path()};
     } catch (const Error&) {
       continue;  // a snapshot holds only what was downloaded while it was the latest
     }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/hub_catalog.h"
+#include "cli/hub.h"
 
 namespace reprise::cli {
 
@@ -25,8 +25,8 @@ class HubCache {
   void link(const std::string& commit, const HubFile& file) const;
   void set_latest(const std::string& commit) const;
 
-  // The first file of a whole model, from the newest snapshot that has one.
-  std::optional<std::filesystem::path> find(const std::string& quant) const;
+  // From the newest snapshot that has a whole model.
+  std::optional<ModelFiles> find(const std::string& quant) const;
 
  private:
   std::filesystem::path root_;

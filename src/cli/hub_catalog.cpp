@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <tuple>
 
 #include "base/error.h"
 #include "cli/values.h"
@@ -158,6 +159,21 @@ std::vector<HubFile> choose_files(const std::vector<HubFile>& files, const std::
     chosen.push_back(*found);
   }
   return chosen;
+}
+
+std::optional<HubFile> choose_projector(const std::vector<HubFile>& files, const HubFile& model) {
+  const auto folder = [](const HubFile& f) { return f.path.substr(0, f.path.rfind('/') + 1); };
+  std::vector<HubFile> projectors = files;
+  std::erase_if(projectors, [&](const HubFile& file) {
+    const std::string name = lower(file.path.substr(folder(file).size()));
+    return name.find("mmproj") == std::string::npos || !name.ends_with(kExtension) ||
+           !model.path.starts_with(folder(file));
+  });
+  if (projectors.empty()) return std::nullopt;
+  return std::ranges::min(projectors, {}, [&](const HubFile& file) {
+    return std::tuple(-std::ssize(folder(file)), !has_quant(file, "F16"), !has_quant(file, "BF16"),
+                      file.path);
+  });
 }
 
 }  // namespace reprise::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,5 +33,9 @@ std::vector<HubFile> parse_tree(std::string_view json);
 // The files of one model, its first shard first. With no quant it is Q4_K_M, else Q8_0, else the
 // first. Throws an Error that says what there is instead.
 std::vector<HubFile> choose_files(const std::vector<HubFile>& files, const std::string& quant);
+
+// The projector in the model's folder or nearest above it. Of several it is F16, which every back
+// end runs, else BF16, else the first.
+std::optional<HubFile> choose_projector(const std::vector<HubFile>& files, const HubFile& model);
 
 }  // namespace reprise::cli

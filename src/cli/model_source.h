@@ -9,7 +9,9 @@ namespace reprise::cli {
 
 struct ModelSource {
   std::filesystem::path path;
-  std::string name;  // in the API, unless there is an alias
+  std::filesystem::path projector;  // or empty
+  std::filesystem::path draft;      // or empty
+  std::string name;                 // in the API, unless there is an alias
 };
 
 // The model that -m or -hf names. With neither it is a small one from the hub or, failing that,

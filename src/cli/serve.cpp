@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "chat/prompter.h"
 #include "cli/model_source.h"
+#include "cli/placement.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/sampler.h"
@@ -18,18 +19,11 @@ namespace {
 
 constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies that are remembered
 
-chat::PrompterOptions prompter_options(const Settings& settings, const engine::Model& model) {
-  chat::PrompterOptions options = settings.chat;
-  if (options.template_source.empty()) {
-    options.template_source = model.metadata("tokenizer.chat_template").value_or("");
-  }
-  return options;
-}
-
 // The flags lie over what the model recommends.
-Sampling default_sampling(Arguments arguments, const engine::Model& model) {
+Sampling default_sampling(const Settings& settings, Arguments arguments,
+                          const engine::Model& model) {
   const auto metadata = [&](const std::string& key) { return model.metadata(key); };
-  Sampling sampling = parse_command_line(arguments, recommended_settings(metadata)).sampling;
+  Sampling sampling = recommended_sampling(settings, arguments, metadata);
   // Throws now for a bad grammar or token, which would otherwise fail every request.
   const engine::Sampler trial(model.vocabulary(), sampling, {}, /*context=*/1);
   return sampling;
@@ -53,14 +47,16 @@ std::string url(const std::string& host, int port) {
 
 }  // namespace
 
-void serve(const Settings& settings, Arguments arguments) {
+void serve(const Settings& given, Arguments arguments) {
+  for (const std::string& note : given.notes) spdlog::info("{}", note);
   // Bound first, so that a busy port is reported before a long download or load.
-  auto listener = std::make_unique<api::Server>(settings.server);
+  auto listener = std::make_unique<api::Server>(given.server);
 
-  const ModelSource source = locate_model(settings);
-  const engine::Model model({.path = source.path, .gpu_layers = settings.model.gpu_layers});
+  const ModelSource source = locate_model(given);
+  const Settings settings = place_model(given, source);
+  const engine::Model model(settings.model);
   const engine::ModelFacts facts = model.facts();
-  const Sampling sampling = default_sampling(arguments, model);
+  const Sampling sampling = default_sampling(settings, arguments, model);
   store::Notebook replies(kReplyBytes);
   const chat::Prompter prompter(model.vocabulary(), prompter_options(settings, model), replies);
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
@@ -76,7 +72,8 @@ void serve(const Settings& settings, Arguments arguments) {
                  .parallel = options.engine.sequences,
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
-                 .max_tokens = settings.max_tokens});
+                 .max_tokens = settings.max_tokens,
+                 .heartbeat = settings.heartbeat});
   spdlog::info("devices: {}", engine::describe_devices());
   spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
                facts.description, options.engine.threads, options.engine.batch_threads);

@@ -4,8 +4,8 @@
 
 namespace reprise::cli {
 
-// Loads the model and serves it until SIGTERM or SIGINT. `settings` are the parsed `arguments`.
+// Loads the model and serves it until SIGTERM or SIGINT. `given` are the parsed `arguments`.
 // Throws an Error if it cannot start.
-void serve(const Settings& settings, Arguments arguments);
+void serve(const Settings& given, Arguments arguments);
 
 }  // namespace reprise::cli

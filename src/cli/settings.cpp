@@ -38,4 +38,11 @@ schedule::SchedulerOptions scheduler_options(const Settings& settings, int train
   return options;
 }
 
+chat::PrompterOptions prompter_options(const Settings& settings, const engine::Model& model) {
+  chat::PrompterOptions options = settings.chat;
+  options.template_source =
+      settings.chat_template.value_or(model.metadata("tokenizer.chat_template").value_or(""));
+  return options;
+}
+
 }  // namespace reprise::cli

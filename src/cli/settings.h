@@ -1,13 +1,18 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "api/options.h"
 #include "base/sampling.h"
 #include "chat/options.h"
-#include "cli/hub_catalog.h"
+#include "cli/hub.h"
+#include "engine/library.h"
 #include "engine/model.h"
 #include "schedule/scheduler.h"
 
@@ -15,35 +20,69 @@ namespace reprise::cli {
 
 enum class Command : std::uint8_t { kServe, kHelp, kVersion };
 
+struct LogOptions {
+  int verbosity = 3;  // llama-server's scale: 1 is errors, 4 is everything
+  std::filesystem::path file;
+  std::optional<bool> colours;  // empty colours a terminal
+  bool levels = true;
+  bool times = true;
+};
+
+struct FitOptions {
+  bool enabled = true;
+  std::vector<std::size_t> margins{std::size_t{1024} << 20U};  // by device; the last one repeats
+  int least_context = 4096;
+};
+
 // What the command line asks for. Defaults are llama-server's.
 struct Settings {
   Command command = Command::kServe;
-  bool verbose = false;
+  LogOptions log;
+  std::vector<std::string> notes;  // for the log: the flags that have no effect, and why
 
   engine::ModelOptions model;  // the path is empty unless -m names one
   std::optional<HubModel> hub_model;
-  bool offline = false;
+  std::optional<HubModel> hub_draft;
+  HubAccess hub;
   std::string alias;
-  chat::PrompterOptions chat;  // an empty template takes the model's
+  FitOptions fit;
+  std::vector<std::string> rpc_servers;
+  std::optional<engine::Numa> numa;
+  bool uses_projector = true;
+
+  chat::PrompterOptions chat;                // its template is not final: see prompter_options()
+  std::optional<std::string> chat_template;  // unset takes the model's
+  std::string template_arguments = "{}";     // a JSON object
 
   api::ServerOptions server;
+  std::chrono::seconds heartbeat{10};
 
   // Its context and threads are not final: see scheduler_options().
   schedule::SchedulerOptions scheduler;
   schedule::DiskOptions disk;  // its folder is empty unless a flag names one
+  std::string url;             // of a shared store, or empty
   std::filesystem::path slot_folder;
   std::optional<int> context;
   int batch = 2048;
   int threads = 0;  // 0 is every usable core
   std::optional<int> batch_threads;
 
+  // For the fields that a request leaves out.
   Sampling sampling;
-  bool own_dry_breakers = false;  // a flag has replaced the default ones
   std::optional<int> max_tokens;
+  bool cache_prompt = true;
+
+  // These bear on other flags, wherever those stand. Parsing carries them out.
+  std::string hub_file;
+  std::set<engine::DraftKind> draft_kinds;
+  bool applies_adapters = true;
+  bool own_dry_breakers = false;  // a flag has replaced the default ones
+  bool reads_escapes = true;
 };
 
-// Fills in what the command line leaves to the model and the machine.
+// These fill in what the command line leaves to the model and the machine.
 schedule::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
                                              int cores);
+chat::PrompterOptions prompter_options(const Settings& settings, const engine::Model& model);
 
 }  // namespace reprise::cli

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -15,10 +16,6 @@
 
 namespace reprise::cli {
 namespace {
-
-Error expected(std::string_view what, std::string_view text) {
-  return {Error::Kind::kInvalid, fmt::format("expected {}, not {:?}", what, text)};
-}
 
 template <typename Number>
 std::optional<Number> to_number(std::string_view text) {
@@ -34,7 +31,19 @@ bool among(std::string_view text, std::initializer_list<std::string_view> words)
   return std::ranges::find(words, text) != words.end();
 }
 
+std::optional<bool> read_bool(std::string_view text) {
+  std::string word(text);
+  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (among(word, {"on", "enabled", "true", "1"})) return true;
+  if (among(word, {"off", "disabled", "false", "0"})) return false;
+  return std::nullopt;
+}
+
 }  // namespace
+
+Error expected(std::string_view what, std::string_view text) {
+  return {Error::Kind::kInvalid, fmt::format("expected {}, not {:?}", what, text)};
+}
 
 int to_int(std::string_view text, int least, int most) {
   const auto number = to_number<std::int64_t>(text);
@@ -75,17 +84,23 @@ std::vector<std::string> to_sampler_names(std::string_view text) {
 }
 
 int to_gpu_layers(std::string_view text) {
-  if (among(text, {"all", "auto"})) return -1;
+  if (text == "auto") return -1;
+  if (text == "all") return -2;
   const auto layers = to_number<int>(text);
   if (!layers) throw expected("a whole number, all or auto", text);
   return *layers;
 }
 
+bool to_bool(std::string_view text) {
+  const std::optional<bool> on = read_bool(text);
+  if (!on) throw expected("on or off", text);
+  return *on;
+}
+
 std::optional<bool> to_switch(std::string_view text) {
-  if (among(text, {"on", "enabled", "true", "1"})) return true;
-  if (among(text, {"off", "disabled", "false", "0"})) return false;
-  if (among(text, {"auto", "-1"})) return std::nullopt;
-  throw expected("on, off or auto", text);
+  const std::optional<bool> on = read_bool(text);
+  if (!on && !among(text, {"auto", "-1"})) throw expected("on, off or auto", text);
+  return on;
 }
 
 chat::ReasoningFormat to_reasoning_format(std::string_view text) {
@@ -110,7 +125,7 @@ std::string to_cache_type(std::string_view text) {
 
 std::string to_file_text(std::string_view path) {
   std::ostringstream content;
-  content << std::ifstream(std::filesystem::path(path), std::ios::binary).rdbuf();
+  content << std::ifstream(to_path(path), std::ios::binary).rdbuf();
   std::string text = std::move(content).str();
   if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; text.starts_with(kMark)) {
     text.erase(0, kMark.size());
@@ -128,6 +143,39 @@ std::filesystem::path to_path(std::string_view text) {
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return std::string(trimmed(value != nullptr ? value : ""));
+}
+
+std::vector<std::string> to_list(std::string_view text) {
+  std::string lines;  // an item on each
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (quoted && text.substr(i, 2) == R"("")") {
+      lines += text[++i];
+    } else if (text[i] == '"' && (quoted || i == 0 || text[i - 1] == ',')) {
+      quoted = !quoted;
+    } else {
+      lines += text[i] == ',' && !quoted ? '\n' : text[i];
+    }
+  }
+  return split(lines, '\n');
+}
+
+std::pair<std::string_view, std::string_view> cut(std::string_view text, std::size_t at,
+                                                  std::string_view shape) {
+  if (at == 0 || at == std::string_view::npos) throw expected(shape, text);
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+std::string unescaped(std::string_view text) {
+  constexpr std::string_view kLetters = "nrt'\"\\";
+  constexpr std::string_view kMeanings = "\n\r\t'\"\\";
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool escapes = text[i] == '\\' && i + 1 < text.size() &&
+                         kLetters.find(text[i + 1]) != std::string_view::npos;
+    result += escapes ? kMeanings[kLetters.find(text[++i])] : text[i];
+  }
+  return result;
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -1,6 +1,7 @@
 // libllama's process-wide state: its back ends and its log.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace reprise::engine {
@@ -15,5 +16,18 @@ std::string take_library_error();
 
 // The devices and the CPU's vector kernels in use, on one line.
 std::string describe_devices();
+
+// libllama's build and file, its back ends, and each device with its memory, on a line each.
+std::string describe_library();
+
+bool has_gpu();
+
+// Adds the devices of the rpc-server at HOST:PORT. Throws an Error if libllama cannot.
+void add_rpc_server(const std::string& endpoint);
+
+enum class Numa : std::uint8_t { kDistribute, kIsolate, kNumactl };
+
+// Says how threads are spread over NUMA nodes. Call it at most once, before a model is loaded.
+void use_numa(Numa strategy);
 
 }  // namespace reprise::engine

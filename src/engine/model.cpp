@@ -5,16 +5,17 @@
 #include <array>
 #include <format>
 #include <regex>
+#include <variant>
 
 #include "base/error.h"
 #include "engine/library.h"
+#include "engine/weights.h"
 
 namespace reprise::engine {
 namespace {
 
-using Handle = std::unique_ptr<llama_model, void (*)(llama_model*)>;
-
-std::vector<StampedFile> stamp_files(const std::filesystem::path& first) {
+std::vector<StampedFile> stamp_files(const ModelOptions& options) {
+  const std::filesystem::path& first = options.path;
   std::vector<std::filesystem::path> paths{first};
   const std::string name = first.filename().string();
   if (std::smatch shard;
@@ -25,6 +26,7 @@ std::vector<StampedFile> stamp_files(const std::filesystem::path& first) {
     }
   }
   paths.push_back(file_of_code(llama_flash_attn_type_name(LLAMA_FLASH_ATTN_TYPE_AUTO)));
+  for (const AdapterFile& adapter : options.adapters) paths.push_back(adapter.path);
 
   std::vector<StampedFile> files;
   for (const std::filesystem::path& path : paths) {
@@ -33,34 +35,46 @@ std::vector<StampedFile> stamp_files(const std::filesystem::path& first) {
   return files;
 }
 
-Handle load(const ModelOptions& options) {
-  const std::string path = options.path.string();
-  const auto refuse = [&](const std::string& why) {
-    return Error::failed("cannot load the model " + path + ": " + why);
-  };
-  if (!std::filesystem::is_regular_file(options.path)) throw refuse("there is no such file");
-
-  start_library();
-  llama_model_params params = llama_model_default_params();
-  params.n_gpu_layers = options.gpu_layers;
-  take_library_error();
-  Handle model(llama_model_load_from_file(path.c_str(), params), llama_model_free);
-  if (!model) throw refuse(take_library_error());
-  if (llama_model_has_encoder(model.get()) || llama_model_is_diffusion(model.get())) {
-    throw refuse("only decoder-only models are served");
+// The model frees an adapter with itself.
+std::vector<Adapter> load_adapters(llama_model* model, const std::vector<AdapterFile>& files) {
+  std::vector<Adapter> adapters;
+  for (const AdapterFile& file : files) {
+    const std::string path = file.path.string();
+    take_library_error();
+    llama_adapter_lora* handle = llama_adapter_lora_init(model, path.c_str());
+    if (handle == nullptr) {
+      throw Error::failed("cannot load the adapter " + path + ": " + take_library_error());
+    }
+    adapters.push_back({.handle = handle, .path = file.path, .scale = file.scale});
   }
-  if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
-    throw refuse("it has no tokenizer");
-  }
-  return model;
+  return adapters;
 }
 
 }  // namespace
 
 Model::Model(const ModelOptions& options)
-    : files_(stamp_files(options.path)),
-      model_(load(options)),
-      vocabulary_(llama_model_get_vocab(model_.get())) {}
+    : options_(options),
+      files_(stamp_files(options)),
+      model_(load_weights(options, Tensors::kRead)),
+      adapters_(load_adapters(handle(), options.adapters)),
+      vocabulary_(llama_model_get_vocab(handle())) {}
+
+// Stored entries are named by this text, so what it says of any one setting must never change.
+std::string Model::state_settings(const EngineOptions& engine) const {
+  std::string text;
+  if (const RopeOptions& rope = engine.rope; rope != RopeOptions{}) {
+    text += std::format(" rope={},{},{} yarn={},{},{},{},{}",
+                        rope.scaling ? static_cast<int>(*rope.scaling) : -1, rope.frequency_base,
+                        rope.frequency_scale, rope.yarn_context, rope.yarn_extrapolation,
+                        rope.yarn_attention, rope.yarn_beta_fast, rope.yarn_beta_slow);
+  }
+  for (const auto& [key, value] : options_.metadata_overrides) {
+    const std::string shown = std::visit([](const auto& v) { return std::format("{}", v); }, value);
+    text += std::format(" override={}:{},{}:{}", key.size(), key, shown.size(), shown);
+  }
+  for (const Adapter& adapter : adapters_) text += std::format(" adapter={}", adapter.scale);
+  return text;
+}
 
 ModelFacts Model::facts() const {
   std::array<char, 256> description{};

@@ -8,15 +8,19 @@
 #include <vector>
 
 #include "base/system.h"
+#include "engine/model_options.h"
+#include "engine/options.h"
 #include "engine/vocabulary.h"
 
+struct llama_adapter_lora;
 struct llama_model;
 
 namespace reprise::engine {
 
-struct ModelOptions {
-  std::filesystem::path path;  // of a split model, its first shard
-  int gpu_layers = -1;         // negative is all of them
+struct Adapter {
+  llama_adapter_lora* handle = nullptr;  // the model's
+  std::filesystem::path path;
+  float scale = 1;  // unless a request says otherwise
 };
 
 struct ModelFacts {
@@ -36,16 +40,24 @@ class Model {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   ModelFacts facts() const;
-  // Its shards, then libllama itself, whose state format changes without its version number.
+  const ModelOptions& options() const { return options_; }
+  const std::vector<Adapter>& adapters() const { return adapters_; }
+  // Its shards, libllama itself, whose state format changes without its version number, and the
+  // adapters.
   const std::vector<StampedFile>& files() const { return files_; }
+  // What else makes it compute other state: RoPE, overridden metadata and the adapters' scales.
+  // It is empty for the defaults.
+  std::string state_settings(const EngineOptions& engine) const;
   // A scalar from the GGUF header, such as "tokenizer.chat_template".
   std::optional<std::string> metadata(const std::string& key) const;
 
   llama_model* handle() const { return model_.get(); }
 
  private:
-  std::vector<StampedFile> files_;  // first, so that they are stamped before they are loaded
-  std::unique_ptr<llama_model, void (*)(llama_model*)> model_;
+  ModelOptions options_;
+  std::vector<StampedFile> files_;  // stamped before they are loaded
+  std::shared_ptr<llama_model> model_;
+  std::vector<Adapter> adapters_;
   Vocabulary vocabulary_;
 };
 

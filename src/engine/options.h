@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "engine/draft_options.h"
@@ -8,6 +9,22 @@
 namespace reprise::engine {
 
 enum class FlashAttention : std::uint8_t { kAuto, kOn, kOff };
+enum class RopeScaling : std::uint8_t { kNone, kLinear, kYarn };
+enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast };
+
+// How positions are encoded. Each default is libllama's mark for the model's own value.
+struct RopeOptions {
+  std::optional<RopeScaling> scaling;
+  float frequency_base = 0;
+  float frequency_scale = 0;
+  int yarn_context = 0;
+  float yarn_extrapolation = -1;
+  float yarn_attention = -1;
+  float yarn_beta_fast = -1;
+  float yarn_beta_slow = -1;
+
+  bool operator==(const RopeOptions&) const = default;
+};
 
 struct EngineOptions {
   int context = 0;        // cells in the pool that all sequences share; 0 is the trained context
@@ -20,6 +37,14 @@ struct EngineOptions {
   std::string value_type = "f16";
   bool whole_states = false;  // keep whole sequences even where spans would work
   DraftOptions draft;
+
+  RopeOptions rope;
+  bool full_window = false;  // a sliding window's pool is as large as the context
+  bool offloads_kv = true;   // a layer's state lives on the layer's device
+  bool offloads_ops = true;  // a GPU may compute with weights that stay in RAM
+
+  bool embeddings = false;         // they are served too
+  std::optional<Pooling> pooling;  // of embeddings; empty takes the model's
 };
 
 }  // namespace reprise::engine

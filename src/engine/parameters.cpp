@@ -27,6 +27,20 @@ llama_flash_attn_type flash_attention(FlashAttention choice) {
                                        : LLAMA_FLASH_ATTN_TYPE_DISABLED;
 }
 
+void set_rope(llama_context_params& params, const RopeOptions& rope) {
+  constexpr std::array kScalings{LLAMA_ROPE_SCALING_TYPE_NONE, LLAMA_ROPE_SCALING_TYPE_LINEAR,
+                                 LLAMA_ROPE_SCALING_TYPE_YARN};
+  if (rope.scaling)
+    params.rope_scaling_type = kScalings.at(static_cast<std::size_t>(*rope.scaling));
+  params.rope_freq_base = rope.frequency_base;
+  params.rope_freq_scale = rope.frequency_scale;
+  params.yarn_orig_ctx = rope.yarn_context;
+  params.yarn_ext_factor = rope.yarn_extrapolation;
+  params.yarn_attn_factor = rope.yarn_attention;
+  params.yarn_beta_fast = rope.yarn_beta_fast;
+  params.yarn_beta_slow = rope.yarn_beta_slow;
+}
+
 }  // namespace
 
 llama_context_params context_params(const EngineOptions& options, int sequences) {
@@ -38,7 +52,10 @@ llama_context_params context_params(const EngineOptions& options, int sequences)
   params.n_batch = params.n_ubatch = std::max(options.micro_batch, sequences);
   params.n_seq_max = sequences;
   params.kv_unified = true;
-  params.swa_full = false;
+  params.swa_full = options.full_window;
+  params.offload_kqv = options.offloads_kv;
+  params.op_offload = options.offloads_ops;
+  set_rope(params, options.rope);
   params.n_threads = options.threads;
   params.n_threads_batch = options.batch_threads;
   params.flash_attn_type = flash_attention(options.flash_attention);

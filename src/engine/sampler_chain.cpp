@@ -3,10 +3,12 @@
 #include <llama.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "engine/builds.h"
 #include "engine/vocabulary.h"
 
 namespace reprise::engine {
@@ -27,17 +29,17 @@ llama_sampler* make_dry(const Vocabulary& vocabulary, const Sampling& s, Positio
   std::vector<const char*> breakers;
   breakers.reserve(s.dry_sequence_breakers.size());
   for (const std::string& breaker : s.dry_sequence_breakers) breakers.push_back(breaker.c_str());
-  return llama_sampler_init_dry(vocabulary.handle(), context, s.dry_multiplier, s.dry_base,
-                                s.dry_allowed_length, history(s.dry_penalty_last_n, context),
-                                breakers.data(), breakers.size());
+  return builds::make_dry(vocabulary.handle(), context, s.dry_multiplier, s.dry_base,
+                          s.dry_allowed_length, history(s.dry_penalty_last_n, context),
+                          breakers.data(), breakers.size());
 }
 
 llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary, const Sampling& s,
                           Position context) {
   const std::size_t keep = std::max(s.min_keep, 1);
   if (name == "penalties") {
-    return llama_sampler_init_penalties(history(s.repeat_last_n, context), s.repeat_penalty,
-                                        s.frequency_penalty, s.presence_penalty);
+    return builds::make_penalties(vocabulary.size(), history(s.repeat_last_n, context),
+                                  s.repeat_penalty, s.frequency_penalty, s.presence_penalty);
   }
   if (name == "dry") return make_dry(vocabulary, s, context);
   if (name == "top_n_sigma") return llama_sampler_init_top_n_sigma(s.top_n_sigma);
@@ -55,6 +57,13 @@ llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary,
   throw Error::invalid("samplers", "there is no sampler named `" + name + "`");
 }
 
+llama_sampler* make_ban(const Vocabulary& vocabulary, std::span<const llama_token> tokens) {
+  std::vector<llama_logit_bias> biases;
+  biases.reserve(tokens.size());
+  for (const llama_token token : tokens) biases.push_back({token, -INFINITY});
+  return llama_sampler_init_logit_bias(vocabulary.size(), std::ssize(biases), biases.data());
+}
+
 }  // namespace
 
 SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling, Position context) {
@@ -70,6 +79,9 @@ SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling,
   SamplerHandle chain(llama_sampler_chain_init({.no_perf = true}), llama_sampler_free);
   const auto add = [&](llama_sampler* sampler) { llama_sampler_chain_add(chain.get(), sampler); };
   const std::uint32_t seed = sampling.seed.value_or(LLAMA_DEFAULT_SEED);
+  if (const auto tokens = builds::suppressed_tokens(vocabulary.handle()); !tokens.empty()) {
+    add(make_ban(vocabulary, tokens));
+  }
   if (sampling.mirostat == 0) {
     for (const std::string& name : sampling.samplers) {
       add(make_named(name, vocabulary, sampling, context));

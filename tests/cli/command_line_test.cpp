@@ -5,10 +5,8 @@
 #include <cmath>
 #include <fstream>
 #include <map>
-#include <set>
 
 #include "base/error.h"
-#include "cli/flags.h"
 #include "cli/values.h"
 
 namespace reprise::cli {
@@ -18,8 +16,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Settings parse(std::string_view line, const Settings& base = {}) {
-  return parse_command_line(split(line, ' '), base);
+Settings parse(std::string_view line) {
+  return parse_command_line(split(line, ' '));
 }
 
 engine::EngineOptions engine_for(std::string_view line, int trained_context = 4096) {
@@ -38,15 +36,6 @@ TEST(CommandLine, SpellingsThatShareALetterAreDifferentFlags) {
   EXPECT_EQ(parse(line).max_tokens, 5);
   EXPECT_EQ(parse(line).model.gpu_layers, 9);
   EXPECT_EQ(parse(line).scheduler.ram_bytes, 13U << 20U);
-}
-
-TEST(CommandLine, NoSpellingIsUsedTwice) {
-  std::set<std::string> seen;
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      for (const auto& name : split(flag.names, ',')) EXPECT_TRUE(seen.insert(name).second) << name;
-    }
-  }
 }
 
 TEST(CommandLine, ARepeatedFlagTakesItsLastValueInAnySpelling) {
@@ -104,10 +93,11 @@ TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
                                                   {"general.sampling.top_k", "20"},
                                                   {"general.sampling.min_p", "low"},
                                                   {"general.sampling.sequence", "top-k;min_p"}};
-  const Settings recommended = recommended_settings([&](const std::string& key) {
-    return header.contains(key) ? std::optional(header.at(key)) : std::nullopt;
-  });
-  const Sampling sampling = parse("--top-k 40", recommended).sampling;
+  const std::vector<std::string> flags{"--top-k", "40"};
+  const Sampling sampling =
+      recommended_sampling(parse_command_line(flags), flags, [&](const std::string& key) {
+        return header.contains(key) ? std::optional(header.at(key)) : std::nullopt;
+      });
   EXPECT_EQ(sampling.temperature, 0.6F);
   EXPECT_EQ(sampling.top_k, 40);
   EXPECT_EQ(sampling.min_p, Sampling{}.min_p);
@@ -117,7 +107,7 @@ TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
 TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
   const std::string path = testing::TempDir() + "reprise-marked.jinja";
   std::ofstream(path) << "\xEF\xBB\xBF{{ x }}";
-  EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat.template_source, "{{ x }}");
+  EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
 }
 
 TEST(CommandLine, ABadFlagIsNamedWithTheCause) {

@@ -1,0 +1,86 @@
+// Where libllama's builds, from 9222 to 10470, differ from each other or from their header. Each
+// difference is found by asking the compiler, so builds between the two work too. Only this
+// folder's source files include it.
+#pragma once
+
+#include <llama.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+
+#include "engine/model_options.h"
+
+// Exported with C++ linkage, and in no installed header.
+struct llama_memory_breakdown_data {
+  std::size_t model;
+  std::size_t context;
+  std::size_t compute;
+};
+LLAMA_API std::map<ggml_backend_buffer_type_t, llama_memory_breakdown_data>
+llama_get_memory_breakdown(const llama_context* context);
+LLAMA_API std::int32_t llama_model_n_expert(const llama_model* model);
+LLAMA_API std::int32_t llama_model_n_devices(const llama_model* model);
+LLAMA_API ggml_backend_dev_t llama_model_get_device(const llama_model* model, int index);
+
+// These are templates because only a template may hold a branch that does not compile.
+namespace reprise::engine::builds {
+
+// Three switches became one mode.
+template <typename ModelParams>
+void set_loading(ModelParams& params, const Loading& loading) {
+  const bool maps = loading.maps.value_or(true);
+  if constexpr (requires { params.use_mmap; }) {
+    params.use_mmap = maps;
+    params.use_mlock = loading.locks;
+    params.use_direct_io = loading.direct;
+  } else if (loading.direct) {
+    params.load_mode = decltype(params.load_mode)::LLAMA_LOAD_MODE_DIRECT_IO;
+  } else if (loading.locks) {
+    using Mode = decltype(params.load_mode);
+    params.load_mode = maps ? Mode::LLAMA_LOAD_MODE_MMAP_MLOCK : Mode::LLAMA_LOAD_MODE_MLOCK;
+  } else if (loading.maps) {
+    using Mode = decltype(params.load_mode);
+    params.load_mode = maps ? Mode::LLAMA_LOAD_MODE_MMAP : Mode::LLAMA_LOAD_MODE_NONE;
+  }
+}
+
+// Older builds always load these layers.
+template <typename ModelParams>
+void set_loads_mtp(ModelParams& params, bool loads) {
+  if constexpr (requires { params.load_mtp; }) params.load_mtp = loads;
+}
+
+// Newer builds want the vocabulary's size first.
+template <typename... Arguments>
+llama_sampler* make_penalties(int vocabulary_size, Arguments... arguments) {
+  if constexpr (requires { llama_sampler_init_penalties(arguments...); }) {
+    return llama_sampler_init_penalties(arguments...);
+  } else {
+    return llama_sampler_init_penalties(vocabulary_size, arguments...);
+  }
+}
+
+// Older builds want the context's size too.
+template <typename... Arguments>
+llama_sampler* make_dry(const llama_vocab* vocabulary, int context, Arguments... arguments) {
+  if constexpr (requires { llama_sampler_init_dry(vocabulary, arguments...); }) {
+    return llama_sampler_init_dry(vocabulary, arguments...);
+  } else {
+    return llama_sampler_init_dry(vocabulary, context, arguments...);
+  }
+}
+
+// The tokens that a model must never write. Older builds do not read that list.
+template <typename Vocab>
+std::span<const llama_token> suppressed_tokens(const Vocab* vocabulary) {
+  std::int32_t count = 0;
+  const llama_token* tokens = nullptr;
+  if constexpr (requires { llama_vocab_get_suppress_tokens(vocabulary, &count); }) {
+    tokens = llama_vocab_get_suppress_tokens(vocabulary, &count);
+  }
+  return {tokens, static_cast<std::size_t>(count)};
+}
+
+}  // namespace reprise::engine::builds
