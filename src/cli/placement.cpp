@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "engine/fit.h"
 #include "engine/library.h"
 #include "engine/memory_plan.h"
@@ -24,7 +25,7 @@ int wanted_context(const Settings& settings, const engine::MemoryPlan& plan) {
   return scheduler_options(settings, trained, /*cores=*/1).engine.context;
 }
 
-void fit_to_memory(Settings& settings) {
+void fit_to_memory(Settings& settings) try {
   engine::ModelOptions& model = settings.model;
   engine::MemoryPlan plan(model, scheduler_options(settings, 0, /*cores=*/1).engine,
                           settings.fit.margins);
@@ -45,6 +46,8 @@ void fit_to_memory(Settings& settings) {
   if (chosen.gpu_layers >= 0) flags += fmt::format(" -ngl {}", chosen.gpu_layers);
   if (chosen.cpu_expert_layers > 0) flags += fmt::format(" -ncmoe {}", chosen.cpu_expert_layers);
   spdlog::info("fitted to the free memory: {}", flags);
+} catch (const Error& error) {
+  spdlog::debug("cannot plan the memory: {}", error.what());  // loading reports a real fault
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 
 #include "base/error.h"
 #include "cli/values.h"
@@ -110,6 +112,100 @@ TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
   EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
 }
 
+TEST(CommandLine, KeysAddUpFromListsAndFilesAsEditorsSaveThem) {
+  const std::string path = testing::TempDir() + "reprise-keys.txt";
+  std::ofstream(path) << "\xEF\xBB\xBFone\r\n\r\n# for the laptop\r\n two,2 ";
+  EXPECT_THAT(parse(R"(--api-key a,b --api-key "c,""d" --api-key-file )" + path).server.keys,
+              ElementsAre("a", "b", "c,\"d", "one", "two,2"));
+  std::ofstream(path) << "# none yet\r\n";
+  EXPECT_THAT([&] { parse("--api-key-file " + path); }, ThrowsMessage<Error>(HasSubstr("no key")));
+}
+
+TEST(CommandLine, ASwitchTakesItsLastSpelling) {
+  EXPECT_FALSE(parse("--webui --no-ui").server.serves_page);
+  EXPECT_TRUE(parse("--no-webui --ui").server.serves_page);
+  EXPECT_FALSE(engine_for("-kvo -nkvo").offloads_kv);
+  EXPECT_FALSE(parse("--no-read-ahead").scheduler.reads_ahead);
+  EXPECT_FALSE(parse("--no-cache-prompt").cache_prompt);
+  EXPECT_EQ(parse("--jinja --no-context-shift --sleep-idle-seconds -1").notes.size(), 3U);
+}
+
+TEST(CommandLine, DraftFlagsChooseOneKindInAnyOrder) {
+  using enum engine::DraftKind;
+  const std::map<std::string, engine::DraftKind> cases{
+      {"", kNone},
+      {"--spec-type ngram-map-k4v", kNgram},
+      {"--spec-default", kNgram},
+      {"--spec-type ngram-mod --spec-type none", kNone},
+      {"-md small.gguf", kModel},
+      {"-hfd a/b --spec-type draft-simple,ngram-cache", kModel},
+      {"--spec-type draft-mtp --spec-type ngram-mod", kMtp}};
+  for (const auto& [line, kind] : cases) EXPECT_EQ(engine_for(line).draft.kind, kind) << line;
+
+  const auto draft = engine_for("--draft-max 5 --draft-min 2 --draft-p-min 0.5 -ngld 3").draft;
+  EXPECT_EQ(draft.most_tokens, 5);
+  EXPECT_EQ(draft.least_tokens, 2);
+  EXPECT_EQ(draft.least_probability, 0.5F);
+  EXPECT_EQ(draft.gpu_layers, 3);
+}
+
+TEST(CommandLine, FlagsThatBearOnOthersDoSoWhereverTheyStand) {
+  EXPECT_EQ(parse("-hff x.gguf -hf a/b:Q8_0").hub_model->quant, "x.gguf");
+  EXPECT_EQ(parse("--no-mmproj --mmproj eyes.gguf").model.projector.path, "");
+  EXPECT_EQ(parse("--lora-init-without-apply --lora a").model.adapters.at(0).scale, 0);
+  EXPECT_THAT(parse(R"(--dry-sequence-breaker \n\d)").sampling.dry_sequence_breakers,
+              ElementsAre("\n\\d"));
+  EXPECT_THAT(parse(R"(--dry-sequence-breaker \n --no-escape)").sampling.dry_sequence_breakers,
+              ElementsAre("\\n"));
+}
+
+TEST(CommandLine, ValuesWithPartsAreReadAsLlamaServerReadsThem) {
+  const engine::ModelOptions model =
+      parse(R"(-ts 3/1,0.5 --lora-scaled C:\a.gguf:0.5,b:-1 -ot (?=a)b=CPU -dev none)").model;
+  EXPECT_THAT(model.tensor_split, ElementsAre(3, 1, 0.5));
+  EXPECT_EQ(model.adapters.at(0).path, R"(C:\a.gguf)");
+  EXPECT_EQ(model.adapters.at(1).scale, -1);
+  EXPECT_EQ(model.tensor_overrides.at(0).pattern, "(?=a)b");
+  EXPECT_THAT(model.devices, testing::Optional(ElementsAre()));
+  EXPECT_EQ(engine_for("--rope-scale 4").rope.frequency_scale, 0.25F);
+  EXPECT_THAT(parse("--sampler-seq kt").sampling.samplers, ElementsAre("top_k", "temperature"));
+
+  const Settings chat =
+      parse(R"(--chat-template-kwargs {"enable_thinking":false,"a":[1]} --reasoning-effort low)");
+  EXPECT_EQ(chat.chat.thinking, false);
+  EXPECT_EQ(chat.template_arguments, R"({"a":[1],"reasoning_effort":"low"})");
+}
+
+Settings parse_with(const char* name, const char* value, std::string_view line = "") {
+  setenv(name, value, /*overwrite=*/1);
+  const std::unique_ptr<const char, int (*)(const char*)> unset(
+      name, [](const char* n) { return unsetenv(n); });
+  return parse(line);
+}
+
+TEST(Variables, StandForTheirFlags) {
+  EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "99\r").context, 99);
+  EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "").context, std::nullopt);
+  EXPECT_TRUE(parse_with("LLAMA_ARG_MLOCK", "True").model.loading.locks);
+  EXPECT_FALSE(parse_with("LLAMA_ARG_MLOCK", "0").model.loading.locks);
+  EXPECT_EQ(parse_with("LLAMA_ARG_MMAP", "false").model.loading.maps, false);
+  EXPECT_FALSE(parse_with("LLAMA_ARG_NO_WEBUI", "1").server.serves_page);
+  EXPECT_EQ(parse_with("LLAMA_ARG_JINJA", "1").notes.size(), 1U);
+  EXPECT_THAT(parse_with("LLAMA_ARG_RERANKING", "0").notes, ElementsAre());
+}
+
+TEST(Variables, YieldToTheCommandLine) {
+  EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "many", "-c 5").context, 5);
+  EXPECT_THAT(parse_with("LLAMA_API_KEY", "old", "--api-key new").server.keys, ElementsAre("new"));
+  EXPECT_NO_THROW(parse_with("LLAMA_ARG_CONTEXT_SHIFT", "1", "--no-context-shift"));
+}
+
+TEST(Variables, AreNamedWhenTheyAreAtFault) {
+  for (const char* name : {"LLAMA_ARG_PORT", "LLAMA_ARG_MLOCK", "LLAMA_ARG_SSL_KEY_FILE"}) {
+    EXPECT_THAT([&] { parse_with(name, "perhaps"); }, ThrowsMessage<Error>(HasSubstr(name)));
+  }
+}
+
 TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
   const std::map<std::string, std::string> cases{
       {"--nope", "unknown flag \"--nope\""},
@@ -130,6 +226,19 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"--cache-write-budget -1", "--cache-write-budget: must be 0 or more"},
       {"--slot-save-path nowhere", "--slot-save-path: there is no folder nowhere"},
       {"--chat-template-file .", "--chat-template-file: expected a readable file"},
+      {"--api-key ,", "--api-key: holds no key"},
+      {"--host /run/llm.sock", "Unix sockets"},
+      {"--rope-scale 0", "--rope-scale: expected a number above 0"},
+      {"-ts 1,-1", "-ts: expected numbers from 0 up"},
+      {"-ot exps", "-ot: expected PATTERN=BUFFER"},
+      {"--override-kv a=1", "expected TYPE:VALUE"},
+      {"--chat-template llama3", "only chatml is built in"},
+      {"--chat-template-kwargs {a:1}", "expected a JSON object"},
+      {R"(--chat-template-kwargs {"enable_thinking":"false"})", "expected true or false"},
+      {"--spec-type draft-eagle3", "--spec-type: expected one of none, draft-simple"},
+      {"--spec-type draft-simple", "needs a draft model"},
+      {"--spec-type draft-mtp -md a", "drop -md"},
+      {"--hf-file a.gguf", "needs -hf"},
       {"-m a.gguf -hf a/b", "give one of them"}};
   for (const auto& [line, message] : cases) {
     EXPECT_THAT([&] { parse(line); }, ThrowsMessage<Error>(HasSubstr(message))) << line;

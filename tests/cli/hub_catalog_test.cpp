@@ -57,6 +57,14 @@ TEST(HubCatalog, SideFilesAreNeverTheModel) {
   EXPECT_THAT(choose(paths, "F16"), ElementsAre("z-F16.gguf"));
 }
 
+TEST(HubCatalog, TheProjectorIsTheNearestAndThenF16) {
+  const std::vector<HubFile> files{
+      {"mmproj-BF16.gguf"}, {"mmproj-F16.gguf"}, {"mmproj-A.gguf"}, {"big/x-mmproj.gguf"}};
+  EXPECT_EQ(choose_projector(files, {"Q8_0/m.gguf"}).value().path, "mmproj-F16.gguf");
+  EXPECT_EQ(choose_projector(files, {"big/m.gguf"}).value().path, "big/x-mmproj.gguf");
+  EXPECT_FALSE(choose_projector({files.back()}, {"m.gguf"}));
+}
+
 TEST(HubCatalog, ASplitModelIsAllItsShardsInOrder) {
   Paths paths{"Q8_0/m-00002-of-00002.gguf", "Q4_0/m-00002-of-00002.gguf",
               "Q8_0/m-00001-of-00002.gguf"};

@@ -14,8 +14,7 @@ FILE = "tiny #1-Q4_K_M.gguf"
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    files = {"mmproj-Q4_K_M.gguf": b"a projector", FILE: tiny_model("attention").read_bytes()}
-    mock = MockHub(files)
+    mock = MockHub({FILE: tiny_model("attention").read_bytes()})
     mock.cache = tmp_path / "hub"
     for name in ("LLAMA_CACHE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE"):
         monkeypatch.delenv(name, raising=False)
@@ -58,6 +57,15 @@ def test_the_cache_serves_without_the_hub(hub, refusal):
     assert not hub.api.requests
     hub.api.close()
     assert served()[0] == path
+
+
+def test_the_projector_comes_along_unless_it_is_declined(hub, refusal):
+    hub.files["mmproj-F16.gguf"] = b"a projector"
+    served(f"-hf owner/repo --hf-file '{FILE}' --no-mmproj")
+    assert try_to_load_from_cache("owner/repo", "mmproj-F16.gguf", hub.cache) is None
+    refusal("-hf", "owner/repo", "--device", "absent")  # after the download
+    projector = try_to_load_from_cache("owner/repo", "mmproj-F16.gguf", hub.cache)
+    assert Path(projector).read_bytes() == b"a projector"
 
 
 def test_a_broken_download_resumes(hub, refusal):

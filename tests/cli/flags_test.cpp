@@ -1,0 +1,119 @@
+// The table as a whole, and the page that is written from it.
+#include "cli/flags.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <regex>
+#include <set>
+
+#include "base/error.h"
+#include "cli/command_line.h"
+#include "cli/values.h"
+
+namespace reprise::cli {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+using testing::ThrowsMessage;
+
+std::vector<std::string> all_spellings(const Flag& flag) {
+  std::vector<std::string> names = flag.spellings();
+  for (const std::string& name : flag.negations()) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string> with_values(const std::string& name, const Flag& flag) {
+  std::vector<std::string> words(1 + split(flag.value, ' ').size(), "7");
+  words.front() = name;
+  return words;
+}
+
+std::vector<Flag> flags_that_are(Support support) {
+  std::vector<Flag> flags;
+  for (const FlagGroup& group : flag_groups()) {
+    if (group.support == support) flags.insert(flags.end(), group.flags.begin(), group.flags.end());
+  }
+  return flags;
+}
+
+TEST(Flags, NoSpellingOrVariableIsUsedTwice) {
+  std::set<std::string> seen;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      for (const auto& name : all_spellings(flag)) EXPECT_TRUE(seen.insert(name).second) << name;
+      for (const auto& name : flag.variable_names()) EXPECT_TRUE(seen.insert(name).second) << name;
+      EXPECT_EQ(flag.apply != nullptr, group.support == Support::kWorks) << flag.names;
+    }
+  }
+}
+
+TEST(Flags, OneThatIsNotNeededLeavesOneNote) {
+  for (const Flag& flag : flags_that_are(Support::kNotNeeded)) {
+    for (const std::string& name : all_spellings(flag)) {
+      EXPECT_THAT(parse_command_line(with_values(name, flag)).notes,
+                  ElementsAre(AllOf(StartsWith(name + " is not needed"), HasSubstr(flag.help))));
+    }
+  }
+}
+
+TEST(Flags, ARefusedOneSaysWhatToDo) {
+  for (const Flag& flag : flags_that_are(Support::kRefused)) {
+    for (const std::string& name : flag.harmless == "on" ? flag.negations() : flag.spellings()) {
+      EXPECT_THAT([&] { parse_command_line(with_values(name, flag)); },
+                  ThrowsMessage<Error>(AllOf(StartsWith(name + ": "), HasSubstr(flag.help))));
+    }
+  }
+}
+
+std::string cell(const std::string& text) {
+  return std::regex_replace(text, std::regex(R"(\|)"), R"(\|)");
+}
+
+std::string as_code(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "`" : ", `") + word + "`";
+  return cell(text);
+}
+
+std::string row(const Flag& flag) {
+  std::vector<std::string> names = all_spellings(flag);
+  if (!flag.value.empty()) names.back().append(" ").append(flag.value);
+  std::string help = std::regex_replace(std::string(flag.help), std::regex(R"(\*)"), R"(\*)");
+  if (!flag.harmless.empty()) {
+    const std::string same =
+        flag.harmless == "off" ? flag.negations().back() : flag.spellings().back();
+    help += ". `" + same + (flag.value.empty() ? "" : " " + std::string(flag.harmless)) +
+            "` is accepted";
+  }
+  return "| " + as_code(names) + " | " + as_code(flag.variable_names()) + " | " + cell(help) +
+         " |\n";
+}
+
+std::string page() {
+  std::string text =
+      "# Flags\n\n"
+      "<!-- Written from src/cli/flags/ by: REPRISE_WRITE_DOCS=1 build/tests/cli/cli_test -->\n\n"
+      "Every flag of llama-server's builds 9222 and 10470 works, is not needed, or is refused.\n"
+      "Defaults are in parentheses. [usage.md](usage.md#flags) says how flags and variables are "
+      "read.\n";
+  for (const FlagGroup& group : flag_groups()) {
+    constexpr const char* kHeads[] = {"meaning", "why", "what to do"};
+    text.append("\n## ").append(group.title).append("\n\n| flag | variable | ");
+    text.append(kHeads[static_cast<int>(group.support)]).append(" |\n| --- | --- | --- |\n");
+    for (const Flag& flag : group.flags) text += row(flag);
+  }
+  return text;
+}
+
+TEST(Flags, TheirPageIsUpToDate) {
+  if (!variable("REPRISE_WRITE_DOCS").empty()) std::ofstream(REPRISE_FLAGS_PAGE) << page();
+  EXPECT_TRUE(to_file_text(REPRISE_FLAGS_PAGE) == page())
+      << "docs/flags.md is stale: run this test with REPRISE_WRITE_DOCS=1";
+}
+
+}  // namespace
+}  // namespace reprise::cli
