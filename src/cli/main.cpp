@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/system.h"
+#include "cli/cache_command.h"
+#include "cli/check_command.h"
 #include "cli/command_line.h"
 #include "cli/log.h"
 #include "cli/serve.h"
@@ -13,7 +15,11 @@
 namespace reprise::cli {
 namespace {
 
-void run(const std::vector<std::string>& arguments) {
+int run(const std::vector<std::string>& arguments) {
+  const std::string first = arguments.empty() ? "" : arguments.front();
+  if (first == "cache") return cache_command({arguments.begin() + 1, arguments.end()});
+  if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
+
   const Settings settings = parse_command_line(arguments);
   switch (settings.command) {
     case Command::kHelp:
@@ -28,6 +34,7 @@ void run(const std::vector<std::string>& arguments) {
       serve(settings, arguments);
       break;
   }
+  return EXIT_SUCCESS;
 }
 
 }  // namespace
@@ -35,8 +42,7 @@ void run(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   try {
-    reprise::cli::run({argv + 1, argv + argc});
-    return EXIT_SUCCESS;
+    return reprise::cli::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::string line = error.what();
     std::ranges::replace(line, '\n', ' ');

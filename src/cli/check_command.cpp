@@ -1,0 +1,114 @@
+#include "cli/check_command.h"
+
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include "base/error.h"
+#include "cli/check_report.h"
+#include "cli/command_line.h"
+#include "cli/log.h"
+#include "cli/model_source.h"
+#include "cli/values.h"
+#include "engine/library.h"
+#include "engine/model.h"
+
+namespace reprise::cli {
+namespace {
+
+// More than one span and than the usual windows, and a minute or two for a 27B model on a CPU.
+constexpr Position kDefaultTokens = 1280;
+
+constexpr const char* kUsage =
+    R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
+Checks on your model and device that a restored conversation goes on as a fresh one does, and
+times saving, restoring and decoding. The exit status is 2 unless warm equals cold.
+
+  --tokens N   the length of the conversation (1280)
+  --json       prints one JSON object
+  FLAG         the server's, such as -ngl, -fa, -ctk, -ctv, -ub and -t; -c and -np have no effect
+)";
+
+// Prose, since a model's logits after random tokens say little about those after real ones.
+Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
+  constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
+  constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
+  std::minstd_rand random;
+  Tokens text = vocabulary.tokenize("The harbour's log.\n", {.add_special = true});
+  for (int day = 1; length(text) < count; ++day) {
+    const std::array draws{random(), random(), random()};
+    const std::string line = fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
+                                         kPorts[draws[0] % kPorts.size()], draws[1] % 900,
+                                         kGoods[draws[2] % kGoods.size()]);
+    const Tokens more = vocabulary.tokenize(line, {.continues = true});
+    text.insert(text.end(), more.begin(), more.end());
+  }
+  text.resize(count);
+  return text;
+}
+
+std::optional<Position> take_tokens(Words& words) {
+  const std::optional<std::string> text = take_value(words, "--tokens");
+  try {
+    return text ? std::optional(to_int(*text, kFewestCheckTokens)) : std::nullopt;
+  } catch (const Error& error) {
+    throw Error::invalid("--tokens", error.what());
+  }
+}
+
+// Two engines, so that each conversation has the same cells of a pool to itself.
+CheckReport measure(const engine::Model& model, const engine::EngineOptions& options,
+                    Position tokens) {
+  Rig cold(model, options, tokens + kMostDecodedTokens);
+  Rig warm(model, options, tokens + kMostDecodedTokens);
+  const Tokens text = sample_text(model.vocabulary(), tokens);
+  CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
+  {
+    spdlog::info("reading {} tokens", tokens);
+    const ColdRead read = read_cold(cold, text);
+    report.read_seconds = read.seconds;
+    spdlog::info("comparing them with their restored state");
+    report.exactness = compare_warm(warm, read);
+  }
+  spdlog::info("timing copies and decoding");
+  report.copies = time_copies(cold, warm);
+  report.decode = time_decoding(cold, warm, text);
+  return report;
+}
+
+}  // namespace
+
+int check_command(Words words) {
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    std::fputs(kUsage, stdout);
+    return EXIT_SUCCESS;
+  }
+  const bool as_json = take_switch(words, "--json");
+  const std::optional<Position> tokens = take_tokens(words);
+  const Settings settings = parse_command_line(words);
+  if (settings.model.path.empty() && !settings.hub_model) {
+    throw Error::invalid("check", "name a model with -m FILE or -hf OWNER/REPO[:QUANT]");
+  }
+  start_log(settings);
+
+  const ModelSource source = locate_model(settings);
+  engine::ModelOptions model_options = settings.model;
+  model_options.path = source.path;
+  const engine::Model model(model_options);
+  const engine::ModelFacts facts = model.facts();
+  if (tokens > facts.trained_context) {
+    throw Error::invalid("--tokens",
+                         fmt::format("the model was trained for {}", facts.trained_context));
+  }
+  const auto options = scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+
+  CheckReport report = measure(model, options, tokens.value_or(kDefaultTokens));
+  report.model = fmt::format("{} ({})", source.name, facts.description);
+  std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
+  return report.warm_equals_cold() ? EXIT_SUCCESS : kFoundFault;
+}
+
+}  // namespace reprise::cli
