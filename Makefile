@@ -11,7 +11,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize bench agents bench-disk env
+.PHONY: build configure run test lint format sanitize bench agents bench-disk bench-page env
 .NOTPARALLEL:
 
 build: configure
@@ -32,6 +32,7 @@ lint: configure
 	ruff format --check -q
 	ruff check -q
 	mypy
+	cd web && biome check --error-on-warnings && CONDA_PREFIX="$(ENV)" tsc
 	python tools/check_layers.py
 	cd rust && cargo clippy -q --target-dir ../build/cargo --all-targets -- -D warnings
 	python tools/tidy.py build
@@ -40,6 +41,7 @@ format: env
 	clang-format -i $(CXX_FILES)
 	cd rust && cargo fmt
 	ruff format -q
+	cd web && biome check --write
 
 sanitize: env
 	cmake --workflow --preset asan
@@ -50,6 +52,9 @@ bench: build
 
 bench-disk: build
 	PYTHONPATH=tools python bench/disk.py $(ARGS)
+
+bench-page: build
+	PYTHONPATH=tools python bench/page.py $(ARGS)
 
 # The agents and their Node stay outside the checkout, and run where there is only loopback.
 AGENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/agents

@@ -1,0 +1,36 @@
+// The totals and the budgets.
+
+/** @import { State } from "./types.js" */
+import { bar, byId, html, setText } from "./dom.js";
+import { count, duration, HOMES, number, size } from "./format.js";
+
+const budgets = byId("budgets", HTMLUListElement);
+
+/** @param {State} state */
+export function showTotals({ totals }) {
+  const prompts = totals.reused + totals.read;
+  setText("saved", duration(totals.seconds_saved));
+  setText("reused", prompts > 0 ? `${((100 * totals.reused) / prompts).toFixed(1)}%` : "–");
+  setText("reread", number(totals.reread));
+  setText("count", number(totals.requests));
+}
+
+/** @param {State} state */
+export function showBudgets({ homes, context, token_bytes, checkpoint_bytes }) {
+  const rows = Object.entries(homes).map(([home, { bytes, budget }]) => {
+    const limited = budget > 0 && Number.isSafeInteger(budget);
+    const use = limited ? `${size(bytes)} of ${size(budget)}` : size(bytes);
+    const label = html("div", "row", HOMES[home] ?? home, html("span", "quiet", use));
+    return html("li", "", label, limited ? bar({ [home]: bytes }, budget) : "");
+  });
+  if (budgets.textContent !== rows.map((row) => row.textContent).join("")) {
+    budgets.replaceChildren(...rows);
+  }
+
+  const costs = [
+    `Context: ${count(context, "token")}.`,
+    token_bytes > 0 ? `A token takes ${size(token_bytes)}.` : "",
+    checkpoint_bytes > 0 ? `A checkpoint takes ${size(checkpoint_bytes)}.` : "",
+  ];
+  setText("costs", costs.join(" "));
+}
