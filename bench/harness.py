@@ -1,5 +1,6 @@
 """Drives Reprise or llama-server as a black box on loopback, for the benchmarks and the tests."""
 
+import copy
 import hashlib
 import http.client
 import json
@@ -65,6 +66,7 @@ class Server:
         """`flags` follow FLAGS and so override them. Returns when the server is healthy."""
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.headers = {"Content-Type": "application/json"}
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         named = ["-m", str(model)] if model else []
         no_disk = "--cache-disk 0" if program == REPRISE else ""
@@ -101,6 +103,12 @@ class Server:
         self.process.kill()
         return self.process.wait()
 
+    def sending(self, headers: Mapping[str, str]) -> Self:
+        """The same server, called with these headers too."""
+        other = copy.copy(self)
+        other.headers = {**self.headers, **headers}
+        return other
+
     def log(self) -> str:
         return Path(self._log.name).read_text(errors="replace")
 
@@ -118,7 +126,7 @@ class Server:
         with closing(connection):
             data = body if body is None or isinstance(body, bytes) else json.dumps(body)
             method = "GET" if body is None else "POST"
-            connection.request(method, path, data, {"Content-Type": "application/json"})
+            connection.request(method, path, data, self.headers)
             with connection.getresponse() as response:
                 yield response
 

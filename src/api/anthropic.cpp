@@ -75,12 +75,11 @@ class MessageWriter : public BlockWriter {
     return events + block_event("content_block_stop", Json::object());
   }
 
-  std::string ended(const schedule::Finished& finished) override {
-    return to_named_event({{"type", "message_delta"},
-                           {"delta", stop(finished)},
-                           {"usage", counts(finished.usage)},
-                           {"timings", timings(finished.usage)}}) +
-           to_named_event({{"type", "message_stop"}});
+  std::string ended(const Outcome& finished) override {
+    Json event{
+        {"type", "message_delta"}, {"delta", stop(finished)}, {"usage", counts(finished.usage)}};
+    event.update(accounts(finished));
+    return to_named_event(event) + to_named_event({{"type", "message_stop"}});
   }
 
   // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it. Nor an
@@ -91,11 +90,11 @@ class MessageWriter : public BlockWriter {
         {{"type", "message_delta"}, {"delta", no_stop()}, {"usage", counts(usage)}});
   }
 
-  Json whole(const schedule::Finished& finished) override {
+  Json whole(const Outcome& finished) override {
     Json message = empty_message(finished.usage);
     for (const Block& block : blocks()) message["content"].push_back(to_json(block));
     message.update(stop(finished));
-    message["timings"] = timings(finished.usage);
+    message.update(accounts(finished));
     return message;
   }
 
@@ -119,7 +118,7 @@ class MessageWriter : public BlockWriter {
             {"output_tokens", usage.generated}};
   }
 
-  Json stop(const schedule::Finished& finished) const {
+  Json stop(const Outcome& finished) const {
     if (finished.ending == schedule::Ending::kStopString) {
       return {{"stop_reason", "stop_sequence"}, {"stop_sequence", finished.stop}};
     }
@@ -135,14 +134,16 @@ class MessageWriter : public BlockWriter {
 
 }  // namespace
 
-std::unique_ptr<Relay> anthropic_messages(const Service& service, const Field& body) {
-  return relay_chat(service, body, read_anthropic(body), [&](const schedule::Request& request) {
-    return std::make_unique<MessageWriter>(service.model.name, length(request.prompt));
+std::unique_ptr<Relay> anthropic_messages(const Call& call) {
+  return relay_chat(call, read_anthropic(call.body()), [&](const schedule::Request& request) {
+    return std::make_unique<MessageWriter>(call.service.model.name, length(request.prompt));
   });
 }
 
-Json anthropic_count_tokens(const Service& service, const Field& body) {
-  return {{"input_tokens", service.prompter.prompt(read_anthropic(body)).tokens.size()}};
+Json anthropic_count_tokens(const Call& call) {
+  chat::Conversation conversation = read_anthropic(call.body()).conversation;
+  conversation.scope = call.scope;
+  return {{"input_tokens", call.service.prompter.prompt(std::move(conversation)).tokens.size()}};
 }
 
 }  // namespace reprise::api

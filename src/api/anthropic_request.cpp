@@ -75,7 +75,7 @@ void add_message(const Field& field, std::vector<chat::Message>& messages) {
 }
 
 void read_tools(const Field& body, chat::Conversation& conversation) {
-  for (const Field& tool : body["tools"].items()) {
+  for (const Field& tool : tools_of(body)) {
     if (tool["type"].text_or("custom") == "custom") {
       conversation.tools.push_back(read_function(tool, tool["input_schema"]));
     } else {
@@ -107,21 +107,22 @@ void read_thinking(const Field& field, chat::Conversation& conversation) {
 
 }  // namespace
 
-chat::Conversation read_anthropic(const Field& body) {
-  chat::Conversation conversation = read_chat_options(body);
+Chat read_anthropic(const Field& body) {
+  Chat chat{.conversation = read_chat_options(body), .read = read_anthropic};
+  chat::Conversation& conversation = chat.conversation;
   if (std::string system = read_system(body["system"]); !system.empty()) {
     conversation.messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
   const Field messages = body["messages"];
-  if (messages.items().empty()) messages.refuse("must have a message");
-  for (const Field& item : messages.items()) add_message(item, conversation.messages);
+  if (messages.json().empty()) messages.refuse("must have a message");
+  read_messages(messages, chat, add_message);
   read_tools(body, conversation);
   read_thinking(body["thinking"], conversation);
   const Field config = body["output_config"];
   const Field format = config["format"] ? config["format"] : body["output_format"];
   read_format(format, conversation);
   conversation.reasoning_effort = config["effort"].text_or("");
-  return conversation;
+  return chat;
 }
 
 }  // namespace reprise::api

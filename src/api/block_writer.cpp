@@ -13,13 +13,13 @@ std::string BlockWriter::events(const Output& output) {
   return events + (output.is_idle() ? idled(output.usage) : add(output.delta));
 }
 
-std::string BlockWriter::last_events(const schedule::Finished& finished) {
+std::string BlockWriter::last_events(const Outcome& finished) {
   std::string events = begin(finished.usage);
   if (!blocks_.empty()) events += closed(is_cut_short(finished.ending));
   return events + ended(finished);
 }
 
-Json BlockWriter::document(const Output& output, const schedule::Finished& finished) {
+Json BlockWriter::document(const Output& output, const Outcome& finished) {
   add(output.delta);  // for the blocks; nobody wants their events
   return whole(finished);
 }

@@ -23,8 +23,8 @@ struct Block {
 class BlockWriter : public Writer {
  public:
   std::string events(const Output& output) final;
-  std::string last_events(const schedule::Finished& finished) final;
-  Json document(const Output& output, const schedule::Finished& finished) final;
+  std::string last_events(const Outcome& finished) final;
+  Json document(const Output& output, const Outcome& finished) final;
 
  protected:
   // The last one is open.
@@ -38,10 +38,10 @@ class BlockWriter : public Writer {
   virtual std::string opened() = 0;
   virtual std::string extended(const std::string& text) = 0;
   virtual std::string closed(bool cut_short) = 0;
-  virtual std::string ended(const schedule::Finished& finished) = 0;
+  virtual std::string ended(const Outcome& finished) = 0;
 
   virtual std::string idled(const schedule::Usage& usage) = 0;
-  virtual Json whole(const schedule::Finished& finished) = 0;
+  virtual Json whole(const Outcome& finished) = 0;
 
   std::string add(const chat::Delta& delta);
   std::string add(Block part);

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "api/request_fields.h"
-#include "chat/prompter.h"
 #include "schedule/scheduler.h"
 
 namespace reprise::api {
@@ -11,14 +10,17 @@ namespace {
 
 class ParsingWriter : public Writer {
  public:
-  ParsingWriter(chat::Prompt prompt, std::unique_ptr<Writer> protocol)
-      : prompt_(std::move(prompt)), protocol_(std::move(protocol)) {}
+  ParsingWriter(const Call& call, chat::Prompt prompt, std::unique_ptr<Writer> protocol)
+      : scheduler_(call.service.scheduler),
+        scope_(call.scope),
+        prompt_(std::move(prompt)),
+        protocol_(std::move(protocol)) {}
 
   std::string events(const Output& output) override {
     return protocol_->events(with(prompt_.parser.feed(output.text), output));
   }
 
-  std::string last_events(const schedule::Finished& finished) override {
+  std::string last_events(const Outcome& finished) override {
     prompt_.remember(reply_);
     const Output held{.usage = finished.usage, .delta = prompt_.parser.finish("")};
     const std::string events = held.delta.empty() ? "" : protocol_->events(held);
@@ -29,10 +31,16 @@ class ParsingWriter : public Writer {
     return protocol_->error_events(failure);
   }
 
-  Json document(const Output& output, const schedule::Finished& finished) override {
+  Json document(const Output& output, const Outcome& finished) override {
     const Output whole = with(prompt_.parser.finish(output.text), output);
     prompt_.remember(reply_);
     return protocol_->document(whole, finished);
+  }
+
+  void delivered() override {
+    if (Tokens next = prompt_.foresee(reply_); !next.empty()) {
+      scheduler_.expect(std::move(next), scope_);
+    }
   }
 
  private:
@@ -42,6 +50,8 @@ class ParsingWriter : public Writer {
     return output;
   }
 
+  schedule::Scheduler& scheduler_;
+  Scope scope_;
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -49,18 +59,25 @@ class ParsingWriter : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Relay> relay_chat(const Service& service, const Field& body,
-                                  chat::Conversation conversation, const MakeWriter& make_writer) {
-  schedule::Request request = read_request(body, service);
-  conversation.own_grammar = !request.sampling.grammar.empty();
+PreparedChat prepare_chat(const Call& call, Chat chat) {
+  schedule::Request request = read_request(call);
+  Outline outline = outline_of(chat, call.document);
+  chat.conversation.own_grammar = !request.sampling.grammar.empty();
+  chat.conversation.scope = call.scope;
   chat::Prompt prompt =
-      service.prompter.prompt(std::move(conversation), service.scheduler.context());
+      call.service.prompter.prompt(std::move(chat.conversation), call.service.scheduler.context());
   request.prompt = std::move(prompt.tokens);
   request.boundaries = prompt.boundaries;
   request.spelled = std::move(prompt.spelled);
   request.sampling.constraint = prompt.constraint;
-  auto writer = std::make_unique<ParsingWriter>(std::move(prompt), make_writer(request));
-  return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
+  return {std::move(request), std::move(prompt), std::move(outline)};
+}
+
+std::unique_ptr<Relay> relay_chat(const Call& call, Chat chat, const MakeWriter& make_writer) {
+  Relay::require_room();
+  auto [request, prompt, outline] = prepare_chat(call, std::move(chat));
+  auto writer = std::make_unique<ParsingWriter>(call, std::move(prompt), make_writer(request));
+  return std::make_unique<Relay>(call, std::move(request), std::move(outline), std::move(writer));
 }
 
 }  // namespace reprise::api

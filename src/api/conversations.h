@@ -5,15 +5,15 @@
 #include <string>
 
 #include "api/field.h"
-#include "chat/conversation.h"
+#include "api/outline.h"
 
 namespace reprise::api {
 
 // openai_chat_request.cpp
-chat::Conversation read_openai_chat(const Field& body);
+Chat read_openai_chat(const Field& body);
 
 // anthropic_request.cpp
-chat::Conversation read_anthropic(const Field& body);
+Chat read_anthropic(const Field& body);
 
 // A model knows only functions with flat names. This is what the Responses API declared one as.
 struct DeclaredTool {
@@ -26,6 +26,7 @@ using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that 
 inline constexpr const char* kCustomInput = "input";
 
 // responses_request.cpp. Fills `declared`.
-chat::Conversation read_responses(const Field& body, DeclaredTools& declared);
+Chat read_responses(const Field& body, DeclaredTools& declared);
+Chat read_responses(const Field& body);
 
 }  // namespace reprise::api

@@ -23,12 +23,16 @@ int status_of(Error::Kind kind) {
 
 const char* type_of(const Failure& failure) {
   if (failure.overflow) return "exceed_context_size_error";
+  if (failure.status == 401) return "authentication_error";
+  if (failure.status == 403) return "permission_error";
   if (failure.status == 404) return "not_found_error";
   if (failure.status == 503) return "unavailable_error";
   return failure.status < 500 ? "invalid_request_error" : "server_error";
 }
 
 const char* anthropic_type_of(int status) {
+  if (status == 401) return "authentication_error";
+  if (status == 403) return "permission_error";
   if (status == 404) return "not_found_error";
   if (status == 413) return "request_too_large";
   if (status == 503) return "overloaded_error";

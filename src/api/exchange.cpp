@@ -5,9 +5,11 @@
 #include <spdlog/spdlog.h>
 
 #include <format>
+#include <optional>
 #include <string>
+#include <utility>
 
-#include "api/errors.h"
+#include "api/request_limits.h"
 #include "base/error.h"
 
 namespace reprise::api {
@@ -16,16 +18,10 @@ namespace {
 constexpr const char* kJsonType = "application/json; charset=utf-8";
 constexpr int kClientHungUp = 499;
 
-void fail(const httplib::Request& request, httplib::Response& response, const Failure& failure) {
-  response.status = failure.status;
-  const bool anthropic = request.path.starts_with("/v1/messages");
-  response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
-                       kJsonType);
-  // Clients poll while the model loads.
-  const bool routine = failure.status == 503 && request.method == "GET";
-  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}",
-              quoted_for_log(request.path), failure.status, quoted_for_log(failure.message));
-}
+// The page loads only its own files and calls only this server, whatever a prompt holds.
+constexpr const char* kPagePolicy =
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'";
 
 // The status has been sent, so an error is the last event.
 void stream(const httplib::Request& request, Relay& relay, httplib::DataSink& sink) {
@@ -43,8 +39,13 @@ void stream(const httplib::Request& request, Relay& relay, httplib::DataSink& si
 
 }  // namespace
 
-Json read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
+std::optional<Json> read_body(const httplib::Request& request,
+                              const httplib::ContentReader& reader) {
   std::string text;
+  // `curl -X POST` sends none, and some routes need none.
+  if (!request.has_header("Transfer-Encoding") &&
+      request.get_header_value_u64("Content-Length") == 0)
+    return std::nullopt;
   const bool whole = !request.is_multipart_form_data() && reader([&](const char* data, auto size) {
     text.append(data, size);
     return true;
@@ -56,32 +57,55 @@ Json read_body(const httplib::Request& request, const httplib::ContentReader& re
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document) {
-  response.set_content(to_text(document), kJsonType);
-  spdlog::debug("{}: answered", request.path);
+  answer(request, response, Document{.type = kJsonType, .bytes = to_text(document)});
 }
 
+void answer(const httplib::Request& request, httplib::Response& response, Document document) {
+  response.set_header("Cache-Control", "no-store");
+  response.set_content(std::move(document.bytes), document.type);
+  spdlog::debug("{}: answered", quoted_for_log(request.path));
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file) {
+  response.set_header("Content-Security-Policy", kPagePolicy);
+  answer(request, response,
+         Document{.type = std::string(file.type), .bytes = std::string(file.bytes)});
+}
+
+// A provider keeps the relay until the response has been written, or the client has hung up.
 void answer(const httplib::Request& request, httplib::Response& response,
             std::unique_ptr<Relay> relay) {
-  if (relay->streams()) {
+  const std::shared_ptr owned(std::move(relay));
+  if (owned->streams()) {
     response.set_header("Cache-Control", "no-cache");
     response.set_header("X-Accel-Buffering", "no");
-    const std::shared_ptr owned(std::move(relay));
-    response.set_chunked_content_provider(
-        "text/event-stream",
-        [&request, owned](auto, httplib::DataSink& sink) {
-          stream(request, *owned, sink);
-          return true;
-        },
-        // Runs even if the client hangs up before the stream begins.
-        [path = request.path, owned](bool) { spdlog::info("{}: {}", path, owned->summary()); });
-    return;
-  }
-  if (auto document = relay->collect({.hung_up = request.is_connection_closed})) {
-    response.set_content(std::move(*document), kJsonType);
+    response.set_chunked_content_provider("text/event-stream",
+                                          [&request, owned](auto, httplib::DataSink& sink) {
+                                            stream(request, *owned, sink);
+                                            return true;
+                                          });
+  } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
+    const std::size_t size = document->size();
+    response.set_content_provider(
+        size, kJsonType,
+        [owned, text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
+          return sink.write(text.data() + offset, count);
+        });
   } else {
     response.status = kClientHungUp;
   }
-  spdlog::info("{}: {}", request.path, relay->summary());
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure) {
+  response.status = failure.status;
+  if (failure.status == 503) response.set_header("Retry-After", "1");
+  const bool anthropic = request.path.starts_with("/v1/messages");
+  response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
+                       kJsonType);
+  // Clients poll while the model loads.
+  const bool routine = failure.status == 503 && request.method == "GET";
+  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}",
+              quoted_for_log(request.path), failure.status, quoted_for_log(failure.message));
 }
 
 void answer_exception(const httplib::Request& request, httplib::Response& response,
@@ -90,7 +114,7 @@ void answer_exception(const httplib::Request& request, httplib::Response& respon
   try {
     std::rethrow_exception(thrown);
   } catch (const std::exception& error) {
-    fail(request, response, to_failure(error));
+    answer(request, response, to_failure(error));
   }
 }
 
@@ -104,7 +128,7 @@ void answer_http_error(const httplib::Request& request, httplib::Response& respo
                                   kMostBodyBytes >> 20U);
     failure.field = "body";
   }
-  fail(request, response, failure);
+  answer(request, response, failure);
 }
 
 }  // namespace reprise::api

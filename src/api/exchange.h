@@ -1,12 +1,14 @@
 // One HTTP request and its response, around a route.
 #pragma once
 
-#include <cstddef>
 #include <exception>
 #include <memory>
+#include <optional>
 
+#include "api/errors.h"
 #include "api/json_text.h"
-#include "api/relay.h"
+#include "api/page.h"
+#include "api/routes.h"
 
 namespace httplib {
 class ContentReader;
@@ -16,12 +18,15 @@ struct Response;
 
 namespace reprise::api {
 
-inline constexpr std::size_t kMostBodyBytes = std::size_t{32} << 20U;
-
-// A JSON object, whatever the Content-Type says. Throws kInvalid for anything else.
-Json read_body(const httplib::Request& request, const httplib::ContentReader& reader);
+// A JSON object, whatever the Content-Type says, or nothing if there is no body. Throws kInvalid
+// for anything else.
+std::optional<Json> read_body(const httplib::Request& request,
+                              const httplib::ContentReader& reader);
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document);
+void answer(const httplib::Request& request, httplib::Response& response, Document document);
+void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file);
+void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure);
 void answer(const httplib::Request& request, httplib::Response& response,
             std::unique_ptr<Relay> relay);
 

@@ -51,11 +51,11 @@ class CompletionWriter : public Writer {
     return to_event(event);
   }
 
-  std::string last_events(const schedule::Finished& finished) override {
+  std::string last_events(const Outcome& finished) override {
     return to_event(document({}, finished));
   }
 
-  Json document(const Output& output, const schedule::Finished& finished) override {
+  Json document(const Output& output, const Outcome& finished) override {
     std::string prompt;
     for (const Token token : request_.prompt) prompt += vocabulary_.piece(token);
     Json out = part(output, returns_tokens_);
@@ -69,7 +69,7 @@ class CompletionWriter : public Writer {
     out["stopping_word"] = finished.stop;
     // The last token is sampled and never read.
     out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
-    out["timings"] = timings(finished.usage);
+    out.update(accounts(finished));
     out["prompt"] = std::move(prompt);
     return pick(std::move(out), paths_);
   }
@@ -106,10 +106,10 @@ class CompletionWriter : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body) {
-  schedule::Request request = read_completion(body, service);
-  auto writer = std::make_unique<CompletionWriter>(service, body, request);
-  return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
+std::unique_ptr<Relay> llama_completion(const Call& call) {
+  schedule::Request request = read_completion(call);
+  auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request);
+  return std::make_unique<Relay>(call, std::move(request), std::nullopt, std::move(writer));
 }
 
 }  // namespace reprise::api

@@ -23,11 +23,8 @@ Json piece_json(const std::string& piece) {
 
 }  // namespace
 
-Json health(const Service& /*service*/) {
-  return {{"status", "ok"}};
-}
-
-Json props(const Service& service) {
+Json props(const Call& call) {
+  const Service& service = call.service;
   const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
   const schedule::Request defaults{.sampling = service.sampling, .max_tokens = service.max_tokens};
   return {{"default_generation_settings",
@@ -38,7 +35,7 @@ Json props(const Service& service) {
           {"modalities", {{"vision", false}, {"audio", false}}},
           {"endpoint_slots", true},
           {"endpoint_props", false},
-          {"endpoint_metrics", false},
+          {"endpoint_metrics", true},
           {"chat_template", service.prompter.template_source()},
           {"bos_token", vocabulary.spelling(vocabulary.bos())},
           {"eos_token", vocabulary.spelling(vocabulary.eos())},
@@ -46,7 +43,8 @@ Json props(const Service& service) {
           {"is_sleeping", false}};
 }
 
-Json models(const Service& service) {
+Json models(const Call& call) {
+  const Service& service = call.service;
   const ModelCard& card = service.model;
   const Json meta{{"vocab_type", card.vocabulary_type},
                   {"n_vocab", service.prompter.vocabulary().size()},
@@ -68,8 +66,9 @@ Json models(const Service& service) {
           {"data", Json::array({for_openai})}};
 }
 
-Json tokenize(const Service& service, const Field& body) {
-  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+Json tokenize(const Call& call) {
+  const Field body = call.body();
+  const engine::Vocabulary& vocabulary = call.service.prompter.vocabulary();
   const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
                                         .parse_special = body["parse_special"].flag_or(true)};
   const Field content = body["content"];
@@ -82,8 +81,9 @@ Json tokenize(const Service& service, const Field& body) {
   return {{"tokens", std::move(entries)}};
 }
 
-Json detokenize(const Service& service, const Field& body) {
-  const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
+Json detokenize(const Call& call) {
+  const Field body = call.body();
+  const engine::Vocabulary& vocabulary = call.service.prompter.vocabulary();
   std::string text;
   for (const Field& item : body["tokens"].items()) {
     text += vocabulary.piece(read_token(item, vocabulary));
@@ -91,8 +91,8 @@ Json detokenize(const Service& service, const Field& body) {
   return {{"content", text}};
 }
 
-Json apply_template(const Service& service, const Field& body) {
-  return {{"prompt", service.prompter.text(read_openai_chat(body))}};
+Json apply_template(const Call& call) {
+  return {{"prompt", call.service.prompter.text(read_openai_chat(call.body()).conversation)}};
 }
 
 }  // namespace reprise::api

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "api/request_limits.h"
 #include "base/error.h"
 
 namespace reprise::api {
@@ -36,6 +37,25 @@ std::string join_parts(const Field& field, std::string (*read)(const Field&)) {
 }
 
 }  // namespace
+
+void read_messages(const Field& list, Chat& chat,
+                   void (*add)(const Field& item, std::vector<chat::Message>& messages)) {
+  limit(list, list.json().size(), kMostMessages, "messages");
+  chat.credit(std::nullopt);
+  const std::size_t opening = chat.origins.size();
+  std::size_t index = 0;
+  for (const Field& item : list.items()) {
+    add(item, chat.conversation.messages);
+    chat.credit(index++);
+    limit(list, chat.origins.size() - opening, kMostMessages, "messages");  // one may hold many
+  }
+}
+
+std::vector<Field> tools_of(const Field& owner) {
+  const Field tools = owner["tools"];
+  limit(tools, tools.json().size(), kMostTools, "tools");
+  return tools.items();
+}
 
 chat::Role read_role(const Field& field) {
   const std::string& role = field.text();

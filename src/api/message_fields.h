@@ -2,11 +2,19 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "api/field.h"
+#include "api/outline.h"
 #include "chat/conversation.h"
 
 namespace reprise::api {
+
+// Passes each item of `list` to `add`, and credits it with what that adds to the chat's messages.
+void read_messages(const Field& list, Chat& chat,
+                   void (*add)(const Field& item, std::vector<chat::Message>& messages));
+// The items of `owner`'s `tools`.
+std::vector<Field> tools_of(const Field& owner);
 
 chat::Role read_role(const Field& field);
 

@@ -37,19 +37,18 @@ class ChatWriter : public Writer {
     return events;
   }
 
-  std::string last_events(const schedule::Finished& finished) override {
+  std::string last_events(const Outcome& finished) override {
     const std::string events = opening();
-    return events +
-           envelope_.last_events(ending("delta", Json::object(), finished), finished.usage);
+    return events + envelope_.last_events(ending("delta", Json::object(), finished), finished);
   }
 
-  Json document(const Output& output, const schedule::Finished& finished) override {
+  Json document(const Output& output, const Outcome& finished) override {
     Json message{{"role", "assistant"}, {"content", ""}};
     message.update(write(output.delta));
     if (called_) {
       for (Json& call : message["tool_calls"]) call.erase("index");
     }
-    return envelope_.document(ending("message", std::move(message), finished), output);
+    return envelope_.document(ending("message", std::move(message), finished), output, finished);
   }
 
  private:
@@ -68,7 +67,7 @@ class ChatWriter : public Writer {
     return out;
   }
 
-  Json ending(const char* key, Json value, const schedule::Finished& finished) const {
+  Json ending(const char* key, Json value, const Outcome& finished) const {
     const bool calls = called_ && finished.ending == schedule::Ending::kEndToken;
     return {{key, std::move(value)},
             {"finish_reason", calls ? "tool_calls" : finish_reason(finished.ending)}};
@@ -81,9 +80,9 @@ class ChatWriter : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body) {
-  return relay_chat(service, body, read_openai_chat(body), [&](const schedule::Request& request) {
-    return std::make_unique<ChatWriter>(Envelope(service, body, request, kNames));
+std::unique_ptr<Relay> openai_chat(const Call& call) {
+  return relay_chat(call, read_openai_chat(call.body()), [&](const schedule::Request& request) {
+    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), request, kNames));
   });
 }
 

@@ -1,4 +1,6 @@
 // A request to OpenAI's /v1/chat/completions.
+#include <vector>
+
 #include "api/conversations.h"
 #include "api/message_fields.h"
 
@@ -34,7 +36,7 @@ void read_tools(const Field& body, chat::Conversation& conversation) {
   if (const Field old = body["functions"]; !old.items().empty()) {
     old.refuse("is not supported; send `tools`");
   }
-  for (const Field& item : body["tools"].items()) {
+  for (const Field& item : tools_of(body)) {
     const Field function = function_of(item);
     Json& tool = conversation.tools.emplace_back(function.object());
     tool.update(read_function(function, function["parameters"]));
@@ -48,14 +50,16 @@ void read_tools(const Field& body, chat::Conversation& conversation) {
 
 }  // namespace
 
-chat::Conversation read_openai_chat(const Field& body) {
-  chat::Conversation conversation = read_chat_options(body);
+Chat read_openai_chat(const Field& body) {
+  Chat chat{.conversation = read_chat_options(body), .read = read_openai_chat};
   const Field messages = body["messages"];
   if (!messages) messages.refuse("is required");
-  for (const Field& item : messages.items()) conversation.messages.push_back(read_message(item));
-  read_tools(body, conversation);
-  conversation.reasoning_effort = body["reasoning_effort"].text_or("");
-  return conversation;
+  read_messages(messages, chat, [](const Field& item, std::vector<chat::Message>& read) {
+    read.push_back(read_message(item));
+  });
+  read_tools(body, chat.conversation);
+  chat.conversation.reasoning_effort = body["reasoning_effort"].text_or("");
+  return chat;
 }
 
 }  // namespace reprise::api

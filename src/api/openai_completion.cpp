@@ -14,7 +14,7 @@ namespace {
 constexpr Envelope::Names kNames{
     .id_prefix = "cmpl-", .document = "text_completion", .chunk = "text_completion"};
 
-Json ending(const std::string& text, const schedule::Finished& finished) {
+Json ending(const std::string& text, const Outcome& finished) {
   return {{"text", text}, {"finish_reason", finish_reason(finished.ending)}};
 }
 
@@ -26,12 +26,12 @@ class TextWriter : public Writer {
     return envelope_.event({{"text", output.text}}, output);
   }
 
-  std::string last_events(const schedule::Finished& finished) override {
-    return envelope_.last_events(ending("", finished), finished.usage);
+  std::string last_events(const Outcome& finished) override {
+    return envelope_.last_events(ending("", finished), finished);
   }
 
-  Json document(const Output& output, const schedule::Finished& finished) override {
-    return envelope_.document(ending(output.text, finished), output);
+  Json document(const Output& output, const Outcome& finished) override {
+    return envelope_.document(ending(output.text, finished), output, finished);
   }
 
  private:
@@ -40,10 +40,10 @@ class TextWriter : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body) {
-  schedule::Request request = read_completion(body, service);
-  auto writer = std::make_unique<TextWriter>(Envelope(service, body, request, kNames));
-  return std::make_unique<Relay>(service, body, std::move(request), std::move(writer));
+std::unique_ptr<Relay> openai_completion(const Call& call) {
+  schedule::Request request = read_completion(call);
+  auto writer = std::make_unique<TextWriter>(Envelope(call.service, call.body(), request, kNames));
+  return std::make_unique<Relay>(call, std::move(request), std::nullopt, std::move(writer));
 }
 
 }  // namespace reprise::api

@@ -11,13 +11,14 @@
 namespace reprise::api {
 namespace {
 
-void add_usage(Json& out, const schedule::Usage& usage) {
+void add_usage(Json& out, const Outcome& finished) {
+  const schedule::Usage& usage = finished.usage;
   const Position prompt = usage.reused + usage.read;
   out["usage"] = {{"completion_tokens", usage.generated},
                   {"prompt_tokens", prompt},
                   {"total_tokens", prompt + usage.generated},
                   {"prompt_tokens_details", {{"cached_tokens", usage.reused}}}};
-  out["timings"] = timings(usage);
+  out.update(accounts(finished));
 }
 
 }  // namespace
@@ -42,20 +43,20 @@ std::string Envelope::event(Json choice, const Output& output) const {
 
 // The usage is in the last chunk either way. One without choices is sent only on request, since
 // clients that do not expect it fail on it.
-std::string Envelope::last_events(Json choice, const schedule::Usage& usage) const {
+std::string Envelope::last_events(Json choice, const Outcome& finished) const {
   Json chunk = wrap(names_.chunk, std::move(choice), {});
   std::string events;
   if (usage_chunk_) {
     events = to_event(chunk);
     chunk["choices"].clear();
   }
-  add_usage(chunk, usage);
+  add_usage(chunk, finished);
   return events + to_event(chunk) + "data: [DONE]\n\n";
 }
 
-Json Envelope::document(Json choice, const Output& output) const {
+Json Envelope::document(Json choice, const Output& output, const Outcome& finished) const {
   Json out = wrap(names_.document, std::move(choice), output);
-  add_usage(out, output.usage);
+  add_usage(out, finished);
   return out;
 }
 

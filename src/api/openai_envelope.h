@@ -24,8 +24,8 @@ class Envelope {
   // `choice` has only the protocol's own members, such as `delta` or `text`, and at the end
   // `finish_reason`.
   std::string event(Json choice, const Output& output) const;
-  std::string last_events(Json choice, const schedule::Usage& usage) const;
-  Json document(Json choice, const Output& output) const;
+  std::string last_events(Json choice, const Outcome& finished) const;
+  Json document(Json choice, const Output& output, const Outcome& finished) const;
 
   bool has_logprobs() const { return has_logprobs_; }
 

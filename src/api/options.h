@@ -18,7 +18,7 @@ struct ServerOptions {
   std::vector<std::string> allowed_hosts;  // Host headers that may reach it on loopback, or "*"
   bool serves_page = true;
 
-  int threads = 0;                              // to keep ready; more start as they are needed
+  int threads = 0;  // to keep between connections; more start as they are needed
   std::optional<std::chrono::seconds> timeout;  // for a client that neither sends nor reads
 };
 

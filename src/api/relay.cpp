@@ -1,6 +1,7 @@
 #include "api/relay.h"
 
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <format>
@@ -18,26 +19,44 @@ constexpr std::chrono::milliseconds kPatience{10};
 
 std::atomic<int> open_relays = 0;
 
+Error queue_is_full() {
+  return {Error::Kind::kUnavailable,
+          std::format("the queue is full: {} requests are already open", Relay::kMostOpen)};
+}
+
 }  // namespace
+
+void Relay::require_room() {
+  if (open_relays >= kMostOpen) throw queue_is_full();
+}
 
 Relay::Place::Place() {
   if (++open_relays <= kMostOpen) return;
   --open_relays;
-  throw Error(Error::Kind::kUnavailable, std::format("{} requests are already open", kMostOpen));
+  throw queue_is_full();
 }
 
 Relay::Place::~Place() {
   --open_relays;
 }
 
-Relay::Relay(const Service& service, const Field& body, schedule::Request request,
+Relay::Relay(const Call& call, schedule::Request request, std::optional<Outline> chat,
              std::unique_ptr<Writer> writer)
-    : streams_(body["stream"].flag_or(false)),
-      shows_progress_(body["return_progress"].flag_or(false)),
-      heartbeat_(service.heartbeat),
+    : call_(call),
+      streams_(call.body()["stream"].flag_or(false)),
+      shows_progress_(call.body()["return_progress"].flag_or(false)),
       prompt_size_(length(request.prompt)),
       writer_(std::move(writer)),
-      reply_(service.scheduler.submit(std::move(request))) {}
+      inquiry_(call, request, std::move(chat)),
+      reply_(call.service.scheduler.submit(std::move(request))) {}
+
+Relay::~Relay() {
+  try {
+    close();
+  } catch (const std::exception& error) {
+    spdlog::warn("{}: {}", call_.path, error.what());
+  }
+}
 
 void Relay::stream(const Client& client) {
   Clock::time_point last_sent = Clock::now();
@@ -49,7 +68,8 @@ void Relay::stream(const Client& client) {
     std::string events;
     if (!output.choices.empty() || output.progress) events = writer_->events(output);
     // Agents hang up on a silent stream, and an SSE comment does not keep them.
-    if (events.empty() && Clock::now() - last_sent >= heartbeat_) events = writer_->events(output);
+    if (events.empty() && Clock::now() - last_sent >= call_.service.heartbeat)
+      events = writer_->events(output);
     if (events.empty()) continue;
     if (!client.send(events)) return;
     last_sent = Clock::now();
@@ -68,7 +88,7 @@ bool Relay::receive(const Client& client, Output& output) {
     if (client.hung_up()) return false;
     next_check_ = now + kPatience;
   }
-  std::optional<schedule::Event> event = reply_.next(kPatience);
+  std::optional<schedule::Event> event = reply_->next(kPatience);
   if (event) take(std::move(*event), output);
   output.usage = usage_;
   return true;
@@ -76,7 +96,11 @@ bool Relay::receive(const Client& client, Output& output) {
 
 void Relay::take(schedule::Event event, Output& output) {
   if (auto* generated = std::get_if<schedule::Generated>(&event)) {
-    if (usage_.generated++ == 0) first_token_ = Clock::now();
+    if (usage_.generated++ == 0) {
+      first_token_ = Clock::now();
+      first_token_seconds_ = call_.age.seconds();
+    }
+    written_.push_back(generated->choice.token);
     usage_.read = prompt_size_ - usage_.reused;
     usage_.reply_seconds = std::chrono::duration<double>(Clock::now() - first_token_).count();
     output.text += generated->text;
@@ -85,23 +109,53 @@ void Relay::take(schedule::Event event, Output& output) {
     usage_.reused = progress->reused;
     usage_.read = progress->done - progress->reused;
     usage_.prompt_seconds = progress->seconds;
+    has_started_ = true;
+    log_progress(*progress);
     if (shows_progress_) output.progress = *progress;
   } else {
-    finished_ = std::get<schedule::Finished>(std::move(event));
-    usage_ = finished_->usage;
+    auto& finished = std::get<schedule::Finished>(event);
+    usage_ = finished.usage;
+    finished_ = {std::move(finished), inquiry_.explain(usage_)};
+    // Before the client hears of the end, since its next request must find this one.
+    record(finished_->cache, /*is_whole=*/finished_->ending != schedule::Ending::kStopString);
   }
 }
 
-std::string Relay::summary() const {
-  if (!finished_) {
-    return std::format("prompt {} ({} cached, {} read), reply {}, cut short", prompt_size_,
-                       usage_.reused, usage_.read, usage_.generated);
+void Relay::log_progress(const schedule::Progress& progress) {
+  const std::chrono::duration<double> silence(progress.seconds - logged_seconds_);
+  if (silence < call_.service.heartbeat || usage_.read == 0) return;
+  logged_seconds_ = progress.seconds;
+  const double speed = rate(usage_.read, progress.seconds);
+  spdlog::info("{}: at {} of {} prompt tokens ({} cached), {:.0f}/s, about {:.0f} s to go",
+               call_.path, progress.done, prompt_size_, progress.reused, speed,
+               rate(prompt_size_ - progress.done, speed));
+}
+
+void Relay::record(const Explanation& cache, bool is_whole) {
+  inquiry_.record(usage_, written_, is_whole);
+  call_.records.journal.add(call_.scope, {.route = call_.path,
+                                          .prompt_tokens = prompt_size_,
+                                          .generated = usage_.generated,
+                                          .first_token_seconds = first_token_seconds_,
+                                          .prompt_seconds = usage_.prompt_seconds,
+                                          .reply_seconds = usage_.reply_seconds,
+                                          .cache = cache});
+}
+
+void Relay::close() {
+  reply_.reset();
+  if (!has_started_ && !finished_) {
+    spdlog::info("{}: prompt {}, cut short in the queue", call_.path, prompt_size_);
+    return;
   }
-  const schedule::Usage& usage = finished_->usage;
-  return std::format("prompt {} ({} cached, {} read at {:.0f}/s), reply {} at {:.1f}/s, {}",
-                     prompt_size_, usage.reused, usage.read, rate(usage.read, usage.prompt_seconds),
-                     usage.generated, rate(usage.generated, usage.reply_seconds),
-                     finish_reason(finished_->ending));
+  const Explanation cache = finished_ ? finished_->cache : inquiry_.explain_unfinished(usage_);
+  if (!finished_) record(cache, /*is_whole=*/false);
+  spdlog::info("{}: prompt {} ({} cached, {} read at {:.0f}/s), reply {} at {:.1f}/s, {}; {}",
+               call_.path, prompt_size_, usage_.reused, usage_.read,
+               rate(usage_.read, usage_.prompt_seconds), usage_.generated,
+               rate(usage_.generated, usage_.reply_seconds),
+               finished_ ? finish_reason(finished_->ending) : "cut short", for_log(cache));
+  if (finished_) writer_->delivered();
 }
 
 }  // namespace reprise::api

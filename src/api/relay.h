@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "api/field.h"
-#include "api/server.h"
+#include "api/call.h"
+#include "api/inquiry.h"
 #include "api/writer.h"
 #include "schedule/reply.h"
 
@@ -19,15 +19,19 @@ struct Client {
 };
 
 // Carries one reply from the scheduler to a client, on the client's thread. Destroying it stops the
-// work.
+// work and logs the request, so destroy it once the client has its answer.
 class Relay {
  public:
   // In one process. Each holds a socket, and the usual limit of 1,024 must leave some for /health.
   static constexpr int kMostOpen = 512;
 
-  // Submits `request`, and throws what that throws. `body` says whether to stream.
-  Relay(const Service& service, const Field& body, schedule::Request request,
+  // Throws kUnavailable if kMostOpen are open, as the constructor would after a prompt was made.
+  static void require_room();
+
+  // Submits `request`, and throws what that throws. The call's body says whether to stream.
+  Relay(const Call& call, schedule::Request request, std::optional<Outline> chat,
         std::unique_ptr<Writer> writer);
+  ~Relay();
 
   bool streams() const { return streams_; }
 
@@ -38,9 +42,6 @@ class Relay {
 
   // The end of a stream that stream() has thrown out of.
   std::string error_events(const Failure& failure) { return writer_->error_events(failure); }
-
-  // Counts and speeds for the log, with none of the text.
-  std::string summary() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -56,19 +57,27 @@ class Relay {
   // Adds the next event to `output`, if one comes soon. Returns false if the client has hung up.
   bool receive(const Client& client, Output& output);
   void take(schedule::Event event, Output& output);
+  void log_progress(const schedule::Progress& progress);
+  void record(const Explanation& cache, bool is_whole);
+  void close();
 
   Place place_;
+  Call call_;
   bool streams_;
   bool shows_progress_;
-  std::chrono::milliseconds heartbeat_;
   Position prompt_size_;
   std::unique_ptr<Writer> writer_;
-  schedule::Reply reply_;
+  Inquiry inquiry_;
+  std::optional<schedule::Reply> reply_;
 
   Clock::time_point next_check_;
   Clock::time_point first_token_;
+  double first_token_seconds_ = 0;  // from the request's arrival
+  double logged_seconds_ = 0;       // of the prompt's time, at the last line of progress
+  bool has_started_ = false;
   schedule::Usage usage_;  // so far
-  std::optional<schedule::Finished> finished_;
+  Tokens written_;
+  std::optional<Outcome> finished_;
 };
 
 }  // namespace reprise::api

@@ -40,15 +40,23 @@ const char* finish_reason(schedule::Ending ending) {
 Json timings(const schedule::Usage& usage) {
   const double prompt_ms = usage.prompt_seconds * 1000;
   const double reply_ms = usage.reply_seconds * 1000;
-  return {{"cache_n", usage.reused},
-          {"prompt_n", usage.read},
-          {"prompt_ms", prompt_ms},
-          {"prompt_per_token_ms", rate(prompt_ms, usage.read)},
-          {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
-          {"predicted_n", usage.generated},
-          {"predicted_ms", reply_ms},
-          {"predicted_per_token_ms", rate(reply_ms, usage.generated)},
-          {"predicted_per_second", rate(usage.generated, usage.reply_seconds)}};
+  Json out{{"cache_n", usage.reused},
+           {"prompt_n", usage.read},
+           {"prompt_ms", prompt_ms},
+           {"prompt_per_token_ms", rate(prompt_ms, usage.read)},
+           {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
+           {"predicted_n", usage.generated},
+           {"predicted_ms", reply_ms},
+           {"predicted_per_token_ms", rate(reply_ms, usage.generated)},
+           {"predicted_per_second", rate(usage.generated, usage.reply_seconds)}};
+  if (usage.drafted > 0) {
+    out.update({{"draft_n", usage.drafted}, {"draft_n_accepted", usage.accepted}});
+  }
+  return out;
+}
+
+Json accounts(const Outcome& finished) {
+  return {{"timings", timings(finished.usage)}, {"cache", to_json(finished.cache)}};
 }
 
 Json prompt_progress(const schedule::Progress& progress, Position prompt_size) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/json_text.h"
+#include "api/writer.h"
 #include "engine/vocabulary.h"
 #include "schedule/request.h"
 
@@ -22,6 +23,8 @@ bool is_cut_short(schedule::Ending ending);
 const char* finish_reason(schedule::Ending ending);
 
 Json timings(const schedule::Usage& usage);
+// `timings` and `cache`, which every protocol has at the end of a reply.
+Json accounts(const Outcome& finished);
 Json prompt_progress(const schedule::Progress& progress, Position prompt_size);
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
 

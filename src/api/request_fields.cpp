@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <format>
 
 #include "api/message_fields.h"
+#include "api/request_limits.h"
 #include "api/sampling_fields.h"
 #include "api/token_fields.h"
 #include "chat/prompter.h"
@@ -59,21 +61,33 @@ std::optional<int> read_top_logprobs(const Field& body) {
 
 }  // namespace
 
-schedule::Request read_request(const Field& body, const Service& service) {
+schedule::Request read_request(const Call& call) {
+  const Service& service = call.service;
+  const Field body = call.body();
   refuse_unsupported(body);
+  limit(body["grammar"], body["grammar"].text_or("").size(), kMostGrammarBytes, "bytes");
   const engine::Vocabulary& vocabulary = service.prompter.vocabulary();
   std::optional<int> top = read_top_logprobs(body);
   if (top) top = std::min(*top, vocabulary.size());
+  const std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
+  if (top > kUsualCandidates && max_tokens.value_or(Field::kMostInt) > kMostCandidates / *top) {
+    body.first_of({"n_probs", "top_logprobs", "logprobs"})
+        .refuse(std::format("above {} needs a max_tokens of at most {}", kUsualCandidates,
+                            kMostCandidates / *top));
+  }
   return {.sampling = read_sampling(body, service.sampling, vocabulary),
-          .max_tokens = read_max_tokens(body, service.max_tokens),
+          .max_tokens = max_tokens,
           .top_logprobs = top,
           .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
           .slot = read_slot(body["id_slot"]),
-          .reuse = body["cache_prompt"].flag_or(true)};
+          .reuse = body["cache_prompt"].flag_or(true),
+          .scope = call.scope};
 }
 
-schedule::Request read_completion(const Field& body, const Service& service) {
-  schedule::Request request = read_request(body, service);
+schedule::Request read_completion(const Call& call) {
+  const Service& service = call.service;
+  const Field body = call.body();
+  schedule::Request request = read_request(call);
   // Its schema holds it as it would the reply of a chat without reasoning or tools.
   request.sampling.constraint.lark = chat::reply_grammar(read_chat_options(body), {});
   request.prompt =

@@ -76,7 +76,7 @@ class ResponseWriter : public BlockWriter {
     return write(items_.back().closed(blocks().back().text, status_of(cut_short)));
   }
 
-  std::string ended(const schedule::Finished& finished) override {
+  std::string ended(const Outcome& finished) override {
     whole(finished);
     return write({about_response(status_of(is_cut_short(finished.ending)))});
   }
@@ -85,7 +85,7 @@ class ResponseWriter : public BlockWriter {
     return write({about_response("in_progress")});
   }
 
-  Json whole(const schedule::Finished& finished) override {
+  Json whole(const Outcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
     for (std::size_t i = 0; i < items_.size(); ++i) {
       const char* status = status_of(cut_short && i + 1 == items_.size());
@@ -94,7 +94,7 @@ class ResponseWriter : public BlockWriter {
     response_["status"] = status_of(cut_short);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = counts(finished.usage);
-    response_["timings"] = timings(finished.usage);
+    response_.update(accounts(finished));
     return response_;
   }
 
@@ -134,10 +134,10 @@ class ResponseWriter : public BlockWriter {
 
 }  // namespace
 
-std::unique_ptr<Relay> openai_responses(const Service& service, const Field& body) {
+std::unique_ptr<Relay> openai_responses(const Call& call) {
   DeclaredTools declared;
-  return relay_chat(service, body, read_responses(body, declared), [&](const schedule::Request&) {
-    return std::make_unique<ResponseWriter>(service, body, std::move(declared));
+  return relay_chat(call, read_responses(call.body(), declared), [&](const schedule::Request&) {
+    return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared));
   });
 }
 

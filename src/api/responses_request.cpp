@@ -5,6 +5,7 @@
 
 #include "api/conversations.h"
 #include "api/message_fields.h"
+#include "api/request_limits.h"
 
 namespace reprise::api {
 namespace {
@@ -107,7 +108,7 @@ void add_tool(const Field& field, const std::string& space, std::vector<Json>& t
 // The namespace's description is said once, before that of its first tool.
 void add_namespace(const Field& field, std::vector<Json>& tools, DeclaredTools& declared) {
   const std::size_t first = tools.size();
-  for (const Field& tool : field["tools"].items()) {
+  for (const Field& tool : tools_of(field)) {
     add_tool(tool, field["name"].text(), tools, declared);
   }
   const std::string about = field["description"].text_or("");
@@ -116,12 +117,13 @@ void add_namespace(const Field& field, std::vector<Json>& tools, DeclaredTools& 
 }
 
 void read_tools(const Field& body, chat::Conversation& conversation, DeclaredTools& declared) {
-  for (const Field& tool : body["tools"].items()) {
+  for (const Field& tool : tools_of(body)) {
     if (tool["type"].json() == "namespace") {
       add_namespace(tool, conversation.tools, declared);
     } else {
       add_tool(tool, "", conversation.tools, declared);
     }
+    limit(body["tools"], conversation.tools.size(), kMostTools, "tools");
   }
   read_tool_mode(body, conversation);
   if (const Field choice = body["tool_choice"]; choice.json().is_object()) {
@@ -135,27 +137,35 @@ void read_tools(const Field& body, chat::Conversation& conversation, DeclaredToo
 
 }  // namespace
 
-chat::Conversation read_responses(const Field& body, DeclaredTools& declared) {
+Chat read_responses(const Field& body, DeclaredTools& declared) {
   for (const char* name : {"previous_response_id", "conversation"}) {
     if (body[name]) body[name].refuse(kStateless);
   }
   if (body["background"].flag_or(false)) body["background"].refuse("is not supported");
 
-  chat::Conversation conversation = read_chat_options(body);
+  Chat chat{.conversation = read_chat_options(body), .read = read_responses};
+  chat::Conversation& conversation = chat.conversation;
   Messages& messages = conversation.messages;
   if (std::string system = body["instructions"].text_or(""); !system.empty()) {
     messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
   if (const Field input = body["input"]; input.json().is_string()) {
+    chat.credit(std::nullopt);
     messages.push_back({.role = Role::kUser, .content = input.text()});
+    chat.credit(0);
   } else {
-    if (input.items().empty()) input.refuse("must be a string or have an item");
-    for (const Field& item : input.items()) add_item(item, messages);
+    if (input.json().empty()) input.refuse("must be a string or have an item");
+    read_messages(input, chat, add_item);
   }
   read_tools(body, conversation, declared);
   read_format(body["text"]["format"], conversation);
   conversation.reasoning_effort = body["reasoning"]["effort"].text_or("");
-  return conversation;
+  return chat;
+}
+
+Chat read_responses(const Field& body) {
+  DeclaredTools declared;
+  return read_responses(body, declared);
 }
 
 }  // namespace reprise::api

@@ -2,37 +2,48 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
-#include "api/field.h"
+#include "api/call.h"
 #include "api/relay.h"
-#include "api/server.h"
 
 namespace reprise::api {
 
+// An answer that is not JSON.
+struct Document {
+  std::string type;
+  std::string bytes;
+};
+
 // llama_routes.cpp
-Json health(const Service& service);
-Json props(const Service& service);
-Json models(const Service& service);
-Json tokenize(const Service& service, const Field& body);
-Json detokenize(const Service& service, const Field& body);
-Json apply_template(const Service& service, const Field& body);
+Json props(const Call& call);
+Json models(const Call& call);
+Json tokenize(const Call& call);
+Json detokenize(const Call& call);
+Json apply_template(const Call& call);
 
 // slots.cpp
-Json slots(const Service& service);
-Json slot_action(const Service& service, std::string_view id, std::string_view action,
-                 const Field& body);
+Json slots(const Call& call);
+Json slot_action(const Call& call, std::string_view id, std::string_view action);
+
+// cache_routes.cpp. `route` is the one that the body is meant for; empty goes by its fields.
+Json cache_explain(const Call& call, std::string_view route);
+Json cache_state(const Call& call);
+
+// metrics.cpp
+Document metrics(const Call& call);
 
 // Each has a file of its name, and has submitted the request when it returns.
-std::unique_ptr<Relay> llama_completion(const Service& service, const Field& body);
-std::unique_ptr<Relay> openai_completion(const Service& service, const Field& body);
-std::unique_ptr<Relay> openai_chat(const Service& service, const Field& body);
+std::unique_ptr<Relay> llama_completion(const Call& call);
+std::unique_ptr<Relay> openai_completion(const Call& call);
+std::unique_ptr<Relay> openai_chat(const Call& call);
 
 // responses.cpp
-std::unique_ptr<Relay> openai_responses(const Service& service, const Field& body);
+std::unique_ptr<Relay> openai_responses(const Call& call);
 
 // anthropic.cpp
-std::unique_ptr<Relay> anthropic_messages(const Service& service, const Field& body);
-Json anthropic_count_tokens(const Service& service, const Field& body);
+std::unique_ptr<Relay> anthropic_messages(const Call& call);
+Json anthropic_count_tokens(const Call& call);
 
 }  // namespace reprise::api

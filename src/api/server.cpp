@@ -2,27 +2,39 @@
 
 #include <httplib.h>
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <format>
+#include <set>
 #include <system_error>
 #include <thread>
 
 #include "api/connection_threads.h"
 #include "api/exchange.h"
+#include "api/gate.h"
+#include "api/page.h"
+#include "api/request_limits.h"
 #include "api/routes.h"
 #include "base/error.h"
+#include "schedule/scheduler.h"
 
 namespace reprise::api {
 
+using httplib::ContentReader;
+using httplib::Request;
+using httplib::Response;
+
 class Server::Impl {
  public:
-  explicit Impl(const ServerOptions& options) {
-    configure();
+  explicit Impl(const ServerOptions& options) : guard_(options) {
+    configure(options);
     add_routes();
-    add_slot_routes();
+    add_open_routes(options.serves_page);
     bind(options.host, options.port);
+    if (const std::string warning = guard_.warning(); !warning.empty()) spdlog::warn(warning);
     listener_ = std::thread([this] { http_.listen_after_bind(); });
     http_.wait_until_ready();
   }
@@ -33,6 +45,7 @@ class Server::Impl {
   }
 
   void serve(Service service) {
+    records_.shape = service.scheduler.status().shape;
     service_.emplace(std::move(service));
     ready_ = &*service_;
   }
@@ -40,25 +53,32 @@ class Server::Impl {
   int port() const { return port_; }
 
  private:
-  void configure() {
-    http_.new_task_queue = [] { return new ConnectionThreads; };
+  void configure(const ServerOptions& options) {
+    http_.new_task_queue = [kept = std::max(options.threads, 0)] {
+      return new ConnectionThreads(kept);
+    };
     http_.set_tcp_nodelay(true);
     http_.set_payload_max_length(kMostBodyBytes);
     // A stalled client holds up the shutdown for this long.
-    http_.set_read_timeout(std::chrono::seconds(5));
-    http_.set_write_timeout(std::chrono::seconds(5));
+    const std::chrono::seconds timeout = options.timeout.value_or(std::chrono::seconds(10));
+    http_.set_read_timeout(timeout);
+    http_.set_write_timeout(timeout);
     // httplib's default, SO_REUSEPORT, would let a second server share a busy port.
     http_.set_socket_options([]([[maybe_unused]] socket_t socket) {
 #ifndef _WIN32  // where SO_REUSEADDR means that too
       httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
 #endif
     });
+    http_.set_pre_routing_handler([this](const Request& request, Response& response) {
+      using enum httplib::Server::HandlerResponse;
+      return admit(guard_, !open_paths_.contains(request.path), request, response) ? Unhandled
+                                                                                   : Handled;
+    });
     http_.set_exception_handler(answer_exception);
     http_.set_error_handler(answer_http_error);
   }
 
   void add_routes() {
-    get({"/health", "/v1/health"}, health);
     get({"/props"}, props);
     get({"/models", "/v1/models"}, models);
     post({"/tokenize"}, tokenize);
@@ -70,12 +90,43 @@ class Server::Impl {
     post({"/responses", "/v1/responses"}, openai_responses);
     post({"/v1/messages"}, anthropic_messages);
     post({"/v1/messages/count_tokens"}, anthropic_count_tokens);
+    get({"/metrics"}, metrics);
+    get({"/cache/state"}, cache_state);
+    get({"/slots"}, slots);
+    http_.Post("/slots/:id", [this](const Request& request, Response& response,
+                                    const ContentReader& reader) {
+      answer(request, response,
+             slot_action(call(request, read_body(request, reader).value_or(Json::object())),
+                         request.path_params.at("id"), request.get_param_value("action")));
+    });
+    http_.Post("/cache/explain",
+               [this](const Request& request, Response& response, const ContentReader& reader) {
+                 answer(request, response,
+                        cache_explain(call(request, reader), request.get_param_value("route")));
+               });
   }
 
-  void get(std::initializer_list<const char*> paths, Json (*route)(const Service&)) {
+  // These need no key, and the page no model.
+  void add_open_routes(bool serves_page) {
+    for (const char* path : {"/health", "/v1/health"}) {
+      open_paths_.insert(path);
+      http_.Get(path, [this](const Request& request, Response& response) {
+        service();
+        answer(request, response, Json{{"status", "ok"}});
+      });
+    }
+    for (const PageFile& file : page_files().first(serves_page ? page_files().size() : 0)) {
+      http_.Get(
+          *open_paths_.emplace(file.path).first,
+          [&file](const Request& request, Response& response) { answer(request, response, file); });
+    }
+  }
+
+  template <typename Route>
+  void get(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
-      http_.Get(path, [this, route](const httplib::Request& request, httplib::Response& response) {
-        answer(request, response, route(service()));
+      http_.Get(path, [this, route](const Request& request, Response& response) {
+        answer(request, response, route(call(request, Json::object())));
       });
     }
   }
@@ -84,29 +135,29 @@ class Server::Impl {
   template <typename Route>
   void post(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
-      http_.Post(path, [this, route](const httplib::Request& request, httplib::Response& response,
-                                     const httplib::ContentReader& reader) {
-        auto result = [&] {
-          const Json body = read_body(request, reader);
-          return route(service(), Field(body));
-        }();
-        answer(request, response, std::move(result));
+      http_.Post(path, [this, route](const Request& request, Response& response,
+                                     const ContentReader& reader) {
+        answer(request, response, route(call(request, reader)));
       });
     }
   }
 
-  void add_slot_routes() {
-    get({"/slots"}, slots);
-    http_.Post("/slots/:id", [this](const httplib::Request& request, httplib::Response& response,
-                                    const httplib::ContentReader& reader) {
-      const std::string action = request.get_param_value("action");
-      // Erasing needs no body, and `curl -X POST` sends none.
-      const bool has_body = request.has_header("Transfer-Encoding") ||
-                            request.get_header_value_u64("Content-Length") > 0;
-      const Json body = has_body ? read_body(request, reader) : Json::object();
-      answer(request, response,
-             slot_action(service(), request.path_params.at("id"), action, Field(body)));
-    });
+  Call call(const Request& request, const ContentReader& reader) {
+    std::optional<Json> body = read_body(request, reader);
+    if (!body) throw Error::invalid("body", "is required");
+    return call(request, std::move(*body));
+  }
+
+  Call call(const Request& request, Json body) {
+    const std::string salt =
+        Field(body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
+    const Scope scope = salted(identify(guard_, request).value(), salt);
+    return {.service = service(),
+            .records = records_,
+            .path = request.path,
+            .document = std::make_shared<const Json>(std::move(body)),
+            .scope = scope,
+            .has_common_scope = scope == guard_.common_scope()};
   }
 
   void bind(const std::string& host, int port) {
@@ -129,6 +180,9 @@ class Server::Impl {
     return *service;
   }
 
+  Guard guard_;
+  std::set<std::string> open_paths_;
+  Records records_;
   std::optional<Service> service_;
   std::atomic<const Service*> ready_ = nullptr;
   httplib::Server http_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "api/routes.h"
 #include "base/error.h"
@@ -31,11 +32,18 @@ std::filesystem::path read_file_name(const Field& field) {
   return std::u8string(name.begin(), name.end());
 }
 
+// No caller may replace another's file, or learn its name. No plain name opens with a dot.
+std::filesystem::path folder_of(const Call& call) {
+  const std::filesystem::path& folder = call.service.slot_folder;
+  return call.has_common_scope ? folder : folder / ('.' + call.scope.hex());
+}
+
 }  // namespace
 
-Json slots(const Service& service) {
+Json slots(const Call& call) {
+  const Service& service = call.service;
   Json all = Json::array();
-  for (const schedule::SlotState& slot : service.scheduler.slots()) {
+  for (const schedule::SlotState& slot : service.scheduler.slots(call.scope)) {
     all.push_back(Json{{"id", all.size()},
                        {"n_ctx", service.scheduler.context()},
                        {"speculative", false},
@@ -45,23 +53,25 @@ Json slots(const Service& service) {
   return all;
 }
 
-Json slot_action(const Service& service, std::string_view id, std::string_view action,
-                 const Field& body) {
+Json slot_action(const Call& call, std::string_view id, std::string_view action) {
+  const Service& service = call.service;
   if (service.slot_folder.empty()) {
     throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
   }
   const int slot = read_slot(id);
   if (action == "erase")
-    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot)}};
+    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, call.scope)}};
   const bool saves = action == "save";
   if (!saves && action != "restore")
     throw Error::invalid("action", "must be save, restore or erase");
 
-  const Field name = body["filename"];
-  const std::filesystem::path file = service.slot_folder / read_file_name(name);
+  const Field name = call.body()["filename"];
+  const std::filesystem::path file = folder_of(call) / read_file_name(name);
+  if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
   const Stopwatch watch;
-  const schedule::SlotTransfer moved =
-      saves ? service.scheduler.save_slot(slot, file) : service.scheduler.restore_slot(slot, file);
+  const schedule::SlotTransfer moved = saves
+                                           ? service.scheduler.save_slot(slot, file, call.scope)
+                                           : service.scheduler.restore_slot(slot, file, call.scope);
   return {{"id_slot", slot},
           {"filename", name.text()},
           {saves ? "n_saved" : "n_restored", moved.tokens},

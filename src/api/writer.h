@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/errors.h"
+#include "api/explanation.h"
 #include "api/json_text.h"
 #include "chat/reply_parser.h"
 #include "schedule/request.h"
@@ -23,6 +24,11 @@ struct Output {
   bool is_idle() const { return choices.empty() && delta.empty(); }
 };
 
+// How a request ended, and its use of the cache.
+struct Outcome : schedule::Finished {
+  Explanation cache;
+};
+
 // Writes one reply in one protocol: as events and then last_events or error_events, or as one
 // document.
 class Writer {
@@ -31,10 +37,13 @@ class Writer {
 
   // An idle output gives an event with an empty delta. One with a token may give none.
   virtual std::string events(const Output& output) = 0;
-  virtual std::string last_events(const schedule::Finished& finished) = 0;
+  virtual std::string last_events(const Outcome& finished) = 0;
   virtual std::string error_events(const Failure& failure) { return to_event(failure); }
 
-  virtual Json document(const Output& output, const schedule::Finished& finished) = 0;
+  virtual Json document(const Output& output, const Outcome& finished) = 0;
+
+  // The client has had all of a finished reply, so nobody waits for what this does.
+  virtual void delivered() {}
 };
 
 }  // namespace reprise::api

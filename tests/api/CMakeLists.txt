@@ -1,1 +1,1 @@
-reprise_test(api)
+reprise_test(api LIBRARIES spdlog::spdlog)

@@ -9,16 +9,15 @@ namespace reprise::api {
 namespace {
 
 chat::Conversation from_chat(const char* body) {
-  return read_openai_chat(Field(Json::parse(body)));
+  return read_openai_chat(Field(Json::parse(body))).conversation;
 }
 
 chat::Conversation from_anthropic(const char* body) {
-  return read_anthropic(Field(Json::parse(body)));
+  return read_anthropic(Field(Json::parse(body))).conversation;
 }
 
 chat::Conversation from_responses(const char* body) {
-  DeclaredTools declared;
-  return read_responses(Field(Json::parse(body)), declared);
+  return read_responses(Field(Json::parse(body))).conversation;
 }
 
 // A line for each message.
@@ -36,11 +35,11 @@ std::string outline(const chat::Conversation& conversation) {
 }
 
 TEST(Conversation, KeepsTheOrderOfKeysAndSurvivesBrokenArguments) {
-  const chat::Conversation chat = read_openai_chat(Field(Json::parse(R"({
+  const chat::Conversation chat = from_chat(R"({
     "messages": [{"role": "assistant", "content": null, "reasoning": "hm", "tool_calls": [
       {"function": {"name": "f", "arguments": "{\"z\": 1.0, \"a\": 2}"}},
       {"function": {"name": "f", "arguments": "{"}}]}],
-    "tools": [{"function": {"parameters": {"z": 1, "a": 2}, "name": "f"}}]})")));
+    "tools": [{"function": {"parameters": {"z": 1, "a": 2}, "name": "f"}}]})");
   EXPECT_EQ(chat.messages.at(0).reasoning, "hm");
   EXPECT_EQ(chat.messages.at(0).calls.at(0).arguments.dump(), R"({"z":1.0,"a":2})");
   EXPECT_EQ(chat.messages.at(0).calls.at(1).arguments.dump(), "{}");

@@ -2,6 +2,10 @@
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
+
+#include <sstream>
 
 #include "api/routes.h"
 #include "api/service.h"
@@ -12,14 +16,28 @@ namespace {
 
 const Json kEndless{{"prompt", "a"}, {"ignore_eos", true}};
 
+class CapturedLog {
+ public:
+  CapturedLog() {
+    spdlog::default_logger()->sinks().push_back(
+        std::make_shared<spdlog::sinks::ostream_sink_mt>(lines_));
+  }
+  ~CapturedLog() { spdlog::default_logger()->sinks().pop_back(); }
+
+  std::string text() const { return lines_.str(); }
+
+ private:
+  std::ostringstream lines_;
+};
+
 class RelayTest : public testing::Test, protected TinyService {
  protected:
   // The third event of a stream that waits behind an endless reply.
   Json event_in_queue(decltype(openai_chat) route, const char* body) {
     service.heartbeat = std::chrono::milliseconds(1);
-    const auto endless = llama_completion(service, Field(kEndless));
+    const auto endless = llama_completion(call(kEndless));
     std::vector<std::string> sent;
-    route(service, Field(Json::parse(body)))
+    route(call(Json::parse(body)))
         ->stream({.hung_up = [&] { return sent.size() == 3; },
                   .send =
                       [&](const std::string& events) {
@@ -56,17 +74,25 @@ TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
 
 TEST_F(RelayTest, StopsWaitingForAClientThatHungUp) {
   int checks = 0;
-  const auto relay = llama_completion(service, Field(kEndless));
+  const auto relay = llama_completion(call(kEndless));
   EXPECT_EQ(relay->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
-  EXPECT_TRUE(relay->summary().ends_with("cut short"));
+}
+
+TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
+  service.heartbeat = {};
+  const CapturedLog log;
+  llama_completion(call({{"prompt", Tokens(1200, 400)}, {"n_predict", 1}}))
+      ->collect({.hung_up = [] { return false; }});
+  EXPECT_NE(log.text().find("/route: at 512 of 1200 prompt tokens (0 cached)"), std::string::npos)
+      << log.text();
 }
 
 TEST_F(RelayTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
   std::vector<std::unique_ptr<Relay>> open(Relay::kMostOpen);
-  for (auto& relay : open) relay = llama_completion(service, Field(kEndless));
-  EXPECT_THROW(llama_completion(service, Field(kEndless)), Error);
+  for (auto& relay : open) relay = llama_completion(call(kEndless));
+  EXPECT_THROW(llama_completion(call(kEndless)), Error);
   open.pop_back();
-  EXPECT_NO_THROW(llama_completion(service, Field(kEndless)));
+  EXPECT_NO_THROW(llama_completion(call(kEndless)));
 }
 
 }  // namespace

@@ -13,9 +13,7 @@ namespace {
 
 class RequestTest : public testing::Test, protected TinyService {
  protected:
-  schedule::Request read(const char* body) const {
-    return read_request(Field(Json::parse(body)), service);
-  }
+  schedule::Request read(const char* body) { return read_request(call(Json::parse(body))); }
 };
 
 TEST_F(RequestTest, AbsentAndNullFieldsTakeTheServersDefaults) {

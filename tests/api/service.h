@@ -1,6 +1,10 @@
 #pragma once
 
-#include "api/server.h"
+#include <nlohmann/json.hpp>
+
+#include <memory>
+
+#include "api/call.h"
 #include "chat/prompter.h"
 #include "engine/model.h"
 #include "schedule/scheduler.h"
@@ -14,6 +18,14 @@ struct TinyService {
   chat::Prompter prompter{model.vocabulary(), {}, replies};
   schedule::Scheduler scheduler{model, {.engine = {.context = 65536, .sequences = 1}}};
   Service service{.prompter = prompter, .scheduler = scheduler};
+  Records records;
+
+  Call call(const Json& body) {
+    return {.service = service,
+            .records = records,
+            .path = "/route",
+            .document = std::make_shared<const Json>(body)};
+  }
 };
 
 }  // namespace reprise::api

@@ -3,7 +3,6 @@
 import http.client
 import json
 import socket
-import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from conversation import dictate
 from harness import ONE_WORD, Server, tiny_model
 from tool_chat import SMALL_SCHEMA, SMALL_VALUES
+from waiting import wait_until
 
 ENDLESS = {"prompt": "a"} | ONE_WORD
 
@@ -167,12 +167,8 @@ def test_a_hang_up_frees_the_only_sequence(serve, stream):
     server = serve()
     with send(server, ENDLESS | {"stream": stream}):
         server.ok("/health")
-    deadline = time.monotonic() + 60
-    while "/completion:" not in server.log():
-        assert time.monotonic() < deadline, "the hang-up was never logged"
-        time.sleep(0.01)
+    wait_until(lambda: "cut short" in server.log())
     server.ok("/completion", ENDLESS | {"n_predict": 1})
-    assert "cut short" in server.log()
 
 
 def test_health_answers_behind_a_long_queue(serve):
@@ -197,5 +193,6 @@ def test_a_shutdown_tells_open_streams(serve):
 def test_the_log_has_counts_and_no_text(server):
     server.ok("/completion", {"prompt": "1234567 secret", "n_predict": 2} | ONE_WORD)
     server.call("/completion", b'{"prompt": "secret')
-    assert f"/completion: prompt {len(server.tokens('1234567 secret'))} (" in server.log()
+    line = f"/completion: prompt {len(server.tokens('1234567 secret'))} ("
+    wait_until(lambda: line in server.log())
     assert "secret" not in server.log()

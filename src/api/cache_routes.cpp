@@ -1,0 +1,99 @@
+// /cache/explain and /cache/state.
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "api/chat_relay.h"
+#include "api/conversations.h"
+#include "api/homes.h"
+#include "api/inquiry.h"
+#include "api/request_fields.h"
+#include "api/routes.h"
+#include "base/error.h"
+#include "schedule/scheduler.h"
+
+namespace reprise::api {
+namespace {
+
+// Empty for a completion. Anthropic's requests can look just like OpenAI's, so the caller may say.
+std::optional<Chat> read_chat(const Field& body, std::string_view route) {
+  if (route.ends_with("/chat/completions")) return read_openai_chat(body);
+  if (route.ends_with("/messages")) return read_anthropic(body);
+  if (route.ends_with("/responses")) return read_responses(body);
+  if (route.ends_with("/completion") || route.ends_with("/completions")) return std::nullopt;
+  if (!route.empty()) throw Error::invalid("route", "must be a route that generates");
+  if (body["input"]) return read_responses(body);
+  if (body["prompt"] && !body["messages"]) return std::nullopt;
+  return body["system"] ? read_anthropic(body) : read_openai_chat(body);
+}
+
+Json to_json(const Picture& picture) {
+  Json twigs = Json::array();
+  for (const Twig& twig : picture) {
+    twigs.push_back(Json{{"parent", twig.parent ? Json(*twig.parent) : Json()},
+                         {"from", twig.from},
+                         {"to", twig.to},
+                         {"home", api::to_json(twig.home)},
+                         {"checkpoints", twig.checkpoints}});
+  }
+  return twigs;
+}
+
+Json to_json(const Totals& totals) {
+  return {{"requests", totals.requests},
+          {"reused", totals.reused},
+          {"read", totals.read},
+          {"reread", totals.reread},
+          {"seconds_saved", totals.seconds_saved}};
+}
+
+Json to_json(const Report& report) {
+  return {{"id", report.id},
+          {"time", report.time},
+          {"route", report.route},
+          {"prompt_tokens", report.prompt_tokens},
+          {"generated", report.generated},
+          {"first_token_seconds", report.first_token_seconds},
+          {"cache", api::to_json(report.cache)}};
+}
+
+}  // namespace
+
+Json cache_explain(const Call& call, std::string_view route) {
+  const auto explain = [&](schedule::Request request, std::optional<Outline> chat) {
+    const Inquiry inquiry(call, request, std::move(chat));
+    return to_json(inquiry.explain(call.service.scheduler.explain(std::move(request))));
+  };
+  std::optional<Chat> chat = read_chat(call.body(), route);
+  if (!chat) return explain(read_completion(call), std::nullopt);
+  PreparedChat prepared = prepare_chat(call, std::move(*chat));
+  return explain(std::move(prepared.request), std::move(prepared.outline));
+}
+
+Json cache_state(const Call& call) {
+  schedule::Scheduler& scheduler = call.service.scheduler;
+  const schedule::Status status = scheduler.status();
+  const schedule::Pictures pictures = scheduler.draw(call.scope);
+  const History history = call.records.journal.history(call.scope);
+
+  Json homes = Json::object();
+  for (const auto& [name, use] : homes_of(status, scheduler.context())) {
+    homes[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
+  }
+  Json requests = Json::array();
+  for (const Report& report : history.recent) requests.push_back(to_json(report));
+  return {{"model", call.service.model.name},
+          {"context", scheduler.context()},
+          {"token_bytes", status.shape.token_bytes},
+          {"checkpoint_bytes", status.shape.checkpoint_bytes},
+          {"running", status.running},
+          {"waiting", status.waiting},
+          {"homes", std::move(homes)},
+          {"trees", {{"memory", to_json(pictures.memory)}, {"disk", to_json(pictures.disk)}}},
+          {"totals", to_json(history.totals)},
+          {"requests", std::move(requests)}};
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,54 @@
+#include "api/explanation.h"
+
+#include <nlohmann/json.hpp>
+
+#include <format>
+
+namespace reprise::api {
+namespace {
+
+const char* name_of(Home home) {
+  constexpr std::array kNames{"", "engine", "ram", "disk", "bucket"};
+  return kNames.at(static_cast<std::size_t>(home));
+}
+
+const char* name_of(Cause cause) {
+  return kCauseNames.at(static_cast<std::size_t>(cause));
+}
+
+}  // namespace
+
+Json to_json(Home home) {
+  return home == Home::kNone ? Json() : Json(name_of(home));
+}
+
+Json to_json(const Explanation& explanation) {
+  Json out{{"reused", explanation.reused},        {"read", explanation.read},
+           {"reread", explanation.reread},        {"home", to_json(explanation.home)},
+           {"cause", name_of(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
+  if (const std::optional<Fork>& fork = explanation.fork) {
+    out["fork"] = {{"token", fork->token},
+                   {"message", fork->message ? Json(*fork->message) : Json()},
+                   {"field", fork->field},
+                   {"was", fork->was},
+                   {"now", fork->now}};
+  }
+  if (!explanation.advice.empty()) out["advice"] = explanation.advice;
+  return out;
+}
+
+std::string for_log(const Explanation& explanation) {
+  std::string text = name_of(explanation.cause);
+  if (const std::optional<Fork>& fork = explanation.fork) {
+    const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
+    text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
+  }
+  if (explanation.reread > 0) text += std::format(", {} read again", explanation.reread);
+  if (explanation.home != Home::kNone) {
+    text += std::format(", {:.1f} s saved from {}", explanation.seconds_saved,
+                        name_of(explanation.home));
+  }
+  return explanation.advice.empty() ? text : text + ". " + explanation.advice;
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,66 @@
+#include "api/gate.h"
+
+#include <httplib.h>
+
+#include <format>
+#include <string>
+
+#include "api/exchange.h"
+#include "api/request_limits.h"
+
+namespace reprise::api {
+namespace {
+
+std::optional<Failure> check_site(const Guard& guard, const httplib::Request& request) {
+  const std::string host = request.get_header_value("Host");
+  const std::string origin = request.get_header_value("Origin");
+  if (!guard.allows_host(host)) {
+    return Failure{.status = httplib::Forbidden_403,
+                   .message = std::format("the Host {:.200} is not in --allowed-hosts", host)};
+  }
+  if (guard.allows_origin(origin, host)) return std::nullopt;
+  return Failure{.status = httplib::Forbidden_403,
+                 .message = std::format("the Origin {:.200} is not in --cors-origins", origin)};
+}
+
+void answer_preflight(const httplib::Request& request, httplib::Response& response) {
+  response.status = httplib::NoContent_204;
+  response.set_header("Access-Control-Allow-Methods", "GET, POST");
+  response.set_header("Access-Control-Allow-Headers",
+                      request.get_header_value("Access-Control-Request-Headers"));
+  response.set_header("Access-Control-Max-Age", "600");
+}
+
+}  // namespace
+
+std::optional<Scope> identify(const Guard& guard, const httplib::Request& request) {
+  return guard.identify(request.get_header_value("Authorization"),
+                        request.get_header_value("X-Api-Key"));
+}
+
+bool admit(const Guard& guard, bool needs_key, const httplib::Request& request,
+           httplib::Response& response) {
+  response.set_header("X-Content-Type-Options", "nosniff");
+  response.set_header("Vary", "Origin");
+  if (const std::optional<Failure> failure = check_site(guard, request)) {
+    answer(request, response, *failure);
+    return false;
+  }
+  if (request.has_header("Origin")) {
+    response.set_header("Access-Control-Allow-Origin", request.get_header_value("Origin"));
+  }
+  if (request.method == "OPTIONS") {
+    answer_preflight(request, response);  // browsers send it without the key
+  } else if (needs_key && !identify(guard, request)) {
+    response.set_header("WWW-Authenticate", "Bearer");
+    answer(request, response,
+           Failure{.status = httplib::Unauthorized_401, .message = "Invalid API Key"});
+  } else if (request.get_header_value_u64("Content-Length") > kMostBodyBytes) {
+    response.status = httplib::PayloadTooLarge_413;  // httplib would first read all of it
+  } else {
+    return true;
+  }
+  return false;
+}
+
+}  // namespace reprise::api

@@ -1,0 +1,23 @@
+// The guard's decisions in HTTP.
+#pragma once
+
+#include <optional>
+
+#include "api/guard.h"
+
+namespace httplib {
+struct Request;
+struct Response;
+}  // namespace httplib
+
+namespace reprise::api {
+
+// Empty if the request has no valid key.
+std::optional<Scope> identify(const Guard& guard, const httplib::Request& request);
+
+// Whether the request may go on to its route. If not, `response` is a refusal or the answer to a
+// browser's preflight. It looks only at the headers.
+bool admit(const Guard& guard, bool needs_key, const httplib::Request& request,
+           httplib::Response& response);
+
+}  // namespace reprise::api

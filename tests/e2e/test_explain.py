@@ -1,0 +1,350 @@
+"""Every cause, provoked, and the place of each fork."""
+
+import copy
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from conversation import noise, system, tool, user, words
+from harness import ONE_WORD, ROOT, Server, tiny_model
+from tool_chat import SCHEMA, call, say
+from waiting import wait_until
+
+CHAT = "/v1/chat/completions"
+REAL_TEMPLATES = Path(os.environ.get("REPRISE_TEMPLATES", ROOT.parent / "shared/templates"))
+
+
+def function(name):
+    return {"type": "function", "function": {"name": name, "parameters": SCHEMA}}
+
+
+def assistant(count, seed):
+    return {"role": "assistant", "content": words(count, ("a", seed))}
+
+
+def history():
+    return [
+        system(words(200, 0)),
+        user(80, 0),
+        assistant(40, 0),
+        user(80, 1),
+        assistant(40, 1),
+        user(9, 2),
+    ]
+
+
+def edited(messages, index, text=None):
+    """With another end to a message, or another text."""
+    messages = copy.deepcopy(messages)
+    messages[index]["content"] = text or messages[index]["content"][:-30] + " 12345"
+    return messages
+
+
+class Caller:
+    """Has a scope of its own, and checks that each request is explained before as it is after."""
+
+    def __init__(self, server, salt):
+        self.server, self.salt = server, salt
+
+    def send(self, path, **fields):
+        body = {"max_tokens": 1, "cache_salt": self.salt} | fields
+        before = self.server.ok(f"/cache/explain?route={path}", body)
+        self.reply = self.server.ok(path, body)
+        cache, timings = self.reply["cache"], self.reply["timings"]
+        assert (cache["reused"], cache["read"]) == (timings["cache_n"], timings["prompt_n"])
+        assert (before["cause"], before.get("fork")) == (cache["cause"], cache.get("fork"))
+        return cache
+
+    def chat(self, messages, **fields):
+        return self.send(CHAT, messages=messages, **fields)
+
+    def answer(self, messages, raw="hm\n</think>\n\nyes", **fields):
+        self.chat(messages, **say(self.server, raw), **fields)
+        return self.reply["choices"][0]["message"]
+
+    def complete(self, prompt, **fields):
+        return self.send("/completion", prompt=prompt, **ONE_WORD, **fields)
+
+
+@pytest.fixture
+def caller(tool_server, request):
+    return Caller(tool_server, request.node.name)
+
+
+def place(cache):
+    fork = cache.get("fork", {})
+    return cache["cause"], fork.get("message"), fork.get("field")
+
+
+def test_new_repeated_appended_and_disabled(caller):
+    messages = history()
+    first = caller.chat(messages)
+    assert first == first | {"cause": "new", "reused": 0, "reread": 0, "home": None}
+    reply = caller.answer(messages)
+    again = caller.reply["cache"]
+    assert (place(again), again["reread"]) == (("repeated", None, None), again["read"])
+    assert again["home"] in ("engine", "ram")
+    longer = caller.chat([*messages, reply, user(30, 3)])
+    assert (place(longer), longer["reread"]) == (("appended", None, None), 0)
+    assert "advice" not in longer
+    cold = caller.chat(messages, cache_prompt=False)
+    assert (cold["cause"], cold["reread"]) == ("disabled", first["read"])
+    assert "cache_prompt" in cold["advice"]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        pytest.param([history()[0], user(50, "other")], id="the same system prompt"),
+        pytest.param([system(words(100, "other")), user(50, "other")], id="a sub-agent"),
+        pytest.param([user(50, "other")], id="a title"),
+        pytest.param([user(50, "x"), assistant(9, "x"), user(9, "y")], id="an imported chat"),
+    ],
+)
+def test_another_chat_is_new(caller, messages):
+    caller.chat(history())
+    assert place(caller.chat(messages)) == ("new", None, None)
+
+
+@pytest.mark.parametrize("index", range(1, 6))
+@pytest.mark.parametrize("text", [None, "user"])
+def test_message_changed(caller, index, text):
+    caller.chat(history())
+    cache = caller.chat(edited(history(), index, text))
+    assert place(cache) == ("message_changed", index, "content")
+    assert cache["reused"] + cache["reread"] == cache["fork"]["token"]
+    assert cache["fork"]["now"].lstrip().startswith(text or "") and cache["fork"]["was"]
+    assert ("advice" in cache) == (index < 5)
+
+
+def test_an_edit_that_drops_the_later_turns(caller):
+    caller.chat(history())
+    assert place(caller.chat(edited(history()[:4], 3, "no"))) == ("message_changed", 3, "content")
+
+
+def test_excerpts_are_whole_characters(caller):
+    caller.chat(edited(history(), 3, "a " + "日" * 40))
+    fork = caller.chat(edited(history(), 3, "a " + "旧" * 40))["fork"]
+    assert (set(fork["was"]), set(fork["now"])) == ({"日"}, {"旧"})
+
+
+@pytest.mark.parametrize(
+    "form", ["{} " + words(200, 0), words(200, 0) + " {}"], ids=["first", "last"]
+)
+def test_system_changed(caller, form):
+    caller.chat([system(form.format("10:00")), user(20, 0)])
+    cache = caller.chat([system(form.format("11:00")), user(20, 1)])
+    assert place(cache) == ("system_changed", 0, "content")
+    assert (cache["fork"]["was"][:4], cache["fork"]["now"][:4]) == ("0:00", "1:00")
+    assert "time stamp" in cache["advice"]
+
+
+@pytest.mark.parametrize(
+    ("was", "now"), [("ab", "ba"), ("a", "ab"), ("ab", "a"), ("a", ""), ("", "a")]
+)
+def test_tools_changed(caller, was, now):
+    caller.chat(history(), tools=[function(name) for name in was])
+    cache = caller.chat(history(), tools=[function(name) for name in now])
+    assert place(cache) == ("tools_changed", None, "tools")
+
+
+def test_a_changed_call_or_reasoning(caller):
+    tools, question = [function("zoom")], [user(50, 0)]
+    reply = caller.answer(question, "hm\n</think>\n\n" + call("zoom", path="a"), tools=tools)
+    messages = [*question, reply, tool(20, 0)]
+    assert caller.chat(messages, tools=tools)["cause"] == "appended"
+    reply["tool_calls"][0]["function"]["arguments"] = '{"path": "b"}'
+    assert place(caller.chat(messages, tools=tools)) == ("message_changed", 1, "tool_calls")
+    reply["reasoning_content"] = "so"
+    assert place(caller.chat(messages, tools=tools)) == ("message_changed", 1, "reasoning_content")
+    del reply["reasoning_content"]
+    cache = caller.chat(messages, tools=tools)
+    assert place(cache) == ("reasoning_dropped", 1, "reasoning_content")
+    assert "back with its reasoning" in cache["advice"]
+
+
+def test_reasoning_dropped_by_the_template(server):
+    caller, messages = Caller(server, "dropped"), history()
+    messages += [caller.answer(messages), tool(20, 0)]
+    messages += [caller.answer(messages), user(20, 3)]
+    assert place(caller.chat(messages)) == ("reasoning_dropped", 6, "reasoning_content")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        pytest.param(history()[:4], id="the end"),
+        pytest.param([history()[0], *history()[3:], assistant(9, 2), user(9, 3)], id="the start"),
+        pytest.param([history()[0], user(30, "summary"), *history()[4:]], id="compacted"),
+        pytest.param(
+            [history()[0], user(30, "summary"), assistant(3, 9), user(9, 9)], id="summed up"
+        ),
+    ],
+)
+def test_history_shortened(caller, messages):
+    caller.chat(history())
+    assert caller.chat(messages)["cause"] == "history_shortened"
+
+
+def test_a_completion_has_no_messages(caller):
+    prompt = noise(300, 0)
+    assert caller.complete(prompt, max_tokens=3)["cause"] == "new"
+    assert caller.complete(prompt + [400] * 3 + [500])["cause"] == "appended"
+    cache = caller.complete(prompt[:200] + [7] * 9)
+    assert (place(cache), cache["fork"]["token"]) == (("message_changed", None, "prompt"), 200)
+    assert caller.complete(prompt[:100])["cause"] == "history_shortened"
+    assert caller.complete(prompt[:2] + noise(300, 1))["cause"] == "new"
+
+
+def test_a_client_that_hung_up(caller):
+    def hang_up(messages):
+        body = {"messages": messages, "cache_salt": caller.salt} | ONE_WORD
+        state = f"/cache/state?cache_salt={caller.salt}"
+        count = caller.server.ok(state)["totals"]["requests"]
+        for event in caller.server.stream(CHAT, body):
+            if text := event["choices"][0]["delta"].get("reasoning_content"):
+                break
+        wait_until(lambda: caller.server.ok(state)["totals"]["requests"] > count)
+        return {"role": "assistant", "reasoning_content": text}
+
+    messages = history()
+    hang_up(messages)
+    assert caller.chat(messages)["cause"] == "repeated"
+    messages += [hang_up(messages), user(9, 3)]
+    assert caller.chat(messages)["cause"] == "appended"
+    assert caller.chat([*messages, user(9, 4)])["cause"] == "appended"
+
+
+def test_anthropics_messages_keep_their_own_numbers(caller):
+    def send(head, *texts):
+        uses = [{"type": "tool_use", "id": n, "name": "zoom", "input": {}} for n in "12"]
+        results = [
+            {"type": "tool_result", "tool_use_id": n, "content": t}
+            for n, t in zip("12", texts, strict=False)
+        ]
+        messages = [
+            user(30, 0),
+            {"role": "assistant", "content": uses},
+            {"role": "user", "content": results},
+            assistant(9, 0),
+            {"role": "user", "content": texts[2]},
+        ]
+        return place(caller.send("/v1/messages", system=head, messages=messages))
+
+    send("rules", "a", "b", "c")
+    assert send("rules", "a", "b", "x") == ("message_changed", 4, "content")
+    assert send("rules", "a", "x", "x") == ("message_changed", 2, "content")
+    assert send("other rules", "a", "x", "x") == ("system_changed", None, "system")
+
+
+def test_responses_items_keep_their_own_numbers(caller):
+    items = [
+        user(30, 0),
+        {"type": "reasoning", "content": "a"},
+        {"role": "assistant", "content": "a"},
+        {"type": "custom_tool_call", "call_id": "1", "name": "f", "input": "a"},
+        {"type": "custom_tool_call", "call_id": "2", "name": "f", "input": "a"},
+        {"type": "function_call_output", "call_id": "2", "output": "a"},
+    ]
+    caller.send("/v1/responses", instructions="rules", input=items)
+    for index, key, field in [
+        (5, "output", "content"),
+        (4, "input", "tool_calls"),
+        (3, "input", "tool_calls"),
+        (2, "content", "content"),
+        (1, "content", "reasoning_content"),
+    ]:
+        items[index][key] = "b"
+        cache = caller.send("/v1/responses", instructions="rules", input=items)
+        assert place(cache) == ("message_changed", index, field)
+
+
+@pytest.mark.parametrize(
+    "path", ["/completion", "/v1/completions", CHAT, "/v1/messages", "/v1/responses"]
+)
+def test_a_stream_explains_itself_once_with_its_usage(tool_server, path):
+    body = {
+        "prompt": "a",
+        "input": "a",
+        "messages": [user(9, 0)],
+        "max_tokens": 2,
+        "cache_salt": path,
+    }
+    events = [event.get("response", event) for event in tool_server.stream(path, body | ONE_WORD)]
+    (last,) = [event for event in events if "cache" in event]
+    assert last is [event for event in events if event.get("usage") or "timings" in event][-1]
+    assert last["cache"]["cause"] == "new"
+
+
+def test_explaining_changes_nothing(caller):
+    def state():
+        answer = caller.server.ok(f"/cache/state?cache_salt={caller.salt}")
+        return answer["trees"], answer["totals"], answer["requests"]
+
+    caller.complete(noise(300, 0))
+    before = state()
+    body = {"messages": history(), "cache_salt": caller.salt}
+    first, second = (caller.server.ok("/cache/explain", body) for _ in range(2))
+    assert (first, first["cause"], state()) == (second, "new", before)
+
+
+def test_evicted_names_a_budget_that_keeps_it(serve):
+    def come_back(mebibytes):
+        caller = Caller(serve(flags=f"--cache-ram {mebibytes}"), "")
+        for seed in range(4):
+            caller.complete(noise(600, seed))
+        return caller.complete(noise(600, 0) + noise(9, "more"))
+
+    lost = come_back(1)
+    assert (lost["cause"], lost["reread"]) == ("evicted", 600 - lost["reused"])
+    kept = come_back(re.search(r"--cache-ram (\d+)", lost["advice"])[1])
+    assert (kept["cause"], kept["reread"]) == ("appended", 0)
+
+
+def test_after_a_restart_and_after_damage(tmp_path):
+    flags, messages = f"--cache-dir '{tmp_path}' --cache-disk 64", history()
+    messages[1] = user(1200, 0)
+    with Server(tiny_model(), flags) as server:
+        reply = Caller(server, "").answer(messages)
+        Caller(server, "other").answer(messages)
+    with Server(tiny_model(), flags) as server:
+        cache = Caller(server, "").chat(edited(messages, 3))
+        assert (place(cache), cache["home"]) == (("message_changed", 3, "content"), "disk")
+        cache = Caller(server, "").chat([*messages, reply, tool(9, 0)])
+        assert place(cache) == ("appended", None, None)
+    for entry in tmp_path.rglob("*.entry"):
+        data = bytearray(entry.read_bytes())
+        data[-100] ^= 1
+        entry.write_bytes(data)
+    with Server(tiny_model(), flags) as server:
+        cache = server.ok(CHAT, {"messages": messages, "max_tokens": 1})["cache"]
+        assert (cache["cause"], cache["reused"]) == ("damaged", 0)
+
+
+@pytest.mark.skipif(
+    not REAL_TEMPLATES.is_dir(), reason="set REPRISE_TEMPLATES to models' templates"
+)
+@pytest.mark.parametrize("template", sorted(REAL_TEMPLATES.glob("*.jinja")), ids=lambda t: t.stem)
+def test_forks_are_placed_in_real_templates(serve, template):
+    caller = Caller(serve("attention", f"-c 8192 --chat-template-file '{template}'"), "")
+    messages, tools = history(), [function("zoom")]
+    caller.chat(messages, tools=tools)
+    for index in reversed(range(6)):
+        cause = "message_changed" if index else "system_changed"
+        assert place(caller.chat(edited(messages, index), tools=tools)) == (cause, index, "content")
+    if "zoom" in caller.server.render(messages, tools=tools):
+        assert caller.chat(messages, tools=[function("pan")])["cause"] == "tools_changed"
+    if "preserve_thinking" in template.read_text():
+        caller.chat([*messages, assistant(9, 2) | {"reasoning_content": "hm"}, tool(9, 0)])
+        cache = caller.chat([*messages, assistant(9, 2), tool(9, 0), assistant(9, 3), user(9, 3)])
+        assert '"preserve_thinking": true' in cache["advice"]
+
+
+def test_the_log_has_the_cause_and_no_text(caller):
+    caller.chat(edited(history(), 3, "1 secret"))
+    token = caller.chat(edited(history(), 3, "2 secret"))["fork"]["token"]
+    line = f"message_changed at token {token} (message 3, content)"
+    wait_until(lambda: line in caller.server.log())
+    assert "secret" not in caller.server.log()

@@ -1,0 +1,69 @@
+"""/metrics, /cache/state and the page's files."""
+
+import re
+
+import pytest
+
+from conversation import noise
+from harness import Server, tiny_model
+
+LLAMA_NAMES = """prompt_tokens_total prompt_seconds_total tokens_predicted_total
+tokens_predicted_seconds_total n_decode_total n_tokens_max prompt_tokens_seconds
+predicted_tokens_seconds requests_processing requests_deferred n_busy_slots_per_decode"""
+
+
+@pytest.fixture(scope="module")
+def forked():
+    """A server that has read a prompt and a fork of it, and how many tokens the fork read."""
+    with Server(tiny_model(), "-c 8192") as server:
+        server.next_logprobs(noise(700, 0))
+        yield server, server.next_logprobs(noise(700, 0)[:600] + [7] * 50)[1]
+
+
+def test_metrics_count_what_was_served(forked):
+    server, read = forked
+    with server.request("/metrics") as response:
+        assert response.headers["Content-Type"] == "text/plain; version=0.0.4"
+        text = response.read().decode()
+    samples = [line.split(" ") for line in text.splitlines() if not line.startswith("#")]
+    values = {name: float(value) for name, value in samples}
+    assert {f"llamacpp:{name}" for name in LLAMA_NAMES.split()} <= values.keys()
+    for name in values:
+        assert f"# TYPE {re.sub(r'(_bucket|_sum|_count)?({.*)?$', '', name)} " in text
+    assert values == values | {
+        "llamacpp:prompt_tokens_total": 700 + read,
+        "llamacpp:tokens_predicted_total": 2,
+        "llamacpp:n_tokens_max": 701,
+        'reprise_requests_total{cause="new"}': 1,
+        'reprise_tokens_reused_total{cause="message_changed"}': 650 - read,
+        'reprise_tokens_reread_total{cause="message_changed"}': read - 50,
+        'reprise_cache_budget_bytes{home="ram"}': 64 << 20,
+        'reprise_cache_faults_total{home="ram"}': 0,
+        'reprise_first_token_seconds_bucket{le="300"}': 2,
+        "reprise_first_token_seconds_count": 2,
+    }
+
+
+def test_the_state_has_the_tree_and_the_latest_requests(forked):
+    server, read = forked
+    state = server.ok("/cache/state")
+    assert (state["context"], list(state["homes"])) == (8192, ["engine", "ram"])
+    assert state["homes"]["engine"]["budget"] == 8192 * state["token_bytes"]
+    assert {700, 650} <= {twig["to"] for twig in state["trees"]["memory"]}
+    totals = {"requests": 2, "reused": 650 - read, "read": 700 + read, "reread": read - 50}
+    assert state["totals"] == state["totals"] | totals
+    listed = [(r["id"], r["prompt_tokens"], r["cache"]["cause"]) for r in state["requests"]]
+    assert listed == [(2, 650, "message_changed"), (1, 700, "new")]
+
+
+def test_the_page_is_served_under_a_strict_policy(forked):
+    with forked[0].request("/") as response:
+        assert response.headers["Content-Type"].startswith("text/html")
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+        policy = response.headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'self';")
+    assert "unsafe" not in policy
+
+
+def test_no_webui_turns_the_page_off(serve):
+    assert serve(flags="--no-webui").call("/")[0] == 404
