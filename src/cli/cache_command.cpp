@@ -10,7 +10,7 @@
 #include <format>
 
 #include "base/error.h"
-#include "cli/settings.h"
+#include "cli/command_line.h"
 #include "cli/values.h"
 #include "store/inspect.h"
 
@@ -27,7 +27,8 @@ Works on a cache folder, also while servers use it.
   verify   reads every entry and the index; the exit status is 2 if any is damaged
   clear    deletes every entry and remembered reply, of all models
 
-  --cache-dir FOLDER   the server's ($XDG_CACHE_HOME/reprise or ~/.cache/reprise)
+  --cache-dir FOLDER   as for the server ($LLAMA_ARG_CACHE_DIR, $XDG_CACHE_HOME/reprise or
+                       ~/.cache/reprise)
   --json               prints one JSON object
 )";
 
@@ -101,9 +102,16 @@ Outcome clear(const fs::path& folder) {
           {{"entries", entries}, {"bytes", bytes}}};
 }
 
+// The one that a server would use in this environment.
+fs::path servers_folder() {
+  Settings settings = parse_command_line({});
+  settings.disk.bytes.reset();
+  return scheduler_options(settings, /*trained_context=*/1, /*cores=*/1).disk->folder;
+}
+
 // A mistyped folder must not pass for a sound or an emptied one.
 fs::path choose_folder(const std::optional<std::string>& named) {
-  if (!named) return scheduler_options({}, /*trained_context=*/1, /*cores=*/1).disk->folder;
+  if (!named) return servers_folder();
   fs::path folder = to_path(*named);
   if (!fs::is_directory(folder)) {
     throw Error::invalid("--cache-dir", folder.string() + " is not a folder");

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -12,6 +13,7 @@
 #include "cli/command_line.h"
 #include "cli/log.h"
 #include "cli/model_source.h"
+#include "cli/placement.h"
 #include "cli/values.h"
 #include "engine/library.h"
 #include "engine/model.h"
@@ -21,6 +23,7 @@ namespace {
 
 // More than one span and than the usual windows, and a minute or two for a 27B model on a CPU.
 constexpr Position kDefaultTokens = 1280;
+constexpr Position kMostTokens = 1 << 24;
 
 constexpr const char* kUsage =
     R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
@@ -36,7 +39,7 @@ times saving, restoring and decoding. The exit status is 2 unless warm equals co
 Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
   constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
   constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
-  std::minstd_rand random;
+  std::minstd_rand random(count);
   Tokens text = vocabulary.tokenize("The harbour's log.\n", {.add_special = true});
   for (int day = 1; length(text) < count; ++day) {
     const std::array draws{random(), random(), random()};
@@ -50,13 +53,25 @@ Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
   return text;
 }
 
-std::optional<Position> take_tokens(Words& words) {
+Position take_tokens(Words& words) {
   const std::optional<std::string> text = take_value(words, "--tokens");
   try {
-    return text ? std::optional(to_int(*text, kFewestCheckTokens)) : std::nullopt;
+    return text ? to_int(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
   } catch (const Error& error) {
     throw Error::invalid("--tokens", error.what());
   }
+}
+
+// Only the model itself is loaded, and --fit plans for both of the check's engines.
+Settings for_check(Settings settings, Position tokens) {
+  settings.uses_projector = false;
+  settings.model.projector.path.clear();
+  settings.model.loads_mtp = false;
+  settings.hub_draft.reset();
+  settings.scheduler.engine.draft = {};
+  settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch
+  settings.context = 2 * (tokens + kMostDecodedTokens);
+  return settings;
 }
 
 // Two engines, so that each conversation has the same cells of a pool to itself.
@@ -87,25 +102,24 @@ int check_command(Words words) {
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");
-  const std::optional<Position> tokens = take_tokens(words);
-  const Settings settings = parse_command_line(words);
-  if (settings.model.path.empty() && !settings.hub_model) {
+  const Position tokens = take_tokens(words);
+  const Settings given = for_check(parse_command_line(words), tokens);
+  if (given.model.path.empty() && !given.hub_model) {
     throw Error::invalid("check", "name a model with -m FILE or -hf OWNER/REPO[:QUANT]");
   }
-  start_log(settings);
+  start_log(given);
 
-  const ModelSource source = locate_model(settings);
-  engine::ModelOptions model_options = settings.model;
-  model_options.path = source.path;
-  const engine::Model model(model_options);
+  const ModelSource source = locate_model(given);
+  const Settings settings = place_model(given, source);
+  const engine::Model model(settings.model);
   const engine::ModelFacts facts = model.facts();
-  if (tokens > facts.trained_context) {
+  if (tokens > std::max(facts.trained_context, kDefaultTokens)) {
     throw Error::invalid("--tokens",
                          fmt::format("the model was trained for {}", facts.trained_context));
   }
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores()).engine;
 
-  CheckReport report = measure(model, options, tokens.value_or(kDefaultTokens));
+  CheckReport report = measure(model, options, tokens);
   report.model = fmt::format("{} ({})", source.name, facts.description);
   std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
   return report.warm_equals_cold() ? EXIT_SUCCESS : kFoundFault;

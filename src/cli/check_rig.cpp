@@ -13,7 +13,6 @@ engine::EngineOptions sized_for(engine::EngineOptions options, Position tokens) 
   constexpr Position kForNeighbour = 256;
   options.context = tokens + kForNeighbour;
   options.sequences = 2;
-  options.draft = {};
   return options;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/command_line.h"
 #include "cli/log.h"
 #include "cli/serve.h"
+#include "cli/version.h"
 
 namespace reprise::cli {
 namespace {
@@ -26,7 +27,7 @@ int run(const std::vector<std::string>& arguments) {
       std::fputs(usage().c_str(), stdout);
       break;
     case Command::kVersion:
-      std::puts("reprise " REPRISE_VERSION);
+      std::fputs(version_text().c_str(), stdout);
       break;
     case Command::kServe:
       ignore_broken_pipes();

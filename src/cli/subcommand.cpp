@@ -27,7 +27,8 @@ std::optional<std::string> take_value(Words& words, std::string_view flag) {
     if (equals != std::string::npos) {
       value = words[i].substr(equals + 1);
     } else {
-      value = ++i < words.size() && !words[i].starts_with("--") ? words[i] : "";
+      ++i;
+      value = i < words.size() && !words[i].starts_with("--") ? words[i] : "";
     }
     if (value->empty()) throw Error::invalid(name, "needs a value");
   }

@@ -64,7 +64,8 @@ def test_list_counts_shared_tokens_once(folder):
     assert listed["bytes"] == sum(file.stat().st_size for file in files)
     [tree] = listed["trees"]
     assert (tree["paths"], tree["tokens"], tree["longest"]) == (2, 1200, 1150)
-    assert tree["root"][:8] in reprise("cache", "list", XDG_CACHE_HOME=str(folder.parent)).stdout
+    for variable in ({"XDG_CACHE_HOME": str(folder.parent)}, {"LLAMA_ARG_CACHE_DIR": str(folder)}):
+        assert tree["root"][:8] in reprise("cache", "list", **variable).stdout
 
 
 @pytest.mark.parametrize("action", ["list", "verify"])

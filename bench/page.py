@@ -1,0 +1,77 @@
+"""Measures decoding with the page open in Chromium against closed, in turns, on a filled cache."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+from browser import chromium
+from conversation import noise
+from harness import ONE_WORD, Server, tiny_model
+
+TARGET = 0.98
+POLLS = "performance.getEntriesByType('resource').filter(r => r.name.endsWith('/state')).length"
+
+
+def fill(server: Server) -> None:
+    """A tree with many forks, and a full list of requests."""
+    for i in range(60):
+        server.next_logprobs(noise(600, i % 3)[: 10 * i] + noise(60, ("fork", i)))
+
+
+def decode_rate(server: Server, tokens: int) -> float:
+    """The prompt is short and cached, so the request's time is that of its reply."""
+    start = time.monotonic()
+    reply = server.ok("/completion", {"prompt": noise(32, "go"), "n_predict": tokens} | ONE_WORD)
+    assert reply["timings"]["predicted_n"] == tokens, reply["timings"]
+    return tokens / (time.monotonic() - start)
+
+
+def one_side(server: Server, page: Page, is_open: bool, tokens: int) -> float:
+    page.goto(server.url if is_open else "about:blank")
+    if is_open:
+        page.wait_for_selector(".request")
+    time.sleep(0.3)  # for the browser to finish loading
+    rate = decode_rate(server, tokens)
+    assert not is_open or page.evaluate(POLLS) > 1, "the page did not poll during the reply"
+    return rate
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, help="a GGUF; the default is the tiny hybrid")
+    parser.add_argument("--flags", default="", help="more flags for the server")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=2.2, help="the length of a reply")
+    given = parser.parse_args()
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(
+            given.model or tiny_model(),
+            f"--cache-ram 1024 --cache-dir {folder} --cache-disk 1024 {given.flags}",
+        ) as server,
+        chromium() as browser,
+    ):
+        fill(server)
+        tokens = 1 + int(given.seconds * decode_rate(server, 256))
+        page = browser.new_page()
+        rounds = [
+            {side: one_side(server, page, side, tokens) for side in (n % 2 == 0, n % 2 == 1)}
+            for n in range(given.rounds)
+        ]
+
+    opened, closed = (statistics.median(r[side] for r in rounds) for side in (True, False))
+    low, ratio, high = statistics.quantiles([r[True] / r[False] for r in rounds])
+    print(f"decode, median of {given.rounds} rounds of {tokens} tokens")
+    print(f"page open {opened:.0f}, closed {closed:.0f} tokens a second")
+    print(f"ratio {ratio:.3f} (quartiles {low:.3f} to {high:.3f}; target {TARGET})")
+    return 0 if ratio >= TARGET else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
