@@ -27,7 +27,7 @@ Field::operator bool() const {
 Field Field::operator[](std::string_view key) const {
   const bool present = *this && object().contains(key);
   return {present ? value_->at(key) : absent(),
-          name_.empty() ? std::string(key) : std::format("{}.{}", name_, key)};
+          name_.empty() ? std::string(key) : (name_ + '.').append(key)};
 }
 
 std::vector<Field> Field::items() const {
