@@ -10,6 +10,7 @@ extern "C" {
 struct RepriseCompiler;
 struct RepriseMatcher;
 struct RepriseTemplate;
+struct RepriseVariables;
 
 // Borrowed bytes.
 struct RepriseText {
@@ -25,14 +26,19 @@ struct RepriseSink {
 
 // Returns null on failure.
 RepriseTemplate* reprise_template_compile(RepriseText source, RepriseSink sink);
-// `variables` is a JSON object. Returns false on failure.
-bool reprise_template_render(const RepriseTemplate* compiled, RepriseText variables,
-                             RepriseSink sink);
+// Renders the first `kept` of the messages in `common`, and then those in `own`. Any other variable
+// of `own` hides the one in `common`. Returns false on failure.
+bool reprise_template_render(const RepriseTemplate* compiled, const RepriseVariables* common,
+                             std::size_t kept, const RepriseVariables* own, RepriseSink sink);
 void reprise_template_free(RepriseTemplate* compiled);
 
+// `json` is an object. Returns null on failure.
+RepriseVariables* reprise_variables_new(RepriseText json, RepriseSink sink);
+void reprise_variables_free(RepriseVariables* variables);
+
 // Gives the part of a JSON Schema that a grammar's %json can enforce. Returns false for a schema
-// that is wrong in itself.
-bool reprise_schema_loosen(RepriseText schema, RepriseSink sink);
+// that is wrong in itself. The result is remembered for later calls with the same `scope`.
+bool reprise_schema_loosen(RepriseText schema, RepriseText scope, RepriseSink sink);
 
 struct ReprisePiece {
   RepriseText text;
@@ -44,7 +50,8 @@ RepriseCompiler* reprise_compiler_new(const ReprisePiece* pieces, std::size_t co
                                       RepriseSink sink);
 void reprise_compiler_free(RepriseCompiler* compiler);
 
-// Follows one reply through a grammar, on one thread at a time. Returns null on failure.
+// Follows one reply through a grammar, on one thread at a time. A text that came lately is not
+// compiled again. Returns null on failure.
 RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark,
                                     RepriseSink sink);
 // A quick test, which may miss an end token that the mask has.

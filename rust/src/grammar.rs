@@ -7,7 +7,10 @@ use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie, TokenId
 use llguidance::{Matcher, ParserFactory};
 
 /// An agent sends the same tools in every request, and its side requests a few other sets.
-const MOST_COMPILED: usize = 4;
+/// Each scope has its own, since a grammar's text names its scope.
+const MOST_COMPILED: usize = 32;
+/// Of the grammars' texts. What is compiled from one is some tens of times larger.
+const MOST_COMPILED_BYTES: usize = 2 << 20;
 
 /// A vocabulary's token trie, and the grammars that were last compiled for it.
 pub struct Compiler {
@@ -29,16 +32,32 @@ impl Compiler {
     }
 
     pub fn compile(&self, lark: &str) -> Result<Matcher, String> {
-        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, matcher)) = compiled().iter().find(|(text, _)| text == lark) {
-            return Ok(matcher.deep_clone());
+        if let Some(matcher) = self.find(lark) {
+            return Ok(matcher);
         }
         let grammar = TopLevelGrammar::from_lark(lark.into());
         let matcher = Matcher::new(Ok(self.factory.create_parser(grammar).map_err(describe)?));
-        let mut compiled = compiled();
-        compiled.insert(0, (lark.into(), matcher.deep_clone()));
-        compiled.truncate(MOST_COMPILED);
+        self.keep(lark, matcher.deep_clone());
         Ok(matcher)
+    }
+
+    fn find(&self, lark: &str) -> Option<Matcher> {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let at = compiled.iter().position(|(text, _)| text == lark)?;
+        compiled[..=at].rotate_right(1);
+        Some(compiled[0].1.deep_clone())
+    }
+
+    /// The least recently used go first, and the newest always stays.
+    fn keep(&self, lark: &str, matcher: Matcher) {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        compiled.truncate(MOST_COMPILED - 1);
+        let mut bytes = 0;
+        compiled.retain(|(text, _)| {
+            bytes += text.len();
+            bytes <= MOST_COMPILED_BYTES
+        });
+        compiled.insert(0, (lark.into(), matcher));
     }
 }
 

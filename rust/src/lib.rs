@@ -11,6 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use grammar::{Compiler, describe};
 use llguidance::Matcher;
+use minijinja::Value;
 use template::Template;
 
 #[repr(C)]
@@ -67,14 +68,27 @@ pub unsafe extern "C" fn reprise_template_compile(
 }
 
 /// # Safety
-/// `variables` points to readable bytes.
+/// `json` points to readable bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn reprise_template_render(
+pub unsafe extern "C" fn reprise_variables_new(json: Text, sink: Sink) -> Option<Box<Value>> {
+    sink.guard(|| template::variables(unsafe { json.as_str() }?))
+        .map(Box::new)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_variables_free(variables: Option<Box<Value>>) {
+    drop(variables);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_template_render(
     compiled: &Template,
-    variables: Text,
+    common: &Value,
+    kept: usize,
+    own: &Value,
     sink: Sink,
 ) -> bool {
-    sink.guard(|| compiled.render(unsafe { variables.as_str() }?))
+    sink.guard(|| compiled.render(common, kept, own))
         .map(|text| sink.put(&text))
         .is_some()
 }
@@ -85,10 +99,10 @@ pub extern "C" fn reprise_template_free(compiled: Option<Box<Template>>) {
 }
 
 /// # Safety
-/// `schema` points to readable bytes.
+/// `schema` and `scope` point to readable bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn reprise_schema_loosen(schema: Text, sink: Sink) -> bool {
-    sink.guard(|| schema::loosen(unsafe { schema.as_str() }?))
+pub unsafe extern "C" fn reprise_schema_loosen(schema: Text, scope: Text, sink: Sink) -> bool {
+    sink.guard(|| schema::loosen(unsafe { schema.as_str() }?, unsafe { scope.as_str() }?))
         .map(|text| sink.put(&text))
         .is_some()
 }

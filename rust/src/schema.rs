@@ -21,23 +21,25 @@ static TRIED: Mutex<Tried> = Mutex::new(Tried {
     results: BTreeMap::new(),
     bytes: 0,
 });
-const MOST_TRIED_BYTES: usize = 2 << 20;
+const MOST_TRIED_BYTES: usize = 8 << 20;
 
 struct Tried {
-    results: BTreeMap<String, Result<String, String>>,
+    results: BTreeMap<(String, String), Result<String, String>>,
     bytes: usize,
 }
 
-/// Fails for a schema that is wrong in itself, or that nothing satisfies.
-pub fn loosen(schema: &str) -> Result<String, String> {
+/// Fails for a schema that is wrong in itself, or that nothing satisfies. A trial serves only
+/// its own `scope`, so that no time tells one caller of another's tools.
+pub fn loosen(schema: &str, scope: &str) -> Result<String, String> {
+    let key = (scope.to_owned(), schema.to_owned());
     let tried = || TRIED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(result) = tried().results.get(schema) {
+    if let Some(result) = tried().results.get(&key) {
         return result.clone();
     }
     let result = loosen_by_trial(schema);
     let mut tried = tried();
-    tried.results.insert(schema.into(), result.clone());
-    tried.bytes += schema.len();
+    tried.results.insert(key, result.clone());
+    tried.bytes += scope.len() + schema.len();
     if tried.bytes > MOST_TRIED_BYTES {
         tried.results.clear();
         tried.bytes = 0;

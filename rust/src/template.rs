@@ -1,8 +1,10 @@
 //! A chat template, in the environment that Hugging Face's `apply_chat_template` gives it.
 
 use std::fmt::Write;
+use std::io;
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{ValueIter, merge_maps};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
 use crate::{python, tojson};
@@ -11,6 +13,8 @@ const NAME: &str = "template";
 
 /// Enough for a template that compares every pair of several thousand messages.
 const MOST_STEPS: u64 = 100_000_000;
+/// Of text. A million tokens are about 4 MiB.
+const MOST_MIB: usize = 128;
 
 pub struct Template(Environment<'static>);
 
@@ -23,11 +27,46 @@ impl Template {
         Ok(Self(env))
     }
 
-    /// `variables` is a JSON object.
-    pub fn render(&self, variables: &str) -> Result<String, String> {
-        let variables: Value = serde_json::from_str(variables).map_err(|e| e.to_string())?;
+    /// Renders the first `kept` of the messages in `common`, and then those in `own`. Any other
+    /// variable of `own` hides the one in `common`.
+    pub fn render(&self, common: &Value, kept: usize, own: &Value) -> Result<String, String> {
+        let mut layers = vec![common.clone(), own.clone()];
+        if let Some(more) = messages(own) {
+            let first = messages(common).into_iter().flatten().take(kept);
+            let all: Value = first.chain(more).collect();
+            layers.push(Value::from_pairs([("messages", all)]));
+        }
         let template = self.0.get_template(NAME).map_err(describe)?;
-        template.render(variables).map_err(describe)
+        let mut output = Output::default();
+        let rendered = template.render_captured_to(merge_maps(layers), &mut output);
+        rendered.map_err(describe)?;
+        String::from_utf8(output.0).map_err(|error| error.to_string())
+    }
+}
+
+/// `json` is an object.
+pub fn variables(json: &str) -> Result<Value, String> {
+    serde_json::from_str(json).map_err(|error| error.to_string())
+}
+
+fn messages(variables: &Value) -> Option<ValueIter> {
+    let messages = variables.get_attr("messages").ok()?;
+    (!messages.is_undefined()).then(|| messages.try_iter().ok())?
+}
+
+#[derive(Default)]
+struct Output(Vec<u8>);
+
+impl io::Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MOST_MIB << 20 {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -73,9 +112,11 @@ fn replace_generation_tags(source: &str) -> String {
 
 /// The reason on one line.
 fn describe(error: Error) -> String {
-    let reason = match error.detail() {
-        Some(detail) => detail.replace('\n', " "),
-        None => error.kind().to_string(),
+    let reason = match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => format!("it takes more than {MOST_STEPS} steps"),
+        (ErrorKind::WriteFailure, Some(_)) => format!("it writes more than {MOST_MIB} MiB"),
+        (_, Some(detail)) => detail.replace('\n', " "),
+        (kind, None) => kind.to_string(),
     };
     match error.line() {
         Some(line) => format!("{reason} (line {line})"),

@@ -11,7 +11,7 @@ namespace reprise::chat {
 namespace {
 
 bool renders_in_order(const ChatTemplate& chat_template, const std::vector<Message>& messages) {
-  const std::string text = chat_template.try_render({}, {.messages = messages}).value_or("");
+  const std::string text = Script(chat_template, {messages}).try_render({});
   std::size_t at = 0;
   return std::ranges::all_of(messages, [&](const Message& message) {
     at = text.find(message.content, at);
@@ -87,8 +87,7 @@ bool renders_many_calls(const ChatTemplate& chat_template, const Message& user) 
   Message calls{.role = Role::kAssistant};
   const auto renders = [&](const std::string& name) {
     calls.calls.push_back({.id = "12345678" + std::to_string(calls.calls.size()), .name = name});
-    const ChatTemplate::Input input{.messages = {&user, 1}, .more = {&calls, 1}};
-    return contains(chat_template.try_render({}, input).value_or(""), name);
+    return contains(Script(chat_template, {{user, calls}}).try_render({}), name);
   };
   return !renders("first_tool") || renders("second_tool");
 }

@@ -6,9 +6,10 @@
 #include <format>
 #include <functional>
 #include <map>
+#include <set>
+#include <string_view>
 #include <vector>
 
-#include "base/error.h"
 #include "chat/schema.h"
 
 namespace reprise::chat {
@@ -51,24 +52,24 @@ class Builder {
 
  private:
   std::string json(const Json& schema, const std::string& otherwise) {
-    try {
-      return lark_.rule("%json " + enforceable(schema, root_));
-    } catch (const Error&) {
-      return lark_.rule(otherwise);
-    }
+    std::string reason;
+    const std::string name = lark_.json(schema, root_, reason);
+    return name.empty() ? lark_.rule(otherwise) : name;
   }
 
   // Models write keys in an order of their own, so a rule's parameter has a bit for each that has
   // been written, the required ones first.
   std::string members(const Json& schema, const MemberSyntax& syntax) {
     const Json& properties = keyword(schema, "properties");
-    const Json& required = keyword(schema, "required");
+    std::set<std::string_view> required;
+    for (const Json& name : keyword(schema, "required")) {
+      if (name.is_string()) required.insert(name.get_ref<const std::string&>());
+    }
     std::vector<std::string> known;
     std::size_t needed = 0;
     if (properties.is_object()) {
       for (const auto& [name, property] : properties.items()) {
-        const bool is_needed = std::find(required.begin(), required.end(), name) != required.end();
-        known.insert(is_needed ? known.begin() + needed++ : known.end(),
+        known.insert(required.contains(name) ? known.begin() + needed++ : known.end(),
                      lark_.rule(syntax.member(syntax.key(name), property)));
       }
     }

@@ -12,7 +12,7 @@ std::string find_turn_end(const ChatTemplate& chat_template) {
   const std::array messages{Message{.role = Role::kUser, .content = "(question)"},
                             Message{.role = Role::kAssistant, .content = "(answer)"}};
   const std::string text =
-      chat_template.try_render({}, {.messages = messages, .generation_header = false}).value_or("");
+      Script(chat_template, {}).try_render({.more = messages, .generation_header = false});
   const std::size_t at = text.rfind(messages.back().content);
   return at == std::string::npos ? "" : text.substr(at + messages.back().content.size());
 }

@@ -7,12 +7,14 @@
 #include "chat/chat_template.h"
 #include "chat/markers.h"
 #include "chat/reasoning.h"
+#include "chat/token_memo.h"
 #include "chat/tool_format.h"
 #include "engine/vocabulary.h"
 
 namespace reprise::chat {
 
-// How one model's chats are written: its template, and what was found out from that. Immutable.
+// How one model's chats are written: its template, and what was found out from that. Any
+// thread may use it.
 struct Dialect {
   // Throws an Error if the template does not compile.
   Dialect(const engine::Vocabulary& model_vocabulary, std::string template_source);
@@ -28,6 +30,7 @@ struct Dialect {
   const ToolFormat* tool_format;  // null if it has none that is known here
   std::string turn_end;           // what follows the content of a last assistant's message
   Markers markers;
+  TokenMemo memo{vocabulary, std::size_t{32} << 20U};  // about 7 million tokens
 };
 
 // The control tokens that `text` spells.

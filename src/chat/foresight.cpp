@@ -19,13 +19,12 @@ Tokens next_prompt(const Dialect& dialect, const Replay& replay, Conversation co
   conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
   Replay::Recalled recalled = replay.recall(conversation);
   dialect.escape(conversation);
-  const std::string text =
-      dialect.chat_template.try_render(conversation, {.messages = conversation.messages})
-          .value_or("");
+  const std::string text = Script(dialect.chat_template, conversation).try_render({});
   const std::size_t question = text.find(kQuestion);
   if (question == std::string::npos) return {};
 
-  const PromptTokens all(dialect, text, confirmed(std::move(recalled.notes), text));
+  const PromptTokens all(dialect, conversation.scope, text,
+                         confirmed(std::move(recalled.notes), text));
   const Position known = all.before_fork(std::string_view(text).substr(0, question));
   return {all.tokens().begin(), all.tokens().begin() + known};
 }

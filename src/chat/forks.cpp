@@ -11,13 +11,21 @@ namespace {
 // No real message starts with DEL, and no template trims it.
 constexpr const char* kOtherText = "\x7F";
 
+std::string_view common_start(std::string_view text, std::string_view other) {
+  constexpr std::size_t kBlock = 1024;  // blocks are compared many bytes at a time
+  std::size_t at = 0;
+  while (at + kBlock < text.size() && text.substr(at, kBlock) == other.substr(at, kBlock))
+    at += kBlock;
+  return text.substr(0,
+                     std::ranges::mismatch(text.substr(at), other.substr(at)).in1 - text.begin());
+}
+
 }  // namespace
 
-SharedText find_shared_text(const ChatTemplate& chat_template, const Conversation& conversation,
+SharedText find_shared_text(const Script& script, const Conversation& conversation,
                             std::string_view text) {
-  const auto shared_with = [&](const ChatTemplate::Input& input) {
-    const std::string other = chat_template.try_render(conversation, input).value_or("");
-    return text.substr(0, std::ranges::mismatch(text, other).in1 - text.begin());
+  const auto shared_with = [&](const Script::Take& take) {
+    return common_start(text, script.try_render(take));
   };
   // Every imagined prompt ends in a user message, since some templates raise without one.
   const std::vector<Message> exchange{
@@ -27,23 +35,22 @@ SharedText find_shared_text(const ChatTemplate& chat_template, const Conversatio
   const std::span<const Message> messages = conversation.messages;
 
   SharedText shared;
-  shared.no_header = shared_with({.messages = messages, .generation_header = false});
+  shared.no_header = shared_with({.generation_header = false});
 
   const std::size_t opening = messages.front().role == Role::kSystem ? 1 : 0;
   if (opening > 0 || !conversation.tools.empty()) {
-    shared.other_chat = shared_with({.messages = messages.first(opening), .more = question});
+    shared.other_chat = shared_with({.kept = opening, .more = question});
   }
 
   const auto latest =
       std::ranges::find(messages.rbegin(), messages.rend(), Role::kUser, &Message::role);
   if (latest != messages.rend()) {
-    const auto earlier = messages.first(messages.rend() - latest - 1);
-    shared.edited_turn = shared_with({.messages = earlier, .more = question});
+    const std::size_t earlier = messages.rend() - latest - 1;
+    shared.edited_turn = shared_with({.kept = earlier, .more = question});
   }
 
   const bool answered = messages.back().role == Role::kAssistant;
-  const std::string_view kept =
-      shared_with({.messages = messages, .more = answered ? question : exchange});
+  const std::string_view kept = shared_with({.more = answered ? question : exchange});
   if (kept.size() < text.size()) shared.next_turn = kept;
   return shared;
 }

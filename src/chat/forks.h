@@ -16,9 +16,9 @@ struct SharedText {
   std::string_view no_header;    // the same messages without the generation header
 };
 
-// Renders each of those prompts and compares it with `text`, the render of `conversation`, so it
-// knows no model's markers.
-SharedText find_shared_text(const ChatTemplate& chat_template, const Conversation& conversation,
+// Renders each of those prompts and compares it with `text`, the render of `conversation` and
+// its `script`, so it knows no model's markers.
+SharedText find_shared_text(const Script& script, const Conversation& conversation,
                             std::string_view text);
 
 }  // namespace reprise::chat

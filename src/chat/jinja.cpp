@@ -15,9 +15,16 @@ Jinja::Jinja(const std::string& source) : compiled_(nullptr, reprise_template_fr
   if (!compiled_) throw Error::failed("the chat template does not compile: " + reason);
 }
 
-std::string Jinja::render(const std::string& variables) const {
+Jinja::Variables Jinja::variables(const std::string& json) {
+  std::string reason;
+  Variables read(reprise_variables_new(borrow(json), sink_to(reason)), reprise_variables_free);
+  if (!read) throw Error::invalid("messages", "the chat template cannot take them: " + reason);
+  return read;
+}
+
+std::string Jinja::render(const Variables& common, std::size_t kept, const Variables& own) const {
   std::string out;
-  if (!reprise_template_render(compiled_.get(), borrow(variables), sink_to(out))) {
+  if (!reprise_template_render(compiled_.get(), common.get(), kept, own.get(), sink_to(out))) {
     throw Error::invalid("messages", "the chat template refused them: " + out);
   }
   return out;

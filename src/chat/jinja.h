@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 
 struct RepriseTemplate;
+struct RepriseVariables;
 
 namespace reprise::chat {
 
@@ -11,11 +13,18 @@ namespace reprise::chat {
 // thread may call it.
 class Jinja {
  public:
+  // Values in the renderer's own form, for any number of renders. Copies share them.
+  using Variables = std::shared_ptr<const RepriseVariables>;
+
+  // `json` is an object. Throws kInvalid if the renderer cannot hold it.
+  static Variables variables(const std::string& json);
+
   // Throws an Error that names the line at fault.
   explicit Jinja(const std::string& source);
 
-  // `variables` is a JSON object. Throws kInvalid if the template raises or runs too long.
-  std::string render(const std::string& variables) const;
+  // Renders the first `kept` of the messages in `common`, and then those in `own`, whose other
+  // variables hide those of `common`. Throws kInvalid if the template raises or passes a limit.
+  std::string render(const Variables& common, std::size_t kept, const Variables& own) const;
 
  private:
   std::unique_ptr<RepriseTemplate, void (*)(RepriseTemplate*)> compiled_;

@@ -1,8 +1,13 @@
 #include "chat/lark.h"
 
-#include <algorithm>
+#include <reprise_rust.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
 #include "chat/literal.h"
+#include "chat/schema.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -19,6 +24,17 @@ std::string Lark::shortest(const std::string& body) {
   return symbol("s", "[lazy]", body);
 }
 
+std::string Lark::json(const Json& schema, const Json& root, std::string& reason) {
+  const std::string text = standalone(schema, root);
+  spend(text.size());
+  std::string out;
+  if (reprise_schema_loosen(rust::borrow(text), rust::borrow(scope_.hex()), rust::sink_to(out))) {
+    return rule("%json " + out);
+  }
+  reason = std::move(out);
+  return "";
+}
+
 std::string Lark::glue(std::string_view text) {
   return text.empty() ? "" : terminal(loosely(text));
 }
@@ -28,11 +44,23 @@ std::string Lark::new_name() {
 }
 
 void Lark::define(const std::string& head, const std::string& body) {
+  spend(body.size());
   text_ += head + ": " + body + "\n";
 }
 
 std::string Lark::finish(const std::string& start) const {
-  return "start: " + start + "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\n" + text_;
+  // Compiled grammars are remembered by their text.
+  return "// scope " + scope_.hex() + "\nstart: " + start +
+         "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\n" + text_;
+}
+
+void Lark::spend(std::size_t bytes) {
+  constexpr std::size_t kMostBytes = std::size_t{8} << 20U;
+  spent_ += bytes;
+  if (spent_ > kMostBytes) {
+    throw Error(Error::Kind::kInvalid,
+                "the tools and the response schema make a grammar of more than 8 MiB");
+  }
 }
 
 std::string Lark::symbol(const std::string& prefix, const std::string& options,

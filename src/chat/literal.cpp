@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <format>
 #include <utility>
@@ -158,14 +159,20 @@ std::optional<std::string> literal_to_json(std::string_view text) {
 void append_escaped(std::string& json, std::string_view text) {
   constexpr std::string_view kEscaped = "\"\\\n\r\t";
   constexpr std::string_view kLetters = "\"\\nrt";
-  for (const char c : text) {
+  const auto is_special = [](char c) {
+    return static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\' || c == '\x7F';
+  };
+  while (true) {
+    const std::size_t plain = std::ranges::find_if(text, is_special) - text.begin();
+    json += text.substr(0, plain);
+    if (plain == text.size()) return;
+    const char c = text[plain];
     if (const std::size_t at = kEscaped.find(c); at != std::string_view::npos) {
       json += {'\\', kLetters[at]};
-    } else if (static_cast<unsigned char>(c) < ' ' || c == '\x7F') {
-      json += std::format("\\u{:04x}", static_cast<int>(c));
     } else {
-      json += c;
+      json += std::format("\\u{:04x}", static_cast<int>(c));
     }
+    text.remove_prefix(plain + 1);
   }
 }
 

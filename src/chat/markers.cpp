@@ -11,9 +11,13 @@ namespace {
 // U+FDD0, which Unicode keeps for a program's own use. Doubled, it stands for itself.
 constexpr std::string_view kCut = "\xEF\xB7\x90";
 
+unsigned char byte_at(std::string_view text, std::size_t at) {
+  return static_cast<unsigned char>(text[at]);
+}
+
 std::size_t first_character_size(std::string_view text) {
   std::size_t size = 1;
-  while (size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) ++size;
+  while (size < text.size() && (byte_at(text, size) & 0xC0U) == 0x80U) ++size;
   return size;
 }
 
@@ -35,21 +39,40 @@ std::vector<std::string> split_at_cuts(std::string_view escaped) {
 
 }  // namespace
 
+void Markers::Spellings::add(std::string_view spelling) {
+  all_.insert(spelling);
+  starts_[byte_at(spelling, 0)].set(byte_at(spelling, 1));
+  if (std::ranges::count(sizes_, spelling.size()) == 0) sizes_.push_back(spelling.size());
+}
+
+bool Markers::Spellings::opens(std::string_view text) const {
+  return std::ranges::any_of(sizes_,
+                             [&](std::size_t size) { return contains(text.substr(0, size)); });
+}
+
+std::size_t Markers::Spellings::find(std::string_view text, std::size_t from) const {
+  for (std::size_t at = from; at + 1 < text.size(); ++at) {
+    if (starts_[byte_at(text, at)][byte_at(text, at + 1)] && opens(text.substr(at))) return at;
+  }
+  return text.size();
+}
+
 Markers::Markers(const engine::Vocabulary& vocabulary, std::string_view template_source)
     : vocabulary_(vocabulary) {
+  escaped_.add(kCut);
   for (Token token = 0; token < vocabulary.size(); ++token) {
     const std::string& piece = vocabulary.piece(token);
     if (!vocabulary.is_marker(token) || trim_start(piece).empty()) continue;
     if (first_character_size(piece) == piece.size()) continue;
-    if (!vocabulary.is_control(token) && !chat::contains(template_source, piece)) continue;
-    spellings_.insert(piece);
-    auto& sizes = sizes_.at(static_cast<unsigned char>(piece.front()));
-    if (std::ranges::find(sizes, piece.size()) == sizes.end()) sizes.push_back(piece.size());
+    const bool spelled = chat::contains(template_source, piece);
+    if (spelled || vocabulary.is_control(token)) escaped_.add(piece);
+    // Some templates put their markers together from parts, and end each turn with `eos_token`.
+    if ((spelled || vocabulary.ends_reply(token)) && vocabulary.is_seam(token)) seams_.add(piece);
   }
 }
 
 bool Markers::contains(Token token) const {
-  return spellings_.contains(vocabulary_.piece(token));
+  return vocabulary_.piece(token) != kCut && escaped_.contains(vocabulary_.piece(token));
 }
 
 void Markers::escape(Conversation& conversation) const {
@@ -68,32 +91,25 @@ void Markers::escape(Conversation& conversation) const {
   escape(conversation.template_arguments);
 }
 
-Tokens Markers::tokenize(std::string_view escaped, bool continues) const {
-  Tokens tokens;
+std::vector<std::string> Markers::split(std::string_view escaped) const {
+  std::vector<std::string> pieces;
   for (const std::string& part : split_at_cuts(escaped)) {
-    const Tokens more = vocabulary_.tokenize(
-        part, {.parse_special = true, .continues = continues || !tokens.empty()});
-    tokens.insert(tokens.end(), more.begin(), more.end());
+    for (std::size_t at = 0; at < part.size(); at += pieces.back().size()) {
+      pieces.push_back(part.substr(at, seams_.find(part, at + 1) - at));
+    }
   }
-  return tokens;
-}
-
-bool Markers::starts_with_marker(std::string_view text) const {
-  return std::ranges::any_of(
-      sizes_.at(static_cast<unsigned char>(text.front())),
-      [&](std::size_t size) { return spellings_.contains(text.substr(0, size)); });
+  return pieces;
 }
 
 void Markers::escape(std::string& text) const {
   std::string out;
-  out.reserve(text.size());
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::string_view character = rest.substr(0, first_character_size(rest));
-    out += character;
-    if (character == kCut || starts_with_marker(rest)) out += kCut;
-    rest.remove_prefix(character.size());
+  std::size_t copied = 0;
+  for (auto at = escaped_.find(text, 0); at < text.size(); at = escaped_.find(text, copied)) {
+    at += first_character_size(std::string_view(text).substr(at));
+    out.append(text, copied, at - copied).append(kCut);
+    copied = at;
   }
-  text = std::move(out);
+  if (copied > 0) text = std::move(out.append(text, copied));
 }
 
 void Markers::escape(Json& value) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -23,17 +24,33 @@ class Markers {
 
   bool contains(Token token) const;
   void escape(Conversation& conversation) const;
-  // Tokenises a part of a render of an escaped conversation: the first, unless it `continues`.
-  Tokens tokenize(std::string_view escaped, bool continues) const;
+  // Gives a part of a render of an escaped conversation, unescaped, in pieces that are tokenised
+  // apart. They part at the cuts, and before the template's markers where that changes no token.
+  std::vector<std::string> split(std::string_view escaped) const;
+  // Whether a piece has the same tokens after other text as it has alone.
+  bool stands_alone(std::string_view piece) const { return seams_.opens(piece); }
 
  private:
-  bool starts_with_marker(std::string_view text) const;
+  class Spellings {
+   public:
+    void add(std::string_view spelling);
+    bool contains(std::string_view text) const { return all_.contains(text); }
+    bool opens(std::string_view text) const;
+    // Where the first of them starts in `text`, from `from` on. The text's size if none does.
+    std::size_t find(std::string_view text, std::size_t from) const;
+
+   private:
+    std::unordered_set<std::string_view> all_;
+    std::array<std::bitset<256>, 256> starts_;  // the second bytes that follow each first
+    std::vector<std::size_t> sizes_;
+  };
+
   void escape(std::string& text) const;
   void escape(Json& value) const;
 
   const engine::Vocabulary& vocabulary_;
-  std::unordered_set<std::string_view> spellings_;
-  std::array<std::vector<std::size_t>, 256> sizes_;  // of the spellings, by their first byte
+  Spellings escaped_;  // the markers, and the cut itself
+  Spellings seams_;
 };
 
 // A render of an escaped conversation, without the cuts.

@@ -11,24 +11,23 @@ namespace {
 // Shows where the content ends, and keeps the template from trimming it there.
 constexpr std::string_view kEndMark = "\x7F(end)\x7F";
 
-Rendered continue_reasoning(const Dialect& dialect, const Conversation& conversation) {
+Rendered continue_reasoning(const Dialect& dialect, const Conversation& conversation,
+                            const Script& script) {
   const std::span<const Message> messages = conversation.messages;
-  std::string text =
-      dialect.chat_template.render(conversation, {.messages = messages.first(messages.size() - 1)});
+  std::string text = script.render({.kept = messages.size() - 1});
   if (!opens_reasoning(text, dialect.tags)) {
     text.append(dialect.tags.open).append(dialect.tags.answer.empty() ? "\n" : "");
   }
   return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
 }
 
-Rendered continue_content(const Dialect& dialect, const Conversation& conversation) {
+Rendered continue_content(const Dialect& dialect, const Conversation& conversation,
+                          const Script& script) {
   const std::span<const Message> messages = conversation.messages;
   Message last = messages.back();
   last.content += kEndMark;
   std::string text =
-      dialect.chat_template.render(conversation, {.messages = messages.first(messages.size() - 1),
-                                                  .more = {&last, 1},
-                                                  .generation_header = false});
+      script.render({.kept = messages.size() - 1, .more = {&last, 1}, .generation_header = false});
   const std::size_t end = text.rfind(kEndMark);
   if (end == std::string::npos) {
     throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
@@ -57,12 +56,11 @@ Prefill find_prefill(Conversation& conversation, const ReasoningTags& tags) {
   return unclosed || last.content.empty() ? Prefill::kReasoning : Prefill::kContent;
 }
 
-Rendered render_prompt(const Dialect& dialect, const Conversation& conversation, Prefill prefill) {
-  if (prefill == Prefill::kReasoning) return continue_reasoning(dialect, conversation);
-  if (prefill == Prefill::kContent) return continue_content(dialect, conversation);
-  std::string text = dialect.chat_template.render(
-      conversation,
-      {.messages = conversation.messages, .generation_header = conversation.generation_header});
+Rendered render_prompt(const Dialect& dialect, const Conversation& conversation,
+                       const Script& script, Prefill prefill) {
+  if (prefill == Prefill::kReasoning) return continue_reasoning(dialect, conversation, script);
+  if (prefill == Prefill::kContent) return continue_content(dialect, conversation, script);
+  std::string text = script.render({.generation_header = conversation.generation_header});
   const Opening opening = opens_reasoning(text, dialect.tags) ? Opening::kOpened : Opening::kFresh;
   return {.text = std::move(text), .opening = opening};
 }

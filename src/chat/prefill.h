@@ -20,8 +20,9 @@ struct Rendered {
   Opening opening = Opening::kFresh;
 };
 
-// Renders an escaped conversation up to where the model takes over. Throws kInvalid if the template
-// refuses it.
-Rendered render_prompt(const Dialect& dialect, const Conversation& conversation, Prefill prefill);
+// Renders the script of an escaped conversation up to where the model takes over. Throws kInvalid
+// if the template refuses it.
+Rendered render_prompt(const Dialect& dialect, const Conversation& conversation,
+                       const Script& script, Prefill prefill);
 
 }  // namespace reprise::chat

@@ -2,34 +2,41 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace reprise::chat {
 
-PromptTokens::PromptTokens(const Dialect& dialect, std::string_view escaped,
+PromptTokens::PromptTokens(const Dialect& dialect, Scope scope, std::string_view escaped,
                            std::span<const ReplyNote> replies)
     : dialect_(dialect) {
   std::size_t at = 0;
   for (const ReplyNote& reply : replies) {
-    add_text(escaped.substr(at, reply.start - at));
-    bytes_ += unescape(escaped.substr(reply.start, reply.end - reply.start)).size();
-    tokens_.insert(tokens_.end(), reply.tokens.begin(), reply.tokens.end());
-    ends_.resize(tokens_.size(), bytes_);
+    add_text(scope, escaped.substr(at, reply.start - at));
+    add(unescape(escaped.substr(reply.start, reply.end - reply.start)), reply.tokens,
+        /*is_reply=*/true);
     at = reply.end;
   }
-  add_text(escaped.substr(at));
+  add_text(scope, escaped.substr(at));
 }
 
-void PromptTokens::add_text(std::string_view escaped) {
+void PromptTokens::add_text(Scope scope, std::string_view escaped) {
   const engine::Vocabulary& vocabulary = dialect_.vocabulary;
-  Tokens more = dialect_.markers.tokenize(escaped, /*continues=*/!tokens_.empty());
   const std::optional<Token> bos = vocabulary.bos();
-  if (tokens_.empty() && bos && vocabulary.adds_bos() && (more.empty() || more.front() != *bos)) {
-    more.insert(more.begin(), *bos);
+  std::vector<std::string> texts = dialect_.markers.split(escaped);
+  if (texts.empty()) texts.emplace_back();  // even an empty prompt gets its BOS
+  for (std::string& text : texts) {
+    const bool continues = !tokens_.empty() && !dialect_.markers.stands_alone(text);
+    Tokens more = dialect_.memo.tokenize(scope, text, continues);
+    if (tokens_.empty() && bos && vocabulary.adds_bos() && (more.empty() || more.front() != *bos))
+      more.insert(more.begin(), *bos);
+    add(std::move(text), more, /*is_reply=*/false);
   }
-  const std::string text = unescape(escaped);
-  for (const std::size_t end : vocabulary.token_ends(more, text)) ends_.push_back(bytes_ + end);
-  tokens_.insert(tokens_.end(), more.begin(), more.end());
-  bytes_ += text.size();
+}
+
+void PromptTokens::add(std::string text, TokenView tokens, bool is_reply) {
+  const std::size_t start = pieces_.empty() ? 0 : pieces_.back().start + pieces_.back().text.size();
+  pieces_.push_back({start, length(tokens_), std::move(text), is_reply});
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
 }
 
 Boundaries PromptTokens::locate(const SharedText& shared) const {
@@ -40,7 +47,14 @@ Boundaries PromptTokens::locate(const SharedText& shared) const {
 }
 
 Position PromptTokens::within(std::size_t bytes) const {
-  return static_cast<Position>(std::ranges::upper_bound(ends_, bytes) - ends_.begin());
+  const auto next = std::ranges::upper_bound(pieces_, bytes, {}, &Piece::start);
+  const Piece& piece = next[-1];
+  const Position end = next == pieces_.end() ? length(tokens_) : next->first;
+  bytes -= piece.start;
+  if (bytes >= piece.text.size()) return end;
+  if (piece.is_reply) return piece.first;
+  return piece.first +
+         dialect_.vocabulary.count_within(slice(tokens_, piece.first, end), piece.text, bytes);
 }
 
 // A token that touches the fork may merge with what follows it there. A marker never does.

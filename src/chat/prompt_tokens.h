@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace reprise::chat {
 class PromptTokens {
  public:
   // Tokenises an escaped render, but for the `replies` in it, which are in order.
-  PromptTokens(const Dialect& dialect, std::string_view escaped,
+  PromptTokens(const Dialect& dialect, Scope scope, std::string_view escaped,
                std::span<const ReplyNote> replies);
 
   const Tokens& tokens() const { return tokens_; }
@@ -25,14 +26,20 @@ class PromptTokens {
   Position before_fork(std::string_view start) const;
 
  private:
-  void add_text(std::string_view escaped);
+  struct Piece {
+    std::size_t start;  // in the unescaped text
+    Position first;     // of its tokens
+    std::string text;
+    bool is_reply;  // then all of its tokens end where it does
+  };
+
+  void add_text(Scope scope, std::string_view escaped);
+  void add(std::string text, TokenView tokens, bool is_reply);
   Position within(std::size_t bytes) const;
 
   const Dialect& dialect_;
   Tokens tokens_;
-  // Of each token, in the unescaped text. All of a reply's tokens end where the reply does.
-  std::vector<std::size_t> ends_;
-  std::size_t bytes_ = 0;
+  std::vector<Piece> pieces_;
 };
 
 }  // namespace reprise::chat

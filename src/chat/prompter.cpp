@@ -84,26 +84,26 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
 
   Conversation escaped = conversation;
   dialect.escape(escaped);
-  Rendered rendered = render_prompt(dialect, escaped, prefill);
+  Script script(dialect.chat_template, escaped);
+  Rendered rendered = render_prompt(dialect, escaped, script, prefill);
   dialect.vocabulary.refuse_if_far_past(context, rendered.text);
-  const PromptTokens tokens(dialect, rendered.text,
+  const PromptTokens tokens(dialect, conversation.scope, rendered.text,
                             confirmed(std::move(recalled.notes), rendered.text));
 
   const Constraint constraint = constrain(dialect, conversation, rendered);
   const std::optional<CallReader> calls = call_reader(dialect, conversation);
-  Prompt prompt{
-      .tokens = tokens.tokens(),
-      .boundaries = tokens.locate(find_shared_text(dialect.chat_template, escaped, rendered.text)),
-      .spelled = constraint.spelled,
-      .constraint = constraint,
-      .parser =
-          ReplyParser(dialect.tags, rendered.opening, calls, parts_->options.reasoning_format),
-      .remember = [](TokenView) {},
-      .foresee = [](TokenView) { return Tokens(); }};
+  Prompt prompt{.tokens = tokens.tokens(),
+                .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
+                .spelled = constraint.spelled,
+                .constraint = constraint,
+                .parser = ReplyParser(dialect.tags, rendered.opening, calls,
+                                      parts_->options.reasoning_format),
+                .remember = [](TokenView) {},
+                .foresee = [](TokenView) { return Tokens(); }};
   if (prefill == Prefill::kNone && conversation.generation_header) {
     parts_->await_reply(prompt,
                         {.asked = {.thread = recalled.thread,
-                                   .conversation = std::move(escaped),
+                                   .script = std::move(script),
                                    .text = std::move(rendered.text),
                                    .spelled = constraint.spelled,
                                    .parser = ReplyParser(dialect.tags, rendered.opening, calls)},
@@ -116,7 +116,8 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
 std::string Prompter::text(Conversation conversation) const {
   const Prefill prefill = parts_->prepare(conversation);
   parts_->dialect.escape(conversation);
-  return unescape(render_prompt(parts_->dialect, conversation, prefill).text);
+  const Script script(parts_->dialect.chat_template, conversation);
+  return unescape(render_prompt(parts_->dialect, conversation, script, prefill).text);
 }
 
 const engine::Vocabulary& Prompter::vocabulary() const {

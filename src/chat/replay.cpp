@@ -68,7 +68,7 @@ std::optional<Message> to_message(Delta whole) {
 }
 
 // The prompt and the reply's message, without the end of its turn. Empty if that cannot be found.
-std::string render_reply(const Dialect& dialect, const Conversation& asked, const Message& reply,
+std::string render_reply(const Dialect& dialect, const Script& asked, const Message& reply,
                          bool followed) {
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
@@ -76,9 +76,7 @@ std::string render_reply(const Dialect& dialect, const Conversation& asked, cons
     more.messages.push_back(
         {.role = reply.calls.empty() ? Role::kUser : Role::kTool, .content = kNext});
   dialect.escape(more);
-  const ChatTemplate::Input input{
-      .messages = asked.messages, .more = more.messages, .generation_header = false};
-  std::string text = dialect.chat_template.try_render(asked, input).value_or("");
+  std::string text = asked.try_render({.more = more.messages, .generation_header = false});
 
   std::string_view end = dialect.tool_format != nullptr ? dialect.tool_format->stop : "";
   if (end.empty() || reply.calls.empty()) end = dialect.turn_end;
@@ -150,7 +148,7 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
 
   // Some templates render a last message in a way of its own: Qwen3's gives it a think block.
   for (const bool followed : {false, true}) {
-    const std::string text = render_reply(dialect_, asked.conversation, message, followed);
+    const std::string text = render_reply(dialect_, asked.script, message, followed);
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());
     if (!keeps(rendered, *parsed, written, dialect_.tags) || !stands_for(reply, rendered)) continue;
@@ -171,8 +169,13 @@ bool Replay::stands_for(TokenView reply, std::string_view rendered) const {
     std::erase_if(tokens, [&](Token token) { return !dialect_.markers.contains(token); });
     return tokens;
   };
-  return markers_in({reply.begin(), reply.end()}) ==
-         markers_in(dialect_.markers.tokenize(rendered, /*continues=*/true));
+  Tokens returned;
+  for (const std::string& piece : dialect_.markers.split(rendered)) {
+    const Tokens more =
+        dialect_.vocabulary.tokenize(piece, {.parse_special = true, .continues = true});
+    returned.insert(returned.end(), more.begin(), more.end());
+  }
+  return markers_in({reply.begin(), reply.end()}) == markers_in(std::move(returned));
 }
 
 std::vector<ReplyNote> confirmed(std::vector<ReplyNote> notes, std::string_view text) {

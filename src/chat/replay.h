@@ -29,8 +29,8 @@ class Replay {
   // A request, as far as it is needed once its reply has ended.
   struct Asked {
     Key thread;
-    Conversation conversation;  // as the template saw it
-    std::string text;           // what the template made of it
+    Script script;
+    std::string text;  // what the template made of it
     Tokens spelled;
     ReplyParser parser;
   };

@@ -66,12 +66,10 @@ class Builder {
   std::string document() {
     const Json& schema = *conversation_.response_schema;
     const bool tagged = !form_.tags.answer.empty() && form_.opening != Opening::kContent;
-    try {
-      return (tagged ? exactly(form_.tags.answer) : "") + " WS? " +
-             lark_.rule("%json " + enforceable(schema, schema));
-    } catch (const Error& error) {
-      throw Error::invalid("response_format", std::string("bad schema: ") + error.what());
-    }
+    std::string reason;
+    const std::string name = lark_.json(schema, schema, reason);
+    if (name.empty()) throw Error::invalid("response_format", "bad schema: " + reason);
+    return (tagged ? exactly(form_.tags.answer) : "") + " WS? " + name;
   }
 
   // From the first call's name to the end of the reply.
@@ -118,7 +116,7 @@ class Builder {
   bool may_call_;
   bool may_answer_;
   bool is_free_;  // the answer may be any text
-  Lark lark_;
+  Lark lark_{conversation_.scope};
   std::string calls_;
 };
 

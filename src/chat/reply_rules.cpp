@@ -11,6 +11,21 @@
 namespace reprise::chat {
 namespace {
 
+std::size_t count_values(const Json& value) {
+  std::size_t count = 1;
+  if (!value.is_structured()) return count;
+  for (const Json& item : value) count += count_values(item);
+  return count;
+}
+
+// References let every part of a schema stand for all of it, so the work can grow as its square.
+void check_size(const Json& schema, const std::string& field) {
+  constexpr std::size_t kMostValues = 20'000;
+  if (count_values(schema) > kMostValues) {
+    throw Error::invalid(field, "a schema has more than 20000 values");
+  }
+}
+
 bool may_call(const Conversation& conversation) {
   return !conversation.tools.empty() && conversation.tool_choice != ToolChoice::kNone;
 }
@@ -35,6 +50,8 @@ std::optional<ThinkingLimit> thinking_limit(const Dialect& dialect, const Conver
 }  // namespace
 
 void check_tools(const Dialect& dialect, const Conversation& conversation) {
+  for (const Json& tool : conversation.tools) check_size(keyword(tool, "parameters"), "tools");
+  if (conversation.response_schema) check_size(*conversation.response_schema, "response_format");
   if (may_call(conversation) && dialect.tool_format == nullptr) {
     throw Error::invalid("tools",
                          "the model's chat template has no tool call format that Reprise knows; "

@@ -11,7 +11,8 @@
 
 namespace reprise::chat {
 
-// Throws kInvalid for tools that the model cannot call, or a choice that they cannot meet.
+// Throws kInvalid for tools that the model cannot call, a choice that they cannot meet, or a
+// schema that is too large.
 void check_tools(const Dialect& dialect, const Conversation& conversation);
 
 // Empty if the reply has no calls.

@@ -1,12 +1,10 @@
 #include "chat/schema.h"
 
 #include <nlohmann/json.hpp>
-#include <reprise_rust.h>
 
 #include <map>
 #include <set>
 
-#include "base/error.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -82,7 +80,7 @@ Types types_of(const Json& schema, const Json& root) {
   return types == 0 ? kAnyType : types;
 }
 
-std::string enforceable(const Json& schema, const Json& root) {
+std::string standalone(const Json& schema, const Json& root) {
   std::string text = schema.dump();
   if (&schema != &root && schema.is_object() && contains(text, "$ref")) {
     Json whole = schema;
@@ -91,11 +89,7 @@ std::string enforceable(const Json& schema, const Json& root) {
     }
     text = whole.dump();
   }
-  std::string out;
-  if (!reprise_schema_loosen(rust::borrow(text), rust::sink_to(out))) {
-    throw Error(Error::Kind::kInvalid, out);
-  }
-  return out;
+  return text;
 }
 
 }  // namespace reprise::chat

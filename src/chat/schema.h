@@ -21,8 +21,7 @@ std::vector<const Json*> listed_values(const Json& schema);
 // The types that a value of `schema` may have.
 Types types_of(const Json& schema, const Json& root);
 
-// The text of the part of `schema` that llguidance can enforce. Throws kInvalid, with no field, for
-// one that is wrong in itself or that nothing satisfies.
-std::string enforceable(const Json& schema, const Json& root);
+// The text of `schema`, with the definitions of `root` if it may need them.
+std::string standalone(const Json& schema, const Json& root);
 
 }  // namespace reprise::chat

@@ -3,6 +3,7 @@
 #include <llama.h>
 #include <reprise_rust.h>
 
+#include <algorithm>
 #include <cctype>
 
 #include "base/error.h"
@@ -80,6 +81,14 @@ std::size_t safe_size(std::string_view text) {
   return text.size();
 }
 
+// Whether some text has `second` after the start of `first` and before its end.
+bool starts_inside(std::string_view first, std::string_view second) {
+  for (std::size_t at = 1; at < first.size(); ++at) {
+    if (first.substr(at).starts_with(second) || second.starts_with(first.substr(at))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Vocabulary::Vocabulary(const llama_vocab* vocab)
@@ -113,20 +122,35 @@ void Vocabulary::refuse_if_far_past(Position context, std::string_view text) con
                   " tokens, and the prompt is several times that");
 }
 
-std::vector<std::size_t> Vocabulary::token_ends(TokenView tokens, std::string_view text) const {
+Position Vocabulary::count_within(TokenView tokens, std::string_view text,
+                                  std::size_t bytes) const {
   // Tokenizers add a BOS and opening spaces, and swallow white space beside some markers.
-  std::vector<std::size_t> ends;
-  ends.reserve(tokens.size());
+  Position count = 0;
   std::size_t at = 0;
   for (const Token token : tokens) {
-    const bool added = ends.empty() && token == bos() && !text.starts_with(piece(token));
+    const bool added = count == 0 && token == bos() && !text.starts_with(piece(token));
     for (const char c : added ? std::string_view() : piece(token)) {
       while (at < text.size() && !is_space(c) && is_space(text[at])) ++at;
       if (at < text.size() && (text[at] == c || !is_space(c))) ++at;
     }
-    ends.push_back(at);
+    if (at > bytes) break;
+    ++count;
   }
-  return ends;
+  return count;
+}
+
+// libllama takes the markers out first, longest first, and tokenises what lies between them apart.
+// So only a rival marker, or one that swallows white space, can reach across a marker's start.
+bool Vocabulary::is_seam(Token token) const {
+  const std::string& own = piece(token);
+  if (!is_marker(token) || own.empty() || std::ranges::any_of(own, is_space)) return false;
+  for (Token other = 0; other < size(); ++other) {
+    if (!is_marker(other)) continue;
+    const bool strips = (llama_vocab_get_attr(vocab_, other) & LLAMA_TOKEN_ATTR_LSTRIP) != 0;
+    if (strips && piece(other).starts_with(own)) return false;
+    if (starts_inside(own, piece(other)) || starts_inside(piece(other), own)) return false;
+  }
+  return true;
 }
 
 bool Vocabulary::is_control(Token token) const {

@@ -31,8 +31,11 @@ class Vocabulary {
   // Throws kOverflow if the start of `text` is enough to tell that it cannot fit, since tokenising
   // all of a huge one takes seconds and gigabytes.
   void refuse_if_far_past(Position context, std::string_view text) const;
-  // For each of `tokens`, the offset in `text` at which it ends. They must be its tokenisation.
-  std::vector<std::size_t> token_ends(TokenView tokens, std::string_view text) const;
+  // How many of `tokens`, which are the tokenisation of `text`, end within its first `bytes`.
+  Position count_within(TokenView tokens, std::string_view text, std::size_t bytes) const;
+  // Whether any text may be tokenised in two parts, the second starting with this marker's
+  // spelling, and get the same tokens as it does whole.
+  bool is_seam(Token token) const;
 
   // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out.
   const std::string& piece(Token token) const { return pieces_[token]; }

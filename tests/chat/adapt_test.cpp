@@ -13,7 +13,7 @@ std::string adapted(const std::string& guard, const std::vector<Message>& messag
       "{% for m in messages %}" + guard +
           "[{{ m.role[0] }}{{ m.name }} {{ m.thinking }}|{{ m.content }}]{% endfor %}",
       "", "");
-  return chat_template.render({}, {.messages = adapt(messages, find_abilities(chat_template))});
+  return Script(chat_template, {adapt(messages, find_abilities(chat_template))}).render({});
 }
 
 std::string raises_if(const std::string& condition) {

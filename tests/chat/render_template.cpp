@@ -10,11 +10,14 @@
 
 int main() try {
   using nlohmann::json;
+  using reprise::chat::Jinja;
   // Reading flushes the answers, since std::cin is tied to std::cout.
   for (std::string line; std::getline(std::cin, line);) {
     const auto [source, variables] = json::parse(line).get<std::pair<std::string, std::string>>();
     try {
-      std::cout << json{{"text", reprise::chat::Jinja(source).render(variables)}} << '\n';
+      const std::string text =
+          Jinja(source).render(Jinja::variables("{}"), 0, Jinja::variables(variables));
+      std::cout << json{{"text", text}} << '\n';
     } catch (const reprise::Error& error) {
       std::cout << json{{"error", error.what()}} << '\n';
     }

@@ -203,7 +203,13 @@ bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
     return false;
   }
   EXPECT_FALSE(chat.goes_on_from(seen));
-  EXPECT_LE(spell(chat.tokens()).rfind("more") - spell(chat.foreseen).size(), 2U);
+  // It has nearly all that clients of both kinds share, whatever the user says.
+  const Tokens one = chat.tokens();
+  chat.last_reply().reasoning = sends_reasoning ? "" : "so bami";
+  chat.conversation.messages.back() = user("2");
+  EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.foreseen) + 2);
+  EXPECT_TRUE(chat.goes_on_from(chat.foreseen));
+  chat.last_reply().reasoning = sends_reasoning ? "so bami" : "";
   for (const char* text : {"more", "\nbana", " 2", "<|im_end|>", ""}) {
     chat.conversation.messages.back() = user(text);
     EXPECT_TRUE(chat.goes_on_from(chat.foreseen)) << text;

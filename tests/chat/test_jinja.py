@@ -130,7 +130,11 @@ def test_any_float_keeps_its_digits(render):
     [
         ("\n{% if %}", "(line 2)"),
         ("{{ raise_exception('no\nway') }}", "no way"),
-        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "fuel"),
+        (
+            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+            "100000000 steps",
+        ),
+        ('{% for a in range(200) %}{{ "x" * 1000000 }}{% endfor %}', "128 MiB"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
         ("{{ strftime_now('%!') }}", "refused"),
     ],

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string_view>
+
+#include "base/key.h"
+#include "base/tokens.h"
+#include "engine/vocabulary.h"
+#include "store/notebook.h"
+
+namespace reprise::chat {
+
+// Tokenises pieces of prompts, and remembers those that were used last, so that a conversation that
+// comes back is tokenised only where it is new. Any thread may call it.
+class TokenMemo {
+ public:
+  // `vocabulary` must outlive it.
+  TokenMemo(const engine::Vocabulary& vocabulary, std::size_t most_bytes);
+
+  // Markers become their tokens. A piece that `continues` follows other text.
+  Tokens tokenize(Scope scope, std::string_view piece, bool continues) const;
+
+  // Of all the pieces that were not remembered.
+  std::size_t bytes_tokenised() const { return bytes_tokenised_; }
+
+ private:
+  const engine::Vocabulary& vocabulary_;
+  mutable store::Notebook known_;
+  mutable std::atomic<std::size_t> bytes_tokenised_ = 0;
+};
+
+}  // namespace reprise::chat
