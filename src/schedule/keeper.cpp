@@ -21,7 +21,8 @@ Keeper::Keeper(engine::Engine& engine, Rates& rates, std::size_t ram_bytes, stor
       rates_(rates),
       budget_(ram_bytes),
       tree_(engine.shape(), engine.sequences()),
-      pool_(ram_bytes + (disk != nullptr ? kTransitAllowance : 0)) {
+      pool_(ram_bytes + (disk != nullptr ? kTransitAllowance : 0),
+            stock_for(engine.shape(), disk != nullptr)) {
   if (disk == nullptr) return;
   budget_ -= std::min(transit_bytes(engine.shape()) - kTransitAllowance, ram_bytes / 2);
   persister_.emplace(engine, pool_, *disk);

@@ -98,8 +98,9 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
   std::vector<store::Located> entries =
       asked.is_imported ? seated.imported : entries_to_fetch(seated.chain, engine_.shape(), plan);
   running.fetch_bytes = total_bytes(entries);
-  running.fetch = std::make_unique<store::Fetch>(std::move(entries), seated.tokens(),
-                                                 keeper_.pool(), read_ahead(engine_.shape()));
+  running.fetch = std::make_unique<store::Fetch>(
+      std::move(entries), seated.tokens(), keeper_.pool(),
+      store::Fetch::Window{read_ahead(engine_.shape()), engine_.shape().span_bytes(kSpanTokens)});
 }
 
 void Roster::start(Running& running) {

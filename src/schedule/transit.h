@@ -17,15 +17,20 @@ inline std::size_t most_queued(const StateShape& shape) {
 
 // How far the one restore from the disk may read ahead of the engine.
 inline std::size_t read_ahead(const StateShape& shape) {
-  return std::max(kTransitAllowance / 3,
-                  shape.span_bytes(kSpanTokens) +
-                      std::max(shape.checkpoint_bytes, shape.span_bytes(kSpanTokens)));
+  constexpr std::size_t kHeaders = 64 << 10;  // the index knows only the sizes of files
+  const std::size_t span = shape.span_bytes(kSpanTokens);
+  return std::max(kTransitAllowance / 3, span + std::max(shape.checkpoint_bytes, span) + kHeaders);
 }
 
 // Both together, with the piece that is being queued.
 inline std::size_t transit_bytes(const StateShape& shape) {
   return std::max(kTransitAllowance,
                   most_queued(shape) + (2 * read_ahead(shape)) - shape.span_bytes(kSpanTokens));
+}
+
+// The buffers that saving a checkpoint, or a restore from the disk, would otherwise wait for.
+inline store::BufferPool::Stock stock_for(const StateShape& shape, bool has_disk) {
+  return {{shape.checkpoint_bytes, 1}, {shape.span_bytes(kSpanTokens), has_disk ? 4 : 1}};
 }
 
 // Empty for a model without spans, whose spans are only their tokens.

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <memory>
+#include <thread>
 
 #include "base/bytes.h"
 
@@ -20,7 +23,10 @@ struct Buffer {
 // buffers may outlive it.
 class BufferPool {
  public:
-  explicit BufferPool(std::size_t limit);
+  // How many spares of each size a thread of its own keeps ready, the largest first.
+  using Stock = std::map<std::size_t, std::size_t, std::greater<>>;
+
+  explicit BufferPool(std::size_t limit, Stock stock = {});
 
   // Never refuses for the limit's sake: keeping within it is the caller's job.
   Buffer allocate(std::size_t size);
@@ -30,6 +36,7 @@ class BufferPool {
  private:
   class Shelf;
   std::shared_ptr<Shelf> shelf_;
+  std::jthread stocker_;
 };
 
 }  // namespace reprise::store

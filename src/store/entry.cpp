@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <istream>
+#include <numeric>
 #include <ostream>
 #include <system_error>
 
@@ -51,15 +52,16 @@ Key header_sum(const Head& head, TokenView tokens) {
   return combine(hash(std::as_bytes(std::span(&head, 1))), hash(std::as_bytes(tokens)));
 }
 
-template <typename Bytes, typename Prepare>
-Key sum_of_chunks(Bytes bytes, Prepare prepare) {
-  Key sum;
-  for (std::size_t at = 0; at < bytes.size(); at += kChunkBytes) {
-    const Bytes chunk = bytes.subspan(at, std::min(kChunkBytes, bytes.size() - at));
-    prepare(chunk);
-    sum = combine(sum, hash(chunk));
-  }
-  return sum;
+template <typename Bytes>
+Bytes chunk_of(Bytes bytes, std::size_t index) {
+  const std::size_t at = index * kChunkBytes;
+  return bytes.subspan(at, std::min(kChunkBytes, bytes.size() - at));
+}
+
+Key payload_sum(ByteView payload) {
+  std::vector<Key> sums(chunks_in(payload.size()));
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = hash(chunk_of(payload, i));
+  return sum_of(sums);
 }
 
 }  // namespace
@@ -93,7 +95,7 @@ void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
                   .start = entry.start,
                   .token_count = length(entry.tokens),
                   .payload_bytes = payload.size(),
-                  .payload_sum = sum_of_chunks(payload, [](ByteView) {})};
+                  .payload_sum = payload_sum(payload)};
   const Key sum = header_sum(head, entry.tokens);
   put(out, std::span(&head, 1));
   put(out, std::span(entry.tokens));
@@ -130,13 +132,21 @@ Entry read_header(std::istream& in) {
           .payload_sum = head.payload_sum};
 }
 
-void read_payload(std::istream& in, const Entry& entry, ByteRange out,
-                  const std::stop_token& stop) {
-  const Key sum = sum_of_chunks(out, [&](ByteRange chunk) {
-    if (stop.stop_requested()) throw Error::failed("it is no longer wanted");
-    get(in, chunk);
-  });
-  if (sum != entry.payload_sum) throw Error::failed("its checksum is wrong");
+void read_payload(std::istream& in, const Entry& entry, ByteRange out) {
+  std::vector<Key> sums(chunks_in(out.size()));
+  read_chunks(in, out, sums);
+  if (sum_of(sums) != entry.payload_sum) throw Error::failed(kWrongSum);
+}
+
+void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums) {
+  for (std::size_t i = 0; i < chunks_in(out.size()); ++i) {
+    get(in, chunk_of(out, i));
+    sums[i] = hash(chunk_of(out, i));
+  }
+}
+
+Key sum_of(std::span<const Key> sums) {
+  return std::accumulate(sums.begin(), sums.end(), Key{}, combine);
 }
 
 }  // namespace reprise::store

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
-#include <stop_token>
+#include <span>
 
 #include "base/bytes.h"
 #include "base/key.h"
@@ -42,8 +42,12 @@ Key checkpoint_name(Key root, Key key);
 // Writing takes the payload's size and checksum from the payload itself.
 void write_entry(std::ostream& out, const Entry& entry, ByteView payload);
 Entry read_header(std::istream& in);
-void read_payload(std::istream& in, const Entry& entry, ByteRange out,
-                  const std::stop_token& stop = {});
+void read_payload(std::istream& in, const Entry& entry, ByteRange out);
+
+// A payload can also be read in parts that start at whole chunks. Its checksum is the sum of
+// theirs.
+void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums);
+Key sum_of(std::span<const Key> sums);
 
 // Where an entry is, and what it must be to be of use.
 struct Located {
@@ -56,8 +60,13 @@ struct Located {
 
 // The fault of an entry that has no file.
 inline constexpr const char* kMissing = "it is missing";
+inline constexpr const char* kWrongSum = "its checksum is wrong";
 
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.
 inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
+
+inline std::size_t chunks_in(std::size_t bytes) {
+  return (bytes + kChunkBytes - 1) / kChunkBytes;
+}
 
 }  // namespace reprise::store

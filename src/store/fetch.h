@@ -1,7 +1,7 @@
 #pragma once
 
 #include <condition_variable>
-#include <map>
+#include <list>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -14,8 +14,7 @@
 namespace reprise::store {
 
 // Throws an Error unless the file holds that entry, undamaged, with the prompt's own tokens.
-Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool,
-                    const std::stop_token& stop = {});
+Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool);
 
 // Reads entries ahead on threads of its own, and hands them over in order.
 class Fetch {
@@ -26,25 +25,45 @@ class Fetch {
     std::optional<std::string> fault;
   };
 
-  // It runs at most `window` bytes, or one entry, ahead. `pool` must outlive it.
-  Fetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, std::size_t window);
+  struct Window {
+    std::size_t bytes = 0;       // it runs at most this far, or one entry, ahead
+    std::size_t span_bytes = 0;  // of the longest span
+  };
+
+  // `pool` must outlive it.
+  Fetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, Window window);
 
   // The next entry if it has been read. It never waits.
   std::optional<Result> take();
   bool is_done() const { return taken_ == entries_.size(); }
 
  private:
+  // An entry that is being read, by several threads at once.
+  struct Read {
+    Result result;
+    Entry entry;
+    std::vector<Key> sums;  // of each chunk
+    std::size_t begun = 0;  // bytes
+    int readers = 0;
+
+    bool has_unread() const { return !result.fault && begun < result.payload.size; }
+    bool is_over() const { return readers == 0 && !has_unread(); }
+  };
+
   void work(const std::stop_token& stop);
+  bool may_open() const;
+  std::size_t room_for(const Located& located) const;
+  void open_next(std::unique_lock<std::mutex>& lock);
+  void read_stripe(Read& read, std::unique_lock<std::mutex>& lock);
 
   std::vector<Located> entries_;
   Tokens prompt_;
   BufferPool& pool_;
-  std::size_t window_;
+  Window window_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::map<std::size_t, Result> ready_;
-  std::size_t begun_ = 0;
+  std::list<Read> reads_;  // of the entries from `taken_` on
   std::size_t taken_ = 0;
   std::size_t bytes_ahead_ = 0;
   std::vector<std::jthread> readers_;  // last, so that they end first

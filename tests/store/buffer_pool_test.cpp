@@ -22,5 +22,21 @@ TEST(BufferPool, SparesGiveWayToBuffersInUse) {
   EXPECT_EQ(pool.bytes(), 2 * kMiB);
 }
 
+TEST(BufferPool, KeepsItsStockReadyWithinTheLimit) {
+  BufferPool pool(5 * kMiB, {{2 * kMiB, 1}});
+  const auto reaches = [&](std::size_t bytes) {
+    for (int i = 0; i < 5000 && pool.bytes() < bytes; ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    return pool.bytes() == bytes;
+  };
+  EXPECT_TRUE(reaches(2 * kMiB));
+  const Buffer first = pool.allocate(2 * kMiB);
+  EXPECT_TRUE(reaches(4 * kMiB));
+  const Buffer second = pool.allocate(2 * kMiB);
+  EXPECT_TRUE(reaches(4 * kMiB));
+}
+
 }  // namespace
 }  // namespace reprise::store
