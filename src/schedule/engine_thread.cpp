@@ -23,8 +23,17 @@ EngineThread::~EngineThread() {
 Reply EngineThread::submit(std::unique_ptr<Job> job) {
   Reply reply(job->channel());
   post(std::packaged_task<void()>(
-      [this, job = std::move(job)]() mutable { loop_.roster().add(std::move(job)); }));
+      [this, job = std::move(job)]() mutable { loop_.add(std::move(job)); }));
   return reply;
+}
+
+void EngineThread::expect(Tokens tokens, Scope scope) {
+  const std::scoped_lock lock(mutex_);
+  if (stopped_) return;
+  inbox_.emplace_back([this, scope, tokens = std::move(tokens)]() mutable {
+    loop_.expect(std::move(tokens), scope);
+  });
+  changed_.notify_one();
 }
 
 void EngineThread::post(std::packaged_task<void()> task) {

@@ -20,6 +20,8 @@ class EngineThread {
 
   // These throw kUnavailable after stop().
   Reply submit(std::unique_ptr<Job> job);
+  // Does nothing after stop().
+  void expect(Tokens tokens, Scope scope);
   // Runs `work` between two steps, and returns or throws what it does.
   template <typename Work>
   auto call(Work work) {

@@ -46,12 +46,24 @@ Loop::Loop(const engine::Model& model, const SchedulerOptions& options)
       disk_(open_disk(options.disk, identity_)),
       keeper_(engine_, rates_, options.ram_bytes, disk_.get()),
       roster_(engine_, keeper_, rates_, disk_.get(), model.facts().weight_bytes) {
+  if (options.reads_ahead)
+    errands_.emplace(engine_, model.vocabulary(), keeper_, roster_, disk_.get());
   log_costs(engine_, options.ram_bytes);
+}
+
+void Loop::add(std::unique_ptr<Job> job) {
+  if (errands_) errands_->notice(*job);
+  roster_.add(std::move(job));
+}
+
+void Loop::expect(Tokens tokens, Scope scope) {
+  if (errands_) errands_->expect(std::move(tokens), scope);
 }
 
 Loop::Pause Loop::step() {
   roster_.drop_cancelled();
   roster_.admit();
+  const Pause errands = errands_ ? errands_->step() : std::nullopt;
   Persister* persister = keeper_.persister();
   bool copied = roster_.load_fetched();
   copied |= persister != nullptr && persister->step();
@@ -74,12 +86,18 @@ Loop::Pause Loop::step() {
   if (!replies.empty() && (readers.empty() || reply_credit_ > 0)) {
     step_replies(replies);
   } else if (!readers.empty()) {
-    step_prompt(readers, !replies.empty());
+    step_prompt(readers, !replies.empty() || roster_.errand() != nullptr);
   } else if (!copied && !roster_.work_ahead()) {
-    if (fetches || roster_.looks_up()) return kFetchPoll;
-    return persister != nullptr && persister->is_waiting() ? Pause(kWritePoll) : std::nullopt;
+    return idle_pause(fetches, errands);
   }
   return std::chrono::milliseconds(0);
+}
+
+Loop::Pause Loop::idle_pause(bool fetches, Pause errands) {
+  if (fetches || roster_.looks_up()) return kFetchPoll;
+  const Persister* persister = keeper_.persister();
+  if (persister == nullptr || !persister->is_waiting()) return errands;
+  return std::min(errands.value_or(kWritePoll), kWritePoll);
 }
 
 void Loop::stop(const Error& error) {
@@ -88,7 +106,7 @@ void Loop::stop(const Error& error) {
 }
 
 Status Loop::status() {
-  return {.running = static_cast<int>(roster_.running().size()),
+  return {.running = roster_.errand() != nullptr ? 0 : static_cast<int>(roster_.running().size()),
           .waiting = static_cast<int>(roster_.waiting()),
           .cells = engine_.cells().used(),
           .shape = engine_.shape(),
@@ -128,6 +146,7 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
   if (Persister* persister = keeper_.persister()) {
     persister->write_due(count * rates_.prompt_token.value());
   }
+  if (reader.errand) counts_.tokens_read_ahead += count;
   const std::optional<double> seconds = decoder_.read(reader, count);
   if (!seconds) return;
   if (count >= std::min(kShortestBatch, engine_.micro_batch())) {

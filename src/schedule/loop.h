@@ -7,6 +7,7 @@
 
 #include "engine/engine.h"
 #include "schedule/decoder.h"
+#include "schedule/errands.h"
 #include "schedule/roster.h"
 
 namespace reprise::schedule {
@@ -20,6 +21,9 @@ class Loop {
 
   Loop(const engine::Model& model, const SchedulerOptions& options);
 
+  void add(std::unique_ptr<Job> job);
+  // As Scheduler::expect.
+  void expect(Tokens tokens, Scope scope);
   // Does at most one micro-batch, beside a few copies.
   Pause step();
   // Ends every job with this error, and queues what the disk lacks.
@@ -35,6 +39,7 @@ class Loop {
   store::Disk* disk() { return disk_.get(); }
 
  private:
+  Pause idle_pause(bool fetches, Pause errands);
   void step_replies(const Batch& replies);
   void step_prompt(const Batch& readers, bool others_wait);
 
@@ -44,6 +49,7 @@ class Loop {
   Rates rates_;
   Keeper keeper_;
   Roster roster_;
+  std::optional<Errands> errands_;
   Counts counts_;
   Decoder decoder_{engine_, keeper_, roster_, counts_};
   double reply_credit_ = 0;    // seconds that replies may use before prompts go on

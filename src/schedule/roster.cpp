@@ -1,12 +1,11 @@
 #include "schedule/roster.h"
 
 #include <algorithm>
-#include <exception>
+#include <limits>
+#include <ranges>
 #include <utility>
 
-#include "cache/picture.h"
-#include "schedule/fetch_plan.h"
-#include "schedule/transit.h"
+#include "schedule/source.h"
 
 namespace reprise::schedule {
 
@@ -20,6 +19,7 @@ Roster::Roster(const engine::Engine& engine, Keeper& keeper, Rates& rates, store
       slots_(engine.sequences()) {}
 
 void Roster::add(std::unique_ptr<Job> job) {
+  end_errand();
   for (Running& running : running_) cut_where_they_part(running, *job);
   waiting_.push_back(std::move(job));
   may_admit_ = true;
@@ -34,11 +34,13 @@ void Roster::drop_cancelled() {
   }
 }
 
-// In order of arrival, but a job whose unread prefix another is reading lets later ones pass.
+// A job whose unread prefix another is reading lets later ones pass. One that lacks cells does not.
 void Roster::admit() {
   if (!std::exchange(may_admit_, false) && !looks_up_) return;
   looks_up_ = false;
+  if (std::ssize(running_) == engine_.sequences()) return;
   const Stopwatch watch;
+  order_queue();
   bool repacked = false;
   for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences();) {
     take_lookup(*waiting_[i]);
@@ -57,50 +59,72 @@ void Roster::admit() {
     const auto entry = waiting_.begin() + static_cast<std::ptrdiff_t>(i);
     std::unique_ptr<Job> job = std::move(*entry);
     waiting_.erase(entry);
-    seat(std::move(job), watch);
+    if (!job->has_started()) job->source = source_of(*job, plan, keeper_.tree(), rates_);
+    seat(std::move(job), watch, std::nullopt);
   }
 }
 
-void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since) {
-  const Demand asked = demand(job.get());
-  const std::size_t faults = keeper_.faults();
-  const Tokens other_way = source_of(*job, seating_.plan(asked)).other_way;
-  const auto [sequence, plan] = seating_.seat(asked);
-  if (!job->has_started()) {
-    const bool met_damage = job->source.met_damage || keeper_.faults() > faults;
-    job->source = source_of(*job, plan);
-    job->source.other_way = other_way;
-    job->source.met_damage = met_damage;
+// A job is due when it has waited as long as its own reading will take. So those that find their
+// prefix in the cache go before it is evicted, and none is overtaken for longer than that.
+void Roster::order_queue() {
+  constexpr std::size_t kMostOrdered = 16;  // each costs a look-up
+  if (waiting_.size() < 2) return;
+  std::vector<std::pair<double, std::unique_ptr<Job>>> head;
+  while (!waiting_.empty() && head.size() < kMostOrdered) {
+    const Job& job = *waiting_.front();
+    const Position unread = length(job.tokens()) - seating_.plan(demand(&job)).resume;
+    const double due = (unread * rates_.prompt_token.value()) - job.age.seconds();
+    head.emplace_back(job.has_started() ? std::numeric_limits<double>::lowest() : due,
+                      std::move(waiting_.front()));
+    waiting_.pop_front();
   }
-  Running& running = running_.emplace_back(std::move(job), sequence, since);
-  Job& seated = *running.job;
+  std::ranges::stable_sort(head, {}, [](const auto& entry) { return entry.first; });
+  for (auto& [due, job] : std::views::reverse(head)) waiting_.push_front(std::move(job));
+}
+
+bool Roster::start_errand(std::unique_ptr<Job> job, cache::Mark mark) {
+  if (!seating_.can_spare_for(demand(job.get()))) return false;
+  seat(std::move(job), {}, mark);
+  return true;
+}
+
+const Running* Roster::errand() const {
+  return !running_.empty() && running_.front().errand ? &running_.front() : nullptr;
+}
+
+void Roster::end_errand() {
+  if (errand() != nullptr) retire(running_.front());
+}
+
+void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since,
+                  std::optional<cache::Mark> errand) {
+  const std::size_t faults = keeper_.faults();
+  const auto [sequence, plan] = seating_.seat(demand(job.get()));
+  job->source.met_damage |= keeper_.faults() > faults;
+  if (plan.resume == 0 && !job->has_started()) job->source.home = Home::kNone;
+
+  Running& running = running_.emplace_back(std::move(job), sequence, since, errand);
+  const Job& seated = *running.job;
   running.last_checkpoint = plan.resume;
-  running.marks =
-      cache::mark_prompt(length(seated.prompt()), seated.boundaries(), plan.known, plan.forks);
-  if (engine_.shape().has_checkpoints())
+  if (!errand) {
+    running.marks = keeper_.tree().mark(seated.prompt(), seated.boundaries(), plan.known,
+                                        plan.forks, seated.scope());
+  }
+  if (engine_.shape().has_checkpoints()) {
     running.cuts = cache::choose_cuts(running.marks, plan.resume);
+  }
   for (const auto& waiter : waiting_) cut_where_they_part(running, *waiter);
   if (Persister* persister = keeper_.persister()) {
     persister->follow(sequence, seated.only_holds() ? seated.prompt() : seated.tokens(),
                       seated.scope(), seated.chain);
   }
   steady_steps_ = 0;
-  if (!plan.fetches) {
-    // A disk that once was slow is tried again after a few refusals.
-    if (resumable(seated.chain, engine_.shape(), length(seated.tokens()) - 1, engine_.context()) >
-            plan.resume &&
-        seated.may_reuse()) {
-      rates_.fetched_byte.add(rates_.fetched_byte.value() / 2);
-    }
+  if (plan.fetches) {
+    begin_fetch(running, plan);
+  } else {
+    note_refusal(seated, plan);
     start(running);
-    return;
   }
-  std::vector<store::Located> entries =
-      asked.is_imported ? seated.imported : entries_to_fetch(seated.chain, engine_.shape(), plan);
-  running.fetch_bytes = total_bytes(entries);
-  running.fetch = std::make_unique<store::Fetch>(
-      std::move(entries), seated.tokens(), keeper_.pool(),
-      store::Fetch::Window{read_ahead(engine_.shape()), engine_.shape().span_bytes(kSpanTokens)});
 }
 
 void Roster::start(Running& running) {
@@ -120,74 +144,11 @@ void Roster::start(Running& running) {
   job.start(running.sequence, resume, running.since);
 }
 
-bool Roster::load_fetched() {
-  bool loaded = false;
-  for (auto next = running_.begin(); next != running_.end();) {
-    Running& running = *next++;
-    if (const auto fetched = running.fetch ? running.fetch->take() : std::nullopt) {
-      load(running, *fetched);
-      loaded = true;
-    }
-  }
-  return loaded;
-}
-
-void Roster::load(Running& running, const store::Fetch::Result& fetched) {
-  Job& job = *running.job;
-  const bool is_last = running.fetch->is_done();
-  const Position cells = engine_.shape().has_spans()
-                             ? fetched.located->to - fetched.located->entry.from
-                             : (is_last && engine_.uses_cells() ? running.last_checkpoint : 0);
-  while (engine_.cells().free() < cells && seating_.evict_idle()) {
-  }
-  if (engine_.cells().free() < cells && running_.size() > 1) {  // replies have grown meanwhile
-    park(running);
-    return;
-  }
-  try {
-    if (fetched.fault) throw Error::failed(*fetched.fault);
-    keeper_.load_fetched(running.sequence, job.tokens(), running.last_checkpoint, fetched, is_last);
-  } catch (const std::exception& error) {
-    if (!job.imported.empty()) {
-      retire(running)->channel()->fail(
-          Error::invalid("filename", std::string("cannot be restored: ") + error.what()));
-      return;
-    }
-    disk_->discard(*fetched.located, error.what());
-    job.source.met_damage = true;
-    drop_from(job.chain, *fetched.located);
-    park(running);
-    return;
-  }
-  if (!is_last) return;
-  if (running.fetch_bytes >= kMiB) {  // a smaller one measures only latency
-    rates_.fetched_byte.add(running.fetching.seconds() / static_cast<double>(running.fetch_bytes));
-  }
-  running.fetch.reset();
-  may_admit_ = true;
-  start(running);
-}
-
 Usage Roster::explain(const Job& job) const {
   const cache::Plan plan = seating_.plan(demand(&job));
   return {.reused = plan.resume,
           .read = length(job.prompt()) - plan.resume,
-          .source = source_of(job, plan)};
-}
-
-Source Roster::source_of(const Job& job, const cache::Plan& plan) const {
-  Source source{.known = plan.known, .seconds_saved = plan.resume * rates_.prompt_token.value()};
-  if (plan.fetches) {
-    source.home = Home::kDisk;
-  } else if (plan.resume > 0) {
-    source.home = plan.top() ? Home::kRam : Home::kEngine;
-  }
-  if (!plan.forks) return source;
-  const cache::Trie& trie = keeper_.tree().trie();
-  source.other_way = length(trie.match(job.prompt(), job.scope())) == plan.known
-                         ? cache::other_way(trie, job.prompt(), job.scope())
-                         : job.chain.other_way;
-  return source;
+          .source = source_of(job, plan, keeper_.tree(), rates_)};
 }
 
 Demand Roster::demand(const Job* job) const {
@@ -208,31 +169,6 @@ void Roster::cut_where_they_part(Running& reader, const Job& waiter) {
   if (shared > std::max(engine_.length(reader.sequence), reader.last_checkpoint)) {
     if (shared > reader.last_checkpoint + cache::kNearby) reader.cuts[shared] = cache::Mark::kFork;
   }
-}
-
-void Roster::take_lookup(Job& job) {
-  if (job.lookup.valid() &&
-      job.lookup.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    job.chain = job.lookup.get();
-  }
-}
-
-// A job's look-up is outdated by what this server has written since. And restores take turns, which
-// bounds what is read ahead.
-bool Roster::waits_for_disk(Job& job, const cache::Plan& plan) {
-  constexpr double kPatienceSeconds = 2;
-  const Persister* persister = keeper_.persister();
-  if (persister != nullptr && job.may_reuse() && !job.lookup.valid() &&
-      persister->has_written_more(job.tokens(), job.scope(), job.chain, plan.resume)) {
-    job.lookup = disk_->find_later({job.tokens().begin(), job.tokens().end()}, job.scope());
-    job.looking = {};
-  }
-  if (job.lookup.valid() && job.looking.seconds() < kPatienceSeconds) return looks_up_ = true;
-  return plan.fetches && is_fetching();
-}
-
-bool Roster::is_fetching() const {
-  return std::ranges::any_of(running_, [](const Running& one) { return one.fetch != nullptr; });
 }
 
 bool Roster::waits_for_prefix(const Job& job, const cache::Plan& plan) const {
@@ -272,6 +208,9 @@ Position Roster::unread(const Running& running) const {
 
 std::unique_ptr<Job> Roster::retire(Running& running) {
   const SequenceId sequence = running.sequence;
+  const bool is_errand = running.errand.has_value();
+  const bool is_cut_short = is_errand && unread(running) > 1;
+  const cache::Mark mark = running.errand.value_or(cache::Mark::kReplyEnd);
   std::unique_ptr<Job> job = std::move(running.job);
   const bool is_restored = running.fetch == nullptr;
   running_.remove_if([&](const Running& one) { return &one == &running; });
@@ -283,14 +222,17 @@ std::unique_ptr<Job> Roster::retire(Running& running) {
     return job;
   }
   const TokenView held = job->tokens().first(engine_.length(sequence));
-  if (!held.empty()) slots_[job->slot().value()] = {{held.begin(), held.end()}, job->scope()};
-  keeper_.checkpoint(sequence, cache::Mark::kReplyEnd);
+  if (!held.empty() && !is_errand) slots_.assign(job->slot().value(), held, job->scope());
+  // The request that cut an errand short is waiting, and most likely goes on from there.
+  if (!is_cut_short) keeper_.checkpoint(sequence, mark);
   if (Persister* persister = keeper_.persister()) persister->settle(sequence);
   return job;
 }
 
 void Roster::park(Running& running) {
-  waiting_.push_front(retire(running));
+  const bool is_errand = running.errand.has_value();
+  std::unique_ptr<Job> job = retire(running);
+  if (!is_errand) waiting_.push_front(std::move(job));
 }
 
 void Roster::fail_all(const Error& error) {
@@ -299,26 +241,28 @@ void Roster::fail_all(const Error& error) {
 }
 
 Tokens Roster::conversation(int slot, Scope scope) const {
-  return slots_[slot].scope == scope ? slots_[slot].tokens : Tokens();
+  const TokenView tokens = slots_.conversation(slot, scope);
+  return {tokens.begin(), tokens.end()};
 }
 
 std::vector<SlotState> Roster::slots(Scope scope) const {
-  std::vector<SlotState> states;
-  states.reserve(slots_.size());
-  for (const Slot& slot : slots_) {
-    states.push_back({.tokens = slot.scope == scope ? length(slot.tokens) : 0});
+  std::vector<SlotState> states(engine_.sequences());
+  for (int slot = 0; SlotState& state : states) {
+    state.tokens = length(slots_.conversation(slot++, scope));
   }
   for (const Running& running : running_) {
-    if (running.job->scope() != scope) continue;
+    if (running.errand || running.job->scope() != scope) continue;
     states[running.job->slot().value_or(running.sequence)].is_busy = true;
   }
   return states;
 }
 
 void Roster::erase(int slot, Scope scope) {
-  if (slots_[slot].scope != scope) return;
-  const Tokens tokens = std::exchange(slots_[slot].tokens, {});
-  if (!tokens.empty()) keeper_.erase(tokens, scope, seating_.idle());
+  const Tokens tokens = conversation(slot, scope);
+  if (tokens.empty()) return;
+  end_errand();
+  slots_.assign(slot, {}, scope);
+  keeper_.erase(tokens, scope, seating_.idle());
 }
 
 }  // namespace reprise::schedule

@@ -3,11 +3,13 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "schedule/job.h"
 #include "schedule/scheduler.h"
 #include "schedule/seating.h"
+#include "schedule/slots.h"
 
 namespace reprise::schedule {
 
@@ -15,9 +17,10 @@ namespace reprise::schedule {
 struct Running {
   std::unique_ptr<Job> job;
   SequenceId sequence = 0;
-  Stopwatch since;     // it left the queue
-  cache::Marks marks;  // of its prompt
-  cache::Marks cuts;   // where it still has to stop for a checkpoint
+  Stopwatch since;                    // it left the queue
+  std::optional<cache::Mark> errand;  // if no client waits for it, the mark for its end
+  cache::Marks marks;                 // of its prompt
+  cache::Marks cuts;                  // where it still has to stop for a checkpoint
   Position last_checkpoint = 0;
 
   // Until its restore is finished.
@@ -34,6 +37,11 @@ class Roster {
          std::size_t weight_bytes);
 
   void add(std::unique_ptr<Job> job);
+  // Seats a holding job in an idle roster, unless that would cost the cache something useful.
+  bool start_errand(std::unique_ptr<Job> job, cache::Mark mark);
+  // It runs alone, until add() or this ends it. Null if there is none.
+  const Running* errand() const;
+  void end_errand();
   void drop_cancelled();
   // Looks at the queue if anything has changed since it last did.
   void admit();
@@ -68,22 +76,21 @@ class Roster {
   void erase(int slot, Scope scope);
 
  private:
-  struct Slot {
-    Tokens tokens;
-    Scope scope;
-  };
-
-  Source source_of(const Job& job, const cache::Plan& plan) const;
   Demand demand(const Job* job) const;
-  void seat(std::unique_ptr<Job> job, const Stopwatch& since);
+  void order_queue();
+  void seat(std::unique_ptr<Job> job, const Stopwatch& since, std::optional<cache::Mark> errand);
   void start(Running& running);
-  void load(Running& running, const store::Fetch::Result& fetched);
   void cut_where_they_part(Running& reader, const Job& waiter);
+  bool waits_for_prefix(const Job& job, const cache::Plan& plan) const;
+  bool repack(const Demand& demand, int steps);
+
+  // roster_fetch.cpp
   static void take_lookup(Job& job);
   bool waits_for_disk(Job& job, const cache::Plan& plan);
   bool is_fetching() const;
-  bool waits_for_prefix(const Job& job, const cache::Plan& plan) const;
-  bool repack(const Demand& demand, int steps);
+  void begin_fetch(Running& running, const cache::Plan& plan);
+  void note_refusal(const Job& job, const cache::Plan& plan);
+  void load(Running& running, const store::Fetch::Result& fetched);
 
   const engine::Engine& engine_;
   Keeper& keeper_;
@@ -92,7 +99,7 @@ class Roster {
   Seating seating_;
   std::deque<std::unique_ptr<Job>> waiting_;
   std::list<Running> running_;
-  std::vector<Slot> slots_;
+  Slots slots_;
   bool may_admit_ = false;
   bool looks_up_ = false;
   int steady_steps_ = 0;  // reply steps since a job came or went

@@ -50,7 +50,9 @@ Usage Scheduler::explain(Request request) {
   return parts_->thread.call([&](Loop& loop) { return loop.roster().explain(job); });
 }
 
-void Scheduler::expect(Tokens /*tokens*/, Scope /*scope*/) {}
+void Scheduler::expect(Tokens tokens, Scope scope) {
+  parts_->thread.expect(std::move(tokens), scope);
+}
 
 Status Scheduler::status() {
   Status status = parts_->thread.call([](Loop& loop) { return loop.status(); });

@@ -49,6 +49,19 @@ bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
   return footprint(plan).used + demand.promised + needed <= engine_.context();
 }
 
+bool Seating::can_spare_for(const Demand& demand) const {
+  const cache::Plan next = plan(demand);
+  const SequenceId sequence = choose(next);
+  const Position leaving = engine_.length(sequence) - (next.source == sequence ? next.shared : 0);
+  const Position added =
+      length(demand.tokens) - next.shared + (next.resume > next.shared ? kSpanTokens : 0);
+  if (engine_.uses_cells() && engine_.cells().free() + leaving < added) return false;
+  const StateShape& shape = engine_.shape();
+  const bool reads = next.resume + 1 < length(demand.tokens);
+  const std::size_t bytes = (shape.token_bytes * leaving) + (reads ? shape.checkpoint_bytes : 0);
+  return bytes == 0 || keeper_.tree().can_spare(bytes, keeper_.budget());
+}
+
 bool Seating::tidy(const Demand& demand, int steps) {
   if (!engine_.uses_cells()) return false;
   cache::Plan next = plan(demand);

@@ -31,6 +31,8 @@ class Seating {
   // Whether a sequence is free, and the prompt, one span and a reply margin fit beside the busy
   // ones. Alone, every job fits.
   bool has_room(const Demand& demand, const cache::Plan& plan) const;
+  // Whether seating it, with all others idle, would push nothing useful out of the engine or RAM.
+  bool can_spare_for(const Demand& demand) const;
   // Sends idle sequences away where that pays over the demand's life, or without one over `steps`
   // decodes. Returns whether it would also pay to park the busy ones and pack everything again.
   bool tidy(const Demand& demand, int steps = 0);

@@ -55,8 +55,9 @@ inline float gap(const Answer& a, const Answer& b) {
 class Stepper {
  public:
   explicit Stepper(const std::string& kind, const engine::EngineOptions& options = exact_options(),
-                   std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {})
-      : model_(tiny_model(kind)), loop(model_, {options, ram_bytes, std::move(disk)}) {
+                   std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {},
+                   bool reads_ahead = false)
+      : model_(tiny_model(kind)), loop(model_, {options, ram_bytes, std::move(disk), reads_ahead}) {
     wait_for_disk();
     llama_faults() = {};
   }
@@ -66,7 +67,7 @@ class Stepper {
         std::make_unique<Job>(std::move(request), model_.vocabulary(), loop.engine().context());
     Answer& answer = answers_.emplace_back(job->channel());
     if (loop.disk() != nullptr) job->chain = loop.disk()->find(job->prompt(), job->scope());
-    loop.roster().add(std::move(job));
+    loop.add(std::move(job));
     return answer;
   }
 

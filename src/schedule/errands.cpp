@@ -1,0 +1,106 @@
+#include "schedule/errands.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reprise::schedule {
+namespace {
+
+using std::chrono::milliseconds;
+
+// A program's next request comes sooner than this, and a person's later. A gap is less urgent, and
+// a request that interrupts its filling may have to wait for its state to be loaded again.
+constexpr milliseconds kPrefixDelay{500};
+constexpr milliseconds kGapDelay{5000};
+constexpr milliseconds kLookupPoll{2};
+constexpr std::size_t kMostErrands = 8;
+constexpr int kMostTries = 4;
+constexpr Position kMostGapSteps = 16;  // of the grid, in one errand
+
+}  // namespace
+
+Errands::Errands(const engine::Engine& engine, const engine::Vocabulary& vocabulary, Keeper& keeper,
+                 Roster& roster, store::Disk* disk)
+    : engine_(engine), vocabulary_(vocabulary), keeper_(keeper), roster_(roster), disk_(disk) {}
+
+void Errands::expect(Tokens tokens, Scope scope) {
+  if (tokens.empty() || length(tokens) >= engine_.context()) return;
+  roster_.end_errand();
+  next_.reset();
+  const Position own = std::max(1, length(keeper_.tree().trie().match(tokens, scope)));
+  std::erase_if(todo_, [&](const Errand& old) {
+    return old.scope == scope && common_prefix(old.tokens, tokens) >= old.own;
+  });
+  todo_.push_front({std::move(tokens), scope, own, cache::Mark::kReplyEnd});
+  if (todo_.size() > kMostErrands) todo_.pop_back();
+}
+
+void Errands::notice(const Job& request) {
+  next_.reset();
+  may_fill_gap_ = true;
+  busy_ = Clock::now();
+  std::erase_if(todo_, [&](const Errand& errand) {
+    return errand.mark == cache::Mark::kGrid ||
+           (errand.scope == request.scope() &&
+            common_prefix(errand.tokens, request.prompt()) >= errand.own);
+  });
+}
+
+std::optional<milliseconds> Errands::step() {
+  if (const Running* errand = roster_.errand()) {
+    if (errand->fetch || roster_.unread(*errand) > 1) return std::nullopt;
+    roster_.end_errand();
+    todo_.pop_front();
+  }
+  if (!roster_.running().empty() || roster_.waiting() > 0) {
+    busy_ = Clock::now();
+    return std::nullopt;
+  }
+  if (todo_.empty() && std::exchange(may_fill_gap_, false)) plan_gap();
+  if (todo_.empty()) return std::nullopt;
+
+  const bool is_gap = todo_.front().mark == cache::Mark::kGrid;
+  const auto wait = busy_ + (is_gap ? kGapDelay : kPrefixDelay) - Clock::now();
+  if (wait.count() > 0) return std::chrono::ceil<milliseconds>(wait);
+  start();
+  return next_ ? kLookupPoll : milliseconds(0);
+}
+
+// Filling a gap rewinds the sequence, so a second errand puts it back as it was.
+void Errands::plan_gap() {
+  const cache::Tree& tree = keeper_.tree();
+  for (SequenceId sequence = 0; sequence < engine_.sequences() && todo_.empty(); ++sequence) {
+    const std::optional<Position> middle = tree.widest_gap(sequence, keeper_.grid());
+    if (!middle || !tree.tip(sequence)) continue;
+    const cache::Path& path = tree.trie().held_by(sequence);
+    Tokens tokens;
+    for (const cache::Leg& leg : path) {
+      const TokenView own = slice(leg.node->tokens, 0, leg.to - leg.node->start);
+      tokens.insert(tokens.end(), own.begin(), own.end());
+    }
+    const Position below = cache::last_checkpoint(path, *middle).first;
+    const Position end = std::min(*middle, below + (kMostGapSteps * keeper_.grid()));
+    const Scope scope = path.back().node->scope;
+    todo_.push_back({{tokens.begin(), tokens.begin() + end}, scope});
+    todo_.push_back({std::move(tokens), scope});
+  }
+}
+
+void Errands::start() {
+  Errand& errand = todo_.front();
+  if (!next_) {
+    next_ = Job::holding({.prompt = errand.tokens, .scope = errand.scope}, vocabulary_,
+                         engine_.context());
+    if (disk_ != nullptr) next_->lookup = disk_->find_later(errand.tokens, errand.scope);
+  }
+  if (next_->lookup.valid()) {
+    if (next_->lookup.wait_for(milliseconds(0)) != std::future_status::ready) return;
+    next_->chain = next_->lookup.get();
+  }
+  std::unique_ptr<Job> job = std::move(next_);
+  if (++errand.tries > kMostTries || !roster_.start_errand(std::move(job), errand.mark)) {
+    todo_.pop_front();
+  }
+}
+
+}  // namespace reprise::schedule
