@@ -6,15 +6,15 @@ change in the machine's load falls on both. The client takes every time.
 
 import argparse
 import shutil
-import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from conversation import Client, Turn, noise
+from conversation import Client, Turn
 from harness import KINDS, ONE_WORD, REPRISE, Json, Server, tiny_model
+from limit import limit
 from workloads import WORKLOADS
 
 MIB = 1 << 20
@@ -47,41 +47,75 @@ def ratio(ours: float, theirs: float) -> str:
     return f"{ours / theirs:.2f}" if theirs else "-"
 
 
-def replay(setup: Setup, name: str) -> tuple[list[Turn], list[Turn]]:
-    with setup.both() as servers:
+@dataclass
+class Score:
+    """Of Reprise, then of the peer."""
+
+    turns: tuple[list[Turn], list[Turn]] = field(default_factory=lambda: ([], []))
+    least_wait: float = 0  # what libllama alone takes for the needed tokens
+
+
+def replay(setup: Setup, name: str) -> Score:
+    with setup.both() as servers, limit(setup.model, setup.flags) as least_seconds:
         clients = [Client(server) for server in servers]
+        score = Score((clients[0].turns, clients[1].turns))
+        least_seconds(0, 64)  # the servers have warmed up too
 
         def chat(messages: list[Json], think: int = 12) -> Json:
             for i in in_turn(len(clients[0].turns)):
                 reply = clients[i].chat(messages, think)  # dictated, so the same from both
+            turn = clients[0].turns[-1]
+            needed = max(1, turn.needed)  # state holds no logits
+            score.least_wait += least_seconds(turn.known + turn.needed - needed, needed)
             return reply
 
         WORKLOADS[name](chat)
-    return clients[0].turns, clients[1].turns
+    return score
 
 
-def print_reuse(name: str, ours: list[Turn], theirs: list[Turn]) -> None:
-    wasted = [sum(turn.wasted for turn in turns) for turns in (ours, theirs)]
-    wait = [1000 * statistics.mean(turn.wait for turn in turns) for turns in (ours, theirs)]
-    print(
-        f"{name:18}{sum(turn.needed for turn in ours):8}"
-        f"{wasted[0]:10}{wasted[1]:8}{ratio(*wasted):>7}"
-        f"{wait[0]:12.0f}{wait[1]:8.0f}{ratio(*wait):>7}",
-        flush=True,
-    )
+def print_score(name: str, score: Score) -> None:
+    wasted = [sum(turn.wasted for turn in turns) for turns in score.turns]
+    wait = [sum(turn.wait for turn in turns) for turns in score.turns]
+    needed = sum(turn.needed for turn in score.turns[0])
+    cells = [f"{count:,}" for count in (needed, *wasted)]
+    cells += [f"{wait[0]:.1f}", ratio(wait[0], wait[1]), ratio(wait[0], score.least_wait)]
+    print("| " + " | ".join((name, *cells)) + " |", flush=True)
 
 
 def compare_reuse(setup: Setup, names: list[str]) -> None:
-    print(f"{'':26}{'wasted tokens':>25}{'mean ms to first token':>27}")
-    print(f"{'':18}{'needed':>8}{'reprise':>10}{'peer':>8}{'ratio':>7}", end="")
-    print(f"{'reprise':>12}{'peer':>8}{'ratio':>7}")
-    all_ours, all_theirs = [], []
+    print("| workload | needed | wasted | by the peer | waited, s | of the peer | of the limit |")
+    print("| --- " + "| ---: " * 6 + "|")
+    total = Score()
     for name in names:
-        ours, theirs = replay(setup, name)
-        print_reuse(name, ours, theirs)
-        all_ours += ours
-        all_theirs += theirs
-    print_reuse("all", all_ours, all_theirs)
+        score = replay(setup, name)
+        print_score(name, score)
+        total.least_wait += score.least_wait
+        for kept, turns in zip(total.turns, score.turns, strict=True):
+            kept.extend(turns)
+    print_score("all", total)
+
+
+def compare_idle(setup: Setup, pause: float) -> None:
+    """The user takes `pause` seconds to type each turn of `dropped_reasoning` but the first."""
+    with setup.both() as servers:
+        clients = [Client(server) for server in servers]
+
+        def chat(messages: list[Json], think: int = 12) -> Json:
+            is_users = messages[-1]["role"] == "user" and len(clients[0].turns) > 0
+            time.sleep(pause if is_users else 0)
+            for i in in_turn(len(clients[0].turns)):
+                reply = clients[i].chat(messages, think)
+            if is_users:
+                ours, theirs = (client.turns[-1] for client in clients)
+                print(
+                    f"after {pause:.0f} s: first token in {ours.wait:.2f} s for {ours.read} read, "
+                    f"the peer's in {theirs.wait:.2f} s for {theirs.read}: "
+                    f"{ratio(theirs.wait, ours.wait)} times sooner",
+                    flush=True,
+                )
+            return reply
+
+        WORKLOADS["dropped_reasoning"](chat)
 
 
 def speeds(server: Server, prompt: list[int], reply: int) -> tuple[float, float]:
@@ -95,24 +129,6 @@ def speeds(server: Server, prompt: list[int], reply: int) -> tuple[float, float]
     assert (timings["prompt_n"], timings["predicted_n"]) == (len(prompt), reply), timings
     assert len(arrivals) == reply, f"{len(arrivals)} pieces of text for {reply} tokens"
     return len(prompt) / (arrivals[0] - start), (reply - 1) / (arrivals[-1] - arrivals[0])
-
-
-def compare_speed(setup: Setup, rounds: int, prompt: int, reply: int) -> None:
-    with setup.both() as servers:
-        results = []
-        for n in range(1 + rounds):
-            tokens = [300 + n, *noise(prompt - 1, n)]  # no two share even their first token
-            results.append({i: speeds(servers[i], tokens, reply) for i in in_turn(n)})
-    print(f"tokens a second, median of {rounds} rounds of {prompt} + {reply} tokens")
-    print(f"{'':18}{'reprise':>10}{'peer':>10}{'ratio':>7}   quartiles of the ratio")
-    for phase, name in enumerate(("cold prefill", "decode")):
-        ours, theirs = ([r[i][phase] for r in results[1:]] for i in (0, 1))  # after a warm-up
-        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-        low, middle, high = statistics.quantiles(ratios, method="inclusive")
-        print(
-            f"{name:18}{statistics.median(ours):10.0f}{statistics.median(theirs):10.0f}"
-            f"{middle:7.2f}   {low:.2f} to {high:.2f}"
-        )
 
 
 def peak_mib(setup: Setup, cache_ram: int, names: list[str]) -> float:
@@ -136,20 +152,16 @@ def check_memory(setup: Setup, names: list[str]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--only", choices=("reuse", "speed", "memory"), help="run one part")
+    add("--only", choices=("reuse", "idle", "memory"), help="run one part")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME")
-    add("--kind", choices=KINDS, default="hybrid", help="of the tiny model")
+    add("--kind", choices=(*KINDS, "full"), default="hybrid", help="of the tiny model")
     add("--model", type=Path, help="a GGUF to use in place of a tiny model")
     add("--peer", default="llama-server", help="the program to compare with")
     add("--flags", default="", help="more flags for both, as --flags='-t 8'")
     add("--peer-flags", default="", help="more flags for the peer alone")
     add("--cache-ram", type=int, default=64, help="MiB, for both")
-    add("--rounds", type=int, default=15, help="of the speed test")
-    add("--prompt", type=int, default=4096, help="tokens in each round's prompt")
-    add("--reply", type=int, default=256, help="tokens in each round's reply")
+    add("--pause", type=float, default=20, help="seconds before a user's turn, for `idle`")
     args = parser.parse_args()
-    if min(args.rounds, args.prompt, args.reply) < 2:
-        parser.error("--rounds, --prompt and --reply must be at least 2")
     for program in (str(REPRISE), args.peer):
         if not shutil.which(program):
             parser.error(f"there is no program {program}")
@@ -164,8 +176,8 @@ def main() -> None:
     if args.only in (None, "reuse"):
         compare_reuse(setup, args.workloads)
         print()
-    if args.only in (None, "speed"):
-        compare_speed(setup, args.rounds, args.prompt, args.reply)
+    if args.only in (None, "idle"):
+        compare_idle(setup, args.pause)
         print()
     if args.only in (None, "memory") and not check_memory(setup, args.workloads):
         raise SystemExit(1)

@@ -39,7 +39,8 @@ def dictate(tokens: list[int]) -> Json:
 
 @dataclass
 class Turn:
-    needed: int  # tokens after the longest prefix that the server had been sent or had written
+    known: int  # the longest prefix that the server had been sent or had written
+    needed: int  # the tokens after it
     read: int  # tokens that the server says it evaluated
     wait: float  # seconds until the client had the first text
 
@@ -70,7 +71,7 @@ class Client:
         read, wait = self._send({"messages": messages} | dictate(reply))
         known = max((len(os.path.commonprefix([prompt, old])) for old in self._seen), default=0)
         self._seen.append(prompt + reply)
-        self.turns.append(Turn(len(prompt) - known, read, wait))
+        self.turns.append(Turn(known, len(prompt) - known, read, wait))
         return message
 
     def _send(self, body: Json) -> tuple[int, float]:
