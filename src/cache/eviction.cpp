@@ -39,6 +39,7 @@ std::vector<Outlook> look_around(std::span<const Stop> stops, Position grid) {
       own.longest = stop.position;
       own.widest = std::max<double>(grid, 2.0 * stop.position / std::max(own.checkpoints - 1, 1));
     }
+    if (stop.hides_paths) own.widest = grid;
     if (!stop.below) continue;
     const Stop& lower = stops[*stop.below];
     Outlook& next = all[*stop.below];
@@ -64,6 +65,18 @@ std::optional<double> price(const Stop& stop, const Outlook& outlook, Position g
   return tokens / static_cast<double>(stop.bytes);
 }
 
+using Prices = std::vector<std::pair<double, std::size_t>>;  // with the index of the stop
+
+Prices price_all(std::span<const Stop> stops, Position grid) {
+  const std::vector<Outlook> outlooks = look_around(stops, grid);
+  Prices prices;
+  for (std::size_t i = 0; i < stops.size(); ++i) {
+    const Position gap = stops[i].position - position_below(stops, stops[i]);
+    if (const auto cost = price(stops[i], outlooks[i], gap)) prices.emplace_back(*cost, i);
+  }
+  return prices;
+}
+
 }  // namespace
 
 double heat_after(double requests) {
@@ -71,12 +84,7 @@ double heat_after(double requests) {
 }
 
 std::vector<std::size_t> choose_victims(std::span<const Stop> stops, Position grid) {
-  const std::vector<Outlook> outlooks = look_around(stops, grid);
-  std::vector<std::pair<double, std::size_t>> candidates;
-  for (std::size_t i = 0; i < stops.size(); ++i) {
-    const Position gap = stops[i].position - position_below(stops, stops[i]);
-    if (const auto cost = price(stops[i], outlooks[i], gap)) candidates.emplace_back(*cost, i);
-  }
+  Prices candidates = price_all(stops, grid);
   const std::size_t count =
       std::min(candidates.size(), 1 + (candidates.size() / kCandidatesPerVictim));
   std::ranges::partial_sort(candidates, candidates.begin() + static_cast<std::ptrdiff_t>(count));
@@ -93,6 +101,14 @@ std::vector<std::size_t> choose_victims(std::span<const Stop> stops, Position gr
     victims.push_back(index);
   }
   return victims;
+}
+
+// The gap above it is taken to be like the one below.
+bool outbids(std::span<const Stop> stops, Position grid, Position gap, Position longest,
+             std::size_t bytes) {
+  const double bid = kEditChance * gap / longest * gap / static_cast<double>(bytes);
+  return std::ranges::any_of(price_all(stops, grid),
+                             [&](const auto& other) { return other.first < bid; });
 }
 
 std::size_t spare_bytes(std::span<const Stop> stops) {

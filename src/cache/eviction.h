@@ -19,9 +19,11 @@ struct Stop {
   double heat = 0;             // how likely its path is to be used again, from 0 to 1
   double wanted = 0;           // how likely a request is to resume exactly here
   bool fixed = false;          // pinned, or a sequence's own end
+  bool hides_paths = false;    // it stands for paths that were left out, whose bound is unknown
 };
 
-// Falls slowly, unlike a least-recently-used order: an old, costly path outlasts a new, cheap one.
+// For a path that is expected back after so many requests. Falls slowly, unlike a
+// least-recently-used order: an old, costly path outlasts a new, cheap one.
 double heat_after(double requests);
 
 // The stops whose loss costs the fewest re-read tokens per byte, cheapest first. Empty if none can
@@ -29,6 +31,11 @@ double heat_after(double requests);
 //
 // Thinning a path of length n down to k checkpoints never opens a gap above max(`grid`, 2n/k).
 std::vector<std::size_t> choose_victims(std::span<const Stop> stops, Position grid);
+
+// Whether a checkpoint of `bytes` that no request wants in particular is worth more than the
+// cheapest of `stops`. It lies `gap` above another, on a hot path of `longest` tokens.
+bool outbids(std::span<const Stop> stops, Position grid, Position gap, Position longest,
+             std::size_t bytes);
 
 // What thinning can free at once from checkpoints that no request wants in particular.
 std::size_t spare_bytes(std::span<const Stop> stops);

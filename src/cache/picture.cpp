@@ -4,25 +4,12 @@
 #include <queue>
 
 namespace reprise::cache {
-namespace {
-
-// The node that has the token at `position`, on the latest path through `node`.
-const Node* latest_at(const Node& node, Position position) {
-  const Node* latest = position < node.end() ? &node : nullptr;
-  for (auto child = node.children_from(position);
-       child != node.children.end() && child->first.start == position; ++child) {
-    if (latest == nullptr || child->second->used > latest->used) latest = child->second;
-  }
-  return latest;
-}
-
-}  // namespace
 
 Picture draw(const Trie& trie, Scope scope) {
   struct Next {
     const Node* node = nullptr;
     std::optional<std::size_t> parent;
-    bool operator<(const Next& other) const { return node->used < other.node->used; }
+    bool operator<(const Next& other) const { return node->use.at < other.node->use.at; }
   };
   std::priority_queue<Next> todo;
   for (const auto& [branch, child] : trie.root().children) {
@@ -46,7 +33,7 @@ Picture draw(const Trie& trie, Scope scope) {
 Tokens other_way(const Trie& trie, TokenView prompt, Scope scope) {
   const Path path = trie.match(prompt, scope);
   Tokens tokens;
-  const Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));
+  Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));
   for (Position at = length(path); node != nullptr && length(tokens) < kExcerptTokens;) {
     tokens.push_back(node->tokens[at - node->start]);
     if (++at == node->end()) node = latest_at(*node, at);

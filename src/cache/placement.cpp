@@ -20,6 +20,12 @@ Marks mark_prompt(Position length, const Boundaries& boundaries, Position known,
   return marks;
 }
 
+Position prompt_end(const Marks& marks) {
+  const auto end = std::ranges::find(marks, Mark::kPromptEnd, &Marks::value_type::second);
+  if (end != marks.end()) return end->first;
+  return marks.empty() ? 0 : marks.rbegin()->first;
+}
+
 Marks choose_cuts(const Marks& marks, Position resume) {
   Marks cuts;
   Position below = resume;

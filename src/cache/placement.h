@@ -13,6 +13,7 @@ namespace reprise::cache {
 // Why a checkpoint is where it is, from the least to the most likely to be resumed from.
 enum class Mark : std::uint8_t {
   kGrid,       // no reason but distance, or a reason that later turns have outdated
+  kHabit,      // this client's prompts keep forking at such a place
   kPromptEnd,  // retries and regenerations
   kTurn,       // either end of the latest user message
   kSystemEnd,  // new chats
@@ -34,6 +35,9 @@ inline constexpr Position kNearby = 24;
 // The places in a prompt that deserve a checkpoint. `known` is how much of it the tree has seen,
 // and `forks` whether that path goes on in another way.
 Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks);
+
+// Where the marked prompt ends, before its generation header.
+Position prompt_end(const Marks& marks);
 
 // Those of `marks` at which a prefill from `resume` should stop and save a checkpoint.
 Marks choose_cuts(const Marks& marks, Position resume);

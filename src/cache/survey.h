@@ -6,6 +6,7 @@
 
 #include "base/state_shape.h"
 #include "cache/eviction.h"
+#include "cache/sample.h"
 #include "cache/trie.h"
 
 namespace reprise::cache {
@@ -25,6 +26,8 @@ struct Survey {
 
 // A stop for each checkpoint and each sequence's end or, where the model needs no checkpoints, for
 // each span's end.
-Survey survey(const Trie& trie, const StateShape& shape, Tick now, std::span<const PieceId> pinned);
+// With a sample, it has only the sample's paths, and keeps what the others need from being taken.
+Survey survey(const Trie& trie, const StateShape& shape, Tick now, std::span<const PieceId> pinned,
+              const Sample* sample = nullptr);
 
 }  // namespace reprise::cache

@@ -10,9 +10,24 @@
 namespace reprise::cache {
 namespace {
 
+// A tree of more nodes is sampled.
+constexpr std::size_t kMostSurveyed = 2048;
+
 Position held_to(const Holdings& held, const Node& node) {
   const auto entry = held.find(&node);
   return entry == held.end() ? node.start : entry->second;
+}
+
+// If the path is that of a conversation which had gone further, its old end is unlikely to be used.
+void leave_old_end(const Path& path) {
+  const Position fork = length(path);
+  if (path.empty() || !path.back().node->use.goes_on_with(fork)) return;
+  for (Node* node = latest_at(*path.back().node, fork); node != nullptr;
+       node = latest_at(*node, node->end())) {
+    if (node->start >= fork) node->use.is_left = true;
+    for (auto& [position, checkpoint] : node->checkpoints)
+      checkpoint.use.is_left |= position > fork;
+  }
 }
 
 }  // namespace
@@ -25,18 +40,26 @@ Plan Tree::plan(TokenView prompt, std::span<const SequenceId> idle, Position els
 }
 
 Marks Tree::mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
-                 Scope /*scope*/) const {
-  return mark_prompt(length(prompt), boundaries, known, forks);
+                 Scope scope) const {
+  Marks marks = mark_prompt(length(prompt), boundaries, known, forks);
+  habits_.mark(marks, prompt, boundaries.system_end, known, scope);
+  return marks;
+}
+
+void Tree::announce_fork(TokenView prompt, Scope scope) {
+  leave_old_end(trie_.match(prompt, scope));
 }
 
 void Tree::visit(TokenView prompt, const Marks& marks, Scope scope) {
   ++now_;
   const Path path = trie_.match(prompt, scope);
+  const Use use = learn_from(path, prompt, marks, scope);
+  trie_.root().use = use;  // new nodes take their parent's
   for (const Leg& leg : path) {
-    leg.node->used = now_;
+    leg.node->use = use;
     for (auto& [position, checkpoint] : leg.node->checkpoints) {
       if (position > leg.to) break;
-      checkpoint.used = now_;
+      checkpoint.use = use;
       if (checkpoint.mark != Mark::kFork) checkpoint.mark = Mark::kGrid;
     }
   }
@@ -46,6 +69,20 @@ void Tree::visit(TokenView prompt, const Marks& marks, Scope scope) {
     checkpoint->mark = std::max(checkpoint->mark, mark);
     checkpoint->marked = now_;
   }
+}
+
+// Returns the use that the prompt makes of its path.
+Use Tree::learn_from(const Path& path, TokenView prompt, const Marks& marks, Scope scope) {
+  const Position known = length(path);
+  const Node& top = path.empty() ? trie_.root() : *path.back().node;
+  const std::optional<Use> ghost =
+      known < length(prompt) ? ghosts_.find({known, prompt[known], scope}) : std::nullopt;
+  const Use last = ghost.value_or(top.use);
+  if (shape_.has_checkpoints() && !path.empty()) habits_.learn(prompt, marks, last, scope);
+  if (!ghost) leave_old_end(path);
+  const Position end = prompt_end(marks);
+  if (ghost || last.goes_on_with(known)) return next_use(last, now_, end);
+  return {.at = now_, .prompt = end, .first = end};
 }
 
 void Tree::extend(SequenceId sequence, TokenView tokens) {
@@ -70,16 +107,34 @@ std::vector<Span> Tree::release(SequenceId sequence, Position keep) {
 }
 
 std::optional<PieceId> Tree::add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes) {
-  const Leg& end = trie_.held_by(sequence).back();
-  const auto [entry, is_new] = end.node->checkpoints.try_emplace(end.to);
-  Checkpoint& checkpoint = entry->second;
+  const Path& path = trie_.held_by(sequence);
+  const auto [node, end] = path.back();
+  const bool is_new = !node->checkpoints.contains(end);
+  if (is_new && mark == Mark::kGrid && can_wait(path, bytes)) return std::nullopt;
+  Checkpoint& checkpoint = is_new ? trie_.add_checkpoint({node, end}) : node->checkpoints[end];
   checkpoint.mark = std::max(checkpoint.mark, mark);
-  checkpoint.marked = checkpoint.used = now_;
+  checkpoint.use = node->use;
+  checkpoint.marked = checkpoint.use.at = now_;
   if (!is_new) return std::nullopt;
-  checkpoint.id = trie_.new_id();
   checkpoint.bytes = bytes + kPieceOverhead;
   count(checkpoint.id, checkpoint.bytes);
   return checkpoint.id;
+}
+
+// The next checkpoint comes within a grid step, and the gap up to there must stay within 2n/k.
+bool Tree::can_wait(const Path& path, std::size_t bytes) const {
+  const Position end = length(path);
+  const Position gap = end - last_checkpoint(path, end).first;
+  std::int64_t kept = 1;
+  for (const Leg& leg : path) kept += std::ssize(leg.node->checkpoints);
+  const bool keeps_bound =
+      gap * kept <= 2 * std::int64_t{end} && (gap + grid_) * kept <= 2 * std::int64_t{end + grid_};
+  return keeps_bound && !is_worth_saving(gap, std::max(end, path.back().node->use.prompt), bytes);
+}
+
+bool Tree::is_worth_saving(Position gap, Position longest, std::size_t bytes) const {
+  return bytes_without_copies() + bytes + kPieceOverhead <= budget_ ||
+         outbids(look({}).stops, grid_, gap, longest, bytes);
 }
 
 std::optional<Span> Tree::store_ahead(SequenceId sequence, std::size_t room) {
@@ -132,14 +187,22 @@ void Tree::erase(TokenView tokens, Scope scope) {
 
 std::vector<PieceId> Tree::trim(std::size_t budget, Position grid,
                                 std::span<const PieceId> pinned) {
-  if (bytes_ > budget) {
-    const Holdings held = trie_.holdings();
-    drop_copies(budget, held);
-    while (bytes_ > budget) {
-      const Survey all = survey(trie_, shape_, now_, pinned);
-      const std::vector<std::size_t> victims = choose_victims(all.stops, grid);
-      if (victims.empty()) break;
-      for (const std::size_t victim : victims) evict(all.places[victim], held);
+  budget_ = budget;
+  grid_ = grid;
+  if (bytes_ <= budget) return std::exchange(freed_, {});
+  const Holdings held = trie_.holdings();
+  drop_copies(budget, held);
+  while (bytes_ > budget) {
+    ++trims_;
+    Survey seen = look(pinned);
+    std::vector<std::size_t> victims = choose_victims(seen.stops, grid);
+    if (victims.empty()) {  // a sample may have had only what must stay
+      seen = survey(trie_, shape_, now_, pinned);
+      victims = choose_victims(seen.stops, grid);
+    }
+    if (victims.empty()) break;
+    for (const std::size_t victim : victims) {
+      if (bytes_ > budget) evict(seen.places[victim], held);
     }
   }
   return std::exchange(freed_, {});
@@ -159,15 +222,28 @@ std::optional<Position> Tree::widest_gap(SequenceId sequence, Position grid) con
   };
   for (const auto& [position, checkpoint] : checkpoints(sequence)) reach(position);
   reach(held(sequence));
-  return middle;
+  const bool is_useful =
+      middle && is_worth_saving(widest / 2, held(sequence), shape_.checkpoint_bytes);
+  return is_useful ? middle : std::nullopt;
 }
 
 bool Tree::can_spare(std::size_t bytes, std::size_t budget) const {
-  std::size_t needed = bytes_ + bytes + kPieceOverhead;
+  const std::size_t needed = bytes_without_copies() + bytes + kPieceOverhead;
+  return needed <= budget || needed - spare_bytes(look({}).stops) <= budget;
+}
+
+std::size_t Tree::bytes_without_copies() const {
+  std::size_t bytes = bytes_;
   for (const auto& [node, to] : trie_.holdings()) {
-    if (node->stored && to == node->end()) needed -= weight(shape_, length(node->tokens));
+    if (node->stored && to == node->end()) bytes -= weight(shape_, length(node->tokens));
   }
-  return needed <= budget || needed - spare_bytes(survey(trie_, shape_, now_, {}).stops) <= budget;
+  return bytes;
+}
+
+Survey Tree::look(std::span<const PieceId> pinned) const {
+  if (trie_.nodes().size() <= kMostSurveyed) return survey(trie_, shape_, now_, pinned);
+  const Sample sample = sample_paths(trie_, kMostSurveyed / 2, trims_);
+  return survey(trie_, shape_, now_, pinned, &sample);
 }
 
 std::optional<PieceId> Tree::tip(SequenceId sequence) const {
@@ -233,9 +309,13 @@ void Tree::evict(Place place, const Holdings& held) {
     drop_subtree(*place.node);
     return;
   }
-  const auto entry = place.node->checkpoints.extract(place.position);
-  discount(entry.mapped().id, entry.mapped().bytes);
+  drop_checkpoint(place);
   prune(*place.node, held);
+}
+
+void Tree::drop_checkpoint(Place place) {
+  const Checkpoint checkpoint = trie_.take_checkpoint(place);
+  discount(checkpoint.id, checkpoint.bytes);
 }
 
 void Tree::drop_subtree(Node& top) {
@@ -244,9 +324,9 @@ void Tree::drop_subtree(Node& top) {
     for (const auto& [key, child] : nodes[i]->children) nodes.push_back(child);
   }
   for (Node* node : std::views::reverse(nodes)) {
-    for (const auto& [at, checkpoint] : node->checkpoints)
-      discount(checkpoint.id, checkpoint.bytes);
+    while (!node->checkpoints.empty()) drop_checkpoint({node, node->checkpoints.begin()->first});
     set_stored(*node, false);
+    ghosts_.add(*node);
     trie_.erase(*node);
   }
 }

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <unordered_set>
 #include <vector>
 
 #include "base/state_shape.h"
+#include "cache/ghosts.h"
+#include "cache/habits.h"
 #include "cache/placement.h"
 #include "cache/plan.h"
+#include "cache/survey.h"
 #include "cache/trie.h"
 
 namespace reprise::cache {
@@ -26,7 +31,11 @@ class Tree {
   // scope's prompts keep forking. `known` and `forks` are the plan's.
   Marks mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
              Scope scope = {}) const;
-  // Counts a request: warms its path, renews the marks that it shares and outdates the others.
+  // For a plan that forks, before room is made for it: so that a branch which its conversation is
+  // leaving does not push out others.
+  void announce_fork(TokenView prompt, Scope scope = {});
+  // Counts a request: warms its path, renews the marks that it shares, outdates the others, and
+  // learns from its fork.
   void visit(TokenView prompt, const Marks& marks, Scope scope = {});
 
   // Whose tokens the sequence will hold. It must be empty, or theirs already.
@@ -37,6 +46,8 @@ class Tree {
   // now count as stored: trim, then save those that are still there.
   std::vector<Span> release(SequenceId sequence, Position keep);
   // Marks the sequence's end. Returns an id if that takes a new checkpoint: trim, then save it.
+  // A grid checkpoint is declined if, at the last trim's budget, it would only push out something
+  // worth more, and the bound on gaps can do without it.
   std::optional<PieceId> add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes);
   // The lowest span that only this sequence has, that has stopped growing, and that fits in `room`.
   // It now counts as stored: save it.
@@ -52,7 +63,7 @@ class Tree {
   std::vector<PieceId> trim(std::size_t budget, Position grid, std::span<const PieceId> pinned);
 
   // For idle work: where a new checkpoint would help the sequence's path most. It is the middle of
-  // the widest gap, if that is wider than twice the grid.
+  // the widest gap, if that is wider than twice the grid and add_checkpoint would not decline it.
   std::optional<Position> widest_gap(SequenceId sequence, Position grid) const;
   // For idle work: whether `bytes` more fit in the budget at the cost of only copies of spans that
   // a sequence holds, and of unmarked checkpoints that thinning may take. Trimming then takes
@@ -77,10 +88,16 @@ class Tree {
   const Trie& trie() const { return trie_; }
 
  private:
+  Use learn_from(const Path& path, TokenView prompt, const Marks& marks, Scope scope);
+  bool is_worth_saving(Position gap, Position longest, std::size_t bytes) const;
+  bool can_wait(const Path& path, std::size_t bytes) const;
+  std::size_t bytes_without_copies() const;
+  Survey look(std::span<const PieceId> pinned) const;
   void set_stored(Node& node, bool stored);
   void count(PieceId piece, std::size_t bytes);
   void discount(PieceId piece, std::size_t bytes);
   void evict(Place place, const Holdings& held);
+  void drop_checkpoint(Place place);
   void drop_subtree(Node& top);
   void prune(Node& node, const Holdings& held);
   void drop_copies(std::size_t budget, const Holdings& held);
@@ -91,6 +108,11 @@ class Tree {
   std::vector<PieceId> freed_;
   std::size_t bytes_ = 0;
   Tick now_ = 0;
+  Habits habits_;
+  Ghosts ghosts_;
+  std::size_t budget_ = std::numeric_limits<std::size_t>::max();  // of the last trim,
+  Position grid_ = 0;                                             // and its grid
+  std::uint32_t trims_ = 0;  // seeds the sample of a large tree
 };
 
 }  // namespace reprise::cache

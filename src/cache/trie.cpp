@@ -37,15 +37,6 @@ Node* Trie::find(PieceId id) {
   return entry == nodes_.end() ? nullptr : &entry->second;
 }
 
-Place Trie::find_checkpoint(PieceId id) {
-  for (auto& [key, node] : nodes_) {
-    for (const auto& [position, checkpoint] : node.checkpoints) {
-      if (checkpoint.id == id) return {&node, position};
-    }
-  }
-  return {};
-}
-
 Path Trie::match(TokenView tokens, Scope scope) const {
   Path path;
   follow(root(), path, tokens, scope);
@@ -66,7 +57,7 @@ void Trie::extend(SequenceId sequence, TokenView tokens, Tick now) {
       node = &add_child(*node, scopes_[sequence], at, added);
       path.push_back({node, at});
     }
-    node->used = now;
+    node->use.at = now;
     path.back().to = node->end();
     tokens = tokens.subspan(added.size());
   }
@@ -97,29 +88,47 @@ Node& Trie::split(Node& node, Position position) {
   const Position kept = position - node.start;
   Node& upper = add_child(node, node.scope, position, TokenView(node.tokens).subspan(kept));
   node.tokens.resize(kept);
-  upper.used = node.used;
   upper.children = std::move(moved);
   for (const auto& [key, child] : upper.children) child->parent = &upper;
 
   const auto higher = node.checkpoints.upper_bound(position);
   upper.checkpoints.insert(higher, node.checkpoints.end());
   node.checkpoints.erase(higher, node.checkpoints.end());
+  for (const auto& [at, checkpoint] : upper.checkpoints) places_[checkpoint.id].node = &upper;
   return upper;
 }
 
 void Trie::erase(Node& node) {
   node.parent->children.erase(node.branch());
+  list_.back()->index = node.index;
+  list_[node.index] = list_.back();
+  list_.pop_back();
   nodes_.erase(PieceId{node.id});
 }
 
+Checkpoint& Trie::add_checkpoint(Place place) {
+  const PieceId id{++last_id_};
+  places_[id] = place;
+  return place.node->checkpoints[place.position] = {.id = id};
+}
+
+Checkpoint Trie::take_checkpoint(Place place) {
+  const Checkpoint checkpoint = place.node->checkpoints.extract(place.position).mapped();
+  places_.erase(checkpoint.id);
+  return checkpoint;
+}
+
 Node& Trie::add_child(Node& parent, Scope scope, Position start, TokenView tokens) {
-  const PieceId id = new_id();
+  const PieceId id{++last_id_};
   Node& child = nodes_[id];
   child = {.id = id,
            .parent = &parent,
            .scope = scope,
            .start = start,
-           .tokens = {tokens.begin(), tokens.end()}};
+           .tokens = {tokens.begin(), tokens.end()},
+           .use = parent.use,
+           .index = list_.size()};
+  list_.push_back(&child);
   parent.children[child.branch()] = &child;
   return child;
 }
@@ -132,6 +141,15 @@ std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limi
     return {entry->first, &entry->second};
   }
   return {0, nullptr};
+}
+
+Node* latest_at(Node& node, Position position) {
+  Node* latest = position < node.end() ? &node : nullptr;
+  for (auto child = node.children_from(position);
+       child != node.children.end() && child->first.start == position; ++child) {
+    if (latest == nullptr || child->second->use.at >= latest->use.at) latest = child->second;
+  }
+  return latest;
 }
 
 Position shared_length(const Path& a, const Path& b) {

@@ -13,17 +13,16 @@
 #include "base/piece.h"
 #include "base/tokens.h"
 #include "cache/placement.h"
+#include "cache/use.h"
 
 namespace reprise::cache {
-
-using Tick = std::int64_t;  // counts requests
 
 struct Checkpoint {
   PieceId id{};
   std::size_t bytes = 0;
   Mark mark = Mark::kGrid;
   Tick marked = 0;  // when a request last gave it its mark
-  Tick used = 0;    // when a request last passed through it
+  Use use;
 };
 
 // Where and how a child leaves its parent. Only the root has children of several scopes.
@@ -43,7 +42,8 @@ struct Node {
   Position start = 0;
   Tokens tokens;
   bool stored = false;  // otherwise some sequence holds all of it
-  Tick used = 0;
+  Use use;
+  std::size_t index = 0;  // in Trie::nodes
   std::map<Branch, Node*> children;
   std::map<Position, Checkpoint> checkpoints;  // in (start, end]
 
@@ -79,9 +79,9 @@ class Trie {
 
   Node& root() const { return *root_; }
   Node* find(PieceId id);
-  // Searches every node. The place has no node if there is no such checkpoint.
-  Place find_checkpoint(PieceId id);
-  PieceId new_id() { return PieceId{++last_id_}; }
+  Place find_checkpoint(PieceId id) const { return places_.at(id); }
+  // All but the root, in no order.
+  const std::vector<Node*>& nodes() const { return list_; }
 
   // The longest prefix of `tokens` that the trie has.
   Path match(TokenView tokens, Scope scope) const;
@@ -99,13 +99,19 @@ class Trie {
 
   // Moves what lies above `position` to a new child. No sequence may hold any of that.
   Node& split(Node& node, Position position);
-  // The node must have no children, and no sequence may hold it.
+  // The node must have no children or checkpoints, and no sequence may hold it.
   void erase(Node& node);
+
+  // The place must have none yet. The checkpoint comes with its id.
+  Checkpoint& add_checkpoint(Place place);
+  Checkpoint take_checkpoint(Place place);
 
  private:
   Node& add_child(Node& parent, Scope scope, Position start, TokenView tokens);
 
   std::unordered_map<PieceId, Node> nodes_;
+  std::vector<Node*> list_;
+  std::unordered_map<PieceId, Place> places_;  // of the checkpoints
   Node* root_;
   std::vector<Path> held_;
   std::vector<Scope> scopes_;
@@ -119,6 +125,9 @@ inline Position length(const Path& path) {
 
 // The path's last checkpoint that is not above `limit`, or {0, nullptr}.
 std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit);
+
+// The node that has the token at `position`, on the latest path through `node`. Null at a tip.
+Node* latest_at(Node& node, Position position);
 
 // How many positions two paths have in common.
 Position shared_length(const Path& a, const Path& b);
