@@ -30,5 +30,6 @@ add_subdirectory(src/cli)
 
 if(REPRISE_TESTS)
   enable_testing()
+  add_subdirectory(bench/simulate)
   add_subdirectory(tests)
 endif()

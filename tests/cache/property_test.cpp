@@ -1,14 +1,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "cache/paper_server.h"
+#include "cache/paper.h"
 
 namespace reprise::cache {
 namespace {
-
-using testing::first;
-using testing::noise;
-using testing::operator+;
 
 int pick(int least, int most) {
   return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
@@ -96,7 +92,7 @@ TEST(TreeProperty, NoGapExceedsTheGridStepOrTwiceTheMean) {
       path = path + reply;
 
       const std::vector<Position> kept = server.checkpoints_on(path);
-      const double bound = std::max(1.0 * PaperServer::kGrid, 2.0 * length(path) / kept.size());
+      const double bound = std::max(1.0 * server.grid, 2.0 * length(path) / kept.size());
       for (Position below = 0; const Position at : kept) {
         RC_ASSERT(at - std::exchange(below, at) <= bound);
       }
