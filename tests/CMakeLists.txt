@@ -4,7 +4,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 set(models ${PROJECT_BINARY_DIR}/models)
 file(MAKE_DIRECTORY ${models})
-foreach(kind hybrid window recurrent attention)
+foreach(kind hybrid window recurrent attention mtp echo)
   add_custom_command(
     OUTPUT ${models}/${kind}.gguf
     COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/tiny_model.py ${kind} ${models}/${kind}.gguf

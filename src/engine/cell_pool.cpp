@@ -45,6 +45,11 @@ void CellPool::keep_prefix(SequenceId target, SequenceId source, Position keep) 
   for (const Cells cell : std::exchange(cells_[target], std::move(kept))) release(cell);
 }
 
+void CellPool::cut(SequenceId sequence, Position end) {
+  for (const Cells cell : cells_[sequence] | std::views::drop(end)) release(cell);
+  cells_[sequence].resize(end);
+}
+
 Footprint CellPool::footprint(std::span<const Position> kept) const {
   Footprint left;
   std::vector<bool> seen(extent_);

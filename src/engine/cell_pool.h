@@ -28,6 +28,9 @@ class CellPool {
   // Leaves `target` with the cells of the first `keep` positions of `source`, which may be itself.
   void keep_prefix(SequenceId target, SequenceId source, Position keep);
 
+  // Drops the sequence's cells from position `end` on.
+  void cut(SequenceId sequence, Position end);
+
   Cells used() const { return used_; }
   Cells free() const { return static_cast<Cells>(owners_.size()) - used_; }
   // One past the highest cell in use. Attention reads this many cells, whoever owns them.

@@ -1,11 +1,14 @@
 #include "engine/context.h"
 
 #include <llama.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
+#include "engine/draft_hidden.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/parameters.h"
@@ -20,15 +23,50 @@ Function* cpu_function(const char* name) {
       ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), name));
 }
 
+// Each snapshot is one more recurrent state for every sequence. They suit drafts that are short and
+// often wrong. An n-gram's are long, and a draft model's stay within the snapshots.
+int snapshots(const DraftOptions& draft) {
+  constexpr int kForADraftModel = 4;
+  if (draft.kind == DraftKind::kMtp) return draft.longest();
+  return draft.kind == DraftKind::kModel ? std::min(draft.longest(), kForADraftModel) : 0;
+}
+
 }  // namespace
 
-Context::Context(const Model& model, const EngineOptions& options, int sequences)
-    : vocabulary_size_(model.vocabulary().size()), context_(nullptr, llama_free) {
+llama_context_params params_for(const EngineOptions& options, int sequences, Role role) {
+  llama_context_params params = context_params(options, sequences);
+  if (role == Role::kMtp) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
+  if (role == Role::kTarget) {
+    params.n_rs_seq = std::min<std::uint32_t>(snapshots(options.draft), params.n_ubatch / 4);
+  }
+  return params;
+}
+
+// Scratch is one more sequence, which costs a recurrent state or a window of device memory.
+Opened open_context(const Model& model, const EngineOptions& options, Role role) {
+  const int count = options.sequences;
+  if (options.whole_states || llama_model_is_recurrent(model.handle())) {
+    return {std::make_unique<Context>(model, options, count, role), std::nullopt};
+  }
+  try {
+    return {std::make_unique<Context>(model, options, count + 1, role), count};
+  } catch (const Error& error) {
+    auto context = std::make_unique<Context>(model, options, count, role);
+    spdlog::warn("keeping whole states, as a scratch sequence does not fit: {}", error.what());
+    return {std::move(context), std::nullopt};
+  }
+}
+
+Context::Context(const Model& model, const EngineOptions& options, int sequences, Role role)
+    : vocabulary_size_(model.vocabulary().size()), role_(role), context_(nullptr, llama_free) {
   take_library_error();
-  context_.reset(llama_init_from_model(model.handle(), context_params(options, sequences)));
+  context_.reset(llama_init_from_model(model.handle(), params_for(options, sequences, role)));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
   attach_threads(std::max(options.threads, options.batch_threads));
+  if (options.draft.kind != DraftKind::kMtp) return;
+  keep_hidden_rows(handle(), /*of_every_token=*/role == Role::kTarget);
+  row_width_ = llama_model_n_embd_out(model.handle());
 }
 
 // Without a pool of its own, a libllama built without OpenMP starts new threads for every token.
@@ -45,7 +83,8 @@ Decoded Context::decode(std::span<const Run> runs) {
   std::vector<llama_seq_id> ids(runs.size());
   std::vector<llama_seq_id*> id_lists;
   std::vector<std::int8_t> outputs;
-  last_rows_.clear();
+  std::vector<float> rows;
+  starts_.assign(1, 0);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     ids[i] = runs[i].sequence;
     for (Position at = runs[i].from; const Token token : runs[i].tokens) {
@@ -53,15 +92,17 @@ Decoded Context::decode(std::span<const Run> runs) {
       positions.push_back(at++);
     }
     id_lists.resize(tokens.size(), &ids[i]);
-    outputs.resize(tokens.size(), 0);
-    outputs.back() = runs[i].wants_logits ? 1 : 0;
-    last_rows_.push_back(length(tokens) - 1);
+    outputs.resize(tokens.size(), runs[i].wants_all_logits ? 1 : 0);
+    if (runs[i].wants_logits) outputs.back() = 1;
+    rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());
+    if (role_ == Role::kMtp) rows.resize(tokens.size() * row_width_);
+    starts_.push_back(length(tokens));
   }
   std::vector<std::int32_t> id_counts(tokens.size(), 1);
 
   const int status = llama_decode(handle(), {.n_tokens = length(tokens),
                                              .token = tokens.data(),
-                                             .embd = nullptr,
+                                             .embd = role_ == Role::kMtp ? rows.data() : nullptr,
                                              .pos = positions.data(),
                                              .n_seq_id = id_counts.data(),
                                              .seq_id = id_lists.data(),
@@ -72,8 +113,17 @@ Decoded Context::decode(std::span<const Run> runs) {
 }
 
 std::span<const float> Context::logits(std::size_t run) const {
-  return {llama_get_logits_ith(handle(), last_rows_[run]),
+  return logits(run, starts_[run + 1] - starts_[run] - 1);
+}
+
+std::span<const float> Context::logits(std::size_t run, Position token) const {
+  return {llama_get_logits_ith(handle(), starts_[run] + token),
           static_cast<std::size_t>(vocabulary_size_)};
+}
+
+std::span<const float> Context::rows(std::size_t run, Position count) const {
+  if (row_width_ == 0) return {};
+  return {hidden_row(handle(), starts_[run]), count * row_width_};
 }
 
 Position Context::size() const {

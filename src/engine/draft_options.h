@@ -21,6 +21,12 @@ struct DraftOptions {
   std::optional<int> most_tokens;          // in one draft; empty takes the kind's own
   int least_tokens = 0;                    // a shorter draft is not verified
   std::optional<float> least_probability;  // a draft ends before a less likely token
+
+  int longest() const {
+    if (kind == DraftKind::kNone) return 0;
+    if (kind == DraftKind::kMtp) return most_tokens.value_or(3);
+    return most_tokens.value_or(kind == DraftKind::kNgram ? 48 : 16);
+  }
 };
 
 }  // namespace reprise::engine

@@ -3,7 +3,10 @@
 #include <llama.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
@@ -13,6 +16,8 @@
 
 namespace reprise::engine {
 namespace {
+
+using PartSize = std::uint64_t;
 
 void require(bool condition, const char* problem) {
   if (!condition) throw Error::failed(problem);
@@ -28,65 +33,134 @@ std::string describe_state(const EngineOptions& options, const StateShape& shape
 
 }  // namespace
 
-// Scratch is one more sequence, which costs a recurrent state or a window of device memory.
-Engine::Opened Engine::open(const Model& model, const EngineOptions& options) {
-  const int count = options.sequences;
-  if (options.whole_states || llama_model_is_recurrent(model.handle())) {
-    return {std::make_unique<Context>(model, options, count), std::nullopt};
-  }
-  try {
-    return {std::make_unique<Context>(model, options, count + 1), count};
-  } catch (const Error& error) {
-    auto context = std::make_unique<Context>(model, options, count);
-    spdlog::warn("keeping whole states, as a scratch sequence does not fit: {}", error.what());
-    return {std::move(context), std::nullopt};
-  }
-}
-
 Engine::Engine(const Model& model, const EngineOptions& options)
-    : Engine(model, options, open(model, options)) {}
+    : Engine(model, options, open_context(model, options, Role::kTarget)) {}
 
 Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
     : context_(std::move(opened.context)),
       codec_(context_->handle(), probe_layout(model, *context_, opened.scratch)),
-      state_settings_(describe_state(options, shape())),
+      shape_(codec_.shape()),
+      state_settings_(describe_state(options, shape()) + model.state_settings(options)),
+      files_(model.files()),
       uses_cells_(!llama_model_is_recurrent(model.handle())),
       cells_(context(), options.sequences),
-      coverage_(options.sequences) {}
+      coverage_(options.sequences),
+      drafting_(options.draft) {
+  if (drafting_.longest() <= 0) return;
+  rollback_.emplace(model, *context_, codec_, options.sequences);
+  if (drafting_.kind != DraftKind::kNgram) add_draft_model(model, options);
+}
 
-Decoded Engine::decode(std::span<const Run> runs) {
-  require(!runs.empty() && !runs.front().tokens.empty(), "a batch is empty");
-  const Position each = reprise::length(runs.front().tokens);
-  require(each * std::ssize(runs) <= micro_batch(), "a batch exceeds the micro-batch");
+void Engine::add_draft_model(const Model& model, EngineOptions options) {
+  options.context = context();
+  draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape());
+  const StateShape& added = draft_state()->shape();
+  shape_.token_bytes += added.token_bytes;
+  shape_.span_overhead += added.span_overhead;
+  if (added.has_checkpoints()) shape_.checkpoint_bytes += added.checkpoint_bytes + sizeof(PartSize);
+  state_settings_ += drafting_.kind == DraftKind::kMtp ? " draft=mtp" : " draft=model";
+  if (const Model* own = draft_model_->own_model()) {
+    files_.insert(files_.end(), own->files().begin(), own->files().end());
+  }
+}
+
+void Engine::check_batch(std::span<const Run> runs) const {
+  require(!runs.empty(), "a batch is empty");
+  Position total = 0;
   for (const Run& run : runs) {
-    require(reprise::length(run.tokens) == each, "a batch's runs differ in length");
+    require(!run.tokens.empty(), "a batch is empty");
     require(!coverage_[run.sequence].restoring, "a sequence is not restored yet");
     require(run.from == length(run.sequence), "a run does not continue its sequence");
+    total += reprise::length(run.tokens);
   }
-
-  const Decoded result = context_->decode(runs);
-  if (result == Decoded::kFailed) spdlog::error("a decode failed: {}", take_library_error());
-  for (const Run& run : runs) {
-    if (result == Decoded::kFailed) clear(run.sequence);
-    if (result != Decoded::kDone) continue;
-    coverage_[run.sequence].length += each;
-    if (uses_cells_) cells_.append(run.sequence, each);
-  }
-  return result;
+  require(total <= micro_batch(), "a batch exceeds the micro-batch");
+  // Otherwise libllama reorders a hybrid's batch, and returns the hidden rows in its own order.
+  require(context_->row_width() == 0 || std::ranges::is_sorted(runs, {}, &Run::sequence),
+          "a batch's sequences do not ascend");
 }
 
+Decoded Engine::decode(std::span<const Run> runs) {
+  check_batch(runs);
+  for (const Run& run : runs) {
+    require(run.tokens.size() == runs.front().tokens.size(), "a batch's runs differ in length");
+  }
+  try {
+    const Decoded result = context_->decode(runs);
+    if (result == Decoded::kNoRoom) return result;
+    check_decoded(result);
+    for (const Run& run : runs) {
+      if (uses_cells_) cells_.append(run.sequence, reprise::length(run.tokens));
+    }
+    keep(runs);
+    return result;
+  } catch (const Error& error) {
+    return fail(runs, error);
+  }
+}
+
+void Engine::check_decoded(Decoded result) {
+  if (result != Decoded::kDone) throw Error::failed(take_library_error());
+}
+
+// `runs` are the last batch's, or their first tokens.
+void Engine::keep(std::span<const Run> runs) {
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const Position count = reprise::length(runs[i].tokens);
+    coverage_[runs[i].sequence].length += count;
+    if (DraftState* draft = draft_state()) {
+      draft->follow(runs[i].sequence, runs[i].tokens, context_->rows(i, count));
+    }
+  }
+}
+
+Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
+  spdlog::error("a decode failed: {}", error.what());
+  for (const Run& run : runs) clear(run.sequence);
+  return Decoded::kFailed;
+}
+
+// A span is the target's part, then the draft's.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
-  codec_.save_span(sequence, from, to, out);
+  require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
+  const std::size_t own = codec_.shape().span_bytes(to - from);
+  codec_.save_span(sequence, from, to, out.first(own));
+  if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
 }
 
+// A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
-  return codec_.checkpoint_bytes(sequence, length(sequence));
+  DraftState* draft = draft_state();
+  if (draft == nullptr || !draft->shape().has_checkpoints()) {
+    return codec_.checkpoint_bytes(sequence, length(sequence));
+  }
+  const std::size_t own =
+      codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence, length(sequence)) : 0;
+  return own + draft->checkpoint_bytes(sequence) + sizeof(PartSize);
 }
 
 void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   require(!coverage_[sequence].restoring, "a sequence is not restored yet");
-  codec_.save_checkpoint(sequence, length(sequence), out);
+  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
+    const PartSize size = draft->checkpoint_bytes(sequence);
+    require(out.size() >= size + sizeof size, "a checkpoint has the wrong size");
+    std::memcpy(out.last(sizeof size).data(), &size, sizeof size);
+    draft->save_checkpoint(sequence, out.last(size + sizeof size).first(size));
+    out = out.first(out.size() - size - sizeof size);
+  }
+  if (codec_.shape().has_checkpoints()) codec_.save_checkpoint(sequence, length(sequence), out);
+}
+
+void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
+  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
+    PartSize size = 0;
+    require(checkpoint.size() >= sizeof size, "a checkpoint is too short");
+    std::memcpy(&size, checkpoint.last(sizeof size).data(), sizeof size);
+    require(size <= checkpoint.size() - sizeof size, "a checkpoint is too short");
+    draft->load_checkpoint(sequence, checkpoint.last(size + sizeof size).first(size), end);
+    checkpoint = checkpoint.first(checkpoint.size() - size - sizeof size);
+  }
+  if (codec_.shape().has_checkpoints()) codec_.load_checkpoint(sequence, checkpoint, end);
 }
 
 template <typename Step>
@@ -104,6 +178,7 @@ void Engine::begin_restore(SequenceId sequence, SequenceId source, Position keep
     require(keep == 0 || (shape().has_spans() && keep <= length(source)),
             "there is no such prefix");
     codec_.keep_prefix(sequence, source, keep);
+    if (DraftState* draft = draft_state()) draft->keep_prefix(sequence, source, keep);
     cells_.keep_prefix(sequence, source, keep);
     coverage = {.length = keep, .restoring = true};
   });
@@ -116,7 +191,9 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
     require(coverage.restoring && span_from <= from && from < to && to <= span_to,
             "a span does not continue its sequence");
     require(span.size() == shape().span_bytes(span_to - span_from), "a span has the wrong size");
-    codec_.load_span(sequence, span, from, to);
+    const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
+    codec_.load_span(sequence, span.first(own), from, to);
+    if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), from, to);
     cells_.append_part(sequence, span_to - span_from, from - span_from, to - from);
     coverage.length = to;
   });
@@ -126,7 +203,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
   restore_step(sequence, [&](Coverage& coverage) {
     require(coverage.restoring && coverage.length == (shape().has_spans() ? end : 0),
             "the spans do not end at the checkpoint");
-    if (end > 0 && shape().has_checkpoints()) codec_.load_checkpoint(sequence, checkpoint, end);
+    if (end > 0) load_checkpoint(sequence, checkpoint, end);
     if (uses_cells_) cells_.append(sequence, end - coverage.length);  // those of a whole state
     coverage = {.length = end};
   });
@@ -134,6 +211,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
 
 void Engine::clear(SequenceId sequence) {
   codec_.clear(sequence);
+  if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);
   coverage_[sequence] = {};
 }

@@ -1,13 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/state_shape.h"
 #include "engine/cell_pool.h"
 #include "engine/context.h"
+#include "engine/draft_model.h"
+#include "engine/draft_rollback.h"
 #include "engine/options.h"
 #include "engine/state_codec.h"
 
@@ -16,19 +22,26 @@ namespace reprise::engine {
 // The sequences of one context. libllama will decode on spans without their checkpoint, or across a
 // gap, and give wrong logits. The engine records what each sequence covers and refuses that.
 //
+// A draft model's or an MTP layer's state travels inside the same spans and checkpoints.
+//
 // One thread at a time. Failures throw an Error.
 class Engine {
  public:
   // `model` must outlive the engine.
   Engine(const Model& model, const EngineOptions& options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() = default;
 
-  const StateShape& shape() const { return codec_.shape(); }
+  const StateShape& shape() const { return shape_; }
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
   int sequences() const { return static_cast<int>(coverage_.size()); }
   // All but the model's files that changes the bytes of its state. Stored entries are named by it,
   // so the text for today's settings must never change.
   const std::string& state_settings() const { return state_settings_; }
+  // The model's files, and a draft model's.
+  const std::vector<StampedFile>& files() const { return files_; }
   // False for a recurrent model, whose pool then stays empty.
   bool uses_cells() const { return uses_cells_; }
   const CellPool& cells() const { return cells_; }
@@ -36,9 +49,25 @@ class Engine {
   bool is_restoring(SequenceId sequence) const { return coverage_[sequence].restoring; }
 
   // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
-  // libllama would split them. After kFailed the batch's sequences are empty.
+  // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
+  // are empty.
   Decoded decode(std::span<const Run> runs);
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
+
+  const DraftOptions& drafting() const { return drafting_; }
+  // Only while drafting.
+  const Rollback& rollback() const { return rollback_.value(); }
+  // Fills in the drafts' tokens. The pool must have a free cell for each that is asked for.
+  void propose(std::span<Draft> drafts);
+  // Looks at `logits(run, token)`, and says how many of the run's tokens stay: at least one.
+  using Judge = std::function<Position(std::size_t run)>;
+  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay. They
+  // may differ in length, unless the state is recurrent: then their sequences must be consecutive
+  // too. It can fail after they were judged.
+  Decoded verify(std::span<const Run> runs, const Judge& judge);
+  std::span<const float> logits(std::size_t run, Position token) const {
+    return context_->logits(run, token);
+  }
 
   // `out` has the size that shape().span_bytes, or checkpoint_bytes, gives.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
@@ -65,22 +94,32 @@ class Engine {
     bool restoring = false;
   };
 
-  struct Opened {
-    std::unique_ptr<Context> context;
-    std::optional<SequenceId> scratch;
-  };
-  static Opened open(const Model& model, const EngineOptions& options);
   Engine(const Model& model, const EngineOptions& options, Opened opened);
+  void add_draft_model(const Model& model, EngineOptions options);
+  DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
+
+  void check_batch(std::span<const Run> runs) const;
+  void check_verifiable(std::span<const Run> runs) const;
+  static void check_decoded(Decoded result);
+  void keep(std::span<const Run> runs);
+  void roll_back(const Run& kept, bool cuts);
+  Decoded fail(std::span<const Run> runs, const Error& error);
+  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
 
   template <typename Step>
   void restore_step(SequenceId sequence, Step step);
 
   std::unique_ptr<Context> context_;
   StateCodec codec_;
+  StateShape shape_;
   std::string state_settings_;
+  std::vector<StampedFile> files_;
   bool uses_cells_;
   CellPool cells_;
   std::vector<Coverage> coverage_;
+  DraftOptions drafting_;
+  std::optional<Rollback> rollback_;
+  std::unique_ptr<DraftModel> draft_model_;
 };
 
 }  // namespace reprise::engine

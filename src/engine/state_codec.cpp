@@ -12,7 +12,9 @@ namespace reprise::engine {
 namespace {
 
 llama_state_seq_flags flags(Part part) {
-  return part == Part::kPartial ? LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY : 0;
+  if (part == Part::kWhole) return 0;
+  if (part == Part::kPartial) return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+  return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY | LLAMA_STATE_SEQ_FLAGS_ON_DEVICE;
 }
 
 }  // namespace
@@ -93,7 +95,13 @@ void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep
   // The partial state goes first: a recurrent one refuses to be cut, and window cells that stay
   // shared would jam the window's pool for both sequences.
   drop_partial(target);
-  if (!llama_memory_seq_rm(memory, target, keep, -1)) throw Error::failed("cannot cut a sequence");
+  cut(target, keep);
+}
+
+void StateCodec::cut(SequenceId sequence, Position end) {
+  if (!llama_memory_seq_rm(llama_get_memory(context_), sequence, end, -1)) {
+    throw Error::failed("cannot cut a sequence");
+  }
 }
 
 void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
@@ -104,9 +112,11 @@ void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Po
 
 void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
   load(sequence, checkpoint_part(), checkpoint);
-  // A hybrid reports the lower of its two parts' ends, and refuses the cut if the other is higher.
+  // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
+  // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
   llama_memory_t memory = llama_get_memory(context_);
   if (llama_memory_seq_pos_max(memory, sequence) != end - 1 ||
+      llama_memory_seq_pos_min(memory, sequence) >= end ||
       !llama_memory_seq_rm(memory, sequence, end, -1)) {
     throw Error::failed("a checkpoint is from another position");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace reprise::engine {
 using Blob = std::vector<std::byte>;
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
-enum class Part : bool { kWhole, kPartial };
+// On the device it keeps one such copy for each sequence, and the blob only describes it.
+enum class Part : std::uint8_t { kWhole, kPartial, kPartialOnDevice };
 
 // How one context's state comes apart. probe_layout finds it.
 struct StateLayout {
@@ -45,6 +47,8 @@ class StateCodec {
   // Adds those of the span's positions that lie in [from, to).
   void load_span(SequenceId sequence, ByteView span, Position from, Position to);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
+  // Drops the positions from `end` on. Rollback says when that is right for a partial state.
+  void cut(SequenceId sequence, Position end);
   void clear(SequenceId sequence);
 
   // libllama's own blobs.

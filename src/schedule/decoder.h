@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "schedule/draft_plan.h"
 #include "schedule/roster.h"
 #include "schedule/status.h"
 
@@ -20,12 +21,21 @@ class Decoder {
 
   // The next `count` tokens of a prompt.
   std::optional<double> read(Running& reader, Position count);
-  // One step of every reply.
-  std::optional<double> write(const Batch& replies);
+  // One step of every reply: a token, and as much of a draft as the model agrees with.
+  std::optional<double> write(Batch replies);
 
  private:
+  struct Verdict {
+    Position kept = 0;  // tokens of the run
+    bool goes_on = true;
+  };
+
   std::optional<double> decode(const Batch& batch, Position count);
+  std::optional<double> verify(const Attempts& attempts);
+  Verdict judge(const Attempt& attempt, std::size_t run);
   void digest(Running& running, std::size_t run);
+  void advance(Job& job, Position at);
+  void settle(Running& running, bool goes_on);
   void recover(const Batch& batch, engine::Decoded result);
 
   engine::Engine& engine_;

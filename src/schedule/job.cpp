@@ -65,7 +65,7 @@ void Job::advance(Position position) {
   if (usage_.generated == 0) channel_->send(Progress{usage_.reused, position, watch_.seconds()});
 }
 
-bool Job::write(std::span<const float> logits) {
+bool Job::write(std::span<const float> logits, std::optional<Token> drafted) {
   if (reply_room() <= 0) {
     usage_.prompt_seconds = watch_.seconds();
     finish(Ending::kMaxTokens);
@@ -74,6 +74,7 @@ bool Job::write(std::span<const float> logits) {
   Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
   const Token token = generated.choice.token;
   tokens_.push_back(token);
+  if (token == drafted) ++usage_.accepted;
   if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
 
   const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);

@@ -9,6 +9,7 @@
 #include "cache/placement.h"
 #include "engine/sampler.h"
 #include "schedule/channel.h"
+#include "schedule/draft_pace.h"
 #include "schedule/reply_text.h"
 #include "schedule/request.h"
 #include "store/chain.h"
@@ -46,17 +47,23 @@ class Job {
   // How many more tokens it may write.
   Position reply_room() const;
 
+  // How many of them may be drafted. The first never is, since a prompt's end may want a
+  // checkpoint.
+  Position draft_room() const { return usage_.generated > 0 ? reply_room() - 1 : 0; }
+
   // It is about to read from `resume`, for the first time or again.
   void start(SequenceId sequence, Position resume, const Stopwatch& since);
   // Once started: the one asked for, or else its first sequence.
   std::optional<int> slot() const { return request_.slot; }
   // Its sequence has read up to `position`.
   void advance(Position position);
-  // Chooses the next token. Returns false if that ended the reply.
-  bool write(std::span<const float> logits);
+  // Chooses the next token, whatever was `drafted` for it. Returns false if that ended the reply.
+  bool write(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
+  void count_drafted(Position count) { usage_.drafted += count; }
 
   Source source;
   Stopwatch age;
+  DraftPace pace;
   store::Chain chain;                // what the disk had for it at the last look-up
   std::future<store::Chain> lookup;  // a newer one, under way
   Stopwatch looking;

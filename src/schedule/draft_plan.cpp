@@ -1,0 +1,96 @@
+#include "schedule/draft_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reprise::schedule {
+namespace {
+
+// Between a GPU, where verifying a token is almost free, and a CPU, where it is not.
+constexpr double kLookedUpToken = 0.1;
+constexpr double kPredictedToken = 0.2;
+
+// The longest draft for which every reply has room in the batch and in the pool. Drafts alone thus
+// never evict anything.
+Position longest_draft(const engine::Engine& engine, Position replies) {
+  Position room = engine.micro_batch();
+  if (engine.uses_cells()) room = std::min(room, engine.cells().free());
+  const Position longest = std::min(engine.drafting().longest(), (room / replies) - 1);
+  const Position snapshots = engine.rollback().snapshots();
+  return snapshots > 0 ? std::min(longest, snapshots) : longest;
+}
+
+// Reading accepted tokens again is a step for one reply, which all of them wait for.
+DraftCosts costs_of(const engine::Engine& engine, Position replies) {
+  const bool looks_up = engine.drafting().kind == engine::DraftKind::kNgram;
+  return {.token = looks_up ? kLookedUpToken : kPredictedToken,
+          .rejection = engine.rollback().can_cut(1) ? 0.0 : replies};
+}
+
+Attempts draft_each(engine::Engine& engine, const std::vector<Running*>& replies) {
+  const engine::DraftOptions& options = engine.drafting();
+  const auto count = static_cast<Position>(replies.size());
+  const Position longest = longest_draft(engine, count);
+  const Position least = std::min(options.least_tokens, longest_draft(engine, 1));
+  std::vector<engine::Draft> drafts;
+  for (const Running* running : replies) {
+    Job& job = *running->job;
+    const Position room = std::min(longest, job.draft_room());
+    const Position most = job.pace.choose(least, room, costs_of(engine, count));
+    if (most == 0 && room > 0) job.pace.rest();
+    drafts.push_back({.sequence = running->sequence, .text = job.tokens(), .most = most});
+  }
+  engine.propose(drafts);
+
+  Attempts attempts;
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    Tokens& tokens = drafts[i].tokens;
+    if (length(tokens) < least) tokens.clear();
+    // A model that ran for nothing counts as wrong, so that it too is asked less often.
+    if (tokens.empty() && drafts[i].most > 0 && options.kind != engine::DraftKind::kNgram) {
+      replies[i]->job->pace.note(0, true);
+    }
+    const Position drafted = length(tokens);
+    tokens.insert(tokens.begin(), drafts[i].text.back());
+    attempts.push_back({replies[i], std::move(tokens), drafted});
+  }
+  return attempts;
+}
+
+// Padding is rejected like any wrong token, which is cheap only with snapshots. Without them, the
+// drafts are cut to the shortest.
+void level(Attempts& batch, const engine::Rollback& rollback) {
+  const auto [shortest, longest] = std::ranges::minmax_element(batch, {}, &Attempt::drafted);
+  const Position width = rollback.can_cut(longest->drafted) ? longest->drafted : shortest->drafted;
+  for (Attempt& attempt : batch) {
+    attempt.tokens.resize(1 + width, 0);
+    attempt.drafted = std::min(attempt.drafted, width);
+  }
+}
+
+// libllama would split the batch at the same places, so this costs no more than a plain step.
+std::vector<Attempts> split_for_recurrent_state(Attempts attempts,
+                                                const engine::Rollback& rollback) {
+  std::vector<Attempts> batches;
+  for (Attempt& attempt : attempts) {
+    if (batches.empty() ||
+        batches.back().back().running->sequence + 1 != attempt.running->sequence) {
+      batches.emplace_back();
+    }
+    batches.back().push_back(std::move(attempt));
+  }
+  for (Attempts& batch : batches) level(batch, rollback);
+  return batches;
+}
+
+}  // namespace
+
+std::vector<Attempts> plan_drafts(engine::Engine& engine, const std::vector<Running*>& replies) {
+  if (engine.drafting().longest() <= 0) return {};
+  Attempts attempts = draft_each(engine, replies);
+  if (std::ranges::max_element(attempts, {}, &Attempt::drafted)->drafted == 0) return {};
+  if (!engine.rollback().is_recurrent()) return {std::move(attempts)};
+  return split_for_recurrent_state(std::move(attempts), engine.rollback());
+}
+
+}  // namespace reprise::schedule
