@@ -1,0 +1,87 @@
+"""Speculative decoding as a user turns it on. A reply must be the one that comes without it."""
+
+import pytest
+
+from harness import Server, tiny_model
+
+EXACT = "-c 2048 -fa off -ctk f32 -ctv f32"
+PROMPT = list(range(400, 500))
+GRAMMAR = 'root ::= (" bama" | " bame")+'
+REQUESTS = [
+    {"temperature": 0},
+    {"temperature": 0.3, "seed": 1},
+    {"temperature": 0, "grammar": GRAMMAR},
+    {"temperature": 0, "grammar": GRAMMAR, "repeat_penalty": 1.3, "dry_multiplier": 0.8},
+]
+
+
+def complete(server, prompt=PROMPT, **fields):
+    body = {"prompt": prompt, "n_predict": 32, "return_tokens": True, "temperature": 0} | fields
+    return server.ok("/completion", body)
+
+
+def drafts(reply):
+    return reply["timings"].get("draft_n", 0), reply["timings"].get("draft_n_accepted", 0)
+
+
+@pytest.fixture(scope="module")
+def undrafted():
+    with Server(tiny_model("mtp"), EXACT) as server:
+        return [complete(server, **fields)["tokens"] for fields in REQUESTS]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--spec-type ngram-simple",
+        "-md {model}",
+        "--spec-type draft-mtp --spec-draft-n-max 2",
+    ],
+)
+def test_replies_are_those_without_drafts(flags, undrafted, serve):
+    server = serve("mtp", f"{EXACT} {flags.format(model=tiny_model('mtp'))}")
+    replies = [complete(server, **fields) for fields in REQUESTS]
+    assert [reply["tokens"] for reply in replies] == undrafted
+    drafted, accepted = map(sum, zip(*map(drafts, replies), strict=True))
+    assert 0 < accepted < drafted
+
+
+def test_a_conversation_from_the_disk_keeps_its_acceptance(tmp_path):
+    flags = f"{EXACT} --spec-type draft-mtp --cache-disk 1024 --cache-dir '{tmp_path}'"
+    with Server(tiny_model("mtp"), flags) as server:
+        first = complete(server)
+    with Server(tiny_model("mtp"), flags) as server:
+        complete(server, [400], n_predict=1)
+        longer = PROMPT + first["tokens"] + [400]
+        warm = complete(server, longer)
+        cold = complete(server, longer, cache_prompt=False)
+    assert (warm["timings"]["prompt_n"], cold["timings"]["prompt_n"]) == (2, len(longer))
+    assert (warm["tokens"], drafts(warm)) == (cold["tokens"], drafts(cold))
+    assert drafts(warm)[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ("--spec-draft-n-max 1", 15),
+        ("--spec-draft-n-max 0", 0),
+        ("--spec-draft-p-min 1", 0),
+        ("--spec-draft-n-min 14 --spec-draft-n-max 14 --spec-draft-p-min 0.5", 0),
+    ],
+)
+def test_the_limits_of_a_draft_hold(limits, expected, serve):
+    server = serve("attention", f"{EXACT} -md {tiny_model('attention')} {limits}")
+    assert drafts(complete(server, n_predict=31)) == (expected, expected)
+
+
+def test_a_draft_model_with_another_vocabulary_is_refused(tmp_path, refusal):
+    model = tiny_model("attention")
+    one_letter = (1).to_bytes(8, "little")
+    in_order, swapped = (one_letter + a + one_letter + b for a, b in ((b"x", b"y"), (b"y", b"x")))
+    (tmp_path / "other.gguf").write_bytes(model.read_bytes().replace(in_order, swapped, 1))
+    message = refusal("-m", model, "-c", 256, "-md", tmp_path / "other.gguf")
+    assert "needs the same vocabulary" in message
+
+
+def test_mtp_is_refused_for_a_model_without_the_layer(refusal):
+    assert "has no MTP layer" in refusal("-m", tiny_model(), "-c", 256, "--spec-type", "draft-mtp")
