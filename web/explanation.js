@@ -6,7 +6,7 @@ import { count, duration, number } from "./format.js";
 
 /** @type {Record<string, [label: string, sentence: string]>} */
 const CAUSES = {
-  new: ["New", "The cache had nothing for this conversation."],
+  new: ["New", "The prompt begins a new conversation."],
   appended: ["Appended", "The prompt continues one that the cache had."],
   repeated: ["Repeated", "The cache had seen this whole prompt before."],
   system_changed: ["System changed", "The system prompt changed."],

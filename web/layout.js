@@ -8,29 +8,53 @@
  * @property {Twig[]} twigs
  * @property {number} from
  * @property {number} to
- * @property {number} reach the furthest end among it and all that forks from it
- * @property {Path[]} forks
+ * @property {Path[]} forks none of which ends beyond it
  */
 
 /** @typedef {{path: Path, row: number, parentRow: number}} Placed */
 
 /**
- * A path goes on with the child that reaches furthest. Its other children are forks.
+ * Cuts each twig where others fork from it, so that every child begins at its parent's end.
+ * @param {Twig[]} twigs parents before their children
+ */
+function cutAtForks(twigs) {
+  const ends = twigs.map((twig) => new Set([twig.to]));
+  for (const { parent, from } of twigs) if (parent !== null) ends[parent]?.add(from);
+
+  /** @type {Twig[]} */
+  const parts = [];
+  /** @type {Map<string, number>} */
+  const partEnding = new Map(); // by its twig's index and its end
+  for (const [index, twig] of twigs.entries()) {
+    let parent = partEnding.get(`${twig.parent} ${twig.from}`) ?? null;
+    let from = twig.from;
+    for (const to of [...(ends[index] ?? [])].sort((a, b) => a - b)) {
+      const checkpoints = twig.checkpoints.filter((at) => from < at && at <= to);
+      parent = parts.push({ parent, from, to, home: twig.home, checkpoints }) - 1;
+      partEnding.set(`${index} ${to}`, parent);
+      from = to;
+    }
+  }
+  return parts;
+}
+
+/**
+ * A path goes on the way that reaches furthest. So a long conversation is one line, however many
+ * abandoned endings fork from it.
  * @param {Twig[]} twigs parents before their children
  * @returns {Path[]} those from the root
  */
 export function toPaths(twigs) {
   /** @type {Map<number | null, Path[]>} */
   const children = new Map();
-  for (const [index, twig] of [...twigs.entries()].reverse()) {
-    const own = (children.get(index) ?? []).toSorted((a, b) => b.reach - a.reach);
-    const next = own.find((child) => child.from === twig.to);
+  for (const [index, twig] of [...cutAtForks(twigs).entries()].reverse()) {
+    const [next, ...forks] = (children.get(index) ?? []).toSorted((a, b) => b.to - a.to);
+    children.delete(index);
     const path = {
       twigs: [twig, ...(next?.twigs ?? [])],
       from: twig.from,
       to: next?.to ?? twig.to,
-      reach: Math.max(twig.to, own[0]?.reach ?? 0),
-      forks: [...(next?.forks ?? []), ...own.filter((child) => child !== next)],
+      forks: [...(next?.forks ?? []), ...forks],
     };
     children.set(twig.parent, [path, ...(children.get(twig.parent) ?? [])]);
   }
@@ -41,7 +65,7 @@ export function toPaths(twigs) {
  * Forks are placed from right to left, each in the highest row with nothing below it in its way.
  * So short forks share a row, and no lines cross.
  * @param {Path[]} roots
- * @param {(path: Path) => number} margin the room that a path needs beyond its reach
+ * @param {(path: Path) => number} margin the room that a path needs beyond its end
  */
 export function toRows(roots, margin) {
   /** @type {Placed[]} */
@@ -56,7 +80,7 @@ export function toRows(roots, margin) {
       leftmost[passed] = Math.min(leftmost[passed] ?? Infinity, path.from);
     }
     for (const fork of path.forks.toSorted((a, b) => b.from - a.from)) {
-      const lowestInTheWay = leftmost.findLastIndex((left) => left < fork.reach + margin(fork));
+      const lowestInTheWay = leftmost.findLastIndex((left) => left < fork.to + margin(fork));
       place(fork, Math.max(row, lowestInTheWay) + 1, row);
     }
   };

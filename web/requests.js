@@ -38,7 +38,7 @@ function row({ time, route, prompt_tokens, generated, first_token_seconds, cache
     html("span", "quiet", count(prompt_tokens, "token")),
   );
   const details = explanation(cache);
-  const reply = `${count(generated, "token")}, the first after ${duration(first_token_seconds)}`;
+  const reply = `${count(generated, "token")} written, the first after ${duration(first_token_seconds)}`;
   details.append(html("p", "quiet", `${route} at ${clock}: ${generated > 0 ? reply : "no reply"}`));
   return html("li", "request", html("details", "", summary, details));
 }

@@ -6,7 +6,7 @@ import { byId, html, svg } from "./dom.js";
 import { count, HOMES, number } from "./format.js";
 import { toPaths, toRows } from "./layout.js";
 
-const ROW_HEIGHT = 16;
+const ROW_HEIGHT = 18;
 // As shares of the width: the shortest path that gets a label, and the room that a label takes.
 const LABELLED = 0.02;
 const LABEL_ROOM = 0.2;
@@ -35,8 +35,7 @@ class Figure {
     this.#drawn = wanted;
 
     /** @param {Path} path */
-    const margin = (path) =>
-      scale * (isLong(path.reach - path.from, scale) ? LABEL_ROOM : LABELLED);
+    const margin = (path) => scale * (isLong(path, scale) ? LABEL_ROOM : LABELLED);
     const { placed, rows } = toRows(toPaths(twigs), margin);
     const summary = twigs.length > 0 ? summarise(twigs, placed.length) : "nothing yet";
     this.#summary.textContent = summary;
@@ -59,11 +58,11 @@ export function showTrees({ trees, homes }) {
 }
 
 /**
- * @param {number} tokens
+ * @param {Path} path
  * @param {number} scale
  */
-function isLong(tokens, scale) {
-  return tokens >= LABELLED * scale;
+function isLong(path, scale) {
+  return path.to - path.from >= LABELLED * scale;
 }
 
 /**
@@ -100,7 +99,7 @@ function drawPath({ path, row, parentRow }, scale) {
     const title = svg("title", {}, `Checkpoint at token ${number(position)}`);
     group.append(svg("circle", { cx: x(position), cy: y, r: 3 }, title));
   }
-  if (row === parentRow || isLong(path.to - path.from, scale)) {
+  if (row === parentRow || isLong(path, scale)) {
     group.append(svg("text", { x: x(path.to), dx: 9, y }, number(path.to)));
   }
   return group;
