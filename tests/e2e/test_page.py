@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not CHROMIUM and os.environ.get("CI") != "true",
 expect.set_options(timeout=30_000)
 
 FLAGS = "-c 2048 -n 8 --reasoning off --temp 0 --logit-bias 400+100"
-MARKUP = '<img src="http://127.0.0.1:1/x" onerror="document.title=1"><b>bold</b>'
+MARKUP = '<b>now</b><img src="x" onerror="document.title=1">'
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def visit(browser, salt):
     with browser.new_context() as context:
         page = context.new_page()
         faults = []
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
 
         def open_page(server):
@@ -98,9 +98,11 @@ def test_an_edited_message_is_explained_and_forks_the_tree(visit, server):
 
 def test_markup_stays_text(visit, server):
     page = visit(server)
-    say(page, f"{words(40, 0)} <i>was</i>", replies=1)
-    edit(page, 0, f"{words(40, 0)} {MARKUP}")
-    expect(page.locator(".request").first.locator("dd")).to_contain_text(["i>was</i>", "img src="])
+    say(page, f"{words(40, 0)} 1 <i>was</i>", replies=1)
+    edit(page, 0, f"{words(40, 0)} 2 {MARKUP}")
+    expect(page.locator(".request").first.locator("dd")).to_contain_text(
+        ["<i>was</i>", "<b>now</b>"]
+    )
     expect(page.locator("main :is(img, b, i)")).to_have_count(0)
     expect(page).to_have_title("Reprise")
 
@@ -125,10 +127,12 @@ def test_polling_keeps_the_focus_and_what_is_open_and_stops_while_hidden(visit, 
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     page.evaluate(hide, True)
-    polls = []
-    page.on("request", polls.append)
-    page.wait_for_timeout(1500)
-    assert polls == []
+    polls_in_a_while = """() => new Promise(done => {
+        const since = performance.now();
+        const calls = () => performance.getEntriesByType("resource");
+        setTimeout(() => done(calls().filter(call => call.startTime > since).length), 1500);
+    })"""
+    assert page.evaluate(polls_in_a_while) == 0
     with page.expect_request("**/cache/state*"):
         page.evaluate(hide, False)
 
@@ -141,6 +145,18 @@ def test_a_refused_message_is_not_lost(visit, server):
     box.press("Enter")
     expect(page.locator("#chat-error")).to_contain_text("context")
     expect(box).to_have_value(words(3000, 0))
+    expect(page.locator("#messages > li")).to_have_count(2)
+
+
+def test_a_stopped_reply_stays_in_the_conversation(visit, serve):
+    page = visit(serve("hybrid", f"{FLAGS} -c 65536 -n -1"))
+    page.get_by_label("Message", exact=True).fill("hello")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".assistant .text")).not_to_be_empty()
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#count")).to_have_text("1")
+    expect(page.get_by_role("button", name="Send")).to_be_visible()
+    expect(page.locator("#chat-error")).to_be_empty()
     expect(page.locator("#messages > li")).to_have_count(2)
 
 
@@ -174,7 +190,8 @@ def test_a_layout_has_every_span_and_no_lines_that_meet(visit, server):
         parent = chance.randrange(index) if index % 100 else None
         low, high = (-1, 0) if parent is None else (twigs[parent]["from"], twigs[parent]["to"])
         start = chance.choice([high, chance.randint(low + 1, high)])
-        twigs.append({"parent": parent, "from": start, "to": start + chance.choice([3, 40, 1024])})
+        end = start + chance.choice([3, 40, 1024])
+        twigs.append({"parent": parent, "from": start, "to": end, "checkpoints": []})
     lay_out = """async twigs => {
         const { toPaths, toRows } = await import(new URL("layout.js", location));
         return toRows(toPaths(JSON.parse(twigs)), () => 1).placed.map(
@@ -183,6 +200,8 @@ def test_a_layout_has_every_span_and_no_lines_that_meet(visit, server):
     paths = visit(server).evaluate(lay_out, json.dumps(twigs))
     assert sum(to - start for start, to, *_ in paths) == sum(t["to"] - t["from"] for t in twigs)
     assert len({row for _, _, row, _ in paths}) < len(paths)
+    trunks = [to for _, to, row, parent_row in paths if row == parent_row]
+    assert (len(trunks), max(trunks)) == (3, max(twig["to"] for twig in twigs))
     for (start, _, row, parent_row), (left, right, other, _) in itertools.permutations(paths, 2):
         assert not (other == row and left <= start <= right)
         assert not (parent_row < other < row and left < start <= right)
