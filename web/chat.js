@@ -23,6 +23,7 @@ let editing = null;
 let draftBeforeEdit = "";
 /** @type {AbortController | null} */
 let running = null;
+let frameIsDue = false;
 
 /** @param {() => void} onReply called when a reply has ended */
 export function startChat(onReply) {
@@ -32,7 +33,10 @@ export function startChat(onReply) {
   });
   draft.addEventListener("keydown", (event) => {
     if (event.isComposing) return;
-    if (event.key === "Escape") edit(null);
+    if (event.key === "Escape") {
+      running?.abort();
+      edit(null);
+    }
     if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     composer.requestSubmit();
@@ -88,6 +92,18 @@ function userTurn(content) {
   return turn;
 }
 
+// Keeps the end in view, unless the user has scrolled away. Measuring lays the page out, and doing
+// that for every token of a fast model would freeze it.
+function followGrowth() {
+  if (frameIsDue) return;
+  frameIsDue = true;
+  const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 24;
+  requestAnimationFrame(() => {
+    frameIsDue = false;
+    if (atEnd) list.scrollTop = list.scrollHeight;
+  });
+}
+
 // A message that gets no reply goes back into the box, and the conversation is as it was.
 async function submit() {
   const before = { turns, editing, text: draft.value };
@@ -120,9 +136,8 @@ async function receive(reply) {
   showControls();
   try {
     for await (const chunk of streamChat(messages, running.signal)) {
-      const follows = list.scrollHeight - list.scrollTop - list.clientHeight < 24;
+      followGrowth();
       reply.add(chunk);
-      if (follows) list.scrollTop = list.scrollHeight;
     }
     return true;
   } catch (error) {
