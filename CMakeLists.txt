@@ -30,6 +30,7 @@ add_subdirectory(src/cli)
 
 if(REPRISE_TESTS)
   enable_testing()
+  add_subdirectory(bench/direct)
   add_subdirectory(bench/simulate)
   add_subdirectory(tests)
 endif()

@@ -95,6 +95,7 @@ void Keeper::vacate(SequenceId sequence, const Pins& pins) {
 bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, Scope scope,
                            const cache::Plan& plan) {
   const bool in_place = plan.source == sequence;
+  if (plan.forks) tree_.announce_fork(prompt, scope);
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
   if (!attempt(plan.top(), [&] {
         engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared);
