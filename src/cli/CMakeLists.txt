@@ -9,10 +9,8 @@ target_compile_definitions(reprise_cli PUBLIC REPRISE_VERSION="${PROJECT_VERSION
 
 add_executable(reprise main.cpp)
 target_link_libraries(reprise PRIVATE reprise_cli)
-set_target_properties(reprise PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS reprise)
+set_target_properties(reprise PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(${PROJECT_SOURCE_DIR}/cmake/install.cmake)
 
 # What the program serves when no model is named and the hub does not answer.
 find_package(Python3 COMPONENTS Interpreter)

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <array>
+#include <fstream>
 #include <memory>
 
 #include "base/error.h"
@@ -18,6 +19,18 @@ using Receiver = std::function<bool(std::string_view)>;
 
 std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
+}
+
+// A libcurl that was copied out of a conda environment still looks for its certificates there.
+// Empty if its own will do.
+std::string system_authorities() {
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (own == nullptr || std::ifstream(own).is_open()) return {};
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::ifstream(path).is_open()) return path;
+  }
+  return {};
 }
 
 }  // namespace
@@ -42,9 +55,9 @@ HttpResult http_get(const HttpRequest& request, Receiver receive) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
-  if (!request.authorities.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, request.authorities.c_str());
-  }
+  const std::string authorities =
+      request.authorities.empty() ? system_authorities() : request.authorities;
+  if (!authorities.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, authorities.c_str());
   if (!request.bearer.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer.c_str());

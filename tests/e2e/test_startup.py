@@ -26,6 +26,11 @@ def only_line(text):
         (["--grammar", "root ::= ("], "grammar"),
         (["-l", "999999+1"], "logit_bias"),
         (["-ctv", "q8_0", "-fa", "off"], "flash"),
+        (["--ssl-key-file", "key.pem"], "reverse proxy"),
+        (["--device", "CUDA9"], "--list-devices"),
+        (["-ot", "exps=CUDA9"], "CPU"),
+        (["-ot", "(=CPU"], "cannot load the model"),
+        (["--log-file", "."], "--log-file"),
     ],
 )
 def test_a_bad_flag_is_one_line(refusal, flags, cause):

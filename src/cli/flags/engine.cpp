@@ -117,7 +117,8 @@ constexpr Flag kRope[] = {
 
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
-     "draft-mtp, draft-simple, or any of llama-server's ngram-* types (none)", add_draft_kinds},
+     "draft-mtp, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
+     add_draft_kinds},
     {"--spec-default", "", "", "the same as --spec-type ngram-mod",
      [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
     {"-md, --model-draft, --spec-draft-model", "FILE", "SPEC_DRAFT_MODEL",

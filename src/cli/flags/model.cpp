@@ -113,8 +113,8 @@ constexpr Flag kModel[] = {
     {"--offline", "", "OFFLINE, LLAMA_OFFLINE", "use only what is already downloaded",
      [](Settings& s, Text) { s.hub.offline = true; }},
     {"-a, --alias", "NAME", "ALIAS", "the model's name in the API", set_alias},
-    {"--override-kv", "KEY=TYPE:VALUE,...", "", "replace metadata; TYPE is int, float, bool or str",
-     add_metadata_overrides},
+    {"--override-kv", "KEY=TYPE:VALUE,...", "",
+     "replace metadata; TYPE is int, float, bool or str; repeat for more", add_metadata_overrides},
     {"--check-tensors", "", "", "refuse weights that are not valid numbers",
      [](Settings& s, Text) { s.model.checks_tensors = true; }},
     {"--mmap | --no-mmap", "", "MMAP", "map the file into memory (on)",
@@ -131,7 +131,8 @@ constexpr Flag kModel[] = {
 
 constexpr Flag kCompanions[] = {
     {"--lora", "FILE,...", "", "LoRA adapters; repeat for more", add_adapters},
-    {"--lora-scaled", "FILE:SCALE,...", "", "the same, each with its scale", add_scaled_adapters},
+    {"--lora-scaled", "FILE:SCALE,...", "", "the same, each with its scale; repeat for more",
+     add_scaled_adapters},
     {"--lora-init-without-apply", "", "", "start with every scale at 0",
      [](Settings& s, Text) { s.applies_adapters = false; }},
     {"-mm, --mmproj", "FILE", "MMPROJ", "a projector, which lets the model see images",

@@ -1,0 +1,38 @@
+# Installs the program with its libraries, so that it outlives the environment that built it.
+set(libraries lib/reprise)
+file(RELATIVE_PATH from_program /${CMAKE_INSTALL_BINDIR} /${libraries})
+if(WIN32)
+  set(libraries ${CMAKE_INSTALL_BINDIR})
+elseif(APPLE)
+  set_target_properties(reprise PROPERTIES INSTALL_RPATH @loader_path/${from_program})
+else()
+  set_target_properties(reprise PROPERTIES INSTALL_RPATH $ORIGIN/${from_program})
+  # The older RPATH also serves the libraries' own needs, which RUNPATH does not.
+  target_link_options(reprise PRIVATE LINKER:--disable-new-dtags)
+endif()
+
+# The C library and GPU drivers must be those of the machine that runs the program.
+install(TARGETS reprise
+  RUNTIME_DEPENDENCIES
+    PRE_EXCLUDE_REGEXES "^libcuda\\.so" "^api-ms-" "^ext-ms-"
+    POST_EXCLUDE_REGEXES "^(/usr)?/lib" "^/System/" "^/opt/rocm" "[Ss]ystem32"
+    DIRECTORIES ${LLAMA_LIB_DIR}
+  RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}
+  LIBRARY DESTINATION ${libraries})
+
+if(NOT LINUX)
+  return()
+endif()
+
+# conda's compilers add their own folder to the RPATH, and CMake would leave it there.
+# MKL opens its kernels and its OpenMP by name, so no file lists them as needed.
+install(CODE "
+  set(prefix \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
+  file(RPATH_SET FILE \"\${prefix}/${CMAKE_INSTALL_BINDIR}/reprise\"
+    NEW_RPATH \"\$ORIGIN/${from_program}\")
+  file(GLOB mkl \"\${prefix}/${libraries}/libmkl_rt.so*\")
+  if(mkl)
+    file(GLOB parts \"${LLAMA_LIB_DIR}/libmkl_*.so.*\" \"${LLAMA_LIB_DIR}/libiomp5.so\")
+    list(FILTER parts EXCLUDE REGEX \"libmkl_[^/]*(blacs|cdft|gf_|ilp64|scalapack|tbb)\")
+    file(INSTALL \${parts} DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${libraries}\" FOLLOW_SYMLINK_CHAIN)
+  endif()")
