@@ -109,7 +109,10 @@ llama_model_params model_params(const ModelOptions& options, Lists& lists, Tenso
   if (lists.tensors.size() > 1) params.tensor_buft_overrides = lists.tensors.data();
   if (lists.metadata.size() > 1) params.kv_overrides = lists.metadata.data();
   params.n_gpu_layers = options.gpu_layers;
-  params.split_mode = kSplitModes.at(static_cast<std::size_t>(options.split_mode));
+  // With nothing to split over, libllama would refuse the main GPU's number.
+  if (options.devices ? !options.devices->empty() : has_gpu()) {
+    params.split_mode = kSplitModes.at(static_cast<std::size_t>(options.split_mode));
+  }
   params.main_gpu = options.main_gpu;
   params.use_extra_bufts = options.repacks;
   params.no_host = !options.host_buffers;
