@@ -11,6 +11,9 @@ else()
   target_link_options(reprise PRIVATE LINKER:--disable-new-dtags)
 endif()
 
+# conda's libraries have search paths such as $ORIGIN/., of which newer CMakes warn.
+install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")
+
 # The C library and GPU drivers must be those of the machine that runs the program.
 install(TARGETS reprise
   RUNTIME_DEPENDENCIES
