@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import convert_smollm
-from harness import REPRISE, ROOT, Server, generated, tiny_model
+from harness import REPRISE, ROOT, Json, Server, generated, tiny_model
 
 CODE = '''\
 def read_orders(path):
@@ -67,10 +67,11 @@ def trained_model() -> Path:
     return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
 
 
-def write(server: Server, task: str, tokens: int) -> Reply:
+def write(server: Server, task: str, tokens: int, fields: Json) -> Reply:
     request, opening = TASKS[task]
     prompt = server.render([{"role": "user", "content": request}]) + opening
     body = {"prompt": prompt, "n_predict": tokens, "temperature": 0, "ignore_eos": True}
+    body |= fields
     events = [(time.perf_counter(), event) for event in server.stream("/completion", body)]
     timings = events[-1][1]["timings"]
     return Reply(
@@ -83,6 +84,9 @@ def write(server: Server, task: str, tokens: int) -> Reply:
 
 def compare(args: argparse.Namespace, model: Path, modes: dict[str, str], tasks: list[str]) -> None:
     programs = {"Reprise": REPRISE, "llama-server": args.peer}
+    # Random weights write bytes that are not UTF-8, for which llama-server fails the request.
+    is_random = model == tiny_model("mtp")
+    fields = {"logit_bias": [[byte, -100] for byte in range(256)]} if is_random else {}
     with ExitStack() as stack:
         servers = {
             (mode, name): stack.enter_context(
@@ -94,10 +98,10 @@ def compare(args: argparse.Namespace, model: Path, modes: dict[str, str], tasks:
         for task in tasks:
             replies: dict[tuple[str, str], list[Reply]] = {key: [] for key in servers}
             for server in servers.values():
-                write(server, task, 4)  # reads the prompt
+                write(server, task, 4, fields)  # reads the prompt
             for number in range(args.rounds):
                 for key in list(servers)[:: -1 if number % 2 else 1]:
-                    replies[key].append(write(servers[key], task, args.tokens))
+                    replies[key].append(write(servers[key], task, args.tokens, fields))
             report(f"{model.stem}, {task}", replies)
 
 
