@@ -48,7 +48,7 @@ def largest_order(orders):
 TASKS = {
     "edit": (
         f"```python\n{CODE}```\nRename read_orders to load_orders, and write out the whole file.",
-        "```python\ndef load_orders(path):\n",
+        '```python\ndef load_orders(path):\n    """Returns the orders in',
     ),
     "prose": ("Explain why the sky is blue, in three paragraphs.", ""),
 }

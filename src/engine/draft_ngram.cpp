@@ -6,6 +6,7 @@ namespace reprise::engine {
 namespace {
 
 constexpr Position kShortestMatch = 3;
+constexpr Position kSureMatch = 12;
 constexpr Position kLongestMatch = 32;  // a longer one is no better evidence, and bounds the search
 constexpr Position kDraftedPerMatched = 2;
 
@@ -19,7 +20,7 @@ Position match_at(TokenView text, Position end) {
 
 }  // namespace
 
-Tokens look_up_ngram(TokenView text, Position most) {
+Tokens look_up_ngram(TokenView text, Position most, Position most_if_sure) {
   Position matched = 0;
   Position from = 0;
   for (Position end = length(text) - 1; end > 0 && matched < kLongestMatch; --end) {
@@ -32,8 +33,10 @@ Tokens look_up_ngram(TokenView text, Position most) {
   if (matched < kShortestMatch) return {};
 
   const TokenView followed = text.subspan(from);
+  const Position wanted =
+      matched >= kSureMatch ? most_if_sure : std::min(most, kDraftedPerMatched * matched);
   Tokens draft;
-  while (length(draft) < std::min(most, kDraftedPerMatched * matched)) {
+  while (length(draft) < wanted) {
     const Token token = followed[draft.size() % followed.size()];  // a loop goes round again
     if (token < 0) break;                                          // an image
     draft.push_back(token);

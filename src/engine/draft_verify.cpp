@@ -1,23 +1,15 @@
 // The part of Engine that proposes drafts and verifies them.
-#include <spdlog/spdlog.h>
-
-#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/error.h"
-#include "engine/draft_ngram.h"
 #include "engine/engine.h"
 
 namespace reprise::engine {
 
 void Engine::propose(std::span<Draft> drafts) {
-  if (draft_model_) {
-    draft_model_->propose(drafts);
-    return;
-  }
-  for (Draft& draft : drafts) {
-    if (draft.most > 0) draft.tokens = look_up_ngram(draft.text, draft.most);
-  }
+  if (!draft_model_) throw Error::failed("there is no model to draft with");
+  draft_model_->propose(drafts);
 }
 
 // libllama splits a recurrent batch where lengths differ or sequence ids skip. A later part then

@@ -57,7 +57,7 @@ class Engine {
   const DraftOptions& drafting() const { return drafting_; }
   // Only while drafting.
   const Rollback& rollback() const { return rollback_.value(); }
-  // Fills in the drafts' tokens. The pool must have a free cell for each that is asked for.
+  // Fills in the drafts from the draft model or MTP layer. The pool must have room for them all.
   void propose(std::span<Draft> drafts);
   // Looks at `logits(run, token)`, and says how many of the run's tokens stay: at least one.
   using Judge = std::function<Position(std::size_t run)>;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/draft_ngram.h"
+
 namespace reprise::schedule {
 namespace {
 
@@ -27,11 +29,19 @@ DraftCosts costs_of(const engine::Engine& engine, Position replies) {
           .rejection = engine.rollback().can_cut(1) ? 0.0 : replies};
 }
 
+// A long match is evidence of its own, unless the reply's drafts have been going wrong.
+Tokens look_up(TokenView text, Position paced, Position room) {
+  constexpr Position kPaceInGoodStanding = 3;
+  if (paced == 0) return {};
+  return engine::look_up_ngram(text, paced, paced >= kPaceInGoodStanding ? room : paced);
+}
+
 Attempts draft_each(engine::Engine& engine, const std::vector<Running*>& replies) {
   const engine::DraftOptions& options = engine.drafting();
   const auto count = static_cast<Position>(replies.size());
   const Position longest = longest_draft(engine, count);
   const Position least = std::min(options.least_tokens, longest_draft(engine, 1));
+  const bool looks_up = options.kind == engine::DraftKind::kNgram;
   std::vector<engine::Draft> drafts;
   for (const Running* running : replies) {
     Job& job = *running->job;
@@ -39,15 +49,16 @@ Attempts draft_each(engine::Engine& engine, const std::vector<Running*>& replies
     const Position most = job.pace.choose(least, room, costs_of(engine, count));
     if (most == 0 && room > 0) job.pace.rest();
     drafts.push_back({.sequence = running->sequence, .text = job.tokens(), .most = most});
+    if (looks_up) drafts.back().tokens = look_up(job.tokens(), most, room);
   }
-  engine.propose(drafts);
+  if (!looks_up) engine.propose(drafts);
 
   Attempts attempts;
   for (std::size_t i = 0; i < replies.size(); ++i) {
     Tokens& tokens = drafts[i].tokens;
     if (length(tokens) < least) tokens.clear();
     // A model that ran for nothing counts as wrong, so that it too is asked less often.
-    if (tokens.empty() && drafts[i].most > 0 && options.kind != engine::DraftKind::kNgram) {
+    if (tokens.empty() && drafts[i].most > 0 && !looks_up) {
       replies[i]->job->pace.note(0, true);
     }
     const Position drafted = length(tokens);
