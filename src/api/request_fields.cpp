@@ -89,7 +89,9 @@ schedule::Request read_completion(const Call& call) {
   const Field body = call.body();
   schedule::Request request = read_request(call);
   // Its schema holds it as it would the reply of a chat without reasoning or tools.
-  request.sampling.constraint.lark = chat::reply_grammar(read_chat_options(body), {});
+  chat::Conversation options = read_chat_options(body);
+  options.scope = call.scope;
+  request.sampling.constraint.lark = chat::reply_grammar(options, {});
   request.prompt =
       read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
   return request;

@@ -21,6 +21,12 @@ def tool_server():
         yield running
 
 
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def streams(request):
+    """Runs a test for a whole reply and for a streamed one."""
+    return request.param
+
+
 @pytest.fixture
 def serve():
     """Starts servers that last for one test: `serve("window", "-np 2")`."""

@@ -6,32 +6,26 @@ import re
 import anthropic
 import pytest
 
+from clients import QUESTION, anthropic_client
 from conversation import words
 from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, say
 
-QUESTION = [{"role": "user", "content": "what is it?"}]
 TOOLS = [{"name": "zoom", "input_schema": SCHEMA}]
 NO_THINKING = {"thinking": {"type": "disabled"}}
 
 
-def connect(server):
-    return anthropic.Anthropic(
-        base_url=server.url, api_key="unused", max_retries=0, _strict_response_validation=True
-    )
-
-
 @pytest.fixture(scope="module")
 def client(tool_server):
-    with connect(tool_server) as opened:
+    with anthropic_client(tool_server) as opened:
         yield opened
 
 
-@pytest.fixture(params=["whole", "streamed"])
-def ask(request, client):
+@pytest.fixture
+def ask(streams, client):
     def create(fields, messages=QUESTION, **options):
         options |= {"model": "any", "max_tokens": 200, "messages": messages}
         options["extra_body"] = {"seed": 1} | fields
-        if request.param == "whole":
+        if not streams:
             return client.messages.create(**options)
         with client.messages.stream(**options) as stream:
             return stream.get_final_message()
@@ -156,7 +150,7 @@ def test_errors_have_anthropics_shape(tool_server, path, body, status, kind, wor
 def test_an_error_in_mid_stream_is_raised(serve):
     server = serve()
     options = {"model": "any", "max_tokens": 60000, "messages": QUESTION, "stream": True}
-    with connect(server) as client:
+    with anthropic_client(server) as client:
         stream = client.messages.create(**options, extra_body={"ignore_eos": True})
         next(stream)
         server.process.terminate()

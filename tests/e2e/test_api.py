@@ -171,11 +171,14 @@ def test_a_hang_up_frees_the_only_sequence(serve, stream):
     server.ok("/completion", ENDLESS | {"n_predict": 1})
 
 
-def test_health_answers_behind_a_long_queue(serve):
+def test_a_full_queue_refuses_more_and_health_still_answers(serve):
     server = serve()
     with ExitStack() as stack:
-        for _ in range(150):
+        for _ in range(512):
             stack.enter_context(server.request("/completion", ENDLESS | {"stream": True}, 30))
+        with server.request("/v1/responses", {"input": "a"}, 30) as refused:
+            assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+            assert b"512 requests" in refused.read()
         assert server.call("/health", timeout=30) == (200, {"status": "ok"})
 
 

@@ -9,6 +9,11 @@ import pytest
 CHAT = "/v1/chat/completions"
 HELLO = {"role": "user", "content": "hi"}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
+RESULTS = {"role": "user", "content": [{"type": "tool_result"}] * 20_001}
+SPACES = [
+    {"type": "namespace", "name": n, "tools": [{"name": f"f{i}"} for i in range(1025)]}
+    for n in "ab"
+]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +54,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         ({"logit_bias": [[1]]}, "logit_bias[0]"),
         ({"samplers": ["best"]}, "samplers"),
         ({"grammar": "root ::= ("}, "grammar"),
+        ({"cache_salt": 1}, "cache_salt"),
     ],
 )
 def test_a_bad_field_is_named(server, fields, name):
@@ -68,6 +74,13 @@ BODIES = {
     "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
     "huge": (CHAT, b" " * (33 << 20), 413, "32 MiB"),
     "a book": ("/completion", {"prompt": "a b " * 10**6}, 400, "is 8192 tokens, and the prompt is"),
+    "many messages": (CHAT, {"messages": [HELLO] * 20_001}, 400, "more than 20000 messages"),
+    "many items": ("/v1/responses", {"input": [HELLO] * 20_001}, 400, "input: has more than"),
+    "many results": ("/v1/messages", {"messages": [RESULTS]}, 400, "more than 20000 messages"),
+    "many tools": (CHAT, {"messages": [HELLO], "tools": [{}] * 2049}, 400, "more than 2048 tools"),
+    "many namespaces": ("/v1/responses", {"input": "a", "tools": SPACES}, 400, "2048 tools"),
+    "long grammar": ("/completion", {"grammar": " " * (2**20 + 1)}, 400, "1048576 bytes"),
+    "many candidates": ("/completion", {"n_probs": 500}, 400, "max_tokens of at most 2000"),
     "no prompt": ("/completion", {}, 400, "prompt: is required"),
     "empty prompt": ("/completion", {"prompt": []}, 400, "prompt"),
     "two prompts": ("/v1/completions", {"prompt": ["a", "b"]}, 400, "several prompts"),

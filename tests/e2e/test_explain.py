@@ -115,7 +115,8 @@ def test_message_changed(caller, index, text):
     cache = caller.chat(edited(history(), index, text))
     assert place(cache) == ("message_changed", index, "content")
     assert cache["reused"] + cache["reread"] == cache["fork"]["token"]
-    assert cache["fork"]["now"].lstrip().startswith(text or "") and cache["fork"]["was"]
+    assert cache["fork"]["now"].lstrip().startswith(text or "")
+    assert cache["fork"]["was"][:4].strip() in history()[index]["content"]
     assert ("advice" in cache) == (index < 5)
 
 

@@ -5,10 +5,10 @@ import math
 import openai
 import pytest
 
+from clients import QUESTION
 from conversation import dictate
 from harness import ONE_WORD
 
-QUESTION = [{"role": "user", "content": "what is it?"}]
 NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
@@ -18,14 +18,14 @@ def client(server):
         yield opened
 
 
-@pytest.fixture(params=["whole", "streamed"])
-def ask(request, server, client):
+@pytest.fixture
+def ask(streams, server, client):
     """Makes the model write `raw`, and returns (reasoning, content, finish reason)."""
 
     def call(raw, **fields):
         body = dictate(server.tokens(raw)) | fields
         options = {"model": "any", "messages": QUESTION, "extra_body": body}
-        if request.param == "whole":
+        if not streams:
             choice = client.chat.completions.create(**options).choices[0]
         else:
             with client.chat.completions.stream(**options) as stream:

@@ -5,9 +5,8 @@ import json
 import openai
 import pytest
 
+from clients import QUESTION
 from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
-
-QUESTION = [{"role": "user", "content": "what is it?"}]
 
 
 def function(name, parameters):
@@ -24,12 +23,12 @@ def client(tool_server):
         yield opened
 
 
-@pytest.fixture(params=["whole", "streamed"])
-def ask(request, client):
+@pytest.fixture
+def ask(streams, client):
     def create(fields, messages=QUESTION, tools=TOOLS):
         body = {"tools": tools, "seed": 1, "max_tokens": 200} | fields
         options = {"model": "any", "messages": messages, "extra_body": body}
-        if request.param == "whole":
+        if not streams:
             return client.chat.completions.create(**options)
         with client.chat.completions.stream(**options) as stream:
             return stream.until_done().current_completion_snapshot

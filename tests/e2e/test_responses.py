@@ -6,35 +6,26 @@ import re
 import openai
 import pytest
 
+from clients import QUESTION, openai_client
 from conversation import words
 from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
 
-QUESTION = [{"role": "user", "content": "what is it?"}]
 ZOOM = {"type": "function", "name": "zoom", "parameters": SCHEMA}
 NO_THINKING = {"reasoning": {"effort": "none"}}
 
 
-def connect(server):
-    return openai.OpenAI(
-        base_url=f"{server.url}/v1",
-        api_key="unused",
-        max_retries=0,
-        _strict_response_validation=True,
-    )
-
-
 @pytest.fixture(scope="module")
 def client(tool_server):
-    with connect(tool_server) as opened:
+    with openai_client(tool_server) as opened:
         yield opened
 
 
-@pytest.fixture(params=["whole", "streamed"])
-def ask(request, client):
+@pytest.fixture
+def ask(streams, client):
     def create(fields, items=QUESTION, **options):
         options |= {"model": "any", "input": items}
         options["extra_body"] = {"seed": 1, "max_output_tokens": 200} | fields
-        if request.param == "whole":
+        if not streams:
             return client.responses.create(**options)
         with client.responses.stream(**options) as stream:
             return list(stream)[-1].response
@@ -167,7 +158,7 @@ def test_a_refusal_names_its_cause(ask, fields, name, words):
 def test_an_error_in_mid_stream_reaches_both_kinds_of_client(serve):
     server = serve(flags="-np 2")
     endless = {"input": "a", "ignore_eos": True, "max_output_tokens": 20000}
-    with connect(server) as client:
+    with openai_client(server) as client:
         stream = client.responses.create(model="any", stream=True, extra_body=endless)
         raw = server.stream("/v1/responses", endless)
         next(stream), next(raw)
