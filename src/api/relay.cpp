@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <atomic>
 #include <format>
 #include <utility>
@@ -16,6 +17,11 @@ namespace {
 
 // How long a client that has hung up may go unnoticed.
 constexpr std::chrono::milliseconds kPatience{10};
+// The same in the queue, where hundreds of threads that woke so often would take the engine's
+// cores.
+constexpr std::chrono::milliseconds kQueuePatience{500};
+
+constexpr std::chrono::milliseconds kLongestLogSilence{10'000};
 
 std::atomic<int> open_relays = 0;
 
@@ -88,7 +94,8 @@ bool Relay::receive(const Client& client, Output& output) {
     if (client.hung_up()) return false;
     next_check_ = now + kPatience;
   }
-  std::optional<schedule::Event> event = reply_->next(kPatience);
+  std::optional<schedule::Event> event =
+      reply_->next(has_started_ ? kPatience : std::min(kQueuePatience, call_.service.heartbeat));
   if (event) take(std::move(*event), output);
   output.usage = usage_;
   return true;
@@ -123,7 +130,7 @@ void Relay::take(schedule::Event event, Output& output) {
 
 void Relay::log_progress(const schedule::Progress& progress) {
   const std::chrono::duration<double> silence(progress.seconds - logged_seconds_);
-  if (silence < call_.service.heartbeat || usage_.read == 0) return;
+  if (silence < std::min(call_.service.heartbeat, kLongestLogSilence) || usage_.read == 0) return;
   logged_seconds_ = progress.seconds;
   const double speed = rate(usage_.read, progress.seconds);
   spdlog::info("{}: at {} of {} prompt tokens ({} cached), {:.0f}/s, about {:.0f} s to go",

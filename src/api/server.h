@@ -36,11 +36,10 @@ struct Service {
   schedule::Scheduler& scheduler;
   ModelCard model;
   int parallel = 1;
-  std::filesystem::path slot_folder;  // empty refuses the slot actions
-  Sampling sampling;                  // defaults for the fields that a request leaves out
-  std::optional<int> max_tokens;      // likewise
-  std::chrono::milliseconds heartbeat{
-      10'000};  // the longest silence of a stream, or of the log in a prefill
+  std::filesystem::path slot_folder;            // empty refuses the slot actions
+  Sampling sampling;                            // defaults for the fields that a request leaves out
+  std::optional<int> max_tokens;                // likewise
+  std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
 };
 
 // The HTTP server. It answers 503 from construction until serve(), while the model loads.

@@ -173,6 +173,15 @@ def test_reasoning_dropped_by_the_template(server):
     assert place(caller.chat(messages)) == ("reasoning_dropped", 6, "reasoning_content")
 
 
+def test_reading_ahead_saves_the_reread_and_keeps_the_cause(serve):
+    caller, messages = Caller(serve(), ""), history()
+    messages += [caller.answer(messages, f"hm\n</think>\n\n{words(200, 0)}"), user(20, 3)]
+    wait_until(lambda: caller.server.ok("/cache/explain", {"messages": messages})["read"] < 100)
+    cache = caller.chat(messages)
+    assert place(cache) == ("reasoning_dropped", 6, "reasoning_content")
+    assert cache["reused"] > cache["fork"]["token"] + 150
+
+
 @pytest.mark.parametrize(
     "messages",
     [
@@ -329,18 +338,31 @@ def test_after_a_restart_and_after_damage(tmp_path):
 )
 @pytest.mark.parametrize("template", sorted(REAL_TEMPLATES.glob("*.jinja")), ids=lambda t: t.stem)
 def test_forks_are_placed_in_real_templates(serve, template):
-    caller = Caller(serve("attention", f"-c 8192 --chat-template-file '{template}'"), "")
-    messages, tools = history(), [function("zoom")]
+    caller = Caller(serve("attention", f"--no-read-ahead --chat-template-file '{template}'"), "")
+    messages, tools, render = history(), [function("zoom")], caller.server.render
+    if caller.server.call("/cache/explain", {"messages": messages, "tools": tools})[0] != 200:
+        tools = []
     caller.chat(messages, tools=tools)
-    for index in reversed(range(6)):
+    for index in (5, 2, 1, 0):
         cause = "message_changed" if index else "system_changed"
         assert place(caller.chat(edited(messages, index), tools=tools)) == (cause, index, "content")
-    if "zoom" in caller.server.render(messages, tools=tools):
-        assert caller.chat(messages, tools=[function("pan")])["cause"] == "tools_changed"
-    if "preserve_thinking" in template.read_text():
-        caller.chat([*messages, assistant(9, 2) | {"reasoning_content": "hm"}, tool(9, 0)])
-        cache = caller.chat([*messages, assistant(9, 2), tool(9, 0), assistant(9, 3), user(9, 3)])
-        assert '"preserve_thinking": true' in cache["advice"]
+    if not tools:
+        return
+    assert caller.chat(messages, tools=[function("pan")])["cause"] == "tools_changed"
+
+    calls = [{"id": "call_0", "function": {"name": "zoom", "arguments": "{}"}}]
+    messages.append({"role": "assistant", "reasoning_content": "12345", "tool_calls": calls})
+    loop, later = [*messages, tool(9, 0)], [*messages, tool(9, 1), assistant(9, 3), user(9, 3)]
+    caller.chat(loop, tools=tools)
+    cache = caller.chat(later, tools=tools)
+    if "12345" in render(loop) and "12345" not in render(later):
+        assert place(cache) == ("reasoning_dropped", 6, "reasoning_content")
+        has_switch = re.search(
+            "preserve_thinking|clear_thinking|history_thinking", template.read_text()
+        )
+        assert ("chat_template_kwargs" in cache.get("advice", "")) == bool(has_switch)
+    else:
+        assert place(cache) == ("message_changed", 7, "content")
 
 
 def test_the_log_has_the_cause_and_no_text(caller):

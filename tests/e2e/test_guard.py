@@ -10,7 +10,7 @@ import openai
 import pytest
 
 from clients import QUESTION, anthropic_client, openai_client
-from conversation import noise, user
+from conversation import noise, user, words
 from harness import ONE_WORD, Server, tiny_model
 from waiting import wait_until
 
@@ -93,7 +93,7 @@ def test_a_team_may_share_its_cache_but_salts_stay_apart(serve):
 
 def test_a_reply_is_replayed_only_in_its_scope(guarded):
     one, two = with_key(guarded, "one"), with_key(guarded, "two")
-    spelled = [token for letter in "the other" for token in one.tokens(letter)]
+    spelled = [token for letter in words(5, 0) for token in one.tokens(letter)]
     grammar = "root ::= " + " ".join(f"<[{t}]>" for t in one.tokens("a\n</think>\n\n") + spelled)
     messages = [user(9, 0)]
     reply = one.ok("/v1/chat/completions", {"messages": messages, "grammar": grammar})
