@@ -88,13 +88,16 @@ ColdRead read_cold(Rig& cold, Tokens text) {
   const std::size_t smallest_checkpoint = cold.checkpoint().size;
   cold.clear();
 
-  const Stopwatch watch;
-  cold.read(all.first(control_from(all)));
-  read.seconds = watch.seconds() * length(all) / control_from(all);
+  const auto timed = [&](auto work) {
+    const Stopwatch watch;
+    work();
+    read.seconds += watch.seconds();
+  };
+  timed([&] { cold.read(all.first(control_from(all))); });
   read.earlier_checkpoint = cold.checkpoint();
-  cold.read(slice(all, control_from(all), saved_at(all)));
+  timed([&] { cold.read(slice(all, control_from(all), saved_at(all))); });
   read.state = cold.save();
-  read.logits = probe(cold, all);
+  timed([&] { read.logits = probe(cold, all); });
   // A recurrent state has one size, and a window grows until it is full.
   read.has_window = !read.state.spans.empty() && read.state.checkpoint.size > smallest_checkpoint;
   return read;

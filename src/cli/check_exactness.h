@@ -19,7 +19,7 @@ struct ColdRead {
   SavedState state;
   store::Buffer earlier_checkpoint;  // where the control leaves the text
   std::vector<float> logits;         // of several tokens after the save
-  double seconds = 0;                // that reading took, at the speed of its whole batches
+  double seconds = 0;                // that reading took, without the saves
   bool has_window = false;           // a restore then packs the live cells, and so moves them
 };
 
