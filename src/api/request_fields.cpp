@@ -80,7 +80,7 @@ schedule::Request read_request(const Call& call) {
           .top_logprobs = top,
           .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
           .slot = read_slot(body["id_slot"]),
-          .reuse = body["cache_prompt"].flag_or(true),
+          .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
           .scope = call.scope};
 }
 

@@ -12,7 +12,8 @@ struct PrompterOptions {
   std::optional<bool> thinking;  // for requests that do not say; empty is on if the template can
   int thinking_budget = -1;      // the most that any request gets; -1 is no limit
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
-  bool prefill = true;  // a last assistant's message is continued
+  bool prefill = true;                    // a last assistant's message is continued
+  std::string template_arguments = "{}";  // a JSON object, for those that a request leaves out
 };
 
 }  // namespace reprise::chat

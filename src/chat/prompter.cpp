@@ -28,6 +28,8 @@ void settle_thinking(Conversation& conversation, const PrompterOptions& options)
   Json& arguments = conversation.template_arguments;
   const std::string& effort = conversation.reasoning_effort;
   if (!effort.empty() && effort != "none") arguments.emplace("reasoning_effort", effort);
+  const Json defaults = Json::parse(options.template_arguments);
+  for (const auto& item : defaults.items()) arguments.emplace(item.key(), Json(item.value()));
   const bool usual = effort != "none" && options.thinking.value_or(true);
   arguments.emplace("enable_thinking", conversation.thinking.value_or(usual));
 

@@ -73,6 +73,7 @@ void serve(const Settings& given, Arguments arguments) {
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens,
+                 .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
   spdlog::info("devices: {}", engine::describe_devices());
   spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,

@@ -40,6 +40,7 @@ schedule::SchedulerOptions scheduler_options(const Settings& settings, int train
 
 chat::PrompterOptions prompter_options(const Settings& settings, const engine::Model& model) {
   chat::PrompterOptions options = settings.chat;
+  options.template_arguments = settings.template_arguments;
   options.template_source =
       settings.chat_template.value_or(model.metadata("tokenizer.chat_template").value_or(""));
   return options;

@@ -23,22 +23,12 @@ Function* cpu_function(const char* name) {
       ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), name));
 }
 
-// Each snapshot is one more recurrent state for every sequence. They suit drafts that are short and
-// often wrong. An n-gram's are long, and a draft model's stay within the snapshots.
-int snapshots(const DraftOptions& draft) {
-  constexpr int kForADraftModel = 4;
-  if (draft.kind == DraftKind::kMtp) return draft.longest();
-  return draft.kind == DraftKind::kModel ? std::min(draft.longest(), kForADraftModel) : 0;
-}
-
 }  // namespace
 
 llama_context_params params_for(const EngineOptions& options, int sequences, Role role) {
   llama_context_params params = context_params(options, sequences);
   if (role == Role::kMtp) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
-  if (role == Role::kTarget) {
-    params.n_rs_seq = std::min<std::uint32_t>(snapshots(options.draft), params.n_ubatch / 4);
-  }
+  if (role != Role::kTarget) params.n_rs_seq = 0;
   return params;
 }
 

@@ -27,6 +27,14 @@ llama_flash_attn_type flash_attention(FlashAttention choice) {
                                        : LLAMA_FLASH_ATTN_TYPE_DISABLED;
 }
 
+// Each snapshot is one more recurrent state for every sequence. They suit drafts that are short and
+// often wrong. An n-gram's are long, and a draft model's stay within the snapshots.
+int snapshots(const DraftOptions& draft) {
+  constexpr int kForADraftModel = 4;
+  if (draft.kind == DraftKind::kMtp) return draft.longest();
+  return draft.kind == DraftKind::kModel ? std::min(draft.longest(), kForADraftModel) : 0;
+}
+
 void set_rope(llama_context_params& params, const RopeOptions& rope) {
   constexpr std::array kScalings{LLAMA_ROPE_SCALING_TYPE_NONE, LLAMA_ROPE_SCALING_TYPE_LINEAR,
                                  LLAMA_ROPE_SCALING_TYPE_YARN};
@@ -51,6 +59,7 @@ llama_context_params context_params(const EngineOptions& options, int sequences)
   // plans them all first, and cannot undo what the plan drops. So a call is one micro-batch.
   params.n_batch = params.n_ubatch = std::max(options.micro_batch, sequences);
   params.n_seq_max = sequences;
+  params.n_rs_seq = std::min<std::uint32_t>(snapshots(options.draft), params.n_ubatch / 4);
   params.kv_unified = true;
   params.swa_full = options.full_window;
   params.offload_kqv = options.offloads_kv;

@@ -90,6 +90,8 @@ def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
 )
 def test_format_1_still_opens(tmp_path):
     """Both hold FORMAT_1_CHAT, from the plain `window` model. Never write them again."""
+    if b"/.conda/" not in subprocess.check_output([REPRISE, "--version"]):
+        pytest.skip("the files are keyed by the file of the pinned libllama, and this is another")
     shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
     model, longer = (
         generated("window", ROOT / "tools/tiny_model.py", "window"),

@@ -125,3 +125,27 @@ def test_variables_and_notes_reach_the_log_file(tmp_path):
         assert "\x1b[" in server.log()
         assert file.read_text().count("LLAMA_ARG_CACHE_REUSE is not needed: ") == 1
         assert "\x1b[" not in file.read_text()
+
+
+def test_state_is_not_shared_between_settings_that_change_it(tmp_path):
+    adapter = write_adapter(tmp_path / "a.gguf")
+
+    def read(flags):
+        disk = f"-c 1024 --cache-dir {tmp_path / 'cache'} --cache-disk 64"
+        with Server(tiny_model("attention"), f"{disk} {flags}") as server:
+            return server.next_logprobs(PROMPT)[1]
+
+    for flags in ("", "--rope-scale 2", f"--lora {adapter}", f"--lora-scaled {adapter}:0.5"):
+        assert read(flags) == len(PROMPT)
+    assert read("--rope-scale 2") == 1
+
+
+def test_flags_give_defaults_that_a_request_overrides(serve):
+    template = "--chat-template '{{ mood }} {{ messages[0].content }}'"
+    kwargs = """--chat-template-kwargs '{"mood": "calm"}'"""
+    server = serve("attention", f"-c 1024 --no-cache-prompt {template} {kwargs}")
+    hello = [{"role": "user", "content": "hello"}]
+    assert server.render(hello) == "calm hello"
+    assert server.render(hello, chat_template_kwargs={"mood": "sad"}) == "sad hello"
+    assert [server.next_logprobs(PROMPT)[1] for _ in range(2)] == [len(PROMPT)] * 2
+    assert server.next_logprobs(PROMPT, cache_prompt=True)[1] == 1
