@@ -10,6 +10,7 @@ namespace reprise::api {
 using chat::Json;
 
 // Throws kInvalid, naming `field`, for text that is not JSON or is past the limits on its shape.
+// The escape of half a surrogate pair becomes U+FFFD.
 Json parse_json(std::string_view text, const std::string& field);
 
 // Bytes that are not UTF-8, which a model is free to write, become U+FFFD.

@@ -42,5 +42,10 @@ TEST(ParseJson, NamesTheLimitThatIsPassed) {
             "body: has more than 10000 keys in one object");
 }
 
+TEST(ParseJson, ReplacesHalfASurrogatePair) {
+  EXPECT_EQ(parse_json(R"(["a\ud83d", "\uDE00\ud83d\ud83d\ude00\ud83d\u0041", "\\ud83d"])", "body"),
+            Json({"a\uFFFD", "\uFFFD\uFFFD\U0001F600\uFFFDA", "\\ud83d"}));
+}
+
 }  // namespace
 }  // namespace reprise::api

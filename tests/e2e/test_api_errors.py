@@ -70,7 +70,7 @@ BODIES = {
     "deep": (CHAT, b"[" * 200_000, 400, "nesting"),
     "wide": (CHAT, {str(n): 0 for n in range(20_000)}, 400, "keys"),
     "not UTF-8": (CHAT, b'{"messages": "\xff"}', 400, "UTF-8"),
-    "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "surrogate"),
+    "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "must be an array"),
     "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
     "huge": (CHAT, b" " * (33 << 20), 413, "32 MiB"),
     "a book": ("/completion", {"prompt": "a b " * 10**6}, 400, "is 8192 tokens, and the prompt is"),
