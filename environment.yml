@@ -26,12 +26,14 @@ dependencies:
   - gtest=1.17.0
   - huggingface_hub=1.32.0
   - jinja2=3.1
+  - nginx=1.31
   - openai=2.29.0
   - playwright=1.58
   - playwright-python=1.58.0
   - pytest=9.0.3
   - python=3.11
   - rapidcheck=2023.4.13
+  - seaweedfs=4.18
   # Linters
   - biome=2.4.10
   - clang-format=22.1.0

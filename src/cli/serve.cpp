@@ -49,6 +49,7 @@ std::string url(const std::string& host, int port) {
 
 void serve(const Settings& given, Arguments arguments) {
   for (const std::string& note : given.notes) spdlog::info("{}", note);
+  bucket_options(given);  // a mistake there is reported before the model loads
   // Bound first, so that a busy port is reported before a long download or load.
   auto listener = std::make_unique<api::Server>(given.server);
 

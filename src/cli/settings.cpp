@@ -17,7 +17,29 @@ std::filesystem::path default_cache_folder() {
   throw Error::invalid("--cache-dir", "is needed, as HOME is not set");
 }
 
+std::string either(const char* name, const char* other) {
+  const std::string value = variable(name);
+  return value.empty() ? variable(other) : value;
+}
+
 }  // namespace
+
+std::optional<store::BucketOptions> bucket_options(const Settings& settings) {
+  if (settings.url.empty()) return std::nullopt;
+  if (settings.disk.bytes == 0U) {
+    throw Error::invalid("--cache-url",
+                         "shares what is on the disk, which --cache-disk 0 turns off");
+  }
+  store::BucketOptions options{.url = settings.url,
+                               .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+                               .region = either("AWS_REGION", "AWS_DEFAULT_REGION"),
+                               .access_key = variable("AWS_ACCESS_KEY_ID"),
+                               .secret_key = variable("AWS_SECRET_ACCESS_KEY"),
+                               .session_token = variable("AWS_SESSION_TOKEN"),
+                               .authorities = either("AWS_CA_BUNDLE", "SSL_CERT_FILE")};
+  store::address_of(options);
+  return options;
+}
 
 schedule::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
                                              int cores) {
@@ -33,6 +55,7 @@ schedule::SchedulerOptions scheduler_options(const Settings& settings, int train
   engine.batch_threads = or_cores(settings.batch_threads.value_or(settings.threads));
   if (settings.disk.bytes != 0U) {
     options.disk = settings.disk;
+    options.disk->bucket = bucket_options(settings);
     if (options.disk->folder.empty()) options.disk->folder = default_cache_folder();
   }
   return options;

@@ -80,6 +80,9 @@ struct Settings {
   bool reads_escapes = true;
 };
 
+// From --cache-url and the AWS_ variables. Throws a kInvalid Error if they cannot work.
+std::optional<store::BucketOptions> bucket_options(const Settings& settings);
+
 // These fill in what the command line leaves to the model and the machine.
 schedule::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
                                              int cores);

@@ -1,6 +1,9 @@
 #include "schedule/fetch_plan.h"
 
 #include <algorithm>
+#include <functional>
+
+#include "store/bucket.h"
 
 namespace reprise::schedule {
 
@@ -37,13 +40,18 @@ std::vector<Located> entries_to_fetch(const store::Chain& chain, const StateShap
                                       const cache::Plan& plan) {
   std::vector<Located> entries;
   for (Position at = plan.loaded; const Located& span : chain.spans) {
-    if (!shape.has_spans() || at >= plan.resume) break;
-    if (span.shared > at) entries.push_back(span);
+    if (at >= plan.resume) break;
+    // Where spans are only tokens, the disk's index has compared them, but the bucket only names.
+    if (span.shared > at && (shape.has_spans() || span.is_in_bucket())) entries.push_back(span);
     at = std::max(at, span.shared);
   }
   const auto checkpoint = std::ranges::find(chain.checkpoints, plan.resume, &Located::to);
   if (checkpoint != chain.checkpoints.end()) entries.push_back(*checkpoint);
   return entries;
+}
+
+bool downloads(const store::Chain& chain, const cache::Plan& plan) {
+  return std::ranges::any_of(entries_to_fetch(chain, {}, plan), &Located::is_in_bucket);
 }
 
 std::size_t total_bytes(std::span<const Located> entries) {
@@ -53,12 +61,26 @@ std::size_t total_bytes(std::span<const Located> entries) {
 }
 
 bool beats_reading(std::span<const Located> entries, Position tokens, const Rates& rates) {
-  if (!rates.fetched_byte.is_settled() || !rates.prompt_token.is_settled()) return true;
-  return static_cast<double>(total_bytes(entries)) * rates.fetched_byte.value() <
-         tokens * rates.prompt_token.value();
+  double seconds = 0;
+  for (const Located& located : entries) {
+    const Estimate& byte = located.is_in_bucket() ? rates.bucket_byte : rates.fetched_byte;
+    if (byte.is_settled())
+      seconds += static_cast<double>(located.entry.payload_bytes) * byte.value();
+  }
+  return !rates.prompt_token.is_settled() || seconds < tokens * rates.prompt_token.value();
+}
+
+// A new turn of a conversation that is here is mostly new to the bucket too.
+bool is_worth_asking(Position prompt, Position resume, Position micro_batch) {
+  constexpr Position kFew = 64;
+  return prompt - resume > std::min(std::max(resume / 2, kFew), micro_batch);
 }
 
 void drop_from(store::Chain& chain, const Located& failed) {
+  if (failed.is_in_bucket() && failed.bucket->is_down()) {
+    std::erase_if(chain.spans, std::mem_fn(&Located::is_in_bucket));
+    std::erase_if(chain.checkpoints, std::mem_fn(&Located::is_in_bucket));
+  }
   if (!failed.entry.is_checkpoint) {
     std::erase_if(chain.spans, [&](const Located& span) { return span.shared >= failed.shared; });
   }

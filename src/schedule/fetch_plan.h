@@ -1,4 +1,4 @@
-// What to take from the disk, given what it has for a prompt.
+// What to take from the disk and the bucket, given what they have for a prompt.
 #pragma once
 
 #include <span>
@@ -22,12 +22,18 @@ void fit_first_spans(cache::Plan& plan, const store::Chain& chain, Position cont
 std::vector<store::Located> entries_to_fetch(const store::Chain& chain, const StateShape& shape,
                                              const cache::Plan& plan);
 
+// Whether any of them is in the bucket.
+bool downloads(const store::Chain& chain, const cache::Plan& plan);
+
 std::size_t total_bytes(std::span<const store::Located> entries);
 
-// Whether fetching them is quicker than reading `tokens` again. It is until both rates are known.
+// Whether fetching them is quicker than reading `tokens` again. What has no rate yet is free.
 bool beats_reading(std::span<const store::Located> entries, Position tokens, const Rates& rates);
 
-// Takes out an entry that has failed, and all that needs it.
+// Whether the nearer homes leave enough of a prompt to be worth a round trip to the bucket.
+bool is_worth_asking(Position prompt, Position resume, Position micro_batch);
+
+// Takes out an entry that has failed, and all that needs it or lies in a bucket that is down.
 void drop_from(store::Chain& chain, const store::Located& failed);
 
 }  // namespace reprise::schedule

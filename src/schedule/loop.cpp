@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cache/folder_eviction.h"
 #include "engine/model.h"
+#include "schedule/open_disk.h"
 
 namespace reprise::schedule {
 namespace {
@@ -18,15 +18,6 @@ constexpr double kLongestPause = 1;
 constexpr Position kShortestBatch = 64;  // below this, a batch's fixed cost dominates
 constexpr std::chrono::milliseconds kFetchPoll{1};
 constexpr std::chrono::milliseconds kWritePoll{10};
-
-std::unique_ptr<store::Disk> open_disk(const std::optional<DiskOptions>& options,
-                                       store::Identity& identity) {
-  if (!options) return nullptr;
-  return std::make_unique<store::Disk>(
-      store::FolderOptions{options->folder, options->bytes, options->daily_writes,
-                           cache::evict_from_folder},
-      identity);
-}
 
 void log_costs(const engine::Engine& engine, std::size_t budget) {
   const StateShape& shape = engine.shape();

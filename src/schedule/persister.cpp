@@ -36,9 +36,12 @@ void Persister::follow(SequenceId sequence, TokenView tokens, Scope scope,
   Path next{.tokens = {tokens.begin(), tokens.end()},
             .scope = scope,
             .sequence = sequence,
-            .covered = chain.covered(),
+            .covered = chain.covered_on_disk(),
+            .in_bucket = chain.in_bucket,
             .refused = std::make_shared<std::atomic<bool>>()};
-  for (const store::Located& checkpoint : chain.checkpoints) next.written.insert(checkpoint.to);
+  for (const store::Located& checkpoint : chain.checkpoints) {
+    if (!checkpoint.is_in_bucket()) next.written.insert(checkpoint.to);
+  }
   for (auto path = paths_.begin(); path != paths_.end();) {
     const Position shared = path->shares(tokens, scope);
     if (path->sequence == sequence) path->sequence.reset();
@@ -81,7 +84,7 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
   // A retry resumes at the prompt's end, and can spare it if another checkpoint is close.
   const bool is_far = gap >= engine_.micro_batch();
   if (mark == Mark::kReplyEnd || mark == Mark::kTurn || (mark == Mark::kPromptEnd && is_far)) {
-    by(Clock::now() + kReplyDelay);
+    by(Clock::now() + (disk_.has_bucket() ? milliseconds(0) : kReplyDelay));
   }
   const bool may_be_grid = mark == Mark::kGrid || mark == Mark::kReplyEnd;
   if (mark == Mark::kSystemEnd || (may_be_grid && gap >= cache::disk_step(engine_.shape()))) {
@@ -234,7 +237,8 @@ bool Persister::has_span_to_write(const Path& path) const {
 void Persister::write_span(Path& path) {
   const SequenceId sequence = path.sequence.value();
   const Position from = path.covered;
-  const Position to = std::min(from + kSpanTokens, engine_.length(sequence));
+  Position to = std::min(from + kSpanTokens, engine_.length(sequence));
+  if (from < path.in_bucket) to = std::min(to, path.in_bucket);
   try {
     path.last_write = disk_.write({.from = from,
                                    .path = first(path.tokens, to),

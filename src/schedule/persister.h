@@ -18,7 +18,8 @@ namespace reprise::schedule {
 //
 // Spans are written as they are read, once. A checkpoint can outweigh thousands of tokens, so most
 // wait in RAM until it is about to drop them or the server stops, and a later turn may spare the
-// write altogether. A reply's end waits only a second.
+// write altogether. A reply's end waits only a second, and not at all if other servers
+// may want it.
 class Persister {
  public:
   Persister(engine::Engine& engine, store::BufferPool& pool, store::Disk& disk);
@@ -65,7 +66,8 @@ class Persister {
     Scope scope;
     std::optional<SequenceId> sequence;  // that its spans can be copied from
     Position covered = 0;
-    Position wanted = 0;  // spans up to here are written even if they are short
+    Position in_bucket = 0;  // a span ends here, so that the next is all new to the bucket
+    Position wanted = 0;     // spans up to here are written even if they are short
     std::set<Position> written;
     std::map<Position, Held> held;
     std::uint64_t last_write = 0;

@@ -36,6 +36,8 @@ struct Rates {
   Estimate checkpoint;    // saving one
   Estimate copied_byte;   // of a span, in or out
   Estimate fetched_byte;  // from the disk into a sequence
+  Estimate bucket_byte;   // the same from the bucket
+  Estimate bucket_lookup;
 };
 
 }  // namespace reprise::schedule

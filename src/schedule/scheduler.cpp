@@ -9,6 +9,13 @@
 #include "schedule/slot_transfer.h"
 
 namespace reprise::schedule {
+namespace {
+
+HomeUse to_home_use(const store::DiskUse& use) {
+  return {use.bytes, use.budget, use.bytes_written, static_cast<std::size_t>(use.faults)};
+}
+
+}  // namespace
 
 struct Scheduler::Parts {
   Parts(const engine::Model& model, const SchedulerOptions& options)
@@ -57,8 +64,8 @@ void Scheduler::expect(Tokens tokens, Scope scope) {
 Status Scheduler::status() {
   Status status = parts_->thread.call([](Loop& loop) { return loop.status(); });
   if (disk() == nullptr) return status;
-  const store::DiskUse use = disk()->use();
-  status.disk = {use.bytes, use.budget, use.bytes_written, static_cast<std::size_t>(use.faults)};
+  status.disk = to_home_use(disk()->use());
+  status.bucket = to_home_use(disk()->bucket_use());
   return status;
 }
 

@@ -11,6 +11,7 @@
 #include "schedule/reply.h"
 #include "schedule/request.h"
 #include "schedule/status.h"
+#include "store/bucket_options.h"
 
 namespace reprise::engine {
 class Model;
@@ -26,6 +27,7 @@ struct DiskOptions {
   std::filesystem::path folder;
   std::optional<std::size_t> bytes;  // empty takes a share of the free space
   std::size_t daily_writes = std::size_t{100} << 30U;
+  std::optional<store::BucketOptions> bucket;  // that the folder is shared through
 };
 
 struct SchedulerOptions {
@@ -56,7 +58,8 @@ class Scheduler {
   // field or grammar, kOverflow for a prompt that leaves no room to reply, and kUnavailable after
   // stop().
   Reply submit(Request request);
-  // What submitting it now would reuse and read. It changes nothing, and throws as submit() does.
+  // What submitting it now would reuse and read. It changes nothing, does not ask the bucket,
+  // and throws as submit() does.
   Usage explain(Request request);
   // Says that a later prompt is likely to begin with `tokens`, which are worth reading in idle
   // time. It replaces what was expected of the same conversation. It never waits or throws.

@@ -1,6 +1,7 @@
 #include "schedule/source.h"
 
 #include "cache/picture.h"
+#include "schedule/fetch_plan.h"
 
 namespace reprise::schedule {
 
@@ -10,7 +11,8 @@ Source source_of(const Job& job, const cache::Plan& plan, const cache::Tree& tre
                 .met_damage = job.source.met_damage,
                 .seconds_saved = plan.resume * rates.prompt_token.value()};
   if (plan.fetches) {
-    source.home = Home::kDisk;
+    const bool is_far = job.imported.empty() && downloads(job.chain, plan);
+    source.home = is_far ? Home::kBucket : Home::kDisk;
   } else if (plan.resume > 0) {
     source.home = plan.top() ? Home::kRam : Home::kEngine;
   }

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "store/buffer_pool.h"
 #include "store/entry.h"
 
 namespace reprise::store {
+
+struct Search;
 
 // The stored entries that lie on one prompt's path, each kind in order.
 struct Chain {
@@ -15,8 +19,21 @@ struct Chain {
   Tokens other_way;         // how the last span goes on, where the prompt leaves it
   std::uint64_t as_of = 0;  // how many of this server's writes had ended before the look-up
 
+  std::shared_ptr<Search> search;  // for more in the bucket, once that has begun
+  Position in_bucket = 0;          // where its spans end, if it has any beyond the disk's
+  Position resumes_nearer = 0;     // where the prompt would resume without them
+
   Position covered() const { return spans.empty() ? 0 : spans.back().shared; }
+  Position covered_on_disk() const;
 };
+
+// These take a bucket's entries on one path, in order of `from`. Servers cut spans in different
+// places and any may expire, so they can overlap and leave holes.
+
+// How far their spans go on from `covered`.
+Position reach(std::span<const Located> entries, Position covered);
+// The chain with what they add to it.
+Chain extended(Chain chain, std::span<const Located> entries);
 
 // A span or checkpoint to be written. It ends where `path` does.
 struct Piece {

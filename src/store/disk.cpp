@@ -2,8 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <exception>
 #include <utility>
+
+#include "base/state_shape.h"
+#include "store/mirror.h"
 
 namespace reprise::store {
 namespace {
@@ -22,13 +26,15 @@ milliseconds patience_for(std::size_t tokens) {
 
 }  // namespace
 
-Disk::Disk(const FolderOptions& options, Identity& identity)
+Disk::Disk(const FolderOptions& options, Identity& identity,
+           const std::optional<BucketOptions>& bucket)
     : identity_(identity), folder_(reporting_to(this, options)) {
   const bool is_open = guarded([this] { folder_.open(); });
   const std::size_t budget = is_open ? folder_.budget() : options.budget.value_or(0);
   spdlog::info("disk cache: {}, {}; its files reveal your prompts (--cache-disk 0 turns it off)",
                options.path.string(),
                budget > 0 ? fmt::format("up to {:.0f} MiB", in_mib(budget)) : "not open yet");
+  if (bucket) open_bucket(*bucket);
   queue({[this] { start(); }});
   writer_ = std::thread([this] { run(); });
 }
@@ -40,6 +46,17 @@ Disk::~Disk() {
   }
   changed_.notify_all();
   writer_.join();
+}
+
+void Disk::open_bucket(const BucketOptions& options) {
+  const auto find = [this](Key root, TokenView tokens) {
+    Chain chain;
+    guarded([&] { chain = folder_.find(root, tokens); });
+    return chain;
+  };
+  bucket_ = std::make_unique<Bucket>(options);
+  mirror_ = std::make_unique<Mirror>(*bucket_,
+                                     Mirror::Source{find, std::bind_front(&Disk::discard, this)});
 }
 
 // An empty index may be a lost one, and look-ups wait for it. A full one is checked behind them.
@@ -92,7 +109,23 @@ Chain Disk::find(TokenView tokens, Scope scope) {
     if (!kind->empty()) ends.push_back(Folder::name_of(kind->back().file).value());
   }
   queue({[this, ends] { folder_.touch(ends); }});
+  if (mirror_ && !ends.empty()) {  // the bucket may have lost it, or be newer than the folder
+    mirror_->add(chain.spans.front().entry.root, tokens.first(chain.covered()));
+  }
   return chain;
+}
+
+std::shared_ptr<Search> Disk::search_bucket(TokenView tokens, Scope scope, Position covered,
+                                            Position resume) {
+  if (!bucket_ || !ready_) return nullptr;
+  const Position since = std::max(0, std::min(resume, covered - kSpanTokens));
+  return std::make_shared<Search>(
+      bucket_->search({within(scope, *root_), {tokens.begin(), tokens.end()}, since, covered}));
+}
+
+DiskUse Disk::bucket_use() const {
+  if (!bucket_) return {};
+  return {.bytes_written = mirror_->bytes_written(), .faults = bucket_->faults()};
 }
 
 Picture Disk::draw(Scope scope) {
@@ -118,12 +151,25 @@ std::optional<std::string> Disk::note(Key key) {
   return value;
 }
 
+std::map<Key, std::string> Disk::notes_from_bucket(std::span<const Key> keys) {
+  std::map<Key, std::string> notes;
+  if (!bucket_ || !ready_) return notes;
+  std::vector<Key> names;
+  for (const Key key : keys) names.push_back(combine(*root_, key));
+  for (const auto& [name, value] : bucket_->notes(names)) {
+    notes[keys[std::ranges::find(names, name) - names.begin()]] = value;
+    queue({[this, name, value] { folder_.put_note(name, value); }, value.size() + 1});
+  }
+  return notes;
+}
+
 std::uint64_t Disk::write(Piece piece, Refusal refusal) {
   const std::size_t bytes = piece.payload.size + (piece.path.size() * sizeof(Token));
   queue({[this, piece = std::move(piece), refusal = std::move(refusal)] {
            bool kept = false;
            if (root_) guarded([&] { kept = folder_.write(within(piece.scope, *root_), piece); });
            if (refusal && !kept) *refusal = true;
+           if (kept && mirror_) mirror_->add(within(piece.scope, *root_), piece.path);
            ++writes_ended_;
            const std::scoped_lock lock(mutex_);
            if (kept) last_fault_.clear();
@@ -143,7 +189,9 @@ std::future<Chain> Disk::find_later(Tokens tokens, Scope scope) {
 void Disk::put_note(Key key, std::string value) {
   const std::size_t bytes = value.size() + 1;
   queue({[this, key, value = std::move(value)] {
-           if (root_) folder_.put_note(combine(*root_, key), value);
+           if (!root_) return;
+           if (mirror_) mirror_->add_note(combine(*root_, key), value);
+           folder_.put_note(combine(*root_, key), value);
          },
          bytes});
 }
@@ -156,6 +204,10 @@ void Disk::erase(Tokens path, Scope scope) {
 
 // A file that is gone may only have been evicted since the look-up, and even written again.
 void Disk::discard(const Located& entry, const std::string& why) {
+  if (entry.is_in_bucket()) {
+    entry.bucket->discard(entry, why);
+    return;
+  }
   const std::string fault = "cannot use " + entry.file.string() + ": " + why;
   const bool is_missing = why == kMissing;
   if (!is_missing) report(fault);

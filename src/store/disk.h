@@ -6,15 +6,19 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
 #include "base/stopwatch.h"
+#include "store/bucket_options.h"
 #include "store/folder.h"
 #include "store/identity.h"
 
 namespace reprise::store {
+
+class Mirror;
 
 struct DiskUse {
   std::size_t bytes = 0;
@@ -23,8 +27,9 @@ struct DiskUse {
   int faults = 0;
 };
 
-// The disk home: a cache folder behind a writer thread. Nothing here throws. A fault is counted,
-// logged and mended where it can be, and the caller sees a miss.
+// The disk home: a cache folder behind a writer thread, and the way to the bucket if there is one.
+// Nothing here throws. A fault is counted, logged and mended where it can be, and the caller sees a
+// miss.
 class Disk {
  public:
   // Set when a write is not kept, so that its sender can spare itself those that build on it.
@@ -32,7 +37,8 @@ class Disk {
 
   // Opens the folder and says so in the log. The weights are hashed, and the folder is checked, in
   // the background. `identity` must outlive the disk.
-  Disk(const FolderOptions& options, Identity& identity);
+  Disk(const FolderOptions& options, Identity& identity,
+       const std::optional<BucketOptions>& bucket = std::nullopt);
   // Finishes the writes that are queued.
   ~Disk();
 
@@ -43,12 +49,18 @@ class Disk {
   Picture draw(Scope scope);
   DiskUse use();
   std::optional<std::string> note(Key key);
+  // Those that the bucket has, asked for all at once. The folder keeps them too.
+  std::map<Key, std::string> notes_from_bucket(std::span<const Key> keys);
 
   // These only queue their work.
   // Returns the write's number, which Chain::as_of reaches when it has ended. One thread writes.
   std::uint64_t write(Piece piece, Refusal refusal);
   // The same as find(), behind the writes that are queued.
   std::future<Chain> find_later(Tokens tokens, Scope scope = {});
+  // Asks the bucket what it adds to a chain that covers this much, for a prompt that would resume
+  // at `resume`. Null if there is none, or the model's files are still being hashed.
+  std::shared_ptr<Search> search_bucket(TokenView tokens, Scope scope, Position covered,
+                                        Position resume);
   void put_note(Key key, std::string value);
   void erase(Tokens path, Scope scope);
   // Reports an entry that could not be read or loaded, and removes it.
@@ -56,6 +68,9 @@ class Disk {
 
   void report(const std::string& fault);
   int faults() const { return faults_; }
+  bool has_bucket() const { return bucket_ != nullptr; }
+  // Only its writes and faults are known.
+  DiskUse bucket_use() const;
   bool is_ready() const { return ready_; }
   double share_of_writes_left() const { return folder_.share_of_writes_left(); }
   // Whether the queue got down to this many bytes in time. Waiting for 0 waits until it is idle.
@@ -70,6 +85,7 @@ class Disk {
   void queue(Task task);
   void run();
   void start();
+  void open_bucket(const BucketOptions& options);
   bool guarded(const std::function<void()>& work);
   std::optional<Key> root_within(std::chrono::milliseconds patience);
 
@@ -90,6 +106,8 @@ class Disk {
   bool started_ = false;  // with or without a root
   bool stopping_ = false;
   std::string last_fault_;
+  std::unique_ptr<Bucket> bucket_;
+  std::unique_ptr<Mirror> mirror_;  // after all that it calls
   std::thread writer_;
 };
 

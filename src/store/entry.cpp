@@ -16,7 +16,6 @@ namespace {
 constexpr std::array<char, 8> kMagic{'R', 'E', 'P', 'R', 'I', 'S', 'E', '\n'};
 constexpr std::uint32_t kCheckpointFlag = 1;
 constexpr std::uint32_t kLandmarkFlag = 2;
-constexpr Position kMostTokens = 1 << 16;
 
 struct Head {
   std::array<char, 8> magic = kMagic;
@@ -44,7 +43,7 @@ void put(std::ostream& out, std::span<T> items) {
 template <typename T>
 void get(std::istream& in, std::span<T> items) {
   if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
-    throw Error::failed(in.eof() ? "it is cut short" : std::generic_category().message(errno));
+    throw Error::failed(in.eof() ? kCutShort : std::generic_category().message(errno));
   }
 }
 
@@ -60,14 +59,14 @@ Bytes chunk_of(Bytes bytes, std::size_t index) {
 
 Key payload_sum(ByteView payload) {
   std::vector<Key> sums(chunks_in(payload.size()));
-  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = hash(chunk_of(payload, i));
+  hash_chunks(payload, sums);
   return sum_of(sums);
 }
 
 }  // namespace
 
-std::uint64_t Entry::header_bytes() const {
-  return sizeof(Head) + (tokens.size() * sizeof(Token)) + sizeof(Key);
+std::uint64_t header_bytes(Position tokens) {
+  return sizeof(Head) + (tokens * sizeof(Token)) + sizeof(Key);
 }
 
 Key Entry::name() const {
@@ -110,7 +109,7 @@ Entry read_header(std::istream& in) {
   if (head.version != kFormatVersion) {
     throw Error::failed("its format is version " + std::to_string(head.version));
   }
-  Tokens tokens(std::clamp(head.token_count, 0, kMostTokens));
+  Tokens tokens(std::clamp(head.token_count, 0, kMostEntryTokens));
   Key sum;
   get(in, std::span(tokens));
   get(in, std::span(&sum, 1));
@@ -132,6 +131,19 @@ Entry read_header(std::istream& in) {
           .payload_sum = head.payload_sum};
 }
 
+Entry read_header(std::istream& in, const Located& located, TokenView prompt) {
+  Entry entry = read_header(in);
+  const Entry& wanted = located.entry;
+  const TokenView tokens = slice(prompt, wanted.from, located.shared);
+  if (entry.is_checkpoint != wanted.is_checkpoint || entry.root != wanted.root ||
+      entry.from_key != wanted.from_key || entry.from != wanted.from || entry.to() != located.to ||
+      entry.payload_bytes > wanted.payload_bytes ||
+      common_prefix(entry.tokens, tokens) != length(tokens)) {
+    throw Error::failed("it is another entry");
+  }
+  return entry;
+}
+
 void read_payload(std::istream& in, const Entry& entry, ByteRange out) {
   std::vector<Key> sums(chunks_in(out.size()));
   read_chunks(in, out, sums);
@@ -143,6 +155,10 @@ void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums) {
     get(in, chunk_of(out, i));
     sums[i] = hash(chunk_of(out, i));
   }
+}
+
+void hash_chunks(ByteView bytes, std::span<Key> sums) {
+  for (std::size_t i = 0; i < chunks_in(bytes.size()); ++i) sums[i] = hash(chunk_of(bytes, i));
 }
 
 Key sum_of(std::span<const Key> sums) {

@@ -11,7 +11,12 @@
 
 namespace reprise::store {
 
+class Bucket;
+
 inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr Position kMostEntryTokens = 1 << 16;
+
+std::uint64_t header_bytes(Position tokens);
 
 struct Entry {
   bool is_checkpoint = false;
@@ -29,7 +34,7 @@ struct Entry {
   Key payload_sum;
 
   Position to() const { return from + length(tokens); }
-  std::uint64_t header_bytes() const;
+  std::uint64_t header_bytes() const { return store::header_bytes(length(tokens)); }
   // Its name in a cache folder.
   Key name() const;
 };
@@ -47,19 +52,28 @@ void read_payload(std::istream& in, const Entry& entry, ByteRange out);
 // A payload can also be read in parts that start at whole chunks. Its checksum is the sum of
 // theirs.
 void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums);
+void hash_chunks(ByteView bytes, std::span<Key> sums);
 Key sum_of(std::span<const Key> sums);
 
 // Where an entry is, and what it must be to be of use.
 struct Located {
-  std::filesystem::path file;
+  std::filesystem::path file;  // or its key in the bucket
   std::uint64_t offset = 0;
   Entry entry;  // without its tokens; the payload's size is an upper bound
   Position to = 0;
-  Position shared = 0;  // its tokens are the prompt's up to here
+  Position shared = 0;       // its tokens are the prompt's up to here
+  Bucket* bucket = nullptr;  // if it is there
+  Tokens other_way;          // of a span in the bucket: how it goes on from `shared`
+
+  bool is_in_bucket() const { return bucket != nullptr; }
 };
+
+// Also throws unless it is that entry, with the prompt's own tokens.
+Entry read_header(std::istream& in, const Located& located, TokenView prompt);
 
 // The fault of an entry that has no file.
 inline constexpr const char* kMissing = "it is missing";
+inline constexpr const char* kCutShort = "it is cut short";
 inline constexpr const char* kWrongSum = "its checksum is wrong";
 
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.

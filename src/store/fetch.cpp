@@ -4,15 +4,18 @@
 #include <cerrno>
 #include <exception>
 #include <fstream>
+#include <sstream>
 #include <utility>
 
 #include "base/error.h"
+#include "store/bucket.h"
 
 namespace reprise::store {
 namespace {
 
 // A fast disk needs several reads in flight, and one checkpoint can be most of a restore.
 constexpr std::size_t kReaders = 4;
+constexpr std::size_t kBucketReaders = 16;  // one connection to a store carries about 100 MB/s
 constexpr std::size_t kStripeBytes = 32 * kChunkBytes;
 
 std::ifstream open_at(const Located& located, std::uint64_t offset) {
@@ -23,17 +26,19 @@ std::ifstream open_at(const Located& located, std::uint64_t offset) {
   return in;
 }
 
-Entry checked_header(std::istream& in, const Located& located, TokenView prompt) {
-  Entry entry = read_header(in);
-  const Entry& wanted = located.entry;
-  const TokenView tokens = slice(prompt, wanted.from, located.shared);
-  if (entry.is_checkpoint != wanted.is_checkpoint || entry.root != wanted.root ||
-      entry.from_key != wanted.from_key || entry.from != wanted.from || entry.to() != located.to ||
-      entry.payload_bytes > wanted.payload_bytes ||
-      common_prefix(entry.tokens, tokens) != length(tokens)) {
-    throw Error::failed("it is another entry");
+// One request takes the header, if it is wanted, with the stripe.
+std::optional<Entry> download(const Located& located, TokenView prompt, std::size_t from,
+                              ByteRange stripe, const Patience& patience) {
+  const std::size_t header_size = header_bytes(located.to - located.entry.from);
+  if (from > 0) {
+    located.bucket->read({located.file.string(), header_size + from, {stripe}}, patience);
+    return std::nullopt;
   }
-  return entry;
+  std::string header(header_size, '\0');
+  located.bucket->read(
+      {located.file.string(), 0, {std::as_writable_bytes(std::span(header)), stripe}}, patience);
+  std::istringstream in(header);
+  return read_header(in, located, prompt);
 }
 
 // Runs `work` without the lock, and returns what it threw.
@@ -54,7 +59,7 @@ std::optional<std::string> unlocked(std::unique_lock<std::mutex>& lock, Work wor
 
 Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool) {
   std::ifstream in = open_at(located, 0);
-  const Entry entry = checked_header(in, located, prompt);
+  const Entry entry = read_header(in, located, prompt);
   Buffer payload = pool.allocate(entry.payload_bytes);
   read_payload(in, entry, payload.bytes());
   return payload;
@@ -65,9 +70,14 @@ Fetch::Fetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, W
       prompt_(prompt.begin(), prompt.end()),
       pool_(pool),
       window_(window) {
-  while (readers_.size() < kReaders) {
+  const bool downloads = std::ranges::any_of(entries_, &Located::is_in_bucket);
+  while (readers_.size() < (downloads ? kBucketReaders : kReaders)) {
     readers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
+}
+
+Fetch::~Fetch() {
+  for (std::jthread& reader : readers_) reader.request_stop();
 }
 
 std::optional<Fetch::Result> Fetch::take() {
@@ -83,13 +93,19 @@ std::optional<Fetch::Result> Fetch::take() {
   return std::move(read.result);
 }
 
+std::size_t Fetch::bytes_in_bucket() const {
+  std::size_t bytes = 0;
+  for (const Located& one : entries_) bytes += one.is_in_bucket() ? one.entry.payload_bytes : 0;
+  return bytes;
+}
+
 void Fetch::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto unread = [this] { return std::ranges::find_if(reads_, &Read::has_unread); };
   while (changed_.wait(lock, stop, [&] { return unread() != reads_.end() || may_open(); }) &&
          !stop.stop_requested()) {
     if (const auto read = unread(); read != reads_.end()) {
-      read_stripe(*read, lock);
+      read_stripe(*read, lock, stop);
     } else {
       open_next(lock);
     }
@@ -102,24 +118,33 @@ bool Fetch::may_open() const {
          (reads_.empty() || bytes_ahead_ + room_for(entries_[next]) <= window_.bytes);
 }
 
-// A span's buffer soon goes back, so it takes one of the size that the pool has in stock.
+// A span's buffer soon goes back, so it takes one of the size that the pool has in stock. Short
+// spans in the bucket take a part of that, so that more of them share a round trip.
 std::size_t Fetch::room_for(const Located& located) const {
-  return located.entry.is_checkpoint ? located.entry.payload_bytes : window_.span_bytes;
+  const std::size_t bytes = located.entry.payload_bytes;
+  if (located.entry.is_checkpoint) return bytes;
+  for (const std::size_t part : {window_.span_bytes / 16, window_.span_bytes / 4}) {
+    if (located.is_in_bucket() && bytes <= part) return part;
+  }
+  return window_.span_bytes;
 }
 
 void Fetch::open_next(std::unique_lock<std::mutex>& lock) {
   const Located& located = entries_[taken_ + reads_.size()];
   bytes_ahead_ += room_for(located);
   Read& read = reads_.emplace_back(Read{.result = {.located = &located}, .readers = 1});
-  Entry entry;
+  Entry entry = located.entry;
   Buffer payload;
   read.result.fault = unlocked(lock, [&] {
-    std::ifstream in = open_at(located, 0);
-    entry = checked_header(in, located, prompt_);
+    if (!located.is_in_bucket()) {
+      std::ifstream in = open_at(located, 0);
+      entry = read_header(in, located, prompt_);
+    }
     payload = pool_.allocate(
-        std::max<std::size_t>(entry.payload_bytes, entry.is_checkpoint ? 0 : window_.span_bytes));
+        std::max<std::size_t>(entry.payload_bytes, entry.is_checkpoint ? 0 : room_for(located)));
     payload.size = entry.payload_bytes;
   });
+  read.lacks_header = located.is_in_bucket();
   read.sums.resize(chunks_in(payload.size));
   read.entry = std::move(entry);
   read.result.payload = std::move(payload);
@@ -127,15 +152,26 @@ void Fetch::open_next(std::unique_lock<std::mutex>& lock) {
   changed_.notify_all();
 }
 
-void Fetch::read_stripe(Read& read, std::unique_lock<std::mutex>& lock) {
+void Fetch::read_stripe(Read& read, std::unique_lock<std::mutex>& lock,
+                        const std::stop_token& stop) {
+  const Located& located = *read.result.located;
   const std::size_t from = read.begun;
-  const std::size_t bytes = std::min(kStripeBytes, read.result.payload.size - from);
-  read.begun += bytes;
+  const ByteRange stripe = read.result.payload.bytes().subspan(
+      from, std::min(kStripeBytes, read.result.payload.size - from));
+  const std::span sums = std::span(read.sums).subspan(from / kChunkBytes);
+  read.begun += stripe.size();
+  read.lacks_header = false;
   ++read.readers;
   const auto fault = unlocked(lock, [&] {
-    std::ifstream in = open_at(*read.result.located, read.entry.header_bytes() + from);
-    read_chunks(in, read.result.payload.bytes().subspan(from, bytes),
-                std::span(read.sums).subspan(from / kChunkBytes));
+    if (located.is_in_bucket()) {
+      auto entry =
+          download(located, prompt_, from, stripe, {.deadline = window_.deadline, .stop = stop});
+      if (entry) read.entry = std::move(*entry);
+      hash_chunks(stripe, sums);
+    } else {
+      std::ifstream in = open_at(located, read.entry.header_bytes() + from);
+      read_chunks(in, stripe, sums);
+    }
   });
   if (fault) read.result.fault = fault;
   --read.readers;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -28,13 +29,18 @@ class Fetch {
   struct Window {
     std::size_t bytes = 0;       // it runs at most this far, or one entry, ahead
     std::size_t span_bytes = 0;  // of the longest span
+    // What the bucket has not sent by then is a fault.
+    std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
   };
 
   // `pool` must outlive it.
   Fetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, Window window);
+  // Does not wait for the bucket.
+  ~Fetch();
 
   // The next entry if it has been read. It never waits.
   std::optional<Result> take();
+  std::size_t bytes_in_bucket() const;
   bool is_done() const { return taken_ == entries_.size(); }
 
  private:
@@ -45,8 +51,11 @@ class Fetch {
     std::vector<Key> sums;  // of each chunk
     std::size_t begun = 0;  // bytes
     int readers = 0;
+    bool lacks_header = false;  // in the bucket, where it comes with the first stripe
 
-    bool has_unread() const { return !result.fault && begun < result.payload.size; }
+    bool has_unread() const {
+      return !result.fault && (lacks_header || begun < result.payload.size);
+    }
     bool is_over() const { return readers == 0 && !has_unread(); }
   };
 
@@ -54,7 +63,7 @@ class Fetch {
   bool may_open() const;
   std::size_t room_for(const Located& located) const;
   void open_next(std::unique_lock<std::mutex>& lock);
-  void read_stripe(Read& read, std::unique_lock<std::mutex>& lock);
+  void read_stripe(Read& read, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
 
   std::vector<Located> entries_;
   Tokens prompt_;

@@ -1,6 +1,7 @@
 #include "store/notebook.h"
 
 #include <utility>
+#include <vector>
 
 #include "store/disk.h"
 
@@ -27,6 +28,19 @@ std::optional<std::string> Notebook::get(Key key) {
 void Notebook::put(Key key, std::string value) {
   if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value);
   remember(key, std::move(value));
+}
+
+// An empty note in memory marks a question that the bucket has nothing to add to.
+void Notebook::gather(std::span<const Sought> notes, Key next) {
+  if (disk_ == nullptr || !disk_->has_bucket()) return;
+  std::vector<Key> lacking;
+  for (const auto& [question, key] : notes) {
+    if (!recall(question) && !get(key)) lacking.push_back(key);
+    remember(question, {});
+  }
+  remember(next, {});
+  if (lacking.empty()) return;
+  for (auto& [key, value] : disk_->notes_from_bucket(lacking)) remember(key, std::move(value));
 }
 
 std::optional<std::string> Notebook::recall(Key key) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/key.h"
@@ -26,6 +27,15 @@ class Notebook {
   std::optional<std::string> get(Key key);
   // Replaces an earlier value.
   void put(Key key, std::string value);
+
+  // A note that may have been written, by whichever server answered `question`.
+  struct Sought {
+    Key question;
+    Key key;
+  };
+  // Gets those that are not here from the bucket, all at once. It asks only once about a question,
+  // and never about one that was answered here, as `next` is about to be.
+  void gather(std::span<const Sought> notes, Key next);
 
  private:
   using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
