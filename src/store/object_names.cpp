@@ -114,6 +114,7 @@ std::vector<Located> ObjectNames::find(Position since, const Lister& list) const
   std::vector<Located> found;
   for (int round = 0; round < kMostRounds && !blocks.empty(); ++round) {
     std::vector<S3::Query> queries;
+    queries.reserve(blocks.size());
     for (const Block block : blocks) {
       queries.push_back({prefix_of(block), block.start < since ? prefix_of({since, kFinest}) : ""});
     }

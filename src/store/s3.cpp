@@ -130,6 +130,7 @@ std::string S3::url_of(const std::string& key) const {
 // A large restore is hundreds of requests, and a sound store fails one now and then.
 void S3::run(std::vector<Exchange>& exchanges, const Patience& patience) {
   std::vector<Exchange*> open;
+  open.reserve(exchanges.size());
   for (Exchange& exchange : exchanges) open.push_back(&exchange);
   for (int tries = 0; tries < 2 && !open.empty(); ++tries) {
     connections_.run(open, patience);
