@@ -18,8 +18,9 @@ using std::chrono::seconds;
 constexpr std::size_t kMostPaths = 64;
 constexpr std::size_t kMostNotes = 256;
 constexpr std::size_t kBatch = 8;  // entries that are sent at once, before the next path's turn
-constexpr seconds kSilence{15};    // a store may take this long to commit a checkpoint
-constexpr seconds kTrust{60};      // after this, a path is listed again to see what has expired
+constexpr std::size_t kBatchCheckpoints = 2;  // more would take the network from the newest
+constexpr seconds kSilence{15};               // a store may take this long to commit a checkpoint
+constexpr seconds kTrust{60};  // after this, a path is listed again to see what has expired
 constexpr seconds kFarewell{20};
 
 // The file is checked first, so that damage here does not spread to the other servers.
@@ -53,8 +54,9 @@ std::vector<Located> Mirror::Seen::next_batch(const Chain& local, TokenView toke
     covered = reach(listed, batch.emplace_back(span).shared);
   }
   path.tokens.assign(tokens.begin(), tokens.begin() + covered);
+  const std::size_t most = std::min(kBatch, batch.size() + kBatchCheckpoints);
   for (const Located& one : std::views::reverse(local.checkpoints)) {
-    if (batch.size() < kBatch && checkpoints.insert(one.to).second) batch.push_back(one);
+    if (batch.size() < most && checkpoints.insert(one.to).second) batch.push_back(one);
   }
   return batch;
 }
