@@ -23,6 +23,15 @@ constexpr seconds kSilence{15};               // a store may take this long to c
 constexpr seconds kTrust{60};  // after this, a path is listed again to see what has expired
 constexpr seconds kFarewell{20};
 
+// The index lists an entry just before its file has its name. Its path is added again after that.
+Chain with_files(Chain chain) {
+  const auto lacks_file = [](const Located& one) { return !std::filesystem::exists(one.file); };
+  chain.spans.erase(std::ranges::find_if(chain.spans, lacks_file), chain.spans.end());
+  std::erase_if(chain.checkpoints,
+                [&](const Located& one) { return one.to > chain.covered() || lacks_file(one); });
+  return chain;
+}
+
 // The file is checked first, so that damage here does not spread to the other servers.
 S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNames& names) {
   auto in = std::make_unique<std::ifstream>(located.file, std::ios::binary);
@@ -152,7 +161,7 @@ void Mirror::send_notes(const Notes& notes, const Patience& patience) {
 
 // Returns whether more is left.
 bool Mirror::send_some(const Path& path, const Patience& patience) {
-  const Chain local = folder_.find(path.root, path.tokens);
+  const Chain local = with_files(folder_.find(path.root, path.tokens));
   Seen seen = recall(path);
   const std::optional<Position> since = seen.first_lacking(local);
   if (!since) return false;
