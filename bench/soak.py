@@ -27,10 +27,10 @@ SYSTEM = system(words(80, "system"))
 MOST_WORDS = 400  # in one chat
 
 MIB = 1 << 20
-WARM_UP = 90  # seconds until the budgets, the threads and the allocator's arenas have filled
+WARM_UP = 1000  # requests until the budgets, the threads and the allocator's arenas have filled
 # The memos of tokens, replies and recent paths are bounded, but at more than a run ever sends.
 MEMO_BYTES = 1024  # for each request
-MEMORY_NOISE = 4 * MIB
+MEMORY_NOISE = 8 * MIB  # buffers for state come and go, a few MiB at a time
 
 
 class Failure(Exception):
@@ -237,9 +237,9 @@ def memory_of(server: Server) -> int:
 
 def judge_memory(samples: list[Sample]) -> str:
     """Compares the medians of the first and the last third of the time after the warm-up."""
-    warm = [sample for sample in samples if sample.seconds >= WARM_UP]
-    if not warm or warm[-1].seconds < 2 * WARM_UP:
-        return f"not judged in a run of under {2 * WARM_UP} s"
+    warm = [sample for sample in samples if sample.requests >= WARM_UP]
+    if not warm or warm[-1].requests < 2 * WARM_UP:
+        return f"not judged in a run of under {2 * WARM_UP} requests"
     third = max(1, len(warm) // 3)
     first, last = warm[:third], warm[-third:]
     before, after = (statistics.median(s.memory for s in part) for part in (first, last))

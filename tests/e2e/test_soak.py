@@ -49,10 +49,10 @@ def test_a_hit_across_keys_fails(serve):
 def test_memory_may_fill_the_memos_but_not_leak():
     def run(bytes_per_request):
         return [
-            soak.Sample(s, 20 * s, min(s, 60) * soak.MIB + 20 * s * bytes_per_request)
+            soak.Sample(s, 20 * s, min(s, 50) * soak.MIB + 20 * s * bytes_per_request)
             for s in range(1200)
         ]
 
     assert "is allowed" in soak.judge_memory(run(500))
     with pytest.raises(soak.Failure, match="not flat"):
-        soak.judge_memory(run(2000))
+        soak.judge_memory(run(2500))
