@@ -11,7 +11,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize bench agents bench-disk bench-page env
+.PHONY: build configure run test lint format sanitize fuzz soak bench agents bench-disk bench-page env
 .NOTPARALLEL:
 
 build: configure
@@ -46,6 +46,22 @@ format: env
 sanitize: env
 	cmake --workflow --preset asan
 	cmake --workflow --preset tsan
+
+# libFuzzer needs clang, which stays outside the checkout and borrows the environment's libraries.
+CLANG ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/clang-22
+FUZZ_SECONDS ?= 60
+fuzz: build
+	test -d "$(CLANG)" || "$(CONDA)" create -q -y -p "$(CLANG)" -c conda-forge \
+	  clangxx=22.1.0 compiler-rt=22.1.0 llvm-tools=22.1
+	cmake -S tests/fuzz/libfuzzer -B build/fuzz -G Ninja --log-level=WARNING \
+	  -DFUZZ_SECONDS=$(FUZZ_SECONDS) -DCMAKE_CXX_COMPILER="$(CLANG)/bin/clang++" \
+	  -DCMAKE_CXX_FLAGS="--no-default-config --gcc-toolchain=$(ENV) \
+	    --target=$$(g++ -dumpmachine) --sysroot=$$(g++ -print-sysroot)"
+	cmake --build build/fuzz
+	ctest --test-dir build/fuzz --output-on-failure --timeout 0 -j $(CMAKE_BUILD_PARALLEL_LEVEL) $(ARGS)
+
+soak: build
+	PYTHONPATH=tools python bench/soak.py $(ARGS)
 
 bench: build
 	PYTHONPATH=tools python bench/compare.py $(ARGS)

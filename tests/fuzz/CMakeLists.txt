@@ -1,0 +1,19 @@
+# Every build runs the targets on their seeds, so that they keep up with the code. libfuzzer/ is the
+# project that fuzzes them.
+add_library(fuzz_replay OBJECT replay.cpp)
+target_include_directories(fuzz_replay PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+
+function(reprise_replay name layer)
+  add_executable(${name}_fuzz ${name}_fuzz.cpp)
+  target_link_libraries(${name}_fuzz PRIVATE fuzz_replay reprise_${layer})
+  add_test(NAME ${name}_seeds COMMAND ${name}_fuzz ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+endfunction()
+
+reprise_replay(reply chat)
+reprise_replay(request api)
+reprise_replay(entry store)
+reprise_replay(slot store)
+
+# Compiled here only for the warnings and the linter.
+add_library(fuzz_hooks OBJECT libfuzzer/entry_point.cpp libfuzzer/json_mutator.cpp)
+target_link_libraries(fuzz_hooks PRIVATE fuzz_replay reprise_chat)

@@ -1,0 +1,46 @@
+# A project of its own, for clang: `make fuzz` builds it and runs its tests. Only the parsers are
+# instrumented, so that coverage is theirs. What else they call comes from an ordinary build.
+cmake_minimum_required(VERSION 3.25)
+project(reprise_fuzz LANGUAGES CXX)
+enable_testing()
+
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../../..)
+set(FUZZ_SECONDS 60 CACHE STRING "How long each target runs")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
+add_link_options(${sanitizers})
+
+find_package(CURL REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+set(layers api chat store base)
+list(TRANSFORM layers REPLACE ".+" "${root}/build/src/\\0/libreprise_\\0.a")
+
+# The arguments after the name are patterns of the files in src/ that it tests. What it learns stays
+# in corpus/, and a finding is written beside that.
+function(reprise_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${root}/src/ OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} entry_point.cpp ../${name}_fuzz.cpp ${sources})
+  target_include_directories(${name} PRIVATE ${root}/src ${root}/tests)
+  target_link_libraries(${name} PRIVATE
+    ${layers} nlohmann_json::nlohmann_json spdlog::spdlog ${XXHASH_LIBRARY})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/corpus/${name})
+  add_test(NAME ${name} COMMAND ${name} corpus/${name} ${root}/tests/fuzz/seeds/${name}
+    -max_total_time=${FUZZ_SECONDS} -max_len=2048 -timeout=10 -artifact_prefix=${name}-
+    -close_fd_mask=1 -print_funcs=0)
+endfunction()
+
+reprise_fuzzer(reply chat/call_reader.cpp chat/literal.cpp chat/raw_value.cpp chat/reply_parser.cpp)
+reprise_fuzzer(request
+  api/*_request.cpp api/field.cpp api/json_builder.cpp api/message_fields.cpp api/outline.cpp)
+target_sources(request PRIVATE json_mutator.cpp)
+set_source_files_properties(json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+reprise_fuzzer(entry store/entry.cpp)
+reprise_fuzzer(slot store/entry.cpp store/fetch.cpp store/slot_file.cpp)
+target_link_libraries(slot PRIVATE ${CURL_LIBRARIES})

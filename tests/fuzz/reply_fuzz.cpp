@@ -1,0 +1,87 @@
+// A model's reply, with reasoning and tool calls. The first line is a letter that picks the
+// options, then as much of a template as it takes to find the tags and the format of calls.
+#include <cstddef>
+#include <iterator>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/reply_parser.h"
+#include "fuzz/target.h"
+
+namespace reprise::fuzz {
+namespace {
+
+using chat::Delta;
+using chat::ReplyParser;
+
+const chat::Signatures kTools{{"edit",
+                               {{"text", chat::kString},
+                                {"count", chat::kNumber},
+                                {"lines", chat::kArray},
+                                {"note", chat::kString | chat::kNull}}},
+                              {"two words", {}}};
+
+// What a client has when it has added up the deltas.
+struct Message {
+  std::string reasoning;
+  std::string content;
+  std::vector<std::string> names;
+  std::vector<std::string> arguments;
+
+  bool operator==(const Message&) const = default;
+
+  void add(const Delta& delta) {
+    reasoning += delta.reasoning;
+    content += delta.content;
+    for (const chat::CallDelta& call : delta.calls) {
+      const bool is_first = call.index == std::ssize(names);
+      require(is_first || call.index + 1 == std::ssize(names), "calls come one after another");
+      require(call.id.empty() != is_first && call.name.empty() != is_first,
+              "a call's first delta has its id and name, and no other does");
+      if (is_first) {
+        names.push_back(call.name);
+        arguments.emplace_back();
+      }
+      arguments.back() += call.arguments;
+    }
+  }
+};
+
+ReplyParser parser_for(std::string_view line) {
+  const unsigned options = static_cast<unsigned char>(line.front()) - unsigned{'a'};
+  std::optional<chat::CallReader> calls;
+  if (const chat::ToolFormat* format = chat::find_tool_format(line)) calls.emplace(*format, kTools);
+  return {chat::reasoning_tags(line), static_cast<chat::Opening>(options % 4), calls,
+          static_cast<chat::ReasoningFormat>(options / 4 % 3)};
+}
+
+Message streamed(ReplyParser parser, std::string_view text, std::size_t longest_piece) {
+  std::minstd_rand random(text.size());
+  Message message;
+  while (!text.empty()) {
+    const std::string_view piece = text.substr(0, 1 + (random() % longest_piece));
+    message.add(parser.feed(piece));
+    text.remove_prefix(piece.size());
+  }
+  message.add(parser.finish(""));
+  return message;
+}
+
+}  // namespace
+
+bool run(std::string_view input) {
+  const auto [line, text] = split_line(input);
+  if (line.empty()) return false;
+  const ReplyParser parser = parser_for(line);
+  Message whole;
+  whole.add(ReplyParser(parser).finish(text));
+  for (const std::size_t longest_piece : {1, 16}) {
+    require(streamed(parser, text, longest_piece) == whole, "pieces give what the whole gives");
+  }
+  return !whole.names.empty();
+}
+
+}  // namespace reprise::fuzz

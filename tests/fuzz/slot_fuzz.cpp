@@ -1,0 +1,52 @@
+// A slot file, from its headers to each payload, for the model whose root is zero.
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+
+#include "base/error.h"
+#include "fuzz/seal.h"
+#include "fuzz/target.h"
+#include "store/fetch.h"
+#include "store/slot_file.h"
+#include "support/temp_folder.h"
+
+namespace reprise::fuzz {
+namespace {
+
+// What a restore takes for granted.
+void check(const store::SlotContents& slot) {
+  Position covered = 0;
+  for (const store::Located& located : slot.entries) {
+    require(located.entry.from == covered, "entries leave no gap");
+    require(located.entry.is_checkpoint ? located.to == covered : located.to > covered,
+            "only a span has tokens");
+    require(located.entry.payload_bytes < slot.bytes - located.offset, "a payload is in the file");
+    covered = located.to;
+  }
+  require(covered == length(slot.tokens), "the spans hold all the tokens");
+}
+
+bool reads(std::string_view bytes) {
+  static const testing::TempFolder folder;
+  const std::filesystem::path file = folder.path / "slot";
+  std::filesystem::remove(file);  // some file systems flush a file that is truncated
+  std::ofstream(file, std::ios::binary) << bytes;
+  try {
+    const store::SlotContents slot = store::read_slot(file, /*root=*/{});
+    check(slot);
+    store::BufferPool pool(0);
+    for (const store::Located& entry : slot.entries) store::read_checked(entry, slot.tokens, pool);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool run(std::string_view input) {
+  reads(input);
+  return reads(sealed(input, /*chains=*/true));
+}
+
+}  // namespace reprise::fuzz
