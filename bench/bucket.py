@@ -77,7 +77,7 @@ def main() -> None:
     args = parser.parse_args()
     model, chat = tiny_model(args.kind), noise(args.tokens, 0)
     flags = f"-c {args.tokens + 2048} --cache-ram 2048 --cache-disk 65536 {args.flags}"
-    flags += f" --cache-url s3://{BUCKET}"
+    flags += f" --cache-url s3://{BUCKET} --no-read-ahead"
     with Seaweed() as store, tempfile.TemporaryDirectory() as folder:
         first = f"{flags} --cache-dir {folder}"
         with Server(model, first, environment=environment(store.port)) as server:

@@ -72,6 +72,7 @@ def test_an_entry_that_has_no_file_yet_holds_up_no_other(fleet):
     server = fleet.start(flags=f"--cache-dir {fleet.folder}/1")
     assert server.next_logprobs(chat)[1] == 1
     assert server.stop() == 0
+    assert "cache miss" not in server.log()
     assert len(fleet.objects("cl")) == len(checkpoints) - 1
 
 
