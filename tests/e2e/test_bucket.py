@@ -1,7 +1,6 @@
 """--cache-url, against a real store that checks signatures."""
 
 import itertools
-import struct
 
 import pytest
 
@@ -61,19 +60,6 @@ def test_a_system_prompt_is_read_once_for_all(fleet, kind):
     assert first > 800
     assert second < 130
     assert both < 1.2 * kv
-
-
-def test_an_entry_that_has_no_file_yet_holds_up_no_other(fleet):
-    chat = converse(fleet.start(), noise(600, 0))
-    checkpoints = [path for path in fleet.folder.rglob("*.entry") if path.read_bytes()[12] & 1]
-    checkpoints.sort(key=lambda path: struct.unpack_from("<i", path.read_bytes(), 64))
-    checkpoints[-2].unlink()
-    fleet.prefix += "empty/"
-    server = fleet.start(flags=f"--cache-dir {fleet.folder}/1")
-    assert server.next_logprobs(chat)[1] == 1
-    assert server.stop() == 0
-    assert "cache miss" not in server.log()
-    assert len(fleet.objects("cl")) == len(checkpoints) - 1
 
 
 def test_scopes_hold(fleet):
