@@ -11,6 +11,13 @@ foreach(kind hybrid window recurrent attention mtp echo)
     DEPENDS ${PROJECT_SOURCE_DIR}/tools/tiny_model.py)
   list(APPEND model_files ${models}/${kind}.gguf)
 endforeach()
+foreach(kind qwen gemma)
+  add_custom_command(
+    OUTPUT ${models}/${kind}.gguf
+    COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/tiny_projector.py ${kind} ${models}/${kind}.gguf
+    DEPENDS ${PROJECT_SOURCE_DIR}/tools/tiny_projector.py ${PROJECT_SOURCE_DIR}/tools/tiny_model.py)
+  list(APPEND model_files ${models}/${kind}.gguf)
+endforeach()
 add_custom_target(tiny_models DEPENDS ${model_files})
 
 # One test program for a folder of src/. It runs in the build folder and finds models/ there.

@@ -41,23 +41,21 @@ chat::Message read_assistant(const Field& blocks) {
   return message;
 }
 
-// Each result is a message of its own, and so is each run of text.
+// Each result is a message of its own, and so is each run of text and images.
 void add_user(const Field& blocks, std::vector<chat::Message>& messages) {
-  bool in_text = false;
+  bool in_run = false;
   for (const Field& block : blocks.items()) {
     const std::string type = block["type"].text_or("text");
     if (type == "tool_result") {
-      messages.push_back({.role = Role::kTool,
-                          .content = read_result(block["content"]),
-                          .call_id = block["tool_use_id"].text_or("")});
-    } else if (type != "text") {
-      block["type"].refuse("only text and tool_result blocks are supported");
-    } else if (in_text) {
-      messages.back().content += '\n' + block["text"].text();
+      messages.push_back({.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")});
+      add_content(block["content"], messages.back());
+    } else if (type == "text" || type == "image") {
+      if (!in_run) messages.push_back({.role = Role::kUser});
+      add_part(block, messages.back());
     } else {
-      messages.push_back({.role = Role::kUser, .content = block["text"].text()});
+      block["type"].refuse("only text, image and tool_result blocks are supported");
     }
-    in_text = type == "text";
+    in_run = type != "tool_result";
   }
 }
 
@@ -70,7 +68,8 @@ void add_message(const Field& field, std::vector<chat::Message>& messages) {
   } else if (role == Role::kAssistant && content.json().is_array()) {
     messages.push_back(read_assistant(content));
   } else {
-    messages.push_back({.role = role, .content = read_content(content)});
+    messages.push_back({.role = role});
+    add_content(content, messages.back());
   }
 }
 

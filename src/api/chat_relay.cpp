@@ -67,6 +67,7 @@ PreparedChat prepare_chat(const Call& call, Chat chat) {
   chat::Prompt prompt =
       call.service.prompter.prompt(std::move(chat.conversation), call.service.scheduler.context());
   request.prompt = std::move(prompt.tokens);
+  request.images = std::move(prompt.images);
   request.boundaries = prompt.boundaries;
   request.spelled = std::move(prompt.spelled);
   request.sampling.constraint = prompt.constraint;

@@ -32,7 +32,7 @@ Json props(const Call& call) {
           {"total_slots", service.parallel},
           {"model_alias", service.model.name},
           {"model_path", service.model.path},
-          {"modalities", {{"vision", false}, {"audio", false}}},
+          {"modalities", {{"vision", service.prompter.sees_images()}, {"audio", false}}},
           {"endpoint_slots", true},
           {"endpoint_props", false},
           {"endpoint_metrics", true},
@@ -56,10 +56,12 @@ Json models(const Call& call) {
   const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
                         {"object", "model"},     {"created", std::time(nullptr)},
                         {"owned_by", "reprise"}, {"meta", meta}};
+  Json capabilities = Json::array({"completion"});
+  if (service.prompter.sees_images()) capabilities.push_back("multimodal");
   const Json for_ollama{{"name", card.name},
                         {"model", card.name},
                         {"type", "model"},
-                        {"capabilities", Json::array({"completion"})},
+                        {"capabilities", capabilities},
                         {"details", {{"format", "gguf"}}}};
   return {{"models", Json::array({for_ollama})},
           {"object", "list"},

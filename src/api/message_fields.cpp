@@ -2,6 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include <format>
+#include <memory>
+#include <utility>
+
 #include "api/request_limits.h"
 #include "base/error.h"
 
@@ -14,26 +18,60 @@ bool is_text(const Field& part) {
   return type == "text" || type == "refusal" || type.ends_with("_text");
 }
 
-std::string read_part(const Field& part) {
-  if (!is_text(part)) part["type"].refuse("only text parts are supported");
+bool is_image(const Field& part) {
+  const Json& type = part["type"].json();
+  return type == "image_url" || type == "input_image" || type == "image";
+}
+
+std::string read_text(const Field& part) {
   if (part.json().is_string()) return part.text();
   return part[part["type"].json() == "refusal" ? "refusal" : "text"].text();
 }
 
-std::string read_result_part(const Field& part) {
-  if (is_text(part)) return read_part(part);
-  return "[" + part["type"].text() + " left out: only text can be read]";
+// Empty if it has none, as with a file's id.
+std::string read_url(const Field& image) {
+  const auto text_at = [&](const char* pointer) {
+    const Json::json_pointer place(pointer);
+    const bool is_there = image.json().contains(place) && image.json().at(place).is_string();
+    return is_there ? image.json().at(place).get<std::string>() : "";
+  };
+  if (std::string data = text_at("/source/data"); !data.empty()) {
+    return data.starts_with("data:") ? data : "data:;base64," + data;
+  }
+  return text_at("/image_url/url") + text_at("/image_url") + text_at("/source/url");
 }
 
-std::string join_parts(const Field& field, std::string (*read)(const Field&)) {
-  if (field.json().is_string()) return field.text();
-  if (field && !field.json().is_array()) field.refuse("must be a string or an array of parts");
-  std::string content;
-  for (const Field& part : field.items()) {
-    if (!content.empty()) content += '\n';
-    content += read(part);
+std::string name_of(const Field& field) {
+  try {
+    field.refuse("");
+  } catch (const Error& error) {
+    return error.field();
   }
-  return content;
+}
+
+// Line breaks part texts, but llama-server puts none beside an image.
+void break_line(chat::Message& message) {
+  if (message.content.empty()) return;
+  if (!message.images.empty()) {
+    chat::Image& last = message.images.back();
+    if (last.at + last.stand_in.size() == message.content.size()) last.stand_in += '\n';
+  }
+  message.content += '\n';
+}
+
+std::string left_out(const Field& part) {
+  return std::format("[{} left out: {}]", part["type"].text(), chat::kOnlyText);
+}
+
+void add_image(const Field& part, chat::Message& message) {
+  auto url = std::make_shared<const std::string>(read_url(part));
+  const Key key = hash(*url);
+  message.images.push_back({.url = std::move(url),
+                            .key = key,
+                            .field = name_of(part),
+                            .stand_in = (message.content.empty() ? "" : "\n") + left_out(part),
+                            .at = message.content.size()});
+  message.content += message.images.back().stand_in;
 }
 
 }  // namespace
@@ -67,11 +105,35 @@ chat::Role read_role(const Field& field) {
 }
 
 std::string read_content(const Field& field) {
-  return join_parts(field, read_part);
+  chat::Message message{.role = chat::Role::kSystem};
+  add_content(field, message);
+  return std::move(message.content);
 }
 
-std::string read_result(const Field& field) {
-  return join_parts(field, read_result_part);
+void add_content(const Field& field, chat::Message& message) {
+  if (field.json().is_string()) {
+    message.content = field.text();
+    return;
+  }
+  if (field && !field.json().is_array()) field.refuse("must be a string or an array of parts");
+  for (const Field& part : field.items()) add_part(part, message);
+}
+
+void add_part(const Field& part, chat::Message& message) {
+  const bool is_result = message.role == chat::Role::kTool;
+  const bool is_user = message.role == chat::Role::kUser;
+  if (is_text(part)) {
+    break_line(message);
+    message.content += read_text(part);
+  } else if (is_image(part) && (is_user || is_result)) {
+    add_image(part, message);
+  } else if (is_result) {
+    break_line(message);
+    message.content += left_out(part);
+  } else {
+    part["type"].refuse(is_user ? "only text and image parts are supported"
+                                : "only text parts are supported");
+  }
 }
 
 Json read_arguments(const Json& arguments) {

@@ -21,9 +21,12 @@ chat::Role read_role(const Field& field);
 // Null, a string, or text parts, which llama-server too joins with line breaks.
 std::string read_content(const Field& field);
 
-// The content of a tool's result. A part that is not text becomes a note that tells the model so:
+// The same for a message that has its role. A user's or a tool's may also have images, in any
+// protocol's spelling. In a tool's result any other part becomes a note that tells the model so:
 // the model asked for it, and a refusal would meet every later request of the chat.
-std::string read_result(const Field& field);
+void add_content(const Field& field, chat::Message& message);
+// One part of it.
+void add_part(const Field& part, chat::Message& message);
 
 // An object, or its text. Anything else gives {}: a model may once have written it, and the client
 // will send it back for the rest of the chat, so that is no reason to refuse.

@@ -8,12 +8,10 @@ namespace reprise::api {
 namespace {
 
 chat::Message read_message(const Field& field) {
-  const chat::Role role = read_role(field["role"]);
-  const auto read = role == chat::Role::kTool ? read_result : read_content;
-  chat::Message message{.role = role,
-                        .content = read(field["content"]),
+  chat::Message message{.role = read_role(field["role"]),
                         .name = field["name"].text_or(""),
                         .call_id = field["tool_call_id"].text_or("")};
+  add_content(field["content"], message);
   if (message.role == chat::Role::kUser && !field["content"])
     field["content"].refuse("is required");
   if (message.role != chat::Role::kAssistant) return message;

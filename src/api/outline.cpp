@@ -13,6 +13,7 @@ Fingerprint fingerprint(const chat::Message& message) {
   for (const chat::ToolCall& call : message.calls) {
     key = combine(key, combine(hash(call.id), hash(call.name)));
   }
+  for (const chat::Image& image : message.images) key = combine(key, image.key);
   return key.low;
 }
 

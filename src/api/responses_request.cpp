@@ -45,9 +45,13 @@ void add_reasoning(const Field& item, Messages& messages) {
 void add_message(const Field& item, Messages& messages) {
   const Role role = read_role(item["role"]);
   if (role == Role::kUser && !item["content"]) item["content"].refuse("is required");
+  if (role != Role::kAssistant) {
+    messages.push_back({.role = role});
+    add_content(item["content"], messages.back());
+    return;
+  }
   // A reply has one text, unless calls split it.
-  if (role != Role::kAssistant ||
-      (!reply(messages).content.empty() && messages.back().calls.empty())) {
+  if (!reply(messages).content.empty() && messages.back().calls.empty()) {
     messages.push_back({.role = role});
   }
   messages.back().content += read_content(item["content"]);
@@ -68,9 +72,8 @@ void add_item(const Field& item, Messages& messages) {
     }
     reply(messages).calls.push_back(std::move(call));
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-    messages.push_back({.role = Role::kTool,
-                        .content = read_result(item["output"]),
-                        .call_id = item["call_id"].text_or("")});
+    messages.push_back({.role = Role::kTool, .call_id = item["call_id"].text_or("")});
+    add_content(item["output"], messages.back());
   } else if (type == "item_reference") {
     item.refuse(kStateless);
   } else if (type != "web_search_call") {  // from another provider, and it holds no result

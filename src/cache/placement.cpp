@@ -20,6 +20,18 @@ Marks mark_prompt(Position length, const Boundaries& boundaries, Position known,
   return marks;
 }
 
+Marks mark_images(const Marks& marks, TokenView prompt, const ImageFiles& files) {
+  Marks moved;
+  const auto add = [&](Position position, Mark mark) {
+    if (position > 0 && position < length(prompt))
+      moved[position] = std::max(moved[position], mark);
+  };
+  for (const auto& [position, mark] : marks) add(cut_below(prompt, position), mark);
+  for (const auto& [end, file] : files)
+    add(end, end == files.rbegin()->first ? Mark::kTurn : Mark::kGrid);
+  return moved;
+}
+
 Position prompt_end(const Marks& marks) {
   const auto end = std::ranges::find(marks, Mark::kPromptEnd, &Marks::value_type::second);
   if (end != marks.end()) return end->first;

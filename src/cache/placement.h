@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/boundaries.h"
+#include "base/image.h"
 #include "base/state_shape.h"
 #include "base/tokens.h"
 
@@ -35,6 +36,10 @@ inline constexpr Position kNearby = 24;
 // The places in a prompt that deserve a checkpoint. `known` is how much of it the tree has seen,
 // and `forks` whether that path goes on in another way.
 Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks);
+
+// The marks moved out of the prompt's images, and one more after each file: another question about
+// an image should not encode it again.
+Marks mark_images(const Marks& marks, TokenView prompt, const ImageFiles& files);
 
 // Where the marked prompt ends, before its generation header.
 Position prompt_end(const Marks& marks);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/image.h"
 #include "base/state_shape.h"
 
 namespace reprise::cache {
@@ -13,13 +14,14 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   while (!tokens.empty()) {
     const Position at = length(path);
     Node& node = path.empty() ? root : *path.back().node;
-    const Position along = common_prefix(TokenView(node.tokens).subspan(at - node.start), tokens);
+    const TokenView own = TokenView(node.tokens).subspan(at - node.start);
+    const Position along = cut_below(own, cut_below(tokens, common_prefix(own, tokens)));
     if (along > 0) {
       path.back().to += along;
       tokens = tokens.subspan(along);
       continue;
     }
-    const auto child = node.children.find({at, tokens.front(), scope});
+    const auto child = node.children.find(branch_of(at, tokens, scope));
     if (child == node.children.end()) break;
     path.push_back({child->second, at});
   }
@@ -27,6 +29,13 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
 }
 
 }  // namespace
+
+Branch branch_of(Position start, TokenView tokens, Scope scope) {
+  Branch branch{start, tokens.front(), scope};
+  if (is_image(branch.first))
+    branch.image = hash(std::as_bytes(tokens.first(cut_above(tokens, 1))));
+  return branch;
+}
 
 Trie::Trie(int sequences) : root_(&nodes_[PieceId{}]), held_(sequences), scopes_(sequences) {
   root_->stored = true;
@@ -48,9 +57,10 @@ void Trie::extend(SequenceId sequence, TokenView tokens, Tick now) {
   for (tokens = follow(root(), path, tokens, scopes_[sequence]); !tokens.empty();) {
     const Position at = length(path);
     Node* node = path.empty() ? root_ : path.back().node;
-    const bool can_grow = !node->stored && at == node->end() && at - node->start < kSpanTokens;
+    const bool can_grow = !node->stored && at == node->end() &&
+                          length(node->tokens) + cut_above(tokens, 1) <= kSpanTokens;
     const Position room = kSpanTokens - (can_grow ? length(node->tokens) : 0);
-    const TokenView added = tokens.first(std::min(room, length(tokens)));
+    const TokenView added = tokens.first(span_end(tokens, 0, std::min(room, length(tokens))));
     if (can_grow) {
       node->tokens.insert(node->tokens.end(), added.begin(), added.end());
     } else {

@@ -30,11 +30,16 @@ struct Branch {
   Position start = 0;
   Token first = 0;
   Scope scope;
+  Key image;  // of all its tokens, if it opens with one: two images may start alike
 
   auto operator<=>(const Branch&) const = default;
 };
 
+// Of a child that starts with `tokens`.
+Branch branch_of(Position start, TokenView tokens, Scope scope);
+
 // One span. Once its bytes are in RAM it cannot be cut, so a fork hangs from its middle.
+// Neither its ends nor its forks lie inside an image.
 struct Node {
   PieceId id{};
   Node* parent = nullptr;
@@ -48,7 +53,7 @@ struct Node {
   std::map<Position, Checkpoint> checkpoints;  // in (start, end]
 
   Position end() const { return start + length(tokens); }
-  Branch branch() const { return {start, tokens.front(), scope}; }
+  Branch branch() const { return branch_of(start, tokens, scope); }
   // The first child that starts at `position` or above.
   auto children_from(Position position) const {
     return children.lower_bound({position, std::numeric_limits<Token>::min()});

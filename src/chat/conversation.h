@@ -3,9 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/key.h"
@@ -21,6 +24,19 @@ struct ToolCall {
   Json arguments = Json::object();
 };
 
+// Why a part of a message was left out, in the note that stands for it.
+inline constexpr std::string_view kOnlyText = "only text can be read";
+
+// An image as a request gave it. Nothing about it has been checked.
+struct Image {
+  std::shared_ptr<const std::string> url;
+  Key key;            // the hash of the URL
+  std::string field;  // the part of the request that it is, such as "messages[0].content[1]"
+  // What the content has in its place, from `at` on: a note, and the line breaks around it.
+  std::string stand_in;
+  std::size_t at = 0;
+};
+
 struct Message {
   Role role = Role::kUser;
   std::string content;
@@ -29,6 +45,7 @@ struct Message {
   std::string reasoning;        // an assistant's
   std::vector<ToolCall> calls;  // an assistant's
   std::string call_id;          // the call that a tool's result answers
+  std::vector<Image> images;    // a user's or a tool's, in order
 };
 
 enum class ToolChoice : std::uint8_t { kAuto, kNone, kRequired };

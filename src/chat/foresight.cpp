@@ -12,9 +12,10 @@ namespace reprise::chat {
 namespace {
 
 // The start of the prompt in which `answer` comes back, by the steps that will make that prompt.
-Tokens next_prompt(const Dialect& dialect, const Replay& replay, Conversation conversation,
+Tokens next_prompt(const Dialect& dialect, const Replay& replay, const Turn& turn,
                    const Message& answer) {
   constexpr const char* kQuestion = "\x7F(next)";
+  Conversation conversation = turn.conversation;
   conversation.messages.push_back(adapt({answer}, dialect.abilities, dialect.tags).front());
   conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
   Replay::Recalled recalled = replay.recall(conversation);
@@ -24,7 +25,7 @@ Tokens next_prompt(const Dialect& dialect, const Replay& replay, Conversation co
   if (question == std::string::npos) return {};
 
   const PromptTokens all(dialect, conversation.scope, text,
-                         confirmed(std::move(recalled.notes), text));
+                         confirmed(std::move(recalled.notes), text), turn.album);
   const Position known = all.before_fork(std::string_view(text).substr(0, question));
   return {all.tokens().begin(), all.tokens().begin() + known};
 }
@@ -41,10 +42,10 @@ Tokens foresee(const Dialect& dialect, const Replay& replay, const Turn& turn, T
     return common_prefix(tokens, seen) < std::min(length(tokens), length(seen));
   };
 
-  Tokens next = next_prompt(dialect, replay, turn.conversation, *answer);
+  Tokens next = next_prompt(dialect, replay, turn, *answer);
   if (forks(next) && !answer->reasoning.empty()) {
     answer->reasoning.clear();
-    next.resize(common_prefix(next, next_prompt(dialect, replay, turn.conversation, *answer)));
+    next.resize(common_prefix(next, next_prompt(dialect, replay, turn, *answer)));
   }
   return forks(next) ? next : Tokens();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/tokens.h"
+#include "chat/album.h"
 #include "chat/conversation.h"
 #include "chat/dialect.h"
 #include "chat/replay.h"
@@ -13,6 +14,7 @@ namespace reprise::chat {
 struct Turn {
   Replay::Asked asked;
   Conversation conversation;  // adapted, and not escaped
+  Album album;
   Tokens prompt;
 };
 

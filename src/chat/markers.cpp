@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "chat/image_mark.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -37,6 +38,13 @@ std::vector<std::string> split_at_cuts(std::string_view escaped) {
   return parts;
 }
 
+void open_image_marks(std::string& escaped) {
+  for (auto at = escaped.find(kImageInContent); at != std::string::npos;
+       at = escaped.find(kImageInContent, at)) {
+    escaped.replace(at, kImageInContent.size(), kImageInRender);
+  }
+}
+
 }  // namespace
 
 void Markers::Spellings::add(std::string_view spelling) {
@@ -60,6 +68,7 @@ std::size_t Markers::Spellings::find(std::string_view text, std::size_t from) co
 Markers::Markers(const engine::Vocabulary& vocabulary, std::string_view template_source)
     : vocabulary_(vocabulary) {
   escaped_.add(kCut);
+  escaped_.add(kImageInRender);
   for (Token token = 0; token < vocabulary.size(); ++token) {
     const std::string& piece = vocabulary.piece(token);
     if (!vocabulary.is_marker(token) || trim_start(piece).empty()) continue;
@@ -78,6 +87,7 @@ bool Markers::contains(Token token) const {
 void Markers::escape(Conversation& conversation) const {
   for (Message& message : conversation.messages) {
     escape(message.content);
+    open_image_marks(message.content);
     escape(message.name);
     escape(message.reasoning);
     escape(message.call_id);

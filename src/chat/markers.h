@@ -49,7 +49,7 @@ class Markers {
   void escape(Json& value) const;
 
   const engine::Vocabulary& vocabulary_;
-  Spellings escaped_;  // the markers, and the cut itself
+  Spellings escaped_;  // the markers, an image's mark, and the cut itself
   Spellings seams_;
 };
 

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "base/tokens.h"
 #include "chat/reasoning.h"
 
 namespace reprise::chat {
+
+// Gives an image file's tokens, with the model's markers for an image. Throws kInvalid if it
+// cannot.
+using ImageReader = std::function<Tokens(std::string_view file)>;
 
 struct PrompterOptions {
   std::string template_source;   // Jinja; empty is plain ChatML
@@ -14,6 +21,7 @@ struct PrompterOptions {
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   bool prefill = true;                    // a last assistant's message is continued
   std::string template_arguments = "{}";  // a JSON object, for those that a request leaves out
+  ImageReader read_image;                 // null takes no images
 };
 
 }  // namespace reprise::chat

@@ -7,16 +7,25 @@
 namespace reprise::chat {
 
 PromptTokens::PromptTokens(const Dialect& dialect, Scope scope, std::string_view escaped,
-                           std::span<const ReplyNote> replies)
+                           std::span<const ReplyNote> replies, const Album& album)
     : dialect_(dialect) {
   std::size_t at = 0;
   for (const ReplyNote& reply : replies) {
-    add_text(scope, escaped.substr(at, reply.start - at));
+    add_render(scope, escaped.substr(at, reply.start - at), album);
     add(unescape(escaped.substr(reply.start, reply.end - reply.start)), reply.tokens,
-        /*is_reply=*/true);
+        /*is_whole=*/true);
     at = reply.end;
   }
-  add_text(scope, escaped.substr(at));
+  add_render(scope, escaped.substr(at), album);
+}
+
+void PromptTokens::add_render(Scope scope, std::string_view escaped, const Album& album) {
+  for (const Album::Part& part : album.split(escaped)) {
+    add_text(scope, part.text);
+    if (part.image == nullptr) break;
+    add(std::string(part.mark), part.image->tokens, /*is_whole=*/true);
+    images_[length(tokens_)] = part.image->file;
+  }
 }
 
 void PromptTokens::add_text(Scope scope, std::string_view escaped) {
@@ -25,17 +34,18 @@ void PromptTokens::add_text(Scope scope, std::string_view escaped) {
   std::vector<std::string> texts = dialect_.markers.split(escaped);
   if (texts.empty()) texts.emplace_back();  // even an empty prompt gets its BOS
   for (std::string& text : texts) {
-    const bool continues = !tokens_.empty() && !dialect_.markers.stands_alone(text);
+    const bool follows_text = !tokens_.empty() && !images_.contains(length(tokens_));
+    const bool continues = follows_text && !dialect_.markers.stands_alone(text);
     Tokens more = dialect_.memo.tokenize(scope, text, continues);
     if (tokens_.empty() && bos && vocabulary.adds_bos() && (more.empty() || more.front() != *bos))
       more.insert(more.begin(), *bos);
-    add(std::move(text), more, /*is_reply=*/false);
+    add(std::move(text), more, /*is_whole=*/false);
   }
 }
 
-void PromptTokens::add(std::string text, TokenView tokens, bool is_reply) {
+void PromptTokens::add(std::string text, TokenView tokens, bool is_whole) {
   const std::size_t start = pieces_.empty() ? 0 : pieces_.back().start + pieces_.back().text.size();
-  pieces_.push_back({start, length(tokens_), std::move(text), is_reply});
+  pieces_.push_back({start, length(tokens_), std::move(text), is_whole});
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
 }
 
@@ -52,7 +62,7 @@ Position PromptTokens::within(std::size_t bytes) const {
   const Position end = next == pieces_.end() ? length(tokens_) : next->first;
   bytes -= piece.start;
   if (bytes >= piece.text.size()) return end;
-  if (piece.is_reply) return piece.first;
+  if (piece.is_whole) return piece.first;
   return piece.first +
          dialect_.vocabulary.count_within(slice(tokens_, piece.first, end), piece.text, bytes);
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "chat/album.h"
 #include "chat/dialect.h"
 #include "chat/foresight.h"
 #include "chat/forks.h"
@@ -47,6 +48,7 @@ struct Prompter::Parts {
   Dialect dialect;
   store::Notebook& notebook;
   Replay replay{dialect, notebook};
+  AlbumMaker albums{options.read_image};
 
   // Leaves `conversation` in a form that the template takes.
   Prefill prepare(Conversation& conversation) const {
@@ -81,6 +83,7 @@ Prompter::~Prompter() = default;
 Prompt Prompter::prompt(Conversation conversation, Position context) const {
   const Dialect& dialect = parts_->dialect;
   check_tools(dialect, conversation);
+  Album album = parts_->albums.collect(conversation, context);
   const Prefill prefill = parts_->prepare(conversation);
   Replay::Recalled recalled = parts_->replay.recall(conversation);
 
@@ -90,11 +93,12 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
   Rendered rendered = render_prompt(dialect, escaped, script, prefill);
   dialect.vocabulary.refuse_if_far_past(context, rendered.text);
   const PromptTokens tokens(dialect, conversation.scope, rendered.text,
-                            confirmed(std::move(recalled.notes), rendered.text));
+                            confirmed(std::move(recalled.notes), rendered.text), album);
 
   const Constraint constraint = constrain(dialect, conversation, rendered);
   const std::optional<CallReader> calls = call_reader(dialect, conversation);
   Prompt prompt{.tokens = tokens.tokens(),
+                .images = tokens.images(),
                 .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
                 .spelled = constraint.spelled,
                 .constraint = constraint,
@@ -110,16 +114,23 @@ Prompt Prompter::prompt(Conversation conversation, Position context) const {
                                    .spelled = constraint.spelled,
                                    .parser = ReplyParser(dialect.tags, rendered.opening, calls)},
                          .conversation = std::move(conversation),
+                         .album = std::move(album),
                          .prompt = prompt.tokens});
   }
   return prompt;
 }
 
 std::string Prompter::text(Conversation conversation) const {
+  const Album album = parts_->albums.collect(conversation, kAnyLength);
   const Prefill prefill = parts_->prepare(conversation);
   parts_->dialect.escape(conversation);
   const Script script(parts_->dialect.chat_template, conversation);
-  return unescape(render_prompt(parts_->dialect, conversation, script, prefill).text);
+  const Rendered rendered = render_prompt(parts_->dialect, conversation, script, prefill);
+  return unescape(album.spell(rendered.text, vocabulary()));
+}
+
+bool Prompter::sees_images() const {
+  return parts_->albums.sees();
 }
 
 const engine::Vocabulary& Prompter::vocabulary() const {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/boundaries.h"
+#include "base/image.h"
 #include "base/sampling.h"
 #include "base/tokens.h"
 #include "chat/options.h"
@@ -19,10 +20,11 @@ struct Conversation;
 
 inline constexpr Position kAnyLength = std::numeric_limits<Position>::max();
 
-// A protocol copies the first four fields into its request to the scheduler, passes the reply's
+// A protocol copies the first five fields into its request to the scheduler, passes the reply's
 // text through `parser`, and calls `remember`.
 struct Prompt {
   Tokens tokens;
+  ImageFiles images;
   Boundaries boundaries;
   Tokens spelled;         // the control tokens that `parser` must see in the reply's text
   Constraint constraint;  // for Sampling::constraint
@@ -47,12 +49,13 @@ class Prompter {
            store::Notebook& replies);
   ~Prompter();
 
-  // Both throw kInvalid if the template refuses the conversation. prompt() also does for tools or a
-  // schema that it cannot serve. A prompt that is far longer than
+  // Both throw kInvalid if the template refuses the conversation, or an image cannot be read.
+  // prompt() also does for tools or a schema that it cannot serve. A prompt that is far longer than
   // `context` may be refused with kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;
 
+  bool sees_images() const;
   const engine::Vocabulary& vocabulary() const;
   const std::string& template_source() const;
 

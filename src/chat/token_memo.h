@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <string_view>
 
 #include "base/key.h"
@@ -10,6 +11,9 @@
 #include "store/notebook.h"
 
 namespace reprise::chat {
+
+// The tokens that `known` has under `key`, or else those that `make` gives, which it then has.
+Tokens remembered(store::Notebook& known, Key key, const std::function<Tokens()>& make);
 
 // Tokenises pieces of prompts, and remembers those that were used last, so that a conversation that
 // comes back is tokenised only where it is new. Any thread may call it.

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <memory>
+#include <string_view>
 
 #include "api/server.h"
 #include "base/system.h"
@@ -11,6 +12,7 @@
 #include "cli/placement.h"
 #include "engine/library.h"
 #include "engine/model.h"
+#include "engine/projector.h"
 #include "engine/sampler.h"
 #include "schedule/scheduler.h"
 
@@ -27,6 +29,16 @@ Sampling default_sampling(const Settings& settings, Arguments arguments,
   // Throws now for a bad grammar or token, which would otherwise fail every request.
   const engine::Sampler trial(model.vocabulary(), sampling, {}, /*context=*/1);
   return sampling;
+}
+
+chat::PrompterOptions chat_options(const Settings& settings, const engine::Model& model) {
+  chat::PrompterOptions options = prompter_options(settings, model);
+  if (const engine::Projector* projector = model.projector()) {
+    options.read_image = [projector](std::string_view file) {
+      return projector->prepare(file).tokens;
+    };
+  }
+  return options;
 }
 
 api::ModelCard model_card(const Settings& settings, const ModelSource& source,
@@ -55,11 +67,11 @@ void serve(const Settings& given, Arguments arguments) {
 
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
-  const engine::Model model(settings.model);
+  const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
   store::Notebook replies(kReplyBytes);
-  const chat::Prompter prompter(model.vocabulary(), prompter_options(settings, model), replies);
+  const chat::Prompter prompter(model.vocabulary(), chat_options(settings, model), replies);
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
   schedule::Scheduler scheduler(model, options);
   replies.keep_on(scheduler.disk());

@@ -1,6 +1,8 @@
+find_library(MTMD_LIBRARY mtmd HINTS ${LLAMA_LIB_DIR} REQUIRED)
+
 reprise_layer(engine
   LAYERS base
-  LIBRARIES llama reprise_rust spdlog::spdlog)
+  LIBRARIES llama ${MTMD_LIBRARY} reprise_rust spdlog::spdlog)
 
 # conda-forge's libllama calls itself build 1. The record of its package has the real number.
 set(llama_build ${LLAMA_BUILD_NUMBER})

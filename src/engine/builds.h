@@ -4,11 +4,13 @@
 #pragma once
 
 #include <llama.h>
+#include <mtmd-helper.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <span>
+#include <string_view>
 
 #include "engine/model_options.h"
 
@@ -81,6 +83,29 @@ std::span<const llama_token> suppressed_tokens(const Vocab* vocabulary) {
     tokens = llama_vocab_get_suppress_tokens(vocabulary, &count);
   }
   return {tokens, static_cast<std::size_t>(count)};
+}
+
+// Null if it fails. Newer builds then try the file as a video, which is not wanted.
+template <typename Context>
+mtmd_bitmap* decode_image(Context* context, std::string_view file) {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
+  if constexpr (requires { mtmd_helper_bitmap_init_from_buf(context, bytes, file.size()); }) {
+    return mtmd_helper_bitmap_init_from_buf(context, bytes, file.size());
+  } else {
+    const auto decoded = mtmd_helper_bitmap_init_from_buf(context, bytes, file.size(), false);
+    if (decoded.video_ctx == nullptr) return decoded.bitmap;
+    mtmd_bitmap_free(decoded.bitmap);
+    mtmd_helper_video_free(decoded.video_ctx);
+    return nullptr;
+  }
+}
+
+// Newer builds want the text's length too.
+template <typename InputText>
+InputText input_text(const char* text) {
+  InputText input{.text = text, .add_special = false, .parse_special = true};
+  if constexpr (requires { input.text_len; }) input.text_len = std::string_view(text).size();
+  return input;
 }
 
 }  // namespace reprise::engine::builds

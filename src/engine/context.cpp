@@ -12,6 +12,7 @@
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/parameters.h"
+#include "engine/projector.h"
 
 namespace reprise::engine {
 namespace {
@@ -90,13 +91,41 @@ Decoded Context::decode(std::span<const Run> runs) {
   }
   std::vector<std::int32_t> id_counts(tokens.size(), 1);
 
-  const int status = llama_decode(handle(), {.n_tokens = length(tokens),
-                                             .token = tokens.data(),
-                                             .embd = role_ == Role::kMtp ? rows.data() : nullptr,
-                                             .pos = positions.data(),
-                                             .n_seq_id = id_counts.data(),
-                                             .seq_id = id_lists.data(),
-                                             .logits = outputs.data()});
+  return decode(llama_batch{.n_tokens = length(tokens),
+                            .token = tokens.data(),
+                            .embd = role_ == Role::kMtp ? rows.data() : nullptr,
+                            .pos = positions.data(),
+                            .n_seq_id = id_counts.data(),
+                            .seq_id = id_lists.data(),
+                            .logits = outputs.data()});
+}
+
+Decoded Context::decode(SequenceId sequence, const Embedding& image, Position from, Position to) {
+  const Position count = to - from;
+  const std::size_t width = image.rows.size() / image.axes.front().size();
+  std::vector<llama_pos> positions;
+  for (const std::vector<Position>& axis : image.axes) {
+    positions.insert(positions.end(), axis.begin() + from, axis.begin() + to);
+  }
+  std::vector<std::int32_t> id_counts(count, 1);
+  std::vector<llama_seq_id*> id_lists(count, &sequence);
+  std::vector<std::int8_t> outputs(count);
+  starts_ = {0, count};
+
+  llama_set_causal_attn(handle(), image.is_causal);
+  const Decoded result = decode(llama_batch{.n_tokens = count,
+                                            .embd = image.rows.subspan(from * width).data(),
+                                            .pos = positions.data(),
+                                            .n_seq_id = id_counts.data(),
+                                            .seq_id = id_lists.data(),
+                                            .logits = outputs.data()});
+  llama_set_causal_attn(handle(), true);
+  return result;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle points to
+Decoded Context::decode(const llama_batch& batch) {
+  const int status = llama_decode(handle(), batch);
   llama_synchronize(handle());  // a GPU returns early, and callers time this call
   if (status == 0) return Decoded::kDone;
   return status == 1 ? Decoded::kNoRoom : Decoded::kFailed;

@@ -10,21 +10,25 @@
 #include "engine/options.h"
 
 struct ggml_threadpool;
+struct llama_batch;
 struct llama_context;
 struct llama_context_params;
 
 namespace reprise::engine {
 
 class Model;
+struct Embedding;
+struct Pixels;
 
 // Consecutive tokens of one sequence in a batch.
 struct Run {
   SequenceId sequence = 0;
   Position from = 0;
   TokenView tokens;
-  bool wants_logits = false;      // after its last token
-  bool wants_all_logits = false;  // after each
-  std::span<const float> rows;    // for an MTP layer: the hidden row before each token, or zeros
+  bool wants_logits = false;       // after its last token
+  bool wants_all_logits = false;   // after each
+  std::span<const float> rows;     // for an MTP layer: the hidden row before each token, or zeros
+  const Pixels* pixels = nullptr;  // if the tokens are an image
 };
 
 enum class Role : std::uint8_t { kTarget, kDraft, kMtp };
@@ -39,7 +43,7 @@ enum class Decoded : std::uint8_t {
 };
 
 // A libllama context with one unified pool of cells, and its threads. It checks nothing: use
-// Engine.
+// Engine. A run's `from` is libllama's position here.
 class Context {
  public:
   // Throws an Error with libllama's reason.
@@ -47,6 +51,8 @@ class Context {
           Role role = Role::kTarget);
 
   Decoded decode(std::span<const Run> runs);
+  // Reads the cells [from, to) of an image, as a batch of one run.
+  Decoded decode(SequenceId sequence, const Embedding& image, Position from, Position to);
   // Of a run of the last batch that wanted them. Valid until the next decode.
   std::span<const float> logits(std::size_t run) const;
   std::span<const float> logits(std::size_t run, Position token) const;
@@ -60,6 +66,7 @@ class Context {
 
  private:
   void attach_threads(int count);
+  Decoded decode(const llama_batch& batch);
 
   int vocabulary_size_;
   Role role_;

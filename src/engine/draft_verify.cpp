@@ -34,7 +34,7 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
       run.wants_all_logits = true;
       if (!cuts) rollback_->mark(run.sequence);
     }
-    const Decoded result = context_->decode(batch);
+    const Decoded result = read(batch);
     if (result == Decoded::kNoRoom) return result;
     check_decoded(result);
 
@@ -55,11 +55,11 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
 void Engine::roll_back(const Run& kept, bool cuts) {
   if (uses_cells_) cells_.cut(kept.sequence, length(kept.sequence));
   if (cuts) {
-    codec_.cut(kept.sequence, length(kept.sequence));
+    codec_.cut(kept.sequence, position(kept.sequence, length(kept.sequence)));
     return;
   }
-  rollback_->return_to_mark(kept.sequence, kept.from);
-  check_decoded(context_->decode(std::array{kept}));
+  rollback_->return_to_mark(kept.sequence, position(kept.sequence, kept.from));
+  check_decoded(read(std::array{kept}));
 }
 
 }  // namespace reprise::engine

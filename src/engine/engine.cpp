@@ -4,14 +4,17 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <exception>
 #include <utility>
 
 #include "base/error.h"
 #include "engine/library.h"
 #include "engine/model.h"
+#include "engine/projector.h"
 #include "engine/state_probe.h"
 
 namespace reprise::engine {
@@ -45,6 +48,8 @@ Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
       uses_cells_(!llama_model_is_recurrent(model.handle())),
       cells_(context(), options.sequences),
       coverage_(options.sequences),
+      positions_(options.sequences),
+      projector_(model.projector()),
       drafting_(options.draft) {
   if (drafting_.longest() <= 0) return;
   rollback_.emplace(model, *context_, codec_, options.sequences);
@@ -79,13 +84,20 @@ void Engine::check_batch(std::span<const Run> runs) const {
           "a batch's sequences do not ascend");
 }
 
+Decoded Engine::read(std::span<const Run> runs) {
+  std::vector<Run> placed(runs.begin(), runs.end());
+  for (Run& run : placed) run.from = position(run.sequence, run.from);
+  return context_->decode(placed);
+}
+
 Decoded Engine::decode(std::span<const Run> runs) {
+  if (runs.size() == 1 && runs.front().pixels != nullptr) return decode_image(runs.front());
   check_batch(runs);
   for (const Run& run : runs) {
     require(run.tokens.size() == runs.front().tokens.size(), "a batch's runs differ in length");
   }
   try {
-    const Decoded result = context_->decode(runs);
+    const Decoded result = read(runs);
     if (result == Decoded::kNoRoom) return result;
     check_decoded(result);
     for (const Run& run : runs) {
@@ -95,6 +107,33 @@ Decoded Engine::decode(std::span<const Run> runs) {
     return result;
   } catch (const Error& error) {
     return fail(runs, error);
+  }
+}
+
+// A long image still takes one call for each micro-batch, so room for all of it is checked first.
+Decoded Engine::decode_image(const Run& run) {
+  require(projector_ != nullptr, "there is no projector");
+  require(!is_restoring(run.sequence), "a sequence is not restored yet");
+  require(run.from == length(run.sequence), "a run does not continue its sequence");
+  const Position cells = reprise::length(run.tokens);
+  if (uses_cells_ && cells_.free() < cells) return Decoded::kNoRoom;
+  try {
+    const Embedding image =
+        projector_->encode(*run.pixels, run.tokens, position(run.sequence, run.from));
+    require(image.is_causal || cells <= micro_batch(),
+            "a non-causal image exceeds the micro-batch");
+    for (Position from = 0; from < cells; from += micro_batch()) {
+      const Position to = std::min(from + micro_batch(), cells);
+      const Decoded result = context_->decode(run.sequence, image, from, to);
+      if (result == Decoded::kNoRoom && from == 0) return result;  // in a window's pool
+      check_decoded(result);
+      if (uses_cells_) cells_.append(run.sequence, to - from);
+      keep(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
+    }
+    positions_[run.sequence].extend(run.from, run.tokens);
+    return Decoded::kDone;
+  } catch (const std::exception& error) {  // libmtmd lets its own through
+    return fail({&run, 1}, Error::failed(error.what()));
   }
 }
 
@@ -124,18 +163,19 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
   const std::size_t own = codec_.shape().span_bytes(to - from);
-  codec_.save_span(sequence, from, to, out.first(own));
+  codec_.save_span(sequence, position(sequence, from), position(sequence, to), out.first(own));
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
 }
 
 // A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
+  const Position end = position(sequence, length(sequence));
   DraftState* draft = draft_state();
   if (draft == nullptr || !draft->shape().has_checkpoints()) {
-    return codec_.checkpoint_bytes(sequence, length(sequence));
+    return codec_.checkpoint_bytes(sequence, end);
   }
   const std::size_t own =
-      codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence, length(sequence)) : 0;
+      codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence, end) : 0;
   return own + draft->checkpoint_bytes(sequence) + sizeof(PartSize);
 }
 
@@ -148,7 +188,8 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
     draft->save_checkpoint(sequence, out.last(size + sizeof size).first(size));
     out = out.first(out.size() - size - sizeof size);
   }
-  if (codec_.shape().has_checkpoints()) codec_.save_checkpoint(sequence, length(sequence), out);
+  if (!codec_.shape().has_checkpoints()) return;
+  codec_.save_checkpoint(sequence, position(sequence, length(sequence)), out);
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
@@ -160,7 +201,9 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
     draft->load_checkpoint(sequence, checkpoint.last(size + sizeof size).first(size), end);
     checkpoint = checkpoint.first(checkpoint.size() - size - sizeof size);
   }
-  if (codec_.shape().has_checkpoints()) codec_.load_checkpoint(sequence, checkpoint, end);
+  if (!codec_.shape().has_checkpoints()) return;
+  codec_.load_checkpoint(sequence, checkpoint, position(sequence, end),
+                         positions_[sequence].last_width(end));
 }
 
 template <typename Step>
@@ -173,11 +216,14 @@ void Engine::restore_step(SequenceId sequence, Step step) {
   }
 }
 
-void Engine::begin_restore(SequenceId sequence, SequenceId source, Position keep) {
+void Engine::begin_restore(SequenceId sequence, SequenceId source, Position keep, TokenView path) {
   restore_step(sequence, [&](Coverage& coverage) {
     require(keep == 0 || (shape().has_spans() && keep <= length(source)),
             "there is no such prefix");
-    codec_.keep_prefix(sequence, source, keep);
+    const Position kept = position(source, keep);
+    positions_[sequence] = Positions(path);
+    require(position(sequence, keep) == kept, "the prefix is of another path");
+    codec_.keep_prefix(sequence, source, kept);
     if (DraftState* draft = draft_state()) draft->keep_prefix(sequence, source, keep);
     cells_.keep_prefix(sequence, source, keep);
     coverage = {.length = keep, .restoring = true};
@@ -192,7 +238,7 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
             "a span does not continue its sequence");
     require(span.size() == shape().span_bytes(span_to - span_from), "a span has the wrong size");
     const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
-    codec_.load_span(sequence, span.first(own), from, to);
+    codec_.load_span(sequence, span.first(own), position(sequence, from), position(sequence, to));
     if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), from, to);
     cells_.append_part(sequence, span_to - span_from, from - span_from, to - from);
     coverage.length = to;
@@ -205,6 +251,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
             "the spans do not end at the checkpoint");
     if (end > 0) load_checkpoint(sequence, checkpoint, end);
     if (uses_cells_) cells_.append(sequence, end - coverage.length);  // those of a whole state
+    positions_[sequence].cut(end);
     coverage = {.length = end};
   });
 }
@@ -214,6 +261,7 @@ void Engine::clear(SequenceId sequence) {
   if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);
   coverage_[sequence] = {};
+  positions_[sequence] = {};
 }
 
 }  // namespace reprise::engine

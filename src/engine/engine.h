@@ -15,14 +15,18 @@
 #include "engine/draft_model.h"
 #include "engine/draft_rollback.h"
 #include "engine/options.h"
+#include "engine/positions.h"
 #include "engine/state_codec.h"
 
 namespace reprise::engine {
 
+class Projector;
+
 // The sequences of one context. libllama will decode on spans without their checkpoint, or across a
 // gap, and give wrong logits. The engine records what each sequence covers and refuses that.
 //
-// A draft model's or an MTP layer's state travels inside the same spans and checkpoints.
+// A draft model's or an MTP layer's state travels inside the same spans and checkpoints. A Position
+// counts cells, and any that lies inside an image is refused.
 //
 // One thread at a time. Failures throw an Error.
 class Engine {
@@ -44,13 +48,15 @@ class Engine {
   const std::vector<StampedFile>& files() const { return files_; }
   // False for a recurrent model, whose pool then stays empty.
   bool uses_cells() const { return uses_cells_; }
+  // Null if the model takes no images.
+  const Projector* projector() const { return projector_; }
   const CellPool& cells() const { return cells_; }
   Position length(SequenceId sequence) const { return coverage_[sequence].length; }
   bool is_restoring(SequenceId sequence) const { return coverage_[sequence].restoring; }
 
   // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
   // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
-  // are empty.
+  // are empty. An image is a batch of its own, of any length, and is encoded first.
   Decoded decode(std::span<const Run> runs);
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
 
@@ -79,7 +85,8 @@ class Engine {
   // that need no spans.
   //
   // Begins with the KV of the first `keep` positions of `source`, which may be `sequence` itself.
-  void begin_restore(SequenceId sequence, SequenceId source, Position keep);
+  // `path` starts with the tokens that it will hold. It may be left out if they have no image.
+  void begin_restore(SequenceId sequence, SequenceId source, Position keep, TokenView path = {});
   // Extends the sequence to `to`, from a span that was saved over [span_from, span_to).
   void load_span(SequenceId sequence, ByteView span, Position span_from, Position span_to,
                  Position to);
@@ -98,6 +105,9 @@ class Engine {
   void add_draft_model(const Model& model, EngineOptions options);
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
+  Position position(SequenceId sequence, Position at) const { return positions_[sequence].of(at); }
+  Decoded read(std::span<const Run> runs);
+  Decoded decode_image(const Run& run);
   void check_batch(std::span<const Run> runs) const;
   void check_verifiable(std::span<const Run> runs) const;
   static void check_decoded(Decoded result);
@@ -117,6 +127,8 @@ class Engine {
   bool uses_cells_;
   CellPool cells_;
   std::vector<Coverage> coverage_;
+  std::vector<Positions> positions_;
+  const Projector* projector_;
   DraftOptions drafting_;
   std::optional<Rollback> rollback_;
   std::unique_ptr<DraftModel> draft_model_;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "engine/library.h"
+#include "engine/projector.h"
 #include "engine/weights.h"
 
 namespace reprise::engine {
@@ -52,11 +53,14 @@ std::vector<Adapter> load_adapters(llama_model* model, const std::vector<Adapter
 
 }  // namespace
 
-Model::Model(const ModelOptions& options)
+Model::Model(const ModelOptions& options, const EngineOptions& engine)
     : options_(options),
       files_(stamp_files(options)),
       model_(load_weights(options, Tensors::kRead)),
       adapters_(load_adapters(handle(), options.adapters)),
+      projector_(options.projector.path.empty()
+                     ? nullptr
+                     : std::make_shared<Projector>(handle(), options.projector, engine)),
       vocabulary_(llama_model_get_vocab(handle())) {}
 
 // Stored entries are named by this text, so what it says of any one setting must never change.

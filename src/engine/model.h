@@ -17,6 +17,8 @@ struct llama_model;
 
 namespace reprise::engine {
 
+class Projector;
+
 struct Adapter {
   llama_adapter_lora* handle = nullptr;  // the model's
   std::filesystem::path path;
@@ -35,13 +37,16 @@ struct ModelFacts {
 // Loaded weights. Immutable, so any thread may call it.
 class Model {
  public:
-  // Throws an Error that says why the file is not a model that writes text.
-  explicit Model(const ModelOptions& options);
+  // Throws an Error that says why the file is not a model that writes text. A projector takes
+  // its threads and its kind of attention from `engine`, and its images must suit that micro-batch.
+  explicit Model(const ModelOptions& options, const EngineOptions& engine = {});
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   ModelFacts facts() const;
   const ModelOptions& options() const { return options_; }
   const std::vector<Adapter>& adapters() const { return adapters_; }
+  // Null if it takes no images.
+  const Projector* projector() const { return projector_.get(); }
   // Its shards, libllama itself, whose state format changes without its version number, and the
   // adapters.
   const std::vector<StampedFile>& files() const { return files_; }
@@ -58,6 +63,7 @@ class Model {
   std::vector<StampedFile> files_;  // stamped before they are loaded
   std::shared_ptr<llama_model> model_;
   std::vector<Adapter> adapters_;
+  std::shared_ptr<const Projector> projector_;
   Vocabulary vocabulary_;
 };
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/image.h"
 #include "base/stopwatch.h"
 #include "engine/gbnf_check.h"
 #include "engine/vocabulary.h"
@@ -64,7 +65,9 @@ Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenVi
   const Constraint& constraint = sampling.constraint;
   if (!grammar_ && !constraint.lark.empty()) matcher_.emplace(vocabulary, constraint);
   if (constraint.thinking) budget_.emplace(vocabulary, *constraint.thinking);
-  for (const Token token : prompt) llama_sampler_accept(chain_.get(), token);
+  for (const Token token : prompt) {
+    if (!is_image(token)) llama_sampler_accept(chain_.get(), token);
+  }
 }
 
 Sampler::Sampler(Sampler&&) noexcept = default;

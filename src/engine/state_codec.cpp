@@ -110,12 +110,14 @@ void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Po
   llama_memory_seq_cp(llama_get_memory(context_), scratch.use(), sequence, from, to);
 }
 
-void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
+void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+                                 Position last_width) {
   load(sequence, checkpoint_part(), checkpoint);
   // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
   // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
   llama_memory_t memory = llama_get_memory(context_);
-  if (llama_memory_seq_pos_max(memory, sequence) != end - 1 ||
+  const Position highest = llama_memory_seq_pos_max(memory, sequence);
+  if (highest < end - last_width || highest >= end ||
       llama_memory_seq_pos_min(memory, sequence) >= end ||
       !llama_memory_seq_rm(memory, sequence, end, -1)) {
     throw Error::failed("a checkpoint is from another position");

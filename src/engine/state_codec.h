@@ -29,7 +29,7 @@ struct StateLayout {
 
 // Turns a sequence's state into spans and checkpoints, and back. It tracks nothing: Engine decides
 // when a call is valid. A failed call throws an Error. Scratch is empty after every call, because
-// a window cannot reuse cells that two sequences share.
+// a window cannot reuse cells that two sequences share. Its positions are libllama's.
 class StateCodec {
  public:
   StateCodec(llama_context* context, StateLayout layout);
@@ -46,7 +46,9 @@ class StateCodec {
   void keep_prefix(SequenceId target, SequenceId source, Position keep);
   // Adds those of the span's positions that lie in [from, to).
   void load_span(SequenceId sequence, ByteView span, Position from, Position to);
-  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
+  // What the sequence ends with takes `last_width` positions, and its cells may lie at any of them.
+  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+                       Position last_width = 1);
   // Drops the positions from `end` on. Rollback says when that is right for a partial state.
   void cut(SequenceId sequence, Position end);
   void clear(SequenceId sequence);

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/image.h"
 
 namespace reprise::engine {
 namespace {
@@ -151,6 +152,12 @@ bool Vocabulary::is_seam(Token token) const {
     if (starts_inside(own, piece(other)) || starts_inside(piece(other), own)) return false;
   }
   return true;
+}
+
+const std::string& Vocabulary::image_piece(Token token) {
+  static const std::string first = "[image]";
+  static const std::string later;
+  return continues_image(token) ? later : first;
 }
 
 bool Vocabulary::is_control(Token token) const {

@@ -38,7 +38,10 @@ class Vocabulary {
   bool is_seam(Token token) const;
 
   // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out.
-  const std::string& piece(Token token) const { return pieces_[token]; }
+  // This alone takes an image's tokens too, which together spell "[image]".
+  const std::string& piece(Token token) const {
+    return token >= 0 ? pieces_[token] : image_piece(token);
+  }
   // The same for a token that the model may lack: then it is empty.
   std::string spelling(std::optional<Token> token) const { return token ? piece(*token) : ""; }
 
@@ -58,6 +61,8 @@ class Vocabulary {
   const RepriseCompiler* grammar_compiler() const;
 
  private:
+  static const std::string& image_piece(Token token);
+
   const llama_vocab* vocab_;
   std::vector<std::string> pieces_;
   mutable std::once_flag compiler_built_;

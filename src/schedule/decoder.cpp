@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/image.h"
+
 namespace reprise::schedule {
 namespace {
 
@@ -26,7 +28,15 @@ Decoder::Decoder(engine::Engine& engine, Keeper& keeper, Roster& roster, Counts&
     : engine_(engine), keeper_(keeper), roster_(roster), counts_(counts) {}
 
 std::optional<double> Decoder::read(Running& reader, Position count) {
-  return decode({&reader}, count);
+  const engine::Pixels* pixels = nullptr;
+  try {
+    const Job& job = *reader.job;
+    if (is_image(job.tokens()[engine_.length(reader.sequence)])) pixels = &job.images.pixels();
+  } catch (const std::exception& error) {
+    roster_.retire(reader)->channel()->fail(Error::failed(error.what()));
+    return std::nullopt;
+  }
+  return decode({&reader}, count, pixels);
 }
 
 std::optional<double> Decoder::write(Batch replies) {
@@ -46,12 +56,16 @@ std::optional<double> Decoder::write(Batch replies) {
   return total;
 }
 
-std::optional<double> Decoder::decode(const Batch& batch, Position count) {
+std::optional<double> Decoder::decode(const Batch& batch, Position count,
+                                      const engine::Pixels* pixels) {
   std::vector<engine::Run> runs;
   for (const Running* running : batch) {
     const Position at = engine_.length(running->sequence);
-    runs.push_back({running->sequence, at, slice(running->job->tokens(), at, at + count),
-                    count == roster_.unread(*running)});
+    runs.push_back({.sequence = running->sequence,
+                    .from = at,
+                    .tokens = slice(running->job->tokens(), at, at + count),
+                    .wants_logits = count == roster_.unread(*running),
+                    .pixels = pixels});
   }
   const Stopwatch watch;
   const engine::Decoded result = keeper_.decode(runs);

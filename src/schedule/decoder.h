@@ -19,7 +19,7 @@ class Decoder {
  public:
   Decoder(engine::Engine& engine, Keeper& keeper, Roster& roster, Counts& counts);
 
-  // The next `count` tokens of a prompt.
+  // The next `count` tokens of a prompt: text, or one image whose pixels are ready.
   std::optional<double> read(Running& reader, Position count);
   // One step of every reply: a token, and as much of a draft as the model agrees with.
   std::optional<double> write(Batch replies);
@@ -30,7 +30,8 @@ class Decoder {
     bool goes_on = true;
   };
 
-  std::optional<double> decode(const Batch& batch, Position count);
+  std::optional<double> decode(const Batch& batch, Position count,
+                               const engine::Pixels* pixels = nullptr);
   std::optional<double> verify(const Attempts& attempts);
   Verdict judge(const Attempt& attempt, std::size_t run);
   void digest(Running& running, std::size_t run);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/image.h"
+
 namespace reprise::schedule {
 namespace {
 
@@ -79,7 +81,9 @@ void Errands::plan_gap() {
       tokens.insert(tokens.end(), own.begin(), own.end());
     }
     const Position below = cache::last_checkpoint(path, *middle).first;
-    const Position end = std::min(*middle, below + (kMostGapSteps * keeper_.grid()));
+    const Position end =
+        std::min({*middle, below + (kMostGapSteps * keeper_.grid()), next_image(tokens, below)});
+    if (end <= below + cache::kNearby) continue;
     const Scope scope = path.back().node->scope;
     todo_.push_back({{tokens.begin(), tokens.begin() + end}, scope});
     todo_.push_back({std::move(tokens), scope});

@@ -4,12 +4,14 @@
 #include <string>
 #include <utility>
 
+#include "base/image.h"
 #include "engine/vocabulary.h"
 
 namespace reprise::schedule {
 namespace {
 
-Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position context) {
+Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position context,
+               bool takes_images) {
   if (prompt.empty()) throw Error::invalid("prompt", "is empty");
   if (std::cmp_greater_equal(prompt.size(), context)) {
     // Agents compact their history when they see these words.
@@ -19,7 +21,7 @@ Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position con
                     " tokens, which leaves no room for a reply.");
   }
   for (const Token token : prompt) {
-    if (vocabulary.contains(token)) continue;
+    if (vocabulary.contains(token) || (takes_images && is_image(token))) continue;
     throw Error::invalid("prompt", "there is no token " + std::to_string(token));
   }
   return prompt;
@@ -28,21 +30,28 @@ Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position con
 }  // namespace
 
 Job::Job(Request request, const engine::Vocabulary& vocabulary, Position context)
-    : request_(std::move(request)),
+    : Job(std::move(request), vocabulary, context, /*only_holds=*/false) {}
+
+Job::Job(Request request, const engine::Vocabulary& vocabulary, Position context, bool only_holds)
+    : images(std::move(request.images)),
+      request_(std::move(request)),
       vocabulary_(vocabulary),
       context_(context),
       prompt_length_(length(request_.prompt)),
-      tokens_(checked(std::move(request_.prompt), vocabulary, context)),
+      tokens_(checked(std::move(request_.prompt), vocabulary, context,
+                      only_holds || !images.files().empty())),
       sampler_(vocabulary, request_.sampling, tokens_, context),
-      text_(request_.stops) {}
+      text_(request_.stops),
+      only_holds_(only_holds) {
+  if (only_holds) tokens_.push_back(0);  // the token that it never reads
+  if (is_image(tokens_.back())) throw Error::invalid("prompt", "must not end with an image");
+}
 
 std::unique_ptr<Job> Job::holding(Request request, const engine::Vocabulary& vocabulary,
                                   Position context) {
   request.max_tokens = 0;
-  auto job = std::make_unique<Job>(std::move(request), vocabulary, context);
-  job->tokens_.push_back(0);  // the token that it never reads
-  job->only_holds_ = true;
-  return job;
+  return std::unique_ptr<Job>(
+      new Job(std::move(request), vocabulary, context, /*only_holds=*/true));
 }
 
 Position Job::reply_room() const {

@@ -10,6 +10,7 @@
 #include "engine/sampler.h"
 #include "schedule/channel.h"
 #include "schedule/draft_pace.h"
+#include "schedule/image_feed.h"
 #include "schedule/reply_text.h"
 #include "schedule/request.h"
 #include "store/chain.h"
@@ -28,7 +29,7 @@ class Job {
   Job(Request request, const engine::Vocabulary& vocabulary, Position context);
 
   // A job that writes nothing. It gets the prompt into a sequence, reports that as Progress, and
-  // holds them there until it is cancelled.
+  // holds them there until it is cancelled. It fails if it meets an image that is not cached.
   static std::unique_ptr<Job> holding(Request request, const engine::Vocabulary& vocabulary,
                                       Position context);
   bool only_holds() const { return only_holds_; }
@@ -61,6 +62,7 @@ class Job {
   bool write(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
   void count_drafted(Position count) { usage_.drafted += count; }
 
+  ImageFeed images;
   Source source;
   Stopwatch age;
   DraftPace pace;
@@ -71,6 +73,8 @@ class Job {
   int failures = 0;                      // decodes that went wrong under it
 
  private:
+  Job(Request request, const engine::Vocabulary& vocabulary, Position context, bool only_holds);
+
   std::optional<Ending> ending(Token token) const;
   void finish(Ending ending);
 
@@ -82,7 +86,7 @@ class Job {
   engine::Sampler sampler_;
   ReplyText text_;
   std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
-  bool only_holds_ = false;
+  bool only_holds_;
   bool started_ = false;
   Stopwatch watch_;
   Usage usage_;

@@ -98,7 +98,7 @@ bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, Scope scope,
   if (plan.forks) tree_.announce_fork(prompt, scope);
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
   if (!attempt(plan.top(), [&] {
-        engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared);
+        engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared, prompt);
       })) {
     lose(sequence);
     return false;

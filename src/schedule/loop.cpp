@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/image.h"
 #include "engine/model.h"
 #include "schedule/open_disk.h"
 
@@ -62,10 +63,13 @@ Loop::Pause Loop::step() {
   Batch replies;
   Batch readers;
   bool fetches = false;
+  bool prepares = false;
   for (Running& running : roster_.running()) {
     fetches |= running.fetch != nullptr;
     if (running.fetch) continue;
-    if (roster_.unread(running) > 1) {
+    if (waits_for_image(running)) {
+      prepares = true;
+    } else if (roster_.unread(running) > 1) {
       readers.push_back(&running);
     } else if (!running.job->only_holds()) {
       replies.push_back(&running);
@@ -79,13 +83,19 @@ Loop::Pause Loop::step() {
   } else if (!readers.empty()) {
     step_prompt(readers, !replies.empty() || roster_.errand() != nullptr);
   } else if (!copied && !roster_.work_ahead()) {
-    return idle_pause(fetches, errands);
+    return idle_pause(fetches || prepares, errands);
   }
   return std::chrono::milliseconds(0);
 }
 
-Loop::Pause Loop::idle_pause(bool fetches, Pause errands) {
-  if (fetches || roster_.looks_up()) return kFetchPoll;
+bool Loop::waits_for_image(Running& running) {
+  const Position at = engine_.length(running.sequence);
+  Job& job = *running.job;
+  return !job.images.look_ahead(engine_.projector(), at) && is_image(job.tokens()[at]);
+}
+
+Loop::Pause Loop::idle_pause(bool polls, Pause errands) {
+  if (polls || roster_.looks_up()) return kFetchPoll;
   const Persister* persister = keeper_.persister();
   if (persister == nullptr || !persister->is_waiting()) return errands;
   return std::min(errands.value_or(kWritePoll), kWritePoll);
@@ -115,14 +125,11 @@ void Loop::step_replies(const Batch& replies) {
   roster_.replies_advanced();
 }
 
-// Prompts take turns between the oldest and the shortest, so that neither kind starves.
-void Loop::step_prompt(const Batch& readers, bool others_wait) {
-  shortest_next_ = !shortest_next_;
-  Running& reader =
-      shortest_next_
-          ? *std::ranges::min(readers, {}, [&](Running* one) { return roster_.unread(*one); })
-          : *readers.front();
+// An image is read alone and whole.
+Position Loop::next_batch(const Running& reader, bool others_wait) const {
   const Position at = engine_.length(reader.sequence);
+  const TokenView tokens = reader.job->tokens();
+  if (is_image(tokens[at])) return cut_above(tokens, at + 1) - at;
   Position count =
       std::min(roster_.unread(reader) - (reader.job->only_holds() ? 1 : 0), engine_.micro_batch());
   if (others_wait && count * rates_.prompt_token.value() > kLongestPause) {
@@ -133,14 +140,25 @@ void Loop::step_prompt(const Batch& readers, bool others_wait) {
   if (engine_.shape().has_checkpoints()) {
     count = std::min(count, std::max(1, reader.last_checkpoint + keeper_.grid() - at));
   }
+  return next_image(tokens.first(at + count), at) - at;
+}
 
+// Prompts take turns between the oldest and the shortest, so that neither kind starves.
+void Loop::step_prompt(const Batch& readers, bool others_wait) {
+  shortest_next_ = !shortest_next_;
+  Running& reader =
+      shortest_next_
+          ? *std::ranges::min(readers, {}, [&](Running* one) { return roster_.unread(*one); })
+          : *readers.front();
+  const Position count = next_batch(reader, others_wait);
+  const bool is_text = !is_image(reader.job->tokens()[engine_.length(reader.sequence)]);
   if (Persister* persister = keeper_.persister()) {
     persister->write_due(count * rates_.prompt_token.value());
   }
   if (reader.errand) counts_.tokens_read_ahead += count;
   const std::optional<double> seconds = decoder_.read(reader, count);
   if (!seconds) return;
-  if (count >= std::min(kShortestBatch, engine_.micro_batch())) {
+  if (is_text && count >= std::min(kShortestBatch, engine_.micro_batch())) {
     rates_.prompt_token.add(*seconds / count);
   }
   reply_credit_ = *seconds * kReplyShare;

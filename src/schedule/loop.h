@@ -24,7 +24,7 @@ class Loop {
   void add(std::unique_ptr<Job> job);
   // As Scheduler::expect.
   void expect(Tokens tokens, Scope scope);
-  // Does at most one micro-batch, beside a few copies.
+  // Does at most one micro-batch or one image, beside a few copies.
   Pause step();
   // Ends every job with this error, and queues what the disk lacks.
   void stop(const Error& error);
@@ -39,8 +39,10 @@ class Loop {
   store::Disk* disk() { return disk_.get(); }
 
  private:
-  Pause idle_pause(bool fetches, Pause errands);
+  Pause idle_pause(bool polls, Pause errands);
   void step_replies(const Batch& replies);
+  bool waits_for_image(Running& running);
+  Position next_batch(const Running& reader, bool others_wait) const;
   void step_prompt(const Batch& readers, bool others_wait);
 
   engine::Engine engine_;

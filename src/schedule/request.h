@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/boundaries.h"
+#include "base/image.h"
 #include "base/key.h"
 #include "base/picture.h"
 #include "base/sampling.h"
@@ -26,6 +27,7 @@ struct Request {
   std::optional<int> slot;  // the slot that will name this conversation; empty takes any
   bool reuse = true;        // false reads the whole prompt, whatever the cache holds
   Scope scope;
+  ImageFiles images;  // of the prompt
 };
 
 // Sent when the request leaves the queue, and after each micro-batch of its prompt.

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/image.h"
 #include "schedule/source.h"
 
 namespace reprise::schedule {
@@ -83,7 +84,10 @@ void Roster::order_queue() {
 }
 
 bool Roster::start_errand(std::unique_ptr<Job> job, cache::Mark mark) {
-  if (!seating_.can_spare_for(demand(job.get()))) return false;
+  const Demand asked = demand(job.get());
+  // It has no files to read images from.
+  if (next_image(asked.tokens, seating_.plan(asked).resume) < length(asked.tokens)) return false;
+  if (!seating_.can_spare_for(asked)) return false;
   seat(std::move(job), {}, mark);
   return true;
 }
@@ -107,8 +111,9 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since,
   const Job& seated = *running.job;
   running.last_checkpoint = plan.resume;
   if (!errand) {
-    running.marks = keeper_.tree().mark(seated.prompt(), seated.boundaries(), plan.known,
-                                        plan.forks, seated.scope());
+    const cache::Marks marks = keeper_.tree().mark(seated.prompt(), seated.boundaries(), plan.known,
+                                                   plan.forks, seated.scope());
+    running.marks = cache::mark_images(marks, seated.prompt(), seated.images.files());
   }
   if (engine_.shape().has_checkpoints()) {
     running.cuts = cache::choose_cuts(running.marks, plan.resume);
@@ -165,7 +170,7 @@ void Roster::cut_where_they_part(Running& reader, const Job& waiter) {
   if (!engine_.shape().has_checkpoints() || !waiter.may_reuse()) return;
   if (reader.job->scope() != waiter.scope()) return;
   const TokenView resumable = waiter.tokens().first(waiter.tokens().size() - 1);
-  const Position shared = common_prefix(reader.job->prompt(), resumable);
+  const Position shared = cut_below(resumable, common_prefix(reader.job->prompt(), resumable));
   if (shared > std::max(engine_.length(reader.sequence), reader.last_checkpoint)) {
     if (shared > reader.last_checkpoint + cache::kNearby) reader.cuts[shared] = cache::Mark::kFork;
   }
@@ -199,6 +204,8 @@ bool Roster::free_cells() {
   if (seating_.evict_idle()) return true;
   if (running_.size() < 2) return false;
   park(running_.back());
+  // The others go first. If it was a window's pool that ran out, the cells would seem to be there.
+  may_admit_ = false;
   return true;
 }
 

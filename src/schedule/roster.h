@@ -37,7 +37,8 @@ class Roster {
          std::size_t weight_bytes);
 
   void add(std::unique_ptr<Job> job);
-  // Seats a holding job in an idle roster, unless that would cost the cache something useful.
+  // Seats a holding job in an idle roster, unless that would cost the cache something useful, or
+  // it would have to read an image.
   bool start_errand(std::unique_ptr<Job> job, cache::Mark mark);
   // It runs alone, until add() or this ends it. Null if there is none.
   const Running* errand() const;

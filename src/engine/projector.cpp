@@ -1,0 +1,184 @@
+#include "engine/projector.h"
+
+#include <llama.h>
+#include <mtmd-helper.h>
+#include <mtmd.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <format>
+#include <fstream>
+#include <string>
+
+#include "base/error.h"
+#include "base/image.h"
+#include "base/stopwatch.h"
+#include "base/system.h"
+#include "engine/builds.h"
+#include "engine/image_size.h"
+#include "engine/library.h"
+#include "engine/parameters.h"
+
+namespace reprise::engine {
+namespace {
+
+constexpr Position kMostImageCells = 16'384;
+
+void share_log() {
+  ggml_log_callback log = nullptr;
+  void* user = nullptr;
+  llama_log_get(&log, &user);
+  mtmd_helper_log_set(log, user);
+}
+
+std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOptions& options,
+                                   const EngineOptions& engine) {
+  mtmd_context_params params = mtmd_context_params_default();
+  params.use_gpu = options.offloads;
+  params.print_timings = false;
+  params.n_threads = engine.batch_threads;
+  params.flash_attn_type = context_params(engine, 1).flash_attn_type;
+  params.image_min_tokens = options.least_tokens.value_or(-1);
+  params.image_max_tokens = options.most_tokens.value_or(-1);
+
+  share_log();
+  take_library_error();
+  const std::string path = options.path.string();
+  std::shared_ptr<mtmd_context> context(mtmd_init_from_file(path.c_str(), model, params),
+                                        mtmd_free);
+  if (context && mtmd_support_vision(context.get())) return context;
+  const std::string reason = context ? "it takes no images" : take_library_error();
+  throw Error::failed(
+      std::format("cannot load the projector {}: {}; --no-mmproj goes without", path, reason));
+}
+
+Key hash_file(const std::filesystem::path& path) {
+  std::ifstream in(path, std::ios::binary);
+  std::string block(kMiB, '\0');
+  Key sum;
+  while (in.read(block.data(), std::ssize(block)).gcount() > 0) {
+    sum = combine(sum, hash(std::string_view(block).substr(0, in.gcount())));
+  }
+  if (!in.eof() || in.bad()) throw Error::failed("cannot read " + path.string());
+  return sum;
+}
+
+// libmtmd counts too, since its builds resize differently.
+Key identify(const ProjectorOptions& options) {
+  const Key files =
+      combine(hash_file(options.path), hash_file(file_of_code(mtmd_default_marker())));
+  return combine(files, hash(std::format("{} {}", options.least_tokens.value_or(-1),
+                                         options.most_tokens.value_or(-1))));
+}
+
+Key hash_bitmap(const mtmd::bitmap& bitmap) {
+  return combine({bitmap.nx(), bitmap.ny()},
+                 hash(std::as_bytes(std::span(bitmap.data(), bitmap.n_bytes()))));
+}
+
+const mtmd_input_chunk* chunk_at(const Pixels& pixels, std::size_t index) {
+  return mtmd_input_chunks_get(pixels.chunks.get(), index);
+}
+
+bool is_text(const mtmd_input_chunk* chunk) {
+  return mtmd_input_chunk_get_type(chunk) == MTMD_INPUT_CHUNK_TYPE_TEXT;
+}
+
+Position cells_of(const mtmd_input_chunk* chunk) {
+  return static_cast<Position>(mtmd_input_chunk_get_n_tokens(chunk));
+}
+
+Tokens tokens_at(const Pixels& pixels, std::size_t index) {
+  const mtmd_input_chunk* chunk = chunk_at(pixels, index);
+  if (!is_text(chunk)) {
+    return image_tokens(combine(pixels.content, {0, index}), cells_of(chunk),
+                        mtmd_input_chunk_get_n_pos(chunk));
+  }
+  std::size_t count = 0;
+  const llama_token* text = mtmd_input_chunk_get_tokens_text(chunk, &count);
+  return {text, text + count};
+}
+
+const mtmd_input_chunk* find_chunk(const Pixels& pixels, TokenView image) {
+  for (std::size_t index = 0; index < mtmd_input_chunks_size(pixels.chunks.get()); ++index) {
+    if (std::ranges::equal(tokens_at(pixels, index), image)) return chunk_at(pixels, index);
+  }
+  throw Error::failed("an image's tokens are not those of its file");
+}
+
+}  // namespace
+
+Projector::Projector(const llama_model* model, const ProjectorOptions& options,
+                     const EngineOptions& engine)
+    : context_(load(model, options, engine)),
+      identity_(identify(options)),
+      row_width_(llama_model_n_embd_inp(model)),
+      micro_batch_(engine.micro_batch) {}
+
+Pixels Projector::prepare(std::string_view file) const {
+  check_image_size(file);
+  decoders_.acquire();
+  const auto give_back = [](std::counting_semaphore<>* decoders) { decoders->release(); };
+  const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> turn(&decoders_);
+
+  const mtmd::bitmap bitmap(builds::decode_image(context_.get(), file));
+  if (!bitmap.ptr) throw Error(Error::Kind::kInvalid, "the image is damaged");
+  Pixels pixels{.chunks = {mtmd_input_chunks_init(), mtmd_input_chunks_free},
+                .content = combine(identity_, hash_bitmap(bitmap))};
+  const auto marker = builds::input_text<mtmd_input_text>(mtmd_default_marker());
+  std::array<const mtmd_bitmap*, 1> bitmaps{bitmap.ptr.get()};
+  if (mtmd_tokenize(context_.get(), pixels.chunks.get(), &marker, bitmaps.data(), 1) != 0) {
+    throw Error(Error::Kind::kInvalid, "the projector cannot take the image");
+  }
+  for (std::size_t index = 0; index < mtmd_input_chunks_size(pixels.chunks.get()); ++index) {
+    if (!is_text(chunk_at(pixels, index))) check_cells(chunk_at(pixels, index));
+    const Tokens more = tokens_at(pixels, index);
+    pixels.tokens.insert(pixels.tokens.end(), more.begin(), more.end());
+  }
+  return pixels;
+}
+
+// libllama asserts on a non-causal batch that exceeds the micro-batch.
+void Projector::check_cells(const mtmd_input_chunk* chunk) const {
+  const Position cells = cells_of(chunk);
+  const auto refuse = [&](const std::string& why) {
+    return Error(Error::Kind::kInvalid, std::format("the image takes {} tokens, {}", cells, why));
+  };
+  if (cells < kFewestImageCells) {
+    throw refuse(std::format("and needs {}: raise --image-min-tokens", kFewestImageCells));
+  }
+  if (cells > kMostImageCells) {
+    throw refuse(std::format("and may have {}: lower --image-max-tokens", kMostImageCells));
+  }
+  if (cells > micro_batch_ && mtmd_decode_use_non_causal(context_.get(), chunk)) {
+    throw refuse(
+        std::format("which this model reads in one batch: raise -ub from {}", micro_batch_));
+  }
+}
+
+Embedding Projector::encode(const Pixels& pixels, TokenView image, Position start) const {
+  const mtmd_input_chunk* chunk = find_chunk(pixels, image);
+  const Stopwatch watch;
+  take_library_error();
+  if (mtmd_encode_chunk(context_.get(), chunk) != 0) {
+    throw Error::failed("cannot encode an image: " + take_library_error());
+  }
+  spdlog::info("encoded an image of {} tokens in {:.2f} s", image.size(), watch.seconds());
+
+  Embedding embedding{.rows = {mtmd_get_output_embd(context_.get()), image.size() * row_width_},
+                      .is_causal = !mtmd_decode_use_non_causal(context_.get(), chunk)};
+  embedding.axes.resize(mtmd_decode_use_mrope(context_.get()) ? 4 : 1);
+  for (std::size_t cell = 0; cell < image.size(); ++cell) {
+    const mtmd_decoder_pos at =
+        mtmd_image_tokens_get_decoder_pos(mtmd_input_chunk_get_tokens_image(chunk), start, cell);
+    const std::array in_order{at.t, at.y, at.x, at.z};
+    for (std::size_t axis = 0; axis < embedding.axes.size(); ++axis) {
+      embedding.axes[axis].push_back(static_cast<Position>(in_order.at(axis)));
+    }
+  }
+  return embedding;
+}
+
+}  // namespace reprise::engine
