@@ -1,0 +1,63 @@
+#include "base/image.h"
+
+#include <gtest/gtest.h>
+
+#include "cache/paper.h"
+
+namespace reprise::cache {
+namespace {
+
+Tokens image(std::uint64_t number, Position cells) {
+  return image_tokens({0, number}, cells, 10);
+}
+
+std::vector<Position> span_ends(const Path& path) {
+  std::vector<Position> ends;
+  for (const Leg& leg : path) ends.push_back(leg.to);
+  return ends;
+}
+
+TEST(ImageTokens, TellTheirExtentAndTheirPositions) {
+  const Tokens tokens = noise(3, 1) + image(1, 40) + image(1, 40) + noise(2, 2);
+  EXPECT_EQ(next_image(tokens, 0), 3);
+  EXPECT_EQ(next_image(tokens, 83), 85);
+  EXPECT_EQ(cut_above(tokens, 4), 43);
+  EXPECT_EQ(cut_below(tokens, 82), 43);
+  EXPECT_EQ(count_positions(tokens), 25);
+}
+
+TEST(ImageTokens, NeverChangeSinceStoredEntriesHoldThem) {
+  EXPECT_EQ(image_tokens({1, 2}, 5, 3),
+            (Tokens{-1669637691, -740706567, -856058648, -67252108, -270024695}));
+}
+
+TEST(Trie, CutsNoSpanInsideAnImage) {
+  Trie trie(1);
+  const Tokens tokens =
+      noise(1000, 1) + image(1, 100) + noise(20, 2) + image(2, 1500) + noise(5, 3);
+  trie.extend(0, tokens, 0);
+  EXPECT_EQ(span_ends(trie.held_by(0)), (std::vector{1000, 1120, 2620, 2625}));
+}
+
+TEST(Trie, ForksBeforeAnImageThatOnlyStartsAlike) {
+  const Tokens text = noise(50, 1);
+  std::vector<Tokens> paths(3, text + image(1, 40) + noise(5, 2));
+  paths[1][60] ^= 1;
+  paths[2][61] ^= 1;
+  Trie trie(3);
+  for (SequenceId sequence = 0; sequence < 3; ++sequence) {
+    EXPECT_EQ(length(trie.match(paths[sequence], {})), sequence == 0 ? 0 : 50);
+    trie.extend(sequence, paths[sequence], 0);
+  }
+  for (const Tokens& path : paths) EXPECT_EQ(length(trie.match(path, {})), 95);
+}
+
+TEST(Placement, MovesMarksOutOfImagesAndMarksTheirEnds) {
+  const Tokens prompt = noise(10, 1) + image(1, 40) + noise(10, 2) + image(2, 40) + noise(10, 3);
+  EXPECT_EQ(
+      mark_images({{30, Mark::kHabit}, {109, Mark::kPromptEnd}}, prompt, {{51, {}}, {101, {}}}),
+      (Marks{{10, Mark::kHabit}, {51, Mark::kGrid}, {101, Mark::kTurn}, {109, Mark::kPromptEnd}}));
+}
+
+}  // namespace
+}  // namespace reprise::cache

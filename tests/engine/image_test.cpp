@@ -1,0 +1,147 @@
+#include "base/image.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+
+#include "engine/engine.h"
+#include "engine/image_size.h"
+#include "engine/projector.h"
+#include "support/llama_faults.h"
+#include "support/models.h"
+#include "support/noise.h"
+
+namespace reprise::engine {
+namespace {
+
+using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
+using namespace std::string_literals;
+
+std::string four_bytes(int number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+std::string bmp_header(int width, int height) {
+  return "BM" + std::string(8, '\0') + four_bytes(54) + four_bytes(40) + four_bytes(width) +
+         four_bytes(height) + "\1\0\30\0"s + std::string(24, '\0');
+}
+
+std::string bmp(int width, int height) {
+  std::string file = bmp_header(width, height);
+  for (const Token token : noise(3 * width * height, 1)) file += static_cast<char>(token);
+  return file;
+}
+
+std::string problem(const std::string& file) {
+  try {
+    check_image_size(file);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+TEST(ImageSize, IsReadFromEachKindOfHeader) {
+  const std::string thumbnail = "\xFF\xE1\0\x0B\xFF\xC0\0\x11\x08\0\1\0\1"s;
+  for (const std::string& file :
+       {"\x89PNG\r\n\x1A\n\0\0\0\rIHDR\0\0\x4E\x20\0\0\0\3"s, "GIF89a\x20\x4E\3\0"s,
+        "\xFF\xD8" + thumbnail + "\0\xFF\xFF\xC2\0\x11\x08\0\3\x4E\x20"s, bmp_header(20000, -3)}) {
+    EXPECT_TRUE(problem(file).starts_with("the image is 20000 by 3 pixels")) << problem(file);
+    EXPECT_EQ(problem(file.substr(0, 9)), "the image is cut short");
+  }
+  EXPECT_EQ(problem(bmp_header(8192, 8192)), "");
+  EXPECT_NE(problem(bmp_header(8192, 8193)), "");
+  EXPECT_NE(problem(bmp_header(0, 1)), "");
+}
+
+// Fifty tokens and an image. The hybrid's is longer than a micro-batch, and takes 16 positions.
+class Seeing : public ::testing::TestWithParam<const char*> {
+ protected:
+  using Run = reprise::engine::Run;  // the base class has a Run too
+
+  Seeing() { llama_faults() = {}; }
+
+  Decoded read_image(SequenceId sequence) {
+    EXPECT_EQ(engine.decode(std::array{Run{sequence, 0, text}}), Decoded::kDone);
+    return engine.decode(
+        std::array{Run{.sequence = sequence, .from = 50, .tokens = image, .pixels = &pixels}});
+  }
+
+  std::vector<float> next_logits(SequenceId sequence) {
+    EXPECT_EQ(engine.decode(std::array{Run{sequence, end, text, true}}), Decoded::kDone);
+    return {engine.logits(0).begin(), engine.logits(0).end()};
+  }
+
+  Blob checkpoint(SequenceId sequence) {
+    Blob blob(engine.checkpoint_bytes(sequence));
+    engine.save_checkpoint(sequence, blob);
+    return blob;
+  }
+
+  std::string kind = GetParam();
+  Model model{{.path = "models/" + kind + ".gguf",
+               .projector = {kind == "hybrid" ? "models/qwen.gguf" : "models/gemma.gguf"}},
+              exact_options()};
+  Engine engine{model, exact_options(2, 1024)};
+  Pixels pixels = model.projector()->prepare(bmp(256, 160));
+  Position start = next_image(pixels.tokens, 0);
+  Tokens image{pixels.tokens.begin() + start,
+               pixels.tokens.begin() + cut_above(pixels.tokens, start + 1)};
+  Tokens text = noise(50, 2);
+  Tokens path = text + image;
+  Position end = length(path);
+};
+
+float widest_gap(const std::vector<float>& a, const std::vector<float>& b) {
+  float widest = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) widest = std::max(widest, std::abs(a[i] - b[i]));
+  return widest;
+}
+
+TEST_P(Seeing, ResumesRightAfterAnImage) {
+  EXPECT_EQ(count_positions(image), kind == "hybrid" ? 16 : 64);
+  ASSERT_EQ(read_image(0), Decoded::kDone);
+  EXPECT_EQ(llama_faults().split_decodes, 0);
+  const Blob saved = checkpoint(0);
+  Blob span(engine.shape().span_bytes(end));
+  engine.save_span(0, 0, end, span);
+  const std::vector<float> expected = next_logits(0);
+
+  for (const SequenceId sequence : {1, 0}) {  // a fork, then a rewind
+    engine.begin_restore(sequence, 0, end, path);
+    engine.finish_restore(sequence, end, saved);
+    EXPECT_LT(widest_gap(next_logits(sequence), expected), 1e-4);
+  }
+  engine.clear(0);
+  engine.begin_restore(1, 1, 0, path);
+  engine.load_span(1, span, 0, end, end);
+  engine.finish_restore(1, end, saved);
+  EXPECT_LT(widest_gap(next_logits(1), expected), 1e-4);
+}
+
+TEST_P(Seeing, RefusesToCutAnImageOrToForgetIt) {
+  ASSERT_EQ(read_image(0), Decoded::kDone);
+  Blob span(engine.shape().span_bytes(60));
+  EXPECT_THROW(engine.save_span(0, 0, 60, span), Error);
+  EXPECT_THROW(engine.begin_restore(1, 0, 60, path), Error);
+
+  ASSERT_EQ(engine.decode(std::array{Run{1, 0, text}}), Decoded::kDone);
+  const Blob before = checkpoint(1);
+  engine.begin_restore(1, 0, end, path);
+  EXPECT_THROW(engine.finish_restore(1, end, before), Error);
+}
+
+TEST_P(Seeing, AFailureInAnImageLeavesNothingOfIt) {
+  llama_faults().decode = kind == "hybrid" ? 2 : 1;  // its last micro-batch
+  EXPECT_EQ(read_image(0), Decoded::kFailed);
+  EXPECT_EQ(engine.cells().used(), 0);
+  ASSERT_EQ(read_image(0), Decoded::kDone);
+  ASSERT_EQ(read_image(1), Decoded::kDone);
+  EXPECT_LT(widest_gap(next_logits(0), next_logits(1)), 1e-4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, Seeing, ::testing::Values("hybrid", "window"), kind_name);
+
+}  // namespace
+}  // namespace reprise::engine
