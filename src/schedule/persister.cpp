@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "base/image.h"
 #include "schedule/transit.h"
 
 namespace reprise::schedule {
@@ -239,6 +240,7 @@ void Persister::write_span(Path& path) {
   const Position from = path.covered;
   Position to = std::min(from + kSpanTokens, engine_.length(sequence));
   if (from < path.in_bucket) to = std::min(to, path.in_bucket);
+  to = span_end(path.tokens, from, to);
   try {
     path.last_write = disk_.write({.from = from,
                                    .path = first(path.tokens, to),

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "base/image.h"
 #include "store/slot_file.h"
 
 namespace reprise::schedule {
@@ -89,7 +90,7 @@ void write_conversation(store::SlotWriter& out, Hold& hold, const Tokens& tokens
 
   for (Position from = 0; const auto& [position, on_disk] : stops) {
     while (from < position) {
-      const Position to = std::min(from + kSpanTokens, position);
+      const Position to = span_end(tokens, from, std::min(from + kSpanTokens, position));
       out.add({.from = from,
                .path = {tokens.begin(), tokens.begin() + to},
                .payload = hold.use(
