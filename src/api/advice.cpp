@@ -1,7 +1,9 @@
 #include "api/advice.h"
 
+#include <algorithm>
 #include <array>
 #include <format>
+#include <span>
 #include <utility>
 
 #include "base/bytes.h"
@@ -15,13 +17,18 @@ using Part = chat::Difference::Part;
 constexpr auto kSwitches = std::to_array<std::pair<const char*, bool>>(
     {{"preserve_thinking", true}, {"clear_thinking", false}, {"truncate_history_thinking", false}});
 
-std::string on_reasoning(const Origin& origin, const std::string& template_source) {
+std::string on_reasoning(const Asked& asked, std::size_t message,
+                         const std::string& template_source) {
+  const Origin& origin = asked.chat->origins[message];
   for (const auto& [name, value] : kSwitches) {
     if (template_source.find(name) == std::string::npos) continue;
     return std::format("Set \"{}\": {} in chat_template_kwargs{}, and earlier reasoning stays.",
                        name, value, origin.reasoning ? "" : " and send the reasoning back");
   }
-  return origin.reasoning ? "" : "Send each reply back with its reasoning.";
+  // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
+  const bool is_old =
+      std::ranges::count(std::span(asked.chat->roles).subspan(message), chat::Role::kUser) > 0;
+  return origin.reasoning || is_old ? "" : "Send each reply back with its reasoning.";
 }
 
 // A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
@@ -59,7 +66,7 @@ std::string advise(Cause cause, const Asked& asked, const Diagnosis& diagnosis,
     case Cause::kMessageChanged:
       return on_message(asked, diagnosis);
     case Cause::kReasoningDropped:
-      return on_reasoning(asked.chat->origins[diagnosis.place->message], template_source);
+      return on_reasoning(asked, diagnosis.place->message, template_source);
     case Cause::kHistoryShortened:
       return diagnosis.place && diagnosis.place->is_in_message()
                  ? "Drop old messages seldom and many at a time: all that follows is read again."
@@ -69,7 +76,7 @@ std::string advise(Cause cause, const Asked& asked, const Diagnosis& diagnosis,
     case Cause::kDamaged:
       return "If this happens again, run `reprise cache verify` and check the disk.";
     case Cause::kDisabled:
-      return "Leave out \"cache_prompt\": false.";
+      return R"(Send "cache_prompt": true, or leave it out and start without --no-cache-prompt.)";
     case Cause::kNew:
     case Cause::kAppended:
     case Cause::kRepeated:

@@ -42,7 +42,8 @@ class Comparison {
       const Cause cause = without_fork();
       return {.cause = cause,
               .had_checkpoint =
-                  earlier_ != nullptr && (cause == Cause::kRepeated || at_ >= earlier_->end())};
+                  earlier_ != nullptr &&
+                  (cause == Cause::kRepeated || (earlier_->is_whole && at_ >= earlier_->end()))};
     }
     const TokenView excerpt = other_way_.first(std::min(length(other_way_), kExcerptTokens));
     Diagnosis found{.fork = at_, .other_way = {excerpt.begin(), excerpt.end()}};
@@ -104,7 +105,7 @@ class Comparison {
     if (place.part == Part::kClosing) return Cause::kRepeated;
     if (left_the_reply(place)) return Cause::kAppended;
     if (lost_messages(place, relative.get())) return Cause::kHistoryShortened;
-    if (place.message != first_turn() || is_related(place, relative.get())) {
+    if (place.message >= first_reply() || is_related(place, relative.get())) {
       return Cause::kMessageChanged;
     }
     return is_summary() ? Cause::kHistoryShortened : Cause::kNew;
@@ -112,13 +113,18 @@ class Comparison {
 
   // Tells a change to a conversation's opening from the opening of another conversation.
   bool is_related(const Difference& place, const Served* relative) const {
-    if (place.before > std::min(kChanceBytes, place.after)) return true;
-    const bool opens = place.part == Part::kTools || is_in_system(place);
-    if (rejoins(opens ? asked_.boundaries.system_end : asked_.boundaries.prompt_end)) return true;
+    // All lists of tools have the template's words about them in common.
+    if (place.part != Part::kTools) {
+      if (place.before > std::min(kChanceBytes, place.after)) return true;
+      const Boundaries& ends = asked_.boundaries;
+      if (rejoins(is_in_system(place) ? ends.system_end : ends.prompt_end)) return true;
+    }
     if (earlier_ == nullptr) return has_reply();
     const auto later = std::span(asked_.chat->messages).subspan(place.message);
-    return relative != nullptr &&
-           std::ranges::find_first_of(later, relative->messages) != later.end();
+    if (relative == nullptr) return false;
+    // A request for a chat's title quotes its first message among others of its own.
+    if (!has_reply() && relative->messages.size() != asked_.chat->messages.size()) return false;
+    return std::ranges::find_first_of(later, relative->messages) != later.end();
   }
 
   // Whether tokens between the fork and `end` come up on the other path too, as after a time stamp.
@@ -176,7 +182,11 @@ class Comparison {
            roles.begin();
   }
 
-  bool has_reply() const { return std::ranges::count(asked_.chat->roles, Role::kAssistant) > 0; }
+  std::size_t first_reply() const {
+    return std::ranges::find(asked_.chat->roles, Role::kAssistant) - asked_.chat->roles.begin();
+  }
+
+  bool has_reply() const { return first_reply() < asked_.chat->roles.size(); }
 
   std::shared_ptr<const Served> kin() const {
     return ledger_.find_kin(asked_.scope, asked_.chat->messages);

@@ -48,6 +48,7 @@ bool admit(const Guard& guard, bool needs_key, const httplib::Request& request,
   }
   if (request.has_header("Origin")) {
     response.set_header("Access-Control-Allow-Origin", request.get_header_value("Origin"));
+    response.set_header("Access-Control-Allow-Credentials", "true");
   }
   if (request.method == "OPTIONS") {
     answer_preflight(request, response);  // browsers send it without the key

@@ -89,6 +89,7 @@ bool Guard::allows_host(std::string_view host) const {
 bool Guard::allows_origin(std::string_view origin, std::string_view host) const {
   const std::string whole = lower(origin);
   const std::string_view site = without_scheme(whole);
+  if (is_loopback(name_of(origin)) && lists(origins_, "localhost")) return true;
   return origin.empty() || site == lower(host) || lists(origins_, whole) || lists(origins_, site);
 }
 

@@ -151,6 +151,19 @@ def test_tools_changed(caller, was, now):
     assert place(cache) == ("tools_changed", None, "tools")
 
 
+def test_a_sub_agent_with_its_own_tools_is_new(caller):
+    caller.chat(history(), tools=[function("a"), function("b")])
+    helper = [system(words(100, "helper")), user(50, "task")]
+    assert caller.chat(helper, tools=[function("b")])["cause"] == "new"
+
+
+def test_titles_and_their_chats_are_new(caller):
+    for task in (user(50, "one"), user(50, "two")):
+        title = [system(words(100, "title")), user(8, "make a title"), task]
+        assert caller.chat(title)["cause"] == "new"
+        assert caller.chat([history()[0], task], tools=[function("a")])["cause"] == "new"
+
+
 def test_a_changed_call_or_reasoning(caller):
     tools, question = [function("zoom")], [user(50, 0)]
     reply = caller.answer(question, "hm\n</think>\n\n" + call("zoom", path="a"), tools=tools)
