@@ -107,14 +107,20 @@ Replay::Recalled Replay::recall(Conversation& conversation) const {
   Recalled recalled{.thread = combine(root, hash(conversation.template_arguments.dump()))};
   Key& thread = recalled.thread;
   for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
+  std::vector<Message*> replies;
+  std::vector<store::Notebook::Sought> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
-      std::optional<ReplyNote> note = find(combine(thread, meaning(message)), message);
-      if (note) recalled.notes.push_back(std::move(*note));
+      replies.push_back(&message);
+      sought.push_back({thread, combine(thread, meaning(message))});
     }
     // Clients leave out old reasoning, which must not hide the later replies.
     thread = combine(thread, is_reply ? Key{} : hash(message.content));
+  }
+  notebook_.gather(sought, thread);
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    if (auto note = find(sought[i].key, *replies[i])) recalled.notes.push_back(std::move(*note));
   }
   return recalled;
 }

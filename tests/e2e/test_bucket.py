@@ -9,6 +9,8 @@ from conversation import noise, system, user, words
 from harness import KINDS, ONE_WORD, tiny_model
 from seaweed import environment
 from shared_store import Fleet, eventually, metric, proxy, seaweed
+from test_replay import first_step, send_back
+from tool_chat import TEMPLATE
 
 
 @pytest.fixture
@@ -201,3 +203,17 @@ def test_settings_that_cannot_work_are_refused(refusal, monkeypatch, flags, vari
     for name, value in (environment(seaweed().port) | variables).items():
         monkeypatch.setenv(name, value)
     assert said in refusal("-m", tiny_model(), *flags.split())
+
+
+def test_remembered_replies_cross_servers_and_are_asked_for_once(fleet):
+    flags = f"--chat-template-file '{TEMPLATE}'"
+    first = fleet.start(flags=flags)
+    body = first_step(first, 0)
+    assert first.stop() == 0
+    with proxy() as relay:
+        second = fleet.start(flags=flags, port=relay.port)
+        total, read = send_back(second, body, 1)
+        assert read < 40 < total
+        body["messages"] += [{"role": "assistant", "content": "not what it wrote"}, user(5, 1)]
+        send_back(second, body, 1)
+    assert sum(verb == "GET" and "/notes/" in path for verb, path, _ in relay.requests) == 1
