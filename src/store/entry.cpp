@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <istream>
+#include <limits>
 #include <numeric>
 #include <ostream>
 #include <system_error>
@@ -116,6 +117,7 @@ Entry read_header(std::istream& in) {
   const bool is_checkpoint = (head.flags & kCheckpointFlag) != 0;
   const std::int64_t own = std::int64_t{head.start} - head.from;
   if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
+      head.from > std::numeric_limits<Position>::max() - length(tokens) ||
       (is_checkpoint ? !tokens.empty() : own >= length(tokens))) {
     throw Error::failed("its header is damaged");
   }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <limits>
 #include <sstream>
 
 #include "base/error.h"
@@ -36,6 +37,13 @@ TEST(Entry, EveryChangedOrMissingByteIsNoticed) {
     EXPECT_THROW(payload_of(changed), Error) << at;
     EXPECT_THROW(payload_of(whole.substr(0, at)), Error) << at;
   }
+}
+
+TEST(Entry, ThatEndsPastTheLastPositionIsDamaged) {
+  constexpr Position kLate = std::numeric_limits<Position>::max() - 1;
+  std::stringstream bytes;
+  write_entry(bytes, {.from = kLate, .tokens = {5, 6, 7}, .start = kLate}, {});
+  EXPECT_THROW(read_header(bytes), Error);
 }
 
 TEST(Key, DoesNotDependOnWhereSpansWereCut) {
