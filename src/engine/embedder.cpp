@@ -1,0 +1,97 @@
+#include "engine/embedder.h"
+
+#include <llama.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "engine/adapters.h"
+#include "engine/library.h"
+#include "engine/model.h"
+#include "engine/parameters.h"
+
+namespace reprise::engine {
+namespace {
+
+// A context of this size is kept. A longer input gets its own, which is quick beside reading it.
+constexpr Position kKeptContext = 2048;
+
+// In the order of Pooling.
+constexpr std::array kPoolings{LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN,
+                               LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST};
+
+std::optional<std::string> setting(const Model& model, const std::string& name) {
+  return model.metadata(model.metadata("general.architecture").value_or("") + '.' + name);
+}
+
+Pooling own_pooling(const Model& model) {
+  const std::string named = setting(model, "pooling_type").value_or("0");
+  for (std::size_t i = 0; i < kPoolings.size(); ++i) {
+    if (named == std::to_string(kPoolings.at(i))) return static_cast<Pooling>(i);
+  }
+  throw Error::invalid("--embeddings", "this model is a reranker; use llama-server");
+}
+
+}  // namespace
+
+Embedder::Embedder(const Model& model, EngineOptions options, Position context)
+    : model_(model),
+      options_(std::move(options)),
+      pooling_(options_.pooling ? *options_.pooling : own_pooling(model)),
+      // Where tokens see later ones, an input cannot be read in parts.
+      longest_input_(setting(model, "attention.causal") == "false"
+                         ? std::min(context, options_.micro_batch)
+                         : context),
+      width_(llama_model_n_embd_out(model.handle())),
+      context_(nullptr, llama_free) {}
+
+Position Embedder::read(TokenView input, Position from, std::span<const float> scales,
+                        std::vector<float>& out) {
+  take_library_error();
+  if (from == 0) begin(length(input), scales);
+  const Position to = std::min(length(input), from + options_.micro_batch);
+  Tokens batch(input.begin() + from, input.begin() + to);
+  if (llama_decode(context_.get(), llama_batch_get_one(batch.data(), length(batch))) != 0) {
+    context_.reset();
+    throw Error::failed("the model failed to embed: " + take_library_error());
+  }
+  collect(from, to, out);
+  if (to == length(input) && options_.context > kKeptContext) context_.reset();
+  return to;
+}
+
+void Embedder::begin(Position input_length, std::span<const float> scales) {
+  const Position size = std::max(input_length, std::min(kKeptContext, longest_input_));
+  if (!context_ || size != options_.context) {
+    context_.reset();
+    options_.context = size;
+    llama_context_params params = context_params(options_, /*sequences=*/1);
+    params.embeddings = true;
+    params.pooling_type = kPoolings.at(static_cast<std::size_t>(pooling_));
+    context_.reset(llama_init_from_model(model_.handle(), params));
+    if (!context_) throw Error::failed("no context for embeddings: " + take_library_error());
+  }
+  llama_memory_clear(llama_get_memory(context_.get()), /*data=*/false);
+  apply_adapters(model_, context_.get(), scales);
+}
+
+// libllama pools each micro-batch on its own, so this pools those.
+void Embedder::collect(Position from, Position to, std::vector<float>& out) const {
+  const float* rows =
+      pools() ? llama_get_embeddings_seq(context_.get(), 0) : llama_get_embeddings(context_.get());
+  if (rows == nullptr) throw Error::failed("this model gives no embeddings");
+  if (!pools()) {
+    out.insert(out.end(), rows, rows + (width_ * (to - from)));
+  } else if (from == 0 || pooling_ == Pooling::kLast) {
+    out.assign(rows, rows + width_);
+  } else if (pooling_ == Pooling::kMean) {
+    const float share = static_cast<float>(to - from) / static_cast<float>(to);
+    for (std::size_t i = 0; i < width_; ++i) out[i] += share * (rows[i] - out[i]);
+  }
+}
+
+}  // namespace reprise::engine

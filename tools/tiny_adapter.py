@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""Writes companions to tiny_model.py's models.
+
+    tiny_adapter.py lora KIND OUT.gguf [--seed N]    a random LoRA for that kind
+    tiny_adapter.py fim KIND OUT.gguf [--seed N]     that kind with fill-in-the-middle tokens
+
+The LoRA changes the first layer, so all later state depends on its scale.
+"""
+
+import argparse
+import random
+import struct
+from pathlib import Path
+
+import tiny_model
+from tiny_model import KINDS, Metadata, padded, string, typed, weights
+
+RANK = 4
+ADAPTED = ("ffn_down.weight", "ssm_out.weight")
+# libllama knows Qwen's by their spelling.
+FIM = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"]
+
+
+def write_lora(kind: str, path: Path, seed: int) -> None:
+    arch, _, layers = KINDS[kind]()
+    metadata: Metadata = {
+        "general.architecture": arch,
+        "general.type": "adapter",
+        "adapter.type": "lora",
+        "adapter.lora.alpha": float(RANK),
+        "adapter.lora.task_name": f"noise-{seed}",
+    }
+    name = next(name for name in ADAPTED if name in layers[0])
+    inputs, outputs = layers[0][name]
+    shapes = {f"blk.0.{name}.lora_a": (inputs, RANK), f"blk.0.{name}.lora_b": (RANK, outputs)}
+
+    head = b"GGUF" + struct.pack("<IQQ", 3, len(shapes), len(metadata))
+    head += b"".join(string(key) + typed(value) for key, value in metadata.items())
+    rng, body = random.Random(seed), b""
+    for name, shape in shapes.items():
+        head += string(name) + struct.pack("<I2QIQ", len(shape), *shape, 0, len(body))
+        body += padded(weights(name, shape, rng))
+    path.write_bytes(padded(head) + body)
+
+
+def write_fim(kind: str, path: Path, seed: int) -> None:
+    tiny_model.CONTROL.extend(FIM)
+    tiny_model.write(kind, path, seed=seed)
+
+
+if __name__ == "__main__":
+    writers = {"lora": write_lora, "fim": write_fim}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=writers)
+    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    writers[args.what](args.kind, args.out, args.seed)
