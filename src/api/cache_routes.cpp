@@ -75,7 +75,8 @@ Json cache_explain(const Call& call, std::string_view route) {
 Json cache_state(const Call& call) {
   schedule::Scheduler& scheduler = call.service.scheduler;
   const schedule::Status status = scheduler.status();
-  const schedule::Pictures pictures = scheduler.draw(call.scope);
+  const schedule::Pictures pictures =
+      scheduler.draw(schedule::scaled(call.scope, read_scales(call)));
   const History history = call.records.journal.history(call.scope);
 
   Json homes = Json::object();

@@ -10,9 +10,10 @@ namespace {
 
 class ParsingWriter : public Writer {
  public:
-  ParsingWriter(const Call& call, chat::Prompt prompt, std::unique_ptr<Writer> protocol)
+  ParsingWriter(const Call& call, const schedule::Scales& scales, chat::Prompt prompt,
+                std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler),
-        scope_(call.scope),
+        scope_(schedule::scaled(call.scope, scales)),
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
 
@@ -77,7 +78,8 @@ PreparedChat prepare_chat(const Call& call, Chat chat) {
 std::unique_ptr<Relay> relay_chat(const Call& call, Chat chat, const MakeWriter& make_writer) {
   Relay::require_room();
   auto [request, prompt, outline] = prepare_chat(call, std::move(chat));
-  auto writer = std::make_unique<ParsingWriter>(call, std::move(prompt), make_writer(request));
+  auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
+                                                make_writer(request));
   return std::make_unique<Relay>(call, std::move(request), std::move(outline), std::move(writer));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
 namespace reprise::api {
 namespace {
@@ -26,6 +27,7 @@ const char* type_of(const Failure& failure) {
   if (failure.status == 401) return "authentication_error";
   if (failure.status == 403) return "permission_error";
   if (failure.status == 404) return "not_found_error";
+  if (failure.status == 501) return "not_supported_error";
   if (failure.status == 503) return "unavailable_error";
   return failure.status < 500 ? "invalid_request_error" : "server_error";
 }
@@ -52,7 +54,8 @@ std::string too_long(const Error::Overflow& overflow) {
 Failure to_failure(const std::exception& error) {
   const auto* known = dynamic_cast<const Error*>(&error);
   if (known == nullptr) return {.message = error.what()};
-  return {.status = status_of(known->kind()),
+  const bool is_unsupported = dynamic_cast<const Unsupported*>(known) != nullptr;
+  return {.status = is_unsupported ? 501 : status_of(known->kind()),
           .message = known->what(),
           .field = known->field(),
           .overflow = known->overflow()};
@@ -61,11 +64,15 @@ Failure to_failure(const std::exception& error) {
 Json to_json(const Failure& failure) {
   // Agents compact their history only when they see this code.
   const Json code = failure.overflow ? Json("context_length_exceeded") : Json(failure.status);
-  return {{"error",
-           {{"code", code},
-            {"message", failure.message},
-            {"type", type_of(failure)},
-            {"param", failure.field.empty() ? Json() : Json(failure.field)}}}};
+  Json error{{"code", code},
+             {"message", failure.message},
+             {"type", type_of(failure)},
+             {"param", failure.field.empty() ? Json() : Json(failure.field)}};
+  if (failure.overflow) {
+    error["n_prompt_tokens"] = failure.overflow->tokens;
+    error["n_ctx"] = failure.overflow->context;
+  }
+  return {{"error", std::move(error)}};
 }
 
 std::string to_event(const Failure& failure) {

@@ -9,6 +9,11 @@
 
 namespace reprise::api {
 
+// A route that the server's flags or its model rule out.
+struct Unsupported : Error {
+  explicit Unsupported(const std::string& message) : Error(Kind::kInvalid, message) {}
+};
+
 // An error as HTTP reports it.
 struct Failure {
   int status = 500;

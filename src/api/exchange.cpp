@@ -51,9 +51,7 @@ std::optional<Json> read_body(const httplib::Request& request,
     return true;
   });
   if (!whole) throw Error::invalid("body", "must be JSON, sent whole");
-  Json body = parse_json(text, "body");
-  if (!body.is_object()) throw Error::invalid("body", "must be a JSON object");
-  return body;
+  return parse_json(text, "body");
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document) {

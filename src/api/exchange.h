@@ -18,7 +18,7 @@ struct Response;
 
 namespace reprise::api {
 
-// A JSON object, whatever the Content-Type says, or nothing if there is no body. Throws kInvalid
+// The body as JSON, whatever the Content-Type says, or nothing if there is none. Throws kInvalid
 // for anything else.
 std::optional<Json> read_body(const httplib::Request& request,
                               const httplib::ContentReader& reader);

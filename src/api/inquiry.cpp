@@ -89,12 +89,13 @@ Cause cause_of(const Diagnosis& found, const Asked& asked, const schedule::Usage
 Inquiry::Inquiry(const Call& call, const schedule::Request& request, std::optional<Outline> chat)
     : prompter_(call.service.prompter),
       records_(call.records),
-      asked_{.scope = call.scope,
+      asked_{.scope = schedule::scaled(call.scope, request.scales),
              .prompt = request.prompt,
              .boundaries = request.boundaries,
              .reuse = request.reuse,
              .chat = std::move(chat),
-             .precedent = call.records.ledger.find(call.scope, request.prompt)} {}
+             .precedent = call.records.ledger.find(schedule::scaled(call.scope, request.scales),
+                                                   request.prompt)} {}
 
 Explanation Inquiry::explain(const schedule::Usage& usage) const {
   const schedule::Source& source = usage.source;

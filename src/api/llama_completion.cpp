@@ -107,7 +107,10 @@ class CompletionWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<Relay> llama_completion(const Call& call) {
-  schedule::Request request = read_completion(call);
+  return relay_completion(call, read_completion(call));
+}
+
+std::unique_ptr<Relay> relay_completion(const Call& call, schedule::Request request) {
   auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request);
   return std::make_unique<Relay>(call, std::move(request), std::nullopt, std::move(writer));
 }

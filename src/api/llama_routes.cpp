@@ -55,14 +55,24 @@ Json models(const Call& call) {
                   {"size", card.weight_bytes}};
   const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
                         {"object", "model"},     {"created", std::time(nullptr)},
-                        {"owned_by", "reprise"}, {"meta", meta}};
+                        {"owned_by", "reprise"}, {"meta", meta},
+                        {"tags", Json::array()}};
+  // Ollama's fields, empty where llama-server leaves them so.
+  Json details{{"format", "gguf"}, {"families", Json::array({""})}};
+  for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
+    details[name] = "";
+  }
   Json capabilities = Json::array({"completion"});
   if (service.prompter.sees_images()) capabilities.push_back("multimodal");
-  const Json for_ollama{{"name", card.name},
-                        {"model", card.name},
-                        {"type", "model"},
-                        {"capabilities", capabilities},
-                        {"details", {{"format", "gguf"}}}};
+  Json for_ollama{{"name", card.name},
+                  {"model", card.name},
+                  {"type", "model"},
+                  {"tags", Json::array({""})},
+                  {"capabilities", capabilities},
+                  {"details", details}};
+  for (const char* name : {"modified_at", "size", "digest", "description", "parameters"}) {
+    for_ollama[name] = "";
+  }
   return {{"models", Json::array({for_ollama})},
           {"object", "list"},
           {"data", Json::array({for_openai})}};

@@ -24,7 +24,6 @@ void refuse_unsupported(const Field& body) {
     if (body[name].flag_or(false)) body[name].refuse("is not supported");
   }
   if (!body["suffix"].text_or("").empty()) body["suffix"].refuse("is not supported");
-  if (!body["lora"].items().empty()) body["lora"].refuse("is not supported");
 }
 
 std::vector<std::string> read_stops(const Field& field) {
@@ -81,19 +80,24 @@ schedule::Request read_request(const Call& call) {
           .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
           .slot = read_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
-          .scope = call.scope};
+          .scope = call.scope,
+          .scales = read_scales(call)};
+}
+
+schedule::Request read_completion_settings(const Call& call) {
+  schedule::Request request = read_request(call);
+  // Its schema holds it as it would the reply of a chat without reasoning or tools.
+  chat::Conversation options = read_chat_options(call.body());
+  options.scope = call.scope;
+  request.sampling.constraint.lark = chat::reply_grammar(options, {});
+  return request;
 }
 
 schedule::Request read_completion(const Call& call) {
   const Service& service = call.service;
-  const Field body = call.body();
-  schedule::Request request = read_request(call);
-  // Its schema holds it as it would the reply of a chat without reasoning or tools.
-  chat::Conversation options = read_chat_options(body);
-  options.scope = call.scope;
-  request.sampling.constraint.lark = chat::reply_grammar(options, {});
-  request.prompt =
-      read_prompt(body["prompt"], service.prompter.vocabulary(), service.scheduler.context());
+  schedule::Request request = read_completion_settings(call);
+  request.prompt = read_prompt(call.body()["prompt"], service.prompter.vocabulary(),
+                               service.scheduler.context());
   return request;
 }
 
@@ -103,6 +107,10 @@ Json to_json(const schedule::Request& request) {
   out["max_tokens"] = request.max_tokens.value_or(-1);
   out["n_probs"] = request.top_logprobs.value_or(0);
   out["stop"] = request.stops;
+  Json& adapters = out["lora"] = Json::array();
+  for (const float scale : request.scales) {
+    adapters.push_back(Json{{"id", adapters.size()}, {"scale", scale}});
+  }
   return out;
 }
 

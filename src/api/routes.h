@@ -1,6 +1,7 @@
 // The routes, free of HTTP. Each throws an Error for a request that it refuses.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -31,6 +32,13 @@ Json slot_action(const Call& call, std::string_view id, std::string_view action)
 Json cache_explain(const Call& call, std::string_view route);
 Json cache_state(const Call& call);
 
+// adapters.cpp. The list to set is the field `lora`.
+Json list_adapters(const Call& call);
+Json set_adapters(const Call& call);
+
+// embeddings.cpp
+Json embeddings(const Call& call, const std::function<bool()>& hung_up);
+
 // metrics.cpp
 Document metrics(const Call& call);
 
@@ -38,6 +46,10 @@ Document metrics(const Call& call);
 std::unique_ptr<Relay> llama_completion(const Call& call);
 std::unique_ptr<Relay> openai_completion(const Call& call);
 std::unique_ptr<Relay> openai_chat(const Call& call);
+std::unique_ptr<Relay> infill(const Call& call);
+
+// llama_completion.cpp: answers `request` as /completion would.
+std::unique_ptr<Relay> relay_completion(const Call& call, schedule::Request request);
 
 // responses.cpp
 std::unique_ptr<Relay> openai_responses(const Call& call);

@@ -32,6 +32,8 @@ class Server::Impl {
   explicit Impl(const ServerOptions& options) : guard_(options) {
     configure(options);
     add_routes();
+    add_embedding_routes();
+    add_adapter_routes();
     add_open_routes(options.serves_page);
     bind(options.host, options.port);
     if (const std::string warning = guard_.warning(); !warning.empty()) spdlog::warn(warning);
@@ -85,6 +87,7 @@ class Server::Impl {
     post({"/detokenize"}, detokenize);
     post({"/apply-template"}, apply_template);
     post({"/completion", "/completions"}, llama_completion);
+    post({"/infill"}, infill);
     post({"/v1/completions"}, openai_completion);
     post({"/chat/completions", "/v1/chat/completions"}, openai_chat);
     post({"/responses", "/v1/responses"}, openai_responses);
@@ -104,6 +107,25 @@ class Server::Impl {
                  answer(request, response,
                         cache_explain(call(request, reader), request.get_param_value("route")));
                });
+  }
+
+  void add_embedding_routes() {
+    for (const char* path : {"/embedding", "/embeddings", "/v1/embeddings"}) {
+      http_.Post(path, [this](const Request& request, Response& response,
+                              const ContentReader& reader) {
+        answer(request, response, embeddings(call(request, reader), request.is_connection_closed));
+      });
+    }
+  }
+
+  void add_adapter_routes() {
+    get({"/lora-adapters"}, list_adapters);
+    http_.Post("/lora-adapters", [this](const Request& request, Response& response,
+                                        const ContentReader& reader) {
+      Json list = read_body(request, reader).value_or(Json());
+      if (!list.is_array()) throw Error::invalid("body", "must be a JSON array");
+      answer(request, response, set_adapters(call(request, Json{{"lora", std::move(list)}})));
+    });
   }
 
   // These need no key, and the page no model.
@@ -149,6 +171,7 @@ class Server::Impl {
   }
 
   Call call(const Request& request, Json body) {
+    if (!body.is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
         Field(body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
     const Scope scope = salted(identify(guard_, request).value(), salt);

@@ -36,10 +36,11 @@ struct Service {
   schedule::Scheduler& scheduler;
   ModelCard model;
   int parallel = 1;
-  std::filesystem::path slot_folder;            // empty refuses the slot actions
-  Sampling sampling;                            // defaults for the fields that a request leaves out
-  std::optional<int> max_tokens;                // likewise
-  bool cache_prompt = true;                     // likewise
+  int batch = 2048;                   // -b, which bounds the code around an infill's cursor
+  std::filesystem::path slot_folder;  // empty refuses the slot actions
+  Sampling sampling;                  // defaults for the fields that a request leaves out
+  std::optional<int> max_tokens;      // likewise
+  bool cache_prompt = true;           // likewise
   std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
 };
 

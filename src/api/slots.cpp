@@ -5,6 +5,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "api/request_fields.h"
 #include "api/routes.h"
 #include "base/error.h"
 #include "base/stopwatch.h"
@@ -69,9 +70,9 @@ Json slot_action(const Call& call, std::string_view id, std::string_view action)
   const std::filesystem::path file = folder_of(call) / read_file_name(name);
   if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
   const Stopwatch watch;
-  const schedule::SlotTransfer moved = saves
-                                           ? service.scheduler.save_slot(slot, file, call.scope)
-                                           : service.scheduler.restore_slot(slot, file, call.scope);
+  const schedule::SlotTransfer moved =
+      saves ? service.scheduler.save_slot(slot, file, call.scope)
+            : service.scheduler.restore_slot(slot, file, call.scope, read_scales(call));
   return {{"id_slot", slot},
           {"filename", name.text()},
           {saves ? "n_saved" : "n_restored", moved.tokens},

@@ -83,6 +83,7 @@ void serve(const Settings& given, Arguments arguments) {
                  .scheduler = scheduler,
                  .model = model_card(settings, source, facts),
                  .parallel = options.engine.sequences,
+                 .batch = settings.batch,
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens,

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/adapters.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/projector.h"
@@ -40,7 +41,8 @@ Engine::Engine(const Model& model, const EngineOptions& options)
     : Engine(model, options, open_context(model, options, Role::kTarget)) {}
 
 Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
-    : context_(std::move(opened.context)),
+    : model_(model),
+      context_(std::move(opened.context)),
       codec_(context_->handle(), probe_layout(model, *context_, opened.scratch)),
       shape_(codec_.shape()),
       state_settings_(describe_state(options, shape()) + model.state_settings(options)),
@@ -51,6 +53,7 @@ Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
       positions_(options.sequences),
       projector_(model.projector()),
       drafting_(options.draft) {
+  use_adapters({});
   if (drafting_.longest() <= 0) return;
   rollback_.emplace(model, *context_, codec_, options.sequences);
   if (drafting_.kind != DraftKind::kNgram) add_draft_model(model, options);
@@ -67,6 +70,10 @@ void Engine::add_draft_model(const Model& model, EngineOptions options) {
   if (const Model* own = draft_model_->own_model()) {
     files_.insert(files_.end(), own->files().begin(), own->files().end());
   }
+}
+
+void Engine::use_adapters(std::span<const float> scales) {
+  apply_adapters(model_, context_->handle(), scales);
 }
 
 void Engine::check_batch(std::span<const Run> runs) const {

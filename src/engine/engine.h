@@ -54,6 +54,9 @@ class Engine {
   Position length(SequenceId sequence) const { return coverage_[sequence].length; }
   bool is_restoring(SequenceId sequence) const { return coverage_[sequence].restoring; }
 
+  // As apply_adapters, for all that is read from now on.
+  void use_adapters(std::span<const float> scales);
+
   // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
   // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
   // are empty. An image is a batch of its own, of any length, and is encoded first.
@@ -119,6 +122,7 @@ class Engine {
   template <typename Step>
   void restore_step(SequenceId sequence, Step step);
 
+  const Model& model_;
   std::unique_ptr<Context> context_;
   StateCodec codec_;
   StateShape shape_;

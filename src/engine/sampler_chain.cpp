@@ -47,6 +47,7 @@ llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary,
   if (name == "typ_p") return llama_sampler_init_typical(s.typical_p, keep);
   if (name == "top_p") return llama_sampler_init_top_p(s.top_p, keep);
   if (name == "min_p") return llama_sampler_init_min_p(s.min_p, keep);
+  if (name == "infill") return llama_sampler_init_infill(vocabulary.handle());
   if (name == "xtc") {
     return llama_sampler_init_xtc(s.xtc_probability, s.xtc_threshold, keep,
                                   s.seed.value_or(LLAMA_DEFAULT_SEED));

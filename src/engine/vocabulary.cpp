@@ -102,11 +102,13 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
 }
 
 Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) const {
+  // The first part gets the closing token, and the later ones go before it.
+  const bool closes = options.add_special && llama_vocab_get_add_eos(vocab_);
   Tokens tokens;
   do {
     const std::size_t size = safe_size(text);
     const Tokens more = tokenize_part(vocab_, text.substr(0, size), options);
-    tokens.insert(tokens.end(), more.begin(), more.end());
+    tokens.insert(tokens.end() - (closes && !tokens.empty() ? 1 : 0), more.begin(), more.end());
     text.remove_prefix(size);
     options = {.parse_special = options.parse_special, .continues = true};
   } while (!text.empty());
@@ -184,6 +186,12 @@ std::optional<Token> Vocabulary::eos() const {
 
 bool Vocabulary::adds_bos() const {
   return llama_vocab_get_add_bos(vocab_);
+}
+
+InfillTokens Vocabulary::infill_tokens() const {
+  return {if_defined(llama_vocab_fim_pre(vocab_)), if_defined(llama_vocab_fim_suf(vocab_)),
+          if_defined(llama_vocab_fim_mid(vocab_)), if_defined(llama_vocab_fim_rep(vocab_)),
+          if_defined(llama_vocab_fim_sep(vocab_))};
 }
 
 const RepriseCompiler* Vocabulary::grammar_compiler() const {

@@ -21,6 +21,16 @@ struct TokenizeOptions {
   bool continues = false;      // the text follows other text, so it gets no opening space
 };
 
+// The tokens that lay out a prompt for filling in the middle of a file.
+struct InfillTokens {
+  std::optional<Token> prefix, suffix, middle, repository, file;
+
+  bool contains(Token token) const {
+    return token == prefix || token == suffix || token == middle || token == repository ||
+           token == file;
+  }
+};
+
 // A model's tokenizer. It lives as long as its Model, and any thread may call it.
 // Methods that take a token need `contains(token)`.
 class Vocabulary {
@@ -55,6 +65,7 @@ class Vocabulary {
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;
   bool adds_bos() const;
+  InfillTokens infill_tokens() const;
 
   const llama_vocab* handle() const { return vocab_; }
   // Compiles grammars for these tokens. The first call builds their trie, which is slow.

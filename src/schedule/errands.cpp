@@ -39,6 +39,7 @@ void Errands::expect(Tokens tokens, Scope scope) {
 
 void Errands::notice(const Job& request) {
   next_.reset();
+  scopes_.add({request.caller(), request.scales()});
   may_fill_gap_ = true;
   busy_ = Clock::now();
   std::erase_if(todo_, [&](const Errand& errand) {
@@ -93,8 +94,13 @@ void Errands::plan_gap() {
 void Errands::start() {
   Errand& errand = todo_.front();
   if (!next_) {
-    next_ = Job::holding({.prompt = errand.tokens, .scope = errand.scope}, vocabulary_,
-                         engine_.context());
+    const RecentScopes::Parts* parts = scopes_.find(errand.scope);
+    if (parts == nullptr) {
+      todo_.pop_front();
+      return;
+    }
+    next_ = Job::holding({.prompt = errand.tokens, .scope = parts->caller, .scales = parts->scales},
+                         vocabulary_, engine_.context());
     if (disk_ != nullptr) next_->lookup = disk_->find_later(errand.tokens, errand.scope);
   }
   if (next_->lookup.valid()) {

@@ -46,6 +46,7 @@ class Errands {
   store::Disk* disk_;
   std::deque<Errand> todo_;    // the first is the one under way
   std::unique_ptr<Job> next_;  // for the first, while the disk is searched
+  RecentScopes scopes_;
   bool may_fill_gap_ = false;
   Clock::time_point busy_;  // when a request last was
 };

@@ -40,7 +40,9 @@ class Job {
   // wanted, so a job always has at least one token to read.
   TokenView tokens() const { return tokens_; }
   TokenView prompt() const { return tokens().first(prompt_length_); }
-  Scope scope() const { return request_.scope; }
+  Scope scope() const { return scaled(caller(), scales()); }  // of its state
+  Scope caller() const { return request_.scope; }
+  const Scales& scales() const { return request_.scales; }
   const Boundaries& boundaries() const { return request_.boundaries; }
   // Whether the cache may supply its state. It always may once the job's own work is in there.
   bool may_reuse() const { return request_.reuse || started_; }

@@ -60,6 +60,7 @@ Loop::Pause Loop::step() {
   bool copied = roster_.load_fetched();
   copied |= persister != nullptr && persister->step();
 
+  if (!roster_.running().empty()) engine_.use_adapters(roster_.running().front().job->scales());
   Batch replies;
   Batch readers;
   bool fetches = false;

@@ -13,6 +13,7 @@
 #include "base/picture.h"
 #include "base/sampling.h"
 #include "base/tokens.h"
+#include "schedule/scales.h"
 
 namespace reprise::schedule {
 
@@ -26,7 +27,8 @@ struct Request {
   Tokens spelled;           // control tokens that appear in the reply's text; the others are silent
   std::optional<int> slot;  // the slot that will name this conversation; empty takes any
   bool reuse = true;        // false reads the whole prompt, whatever the cache holds
-  Scope scope;
+  Scope scope;              // the caller's
+  Scales scales;
   ImageFiles images;  // of the prompt
 };
 

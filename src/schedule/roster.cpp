@@ -35,7 +35,8 @@ void Roster::drop_cancelled() {
   }
 }
 
-// A job whose unread prefix another is reading lets later ones pass. One that lacks cells does not.
+// A job whose unread prefix another is reading lets later ones pass. One that lacks cells does not,
+// nor one that waits for the jobs with other scales to end.
 void Roster::admit() {
   if (!std::exchange(may_admit_, false) && !looks_up_) return;
   looks_up_ = false;
@@ -51,6 +52,7 @@ void Roster::admit() {
       ++i;
       continue;
     }
+    if (!running_.empty() && running_.front().job->scales() != waiting_[i]->scales()) return;
     if (!seating_.has_room(asked, plan)) return;
     if (!repacked && repack(asked, 0)) {
       repacked = true;
@@ -229,7 +231,9 @@ std::unique_ptr<Job> Roster::retire(Running& running) {
     return job;
   }
   const TokenView held = job->tokens().first(engine_.length(sequence));
-  if (!held.empty() && !is_errand) slots_.assign(job->slot().value(), held, job->scope());
+  if (!held.empty() && !is_errand) {
+    slots_.assign(job->slot().value(), held, job->caller(), job->scales());
+  }
   // The request that cut an errand short is waiting, and most likely goes on from there.
   if (!is_cut_short) keeper_.checkpoint(sequence, mark);
   if (Persister* persister = keeper_.persister()) persister->settle(sequence);
@@ -258,7 +262,7 @@ std::vector<SlotState> Roster::slots(Scope scope) const {
     state.tokens = length(slots_.conversation(slot++, scope));
   }
   for (const Running& running : running_) {
-    if (running.errand || running.job->scope() != scope) continue;
+    if (running.errand || running.job->caller() != scope) continue;
     states[running.job->slot().value_or(running.sequence)].is_busy = true;
   }
   return states;
@@ -268,8 +272,8 @@ void Roster::erase(int slot, Scope scope) {
   const Tokens tokens = conversation(slot, scope);
   if (tokens.empty()) return;
   end_errand();
-  slots_.assign(slot, {}, scope);
-  keeper_.erase(tokens, scope, seating_.idle());
+  keeper_.erase(tokens, scaled(scope, slots_.scales(slot)), seating_.idle());
+  slots_.assign(slot, {}, scope, {});
 }
 
 }  // namespace reprise::schedule

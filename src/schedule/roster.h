@@ -52,7 +52,8 @@ class Roster {
   // Loads the entries that have been read from the disk. False if none has.
   bool load_fetched();
 
-  std::list<Running>& running() { return running_; }  // oldest first
+  // Oldest first. All have the same scales, as a batch can have no others.
+  std::list<Running>& running() { return running_; }
   // Tokens that it still has to read: 1 while it replies.
   Position unread(const Running& running) const;
 
@@ -73,6 +74,7 @@ class Roster {
   Usage explain(const Job& job) const;
 
   Tokens conversation(int slot, Scope scope) const;
+  const Scales& scales(int slot) const { return slots_.scales(slot); }
   std::vector<SlotState> slots(Scope scope) const;
   void erase(int slot, Scope scope);
 

@@ -5,6 +5,8 @@
 
 #include "cache/picture.h"
 #include "engine/model.h"
+#include "schedule/adapters.h"
+#include "schedule/embeddings.h"
 #include "schedule/engine_thread.h"
 #include "schedule/slot_transfer.h"
 
@@ -19,7 +21,13 @@ HomeUse to_home_use(const store::DiskUse& use) {
 
 struct Scheduler::Parts {
   Parts(const engine::Model& model, const SchedulerOptions& options)
-      : vocabulary(model.vocabulary()), loop(model, options), slots(options.engine.sequences) {}
+      : vocabulary(model.vocabulary()),
+        loop(model, options),
+        slots(options.engine.sequences),
+        adapters(model) {
+    if (!options.engine.embeddings) return;
+    embeddings.emplace(engine::Embedder(model, options.engine, context), thread);
+  }
 
   void require_slot(int slot) const {
     if (slot >= 0 && slot < slots) return;
@@ -28,7 +36,7 @@ struct Scheduler::Parts {
 
   SlotAccess access(int slot, Scope scope) {
     require_slot(slot);
-    return {thread, vocabulary, context, within(scope, loop.identity().root()), scope, loop.disk()};
+    return {thread, vocabulary, context, loop.identity().root(), scope, loop.disk()};
   }
 
   const engine::Vocabulary& vocabulary;
@@ -36,6 +44,8 @@ struct Scheduler::Parts {
   int slots;
   Position context = loop.engine().context();
   std::mutex slot_files;  // a restore opens its file many times, and a save must not replace it
+  Adapters adapters;
+  std::optional<Embeddings> embeddings;
   EngineThread thread{loop};
 };
 
@@ -84,9 +94,10 @@ SlotTransfer Scheduler::save_slot(int slot, const std::filesystem::path& file, S
   return save_to_file(parts_->access(slot, scope), slot, file);
 }
 
-SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file, Scope scope) {
+SlotTransfer Scheduler::restore_slot(int slot, const std::filesystem::path& file, Scope scope,
+                                     const Scales& scales) {
   const std::scoped_lock lock(parts_->slot_files);
-  return restore_from_file(parts_->access(slot, scope), slot, file);
+  return restore_from_file(parts_->access(slot, scope), slot, file, scales);
 }
 
 Position Scheduler::erase_slot(int slot, Scope scope) {
@@ -106,6 +117,14 @@ void Scheduler::stop() {
 
 Position Scheduler::context() const {
   return parts_->context;
+}
+
+Adapters& Scheduler::adapters() {
+  return parts_->adapters;
+}
+
+Embeddings* Scheduler::embeddings() {
+  return parts_->embeddings ? &*parts_->embeddings : nullptr;
 }
 
 store::Disk* Scheduler::disk() {

@@ -23,6 +23,9 @@ class Disk;
 
 namespace reprise::schedule {
 
+class Adapters;
+class Embeddings;
+
 struct DiskOptions {
   std::filesystem::path folder;
   std::optional<std::size_t> bytes;  // empty takes a share of the free space
@@ -63,6 +66,7 @@ class Scheduler {
   Usage explain(Request request);
   // Says that a later prompt is likely to begin with `tokens`, which are worth reading in idle
   // time. It replaces what was expected of the same conversation. It never waits or throws.
+  // `scope`, here and in draw(), is the state's: see scaled().
   void expect(Tokens tokens, Scope scope);
 
   // These wait for at most one micro-batch.
@@ -75,7 +79,8 @@ class Scheduler {
   // file that is missing, damaged or another model's.
   std::vector<SlotState> slots(Scope scope = {});
   SlotTransfer save_slot(int slot, const std::filesystem::path& file, Scope scope = {});
-  SlotTransfer restore_slot(int slot, const std::filesystem::path& file, Scope scope = {});
+  SlotTransfer restore_slot(int slot, const std::filesystem::path& file, Scope scope = {},
+                            const Scales& scales = {});
   // Removes the conversation from the cache, as far as no other shares it. Returns its length.
   Position erase_slot(int slot, Scope scope = {});
 
@@ -85,6 +90,9 @@ class Scheduler {
 
   // The most tokens that one request may use, prompt and reply together.
   Position context() const;
+  Adapters& adapters();
+  // Null unless the options ask for them.
+  Embeddings* embeddings();
   // Null if there is none.
   store::Disk* disk();
 

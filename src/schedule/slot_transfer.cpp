@@ -14,12 +14,13 @@ namespace {
 // Keeps a conversation in a sequence for as long as it lives.
 class Hold {
  public:
-  Hold(const SlotAccess& access, int slot, const Tokens& tokens,
+  Hold(const SlotAccess& access, int slot, const Tokens& tokens, const Scales& scales,
        std::vector<store::Located> imported)
       : thread_(access.thread), length_(length(tokens)) {
-    auto job = Job::holding({.prompt = tokens, .slot = slot, .scope = access.scope},
-                            access.vocabulary, access.context);
-    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens, access.scope);
+    auto job =
+        Job::holding({.prompt = tokens, .slot = slot, .scope = access.scope, .scales = scales},
+                     access.vocabulary, access.context);
+    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens, job->scope());
     job->imported = std::move(imported);
     channel_ = job->channel().get();
     reply_.emplace(thread_.submit(std::move(job)));
@@ -108,25 +109,29 @@ void write_conversation(store::SlotWriter& out, Hold& hold, const Tokens& tokens
 }  // namespace
 
 SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file) {
-  const Tokens tokens = access.thread.call(
-      [&](Loop& loop) { return loop.roster().conversation(slot, access.scope); });
-  store::SlotWriter out(file, access.root);
+  const auto [tokens, scales] = access.thread.call([&](Loop& loop) {
+    Tokens held = loop.roster().conversation(slot, access.scope);
+    Scales used = held.empty() ? Scales() : loop.roster().scales(slot);
+    return std::pair(std::move(held), std::move(used));
+  });
+  store::SlotWriter out(file, within(scaled(access.scope, scales), access.root));
   if (!tokens.empty()) {
-    Hold hold(access, slot, tokens, {});
+    Hold hold(access, slot, tokens, scales, {});
     write_conversation(out, hold, tokens, access.disk);
   }
   return {length(tokens), out.finish()};
 }
 
 SlotTransfer restore_from_file(const SlotAccess& access, int slot,
-                               const std::filesystem::path& file) {
-  store::SlotContents contents = store::read_slot(file, access.root);
+                               const std::filesystem::path& file, const Scales& scales) {
+  store::SlotContents contents =
+      store::read_slot(file, within(scaled(access.scope, scales), access.root));
   if (length(contents.tokens) >= access.context) {
     throw Error::invalid("filename", "has " + std::to_string(contents.tokens.size()) +
                                          " tokens, which do not fit in the context");
   }
   if (!contents.tokens.empty()) {
-    Hold hold(access, slot, contents.tokens, std::move(contents.entries));
+    Hold hold(access, slot, contents.tokens, scales, std::move(contents.entries));
     hold.use([](Keeper& /*keeper*/, SequenceId id) { return id; });
   }
   return {length(contents.tokens), contents.bytes};

@@ -12,13 +12,14 @@ struct SlotAccess {
   EngineThread& thread;
   const engine::Vocabulary& vocabulary;
   Position context = 0;
-  Key root;  // within the scope
-  Scope scope;
+  Key root;
+  Scope scope;  // the caller's
   store::Disk* disk = nullptr;
 };
 
 SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file);
+// The file must have been saved under these scales.
 SlotTransfer restore_from_file(const SlotAccess& access, int slot,
-                               const std::filesystem::path& file);
+                               const std::filesystem::path& file, const Scales& scales);
 
 }  // namespace reprise::schedule

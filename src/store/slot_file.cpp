@@ -25,7 +25,8 @@ SlotContents read_entries(const fs::path& file, Key root) {
     in.seekg(static_cast<std::streamoff>(offset));
     Entry entry = read_header(in);
     if (entry.root != root) {
-      throw Error::failed("it was saved with another model, libllama build or KV setting");
+      throw Error::failed(
+          "it was saved with another model, libllama build, KV setting or adapter scale");
     }
     if (entry.from != length(slot.tokens) || entry.from_key != keys.back()) {
       throw Error::failed("its entries are out of order");
