@@ -21,6 +21,7 @@ class Field {
   explicit Field(const Json& body) : value_(&body) {}
 
   explicit operator bool() const;
+  const std::string& name() const { return name_; }
   const Json& json() const { return *value_; }
 
   // An absent object has only absent members, and an absent array no items.

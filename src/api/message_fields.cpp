@@ -41,14 +41,6 @@ std::string read_url(const Field& image) {
   return text_at("/image_url/url") + text_at("/image_url") + text_at("/source/url");
 }
 
-std::string name_of(const Field& field) {
-  try {
-    field.refuse("");
-  } catch (const Error& error) {
-    return error.field();
-  }
-}
-
 // Line breaks part texts, but llama-server puts none beside an image.
 void break_line(chat::Message& message) {
   if (message.content.empty()) return;
@@ -68,7 +60,7 @@ void add_image(const Field& part, chat::Message& message) {
   const Key key = hash(*url);
   message.images.push_back({.url = std::move(url),
                             .key = key,
-                            .field = name_of(part),
+                            .field = part.name(),
                             .stand_in = (message.content.empty() ? "" : "\n") + left_out(part),
                             .at = message.content.size()});
   message.content += message.images.back().stand_in;

@@ -40,7 +40,8 @@ struct Service {
   std::filesystem::path slot_folder;  // empty refuses the slot actions
   Sampling sampling;                  // defaults for the fields that a request leaves out
   std::optional<int> max_tokens;      // likewise
-  bool cache_prompt = true;           // likewise
+  bool drafts = false;
+  bool cache_prompt = true;                     // likewise
   std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
 };
 

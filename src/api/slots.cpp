@@ -47,7 +47,7 @@ Json slots(const Call& call) {
   for (const schedule::SlotState& slot : service.scheduler.slots(call.scope)) {
     all.push_back(Json{{"id", all.size()},
                        {"n_ctx", service.scheduler.context()},
-                       {"speculative", false},
+                       {"speculative", service.drafts},
                        {"is_processing", slot.is_busy},
                        {"n_past", slot.tokens}});
   }

@@ -76,7 +76,8 @@ Use Tree::learn_from(const Path& path, TokenView prompt, const Marks& marks, Sco
   const Position known = length(path);
   const Node& top = path.empty() ? trie_.root() : *path.back().node;
   const std::optional<Use> ghost =
-      known < length(prompt) ? ghosts_.find({known, prompt[known], scope}) : std::nullopt;
+      known < length(prompt) ? ghosts_.find(branch_of(known, prompt.subspan(known), scope))
+                             : std::nullopt;
   const Use last = ghost.value_or(top.use);
   if (shape_.has_checkpoints() && !path.empty()) habits_.learn(prompt, marks, last, scope);
   if (!ghost) leave_old_end(path);

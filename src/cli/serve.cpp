@@ -87,6 +87,7 @@ void serve(const Settings& given, Arguments arguments) {
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens,
+                 .drafts = options.engine.draft.kind != engine::DraftKind::kNone,
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
   spdlog::info("devices: {}", engine::describe_devices());

@@ -74,6 +74,7 @@ void level(Attempts& batch, const engine::Rollback& rollback) {
   const auto [shortest, longest] = std::ranges::minmax_element(batch, {}, &Attempt::drafted);
   const Position width = rollback.can_cut(longest->drafted) ? longest->drafted : shortest->drafted;
   for (Attempt& attempt : batch) {
+    if (width == 0 && attempt.drafted > 0) attempt.running->job->pace.note(0, true);
     attempt.tokens.resize(1 + width, 0);
     attempt.drafted = std::min(attempt.drafted, width);
   }

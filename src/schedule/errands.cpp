@@ -17,7 +17,8 @@ constexpr milliseconds kGapDelay{5000};
 constexpr milliseconds kLookupPoll{2};
 constexpr std::size_t kMostErrands = 8;
 constexpr int kMostTries = 4;
-constexpr Position kMostGapSteps = 16;  // of the grid, in one errand
+constexpr Position kMostGapSteps = 16;             // of the grid, in one errand
+constexpr std::size_t kMostRewound = 1024 * kMiB;  // a request may wait while it is loaded again
 
 }  // namespace
 
@@ -47,6 +48,12 @@ void Errands::notice(const Job& request) {
            (errand.scope == request.scope() &&
             common_prefix(errand.tokens, request.prompt()) >= errand.own);
   });
+}
+
+void Errands::forget() {
+  roster_.end_errand();
+  next_.reset();
+  todo_.clear();
 }
 
 std::optional<milliseconds> Errands::step() {
@@ -82,6 +89,7 @@ void Errands::plan_gap() {
       tokens.insert(tokens.end(), own.begin(), own.end());
     }
     const Position below = cache::last_checkpoint(path, *middle).first;
+    if (engine_.shape().span_bytes(length(tokens) - below) > kMostRewound) continue;
     const Position end =
         std::min({*middle, below + (kMostGapSteps * keeper_.grid()), next_image(tokens, below)});
     if (end <= below + cache::kNearby) continue;

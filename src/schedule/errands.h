@@ -23,6 +23,8 @@ class Errands {
   void expect(Tokens tokens, Scope scope);
   // A request has arrived. What was expected of its conversation is outdated.
   void notice(const Job& request);
+  // Drops them all, so that none brings back what is being erased.
+  void forget();
   // Ends an errand that is done, or starts one. Returns how long until it has more to do, if the
   // loop is idle until then.
   std::optional<std::chrono::milliseconds> step();

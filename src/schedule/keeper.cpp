@@ -101,6 +101,7 @@ bool Keeper::begin_restore(SequenceId sequence, TokenView prompt, Scope scope,
         engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared, prompt);
       })) {
     lose(sequence);
+    if (plan.source && !plan.top()) lose(*plan.source);  // or the next plan would be the same
     return false;
   }
   tree_.set_scope(sequence, scope);

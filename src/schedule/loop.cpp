@@ -20,7 +20,7 @@ constexpr Position kShortestBatch = 64;  // below this, a batch's fixed cost dom
 constexpr std::chrono::milliseconds kFetchPoll{1};
 constexpr std::chrono::milliseconds kWritePoll{10};
 
-void log_costs(const engine::Engine& engine, std::size_t budget) {
+void log_costs(const engine::Engine& engine, std::size_t budget, store::Disk* disk) {
   const StateShape& shape = engine.shape();
   spdlog::info("context: {} tokens, shared by {} at once; RAM cache: {:.0f} MiB", engine.context(),
                engine.sequences(), in_mib(budget));
@@ -28,19 +28,26 @@ void log_costs(const engine::Engine& engine, std::size_t budget) {
       "state: {:.1f} KiB a token, and {:.1f} MiB a checkpoint{}",
       static_cast<double>(shape.token_bytes) / 1024, in_mib(shape.checkpoint_bytes),
       shape.has_spans() && shape.has_checkpoints() ? ", which scratch takes once more" : "");
+  if (!shape.has_spans()) return;
+  const auto tokens_in = [&](std::size_t bytes) {
+    return (bytes - std::min(bytes, shape.checkpoint_bytes)) / shape.token_bytes;
+  };
+  const std::size_t on_disk = disk != nullptr ? disk->use().budget : 0;
+  spdlog::info("room beside the context: up to {} tokens in RAM, and {} on the disk",
+               tokens_in(budget), tokens_in(on_disk));
 }
 
 }  // namespace
 
 Loop::Loop(const engine::Model& model, const SchedulerOptions& options)
     : engine_(model, options.engine),
-      identity_(model.files(), engine_.state_settings()),
+      identity_(engine_.files(), engine_.state_settings()),
       disk_(open_disk(options.disk, identity_)),
       keeper_(engine_, rates_, options.ram_bytes, disk_.get()),
       roster_(engine_, keeper_, rates_, disk_.get(), model.facts().weight_bytes) {
   if (options.reads_ahead)
     errands_.emplace(engine_, model.vocabulary(), keeper_, roster_, disk_.get());
-  log_costs(engine_, options.ram_bytes);
+  log_costs(engine_, options.ram_bytes, disk_.get());
 }
 
 void Loop::add(std::unique_ptr<Job> job) {
@@ -50,6 +57,11 @@ void Loop::add(std::unique_ptr<Job> job) {
 
 void Loop::expect(Tokens tokens, Scope scope) {
   if (errands_) errands_->expect(std::move(tokens), scope);
+}
+
+void Loop::erase(int slot, Scope scope) {
+  if (errands_) errands_->forget();
+  roster_.erase(slot, scope);
 }
 
 Loop::Pause Loop::step() {

@@ -24,6 +24,7 @@ class Loop {
   void add(std::unique_ptr<Job> job);
   // As Scheduler::expect.
   void expect(Tokens tokens, Scope scope);
+  void erase(int slot, Scope scope);
   // Does at most one micro-batch or one image, beside a few copies.
   Pause step();
   // Ends every job with this error, and queues what the disk lacks.

@@ -161,8 +161,8 @@ Usage Roster::explain(const Job& job) const {
 Demand Roster::demand(const Job* job) const {
   Demand asked;
   if (job != nullptr) {
-    asked = {job->tokens(),     job->scope(), job->may_reuse(),
-             job->reply_room(), &job->chain,  !job->imported.empty()};
+    asked = {job->tokens(), job->scope(),           job->may_reuse(), job->reply_room(),
+             &job->chain,   !job->imported.empty(), job->only_holds()};
   }
   for (const Running& running : running_) asked.promised += unread(running);
   return asked;
@@ -221,7 +221,7 @@ std::unique_ptr<Job> Roster::retire(Running& running) {
   const bool is_cut_short = is_errand && unread(running) > 1;
   const cache::Mark mark = running.errand.value_or(cache::Mark::kReplyEnd);
   std::unique_ptr<Job> job = std::move(running.job);
-  const bool is_restored = running.fetch == nullptr;
+  const bool is_restored = running.fetch == nullptr && !engine_.is_restoring(sequence);
   running_.remove_if([&](const Running& one) { return &one == &running; });
   seating_.stand(sequence);
   may_admit_ = true;
@@ -231,7 +231,7 @@ std::unique_ptr<Job> Roster::retire(Running& running) {
     return job;
   }
   const TokenView held = job->tokens().first(engine_.length(sequence));
-  if (!held.empty() && !is_errand) {
+  if (!held.empty() && !is_errand && job->has_started()) {
     slots_.assign(job->slot().value(), held, job->caller(), job->scales());
   }
   // The request that cut an errand short is waiting, and most likely goes on from there.
@@ -271,7 +271,6 @@ std::vector<SlotState> Roster::slots(Scope scope) const {
 void Roster::erase(int slot, Scope scope) {
   const Tokens tokens = conversation(slot, scope);
   if (tokens.empty()) return;
-  end_errand();
   keeper_.erase(tokens, scaled(scope, slots_.scales(slot)), seating_.idle());
   slots_.assign(slot, {}, scope, {});
 }

@@ -104,7 +104,7 @@ Position Scheduler::erase_slot(int slot, Scope scope) {
   parts_->require_slot(slot);
   const Position erased = parts_->thread.call([&](Loop& loop) {
     const Position tokens = length(loop.roster().conversation(slot, scope));
-    loop.roster().erase(slot, scope);
+    loop.erase(slot, scope);
     return tokens;
   });
   if (disk() != nullptr) disk()->find_later({}).wait_for(std::chrono::seconds(30));  // behind it

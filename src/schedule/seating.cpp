@@ -36,6 +36,7 @@ cache::Plan Seating::plan(const Demand& demand) const {
     plan.known = demand.chain->covered();
     plan.forks = plan.known < demand.chain->spans.back().to && plan.known <= last;
   }
+  plan.forks &= !demand.only_holds;
   return plan;
 }
 
@@ -58,7 +59,9 @@ bool Seating::can_spare_for(const Demand& demand) const {
   if (engine_.uses_cells() && engine_.cells().free() + leaving < added) return false;
   const StateShape& shape = engine_.shape();
   const bool reads = next.resume + 1 < length(demand.tokens);
-  const std::size_t bytes = (shape.token_bytes * leaving) + (reads ? shape.checkpoint_bytes : 0);
+  // A fetch that a request cuts short leaves its sequence empty.
+  const Position at_risk = next.fetches ? engine_.length(sequence) : leaving;
+  const std::size_t bytes = (shape.token_bytes * at_risk) + (reads ? shape.checkpoint_bytes : 0);
   return bytes == 0 || keeper_.tree().can_spare(bytes, keeper_.budget());
 }
 

@@ -17,6 +17,7 @@ struct Demand {
   Position reply_room = 0;
   const store::Chain* chain = nullptr;
   bool is_imported = false;    // all but its last token will come from a slot file
+  bool only_holds = false;     // no client has left a path, wherever its tokens end
   engine::Cells promised = 0;  // cells that the running jobs' prompts still need
 };
 

@@ -133,7 +133,7 @@ std::map<Key, std::string> Bucket::notes(std::span<const Key> names) {
 
 void Bucket::discard(const Located& entry, const std::string& why) {
   report("cannot use " + entry.file.string() + ": " + why);
-  if (why == kMissing || is_down()) return;
+  if (!is_damage(why) || is_down()) return;
   queue(Task([this, key = entry.file.string()](std::stop_token stop) {
     try {
       s3_.remove(key, {.deadline = for_a_lookup().deadline, .stop = std::move(stop)});

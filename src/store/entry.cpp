@@ -106,7 +106,7 @@ void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
 Entry read_header(std::istream& in) {
   Head head;
   get(in, std::span(&head, 1));
-  if (head.magic != kMagic) throw Error::failed("it is not Reprise's");
+  if (head.magic != kMagic) throw Error::failed(kForeign);
   if (head.version != kFormatVersion) {
     throw Error::failed("its format is version " + std::to_string(head.version));
   }
@@ -119,7 +119,7 @@ Entry read_header(std::istream& in) {
   if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
       head.from > std::numeric_limits<Position>::max() - length(tokens) ||
       (is_checkpoint ? !tokens.empty() : own >= length(tokens))) {
-    throw Error::failed("its header is damaged");
+    throw Error::failed(kBadHeader);
   }
   return {.is_checkpoint = is_checkpoint,
           .is_landmark = (head.flags & kLandmarkFlag) != 0,
@@ -141,7 +141,7 @@ Entry read_header(std::istream& in, const Located& located, TokenView prompt) {
       entry.from_key != wanted.from_key || entry.from != wanted.from || entry.to() != located.to ||
       entry.payload_bytes > wanted.payload_bytes ||
       common_prefix(entry.tokens, tokens) != length(tokens)) {
-    throw Error::failed("it is another entry");
+    throw Error::failed(kAnother);
   }
   return entry;
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iosfwd>
 #include <span>
+#include <string_view>
 
 #include "base/bytes.h"
 #include "base/key.h"
@@ -74,6 +75,15 @@ Entry read_header(std::istream& in, const Located& located, TokenView prompt);
 // The fault of an entry that has no file.
 inline constexpr const char* kMissing = "it is missing";
 inline constexpr const char* kCutShort = "it is cut short";
+inline constexpr const char* kForeign = "it is not Reprise's";
+inline constexpr const char* kBadHeader = "its header is damaged";
+inline constexpr const char* kAnother = "it is another entry";
+
+// Whether the fault lies in the entry's own bytes, and not in the way to them.
+inline bool is_damage(std::string_view fault) {
+  return fault == kWrongSum || fault == kCutShort || fault == kForeign || fault == kBadHeader ||
+         fault == kAnother;
+}
 inline constexpr const char* kWrongSum = "its checksum is wrong";
 
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.

@@ -60,6 +60,15 @@ TEST(Errands, AreDroppedWhenTheirConversationGoesOn) {
   EXPECT_EQ(read_ahead(server), 0);
 }
 
+TEST(Errands, DoNotBringBackAnErasedChat) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const Turn turn;
+  turn.serve(server);
+  server.loop.erase(0, {});
+  server.rest();
+  EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
+}
+
 TEST(Errands, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
   for (const auto& [ram, is_on] : {std::pair{256 * kMiB, false}, {std::size_t{0}, true}}) {
     Stepper server("attention", exact_options(1), ram, {}, is_on);
