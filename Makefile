@@ -9,9 +9,9 @@ export CMAKE_PREFIX_PATH := $(ENV)
 # Ninja's own default is two jobs more than there are cores, which only adds memory.
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
-CXX_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize fuzz soak bench agents bench-disk bench-page env
+.PHONY: build configure run test lint format sanitize fuzz soak bench agents env
 .NOTPARALLEL:
 
 build: configure
@@ -63,14 +63,10 @@ fuzz: build
 soak: build
 	PYTHONPATH=tools python bench/soak.py $(ARGS)
 
+BENCH ?= compare
 bench: build
-	PYTHONPATH=tools python bench/compare.py $(ARGS)
-
-bench-disk: build
-	PYTHONPATH=tools python bench/disk.py $(ARGS)
-
-bench-page: build
-	PYTHONPATH=tools python bench/page.py $(ARGS)
+	cmake --build --preset release --target limit
+	PYTHONPATH=tools python bench/$(BENCH).py $(ARGS)
 
 # The agents and their Node stay outside the checkout, and run where there is only loopback.
 AGENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/agents

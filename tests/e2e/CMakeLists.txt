@@ -6,7 +6,12 @@ endfunction()
 
 set(trained ${CMAKE_CURRENT_SOURCE_DIR}/test_trained_model.py)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
-reprise_pytest(e2e --ignore ${trained} --ignore ${page})
+# These mostly wait for other servers, so they run beside the rest.
+file(GLOB fleet test_bucket.py test_fleet.py test_soak.py)
+set(others ${trained} ${page} ${fleet})
+list(TRANSFORM others PREPEND --ignore=)
+reprise_pytest(e2e ${others})
+reprise_pytest(fleet ${fleet})
 reprise_pytest(trained_model ${trained})
 reprise_pytest(page ${page})
 set_tests_properties(trained_model PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")
