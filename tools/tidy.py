@@ -86,4 +86,6 @@ def main(build: Path, paths: list[Path]) -> int:
 
 if __name__ == "__main__":
     chosen = [Path(path) for path in sys.argv[2:]]
-    sys.exit(main(Path(sys.argv[1]), chosen or [ROOT / folder for folder in ("src", "tests", "bench")]))
+    sys.exit(
+        main(Path(sys.argv[1]), chosen or [ROOT / folder for folder in ("src", "tests", "bench")])
+    )

@@ -64,12 +64,9 @@ Json models(const Call& call) {
   }
   Json capabilities = Json::array({"completion"});
   if (service.prompter.sees_images()) capabilities.push_back("multimodal");
-  Json for_ollama{{"name", card.name},
-                  {"model", card.name},
-                  {"type", "model"},
-                  {"tags", Json::array({""})},
-                  {"capabilities", capabilities},
-                  {"details", details}};
+  Json for_ollama{
+      {"name", card.name},         {"model", card.name},           {"type", "model"},
+      {"tags", Json::array({""})}, {"capabilities", capabilities}, {"details", details}};
   for (const char* name : {"modified_at", "size", "digest", "description", "parameters"}) {
     for_ollama[name] = "";
   }

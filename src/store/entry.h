@@ -75,6 +75,7 @@ Entry read_header(std::istream& in, const Located& located, TokenView prompt);
 // The fault of an entry that has no file.
 inline constexpr const char* kMissing = "it is missing";
 inline constexpr const char* kCutShort = "it is cut short";
+inline constexpr const char* kWrongSum = "its checksum is wrong";
 inline constexpr const char* kForeign = "it is not Reprise's";
 inline constexpr const char* kBadHeader = "its header is damaged";
 inline constexpr const char* kAnother = "it is another entry";
@@ -84,7 +85,6 @@ inline bool is_damage(std::string_view fault) {
   return fault == kWrongSum || fault == kCutShort || fault == kForeign || fault == kBadHeader ||
          fault == kAnother;
 }
-inline constexpr const char* kWrongSum = "its checksum is wrong";
 
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.
 inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
