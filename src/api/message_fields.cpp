@@ -19,8 +19,8 @@ bool is_text(const Field& part) {
 }
 
 bool is_image(const Field& part) {
-  const Json& type = part["type"].json();
-  return type == "image_url" || type == "input_image" || type == "image";
+  const Field type = part["type"];
+  return type.json() == "image_url" || type.json() == "input_image" || type.json() == "image";
 }
 
 std::string read_text(const Field& part) {
