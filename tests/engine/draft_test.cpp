@@ -227,8 +227,7 @@ TEST(DraftState, IsNamedInTheSettingsOnlyIfThereIsAny) {
 }
 
 TEST(DraftState, HoldsAFillerForEachCellOfAnImage) {
-  const Model& model = tiny_model("attention");
-  DraftState state(model, with(draft_model("attention"), 1), {.token_bytes = 1});
+  DraftState state(tiny_model("attention"), with(draft_model("attention"), 1), {.token_bytes = 1});
   state.follow(0, Tokens{400, -5, -6, 401}, {});
   state.catch_up(std::array{0});
   EXPECT_EQ(state.length(0), 4);
