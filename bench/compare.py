@@ -6,10 +6,11 @@ change in the machine's load falls on both. The client takes every time.
 
 import argparse
 import shutil
+import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from conversation import Client, Turn
@@ -47,52 +48,72 @@ def ratio(ours: float, theirs: float) -> str:
     return f"{ours / theirs:.2f}" if theirs else "-"
 
 
-@dataclass
-class Score:
-    """Of Reprise, then of the peer."""
-
-    turns: tuple[list[Turn], list[Turn]] = field(default_factory=lambda: ([], []))
-    least_wait: float = 0  # what libllama alone takes for the needed tokens
-
-
-def replay(setup: Setup, name: str) -> Score:
-    with setup.both() as servers, limit(setup.model, setup.flags) as least_seconds:
+def replay(setup: Setup, name: str) -> tuple[list[Turn], list[Turn]]:
+    with setup.both() as servers:
         clients = [Client(server) for server in servers]
-        score = Score((clients[0].turns, clients[1].turns))
-        least_seconds(0, 64)  # the servers have warmed up too
 
         def chat(messages: list[Json], think: int = 12) -> Json:
             for i in in_turn(len(clients[0].turns)):
                 reply = clients[i].chat(messages, think)  # dictated, so the same from both
-            turn = clients[0].turns[-1]
-            needed = max(1, turn.needed)  # state holds no logits
-            score.least_wait += least_seconds(turn.known + turn.needed - needed, needed)
             return reply
 
         WORKLOADS[name](chat)
-    return score
+    return clients[0].turns, clients[1].turns
 
 
-def print_score(name: str, score: Score) -> None:
-    wasted = [sum(turn.wasted for turn in turns) for turns in score.turns]
-    wait = [sum(turn.wait for turn in turns) for turns in score.turns]
-    needed = sum(turn.needed for turn in score.turns[0])
-    cells = [f"{count:,}" for count in (needed, *wasted)]
-    cells += [f"{wait[0]:.1f}", ratio(wait[0], wait[1]), ratio(wait[0], score.least_wait)]
-    print("| " + " | ".join((name, *cells)) + " |", flush=True)
+def print_reuse(name: str, ours: list[Turn], theirs: list[Turn]) -> None:
+    wasted = [sum(turn.wasted for turn in turns) for turns in (ours, theirs)]
+    wait = [1000 * statistics.mean(turn.wait for turn in turns) for turns in (ours, theirs)]
+    print(
+        f"{name:18}{sum(turn.needed for turn in ours):8}"
+        f"{wasted[0]:10}{wasted[1]:8}{ratio(*wasted):>7}"
+        f"{wait[0]:12.0f}{wait[1]:8.0f}{ratio(*wait):>7}",
+        flush=True,
+    )
 
 
 def compare_reuse(setup: Setup, names: list[str]) -> None:
-    print("| workload | needed | wasted | by the peer | waited, s | of the peer | of the limit |")
-    print("| --- " + "| ---: " * 6 + "|")
-    total = Score()
+    print(f"{'':26}{'wasted tokens':>25}{'mean ms to first token':>27}")
+    print(f"{'':18}{'needed':>8}{'reprise':>10}{'peer':>8}{'ratio':>7}", end="")
+    print(f"{'reprise':>12}{'peer':>8}{'ratio':>7}")
+    all_ours, all_theirs = [], []
     for name in names:
-        score = replay(setup, name)
-        print_score(name, score)
-        total.least_wait += score.least_wait
-        for kept, turns in zip(total.turns, score.turns, strict=True):
-            kept.extend(turns)
-    print_score("all", total)
+        ours, theirs = replay(setup, name)
+        print_reuse(name, ours, theirs)
+        all_ours += ours
+        all_theirs += theirs
+    print_reuse("all", all_ours, all_theirs)
+
+
+def against_limit(setup: Setup, name: str) -> tuple[list[Turn], float]:
+    """Reprise's turns, and the seconds that libllama alone takes for the tokens that they need."""
+    with setup.reprise(setup.cache_ram) as server, limit(setup.model, setup.flags) as seconds:
+        client, least = Client(server), []
+
+        def chat(messages: list[Json], think: int = 12) -> Json:
+            reply = client.chat(messages, think)
+            turn = client.turns[-1]
+            needed = max(1, turn.needed)  # state holds no logits
+            least.append(seconds(turn.known + turn.needed - needed, needed))
+            return reply
+
+        WORKLOADS[name](chat)
+    return client.turns, sum(least)
+
+
+def compare_limit(setup: Setup, names: list[str]) -> None:
+    def show(name: str, turns: list[Turn], least: float) -> None:
+        wasted, wait = [turn.wasted for turn in turns], sum(turn.wait for turn in turns)
+        print(f"{name:18}{sum(wasted):8}{max(wasted):8}{wait:10.1f}{ratio(wait, least):>14}")
+
+    print(f"{'':18}{'wasted':>8}{'worst':>8}{'waited, s':>10}{'of the limit':>14}")
+    all_turns, all_least = [], 0.0
+    for name in names:
+        turns, least = against_limit(setup, name)
+        show(name, turns, least)
+        all_turns += turns
+        all_least += least
+    show("all", all_turns, all_least)
 
 
 def compare_idle(setup: Setup, pause: float) -> None:
@@ -152,7 +173,7 @@ def check_memory(setup: Setup, names: list[str]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--only", choices=("reuse", "idle", "memory"), help="run one part")
+    add("--only", choices=("reuse", "limit", "idle", "memory"), help="run one part")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME")
     add("--kind", choices=(*KINDS, "full"), default="hybrid", help="of the tiny model")
     add("--model", type=Path, help="a GGUF to use in place of a tiny model")
@@ -175,6 +196,9 @@ def main() -> None:
     print(f"{model.name}; the peer is {args.peer} {args.peer_flags}\n")
     if args.only in (None, "reuse"):
         compare_reuse(setup, args.workloads)
+        print()
+    if args.only in (None, "limit"):
+        compare_limit(setup, args.workloads)
         print()
     if args.only in (None, "idle"):
         compare_idle(setup, args.pause)
