@@ -62,7 +62,10 @@ bool Seating::can_spare_for(const Demand& demand) const {
   // A fetch that a request cuts short leaves its sequence empty.
   const Position at_risk = next.fetches ? engine_.length(sequence) : leaving;
   const std::size_t bytes = (shape.token_bytes * at_risk) + (reads ? shape.checkpoint_bytes : 0);
-  return bytes == 0 || keeper_.tree().can_spare(bytes, keeper_.budget());
+  // A conversation's own tail would leave at its next turn anyway, and is then weighed like this.
+  const bool is_next_turn = next.source == sequence && next.known + 1 < length(demand.tokens);
+  return bytes == 0 || (is_next_turn && bytes <= keeper_.budget() / 2) ||
+         keeper_.tree().can_spare(bytes, keeper_.budget());
 }
 
 bool Seating::tidy(const Demand& demand, int steps) {

@@ -69,6 +69,15 @@ TEST(Errands, DoNotBringBackAnErasedChat) {
   EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
 }
 
+TEST(Errands, ReadAheadInAFullCache) {
+  Stepper server("attention", exact_options(1), 2 * kMiB, {}, true);
+  for (unsigned chat = 10; chat < 22; ++chat) server.serve(ask(noise(100, chat)));
+  const Turn turn;
+  turn.serve(server);
+  server.rest();
+  EXPECT_EQ(server.serve(ask(turn.next)).read(), 10);
+}
+
 TEST(Errands, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
   for (const auto& [ram, is_on] : {std::pair{256 * kMiB, false}, {std::size_t{0}, true}}) {
     Stepper server("attention", exact_options(1), ram, {}, is_on);
