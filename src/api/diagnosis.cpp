@@ -149,6 +149,7 @@ class Comparison {
     if (relative == nullptr) return false;
     const std::vector<Fingerprint>& now = asked_.chat->messages;
     const std::vector<Fingerprint>& was = relative->messages;
+    if (!has_reply() && now.front() != was.front()) return false;  // its title's request
     std::unordered_map<Fingerprint, std::size_t> last;
     for (std::size_t i = 0; i < was.size(); ++i) last[was[i]] = i;
     for (std::size_t i = place.message; i < std::min(now.size(), was.size()); ++i) {
