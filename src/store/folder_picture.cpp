@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "store/folder.h"
 
@@ -22,9 +23,9 @@ Picture Folder::draw(Key root) {
   std::vector<Row> firsts = with_index([](Index& index) { return index.children({}, false); });
   std::ranges::sort(firsts, std::greater(), &Row::used);
   firsts.resize(std::min(firsts.size(), kMostTwigs));
-  for (auto row = firsts.rbegin(); row != firsts.rend(); ++row) {
-    if (with_index([&](Index& index) { return begins_path(index, *row, root); })) {
-      todo.emplace_back(*row, std::nullopt);
+  for (const Row& row : std::views::reverse(firsts)) {
+    if (with_index([&](Index& index) { return begins_path(index, row, root); })) {
+      todo.emplace_back(row, std::nullopt);
     }
   }
 
