@@ -89,7 +89,7 @@ class Bench {
   cache::Tree tree_;
   std::size_t budget_ = 0;
   int conversations_ = 0;
-  std::mt19937 random_{1};
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): runs repeat
   std::array<std::vector<double>, kNames.size()> samples_;
 };
 

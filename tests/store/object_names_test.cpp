@@ -85,7 +85,7 @@ TEST_F(ObjectNamesTest, FindsEveryEntryOfAPathOnceHoweverItWasCut) {
   const Tokens chat = noise(6000, 1);
   for (const Position step : {7, 300, 1024}) add(chat, 0, step);
   const std::size_t own = objects.size();
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs repeat
   for (int other = 0; other < 20; ++other) {
     const auto fork = static_cast<Position>(random() % 1000);
     add(first(chat, fork) + Tokens(200, -1), fork, 3);
