@@ -204,7 +204,11 @@ class Comparison {
 
 Diagnosis diagnose(const Asked& asked, const schedule::Source& source, const Ledger& ledger,
                    const chat::Prompter& prompter) {
-  return Comparison(asked, source, ledger).diagnosis(prompter);
+  // The disk's index has no checksums, so the other path may have tokens that do not exist.
+  schedule::Source checked = source;
+  const int size = prompter.vocabulary().size();
+  std::erase_if(checked.other_way, [&](Token token) { return token >= size; });
+  return Comparison(asked, checked, ledger).diagnosis(prompter);
 }
 
 }  // namespace reprise::api

@@ -2,10 +2,12 @@ import os
 import platform
 import shutil
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -41,6 +43,19 @@ def test_a_reply_survives_a_kill_two_seconds_later(tmp_path):
     server.stop(signal.SIGKILL)
     with Server(tiny_model(), on_disk(tmp_path)) as server:
         assert read_for(server, chat + noise(10, 1)) == 11
+
+
+@pytest.mark.parametrize("garbage", [b"\x55\x55\x55\x55", b"\xaa\xaa\xaa\xaa"])
+def test_tokens_that_do_not_exist_in_the_index_are_a_miss(tmp_path, garbage):
+    chat = noise(200, 0)
+    with Server(tiny_model(), on_disk(tmp_path)) as server:
+        read_for(server, chat)
+    with closing(sqlite3.connect(tmp_path / "state-v1/index")) as index, index:
+        for name, tokens in index.execute("SELECT * FROM tokens").fetchall():
+            damaged = tokens[:200] + garbage + tokens[204:] if len(tokens) > 204 else tokens
+            index.execute("UPDATE tokens SET tokens = ? WHERE name = ?", (damaged, name))
+    with Server(tiny_model(), on_disk(tmp_path)) as server:
+        assert read_for(server, chat) == 200
 
 
 def test_a_renamed_model_hits_and_other_weights_under_its_name_miss(tmp_path):
