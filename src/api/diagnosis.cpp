@@ -8,6 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "chat/prompter.h"
+
 namespace reprise::api {
 namespace {
 
