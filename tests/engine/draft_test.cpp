@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "support/llama_faults.h"
+#include "support/logits.h"
 #include "support/models.h"
 #include "support/noise.h"
 
@@ -13,15 +14,8 @@ namespace reprise::engine {
 namespace {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
-using Logits = std::vector<float>;
 
 constexpr float kOtherCuts = 1e-3F;
-
-float gap(const Logits& a, const Logits& b) {
-  float widest = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) widest = std::max(widest, std::abs(a[i] - b.at(i)));
-  return widest;
-}
 
 DraftOptions draft_model(const std::string& kind) {
   return {.kind = DraftKind::kModel, .model = "models/" + kind + ".gguf"};

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "support/llama_faults.h"
+#include "support/logits.h"
 #include "support/models.h"
 #include "support/noise.h"
 
@@ -14,15 +15,8 @@ namespace reprise::engine {
 namespace {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
-using Logits = std::vector<float>;
 
 constexpr float kExact = 1e-4F;
-
-float gap(const Logits& a, const Logits& b) {
-  float widest = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) widest = std::max(widest, std::abs(a[i] - b.at(i)));
-  return widest;
-}
 
 class Bench : public Engine {
  public:
