@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(reprise VERSION 0.1.0 LANGUAGES CXX)
+project(reprise VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,14 +10,15 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 option(REPRISE_TESTS "Build the tests (needs GoogleTest, RapidCheck and Python)" OFF)
+option(REPRISE_UNITY "Compile several files at once, so that headers are parsed less often" ON)
 
-include(cmake/layers.cmake)
-
-find_package(Threads REQUIRED)
-find_package(llama REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
 
 include(cmake/rust.cmake)
+include(cmake/llama.cmake)
+include(cmake/layers.cmake)
 
 add_subdirectory(src/base)
 add_subdirectory(src/engine)

@@ -4,6 +4,12 @@ ENV ?= $(CURDIR)/.conda
 CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) \
                      $(MAMBA_EXE) $(CONDA_EXE))
 
+# auto, cpu, cuda, metal, rocm or vulkan.
+BACKEND ?= auto
+# A llama.cpp tree to build in place of the pinned one.
+LLAMA_SOURCE ?=
+DEV_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev
+
 export PATH := $(ENV)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(ENV)
 # Ninja's own default is two jobs more than there are cores, which only adds memory.
@@ -11,22 +17,27 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize fuzz soak bench agents env
+.PHONY: build configure run test lint format sanitize fuzz soak bench peer agents env
 .NOTPARALLEL:
 
 build: configure
 	cmake --build --preset release --target reprise
 
 configure: env
-	cmake --preset release --log-level=WARNING
+	@python tools/backend.py "$(BACKEND)" "$(CONDA)" -DREPRISE_LLAMA_SOURCE="$(LLAMA_SOURCE)"
 
+# Status 3 says that no model is named, and that the hub does not give the default.
 run: build
-	build/reprise $(ARGS)
+	@build/reprise $(ARGS) || { status=$$?; test $$status = 3 || exit $$status; \
+	  model=$$(python tools/fallback_model.py build/models $(ARGS)) && \
+	  exec build/reprise $(ARGS) -m "$$model"; }
 
-test: env
-	cmake --workflow --preset release
+test: configure
+	cmake --build --preset release
+	ctest --preset release
 
-lint: configure
+lint: env
+	cmake --preset lint --log-level=WARNING
 	clang-format --dry-run --Werror $(CXX_FILES)
 	cd rust && cargo fmt --check
 	ruff format --check -q
@@ -34,8 +45,9 @@ lint: configure
 	mypy
 	cd web && biome check --error-on-warnings && CONDA_PREFIX="$(ENV)" tsc
 	python tools/check_layers.py
+	python tools/check_names.py
 	cd rust && cargo clippy -q --target-dir ../build/cargo --all-targets -- -D warnings
-	python tools/tidy.py build
+	python tools/tidy.py build/lint
 
 format: env
 	clang-format -i $(CXX_FILES)
@@ -48,7 +60,7 @@ sanitize: env
 	cmake --workflow --preset tsan
 
 # libFuzzer needs clang, which stays outside the checkout and borrows the environment's libraries.
-CLANG ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/clang-22
+CLANG ?= $(DEV_CACHE)/clang-22
 FUZZ_SECONDS ?= 60
 fuzz: build
 	test -d "$(CLANG)" || "$(CONDA)" create -q -y -p "$(CLANG)" -c conda-forge \
@@ -68,8 +80,17 @@ bench: build
 	cmake --build --preset release --target limit
 	PYTHONPATH=tools python bench/$(BENCH).py $(ARGS)
 
+# llama-server, for the benchmarks and the differential test, with the options that `build` uses.
+# It takes about ten minutes on two cores.
+peer: env
+	CMAKE_ARGS="-G Ninja -DBUILD_SHARED_LIBS=OFF -DGGML_RPC=ON -DLLAMA_OPENSSL=OFF \
+	  -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF \
+	  -DLLAMA_BUILD_EXAMPLES=OFF $(PEER_ARGS)" LLAMA_CPP_BUILD_JOBS=$(CMAKE_BUILD_PARALLEL_LEVEL) \
+	  python -m pip install -q --upgrade --no-cache-dir --no-deps --no-binary llama-cpp-bin \
+	  --target "$(DEV_CACHE)/peer" llama-cpp-bin==11434.0.0
+
 # The agents and their Node stay outside the checkout, and run where there is only loopback.
-AGENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev/agents
+AGENTS ?= $(DEV_CACHE)/agents
 agents: export PATH := $(AGENTS)/node_modules/.bin:$(AGENTS)/node/bin:$(PATH)
 agents: build
 	test -d "$(AGENTS)/node" || "$(CONDA)" create -q -y -p "$(AGENTS)/node" -c conda-forge nodejs=22

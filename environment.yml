@@ -5,12 +5,12 @@ channels:
   - nodefaults
 dependencies:
   # Libraries
-  - llama.cpp=9222
   - cpp-httplib=0.43.2
   - fmt=12
   - libcurl=8
   - libsqlite=3
   - nlohmann_json=3.12.0
+  - openssl=3
   - spdlog=1.17.0
   - xxhash=0.8.3
   - zstd=1.5

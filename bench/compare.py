@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conversation import Client, Turn
-from harness import KINDS, MIB, REPRISE, Json, Server, tiny_model
+from harness import KINDS, MIB, PEER, REPRISE, Json, Server, tiny_model
 from limit import limit
 from rounds import in_turn
 from workloads import WORKLOADS
@@ -164,7 +164,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME")
     add("--kind", choices=(*KINDS, "full"), default="hybrid", help="of the tiny model")
     add("--model", type=Path, help="a GGUF to use in place of a tiny model")
-    add("--peer", default="llama-server", help="the program to compare with")
+    add("--peer", default=PEER, help="the program to compare with")
     add("--flags", default="", help="more flags for both, as --flags='-t 8'")
     add("--peer-flags", default="", help="more flags for the peer alone")
     add("--cache-ram", type=int, default=64, help="MiB, for both")

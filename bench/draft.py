@@ -5,7 +5,6 @@ falls on each. The client times a reply from its first streamed token to its las
 """
 
 import argparse
-import shutil
 import statistics
 import time
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import convert_smollm
-from harness import REPRISE, ROOT, Json, Server, generated, tiny_model
+from harness import PEER, REPRISE, ROOT, Json, Server, generated, tiny_model
 from rounds import in_turn, spread
 
 CODE = '''\
@@ -131,7 +130,7 @@ def main() -> None:
     parser.add_argument("--draft-model", type=Path, help="default: the model itself")
     parser.add_argument("--mtp-model", type=Path, help="default: a tiny one with random weights")
     parser.add_argument("--tasks", default="edit", help=f"of {','.join(TASKS)}")
-    parser.add_argument("--peer", default=shutil.which("llama-server"))
+    parser.add_argument("--peer", default=PEER if PEER.exists() else None)
     parser.add_argument("--flags", default="", help="for every server, such as '-t 4 -ngl 99'")
     parser.add_argument("--tokens", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=4)

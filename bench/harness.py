@@ -20,8 +20,11 @@ from typing import Any, Self
 ROOT = Path(__file__).resolve().parents[1]
 REPRISE = Path(os.environ.get("REPRISE", ROOT / "build/reprise"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reprise-dev"
+# llama-server, where `make peer` puts it.
+PEER = Path(os.environ.get("LLAMA_SERVER", CACHE / "peer/llama_cpp_bin/bin/llama-server"))
 MIB = 1 << 20
 KINDS = ("hybrid", "window", "recurrent", "attention")
+LAYOUTS = ("qwen4exp", "glm5-next", "deepseek32", "dots3note", "deepseek4", "minimax-m3", "lfm2")
 # The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
 # Request fields for a reply that never ends early or in half a UTF-8 character.
@@ -32,7 +35,8 @@ Json = Any
 
 def generated(name: str, script: Path, *arguments: str | Path) -> Path:
     """The GGUF that `script ARGUMENTS OUT` writes, kept until the script or its input changes."""
-    inputs = [a.read_bytes() if isinstance(a, Path) else a.encode() for a in (script, *arguments)]
+    sources = (script, ROOT / "tools/tiny_model.py", *arguments)  # the others import that one
+    inputs = [a.read_bytes() if isinstance(a, Path) else a.encode() for a in sources]
     path = CACHE / "models" / hashlib.sha256(b"\0".join(inputs)).hexdigest()[:16] / f"{name}.gguf"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,9 +47,11 @@ def generated(name: str, script: Path, *arguments: str | Path) -> Path:
 
 
 def tiny_model(kind: str = "hybrid") -> Path:
-    """A model of one of KINDS with random weights and thinking.jinja as its template."""
+    """A model of one of KINDS or LAYOUTS with random weights and thinking.jinja as its template."""
     template = ROOT / "bench/thinking.jinja"
-    return generated(kind, ROOT / "tools/tiny_model.py", "--template", template, kind)
+    if kind not in LAYOUTS:
+        return generated(kind, ROOT / "tools/tiny_model.py", "--template", template, kind)
+    return generated(kind, ROOT / "tools/tiny_layouts.py", "--template", template, kind)
 
 
 def free_port() -> int:
@@ -75,7 +81,7 @@ class Server:
             [program, *named, *shlex.split(f"{FLAGS} {no_disk} {flags}"), "--port", str(self.port)],
             stdout=self._log,
             stderr=subprocess.STDOUT,
-            env={**os.environ, "MKL_NUM_THREADS": "1", **(environment or {})},
+            env={**os.environ, **(environment or {})},
         )
         self._wait_until_healthy()
 

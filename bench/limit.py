@@ -1,6 +1,5 @@
 """The least time that a request can take: libllama evaluating only the tokens that it needs."""
 
-import os
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator
@@ -14,8 +13,8 @@ from harness import FLAGS, REPRISE
 def limit(model: Path, flags: str) -> Iterator[Callable[[int, int], float]]:
     """Gives the seconds for a count of tokens at a depth."""
     command = [str(REPRISE.with_name("limit")), "-m", str(model), *shlex.split(f"{FLAGS} {flags}")]
-    pipe, environment = subprocess.PIPE, {**os.environ, "MKL_NUM_THREADS": "1"}
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment) as process:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
 
         def seconds(depth: int, count: int) -> float:
             assert process.stdout

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from conversation import system, tool, user, words
-from harness import ONE_WORD, ROOT, Json, Server, tiny_model
+from harness import ONE_WORD, PEER, ROOT, Json, Server, tiny_model
 from rounds import in_turn, spread
 
 CHAT = "/v1/chat/completions"
@@ -95,7 +95,7 @@ def main() -> None:
         default=ROOT / "tests/chat/templates/qwen.jinja",
         help="one that can call tools",
     )
-    parser.add_argument("--peer", default="llama-server")
+    parser.add_argument("--peer", default=PEER)
     options = parser.parse_args()
 
     model = options.model or tiny_model("recurrent")

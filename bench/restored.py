@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conversation import noise
 from disk import SETTLE_SECONDS
-from harness import KINDS, ONE_WORD, Server, tiny_model
+from harness import KINDS, LAYOUTS, ONE_WORD, Server, tiny_model
 from rounds import in_turn, spread
 
 
@@ -62,7 +62,7 @@ def compare(model: Path, flags: str, args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--kind", choices=(*KINDS, "full"), default="hybrid", help="of the tiny model")
+    add("--kind", choices=(*KINDS, *LAYOUTS, "full"), default="hybrid", help="of the tiny model")
     add("--flags", default="", help="more flags, as --flags='--cache-ram 8192'")
     add("--turns", type=int, default=30)
     add("--chat", type=int, default=2000, help="tokens at its start")

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shlex
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from conversation import noise
-from harness import KINDS, ONE_WORD, Server, tiny_model
+from harness import KINDS, ONE_WORD, PEER, Server, tiny_model
 from rounds import in_turn, spread
 
 Speeds = tuple[float, float]  # tokens a second, of prefill and of decode
@@ -41,14 +40,13 @@ def complete(server: Server, prompt: list[int], reply: int) -> None:
 
 
 def llama_bench(model: Path, flags: str, prompt: int, reply: int, _round: int) -> Speeds:
-    command = f"llama-bench -t 1 -fa 1 -r 1 -o json -p {prompt} -n {reply}"
+    command = f"-t 1 -fa 1 -r 1 -o json -p {prompt} -n {reply}"
     if "-t " in flags:
         command = command.replace("-t 1 ", "")
     output = subprocess.run(
-        [*shlex.split(f"{command} {flags}"), "-m", str(model)],
+        [PEER.with_name("llama-bench"), *shlex.split(f"{command} {flags}"), "-m", str(model)],
         capture_output=True,
         check=True,
-        env={**os.environ, "MKL_NUM_THREADS": "1"},
     ).stdout
     prefill, decode = json.loads(output)
     return prefill["avg_ts"], decode["avg_ts"]
@@ -83,7 +81,7 @@ def main() -> None:
     model = args.model or tiny_model(args.kind)
     for clients in args.clients:
         flags = f"-np {clients} {args.flags} {args.server_flags}"
-        with Server(model, flags) as ours, Server(model, flags, "llama-server") as theirs:
+        with Server(model, flags) as ours, Server(model, flags, PEER) as theirs:
             runners: dict[str, Callable[[int], Speeds]] = {
                 name: partial(served, server, clients, args.prompt, args.reply)
                 for name, server in (("reprise", ours), ("llama-server", theirs))

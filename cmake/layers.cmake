@@ -1,6 +1,8 @@
 if(NOT MSVC)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 endif()
+set(CMAKE_UNITY_BUILD ${REPRISE_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # One static library of all sources in a folder of src/. LAYERS are the folders that it may
 # include; LIBRARIES stay private to it.

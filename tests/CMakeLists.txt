@@ -4,20 +4,20 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 set(models ${PROJECT_BINARY_DIR}/models)
 file(MAKE_DIRECTORY ${models})
-foreach(kind hybrid window recurrent attention mtp echo)
-  add_custom_command(
-    OUTPUT ${models}/${kind}.gguf
-    COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/tiny_model.py ${kind} ${models}/${kind}.gguf
-    DEPENDS ${PROJECT_SOURCE_DIR}/tools/tiny_model.py)
-  list(APPEND model_files ${models}/${kind}.gguf)
-endforeach()
-foreach(kind qwen gemma)
-  add_custom_command(
-    OUTPUT ${models}/${kind}.gguf
-    COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/tiny_projector.py ${kind} ${models}/${kind}.gguf
-    DEPENDS ${PROJECT_SOURCE_DIR}/tools/tiny_projector.py ${PROJECT_SOURCE_DIR}/tools/tiny_model.py)
-  list(APPEND model_files ${models}/${kind}.gguf)
-endforeach()
+set(tools ${PROJECT_SOURCE_DIR}/tools)
+function(reprise_generate script)
+  foreach(kind IN LISTS ARGN)
+    add_custom_command(
+      OUTPUT ${models}/${kind}.gguf
+      COMMAND Python3::Interpreter ${tools}/${script} ${kind} ${models}/${kind}.gguf
+      DEPENDS ${tools}/${script} ${tools}/tiny_model.py)
+    list(APPEND model_files ${models}/${kind}.gguf)
+  endforeach()
+  return(PROPAGATE model_files)
+endfunction()
+reprise_generate(tiny_model.py hybrid window recurrent attention mtp echo)
+reprise_generate(tiny_layouts.py qwen4exp glm5-next deepseek32 dots3note deepseek4 minimax-m3 lfm2)
+reprise_generate(tiny_projector.py qwen gemma)
 add_custom_target(tiny_models DEPENDS ${model_files})
 
 # One test program for a folder of src/. It runs in the build folder and finds models/ there.
@@ -29,7 +29,7 @@ function(reprise_test name)
   target_link_libraries(${name}_test PRIVATE reprise_${name} GTest::gtest_main ${arg_LIBRARIES})
   add_dependencies(${name}_test tiny_models)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1;MKL_NUM_THREADS=1")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
 foreach(layer base engine cache store schedule chat api cli e2e)

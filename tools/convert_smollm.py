@@ -1,8 +1,9 @@
-"""Downloads SmolLM2-135M-Instruct and writes it as a GGUF, to test with a trained model.
+"""Downloads SmolLM2-135M-Instruct and writes it as a GGUF.
 
-    convert_smollm.py OUT.gguf
+    convert_smollm.py [--q8_0] OUT.gguf
 
-The weights stay in 32 bits, so that the way a prompt is cut into batches cannot change a reply.
+Without --q8_0 the weights stay in 32 bits, so that the way a prompt is cut into batches cannot
+change a reply.
 """
 
 import json
@@ -20,11 +21,12 @@ from numpy.typing import NDArray
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
+Types = gguf.GGMLQuantizationType
 Weights = NDArray[np.float32]
 
 
-def download() -> list[Path]:
-    return [Path(hf_hub_download(REPOSITORY, name)) for name in FILES]
+def download(offline: bool = False) -> list[Path]:
+    return [Path(hf_hub_download(REPOSITORY, name, local_files_only=offline)) for name in FILES]
 
 
 def tensors(path: Path) -> Iterator[tuple[str, Weights]]:
@@ -75,11 +77,12 @@ def add_tokenizer(
     writer.add_chat_template(settings["chat_template"])
 
 
-def write(out: Path) -> None:
-    *descriptions, weights_file = download()
+def write(files: list[Path], out: Path, quantise: bool) -> None:
+    *descriptions, weights_file = files
     config, tokenizer, settings = (json.loads(path.read_bytes()) for path in descriptions)
     writer = gguf.GGUFWriter(out, "llama")
     writer.add_name(REPOSITORY)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0 if quantise else gguf.LlamaFileType.ALL_F32)
     add_shape(writer, config)
     add_tokenizer(writer, tokenizer, settings)
 
@@ -88,9 +91,9 @@ def write(out: Path) -> None:
     for name, weights in tensors(weights_file):
         module = name.removesuffix(".weight")
         heads = rotated.get(module.rpartition(".")[2])
-        writer.add_tensor(
-            f"{names[module]}.weight", pair_rotary_rows(weights, heads) if heads else weights
-        )
+        rows = pair_rotary_rows(weights, heads) if heads else weights
+        kind = Types.Q8_0 if quantise and rows.ndim == 2 else Types.F32
+        writer.add_tensor(f"{names[module]}.weight", gguf.quantize(rows, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -98,4 +101,4 @@ def write(out: Path) -> None:
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write(download(), Path(sys.argv[-1]), quantise="--q8_0" in sys.argv)

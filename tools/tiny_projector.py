@@ -5,7 +5,8 @@
 
 `qwen` is Qwen3-VL's, for `hybrid` and `mtp`: an image takes a token for each 16 by 16 pixels, and
 under M-RoPE fewer positions than that. `gemma` is Gemma 3's, for `window` and `attention`: any
-image takes 64 tokens, which all attend to each other. Standard library only.
+image takes 64 tokens, which all attend to each other. `gemma4` is like it, but a larger image takes
+more, up to 1,120. Standard library only.
 """
 
 import argparse
@@ -53,7 +54,15 @@ def gemma() -> tuple[Metadata, Shapes]:
     return {"projector_type": "gemma3", "vision.projector.scale_factor": MERGE}, shapes
 
 
-KINDS = {kind.__name__: kind for kind in (qwen, gemma)}
+def gemma4() -> tuple[Metadata, Shapes]:
+    settings, shapes = gemma()
+    shapes["v.position_embd.weight"] = (WIDTH, 256, 2)
+    shapes["mm.input_projection.weight"] = (WIDTH, EMBD)
+    shapes |= {f"v.blk.0.ln{n}.weight": (WIDTH,) for n in (1, 2)}
+    return settings | {"projector_type": "gemma4v"}, shapes
+
+
+KINDS = {kind.__name__: kind for kind in (qwen, gemma, gemma4)}
 
 
 def write(kind: str, path: Path, seed: int = 0) -> None:

@@ -18,10 +18,16 @@
 namespace reprise {
 namespace {
 
+engine::EngineOptions alone(engine::EngineOptions options) {
+  options.sequences = 1;
+  options.whole_states = true;  // so no scratch
+  return options;
+}
+
 class Timer {
  public:
   Timer(const engine::Model& model, const engine::EngineOptions& options)
-      : context_(model, options, 1), codec_(context_.handle(), {}) {}
+      : context_(model, alone(options), engine::Role::kTarget), codec_(context_.handle(), {}) {}
 
   double seconds(Position depth, Position count) {
     if (depth < length_) rewind(depth);

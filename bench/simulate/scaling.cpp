@@ -20,7 +20,7 @@ constexpr std::array kNames{"plan",    "mark and visit",    "extend", "add_check
                             "release", "trim, for a piece", "forget"};
 constexpr int kTurns = 20;  // of each conversation, and a node for each
 constexpr Position kTurnTokens = 256;
-constexpr Position kGrid = 512;
+constexpr Position kScalingGrid = 512;
 constexpr int kRounds = 400;
 
 // A full cache of conversations with one system prompt, each turn with a checkpoint.
@@ -51,12 +51,12 @@ class Bench {
     if (shape_.has_checkpoints()) time(kCheckpoint, [&] { id = add_checkpoint(); });
     time(kRelease, [&] { tree_.release(0, 0); });
     std::size_t pieces = 0;
-    time(kTrim, [&] { pieces = tree_.trim(budget_, kGrid, std::array{id.value()}).size(); });
+    time(kTrim, [&] { pieces = tree_.trim(budget_, kScalingGrid, std::array{id.value()}).size(); });
     samples_[kTrim].back() /= static_cast<double>(std::max<std::size_t>(pieces, 1));
     if (pieces == 0) samples_[kTrim].pop_back();
     if (random_() % 4 != 0) return;
     time(kForget, [&] { tree_.forget(*id); });
-    tree_.trim(budget_, kGrid, {});
+    tree_.trim(budget_, kScalingGrid, {});
   }
 
   // 0 if it never ran.

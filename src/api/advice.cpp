@@ -34,7 +34,8 @@ std::string on_reasoning(const Asked& asked, std::size_t message,
 // A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
 std::string on_eviction(const Precedent& precedent, const StateShape& shape) {
   constexpr std::size_t kCheckpoints = 4;
-  const std::size_t bytes = (precedent.tokens_since * shape.token_bytes) +
+  const std::size_t bytes = (precedent.tokens_since *
+                             (shape.token_bytes + (kCheckpoints * shape.checkpoint_token_bytes))) +
                             (precedent.paths_since * kCheckpoints * shape.checkpoint_bytes);
   return std::format("About --cache-ram {} (MiB), or as much room on the disk, would have kept it.",
                      (bytes / 7 * 8 / kMiB) + 1);

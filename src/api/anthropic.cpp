@@ -23,7 +23,7 @@ std::string signature(const Block& block) {
   return block.text.empty() ? "" : hash(block.text).hex();
 }
 
-Json to_json(const Block& block) {
+Json block_json(const Block& block) {
   if (block.kind == Kind::kText) return {{"type", "text"}, {"text", block.text}};
   if (block.kind == Kind::kReasoning) {
     return {{"type", "thinking"}, {"thinking", block.text}, {"signature", signature(block)}};
@@ -59,7 +59,7 @@ class MessageWriter : public BlockWriter {
   }
 
   std::string opened() override {
-    return block_event("content_block_start", {{"content_block", to_json(blocks().back())}});
+    return block_event("content_block_start", {{"content_block", block_json(blocks().back())}});
   }
 
   std::string extended(const std::string& text) override {
@@ -92,7 +92,7 @@ class MessageWriter : public BlockWriter {
 
   Json whole(const Outcome& finished) override {
     Json message = empty_message(finished.usage);
-    for (const Block& block : blocks()) message["content"].push_back(to_json(block));
+    for (const Block& block : blocks()) message["content"].push_back(block_json(block));
     message.update(stop(finished));
     message.update(accounts(finished));
     return message;

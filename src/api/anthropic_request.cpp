@@ -73,7 +73,7 @@ void add_message(const Field& field, std::vector<chat::Message>& messages) {
   }
 }
 
-void read_tools(const Field& body, chat::Conversation& conversation) {
+void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
   for (const Field& tool : tools_of(body)) {
     if (tool["type"].text_or("custom") == "custom") {
       conversation.tools.push_back(read_function(tool, tool["input_schema"]));
@@ -115,7 +115,7 @@ Chat read_anthropic(const Field& body) {
   const Field messages = body["messages"];
   if (messages.json().empty()) messages.refuse("must have a message");
   read_messages(messages, chat, add_message);
-  read_tools(body, conversation);
+  read_anthropic_tools(body, conversation);
   read_thinking(body["thinking"], conversation);
   const Field config = body["output_config"];
   const Field format = config["format"] ? config["format"] : body["output_format"];

@@ -7,25 +7,25 @@
 namespace reprise::api {
 namespace {
 
-const char* name_of(Home home) {
+const char* home_name(Home home) {
   constexpr std::array kNames{"", "engine", "ram", "disk", "bucket"};
   return kNames.at(static_cast<std::size_t>(home));
 }
 
-const char* name_of(Cause cause) {
+const char* home_name(Cause cause) {
   return kCauseNames.at(static_cast<std::size_t>(cause));
 }
 
 }  // namespace
 
 Json to_json(Home home) {
-  return home == Home::kNone ? Json() : Json(name_of(home));
+  return home == Home::kNone ? Json() : Json(home_name(home));
 }
 
 Json to_json(const Explanation& explanation) {
-  Json out{{"reused", explanation.reused},        {"read", explanation.read},
-           {"reread", explanation.reread},        {"home", to_json(explanation.home)},
-           {"cause", name_of(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
+  Json out{{"reused", explanation.reused},          {"read", explanation.read},
+           {"reread", explanation.reread},          {"home", to_json(explanation.home)},
+           {"cause", home_name(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
   if (const std::optional<Fork>& fork = explanation.fork) {
     out["fork"] = {{"token", fork->token},
                    {"message", fork->message ? Json(*fork->message) : Json()},
@@ -38,7 +38,7 @@ Json to_json(const Explanation& explanation) {
 }
 
 std::string for_log(const Explanation& explanation) {
-  std::string text = name_of(explanation.cause);
+  std::string text = home_name(explanation.cause);
   if (const std::optional<Fork>& fork = explanation.fork) {
     const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
     text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
@@ -46,7 +46,7 @@ std::string for_log(const Explanation& explanation) {
   if (explanation.reread > 0) text += std::format(", {} read again", explanation.reread);
   if (explanation.home != Home::kNone) {
     text += std::format(", {:.1f} s saved from {}", explanation.seconds_saved,
-                        name_of(explanation.home));
+                        home_name(explanation.home));
   }
   return explanation.advice.empty() ? text : text + ". " + explanation.advice;
 }

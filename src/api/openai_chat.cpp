@@ -12,11 +12,11 @@
 namespace reprise::api {
 namespace {
 
-constexpr Envelope::Names kNames{
+constexpr Envelope::Names kChatNames{
     .id_prefix = "chatcmpl-", .document = "chat.completion", .chunk = "chat.completion.chunk"};
 
 // Clients join the strings of a call's deltas, so only the first has the id, type and name.
-Json to_json(const chat::CallDelta& call) {
+Json call_json(const chat::CallDelta& call) {
   if (call.id.empty())
     return {{"index", call.index}, {"function", {{"arguments", call.arguments}}}};
   return {{"index", call.index},
@@ -62,7 +62,7 @@ class ChatWriter : public Writer {
     Json out = Json::object();
     if (!delta.reasoning.empty()) out["reasoning_content"] = delta.reasoning;
     if (!delta.content.empty()) out["content"] = delta.content;
-    for (const chat::CallDelta& call : delta.calls) out["tool_calls"].push_back(to_json(call));
+    for (const chat::CallDelta& call : delta.calls) out["tool_calls"].push_back(call_json(call));
     called_ = called_ || !delta.calls.empty();
     return out;
   }
@@ -82,7 +82,7 @@ class ChatWriter : public Writer {
 
 std::unique_ptr<Relay> openai_chat(const Call& call) {
   return relay_chat(call, read_openai_chat(call.body()), [&](const schedule::Request& request) {
-    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), request, kNames));
+    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), request, kChatNames));
   });
 }
 

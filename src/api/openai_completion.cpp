@@ -11,7 +11,7 @@
 namespace reprise::api {
 namespace {
 
-constexpr Envelope::Names kNames{
+constexpr Envelope::Names kTextNames{
     .id_prefix = "cmpl-", .document = "text_completion", .chunk = "text_completion"};
 
 Json ending(const std::string& text, const Outcome& finished) {
@@ -42,7 +42,8 @@ class TextWriter : public Writer {
 
 std::unique_ptr<Relay> openai_completion(const Call& call) {
   schedule::Request request = read_completion(call);
-  auto writer = std::make_unique<TextWriter>(Envelope(call.service, call.body(), request, kNames));
+  auto writer =
+      std::make_unique<TextWriter>(Envelope(call.service, call.body(), request, kTextNames));
   return std::make_unique<Relay>(call, std::move(request), std::nullopt, std::move(writer));
 }
 

@@ -17,7 +17,7 @@
 namespace reprise::api {
 namespace {
 
-const char* status_of(bool cut_short) {
+const char* response_status(bool cut_short) {
   return cut_short ? "incomplete" : "completed";
 }
 
@@ -73,12 +73,12 @@ class ResponseWriter : public BlockWriter {
   }
 
   std::string closed(bool cut_short) override {
-    return write(items_.back().closed(blocks().back().text, status_of(cut_short)));
+    return write(items_.back().closed(blocks().back().text, response_status(cut_short)));
   }
 
   std::string ended(const Outcome& finished) override {
     whole(finished);
-    return write({about_response(status_of(is_cut_short(finished.ending)))});
+    return write({about_response(response_status(is_cut_short(finished.ending)))});
   }
 
   std::string idled(const schedule::Usage& /*usage*/) override {
@@ -88,10 +88,10 @@ class ResponseWriter : public BlockWriter {
   Json whole(const Outcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
     for (std::size_t i = 0; i < items_.size(); ++i) {
-      const char* status = status_of(cut_short && i + 1 == items_.size());
+      const char* status = response_status(cut_short && i + 1 == items_.size());
       response_["output"].push_back(items_[i].to_json(blocks()[i].text, status));
     }
-    response_["status"] = status_of(cut_short);
+    response_["status"] = response_status(cut_short);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = counts(finished.usage);
     response_.update(accounts(finished));

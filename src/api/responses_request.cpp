@@ -42,7 +42,7 @@ void add_reasoning(const Field& item, Messages& messages) {
   messages.back().reasoning += text;
 }
 
-void add_message(const Field& item, Messages& messages) {
+void add_input_message(const Field& item, Messages& messages) {
   const Role role = read_role(item["role"]);
   if (role == Role::kUser && !item["content"]) item["content"].refuse("is required");
   if (role != Role::kAssistant) {
@@ -60,7 +60,7 @@ void add_message(const Field& item, Messages& messages) {
 void add_item(const Field& item, Messages& messages) {
   const std::string type = item["type"].text_or("message");
   if (type == "message") {
-    add_message(item, messages);
+    add_input_message(item, messages);
   } else if (type == "reasoning") {
     add_reasoning(item, messages);
   } else if (type == "function_call" || type == "custom_tool_call") {
@@ -119,7 +119,8 @@ void add_namespace(const Field& field, std::vector<Json>& tools, DeclaredTools& 
   tools[first]["description"].get_ref<std::string&>().insert(0, about + "\n\n");
 }
 
-void read_tools(const Field& body, chat::Conversation& conversation, DeclaredTools& declared) {
+void read_responses_tools(const Field& body, chat::Conversation& conversation,
+                          DeclaredTools& declared) {
   for (const Field& tool : tools_of(body)) {
     if (tool["type"].json() == "namespace") {
       add_namespace(tool, conversation.tools, declared);
@@ -160,7 +161,7 @@ Chat read_responses(const Field& body, DeclaredTools& declared) {
     if (input.json().empty()) input.refuse("must be a string or have an item");
     read_messages(input, chat, add_item);
   }
-  read_tools(body, conversation, declared);
+  read_responses_tools(body, conversation, declared);
   read_format(body["text"]["format"], conversation);
   conversation.reasoning_effort = body["reasoning"]["effort"].text_or("");
   return chat;

@@ -14,7 +14,7 @@
 namespace reprise::api {
 namespace {
 
-int read_slot(std::string_view text) {
+int slot_in_path(std::string_view text) {
   int slot = -1;
   const char* end = text.data() + text.size();
   return std::from_chars(text.data(), end, slot).ptr == end ? slot : -1;
@@ -59,7 +59,7 @@ Json slot_action(const Call& call, std::string_view id, std::string_view action)
   if (service.slot_folder.empty()) {
     throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
   }
-  const int slot = read_slot(id);
+  const int slot = slot_in_path(id);
   if (action == "erase")
     return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, call.scope)}};
   const bool saves = action == "save";

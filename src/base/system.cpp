@@ -1,6 +1,5 @@
 #include "base/system.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/file.h>
@@ -87,19 +86,6 @@ int usable_cores() {
   return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));
 }
 
-std::filesystem::path program_folder() {
-  std::error_code unknown;
-  return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
-}
-
-std::filesystem::path file_of_code(const void* address) {
-  Dl_info found{};
-  Dl_info own{};
-  dladdr(&stop_pipe, &own);
-  if (dladdr(address, &found) != 0 && found.dli_fbase != own.dli_fbase) return found.dli_fname;
-  return "/proc/self/exe";
-}
-
 StampedFile stamped(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) throw system_failure("cannot read " + path.string());
@@ -110,6 +96,16 @@ StampedFile stamped(const std::filesystem::path& path) {
 #endif
   return {path, std::format("{} {} {}.{} {}", status.st_ino, status.st_size, changed.tv_sec,
                             changed.tv_nsec, std::filesystem::absolute(path).string())};
+}
+
+void for_each_chunk(const std::filesystem::path& path, std::size_t size,
+                    const std::function<void(std::string_view)>& use) {
+  std::ifstream in(path, std::ios::binary);
+  std::string chunk(size, '\0');
+  while (in.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    use(std::string_view(chunk).substr(0, in.gcount()));
+  }
+  if (!in.eof() || in.bad()) throw Error::failed("cannot read " + path.string());
 }
 
 void sync_file(const std::filesystem::path& path) {

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <string>
+#include <string_view>
 
 namespace reprise {
 
@@ -15,21 +17,18 @@ void free_pages(std::byte* pages, std::size_t bytes) noexcept;
 // The physical cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
 
-// The folder of the running program, or empty if the system does not say.
-std::filesystem::path program_folder();
-
-// The file of the program or shared library that holds this address.
-std::filesystem::path file_of_code(const void* address);
-
 // A file as it was at one moment.
 struct StampedFile {
   std::filesystem::path path;
   std::string stamp;  // changes whenever the content may have, even if its times are set back
-  bool is_library = false;
 };
 
 // Throws an Error if there is no such file.
 StampedFile stamped(const std::filesystem::path& path);
+
+// Gives `use` the file's content, `size` bytes at a time. Throws an Error if it cannot be read.
+void for_each_chunk(const std::filesystem::path& path, std::size_t size,
+                    const std::function<void(std::string_view)>& use);
 
 // Returns when the file's content would survive a power cut. Throws an Error if it cannot.
 void sync_file(const std::filesystem::path& path);

@@ -61,15 +61,17 @@ Position grid_step(int micro_batch, double save_seconds, double token_seconds) {
   return micro_batch * static_cast<Position>(std::clamp(batches, 1.0, kMostBatches));
 }
 
-Position disk_step(const StateShape& shape) {
-  if (!shape.has_spans()) return 2 * kSpanTokens;
+Position disk_step(const StateShape& shape, Position at) {
+  // Whole states at even steps would write the square of a path's length.
+  if (!shape.has_spans())
+    return std::max(2 * kSpanTokens, shape.checkpoint_token_bytes > 0 ? at / 3 : 0);
   return std::max(kSpanTokens, static_cast<Position>(shape.checkpoint_bytes / shape.token_bytes));
 }
 
 Position disk_spacing(const StateShape& shape, double share_left) {
   constexpr double kPlenty = 0.75;
   const double steps = (kPlenty / std::max(share_left, 0.001)) - 1;
-  return kNearby + static_cast<Position>(std::clamp(steps * disk_step(shape), 0.0, 1e9));
+  return kNearby + static_cast<Position>(std::clamp(steps * disk_step(shape, 0), 0.0, 1e9));
 }
 
 }  // namespace reprise::cache

@@ -51,7 +51,7 @@ Marks choose_cuts(const Marks& marks, Position resume);
 Position grid_step(int micro_batch, double save_seconds, double token_seconds);
 
 // On disk, checkpoints this far apart take as many bytes as the spans between them.
-Position disk_step(const StateShape& shape);
+Position disk_step(const StateShape& shape, Position at);
 
 // The least distance between checkpoints on disk. It is next to nothing while three quarters of the
 // day's writes are left, then grows without bound as they run out.

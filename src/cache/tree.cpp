@@ -172,7 +172,7 @@ std::size_t Tree::bytes_to_park(std::span<const SequenceId> sequences) const {
   std::size_t bytes = 0;
   for (const SequenceId sequence : sequences) {
     const Path& path = trie_.held_by(sequence);
-    if (!path.empty()) bytes += shape_.checkpoint_bytes;
+    if (!path.empty()) bytes += shape_.checkpoint_bytes_at(length(path));
     for (const Leg& leg : path) {
       if (seen.insert(leg.node).second) bytes += weight(shape_, length(leg.node->tokens));
     }

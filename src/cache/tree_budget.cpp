@@ -78,7 +78,7 @@ std::optional<Position> Tree::widest_gap(SequenceId sequence, Position grid) con
   for (const auto& [position, checkpoint] : checkpoints(sequence)) reach(position);
   reach(held(sequence));
   const bool is_useful =
-      middle && is_worth_saving(widest / 2, held(sequence), shape_.checkpoint_bytes);
+      middle && is_worth_saving(widest / 2, held(sequence), shape_.checkpoint_bytes_at(*middle));
   return is_useful ? middle : std::nullopt;
 }
 

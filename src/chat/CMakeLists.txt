@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 reprise_layer(chat
   LAYERS base engine store
   LIBRARIES reprise_rust)

@@ -31,9 +31,9 @@ struct MemberSyntax {
   std::string separator;
 };
 
-class Builder {
+class ArgumentsBuilder {
  public:
-  Builder(Lark& lark, const ToolFormat& format, const Json& root)
+  ArgumentsBuilder(Lark& lark, const ToolFormat& format, const Json& root)
       : lark_(lark), format_(format), root_(root) {}
 
   std::string arguments() {
@@ -201,7 +201,7 @@ class Builder {
 }  // namespace
 
 std::string arguments_grammar(Lark& lark, const ToolFormat& format, const Json& parameters) {
-  return Builder(lark, format, parameters).arguments();
+  return ArgumentsBuilder(lark, format, parameters).arguments();
 }
 
 }  // namespace reprise::chat

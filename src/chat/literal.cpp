@@ -12,7 +12,7 @@
 namespace reprise::chat {
 namespace {
 
-constexpr std::size_t kDeepest = 100;  // whatever walks a value does so by recursion
+constexpr std::size_t kDeepestLiteral = 100;  // whatever walks a value does so by recursion
 
 // Reads Python's \xNN, \uNNNN or \UNNNNNNNN. Returns false if the digits are not hexadecimal.
 bool append_code(std::string& json, std::string_view digits) {
@@ -84,7 +84,7 @@ Read LiteralReader::read_part(std::string_view& text, std::string& json) {
   }
   const char c = text.front();
   if (c == '{' || c == '[' || c == '(') {
-    if (closers_.size() == kDeepest) return Read::kBroken;
+    if (closers_.size() == kDeepestLiteral) return Read::kBroken;
     begin_value(json);
     json += c == '{' ? '{' : '[';
     closers_ += c == '{' ? '}' : ']';

@@ -20,7 +20,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kUsage = R"(Usage: reprise cache ACTION [--cache-dir FOLDER] [--json]
+constexpr const char* kCacheUsage = R"(Usage: reprise cache ACTION [--cache-dir FOLDER] [--json]
 Works on a cache folder, also while servers use it.
 
   list     what it holds for each model, its settings and scope
@@ -130,7 +130,7 @@ Outcome (*choose_action(const Words& words))(const fs::path&) {
 
 int cache_command(Words words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
-    fmt::print("{}", kUsage);
+    fmt::print("{}", kCacheUsage);
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");

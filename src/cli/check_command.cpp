@@ -25,7 +25,7 @@ namespace {
 constexpr Position kDefaultTokens = 1280;
 constexpr Position kMostTokens = 1 << 24;
 
-constexpr const char* kUsage =
+constexpr const char* kCheckUsage =
     R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
 Checks on your model and device that a restored conversation goes on as a fresh one does, and
 times saving, restoring and decoding. The exit status is 2 unless warm equals cold.
@@ -98,7 +98,7 @@ CheckReport measure(const engine::Model& model, const engine::EngineOptions& opt
 
 int check_command(Words words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
-    std::fputs(kUsage, stdout);
+    std::fputs(kCheckUsage, stdout);
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");
@@ -109,6 +109,7 @@ int check_command(Words words) {
   }
   start_log(given);
 
+  open_devices(given);
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model);

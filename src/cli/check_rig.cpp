@@ -37,6 +37,7 @@ std::span<const float> Rig::read(TokenView tokens, int batch) {
 
 void Rig::clear(TokenView neighbour) {
   engine_.clear(kSequence);
+  if (engine_.sequences() == 1) return;
   engine_.clear(kNeighbour);
   append(kNeighbour, neighbour, micro_batch());
 }

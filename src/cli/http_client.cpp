@@ -1,10 +1,13 @@
 #include "cli/http_client.h"
 
 #include <curl/curl.h>
+#include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <memory>
+#include <thread>
 
 #include "base/error.h"
 #include "cli/values.h"
@@ -14,6 +17,8 @@ namespace {
 
 constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 60;
+constexpr std::chrono::seconds kLongestPause{8};
+constexpr std::chrono::seconds kLongestRetryAfter{300};
 
 using Receiver = std::function<bool(std::string_view)>;
 
@@ -21,21 +26,7 @@ std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* rec
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
 }
 
-}  // namespace
-
-// A libcurl that was copied out of a conda environment still looks for its certificates there.
-std::string default_authorities() {
-  if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
-  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
-  if (own == nullptr || std::ifstream(own).is_open()) return {};
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::ifstream(path).is_open()) return path;
-  }
-  return {};
-}
-
-HttpResult http_get(const HttpRequest& request, Receiver receive) {
+HttpResult get_once(const HttpRequest& request, Receiver& receive) {
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
@@ -66,10 +57,38 @@ HttpResult http_get(const HttpRequest& request, Receiver receive) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   HttpResult result{.status = static_cast<int>(status), .range_ignored = code == CURLE_RANGE_ERROR};
+  curl_off_t wait = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
+  result.retry_after = std::chrono::seconds(wait);
   if (code != CURLE_OK) {
     result.failure = reason.front() != '\0' ? reason.data() : curl_easy_strerror(code);
   }
   return result;
+}
+
+}  // namespace
+
+// A libcurl that was copied out of a conda environment still looks for its certificates there.
+std::string default_authorities() {
+  if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (own == nullptr || std::ifstream(own).is_open()) return {};
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::ifstream(path).is_open()) return path;
+  }
+  return {};
+}
+
+HttpResult http_get(const HttpRequest& request, Receiver receive) {
+  for (std::chrono::seconds pause(1);; pause *= 2) {
+    HttpResult result = get_once(request, receive);
+    const bool is_busy = result.status == 429 || (result.status >= 500 && result.status != 501);
+    if (!is_busy || pause > kLongestPause || result.retry_after > kLongestRetryAfter) return result;
+    const std::chrono::seconds wait = std::max(pause, result.retry_after);
+    spdlog::info("the hub answered {}; trying again in {} s", result.status, wait.count());
+    std::this_thread::sleep_for(wait);
+  }
 }
 
 std::string escape_path(std::string_view path) {

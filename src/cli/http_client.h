@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -17,14 +18,16 @@ struct HttpResult {
   int status = 0;              // 0 if there was no answer
   std::string failure;         // empty on success
   bool range_ignored = false;  // the server cannot start at `offset`; nothing was received
+  std::chrono::seconds retry_after{0};
 };
 
 // The file of trusted certificates: SSL_CERT_FILE, or else the system's if libcurl's own is
 // missing. Empty leaves it to libcurl.
 std::string default_authorities();
 
-// A GET that follows redirects and gives up on a stalled transfer. `receive` gets the body of a
-// successful answer piece by piece. It must not throw, and returns false to stop.
+// A GET that follows redirects, asks a busy server four more times, and gives up on a stalled
+// transfer. `receive` gets the body of a successful answer piece by piece. It must not throw, and
+// returns false to stop.
 HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
 // Percent-encodes a path's segments.

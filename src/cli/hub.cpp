@@ -1,11 +1,17 @@
 #include "cli/hub.h"
 
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <memory>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "cli/http_client.h"
@@ -71,6 +77,18 @@ bool is_whole(const fs::path& path, const HubFile& file) {
   return fs::exists(path) && fs::file_size(path) == file.bytes;
 }
 
+std::string sha256_of(const fs::path& path) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> digest(EVP_MD_CTX_new(),
+                                                                  EVP_MD_CTX_free);
+  EVP_DigestInit(digest.get(), EVP_sha256());
+  for_each_chunk(path, kMiB, [&](std::string_view chunk) {
+    EVP_DigestUpdate(digest.get(), chunk.data(), chunk.size());
+  });
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  EVP_DigestFinal(digest.get(), sum.data(), nullptr);
+  return fmt::format("{:02x}", fmt::join(sum, ""));
+}
+
 // One attempt to add the rest of `file` to `partial`.
 HttpResult append(HttpRequest request, const HubFile& file, const fs::path& partial,
                   ProgressBar& bar) {
@@ -108,18 +126,21 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
     throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
                                     file.path, size_or_zero(partial), file.bytes, result.failure));
   }
+  // The hub names a large file by its SHA-256.
+  if (file.blob.size() == 2 * SHA256_DIGEST_LENGTH && sha256_of(partial) != file.blob) {
+    fs::remove(partial);
+    throw Error::failed(file.path + " arrived damaged: its SHA-256 is wrong; run again");
+  }
   fs::rename(partial, blob);
 }
 
 ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
-                        bool with_projector) {
+                        HubWanted wanted) {
   const std::string commit = parse_commit(ask(model.repository, "/revision/main", token));
   const std::vector<HubFile> tree =
       parse_tree(ask(model.repository, "/tree/" + commit + "?recursive=true", token));
-  std::vector<HubFile> files = choose_files(tree, model.quant);
-  const auto projector = with_projector ? choose_projector(tree, files.front()) : std::nullopt;
-  if (projector) files.push_back(*projector);
-  for (const HubFile& file : files) {
+  const HubChoice choice = choose_files(tree, model.quant, wanted);
+  for (const HubFile& file : choice.all()) {
     const auto is_there = [&] { return is_whole(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
     const FileLock lock(cache.lock(file));
@@ -131,8 +152,7 @@ ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std:
     cache.link(commit, file);
   }
   cache.set_latest(commit);
-  return {cache.snapshot(commit, files.front()),
-          projector ? cache.snapshot(commit, *projector) : fs::path()};
+  return cache.paths(commit, choice);
 }
 
 bool environment_is_offline() {
@@ -142,19 +162,18 @@ bool environment_is_offline() {
 
 }  // namespace
 
-ModelFiles fetch_model(const HubModel& model, const HubAccess& access, bool with_projector) {
+ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const HubCache cache(cache_root(), model.repository);
   std::string why = "offline mode is on and it is not in the cache";
   const bool offline = access.offline || environment_is_offline();
   try {
-    if (!offline) return fetch_latest(model, cache, access.token, with_projector);
+    if (!offline) return fetch_latest(model, cache, access.token, wanted);
   } catch (const std::runtime_error& error) {  // an Error, or the file system's
     why = error.what();
   }
-  std::optional<ModelFiles> cached = cache.find(model.quant);
+  std::optional<ModelFiles> cached = cache.find(model.quant, wanted);
   if (!cached) throw Error::failed("cannot get " + model.name() + ": " + why);
   if (!offline) spdlog::warn("using the cached copy of {}: {}", model.name(), why);
-  if (!with_projector) cached->projector.clear();
   return *cached;
 }
 

@@ -15,11 +15,12 @@ struct HubAccess {
 struct ModelFiles {
   std::filesystem::path model;      // its first file
   std::filesystem::path projector;  // empty if there is none, or none was asked for
+  std::filesystem::path mtp;        // likewise
 };
 
-// A hub model's files, after downloading what the cache lacks. If the hub does not give the model,
-// or when offline, a copy in the cache serves. Throws an Error if there is none; the next call goes
-// on from the bytes that arrived. Reads the usual HF_* environment variables.
-ModelFiles fetch_model(const HubModel& model, const HubAccess& access, bool with_projector);
+// A hub model's files, after downloading and checking what the cache lacks. If the hub does not
+// give the model, or when offline, a copy in the cache serves. Throws an Error if there is none;
+// the next call goes on from the bytes that arrived. Reads the usual HF_* environment variables.
+ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted);
 
 }  // namespace reprise::cli

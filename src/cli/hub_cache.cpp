@@ -58,7 +58,14 @@ void HubCache::set_latest(const std::string& commit) const {
   std::ofstream(with_folder(root_ / name_ / "refs" / "main")) << commit;
 }
 
-std::optional<ModelFiles> HubCache::find(const std::string& quant) const {
+ModelFiles HubCache::paths(const std::string& commit, const HubChoice& choice) const {
+  const auto path = [&](const std::optional<HubFile>& file) {
+    return file ? snapshot(commit, *file) : fs::path();
+  };
+  return {path(choice.shards.front()), path(choice.projector), path(choice.mtp)};
+}
+
+std::optional<ModelFiles> HubCache::find(const std::string& quant, HubWanted wanted) const {
   std::string latest;
   std::ifstream(root_ / name_ / "refs" / "main") >> latest;
   std::error_code absent;
@@ -70,10 +77,7 @@ std::optional<ModelFiles> HubCache::find(const std::string& quant) const {
 
   for (const fs::path& snapshot : snapshots) {
     try {
-      const std::vector<HubFile> files = files_in(snapshot);
-      const HubFile model = choose_files(files, quant).front();
-      const std::optional<HubFile> projector = choose_projector(files, model);
-      return ModelFiles{snapshot / model.path, projector ? snapshot / projector->path : fs::path()};
+      return paths(snapshot.filename().string(), choose_files(files_in(snapshot), quant, wanted));
     } catch (const Error&) {
       continue;  // a snapshot holds only what was downloaded while it was the latest
     }

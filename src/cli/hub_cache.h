@@ -25,8 +25,9 @@ class HubCache {
   void link(const std::string& commit, const HubFile& file) const;
   void set_latest(const std::string& commit) const;
 
+  ModelFiles paths(const std::string& commit, const HubChoice& choice) const;
   // From the newest snapshot that has a whole model.
-  std::optional<ModelFiles> find(const std::string& quant) const;
+  std::optional<ModelFiles> find(const std::string& quant, HubWanted wanted) const;
 
  private:
   std::filesystem::path root_;

@@ -68,12 +68,30 @@ Shard to_shard(const std::string& path) {
           .count = to_int(suffix.substr(10, 5))};
 }
 
+std::string folder_of(const HubFile& file) {
+  return file.path.substr(0, file.path.rfind('/') + 1);
+}
+
+std::string name_of(const HubFile& file) {
+  return lower(file.path.substr(folder_of(file).size()));
+}
+
+bool is_projector(const HubFile& file) {
+  return name_of(file).find("mmproj") != std::string::npos;
+}
+
+// A whole model that has such a layer names it later, as in "Qwen3.6-27B-MTP-Q4_0.gguf".
+bool is_mtp_layer(const HubFile& file) {
+  return name_of(file).starts_with("mtp-");
+}
+
 // Projectors, importance matrices and draft heads are GGUF files too.
 bool starts_a_model(const HubFile& file) {
-  const std::string name = lower(file.path.substr(file.path.rfind('/') + 1));
-  return name.ends_with(kExtension) && name.find("mmproj") == std::string::npos &&
-         !name.starts_with("imatrix") && !name.ends_with("imatrix.gguf") &&
-         !name.starts_with("mtp-") && to_shard(file.path).number == 1;
+  const std::string name = name_of(file);
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  return name.ends_with(kExtension) && !is_projector(file) && !is_mtp_layer(file) &&
+         !has("eagle3-") && !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
+         !name.ends_with("imatrix.gguf") && to_shard(file.path).number == 1;
 }
 
 // As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
@@ -104,6 +122,33 @@ HubFile choose_first(std::vector<HubFile> models, const std::string& quant) {
   Words paths;
   for (const HubFile& model : models) paths.push_back(model.path);
   throw Error::failed(fmt::format("it has no {}, only {}", quant, fmt::join(paths, ", ")));
+}
+
+std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFile& start) {
+  std::vector<HubFile> shards{start};
+  const Shard first = to_shard(start.path);
+  for (int number = 2; number <= first.count; ++number) {
+    const std::string path = first.stem + shard_suffix(number, first.count);
+    const auto found = std::ranges::find(files, path, &HubFile::path);
+    if (found == files.end()) throw Error::failed("the shard " + path + " is missing");
+    shards.push_back(*found);
+  }
+  return shards;
+}
+
+// In the model's folder or nearest above it, and then by the order of `quants`.
+std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& model,
+                                 bool (*is_kind)(const HubFile&),
+                                 const std::vector<std::string>& quants) {
+  std::erase_if(files, [&](const HubFile& file) {
+    return !is_kind(file) || !name_of(file).ends_with(kExtension) ||
+           !model.path.starts_with(folder_of(file));
+  });
+  if (files.empty()) return std::nullopt;
+  return std::ranges::min(files, {}, [&](const HubFile& file) {
+    const auto quant = std::ranges::find_if(quants, [&](auto& q) { return has_quant(file, q); });
+    return std::tuple(-std::ssize(folder_of(file)), quant - quants.begin(), file.path);
+  });
 }
 
 }  // namespace
@@ -149,31 +194,26 @@ std::vector<HubFile> parse_tree(std::string_view json) try {
   throw Error::failed("the hub's answer is not a list of files");
 }
 
-std::vector<HubFile> choose_files(const std::vector<HubFile>& files, const std::string& quant) {
-  std::vector<HubFile> chosen{choose_first(files, quant)};
-  const Shard first = to_shard(chosen.front().path);
-  for (int number = 2; number <= first.count; ++number) {
-    const std::string path = first.stem + shard_suffix(number, first.count);
-    const auto found = std::ranges::find(files, path, &HubFile::path);
-    if (found == files.end()) throw Error::failed("the shard " + path + " is missing");
-    chosen.push_back(*found);
+HubChoice choose_files(const std::vector<HubFile>& files, const std::string& quant,
+                       HubWanted wanted) {
+  const auto mtp_for = [&](const HubFile& model) {
+    return companion(files, model, is_mtp_layer, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
+  };
+  if (const auto layer = wanted.is_draft && wanted.mtp ? mtp_for({}) : std::nullopt) {
+    return {.shards = {*layer}};
   }
-  return chosen;
+  const HubFile model = choose_first(files, quant);
+  HubChoice choice{.shards = with_shards(files, model)};
+  if (wanted.projector) choice.projector = companion(files, model, is_projector, {"F16", "BF16"});
+  if (wanted.mtp && !wanted.is_draft) choice.mtp = mtp_for(model);
+  return choice;
 }
 
-std::optional<HubFile> choose_projector(const std::vector<HubFile>& files, const HubFile& model) {
-  const auto folder = [](const HubFile& f) { return f.path.substr(0, f.path.rfind('/') + 1); };
-  std::vector<HubFile> projectors = files;
-  std::erase_if(projectors, [&](const HubFile& file) {
-    const std::string name = lower(file.path.substr(folder(file).size()));
-    return name.find("mmproj") == std::string::npos || !name.ends_with(kExtension) ||
-           !model.path.starts_with(folder(file));
-  });
-  if (projectors.empty()) return std::nullopt;
-  return std::ranges::min(projectors, {}, [&](const HubFile& file) {
-    return std::tuple(-std::ssize(folder(file)), !has_quant(file, "F16"), !has_quant(file, "BF16"),
-                      file.path);
-  });
+std::vector<HubFile> HubChoice::all() const {
+  std::vector<HubFile> files = shards;
+  if (projector) files.push_back(*projector);
+  if (mtp) files.push_back(*mtp);
+  return files;
 }
 
 }  // namespace reprise::cli

@@ -30,12 +30,24 @@ HubModel to_hub_model(std::string_view text);
 std::string parse_commit(std::string_view json);
 std::vector<HubFile> parse_tree(std::string_view json);
 
-// The files of one model, its first shard first. With no quant it is Q4_K_M, else Q8_0, else the
-// first. Throws an Error that says what there is instead.
-std::vector<HubFile> choose_files(const std::vector<HubFile>& files, const std::string& quant);
+// What to take beside a model, where its repository has it.
+struct HubWanted {
+  bool projector = false;
+  bool mtp = false;
+  bool is_draft = false;  // then an MTP layer's file is taken in place of the model
+};
 
-// The projector in the model's folder or nearest above it. Of several it is F16, which every back
-// end runs, else BF16, else the first.
-std::optional<HubFile> choose_projector(const std::vector<HubFile>& files, const HubFile& model);
+struct HubChoice {
+  std::vector<HubFile> shards;
+  std::optional<HubFile> projector;  // of several F16, which every back end runs, else BF16
+  std::optional<HubFile> mtp;        // of several the model's quant, else Q8_0
+
+  std::vector<HubFile> all() const;
+};
+
+// With no quant the model is Q4_K_M, else Q8_0, else the first. Throws an Error that says what
+// there is instead.
+HubChoice choose_files(const std::vector<HubFile>& files, const std::string& quant,
+                       HubWanted wanted = {});
 
 }  // namespace reprise::cli

@@ -10,6 +10,7 @@
 #include "cli/check_command.h"
 #include "cli/command_line.h"
 #include "cli/log.h"
+#include "cli/model_source.h"
 #include "cli/serve.h"
 #include "cli/version.h"
 
@@ -49,6 +50,8 @@ int main(int argc, char** argv) {
     std::string line = error.what();
     std::ranges::replace(line, '\n', ' ');
     std::fprintf(stderr, "reprise: %s\n", line.c_str());
-    return EXIT_FAILURE;
+    constexpr int kNoDefaultModel = 3;  // `make run` then looks for another
+    const bool lacks_default = dynamic_cast<const reprise::cli::NoDefaultModel*>(&error) != nullptr;
+    return lacks_default ? kNoDefaultModel : EXIT_FAILURE;
   }
 }

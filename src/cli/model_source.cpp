@@ -1,52 +1,47 @@
 #include "cli/model_source.h"
 
-#include <spdlog/spdlog.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/system.h"
 #include "cli/hub.h"
 
 namespace reprise::cli {
 namespace {
 
 constexpr const char* kDefaultModel = "unsloth/Qwen3.5-0.8B-GGUF:Q8_0";
-constexpr const char* kAdvice = "Name a real model with -m FILE.gguf or -hf OWNER/REPO[:QUANT].";
+constexpr const char* kAdvice = "Name a model with -m FILE.gguf or -hf OWNER/REPO[:QUANT].";
 
-ModelSource from_file(const std::filesystem::path& path) {
-  return {.path = path, .name = path.filename().string()};
+ModelSource from_hub(const HubModel& model, const HubAccess& access, HubWanted wanted) {
+  const ModelFiles files = fetch_model(model, access, wanted);
+  return {
+      .path = files.model, .projector = files.projector, .draft = files.mtp, .name = model.name()};
 }
 
-ModelSource from_hub(const HubModel& model, const HubAccess& access, bool with_projector) {
-  const ModelFiles files = fetch_model(model, access, with_projector);
-  return {.path = files.model, .projector = files.projector, .name = model.name()};
-}
-
-ModelSource locate_main_model(const Settings& settings) {
-  const bool with_projector = settings.uses_projector && settings.model.projector.path.empty();
-  if (!settings.model.path.empty()) return from_file(settings.model.path);
-  if (settings.hub_model) return from_hub(*settings.hub_model, settings.hub, with_projector);
+ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {
+  const std::filesystem::path& path = settings.model.path;
+  if (!path.empty()) return {.path = path, .name = path.filename().string()};
+  if (settings.hub_model) return from_hub(*settings.hub_model, settings.hub, wanted);
   try {
-    return from_hub(to_hub_model(kDefaultModel), settings.hub, /*with_projector=*/false);
+    return from_hub(to_hub_model(kDefaultModel), settings.hub, {});
   } catch (const Error& error) {
-    const std::filesystem::path tiny = program_folder() / "tiny-hybrid.gguf";
-    if (!std::filesystem::exists(tiny)) {
-      throw Error::failed(fmt::format("{}. {}", error.what(), kAdvice));
-    }
-    spdlog::warn("{}", error.what());
-    spdlog::warn("Serving a tiny model with random weights instead: its text is noise. {}",
-                 kAdvice);
-    return from_file(tiny);
+    throw NoDefaultModel(fmt::format("{}. {}", error.what(), kAdvice));
   }
 }
 
 }  // namespace
 
 ModelSource locate_model(const Settings& settings) {
-  ModelSource source = locate_main_model(settings);
+  const engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  const bool is_mtp = draft.kind == engine::DraftKind::kMtp;
+  ModelSource source = locate_main_model(
+      settings, {.projector = settings.uses_projector && settings.model.projector.path.empty(),
+                 .mtp = is_mtp && draft.model.empty() && !settings.hub_draft});
   if (source.projector.empty()) source.projector = settings.model.projector.path;
-  source.draft = settings.scheduler.engine.draft.model;
-  if (source.draft.empty() && settings.hub_draft) {
-    source.draft = fetch_model(*settings.hub_draft, settings.hub, /*with_projector=*/false).model;
+  if (!draft.model.empty()) {
+    source.draft = draft.model;
+  } else if (settings.hub_draft) {
+    source.draft =
+        fetch_model(*settings.hub_draft, settings.hub, {.mtp = is_mtp, .is_draft = true}).model;
   }
   return source;
 }

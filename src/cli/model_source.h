@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <stdexcept>
 #include <string>
 
 #include "cli/settings.h"
@@ -14,8 +15,13 @@ struct ModelSource {
   std::string name;                 // in the API, unless there is an alias
 };
 
-// The model that -m or -hf names. With neither it is a small one from the hub or, failing that,
-// the random one that the build puts beside the program. Throws an Error if there is none.
+// No model is named, and the hub does not give the default.
+struct NoDefaultModel : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The model that -m or -hf names. With neither it is a small one from the hub. Throws an Error, or
+// NoDefaultModel, if there is none.
 ModelSource locate_model(const Settings& settings);
 
 }  // namespace reprise::cli

@@ -1,13 +1,13 @@
 #include "cli/placement.h"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <limits>
 
-#include "base/error.h"
 #include "engine/fit.h"
 #include "engine/library.h"
-#include "engine/memory_plan.h"
 
 namespace reprise::cli {
 namespace {
@@ -17,38 +17,38 @@ bool layers_are_unset(const engine::ModelOptions& model) {
 }
 
 // RAM is shared with all else, so there the default has a cap that the trained context does not.
-int wanted_context(const Settings& settings, const engine::MemoryPlan& plan) {
+int wanted_context(const Settings& settings, const engine::Fitted& fitted) {
   const bool state_on_gpu =
-      plan.has_gpu() && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
-  const int trained = plan.trained_context();
+      fitted.has_gpu && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
+  const int trained = fitted.trained_context;
   if (settings.context == 0 || (!settings.context && state_on_gpu)) return trained;
   const int usual = scheduler_options(settings, trained, /*cores=*/1).engine.context;
   return settings.context ? usual : std::max(usual, std::min(settings.fit.least_context, trained));
 }
 
-void fit_to_memory(Settings& settings) try {
-  engine::ModelOptions& model = settings.model;
-  engine::MemoryPlan plan(model, scheduler_options(settings, 0, /*cores=*/1).engine,
-                          settings.fit.margins);
-  const engine::Placement wanted{wanted_context(settings, plan), model.gpu_layers,
-                                 model.cpu_expert_layers};
-  const engine::Leeway leeway{
-      .least_context = settings.context ? wanted.context : settings.fit.least_context,
-      .layers = plan.has_gpu() && layers_are_unset(model) ? plan.layers() : 0,
-      .has_experts = plan.has_experts()};
-  const engine::Placement chosen =
-      engine::fit(wanted, leeway, [&](const auto& placement) { return plan.fits(placement); });
+void fit_to_memory(Settings& settings) {
+  engine::FitOptions options = settings.fit;
+  if (settings.context == 0) options.least_context = std::numeric_limits<int>::max();
+  const engine::Fitted fitted =
+      engine::fit(settings.model, scheduler_options(settings, 0, /*cores=*/1).engine, options);
+  const int wanted = wanted_context(settings, fitted);
+  const bool moves_layers = fitted.model.gpu_layers != settings.model.gpu_layers;
+  settings.context = std::min(wanted, fitted.context);
+  settings.model = fitted.model;
 
-  settings.context = chosen.context;
-  model.gpu_layers = chosen.gpu_layers;
-  model.cpu_expert_layers = chosen.cpu_expert_layers;
-  if (chosen == wanted) return;
-  std::string flags = fmt::format("-c {}", chosen.context);
-  if (chosen.gpu_layers >= 0) flags += fmt::format(" -ngl {}", chosen.gpu_layers);
-  if (chosen.cpu_expert_layers > 0) flags += fmt::format(" -ncmoe {}", chosen.cpu_expert_layers);
-  spdlog::info("fitted to the free memory: {}", flags);
-} catch (const Error& error) {
-  spdlog::debug("cannot plan the memory: {}", error.what());  // loading reports a real fault
+  std::string flags = fmt::format("-c {}", *settings.context);
+  if (moves_layers) {
+    const engine::ModelOptions& model = settings.model;
+    flags += fmt::format(" -ngl {}", model.gpu_layers);
+    if (!model.tensor_split.empty())
+      flags += fmt::format(" -ts {}", fmt::join(model.tensor_split, ","));
+    if (const std::size_t layers = model.tensor_overrides.size(); layers > 0) {
+      flags += fmt::format(", and the experts of {} layers are moved", layers);
+    }
+  }
+  if (moves_layers || settings.context < wanted)
+    spdlog::info("fitted to the free memory: {}", flags);
+  if (!fitted.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
 }
 
 }  // namespace
@@ -57,8 +57,7 @@ Settings place_model(Settings settings, const ModelSource& source) {
   settings.model.path = source.path;
   settings.model.projector.path = source.projector;
   settings.scheduler.engine.draft.model = source.draft;
-  if (settings.numa) engine::use_numa(*settings.numa);
-  std::ranges::for_each(settings.rpc_servers, engine::add_rpc_server);
+  settings.model.loads_mtp &= source.draft.empty();
 
   const bool has_choice =
       !settings.context || (layers_are_unset(settings.model) && engine::has_gpu());
@@ -66,6 +65,12 @@ Settings place_model(Settings settings, const ModelSource& source) {
   const bool can_plan = settings.model.split_mode != engine::SplitMode::kTensor;
   if (settings.fit.enabled && has_choice && can_plan) fit_to_memory(settings);
   return settings;
+}
+
+void open_devices(const Settings& settings) {
+  if (settings.numa) engine::use_numa(*settings.numa);
+  std::ranges::for_each(settings.rpc_servers, engine::add_rpc_server);
+  engine::log_devices();
 }
 
 }  // namespace reprise::cli

@@ -10,7 +10,6 @@
 #include "chat/prompter.h"
 #include "cli/model_source.h"
 #include "cli/placement.h"
-#include "engine/library.h"
 #include "engine/model.h"
 #include "engine/projector.h"
 #include "engine/sampler.h"
@@ -65,6 +64,7 @@ void serve(const Settings& given, Arguments arguments) {
   // Bound first, so that a busy port is reported before a long download or load.
   auto listener = std::make_unique<api::Server>(given.server);
 
+  open_devices(given);
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
@@ -73,6 +73,8 @@ void serve(const Settings& given, Arguments arguments) {
   store::Notebook replies(kReplyBytes);
   const chat::Prompter prompter(model.vocabulary(), chat_options(settings, model), replies);
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
+  spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
+               facts.description, options.engine.threads, options.engine.batch_threads);
   schedule::Scheduler scheduler(model, options);
   replies.keep_on(scheduler.disk());
 
@@ -82,7 +84,7 @@ void serve(const Settings& given, Arguments arguments) {
   server->serve({.prompter = prompter,
                  .scheduler = scheduler,
                  .model = model_card(settings, source, facts),
-                 .parallel = options.engine.sequences,
+                 .parallel = scheduler.parallel(),
                  .batch = settings.batch,
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
@@ -90,9 +92,6 @@ void serve(const Settings& given, Arguments arguments) {
                  .drafts = options.engine.draft.kind != engine::DraftKind::kNone,
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
-  spdlog::info("devices: {}", engine::describe_devices());
-  spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
-               facts.description, options.engine.threads, options.engine.batch_threads);
   spdlog::info("listening on {}", url(settings.server.host, server->port()));
 
   wait_for_stop_signal();

@@ -12,6 +12,7 @@
 #include "base/sampling.h"
 #include "chat/options.h"
 #include "cli/hub.h"
+#include "engine/fit.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "schedule/scheduler.h"
@@ -28,12 +29,6 @@ struct LogOptions {
   bool times = true;
 };
 
-struct FitOptions {
-  bool enabled = true;
-  std::vector<std::size_t> margins{std::size_t{1024} << 20U};  // by device; the last one repeats
-  int least_context = 4096;
-};
-
 // What the command line asks for. Defaults are llama-server's.
 struct Settings {
   Command command = Command::kServe;
@@ -45,7 +40,7 @@ struct Settings {
   std::optional<HubModel> hub_draft;
   HubAccess hub;
   std::string alias;
-  FitOptions fit;
+  engine::FitOptions fit;
   std::vector<std::string> rpc_servers;
   std::optional<engine::Numa> numa;
   bool uses_projector = true;

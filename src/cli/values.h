@@ -18,6 +18,8 @@
 
 namespace reprise::cli {
 
+inline constexpr int kAnyInt = std::numeric_limits<int>::min();  // as the least that to_int takes
+
 Error expected(std::string_view what, std::string_view text);
 
 template <typename Value>

@@ -2,13 +2,14 @@
 
 #include <llama.h>
 #include <spdlog/spdlog.h>
+#include <src/llama-ext.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <string>
-#include <utility>
 
 #include "base/error.h"
-#include "engine/builds.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/parameters.h"
@@ -24,41 +25,52 @@ Function* cpu_function(const char* name) {
       ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), name));
 }
 
+bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
+  return traits.has_pool && !options.whole_states;
+}
+
 }  // namespace
 
-llama_context_params params_for(const EngineOptions& options, int sequences, Role role) {
+llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
+                                Role role) {
+  // Scratch is one more sequence, which costs a recurrent state or a window of device memory.
+  const int sequences =
+      traits.is_single_sequence ? 1 : options.sequences + (has_scratch(traits, options) ? 1 : 0);
   llama_context_params params = context_params(options, sequences);
   if (role == Role::kMtp) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
   if (role != Role::kTarget) params.n_rs_seq = 0;
+  // Device memory is reserved for this many logits, and libllama aborts on more.
   const std::int64_t each = role == Role::kTarget ? 1 + std::int64_t{options.draft.longest()} : 1;
-  builds::set_most_logits(params, std::min<std::int64_t>(sequences * each, params.n_ubatch));
+  params.n_outputs_max = std::min<std::int64_t>(sequences * each, params.n_ubatch);
   return params;
 }
 
-// Scratch is one more sequence, which costs a recurrent state or a window of device memory.
-Opened open_context(const Model& model, const EngineOptions& options, Role role) {
-  const int count = options.sequences;
-  if (options.whole_states || llama_model_is_recurrent(model.handle())) {
-    return {std::make_unique<Context>(model, options, count, role), std::nullopt};
-  }
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role) {
   try {
-    return {std::make_unique<Context>(model, options, count + 1, role), count};
+    return std::make_unique<Context>(model, options, role);
   } catch (const Error& error) {
-    auto context = std::make_unique<Context>(model, options, count, role);
+    if (!has_scratch(model.traits(), options)) throw;
+    options.whole_states = true;
+    auto context = std::make_unique<Context>(model, options, role);
     spdlog::warn("keeping whole states, as a scratch sequence does not fit: {}", error.what());
-    return {std::move(context), std::nullopt};
+    return context;
   }
 }
 
-Context::Context(const Model& model, const EngineOptions& options, int sequences, Role role)
-    : vocabulary_size_(model.vocabulary().size()), role_(role), context_(nullptr, llama_free) {
+Context::Context(const Model& model, const EngineOptions& options, Role role)
+    : vocabulary_size_(model.vocabulary().size()),
+      sequences_(model.traits().is_single_sequence ? 1 : options.sequences),
+      has_scratch_(has_scratch(model.traits(), options)),
+      role_(role),
+      context_(nullptr, llama_free) {
   take_library_error();
-  context_.reset(llama_init_from_model(model.handle(), params_for(options, sequences, role)));
+  context_.reset(llama_init_from_model(model.handle(), params_for(model.traits(), options, role)));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
   attach_threads(std::max(options.threads, options.batch_threads));
   if (options.draft.kind != DraftKind::kMtp) return;
-  builds::keep_hidden_rows(handle(), /*of_every_token=*/role == Role::kTarget);
+  // The target keeps a hidden row for every token, its MTP layer only for those that want logits.
+  llama_set_embeddings_nextn(handle(), true, /*masked=*/role != Role::kTarget);
   row_width_ = llama_model_n_embd_out(model.handle());
 }
 
@@ -100,6 +112,13 @@ Decoded Context::decode(std::span<const Run> runs) {
                             .n_seq_id = id_counts.data(),
                             .seq_id = id_lists.data(),
                             .logits = outputs.data()});
+}
+
+void Context::read_token(SequenceId sequence, Position at) {
+  const std::array<Token, 1> token{at % 2};
+  if (decode(std::array{Run{sequence, at, token, true}}) != Decoded::kDone) {
+    throw Error::failed("the model cannot decode: " + take_library_error());
+  }
 }
 
 Decoded Context::decode(SequenceId sequence, const Embedding& image, Position from, Position to) {
@@ -144,11 +163,27 @@ std::span<const float> Context::logits(std::size_t run, Position token) const {
 
 std::span<const float> Context::rows(std::size_t run, Position count) const {
   if (row_width_ == 0) return {};
-  return {builds::hidden_row(handle(), starts_[run]), count * row_width_};
+  return {llama_get_embeddings_nextn_ith(handle(), starts_[run]), count * row_width_};
 }
 
 Position Context::size() const {
   return static_cast<Position>(llama_n_ctx(handle()));
+}
+
+std::vector<DeviceUse> Context::device_use() const {
+  std::vector<DeviceUse> uses;
+  for (const auto& [buffer, bytes] : llama_get_memory_breakdown(handle())) {
+    ggml_backend_dev_t device = ggml_backend_buft_get_device(buffer);
+    const bool is_cpu = device == nullptr || ggml_backend_buft_is_host(buffer);
+    const std::string name = is_cpu ? "CPU" : ggml_backend_dev_name(device);
+    auto use = std::ranges::find(uses, name, &DeviceUse::device);
+    if (use == uses.end()) use = uses.insert(use, {.device = name});
+    use->weights += bytes.model;
+    use->state += bytes.context;
+    use->work += bytes.compute;
+  }
+  std::ranges::sort(uses, std::greater(), &DeviceUse::weights);
+  return uses;
 }
 
 int Context::micro_batch() const {

@@ -4,9 +4,11 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/tokens.h"
+#include "engine/memory_traits.h"
 #include "engine/options.h"
 
 struct ggml_threadpool;
@@ -33,8 +35,17 @@ struct Run {
 
 enum class Role : std::uint8_t { kTarget, kDraft, kMtp };
 
-// context_params, with what drafting adds for a context in this role.
-llama_context_params params_for(const EngineOptions& options, int sequences, Role role);
+// context_params, with what scratch and drafting add for a context in this role.
+llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
+                                Role role);
+
+// Bytes of one device's memory.
+struct DeviceUse {
+  std::string device;
+  std::size_t weights = 0;
+  std::size_t state = 0;
+  std::size_t work = 0;
+};
 
 enum class Decoded : std::uint8_t {
   kDone,
@@ -47,10 +58,11 @@ enum class Decoded : std::uint8_t {
 class Context {
  public:
   // Throws an Error with libllama's reason.
-  Context(const Model& model, const EngineOptions& options, int sequences,
-          Role role = Role::kTarget);
+  Context(const Model& model, const EngineOptions& options, Role role);
 
   Decoded decode(std::span<const Run> runs);
+  // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
+  void read_token(SequenceId sequence, Position at);
   // Reads the cells [from, to) of an image, as a batch of one run.
   Decoded decode(SequenceId sequence, const Embedding& image, Position from, Position to);
   // Of a run of the last batch that wanted them. Valid until the next decode.
@@ -60,6 +72,14 @@ class Context {
   std::span<const float> rows(std::size_t run, Position count) const;
   std::size_t row_width() const { return row_width_; }
 
+  // Those that were asked for, unless the model allows only one.
+  int sequences() const { return sequences_; }
+  // One more, if spans are wanted.
+  std::optional<SequenceId> scratch() const {
+    return has_scratch_ ? std::optional(sequences_) : std::nullopt;
+  }
+  // The device with the most weights first.
+  std::vector<DeviceUse> device_use() const;
   Position size() const;
   int micro_batch() const;
   llama_context* handle() const { return context_.get(); }
@@ -69,6 +89,8 @@ class Context {
   Decoded decode(const llama_batch& batch);
 
   int vocabulary_size_;
+  int sequences_;
+  bool has_scratch_;
   Role role_;
   std::size_t row_width_ = 0;
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_{nullptr, nullptr};
@@ -76,12 +98,7 @@ class Context {
   std::vector<int> starts_;  // of each run in the last batch, and then its end
 };
 
-struct Opened {
-  std::unique_ptr<Context> context;
-  std::optional<SequenceId> scratch;
-};
-
-// A context for `options.sequences`, and a scratch sequence if spans need one and it fits.
-Opened open_context(const Model& model, const EngineOptions& options, Role role);
+// Goes without scratch if that does not fit.
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role);
 
 }  // namespace reprise::engine

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "engine/library.h"
+#include "engine/weights.h"
 
 namespace reprise::engine {
 namespace {
@@ -31,14 +32,44 @@ void check_vocabulary(const Vocabulary& target, const Vocabulary& draft) {
 }
 
 void check_has_mtp(const Model& model) {
-  const std::string architecture = model.metadata("general.architecture").value_or("");
-  if (model.metadata(architecture + ".nextn_predict_layers").value_or("0") == "0") {
+  if (llama_model_n_layer_nextn(model.handle()) == 0) {
     throw Error::invalid("--spec-type",
                          "this model has no MTP layer: name a file that has it with -md");
   }
 }
 
-ModelOptions placed_like(const ModelOptions& target, const DraftOptions& draft) {
+std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& options) {
+  const bool is_mtp = options.kind == DraftKind::kMtp;
+  if (is_mtp && options.model.empty()) {
+    check_has_mtp(target);
+    return nullptr;
+  }
+  auto model = std::make_unique<Model>(draft_model_options(target.options(), options));
+  check_vocabulary(target.vocabulary(), model->vocabulary());
+  if (!is_mtp) return model;
+  check_has_mtp(*model);
+  if (llama_model_n_embd_out(model->handle()) != llama_model_n_embd_out(target.handle()) ||
+      architecture(model->handle()) != architecture(target.handle())) {
+    throw Error::invalid("--model-draft", "has the MTP layer of another model");
+  }
+  return model;
+}
+
+// Where the target has no pool to run out of, each of its sequences may fill the context.
+EngineOptions sized_for(EngineOptions options, const Model& target) {
+  if (!target.traits().has_pool) options.context *= options.sequences;
+  return options;
+}
+
+float probability_of_highest(std::span<const float> logits, float highest) {
+  float sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - highest);
+  return 1 / sum;
+}
+
+}  // namespace
+
+ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions& draft) {
   ModelOptions options{.path = draft.model,
                        .gpu_layers = draft.gpu_layers,
                        .devices = draft.devices,
@@ -53,37 +84,6 @@ ModelOptions placed_like(const ModelOptions& target, const DraftOptions& draft) 
   options.main_gpu = target.main_gpu;
   return options;
 }
-
-std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& options) {
-  const bool is_mtp = options.kind == DraftKind::kMtp;
-  if (is_mtp && options.model.empty()) {
-    check_has_mtp(target);
-    return nullptr;
-  }
-  auto model = std::make_unique<Model>(placed_like(target.options(), options));
-  check_vocabulary(target.vocabulary(), model->vocabulary());
-  if (!is_mtp) return model;
-  check_has_mtp(*model);
-  if (llama_model_n_embd_out(model->handle()) != llama_model_n_embd_out(target.handle()) ||
-      model->metadata("general.architecture") != target.metadata("general.architecture")) {
-    throw Error::invalid("--model-draft", "has the MTP layer of another model");
-  }
-  return model;
-}
-
-// A recurrent target has no pool to run out of, so each of its sequences may fill the context.
-EngineOptions sized_for(EngineOptions options, const Model& target) {
-  if (llama_model_is_recurrent(target.handle())) options.context *= options.sequences;
-  return options;
-}
-
-float probability_of_highest(std::span<const float> logits, float highest) {
-  float sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - highest);
-  return 1 / sum;
-}
-
-}  // namespace
 
 DraftModel::DraftModel(const Model& target, const EngineOptions& options,
                        const StateShape& target_shape)

@@ -19,6 +19,9 @@ struct Draft {
   Tokens tokens;
 };
 
+// How a draft's own file is loaded: like the target, unless `draft` says otherwise.
+ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions& draft);
+
 // Drafts with a small model or an MTP layer, by taking its likeliest token again and again.
 class DraftModel {
  public:

@@ -25,6 +25,7 @@ struct DraftOptions {
   int least_tokens = 0;                             // a shorter draft is not verified
   std::optional<float> least_probability;           // a draft ends before a less likely token
 
+  bool has_state() const { return kind == DraftKind::kModel || kind == DraftKind::kMtp; }
   int longest() const {
     if (kind == DraftKind::kNone) return 0;
     if (kind == DraftKind::kMtp) return most_tokens.value_or(3);

@@ -2,25 +2,14 @@
 
 #include <llama.h>
 
-#include <array>
-
-#include "base/error.h"
-#include "engine/library.h"
 #include "engine/model.h"
 
 namespace reprise::engine {
 namespace {
 
-void read_token(Context& context, SequenceId sequence, Position at) {
-  const std::array<Token, 1> token{0};
-  if (context.decode(std::array{Run{sequence, at, token, true}}) != Decoded::kDone) {
-    throw Error::failed("the model cannot decode: " + take_library_error());
-  }
-}
-
 bool refuses_cuts(Context& context, StateCodec& codec) {
-  read_token(context, 0, 0);
-  read_token(context, 0, 1);
+  context.read_token(0, 0);
+  context.read_token(0, 1);
   const bool refused = !llama_memory_seq_rm(llama_get_memory(context.handle()), 0, 1, -1);
   codec.clear(0);
   return refused;
@@ -34,14 +23,11 @@ Rollback::Rollback(const Model& model, Context& context, StateCodec& codec, int 
       is_recurrent_(snapshots_ > 0 || refuses_cuts(context, codec)),
       marks_(sequences) {
   // libllama aborts if a copy on the device comes back in other pieces, as a window's may.
-  const llama_model* handle = model.handle();
-  const bool is_one_piece = (llama_model_is_recurrent(handle) || llama_model_is_hybrid(handle)) &&
-                            llama_model_n_swa(handle) == 0;
-  if (!is_recurrent_ || !is_one_piece || snapshots_ > 0) return;
+  if (!is_recurrent_ || model.traits().window > 0 || snapshots_ > 0) return;
   part_ = Part::kPartialOnDevice;
   // It allocates a copy at first use, and does not survive a failure. Let that be now.
   for (SequenceId sequence = 0; sequence < sequences; ++sequence) {
-    read_token(context, sequence, 0);
+    context.read_token(sequence, 0);
     mark(sequence);
     codec_.clear(sequence);
   }

@@ -1,11 +1,9 @@
 #include "engine/draft_state.h"
 
-#include <llama.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "base/error.h"
 #include "engine/library.h"
@@ -17,7 +15,8 @@ namespace {
 
 constexpr Position kMostUnread = 64;  // enough that a batch's fixed cost no longer matters
 
-Opened open_beside(const Model& model, EngineOptions options, const StateShape& target_shape) {
+std::unique_ptr<Context> open_beside(const Model& model, EngineOptions options,
+                                     const StateShape& target_shape) {
   options.whole_states = !target_shape.has_spans();
   return open_context(model, options,
                       options.draft.kind == DraftKind::kMtp ? Role::kMtp : Role::kDraft);
@@ -30,15 +29,11 @@ Token filler(const Vocabulary& vocabulary) {
 
 }  // namespace
 
-DraftState::DraftState(const Model& model, const EngineOptions& options,
-                       const StateShape& target_shape)
-    : DraftState(model, options, target_shape, open_beside(model, options, target_shape)) {}
-
 // A row alone is no reason for a model to have checkpoints: without it one cell is a little off.
 DraftState::DraftState(const Model& model, const EngineOptions& options,
-                       const StateShape& target_shape, Opened opened)
-    : context_(std::move(opened.context)),
-      codec_(context_->handle(), probe_layout(model, *context_, opened.scratch)),
+                       const StateShape& target_shape)
+    : context_(open_beside(model, options, target_shape)),
+      codec_(context_->handle(), probe_layout(model, *context_)),
       shape_(codec_.shape()),
       row_width_(context_->row_width()),
       saved_row_bytes_(target_shape.has_checkpoints() ? row_width_ * sizeof(float) : 0),
@@ -47,8 +42,7 @@ DraftState::DraftState(const Model& model, const EngineOptions& options,
       lanes_(options.sequences, {.rows = std::vector<float>(row_width_)}) {
   shape_.checkpoint_bytes += saved_row_bytes_;
   // Whole states share no cells, so its pool would fill before the target's.
-  if (target_shape.has_spans() && !shape_.has_spans() &&
-      !llama_model_is_recurrent(model.handle())) {
+  if (target_shape.has_spans() && !shape_.has_spans() && model.traits().has_pool) {
     throw Error::failed("cannot draft: the draft's state does not come apart into spans");
   }
 }
@@ -115,13 +109,13 @@ void DraftState::save_span(SequenceId sequence, Position from, Position to, Byte
 std::size_t DraftState::checkpoint_bytes(SequenceId sequence) {
   if (!codec_.shape().has_checkpoints()) return saved_row_bytes_;
   catch_up(std::array{sequence});
-  return saved_row_bytes_ + codec_.checkpoint_bytes(sequence, length(sequence));
+  return saved_row_bytes_ + codec_.checkpoint_bytes(sequence);
 }
 
 void DraftState::save_checkpoint(SequenceId sequence, ByteRange out) {
   if (codec_.shape().has_checkpoints() || is_lost(sequence)) {
     bring_up_to_date(sequence);
-    codec_.save_checkpoint(sequence, length(sequence), out.subspan(saved_row_bytes_));
+    codec_.save_checkpoint(sequence, out.subspan(saved_row_bytes_));
   }
   std::ranges::copy(std::as_bytes(last_row(sequence)).first(saved_row_bytes_), out.begin());
 }

@@ -60,8 +60,6 @@ class DraftState {
     bool is_lost = false;
   };
 
-  DraftState(const Model& model, const EngineOptions& options, const StateShape& target_shape,
-             Opened opened);
   void read(std::span<const Run> runs);
   void bring_up_to_date(SequenceId sequence);
 

@@ -44,7 +44,7 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
 
     for (std::size_t i = 0; i < runs.size(); ++i) {
       batch[i] = {runs[i].sequence, runs[i].from, runs[i].tokens.first(judge(i))};
-      if (uses_cells_) cells_.append(runs[i].sequence, reprise::length(runs[i].tokens));
+      if (uses_cells()) cells_.append(runs[i].sequence, reprise::length(runs[i].tokens));
     }
     keep(batch);
     for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -57,7 +57,7 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
 }
 
 void Engine::roll_back(const Run& kept, bool cuts) {
-  if (uses_cells_) cells_.cut(kept.sequence, length(kept.sequence));
+  if (uses_cells()) cells_.cut(kept.sequence, length(kept.sequence));
   if (cuts) {
     codec_.cut(kept.sequence, position(kept.sequence, length(kept.sequence)));
     return;

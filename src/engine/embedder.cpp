@@ -13,6 +13,7 @@
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/parameters.h"
+#include "engine/weights.h"
 
 namespace reprise::engine {
 namespace {
@@ -25,7 +26,7 @@ constexpr std::array kPoolings{LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN,
                                LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST};
 
 std::optional<std::string> setting(const Model& model, const std::string& name) {
-  return model.metadata(model.metadata("general.architecture").value_or("") + '.' + name);
+  return model.metadata(architecture(model.handle()) + '.' + name);
 }
 
 Pooling own_pooling(const Model& model) {

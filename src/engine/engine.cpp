@@ -2,6 +2,7 @@
 
 #include <llama.h>
 #include <spdlog/spdlog.h>
+#include <src/llama-ext.h>
 
 #include <algorithm>
 #include <array>
@@ -13,10 +14,10 @@
 
 #include "base/error.h"
 #include "engine/adapters.h"
-#include "engine/builds.h"
 #include "engine/library.h"
 #include "engine/model.h"
 #include "engine/projector.h"
+#include "engine/state_format.h"
 #include "engine/state_probe.h"
 
 namespace reprise::engine {
@@ -39,38 +40,45 @@ std::string describe_state(const EngineOptions& options, const StateShape& shape
 }  // namespace
 
 Engine::Engine(const Model& model, const EngineOptions& options)
-    : Engine(model, options, open_context(model, options, Role::kTarget)) {}
-
-Engine::Engine(const Model& model, const EngineOptions& options, Opened opened)
     : model_(model),
-      context_(std::move(opened.context)),
-      codec_(context_->handle(), probe_layout(model, *context_, opened.scratch)),
+      context_(open_context(model, options, Role::kTarget)),
+      codec_(context_->handle(), probe_layout(model, *context_)),
       shape_(codec_.shape()),
       state_settings_(describe_state(options, shape()) + model.state_settings(options)),
-      files_(model.files()),
-      uses_cells_(!llama_model_is_recurrent(model.handle())),
-      cells_(context(), options.sequences),
-      coverage_(options.sequences),
-      positions_(options.sequences),
+      cells_(context(), sequences()),
+      coverage_(sequences()),
+      positions_(sequences()),
       projector_(model.projector()),
       drafting_(options.draft) {
   use_adapters({});
   if (drafting_.longest() <= 0) return;
-  rollback_.emplace(model, *context_, codec_, options.sequences);
-  if (drafting_.kind != DraftKind::kNgram) add_draft_model(model, options);
+  rollback_.emplace(model, *context_, codec_, sequences());
+  if (drafting_.has_state()) add_draft_model(model, options);
 }
 
 void Engine::add_draft_model(const Model& model, EngineOptions options) {
   options.context = context();
+  options.sequences = sequences();
   draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape());
   const StateShape& added = draft_state()->shape();
   shape_.token_bytes += added.token_bytes;
   shape_.span_overhead += added.span_overhead;
+  shape_.checkpoint_token_bytes += added.checkpoint_token_bytes;
   if (added.has_checkpoints()) shape_.checkpoint_bytes += added.checkpoint_bytes + sizeof(PartSize);
   state_settings_ += drafting_.kind == DraftKind::kMtp ? " draft=mtp" : " draft=model";
-  if (const Model* own = draft_model_->own_model()) {
-    files_.insert(files_.end(), own->files().begin(), own->files().end());
-  }
+}
+
+std::vector<StateSource> Engine::state_sources() const {
+  std::vector<StateSource> sources;
+  const auto add = [&](const std::vector<StampedFile>& files) {
+    sources.insert(sources.end(), files.begin(), files.end());
+  };
+  add(model_.shards());
+  const bool is_plain = !draft_model_ && shape().checkpoint_token_bytes == 0;
+  sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
+  add(model_.adapter_files());
+  if (draft_model_ && draft_model_->own_model()) add(draft_model_->own_model()->shards());
+  return sources;
 }
 
 bool Engine::is_offloaded() const {
@@ -117,7 +125,7 @@ Decoded Engine::decode(std::span<const Run> runs) {
     if (result == Decoded::kNoRoom) return result;
     check_decoded(result);
     for (const Run& run : runs) {
-      if (uses_cells_) cells_.append(run.sequence, reprise::length(run.tokens));
+      if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
     }
     keep(runs);
     return result;
@@ -132,7 +140,7 @@ Decoded Engine::decode_image(const Run& run) {
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
   const Position cells = reprise::length(run.tokens);
-  if (uses_cells_ && cells_.free() < cells) return Decoded::kNoRoom;
+  if (uses_cells() && cells_.free() < cells) return Decoded::kNoRoom;
   try {
     const Embedding image =
         projector_->encode(*run.pixels, run.tokens, position(run.sequence, run.from));
@@ -143,7 +151,7 @@ Decoded Engine::decode_image(const Run& run) {
       const Decoded result = context_->decode(run.sequence, image, from, to);
       if (result == Decoded::kNoRoom && from == 0) return result;  // in a window's pool
       check_decoded(result);
-      if (uses_cells_) cells_.append(run.sequence, to - from);
+      if (uses_cells()) cells_.append(run.sequence, to - from);
       keep(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
     }
     positions_[run.sequence].extend(run.from, run.tokens);
@@ -185,13 +193,11 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
 
 // A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
-  const Position end = position(sequence, length(sequence));
   DraftState* draft = draft_state();
   if (draft == nullptr || !draft->shape().has_checkpoints()) {
-    return codec_.checkpoint_bytes(sequence, end);
+    return codec_.checkpoint_bytes(sequence);
   }
-  const std::size_t own =
-      codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence, end) : 0;
+  const std::size_t own = codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence) : 0;
   return own + draft->checkpoint_bytes(sequence) + sizeof(PartSize);
 }
 
@@ -205,7 +211,7 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
     out = out.first(out.size() - size - sizeof size);
   }
   if (!codec_.shape().has_checkpoints()) return;
-  codec_.save_checkpoint(sequence, position(sequence, length(sequence)), out);
+  codec_.save_checkpoint(sequence, out);
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
@@ -218,8 +224,9 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
     checkpoint = checkpoint.first(checkpoint.size() - size - sizeof size);
   }
   if (!codec_.shape().has_checkpoints()) return;
-  codec_.load_checkpoint(sequence, checkpoint, position(sequence, end),
-                         positions_[sequence].last_width(end));
+  const std::optional<Blob> upgraded = upgrade_checkpoint(codec_.layout(), checkpoint);
+  codec_.load_checkpoint(sequence, upgraded ? ByteView(*upgraded) : checkpoint,
+                         position(sequence, end), positions_[sequence].last_width(end));
 }
 
 template <typename Step>
@@ -241,7 +248,9 @@ void Engine::begin_restore(SequenceId sequence, SequenceId source, Position keep
     require(position(sequence, keep) == kept, "the prefix is of another path");
     codec_.keep_prefix(sequence, source, kept);
     if (DraftState* draft = draft_state()) draft->keep_prefix(sequence, source, keep);
-    cells_.keep_prefix(sequence, source, keep);
+    const Position shared = source == sequence || shares_cells() ? keep : 0;
+    cells_.keep_prefix(sequence, source, shared);
+    cells_.append(sequence, keep - shared);
     coverage = {.length = keep, .restoring = true};
   });
 }
@@ -252,6 +261,9 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
     const Position from = coverage.length;
     require(coverage.restoring && span_from <= from && from < to && to <= span_to,
             "a span does not continue its sequence");
+    const auto upgraded =
+        draft_model_ ? std::nullopt : upgrade_span(codec_.layout(), span, span_to - span_from);
+    if (upgraded) span = *upgraded;
     require(span.size() == shape().span_bytes(span_to - span_from), "a span has the wrong size");
     const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
     codec_.load_span(sequence, span.first(own), position(sequence, from), position(sequence, to));
@@ -266,7 +278,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
     require(coverage.restoring && coverage.length == (shape().has_spans() ? end : 0),
             "the spans do not end at the checkpoint");
     if (end > 0) load_checkpoint(sequence, checkpoint, end);
-    if (uses_cells_) cells_.append(sequence, end - coverage.length);  // those of a whole state
+    if (uses_cells()) cells_.append(sequence, end - coverage.length);  // those of a whole state
     positions_[sequence].cut(end);
     coverage = {.length = end};
   });

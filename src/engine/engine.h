@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/state_shape.h"
+#include "base/state_source.h"
 #include "engine/cell_pool.h"
 #include "engine/context.h"
 #include "engine/draft_model.h"
@@ -40,14 +41,19 @@ class Engine {
   const StateShape& shape() const { return shape_; }
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
-  int sequences() const { return static_cast<int>(coverage_.size()); }
+  int sequences() const { return context_->sequences(); }
+  std::vector<DeviceUse> device_use() const { return context_->device_use(); }
   // All but the model's files that changes the bytes of its state. Stored entries are named by it,
   // so the text for today's settings must never change.
   const std::string& state_settings() const { return state_settings_; }
-  // The model's files, and a draft model's.
-  const std::vector<StampedFile>& files() const { return files_; }
-  // False for a recurrent model, whose pool then stays empty.
-  bool uses_cells() const { return uses_cells_; }
+  // The files of the model and a draft model, and the engine's key. Their order is part of the
+  // name.
+  std::vector<StateSource> state_sources() const;
+  // False where each sequence has memory of its own, as in a recurrent model. cells() then stays
+  // empty.
+  bool uses_cells() const { return model_.traits().has_pool; }
+  // False if a fork takes cells of its own for the prefix.
+  bool shares_cells() const { return model_.traits().shares_cells; }
   // Whether all layers run on GPUs.
   bool is_offloaded() const;
   // Null if the model takes no images.
@@ -106,7 +112,6 @@ class Engine {
     bool restoring = false;
   };
 
-  Engine(const Model& model, const EngineOptions& options, Opened opened);
   void add_draft_model(const Model& model, EngineOptions options);
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
@@ -129,8 +134,6 @@ class Engine {
   StateCodec codec_;
   StateShape shape_;
   std::string state_settings_;
-  std::vector<StampedFile> files_;
-  bool uses_cells_;
   CellPool cells_;
   std::vector<Coverage> coverage_;
   std::vector<Positions> positions_;

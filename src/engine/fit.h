@@ -1,30 +1,32 @@
-// What to give up when a model does not fit in memory. No libllama, no I/O.
+// What to give up when a model does not fit in memory, by llama.cpp's own rules.
 #pragma once
 
-#include <functional>
+#include <cstddef>
+#include <vector>
+
+#include "engine/model_options.h"
+#include "engine/options.h"
 
 namespace reprise::engine {
 
-// What decides how much of a device's memory a model takes.
-struct Placement {
+struct FitOptions {
+  bool enabled = true;
+  std::vector<std::size_t> margins{std::size_t{1024} << 20U};  // by device; the last one repeats
+  int least_context = 4096;
+};
+
+struct Fitted {
+  ModelOptions model;
   int context = 0;
-  int gpu_layers = -1;        // negative is all of them
-  int cpu_expert_layers = 0;  // the first layers, whose experts stay in RAM
-
-  bool operator==(const Placement&) const = default;
+  int trained_context = 0;
+  bool has_gpu = false;
+  bool fits = false;  // whether every GPU keeps its margin or, with no GPU, RAM does
 };
 
-// How far a placement may be changed.
-struct Leeway {
-  int least_context = 0;
-  int layers = 0;  // that may leave the GPU; 0 where the user has placed them, or there is no GPU
-  bool has_experts = false;
-};
-
-// Gives up context first, then experts, then whole layers, and of each no more than `fits`
-// demands. If nothing fits, it returns the least that the leeway allows. Asks `fits` about 20
-// times at most.
-Placement fit(Placement wanted, const Leeway& leeway,
-              const std::function<bool(const Placement&)>& fits);
+// Gives up context first, if `engine.context` is 0. Then, unless `model` places them, it moves
+// experts and whole layers to RAM and balances the rest over the GPUs. It counts scratch, a draft,
+// the projector and adapters, and allocates none of them. Throws as loading the model would. No
+// other thread may use libllama meanwhile.
+Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options);
 
 }  // namespace reprise::engine

@@ -5,27 +5,61 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
-#include "base/system.h"
 
 namespace reprise::engine {
 namespace {
+
+constexpr std::string_view kBackend = REPRISE_BACKEND;
 
 std::string& first_error() {
   thread_local std::string error;
   return error;
 }
 
+// libllama repeats a warning for each context or batch, with other numbers in it.
+bool is_new_warning(std::string line) {
+  static std::mutex mutex;
+  static std::set<std::string> seen;
+  constexpr std::size_t kMostWarnings = 100;
+  std::erase_if(line, [](unsigned char c) { return std::isalpha(c) == 0; });
+  const std::scoped_lock lock(mutex);
+  return seen.size() < kMostWarnings && seen.insert(std::move(line)).second;
+}
+
+// These follow from what Reprise does on purpose, or handles.
+bool is_expected(std::string_view line) {
+  constexpr std::array kExpected{"failed to find a memory slot", "non-consecutive token position"};
+  return std::ranges::any_of(kExpected, [&](auto text) { return line.find(text) != line.npos; });
+}
+
 void on_log(ggml_log_level level, const char* text, void* /*user*/) {
   std::string_view line = text;
   while (line.ends_with('\n')) line.remove_suffix(1);
-  if (line.empty() || line == ".") return;
+  if (line.empty() || line == "." || level == GGML_LOG_LEVEL_DEBUG) return;
   if (level == GGML_LOG_LEVEL_ERROR && first_error().empty()) first_error() = line;
-  if (level != GGML_LOG_LEVEL_DEBUG) spdlog::debug("libllama: {}", line);
+  const bool warns =
+      level == GGML_LOG_LEVEL_WARN && !is_expected(line) && is_new_warning(std::string(line));
+  spdlog::log(warns ? spdlog::level::warn : spdlog::level::debug, "libllama: {}", line);
+}
+
+// Such as "AVX2 FMA".
+std::string cpu_features() {
+  ggml_backend_reg_t cpu =
+      ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
+  const auto list = reinterpret_cast<ggml_backend_get_features_t>(
+      ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features"));
+  std::string names;
+  for (const ggml_backend_feature* feature = list(cpu); feature->name != nullptr; ++feature) {
+    names += fmt::format("{}{}", names.empty() ? "" : " ", feature->name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -34,7 +68,6 @@ void start_library() {
   static std::once_flag once;
   std::call_once(once, [] {
     llama_log_set(on_log, nullptr);
-    ggml_backend_load_all();
     llama_backend_init();
   });
 }
@@ -53,15 +86,24 @@ std::string describe_devices() {
     text += fmt::format("{} ({}), ", ggml_backend_dev_name(device),
                         ggml_backend_dev_description(device));
   }
-  return text + llama_print_system_info();
+  return text + "with " + cpu_features();
+}
+
+void log_devices() {
+  start_library();
+  const std::string failure = std::exchange(first_error(), {});  // of a back end's start
+  spdlog::info("llama.cpp {}, built for {}; devices: {}", REPRISE_LLAMA_VERSION, kBackend,
+               describe_devices());
+  if (has_gpu() || kBackend == "cpu") return;
+  spdlog::warn("the {} back end finds no GPU, so everything runs on the CPU. {}", kBackend,
+               failure.empty() ? "Is its driver installed?" : failure);
 }
 
 std::string describe_library() {
   start_library();
-  const auto file = file_of_code(llama_flash_attn_type_name(LLAMA_FLASH_ATTN_TYPE_AUTO));
-  std::string text = fmt::format(
-      "libllama: compiled for build {}; running {} on ggml {}\nback ends:", REPRISE_LLAMA_BUILD,
-      file.lexically_normal().string(), ggml_version());
+  std::string text =
+      fmt::format("llama.cpp {}, on ggml {}\nCPU kernels: {}\nback ends:", REPRISE_LLAMA_VERSION,
+                  ggml_version(), cpu_features());
   for (std::size_t i = 0; i < ggml_backend_reg_count(); ++i) {
     text += fmt::format(" {}", ggml_backend_reg_name(ggml_backend_reg_get(i)));
   }
@@ -87,7 +129,8 @@ void add_rpc_server(const std::string& endpoint) {
   start_library();
   ggml_backend_reg_t rpc = ggml_backend_reg_by_name("RPC");
   if (rpc == nullptr) {
-    throw Error::invalid("--rpc", "this libllama has no RPC back end; build it with -DGGML_RPC=ON");
+    throw Error::invalid("--rpc",
+                         "this build has no RPC back end; configure it with -DGGML_RPC=ON");
   }
   auto* connect = reinterpret_cast<ggml_backend_reg_t (*)(const char*)>(
       ggml_backend_reg_get_proc_address(rpc, "ggml_backend_rpc_add_server"));

@@ -6,8 +6,8 @@
 
 namespace reprise::engine {
 
-// Loads the back ends and sends libllama's log to spdlog's debug level. Any thread, any number of
-// times.
+// Starts the back ends and sends libllama's log to spdlog: a warning once as such, and the rest at
+// the debug level. Any thread, any number of times.
 void start_library();
 
 // The first error that libllama logged on this thread since the last call, on one line. libllama
@@ -17,7 +17,10 @@ std::string take_library_error();
 // The devices and the CPU's vector kernels in use, on one line.
 std::string describe_devices();
 
-// libllama's build and file, its back ends, and each device with its memory, on a line each.
+// Logs them, with a warning if the GPU that this build is for is missing.
+void log_devices();
+
+// llama.cpp's version, its back ends, and each device with its memory, on a line each.
 std::string describe_library();
 
 bool has_gpu();

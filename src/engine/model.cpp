@@ -15,26 +15,28 @@
 namespace reprise::engine {
 namespace {
 
-std::vector<StampedFile> stamp_files(const ModelOptions& options) {
-  const std::filesystem::path& first = options.path;
-  std::vector<std::filesystem::path> paths{first};
+// Loading reports a file that is missing.
+void stamp_into(std::vector<StampedFile>& files, const std::filesystem::path& path) {
+  if (std::filesystem::exists(path)) files.push_back(stamped(path));
+}
+
+std::vector<StampedFile> stamp_shards(const std::filesystem::path& first) {
+  std::vector<StampedFile> files;
+  stamp_into(files, first);
   const std::string name = first.filename().string();
   if (std::smatch shard;
       std::regex_match(name, shard, std::regex(R"((.*)-00001-of-(\d{5})\.gguf)"))) {
     for (int number = 2; number <= std::stoi(shard[2]); ++number) {
-      paths.push_back(first.parent_path() /
-                      std::format("{}-{:05}-of-{}.gguf", shard.str(1), number, shard.str(2)));
+      stamp_into(files, first.parent_path() /
+                            std::format("{}-{:05}-of-{}.gguf", shard.str(1), number, shard.str(2)));
     }
   }
-  const auto library = file_of_code(llama_flash_attn_type_name(LLAMA_FLASH_ATTN_TYPE_AUTO));
-  paths.push_back(library);
-  for (const AdapterFile& adapter : options.adapters) paths.push_back(adapter.path);
+  return files;
+}
 
+std::vector<StampedFile> stamp_adapters(const std::vector<AdapterFile>& adapters) {
   std::vector<StampedFile> files;
-  for (const std::filesystem::path& path : paths) {
-    if (!std::filesystem::exists(path)) continue;  // loading reports it
-    files.emplace_back(stamped(path)).is_library = path == library;
-  }
+  for (const AdapterFile& adapter : adapters) stamp_into(files, adapter.path);
   return files;
 }
 
@@ -57,8 +59,10 @@ std::vector<Adapter> load_adapters(llama_model* model, const std::vector<Adapter
 
 Model::Model(const ModelOptions& options, const EngineOptions& engine)
     : options_(options),
-      files_(stamp_files(options)),
+      shards_(stamp_shards(options.path)),
+      adapter_files_(stamp_adapters(options.adapters)),
       model_(load_weights(options, Tensors::kRead)),
+      traits_(memory_traits(handle())),
       adapters_(load_adapters(handle(), options.adapters)),
       projector_(options.projector.path.empty()
                      ? nullptr
@@ -94,11 +98,7 @@ ModelFacts Model::facts() const {
 }
 
 std::optional<std::string> Model::metadata(const std::string& key) const {
-  const int size = llama_model_meta_val_str(handle(), key.c_str(), nullptr, 0);
-  if (size < 0) return std::nullopt;
-  std::string value(size, '\0');
-  llama_model_meta_val_str(handle(), key.c_str(), value.data(), value.size() + 1);
-  return value;
+  return engine::metadata(handle(), key);
 }
 
 }  // namespace reprise::engine

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/system.h"
+#include "engine/memory_traits.h"
 #include "engine/model_options.h"
 #include "engine/options.h"
 #include "engine/vocabulary.h"
@@ -47,9 +48,10 @@ class Model {
   const std::vector<Adapter>& adapters() const { return adapters_; }
   // Null if it takes no images.
   const Projector* projector() const { return projector_.get(); }
-  // Its shards, libllama itself, whose state format changes without its version number, and the
-  // adapters.
-  const std::vector<StampedFile>& files() const { return files_; }
+  const MemoryTraits& traits() const { return traits_; }
+  // Its files, as they were before they were loaded.
+  const std::vector<StampedFile>& shards() const { return shards_; }
+  const std::vector<StampedFile>& adapter_files() const { return adapter_files_; }
   // What else makes it compute other state: RoPE, overridden metadata and the adapters' scales.
   // It is empty for the defaults.
   std::string state_settings(const EngineOptions& engine) const;
@@ -60,8 +62,10 @@ class Model {
 
  private:
   ModelOptions options_;
-  std::vector<StampedFile> files_;  // stamped before they are loaded
+  std::vector<StampedFile> shards_;
+  std::vector<StampedFile> adapter_files_;
   std::shared_ptr<llama_model> model_;
+  MemoryTraits traits_;
   std::vector<Adapter> adapters_;
   std::shared_ptr<const Projector> projector_;
   Vocabulary vocabulary_;

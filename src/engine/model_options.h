@@ -55,7 +55,7 @@ struct ModelOptions {
   bool repacks = true;       // weights are rearranged for the CPU's kernels
   bool host_buffers = true;  // weights in RAM may use a GPU's pinned memory
   bool checks_tensors = false;
-  bool loads_mtp = true;  // false lets newer builds skip the multi-token prediction layers
+  bool loads_mtp = true;  // false skips the multi-token prediction layers
 
   std::vector<MetadataOverride> metadata_overrides;
   std::vector<AdapterFile> adapters;

@@ -4,22 +4,22 @@
 #include <mtmd-helper.h>
 #include <mtmd.h>
 #include <spdlog/spdlog.h>
+#include <src/llama-ext.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <format>
-#include <fstream>
 #include <string>
 
 #include "base/error.h"
 #include "base/image.h"
 #include "base/stopwatch.h"
 #include "base/system.h"
-#include "engine/builds.h"
 #include "engine/image_size.h"
 #include "engine/library.h"
 #include "engine/parameters.h"
+#include "engine/state_format.h"
 
 namespace reprise::engine {
 namespace {
@@ -33,17 +33,42 @@ void share_log() {
   mtmd_helper_log_set(log, user);
 }
 
-std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOptions& options,
-                                   const EngineOptions& engine) {
+// It runs on the model's first GPU, so it follows --device.
+mtmd_context_params projector_params(const llama_model* model, const ProjectorOptions& options,
+                                     const EngineOptions& engine) {
+  share_log();
   mtmd_context_params params = mtmd_context_params_default();
-  params.use_gpu = options.offloads;
+  params.use_gpu = options.offloads && llama_model_n_devices(model) > 0;
+  // With tensor parallelism that device stands for all, and libmtmd chooses.
+  if (ggml_backend_dev_t first = params.use_gpu ? llama_model_get_device(model, 0) : nullptr;
+      first != nullptr && ggml_backend_dev_type(first) != GGML_BACKEND_DEVICE_TYPE_META) {
+    params.device = first;
+  }
   params.print_timings = false;
   params.n_threads = engine.batch_threads;
   params.flash_attn_type = context_params(engine, 1).flash_attn_type;
   params.image_min_tokens = options.least_tokens.value_or(-1);
   params.image_max_tokens = options.most_tokens.value_or(-1);
+  return params;
+}
 
-  share_log();
+// A model that reads an image in one batch has it scaled down to fit the micro-batch.
+ProjectorOptions within_micro_batch(const llama_model* model, ProjectorOptions options,
+                                    const EngineOptions& engine) {
+  const mtmd_memory_usage usage = mtmd_get_memory_usage(options.path.string().c_str(),
+                                                        projector_params(model, options, engine));
+  const int most = engine.micro_batch;
+  if (!usage.use_non_causal || usage.image_max_tokens <= most) return options;
+  spdlog::info("images are scaled to at most {} tokens, one batch; a larger -ub allows up to {}",
+               most, usage.image_max_tokens);
+  options.most_tokens = most;
+  if (options.least_tokens > most) options.least_tokens = most;
+  return options;
+}
+
+std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOptions& options,
+                                   const EngineOptions& engine) {
+  const mtmd_context_params params = projector_params(model, options, engine);
   take_library_error();
   const std::string path = options.path.string();
   std::shared_ptr<mtmd_context> context(mtmd_init_from_file(path.c_str(), model, params),
@@ -54,23 +79,13 @@ std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOpti
       std::format("cannot load the projector {}: {}; --no-mmproj goes without", path, reason));
 }
 
-Key hash_file(const std::filesystem::path& path) {
-  std::ifstream in(path, std::ios::binary);
-  std::string block(kMiB, '\0');
-  Key sum;
-  while (in.read(block.data(), std::ssize(block)).gcount() > 0) {
-    sum = combine(sum, hash(std::string_view(block).substr(0, in.gcount())));
-  }
-  if (!in.eof() || in.bad()) throw Error::failed("cannot read " + path.string());
-  return sum;
-}
-
-// libmtmd counts too, since its builds resize differently.
+// The engine's version counts too, since libmtmd's resizing changes with it.
 Key identify(const ProjectorOptions& options) {
-  const Key files =
-      combine(hash_file(options.path), hash_file(file_of_code(mtmd_default_marker())));
-  return combine(files, hash(std::format("{} {}", options.least_tokens.value_or(-1),
-                                         options.most_tokens.value_or(-1))));
+  Key sum = engine_key();
+  for_each_chunk(options.path, kMiB,
+                 [&](std::string_view chunk) { sum = combine(sum, hash(chunk)); });
+  return combine(sum, hash(std::format("{} {}", options.least_tokens.value_or(-1),
+                                       options.most_tokens.value_or(-1))));
 }
 
 Key hash_bitmap(const mtmd::bitmap& bitmap) {
@@ -110,10 +125,19 @@ const mtmd_input_chunk* find_chunk(const Pixels& pixels, TokenView image) {
 
 }  // namespace
 
+std::map<ggml_backend_device*, std::size_t> projector_bytes(const llama_model* model,
+                                                            const ProjectorOptions& options,
+                                                            const EngineOptions& engine) {
+  return mtmd_get_memory_usage(options.path.string().c_str(),
+                               projector_params(model, options, engine))
+      .backend_mem_usage;
+}
+
 Projector::Projector(const llama_model* model, const ProjectorOptions& options,
                      const EngineOptions& engine)
-    : context_(load(model, options, engine)),
-      identity_(identify(options)),
+    : options_(within_micro_batch(model, options, engine)),
+      context_(load(model, options_, engine)),
+      identity_(identify(options_)),
       row_width_(llama_model_n_embd_inp(model)),
       micro_batch_(engine.micro_batch) {}
 
@@ -123,11 +147,16 @@ Pixels Projector::prepare(std::string_view file) const {
   const auto give_back = [](std::counting_semaphore<>* decoders) { decoders->release(); };
   const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> turn(&decoders_);
 
-  const mtmd::bitmap bitmap(builds::decode_image(context_.get(), file));
+  const mtmd::bitmap bitmap(mtmd_helper_bitmap_init_from_buf(
+                                context_.get(), reinterpret_cast<const unsigned char*>(file.data()),
+                                file.size(), /*placeholder=*/false, mtmd_helper_init_opt_default())
+                                .bitmap);
   if (!bitmap.ptr) throw Error(Error::Kind::kInvalid, "the image is damaged");
   Pixels pixels{.chunks = {mtmd_input_chunks_init(), mtmd_input_chunks_free},
                 .content = combine(identity_, hash_bitmap(bitmap))};
-  const auto marker = builds::input_text<mtmd_input_text>(mtmd_default_marker());
+  const std::string_view text = mtmd_default_marker();
+  const mtmd_input_text marker{text.data(), text.size(), /*add_special=*/false,
+                               /*parse_special=*/true};
   std::array<const mtmd_bitmap*, 1> bitmaps{bitmap.ptr.get()};
   if (mtmd_tokenize(context_.get(), pixels.chunks.get(), &marker, bitmaps.data(), 1) != 0) {
     throw Error(Error::Kind::kInvalid, "the projector cannot take the image");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <semaphore>
 #include <span>
@@ -12,6 +13,7 @@
 #include "engine/model_options.h"
 #include "engine/options.h"
 
+struct ggml_backend_device;
 struct llama_model;
 struct mtmd_context;
 struct mtmd_input_chunk;
@@ -33,6 +35,11 @@ struct Embedding {
   bool is_causal = true;
 };
 
+// What a projector's weights and buffers would take of each device. Empty if it cannot be loaded.
+std::map<ggml_backend_device*, std::size_t> projector_bytes(const llama_model* model,
+                                                            const ProjectorOptions& options,
+                                                            const EngineOptions& engine);
+
 // libmtmd's vision encoder for one model, which must outlive it.
 class Projector {
  public:
@@ -48,6 +55,7 @@ class Projector {
  private:
   void check_cells(const mtmd_input_chunk* chunk) const;
 
+  ProjectorOptions options_;
   std::shared_ptr<mtmd_context> context_;
   Key identity_;  // of all but the pixels that decides an image's state
   std::size_t row_width_;

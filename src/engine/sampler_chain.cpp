@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/builds.h"
 #include "engine/vocabulary.h"
 
 namespace reprise::engine {
@@ -23,6 +22,13 @@ int history(int last_n, Position context) {
   return last_n < 0 ? context : std::min(last_n, context);
 }
 
+// The tokens that a model must never write.
+TokenView suppressed_tokens(const Vocabulary& vocabulary) {
+  std::int32_t count = 0;
+  const llama_token* tokens = llama_vocab_get_suppress_tokens(vocabulary.handle(), &count);
+  return {tokens, static_cast<std::size_t>(count)};
+}
+
 llama_sampler* make_dry(const Vocabulary& vocabulary, const Sampling& s, Position context) {
   if (s.dry_sequence_breakers.size() > kMostBreakers) {
     throw Error::invalid("dry_sequence_breakers", "must have at most 256 entries");
@@ -30,17 +36,17 @@ llama_sampler* make_dry(const Vocabulary& vocabulary, const Sampling& s, Positio
   std::vector<const char*> breakers;
   breakers.reserve(s.dry_sequence_breakers.size());
   for (const std::string& breaker : s.dry_sequence_breakers) breakers.push_back(breaker.c_str());
-  return builds::make_dry(vocabulary.handle(), context, s.dry_multiplier, s.dry_base,
-                          s.dry_allowed_length, history(s.dry_penalty_last_n, context),
-                          breakers.data(), breakers.size());
+  return llama_sampler_init_dry(vocabulary.handle(), s.dry_multiplier, s.dry_base,
+                                s.dry_allowed_length, history(s.dry_penalty_last_n, context),
+                                breakers.data(), breakers.size());
 }
 
 llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary, const Sampling& s,
                           Position context) {
   const std::size_t keep = std::max(s.min_keep, 1);
   if (name == "penalties") {
-    return builds::make_penalties(vocabulary.size(), history(s.repeat_last_n, context),
-                                  s.repeat_penalty, s.frequency_penalty, s.presence_penalty);
+    return llama_sampler_init_penalties(vocabulary.size(), history(s.repeat_last_n, context),
+                                        s.repeat_penalty, s.frequency_penalty, s.presence_penalty);
   }
   if (name == "dry") return make_dry(vocabulary, s, context);
   if (name == "top_n_sigma") return llama_sampler_init_top_n_sigma(s.top_n_sigma);
@@ -81,7 +87,7 @@ SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling,
   SamplerHandle chain(llama_sampler_chain_init({.no_perf = true}), llama_sampler_free);
   const auto add = [&](llama_sampler* sampler) { llama_sampler_chain_add(chain.get(), sampler); };
   const std::uint32_t seed = sampling.seed.value_or(LLAMA_DEFAULT_SEED);
-  if (const auto tokens = builds::suppressed_tokens(vocabulary.handle()); !tokens.empty()) {
+  if (const auto tokens = suppressed_tokens(vocabulary); !tokens.empty()) {
     add(make_ban(vocabulary, tokens));
   }
   if (sampling.mirostat == 0) {
@@ -106,7 +112,7 @@ std::optional<std::size_t> chain_reach(const Vocabulary& vocabulary, const Sampl
                                        Position context) {
   const Sampling& s = sampling;
   if (s.mirostat != 0 || s.top_k <= 0) return std::nullopt;
-  std::size_t lowered = builds::suppressed_tokens(vocabulary.handle()).size();
+  std::size_t lowered = suppressed_tokens(vocabulary).size();
   for (const std::string& name : s.samplers) {
     if (name == "top_k") return lowered + s.top_k;
     const bool is_off =

@@ -19,48 +19,50 @@ llama_state_seq_flags flags(Part part) {
 
 }  // namespace
 
-// Lends the scratch sequence, and empties it afterwards.
+// Lends the scratch sequence, and empties it afterwards. A context for one sequence can save and
+// load only id 0, so there the sequence steps aside meanwhile, and scratch takes its id.
 class StateCodec::Scratch {
  public:
-  explicit Scratch(const StateCodec& codec)
-      : memory_(llama_get_memory(codec.context_)), id_(codec.layout_.scratch.value_or(0)) {}
+  Scratch(const StateCodec& codec, SequenceId sequence)
+      : memory_(llama_get_memory(codec.context_)),
+        is_swapped_(codec.layout_.traits.is_single_sequence),
+        id_(codec.layout_.scratch.value()),
+        sequence_(sequence) {
+    if (!is_swapped_) return;
+    move(sequence_, id_);
+    std::swap(sequence_, id_);
+  }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
-    if (used_) llama_memory_seq_rm(memory_, id_, -1, -1);
+    llama_memory_seq_rm(memory_, id_, -1, -1);
+    if (is_swapped_) move(sequence_, id_);
   }
 
-  SequenceId use() {
-    used_ = true;
-    return id_;
-  }
-
-  // Shares cells: no bytes are copied.
-  SequenceId view(SequenceId sequence, Position from, Position to) {
-    llama_memory_seq_cp(memory_, sequence, use(), from, to);
-    return id_;
-  }
+  SequenceId id() const { return id_; }
+  // Both share cells with the sequence: no bytes are copied.
+  void take(Position from, Position to) { llama_memory_seq_cp(memory_, sequence_, id_, from, to); }
+  void give(Position from, Position to) { llama_memory_seq_cp(memory_, id_, sequence_, from, to); }
 
  private:
+  void move(SequenceId from, SequenceId to) {
+    llama_memory_seq_cp(memory_, from, to, -1, -1);
+    llama_memory_seq_rm(memory_, from, -1, -1);
+  }
+
   llama_memory_t memory_;
+  bool is_swapped_;
   SequenceId id_;
-  bool used_ = false;
+  SequenceId sequence_;
 };
 
 StateCodec::StateCodec(llama_context* context, StateLayout layout)
     : context_(context), layout_(std::move(layout)) {}
 
-SequenceId StateCodec::stage_span(Scratch& scratch, SequenceId sequence, Position from,
-                                  Position to) {
-  const SequenceId staged = scratch.view(sequence, from, to);
-  drop_partial(staged);
-  return staged;
-}
-
-// Saved directly, a window also carries its stale cells: it is larger, and may not fit when loaded.
-SequenceId StateCodec::stage_checkpoint(Scratch& scratch, SequenceId sequence, Position end) const {
-  if (layout_.window == 0) return sequence;
-  return scratch.view(sequence, std::max(0, end - layout_.window), end);
+SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) {
+  scratch.take(from, to);
+  drop_partial(scratch.id());
+  return scratch.id();
 }
 
 void StateCodec::drop_partial(SequenceId sequence) {
@@ -68,34 +70,46 @@ void StateCodec::drop_partial(SequenceId sequence) {
 }
 
 std::size_t StateCodec::span_bytes(SequenceId sequence, Position from, Position to) {
-  Scratch scratch(*this);
-  return size(stage_span(scratch, sequence, from, to), Part::kWhole);
+  Scratch scratch(*this, sequence);
+  return size(stage_span(scratch, from, to), Part::kWhole);
 }
 
-std::size_t StateCodec::checkpoint_bytes(SequenceId sequence, Position end) {
-  Scratch scratch(*this);
-  return size(stage_checkpoint(scratch, sequence, end), checkpoint_part());
+std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
+  return size(sequence, checkpoint_part());
 }
 
 void StateCodec::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
-  Scratch scratch(*this);
-  save(stage_span(scratch, sequence, from, to), Part::kWhole, out);
+  Scratch scratch(*this, sequence);
+  save(stage_span(scratch, from, to), Part::kWhole, out);
 }
 
-void StateCodec::save_checkpoint(SequenceId sequence, Position end, ByteRange out) {
-  Scratch scratch(*this);
-  save(stage_checkpoint(scratch, sequence, end), checkpoint_part(), out);
+void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
+  save(sequence, checkpoint_part(), out);
 }
 
 void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep) {
-  llama_memory_t memory = llama_get_memory(context_);
   if (target != source || keep == 0) clear(target);
   if (keep == 0) return;
-  llama_memory_seq_cp(memory, source, target, 0, keep);
+  if (target == source || layout_.traits.shares_cells) {
+    llama_memory_seq_cp(llama_get_memory(context_), source, target, 0, keep);
+  } else {
+    copy_prefix(target, source, keep);
+  }
   // The partial state goes first: a recurrent one refuses to be cut, and window cells that stay
   // shared would jam the window's pool for both sequences.
   drop_partial(target);
   cut(target, keep);
+}
+
+// libllama copies cells within a pool only by way of the host.
+void StateCodec::copy_prefix(SequenceId target, SequenceId source, Position keep) {
+  Blob span;
+  for (Position from = 0; from < keep; from += kSpanTokens) {
+    const Position to = std::min(from + kSpanTokens, keep);
+    span.resize(span_bytes(source, from, to));
+    save_span(source, from, to, span);
+    load_span(target, span, from, to);
+  }
 }
 
 void StateCodec::cut(SequenceId sequence, Position end) {
@@ -105,9 +119,9 @@ void StateCodec::cut(SequenceId sequence, Position end) {
 }
 
 void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
-  Scratch scratch(*this);  // a load replaces its sequence's state, so it cannot go to the target
-  load(scratch.use(), Part::kWhole, span);
-  llama_memory_seq_cp(llama_get_memory(context_), scratch.use(), sequence, from, to);
+  Scratch scratch(*this, sequence);  // a load replaces its sequence's state
+  load(scratch.id(), Part::kWhole, span);
+  scratch.give(from, to);
 }
 
 void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,

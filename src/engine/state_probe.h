@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "engine/state_codec.h"
 
 namespace reprise::engine {
@@ -14,6 +12,6 @@ class Model;
 // load, save gives equal bytes. Otherwise this logs why, and states are kept whole.
 //
 // The context's sequences must be empty, and are left so. Throws if the model cannot decode at all.
-StateLayout probe_layout(const Model& model, Context& context, std::optional<SequenceId> scratch);
+StateLayout probe_layout(const Model& model, Context& context);
 
 }  // namespace reprise::engine

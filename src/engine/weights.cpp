@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/builds.h"
 #include "engine/library.h"
 
 namespace reprise::engine {
@@ -67,62 +66,12 @@ llama_model_kv_override to_override(const MetadataOverride& given) {
   return result;
 }
 
-// The arrays that llama_model_params points to, each ended as libllama expects.
-struct Lists {
-  explicit Lists(const ModelOptions& options)
-      : shares(options.tensor_split), experts(experts_pattern(options.cpu_expert_layers)) {
-    for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
-      devices.push_back(find_gpu(name));
-    }
-    devices.push_back(nullptr);
-
-    if (shares.size() > llama_max_devices()) {
-      throw Error::invalid("--tensor-split", "has more shares than libllama has room for devices");
-    }
-    shares.resize(llama_max_devices());
-
-    for (const TensorOverride& tensor : options.tensor_overrides) {
-      tensors.push_back({tensor.pattern.c_str(), find_buffer(tensor.buffer)});
-    }
-    if (options.cpu_expert_layers != 0) {
-      tensors.push_back({experts.c_str(), ggml_backend_cpu_buffer_type()});
-    }
-    tensors.push_back({});
-
-    for (const MetadataOverride& given : options.metadata_overrides) {
-      metadata.push_back(to_override(given));
-    }
-    metadata.push_back({});
-  }
-
-  std::vector<ggml_backend_dev_t> devices;
-  std::vector<float> shares;
-  std::string experts;
-  std::vector<llama_model_tensor_buft_override> tensors;
-  std::vector<llama_model_kv_override> metadata;
-};
-
-llama_model_params model_params(const ModelOptions& options, Lists& lists, Tensors tensors) {
-  constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
-                                   LLAMA_SPLIT_MODE_ROW, LLAMA_SPLIT_MODE_TENSOR};
-  llama_model_params params = llama_model_default_params();
-  if (options.devices) params.devices = lists.devices.data();
-  if (!options.tensor_split.empty()) params.tensor_split = lists.shares.data();
-  if (lists.tensors.size() > 1) params.tensor_buft_overrides = lists.tensors.data();
-  if (lists.metadata.size() > 1) params.kv_overrides = lists.metadata.data();
-  params.n_gpu_layers = options.gpu_layers;
-  // With nothing to split over, libllama would refuse the main GPU's number.
-  if (options.devices ? !options.devices->empty() : has_gpu()) {
-    params.split_mode = kSplitModes.at(static_cast<std::size_t>(options.split_mode));
-  }
-  params.main_gpu = options.main_gpu;
-  params.use_extra_bufts = options.repacks;
-  params.no_host = !options.host_buffers;
-  params.no_alloc = tensors == Tensors::kPlanned;
-  params.check_tensors = options.checks_tensors && !params.no_alloc;
-  builds::set_loading(params, params.no_alloc ? Loading{.maps = false} : options.loading);
-  builds::set_loads_mtp(params, options.loads_mtp);
-  return params;
+llama_load_mode load_mode(const Loading& loading) {
+  if (loading.direct) return LLAMA_LOAD_MODE_DIRECT_IO;
+  const bool maps = loading.maps.value_or(true);
+  if (loading.locks) return maps ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MLOCK;
+  if (!loading.maps) return LLAMA_LOAD_MODE_AUTO;
+  return maps ? LLAMA_LOAD_MODE_MMAP : LLAMA_LOAD_MODE_NONE;
 }
 
 // libllama loads such a file, and crashes when it builds the layers that are missing.
@@ -141,6 +90,55 @@ bool has_only_an_mtp_layer(const std::string& path) {
 
 }  // namespace
 
+WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
+    : shares_(options.tensor_split), experts_(experts_pattern(options.cpu_expert_layers)) {
+  constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
+                                   LLAMA_SPLIT_MODE_ROW, LLAMA_SPLIT_MODE_TENSOR};
+  list(options);
+  if (options.devices) params.devices = devices_.data();
+  if (!options.tensor_split.empty()) params.tensor_split = shares_.data();
+  if (tensors_.size() > 1) params.tensor_buft_overrides = tensors_.data();
+  if (metadata_.size() > 1) params.kv_overrides = metadata_.data();
+  params.n_gpu_layers = options.gpu_layers;
+  // With nothing to split over, libllama would refuse the main GPU's number.
+  if (options.devices ? !options.devices->empty() : has_gpu()) {
+    params.split_mode = kSplitModes.at(static_cast<std::size_t>(options.split_mode));
+  }
+  params.main_gpu = options.main_gpu;
+  params.use_extra_bufts = options.repacks;
+  params.no_host = !options.host_buffers;
+  params.no_alloc = tensors == Tensors::kPlanned;
+  params.check_tensors = options.checks_tensors && !params.no_alloc;
+  params.load_mode = params.no_alloc ? LLAMA_LOAD_MODE_NONE : load_mode(options.loading);
+  params.load_mtp = options.loads_mtp;
+}
+
+// Each array is ended as libllama expects.
+void WeightParams::list(const ModelOptions& options) {
+  for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
+    devices_.push_back(find_gpu(name));
+  }
+  devices_.push_back(nullptr);
+
+  if (shares_.size() > llama_max_devices()) {
+    throw Error::invalid("--tensor-split", "has more shares than libllama has room for devices");
+  }
+  shares_.resize(llama_max_devices());
+
+  for (const TensorOverride& tensor : options.tensor_overrides) {
+    tensors_.push_back({tensor.pattern.c_str(), find_buffer(tensor.buffer)});
+  }
+  if (options.cpu_expert_layers != 0) {
+    tensors_.push_back({experts_.c_str(), ggml_backend_cpu_buffer_type()});
+  }
+  tensors_.push_back({});
+
+  for (const MetadataOverride& given : options.metadata_overrides) {
+    metadata_.push_back(to_override(given));
+  }
+  metadata_.push_back({});
+}
+
 std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors tensors) {
   const std::string path = options.path.string();
   const auto refuse = [&](const std::string& why) {
@@ -152,11 +150,11 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   if (!options.loads_mtp && has_only_an_mtp_layer(path)) {
     throw refuse("it has only an MTP layer: name it with -md, and add --spec-type draft-mtp");
   }
-  const auto lists = std::make_shared<Lists>(options);  // the model keeps pointers into them
+  // The model keeps pointers into them.
+  const auto weights = std::make_shared<WeightParams>(options, tensors);
   take_library_error();
-  std::shared_ptr<llama_model> model(
-      llama_model_load_from_file(path.c_str(), model_params(options, *lists, tensors)),
-      [lists](llama_model* loaded) { llama_model_free(loaded); });
+  std::shared_ptr<llama_model> model(llama_model_load_from_file(path.c_str(), weights->params),
+                                     [weights](llama_model* loaded) { llama_model_free(loaded); });
   if (!model) throw refuse(take_library_error());
   if (llama_model_has_encoder(model.get()) || llama_model_is_diffusion(model.get())) {
     throw refuse("only decoder-only models are served");
@@ -165,6 +163,18 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
     throw refuse("it has no tokenizer");
   }
   return model;
+}
+
+std::optional<std::string> metadata(const llama_model* model, const std::string& key) {
+  const int size = llama_model_meta_val_str(model, key.c_str(), nullptr, 0);
+  if (size < 0) return std::nullopt;
+  std::string value(size, '\0');
+  llama_model_meta_val_str(model, key.c_str(), value.data(), value.size() + 1);
+  return value;
+}
+
+std::string architecture(const llama_model* model) {
+  return metadata(model, "general.architecture").value_or("");
 }
 
 }  // namespace reprise::engine

@@ -24,7 +24,7 @@ Keeper::Keeper(engine::Engine& engine, Rates& rates, std::size_t ram_bytes, stor
       pool_(ram_bytes + (disk != nullptr ? kTransitAllowance : 0),
             stock_for(engine.shape(), disk != nullptr)) {
   if (disk == nullptr) return;
-  budget_ -= std::min(transit_bytes(engine.shape()) - kTransitAllowance, ram_bytes / 2);
+  budget_ -= std::min(transit_bytes(engine) - kTransitAllowance, ram_bytes / 2);
   persister_.emplace(engine, pool_, *disk);
 }
 

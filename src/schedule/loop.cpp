@@ -22,13 +22,22 @@ constexpr std::chrono::milliseconds kFetchPoll{1};
 constexpr std::chrono::milliseconds kWritePoll{10};
 
 void log_costs(const engine::Engine& engine, std::size_t budget, store::Disk* disk) {
+  for (const engine::DeviceUse& use : engine.device_use()) {
+    spdlog::info("on {}: {:.0f} MiB of weights, {:.0f} MiB of state, {:.0f} MiB to compute in",
+                 use.device, in_mib(use.weights), in_mib(use.state), in_mib(use.work));
+  }
   const StateShape& shape = engine.shape();
-  spdlog::info("context: {} tokens, shared by {} at once; RAM cache: {:.0f} MiB", engine.context(),
-               engine.sequences(), in_mib(budget));
-  spdlog::info(
-      "state: {:.1f} KiB a token, and {:.1f} MiB a checkpoint{}",
-      static_cast<double>(shape.token_bytes) / 1024, in_mib(shape.checkpoint_bytes),
-      shape.has_spans() && shape.has_checkpoints() ? ", which scratch takes once more" : "");
+  spdlog::info("context: {} tokens, {} {} at once; RAM cache: {:.0f} MiB", engine.context(),
+               engine.uses_cells() ? "shared by" : "for each of", engine.sequences(),
+               in_mib(budget));
+  if (shape.checkpoint_token_bytes > 0) {
+    spdlog::info(
+        "state: each checkpoint is a whole conversation, of {:.1f} MiB and {:.1f} KiB a token",
+        in_mib(shape.checkpoint_bytes), static_cast<double>(shape.checkpoint_token_bytes) / 1024);
+    return;
+  }
+  spdlog::info("state: {:.1f} KiB a token, and {:.1f} MiB a checkpoint",
+               static_cast<double>(shape.token_bytes) / 1024, in_mib(shape.checkpoint_bytes));
   if (!shape.has_spans()) return;
   const auto tokens_in = [&](std::size_t bytes) {
     return (bytes - std::min(bytes, shape.checkpoint_bytes)) / shape.token_bytes;
@@ -42,12 +51,15 @@ void log_costs(const engine::Engine& engine, std::size_t budget, store::Disk* di
 
 Loop::Loop(const engine::Model& model, const SchedulerOptions& options)
     : engine_(model, options.engine),
-      identity_(engine_.files(), engine_.state_settings()),
+      identity_(engine_.state_sources(), engine_.state_settings()),
       disk_(open_disk(options.disk, identity_)),
       keeper_(engine_, rates_, options.ram_bytes, disk_.get()),
       roster_(engine_, keeper_, rates_, disk_.get(), model.facts().weight_bytes) {
   if (options.reads_ahead)
     errands_.emplace(engine_, model.vocabulary(), keeper_, roster_, disk_.get());
+  if (engine_.sequences() < options.engine.sequences) {
+    spdlog::info("requests take turns: this model's sparse attention works for only one at a time");
+  }
   log_costs(engine_, options.ram_bytes, disk_.get());
 }
 

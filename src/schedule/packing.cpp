@@ -6,22 +6,20 @@ namespace reprise::schedule {
 namespace {
 
 constexpr engine::Cells kPadding = 256;  // libllama rounds the extent up to this
-// A span that meets a hole is loaded a cell at a time, and on a GPU each copy is a synchronisation.
-constexpr double kScatterPenalty = 4;
 
 }  // namespace
 
 bool pays(const Move& move, int steps, const StateShape& shape, std::size_t weight_bytes,
           const Rates& rates) {
-  if (move.saved < kPadding && move.scattered == 0) return false;
-  const auto cell = static_cast<double>(shape.token_bytes);
+  if (move.saved < kPadding) return false;
+  const auto cell = static_cast<double>(shape.token_bytes + shape.checkpoint_token_bytes);
   const double copy = rates.copied_byte.value();
   // A cell costs a decode at least its share of the bytes that are read.
   const double share =
       cell * move.saved / (static_cast<double>(weight_bytes) + (cell * move.extent));
   const double each_step =
       std::max(rates.reply_step.value() * share, rates.reply_cell.seconds() * move.saved);
-  const double gain = (steps * each_step) + (kScatterPenalty * move.scattered * cell * copy);
+  const double gain = steps * each_step;
   const double cost = (move.copied * cell * copy) + (move.checkpoints * rates.checkpoint.value());
   return gain >= cost;  // before anything is measured, moving measures it
 }

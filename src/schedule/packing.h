@@ -15,7 +15,6 @@ struct Move {
   engine::Cells saved = 0;   // how many fewer after the move
   Position copied = 0;       // tokens of KV that the move copies out or in
   int checkpoints = 0;       // checkpoints that it copies
-  Position scattered = 0;    // tokens that would otherwise be loaded into holes
 };
 
 // Whether the move costs less than it saves over `steps` decodes.

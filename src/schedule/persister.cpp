@@ -88,7 +88,8 @@ void Persister::offer(SequenceId sequence, Position position, Mark mark, bool is
     by(Clock::now() + (disk_.has_bucket() ? milliseconds(0) : kReplyDelay));
   }
   const bool may_be_grid = mark == Mark::kGrid || mark == Mark::kReplyEnd;
-  if (mark == Mark::kSystemEnd || (may_be_grid && gap >= cache::disk_step(engine_.shape()))) {
+  if (mark == Mark::kSystemEnd ||
+      (may_be_grid && gap >= cache::disk_step(engine_.shape(), position))) {
     by(Clock::now());
   }
   if (!due && !is_in_ram && mark == Mark::kGrid) return;

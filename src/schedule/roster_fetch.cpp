@@ -122,7 +122,7 @@ void Roster::begin_fetch(Running& running, const cache::Plan& plan) {
   running.fetch_bytes = total_bytes(entries);
   running.fetch = std::make_unique<store::Fetch>(
       std::move(entries), job.tokens(), keeper_.pool(),
-      store::Fetch::Window{read_ahead(shape), shape.span_bytes(kSpanTokens),
+      store::Fetch::Window{read_ahead(engine_), shape.span_bytes(kSpanTokens),
                            deadline_for(plan.resume - job.chain.resumes_nearer, rates_)});
 }
 

@@ -23,7 +23,7 @@ struct Scheduler::Parts {
   Parts(const engine::Model& model, const SchedulerOptions& options)
       : vocabulary(model.vocabulary()),
         loop(model, options),
-        slots(options.engine.sequences),
+        slots(loop.engine().sequences()),
         adapters(model) {
     if (!options.engine.embeddings) return;
     embeddings.emplace(engine::Embedder(model, options.engine, context), thread);
@@ -117,6 +117,10 @@ void Scheduler::stop() {
 
 Position Scheduler::context() const {
   return parts_->context;
+}
+
+int Scheduler::parallel() const {
+  return parts_->slots;
 }
 
 Adapters& Scheduler::adapters() {

@@ -90,6 +90,8 @@ class Scheduler {
 
   // The most tokens that one request may use, prompt and reply together.
   Position context() const;
+  // Requests that run at once.
+  int parallel() const;
   Adapters& adapters();
   // Null unless the options ask for them.
   Embeddings* embeddings();

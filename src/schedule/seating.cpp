@@ -44,7 +44,8 @@ bool Seating::has_room(const Demand& demand, const cache::Plan& plan) const {
   const std::size_t free_sequences = idle().size();
   if (free_sequences == 0) return false;
   if (free_sequences == idle_since_.size() || !engine_.uses_cells()) return true;
-  const Position needed = length(demand.tokens) - plan.shared +
+  const bool is_busy = plan.source && !idle_since_[*plan.source];  // an idle one can be rewound
+  const Position needed = length(demand.tokens) - plan.shared + (is_busy ? copied(plan) : 0) +
                           (plan.resume > plan.shared ? kSpanTokens : 0) +
                           std::min(demand.reply_room, kTypicalReply);
   return footprint(plan).used + demand.promised + needed <= engine_.context();
@@ -54,14 +55,16 @@ bool Seating::can_spare_for(const Demand& demand) const {
   const cache::Plan next = plan(demand);
   const SequenceId sequence = choose(next);
   const Position leaving = engine_.length(sequence) - (next.source == sequence ? next.shared : 0);
-  const Position added =
-      length(demand.tokens) - next.shared + (next.resume > next.shared ? kSpanTokens : 0);
+  const Position added = length(demand.tokens) - next.shared +
+                         (next.source != sequence ? copied(next) : 0) +
+                         (next.resume > next.shared ? kSpanTokens : 0);
   if (engine_.uses_cells() && engine_.cells().free() + leaving < added) return false;
   const StateShape& shape = engine_.shape();
   const bool reads = next.resume + 1 < length(demand.tokens);
   // A fetch that a request cuts short leaves its sequence empty.
   const Position at_risk = next.fetches ? engine_.length(sequence) : leaving;
-  const std::size_t bytes = (shape.token_bytes * at_risk) + (reads ? shape.checkpoint_bytes : 0);
+  const std::size_t bytes = (shape.token_bytes * at_risk) +
+                            (reads ? shape.checkpoint_bytes_at(length(demand.tokens)) : 0);
   // A conversation's own tail would leave at its next turn anyway, and is then weighed like this.
   const bool is_next_turn = next.source == sequence && next.known + 1 < length(demand.tokens);
   return bytes == 0 || (is_next_turn && bytes <= keeper_.budget() / 2) ||
@@ -111,8 +114,7 @@ bool Seating::repacking_pays(const cache::Plan& plan, engine::Cells added, int s
   if (holes == 0) return false;
   Move move{.extent = std::max(kept.extent, kept.used + added),
             .saved = std::max(0, holes - added),
-            .copied = kept.used,
-            .scattered = std::min(holes + kSpanTokens, plan.resume - plan.shared)};
+            .copied = kept.used};
   std::vector<SequenceId> staying;
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (engine_.length(sequence) == 0) continue;
@@ -124,9 +126,13 @@ bool Seating::repacking_pays(const cache::Plan& plan, engine::Cells added, int s
 }
 
 std::pair<SequenceId, cache::Plan> Seating::seat(const Demand& demand) {
-  while (true) {  // each failure takes a piece out of the tree
+  while (true) {  // each round takes a piece out of the tree, or a sequence out of the pool
     const cache::Plan next = plan(demand);
     const SequenceId sequence = choose(next);
+    if (next.source != sequence && engine_.cells().free() < copied(next) &&
+        evict_idle(pins_of(next))) {
+      continue;
+    }
     if (!next.continues && !keeper_.begin_restore(sequence, demand.tokens, demand.scope, next))
       continue;
     idle_since_[sequence].reset();
@@ -171,6 +177,11 @@ std::vector<SequenceId> Seating::idle() const {
   return sequences;
 }
 
+// The cells that the plan's prefix takes in another sequence than its source.
+engine::Cells Seating::copied(const cache::Plan& plan) const {
+  return engine_.shares_cells() ? 0 : plan.shared;
+}
+
 // Of the busy sequences and the prefix that the plan takes over.
 engine::Footprint Seating::footprint(const cache::Plan& plan) const {
   std::vector<Position> kept(engine_.sequences());
@@ -185,7 +196,7 @@ engine::Footprint Seating::footprint(const cache::Plan& plan) const {
 bool Seating::can_park(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const {
   const StateShape& shape = engine_.shape();
   const std::size_t incoming = (shape.token_bytes * (plan.loaded - plan.shared)) +
-                               (plan.checkpoint ? shape.checkpoint_bytes : 0);
+                               (plan.checkpoint ? shape.checkpoint_bytes_at(plan.resume) : 0);
   return keeper_.tree().bytes_to_park(sequences) + incoming <= keeper_.budget() / 8 * 7;
 }
 
@@ -201,7 +212,9 @@ void Seating::park(const std::vector<SequenceId>& sequences, const cache::Plan& 
 // First of all one whose state is not lost. Then the source, as rewinding it strands no cells; then
 // an empty one.
 SequenceId Seating::choose(const cache::Plan& plan) const {
-  if (plan.continues && plan.source) return *plan.source;
+  const bool has_no_room = engine_.cells().free() < copied(plan);
+  if (plan.source && idle_since_[*plan.source] && (plan.continues || has_no_room))
+    return *plan.source;
   return std::ranges::min(idle(), {}, [&](SequenceId sequence) {
     const bool is_source = plan.source == sequence;
     const Position leaving = engine_.length(sequence) - (is_source ? plan.shared : 0);

@@ -52,6 +52,7 @@ class Seating {
   std::vector<SequenceId> idle() const;  // longest idle first
 
  private:
+  engine::Cells copied(const cache::Plan& plan) const;
   engine::Footprint footprint(const cache::Plan& plan) const;
   bool send_idle_away(const cache::Plan& plan, engine::Cells added, int steps);
   bool repacking_pays(const cache::Plan& plan, engine::Cells added, int steps) const;

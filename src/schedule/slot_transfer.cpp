@@ -134,10 +134,8 @@ SlotTransfer restore_from_file(const SlotAccess& access, int slot,
                                          " tokens, which do not fit in the context");
   }
   if (contents.is_stale) {
-    if (std::ranges::any_of(contents.tokens, is_image)) {
-      throw Error::invalid("filename", "has images that another build of libllama has read");
-    }
-    spdlog::info("reading a slot file's {} tokens again: another build of libllama saved it",
+    contents.tokens.resize(next_image(contents.tokens, 0));  // the file has no pixels
+    spdlog::info("reading a slot file's {} tokens again: another version of llama.cpp saved it",
                  contents.tokens.size());
     contents.entries.clear();
   }

@@ -16,16 +16,18 @@ inline std::size_t most_queued(const StateShape& shape) {
 }
 
 // How far the one restore from the disk may read ahead of the engine.
-inline std::size_t read_ahead(const StateShape& shape) {
+inline std::size_t read_ahead(const engine::Engine& engine) {
   constexpr std::size_t kHeaders = 64 << 10;  // the index knows only the sizes of files
-  const std::size_t span = shape.span_bytes(kSpanTokens);
-  return std::max(kTransitAllowance / 3, span + std::max(shape.checkpoint_bytes, span) + kHeaders);
+  const std::size_t span = engine.shape().span_bytes(kSpanTokens);
+  const std::size_t checkpoint = engine.shape().checkpoint_bytes_at(engine.context());
+  return std::max(kTransitAllowance / 3, span + std::max(checkpoint, span) + kHeaders);
 }
 
 // Both together, with the piece that is being queued.
-inline std::size_t transit_bytes(const StateShape& shape) {
+inline std::size_t transit_bytes(const engine::Engine& engine) {
+  const StateShape& shape = engine.shape();
   return std::max(kTransitAllowance,
-                  most_queued(shape) + (2 * read_ahead(shape)) - shape.span_bytes(kSpanTokens));
+                  most_queued(shape) + (2 * read_ahead(engine)) - shape.span_bytes(kSpanTokens));
 }
 
 // The buffers that saving a checkpoint, or a restore from the disk, would otherwise wait for.

@@ -1,6 +1,5 @@
 #include "store/identity.h"
 
-#include <fstream>
 #include <utility>
 
 #include "base/error.h"
@@ -15,13 +14,9 @@ void require_unchanged(const StampedFile& file) {
 }
 
 Key read_and_hash(const StampedFile& file) {
-  std::ifstream in(file.path, std::ios::binary);
-  std::string chunk(kChunkBytes, '\0');
   Key sum;
-  while (in.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
-    sum = combine(sum, hash(std::string_view(chunk).substr(0, in.gcount())));
-  }
-  if (!in.eof() || in.bad()) throw Error::failed("cannot read " + file.path.string());
+  for_each_chunk(file.path, kChunkBytes,
+                 [&](std::string_view chunk) { sum = combine(sum, hash(chunk)); });
   require_unchanged(file);
   return sum;
 }
@@ -40,17 +35,18 @@ Key content_hash(const StampedFile& file, const std::optional<HashMemory>& memor
 
 }  // namespace
 
-Identity::Identity(std::vector<StampedFile> files, std::string settings)
-    : files_(std::move(files)), settings_(std::move(settings)) {}
+Identity::Identity(std::vector<StateSource> sources, std::string settings)
+    : sources_(std::move(sources)), settings_(std::move(settings)) {}
 
 Roots Identity::roots(const std::optional<HashMemory>& memory) {
   const std::scoped_lock lock(mutex_);
   if (roots_) return *roots_;
   Roots roots{hash(settings_), hash(settings_)};
-  for (const StampedFile& file : files_) {
-    const Key content = content_hash(file, memory);
+  for (const StateSource& source : sources_) {
+    const auto* file = std::get_if<StampedFile>(&source);
+    const Key content = file != nullptr ? content_hash(*file, memory) : std::get<Key>(source);
     roots.exact = combine(roots.exact, content);
-    if (!file.is_library) roots.lineage = combine(roots.lineage, content);
+    if (file != nullptr) roots.lineage = combine(roots.lineage, content);
   }
   return roots_.emplace(roots);
 }

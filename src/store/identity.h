@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/key.h"
-#include "base/system.h"
+#include "base/state_source.h"
 
 namespace reprise::store {
 
@@ -19,14 +19,14 @@ struct HashMemory {
 
 struct Roots {
   Key exact;
-  Key lineage;  // leaves libllama out: the same model, whose state another build cannot load
+  Key lineage;  // leaves the engine out: the same model, whose state another version cannot load
 };
 
 // The root key: a hash of everything that changes a model's state. Files count by their content,
 // and not their names. Any thread may call it.
 class Identity {
  public:
-  Identity(std::vector<StampedFile> files, std::string settings);
+  Identity(std::vector<StateSource> sources, std::string settings);
 
   // The first call reads the files that `memory` does not know, which can take a while. Throws an
   // Error if one cannot be read, or has changed since its stamp.
@@ -34,7 +34,7 @@ class Identity {
   Key root(const std::optional<HashMemory>& memory = std::nullopt) { return roots(memory).exact; }
 
  private:
-  std::vector<StampedFile> files_;
+  std::vector<StateSource> sources_;
   std::string settings_;
   std::mutex mutex_;
   std::optional<Roots> roots_;

@@ -16,26 +16,27 @@ Opening opening(bool thinking) {
   return thinking ? Opening::kOpened : Opening::kFresh;
 }
 
-Parts parse(std::string_view text, bool thinking = false, const ReasoningTags& tags = kThinkTags) {
+Parts split_reply(std::string_view text, bool thinking = false,
+                  const ReasoningTags& tags = kThinkTags) {
   const Delta delta = ReplyParser(tags, opening(thinking)).finish(text);
   return {delta.reasoning, delta.content};
 }
 
 TEST(ReplyParser, SplitsALeadingBlock) {
-  EXPECT_EQ(parse("\n<think>\na\n\nb\n</think>\n\nc \n"), Parts("a\n\nb", "c \n"));
-  EXPECT_EQ(parse("a\n</think>\n\nb", /*thinking=*/true), Parts("a", "b"));
-  EXPECT_EQ(parse("<think></think>b"), Parts("", "b"));
+  EXPECT_EQ(split_reply("\n<think>\na\n\nb\n</think>\n\nc \n"), Parts("a\n\nb", "c \n"));
+  EXPECT_EQ(split_reply("a\n</think>\n\nb", /*thinking=*/true), Parts("a", "b"));
+  EXPECT_EQ(split_reply("<think></think>b"), Parts("", "b"));
 }
 
 TEST(ReplyParser, LeavesOtherTextAsItIs) {
   for (const char* text : {"", "  a", "\n", "<thin", "<thing>", "a<think>b</think>", "</think>"}) {
-    EXPECT_EQ(parse(text), Parts("", text));
+    EXPECT_EQ(split_reply(text), Parts("", text));
   }
-  EXPECT_EQ(parse("<think>a</think>b</think>"), Parts("a", "b</think>"));
+  EXPECT_EQ(split_reply("<think>a</think>b</think>"), Parts("a", "b</think>"));
 }
 
 TEST(ReplyParser, KeepsReasoningThatWasCutShort) {
-  EXPECT_EQ(parse("<think>a </th"), Parts("a </th", ""));
+  EXPECT_EQ(split_reply("<think>a </th"), Parts("a </th", ""));
 }
 
 TEST(ReplyParser, ReleasesTextAsSoonAsItCannotBeATag) {
@@ -47,13 +48,13 @@ TEST(ReplyParser, ReleasesTextAsSoonAsItCannotBeATag) {
 
 TEST(ReplyParser, TakesItsTagsFromTheTemplate) {
   const ReasoningTags gemma = reasoning_tags("{{ '<|channel>thought\\n' }}");
-  EXPECT_EQ(parse("<|channel>thought\na\n<channel|>b", false, gemma), Parts("a", "b"));
+  EXPECT_EQ(split_reply("<|channel>thought\na\n<channel|>b", false, gemma), Parts("a", "b"));
   const ReasoningTags harmony = reasoning_tags("<|channel|>analysis<|message|>");
   const std::string answer = "<|channel|>final<|message|>b";
-  EXPECT_EQ(parse(answer, false, harmony), Parts("", "b"));
-  EXPECT_EQ(
-      parse("<|channel|>analysis<|message|>a<|end|><|start|>assistant" + answer, false, harmony),
-      Parts("a", "b"));
+  EXPECT_EQ(split_reply(answer, false, harmony), Parts("", "b"));
+  EXPECT_EQ(split_reply("<|channel|>analysis<|message|>a<|end|><|start|>assistant" + answer, false,
+                        harmony),
+            Parts("a", "b"));
 }
 
 TEST(ReplyParser, GivesTheSameMessageHoweverTheTextIsCut) {
@@ -73,7 +74,7 @@ TEST(ReplyParser, GivesTheSameMessageHoweverTheTextIsCut) {
       streamed.first += delta.reasoning;
       streamed.second += delta.content;
     }
-    RC_ASSERT(streamed == parse(text, thinking, tags));
+    RC_ASSERT(streamed == split_reply(text, thinking, tags));
   }));
 }
 

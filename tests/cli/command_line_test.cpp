@@ -14,9 +14,9 @@
 namespace reprise::cli {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 Settings parse(std::string_view line) {
   return parse_command_line(split(line, ' '));
@@ -108,13 +108,13 @@ TEST(CommandLine, FlagsLieOverTheModelsRecommendations) {
 }
 
 TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
-  const std::string path = testing::TempDir() + "reprise-marked.jinja";
+  const std::string path = ::testing::TempDir() + "reprise-marked.jinja";
   std::ofstream(path) << "\xEF\xBB\xBF{{ x }}";
   EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
 }
 
 TEST(CommandLine, KeysAddUpFromListsAndFilesAsEditorsSaveThem) {
-  const std::string path = testing::TempDir() + "reprise-keys.txt";
+  const std::string path = ::testing::TempDir() + "reprise-keys.txt";
   std::ofstream(path) << "\xEF\xBB\xBFone\r\n\r\n# for the laptop\r\n two,2 ";
   EXPECT_THAT(parse(R"(--api-key a,b --api-key "c,""d" --api-key-file )" + path).server.keys,
               ElementsAre("a", "b", "c,\"d", "one", "two,2"));
@@ -171,7 +171,7 @@ TEST(CommandLine, ValuesWithPartsAreReadAsLlamaServerReadsThem) {
   EXPECT_EQ(model.adapters.at(0).path, R"(C:\a.gguf)");
   EXPECT_EQ(model.adapters.at(1).scale, -1);
   EXPECT_EQ(model.tensor_overrides.at(0).pattern, "(?=a)b");
-  EXPECT_THAT(model.devices, testing::Optional(ElementsAre()));
+  EXPECT_THAT(model.devices, ::testing::Optional(ElementsAre()));
   EXPECT_EQ(engine_for("--rope-scale 4").rope.frequency_scale, 0.25F);
   EXPECT_THAT(parse("--sampler-seq kt").sampling.samplers, ElementsAre("top_k", "temperature"));
 

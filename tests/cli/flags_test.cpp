@@ -15,10 +15,10 @@ namespace reprise::cli {
 namespace {
 
 using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using testing::StartsWith;
-using testing::ThrowsMessage;
+using ::testing::ThrowsMessage;
 
 std::vector<std::string> all_spellings(const Flag& flag) {
   std::vector<std::string> names = flag.spellings();

@@ -7,16 +7,16 @@
 namespace reprise::cli {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 using Paths = std::vector<std::string>;
 
 Paths choose(const Paths& paths, const std::string& quant) {
   std::vector<HubFile> files;
   for (const std::string& path : paths) files.push_back({.path = path});
   Paths chosen;
-  for (const HubFile& file : choose_files(files, quant)) chosen.push_back(file.path);
+  for (const HubFile& file : choose_files(files, quant).shards) chosen.push_back(file.path);
   return chosen;
 }
 
@@ -51,18 +51,35 @@ TEST(HubCatalog, TheDefaultIsQ4KMThenQ8ThenTheFirst) {
 }
 
 TEST(HubCatalog, SideFilesAreNeverTheModel) {
-  Paths paths{"MMPROJ-F16.gguf", "a.imatrix.gguf", "imatrix_x.gguf", "mtp-F16.gguf", "F16.txt"};
+  Paths paths{"MMPROJ-F16.gguf", "a.imatrix.gguf",  "imatrix_x.gguf",  "mtp-F16.gguf",
+              "F16.txt",         "eagle3-F16.gguf", "dflash-F16.gguf", "a-DSpark-F16.gguf"};
   EXPECT_THAT([&] { choose(paths, ""); }, ThrowsMessage<Error>(HasSubstr("no GGUF model")));
   paths.emplace_back("z-F16.gguf");
   EXPECT_THAT(choose(paths, "F16"), ElementsAre("z-F16.gguf"));
 }
 
 TEST(HubCatalog, TheProjectorIsTheNearestAndThenF16) {
-  const std::vector<HubFile> files{
-      {"mmproj-BF16.gguf"}, {"mmproj-F16.gguf"}, {"mmproj-A.gguf"}, {"big/x-mmproj.gguf"}};
-  EXPECT_EQ(choose_projector(files, {"Q8_0/m.gguf"}).value().path, "mmproj-F16.gguf");
-  EXPECT_EQ(choose_projector(files, {"big/m.gguf"}).value().path, "big/x-mmproj.gguf");
-  EXPECT_FALSE(choose_projector({files.back()}, {"m.gguf"}));
+  const std::vector<HubFile> files{{"mmproj-BF16.gguf"},   {"mmproj-F16.gguf"}, {"mmproj-A.gguf"},
+                                   {"Q2_K/x-mmproj.gguf"}, {"Q2_K/m.gguf"},     {"Q8_0/m.gguf"}};
+  const HubWanted wanted{.projector = true};
+  EXPECT_EQ(choose_files(files, "Q8_0", wanted).projector.value().path, "mmproj-F16.gguf");
+  EXPECT_EQ(choose_files(files, "Q2_K", wanted).projector.value().path, "Q2_K/x-mmproj.gguf");
+  EXPECT_FALSE(choose_files({files[3], files[5]}, "Q8_0", wanted).projector);
+  EXPECT_FALSE(choose_files(files, "Q8_0").projector);
+}
+
+TEST(HubCatalog, TheMtpLayerHasTheModelsQuantOrElseQ8) {
+  const std::vector<HubFile> files{{"m-MTP-Q4_0.gguf"},
+                                   {"m-Q2_K.gguf"},
+                                   {"mtp-m-F16.gguf"},
+                                   {"mtp-m-Q4_0.gguf"},
+                                   {"mtp-m-Q8_0.gguf"}};
+  EXPECT_EQ(choose_files(files, "Q4_0", {.mtp = true}).mtp.value().path, "mtp-m-Q4_0.gguf");
+  EXPECT_EQ(choose_files(files, "Q2_K", {.mtp = true}).mtp.value().path, "mtp-m-Q8_0.gguf");
+  EXPECT_EQ(choose_files(files, "Q4_0").all().size(), 1U);
+  const HubChoice draft = choose_files(files, "F16", {.mtp = true, .is_draft = true});
+  ASSERT_EQ(draft.all().size(), 1U);
+  EXPECT_EQ(draft.shards[0].path, "mtp-m-F16.gguf");
 }
 
 TEST(HubCatalog, ASplitModelIsAllItsShardsInOrder) {

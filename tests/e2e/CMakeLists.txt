@@ -4,6 +4,10 @@ function(reprise_pytest name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "REPRISE=${PROJECT_BINARY_DIR}/reprise")
 endfunction()
 
+add_executable(rpc_device ../support/rpc_device.cpp)
+target_link_libraries(rpc_device PRIVATE ggml)
+set_target_properties(rpc_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 set(trained ${CMAKE_CURRENT_SOURCE_DIR}/test_trained_model.py)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
 # These mostly wait for other servers, so they run beside the rest.
@@ -14,5 +18,5 @@ reprise_pytest(e2e ${others})
 reprise_pytest(fleet ${fleet})
 reprise_pytest(trained_model ${trained})
 reprise_pytest(page ${page})
-set_tests_properties(trained_model PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")
+set_tests_properties(trained_model PROPERTIES SKIP_REGULAR_EXPRESSION "2 skipped")
 set_tests_properties(page PROPERTIES SKIP_REGULAR_EXPRESSION "needs chromium on PATH.* skipped")

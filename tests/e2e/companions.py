@@ -1,12 +1,15 @@
-"""The files of tools/tiny_adapter.py."""
+"""Files that go with a tiny model, or are made from one."""
 
-from harness import ROOT, generated, tiny_model
+import gguf
+import pytest
+
+from harness import PEER, ROOT, generated, tiny_model
+
+needs_peer = pytest.mark.skipif(not PEER.exists(), reason="needs llama-server: run `make peer`")
 
 
 def companion(what, kind, seed=0):
-    # The model's folder is named by tiny_model.py's content, which the file depends on too.
-    name = f"{what}-{tiny_model(kind).parent.name}"
-    return generated(name, ROOT / "tools/tiny_adapter.py", "--seed", str(seed), what, kind)
+    return generated(what, ROOT / "tools/tiny_adapter.py", "--seed", str(seed), what, kind)
 
 
 def lora(kind, seed=0):
@@ -15,6 +18,22 @@ def lora(kind, seed=0):
 
 def fim_model(kind):
     return companion("fim", kind)
+
+
+def split(kind, path, tensors):
+    """Writes the model in shards of this many tensors, named after `path`."""
+    reader = gguf.GGUFReader(tiny_model(kind))
+    architecture = reader.fields["general.architecture"].contents()
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors)
+    for name, field in reader.fields.items():
+        if not name.startswith(("GGUF.", "general.architecture")):
+            writer.add_key_value(name, field.contents(), *field.types)
+    for tensor in reader.tensors:
+        writer.add_tensor(tensor.name, tensor.data)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def scales(*each):

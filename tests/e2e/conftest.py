@@ -36,10 +36,10 @@ def serve():
 
 @pytest.fixture
 def refusal():
-    """Runs a command line that must not start, and returns what it wrote to stderr."""
+    """Runs a command line that must not start, and returns its errors and warnings."""
 
     def run(*arguments):
-        command = [REPRISE, "--port", "0", *map(str, arguments)]
+        command = [REPRISE, "--port", "0", "-lv", "2", *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
         assert (result.returncode, result.stdout) == (1, ""), result.stderr
         return result.stderr

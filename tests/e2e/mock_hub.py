@@ -45,6 +45,8 @@ class MockHub:
         self.token = None  # that the hub asks for
         self.ranges = True  # whether the storage host can start in mid-file
         self.cuts = []  # bytes after which the next downloads break off
+        self.busy = []  # statuses that the next requests get
+        self.damage = False  # whether downloads arrive with a wrong byte
         self.size_error = 0  # added to the listed sizes
         self.api, self.storage = Host(self.answer_api), Host(self.answer_storage)
 
@@ -56,6 +58,8 @@ class MockHub:
         return [headers["Range"] for _, headers in self.storage.requests]
 
     def answer_api(self, path, headers):
+        if self.busy and (status := self.busy.pop(0)):
+            return status, {"Retry-After": 1}, b"{}"
         if self.token and headers["Authorization"] != f"Bearer {self.token}":
             return 401, {}, b"{}"
         if path == f"/api/models/{self.repository}/revision/main":
@@ -74,6 +78,8 @@ class MockHub:
 
     def answer_storage(self, path, headers):
         data = next(data for data in self.files.values() if sha256(data) == path[1:])
+        if self.damage:
+            data = data[:-1] + bytes([data[-1] ^ 1])
         status, reply, start = 200, {}, 0
         if self.ranges and headers["Range"]:
             status, start = 206, int(headers["Range"].removeprefix("bytes=").rstrip("-"))

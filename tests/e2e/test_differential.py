@@ -2,18 +2,16 @@
 
 import base64
 import re
-import shutil
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
 
-from companions import fim_model, lora, scales
+from companions import fim_model, lora, needs_peer, scales
 from conversation import noise, words
-from harness import KINDS, REPRISE, ROOT, Server, tiny_model
+from harness import KINDS, LAYOUTS, PEER, REPRISE, ROOT, Server, tiny_model
 
-PEER = shutil.which("llama-server")
-pytestmark = pytest.mark.skipif(PEER is None, reason="needs llama-server on PATH")
+pytestmark = needs_peer
 
 # The fields that only one server sends, or with another type, by the ends of their paths.
 # docs/from-llama-server.md says why.
@@ -173,9 +171,10 @@ def test_fields_differ_only_on_purpose(answers, side):
     assert [end for end in listed if f"`{end}`" not in manual] == []
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + LAYOUTS)
 def test_greedy_tokens_are_equal_cold_and_warm(kind):
-    with both(tiny_model(kind), f"-c 1024 --lora {lora(kind)}") as servers:
+    adapter = f"--lora {lora(kind)}" if kind in KINDS else ""
+    with both(tiny_model(kind), f"-c 1024 {adapter}") as servers:
         prompt = noise(100, 0)
         for turn in range(2):
             ours, theirs = (s.ok("/completion", TEXT | {"prompt": prompt}) for s in servers)

@@ -1,17 +1,16 @@
 import os
-import platform
 import shutil
 import signal
 import sqlite3
 import stat
 import subprocess
-import sys
 import time
 from contextlib import closing
 
 import pytest
 
-from answers import NOISE, distance, read_for
+from answers import NOISE, cold, distance, read_for
+from companions import split
 from conversation import noise
 from harness import REPRISE, ROOT, Server, generated, tiny_model
 
@@ -78,10 +77,7 @@ def test_a_renamed_model_hits_and_other_weights_under_its_name_miss(tmp_path):
 
 
 def test_every_shard_counts(tmp_path):
-    split = ["llama-gguf-split", "--split-max-tensors", "20", tiny_model("window"), tmp_path / "m"]
-    if not shutil.which(split[0]):
-        pytest.skip("llama-gguf-split is not on the PATH")
-    subprocess.run(split, check=True, capture_output=True)
+    split("window", tmp_path / "m.gguf", 20)
     first, *_, last = sorted(tmp_path.glob("m-*.gguf"))
     reads = []
     for tail in (b"", b"", bytes(512)):
@@ -99,26 +95,64 @@ def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
         assert server.log().count("disk cache miss") == 1
 
 
-@pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"),
-    reason="the files belong to the pinned libllama for Linux on x86-64",
+@pytest.mark.parametrize("kind", ["deepseek4", "glm5-next", "minimax-m3", "qwen4exp"])
+def test_rarer_layouts_survive_a_restart(tmp_path, kind):
+    chat = noise(1200, 0)
+    with Server(tiny_model(kind), on_disk(tmp_path)) as server:
+        server.next_logprobs(chat)
+        expected, _ = server.next_logprobs([*chat, 400, 401])
+        server.next_logprobs(noise(50, 1))
+    with Server(tiny_model(kind), on_disk(tmp_path)) as server:
+        top, read = server.next_logprobs([*chat, 400, 401])
+    assert read <= 3
+    assert distance(top, expected) < NOISE
+
+
+def test_another_build_of_the_same_engine_keeps_the_cache(tmp_path):
+    rebuilt = tmp_path / "reprise"
+    rebuilt.write_bytes(REPRISE.read_bytes() + b"other bytes")
+    rebuilt.chmod(0o755)
+    reads = []
+    for program in (REPRISE, rebuilt):
+        with Server(tiny_model("qwen4exp"), on_disk(tmp_path / "cache"), program) as server:
+            reads.append(read_for(server, noise(100, 0)))
+    assert reads == [100, 1]
+
+
+# Release 0.1.0 wrote these files, each with FORMAT_1_CHAT. Never write them again.
+def format_1_model(kind):
+    return generated(kind, ROOT / "tools/tiny_model.py", kind)
+
+
+@pytest.mark.parametrize(
+    ("folder", "kind", "flags"),
+    [("", "window", ""), ("m-rope", "mtp", "-ctk q8_0 -ctv q8_0")],
+    ids=["window", "m-rope"],
 )
-def test_format_1_still_opens(tmp_path):
-    """Both hold FORMAT_1_CHAT, from the plain `window` model. Never write them again."""
-    if b"/.conda/" not in subprocess.check_output([REPRISE, "--version"]):
-        pytest.skip("the files are keyed by the file of the pinned libllama, and this is another")
-    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
-    model, longer = (
-        generated("window", ROOT / "tools/tiny_model.py", "window"),
-        [*FORMAT_1_CHAT, 400],
-    )
-    with Server(model, on_disk(tmp_path / "cache")) as server:
-        expected, read = server.next_logprobs(longer)
+def test_format_1_still_opens(tmp_path, folder, kind, flags):
+    if b"+" in subprocess.check_output([REPRISE, "--version"]).splitlines()[1]:
+        pytest.skip("only the pinned llama.cpp is known to compute the same state")
+    shutil.copytree(FORMAT_1 / folder, tmp_path, dirs_exist_ok=True)
+    model, longer = format_1_model(kind), [*FORMAT_1_CHAT, 400]
+    with Server(model, on_disk(tmp_path / "cache", flags)) as server:
+        top, read = server.next_logprobs(longer)
         assert read == 2
-        assert read_for(server, longer) <= 2
+        expected = cold(server, longer)
+        assert distance(top, expected) < NOISE
         assert "miss" not in server.log()
-    with Server(model, f"--slot-save-path {tmp_path}") as server:
+    with Server(model, f"--slot-save-path {tmp_path} {flags}") as server:
         assert server.ok("/slots/0?action=restore", {"filename": "slot.bin"})["n_restored"] == 40
         top, read = server.next_logprobs(longer)
         assert read == 1
         assert distance(top, expected) < NOISE
+        assert "again" not in server.log()
+
+
+def test_a_slot_file_whose_state_has_changed_is_read_again():
+    """What an MTP layer is given differs between the two versions."""
+    flags = f"--slot-save-path {FORMAT_1 / 'm-rope'} --spec-type draft-mtp"
+    with Server(format_1_model("mtp"), flags) as server:
+        restored = server.ok("/slots/0?action=restore", {"filename": "drafted.bin"})
+        assert restored["n_restored"] == 40
+        assert "another version of llama.cpp" in server.log()
+        assert read_for(server, [*FORMAT_1_CHAT, 400]) == 1

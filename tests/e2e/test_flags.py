@@ -1,7 +1,6 @@
 """llama-server's flags on real models, with the real llama-server as the reference."""
 
 import re
-import shutil
 import subprocess
 
 import gguf
@@ -9,11 +8,10 @@ import numpy as np
 import pytest
 
 from answers import NOISE, cold, distance, read_for
+from companions import needs_peer
 from conversation import noise
-from harness import REPRISE, Server, tiny_model
+from harness import PEER, REPRISE, Server, tiny_model
 
-PEER = shutil.which("llama-server")
-needs_peer = pytest.mark.skipif(PEER is None, reason="llama-server is not on the PATH")
 PROMPT = noise(300, 0)
 
 

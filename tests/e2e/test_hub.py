@@ -1,12 +1,14 @@
-import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
-from harness import Server, tiny_model
+import fallback_model
+from companions import split
+from harness import REPRISE, Server, tiny_model
 from mock_hub import MockHub, sha256
 
 FILE = "tiny #1-Q4_K_M.gguf"
@@ -88,6 +90,30 @@ def test_a_file_of_another_size_is_not_whole(hub, refusal, error, message):
     assert try_to_load_from_cache("owner/repo", FILE, hub.cache) is None
 
 
+def test_a_file_with_a_wrong_byte_is_never_kept(hub, refusal):
+    hub.damage = True
+    assert "SHA-256" in refusal("-hf", "owner/repo")
+    assert not list(hub.cache.glob("*/blobs/*"))
+    hub.damage = False
+    assert served()[0].read_bytes() == hub.files[FILE]
+
+
+def test_a_busy_hub_is_asked_again(hub):
+    hub.busy = [429, None, None, 503]  # the first question, and the download
+    path, log = served()
+    assert path.read_bytes() == hub.files[FILE]
+    assert log.count("trying again") == 2
+
+
+def test_an_mtp_layer_comes_along_when_it_is_wanted(hub):
+    layer = tiny_model("mtp").read_bytes()
+    hub.files = {FILE: tiny_model("hybrid").read_bytes(), "mtp-tiny-Q8_0.gguf": layer}
+    served()
+    assert try_to_load_from_cache("owner/repo", "mtp-tiny-Q8_0.gguf", hub.cache) is None
+    for offline in ("", "--offline"):  # the model has no such layer, and would be refused alone
+        assert served(f"-hf owner/repo --spec-type draft-mtp {offline}")[0].name == FILE
+
+
 def test_the_token_goes_to_the_hub_alone(hub, refusal, monkeypatch):
     hub.token = "hf_secret"
     assert "HF_TOKEN" in refusal("-hf", "owner/repo")
@@ -97,10 +123,7 @@ def test_the_token_goes_to_the_hub_alone(hub, refusal, monkeypatch):
 
 
 def test_a_split_model_is_downloaded_whole(hub, tmp_path):
-    if not shutil.which("llama-gguf-split"):
-        pytest.skip("needs llama.cpp's llama-gguf-split")
-    split = ["llama-gguf-split", "--split-max-tensors", "8", tiny_model("attention")]
-    subprocess.run([*split, tmp_path / "tiny-F32"], check=True, capture_output=True)
+    split("attention", tmp_path / "tiny-F32.gguf", 8)
     hub.files |= {f"F32/{path.name}": path.read_bytes() for path in tmp_path.glob("*.gguf")}
     assert served("-hf owner/repo:F32")[0].name == "tiny-F32-00001-of-00003.gguf"
     assert len(hub.storage.requests) == 3
@@ -119,14 +142,18 @@ def test_a_listed_name_cannot_leave_the_cache(hub, refusal, tmp_path):
     assert not list(tmp_path.rglob("outside*"))
 
 
-def test_with_no_model_named_the_hub_is_tried_and_then_noise_is_served(hub):
-    path, log = served("")
-    assert path.name == "tiny-hybrid.gguf"
-    assert "its text is noise" in log
-    assert "-hf OWNER/REPO" in log
+def test_with_no_model_named_it_serves_the_default_or_nothing(hub):
+    result = subprocess.run([REPRISE, "--port", "0"], capture_output=True, text=True, check=False)
+    assert result.returncode == 3
+    assert "-hf OWNER/REPO" in result.stderr
 
     hub.repository = "unsloth/Qwen3.5-0.8B-GGUF"
     hub.files = {"Qwen3.5-0.8B-Q8_0.gguf": hub.files[FILE]}
-    path, log = served("")
-    assert path.name == "Qwen3.5-0.8B-Q8_0.gguf"
-    assert "noise" not in log
+    assert served("")[0].name == "Qwen3.5-0.8B-Q8_0.gguf"
+
+
+def test_with_no_hub_at_all_the_last_resort_is_named_as_noise(hub, tmp_path):
+    command = [sys.executable, fallback_model.__file__, tmp_path / "models"]
+    model = subprocess.check_output(command, text=True).strip()
+    with Server(Path(model), "-c 512") as server:
+        assert server.ok("/v1/models")["data"][0]["id"] == "random-weights-writes-noise.gguf"

@@ -2,7 +2,6 @@
 
 import base64
 import random
-import shutil
 import socket
 import struct
 import zlib
@@ -12,10 +11,10 @@ from contextlib import ExitStack
 import pytest
 
 from answers import distance
+from companions import needs_peer
 from conversation import words
-from harness import ONE_WORD, ROOT, Server, generated, tiny_model
+from harness import ONE_WORD, PEER, ROOT, Server, generated, tiny_model
 
-PEER = shutil.which("llama-server")
 PROJECTORS = {"hybrid": "qwen", "mtp": "qwen", "window": "gemma", "attention": "gemma"}
 EXACT = "-c 3072 -ub 128 -fa off -ctk f32 -ctv f32"
 OTHER_CUTS = 1e-3
@@ -226,7 +225,7 @@ def test_chats_that_crowd_a_small_pool_get_their_cold_answers(seeing, shared, ki
     assert "cache miss" not in server.log()
 
 
-@pytest.mark.skipif(PEER is None, reason="llama-server is not on the PATH")
+@needs_peer
 @both_kinds
 def test_the_greedy_tokens_are_those_of_llama_server(shared, kind):
     chat = [says("One", "two", png(1, 250, 170), png(2, 1, 1), "three"), *then(png(3, 40, 300))]
@@ -345,6 +344,17 @@ def test_an_image_must_suit_the_flags(seeing):
     assert "raise -ub from 32" in refusal_of(seeing("window", "-ub 32"), part(png(1)))
     tiny = part(png(1, 16, 16))
     assert "--image-min-tokens" in refusal_of(seeing("hybrid", "--image-min-tokens 1"), tiny)
+
+
+def test_a_photo_is_scaled_to_the_batch_that_must_hold_it(serve):
+    flags = f"-c 3072 --mmproj {projector('gemma4')}"
+    body = {"messages": [{"role": "user", "content": [part(png(1, 640, 480))]}], "max_tokens": 1}
+    small, large = (
+        serve("window", f"{flags} -ub {batch}").ok(CHAT, body)["usage"]["prompt_tokens"]
+        for batch in (128, 2048)
+    )
+    assert 100 < small < 128 + 50
+    assert large > 1000
 
 
 def test_a_client_cannot_send_the_tokens_of_an_image(shared):

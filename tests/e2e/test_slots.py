@@ -1,12 +1,10 @@
-import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from answers import read_for
 from conversation import noise
-from harness import KINDS, ONE_WORD, Server, tiny_model
+from harness import KINDS, ONE_WORD
 
 
 def act(server, action, name="chat.bin", slot=0):
@@ -57,23 +55,6 @@ def test_checkpoints_that_only_the_disk_has_are_saved_too(slots, tmp_path):
     fresh = slots()
     act(fresh, "restore")
     assert read_for(fresh, chat[:1700]) < 1100
-
-
-def test_a_file_from_another_libllama_is_read_again(slots, tmp_path):
-    chat, first = noise(300, 0), slots()
-    first.next_logprobs(chat)
-    act(first, "save")
-    maps = Path(f"/proc/{first.process.pid}/maps").read_text()
-    library = Path(re.search(r"/.*/libllama\.so.*", maps)[0])
-    other_build = tmp_path / library.name
-    other_build.write_bytes(library.read_bytes() + b"\0")
-    swapped = {"LD_PRELOAD": str(other_build), "LD_LIBRARY_PATH": str(library.parent)}
-    swapped["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-    flags = f"--slot-save-path {tmp_path}"
-    with Server(tiny_model("window"), flags, environment=swapped) as second:
-        assert act(second, "restore")[1]["n_restored"] == 300
-        assert "another build of libllama" in second.log()
-        assert read_for(second, chat + noise(5, 1)) == 5
 
 
 def test_erasing_forgets_the_conversation(slots):

@@ -18,7 +18,7 @@ TRUNK = noise(1100, 0)
 
 def reprise(*arguments, **environment):
     command = [REPRISE, *map(str, arguments)]
-    environment = os.environ | {"MKL_NUM_THREADS": "1"} | environment
+    environment = os.environ | environment
     return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
 
 

@@ -2,6 +2,7 @@ import httpx
 import pytest
 
 import convert_smollm
+import fallback_model
 from harness import ROOT, Server, generated
 
 QUESTIONS = {
@@ -44,3 +45,15 @@ def test_a_conversation_is_sensible_and_the_same_warm_and_cold(model):
         for end in range(1, len(messages), 2):
             text, cached, _ = ask(server, messages[:end], cache_prompt=False)
             assert (text, cached) == (messages[end]["content"], 0)
+
+
+def test_the_fallback_of_make_run_is_quantised_and_warm_on_its_second_turn(model):
+    quantised = fallback_model.choose(model.parent, offline=True)
+    assert quantised.stat().st_size < model.stat().st_size / 3
+    with Server(quantised, "-c 2048") as server:
+        first, second, _ = ({"role": "user", "content": question} for question in QUESTIONS)
+        text, _, known = ask(server, [first])
+        assert "Paris" in text
+        text, cached, _ = ask(server, [first, {"role": "assistant", "content": text}, second])
+        assert "Rome" in text
+        assert cached >= known - 1

@@ -4,18 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "engine/engine.h"
-#include "support/llama_faults.h"
-#include "support/logits.h"
-#include "support/models.h"
-#include "support/noise.h"
+#include "engine/test_engine.h"
 
 namespace reprise::engine {
 namespace {
-
-using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
-
-constexpr float kOtherCuts = 1e-3F;
 
 DraftOptions draft_model(const std::string& kind) {
   return {.kind = DraftKind::kModel, .model = "models/" + kind + ".gguf"};
@@ -27,21 +19,10 @@ EngineOptions with(DraftOptions draft, int sequences) {
   return options;
 }
 
-class Drafting : public Engine {
+class Drafting : public TestEngine {
  public:
   Drafting(const std::string& kind, DraftOptions draft, int sequences = 2)
-      : Engine(tiny_model(kind), with(std::move(draft), sequences)) {}
-
-  Logits read(SequenceId sequence, const Tokens& text, Position to) {
-    while (length(sequence) < to) {
-      const Position at = length(sequence);
-      const TokenView piece = slice(text, at, std::min(to, at + micro_batch()));
-      if (decode(std::array{engine::Run{sequence, at, piece, true}}) != Decoded::kDone) {
-        throw Error::failed("the decode did not succeed");
-      }
-    }
-    return {logits(0).begin(), logits(0).end()};
-  }
+      : TestEngine(kind, with(std::move(draft), sequences)) {}
 
   // The text's next `kept` tokens, and wrong ones up to `width`.
   void try_out(SequenceId sequence, const Tokens& text, Position kept, Position width) {
@@ -65,10 +46,7 @@ class Drafting : public Engine {
 
   Saved save(SequenceId sequence) {
     const Position end = length(sequence);
-    Saved saved{end, Blob(shape().span_bytes(end)), Blob(checkpoint_bytes(sequence))};
-    if (shape().has_spans()) save_span(sequence, 0, end, saved.span);
-    if (shape().has_checkpoints()) save_checkpoint(sequence, saved.checkpoint);
-    return saved;
+    return {end, span(sequence, 0, end), checkpoint(sequence)};
   }
 
   void load(SequenceId sequence, const Saved& saved) {
@@ -149,6 +127,7 @@ TEST_P(RollingBack, ADraftModelOfAnyKindTravelsWithIt) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, RollingBack, every_kind(), kind_name);
+INSTANTIATE_TEST_SUITE_P(Layouts, RollingBack, every_layout(), kind_name);
 
 TEST(Snapshots, SpareReadingAcceptedTokensAgain) {
   const Tokens text = noise(30, 1);
@@ -218,7 +197,8 @@ TEST(DraftState, IsNamedInTheSettingsOnlyIfThereIsAny) {
             plain.state_settings() + " draft=mtp");
   const Drafting drafted("mtp", draft_model("attention"));
   EXPECT_EQ(drafted.state_settings(), plain.state_settings() + " draft=model");
-  EXPECT_EQ(drafted.files().at(plain.files().size()).path.filename(), "attention.gguf");
+  EXPECT_EQ(std::get<StampedFile>(drafted.state_sources().back()).path.filename(),
+            "attention.gguf");
 }
 
 TEST(DraftState, HoldsAFillerForEachCellOfAnImage) {

@@ -2,58 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
-#include <cmath>
-
-#include "base/error.h"
-#include "support/llama_faults.h"
-#include "support/logits.h"
-#include "support/models.h"
-#include "support/noise.h"
+#include "engine/test_engine.h"
 
 namespace reprise::engine {
 namespace {
-
-using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
-
-constexpr float kExact = 1e-4F;
-
-class Bench : public Engine {
- public:
-  explicit Bench(const std::string& kind, const EngineOptions& options = exact_options())
-      : Engine(tiny_model(kind), options) {}
-
-  Decoded step(SequenceId sequence, TokenView tokens) {
-    return decode(std::array{engine::Run{sequence, length(sequence), tokens, true}});
-  }
-
-  Logits read(SequenceId sequence, const Tokens& text, Position to) {
-    while (length(sequence) < to) {
-      const Position at = length(sequence);
-      if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != Decoded::kDone) {
-        throw Error::failed("the decode did not succeed");
-      }
-    }
-    return {logits(0).begin(), logits(0).end()};
-  }
-
-  Blob span(SequenceId sequence, Position from, Position to) {
-    Blob blob(shape().span_bytes(to - from));
-    if (shape().has_spans()) save_span(sequence, from, to, blob);
-    return blob;
-  }
-
-  Blob checkpoint(SequenceId sequence) {
-    Blob blob(checkpoint_bytes(sequence));
-    if (shape().has_checkpoints()) save_checkpoint(sequence, blob);
-    return blob;
-  }
-
-  void rewind(SequenceId sequence, SequenceId source, Position to, const Blob& checkpoint) {
-    begin_restore(sequence, source, shape().has_spans() ? to : 0);
-    finish_restore(sequence, to, checkpoint);
-  }
-};
 
 // A conversation that was read to 900, with a checkpoint at 600.
 class Restoring : public ::testing::TestWithParam<const char*> {
@@ -76,7 +28,7 @@ class Restoring : public ::testing::TestWithParam<const char*> {
     engine.finish_restore(sequence, 600, checkpoint);
   }
 
-  Bench engine{GetParam()};
+  TestEngine engine{GetParam()};
   Tokens text = noise(1500, 1);
   Blob checkpoint, lower, upper;
   Logits straight;
@@ -84,8 +36,10 @@ class Restoring : public ::testing::TestWithParam<const char*> {
 
 TEST_P(Restoring, FindsWhatTheStateIsMadeOf) {
   const std::string kind = GetParam();
-  EXPECT_EQ(engine.shape().has_spans(), kind != "recurrent");
-  EXPECT_EQ(engine.shape().checkpoint_bytes, kind == "attention" ? 0 : checkpoint.size());
+  EXPECT_EQ(engine.shape().has_spans(), kind != "recurrent" && kind != "deepseek4");
+  if (kind == "deepseek4") return;  // WholeStates has its sizes
+  const bool is_plain = kind == "attention" || kind == "deepseek32";
+  EXPECT_EQ(engine.shape().checkpoint_bytes, is_plain ? 0 : checkpoint.size());
 }
 
 TEST_P(Restoring, GivesTheSameLogitsFromBytesAndInPlace) {
@@ -104,7 +58,8 @@ TEST_P(Restoring, GivesTheSameLogitsFromBytesAndInPlace) {
 
 TEST_P(Restoring, AForkAndItsSourceBothGoOn) {
   engine.rewind(1, 0, 600, checkpoint);
-  EXPECT_EQ(engine.cells().used(), engine.uses_cells() ? 900 : 0);
+  EXPECT_EQ(engine.cells().used(),
+            (engine.uses_cells() ? 900 : 0) + (engine.shares_cells() ? 0 : 600));
   EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
   EXPECT_LT(gap(engine.read(1, text, 1500), engine.read(0, text, 1500)), kExact);
 }
@@ -155,9 +110,10 @@ TEST_P(Restoring, AFailedDecodeEmptiesItsSequence) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Restoring, every_kind(), kind_name);
+INSTANTIATE_TEST_SUITE_P(Layouts, Restoring, every_layout(), kind_name);
 
 TEST(Engine, TakesOneMicroBatchACall) {
-  Bench engine("window");
+  TestEngine engine("window");
   const Tokens text = noise(129, 1);
   EXPECT_THROW(engine.step(0, text), Error);
   const std::array unequal{engine::Run{0, 0, slice(text, 0, 5)},
@@ -166,7 +122,7 @@ TEST(Engine, TakesOneMicroBatchACall) {
 }
 
 TEST(Engine, SavesNeitherStaleWindowCellsNorAWindowInASpan) {
-  Bench engine("window");
+  TestEngine engine("window");
   engine.read(0, noise(700, 1), 700);
   constexpr std::size_t kCell =
       2 * 128 * sizeof(float);  // of one layer; three of four have a window
@@ -176,11 +132,11 @@ TEST(Engine, SavesNeitherStaleWindowCellsNorAWindowInASpan) {
 
 TEST(Engine, QuantisedStateComesBackByteForByte) {
   for (const char* kind : {"hybrid", "window"}) {
-    Bench engine(kind, {.context = 1024,
-                        .sequences = 1,
-                        .flash_attention = FlashAttention::kOn,
-                        .key_type = "q8_0",
-                        .value_type = "q4_0"});
+    TestEngine engine(kind, {.context = 1024,
+                             .sequences = 1,
+                             .flash_attention = FlashAttention::kOn,
+                             .key_type = "q8_0",
+                             .value_type = "q4_0"});
     engine.read(0, noise(400, 1), 400);
     const Blob span = engine.span(0, 0, 400);
     const Blob checkpoint = engine.checkpoint(0);
@@ -193,7 +149,7 @@ TEST(Engine, QuantisedStateComesBackByteForByte) {
 }
 
 TEST(Engine, RunsOutOfCellsWhenItsMirrorDoes) {
-  Bench engine("hybrid", exact_options(2, 256));
+  TestEngine engine("hybrid", exact_options(2, 256));
   const Tokens text = noise(300, 1);
   engine.read(0, text, 100);
   engine.rewind(1, 0, 100, engine.checkpoint(0));
@@ -205,20 +161,20 @@ TEST(Engine, RunsOutOfCellsWhenItsMirrorDoes) {
 
 TEST(Engine, KeepsWholeStatesWhenScratchDoesNotFit) {
   llama_faults() = {.most_sequences = 2};
-  EXPECT_FALSE(Bench("hybrid").shape().has_spans());
+  EXPECT_FALSE(TestEngine("hybrid").shape().has_spans());
   llama_faults() = {};
 }
 
 TEST(Engine, KeepsWholeStatesWhenASpanDoesNotSurviveTheProbe) {
   llama_faults() = {};
-  ASSERT_TRUE(Bench("attention").shape().has_spans());
+  ASSERT_TRUE(TestEngine("attention").shape().has_spans());
   llama_faults() = {.tamper = llama_faults().saves - 2};  // the probe's last span
-  EXPECT_FALSE(Bench("attention").shape().has_spans());
+  EXPECT_FALSE(TestEngine("attention").shape().has_spans());
 }
 
 TEST(Engine, NamesABadOption) {
   try {
-    const Bench engine("hybrid", {.context = 256, .key_type = "q3"});
+    const TestEngine engine("hybrid", {.context = 256, .key_type = "q3"});
     FAIL();
   } catch (const Error& error) {
     EXPECT_EQ(error.field(), "--cache-type-k");

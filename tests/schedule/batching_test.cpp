@@ -183,23 +183,19 @@ TEST(Packing, AStrandedReplyIsPackedAgain) {
   expect_cold("hybrid", noise(100, 2), stranded);
 }
 
-TEST(Packing, ARestoreDoesNotLandInTheHolesOfInterleavedReplies) {
-  Stepper server("attention");
-  const Tokens chat = noise(1000, 1);
-  server.serve(lean(chat, 2));
-  const Answer& leaving = server.submit(lean(noise(10, 2), 1000));
-  const Answer& staying = server.submit(lean(noise(10, 3), 1000));
-  server.step_until([&] { return staying.tokens.size() > 200; });
-  leaving.channel->cancel();
-
-  const Answer& restored = server.submit(lean(chat + noise(5, 4), 1));
-  server.step();
-  EXPECT_GE(restored.done, 1000);
-  const engine::Engine& engine = server.loop.engine();
-  const SequenceId shorter = engine.length(0) < engine.length(1) ? 0 : 1;
-  std::vector<Position> only_staying(2);
-  only_staying[shorter] = 200;
-  EXPECT_EQ(engine.cells().footprint(only_staying).extent, 200);
+TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
+  const Tokens chat = noise(600, 1);
+  for (const auto& [context, at_once] : {std::pair{4096, true}, {1024, false}}) {
+    Stepper server("qwen4exp", exact_options(2, context));
+    const Answer& source = server.submit(lean(chat, 100));
+    server.step_until([&] { return !source.tokens.empty(); });
+    const Tokens forked = chat + noise(30, 2);
+    const Answer& fork = server.serve(ask(forked));
+    EXPECT_EQ(source.finished.has_value(), !at_once);
+    EXPECT_EQ(fork.read(), 31);
+    EXPECT_EQ(server.loop.keeper().faults(), 0);
+    expect_cold("qwen4exp", forked, fork);
+  }
 }
 
 TEST(Packing, IdleTimeSavesFinishedSpans) {

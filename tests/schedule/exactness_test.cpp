@@ -49,7 +49,7 @@ TEST_P(Exactness, RandomForksAndCancels) {
 
 TEST_P(Exactness, WithFewCellsAndEvictions) {
   const StateShape shape = Stepper(GetParam()).loop.engine().shape();
-  const std::size_t budget = (7 * shape.checkpoint_bytes / 2) + shape.span_bytes(400);
+  const std::size_t budget = (7 * shape.checkpoint_bytes_at(700) / 2) + shape.span_bytes(400);
   Stepper server(GetParam(), exact_options(2, 1024), budget);
   EXPECT_GT(churn(server, 2), 0.3);
   EXPECT_LE(server.loop.keeper().tree().bytes(), budget);
@@ -99,6 +99,7 @@ TEST_P(Exactness, EveryFailedCallIsOnlyAMiss) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Exactness, every_kind(), kind_name);
+INSTANTIATE_TEST_SUITE_P(Layouts, Exactness, every_layout(), kind_name);
 
 }  // namespace
 }  // namespace reprise::schedule

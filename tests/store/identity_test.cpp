@@ -20,7 +20,7 @@ class IdentityTest : public ::testing::Test {
     return stamped(temp.path / name);
   }
 
-  Key root(std::vector<StampedFile> files, const std::string& settings = "") {
+  Key root(std::vector<StateSource> files, const std::string& settings = "") {
     const HashMemory memory{[this](Key name) {
                               return notes.contains(name) ? std::optional(notes[name])
                                                           : std::nullopt;
@@ -42,6 +42,14 @@ TEST_F(IdentityTest, ContentCountsAndNamesDoNot) {
   EXPECT_EQ(root({file("c", "one"), file("d", "two")}), original);
   EXPECT_NE(root({stamped(temp.path / "a"), file("b", "other")}), original);
   EXPECT_NE(root({file("c", "one"), file("d", "two")}, "q8_0"), original);
+}
+
+TEST_F(IdentityTest, TheEnginesKeyCountsExceptInTheLineage) {
+  const StampedFile model = file("a", "one");
+  const Roots first = Identity({model, Key{0, 1}}, "").roots();
+  const Roots second = Identity({model, Key{0, 2}}, "").roots();
+  EXPECT_NE(first.exact, second.exact);
+  EXPECT_EQ(first.lineage, second.lineage);
 }
 
 TEST_F(IdentityTest, AFileIsHashedOnce) {

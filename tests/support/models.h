@@ -20,8 +20,15 @@ inline auto every_kind() {
   return ::testing::Values("hybrid", "window", "recurrent", "attention");
 }
 
+// tools/tiny_layouts.py's. minimax-m3 is left out, as it has only one sequence.
+inline auto every_layout() {
+  return ::testing::Values("qwen4exp", "glm5-next", "deepseek32", "dots3note", "deepseek4", "lfm2");
+}
+
 inline std::string kind_name(const ::testing::TestParamInfo<const char*>& info) {
-  return info.param;
+  std::string name = info.param;
+  std::erase(name, '-');
+  return name;
 }
 
 // With f32 KV and no flash attention, logits differ only by the order of sums.

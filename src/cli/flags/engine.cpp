@@ -1,4 +1,3 @@
-#include <limits>
 #include <string>
 
 #include "base/error.h"
@@ -11,7 +10,6 @@ namespace {
 
 using engine::RopeOptions;
 
-constexpr int kAnyInt = std::numeric_limits<int>::min();
 constexpr int kMostThreads = 512;   // ggml's limit
 constexpr int kMostParallel = 255;  // libllama's limit, less the scratch sequence
 

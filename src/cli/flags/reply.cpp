@@ -15,8 +15,6 @@ namespace {
 
 using chat::Json;
 
-constexpr int kAnyInt = std::numeric_limits<int>::min();
-
 void set_template(Settings& settings, Text source) {
   const bool is_jinja = source.find("{{") != Text::npos || source.find("{%") != Text::npos;
   if (!is_jinja && source != "chatml") {

@@ -1,0 +1,119 @@
+"""Where a model is placed. Two RPC devices on loopback stand for GPUs."""
+
+import re
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+import backend
+from answers import NOISE, distance
+from conversation import noise
+from harness import REPRISE, ROOT, Server, free_port, generated, tiny_model
+from waiting import wait_until
+
+VERSION = subprocess.check_output([REPRISE, "--version"], text=True)
+FREE = int(re.search(r"CPU: .*, (\d+) MiB free", VERSION)[1])
+
+
+def listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+@pytest.fixture(scope="module")
+def gpus():
+    """The flag that names them."""
+    ports = free_port(), free_port()
+    with ExitStack() as stack:
+        for port in ports:
+            command = [REPRISE.with_name("rpc_device"), f"127.0.0.1:{port}"]
+            device = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+            stack.callback(device.kill)
+            wait_until(lambda port=port: listens(port))
+        yield "--rpc " + ",".join(f"127.0.0.1:{port}" for port in ports)
+
+
+@pytest.fixture
+def placed(monkeypatch):
+    """Starts the two-layer model, whose KV has 1 KiB a token in each layer."""
+    monkeypatch.setattr("harness.FLAGS", "-t 1 -ub 8 -ctk f32 -ctv f32")
+
+    def start(flags, room, kind="attention"):
+        with Server(tiny_model(kind), f"{flags} --fit-target {FREE - room}") as server:
+            top, _ = server.next_logprobs(noise(20, 0))
+            context = server.ok("/props")["default_generation_settings"]["n_ctx"]
+            uses = re.findall(r"on (\w+): (\d+) MiB of weights, (\d+) MiB of state", server.log())
+        return context, {device: int(state) for device, _, state in uses}, top
+
+    return start
+
+
+def test_the_log_opens_with_what_runs_where(serve):
+    lines = serve("attention", "-c 512").log().splitlines()
+    assert re.search(r"llama.cpp \S+, built for \w+; devices: CPU \(.+\), with \w+", lines[0])
+    assert any("on CPU: " in line for line in lines[:6])
+
+
+def test_layers_are_balanced_over_the_gpus_before_any_goes_to_ram(gpus, placed):
+    *_, expected = placed("-c 65536", 1000)
+    _, state, top = placed(f"{gpus} -c 65536", 100)
+    assert (state["RPC0"], state["RPC1"], state["CPU"]) == (64, 64, 0)
+    assert distance(top, expected) < NOISE
+    _, state, top = placed(f"{gpus} -dev RPC1 -c 65536", 100)
+    assert (state["RPC1"], state["CPU"]) == (64, 64)
+    assert distance(top, expected) < NOISE
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags"),
+    [("attention", f"-md {tiny_model('attention')}"), ("mtp", "--spec-type draft-mtp")],
+)
+def test_a_drafts_context_is_counted(gpus, placed, kind, flags):
+    alone, *_ = placed(f"{gpus} -dev RPC0", 100, kind)
+    drafted, *_ = placed(f"{gpus} -dev RPC0 {flags}", 100, kind)
+    assert 0.35 < drafted / alone < 0.55  # its KV is as large as the model's
+
+
+def test_a_projector_follows_the_device_and_is_counted(gpus, placed):
+    mmproj = f"--mmproj {generated('qwen', ROOT / 'tools/tiny_projector.py', 'qwen')}"
+    flags = f"{gpus} -dev RPC1"
+    assert placed(f"{flags} {mmproj}", 100, "mtp")[0] < placed(flags, 100, "mtp")[0]
+    for device, used in (("RPC1", "RPC"), ("none", "CPU")):
+        with Server(tiny_model("mtp"), f"{gpus} -dev {device} {mmproj} -c 512 -v") as server:
+            chosen = re.findall(r"CLIP using (.+) backend", server.log())[-1]
+        assert chosen.startswith(used)
+        assert device == "none" or gpus.rpartition(",")[2] in chosen
+
+
+def test_a_warning_of_libllama_is_shown_once():
+    with Server(tiny_model("minimax-m3"), "-c 512 -np 4 -fa off") as server:
+        assert len(re.findall(r" W libllama: .*DENSE attention", server.log())) == 1
+    with Server(tiny_model("minimax-m3"), "-c 512 -np 4") as server:
+        assert " W " not in server.log()
+        assert server.ok("/props")["total_slots"] == 1
+
+
+@pytest.mark.parametrize(
+    ("vendors", "programs", "expected"),
+    [
+        ([], {}, "cpu"),
+        (["0x1234"], {}, "cpu"),  # a virtual machine's display
+        (["0x8086", "0x10de"], {"nvidia-smi": "echo GPU 0: RTX"}, "cuda"),
+        (["0x10de"], {"nvidia-smi": "exit 9"}, "vulkan"),
+        (["0x1002"], {"hipconfig": "echo /opt/rocm"}, "rocm"),
+        (["0x1002"], {"hipconfig": "exit 1"}, "vulkan"),
+        (["0x8086"], {}, "vulkan"),
+    ],
+)
+def test_the_build_chooses_a_back_end(tmp_path, monkeypatch, vendors, programs, expected):
+    files = {f"sys/class/drm/renderD{128 + n}/device/vendor": v for n, v in enumerate(vendors)}
+    files |= {f"bin/{name}": f"#!/bin/sh\n{line}" for name, line in programs.items()}
+    for name, text in (files | {"dev/kfd": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setattr("platform.system", lambda: "Linux")
+    assert backend.detect(tmp_path)[0] == expected
