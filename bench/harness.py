@@ -24,7 +24,16 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repr
 PEER = Path(os.environ.get("LLAMA_SERVER", CACHE / "peer/llama_cpp_bin/bin/llama-server"))
 MIB = 1 << 20
 KINDS = ("hybrid", "window", "recurrent", "attention")
-LAYOUTS = ("qwen4exp", "glm5-next", "deepseek32", "dots3note", "deepseek4", "minimax-m3", "lfm2")
+LAYOUTS = (
+    "qwen4exp",
+    "glm5-next",
+    "deepseek32",
+    "dots3note",
+    "deepseek4",
+    "minimax-m3",
+    "lfm2",
+    "gemma4",
+)
 # The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
 # Request fields for a reply that never ends early or in half a UTF-8 character.

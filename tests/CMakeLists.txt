@@ -16,7 +16,8 @@ function(reprise_generate script)
   return(PROPAGATE model_files)
 endfunction()
 reprise_generate(tiny_model.py hybrid window recurrent attention mtp echo)
-reprise_generate(tiny_layouts.py qwen4exp glm5-next deepseek32 dots3note deepseek4 minimax-m3 lfm2)
+reprise_generate(tiny_layouts.py qwen4exp glm5-next deepseek32 dots3note deepseek4 minimax-m3 lfm2
+  cogvlm)
 reprise_generate(tiny_projector.py qwen gemma)
 add_custom_target(tiny_models DEPENDS ${model_files})
 

@@ -10,6 +10,8 @@ dots3note   the same, with a sliding window
 deepseek4   a window, and compressed caches for each sequence
 minimax-m3  attention that is sparse by blocks, for one sequence
 lfm2        a sliding window beside recurrent state
+gemma4      a sliding window, and layers that read an earlier layer's KV
+cogvlm      plain attention, in a graph that computes every token's logits
 
 Each indexer selects fewer keys than a test's conversation has. It is in the last layer, where
 a choice that rounding tips changes one token's logits and no state.
@@ -27,6 +29,7 @@ from tiny_model import (
     hybrid,
     main,
     norms,
+    window,
 )
 
 SELECTED, STREAMS, RANK, ROTATED, EXPERT, INDEX_HEADS, INDEX = 64, 4, 64, 32, 64, 8, 64
@@ -258,7 +261,29 @@ def lfm2() -> Architecture:
     return Architecture("lfm2", settings, layers, norms("token_embd"))
 
 
-BUILDERS = (qwen4exp, glm5_next, deepseek32, dots3note, deepseek4, minimax_m3, lfm2)
+def gemma4() -> Architecture:
+    base = window()
+    settings = base.settings | {
+        "attention.sliding_window_pattern": [1, 0] * 2,
+        "attention.shared_kv_layers": 2,
+        "attention.key_length_swa": HEAD,
+        "attention.value_length_swa": HEAD,
+        "embedding_length_per_layer_input": 0,
+    }
+    outer = base.outer | {"rope_freqs.weight": (HEAD // 2,)}
+    return Architecture("gemma4", settings, base.layers, outer)
+
+
+def cogvlm() -> Architecture:
+    layer = FFN | norms("attn", "ffn")
+    layer |= {f"vis_{name.removeprefix('ffn_')}": shape for name, shape in FFN.items()}
+    for prefix in ("", "vis_"):
+        layer[f"{prefix}attn_qkv.weight"] = (EMBD, 3 * HEAD)
+        layer[f"{prefix}attn_output.weight"] = (HEAD, EMBD)
+    return Architecture("cogvlm", HEADS, [layer] * 2)
+
+
+BUILDERS = (qwen4exp, glm5_next, deepseek32, dots3note, deepseek4, minimax_m3, lfm2, gemma4, cogvlm)
 LAYOUTS = {build().name: build for build in BUILDERS}
 
 if __name__ == "__main__":

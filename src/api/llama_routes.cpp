@@ -53,10 +53,14 @@ Json models(const Call& call) {
                   {"n_embd", card.embedding_width},
                   {"n_params", card.parameters},
                   {"size", card.weight_bytes}};
+  Json inputs = Json::array({"text"});
+  if (service.prompter.sees_images()) inputs.push_back("image");
+  const Json architecture{{"input_modalities", inputs},
+                          {"output_modalities", Json::array({"text"})}};
   const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
                         {"object", "model"},     {"created", std::time(nullptr)},
                         {"owned_by", "reprise"}, {"meta", meta},
-                        {"tags", Json::array()}};
+                        {"tags", Json::array()}, {"architecture", architecture}};
   // Ollama's fields, empty where llama-server leaves them so.
   Json details{{"format", "gguf"}, {"families", Json::array({""})}};
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {

@@ -16,7 +16,9 @@ std::vector<std::string> Flag::negations() const {
 std::vector<std::string> Flag::variable_names() const {
   std::vector<std::string> all = split(variables, ',');
   for (std::string& name : all) {
-    if (!name.starts_with("LLAMA_") && !name.starts_with("HF_")) name.insert(0, "LLAMA_ARG_");
+    if (!name.starts_with("LLAMA_") && !name.starts_with("HF_") &&
+        !name.starts_with("MTMD_BACKEND"))
+      name.insert(0, "LLAMA_ARG_");
   }
   return all;
 }

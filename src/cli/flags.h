@@ -1,5 +1,5 @@
 // The table of flags, which the parser, --help and docs/flags.md all read. It has every flag of
-// llama-server's builds 9222 and 10470, with the same spellings and meanings.
+// llama-server 11434, and some that it has dropped, with the same spellings and meanings.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +16,8 @@ using Text = std::string_view;
 struct Flag {
   Text names;  // every spelling, and a switch's negations after a bar: "--mmap | --no-mmap"
   Text value;  // its name in the help: empty for a switch, in brackets if optional
-  // The environment variables that set it. One that starts with neither LLAMA_ nor HF_ is short
-  // for LLAMA_ARG_ and that name.
+  // The environment variables that set it. One that starts with none of LLAMA_, HF_ and
+  // MTMD_BACKEND is short for LLAMA_ARG_ and that name.
   Text variables;
   Text help;  // what it does, why it is not needed, or what to do in its place
   // Throws an Error for a bad value. A switch's value is "on" or "off", and so is an optional one

@@ -59,12 +59,12 @@ std::string url(const std::string& host, int port) {
 }  // namespace
 
 void serve(const Settings& given, Arguments arguments) {
-  for (const std::string& note : given.notes) spdlog::info("{}", note);
   bucket_options(given);  // a mistake there is reported before the model loads
   // Bound first, so that a busy port is reported before a long download or load.
   auto listener = std::make_unique<api::Server>(given.server);
 
   open_devices(given);
+  for (const std::string& note : given.notes) spdlog::info("{}", note);
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);

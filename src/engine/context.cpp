@@ -42,6 +42,7 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   // Device memory is reserved for this many logits, and libllama aborts on more.
   const std::int64_t each = role == Role::kTarget ? 1 + std::int64_t{options.draft.longest()} : 1;
   params.n_outputs_max = std::min<std::int64_t>(sequences * each, params.n_ubatch);
+  if (traits.needs_all_logits) params.n_outputs_max = params.n_ubatch;
   return params;
 }
 
@@ -61,6 +62,7 @@ Context::Context(const Model& model, const EngineOptions& options, Role role)
     : vocabulary_size_(model.vocabulary().size()),
       sequences_(model.traits().is_single_sequence ? 1 : options.sequences),
       has_scratch_(has_scratch(model.traits(), options)),
+      needs_all_logits_(model.traits().needs_all_logits),
       role_(role),
       context_(nullptr, llama_free) {
   take_library_error();
@@ -97,7 +99,7 @@ Decoded Context::decode(std::span<const Run> runs) {
       positions.push_back(at++);
     }
     id_lists.resize(tokens.size(), &ids[i]);
-    outputs.resize(tokens.size(), runs[i].wants_all_logits ? 1 : 0);
+    outputs.resize(tokens.size(), runs[i].wants_all_logits || needs_all_logits_ ? 1 : 0);
     if (runs[i].wants_logits) outputs.back() = 1;
     rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());
     if (role_ == Role::kMtp) rows.resize(tokens.size() * row_width_);
@@ -130,7 +132,7 @@ Decoded Context::decode(SequenceId sequence, const Embedding& image, Position fr
   }
   std::vector<std::int32_t> id_counts(count, 1);
   std::vector<llama_seq_id*> id_lists(count, &sequence);
-  std::vector<std::int8_t> outputs(count);
+  std::vector<std::int8_t> outputs(count, needs_all_logits_ ? 1 : 0);
   starts_ = {0, count};
 
   llama_set_causal_attn(handle(), image.is_causal);

@@ -91,6 +91,7 @@ class Context {
   int vocabulary_size_;
   int sequences_;
   bool has_scratch_;
+  bool needs_all_logits_;
   Role role_;
   std::size_t row_width_ = 0;
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_{nullptr, nullptr};

@@ -22,6 +22,8 @@ MemoryTraits memory_traits(const llama_model* model) {
   traits.shares_cells = name != "qwen4exp" && name != "glm5-next";
   // In a pool for several sequences its sparse attention becomes dense, which changes the output.
   traits.is_single_sequence = name == "minimax-m3";
+  // It leaves out the choice of rows, so libllama returns the first token's logits for the last.
+  traits.needs_all_logits = name == "cogvlm";
   return traits;
 }
 

@@ -15,6 +15,8 @@ struct MemoryTraits {
   bool shares_cells = true;
   // The context may be created for only one sequence.
   bool is_single_sequence = false;
+  // Its graph gives the right logits only if every token of a batch asks for them.
+  bool needs_all_logits = false;
   // Under M-RoPE each cell has an x and a y beside its position.
   bool has_axes = false;
   // The last positions, which sliding-window layers keep; 0 if there are none.

@@ -36,6 +36,7 @@ struct AdapterFile {
 struct ProjectorOptions {
   std::filesystem::path path;  // empty takes no images
   bool offloads = true;
+  std::string device;               // empty takes the model's first
   std::optional<int> least_tokens;  // of one image; empty takes the projector's own
   std::optional<int> most_tokens;
 };
@@ -52,8 +53,9 @@ struct ModelOptions {
   int cpu_expert_layers = 0;  // the first layers, whose experts stay in RAM; negative is all
 
   Loading loading;
-  bool repacks = true;       // weights are rearranged for the CPU's kernels
-  bool host_buffers = true;  // weights in RAM may use a GPU's pinned memory
+  std::optional<bool> reads_lazily;  // per-layer embeddings; empty does so above 4 GiB
+  bool repacks = true;               // weights are rearranged for the CPU's kernels
+  bool host_buffers = true;          // weights in RAM may use a GPU's pinned memory
   bool checks_tensors = false;
   bool loads_mtp = true;  // false skips the multi-token prediction layers
 

@@ -20,6 +20,7 @@
 #include "engine/library.h"
 #include "engine/parameters.h"
 #include "engine/state_format.h"
+#include "engine/weights.h"
 
 namespace reprise::engine {
 namespace {
@@ -33,17 +34,22 @@ void share_log() {
   mtmd_helper_log_set(log, user);
 }
 
-// It runs on the model's first GPU, so it follows --device.
+// By default it is the model's first, so it follows --device. Null runs it on the CPU.
+ggml_backend_dev_t projector_gpu(const llama_model* model, const ProjectorOptions& options) {
+  if (!options.offloads) return nullptr;
+  if (!options.device.empty()) return find_gpu(options.device, "--mmproj-device");
+  if (llama_model_n_devices(model) == 0) return nullptr;
+  ggml_backend_dev_t first = llama_model_get_device(model, 0);
+  const bool stands_for_all = ggml_backend_dev_type(first) == GGML_BACKEND_DEVICE_TYPE_META;
+  return stands_for_all ? ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) : first;
+}
+
 mtmd_context_params projector_params(const llama_model* model, const ProjectorOptions& options,
                                      const EngineOptions& engine) {
   share_log();
   mtmd_context_params params = mtmd_context_params_default();
-  params.use_gpu = options.offloads && llama_model_n_devices(model) > 0;
-  // With tensor parallelism that device stands for all, and libmtmd chooses.
-  if (ggml_backend_dev_t first = params.use_gpu ? llama_model_get_device(model, 0) : nullptr;
-      first != nullptr && ggml_backend_dev_type(first) != GGML_BACKEND_DEVICE_TYPE_META) {
-    params.device = first;
-  }
+  params.device = projector_gpu(model, options);
+  params.use_gpu = params.device != nullptr;
   params.print_timings = false;
   params.n_threads = engine.batch_threads;
   params.flash_attn_type = context_params(engine, 1).flash_attn_type;

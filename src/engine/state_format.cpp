@@ -24,10 +24,27 @@ constexpr Key kBuild9222{0x13abe991bce3913d, 0xf881387491a42f33};
 // For each of these, kComparedVersion went on from that build's state as from its own. A new pin
 // must be compared again: docs/cache-format.md says how.
 constexpr std::string_view kComparedVersion = "0.6.0";
-constexpr auto kSameAsBuild9222 = std::to_array<std::string_view>({"llama", "gemma3", "qwen35"});
+constexpr auto kSameAsBuild9222 = std::to_array<std::string_view>(
+    {"arcee",          "arctic",      "baichuan",  "bailingmoe", "bailingmoe2",
+     "bloom",          "chatglm",     "codeshell", "command-r",  "dbrx",
+     "deci",           "deepseek",    "deepseek2", "dots1",      "ernie4_5",
+     "ernie4_5-moe",   "exaone",      "exaone4",   "falcon",     "falcon-h1",
+     "gemma",          "gemma2",      "gemma3",    "gemma4",     "glm4",
+     "glm4moe",        "gpt-oss",     "gpt2",      "gptneox",    "granite",
+     "granitehybrid",  "granitemoe",  "grok",      "grovemoe",   "hunyuan-dense",
+     "hunyuan-moe",    "hunyuan_vl",  "internlm2", "jais",       "jais2",
+     "jamba",          "kimi-linear", "lfm2",      "lfm2moe",    "llama",
+     "maincoder",      "mamba",       "mamba2",    "mimo2",      "minicpm",
+     "minicpm3",       "mistral4",    "mpt",       "nemotron",   "nemotron_h",
+     "nemotron_h_moe", "olmo",        "openelm",   "orion",      "paddleocr",
+     "pangu-embedded", "phi2",        "phi3",      "phimoe",     "plamo",
+     "plamo2",         "qwen",        "qwen2",     "qwen2moe",   "qwen2vl",
+     "qwen3",          "qwen35",      "qwen35moe", "qwen3moe",   "qwen3vl",
+     "qwen3vlmoe",     "refact",      "rwkv6",     "seed_oss",   "smallthinker",
+     "smollm3",        "stablelm",    "starcoder", "starcoder2", "xverse"});
 
-// After a blob's header, a KV cache has its number of streams and
-// of cells, the cells, two flags, two rotations that build 9222 lacks, and its layers' rows. A cell
+// After a blob's header, a KV cache has its number of streams and of cells, the cells, two flags,
+// two rotations that build 9222 lacks, and its layers' rows. A cell
 // is a position, a count and a sequence. With M-RoPE, x and y come before the sequence, and now a
 // token too, which only newer architectures read.
 constexpr std::size_t kFirstCell = 16;
@@ -72,6 +89,17 @@ Blob upgrade_cache(ByteView old, ByteView sample, const MemoryTraits& traits) {
   return blob;
 }
 
+// A recurrent state has its number of cells, 8 bytes for each, a flag and its number of layers.
+// Build 9222 counted an MTP layer too, though it saved nothing for it. `empty` has no cell.
+std::optional<Blob> upgrade_recurrent(ByteView old, ByteView empty) {
+  constexpr std::size_t kLayersAt = kBlobHeader + 16;
+  const ByteView layers = empty.last(sizeof(std::uint32_t));
+  if (std::ranges::equal(part(old, kLayersAt, layers.size()), layers)) return std::nullopt;
+  Blob blob(old.begin(), old.end());
+  std::ranges::copy(layers, blob.begin() + kLayersAt);
+  return blob;
+}
+
 }  // namespace
 
 Key engine_key() {
@@ -97,13 +125,12 @@ std::optional<Blob> upgrade_span(const StateLayout& layout, ByteView span, Posit
   return upgraded;
 }
 
-// Recurrent state has not changed, so this concerns a window, whose stub is its sample.
 std::optional<Blob> upgrade_checkpoint(const StateLayout& layout, ByteView checkpoint) {
-  if (layout.traits.window == 0 || layout.stub.empty() || cell_count(layout.stub) != 1 ||
-      layout.traits.has_axes) {
-    return std::nullopt;
-  }
-  // The flags, the rotations, and the first layer's type and row size.
+  if (layout.stub.empty()) return std::nullopt;
+  if (layout.traits.window == 0) return upgrade_recurrent(checkpoint, layout.stub);
+  if (cell_count(layout.stub) != 1 || layout.traits.has_axes) return std::nullopt;
+  // A window's stub is its sample. Compare the flags, the rotations, and the first layer's type and
+  // row size.
   const auto description = [](ByteView blob) {
     return part(blob, kFirstCell + (cell_count(blob) * kCell), kFlags + kRotations + 12);
   };

@@ -15,14 +15,6 @@
 namespace reprise::engine {
 namespace {
 
-ggml_backend_dev_t find_gpu(const std::string& name) {
-  ggml_backend_dev_t device = ggml_backend_dev_by_name(name.c_str());
-  if (device == nullptr || ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU) {
-    throw Error::invalid("--device", fmt::format("there is no GPU {:?}; see --list-devices", name));
-  }
-  return device;
-}
-
 ggml_backend_buffer_type_t find_buffer(const std::string& name) {
   std::string names;
   for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i) {
@@ -90,6 +82,14 @@ bool has_only_an_mtp_layer(const std::string& path) {
 
 }  // namespace
 
+ggml_backend_dev_t find_gpu(const std::string& name, const char* flag) {
+  ggml_backend_dev_t device = ggml_backend_dev_by_name(name.c_str());
+  if (device == nullptr || ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU) {
+    throw Error::invalid(flag, fmt::format("there is no GPU {:?}; see --list-devices", name));
+  }
+  return device;
+}
+
 WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
     : shares_(options.tensor_split), experts_(experts_pattern(options.cpu_expert_layers)) {
   constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
@@ -110,13 +110,15 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
   params.no_alloc = tensors == Tensors::kPlanned;
   params.check_tensors = options.checks_tensors && !params.no_alloc;
   params.load_mode = params.no_alloc ? LLAMA_LOAD_MODE_NONE : load_mode(options.loading);
+  if (options.reads_lazily)
+    params.lazy_mode = *options.reads_lazily ? LLAMA_LAZY_MODE_ON : LLAMA_LAZY_MODE_OFF;
   params.load_mtp = options.loads_mtp;
 }
 
 // Each array is ended as libllama expects.
 void WeightParams::list(const ModelOptions& options) {
   for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
-    devices_.push_back(find_gpu(name));
+    devices_.push_back(find_gpu(name, "--device"));
   }
   devices_.push_back(nullptr);
 

@@ -18,6 +18,9 @@ enum class Tensors : std::uint8_t {
   kPlanned,  // placed and sized, but neither allocated nor read
 };
 
+// Throws an Error about `flag` if there is none of this name.
+ggml_backend_dev_t find_gpu(const std::string& name, const char* flag);
+
 // libllama's parameters, with the arrays that they point to. `options` must outlive it.
 class WeightParams {
  public:

@@ -23,6 +23,7 @@ constexpr std::chrono::milliseconds kWritePoll{10};
 
 void log_costs(const engine::Engine& engine, std::size_t budget, store::Disk* disk) {
   for (const engine::DeviceUse& use : engine.device_use()) {
+    if (use.weights + use.state == 0) continue;
     spdlog::info("on {}: {:.0f} MiB of weights, {:.0f} MiB of state, {:.0f} MiB to compute in",
                  use.device, in_mib(use.weights), in_mib(use.state), in_mib(use.work));
   }

@@ -97,7 +97,7 @@ std::string page() {
   std::string text =
       "# Flags\n\n"
       "<!-- Written from src/cli/flags/ by: REPRISE_WRITE_DOCS=1 build/tests/cli/cli_test -->\n\n"
-      "Every flag of llama-server's builds 9222 and 10470 works, is not needed, or is refused.\n"
+      "Every flag of llama-server 11434 works, is not needed, or is refused.\n"
       "Defaults are in parentheses. [usage.md](usage.md#flags) says how flags and variables are "
       "read.\n";
   for (const FlagGroup& group : flag_groups()) {

@@ -58,10 +58,10 @@ def test_the_log_opens_with_what_runs_where(serve):
 
 def test_layers_are_balanced_over_the_gpus_before_any_goes_to_ram(gpus, placed):
     *_, expected = placed("-c 65536", 1000)
-    _, state, top = placed(f"{gpus} -c 65536", 100)
+    _, state, top = placed(f"{gpus} -c 65536", 120)
     assert (state["RPC0"], state["RPC1"], state["CPU"]) == (64, 64, 0)
     assert distance(top, expected) < NOISE
-    _, state, top = placed(f"{gpus} -dev RPC1 -c 65536", 100)
+    _, state, top = placed(f"{gpus} -dev RPC1 -c 65536", 120)
     assert (state["RPC1"], state["CPU"]) == (64, 64)
     assert distance(top, expected) < NOISE
 
@@ -80,7 +80,7 @@ def test_a_projector_follows_the_device_and_is_counted(gpus, placed):
     mmproj = f"--mmproj {generated('qwen', ROOT / 'tools/tiny_projector.py', 'qwen')}"
     flags = f"{gpus} -dev RPC1"
     assert placed(f"{flags} {mmproj}", 100, "mtp")[0] < placed(flags, 100, "mtp")[0]
-    for device, used in (("RPC1", "RPC"), ("none", "CPU")):
+    for device, used in (("RPC1", "RPC"), ("none", "CPU"), ("none -mmdev RPC1", "RPC")):
         with Server(tiny_model("mtp"), f"{gpus} -dev {device} {mmproj} -c 512 -v") as server:
             chosen = re.findall(r"CLIP using (.+) backend", server.log())[-1]
         assert chosen.startswith(used)

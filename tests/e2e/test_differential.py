@@ -22,10 +22,10 @@ DELIBERATE = {
         backend_sampling chat_format generation_prompt grammar_lazy grammar_triggers n_discard
         n_keep post_sampling_probs preserved_tokens reasoning_format reasoning_in_content
         speculative.types stream timings_per_token
-        chat_template_caps cors_proxy_enabled media_marker ui ui_settings webui webui_settings""",
+        chat_template_caps cors_proxy_enabled media_marker ui ui_settings""",
 }
-# What llama-server has added since build 9222.
-NEWER = """adaptive_decay adaptive_target meta.ftype model_ftype modalities.video
+# What only llama-server reports, wherever it stands.
+UNREPORTED = """adaptive_decay adaptive_target meta.ftype model_ftype modalities.video
     [].n_prompt_tokens [].n_prompt_tokens_cache [].n_prompt_tokens_processed"""
 
 # Random weights write bytes that are not UTF-8, which llama-server holds back or refuses.
@@ -73,7 +73,7 @@ CASES = [
     ("/lora-adapters", None, "*"),
     ("/completion", TEXT | {"prompt": "under the new default"}, "tokens[]"),
     ("/embedding", {"content": "under the new default"}, "*"),
-    ("/v1/models", None, "object models* data[].id data[].meta.*"),
+    ("/v1/models", None, "object models* data[].id data[].meta.* data[].architecture.*"),
     ("/props", None, "total_slots model_* chat_template *os_token *.n_ctx *.params.top_*"),
     ("/slots", None, "[].id [].n_ctx [].is_processing"),
     ("/nowhere", None, "error.code error.type"),
@@ -113,12 +113,14 @@ def matches(path, pattern):
     return re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), path)
 
 
-def is_newer(path):
-    return any(f".{path}".endswith(f".{end}") for end in NEWER.split())
+def is_unreported(path):
+    return any(f".{path}".endswith(f".{end}") for end in UNREPORTED.split())
 
 
 def values(answer, pattern):
-    chosen = [(p, value) for p, value in leaves(answer) if matches(p, pattern) and not is_newer(p)]
+    chosen = [
+        (p, value) for p, value in leaves(answer) if matches(p, pattern) and not is_unreported(p)
+    ]
     return sorted(chosen, key=lambda leaf: leaf[0])
 
 
@@ -156,7 +158,7 @@ def test_statuses_and_values_are_equal(answers):
 
 def lacking(answer, other):
     """The outermost paths of `answer` that `other` lacks, or has with another type."""
-    paths = {path for path, _ in fields(answer) - fields(other) if not is_newer(path)}
+    paths = {path for path, _ in fields(answer) - fields(other) if not is_unreported(path)}
     return {p for p in paths if not any(p.startswith((f"{q}.", f"{q}[")) for q in paths)}
 
 
@@ -166,7 +168,7 @@ def test_fields_differ_only_on_purpose(answers, side):
     found, listed = set().union(*(lacking(*pair) for pair in pairs)), DELIBERATE[side].split()
     covered = {end: {p for p in found if f".{p}".endswith(f".{end}")} for end in listed}
     assert found == set().union(*covered.values())
-    assert {end for end in listed if not covered[end]} <= {"webui", "webui_settings"}  # since gone
+    assert [end for end in listed if not covered[end]] == []
     manual = (ROOT / "docs/from-llama-server.md").read_text()
     assert [end for end in listed if f"`{end}`" not in manual] == []
 

@@ -12,7 +12,7 @@ import pytest
 from answers import NOISE, cold, distance, read_for
 from companions import split
 from conversation import noise
-from harness import REPRISE, ROOT, Server, generated, tiny_model
+from harness import LAYOUTS, REPRISE, ROOT, Server, generated, tiny_model
 
 FORMAT_1 = ROOT / "tests/data/format-v1"
 FORMAT_1_CHAT = noise(40, "format 1")
@@ -95,7 +95,7 @@ def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
         assert server.log().count("disk cache miss") == 1
 
 
-@pytest.mark.parametrize("kind", ["deepseek4", "glm5-next", "minimax-m3", "qwen4exp"])
+@pytest.mark.parametrize("kind", LAYOUTS)
 def test_rarer_layouts_survive_a_restart(tmp_path, kind):
     chat = noise(1200, 0)
     with Server(tiny_model(kind), on_disk(tmp_path)) as server:

@@ -61,6 +61,13 @@ TEST(CompressedCache, RejectedDraftsLeaveNothingInAQuantisedWindow) {
   EXPECT_LT(gap(engine.read(0, text, 320), expected.read(0, text, 320)), 0.05F);
 }
 
+TEST(AllLogits, TheLastTokensDoNotDependOnItsBatch) {
+  const Tokens text = noise(20, 1);
+  TestEngine engine("cogvlm");
+  engine.read(0, text, 19);
+  EXPECT_LT(gap(engine.read(0, text, 20), engine.read(1, text, 20)), kOtherCuts);
+}
+
 // libllama runs it densely without flash attention, or in a context for several sequences.
 TEST(BlockSparseAttention, StaysSparseAndComesBackFromSpans) {
   const Tokens text = noise(900, 1);

@@ -43,6 +43,13 @@ void set_load_mode(Settings& settings, Text value) {
                                                               {"dio", {.direct = true}}});
 }
 
+void keep_dense_in_ram(Settings& settings, Text value) {
+  for (int layer = 0; layer < std::min(to_int(value, 0), kMostLayers); ++layer) {
+    settings.model.tensor_overrides.push_back(
+        {R"(blk\.)" + std::to_string(layer) + R"(\.ffn_(up|down|gate)\.)", "CPU"});
+  }
+}
+
 void add_adapters(Settings& settings, Text value) {
   for (const std::string& path : to_list(value)) settings.model.adapters.push_back({to_path(path)});
 }
@@ -121,6 +128,12 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text v) { s.model.loading.direct = to_bool(v); }},
     {"-lm, --load-mode", "MODE", "LOAD_MODE",
      "those three in one: none, mmap, mlock, mmap+mlock or dio (auto)", set_load_mode},
+    {"-lzm, --lazy-mode", "MODE", "LAZY_MODE",
+     "read per-layer embeddings from the file on demand: on, off, or auto above 4 GiB (auto)",
+     [](Settings& s, Text v) {
+       s.model.reads_lazily =
+           to_choice<std::optional<bool>>(v, {{"auto", {}}, {"on", true}, {"off", false}});
+     }},
     {"--repack | -nr, --no-repack", "", "REPACK", "rearrange weights for the CPU's kernels (on)",
      [](Settings& s, Text v) { s.model.repacks = to_bool(v); }},
 };
@@ -138,6 +151,12 @@ constexpr Flag kCompanions[] = {
      [](Settings& s, Text v) { s.uses_projector = to_bool(v); }},
     {"--mmproj-offload | --no-mmproj-offload", "", "MMPROJ_OFFLOAD", "run it on the GPU (on)",
      [](Settings& s, Text v) { s.model.projector.offloads = to_bool(v); }},
+    {"-mmdev, --mmproj-device", "DEVICE", "MTMD_BACKEND_DEVICE",
+     "that GPU, or none (the model's first)",
+     [](Settings& s, Text v) {
+       s.model.projector.offloads = v != "none";
+       s.model.projector.device = v;
+     }},
     {"--image-min-tokens", "N", "IMAGE_MIN_TOKENS", "fewest tokens for an image (the projector's)",
      [](Settings& s, Text v) { s.model.projector.least_tokens = to_image_tokens(v); }},
     {"--image-max-tokens", "N", "IMAGE_MAX_TOKENS", "most tokens for an image (the projector's)",
@@ -168,6 +187,8 @@ constexpr Flag kDevices[] = {
      [](Settings& s, Text) { s.model.cpu_expert_layers = -1; }},
     {"-ncmoe, --n-cpu-moe", "N", "N_CPU_MOE", "keep those of the first N layers there",
      [](Settings& s, Text v) { s.model.cpu_expert_layers = std::min(to_int(v, 0), kMostLayers); }},
+    {"-ncffn, --n-cpu-ffn", "N", "N_CPU_FFN", "the same for dense feed-forward weights",
+     keep_dense_in_ram},
     {"-kvo, --kv-offload | -nkvo, --no-kv-offload", "", "KV_OFFLOAD",
      "keep a layer's state on its GPU (on)",
      [](Settings& s, Text v) { s.scheduler.engine.offloads_kv = to_bool(v); }},

@@ -14,6 +14,7 @@ constexpr Text kLookup = "n-gram lookup chooses its own lengths, up to --spec-dr
 constexpr Text kLookupFiles = "n-grams are looked up in the conversation itself";
 constexpr Text kCpuSampling = "tokens are always chosen on the CPU";
 constexpr Text kOwnPage = "Reprise's own page has no such settings";
+constexpr Text kNoVideo = "a request with a video is refused";
 constexpr Text kCors = "the pages in --cors-origins may use every route, and others none";
 
 constexpr Flag kUnneeded[] = {
@@ -78,6 +79,11 @@ constexpr Flag kUnneeded[] = {
     {"--spec-draft-backend-sampling | --no-spec-draft-backend-sampling", "",
      "SPEC_DRAFT_BACKEND_SAMPLING", kCpuSampling},
     {"--adaptive-decay", "X", "", "only the adaptive-p sampler reads it, and there is none"},
+    {"--spec-draft-sampling", "MODE", "SPEC_DRAFT_SAMPLING",
+     "a draft is its likeliest tokens, and replies are sampled as without it"},
+    {"--video-fps, --video-timestamp-interval", "N", "VIDEO_FPS, VIDEO_TIMESTAMP_INTERVAL",
+     kNoVideo},
+    {"--video-ffmpeg-dir", "FOLDER", "VIDEO_FFMPEG_DIR", kNoVideo},
     {"--mtmd-batch-max-tokens", "N", "MTMD_BATCH_MAX_TOKENS", "images are encoded one at a time"},
 };
 
