@@ -74,6 +74,7 @@ def main() -> None:
     add("--flags", default="", help="more flags for all three, as --flags='-t 8'")
     add("--server-flags", default="", help="more flags for the two servers")
     add("--clients", type=int, nargs="+", default=[1, 4])
+    add("--no-limit", action="store_true", help="leave llama-bench out")
     add("--rounds", type=int, default=9)
     add("--prompt", type=int, default=2048, help="tokens in each prompt")
     add("--reply", type=int, default=256, help="tokens in each reply")
@@ -86,7 +87,7 @@ def main() -> None:
                 name: partial(served, server, clients, args.prompt, args.reply)
                 for name, server in (("reprise", ours), ("llama-server", theirs))
             }
-            if clients == 1:
+            if clients == 1 and not args.no_limit:
                 runners["llama-bench"] = partial(
                     llama_bench, model, args.flags, args.prompt, args.reply
                 )

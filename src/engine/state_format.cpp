@@ -93,7 +93,7 @@ Blob upgrade_cache(ByteView old, ByteView sample, const MemoryTraits& traits) {
 // Build 9222 counted an MTP layer too, though it saved nothing for it. `empty` has no cell.
 std::optional<Blob> upgrade_recurrent(ByteView old, ByteView empty) {
   constexpr std::size_t kLayersAt = kBlobHeader + 16;
-  const ByteView layers = empty.last(sizeof(std::uint32_t));
+  const ByteView layers = part(empty, kLayersAt - 8, sizeof(std::uint32_t));
   if (std::ranges::equal(part(old, kLayersAt, layers.size()), layers)) return std::nullopt;
   Blob blob(old.begin(), old.end());
   std::ranges::copy(layers, blob.begin() + kLayersAt);

@@ -1,5 +1,6 @@
 #include "schedule/scheduler.h"
 
+#include <future>
 #include <string>
 #include <utility>
 
@@ -49,8 +50,13 @@ struct Scheduler::Parts {
   EngineThread thread{loop};
 };
 
+// Starting decodes a few tokens, and OpenMP keeps a team of threads for as long as the thread that
+// did so lives. With more of them than cores, idle or not, it sleeps at each barrier in place of
+// spinning, which slows replies by a tenth. So the start has a thread that ends.
 Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options)
-    : parts_(std::make_unique<Parts>(model, options)) {}
+    : parts_(std::async(std::launch::async, [&] {
+               return std::make_unique<Parts>(model, options);
+             }).get()) {}
 
 Scheduler::~Scheduler() = default;
 

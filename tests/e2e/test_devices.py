@@ -1,8 +1,10 @@
 """Where a model is placed. Two RPC devices on loopback stand for GPUs."""
 
+import os
 import re
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -54,6 +56,17 @@ def test_the_log_opens_with_what_runs_where(serve):
     lines = serve("attention", "-c 512").log().splitlines()
     assert re.search(r"llama.cpp \S+, built for \w+; devices: CPU \(.+\), with \w+", lines[0])
     assert any("on CPU: " in line for line in lines[:6])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_there_is_one_team_of_compute_threads(serve):
+    def threads(server):
+        return len(os.listdir(f"/proc/{server.process.pid}/task"))
+
+    one, four = (serve("attention", f"-c 512 -t {count}") for count in (1, 4))
+    for server in (one, four):
+        server.next_logprobs(noise(20, 0))
+    wait_until(lambda: threads(four) - threads(one) == 3)
 
 
 def test_layers_are_balanced_over_the_gpus_before_any_goes_to_ram(gpus, placed):
