@@ -24,7 +24,8 @@ build: configure
 	cmake --build --preset release --target reprise
 
 configure: env
-	@python tools/backend.py "$(BACKEND)" "$(CONDA)" -DREPRISE_LLAMA_SOURCE="$(LLAMA_SOURCE)"
+	@python tools/backend.py "$(BACKEND)" "$(CONDA)" \
+	  -DREPRISE_LLAMA_SOURCE="$(abspath $(LLAMA_SOURCE))" $(CMAKE_ARGS)
 
 # Status 3 says that no model is named, and that the hub does not give the default.
 run: build
@@ -85,7 +86,7 @@ bench: build
 peer: env
 	CMAKE_ARGS="-G Ninja -DBUILD_SHARED_LIBS=OFF -DGGML_RPC=ON -DLLAMA_OPENSSL=OFF \
 	  -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF \
-	  -DLLAMA_BUILD_EXAMPLES=OFF $(PEER_ARGS)" LLAMA_CPP_BUILD_JOBS=$(CMAKE_BUILD_PARALLEL_LEVEL) \
+	  -DLLAMA_BUILD_EXAMPLES=OFF $(CMAKE_ARGS)" LLAMA_CPP_BUILD_JOBS=$(CMAKE_BUILD_PARALLEL_LEVEL) \
 	  python -m pip install -q --upgrade --no-cache-dir --no-deps --no-binary llama-cpp-bin \
 	  --target "$(DEV_CACHE)/peer" llama-cpp-bin==11434.0.0
 

@@ -19,7 +19,6 @@ install(TARGETS reprise
   RUNTIME_DEPENDENCIES
     PRE_EXCLUDE_REGEXES "^libcuda\\.so" "^api-ms-" "^ext-ms-"
     POST_EXCLUDE_REGEXES "^(/usr)?/lib" "^/System/" "^/opt/rocm" "[Ss]ystem32"
-    DIRECTORIES ${LLAMA_LIB_DIR}
   RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}
   LIBRARY DESTINATION ${libraries})
 
@@ -28,14 +27,6 @@ if(NOT LINUX)
 endif()
 
 # conda's compilers add their own folder to the RPATH, and CMake would leave it there.
-# MKL opens its kernels and its OpenMP by name, so no file lists them as needed.
 install(CODE "
-  set(prefix \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
-  file(RPATH_SET FILE \"\${prefix}/${CMAKE_INSTALL_BINDIR}/reprise\"
-    NEW_RPATH \"\$ORIGIN/${from_program}\")
-  file(GLOB mkl \"\${prefix}/${libraries}/libmkl_rt.so*\")
-  if(mkl)
-    file(GLOB parts \"${LLAMA_LIB_DIR}/libmkl_*.so.*\" \"${LLAMA_LIB_DIR}/libiomp5.so\")
-    list(FILTER parts EXCLUDE REGEX \"libmkl_[^/]*(blacs|cdft|gf_|ilp64|scalapack|tbb)\")
-    file(INSTALL \${parts} DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${libraries}\" FOLLOW_SYMLINK_CHAIN)
-  endif()")
+  file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/reprise\"
+    NEW_RPATH \"\$ORIGIN/${from_program}\")")

@@ -17,31 +17,32 @@ build:
   number: 0
   skip: win
   script:
-    - cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX" -DREPRISE_BUNDLE=OFF
+    - >-
+      cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX"
+      -DREPRISE_BUNDLE=OFF -DGGML_NATIVE=OFF
     - cmake --build build-conda
     - cmake --install build-conda
 
 requirements:
   build:
+    - ${{ compiler("c") }}
     - ${{ compiler("cxx") }}
     - ${{ stdlib("c") }}
     - cmake >=3.25
     - ninja
     - rust 1.95.*
   host:
-    - llama.cpp ==9222
     - cpp-httplib ==0.43.2
     - fmt 12.*
     - libcurl 8.*
     - libsqlite 3.*
+    - if: linux
+      then: libgomp
     - nlohmann_json ==3.12.0
     - openssl
     - spdlog ==1.17.0
     - xxhash ==0.8.3
     - zstd 1.5.*
-  run:
-    # libllama's structs change between builds. Any back end of this one will do.
-    - llama.cpp ==9222
 
 tests:
   - script:

@@ -1,3 +1,7 @@
+c_compiler_version:
+  - if: linux
+    then: "14"
+    else: "19"
 cxx_compiler_version:
   - if: linux
     then: "14"

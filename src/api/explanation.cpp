@@ -12,7 +12,7 @@ const char* home_name(Home home) {
   return kNames.at(static_cast<std::size_t>(home));
 }
 
-const char* home_name(Cause cause) {
+const char* cause_name(Cause cause) {
   return kCauseNames.at(static_cast<std::size_t>(cause));
 }
 
@@ -23,9 +23,9 @@ Json to_json(Home home) {
 }
 
 Json to_json(const Explanation& explanation) {
-  Json out{{"reused", explanation.reused},          {"read", explanation.read},
-           {"reread", explanation.reread},          {"home", to_json(explanation.home)},
-           {"cause", home_name(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
+  Json out{{"reused", explanation.reused},           {"read", explanation.read},
+           {"reread", explanation.reread},           {"home", to_json(explanation.home)},
+           {"cause", cause_name(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
   if (const std::optional<Fork>& fork = explanation.fork) {
     out["fork"] = {{"token", fork->token},
                    {"message", fork->message ? Json(*fork->message) : Json()},
@@ -38,7 +38,7 @@ Json to_json(const Explanation& explanation) {
 }
 
 std::string for_log(const Explanation& explanation) {
-  std::string text = home_name(explanation.cause);
+  std::string text = cause_name(explanation.cause);
   if (const std::optional<Fork>& fork = explanation.fork) {
     const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
     text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
