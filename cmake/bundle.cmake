@@ -30,3 +30,10 @@ endif()
 install(CODE "
   file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/reprise\"
     NEW_RPATH \"\$ORIGIN/${from_program}\")")
+
+# Nine tenths of conda's C++ library is debugging information.
+install(CODE "
+  file(GLOB runtime \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${libraries}/libstdc++.so.*.*\")
+  if(runtime)
+    execute_process(COMMAND \"${CMAKE_STRIP}\" \${runtime} COMMAND_ERROR_IS_FATAL ANY)
+  endif()")

@@ -43,6 +43,7 @@ block(PROPAGATE llama_source llama_version)
     set(suffix +${digest})
   else()
     reprise_fetch_llama(llama_source)
+    set(GIT_EXECUTABLE false) # it is no repository, of which git would complain
   endif()
 
   set(backends cuda metal rocm vulkan)
