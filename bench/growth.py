@@ -85,7 +85,7 @@ class Shape:
 
 
 SHAPES = (
-    Shape("words in a message", text, 100_000, 12_000_000),
+    Shape("words in a message", text, 100_000, 24_000_000),
     Shape("messages", messages, 500, 20_002),
     Shape("calls in a message", calls, 500, 20_001),
     Shape("tools", tools, 100, 2_049),

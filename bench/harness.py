@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import json
 import os
+import re
 import shlex
 import signal
 import socket
@@ -93,6 +94,10 @@ class Server:
             env={**os.environ, **(environment or {})},
         )
         self._wait_until_healthy()
+        # A server without keys logs what proves that a caller owns it.
+        self.token = "".join(re.findall(r"\?token=(\w+)", self.log()))
+        if self.token:
+            self.headers["Authorization"] = f"Bearer {self.token}"
 
     def _wait_until_healthy(self) -> None:
         deadline = time.monotonic() + 300

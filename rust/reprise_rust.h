@@ -51,10 +51,11 @@ RepriseCompiler* reprise_compiler_new(const ReprisePiece* pieces, std::size_t co
 void reprise_compiler_free(RepriseCompiler* compiler);
 
 // Follows one reply through a grammar, on one thread at a time. A text that came lately is not
-// compiled again. Returns null on failure.
-RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark,
+// compiled again, unless each of its terminals is one character or token. Returns null on failure.
+RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark, bool by_character,
                                     RepriseSink sink);
-// A quick test, which may miss an end token that the mask has.
+// Quick tests: whether the reply may end here, and whether any other token may come next.
+bool reprise_matcher_may_end(RepriseMatcher* matcher, RepriseSink sink);
 bool reprise_matcher_allows(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
 // Sets one bit for each token that may come next. This and the next return false on failure.
 bool reprise_matcher_mask(RepriseMatcher* matcher, std::uint32_t* words, std::size_t count,

@@ -13,7 +13,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PRIVATE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 RAW_STRING = re.compile(r'R"(\w*)\(.*?\)\1"', re.DOTALL)
 DEFINITION = re.compile(
-    r"^(?:(?:class|struct|enum class) (\w+)|(?!using |namespace )\w[^(={\n]*?[ *&](\w+)(?:\(|\{|\[| =))",
+    r"^(?:(?:class|struct|enum class) (\w+)"
+    r"|(?!using |namespace )\w[^(={\n]*?[ *&](\w+)(?:\(|\{|\[| =))",
     re.MULTILINE,
 )
 

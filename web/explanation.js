@@ -59,9 +59,9 @@ function forkPlace({ token, message, field }) {
 
 /**
  * @param {string} name
- * @param {string} text
+ * @param {string} [text]
  */
-function excerpt(name, text) {
+function excerpt(name, text = "Hidden. Open the page at the address in the server's log.") {
   return [html("dt", "", name), html("dd", "", text.replaceAll("\n", "↵"))];
 }
 

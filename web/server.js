@@ -5,6 +5,15 @@
 const KEY_ITEM = "reprise-api-key";
 const salt = new URLSearchParams(location.search).get("cache_salt");
 
+// The address in the server's log carries its token, which then serves as the key.
+const address = new URL(location.href);
+const token = address.searchParams.get("token");
+if (token) {
+  setKey(token);
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+}
+
 export class KeyRefused extends Error {}
 
 export function hasKey() {

@@ -6,8 +6,8 @@ export interface Fork {
   token: number;
   message?: number | null;
   field?: string | null;
-  was: string;
-  now: string;
+  was?: string;
+  now?: string;
 }
 
 export interface CacheReport {

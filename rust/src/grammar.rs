@@ -1,9 +1,12 @@
 //! Holds a reply to a grammar, through llguidance.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
 use llguidance::api::TopLevelGrammar;
-use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie, TokenId};
+use llguidance::toktrie::{
+    ApproximateTokEnv, InferenceCapabilities, TokEnv, TokRxInfo, TokTrie, TokenId,
+};
 use llguidance::{Matcher, ParserFactory};
 
 /// An agent sends the same tools in every request, and its side requests a few other sets.
@@ -11,10 +14,13 @@ use llguidance::{Matcher, ParserFactory};
 const MOST_COMPILED: usize = 32;
 /// Of the grammars' texts. What is compiled from one is some tens of times larger.
 const MOST_COMPILED_BYTES: usize = 2 << 20;
+/// Several times what the longest chain takes that the limits on a request allow.
+const STACK_BYTES: usize = 1 << 30;
 
 /// A vocabulary's token trie, and the grammars that were last compiled for it.
 pub struct Compiler {
     factory: ParserFactory,
+    by_character: ParserFactory,
     compiled: Mutex<Vec<(String, Matcher)>>,
 }
 
@@ -27,6 +33,7 @@ impl Compiler {
         let env: TokEnv = Arc::new(ApproximateTokEnv::new(trie));
         Ok(Self {
             factory: factory(&env)?,
+            by_character: character_factory(&env)?,
             compiled: Mutex::default(),
         })
     }
@@ -35,10 +42,14 @@ impl Compiler {
         if let Some(matcher) = self.find(lark) {
             return Ok(matcher);
         }
-        let grammar = TopLevelGrammar::from_lark(lark.into());
-        let matcher = Matcher::new(Ok(self.factory.create_parser(grammar).map_err(describe)?));
+        let matcher = build(&self.factory, lark)?;
         self.keep(lark, matcher.deep_clone());
         Ok(matcher)
+    }
+
+    /// For a grammar whose terminals are single characters or tokens. It is not kept.
+    pub fn compile_by_character(&self, lark: &str) -> Result<Matcher, String> {
+        build(&self.by_character, lark)
     }
 
     fn find(&self, lark: &str) -> Option<Matcher> {
@@ -59,6 +70,36 @@ impl Compiler {
         });
         compiled.insert(0, (lark.into(), matcher));
     }
+}
+
+fn build(factory: &ParserFactory, lark: &str) -> Result<Matcher, String> {
+    on_large_stack(|| {
+        let parser = factory.create_parser(TopLevelGrammar::from_lark(lark.into()));
+        Ok(Matcher::new(Ok(parser.map_err(describe)?)))
+    })
+}
+
+/// llguidance recurses along chains of rules and of `$ref`s. Only the pages in use take memory.
+pub fn on_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, String> + Send,
+) -> Result<T, String> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(STACK_BYTES);
+        let worker = builder.spawn_scoped(scope, work).map_err(describe)?;
+        worker.join().map_err(|_| "the compiler panicked")?
+    })
+}
+
+/// The parser does the lexer's work there, so it needs wider rows and more items for a mask.
+fn character_factory(env: &TokEnv) -> Result<ParserFactory, String> {
+    let mut factory =
+        ParserFactory::new(env, InferenceCapabilities::default(), &[]).map_err(describe)?;
+    let limits = factory.quiet().limits_mut();
+    limits.verbose_errors = false;
+    limits.max_items_in_row = 50_000;
+    limits.step_max_items = 5_000_000;
+    limits.max_grammar_size = 3_000_000;
+    Ok(factory)
 }
 
 pub fn factory(env: &TokEnv) -> Result<ParserFactory, String> {

@@ -143,15 +143,25 @@ pub extern "C" fn reprise_compiler_free(compiler: Option<Box<Compiler>>) {
 pub unsafe extern "C" fn reprise_matcher_new(
     compiler: &Compiler,
     lark: Text,
+    by_character: bool,
     sink: Sink,
 ) -> Option<Box<Matcher>> {
-    sink.guard(|| compiler.compile(unsafe { lark.as_str() }?))
+    let compile = match by_character {
+        true => Compiler::compile_by_character,
+        false => Compiler::compile,
+    };
+    sink.guard(|| compile(compiler, unsafe { lark.as_str() }?))
         .map(Box::new)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn reprise_matcher_allows(matcher: &mut Matcher, token: u32, sink: Sink) -> bool {
     sink.guard(|| matcher.validate_tokens(&[token]).map_err(describe)) == Some(1)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_matcher_may_end(matcher: &mut Matcher, sink: Sink) -> bool {
+    sink.guard(|| matcher.is_accepting().map_err(describe)) == Some(true)
 }
 
 /// # Safety

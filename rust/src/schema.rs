@@ -8,7 +8,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::ApproximateTokEnv;
 use serde_json::{Value, json};
 
-use crate::grammar::{describe, factory};
+use crate::grammar::{describe, factory, on_large_stack};
 
 /// Every count up to a bound is a state of the lexer or a rule of the parser.
 const LARGEST_BOUND: f64 = 4096.0;
@@ -36,7 +36,7 @@ pub fn loosen(schema: &str, scope: &str) -> Result<String, String> {
     if let Some(result) = tried().results.get(&key) {
         return result.clone();
     }
-    let result = loosen_by_trial(schema);
+    let result = on_large_stack(|| loosen_by_trial(schema));
     let mut tried = tried();
     tried.results.insert(key, result.clone());
     tried.bytes += scope.len() + schema.len();

@@ -84,7 +84,11 @@ Json cache_state(const Call& call) {
     homes[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
   }
   Json requests = Json::array();
-  for (const Report& report : history.recent) requests.push_back(to_json(report));
+  for (Report report : history.recent) {
+    if (std::optional<Fork>& fork = report.cache.fork; fork && !call.is_owner)
+      fork->was = fork->now = std::nullopt;
+    requests.push_back(to_json(report));
+  }
   return {{"model", call.service.model.name},
           {"context", scheduler.context()},
           {"token_bytes", status.shape.token_bytes},

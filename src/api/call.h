@@ -28,6 +28,7 @@ struct Call {
   std::shared_ptr<const Json> document;  // the body, or an empty object
   Scope scope;
   bool has_common_scope = true;  // the one that a server with a single user has
+  bool is_owner = false;         // it may be shown its scope's stored text
   Stopwatch age;
 
   Field body() const { return Field(*document); }

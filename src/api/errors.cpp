@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <format>
+#include <new>
 #include <utility>
 
 namespace reprise::api {
@@ -53,7 +54,11 @@ std::string too_long(const Error::Overflow& overflow) {
 
 Failure to_failure(const std::exception& error) {
   const auto* known = dynamic_cast<const Error*>(&error);
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return {.status = 503, .message = "the server is out of memory"};
   if (known == nullptr) return {.message = error.what()};
+  if (dynamic_cast<const BodyTimeout*>(known) != nullptr)
+    return {.status = 408, .message = known->what(), .field = "body"};
   const bool is_unsupported = dynamic_cast<const Unsupported*>(known) != nullptr;
   return {.status = is_unsupported ? 501 : status_of(known->kind()),
           .message = known->what(),

@@ -22,6 +22,10 @@ struct Failure {
   std::optional<Error::Overflow> overflow;
 };
 
+struct BodyTimeout : Error {
+  BodyTimeout() : Error(Kind::kInvalid, "body: did not arrive whole in time") {}
+};
+
 Failure to_failure(const std::exception& error);
 
 // In the shape that llama-server and OpenAI share.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <format>
 #include <optional>
 #include <string>
@@ -15,7 +16,6 @@
 namespace reprise::api {
 namespace {
 
-constexpr const char* kJsonType = "application/json; charset=utf-8";
 constexpr int kClientHungUp = 499;
 
 // The page loads only its own files and calls only this server, whatever a prompt holds.
@@ -37,21 +37,55 @@ void stream(const httplib::Request& request, Relay& relay, httplib::DataSink& si
   sink.done();
 }
 
+// A body, which counts against the bound on all of them for as long as it lives.
+class CountedBody {
+ public:
+  CountedBody() = default;
+  CountedBody(const CountedBody&) = delete;
+  CountedBody& operator=(const CountedBody&) = delete;
+  ~CountedBody() { total -= bytes_; }
+
+  // False past the bound.
+  bool grow(std::size_t bytes) {
+    bytes_ += bytes;
+    return (total += bytes) <= kMostOpenBodyBytes;
+  }
+
+  Json document;
+
+ private:
+  static inline std::atomic<std::size_t> total = 0;
+  std::size_t bytes_ = 0;
+};
+
 }  // namespace
 
-std::optional<Json> read_body(const httplib::Request& request,
-                              const httplib::ContentReader& reader) {
-  std::string text;
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
   // `curl -X POST` sends none, and some routes need none.
   if (!request.has_header("Transfer-Encoding") &&
-      request.get_header_value_u64("Content-Length") == 0)
-    return std::nullopt;
-  const bool whole = !request.is_multipart_form_data() && reader([&](const char* data, auto size) {
-    text.append(data, size);
-    return true;
+      request.get_header_value_u64("Content-Length") == 0) {
+    return nullptr;
+  }
+  if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
+  const auto body = std::make_shared<CountedBody>();
+  std::string text;
+  bool has_room = true;
+  const bool is_whole = reader([&](const char* data, std::size_t size) {
+    has_room = body->grow(size);
+    if (has_room) text.append(data, size);
+    return has_room;
   });
-  if (!whole) throw Error::invalid("body", "must be JSON, sent whole");
-  return parse_json(text, "body");
+  if (!has_room) {
+    throw Error(
+        Error::Kind::kUnavailable,
+        std::format("the open requests' bodies have {} MiB already", kMostOpenBodyBytes >> 20U));
+  }
+  if (!is_whole && request.has_header("Content-Encoding")) {
+    throw Error::invalid("body", "is not whole, or not in its Content-Encoding");
+  }
+  if (!is_whole) throw BodyTimeout();
+  body->document = parse_json(text, "body");
+  return {body, &body->document};
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document) {

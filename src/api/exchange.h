@@ -3,7 +3,6 @@
 
 #include <exception>
 #include <memory>
-#include <optional>
 
 #include "api/errors.h"
 #include "api/json_text.h"
@@ -18,10 +17,11 @@ struct Response;
 
 namespace reprise::api {
 
-// The body as JSON, whatever the Content-Type says, or nothing if there is none. Throws kInvalid
-// for anything else.
-std::optional<Json> read_body(const httplib::Request& request,
-                              const httplib::ContentReader& reader);
+using Body = std::shared_ptr<const Json>;
+
+// The body as JSON, whatever the Content-Type says, or null if there is none. Throws kInvalid for
+// anything else, and kUnavailable if the open requests' bodies are too large together.
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader);
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document);
 void answer(const httplib::Request& request, httplib::Response& response, Document document);

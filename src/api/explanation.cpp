@@ -29,9 +29,9 @@ Json to_json(const Explanation& explanation) {
   if (const std::optional<Fork>& fork = explanation.fork) {
     out["fork"] = {{"token", fork->token},
                    {"message", fork->message ? Json(*fork->message) : Json()},
-                   {"field", fork->field},
-                   {"was", fork->was},
-                   {"now", fork->now}};
+                   {"field", fork->field}};
+    if (fork->was) out["fork"]["was"] = *fork->was;
+    if (fork->now) out["fork"]["now"] = *fork->now;
   }
   if (!explanation.advice.empty()) out["advice"] = explanation.advice;
   return out;

@@ -38,8 +38,9 @@ struct Fork {
   Position token = 0;
   std::optional<std::size_t> message;  // an index into the request's own messages or items
   std::string field;
-  std::string was;
-  std::string now;
+  // Excerpts, each left out for a caller who has no right to it.
+  std::optional<std::string> was;
+  std::optional<std::string> now;
 };
 
 struct Explanation {

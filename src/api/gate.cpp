@@ -38,6 +38,11 @@ std::optional<Scope> identify(const Guard& guard, const httplib::Request& reques
                         request.get_header_value("X-Api-Key"));
 }
 
+bool is_owner(const Guard& guard, const httplib::Request& request) {
+  return guard.is_owner(request.get_header_value("Authorization"),
+                        request.get_header_value("X-Api-Key"));
+}
+
 bool admit(const Guard& guard, bool needs_key, const httplib::Request& request,
            httplib::Response& response) {
   response.set_header("X-Content-Type-Options", "nosniff");

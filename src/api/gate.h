@@ -14,6 +14,8 @@ namespace reprise::api {
 
 // Empty if the request has no valid key.
 std::optional<Scope> identify(const Guard& guard, const httplib::Request& request);
+// Whether it has a key, or the token of a server without keys.
+bool is_owner(const Guard& guard, const httplib::Request& request);
 
 // Whether the request may go on to its route. If not, `response` is a refusal or the answer to a
 // browser's preflight. It looks only at the headers.

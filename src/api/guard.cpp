@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include "chat/text.h"
 
@@ -71,11 +72,27 @@ bool lists(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(list, [&](const auto& one) { return one == item || one == "*"; });
 }
 
+std::optional<Digest> find_key(std::span<const Digest> keys, std::string_view authorization,
+                               std::string_view api_key) {
+  if (lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
+  for (const std::string_view offered : {authorization, api_key}) {
+    // Digests of one size, all compared in full: the time tells nothing of any key.
+    const Digest given = digest_of_key(offered);
+    bool is_known = false;
+    for (const Digest& key : keys) {
+      is_known |= CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
+    }
+    if (is_known && !chat::trim(offered).empty()) return given;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Guard::Guard(const ServerOptions& options)
     : on_loopback_(is_loopback(name_of(options.host))),
-      keys_share_cache_(options.keys_share_cache) {
+      keys_share_cache_(options.keys_share_cache),
+      token_(digest_of_key(options.owner_token)) {
   for (const std::string& key : options.keys) keys_.push_back(digest_of_key(key));
   for (const std::string& host : options.allowed_hosts) hosts_.push_back(name_of(host));
   for (const std::string& origin : options.cors_origins) origins_.push_back(origin_of(origin));
@@ -96,19 +113,15 @@ bool Guard::allows_origin(std::string_view origin, std::string_view host) const 
 std::optional<Scope> Guard::identify(std::string_view authorization,
                                      std::string_view api_key) const {
   if (keys_.empty()) return Scope();
-  if (lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
-  for (const std::string_view offered : {authorization, api_key}) {
-    // Digests of one size, all compared in full: the time tells nothing of any key.
-    const Digest given = digest_of_key(offered);
-    bool is_known = false;
-    for (const Digest& key : keys_) {
-      is_known |= CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
-    }
-    if (is_known && !chat::trim(offered).empty()) {
-      return keys_share_cache_ ? Scope() : scope_of(given);
-    }
-  }
-  return std::nullopt;
+  const std::optional<Digest> key = find_key(keys_, authorization, api_key);
+  if (!key) return std::nullopt;
+  return keys_share_cache_ ? Scope() : scope_of(*key);
+}
+
+bool Guard::is_owner(std::string_view authorization, std::string_view api_key) const {
+  return find_key(keys_.empty() ? std::span<const Digest>(&token_, 1) : std::span(keys_),
+                  authorization, api_key)
+      .has_value();
 }
 
 Scope Guard::common_scope() const {
@@ -118,7 +131,7 @@ Scope Guard::common_scope() const {
 std::string Guard::warning() const {
   if (on_loopback_ || !keys_.empty()) return "";
   return "listening beyond loopback without --api-key: whoever can reach the port can use the "
-         "model, and read parts of others' prompts from the cache";
+         "model, and learn whether the cache has a prompt";
 }
 
 Scope salted(Scope scope, std::string_view salt) {

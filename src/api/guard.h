@@ -24,6 +24,8 @@ class Guard {
   bool allows_origin(std::string_view origin, std::string_view host) const;
   // The scope of the key in either header. Empty if the server has keys and neither holds one.
   std::optional<Scope> identify(std::string_view authorization, std::string_view api_key) const;
+  // Whether either header holds a key or, where there are none, the server's token.
+  bool is_owner(std::string_view authorization, std::string_view api_key) const;
 
   // The scope that all callers without a salt have, or zero if there are several.
   Scope common_scope() const;
@@ -33,6 +35,7 @@ class Guard {
  private:
   bool on_loopback_;
   bool keys_share_cache_;
+  Digest token_;
   std::vector<Digest> keys_;
   std::vector<std::string> hosts_;
   std::vector<std::string> origins_;

@@ -74,6 +74,7 @@ Cause cause_of(const Diagnosis& found, const Asked& asked, const schedule::Usage
 Inquiry::Inquiry(const Call& call, const schedule::Request& request, std::optional<Outline> chat)
     : prompter_(call.service.prompter),
       records_(call.records),
+      is_owner_(call.is_owner),
       asked_{.scope = schedule::scaled(call.scope, request.scales),
              .prompt = request.prompt,
              .boundaries = request.boundaries,
@@ -94,6 +95,7 @@ Explanation Inquiry::explain(const schedule::Usage& usage) const {
                   .cause = cause_of(found, asked_, usage),
                   .seconds_saved = source.seconds_saved};
   if (!found.other_way.empty()) out.fork = describe(found, asked_, prompter_.vocabulary());
+  if (out.fork && !is_owner_) out.fork->was.reset();
   out.advice = advise(out.cause, asked_, found, prompter_.template_source(), records_.shape);
   return out;
 }

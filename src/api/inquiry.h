@@ -26,6 +26,7 @@ class Inquiry {
  private:
   const chat::Prompter& prompter_;
   Records& records_;
+  bool is_owner_;
   Asked asked_;
 };
 

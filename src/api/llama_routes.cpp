@@ -79,19 +79,24 @@ Json models(const Call& call) {
           {"data", Json::array({for_openai})}};
 }
 
-Json tokenize(const Call& call) {
+// Written as text, since a JSON value for each token would take hundreds of times the request.
+Document tokenize(const Call& call) {
   const Field body = call.body();
   const engine::Vocabulary& vocabulary = call.service.prompter.vocabulary();
   const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
                                         .parse_special = body["parse_special"].flag_or(true)};
   const Field content = body["content"];
   const Tokens tokens = content ? read_tokens(content, vocabulary, options) : Tokens();
-  if (!body["with_pieces"].flag_or(false)) return {{"tokens", tokens}};
-  Json entries = Json::array();
-  for (const Token token : tokens) {
-    entries.push_back(Json{{"id", token}, {"piece", piece_json(vocabulary.piece(token))}});
+  const bool with_pieces = body["with_pieces"].flag_or(false);
+  std::string text = R"({"tokens":[)";
+  for (const char* comma = ""; const Token token : tokens) {
+    text += std::exchange(comma, ",");
+    text += with_pieces
+                ? to_text(Json{{"id", token}, {"piece", piece_json(vocabulary.piece(token))}})
+                : std::to_string(token);
   }
-  return {{"tokens", std::move(entries)}};
+  text += "]}";
+  return {.type = kJsonType, .bytes = std::move(text)};
 }
 
 Json detokenize(const Call& call) {

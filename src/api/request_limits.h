@@ -9,7 +9,10 @@
 
 namespace reprise::api {
 
-inline constexpr std::size_t kMostBodyBytes = std::size_t{32} << 20U;
+inline constexpr std::size_t kMostBodyBytes = std::size_t{100} << 20U;
+// Of all requests that are open, together.
+inline constexpr std::size_t kMostOpenBodyBytes = std::size_t{512} << 20U;
+inline constexpr std::size_t kMostGetBytes = 1024;  // some clients send "{}"
 inline constexpr std::size_t kMostMessages = 20'000;
 inline constexpr std::size_t kMostTools = 2'048;
 inline constexpr std::size_t kMostGrammarBytes = std::size_t{1} << 20U;

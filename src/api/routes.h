@@ -11,7 +11,9 @@
 
 namespace reprise::api {
 
-// An answer that is not JSON.
+inline constexpr const char* kJsonType = "application/json; charset=utf-8";
+
+// An answer as bytes.
 struct Document {
   std::string type;
   std::string bytes;
@@ -20,7 +22,7 @@ struct Document {
 // llama_routes.cpp
 Json props(const Call& call);
 Json models(const Call& call);
-Json tokenize(const Call& call);
+Document tokenize(const Call& call);
 Json detokenize(const Call& call);
 Json apply_template(const Call& call);
 

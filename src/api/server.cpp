@@ -18,6 +18,7 @@
 #include "api/page.h"
 #include "api/request_limits.h"
 #include "api/routes.h"
+#include "api/timed_server.h"
 #include "base/error.h"
 #include "schedule/scheduler.h"
 
@@ -66,7 +67,6 @@ class Server::Impl {
     };
     http_.set_tcp_nodelay(true);
     http_.set_payload_max_length(kMostBodyBytes);
-    // A stalled client holds up the shutdown for this long.
     const std::chrono::seconds timeout = options.timeout.value_or(std::chrono::seconds(10));
     http_.set_read_timeout(timeout);
     http_.set_write_timeout(timeout);
@@ -78,11 +78,32 @@ class Server::Impl {
     });
     http_.set_pre_routing_handler([this](const Request& request, Response& response) {
       using enum httplib::Server::HandlerResponse;
-      return admit(guard_, !open_paths_.contains(request.path), request, response) ? Unhandled
-                                                                                   : Handled;
+      const bool is_open = request.method != "POST" && open_paths_.contains(request.path);
+      if (!admit(guard_, !is_open, request, response)) return Handled;
+      if (may_be_routed(request)) return Unhandled;
+      response.status = httplib::NotFound_404;
+      return Handled;
     });
     http_.set_exception_handler(answer_exception);
     http_.set_error_handler(answer_http_error);
+  }
+
+  // httplib holds the whole body of a request that has no route, before it says so.
+  bool may_be_routed(const Request& request) const {
+    if (request.method == "GET" || request.method == "HEAD") {
+      return !request.has_header("Transfer-Encoding") &&
+             request.get_header_value_u64("Content-Length") <= kMostGetBytes;
+    }
+    const std::string_view path = request.path;
+    const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+    return request.method == "POST" &&
+           (post_paths_.contains(request.path) || (folder == "/slots/" && path != folder));
+  }
+
+  // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
+  void on_post(const char* path, httplib::Server::HandlerWithContentReader handler) {
+    post_paths_.insert(path);
+    http_.Post(path, std::move(handler));
   }
 
   void add_routes() {
@@ -101,23 +122,24 @@ class Server::Impl {
     get({"/metrics"}, metrics);
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
-    http_.Post("/slots/:id", [this](const Request& request, Response& response,
-                                    const ContentReader& reader) {
-      answer(request, response,
-             slot_action(call(request, read_body(request, reader).value_or(Json::object())),
-                         request.path_params.at("id"), request.get_param_value("action")));
-    });
-    http_.Post("/cache/explain",
-               [this](const Request& request, Response& response, const ContentReader& reader) {
-                 answer(request, response,
-                        cache_explain(call(request, reader), request.get_param_value("route")));
-               });
+    on_post("/slots/:id",
+            [this](const Request& request, Response& response, const ContentReader& reader) {
+              const Body body = read_body(request, reader);
+              answer(request, response,
+                     slot_action(call(request, body ? body : empty_body()),
+                                 request.path_params.at("id"), request.get_param_value("action")));
+            });
+    on_post("/cache/explain",
+            [this](const Request& request, Response& response, const ContentReader& reader) {
+              answer(request, response,
+                     cache_explain(call(request, reader), request.get_param_value("route")));
+            });
   }
 
   void add_embedding_routes() {
     for (const char* path : {"/embedding", "/embeddings", "/v1/embeddings"}) {
-      http_.Post(path, [this](const Request& request, Response& response,
-                              const ContentReader& reader) {
+      on_post(path, [this](const Request& request, Response& response,
+                           const ContentReader& reader) {
         answer(request, response, embeddings(call(request, reader), request.is_connection_closed));
       });
     }
@@ -125,11 +147,12 @@ class Server::Impl {
 
   void add_adapter_routes() {
     get({"/lora-adapters"}, list_adapters);
-    http_.Post("/lora-adapters", [this](const Request& request, Response& response,
-                                        const ContentReader& reader) {
-      Json list = read_body(request, reader).value_or(Json());
-      if (!list.is_array()) throw Error::invalid("body", "must be a JSON array");
-      answer(request, response, set_adapters(call(request, Json{{"lora", std::move(list)}})));
+    on_post("/lora-adapters", [this](const Request& request, Response& response,
+                                     const ContentReader& reader) {
+      const Body list = read_body(request, reader);
+      if (!list || !list->is_array()) throw Error::invalid("body", "must be a JSON array");
+      answer(request, response,
+             set_adapters(call(request, std::make_shared<const Json>(Json{{"lora", *list}}))));
     });
   }
 
@@ -153,39 +176,41 @@ class Server::Impl {
   void get(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
       http_.Get(path, [this, route](const Request& request, Response& response) {
-        answer(request, response, route(call(request, Json::object())));
+        answer(request, response, route(call(request, empty_body())));
       });
     }
   }
 
-  // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
   template <typename Route>
   void post(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
-      http_.Post(path, [this, route](const Request& request, Response& response,
-                                     const ContentReader& reader) {
+      on_post(path, [this, route](const Request& request, Response& response,
+                                  const ContentReader& reader) {
         answer(request, response, route(call(request, reader)));
       });
     }
   }
 
   Call call(const Request& request, const ContentReader& reader) {
-    std::optional<Json> body = read_body(request, reader);
+    Body body = read_body(request, reader);
     if (!body) throw Error::invalid("body", "is required");
-    return call(request, std::move(*body));
+    return call(request, std::move(body));
   }
 
-  Call call(const Request& request, Json body) {
-    if (!body.is_object()) throw Error::invalid("body", "must be a JSON object");
+  static Body empty_body() { return std::make_shared<const Json>(Json::object()); }
+
+  Call call(const Request& request, Body body) {
+    if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
-        Field(body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
+        Field(*body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
     const Scope scope = salted(identify(guard_, request).value(), salt);
     return {.service = service(),
             .records = records_,
             .path = request.path,
-            .document = std::make_shared<const Json>(std::move(body)),
+            .document = std::move(body),
             .scope = scope,
-            .has_common_scope = scope == guard_.common_scope()};
+            .has_common_scope = scope == guard_.common_scope(),
+            .is_owner = is_owner(guard_, request)};
   }
 
   void bind(const std::string& host, int port) {
@@ -210,10 +235,11 @@ class Server::Impl {
 
   Guard guard_;
   std::set<std::string> open_paths_;
+  std::set<std::string> post_paths_;
   Records records_;
   std::optional<Service> service_;
   std::atomic<const Service*> ready_ = nullptr;
-  httplib::Server http_;
+  TimedServer http_;
   int port_ = -1;
   std::thread listener_;
 };

@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -86,6 +87,12 @@ int usable_cores() {
   return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));
 }
 
+double thread_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + (static_cast<double>(used.tv_nsec) / 1e9);
+}
+
 StampedFile stamped(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) throw system_failure("cannot read " + path.string());
@@ -138,14 +145,13 @@ void catch_stop_signals() {
   sigaction(SIGINT, &action, nullptr);
 }
 
-void wait_for_stop_signal() {
-  char byte = 0;
-  while (read(stop_pipe[0], &byte, 1) < 0 && errno == EINTR) {
-  }
+bool wait_for_stop_signal(std::chrono::milliseconds patience) {
+  pollfd signals{.fd = stop_pipe[0], .events = POLLIN};
+  return poll(&signals, 1, static_cast<int>(patience.count())) > 0;
 }
 
-FileLock::FileLock(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664)) {
+FileLock::FileLock(const std::filesystem::path& path, unsigned mode)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, mode)) {
   if (descriptor_ < 0) throw system_failure("cannot open " + path.string());
   if (flock(descriptor_, LOCK_EX) != 0) {
     const int reason = errno;

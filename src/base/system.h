@@ -1,6 +1,8 @@
-// What the standard library lacks. A port to another system changes only system.cpp.
+// What the standard library lacks. A port to another system changes only system.cpp and
+// file_watch.cpp.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -16,6 +18,9 @@ void free_pages(std::byte* pages, std::size_t bytes) noexcept;
 
 // The physical cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
+
+// The processor time that this thread has used.
+double thread_seconds();
 
 // A file as it was at one moment.
 struct StampedFile {
@@ -44,13 +49,16 @@ void allow_many_files();
 // From this call on, the first SIGTERM or SIGINT only ends wait_for_stop_signal(). The same signal
 // again ends the process.
 void catch_stop_signals();
-void wait_for_stop_signal();
+// False if none has come within `patience`.
+bool wait_for_stop_signal(std::chrono::milliseconds patience);
 
 // An exclusive lock among processes, which ends with its holder. Creates the file, waits for the
 // lock, and throws an Error if it cannot.
 class FileLock {
  public:
-  explicit FileLock(const std::filesystem::path& path);
+  static constexpr unsigned kPrivate = 0600;
+
+  explicit FileLock(const std::filesystem::path& path, unsigned mode = 0664);
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();

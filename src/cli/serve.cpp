@@ -2,13 +2,20 @@
 
 #include <spdlog/spdlog.h>
 
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <string_view>
+#include <thread>
 
 #include "api/server.h"
+#include "base/error.h"
+#include "base/file_watch.h"
 #include "base/system.h"
 #include "chat/prompter.h"
 #include "cli/model_source.h"
+#include "cli/owner_token.h"
 #include "cli/placement.h"
 #include "engine/model.h"
 #include "engine/projector.h"
@@ -19,6 +26,18 @@ namespace reprise::cli {
 namespace {
 
 constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies that are remembered
+
+constexpr std::chrono::milliseconds kWatchInterval{250};
+constexpr std::chrono::seconds kLongestStop{80};  // within the 90 that systemd waits
+
+// For a batch, a disk or a lock that never returns. Stored entries survive any exit.
+void exit_after(std::chrono::seconds patience) {
+  std::thread([patience] {
+    std::this_thread::sleep_for(patience);
+    std::fputs("reprise: stopping takes too long; some state is not saved\n", stderr);
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
 
 // The flags lie over what the model recommends.
 Sampling default_sampling(const Settings& settings, Arguments arguments,
@@ -61,12 +80,15 @@ std::string url(const std::string& host, int port) {
 void serve(const Settings& given, Arguments arguments) {
   bucket_options(given);  // a mistake there is reported before the model loads
   // Bound first, so that a busy port is reported before a long download or load.
-  auto listener = std::make_unique<api::Server>(given.server);
+  api::ServerOptions http = given.server;
+  if (http.keys.empty()) http.owner_token = owner_token(given);
+  auto listener = std::make_unique<api::Server>(http);
 
   open_devices(given);
   for (const std::string& note : given.notes) spdlog::info("{}", note);
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
+  exit_on_truncated_file("reprise: a model's file was cut short, or cannot be read any more\n");
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
@@ -81,6 +103,12 @@ void serve(const Settings& given, Arguments arguments) {
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<api::Server> server = std::move(listener);
   catch_stop_signals();
+  const std::string address = url(settings.server.host, server->port());
+  spdlog::info("listening on {}", address);
+  if (!http.owner_token.empty() && settings.server.serves_page) {
+    spdlog::info("the page, with the text of stored prompts: {}/?token={}", address,
+                 http.owner_token);
+  }
   server->serve({.prompter = prompter,
                  .scheduler = scheduler,
                  .model = model_card(settings, source, facts),
@@ -92,11 +120,16 @@ void serve(const Settings& given, Arguments arguments) {
                  .drafts = options.engine.draft.kind != engine::DraftKind::kNone,
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
-  spdlog::info("listening on {}", url(settings.server.host, server->port()));
 
-  wait_for_stop_signal();
+  while (scheduler.changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
+  }
   spdlog::info("stopping");
+  exit_after(kLongestStop);
   scheduler.stop();
+  if (const std::filesystem::path* changed = scheduler.changed_file()) {
+    throw Error::failed(changed->string() +
+                        " has changed while it was served; start again to load it");
+  }
 }
 
 }  // namespace reprise::cli

@@ -59,7 +59,8 @@ std::unique_ptr<Context> open_context(const Model& model, EngineOptions options,
 }
 
 Context::Context(const Model& model, const EngineOptions& options, Role role)
-    : vocabulary_size_(model.vocabulary().size()),
+    : model_(model),
+      vocabulary_size_(model.vocabulary().size()),
       sequences_(model.traits().is_single_sequence ? 1 : options.sequences),
       has_scratch_(has_scratch(model.traits(), options)),
       needs_all_logits_(model.traits().needs_all_logits),
@@ -148,8 +149,10 @@ Decoded Context::decode(SequenceId sequence, const Embedding& image, Position fr
 
 // NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle points to
 Decoded Context::decode(const llama_batch& batch) {
+  if (model_.changed_file() != nullptr) return Decoded::kFailed;
   const int status = llama_decode(handle(), batch);
   llama_synchronize(handle());  // a GPU returns early, and callers time this call
+  if (model_.changed_file() != nullptr) return Decoded::kFailed;
   if (status == 0) return Decoded::kDone;
   return status == 1 ? Decoded::kNoRoom : Decoded::kFailed;
 }

@@ -88,6 +88,7 @@ class Context {
   void attach_threads(int count);
   Decoded decode(const llama_batch& batch);
 
+  const Model& model_;
   int vocabulary_size_;
   int sequences_;
   bool has_scratch_;

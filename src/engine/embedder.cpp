@@ -56,7 +56,9 @@ Position Embedder::read(TokenView input, Position from, std::span<const float> s
   if (from == 0) begin(length(input), scales);
   const Position to = std::min(length(input), from + options_.micro_batch);
   Tokens batch(input.begin() + from, input.begin() + to);
-  if (llama_decode(context_.get(), llama_batch_get_one(batch.data(), length(batch))) != 0) {
+  if (model_.changed_file() != nullptr ||
+      llama_decode(context_.get(), llama_batch_get_one(batch.data(), length(batch))) != 0 ||
+      model_.changed_file() != nullptr) {
     context_.reset();
     throw Error::failed("the model failed to embed: " + take_library_error());
   }

@@ -81,6 +81,12 @@ std::vector<StateSource> Engine::state_sources() const {
   return sources;
 }
 
+const std::filesystem::path* Engine::changed_file() const {
+  if (const std::filesystem::path* own = model_.changed_file()) return own;
+  const Model* draft = draft_model_ ? draft_model_->own_model() : nullptr;
+  return draft != nullptr ? draft->changed_file() : nullptr;
+}
+
 bool Engine::is_offloaded() const {
   const ModelOptions& options = model_.options();
   const int layers = options.gpu_layers;

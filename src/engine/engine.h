@@ -49,6 +49,8 @@ class Engine {
   // The files of the model and a draft model, and the engine's key. Their order is part of the
   // name.
   std::vector<StateSource> state_sources() const;
+  // As Model::changed_file, for a draft model too. Any thread may call it.
+  const std::filesystem::path* changed_file() const;
   // False where each sequence has memory of its own, as in a recurrent model. cells() then stays
   // empty.
   bool uses_cells() const { return model_.traits().has_pool; }

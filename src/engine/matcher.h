@@ -1,7 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 
+#include "base/error.h"
 #include "base/sampling.h"
 
 struct RepriseMatcher;
@@ -10,24 +13,30 @@ namespace reprise::engine {
 
 class Vocabulary;
 
-// Follows one reply through a Constraint's grammar. Building it compiles the grammar, so that
-// belongs on the request's thread. Everything throws kInvalid past llguidance's limits on work.
+// Follows one reply through a grammar. Building it compiles the grammar, so that belongs on the
+// request's thread. Everything throws kInvalid past llguidance's limits on work.
 class Matcher {
  public:
   Matcher(const Vocabulary& vocabulary, const Constraint& constraint);
+  // A request's own `grammar`, in which control tokens count as their text.
+  Matcher(const Vocabulary& vocabulary, const std::string& gbnf);
 
-  // Quick. It may say no to an end token that is not among refused().
+  // Quick.
   bool allows(Token token);
   // Every token that cannot come next.
   Tokens refused();
   void accept(Token token);
 
+  // Blames the grammar for this.
+  Error failure(const std::string& reason) const;
+
  private:
-  // Whether the token is a control token that the reply's text would not show.
+  void compile(const std::string& lark);
+  // Whether the reply's text would not show the token.
   bool is_silent(Token token) const;
 
   const Vocabulary& vocabulary_;
-  Tokens spelled_;
+  std::optional<Tokens> spelled_;  // of a Constraint
   std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)> matcher_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <llama.h>
 
+#include <algorithm>
 #include <array>
 #include <format>
 #include <regex>
@@ -40,6 +41,14 @@ std::vector<StampedFile> stamp_adapters(const std::vector<AdapterFile>& adapters
   return files;
 }
 
+// Weights that are read, and not mapped, no longer depend on their files.
+std::list<FileWatch> watch(const std::vector<StampedFile>& shards, const Loading& loading) {
+  std::list<FileWatch> watches;
+  if (loading.maps == false) return watches;
+  for (const StampedFile& shard : shards) watches.emplace_back(shard.path);
+  return watches;
+}
+
 // The model frees an adapter with itself.
 std::vector<Adapter> load_adapters(llama_model* model, const std::vector<AdapterFile>& files) {
   std::vector<Adapter> adapters;
@@ -61,6 +70,7 @@ Model::Model(const ModelOptions& options, const EngineOptions& engine)
     : options_(options),
       shards_(stamp_shards(options.path)),
       adapter_files_(stamp_adapters(options.adapters)),
+      watches_(watch(shards_, options.loading)),
       model_(load_weights(options, Tensors::kRead)),
       traits_(memory_traits(handle())),
       adapters_(load_adapters(handle(), options.adapters)),
@@ -84,6 +94,11 @@ std::string Model::state_settings(const EngineOptions& engine) const {
   }
   for (const Adapter& adapter : adapters_) text += std::format(" adapter={}", adapter.scale);
   return text;
+}
+
+const std::filesystem::path* Model::changed_file() const {
+  const auto changed = std::ranges::find_if(watches_, &FileWatch::has_changed);
+  return changed == watches_.end() ? nullptr : &changed->path();
 }
 
 ModelFacts Model::facts() const {

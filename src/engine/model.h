@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/file_watch.h"
 #include "base/system.h"
 #include "engine/memory_traits.h"
 #include "engine/model_options.h"
@@ -52,6 +54,9 @@ class Model {
   // Its files, as they were before they were loaded.
   const std::vector<StampedFile>& shards() const { return shards_; }
   const std::vector<StampedFile>& adapter_files() const { return adapter_files_; }
+  // The first of them whose bytes have changed under the mapped weights, or null. What is computed
+  // from then on must be thrown away.
+  const std::filesystem::path* changed_file() const;
   // What else makes it compute other state: RoPE, overridden metadata and the adapters' scales.
   // It is empty for the defaults.
   std::string state_settings(const EngineOptions& engine) const;
@@ -64,6 +69,7 @@ class Model {
   ModelOptions options_;
   std::vector<StampedFile> shards_;
   std::vector<StampedFile> adapter_files_;
+  std::list<FileWatch> watches_;
   std::shared_ptr<llama_model> model_;
   MemoryTraits traits_;
   std::vector<Adapter> adapters_;

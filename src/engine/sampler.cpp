@@ -8,8 +8,7 @@
 
 #include "base/error.h"
 #include "base/image.h"
-#include "base/stopwatch.h"
-#include "engine/gbnf_check.h"
+#include "base/system.h"
 #include "engine/shortlist.h"
 #include "engine/vocabulary.h"
 
@@ -28,15 +27,6 @@ std::vector<LogitBias> biases(const Vocabulary& vocabulary, const Sampling& samp
     if (vocabulary.ends_reply(token)) all.push_back({token, kBanned});
   }
   return all;
-}
-
-SamplerHandle compile(const Vocabulary& vocabulary, const std::string& text) {
-  if (text.empty()) return {nullptr, llama_sampler_free};
-  check_gbnf(text);
-  SamplerHandle grammar(llama_sampler_init_grammar(vocabulary.handle(), text.c_str(), "root"),
-                        llama_sampler_free);
-  if (!grammar) throw Error::invalid("grammar", "has a bad escape, token or repetition");
-  return grammar;
 }
 
 // The end of the prompt that has `count` tokens of text, or all of it.
@@ -69,10 +59,13 @@ Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenVi
                  Position context)
     : biases_(biases(vocabulary, sampling)),
       chain_(make_chain(vocabulary, sampling, context)),
-      reach_(chain_reach(vocabulary, sampling, context)),
-      grammar_(compile(vocabulary, sampling.grammar)) {
+      reach_(chain_reach(vocabulary, sampling, context)) {
   const Constraint& constraint = sampling.constraint;
-  if (!grammar_ && !constraint.lark.empty()) matcher_.emplace(vocabulary, constraint);
+  if (!sampling.grammar.empty()) {
+    matcher_.emplace(vocabulary, sampling.grammar);
+  } else if (!constraint.lark.empty()) {
+    matcher_.emplace(vocabulary, constraint);
+  }
   if (constraint.thinking) budget_.emplace(vocabulary, *constraint.thinking);
   for (const Token token : last_text(prompt, chain_memory(sampling, context))) {
     if (!is_image(token)) llama_sampler_accept(chain_.get(), token);
@@ -83,69 +76,79 @@ Sampler::Sampler(Sampler&&) noexcept = default;
 Sampler::~Sampler() = default;
 
 Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_logprobs) {
+  const double before = matcher_ ? thread_seconds() : 0;
   Choice choice{.token = next(logits)};
   accept(choice.token);
+  if (matcher_) charge(thread_seconds() - before);
   if (top_logprobs) add_logprobs(choice, logits, *top_logprobs);
   return choice;
+}
+
+// llguidance limits one call's work. This limits what a reply takes from its neighbours over many.
+void Sampler::charge(double seconds) {
+  credit_ = std::min(credit_ + kSecondsEachToken, kMostCredit) - seconds;
+  if (credit_ < 0) throw matcher_->failure("takes too long to follow; make it less ambiguous");
 }
 
 Token Sampler::next(std::span<const float> logits) {
   std::optional<Token> token = budget_ ? budget_->due() : std::nullopt;
   if (token && allows(*token)) return *token;
 
+  if (!biases_.empty()) {
+    biased_.assign(logits.begin(), logits.end());
+    for (const LogitBias& bias : biases_) biased_[bias.token] += bias.bias;
+  }
+  const std::span<const float> biased = biases_.empty() ? logits : biased_;
   // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
-  token = draw(logits, false);
-  if (token && !allows(*token)) token = draw(logits, true);
-  if (token) return *token;
+  shortlist(biased, reach_.value_or(biased.size()), candidates_);
+  token = draw();
+  if (token && allows(*token)) return *token;
+  if (token) return draw_allowed(biased);
   if (std::ranges::none_of(logits, [](float logit) { return logit > kBanned; })) {
     throw Error::failed("the model's logits are not numbers");
   }
-  throw Error::invalid(grammar_ ? "grammar" : "logit_bias", "allows no next token");
+  throw Error::invalid("logit_bias", "allows no next token");
 }
 
-// Banned tokens are no candidates, since a sampler that is left only those picks one all the same,
-// and a grammar that is then told of it aborts the process.
-std::optional<Token> Sampler::draw(std::span<const float> logits, bool constrained) {
-  const bool is_matched = constrained && matcher_;
-  if (is_matched || !biases_.empty()) {
-    biased_.assign(logits.begin(), logits.end());
-    for (const LogitBias& bias : biases_) biased_[bias.token] += bias.bias;
-    if (is_matched) {
-      for (const Token token : matcher_->refused()) biased_[token] = kBanned;
-    }
-    logits = biased_;
-  }
-  const bool is_parsed = constrained && grammar_;
-  shortlist(logits, is_parsed ? logits.size() : reach_.value_or(logits.size()), candidates_);
-  llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
-  if (is_parsed) {
-    llama_sampler_apply(grammar_.get(), &array);
-    std::erase_if(candidates_, [](const llama_token_data& one) { return !(one.logit > kBanned); });
-    array.size = candidates_.size();
-  }
+// Banned tokens are no candidates, since a sampler that is left only those picks one all the same.
+std::optional<Token> Sampler::draw() {
   if (candidates_.empty()) return std::nullopt;
+  llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
   llama_sampler_apply(chain_.get(), &array);
   return candidates_.at(array.selected).id;
 }
 
+// Where a grammar allows nearly everything its mask costs the most, but then the likeliest tokens
+// hold all that the chain can reach.
+Token Sampler::draw_allowed(std::span<const float> logits) {
+  constexpr std::size_t kMostTried = 256;
+  const auto is_refused = [this](const llama_token_data& one) { return !allows(one.id); };
+  candidates_.clear();
+  if (reach_ && 2 * *reach_ <= kMostTried) {
+    shortlist(logits, 2 * *reach_, candidates_);
+    if (candidates_.size() > 4 * kMostTried) candidates_.clear();  // ties
+    std::erase_if(candidates_, is_refused);
+  }
+  if (candidates_.size() < reach_.value_or(logits.size())) {
+    std::vector<float> masked(logits.begin(), logits.end());
+    for (const Token token : matcher_->refused()) masked[token] = kBanned;
+    shortlist(masked, reach_.value_or(masked.size()), candidates_);
+  }
+  if (candidates_.empty()) throw matcher_->failure("allows no next token");
+  const Token likeliest = std::ranges::max(candidates_, {}, &llama_token_data::logit).id;
+  // The infill sampler may choose a token that it was not offered.
+  const Token token = draw().value();
+  return allows(token) ? token : likeliest;
+}
+
 bool Sampler::allows(Token token) {
-  if (!grammar_) return !matcher_ || matcher_->allows(token);
-  llama_token_data candidate{.id = token, .logit = 0, .p = 0};
-  llama_token_data_array array{&candidate, 1, -1, false};
-  llama_sampler_apply(grammar_.get(), &array);
-  return candidate.logit > kBanned;
+  return !matcher_ || matcher_->allows(token);
 }
 
 void Sampler::accept(Token token) {
   llama_sampler_accept(chain_.get(), token);
   if (budget_) budget_->accept(token);
   if (matcher_) matcher_->accept(token);
-  if (!grammar_) return;
-  // An ambiguous grammar can double its stacks at every token, on the thread that serves everyone.
-  constexpr double kMostSeconds = 2;
-  const Stopwatch watch;
-  llama_sampler_accept(grammar_.get(), token);
-  if (watch.seconds() > kMostSeconds) throw Error::invalid("grammar", "is too ambiguous to follow");
 }
 
 }  // namespace reprise::engine

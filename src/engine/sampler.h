@@ -28,20 +28,28 @@ class Sampler {
   ~Sampler();
 
   // Chooses the next token and takes it as written. With `top_logprobs`, also reports that many of
-  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token.
+  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token, or the grammar
+  // has used up its time.
   Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
 
  private:
+  // Processor time for choosing under a grammar: what each token adds, and the most that is saved
+  // up.
+  static constexpr double kSecondsEachToken = 0.05;
+  static constexpr double kMostCredit = 2;
+
   Token next(std::span<const float> logits);
-  std::optional<Token> draw(std::span<const float> logits, bool constrained);
+  std::optional<Token> draw();
+  Token draw_allowed(std::span<const float> logits);
+  void charge(double seconds);
   bool allows(Token token);
   void accept(Token token);
 
   std::vector<LogitBias> biases_;
   SamplerHandle chain_;
   std::optional<std::size_t> reach_;  // of the chain
-  SamplerHandle grammar_;             // null without a grammar
   std::optional<Matcher> matcher_;
+  double credit_ = kMostCredit;
   std::optional<ThinkingBudget> budget_;
   std::vector<float> biased_;
   std::vector<llama_token_data> candidates_;

@@ -75,8 +75,9 @@ class Job {
   store::Chain chain;                // what the disk had for it at the last look-up
   std::future<store::Chain> lookup;  // a newer one, under way
   Stopwatch looking;
-  std::vector<store::Located> imported;  // a slot file to restore it from, in place of the cache
-  int failures = 0;                      // decodes that went wrong under it
+  std::vector<store::Located> imported;    // a slot file to restore it from, in place of the cache
+  std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
+  int failures = 0;                        // decodes that went wrong under it
 
  private:
   Job(Request request, const engine::Vocabulary& vocabulary, Position context, bool only_holds);

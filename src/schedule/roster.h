@@ -22,6 +22,7 @@ struct Running {
   cache::Marks marks;                 // of its prompt
   cache::Marks cuts;                  // where it still has to stop for a checkpoint
   Position last_checkpoint = 0;
+  std::int64_t admission = 0;  // how many were admitted before it
 
   // Until its restore is finished.
   std::unique_ptr<store::Fetch> fetch;
@@ -83,6 +84,7 @@ class Roster {
 
   // roster_admit.cpp
   void order_queue();
+  bool lets_others_pass(Job& blocked);
   void seat(std::unique_ptr<Job> job, const Stopwatch& since, std::optional<cache::Mark> errand);
   void start(Running& running);
   void cut_where_they_part(Running& reader, const Job& waiter);
@@ -105,6 +107,7 @@ class Roster {
   std::deque<std::unique_ptr<Job>> waiting_;
   std::list<Running> running_;
   Slots slots_;
+  std::int64_t admissions_ = 0;
   bool may_admit_ = false;
   bool looks_up_ = false;
   int steady_steps_ = 0;  // reply steps since a job came or went

@@ -11,8 +11,8 @@
 
 namespace reprise::schedule {
 
-// A job whose unread prefix another is reading lets later ones pass. One that lacks cells does not,
-// nor one that waits for the jobs with other scales to end.
+// A job whose unread prefix another is reading lets later ones pass, and so for a while does one
+// that lacks cells. One that waits for the jobs with other scales to end does not.
 void Roster::admit() {
   if (!std::exchange(may_admit_, false) && !looks_up_) return;
   looks_up_ = false;
@@ -29,7 +29,10 @@ void Roster::admit() {
       continue;
     }
     if (!running_.empty() && running_.front().job->scales() != waiting_[i]->scales()) return;
-    if (!seating_.has_room(asked, plan)) return;
+    if (!seating_.has_room(asked, plan)) {
+      if (!lets_others_pass(*waiting_[i++])) return;
+      continue;
+    }
     if (!repacked && repack(asked, 0)) {
       repacked = true;
       i = 0;
@@ -41,6 +44,14 @@ void Roster::admit() {
     if (!job->has_started()) job->source = source_of(*job, plan, keeper_.tree(), rates_);
     seat(std::move(job), watch, std::nullopt);
   }
+}
+
+// They pass while a job still runs that was in its way at first. After that only those that passed
+// can be, and no more join them, so it cannot starve.
+bool Roster::lets_others_pass(Job& blocked) {
+  if (!blocked.blocked_at) blocked.blocked_at = admissions_;
+  return std::ranges::any_of(
+      running_, [&](const Running& one) { return one.admission < *blocked.blocked_at; });
 }
 
 // A job is due when it has waited as long as its own reading will take. So those that find their
@@ -71,6 +82,7 @@ void Roster::seat(std::unique_ptr<Job> job, const Stopwatch& since,
   Running& running = running_.emplace_back(std::move(job), sequence, since, errand);
   const Job& seated = *running.job;
   running.last_checkpoint = plan.resume;
+  running.admission = admissions_++;
   if (!errand) {
     const cache::Marks marks = keeper_.tree().mark(seated.prompt(), seated.boundaries(), plan.known,
                                                    plan.forks, seated.scope());

@@ -125,6 +125,10 @@ Position Scheduler::context() const {
   return parts_->context;
 }
 
+const std::filesystem::path* Scheduler::changed_file() const {
+  return parts_->loop.engine().changed_file();
+}
+
 int Scheduler::parallel() const {
   return parts_->slots;
 }

@@ -90,6 +90,8 @@ class Scheduler {
 
   // The most tokens that one request may use, prompt and reply together.
   Position context() const;
+  // A model's file that has changed under its weights, or null. Every decode then fails.
+  const std::filesystem::path* changed_file() const;
   // Requests that run at once.
   int parallel() const;
   Adapters& adapters();

@@ -74,7 +74,7 @@ BODIES = {
     "not UTF-8": (CHAT, b'{"messages": "\xff"}', 400, "UTF-8"),
     "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "must be an array"),
     "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
-    "huge": (CHAT, b" " * (33 << 20), 413, "32 MiB"),
+    "huge": (CHAT, b" " * (101 << 20), 413, "100 MiB"),
     "a book": ("/completion", {"prompt": "a b " * 10**6}, 400, "is 8192 tokens, and the prompt is"),
     "many messages": (CHAT, {"messages": [HELLO] * 20_001}, 400, "more than 20000 messages"),
     "many items": ("/v1/responses", {"input": [HELLO] * 20_001}, 400, "input: has more than"),

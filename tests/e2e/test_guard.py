@@ -175,4 +175,4 @@ def test_stalled_clients_hold_up_nobody_and_are_dropped(serve):
         assert reader.recv(12) == b"HTTP/1.1 200"
         server.next_logprobs(PROMPT)  # needs the only sequence
         wait_until(lambda: "cut short" in server.log())
-        assert sender.recv(12) == b"HTTP/1.1 400"
+        assert sender.recv(12) == b"HTTP/1.1 408"

@@ -47,7 +47,6 @@ def test_thinking_can_be_turned_off(ask):
 
 
 def test_characters_split_across_tokens_arrive_whole(ask):
-    # libllama's token rules take only whole characters.
     assert ask("é</think>猫 😀", grammar='root ::= "é</think>猫 😀"', max_tokens=30) == (
         "é",
         "猫 😀",

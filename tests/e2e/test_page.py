@@ -54,7 +54,7 @@ def visit(browser, salt):
                 return route.continue_(url=route.request.url.replace(prefix, f"{server.url}/"))
 
             page.route("**/*", forward)
-            page.goto(f"{prefix}?cache_salt={salt}")
+            page.goto(f"{prefix}?cache_salt={salt}&token={server.token}")
             return page
 
         yield open_page

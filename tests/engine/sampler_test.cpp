@@ -104,8 +104,11 @@ TEST(Sampler, LogprobsAreTheModelsOwn) {
 }
 
 TEST(Sampler, AGrammarOverridesEverySampler) {
-  for (Sampling sampling :
-       {Sampling{}, {.temperature = 1e-40F}, {.typical_p = 0.1F}, {.mirostat = 1}}) {
+  for (Sampling sampling : {Sampling{},
+                            {.temperature = 1e-40F},
+                            {.typical_p = 0.1F},
+                            {.mirostat = 1},
+                            {.samplers = {"infill"}}}) {
     sampling.grammar = "root ::= <[7]> <[8]>";
     const Tokens tokens = draw(sampling, 3);
     EXPECT_EQ(tokens, (Tokens{7, 8, tokens[2]}));
@@ -116,7 +119,6 @@ TEST(Sampler, AGrammarOverridesEverySampler) {
 TEST(Sampler, ADeadEndIsAnErrorAndNotAnAbort) {
   EXPECT_EQ(refusal({.ignore_eos = true, .grammar = "root ::= <[7]>"}),
             "grammar: allows no next token");
-  EXPECT_EQ(refusal({.grammar = "root ::= <[99999]>"}), "grammar: allows no next token");
 }
 
 TEST(Sampler, NamesTheFieldAtFault) {
@@ -126,36 +128,16 @@ TEST(Sampler, NamesTheFieldAtFault) {
   EXPECT_EQ(refusal({.repeat_penalty = 0}), "repeat_penalty: must be above 0");
 }
 
-TEST(Grammar, TakesWhatLibllamaTakes) {
-  EXPECT_EQ(
-      refusal({.grammar = "# a list\r\nroot ::= item{3, } (\n  \",\" ws item # more\n)* .?\r\n"
-                          "item ::= [^\\]\"é-ü] | \"\\\"é\" |\n  !<think> | <[5]>+\n"
-                          "ws ::= | \" \"{0,1999}"}),
-      "accepted");
-}
-
-TEST(Grammar, RefusesWhatWouldCrashLibllama) {
-  std::string chain = "root ::= r0\nr50000 ::= \"a\"\n";
-  for (int i = 0; i < 50000; ++i) {
-    chain += "r" + std::to_string(i) + " ::= r" + std::to_string(i + 1) + "\n";
-  }
-  std::string doubling = "root ::= r\nr" + std::string(40, 'x') + " ::= \"a\"\n";
-  for (std::string name = "r"; name.size() <= 40; name += 'x') {
-    doubling += name + " ::= " + name + "x \"a\" | " + name + "x \"b\"\n";
-  }
-  const std::vector<std::pair<std::string, std::string>> cases{
-      {"root ::= " + std::string(100000, '('), "nested more than 100 deep"},
-      {"a ::= \"x\"\nroot ::= a{5,2}", "line 2: a repetition's upper bound"},
-      {"root ::= b root \"x\" | \"y\"\nb ::= c\nc ::= | \"z\"", "`root` is left-recursive"},
-      {"root ::= \"" + std::string(100000, 'a') + "\"{1999}", "more than 2000000 elements"},
-      {chain, "nested too deeply"},
-      {doubling, "more than 50000 ways"},
-      {"root ::= item", "`item` is not defined"},
-      {"start ::= \"a\"", "`root` is not defined"},
-      {"root ::= \"a", "line 1: expected \""},
-  };
-  for (const auto& [grammar, problem] : cases) {
-    EXPECT_PRED_FORMAT2(::testing::IsSubstring, problem, refusal({.grammar = grammar}));
+TEST(Sampler, TheLikeliestAllowedTokensChooseAsTheMaskDoes) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
+  Sampling sampling{.top_k = 5, .seed = 1, .ignore_eos = true, .grammar = "root ::= [^a]*"};
+  Sampler quick(vocabulary(), sampling, {}, 1024);
+  sampling.samplers.insert(sampling.samplers.begin(), "typ_p");
+  Sampler masked(vocabulary(), sampling, {}, 1024);
+  std::vector<float> logits(vocabulary().size());
+  for (int i = 0; i < 200; ++i) {
+    for (float& logit : logits) logit = std::normal_distribution<float>()(random);
+    ASSERT_EQ(quick.choose(logits, {}).token, masked.choose(logits, {}).token) << i;
   }
 }
 

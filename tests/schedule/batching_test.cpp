@@ -183,6 +183,24 @@ TEST(Packing, AStrandedReplyIsPackedAgain) {
   expect_cold("hybrid", noise(100, 2), stranded);
 }
 
+TEST(Admission, SmallJobsPassOneThatLacksCellsButCannotStarveIt) {
+  Stepper server("attention", exact_options(3, 1024));
+  const Answer& first_in = server.submit(lean(noise(500, 1), 60));
+  server.step_until([&] { return !first_in.tokens.empty(); });
+  const Answer& large = server.submit(lean(noise(1000, 2), 1));
+  server.step();
+  server.serve(lean(noise(10, 3), 2));
+  EXPECT_FALSE(first_in.finished);
+
+  // Some small job is always running, and leaves no room for the large one.
+  const Answer* latest = &server.submit(lean(noise(30, 4), 20));
+  for (unsigned more = 0; !large.finished; ++more) {
+    ASSERT_LT(more, 20U);
+    server.step_until([&] { return latest->tokens.size() >= 10 || large.finished; });
+    latest = &server.submit(lean(noise(30, 5 + more), 20));
+  }
+}
+
 TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
   const Tokens chat = noise(600, 1);
   for (const auto& [context, at_once] : {std::pair{4096, true}, {1024, false}}) {
