@@ -118,7 +118,7 @@ bool Keeper::load_from_ram(SequenceId sequence, TokenView prompt, const cache::P
       const Stopwatch watch;
       const ByteView bytes = ram_.at(span.id).bytes();
       engine_.load_span(sequence, bytes, span.from, span.to, to);
-      rates_.copied_byte.add(watch.seconds() / static_cast<double>(bytes.size()));
+      rates_.add_copy(span.to - span.from, bytes.size(), watch.seconds());
     });
   }
   if (ok && !plan.fetches) {
@@ -238,7 +238,7 @@ void Keeper::save_span(SequenceId sequence, const cache::Span& span) {
     const Stopwatch watch;
     const store::Buffer buffer = copy_span(sequence, span.from, span.to);
     ram_[span.id] = buffer;
-    rates_.copied_byte.add(watch.seconds() / static_cast<double>(buffer.size));
+    rates_.add_copy(span.to - span.from, buffer.size, watch.seconds());
   });
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+
+#include "base/state_shape.h"
 #include "schedule/cell_cost.h"
 #include "schedule/estimate.h"
 
@@ -15,6 +18,11 @@ struct Rates {
   Estimate fetched_byte;  // from the disk into a sequence
   Estimate bucket_byte;   // the same from the bucket
   Estimate bucket_lookup;
+
+  // A short span's time is mostly the call's own, which says nothing of moving a whole sequence.
+  void add_copy(Position tokens, std::size_t bytes, double seconds) {
+    if (tokens >= kSpanTokens / 4) copied_byte.add(seconds / static_cast<double>(bytes));
+  }
 };
 
 }  // namespace reprise::schedule

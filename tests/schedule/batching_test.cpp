@@ -157,6 +157,13 @@ TEST(Packing, ACellsCostIsLearntFromAJumpInTheExtent) {
   EXPECT_TRUE(leaving_pays());
 }
 
+TEST(Packing, ShortTurnsDoNotMakeCopyingLookDear) {
+  Rates rates;
+  rates.add_copy(1024, 1'024'000, 1e-3);
+  for (int turn = 0; turn < 20; ++turn) rates.add_copy(20, 20'000, 2e-4);
+  EXPECT_DOUBLE_EQ(rates.copied_byte.value(), 1e-3 / 1'024'000);
+}
+
 TEST(Packing, AnIdleNeighbourLeaves) {
   Stepper server("hybrid");
   const Tokens neighbour = noise(2000, 1);
