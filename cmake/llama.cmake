@@ -43,7 +43,9 @@ block(PROPAGATE llama_source llama_version)
     set(suffix +${digest})
   else()
     reprise_fetch_llama(llama_source)
-    set(GIT_EXECUTABLE false) # it is no repository, of which git would complain
+    # It is no repository, of which git would complain.
+    find_program(always_fails false REQUIRED NO_CACHE)
+    set(GIT_EXECUTABLE ${always_fails})
   endif()
 
   set(backends cuda metal rocm vulkan)

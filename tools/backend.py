@@ -64,6 +64,8 @@ def toolkit(backend: str, conda: str) -> Path:
         command = [conda, "env", "create", "-q", "-p", str(prefix), "-f", str(wanted)]
         if subprocess.run(command, env=agree, check=False).returncode != 0:
             sys.exit(f"Cannot get the {backend} toolkit. BACKEND=cpu builds without it.")
+        for library in prefix.glob("lib/libgomp.so*"):  # it would hide the compiler's own
+            library.unlink()
         shutil.copy(wanted, stamp)
     return prefix
 
