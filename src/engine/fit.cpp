@@ -34,13 +34,14 @@ std::vector<std::size_t> margins_for(const llama_model* planned, const ModelOpti
 
 // A draft model or an MTP layer, whose context is as long as the model's.
 struct PlannedDraft {
-  PlannedDraft(const ModelOptions& target, const EngineOptions& engine)
+  PlannedDraft(const llama_model* planned, const ModelOptions& target, const EngineOptions& engine)
       : has_own_file(!engine.draft.model.empty()),
         options(has_own_file ? draft_model_options(target, engine.draft) : target),
         path(options.path.string()),
         weights(options, Tensors::kPlanned),
-        context(params_for(memory_traits(load_weights(options, Tensors::kPlanned).get()), engine,
-                           engine.draft.kind == DraftKind::kMtp ? Role::kMtp : Role::kDraft)) {}
+        context(params_for(
+            memory_traits(has_own_file ? load_weights(options, Tensors::kPlanned).get() : planned),
+            engine, engine.draft.kind == DraftKind::kMtp ? Role::kMtp : Role::kDraft)) {}
 
   bool has_own_file;
   ModelOptions options;
@@ -57,7 +58,7 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
   const int gpus = llama_model_n_devices(planned.get());
   std::vector<std::size_t> margins = margins_for(planned.get(), model, engine, options);
   std::optional<PlannedDraft> draft;
-  if (engine.draft.has_state()) draft.emplace(model, engine);
+  if (engine.draft.has_state()) draft.emplace(planned.get(), model, engine);
 
   WeightParams weights(model, Tensors::kPlanned);
   llama_context_params context = params_for(memory_traits(planned.get()), engine, Role::kTarget);
