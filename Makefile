@@ -97,7 +97,7 @@ agents: build
 	test -d "$(AGENTS)/node" || "$(CONDA)" create -q -y -p "$(AGENTS)/node" -c conda-forge nodejs=22
 	cp tests/agents/package.json "$(AGENTS)"
 	npm install --prefix "$(AGENTS)" --no-package-lock --no-audit --no-fund
-	PYTHONPATH=tests/e2e unshare --map-root-user --net \
+	unshare --map-root-user --net \
 	  sh -c 'ip link set lo up && exec python -m pytest -s tests/agents $(ARGS)'
 
 env: $(ENV)/.created

@@ -86,7 +86,7 @@ set_source_files_properties(${sources} TARGET_DIRECTORY mtmd
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(mtmd PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# Of `common`, only fitting to memory. src/engine/common_log.cpp is its log.
+# Of `common`, only fitting to memory. src/engine/model/common_log.cpp is its log.
 add_library(llama_fit STATIC ${llama_source}/common/fit.cpp ${llama_source}/common/json.cpp)
 target_include_directories(llama_fit SYSTEM INTERFACE ${llama_source})
 target_link_libraries(llama_fit PUBLIC llama PRIVATE nlohmann_json::nlohmann_json)

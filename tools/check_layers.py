@@ -10,11 +10,11 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "base": (),
     "engine": ("base/", "llama", "ggml", "gguf", "mtmd"),
     "cache": ("base/",),
-    "store": ("base/",),
-    "schedule": ("base/", "engine/", "cache/", "store/"),
-    "chat": ("base/", "store/", "engine/vocabulary.h"),
-    "api": ("base/", "chat/", "schedule/", "engine/vocabulary.h"),
-    "cli": ("base/", "engine/", "cache/", "store/", "schedule/", "chat/", "api/"),
+    "storage": ("base/",),
+    "scheduler": ("base/", "engine/", "cache/", "storage/"),
+    "chat": ("base/", "storage/", "engine/model/vocabulary.h"),
+    "server": ("base/", "chat/", "scheduler/", "engine/model/vocabulary.h"),
+    "cli": ("base/", "engine/", "cache/", "storage/", "scheduler/", "chat/", "server/"),
 }
 GUARDED = ("../", *(f"{layer}/" for layer in ALLOWED), *ALLOWED["engine"])
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')

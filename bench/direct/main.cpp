@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 #include "engine/context.h"
-#include "engine/state_codec.h"
+#include "engine/kv/state_codec.h"
 
 namespace reprise {
 namespace {

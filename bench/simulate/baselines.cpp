@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "cache/placement.h"
+#include "cache/policy/checkpoint_policy.h"
 
 namespace reprise::simulate {
 namespace {

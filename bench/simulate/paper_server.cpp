@@ -66,7 +66,7 @@ void PaperServer::store_ahead(SequenceId sequence) {
 }
 
 void PaperServer::trim(const Pins& pins) {
-  for (const PieceId id : tree.trim(budget, grid, pins)) {
+  for (const BlockId id : tree.trim(budget, grid, pins)) {
     if (const auto piece = ram.extract(id)) ram_bytes_ -= piece.mapped().bytes;
   }
 }
@@ -139,7 +139,7 @@ void PaperServer::checkpoint(SequenceId sequence, Mark mark) {
   ++checkpoints_saved;
 }
 
-void PaperServer::put(PieceId id, Piece piece) {
+void PaperServer::put(BlockId id, Piece piece) {
   ram_bytes_ += piece.bytes;
   check(ram.emplace(id, std::move(piece)).second, "a piece is saved twice");
   check(ram_bytes_ <= budget, "the budget is exceeded");

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "cache/tree.h"
+#include "cache/index/prefix_cache.h"
 
 namespace reprise::simulate {
 
@@ -15,12 +15,12 @@ inline constexpr StateShape kRecurrent{.checkpoint_bytes = kHybrid.checkpoint_by
 inline constexpr StateShape kAttention{.token_bytes = kHybrid.token_bytes};
 inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 
-// Carries out the tree's decisions as schedule::Keeper does, with no model. The "state" after some
-// tokens is their hash. It throws as soon as a plan would load anything that the prompt does not
-// begin with, or the budget is exceeded.
+// Carries out the tree's decisions as scheduler::CacheController does, with no model. The "state"
+// after some tokens is their hash. It throws as soon as a plan would load anything that the prompt
+// does not begin with, or the budget is exceeded.
 class PaperServer {
  public:
-  using Pins = std::vector<PieceId>;
+  using Pins = std::vector<BlockId>;
   using States = std::vector<std::uint64_t>;  // after each of a run of tokens
 
   struct Piece {
@@ -47,8 +47,8 @@ class PaperServer {
   std::size_t budget;
   Position grid = 512;
   Scope scope;  // of the next request
-  cache::Tree tree;
-  std::map<PieceId, Piece> ram;
+  cache::PrefixCache tree;
+  std::map<BlockId, Piece> ram;
   int checkpoints_saved = 0;
 
  private:
@@ -57,7 +57,7 @@ class PaperServer {
   void read(SequenceId sequence, TokenView tokens, const cache::Marks& cuts);
   void save(SequenceId sequence, const cache::Span& span);
   void checkpoint(SequenceId sequence, cache::Mark mark);
-  void put(PieceId id, Piece piece);
+  void put(BlockId id, Piece piece);
 
   std::vector<States> states_;  // of each sequence's tokens, including those still to read
   std::size_t ram_bytes_ = 0;

@@ -47,7 +47,7 @@ class Bench {
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
     time(kVisit, [&] { tree_.visit(prompt, tree_.mark(prompt, {}, plan.known, plan.forks)); });
     time(kExtend, [&] { tree_.extend(0, prompt); });
-    std::optional<PieceId> id = tree_.tip(0);
+    std::optional<BlockId> id = tree_.tip(0);
     if (shape_.has_checkpoints()) time(kCheckpoint, [&] { id = add_checkpoint(); });
     time(kRelease, [&] { tree_.release(0, 0); });
     std::size_t pieces = 0;
@@ -73,7 +73,7 @@ class Bench {
     return tokens;
   }
 
-  std::optional<PieceId> add_checkpoint() {
+  std::optional<BlockId> add_checkpoint() {
     return tree_.add_checkpoint(0, cache::Mark::kReplyEnd, shape_.checkpoint_bytes);
   }
 
@@ -86,7 +86,7 @@ class Bench {
   }
 
   StateShape shape_;
-  cache::Tree tree_;
+  cache::PrefixCache tree_;
   std::size_t budget_ = 0;
   int conversations_ = 0;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): runs repeat

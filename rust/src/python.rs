@@ -4,7 +4,7 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, State, Value};
 use minijinja_contrib::pycompat;
 
-/// `src/chat/markers.cpp` puts this noncharacter in text and must find it again, so it is never
+/// `special_tokens.cpp` puts this noncharacter in text and must find it again, so it is never
 /// escaped.
 pub const CUT: char = '\u{fdd0}';
 

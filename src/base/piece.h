@@ -5,6 +5,6 @@
 namespace reprise {
 
 // Names a span or a checkpoint for as long as the process runs.
-enum class PieceId : std::uint64_t {};
+enum class BlockId : std::uint64_t {};
 
 }  // namespace reprise

@@ -57,7 +57,7 @@ struct Conversation {
   Json template_arguments = Json::object();  // such as enable_thinking
   bool generation_header = true;             // the prompt ends by opening the assistant's turn
 
-  // What the reply may be. The prompter refuses a choice that the tools cannot meet.
+  // What the reply may be. The prompt_builder refuses a choice that the tools cannot meet.
   ToolChoice tool_choice = ToolChoice::kAuto;
   std::string required_tool;  // with kRequired, the one to call; empty is any
   bool parallel_calls = true;

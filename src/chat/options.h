@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/tokens.h"
-#include "chat/reasoning.h"
+#include "chat/parse/reasoning.h"
 
 namespace reprise::chat {
 
@@ -14,7 +14,7 @@ namespace reprise::chat {
 // cannot.
 using ImageReader = std::function<Tokens(std::string_view file)>;
 
-struct PrompterOptions {
+struct PromptOptions {
   std::string template_source;   // Jinja; empty is plain ChatML
   std::optional<bool> thinking;  // for requests that do not say; empty is on if the template can
   int thinking_budget = -1;      // the most that any request gets; -1 is no limit

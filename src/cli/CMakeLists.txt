@@ -3,7 +3,7 @@ find_package(fmt 10 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 
 reprise_layer(cli
-  LAYERS base engine cache store schedule chat api
+  LAYERS base engine cache storage scheduler chat server
   LIBRARIES CURL::libcurl fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)
 target_compile_definitions(reprise_cli PUBLIC REPRISE_VERSION="${PROJECT_VERSION}")
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/settings.h"
+#include "cli/args/settings.h"
 
 namespace reprise::cli {
 

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "base/system.h"
-#include "cli/cache_command.h"
-#include "cli/check_command.h"
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
+#include "cli/commands/cache_command.h"
+#include "cli/commands/check_command.h"
+#include "cli/commands/serve.h"
+#include "cli/commands/version.h"
+#include "cli/download/model_source.h"
 #include "cli/log.h"
-#include "cli/model_source.h"
-#include "cli/serve.h"
-#include "cli/version.h"
 
 namespace reprise::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/settings.h"
+#include "cli/args/settings.h"
 
 namespace reprise::cli {
 

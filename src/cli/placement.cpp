@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "engine/fit.h"
-#include "engine/library.h"
+#include "engine/model/fit.h"
+#include "engine/model/library.h"
 
 namespace reprise::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/model_source.h"
-#include "cli/settings.h"
+#include "cli/args/settings.h"
+#include "cli/download/model_source.h"
 
 namespace reprise::cli {
 

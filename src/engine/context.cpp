@@ -10,10 +10,10 @@
 #include <string>
 
 #include "base/error.h"
-#include "engine/library.h"
-#include "engine/model.h"
+#include "engine/model/library.h"
+#include "engine/model/model.h"
 #include "engine/parameters.h"
-#include "engine/projector.h"
+#include "engine/vision/projector.h"
 
 namespace reprise::engine {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/tokens.h"
-#include "engine/memory_traits.h"
+#include "engine/kv/memory_traits.h"
 #include "engine/options.h"
 
 struct ggml_threadpool;

@@ -9,11 +9,11 @@
 #include <utility>
 
 #include "base/error.h"
-#include "engine/adapters.h"
-#include "engine/library.h"
-#include "engine/model.h"
+#include "engine/model/adapters.h"
+#include "engine/model/library.h"
+#include "engine/model/model.h"
+#include "engine/model/weights.h"
 #include "engine/parameters.h"
-#include "engine/weights.h"
 
 namespace reprise::engine {
 namespace {

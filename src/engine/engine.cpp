@@ -13,12 +13,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "engine/adapters.h"
-#include "engine/library.h"
-#include "engine/model.h"
-#include "engine/projector.h"
-#include "engine/state_format.h"
-#include "engine/state_probe.h"
+#include "engine/kv/state_format.h"
+#include "engine/kv/state_probe.h"
+#include "engine/model/adapters.h"
+#include "engine/model/library.h"
+#include "engine/model/model.h"
+#include "engine/vision/projector.h"
 
 namespace reprise::engine {
 namespace {

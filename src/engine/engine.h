@@ -11,13 +11,13 @@
 #include "base/error.h"
 #include "base/state_shape.h"
 #include "base/state_source.h"
-#include "engine/cell_pool.h"
 #include "engine/context.h"
-#include "engine/draft_model.h"
-#include "engine/draft_rollback.h"
+#include "engine/kv/cell_pool.h"
+#include "engine/kv/positions.h"
+#include "engine/kv/state_codec.h"
 #include "engine/options.h"
-#include "engine/positions.h"
-#include "engine/state_codec.h"
+#include "engine/speculation/draft_model.h"
+#include "engine/speculation/draft_rollback.h"
 
 namespace reprise::engine {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/draft_options.h"
+#include "engine/speculation/draft_options.h"
 
 namespace reprise::engine {
 

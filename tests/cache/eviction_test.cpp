@@ -1,4 +1,4 @@
-#include "cache/eviction.h"
+#include "cache/policy/eviction.h"
 
 #include <gtest/gtest.h>
 
@@ -8,10 +8,10 @@ namespace reprise::cache {
 namespace {
 
 // One path of checkpoints whose tip is pinned.
-std::vector<Stop> path(const std::vector<Position>& positions) {
-  std::vector<Stop> stops;
+std::vector<Candidate> path(const std::vector<Position>& positions) {
+  std::vector<Candidate> stops;
   for (const Position position : positions) {
-    Stop stop{.position = position, .bytes = 100, .heat = 1};
+    Candidate stop{.position = position, .bytes = 100, .heat = 1};
     if (!stops.empty()) stop.below = stops.size() - 1;
     stops.push_back(stop);
   }
@@ -24,14 +24,14 @@ TEST(Eviction, ThinsWhereTheGapsAreSmallest) {
 }
 
 TEST(Eviction, SparesACheckpointThatIsWanted) {
-  std::vector<Stop> stops = path({1000, 2000, 2300, 2600, 4000});
+  std::vector<Candidate> stops = path({1000, 2000, 2300, 2600, 4000});
   stops[2].wanted = 0.5;
   EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{1});
 }
 
 TEST(Eviction, TheGapBoundOverridesTheProduct) {
   // The first has the smallest product, but would open a gap of 2001 where 2n/k is 2000.
-  std::vector<Stop> stops = path({2000, 2001, 3000, 3500, 4000});
+  std::vector<Candidate> stops = path({2000, 2001, 3000, 3500, 4000});
   stops[1].wanted = 100;
   EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{3});
 }

@@ -13,7 +13,7 @@ Tokens image(std::uint64_t number, Position cells) {
 
 std::vector<Position> span_ends(const Path& path) {
   std::vector<Position> ends;
-  for (const Leg& leg : path) ends.push_back(leg.to);
+  for (const Segment& segment : path) ends.push_back(segment.to);
   return ends;
 }
 
@@ -31,20 +31,20 @@ TEST(ImageTokens, NeverChangeSinceStoredEntriesHoldThem) {
             (Tokens{-1669637691, -740706567, -856058648, -67252108, -270024695}));
 }
 
-TEST(Trie, CutsNoSpanInsideAnImage) {
-  Trie trie(1);
+TEST(RadixTree, CutsNoSpanInsideAnImage) {
+  RadixTree trie(1);
   const Tokens tokens =
       noise(1000, 1) + image(1, 100) + noise(20, 2) + image(2, 1500) + noise(5, 3);
   trie.extend(0, tokens, 0);
   EXPECT_EQ(span_ends(trie.held_by(0)), (std::vector{1000, 1120, 2620, 2625}));
 }
 
-TEST(Trie, ForksBeforeAnImageThatOnlyStartsAlike) {
+TEST(RadixTree, ForksBeforeAnImageThatOnlyStartsAlike) {
   const Tokens text = noise(50, 1);
   std::vector<Tokens> paths(3, text + image(1, 40) + noise(5, 2));
   paths[1][60] ^= 1;
   paths[2][61] ^= 1;
-  Trie trie(3);
+  RadixTree trie(3);
   for (SequenceId sequence = 0; sequence < 3; ++sequence) {
     EXPECT_EQ(length(trie.match(paths[sequence], {})), sequence == 0 ? 0 : 50);
     trie.extend(sequence, paths[sequence], 0);
@@ -55,8 +55,9 @@ TEST(Trie, ForksBeforeAnImageThatOnlyStartsAlike) {
 TEST(Placement, MovesMarksOutOfImagesAndMarksTheirEnds) {
   const Tokens prompt = noise(10, 1) + image(1, 40) + noise(10, 2) + image(2, 40) + noise(10, 3);
   EXPECT_EQ(
-      mark_images({{30, Mark::kHabit}, {109, Mark::kPromptEnd}}, prompt, {{51, {}}, {101, {}}}),
-      (Marks{{10, Mark::kHabit}, {51, Mark::kGrid}, {101, Mark::kTurn}, {109, Mark::kPromptEnd}}));
+      mark_images({{30, Mark::kPredicted}, {109, Mark::kPromptEnd}}, prompt, {{51, {}}, {101, {}}}),
+      (Marks{
+          {10, Mark::kPredicted}, {51, Mark::kGrid}, {101, Mark::kTurn}, {109, Mark::kPromptEnd}}));
 }
 
 }  // namespace

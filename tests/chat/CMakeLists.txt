@@ -1,5 +1,5 @@
 reprise_test(chat
-  SOURCES prompters.cpp
+  SOURCES prompt_builders.cpp
   LIBRARIES rapidcheck)
 target_compile_definitions(chat_test PRIVATE TEMPLATES="${CMAKE_CURRENT_SOURCE_DIR}/templates")
 

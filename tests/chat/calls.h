@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "chat/messages.h"
-#include "chat/prompters.h"
-#include "chat/tool_format.h"
+#include "chat/parse/tool_format.h"
+#include "chat/prompt_builders.h"
 
 namespace reprise::chat {
 
@@ -20,7 +20,7 @@ inline Conversation asking(std::vector<Json> tools) {
 }
 
 // What a model would write for `calls`, as its template renders them.
-inline std::string written(const Prompter& subject, const std::vector<ToolCall>& calls) {
+inline std::string written(const PromptBuilder& subject, const std::vector<ToolCall>& calls) {
   const ToolFormat& format = *find_tool_format(subject.template_source());
   const std::string text =
       subject.text({.messages = {user("(question)"), {.role = Role::kAssistant, .calls = calls}},

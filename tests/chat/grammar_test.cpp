@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "chat/calls.h"
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 
 namespace reprise::chat {
 namespace {
@@ -57,7 +57,7 @@ TEST(Grammar, ForcesANamedToolWithArgumentsThatFit) {
   chat.tool_choice = ToolChoice::kRequired;
   chat.required_tool = "move";
   for (const auto& [name, source] : tool_templates()) {
-    const Prompt prompt = prompter(source).prompt(chat);
+    const Prompt prompt = prompt_builder(source).prompt(chat);
     for (unsigned seed = 0; seed < 4; ++seed) {
       const std::string text = babble(prompt, source, seed);
       SCOPED_TRACE(name + ": " + text);
@@ -75,7 +75,7 @@ TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
     Conversation chat = asking({kMove});
     chat.thinking = true;
     chat.parallel_calls = false;
-    Prompt prompt = prompter(source).prompt(chat);
+    Prompt prompt = prompt_builder(source).prompt(chat);
     const std::string thought = std::string(tags.open).append("so").append(tags.close);
     for (const std::string& text : {std::string(), std::string("a < b"), thought + "a"}) {
       EXPECT_EQ(babble(prompt, source, 0, text), text);
@@ -84,7 +84,7 @@ TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
     expect_move(prompt.parser.finish(babble(prompt, source, 0, thought + opener)));
 
     chat.tool_choice = ToolChoice::kNone;
-    EXPECT_FALSE(contains(babble(prompter(source).prompt(chat), source, 0, opener), opener));
+    EXPECT_FALSE(contains(babble(prompt_builder(source).prompt(chat), source, 0, opener), opener));
   }
 }
 
@@ -93,13 +93,13 @@ TEST(Grammar, LetsReasoningMentionAnOpener) {
   Conversation chat = asking({kMove});
   chat.thinking = true;
   const std::string text = "<think>a <tool_call> is a tag</think>b";
-  EXPECT_EQ(babble(prompter(source).prompt(chat), source, 0, text), text);
+  EXPECT_EQ(babble(prompt_builder(source).prompt(chat), source, 0, text), text);
 }
 
 TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
   for (const auto& [name, source] : own_templates()) {
     if (!find_tool_format(source)->parallel) continue;
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const std::string two = written(subject, {{.name = "wait"}, {.name = "wait"}});
     Conversation chat = asking({kWait});
     for (const std::size_t count : {2, 1}) {
@@ -115,7 +115,7 @@ TEST(Grammar, HoldsTheContentToAResponseSchemaWithOrWithoutTools) {
     Conversation chat = asking({});
     chat.response_schema = kMove["parameters"];
     for (int tools = 0; tools < 2; ++tools, chat.tools.push_back(kWait)) {
-      Prompt prompt = prompter(source).prompt(chat);
+      Prompt prompt = prompt_builder(source).prompt(chat);
       const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
       const std::string start =
           (thinks ? "</think>" : "") + std::string(reasoning_tags(source).answer) + "{\"to";
@@ -160,7 +160,7 @@ TEST(Grammar, TakesAnyToolSchema) {
     wide["required"].push_back(std::to_string(i));
   }
   for (const auto& [name, source] : own_templates()) {
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const std::string text = written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
     EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), text) << name;
   }
@@ -182,7 +182,7 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
   }
   for (const auto& [name, source] : tool_templates()) {
     SCOPED_TRACE(name);
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const std::string text = written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
     EXPECT_EQ(babble(subject.prompt({.messages = {user("go")}, .tools = tools}), source, 0, text),
               text);
@@ -190,7 +190,7 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
 }
 
 TEST(Grammar, RefusesWhatCannotBeMet) {
-  const Prompter subject = prompter(own_templates().at("qwen"));
+  const PromptBuilder subject = prompt_builder(own_templates().at("qwen"));
   Conversation chat = asking({});
   chat.tool_choice = ToolChoice::kRequired;
   EXPECT_THROW(subject.prompt(chat), Error);

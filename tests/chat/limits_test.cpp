@@ -10,7 +10,7 @@ namespace {
 
 std::string refusal(const Conversation& conversation) {
   try {
-    prompter(own_templates().at("qwen")).prompt(conversation);
+    prompt_builder(own_templates().at("qwen")).prompt(conversation);
   } catch (const Error& error) {
     return error.what();
   }
@@ -37,7 +37,7 @@ TEST(Scopes, HaveGrammarsOfTheirOwn) {
   const auto grammar = [](Scope scope) {
     Conversation conversation = asking({tool("zoom", "{}")});
     conversation.scope = scope;
-    return prompter(own_templates().at("qwen")).prompt(conversation).constraint.lark;
+    return prompt_builder(own_templates().at("qwen")).prompt(conversation).constraint.lark;
   };
   EXPECT_EQ(grammar(hash("one")), grammar(hash("one")));
   EXPECT_NE(grammar(hash("one")), grammar(hash("two")));

@@ -1,4 +1,4 @@
-#include "chat/prompt_tokens.h"
+#include "chat/prompt/prompt_tokens.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "chat/prompters.h"
+#include "chat/prompt_builders.h"
 
 namespace reprise::chat {
 namespace {
 
 constexpr const char* kSpelling = "<|im_start|><|im_end|><think></think><tool_call></tool_call>";
 
-// Markers, parts of them, and what a tokenizer might join to either.
+// SpecialTokens, parts of them, and what a tokenizer might join to either.
 std::string any_text() {
   const std::vector<std::string> parts{"<|im_start|>",
                                        "<|im_end|>",
@@ -43,22 +43,22 @@ std::string any_text() {
 }
 
 TEST(PromptTokens, AreThoseOfTheWholeTextWhateverIsRemembered) {
-  const Dialect dialect(vocabulary(), kSpelling);
-  ASSERT_EQ(dialect.markers.split("a<think>b<|im_end|>").size(), 3U);
+  const TemplateCaps caps(vocabulary(), kSpelling);
+  ASSERT_EQ(caps.markers.split("a<think>b<|im_end|>").size(), 3U);
   EXPECT_TRUE(rc::check([&] {
     const std::string start = any_text();
     for (const std::string& text : {start, start + any_text(), any_text() + start, start}) {
-      RC_ASSERT(PromptTokens(dialect, {}, text, {}).tokens() == tokenize(text));
+      RC_ASSERT(PromptTokens(caps, {}, text, {}).tokens() == tokenize(text));
     }
   }));
 }
 
 TEST(PromptTokens, CountThoseThatEndWithinAStart) {
-  const Dialect dialect(vocabulary(), kSpelling);
+  const TemplateCaps caps(vocabulary(), kSpelling);
   EXPECT_TRUE(rc::check([&] {
     const std::string start = "a" + any_text();
     const std::string text = start + any_text();
-    const PromptTokens all(dialect, {}, text, {});
+    const PromptTokens all(caps, {}, text, {});
     const Position count = all.locate({.no_header = start}).prompt_end;
     RC_ASSERT(start.starts_with(spell(slice(all.tokens(), 0, count))));
     if (count == length(all.tokens())) return;
@@ -67,11 +67,11 @@ TEST(PromptTokens, CountThoseThatEndWithinAStart) {
 }
 
 TEST(PromptTokens, AreMadeOnlyForWhatIsNewToTheScope) {
-  const Dialect dialect(vocabulary(), kSpelling);
+  const TemplateCaps caps(vocabulary(), kSpelling);
   const auto tokenised = [&](Scope scope, const std::string& text) {
-    const std::size_t before = dialect.memo.bytes_tokenised();
-    EXPECT_EQ(PromptTokens(dialect, scope, text, {}).tokens(), tokenize(text));
-    return dialect.memo.bytes_tokenised() - before;
+    const std::size_t before = caps.memo.bytes_tokenised();
+    EXPECT_EQ(PromptTokens(caps, scope, text, {}).tokens(), tokenize(text));
+    return caps.memo.bytes_tokenised() - before;
   };
   const std::string first = "<|im_start|>user\nbamo bami<|im_end|>\n";
   const std::string more = "<|im_start|>user\nbana";

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "chat/jinja.h"
+#include "chat/template/jinja.h"
 
 int main() try {
   using nlohmann::json;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "chat/calls.h"
-#include "chat/reply_note.h"
+#include "chat/prompt/reply_note.h"
 
 namespace reprise::chat {
 namespace {
@@ -25,11 +25,11 @@ Tokens by_letter(const std::string& text) {
   return tokens;
 }
 
-// A conversation with a prompter that remembers, beside one that does not.
+// A conversation with a prompt_builder that remembers, beside one that does not.
 struct Chat {
   std::string source;
-  store::Notebook notebook{1U << 20U};
-  Prompter subject{vocabulary(), {.template_source = source}, notebook};
+  storage::MetadataStore metadata{1U << 20U};
+  PromptBuilder subject{vocabulary(), {.template_source = source}, metadata};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
   Tokens foreseen;  // after the last reply
 
@@ -46,14 +46,14 @@ struct Chat {
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
     tokens.push_back(*vocabulary().eos());
     prompt.remember(tokens);
-    foreseen = prompt.foresee(tokens);
+    foreseen = prompt.next_turn_prefix(tokens);
     conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
     return prompt.tokens;
   }
 
   Message& last_reply() { return conversation.messages.end()[-2]; }
   Tokens tokens() const { return subject.prompt(conversation).tokens; }
-  Tokens fresh_tokens() const { return prompter(source).prompt(conversation).tokens; }
+  Tokens fresh_tokens() const { return prompt_builder(source).prompt(conversation).tokens; }
   bool goes_on_from(const Tokens& seen) const {
     return common_prefix(tokens(), seen) == length(seen);
   }
@@ -135,7 +135,7 @@ TEST(Replay, WorksThroughAnotherPrompterOfTheSameTemplateOnly) {
   Chat chat{own_templates().at("qwen")};
   chat.reply(by_letter("it is bamo"));
   const auto tokens = [&](const std::string& source) {
-    return Prompter(vocabulary(), {.template_source = source}, chat.notebook)
+    return PromptBuilder(vocabulary(), {.template_source = source}, chat.metadata)
         .prompt(chat.conversation)
         .tokens;
   };
@@ -151,7 +151,7 @@ TEST(Replay, PassesOverAReplyThatIsNotWhole) {
   for (const Tokens& tokens :
        {Tokens(), half, tokenize("<tool_call><function=zoom><parameter=path>")}) {
     EXPECT_NO_THROW(prompt.remember(tokens));
-    EXPECT_EQ(prompt.foresee(tokens), Tokens());
+    EXPECT_EQ(prompt.next_turn_prefix(tokens), Tokens());
   }
 }
 

@@ -1,4 +1,4 @@
-#include "chat/reply_parser.h"
+#include "chat/parse/reply_parser.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "chat/calls.h"
-#include "engine/matcher.h"
+#include "engine/sampling/matcher.h"
 
 namespace reprise::chat {
 namespace {
@@ -104,7 +104,8 @@ std::string show(const Delta& delta) {
 
 // The message, which must be the same for the whole text and byte by byte.
 std::string parse(const std::string& format, const std::string& text) {
-  const ReplyParser parser = prompter(own_templates().at(format)).prompt(asking({kEdit})).parser;
+  const ReplyParser parser =
+      prompt_builder(own_templates().at(format)).prompt(asking({kEdit})).parser;
   std::string whole = show(ReplyParser(parser).finish(text));
   EXPECT_EQ(show(streamed(parser, text, [] { return 1; })), whole);
   return whole;
@@ -134,7 +135,7 @@ void expect_allowed(const Constraint& constraint, const std::string& text) {
 
 TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
   for (const auto& [name, source] : tool_templates()) {
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const Prompt prompt = subject.prompt(asking({kEdit, kList}));
     const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
     Dice dice(name == "LFM2.5");
@@ -166,15 +167,15 @@ TEST(ToolCalls, HaveAFormatInEveryTemplateThatTakesTools) {
 
 TEST(ToolCalls, AreRefusedForATemplateWithNoKnownFormat) {
   Conversation chat = asking({kEdit});
-  EXPECT_THROW(prompter("").prompt(chat), Error);
+  EXPECT_THROW(prompt_builder("").prompt(chat), Error);
   chat.tool_choice = ToolChoice::kNone;
-  EXPECT_NO_THROW(prompter("").prompt(chat));
+  EXPECT_NO_THROW(prompt_builder("").prompt(chat));
 }
 
 TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
   Dice dice(false);
   for (const auto& [name, source] : own_templates()) {
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const ReplyParser parser = subject.prompt(asking({kEdit})).parser;
     const ReasoningTags tags = reasoning_tags(source);
     for (int round = 0; round < 300; ++round) {
@@ -191,7 +192,7 @@ TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
 
 TEST(ToolCalls, StreamAStringAsItIsWritten) {
   for (const auto& [name, source] : own_templates()) {
-    const Prompter subject = prompter(source);
+    const PromptBuilder subject = prompt_builder(source);
     const std::string text = written(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
     const Delta delta = subject.prompt(asking({kEdit})).parser.feed(text.substr(0, text.find('~')));
     EXPECT_EQ(show(delta), R"(||edit{"text":"ab)") << name;
@@ -236,7 +237,8 @@ TEST(ToolCalls, KeepAnApostropheThatWasNotEscaped) {
       "<|tool_call_end|>";
   EXPECT_EQ(parse("lfm", text),
             R"(||edit{"text":"it's 'a' or 'b'","lines":[""],"more":{"k":"l"}})");
-  expect_allowed(prompter(own_templates().at("lfm")).prompt(asking({kEdit})).constraint, text);
+  expect_allowed(prompt_builder(own_templates().at("lfm")).prompt(asking({kEdit})).constraint,
+                 text);
 }
 
 TEST(ToolCalls, LeaveOtherTextAsContent) {

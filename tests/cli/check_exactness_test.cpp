@@ -1,4 +1,4 @@
-#include "cli/check_exactness.h"
+#include "cli/commands/check_exactness.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 
 #include <gmock/gmock.h>
 
@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "base/error.h"
-#include "cli/values.h"
+#include "cli/args/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -1,5 +1,5 @@
 // The table as a whole, and the page that is written from it.
-#include "cli/flags.h"
+#include "cli/args/flags.h"
 
 #include <gmock/gmock.h>
 
@@ -8,8 +8,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "cli/command_line.h"
-#include "cli/values.h"
+#include "cli/args/command_line.h"
+#include "cli/args/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/hub_catalog.h"
+#include "cli/download/hub_catalog.h"
 
 #include <gmock/gmock.h>
 

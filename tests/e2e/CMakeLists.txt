@@ -8,10 +8,10 @@ add_executable(rpc_device ../support/rpc_device.cpp)
 target_link_libraries(rpc_device PRIVATE ggml)
 set_target_properties(rpc_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-set(trained ${CMAKE_CURRENT_SOURCE_DIR}/test_trained_model.py)
-set(page ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
+set(trained ${CMAKE_CURRENT_SOURCE_DIR}/operation/test_trained_model.py)
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/cache/test_page.py)
 # These mostly wait for other servers, so they run beside the rest.
-file(GLOB fleet test_bucket.py test_fleet.py test_soak.py)
+file(GLOB fleet cache/test_bucket.py cache/test_fleet.py cache/test_soak.py)
 set(others ${trained} ${page} ${fleet})
 list(TRANSFORM others PREPEND --ignore=)
 reprise_pytest(e2e ${others})

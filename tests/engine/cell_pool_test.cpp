@@ -1,4 +1,4 @@
-#include "engine/cell_pool.h"
+#include "engine/kv/cell_pool.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "engine/draft_ngram.h"
+#include "engine/speculation/draft_ngram.h"
 
 #include <gtest/gtest.h>
 

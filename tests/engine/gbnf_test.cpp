@@ -5,8 +5,8 @@
 #include <regex>
 #include <string>
 
-#include "engine/matcher.h"
-#include "engine/sampler.h"
+#include "engine/sampling/matcher.h"
+#include "engine/sampling/sampler.h"
 #include "support/models.h"
 
 namespace reprise::engine {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "engine/engine.h"
-#include "engine/image_size.h"
-#include "engine/projector.h"
+#include "engine/vision/image_size.h"
+#include "engine/vision/projector.h"
 #include "support/llama_faults.h"
 #include "support/models.h"
 #include "support/noise.h"

@@ -10,9 +10,9 @@ function(reprise_replay name layer)
 endfunction()
 
 reprise_replay(reply chat)
-reprise_replay(request api)
-reprise_replay(entry store)
-reprise_replay(slot store)
+reprise_replay(request server)
+reprise_replay(entry storage)
+reprise_replay(slot storage)
 
 # Compiled here only for the warnings and the linter.
 add_library(fuzz_hooks OBJECT libfuzzer/entry_point.cpp libfuzzer/json_mutator.cpp)

@@ -7,20 +7,20 @@
 #include "base/error.h"
 #include "fuzz/seal.h"
 #include "fuzz/target.h"
-#include "store/entry.h"
+#include "storage/entry.h"
 
 namespace reprise::fuzz {
 namespace {
 
 bool reads(const std::string& bytes) {
   std::istringstream in(bytes);
-  store::Entry entry;
+  storage::Entry entry;
   std::string payload;
   try {
-    entry = store::read_header(in);
+    entry = storage::read_header(in);
     if (entry.payload_bytes > bytes.size()) return false;  // every caller has such a bound
     payload.resize(entry.payload_bytes);
-    store::read_payload(in, entry, std::as_writable_bytes(std::span(payload)));
+    storage::read_payload(in, entry, std::as_writable_bytes(std::span(payload)));
   } catch (const Error&) {
     return false;
   }
@@ -29,9 +29,9 @@ bool reads(const std::string& bytes) {
   require(entry.is_checkpoint || entry.start < entry.to(), "a span has a token of its own");
 
   std::stringstream again;
-  store::write_entry(again, entry, std::as_bytes(std::span(payload)));
+  storage::write_entry(again, entry, std::as_bytes(std::span(payload)));
   require(again.tellp() == in.tellg(), "it is written back at the size that was read");
-  const store::Entry copy = store::read_header(again);
+  const storage::Entry copy = storage::read_header(again);
   require(copy.name() == entry.name() && copy.tokens == entry.tokens &&
               copy.payload_sum == entry.payload_sum,
           "it is written back as the same entry");

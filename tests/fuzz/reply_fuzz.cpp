@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "chat/reply_parser.h"
+#include "chat/parse/reply_parser.h"
 #include "fuzz/target.h"
 
 namespace reprise::fuzz {

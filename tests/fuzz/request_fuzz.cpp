@@ -5,24 +5,24 @@
 #include <string>
 #include <string_view>
 
-#include "api/conversations.h"
-#include "api/json_text.h"
 #include "base/error.h"
 #include "fuzz/target.h"
+#include "server/http/json_text.h"
+#include "server/protocol/conversations.h"
 
 namespace reprise::fuzz {
 namespace {
 
-using api::Json;
+using server::Json;
 
-api::Chat translate(std::string_view route, const api::Field& body) {
-  if (route.ends_with("messages")) return api::read_anthropic(body);
-  if (route.ends_with("responses")) return api::read_responses(body);
-  return api::read_openai_chat(body);
+server::Chat translate(std::string_view route, const server::Field& body) {
+  if (route.ends_with("messages")) return server::read_anthropic(body);
+  if (route.ends_with("responses")) return server::read_responses(body);
+  return server::read_openai_chat(body);
 }
 
 // What the layers below take for granted.
-void check(const api::Chat& chat) {
+void check(const server::Chat& chat) {
   const chat::Conversation& conversation = chat.conversation;
   require(chat.origins.size() == conversation.messages.size(), "each message has an origin");
   for (const chat::Message& message : conversation.messages) {
@@ -45,11 +45,11 @@ void check(const api::Chat& chat) {
 bool run(std::string_view input) {
   const auto [route, text] = split_line(input);
   try {
-    const auto body = std::make_shared<const Json>(api::parse_json(text, "body"));
+    const auto body = std::make_shared<const Json>(server::parse_json(text, "body"));
     require(*body == Json::parse(text), "the builder gives what the library's own gives");
-    const api::Chat chat = translate(route, api::Field(*body));
+    const server::Chat chat = translate(route, server::Field(*body));
     check(chat);
-    require(api::outline_of(chat, body).conversation().messages.size() == chat.origins.size(),
+    require(server::outline_of(chat, body).conversation().messages.size() == chat.origins.size(),
             "a second reading gives the same messages");
     return true;
   } catch (const Error& error) {

@@ -6,17 +6,17 @@
 #include "base/error.h"
 #include "fuzz/seal.h"
 #include "fuzz/target.h"
-#include "store/fetch.h"
-#include "store/slot_file.h"
+#include "storage/prefetch.h"
+#include "storage/slot_file.h"
 #include "support/temp_folder.h"
 
 namespace reprise::fuzz {
 namespace {
 
 // What a restore takes for granted.
-void check(const store::SlotContents& slot) {
+void check(const storage::SlotContents& slot) {
   Position covered = 0;
-  for (const store::Located& located : slot.entries) {
+  for (const storage::Located& located : slot.entries) {
     require(located.entry.from == covered, "entries leave no gap");
     require(located.entry.is_checkpoint ? located.to == covered : located.to > covered,
             "only a span has tokens");
@@ -32,10 +32,11 @@ bool reads(std::string_view bytes) {
   std::filesystem::remove(file);  // some file systems flush a file that is truncated
   std::ofstream(file, std::ios::binary) << bytes;
   try {
-    const store::SlotContents slot = store::read_slot(file, /*roots=*/{});
+    const storage::SlotContents slot = storage::read_slot(file, /*roots=*/{});
     check(slot);
-    store::BufferPool pool(0);
-    for (const store::Located& entry : slot.entries) store::read_checked(entry, slot.tokens, pool);
+    storage::BufferPool pool(0);
+    for (const storage::Located& entry : slot.entries)
+      storage::read_checked(entry, slot.tokens, pool);
     return true;
   } catch (const Error&) {
     return false;

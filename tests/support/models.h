@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "engine/model.h"
+#include "engine/model/model.h"
 #include "engine/options.h"
 
 namespace reprise::testing {

@@ -18,7 +18,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-set(layers api chat store base)
+set(layers server chat storage base)
 list(TRANSFORM layers REPLACE ".+" "${root}/build/src/\\0/libreprise_\\0.a")
 
 # The arguments after the name are patterns of the files in src/ that it tests. What it learns stays
@@ -36,11 +36,12 @@ function(reprise_fuzzer name)
     -close_fd_mask=1 -print_funcs=0)
 endfunction()
 
-reprise_fuzzer(reply chat/call_reader.cpp chat/literal.cpp chat/raw_value.cpp chat/reply_parser.cpp)
+reprise_fuzzer(reply chat/parse/*.cpp)
 reprise_fuzzer(request
-  api/*_request.cpp api/field.cpp api/json_builder.cpp api/message_fields.cpp api/outline.cpp)
+  server/*/*_request.cpp server/http/field.cpp server/http/json_builder.cpp
+  server/protocol/message_fields.cpp server/explain/outline.cpp)
 target_sources(request PRIVATE json_mutator.cpp)
 set_source_files_properties(json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
-reprise_fuzzer(entry store/entry.cpp)
-reprise_fuzzer(slot store/entry.cpp store/fetch.cpp store/slot_file.cpp)
+reprise_fuzzer(entry storage/entry.cpp)
+reprise_fuzzer(slot storage/entry.cpp storage/prefetch.cpp storage/slot_file.cpp)
 target_link_libraries(slot PRIVATE ${CURL_LIBRARIES})

@@ -1,0 +1,33 @@
+// How soon a path will be wanted again, judged by the rhythm of its conversation.
+#pragma once
+
+#include <cstdint>
+
+#include "base/tokens.h"
+
+namespace reprise::cache {
+
+using Tick = std::int64_t;  // counts requests
+
+// The last request that passed through a piece, and how its conversation has behaved.
+struct AccessStats {
+  Tick at = 0;
+  float absence =
+      0;  // the usual requests from one of its turns to the next, if others come between
+  Position prompt = 0;       // where the prompt ended, before the generation header
+  Position first = 0;        // and where the conversation's first did
+  bool is_in_burst = false;  // no other came between the last two
+  bool is_left = false;      // the conversation has since gone another way
+
+  // A path that has all of the first prompt belongs to the same conversation.
+  bool goes_on_with(Position shared) const { return first > 0 && shared >= first; }
+};
+
+// For a prompt that takes up the conversation of `last`.
+AccessStats next_use(const AccessStats& last, Tick now, Position prompt);
+
+// From 0 to 1. A conversation that comes back at intervals grows warmer as its turn nears, so of
+// several that take turns the one just served is the coldest. Once it is overdue, it cools.
+double heat(const AccessStats& use, Tick now);
+
+}  // namespace reprise::cache

@@ -1,0 +1,107 @@
+#include "cache/policy/folder_eviction.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+
+#include "base/state_shape.h"
+#include "cache/policy/eviction.h"
+
+namespace reprise::cache {
+namespace {
+
+constexpr double kLandmarkChance = 0.5;
+
+class Folder {
+ public:
+  explicit Folder(std::span<const Listed> entries)
+      : entries_(entries), gone_(entries.size()), children_(entries.size()), age_(entries.size()) {
+    std::ranges::transform(entries, age_.begin(), &Listed::age);
+    // A request touches only the entries where it stops. Those below are as warm as they are.
+    for (std::size_t i = entries.size(); i-- > 0;) {
+      if (const auto parent = entries[i].parent) {
+        ++children_[*parent];
+        age_[*parent] = std::min(age_[*parent], age_[i]);
+      }
+    }
+  }
+
+  std::vector<std::size_t> evict(std::size_t bytes) {
+    while (freed_ < bytes) {
+      list_candidates();
+      const std::vector<std::size_t> victims = choose_victims(stops_, kSpanTokens);
+      if (victims.empty()) break;
+      for (const std::size_t victim : victims) remove(owners_[victim]);
+    }
+    return removed_;
+  }
+
+ private:
+  // A stop for each checkpoint, and for each span with nothing above it. Such a span is resumable
+  // in a plain attention model, and in others may be waiting for its checkpoint.
+  void list_candidates() {
+    stops_.clear();
+    owners_.clear();
+    std::vector<std::optional<std::size_t>> below(entries_.size());       // at each span's start
+    std::map<std::pair<std::size_t, Position>, std::size_t> checkpoints;  // by span and position
+    std::vector<std::size_t> tail(entries_.size());  // bytes of spans that serve only one child
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      if (gone_[i]) continue;
+      const Listed& entry = entries_[i];
+      if (entry.parent) {
+        const auto after = checkpoints.upper_bound({*entry.parent, entry.from});
+        const bool within =
+            after != checkpoints.begin() && std::prev(after)->first.first == *entry.parent;
+        below[i] = within ? std::prev(after)->second : below[*entry.parent];
+      }
+      const std::size_t inherited = entry.parent ? tail[*entry.parent] : 0;
+      const double heat = heat_after(age_[i]);
+      if (entry.is_checkpoint) {
+        const double wanted = entry.is_landmark ? kLandmarkChance * heat : 0;
+        checkpoints[{entry.parent.value_or(i), entry.to}] =
+            add(i, {below[i], entry.to, entry.bytes, inherited, heat, wanted, entry.pinned});
+      } else if (children_[i] == 0) {
+        const std::size_t start =
+            add(i, {.below = below[i], .position = entry.from, .fixed = true});
+        add(i, {start, entry.to, 0, entry.bytes, heat, 0, entry.pinned});
+      } else if (children_[i] == 1 && !entry.pinned) {
+        tail[i] = inherited + entry.bytes;
+      }
+    }
+  }
+
+  std::size_t add(std::size_t owner, const Candidate& stop) {
+    stops_.push_back(stop);
+    owners_.push_back(owner);
+    return stops_.size() - 1;
+  }
+
+  // A checkpoint takes along the spans that only it made resumable.
+  void remove(std::size_t index) {
+    const bool cascades = entries_[index].is_checkpoint;
+    for (std::optional next = index; next && !gone_[*next];) {
+      gone_[*next] = true;
+      freed_ += entries_[*next].bytes;
+      removed_.push_back(*next);
+      next = entries_[*next].parent;
+      if (next && (--children_[*next] > 0 || !cascades || entries_[*next].pinned)) break;
+    }
+  }
+
+  std::span<const Listed> entries_;
+  std::vector<bool> gone_;
+  std::vector<int> children_;
+  std::vector<double> age_;
+  std::vector<Candidate> stops_;
+  std::vector<std::size_t> owners_;  // the entry behind each stop
+  std::vector<std::size_t> removed_;
+  std::size_t freed_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::size_t> evict_from_folder(std::span<const Listed> entries, std::size_t bytes) {
+  return Folder(entries).evict(bytes);
+}
+
+}  // namespace reprise::cache

@@ -1,0 +1,52 @@
+// Where a scope's prompts keep forking, so that new paths get a checkpoint there in advance.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "base/key.h"
+#include "cache/policy/access_stats.h"
+#include "cache/policy/checkpoint_policy.h"
+
+namespace reprise::cache {
+
+// One way to describe a place so that it can be found in another prompt.
+struct ForkPattern {
+  enum class Frame : std::uint8_t {
+    kStart,      // `offset` tokens into the prompt
+    kSystemEnd,  // that many after the system prompt's end, or before it
+    kTip,        // that many after the prompt's end: a negative number
+    kCue,        // after the tokens `cue`, where `offset` more of them follow. This counts turns
+  };
+  using Cue = std::array<Token, 3>;
+
+  Frame frame = Frame::kStart;
+  Position offset = 0;
+  Cue cue{};
+  double weight = 1;  // the forks that it describes, each fading as others follow
+  int forks = 1;
+};
+
+// Remembers a bounded number of patterns for a bounded number of scopes. No scope's marks depend on
+// another's prompts, except that the scope that forked longest ago may be forgotten.
+class ForkPredictor {
+ public:
+  // Takes note of the fork among `marks`, unless a boundary explains it. `last` is the use of the
+  // path that the prompt leaves.
+  void learn(TokenView prompt, const Marks& marks, const AccessStats& last, Scope scope);
+  // Adds a kPredicted mark wherever one of the strongest patterns expects a fork.
+  void mark(Marks& marks, TokenView prompt, Position system_end, Position known, Scope scope) const;
+
+ private:
+  struct Client {
+    std::vector<ForkPattern> patterns;  // the strongest first
+    std::int64_t forked = 0;
+  };
+
+  std::map<Scope, Client> clients_;
+  std::int64_t forks_ = 0;
+};
+
+}  // namespace reprise::cache

@@ -1,0 +1,179 @@
+#include "chat/parse/literal.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <format>
+#include <utility>
+
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+constexpr std::size_t kDeepestLiteral = 100;  // whatever walks a value does so by recursion
+
+// Reads Python's \xNN, \uNNNN or \UNNNNNNNN. Returns false if the digits are not hexadecimal.
+bool append_code(std::string& json, std::string_view digits) {
+  unsigned code = 0;
+  const char* end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, code, 16).ptr != end || code > 0x10FFFF) return false;
+  if (code > 0xFFFF) {
+    json += std::format("\\u{:04x}", 0xD7C0 + (code >> 10U));
+    code = 0xDC00 + (code & 0x3FFU);
+  }
+  json += std::format("\\u{:04x}", code);
+  return true;
+}
+
+// Returns false if `text`, which starts with a backslash, is too short to tell.
+bool read_escape(std::string_view& text, std::string& json) {
+  if (text.size() < 2) return false;
+  const char kind = text[1];
+  const std::size_t digits = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0;
+  const std::size_t found = text.substr(2, digits).find_first_not_of("0123456789abcdefABCDEF");
+  if (found == std::string_view::npos && text.size() < 2 + digits) return false;
+
+  std::size_t size = 2;
+  if (kind == '\'') {
+    json += kind;
+  } else if (contains("\"\\/bfnrt", {&kind, 1})) {
+    json += text.substr(0, 2);
+  } else if (digits > 0 && text.size() >= 2 + digits && append_code(json, text.substr(2, digits))) {
+    size += digits;
+  } else {
+    json += "\\\\";  // Python keeps the backslash of an escape that it does not know
+    size = 1;
+  }
+  text.remove_prefix(size);
+  return true;
+}
+
+// LFM2.5's template does not escape an apostrophe, so one ends a string only where a value can end.
+Read ends_string(std::string_view text, std::string_view quote) {
+  if (!text.starts_with(quote)) return quote.starts_with(text) ? Read::kMore : Read::kBroken;
+  if (quote != "'") return Read::kDone;
+  const std::string_view next = trim_start(text.substr(1)).substr(0, 1);
+  if (next.empty()) return Read::kMore;
+  return contains(",:)]}", next) ? Read::kDone : Read::kBroken;
+}
+
+}  // namespace
+
+Read LiteralReader::read(std::string_view& text, std::string& json) {
+  Read read = Read::kDone;
+  do {
+    read = quote_.empty() ? read_part(text, json) : read_string(text, json);
+  } while (read == Read::kDone && !(closers_.empty() && quote_.empty()));
+  return read;
+}
+
+Read LiteralReader::read_part(std::string_view& text, std::string& json) {
+  text = trim_start(text);
+  if (text.empty() || (text.size() < raw_quote_.size() && raw_quote_.starts_with(text))) {
+    return Read::kMore;
+  }
+  for (const std::string_view quote : {raw_quote_, std::string_view("\""), std::string_view("'")}) {
+    if (quote.empty() || !text.starts_with(quote)) continue;
+    begin_value(json);
+    json += '"';
+    quote_ = quote;
+    text.remove_prefix(quote.size());
+    return Read::kDone;
+  }
+  const char c = text.front();
+  if (c == '{' || c == '[' || c == '(') {
+    if (closers_.size() == kDeepestLiteral) return Read::kBroken;
+    begin_value(json);
+    json += c == '{' ? '{' : '[';
+    closers_ += c == '{' ? '}' : ']';
+    at_key_ = c == '{';
+  } else if (!contains("}]),:", {&c, 1})) {
+    return read_word(text, json);
+  } else if (closers_.empty()) {
+    return Read::kBroken;
+  } else if (c == ',') {
+    comma_ = true;
+    at_key_ = closers_.back() == '}';
+  } else if (c == ':') {
+    json += c;
+  } else {
+    json += closers_.back();
+    closers_.pop_back();
+    comma_ = at_key_ = false;
+  }
+  text.remove_prefix(1);
+  return Read::kDone;
+}
+
+Read LiteralReader::read_string(std::string_view& text, std::string& json) {
+  const bool raw = quote_ == raw_quote_;
+  for (Read end = ends_string(text, quote_); end != Read::kDone; end = ends_string(text, quote_)) {
+    if (end == Read::kMore) return end;
+    if (!raw && text.front() == '\\') {
+      if (!read_escape(text, json)) return Read::kMore;
+    } else {
+      append_escaped(json, text.substr(0, 1));
+      text.remove_prefix(1);
+    }
+  }
+  text.remove_prefix(std::exchange(quote_, {}).size());
+  json += '"';
+  return Read::kDone;
+}
+
+Read LiteralReader::read_word(std::string_view& text, std::string& json) {
+  const std::size_t size = text.find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
+  if (size == std::string_view::npos) return Read::kMore;
+  std::string word(trim_end(text.substr(0, size)));
+  if (at_key_) {
+    std::string key = "\"";
+    append_escaped(key, word);
+    word = key + '"';
+  }
+  if (word == "True") word = "true";
+  if (word == "False") word = "false";
+  if (word == "None") word = "null";
+  if (!at_key_ && !nlohmann::json::accept(word)) return Read::kBroken;
+  begin_value(json);
+  json += word;
+  text.remove_prefix(size);
+  return Read::kDone;
+}
+
+void LiteralReader::begin_value(std::string& json) {
+  if (std::exchange(comma_, false)) json += ',';
+  at_key_ = false;
+}
+
+std::optional<std::string> literal_to_json(std::string_view text) {
+  const std::string ended = std::string(text) + '\n';
+  std::string_view rest = ended;
+  std::string json;
+  const bool whole = LiteralReader().read(rest, json) == Read::kDone && trim_start(rest).empty();
+  if (!whole || !nlohmann::json::accept(json)) return std::nullopt;
+  return json;
+}
+
+void append_escaped(std::string& json, std::string_view text) {
+  constexpr std::string_view kEscaped = "\"\\\n\r\t";
+  constexpr std::string_view kLetters = "\"\\nrt";
+  const auto is_special = [](char c) {
+    return static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\' || c == '\x7F';
+  };
+  while (true) {
+    const std::size_t plain = std::ranges::find_if(text, is_special) - text.begin();
+    json += text.substr(0, plain);
+    if (plain == text.size()) return;
+    const char c = text[plain];
+    if (const std::size_t at = kEscaped.find(c); at != std::string_view::npos) {
+      json += {'\\', kLetters[at]};
+    } else {
+      json += std::format("\\u{:04x}", static_cast<int>(c));
+    }
+    text.remove_prefix(plain + 1);
+  }
+}
+
+}  // namespace reprise::chat

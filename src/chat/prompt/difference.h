@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/tokens.h"
+
+namespace reprise::chat {
+
+struct Conversation;
+class PromptBuilder;
+
+// The place in a conversation at which its prompt leaves an earlier one.
+struct Difference {
+  enum class Part : std::uint8_t {
+    kOpening,  // the template's own text, before any message
+    kTools,
+    kRole,  // the template's text before a message
+    kReasoning,
+    kDroppedReasoning,  // the earlier prompt had a reasoning block here
+    kContent,
+    kCall,
+    kClosing,  // the template's text after the last message
+  };
+
+  Part part = Part::kOpening;
+  std::size_t message = 0;  // an index into the conversation's messages
+  std::size_t call = 0;     // and into that message's calls
+  std::size_t before = 0;   // bytes of the part that the two prompts share
+  std::size_t after = 0;    // bytes of it that follow
+
+  bool is_in_message() const { return part >= Part::kRole && part <= Part::kCall; }
+};
+
+// `prompt` is that of `conversation`, and the earlier one went on from `fork` with `other_way`.
+// It alters the conversation and sees where the render changes, so it knows no model's markers and
+// needs nothing else of the earlier prompt. That takes about log2(messages) + 5 renders.
+Difference find_difference(const PromptBuilder& prompt_builder, const Conversation& conversation,
+                           TokenView prompt, Position fork, TokenView other_way);
+
+}  // namespace reprise::chat

@@ -1,0 +1,117 @@
+#include "chat/prompt/multimodal_inputs.h"
+
+#include <format>
+#include <optional>
+
+#include "base/error.h"
+#include "chat/data_url.h"
+#include "chat/image_mark.h"
+#include "chat/prompt/token_memo.h"
+
+namespace reprise::chat {
+namespace {
+
+constexpr std::size_t kKeyDigits = 32;
+
+void check_count(const Conversation& conversation) {
+  std::size_t count = 0;
+  for (const Message& message : conversation.messages) {
+    for (const Image& image : message.images) {
+      if (++count <= kMostImages) continue;
+      throw Error::invalid(image.field, std::format("a request may have {} images", kMostImages));
+    }
+  }
+}
+
+void check_length(const MultimodalInputs& inputs, Position context) {
+  if (inputs.tokens() <= context) return;
+  throw Error(
+      {.tokens = inputs.tokens(), .context = context, .counted_all = false},
+      std::format(
+          "This model's maximum context length is {} tokens, and the images alone take more",
+          context));
+}
+
+// find_difference renders messages whose content it has replaced.
+bool has_place(const Message& message, const Image& image) {
+  return image.at < message.content.size() &&
+         std::string_view(message.content).substr(image.at).starts_with(image.stand_in);
+}
+
+}  // namespace
+
+void MultimodalInputs::add(Key key, Entry entry) {
+  tokens_ += length(entry.tokens);
+  entries_.emplace(key, std::move(entry));
+}
+
+std::vector<MultimodalInputs::Part> MultimodalInputs::split(std::string_view escaped) const {
+  std::vector<Part> parts;
+  std::size_t start = 0;
+  for (std::size_t at = entries_.empty() ? std::string_view::npos : escaped.find(kImageInRender);
+       at != std::string_view::npos; at = escaped.find(kImageInRender, at + 1)) {
+    const std::string_view mark = escaped.substr(at, kImageInRender.size() + kKeyDigits);
+    const std::optional<Key> key = Key::from_hex(mark.substr(kImageInRender.size()));
+    const auto entry = key ? entries_.find(*key) : entries_.end();
+    if (entry == entries_.end()) continue;
+    parts.push_back({escaped.substr(start, at - start), mark, &entry->second});
+    start = at + mark.size();
+  }
+  parts.push_back({.text = escaped.substr(start)});
+  return parts;
+}
+
+std::string MultimodalInputs::spell(std::string_view escaped,
+                                    const engine::Vocabulary& vocabulary) const {
+  std::string text;
+  for (const Part& part : split(escaped)) {
+    text += part.text;
+    if (part.image == nullptr) break;
+    text += vocabulary.spell(part.image->tokens);
+  }
+  return text;
+}
+
+MultimodalInputs ImageCollector::collect(Conversation& conversation, Position context) const {
+  if (sees()) check_count(conversation);
+  MultimodalInputs inputs;
+  for (Message& message : conversation.messages) {
+    std::string content;
+    std::size_t copied = 0;
+    for (const Image& image : std::exchange(message.images, {})) {
+      if (!has_place(message, image)) break;
+      content.append(message.content, copied, image.at - copied);
+      content += add(inputs, image, message.role, conversation.scope);
+      copied = image.at + image.stand_in.size();
+      check_length(inputs, context);
+    }
+    if (copied > 0) message.content = std::move(content.append(message.content, copied));
+  }
+  return inputs;
+}
+
+// Returns what takes the image's place in the content.
+std::string ImageCollector::add(MultimodalInputs& inputs, const Image& image, Role role,
+                                Scope scope) const {
+  if (!sees()) {
+    if (role == Role::kTool) return image.stand_in;
+    throw Error::invalid(image.field + ".type", "only text parts are supported without --mmproj");
+  }
+  if (!is_data_url(*image.url)) {
+    throw Error::invalid(
+        image.field, "no URL or file is fetched; send the image itself, in base64 in a data: URL");
+  }
+  try {
+    const ImageFile file = [url = image.url] { return decode_data_url(*url); };
+    const auto read = [&] { return reader_(file()); };
+    inputs.add(image.key, {remembered(known_, within(scope, image.key), read), file});
+    return std::string(kImageInContent) + image.key.hex();
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kInvalid) throw;
+    if (role != Role::kTool) throw Error::invalid(image.field, error.what());
+    std::string note = image.stand_in;
+    return note.replace(note.rfind(kOnlyText), kOnlyText.size(), error.what());
+  }
+}
+
+}  // namespace reprise::chat

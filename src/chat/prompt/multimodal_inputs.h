@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/image.h"
+#include "chat/conversation.h"
+#include "chat/options.h"
+#include "engine/model/vocabulary.h"
+#include "storage/metadata_store.h"
+
+namespace reprise::chat {
+
+inline constexpr std::size_t kMostImages = 512;  // in one request
+
+// The images of one conversation, by their marks.
+class MultimodalInputs {
+ public:
+  struct Entry {
+    Tokens tokens;
+    ImageFile file;
+  };
+
+  // A stretch of a render, and the image that follows it. The last has none.
+  struct Part {
+    std::string_view text;
+    std::string_view mark;
+    const Entry* image = nullptr;
+  };
+
+  void add(Key key, Entry entry);
+  // Of all that were added, however often.
+  Position tokens() const { return tokens_; }
+
+  std::vector<Part> split(std::string_view escaped) const;
+  // The render with each image's tokens spelled in place of its mark.
+  std::string spell(std::string_view escaped, const engine::Vocabulary& vocabulary) const;
+
+ private:
+  std::map<Key, Entry> entries_;
+  Position tokens_ = 0;
+};
+
+// Makes collector. It remembers the tokens of the images that were used last, so that a
+// conversation that comes back has only its new ones decoded. Any thread may call it.
+class ImageCollector {
+ public:
+  explicit ImageCollector(ImageReader reader) : reader_(std::move(reader)) {}
+
+  bool sees() const { return reader_ != nullptr; }
+
+  // Takes the images out of the messages, and leaves their marks in the content.
+  //
+  // In a tool's result, one that cannot be seen leaves a note that tells the model so: the model
+  // asked for it, and a refusal would meet every later request of the chat. Any other throws
+  // kInvalid, as does a URL that would have to be fetched. Images that alone exceed `context` throw
+  // kOverflow.
+  MultimodalInputs collect(Conversation& conversation, Position context) const;
+
+ private:
+  std::string add(MultimodalInputs& inputs, const Image& image, Role role, Scope scope) const;
+
+  ImageReader reader_;
+  mutable storage::MetadataStore known_{16 * kMiB};
+};
+
+}  // namespace reprise::chat

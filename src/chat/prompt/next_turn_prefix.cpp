@@ -1,0 +1,54 @@
+#include "chat/prompt/next_turn_prefix.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "chat/prompt/prompt_tokens.h"
+
+namespace reprise::chat {
+namespace {
+
+// The start of the prompt in which `answer` comes back, by the steps that will make that prompt.
+Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const Turn& turn,
+                   const Message& answer) {
+  constexpr const char* kQuestion = "\x7F(next)";
+  Conversation conversation = turn.conversation;
+  conversation.messages.push_back(normalize_messages({answer}, caps.abilities, caps.tags).front());
+  conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
+  Replay::Recalled recalled = replay.recall(conversation);
+  caps.escape(conversation);
+  const std::string text = Script(caps.chat_template, conversation).try_render({});
+  const std::size_t question = text.find(kQuestion);
+  if (question == std::string::npos) return {};
+
+  const PromptTokens all(caps, conversation.scope, text, confirmed(std::move(recalled.notes), text),
+                         turn.inputs);
+  const Position known = all.before_fork(std::string_view(text).substr(0, question));
+  return {all.tokens().begin(), all.tokens().begin() + known};
+}
+
+}  // namespace
+
+Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const Turn& turn,
+                        TokenView reply) {
+  std::optional<Message> answer = replay.read(turn.asked, reply);
+  if (!answer || !answer->calls.empty()) return {};
+  Tokens seen = turn.prompt;
+  const TokenView written = without_end(caps.vocabulary, reply);
+  seen.insert(seen.end(), written.begin(), written.end());
+  const auto forks = [&](const Tokens& tokens) {
+    return common_prefix(tokens, seen) < std::min(length(tokens), length(seen));
+  };
+
+  Tokens next = next_prompt(caps, replay, turn, *answer);
+  if (forks(next) && !answer->reasoning.empty()) {
+    answer->reasoning.clear();
+    next.resize(common_prefix(next, next_prompt(caps, replay, turn, *answer)));
+  }
+  return forks(next) ? next : Tokens();
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,144 @@
+#include "chat/prompt/prompt_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "chat/grammar/reply_rules.h"
+#include "chat/grammar/schema.h"
+#include "chat/prompt/multimodal_inputs.h"
+#include "chat/prompt/next_turn_prefix.h"
+#include "chat/prompt/prompt_boundaries.h"
+#include "chat/prompt/prompt_tokens.h"
+#include "chat/prompt/replay.h"
+#include "chat/template/continue_message.h"
+#include "chat/template/template_caps.h"
+
+namespace reprise::chat {
+namespace {
+
+constexpr const char* kChatMl =
+    "{% for message in messages %}"
+    "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+
+// Settles the template's arguments and the budget. The request's own template arguments come first,
+// then its fields, then the flags.
+void settle_thinking(Conversation& conversation, const PromptOptions& options) {
+  Json& arguments = conversation.template_arguments;
+  const std::string& effort = conversation.reasoning_effort;
+  if (!effort.empty() && effort != "none") arguments.emplace("reasoning_effort", effort);
+  const Json defaults = Json::parse(options.template_arguments);
+  for (const auto& item : defaults.items()) arguments.emplace(item.key(), Json(item.value()));
+  const bool usual = effort != "none" && options.thinking.value_or(true);
+  arguments.emplace("enable_thinking", conversation.thinking.value_or(usual));
+
+  int budget = conversation.thinking_budget.value_or(-1);
+  const int most = options.thinking_budget;
+  if (budget < 0 || (most >= 0 && most < budget)) budget = most;
+  // Some templates have no switch.
+  conversation.thinking_budget = keyword(arguments, "enable_thinking") == false ? 0 : budget;
+}
+
+}  // namespace
+
+struct PromptBuilder::Parts {
+  PromptOptions options;
+  TemplateCaps caps;
+  storage::MetadataStore& metadata;
+  Replay replay{caps, metadata};
+  ImageCollector collector{options.read_image};
+
+  // Leaves `conversation` in a form that the template takes.
+  Continuation prepare(Conversation& conversation) const {
+    if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
+    settle_thinking(conversation, options);
+    const Continuation prefill =
+        options.prefill ? find_continuation(conversation, caps.tags) : Continuation::kNone;
+    conversation.messages =
+        normalize_messages(std::move(conversation.messages), caps.abilities, caps.tags);
+    return prefill;
+  }
+
+  void await_reply(Prompt& prompt, Turn turn) const {
+    const auto held = std::make_shared<const Turn>(std::move(turn));
+    prompt.remember = [this, held](TokenView reply) { replay.remember(held->asked, reply); };
+    prompt.next_turn_prefix = [this, held](TokenView reply) {
+      return next_turn_prefix(caps, replay, *held, reply);
+    };
+  }
+};
+
+PromptBuilder::PromptBuilder(const engine::Vocabulary& vocabulary, const PromptOptions& options,
+                             storage::MetadataStore& replies)
+    : parts_(new Parts{
+          .options = options,
+          .caps = TemplateCaps(vocabulary,
+                               options.template_source.empty() ? kChatMl : options.template_source),
+          .metadata = replies}) {}
+
+PromptBuilder::~PromptBuilder() = default;
+
+Prompt PromptBuilder::prompt(Conversation conversation, Position context) const {
+  const TemplateCaps& caps = parts_->caps;
+  check_tools(caps, conversation);
+  MultimodalInputs inputs = parts_->collector.collect(conversation, context);
+  const Continuation prefill = parts_->prepare(conversation);
+  Replay::Recalled recalled = parts_->replay.recall(conversation);
+
+  Conversation escaped = conversation;
+  caps.escape(escaped);
+  Script script(caps.chat_template, escaped);
+  Rendered rendered = render_prompt(caps, escaped, script, prefill);
+  caps.vocabulary.refuse_if_far_past(context, rendered.text);
+  const PromptTokens tokens(caps, conversation.scope, rendered.text,
+                            confirmed(std::move(recalled.notes), rendered.text), inputs);
+
+  const Constraint constraint = constrain(caps, conversation, rendered);
+  const std::optional<CallReader> calls = call_reader(caps, conversation);
+  Prompt prompt{
+      .tokens = tokens.tokens(),
+      .images = tokens.images(),
+      .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
+      .spelled = constraint.spelled,
+      .constraint = constraint,
+      .parser = ReplyParser(caps.tags, rendered.opening, calls, parts_->options.reasoning_format),
+      .remember = [](TokenView) {},
+      .next_turn_prefix = [](TokenView) { return Tokens(); }};
+  if (prefill == Continuation::kNone && conversation.generation_header) {
+    parts_->await_reply(prompt,
+                        {.asked = {.thread = recalled.thread,
+                                   .script = std::move(script),
+                                   .text = std::move(rendered.text),
+                                   .spelled = constraint.spelled,
+                                   .parser = ReplyParser(caps.tags, rendered.opening, calls)},
+                         .conversation = std::move(conversation),
+                         .inputs = std::move(inputs),
+                         .prompt = prompt.tokens});
+  }
+  return prompt;
+}
+
+std::string PromptBuilder::text(Conversation conversation) const {
+  const MultimodalInputs inputs = parts_->collector.collect(conversation, kAnyLength);
+  const Continuation prefill = parts_->prepare(conversation);
+  parts_->caps.escape(conversation);
+  const Script script(parts_->caps.chat_template, conversation);
+  const Rendered rendered = render_prompt(parts_->caps, conversation, script, prefill);
+  return unescape(inputs.spell(rendered.text, vocabulary()));
+}
+
+bool PromptBuilder::sees_images() const {
+  return parts_->collector.sees();
+}
+
+const engine::Vocabulary& PromptBuilder::vocabulary() const {
+  return parts_->caps.vocabulary;
+}
+
+const std::string& PromptBuilder::template_source() const {
+  return parts_->caps.source;
+}
+
+}  // namespace reprise::chat

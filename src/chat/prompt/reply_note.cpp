@@ -1,0 +1,59 @@
+#include "chat/prompt/reply_note.h"
+
+#include <cstdint>
+#include <cstring>
+
+namespace reprise::chat {
+namespace {
+
+constexpr std::uint32_t kVersion = 1;  // also fails to match in the other byte order
+
+// The bytes are a checksum of the rest, this, the tokens and the arguments.
+struct Header {
+  std::uint32_t version;
+  std::uint32_t tokens;
+  std::uint64_t start;
+  std::uint64_t end;
+  Key digest;
+};
+
+template <typename T>
+std::string bytes_of(const T* values, std::size_t count = 1) {
+  return count == 0 ? "" : std::string(reinterpret_cast<const char*>(values), count * sizeof(T));
+}
+
+// The caller has checked the size.
+template <typename T>
+T take(std::string_view& bytes) {
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+}  // namespace
+
+std::string encode(const ReplyNote& note) {
+  const Header header{kVersion, static_cast<std::uint32_t>(note.tokens.size()), note.start,
+                      note.end, note.digest};
+  const std::string body =
+      bytes_of(&header) + bytes_of(note.tokens.data(), note.tokens.size()) + note.arguments;
+  const Key checksum = hash(body);
+  return bytes_of(&checksum) + body;
+}
+
+std::optional<ReplyNote> decode_note(std::string_view bytes) {
+  if (bytes.size() < sizeof(Key) + sizeof(Header)) return std::nullopt;
+  if (const Key checksum = take<Key>(bytes); checksum != hash(bytes)) return std::nullopt;
+  const auto header = take<Header>(bytes);
+  if (header.version != kVersion || header.start > header.end ||
+      header.tokens > bytes.size() / sizeof(Token)) {
+    return std::nullopt;
+  }
+  ReplyNote note{header.start, header.end, header.digest, Tokens(header.tokens)};
+  for (Token& token : note.tokens) token = take<Token>(bytes);
+  note.arguments = bytes;
+  return note;
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,32 @@
+#include "chat/prompt/token_memo.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+namespace reprise::chat {
+
+Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make) {
+  if (const std::optional<std::string> bytes = known.get(key)) {
+    Tokens tokens(bytes->size() / sizeof(Token));
+    std::ranges::copy(*bytes, reinterpret_cast<char*>(tokens.data()));
+    return tokens;
+  }
+  Tokens tokens = make();
+  const auto* bytes = reinterpret_cast<const char*>(tokens.data());
+  known.put(key, std::string(bytes, bytes + (tokens.size() * sizeof(Token))));
+  return tokens;
+}
+
+TokenMemo::TokenMemo(const engine::Vocabulary& vocabulary, std::size_t most_bytes)
+    : vocabulary_(vocabulary), known_(most_bytes) {}
+
+Tokens TokenMemo::tokenize(Scope scope, std::string_view piece, bool continues) const {
+  const Key key = within(scope, combine(hash(piece), {.low = continues ? 1U : 0U}));
+  return remembered(known_, key, [&] {
+    bytes_tokenised_ += piece.size();
+    return vocabulary_.tokenize(piece, {.parse_special = true, .continues = continues});
+  });
+}
+
+}  // namespace reprise::chat

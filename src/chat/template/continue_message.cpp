@@ -1,0 +1,69 @@
+#include "chat/template/continue_message.h"
+
+#include <span>
+
+#include "base/error.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+// Shows where the content ends, and keeps the template from trimming it there.
+constexpr std::string_view kEndMark = "\x7F(end)\x7F";
+
+Rendered continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
+                            const Script& script) {
+  const std::span<const Message> messages = conversation.messages;
+  std::string text = script.render({.kept = messages.size() - 1});
+  if (!opens_reasoning(text, caps.tags)) {
+    text.append(caps.tags.open).append(caps.tags.answer.empty() ? "\n" : "");
+  }
+  return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
+}
+
+Rendered continue_content(const TemplateCaps& caps, const Conversation& conversation,
+                          const Script& script) {
+  const std::span<const Message> messages = conversation.messages;
+  Message last = messages.back();
+  last.content += kEndMark;
+  std::string text =
+      script.render({.kept = messages.size() - 1, .more = {&last, 1}, .generation_header = false});
+  const std::size_t end = text.rfind(kEndMark);
+  if (end == std::string::npos) {
+    throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
+  }
+  text.resize(end);
+  // Nemotron's template puts the content inside an open block.
+  const std::string_view content = trim(messages.back().content);
+  const std::string_view before = std::string_view(text).substr(0, text.rfind(content));
+  const Opening opening =
+      opens_reasoning(before, caps.tags) ? Opening::kReasoning : Opening::kContent;
+  return {.text = std::move(text), .opening = opening};
+}
+
+}  // namespace
+
+Continuation find_continuation(Conversation& conversation, const ReasoningTags& tags) {
+  if (conversation.messages.size() < 2 || !conversation.generation_header)
+    return Continuation::kNone;
+  const Message& last = conversation.messages.back();
+  if (last.role != Role::kAssistant || !last.calls.empty()) return Continuation::kNone;
+  if (last.content.empty() && last.reasoning.empty()) {
+    conversation.messages.pop_back();
+    return Continuation::kNone;
+  }
+  const bool unclosed =
+      trim_start(last.content).starts_with(tags.open) && !contains(last.content, tags.close);
+  return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;
+}
+
+Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversation,
+                       const Script& script, Continuation prefill) {
+  if (prefill == Continuation::kReasoning) return continue_reasoning(caps, conversation, script);
+  if (prefill == Continuation::kContent) return continue_content(caps, conversation, script);
+  std::string text = script.render({.generation_header = conversation.generation_header});
+  const Opening opening = opens_reasoning(text, caps.tags) ? Opening::kOpened : Opening::kFresh;
+  return {.text = std::move(text), .opening = opening};
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,28 @@
+// A last assistant's message is the start of the reply, which the model continues.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "chat/conversation.h"
+#include "chat/template/template_caps.h"
+
+namespace reprise::chat {
+
+enum class Continuation : std::uint8_t { kNone, kReasoning, kContent };
+
+// The part in which a conversation, as the client sent it, leaves its last message unfinished.
+// Removes that message if it is empty.
+Continuation find_continuation(Conversation& conversation, const ReasoningTags& tags);
+
+struct Rendered {
+  std::string text;  // escaped
+  Opening opening = Opening::kFresh;
+};
+
+// Renders the script of an escaped conversation up to where the model takes over. Throws kInvalid
+// if the template refuses it.
+Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversation,
+                       const Script& script, Continuation prefill);
+
+}  // namespace reprise::chat

@@ -1,0 +1,146 @@
+#include "cli/args/command_line.h"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "cli/args/flags.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr std::pair<const char*, const char*> kRecommendations[] = {
+    {"sequence", "--samplers"},
+    {"top_k", "--top-k"},
+    {"top_p", "--top-p"},
+    {"min_p", "--min-p"},
+    {"xtc_probability", "--xtc-probability"},
+    {"xtc_threshold", "--xtc-threshold"},
+    {"temp", "--temp"},
+    {"penalty_last_n", "--repeat-last-n"},
+    {"penalty_repeat", "--repeat-penalty"},
+    {"mirostat", "--mirostat"},
+    {"mirostat_tau", "--mirostat-ent"},
+    {"mirostat_eta", "--mirostat-lr"},
+};
+
+void apply_flag(const GivenFlag& given, Settings& settings) {
+  const Flag& flag = *given.flag;
+  if (given.support == Support::kWorks) {
+    try {
+      flag.apply(settings, given.value);
+    } catch (const Error& error) {
+      throw Error::invalid(given.name, error.what());
+    }
+  } else if (given.support == Support::kNotNeeded || given.value == flag.harmless) {
+    settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
+  } else {
+    throw Error::invalid(given.name, fmt::format("not supported; {}", flag.help));
+  }
+}
+
+void settle_model(Settings& settings) {
+  if (settings.hub_model && !settings.model.path.empty()) {
+    throw Error::invalid("-hf", "-m names a model too; give one of them");
+  }
+  if (!settings.hub_file.empty()) {
+    if (!settings.hub_model) throw Error::invalid("--hf-file", "needs -hf OWNER/REPO");
+    settings.hub_model->quant = settings.hub_file;
+  }
+  if (!settings.uses_projector) settings.model.projector.path.clear();
+  for (engine::AdapterFile& adapter : settings.model.adapters) {
+    if (!settings.applies_adapters) adapter.scale = 0;
+  }
+}
+
+// A system service has no HOME, and must start all the same unless it asks for the disk.
+void settle_disk(Settings& settings) try {
+  if (!settings.disk.bytes && settings.url.empty()) cache_folder(settings);
+} catch (const Error& error) {
+  settings.disk.bytes = 0;
+  settings.notes.push_back(fmt::format("nothing is kept on the disk: {}", error.what()));
+}
+
+// llama-server tries several kinds in turn. Here the one that suits every kind of text is used.
+void settle_draft(Settings& settings) {
+  using enum engine::DraftKind;
+  engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  const auto& kinds = settings.draft_kinds;
+  const bool has_model = settings.hub_draft || !draft.model.empty();
+  if (kinds.contains(kModel) && !has_model) {
+    throw Error::invalid("--spec-type", "draft-simple needs a draft model: -md FILE");
+  }
+  if (kinds.contains(kNgram)) draft.kind = kNgram;
+  if (has_model) draft.kind = kModel;
+  if (kinds.contains(kMtp)) draft.kind = kMtp;
+  if (kinds.contains(kNgram) && draft.kind != kNgram) {
+    settings.notes.emplace_back("--spec-type: one kind of draft is used, so n-gram lookup is not");
+  }
+  settings.model.loads_mtp = draft.kind == kMtp && !has_model;
+}
+
+std::string help_line(const Flag& flag) {
+  constexpr std::size_t kColumn = 42;
+  std::string line = fmt::format("  {} {}", flag.names, flag.value);
+  line += line.size() < kColumn ? std::string(kColumn - line.size(), ' ')
+                                : "\n" + std::string(kColumn, ' ');
+  line += flag.help;
+  if (const auto variables = flag.variable_names(); !variables.empty()) {
+    line += fmt::format(" [{}]", fmt::join(variables, ", "));
+  }
+  return line + '\n';
+}
+
+}  // namespace
+
+Settings parse_command_line(Arguments arguments) {
+  Settings settings;
+  for (const GivenFlag& given : given_flags(arguments)) apply_flag(given, settings);
+  settle_model(settings);
+  settle_disk(settings);
+  settle_draft(settings);
+  for (std::string& breaker : settings.sampling.dry_sequence_breakers) {
+    if (settings.reads_escapes) breaker = unescaped(breaker);
+  }
+  return settings;
+}
+
+// The flags are not applied again, since a file that one names may be a pipe.
+Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata) {
+  const std::vector<GivenFlag> given = given_flags(arguments);
+  const auto is_given = [&](const char* name) {
+    return std::ranges::count(given, find_flag(name)->flag, &GivenFlag::flag) > 0;
+  };
+  for (const auto& [suffix, name] : kRecommendations) {
+    const std::string key = std::string("general.sampling.") + suffix;
+    const std::optional<std::string> value = metadata(key);
+    if (!value || value->empty() || is_given(name)) continue;
+    if (name == Text("--samplers") && is_given("--sampler-seq")) continue;
+    try {
+      find_flag(name)->flag->apply(settings, *value);
+    } catch (const Error& error) {
+      spdlog::warn("ignoring the model's {}: {}", key, error.what());
+    }
+  }
+  return settings.sampling;
+}
+
+std::string usage() {
+  std::string text =
+      "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
+      "       reprise cache list|verify|clear    look after the saved state on the disk\n"
+      "       reprise check                      test the cache with a model on this machine\n"
+      "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"
+      "Defaults are in parentheses, and environment variables in brackets.\n";
+  for (const FlagGroup& group : flag_groups()) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Flag& flag : group.flags) text += help_line(flag);
+  }
+  return text;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "cli/args/given_flags.h"
+#include "cli/args/settings.h"
+
+namespace reprise::cli {
+
+using Metadata = std::function<std::optional<std::string>(const std::string& key)>;
+
+// Applies the flags' variables and then the flags, so a repeated one takes its last value. Throws
+// an Error that names the flag or variable at fault.
+Settings parse_command_line(Arguments arguments);
+
+// The sampling of `settings`, which are the parsed `arguments`, with what a GGUF's
+// general.sampling.* keys recommend where no flag or variable says otherwise.
+Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata);
+
+std::string usage();
+
+}  // namespace reprise::cli

@@ -1,0 +1,152 @@
+#include <string>
+
+#include "base/error.h"
+#include "cli/args/flags.h"
+#include "cli/args/settings.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+using engine::RopeOptions;
+
+constexpr int kMostThreads = 512;   // ggml's limit
+constexpr int kMostParallel = 255;  // libllama's limit, less the scratch sequence
+
+void set_parallel(Settings& settings, Text value) {
+  const bool automatic = to_int(value) == -1;
+  settings.scheduler.engine.sequences =
+      automatic ? engine::EngineOptions{}.sequences : to_int(value, 1, kMostParallel);
+}
+
+void set_pooling(Settings& settings, Text value) {
+  using enum engine::Pooling;
+  settings.scheduler.engine.pooling = to_choice<engine::Pooling>(
+      value, {{"none", kNone}, {"mean", kMean}, {"cls", kFirst}, {"last", kLast}});
+}
+
+void set_rope_scaling(Settings& settings, Text value) {
+  using enum engine::RopeScaling;
+  settings.scheduler.engine.rope.scaling = to_choice<engine::RopeScaling>(
+      value, {{"none", kNone}, {"linear", kLinear}, {"yarn", kYarn}});
+}
+
+void set_rope_scale(Settings& settings, Text value) {
+  if (to_float(value) <= 0) throw expected("a number above 0", value);
+  settings.scheduler.engine.rope.frequency_scale = 1 / to_float(value);
+}
+
+template <float RopeOptions::* field>
+void set_frequency(Settings& settings, Text value) {
+  if (to_float(value) < 0) throw expected("a number from 0 up", value);
+  settings.scheduler.engine.rope.*field = to_float(value);
+}
+
+template <float RopeOptions::* field>
+void set_yarn(Settings& settings, Text value) {
+  settings.scheduler.engine.rope.*field = to_float(value);
+}
+
+void add_draft_kinds(Settings& settings, Text value) {
+  using enum engine::DraftKind;
+  for (const std::string& name : to_list(value)) {
+    const auto kind = to_choice<engine::DraftKind>(name, {{"none", kNone},
+                                                          {"draft-simple", kModel},
+                                                          {"draft-mtp", kMtp},
+                                                          {"ngram-simple", kNgram},
+                                                          {"ngram-map-k", kNgram},
+                                                          {"ngram-map-k4v", kNgram},
+                                                          {"ngram-mod", kNgram},
+                                                          {"ngram-cache", kNgram}});
+    if (kind == kNone) {
+      settings.draft_kinds.clear();
+    } else {
+      settings.draft_kinds.insert(kind);
+    }
+  }
+}
+
+constexpr Flag kEngine[] = {
+    {"-c, --ctx-size", "N", "CTX_SIZE",
+     "tokens of context; 0 is the trained context (as much of that as fits)",
+     [](Settings& s, Text v) { s.context = to_int(v, 0); }},
+    {"-np, --parallel", "N", "N_PARALLEL", "requests that run at once (4)", set_parallel},
+    {"-t, --threads", "N", "THREADS", "threads for replies (the usable cores)",
+     [](Settings& s, Text v) { s.threads = to_int(v, kAnyInt, kMostThreads); }},
+    {"-tb, --threads-batch", "N", "", "threads for prompts (as --threads)",
+     [](Settings& s, Text v) { s.batch_threads = to_int(v, kAnyInt, kMostThreads); }},
+    {"-b, --batch-size", "N", "BATCH", "an upper bound on --ubatch-size (2048)",
+     [](Settings& s, Text v) { s.batch = to_int(v, 1); }},
+    {"-ub, --ubatch-size", "N", "UBATCH", "tokens in a micro-batch (512)",
+     [](Settings& s, Text v) { s.scheduler.engine.micro_batch = to_int(v, 1); }},
+    {"-fa, --flash-attn", "[on|off|auto]", "FLASH_ATTN", "flash attention (auto)",
+     [](Settings& s, Text v) { s.scheduler.engine.flash_attention = to_flash_attention(v); }},
+    {"-ctk, --cache-type-k", "TYPE", "CACHE_TYPE_K", "type of attention keys, such as q8_0 (f16)",
+     [](Settings& s, Text v) { s.scheduler.engine.key_type = to_cache_type(v); }},
+    {"-ctv, --cache-type-v", "TYPE", "CACHE_TYPE_V", "type of attention values (f16)",
+     [](Settings& s, Text v) { s.scheduler.engine.value_type = to_cache_type(v); }},
+    {"--swa-full", "", "SWA_FULL",
+     "size sliding windows for the whole context; the cache works without it",
+     [](Settings& s, Text) { s.scheduler.engine.full_window = true; }},
+    {"--embedding, --embeddings", "", "EMBEDDINGS", "serve embeddings too",
+     [](Settings& s, Text) { s.scheduler.engine.embeddings = true; }},
+    {"--pooling", "MODE", "POOLING", "of embeddings: none, mean, cls or last (the model's)",
+     set_pooling},
+};
+
+constexpr Flag kRope[] = {
+    {"--rope-scaling", "MODE", "ROPE_SCALING_TYPE", "none, linear or yarn", set_rope_scaling},
+    {"--rope-scale", "X", "ROPE_SCALE", "stretch the context X times", set_rope_scale},
+    {"--rope-freq-scale", "X", "ROPE_FREQ_SCALE", "the same, as 1/X",
+     set_frequency<&RopeOptions::frequency_scale>},
+    {"--rope-freq-base", "X", "ROPE_FREQ_BASE", "the base frequency",
+     set_frequency<&RopeOptions::frequency_base>},
+    {"--yarn-orig-ctx", "N", "YARN_ORIG_CTX", "YaRN's context before stretching",
+     [](Settings& s, Text v) { s.scheduler.engine.rope.yarn_context = to_int(v, 0); }},
+    {"--yarn-ext-factor", "X", "YARN_EXT_FACTOR", "its share of extrapolation",
+     set_yarn<&RopeOptions::yarn_extrapolation>},
+    {"--yarn-attn-factor", "X", "YARN_ATTN_FACTOR", "its scale of attention",
+     set_yarn<&RopeOptions::yarn_attention>},
+    {"--yarn-beta-fast", "X", "YARN_BETA_FAST", "the start of its ramp",
+     set_yarn<&RopeOptions::yarn_beta_fast>},
+    {"--yarn-beta-slow", "X", "YARN_BETA_SLOW", "the end of its ramp",
+     set_yarn<&RopeOptions::yarn_beta_slow>},
+};
+
+constexpr Flag kDraft[] = {
+    {"--spec-type", "TYPE,...", "SPEC_TYPE",
+     "draft-mtp, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
+     add_draft_kinds},
+    {"--spec-default", "", "", "the same as --spec-type ngram-mod",
+     [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
+    {"-md, --model-draft, --spec-draft-model", "FILE", "SPEC_DRAFT_MODEL",
+     "a small model to draft with, or for draft-mtp a file with the MTP layer",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.model = to_path(v); }},
+    {"-hfd, -hfrd, --hf-repo-draft, --spec-draft-hf", "OWNER/REPO[:QUANT]", "SPEC_DRAFT_HF_REPO",
+     "the same, from Hugging Face", [](Settings& s, Text v) { s.hub_draft = to_hub_model(v); }},
+    {"-ngld, --gpu-layers-draft, --n-gpu-layers-draft, --spec-draft-ngl", "N", "N_GPU_LAYERS_DRAFT",
+     "its layers on the GPU (all)",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.gpu_layers = to_gpu_layers(v); }},
+    {"-devd, --device-draft, --spec-draft-device", "NAME,...", "",
+     "its GPUs, or none (the model's)",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.devices = to_devices(v); }},
+    {"--spec-draft-n-max, --draft, --draft-n, --draft-max", "N", "SPEC_DRAFT_N_MAX, DRAFT_MAX",
+     "most tokens in a draft (by its type)",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.most_tokens = to_int(v, 0); }},
+    {"--spec-draft-n-min, --draft-min, --draft-n-min", "N", "SPEC_DRAFT_N_MIN, DRAFT_MIN",
+     "a shorter draft is dropped (0)",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.least_tokens = to_int(v, 0); }},
+    {"--spec-draft-p-min, --draft-p-min", "X", "SPEC_DRAFT_P_MIN",
+     "a draft ends before a less likely token (by its type)",
+     [](Settings& s, Text v) { s.scheduler.engine.draft.least_probability = to_float(v); }},
+};
+
+}  // namespace
+
+std::vector<FlagGroup> engine_flags() {
+  return {{"Engine", kEngine},
+          {"RoPE, where the model's own values are the defaults", kRope},
+          {"Speculative decoding", kDraft}};
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <limits>
+
+#include "base/error.h"
+#include "cli/args/flags.h"
+#include "cli/args/settings.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr int kMostHttpThreads = 1024;
+
+void set_host(Settings& settings, Text value) {
+  if (value.ends_with(".sock")) {
+    throw Error(Error::Kind::kInvalid, "Unix sockets are not served; listen on 127.0.0.1");
+  }
+  settings.server.host = value;
+}
+
+void set_heartbeat(Settings& settings, Text value) {
+  constexpr std::chrono::years kNever{1};
+  const int seconds = to_int(value, -1);
+  settings.heartbeat = seconds > 0 ? std::chrono::seconds(seconds) : kNever;
+}
+
+// A list without a key must not leave the server open.
+void add_keys(Settings& settings, const std::vector<std::string>& keys) {
+  if (keys.empty()) throw Error(Error::Kind::kInvalid, "holds no key");
+  settings.server.keys.insert(settings.server.keys.end(), keys.begin(), keys.end());
+}
+
+void add_key_file(Settings& settings, Text path) {
+  std::vector<std::string> lines = split(to_file_text(path), '\n');
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
+  add_keys(settings, lines);
+}
+
+void set_cache_ram(Settings& settings, Text value) {
+  const int mebibytes = to_int(value, -1);
+  settings.scheduler.ram_bytes = mebibytes < 0 ? std::numeric_limits<std::size_t>::max() / 2
+                                               : static_cast<std::size_t>(mebibytes) << 20U;
+}
+
+void set_cache_disk(Settings& settings, Text value) {
+  settings.disk.bytes = static_cast<std::size_t>(to_int(value, 0)) << 20U;
+}
+
+void set_write_budget(Settings& settings, Text value) {
+  constexpr double kMostGibibytes = 1 << 20;
+  const double gibibytes = to_float(value);
+  if (!(gibibytes >= 0)) throw Error(Error::Kind::kInvalid, "must be 0 or more");
+  settings.disk.daily_writes =
+      static_cast<std::size_t>(std::min(gibibytes, kMostGibibytes) * (1 << 30));
+}
+
+void set_slot_folder(Settings& settings, Text value) {
+  settings.slot_folder = to_path(value);
+  if (std::filesystem::is_directory(settings.slot_folder)) return;
+  throw Error(Error::Kind::kInvalid, "there is no folder " + settings.slot_folder.string());
+}
+
+constexpr Flag kGeneral[] = {
+    {"-h, --help, --usage", "", "", "print this help",
+     [](Settings& s, Text) { s.command = Command::kHelp; }},
+    {"--version, --list-devices", "", "", "print the versions, the back ends and the devices",
+     [](Settings& s, Text) { s.command = Command::kVersion; }},
+    {"--host", "HOST", "HOST", "address to listen on (127.0.0.1)", set_host},
+    {"--port", "PORT", "PORT", "port to listen on; 0 takes a free one (8080)",
+     [](Settings& s, Text v) { s.server.port = to_int(v, 0, 65535); }},
+    {"-to, --timeout", "SECONDS", "TIMEOUT", "drop a client that neither sends nor reads so long",
+     [](Settings& s, Text v) { s.server.timeout = std::chrono::seconds(to_int(v, 1)); }},
+    {"--threads-http", "N", "THREADS_HTTP", "HTTP threads to keep ready; more start as needed",
+     [](Settings& s, Text v) { s.server.threads = std::max(to_int(v, -1, kMostHttpThreads), 0); }},
+    {"--sse-ping-interval", "SECONDS", "SSE_PING_INTERVAL",
+     "the longest that a stream stays silent; -1 is no limit (10)", set_heartbeat},
+    {"--ui, --webui | --no-ui, --no-webui", "", "UI, WEBUI", "serve the page at / (on)",
+     [](Settings& s, Text v) { s.server.serves_page = to_bool(v); }},
+};
+
+constexpr Flag kAccess[] = {
+    {"--api-key", "KEY,...", "LLAMA_API_KEY",
+     "keys that requests must carry, each with its own cache; repeat for more",
+     [](Settings& s, Text v) { add_keys(s, to_list(v)); }},
+    {"--api-key-file", "FILE", "API_KEY_FILE", "more keys, one on a line; # starts a comment line",
+     add_key_file},
+    {"--cache-share-keys", "", "", "let all keys share one cache",
+     [](Settings& s, Text) { s.server.keys_share_cache = true; }},
+    {"--cors-origins", "ORIGIN,...", "CORS_ORIGINS", "web pages that may call the server, or *",
+     [](Settings& s, Text v) { s.server.cors_origins = to_list(v); }},
+    {"--allowed-hosts", "HOST,...", "", "other names that it answers to on loopback, or *",
+     [](Settings& s, Text v) { s.server.allowed_hosts = to_list(v); }},
+};
+
+constexpr Flag kCache[] = {
+    {"-cram, --cache-ram", "MIB", "CACHE_RAM", "RAM for saved state; -1 is no limit (8192)",
+     set_cache_ram},
+    {"--cache-disk", "MIB", "CACHE_DISK",
+     "disk for saved state; 0 is off (a tenth of the free space, up to 102400)", set_cache_disk},
+    {"--cache-dir", "FOLDER", "CACHE_DIR",
+     "where it goes ($XDG_CACHE_HOME/reprise or ~/.cache/reprise)",
+     [](Settings& s, Text v) { s.disk.folder = to_path(v); }},
+    {"--cache-write-budget", "GIB", "CACHE_WRITE_BUDGET",
+     "most that is written there in a day (100)", set_write_budget},
+    {"--cache-url", "URL", "CACHE_URL", "a store that several servers share",
+     [](Settings& s, Text v) { s.url = v; }},
+    {"--cache-prompt | --no-cache-prompt", "", "CACHE_PROMPT",
+     "reuse saved state, if a request does not say (on)",
+     [](Settings& s, Text v) { s.cache_prompt = to_bool(v); }},
+    {"--read-ahead | --no-read-ahead", "", "READ_AHEAD",
+     "read the start of the next turn in idle time (on)",
+     [](Settings& s, Text v) { s.scheduler.reads_ahead = to_bool(v); }},
+    {"--slot-save-path", "FOLDER", "", "where /slots saves and restores conversations",
+     set_slot_folder},
+};
+
+constexpr Flag kLog[] = {
+    {"-v, --verbose, --log-verbose", "", "", "log more, with libllama's own log",
+     [](Settings& s, Text) { s.log.verbosity = 4; }},
+    {"-lv, --verbosity, --log-verbosity", "N", "LOG_VERBOSITY, LLAMA_LOG_VERBOSITY",
+     "0: nothing; 1: errors; 2: warnings; 4: as --verbose (3)",
+     [](Settings& s, Text v) { s.log.verbosity = to_int(v, 0); }},
+    {"--log-disable", "", "", "log nothing", [](Settings& s, Text) { s.log.verbosity = 0; }},
+    {"--log-file", "FILE", "LOG_FILE, LLAMA_LOG_FILE", "append the log to a file as well",
+     [](Settings& s, Text v) { s.log.file = to_path(v); }},
+    {"--log-colors", "[on|off|auto]", "LOG_COLORS, LLAMA_LOG_COLORS",
+     "colour the log on stderr (auto)", [](Settings& s, Text v) { s.log.colours = to_switch(v); }},
+    {"--log-prefix | --no-log-prefix", "", "LOG_PREFIX", "start a line with its level (on)",
+     [](Settings& s, Text v) { s.log.levels = to_bool(v); }},
+    {"--log-timestamps | --no-log-timestamps", "", "LOG_TIMESTAMPS", "and with the time (on)",
+     [](Settings& s, Text v) { s.log.times = to_bool(v); }},
+};
+
+}  // namespace
+
+std::vector<FlagGroup> server_flags() {
+  return {{"Server", kGeneral}, {"Access", kAccess}, {"Cache", kCache}, {"Log", kLog}};
+}
+
+}  // namespace reprise::cli

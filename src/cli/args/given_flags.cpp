@@ -1,0 +1,110 @@
+// llama-server has -t beside -tb and -n beside -np, which getopt and CLI11 cannot tell apart.
+#include "cli/args/given_flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+std::map<std::string, GivenFlag> index_spellings() {
+  std::map<std::string, GivenFlag> index;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      for (const auto& name : flag.spellings()) index[name] = {&flag, group.support, name, "on"};
+      for (const auto& name : flag.negations()) index[name] = {&flag, group.support, name, "off"};
+    }
+  }
+  return index;
+}
+
+std::string before_equals(const std::string& word) {
+  return word.substr(0, word.find('='));
+}
+
+// Takes the flag at the front of `rest`, and its value.
+GivenFlag take_next(Arguments& rest) {
+  const std::string& word = rest.front();
+  rest = rest.subspan(1);
+  std::optional<GivenFlag> given = find_flag(before_equals(word));
+  if (!given) {
+    const char* hint = word.starts_with('-') ? "see --help" : "name a model with -m FILE";
+    throw Error(Error::Kind::kInvalid, fmt::format("unknown flag {:?}; {}", word, hint));
+  }
+
+  const Text wanted = given->flag->value;
+  std::string value;
+  if (const std::size_t equals = word.find('='); equals != std::string::npos) {
+    if (wanted.empty()) throw Error::invalid(given->name, "takes no value");
+    value = word.substr(equals + 1);
+  } else {
+    for (std::size_t words = split(wanted, ' ').size(); words > 0; --words) {
+      if (rest.empty() || find_flag(before_equals(rest.front()))) break;
+      value = rest.front();
+      rest = rest.subspan(1);
+    }
+  }
+  if (!value.empty()) {
+    given->value = value;
+  } else if (!wanted.empty() && !wanted.starts_with('[')) {
+    throw Error::invalid(given->name, fmt::format("needs a value: {} {}", given->name, wanted));
+  }
+  return *given;
+}
+
+bool is_on(const std::string& name, const std::string& value) try {
+  return to_bool(value);
+} catch (const Error& error) {
+  throw Error::invalid(name, error.what());
+}
+
+// An empty variable is unset, as compose files pass on those that have no value.
+std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
+  constexpr Text kPrefix = "LLAMA_ARG_";
+  const bool has_negation = !flag.negations().empty();
+  for (const std::string& name : flag.variable_names()) {
+    if (has_negation) {
+      const std::string negated = std::string(name).insert(kPrefix.size(), "NO_");
+      // As in llama-server, its value does not matter.
+      if (!variable(negated.c_str()).empty()) return GivenFlag{&flag, support, negated, "off"};
+    }
+    const std::string value = variable(name.c_str());
+    if (value.empty()) continue;
+    if (!flag.value.empty()) return GivenFlag{&flag, support, name, value};
+    if (is_on(name, value)) return GivenFlag{&flag, support, name, "on"};
+    if (has_negation) return GivenFlag{&flag, support, name, "off"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<GivenFlag> find_flag(const std::string& name) {
+  static const std::map<std::string, GivenFlag> kIndex = index_spellings();
+  std::string spelling = name;
+  std::ranges::replace(spelling, '_', '-');
+  const auto found = kIndex.find(spelling);
+  return found == kIndex.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<GivenFlag> given_flags(Arguments arguments) {
+  std::vector<GivenFlag> typed;
+  while (!arguments.empty()) typed.push_back(take_next(arguments));
+
+  std::vector<GivenFlag> all;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (std::ranges::count(typed, &flag, &GivenFlag::flag) > 0) continue;
+      if (const auto given = from_environment(flag, group.support)) all.push_back(*given);
+    }
+  }
+  all.insert(all.end(), typed.begin(), typed.end());
+  return all;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,75 @@
+#include "cli/args/settings.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+#include "cli/download/http_client.h"
+
+namespace reprise::cli {
+namespace {
+
+std::string either(const char* name, const char* other) {
+  const std::string value = variable(name);
+  return value.empty() ? variable(other) : value;
+}
+
+}  // namespace
+
+std::filesystem::path cache_folder(const Settings& settings) {
+  if (!settings.disk.folder.empty()) return settings.disk.folder;
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "reprise"}, {"HOME", ".cache/reprise"}}) {
+    const std::string folder = variable(name);
+    if (!folder.empty()) return to_path(folder) / below;
+  }
+  throw Error::invalid("--cache-dir", "is needed, as HOME is not set");
+}
+
+std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
+  if (settings.url.empty()) return std::nullopt;
+  if (settings.disk.bytes == 0U) {
+    throw Error::invalid("--cache-url",
+                         "shares what is on the disk, which --cache-disk 0 turns off");
+  }
+  storage::BucketOptions options{.url = settings.url,
+                                 .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+                                 .region = either("AWS_REGION", "AWS_DEFAULT_REGION"),
+                                 .access_key = variable("AWS_ACCESS_KEY_ID"),
+                                 .secret_key = variable("AWS_SECRET_ACCESS_KEY"),
+                                 .session_token = variable("AWS_SESSION_TOKEN"),
+                                 .authorities = variable("AWS_CA_BUNDLE")};
+  if (options.authorities.empty()) options.authorities = default_authorities();
+  storage::address_of(options);
+  return options;
+}
+
+scheduler::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
+                                              int cores) {
+  // The KV pool is allocated whole, and many models are trained for more than a machine can hold.
+  constexpr int kLargestDefaultContext = 65536;
+  const auto or_cores = [&](int threads) { return threads > 0 ? threads : cores; };
+
+  scheduler::SchedulerOptions options = settings.scheduler;
+  engine::EngineOptions& engine = options.engine;
+  engine.context = settings.context.value_or(std::min(trained_context, kLargestDefaultContext));
+  engine.micro_batch = std::min(engine.micro_batch, settings.batch);
+  engine.threads = or_cores(settings.threads);
+  engine.batch_threads = or_cores(settings.batch_threads.value_or(settings.threads));
+  if (settings.disk.bytes != 0U) {
+    options.disk = settings.disk;
+    options.disk->bucket = bucket_options(settings);
+    options.disk->folder = cache_folder(settings);
+  }
+  return options;
+}
+
+chat::PromptOptions prompt_options(const Settings& settings, const engine::Model& model) {
+  chat::PromptOptions options = settings.chat;
+  options.template_arguments = settings.template_arguments;
+  options.template_source =
+      settings.chat_template.value_or(model.metadata("tokenizer.chat_template").value_or(""));
+  return options;
+}
+
+}  // namespace reprise::cli

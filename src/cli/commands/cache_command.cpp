@@ -1,0 +1,152 @@
+#include "cli/commands/cache_command.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <format>
+
+#include "base/error.h"
+#include "cli/args/command_line.h"
+#include "cli/args/values.h"
+#include "storage/disk/verify.h"
+
+namespace reprise::cli {
+namespace fs = std::filesystem;
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kCacheUsage = R"(Usage: reprise cache ACTION [--cache-dir FOLDER] [--json]
+Works on a cache folder, also while servers use it.
+
+  list     what it holds for each model, its settings and scope
+  verify   reads every entry and the index; the exit status is 2 if any is damaged
+  clear    deletes every entry and remembered reply, of all models
+
+  --cache-dir FOLDER   as for the server ($LLAMA_ARG_CACHE_DIR, $XDG_CACHE_HOME/reprise or
+                       ~/.cache/reprise)
+  --json               prints one JSON object
+)";
+
+struct Outcome {
+  std::string text;
+  Json json;
+  int status = EXIT_SUCCESS;
+};
+
+std::string utc(fs::file_time_type time) {
+  const auto since_epoch = std::chrono::file_clock::to_sys(time);
+  return std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(since_epoch));
+}
+
+Outcome list(const fs::path& folder) {
+  constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {}\n";
+  const storage::Inventory inventory = storage::list_folder(folder);
+  storage::Tally all{.entries = inventory.unreadable};
+  Json trees = Json::array();
+  std::string table;
+  for (const storage::TreeSummary& tree : inventory.trees) {
+    all.entries += tree.spans + tree.checkpoints;
+    all.bytes += tree.bytes;
+    table += fmt::format(kRow, tree.root.hex().substr(0, 8), tree.paths, tree.tokens, tree.longest,
+                         tree.spans, tree.checkpoints, size_text(tree.bytes), utc(tree.written));
+    trees.push_back({{"root", tree.root.hex()},
+                     {"paths", tree.paths},
+                     {"tokens", tree.tokens},
+                     {"longest", tree.longest},
+                     {"spans", tree.spans},
+                     {"checkpoints", tree.checkpoints},
+                     {"bytes", tree.bytes},
+                     {"written", utc(tree.written)}});
+  }
+
+  std::string text = fmt::format("{} entries, {}\n", all.entries, size_text(all.bytes));
+  if (!table.empty()) {
+    text += fmt::format(kRow, "root", "paths", "tokens", "longest", "spans", "checkpoints", "size",
+                        "last written") +
+            table;
+  }
+  if (inventory.unreadable > 0) {
+    text +=
+        fmt::format("{} cannot be read; `reprise cache verify` says why.\n", inventory.unreadable);
+  }
+  return {text,
+          {{"entries", all.entries},
+           {"bytes", all.bytes},
+           {"unreadable", inventory.unreadable},
+           {"trees", trees}}};
+}
+
+Outcome verify(const fs::path& folder) {
+  const auto [checked, faults] = storage::verify_folder(folder);
+  std::string text = fmt::format("{} entries, {}; faults: {}\n", checked.entries,
+                                 size_text(checked.bytes), faults.size());
+  Json listed = Json::array();
+  for (const auto& [file, problem] : faults) {
+    text += fmt::format("  {}: {}\n", file, problem);
+    listed.push_back({{"file", file}, {"problem", problem}});
+  }
+  if (!faults.empty()) text += "A server takes each for a miss, and mends it when it meets it.\n";
+  return {text,
+          {{"entries", checked.entries}, {"bytes", checked.bytes}, {"faults", listed}},
+          faults.empty() ? EXIT_SUCCESS : kFoundFault};
+}
+
+Outcome clear(const fs::path& folder) {
+  const auto [entries, bytes] = storage::clear_folder(folder);
+  return {fmt::format("deleted {} entries, {}\n", entries, size_text(bytes)),
+          {{"entries", entries}, {"bytes", bytes}}};
+}
+
+// A mistyped folder must not pass for a sound or an emptied one.
+fs::path choose_folder(const std::optional<std::string>& named) {
+  if (!named) return cache_folder(parse_command_line({}));
+  fs::path folder = to_path(*named);
+  if (!fs::is_directory(folder)) {
+    throw Error::invalid("--cache-dir", folder.string() + " is not a folder");
+  }
+  if (fs::canonical(folder).filename().string().starts_with("state-v")) {
+    throw Error::invalid("--cache-dir", "name the folder above " + folder.string());
+  }
+  return folder;
+}
+
+// The server's other flags are refused: `clear -m FILE` would seem to spare other models.
+Outcome (*choose_action(const Words& words))(const fs::path&) {
+  if (words == Words{"list"}) return list;
+  if (words == Words{"verify"}) return verify;
+  if (words == Words{"clear"}) return clear;
+  const std::string given = fmt::format("{}", fmt::join(words, " "));
+  throw Error::invalid("cache", fmt::format("expected list, verify or clear, not {:?}; see "
+                                            "`reprise cache --help`",
+                                            given));
+}
+
+}  // namespace
+
+int cache_command(Words words) {
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    fmt::print("{}", kCacheUsage);
+    return EXIT_SUCCESS;
+  }
+  const bool as_json = take_switch(words, "--json");
+  const std::optional<std::string> named = take_value(words, "--cache-dir");
+  const auto action = choose_action(words);
+  const fs::path folder = choose_folder(named);
+
+  const Outcome outcome = action(folder);
+  if (as_json) {
+    Json json{{"folder", folder.string()}};
+    json.update(outcome.json);
+    fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+  } else {
+    fmt::print("{}: {}", folder.string(), outcome.text);
+  }
+  return outcome.status;
+}
+
+}  // namespace reprise::cli

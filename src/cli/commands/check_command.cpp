@@ -1,0 +1,129 @@
+#include "cli/commands/check_command.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include "base/error.h"
+#include "cli/args/command_line.h"
+#include "cli/args/values.h"
+#include "cli/commands/check_report.h"
+#include "cli/download/model_source.h"
+#include "cli/log.h"
+#include "cli/placement.h"
+#include "engine/model/library.h"
+#include "engine/model/model.h"
+
+namespace reprise::cli {
+namespace {
+
+// More than one span and than the usual windows, and a minute or two for a 27B model on a CPU.
+constexpr Position kDefaultTokens = 1280;
+constexpr Position kMostTokens = 1 << 24;
+
+constexpr const char* kCheckUsage =
+    R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
+Checks on your model and device that a restored conversation goes on as a fresh one does, and
+times saving, restoring and decoding. The exit status is 2 unless warm equals cold.
+
+  --tokens N   the length of the conversation (1280)
+  --json       prints one JSON object
+  FLAG         the server's, such as -ngl, -fa, -ctk, -ctv, -ub and -t; -c and -np have no effect
+)";
+
+// Prose, since a model's logits after random tokens say little about those after real ones.
+Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
+  constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
+  constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
+  std::minstd_rand random(count);
+  Tokens text = vocabulary.tokenize("The harbour's log.\n", {.add_special = true});
+  for (int day = 1; length(text) < count; ++day) {
+    const std::array draws{random(), random(), random()};
+    const std::string line = fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
+                                         kPorts[draws[0] % kPorts.size()], draws[1] % 900,
+                                         kGoods[draws[2] % kGoods.size()]);
+    const Tokens more = vocabulary.tokenize(line, {.continues = true});
+    text.insert(text.end(), more.begin(), more.end());
+  }
+  text.resize(count);
+  return text;
+}
+
+Position take_tokens(Words& words) {
+  const std::optional<std::string> text = take_value(words, "--tokens");
+  try {
+    return text ? to_int(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
+  } catch (const Error& error) {
+    throw Error::invalid("--tokens", error.what());
+  }
+}
+
+// Only the model itself is loaded, and --fit plans for both of the check's engines.
+Settings for_check(Settings settings, Position tokens) {
+  settings.uses_projector = false;
+  settings.model.projector.path.clear();
+  settings.model.loads_mtp = false;
+  settings.hub_draft.reset();
+  settings.scheduler.engine.draft = {};
+  settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch
+  settings.context = 2 * (tokens + kMostDecodedTokens);
+  return settings;
+}
+
+// Two engines, so that each conversation has the same cells of a pool to itself.
+CheckReport measure(const engine::Model& model, const engine::EngineOptions& options,
+                    Position tokens) {
+  Rig cold(model, options, tokens + kMostDecodedTokens);
+  Rig warm(model, options, tokens + kMostDecodedTokens);
+  const Tokens text = sample_text(model.vocabulary(), tokens);
+  CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
+  {
+    spdlog::info("reading {} tokens", tokens);
+    const ColdRead read = read_cold(cold, text);
+    report.read_seconds = read.seconds;
+    spdlog::info("comparing them with their restored state");
+    report.exactness = compare_warm(warm, read);
+  }
+  spdlog::info("timing copies and decoding");
+  report.copies = time_copies(cold, warm);
+  report.decode = time_decoding(cold, warm, text);
+  return report;
+}
+
+}  // namespace
+
+int check_command(Words words) {
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    std::fputs(kCheckUsage, stdout);
+    return EXIT_SUCCESS;
+  }
+  const bool as_json = take_switch(words, "--json");
+  const Position tokens = take_tokens(words);
+  const Settings given = for_check(parse_command_line(words), tokens);
+  if (given.model.path.empty() && !given.hub_model) {
+    throw Error::invalid("check", "name a model with -m FILE or -hf OWNER/REPO[:QUANT]");
+  }
+  start_log(given);
+
+  open_devices(given);
+  const ModelSource source = locate_model(given);
+  const Settings settings = place_model(given, source);
+  const engine::Model model(settings.model);
+  const engine::ModelFacts facts = model.facts();
+  if (tokens > std::max(facts.trained_context, kDefaultTokens)) {
+    throw Error::invalid("--tokens",
+                         fmt::format("the model was trained for {}", facts.trained_context));
+  }
+  const auto options = scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+
+  CheckReport report = measure(model, options, tokens);
+  report.model = fmt::format("{} ({})", source.name, facts.description);
+  std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
+  return report.warm_equals_cold() ? EXIT_SUCCESS : kFoundFault;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,102 @@
+#include "cli/commands/check_report.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "cli/commands/subcommand.h"
+
+namespace reprise::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Wording {
+  const char* name;
+  const char* answer;
+};
+
+Wording wording(Verdict verdict) {
+  constexpr std::array<Wording, 4> kByVerdict{{
+      {"identical", "yes, to the last bit"},
+      {"within_rounding", "yes, within the rounding of two cold reads"},
+      {"different", "NO"},
+      {"inconclusive", "CANNOT TELL, as the control would pass too"},
+  }};
+  return kByVerdict.at(static_cast<std::size_t>(verdict));
+}
+
+std::string exactness_text(const Exactness& found) {
+  return fmt::format(
+      "Warm equals cold: {}\n"
+      "  state, restored and saved again   {}\n"
+      "  largest gap in the logits         {:.3g} (at most {:.3g})\n"
+      "  the same with a wrong state       {:.3g} (must be more)\n",
+      wording(found.verdict()).answer, found.same_bytes ? "the same bytes" : "other bytes",
+      found.gap, found.bound, found.control_gap);
+}
+
+std::string copy_rows(const std::string& what, const CopyTimes& times) {
+  if (times.bytes == 0) return "";
+  const auto row = [&](const char* action, double seconds) {
+    return fmt::format("  {:<20}{:>11}{:>10.2f} ms{:>8.1f} GiB/s{:>8.2f} times a memcpy's time\n",
+                       action + what, size_text(times.bytes), 1000 * seconds,
+                       in_mib(times.bytes) / 1024 / seconds, seconds / times.memcpy);
+  };
+  return row("save ", times.save) + row("restore ", times.restore);
+}
+
+Json copy_json(const CopyTimes& times) {
+  if (times.bytes == 0) return nullptr;
+  const auto figures = [&](double seconds) {
+    return Json{{"seconds", seconds},
+                {"bytes_per_second", static_cast<double>(times.bytes) / seconds},
+                {"times_memcpy", seconds / times.memcpy}};
+  };
+  return {
+      {"bytes", times.bytes}, {"save", figures(times.save)}, {"restore", figures(times.restore)}};
+}
+
+}  // namespace
+
+bool CheckReport::warm_equals_cold() const {
+  const Verdict verdict = exactness.verdict();
+  return verdict == Verdict::kIdentical || verdict == Verdict::kWithinRounding;
+}
+
+std::string CheckReport::text() const {
+  const double restore_seconds = copies.spans.restore + copies.checkpoint.restore;
+  return fmt::format(
+      "Model: {}\nDevices: {}\n\n{}\n"
+      "{} tokens take {:.3f} s to read, and {:.3f} s to restore from RAM\n{}{}\n"
+      "Restored decodes at {:.3f} of fresh\n"
+      "  {:.1f} against {:.1f} tokens a second, over {} tokens each\n",
+      model, devices, exactness_text(exactness), tokens, read_seconds, restore_seconds,
+      copy_rows("spans", copies.spans), copy_rows("checkpoint", copies.checkpoint), decode.ratio,
+      decode.restored, decode.fresh, decode.tokens);
+}
+
+std::string CheckReport::json() const {
+  const Json report{{"model", model},
+                    {"devices", devices},
+                    {"tokens", tokens},
+                    {"read_seconds", read_seconds},
+                    {"warm_equals_cold", warm_equals_cold()},
+                    {"exactness",
+                     {{"verdict", wording(exactness.verdict()).name},
+                      {"same_bytes", exactness.same_bytes},
+                      {"gap", exactness.gap},
+                      {"bound", exactness.bound},
+                      {"control_gap", exactness.control_gap}}},
+                    {"spans", copy_json(copies.spans)},
+                    {"checkpoint", copy_json(copies.checkpoint)},
+                    {"decode",
+                     {{"tokens", decode.tokens},
+                      {"fresh_per_second", decode.fresh},
+                      {"restored_per_second", decode.restored},
+                      {"ratio", decode.ratio}}}};
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/args/command_line.h"
+
+namespace reprise::cli {
+
+// Loads the model and serves it until SIGTERM or SIGINT. `given` are the parsed `arguments`.
+// Throws an Error if it cannot start.
+void serve(const Settings& given, Arguments arguments);
+
+}  // namespace reprise::cli

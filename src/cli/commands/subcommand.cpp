@@ -1,0 +1,45 @@
+#include "cli/commands/subcommand.h"
+
+#include <algorithm>
+#include <format>
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace reprise::cli {
+
+bool take_switch(Words& words, std::string_view flag) {
+  return std::erase(words, flag) > 0;
+}
+
+std::optional<std::string> take_value(Words& words, std::string_view flag) {
+  std::optional<std::string> value;
+  Words rest;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::size_t equals = words[i].find('=');
+    std::string name = words[i].substr(0, equals);
+    std::ranges::replace(name, '_', '-');  // as the server's flags allow
+    if (name != flag) {
+      rest.push_back(words[i]);
+      continue;
+    }
+    if (equals != std::string::npos) {
+      value = words[i].substr(equals + 1);
+    } else {
+      ++i;
+      value = i < words.size() && !words[i].starts_with("--") ? words[i] : "";
+    }
+    if (value->empty()) throw Error::invalid(name, "needs a value");
+  }
+  words = std::move(rest);
+  return value;
+}
+
+std::string size_text(std::size_t bytes) {
+  if (bytes < kMiB) return std::format("{:.1f} KiB", in_mib(bytes) * 1024);
+  if (bytes < 1024 * kMiB) return std::format("{:.1f} MiB", in_mib(bytes));
+  return std::format("{:.1f} GiB", in_mib(bytes) / 1024);
+}
+
+}  // namespace reprise::cli

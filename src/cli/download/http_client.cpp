@@ -1,0 +1,104 @@
+#include "cli/download/http_client.h"
+
+#include <curl/curl.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <memory>
+#include <thread>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr long kConnectSeconds = 10;
+constexpr long kStallSeconds = 60;
+constexpr std::chrono::seconds kLongestPause{8};
+constexpr std::chrono::seconds kLongestRetryAfter{300};
+
+using Receiver = std::function<bool(std::string_view)>;
+
+std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
+  return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
+}
+
+HttpResult get_once(const HttpRequest& request, Receiver& receive) {
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
+  CURL* curl = handle.get();
+  if (curl == nullptr) throw Error::failed("cannot start libcurl");
+
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "reprise/" REPRISE_VERSION);
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+  curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
+  const std::string authorities = default_authorities();
+  if (!authorities.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, authorities.c_str());
+  if (!request.bearer.empty()) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer.c_str());
+  }
+
+  const CURLcode code = curl_easy_perform(curl);
+  long status = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  HttpResult result{.status = static_cast<int>(status), .range_ignored = code == CURLE_RANGE_ERROR};
+  curl_off_t wait = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
+  result.retry_after = std::chrono::seconds(wait);
+  if (code != CURLE_OK) {
+    result.failure = reason.front() != '\0' ? reason.data() : curl_easy_strerror(code);
+  }
+  return result;
+}
+
+}  // namespace
+
+// A libcurl that was copied out of a conda environment still looks for its certificates there.
+std::string default_authorities() {
+  if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (own == nullptr || std::ifstream(own).is_open()) return {};
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::ifstream(path).is_open()) return path;
+  }
+  return {};
+}
+
+HttpResult http_get(const HttpRequest& request, Receiver receive) {
+  for (std::chrono::seconds pause(1);; pause *= 2) {
+    HttpResult result = get_once(request, receive);
+    const bool is_busy = result.status == 429 || (result.status >= 500 && result.status != 501);
+    if (!is_busy || pause > kLongestPause || result.retry_after > kLongestRetryAfter) return result;
+    const std::chrono::seconds wait = std::max(pause, result.retry_after);
+    spdlog::info("the hub answered {}; trying again in {} s", result.status, wait.count());
+    std::this_thread::sleep_for(wait);
+  }
+}
+
+std::string escape_path(std::string_view path) {
+  std::string escaped;
+  for (const std::string& segment : split(path, '/')) {
+    const std::unique_ptr<char, void (*)(void*)> text(curl_easy_escape(nullptr, segment.c_str(), 0),
+                                                      curl_free);
+    escaped += (escaped.empty() ? "" : "/") + std::string(text.get());
+  }
+  return escaped;
+}
+
+}  // namespace reprise::cli

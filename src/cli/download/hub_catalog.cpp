@@ -1,0 +1,219 @@
+#include "cli/download/hub_catalog.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <tuple>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr std::string_view kExtension = ".gguf";
+
+std::string lower(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+bool is_hash(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool stays_inside(const std::string& path) {
+  const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\' || c == ':'; };
+  const std::string framed = "/" + path + "/";
+  return std::ranges::none_of(path, is_odd) && framed.find("//") == std::string::npos &&
+         framed.find("/../") == std::string::npos && framed.find("/./") == std::string::npos;
+}
+
+HubFile to_file(const nlohmann::json& entry) {
+  HubFile file{.path = entry.at("path"),
+               .blob = entry.value("lfs", entry).at("oid"),
+               .bytes = entry.at("size")};
+  if (!stays_inside(file.path) || !is_hash(file.blob)) {
+    throw Error::failed(fmt::format("the hub lists a file under an unsafe name: {:?}", file.path));
+  }
+  return file;
+}
+
+// "model-00002-of-00003.gguf" is shard 2 of 3 of "model". Any other file is 1 of 1.
+struct Shard {
+  std::string stem;
+  int number = 1;
+  int count = 1;
+};
+
+std::string shard_suffix(int number, int count) {
+  return fmt::format("-{:05}-of-{:05}{}", number, count, kExtension);
+}
+
+Shard to_shard(const std::string& path) {
+  constexpr std::string_view kShape = "-00000-of-00000.gguf";
+  const auto fits = [](char c, char shape) {
+    return shape == '0' ? c >= '0' && c <= '9' : c == shape;
+  };
+  const std::size_t start = path.size() - std::min(path.size(), kShape.size());
+  const std::string_view suffix = std::string_view(path).substr(start);
+  if (!std::ranges::equal(suffix, kShape, fits)) return {};
+  return {.stem = path.substr(0, start),
+          .number = to_int(suffix.substr(1, 5)),
+          .count = to_int(suffix.substr(10, 5))};
+}
+
+std::string folder_of(const HubFile& file) {
+  return file.path.substr(0, file.path.rfind('/') + 1);
+}
+
+std::string name_of(const HubFile& file) {
+  return lower(file.path.substr(folder_of(file).size()));
+}
+
+bool is_projector(const HubFile& file) {
+  return name_of(file).find("mmproj") != std::string::npos;
+}
+
+// A whole model that has such a layer names it later, as in "Qwen3.6-27B-MTP-Q4_0.gguf".
+bool is_mtp_layer(const HubFile& file) {
+  return name_of(file).starts_with("mtp-");
+}
+
+// Projectors, importance matrices and draft heads are GGUF files too.
+bool starts_a_model(const HubFile& file) {
+  const std::string name = name_of(file);
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  return name.ends_with(kExtension) && !is_projector(file) && !is_mtp_layer(file) &&
+         !has("eagle3-") && !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
+         !name.ends_with("imatrix.gguf") && to_shard(file.path).number == 1;
+}
+
+// As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
+bool has_quant(const HubFile& file, const std::string& quant) {
+  const std::string path = lower("/" + file.path);
+  const std::string word = lower(quant);
+  for (std::size_t at = path.find(word, 1); at != std::string::npos; at = path.find(word, at + 1)) {
+    const char after = path[at + word.size()];
+    if (std::isalnum(static_cast<unsigned char>(path[at - 1])) == 0 &&
+        (after == '.' || after == '-' || after == '/' || after == '\0')) {
+      return true;
+    }
+  }
+  return false;
+}
+
+HubFile choose_first(std::vector<HubFile> models, const std::string& quant) {
+  std::erase_if(models, std::not_fn(starts_a_model));
+  if (models.empty()) throw Error::failed("it has no GGUF model; look for a -GGUF repository");
+  std::ranges::sort(models, {}, &HubFile::path);
+
+  using Words = std::vector<std::string>;
+  for (const std::string& word : quant.empty() ? Words{"Q4_K_M", "Q8_0"} : Words{quant}) {
+    const auto found = std::ranges::find_if(models, [&](auto& f) { return has_quant(f, word); });
+    if (found != models.end()) return *found;
+  }
+  if (quant.empty()) return models.front();
+  Words paths;
+  for (const HubFile& model : models) paths.push_back(model.path);
+  throw Error::failed(fmt::format("it has no {}, only {}", quant, fmt::join(paths, ", ")));
+}
+
+std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFile& start) {
+  std::vector<HubFile> shards{start};
+  const Shard first = to_shard(start.path);
+  for (int number = 2; number <= first.count; ++number) {
+    const std::string path = first.stem + shard_suffix(number, first.count);
+    const auto found = std::ranges::find(files, path, &HubFile::path);
+    if (found == files.end()) throw Error::failed("the shard " + path + " is missing");
+    shards.push_back(*found);
+  }
+  return shards;
+}
+
+// In the model's folder or nearest above it, and then by the order of `quants`.
+std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& model,
+                                 bool (*is_kind)(const HubFile&),
+                                 const std::vector<std::string>& quants) {
+  std::erase_if(files, [&](const HubFile& file) {
+    return !is_kind(file) || !name_of(file).ends_with(kExtension) ||
+           !model.path.starts_with(folder_of(file));
+  });
+  if (files.empty()) return std::nullopt;
+  return std::ranges::min(files, {}, [&](const HubFile& file) {
+    const auto quant = std::ranges::find_if(quants, [&](auto& q) { return has_quant(file, q); });
+    return std::tuple(-std::ssize(folder_of(file)), quant - quants.begin(), file.path);
+  });
+}
+
+}  // namespace
+
+HubModel to_hub_model(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  for (const std::string_view prefix : {"https://", "huggingface.co/", "hf.co/"}) {
+    if (rest.starts_with(prefix)) rest.remove_prefix(prefix.size());
+  }
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const std::size_t colon = rest.find(':');
+  HubModel model{.repository = std::string(rest.substr(0, colon))};
+  if (colon != std::string_view::npos) model.quant = rest.substr(colon + 1);
+  if (model.quant == "latest") model.quant.clear();
+
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
+  };
+  if (std::ranges::count(model.repository, '/') != 1 || !stays_inside(model.repository) ||
+      !std::ranges::all_of(model.repository, is_plain)) {
+    throw Error(Error::Kind::kInvalid, fmt::format("expected OWNER/REPO[:QUANT], not {:?}", text));
+  }
+  return model;
+}
+
+std::string parse_commit(std::string_view json) try {
+  std::string commit = nlohmann::json::parse(json).at("sha");
+  if (!is_hash(commit)) throw Error::failed("the hub names no valid commit");
+  return commit;
+} catch (const nlohmann::json::exception&) {
+  throw Error::failed("the hub's answer does not describe a repository");
+}
+
+std::vector<HubFile> parse_tree(std::string_view json) try {
+  std::vector<HubFile> files;
+  for (const auto& entry : nlohmann::json::parse(json)) {
+    if (entry.at("type") == "file" && entry.at("path").get<std::string>().ends_with(kExtension)) {
+      files.push_back(to_file(entry));
+    }
+  }
+  return files;
+} catch (const nlohmann::json::exception&) {
+  throw Error::failed("the hub's answer is not a list of files");
+}
+
+HubChoice choose_files(const std::vector<HubFile>& files, const std::string& quant,
+                       HubWanted wanted) {
+  const auto mtp_for = [&](const HubFile& model) {
+    return companion(files, model, is_mtp_layer, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
+  };
+  if (const auto layer = wanted.is_draft && wanted.mtp ? mtp_for({}) : std::nullopt) {
+    return {.shards = {*layer}};
+  }
+  const HubFile model = choose_first(files, quant);
+  HubChoice choice{.shards = with_shards(files, model)};
+  if (wanted.projector) choice.projector = companion(files, model, is_projector, {"F16", "BF16"});
+  if (wanted.mtp && !wanted.is_draft) choice.mtp = mtp_for(model);
+  return choice;
+}
+
+std::vector<HubFile> HubChoice::all() const {
+  std::vector<HubFile> files = shards;
+  if (projector) files.push_back(*projector);
+  if (mtp) files.push_back(*mtp);
+  return files;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,49 @@
+#include "cli/download/model_source.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "cli/download/hub.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr const char* kDefaultModel = "unsloth/Qwen3.5-0.8B-GGUF:Q8_0";
+constexpr const char* kAdvice = "Name a model with -m FILE.gguf or -hf OWNER/REPO[:QUANT].";
+
+ModelSource from_hub(const HubModel& model, const HubAccess& access, HubWanted wanted) {
+  const ModelFiles files = fetch_model(model, access, wanted);
+  return {
+      .path = files.model, .projector = files.projector, .draft = files.mtp, .name = model.name()};
+}
+
+ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {
+  const std::filesystem::path& path = settings.model.path;
+  if (!path.empty()) return {.path = path, .name = path.filename().string()};
+  if (settings.hub_model) return from_hub(*settings.hub_model, settings.hub, wanted);
+  try {
+    return from_hub(to_hub_model(kDefaultModel), settings.hub, {});
+  } catch (const Error& error) {
+    throw NoDefaultModel(fmt::format("{}. {}", error.what(), kAdvice));
+  }
+}
+
+}  // namespace
+
+ModelSource locate_model(const Settings& settings) {
+  const engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  const bool is_mtp = draft.kind == engine::DraftKind::kMtp;
+  ModelSource source = locate_main_model(
+      settings, {.projector = settings.uses_projector && settings.model.projector.path.empty(),
+                 .mtp = is_mtp && draft.model.empty() && !settings.hub_draft});
+  if (source.projector.empty()) source.projector = settings.model.projector.path;
+  if (!draft.model.empty()) {
+    source.draft = draft.model;
+  } else if (settings.hub_draft) {
+    source.draft =
+        fetch_model(*settings.hub_draft, settings.hub, {.mtp = is_mtp, .is_draft = true}).model;
+  }
+  return source;
+}
+
+}  // namespace reprise::cli

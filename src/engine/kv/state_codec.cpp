@@ -1,0 +1,175 @@
+#include "engine/kv/state_codec.h"
+
+#include <llama.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "engine/model/library.h"
+
+namespace reprise::engine {
+namespace {
+
+llama_state_seq_flags flags(Part part) {
+  if (part == Part::kWhole) return 0;
+  if (part == Part::kPartial) return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+  return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY | LLAMA_STATE_SEQ_FLAGS_ON_DEVICE;
+}
+
+}  // namespace
+
+// Lends the scratch sequence, and empties it afterwards. A context for one sequence can save and
+// load only id 0, so there the sequence steps aside meanwhile, and scratch takes its id.
+class StateCodec::Scratch {
+ public:
+  Scratch(const StateCodec& codec, SequenceId sequence)
+      : memory_(llama_get_memory(codec.context_)),
+        is_swapped_(codec.layout_.traits.is_single_sequence),
+        id_(codec.layout_.scratch.value()),
+        sequence_(sequence) {
+    if (!is_swapped_) return;
+    move(sequence_, id_);
+    std::swap(sequence_, id_);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    llama_memory_seq_rm(memory_, id_, -1, -1);
+    if (is_swapped_) move(sequence_, id_);
+  }
+
+  SequenceId id() const { return id_; }
+  // Both share cells with the sequence: no bytes are copied.
+  void take(Position from, Position to) { llama_memory_seq_cp(memory_, sequence_, id_, from, to); }
+  void give(Position from, Position to) { llama_memory_seq_cp(memory_, id_, sequence_, from, to); }
+
+ private:
+  void move(SequenceId from, SequenceId to) {
+    llama_memory_seq_cp(memory_, from, to, -1, -1);
+    llama_memory_seq_rm(memory_, from, -1, -1);
+  }
+
+  llama_memory_t memory_;
+  bool is_swapped_;
+  SequenceId id_;
+  SequenceId sequence_;
+};
+
+StateCodec::StateCodec(llama_context* context, StateLayout layout)
+    : context_(context), layout_(std::move(layout)) {}
+
+SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) {
+  scratch.take(from, to);
+  drop_partial(scratch.id());
+  return scratch.id();
+}
+
+void StateCodec::drop_partial(SequenceId sequence) {
+  if (shape().has_checkpoints()) load(sequence, Part::kPartial, layout_.stub);
+}
+
+std::size_t StateCodec::span_bytes(SequenceId sequence, Position from, Position to) {
+  Scratch scratch(*this, sequence);
+  return size(stage_span(scratch, from, to), Part::kWhole);
+}
+
+std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
+  return size(sequence, checkpoint_part());
+}
+
+void StateCodec::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
+  Scratch scratch(*this, sequence);
+  save(stage_span(scratch, from, to), Part::kWhole, out);
+}
+
+void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
+  save(sequence, checkpoint_part(), out);
+}
+
+void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep) {
+  if (target != source || keep == 0) clear(target);
+  if (keep == 0) return;
+  if (target == source || layout_.traits.shares_cells) {
+    llama_memory_seq_cp(llama_get_memory(context_), source, target, 0, keep);
+  } else {
+    copy_prefix(target, source, keep);
+  }
+  // The partial state goes first: a recurrent one refuses to be cut, and window cells that stay
+  // shared would jam the window's pool for both sequences.
+  drop_partial(target);
+  cut(target, keep);
+}
+
+// libllama copies cells within a pool only by way of the host.
+void StateCodec::copy_prefix(SequenceId target, SequenceId source, Position keep) {
+  Blob span;
+  for (Position from = 0; from < keep; from += kSpanTokens) {
+    const Position to = std::min(from + kSpanTokens, keep);
+    span.resize(span_bytes(source, from, to));
+    save_span(source, from, to, span);
+    load_span(target, span, from, to);
+  }
+}
+
+void StateCodec::cut(SequenceId sequence, Position end) {
+  if (!llama_memory_seq_rm(llama_get_memory(context_), sequence, end, -1)) {
+    throw Error::failed("cannot cut a sequence");
+  }
+}
+
+void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
+  Scratch scratch(*this, sequence);  // a load replaces its sequence's state
+  load(scratch.id(), Part::kWhole, span);
+  scratch.give(from, to);
+}
+
+void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+                                 Position last_width) {
+  load(sequence, checkpoint_part(), checkpoint);
+  // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
+  // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
+  llama_memory_t memory = llama_get_memory(context_);
+  const Position highest = llama_memory_seq_pos_max(memory, sequence);
+  if (highest < end - last_width || highest >= end ||
+      llama_memory_seq_pos_min(memory, sequence) >= end ||
+      !llama_memory_seq_rm(memory, sequence, end, -1)) {
+    throw Error::failed("a checkpoint is from another position");
+  }
+}
+
+void StateCodec::clear(SequenceId sequence) {
+  llama_memory_seq_rm(llama_get_memory(context_), sequence, -1, -1);
+}
+
+std::size_t StateCodec::size(SequenceId sequence, Part part) const {
+  return llama_state_seq_get_size_ext(context_, sequence, flags(part));
+}
+
+void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
+  take_library_error();
+  auto* data = reinterpret_cast<std::uint8_t*>(out.data());
+  const std::size_t written =
+      llama_state_seq_get_data_ext(context_, data, out.size(), sequence, flags(part));
+  if (written == 0 || written != out.size()) {
+    throw Error::failed("cannot save state: " + take_library_error());
+  }
+}
+
+void StateCodec::load(SequenceId sequence, Part part, ByteView blob) {
+  take_library_error();
+  const auto* data = reinterpret_cast<const std::uint8_t*>(blob.data());
+  const std::size_t read =
+      llama_state_seq_set_data_ext(context_, data, blob.size(), sequence, flags(part));
+  if (read == 0 || read != blob.size()) {
+    throw Error::failed("cannot load state: " + take_library_error());
+  }
+}
+
+Blob StateCodec::save(SequenceId sequence, Part part) {
+  Blob blob(size(sequence, part));
+  save(sequence, part, blob);
+  return blob;
+}
+
+}  // namespace reprise::engine

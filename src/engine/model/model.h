@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_watch.h"
+#include "base/system.h"
+#include "engine/kv/memory_traits.h"
+#include "engine/model/model_options.h"
+#include "engine/model/vocabulary.h"
+#include "engine/options.h"
+
+struct llama_adapter_lora;
+struct llama_model;
+
+namespace reprise::engine {
+
+class Projector;
+
+struct Adapter {
+  llama_adapter_lora* handle = nullptr;  // the model's
+  std::filesystem::path path;
+  float scale = 1;  // unless a request says otherwise
+};
+
+struct ModelFacts {
+  std::string description;  // such as "qwen35 27B Q4_K - Medium"
+  std::uint64_t weight_bytes = 0;
+  std::uint64_t parameters = 0;
+  int trained_context = 0;
+  int embedding_width = 0;
+  int vocabulary_type = 0;  // libllama's number for it
+};
+
+// Loaded weights. Immutable, so any thread may call it.
+class Model {
+ public:
+  // Throws an Error that says why the file is not a model that writes text. A projector takes
+  // its threads and its kind of attention from `engine`, and its images must suit that micro-batch.
+  explicit Model(const ModelOptions& options, const EngineOptions& engine = {});
+
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  ModelFacts facts() const;
+  const ModelOptions& options() const { return options_; }
+  const std::vector<Adapter>& adapters() const { return adapters_; }
+  // Null if it takes no images.
+  const Projector* projector() const { return projector_.get(); }
+  const MemoryTraits& traits() const { return traits_; }
+  // Its files, as they were before they were loaded.
+  const std::vector<StampedFile>& shards() const { return shards_; }
+  const std::vector<StampedFile>& adapter_files() const { return adapter_files_; }
+  // The first of them whose bytes have changed under the mapped weights, or null. What is computed
+  // from then on must be thrown away.
+  const std::filesystem::path* changed_file() const;
+  // What else makes it compute other state: RoPE, overridden metadata and the adapters' scales.
+  // It is empty for the defaults.
+  std::string state_settings(const EngineOptions& engine) const;
+  // A scalar from the GGUF header, such as "tokenizer.chat_template".
+  std::optional<std::string> metadata(const std::string& key) const;
+
+  llama_model* handle() const { return model_.get(); }
+
+ private:
+  ModelOptions options_;
+  std::vector<StampedFile> shards_;
+  std::vector<StampedFile> adapter_files_;
+  std::list<FileWatch> watches_;
+  std::shared_ptr<llama_model> model_;
+  MemoryTraits traits_;
+  std::vector<Adapter> adapters_;
+  std::shared_ptr<const Projector> projector_;
+  Vocabulary vocabulary_;
+};
+
+}  // namespace reprise::engine

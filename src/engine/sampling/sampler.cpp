@@ -1,0 +1,154 @@
+#include "engine/sampling/sampler.h"
+
+#include <llama.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/image.h"
+#include "base/system.h"
+#include "engine/model/vocabulary.h"
+#include "engine/sampling/shortlist.h"
+
+namespace reprise::engine {
+namespace {
+
+constexpr float kBanned = -INFINITY;
+
+std::vector<LogitBias> biases(const Vocabulary& vocabulary, const Sampling& sampling) {
+  std::vector<LogitBias> all = sampling.logit_bias;
+  for (const LogitBias& bias : all) {
+    if (vocabulary.contains(bias.token)) continue;
+    throw Error::invalid("logit_bias", "there is no token " + std::to_string(bias.token));
+  }
+  for (Token token = 0; sampling.ignore_eos && token < vocabulary.size(); ++token) {
+    if (vocabulary.ends_reply(token)) all.push_back({token, kBanned});
+  }
+  return all;
+}
+
+// The end of the prompt that has `count` tokens of text, or all of it.
+TokenView last_text(TokenView prompt, Position count) {
+  Position from = length(prompt);
+  while (from > 0 && count > 0) count -= is_image(prompt[--from]) ? 0 : 1;
+  return prompt.subspan(from);
+}
+
+void add_logprobs(Choice& choice, std::span<const float> logits, int count) {
+  const float highest = std::ranges::max(logits);
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - highest);
+  const float offset = highest + static_cast<float>(std::log(sum));
+
+  Tokens order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto last = order.begin() + std::clamp(count, 0, length(order));
+  std::ranges::partial_sort(order, last, std::greater{},
+                            [&](Token token) { return logits[token]; });
+  choice.logprob = logits[choice.token] - offset;
+  for (const Token token : std::span(order.begin(), last)) {
+    choice.top.push_back({token, logits[token] - offset});
+  }
+}
+
+}  // namespace
+
+Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenView prompt,
+                 Position context)
+    : biases_(biases(vocabulary, sampling)),
+      chain_(make_chain(vocabulary, sampling, context)),
+      reach_(chain_reach(vocabulary, sampling, context)) {
+  const Constraint& constraint = sampling.constraint;
+  if (!sampling.grammar.empty()) {
+    matcher_.emplace(vocabulary, sampling.grammar);
+  } else if (!constraint.lark.empty()) {
+    matcher_.emplace(vocabulary, constraint);
+  }
+  if (constraint.thinking) budget_.emplace(vocabulary, *constraint.thinking);
+  for (const Token token : last_text(prompt, chain_memory(sampling, context))) {
+    if (!is_image(token)) llama_sampler_accept(chain_.get(), token);
+  }
+}
+
+Sampler::Sampler(Sampler&&) noexcept = default;
+Sampler::~Sampler() = default;
+
+Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_logprobs) {
+  const double before = matcher_ ? thread_seconds() : 0;
+  Choice choice{.token = next(logits)};
+  accept(choice.token);
+  if (matcher_) charge(thread_seconds() - before);
+  if (top_logprobs) add_logprobs(choice, logits, *top_logprobs);
+  return choice;
+}
+
+// llguidance limits one call's work. This limits what a reply takes from its neighbours over many.
+void Sampler::charge(double seconds) {
+  credit_ = std::min(credit_ + kSecondsEachToken, kMostCredit) - seconds;
+  if (credit_ < 0) throw matcher_->failure("takes too long to follow; make it less ambiguous");
+}
+
+Token Sampler::next(std::span<const float> logits) {
+  std::optional<Token> token = budget_ ? budget_->due() : std::nullopt;
+  if (token && allows(*token)) return *token;
+
+  if (!biases_.empty()) {
+    biased_.assign(logits.begin(), logits.end());
+    for (const LogitBias& bias : biases_) biased_[bias.token] += bias.bias;
+  }
+  const std::span<const float> biased = biases_.empty() ? logits : biased_;
+  // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
+  shortlist(biased, reach_.value_or(biased.size()), candidates_);
+  token = draw();
+  if (token && allows(*token)) return *token;
+  if (token) return draw_allowed(biased);
+  if (std::ranges::none_of(logits, [](float logit) { return logit > kBanned; })) {
+    throw Error::failed("the model's logits are not numbers");
+  }
+  throw Error::invalid("logit_bias", "allows no next token");
+}
+
+// Banned tokens are no candidates, since a sampler that is left only those picks one all the same.
+std::optional<Token> Sampler::draw() {
+  if (candidates_.empty()) return std::nullopt;
+  llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
+  llama_sampler_apply(chain_.get(), &array);
+  return candidates_.at(array.selected).id;
+}
+
+// Where a grammar allows nearly everything its mask costs the most, but then the likeliest tokens
+// hold all that the chain can reach.
+Token Sampler::draw_allowed(std::span<const float> logits) {
+  constexpr std::size_t kMostTried = 256;
+  const auto is_refused = [this](const llama_token_data& one) { return !allows(one.id); };
+  candidates_.clear();
+  if (reach_ && 2 * *reach_ <= kMostTried) {
+    shortlist(logits, 2 * *reach_, candidates_);
+    if (candidates_.size() > 4 * kMostTried) candidates_.clear();  // ties
+    std::erase_if(candidates_, is_refused);
+  }
+  if (candidates_.size() < reach_.value_or(logits.size())) {
+    std::vector<float> masked(logits.begin(), logits.end());
+    for (const Token token : matcher_->refused()) masked[token] = kBanned;
+    shortlist(masked, reach_.value_or(masked.size()), candidates_);
+  }
+  if (candidates_.empty()) throw matcher_->failure("allows no next token");
+  const Token likeliest = std::ranges::max(candidates_, {}, &llama_token_data::logit).id;
+  // The infill sampler may choose a token that it was not offered.
+  const Token token = draw().value();
+  return allows(token) ? token : likeliest;
+}
+
+bool Sampler::allows(Token token) {
+  return !matcher_ || matcher_->allows(token);
+}
+
+void Sampler::accept(Token token) {
+  llama_sampler_accept(chain_.get(), token);
+  if (budget_) budget_->accept(token);
+  if (matcher_) matcher_->accept(token);
+}
+
+}  // namespace reprise::engine

@@ -1,0 +1,42 @@
+#include "engine/sampling/shortlist.h"
+
+#include <llama.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace reprise::engine {
+namespace {
+
+// Drops those below the `count`th highest, and returns that one's logit.
+float thin(std::vector<llama_token_data>& candidates, std::size_t count) {
+  std::vector<float> logits(candidates.size());
+  std::ranges::transform(candidates, logits.begin(), &llama_token_data::logit);
+  const auto last = logits.begin() + static_cast<std::ptrdiff_t>(count - 1);
+  std::ranges::nth_element(logits, last, std::greater());
+  std::erase_if(candidates, [&](const llama_token_data& one) { return one.logit < *last; });
+  return *last;
+}
+
+}  // namespace
+
+void shortlist(std::span<const float> logits, std::size_t count,
+               std::vector<llama_token_data>& out) {
+  constexpr std::size_t kSlack = 4;
+  out.clear();
+  float bar = -INFINITY;
+  std::size_t full = kSlack * count;
+  for (llama_token token = 0; const float logit : logits) {
+    if (logit > bar) {
+      out.push_back({.id = token, .logit = logit, .p = 0});
+      if (out.size() == full) {
+        bar = thin(out, count);
+        full = kSlack * out.size();  // ties may have kept more than `count`
+      }
+    }
+    ++token;
+  }
+}
+
+}  // namespace reprise::engine

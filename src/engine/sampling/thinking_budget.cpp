@@ -1,0 +1,59 @@
+#include "engine/sampling/thinking_budget.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "engine/model/vocabulary.h"
+
+namespace reprise::engine {
+namespace {
+
+constexpr std::size_t kLongestTag = 64;
+constexpr int kMostOverrun = 3;  // tokens, to finish a character
+
+bool ends_inside_character(const std::string& text) {
+  for (int back = 1; back <= std::min<std::ptrdiff_t>(3, std::ssize(text)); ++back) {
+    const int size = std::countl_one(static_cast<unsigned char>(text[text.size() - back]));
+    if (size != 1) return size > back;
+  }
+  return false;
+}
+
+}  // namespace
+
+ThinkingBudget::ThinkingBudget(const Vocabulary& vocabulary, ThinkingLimit limit)
+    : vocabulary_(vocabulary),
+      limit_(std::move(limit)),
+      state_(limit_.open.empty() ? State::kThinking : State::kBefore) {}
+
+std::optional<Token> ThinkingBudget::due() const {
+  if (state_ != State::kThinking || limit_.tokens > 0 || limit_.closing.empty()) return {};
+  if (limit_.tokens > -kMostOverrun && ends_inside_character(recent_)) return {};
+  return limit_.closing.front();
+}
+
+void ThinkingBudget::accept(Token token) {
+  if (state_ == State::kAfter) return;
+  if (const std::optional<Token> wanted = due()) {
+    limit_.closing.erase(limit_.closing.begin());
+    if (token != wanted) state_ = State::kAfter;
+    return;
+  }
+  recent_ += vocabulary_.piece(token);
+  if (state_ == State::kBefore) {
+    recent_.erase(0, recent_.find_first_not_of(" \t\r\n"));
+    if (recent_.starts_with(limit_.open)) {
+      state_ = State::kThinking;
+    } else if (!limit_.open.starts_with(recent_)) {
+      state_ = State::kAfter;
+    }
+    return;
+  }
+  --limit_.tokens;
+  const auto written = [&](const std::string& end) { return recent_.find(end) != end.npos; };
+  if (std::ranges::any_of(limit_.ends, written)) state_ = State::kAfter;
+  recent_.erase(0, recent_.size() - std::min(recent_.size(), kLongestTag));
+}
+
+}  // namespace reprise::engine

@@ -1,3 +1,0 @@
-reprise_layer(schedule
-  LAYERS base engine cache store
-  LIBRARIES spdlog::spdlog Threads::Threads)

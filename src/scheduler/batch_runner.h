@@ -1,0 +1,49 @@
+// Runs one batch through the model, and hands each request its part of the result.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/engine.h"
+#include "scheduler/request_queue.h"
+#include "scheduler/speculation/draft_plan.h"
+#include "scheduler/status.h"
+
+namespace reprise::scheduler {
+
+using Batch = std::vector<Running*>;
+
+// Both calls return how long the model took, or nothing if the batch has to be made up again. Any
+// of its requests may have left the queue by then.
+class BatchRunner {
+ public:
+  BatchRunner(engine::Engine& engine, CacheController& controller, RequestQueue& queue,
+              Counts& counts);
+
+  // The next `count` tokens of a prompt: text, or one image whose pixels are ready.
+  std::optional<double> read(Running& reader, Position count);
+  // One step of every reply: a token, and as much of a draft as the model agrees with.
+  std::optional<double> write(Batch replies);
+
+ private:
+  struct Verdict {
+    Position kept = 0;  // tokens of the run
+    bool goes_on = true;
+  };
+
+  std::optional<double> decode(const Batch& batch, Position count,
+                               const engine::Pixels* pixels = nullptr);
+  std::optional<double> verify(const Attempts& attempts);
+  Verdict judge(const Attempt& attempt, std::size_t run);
+  void digest(Running& running, std::size_t run);
+  void advance(RequestState& request, Position at);
+  void settle(Running& running, bool goes_on);
+  void recover(const Batch& batch, engine::Decoded result);
+
+  engine::Engine& engine_;
+  CacheController& controller_;
+  RequestQueue& queue_;
+  Counts& counts_;
+};
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,62 @@
+#include "scheduler/embeddings.h"
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "scheduler/engine_thread.h"
+
+namespace reprise::scheduler {
+namespace {
+
+constexpr unsigned kMostWaiting = 256;  // each holds a socket
+// Running requests get this much time for each second of embedding, as they do beside a prompt.
+constexpr double kOthersShare = 1.0 / 3;
+
+}  // namespace
+
+// A fair lock. With a mutex, a long list of inputs could keep a short query waiting to its end.
+class Embeddings::Turn {
+ public:
+  explicit Turn(Embeddings& owner) : served_(owner.served_ticket_) {
+    if (const unsigned first = served_; owner.next_ticket_ - first >= kMostWaiting) {
+      throw Error(Error::Kind::kUnavailable, "the queue of embeddings is full");
+    }
+    const unsigned ticket = owner.next_ticket_++;
+    for (unsigned now = served_; now != ticket; now = served_) served_.wait(now);
+  }
+
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  ~Turn() {
+    ++served_;
+    served_.notify_all();
+  }
+
+ private:
+  std::atomic<unsigned>& served_;
+};
+
+Embeddings::Embeddings(engine::Embedder embedder, EngineThread& thread)
+    : embedder_(std::move(embedder)), thread_(thread) {}
+
+std::optional<std::vector<float>> Embeddings::embed(TokenView input, const Scales& scales,
+                                                    const std::function<bool()>& is_cancelled) {
+  const Turn turn(*this);
+  std::vector<float> out;
+  for (Position at = 0; at < length(input);) {
+    if (is_cancelled()) return std::nullopt;
+    const double owed = thread_.call([&](Scheduler& scheduler) {
+      const Stopwatch watch;
+      at = embedder_.read(input, at, scales, out);
+      return scheduler.status().running > 0 ? watch.seconds() * kOthersShare : 0;
+    });
+    std::this_thread::sleep_for(std::chrono::duration<double>(owed));
+  }
+  return out;
+}
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,29 @@
+#include "scheduler/request/image_feed.h"
+
+#include <chrono>
+
+#include "base/error.h"
+
+namespace reprise::scheduler {
+
+bool ImageFeed::look_ahead(const engine::Projector* projector, Position at) {
+  // Letting go of a future waits for its thread.
+  if (pixels_.valid() && pixels_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    return false;
+  }
+  const auto next = files_.upper_bound(at);
+  const Position end = next == files_.end() ? 0 : next->first;
+  if (std::exchange(end_, end) == end) return true;
+  pixels_ = {};
+  if (next == files_.end()) return true;
+  pixels_ = std::async(std::launch::async,
+                       [projector, file = next->second] { return projector->prepare(file()); });
+  return false;
+}
+
+const engine::Pixels& ImageFeed::pixels() const {
+  if (!pixels_.valid()) throw Error::failed("an image of this conversation has left the cache");
+  return pixels_.get();
+}
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,122 @@
+#include "scheduler/request/request_state.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/image.h"
+#include "engine/model/vocabulary.h"
+
+namespace reprise::scheduler {
+namespace {
+
+Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position context,
+               bool takes_images) {
+  if (prompt.empty()) throw Error::invalid("prompt", "is empty");
+  if (std::cmp_greater_equal(prompt.size(), context)) {
+    // Agents compact their history when they see these words.
+    throw Error({.tokens = std::ssize(prompt), .context = context},
+                "This model's maximum context length is " + std::to_string(context) +
+                    " tokens. However, your request has " + std::to_string(prompt.size()) +
+                    " tokens, which leaves no room for a reply.");
+  }
+  for (const Token token : prompt) {
+    if (vocabulary.contains(token) || (takes_images && is_image(token))) continue;
+    throw Error::invalid("prompt", "there is no token " + std::to_string(token));
+  }
+  return prompt;
+}
+
+}  // namespace
+
+RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary, Position context)
+    : RequestState(std::move(request), vocabulary, context, /*only_holds=*/false) {}
+
+RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
+                           bool only_holds)
+    : images(std::move(request.images)),
+      request_(std::move(request)),
+      vocabulary_(vocabulary),
+      context_(context),
+      prompt_length_(length(request_.prompt)),
+      tokens_(checked(std::move(request_.prompt), vocabulary, context,
+                      only_holds || !images.files().empty())),
+      sampler_(vocabulary, request_.sampling, tokens_, context),
+      text_(request_.stops),
+      lines_(request_.lines),
+      only_holds_(only_holds) {
+  if (only_holds) tokens_.push_back(0);  // the token that it never reads
+  if (is_image(tokens_.back())) throw Error::invalid("prompt", "must not end with an image");
+}
+
+std::unique_ptr<RequestState> RequestState::holding(Request request,
+                                                    const engine::Vocabulary& vocabulary,
+                                                    Position context) {
+  request.max_tokens = 0;
+  return std::unique_ptr<RequestState>(
+      new RequestState(std::move(request), vocabulary, context, /*only_holds=*/true));
+}
+
+Position RequestState::reply_room() const {
+  return std::min(context_ - length(tokens_),
+                  request_.max_tokens.value_or(context_) - usage_.generated);
+}
+
+void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& since) {
+  request_.slot = request_.slot.value_or(sequence);
+  if (!std::exchange(started_, true)) {
+    watch_ = since;
+    usage_.reused = resume;
+  }
+  if (usage_.generated > 0) return;
+  usage_.reused = std::min(usage_.reused, resume);
+  advance(resume);
+}
+
+void RequestState::advance(Position position) {
+  if (usage_.generated == 0) output_->send(Progress{usage_.reused, position, watch_.seconds()});
+}
+
+bool RequestState::write(std::span<const float> logits, std::optional<Token> drafted) {
+  if (reply_room() <= 0) {
+    usage_.prompt_seconds = watch_.seconds();
+    finish(Ending::kMaxTokens);
+    return false;
+  }
+  Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
+  const Token token = generated.choice.token;
+  tokens_.push_back(token);
+  if (token == drafted) ++usage_.accepted;
+  if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
+
+  const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);
+  std::optional<std::size_t> last_bytes;
+  if (!is_silent || std::ranges::find(request_.spelled, token) != request_.spelled.end()) {
+    const std::string_view piece = vocabulary_.piece(token);
+    last_bytes = lines_.ends_in(piece, watch_.seconds() - usage_.prompt_seconds);
+    generated.text = text_.append(piece.substr(0, last_bytes.value_or(piece.size())));
+  }
+  const std::optional<Ending> end = ending(token, last_bytes.has_value());
+  if (end) generated.text += text_.flush();
+  output_->send(std::move(generated));
+  if (end) finish(*end);
+  return !end;
+}
+
+std::optional<Ending> RequestState::ending(Token token, bool breaks_line_limit) const {
+  if (text_.stop()) return Ending::kStopString;
+  if (vocabulary_.ends_reply(token)) return Ending::kEndToken;
+  if (breaks_line_limit) return Ending::kLineLimit;
+  if (usage_.generated == request_.max_tokens) return Ending::kMaxTokens;
+  if (length(tokens_) >= context_) return Ending::kContextFull;
+  return std::nullopt;
+}
+
+void RequestState::finish(Ending ending) {
+  usage_.read = prompt_length_ - usage_.reused;
+  usage_.source = source;
+  usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
+  output_->send(Finished{ending, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
+}
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/stopwatch.h"
+#include "cache/policy/checkpoint_policy.h"
+#include "engine/sampling/sampler.h"
+#include "scheduler/request/image_feed.h"
+#include "scheduler/request/output_stream.h"
+#include "scheduler/request/request.h"
+#include "scheduler/request/stop_checker.h"
+#include "scheduler/speculation/draft_pace.h"
+#include "storage/chain.h"
+
+namespace reprise::engine {
+class Vocabulary;
+}
+
+namespace reprise::scheduler {
+
+// One request from arrival to its last event. It knows nothing of sequences, so it can be preempted
+// and go on in another one. Built on the caller's thread, then used only on the engine's.
+class RequestState {
+ public:
+  // Throws what EngineClient::submit documents.
+  RequestState(Request request, const engine::Vocabulary& vocabulary, Position context);
+
+  // A request that writes nothing. It gets the prompt into a sequence, reports that as Progress,
+  // and holds them there until it is cancelled. It fails if it meets an image that is not cached.
+  static std::unique_ptr<RequestState> holding(Request request,
+                                               const engine::Vocabulary& vocabulary,
+                                               Position context);
+  bool only_holds() const { return only_holds_; }
+
+  const std::shared_ptr<OutputStream>& output() const { return output_; }
+
+  // The prompt, then the reply so far. The last token is never in a sequence before its logits are
+  // wanted, so a request always has at least one token to read.
+  TokenView tokens() const { return tokens_; }
+  TokenView prompt() const { return tokens().first(prompt_length_); }
+  Scope scope() const { return scaled(caller(), scales()); }  // of its state
+  Scope caller() const { return request_.scope; }
+  const Scales& scales() const { return request_.scales; }
+  // How many of another request's tokens would get their state from this one's prompt.
+  Position shares(const RequestState& other) const {
+    return scope() == other.scope() ? common_prefix(prompt(), other.tokens()) : 0;
+  }
+  const Boundaries& boundaries() const { return request_.boundaries; }
+  // Whether the cache may supply its state. It always may once the request's own work is in there.
+  bool may_reuse() const { return request_.reuse || started_; }
+  bool has_started() const { return started_; }
+  // How many more tokens it may write.
+  Position reply_room() const;
+
+  // How many of them may be drafted. The first never is, since a prompt's end may want a
+  // checkpoint.
+  Position draft_room() const { return usage_.generated > 0 ? reply_room() - 1 : 0; }
+
+  // It is about to read from `resume`, for the first time or again.
+  void start(SequenceId sequence, Position resume, const Stopwatch& since);
+  // Once started: the one asked for, or else its first sequence.
+  std::optional<int> slot() const { return request_.slot; }
+  // Its sequence has read up to `position`.
+  void advance(Position position);
+  // Chooses the next token, whatever was `drafted` for it. Returns false if that ended the reply.
+  bool write(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
+  void count_drafted(Position count) { usage_.drafted += count; }
+
+  ImageFeed images;
+  Source source;
+  Stopwatch age;
+  DraftPace pace;
+  storage::Chain chain;                // what the disk had for it at the last look-up
+  std::future<storage::Chain> lookup;  // a newer one, under way
+  Stopwatch looking;
+  std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache
+  std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
+  int failures = 0;                        // decodes that went wrong under it
+
+ private:
+  RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
+               bool only_holds);
+
+  std::optional<Ending> ending(Token token, bool breaks_line_limit) const;
+  void finish(Ending ending);
+
+  Request request_;
+  const engine::Vocabulary& vocabulary_;
+  Position context_;
+  Position prompt_length_;
+  Tokens tokens_;
+  engine::Sampler sampler_;
+  StopChecker text_;
+  LineWatch lines_;
+  std::shared_ptr<OutputStream> output_ = std::make_shared<OutputStream>();
+  bool only_holds_;
+  bool started_ = false;
+  Stopwatch watch_;
+  Usage usage_;
+};
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,150 @@
+// Anthropic's /v1/messages and /v1/messages/count_tokens.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/key.h"
+#include "chat/prompt/prompt_builder.h"
+#include "server/protocol/block_writer.h"
+#include "server/protocol/chat_stream.h"
+#include "server/protocol/conversations.h"
+#include "server/protocol/message_fields.h"
+#include "server/protocol/reply_json.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+using Kind = Block::Kind;
+
+// Clients drop a thinking block that has none. It is never checked: the text is the client's own.
+std::string signature(const Block& block) {
+  return block.text.empty() ? "" : hash(block.text).hex();
+}
+
+Json block_json(const Block& block) {
+  if (block.kind == Kind::kText) return {{"type", "text"}, {"text", block.text}};
+  if (block.kind == Kind::kReasoning) {
+    return {{"type", "thinking"}, {"thinking", block.text}, {"signature", signature(block)}};
+  }
+  return {{"type", "tool_use"},
+          {"id", block.call_id},
+          {"name", block.name},
+          {"input", read_arguments(block.text)}};
+}
+
+Json delta_of(Kind kind, const std::string& text) {
+  if (kind == Kind::kText) return {{"type", "text_delta"}, {"text", text}};
+  if (kind == Kind::kReasoning) return {{"type", "thinking_delta"}, {"thinking", text}};
+  return {{"type", "input_json_delta"}, {"partial_json", text}};
+}
+
+Json no_stop() {
+  return {{"stop_reason", nullptr}, {"stop_sequence", nullptr}};
+}
+
+class MessageWriter : public BlockWriter {
+ public:
+  MessageWriter(std::string model, Position prompt_size)
+      : model_(std::move(model)), prompt_size_(prompt_size) {}
+
+  std::string error_events(const Failure& failure) override {
+    return to_named_event(to_anthropic_json(failure));
+  }
+
+ private:
+  std::string started(const scheduler::Usage& usage) override {
+    return to_named_event({{"type", "message_start"}, {"message", empty_message(usage)}});
+  }
+
+  std::string opened() override {
+    return block_event("content_block_start", {{"content_block", block_json(blocks().back())}});
+  }
+
+  std::string extended(const std::string& text) override {
+    return block_event("content_block_delta", {{"delta", delta_of(blocks().back().kind, text)}});
+  }
+
+  std::string closed(bool /*cut_short*/) override {
+    std::string events;
+    if (const Block& block = blocks().back(); block.kind == Kind::kReasoning) {
+      const Json delta{{"type", "signature_delta"}, {"signature", signature(block)}};
+      events = block_event("content_block_delta", {{"delta", delta}});
+    }
+    return events + block_event("content_block_stop", Json::object());
+  }
+
+  std::string ended(const Outcome& finished) override {
+    Json event{
+        {"type", "message_delta"}, {"delta", stop(finished)}, {"usage", counts(finished.usage)}};
+    event.update(accounts(finished));
+    return to_named_event(event) + to_named_event({{"type", "message_stop"}});
+  }
+
+  // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it. Nor an
+  // empty block, which would stay in the message.
+  std::string idled(const scheduler::Usage& usage) override {
+    if (!blocks().empty()) return extended("");
+    return to_named_event(
+        {{"type", "message_delta"}, {"delta", no_stop()}, {"usage", counts(usage)}});
+  }
+
+  Json whole(const Outcome& finished) override {
+    Json message = empty_message(finished.usage);
+    for (const Block& block : blocks()) message["content"].push_back(block_json(block));
+    message.update(stop(finished));
+    message.update(accounts(finished));
+    return message;
+  }
+
+  std::string block_event(const char* type, const Json& members) const {
+    Json event{{"type", type}, {"index", blocks().size() - 1}};
+    event.update(members);
+    return to_named_event(event);
+  }
+
+  Json empty_message(const scheduler::Usage& usage) const {
+    Json message{{"id", random_id("msg_")}, {"type", "message"},        {"role", "assistant"},
+                 {"model", model_},         {"content", Json::array()}, {"usage", counts(usage)}};
+    message.update(no_stop());
+    return message;
+  }
+
+  Json counts(const scheduler::Usage& usage) const {
+    return {{"input_tokens", prompt_size_ - usage.reused},
+            {"cache_creation_input_tokens", 0},
+            {"cache_read_input_tokens", usage.reused},
+            {"output_tokens", usage.generated}};
+  }
+
+  Json stop(const Outcome& finished) const {
+    if (finished.ending == scheduler::Ending::kStopString) {
+      return {{"stop_reason", "stop_sequence"}, {"stop_sequence", finished.stop}};
+    }
+    const bool called = std::ranges::count(blocks(), Kind::kCall, &Block::kind) > 0;
+    const char* reason = called ? "tool_use" : "end_turn";
+    if (is_cut_short(finished.ending)) reason = "max_tokens";
+    return {{"stop_reason", reason}, {"stop_sequence", nullptr}};
+  }
+
+  std::string model_;
+  Position prompt_size_;
+};
+
+}  // namespace
+
+std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
+  return stream_chat(call, read_anthropic(call.body()), [&](const scheduler::Request& request) {
+    return std::make_unique<MessageWriter>(call.service.model.name, length(request.prompt));
+  });
+}
+
+Json anthropic_count_tokens(const RequestContext& call) {
+  chat::Conversation conversation = read_anthropic(call.body()).conversation;
+  conversation.scope = call.scope;
+  return {
+      {"input_tokens", call.service.prompt_builder.prompt(std::move(conversation)).tokens.size()}};
+}
+
+}  // namespace reprise::server

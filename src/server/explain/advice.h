@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "base/state_shape.h"
+#include "server/explain/miss_reason.h"
+
+namespace reprise::server {
+
+// One sentence on what would have avoided `cause`, or none where the user cannot act.
+std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
+                   const std::string& template_source, const StateShape& shape);
+
+}  // namespace reprise::server

@@ -1,0 +1,104 @@
+// /cache/explain and /cache/state.
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "scheduler/engine_client.h"
+#include "server/explain/explainer.h"
+#include "server/metrics/tiers.h"
+#include "server/protocol/chat_stream.h"
+#include "server/protocol/conversations.h"
+#include "server/protocol/request_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+// Empty for a completion. Anthropic's requests can look just like OpenAI's, so the caller may say.
+std::optional<Chat> read_chat(const Field& body, std::string_view route) {
+  if (route.ends_with("/chat/completions")) return read_openai_chat(body);
+  if (route.ends_with("/messages")) return read_anthropic(body);
+  if (route.ends_with("/responses")) return read_responses(body);
+  if (route.ends_with("/completion") || route.ends_with("/completions")) return std::nullopt;
+  if (!route.empty()) throw Error::invalid("route", "must be a route that generates");
+  if (body["input"]) return read_responses(body);
+  if (body["prompt"] && !body["messages"]) return std::nullopt;
+  return body["system"] ? read_anthropic(body) : read_openai_chat(body);
+}
+
+Json to_json(const TreeSnapshot& picture) {
+  Json nodes = Json::array();
+  for (const SnapshotNode& node : picture) {
+    nodes.push_back(Json{{"parent", node.parent ? Json(*node.parent) : Json()},
+                         {"from", node.from},
+                         {"to", node.to},
+                         {"home", server::to_json(node.home)},
+                         {"checkpoints", node.checkpoints}});
+  }
+  return nodes;
+}
+
+Json to_json(const Totals& totals) {
+  return {{"requests", totals.requests},
+          {"reused", totals.reused},
+          {"read", totals.read},
+          {"reread", totals.reread},
+          {"seconds_saved", totals.seconds_saved}};
+}
+
+Json to_json(const Report& report) {
+  return {{"id", report.id},
+          {"time", report.time},
+          {"route", report.route},
+          {"prompt_tokens", report.prompt_tokens},
+          {"generated", report.generated},
+          {"first_token_seconds", report.first_token_seconds},
+          {"cache", server::to_json(report.cache)}};
+}
+
+}  // namespace
+
+Json cache_explain(const RequestContext& call, std::string_view route) {
+  const auto explain = [&](scheduler::Request request, std::optional<Outline> chat) {
+    const Explainer explainer(call, request, std::move(chat));
+    return to_json(explainer.explain(call.service.scheduler.explain(std::move(request))));
+  };
+  std::optional<Chat> chat = read_chat(call.body(), route);
+  if (!chat) return explain(read_completion(call), std::nullopt);
+  PreparedChat prepared = prepare_chat(call, std::move(*chat));
+  return explain(std::move(prepared.request), std::move(prepared.outline));
+}
+
+Json cache_state(const RequestContext& call) {
+  scheduler::EngineClient& scheduler = call.service.scheduler;
+  const scheduler::Status status = scheduler.status();
+  const scheduler::TreeSnapshots pictures =
+      scheduler.draw(scheduler::scaled(call.scope, read_scales(call)));
+  const History history = call.records.request_log.history(call.scope);
+
+  Json homes = Json::object();
+  for (const auto& [name, use] : tiers_of(status, scheduler.context())) {
+    homes[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
+  }
+  Json requests = Json::array();
+  for (Report report : history.recent) {
+    if (std::optional<Fork>& fork = report.cache.fork; fork && !call.is_owner)
+      fork->was = fork->now = std::nullopt;
+    requests.push_back(to_json(report));
+  }
+  return {{"model", call.service.model.name},
+          {"context", scheduler.context()},
+          {"token_bytes", status.shape.token_bytes},
+          {"checkpoint_bytes", status.shape.checkpoint_bytes},
+          {"running", status.running},
+          {"waiting", status.waiting},
+          {"homes", std::move(homes)},
+          {"trees", {{"memory", to_json(pictures.memory)}, {"disk", to_json(pictures.disk)}}},
+          {"totals", to_json(history.totals)},
+          {"requests", std::move(requests)}};
+}
+
+}  // namespace reprise::server

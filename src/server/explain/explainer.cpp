@@ -1,0 +1,124 @@
+#include "server/explain/explainer.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/utf8.h"
+#include "chat/prompt/prompt_builder.h"
+#include "server/explain/advice.h"
+
+namespace reprise::server {
+namespace {
+
+using Part = chat::Difference::Part;
+
+constexpr std::size_t kExcerptBytes = 160;
+// A loss of so few tokens is not why a prompt was read.
+constexpr Position kTrifle = 64;
+
+// The start of `tokens`, with the part of its first character that lies in `before`.
+std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, TokenView tokens) {
+  std::string text = vocabulary.spell(before.last(std::min(length(before), 3)));
+  text.erase(0, whole_characters(text));
+  text += vocabulary.spell(tokens.first(std::min(length(tokens), kExcerptTokens)));
+  text.resize(std::min(text.size(), kExcerptBytes));
+  text.resize(whole_characters(text));
+  return text;
+}
+
+// The fields have the names of OpenAI's chat in every protocol.
+void name_place(const chat::Difference& place, const Outline& chat, Fork& fork) {
+  if (!place.is_in_message()) {
+    fork.field = place.part == Part::kTools ? "tools" : "template";
+    return;
+  }
+  const Origin& origin = chat.origins[place.message];
+  if (!origin.first) {
+    fork.field = "system";
+  } else if (place.part == Part::kContent) {
+    fork.field = "content";
+    fork.message = origin.content.value_or(*origin.first);
+  } else if (place.part == Part::kCall) {
+    fork.field = "tool_calls";
+    fork.message = origin.calls[place.call];
+  } else {
+    fork.field = place.part == Part::kRole ? "role" : "reasoning_content";
+    fork.message = origin.reasoning.value_or(*origin.first);
+  }
+}
+
+Fork describe(const MissReason& found, const Asked& asked, const engine::Vocabulary& vocabulary) {
+  const TokenView before = slice(asked.prompt, 0, found.fork);
+  Fork fork{.token = found.fork,
+            .field = "prompt",
+            .was = excerpt(vocabulary, before, found.other_way),
+            .now = excerpt(vocabulary, before, TokenView(asked.prompt).subspan(found.fork))};
+  if (found.place) name_place(*found.place, *asked.chat, fork);
+  return fork;
+}
+
+// What went wrong in the cache comes before what changed in the prompt.
+Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usage& usage) {
+  if (!asked.reuse) return Cause::kDisabled;
+  if (usage.source.met_damage) return Cause::kDamaged;
+  const Position lost = asked.precedent.seen - usage.source.known;
+  const Position gap = asked.precedent.seen - usage.reused;
+  const bool was_evicted = found.had_checkpoint ? lost > 1 || gap > kTrifle : lost > kTrifle;
+  return was_evicted ? Cause::kEvicted : found.cause;
+}
+
+}  // namespace
+
+Explainer::Explainer(const RequestContext& call, const scheduler::Request& request,
+                     std::optional<Outline> chat)
+    : prompt_builder_(call.service.prompt_builder),
+      records_(call.records),
+      is_owner_(call.is_owner),
+      asked_{.scope = scheduler::scaled(call.scope, request.scales),
+             .prompt = request.prompt,
+             .boundaries = request.boundaries,
+             .reuse = request.reuse,
+             .chat = std::move(chat),
+             .precedent = call.records.ledger.find(scheduler::scaled(call.scope, request.scales),
+                                                   request.prompt)} {}
+
+Explanation Explainer::explain(const scheduler::Usage& usage) const {
+  const scheduler::Source& source = usage.source;
+  const MissReason found = asked_.reuse
+                               ? find_miss_reason(asked_, source, records_.ledger, prompt_builder_)
+                               : MissReason();
+  const Position seen = std::max(source.known, asked_.precedent.seen);
+  Explanation out{.reused = usage.reused,
+                  .read = usage.read,
+                  .reread = std::clamp(seen - usage.reused, 0, usage.read),
+                  .home = source.home,
+                  .cause = cause_of(found, asked_, usage),
+                  .seconds_saved = source.seconds_saved};
+  if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
+  if (out.fork && !is_owner_) out.fork->was.reset();
+  out.advice = advise(out.cause, asked_, found, prompt_builder_.template_source(), records_.shape);
+  return out;
+}
+
+Explanation Explainer::explain_unfinished(scheduler::Usage usage) const {
+  usage.source.known = std::max(usage.reused, asked_.precedent.seen);
+  return explain(usage);
+}
+
+void Explainer::record(const scheduler::Usage& usage, TokenView reply, bool is_whole) const {
+  const Boundaries& boundaries = asked_.boundaries;
+  Served served{.scope = asked_.scope,
+                .prompt_size = length(asked_.prompt),
+                .held = usage.reused + usage.read + std::max(length(reply) - 1, 0),
+                .is_whole = is_whole,
+                .rewritten = boundaries.turn_end > boundaries.turn_start ? boundaries.turn_end : 0};
+  served.tokens.reserve(asked_.prompt.size() + reply.size());
+  served.tokens.assign(asked_.prompt.begin(), asked_.prompt.end());
+  served.tokens.insert(served.tokens.end(), reply.begin(), reply.end());
+  if (asked_.chat) served.messages = asked_.chat->messages;
+  records_.ledger.add(std::move(served));
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,54 @@
+#include "server/explain/explanation.h"
+
+#include <nlohmann/json.hpp>
+
+#include <format>
+
+namespace reprise::server {
+namespace {
+
+const char* tier_name(Tier home) {
+  constexpr std::array kNames{"", "engine", "ram", "disk", "bucket"};
+  return kNames.at(static_cast<std::size_t>(home));
+}
+
+const char* cause_name(Cause cause) {
+  return kCauseNames.at(static_cast<std::size_t>(cause));
+}
+
+}  // namespace
+
+Json to_json(Tier home) {
+  return home == Tier::kNone ? Json() : Json(tier_name(home));
+}
+
+Json to_json(const Explanation& explanation) {
+  Json out{{"reused", explanation.reused},           {"read", explanation.read},
+           {"reread", explanation.reread},           {"home", to_json(explanation.home)},
+           {"cause", cause_name(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
+  if (const std::optional<Fork>& fork = explanation.fork) {
+    out["fork"] = {{"token", fork->token},
+                   {"message", fork->message ? Json(*fork->message) : Json()},
+                   {"field", fork->field}};
+    if (fork->was) out["fork"]["was"] = *fork->was;
+    if (fork->now) out["fork"]["now"] = *fork->now;
+  }
+  if (!explanation.advice.empty()) out["advice"] = explanation.advice;
+  return out;
+}
+
+std::string for_log(const Explanation& explanation) {
+  std::string text = cause_name(explanation.cause);
+  if (const std::optional<Fork>& fork = explanation.fork) {
+    const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
+    text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
+  }
+  if (explanation.reread > 0) text += std::format(", {} read again", explanation.reread);
+  if (explanation.home != Tier::kNone) {
+    text += std::format(", {:.1f} s saved from {}", explanation.seconds_saved,
+                        tier_name(explanation.home));
+  }
+  return explanation.advice.empty() ? text : text + ". " + explanation.advice;
+}
+
+}  // namespace reprise::server

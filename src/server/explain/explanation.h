@@ -1,0 +1,63 @@
+// The `cache` object of a reply: what a request reused, and why not more.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/tokens.h"
+#include "base/tree_snapshot.h"
+#include "server/http/json_text.h"
+
+namespace reprise::server {
+
+enum class Cause : std::uint8_t {
+  kNew,
+  kAppended,
+  kRepeated,
+  kSystemChanged,
+  kToolsChanged,
+  kMessageChanged,
+  kReasoningDropped,
+  kHistoryShortened,
+  kEvicted,
+  kDamaged,
+  kDisabled,
+};
+
+// In the order of Cause.
+inline constexpr std::array kCauseNames{
+    "new",           "appended",        "repeated",          "system_changed",
+    "tools_changed", "message_changed", "reasoning_dropped", "history_shortened",
+    "evicted",       "damaged",         "disabled"};
+
+// Where a prompt leaves an earlier one.
+struct Fork {
+  Position token = 0;
+  std::optional<std::size_t> message;  // an index into the request's own messages or items
+  std::string field;
+  // Excerpts, each left out for a caller who has no right to it.
+  std::optional<std::string> was;
+  std::optional<std::string> now;
+};
+
+struct Explanation {
+  Position reused = 0;
+  Position read = 0;
+  Position reread = 0;  // of those read: the start of the prompt that had been seen before
+  Tier home = Tier::kNone;
+  Cause cause = Cause::kNew;
+  double seconds_saved = 0;
+  std::optional<Fork> fork;
+  std::string advice;  // one sentence, or empty
+};
+
+// Null for kNone.
+Json to_json(Tier home);
+Json to_json(const Explanation& explanation);
+// The cause and the fork's place, with none of the prompt's text.
+std::string for_log(const Explanation& explanation);
+
+}  // namespace reprise::server

@@ -1,0 +1,45 @@
+// As much of a chat request as explaining it needs, which is none of its text.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "chat/conversation.h"
+#include "server/explain/ledger.h"
+#include "server/http/field.h"
+
+namespace reprise::server {
+
+// Which of a request's own messages or items gave each part of one message of its conversation.
+// A protocol adds, splits and merges messages.
+struct Origin {
+  std::optional<std::size_t> first;  // empty for a system prompt that is a field of its own
+  std::optional<std::size_t> reasoning;
+  std::optional<std::size_t> content;
+  std::vector<std::size_t> calls;
+};
+
+// A request's conversation, and where its messages came from.
+struct Chat {
+  chat::Conversation conversation;
+  std::vector<Origin> origins;
+  Chat (*read)(const Field& body) = nullptr;  // makes it again
+
+  // Credits `item` with all that the messages have gained since the last call.
+  void credit(std::optional<std::size_t> item);
+};
+
+struct Outline {
+  std::vector<Fingerprint> messages;
+  std::vector<chat::Role> roles;
+  std::vector<Origin> origins;
+  // Reads the request again. Most requests need no second look, and so no copy.
+  std::function<chat::Conversation()> conversation;
+};
+
+Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body);
+
+}  // namespace reprise::server

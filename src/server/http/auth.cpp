@@ -1,0 +1,142 @@
+#include "server/http/auth.h"
+
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <cctype>
+#include <span>
+
+#include "chat/text.h"
+
+namespace reprise::server {
+namespace {
+
+// Scopes are stored, so these two derivations are part of the cache's format. XXH3 would let a
+// caller work out a salt that lands in another's scope.
+Digest digest(const std::string& text) {
+  Digest out{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), out.data());
+  return out;
+}
+
+Digest digest_of_key(std::string_view key) {
+  return digest("reprise key:" + std::string(chat::trim(key)));
+}
+
+Scope scope_of(const Digest& digest) {
+  Scope scope;
+  for (std::size_t i = 0; i < 8; ++i) {
+    scope.high = (scope.high << 8U) | digest[i];
+    scope.low = (scope.low << 8U) | digest[i + 8];
+  }
+  return scope;
+}
+
+std::string lower(std::string_view text) {
+  std::string out(chat::trim(text));
+  for (char& c : out) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return out;
+}
+
+std::string_view without_scheme(std::string_view url) {
+  const std::size_t mark = url.find("://");
+  return mark == url.npos ? url : url.substr(mark + 3);
+}
+
+// As a browser sends it: without a path or its scheme's own port.
+std::string origin_of(std::string_view url) {
+  std::string origin = lower(url);
+  const std::string_view rest = without_scheme(origin);
+  origin.resize(origin.size() - rest.size() + std::min(rest.find('/'), rest.size()));
+  if (origin.ends_with(origin.starts_with("https:") ? ":443" : ":80")) {
+    origin.resize(origin.rfind(':'));
+  }
+  return origin;
+}
+
+// Without scheme, port or brackets.
+std::string name_of(std::string_view host) {
+  const std::string origin = origin_of(host);
+  const std::string_view name = without_scheme(origin);
+  if (name.starts_with('[')) return std::string(name.substr(1, name.find(']') - 1));
+  return std::string(std::ranges::count(name, ':') == 1 ? name.substr(0, name.find(':')) : name);
+}
+
+bool is_loopback(std::string_view name) {
+  return name == "localhost" || name.ends_with(".localhost") || name == "::1" ||
+         (name.starts_with("127.") && name.find_first_not_of("0123456789.") == name.npos);
+}
+
+bool lists(const std::vector<std::string>& list, std::string_view item) {
+  return std::ranges::any_of(list, [&](const auto& one) { return one == item || one == "*"; });
+}
+
+std::optional<Digest> find_key(std::span<const Digest> keys, std::string_view authorization,
+                               std::string_view api_key) {
+  if (lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
+  for (const std::string_view offered : {authorization, api_key}) {
+    // Digests of one size, all compared in full: the time tells nothing of any key.
+    const Digest given = digest_of_key(offered);
+    bool is_known = false;
+    for (const Digest& key : keys) {
+      is_known |= CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
+    }
+    if (is_known && !chat::trim(offered).empty()) return given;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Auth::Auth(const ServerOptions& options)
+    : on_loopback_(is_loopback(name_of(options.host))),
+      keys_share_cache_(options.keys_share_cache),
+      token_(digest_of_key(options.owner_token)) {
+  for (const std::string& key : options.keys) keys_.push_back(digest_of_key(key));
+  for (const std::string& host : options.allowed_hosts) hosts_.push_back(name_of(host));
+  for (const std::string& origin : options.cors_origins) origins_.push_back(origin_of(origin));
+}
+
+bool Auth::allows_host(std::string_view host) const {
+  const std::string name = name_of(host);
+  return !on_loopback_ || host.empty() || is_loopback(name) || lists(hosts_, name);
+}
+
+bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
+  const std::string whole = lower(origin);
+  const std::string_view site = without_scheme(whole);
+  if (is_loopback(name_of(origin)) && lists(origins_, "localhost")) return true;
+  return origin.empty() || site == lower(host) || lists(origins_, whole) || lists(origins_, site);
+}
+
+std::optional<Scope> Auth::identify(std::string_view authorization,
+                                    std::string_view api_key) const {
+  if (keys_.empty()) return Scope();
+  const std::optional<Digest> key = find_key(keys_, authorization, api_key);
+  if (!key) return std::nullopt;
+  return keys_share_cache_ ? Scope() : scope_of(*key);
+}
+
+bool Auth::is_owner(std::string_view authorization, std::string_view api_key) const {
+  return find_key(keys_.empty() ? std::span<const Digest>(&token_, 1) : std::span(keys_),
+                  authorization, api_key)
+      .has_value();
+}
+
+Scope Auth::common_scope() const {
+  return keys_.size() == 1 && !keys_share_cache_ ? scope_of(keys_.front()) : Scope();
+}
+
+std::string Auth::warning() const {
+  if (on_loopback_ || !keys_.empty()) return "";
+  return "listening beyond loopback without --api-key: whoever can reach the port can use the "
+         "model, and learn whether the cache has a prompt";
+}
+
+Scope salted(Scope scope, std::string_view salt) {
+  if (salt.empty()) return scope;
+  return scope_of(digest("reprise salt:" + scope.hex() + ':' + std::string(salt)));
+}
+
+}  // namespace reprise::server

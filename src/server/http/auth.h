@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/key.h"
+#include "server/options.h"
+
+namespace reprise::server {
+
+using Digest = std::array<unsigned char, 32>;  // SHA-256
+
+// Decides whom to let in, and in which scope. It takes the values of headers, empty where one is
+// absent. Immutable, so any thread may call it.
+class Auth {
+ public:
+  explicit Auth(const ServerOptions& options);
+
+  // A page can point a name of its own at 127.0.0.1, and is then of the same origin as the server.
+  bool allows_host(std::string_view host) const;
+  bool allows_origin(std::string_view origin, std::string_view host) const;
+  // The scope of the key in either header. Empty if the server has keys and neither holds one.
+  std::optional<Scope> identify(std::string_view authorization, std::string_view api_key) const;
+  // Whether either header holds a key or, where there are none, the server's token.
+  bool is_owner(std::string_view authorization, std::string_view api_key) const;
+
+  // The scope that all callers without a salt have, or zero if there are several.
+  Scope common_scope() const;
+  // For the log. Empty unless other machines can use the server without a key.
+  std::string warning() const;
+
+ private:
+  bool on_loopback_;
+  bool keys_share_cache_;
+  Digest token_;
+  std::vector<Digest> keys_;
+  std::vector<std::string> hosts_;
+  std::vector<std::string> origins_;
+};
+
+// The scope of a `cache_salt` within a key's scope. An empty salt is none.
+Scope salted(Scope scope, std::string_view salt);
+
+}  // namespace reprise::server

@@ -1,0 +1,166 @@
+#include "server/http/exchange.h"
+
+#include <httplib.h>
+#include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
+
+#include <atomic>
+#include <format>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "server/http/request_limits.h"
+
+namespace reprise::server {
+namespace {
+
+constexpr int kClientHungUp = 499;
+
+// The page loads only its own files and calls only this server, whatever a prompt holds.
+constexpr const char* kPagePolicy =
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'";
+
+// The status has been sent, so an error is the last event.
+void stream(const httplib::Request& request, ResponseStream& relay, httplib::DataSink& sink) {
+  const Client client{
+      .hung_up = request.is_connection_closed,
+      .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
+  try {
+    relay.stream(client);
+  } catch (const std::exception& error) {
+    client.send(relay.error_events(to_failure(error)));
+    spdlog::warn("{}: {}", request.path, error.what());
+  }
+  sink.done();
+}
+
+// A body, which counts against the bound on all of them for as long as it lives.
+class CountedBody {
+ public:
+  CountedBody() = default;
+  CountedBody(const CountedBody&) = delete;
+  CountedBody& operator=(const CountedBody&) = delete;
+  ~CountedBody() { total -= bytes_; }
+
+  // False past the bound.
+  bool grow(std::size_t bytes) {
+    bytes_ += bytes;
+    return (total += bytes) <= kMostOpenBodyBytes;
+  }
+
+  Json document;
+
+ private:
+  static inline std::atomic<std::size_t> total = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
+  // `curl -X POST` sends none, and some routes need none.
+  if (!request.has_header("Transfer-Encoding") &&
+      request.get_header_value_u64("Content-Length") == 0) {
+    return nullptr;
+  }
+  if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
+  const auto body = std::make_shared<CountedBody>();
+  std::string text;
+  bool has_room = true;
+  const bool is_whole = reader([&](const char* data, std::size_t size) {
+    has_room = body->grow(size);
+    if (has_room) text.append(data, size);
+    return has_room;
+  });
+  if (!has_room) {
+    throw Error(
+        Error::Kind::kUnavailable,
+        std::format("the open requests' bodies have {} MiB already", kMostOpenBodyBytes >> 20U));
+  }
+  if (!is_whole && request.has_header("Content-Encoding")) {
+    throw Error::invalid("body", "is not whole, or not in its Content-Encoding");
+  }
+  if (!is_whole) throw BodyTimeout();
+  body->document = parse_json(text, "body");
+  return {body, &body->document};
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, const Json& document) {
+  answer(request, response, Document{.type = kJsonType, .bytes = to_text(document)});
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, Document document) {
+  response.set_header("Cache-Control", "no-store");
+  response.set_content(std::move(document.bytes), document.type);
+  spdlog::debug("{}: answered", quoted_for_log(request.path));
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file) {
+  response.set_header("Content-Security-Policy", kPagePolicy);
+  answer(request, response,
+         Document{.type = std::string(file.type), .bytes = std::string(file.bytes)});
+}
+
+// A provider keeps the relay until the response has been written, or the client has hung up.
+void answer(const httplib::Request& request, httplib::Response& response,
+            std::unique_ptr<ResponseStream> relay) {
+  const std::shared_ptr owned(std::move(relay));
+  if (owned->streams()) {
+    response.set_header("Cache-Control", "no-cache");
+    response.set_header("X-Accel-Buffering", "no");
+    response.set_chunked_content_provider("text/event-stream",
+                                          [&request, owned](auto, httplib::DataSink& sink) {
+                                            stream(request, *owned, sink);
+                                            return true;
+                                          });
+  } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
+    const std::size_t size = document->size();
+    response.set_content_provider(
+        size, kJsonType,
+        [owned, text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
+          return sink.write(text.data() + offset, count);
+        });
+  } else {
+    response.status = kClientHungUp;
+  }
+}
+
+void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure) {
+  response.status = failure.status;
+  if (failure.status == 503) response.set_header("Retry-After", "1");
+  const bool anthropic = request.path.starts_with("/v1/messages");
+  response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
+                       kJsonType);
+  // Clients poll while the model loads.
+  const bool routine = failure.status == 503 && request.method == "GET";
+  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}",
+              quoted_for_log(request.path), failure.status, quoted_for_log(failure.message));
+}
+
+void answer_exception(const httplib::Request& request, httplib::Response& response,
+                      const std::exception_ptr& thrown) {
+  if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error says it better
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    answer(request, response, to_failure(error));
+  }
+}
+
+void answer_http_error(const httplib::Request& request, httplib::Response& response) {
+  if (!response.body.empty() || response.status == kClientHungUp) return;
+  Failure failure{.status = response.status, .message = httplib::status_message(response.status)};
+  if (response.status == httplib::NotFound_404) {
+    failure.message = std::format("there is no route {} {}", request.method, request.path);
+  } else if (response.status == httplib::PayloadTooLarge_413) {
+    failure.message = std::format("body: is over {} MiB, or not sent to a route that takes one",
+                                  kMostBodyBytes >> 20U);
+    failure.field = "body";
+  }
+  answer(request, response, failure);
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,38 @@
+// One HTTP request and its response, around a route.
+#pragma once
+
+#include <exception>
+#include <memory>
+
+#include "server/http/errors.h"
+#include "server/http/json_text.h"
+#include "server/http/page.h"
+#include "server/routes.h"
+
+namespace httplib {
+class ContentReader;
+struct Request;
+struct Response;
+}  // namespace httplib
+
+namespace reprise::server {
+
+using Body = std::shared_ptr<const Json>;
+
+// The body as JSON, whatever the Content-Type says, or null if there is none. Throws kInvalid for
+// anything else, and kUnavailable if the open requests' bodies are too large together.
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader);
+
+void answer(const httplib::Request& request, httplib::Response& response, const Json& document);
+void answer(const httplib::Request& request, httplib::Response& response, Document document);
+void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file);
+void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure);
+void answer(const httplib::Request& request, httplib::Response& response,
+            std::unique_ptr<ResponseStream> relay);
+
+void answer_exception(const httplib::Request& request, httplib::Response& response,
+                      const std::exception_ptr& thrown);
+// Gives a body to the errors that httplib finds itself.
+void answer_http_error(const httplib::Request& request, httplib::Response& response);
+
+}  // namespace reprise::server

@@ -1,0 +1,65 @@
+#include "server/http/json_text.h"
+
+#include <nlohmann/json.hpp>
+
+#include <charconv>
+#include <vector>
+
+#include "server/http/json_builder.h"
+
+namespace reprise::server {
+namespace {
+
+// A client that cuts a string in the middle of an emoji escapes the half that is left. Gives where
+// the digits of each such half start.
+std::vector<std::size_t> lone_surrogates(std::string_view text) {
+  constexpr std::size_t kEscape = 6;
+  constexpr unsigned kHigh = 0xD800;
+  constexpr unsigned kLow = 0xDC00;
+  const auto half_at = [&](std::size_t at) {
+    if (at + kEscape > text.size() || !text.substr(at).starts_with("\\u")) return 0U;
+    const std::string_view digits = text.substr(at + 2, kEscape - 2);
+    unsigned unit = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), unit, 16);
+    return unit & 0xFC00U;
+  };
+  std::vector<std::size_t> found;
+  for (auto at = text.find('\\'); at != std::string_view::npos; at = text.find('\\', at + 2)) {
+    const unsigned half = half_at(at);
+    if (half == kHigh && half_at(at + kEscape) == kLow) {
+      at += kEscape;
+    } else if (half == kHigh || half == kLow) {
+      found.push_back(at + 2);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, const std::string& field) {
+  std::string mended;
+  for (const std::size_t digits : lone_surrogates(text)) {
+    if (mended.empty()) mended = text;
+    mended.replace(digits, 4, "fffd");
+  }
+  return build_json(mended.empty() ? text : mended, field);
+}
+
+std::string to_text(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+std::string to_event(const Json& value) {
+  return "data: " + to_text(value) + "\n\n";
+}
+
+std::string to_named_event(const Json& value) {
+  return "event: " + value.at("type").get<std::string>() + '\n' + to_event(value);
+}
+
+std::string quoted_for_log(const std::string& text) {
+  return to_text(text.substr(0, 200));
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "chat/json.h"
+
+namespace reprise::server {
+
+using chat::Json;
+
+// Throws kInvalid, naming `field`, for text that is not JSON or is past the limits on its shape.
+// The escape of half a surrogate pair becomes U+FFFD.
+Json parse_json(std::string_view text, const std::string& field);
+
+// Bytes that are not UTF-8, which a model is free to write, become U+FFFD.
+std::string to_text(const Json& value);
+
+// One server-sent event.
+std::string to_event(const Json& value);
+// The same, named by the value's `type`.
+std::string to_named_event(const Json& value);
+
+// The start of a client's own words, quoted so that they cannot forge a line of the log.
+std::string quoted_for_log(const std::string& text);
+
+}  // namespace reprise::server

@@ -1,0 +1,29 @@
+// Limits on a request, each far above real use. docs/security.md states them.
+#pragma once
+
+#include <cstddef>
+#include <format>
+#include <string_view>
+
+#include "server/http/field.h"
+
+namespace reprise::server {
+
+inline constexpr std::size_t kMostBodyBytes = std::size_t{100} << 20U;
+// Of all requests that are open, together.
+inline constexpr std::size_t kMostOpenBodyBytes = std::size_t{512} << 20U;
+inline constexpr std::size_t kMostGetBytes = 1024;  // some clients send "{}"
+inline constexpr std::size_t kMostMessages = 20'000;
+inline constexpr std::size_t kMostTools = 2'048;
+inline constexpr std::size_t kMostGrammarBytes = std::size_t{1} << 20U;
+// Candidates wait in memory until the client has read them. More than kUsualCandidates for each
+// token need a `max_tokens` that keeps them within kMostCandidates.
+inline constexpr int kUsualCandidates = 100;
+inline constexpr int kMostCandidates = 1'000'000;
+
+// Throws kInvalid, naming `field`, if `count` is past `most`.
+inline void limit(const Field& field, std::size_t count, std::size_t most, std::string_view what) {
+  if (count > most) field.refuse(std::format("has more than {} {}", most, what));
+}
+
+}  // namespace reprise::server

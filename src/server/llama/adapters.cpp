@@ -1,0 +1,58 @@
+// llama-server's /lora-adapters, and the field `lora`.
+#include "scheduler/request/adapters.h"
+
+#include <nlohmann/json.hpp>
+
+#include <utility>
+#include <vector>
+
+#include "scheduler/engine_client.h"
+#include "server/protocol/request_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+// Far larger ones overflow the KV's half floats.
+constexpr float kLargestScale = 100;
+
+// An adapter that the list leaves out is off.
+scheduler::Scales read_list(const Field& list, const scheduler::Adapters& adapters) {
+  std::vector<float> each(adapters.cards().size());
+  for (const Field& item : list.items()) {
+    if (each.empty()) list.refuse("needs a server started with --lora");
+    const int id = item["id"].integer(0, static_cast<int>(each.size()) - 1);
+    each[id] = item["scale"].number(-kLargestScale, kLargestScale);
+  }
+  return adapters.canonical(std::move(each));
+}
+
+}  // namespace
+
+scheduler::Scales read_scales(const RequestContext& call) {
+  const scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  const Field list = call.body()["lora"];
+  return list.items().empty() ? adapters.defaults() : read_list(list, adapters);
+}
+
+Json list_adapters(const RequestContext& call) {
+  const scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  const scheduler::Scales scales = adapters.defaults();
+  Json all = Json::array();
+  for (const scheduler::Adapters::Card& card : adapters.cards()) {
+    all.push_back(Json{{"id", all.size()},
+                       {"path", card.path},
+                       {"scale", scales.empty() ? card.first_scale : scales[all.size()]},
+                       {"task_name", card.task_name},
+                       {"prompt_prefix", card.prompt_prefix}});
+  }
+  return all;
+}
+
+Json set_adapters(const RequestContext& call) {
+  scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  adapters.set_defaults(read_list(call.body()["lora"], adapters));
+  return {{"success", true}};
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,118 @@
+// llama-server's /completion.
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "chat/prompt/prompt_builder.h"
+#include "server/protocol/reply_json.h"
+#include "server/protocol/request_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+using scheduler::Ending;
+
+const char* stop_type(Ending ending) {
+  if (ending == Ending::kEndToken) return "eos";
+  return ending == Ending::kStopString ? "word" : "limit";
+}
+
+// The members that `paths` name, each as in "timings/prompt_n". No paths is all of them.
+Json pick(Json whole, const std::vector<std::string>& paths) {
+  if (paths.empty()) return whole;
+  Json picked = Json::object();
+  for (const std::string& path : paths) {
+    if (path.find('~') != std::string::npos) continue;  // a pointer's escape, and in no name here
+    const Json::json_pointer pointer('/' + path);
+    if (whole.contains(pointer)) picked[path] = whole.at(pointer);
+  }
+  return picked;
+}
+
+class CompletionWriter : public Writer {
+ public:
+  CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request)
+      : service_(service),
+        vocabulary_(service.prompt_builder.vocabulary()),
+        request_(request),
+        returns_tokens_(body["return_tokens"].flag_or(false)),
+        timed_(body["timings_per_token"].flag_or(false)) {
+    for (const Field& path : body["response_fields"].items()) paths_.push_back(path.text());
+  }
+
+  std::string events(const Output& output) override {
+    Json event = part(output, /*with_tokens=*/true);
+    event["stop"] = false;
+    if (timed_ && output.usage.generated > 0) event["timings"] = timings(output.usage);
+    if (output.progress) {
+      event["prompt_progress"] = prompt_progress(*output.progress, length(request_.prompt));
+    }
+    return to_event(event);
+  }
+
+  std::string last_events(const Outcome& finished) override {
+    return to_event(document({}, finished));
+  }
+
+  Json document(const Output& output, const Outcome& finished) override {
+    Json out = part(output, returns_tokens_);
+    out["stop"] = true;
+    out["id_slot"] = finished.slot;
+    out["model"] = service_.model.name;
+    out["generation_settings"] = to_json(request_);
+    out["has_new_line"] = has_new_line_;
+    out["truncated"] = finished.ending == Ending::kContextFull;
+    out["stop_type"] = stop_type(finished.ending);
+    out["stopping_word"] = finished.stop;
+    // The last token is sampled and never read.
+    out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
+    out.update(accounts(finished));
+    out["prompt"] = vocabulary_.spell(request_.prompt);
+    return pick(std::move(out), paths_);
+  }
+
+ private:
+  Json part(const Output& output, bool with_tokens) {
+    generated_ += static_cast<int>(output.choices.size());
+    has_new_line_ = has_new_line_ || output.text.find('\n') != std::string::npos;
+    Tokens tokens;
+    if (with_tokens) {
+      for (const Choice& choice : output.choices) tokens.push_back(choice.token);
+    }
+    Json out{{"index", 0},
+             {"content", output.text},
+             {"tokens", tokens},
+             {"id_slot", -1},
+             {"tokens_predicted", generated_},
+             {"tokens_evaluated", length(request_.prompt)}};
+    if (request_.top_logprobs && !output.choices.empty()) {
+      out["completion_probabilities"] = probabilities(output.choices, vocabulary_);
+    }
+    return out;
+  }
+
+  const Service& service_;
+  const engine::Vocabulary& vocabulary_;
+  scheduler::Request request_;
+  bool returns_tokens_;
+  bool timed_;
+  std::vector<std::string> paths_;
+  int generated_ = 0;
+  bool has_new_line_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call) {
+  return stream_completion(call, read_completion(call));
+}
+
+std::unique_ptr<ResponseStream> stream_completion(const RequestContext& call,
+                                                  scheduler::Request request) {
+  auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request);
+  return std::make_unique<ResponseStream>(call, std::move(request), std::nullopt,
+                                          std::move(writer));
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,116 @@
+// The routes that answer without running the model.
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+
+#include "chat/prompt/prompt_builder.h"
+#include "scheduler/engine_client.h"
+#include "server/protocol/conversations.h"
+#include "server/protocol/reply_json.h"
+#include "server/protocol/request_fields.h"
+#include "server/protocol/token_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+// Its text if that is whole characters, or else its bytes.
+Json piece_json(const std::string& piece) {
+  Json text = piece;
+  if (Json::parse(to_text(text)) == text) return text;
+  return std::vector<unsigned char>(piece.begin(), piece.end());
+}
+
+}  // namespace
+
+Json props(const RequestContext& call) {
+  const Service& service = call.service;
+  const engine::Vocabulary& vocabulary = service.prompt_builder.vocabulary();
+  const scheduler::Request defaults{.sampling = service.sampling, .max_tokens = service.max_tokens};
+  return {{"default_generation_settings",
+           {{"params", to_json(defaults)}, {"n_ctx", service.scheduler.context()}}},
+          {"total_slots", service.parallel},
+          {"model_alias", service.model.name},
+          {"model_path", service.model.path},
+          {"modalities", {{"vision", service.prompt_builder.sees_images()}, {"audio", false}}},
+          {"endpoint_slots", true},
+          {"endpoint_props", false},
+          {"endpoint_metrics", true},
+          {"chat_template", service.prompt_builder.template_source()},
+          {"bos_token", vocabulary.spelling(vocabulary.bos())},
+          {"eos_token", vocabulary.spelling(vocabulary.eos())},
+          {"build_info", kBuild},
+          {"is_sleeping", false}};
+}
+
+Json models(const RequestContext& call) {
+  const Service& service = call.service;
+  const ModelCard& card = service.model;
+  const Json meta{{"vocab_type", card.vocabulary_type},
+                  {"n_vocab", service.prompt_builder.vocabulary().size()},
+                  {"n_ctx", service.scheduler.context()},
+                  {"n_ctx_train", card.trained_context},
+                  {"n_embd", card.embedding_width},
+                  {"n_params", card.parameters},
+                  {"size", card.weight_bytes}};
+  Json inputs = Json::array({"text"});
+  if (service.prompt_builder.sees_images()) inputs.push_back("image");
+  const Json architecture{{"input_modalities", inputs},
+                          {"output_modalities", Json::array({"text"})}};
+  const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
+                        {"object", "model"},     {"created", std::time(nullptr)},
+                        {"owned_by", "reprise"}, {"meta", meta},
+                        {"tags", Json::array()}, {"architecture", architecture}};
+  // Ollama's fields, empty where llama-server leaves them so.
+  Json details{{"format", "gguf"}, {"families", Json::array({""})}};
+  for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
+    details[name] = "";
+  }
+  Json capabilities = Json::array({"completion"});
+  if (service.prompt_builder.sees_images()) capabilities.push_back("multimodal");
+  Json for_ollama{
+      {"name", card.name},         {"model", card.name},           {"type", "model"},
+      {"tags", Json::array({""})}, {"capabilities", capabilities}, {"details", details}};
+  for (const char* name : {"modified_at", "size", "digest", "description", "parameters"}) {
+    for_ollama[name] = "";
+  }
+  return {{"models", Json::array({for_ollama})},
+          {"object", "list"},
+          {"data", Json::array({for_openai})}};
+}
+
+// Written as text, since a JSON value for each token would take hundreds of times the request.
+Document tokenize(const RequestContext& call) {
+  const Field body = call.body();
+  const engine::Vocabulary& vocabulary = call.service.prompt_builder.vocabulary();
+  const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
+                                        .parse_special = body["parse_special"].flag_or(true)};
+  const Field content = body["content"];
+  const Tokens tokens = content ? read_tokens(content, vocabulary, options) : Tokens();
+  const bool with_pieces = body["with_pieces"].flag_or(false);
+  std::string text = R"({"tokens":[)";
+  for (const char* comma = ""; const Token token : tokens) {
+    text += std::exchange(comma, ",");
+    text += with_pieces
+                ? to_text(Json{{"id", token}, {"piece", piece_json(vocabulary.piece(token))}})
+                : std::to_string(token);
+  }
+  text += "]}";
+  return {.type = kJsonType, .bytes = std::move(text)};
+}
+
+Json detokenize(const RequestContext& call) {
+  const Field body = call.body();
+  const engine::Vocabulary& vocabulary = call.service.prompt_builder.vocabulary();
+  std::string text;
+  for (const Field& item : body["tokens"].items()) {
+    text += vocabulary.piece(read_token(item, vocabulary));
+  }
+  return {{"content", text}};
+}
+
+Json apply_template(const RequestContext& call) {
+  return {{"prompt", call.service.prompt_builder.text(read_openai_chat(call.body()).conversation)}};
+}
+
+}  // namespace reprise::server

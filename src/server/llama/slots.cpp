@@ -1,0 +1,83 @@
+// llama-server's /slots.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "scheduler/engine_client.h"
+#include "server/protocol/request_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+int slot_in_path(std::string_view text) {
+  int slot = -1;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, slot).ptr == end ? slot : -1;
+}
+
+// One name, which means the same on every system, and so cannot leave the folder.
+std::filesystem::path read_file_name(const Field& field) {
+  const std::string& name = field.text();
+  const auto is_reserved = [](unsigned char c) {
+    return c < ' ' || std::string_view("/\\:*?\"<>|\x7F").find(c) != std::string_view::npos;
+  };
+  if (name.empty() || name.size() > 255 || name.front() == '.' || name.back() == '.' ||
+      name.front() == ' ' || name.back() == ' ' || std::ranges::any_of(name, is_reserved)) {
+    field.refuse(R"(must be a plain file name, without /\:*?"<>| or a dot or space at either end)");
+  }
+  return std::u8string(name.begin(), name.end());
+}
+
+// No caller may replace another's file, or learn its name. No plain name opens with a dot.
+std::filesystem::path folder_of(const RequestContext& call) {
+  const std::filesystem::path& folder = call.service.slot_folder;
+  return call.has_common_scope ? folder : folder / ('.' + call.scope.hex());
+}
+
+}  // namespace
+
+Json slots(const RequestContext& call) {
+  const Service& service = call.service;
+  Json all = Json::array();
+  for (const scheduler::SlotState& slot : service.scheduler.slots(call.scope)) {
+    all.push_back(Json{{"id", all.size()},
+                       {"n_ctx", service.scheduler.context()},
+                       {"speculative", service.drafts},
+                       {"is_processing", slot.is_busy},
+                       {"n_past", slot.tokens}});
+  }
+  return all;
+}
+
+Json slot_action(const RequestContext& call, std::string_view id, std::string_view action) {
+  const Service& service = call.service;
+  if (service.slot_folder.empty()) {
+    throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
+  }
+  const int slot = slot_in_path(id);
+  if (action == "erase")
+    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, call.scope)}};
+  const bool saves = action == "save";
+  if (!saves && action != "restore")
+    throw Error::invalid("action", "must be save, restore or erase");
+
+  const Field name = call.body()["filename"];
+  const std::filesystem::path file = folder_of(call) / read_file_name(name);
+  if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
+  const Stopwatch watch;
+  const scheduler::SlotTransfer moved =
+      saves ? service.scheduler.save_slot(slot, file, call.scope)
+            : service.scheduler.restore_slot(slot, file, call.scope, read_scales(call));
+  return {{"id_slot", slot},
+          {"filename", name.text()},
+          {saves ? "n_saved" : "n_restored", moved.tokens},
+          {saves ? "n_written" : "n_read", moved.bytes},
+          {"timings", {{saves ? "save_ms" : "restore_ms", watch.seconds() * 1000}}}};
+}
+
+}  // namespace reprise::server

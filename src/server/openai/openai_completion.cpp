@@ -1,0 +1,51 @@
+// OpenAI's /v1/completions.
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "server/openai/openai_envelope.h"
+#include "server/protocol/reply_json.h"
+#include "server/protocol/request_fields.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+namespace {
+
+constexpr Envelope::Names kTextNames{
+    .id_prefix = "cmpl-", .document = "text_completion", .chunk = "text_completion"};
+
+Json ending(const std::string& text, const Outcome& finished) {
+  return {{"text", text}, {"finish_reason", finish_reason(finished.ending)}};
+}
+
+class TextWriter : public Writer {
+ public:
+  explicit TextWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
+
+  std::string events(const Output& output) override {
+    return envelope_.event({{"text", output.text}}, output);
+  }
+
+  std::string last_events(const Outcome& finished) override {
+    return envelope_.last_events(ending("", finished), finished);
+  }
+
+  Json document(const Output& output, const Outcome& finished) override {
+    return envelope_.document(ending(output.text, finished), output, finished);
+  }
+
+ private:
+  Envelope envelope_;
+};
+
+}  // namespace
+
+std::unique_ptr<ResponseStream> openai_completion(const RequestContext& call) {
+  scheduler::Request request = read_completion(call);
+  auto writer =
+      std::make_unique<TextWriter>(Envelope(call.service, call.body(), request, kTextNames));
+  return std::make_unique<ResponseStream>(call, std::move(request), std::nullopt,
+                                          std::move(writer));
+}
+
+}  // namespace reprise::server

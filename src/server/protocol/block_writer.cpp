@@ -1,0 +1,59 @@
+#include "server/protocol/block_writer.h"
+
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "server/protocol/reply_json.h"
+
+namespace reprise::server {
+
+std::string BlockWriter::events(const Output& output) {
+  const std::string events = begin(output.usage);
+  return events + (output.is_idle() ? idled(output.usage) : add(output.delta));
+}
+
+std::string BlockWriter::last_events(const Outcome& finished) {
+  std::string events = begin(finished.usage);
+  if (!blocks_.empty()) events += closed(is_cut_short(finished.ending));
+  return events + ended(finished);
+}
+
+Json BlockWriter::document(const Output& output, const Outcome& finished) {
+  add(output.delta);  // for the blocks; nobody wants their events
+  return whole(finished);
+}
+
+std::string BlockWriter::begin(const scheduler::Usage& usage) {
+  return std::exchange(begun_, true) ? "" : started(usage);
+}
+
+std::string BlockWriter::add(const chat::Delta& delta) {
+  using enum Block::Kind;
+  std::string events;
+  const auto add_calls = [&](bool are_new) {
+    for (const chat::CallDelta& call : delta.calls) {
+      if (call.id.empty() == are_new) continue;
+      events += add({.kind = kCall, .call_id = call.id, .name = call.name, .text = call.arguments});
+    }
+  };
+  add_calls(/*are_new=*/false);  // the end of the open call, before any text closes it
+  if (!delta.reasoning.empty()) events += add({.kind = kReasoning, .text = delta.reasoning});
+  if (!delta.content.empty()) events += add({.kind = kText, .text = delta.content});
+  add_calls(/*are_new=*/true);
+  return events;
+}
+
+std::string BlockWriter::add(Block part) {
+  const std::string text = std::exchange(part.text, "");
+  std::string events;
+  if (blocks_.empty() || blocks_.back().kind != part.kind || !part.call_id.empty()) {
+    if (!blocks_.empty()) events = closed(/*cut_short=*/false);
+    blocks_.push_back(std::move(part));
+    events += opened();
+  }
+  blocks_.back().text += text;
+  return text.empty() ? events : events + extended(text);
+}
+
+}  // namespace reprise::server

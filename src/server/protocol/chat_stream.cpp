@@ -1,0 +1,88 @@
+#include "server/protocol/chat_stream.h"
+
+#include <utility>
+
+#include "scheduler/engine_client.h"
+#include "server/protocol/request_fields.h"
+
+namespace reprise::server {
+namespace {
+
+class ParsingWriter : public Writer {
+ public:
+  ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
+                std::unique_ptr<Writer> protocol)
+      : scheduler_(call.service.scheduler),
+        scope_(scheduler::scaled(call.scope, scales)),
+        prompt_(std::move(prompt)),
+        protocol_(std::move(protocol)) {}
+
+  std::string events(const Output& output) override {
+    return protocol_->events(with(prompt_.parser.feed(output.text), output));
+  }
+
+  std::string last_events(const Outcome& finished) override {
+    prompt_.remember(reply_);
+    const Output held{.usage = finished.usage, .delta = prompt_.parser.finish("")};
+    const std::string events = held.delta.empty() ? "" : protocol_->events(held);
+    return events + protocol_->last_events(finished);
+  }
+
+  std::string error_events(const Failure& failure) override {
+    return protocol_->error_events(failure);
+  }
+
+  Json document(const Output& output, const Outcome& finished) override {
+    const Output whole = with(prompt_.parser.finish(output.text), output);
+    prompt_.remember(reply_);
+    return protocol_->document(whole, finished);
+  }
+
+  void delivered() override {
+    if (Tokens next = prompt_.next_turn_prefix(reply_); !next.empty()) {
+      scheduler_.expect(std::move(next), scope_);
+    }
+  }
+
+ private:
+  Output with(chat::Delta delta, Output output) {
+    for (const Choice& choice : output.choices) reply_.push_back(choice.token);
+    output.delta = std::move(delta);
+    return output;
+  }
+
+  scheduler::EngineClient& scheduler_;
+  Scope scope_;
+  chat::Prompt prompt_;
+  std::unique_ptr<Writer> protocol_;
+  Tokens reply_;
+};
+
+}  // namespace
+
+PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
+  scheduler::Request request = read_request(call);
+  Outline outline = outline_of(chat, call.document);
+  chat.conversation.own_grammar = !request.sampling.grammar.empty();
+  chat.conversation.scope = call.scope;
+  chat::Prompt prompt = call.service.prompt_builder.prompt(std::move(chat.conversation),
+                                                           call.service.scheduler.context());
+  request.prompt = std::move(prompt.tokens);
+  request.images = std::move(prompt.images);
+  request.boundaries = prompt.boundaries;
+  request.spelled = std::move(prompt.spelled);
+  request.sampling.constraint = prompt.constraint;
+  return {std::move(request), std::move(prompt), std::move(outline)};
+}
+
+std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
+                                            const MakeWriter& make_writer) {
+  ResponseStream::require_room();
+  auto [request, prompt, outline] = prepare_chat(call, std::move(chat));
+  auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
+                                                make_writer(request));
+  return std::make_unique<ResponseStream>(call, std::move(request), std::move(outline),
+                                          std::move(writer));
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,29 @@
+// The one path from a conversation to its reply, whichever protocol it came in.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "chat/prompt/prompt_builder.h"
+#include "server/explain/outline.h"
+#include "server/protocol/response_stream.h"
+#include "server/request_context.h"
+
+namespace reprise::server {
+
+using MakeWriter = std::function<std::unique_ptr<Writer>(const scheduler::Request&)>;
+
+struct PreparedChat {
+  scheduler::Request request;
+  chat::Prompt prompt;  // less what `request` has taken from it
+  Outline outline;
+};
+
+PreparedChat prepare_chat(const RequestContext& call, Chat chat);
+
+// Submits the chat. The writer gets the reply parsed, in Output::delta, and the reply is remembered
+// before the writer hears of its end.
+std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
+                                            const MakeWriter& make_writer);
+
+}  // namespace reprise::server

@@ -1,0 +1,32 @@
+// Each chat protocol's request as a conversation, in the loose shapes that clients send.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "server/explain/outline.h"
+#include "server/http/field.h"
+
+namespace reprise::server {
+
+// openai_chat_request.cpp
+Chat read_openai_chat(const Field& body);
+
+// anthropic_request.cpp
+Chat read_anthropic(const Field& body);
+
+// A model knows only functions with flat names. This is what the Responses API declared one as.
+struct DeclaredTool {
+  std::string name;
+  std::string space;    // its namespace, or empty
+  bool custom = false;  // takes free text, which the model passes as kCustomInput
+};
+using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
+
+inline constexpr const char* kCustomInput = "input";
+
+// responses_request.cpp. Fills `declared`.
+Chat read_responses(const Field& body, DeclaredTools& declared);
+Chat read_responses(const Field& body);
+
+}  // namespace reprise::server

@@ -1,0 +1,82 @@
+#include "server/protocol/reply_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <format>
+#include <limits>
+#include <random>
+
+namespace reprise::server {
+namespace {
+
+Json probability(Token token, float logprob, const engine::Vocabulary& vocabulary) {
+  const std::string& piece = vocabulary.piece(token);
+  return {{"id", token},
+          {"token", piece},
+          {"bytes", std::vector<unsigned char>(piece.begin(), piece.end())},
+          {"logprob", std::max(std::numeric_limits<float>::lowest(), logprob)}};
+}
+
+}  // namespace
+
+double rate(double amount, double divisor) {
+  return divisor > 0 ? amount / divisor : 0;
+}
+
+std::string random_id(const char* prefix) {
+  std::random_device random;
+  return std::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+bool is_cut_short(scheduler::Ending ending) {
+  return ending != scheduler::Ending::kEndToken && ending != scheduler::Ending::kStopString;
+}
+
+const char* finish_reason(scheduler::Ending ending) {
+  return is_cut_short(ending) ? "length" : "stop";
+}
+
+Json timings(const scheduler::Usage& usage) {
+  const double prompt_ms = usage.prompt_seconds * 1000;
+  const double reply_ms = usage.reply_seconds * 1000;
+  Json out{{"cache_n", usage.reused},
+           {"prompt_n", usage.read},
+           {"prompt_ms", prompt_ms},
+           {"prompt_per_token_ms", rate(prompt_ms, usage.read)},
+           {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
+           {"predicted_n", usage.generated},
+           {"predicted_ms", reply_ms},
+           {"predicted_per_token_ms", rate(reply_ms, usage.generated)},
+           {"predicted_per_second", rate(usage.generated, usage.reply_seconds)}};
+  if (usage.drafted > 0) {
+    out.update({{"draft_n", usage.drafted}, {"draft_n_accepted", usage.accepted}});
+  }
+  return out;
+}
+
+Json accounts(const Outcome& finished) {
+  return {{"timings", timings(finished.usage)}, {"cache", to_json(finished.cache)}};
+}
+
+Json prompt_progress(const scheduler::Progress& progress, Position prompt_size) {
+  return {{"total", prompt_size},
+          {"cache", progress.reused},
+          {"processed", progress.done},
+          {"time_ms", static_cast<std::int64_t>(progress.seconds * 1000)}};
+}
+
+Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {
+  Json out = Json::array();
+  for (const Choice& choice : choices) {
+    Json entry = probability(choice.token, choice.logprob, vocabulary);
+    Json& top = entry["top_logprobs"] = Json::array();
+    for (const auto& [token, logprob] : choice.top) {
+      top.push_back(probability(token, logprob, vocabulary));
+    }
+    out.push_back(std::move(entry));
+  }
+  return out;
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,31 @@
+// The parts of a reply that several routes share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/model/vocabulary.h"
+#include "scheduler/request/request.h"
+#include "server/http/json_text.h"
+#include "server/protocol/writer.h"
+
+namespace reprise::server {
+
+inline constexpr const char* kBuild = "reprise-" REPRISE_VERSION;
+
+// 0 if the divisor is, since JSON has no infinity.
+double rate(double amount, double divisor);
+
+std::string random_id(const char* prefix);
+
+// By a limit, and not by the model or a stop string.
+bool is_cut_short(scheduler::Ending ending);
+const char* finish_reason(scheduler::Ending ending);
+
+Json timings(const scheduler::Usage& usage);
+// `timings` and `cache`, which every protocol has at the end of a reply.
+Json accounts(const Outcome& finished);
+Json prompt_progress(const scheduler::Progress& progress, Position prompt_size);
+Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
+
+}  // namespace reprise::server

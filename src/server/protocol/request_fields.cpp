@@ -1,0 +1,121 @@
+#include "server/protocol/request_fields.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <format>
+
+#include "chat/grammar/reply_grammar.h"
+#include "chat/prompt/prompt_builder.h"
+#include "scheduler/engine_client.h"
+#include "server/http/request_limits.h"
+#include "server/protocol/message_fields.h"
+#include "server/protocol/sampling_fields.h"
+#include "server/protocol/token_fields.h"
+
+namespace reprise::server {
+namespace {
+
+void refuse_unsupported(const Field& body) {
+  if (const Field count = body.first_of({"n", "n_cmpl"}); count && count.integer(1) > 1) {
+    count.refuse("must be 1; send a request for each reply, and they will share the prompt");
+  }
+  for (const char* name : {"echo", "post_sampling_probs", "grammar_lazy"}) {
+    if (body[name].flag_or(false)) body[name].refuse("is not supported");
+  }
+  if (!body["suffix"].text_or("").empty()) body["suffix"].refuse("is not supported");
+}
+
+std::vector<std::string> read_stops(const Field& field) {
+  const std::vector<Field> items = field.json().is_string() ? std::vector{field} : field.items();
+  std::vector<std::string> stops;
+  for (const Field& item : items) {
+    if (!item.text().empty()) stops.push_back(item.text());
+  }
+  return stops;
+}
+
+std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
+  const Field field =
+      body.first_of({"n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"});
+  const int count = field ? field.integer(-1) : -1;
+  return count < 0 ? fallback : count;
+}
+
+std::optional<int> read_slot(const Field& field) {
+  return field && field.integer(-1) >= 0 ? std::optional(field.integer(0)) : std::nullopt;
+}
+
+// `logprobs` is a count in a completion, and in a chat a switch beside `top_logprobs`.
+std::optional<int> read_top_logprobs(const Field& body) {
+  if (const Field count = body["n_probs"]; count && count.integer(0) > 0) return count.integer(0);
+  const Field logprobs = body["logprobs"];
+  if (logprobs.json().is_number()) return logprobs.integer(0);
+  const Field top = body["top_logprobs"];
+  const int count = top ? top.integer(0) : 0;
+  if (logprobs.flag_or(false)) return count;
+  if (count > 0) top.refuse("needs `logprobs` to be true");
+  return std::nullopt;
+}
+
+}  // namespace
+
+scheduler::Request read_request(const RequestContext& call) {
+  const Service& service = call.service;
+  const Field body = call.body();
+  refuse_unsupported(body);
+  limit(body["grammar"], body["grammar"].text_or("").size(), kMostGrammarBytes, "bytes");
+  const engine::Vocabulary& vocabulary = service.prompt_builder.vocabulary();
+  std::optional<int> top = read_top_logprobs(body);
+  if (top) top = std::min(*top, vocabulary.size());
+  const std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
+  if (top > kUsualCandidates && max_tokens.value_or(Field::kMostInt) > kMostCandidates / *top) {
+    body.first_of({"n_probs", "top_logprobs", "logprobs"})
+        .refuse(std::format("above {} needs a max_tokens of at most {}", kUsualCandidates,
+                            kMostCandidates / *top));
+  }
+  return {.sampling = read_sampling(body, service.sampling, vocabulary),
+          .max_tokens = max_tokens,
+          .top_logprobs = top,
+          .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
+          .slot = read_slot(body["id_slot"]),
+          .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
+          .scope = call.scope,
+          .scales = read_scales(call)};
+}
+
+scheduler::Request read_completion_settings(const RequestContext& call) {
+  scheduler::Request request = read_request(call);
+  if (const Field indent = call.body()["n_indent"]) request.lines.indent = indent.integer(-1);
+  if (const Field time = call.body()["t_max_predict_ms"]) {
+    request.lines.seconds = time.integer(-1) / 1000.0;
+  }
+  // Its schema holds it as it would the reply of a chat without reasoning or tools.
+  chat::Conversation options = read_chat_options(call.body());
+  options.scope = call.scope;
+  request.sampling.constraint.lark = chat::reply_grammar(options, {});
+  return request;
+}
+
+scheduler::Request read_completion(const RequestContext& call) {
+  const Service& service = call.service;
+  scheduler::Request request = read_completion_settings(call);
+  request.prompt = read_prompt(call.body()["prompt"], service.prompt_builder.vocabulary(),
+                               service.scheduler.context());
+  return request;
+}
+
+Json to_json(const scheduler::Request& request) {
+  Json out = to_json(request.sampling);
+  out["n_predict"] = request.max_tokens.value_or(-1);
+  out["max_tokens"] = request.max_tokens.value_or(-1);
+  out["n_probs"] = request.top_logprobs.value_or(0);
+  out["stop"] = request.stops;
+  Json& adapters = out["lora"] = Json::array();
+  for (const float scale : request.scales) {
+    adapters.push_back(Json{{"id", adapters.size()}, {"scale", scale}});
+  }
+  return out;
+}
+
+}  // namespace reprise::server

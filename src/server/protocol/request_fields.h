@@ -1,0 +1,20 @@
+#pragma once
+
+#include "scheduler/request/request.h"
+#include "server/request_context.h"
+
+namespace reprise::server {
+
+// The fields that every generating route takes: all of a request but its prompt. Refuses those that
+// would change the reply and are not supported, and ignores unknown ones.
+scheduler::Request read_request(const RequestContext& call);
+// The same for a completion: without its prompt, and with it.
+scheduler::Request read_completion_settings(const RequestContext& call);
+scheduler::Request read_completion(const RequestContext& call);
+// Those of the field `lora`, or else the server's. It is in adapters.cpp.
+scheduler::Scales read_scales(const RequestContext& call);
+
+// llama-server's `generation_settings`.
+Json to_json(const scheduler::Request& request);
+
+}  // namespace reprise::server

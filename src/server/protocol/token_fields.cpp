@@ -1,0 +1,91 @@
+#include "server/protocol/token_fields.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <format>
+#include <limits>
+
+namespace reprise::server {
+namespace {
+
+float read_bias(const Field& field) {
+  constexpr float kLargest = 1e30F;  // leaves room for the samplers' arithmetic
+  if (field.json() == false) return -std::numeric_limits<float>::infinity();
+  return field.number(-kLargest, kLargest);
+}
+
+// An object's keys are all strings, so one made of digits is a token's number.
+Tokens read_key(const std::string& key, const Field& entry, const engine::Vocabulary& vocabulary) {
+  const char* const last = key.data() + key.size();
+  Token token = -1;
+  if (std::from_chars(key.data(), last, token).ptr != last) return vocabulary.tokenize(key, {});
+  if (!vocabulary.contains(token)) {
+    entry.refuse(std::format("must name a token from 0 to {}", vocabulary.size() - 1));
+  }
+  return {token};
+}
+
+}  // namespace
+
+Token read_token(const Field& field, const engine::Vocabulary& vocabulary) {
+  return field.integer(0, vocabulary.size() - 1);
+}
+
+Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
+                   engine::TokenizeOptions options) {
+  if (!field || field.json().is_string()) return vocabulary.tokenize(field.text(), options);
+  if (!field.json().is_array()) field.refuse("must be a string or an array");
+  Tokens tokens;
+  for (const Field& item : field.items()) {
+    if (item.json().is_string()) {
+      const Tokens more = vocabulary.tokenize(item.text(), options);
+      tokens.insert(tokens.end(), more.begin(), more.end());
+    } else {
+      tokens.push_back(read_token(item, vocabulary));
+    }
+    options.add_special = false;
+  }
+  return tokens;
+}
+
+Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context) {
+  const Json& value = field.json();
+  const bool is_list = value.is_array() && !value.empty() &&
+                       std::ranges::none_of(value, [](const Json& v) { return v.is_number(); });
+  if (is_list && value.size() > 1) field.refuse("holds several prompts; send a request for each");
+  const Field prompt = is_list ? field.items().front() : field;
+  const bool is_text = prompt.json().is_string();
+  if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
+  Tokens tokens = read_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
+  // Text from /apply-template already opens with a BOS.
+  if (is_text && vocabulary.adds_bos() && tokens.size() > 1 && tokens[1] == vocabulary.bos()) {
+    tokens.erase(tokens.begin());
+  }
+  return tokens;
+}
+
+std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary) {
+  std::vector<LogitBias> biases;
+  const auto add = [&](const Tokens& tokens, float bias) {
+    for (const Token token : tokens) biases.push_back({.token = token, .bias = bias});
+  };
+  if (field.json().is_object()) {
+    for (const auto& member : field.json().items()) {
+      const Field entry = field[member.key()];
+      add(read_key(member.key(), entry, vocabulary), read_bias(entry));
+    }
+    return biases;
+  }
+  for (const Field& entry : field.items()) {
+    const std::vector<Field> pair = entry.items();
+    if (pair.size() != 2) entry.refuse("must be a pair of a token and a bias");
+    add(pair[0].json().is_string() ? vocabulary.tokenize(pair[0].text(), {})
+                                   : Tokens{read_token(pair[0], vocabulary)},
+        read_bias(pair[1]));
+  }
+  return biases;
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,25 @@
+// The request fields that name tokens, by number or by text.
+#pragma once
+
+#include <vector>
+
+#include "base/sampling.h"
+#include "engine/model/vocabulary.h"
+#include "server/http/field.h"
+
+namespace reprise::server {
+
+Token read_token(const Field& field, const engine::Vocabulary& vocabulary);
+
+// A string, or an array that mixes strings and token numbers. `options.add_special` applies only to
+// a string at the start.
+Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
+                   engine::TokenizeOptions options);
+
+// A completion's prompt: the above, or a list that holds one of them.
+Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context);
+
+// [[token, bias], ...] or {token: bias}. A token may be text, and a bias of false bans it.
+std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary);
+
+}  // namespace reprise::server

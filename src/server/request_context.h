@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/key.h"
+#include "base/state_shape.h"
+#include "base/stopwatch.h"
+#include "server/explain/ledger.h"
+#include "server/http/field.h"
+#include "server/metrics/request_log.h"
+#include "server/server.h"
+
+namespace reprise::server {
+
+// What a server keeps from one request to the next.
+struct Records {
+  Ledger ledger;
+  RequestLog request_log;
+  StateShape shape;
+};
+
+// One request that was let in, as its route sees it.
+struct RequestContext {
+  const Service& service;
+  Records& records;
+  std::string path;
+  std::shared_ptr<const Json> document;  // the body, or an empty object
+  Scope scope;
+  bool has_common_scope = true;  // the one that a server with a single user has
+  bool is_owner = false;         // it may be shown its scope's stored text
+  Stopwatch age;
+
+  Field body() const { return Field(*document); }
+};
+
+}  // namespace reprise::server

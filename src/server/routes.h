@@ -1,0 +1,64 @@
+// The routes, free of HTTP. Each throws an Error for a request that it refuses.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/protocol/response_stream.h"
+#include "server/request_context.h"
+
+namespace reprise::server {
+
+inline constexpr const char* kJsonType = "application/json; charset=utf-8";
+
+// An answer as bytes.
+struct Document {
+  std::string type;
+  std::string bytes;
+};
+
+// llama_routes.cpp
+Json props(const RequestContext& call);
+Json models(const RequestContext& call);
+Document tokenize(const RequestContext& call);
+Json detokenize(const RequestContext& call);
+Json apply_template(const RequestContext& call);
+
+// slots.cpp
+Json slots(const RequestContext& call);
+Json slot_action(const RequestContext& call, std::string_view id, std::string_view action);
+
+// cache_routes.cpp. `route` is the one that the body is meant for; empty goes by its fields.
+Json cache_explain(const RequestContext& call, std::string_view route);
+Json cache_state(const RequestContext& call);
+
+// adapters.cpp. The list to set is the field `lora`.
+Json list_adapters(const RequestContext& call);
+Json set_adapters(const RequestContext& call);
+
+// embeddings.cpp
+Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up);
+
+// metrics.cpp
+Document metrics(const RequestContext& call);
+
+// Each has a file of its name, and has submitted the request when it returns.
+std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call);
+std::unique_ptr<ResponseStream> openai_completion(const RequestContext& call);
+std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call);
+std::unique_ptr<ResponseStream> infill(const RequestContext& call);
+
+// llama_completion.cpp: answers `request` as /completion would.
+std::unique_ptr<ResponseStream> stream_completion(const RequestContext& call,
+                                                  scheduler::Request request);
+
+// responses.cpp
+std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call);
+
+// anthropic.cpp
+std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call);
+Json anthropic_count_tokens(const RequestContext& call);
+
+}  // namespace reprise::server

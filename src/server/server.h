@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/sampling.h"
+#include "server/options.h"
+
+namespace reprise::chat {
+class PromptBuilder;
+}
+namespace reprise::scheduler {
+class EngineClient;
+}
+
+namespace reprise::server {
+
+// What /props and /v1/models say of the model.
+struct ModelCard {
+  std::string name;  // --alias, or the file's name
+  std::string path;
+  std::uint64_t weight_bytes = 0;
+  std::uint64_t parameters = 0;
+  int trained_context = 0;
+  int embedding_width = 0;
+  int vocabulary_type = 0;
+};
+
+// What the routes work with. The references must outlive the server's run.
+struct Service {
+  const chat::PromptBuilder& prompt_builder;
+  scheduler::EngineClient& scheduler;
+  ModelCard model;
+  int parallel = 1;
+  int batch = 2048;                   // -b, which bounds the code around an infill's cursor
+  std::filesystem::path slot_folder;  // empty refuses the slot actions
+  Sampling sampling;                  // defaults for the fields that a request leaves out
+  std::optional<int> max_tokens;      // likewise
+  bool drafts = false;
+  bool cache_prompt = true;                     // likewise
+  std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
+};
+
+// The HTTP server. It answers 503 from construction until serve(), while the model loads.
+class Server {
+ public:
+  // Binds and starts listening. Throws an Error if it cannot bind.
+  explicit Server(const ServerOptions& options);
+  // Stops listening and waits for the handlers. Stop the scheduler first, so that they return.
+  ~Server();
+
+  void serve(Service service);
+  int port() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reprise::server

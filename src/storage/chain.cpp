@@ -1,0 +1,49 @@
+#include "storage/chain.h"
+
+#include <algorithm>
+
+namespace reprise::storage {
+namespace {
+
+// The fewest that go on from `covered` as far as any do.
+std::vector<Located> link_spans(std::span<const Located> entries, Position covered) {
+  std::vector<Located> spans;
+  for (auto next = entries.begin(); next != entries.end() && next->entry.from <= covered;) {
+    const Located* best = nullptr;
+    for (; next != entries.end() && next->entry.from <= covered; ++next) {
+      if (next->shared > (best != nullptr ? best->shared : covered)) best = &*next;
+    }
+    if (best != nullptr) covered = spans.emplace_back(*best).shared;
+  }
+  return spans;
+}
+
+}  // namespace
+
+Position Chain::covered_on_disk() const {
+  const auto far = std::ranges::find_if(spans, &Located::is_in_bucket);
+  return far == spans.begin() ? 0 : std::prev(far)->shared;
+}
+
+Position reach(std::span<const Located> entries, Position covered) {
+  for (const Located& one : entries) {
+    if (one.entry.from <= covered) covered = std::max(covered, one.shared);
+  }
+  return covered;
+}
+
+Chain extended(Chain chain, std::span<const Located> entries) {
+  for (Located& span : link_spans(entries, chain.covered())) {
+    chain.other_way = std::move(span.other_way);
+    chain.spans.push_back(std::move(span));
+  }
+  for (const Located& one : entries) {
+    if (!one.entry.is_checkpoint || one.to > chain.covered()) continue;
+    const auto place = std::ranges::lower_bound(chain.checkpoints, one.to, {}, &Located::to);
+    if (place == chain.checkpoints.end() || place->to != one.to)
+      chain.checkpoints.insert(place, one);
+  }
+  return chain;
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,112 @@
+// Opening a folder, and mending it.
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "storage/disk/folder_turn.h"
+
+namespace reprise::storage {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::size_t kMostByDefault = std::size_t{100} << 30U;
+
+// Empty unless the file is the whole entry that its name says. The payload is checked when read.
+std::optional<Entry> whole_entry(const fs::path& file, Key name) {
+  try {
+    std::ifstream in(file, std::ios::binary);
+    Entry entry = read_header(in);
+    if (entry.name() == name && entry.header_bytes() + entry.payload_bytes == fs::file_size(file)) {
+      return entry;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): damage is what this looks for
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// The files reveal prompts, so only their owner may look inside.
+const fs::path& Folder::create() const {
+  if (fs::is_directory(home_)) return home_;
+  for (const fs::path& path : {options_.path, home_}) {
+    if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+  }
+  return home_;
+}
+
+void Folder::open() {
+  create();
+  open_index();
+}
+
+void Folder::repair() {
+  const Turn turn(*this);
+}
+
+void Folder::rebuild() {
+  const Turn turn(*this, /*repairs=*/false);
+  {
+    const std::scoped_lock lock(mutex_);
+    index_.reset();
+  }
+  for (const char* file : {"index", "index-journal"}) fs::remove(home_ / file);
+  open_index();
+  reconcile();
+}
+
+// Another server may have rebuilt the index since the last turn, or a person deleted it.
+void Folder::open_index() {
+  const std::scoped_lock lock(mutex_);
+  if (index_ && !index_->has_moved() && budget_ > 0) return;
+  needs_repair_ = true;
+  index_.reset();
+  index_.emplace(home_ / "index");
+  const std::size_t could_use = fs::space(home_).available + index_->bytes();
+  budget_ = options_.budget.value_or(std::min(could_use / 10, kMostByDefault));
+}
+
+void Folder::reconcile() {
+  fs::remove(home_ / "incoming");
+  std::map<Key, std::size_t> files;
+  for (const fs::directory_entry& file : fs::directory_iterator(home_)) {
+    const std::optional<Key> name = name_of(file.path());
+    if (name && file.is_regular_file()) files[*name] = in_blocks(file.file_size());
+  }
+  std::map<Key, std::size_t> unlisted = files;
+  for (const Row& row : with_index([](Index& index) { return index.all(); })) {
+    const auto file = unlisted.find(row.name);
+    if (file != unlisted.end() && file->second == row.bytes) unlisted.erase(file);
+  }
+
+  std::vector<Key> lost;
+  for (const auto& [name, bytes] : unlisted) {
+    if (const std::optional<Entry> entry = whole_entry(file_of(name), name)) {
+      // The day's writes were lost with the index. Those that are still here count again.
+      const auto age = fs::file_time_type::clock::now() - fs::last_write_time(file_of(name));
+      with_index([&](Index& index) {
+        index.insert(*entry, bytes);
+        if (age < std::chrono::hours(24)) index.charge(bytes);
+      });
+    } else {
+      files.erase(name);
+      lost.push_back(name);
+    }
+  }
+  std::set<Key> reachable{Key{}};
+  for (const Row& row : with_index([](Index& index) { return index.all(); })) {
+    if (files.contains(row.name) && reachable.contains(row.parent)) {
+      reachable.insert(row.name);
+    } else {
+      lost.push_back(row.name);
+    }
+  }
+  remove(lost);
+  with_index([](Index& index) { index.recount(); });
+  needs_repair_ = false;
+  if (!lost.empty()) options_.on_fault("dropped entries whose files were damaged or missing");
+  make_room(0, std::nullopt);
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,192 @@
+#include "storage/disk/index.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+namespace reprise::storage {
+namespace {
+
+// Tokens have a table of their own, so that listing the entries does not read them. A write-ahead
+// log would be mapped into memory, and truncating its file would then kill the process. Nothing is
+// synced, since a damaged index is rebuilt.
+constexpr const char* kSchema = R"sql(
+  PRAGMA page_size = 1024;
+  PRAGMA auto_vacuum = FULL;
+  PRAGMA journal_mode = TRUNCATE;
+  PRAGMA synchronous = OFF;
+  BEGIN;
+  CREATE TABLE IF NOT EXISTS entries (
+    name BLOB PRIMARY KEY, parent BLOB, is_checkpoint, is_landmark, first, start, last, bytes, used
+  ) WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS by_parent ON entries (parent, is_checkpoint);
+  CREATE TABLE IF NOT EXISTS tokens (name BLOB PRIMARY KEY, tokens BLOB);
+  CREATE TABLE IF NOT EXISTS notes (name BLOB PRIMARY KEY, value BLOB, sum BLOB);
+  CREATE TABLE IF NOT EXISTS writes (hour INTEGER PRIMARY KEY, bytes);
+  CREATE TABLE IF NOT EXISTS totals (id INTEGER PRIMARY KEY, entry_bytes, note_bytes, clock);
+  INSERT OR IGNORE INTO totals VALUES (1, 0, 0, 0);
+  CREATE TRIGGER IF NOT EXISTS entry_added AFTER INSERT ON entries BEGIN
+    UPDATE totals SET entry_bytes = entry_bytes + new.bytes;
+  END;
+  CREATE TRIGGER IF NOT EXISTS entry_removed AFTER DELETE ON entries BEGIN
+    UPDATE totals SET entry_bytes = entry_bytes - old.bytes;
+    DELETE FROM tokens WHERE name = old.name;
+  END;
+  CREATE TRIGGER IF NOT EXISTS note_added AFTER INSERT ON notes BEGIN
+    UPDATE totals SET note_bytes = note_bytes + length(new.value) + 100;
+  END;
+  CREATE TRIGGER IF NOT EXISTS note_removed AFTER DELETE ON notes BEGIN
+    UPDATE totals SET note_bytes = note_bytes - length(old.value) - 100;
+  END;
+  COMMIT;
+)sql";
+
+Row to_row(const Rows& rows) {
+  const auto position = [&](int column) { return static_cast<Position>(rows.number(column)); };
+  const Row row{.name = rows.key(0),
+                .parent = rows.key(1),
+                .is_checkpoint = rows.number(2) != 0,
+                .is_landmark = rows.number(3) != 0,
+                .from = position(4),
+                .start = position(5),
+                .to = position(6),
+                .bytes = static_cast<std::size_t>(rows.number(7)),
+                .used = rows.number(8)};
+  if (row.from < 0 || row.start < row.from || row.to < row.start || row.to == 0 ||
+      rows.number(7) <= 0) {
+    throw DamagedIndex("an entry's numbers make no sense");
+  }
+  return row;
+}
+
+std::vector<Row> to_rows(Rows rows) {
+  std::vector<Row> all;
+  while (rows.next()) all.push_back(to_row(rows));
+  return all;
+}
+
+std::int64_t this_hour() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::floor<std::chrono::hours>(now).count();
+}
+
+std::int64_t as_number(std::size_t bytes) {
+  return static_cast<std::int64_t>(bytes);
+}
+
+}  // namespace
+
+Index::Index(const std::filesystem::path& file) : database_(file) {
+  database_.run_script(kSchema);
+}
+
+std::size_t Index::bytes() {
+  return database_.number("SELECT max(entry_bytes, 0) FROM totals") +
+         (database_.number("PRAGMA page_count") * database_.number("PRAGMA page_size"));
+}
+
+bool Index::is_empty() {
+  return database_.number("SELECT 1 FROM entries LIMIT 1") == 0;
+}
+
+std::optional<std::pair<Row, Tokens>> Index::span(Key name) {
+  Rows rows = database_.query(
+      "SELECT entries.*, tokens FROM entries JOIN tokens USING (name) WHERE name = ?", name);
+  if (!rows.next()) return std::nullopt;
+  const Row row = to_row(rows);
+  const ByteView bytes = rows.bytes(9);
+  if (bytes.empty() || bytes.size() != (row.to - row.start) * sizeof(Token)) {
+    throw DamagedIndex("a span has the wrong number of tokens");
+  }
+  Tokens tokens(row.to - row.start);
+  std::memcpy(tokens.data(), bytes.data(), bytes.size());
+  return std::pair{row, std::move(tokens)};
+}
+
+std::vector<Row> Index::children(Key parent, bool checkpoints) {
+  return to_rows(
+      database_.query("SELECT * FROM entries WHERE parent = ? AND is_checkpoint = ? ORDER BY start",
+                      parent, std::int64_t{checkpoints}));
+}
+
+std::vector<Row> Index::all() {
+  std::vector<Row> rows = to_rows(database_.query("SELECT * FROM entries"));
+  std::ranges::sort(rows, {},
+                    [](const Row& row) { return std::pair{row.start, !row.is_checkpoint}; });
+  return rows;
+}
+
+bool Index::has(Key name) {
+  return database_.number("SELECT 1 FROM entries WHERE name = ?", name) != 0;
+}
+
+void Index::insert(const Entry& entry, std::size_t bytes) {
+  const Key name = entry.name();
+  database_.transaction([&] {
+    database_.run("DELETE FROM entries WHERE name = ?", name);
+    database_.run("INSERT INTO entries SELECT ?, ?, ?, ?, ?, ?, ?, ?, clock FROM totals", name,
+                  entry.parent, std::int64_t{entry.is_checkpoint}, std::int64_t{entry.is_landmark},
+                  entry.from, entry.start, entry.to(), as_number(bytes));
+    if (entry.is_checkpoint) return;
+    const TokenView own = TokenView(entry.tokens).subspan(entry.start - entry.from);
+    database_.run("INSERT OR REPLACE INTO tokens VALUES (?, ?)", name, std::as_bytes(own));
+  });
+}
+
+void Index::remove(std::span<const Key> names) {
+  database_.transaction([&] {
+    for (const Key name : names) database_.run("DELETE FROM entries WHERE name = ?", name);
+  });
+}
+
+void Index::recount() {
+  database_.run("UPDATE totals SET entry_bytes = (SELECT coalesce(sum(bytes), 0) FROM entries)");
+}
+
+void Index::touch(std::span<const Key> names) {
+  database_.transaction([&] {
+    database_.run("UPDATE totals SET clock = clock + 1");
+    for (const Key name : names) {
+      database_.run("UPDATE entries SET used = (SELECT clock FROM totals) WHERE name = ?", name);
+    }
+  });
+}
+
+std::int64_t Index::clock() {
+  return database_.number("SELECT clock FROM totals");
+}
+
+void Index::charge(std::size_t bytes) {
+  database_.transaction([&] {
+    database_.run("DELETE FROM writes WHERE hour < ?", this_hour() - 24);
+    database_.run("INSERT INTO writes VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + ?2",
+                  this_hour(), as_number(bytes));
+  });
+}
+
+// The hour that began 24 hours ago counts in full, so no 24 hours see more than the budget.
+std::size_t Index::written_today() {
+  return database_.number("SELECT sum(max(bytes, 0)) FROM writes WHERE hour BETWEEN ?1 - 24 AND ?1",
+                          this_hour());
+}
+
+std::optional<std::string> Index::note(Key name) {
+  Rows rows = database_.query("SELECT value, sum FROM notes WHERE name = ?", name);
+  if (!rows.next()) return std::nullopt;
+  const ByteView value = rows.bytes(0);
+  if (rows.key(1) != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
+  return std::string(reinterpret_cast<const char*>(value.data()), value.size());
+}
+
+void Index::put_note(Key name, std::string_view value, std::size_t limit) {
+  database_.transaction([&] {
+    database_.run("DELETE FROM notes WHERE name = ?", name);
+    database_.run("INSERT INTO notes VALUES (?, coalesce(?, x''), ?)", name,
+                  std::as_bytes(std::span(value)), combine(name, hash(value)));
+    while (database_.number("SELECT note_bytes > ? FROM totals, notes LIMIT 1", as_number(limit))) {
+      database_.run("DELETE FROM notes WHERE rowid = (SELECT min(rowid) FROM notes)");
+    }
+  });
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/listing.h"
+#include "storage/disk/sqlite.h"
+#include "storage/entry.h"
+
+namespace reprise::storage {
+
+// What the index knows of an entry without opening its file.
+struct Row {
+  Key name;
+  Key parent;
+  bool is_checkpoint = false;
+  bool is_landmark = false;
+  Position from = 0;
+  Position start = 0;
+  Position to = 0;
+  std::size_t bytes = 0;  // that its file takes
+  std::int64_t used = 0;  // the clock when a request last stopped at it
+};
+
+// The catalogue of a cache folder, shared by all servers that use it. Its entries can be rebuilt
+// from their files. One thread at a time; failures throw an Error, or a DamagedIndex.
+class Index {
+ public:
+  explicit Index(const std::filesystem::path& file);
+
+  bool has_moved() const { return database_.has_moved(); }
+  // Of the entries' files, and of the index itself.
+  std::size_t bytes();
+  bool is_empty();
+
+  // A span, and its tokens from its start on.
+  std::optional<std::pair<Row, Tokens>> span(Key name);
+  std::vector<Row> children(Key parent, bool checkpoints);
+  std::vector<Row>
+  all();  // parents before their children, and checkpoints before spans beside them
+
+  bool has(Key name);
+
+  // Replaces an entry of the same name.
+  void insert(const Entry& entry, std::size_t bytes);
+  void remove(std::span<const Key> names);
+  // Sums the entries again, in case the running total was damaged.
+  void recount();
+  // Counts a request, which stopped at these.
+  void touch(std::span<const Key> names);
+  std::int64_t clock();
+
+  // The ledger of the write budget.
+  void charge(std::size_t bytes);
+  std::size_t written_today();
+
+  std::optional<std::string> note(Key name);
+  // Drops the oldest notes when they exceed `limit` bytes.
+  void put_note(Key name, std::string_view value, std::size_t limit);
+
+ private:
+  Database database_;
+};
+
+}  // namespace reprise::storage

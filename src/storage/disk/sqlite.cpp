@@ -1,0 +1,95 @@
+#include "storage/disk/sqlite.h"
+
+#include <sqlite3.h>
+
+#include <cstring>
+
+namespace reprise::storage {
+namespace {
+
+constexpr int kBusyMilliseconds = 2000;
+
+void check(sqlite3* handle, int status) {
+  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
+  const std::string why = sqlite3_errmsg(handle);
+  // The statements are fixed, so a missing table or a broken constraint is damage too.
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR ||
+      status == SQLITE_CONSTRAINT) {
+    throw DamagedIndex(why);
+  }
+  throw Error::failed("cannot use the index: " + why);
+}
+
+}  // namespace
+
+Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
+
+bool Rows::next() {
+  const int status = sqlite3_step(statement_.get());
+  check(sqlite3_db_handle(statement_.get()), status);
+  return status == SQLITE_ROW;
+}
+
+std::int64_t Rows::number(int column) const {
+  return sqlite3_column_int64(statement_.get(), column);
+}
+
+ByteView Rows::bytes(int column) const {
+  const auto* data = static_cast<const std::byte*>(sqlite3_column_blob(statement_.get(), column));
+  return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+Key Rows::key(int column) const {
+  const ByteView value = bytes(column);
+  if (value.size() != sizeof(Key)) throw DamagedIndex("a key has the wrong size");
+  Key key;
+  std::memcpy(static_cast<void*>(&key), value.data(), sizeof key);
+  return key;
+}
+
+Database::Database(const std::filesystem::path& file) : handle_(nullptr, sqlite3_close) {
+  sqlite3* handle = nullptr;
+  const int status = sqlite3_open(file.string().c_str(), &handle);
+  handle_.reset(handle);
+  check(handle, status);
+  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+}
+
+void Database::run_script(const char* sql) {
+  check(handle_.get(), sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+bool Database::has_moved() const {
+  int moved = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
+sqlite3_stmt* Database::prepare(const char* sql) {
+  if (const auto known = statements_.find(sql); known != statements_.end()) {
+    return known->second.get();
+  }
+  sqlite3_stmt* statement = nullptr;
+  check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql, -1, &statement, nullptr));
+  statements_.try_emplace(sql, statement, sqlite3_finalize);
+  return statement;
+}
+
+// SQLite may have rolled back by itself, so failing here is no news.
+void Database::roll_back() {
+  sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, std::int64_t value) {
+  sqlite3_bind_int64(statement, index, value);
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, ByteView value) {
+  sqlite3_bind_blob64(statement, index, value.data(), value.size(), SQLITE_TRANSIENT);
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, Key value) {
+  bind(statement, index, std::as_bytes(std::span(&value, 1)));
+}
+
+}  // namespace reprise::storage

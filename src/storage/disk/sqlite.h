@@ -1,0 +1,94 @@
+// The little of SQLite that the index needs.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/key.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace reprise::storage {
+
+// What a Database throws when its file is not what was written. Other failures are plain Errors.
+class DamagedIndex : public Error {
+ public:
+  explicit DamagedIndex(const std::string& why)
+      : Error(Kind::kFailed, "the index is damaged: " + why) {}
+};
+
+// A statement's rows. Values are valid until the next row.
+class Rows {
+ public:
+  explicit Rows(sqlite3_stmt* statement);
+
+  bool next();
+  std::int64_t number(int column) const;
+  ByteView bytes(int column) const;
+  Key key(int column) const;
+
+ private:
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;  // resets it
+};
+
+// One thread at a time.
+class Database {
+ public:
+  explicit Database(const std::filesystem::path& file);
+
+  void run_script(const char* sql);
+
+  // `sql` is a literal, and is prepared only once.
+  template <typename... Values>
+  Rows query(const char* sql, const Values&... values) {
+    sqlite3_stmt* statement = prepare(sql);
+    [[maybe_unused]] int index = 0;
+    (bind(statement, ++index, values), ...);
+    return Rows(statement);
+  }
+
+  template <typename... Values>
+  void run(const char* sql, const Values&... values) {
+    query(sql, values...).next();
+  }
+
+  // The first column of the first row, or 0.
+  template <typename... Values>
+  std::int64_t number(const char* sql, const Values&... values) {
+    Rows rows = query(sql, values...);
+    return rows.next() ? rows.number(0) : 0;
+  }
+
+  template <typename Work>
+  void transaction(Work work) {
+    run("BEGIN IMMEDIATE");
+    try {
+      work();
+      run("COMMIT");
+    } catch (...) {
+      roll_back();
+      throw;
+    }
+  }
+
+  // Whether the file was deleted or replaced since it was opened.
+  bool has_moved() const;
+
+ private:
+  sqlite3_stmt* prepare(const char* sql);
+  void roll_back();
+  static void bind(sqlite3_stmt* statement, int index, std::int64_t value);
+  static void bind(sqlite3_stmt* statement, int index, ByteView value);
+  static void bind(sqlite3_stmt* statement, int index, Key value);
+
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
+};
+
+}  // namespace reprise::storage

@@ -1,0 +1,170 @@
+#include "storage/entry.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <istream>
+#include <limits>
+#include <numeric>
+#include <ostream>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace reprise::storage {
+namespace {
+
+constexpr std::array<char, 8> kMagic{'R', 'E', 'P', 'R', 'I', 'S', 'E', '\n'};
+constexpr std::uint32_t kCheckpointFlag = 1;
+constexpr std::uint32_t kLandmarkFlag = 2;
+
+struct Head {
+  std::array<char, 8> magic = kMagic;
+  std::uint32_t version = kFormatVersion;
+  std::uint32_t flags = 0;
+  Key root;
+  Key from_key;
+  Key parent;
+  Position from = 0;
+  Position start = 0;
+  Position token_count = 0;
+  std::uint32_t zero = 0;
+  std::uint64_t payload_bytes = 0;
+  Key payload_sum;
+};
+static_assert(sizeof(Head) == 104 && std::has_unique_object_representations_v<Head>);
+
+template <typename T>
+void put(std::ostream& out, std::span<T> items) {
+  if (!out.write(reinterpret_cast<const char*>(items.data()), items.size_bytes())) {
+    throw Error::failed(std::generic_category().message(errno));
+  }
+}
+
+template <typename T>
+void get(std::istream& in, std::span<T> items) {
+  if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
+    throw Error::failed(in.eof() ? kCutShort : std::generic_category().message(errno));
+  }
+}
+
+Key header_sum(const Head& head, TokenView tokens) {
+  return combine(hash(std::as_bytes(std::span(&head, 1))), hash(std::as_bytes(tokens)));
+}
+
+template <typename Bytes>
+Bytes chunk_of(Bytes bytes, std::size_t index) {
+  const std::size_t at = index * kChunkBytes;
+  return bytes.subspan(at, std::min(kChunkBytes, bytes.size() - at));
+}
+
+Key payload_sum(ByteView payload) {
+  std::vector<Key> sums(chunks_in(payload.size()));
+  hash_chunks(payload, sums);
+  return sum_of(sums);
+}
+
+}  // namespace
+
+std::uint64_t header_bytes(Position tokens) {
+  return sizeof(Head) + (tokens * sizeof(Token)) + sizeof(Key);
+}
+
+Key Entry::name() const {
+  if (is_checkpoint) return checkpoint_name(root, from_key);
+  std::vector keys{from_key};
+  extend_keys(keys, slice(tokens, 0, start + 1 - from));
+  return span_name(root, keys.back());
+}
+
+Key span_name(Key root, Key key) {
+  return combine(root, key);
+}
+
+Key checkpoint_name(Key root, Key key) {
+  return combine(span_name(root, key), {});
+}
+
+void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
+  const Head head{.flags = (entry.is_checkpoint ? kCheckpointFlag : 0) |
+                           (entry.is_landmark ? kLandmarkFlag : 0),
+                  .root = entry.root,
+                  .from_key = entry.from_key,
+                  .parent = entry.parent,
+                  .from = entry.from,
+                  .start = entry.start,
+                  .token_count = length(entry.tokens),
+                  .payload_bytes = payload.size(),
+                  .payload_sum = payload_sum(payload)};
+  const Key sum = header_sum(head, entry.tokens);
+  put(out, std::span(&head, 1));
+  put(out, std::span(entry.tokens));
+  put(out, std::span(&sum, 1));
+  put(out, payload);
+}
+
+Entry read_header(std::istream& in) {
+  Head head;
+  get(in, std::span(&head, 1));
+  if (head.magic != kMagic) throw Error::failed(kForeign);
+  if (head.version != kFormatVersion) {
+    throw Error::failed("its format is version " + std::to_string(head.version));
+  }
+  Tokens tokens(std::clamp(head.token_count, 0, kMostEntryTokens));
+  Key sum;
+  get(in, std::span(tokens));
+  get(in, std::span(&sum, 1));
+  const bool is_checkpoint = (head.flags & kCheckpointFlag) != 0;
+  const std::int64_t own = std::int64_t{head.start} - head.from;
+  if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
+      head.from > std::numeric_limits<Position>::max() - length(tokens) ||
+      (is_checkpoint ? !tokens.empty() : own >= length(tokens))) {
+    throw Error::failed(kBadHeader);
+  }
+  return {.is_checkpoint = is_checkpoint,
+          .is_landmark = (head.flags & kLandmarkFlag) != 0,
+          .root = head.root,
+          .from_key = head.from_key,
+          .from = head.from,
+          .tokens = std::move(tokens),
+          .parent = head.parent,
+          .start = head.start,
+          .payload_bytes = head.payload_bytes,
+          .payload_sum = head.payload_sum};
+}
+
+Entry read_header(std::istream& in, const Located& located, TokenView prompt) {
+  Entry entry = read_header(in);
+  const Entry& wanted = located.entry;
+  const TokenView tokens = slice(prompt, wanted.from, located.shared);
+  if (entry.is_checkpoint != wanted.is_checkpoint || entry.root != wanted.root ||
+      entry.from_key != wanted.from_key || entry.from != wanted.from || entry.to() != located.to ||
+      entry.payload_bytes > wanted.payload_bytes ||
+      common_prefix(entry.tokens, tokens) != length(tokens)) {
+    throw Error::failed(kAnother);
+  }
+  return entry;
+}
+
+void read_payload(std::istream& in, const Entry& entry, ByteRange out) {
+  std::vector<Key> sums(chunks_in(out.size()));
+  read_chunks(in, out, sums);
+  if (sum_of(sums) != entry.payload_sum) throw Error::failed(kWrongSum);
+}
+
+void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums) {
+  for (std::size_t i = 0; i < chunks_in(out.size()); ++i) {
+    get(in, chunk_of(out, i));
+    sums[i] = hash(chunk_of(out, i));
+  }
+}
+
+void hash_chunks(ByteView bytes, std::span<Key> sums) {
+  for (std::size_t i = 0; i < chunks_in(bytes.size()); ++i) sums[i] = hash(chunk_of(bytes, i));
+}
+
+Key sum_of(std::span<const Key> sums) {
+  return std::accumulate(sums.begin(), sums.end(), Key{}, combine);
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,78 @@
+#include "storage/metadata_store.h"
+
+#include <utility>
+#include <vector>
+
+#include "storage/disk.h"
+
+namespace reprise::storage {
+namespace {
+
+constexpr std::size_t kMostAsked = 128;  // in one call to the bucket, which has a deadline
+
+std::size_t weight(const std::string& value) {
+  constexpr std::size_t kOverhead = 160;  // its list and map nodes
+  return value.size() + kOverhead;
+}
+
+}  // namespace
+
+MetadataStore::MetadataStore(std::size_t limit) : limit_(limit) {}
+
+std::optional<std::string> MetadataStore::get(Key key) {
+  std::optional<std::string> value = recall(key);
+  if (value || disk_ == nullptr) return value;
+  value = disk_->note(key);
+  if (value) remember(key, *value);
+  return value;
+}
+
+void MetadataStore::put(Key key, std::string value) {
+  if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value);
+  remember(key, std::move(value));
+}
+
+// An empty note in memory marks a question that the bucket has nothing to add to.
+void MetadataStore::gather(std::span<const Sought> notes, Key next) {
+  if (disk_ == nullptr || !disk_->has_bucket()) return;
+  remember(next, {});
+  while (!notes.empty()) {
+    std::vector<Key> lacking;
+    std::size_t count = 0;
+    for (; count < notes.size() && lacking.size() < kMostAsked; ++count) {
+      if (!recall(notes[count].question) && !get(notes[count].key))
+        lacking.push_back(notes[count].key);
+    }
+    if (!lacking.empty()) {
+      auto found = disk_->notes_from_bucket(lacking);
+      if (!found) return;
+      for (auto& [key, value] : *found) remember(key, std::move(value));
+    }
+    for (const Sought& note : notes.first(count)) remember(note.question, {});
+    notes = notes.subspan(count);
+  }
+}
+
+std::optional<std::string> MetadataStore::recall(Key key) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = by_key_.find(key);
+  if (entry == by_key_.end()) return std::nullopt;
+  notes_.splice(notes_.begin(), notes_, entry->second);
+  return entry->second->second;
+}
+
+void MetadataStore::remember(Key key, std::string value) {
+  const std::scoped_lock lock(mutex_);
+  const auto forget = [this](Key old) {
+    if (const auto entry = by_key_.extract(old)) {
+      bytes_ -= weight(entry.mapped()->second);
+      notes_.erase(entry.mapped());
+    }
+  };
+  forget(key);
+  bytes_ += weight(value);
+  by_key_[key] = notes_.emplace(notes_.begin(), key, std::move(value));
+  while (bytes_ > limit_) forget(notes_.back().first);
+}
+
+}  // namespace reprise::storage

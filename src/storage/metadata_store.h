@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/key.h"
+
+namespace reprise::storage {
+
+class Disk;
+
+// Small values by key, such as the tokens of a reply. The least recently used go when they exceed
+// the limit. With a disk, values are also written there and outlast the process. Any thread but the
+// engine's may call it.
+class MetadataStore {
+ public:
+  explicit MetadataStore(std::size_t limit);
+
+  // Call it before the metadata is used. `disk` may be null.
+  void keep_on(Disk* disk) { disk_ = disk; }
+
+  std::optional<std::string> get(Key key);
+  // Replaces an earlier value.
+  void put(Key key, std::string value);
+
+  // A note that may have been written, by whichever server answered `question`.
+  struct Sought {
+    Key question;
+    Key key;
+  };
+  // Gets those that are not here from the bucket, all at once. Once that has replied, it does not
+  // ask about a question again, nor ever about one that was answered here, as `next` is about to
+  // be.
+  void gather(std::span<const Sought> notes, Key next);
+
+ private:
+  using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
+
+  std::optional<std::string> recall(Key key);
+  void remember(Key key, std::string value);
+
+  std::size_t limit_;
+  Disk* disk_ = nullptr;
+  std::mutex mutex_;
+  Notes notes_;
+  std::map<Key, Notes::iterator> by_key_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace reprise::storage

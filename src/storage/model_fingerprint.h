@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/key.h"
+#include "base/state_source.h"
+
+namespace reprise::storage {
+
+// Keeps the hashes of files from one run to the next.
+struct HashMemory {
+  std::function<std::optional<std::string>(Key)> get;
+  std::function<void(Key, const std::string&)> put;
+};
+
+struct Roots {
+  Key exact;
+  Key lineage;  // leaves the engine out: the same model, whose state another version cannot load
+};
+
+// The root key: a hash of everything that changes a model's state. Files count by their content,
+// and not their names. Any thread may call it.
+class ModelFingerprint {
+ public:
+  ModelFingerprint(std::vector<StateSource> sources, std::string settings);
+
+  // The first call reads the files that `memory` does not know, which can take a while. Throws an
+  // Error if one cannot be read, or has changed since its stamp.
+  Roots roots(const std::optional<HashMemory>& memory = std::nullopt);
+  Key root(const std::optional<HashMemory>& memory = std::nullopt) { return roots(memory).exact; }
+
+ private:
+  std::vector<StateSource> sources_;
+  std::string settings_;
+  std::mutex mutex_;
+  std::optional<Roots> roots_;
+};
+
+}  // namespace reprise::storage

@@ -1,0 +1,206 @@
+#include "storage/s3/connections.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <format>
+#include <istream>
+#include <list>
+#include <utility>
+
+#include "base/error.h"
+
+namespace reprise::storage {
+namespace {
+
+constexpr long kMostConnections = 32;  // for one call
+constexpr std::size_t kMostIdle = 24;
+constexpr long kBufferBytes = 512 << 10;
+constexpr std::size_t kMostTextBytes = 8 * kMiB;
+constexpr int kPollMilliseconds = 50;
+
+// One exchange while it runs. It adds the bytes that it moves to `moved`.
+class Transfer {
+ public:
+  Transfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
+      : multi_(multi), exchange_(exchange), moved_(moved) {
+    if (!easy_) throw Error::failed("cannot start libcurl");
+    exchange.status = 0;
+    exchange.filled = 0;
+    exchange.text.clear();
+  }
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer() { curl_multi_remove_handle(multi_, easy_.get()); }
+
+  void sign(const BucketOptions& options, const std::string& signing) {
+    set(CURLOPT_AWS_SIGV4, signing.c_str());
+    set(CURLOPT_USERNAME, options.access_key.c_str());
+    set(CURLOPT_PASSWORD, options.secret_key.c_str());
+    // S3 needs this header, and libcurl signs with its value. Entries have checksums of their own.
+    add_header("x-amz-content-sha256: UNSIGNED-PAYLOAD");
+    if (!options.session_token.empty())
+      add_header("x-amz-security-token: " + options.session_token);
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    if (!options.authorities.empty()) set(CURLOPT_CAINFO, options.authorities.c_str());
+  }
+
+  void start() {
+    set(CURLOPT_URL, exchange_.url.c_str());
+    set(CURLOPT_CUSTOMREQUEST, exchange_.method);
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // a connection each is quicker
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_QUICK_EXIT, 1L);  // giving up does not wait for a name server
+    set(CURLOPT_PRIVATE, this);
+    set(CURLOPT_BUFFERSIZE, kBufferBytes);
+    set(CURLOPT_WRITEFUNCTION, &Transfer::receive);
+    set(CURLOPT_WRITEDATA, this);
+    std::uint64_t end = exchange_.offset;
+    for (const ByteRange part : exchange_.into) end += part.size();
+    if (!exchange_.into.empty()) {
+      set(CURLOPT_RANGE, std::format("{}-{}", exchange_.offset, end - 1).c_str());
+    }
+    if (exchange_.body != nullptr) attach_body();
+    curl_multi_add_handle(multi_, easy_.get());
+  }
+
+  void end(CURLcode code) {
+    exchange_.failure = code == CURLE_OK ? "" : curl_easy_strerror(code);
+    if (code == CURLE_OK) exchange_.status = status();
+  }
+
+ private:
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    curl_easy_setopt(easy_.get(), option, value);
+  }
+
+  void add_header(const std::string& line) {
+    headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
+  }
+
+  void attach_body() {
+    seek(this, 0, SEEK_SET);
+    set(CURLOPT_UPLOAD, 1L);
+    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(exchange_.body_bytes));
+    set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
+    set(CURLOPT_READFUNCTION, &Transfer::send);
+    set(CURLOPT_READDATA, this);
+    set(CURLOPT_SEEKFUNCTION, &Transfer::seek);
+    set(CURLOPT_SEEKDATA, this);
+  }
+
+  long status() const {
+    long status = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status);
+    return status;
+  }
+
+  // False if there is more than was asked for.
+  bool keep(const char* data, std::size_t size) {
+    moved_ += size;
+    if (exchange_.into.empty() || status() / 100 != 2) {
+      return exchange_.text.append(data, size).size() <= kMostTextBytes;
+    }
+    std::size_t skipped = std::exchange(exchange_.filled, exchange_.filled + size);
+    for (const ByteRange part : exchange_.into) {
+      const ByteRange free = part.subspan(std::min(skipped, part.size()));
+      const std::size_t count = std::min(size, free.size());
+      if (count > 0) std::memcpy(free.data(), data, count);
+      skipped -= part.size() - free.size();
+      data += count;
+      size -= count;
+    }
+    return size == 0;
+  }
+
+  static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
+    return static_cast<Transfer*>(self)->keep(data, size) ? size : 0;
+  }
+
+  static std::size_t send(char* data, std::size_t /*one*/, std::size_t size, void* self) {
+    Transfer& transfer = *static_cast<Transfer*>(self);
+    const auto count = transfer.exchange_.body->read(data, std::streamsize(size)).gcount();
+    transfer.moved_ += count;
+    return count;
+  }
+
+  static int seek(void* self, curl_off_t offset, int /*origin*/) {
+    std::istream& body = *static_cast<Transfer*>(self)->exchange_.body;
+    body.clear();
+    return body.seekg(offset) ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+  }
+
+  CURLM* multi_;
+  Exchange& exchange_;
+  std::uint64_t& moved_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
+};
+
+void drive(CURLM* multi, const Patience& patience, std::uint64_t& moved) {
+  const std::stop_callback wake(patience.stop, [multi] { curl_multi_wakeup(multi); });
+  auto heard = Patience::Clock::now();
+  for (int running = 0; curl_multi_perform(multi, &running) == CURLM_OK;) {
+    for (int left = 0; const CURLMsg* message = curl_multi_info_read(multi, &left); ++moved) {
+      void* transfer = nullptr;
+      curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+      static_cast<Transfer*>(transfer)->end(message->data.result);
+    }
+    if (patience.moved != nullptr) *patience.moved += moved;
+    if (running == 0) return;
+    const auto now = Patience::Clock::now();
+    if (std::exchange(moved, 0) > 0) heard = now;
+    if (patience.stop.stop_requested()) throw Error::failed("it is no longer wanted");
+    if (now > patience.deadline || now > heard + patience.silence) {
+      throw Error::failed("the store is too slow");
+    }
+    curl_multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr);
+  }
+  throw Error::failed("libcurl has failed");
+}
+
+}  // namespace
+
+Connections::Connections(BucketOptions options, const std::string& region)
+    : options_(std::move(options)), signing_("aws:amz:" + region + ":s3") {
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+void Connections::run(std::span<Exchange* const> exchanges, const Patience& patience) {
+  Multi multi = borrow();
+  {
+    std::uint64_t moved = 0;
+    std::list<Transfer> transfers;
+    for (Exchange* exchange : exchanges) {
+      Transfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
+      transfer.sign(options_, signing_);
+      transfer.start();
+    }
+    drive(multi.get(), patience, moved);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (idle_.size() < kMostIdle) idle_.push_back(std::move(multi));
+}
+
+Connections::Multi Connections::borrow() {
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    Multi multi = std::move(idle_.back());
+    idle_.pop_back();
+    return multi;
+  }
+  Multi multi(curl_multi_init(), curl_multi_cleanup);
+  if (!multi) throw Error::failed("cannot start libcurl");
+  curl_multi_setopt(multi.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS, kMostConnections);
+  curl_multi_setopt(multi.get(), CURLMOPT_MAXCONNECTS, kMostConnections / 2);
+  return multi;
+}
+
+std::string percent_encoded(std::string_view text) {
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      curl_easy_escape(nullptr, std::string(text).c_str(), 0), curl_free);
+  return encoded.get();
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,138 @@
+#include "storage/s3/object_names.h"
+
+#include <algorithm>
+#include <charconv>
+#include <format>
+#include <utility>
+
+namespace reprise::storage {
+namespace {
+
+constexpr int kFinest = 4;  // the level whose blocks are one position
+constexpr int kMostRounds = kFinest + 1;
+constexpr std::size_t kTopDigits = 4;
+constexpr std::size_t kLevelChars = 10;  // a digit, a digest and a dash
+constexpr std::size_t kPlaceChars = kTopDigits - 1 + ((kFinest + 1) * kLevelChars);
+
+constexpr Position width(int level) {
+  return 1 << (4 * (kFinest - level));
+}
+
+// -1 unless it is a position in hex.
+Position from_hex(std::string_view digits) {
+  Position position = -1;
+  std::from_chars(digits.data(), digits.data() + digits.size(), position, 16);
+  return position;
+}
+
+Position place_in(const std::string& name) {
+  std::string digits = name.substr(0, kTopDigits);
+  for (int level = 1; level <= kFinest; ++level) {
+    digits += name[kTopDigits - 1 + (level * kLevelChars)];
+  }
+  return from_hex(digits);
+}
+
+std::string home() {
+  return std::format("state-v{}/", kFormatVersion);
+}
+
+}  // namespace
+
+ObjectNames::ObjectNames(Key root, TokenView prompt)
+    : root_(root), folder_(home() + root.hex() + '/') {
+  extend_keys(keys_, prompt);
+}
+
+std::string ObjectNames::prefix_of(Block block) const {
+  std::string prefix = folder_;
+  for (int level = 0; level <= block.level; ++level) {
+    const Position index = block.start / width(level);
+    prefix += level == 0 ? std::format("{:04x}", index) : std::format("{:x}", index % 16);
+    prefix += keys_[index * width(level)].hex().substr(0, 8) + '-';
+  }
+  return prefix;
+}
+
+std::string ObjectNames::key_of(const Entry& entry) const {
+  std::vector keys{entry.from_key};
+  extend_keys(keys, entry.tokens);
+  const Position place = entry.is_checkpoint ? entry.from : entry.from + 1;
+  const char checkpoint = entry.is_landmark ? 'l' : 'c';
+  return std::format("{}{}{:08x}-{}", prefix_of({place, kFinest}),
+                     entry.is_checkpoint ? checkpoint : 's', entry.to(), keys.back().hex());
+}
+
+std::optional<Located> ObjectNames::locate(const S3::Object& object) const {
+  constexpr std::size_t kEndChars = 10;  // the kind, where it ends and a dash
+  const std::string& name = object.name;
+  if (name.size() < kPlaceChars + kEndChars) return std::nullopt;
+  const Position place = place_in(name);
+  const Position to = from_hex(name.substr(kPlaceChars + 1, 8));
+  const std::optional<Key> to_key = Key::from_hex(name.substr(kPlaceChars + kEndChars));
+  const std::string key = folder_ + name;
+  if (!to_key || place < 1 || place > std::min(end(), to) || to - place >= kMostEntryTokens ||
+      !key.starts_with(prefix_of({place, kFinest}))) {
+    return std::nullopt;
+  }
+  const bool is_checkpoint = name[kPlaceChars] != 's';
+  const bool is_whole = to <= end() && keys_[to] == to_key;
+  if (is_checkpoint && (!is_whole || to != place)) return std::nullopt;
+  const Position from = is_checkpoint ? place : place - 1;
+  const Entry entry{
+      .is_checkpoint = is_checkpoint,
+      .is_landmark = name[kPlaceChars] == 'l',
+      .root = root_,
+      .from_key = keys_[from],
+      .from = from,
+      .payload_bytes = object.bytes - std::min(object.bytes, header_bytes(to - from))};
+  return Located{.file = key, .entry = entry, .to = to, .shared = is_whole ? to : from};
+}
+
+// What is left of a block whose page ended at `last`. Other conversations fill the page only where
+// they leave the path, and the narrower blocks beyond that place hold none of them.
+void ObjectNames::add_unlisted(Block block, const std::string& last,
+                               std::vector<Block>& blocks) const {
+  if (block.level == kFinest) return;
+  const Position stop = std::min(block.start + width(block.level) - 1, end());
+  for (Block part{block.start, block.level + 1}; part.start <= stop;
+       part.start += width(part.level)) {
+    const std::string prefix = prefix_of(part);
+    if (last.starts_with(prefix)) {
+      add_unlisted(part, last, blocks);
+    } else if (prefix > last) {
+      blocks.push_back(part);
+    }
+  }
+}
+
+std::vector<Located> ObjectNames::find(Position since, const Lister& list) const {
+  std::vector<Block> blocks;
+  for (Position start = since - (since % width(0)); start <= end(); start += width(0)) {
+    blocks.push_back({start, 0});
+  }
+  std::vector<Located> found;
+  for (int round = 0; round < kMostRounds && !blocks.empty(); ++round) {
+    std::vector<S3::Query> queries;
+    queries.reserve(blocks.size());
+    for (const Block block : blocks) {
+      queries.push_back({prefix_of(block), block.start < since ? prefix_of({since, kFinest}) : ""});
+    }
+    const std::vector<Block> listed = std::exchange(blocks, {});
+    for (std::size_t i = 0; const S3::Page& page : list(queries)) {
+      for (const S3::Object& object : page.objects) {
+        if (auto located = locate(object)) found.push_back(std::move(*located));
+      }
+      const std::string last = page.objects.empty() ? "" : page.objects.back().name;
+      if (page.is_cut) add_unlisted(listed[i], std::max(folder_ + last, queries[i].after), blocks);
+      ++i;
+    }
+  }
+  return found;
+}
+
+std::string note_key(Key name) {
+  return home() + "notes/" + name.hex();
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,141 @@
+#include "storage/s3/s3.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <format>
+#include <istream>
+
+#include "base/error.h"
+#include "storage/entry.h"
+
+namespace reprise::storage {
+namespace {
+
+constexpr long kNotFound = 404;
+constexpr long kBadRange = 416;
+
+// The text of the next such element. It moves `xml` past it.
+std::optional<std::string_view> next_element(std::string_view& xml, const std::string& tag) {
+  const std::size_t open = xml.find('<' + tag + '>');
+  const std::size_t close = xml.find("</" + tag + '>', open);
+  if (close == std::string_view::npos) return std::nullopt;
+  const std::string_view text = xml.substr(0, close).substr(open + tag.size() + 2);
+  xml.remove_prefix(close);
+  return text;
+}
+
+std::string_view element(std::string_view xml, const std::string& tag) {
+  return next_element(xml, tag).value_or("");
+}
+
+void require_success(const Exchange& exchange) {
+  if (exchange.status / 100 == 2) return;
+  if (exchange.status == 0) throw Error::failed(exchange.failure);
+  std::string code(element(exchange.text, "Code").substr(0, 64));
+  std::erase_if(code, [](unsigned char c) { return std::isalnum(c) == 0; });
+  throw Error::failed(
+      std::format("the store answers a {} with {} {}", exchange.method, exchange.status, code));
+}
+
+}  // namespace
+
+S3::Page parse_page(std::string_view xml) {
+  if (xml.find("</ListBucketResult>") == std::string_view::npos) {
+    throw Error::failed("the store's answer is not a listing");
+  }
+  S3::Page page{.is_cut = element(xml, "IsTruncated") == "true"};
+  while (const auto contents = next_element(xml, "Contents")) {
+    const std::string_view key = element(*contents, "Key");
+    const std::string_view size = element(*contents, "Size");
+    S3::Object& object = page.objects.emplace_back(std::string(key.substr(key.rfind('/') + 1)));
+    std::from_chars(size.data(), size.data() + size.size(), object.bytes);
+  }
+  return page;
+}
+
+S3::S3(const BucketOptions& options)
+    : address_(address_of(options)), connections_(options, address_.region) {}
+
+std::vector<S3::Page> S3::list(std::span<const Query> queries, const Patience& patience) {
+  std::vector<Exchange> exchanges;
+  for (const auto& [prefix, after] : queries) {
+    // Sorted and encoded as SigV4 signs it, since an older libcurl signs a query as it stands.
+    std::string url = std::format("{}/?list-type=2&max-keys={}&prefix={}", address_.base,
+                                  kPageObjects, percent_encoded(address_.prefix + prefix));
+    if (!after.empty()) url += "&start-after=" + percent_encoded(address_.prefix + after);
+    exchanges.push_back({.url = std::move(url)});
+  }
+  run(exchanges, patience);
+  std::vector<Page> pages;
+  for (const Exchange& exchange : exchanges) {
+    require_success(exchange);
+    pages.push_back(parse_page(exchange.text));
+  }
+  return pages;
+}
+
+std::vector<std::optional<std::string>> S3::read(std::span<const Range> ranges,
+                                                 const Patience& patience) {
+  std::vector<Exchange> exchanges;
+  for (const Range& range : ranges) {
+    exchanges.push_back({.url = url_of(range.key), .offset = range.offset, .into = range.into});
+  }
+  run(exchanges, patience);
+  std::vector<std::optional<std::string>> faults;
+  for (const Exchange& exchange : exchanges) {
+    if (exchange.status != kNotFound && exchange.status != kBadRange) require_success(exchange);
+    std::size_t wanted = 0;
+    for (const ByteRange part : exchange.into) wanted += part.size();
+    std::optional<std::string>& fault = faults.emplace_back();
+    if (exchange.filled < wanted) fault = exchange.status == kNotFound ? kMissing : kCutShort;
+  }
+  return faults;
+}
+
+std::vector<std::string> S3::get(std::span<const std::string> keys, const Patience& patience) {
+  std::vector<Exchange> exchanges;
+  for (const std::string& key : keys) exchanges.push_back({.url = url_of(key)});
+  run(exchanges, patience);
+  std::vector<std::string> values;
+  for (Exchange& exchange : exchanges) {
+    if (exchange.status != kNotFound) require_success(exchange);
+    values.push_back(exchange.status == kNotFound ? "" : std::move(exchange.text));
+  }
+  return values;
+}
+
+void S3::put(std::span<const Upload> uploads, const Patience& patience) {
+  std::vector<Exchange> exchanges;
+  for (const auto& [key, body, bytes] : uploads) {
+    exchanges.push_back(
+        {.method = "PUT", .url = url_of(key), .body = body.get(), .body_bytes = bytes});
+  }
+  run(exchanges, patience);
+  std::ranges::for_each(exchanges, require_success);
+}
+
+void S3::remove(const std::string& key, const Patience& patience) {
+  std::vector<Exchange> exchanges{{.method = "DELETE", .url = url_of(key)}};
+  run(exchanges, patience);
+  if (exchanges[0].status != kNotFound) require_success(exchanges[0]);
+}
+
+std::string S3::url_of(const std::string& key) const {
+  std::string url = address_.base + '/';
+  for (const char c : address_.prefix) url += c == '/' ? "/" : percent_encoded({&c, 1});
+  return url + key;
+}
+
+// A large restore is hundreds of requests, and a sound store fails one now and then.
+void S3::run(std::vector<Exchange>& exchanges, const Patience& patience) {
+  std::vector<Exchange*> open;
+  open.reserve(exchanges.size());
+  for (Exchange& exchange : exchanges) open.push_back(&exchange);
+  for (int tries = 0; tries < 2 && !open.empty(); ++tries) {
+    connections_.run(open, patience);
+    std::erase_if(open, [](const Exchange* one) { return one->status > 0 && one->status < 500; });
+  }
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,214 @@
+#include "storage/s3/uploader.h"
+
+#include <algorithm>
+#include <exception>
+#include <fstream>
+#include <ranges>
+#include <sstream>
+#include <utility>
+
+#include "base/error.h"
+#include "storage/s3/object_names.h"
+
+namespace reprise::storage {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::size_t kMostPaths = 64;
+constexpr std::size_t kMostNotes = 256;
+constexpr std::size_t kBatch = 8;  // entries that are sent at once, before the next path's turn
+constexpr std::size_t kBatchCheckpoints = 2;  // more would take the network from the newest
+constexpr seconds kSilence{15};               // a store may take this long to commit a checkpoint
+constexpr seconds kTrust{60};  // after this, a path is listed again to see what has expired
+constexpr seconds kFarewell{20};
+
+// The index lists an entry just before its file has its name. Its path is added again after that.
+Chain with_files(Chain chain) {
+  const auto lacks_file = [](const Located& one) { return !std::filesystem::exists(one.file); };
+  chain.spans.erase(std::ranges::find_if(chain.spans, lacks_file), chain.spans.end());
+  std::erase_if(chain.checkpoints,
+                [&](const Located& one) { return one.to > chain.covered() || lacks_file(one); });
+  return chain;
+}
+
+// The file is checked first, so that damage here does not spread to the other servers.
+S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNames& names) {
+  auto in = std::make_unique<std::ifstream>(located.file, std::ios::binary);
+  if (!*in) throw Error::failed(kMissing);
+  const Entry entry = read_header(*in, located, tokens);
+  std::vector<std::byte> chunk(kChunkBytes);
+  std::vector<Key> sums(chunks_in(entry.payload_bytes));
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    chunk.resize(std::min<std::size_t>(kChunkBytes, entry.payload_bytes - (i * kChunkBytes)));
+    read_chunks(*in, chunk, std::span(sums).subspan(i));
+  }
+  if (sum_of(sums) != entry.payload_sum) throw Error::failed(kWrongSum);
+  return {names.key_of(entry), std::move(in), entry.header_bytes() + entry.payload_bytes};
+}
+
+}  // namespace
+
+// Takes in what a listing shows, and returns the next entries to send as if they had been. Spans go
+// first, as nothing is of use without them, and then the newest checkpoints.
+std::vector<Located> Uploader::Seen::next_batch(const Chain& local, TokenView tokens,
+                                                std::span<const Located> listed) {
+  for (const Located& one : listed) {
+    if (one.entry.is_checkpoint) checkpoints.insert(one.to);
+  }
+  std::vector<Located> batch;
+  Position covered = reach(listed, length(path.tokens));
+  for (const Located& span : local.spans) {
+    if (span.shared <= covered || batch.size() == kBatch) continue;
+    covered = reach(listed, batch.emplace_back(span).shared);
+  }
+  path.tokens.assign(tokens.begin(), tokens.begin() + covered);
+  const std::size_t most = std::min(kBatch, batch.size() + kBatchCheckpoints);
+  for (const Located& one : std::views::reverse(local.checkpoints)) {
+    if (batch.size() < most && checkpoints.insert(one.to).second) batch.push_back(one);
+  }
+  return batch;
+}
+
+std::optional<Position> Uploader::Seen::first_lacking(const Chain& local) const {
+  const auto span =
+      std::ranges::upper_bound(local.spans, length(path.tokens), {}, &Located::shared);
+  for (const Located& one : local.checkpoints) {
+    if (span != local.spans.end() && one.to > span->entry.from) break;
+    if (!checkpoints.contains(one.to)) return one.to;
+  }
+  return span == local.spans.end() ? std::nullopt : std::optional(span->entry.from);
+}
+
+Uploader::Uploader(Bucket& bucket, Source folder)
+    : bucket_(bucket),
+      folder_(std::move(folder)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+Uploader::~Uploader() {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kFarewell, [this] {
+    return backoff_.is_on() || (!is_busy_ && paths_.empty() && notes_.empty());
+  });
+}
+
+void Uploader::add(Key root, TokenView tokens) {
+  queue({root, {tokens.begin(), tokens.end()}});
+}
+
+void Uploader::queue(Path path) {
+  const std::scoped_lock lock(mutex_);
+  const auto kin = std::ranges::find_if(paths_, [&](const Path& other) {
+    return other.shares(path) == std::min(length(other.tokens), length(path.tokens));
+  });
+  if (kin == paths_.end()) {
+    paths_.push_back(std::move(path));
+  } else if (path.tokens.size() > kin->tokens.size()) {
+    *kin = std::move(path);
+  }
+  if (paths_.size() > kMostPaths) {
+    paths_.pop_front();
+    bucket_.report("the store is too slow to keep all state");
+  }
+  changed_.notify_all();
+}
+
+void Uploader::add_note(Key name, std::string value) {
+  const std::scoped_lock lock(mutex_);
+  notes_.emplace_back(name, std::move(value));
+  while (notes_.size() > kMostNotes) notes_.pop_front();
+  changed_.notify_all();
+}
+
+void Uploader::run(const std::stop_token& stop) {
+  const Patience patience{.silence = kSilence, .stop = stop};
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return !paths_.empty() || !notes_.empty(); }) &&
+         !stop.stop_requested()) {
+    Notes notes = std::exchange(notes_, {});
+    std::list<Path> turn;
+    if (!paths_.empty()) turn.splice(turn.end(), paths_, paths_.begin());
+    is_busy_ = true;
+    lock.unlock();
+    bool failed = false;
+    try {
+      send_notes(notes, patience);
+      notes.clear();
+      if (!turn.empty() && !send_some(turn.front(), patience)) turn.clear();
+    } catch (const std::exception& error) {
+      bucket_.report(std::string("cannot write: ") + error.what());
+      failed = true;
+    }
+    for (Path& path : turn) queue(std::move(path));
+    lock.lock();
+    notes_.splice(notes_.begin(), notes);
+    is_busy_ = false;
+    if (failed) backoff_.fail();
+    changed_.notify_all();
+    if (failed) changed_.wait_until(lock, stop, backoff_.until(), [] { return false; });
+  }
+}
+
+void Uploader::send_notes(const Notes& notes, const Patience& patience) {
+  std::vector<S3::Upload> uploads;
+  for (const auto& [name, value] : notes) {
+    const std::string sealed = seal_note(name, value);
+    uploads.push_back(
+        {note_key(name), std::make_unique<std::istringstream>(sealed), sealed.size()});
+  }
+  bucket_.s3().put(uploads, patience);
+}
+
+// Returns whether more is left.
+bool Uploader::send_some(const Path& path, const Patience& patience) {
+  const Chain local = with_files(folder_.find(path.root, path.tokens));
+  Seen seen = recall(path);
+  const std::optional<Position> since = seen.first_lacking(local);
+  if (!since) return false;
+  const auto listed =
+      bucket_.find({path.root, path.tokens, *since, length(seen.path.tokens)}, patience);
+  if (!send(path, seen.next_batch(local, path.tokens, listed), patience)) return false;
+  const bool has_more = seen.first_lacking(local).has_value();
+  remember(std::move(seen));
+  return has_more;
+}
+
+// False if a file cannot be used.
+bool Uploader::send(const Path& path, std::span<const Located> entries, const Patience& patience) {
+  const ObjectNames names(path.root, path.tokens);
+  std::vector<S3::Upload> uploads;
+  for (const Located& entry : entries) {
+    try {
+      uploads.push_back(open_checked(entry, path.tokens, names));
+    } catch (const Error& error) {
+      folder_.discard(entry, error.what());
+      return false;
+    }
+  }
+  bucket_.s3().put(uploads, patience);
+  for (const S3::Upload& upload : uploads) bytes_written_ += upload.bytes;
+  return true;
+}
+
+Uploader::Seen Uploader::recall(const Path& path) {
+  Seen known{.path = {.root = path.root}, .when = Backoff::Clock::now()};
+  std::erase_if(seen_, [&](const Seen& seen) { return seen.when + kTrust < known.when; });
+  for (const Seen& seen : seen_) {
+    const Position shared = seen.path.shares(path);
+    if (shared <= length(known.path.tokens)) continue;
+    known.path.tokens.assign(path.tokens.begin(), path.tokens.begin() + shared);
+    known.checkpoints = {seen.checkpoints.begin(), seen.checkpoints.upper_bound(shared)};
+    known.when = seen.when;
+  }
+  return known;
+}
+
+void Uploader::remember(Seen seen) {
+  std::erase_if(seen_, [&](const Seen& old) {
+    return old.path.shares(seen.path) == length(old.path.tokens);
+  });
+  seen_.push_front(std::move(seen));
+  if (seen_.size() > kMostPaths) seen_.pop_back();
+}
+
+}  // namespace reprise::storage

@@ -1,0 +1,108 @@
+#include "storage/slot_file.h"
+
+#include <cerrno>
+#include <exception>
+#include <random>
+#include <utility>
+
+#include "base/error.h"
+#include "base/system.h"
+
+namespace reprise::storage {
+namespace fs = std::filesystem;
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw Error::failed(std::generic_category().message(errno));
+}
+
+SlotContents read_entries(const fs::path& file, Roots roots) {
+  std::ifstream in(file, std::ios::binary);
+  if (!in || !fs::is_regular_file(file)) throw Error::failed("there is no such file");
+  SlotContents slot{.bytes = fs::file_size(file)};
+  std::vector keys{Key{}};
+  for (std::uint64_t offset = 0;;) {
+    in.seekg(static_cast<std::streamoff>(offset));
+    Entry entry = read_header(in);
+    slot.is_stale |= entry.root != roots.exact;
+    if (slot.is_stale && entry.parent != roots.lineage) {
+      throw Error::failed("it was saved with another model, KV setting or adapter scale");
+    }
+    if (entry.from != length(slot.tokens) || entry.from_key != keys.back()) {
+      throw Error::failed("its entries are out of order");
+    }
+    if (entry.is_checkpoint && entry.payload_bytes == 0) return slot;
+    if (entry.payload_bytes > slot.bytes) throw Error::failed("it is cut short");
+
+    slot.tokens.insert(slot.tokens.end(), entry.tokens.begin(), entry.tokens.end());
+    extend_keys(keys, slot.tokens);
+    const std::uint64_t size = entry.header_bytes() + entry.payload_bytes;
+    const Position to = entry.to();
+    entry.tokens.clear();
+    slot.entries.push_back({file, std::exchange(offset, offset + size), std::move(entry), to, to});
+  }
+}
+
+}  // namespace
+
+SlotWriter::SlotWriter(fs::path file, Roots roots)
+    : file_(std::move(file)),
+      partial_(file_.parent_path() / (".partial-" + std::to_string(std::random_device()()))),
+      out_(partial_, std::ios::binary),
+      roots_(roots) {
+  attempt([&] {
+    require(out_.is_open());
+    fs::permissions(partial_, fs::perms::owner_read | fs::perms::owner_write);
+  });
+}
+
+SlotWriter::~SlotWriter() {
+  out_.close();
+  std::error_code ignored;
+  fs::remove(partial_, ignored);
+}
+
+template <typename Step>
+void SlotWriter::attempt(Step step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    throw Error::failed("cannot write " + file_.filename().string() + ": " + error.what());
+  }
+}
+
+void SlotWriter::add(const Piece& piece) {
+  const auto from = static_cast<Position>(keys_.size() - 1);
+  Entry entry{.is_checkpoint = piece.is_checkpoint,
+              .is_landmark = piece.is_landmark,
+              .root = roots_.exact,
+              .from_key = keys_.back(),
+              .from = from,
+              .parent = roots_.lineage,
+              .start = from};
+  if (!piece.is_checkpoint) entry.tokens.assign(piece.path.begin() + from, piece.path.end());
+  attempt([&] { write_entry(out_, entry, piece.payload.bytes()); });
+  extend_keys(keys_, piece.path);
+}
+
+std::uint64_t SlotWriter::finish() {
+  add({.is_checkpoint = true});
+  const auto bytes = static_cast<std::uint64_t>(out_.tellp());
+  attempt([&] {
+    out_.close();
+    require(out_.good());
+    sync_file(partial_);  // or a power cut could lose both this file and the one that it replaces
+    fs::rename(partial_, file_);
+  });
+  return bytes;
+}
+
+SlotContents read_slot(const fs::path& file, Roots roots) {
+  try {
+    return read_entries(file, roots);
+  } catch (const std::exception& error) {
+    throw Error::invalid("filename", std::string("cannot be restored: ") + error.what());
+  }
+}
+
+}  // namespace reprise::storage

@@ -1,7 +1,0 @@
-find_package(CURL 7.87 REQUIRED)
-find_package(SQLite3 3.35 REQUIRED)
-
-reprise_layer(store
-  LAYERS base
-  LIBRARIES CURL::libcurl ${SQLite3_LIBRARIES} spdlog::spdlog Threads::Threads)
-target_include_directories(reprise_store SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})

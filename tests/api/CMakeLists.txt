@@ -1,1 +1,0 @@
-reprise_test(api LIBRARIES spdlog::spdlog)

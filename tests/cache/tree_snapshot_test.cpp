@@ -1,0 +1,91 @@
+#include "cache/index/tree_snapshot.h"
+
+#include <gtest/gtest.h>
+
+#include <tuple>
+
+#include "cache/paper.h"
+
+namespace reprise::cache {
+namespace {
+
+constexpr Scope kOther{1, 2};
+
+TEST(Scopes, ShareNothing) {
+  for (const StateShape& shape : {kHybrid, kRecurrent, kAttention}) {
+    PaperServer server(shape, 8 * kGiB, 2);
+    const Tokens prompt = noise(1500, 0);
+    server.serve(prompt);
+    server.scope = kOther;
+    EXPECT_EQ(server.tree.plan(prompt, {}, 0, kOther).known, 0);
+    EXPECT_FALSE(server.tree.holds_exactly(0, prompt, kOther));
+    EXPECT_EQ(server.serve(prompt, {}, {}, 1), 0);
+    EXPECT_EQ(server.serve(prompt), 1499);
+  }
+}
+
+TEST(Scopes, EraseOnlyTheirOwn) {
+  PaperServer server(kHybrid, 8 * kGiB);
+  const Tokens prompt = noise(1500, 0);
+  server.serve(prompt);
+  server.scope = kOther;
+  server.serve(prompt);
+  server.release(0, 0);
+  server.tree.erase(prompt, kOther);
+  EXPECT_EQ(server.tree.plan(prompt, {}, 0, kOther).known, 0);
+  EXPECT_EQ(server.tree.plan(prompt, {}).resume, 1499);
+}
+
+TEST(Scopes, SeeOnlyTheirOwn) {
+  PaperServer server(kHybrid, 8 * kGiB);
+  server.serve(noise(1500, 0));
+  EXPECT_TRUE(draw(server.tree.trie(), kOther).empty());
+  EXPECT_TRUE(other_way(server.tree.trie(), noise(700, 0), kOther).empty());
+}
+
+TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
+  PaperServer server(kHybrid, 8 * kGiB);
+  server.serve(noise(1500, 0));
+  server.serve(own_noise(100, 1));
+  const TreeSnapshot picture = draw(server.tree.trie(), {});
+  ASSERT_EQ(picture.size(), 3U);
+  const auto expect = [&](std::size_t i, const SnapshotNode& node) {
+    const SnapshotNode& drawn = picture[i];
+    EXPECT_EQ(std::tie(drawn.parent, drawn.from, drawn.to, drawn.home, drawn.checkpoints),
+              std::tie(node.parent, node.from, node.to, node.home, node.checkpoints));
+  };
+  expect(0, {std::nullopt, 0, 100, Tier::kEngine, {99, 100}});
+  expect(1, {std::nullopt, 0, 1024, Tier::kRam, {512, 1024}});
+  expect(2, {1, 1024, 1500, Tier::kRam, {1499, 1500}});
+}
+
+TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
+  PaperServer server(kAttention, 8 * kGiB);
+  for (unsigned chat = 0; chat < kMostSnapshotNodes + 10; ++chat) {
+    server.serve(own_noise(chat < 10 ? 3 : 2, chat));
+  }
+  const TreeSnapshot picture = draw(server.tree.trie(), {});
+  EXPECT_EQ(picture.size(), kMostSnapshotNodes);
+  for (const SnapshotNode& node : picture) ASSERT_EQ(node.to, 2);
+}
+
+TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
+  PaperServer server(kAttention, 8 * kGiB);
+  const Tokens head = noise(kSpanTokens - 10, 0);
+  const auto seen = [&] { return other_way(server.tree.trie(), head + Tokens{1}, {}); };
+  server.serve(head + own_noise(100, 1));
+  EXPECT_EQ(seen(), own_noise(kExcerptTokens, 1));
+  server.serve(head + own_noise(5, 2));
+  EXPECT_EQ(seen(), own_noise(5, 2));
+  server.serve(head + own_noise(100, 1));
+  EXPECT_EQ(seen(), own_noise(kExcerptTokens, 1));
+}
+
+TEST(OtherWay, IsEmptyAtATip) {
+  PaperServer server(kAttention, 8 * kGiB);
+  server.serve(noise(100, 0));
+  EXPECT_TRUE(other_way(server.tree.trie(), noise(200, 0), {}).empty());
+}
+
+}  // namespace
+}  // namespace reprise::cache

@@ -1,0 +1,97 @@
+#include "chat/prompt/multimodal_inputs.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "chat/data_url.h"
+#include "chat/image_mark.h"
+#include "chat/messages.h"
+#include "chat/prompt_builders.h"
+
+namespace reprise::chat {
+namespace {
+
+constexpr const char* kCat = "data:image/png;base64,Y2F0";
+constexpr const char* kDog = "data:image/png;base64,ZG9n";
+
+Message with_image(Message message, const std::string& url) {
+  message.images.push_back({.url = std::make_shared<const std::string>(url),
+                            .key = hash(url),
+                            .field = "part",
+                            .stand_in = "[" + std::string(kOnlyText) + "]",
+                            .at = message.content.size()});
+  message.content += message.images.back().stand_in;
+  return message;
+}
+
+class WithImages : public ::testing::Test {
+ protected:
+  Tokens read(std::string_view file) {
+    ++files_read;
+    if (file.size() != 3) throw Error(Error::Kind::kInvalid, "no animal");
+    return image_tokens(hash(file), 10, 10);
+  }
+
+  int files_read = 0;
+  storage::MetadataStore replies{0};
+  PromptBuilder seeing{
+      vocabulary(), {.read_image = [this](std::string_view file) { return read(file); }}, replies};
+};
+
+TEST(DataUrl, TakesBase64AsClientsWriteIt) {
+  for (const char* url : {"data:image/png;base64,+/8AYQ==", "data:;base64,-_8AYQ",
+                          " DATA:image/jpeg;name=a;BASE64,+/8A\r\nYQ==\n"}) {
+    EXPECT_TRUE(is_data_url(url));
+    EXPECT_EQ(decode_data_url(url), std::string({'\xFB', '\xFF', '\0', 'a'}));
+  }
+  for (const char* url :
+       {"data:", "data:image/png,Y2F0", "data:;base64,b'Y2F0'", "data:;base64,YQ==YQ=="}) {
+    EXPECT_THROW(decode_data_url(url), Error) << url;
+  }
+}
+
+TEST(DataUrl, HasALimit) {
+  EXPECT_THROW(decode_data_url("data:;base64," + std::string(28 * kMiB, 'A')), Error);
+}
+
+TEST_F(WithImages, AFileIsReadOnceInEachScope) {
+  Conversation chat{{with_image(user("a"), kCat)}};
+  const Prompt first = seeing.prompt(chat);
+  EXPECT_EQ(spell(first.tokens), "<|im_start|>user\na[image]<|im_end|>\n<|im_start|>assistant\n");
+  EXPECT_EQ(seeing.text(chat), spell(first.tokens));
+  EXPECT_EQ(first.images.at(next_image(first.tokens, 0) + 10)(), "cat");
+
+  chat.messages.insert(chat.messages.end(), {assistant("b"), with_image(user(""), kDog)});
+  EXPECT_EQ(common_prefix(seeing.prompt(chat).tokens, first.tokens), length(first.tokens));
+  EXPECT_EQ(files_read, 2);
+  chat.scope = {1, 1};
+  seeing.prompt(chat);
+  EXPECT_EQ(files_read, 4);
+}
+
+TEST_F(WithImages, TextThatSpellsAMarkStaysText) {
+  const std::string marks = std::string(kImageInRender) + hash(kCat).hex() + " <__media__> ";
+  const Prompt prompt = seeing.prompt({{rules(marks), with_image(user(marks), kCat)}});
+  EXPECT_EQ(std::ranges::count_if(prompt.tokens, is_image), 10);
+  EXPECT_NE(spell(prompt.tokens).find(marks + "[image]"), std::string::npos);
+}
+
+TEST_F(WithImages, OnlyAToolMaySendOneThatCannotBeRead) {
+  const std::string other = "data:;base64,YQ==";
+  EXPECT_THROW(seeing.prompt({{with_image(user(""), other)}}), Error);
+  EXPECT_NE(seeing.text({{with_image(result(""), other)}}).find("[no animal]"), std::string::npos);
+}
+
+TEST_F(WithImages, TooManyAreRefusedBeforeTheyAreRead) {
+  const Conversation many{std::vector(kMostImages + 1, with_image(user(""), kCat))};
+  EXPECT_THROW(seeing.prompt(many), Error);
+  EXPECT_EQ(files_read, 0);
+  EXPECT_THROW(seeing.prompt({{with_image(with_image(user(""), kCat), kDog)}}, 9), Error);
+  EXPECT_EQ(files_read, 1);
+}
+
+}  // namespace
+}  // namespace reprise::chat

@@ -1,0 +1,74 @@
+#include "chat/template/normalize_messages.h"
+
+#include <gtest/gtest.h>
+
+#include "chat/messages.h"
+
+namespace reprise::chat {
+namespace {
+
+// Renders `messages` with a template that runs `guard` before each of them.
+std::string adapted(const std::string& guard, const std::vector<Message>& messages) {
+  const ChatTemplate chat_template(
+      "{% for m in messages %}" + guard +
+          "[{{ m.role[0] }}{{ m.name }} {{ m.thinking }}|{{ m.content }}]{% endfor %}",
+      "", "");
+  return Script(chat_template, {normalize_messages(messages, find_abilities(chat_template))})
+      .render({});
+}
+
+std::string raises_if(const std::string& condition) {
+  return "{% if " + condition + " %}{{ raise_exception('no') }}{% endif %}";
+}
+
+const std::string kLateSystem = "m.role == 'system' and not loop.first";
+
+TEST(Adapt, JoinsOpeningSystemMessages) {
+  EXPECT_EQ(adapted("", {rules("a"), rules("b"), user("c")}), "[s |a\n\nb][u |c]");
+}
+
+TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
+  Message both = call("", "a");
+  both.calls.push_back({.id = "2", .name = "pan"});
+  const Message second{.role = Role::kTool, .content = "c", .call_id = "2"};
+  const std::vector messages{user("q"), both, second, result("b")};
+  EXPECT_EQ(
+      adapted("{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}{% endif %}", messages),
+      "[u |q]zoom[a a|][tzoom |b]pan[a |][tpan |c]");
+  EXPECT_EQ(adapted("{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}", messages),
+            "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
+}
+
+TEST(Adapt, LeavesALateSystemMessageToATemplateThatTakesIt) {
+  EXPECT_EQ(adapted("", {user("a"), rules("b"), user("c")}), "[u |a][s |b][u |c]");
+}
+
+TEST(Adapt, KeepsALateSystemMessageInPlaceIfTheTemplateRaisesOrDropsIt) {
+  for (const auto& guard :
+       {raises_if(kLateSystem), "{% if " + kLateSystem + " %}{% continue %}{% endif %}"}) {
+    EXPECT_EQ(adapted(guard, {user("a"), assistant("b"), rules("c"), rules("d"), user("e")}),
+              "[u |a][a |b][u |c\n\nd\n\ne]");
+    EXPECT_EQ(adapted(guard, {user("a"), call("", "b"), result("c"), rules("d")}),
+              "[u |a][a b|][tzoom |c\n\nd]");
+  }
+}
+
+TEST(Adapt, GivesTheSystemPromptToTheUserIfThereIsNoSuchRole) {
+  EXPECT_EQ(adapted(raises_if("m.role == 'system'"), {rules("a"), user("b")}), "[u |a\n\nb]");
+}
+
+TEST(Adapt, ReadsALeadingThinkBlockAsReasoning) {
+  EXPECT_EQ(adapted("", {user("<think>a</think>"), assistant("<think>\nb\n</think>\n\nc"),
+                         assistant("d<think>e</think>")}),
+            "[u |<think>a</think>][a b|c][a |d<think>e</think>]");
+}
+
+TEST(Adapt, JoinsACallsTextToItsReasoningIfTheTemplateTakesOnlyOne) {
+  const std::vector messages{user("a"), call("c", "b")};
+  EXPECT_EQ(adapted("", messages), "[u |a][a b|c]");
+  EXPECT_EQ(adapted(raises_if("m.tool_calls and m.content and m.thinking"), messages),
+            "[u |a][a b\n\nc|]");
+}
+
+}  // namespace
+}  // namespace reprise::chat

@@ -1,0 +1,29 @@
+// Prompters on a tiny model's vocabulary, and templates for them.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "chat/prompt/prompt_builder.h"
+
+namespace reprise::chat {
+
+using Templates = std::map<std::string, std::string>;  // sources by name
+
+inline constexpr const char* kNoRealTemplates = "set REPRISE_TEMPLATES to a folder of .jinja files";
+
+// One for each tool format.
+const Templates& own_templates();
+Templates real_templates();
+// Of both kinds, those that can call tools.
+Templates tool_templates();
+
+const engine::Vocabulary& vocabulary();
+// It remembers nothing.
+PromptBuilder prompt_builder(const std::string& source);
+
+Tokens tokenize(const std::string& text);
+std::string spell(TokenView tokens);
+Tokens markers_in(Tokens tokens);
+
+}  // namespace reprise::chat

@@ -1,0 +1,234 @@
+#include "scheduler/stepper.h"
+
+namespace reprise::scheduler {
+namespace {
+
+Request lean(Tokens prompt, int max_tokens) {
+  Request request = ask(std::move(prompt), max_tokens);
+  request.top_logprobs.reset();
+  return request;
+}
+
+TEST(Batching, ContinuingAResidentChatLoadsNothingEvenWithoutRam) {
+  Stepper server("hybrid", exact_options(1), 0);
+  const Tokens chat = noise(300, 1);
+  server.serve(ask(chat));
+  llama_faults() = {};
+  const Answer& answer = server.serve(ask(chat + noise(20, 2)));
+  EXPECT_EQ(llama_faults().loads + llama_faults().saves, 0);
+  EXPECT_EQ(answer.read(), 20);
+  expect_cold("hybrid", chat + noise(20, 2), answer);
+}
+
+TEST(Batching, ASideRequestSparesAChatThatRamCannotHold) {
+  Stepper server("attention", exact_options(2), 0);
+  const Tokens chat = noise(500, 1);
+  server.serve(ask(chat));
+  EXPECT_EQ(server.serve(ask(first(chat, 100) + noise(20, 2), 40)).read(), 20);
+  EXPECT_EQ(server.serve(ask(chat + noise(20, 3))).read(), 20);
+}
+
+TEST(Batching, AHangUpStopsTheWorkAndKeepsIt) {
+  for (const Position stop_at : {256, 599, 600}) {
+    Stepper server("hybrid", exact_options(1));
+    const Tokens prompt = noise(600, 1);
+    Answer& dropped = server.submit(ask(prompt, 50));
+    server.step_until([&] { return dropped.done >= stop_at; });
+    dropped.output->cancel();
+    server.serve(ask(noise(10, 2)));
+    EXPECT_EQ(llama_faults().decoded_tokens, stop_at + 10);
+
+    const Answer& retry = server.serve(ask(prompt));
+    EXPECT_EQ(retry.read(), std::max(1, 600 - stop_at));
+    expect_cold("hybrid", prompt, retry);
+  }
+}
+
+TEST(Batching, ASharedPrefixIsReadOnce) {
+  for (const int sequences : {1, 3}) {
+    Stepper server("hybrid", exact_options(sequences));
+    const auto prompt = [](unsigned chat) { return noise(300, 0) + noise(30, 10 + chat); };
+    std::vector<Answer*> answers;
+    answers.reserve(4);
+    for (unsigned chat = 0; chat < 4; ++chat) answers.push_back(&server.submit(ask(prompt(chat))));
+    for (Answer* answer : answers) server.finish(*answer);
+    EXPECT_EQ(llama_faults().decoded_tokens, 300 + (4 * 30));
+    expect_cold("hybrid", prompt(3), *answers[3]);
+  }
+}
+
+TEST(Batching, ALongPromptStallsNeitherAReplyNorAShortPrompt) {
+  Stepper server("attention", exact_options(3));
+  const Answer& reply = server.submit(lean(noise(10, 1), 3000));
+  server.step_until([&] { return !reply.tokens.empty(); });
+  const Answer& slow = server.submit(lean(noise(1000, 2), 1));
+  server.step_until([&] { return slow.done > 0; });
+  server.serve(lean(noise(100, 3), 1));
+  EXPECT_LT(slow.done, 500);
+  server.step_until([&] { return slow.finished; });
+  EXPECT_GE(reply.tokens.size(), 1000 / 128);
+}
+
+TEST(Batching, TwoGrowingRepliesThatRunOutOfCellsBothFinish) {
+  for (const char* kind : {"hybrid", "window"}) {
+    const auto request = [](unsigned seed) {
+      Request sampled = ask(noise(40, seed), 380);
+      sampled.sampling = {.top_k = 3, .seed = seed, .ignore_eos = true};
+      return sampled;
+    };
+    Stepper server(kind, exact_options(2, 768));
+    Answer& older = server.submit(request(1));
+    Answer& younger = server.submit(request(2));
+    server.finish(older);
+    EXPECT_GT(younger.tokens.size(), 300);  // they ran together, until it was preempted
+    EXPECT_LT(younger.tokens.size(), 370);
+    server.finish(younger);
+    EXPECT_EQ(llama_faults().decoded_tokens, 2 * (40 + 379));
+    expect_cold(kind, noise(40, 2), younger);
+    EXPECT_EQ(younger.tokens, Stepper(kind).serve(request(2)).tokens);  // its sampler went on
+  }
+}
+
+TEST(Batching, ARequestWaitsUntilItsCellsAreFree) {
+  Stepper server("attention", exact_options(2, 1024));
+  Answer& older = server.submit(lean(noise(600, 1), 20));
+  Answer& younger = server.submit(lean(noise(600, 2), 20));
+  server.finish(older);
+  EXPECT_EQ(younger.done, 0);
+  EXPECT_EQ(server.finish(younger).tokens.size(), 20);
+}
+
+TEST(Batching, ATwinWaitsForThePromptButNotForTheReply) {
+  Stepper server("window", exact_options(2), 0);
+  const Answer& older = server.submit(lean(noise(300, 1), 500));
+  server.serve(lean(noise(300, 1), 1));
+  EXPECT_FALSE(older.finished);
+}
+
+TEST(Batching, ASpanLoadsInAPoolThatTheChatNearlyFills) {
+  Stepper server("attention", exact_options(1, 1280));
+  const Tokens chat = noise(1200, 1);
+  server.serve(ask(chat));
+  server.rest();
+  server.serve(ask(first(chat, 900) + noise(100, 2)));
+  const Answer& answer = server.serve(ask(chat));
+  EXPECT_EQ(answer.read(), 1);
+  expect_cold("attention", chat, answer);
+}
+
+TEST(Batching, AReplyEndsWhereTheContextDoes) {
+  Stepper server("window", exact_options(2, 256));
+  const Answer& answer = server.serve(lean(noise(250, 1), 100));
+  EXPECT_EQ(answer.finished->ending, Ending::kContextFull);
+  EXPECT_EQ(answer.tokens.size(), 6);
+}
+
+TEST(Batching, APromptLeavesNoShortLastBatch) {
+  for (const auto* kind : {"attention", "hybrid"}) {
+    Stepper server(kind);
+    const Answer& answer = server.submit(lean(noise(270, 1), 1));
+    std::vector<Position> ends;
+    while (!answer.finished && server.step()) ends.push_back(answer.done);
+    const bool cuts_the_last_token_off = server.scheduler.engine().shape().has_checkpoints();
+    EXPECT_EQ(ends, (cuts_the_last_token_off ? std::vector{128, 205, 269, 270}
+                                             : std::vector{128, 206, 270}));
+  }
+}
+
+TEST(Packing, ACellsCostIsLearntFromAJumpInTheExtent) {
+  CostModel costs;
+  const auto steps = [&](engine::Cells extent, std::size_t replies, double seconds) {
+    for (int i = 0; i < 8; ++i) costs.reply_cell.add_step(extent + i, replies, seconds);
+  };
+  costs.reply_step.add(0.01);
+  costs.copied_byte.add(1e-9);
+  const auto leaving_pays = [&] {
+    return pays({.extent = 22'000, .saved = 20'000, .copied = 20'000}, 4, {.token_bytes = 1000},
+                1000 * kMiB, costs);
+  };
+  steps(2000, 1, 0.01);
+  steps(2500, 1, 0.02);
+  steps(22'000, 2, 0.05);
+  EXPECT_EQ(costs.reply_cell.seconds(), 0);
+  EXPECT_FALSE(leaving_pays());
+
+  steps(2000, 2, 0.01);
+  EXPECT_NEAR(costs.reply_cell.seconds(), 2e-6, 1e-8);
+  EXPECT_TRUE(leaving_pays());
+}
+
+TEST(Packing, ShortTurnsDoNotMakeCopyingLookDear) {
+  CostModel costs;
+  costs.add_copy(1024, 1'024'000, 1e-3);
+  for (int turn = 0; turn < 20; ++turn) costs.add_copy(20, 20'000, 2e-4);
+  EXPECT_DOUBLE_EQ(costs.copied_byte.value(), 1e-3 / 1'024'000);
+}
+
+TEST(Packing, AnIdleNeighbourLeaves) {
+  Stepper server("hybrid");
+  const Tokens neighbour = noise(2000, 1);
+  server.serve(lean(neighbour, 3));
+  server.serve(lean(noise(100, 2), 260));
+  EXPECT_EQ(server.scheduler.engine().cells().extent(), 359);
+  EXPECT_EQ(server.serve(lean(neighbour + noise(5, 3), 1)).read(), 6);
+}
+
+TEST(Packing, AStrandedReplyIsPackedAgain) {
+  Stepper server("hybrid");
+  const Answer& neighbour = server.submit(lean(noise(2000, 1), 1000));
+  server.step_until([&] { return !neighbour.tokens.empty(); });
+  Answer& stranded = server.submit(ask(noise(100, 2), 700));
+  server.step_until([&] { return stranded.tokens.size() > 10; });
+  ASSERT_GT(server.scheduler.engine().cells().extent(), 2100);
+
+  neighbour.output->cancel();
+  llama_faults() = {};
+  const std::size_t written = stranded.tokens.size();
+  server.finish(stranded);
+  EXPECT_EQ(server.scheduler.engine().cells().extent(), 799);
+  EXPECT_EQ(llama_faults().decoded_tokens, 700 - written);
+  expect_cold("hybrid", noise(100, 2), stranded);
+}
+
+TEST(Admission, SmallJobsPassOneThatLacksCellsButCannotStarveIt) {
+  Stepper server("attention", exact_options(3, 1024));
+  const Answer& first_in = server.submit(lean(noise(500, 1), 60));
+  server.step_until([&] { return !first_in.tokens.empty(); });
+  const Answer& large = server.submit(lean(noise(1000, 2), 1));
+  server.step();
+  server.serve(lean(noise(10, 3), 2));
+  EXPECT_FALSE(first_in.finished);
+
+  // Some small job is always running, and leaves no room for the large one.
+  const Answer* latest = &server.submit(lean(noise(30, 4), 20));
+  for (unsigned more = 0; !large.finished; ++more) {
+    ASSERT_LT(more, 20U);
+    server.step_until([&] { return latest->tokens.size() >= 10 || large.finished; });
+    latest = &server.submit(lean(noise(30, 5 + more), 20));
+  }
+}
+
+TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
+  const Tokens chat = noise(600, 1);
+  for (const auto& [context, at_once] : {std::pair{4096, true}, {1024, false}}) {
+    Stepper server("qwen4exp", exact_options(2, context));
+    const Answer& source = server.submit(lean(chat, 100));
+    server.step_until([&] { return !source.tokens.empty(); });
+    const Tokens forked = chat + noise(30, 2);
+    const Answer& fork = server.serve(ask(forked));
+    EXPECT_EQ(source.finished.has_value(), !at_once);
+    EXPECT_EQ(fork.read(), 31);
+    EXPECT_EQ(server.scheduler.controller().faults(), 0);
+    expect_cold("qwen4exp", forked, fork);
+  }
+}
+
+TEST(Packing, IdleTimeSavesFinishedSpans) {
+  Stepper server("attention", exact_options(1));
+  server.serve(lean(noise(2100, 1), 1));
+  server.rest();
+  EXPECT_EQ(server.scheduler.controller().tree().unsaved(0), 2100 - (2 * kSpanTokens));
+}
+
+}  // namespace
+}  // namespace reprise::scheduler

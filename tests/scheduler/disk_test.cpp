@@ -1,0 +1,303 @@
+// The disk home under the scheduler. A Stepper that goes out of scope without stop() is a crash.
+#include <cerrno>
+
+#include "scheduler/stepper.h"
+#include "support/file_faults.h"
+#include "support/temp_folder.h"
+
+namespace reprise::scheduler {
+namespace {
+
+namespace fs = std::filesystem;
+
+class OnDisk : public ::testing::TestWithParam<const char*> {
+ protected:
+  OnDisk() { file_faults().reset(); }
+  ~OnDisk() override { file_faults().reset(); }
+
+  Stepper start(const std::string& kind, int sequences = 1, std::size_t ram = 256 * kMiB) {
+    return Stepper(kind, exact_options(sequences), ram, disk);
+  }
+
+  // Returns the prompt with as much of the reply as was read.
+  Tokens converse(const std::string& kind, const Tokens& prompt, int reply = 30) {
+    Stepper server = start(kind);
+    const Tokens written = server.serve(ask(prompt, reply)).tokens;
+    server.stop();
+    return prompt + first(written, reply - 1);
+  }
+
+  TempFolder folder;
+  DiskOptions disk{folder.path, 256 * kMiB};
+};
+
+TEST_P(OnDisk, AChatGoesOnAfterACrashEvenWithoutRam) {
+  Tokens chat = noise(1100, 1);
+  {
+    Stepper server = start(GetParam(), 1, 0);
+    chat = chat + server.serve(ask(chat, 30)).tokens + noise(10, 2);
+    server.rest();
+  }
+  Stepper server = start(GetParam(), 1, 0);
+  const Answer& answer = server.serve(ask(chat));
+  EXPECT_EQ(answer.read(), 11);
+  expect_cold(GetParam(), chat, answer);
+}
+
+TEST_P(OnDisk, StoppingSavesTheCheckpointsForRetriesAndForks) {
+  const Tokens prompt = noise(600, 1);
+  converse(GetParam(), prompt);
+  Stepper server = start(GetParam(), 2);
+  const Answer& retry = server.serve(ask(prompt));
+  EXPECT_EQ(retry.read(), 1);
+  expect_cold(GetParam(), prompt, retry);
+
+  const Tokens edited = first(prompt, 550) + noise(10, 2);
+  const Answer& fork = server.serve(ask(edited));
+  EXPECT_LE(fork.read(), 560 - 256);  // the grid is measured only after its second checkpoint
+  expect_cold(GetParam(), edited, fork);
+}
+
+TEST_P(OnDisk, EachDamagedFileIsACountedMissAndIsWrittenAgain) {
+  const Tokens chat = converse(GetParam(), noise(100, 1)) + noise(5, 2);
+  const TempFolder intact;
+  fs::copy(folder.path, intact.path, fs::copy_options::recursive);
+  const std::vector<std::function<void(const fs::path&)>> damages{
+      [](const fs::path& file) { flip_byte(file, 20); },
+      [](const fs::path& file) { flip_byte(file, static_cast<int>(fs::file_size(file)) - 1); },
+      [](const fs::path& file) { fs::resize_file(file, fs::file_size(file) - 1); },
+      [](const fs::path& file) { fs::remove(file); }};
+  for (const auto& damage : damages) {
+    fs::remove_all(folder.path);
+    fs::copy(intact.path, folder.path, fs::copy_options::recursive);
+    for (const fs::path& file : folder.files(".entry")) damage(file);
+    {
+      Stepper server = start(GetParam());
+      const Answer& answer = server.serve(ask(chat));
+      EXPECT_EQ(answer.read(), length(chat));
+      EXPECT_GE(server.scheduler.disk()->faults(), 1);
+      expect_cold(GetParam(), chat, answer);
+      server.stop();
+    }
+    EXPECT_LE(start(GetParam()).serve(ask(chat)).read(), cache::kNearby);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, OnDisk, every_kind(), kind_name);
+
+// The first call fails, then the second, and so on: once by itself, and once with all after it.
+TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
+  disk.bytes = kMiB;  // the second chat evicts
+  const Tokens chat = noise(50, 1);
+  const Tokens longer = chat + noise(5, 2);
+  const Answer expected = Stepper("window").serve(ask(longer));
+  const auto ask_longer = [&] {
+    Stepper server("window", exact_options(1, 256), kMiB, disk);
+    const Answer answer = server.serve(ask(longer));
+    EXPECT_LT(gap(answer, expected), kOtherCuts);
+    server.serve(ask(noise(80, 3)));
+    server.stop();
+    EXPECT_LE(folder.bytes(), kMiB);
+    return answer.read();
+  };
+
+  for (int failing = 0;; ++failing) {
+    SCOPED_TRACE(failing);
+    fs::remove_all(folder.path);
+    file_faults().stays_broken = failing % 2 == 1;
+    file_faults().countdown = failing;
+    converse("window", chat, 1);
+    const Position read = ask_longer();
+    const bool met_no_fault = file_faults().countdown > 0;
+    file_faults().reset();
+    if (met_no_fault) {
+      EXPECT_GT(failing, 100);
+      EXPECT_EQ(read, 6);
+      break;
+    }
+    if (failing % 8 < 2) ask_longer();  // what the fault left behind does no harm either
+  }
+}
+
+TEST_F(OnDisk, AFullOrReadOnlyDiskIsAMissUntilItRecovers) {
+  for (const int error : {ENOSPC, EROFS}) {
+    const Tokens chat = noise(200, error);
+    {
+      file_faults().write_errno = error;
+      Stepper server = start("window");
+      expect_cold("window", chat, server.serve(ask(chat)));
+      server.rest();
+      EXPECT_GE(server.scheduler.disk()->faults(), 1);
+
+      file_faults().reset();
+      EXPECT_EQ(server.serve(ask(chat + noise(50, 1))).read(), 50);
+      server.stop();
+    }
+    EXPECT_EQ(start("window").serve(ask(chat + noise(50, 1))).read(), 1);
+  }
+}
+
+TEST_F(OnDisk, ADamagedIndexIsRebuiltFromTheEntries) {
+  const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
+  flip_byte(folder.path / "state-v1/index", 0);
+  Stepper server = start("window");
+  EXPECT_EQ(server.serve(ask(chat)).read(), 5);
+  EXPECT_EQ(server.scheduler.disk()->faults(), 1);
+}
+
+TEST_F(OnDisk, FilesThatAreCutShortUnderARunningServerAreMisses) {
+  Stepper server = start("window", 1, 0);
+  const Tokens chat = noise(200, 1);
+  for (const int share : {0, 2}) {
+    server.serve(ask(chat));
+    server.serve(ask(noise(50, 2)));
+    server.rest();
+    for (const fs::path& file : folder.files())
+      fs::resize_file(file, fs::file_size(file) * share / 4);
+    const Answer& answer = server.serve(ask(chat));
+    EXPECT_EQ(answer.read(), 200);
+    expect_cold("window", chat, answer);
+    server.rest();
+  }
+  server.serve(ask(noise(50, 2)));
+  EXPECT_EQ(server.serve(ask(chat)).read(), 1);
+}
+
+TEST_F(OnDisk, ACrashKeepsWhereARewrittenTurnOrARetryResumes) {
+  const Tokens chat = noise(700, 1);
+  {
+    Stepper server = start("window");
+    Request request = ask(chat, 60);
+    request.boundaries = {.turn_end = 300, .prompt_end = 695};
+    server.serve(request);
+    server.rest();
+  }
+  Stepper server = start("window");
+  EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).read(), 10);
+  EXPECT_LE(server.serve(ask(chat)).read(), 5 + cache::kNearby);  // the grid may serve for it
+}
+
+TEST_F(OnDisk, AShortTurnThatSharesTheLastReplysCheckpointCanBeRetried) {
+  Tokens chat = noise(60, 1);
+  {
+    Stepper server = start("window");
+    chat = chat + server.serve(ask(chat, 40)).tokens + noise(10, 2);
+    server.serve(ask(chat, 40));
+    server.stop();
+  }
+  EXPECT_EQ(start("window").serve(ask(chat)).read(), 11);
+}
+
+TEST_F(OnDisk, AQueuedRequestFindsWhatWasWrittenWhileItWaited) {
+  Stepper server = start("window", 1, 0);
+  server.submit(ask(noise(300, 1)));
+  server.submit(ask(noise(300, 2)));
+  const Answer& again = server.serve(ask(noise(300, 1)));
+  EXPECT_EQ(again.read(), 1);
+  expect_cold("window", noise(300, 1), again);
+}
+
+TEST_F(OnDisk, ASpanThatASmallPoolCannotLoadIsNotTakenForDamaged) {
+  const Tokens chat = converse("attention", noise(1000, 1), 1);
+  {
+    Stepper small("attention", exact_options(1, 512), kMiB, disk);
+    EXPECT_EQ(small.serve(ask(first(chat, 400))).read(), 400);
+    small.stop();
+  }
+  Stepper server("attention", exact_options(1, 1024), 0, disk);
+  server.serve(ask(first(chat, 900) + noise(50, 2)));
+  const Answer& answer = server.serve(ask(chat));
+  EXPECT_EQ(answer.read(), 1);
+  expect_cold("attention", chat, answer);
+}
+
+TEST_F(OnDisk, OtherSettingsMiss) {
+  const Tokens chat = converse("attention", noise(100, 1));
+  engine::EngineOptions options = exact_options(1);
+  options.flash_attention = engine::FlashAttention::kOn;
+  Stepper server("attention", options, kMiB, disk);
+  EXPECT_EQ(server.serve(ask(chat)).read(), length(chat));
+  EXPECT_EQ(server.scheduler.disk()->faults(), 0);
+}
+
+TEST_F(OnDisk, AToolLoopWritesEachTokenOnce) {
+  Stepper server = start("attention", 2);
+  Tokens chat = noise(1500, 1);
+  for (unsigned turn = 0; turn < 10; ++turn) {
+    chat = chat + server.serve(ask(chat, 3)).tokens + noise(97, 10 + turn);
+    server.serve(ask(noise(20, 100)));  // a side request
+  }
+  server.stop();
+  const std::size_t kv = server.scheduler.engine().shape().span_bytes(2402 + 20);
+  EXPECT_NEAR(folder.bytes(".entry"), kv, 0.01 * kv);
+  EXPECT_LT(file_faults().written, 1.6 * kv);  // the index's share is large only at these sizes
+}
+
+TEST_F(OnDisk, CheckpointsSpreadOutAsTheWriteBudgetRunsLow) {
+  const auto checkpoints_written = [&](std::size_t daily_writes) {
+    fs::remove_all(folder.path);
+    disk.daily_writes = daily_writes;
+    file_faults().reset();
+    Stepper server = start("window", 1, 0);
+    Tokens chat;
+    for (unsigned turn = 0; turn < 12; ++turn) {
+      chat = chat + noise(260, turn);
+      server.serve(ask(chat));
+      server.rest();
+    }
+    EXPECT_LE(file_faults().written, daily_writes);
+    const storage::Chain chain = server.scheduler.disk()->find(chat);
+    EXPECT_EQ(chain.covered(), length(chat));
+    return chain.checkpoints.size();
+  };
+  EXPECT_EQ(checkpoints_written(1000 * kMiB), 12);
+  EXPECT_LE(checkpoints_written(11 * kMiB), 7);  // all twelve would leave no room for the spans
+}
+
+TEST_F(OnDisk, WhatRamDropsComesBackFromTheDisk) {
+  Stepper server = start("window", 1, 2 * kMiB);
+  for (unsigned chat = 0; chat < 3; ++chat) server.serve(ask(noise(400, chat), 30));
+  server.rest();
+  const Answer& retry = server.serve(ask(noise(400, 0)));
+  EXPECT_LE(retry.read(), 1 + cache::kNearby);
+  expect_cold("window", noise(400, 0), retry);
+}
+
+TEST_F(OnDisk, ASlowReadStallsNobodyElseAndCanBeCancelled) {
+  const Tokens stored = converse("window", noise(300, 1)) + noise(5, 2);
+  Stepper server = start("window", 2);
+  file_faults().reads_hang = true;
+  Answer& waiting = server.submit(ask(stored));
+  EXPECT_EQ(server.serve(ask(noise(200, 3), 20)).tokens.size(), 20);
+  EXPECT_EQ(waiting.done, 0);
+
+  file_faults().reads_hang = false;
+  waiting.output->cancel();
+  const Answer& retry = server.serve(ask(stored));
+  EXPECT_EQ(retry.read(), 5);
+  expect_cold("window", stored, retry);
+}
+
+TEST_F(OnDisk, TwoServersShareOneFolderAndItsBudget) {
+  disk.bytes = 6 * kMiB;
+  Stepper one = start("window", 1, 0);
+  Stepper other = start("window", 1, 0);
+  for (unsigned chat = 0; chat < 5; ++chat) {
+    Answer& a = one.submit(ask(noise(200, 0) + noise(100, 10 + chat)));
+    Answer& b = other.submit(ask(noise(200, 0) + noise(100, 20 + chat)));
+    while (!a.finished || !b.finished) {
+      one.step();
+      other.step();
+    }
+    one.rest();
+    other.rest();
+    EXPECT_LE(folder.bytes(), 6 * kMiB);
+  }
+  const Tokens others = noise(200, 0) + noise(100, 24);
+  const Answer& answer = one.serve(ask(others));
+  EXPECT_EQ(answer.read(), 1);
+  expect_cold("window", others, answer);
+}
+
+}  // namespace
+}  // namespace reprise::scheduler

@@ -1,0 +1,220 @@
+// Replies with drafts against replies without, on the real libllama.
+#include "scheduler/stepper.h"
+#include "support/temp_folder.h"
+
+namespace reprise::scheduler {
+namespace {
+
+using engine::DraftKind;
+
+struct Mode {
+  std::string model;
+  DraftKind kind;
+};
+
+void PrintTo(const Mode& mode, std::ostream* out) {  // NOLINT(readability-identifier-naming)
+  *out << mode.model << (mode.kind == DraftKind::kNgram ? "_ngram" : "_predicted");
+}
+
+Usage usage(const Answer& answer) {
+  return answer.finished.value().usage;
+}
+
+class Drafts : public ::testing::TestWithParam<Mode> {
+ protected:
+  static const std::string& model() { return GetParam().model; }
+
+  static engine::EngineOptions options(int sequences = 1, int context = 1024) {
+    engine::EngineOptions options = exact_options(sequences, context);
+    options.draft.kind = GetParam().kind;
+    if (GetParam().kind == DraftKind::kModel) options.draft.model = "models/" + model() + ".gguf";
+    return options;
+  }
+
+  // Some drafts for it are right and some wrong. N-grams hit because it has two words to choose
+  // from, and the model misses as its own draft because it samples.
+  static Request mixed(Tokens prompt, int max_tokens) {
+    Request request = ask(std::move(prompt), max_tokens);
+    request.top_logprobs = 5;
+    request.sampling.seed = 1;
+    if (GetParam().kind == DraftKind::kNgram) {
+      request.sampling.logit_bias = {{400, 1000}, {401, 800}};
+      request.sampling.temperature = 100;
+      request.sampling.top_k = 2;
+      request.sampling.top_p = 1;
+      request.sampling.min_p = 0;
+    } else if (GetParam().kind == DraftKind::kModel) {
+      request.sampling.temperature = 0.2F;
+    }
+    return request;
+  }
+
+  static Answer undrafted(const Request& request, int context = 1024) {
+    const LlamaFaults faults = llama_faults();
+    Answer answer = Stepper(model(), exact_options(1, context), 0).serve(request);
+    llama_faults() = faults;
+    return answer;
+  }
+
+  static void expect_same(const Answer& answer, const Answer& expected) {
+    ASSERT_EQ(answer.tokens, expected.tokens);
+    EXPECT_EQ(answer.finished.value().ending, expected.finished.value().ending);
+    for (std::size_t i = 0; i < answer.choices.size(); ++i) {
+      EXPECT_NEAR(answer.choices[i].logprob, expected.choices[i].logprob, kOtherCuts) << i;
+    }
+  }
+};
+
+TEST_P(Drafts, ChangeNothingInTheReplyNorInTheNextTurn) {
+  Stepper server(model(), options());
+  const Tokens prompt = noise(235, 1) + Tokens(15, 400);  // the reply leaves the window behind
+  const Answer& answer = server.serve(mixed(prompt, 48));
+  expect_same(answer, undrafted(mixed(prompt, 48)));
+  EXPECT_GT(usage(answer).accepted, 0);
+  EXPECT_LT(usage(answer).accepted, usage(answer).drafted);
+  EXPECT_LT(server.scheduler.status().counts.decodes, 48 + 2);  // the prompt takes three
+
+  server.serve(ask(noise(5, 2)));
+  const Tokens longer = prompt + answer.tokens + noise(3, 3);
+  const Answer& next = server.serve(ask(longer));
+  EXPECT_EQ(next.read(), 4);
+  expect_cold(model(), longer, next);
+}
+
+// The second ends early, which leaves a gap in the sequence ids. The last reuses its sequence.
+TEST_P(Drafts, ServeSeveralRepliesAtOnce) {
+  Stepper server(model(), options(4));
+  std::vector<std::pair<Request, Answer*>> open;
+  for (const int max_tokens : {30, 4, 40, 24, 16}) {
+    const Request request = mixed(noise(10, open.size()), max_tokens);
+    open.emplace_back(request, &server.submit(request));
+  }
+  int accepted = 0;
+  for (const auto& [request, answer] : open) {
+    expect_same(server.finish(*answer), undrafted(request));
+    accepted += usage(*answer).accepted;
+  }
+  EXPECT_GT(accepted, 0);
+}
+
+TEST_P(Drafts, KeepTheirRateAfterARestoreFromRamOrTheDisk) {
+  const TempFolder folder;
+  const DiskOptions disk{.folder = folder.path, .bytes = 1024 * kMiB};
+  const Tokens prompt = noise(85, 1) + Tokens(15, 400);
+  const Request request = mixed(prompt + Tokens(2, 400), 48);
+  const Answer fresh = Stepper(model(), options()).serve(request);
+  const auto expect_as_fresh = [&](const Answer& answer, Tier home) {
+    EXPECT_LE(answer.read(), 3);  // the disk keeps one checkpoint for both of the last two ends
+    EXPECT_EQ(usage(answer).source.home, home);
+    EXPECT_EQ(answer.tokens, fresh.tokens);
+    EXPECT_EQ(usage(answer).drafted, usage(fresh).drafted);
+    EXPECT_EQ(usage(answer).accepted, usage(fresh).accepted);
+  };
+  EXPECT_GT(usage(fresh).accepted, 0);
+  {
+    Stepper server(model(), options(), 256 * kMiB, disk);
+    server.serve(ask(prompt));
+    server.rest();
+    server.stop();
+  }
+  expect_as_fresh(Stepper(model(), options(), 256 * kMiB, disk).serve(request), Tier::kDisk);
+
+  Stepper server(model(), options());
+  server.serve(ask(prompt));
+  server.serve(ask(noise(5, 3)));
+  expect_as_fresh(server.serve(request), Tier::kRam);
+}
+
+TEST_P(Drafts, EveryFailedCallIsOnlyAMiss) {
+  const Request request = mixed(Tokens(6, 400), 6);
+  const Answer expected = undrafted(request);
+  Stepper server(model(), options(1, 256));
+  unsigned seed = 0;
+  for (int LlamaFaults::* call : {&LlamaFaults::decode, &LlamaFaults::save, &LlamaFaults::load}) {
+    for (int failing = 0; llama_faults().*call < 0; ++failing) {
+      server.serve(ask(noise(1, ++seed)));
+      llama_faults().*call = failing;
+      expect_same(server.serve(request), expected);
+    }
+    llama_faults() = {};
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Modes, Drafts,
+    ::testing::Values(Mode{"hybrid", DraftKind::kNgram}, Mode{"window", DraftKind::kNgram},
+                      Mode{"recurrent", DraftKind::kNgram}, Mode{"attention", DraftKind::kNgram},
+                      Mode{"hybrid", DraftKind::kModel}, Mode{"window", DraftKind::kModel},
+                      Mode{"recurrent", DraftKind::kModel}, Mode{"attention", DraftKind::kModel},
+                      Mode{"mtp", DraftKind::kMtp}),
+    ::testing::PrintToStringParamName());
+
+// A model that is its own draft is always right, so these replies end inside an accepted draft.
+class PerfectDrafts : public ::testing::TestWithParam<const char*> {
+ protected:
+  static engine::EngineOptions options(int sequences = 1) {
+    engine::EngineOptions options = exact_options(sequences, 256);
+    options.draft = {.kind = DraftKind::kModel,
+                     .model = "models/" + std::string(GetParam()) + ".gguf"};
+    return options;
+  }
+
+  static Answer undrafted(const Request& request) {
+    return Stepper(GetParam(), exact_options(1, 256), 0).serve(request);
+  }
+};
+
+TEST_P(PerfectDrafts, EndAtAStopStringWithNothingBeyondIt) {
+  const Tokens prompt = noise(20, 1);
+  const Tokens whole = undrafted(ask(prompt, 3)).tokens;
+  Request request = ask(prompt, 30);
+  request.stops = {tiny_model(GetParam()).vocabulary().piece(whole[2])};
+  Stepper server(GetParam(), options());
+  const Answer& answer = server.serve(request);
+  EXPECT_EQ(answer.tokens, whole);
+  EXPECT_EQ(answer.finished.value().ending, Ending::kStopString);
+  EXPECT_EQ(usage(answer).accepted, 2);
+  EXPECT_EQ(server.scheduler.engine().length(0), 22);
+
+  server.serve(ask(noise(5, 2)));
+  const Tokens longer = prompt + whole + noise(3, 3);
+  const Answer& next = server.serve(ask(longer));
+  EXPECT_EQ(next.read(), 4);
+  expect_cold(GetParam(), longer, next);
+}
+
+TEST_P(PerfectDrafts, EndWithTheContext) {
+  const Request request = ask(noise(236, 1), 100);
+  const Answer answer = Stepper(GetParam(), options()).serve(request);
+  EXPECT_EQ(answer.tokens, undrafted(request).tokens);
+  EXPECT_EQ(answer.finished.value().ending, Ending::kContextFull);
+  EXPECT_GT(usage(answer).accepted, 10);
+  EXPECT_EQ(usage(answer).accepted, usage(answer).drafted);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, PerfectDrafts, every_kind(), kind_name);
+
+TEST(Drafting, BacksOffWhenItIsAlwaysWrong) {
+  engine::EngineOptions options = exact_options(1);
+  options.draft = {.kind = DraftKind::kModel, .model = "models/recurrent.gguf"};
+  const Answer answer = Stepper("attention", options).serve(ask(noise(10, 1), 200));
+  EXPECT_GT(usage(answer).drafted, 5);  // it keeps trying
+  EXPECT_LT(usage(answer).drafted, 35);
+}
+
+TEST(DraftPace, GrowsWithHitsAndComesBackAfterMisses) {
+  constexpr DraftCosts kCosts{.token = 0.1};
+  DraftPace pace;
+  const Position at_first = pace.choose(0, 48, kCosts);
+  EXPECT_LT(pace.choose(0, 48, {.token = 0.1, .rejection = 4}), at_first);
+  for (int i = 0; i < 10; ++i) pace.note(pace.choose(0, 48, kCosts), false);
+  EXPECT_EQ(pace.choose(0, 48, kCosts), 48);
+  for (int i = 0; i < 40; ++i) pace.note(0, true);
+  EXPECT_EQ(pace.choose(0, 48, kCosts), 0);
+  for (int i = 0; i < 40; ++i) pace.rest();
+  EXPECT_EQ(pace.choose(0, 48, kCosts), 1);
+  EXPECT_EQ(pace.choose(8, 48, kCosts), 0);
+}
+
+}  // namespace
+}  // namespace reprise::scheduler

@@ -1,0 +1,145 @@
+#include "scheduler/stepper.h"
+
+namespace reprise::scheduler {
+namespace {
+
+// A turn whose last 400 tokens the next one will find rewritten.
+struct Turn {
+  Tokens head = noise(200, 1);
+  Tokens rewritten = head + noise(380, 3);
+  Tokens next = rewritten + noise(10, 4);
+
+  void serve(Stepper& server) const {
+    Request request = ask(head + noise(400, 2));
+    request.boundaries.turn_end = length(head);
+    server.serve(std::move(request));
+    server.scheduler.expect(rewritten, {});
+  }
+};
+
+std::int64_t read_ahead(Stepper& server) {
+  return server.scheduler.status().counts.tokens_read_ahead;
+}
+
+class IdleTime : public ::testing::TestWithParam<const char*> {};
+INSTANTIATE_TEST_SUITE_P(, IdleTime, every_kind(), kind_name);
+
+TEST_P(IdleTime, ReadsTheRewrittenPrefix) {
+  Stepper server(GetParam(), exact_options(1), 256 * kMiB, {}, true);
+  const Turn turn;
+  turn.serve(server);
+  server.rest();
+  EXPECT_EQ(read_ahead(server), 380);
+  const Answer& answer = server.serve(ask(turn.next));
+  EXPECT_EQ(answer.read(), 10);
+  expect_cold(GetParam(), turn.next, answer);
+}
+
+TEST(IdlePrefill, YieldWithinAMicroBatchAndGoOnAfterAnotherChat) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const Turn turn;
+  turn.serve(server);
+  server.step_until([&] { return read_ahead(server) > 0; });
+  const std::int64_t before = read_ahead(server);
+  EXPECT_LE(before, 128);
+  server.serve(ask(noise(20, 9)));
+  EXPECT_EQ(read_ahead(server), before);
+  server.rest();
+  EXPECT_EQ(read_ahead(server), 380);
+  const Answer& answer = server.serve(ask(turn.next));
+  EXPECT_EQ(answer.read(), 10);
+  expect_cold("hybrid", turn.next, answer);
+}
+
+TEST(IdlePrefill, AreDroppedWhenTheirConversationGoesOn) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const Turn turn;
+  turn.serve(server);
+  EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).read(), 10);
+  server.rest();
+  EXPECT_EQ(read_ahead(server), 0);
+}
+
+TEST(IdlePrefill, DoNotBringBackAnErasedChat) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const Turn turn;
+  turn.serve(server);
+  server.scheduler.erase(0, {});
+  server.rest();
+  EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
+}
+
+TEST(IdlePrefill, ReadAheadInAFullCache) {
+  Stepper server("attention", exact_options(1), 2 * kMiB, {}, true);
+  for (unsigned chat = 10; chat < 22; ++chat) server.serve(ask(noise(100, chat)));
+  const Turn turn;
+  turn.serve(server);
+  server.rest();
+  EXPECT_EQ(server.serve(ask(turn.next)).read(), 10);
+}
+
+TEST(IdlePrefill, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
+  for (const auto& [ram, is_on] : {std::pair{256 * kMiB, false}, {std::size_t{0}, true}}) {
+    Stepper server("attention", exact_options(1), ram, {}, is_on);
+    const Turn turn;
+    turn.serve(server);
+    server.rest();
+    EXPECT_EQ(read_ahead(server), 0);
+    EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).read(), 10);
+  }
+}
+
+TEST(IdlePrefill, FillAWideGapAndPutTheSequenceBack) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const Tokens chat = noise(1200, 1);
+  // Decoded past the scheduler, it gets no checkpoints, and the grid is still one micro-batch.
+  for (Position at = 0; at < length(chat); at += 100) {
+    const engine::Run run{0, at, slice(chat, at, at + 100)};
+    server.scheduler.controller().decode({&run, 1});
+  }
+  server.serve(ask(chat + noise(2, 2)));
+  server.rest();
+  EXPECT_EQ(read_ahead(server), 600);
+  EXPECT_EQ(server.scheduler.engine().length(0), 1202);
+
+  const Tokens edited = first(chat, 650) + noise(10, 3);
+  const Answer& answer = server.serve(ask(edited));
+  EXPECT_EQ(answer.read(), 60);
+  expect_cold("hybrid", edited, answer);
+}
+
+TEST(Queue, AWarmRequestOvertakesAColdOneButNotForLong) {
+  Stepper server("attention", exact_options(1));
+  const Tokens chat = noise(600, 1);
+  server.serve(ask(chat));
+  const Answer& cold = server.submit(ask(noise(2000, 2)));
+  server.serve(ask(chat + noise(5, 3)));
+  EXPECT_EQ(cold.done, 0);
+
+  // A client that always has another warm request waiting.
+  Answer* warm = &server.submit(ask(chat + noise(5, 4)));
+  for (unsigned turn = 5; !cold.finished; ++turn) {
+    ASSERT_LT(turn, 5000);
+    Answer* next = &server.submit(ask(first(chat, 300) + noise(100, turn)));
+    server.finish(*std::exchange(warm, next));
+  }
+}
+
+TEST(Scopes, ShareNothingInMemory) {
+  Stepper server("hybrid");
+  const auto in = [](Scope scope) {
+    Request request = ask(noise(300, 1));
+    request.scope = scope;
+    return request;
+  };
+  Answer& one = server.submit(in({0, 1}));
+  Answer& two = server.submit(in({0, 2}));
+  EXPECT_EQ(server.finish(one).read(), 300);
+  EXPECT_EQ(server.finish(two).read(), 300);
+  EXPECT_EQ(two.finished->usage.source.known, 0);
+  EXPECT_EQ(server.serve(in({})).read(), 300);
+  EXPECT_EQ(server.serve(in({0, 1})).read(), 1);
+}
+
+}  // namespace
+}  // namespace reprise::scheduler

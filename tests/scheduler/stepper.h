@@ -1,0 +1,149 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <list>
+#include <map>
+#include <thread>
+
+#include "scheduler/scheduler.h"
+#include "support/llama_faults.h"
+#include "support/models.h"
+#include "support/noise.h"
+
+namespace reprise::scheduler {
+
+using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
+
+// All that one request has been sent.
+struct Answer {
+  std::shared_ptr<OutputStream> output;
+  Position done = 0;
+  Tokens tokens;
+  std::vector<Choice> choices;
+  std::optional<Finished> finished;
+  std::optional<Error> error;
+
+  Position read() const { return finished.value().usage.read; }
+};
+
+// A greedy request that never stops early, with every token's log-probability.
+inline Request ask(Tokens prompt, int max_tokens = 1) {
+  return {.prompt = std::move(prompt),
+          .sampling = {.temperature = 0, .ignore_eos = true},
+          .max_tokens = max_tokens,
+          .top_logprobs = 10000};
+}
+
+// Other batch cuts alone move f32 log-probabilities by up to 2e-4. One wrong token moves them by
+// 3e-3 or more.
+inline constexpr float kOtherCuts = 1e-3F;
+
+// The widest difference in any log-probability, at the last token of two answers.
+inline float gap(const Answer& a, const Answer& b) {
+  std::map<Token, float> others;
+  for (const Logprob& one : b.choices.back().top) others[one.token] = one.logprob;
+  float widest = 0;
+  for (const Logprob& one : a.choices.back().top) {
+    widest = std::max(widest, std::abs(one.logprob - others.at(one.token)));
+  }
+  return widest;
+}
+
+// Runs the scheduler on the test's own thread, so that every interleaving is chosen by the test.
+class Stepper {
+ public:
+  explicit Stepper(const std::string& kind, const engine::EngineOptions& options = exact_options(),
+                   std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {},
+                   bool reads_ahead = false)
+      : model_(tiny_model(kind)),
+        scheduler(model_, {options, ram_bytes, std::move(disk), reads_ahead}) {
+    wait_for_disk();
+    llama_faults() = {};
+  }
+
+  Answer& submit(Request request) {
+    auto job = std::make_unique<RequestState>(std::move(request), model_.vocabulary(),
+                                              scheduler.engine().context());
+    Answer& answer = answers_.emplace_back(job->output());
+    if (scheduler.disk() != nullptr)
+      job->chain = scheduler.disk()->find(job->prompt(), job->scope());
+    scheduler.add(std::move(job));
+    return answer;
+  }
+
+  bool step() {
+    const Scheduler::Pause pause = scheduler.step();
+    if (pause) std::this_thread::sleep_for(*pause);
+    for (Answer& answer : answers_) collect(answer);
+    return pause.has_value();
+  }
+
+  template <typename Condition>
+  void step_until(Condition condition) {
+    while (!condition()) {
+      if (!step() && !condition()) throw std::logic_error("the loop went idle too soon");
+    }
+  }
+
+  Answer& finish(Answer& answer) {
+    step_until([&] { return answer.finished || answer.error; });
+    return answer;
+  }
+
+  void wait_for_disk() {
+    if (scheduler.disk() != nullptr) scheduler.disk()->wait_for_queue(0, std::chrono::minutes(1));
+  }
+
+  // Lets all that is due be written, as time would.
+  void rest() {
+    while (step()) {
+    }
+    wait_for_disk();
+  }
+
+  // As SIGTERM does. Destroying it without this is a crash.
+  void stop() {
+    scheduler.stop(Error::failed("stopped"));
+    wait_for_disk();
+  }
+
+  Answer& serve(Request request) { return finish(submit(std::move(request))); }
+
+ private:
+  static void collect(Answer& answer) {
+    try {
+      while (const auto event =
+                 answer.finished || answer.error ? std::nullopt : answer.output->receive({})) {
+        if (const auto* progress = std::get_if<Progress>(&*event)) answer.done = progress->done;
+        if (const auto* finished = std::get_if<Finished>(&*event)) answer.finished = *finished;
+        if (const auto* generated = std::get_if<Generated>(&*event)) {
+          answer.tokens.push_back(generated->choice.token);
+          answer.choices.push_back(generated->choice);
+        }
+      }
+    } catch (const Error& error) {
+      answer.error = error;
+    }
+  }
+
+  const engine::Model& model_;
+  std::list<Answer> answers_;
+
+ public:
+  Scheduler scheduler;
+};
+
+// Checks an answer's last token against a server that has no cache, and reads its whole history.
+inline void expect_cold(const std::string& kind, const Tokens& prompt, const Answer& answer) {
+  ASSERT_FALSE(answer.choices.empty());
+  const LlamaFaults faults = std::exchange(llama_faults(), {});
+  Stepper cold(kind, exact_options(1), 0);
+  const Answer& expected =
+      cold.serve(ask(prompt + first(answer.tokens, length(answer.tokens) - 1)));
+  EXPECT_LT(gap(answer, expected), kOtherCuts);
+  llama_faults() = faults;
+}
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,1 @@
+reprise_test(server LIBRARIES spdlog::spdlog)

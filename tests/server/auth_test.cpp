@@ -1,0 +1,69 @@
+#include "server/http/auth.h"
+
+#include <gtest/gtest.h>
+
+namespace reprise::server {
+namespace {
+
+TEST(Auth, WarnsOnlyBeyondLoopbackWithoutAKey) {
+  for (const char* host : {"127.0.0.1", "127.1.2.3", "localhost", "::1"}) {
+    EXPECT_EQ(Auth({.host = host}).warning(), "") << host;
+  }
+  for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example"}) {
+    EXPECT_NE(Auth({.host = host}).warning().find("--api-key"), std::string::npos) << host;
+    EXPECT_EQ(Auth({.host = host, .keys = {"k"}}).warning(), "") << host;
+  }
+}
+
+TEST(Auth, KnowsItsOwnNamesOnLoopback) {
+  const Auth auth({.allowed_hosts = {"LLM.example:8443", "https://other.example/"}});
+  for (const char* host : {"", "localhost", "LocalHost:8080", "127.0.0.1:1", "[::1]:8080",
+                           "llm.example", "llm.example:80", "other.example"}) {
+    EXPECT_TRUE(auth.allows_host(host)) << host;
+  }
+  for (const char* host : {"example", "localhost.example", "127.0.0.1.example", "xllm.example"}) {
+    EXPECT_FALSE(auth.allows_host(host)) << host;
+    EXPECT_TRUE(Auth({.allowed_hosts = {"*"}}).allows_host(host)) << host;
+    EXPECT_TRUE(Auth({.host = "0.0.0.0"}).allows_host(host)) << host;
+  }
+}
+
+TEST(Auth, AllowsItsOwnOriginAndTheListedOnes) {
+  const Auth auth({.cors_origins = {"https://App.example:443/chat", " localhost:3000"}});
+  for (const char* origin :
+       {"", "http://localhost:8080", "https://app.example", "http://localhost:3000"}) {
+    EXPECT_TRUE(auth.allows_origin(origin, "localhost:8080")) << origin;
+  }
+  for (const char* origin : {"null", "http://localhost", "http://localhost:8081",
+                             "http://app.example", "https://app.example.example"}) {
+    EXPECT_FALSE(auth.allows_origin(origin, "localhost:8080")) << origin;
+    EXPECT_TRUE(Auth({.cors_origins = {"*"}}).allows_origin(origin, "localhost:8080")) << origin;
+  }
+}
+
+TEST(Auth, FindsAKeyInEitherHeader) {
+  const Auth auth({.keys = {"one", "two", ""}});
+  const std::optional<Scope> one = auth.identify("Bearer one", "");
+  ASSERT_TRUE(one);
+  EXPECT_EQ(auth.identify("bearer  one", ""), one);
+  EXPECT_EQ(auth.identify("one", ""), one);
+  EXPECT_EQ(auth.identify("Bearer unused", "one"), one);
+  EXPECT_NE(auth.identify("", "two").value(), one);
+  for (const char* wrong : {"", "Bearer", "Bearer on", "Bearer one1", "Bearer ONE"}) {
+    EXPECT_EQ(auth.identify(wrong, ""), std::nullopt) << wrong;
+  }
+}
+
+// The values are from sha256sum. Stored state is lost if they change.
+TEST(Auth, DerivesScopesAsTheFormatSays) {
+  EXPECT_EQ(Auth({}).identify("Bearer any", ""), Scope());
+  EXPECT_EQ(Auth({.keys = {"one"}, .keys_share_cache = true}).identify("one", ""), Scope());
+  const Scope one = Auth({.keys = {"one"}}).identify("one", "").value();
+  EXPECT_EQ(one.hex(), "d92d16b2b3adfcd99c22d8c1df6b0e8f");
+  EXPECT_EQ(salted(one, "pepper").hex(), "a9566ebde250bb1d7943217ce98dd59f");
+  EXPECT_EQ(salted(one, ""), one);
+  EXPECT_NE(salted(Scope(), "one"), one);
+}
+
+}  // namespace
+}  // namespace reprise::server

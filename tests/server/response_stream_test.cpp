@@ -1,0 +1,99 @@
+#include "server/protocol/response_stream.h"
+
+#include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
+
+#include <sstream>
+
+#include "base/error.h"
+#include "server/routes.h"
+#include "server/service.h"
+
+namespace reprise::server {
+namespace {
+
+const Json kEndless{{"prompt", "a"}, {"ignore_eos", true}};
+
+class CapturedLog {
+ public:
+  CapturedLog() {
+    spdlog::default_logger()->sinks().push_back(
+        std::make_shared<spdlog::sinks::ostream_sink_mt>(lines_));
+  }
+  ~CapturedLog() { spdlog::default_logger()->sinks().pop_back(); }
+
+  std::string text() const { return lines_.str(); }
+
+ private:
+  std::ostringstream lines_;
+};
+
+class RelayTest : public testing::Test, protected TinyService {
+ protected:
+  // The third event of a stream that waits behind an endless reply.
+  Json event_in_queue(decltype(openai_chat) route, const char* body) {
+    service.heartbeat = std::chrono::milliseconds(1);
+    const auto endless = llama_completion(call(kEndless));
+    std::vector<std::string> sent;
+    route(call(Json::parse(body)))
+        ->stream({.hung_up = [&] { return sent.size() == 3; },
+                  .send =
+                      [&](const std::string& events) {
+                        sent.push_back(events);
+                        return sent.size() < 3;
+                      }});
+    return Json::parse(sent.at(2).substr(sent.at(2).find('{')));
+  }
+};
+
+TEST_F(RelayTest, AQueuedChatGetsEmptyDeltas) {
+  const Json event =
+      event_in_queue(openai_chat, R"({"messages": [{"role": "user", "content": "a"}]})");
+  EXPECT_EQ(event["choices"][0]["delta"], Json::object());
+  EXPECT_EQ(event["choices"][0]["finish_reason"], nullptr);
+}
+
+TEST_F(RelayTest, AQueuedCompletionGetsEmptyText) {
+  EXPECT_EQ(event_in_queue(openai_completion, R"({"prompt": "a"})")["choices"][0]["text"], "");
+  const Json event = event_in_queue(llama_completion, R"({"prompt": "a"})");
+  EXPECT_EQ(event["content"], "");
+  EXPECT_EQ(event["stop"], false);
+}
+
+TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
+  const Json message =
+      event_in_queue(anthropic_messages, R"({"messages": [{"role": "user", "content": "a"}]})");
+  EXPECT_EQ(message["type"], "message_delta");
+  EXPECT_EQ(message["delta"]["stop_reason"], nullptr);
+  const Json response = event_in_queue(openai_responses, R"({"input": "a"})");
+  EXPECT_EQ(response["type"], "response.in_progress");
+  EXPECT_EQ(response["sequence_number"], 4);
+}
+
+TEST_F(RelayTest, StopsWaitingForAClientThatHungUp) {
+  int checks = 0;
+  const auto relay = llama_completion(call(kEndless));
+  EXPECT_EQ(relay->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
+}
+
+TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
+  service.heartbeat = {};
+  const CapturedLog log;
+  llama_completion(call({{"prompt", Tokens(1200, 400)}, {"n_predict", 1}}))
+      ->collect({.hung_up = [] { return false; }});
+  EXPECT_NE(log.text().find("/route: at 512 of 1200 prompt tokens (0 cached)"), std::string::npos)
+      << log.text();
+}
+
+TEST_F(RelayTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
+  std::vector<std::unique_ptr<ResponseStream>> open(ResponseStream::kMostOpen);
+  for (auto& relay : open) relay = llama_completion(call(kEndless));
+  EXPECT_THROW(llama_completion(call(kEndless)), Error);
+  open.pop_back();
+  EXPECT_NO_THROW(llama_completion(call(kEndless)));
+}
+
+}  // namespace
+}  // namespace reprise::server

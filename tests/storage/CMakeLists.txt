@@ -1,0 +1,2 @@
+reprise_test(storage
+  LIBRARIES reprise_cache)

@@ -1,0 +1,39 @@
+#include "storage/metadata_store.h"
+
+#include <gtest/gtest.h>
+
+#include "cache/policy/folder_eviction.h"
+#include "storage/disk.h"
+#include "support/temp_folder.h"
+
+namespace reprise::storage {
+namespace {
+
+TEST(MetadataStore, DropsTheLeastRecentlyUsed) {
+  MetadataStore metadata(2500);
+  metadata.put({0, 1}, std::string(1000, 'a'));
+  metadata.put({0, 2}, std::string(1000, 'b'));
+  metadata.get({0, 1});
+  metadata.put({0, 3}, std::string(1000, 'c'));
+  EXPECT_EQ(metadata.get({0, 1}), std::string(1000, 'a'));
+  EXPECT_EQ(metadata.get({0, 2}), std::nullopt);
+}
+
+TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
+  const testing::TempFolder temp;
+  const auto with_notebook = [&](const std::string& model, auto use) {
+    ModelFingerprint identity({}, model);
+    Disk disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder}, identity);
+    disk.wait_for_queue(0, std::chrono::minutes(1));
+    MetadataStore metadata(1000);
+    metadata.keep_on(&disk);
+    use(metadata);
+  };
+  with_notebook("one", [](MetadataStore& metadata) { metadata.put({0, 1}, "reply"); });
+  with_notebook("one", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), "reply"); });
+  with_notebook("two",
+                [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
+}
+
+}  // namespace
+}  // namespace reprise::storage

@@ -1,2 +1,0 @@
-reprise_test(store
-  LIBRARIES reprise_cache)
