@@ -27,6 +27,7 @@ struct RequestContext {
   std::string path;
   std::shared_ptr<const Json> document;  // the body, or an empty object
   Scope scope;
+  Scope tenant;                  // of its key alone, without the salt
   bool has_common_scope = true;  // the one that a server with a single user has
   bool is_owner = false;         // it may be shown its scope's stored text
   Stopwatch age;

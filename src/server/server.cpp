@@ -203,12 +203,14 @@ class Server::Impl {
     if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
         Field(*body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
-    const Scope scope = salted(identify(auth_, request).value(), salt);
+    const Scope tenant = identify(auth_, request).value();
+    const Scope scope = salted(tenant, salt);
     return {.service = service(),
             .records = records_,
             .path = request.path,
             .document = std::move(body),
             .scope = scope,
+            .tenant = tenant,
             .has_common_scope = scope == auth_.common_scope(),
             .is_owner = is_owner(auth_, request)};
   }

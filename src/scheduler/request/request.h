@@ -30,6 +30,7 @@ struct Request {
   std::optional<int> slot;  // the slot that will name this conversation; empty takes any
   bool reuse = true;        // false reads the whole prompt, whatever the cache holds
   Scope scope;              // the caller's
+  Scope tenant;             // its API key's, whatever the salt: keys get fair shares
   Scales scales;
   ImageFiles images;  // of the prompt
 };
