@@ -8,10 +8,14 @@ add_executable(rpc_device ../support/rpc_device.cpp)
 target_link_libraries(rpc_device PRIVATE ggml)
 set_target_properties(rpc_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(s3_put ../support/s3_put.cpp)
+target_link_libraries(s3_put PRIVATE reprise_storage)
+set_target_properties(s3_put PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 set(trained ${CMAKE_CURRENT_SOURCE_DIR}/operation/test_trained_model.py)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/cache/test_page.py)
 # These mostly wait for other servers, so they run beside the rest.
-file(GLOB fleet cache/test_bucket.py cache/test_fleet.py cache/test_soak.py)
+file(GLOB fleet cache/test_bucket.py cache/test_fleet.py cache/test_s3.py cache/test_soak.py)
 set(others ${trained} ${page} ${fleet})
 list(TRANSFORM others PREPEND --ignore=)
 reprise_pytest(e2e ${others})

@@ -75,10 +75,13 @@ class Relay(BaseHTTPRequestHandler):
         if fault == "drop":
             self.close_connection = True
             return
-        with closing(seaweed().connect()) as store:
-            store.request(self.command, self.path, body, dict(self.headers))
-            response = store.getresponse()
-            status, answer = response.status, response.read()
+        if isinstance(fault, tuple):  # an answer in the store's place
+            status, answer, etag = *fault, None
+        else:
+            with closing(seaweed().connect()) as store:
+                store.request(self.command, self.path, body, dict(self.headers))
+                response = store.getresponse()
+                status, answer, etag = response.status, response.read(), response.getheader("ETag")
         if fault == "busy":
             status, answer = 503, b"<Error><Code>SlowDown</Code></Error>"
         if fault == "portal":
@@ -86,13 +89,15 @@ class Relay(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Length", len(answer))
+            if etag:
+                self.send_header("ETag", etag)
             self.end_headers()
             while fault == "trickle" and answer and not self.server.released.wait(0.1):
                 self.wfile.write(answer[:1])
                 answer = answer[1:]
             self.wfile.write(answer)
 
-    do_PUT = do_DELETE = do_GET
+    do_PUT = do_POST = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass

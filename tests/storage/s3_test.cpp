@@ -1,4 +1,4 @@
-// What needs no store. tests/e2e/test_bucket.py has the rest.
+// What needs no store. test_bucket.py and test_s3.py in tests/e2e/cache have the rest.
 #include "storage/s3/s3.h"
 
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@ namespace reprise::storage {
 namespace {
 
 BucketOptions options(const std::string& url, const std::string& endpoint = "") {
-  return {.url = url, .endpoint = endpoint, .access_key = "id", .secret_key = "secret"};
+  return {.url = url, .endpoint = endpoint};
 }
 
 std::string refused(const BucketOptions& options) {
@@ -40,10 +40,6 @@ TEST(BucketAddress, NamesWhatIsWrong) {
     EXPECT_EQ(refused(options(url)), "--cache-url");
   }
   EXPECT_EQ(refused(options("s3://team", "store:9000")), "AWS_ENDPOINT_URL");
-  EXPECT_EQ(refused({.url = "s3://team"}), "AWS_ACCESS_KEY_ID");
-  BucketOptions broken = options("s3://team");
-  broken.session_token = "a\r\nHost: b";
-  EXPECT_EQ(refused(broken), "AWS_SESSION_TOKEN");
 }
 
 TEST(S3, ReadsAListingAndNothingElse) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cli/args/aws_credentials.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
 
@@ -35,12 +36,11 @@ std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
   storage::BucketOptions options{.url = settings.url,
                                  .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
                                  .region = either("AWS_REGION", "AWS_DEFAULT_REGION"),
-                                 .access_key = variable("AWS_ACCESS_KEY_ID"),
-                                 .secret_key = variable("AWS_SECRET_ACCESS_KEY"),
-                                 .session_token = variable("AWS_SESSION_TOKEN"),
+                                 .credentials = aws_credentials(),
                                  .authorities = variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();
   storage::address_of(options);
+  options.credentials();
   return options;
 }
 

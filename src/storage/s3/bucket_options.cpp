@@ -18,14 +18,6 @@ bool is_name(std::string_view text) {
   });
 }
 
-// Each of these goes into a header.
-void require_credential(const char* variable, const std::string& value, bool is_needed) {
-  if (is_needed && value.empty()) throw Error::invalid(variable, "must be set for --cache-url");
-  if (std::ranges::any_of(value, [](unsigned char c) { return std::isgraph(c) == 0; })) {
-    throw Error::invalid(variable, "has a space or a control character in it");
-  }
-}
-
 std::string prefix_of(std::string_view path) {
   std::string prefix;
   for (const auto part : std::views::split(path, '/')) {
@@ -62,9 +54,6 @@ BucketAddress address_of(const BucketOptions& options) {
   if (!is_name(bucket) || bucket.starts_with('.')) {
     throw Error::invalid("--cache-url", "must be like s3://BUCKET or s3://BUCKET/PREFIX");
   }
-  require_credential("AWS_ACCESS_KEY_ID", options.access_key, true);
-  require_credential("AWS_SECRET_ACCESS_KEY", options.secret_key, true);
-  require_credential("AWS_SESSION_TOKEN", options.session_token, false);
   const std::string region = options.region.empty() ? "us-east-1" : options.region;
   if (!is_name(region)) throw Error::invalid("AWS_REGION", "must be like us-east-1");
   return {.base = base_of(options.endpoint, bucket, region),

@@ -1,18 +1,26 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <string>
 
 namespace reprise::storage {
 
-// Where a bucket is, and who asks. Nothing else is consulted: no profile and no instance metadata.
+struct Credentials {
+  std::string access_key;
+  std::string secret_key;
+  std::string session_token;  // may be empty
+};
+
+// Where a bucket is, and who asks.
 struct BucketOptions {
   std::string url;       // s3://BUCKET/PREFIX
   std::string endpoint;  // empty is AWS's own for the region
   std::string region;    // empty is us-east-1
-  std::string access_key;
-  std::string secret_key;
-  std::string session_token;  // may be empty
-  std::string authorities;    // a file of certificates to trust; empty is libcurl's
+  // Any thread calls it before each round of requests, so they may change. It may throw an Error.
+  std::function<Credentials()> credentials;
+  std::string authorities;                 // a file of certificates to trust; empty is libcurl's
+  std::uint64_t part_bytes = 256U << 20U;  // a larger object is sent in parts: a PUT takes 5 GiB
 };
 
 struct BucketAddress {

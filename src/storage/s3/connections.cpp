@@ -34,16 +34,15 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { curl_multi_remove_handle(multi_, easy_.get()); }
 
-  void sign(const BucketOptions& options, const std::string& signing) {
+  void sign(const Credentials& caller, const std::string& signing, const std::string& authorities) {
     set(CURLOPT_AWS_SIGV4, signing.c_str());
-    set(CURLOPT_USERNAME, options.access_key.c_str());
-    set(CURLOPT_PASSWORD, options.secret_key.c_str());
+    set(CURLOPT_USERNAME, caller.access_key.c_str());
+    set(CURLOPT_PASSWORD, caller.secret_key.c_str());
     // S3 needs this header, and libcurl signs with its value. Entries have checksums of their own.
     add_header("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-    if (!options.session_token.empty())
-      add_header("x-amz-security-token: " + options.session_token);
+    if (!caller.session_token.empty()) add_header("x-amz-security-token: " + caller.session_token);
     set(CURLOPT_HTTPHEADER, headers_.get());
-    if (!options.authorities.empty()) set(CURLOPT_CAINFO, options.authorities.c_str());
+    if (!authorities.empty()) set(CURLOPT_CAINFO, authorities.c_str());
   }
 
   void start() {
@@ -68,6 +67,10 @@ class Transfer {
   void end(CURLcode code) {
     exchange_.failure = code == CURLE_OK ? "" : curl_easy_strerror(code);
     if (code == CURLE_OK) exchange_.status = status();
+    curl_header* etag = nullptr;
+    if (curl_easy_header(easy_.get(), "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
+      exchange_.etag = etag->value;
+    }
   }
 
  private:
@@ -81,7 +84,6 @@ class Transfer {
   }
 
   void attach_body() {
-    seek(this, 0, SEEK_SET);
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(exchange_.body_bytes));
     set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
@@ -121,20 +123,25 @@ class Transfer {
 
   static std::size_t send(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     Transfer& transfer = *static_cast<Transfer*>(self);
-    const auto count = transfer.exchange_.body->read(data, std::streamsize(size)).gcount();
+    const Exchange& exchange = transfer.exchange_;
+    exchange.body->clear();
+    exchange.body->seekg(std::streamoff(exchange.offset + transfer.sent_));
+    size = std::min<std::uint64_t>(size, exchange.body_bytes - transfer.sent_);
+    const auto count = exchange.body->read(data, std::streamsize(size)).gcount();
+    transfer.sent_ += count;
     transfer.moved_ += count;
     return count;
   }
 
   static int seek(void* self, curl_off_t offset, int /*origin*/) {
-    std::istream& body = *static_cast<Transfer*>(self)->exchange_.body;
-    body.clear();
-    return body.seekg(offset) ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+    static_cast<Transfer*>(self)->sent_ = offset;
+    return CURL_SEEKFUNC_OK;
   }
 
   CURLM* multi_;
   Exchange& exchange_;
   std::uint64_t& moved_;
+  std::uint64_t sent_ = 0;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
@@ -169,13 +176,14 @@ Connections::Connections(BucketOptions options, const std::string& region)
 }
 
 void Connections::run(std::span<Exchange* const> exchanges, const Patience& patience) {
+  const Credentials caller = options_.credentials();
   Multi multi = borrow();
   {
     std::uint64_t moved = 0;
     std::list<Transfer> transfers;
     for (Exchange* exchange : exchanges) {
       Transfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
-      transfer.sign(options_, signing_);
+      transfer.sign(caller, signing_, options_.authorities);
       transfer.start();
     }
     drive(multi.get(), patience, moved);

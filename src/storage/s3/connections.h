@@ -31,15 +31,16 @@ struct Patience {
 struct Exchange {
   const char* method = "GET";
   std::string url;
-  std::uint64_t offset = 0;     // with `into`: the bytes from here on are asked for,
-  std::vector<ByteRange> into;  // and fill these in turn
-  std::istream* body = nullptr;
+  std::uint64_t offset = 0;      // of the first byte that is asked for, or sent from `body`
+  std::vector<ByteRange> into;   // what is asked for fills these in turn
+  std::istream* body = nullptr;  // exchanges that run together may share one
   std::uint64_t body_bytes = 0;
 
   long status = 0;  // stays 0 unless a whole answer came
   std::string failure;
   std::size_t filled = 0;  // bytes of `into`
   std::string text;        // any other answer
+  std::string etag;
 };
 
 // Any thread may call it.

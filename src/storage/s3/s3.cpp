@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <condition_variable>
 #include <format>
-#include <istream>
+#include <sstream>
 
 #include "base/error.h"
 #include "storage/entry.h"
@@ -29,8 +30,33 @@ std::string_view element(std::string_view xml, const std::string& tag) {
   return next_element(xml, tag).value_or("");
 }
 
+// CompleteMultipartUpload answers 200 before it is done, and may still fail.
+bool has_late_error(const Exchange& exchange) {
+  return exchange.status == 200 && std::string_view(exchange.method) == "POST" &&
+         exchange.text.find("MultipartUploadResult>") == std::string::npos;
+}
+
+bool is_busy(const Exchange* exchange) {
+  return exchange->status == 429 || exchange->status == 503 ||
+         (exchange->status == 400 && element(exchange->text, "Code") == "RequestTimeout");
+}
+
+int most_tries(const Exchange* exchange) {
+  if (is_busy(exchange)) return 4;
+  return exchange->status == 0 || exchange->status >= 500 || has_late_error(*exchange) ? 2 : 1;
+}
+
+// False if the patience does not last that long.
+bool pause_for(std::chrono::milliseconds pause, const Patience& patience) {
+  if (Patience::Clock::now() + pause > patience.deadline) return false;
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, patience.stop, pause, [] { return false; });
+  return !patience.stop.stop_requested();
+}
+
 void require_success(const Exchange& exchange) {
-  if (exchange.status / 100 == 2) return;
+  if (exchange.status / 100 == 2 && !has_late_error(exchange)) return;
   if (exchange.status == 0) throw Error::failed(exchange.failure);
   std::string code(element(exchange.text, "Code").substr(0, 64));
   std::erase_if(code, [](unsigned char c) { return std::isalnum(c) == 0; });
@@ -55,7 +81,9 @@ S3::Page parse_page(std::string_view xml) {
 }
 
 S3::S3(const BucketOptions& options)
-    : address_(address_of(options)), connections_(options, address_.region) {}
+    : address_(address_of(options)),
+      part_bytes_(options.part_bytes),
+      connections_(options, address_.region) {}
 
 std::vector<S3::Page> S3::list(std::span<const Query> queries, const Patience& patience) {
   std::vector<Exchange> exchanges;
@@ -108,11 +136,54 @@ std::vector<std::string> S3::get(std::span<const std::string> keys, const Patien
 void S3::put(std::span<const Upload> uploads, const Patience& patience) {
   std::vector<Exchange> exchanges;
   for (const auto& [key, body, bytes] : uploads) {
+    if (bytes > part_bytes_) continue;
     exchanges.push_back(
         {.method = "PUT", .url = url_of(key), .body = body.get(), .body_bytes = bytes});
   }
   run(exchanges, patience);
   std::ranges::for_each(exchanges, require_success);
+  for (const Upload& upload : uploads) {
+    if (upload.bytes > part_bytes_) put_in_parts(upload, patience);
+  }
+}
+
+void S3::put_in_parts(const Upload& upload, const Patience& patience) {
+  const std::string url = url_of(upload.key);
+  const std::string id =
+      "uploadId=" + percent_encoded(element(post(url + "?uploads=", "", patience), "UploadId"));
+  try {
+    std::vector<Exchange> parts;
+    for (std::uint64_t at = 0; at < upload.bytes; at += part_bytes_) {
+      parts.push_back({.method = "PUT",
+                       .url = std::format("{}?partNumber={}&{}", url, parts.size() + 1, id),
+                       .offset = at,
+                       .body = upload.body.get(),
+                       .body_bytes = std::min(part_bytes_, upload.bytes - at)});
+    }
+    run(parts, patience);
+    std::string list = "<CompleteMultipartUpload>";
+    for (int number = 0; const Exchange& part : parts) {
+      require_success(part);
+      list += std::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", ++number,
+                          part.etag);
+    }
+    post(url + '?' + id, list + "</CompleteMultipartUpload>", patience);
+  } catch (const Error&) {
+    // The store keeps the parts until it is told. The caller's patience may be what has run out.
+    try {
+      remove(upload.key + '?' + id, {.deadline = Patience::Clock::now() + std::chrono::seconds(2)});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more
+    }
+    throw;
+  }
+}
+
+std::string S3::post(std::string url, const std::string& text, const Patience& patience) {
+  std::istringstream body(text);
+  Exchange one{.method = "POST", .url = std::move(url), .body = &body, .body_bytes = text.size()};
+  run({&one, 1}, patience);
+  require_success(one);
+  return std::move(one.text);
 }
 
 void S3::remove(const std::string& key, const Patience& patience) {
@@ -128,13 +199,15 @@ std::string S3::url_of(const std::string& key) const {
 }
 
 // A large restore is hundreds of requests, and a sound store fails one now and then.
-void S3::run(std::vector<Exchange>& exchanges, const Patience& patience) {
+void S3::run(std::span<Exchange> exchanges, const Patience& patience) {
   std::vector<Exchange*> open;
   open.reserve(exchanges.size());
   for (Exchange& exchange : exchanges) open.push_back(&exchange);
-  for (int tries = 0; tries < 2 && !open.empty(); ++tries) {
+  for (int tries = 1; !open.empty(); ++tries) {
     connections_.run(open, patience);
-    std::erase_if(open, [](const Exchange* one) { return one->status > 0 && one->status < 500; });
+    std::erase_if(open, [&](const Exchange* one) { return tries >= most_tries(one); });
+    const std::chrono::milliseconds pause(50 << tries);
+    if (std::ranges::any_of(open, is_busy) && !pause_for(pause, patience)) return;
   }
 }
 

@@ -1,4 +1,4 @@
-// The four requests of S3 that Reprise needs.
+// The requests of S3 that Reprise needs.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,8 @@
 namespace reprise::storage {
 
 // Keys are relative to the URL's prefix. The requests of one call run in parallel, and each is
-// tried twice. A store that fails, refuses or outlasts the patience makes the call throw an Error.
-// Any thread may call it.
+// tried twice, or four times with pauses if the store is busy. A store that fails, refuses or
+// outlasts the patience makes the call throw an Error. Any thread may call it.
 class S3 {
  public:
   struct Query {
@@ -55,9 +55,12 @@ class S3 {
 
  private:
   std::string url_of(const std::string& key) const;
-  void run(std::vector<Exchange>& exchanges, const Patience& patience);
+  void put_in_parts(const Upload& upload, const Patience& patience);
+  std::string post(std::string url, const std::string& text, const Patience& patience);
+  void run(std::span<Exchange> exchanges, const Patience& patience);
 
   BucketAddress address_;
+  std::uint64_t part_bytes_;
   Connections connections_;
 };
 
