@@ -14,6 +14,8 @@ const CAUSES = {
   message_changed: ["Message changed", "A message differs from the one that was read before."],
   reasoning_dropped: ["Reasoning dropped", "An earlier reply came back without its reasoning."],
   history_shortened: ["History shortened", "Earlier messages were removed or summarised."],
+  diverged: ["Diverged", "The prompt starts like an earlier one, then differs."],
+  unknown: ["Unknown", "The server has no record of this conversation's latest turns."],
   evicted: ["Evicted", "The cache had read this before, and let it go to stay within its budgets."],
   damaged: ["Damaged", "A saved piece could not be used."],
   disabled: ["Cache off", "Reuse was turned off for this request."],
@@ -51,10 +53,11 @@ export function explanation(report) {
 }
 
 /** @param {Fork} fork */
-function forkPlace({ token, message, field }) {
+function forkPlace({ token, message, field, cost }) {
   const path = [typeof message === "number" && `messages[${message}]`, field].filter(Boolean);
   const within = path.length > 0 ? `, in ${path.join(".")}` : "";
-  return `The prompt forks at token ${number(token)}${within}.`;
+  const price = cost ? ` That cost ${count(cost, "token")}.` : "";
+  return `The prompt forks at token ${number(token)}${within}.${price}`;
 }
 
 /**

@@ -6,6 +6,8 @@ export interface Fork {
   token: number;
   message?: number | null;
   field?: string | null;
+  /** Tokens read that an append to the earlier request would have spared. */
+  cost?: number;
   was?: string;
   now?: string;
 }

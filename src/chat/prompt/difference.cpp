@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "chat/conversation.h"
+#include "chat/parse/reasoning.h"
 #include "chat/prompt/prompt_builder.h"
 #include "chat/text.h"
 
@@ -67,6 +68,15 @@ Json marked_tool() {
   return {{"name", kMark}, {"description", kMark}, {"parameters", Json::object()}};
 }
 
+// Empty if the template refuses it.
+std::string text_or_none(const PromptBuilder& prompt_builder, Conversation conversation) {
+  try {
+    return prompt_builder.text(std::move(conversation));
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 class Finder {
  public:
   Finder(const PromptBuilder& prompt_builder, const Conversation& conversation, TokenView prompt,
@@ -87,18 +97,25 @@ class Finder {
     std::optional<Difference> found = begun > 0 ? in_field(begun - 1, start) : std::nullopt;
     if (!found) found = in_tools(shared_bytes(toggled, text_));
     if (!found) found = between_fields(begun);
-    if (lacks_reasoning(*found)) found->part = Part::kDroppedReasoning;
-    return *found;
+    if (lacks_reasoning(*found)) {
+      return {.part = Part::kDroppedReasoning, .message = found->message, .can_keep = true};
+    }
+    if (!found->is_in_message() || !earlier_had_more_reasoning()) return *found;
+    // A reply that has nothing left is followed at once by the next message's header.
+    const bool is_past =
+        found->part == Part::kRole && found->message > 0 && !is_reply(found->message);
+    const std::size_t message = found->message - (is_past ? 1 : 0);
+    if (!is_reply(message)) return *found;
+    return {.part = Part::kDroppedReasoning,
+            .message = message,
+            .can_keep = lacks_reasoning({.part = Part::kContent, .message = message})};
   }
 
  private:
-  // Empty if the template refuses it.
+  enum class Block : std::uint8_t { kNone, kEmpty, kFilled };
+
   std::string render(Conversation conversation) const {
-    try {
-      return prompt_builder_.text(std::move(conversation));
-    } catch (const Error&) {
-      return "";
-    }
+    return text_or_none(prompt_builder_, std::move(conversation));
   }
 
   std::string with_tools_toggled() const {
@@ -142,6 +159,8 @@ class Finder {
     if (end < at_ && !trim(std::string_view(text_).substr(end, at_ - end)).empty()) return {};
     field.before = at_ - start;
     field.after = std::max(end, at_) - at_;
+    const std::size_t last = std::min(field.after / 2, 4 * kTelling);
+    if (last >= kTelling) field.ending = text_.substr(end - last, last);
     return field;
   }
 
@@ -166,7 +185,7 @@ class Finder {
   // were it the last one.
   bool lacks_reasoning(const Difference& found) const {
     if (!found.is_in_message() || found.part == Part::kReasoning) return false;
-    if (conversation_.messages[found.message].role != Role::kAssistant) return false;
+    if (!is_reply(found.message)) return false;
     Conversation other = conversation_;
     other.messages.resize(found.message + 1);
     other.messages.back().reasoning = kMark;
@@ -174,6 +193,26 @@ class Finder {
     const std::string text = render(std::move(other));
     const std::size_t shared = shared_bytes(text, earlier_);
     return shared >= at_ && std::string_view(text).substr(shared).starts_with(kMark);
+  }
+
+  // For templates that render no reasoning even then, or an empty block. The fork may lie just
+  // before the opening tag, just after it, or inside it.
+  bool earlier_had_more_reasoning() const {
+    const ReasoningTags tags = reasoning_tags(prompt_builder_.template_source());
+    const std::size_t end = trim_end(std::string_view(text_).substr(0, at_)).size();
+    const std::size_t from =
+        std::min(at_, earlier_.find(tags.open, end - std::min(end, tags.open.size())));
+    const auto block_in = [&](std::string_view text) {
+      text = trim_start(text.substr(from));
+      if (!text.starts_with(tags.open)) return Block::kNone;
+      return trim_start(text.substr(tags.open.size())).starts_with(tags.close) ? Block::kEmpty
+                                                                               : Block::kFilled;
+    };
+    return block_in(earlier_) > block_in(text_);
+  }
+
+  bool is_reply(std::size_t message) const {
+    return conversation_.messages[message].role == Role::kAssistant;
   }
 
   const PromptBuilder& prompt_builder_;
@@ -189,6 +228,19 @@ class Finder {
 Difference find_difference(const PromptBuilder& prompt_builder, const Conversation& conversation,
                            TokenView prompt, Position fork, TokenView other_way) {
   return Finder(prompt_builder, conversation, prompt, fork, other_way).find();
+}
+
+Position start_of_message(const PromptBuilder& prompt_builder, Conversation conversation,
+                          TokenView prompt, std::size_t message) {
+  const std::string text = text_or_none(prompt_builder, conversation);
+  conversation.messages[message].content = kMark;
+  std::size_t rest =
+      text.size() - shared_bytes(text, text_or_none(prompt_builder, std::move(conversation)));
+  Position start = length(prompt);
+  while (start > 0 && rest > 0) {
+    rest -= std::min(rest, prompt_builder.vocabulary().piece(prompt[--start]).size());
+  }
+  return start;
 }
 
 }  // namespace reprise::chat

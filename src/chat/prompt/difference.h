@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "base/tokens.h"
 
@@ -28,6 +29,8 @@ struct Difference {
   std::size_t call = 0;     // and into that message's calls
   std::size_t before = 0;   // bytes of the part that the two prompts share
   std::size_t after = 0;    // bytes of it that follow
+  std::string ending;       // the last few of those, if they are too many to agree by chance
+  bool can_keep = false;    // the template would render that reasoning while it is the latest
 
   bool is_in_message() const { return part >= Part::kRole && part <= Part::kCall; }
 };
@@ -37,5 +40,9 @@ struct Difference {
 // needs nothing else of the earlier prompt. That takes about log2(messages) + 5 renders.
 Difference find_difference(const PromptBuilder& prompt_builder, const Conversation& conversation,
                            TokenView prompt, Position fork, TokenView other_way);
+
+// The position in `prompt` at which a message's content starts. That takes two renders.
+Position start_of_message(const PromptBuilder& prompt_builder, Conversation conversation,
+                          TokenView prompt, std::size_t message);
 
 }  // namespace reprise::chat

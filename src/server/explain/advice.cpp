@@ -17,18 +17,19 @@ using Part = chat::Difference::Part;
 constexpr auto kSwitches = std::to_array<std::pair<const char*, bool>>(
     {{"preserve_thinking", true}, {"clear_thinking", false}, {"truncate_history_thinking", false}});
 
-std::string on_reasoning(const Asked& asked, std::size_t message,
+std::string on_reasoning(const Asked& asked, const chat::Difference& place,
                          const std::string& template_source) {
-  const Origin& origin = asked.chat->origins[message];
+  const Origin& origin = asked.chat->origins[place.message];
   for (const auto& [name, value] : kSwitches) {
     if (template_source.find(name) == std::string::npos) continue;
     return std::format("Set \"{}\": {} in chat_template_kwargs{}, and earlier reasoning stays.",
                        name, value, origin.reasoning ? "" : " and send the reasoning back");
   }
   // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
-  const bool is_old =
-      std::ranges::count(std::span(asked.chat->roles).subspan(message), chat::Role::kUser) > 0;
-  return origin.reasoning || is_old ? "" : "Send each reply back with its reasoning.";
+  const bool is_old = std::ranges::count(std::span(asked.chat->roles).subspan(place.message),
+                                         chat::Role::kUser) > 0;
+  return origin.reasoning || is_old || !place.can_keep ? ""
+                                                       : "Send each reply back with its reasoning.";
 }
 
 // A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
@@ -67,7 +68,7 @@ std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
     case Cause::kMessageChanged:
       return on_message(asked, diagnosis);
     case Cause::kReasoningDropped:
-      return on_reasoning(asked, diagnosis.place->message, template_source);
+      return on_reasoning(asked, *diagnosis.place, template_source);
     case Cause::kHistoryShortened:
       return diagnosis.place && diagnosis.place->is_in_message()
                  ? "Drop old messages seldom and many at a time: all that follows is read again."
@@ -81,6 +82,8 @@ std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
     case Cause::kNew:
     case Cause::kAppended:
     case Cause::kRepeated:
+    case Cause::kDiverged:
+    case Cause::kUnknown:
       break;
   }
   return "";

@@ -97,6 +97,7 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
                   .cause = cause_of(found, asked_, usage),
                   .seconds_saved = source.seconds_saved};
   if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
+  if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);
   if (out.fork && !is_owner_) out.fork->was.reset();
   out.advice = advise(out.cause, asked_, found, prompt_builder_.template_source(), records_.shape);
   return out;

@@ -30,6 +30,7 @@ Json to_json(const Explanation& explanation) {
     out["fork"] = {{"token", fork->token},
                    {"message", fork->message ? Json(*fork->message) : Json()},
                    {"field", fork->field}};
+    if (fork->cost) out["fork"]["cost"] = *fork->cost;
     if (fork->was) out["fork"]["was"] = *fork->was;
     if (fork->now) out["fork"]["now"] = *fork->now;
   }
@@ -42,6 +43,7 @@ std::string for_log(const Explanation& explanation) {
   if (const std::optional<Fork>& fork = explanation.fork) {
     const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
     text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
+    if (fork->cost) text += std::format(", which cost {} tokens", *fork->cost);
   }
   if (explanation.reread > 0) text += std::format(", {} read again", explanation.reread);
   if (explanation.home != Tier::kNone) {

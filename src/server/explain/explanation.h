@@ -22,6 +22,8 @@ enum class Cause : std::uint8_t {
   kMessageChanged,
   kReasoningDropped,
   kHistoryShortened,
+  kDiverged,
+  kUnknown,
   kEvicted,
   kDamaged,
   kDisabled,
@@ -31,13 +33,15 @@ enum class Cause : std::uint8_t {
 inline constexpr std::array kCauseNames{
     "new",           "appended",        "repeated",          "system_changed",
     "tools_changed", "message_changed", "reasoning_dropped", "history_shortened",
-    "evicted",       "damaged",         "disabled"};
+    "diverged",      "unknown",         "evicted",           "damaged",
+    "disabled"};
 
 // Where a prompt leaves an earlier one.
 struct Fork {
   Position token = 0;
   std::optional<std::size_t> message;  // an index into the request's own messages or items
   std::string field;
+  std::optional<Position> cost;  // tokens read that an append to the earlier request would spare
   // Excerpts, each left out for a caller who has no right to it.
   std::optional<std::string> was;
   std::optional<std::string> now;

@@ -27,10 +27,12 @@ struct MissReason {
   Position fork = 0;
   Tokens other_way;                       // empty if there is no fork to show
   std::optional<chat::Difference> place;  // of a chat's fork
-  bool had_checkpoint = false;            // it goes on from where the cache always keeps one
+  // With a fork: where an append to the earlier request would have begun, if that is known.
+  std::optional<Position> had;
+  bool had_checkpoint = false;  // it goes on from where the cache always keeps one
 };
 
-// It renders the chat only where there is a fork that the ledger alone cannot place.
+// It renders the chat only where the ledger alone cannot place the end of what is known.
 MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
                             const Ledger& ledger, const chat::PromptBuilder& prompt_builder);
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conversation import noise, system, tool, user, words
+from conversation import dictate, noise, system, tool, user, words
 from harness import ONE_WORD, ROOT, Server, tiny_model
 from tool_chat import SCHEMA, call, say
 from waiting import wait_until
@@ -54,7 +54,9 @@ class Caller:
         self.reply = self.server.ok(path, body)
         cache, timings = self.reply["cache"], self.reply["timings"]
         assert (cache["reused"], cache["read"]) == (timings["cache_n"], timings["prompt_n"])
-        assert (before["cause"], before.get("fork")) == (cache["cause"], cache.get("fork"))
+        # The cost follows what is reused, which reading ahead may add to meanwhile.
+        forks = [one.get("fork", {}) | {"cost": None} for one in (before, cache)]
+        assert (before["cause"], forks[0]) == (cache["cause"], forks[1])
         return cache
 
     def chat(self, messages, **fields):
@@ -79,7 +81,7 @@ def place(cache):
 
 
 def test_new_repeated_appended_and_disabled(caller):
-    messages = history()
+    messages = history()[:2]
     first = caller.chat(messages)
     assert first == first | {"cause": "new", "reused": 0, "reread": 0, "home": None}
     reply = caller.answer(messages)
@@ -100,12 +102,62 @@ def test_new_repeated_appended_and_disabled(caller):
         pytest.param([history()[0], user(50, "other")], id="the same system prompt"),
         pytest.param([system(words(100, "other")), user(50, "other")], id="a sub-agent"),
         pytest.param([user(50, "other")], id="a title"),
-        pytest.param([user(50, "x"), assistant(9, "x"), user(9, "y")], id="an imported chat"),
     ],
 )
 def test_another_chat_is_new(caller, messages):
     caller.chat(history())
     assert place(caller.chat(messages)) == ("new", None, None)
+
+
+def test_a_chat_that_began_elsewhere_is_unknown(caller):
+    assert place(caller.chat(history())) == ("unknown", None, None)
+    imported = [user(50, "x"), assistant(9, "x"), user(9, "y")]
+    assert place(caller.chat(imported)) == ("unknown", None, None)
+
+
+HEAD, PREAMBLE, REMINDER = history()[0], words(100, "preamble"), user(9, "reminder")
+
+
+def said(text):
+    return {"role": "user", "content": text}
+
+
+def opening(seed):
+    return said(f"{PREAMBLE} {words(60, seed)}")
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "index"),
+    [
+        pytest.param([HEAD, opening(0), *history()[2:]], [HEAD, opening(1)], 1, id="a session"),
+        pytest.param(
+            [HEAD, opening(0), REMINDER], [HEAD, opening(1), REMINDER], 1, id="a sub-agent"
+        ),
+        pytest.param(
+            [system(f"{PREAMBLE} {words(300, 0)}"), user(9, 0)],
+            [system(f"{PREAMBLE} {words(300, 1)}"), user(9, 1)],
+            0,
+            id="another kind of sub-agent",
+        ),
+        pytest.param(history(), [*history()[:2], user(30, "sum")], 2, id="a summary after a task"),
+        pytest.param(history(), [*history()[:3], user(30, "sum")], 3, id="a summary after a turn"),
+        pytest.param(
+            history(), [HEAD, user(30, "sum"), assistant(3, 9), user(9, 9)], 1, id="only a summary"
+        ),
+        pytest.param(
+            [said("Tell me a joke about cats")], [said("Write me a joke about cats")], 0, id="edit"
+        ),
+        pytest.param(
+            [HEAD, said("hi")], [HEAD, said("ho!"), assistant(3, 0), user(3, 0)], 1, id="late edit"
+        ),
+    ],
+)
+def test_what_may_be_another_conversation_is_not_blamed(caller, was, now, index):
+    caller.chat(was)
+    cache = caller.chat(now)
+    assert place(cache)[:2] == ("diverged", index)
+    assert "advice" not in cache
+    assert "cost" not in cache["fork"]
 
 
 @pytest.mark.parametrize("index", range(1, 6))
@@ -122,7 +174,7 @@ def test_message_changed(caller, index, text):
 
 def test_an_edit_that_drops_the_later_turns(caller):
     caller.chat(history())
-    assert place(caller.chat(edited(history()[:4], 3, "no"))) == ("message_changed", 3, "content")
+    assert place(caller.chat(edited(history()[:4], 3))) == ("message_changed", 3, "content")
 
 
 def test_excerpts_are_whole_characters(caller):
@@ -149,6 +201,23 @@ def test_tools_changed(caller, was, now):
     caller.chat(history(), tools=[function(name) for name in was])
     cache = caller.chat(history(), tools=[function(name) for name in now])
     assert place(cache) == ("tools_changed", None, "tools")
+
+
+@pytest.mark.parametrize("last", [user, tool])
+@pytest.mark.parametrize(("was", "now"), [("a", "ab"), ("ab", "a")])
+def test_a_fork_costs_what_an_append_would_have_spared(caller, was, now, last):
+    def next_turn(caller, names):
+        messages = history()
+        reply = caller.answer(messages, tools=[function(name) for name in was])
+        had = caller.reply["usage"]["total_tokens"]
+        return had, caller.chat([*messages, reply, last(300, 3)], tools=list(map(function, names)))
+
+    _, append = next_turn(Caller(caller.server, caller.salt + "append"), was)
+    had, cache = next_turn(caller, now)
+    # An added tool has to be read in any case. The new message's header may count on either side.
+    spared = min(cache["read"] - append["read"], had - cache["reused"])
+    assert cache["fork"]["cost"] == pytest.approx(spared, abs=24)
+    assert cache["fork"]["cost"] > cache["reread"] + 400
 
 
 def test_a_sub_agent_with_its_own_tools_is_new(caller):
@@ -186,6 +255,37 @@ def test_reasoning_dropped_by_the_template(server):
     assert place(caller.chat(messages)) == ("reasoning_dropped", 6, "reasoning_content")
 
 
+@pytest.mark.parametrize(("last", "block"), [(user, ""), (tool, "<think></think>")])
+def test_reasoning_that_a_template_never_renders(serve, tmp_path, last, block):
+    template = tmp_path / "plain.jinja"
+    template.write_text(
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        + ("{% if m.role == 'assistant' %}" + block + "{% endif %}")
+        + "{{ m.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    server = serve(flags=f"--chat-template-file '{template}'")
+    for end in ("", "\n</think>\n\nyes"):
+        caller, messages = Caller(server, end), history()
+        reply = caller.answer(messages, f"<think>\n{words(200, 0)}{end}")
+        del reply["reasoning_content"]
+        cache = server.ok(
+            CHAT, {"messages": [*messages, reply, last(90, 3)], "max_tokens": 1, "cache_salt": end}
+        )["cache"]
+        assert place(cache) == ("reasoning_dropped", 6, "reasoning_content")
+        assert "advice" not in cache
+        assert cache["fork"]["cost"] < cache["reread"] + 24
+
+
+@pytest.mark.parametrize("start", ["hm ", "hm\n</think>\n\nyes "], ids=["reasoning", "content"])
+def test_a_reply_that_ends_inside_a_character(caller, start):
+    messages, tokens = history(), caller.server.tokens(start + "😀")
+    caller.chat(messages, **dictate(tokens) | {"max_tokens": len(tokens) - 1})
+    reply = caller.reply["choices"][0]["message"]
+    assert "😀" not in str(reply)
+    assert caller.chat([*messages, reply, user(9, 3)])["cause"] == "appended"
+
+
 def test_reading_ahead_saves_the_reread_and_keeps_the_cause(serve):
     caller, messages = Caller(serve(), ""), history()
     messages += [caller.answer(messages, f"hm\n</think>\n\n{words(200, 0)}"), user(20, 3)]
@@ -201,9 +301,6 @@ def test_reading_ahead_saves_the_reread_and_keeps_the_cause(serve):
         pytest.param(history()[:4], id="the end"),
         pytest.param([history()[0], *history()[3:], assistant(9, 2), user(9, 3)], id="the start"),
         pytest.param([history()[0], user(30, "summary"), *history()[4:]], id="compacted"),
-        pytest.param(
-            [history()[0], user(30, "summary"), assistant(3, 9), user(9, 9)], id="summed up"
-        ),
     ],
 )
 def test_history_shortened(caller, messages):
@@ -308,7 +405,7 @@ def test_explaining_changes_nothing(caller):
 
     caller.complete(noise(300, 0))
     before = state()
-    body = {"messages": history(), "cache_salt": caller.salt}
+    body = {"messages": history()[:2], "cache_salt": caller.salt}
     first, second = (caller.server.ok("/cache/explain", body) for _ in range(2))
     assert (first, first["cause"], state()) == (second, "new", before)
 
@@ -335,6 +432,7 @@ def test_after_a_restart_and_after_damage(tmp_path):
     with Server(tiny_model(), flags) as server:
         cache = Caller(server, "").chat(edited(messages, 3))
         assert (place(cache), cache["home"]) == (("message_changed", 3, "content"), "disk")
+        assert "cost" not in cache["fork"]
         cache = Caller(server, "").chat([*messages, reply, tool(9, 0)])
         assert place(cache) == ("appended", None, None)
     for entry in tmp_path.rglob("*.entry"):
@@ -344,6 +442,27 @@ def test_after_a_restart_and_after_damage(tmp_path):
     with Server(tiny_model(), flags) as server:
         cache = server.ok(CHAT, {"messages": messages, "max_tokens": 1})["cache"]
         assert (cache["cause"], cache["reused"]) == ("damaged", 0)
+
+
+@pytest.mark.parametrize("lost", ["all", "the later turns"])
+def test_entries_that_were_lost_before_a_restart(tmp_path, lost):
+    flags, messages, kept = f"--cache-dir '{tmp_path}' --cache-disk 64", history(), set()
+    if lost != "all":
+        with Server(tiny_model(), flags) as server:
+            server.next_logprobs(
+                server.ok("/tokenize", {"content": server.render(messages), "add_special": True})[
+                    "tokens"
+                ][:250]
+            )
+        kept = set(tmp_path.rglob("*.entry"))
+    with Server(tiny_model(), flags) as server:
+        messages += [Caller(server, "").answer(messages), tool(9, 0)]
+    for entry in set(tmp_path.rglob("*.entry")) - kept:
+        entry.unlink()
+    with Server(tiny_model(), flags) as server:
+        cache = server.ok(CHAT, {"messages": messages, "max_tokens": 1})["cache"]
+    # The request may meet a missing file before the server has checked its folder.
+    assert cache["cause"] in ("unknown", "damaged")
 
 
 @pytest.mark.skipif(
@@ -380,7 +499,8 @@ def test_forks_are_placed_in_real_templates(serve, template):
 
 def test_the_log_has_the_cause_and_no_text(caller):
     caller.chat(edited(history(), 3, "1 secret"))
-    token = caller.chat(edited(history(), 3, "2 secret"))["fork"]["token"]
-    line = f"message_changed at token {token} (message 3, content)"
+    fork = caller.chat(edited(history(), 3, "2 secret"))["fork"]
+    line = "message_changed at token {token} (message 3, content), which cost {cost} tokens"
+    line = line.format(**fork)
     wait_until(lambda: line in caller.server.log())
     assert "secret" not in caller.server.log()

@@ -89,6 +89,7 @@ def test_an_edited_message_is_explained_and_forks_the_tree(visit, server):
         place.get_by_text("Message changed").click()
         expect(place.locator(".explanation")).to_be_visible()
         expect(place).to_contain_text("in messages[2]")
+        expect(place.locator(".explanation")).to_contain_text("That cost")
         expect(place.locator("dd")).to_contain_text(["ferry", "train"])
         expect(place.locator(".bar .reused")).to_be_visible()
     expect(page.locator("#count")).to_have_text("4")
