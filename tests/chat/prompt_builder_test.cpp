@@ -89,6 +89,21 @@ TEST(Boundaries, LieAtTheForks) {
   EXPECT_EQ(between(at.prompt_end, length(prompt.tokens)), "<|im_start|>assistant\n<think>");
 }
 
+TEST(Boundaries, LieBelowAReminderThatTheNextPromptLeavesOut) {
+  const PromptBuilder thinking = prompt_builder(kThinking);
+  std::vector<Message> history{rules("a"), user("task")};
+  const auto reminded = [&] {
+    Conversation chat{history};
+    chat.messages.push_back(user("hurry"));
+    return thinking.prompt(chat);
+  };
+  for (int step = 0; step < 2; ++step) {
+    const Prompt before = reminded();
+    history.insert(history.end(), {call("", "e"), result("f")});
+    EXPECT_EQ(before.boundaries.turn_start, common_prefix(before.tokens, reminded().tokens));
+  }
+}
+
 TEST(Boundaries, AreAbsentWhereNothingForks) {
   const Boundaries at = prompt_builder("").prompt({{user("a")}}).boundaries;
   EXPECT_EQ(at.system_end, 0);

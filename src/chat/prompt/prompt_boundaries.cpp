@@ -46,7 +46,9 @@ SharedText find_shared_text(const Script& script, const Conversation& conversati
       std::ranges::find(messages.rbegin(), messages.rend(), Role::kUser, &Message::role);
   if (latest != messages.rend()) {
     const std::size_t earlier = messages.rend() - latest - 1;
-    shared.edited_turn = shared_with({.kept = earlier, .more = question});
+    // One that answers no reply is often a reminder, which the next prompt leaves out.
+    const bool may_go = earlier > opening && messages[earlier - 1].role != Role::kAssistant;
+    shared.edited_turn = shared_with({.kept = earlier, .more = may_go ? exchange : question});
   }
 
   const bool answered = messages.back().role == Role::kAssistant;

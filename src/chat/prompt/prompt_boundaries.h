@@ -11,7 +11,7 @@ namespace reprise::chat {
 // The starts of a prompt's text that likely later prompts share, one for each of the Boundaries.
 struct SharedText {
   std::string_view other_chat;   // the same system prompt and tools
-  std::string_view edited_turn;  // another latest user message
+  std::string_view edited_turn;  // another latest user message, or a reply in its place
   std::string_view next_turn;    // one more user message; empty if that rewrites nothing
   std::string_view no_header;    // the same messages without the generation header
 };
