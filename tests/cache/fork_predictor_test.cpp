@@ -5,6 +5,8 @@
 namespace reprise::cache {
 namespace {
 
+const Tokens kLabel{2001, 2002, 2003};
+
 class Learning : public ::testing::Test {
  protected:
   // A grid would hide what is learned.
@@ -12,7 +14,7 @@ class Learning : public ::testing::Test {
 
   // A chat whose system prompt has a date. Returns how many tokens below the date it reads.
   Position dated(unsigned project, unsigned day, Position head = 3000, Position tail = 2000) {
-    const Tokens prompt = own_noise(head, project) + own_noise(6, 100 + day) + noise(tail, 7) +
+    const Tokens prompt = own_noise(head - 3, project) + kLabel + own_noise(6, 100 + day) + noise(tail, 7) +
                           noise(500 + (300 * static_cast<Position>(day)), project);
     return head - server.serve(prompt, {}, {.system_end = head + 6 + tail});
   }
@@ -23,19 +25,19 @@ class Learning : public ::testing::Test {
 TEST_F(Learning, ADateThatKeepsChangingIsCutForOnANewPath) {
   for (const unsigned day : {0, 1, 2}) dated(0, day);
   dated(1, 2, 3000, 900);
-  EXPECT_EQ(dated(1, 3, 3000, 900), 8);
+  EXPECT_EQ(dated(1, 3, 3000, 900), 0);
 }
 
-TEST_F(Learning, OneForkIsNoHabit) {
+TEST_F(Learning, OneForkIsNoPattern) {
   for (const unsigned day : {0, 1}) dated(0, day);
   dated(1, 2);
   EXPECT_EQ(dated(1, 3), 3000);
 }
 
-TEST_F(Learning, ADateMovesWithTheEndOfTheSystemPrompt) {
+TEST_F(Learning, ADateMovesWithItsLabel) {
   for (const unsigned day : {0, 1, 2}) dated(0, day);
   dated(1, 2, 7000);
-  EXPECT_EQ(dated(1, 3, 7000), 8);
+  EXPECT_EQ(dated(1, 3, 7000), 0);
 }
 
 TEST_F(Learning, NoScopeLearnsFromAnother) {
@@ -46,7 +48,8 @@ TEST_F(Learning, NoScopeLearnsFromAnother) {
 }
 
 TEST_F(Learning, OnlySoManyScopesAreRemembered) {
-  const auto marks = [&] { return server.tree.mark(noise(9000, 50), {}, 0, false).size(); };
+  const Tokens prompt = noise(4000, 50) + kLabel + noise(5000, 51);
+  const auto marks = [&] { return server.tree.mark(prompt, {}, 0, false).size(); };
   for (const unsigned day : {0, 1, 2}) dated(0, day);
   EXPECT_GT(marks(), 1U);
   for (server.scope.low = 1; server.scope.low <= 256; ++server.scope.low) {
@@ -57,16 +60,16 @@ TEST_F(Learning, OnlySoManyScopesAreRemembered) {
 
 TEST_F(Learning, NewChatsTeachNothing) {
   for (unsigned chat = 0; chat < 5; ++chat) {
-    server.serve(noise(3000, 0) + own_noise(500, chat), {}, {3000, 3000, 3400, 3490});
+    server.serve(noise(2997, 0) + kLabel + own_noise(500, chat), {}, {3000, 3000, 3400, 3490});
   }
-  EXPECT_EQ(server.tree.mark(noise(9000, 1), {}, 0, false), (Marks{{8999, Mark::kPromptEnd}}));
+  EXPECT_EQ(server.tree.mark(kLabel + noise(8997, 1), {}, 0, false), (Marks{{8999, Mark::kPromptEnd}}));
 }
 
 TEST_F(Learning, AChangingTailIsCutForAtAnyLength) {
   for (unsigned chat = 0; chat < 4; ++chat) {
-    const Tokens head = own_noise(2000 + (700 * static_cast<Position>(chat)), chat);
+    const Tokens head = own_noise(2000 + (700 * static_cast<Position>(chat)), chat) + kLabel;
     server.serve(head + own_noise(300, 10));
-    EXPECT_EQ(server.serve(head + own_noise(300, 11)), chat < 3 ? 0 : length(head) - 8);
+    EXPECT_EQ(server.serve(head + own_noise(300, 11)), chat < 2 ? 0 : length(head));
   }
 }
 
@@ -99,7 +102,7 @@ TEST_F(Learning, ItsCheckpointOutlastsOthers) {
   dated(1, 20);
   server.budget = 14 * (kHybrid.checkpoint_bytes + kBlockOverhead);
   server.trim();
-  EXPECT_EQ(dated(1, 21), 8);
+  EXPECT_EQ(dated(1, 21), 0);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ Plan PrefixCache::plan(TokenView prompt, std::span<const SequenceId> idle, Posit
 Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
                         Scope scope) const {
   Marks marks = mark_prompt(length(prompt), boundaries, known, forks);
-  patterns_.mark(marks, prompt, boundaries.system_end, known, scope);
+  patterns_.mark(marks, prompt, known, scope);
   return marks;
 }
 

@@ -1,24 +1,18 @@
 #include "cache/policy/fork_predictor.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
-#include <iterator>
+#include <optional>
 #include <ranges>
 
 namespace reprise::cache {
 namespace {
-
-using Frame = ForkPattern::Frame;
 
 constexpr std::size_t kMostScopes = 256;
 constexpr std::size_t kMostPatterns = 64;  // of one scope
 constexpr int kMostFollowed = 4;           // in one prompt, as each may cost a copy and a batch cut
 constexpr std::size_t kMostCues = 16;      // counted back from a prompt's end
 constexpr double kFading = 0.95;
-constexpr Position kSamePlace = 48;
-// Two dates start alike, so the next fork may come a little sooner.
-constexpr Position kMargin = 8;
 
 // 0 if there is none.
 Position position_of(const Marks& marks, Mark mark) {
@@ -46,49 +40,34 @@ std::vector<Position> find_cues(TokenView prompt, const ForkPattern::Cue& cue, P
   return places;
 }
 
-std::vector<ForkPattern> describe(TokenView prompt, const Marks& marks, Position fork,
-                                  const AccessStats& last) {
-  std::vector<ForkPattern> ways;
-  if (ForkPattern::Cue cue; fork >= length(cue)) {
-    std::ranges::copy(slice(prompt, fork - length(cue), fork), cue.begin());
-    const std::vector<Position> places = find_cues(prompt, cue, fork, kMostCues);
-    if (places.back() == fork) ways.push_back({Frame::kCue, length(places) - 1, cue});
-  }
-  if (const Position system_end = position_of(marks, Mark::kSystemEnd); system_end > 0) {
-    ways.push_back({Frame::kSystemEnd, fork - system_end});
-  }
-  ways.push_back({Frame::kStart, fork});
-  ways.push_back({Frame::kTip, fork - last.prompt});
-  return ways;
+std::optional<ForkPattern> describe(TokenView prompt, Position fork) {
+  ForkPattern::Cue cue;
+  if (fork < length(cue)) return std::nullopt;
+  std::ranges::copy(slice(prompt, fork - length(cue), fork), cue.begin());
+  const std::vector<Position> places = find_cues(prompt, cue, fork, kMostCues);
+  if (places.back() != fork) return std::nullopt;
+  return ForkPattern{cue, length(places) - 1};
 }
 
 void reinforce(std::vector<ForkPattern>& patterns, const ForkPattern& seen) {
-  const Position tolerance = seen.frame == Frame::kCue ? 0 : kSamePlace;
   const auto known = std::ranges::find_if(patterns, [&](const ForkPattern& pattern) {
-    return pattern.frame == seen.frame && pattern.cue == seen.cue &&
-           std::abs(pattern.offset - seen.offset) <= tolerance;
+    return pattern.cue == seen.cue && pattern.later == seen.later;
   });
   if (known == patterns.end()) {
     patterns.push_back(seen);
     return;
   }
-  known->offset = std::min(known->offset, seen.offset);
   known->weight += 1;
-  known->forks = std::min(known->forks + 1, 3);
-}
-
-// Forks crowd near tips, where two often meet by chance.
-bool is_settled(const ForkPattern& pattern) {
-  return pattern.forks >= (pattern.frame == Frame::kTip ? 3 : 2);
+  known->has_recurred = true;
 }
 
 // The next prompt may be a turn longer, and then forks one cue further on. Later cues will have
 // their day too: that is worth keeping a checkpoint for, but not a cut.
 std::vector<Position> expect_cues(const ForkPattern& pattern, TokenView prompt, Position known) {
-  const std::vector<Position> cues = find_cues(prompt, pattern.cue, 0, pattern.offset + 1);
+  const std::vector<Position> cues = find_cues(prompt, pattern.cue, 0, pattern.later + 1);
   std::vector<Position> places;
   for (Position rank = 0; rank < length(cues); ++rank) {
-    if (rank + 1 >= pattern.offset || cues[rank] <= known) places.push_back(cues[rank]);
+    if (rank + 1 >= pattern.later || cues[rank] <= known) places.push_back(cues[rank]);
   }
   return places;
 }
@@ -102,8 +81,7 @@ void ForkPredictor::learn(TokenView prompt, const Marks& marks, const AccessStat
   Client& client = clients_[scope];
   client.forked = ++forks_;
   for (ForkPattern& pattern : client.patterns) pattern.weight *= kFading;
-  for (const ForkPattern& seen : describe(prompt, marks, fork, last))
-    reinforce(client.patterns, seen);
+  if (const auto seen = describe(prompt, fork)) reinforce(client.patterns, *seen);
   std::ranges::stable_sort(client.patterns, std::greater(), &ForkPattern::weight);
   client.patterns.resize(std::min(client.patterns.size(), kMostPatterns));
 
@@ -112,22 +90,17 @@ void ForkPredictor::learn(TokenView prompt, const Marks& marks, const AccessStat
       std::ranges::min_element(clients_, {}, [](const auto& one) { return one.second.forked; }));
 }
 
-void ForkPredictor::mark(Marks& marks, TokenView prompt, Position system_end, Position known,
+void ForkPredictor::mark(Marks& marks, TokenView prompt, Position known,
                          Scope scope) const {
   const auto client = clients_.find(scope);
   if (client == clients_.end()) return;
   const Position end = prompt_end(marks);
-  const auto add = [&](Position at) {
-    if (at > 0 && at < end) marks.try_emplace(at, Mark::kPredicted);
-  };
-  for (const ForkPattern& pattern :
-       client->second.patterns | std::views::filter(is_settled) | std::views::take(kMostFollowed)) {
-    const Position offset = pattern.offset - kMargin;
-    if (pattern.frame == Frame::kStart) add(offset);
-    if (pattern.frame == Frame::kSystemEnd && system_end > 0) add(system_end + offset);
-    if (pattern.frame == Frame::kTip) add(end + offset);
-    if (pattern.frame == Frame::kCue)
-      std::ranges::for_each(expect_cues(pattern, prompt, known), add);
+  for (const ForkPattern& pattern : client->second.patterns |
+                                        std::views::filter(&ForkPattern::has_recurred) |
+                                        std::views::take(kMostFollowed)) {
+    for (const Position at : expect_cues(pattern, prompt, known)) {
+      if (at < end) marks.try_emplace(at, Mark::kPredicted);
+    }
   }
 }
 

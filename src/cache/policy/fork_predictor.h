@@ -12,21 +12,15 @@
 
 namespace reprise::cache {
 
-// One way to describe a place so that it can be found in another prompt.
+// A place that can be found in another prompt: after the tokens `cue`, where `later` more of them
+// follow. That finds a date by its label, and the fourth-last tool result by its header.
 struct ForkPattern {
-  enum class Frame : std::uint8_t {
-    kStart,      // `offset` tokens into the prompt
-    kSystemEnd,  // that many after the system prompt's end, or before it
-    kTip,        // that many after the prompt's end: a negative number
-    kCue,        // after the tokens `cue`, where `offset` more of them follow. This counts turns
-  };
   using Cue = std::array<Token, 3>;
 
-  Frame frame = Frame::kStart;
-  Position offset = 0;
   Cue cue{};
+  Position later = 0;
   double weight = 1;  // the forks that it describes, each fading as others follow
-  int forks = 1;
+  bool has_recurred = false;
 };
 
 // Remembers a bounded number of patterns for a bounded number of scopes. No scope's marks depend on
@@ -37,7 +31,7 @@ class ForkPredictor {
   // path that the prompt leaves.
   void learn(TokenView prompt, const Marks& marks, const AccessStats& last, Scope scope);
   // Adds a kPredicted mark wherever one of the strongest patterns expects a fork.
-  void mark(Marks& marks, TokenView prompt, Position system_end, Position known, Scope scope) const;
+  void mark(Marks& marks, TokenView prompt, Position known, Scope scope) const;
 
  private:
   struct Client {
