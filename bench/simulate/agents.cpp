@@ -86,7 +86,7 @@ class Office {
   void delegate() {
     chat_.ask({titler_, chat_.user(between(50, 400))});
     Agent helper{{helper_, chat_.user(between(100, 800))}};
-    for (int steps = between(3, 15); steps > 0; --steps) {
+    for (int steps = between(3, mix_.longest_sub_agent); steps > 0; --steps) {
       ask(helper);
       helper.messages.push_back(result());
     }

@@ -25,12 +25,14 @@ struct Mix {
   double prunes = 0;           // that it cuts its fourth-last tool result down in each request
   double drops_reasoning = 0;  // that its template does, at each user message
 
+  int longest_sub_agent = 15;  // in requests
   Position context = 260'000;  // an agent starts with between 0.4 and 0.9 of it
 };
 
 inline constexpr std::array kMixes{
     Mix{.name = "one agent, edits", .tail_edit = 0.1, .new_date = 0.01},
     Mix{.name = "sub-agents", .agents = 2, .longest_burst = 12, .sub_agent = 0.1},
+    Mix{.name = "long sub-agents", .sub_agent = 0.03, .longest_sub_agent = 80},
     Mix{.name = "round robin", .agents = 4, .takes_turns = true},
     Mix{.name = "round robin, bursts", .agents = 4, .takes_turns = true, .longest_burst = 8},
     Mix{.name = "agents come and go", .agents = 4, .longest_burst = 3, .leaves = 0.03},

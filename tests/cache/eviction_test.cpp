@@ -23,6 +23,11 @@ TEST(Eviction, ThinsWhereTheGapsAreSmallest) {
   EXPECT_EQ(choose_victims(path({1000, 2000, 2300, 2600, 4000}), 512), std::vector<std::size_t>{2});
 }
 
+TEST(Eviction, ThinsTheMiddleOfAPathBeforeItsEnds) {
+  EXPECT_EQ(choose_victims(path({4000, 8000, 12000, 16000, 20000, 24000}), 512),
+            std::vector<std::size_t>{1});
+}
+
 TEST(Eviction, SparesACheckpointThatIsWanted) {
   std::vector<Candidate> stops = path({1000, 2000, 2300, 2600, 4000});
   stops[2].wanted = 0.5;

@@ -14,8 +14,8 @@ class Learning : public ::testing::Test {
 
   // A chat whose system prompt has a date. Returns how many tokens below the date it reads.
   Position dated(unsigned project, unsigned day, Position head = 3000, Position tail = 2000) {
-    const Tokens prompt = own_noise(head - 3, project) + kLabel + own_noise(6, 100 + day) + noise(tail, 7) +
-                          noise(500 + (300 * static_cast<Position>(day)), project);
+    const Tokens prompt = own_noise(head - 3, project) + kLabel + own_noise(6, 100 + day) +
+                          noise(tail, 7) + noise(500 + (300 * static_cast<Position>(day)), project);
     return head - server.serve(prompt, {}, {.system_end = head + 6 + tail});
   }
 
@@ -62,7 +62,8 @@ TEST_F(Learning, NewChatsTeachNothing) {
   for (unsigned chat = 0; chat < 5; ++chat) {
     server.serve(noise(2997, 0) + kLabel + own_noise(500, chat), {}, {3000, 3000, 3400, 3490});
   }
-  EXPECT_EQ(server.tree.mark(kLabel + noise(8997, 1), {}, 0, false), (Marks{{8999, Mark::kPromptEnd}}));
+  EXPECT_EQ(server.tree.mark(kLabel + noise(8997, 1), {}, 0, false),
+            (Marks{{8999, Mark::kPromptEnd}}));
 }
 
 TEST_F(Learning, AChangingTailIsCutForAtAnyLength) {

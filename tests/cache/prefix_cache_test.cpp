@@ -112,6 +112,23 @@ TEST(PrefixCache, ABranchThatItsChatHasLeftGoesBeforeAnOlderChat) {
   }
 }
 
+TEST(PrefixCache, AChatThatWasCompactedGoesBeforeAnOlderChatButOneThatDelegatesStays) {
+  for (const bool is_compacted : {true, false}) {
+    PaperServer server(kAttention, kGiB);
+    server.serve(own_noise(7000, 0));
+    const Tokens system = own_noise(1024, 1);
+    const Tokens chat = system + own_noise(3000, 2);
+    server.serve(chat);
+    server.serve(chat + own_noise(300, 3));
+    server.release(0, 0);
+    server.serve(chat + first(own_noise(300, 3), 100) + own_noise(3000, 4));  // forks in mid-span
+    const Tokens next_system = is_compacted ? system : first(system, 100) + own_noise(924, 5);
+    server.serve(next_system + own_noise(3500, 6), {}, {.system_end = 1024});
+    server.release(0, 0);
+    EXPECT_EQ(server.tree.plan(own_noise(7000, 0), {}).resume == 6999, is_compacted);
+  }
+}
+
 TEST(PrefixCache, AFullCacheSavesFewGridCheckpoints) {
   PaperServer server(kRecurrent, 2 * kGiB);  // 13 of them
   server.serve(noise(200 * server.grid, 0));

@@ -36,6 +36,19 @@ TEST(Simulation, TheBaselinesAgreeWithAWorkedExample) {
   EXPECT_EQ(wasted_by_lru(trace, {setup.shape, 3000, 512}), 6);
 }
 
+// What edits, new dates and compactions leave behind must not push out the live path's checkpoints.
+TEST(Simulation, OneAgentWithRamToSpareWastesNoMoreThanWithLru) {
+  const simulate::Setup setup{kHybrid, 24 * kGiB, 2048};
+  std::int64_t wasted = 0;
+  std::int64_t by_lru = 0;
+  for (const unsigned seed : {1, 2}) {
+    const Trace trace = record(kMixes.front(), 300, seed);
+    wasted += replay(trace, setup).wasted;
+    by_lru += wasted_by_lru(trace, setup);
+  }
+  EXPECT_LE(wasted, by_lru);
+}
+
 TEST(Simulation, RandomAgentsWasteLessThanWithLruAndNoLessThanTheBound) {
   for (const StateShape& shape : {kHybrid, kAttention}) {
     std::int64_t wasted = 0;

@@ -7,12 +7,20 @@
 namespace reprise::cache {
 namespace {
 
-// If the path is that of a conversation which had gone further, its old end is unlikely to be used.
+// The child from `position` on that the node's last use went on to. It may hang from its middle.
+Node* latest_child(const Node& node, Position position) {
+  Node* latest = nullptr;
+  for (auto child = node.children_from(position); child != node.children.end(); ++child) {
+    if (child->second->use.at >= (latest != nullptr ? latest : &node)->use.at)
+      latest = child->second;
+  }
+  return latest;
+}
+
+// The latest way on from the path's end is unlikely to be used again.
 void leave_old_end(const Path& path) {
   const Position fork = length(path);
-  if (path.empty() || !path.back().node->use.goes_on_with(fork)) return;
-  for (Node* node = latest_at(*path.back().node, fork); node != nullptr;
-       node = latest_at(*node, node->end())) {
+  for (Node* node = path.back().node; node != nullptr; node = latest_child(*node, fork)) {
     if (node->start >= fork) node->use.is_left = true;
     for (auto& [position, checkpoint] : node->checkpoints)
       checkpoint.use.is_left |= position > fork;
@@ -37,7 +45,8 @@ Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position
 }
 
 void PrefixCache::announce_fork(TokenView prompt, Scope scope) {
-  leave_old_end(trie_.match(prompt, scope));
+  const Path path = trie_.match(prompt, scope);
+  if (!path.empty() && path.back().node->use.goes_on_with(length(path))) leave_old_end(path);
 }
 
 void PrefixCache::visit(TokenView prompt, const Marks& marks, Scope scope) {
@@ -71,7 +80,7 @@ AccessStats PrefixCache::learn_from(const Path& path, TokenView prompt, const Ma
                              : std::nullopt;
   const AccessStats last = ghost.value_or(top.use);
   if (shape_.has_checkpoints() && !path.empty()) patterns_.learn(prompt, marks, last, scope);
-  if (!ghost) leave_old_end(path);
+  if (!ghost && !path.empty() && supersedes(last, now_, marks, known)) leave_old_end(path);
   const Position end = prompt_end(marks);
   if (ghost || last.goes_on_with(known)) return next_use(last, now_, end);
   return {.at = now_, .prompt = end, .first = end};

@@ -1,14 +1,16 @@
 #include "cache/policy/access_stats.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cache/policy/eviction.h"
 
 namespace reprise::cache {
 namespace {
 
-constexpr double kOverdue = 2;       // times its usual absence
-constexpr double kLeftChance = 0.1;  // that a conversation returns to a branch that it has left
+constexpr double kOverdue = 2;  // times its usual absence
+constexpr double kLeftChance =
+    0.1;  // that a conversation returns at once to a branch that it has left
 
 }  // namespace
 
@@ -19,13 +21,24 @@ AccessStats next_use(const AccessStats& last, Tick now, Position prompt) {
   return use;
 }
 
-// Rhythms are rough, so only half of the time that has passed counts against the wait.
+bool supersedes(const AccessStats& last, Tick now, const Marks& marks, Position shared) {
+  if (last.goes_on_with(shared)) return true;
+  if (!last.is_in_burst || now - last.at > 1) return false;
+  const bool has_other_system =
+      std::any_of(marks.upper_bound(shared), marks.end(),
+                  [](const auto& entry) { return entry.second == Mark::kSystemEnd; });
+  const bool is_as_long = std::abs(prompt_end(marks) - last.prompt) <= last.prompt / 4;
+  return is_as_long || (shared > kNearby && !has_other_system);
+}
+
+// Rhythms are rough, so only half of the time that has passed counts against the wait. Edits
+// are undone soon or never, so a branch that was left cools fast.
 double heat(const AccessStats& use, Tick now) {
   const auto age = static_cast<double>(now - use.at);
   const double absence = use.absence;
   const bool is_awaited = (age > 0 || !use.is_in_burst) && age <= kOverdue * absence;
   const double wait = is_awaited ? absence - (std::min(age, absence) / 2) : age;
-  return heat_after(wait) * (use.is_left ? kLeftChance : 1);
+  return heat_after(wait) * (use.is_left ? kLeftChance / ((1 + age) * (1 + age)) : 1);
 }
 
 }  // namespace reprise::cache

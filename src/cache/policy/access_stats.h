@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/tokens.h"
+#include "cache/policy/checkpoint_policy.h"
 
 namespace reprise::cache {
 
@@ -12,8 +13,7 @@ using Tick = std::int64_t;  // counts requests
 // The last request that passed through a piece, and how its conversation has behaved.
 struct AccessStats {
   Tick at = 0;
-  float absence =
-      0;  // the usual requests from one of its turns to the next, if others come between
+  float absence = 0;         // the usual requests between its turns, if others come between
   Position prompt = 0;       // where the prompt ended, before the generation header
   Position first = 0;        // and where the conversation's first did
   bool is_in_burst = false;  // no other came between the last two
@@ -25,6 +25,11 @@ struct AccessStats {
 
 // For a prompt that takes up the conversation of `last`.
 AccessStats next_use(const AccessStats& last, Tick now, Position prompt);
+
+// Whether a marked prompt, which shares only `shared` tokens with the path of `last`, takes the
+// place of what lies above them. It does if it is the same conversation, or follows at once on a
+// burst of that one and looks like it after a compaction, or with another system prompt.
+bool supersedes(const AccessStats& last, Tick now, const Marks& marks, Position shared);
 
 // From 0 to 1. A conversation that comes back at intervals grows warmer as its turn nears, so of
 // several that take turns the one just served is the coldest. Once it is overdue, it cools.

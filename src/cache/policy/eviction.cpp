@@ -1,6 +1,7 @@
 #include "cache/policy/eviction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -8,7 +9,8 @@ namespace reprise::cache {
 namespace {
 
 constexpr double kHalfHeatRequests = 8;
-constexpr double kEditChance = 0.1;  // that a path's next use forks at an unmarked place
+constexpr double kEditChance = 0.2;  // that a path's next use forks at an unmarked place
+constexpr double kEndTokens = 2048;  // this near to a path's end, all places are about as likely
 constexpr double kMissTokens = 64;   // what missing a checkpoint costs, however near the next
 constexpr std::size_t kCandidatesPerVictim = 64;
 
@@ -24,6 +26,13 @@ struct Outlook {
 
 Position position_below(std::span<const Candidate> stops, const Candidate& stop) {
   return stop.below ? stops[*stop.below].position : 0;
+}
+
+// Edits crowd at both ends of a path, in the system prompt and the last turns: the density of forks
+// falls as one over the distance from either end.
+double fork_chance(double from, double to, double longest) {
+  const auto odds = [&](double at) { return (kEndTokens + at) / (kEndTokens + longest - at); };
+  return kEditChance * std::log(odds(to) / odds(from)) / std::log(odds(longest) / odds(0));
 }
 
 std::vector<Outlook> look_around(std::span<const Candidate> stops, Position grid) {
@@ -47,7 +56,7 @@ std::vector<Outlook> look_around(std::span<const Candidate> stops, Position grid
     next.longest = std::max(next.longest, own.longest);
     next.widest = std::min(next.widest, own.widest);
     next.keeps_bound &= stop.position - position_below(stops, lower) <= own.widest;
-    next.edits += kEditChance * stop.heat * (stop.position - lower.position) / own.longest;
+    next.edits += stop.heat * fork_chance(lower.position, stop.position, own.longest);
   }
   return all;
 }
@@ -103,7 +112,7 @@ std::vector<std::size_t> choose_victims(std::span<const Candidate> stops, Positi
   return victims;
 }
 
-// The gap above it is taken to be like the one below.
+// The gap above it is taken to be like the one below, and as likely to be edited as the average.
 bool outbids(std::span<const Candidate> stops, Position grid, Position gap, Position longest,
              std::size_t bytes) {
   const double bid = kEditChance * gap / longest * gap / static_cast<double>(bytes);

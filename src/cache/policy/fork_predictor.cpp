@@ -90,8 +90,7 @@ void ForkPredictor::learn(TokenView prompt, const Marks& marks, const AccessStat
       std::ranges::min_element(clients_, {}, [](const auto& one) { return one.second.forked; }));
 }
 
-void ForkPredictor::mark(Marks& marks, TokenView prompt, Position known,
-                         Scope scope) const {
+void ForkPredictor::mark(Marks& marks, TokenView prompt, Position known, Scope scope) const {
   const auto client = clients_.find(scope);
   if (client == clients_.end()) return;
   const Position end = prompt_end(marks);
