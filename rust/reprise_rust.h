@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <string>
 
 extern "C" {
@@ -11,6 +12,7 @@ struct RepriseCompiler;
 struct RepriseMatcher;
 struct RepriseTemplate;
 struct RepriseVariables;
+struct RepriseWatch;
 
 // Borrowed bytes.
 struct RepriseText {
@@ -62,6 +64,13 @@ bool reprise_matcher_mask(RepriseMatcher* matcher, std::uint32_t* words, std::si
                           RepriseSink sink);
 bool reprise_matcher_accept(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
 void reprise_matcher_free(RepriseMatcher* matcher);
+
+// If a watch is not freed within 3 s, the matcher's running call and all its later ones fail.
+RepriseWatch* reprise_watch_new(const RepriseMatcher* matcher);
+void reprise_watch_free(RepriseWatch* watch);
+
+// What these functions have allocated on this thread, less what they have freed on it.
+std::ptrdiff_t reprise_allocated_bytes();
 }
 
 namespace reprise::rust {
@@ -71,6 +80,11 @@ inline RepriseSink sink_to(std::string& out) {
     static_cast<std::string*>(target)->assign(text.data, text.size);
   };
   return {.write = write, .target = &out};
+}
+
+// For the reason that a schema or a grammar gave. A lack of memory is not their fault.
+inline void throw_if_out_of_memory(const std::string& reason) {
+  if (reason == "out of memory") throw std::bad_alloc();
 }
 
 inline RepriseText borrow(const std::string& text) {

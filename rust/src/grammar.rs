@@ -7,7 +7,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{
     ApproximateTokEnv, InferenceCapabilities, TokEnv, TokRxInfo, TokTrie, TokenId,
 };
-use llguidance::{Matcher, ParserFactory};
+use llguidance::{Cancelled, Matcher, ParserFactory};
 
 /// An agent sends the same tools in every request, and its side requests a few other sets.
 /// Each scope has its own, since a grammar's text names its scope.
@@ -16,6 +16,8 @@ const MOST_COMPILED: usize = 32;
 const MOST_COMPILED_BYTES: usize = 2 << 20;
 /// Several times what the longest chain takes that the limits on a request allow.
 const STACK_BYTES: usize = 1 << 30;
+/// The reason if there is no room for that stack. `reprise_rust.h` knows it too.
+pub const OUT_OF_MEMORY: &str = "out of memory";
 
 /// A vocabulary's token trie, and the grammars that were last compiled for it.
 pub struct Compiler {
@@ -85,7 +87,8 @@ pub fn on_large_stack<T: Send>(
 ) -> Result<T, String> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK_BYTES);
-        let worker = builder.spawn_scoped(scope, work).map_err(describe)?;
+        let worker = builder.spawn_scoped(scope, work);
+        let worker = worker.map_err(|_| OUT_OF_MEMORY)?;
         worker.join().map_err(|_| "the compiler panicked")?
     })
 }
@@ -110,5 +113,8 @@ pub fn factory(env: &TokEnv) -> Result<ParserFactory, String> {
 
 /// The first line of the reason. The others quote the grammar.
 pub fn describe(error: impl ToString) -> String {
-    error.to_string().lines().next().unwrap_or("").into()
+    match error.to_string().lines().next().unwrap_or("") {
+        line if line == Cancelled.to_string() => "takes too long for one token".into(),
+        line => line.into(),
+    }
 }

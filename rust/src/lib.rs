@@ -1,18 +1,21 @@
 //! The C boundary, as `reprise_rust.h` declares it. No panic crosses it.
 
+mod allocated;
+mod early_exit;
 mod grammar;
 mod python;
 mod schema;
 mod template;
 mod tojson;
+mod watch;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use grammar::{Compiler, describe};
 use llguidance::Matcher;
-use minijinja::Value;
-use template::Template;
+use template::{Template, Variables};
+use watch::Watch;
 
 #[repr(C)]
 pub struct Text {
@@ -70,22 +73,22 @@ pub unsafe extern "C" fn reprise_template_compile(
 /// # Safety
 /// `json` points to readable bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn reprise_variables_new(json: Text, sink: Sink) -> Option<Box<Value>> {
-    sink.guard(|| template::variables(unsafe { json.as_str() }?))
+pub unsafe extern "C" fn reprise_variables_new(json: Text, sink: Sink) -> Option<Box<Variables>> {
+    sink.guard(|| Variables::read(unsafe { json.as_str() }?))
         .map(Box::new)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn reprise_variables_free(variables: Option<Box<Value>>) {
+pub extern "C" fn reprise_variables_free(variables: Option<Box<Variables>>) {
     drop(variables);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn reprise_template_render(
     compiled: &Template,
-    common: &Value,
+    common: &Variables,
     kept: usize,
-    own: &Value,
+    own: &Variables,
     sink: Sink,
 ) -> bool {
     sink.guard(|| compiled.render(common, kept, own))
@@ -151,7 +154,22 @@ pub unsafe extern "C" fn reprise_matcher_new(
         false => Compiler::compile,
     };
     sink.guard(|| compile(compiler, unsafe { lark.as_str() }?))
-        .map(Box::new)
+        .map(|matcher| Box::new(matcher.into_cancellable()))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_allocated_bytes() -> isize {
+    allocated::bytes()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_watch_new(matcher: &Matcher) -> Box<Watch> {
+    Box::new(Watch::new(matcher))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn reprise_watch_free(watch: Option<Box<Watch>>) {
+    drop(watch);
 }
 
 #[unsafe(no_mangle)]

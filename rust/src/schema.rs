@@ -8,7 +8,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::ApproximateTokEnv;
 use serde_json::{Value, json};
 
-use crate::grammar::{describe, factory, on_large_stack};
+use crate::grammar::{OUT_OF_MEMORY, describe, factory, on_large_stack};
 
 /// Every count up to a bound is a state of the lexer or a rule of the parser.
 const LARGEST_BOUND: f64 = 4096.0;
@@ -37,6 +37,9 @@ pub fn loosen(schema: &str, scope: &str) -> Result<String, String> {
         return result.clone();
     }
     let result = on_large_stack(|| loosen_by_trial(schema));
+    if result.as_ref().is_err_and(|reason| reason == OUT_OF_MEMORY) {
+        return result;
+    }
     let mut tried = tried();
     tried.results.insert(key, result.clone());
     tried.bytes += scope.len() + schema.len();

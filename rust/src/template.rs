@@ -7,11 +7,14 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{ValueIter, merge_maps};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
-use crate::{python, tojson};
+use crate::{early_exit, python, tojson};
 
 const NAME: &str = "template";
 
-/// Enough for a template that compares every pair of several thousand messages.
+/// A render may take steps in proportion to its input, and may compare every pair of messages.
+const LEAST_STEPS: u64 = 2_000_000;
+const STEPS_PER_BYTE: u64 = 100;
+const STEPS_PER_PAIR: u64 = 20;
 const MOST_STEPS: u64 = 100_000_000;
 /// Of text. A million tokens are about 4 MiB.
 const MOST_MIB: usize = 128;
@@ -23,30 +26,56 @@ impl Template {
         let mut env = environment().map_err(describe)?;
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let source = replace_generation_tags(source.trim_start_matches('\u{feff}'));
+        let source = early_exit::add_breaks(&source);
         env.add_template_owned(NAME, source).map_err(describe)?;
         Ok(Self(env))
     }
 
     /// Renders the first `kept` of the messages in `common`, and then those in `own`. Any other
     /// variable of `own` hides the one in `common`.
-    pub fn render(&self, common: &Value, kept: usize, own: &Value) -> Result<String, String> {
+    pub fn render(
+        &self,
+        common: &Variables,
+        kept: usize,
+        own: &Variables,
+    ) -> Result<String, String> {
+        let bytes = (common.bytes + own.bytes) as u64;
+        let (common, own) = (&common.value, &own.value);
         let mut layers = vec![common.clone(), own.clone()];
+        let mut count = 0;
         if let Some(more) = messages(own) {
             let first = messages(common).into_iter().flatten().take(kept);
             let all: Value = first.chain(more).collect();
+            count = all.len().unwrap_or(0) as u64;
             layers.push(Value::from_pairs([("messages", all)]));
         }
-        let template = self.0.get_template(NAME).map_err(describe)?;
+        let steps = LEAST_STEPS + STEPS_PER_BYTE * bytes + STEPS_PER_PAIR * count * count / 2;
+        let steps = steps.min(MOST_STEPS);
+        let mut env = self.0.clone();
+        env.set_fuel(Some(steps));
+        let template = env.get_template(NAME).map_err(describe)?;
         let mut output = Output::default();
         let rendered = template.render_captured_to(merge_maps(layers), &mut output);
-        rendered.map_err(describe)?;
+        rendered.map_err(|error| match error.kind() {
+            ErrorKind::OutOfFuel => format!("it takes more than {steps} steps"),
+            _ => describe(error),
+        })?;
         String::from_utf8(output.0).map_err(|error| error.to_string())
     }
 }
 
-/// `json` is an object.
-pub fn variables(json: &str) -> Result<Value, String> {
-    serde_json::from_str(json).map_err(|error| error.to_string())
+pub struct Variables {
+    value: Value,
+    bytes: usize,
+}
+
+impl Variables {
+    /// `json` is an object.
+    pub fn read(json: &str) -> Result<Self, String> {
+        let value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let bytes = json.len();
+        Ok(Self { value, bytes })
+    }
 }
 
 fn messages(variables: &Value) -> Option<ValueIter> {
@@ -75,7 +104,6 @@ fn environment() -> Result<Environment<'static>, Error> {
     let mut syntax = SyntaxConfig::builder();
     env.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
     env.set_auto_escape_callback(|_| AutoEscape::None);
-    env.set_fuel(Some(MOST_STEPS));
     env.add_filter("tojson", tojson::filter);
     env.add_function("raise_exception", raise_exception);
     env.add_function("strftime_now", strftime_now);
@@ -113,7 +141,6 @@ fn replace_generation_tags(source: &str) -> String {
 /// The reason on one line.
 fn describe(error: Error) -> String {
     let reason = match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => format!("it takes more than {MOST_STEPS} steps"),
         (ErrorKind::WriteFailure, Some(_)) => format!("it writes more than {MOST_MIB} MiB"),
         (_, Some(detail)) => detail.replace('\n', " "),
         (kind, None) => kind.to_string(),

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -19,11 +20,13 @@
 #include <limits>
 #include <memory>
 #include <new>
+#include <optional>
 #include <set>
 #include <string>
 #include <system_error>
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 namespace reprise {
@@ -68,7 +71,80 @@ int cores_in_quota() {
   return limit >> quota >> period ? quota / period : std::numeric_limits<int>::max();
 }
 
+constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
+
+std::atomic<std::size_t> claimed_bytes = 0;
+
+// The number after the word `name` in a file, or at its start.
+std::optional<std::size_t> figure(const std::filesystem::path& path, std::string_view name = "") {
+  std::ifstream file(path);
+  for (std::string word; word != name && file >> word;) {
+  }
+  std::size_t number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+// Cached files count as used, but give way.
+std::size_t left_in_group(const std::filesystem::path& group, bool is_v2) {
+  const auto limit = figure(group / (is_v2 ? "memory.max" : "memory.limit_in_bytes"));
+  if (!limit) return kNoLimit;
+  std::size_t used =
+      figure(group / (is_v2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
+  for (const std::string name : {"active_file", "inactive_file"}) {
+    used -=
+        std::min(used, figure(group / "memory.stat", is_v2 ? name : "total_" + name).value_or(0));
+  }
+  return *limit - std::min(*limit, used);
+}
+
+// Lines read as "0::/a/b" in version 2, and "5:memory:/a/b" in version 1. Any ancestor may limit.
+std::size_t left_in_groups() {
+  std::size_t left = kNoLimit;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_v2 = line.starts_with("0::/");
+    if (!is_v2 && line.find(":memory:/") == std::string::npos) continue;
+    std::filesystem::path group = is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    left = std::min(left, left_in_group(group, is_v2));
+    for (const auto& name : std::filesystem::path(line.substr(line.find('/') + 1))) {
+      left = std::min(left, left_in_group(group /= name, is_v2));
+    }
+  }
+  return left;
+}
+
+std::size_t left_under_limit(decltype(RLIMIT_AS) resource, std::string_view use) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kNoLimit;
+  const std::size_t used = figure("/proc/self/status", use).value_or(0) * 1024;
+  return limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, used);
+}
+
 }  // namespace
+
+std::size_t available_memory() {
+  const std::optional<std::size_t> kib = figure("/proc/meminfo", "MemAvailable:");
+  return std::min({kib ? *kib * 1024 : kNoLimit, left_in_groups(),
+                   left_under_limit(RLIMIT_AS, "VmSize:"),
+                   left_under_limit(RLIMIT_DATA, "VmData:")});
+}
+
+void MemoryClaim::grow(std::size_t bytes) {
+  constexpr std::size_t kUnchecked = 4 * kMiB;  // a look takes a tenth of a millisecond
+  bytes_ += bytes;
+  const std::size_t all = claimed_bytes += bytes;
+  if (bytes == 0 || bytes_ <= kUnchecked || all <= available_memory()) return;
+  const std::size_t wanted = bytes_;
+  bytes_ -= bytes;
+  claimed_bytes -= bytes;
+  throw Error(Error::Kind::kUnavailable,
+              std::format("the server is out of memory: this may take {} MiB", wanted / kMiB));
+}
+
+void MemoryClaim::release() {
+  claimed_bytes -= bytes_;
+  bytes_ = 0;
+}
 
 std::byte* allocate_pages(std::size_t bytes) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

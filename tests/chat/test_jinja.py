@@ -132,9 +132,8 @@ def test_any_float_keeps_its_digits(render):
         ("{{ raise_exception('no\nway') }}", "no way"),
         (
             "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
-            "100000000 steps",
+            "more than 200",
         ),
-        ('{% for a in range(200) %}{{ "x" * 1000000 }}{% endfor %}', "128 MiB"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
         ("{{ strftime_now('%!') }}", "refused"),
     ],
@@ -143,6 +142,51 @@ def test_a_faulty_template_is_an_error_on_one_line(render, source, reason):
     error = render(source)["error"]
     assert reason in error
     assert "\n" not in error
+
+
+def test_a_larger_input_gets_more_steps_but_no_more_output(render):
+    source = "{% for a in range(200) %}{{ text }}{% endfor %}"
+    assert "128 MiB" in render(source, {"text": "x" * 10**6})["error"]
+    pairs = "{% for a in messages %}{% for b in messages %}{% endfor %}{% endfor %}"
+    assert render(pairs, {"messages": [0] * 1500}) == {"text": ""}
+
+
+SEARCH = "{% set s = namespace(end=false) %}{% for i in range(LENGTH) %}BODY{% endfor %}"
+STEP = "{{ i }}{% if i == 2 %}{% set s.end = true %}{% endif %}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{{% if not s.end %}}{STEP}{{% endif %}}",
+        f"\n {{%- if s.end %}}{{% else %}}{STEP}{{% endif %}}",
+    ],
+)
+def test_a_search_that_has_ended_does_not_loop_on(render, body):
+    search = SEARCH.replace("LENGTH", "99999").replace("BODY", body)
+    assert render(f"{{% for _ in range(99) %}}{search}{{% endfor %}}") == {"text": "012" * 99}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "-{% if not s.end %}STEP{% endif %}",
+        "{% if not s.end %}STEP{% endif %} ",
+        "{% if not s.end %}STEP{% endif %}{{ i }}",
+        "{% if not s.end %}STEP{% else %}-{% endif %}",
+        "{% if not s.end %}STEP{% elif(i) %}-{% endif %}",
+        "{% if not s.end %}STEP{# {% if a %} #}{% endif %}-{% if i %}{% endif %}",
+        "{% if not s.end %}STEP{% endif %}{% if i > 3 %}{% set s.end = false %}{% endif %}",
+        "{% if not s.end or i > 3 %}STEP{% endif %}",
+        "{% if s.end %}-{% else %}STEP{% endif %}",
+        "{% if not loop.first %}STEP{% endif %}",
+        "{% for s in [{'end': 1}, {}] %}{% if not s.end %}-{% endif %}{% endfor %}",
+        "{{ '{% for a in b %}{% if not s.end %}{% endif %}{% endfor %}' }}",
+    ],
+)
+def test_a_loop_that_still_does_something_goes_on(render, body):
+    source = SEARCH.replace("LENGTH", "6").replace("BODY", body.replace("STEP", STEP))
+    assert render(source) == {"text": reference(source).render()}
 
 
 def conversations():

@@ -6,4 +6,4 @@ foreach(call init_from_model decode state_seq_get_data_ext state_seq_set_data_ex
 endforeach()
 
 reprise_test(engine
-  LIBRARIES llama_faults)
+  LIBRARIES llama llama_faults)

@@ -50,8 +50,11 @@ TEST(ImageSize, IsReadFromEachKindOfHeader) {
     EXPECT_TRUE(problem(file).starts_with("the image is 20000 by 3 pixels")) << problem(file);
     EXPECT_EQ(problem(file.substr(0, 9)), "the image is cut short");
   }
-  EXPECT_EQ(problem(bmp_header(8192, 8192)), "");
-  EXPECT_NE(problem(bmp_header(8192, 8193)), "");
+  const std::string data(1 << 20, '\0');
+  EXPECT_EQ(problem(bmp_header(8192, 8192) + data), "");
+  EXPECT_NE(problem(bmp_header(8192, 8193) + data), "");
+  EXPECT_EQ(problem(bmp_header(4096, 4096)), "");
+  EXPECT_NE(problem(bmp_header(4096, 4097)), "");
   EXPECT_NE(problem(bmp_header(0, 1)), "");
 }
 

@@ -48,6 +48,19 @@ TEST(Sampler, ASeedRepeatsAndTopKLimits) {
   EXPECT_EQ(std::set(tokens.begin(), tokens.end()), (std::set{500, 501, 502}));
 }
 
+TEST(Sampler, HasTimeForALargeVocabularyButNotForSortingItAgainAndAgain) {
+  std::vector<float> logits;
+  for (const Token token : testing::noise(248'000, 1))
+    logits.push_back(0.01F * static_cast<float>(token));
+  const auto choose = [&](const Sampling& sampling, int count) {
+    Sampler sampler(vocabulary(), sampling, {}, 1024);
+    for (int i = 0; i < count; ++i) sampler.choose(logits, 100);
+  };
+  EXPECT_NO_THROW(choose({.top_k = 0, .repeat_penalty = 1.1F}, 5));
+  const std::vector<std::string> sorts(32, "typ_p");
+  EXPECT_THROW(choose({.typical_p = 0.9999F, .samplers = sorts}, 1000), Error);
+}
+
 TEST(Sampler, PenaltiesCountThePromptAndTheReply) {
   EXPECT_EQ(draw({.temperature = 0, .presence_penalty = 2}, 3, {500}), (Tokens{501, 502, 503}));
 }

@@ -31,6 +31,7 @@ std::string Lark::json(const Json& schema, const Json& root, std::string& reason
   if (reprise_schema_loosen(rust::borrow(text), rust::borrow(scope_.hex()), rust::sink_to(out))) {
     return rule("%json " + out);
   }
+  rust::throw_if_out_of_memory(out);
   reason = std::move(out);
   return "";
 }

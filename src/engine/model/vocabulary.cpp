@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/image.h"
@@ -82,6 +83,31 @@ std::size_t safe_size(std::string_view text) {
   return text.size();
 }
 
+// How much of `text` one call should take, since libllama needs up to 100 bytes for each. A cut is
+// before a space, and where the tokens around it are seen to stay the same.
+std::size_t part_size(const llama_vocab* vocab, std::string_view text, bool parse_special) {
+  constexpr std::size_t kUsual = 32 << 10;
+  constexpr std::size_t kLongest = 256 << 10;
+  constexpr std::size_t kAround = 256;
+  if (text.size() <= 2 * kUsual) return safe_size(text);
+  const auto tokens_of = [&](std::size_t from, std::size_t to) {
+    return tokenize_part(vocab, text.substr(from, to - from),
+                         {.parse_special = parse_special, .continues = true});
+  };
+  const std::size_t most = std::min(text.size(), kLongest);
+  const std::size_t safe = safe_size(text.substr(0, most));
+  for (std::size_t at = kUsual; at + kAround < safe; ++at) {
+    if (!is_space(text[at]) || is_space(text[at - 1])) continue;
+    const std::size_t from = character_start(text, at - kAround);
+    const std::size_t to = character_start(text, at + kAround);
+    Tokens apart = tokens_of(from, at);
+    std::ranges::copy(tokens_of(at, to), std::back_inserter(apart));
+    if (apart == tokens_of(from, to)) return at;
+    at += kAround;
+  }
+  return safe == most && most < text.size() ? gentle_cut(text, most) : safe;
+}
+
 // Whether some text has `second` after the start of `first` and before its end.
 bool starts_inside(std::string_view first, std::string_view second) {
   for (std::size_t at = 1; at < first.size(); ++at) {
@@ -103,10 +129,11 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
 
 Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) const {
   // The first part gets the closing token, and the later ones go before it.
-  const bool closes = options.add_special && llama_vocab_get_add_eos(vocab_);
+  const bool closes = options.add_special && (llama_vocab_get_add_eos(vocab_) ||
+                                              llama_vocab_type(vocab_) == LLAMA_VOCAB_TYPE_WPM);
   Tokens tokens;
   do {
-    const std::size_t size = safe_size(text);
+    const std::size_t size = part_size(vocab_, text, options.parse_special);
     const Tokens more = tokenize_part(vocab_, text.substr(0, size), options);
     tokens.insert(tokens.end() - (closes && !tokens.empty() ? 1 : 0), more.begin(), more.end());
     text.remove_prefix(size);
@@ -117,8 +144,12 @@ Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) cons
 
 void Vocabulary::refuse_if_far_past(Position context, std::string_view text) const {
   const std::size_t sample = std::size_t{16} * context;  // prose has about 4 bytes a token
-  if (text.size() <= sample) return;
-  const Position counted = length(tokenize(text.substr(0, character_start(text, sample)), {}));
+  Position counted = 0;
+  while (text.size() > sample && counted / 2 <= context) {
+    const std::size_t size = character_start(text, sample);
+    counted += length(tokenize(text.substr(0, size), {}));
+    text.remove_prefix(size);
+  }
   if (counted / 2 <= context) return;
   throw Error({.tokens = counted, .context = context, .counted_all = false},
               "This model's maximum context length is " + std::to_string(context) +

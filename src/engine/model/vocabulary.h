@@ -38,8 +38,8 @@ class Vocabulary {
   explicit Vocabulary(const llama_vocab* vocab);
 
   Tokens tokenize(std::string_view text, TokenizeOptions options) const;
-  // Throws kOverflow if the start of `text` is enough to tell that it cannot fit, since tokenising
-  // all of a huge one takes seconds and gigabytes.
+  // Throws kOverflow as soon as a start of `text` is enough to tell that it cannot fit, since
+  // tokenising all of a huge one takes seconds and gigabytes.
   void refuse_if_far_past(Position context, std::string_view text) const;
   // How many of `tokens`, which are the tokenisation of `text`, end within its first `bytes`.
   Position count_within(TokenView tokens, std::string_view text, std::size_t bytes) const;

@@ -3,9 +3,11 @@
 #include <reprise_rust.h>
 
 #include <algorithm>
+#include <format>
 #include <string>
 #include <vector>
 
+#include "base/system.h"
 #include "engine/model/vocabulary.h"
 #include "engine/sampling/gbnf.h"
 
@@ -31,12 +33,30 @@ void Matcher::compile(const std::string& lark) {
   std::string reason;
   matcher_.reset(reprise_matcher_new(vocabulary_.grammar_compiler(), rust::borrow(lark),
                                      /*by_character=*/!spelled_, rust::sink_to(reason)));
+  rust::throw_if_out_of_memory(reason);
   if (!matcher_) throw failure(reason);
 }
 
 Error Matcher::failure(const std::string& reason) const {
   if (!spelled_) return Error::invalid("grammar", reason);
   return {Error::Kind::kInvalid, "the reply cannot be held to its tools or schema: " + reason};
+}
+
+// The parser keeps every reading of every byte so far.
+void Matcher::supervise(const std::function<void()>& choose) {
+  constexpr std::ptrdiff_t kMostMib = 512;
+  const std::unique_ptr<RepriseWatch, void (*)(RepriseWatch*)> watch(
+      reprise_watch_new(matcher_.get()), reprise_watch_free);
+  const std::ptrdiff_t before = reprise_allocated_bytes();
+  choose();
+  grown_bytes_ += reprise_allocated_bytes() - before;
+  if (grown_bytes_ > kMostMib << 20U) {
+    throw failure(std::format("takes over {} MiB to follow; make it less ambiguous", kMostMib));
+  }
+  if (grown_bytes_ > 2 * checked_bytes_) {
+    checked_bytes_ = grown_bytes_;
+    MemoryClaim().grow(2 * grown_bytes_);  // its tables double
+  }
 }
 
 bool Matcher::allows(Token token) {

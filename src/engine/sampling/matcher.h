@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +23,10 @@ class Matcher {
   // A request's own `grammar`, in which control tokens count as their text.
   Matcher(const Vocabulary& vocabulary, const std::string& gbnf);
 
+  // Runs the choice of one token. The matcher's work in it is cut short after a few seconds, and
+  // fails. This also throws once the matcher has grown too large.
+  void supervise(const std::function<void()>& choose);
+
   // Quick.
   bool allows(Token token);
   // Every token that cannot come next.
@@ -38,6 +44,8 @@ class Matcher {
   const Vocabulary& vocabulary_;
   std::optional<Tokens> spelled_;  // of a Constraint
   std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)> matcher_;
+  std::ptrdiff_t grown_bytes_ = 0;
+  std::ptrdiff_t checked_bytes_ = 0;  // of those
 };
 
 }  // namespace reprise::engine

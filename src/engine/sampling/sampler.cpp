@@ -76,18 +76,30 @@ Sampler::Sampler(Sampler&&) noexcept = default;
 Sampler::~Sampler() = default;
 
 Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_logprobs) {
-  const double before = matcher_ ? thread_seconds() : 0;
-  Choice choice{.token = next(logits)};
-  accept(choice.token);
-  if (matcher_) charge(thread_seconds() - before);
+  const double before = thread_seconds();
+  Choice choice;
+  const auto take_next = [&] {
+    choice.token = next(logits);
+    accept(choice.token);
+  };
+  if (matcher_) {
+    matcher_->supervise(take_next);
+  } else {
+    take_next();
+  }
   if (top_logprobs) add_logprobs(choice, logits, *top_logprobs);
+  charge(thread_seconds() - before, logits.size());
   return choice;
 }
 
-// llguidance limits one call's work. This limits what a reply takes from its neighbours over many.
-void Sampler::charge(double seconds) {
-  credit_ = std::min(credit_ + kSecondsEachToken, kMostCredit) - seconds;
-  if (credit_ < 0) throw matcher_->failure("takes too long to follow; make it less ambiguous");
+// One call's work is bounded by the limits on a request, and by the matcher. This limits what a
+// reply takes from its neighbours over many.
+void Sampler::charge(double seconds, std::size_t logits) {
+  const double earned = kSecondsEachToken + (kSecondsEachLogit * static_cast<double>(logits));
+  credit_ = std::min(credit_ + earned, kMostCredit) - seconds;
+  if (credit_ >= 0) return;
+  if (matcher_) throw matcher_->failure("takes too long to follow; make it less ambiguous");
+  throw Error::invalid("samplers", "take too long for each token; use fewer, or top_k first");
 }
 
 Token Sampler::next(std::span<const float> logits) {

@@ -28,20 +28,21 @@ class Sampler {
   ~Sampler();
 
   // Chooses the next token and takes it as written. With `top_logprobs`, also reports that many of
-  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token, or the grammar
+  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token, or choosing
   // has used up its time.
   Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
 
  private:
-  // Processor time for choosing under a grammar: what each token adds, and the most that is saved
-  // up.
+  // Processor time for choosing: what each token adds, and the most that is saved up. The part for
+  // each logit pays for sorting all of them several times.
   static constexpr double kSecondsEachToken = 0.05;
+  static constexpr double kSecondsEachLogit = 0.5e-6;
   static constexpr double kMostCredit = 2;
 
   Token next(std::span<const float> logits);
   std::optional<Token> draw();
   Token draw_allowed(std::span<const float> logits);
-  void charge(double seconds);
+  void charge(double seconds, std::size_t logits);
   bool allows(Token token);
   void accept(Token token);
 

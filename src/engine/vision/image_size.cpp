@@ -1,10 +1,15 @@
 #include "engine/vision/image_size.h"
 
+#include <vendor/stb/stb_image.h>
+
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdlib>
 #include <format>
+#include <memory>
 #include <ranges>
+#include <string>
 
 #include "base/error.h"
 
@@ -67,18 +72,63 @@ Size image_size(std::string_view file) {
   throw Error(Error::Kind::kInvalid, "the image is not a PNG, JPEG, GIF or BMP");
 }
 
+// The decoder keeps all that a PNG's data inflates to, up to 4 GiB, whatever its header says.
+void check_png_data(std::string_view file) {
+  constexpr std::size_t kFrame = 12;  // a chunk's length, name and checksum
+  std::string data;
+  for (std::size_t at = 8; at + kFrame <= file.size(); at += kFrame + big_endian(file, at, 4)) {
+    const std::string_view name = bytes_at(file, at + 4, 4);
+    if (name == "IEND") break;
+    if (name == "IDAT") data += file.substr(at + 8, big_endian(file, at, 4));
+    // Apple's variant, which the decoder inflates in another way.
+    if (name == "CgBI") throw Error(Error::Kind::kInvalid, "the image is damaged");
+  }
+  constexpr std::array kChannels{1, 1, 3, 1, 2, 1, 4, 1};  // by colour type
+  const auto [width, height] = image_size(file);
+  const std::int64_t bits = std::min<std::int64_t>(big_endian(file, 24, 1), 16) *
+                            kChannels.at(big_endian(file, 25, 1) % 8);
+  // Each row of each interlacing pass has a byte more, and some encoders add padding.
+  const std::int64_t most = (((width * bits / 8) + 16) * height) + (std::int64_t{1} << 20U);
+  const auto inflated = std::make_unique_for_overwrite<char[]>(most);  // NOLINT(*-c-arrays)
+  if (stbi_zlib_decode_buffer(inflated.get(), static_cast<int>(most), data.data(),
+                              static_cast<int>(data.size())) < 0) {
+    throw Error(Error::Kind::kInvalid, "the image is damaged");
+  }
+}
+
+// Each scan of a progressive JPEG walks the whole image, and may be a dozen bytes. Encoders write
+// about ten. The marker's bytes also occur by chance in metadata.
+void check_jpeg_scans(std::string_view file) {
+  constexpr int kMostScans = 500;
+  constexpr std::string_view kScan = "\xFF\xDA";
+  int scans = 0;
+  for (auto at = file.find(kScan); at != std::string_view::npos; at = file.find(kScan, at + 1)) {
+    if (++scans <= kMostScans) continue;
+    throw Error(Error::Kind::kInvalid, std::format("the image has over {} scans", kMostScans));
+  }
+}
+
 }  // namespace
 
-void check_image_size(std::string_view file) {
+std::int64_t check_image_size(std::string_view file) {
   const auto [width, height] = image_size(file);
-  if (std::min(width, height) > 0 && std::max(width, height) <= kLongestImageSide &&
-      width * height <= kMostImagePixels) {
-    return;
+  const auto refuse = [size = std::format("{} by {}", width, height)](const std::string& why) {
+    return Error(Error::Kind::kInvalid, std::format("the image is {} pixels, {}", size, why));
+  };
+  if (std::min(width, height) <= 0 || std::max(width, height) > kLongestImageSide ||
+      width * height > kMostImagePixels) {
+    throw refuse(std::format("and may have from 1 to {} on a side and {} in all", kLongestImageSide,
+                             kMostImagePixels));
   }
-  throw Error(
-      Error::Kind::kInvalid,
-      std::format("the image is {} by {} pixels, and may have from 1 to {} on a side and {} in all",
-                  width, height, kLongestImageSide, kMostImagePixels));
+  if (width * height > std::max(kUsualImagePixels, kMostPixelsPerByte * std::ssize(file))) {
+    throw refuse(std::format("too many for a file of {} bytes; scale it down", file.size()));
+  }
+  return width * height;
+}
+
+void check_image_data(std::string_view file) {
+  if (file.starts_with("\x89PNG")) check_png_data(file);
+  if (file.starts_with("\xFF\xD8")) check_jpeg_scans(file);
 }
 
 }  // namespace reprise::engine

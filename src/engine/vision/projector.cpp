@@ -26,6 +26,7 @@ namespace reprise::engine {
 namespace {
 
 constexpr Position kMostImageCells = 16'384;
+constexpr std::size_t kMostBytesPerPixel = 16;  // decoding holds two copies of 16-bit RGBA
 
 void share_log() {
   ggml_log_callback log = nullptr;
@@ -148,10 +149,15 @@ Projector::Projector(const llama_model* model, const ProjectorOptions& options,
       micro_batch_(engine.micro_batch) {}
 
 Pixels Projector::prepare(std::string_view file) const {
-  check_image_size(file);
+  const std::int64_t pixel_count = check_image_size(file);
+  std::unique_lock large_turn(large_decoder_, std::defer_lock);
+  if (pixel_count > kUsualImagePixels) large_turn.lock();
   decoders_.acquire();
   const auto give_back = [](std::counting_semaphore<>* decoders) { decoders->release(); };
   const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> turn(&decoders_);
+  MemoryClaim claim;
+  claim.grow(kMostBytesPerPixel * pixel_count);
+  check_image_data(file);
 
   const mtmd::bitmap bitmap(mtmd_helper_bitmap_init_from_buf(
                                 context_.get(), reinterpret_cast<const unsigned char*>(file.data()),

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <semaphore>
 #include <span>
 #include <string_view>
@@ -46,7 +47,8 @@ class Projector {
   // Throws an Error that says why the file is not a vision projector for this model.
   Projector(const llama_model* model, const ProjectorOptions& options, const EngineOptions& engine);
 
-  // Any thread but the engine's. Throws kInvalid for a file that is damaged or past the limits.
+  // Any thread but the engine's. Throws kInvalid for a file that is damaged or past the limits, and
+  // kUnavailable if the memory to decode it is not there.
   Pixels prepare(std::string_view file) const;
   // Runs the encoder for the image of `pixels` that has these tokens. It starts at libllama's
   // position `start`. One thread at a time.
@@ -61,6 +63,7 @@ class Projector {
   std::size_t row_width_;
   int micro_batch_;
   mutable std::counting_semaphore<> decoders_{2};  // a large image takes hundreds of MiB meanwhile
+  mutable std::mutex large_decoder_;  // so that large images leave one of those to the others
 };
 
 }  // namespace reprise::engine
