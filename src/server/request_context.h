@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "server/explain/ledger.h"
 #include "server/http/field.h"
+#include "server/limits/request_memory.h"
 #include "server/metrics/request_log.h"
 #include "server/server.h"
 
@@ -30,6 +31,8 @@ struct RequestContext {
   Scope tenant;                  // of its key alone, without the salt
   bool has_common_scope = true;  // the one that a server with a single user has
   bool is_owner = false;         // it may be shown its scope's stored text
+  QuotaKey key;
+  std::shared_ptr<RequestMemory> memory = std::make_shared<RequestMemory>();
   Stopwatch age;
 
   Field body() const { return Field(*document); }

@@ -101,9 +101,19 @@ class Server::Impl {
   }
 
   // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
-  void on_post(const char* path, httplib::Server::HandlerWithContentReader handler) {
+  // `shape` makes an object of the body, which may be null.
+  template <typename Route>
+  void on_post(const char* path, Body (*shape)(const Body&), Route route) {
     post_paths_.insert(path);
-    http_.Post(path, std::move(handler));
+    http_.Post(path, [this, shape, route](const Request& request, Response& response,
+                                          const ContentReader& reader) {
+      const auto memory = std::make_shared<RequestMemory>(quota_key(auth_, request));
+      RequestContext context = call(request, shape(read_body(request, reader, *memory)));
+      context.memory = memory;
+      auto reply = route(context, request);
+      memory->settle();
+      answer(request, response, std::move(reply));
+    });
   }
 
   void add_routes() {
@@ -122,38 +132,31 @@ class Server::Impl {
     get({"/metrics"}, metrics);
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
-    on_post("/slots/:id",
-            [this](const Request& request, Response& response, const ContentReader& reader) {
-              const Body body = read_body(request, reader);
-              answer(request, response,
-                     slot_action(call(request, body ? body : empty_body()),
-                                 request.path_params.at("id"), request.get_param_value("action")));
-            });
-    on_post("/cache/explain",
-            [this](const Request& request, Response& response, const ContentReader& reader) {
-              answer(request, response,
-                     cache_explain(call(request, reader), request.get_param_value("route")));
+    on_post("/slots/:id", optional_body, [](const RequestContext& call, const Request& request) {
+      return slot_action(call, request.path_params.at("id"), request.get_param_value("action"));
+    });
+    on_post("/cache/explain", required_body,
+            [](const RequestContext& call, const Request& request) {
+              return cache_explain(call, request.get_param_value("route"));
             });
   }
 
   void add_embedding_routes() {
     for (const char* path : {"/embedding", "/embeddings", "/v1/embeddings"}) {
-      on_post(path, [this](const Request& request, Response& response,
-                           const ContentReader& reader) {
-        answer(request, response, embeddings(call(request, reader), request.is_connection_closed));
+      on_post(path, required_body, [](const RequestContext& call, const Request& request) {
+        return embeddings(call, request.is_connection_closed);
       });
     }
   }
 
   void add_adapter_routes() {
     get({"/lora-adapters"}, list_adapters);
-    on_post("/lora-adapters", [this](const Request& request, Response& response,
-                                     const ContentReader& reader) {
-      const Body list = read_body(request, reader);
+    const auto as_field = [](const Body& list) {
       if (!list || !list->is_array()) throw Error::invalid("body", "must be a JSON array");
-      answer(request, response,
-             set_adapters(call(request, std::make_shared<const Json>(Json{{"lora", *list}}))));
-    });
+      return std::make_shared<const Json>(Json{{"lora", *list}});
+    };
+    on_post("/lora-adapters", as_field,
+            [](const RequestContext& call, const Request&) { return set_adapters(call); });
   }
 
   // These need no key, and the page no model.
@@ -184,18 +187,17 @@ class Server::Impl {
   template <typename Route>
   void post(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
-      on_post(path, [this, route](const Request& request, Response& response,
-                                  const ContentReader& reader) {
-        answer(request, response, route(call(request, reader)));
-      });
+      on_post(path, required_body,
+              [route](const RequestContext& call, const Request&) { return route(call); });
     }
   }
 
-  RequestContext call(const Request& request, const ContentReader& reader) {
-    Body body = read_body(request, reader);
+  static Body required_body(const Body& body) {
     if (!body) throw Error::invalid("body", "is required");
-    return call(request, std::move(body));
+    return body;
   }
+
+  static Body optional_body(const Body& body) { return body ? body : empty_body(); }
 
   static Body empty_body() { return std::make_shared<const Json>(Json::object()); }
 
@@ -212,7 +214,8 @@ class Server::Impl {
             .scope = scope,
             .tenant = tenant,
             .has_common_scope = scope == auth_.common_scope(),
-            .is_owner = is_owner(auth_, request)};
+            .is_owner = is_owner(auth_, request),
+            .key = quota_key(auth_, request)};
   }
 
   void bind(const std::string& host, int port) {

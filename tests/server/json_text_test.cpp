@@ -42,6 +42,23 @@ TEST(ParseJson, NamesTheLimitThatIsPassed) {
             "body: has more than 10000 keys in one object");
 }
 
+TEST(ParseJson, RefusesOnlyValuesThatOutweighTheirText) {
+  const auto many = [](const std::string& item) {
+    std::string text = '[' + item;
+    for (int i = 0; i < 150'000; ++i) text.append(",").append(item);
+    return text + ']';
+  };
+  EXPECT_EQ(refusal(many("[]")), "body: has too many strings, arrays and objects for its size");
+  for (const char* item : {"1", "[1234,-1]", R"({"role":"user","content":""})"}) {
+    EXPECT_EQ(refusal(many(item)), "") << item;
+  }
+}
+
+TEST(ToText, WritesAVerbatimValueAsItIs) {
+  const Json value{{"a\"", {1, verbatim({'[', '2', ']'}), Json::object()}}, {"b", "c"}};
+  EXPECT_EQ(to_text(value), R"({"a\"":[1,[2],{}],"b":"c"})");
+}
+
 TEST(ParseJson, ReplacesHalfASurrogatePair) {
   EXPECT_EQ(parse_json(R"(["a\ud83d", "\uDE00\ud83d\ud83d\ude00\ud83d\u0041", "\\ud83d"])", "body"),
             Json({"a\uFFFD", "\uFFFD\uFFFD\U0001F600\uFFFDA", "\\ud83d"}));

@@ -95,5 +95,17 @@ TEST_F(RelayTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
   EXPECT_NO_THROW(llama_completion(call(kEndless)));
 }
 
+TEST_F(RelayTest, OneOfSeveralKeysGetsHalfTheQueue) {
+  const auto submit = [&](std::uint64_t key) {
+    RequestContext context = call(kEndless);
+    context.key = Scope{.low = key};
+    return llama_completion(context);
+  };
+  std::vector<std::unique_ptr<ResponseStream>> open(ResponseStream::kMostOpen / 2);
+  for (auto& stream : open) stream = submit(1);
+  EXPECT_THROW(submit(1), Error);
+  EXPECT_NO_THROW(submit(2));
+}
+
 }  // namespace
 }  // namespace reprise::server

@@ -118,6 +118,12 @@ std::optional<Scope> Auth::identify(std::string_view authorization,
   return keys_share_cache_ ? Scope() : scope_of(*key);
 }
 
+std::optional<Scope> Auth::quota_key(std::string_view authorization,
+                                     std::string_view api_key) const {
+  const auto key = keys_.size() > 1 ? find_key(keys_, authorization, api_key) : std::nullopt;
+  return key ? std::optional(scope_of(*key)) : std::nullopt;
+}
+
 bool Auth::is_owner(std::string_view authorization, std::string_view api_key) const {
   return find_key(keys_.empty() ? std::span<const Digest>(&token_, 1) : std::span(keys_),
                   authorization, api_key)

@@ -24,6 +24,9 @@ class Auth {
   bool allows_origin(std::string_view origin, std::string_view host) const;
   // The scope of the key in either header. Empty if the server has keys and neither holds one.
   std::optional<Scope> identify(std::string_view authorization, std::string_view api_key) const;
+  // Tells the key in either header from the others, even if they share the cache. Empty unless the
+  // server has several.
+  std::optional<Scope> quota_key(std::string_view authorization, std::string_view api_key) const;
   // Whether either header holds a key or, where there are none, the server's token.
   bool is_owner(std::string_view authorization, std::string_view api_key) const;
 

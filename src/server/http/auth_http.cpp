@@ -38,6 +38,11 @@ std::optional<Scope> identify(const Auth& auth, const httplib::Request& request)
                        request.get_header_value("X-Api-Key"));
 }
 
+std::optional<Scope> quota_key(const Auth& auth, const httplib::Request& request) {
+  return auth.quota_key(request.get_header_value("Authorization"),
+                        request.get_header_value("X-Api-Key"));
+}
+
 bool is_owner(const Auth& auth, const httplib::Request& request) {
   return auth.is_owner(request.get_header_value("Authorization"),
                        request.get_header_value("X-Api-Key"));

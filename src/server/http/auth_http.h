@@ -14,6 +14,7 @@ namespace reprise::server {
 
 // Empty if the request has no valid key.
 std::optional<Scope> identify(const Auth& auth, const httplib::Request& request);
+std::optional<Scope> quota_key(const Auth& auth, const httplib::Request& request);
 // Whether it has a key, or the token of a server without keys.
 bool is_owner(const Auth& auth, const httplib::Request& request);
 

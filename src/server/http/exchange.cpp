@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
-#include <atomic>
 #include <format>
 #include <optional>
 #include <string>
@@ -37,55 +36,42 @@ void stream(const httplib::Request& request, ResponseStream& relay, httplib::Dat
   sink.done();
 }
 
-// A body, which counts against the bound on all of them for as long as it lives.
-class CountedBody {
- public:
-  CountedBody() = default;
-  CountedBody(const CountedBody&) = delete;
-  CountedBody& operator=(const CountedBody&) = delete;
-  ~CountedBody() { total -= bytes_; }
-
-  // False past the bound.
-  bool grow(std::size_t bytes) {
-    bytes_ += bytes;
-    return (total += bytes) <= kMostOpenBodyBytes;
-  }
-
-  Json document;
-
- private:
-  static inline std::atomic<std::size_t> total = 0;
-  std::size_t bytes_ = 0;
-};
+// The library's destructor first moves all values to a list of its own, which doubles their memory,
+// and ends the process if there is none.
+void empty_out(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& item : value) empty_out(item);
+  value.clear();
+}
 
 }  // namespace
 
-Body read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
-  // `curl -X POST` sends none, and some routes need none.
-  if (!request.has_header("Transfer-Encoding") &&
-      request.get_header_value_u64("Content-Length") == 0) {
-    return nullptr;
-  }
+bool has_body(const httplib::Request& request) {
+  return request.has_header("Transfer-Encoding") ||
+         request.get_header_value_u64("Content-Length") > 0;
+}
+
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
+               RequestMemory& memory) {
+  if (!has_body(request)) return nullptr;  // `curl -X POST` sends none, and some routes need none
   if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
-  const auto body = std::make_shared<CountedBody>();
   std::string text;
-  bool has_room = true;
   const bool is_whole = reader([&](const char* data, std::size_t size) {
-    has_room = body->grow(size);
-    if (has_room) text.append(data, size);
-    return has_room;
+    memory.add_body(size);
+    text.append(data, size);
+    return true;
   });
-  if (!has_room) {
-    throw Error(
-        Error::Kind::kUnavailable,
-        std::format("the open requests' bodies have {} MiB already", kMostOpenBodyBytes >> 20U));
-  }
   if (!is_whole && request.has_header("Content-Encoding")) {
     throw Error::invalid("body", "is not whole, or not in its Content-Encoding");
   }
   if (!is_whole) throw BodyTimeout();
-  body->document = parse_json(text, "body");
-  return {body, &body->document};
+  memory.claim_for_body();
+  Body body(new Json(parse_json(text, "body")), [](Json* document) {
+    empty_out(*document);
+    delete document;
+  });
+  memory.add_values(*body);
+  return body;
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document) {

@@ -19,9 +19,12 @@ namespace reprise::server {
 
 using Body = std::shared_ptr<const Json>;
 
+bool has_body(const httplib::Request& request);
+
 // The body as JSON, whatever the Content-Type says, or null if there is none. Throws kInvalid for
-// anything else, and kUnavailable if the open requests' bodies are too large together.
-Body read_body(const httplib::Request& request, const httplib::ContentReader& reader);
+// anything else, and what `memory` throws.
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
+               RequestMemory& memory);
 
 void answer(const httplib::Request& request, httplib::Response& response, const Json& document);
 void answer(const httplib::Request& request, httplib::Response& response, Document document);

@@ -30,14 +30,17 @@ Field Field::operator[](std::string_view key) const {
           name_.empty() ? std::string(key) : (name_ + '.').append(key)};
 }
 
-std::vector<Field> Field::items() const {
+Field::Items Field::items() const {
   if (*this && !value_->is_array()) refuse("must be an array");
-  std::vector<Field> items;
-  items.reserve(value_->size());
-  for (const Json& item : *value_) {
-    items.push_back({item, name_ + '[' + std::to_string(items.size()) + ']'});
-  }
-  return items;
+  return Items(*this);
+}
+
+std::size_t Field::Items::size() const {
+  return array_.json().size();
+}
+
+Field Field::Items::operator[](std::size_t index) const {
+  return {array_.json().at(index), array_.name() + '[' + std::to_string(index) + ']'};
 }
 
 Field Field::first_of(std::initializer_list<std::string_view> keys) const {

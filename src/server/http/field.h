@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "server/http/json_text.h"
 
@@ -15,6 +16,8 @@ namespace reprise::server {
 // or range throws kInvalid with the place's name, as in "messages[2].role: must be a string".
 class Field {
  public:
+  class Items;
+
   static constexpr int kMostInt = std::numeric_limits<int>::max();
 
   // `body` must outlive the field and all that are taken from it.
@@ -26,7 +29,7 @@ class Field {
 
   // An absent object has only absent members, and an absent array no items.
   Field operator[](std::string_view key) const;
-  std::vector<Field> items() const;
+  Items items() const;
   // The first of `keys` that is present, for fields with several names.
   Field first_of(std::initializer_list<std::string_view> keys) const;
 
@@ -45,6 +48,30 @@ class Field {
 
   const Json* value_;
   std::string name_;  // empty for the body
+};
+
+// An array's items. Each is made when it is asked for, since its name outweighs a small value.
+class Field::Items {
+ public:
+  struct Iterator {
+    const Items* items;
+    std::size_t index;
+
+    Field operator*() const { return (*items)[index]; }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  explicit Items(Field array) : array_(std::move(array)) {}
+
+  std::size_t size() const;
+  bool empty() const { return size() == 0; }
+  Field operator[](std::size_t index) const;
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, size()}; }
+
+ private:
+  Field array_;
 };
 
 }  // namespace reprise::server

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <format>
+#include <iterator>
 #include <map>
 #include <utility>
 #include <vector>
@@ -21,6 +23,11 @@ using chat::Json;
 constexpr std::size_t kMostDepth = 100;
 constexpr std::size_t kMostKeys = 10'000;
 constexpr std::size_t kMostValues = 4'000'000;
+// The values' memory beside their text, as a multiple of the whole text and an allowance. Tokens,
+// messages and schemas take less, however tightly they are written.
+constexpr std::size_t kMostOverhead = 10;
+constexpr std::size_t kFreeOverhead = std::size_t{4} << 20U;
+constexpr std::size_t kAllocation = 48;  // of a string, an array or an object
 
 // The library's message without its own prefix, or its quote of what may be a whole prompt.
 std::string reason_of(std::string_view message) {
@@ -32,9 +39,10 @@ std::string reason_of(std::string_view message) {
 // copies all that the object holds each time it grows. This one makes an object once it has ended.
 class Builder {
  public:
-  explicit Builder(const std::string& field) : field_(field) {}
+  Builder(const std::string& field, std::size_t text_size)
+      : field_(field), most_overhead_(kFreeOverhead + (kMostOverhead * text_size)) {}
 
-  Json result() && { return std::move(open_.front().values.front()); }
+  Json result() && { return std::move(values_.front()); }
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -46,30 +54,35 @@ class Builder {
   static bool binary(const Json::binary_t& /*value*/) { return false; }  // not in JSON text
 
   bool start_array(std::size_t /*size*/) {
-    refuse_past(kMostDepth, open_.size(), "levels of nesting");
-    open_.emplace_back();
+    refuse_past(kMostDepth, open_.size() + 1, "levels of nesting");
+    open_.push_back({.start = std::ssize(values_)});
     return true;
   }
-  bool end_array() { return add(close().values); }
+  bool end_array() {
+    const auto first = values_.begin() + open_.back().start;
+    return close(Json::array_t(std::move_iterator(first), std::move_iterator(values_.end())));
+  }
 
   bool start_object(std::size_t size) { return start_array(size); }
   bool key(const std::string& name) {
+    overhead_ += sizeof(std::string);
     open_.back().keys.push_back(name);
     refuse_past(kMostKeys, open_.back().keys.size(), "keys in one object");
     return true;
   }
   // A repeated key keeps its first place and its last value.
   bool end_object() {
-    Level level = close();
+    const Level& level = open_.back();
+    auto value = values_.begin() + level.start;
     Json::object_t object;
     object.reserve(level.keys.size());
     std::map<std::string_view, Json*> places;
-    for (std::size_t i = 0; i < level.keys.size(); ++i) {
-      Json*& place = places[level.keys[i]];
-      if (place == nullptr) place = &object.emplace_back(level.keys[i], nullptr).second;
-      *place = std::move(level.values[i]);
+    for (const std::string& name : level.keys) {
+      Json*& place = places[name];
+      if (place == nullptr) place = &object.emplace_back(name, nullptr).second;
+      *place = std::move(*value++);
     }
-    return add(std::move(object));
+    return close(std::move(object));
   }
 
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
@@ -80,19 +93,23 @@ class Builder {
  private:
   struct Level {
     std::vector<std::string> keys;
-    Json::array_t values;
+    std::ptrdiff_t start = 0;  // of its values
   };
 
   bool add(Json value) {
-    refuse_past(kMostValues, ++values_, "values");
-    open_.back().values.push_back(std::move(value));
+    refuse_past(kMostValues, ++count_, "values");
+    overhead_ += sizeof(Json) + (value.is_structured() || value.is_string() ? kAllocation : 0);
+    if (overhead_ > most_overhead_) {
+      throw Error::invalid(field_, "has too many strings, arrays and objects for its size");
+    }
+    values_.push_back(std::move(value));
     return true;
   }
 
-  Level close() {
-    Level level = std::move(open_.back());
+  bool close(Json whole) {
+    values_.resize(open_.back().start);
     open_.pop_back();
-    return level;
+    return add(std::move(whole));
   }
 
   void refuse_past(std::size_t limit, std::size_t count, std::string_view what) const {
@@ -101,14 +118,17 @@ class Builder {
   }
 
   const std::string& field_;
-  std::vector<Level> open_ = std::vector<Level>(1);  // the first takes the whole value
-  std::size_t values_ = 0;
+  std::size_t most_overhead_;
+  std::vector<Level> open_;
+  std::deque<Json> values_;  // of all open levels; a vector would leave a copy behind as it grows
+  std::size_t count_ = 0;
+  std::size_t overhead_ = 0;
 };
 
 }  // namespace
 
 Json build_json(std::string_view text, const std::string& field) {
-  Builder builder(field);
+  Builder builder(field, text.size());
   Json::sax_parse(text, &builder);
   return std::move(builder).result();
 }

@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <charconv>
+#include <utility>
 #include <vector>
 
 #include "server/http/json_builder.h"
@@ -35,6 +37,30 @@ std::vector<std::size_t> lone_surrogates(std::string_view text) {
   return found;
 }
 
+bool has_verbatim(const Json& value) {
+  return value.is_binary() || (value.is_structured() && std::ranges::any_of(value, has_verbatim));
+}
+
+std::string dumped(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+void append_json(std::string& out, const Json& value) {
+  if (value.is_binary()) {
+    out.append(reinterpret_cast<const char*>(value.get_binary().data()), value.get_binary().size());
+  } else if (has_verbatim(value)) {
+    out += value.is_object() ? '{' : '[';
+    for (const auto& [key, item] : value.items()) {
+      if (value.is_object()) out += dumped(key) + ':';
+      append_json(out, item);
+      out += ',';
+    }
+    out.back() = value.is_object() ? '}' : ']';
+  } else {
+    out += dumped(value);
+  }
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& field) {
@@ -47,7 +73,14 @@ Json parse_json(std::string_view text, const std::string& field) {
 }
 
 std::string to_text(const Json& value) {
-  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  if (!has_verbatim(value)) return dumped(value);
+  std::string text;
+  append_json(text, value);
+  return text;
+}
+
+Json verbatim(std::vector<std::uint8_t> text) {
+  return Json::binary(std::move(text));
 }
 
 std::string to_event(const Json& value) {

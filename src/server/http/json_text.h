@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "chat/json.h"
 
@@ -15,6 +17,10 @@ Json parse_json(std::string_view text, const std::string& field);
 
 // Bytes that are not UTF-8, which a model is free to write, become U+FFFD.
 std::string to_text(const Json& value);
+
+// A value that to_text writes as `text`, which is JSON. Many small values take far more memory
+// than their text.
+Json verbatim(std::vector<std::uint8_t> text);
 
 // One server-sent event.
 std::string to_event(const Json& value);

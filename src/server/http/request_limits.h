@@ -12,10 +12,14 @@ namespace reprise::server {
 inline constexpr std::size_t kMostBodyBytes = std::size_t{100} << 20U;
 // Of all requests that are open, together.
 inline constexpr std::size_t kMostOpenBodyBytes = std::size_t{512} << 20U;
+// The same for the memory that their messages, tools, grammars and samplers are estimated to take.
+inline constexpr std::size_t kMostExpandedBytes = std::size_t{2} << 30U;
+inline constexpr std::size_t kMostOpenEmbeddings = 256;
 inline constexpr std::size_t kMostGetBytes = 1024;  // some clients send "{}"
 inline constexpr std::size_t kMostMessages = 20'000;
 inline constexpr std::size_t kMostTools = 2'048;
 inline constexpr std::size_t kMostGrammarBytes = std::size_t{1} << 20U;
+inline constexpr std::size_t kMostListed = 256;  // stop strings, or samplers
 // Candidates wait in memory until the client has read them. More than kUsualCandidates for each
 // token need a `max_tokens` that keeps them within kMostCandidates.
 inline constexpr int kUsualCandidates = 100;

@@ -44,8 +44,9 @@ std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vo
   if (is_list) limit(field, value.size(), kMostInputs, "inputs");
   std::vector<Tokens> inputs;
   std::size_t numbers = 0;
-  for (const Field& item : is_list ? field.items() : std::vector{field}) {
-    inputs.push_back(read_input(item, vocabulary, embedder.longest_input()));
+  for (std::size_t i = 0; i < (is_list ? value.size() : 1); ++i) {
+    inputs.push_back(
+        read_input(is_list ? field.items()[i] : field, vocabulary, embedder.longest_input()));
     numbers += embedder.width() * (embedder.pools() ? 1 : inputs.back().size());
     limit(field, numbers, kMostNumbers, "numbers in its embeddings");
   }
@@ -121,6 +122,9 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   const std::string model = body["model"].text_or(call.service.model.name);
   const scheduler::Scales scales = read_scales(call);
 
+  static Quota quota(kMostOpenEmbeddings,
+                     std::format("{} requests for embeddings", kMostOpenEmbeddings));
+  const Quota::Share place(quota, call.key, 1);
   Json entries = Json::array();
   std::size_t tokens = 0;
   for (const Tokens& input : read_inputs(body.first_of({"input", "content"}),

@@ -71,13 +71,13 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   request.images = std::move(prompt.images);
   request.boundaries = prompt.boundaries;
   request.spelled = std::move(prompt.spelled);
-  request.sampling.constraint = prompt.constraint;
+  hold_to(prompt.constraint, call, request);
   return {std::move(request), std::move(prompt), std::move(outline)};
 }
 
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
                                             const MakeWriter& make_writer) {
-  ResponseStream::require_room();
+  ResponseStream::require_room(call);
   auto [request, prompt, outline] = prepare_chat(call, std::move(chat));
   auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
                                                 make_writer(request));

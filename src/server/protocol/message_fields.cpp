@@ -84,7 +84,7 @@ void read_messages(const Field& list, Chat& chat,
   limit(list, calls, kMostMessages, "tool calls");
 }
 
-std::vector<Field> tools_of(const Field& owner) {
+Field::Items tools_of(const Field& owner) {
   const Field tools = owner["tools"];
   limit(tools, tools.json().size(), kMostTools, "tools");
   return tools.items();

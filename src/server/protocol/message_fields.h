@@ -14,7 +14,7 @@ namespace reprise::server {
 void read_messages(const Field& list, Chat& chat,
                    void (*add)(const Field& item, std::vector<chat::Message>& messages));
 // The items of `owner`'s `tools`.
-std::vector<Field> tools_of(const Field& owner);
+Field::Items tools_of(const Field& owner);
 
 chat::Role read_role(const Field& field);
 

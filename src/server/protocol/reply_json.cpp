@@ -67,16 +67,19 @@ Json prompt_progress(const scheduler::Progress& progress, Position prompt_size) 
 }
 
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {
-  Json out = Json::array();
+  std::vector<std::uint8_t> out{'['};
   for (const Choice& choice : choices) {
     Json entry = probability(choice.token, choice.logprob, vocabulary);
     Json& top = entry["top_logprobs"] = Json::array();
     for (const auto& [token, logprob] : choice.top) {
       top.push_back(probability(token, logprob, vocabulary));
     }
-    out.push_back(std::move(entry));
+    if (out.size() > 1) out.push_back(',');
+    const std::string text = to_text(entry);
+    out.insert(out.end(), text.begin(), text.end());
   }
-  return out;
+  out.push_back(']');
+  return verbatim(std::move(out));
 }
 
 }  // namespace reprise::server

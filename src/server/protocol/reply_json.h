@@ -26,6 +26,7 @@ Json timings(const scheduler::Usage& usage);
 // `timings` and `cache`, which every protocol has at the end of a reply.
 Json accounts(const Outcome& finished);
 Json prompt_progress(const scheduler::Progress& progress, Position prompt_size);
+// Verbatim, so only for to_text.
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
 
 }  // namespace reprise::server

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
 #include "chat/grammar/reply_grammar.h"
 #include "chat/prompt/prompt_builder.h"
@@ -16,6 +17,36 @@
 namespace reprise::server {
 namespace {
 
+// What llguidance takes to compile a grammar, for each byte of its text.
+constexpr std::size_t kBytesPerGbnfByte = 512;
+constexpr std::size_t kBytesPerLarkByte = 128;
+
+// A counted repetition is unrolled, as far as llguidance's limit on all rules together.
+std::size_t gbnf_bytes(const std::string& grammar) {
+  constexpr std::size_t kBytesPerRepetition = 192 << 10;
+  constexpr std::ptrdiff_t kMostUnrolled = 2000;
+  constexpr std::size_t kBytesPerOperator = 5 << 10;  // each is a rule of its own
+  const auto is_operator = [](char c) {
+    return std::string_view("?*+|(").find(c) != std::string_view::npos;
+  };
+  return (kBytesPerGbnfByte * grammar.size()) +
+         (kBytesPerOperator * std::ranges::count_if(grammar, is_operator)) +
+         (kBytesPerRepetition * std::min(std::ranges::count(grammar, '{'), kMostUnrolled));
+}
+
+// Each of these samplers keeps a history of up to the context. DRY also has an entry for each token
+// that ends in a breaker's start: for a common letter a tenth of them, at over 100 bytes each.
+std::size_t sampler_bytes(const Sampling& sampling, const engine::Vocabulary& vocabulary,
+                          Position context) {
+  const auto history = [&](int last_n) {
+    return sizeof(Token) * (last_n < 0 ? context : std::min(last_n, context));
+  };
+  const std::size_t dry = (12 * sampling.dry_sequence_breakers.size() * vocabulary.size()) +
+                          (2 * history(sampling.dry_penalty_last_n));
+  return (std::ranges::count(sampling.samplers, "dry") * (sampling.dry_multiplier == 0 ? 0 : dry)) +
+         (std::ranges::count(sampling.samplers, "penalties") * history(sampling.repeat_last_n));
+}
+
 void refuse_unsupported(const Field& body) {
   if (const Field count = body.first_of({"n", "n_cmpl"}); count && count.integer(1) > 1) {
     count.refuse("must be 1; send a request for each reply, and they will share the prompt");
@@ -27,11 +58,14 @@ void refuse_unsupported(const Field& body) {
 }
 
 std::vector<std::string> read_stops(const Field& field) {
-  const std::vector<Field> items = field.json().is_string() ? std::vector{field} : field.items();
   std::vector<std::string> stops;
-  for (const Field& item : items) {
-    if (!item.text().empty()) stops.push_back(item.text());
+  if (field.json().is_string()) {
+    stops.push_back(field.text());
+  } else {
+    limit(field, field.items().size(), kMostListed, "strings");
+    for (const Field& item : field.items()) stops.push_back(item.text());
   }
+  std::erase(stops, "");
   return stops;
 }
 
@@ -74,7 +108,11 @@ scheduler::Request read_request(const RequestContext& call) {
         .refuse(std::format("above {} needs a max_tokens of at most {}", kUsualCandidates,
                             kMostCandidates / *top));
   }
-  return {.sampling = read_sampling(body, service.sampling, vocabulary),
+  Sampling sampling = read_sampling(body, service.sampling, vocabulary);
+  call.memory->add_compiled(gbnf_bytes(sampling.grammar), "grammar");
+  call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.scheduler.context()),
+                            "samplers");
+  return {.sampling = std::move(sampling),
           .max_tokens = max_tokens,
           .top_logprobs = top,
           .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
@@ -83,6 +121,11 @@ scheduler::Request read_request(const RequestContext& call) {
           .scope = call.scope,
           .tenant = call.tenant,
           .scales = read_scales(call)};
+}
+
+void hold_to(Constraint constraint, const RequestContext& call, scheduler::Request& request) {
+  call.memory->add_compiled(kBytesPerLarkByte * constraint.lark.size(), "body");
+  request.sampling.constraint = std::move(constraint);
 }
 
 scheduler::Request read_completion_settings(const RequestContext& call) {
@@ -94,7 +137,7 @@ scheduler::Request read_completion_settings(const RequestContext& call) {
   // Its schema holds it as it would the reply of a chat without reasoning or tools.
   chat::Conversation options = read_chat_options(call.body());
   options.scope = call.scope;
-  request.sampling.constraint.lark = chat::reply_grammar(options, {});
+  hold_to({.lark = chat::reply_grammar(options, {})}, call, request);
   return request;
 }
 

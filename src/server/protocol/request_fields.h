@@ -11,6 +11,8 @@ scheduler::Request read_request(const RequestContext& call);
 // The same for a completion: without its prompt, and with it.
 scheduler::Request read_completion_settings(const RequestContext& call);
 scheduler::Request read_completion(const RequestContext& call);
+// Gives `request` the constraint of its tools and schema, and counts what compiling that takes.
+void hold_to(Constraint constraint, const RequestContext& call, scheduler::Request& request);
 // Those of the field `lora`, or else the server's. It is in adapters.cpp.
 scheduler::Scales read_scales(const RequestContext& call);
 

@@ -4,7 +4,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <atomic>
 #include <format>
 #include <utility>
 
@@ -23,32 +22,22 @@ constexpr std::chrono::milliseconds kQueuePatience{500};
 
 constexpr std::chrono::milliseconds kLongestLogSilence{10'000};
 
-std::atomic<int> open_streams = 0;
-
-Error queue_is_full() {
-  return {Error::Kind::kUnavailable, std::format("the queue is full: {} requests are already open",
-                                                 ResponseStream::kMostOpen)};
+Quota& queue_quota() {
+  static Quota quota(ResponseStream::kMostOpen,
+                     std::format("{} requests in its queue", ResponseStream::kMostOpen));
+  return quota;
 }
 
 }  // namespace
 
-void ResponseStream::require_room() {
-  if (open_streams >= kMostOpen) throw queue_is_full();
-}
-
-ResponseStream::Place::Place() {
-  if (++open_streams <= kMostOpen) return;
-  --open_streams;
-  throw queue_is_full();
-}
-
-ResponseStream::Place::~Place() {
-  --open_streams;
+void ResponseStream::require_room(const RequestContext& call) {
+  const Quota::Share place(queue_quota(), call.key, 1);
 }
 
 ResponseStream::ResponseStream(const RequestContext& call, scheduler::Request request,
                                std::optional<Outline> chat, std::unique_ptr<Writer> writer)
-    : call_(call),
+    : place_(queue_quota(), call.key, 1),
+      call_(call),
       streams_(call.body()["stream"].flag_or(false)),
       shows_progress_(call.body()["return_progress"].flag_or(false)),
       prompt_size_(length(request.prompt)),

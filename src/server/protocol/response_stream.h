@@ -25,8 +25,8 @@ class ResponseStream {
   // In one process. Each holds a socket, and the usual limit of 1,024 must leave some for /health.
   static constexpr int kMostOpen = 512;
 
-  // Throws kUnavailable if kMostOpen are open, as the constructor would after a prompt was made.
-  static void require_room();
+  // Throws kUnavailable if the queue has no room, as the constructor would after a prompt was made.
+  static void require_room(const RequestContext& call);
 
   // Submits `request`, and throws what that throws. The call's body says whether to stream.
   ResponseStream(const RequestContext& call, scheduler::Request request,
@@ -46,14 +46,6 @@ class ResponseStream {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // One of kMostOpen. Throws kUnavailable if none is left.
-  struct Place {
-    Place();
-    Place(const Place&) = delete;
-    Place& operator=(const Place&) = delete;
-    ~Place();
-  };
-
   // Adds the next event to `output`, if one comes soon. Returns false if the client has hung up.
   bool receive(const Client& client, Output& output);
   void take(scheduler::Event event, Output& output);
@@ -61,7 +53,7 @@ class ResponseStream {
   void record(const Explanation& cache, bool is_whole);
   void close();
 
-  Place place_;
+  Quota::Share place_;  // one of kMostOpen
   RequestContext call_;
   bool streams_;
   bool shows_progress_;

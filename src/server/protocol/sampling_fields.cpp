@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 
+#include "server/http/request_limits.h"
 #include "server/protocol/token_fields.h"
 
 namespace reprise::server {
@@ -68,6 +69,7 @@ std::vector<std::string> read_samplers(const Field& field) {
   const std::map<char, std::string> by_letter{
       {'e', "penalties"}, {'d', "dry"},   {'s', "top_n_sigma"}, {'k', "top_k"},      {'y', "typ_p"},
       {'p', "top_p"},     {'m', "min_p"}, {'x', "xtc"},         {'t', "temperature"}};
+  limit(field, field.text().size(), kMostListed, "letters");
   for (const char letter : field.text()) {
     if (!by_letter.contains(letter))
       field.refuse("must be a list of names, or letters of edskypmxt");

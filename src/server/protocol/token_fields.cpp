@@ -6,14 +6,16 @@
 #include <charconv>
 #include <format>
 #include <limits>
+#include <unordered_map>
 
 namespace reprise::server {
 namespace {
 
+constexpr float kLargestBias = 1e30F;  // leaves room for the samplers' arithmetic
+
 float read_bias(const Field& field) {
-  constexpr float kLargest = 1e30F;  // leaves room for the samplers' arithmetic
   if (field.json() == false) return -std::numeric_limits<float>::infinity();
-  return field.number(-kLargest, kLargest);
+  return field.number(-kLargestBias, kLargestBias);
 }
 
 // An object's keys are all strings, so one made of digits is a token's number.
@@ -55,7 +57,7 @@ Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Pos
   const bool is_list = value.is_array() && !value.empty() &&
                        std::ranges::none_of(value, [](const Json& v) { return v.is_number(); });
   if (is_list && value.size() > 1) field.refuse("holds several prompts; send a request for each");
-  const Field prompt = is_list ? field.items().front() : field;
+  const Field prompt = is_list ? field.items()[0] : field;
   const bool is_text = prompt.json().is_string();
   if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
   Tokens tokens = read_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
@@ -68,8 +70,14 @@ Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Pos
 
 std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary) {
   std::vector<LogitBias> biases;
+  std::unordered_map<Token, std::size_t> places;
   const auto add = [&](const Tokens& tokens, float bias) {
-    for (const Token token : tokens) biases.push_back({.token = token, .bias = bias});
+    for (const Token token : tokens) {
+      const auto [place, is_new] = places.try_emplace(token, biases.size());
+      if (is_new) biases.push_back({.token = token});
+      float& sum = biases[place->second].bias;
+      sum = std::min(sum + bias, kLargestBias);
+    }
   };
   if (field.json().is_object()) {
     for (const auto& member : field.json().items()) {
@@ -79,7 +87,7 @@ std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabul
     return biases;
   }
   for (const Field& entry : field.items()) {
-    const std::vector<Field> pair = entry.items();
+    const Field::Items pair = entry.items();
     if (pair.size() != 2) entry.refuse("must be a pair of a token and a bias");
     add(pair[0].json().is_string() ? vocabulary.tokenize(pair[0].text(), {})
                                    : Tokens{read_token(pair[0], vocabulary)},

@@ -20,6 +20,7 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
 Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context);
 
 // [[token, bias], ...] or {token: bias}. A token may be text, and a bias of false bans it.
+// The biases of one token are added up.
 std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary);
 
 }  // namespace reprise::server
