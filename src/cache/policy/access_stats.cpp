@@ -1,7 +1,6 @@
 #include "cache/policy/access_stats.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "cache/policy/eviction.h"
 
@@ -27,8 +26,9 @@ bool supersedes(const AccessStats& last, Tick now, const Marks& marks, Position 
   const bool has_other_system =
       std::any_of(marks.upper_bound(shared), marks.end(),
                   [](const auto& entry) { return entry.second == Mark::kSystemEnd; });
-  const bool is_as_long = std::abs(prompt_end(marks) - last.prompt) <= last.prompt / 4;
-  return is_as_long || (shared > kNearby && !has_other_system);
+  const Position growth = prompt_end(marks) - last.prompt;
+  const bool is_a_turn_longer = growth >= 0 && growth <= last.prompt / 8;
+  return is_a_turn_longer || (shared > kNearby && !has_other_system);
 }
 
 // Rhythms are rough, so only half of the time that has passed counts against the wait. Edits
