@@ -4,11 +4,9 @@ A request goes to /cache/explain, which does all that a reply needs but run the 
 """
 
 import argparse
-import base64
 import json
 import random
 import statistics
-import struct
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,6 +17,7 @@ from pathlib import Path
 from conversation import noise, user, words
 from harness import MIB, ONE_WORD, ROOT, Json, Server, generated, tiny_model
 from overhead import declaration, step
+from pictures import bmp_of, image_part
 
 ROUTE = "/cache/explain"
 ROUNDS = 5
@@ -62,13 +61,8 @@ def grammar(count: int, seed: int) -> Json:
 
 
 def images(count: int, seed: int) -> Json:
-    def part(pixels: bytes) -> Json:
-        header = struct.pack("<2sI4xI3I2H24x", b"BM", 54 + len(pixels), 54, 40, 96, 96, 1, 24)
-        url = f"data:image/bmp;base64,{base64.b64encode(header + pixels).decode()}"
-        return {"type": "image_url", "image_url": {"url": url}}
-
     rng = random.Random(seed)
-    content = [part(rng.randbytes(96 * 96 * 3)) for _ in range(count)]
+    content = [image_part(bmp_of(96, 96, rng.randbytes(96 * 96 * 3))) for _ in range(count)]
     return {"messages": [{"role": "user", "content": content}]}
 
 
@@ -92,7 +86,7 @@ SHAPES = (
     Shape("levels of a schema", depth, 9, 101),
     Shape("rules of a grammar", grammar, 200, 11_000),
     Shape("images", images, 20, 513),
-    Shape("thousand loops of a template", loops, 100, 100_000),
+    Shape("thousand loops of a template", loops, 20, 100_000),
 )
 
 
@@ -108,10 +102,7 @@ def timed(server: Server, body: Json) -> tuple[float, int]:
     """Milliseconds, and the status."""
     data = json.dumps(body).encode()
     begun = time.perf_counter()
-    try:
-        status = server.call(ROUTE, data)[0]
-    except ConnectionError:  # it has refused the body and hung up before the end
-        status = 413
+    status = server.call(ROUTE, data)[0]
     return 1000 * (time.perf_counter() - begun), status
 
 

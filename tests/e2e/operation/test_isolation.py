@@ -1,19 +1,23 @@
 """What one caller, or a change on the disk, must not do to the others."""
 
+import http.client
 import json
 import os
 import shutil
 import signal
 import socket
 import stat
+import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import pytest
 
 from answers import NOISE, cold, distance
 from conversation import noise, words
 from harness import MIB, ROOT, Server, generated, tiny_model
+from waiting import wait_until
 
 CHAT = "/v1/chat/completions"
 
@@ -62,6 +66,15 @@ def test_the_longest_chain_of_references_does_not_crash(server):
     status, _ = server.call("/completion", {"prompt": "a", "n_predict": 1, "json_schema": schema})
     assert status in (200, 400)
     assert server.call("/health")[0] == 200
+
+
+def test_a_grammar_is_cut_short_within_one_token(server):
+    # The bias forces a mask of all tokens, which has no bound on its time in llguidance.
+    body = {"prompt": "a", "top_k": 0, "logit_bias": [["1", 100]]}
+    status, answer = server.call(
+        "/completion", body | {"grammar": "root ::= " + "[a-z ]?" * 12_000}
+    )
+    assert (status, answer["error"]["message"]) == (400, "grammar: takes too long for one token")
 
 
 def test_stored_text_is_quoted_only_to_the_owner(tmp_path):
@@ -152,14 +165,52 @@ def test_a_body_that_no_route_takes_is_refused_before_it_is_sent(serve):
             assert link.recv(4096).split()[1] == status
 
 
-def test_all_bodies_together_have_a_bound(serve):
-    server = serve("attention", "-c 512 --timeout 60")
-    large = json.dumps({"padding": "a" * (90 * MIB)}).encode()
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_a_refusal_reaches_a_client_that_is_still_sending(serve, connection):
+    server = serve("attention", "-c 512 --api-key k").sending({"Connection": connection})
+    keyed, body = server.sending({"x-api-key": "k"}), bytes(64 * MIB)  # more than sockets buffer
+    assert server.call("/tokenize", body)[0] == 401
+    assert keyed.call("/nowhere", body)[0] == 404
+    assert keyed.call("/tokenize", body * 3)[0] == 413
+
+
+def test_a_refused_body_is_not_read_as_a_request(server):
+    inner = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    link = connect(server, post("/nowhere", len(inner)) + inner * 2)
+    with link, link.makefile("rb") as answers:
+        assert answers.read().count(b"HTTP/1.1 ") == 1
+
+
+def test_the_next_request_is_not_read_as_a_missing_body(serve, tmp_path):
+    server = serve("attention", f"-c 512 --slot-save-path '{tmp_path}'")
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)) as link:
+        for method, path in [("POST", "/slots/0?action=erase"), ("GET", "/health")]:
+            link.putrequest(method, path)
+            link.endheaders()
+            with link.getresponse() as response:
+                assert (response.status, response.read()[:1]) == (200, b"{")
+
+
+def is_all_read(server):
+    """Whether no socket of the server's port has bytes on their way."""
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
+    port = f":{server.port:04X}"
+    return all(row[4] == "00000000:00000000" for row in rows if port in row[1] + row[2])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("keys", "stalled"), [("a", [99] * 5), ("a,b", [80] * 3)])
+def test_all_bodies_together_have_a_bound_and_a_key_its_share(serve, keys, stalled):
+    server = serve("attention", f"-c 512 --timeout 600 --api-key {keys}")
+    first, last = (server.sending({"x-api-key": key}) for key in (keys[0], keys[-1]))
+    head = post("/tokenize", 100 * MIB).replace(b"Host", b"x-api-key: a\r\nHost")
+    large = b" " * (20 * MIB) + b"{}"
     with ExitStack() as stack:
-        for _ in range(5):
-            stack.enter_context(connect(server, post("/tokenize", 100 * MIB) + large))
-        status, answer = server.call("/tokenize", large)
+        for size in stalled:
+            stack.enter_context(connect(server, head + bytes(size * MIB)))
+        wait_until(lambda: is_all_read(server))
+        status, answer = first.call("/tokenize", large)
         assert (status, "512 MiB" in answer["error"]["message"]) == (503, True)
-        assert server.tokens("a")
-    time.sleep(0.5)
-    assert server.call("/tokenize", large)[0] == 200
+        assert first.tokens("a")
+        assert last.call("/tokenize", large)[0] == (503 if keys == "a" else 200)
+    wait_until(lambda: first.call("/tokenize", large)[0] == 200)

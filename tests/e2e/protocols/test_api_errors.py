@@ -6,6 +6,8 @@ import random
 
 import pytest
 
+from fuzz_parts import places
+
 CHAT = "/v1/chat/completions"
 HELLO = {"role": "user", "content": "hi"}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
@@ -74,7 +76,7 @@ BODIES = {
     "not UTF-8": (CHAT, b'{"messages": "\xff"}', 400, "UTF-8"),
     "half a character": (CHAT, b'{"messages": "\\ud83d"}', 400, "must be an array"),
     "infinite": (CHAT, b'{"seed": 1e999}', 400, "overflow"),
-    "huge": (CHAT, b" " * (101 << 20), 413, "100 MiB"),
+    "huge": (CHAT, b" " * (200 << 20), 413, "100 MiB"),
     "a book": ("/completion", {"prompt": "a b " * 10**6}, 400, "is 8192 tokens, and the prompt is"),
     "many messages": (CHAT, {"messages": [HELLO] * 20_001}, 400, "more than 20000 messages"),
     "many items": ("/v1/responses", {"input": [HELLO] * 20_001}, 400, "input: has more than"),
@@ -99,14 +101,6 @@ def test_a_bad_body_is_explained(server, case):
     got, answer = server.call(path, body)
     assert got == status
     assert words in answer["error"]["message"]
-
-
-def places(value):
-    """Every (container, key) in a JSON value."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
 
 
 def test_no_value_in_any_field_is_a_server_error(tool_server):

@@ -14,6 +14,7 @@ from answers import distance
 from companions import needs_peer
 from conversation import words
 from harness import ONE_WORD, PEER, ROOT, Server, generated, tiny_model
+from pictures import chunk
 
 PROJECTORS = {"hybrid": "qwen", "mtp": "qwen", "window": "gemma", "attention": "gemma"}
 EXACT = "-c 3072 -ub 128 -fa off -ctk f32 -ctv f32"
@@ -55,10 +56,6 @@ def shared():
 
 def png_header(width, height):
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">II5B", width, height, 8, 2, 0, 0, 0))
-
-
-def chunk(name, data):
-    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
 def png(seed, width=192, height=96, level=1):
