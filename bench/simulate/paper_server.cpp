@@ -36,7 +36,7 @@ Position PaperServer::serve(TokenView prompt, TokenView reply, const Boundaries&
 
   std::vector<SequenceId> idle(states_.size());
   std::iota(idle.begin(), idle.end(), 0);
-  const cache::Plan plan = tree.plan(prompt, idle, 0, scope);
+  const cache::Plan plan = tree.plan(prompt, idle, scope);
   const SequenceId sequence = plan.continues ? *plan.source : preferred;
   check(plan.shared == 0 || states_[*plan.source].at(plan.shared - 1) == wanted[plan.shared - 1],
         "the source is on another path");
@@ -44,11 +44,12 @@ Position PaperServer::serve(TokenView prompt, TokenView reply, const Boundaries&
   check(tree.held(sequence) == plan.resume, "the sequence does not end where it resumes");
   states_[sequence] = std::move(wanted);
 
-  const cache::Marks marks = tree.mark(prompt, boundaries, plan.known, plan.forks, scope);
+  const cache::Marks marks = tree.mark(prompt, boundaries, plan.seen, plan.forks, scope);
   tree.visit(prompt, marks, scope);
   cache::Marks cuts = cache::choose_cuts(marks, plan.resume);
   cuts[length(all)] = Mark::kReplyEnd;
   read(sequence, all, cuts);
+  tree.record(all, {scope, tenant}, {.prompt_size = length(prompt), .held = length(all)});
   return plan.resume;
 }
 
@@ -59,24 +60,24 @@ void PaperServer::release(SequenceId sequence, Position keep, const Pins& pins) 
   states_[sequence].resize(keep);
 }
 
-void PaperServer::store_ahead(SequenceId sequence) {
-  while (const auto span = tree.store_ahead(sequence, budget - std::min(budget, tree.bytes()))) {
+void PaperServer::copy_ahead(SequenceId sequence) {
+  while (const auto span = tree.copy_ahead(sequence, budget - std::min(budget, tree.bytes()))) {
     save(sequence, *span);
   }
 }
 
 void PaperServer::trim(const Pins& pins) {
-  for (const BlockId id : tree.trim(budget, grid, pins)) {
-    if (const auto piece = ram.extract(id)) ram_bytes_ -= piece.mapped().bytes;
+  for (const cache::BlockId id : tree.trim(budget, grid, pins).freed) {
+    if (const auto block = ram.extract(id)) ram_bytes_ -= block.mapped().bytes;
   }
 }
 
 std::vector<Position> PaperServer::checkpoints_on(TokenView path) const {
   const States states = states_of(path, scope);
   std::vector<Position> positions;
-  for (const auto& [id, piece] : ram) {
-    if (piece.is_checkpoint && piece.to <= length(path) && piece.states[0] == states[piece.to - 1])
-      positions.push_back(piece.to);
+  for (const auto& [id, block] : ram) {
+    if (block.is_checkpoint && block.to <= length(path) && block.states[0] == states[block.to - 1])
+      positions.push_back(block.to);
   }
   std::ranges::sort(positions);
   return positions;
@@ -91,9 +92,9 @@ void PaperServer::restore(SequenceId sequence, TokenView prompt, const cache::Pl
   for (std::size_t i = 0; i < plan.spans.size(); ++i) {
     const cache::Span& span = plan.spans[i];
     const Position to = i + 1 < plan.spans.size() ? plan.spans[i + 1].from : plan.resume;
-    const Piece& piece = ram.at(span.id);
-    check(span.from <= loaded && piece.to == span.to &&
-              piece.states.at(to - span.from - 1) == wanted[to - 1],
+    const Block& block = ram.at(span.id);
+    check(span.from <= loaded && block.to == span.to &&
+              block.states.at(to - span.from - 1) == wanted[to - 1],
           "a span is from another path");
     loaded = to;
   }
@@ -102,7 +103,7 @@ void PaperServer::restore(SequenceId sequence, TokenView prompt, const cache::Pl
     check(ram.at(plan.checkpoint.value()).states[0] == wanted[plan.resume - 1],
           "a checkpoint is from another path");
   }
-  tree.set_scope(sequence, scope);
+  tree.set_owner(sequence, {scope, tenant});
   tree.extend(sequence, slice(prompt, kept, plan.resume));
 }
 
@@ -117,7 +118,7 @@ void PaperServer::read(SequenceId sequence, TokenView tokens, const cache::Marks
 }
 
 void PaperServer::save(SequenceId sequence, const cache::Span& span) {
-  if (!shape.has_spans() || !tree.is_stored(span.id)) return;
+  if (!shape.has_spans() || !tree.is_in_ram(span.id)) return;
   const States& states = states_[sequence];
   check(span.to <= std::ssize(states), "a span to save is not in the sequence");
   put(span.id, {.to = span.to,
@@ -127,6 +128,7 @@ void PaperServer::save(SequenceId sequence, const cache::Span& span) {
 
 void PaperServer::checkpoint(SequenceId sequence, Mark mark) {
   if (!shape.has_checkpoints()) return;
+  if (mark == Mark::kGrid && tree.can_skip_grid(sequence, shape.checkpoint_bytes)) return;
   const auto id = tree.add_checkpoint(sequence, mark, shape.checkpoint_bytes);
   if (!id) return;
   trim({*id});
@@ -139,9 +141,9 @@ void PaperServer::checkpoint(SequenceId sequence, Mark mark) {
   ++checkpoints_saved;
 }
 
-void PaperServer::put(BlockId id, Piece piece) {
-  ram_bytes_ += piece.bytes;
-  check(ram.emplace(id, std::move(piece)).second, "a piece is saved twice");
+void PaperServer::put(cache::BlockId id, Block block) {
+  ram_bytes_ += block.bytes;
+  check(ram.emplace(id, std::move(block)).second, "a block is saved twice");
   check(ram_bytes_ <= budget, "the budget is exceeded");
 }
 

@@ -20,10 +20,10 @@ inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 // does not begin with, or the budget is exceeded.
 class PaperServer {
  public:
-  using Pins = std::vector<BlockId>;
+  using Pins = std::vector<cache::BlockId>;
   using States = std::vector<std::uint64_t>;  // after each of a run of tokens
 
-  struct Piece {
+  struct Block {
     bool is_checkpoint = false;
     Position to = 0;
     States states;  // up to `to`. A checkpoint has only the last
@@ -36,7 +36,7 @@ class PaperServer {
   Position serve(TokenView prompt, TokenView reply = {}, const Boundaries& boundaries = {},
                  SequenceId preferred = 0);
   void release(SequenceId sequence, Position keep, const Pins& pins = {});
-  void store_ahead(SequenceId sequence);
+  void copy_ahead(SequenceId sequence);
   void trim(const Pins& pins = {});
 
   // The positions of the checkpoints that RAM has on a path, in order.
@@ -47,8 +47,9 @@ class PaperServer {
   std::size_t budget;
   Position grid = 512;
   Scope scope;  // of the next request
+  Scope tenant;
   cache::PrefixCache tree;
-  std::map<BlockId, Piece> ram;
+  std::map<cache::BlockId, Block> ram;
   int checkpoints_saved = 0;
 
  private:
@@ -57,7 +58,7 @@ class PaperServer {
   void read(SequenceId sequence, TokenView tokens, const cache::Marks& cuts);
   void save(SequenceId sequence, const cache::Span& span);
   void checkpoint(SequenceId sequence, cache::Mark mark);
-  void put(BlockId id, Piece piece);
+  void put(cache::BlockId id, Block block);
 
   std::vector<States> states_;  // of each sequence's tokens, including those still to read
   std::size_t ram_bytes_ = 0;

@@ -45,15 +45,16 @@ class Bench {
     std::iota(prompt.end() - kTurnTokens - 1, prompt.end(), -static_cast<Token>(random_() >> 2));
     cache::Plan plan;
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
-    time(kVisit, [&] { tree_.visit(prompt, tree_.mark(prompt, {}, plan.known, plan.forks)); });
+    time(kVisit, [&] { tree_.visit(prompt, tree_.mark(prompt, {}, plan.seen, plan.forks)); });
     time(kExtend, [&] { tree_.extend(0, prompt); });
-    std::optional<BlockId> id = tree_.tip(0);
+    std::optional<cache::BlockId> id = tree_.tip(0);
     if (shape_.has_checkpoints()) time(kCheckpoint, [&] { id = add_checkpoint(); });
     time(kRelease, [&] { tree_.release(0, 0); });
-    std::size_t pieces = 0;
-    time(kTrim, [&] { pieces = tree_.trim(budget_, kScalingGrid, std::array{id.value()}).size(); });
-    samples_[kTrim].back() /= static_cast<double>(std::max<std::size_t>(pieces, 1));
-    if (pieces == 0) samples_[kTrim].pop_back();
+    std::size_t blocks = 0;
+    time(kTrim,
+         [&] { blocks = tree_.trim(budget_, kScalingGrid, std::array{id.value()}).freed.size(); });
+    samples_[kTrim].back() /= static_cast<double>(std::max<std::size_t>(blocks, 1));
+    if (blocks == 0) samples_[kTrim].pop_back();
     if (random_() % 4 != 0) return;
     time(kForget, [&] { tree_.forget(*id); });
     tree_.trim(budget_, kScalingGrid, {});
@@ -73,7 +74,7 @@ class Bench {
     return tokens;
   }
 
-  std::optional<BlockId> add_checkpoint() {
+  std::optional<cache::BlockId> add_checkpoint() {
     return tree_.add_checkpoint(0, cache::Mark::kReplyEnd, shape_.checkpoint_bytes);
   }
 

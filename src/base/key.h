@@ -27,6 +27,11 @@ struct Key {
 // no `cache_salt`.
 using Scope = Key;
 
+struct Owner {
+  Scope scope;
+  Scope tenant;  // of the API key alone. Each gets a fair share of the queue and the cache
+};
+
 // `key` as a scope sees it. Scope zero leaves it as it is.
 Key within(Scope scope, Key key);
 

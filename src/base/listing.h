@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/key.h"
 #include "base/tokens.h"
 
 namespace reprise {
@@ -20,9 +21,10 @@ struct Listed {
   std::size_t bytes = 0;
   double age = 0;  // in requests
   bool pinned = false;
+  Scope tenant;
 };
 
 // Chooses entries that free at least `bytes`, or all that can go. Children come before parents.
-using Evictor = std::function<std::vector<std::size_t>(std::span<const Listed>, std::size_t bytes)>;
+using Evictor = std::function<std::vector<std::size_t>(std::vector<Listed>, std::size_t bytes)>;
 
 }  // namespace reprise

@@ -227,9 +227,17 @@ bool wait_for_stop_signal(std::chrono::milliseconds patience) {
 }
 
 FileLock::FileLock(const std::filesystem::path& path, unsigned mode)
+    : FileLock(path, [] { return true; }, mode) {}
+
+FileLock::FileLock(const std::filesystem::path& path, const std::function<bool()>& keeps_waiting,
+                   unsigned mode)
     : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, mode)) {
   if (descriptor_ < 0) throw system_failure("cannot open " + path.string());
-  if (flock(descriptor_, LOCK_EX) != 0) {
+  while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK && keeps_waiting()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      continue;
+    }
     const int reason = errno;
     close(descriptor_);
     errno = reason;
@@ -238,7 +246,7 @@ FileLock::FileLock(const std::filesystem::path& path, unsigned mode)
 }
 
 FileLock::~FileLock() {
-  close(descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 }  // namespace reprise

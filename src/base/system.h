@@ -8,6 +8,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace reprise {
 
@@ -74,12 +75,15 @@ void catch_stop_signals();
 bool wait_for_stop_signal(std::chrono::milliseconds patience);
 
 // An exclusive lock among processes, which ends with its holder. Creates the file, waits for the
-// lock, and throws an Error if it cannot.
+// lock while `keeps_waiting`, and throws an Error if it cannot get it.
 class FileLock {
  public:
   static constexpr unsigned kPrivate = 0600;
 
   explicit FileLock(const std::filesystem::path& path, unsigned mode = 0664);
+  FileLock(const std::filesystem::path& path, const std::function<bool()>& keeps_waiting,
+           unsigned mode = kPrivate);
+  FileLock(FileLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();

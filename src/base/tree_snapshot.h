@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-// Where a piece's bytes are, from the nearest to the farthest.
+// Where a block's bytes are, from the nearest to the farthest.
 enum class Tier : std::uint8_t { kNone, kEngine, kRam, kDisk, kBucket };
 
 // One span, without its tokens.
@@ -18,13 +18,13 @@ struct SnapshotNode {
   std::optional<std::size_t> parent;  // an earlier element; `from` may lie inside it
   Position from = 0;
   Position to = 0;
-  Tier home = Tier::kNone;  // the nearest that has all of it
+  Tier tier = Tier::kNone;  // the nearest that has all of it
   std::vector<Position> checkpoints;
 };
 
 using TreeSnapshot = std::vector<SnapshotNode>;
 
-inline constexpr std::size_t kMostSnapshotNodes = 2048;  // in one picture
+inline constexpr std::size_t kMostSnapshotNodes = 2048;  // for one scope
 
 // How much of the other path at a fork is reported.
 inline constexpr Position kExcerptTokens = 32;

@@ -1,12 +1,11 @@
-// The queue's part in taking a request from the queue to a sequence: who goes next, and where it
-// stops.
+// The queue's part in taking a request to a sequence: who goes next, and where it stops.
 #include <algorithm>
 #include <limits>
 #include <ranges>
 #include <utility>
 
 #include "base/image.h"
-#include "scheduler/cache/source.h"
+#include "cache/index/tree_snapshot.h"
 #include "scheduler/request_queue.h"
 
 namespace reprise::scheduler {
@@ -19,31 +18,28 @@ void RequestQueue::admit() {
   if (std::ssize(running_) == engine_.sequences()) return;
   const Stopwatch watch;
   order_queue();
-  bool repacked = false;
-  for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences();) {
-    take_lookup(*waiting_[i]);
-    const Demand asked = demand(waiting_[i].get());
+  bool is_defragmented = false;
+  for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences(); ++i) {
+    RequestState& request = *waiting_[i];
+    if (waits_for_lookup(request)) continue;
+    const Demand asked = demand(&request);
     const cache::Plan plan = allocator_.plan(asked);
-    if (waits_for_disk(*waiting_[i], plan) || waits_for_prefix(*waiting_[i], plan)) {
-      ++i;
-      continue;
-    }
-    if (!running_.empty() && running_.front().request->scales() != waiting_[i]->scales()) return;
+    if (waits_for_store(request, plan) || waits_for_prefix(request, plan)) continue;
+    if (!running_.empty() && running_.front().request->scales() != request.scales()) return;
     if (!allocator_.has_room(asked, plan)) {
-      if (!lets_others_pass(*waiting_[i++])) return;
+      if (lets_others_pass(request)) continue;
+      return;
+    }
+    if (!request.has_started()) request.source = source_of(request, plan);
+    if (!is_defragmented && defragment(asked, plan, 0)) {
+      is_defragmented = true;
+      i = -1;
       continue;
     }
-    if (!repacked && repack(asked, 0)) {
-      repacked = true;
-      i = 0;
-      continue;
-    }
-    const auto entry = waiting_.begin() + static_cast<std::ptrdiff_t>(i);
-    std::unique_ptr<RequestState> request = std::move(*entry);
+    const auto entry = waiting_.begin() + static_cast<std::ptrdiff_t>(i--);
+    std::unique_ptr<RequestState> admitted = std::move(*entry);
     waiting_.erase(entry);
-    if (!request->has_started())
-      request->source = source_of(*request, plan, controller_.tree(), costs_);
-    seat(std::move(request), watch, std::nullopt);
+    allocate(std::move(admitted), plan, watch);
   }
 }
 
@@ -71,48 +67,72 @@ void RequestQueue::order_queue() {
   }
   std::ranges::stable_sort(head, {}, [](const auto& entry) { return entry.first; });
   for (auto& [due, request] : std::views::reverse(head)) waiting_.push_front(std::move(request));
+
+  // Keys take turns: first the one that would have the fewest running, then the one served longest
+  // ago.
+  std::map<Scope, int> counts;
+  for (const Running& running : running_) ++counts[running.request->owner().tenant];
+  std::unordered_map<const RequestState*, std::pair<int, std::int64_t>> turns;
+  for (const auto& request : waiting_) {
+    const Scope tenant = request->owner().tenant;
+    turns[request.get()] = {request->has_started() ? -1 : counts[tenant]++,
+                            last_admissions_[tenant]};
+  }
+  if (counts.size() > 1)
+    std::ranges::stable_sort(waiting_, {}, [&](const auto& one) { return turns[one.get()]; });
 }
 
-void RequestQueue::seat(std::unique_ptr<RequestState> request, const Stopwatch& since,
-                        std::optional<cache::Mark> errand) {
-  const std::size_t faults = controller_.faults();
-  const auto [sequence, plan] = allocator_.seat(demand(request.get()));
-  request->source.met_damage |= controller_.faults() > faults;
-  if (plan.resume == 0 && !request->has_started()) request->source.home = Tier::kNone;
+// Before the plan is carried out, which may evict the other path.
+Source RequestQueue::source_of(const RequestState& request, const cache::Plan& plan) const {
+  const cache::PrefixCache& tree = controller_.tree();
+  const std::optional<storage::Chain>& on_disk = request.lookup.on_disk;
+  Source source{
+      .known = plan.known,
+      .home = plan.tier,
+      .met_damage = request.source.met_damage,
+      .outdated = on_disk ? on_disk->outdated : 0,
+      .is_writing_limited = store_ != nullptr &&
+                            writing_with(store_->folder().share_of_writes_left()) != Writing::kAll,
+      .precedent = std::make_shared<Precedent>(tree.precedent(request.prompt(), request.scope()))};
+  if (plan.forks && plan.seen == plan.known)
+    source.other_way = cache::other_way(tree.radix(), request.prompt(), request.scope());
+  return source;
+}
 
-  Running& running = running_.emplace_back(std::move(request), sequence, since, errand);
-  const RequestState& seated = *running.request;
+void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan plan,
+                            const Stopwatch& since) {
+  const std::size_t faults = controller_.faults();
+  const SequenceId sequence = allocator_.allocate(demand(admitted.get()), plan);
+  Running& running = running_.emplace_back(std::move(admitted), sequence, since, admissions_++);
+  RequestState& request = *running.request;
+  request.source.met_damage |= controller_.faults() > faults;
+  if (!request.has_started()) request.source.home = plan.tier;
+  last_admissions_[request.owner().tenant] = admissions_;
   running.last_checkpoint = plan.resume;
-  running.admission = admissions_++;
-  if (!errand) {
-    const cache::Marks marks = controller_.tree().mark(seated.prompt(), seated.boundaries(),
-                                                       plan.known, plan.forks, seated.scope());
-    running.marks = cache::mark_images(marks, seated.prompt(), seated.images.files());
+  if (!request.is_idle) {
+    const cache::Marks marks = controller_.tree().mark(request.prompt(), request.boundaries(),
+                                                       plan.seen, plan.forks, request.scope());
+    running.marks = cache::mark_images(marks, request.prompt(), request.images.files());
   }
-  if (engine_.shape().has_checkpoints()) {
+  if (engine_.shape().has_checkpoints())
     running.cuts = cache::choose_cuts(running.marks, plan.resume);
-  }
   for (const auto& waiter : waiting_) cut_where_they_part(running, *waiter);
-  if (WriteBack* write_back = controller_.write_back()) {
-    write_back->follow(sequence, seated.only_holds() ? seated.prompt() : seated.tokens(),
-                       seated.scope(), seated.chain);
-  }
   steady_steps_ = 0;
-  if (plan.fetches) {
+
+  // A store that once was slow is tried again after a few refusals.
+  Estimate& slow = plan.too_slow == Tier::kDisk ? costs_.disk_byte : costs_.bucket_byte;
+  if (plan.too_slow != Tier::kNone) slow.add(slow.value() / 2);
+  if (plan.fetches()) {
     begin_fetch(running, plan);
   } else {
-    note_refusal(seated, plan);
     start(running);
   }
 }
 
 void RequestQueue::start(Running& running) {
   RequestState& request = *running.request;
-  if (!request.has_started() && !request.only_holds()) {
-    controller_.visit(request.tokens(), running.marks, request.scope());
-    request.source.seconds_saved =
-        std::max(0.0, request.source.seconds_saved - running.since.seconds());
-  }
+  if (!request.has_started() && !request.only_holds())
+    controller_.tree().visit(request.tokens(), running.marks, request.scope());
   request.imported.clear();
   // A boundary just above where it resumes gets no cut, and counts on a checkpoint here.
   const Position resume = engine_.length(running.sequence);

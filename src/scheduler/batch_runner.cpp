@@ -10,26 +10,18 @@ namespace {
 
 constexpr int kMostFailures = 2;
 
-// Returns whether the reply goes on.
-bool write_token(RequestState& request, std::span<const float> logits,
-                 std::optional<Token> drafted) {
-  try {
-    return request.write(logits, drafted);
-  } catch (const Error& error) {
-    request.output()->fail(error);
-  } catch (const std::exception& error) {
-    request.output()->fail(Error::failed(error.what()));
-  }
-  return false;
-}
-
 }  // namespace
 
 BatchRunner::BatchRunner(engine::Engine& engine, CacheController& controller, RequestQueue& queue,
-                         Counts& counts)
-    : engine_(engine), controller_(controller), queue_(queue), counts_(counts) {}
+                         const CostModel& costs, Counts& counts, StatusBoard& board)
+    : engine_(engine),
+      controller_(controller),
+      queue_(queue),
+      costs_(costs),
+      counts_(counts),
+      board_(board) {}
 
-std::optional<double> BatchRunner::read(Running& reader, Position count) {
+std::optional<double> BatchRunner::prefill(Running& reader, Position count) {
   const engine::Pixels* pixels = nullptr;
   try {
     const RequestState& request = *reader.request;
@@ -39,16 +31,16 @@ std::optional<double> BatchRunner::read(Running& reader, Position count) {
     queue_.retire(reader)->output()->fail(Error::failed(error.what()));
     return std::nullopt;
   }
-  return decode({&reader}, count, pixels);
+  return run_batch({&reader}, count, pixels);
 }
 
-std::optional<double> BatchRunner::write(Batch replies) {
+std::optional<double> BatchRunner::decode(Batch replies) {
   std::ranges::sort(replies, {}, &Running::sequence);
-  const Stopwatch watch;
+  const Stopwatch watch = costs_.start();
   const std::vector<Attempts> batches = plan_drafts(engine_, replies);
   double total = watch.seconds();
   if (batches.empty()) {
-    const std::optional<double> seconds = decode(replies, 1);
+    const std::optional<double> seconds = run_batch(replies, 1);
     return seconds ? std::optional(total + *seconds) : std::nullopt;
   }
   for (const Attempts& batch : batches) {
@@ -59,8 +51,8 @@ std::optional<double> BatchRunner::write(Batch replies) {
   return total;
 }
 
-std::optional<double> BatchRunner::decode(const Batch& batch, Position count,
-                                          const engine::Pixels* pixels) {
+std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
+                                             const engine::Pixels* pixels) {
   std::vector<engine::Run> runs;
   for (const Running* running : batch) {
     const Position at = engine_.length(running->sequence);
@@ -70,7 +62,7 @@ std::optional<double> BatchRunner::decode(const Batch& batch, Position count,
                     .wants_logits = count == queue_.unread(*running),
                     .pixels = pixels});
   }
-  const Stopwatch watch;
+  const Stopwatch watch = costs_.start();
   const engine::Decoded result = controller_.decode(runs);
   const double seconds = watch.seconds();
   ++counts_.decodes;
@@ -90,7 +82,7 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
     runs.push_back({sequence, engine_.length(sequence), attempt.tokens});
   }
   std::vector<Verdict> verdicts(runs.size());
-  const Stopwatch watch;
+  const Stopwatch watch = costs_.start();
   const engine::Decoded result = engine_.verify(runs, [&](std::size_t run) {
     verdicts[run] = judge(attempts[run], run);
     return verdicts[run].kept;
@@ -101,7 +93,8 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
 
   for (std::size_t i = 0; i < runs.size(); ++i) {
     runs[i].tokens = runs[i].tokens.first(verdicts[i].kept);
-    if (result == engine::Decoded::kDone) controller_.record(runs[i]);
+    if (result == engine::Decoded::kDone)
+      controller_.tree().extend(runs[i].sequence, runs[i].tokens);
     if (result == engine::Decoded::kFailed) controller_.lose(runs[i].sequence);
   }
   Batch going;
@@ -122,7 +115,8 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
   request.count_drafted(attempt.drafted);
   Position accepted = 0;
   for (const Token drafted : attempt.draft()) {
-    if (!write_token(request, engine_.logits(run, accepted), drafted)) return {accepted + 1, false};
+    if (!sample(*attempt.running, engine_.logits(run, accepted), drafted))
+      return {accepted + 1, false};
     if (request.tokens().back() != drafted) {
       request.pace.note(accepted, true);
       return {accepted + 1, true};
@@ -130,15 +124,32 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
     ++accepted;
   }
   if (accepted > 0) request.pace.note(accepted, false);
-  return {accepted + 1, write_token(request, engine_.logits(run, accepted), std::nullopt)};
+  return {accepted + 1, sample(*attempt.running, engine_.logits(run, accepted), std::nullopt)};
+}
+
+// Returns whether the reply goes on. Its samplers may take as long as a step of the model.
+bool BatchRunner::sample(Running& running, std::span<const float> logits,
+                         std::optional<Token> drafted) {
+  constexpr double kLeastAllowed = 0.001;
+  const Stopwatch watch = costs_.start();
+  try {
+    const bool goes_on = running.request->write(logits, drafted);
+    const double allowed = std::max(costs_.reply_step.value(), kLeastAllowed);
+    running.sampling_debt += std::max(0.0, watch.seconds() - allowed);
+    return goes_on;
+  } catch (const Error& error) {
+    running.request->output()->fail(error);
+  } catch (const std::exception& error) {
+    running.request->output()->fail(Error::failed(error.what()));
+  }
+  return false;
 }
 
 // The token goes out before any checkpoint is saved.
 void BatchRunner::digest(Running& running, std::size_t run) {
   RequestState& request = *running.request;
   advance(request, engine_.length(running.sequence));
-  settle(running,
-         queue_.unread(running) > 0 || write_token(request, engine_.logits(run), std::nullopt));
+  settle(running, queue_.unread(running) > 0 || sample(running, engine_.logits(run), std::nullopt));
 }
 
 void BatchRunner::advance(RequestState& request, Position at) {
@@ -147,6 +158,10 @@ void BatchRunner::advance(RequestState& request, Position at) {
 }
 
 void BatchRunner::settle(Running& running, bool goes_on) {
+  if (!goes_on) {
+    board_.outdate();
+    running.request->finish(costs_.reported_token());
+  }
   const Position at = engine_.length(running.sequence);
   const auto cut = running.cuts.extract(at);
   if (cut || at - running.last_checkpoint >= controller_.grid()) {

@@ -18,12 +18,12 @@ using Batch = std::vector<Running*>;
 class BatchRunner {
  public:
   BatchRunner(engine::Engine& engine, CacheController& controller, RequestQueue& queue,
-              Counts& counts);
+              const CostModel& costs, Counts& counts, StatusBoard& board);
 
   // The next `count` tokens of a prompt: text, or one image whose pixels are ready.
-  std::optional<double> read(Running& reader, Position count);
+  std::optional<double> prefill(Running& reader, Position count);
   // One step of every reply: a token, and as much of a draft as the model agrees with.
-  std::optional<double> write(Batch replies);
+  std::optional<double> decode(Batch replies);
 
  private:
   struct Verdict {
@@ -31,10 +31,11 @@ class BatchRunner {
     bool goes_on = true;
   };
 
-  std::optional<double> decode(const Batch& batch, Position count,
-                               const engine::Pixels* pixels = nullptr);
+  std::optional<double> run_batch(const Batch& batch, Position count,
+                                  const engine::Pixels* pixels = nullptr);
   std::optional<double> verify(const Attempts& attempts);
   Verdict judge(const Attempt& attempt, std::size_t run);
+  bool sample(Running& running, std::span<const float> logits, std::optional<Token> drafted);
   void digest(Running& running, std::size_t run);
   void advance(RequestState& request, Position at);
   void settle(Running& running, bool goes_on);
@@ -43,7 +44,9 @@ class BatchRunner {
   engine::Engine& engine_;
   CacheController& controller_;
   RequestQueue& queue_;
+  const CostModel& costs_;
   Counts& counts_;
+  StatusBoard& board_;
 };
 
 }  // namespace reprise::scheduler

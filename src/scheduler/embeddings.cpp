@@ -52,7 +52,7 @@ std::optional<std::vector<float>> Embeddings::embed(TokenView input, const Scale
     const double owed = thread_.call([&](Scheduler& scheduler) {
       const Stopwatch watch;
       at = embedder_.read(input, at, scales, out);
-      return scheduler.status().running > 0 ? watch.seconds() * kOthersShare : 0;
+      return !scheduler.queue().running().empty() ? watch.seconds() * kOthersShare : 0;
     });
     std::this_thread::sleep_for(std::chrono::duration<double>(owed));
   }

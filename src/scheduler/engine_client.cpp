@@ -12,13 +12,6 @@
 #include "scheduler/slots/slot_transfer.h"
 
 namespace reprise::scheduler {
-namespace {
-
-TierUse to_tier_use(const storage::DiskUse& use) {
-  return {use.bytes, use.budget, use.bytes_written, static_cast<std::size_t>(use.faults)};
-}
-
-}  // namespace
 
 struct EngineClient::Parts {
   Parts(const engine::Model& model, const SchedulerOptions& options)
@@ -35,9 +28,23 @@ struct EngineClient::Parts {
     throw Error::invalid("id_slot", "must be from 0 to " + std::to_string(slots - 1));
   }
 
-  SlotAccess access(int slot, Scope scope) {
+  std::unique_ptr<RequestState> look_up(Request request) {
+    auto state = std::make_unique<RequestState>(std::move(request), vocabulary, context);
+    if (storage::TieredStore* store = scheduler.store())
+      state->lookup.on_disk = store->find(state->prompt(), state->scope());
+    return state;
+  }
+
+  SlotAccess access(int slot, const Owner& caller) {
     require_slot(slot);
-    return {thread, vocabulary, context, scheduler.identity().roots(), scope, scheduler.disk()};
+    return {thread,
+            vocabulary,
+            scheduler.engine().projector(),
+            context,
+            scheduler.fingerprint(),
+            caller.scope,
+            caller.tenant,
+            scheduler.store()};
   }
 
   const engine::Vocabulary& vocabulary;
@@ -62,60 +69,57 @@ EngineClient::~EngineClient() = default;
 
 Reply EngineClient::submit(Request request) {
   if (request.slot) parts_->require_slot(*request.slot);
-  auto job = std::make_unique<RequestState>(std::move(request), parts_->vocabulary, context());
-  if (disk() != nullptr) job->chain = disk()->find(job->prompt(), job->scope());
-  return parts_->thread.submit(std::move(job));
+  std::unique_ptr<RequestState> state = parts_->look_up(std::move(request));
+  if (const auto& chain = state->lookup.on_disk)
+    store()->touch(state->prompt(), state->owner().tenant, *chain);
+  return parts_->thread.submit(std::move(state));
 }
 
 Usage EngineClient::explain(Request request) {
-  RequestState job(std::move(request), parts_->vocabulary, context());
-  if (disk() != nullptr) job.chain = disk()->peek(job.prompt(), job.scope());
-  return parts_->thread.call([&](Scheduler& scheduler) { return scheduler.queue().explain(job); });
+  const std::unique_ptr<RequestState> state = parts_->look_up(std::move(request));
+  return parts_->thread.call(
+      [&](Scheduler& scheduler) { return scheduler.queue().explain(*state); });
 }
 
-void EngineClient::expect(Tokens tokens, Scope scope) {
-  parts_->thread.expect(std::move(tokens), scope);
+void EngineClient::expect(Request request) {
+  parts_->thread.expect(std::move(request));
 }
 
 Status EngineClient::status() {
-  Status status = parts_->thread.call([](Scheduler& scheduler) { return scheduler.status(); });
-  if (disk() == nullptr) return status;
-  status.disk = to_tier_use(disk()->use());
-  status.bucket = to_tier_use(disk()->bucket_use());
+  Status status = parts_->scheduler.status();
+  status.waiting += parts_->thread.arriving();
   return status;
 }
 
-TreeSnapshots EngineClient::draw(Scope scope) {
-  return {parts_->thread.call([&](Scheduler& scheduler) {
-            return cache::draw(scheduler.controller().tree().trie(), scope);
-          }),
-          disk() != nullptr ? disk()->draw(scope) : TreeSnapshot()};
+TreeSnapshot EngineClient::draw_disk(Scope scope) {
+  return store() != nullptr ? store()->draw(scope) : TreeSnapshot();
 }
 
-std::vector<SlotState> EngineClient::slots(Scope scope) {
-  return parts_->thread.call([&](Scheduler& scheduler) { return scheduler.queue().slots(scope); });
+bool EngineClient::is_alive() const {
+  return parts_->thread.is_alive();
 }
 
-SlotTransfer EngineClient::save_slot(int slot, const std::filesystem::path& file, Scope scope) {
+SlotTransfer EngineClient::save_slot(int slot, const std::filesystem::path& file,
+                                     const Owner& caller) {
   const std::scoped_lock lock(parts_->slot_files);
-  return save_to_file(parts_->access(slot, scope), slot, file);
+  return save_to_file(parts_->access(slot, caller), slot, file);
 }
 
-SlotTransfer EngineClient::restore_slot(int slot, const std::filesystem::path& file, Scope scope,
-                                        const Scales& scales) {
+SlotTransfer EngineClient::restore_slot(int slot, const std::filesystem::path& file,
+                                        const Owner& caller, const Scales& scales) {
   const std::scoped_lock lock(parts_->slot_files);
-  return restore_from_file(parts_->access(slot, scope), slot, file, scales);
+  return restore_from_file(parts_->access(slot, caller), slot, file, scales);
 }
 
-Position EngineClient::erase_slot(int slot, Scope scope) {
-  parts_->require_slot(slot);
-  const Position erased = parts_->thread.call([&](Scheduler& scheduler) {
-    const Position tokens = length(scheduler.queue().slot(slot, scope).tokens);
-    scheduler.erase(slot, scope);
-    return tokens;
-  });
-  if (disk() != nullptr) disk()->find_later({}).wait_for(std::chrono::seconds(30));  // behind it
-  return erased;
+Position EngineClient::erase_slot(int slot, const Owner& caller) {
+  const std::scoped_lock lock(parts_->slot_files);
+  return erase_conversation(parts_->access(slot, caller), slot);
+}
+
+bool EngineClient::follow_clear() {
+  if (store() == nullptr || !store()->take_cleared()) return false;
+  parts_->scheduler.inbox().post(std::packaged_task<void()>([this] { parts_->scheduler.clear(); }));
+  return true;
 }
 
 void EngineClient::stop() {
@@ -142,8 +146,8 @@ Embeddings* EngineClient::embeddings() {
   return parts_->embeddings ? &*parts_->embeddings : nullptr;
 }
 
-storage::Disk* EngineClient::disk() {
-  return parts_->scheduler.disk();
+storage::TieredStore* EngineClient::store() {
+  return parts_->scheduler.store();
 }
 
 }  // namespace reprise::scheduler

@@ -7,43 +7,23 @@
 #include <optional>
 #include <vector>
 
-#include "engine/options.h"
-#include "scheduler/request/reply.h"
+#include "scheduler/options.h"
+#include "scheduler/request/output_stream.h"
 #include "scheduler/request/request.h"
 #include "scheduler/status.h"
-#include "storage/s3/bucket_options.h"
 
 namespace reprise::engine {
 class Model;
 }
 
 namespace reprise::storage {
-class Disk;
+class TieredStore;
 }
 
 namespace reprise::scheduler {
 
 class Adapters;
 class Embeddings;
-
-struct DiskOptions {
-  std::filesystem::path folder;
-  std::optional<std::size_t> bytes;  // empty takes a share of the free space
-  std::size_t daily_writes = std::size_t{100} << 30U;
-  std::optional<storage::BucketOptions> bucket;  // that the folder is shared through
-};
-
-struct SchedulerOptions {
-  engine::EngineOptions engine;
-  std::size_t ram_bytes = std::size_t{8192} << 20U;
-  std::optional<DiskOptions> disk;
-  bool reads_ahead = true;  // in idle time
-};
-
-struct SlotState {
-  bool is_busy = false;
-  Position tokens = 0;  // of its last finished conversation
-};
 
 struct SlotTransfer {
   Position tokens = 0;
@@ -64,25 +44,28 @@ class EngineClient {
   // What submitting it now would reuse and read. It changes nothing, does not ask the bucket,
   // and throws as submit() does.
   Usage explain(Request request);
-  // Says that a later prompt is likely to begin with `tokens`, which are worth reading in idle
-  // time. It replaces what was expected of the same conversation. It never waits or throws.
-  // `scope`, here and in draw(), is the state's: see scaled().
-  void expect(Tokens tokens, Scope scope);
+  // Says that a later prompt is likely to begin with this one, which is worth reading in idle time.
+  // It replaces what was expected of the same conversation. It never waits or throws.
+  void expect(Request request);
 
-  // These wait for at most one micro-batch.
+  // These do not wait for the engine's batch.
   Status status();
-  TreeSnapshots draw(Scope scope);
+  TreeSnapshot draw_disk(Scope scope);
+  // False once the engine's thread has ended, or while it hangs.
+  bool is_alive() const;
 
   // A slot names the conversation that was last served under its number, wherever its state is now.
   // To another scope it is empty.
   // These wait until they are done. They throw kInvalid for a slot that does not exist, and for a
   // file that is missing, damaged or another model's.
-  std::vector<SlotState> slots(Scope scope = {});
-  SlotTransfer save_slot(int slot, const std::filesystem::path& file, Scope scope = {});
-  SlotTransfer restore_slot(int slot, const std::filesystem::path& file, Scope scope = {},
+  SlotTransfer save_slot(int slot, const std::filesystem::path& file, const Owner& caller = {});
+  SlotTransfer restore_slot(int slot, const std::filesystem::path& file, const Owner& caller = {},
                             const Scales& scales = {});
-  // Removes the conversation from the cache, as far as no other shares it. Returns its length.
-  Position erase_slot(int slot, Scope scope = {});
+  // Removes the conversation from every tier, as far as no other shares it. Returns its length.
+  Position erase_slot(int slot, const Owner& caller = {});
+  // Forgets all but the running requests, if `reprise cache clear` has emptied the disk. Returns
+  // whether it had. Call it at ClearWatch::kInterval.
+  bool follow_clear();
 
   // Ends every open request with kUnavailable, and returns when the engine's thread has ended. What
   // is not on the disk yet is written by the time that the scheduler is destroyed.
@@ -98,7 +81,7 @@ class EngineClient {
   // Null unless the options ask for them.
   Embeddings* embeddings();
   // Null if there is none.
-  storage::Disk* disk();
+  storage::TieredStore* store();
 
  private:
   struct Parts;

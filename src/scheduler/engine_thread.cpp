@@ -23,63 +23,53 @@ EngineThread::~EngineThread() {
 
 Reply EngineThread::submit(std::unique_ptr<RequestState> request) {
   Reply reply(request->output());
-  post(std::packaged_task<void()>(
-      [this, request = std::move(request)]() mutable { scheduler_.add(std::move(request)); }));
+  ++arriving_;
+  post(std::packaged_task<void()>([this, own = std::move(request)]() mutable {
+    --arriving_;
+    scheduler_.add(std::move(own));
+  }));
   return reply;
 }
 
-void EngineThread::expect(Tokens tokens, Scope scope) {
-  const std::scoped_lock lock(mutex_);
-  if (stopped_) return;
-  inbox_.emplace_back([this, scope, tokens = std::move(tokens)]() mutable {
-    scheduler_.expect(std::move(tokens), scope);
-  });
-  changed_.notify_one();
+void EngineThread::expect(Request request) {
+  scheduler_.inbox().post(std::packaged_task<void()>(
+      [this, own = std::move(request)]() mutable { scheduler_.expect(std::move(own)); }));
 }
 
 void EngineThread::post(std::packaged_task<void()> task) {
-  const std::scoped_lock lock(mutex_);
-  if (stopped_) throw stopping();
-  inbox_.push_back(std::move(task));
-  changed_.notify_one();
+  if (!scheduler_.inbox().post(std::move(task))) throw stopping();
 }
 
 void EngineThread::stop() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopped_ = true;
-  }
-  changed_.notify_one();
+  scheduler_.inbox().close();
   std::call_once(joined_, [this] { thread_.join(); });
 }
 
-void EngineThread::run() {
-  for (Scheduler::Pause pause; take_inbox(pause);) {
-    try {
-      pause = scheduler_.step();
-    } catch (const std::exception& error) {  // such as running out of memory
-      spdlog::error("failing all open requests: {}", error.what());
-      scheduler_.queue().fail_all(Error::failed(error.what()));
-      pause.reset();
-    }
-  }
-  scheduler_.stop(stopping());
+bool EngineThread::is_alive() const {
+  return kSteadyClock.now() < deadline_;
 }
 
-// False once stopped.
-bool EngineThread::take_inbox(Scheduler::Pause pause) {
-  std::unique_lock lock(mutex_);
-  const auto has_news = [this] { return stopped_ || !inbox_.empty(); };
-  if (!pause) {
-    changed_.wait(lock, has_news);
-  } else if (pause->count() > 0) {
-    changed_.wait_for(lock, *pause, has_news);
+void EngineThread::run() {
+  constexpr double kLongestStep = 600;  // a batch of a large model on a CPU can take minutes
+  try {
+    for (Pause pause = 0; scheduler_.inbox().run(pause);) {
+      deadline_ = kSteadyClock.now() + kLongestStep;
+      try {
+        pause = scheduler_.step();
+      } catch (const std::exception& error) {  // such as running out of memory
+        spdlog::error("failing all open requests: {}", error.what());
+        scheduler_.queue().fail_all(Error::failed(error.what()));
+        pause = 1;
+      }
+      if (pause != 0) deadline_ = std::numeric_limits<double>::infinity();
+    }
+    scheduler_.stop(stopping());
+  } catch (const std::exception& error) {
+    spdlog::error("the engine has stopped: {}", error.what());
+    scheduler_.inbox().close();
+    scheduler_.inbox().run(0);
   }
-  auto tasks = std::exchange(inbox_, {});
-  const bool goes_on = !stopped_;
-  lock.unlock();
-  for (auto& task : tasks) task();
-  return goes_on;
+  deadline_ = 0;
 }
 
 }  // namespace reprise::scheduler

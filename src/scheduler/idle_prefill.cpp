@@ -1,129 +1,104 @@
 #include "scheduler/idle_prefill.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "base/image.h"
+#include <spdlog/spdlog.h>
 
 namespace reprise::scheduler {
 namespace {
 
-using std::chrono::milliseconds;
-
-// A program's next request comes sooner than this, and a person's later. A gap is less urgent, and
-// a request that interrupts its filling may have to wait for its state to be loaded again.
-constexpr milliseconds kPrefixDelay{500};
-constexpr milliseconds kGapDelay{5000};
-constexpr milliseconds kLookupPoll{2};
-constexpr std::size_t kMostErrands = 8;
+constexpr double kDelaySeconds = 0.5;  // a program's next request comes sooner, a person's later
+constexpr std::size_t kMostTasks = 32;
 constexpr int kMostTries = 4;
-constexpr Position kMostGapSteps = 16;             // of the grid, in one errand
-constexpr std::size_t kMostRewound = 1024 * kMiB;  // a request may wait while it is loaded again
 
 }  // namespace
 
-IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
-                         CacheController& controller, RequestQueue& queue, storage::Disk* disk)
-    : engine_(engine),
-      vocabulary_(vocabulary),
-      controller_(controller),
-      queue_(queue),
-      disk_(disk) {}
+Position IdlePrefill::Task::shares(TokenView tokens, Scope scope) const {
+  return scaled(request.scope, request.scales) == scope ? common_prefix(request.prompt, tokens) : 0;
+}
 
-void IdlePrefill::expect(Tokens tokens, Scope scope) {
-  if (tokens.empty() || length(tokens) >= engine_.context()) return;
-  queue_.end_errand();
+IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
+                         RequestQueue& queue, const Clock& clock, storage::TieredStore* store,
+                         std::span<const Scope> scopes)
+    : engine_(engine), vocabulary_(vocabulary), queue_(queue), clock_(clock), store_(store) {
+  if (store == nullptr) return;
+  for (const Scope scope : scopes) {
+    const auto room = static_cast<Position>((engine.context() - 1) / scopes.size());
+    outdated_.emplace_back(scope, store->find_outdated(scope, room));
+  }
+}
+
+void IdlePrefill::expect(Request request, Position own) {
+  if (request.prompt.empty() || length(request.prompt) >= engine_.context()) return;
+  queue_.end_idle();
   next_.reset();
-  const Position own = std::max(1, length(controller_.tree().trie().match(tokens, scope)));
-  std::erase_if(todo_, [&](const Errand& old) {
-    return old.scope == scope && common_prefix(old.tokens, tokens) >= old.own;
-  });
-  todo_.push_front({std::move(tokens), scope, own, cache::Mark::kReplyEnd});
-  if (todo_.size() > kMostErrands) todo_.pop_back();
+  const Scope scope = scaled(request.scope, request.scales);
+  std::erase_if(todo_,
+                [&](const Task& old) { return old.shares(request.prompt, scope) >= old.own; });
+  todo_.push_front({std::move(request), std::max(own, 1), kMostTries});
+  if (todo_.size() > kMostTasks) todo_.pop_back();
 }
 
 void IdlePrefill::notice(const RequestState& request) {
   next_.reset();
-  scopes_.add({request.caller(), request.scales()});
-  may_fill_gap_ = true;
-  busy_ = Clock::now();
-  std::erase_if(todo_, [&](const Errand& errand) {
-    return errand.mark == cache::Mark::kGrid ||
-           (errand.scope == request.scope() &&
-            common_prefix(errand.tokens, request.prompt()) >= errand.own);
+  quiet_ = Stopwatch(clock_);
+  std::erase_if(todo_, [&](const Task& task) {
+    return task.shares(request.prompt(), request.scope()) >= task.own;
   });
 }
 
-void IdlePrefill::forget() {
-  queue_.end_errand();
+void IdlePrefill::forget(TokenView tokens, Scope scope, Position keep) {
+  queue_.end_idle();
   next_.reset();
-  todo_.clear();
+  if (keep < 0) outdated_.clear();
+  std::erase_if(todo_, [&](const Task& task) { return task.shares(tokens, scope) > keep; });
 }
 
-std::optional<milliseconds> IdlePrefill::step() {
-  if (const Running* errand = queue_.errand()) {
-    if (errand->fetch || queue_.unread(*errand) > 1) return std::nullopt;
-    queue_.end_errand();
+Pause IdlePrefill::step() {
+  take_outdated();
+  if (const Running* running = queue_.idle_prefill()) {
+    if (running->fetch || queue_.unread(*running) > 1) return std::nullopt;
+    queue_.end_idle();
     todo_.pop_front();
   }
-  if (!queue_.running().empty() || queue_.waiting() > 0) {
-    busy_ = Clock::now();
-    return std::nullopt;
-  }
-  if (todo_.empty() && std::exchange(may_fill_gap_, false)) plan_gap();
+  if (!queue_.running().empty() || queue_.waiting() > 0) quiet_ = Stopwatch(clock_);
   if (todo_.empty()) return std::nullopt;
-
-  const bool is_gap = todo_.front().mark == cache::Mark::kGrid;
-  const auto wait = busy_ + (is_gap ? kGapDelay : kPrefixDelay) - Clock::now();
-  if (wait.count() > 0) return std::chrono::ceil<milliseconds>(wait);
+  if (const double wait = kDelaySeconds - quiet_.seconds(); wait > 0) return wait;
   start();
-  return next_ ? kLookupPoll : milliseconds(0);
+  return next_ ? std::nullopt : Pause(0);
 }
 
-// Filling a gap rewinds the sequence, so a second errand puts it back as it was.
-void IdlePrefill::plan_gap() {
-  const cache::PrefixCache& tree = controller_.tree();
-  for (SequenceId sequence = 0; sequence < engine_.sequences() && todo_.empty(); ++sequence) {
-    const std::optional<Position> middle = tree.widest_gap(sequence, controller_.grid());
-    if (!middle || !tree.tip(sequence)) continue;
-    const cache::Path& path = tree.trie().held_by(sequence);
-    Tokens tokens;
-    for (const cache::Segment& segment : path) {
-      const TokenView own = slice(segment.node->tokens, 0, segment.to - segment.node->start);
-      tokens.insert(tokens.end(), own.begin(), own.end());
+// These may be interrupted any number of times, as each goes on where it was.
+void IdlePrefill::take_outdated() {
+  for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
+    auto& [scope, paths] = outdated_.front();
+    const auto is_token = [&](Token token) { return vocabulary_.contains(token); };
+    for (Tokens& path : paths.get()) {
+      if (todo_.size() == kMostTasks || !std::ranges::all_of(path, is_token)) continue;
+      spdlog::info(
+          "another version of llama.cpp saved a conversation of {} tokens; it is read "
+          "again in idle time",
+          path.size());
+      const Position own = (length(path) / 2) + 1;
+      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = scope},
+                       own,
+                       std::numeric_limits<int>::max()});
     }
-    const Position below = cache::last_checkpoint(path, *middle).first;
-    if (engine_.shape().span_bytes(length(tokens) - below) > kMostRewound) continue;
-    const Position end = std::min(
-        {*middle, below + (kMostGapSteps * controller_.grid()), next_image(tokens, below)});
-    if (end <= below + cache::kNearby) continue;
-    const Scope scope = path.back().node->scope;
-    todo_.push_back({{tokens.begin(), tokens.begin() + end}, scope});
-    todo_.push_back({std::move(tokens), scope});
   }
 }
 
 void IdlePrefill::start() {
-  Errand& errand = todo_.front();
+  Task& task = todo_.front();
   if (!next_) {
-    const RecentScopes::Parts* parts = scopes_.find(errand.scope);
-    if (parts == nullptr) {
-      todo_.pop_front();
-      return;
-    }
-    next_ = RequestState::holding(
-        {.prompt = errand.tokens, .scope = parts->caller, .scales = parts->scales}, vocabulary_,
-        engine_.context());
-    if (disk_ != nullptr) next_->lookup = disk_->find_later(errand.tokens, errand.scope);
+    next_ = RequestState::holding(task.request, vocabulary_, engine_.context());
+    next_->is_idle = true;
+    if (store_ != nullptr)
+      next_->lookup.again = store_->find_later(task.request.prompt, next_->scope());
   }
-  if (next_->lookup.valid()) {
-    if (next_->lookup.wait_for(milliseconds(0)) != std::future_status::ready) return;
-    next_->chain = next_->lookup.get();
+  if (Lookup& lookup = next_->lookup; lookup.again.valid()) {
+    if (!is_ready(lookup.again)) return;
+    lookup.on_disk = lookup.again.get();
   }
-  std::unique_ptr<RequestState> job = std::move(next_);
-  if (++errand.tries > kMostTries || !queue_.start_errand(std::move(job), errand.mark)) {
-    todo_.pop_front();
-  }
+  std::unique_ptr<RequestState> request = std::move(next_);
+  if (task.tries_left-- == 0 || !queue_.start_idle(std::move(request))) todo_.pop_front();
 }
 
 }  // namespace reprise::scheduler

@@ -1,56 +1,56 @@
-// What the engine reads while no request wants it: the start of a prompt that is about to come, and
-// the widest gaps of the paths that it holds.
 #pragma once
 
-#include <chrono>
 #include <deque>
-#include <memory>
-#include <optional>
 
+#include "scheduler/inbox.h"
 #include "scheduler/request_queue.h"
 
 namespace reprise::scheduler {
 
-// Each finished request earns at most one prefix and one gap. An errand runs only if what it
+// What the engine reads while no request wants it: the start of a prompt that is about to come, and
+// the recent conversations that only another engine's entries hold. It runs only if what it
 // displaces can be spared, and the queue ends it when a request arrives.
 class IdlePrefill {
  public:
-  using Clock = std::chrono::steady_clock;
-
+  // `store` may be null. Its outdated conversations are sought in these scopes.
   IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
-              CacheController& controller, RequestQueue& queue, storage::Disk* disk);
+              RequestQueue& queue, const Clock& clock, storage::TieredStore* store,
+              std::span<const Scope> scopes);
 
-  void expect(Tokens tokens, Scope scope);
+  // A prompt that shares `own` tokens with it is of the same conversation.
+  void expect(Request request, Position own);
   // A request has arrived. What was expected of its conversation is outdated.
   void notice(const RequestState& request);
-  // Drops them all, so that none brings back what is being erased.
-  void forget();
-  // Ends an errand that is done, or starts one. Returns how long until it has more to do, if the
+  // Drops those that share more than `keep` of these tokens, so that none brings back what is being
+  // erased. A negative `keep` drops all.
+  void forget(TokenView tokens, Scope scope, Position keep);
+
+  // Ends a prefill that is done, or starts one. Returns how long until it has more to do, if the
   // scheduler is idle until then.
-  std::optional<std::chrono::milliseconds> step();
+  Pause step();
+  bool looks_up() const { return next_ != nullptr || !outdated_.empty(); }
 
  private:
-  struct Errand {
-    Tokens tokens;
-    Scope scope;
-    Position own = 0;  // a prompt that shares this many tokens is of the same conversation
-    cache::Mark mark = cache::Mark::kGrid;  // for its end
-    int tries = 0;
+  struct Task {
+    Request request;
+    Position own = 0;
+    int tries_left = 0;
+
+    Position shares(TokenView tokens, Scope scope) const;
   };
 
-  void plan_gap();
+  void take_outdated();
   void start();
 
   const engine::Engine& engine_;
   const engine::Vocabulary& vocabulary_;
-  CacheController& controller_;
   RequestQueue& queue_;
-  storage::Disk* disk_;
-  std::deque<Errand> todo_;             // the first is the one under way
+  const Clock& clock_;
+  storage::TieredStore* store_;
+  std::deque<std::pair<Scope, std::future<std::vector<Tokens>>>> outdated_;
+  std::deque<Task> todo_;               // the first is the one under way
   std::unique_ptr<RequestState> next_;  // for the first, while the disk is searched
-  RecentScopes scopes_;
-  bool may_fill_gap_ = false;
-  Clock::time_point busy_;  // when a request last was
+  Stopwatch quiet_{clock_};
 };
 
 }  // namespace reprise::scheduler

@@ -3,22 +3,23 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/image.h"
-#include "scheduler/cache/source.h"
-
 namespace reprise::scheduler {
 
 RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& controller,
-                           CostModel& costs, storage::Disk* disk, std::size_t weight_bytes)
+                           CostModel& costs, Counts& counts, storage::TieredStore* store,
+                           Options options)
     : engine_(engine),
       controller_(controller),
       costs_(costs),
-      disk_(disk),
-      allocator_(engine, controller, costs, weight_bytes),
+      store_(store),
+      options_(std::move(options)),
+      allocator_(engine, controller, costs, counts, options_.weight_bytes),
       slots_(engine.sequences()) {}
 
 void RequestQueue::add(std::unique_ptr<RequestState> request) {
-  end_errand();
+  end_idle();
+  observe(*request);
+  request->age = costs_.start();
   for (Running& running : running_) cut_where_they_part(running, *request);
   waiting_.push_back(std::move(request));
   may_admit_ = true;
@@ -33,47 +34,54 @@ void RequestQueue::drop_cancelled() {
   }
 }
 
-bool RequestQueue::start_errand(std::unique_ptr<RequestState> request, cache::Mark mark) {
+bool RequestQueue::start_idle(std::unique_ptr<RequestState> request) {
+  observe(*request);
   const Demand asked = demand(request.get());
+  const cache::Plan plan = allocator_.plan(asked);
   // It has no files to read images from.
-  if (next_image(asked.tokens, allocator_.plan(asked).resume) < length(asked.tokens)) return false;
-  if (!allocator_.can_spare_for(asked)) return false;
-  seat(std::move(request), {}, mark);
+  if (next_image(asked.tokens, plan.resume) < length(asked.tokens)) return false;
+  if (!allocator_.can_spare_for(asked, plan)) return false;
+  allocate(std::move(request), plan, {});
   return true;
 }
 
-const Running* RequestQueue::errand() const {
-  return !running_.empty() && running_.front().errand ? &running_.front() : nullptr;
+const Running* RequestQueue::idle_prefill() const {
+  return !running_.empty() && running_.front().request->is_idle ? &running_.front() : nullptr;
 }
 
-void RequestQueue::end_errand() {
-  if (errand() != nullptr) retire(running_.front());
+void RequestQueue::end_idle() {
+  if (idle_prefill() != nullptr) retire(running_.front());
 }
 
-Usage RequestQueue::explain(const RequestState& request) const {
+Usage RequestQueue::explain(RequestState& request) {
+  observe(request);
   const cache::Plan plan = allocator_.plan(demand(&request));
-  return {.reused = plan.resume,
-          .read = length(request.prompt()) - plan.resume,
-          .source = source_of(request, plan, controller_.tree(), costs_)};
+  Usage usage{.reused = plan.resume,
+              .read = length(request.prompt()) - plan.resume,
+              .source = source_of(request, plan)};
+  usage.source.seconds_saved = plan.resume * costs_.reported_token();
+  return usage;
 }
 
 Demand RequestQueue::demand(const RequestState* request) const {
   Demand asked;
   if (request != nullptr) {
-    asked = {request->tokens(),     request->scope(), request->may_reuse(),
-             request->reply_room(), &request->chain,  !request->imported.empty(),
-             request->only_holds()};
+    asked = {.tokens = request->tokens(),
+             .owner = request->owner(),
+             .farthest = request->may_reuse() ? request->lookup.farthest : Tier::kNone,
+             .reply_room = request->reply_room(),
+             .is_imported = !request->imported.empty(),
+             .only_holds = request->only_holds()};
   }
   for (const Running& running : running_) asked.promised += unread(running);
   return asked;
 }
 
-// Parked requests are restored into an empty pool. One that is still being restored cannot be
-// preempted.
-bool RequestQueue::repack(const Demand& demand, int steps) {
-  if (!allocator_.tidy(demand, steps) || is_fetching()) return false;
+// Preempted requests are restored into an empty pool. One that is still being restored cannot be.
+bool RequestQueue::defragment(const Demand& demand, const cache::Plan& plan, int steps) {
+  if (!allocator_.tidy(demand, plan, steps) || is_fetching()) return false;
   while (!running_.empty()) preempt(running_.back());
-  allocator_.vacate_all(demand);
+  allocator_.offload(allocator_.idle(), allocator_.plan(demand));
   return true;
 }
 
@@ -81,7 +89,7 @@ bool RequestQueue::repack(const Demand& demand, int steps) {
 void RequestQueue::replies_advanced() {
   constexpr int kTidyEvery = 32;
   if (++steady_steps_ % kTidyEvery == 0 && !running_.empty())
-    repack(demand(nullptr), steady_steps_);
+    defragment(demand(nullptr), {}, steady_steps_);
 }
 
 bool RequestQueue::free_cells() {
@@ -98,59 +106,49 @@ Position RequestQueue::unread(const Running& running) const {
 }
 
 std::unique_ptr<RequestState> RequestQueue::retire(Running& running) {
+  const Position held = engine_.length(running.sequence);
+  std::unique_ptr<RequestState> request = release(running);
+  if (request->has_started() && !request->only_holds()) {
+    Served served = request->served(held);
+    const TokenView tokens = request->tokens().first(served.end());
+    controller_.tree().record(tokens, request->owner(), std::move(served));
+  }
+  return request;
+}
+
+void RequestQueue::preempt(Running& running) {
+  std::unique_ptr<RequestState> request = release(running);
+  if (!request->is_idle) waiting_.push_front(std::move(request));
+}
+
+std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
   const SequenceId sequence = running.sequence;
-  const bool is_errand = running.errand.has_value();
-  const bool is_cut_short = is_errand && unread(running) > 1;
-  const cache::Mark mark = running.errand.value_or(cache::Mark::kReplyEnd);
+  const bool is_restored = !running.fetch && !engine_.is_restoring(sequence);
+  // The request that cut an idle prefill short is waiting, and most likely goes on from there.
+  const bool is_cut_short = running.request->is_idle && unread(running) > 1;
   std::unique_ptr<RequestState> request = std::move(running.request);
-  const bool is_restored = running.fetch == nullptr && !engine_.is_restoring(sequence);
+  end_fetch(running);
   running_.remove_if([&](const Running& one) { return &one == &running; });
-  allocator_.stand(sequence);
+  allocator_.release(sequence);
   may_admit_ = true;
   steady_steps_ = 0;
   if (!is_restored) {
     controller_.vacate(sequence, {});
     return request;
   }
-  const TokenView held = request->tokens().first(engine_.length(sequence));
-  if (!held.empty() && !is_errand && request->has_started()) {
-    slots_.assign(request->slot().value(), request->caller(),
-                  {{held.begin(), held.end()}, request->scales()});
+  const Position held = engine_.length(sequence);
+  if (held > 0 && request->has_started() && request->slot()) {
+    slots_.assign(*request->slot(), request->caller(),
+                  request->as_slot(held, options_.keeps_images));
   }
-  // The request that cut an errand short is waiting, and most likely goes on from there.
-  if (!is_cut_short) controller_.checkpoint(sequence, mark);
-  if (WriteBack* write_back = controller_.write_back()) write_back->settle(sequence);
+  if (!is_cut_short) controller_.checkpoint(sequence, cache::Mark::kReplyEnd);
   return request;
 }
 
-void RequestQueue::preempt(Running& running) {
-  const bool is_errand = running.errand.has_value();
-  std::unique_ptr<RequestState> request = retire(running);
-  if (!is_errand) waiting_.push_front(std::move(request));
-}
-
 void RequestQueue::fail_all(const Error& error) {
-  while (!running_.empty()) preempt(running_.front());
+  for (const Running& running : running_) running.request->output()->fail(error);
   for (const auto& request : std::exchange(waiting_, {})) request->output()->fail(error);
-}
-
-std::vector<SlotState> RequestQueue::slots(Scope scope) const {
-  std::vector<SlotState> states(engine_.sequences());
-  for (int slot = 0; SlotState& state : states) {
-    state.tokens = length(slots_.at(slot++, scope).tokens);
-  }
-  for (const Running& running : running_) {
-    if (running.errand || running.request->caller() != scope) continue;
-    states[running.request->slot().value_or(running.sequence)].is_busy = true;
-  }
-  return states;
-}
-
-void RequestQueue::erase(int slot, Scope scope) {
-  const auto& [tokens, scales] = slots_.at(slot, scope);
-  if (tokens.empty()) return;
-  controller_.erase(tokens, scaled(scope, scales), allocator_.idle());
-  slots_.assign(slot, scope, {});
+  while (!running_.empty()) retire(running_.front());
 }
 
 }  // namespace reprise::scheduler

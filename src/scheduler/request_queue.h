@@ -2,12 +2,8 @@
 
 #include <deque>
 #include <list>
-#include <memory>
-#include <optional>
-#include <vector>
 
 #include "scheduler/cache/sequence_allocator.h"
-#include "scheduler/engine_client.h"
 #include "scheduler/request/request_state.h"
 #include "scheduler/slots/slots.h"
 
@@ -17,102 +13,114 @@ namespace reprise::scheduler {
 struct Running {
   std::unique_ptr<RequestState> request;
   SequenceId sequence = 0;
-  Stopwatch since;                    // it left the queue
-  std::optional<cache::Mark> errand;  // if no client waits for it, the mark for its end
-  cache::Marks marks;                 // of its prompt
-  cache::Marks cuts;                  // where it still has to stop for a checkpoint
-  Position last_checkpoint = 0;
+  Stopwatch since;             // it left the queue
   std::int64_t admission = 0;  // how many were admitted before it
+  cache::Marks marks;          // of its prompt
+  cache::Marks cuts;           // where it still has to stop for a checkpoint
+  Position last_checkpoint = 0;
+  double sampling_debt = 0;  // seconds that its samplers have taken from the other replies
 
-  // Until its restore is finished.
-  std::unique_ptr<storage::Prefetch> fetch;
-  std::size_t fetch_bytes = 0;
-  Stopwatch fetching;
+  // Until its restore from a store is finished.
+  struct Fetch {
+    std::unique_ptr<storage::Prefetch> prefetch;
+    Tier tier = Tier::kDisk;
+    Stopwatch watch;
+    double patience = 0;  // seconds
+    std::size_t bytes = 0;
+    std::size_t bytes_loaded = 0;
+  };
+  std::optional<Fetch> fetch;
 };
 
 // Who waits and who runs. It takes requests from the queue to a restored sequence, and back.
 class RequestQueue {
  public:
-  // `disk` may be null.
+  struct Options {
+    std::size_t weight_bytes = 0;
+    bool keeps_images = false;  // in the slots, for their files
+    std::function<void()> wake;
+  };
+
+  // `store` may be null.
   RequestQueue(const engine::Engine& engine, CacheController& controller, CostModel& costs,
-               storage::Disk* disk, std::size_t weight_bytes);
+               Counts& counts, storage::TieredStore* store, Options options);
 
   void add(std::unique_ptr<RequestState> request);
-  // Seats a holding request in an idle queue, unless that would cost the cache something useful, or
+  // Admits an idle prefill to an empty queue, unless that would cost the cache something useful, or
   // it would have to read an image.
-  bool start_errand(std::unique_ptr<RequestState> request, cache::Mark mark);
-  // It runs alone, until add() or this ends it. Null if there is none.
-  const Running* errand() const;
-  void end_errand();
+  bool start_idle(std::unique_ptr<RequestState> request);
+  // It runs alone, until add() or end_idle() ends it. Null if there is none.
+  const Running* idle_prefill() const;
+  void end_idle();
   void drop_cancelled();
   // Looks at the queue if anything has changed since it last did.
   void admit();
   void prompts_advanced() { may_admit_ = true; }
-  // Whether a waiting request may be admitted as soon as the disk answers.
+  // Whether a waiting request may be admitted as soon as a store answers.
   bool looks_up() const { return looks_up_; }
-  // Loads the entries that have been read, and gives up a slow download. False if it did neither.
+  // Loads an entry that has been read, or gives up a slow restore. False if it did neither.
   bool load_fetched();
 
   // Oldest first. All have the same scales, as a batch can have no others.
   std::list<Running>& running() { return running_; }
   // Tokens that it still has to read: 1 while it replies.
   Position unread(const Running& running) const;
-
-  // Its sequence becomes idle, with a checkpoint at its end.
+  // It ends. Its sequence becomes idle, with a checkpoint at its end.
   std::unique_ptr<RequestState> retire(Running& running);
-  // The same, and the request goes to the head of the queue.
+  // The same, but the request goes to the head of the queue.
   void preempt(Running& running);
   void fail_all(const Error& error);
-
   // Frees cells, from an idle sequence or else the youngest of several requests. False if it
   // cannot.
   bool free_cells();
   // Counts a step of the replies, and now and then moves state that slows them.
   void replies_advanced();
-  bool work_ahead() { return allocator_.work_ahead(); }
 
   std::size_t waiting() const { return waiting_.size(); }
-  // What the request would reuse and read if it were seated now.
-  Usage explain(const RequestState& request) const;
-
-  const Slot& slot(int number, Scope scope) const { return slots_.at(number, scope); }
-  std::vector<SlotState> slots(Scope scope) const;
-  void erase(int slot, Scope scope);
+  // What the request would reuse and read if it were admitted now.
+  Usage explain(RequestState& request);
+  Slots& slots() { return slots_; }
+  SequenceAllocator& allocator() { return allocator_; }
 
  private:
+  std::unique_ptr<RequestState> release(Running& running);
   Demand demand(const RequestState* request) const;
-  bool repack(const Demand& demand, int steps);
+  bool defragment(const Demand& demand, const cache::Plan& plan, int steps);
 
-  // roster_admit.cpp
+  // admission.cpp
   void order_queue();
   bool lets_others_pass(RequestState& blocked);
-  void seat(std::unique_ptr<RequestState> request, const Stopwatch& since,
-            std::optional<cache::Mark> errand);
+  Source source_of(const RequestState& request, const cache::Plan& plan) const;
+  void allocate(std::unique_ptr<RequestState> admitted, cache::Plan plan, const Stopwatch& since);
   void start(Running& running);
   void cut_where_they_part(Running& reader, const RequestState& waiter);
   bool waits_for_prefix(const RequestState& request, const cache::Plan& plan) const;
 
-  // roster_fetch.cpp
-  static void take_lookup(RequestState& request);
-  bool waits_for_disk(RequestState& request, const cache::Plan& plan);
+  // cache/prefetch.cpp
+  void observe(RequestState& request);
+  bool waits_for_lookup(RequestState& request);
+  bool waits_for_store(RequestState& request, const cache::Plan& plan);
   bool is_fetching() const;
   void begin_fetch(Running& running, const cache::Plan& plan);
-  void note_refusal(const RequestState& request, const cache::Plan& plan);
-  void give_up_download(Running& running);
   void load(Running& running, const storage::Prefetch::Result& fetched);
+  void fail_fetch(Running& running, const storage::Located* entry, const storage::Fault& fault);
+  void end_fetch(Running& running);
 
   const engine::Engine& engine_;
   CacheController& controller_;
   CostModel& costs_;
-  storage::Disk* disk_;
+  storage::TieredStore* store_;
+  Options options_;
   SequenceAllocator allocator_;
   std::deque<std::unique_ptr<RequestState>> waiting_;
   std::list<Running> running_;
   Slots slots_;
   std::int64_t admissions_ = 0;
+  std::map<Scope, std::int64_t> last_admissions_;  // of each tenant
   bool may_admit_ = false;
   bool looks_up_ = false;
-  int steady_steps_ = 0;  // reply steps since a request came or went
+  int steady_steps_ = 0;    // reply steps since a request came or went
+  ThreadPool disposal_{1};  // for a Prefetch, whose end waits for the disk
 };
 
 }  // namespace reprise::scheduler

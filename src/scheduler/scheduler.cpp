@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "base/image.h"
+#include "cache/index/tree_snapshot.h"
+#include "cache/policy/folder_eviction.h"
 #include "engine/model/model.h"
-#include "scheduler/cache/open_disk.h"
+#include "storage/s3/bucket.h"
 
 namespace reprise::scheduler {
 namespace {
@@ -18,10 +20,24 @@ constexpr double kReplyShare = 1.0 / 3;
 constexpr double kLongestPause = 1;
 // Below this, a batch's fixed cost dominates, and a CPU's attention takes its slow path.
 constexpr Position kShortestBatch = 64;
-constexpr std::chrono::milliseconds kFetchPoll{1};
-constexpr std::chrono::milliseconds kWritePoll{10};
+constexpr double kDeadlinePoll = 0.1;  // while another thread's work may be given up
 
-void log_costs(const engine::Engine& engine, std::size_t budget, storage::Disk* disk) {
+std::unique_ptr<storage::TieredStore> open_store(const std::optional<DiskOptions>& options,
+                                                 storage::ModelFingerprint& fingerprint,
+                                                 Inbox& inbox) {
+  if (!options) return nullptr;
+  const storage::FolderOptions folder{
+      options->folder, options->bytes, options->daily_writes, cache::evict_from_folder, {},
+      options->model};
+  return std::make_unique<storage::TieredStore>(folder, fingerprint, options->bucket,
+                                                [&inbox] { inbox.wake(); });
+}
+
+Pause sooner(Pause a, Pause b) {
+  return a && b ? std::min(a, b) : (a ? a : b);
+}
+
+void log_costs(const engine::Engine& engine, std::size_t budget, storage::TieredStore* store) {
   for (const engine::DeviceUse& use : engine.device_use()) {
     if (use.weights + use.state == 0) continue;
     spdlog::info("on {}: {:.0f} MiB of weights, {:.0f} MiB of state, {:.0f} MiB to compute in",
@@ -43,113 +59,178 @@ void log_costs(const engine::Engine& engine, std::size_t budget, storage::Disk* 
   const auto tokens_in = [&](std::size_t bytes) {
     return (bytes - std::min(bytes, shape.checkpoint_bytes)) / shape.token_bytes;
   };
-  const std::size_t on_disk = disk != nullptr ? disk->use().budget : 0;
+  const std::size_t on_disk = store != nullptr ? store->folder().budget() : 0;
   spdlog::info("room beside the context: up to {} tokens in RAM, and {} on the disk",
                tokens_in(budget), tokens_in(on_disk));
 }
 
 }  // namespace
 
-Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options)
+Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options,
+                     const Clock& clock)
     : engine_(model, options.engine),
-      identity_(engine_.state_sources(), engine_.state_settings()),
-      disk_(open_disk(options.disk, identity_)),
-      controller_(engine_, costs_, options.ram_bytes, disk_.get()),
-      queue_(engine_, controller_, costs_, disk_.get(), model.facts().weight_bytes) {
-  if (options.reads_ahead)
-    errands_.emplace(engine_, model.vocabulary(), controller_, queue_, disk_.get());
+      fingerprint_(engine_.state_sources(), engine_.state_settings()),
+      store_(open_store(options.disk, fingerprint_, inbox_)),
+      costs_{clock},
+      controller_(engine_, costs_, counts_, options.ram_bytes, store_.get()),
+      queue_(engine_, controller_, costs_, counts_, store_.get(),
+             {model.facts().weight_bytes, options.saves_slots, [this] { inbox_.wake(); }}),
+      image_decoders_(engine_.projector() != nullptr ? 2 : 0, [this] { inbox_.wake(); }) {
+  if (options.reads_ahead) {
+    idle_prefill_.emplace(engine_, model.vocabulary(), queue_, clock, store_.get(),
+                          options.disk.value_or(DiskOptions()).scopes);
+  }
   if (engine_.sequences() < options.engine.sequences) {
     spdlog::info("requests take turns: this model's sparse attention works for only one at a time");
   }
-  log_costs(engine_, options.ram_bytes, disk_.get());
+  log_costs(engine_, options.ram_bytes, store_.get());
+  publish();
 }
 
 void Scheduler::add(std::unique_ptr<RequestState> request) {
-  if (errands_) errands_->notice(*request);
+  if (idle_prefill_) idle_prefill_->notice(*request);
+  if (store_ && costs_.guessed_token == 0) costs_.guessed_token = store_->prefill_seconds();
   queue_.add(std::move(request));
 }
 
-void Scheduler::expect(Tokens tokens, Scope scope) {
-  if (errands_) errands_->expect(std::move(tokens), scope);
+void Scheduler::expect(Request request) {
+  const Scope scope = scaled(request.scope, request.scales);
+  const Position own = length(controller_.tree().radix().match(request.prompt, scope));
+  if (idle_prefill_) idle_prefill_->expect(std::move(request), own);
 }
 
-void Scheduler::erase(int slot, Scope scope) {
-  if (errands_) errands_->forget();
-  queue_.erase(slot, scope);
+cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope) {
+  queue_.end_idle();
+  cache::PrefixCache::Sharing found = controller_.tree().sharing(tokens, scope);
+  for (const Running& running : queue_.running()) {
+    if (running.request->scope() != scope) continue;
+    const TokenView held = running.request->tokens().first(engine_.length(running.sequence));
+    found.shared = std::max(found.shared, cut_below(tokens, common_prefix(tokens, held)));
+  }
+  return found;
 }
 
-Scheduler::Pause Scheduler::step() {
+Position Scheduler::erase(TokenView tokens, Scope scope, Position keep) {
+  keep = std::max(keep, sharing(tokens, scope).shared);
+  if (idle_prefill_) idle_prefill_->forget(tokens, scope, keep);
+  queue_.slots().erase(tokens, scope, keep);
+  controller_.erase(tokens, scope, keep, queue_.allocator().idle());
+  return keep;
+}
+
+void Scheduler::clear() {
+  if (idle_prefill_) idle_prefill_->forget({}, {}, -1);
+  queue_.slots().erase({}, {}, -1);
+  controller_.clear(queue_.allocator().idle());
+}
+
+Pause Scheduler::step() {
   queue_.drop_cancelled();
   queue_.admit();
-  const Pause errands = errands_ ? errands_->step() : std::nullopt;
-  WriteBack* write_back = controller_.write_back();
-  bool copied = queue_.load_fetched();
-  copied |= write_back != nullptr && write_back->step();
-
+  const Pause idle = idle_prefill_ ? idle_prefill_->step() : std::nullopt;
+  bool has_copied = queue_.load_fetched();
+  has_copied |= controller_.write_back();
   if (!queue_.running().empty()) engine_.use_adapters(queue_.running().front().request->scales());
+
   Batch replies;
   Batch readers;
   bool fetches = false;
-  bool prepares = false;
+  awaits_others_ = queue_.looks_up() || (idle_prefill_ && idle_prefill_->looks_up());
   for (Running& running : queue_.running()) {
-    fetches |= running.fetch != nullptr;
-    if (running.fetch) continue;
-    if (waits_for_image(running)) {
-      prepares = true;
+    fetches |= running.fetch.has_value();
+    if (running.fetch || waits_for_image(running)) {
+      awaits_others_ = true;
     } else if (queue_.unread(running) > 1) {
       readers.push_back(&running);
     } else if (!running.request->only_holds()) {
       replies.push_back(&running);
     }
   }
-  // A restore from the disk gets as much time as a prompt, as it loads only one entry a step.
-  if (fetches && since_prompt_.seconds() < prompt_seconds_) readers.clear();
+  // A restore from a store gets as much time as a prompt, as it loads only one entry a step.
+  const bool yields = fetches && !readers.empty() && since_prompt_.seconds() < prompt_seconds_;
+  if (yields) readers.clear();
 
+  publish();
+  const auto copies_ahead = [this](SequenceId one) { return controller_.copy_ahead(one); };
   if (!replies.empty() && (readers.empty() || reply_credit_ > 0)) {
-    step_replies(replies);
+    step_replies(std::move(replies));
   } else if (!readers.empty()) {
-    step_prompt(readers, !replies.empty() || queue_.errand() != nullptr);
-  } else if (!copied && !queue_.work_ahead()) {
-    return idle_pause(fetches || prepares, errands);
+    step_prompt(readers, !replies.empty() || queue_.idle_prefill() != nullptr);
+  } else if (!has_copied && std::ranges::none_of(queue_.allocator().idle(), copies_ahead)) {
+    const Pause poll = yields ? std::min(prompt_seconds_, kDeadlinePoll) : kDeadlinePoll;
+    return sooner(sooner(idle, controller_.seconds_to_next_write()),
+                  awaits_others_ ? poll : std::nullopt);
   }
-  return std::chrono::milliseconds(0);
+  if (board_.is_outdated()) publish();
+  return 0;
 }
 
 bool Scheduler::waits_for_image(Running& running) {
   const Position at = engine_.length(running.sequence);
   RequestState& request = *running.request;
-  return !request.images.look_ahead(engine_.projector(), at) && is_image(request.tokens()[at]);
-}
-
-Scheduler::Pause Scheduler::idle_pause(bool polls, Pause errands) {
-  if (polls || queue_.looks_up()) return kFetchPoll;
-  const WriteBack* write_back = controller_.write_back();
-  if (write_back == nullptr || !write_back->is_waiting()) return errands;
-  return std::min(errands.value_or(kWritePoll), kWritePoll);
+  return !request.images.look_ahead(engine_.projector(), at, image_decoders_) &&
+         is_image(request.tokens()[at]);
 }
 
 void Scheduler::stop(const Error& error) {
+  if (store_) store_->hurry();
   queue_.fail_all(error);
-  if (WriteBack* write_back = controller_.write_back()) write_back->finish();
+  publish();
+  controller_.finish();
+}
+
+// Drawing the tree takes longer than a small model's step, so a busy engine does it once a second.
+void Scheduler::publish() {
+  Status status{.waiting = static_cast<int>(queue_.waiting()),
+                .cells = engine_.cells().used(),
+                .shape = engine_.shape(),
+                .ram = {controller_.tree().bytes(), controller_.budget(), 0, controller_.faults()},
+                .counts = counts_};
+  for (const auto& [number, scope, slot] : queue_.slots().all())
+    status.slots.push_back({scope, number, false, length(slot.tokens)});
+  for (const Running& running : queue_.running()) {
+    const RequestState& request = *running.request;
+    if (request.is_idle) continue;
+    ++status.running;
+    status.slots.push_back({request.caller(), request.slot().value_or(running.sequence), true});
+  }
+  const std::pair now{status.ram.bytes, status.cells + static_cast<Position>(counts_.decodes)};
+  if (!trees_ || (now != drawn_at_ && (queue_.running().empty() || since_drawn_.seconds() > 1))) {
+    trees_ = std::make_shared<std::map<Scope, TreeSnapshot>>(draw(controller_.tree().radix()));
+    drawn_at_ = now;
+    since_drawn_ = {};
+  }
+  status.trees = trees_;
+  board_.publish(std::move(status));
 }
 
 Status Scheduler::status() {
-  return {.running = queue_.errand() != nullptr ? 0 : static_cast<int>(queue_.running().size()),
-          .waiting = static_cast<int>(queue_.waiting()),
-          .cells = engine_.cells().used(),
-          .shape = engine_.shape(),
-          .ram = {.bytes = controller_.tree().bytes(),
-                  .budget = controller_.budget(),
-                  .faults = controller_.faults()},
-          .counts = counts_};
+  Status status = board_.read();
+  if (!store_) return status;
+  const storage::Folder& folder = store_->folder();
+  status.disk = {folder.bytes(), folder.budget(), folder.bytes_written(),
+                 static_cast<std::size_t>(store_->faults())};
+  status.share_of_writes_left = folder.share_of_writes_left();
+  status.writing = writing_with(status.share_of_writes_left);
+  if (const storage::Bucket* bucket = store_->bucket())
+    status.bucket = {0, 0, store_->bytes_uploaded(), static_cast<std::size_t>(bucket->faults())};
+  return status;
 }
 
-void Scheduler::step_replies(const Batch& replies) {
-  const engine::Cells extent = engine_.cells().extent();
-  const std::optional<double> seconds = runner_.write(replies);
+// A reply whose samplers are dear sits out steps, until the others have had as much time.
+void Scheduler::step_replies(Batch replies) {
+  const auto owes = [](const Running* one) { return one->sampling_debt > 0; };
+  const double least = std::ranges::min(replies, {}, &Running::sampling_debt)->sampling_debt;
+  for (Running* running : replies) running->sampling_debt -= least;
+  Batch resting;
+  std::ranges::copy_if(replies, std::back_inserter(resting), owes);
+  std::erase_if(replies, owes);
+  for (Running* running : resting)
+    running->sampling_debt = std::max(0.0, running->sampling_debt - costs_.reply_step.value());
+
+  const std::optional<double> seconds = runner_.decode(std::move(replies));
   if (!seconds) return;
   costs_.reply_step.add(*seconds);
-  costs_.reply_cell.add_step(extent, replies.size(), *seconds);
   reply_credit_ -= *seconds;
   queue_.replies_advanced();
 }
@@ -189,18 +270,26 @@ void Scheduler::step_prompt(const Batch& readers, bool others_wait) {
           : *readers.front();
   const Position count = next_batch(reader, others_wait);
   const bool is_text = !is_image(reader.request->tokens()[engine_.length(reader.sequence)]);
-  if (WriteBack* write_back = controller_.write_back()) {
-    write_back->write_due(count * costs_.prompt_token.value());
-  }
-  if (reader.errand) counts_.tokens_read_ahead += count;
-  const std::optional<double> seconds = runner_.read(reader, count);
+  if (reader.request->is_idle) counts_.tokens_read_ahead += count;
+  const std::optional<double> seconds = runner_.prefill(reader, count);
   if (!seconds) return;
-  if (is_text && count >= std::min(kShortestBatch, engine_.micro_batch())) {
-    costs_.prompt_token.add(*seconds / count);
-  }
+  if (is_text) note_prefill(count, *seconds);
   reply_credit_ = *seconds * kReplyShare;
   prompt_seconds_ = *seconds;
-  since_prompt_ = {};
+  since_prompt_ = costs_.start();
+}
+
+// A short batch is no measure for decisions, but reports have nothing better until a long one.
+void Scheduler::note_prefill(Position tokens, double seconds) {
+  if (tokens < std::min(kShortestBatch, engine_.micro_batch())) {
+    if (costs_.guessed_token == 0 && tokens >= kShortestBatch / 8)
+      costs_.guessed_token = seconds / tokens;
+    return;
+  }
+  costs_.prompt_token.add(seconds / tokens);
+  const double token = costs_.prompt_token.value();
+  if (store_ && std::abs(token - noted_token_) > token / 4)
+    store_->note_prefill_seconds(noted_token_ = token);
 }
 
 }  // namespace reprise::scheduler

@@ -1,14 +1,9 @@
 #pragma once
 
-#include <chrono>
-#include <memory>
-#include <optional>
-#include <vector>
-
-#include "engine/engine.h"
+#include "engine/model/model.h"
 #include "scheduler/batch_runner.h"
 #include "scheduler/idle_prefill.h"
-#include "scheduler/request_queue.h"
+#include "scheduler/options.h"
 
 namespace reprise::scheduler {
 
@@ -16,50 +11,66 @@ namespace reprise::scheduler {
 // it.
 class Scheduler {
  public:
-  // How long to sleep before the next step, if no request arrives. Empty is for good.
-  using Pause = std::optional<std::chrono::milliseconds>;
-
-  Scheduler(const engine::Model& model, const SchedulerOptions& options);
+  Scheduler(const engine::Model& model, const SchedulerOptions& options,
+            const Clock& clock = kSteadyClock);
 
   void add(std::unique_ptr<RequestState> request);
   // As EngineClient::expect.
-  void expect(Tokens tokens, Scope scope);
-  void erase(int slot, Scope scope);
+  void expect(Request request);
+  // How much of a conversation others have too, the running ones included.
+  cache::PrefixCache::Sharing sharing(TokenView tokens, Scope scope);
+  // Removes it from the engine, RAM and the tree, above `keep` or what is shared if that is more.
+  // Returns where it did.
+  Position erase(TokenView tokens, Scope scope, Position keep);
+  // The same for all that is not running.
+  void clear();
   // Does at most one micro-batch or one image, beside a few copies.
   Pause step();
+  // Whether it waits for another thread, which will wake the inbox.
+  bool awaits_others() const { return awaits_others_; }
   // Ends every request with this error, and queues what the disk lacks.
   void stop(const Error& error);
+  // Brings the board up to date.
+  void publish();
 
-  // All but the disk's part.
-  Status status();
   const engine::Engine& engine() const { return engine_; }
   CacheController& controller() { return controller_; }
   RequestQueue& queue() { return queue_; }
-  // Any thread may use these two. There may be no disk.
-  storage::ModelFingerprint& identity() { return identity_; }
-  storage::Disk* disk() { return disk_.get(); }
+  // Any thread may use these. There may be no store.
+  Inbox& inbox() { return inbox_; }
+  Status status();
+  storage::ModelFingerprint& fingerprint() { return fingerprint_; }
+  storage::TieredStore* store() { return store_.get(); }
 
  private:
-  Pause idle_pause(bool polls, Pause errands);
-  void step_replies(const Batch& replies);
+  void step_replies(Batch replies);
   bool waits_for_image(Running& running);
   Position next_batch(Running& reader, bool others_wait) const;
   Position longest_batch(bool others_wait) const;
   void step_prompt(const Batch& readers, bool others_wait);
+  void note_prefill(Position tokens, double seconds);
 
+  Inbox inbox_;
+  StatusBoard board_;
   engine::Engine engine_;
-  storage::ModelFingerprint identity_;
-  std::unique_ptr<storage::Disk> disk_;
+  storage::ModelFingerprint fingerprint_;
+  std::unique_ptr<storage::TieredStore> store_;
   CostModel costs_;
+  Counts counts_;
   CacheController controller_;
   RequestQueue queue_;
-  std::optional<IdlePrefill> errands_;
-  Counts counts_;
-  BatchRunner runner_{engine_, controller_, queue_, counts_};
+  std::optional<IdlePrefill> idle_prefill_;
+  BatchRunner runner_{engine_, controller_, queue_, costs_, counts_, board_};
+  ThreadPool image_decoders_;
+  std::shared_ptr<const std::map<Scope, TreeSnapshot>> trees_;
+  std::pair<std::size_t, Position> drawn_at_;  // figures that change whenever the tree does
+  Stopwatch since_drawn_;
+  double noted_token_ = 0;     // the speed of prefill that the disk remembers
   double reply_credit_ = 0;    // seconds that replies may use before prompts go on
   double prompt_seconds_ = 0;  // that the last prompt batch took
   Stopwatch since_prompt_;
   bool shortest_next_ = false;
+  bool awaits_others_ = false;
 };
 
 }  // namespace reprise::scheduler

@@ -6,7 +6,6 @@
 #include "base/key.h"
 #include "base/state_shape.h"
 #include "base/stopwatch.h"
-#include "server/explain/ledger.h"
 #include "server/http/field.h"
 #include "server/limits/request_memory.h"
 #include "server/metrics/request_log.h"
@@ -16,7 +15,6 @@ namespace reprise::server {
 
 // What a server keeps from one request to the next.
 struct Records {
-  Ledger ledger;
   RequestLog request_log;
   StateShape shape;
 };
@@ -28,13 +26,13 @@ struct RequestContext {
   std::string path;
   std::shared_ptr<const Json> document;  // the body, or an empty object
   Scope scope;
-  Scope tenant;                  // of its key alone, without the salt
   bool has_common_scope = true;  // the one that a server with a single user has
   bool is_owner = false;         // it may be shown its scope's stored text
   QuotaKey key;
   std::shared_ptr<RequestMemory> memory = std::make_shared<RequestMemory>();
   Stopwatch age;
 
+  Scope tenant() const { return key.value_or(Scope()); }
   Field body() const { return Field(*document); }
 };
 

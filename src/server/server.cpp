@@ -53,6 +53,8 @@ class Server::Impl {
     ready_ = &*service_;
   }
 
+  void forget_text() { records_.request_log.forget_text(std::nullopt); }
+  std::vector<Scope> scopes() const { return auth_.scopes(); }
   int port() const { return port_; }
 
  private:
@@ -164,7 +166,8 @@ class Server::Impl {
     for (const char* path : {"/health", "/v1/health"}) {
       open_paths_.insert(path);
       http_.Get(path, [this](const Request& request, Response& response) {
-        service();
+        if (!service().scheduler.is_alive())
+          throw Error(Error::Kind::kUnavailable, "the engine has stopped");
         answer(request, response, Json{{"status", "ok"}});
       });
     }
@@ -205,14 +208,12 @@ class Server::Impl {
     if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
         Field(*body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
-    const Scope tenant = identify(auth_, request).value();
-    const Scope scope = salted(tenant, salt);
+    const Scope scope = salted(identify(auth_, request).value(), salt);
     return {.service = service(),
             .records = records_,
             .path = request.path,
             .document = std::move(body),
             .scope = scope,
-            .tenant = tenant,
             .has_common_scope = scope == auth_.common_scope(),
             .is_owner = is_owner(auth_, request),
             .key = quota_key(auth_, request)};
@@ -255,6 +256,14 @@ Server::~Server() = default;
 
 void Server::serve(Service service) {
   impl_->serve(std::move(service));
+}
+
+void Server::forget_text() {
+  impl_->forget_text();
+}
+
+std::vector<Scope> Server::scopes() const {
+  return impl_->scopes();
 }
 
 int Server::port() const {

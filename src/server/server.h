@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/key.h"
 #include "base/sampling.h"
 #include "server/options.h"
 
@@ -54,6 +55,10 @@ class Server {
   ~Server();
 
   void serve(Service service);
+  // Drops the excerpts of prompts in its log of requests.
+  void forget_text();
+  // Of its callers that send no salt.
+  std::vector<Scope> scopes() const;
   int port() const;
 
  private:

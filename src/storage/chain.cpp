@@ -20,9 +20,20 @@ std::vector<Located> link_spans(std::span<const Located> entries, Position cover
 
 }  // namespace
 
-Position Chain::covered_on_disk() const {
-  const auto far = std::ranges::find_if(spans, &Located::is_in_bucket);
-  return far == spans.begin() ? 0 : std::prev(far)->shared;
+std::vector<Located> Chain::between(Position from, Position resume, const StateShape& shape) const {
+  std::vector<Located> entries;
+  for (const Located& span : spans) {
+    // Where spans are only tokens, the disk's index has compared them, but the bucket only names.
+    if (from < std::min(resume, span.shared) && (shape.has_spans() || span.is_in_bucket()))
+      entries.push_back(span);
+    from = std::max(from, span.shared);
+  }
+  if (from < resume) return {};
+  if (!shape.has_checkpoints()) return entries;
+  const auto checkpoint = std::ranges::find(checkpoints, resume, &Located::to);
+  if (checkpoint == checkpoints.end()) return {};
+  entries.push_back(*checkpoint);
+  return entries;
 }
 
 Position reach(std::span<const Located> entries, Position covered) {

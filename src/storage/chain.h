@@ -5,12 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "base/state_shape.h"
 #include "storage/buffer_pool.h"
 #include "storage/entry.h"
 
 namespace reprise::storage {
-
-struct Search;
 
 // The stored entries that lie on one prompt's path, each kind in order.
 struct Chain {
@@ -18,13 +17,12 @@ struct Chain {
   std::vector<Located> checkpoints;
   Tokens other_way;         // how the last span goes on, where the prompt leaves it
   std::uint64_t as_of = 0;  // how many of this server's writes had ended before the look-up
-
-  std::shared_ptr<Search> search;  // for more in the bucket, once that has begun
-  Position in_bucket = 0;          // where its spans end, if it has any beyond the disk's
-  Position resumes_nearer = 0;     // where the prompt would resume without them
+  Position outdated = 0;    // how much of the prompt the disk has from another engine
 
   Position covered() const { return spans.empty() ? 0 : spans.back().shared; }
-  Position covered_on_disk() const;
+  // Those that take a sequence from `from` to `resume`, in the order to load them. Empty if it has
+  // not got them all.
+  std::vector<Located> between(Position from, Position resume, const StateShape& shape) const;
 };
 
 // These take a bucket's entries on one path, in order of `from`. Servers cut spans in different
@@ -36,14 +34,14 @@ Position reach(std::span<const Located> entries, Position covered);
 Chain extended(Chain chain, std::span<const Located> entries);
 
 // A span or checkpoint to be written. It ends where `path` does.
-struct Piece {
+struct Block {
   bool is_checkpoint = false;
   bool is_landmark = false;
   Position from = 0;  // of a span
   Tokens path;        // all tokens up to its end
   Buffer payload;
-  bool is_spare = false;  // worth only free room
-  Scope scope;
+  Owner owner;
+  std::int64_t age = 0;  // requests since its last use. It evicts nothing that is newer
 };
 
 }  // namespace reprise::storage

@@ -44,7 +44,8 @@ void put(std::ostream& out, std::span<T> items) {
 template <typename T>
 void get(std::istream& in, std::span<T> items) {
   if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
-    throw Error::failed(in.eof() ? kCutShort : std::generic_category().message(errno));
+    if (in.eof() && !in.bad()) throw BadEntry(kCutShort);
+    throw Error::failed(std::generic_category().message(errno));
   }
 }
 
@@ -85,6 +86,15 @@ Key checkpoint_name(Key root, Key key) {
   return combine(span_name(root, key), {});
 }
 
+std::ifstream open_entry(const std::filesystem::path& file, std::uint64_t offset) {
+  std::ifstream in(file, std::ios::binary);
+  if (!in && errno == ENOENT) throw BadEntry(kMissing);
+  if (!in.seekg(static_cast<std::streamoff>(offset))) {
+    throw Error::failed(std::generic_category().message(errno));
+  }
+  return in;
+}
+
 void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
   const Head head{.flags = (entry.is_checkpoint ? kCheckpointFlag : 0) |
                            (entry.is_landmark ? kLandmarkFlag : 0),
@@ -106,9 +116,9 @@ void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
 Entry read_header(std::istream& in) {
   Head head;
   get(in, std::span(&head, 1));
-  if (head.magic != kMagic) throw Error::failed(kForeign);
+  if (head.magic != kMagic) throw BadEntry("it is not Reprise's");
   if (head.version != kFormatVersion) {
-    throw Error::failed("its format is version " + std::to_string(head.version));
+    throw BadEntry("its format is version " + std::to_string(head.version));
   }
   Tokens tokens(std::clamp(head.token_count, 0, kMostEntryTokens));
   Key sum;
@@ -119,7 +129,7 @@ Entry read_header(std::istream& in) {
   if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
       head.from > std::numeric_limits<Position>::max() - length(tokens) ||
       (is_checkpoint ? !tokens.empty() : own >= length(tokens))) {
-    throw Error::failed(kBadHeader);
+    throw BadEntry("its header is damaged");
   }
   return {.is_checkpoint = is_checkpoint,
           .is_landmark = (head.flags & kLandmarkFlag) != 0,
@@ -141,7 +151,7 @@ Entry read_header(std::istream& in, const Located& located, TokenView prompt) {
       entry.from_key != wanted.from_key || entry.from != wanted.from || entry.to() != located.to ||
       entry.payload_bytes > wanted.payload_bytes ||
       common_prefix(entry.tokens, tokens) != length(tokens)) {
-    throw Error::failed(kAnother);
+    throw BadEntry("it is another entry");
   }
   return entry;
 }
@@ -149,7 +159,7 @@ Entry read_header(std::istream& in, const Located& located, TokenView prompt) {
 void read_payload(std::istream& in, const Entry& entry, ByteRange out) {
   std::vector<Key> sums(chunks_in(out.size()));
   read_chunks(in, out, sums);
-  if (sum_of(sums) != entry.payload_sum) throw Error::failed(kWrongSum);
+  if (sum_of(sums) != entry.payload_sum) throw BadEntry(kWrongSum);
 }
 
 void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums) {

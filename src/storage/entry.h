@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <iosfwd>
 #include <span>
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/key.h"
 
 namespace reprise::storage {
@@ -72,19 +74,25 @@ struct Located {
 // Also throws unless it is that entry, with the prompt's own tokens.
 Entry read_header(std::istream& in, const Located& located, TokenView prompt);
 
-// The fault of an entry that has no file.
+// What is thrown where the fault lies in the entry itself. Only that removes one: any other error
+// may pass.
+struct BadEntry : Error {
+  explicit BadEntry(const std::string& why) : Error(Kind::kFailed, why) {}
+};
 inline constexpr const char* kMissing = "it is missing";
 inline constexpr const char* kCutShort = "it is cut short";
 inline constexpr const char* kWrongSum = "its checksum is wrong";
-inline constexpr const char* kForeign = "it is not Reprise's";
-inline constexpr const char* kBadHeader = "its header is damaged";
-inline constexpr const char* kAnother = "it is another entry";
 
-// Whether the fault lies in the entry's own bytes, and not in the way to them.
-inline bool is_damage(std::string_view fault) {
-  return fault == kWrongSum || fault == kCutShort || fault == kForeign || fault == kBadHeader ||
-         fault == kAnother;
-}
+struct Fault {
+  explicit Fault(const std::exception& error)
+      : why(error.what()), is_in_entry(dynamic_cast<const BadEntry*>(&error) != nullptr) {}
+
+  std::string why;
+  bool is_in_entry;
+};
+
+// Throws a BadEntry if there is no such file.
+std::ifstream open_entry(const std::filesystem::path& file, std::uint64_t offset = 0);
 
 // Payloads and weights are hashed a chunk at a time, while the chunk is in the CPU's cache.
 inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;

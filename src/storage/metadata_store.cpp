@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "storage/disk.h"
+#include "storage/tiered_store.h"
 
 namespace reprise::storage {
 namespace {
@@ -27,14 +27,21 @@ std::optional<std::string> MetadataStore::get(Key key) {
   return value;
 }
 
-void MetadataStore::put(Key key, std::string value) {
-  if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value);
+void MetadataStore::put(Key key, std::string value, Key conversation) {
+  if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value, conversation);
   remember(key, std::move(value));
 }
 
+void MetadataStore::clear() {
+  const std::scoped_lock lock(mutex_);
+  by_key_.clear();
+  notes_.clear();
+  bytes_ = 0;
+}
+
 // An empty note in memory marks a question that the bucket has nothing to add to.
-void MetadataStore::gather(std::span<const Sought> notes, Key next) {
-  if (disk_ == nullptr || !disk_->has_bucket()) return;
+void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
+  if (disk_ == nullptr || disk_->bucket() == nullptr) return;
   remember(next, {});
   while (!notes.empty()) {
     std::vector<Key> lacking;
@@ -44,7 +51,7 @@ void MetadataStore::gather(std::span<const Sought> notes, Key next) {
         lacking.push_back(notes[count].key);
     }
     if (!lacking.empty()) {
-      auto found = disk_->notes_from_bucket(lacking);
+      auto found = disk_->notes_from_bucket(lacking, conversation);
       if (!found) return;
       for (auto& [key, value] : *found) remember(key, std::move(value));
     }

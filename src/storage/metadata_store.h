@@ -12,7 +12,7 @@
 
 namespace reprise::storage {
 
-class Disk;
+class TieredStore;
 
 // Small values by key, such as the tokens of a reply. The least recently used go when they exceed
 // the limit. With a disk, values are also written there and outlast the process. Any thread but the
@@ -22,11 +22,13 @@ class MetadataStore {
   explicit MetadataStore(std::size_t limit);
 
   // Call it before the metadata is used. `disk` may be null.
-  void keep_on(Disk* disk) { disk_ = disk; }
+  void keep_on(TieredStore* disk) { disk_ = disk; }
 
   std::optional<std::string> get(Key key);
-  // Replaces an earlier value.
-  void put(Key key, std::string value);
+  // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
+  void put(Key key, std::string value, Key conversation = {});
+  // Forgets all that is in memory.
+  void clear();
 
   // A note that may have been written, by whichever server answered `question`.
   struct Sought {
@@ -36,7 +38,7 @@ class MetadataStore {
   // Gets those that are not here from the bucket, all at once. Once that has replied, it does not
   // ask about a question again, nor ever about one that was answered here, as `next` is about to
   // be.
-  void gather(std::span<const Sought> notes, Key next);
+  void gather(std::span<const Sought> notes, Key next, Key conversation);
 
  private:
   using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
@@ -45,7 +47,7 @@ class MetadataStore {
   void remember(Key key, std::string value);
 
   std::size_t limit_;
-  Disk* disk_ = nullptr;
+  TieredStore* disk_ = nullptr;
   std::mutex mutex_;
   Notes notes_;
   std::map<Key, Notes::iterator> by_key_;

@@ -1,5 +1,6 @@
 #include "storage/model_fingerprint.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -42,13 +43,27 @@ Roots ModelFingerprint::roots(const std::optional<HashMemory>& memory) {
   const std::scoped_lock lock(mutex_);
   if (roots_) return *roots_;
   Roots roots{hash(settings_), hash(settings_)};
+  sums_.clear();
   for (const StateSource& source : sources_) {
     const auto* file = std::get_if<StampedFile>(&source);
     const Key content = file != nullptr ? content_hash(*file, memory) : std::get<Key>(source);
-    roots.exact = combine(roots.exact, content);
+    roots.exact = combine(roots.exact, sums_.emplace_back(content));
     if (file != nullptr) roots.lineage = combine(roots.lineage, content);
   }
   return roots_.emplace(roots);
+}
+
+Key ModelFingerprint::engine() const {
+  const auto is_key = [](const StateSource& one) { return std::holds_alternative<Key>(one); };
+  const auto found = std::ranges::find_if(sources_, is_key);
+  return found == sources_.end() ? Key() : std::get<Key>(*found);
+}
+
+std::optional<Key> ModelFingerprint::root_under(Key engine) const {
+  if (std::ranges::count(sums_, engine) > 0) return std::nullopt;
+  Key root = hash(settings_);
+  for (const Key sum : sums_) root = combine(root, sum == this->engine() ? engine : sum);
+  return root;
 }
 
 }  // namespace reprise::storage

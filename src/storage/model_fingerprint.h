@@ -31,12 +31,17 @@ class ModelFingerprint {
   // The first call reads the files that `memory` does not know, which can take a while. Throws an
   // Error if one cannot be read, or has changed since its stamp.
   Roots roots(const std::optional<HashMemory>& memory = std::nullopt);
-  Key root(const std::optional<HashMemory>& memory = std::nullopt) { return roots(memory).exact; }
+
+  // These only after roots().
+  Key engine() const;
+  // The root that the same model has under another engine. Empty for a key that is one of its own.
+  std::optional<Key> root_under(Key engine) const;
 
  private:
   std::vector<StateSource> sources_;
   std::string settings_;
   std::mutex mutex_;
+  std::vector<Key> sums_;  // of the sources
   std::optional<Roots> roots_;
 };
 

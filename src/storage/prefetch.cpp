@@ -17,15 +17,6 @@ namespace {
 constexpr std::size_t kReaders = 4;
 constexpr std::size_t kBucketReaders = 16;  // one connection to a store carries about 100 MB/s
 constexpr std::size_t kStripeBytes = 32 * kChunkBytes;
-constexpr double kTrialSeconds = 2.5;  // after which a download's pace is taken to hold
-
-std::ifstream open_at(const Located& located, std::uint64_t offset) {
-  std::ifstream in(located.file, std::ios::binary);
-  if (!in.seekg(static_cast<std::streamoff>(located.offset + offset))) {
-    throw Error::failed(errno == ENOENT ? kMissing : std::generic_category().message(errno));
-  }
-  return in;
-}
 
 // One request takes the header, if it is wanted, with the stripe.
 std::optional<Entry> download(const Located& located, TokenView prompt, std::size_t from,
@@ -44,13 +35,13 @@ std::optional<Entry> download(const Located& located, TokenView prompt, std::siz
 
 // Runs `work` without the lock, and returns what it threw.
 template <typename Work>
-std::optional<std::string> unlocked(std::unique_lock<std::mutex>& lock, Work work) {
-  std::optional<std::string> fault;
+std::optional<Fault> unlocked(std::unique_lock<std::mutex>& lock, Work work) {
+  std::optional<Fault> fault;
   lock.unlock();
   try {
     work();
   } catch (const std::exception& error) {
-    fault = error.what();
+    fault.emplace(error);
   }
   lock.lock();
   return fault;
@@ -59,23 +50,20 @@ std::optional<std::string> unlocked(std::unique_lock<std::mutex>& lock, Work wor
 }  // namespace
 
 Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool) {
-  std::ifstream in = open_at(located, 0);
+  std::ifstream in = open_entry(located.file, located.offset);
   const Entry entry = read_header(in, located, prompt);
   Buffer payload = pool.allocate(entry.payload_bytes);
   read_payload(in, entry, payload.bytes());
   return payload;
 }
 
-Prefetch::Prefetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, Window window)
-    : entries_(std::move(entries)),
-      prompt_(prompt.begin(), prompt.end()),
-      pool_(pool),
-      window_(window) {
-  for (const Located& one : entries_) {
-    if (one.is_in_bucket()) bytes_in_bucket_ += one.entry.payload_bytes;
-  }
-  const bool downloads = std::ranges::any_of(entries_, &Located::is_in_bucket);
-  while (readers_.size() < (downloads ? kBucketReaders : kReaders)) {
+Prefetch::Prefetch(Find find, TokenView prompt, BufferPool& pool, Options options)
+    : prompt_(prompt.begin(), prompt.end()), pool_(pool), options_(std::move(options)) {
+  readers_.emplace_back([this, find = std::move(find)](const std::stop_token& stop) {
+    begin(find);
+    work(stop);
+  });
+  while (readers_.size() < (options_.downloads ? kBucketReaders : kReaders)) {
     readers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
 }
@@ -89,33 +77,24 @@ std::optional<Prefetch::Result> Prefetch::take() {
   if (reads_.empty() || !reads_.front().is_over()) return std::nullopt;
   Read read = std::move(reads_.front());
   reads_.pop_front();
-  bytes_ahead_ -= room_for(entries_[taken_++]);
+  if (read.result.located != nullptr) bytes_ahead_ -= room_for(entries_[taken_++]);
   changed_.notify_all();
   if (!read.result.fault && sum_of(read.sums) != read.entry.payload_sum) {
-    read.result.fault = kWrongSum;
+    read.result.fault.emplace(BadEntry(kWrongSum));
   }
+  read.result.is_last = taken_ == entries_.size();
   return std::move(read.result);
 }
 
-std::optional<double> Prefetch::pace() {
-  return pace_after(1);
-}
-
-bool Prefetch::is_hopeless() {
-  const std::optional<double> seconds = pace_after(kTrialSeconds);
-  const std::uint64_t done = downloaded_;
-  if (!seconds || done >= bytes_in_bucket_) return false;
-  const std::chrono::duration<double> needed(*seconds *
-                                             static_cast<double>(bytes_in_bucket_ - done));
-  return needed > window_.deadline - std::chrono::steady_clock::now();
-}
-
-// One that has had no byte has no pace, and fails by its silence.
-std::optional<double> Prefetch::pace_after(double least_seconds) {
-  const std::scoped_lock lock(mutex_);
-  const double seconds = download_seconds_ + (downloads_ > 0 ? downloading_.seconds() : 0);
-  if (seconds < least_seconds || downloaded_ == 0) return std::nullopt;
-  return seconds / static_cast<double>(downloaded_);
+void Prefetch::begin(const Find& find) {
+  std::unique_lock lock(mutex_);
+  std::vector<Located> found;
+  if (auto fault = unlocked(lock, [&] { found = find(); })) {
+    reads_.push_back({.result = {.fault = std::move(fault)}});
+    options_.on_ready();
+  }
+  entries_ = std::move(found);
+  changed_.notify_all();
 }
 
 void Prefetch::work(const std::stop_token& stop) {
@@ -128,13 +107,14 @@ void Prefetch::work(const std::stop_token& stop) {
     } else {
       open_next(lock);
     }
+    if (!reads_.empty() && reads_.front().is_over()) options_.on_ready();
   }
 }
 
 bool Prefetch::may_open() const {
   const std::size_t next = taken_ + reads_.size();
   return next < entries_.size() &&
-         (reads_.empty() || bytes_ahead_ + room_for(entries_[next]) <= window_.bytes);
+         (reads_.empty() || bytes_ahead_ + room_for(entries_[next]) <= options_.ahead);
 }
 
 // A span's buffer soon goes back, so it takes one of the size that the pool has in stock. Short
@@ -142,10 +122,10 @@ bool Prefetch::may_open() const {
 std::size_t Prefetch::room_for(const Located& located) const {
   const std::size_t bytes = located.entry.payload_bytes;
   if (located.entry.is_checkpoint) return bytes;
-  for (const std::size_t part : {window_.span_bytes / 16, window_.span_bytes / 4}) {
+  for (const std::size_t part : {options_.span_bytes / 16, options_.span_bytes / 4}) {
     if (located.is_in_bucket() && bytes <= part) return part;
   }
-  return window_.span_bytes;
+  return options_.span_bytes;
 }
 
 void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
@@ -156,7 +136,7 @@ void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
   Buffer payload;
   read.result.fault = unlocked(lock, [&] {
     if (!located.is_in_bucket()) {
-      std::ifstream in = open_at(located, 0);
+      std::ifstream in = open_entry(located.file, located.offset);
       entry = read_header(in, located, prompt_);
     }
     payload = pool_.allocate(
@@ -181,20 +161,18 @@ void Prefetch::read_stripe(Read& read, std::unique_lock<std::mutex>& lock,
   read.begun += stripe.size();
   read.lacks_header = false;
   ++read.readers;
-  const bool is_timed = located.is_in_bucket() && stripe.size() >= kChunkBytes;
-  if (is_timed && downloads_++ == 0) downloading_ = {};
   const auto fault = unlocked(lock, [&] {
     if (located.is_in_bucket()) {
-      auto entry = download(located, prompt_, from, stripe,
-                            {.deadline = window_.deadline, .stop = stop, .moved = &downloaded_});
+      auto entry =
+          download(located, prompt_, from, stripe, {.deadline = options_.deadline, .stop = stop});
       if (entry) read.entry = std::move(*entry);
       hash_chunks(stripe, sums);
     } else {
-      std::ifstream in = open_at(located, read.entry.header_bytes() + from);
+      std::ifstream in =
+          open_entry(located.file, located.offset + read.entry.header_bytes() + from);
       read_chunks(in, stripe, sums);
     }
   });
-  if (is_timed && --downloads_ == 0) download_seconds_ += downloading_.seconds();
   if (fault) read.result.fault = fault;
   --read.readers;
 }

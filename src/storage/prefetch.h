@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -10,7 +10,6 @@
 #include <thread>
 #include <vector>
 
-#include "base/stopwatch.h"
 #include "storage/buffer_pool.h"
 #include "storage/entry.h"
 
@@ -19,35 +18,33 @@ namespace reprise::storage {
 // Throws an Error unless the file holds that entry, undamaged, with the prompt's own tokens.
 Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool);
 
-// Reads entries ahead on threads of its own, and hands them over in order.
+// Finds entries and reads them ahead on threads of its own, and hands them over in order.
 class Prefetch {
  public:
   struct Result {
-    const Located* located = nullptr;
+    const Located* located = nullptr;  // null if they could not be found
     Buffer payload;
-    std::optional<std::string> fault;
+    std::optional<Fault> fault;
+    bool is_last = false;
   };
-
-  struct Window {
-    std::size_t bytes = 0;       // it runs at most this far, or one entry, ahead
+  struct Options {
+    std::size_t ahead = 0;       // it runs at most this many bytes, or one entry, ahead
     std::size_t span_bytes = 0;  // of the longest span
+    bool downloads = false;
     // What the bucket has not sent by then is a fault.
     std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+    std::function<void()> on_ready = [] {};  // when take() may have a result
   };
+  // Gives at least one, or throws.
+  using Find = std::function<std::vector<Located>()>;
 
   // `pool` must outlive it.
-  Prefetch(std::vector<Located> entries, TokenView prompt, BufferPool& pool, Window window);
-  // Does not wait for the bucket.
+  Prefetch(Find find, TokenView prompt, BufferPool& pool, Options options);
+  // Waits for the disk, but not for the bucket.
   ~Prefetch();
 
   // The next entry if it has been read. It never waits.
   std::optional<Result> take();
-  std::size_t bytes_in_bucket() const { return bytes_in_bucket_; }
-  // The download's seconds for a byte, once it has run for a while.
-  std::optional<double> pace();
-  // Whether it will miss its deadline at that pace.
-  bool is_hopeless();
-  bool is_done() const { return taken_ == entries_.size(); }
 
  private:
   // An entry that is being read, by several threads at once.
@@ -66,29 +63,21 @@ class Prefetch {
   };
 
   void work(const std::stop_token& stop);
-  std::optional<double> pace_after(double least_seconds);
+  void begin(const Find& find);
   bool may_open() const;
   std::size_t room_for(const Located& located) const;
   void open_next(std::unique_lock<std::mutex>& lock);
   void read_stripe(Read& read, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
 
-  std::vector<Located> entries_;
   Tokens prompt_;
   BufferPool& pool_;
-  Window window_;
-  std::size_t bytes_in_bucket_ = 0;
-  std::atomic<std::uint64_t> downloaded_ = 0;
-
+  Options options_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
+  std::vector<Located> entries_;
   std::list<Read> reads_;  // of the entries from `taken_` on
   std::size_t taken_ = 0;
   std::size_t bytes_ahead_ = 0;
-  // The time with a large stripe on its way. A small one shows only latency, and the readers rest
-  // while the engine does not take what they have read.
-  int downloads_ = 0;
-  Stopwatch downloading_;
-  double download_seconds_ = 0;        // before that was started
   std::vector<std::jthread> readers_;  // last, so that they end first
 };
 

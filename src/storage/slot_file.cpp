@@ -16,6 +16,17 @@ void require(bool condition) {
   if (!condition) throw Error::failed(std::generic_category().message(errno));
 }
 
+void read_images(std::istream& in, SlotContents& slot) {
+  while (in.peek() != std::istream::traits_type::eof()) {
+    const Entry entry = read_header(in);
+    if (entry.payload_bytes > slot.bytes || entry.from > length(slot.tokens))
+      throw BadEntry(kCutShort);
+    const auto file = std::make_shared<std::string>(entry.payload_bytes, '\0');
+    read_payload(in, entry, std::as_writable_bytes(std::span(*file)));
+    slot.images[entry.from] = [file] { return *file; };
+  }
+}
+
 SlotContents read_entries(const fs::path& file, Roots roots) {
   std::ifstream in(file, std::ios::binary);
   if (!in || !fs::is_regular_file(file)) throw Error::failed("there is no such file");
@@ -31,7 +42,10 @@ SlotContents read_entries(const fs::path& file, Roots roots) {
     if (entry.from != length(slot.tokens) || entry.from_key != keys.back()) {
       throw Error::failed("its entries are out of order");
     }
-    if (entry.is_checkpoint && entry.payload_bytes == 0) return slot;
+    if (entry.is_checkpoint && entry.payload_bytes == 0) {
+      read_images(in, slot);
+      return slot;
+    }
     if (entry.payload_bytes > slot.bytes) throw Error::failed("it is cut short");
 
     slot.tokens.insert(slot.tokens.end(), entry.tokens.begin(), entry.tokens.end());
@@ -71,22 +85,27 @@ void SlotWriter::attempt(Step step) {
   }
 }
 
-void SlotWriter::add(const Piece& piece) {
+void SlotWriter::add(const Block& block) {
   const auto from = static_cast<Position>(keys_.size() - 1);
-  Entry entry{.is_checkpoint = piece.is_checkpoint,
-              .is_landmark = piece.is_landmark,
+  Entry entry{.is_checkpoint = block.is_checkpoint,
+              .is_landmark = block.is_landmark,
               .root = roots_.exact,
               .from_key = keys_.back(),
               .from = from,
               .parent = roots_.lineage,
               .start = from};
-  if (!piece.is_checkpoint) entry.tokens.assign(piece.path.begin() + from, piece.path.end());
-  attempt([&] { write_entry(out_, entry, piece.payload.bytes()); });
-  extend_keys(keys_, piece.path);
+  if (!block.is_checkpoint) entry.tokens.assign(block.path.begin() + from, block.path.end());
+  attempt([&] { write_entry(out_, entry, block.payload.bytes()); });
+  extend_keys(keys_, block.path);
 }
 
-std::uint64_t SlotWriter::finish() {
+std::uint64_t SlotWriter::finish(const ImageFiles& images) {
   add({.is_checkpoint = true});
+  for (const auto& [end, image] : images) {
+    const Entry entry{.is_checkpoint = true, .root = roots_.exact, .from = end, .start = end};
+    const std::string bytes = image();
+    attempt([&] { write_entry(out_, entry, std::as_bytes(std::span(bytes))); });
+  }
   const auto bytes = static_cast<std::uint64_t>(out_.tellp());
   attempt([&] {
     out_.close();

@@ -26,17 +26,17 @@ TEST(ImageTokens, TellTheirExtentAndTheirPositions) {
   EXPECT_EQ(count_positions(tokens), 25);
 }
 
-TEST(ImageTokens, NeverChangeSinceStoredEntriesHoldThem) {
+TEST(ImageTokens, NeverChangeSinceStoredEntreesHoldThem) {
   EXPECT_EQ(image_tokens({1, 2}, 5, 3),
             (Tokens{-1669637691, -740706567, -856058648, -67252108, -270024695}));
 }
 
 TEST(RadixTree, CutsNoSpanInsideAnImage) {
-  RadixTree trie(1);
+  RadixTree tree(1);
   const Tokens tokens =
       noise(1000, 1) + image(1, 100) + noise(20, 2) + image(2, 1500) + noise(5, 3);
-  trie.extend(0, tokens, 0);
-  EXPECT_EQ(span_ends(trie.held_by(0)), (std::vector{1000, 1120, 2620, 2625}));
+  tree.extend(tree.held_by(0), tokens, {}, 0);
+  EXPECT_EQ(span_ends(tree.held_by(0)), (std::vector{1000, 1120, 2620, 2625}));
 }
 
 TEST(RadixTree, ForksBeforeAnImageThatOnlyStartsAlike) {
@@ -44,12 +44,12 @@ TEST(RadixTree, ForksBeforeAnImageThatOnlyStartsAlike) {
   std::vector<Tokens> paths(3, text + image(1, 40) + noise(5, 2));
   paths[1][60] ^= 1;
   paths[2][61] ^= 1;
-  RadixTree trie(3);
+  RadixTree tree(3);
   for (SequenceId sequence = 0; sequence < 3; ++sequence) {
-    EXPECT_EQ(length(trie.match(paths[sequence], {})), sequence == 0 ? 0 : 50);
-    trie.extend(sequence, paths[sequence], 0);
+    EXPECT_EQ(length(tree.match(paths[sequence], {})), sequence == 0 ? 0 : 50);
+    tree.extend(tree.held_by(sequence), paths[sequence], {}, 0);
   }
-  for (const Tokens& path : paths) EXPECT_EQ(length(trie.match(path, {})), 95);
+  for (const Tokens& path : paths) EXPECT_EQ(length(tree.match(path, {})), 95);
 }
 
 TEST(Placement, MovesMarksOutOfImagesAndMarksTheirEnds) {

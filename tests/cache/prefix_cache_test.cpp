@@ -136,16 +136,20 @@ TEST(PrefixCache, AFullCacheSavesFewGridCheckpoints) {
   EXPECT_EQ(server.ram.size(), 13U);
 }
 
-TEST(PrefixCache, TheWidestGapIsHalved) {
-  PaperServer server(kHybrid, 8 * kGiB);
-  server.grid = 100'000;
-  server.serve(noise(9000, 0), {}, {.system_end = 2000, .turn_start = 8000});
-  EXPECT_EQ(server.tree.widest_gap(0, 512), 5000);
-  EXPECT_EQ(server.tree.widest_gap(0, 3000), std::nullopt);
-
-  PaperServer plain(kAttention, 8 * kGiB);
-  plain.serve(noise(9000, 0));
-  EXPECT_EQ(plain.tree.widest_gap(0, 512), std::nullopt);
+TEST(PrefixCache, OneKeyCannotPushOutAnothersShare) {
+  for (const StateShape& shape : {kHybrid, kAttention}) {
+    for (const bool has_own_key : {true, false}) {
+      PaperServer server(shape, 4 * kGiB);
+      const Tokens quiet = own_noise(3000, 0);
+      server.serve(quiet);
+      for (unsigned chat = 1; chat < 150; ++chat) {
+        server.scope = {1, chat};  // salts gain it nothing
+        server.tenant = {has_own_key ? 1U : 0U, 0};
+        server.serve(own_noise(3000, chat));
+      }
+      EXPECT_EQ(server.tree.plan(quiet + noise(1, 0), {}).resume, has_own_key ? 3000 : 0);
+    }
+  }
 }
 
 TEST(PrefixCache, OnlyCopiesAndUnmarkedCheckpointsCanBeSpared) {
@@ -157,7 +161,7 @@ TEST(PrefixCache, OnlyCopiesAndUnmarkedCheckpointsCanBeSpared) {
   EXPECT_TRUE(server.tree.can_spare(one, server.budget));
   EXPECT_FALSE(server.tree.can_spare(one, server.tree.bytes()));
 
-  server.store_ahead(0);
+  server.copy_ahead(0);
   EXPECT_TRUE(server.tree.can_spare(2 * one, server.tree.bytes()));  // the copies take 320 MiB
   EXPECT_FALSE(server.tree.can_spare(3 * one, server.tree.bytes()));
 

@@ -67,7 +67,7 @@ TEST(TreeProperty, UnderEvictionsAndLossesItStaysRightAndWithinBudget) {
         server.tree.forget(std::next(server.ram.begin(), pick(0, last))->first);
       }
       server.trim();
-      if (chore == 2) server.store_ahead(pick(0, sequences - 1));
+      if (chore == 2) server.copy_ahead(pick(0, sequences - 1));
       RC_ASSERT(server.ram_bytes() <= server.tree.bytes());
       RC_ASSERT(server.tree.bytes() <= server.budget);
     }

@@ -17,8 +17,7 @@ TEST(Scopes, ShareNothing) {
     const Tokens prompt = noise(1500, 0);
     server.serve(prompt);
     server.scope = kOther;
-    EXPECT_EQ(server.tree.plan(prompt, {}, 0, kOther).known, 0);
-    EXPECT_FALSE(server.tree.holds_exactly(0, prompt, kOther));
+    EXPECT_EQ(server.tree.plan(prompt, {}, kOther).known, 0);
     EXPECT_EQ(server.serve(prompt, {}, {}, 1), 0);
     EXPECT_EQ(server.serve(prompt), 1499);
   }
@@ -31,28 +30,28 @@ TEST(Scopes, EraseOnlyTheirOwn) {
   server.scope = kOther;
   server.serve(prompt);
   server.release(0, 0);
-  server.tree.erase(prompt, kOther);
-  EXPECT_EQ(server.tree.plan(prompt, {}, 0, kOther).known, 0);
+  server.tree.erase(prompt, kOther, 0);
+  EXPECT_EQ(server.tree.plan(prompt, {}, kOther).known, 0);
   EXPECT_EQ(server.tree.plan(prompt, {}).resume, 1499);
 }
 
 TEST(Scopes, SeeOnlyTheirOwn) {
   PaperServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
-  EXPECT_TRUE(draw(server.tree.trie(), kOther).empty());
-  EXPECT_TRUE(other_way(server.tree.trie(), noise(700, 0), kOther).empty());
+  EXPECT_FALSE(draw(server.tree.radix()).contains(kOther));
+  EXPECT_TRUE(other_way(server.tree.radix(), noise(700, 0), kOther).empty());
 }
 
 TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
   PaperServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
   server.serve(own_noise(100, 1));
-  const TreeSnapshot picture = draw(server.tree.trie(), {});
+  const TreeSnapshot picture = draw(server.tree.radix()).at({});
   ASSERT_EQ(picture.size(), 3U);
   const auto expect = [&](std::size_t i, const SnapshotNode& node) {
     const SnapshotNode& drawn = picture[i];
-    EXPECT_EQ(std::tie(drawn.parent, drawn.from, drawn.to, drawn.home, drawn.checkpoints),
-              std::tie(node.parent, node.from, node.to, node.home, node.checkpoints));
+    EXPECT_EQ(std::tie(drawn.parent, drawn.from, drawn.to, drawn.tier, drawn.checkpoints),
+              std::tie(node.parent, node.from, node.to, node.tier, node.checkpoints));
   };
   expect(0, {std::nullopt, 0, 100, Tier::kEngine, {99, 100}});
   expect(1, {std::nullopt, 0, 1024, Tier::kRam, {512, 1024}});
@@ -64,7 +63,7 @@ TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
   for (unsigned chat = 0; chat < kMostSnapshotNodes + 10; ++chat) {
     server.serve(own_noise(chat < 10 ? 3 : 2, chat));
   }
-  const TreeSnapshot picture = draw(server.tree.trie(), {});
+  const TreeSnapshot picture = draw(server.tree.radix()).at({});
   EXPECT_EQ(picture.size(), kMostSnapshotNodes);
   for (const SnapshotNode& node : picture) ASSERT_EQ(node.to, 2);
 }
@@ -72,7 +71,7 @@ TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
 TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
   PaperServer server(kAttention, 8 * kGiB);
   const Tokens head = noise(kSpanTokens - 10, 0);
-  const auto seen = [&] { return other_way(server.tree.trie(), head + Tokens{1}, {}); };
+  const auto seen = [&] { return other_way(server.tree.radix(), head + Tokens{1}, {}); };
   server.serve(head + own_noise(100, 1));
   EXPECT_EQ(seen(), own_noise(kExcerptTokens, 1));
   server.serve(head + own_noise(5, 2));
@@ -84,7 +83,7 @@ TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
 TEST(OtherWay, IsEmptyAtATip) {
   PaperServer server(kAttention, 8 * kGiB);
   server.serve(noise(100, 0));
-  EXPECT_TRUE(other_way(server.tree.trie(), noise(200, 0), {}).empty());
+  EXPECT_TRUE(other_way(server.tree.radix(), noise(200, 0), {}).empty());
 }
 
 }  // namespace

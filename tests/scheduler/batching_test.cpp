@@ -135,36 +135,7 @@ TEST(Batching, APromptLeavesNoShortLastBatch) {
   }
 }
 
-TEST(Packing, ACellsCostIsLearntFromAJumpInTheExtent) {
-  CostModel costs;
-  const auto steps = [&](engine::Cells extent, std::size_t replies, double seconds) {
-    for (int i = 0; i < 8; ++i) costs.reply_cell.add_step(extent + i, replies, seconds);
-  };
-  costs.reply_step.add(0.01);
-  costs.copied_byte.add(1e-9);
-  const auto leaving_pays = [&] {
-    return pays({.extent = 22'000, .saved = 20'000, .copied = 20'000}, 4, {.token_bytes = 1000},
-                1000 * kMiB, costs);
-  };
-  steps(2000, 1, 0.01);
-  steps(2500, 1, 0.02);
-  steps(22'000, 2, 0.05);
-  EXPECT_EQ(costs.reply_cell.seconds(), 0);
-  EXPECT_FALSE(leaving_pays());
-
-  steps(2000, 2, 0.01);
-  EXPECT_NEAR(costs.reply_cell.seconds(), 2e-6, 1e-8);
-  EXPECT_TRUE(leaving_pays());
-}
-
-TEST(Packing, ShortTurnsDoNotMakeCopyingLookDear) {
-  CostModel costs;
-  costs.add_copy(1024, 1'024'000, 1e-3);
-  for (int turn = 0; turn < 20; ++turn) costs.add_copy(20, 20'000, 2e-4);
-  EXPECT_DOUBLE_EQ(costs.copied_byte.value(), 1e-3 / 1'024'000);
-}
-
-TEST(Packing, AnIdleNeighbourLeaves) {
+TEST(Defragmenting, AnIdleNeighbourLeaves) {
   Stepper server("hybrid");
   const Tokens neighbour = noise(2000, 1);
   server.serve(lean(neighbour, 3));
@@ -173,7 +144,7 @@ TEST(Packing, AnIdleNeighbourLeaves) {
   EXPECT_EQ(server.serve(lean(neighbour + noise(5, 3), 1)).read(), 6);
 }
 
-TEST(Packing, AStrandedReplyIsPackedAgain) {
+TEST(Defragmenting, AStrandedReplyIsPackedAgain) {
   Stepper server("hybrid");
   const Answer& neighbour = server.submit(lean(noise(2000, 1), 1000));
   server.step_until([&] { return !neighbour.tokens.empty(); });
@@ -190,7 +161,7 @@ TEST(Packing, AStrandedReplyIsPackedAgain) {
   expect_cold("hybrid", noise(100, 2), stranded);
 }
 
-TEST(Admission, SmallJobsPassOneThatLacksCellsButCannotStarveIt) {
+TEST(Admission, SmallRequestsPassOneThatLacksCellsButCannotStarveIt) {
   Stepper server("attention", exact_options(3, 1024));
   const Answer& first_in = server.submit(lean(noise(500, 1), 60));
   server.step_until([&] { return !first_in.tokens.empty(); });
@@ -199,13 +170,33 @@ TEST(Admission, SmallJobsPassOneThatLacksCellsButCannotStarveIt) {
   server.serve(lean(noise(10, 3), 2));
   EXPECT_FALSE(first_in.finished);
 
-  // Some small job is always running, and leaves no room for the large one.
+  // Some small request is always running, and leaves no room for the large one.
   const Answer* latest = &server.submit(lean(noise(30, 4), 20));
   for (unsigned more = 0; !large.finished; ++more) {
     ASSERT_LT(more, 20U);
     server.step_until([&] { return latest->tokens.size() >= 10 || large.finished; });
     latest = &server.submit(lean(noise(30, 5 + more), 20));
   }
+}
+
+TEST(Admission, KeysTakeTurns) {
+  Stepper server("attention", exact_options(1));
+  const Answer* last = nullptr;
+  for (unsigned chat = 0; chat < 40; ++chat) last = &server.submit(lean(noise(10, chat), 2));
+  server.step();
+  Request other = lean(noise(300, 99), 2);
+  other.scope = other.tenant = {1, 1};
+  server.serve(other);
+  EXPECT_GE(server.scheduler.queue().waiting(), 38);
+  EXPECT_FALSE(last->finished);
+}
+
+TEST(Admission, ARequestThatIsDestroyedFailsItsOutput) {
+  auto state =
+      std::make_unique<RequestState>(ask(noise(5, 0)), tiny_model("attention").vocabulary(), 100);
+  Reply reply(state->output());
+  state.reset();
+  EXPECT_THROW(reply.next({}), Error);
 }
 
 TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
@@ -223,7 +214,7 @@ TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
   }
 }
 
-TEST(Packing, IdleTimeSavesFinishedSpans) {
+TEST(Defragmenting, IdleTimeSavesFinishedSpans) {
   Stepper server("attention", exact_options(1));
   server.serve(lean(noise(2100, 1), 1));
   server.rest();

@@ -44,7 +44,7 @@ TEST_P(OnDisk, AChatGoesOnAfterACrashEvenWithoutRam) {
   expect_cold(GetParam(), chat, answer);
 }
 
-TEST_P(OnDisk, StoppingSavesTheCheckpointsForRetriesAndForks) {
+TEST_P(OnDisk, StoppingSavesTheCheckpointForARetryButNotTheGrid) {
   const Tokens prompt = noise(600, 1);
   converse(GetParam(), prompt);
   Stepper server = start(GetParam(), 2);
@@ -54,7 +54,7 @@ TEST_P(OnDisk, StoppingSavesTheCheckpointsForRetriesAndForks) {
 
   const Tokens edited = first(prompt, 550) + noise(10, 2);
   const Answer& fork = server.serve(ask(edited));
-  EXPECT_LE(fork.read(), 560 - 256);  // the grid is measured only after its second checkpoint
+  EXPECT_EQ(fork.read(), std::string(GetParam()) == "attention" ? 10 : 560);
   expect_cold(GetParam(), edited, fork);
 }
 
@@ -75,7 +75,7 @@ TEST_P(OnDisk, EachDamagedFileIsACountedMissAndIsWrittenAgain) {
       Stepper server = start(GetParam());
       const Answer& answer = server.serve(ask(chat));
       EXPECT_EQ(answer.read(), length(chat));
-      EXPECT_GE(server.scheduler.disk()->faults(), 1);
+      EXPECT_GE(server.scheduler.store()->faults(), 1);
       expect_cold(GetParam(), chat, answer);
       server.stop();
     }
@@ -127,7 +127,7 @@ TEST_F(OnDisk, AFullOrReadOnlyDiskIsAMissUntilItRecovers) {
       Stepper server = start("window");
       expect_cold("window", chat, server.serve(ask(chat)));
       server.rest();
-      EXPECT_GE(server.scheduler.disk()->faults(), 1);
+      EXPECT_GE(server.scheduler.store()->faults(), 1);
 
       file_faults().reset();
       EXPECT_EQ(server.serve(ask(chat + noise(50, 1))).read(), 50);
@@ -142,7 +142,7 @@ TEST_F(OnDisk, ADamagedIndexIsRebuiltFromTheEntries) {
   flip_byte(folder.path / "state-v1/index", 0);
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(chat)).read(), 5);
-  EXPECT_EQ(server.scheduler.disk()->faults(), 1);
+  EXPECT_EQ(server.scheduler.store()->faults(), 1);
 }
 
 TEST_F(OnDisk, FilesThatAreCutShortUnderARunningServerAreMisses) {
@@ -163,18 +163,109 @@ TEST_F(OnDisk, FilesThatAreCutShortUnderARunningServerAreMisses) {
   EXPECT_EQ(server.serve(ask(chat)).read(), 1);
 }
 
-TEST_F(OnDisk, ACrashKeepsWhereARewrittenTurnOrARetryResumes) {
+TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
   const Tokens chat = noise(700, 1);
   {
     Stepper server = start("window");
     Request request = ask(chat, 60);
     request.boundaries = {.turn_end = 300, .prompt_end = 695};
     server.serve(request);
-    server.rest();
+    server.stop();
   }
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).read(), 10);
   EXPECT_LE(server.serve(ask(chat)).read(), 5 + cache::kNearby);  // the grid may serve for it
+}
+
+TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {
+  for (const double quiet : {WriteBack::kQuietSeconds - 1, WriteBack::kQuietSeconds}) {
+    Tokens chat = noise(300, static_cast<unsigned>(quiet));
+    {
+      Stepper server = start("hybrid");
+      chat = chat + server.serve(ask(chat, 30)).tokens;
+      server.skip(quiet);
+      server.scheduler.step();
+    }
+    EXPECT_EQ(start("hybrid").serve(ask(chat)).read(), quiet < WriteBack::kQuietSeconds ? 330 : 1);
+  }
+}
+
+TEST_F(OnDisk, ABusyToolLoopWritesAndCopiesInProportionToItsKv) {
+  Tokens chat = noise(100, 1);
+  Position step = 0;
+  {
+    Stepper server("hybrid", exact_options(1, 8192), 12 * kMiB, disk);
+    for (unsigned turn = 0; turn < 36; ++turn) {
+      chat = chat + server.serve(ask(chat, 3)).tokens + noise(197, 10 + turn);
+      server.skip(5);
+      server.wait_for_disk();
+    }
+    const Status status = server.scheduler.status();
+    const auto kv = static_cast<double>(status.shape.span_bytes(length(chat)));
+    EXPECT_LT(file_faults().written, 2.5 * kv);
+    EXPECT_LT(status.counts.span_bytes_copied, 1.05 * kv);
+    EXPECT_EQ(status.counts.plans, 36);
+    step = cache::disk_step(status.shape, 0);
+  }
+  EXPECT_LE(Stepper("hybrid", exact_options(1, 8192), 0, disk).serve(ask(chat)).read(), step + 400);
+}
+
+TEST_F(OnDisk, ARestoreFromItIsPlannedOnce) {
+  const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
+  Stepper server = start("window");
+  EXPECT_EQ(server.serve(ask(chat)).finished->usage.source.home, Tier::kDisk);
+  EXPECT_EQ(server.scheduler.status().counts.plans, 1);
+}
+
+TEST_F(OnDisk, TheEngineDropsWhatAFrozenDiskCannotTake) {
+  Stepper server = start("hybrid", 1, 0);
+  file_faults().writes_hang = true;
+  for (unsigned chat = 0; chat < 12; ++chat)
+    EXPECT_TRUE(server.serve(ask(noise(100, chat), 30)).finished);
+  EXPECT_GT(server.scheduler.status().counts.blocks_dropped, 0);
+  EXPECT_LT(server.scheduler.store()->queued_bytes(), kTransitAllowance);
+  file_faults().writes_hang = false;
+}
+
+TEST_F(OnDisk, EveryFailedCallThatPassesDeletesNothing) {
+  const Tokens chat = converse("window", noise(60, 1)) + noise(5, 2);
+  const TempFolder intact;
+  fs::copy(folder.path, intact.path, fs::copy_options::recursive);
+  const std::vector<fs::path> entries = folder.files(".entry");
+  for (const bool has_index : {true, false}) {
+    for (int failing = 0; file_faults().countdown < 0; ++failing) {
+      fs::remove_all(folder.path);
+      fs::copy(intact.path, folder.path, fs::copy_options::recursive);
+      if (!has_index) fs::remove(folder.path / "state-v1/index");
+      file_faults().countdown = failing;
+      Stepper("window", exact_options(1, 256), kMiB, disk).serve(ask(chat));
+      for (const fs::path& entry : entries) ASSERT_TRUE(fs::exists(entry)) << failing;
+    }
+    file_faults().reset();
+  }
+}
+
+TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndReadAgainInIdleTime) {
+  const Tokens chat = noise(400, 1);
+  {
+    const Stepper server("window");
+    std::vector<StateSource> sources = server.scheduler.engine().state_sources();
+    sources.at(1) = Key{7, 7};
+    storage::ModelFingerprint other(sources, server.scheduler.engine().state_settings());
+    storage::TieredStore store({folder.path, 256 * kMiB}, other);
+    store.write({.path = first(chat, 100)});
+    store.write({.from = 100, .path = chat});
+  }
+  const Tokens next = chat + noise(5, 2);
+  EXPECT_EQ(start("window").serve(ask(next)).finished->usage.source.outdated, 400);
+  for (const int read_ahead : {400, 0}) {
+    Stepper server("window", exact_options(1), 256 * kMiB, disk, /*reads_ahead=*/true);
+    server.rest();
+    EXPECT_EQ(server.scheduler.status().counts.tokens_read_ahead, read_ahead);
+    const Answer& answer = server.serve(ask(next));
+    EXPECT_EQ(answer.read(), 5);
+    expect_cold("window", next, answer);
+  }
 }
 
 TEST_F(OnDisk, AShortTurnThatSharesTheLastReplysCheckpointCanBeRetried) {
@@ -217,7 +308,7 @@ TEST_F(OnDisk, OtherSettingsMiss) {
   options.flash_attention = engine::FlashAttention::kOn;
   Stepper server("attention", options, kMiB, disk);
   EXPECT_EQ(server.serve(ask(chat)).read(), length(chat));
-  EXPECT_EQ(server.scheduler.disk()->faults(), 0);
+  EXPECT_EQ(server.scheduler.store()->faults(), 0);
 }
 
 TEST_F(OnDisk, AToolLoopWritesEachTokenOnce) {
@@ -246,8 +337,8 @@ TEST_F(OnDisk, CheckpointsSpreadOutAsTheWriteBudgetRunsLow) {
       server.rest();
     }
     EXPECT_LE(file_faults().written, daily_writes);
-    const storage::Chain chain = server.scheduler.disk()->find(chat);
-    EXPECT_EQ(chain.covered(), length(chat));
+    const storage::Chain chain = server.scheduler.store()->find(chat).value();
+    EXPECT_GE(chain.covered(), length(chat) - kSpanTokens);
     return chain.checkpoints.size();
   };
   EXPECT_EQ(checkpoints_written(1000 * kMiB), 12);
@@ -271,8 +362,9 @@ TEST_F(OnDisk, ASlowReadStallsNobodyElseAndCanBeCancelled) {
   EXPECT_EQ(server.serve(ask(noise(200, 3), 20)).tokens.size(), 20);
   EXPECT_EQ(waiting.done, 0);
 
-  file_faults().reads_hang = false;
   waiting.output->cancel();
+  EXPECT_TRUE(server.serve(ask(noise(20, 4))).finished);
+  file_faults().reads_hang = false;
   const Answer& retry = server.serve(ask(stored));
   EXPECT_EQ(retry.read(), 5);
   expect_cold("window", stored, retry);

@@ -13,11 +13,12 @@ struct Turn {
     Request request = ask(head + noise(400, 2));
     request.boundaries.turn_end = length(head);
     server.serve(std::move(request));
-    server.scheduler.expect(rewritten, {});
+    server.scheduler.expect({.prompt = rewritten});
   }
 };
 
 std::int64_t read_ahead(Stepper& server) {
+  server.scheduler.publish();
   return server.scheduler.status().counts.tokens_read_ahead;
 }
 
@@ -64,7 +65,7 @@ TEST(IdlePrefill, DoNotBringBackAnErasedChat) {
   Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
   const Turn turn;
   turn.serve(server);
-  server.scheduler.erase(0, {});
+  server.scheduler.erase(turn.head + noise(400, 2), {}, 0);
   server.rest();
   EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
 }
@@ -87,25 +88,6 @@ TEST(IdlePrefill, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
     EXPECT_EQ(read_ahead(server), 0);
     EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).read(), 10);
   }
-}
-
-TEST(IdlePrefill, FillAWideGapAndPutTheSequenceBack) {
-  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
-  const Tokens chat = noise(1200, 1);
-  // Decoded past the scheduler, it gets no checkpoints, and the grid is still one micro-batch.
-  for (Position at = 0; at < length(chat); at += 100) {
-    const engine::Run run{0, at, slice(chat, at, at + 100)};
-    server.scheduler.controller().decode({&run, 1});
-  }
-  server.serve(ask(chat + noise(2, 2)));
-  server.rest();
-  EXPECT_EQ(read_ahead(server), 600);
-  EXPECT_EQ(server.scheduler.engine().length(0), 1202);
-
-  const Tokens edited = first(chat, 650) + noise(10, 3);
-  const Answer& answer = server.serve(ask(edited));
-  EXPECT_EQ(answer.read(), 60);
-  expect_cold("hybrid", edited, answer);
 }
 
 TEST(Queue, AWarmRequestOvertakesAColdOneButNotForLong) {

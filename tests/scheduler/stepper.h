@@ -5,7 +5,6 @@
 #include <cmath>
 #include <list>
 #include <map>
-#include <thread>
 
 #include "scheduler/scheduler.h"
 #include "support/llama_faults.h"
@@ -51,6 +50,22 @@ inline float gap(const Answer& a, const Answer& b) {
   return widest;
 }
 
+// Time passes with the tokens that are decoded, and when the test skips a pause.
+class TestClock : public Clock {
+ public:
+  double now() const override {
+    const int decoded = llama_faults().decoded_tokens;
+    seconds += kToken * std::max(0, decoded - std::exchange(decoded_, decoded));
+    return seconds;
+  }
+
+  mutable double seconds = 0;
+
+ private:
+  static constexpr double kToken = 1e-4;
+  mutable int decoded_ = 0;
+};
+
 // Runs the scheduler on the test's own thread, so that every interleaving is chosen by the test.
 class Stepper {
  public:
@@ -58,27 +73,38 @@ class Stepper {
                    std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {},
                    bool reads_ahead = false)
       : model_(tiny_model(kind)),
-        scheduler(model_, {options, ram_bytes, std::move(disk), reads_ahead}) {
+        scheduler(model_, {options, ram_bytes, std::move(disk), reads_ahead}, clock_) {
     wait_for_disk();
     llama_faults() = {};
   }
 
   Answer& submit(Request request) {
-    auto job = std::make_unique<RequestState>(std::move(request), model_.vocabulary(),
-                                              scheduler.engine().context());
-    Answer& answer = answers_.emplace_back(job->output());
-    if (scheduler.disk() != nullptr)
-      job->chain = scheduler.disk()->find(job->prompt(), job->scope());
-    scheduler.add(std::move(job));
+    auto state = std::make_unique<RequestState>(std::move(request), model_.vocabulary(),
+                                                scheduler.engine().context());
+    Answer& answer = answers_.emplace_back(state->output());
+    if (storage::TieredStore* store = scheduler.store()) {
+      state->lookup.on_disk = store->find(state->prompt(), state->scope());
+      store->touch(state->prompt(), state->owner().tenant,
+                   state->lookup.on_disk.value_or(storage::Chain()));
+    }
+    scheduler.add(std::move(state));
     return answer;
   }
 
   bool step() {
-    const Scheduler::Pause pause = scheduler.step();
-    if (pause) std::this_thread::sleep_for(*pause);
+    const Pause pause = scheduler.step();
+    if (scheduler.awaits_others()) {
+      scheduler.inbox().run(std::min(pause.value_or(0), 0.01));
+      if (pause < 0.1) skip(pause.value_or(0));  // it does not only poll for a deadline
+    } else if (pause > 0) {
+      wait_for_disk();
+      skip(*pause);
+    }
     for (Answer& answer : answers_) collect(answer);
     return pause.has_value();
   }
+
+  void skip(double seconds) { clock_.seconds += seconds + 1e-9; }
 
   template <typename Condition>
   void step_until(Condition condition) {
@@ -93,13 +119,14 @@ class Stepper {
   }
 
   void wait_for_disk() {
-    if (scheduler.disk() != nullptr) scheduler.disk()->wait_for_queue(0, std::chrono::minutes(1));
+    if (scheduler.store() != nullptr) scheduler.store()->wait_for_queue(0, std::chrono::minutes(1));
   }
 
   // Lets all that is due be written, as time would.
   void rest() {
-    while (step()) {
-    }
+    do {
+      wait_for_disk();
+    } while (step());
     wait_for_disk();
   }
 
@@ -129,6 +156,7 @@ class Stepper {
   }
 
   const engine::Model& model_;
+  TestClock clock_;
   std::list<Answer> answers_;
 
  public:

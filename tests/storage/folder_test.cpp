@@ -32,8 +32,10 @@ class FolderTest : public ::testing::Test {
 
   // A kibibyte for each token.
   bool span(Folder& folder, const Tokens& path, Position from, Key root = kModel) {
-    return folder.write(
-        root, {.from = from, .path = path, .payload = payload((length(path) - from) * kKiB)});
+    return folder.write(root, {.from = from,
+                               .path = path,
+                               .payload = payload((length(path) - from) * kKiB),
+                               .owner = {.tenant = tenant}});
   }
 
   bool checkpoint(Folder& folder, const Tokens& path, Key root = kModel) {
@@ -57,6 +59,7 @@ class FolderTest : public ::testing::Test {
 
   TempFolder temp;
   BufferPool pool{0};
+  Scope tenant;
   int faults = 0;
 };
 
@@ -111,15 +114,51 @@ TEST_F(FolderTest, OutdatedCheckpointsGoBeforeAnotherChat) {
   EXPECT_EQ(resumable(folder, noise(2000, 1)), 2000);
 }
 
-TEST_F(FolderTest, ASpareCheckpointEvictsNothing) {
+TEST_F(FolderTest, AnOldCheckpointEvictsNothingNewer) {
   Folder folder = open(kMiB);
   chat(folder, noise(200, 0));
-  const Piece spare{.is_checkpoint = true,
-                    .path = noise(50, 0),
-                    .payload = payload(200 * kKiB),
-                    .is_spare = true};
-  EXPECT_FALSE(folder.write(kModel, spare));
+  const Block old{
+      .is_checkpoint = true, .path = noise(50, 0), .payload = payload(200 * kKiB), .age = 5};
+  EXPECT_FALSE(folder.write(kModel, old));
   EXPECT_EQ(folder.find(kModel, noise(200, 0)).checkpoints.size(), 2);
+}
+
+TEST_F(FolderTest, OneKeyCannotPushOutAnothersShare) {
+  Folder folder = open(3 * kMiB);
+  tenant = {1, 1};
+  chat(folder, noise(100, 0), kOtherModel);
+  tenant = {};
+  for (unsigned seed = 0; seed < 30; ++seed) chat(folder, noise(300, seed));
+  EXPECT_EQ(resumable(folder, noise(100, 0), kOtherModel), 100);
+}
+
+TEST_F(FolderTest, OnlyTheOwnerMayReadItsFiles) {
+  Folder folder = open();
+  chat(folder, noise(100, 0));
+  for (const fs::path& file : temp.files()) {
+    if (fs::file_size(file) == 0) continue;
+    EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write)
+        << file;
+  }
+}
+
+TEST_F(FolderTest, AHeldLockDoesNotHoldUpAStop) {
+  Folder folder = open();
+  folder.open();
+  const FileLock other(temp.path / "cache/state-v1/lock");
+  folder.hurry();
+  for (int write = 0; write < 1000; ++write) ASSERT_THROW(span(folder, noise(10, 0), 0), Error);
+}
+
+// The rows claim more than any disk has, so a tenth of the space is far less than it holds.
+TEST_F(FolderTest, TheDefaultBudgetIsNeverLessThanItHolds) {
+  constexpr std::size_t kHeld = std::size_t{1} << 50U;
+  open().open();
+  Database(temp.path / "cache/state-v1/index")
+      .run("UPDATE totals SET entry_bytes = ?", std::int64_t{kHeld});
+  Folder folder({.path = temp.path / "cache"});
+  folder.open();
+  EXPECT_GE(folder.budget(), kHeld + kIndexSlack);
 }
 
 TEST_F(FolderTest, AnOldModelsEntriesCountAndGo) {
@@ -158,8 +197,10 @@ TEST_F(FolderTest, TheWriteBudgetOutlastsARestartButNotADay) {
     EXPECT_TRUE(span(folder, noise(600, 0), 0));
   }
   Folder folder = open(64 * kMiB, kMiB);
+  folder.repair();
+  EXPECT_NEAR(folder.share_of_writes_left(), 0.36, 0.03);
   EXPECT_FALSE(span(folder, noise(600, 1), 0));
-  EXPECT_NEAR(folder.share_of_writes_left(), 0.38, 0.02);
+  EXPECT_EQ(folder.share_of_writes_left(), 0);
 
   Database(temp.path / "cache/state-v1/index").run("UPDATE writes SET hour = hour - 25");
   EXPECT_TRUE(span(folder, noise(600, 1), 0));
@@ -177,20 +218,27 @@ TEST_F(FolderTest, GoesOnWhenItsFolderIsDeleted) {
 
 TEST_F(FolderTest, ErasingAChatSparesWhatAnotherShares) {
   Folder folder = open();
-  const Tokens erased = noise(200, 0) + noise(200, 1);
-  const Tokens kept = noise(200, 0) + noise(200, 2);
+  const Tokens erased = noise(150, 0) + noise(250, 1);
+  const Tokens kept = noise(150, 0) + noise(250, 2);
   chat(folder, erased);
   chat(folder, kept);
-  folder.erase(kModel, erased);
-  EXPECT_EQ(folder.find(kModel, erased).covered(), 200);
+  EXPECT_EQ(folder.last_fork(kModel, erased, 400), 150);
+  EXPECT_EQ(folder.last_fork(kModel, erased, 150), 0);
+  folder.erase(kModel, erased, 150,
+               Block{.from = 90, .path = noise(150, 0), .payload = payload(kKiB)});
+  folder.rebuild();
+  EXPECT_EQ(folder.find(kModel, erased).spans.back().to, 150);
   EXPECT_EQ(resumable(folder, kept), 400);
 }
 
 TEST_F(FolderTest, TheOldestNotesGo) {
   Folder folder = open(kMiB);
   for (std::uint64_t i = 0; i < 10; ++i) folder.put_note({0, i}, std::string(20 * kKiB, 'x'));
-  EXPECT_EQ(folder.note({0, 0}), std::nullopt);
-  EXPECT_EQ(folder.note({0, 9}), std::string(20 * kKiB, 'x'));
+  const auto note = [&](Key name) {
+    return folder.with_index([&](Index& index) { return index.note(name); });
+  };
+  EXPECT_EQ(note({0, 0}), std::nullopt);
+  EXPECT_EQ(note({0, 9}), std::string(20 * kKiB, 'x'));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "cache/policy/folder_eviction.h"
-#include "storage/disk.h"
+#include "storage/tiered_store.h"
 #include "support/temp_folder.h"
 
 namespace reprise::storage {
@@ -23,7 +23,8 @@ TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
   const testing::TempFolder temp;
   const auto with_notebook = [&](const std::string& model, auto use) {
     ModelFingerprint identity({}, model);
-    Disk disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder}, identity);
+    TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
+                     identity);
     disk.wait_for_queue(0, std::chrono::minutes(1));
     MetadataStore metadata(1000);
     metadata.keep_on(&disk);

@@ -29,7 +29,7 @@ class IdentityTest : public ::testing::Test {
                               notes[name] = value;
                               ++hashed;
                             }};
-    return ModelFingerprint(std::move(files), settings).root(memory);
+    return ModelFingerprint(std::move(files), settings).roots(memory).exact;
   }
 
   testing::TempFolder temp;

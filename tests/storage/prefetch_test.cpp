@@ -36,9 +36,9 @@ class FetchTest : public ::testing::Test {
   }
 
   std::vector<Prefetch::Result> fetch_all(std::size_t window) {
-    Prefetch fetch(entries, path, pool, {window, kMiB});
+    Prefetch fetch([this] { return entries; }, path, pool, {window, kMiB});
     std::vector<Prefetch::Result> results;
-    while (!fetch.is_done()) {
+    while (results.empty() || !results.back().is_last) {
       if (auto result = fetch.take()) results.push_back(std::move(*result));
       std::this_thread::yield();
     }
@@ -56,7 +56,7 @@ TEST_F(FetchTest, HandsOverTheSameBytesInOrderWhateverTheWindow) {
   for (const std::size_t window : {std::size_t{0}, 64 * kMiB}) {
     const auto results = fetch_all(window);
     for (std::size_t i = 0; i < written.size(); ++i) {
-      ASSERT_EQ(results[i].fault, std::nullopt);
+      ASSERT_FALSE(results[i].fault);
       ASSERT_EQ(results[i].payload.size, written[i].size);
       EXPECT_EQ(std::memcmp(results[i].payload.data.get(), written[i].data.get(), written[i].size),
                 0);
@@ -67,11 +67,11 @@ TEST_F(FetchTest, HandsOverTheSameBytesInOrderWhateverTheWindow) {
 TEST_F(FetchTest, DamageInAnyPartIsAFault) {
   for (const std::size_t at : {kMiB, 9 * kMiB, 17 * kMiB}) {
     flip_byte(entries[2].file, static_cast<std::streamoff>(at));
-    EXPECT_EQ(fetch_all(0)[2].fault, kWrongSum);
+    EXPECT_EQ(fetch_all(0)[2].fault.value().why, kWrongSum);
     flip_byte(entries[2].file, static_cast<std::streamoff>(at));
   }
   std::filesystem::resize_file(entries[2].file, 12 * kMiB);
-  EXPECT_EQ(fetch_all(0)[2].fault, "it is cut short");
+  EXPECT_EQ(fetch_all(0)[2].fault.value().why, "it is cut short");
 }
 
 }  // namespace

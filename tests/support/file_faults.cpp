@@ -33,6 +33,7 @@ bool fails(const char* path, Kind kind, size_t bytes = 0) {
   if (strstr(path, "/reprise-test-") == nullptr) return false;
   auto& faults = file_faults();
   while (kind == kRead && faults.reads_hang && strstr(path, ".entry") != nullptr) usleep(1000);
+  while (faults.writes_hang && strstr(path, "incoming") != nullptr) usleep(1000);
   if (kind == kChange && faults.write_errno != 0) {
     errno = faults.write_errno;
     return true;

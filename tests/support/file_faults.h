@@ -11,11 +11,12 @@ struct FileFaults {
   std::atomic<bool> stays_broken = false;  // and so do all after it
   std::atomic<int> write_errno = 0;        // unless 0, every change fails with it
   std::atomic<bool> reads_hang = false;    // reading an entry waits until this is cleared
+  std::atomic<bool> writes_hang = false;   // and so does writing one
   std::atomic<long> written = 0;           // bytes
 
   void reset() {
     countdown = -1;
-    stays_broken = reads_hang = false;
+    stays_broken = reads_hang = writes_hang = false;
     written = write_errno = 0;
   }
 };

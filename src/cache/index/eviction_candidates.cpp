@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
+#include <random>
 #include <ranges>
 #include <utility>
 
@@ -29,26 +30,28 @@ double chance(Mark mark) {
 
 class CandidateLister {
  public:
-  CandidateLister(const RadixTree& trie, const StateShape& shape, Tick now,
-                  std::span<const BlockId> pinned, const Sample* sample)
-      : trie_(trie),
-        shape_(shape),
-        now_(now),
-        pinned_(pinned),
-        sample_(sample),
-        held_(trie.holdings()) {}
+  CandidateLister(const RadixTree& tree, const StateShape& shape, Tick now,
+                  const Selection& selection)
+      : tree_(tree), shape_(shape), now_(now), selection_(selection), held_(tree.holdings()) {
+    if (selection.sample) take_sample(*selection.sample);
+  }
+
+  auto resident_children(const Node& node) const {
+    return std::views::values(node.children) |
+           std::views::filter([this](const Node* child) { return is_resident(held_, *child); });
+  }
 
   Candidates run() {
-    list_children(trie_.root());
+    list_children(tree_.root());
     for (Node* child : children_) todo_.push_back({.node = child});
     while (!todo_.empty()) {
-      const Visit visit = todo_.back();
+      const Step step = todo_.back();
       todo_.pop_back();
-      list_children(*visit.node);
+      list_children(*step.node);
       if (shape_.has_checkpoints()) {
-        add_checkpoints(visit);
+        add_checkpoints(step);
       } else {
-        add_span_end(visit);
+        add_span_end(step);
       }
     }
     // A shared stop is as warm as the warmest path through it.
@@ -61,27 +64,46 @@ class CandidateLister {
   }
 
  private:
-  struct Visit {
+  struct Step {
     Node* node = nullptr;
     std::optional<std::size_t> below;  // the last stop before the node
     std::size_t tail_bytes = 0;        // of the spans before it that serve nothing else
   };
 
-  void list_children(const Node& node) {
-    if (sample_ != nullptr) {
-      children_ = sample_->at(&node);
-      return;
+  void take_sample(Selection::Sample sample) {
+    std::mt19937 random(sample.seed);
+    sample_[&tree_.root()];
+    for (std::size_t tries = 0; tries < sample.nodes && sample_.size() < sample.nodes; ++tries) {
+      Node* node = tree_.nodes()[random() % tree_.nodes().size()];
+      if (!is_resident(held_, *node)) continue;
+      while (!resident_children(*node).empty()) node = resident_children(*node).back();
+      for (bool is_new = sample_.try_emplace(node).second; is_new; node = node->parent) {
+        const auto parent = sample_.try_emplace(node->parent);
+        parent.first->second.push_back(node);
+        is_new = parent.second;
+      }
     }
-    children_.clear();
-    for (const auto& [key, child] : node.children) children_.push_back(child);
   }
 
-  bool hides_paths(const Node& node) const { return children_.size() < node.children.size(); }
+  void list_children(const Node& node) {
+    children_.clear();
+    if (selection_.sample) {
+      children_ = sample_.at(&node);
+    } else {
+      std::ranges::copy(resident_children(node), std::back_inserter(children_));
+    }
+  }
 
-  void add_span_end(const Visit& visit) {
-    Node& node = *visit.node;
+  bool hides_paths(const Node& node) const {
+    return selection_.sample &&
+           std::ranges::any_of(resident_children(node),
+                               [&](const Node* child) { return !sample_.contains(child); });
+  }
+
+  void add_span_end(const Step& step) {
+    Node& node = *step.node;
     const std::size_t index =
-        add({&node, node.end()}, {.below = visit.below,
+        add({&node, node.end()}, {.below = step.below,
                                   .tail_bytes = weight(shape_, length(node.tokens)),
                                   .heat = heat(node.use, now_),
                                   .fixed = held_.contains(&node) || is_pinned(node.id)});
@@ -95,15 +117,15 @@ class CandidateLister {
     }
   }
 
-  void add_checkpoints(const Visit& visit) {
-    Node& node = *visit.node;
+  void add_checkpoints(const Step& step) {
+    Node& node = *step.node;
     const bool is_held = held_.contains(&node);
-    const bool serves_one = !is_held && node.children.size() + node.checkpoints.size() == 1;
-    const std::size_t tail =
-        serves_one ? visit.tail_bytes + weight(shape_, length(node.tokens)) : 0;
+    const bool serves_one =
+        !is_held && !hides_paths(node) && children_.size() + node.checkpoints.size() == 1;
+    const std::size_t tail = serves_one ? step.tail_bytes + weight(shape_, length(node.tokens)) : 0;
 
     const std::size_t first = candidates_.stops.size();
-    for (std::optional below = visit.below; const auto& [position, checkpoint] : node.checkpoints) {
+    for (std::optional below = step.below; const auto& [position, checkpoint] : node.checkpoints) {
       below = add({&node, position}, {.below = below,
                                       .bytes = checkpoint.bytes,
                                       .tail_bytes = tail,
@@ -113,11 +135,11 @@ class CandidateLister {
     }
     const auto last_stop = [&](Position at) {
       const auto count = std::distance(node.checkpoints.begin(), node.checkpoints.upper_bound(at));
-      return count == 0 ? visit.below : first + count - 1;
+      return count == 0 ? step.below : first + count - 1;
     };
-    if (hides_paths(node)) add_hidden_paths(visit);
-    for (SequenceId sequence = 0; is_held && sequence < trie_.sequences(); ++sequence) {
-      const Path& path = trie_.held_by(sequence);
+    if (hides_paths(node)) add_hidden_paths(step);
+    for (SequenceId sequence = 0; is_held && sequence < tree_.sequences(); ++sequence) {
+      const Path& path = tree_.held_by(sequence);
       if (path.empty() || path.back().node != &node) continue;
       const Position end = length(path);
       add({&node, end}, {.below = last_stop(end), .heat = heat(node.use, now_), .fixed = true});
@@ -125,10 +147,9 @@ class CandidateLister {
     for (Node* child : children_) todo_.push_back({child, last_stop(child->start), tail});
   }
 
-  void add_hidden_paths(const Visit& visit) {
-    if (visit.below) candidates_.stops[*visit.below].fixed = true;
-    add({visit.node, visit.node->end()},
-        {.below = visit.below, .fixed = true, .hides_paths = true});
+  void add_hidden_paths(const Step& step) {
+    if (step.below) candidates_.stops[*step.below].fixed = true;
+    add({step.node, step.node->end()}, {.below = step.below, .fixed = true, .hides_paths = true});
   }
 
   // A mark that its path's last request did not renew fades.
@@ -139,31 +160,32 @@ class CandidateLister {
     return chance(checkpoint.mark) * std::min(fresh, faded);
   }
 
-  std::size_t add(Place place, Candidate stop) {
-    stop.position = place.position;
+  std::size_t add(Segment place, Candidate stop) {
+    stop.position = place.to;
+    stop.fixed |= std::ranges::count(selection_.spared, place.node->owner.tenant) > 0;
     candidates_.stops.push_back(stop);
     candidates_.places.push_back(place);
     return candidates_.stops.size() - 1;
   }
 
-  bool is_pinned(BlockId id) const { return std::ranges::find(pinned_, id) != pinned_.end(); }
+  bool is_pinned(BlockId id) const { return std::ranges::count(selection_.pinned, id) > 0; }
 
-  const RadixTree& trie_;
+  const RadixTree& tree_;
   const StateShape& shape_;
   Tick now_;
-  std::span<const BlockId> pinned_;
-  const Sample* sample_;
+  const Selection& selection_;
   Holdings held_;
-  std::vector<Visit> todo_;
-  std::vector<Node*> children_;  // of the node being visited, as far as they are surveyed
+  std::unordered_map<const Node*, std::vector<Node*>> sample_;  // each with its children there
+  std::vector<Step> todo_;
+  std::vector<Node*> children_;  // of the node being visited, as far as they are listed
   Candidates candidates_;
 };
 
 }  // namespace
 
-Candidates list_candidates(const RadixTree& trie, const StateShape& shape, Tick now,
-                           std::span<const BlockId> pinned, const Sample* sample) {
-  return CandidateLister(trie, shape, now, pinned, sample).run();
+Candidates list_candidates(const RadixTree& tree, const StateShape& shape, Tick now,
+                           const Selection& selection) {
+  return CandidateLister(tree, shape, now, selection).run();
 }
 
 }  // namespace reprise::cache

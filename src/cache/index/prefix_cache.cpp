@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "base/image.h"
+
 namespace reprise::cache {
 namespace {
 
@@ -20,44 +22,51 @@ Node* latest_child(const Node& node, Position position) {
 // The latest way on from the path's end is unlikely to be used again.
 void leave_old_end(const Path& path) {
   const Position fork = length(path);
+  const bool is_certain = path.back().node->use.goes_on_with(fork);
+  const auto leave = [&](AccessStats& use) {
+    use.is_left = true;
+    use.is_rewritten |= is_certain;
+  };
   for (Node* node = path.back().node; node != nullptr; node = latest_child(*node, fork)) {
-    if (node->start >= fork) node->use.is_left = true;
-    for (auto& [position, checkpoint] : node->checkpoints)
-      checkpoint.use.is_left |= position > fork;
+    if (node->start >= fork) leave(node->use);
+    for (auto& [position, checkpoint] : node->checkpoints) {
+      if (position > fork) leave(checkpoint.use);
+    }
   }
 }
 
 }  // namespace
 
 PrefixCache::PrefixCache(const StateShape& shape, int sequences)
-    : shape_(shape), trie_(sequences) {}
+    : shape_(shape), tree_(sequences), owners_(sequences) {}
 
-Plan PrefixCache::plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere,
-                       Scope scope) const {
-  return plan_resume(trie_, shape_, prompt, scope, idle, elsewhere);
-}
-
-Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
+Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position seen, bool forks,
                         Scope scope) const {
-  Marks marks = mark_prompt(length(prompt), boundaries, known, forks);
-  patterns_.mark(marks, prompt, known, scope);
+  Marks marks = mark_prompt(length(prompt), boundaries, seen, forks);
+  predictor_.mark(marks, prompt, seen, scope);
   return marks;
 }
 
 void PrefixCache::announce_fork(TokenView prompt, Scope scope) {
-  const Path path = trie_.match(prompt, scope);
+  const Path path = tree_.match(prompt, scope);
   if (!path.empty() && path.back().node->use.goes_on_with(length(path))) leave_old_end(path);
 }
 
 void PrefixCache::visit(TokenView prompt, const Marks& marks, Scope scope) {
   ++now_;
-  const Path path = trie_.match(prompt, scope);
-  const AccessStats use = learn_from(path, prompt, marks, scope);
-  trie_.root().use = use;  // new nodes take their parent's
-  for (const Segment& segment : path) {
-    segment.node->use = use;
-    for (auto& [position, checkpoint] : segment.node->checkpoints) {
-      if (position > segment.to) break;
+  const Path path = tree_.match(prompt, scope);
+  const AccessStats last = path.empty() ? AccessStats() : path.back().node->use;
+  if (shape_.has_checkpoints() && !path.empty()) predictor_.learn(prompt, marks, last, scope);
+  if (!path.empty() && supersedes(last, now_, marks, length(path))) leave_old_end(path);
+  const Position end = prompt_end(marks);
+  const AccessStats use = last.goes_on_with(length(path))
+                              ? next_use(last, now_, end)
+                              : AccessStats{.at = now_, .prompt = end, .first = end};
+  tree_.root().use = use;  // new nodes take their parent's
+  for (const auto& [node, to] : path) {
+    node->use = use;
+    for (auto& [position, checkpoint] : node->checkpoints) {
+      if (position > to) break;
       checkpoint.use = use;
       if (checkpoint.mark != Mark::kFork) checkpoint.mark = Mark::kGrid;
     }
@@ -70,199 +79,173 @@ void PrefixCache::visit(TokenView prompt, const Marks& marks, Scope scope) {
   }
 }
 
-// Returns the use that the prompt makes of its path.
-AccessStats PrefixCache::learn_from(const Path& path, TokenView prompt, const Marks& marks,
-                                    Scope scope) {
-  const Position known = length(path);
-  const Node& top = path.empty() ? trie_.root() : *path.back().node;
-  const std::optional<AccessStats> ghost =
-      known < length(prompt) ? ghosts_.find(branch_of(known, prompt.subspan(known), scope))
-                             : std::nullopt;
-  const AccessStats last = ghost.value_or(top.use);
-  if (shape_.has_checkpoints() && !path.empty()) patterns_.learn(prompt, marks, last, scope);
-  if (!ghost && !path.empty() && supersedes(last, now_, marks, known)) leave_old_end(path);
-  const Position end = prompt_end(marks);
-  if (ghost || last.goes_on_with(known)) return next_use(last, now_, end);
-  return {.at = now_, .prompt = end, .first = end};
+void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& found) {
+  const bool is_disk = found.tier == Tier::kDisk;
+  const auto flag = is_disk ? &Stored::on_disk : &Stored::in_bucket;
+  const auto withdraw = [&](Stored& stored) {
+    if (is_disk && stored.write > found.as_of) return;  // too recent for the look-up
+    stored.*flag = stored.is_refused = false;
+  };
+  const Position covered = cut_below(prompt, found.covered);
+  for (const auto& [node, to] : tree_.match(prompt, owner.scope)) {
+    if (to > covered) withdraw(node->stored);
+    for (auto& [at, stored] : node->stored_checkpoints) {
+      if (at <= to) withdraw(stored);
+    }
+  }
+
+  Path path;
+  const std::size_t old_nodes = tree_.nodes().size();
+  tree_.extend(path, prompt.first(covered), owner, now_);
+  for (Node* added : std::views::drop(tree_.nodes(), old_nodes)) added->use = {.at = now_};
+  for (const auto& [node, to] : path) {
+    if (to < node->end() && !node->in_ram && !(node->stored.*flag)) tree_.split(*node, to);
+    node->stored.*flag |= to == node->end();
+    node->looked_up = now_;
+  }
+  for (const Position at : found.checkpoints) {
+    const auto segment = std::ranges::lower_bound(path, at, {}, &Segment::to);
+    if (segment != path.end()) segment->node->stored_checkpoints[at].*flag = true;
+  }
+  if (path.empty() || latest_at(*path.back().node, covered) != nullptr) return;
+  tree_.extend(path, slice(found.other_way, 0, next_image(found.other_way, 0)), owner, now_);
 }
 
 void PrefixCache::extend(SequenceId sequence, TokenView tokens) {
-  trie_.extend(sequence, tokens, now_);
+  tree_.extend(tree_.held_by(sequence), tokens, owners_[sequence], now_);
 }
 
 std::vector<Span> PrefixCache::release(SequenceId sequence, Position keep) {
-  const Path left = trie_.shorten(sequence, keep);
-  const Holdings held = trie_.holdings();
+  Path& path = tree_.held_by(sequence);
+  const auto first = std::ranges::upper_bound(path, keep, {}, &Segment::to);
+  const Path left(first, path.end());
+  path.erase(first, path.end());
+  if (length(path) < keep && !left.empty()) path.push_back({left.front().node, keep});
+
+  const Holdings held = tree_.holdings();
   std::vector<Span> orphans;
-  Node* node = nullptr;
-  for (const Segment& segment : left) {
-    node = segment.node;
+  Node* top = nullptr;
+  for (const auto& [node, to] : left) {
+    top = node;
     const Position kept = held_to(held, *node);
-    if (node->stored || kept == node->end()) continue;
-    if (kept > node->start) node = &trie_.split(*node, kept);
-    set_stored(*node, true);
-    orphans.push_back(span_of(*node));
+    if (node->in_ram || kept >= to) continue;
+    if (kept > node->start) top = &tree_.split(*node, kept);
+    orphans.push_back(add_span({top, to}));
   }
-  if (node != nullptr) prune(*node, held);
+  if (top != nullptr) prune(*top, held);
   return orphans;
+}
+
+Span PrefixCache::add_span(Segment segment) {
+  if (segment.to < segment.node->end()) tree_.split(*segment.node, segment.to);
+  set_in_ram(*segment.node, true);
+  return span_of(*segment.node);
 }
 
 std::optional<BlockId> PrefixCache::add_checkpoint(SequenceId sequence, Mark mark,
                                                    std::size_t bytes) {
-  const Path& path = trie_.held_by(sequence);
-  const auto [node, end] = path.back();
+  const auto [node, end] = tree_.held_by(sequence).back();
   const bool is_new = !node->checkpoints.contains(end);
-  if (is_new && mark == Mark::kGrid && can_wait(path, bytes)) return std::nullopt;
-  Checkpoint& checkpoint = is_new ? trie_.add_checkpoint({node, end}) : node->checkpoints[end];
+  Checkpoint& checkpoint = is_new ? tree_.add_checkpoint({node, end}) : node->checkpoints[end];
   checkpoint.mark = std::max(checkpoint.mark, mark);
   checkpoint.use = node->use;
   checkpoint.marked = checkpoint.use.at = now_;
   if (!is_new) return std::nullopt;
   checkpoint.bytes = bytes + kBlockOverhead;
-  count(checkpoint.id, checkpoint.bytes);
+  count(*node, checkpoint.id, checkpoint.bytes);
   return checkpoint.id;
 }
 
-std::optional<Span> PrefixCache::store_ahead(SequenceId sequence, std::size_t room) {
-  const Path& path = trie_.held_by(sequence);
-  for (std::size_t i = 0; i + 1 < path.size(); ++i) {
-    Node& node = *path[i].node;
-    if (node.stored || path[i].to < node.end()) continue;
-    if (weight(shape_, length(node.tokens)) > room) break;
-    set_stored(node, true);
-    return span_of(node);
-  }
-  return std::nullopt;
-}
-
-void PrefixCache::forget(BlockId piece) {
-  if (!is_stored(piece)) return;
-  const Holdings held = trie_.holdings();
-  Node* node = trie_.find(piece);
-  if (node == nullptr) {
-    evict(trie_.find_checkpoint(piece), held);
+void PrefixCache::forget(BlockId block) {
+  if (!is_in_ram(block)) return;
+  const Holdings held = tree_.holdings();
+  const Segment place = tree_.find(block);
+  if (place.node->id != block) {
+    evict(place, held);
     return;
   }
-  set_stored(*node, false);
-  const Position kept = held_to(held, *node);
-  if (kept == node->end()) return;
-  Node& lost = kept > node->start ? trie_.split(*node, kept) : *node;
-  Node& parent = *lost.parent;
-  drop_subtree(lost);
-  prune(parent, held);
-}
-
-void PrefixCache::erase(TokenView tokens, Scope scope) {
-  const Holdings held = trie_.holdings();
-  const Path path = trie_.match(tokens, scope);
-  for (const Segment& segment : std::views::reverse(path)) {
-    Node& node = *segment.node;
-    if (segment.to < node.end()) return;
-    if (node.children.empty() && !held.contains(&node)) {
-      drop_subtree(node);
-      continue;
-    }
-    const Position last_fork = node.children.empty() ? 0 : node.children.rbegin()->first.start;
-    const Position shared = std::max(last_fork, held_to(held, node));
-    while (!node.checkpoints.empty() && node.checkpoints.rbegin()->first > shared) {
-      evict({&node, node.checkpoints.rbegin()->first}, held);
-    }
-    return;
-  }
+  set_in_ram(*place.node, false);
+  unload_above(*place.node, held_to(held, *place.node));
+  prune(*place.node->parent, held);
 }
 
 std::optional<BlockId> PrefixCache::tip(SequenceId sequence) const {
-  const Path& path = trie_.held_by(sequence);
+  const Path& path = tree_.held_by(sequence);
   if (path.empty()) return std::nullopt;
   if (!shape_.has_checkpoints()) return path.back().node->id;
   const auto [position, checkpoint] = last_checkpoint(path, length(path));
   return position == length(path) ? std::optional(checkpoint->id) : std::nullopt;
 }
 
-std::size_t PrefixCache::bytes_to_park(std::span<const SequenceId> sequences) const {
-  std::unordered_set<const Node*> seen;
-  std::size_t bytes = 0;
-  for (const SequenceId sequence : sequences) {
-    const Path& path = trie_.held_by(sequence);
-    if (!path.empty()) bytes += shape_.checkpoint_bytes_at(length(path));
-    for (const Segment& segment : path) {
-      if (seen.insert(segment.node).second) bytes += weight(shape_, length(segment.node->tokens));
-    }
-  }
-  return bytes;
-}
-
 Position PrefixCache::unsaved(SequenceId sequence) const {
   Position tokens = 0;
-  for (const Segment& segment : trie_.held_by(sequence)) {
-    if (!segment.node->stored) tokens += segment.to - segment.node->start;
+  for (const auto& [node, to] : tree_.held_by(sequence)) {
+    if (!node->in_ram) tokens += to - node->start;
   }
   return tokens;
 }
 
-std::map<Position, Checkpoint> PrefixCache::checkpoints(SequenceId sequence) const {
-  std::map<Position, Checkpoint> all;
-  for (const Segment& segment : trie_.held_by(sequence)) {
-    all.insert(segment.node->checkpoints.begin(),
-               segment.node->checkpoints.upper_bound(segment.to));
-  }
-  return all;
-}
-
-void PrefixCache::set_stored(Node& node, bool stored) {
-  if (std::exchange(node.stored, stored) == stored) return;
+void PrefixCache::set_in_ram(Node& node, bool in_ram) {
+  if (std::exchange(node.in_ram, in_ram) == in_ram) return;
   const std::size_t bytes = weight(shape_, length(node.tokens));
-  if (stored) {
-    count(node.id, bytes);
+  if (in_ram) {
+    count(node, node.id, bytes);
   } else {
-    discount(node.id, bytes);
+    discount(node, node.id, bytes);
   }
 }
 
-void PrefixCache::count(BlockId piece, std::size_t bytes) {
-  stored_.insert(piece);
+void PrefixCache::count(const Node& node, BlockId block, std::size_t bytes) {
+  in_ram_.insert(block);
   bytes_ += bytes;
+  tenants_[node.owner.tenant] += bytes;
 }
 
-void PrefixCache::discount(BlockId piece, std::size_t bytes) {
-  stored_.erase(piece);
-  freed_.push_back(piece);
+void PrefixCache::discount(const Node& node, BlockId block, std::size_t bytes) {
+  in_ram_.erase(block);
+  evictions_.freed.push_back(block);
   bytes_ -= bytes;
+  if ((tenants_[node.owner.tenant] -= bytes) == 0) tenants_.erase(node.owner.tenant);
 }
 
-void PrefixCache::evict(Place place, const Holdings& held) {
+void PrefixCache::evict(Segment place, const Holdings& held) {
+  Node& node = *place.node;
   if (!shape_.has_checkpoints()) {
-    drop_subtree(*place.node);
+    evictions_.places.emplace_back(place, Checkpoint{.use = node.use});
+    set_in_ram(node, false);
     return;
   }
-  drop_checkpoint(place);
-  prune(*place.node, held);
+  const Checkpoint checkpoint = tree_.take_checkpoint(place);
+  evictions_.places.emplace_back(place, checkpoint);
+  discount(node, checkpoint.id, checkpoint.bytes);
+  prune(node, held);
 }
 
-void PrefixCache::drop_checkpoint(Place place) {
-  const Checkpoint checkpoint = trie_.take_checkpoint(place);
-  discount(checkpoint.id, checkpoint.bytes);
-}
-
-void PrefixCache::drop_subtree(Node& top) {
-  std::vector<Node*> nodes{&top};
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (const auto& [key, child] : nodes[i]->children) nodes.push_back(child);
-  }
-  for (Node* node : std::views::reverse(nodes)) {
-    while (!node->checkpoints.empty()) drop_checkpoint({node, node->checkpoints.begin()->first});
-    set_stored(*node, false);
-    ghosts_.add(*node);
-    trie_.erase(*node);
+// Takes out of RAM what needs the node's span above `position`.
+void PrefixCache::unload_above(Node& node, Position position) {
+  const auto unload_checkpoints = [&](Node& one) {
+    while (!one.checkpoints.empty() && one.checkpoints.rbegin()->first > position) {
+      const Checkpoint lost = tree_.take_checkpoint({&one, one.checkpoints.rbegin()->first});
+      discount(one, lost.id, lost.bytes);
+    }
+  };
+  unload_checkpoints(node);
+  for (auto child = node.children_from(position + 1); child != node.children.end(); ++child) {
+    for (Node* above : subtree(*child->second)) {
+      unload_checkpoints(*above);
+      set_in_ram(*above, false);
+    }
   }
 }
 
 // Spans with no checkpoint above them cannot be resumed from.
 void PrefixCache::prune(Node& node, const Holdings& held) {
   if (!shape_.has_checkpoints()) return;
-  for (Node* leaf = &node; leaf->parent != nullptr && leaf->children.empty() &&
-                           leaf->checkpoints.empty() && !held.contains(leaf);) {
-    drop_subtree(*std::exchange(leaf, leaf->parent));
+  const auto is_needed = [&](const auto& child) { return is_resident(held, *child.second); };
+  for (Node* leaf = &node; leaf->parent != nullptr && leaf->checkpoints.empty() &&
+                           !held.contains(leaf) && std::ranges::none_of(leaf->children, is_needed);
+       leaf = leaf->parent) {
+    set_in_ram(*leaf, false);
   }
 }
 

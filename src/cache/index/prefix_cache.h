@@ -1,35 +1,43 @@
 #pragma once
 
-#include <cstdint>
-#include <limits>
-#include <optional>
-#include <span>
 #include <unordered_set>
-#include <vector>
 
-#include "base/state_shape.h"
 #include "cache/index/eviction_candidates.h"
-#include "cache/index/ghosts.h"
 #include "cache/index/prefix_match.h"
-#include "cache/index/radix_tree.h"
-#include "cache/policy/checkpoint_policy.h"
 #include "cache/policy/fork_predictor.h"
 
 namespace reprise::cache {
 
-// One tree of spans and checkpoints for all conversations, and the decisions about it. It holds no
-// state itself: its owner saves, loads and frees the bytes as told, and reports what it did.
-//
-// Every span is in RAM, or held in full by a sequence, or both.
+// What a look-up in a store found on a prompt's path.
+struct Found {
+  Tier tier = Tier::kDisk;
+  Position covered = 0;  // by spans
+  std::vector<Position> checkpoints;
+  Tokens other_way;         // how the last span goes on, where the prompt leaves it
+  std::uint64_t as_of = 0;  // how many of this server's writes had ended before it
+};
+
+// What has left RAM.
+struct Evictions {
+  std::vector<BlockId> freed;
+  // The places that are no longer resumable from there, each with its checkpoint if it had one.
+  std::vector<std::pair<Segment, Checkpoint>> places;
+};
+
+// One tree of spans and checkpoints for all conversations and tiers, and the decisions about it. It
+// holds no state itself: its owner saves, loads and frees the bytes as told, and reports what it
+// did. Whatever is in RAM has the spans below it in RAM or in a sequence.
 class PrefixCache {
  public:
   PrefixCache(const StateShape& shape, int sequences);
 
-  Plan plan(TokenView prompt, std::span<const SequenceId> idle, Position elsewhere = 0,
-            Scope scope = {}) const;
+  Plan plan(TokenView prompt, std::span<const SequenceId> idle, Scope scope = {},
+            const Reach& reach = {}) const {
+    return plan_resume(tree_, shape_, prompt, scope, idle, reach);
+  }
   // The places in a prompt that deserve a checkpoint: those of mark_prompt, and those where this
-  // scope's prompts keep forking. `known` and `forks` are the plan's.
-  Marks mark(TokenView prompt, const Boundaries& boundaries, Position known, bool forks,
+  // scope's prompts keep forking. `seen` and `forks` are the plan's.
+  Marks mark(TokenView prompt, const Boundaries& boundaries, Position seen, bool forks,
              Scope scope = {}) const;
   // For a plan that forks, before room is made for it: so that a branch which its conversation is
   // leaving does not push out others.
@@ -37,84 +45,94 @@ class PrefixCache {
   // Counts a request: warms its path, renews the marks that it shares, outdates the others, and
   // learns from its fork.
   void visit(TokenView prompt, const Marks& marks, Scope scope = {});
+  // Takes in a look-up, which overrules what was known of that tier on the prompt's path.
+  void observe(TokenView prompt, const Owner& owner, const Found& found);
 
   // Whose tokens the sequence will hold. It must be empty, or theirs already.
-  void set_scope(SequenceId sequence, Scope scope) { trie_.set_scope(sequence, scope); }
+  void set_owner(SequenceId sequence, const Owner& owner) { owners_[sequence] = owner; }
   // The sequence has read these tokens, or had them restored.
   void extend(SequenceId sequence, TokenView tokens);
   // The sequence is about to give up all above `keep`. Returns the spans that it alone had. They
-  // now count as stored: trim, then save those that are still there.
+  // now count as in RAM: trim, then save those that are still there.
   std::vector<Span> release(SequenceId sequence, Position keep);
+  // The span, cut where the segment ends, now counts as in RAM: save it from a sequence.
+  Span add_span(Segment segment);
   // Marks the sequence's end. Returns an id if that takes a new checkpoint: trim, then save it.
-  // A grid checkpoint is declined if, at the last trim's budget, it would only push out something
-  // worth more, and the bound on gaps can do without it.
   std::optional<BlockId> add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes);
+  // RAM has lost the block's bytes, or has no room for them. Whatever needed them there goes too.
+  void forget(BlockId block);
+
+  // prefix_cache_budget.cpp
+
+  // Evicts until the budget holds, or only pinned blocks, and the spans below them, are left.
+  // Copies of spans that a sequence holds go first, down to `kept_copies` bytes. Returns all that
+  // has left RAM since the last call.
+  Evictions trim(std::size_t budget, Position grid, std::span<const BlockId> pinned,
+                 std::size_t kept_copies = 0);
+  // Whether a grid checkpoint at the sequence's end would, at the last trim's budget, only push out
+  // something worth more, and the bound on gaps can do without it.
+  bool can_skip_grid(SequenceId sequence, std::size_t bytes) const;
   // The lowest span that only this sequence has, that has stopped growing, and that fits in `room`.
-  // It now counts as stored: save it.
-  std::optional<Span> store_ahead(SequenceId sequence, std::size_t room);
-  // The piece's bytes are lost. Whatever needed them goes too.
-  void forget(BlockId piece);
-  // Drops the part of this path that no other shares and no sequence holds. A stored span that
-  // another forks from stays whole, without its checkpoints above the fork.
-  void erase(TokenView tokens, Scope scope = {});
-
-  // Evicts until the budget holds, or only pinned pieces, and the spans below them, are left.
-  // Returns all pieces whose bytes can be freed, since the last call.
-  std::vector<BlockId> trim(std::size_t budget, Position grid, std::span<const BlockId> pinned);
-
-  // For idle work: where a new checkpoint would help the sequence's path most. It is the middle of
-  // the widest gap, if that is wider than twice the grid and add_checkpoint would not decline it.
-  std::optional<Position> widest_gap(SequenceId sequence, Position grid) const;
-  // For idle work: whether `bytes` more fit in the budget at the cost of only copies of spans that
-  // a sequence holds, and of unmarked checkpoints that thinning may take. Trimming then takes
-  // those, or what is worth still less.
+  std::optional<Span> copy_ahead(SequenceId sequence, std::size_t room);
+  // Whether `bytes` more fit in the budget at the cost of only copies of spans that a sequence
+  // holds, and of unmarked checkpoints that thinning may take.
   bool can_spare(std::size_t bytes, std::size_t budget) const;
-
-  bool is_stored(BlockId piece) const { return stored_.contains(piece); }
-  std::size_t bytes() const { return bytes_; }
-  // The piece to pin so that the sequence's end stays resumable, if it is now.
-  std::optional<BlockId> tip(SequenceId sequence) const;
   // What RAM must hold for these sequences to leave and come back.
-  std::size_t bytes_to_park(std::span<const SequenceId> sequences) const;
-  // How many tokens of the sequence are in no stored span.
+  std::size_t bytes_to_offload(std::span<const SequenceId> sequences) const;
+
+  // tombstones.cpp
+
+  // Remembers a request that has ended, in place of the earlier turns of its conversation. `tokens`
+  // go up to its end().
+  void record(TokenView tokens, const Owner& owner, Served served);
+  Precedent precedent(TokenView prompt, Scope scope) const;
+  struct Sharing {
+    Position opening = 0;  // a branch that leaves the path below this is another conversation
+    Position shared = 0;   // how much of it others in the tree have
+  };
+  Sharing sharing(TokenView tokens, Scope scope) const;
+  // Removes the path above `keep`, with every branch there. No sequence may hold any of that.
+  void erase(TokenView tokens, Scope scope, Position keep);
+  // Removes all that no sequence holds.
+  void clear();
+
+  bool is_in_ram(BlockId block) const { return in_ram_.contains(block); }
+  std::size_t bytes() const { return bytes_; }
+  Tick now() const { return now_; }
+  // The block to pin so that the sequence's end stays resumable, if it is now.
+  std::optional<BlockId> tip(SequenceId sequence) const;
+  // How many tokens of the sequence are in no span in RAM.
   Position unsaved(SequenceId sequence) const;
-  Position held(SequenceId sequence) const { return length(trie_.held_by(sequence)); }
-  bool holds_exactly(SequenceId sequence, TokenView tokens, Scope scope) const {
-    return held(sequence) == length(tokens) &&
-           shared_length(trie_.match(tokens, scope), trie_.held_by(sequence)) == length(tokens);
-  }
-  // The checkpoints on the sequence's path, by position.
-  std::map<Position, Checkpoint> checkpoints(SequenceId sequence) const;
-  const RadixTree& trie() const { return trie_; }
+  Position held(SequenceId sequence) const { return length(tree_.held_by(sequence)); }
+  const RadixTree& radix() const { return tree_; }
+  Segment find(BlockId block) { return tree_.find(block); }
 
  private:
-  AccessStats learn_from(const Path& path, TokenView prompt, const Marks& marks, Scope scope);
-  void set_stored(Node& node, bool stored);
-  void count(BlockId piece, std::size_t bytes);
-  void discount(BlockId piece, std::size_t bytes);
-  void evict(Place place, const Holdings& held);
-  void drop_checkpoint(Place place);
-  void drop_subtree(Node& top);
+  void set_in_ram(Node& node, bool in_ram);
+  void count(const Node& node, BlockId block, std::size_t bytes);
+  void discount(const Node& node, BlockId block, std::size_t bytes);
+  void evict(Segment place, const Holdings& held);
+  void unload_above(Node& node, Position position);
   void prune(Node& node, const Holdings& held);
 
-  // tree_budget.cpp
-  void drop_copies(std::size_t budget, const Holdings& held);
-  bool can_wait(const Path& path, std::size_t bytes) const;
-  bool is_worth_saving(Position gap, Position longest, std::size_t bytes) const;
-  std::size_t bytes_without_copies() const;
+  void drop_copies(std::size_t budget, std::size_t kept, const Holdings& held);
+  std::size_t bytes_of_copies() const;
   Candidates look(std::span<const BlockId> pinned) const;
+  void sweep(Tick since);
 
   StateShape shape_;
-  RadixTree trie_;
-  std::unordered_set<BlockId> stored_;
-  std::vector<BlockId> freed_;
+  RadixTree tree_;
+  std::vector<Owner> owners_;  // of the sequences
+  std::unordered_set<BlockId> in_ram_;
+  Evictions evictions_;
   std::size_t bytes_ = 0;
+  std::map<Scope, std::size_t> tenants_;  // with their bytes in RAM
   Tick now_ = 0;
-  ForkPredictor patterns_;
-  Ghosts ghosts_;
+  ForkPredictor predictor_;
   std::size_t budget_ = std::numeric_limits<std::size_t>::max();  // of the last trim,
   Position grid_ = 0;                                             // and its grid
-  std::uint32_t trims_ = 0;  // seeds the sample of a large tree
+  std::uint32_t trims_ = 0;                                       // seeds a large tree's sample
+  std::size_t swept_nodes_ = 0;                                   // left by the last sweep
 };
 
 }  // namespace reprise::cache

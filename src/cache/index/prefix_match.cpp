@@ -6,31 +6,67 @@
 namespace reprise::cache {
 namespace {
 
-bool goes_on(const Segment& segment) {
-  return segment.to < segment.node->end() ||
-         segment.node->children_from(segment.to) != segment.node->children.end();
+bool is_on_disk(const Stored& stored) {
+  return stored.on_disk;
+}
+bool is_in_a_store(const Stored& stored) {
+  return stored.on_disk || stored.in_bucket;
+}
+
+// How far the path's spans lie in the tiers up to `tier`, without a hole.
+Position covered_within(Tier tier, const RadixTree& tree, const Path& path) {
+  Position covered = 0;
+  for (SequenceId sequence = 0; sequence < tree.sequences(); ++sequence) {
+    covered = std::max(covered, shared_length(path, tree.held_by(sequence)));
+  }
+  for (const auto& [node, to] : path) {
+    const bool has_it = node->in_ram || (tier >= Tier::kDisk && node->stored.on_disk) ||
+                        (tier == Tier::kBucket && node->stored.in_bucket);
+    if (has_it && node->start <= covered) covered = std::max(covered, to);
+  }
+  return covered;
 }
 
 // A sequence's own end is resumable without a checkpoint, but only in place.
-void continue_idle(Plan& plan, const RadixTree& trie, const Path& path, Position limit,
-                   std::span<const SequenceId> idle) {
+std::optional<SequenceId> idle_to_continue(const RadixTree& tree, const Path& path, Position least,
+                                           Position most, std::span<const SequenceId> idle) {
+  std::optional<SequenceId> best;
   for (const SequenceId sequence : idle) {
-    const Path& held = trie.held_by(sequence);
+    const Path& held = tree.held_by(sequence);
     const Position end = length(held);
-    if (end == 0 || end < plan.resume || end > limit || shared_length(path, held) < end) continue;
-    plan.resume = plan.shared = plan.loaded = end;
-    plan.source = sequence;
-    plan.continues = true;
-    plan.checkpoint.reset();
+    if (end == 0 || end < least || end > most || shared_length(path, held) < end) continue;
+    least = end;
+    best = sequence;
   }
+  return best;
+}
+
+// Raises the plan to where a store can resume, if fetching that beats prefill.
+void consider_store(Plan& plan, Tier tier, const Path& path, Position covered,
+                    const StateShape& shape, const Reach& reach) {
+  const bool is_disk = tier == Tier::kDisk;
+  const Position stored = shape.has_checkpoints()
+                              ? last_stored(path, covered, is_disk ? is_on_disk : is_in_a_store)
+                              : covered;
+  if (stored <= plan.resume) return;
+  const Position tokens = stored - plan.resume;
+  const auto bytes =
+      static_cast<double>((shape.token_bytes * tokens) + shape.checkpoint_bytes_at(stored));
+  if (reach.token > 0 &&
+      bytes * (is_disk ? reach.disk_byte : reach.bucket_byte) >= tokens * reach.token) {
+    plan.too_slow = tier;
+    return;
+  }
+  plan.resume = stored;
+  plan.tier = tier;
 }
 
 // The one that shares the most; of equals an idle one, then the one with the least to lose.
-void choose_source(Plan& plan, const RadixTree& trie, const Path& path,
+void choose_source(Plan& plan, const RadixTree& tree, const Path& path,
                    std::span<const SequenceId> idle) {
   std::tuple<Position, bool, Position> best;
-  for (SequenceId sequence = 0; sequence < trie.sequences(); ++sequence) {
-    const Path& held = trie.held_by(sequence);
+  for (SequenceId sequence = 0; sequence < tree.sequences(); ++sequence) {
+    const Path& held = tree.held_by(sequence);
     const Position shared = std::min(shared_length(path, held), plan.resume);
     const std::tuple offer{shared, std::ranges::find(idle, sequence) != idle.end(), -length(held)};
     if (shared == 0 || offer <= best) continue;
@@ -42,33 +78,42 @@ void choose_source(Plan& plan, const RadixTree& trie, const Path& path,
 
 }  // namespace
 
-Plan plan_resume(const RadixTree& trie, const StateShape& shape, TokenView prompt, Scope scope,
-                 std::span<const SequenceId> idle, Position elsewhere) {
-  const Path path = trie.match(prompt, scope);
-  const Position limit = std::min(length(path), length(prompt) - 1);
-  Plan plan{.known = length(path), .resume = limit};
-  plan.forks = !path.empty() && plan.known < length(prompt) && goes_on(path.back());
+Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView prompt, Scope scope,
+                 std::span<const SequenceId> idle, const Reach& reach) {
+  const Path path = tree.match(prompt, scope);
+  const Position last = length(prompt) - 1;
+  Plan plan{.seen = length(path), .known = covered_within(Tier::kRam, tree, path)};
+  plan.forks =
+      !path.empty() && plan.seen <= last && latest_at(*path.back().node, plan.seen) != nullptr;
+
+  plan.loaded = std::min(plan.known, last);
   if (shape.has_checkpoints()) {
-    const auto [position, checkpoint] = last_checkpoint(path, limit);
-    plan.resume = position;
+    const auto [position, checkpoint] = last_checkpoint(path, plan.loaded);
+    plan.loaded = position;
     if (checkpoint != nullptr) plan.checkpoint = checkpoint->id;
   }
+  const std::optional<SequenceId> in_place = idle_to_continue(tree, path, plan.loaded, last, idle);
+  plan.resume = in_place ? length(tree.held_by(*in_place)) : plan.loaded;
+  for (const Tier tier : {Tier::kDisk, Tier::kBucket}) {
+    if (tier > reach.farthest) break;
+    plan.known = covered_within(tier, tree, path);
+    consider_store(plan, tier, path, std::min(plan.known, last), shape, reach);
+  }
 
-  plan.loaded = plan.resume;
-  Plan in_place = plan;
-  continue_idle(in_place, trie, path, limit, idle);
-  if (in_place.continues && in_place.resume >= elsewhere) return in_place;
-
-  plan.fetches = elsewhere > plan.resume;
-  plan.resume = std::max(plan.resume, elsewhere);
-  if (!shape.has_spans()) return plan;
-  choose_source(plan, trie, path, idle);
-  plan.loaded = std::max(plan.loaded, plan.shared);
-  for (const Segment& segment : path) {
-    if (std::max(segment.node->start, plan.shared) < std::min(segment.to, plan.loaded)) {
-      plan.spans.push_back(span_of(*segment.node));
+  if (in_place && !plan.fetches()) {
+    plan.shared = plan.loaded = plan.resume;
+    plan.source = in_place;
+    plan.continues = true;
+    plan.checkpoint.reset();
+  } else if (shape.has_spans()) {
+    choose_source(plan, tree, path, idle);
+    plan.loaded = std::max(plan.loaded, plan.shared);
+    for (const auto& [node, to] : path) {
+      if (std::max(node->start, plan.shared) < std::min(to, plan.loaded))
+        plan.spans.push_back(span_of(*node));
     }
   }
+  if (plan.resume > 0 && !plan.fetches()) plan.tier = plan.top() ? Tier::kRam : Tier::kEngine;
   return plan;
 }
 

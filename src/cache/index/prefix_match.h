@@ -2,10 +2,9 @@
 #pragma once
 
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "base/state_shape.h"
+#include "base/tree_snapshot.h"
 #include "cache/index/radix_tree.h"
 
 namespace reprise::cache {
@@ -20,30 +19,40 @@ inline Span span_of(const Node& node) {
   return {node.id, node.start, node.end()};
 }
 
+// How far a plan may look, and what that costs in seconds. What is not measured yet is 0.
+struct Reach {
+  Tier farthest = Tier::kRam;
+  double token = 0;  // to read again
+  double disk_byte = 0;
+  double bucket_byte = 0;
+};
+
 struct Plan {
-  Position known = 0;   // tokens of the prompt that lie on a known path
+  Position seen = 0;    // tokens of the prompt that lie on a path of the tree, tombstones too
   bool forks = false;   // whether that path goes on, in another way than the prompt
-  Position resume = 0;  // where reading starts, below the prompt's last token
+  Position known = 0;   // those of them whose span some tier has
+  Position resume = 0;  // where prefill starts, below the prompt's last token
 
   std::optional<SequenceId> source;   // the sequence that shares the most with the prompt
   bool continues = false;             // it is idle and ends at `resume`, so nothing is loaded
   Position shared = 0;                // the KV up to here comes from it,
-  std::vector<Span> spans;            // the rest from these, each up to the start of the next,
+  std::vector<Span> spans;            // up to `loaded` from these in RAM, each up to the next,
   std::optional<BlockId> checkpoint;  // and this goes in last
-
-  // With `fetches`, memory supplies only the spans up to `loaded`. The others, and the checkpoint,
-  // come from a slower home.
   Position loaded = 0;
-  bool fetches = false;
 
-  // The piece to pin so that all of this stays.
+  // The farthest that supplies anything. From a store come the checkpoint, and the spans above
+  // `loaded`.
+  Tier tier = Tier::kNone;
+  Tier too_slow = Tier::kNone;  // it has more, but prefill is quicker
+
+  bool fetches() const { return tier > Tier::kRam; }
+  // The block to pin so that all that comes from RAM stays.
   std::optional<BlockId> top() const {
     return checkpoint || spans.empty() ? checkpoint : spans.back().id;
   }
 };
 
-// `elsewhere` is a position, below the prompt's last token, that a slower home can restore.
-Plan plan_resume(const RadixTree& trie, const StateShape& shape, TokenView prompt, Scope scope,
-                 std::span<const SequenceId> idle, Position elsewhere);
+Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView prompt, Scope scope,
+                 std::span<const SequenceId> idle, const Reach& reach);
 
 }  // namespace reprise::cache

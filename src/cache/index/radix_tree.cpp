@@ -9,7 +9,14 @@
 namespace reprise::cache {
 namespace {
 
-// Lengthens `path` by as many of `tokens` as the trie has, and returns the rest.
+Branch branch_of(Position start, TokenView tokens, Scope scope) {
+  Branch branch{start, tokens.front(), scope};
+  if (is_image(branch.first))
+    branch.image = hash(std::as_bytes(tokens.first(cut_above(tokens, 1))));
+  return branch;
+}
+
+// Lengthens `path` by as many of `tokens` as the tree has, and returns the rest.
 TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   while (!tokens.empty()) {
     const Position at = length(path);
@@ -28,23 +35,23 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   return tokens;
 }
 
+template <typename Map>
+void move_from(Map& lower, typename Map::const_iterator first, Map& upper) {
+  upper.insert(first, lower.cend());
+  lower.erase(first, lower.cend());
+}
+
 }  // namespace
 
-Branch branch_of(Position start, TokenView tokens, Scope scope) {
-  Branch branch{start, tokens.front(), scope};
-  if (is_image(branch.first))
-    branch.image = hash(std::as_bytes(tokens.first(cut_above(tokens, 1))));
-  return branch;
+RadixTree::RadixTree(int sequences) : root_(&nodes_[BlockId{}]), held_(sequences) {
+  root_->in_ram = true;
 }
 
-RadixTree::RadixTree(int sequences)
-    : root_(&nodes_[BlockId{}]), held_(sequences), scopes_(sequences) {
-  root_->stored = true;
-}
-
-Node* RadixTree::find(BlockId id) {
-  const auto entry = nodes_.find(id);
-  return entry == nodes_.end() ? nullptr : &entry->second;
+Segment RadixTree::find(BlockId id) {
+  if (const auto node = nodes_.find(id); node != nodes_.end())
+    return {&node->second, node->second.end()};
+  const auto place = places_.find(id);
+  return place == places_.end() ? Segment() : place->second;
 }
 
 Path RadixTree::match(TokenView tokens, Scope scope) const {
@@ -53,19 +60,19 @@ Path RadixTree::match(TokenView tokens, Scope scope) const {
   return path;
 }
 
-void RadixTree::extend(SequenceId sequence, TokenView tokens, Tick now) {
-  Path& path = held_[sequence];
-  for (tokens = follow(root(), path, tokens, scopes_[sequence]); !tokens.empty();) {
+void RadixTree::extend(Path& path, TokenView tokens, const Owner& owner, Tick now) {
+  for (tokens = follow(root(), path, tokens, owner.scope); !tokens.empty();) {
     const Position at = length(path);
     Node* node = path.empty() ? root_ : path.back().node;
-    const bool can_grow = !node->stored && at == node->end() &&
+    const bool is_saved = node->in_ram || node->stored.on_disk || node->stored.in_bucket;
+    const bool can_grow = !is_saved && at == node->end() &&
                           length(node->tokens) + cut_above(tokens, 1) <= kSpanTokens;
     const Position room = kSpanTokens - (can_grow ? length(node->tokens) : 0);
     const TokenView added = tokens.first(span_end(tokens, 0, std::min(room, length(tokens))));
     if (can_grow) {
       node->tokens.insert(node->tokens.end(), added.begin(), added.end());
     } else {
-      node = &add_child(*node, scopes_[sequence], at, added);
+      node = &add_child(*node, owner, at, added);
       path.push_back({node, at});
     }
     node->use.at = now;
@@ -74,85 +81,120 @@ void RadixTree::extend(SequenceId sequence, TokenView tokens, Tick now) {
   }
 }
 
-Path RadixTree::shorten(SequenceId sequence, Position keep) {
-  Path& path = held_[sequence];
-  const auto first = std::ranges::upper_bound(path, keep, {}, &Segment::to);
-  Path left(first, path.end());
-  path.erase(first, path.end());
-  if (length(path) < keep && !left.empty()) path.push_back({left.front().node, keep});
-  return left;
-}
-
 Holdings RadixTree::holdings() const {
   Holdings highest;
   for (const Path& path : held_) {
-    for (const Segment& segment : path)
-      highest[segment.node] = std::max(highest[segment.node], segment.to);
+    for (const auto& [node, to] : path) highest[node] = std::max(highest[node], to);
   }
   return highest;
 }
 
 Node& RadixTree::split(Node& node, Position position) {
-  const auto above = node.children_from(position + 1);
-  decltype(node.children) moved(above, node.children.cend());
-  node.children.erase(above, node.children.end());
-
+  decltype(node.children) above;
+  move_from(node.children, node.children_from(position + 1), above);
   const Position kept = position - node.start;
-  Node& upper = add_child(node, node.scope, position, TokenView(node.tokens).subspan(kept));
+  Node& upper = add_child(node, node.owner, position, TokenView(node.tokens).subspan(kept));
   node.tokens.resize(kept);
-  upper.children = std::move(moved);
-  for (const auto& [key, child] : upper.children) child->parent = &upper;
-
-  const auto higher = node.checkpoints.upper_bound(position);
-  upper.checkpoints.insert(higher, node.checkpoints.end());
-  node.checkpoints.erase(higher, node.checkpoints.end());
+  upper.stored = node.stored;
+  upper.looked_up = node.looked_up;
+  upper.children = std::move(above);
+  for (const auto& [branch, child] : upper.children) child->parent = &upper;
+  move_from(node.checkpoints, node.checkpoints.upper_bound(position), upper.checkpoints);
+  move_from(node.stored_checkpoints, node.stored_checkpoints.upper_bound(position),
+            upper.stored_checkpoints);
   for (const auto& [at, checkpoint] : upper.checkpoints) places_[checkpoint.id].node = &upper;
+
+  const auto mend = [&](Path& path) {
+    const auto segment = std::ranges::upper_bound(path, position, {}, &Segment::to);
+    if (segment == path.end() || segment->node != &node) return;
+    segment->node = &upper;
+    path.insert(segment, {&node, position});
+  };
+  std::ranges::for_each(held_, mend);
+  std::ranges::for_each(visits_, mend, &Visit::path);
   return upper;
 }
 
 void RadixTree::erase(Node& node) {
-  node.parent->children.erase(node.branch());
+  node.parent->children.erase(branch_of(node.start, node.tokens, node.owner.scope));
   list_.back()->index = node.index;
   list_[node.index] = list_.back();
   list_.pop_back();
   nodes_.erase(BlockId{node.id});
 }
 
-Checkpoint& RadixTree::add_checkpoint(Place place) {
+Checkpoint& RadixTree::add_checkpoint(Segment place) {
   const BlockId id{++last_id_};
   places_[id] = place;
-  return place.node->checkpoints[place.position] = {.id = id};
+  return place.node->checkpoints[place.to] = {.id = id};
 }
 
-Checkpoint RadixTree::take_checkpoint(Place place) {
-  const Checkpoint checkpoint = place.node->checkpoints.extract(place.position).mapped();
+Checkpoint RadixTree::take_checkpoint(Segment place) {
+  const Checkpoint checkpoint = place.node->checkpoints.extract(place.to).mapped();
   places_.erase(checkpoint.id);
   return checkpoint;
 }
 
-Node& RadixTree::add_child(Node& parent, Scope scope, Position start, TokenView tokens) {
+Node& RadixTree::add_child(Node& parent, const Owner& owner, Position start, TokenView tokens) {
   const BlockId id{++last_id_};
   Node& child = nodes_[id];
   child = {.id = id,
            .parent = &parent,
-           .scope = scope,
+           .owner = owner,
            .start = start,
            .tokens = {tokens.begin(), tokens.end()},
            .use = parent.use,
            .index = list_.size()};
   list_.push_back(&child);
-  parent.children[child.branch()] = &child;
+  parent.children[branch_of(start, tokens, owner.scope)] = &child;
   return child;
 }
 
+Path path_to(Segment place) {
+  Path path;
+  for (; place.node->parent != nullptr; place = {place.node->parent, place.node->start}) {
+    path.push_back(place);
+  }
+  std::ranges::reverse(path);
+  return path;
+}
+
+Tokens tokens_of(const Path& path, Position from, Position to) {
+  Tokens tokens;
+  for (const auto& [node, end] : path) {
+    const Position low = std::max(from, node->start) - node->start;
+    const Position high = std::min(to, end) - node->start;
+    if (low < high)
+      tokens.insert(tokens.end(), node->tokens.begin() + low, node->tokens.begin() + high);
+  }
+  return tokens;
+}
+
+std::vector<Node*> subtree(Node& top) {
+  std::vector<Node*> nodes{&top};
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const auto& [branch, child] : nodes[i]->children) nodes.push_back(child);
+  }
+  return nodes;
+}
+
 std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit) {
-  for (const Segment& segment : std::views::reverse(path)) {
-    auto entry = segment.node->checkpoints.upper_bound(std::min(segment.to, limit));
-    if (entry == segment.node->checkpoints.begin()) continue;
+  for (const auto& [node, to] : std::views::reverse(path)) {
+    auto entry = node->checkpoints.upper_bound(std::min(to, limit));
+    if (entry == node->checkpoints.begin()) continue;
     --entry;
     return {entry->first, &entry->second};
   }
   return {0, nullptr};
+}
+
+Position last_stored(const Path& path, Position limit, bool (*counts)(const Stored&)) {
+  for (const auto& [node, to] : std::views::reverse(path)) {
+    for (const auto& [at, stored] : std::views::reverse(node->stored_checkpoints)) {
+      if (at <= std::min(to, limit) && counts(stored)) return at;
+    }
+  }
+  return 0;
 }
 
 Node* latest_at(Node& node, Position position) {

@@ -1,28 +1,37 @@
-// The shape of the tree: runs of tokens, and which sequences hold them. No policy and no bytes.
+// The shape of the tree: runs of tokens, the tiers that have their state, and the paths of the
+// sequences and of recent requests. No policy and no bytes.
 #pragma once
 
-#include <compare>
-#include <cstdint>
 #include <limits>
+#include <list>
 #include <map>
 #include <unordered_map>
-#include <utility>
-#include <vector>
 
 #include "base/key.h"
-#include "base/piece.h"
-#include "base/tokens.h"
+#include "base/served.h"
 #include "cache/policy/access_stats.h"
 #include "cache/policy/checkpoint_policy.h"
 
 namespace reprise::cache {
 
+// Names a block, which is a span or a checkpoint, for as long as the process runs.
+enum class BlockId : std::uint64_t {};
+
+// One in RAM.
 struct Checkpoint {
   BlockId id{};
   std::size_t bytes = 0;
   Mark mark = Mark::kGrid;
   Tick marked = 0;  // when a request last gave it its mark
   AccessStats use;
+};
+
+// A block in the tiers beyond RAM, as last seen. Other servers change those too.
+struct Stored {
+  bool on_disk = false;  // or on its way there
+  bool in_bucket = false;
+  bool is_refused = false;  // by the disk, which is not asked again before the next look-up
+  std::uint64_t write = 0;  // the number of this server's write of it
 };
 
 // Where and how a child leaves its parent. Only the root has children of several scopes.
@@ -35,51 +44,56 @@ struct Branch {
   auto operator<=>(const Branch&) const = default;
 };
 
-// Of a child that starts with `tokens`.
-Branch branch_of(Position start, TokenView tokens, Scope scope);
-
-// One span. Once its bytes are in RAM it cannot be cut, so a fork hangs from its middle.
-// Neither its ends nor its forks lie inside an image.
+// One span. While its bytes are in RAM it cannot be cut, so a fork hangs from its middle. Neither
+// its ends nor its forks lie inside an image. One that no tier has is a tombstone.
 struct Node {
   BlockId id{};
   Node* parent = nullptr;
-  Scope scope;
+  Owner owner;
   Position start = 0;
   Tokens tokens;
-  bool stored = false;  // otherwise some sequence holds all of it
+  bool in_ram = false;
+  Stored stored;
   AccessStats use;
+  Tick looked_up = 0;     // when a store was last asked for it
   std::size_t index = 0;  // in RadixTree::nodes
   std::map<Branch, Node*> children;
-  std::map<Position, Checkpoint> checkpoints;  // in (start, end]
+  std::map<Position, Checkpoint> checkpoints;  // both in (start, end]
+  std::map<Position, Stored> stored_checkpoints;
 
   Position end() const { return start + length(tokens); }
-  Branch branch() const { return branch_of(start, tokens, scope); }
   // The first child that starts at `position` or above.
   auto children_from(Position position) const {
     return children.lower_bound({position, std::numeric_limits<Token>::min()});
   }
 };
 
-// A position on a path: in (start, end] of its node, or 0 in the root.
-struct Place {
-  Node* node = nullptr;
-  Position position = 0;
-};
-
-// The part [node->start, to) of a node that a path runs through.
+// The part [node->start, to) of a node that a path runs through. It also names the place `to`.
 struct Segment {
   Node* node = nullptr;
   Position to = 0;
 };
 using Path = std::vector<Segment>;  // from the root, which it leaves out
+
+// For each node that any sequence holds, the highest position held.
 using Holdings = std::unordered_map<const Node*, Position>;
 
 inline Position held_to(const Holdings& held, const Node& node) {
   const auto entry = held.find(&node);
   return entry == held.end() ? node.start : entry->second;
 }
+inline bool is_resident(const Holdings& held, const Node& node) {
+  return node.in_ram || held.contains(&node);
+}
 
-// Owns the nodes. Places and pointers stay valid until a node is split or erased.
+// A recent request. Its path outlasts its state, as tombstones.
+struct Visit {
+  Path path;
+  Position first = 0;  // where its conversation's first prompt ended
+  std::shared_ptr<const Served> served;
+};
+
+// Owns the nodes. A split keeps the paths of the sequences and visits valid, and no others.
 class RadixTree {
  public:
   explicit RadixTree(int sequences);
@@ -88,43 +102,42 @@ class RadixTree {
   ~RadixTree() = default;
 
   Node& root() const { return *root_; }
-  Node* find(BlockId id);
-  Place find_checkpoint(BlockId id) const { return places_.at(id); }
+  // A checkpoint's place, or a span's end. It has no node if the block is gone.
+  Segment find(BlockId id);
   // All but the root, in no order.
   const std::vector<Node*>& nodes() const { return list_; }
 
-  // The longest prefix of `tokens` that the trie has.
+  // The longest prefix of `tokens` that the tree has.
   Path match(TokenView tokens, Scope scope) const;
+  // Follows `tokens` from the path's end, and adds those that are new.
+  void extend(Path& path, TokenView tokens, const Owner& owner, Tick now);
 
   int sequences() const { return static_cast<int>(held_.size()); }
   const Path& held_by(SequenceId sequence) const { return held_[sequence]; }
-  // The sequence must be empty, or in that scope already.
-  void set_scope(SequenceId sequence, Scope scope) { scopes_[sequence] = scope; }
-  // Follows `tokens` from the sequence's end, and adds those that are new.
-  void extend(SequenceId sequence, TokenView tokens, Tick now);
-  // Returns the segments that the sequence no longer holds in full, lowest first.
-  Path shorten(SequenceId sequence, Position keep);
-  // For each node that any sequence holds, the highest position held.
+  Path& held_by(SequenceId sequence) { return held_[sequence]; }
   Holdings holdings() const;
+  // The latest first.
+  const std::list<Visit>& visits() const { return visits_; }
+  std::list<Visit>& visits() { return visits_; }
 
-  // Moves what lies above `position` to a new child. No sequence may hold any of that.
+  // Moves what lies above `position` to a new child. The node must not be in RAM.
   Node& split(Node& node, Position position);
-  // The node must have no children or checkpoints, and no sequence may hold it.
+  // The node must have no children or checkpoints, and lie on no sequence's or visit's path.
   void erase(Node& node);
 
   // The place must have none yet. The checkpoint comes with its id.
-  Checkpoint& add_checkpoint(Place place);
-  Checkpoint take_checkpoint(Place place);
+  Checkpoint& add_checkpoint(Segment place);
+  Checkpoint take_checkpoint(Segment place);
 
  private:
-  Node& add_child(Node& parent, Scope scope, Position start, TokenView tokens);
+  Node& add_child(Node& parent, const Owner& owner, Position start, TokenView tokens);
 
   std::unordered_map<BlockId, Node> nodes_;
   std::vector<Node*> list_;
-  std::unordered_map<BlockId, Place> places_;  // of the checkpoints
+  std::unordered_map<BlockId, Segment> places_;  // of the checkpoints
   Node* root_;
   std::vector<Path> held_;
-  std::vector<Scope> scopes_;
+  std::list<Visit> visits_;
   std::uint64_t last_id_ = 0;
 };
 
@@ -133,12 +146,17 @@ inline Position length(const Path& path) {
   return path.empty() ? 0 : path.back().to;
 }
 
-// The path's last checkpoint that is not above `limit`, or {0, nullptr}.
+Path path_to(Segment place);
+// Those of its tokens that lie in [from, to).
+Tokens tokens_of(const Path& path, Position from, Position to);
+// The node and all above it, each after its parent.
+std::vector<Node*> subtree(Node& top);
+// The path's last checkpoint in RAM that is not above `limit`, or {0, nullptr}.
 std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit);
-
+// The position of the last beyond RAM for which `counts` holds, or 0.
+Position last_stored(const Path& path, Position limit, bool (*counts)(const Stored&));
 // The node that has the token at `position`, on the latest path through `node`. Null at a tip.
 Node* latest_at(Node& node, Position position);
-
 // How many positions two paths have in common.
 Position shared_length(const Path& a, const Path& b);
 

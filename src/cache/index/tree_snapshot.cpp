@@ -5,33 +5,38 @@
 
 namespace reprise::cache {
 
-TreeSnapshot draw(const RadixTree& trie, Scope scope) {
+std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
   struct Next {
     const Node* node = nullptr;
     std::optional<std::size_t> parent;
     bool operator<(const Next& other) const { return node->use.at < other.node->use.at; }
   };
+  const Holdings held = tree.holdings();
   std::priority_queue<Next> todo;
-  for (const auto& [branch, child] : trie.root().children) {
-    if (branch.scope == scope) todo.push({child, std::nullopt});
-  }
+  const auto add_children = [&](const Node& node, std::optional<std::size_t> index) {
+    for (const auto& [branch, child] : node.children) {
+      if (is_resident(held, *child)) todo.push({child, index});
+    }
+  };
+  add_children(tree.root(), std::nullopt);
 
-  const Holdings held = trie.holdings();
-  TreeSnapshot picture;
-  while (!todo.empty() && picture.size() < kMostSnapshotNodes) {
+  std::map<Scope, TreeSnapshot> scopes;
+  for (std::size_t left = 4 * kMostSnapshotNodes; left > 0 && !todo.empty(); --left) {
     const auto [node, parent] = todo.top();
     todo.pop();
-    for (const auto& [branch, child] : node->children) todo.push({child, picture.size()});
-    const auto holder = held.find(node);
-    const bool is_held = holder != held.end() && holder->second == node->end();
-    picture.push_back({parent, node->start, node->end(), is_held ? Tier::kEngine : Tier::kRam});
-    for (const auto& [at, checkpoint] : node->checkpoints) picture.back().checkpoints.push_back(at);
+    TreeSnapshot& drawn = scopes[node->owner.scope];
+    if (drawn.size() == kMostSnapshotNodes) continue;
+    add_children(*node, drawn.size());
+    const Position end = node->in_ram ? node->end() : held_to(held, *node);
+    drawn.push_back(
+        {parent, node->start, end, held_to(held, *node) == end ? Tier::kEngine : Tier::kRam});
+    for (const auto& [at, checkpoint] : node->checkpoints) drawn.back().checkpoints.push_back(at);
   }
-  return picture;
+  return scopes;
 }
 
-Tokens other_way(const RadixTree& trie, TokenView prompt, Scope scope) {
-  const Path path = trie.match(prompt, scope);
+Tokens other_way(const RadixTree& tree, TokenView prompt, Scope scope) {
+  const Path path = tree.match(prompt, scope);
   Tokens tokens;
   Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));
   for (Position at = length(path); node != nullptr && length(tokens) < kExcerptTokens;) {

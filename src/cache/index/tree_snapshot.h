@@ -1,4 +1,4 @@
-// The tree as one scope may see it.
+// The tree as people may see it.
 #pragma once
 
 #include "base/tree_snapshot.h"
@@ -6,10 +6,11 @@
 
 namespace reprise::cache {
 
-// The most recently used paths come first, and are the ones that a large tree keeps.
-TreeSnapshot draw(const RadixTree& trie, Scope scope);
+// What the engine and RAM hold, by scope. The most recently used paths come first, and are the ones
+// that a large tree keeps.
+std::map<Scope, TreeSnapshot> draw(const RadixTree& tree);
 
 // How the most recently used path goes on where `prompt` leaves it. Empty if none does.
-Tokens other_way(const RadixTree& trie, TokenView prompt, Scope scope);
+Tokens other_way(const RadixTree& tree, TokenView prompt, Scope scope);
 
 }  // namespace reprise::cache

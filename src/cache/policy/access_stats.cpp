@@ -7,9 +7,8 @@
 namespace reprise::cache {
 namespace {
 
-constexpr double kOverdue = 2;  // times its usual absence
-constexpr double kLeftChance =
-    0.1;  // that a conversation returns at once to a branch that it has left
+constexpr double kOverdue = 2;       // times its usual absence
+constexpr double kLeftChance = 0.1;  // that a conversation returns at once to a branch it left
 
 }  // namespace
 

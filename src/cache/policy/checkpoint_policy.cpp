@@ -69,8 +69,7 @@ Position disk_step(const StateShape& shape, Position at) {
 }
 
 Position disk_spacing(const StateShape& shape, double share_left) {
-  constexpr double kPlenty = 0.75;
-  const double steps = (kPlenty / std::max(share_left, 0.001)) - 1;
+  const double steps = (kPlentyOfWrites / std::max(share_left, 0.001)) - 1;
   return kNearby + static_cast<Position>(std::clamp(steps * disk_step(shape, 0), 0.0, 1e9));
 }
 

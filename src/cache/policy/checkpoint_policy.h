@@ -53,6 +53,8 @@ Position grid_step(int micro_batch, double save_seconds, double token_seconds);
 // On disk, checkpoints this far apart take as many bytes as the spans between them.
 Position disk_step(const StateShape& shape, Position at);
 
+inline constexpr double kPlentyOfWrites = 0.75;
+
 // The least distance between checkpoints on disk. It is next to nothing while three quarters of the
 // day's writes are left, then grows without bound as they run out.
 Position disk_spacing(const StateShape& shape, double share_left);

@@ -22,6 +22,11 @@ struct Candidate {
   bool hides_paths = false;    // it stands for paths that were left out, whose bound is unknown
 };
 
+// A tenant that has no more than half of an even share loses nothing to the others.
+inline bool is_within_share(std::size_t bytes, std::size_t budget, std::size_t tenants) {
+  return tenants > 1 && bytes <= budget / 2 / tenants;
+}
+
 // For a path that is expected back after so many requests. Falls slowly, unlike a
 // least-recently-used order: an old, costly path outlasts a new, cheap one.
 double heat_after(double requests);

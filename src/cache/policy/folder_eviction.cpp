@@ -100,7 +100,19 @@ class Folder {
 
 }  // namespace
 
-std::vector<std::size_t> evict_from_folder(std::span<const Listed> entries, std::size_t bytes) {
+// A key that is no longer used loses its share.
+std::vector<std::size_t> evict_from_folder(std::vector<Listed> entries, std::size_t bytes) {
+  constexpr double kLongestAbsence = 10'000;  // requests
+  std::map<Scope, std::size_t> tenants;
+  std::size_t total = 0;
+  for (const Listed& entry : entries) {
+    tenants[entry.tenant] += entry.bytes;
+    total += entry.bytes;
+  }
+  for (Listed& entry : entries) {
+    entry.pinned |= bytes <= total / 2 && entry.age < kLongestAbsence &&
+                    is_within_share(tenants[entry.tenant], total, tenants.size());
+  }
   return Folder(entries).evict(bytes);
 }
 

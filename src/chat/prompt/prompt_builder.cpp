@@ -103,12 +103,14 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
       .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
       .spelled = constraint.spelled,
       .constraint = constraint,
+      .conversation = recalled.first_thread,
       .parser = ReplyParser(caps.tags, rendered.opening, calls, parts_->options.reasoning_format),
       .remember = [](TokenView) {},
       .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {
     parts_->await_reply(prompt,
                         {.asked = {.thread = recalled.thread,
+                                   .first_thread = recalled.first_thread,
                                    .script = std::move(script),
                                    .text = std::move(rendered.text),
                                    .spelled = constraint.spelled,
@@ -127,6 +129,11 @@ std::string PromptBuilder::text(Conversation conversation) const {
   const Script script(parts_->caps.chat_template, conversation);
   const Rendered rendered = render_prompt(parts_->caps, conversation, script, prefill);
   return unescape(inputs.spell(rendered.text, vocabulary()));
+}
+
+void PromptBuilder::forget() const {
+  parts_->metadata.clear();
+  parts_->caps.memo.clear();
 }
 
 bool PromptBuilder::sees_images() const {

@@ -20,7 +20,7 @@ struct Conversation;
 
 inline constexpr Position kAnyLength = std::numeric_limits<Position>::max();
 
-// A protocol copies the first five fields into its request to the scheduler, passes the reply's
+// A protocol copies the first six fields into its request to the scheduler, passes the reply's
 // text through `parser`, and calls `remember`.
 struct Prompt {
   Tokens tokens;
@@ -28,6 +28,7 @@ struct Prompt {
   Boundaries boundaries;
   Tokens spelled;         // the control tokens that `parser` must see in the reply's text
   Constraint constraint;  // for Sampling::constraint
+  Key conversation;       // that its replies are remembered under
   ReplyParser parser;     // for the reply to this prompt
   // Takes every token that the model chose, the ending one too, so that the reply gets them again
   // when it comes back. Call it once the reply has finished, however it ended, and before the
@@ -54,6 +55,9 @@ class PromptBuilder {
   // `context` may be refused with kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;
+
+  // Drops the replies and the tokens that it remembers in memory.
+  void forget() const;
 
   bool sees_images() const;
   const engine::Vocabulary& vocabulary() const;

@@ -118,7 +118,8 @@ Replay::Recalled Replay::recall(Conversation& conversation) const {
     // Clients leave out old reasoning, which must not hide the later replies.
     thread = combine(thread, is_reply ? Key{} : hash(message.content));
   }
-  metadata_.gather(sought, thread);
+  recalled.first_thread = sought.empty() ? thread : sought.front().question;
+  metadata_.gather(sought, thread, recalled.first_thread);
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (auto note = find(sought[i].key, *replies[i])) recalled.notes.push_back(std::move(*note));
   }
@@ -163,7 +164,8 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
                           .end = text.size(),
                           .digest = Digests(text).up_to(text.size()),
                           .tokens = {reply.begin(), reply.end()},
-                          .arguments = arguments.dump()}));
+                          .arguments = arguments.dump()}),
+                  asked.first_thread);
     return;
   }
 }

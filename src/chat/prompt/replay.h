@@ -22,13 +22,15 @@ namespace reprise::chat {
 class Replay {
  public:
   struct Recalled {
-    Key thread;  // names the conversation, for the reply that comes next
+    Key thread;        // names the conversation, for the reply that comes next
+    Key first_thread;  // the same for its first reply, which no later turn changes
     std::vector<ReplyNote> notes;
   };
 
   // A request, as far as it is needed once its reply has ended.
   struct Asked {
     Key thread;
+    Key first_thread;
     Script script;
     std::string text;  // what the template made of it
     Tokens spelled;

@@ -24,6 +24,7 @@ class TokenMemo {
 
   // SpecialTokens become their tokens. A piece that `continues` follows other text.
   Tokens tokenize(Scope scope, std::string_view piece, bool continues) const;
+  void clear() const { known_.clear(); }
 
   // Of all the pieces that were not remembered.
   std::size_t bytes_tokenised() const { return bytes_tokenised_; }

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
-#include "storage/disk/verify.h"
+#include "storage/disk/clear.h"
 
 namespace reprise::cli {
 namespace fs = std::filesystem;
@@ -20,13 +20,15 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kCacheUsage = R"(Usage: reprise cache ACTION [--cache-dir FOLDER] [--json]
+constexpr const char* kCacheUsage =
+    R"(Usage: reprise cache ACTION [--model NAME] [--cache-dir FOLDER] [--json]
 Works on a cache folder, also while servers use it.
 
   list     what it holds for each model, its settings and scope
   verify   reads every entry and the index; the exit status is 2 if any is damaged
-  clear    deletes every entry and remembered reply, of all models
+  clear    deletes the entries and remembered replies, also from those servers' memory
 
+  --model NAME         clear only the entries of the model that `list` calls so
   --cache-dir FOLDER   as for the server ($LLAMA_ARG_CACHE_DIR, $XDG_CACHE_HOME/reprise or
                        ~/.cache/reprise)
   --json               prints one JSON object
@@ -44,7 +46,7 @@ std::string utc(fs::file_time_type time) {
 }
 
 Outcome list(const fs::path& folder) {
-  constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {}\n";
+  constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {:<22}{}\n";
   const storage::Inventory inventory = storage::list_folder(folder);
   storage::Tally all{.entries = inventory.unreadable};
   Json trees = Json::array();
@@ -53,8 +55,10 @@ Outcome list(const fs::path& folder) {
     all.entries += tree.spans + tree.checkpoints;
     all.bytes += tree.bytes;
     table += fmt::format(kRow, tree.root.hex().substr(0, 8), tree.paths, tree.tokens, tree.longest,
-                         tree.spans, tree.checkpoints, size_text(tree.bytes), utc(tree.written));
+                         tree.spans, tree.checkpoints, size_text(tree.bytes), utc(tree.written),
+                         tree.model.empty() ? "not recorded" : tree.model);
     trees.push_back({{"root", tree.root.hex()},
+                     {"model", tree.model.empty() ? Json() : Json(tree.model)},
                      {"paths", tree.paths},
                      {"tokens", tree.tokens},
                      {"longest", tree.longest},
@@ -67,7 +71,7 @@ Outcome list(const fs::path& folder) {
   std::string text = fmt::format("{} entries, {}\n", all.entries, size_text(all.bytes));
   if (!table.empty()) {
     text += fmt::format(kRow, "root", "paths", "tokens", "longest", "spans", "checkpoints", "size",
-                        "last written") +
+                        "last written", "model") +
             table;
   }
   if (inventory.unreadable > 0) {
@@ -96,8 +100,12 @@ Outcome verify(const fs::path& folder) {
           faults.empty() ? EXIT_SUCCESS : kFoundFault};
 }
 
-Outcome clear(const fs::path& folder) {
-  const auto [entries, bytes] = storage::clear_folder(folder);
+Outcome clear(const fs::path& folder, const std::optional<std::string>& model) {
+  if (model && (model->empty() || storage::entry_files(folder, model).empty())) {
+    throw Error::invalid(
+        "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", *model));
+  }
+  const auto [entries, bytes] = storage::clear_folder(folder, model);
   return {fmt::format("deleted {} entries, {}\n", entries, size_text(bytes)),
           {{"entries", entries}, {"bytes", bytes}}};
 }
@@ -115,11 +123,13 @@ fs::path choose_folder(const std::optional<std::string>& named) {
   return folder;
 }
 
-// The server's other flags are refused: `clear -m FILE` would seem to spare other models.
-Outcome (*choose_action(const Words& words))(const fs::path&) {
+// The server's other flags are refused: `clear -hf REPO` would seem to spare other models.
+std::function<Outcome(const fs::path&)> choose_action(Words words) {
   if (words == Words{"list"}) return list;
   if (words == Words{"verify"}) return verify;
-  if (words == Words{"clear"}) return clear;
+  const std::optional<std::string> model = take_value(words, "--model");
+  if (words == Words{"clear"})
+    return [model](const fs::path& folder) { return clear(folder, model); };
   const std::string given = fmt::format("{}", fmt::join(words, " "));
   throw Error::invalid("cache", fmt::format("expected list, verify or clear, not {:?}; see "
                                             "`reprise cache --help`",

@@ -21,6 +21,7 @@
 #include "engine/vision/projector.h"
 #include "scheduler/engine_client.h"
 #include "server/server.h"
+#include "storage/disk/clear.h"
 
 namespace reprise::cli {
 namespace {
@@ -95,11 +96,16 @@ void serve(const Settings& given, Arguments arguments) {
   storage::MetadataStore replies(kReplyBytes);
   const chat::PromptBuilder prompt_builder(model.vocabulary(), chat_options(settings, model),
                                            replies);
-  const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
+  auto options = scheduler_options(settings, facts.trained_context, usable_cores());
+  options.saves_slots = !settings.slot_folder.empty();
+  if (options.disk) {
+    options.disk->model = source.name;
+    options.disk->scopes = listener->scopes();
+  }
   spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
                facts.description, options.engine.threads, options.engine.batch_threads);
   scheduler::EngineClient scheduler(model, options);
-  replies.keep_on(scheduler.disk());
+  replies.keep_on(scheduler.store());
 
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
@@ -122,10 +128,20 @@ void serve(const Settings& given, Arguments arguments) {
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
 
+  // It has a thread of its own, as a disk that hangs must not keep a signal from being heard.
+  std::jthread clear_watch([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(storage::ClearWatch::kInterval)) {
+      if (!scheduler.follow_clear()) continue;
+      prompt_builder.forget();
+      server->forget_text();
+      spdlog::info("the cache was cleared from outside");
+    }
+  });
   while (scheduler.changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
   }
   spdlog::info("stopping");
   exit_after(kLongestStop);
+  clear_watch.request_stop();
   scheduler.stop();
   if (const std::filesystem::path* changed = scheduler.changed_file()) {
     throw Error::failed(changed->string() +

@@ -3,12 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <exception>
-
-#include "base/stopwatch.h"
-#include "scheduler/cache/transit.h"
 
 namespace reprise::scheduler {
+
+using cache::BlockId;
+using cache::Mark;
 
 CacheController::Pins pins_of(const cache::Plan& plan) {
   const std::optional<BlockId> top = plan.top();
@@ -16,32 +15,46 @@ CacheController::Pins pins_of(const cache::Plan& plan) {
 }
 
 // Bytes on their way to and from the disk count towards the RAM budget, beyond a small allowance.
-CacheController::CacheController(engine::Engine& engine, CostModel& costs, std::size_t ram_bytes,
-                                 storage::Disk* disk)
+// The pool keeps ready the buffers that a checkpoint, or a restore, would otherwise wait for.
+CacheController::CacheController(engine::Engine& engine, CostModel& costs, Counts& counts,
+                                 std::size_t ram_bytes, storage::TieredStore* store)
     : engine_(engine),
       costs_(costs),
+      counts_(counts),
       budget_(ram_bytes),
       tree_(engine.shape(), engine.sequences()),
-      pool_(ram_bytes + (disk != nullptr ? kTransitAllowance : 0),
-            stock_for(engine.shape(), disk != nullptr)) {
-  if (disk == nullptr) return;
-  budget_ -= std::min(transit_bytes(engine) - kTransitAllowance, ram_bytes / 2);
-  write_back_.emplace(engine, pool_, *disk);
+      pool_(ram_bytes + (store != nullptr ? kTransitAllowance : 0),
+            {{engine.shape().checkpoint_bytes, 1},
+             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}}) {
+  if (store == nullptr) return;
+  const StateShape& shape = engine.shape();
+  const std::size_t transit =
+      most_queued(shape) + (2 * shape.checkpoint_bytes_at(engine.context())) + read_ahead();
+  budget_ -= std::min(transit - std::min(transit, kTransitAllowance), ram_bytes / 2);
+  write_back_.emplace(tree_, shape, ram_, std::bind_front(&CacheController::bytes_of, this), *store,
+                      costs.clock, counts);
 }
 
 Position CacheController::grid() const {
-  const double save_seconds = costs_.checkpoint.is_settled() ? costs_.checkpoint.value() : 0;
-  return cache::grid_step(engine_.micro_batch(), save_seconds, costs_.prompt_token.value());
+  return cache::grid_step(engine_.micro_batch(), costs_.checkpoint.settled(),
+                          costs_.prompt_token.value());
+}
+
+std::size_t CacheController::read_ahead() const {
+  constexpr std::size_t kHeaders = 64 << 10;  // the index knows only the sizes of files
+  const std::size_t span = engine_.shape().span_bytes(kSpanTokens);
+  const std::size_t checkpoint = engine_.shape().checkpoint_bytes_at(engine_.context());
+  return std::max(kTransitAllowance / 3, span + std::max(checkpoint, span) + kHeaders);
 }
 
 template <typename Copy>
-bool CacheController::attempt(std::optional<BlockId> piece, Copy copy) {
+bool CacheController::attempt(std::optional<BlockId> block, Copy copy) {
   try {
     copy();
     return true;
   } catch (const std::exception& error) {
     spdlog::warn("cache miss {}: {}", ++faults_, error.what());
-    if (piece) tree_.forget(*piece);
+    if (block) tree_.forget(*block);
     return false;
   }
 }
@@ -50,42 +63,45 @@ engine::Decoded CacheController::decode(std::span<const engine::Run> runs) {
   const engine::Decoded result = engine_.decode(runs);
   for (const engine::Run& run : runs) {
     if (result == engine::Decoded::kFailed) lose(run.sequence);
-    if (result == engine::Decoded::kDone) record(run);
+    if (result == engine::Decoded::kDone) tree_.extend(run.sequence, run.tokens);
   }
   return result;
 }
 
-void CacheController::record(const engine::Run& run) {
-  tree_.extend(run.sequence, run.tokens);
-  if (write_back_) write_back_->extend(run.sequence, run.from, run.tokens);
-}
-
-void CacheController::checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins) {
-  const Position end = engine_.length(sequence);
-  if (!engine_.shape().has_checkpoints() || end == 0 || engine_.is_restoring(sequence)) return;
-  const Stopwatch watch;
-  const std::size_t bytes = engine_.checkpoint_bytes(sequence);
-  std::optional<BlockId> id;
-  if (bytes < budget_) id = tree_.add_checkpoint(sequence, mark, bytes);
-  if (id && admit_checkpoint(*id, pins)) {
-    attempt(id, [&] {
-      ram_[*id] = copy_checkpoint(sequence, bytes);
+void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pins) {
+  if (engine_.length(sequence) == 0 || engine_.is_restoring(sequence)) return;
+  if (engine_.shape().has_checkpoints()) {
+    const std::size_t bytes = engine_.checkpoint_bytes(sequence);
+    add_checkpoint(sequence, mark, bytes, pins, [&] {
+      const Stopwatch watch = costs_.start();
+      storage::Buffer buffer = copy_checkpoint(sequence, bytes);
       costs_.checkpoint.add(watch.seconds());
+      return buffer;
     });
+  } else if (write_back_ && mark == Mark::kReplyEnd) {
+    write_back_->offer(tree_.tip(sequence).value(), mark);
+    trim(pins);
   }
-  if (!write_back_) return;
-  attempt(std::nullopt, [&] {
-    const std::optional<BlockId> kept = tree_.tip(sequence);
-    write_back_->offer(sequence, end, mark, kept.has_value(),
-                       [&] { return kept ? ram_.at(*kept) : copy_checkpoint(sequence, bytes); });
-  });
 }
 
-bool CacheController::admit_checkpoint(BlockId id, Pins pins) {
-  pins.push_back(id);  // nothing lies above it yet, so it would look worthless
+// Room is made before the copy. One that RAM has no room for is copied only if the disk wants it.
+void CacheController::add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes, Pins pins,
+                                     const std::function<storage::Buffer()>& copy) {
+  const bool is_wanted =
+      write_back_ && write_back_->would_keep(tree_.radix().held_by(sequence), mark);
+  if (mark == Mark::kGrid && !is_wanted && tree_.can_skip_grid(sequence, bytes)) return;
+  bool fits = true;
+  const std::optional<BlockId> id = tree_.add_checkpoint(sequence, mark, bytes);
+  if (id) {
+    pins.push_back(*id);  // nothing lies above it yet, so it would look worthless
+    if (bytes < budget_) trim(pins);
+    fits = tree_.bytes() <= budget_;
+    if (fits || is_wanted) attempt(id, [&] { ram_[*id] = copy(); });
+  }
+  const std::optional<BlockId> tip = tree_.tip(sequence);
+  if (write_back_ && tip) write_back_->offer(*tip, mark);
+  if (!fits) tree_.forget(*id);
   trim(pins);
-  if (tree_.bytes() > budget_) tree_.forget(id);
-  return tree_.is_stored(id);
 }
 
 void CacheController::vacate(SequenceId sequence, const Pins& pins) {
@@ -93,10 +109,10 @@ void CacheController::vacate(SequenceId sequence, const Pins& pins) {
   engine_.clear(sequence);
 }
 
-bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, Scope scope,
+bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, const Owner& owner,
                                     const cache::Plan& plan) {
   const bool in_place = plan.source == sequence;
-  if (plan.forks) tree_.announce_fork(prompt, scope);
+  if (plan.forks) tree_.announce_fork(prompt, owner.scope);
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
   if (!attempt(plan.top(), [&] {
         engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared, prompt);
@@ -105,7 +121,7 @@ bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, Scope
     if (plan.source && !plan.top()) lose(*plan.source);  // or the next plan would be the same
     return false;
   }
-  tree_.set_scope(sequence, scope);
+  tree_.set_owner(sequence, owner);
   if (!in_place) tree_.extend(sequence, prompt.first(plan.shared));
   return true;
 }
@@ -116,14 +132,9 @@ bool CacheController::load_from_ram(SequenceId sequence, TokenView prompt,
   for (std::size_t i = 0; ok && i < plan.spans.size(); ++i) {
     const cache::Span& span = plan.spans[i];
     const Position to = i + 1 < plan.spans.size() ? plan.spans[i + 1].from : plan.loaded;
-    ok = attempt(span.id, [&] {
-      const Stopwatch watch;
-      const ByteView bytes = ram_.at(span.id).bytes();
-      engine_.load_span(sequence, bytes, span.from, span.to, to);
-      costs_.add_copy(span.to - span.from, bytes.size(), watch.seconds());
-    });
+    ok = attempt(span.id, [&] { load_span(sequence, prompt, ram_.at(span.id).bytes(), span, to); });
   }
-  if (ok && !plan.fetches) {
+  if (ok && !plan.fetches()) {
     ok = attempt(plan.checkpoint, [&] {
       const ByteView bytes = plan.checkpoint ? ram_.at(*plan.checkpoint).bytes() : ByteView();
       engine_.finish_restore(sequence, plan.resume, bytes);
@@ -138,33 +149,48 @@ bool CacheController::load_from_ram(SequenceId sequence, TokenView prompt,
 }
 
 void CacheController::load_fetched(SequenceId sequence, TokenView prompt, Position resume,
-                                   const storage::Prefetch::Result& fetched, bool is_last) {
+                                   const storage::Prefetch::Result& fetched) {
   const storage::Entry& entry = fetched.located->entry;
   const ByteView bytes = fetched.payload.bytes();
   const Position to = std::min(fetched.located->shared, resume);
   try {
-    if (!entry.is_checkpoint && engine_.shape().has_spans()) {
-      engine_.load_span(sequence, bytes, entry.from, fetched.located->to, to);
-    }
-    if (is_last) engine_.finish_restore(sequence, resume, entry.is_checkpoint ? bytes : ByteView());
+    if (!entry.is_checkpoint && engine_.shape().has_spans())
+      load_span(sequence, prompt, bytes, {.from = entry.from, .to = fetched.located->to}, to);
+    if (fetched.is_last)
+      engine_.finish_restore(sequence, resume, entry.is_checkpoint ? bytes : ByteView());
   } catch (...) {
     lose(sequence);
     throw;
   }
   tree_.extend(sequence, slice(prompt, tree_.held(sequence), to));
   if (!entry.is_checkpoint || !engine_.shape().has_checkpoints() || to == 0) return;
-
-  const cache::Mark mark = entry.is_landmark ? cache::Mark::kFork : cache::Mark::kGrid;
-  const auto id =
-      bytes.size() < budget_ ? tree_.add_checkpoint(sequence, mark, bytes.size()) : std::nullopt;
-  if (id && admit_checkpoint(*id, {})) ram_[*id] = fetched.payload;
-  if (write_back_)
-    write_back_->offer(sequence, to, mark, tree_.tip(sequence).has_value(),
-                       [&] { return fetched.payload; });
+  add_checkpoint(sequence, entry.is_landmark ? Mark::kFork : Mark::kGrid, bytes.size(), {},
+                 [&] { return fetched.payload; });
 }
 
+// A span is loaded whole, beside the part of it that the sequence has already. Where the pool has
+// no room for both, that part makes way.
+void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView bytes,
+                                const cache::Span& span, Position to) {
+  if (engine_.cells().free() < span.to - span.from && span.from < engine_.length(sequence))
+    engine_.begin_restore(sequence, sequence, span.from, prompt);
+  const Stopwatch watch = costs_.start();
+  engine_.load_span(sequence, bytes, span.from, span.to, to);
+  // A short span's time is mostly the call's own, which says nothing of moving a whole sequence.
+  if (span.to - span.from >= kSpanTokens / 4)
+    costs_.copied_byte.add(watch.seconds() / static_cast<double>(bytes.size()));
+}
+
+// Empty for a model without spans, whose spans are only their tokens.
 storage::Buffer CacheController::copy_span(SequenceId sequence, Position from, Position to) {
-  return scheduler::copy_span(engine_, pool_, sequence, from, to);
+  if (!engine_.shape().has_spans()) return {};
+  const Stopwatch watch = costs_.start();
+  storage::Buffer buffer = pool_.allocate(engine_.shape().span_bytes(to - from));
+  engine_.save_span(sequence, from, to, buffer.bytes());
+  counts_.span_bytes_copied += buffer.size;
+  if (to - from >= kSpanTokens / 4)
+    costs_.copied_byte.add(watch.seconds() / static_cast<double>(buffer.size));
+  return buffer;
 }
 
 storage::Buffer CacheController::copy_checkpoint(SequenceId sequence, std::size_t bytes) {
@@ -173,75 +199,119 @@ storage::Buffer CacheController::copy_checkpoint(SequenceId sequence, std::size_
   return buffer;
 }
 
-std::map<Position, storage::Piece> CacheController::copy_checkpoints(SequenceId sequence) {
-  std::map<Position, storage::Piece> pieces;
-  for (const auto& [position, checkpoint] : tree_.checkpoints(sequence)) {
-    pieces[position] = {.is_checkpoint = true,
-                        .is_landmark = cache::is_landmark(checkpoint.mark),
-                        .payload = ram_.at(checkpoint.id)};
+std::map<Position, storage::Block> CacheController::copy_checkpoints(SequenceId sequence) {
+  std::map<Position, storage::Block> blocks;
+  for (const auto& [node, to] : tree_.radix().held_by(sequence)) {
+    for (const auto& [position, checkpoint] : node->checkpoints) {
+      if (position > to) break;
+      blocks[position] = {.is_checkpoint = true,
+                          .is_landmark = cache::is_landmark(checkpoint.mark),
+                          .payload = ram_.at(checkpoint.id)};
+    }
   }
   if (const Position end = engine_.length(sequence);
-      engine_.shape().has_checkpoints() && !pieces.contains(end)) {
-    pieces[end] = {.is_checkpoint = true,
+      engine_.shape().has_checkpoints() && !blocks.contains(end)) {
+    blocks[end] = {.is_checkpoint = true,
                    .payload = copy_checkpoint(sequence, engine_.checkpoint_bytes(sequence))};
   }
-  return pieces;
+  return blocks;
 }
 
-void CacheController::erase(TokenView tokens, Scope scope, std::span<const SequenceId> idle) {
+void CacheController::erase(TokenView tokens, Scope scope, Position keep,
+                            std::span<const SequenceId> idle) {
   for (const SequenceId sequence : idle) {
-    if (tree_.holds_exactly(sequence, tokens, scope)) lose(sequence);
+    const cache::RadixTree& radix = tree_.radix();
+    if (cache::shared_length(radix.match(tokens, scope), radix.held_by(sequence)) > keep)
+      lose(sequence);
   }
-  tree_.erase(tokens, scope);
+  tree_.erase(tokens, scope, keep);
   trim({});
-  if (write_back_) write_back_->erase(tokens, scope);
 }
 
-bool CacheController::store_ahead(SequenceId sequence) {
-  if (!engine_.shape().has_spans()) return false;
+void CacheController::clear(std::span<const SequenceId> idle) {
+  for (const SequenceId sequence : idle) lose(sequence);
+  tree_.clear();
   trim({});
-  const auto span = tree_.store_ahead(sequence, budget_ - std::min(budget_, tree_.bytes()));
-  if (span) save_span(sequence, *span);
-  return span && tree_.is_stored(span->id);
+}
+
+bool CacheController::copy_ahead(SequenceId sequence) {
+  if (!engine_.shape().has_spans()) return false;
+  const auto span = tree_.copy_ahead(sequence, budget_ - std::min(budget_, tree_.bytes()));
+  return span && save_span(sequence, *span);
+}
+
+bool CacheController::write_back() {
+  const bool has_written = write_back_ && write_back_->step();
+  trim({});
+  return has_written;
+}
+
+std::optional<double> CacheController::seconds_to_next_write() const {
+  return write_back_ ? write_back_->seconds_to_next() : std::nullopt;
+}
+
+void CacheController::finish() {
+  if (write_back_) write_back_->finish();
 }
 
 // The tree weighs the departing spans against all that it has before any is copied, so the budget
 // holds throughout and nothing is saved only to be evicted.
 void CacheController::release(SequenceId sequence, Position keep, const Pins& pins) {
-  const bool gives_up_any = keep < tree_.held(sequence);
-  if (gives_up_any && !tree_.tip(sequence)) checkpoint(sequence, cache::Mark::kReplyEnd, pins);
-  if (write_back_) write_back_->leave(sequence);
-  if (!gives_up_any) return;
-  const std::vector<cache::Span> orphans = tree_.release(sequence, keep);
+  if (keep >= tree_.held(sequence)) return;
+  if (!tree_.tip(sequence)) checkpoint(sequence, Mark::kReplyEnd, pins);
+  leaving_ = sequence;
+  orphans_ = tree_.release(sequence, keep);
   trim(pins);
-  for (const cache::Span& span : orphans) {
-    if (engine_.shape().has_spans() && tree_.is_stored(span.id)) save_span(sequence, span);
+  for (const cache::Span& span : std::exchange(orphans_, {})) {
+    if (engine_.shape().has_spans() && tree_.is_in_ram(span.id) && !ram_.contains(span.id))
+      save_span(sequence, span);
   }
 }
 
 void CacheController::lose(SequenceId sequence) {
   engine_.clear(sequence);
-  if (write_back_) write_back_->leave(sequence);
-  const std::vector<cache::Span> orphans = tree_.release(sequence, 0);
-  for (const cache::Span& span : orphans) {
+  for (const cache::Span& span : tree_.release(sequence, 0)) {
     if (engine_.shape().has_spans()) tree_.forget(span.id);
   }
   trim({});
 }
 
+// With a disk, a span is copied for its write. Up to half of RAM keeps such copies, so that the
+// span need not leave the device again. Writing what is evicted may make more of them.
 void CacheController::trim(const Pins& pins) {
-  const std::vector<BlockId> freed = tree_.trim(budget_, grid(), pins);
-  for (const BlockId piece : freed) ram_.erase(piece);
-  if (write_back_ && !freed.empty()) write_back_->spill();
+  while (true) {
+    const cache::Evictions gone = tree_.trim(budget_, grid(), pins, write_back_ ? budget_ / 2 : 0);
+    if (gone.freed.empty()) return;
+    if (write_back_) write_back_->save(gone);
+    for (const BlockId block : gone.freed) {
+      if (!tree_.is_in_ram(block)) ram_.erase(block);
+    }
+  }
 }
 
-void CacheController::save_span(SequenceId sequence, const cache::Span& span) {
-  attempt(span.id, [&] {
-    const Stopwatch watch;
-    const storage::Buffer buffer = copy_span(sequence, span.from, span.to);
-    ram_[span.id] = buffer;
-    costs_.add_copy(span.to - span.from, buffer.size, watch.seconds());
-  });
+std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment) {
+  const cache::Node& node = *segment.node;
+  if (!engine_.shape().has_spans()) return storage::Buffer();
+  if (const auto saved = ram_.find(node.id); saved != ram_.end()) return saved->second;
+  if (std::ranges::count(orphans_, node.id, &cache::Span::id) > 0)
+    return save_span(leaving_, cache::span_of(node));
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    const cache::Path& path = tree_.radix().held_by(sequence);
+    const auto held = std::ranges::find(path, &node, &cache::Segment::node);
+    if (held == path.end() || (held->to < segment.to && engine_.shape().has_checkpoints()))
+      continue;
+    if (engine_.length(sequence) >= held->to && !engine_.is_restoring(sequence))
+      return save_span(sequence, tree_.add_span(*held));
+  }
+  return std::nullopt;
+}
+
+std::optional<storage::Buffer> CacheController::save_span(SequenceId sequence,
+                                                          const cache::Span& span) {
+  std::optional<storage::Buffer> buffer;
+  attempt(span.id, [&] { buffer = copy_span(sequence, span.from, span.to); });
+  if (buffer && tree_.is_in_ram(span.id)) ram_[span.id] = *buffer;
+  return buffer;
 }
 
 }  // namespace reprise::scheduler

@@ -1,302 +1,212 @@
 #include "scheduler/cache/write_back.h"
 
-#include <algorithm>
-#include <exception>
-#include <utility>
+#include <spdlog/spdlog.h>
 
-#include "base/image.h"
-#include "scheduler/cache/transit.h"
+#include <algorithm>
+#include <ranges>
 
 namespace reprise::scheduler {
 namespace {
 
+using cache::Checkpoint;
 using cache::Mark;
-using std::chrono::milliseconds;
+using cache::Path;
+using cache::Segment;
 
-constexpr milliseconds kReplyDelay{900};  // leaves the disk a second of the two that are promised
-constexpr milliseconds kStoppingPatience{60'000};
-constexpr std::size_t kMostIdlePaths = 32;
-
-// The distance down to the last of `positions` that is not above `position`, or to 0.
-Position gap_below(const std::set<Position>& positions, Position position) {
-  const auto above = positions.upper_bound(position);
-  return position - (above == positions.begin() ? 0 : *std::prev(above));
+// From the path's end down to the last checkpoint that the disk has, or has refused.
+Position unwritten_gap(const Path& path) {
+  const auto counts = [](const cache::Stored& one) { return one.on_disk || one.is_refused; };
+  return length(path) - cache::last_stored(path, length(path), counts);
 }
 
-Tokens first(const Tokens& tokens, Position count) {
-  return {tokens.begin(), tokens.begin() + count};
+// Where a conversation's next request, or a new conversation, is likely to resume.
+bool is_worth_keeping(Position position, const Checkpoint& one) {
+  const bool parts_conversations = one.mark == Mark::kFork && position < one.use.first;
+  const bool is_current = one.mark >= Mark::kPromptEnd && one.marked >= one.use.at;
+  return !one.use.is_rewritten &&
+         (parts_conversations || is_current || one.mark == Mark::kSystemEnd);
+}
+
+// The lower goes first.
+auto rank(const std::pair<Segment, Checkpoint>& place) {
+  return std::pair{place.second.mark != Mark::kReplyEnd, -place.second.use.at};
 }
 
 }  // namespace
 
-WriteBack::WriteBack(engine::Engine& engine, storage::BufferPool& pool, storage::Disk& disk)
-    : engine_(engine), pool_(pool), disk_(disk), most_queued_(most_queued(engine.shape())) {}
-
-void WriteBack::follow(SequenceId sequence, TokenView tokens, Scope scope,
-                       const storage::Chain& chain) {
-  Path next{.tokens = {tokens.begin(), tokens.end()},
-            .scope = scope,
-            .sequence = sequence,
-            .covered = chain.covered_on_disk(),
-            .in_bucket = chain.in_bucket,
-            .refused = std::make_shared<std::atomic<bool>>()};
-  for (const storage::Located& checkpoint : chain.checkpoints) {
-    if (!checkpoint.is_in_bucket()) next.written.insert(checkpoint.to);
-  }
-  for (auto path = paths_.begin(); path != paths_.end();) {
-    const Position shared = path->shares(tokens, scope);
-    if (path->sequence == sequence) path->sequence.reset();
-    if (path->last_write > chain.as_of && !*path->refused) {  // too recent for the chain to have
-      next.covered = std::max(next.covered, std::min(shared, path->covered));
-      next.written.insert(path->written.begin(), path->written.upper_bound(shared));
-      next.last_write = std::max(next.last_write, path->last_write);
-    }
-    next.wanted = std::max(next.wanted, std::min(shared, path->wanted));
-    const bool is_continued = shared == length(path->tokens) && !path->sequence;
-    if (is_continued) next.held.merge(path->held);
-    path = is_continued ? paths_.erase(path) : std::next(path);
-  }
-  paths_.push_front(std::move(next));
-
-  if (paths_.size() <= kMostIdlePaths + engine_.sequences()) return;
-  const auto oldest =
-      std::find_if(paths_.rbegin(), paths_.rend(), [](const Path& path) { return !path.sequence; });
-  while (!oldest->held.empty()) write_checkpoint(*oldest, oldest->held.begin()->first, spacing());
-  paths_.erase(std::next(oldest).base());
+std::size_t most_queued(const StateShape& shape) {
+  return std::max(kTransitAllowance / 3, shape.checkpoint_bytes + shape.span_bytes(kSpanTokens));
 }
 
-void WriteBack::extend(SequenceId sequence, Position from, TokenView tokens) {
-  Path* path = path_of(sequence);
-  if (path == nullptr) return;
-  const TokenView added = tokens.subspan(std::min(length(tokens), length(path->tokens) - from));
-  path->tokens.insert(path->tokens.end(), added.begin(), added.end());
+Writing writing_with(double share_of_writes_left) {
+  if (share_of_writes_left <= 0) return Writing::kStopped;
+  return share_of_writes_left < cache::kPlentyOfWrites ? Writing::kThinned : Writing::kAll;
 }
 
-void WriteBack::offer(SequenceId sequence, Position position, Mark mark, bool is_in_ram,
-                      const std::function<storage::Buffer()>& copy) {
-  Path* path = path_of(sequence);
-  if (path == nullptr || *path->refused) return;
-  const Position gap = gap_below(path->written, position);
-  if (gap <= cache::kNearby) return;
+WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
+                     SpanSource source, storage::TieredStore& store, const Clock& clock,
+                     Counts& counts)
+    : tree_(tree),
+      shape_(shape),
+      ram_(ram),
+      source_(std::move(source)),
+      store_(store),
+      clock_(clock),
+      counts_(counts) {}
 
-  std::optional<Clock::time_point> due = outdate(*path, mark);
-  const auto by = [&](Clock::time_point time) { due = std::min(due.value_or(time), time); };
-  // The next turn resumes at the reply's end or, if the template rewrites the reply, at the turn's.
-  // A retry resumes at the prompt's end, and can spare it if another checkpoint is close.
-  const bool is_far = gap >= engine_.micro_batch();
-  if (mark == Mark::kReplyEnd || mark == Mark::kTurn || (mark == Mark::kPromptEnd && is_far)) {
-    by(Clock::now() + (disk_.has_bucket() ? milliseconds(0) : kReplyDelay));
-  }
-  const bool may_be_grid = mark == Mark::kGrid || mark == Mark::kReplyEnd;
-  if (mark == Mark::kSystemEnd ||
-      (may_be_grid && gap >= cache::disk_step(engine_.shape(), position))) {
-    by(Clock::now());
-  }
-  if (!due && !is_in_ram && mark == Mark::kGrid) return;
-  if (due) path->wanted = std::max(path->wanted, position);
-
-  // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
-  const auto nearby = path->held.lower_bound(position - cache::kNearby);
-  const bool is_served = nearby != path->held.end() && nearby->first <= position;
-  Held& held =
-      is_served ? nearby->second : path->held.emplace(position, Held{mark, copy()}).first->second;
-  take_over(*path, position, held);
-  if (held.due) by(*held.due);
-  held.due = due;
-  if (cache::is_landmark(held.mark)) return;
-  held.mark = held.mark == Mark::kReplyEnd ? mark : std::max(held.mark, mark);
+// A reply may be rewritten, so the step's checkpoint waits for the next prompt. With a bucket, the
+// next turn may come to another server at any moment.
+bool WriteBack::is_due(const Path& path, Mark mark) const {
+  const Position gap = unwritten_gap(path);
+  const bool is_step = mark != Mark::kReplyEnd && gap >= cache::disk_step(shape_, length(path));
+  const bool is_shared =
+      store_.bucket() != nullptr && (mark == Mark::kReplyEnd || mark == Mark::kTurn ||
+                                     (mark == Mark::kPromptEnd && gap >= kSpanTokens / 4));
+  return (is_step || is_shared || mark == Mark::kSystemEnd) && is_apart(path);
 }
 
-// A second holder of one buffer would hide that RAM has dropped it.
-void WriteBack::take_over(const Path& path, Position position, Held& held) {
-  for (Path& other : paths_) {
-    const auto twin = other.held.find(position);
-    if (&other == &path || twin == other.held.end()) continue;
-    if (twin->second.buffer.data != held.buffer.data) continue;
-    if (!held.due) held.due = twin->second.due;
-    held.mark = std::max(held.mark, twin->second.mark);
-    other.held.erase(twin);
+bool WriteBack::would_keep(const Path& path, Mark mark) const {
+  return is_due(path, mark) || (mark >= Mark::kPromptEnd && is_apart(path));
+}
+
+bool WriteBack::is_apart(const Path& path) const {
+  return unwritten_gap(path) > cache::disk_spacing(shape_, store_.folder().share_of_writes_left());
+}
+
+void WriteBack::offer(cache::BlockId tip, Mark mark) {
+  if (!shape_.has_checkpoints() || is_due(cache::path_to(tree_.find(tip)), mark)) {
+    if (const Due now{tip, clock_.now()}; !write(now)) due_.push_back(now);
+  } else if (mark == Mark::kReplyEnd) {
+    due_.push_back({tip, clock_.now() + kQuietSeconds, /*is_tip=*/true});
   }
 }
 
-// A later turn takes over an earlier one's mark, and its deadline, which this returns.
-std::optional<WriteBack::Clock::time_point> WriteBack::outdate(Path& path, Mark mark) {
-  std::optional<Clock::time_point> due;
-  if (mark == Mark::kGrid || cache::is_landmark(mark)) return due;
-  for (auto& [position, held] : path.held) {
-    if (held.mark != mark || (held.due && *held.due <= Clock::now())) continue;
-    held.mark = Mark::kGrid;
-    if (held.due) due = std::exchange(held.due, std::nullopt);
+void WriteBack::save(cache::Evictions evictions) {
+  std::ranges::stable_sort(evictions.places, {}, rank);
+  for (const auto& [place, one] : evictions.places) {
+    const bool is_wanted =
+        shape_.has_checkpoints() ? is_worth_keeping(place.to, one) : !one.use.is_rewritten;
+    if (!is_wanted || place.to > place.node->end() || write(place, one)) continue;
+    ++counts_.blocks_dropped;
+    store_.report("the disk is too slow to keep all state");
   }
-  return due;
-}
-
-void WriteBack::settle(SequenceId sequence) {
-  if (Path* path = path_of(sequence)) path->wanted = engine_.length(sequence);
-}
-
-void WriteBack::leave(SequenceId sequence) {
-  Path* path = path_of(sequence);
-  if (path == nullptr) return;
-  settle(sequence);
-  flush_spans(*path);
-  path->sequence.reset();
-}
-
-void WriteBack::erase(TokenView tokens, Scope scope) {
-  std::erase_if(paths_, [&](const Path& path) {
-    return !path.sequence && path.shares(tokens, scope) == length(tokens);
-  });
-  disk_.erase({tokens.begin(), tokens.end()}, scope);
 }
 
 bool WriteBack::step() {
-  const auto path =
-      std::ranges::find_if(paths_, [&](const Path& one) { return has_span_to_write(one); });
-  const bool copies = path != paths_.end() && disk_.wait_for_queue(most_queued_, {});
-  if (copies) write_span(*path);
-  write_due(0);
-  spill();
-  return copies;
-}
-
-void WriteBack::write_due(double seconds) {
-  const auto horizon = Clock::now() + std::chrono::duration<double>(seconds);
-  for (Path& path : paths_) {
-    for (auto next = path.held.begin(); next != path.held.end();) {
-      const auto& [position, held] = *next++;
-      if (!held.due || *held.due > horizon) continue;
-      while (position > path.covered && has_span_to_write(path) &&
-             disk_.wait_for_queue(most_queued_, {})) {
-        write_span(path);
-      }
-      const bool spans_are_coming = position > path.covered && path.sequence && !*path.refused;
-      if (spans_are_coming || !disk_.wait_for_queue(most_queued_, {})) break;
-      write_checkpoint(path, position, spacing());
-    }
+  take_results();
+  const std::size_t sent = sent_.size();
+  const auto is_unwritten = [](const Segment& one) { return !one.node->stored.on_disk; };
+  for (SequenceId sequence = 0; sequence < tree_.radix().sequences(); ++sequence) {
+    const Path& path = tree_.radix().held_by(sequence);
+    const auto span = std::ranges::find_if(path, is_unwritten);
+    if (path.end() - span > 1 && store_.queued_bytes() <= most_queued(shape_)) write_span(*span, 0);
   }
+  due_.remove_if([&](const Due& due) { return due.time <= clock_.now() && write(due); });
+  return sent_.size() > sent;
 }
 
-void WriteBack::spill() {
-  for (Path& path : paths_) {
-    for (auto next = path.held.begin(); next != path.held.end();) {
-      const auto& [position, held] = *next++;
-      if (held.buffer.data.use_count() > 1) continue;
-      const bool only_thinned = held.mark == Mark::kGrid && !held.due;
-      write_checkpoint(path, position, std::max(spacing(), only_thinned ? kSpanTokens - 1 : 0));
-    }
+std::optional<double> WriteBack::seconds_to_next() const {
+  std::optional<double> next;
+  for (const double now = clock_.now(); const Due& due : due_) {
+    const double left = due.time > now ? due.time - now : 1;  // the queue is full
+    next = std::min(next.value_or(left), left);
   }
-}
-
-bool WriteBack::has_written_more(TokenView tokens, Scope scope, const storage::Chain& chain,
-                                 Position resume) const {
-  return std::ranges::any_of(paths_, [&](const Path& path) {
-    if (path.last_write <= chain.as_of) return false;
-    Position reach = std::min({path.shares(tokens, scope), length(tokens) - 1, path.covered});
-    if (engine_.shape().has_checkpoints()) reach -= gap_below(path.written, reach);
-    return reach > resume + cache::kNearby;
-  });
-}
-
-bool WriteBack::is_waiting() const {
-  const auto has_deadline = [](const auto& entry) { return entry.second.due.has_value(); };
-  return std::ranges::any_of(paths_, [&](const Path& path) {
-    return has_span_to_write(path) || std::ranges::any_of(path.held, has_deadline);
-  });
+  return next;
 }
 
 void WriteBack::finish() {
-  patience_ = kStoppingPatience;
-  disk_.wait_for_queue(0, patience_);
-  for (Path& path : paths_) {
-    path.wanted = length(path.tokens);
-    flush_spans(path);
-  }
-  for (const Mark least : {Mark::kReplyEnd, Mark::kPromptEnd, Mark::kGrid}) {
-    for (Path& path : paths_) {
-      for (auto next = path.held.begin(); next != path.held.end();) {
-        const auto& [position, held] = *next++;
-        if (held.mark < least) continue;
-        Position least_gap = held.mark == Mark::kReplyEnd ? 0 : spacing();
-        if (held.mark == Mark::kGrid) least_gap = std::max(least_gap, engine_.micro_batch() - 1);
-        write_checkpoint(path, position, least_gap);
-      }
+  const Stopwatch watch;
+  const auto has_room = [&] {
+    constexpr double kLongestSeconds = 55;  // and 20 for the bucket, within the 80 of a stop
+    const auto left = std::chrono::duration<double>(kLongestSeconds - watch.seconds());
+    return left.count() > 0 &&
+           store_.wait_for_queue(most_queued(shape_), ceil<std::chrono::milliseconds>(left));
+  };
+  std::vector<std::pair<Segment, Checkpoint>> places;
+  for (cache::Node* node : tree_.radix().nodes()) {
+    for (const auto& [at, one] : node->checkpoints) {
+      if (is_worth_keeping(at, one)) places.emplace_back(Segment{node, at}, one);
     }
   }
-}
-
-WriteBack::Path* WriteBack::path_of(SequenceId sequence) {
-  const auto path = std::ranges::find(paths_, std::optional(sequence), &Path::sequence);
-  return path == paths_.end() ? nullptr : &*path;
-}
-
-bool WriteBack::has_span_to_write(const Path& path) const {
-  if (!path.sequence || *path.refused || engine_.is_restoring(*path.sequence)) return false;
-  const Position unwritten = engine_.length(*path.sequence) - path.covered;
-  return unwritten >= kSpanTokens || (unwritten > 0 && path.wanted > path.covered);
-}
-
-void WriteBack::write_span(Path& path) {
-  const SequenceId sequence = path.sequence.value();
-  const Position from = path.covered;
-  Position to = std::min(from + kSpanTokens, engine_.length(sequence));
-  if (from < path.in_bucket) to = std::min(to, path.in_bucket);
-  to = span_end(path.tokens, from, to);
-  try {
-    path.last_write = disk_.write({.from = from,
-                                   .path = first(path.tokens, to),
-                                   .payload = copy_span(engine_, pool_, sequence, from, to),
-                                   .scope = path.scope},
-                                  path.refused);
-  } catch (const std::exception& error) {
-    disk_.report(error.what());
-    *path.refused = true;
-    return;
-  }
-  for (Path& other : paths_) {  // this one too
-    const Position shared = other.shares(slice(path.tokens, 0, to), path.scope);
-    if (shared <= other.covered) continue;
-    other.covered = shared;
-    other.last_write = path.last_write;
+  std::ranges::stable_sort(places, {}, rank);
+  for (const auto& [place, one] : std::views::reverse(places)) due_.push_front({one.id});
+  while (!due_.empty() && has_room()) {
+    take_results();
+    if (write(due_.front())) due_.pop_front();
   }
 }
 
-// The engine waits for a disk that is working, but not again for one that has kept it waiting.
-bool WriteBack::wait_for_room() {
-  const bool waits = !is_behind_ && disk_.is_ready();
-  const bool was_behind = is_behind_;
-  is_behind_ = !disk_.wait_for_queue(most_queued_, waits ? patience_ : milliseconds(0));
-  if (is_behind_ && !was_behind) disk_.report("the disk is too slow to keep all state");
-  return !is_behind_;
+bool WriteBack::write(const Due& due) {
+  const Segment place = tree_.find(due.block);
+  if (place.node == nullptr) return true;
+  if (!shape_.has_checkpoints()) return write(place, {.use = place.node->use});
+  const Checkpoint one = place.node->checkpoints.at(place.to);
+  if (due.is_tip && (one.mark != Mark::kReplyEnd || one.use.is_rewritten)) return true;
+  // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
+  const auto [below, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
+  const bool serves = nearby != nullptr && place.to - below <= cache::kNearby &&
+                      one.mark == Mark::kReplyEnd && ram_.contains(nearby->id);
+  return serves
+             ? write(tree_.find(nearby->id), {.id = nearby->id, .mark = one.mark, .use = one.use})
+             : write(place, one);
 }
 
-void WriteBack::flush_spans(Path& path) {
-  while (has_span_to_write(path) && wait_for_room()) write_span(path);
-}
-
-// Lets it go either way.
-void WriteBack::write_checkpoint(Path& path, Position position, Position least_gap) {
-  Held held = std::move(path.held.extract(position).mapped());
-  if (gap_below(path.written, position) <= least_gap) return;
-  path.wanted = std::max(path.wanted, position);
-  if (position > path.covered) flush_spans(path);
-  if (position > path.covered || !wait_for_room()) return;
-  path.last_write = disk_.write({.is_checkpoint = true,
-                                 .is_landmark = cache::is_landmark(held.mark),
-                                 .path = first(path.tokens, position),
-                                 .payload = std::move(held.buffer),
-                                 .is_spare = held.mark == Mark::kGrid && !held.due,
-                                 .scope = path.scope},
-                                nullptr);
-  for (Path& other : paths_) {  // this one too
-    if (other.shares(path.tokens, path.scope) < position) continue;
-    other.written.insert(position);
-    other.last_write = path.last_write;
+// Writes what makes the place resumable. False if the queue has no room for all of it now.
+bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
+  const Path path = cache::path_to(place);
+  if (shape_.has_checkpoints() && (!is_apart(path) || !ram_.contains(checkpoint.id))) return true;
+  const std::size_t limit =
+      most_queued(shape_) + (checkpoint.mark == Mark::kReplyEnd ? shape_.checkpoint_bytes : 0);
+  const std::int64_t age = tree_.now() - checkpoint.use.at;
+  for (const Segment& segment : path) {
+    if (segment.node->stored.on_disk) continue;
+    if (store_.queued_bytes() > limit) return false;
+    if (!write_span(segment, age)) return true;
   }
+  if (!shape_.has_checkpoints()) return true;
+  if (store_.queued_bytes() > limit) return false;
+  send(place, {.is_checkpoint = true,
+               .is_landmark = cache::is_landmark(checkpoint.mark),
+               .payload = ram_.at(checkpoint.id),
+               .age = age});
+  return true;
 }
 
-Position WriteBack::spacing() const {
-  return cache::disk_spacing(engine_.shape(), disk_.share_of_writes_left());
+bool WriteBack::write_span(Segment segment, std::int64_t age) {
+  cache::Node& node = *segment.node;
+  std::optional<storage::Buffer> bytes = node.stored.is_refused ? std::nullopt : source_(segment);
+  if (bytes)
+    send({&node, node.end()}, {.from = node.start, .payload = std::move(*bytes), .age = age});
+  return bytes.has_value();
+}
+
+// The tree counts the block as on the disk from now on, and a fetch waits for it.
+void WriteBack::send(Segment place, storage::Block block) {
+  cache::Node& node = *place.node;
+  const auto checkpoint = block.is_checkpoint ? std::optional(place.to) : std::nullopt;
+  block.path = cache::tokens_of(cache::path_to(place), 0, place.to);
+  block.owner = node.owner;
+  auto [number, is_kept] = store_.write(std::move(block));
+  cache::Stored& stored = checkpoint ? node.stored_checkpoints[place.to] : node.stored;
+  stored.on_disk = true;
+  stored.write = number;
+  sent_.push_back({std::move(is_kept), node.id, checkpoint});
+}
+
+void WriteBack::take_results() {
+  for (; !sent_.empty() && is_ready(sent_.front().is_kept); sent_.pop_front()) {
+    auto& [is_kept, id, checkpoint] = sent_.front();
+    cache::Node* node = tree_.find(id).node;
+    if (is_kept.get() || node == nullptr || checkpoint > node->end()) continue;
+    cache::Stored& stored = checkpoint ? node->stored_checkpoints[*checkpoint] : node->stored;
+    stored = {.in_bucket = stored.in_bucket, .is_refused = true};
+  }
+  const Writing now = writing_with(store_.folder().share_of_writes_left());
+  if (std::exchange(logged_, now) >= now) return;
+  spdlog::warn("the day's --cache-write-budget is {}",
+               now == Writing::kStopped
+                   ? "spent: nothing more is saved to the disk for now"
+                   : "running low: fewer checkpoints are saved, and a restart costs more reading");
 }
 
 }  // namespace reprise::scheduler

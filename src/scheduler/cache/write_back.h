@@ -1,100 +1,83 @@
 #pragma once
 
-#include <chrono>
-#include <functional>
+#include <deque>
 #include <list>
-#include <map>
-#include <optional>
-#include <set>
-#include <vector>
+#include <unordered_map>
 
-#include "cache/policy/checkpoint_policy.h"
-#include "engine/engine.h"
-#include "storage/disk.h"
+#include "cache/index/prefix_cache.h"
+#include "scheduler/status.h"
+#include "storage/tiered_store.h"
 
 namespace reprise::scheduler {
 
-// Decides what goes to the disk, and when. It copies on the engine's thread, and the disk's writes.
+using Buffers = std::unordered_map<cache::BlockId, storage::Buffer>;
+
+inline constexpr std::size_t kTransitAllowance = 24 * kMiB;
+// Another block goes to the disk only while its queue is down to this. A tip may add one more.
+std::size_t most_queued(const StateShape& shape);
+Writing writing_with(double share_of_writes_left);
+
+// Decides which of the tree's blocks go to the disk, and when. It runs on the engine's thread, and
+// waits for the disk only in finish().
 //
-// Spans are written as they are read, once. A checkpoint can outweigh thousands of tokens, so most
-// wait in RAM until it is about to drop them or the server stops, and a later turn may spare the
-// write altogether. A reply's end waits only a second, and not at all if other servers
-// may want it.
+// Spans are written once they are whole. A checkpoint can outweigh thousands of tokens, so a busy
+// conversation writes one only when the KV since the last weighs as much. Its tip waits in RAM
+// until it has been quiet, RAM drops it, or the server stops.
 class WriteBack {
  public:
-  WriteBack(engine::Engine& engine, storage::BufferPool& pool, storage::Disk& disk);
+  static constexpr double kQuietSeconds = 30;
 
-  // The sequence is about to hold and read `tokens`, of which the disk has `chain`.
-  void follow(SequenceId sequence, TokenView tokens, Scope scope, const storage::Chain& chain);
-  void extend(SequenceId sequence, Position from, TokenView tokens);
-  // A checkpoint at the sequence's end. `copy` is called only if it is wanted.
-  void offer(SequenceId sequence, Position position, cache::Mark mark, bool is_in_ram,
-             const std::function<storage::Buffer()>& copy);
-  // The sequence has stopped growing, so its last span need not wait to fill up.
-  void settle(SequenceId sequence);
-  // The sequence is about to lose its state. If the disk is behind, this waits a little for it.
-  void leave(SequenceId sequence);
-  void erase(TokenView tokens, Scope scope);
+  // Gives the bytes of a segment's whole span, which it may first cut above the segment.
+  using SpanSource = std::function<std::optional<storage::Buffer>(cache::Segment)>;
 
-  // Queues what is due, with at most one span's copy. False if it did nothing.
+  WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
+            SpanSource source, storage::TieredStore& store, const Clock& clock, Counts& counts);
+
+  // For a checkpoint at the path's end: whether it is to be written at once, and whether it is if
+  // RAM has no room for it.
+  bool is_due(const cache::Path& path, cache::Mark mark) const;
+  bool would_keep(const cache::Path& path, cache::Mark mark) const;
+  // A sequence's tip has got this mark.
+  void offer(cache::BlockId tip, cache::Mark mark);
+  // Before their buffers are freed. What the disk's queue has no room for is dropped and counted.
+  void save(cache::Evictions evictions);
+
+  // Takes in the writes that have ended, and queues what is due. False if it queued nothing.
   bool step();
-  // Queues the checkpoints whose deadlines come within this time, as the engine is about to be
-  // busy.
-  void write_due(double seconds);
-  // Queues those that RAM has dropped. If the disk is behind, this waits a little for it.
-  void spill();
-  // Whether a look-up after the queued writes would find a resumable position above `resume`.
-  bool has_written_more(TokenView tokens, Scope scope, const storage::Chain& chain,
-                        Position resume) const;
-  // Whether step() will have work later, with no other call before.
-  bool is_waiting() const;
-  // Queues everything, the most valuable first.
+  // When step() has more to do, if no write ends before.
+  std::optional<double> seconds_to_next() const;
+  // Queues all that is worth keeping, the most valuable first.
   void finish();
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  struct Held {
-    cache::Mark mark = cache::Mark::kGrid;
-    storage::Buffer buffer;  // shared with RAM until that drops it
-    std::optional<Clock::time_point> due;
+  struct Due {
+    cache::BlockId block{};
+    double time = 0;
+    bool is_tip = false;  // a later turn spares it the write
+  };
+  struct Sent {
+    std::future<bool> is_kept;
+    cache::BlockId node{};
+    std::optional<Position> checkpoint;
   };
 
-  // A recent conversation, and how much of it the disk has or has been sent.
-  struct Path {
-    Tokens tokens;
-    Scope scope;
-    std::optional<SequenceId> sequence;  // that its spans can be copied from
-    Position covered = 0;
-    Position in_bucket = 0;  // a span ends here, so that the next is all new to the bucket
-    Position wanted = 0;     // spans up to here are written even if they are short
-    std::set<Position> written;
-    std::map<Position, Held> held;
-    std::uint64_t last_write = 0;
-    storage::Disk::Refusal refused;
+  bool is_apart(const cache::Path& path) const;
+  bool write(const Due& due);
+  bool write(cache::Segment place, const cache::Checkpoint& checkpoint);
+  bool write_span(cache::Segment segment, std::int64_t age);
+  void send(cache::Segment place, storage::Block block);
+  void take_results();
 
-    Position shares(TokenView other, Scope within) const {
-      return within == scope ? common_prefix(tokens, other) : 0;
-    }
-  };
-
-  Path* path_of(SequenceId sequence);
-  std::optional<Clock::time_point> outdate(Path& path, cache::Mark mark);
-  void take_over(const Path& path, Position position, Held& held);
-  bool has_span_to_write(const Path& path) const;
-  void write_span(Path& path);
-  bool wait_for_room();
-  void write_checkpoint(Path& path, Position position, Position least_gap);
-  void flush_spans(Path& path);
-  Position spacing() const;
-
-  engine::Engine& engine_;
-  storage::BufferPool& pool_;
-  storage::Disk& disk_;
-  std::size_t most_queued_;
-  std::chrono::milliseconds patience_{2000};
-  bool is_behind_ = false;
-  std::list<Path> paths_;  // most recently used first
+  cache::PrefixCache& tree_;
+  StateShape shape_;
+  const Buffers& ram_;
+  SpanSource source_;
+  storage::TieredStore& store_;
+  const Clock& clock_;
+  Counts& counts_;
+  std::list<Due> due_;
+  std::deque<Sent> sent_;
+  Writing logged_ = Writing::kAll;
 };
 
 }  // namespace reprise::scheduler

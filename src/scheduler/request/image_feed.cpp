@@ -6,18 +6,16 @@
 
 namespace reprise::scheduler {
 
-bool ImageFeed::look_ahead(const engine::Projector* projector, Position at) {
-  // Letting go of a future waits for its thread.
-  if (pixels_.valid() && pixels_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-    return false;
-  }
+bool ImageFeed::look_ahead(const engine::Projector* projector, Position at, ThreadPool& decoders) {
+  if (pixels_.valid() && !is_ready(pixels_)) return false;
   const auto next = files_.upper_bound(at);
   const Position end = next == files_.end() ? 0 : next->first;
   if (std::exchange(end_, end) == end) return true;
   pixels_ = {};
   if (next == files_.end()) return true;
-  pixels_ = std::async(std::launch::async,
-                       [projector, file = next->second] { return projector->prepare(file()); });
+  pixels_ = decoders.submit([projector, file = next->second, feed = std::weak_ptr(alive_)] {
+    return feed.expired() ? engine::Pixels() : projector->prepare(file());
+  });
   return false;
 }
 

@@ -1,26 +1,43 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <optional>
 
 #include "base/error.h"
 #include "scheduler/request/request.h"
 
 namespace reprise::scheduler {
 
-// Carries one request's events from the engine's thread to its caller, and a hang-up back.
+// Carries one request's events from the engine's thread to its caller, and a hang-up back. The
+// engine never waits for the caller to take them.
 class OutputStream {
  public:
-  void send(Event event);
-  void fail(const Error& error);
+  void send(Event event) {
+    const std::scoped_lock lock(mutex_);
+    events_.push_back(std::move(event));
+    changed_.notify_one();
+  }
+  // Only the first counts.
+  void fail(const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (!error_) error_.emplace(error.kind(), error.what(), error.field());  // shares no message
+    changed_.notify_one();
+  }
   bool is_cancelled() const { return cancelled_; }
 
-  // Throws the error once the events before it are taken.
-  std::optional<Event> receive(std::chrono::milliseconds patience);
+  // The next event, or nothing if none came in time. Throws the error once those before it are
+  // taken.
+  std::optional<Event> receive(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, patience, [this] { return !events_.empty() || error_; });
+    if (events_.empty() && error_) throw Error(error_->kind(), error_->what(), error_->field());
+    if (events_.empty()) return std::nullopt;
+    std::optional<Event> event = std::move(events_.front());
+    events_.pop_front();
+    return event;
+  }
   void cancel() { cancelled_ = true; }
 
  private:
@@ -29,6 +46,25 @@ class OutputStream {
   std::deque<Event> events_;
   std::optional<Error> error_;
   std::atomic<bool> cancelled_ = false;
+};
+
+// The caller's end of a request. Destroying it stops the work within a micro-batch, and what was
+// read stays in the cache.
+class Reply {
+ public:
+  explicit Reply(std::shared_ptr<OutputStream> output) : output_(std::move(output)) {}
+  Reply(Reply&&) noexcept = default;
+  Reply& operator=(Reply&&) = delete;
+  ~Reply() {
+    if (output_) output_->cancel();
+  }
+
+  std::optional<Event> next(std::chrono::milliseconds patience) {
+    return output_->receive(patience);
+  }
+
+ private:
+  std::shared_ptr<OutputStream> output_;
 };
 
 }  // namespace reprise::scheduler

@@ -11,6 +11,7 @@
 #include "base/image.h"
 #include "base/key.h"
 #include "base/sampling.h"
+#include "base/served.h"
 #include "base/tokens.h"
 #include "base/tree_snapshot.h"
 #include "scheduler/request/line_limits.h"
@@ -32,7 +33,21 @@ struct Request {
   Scope scope;              // the caller's
   Scope tenant;             // its API key's, whatever the salt: keys get fair shares
   Scales scales;
-  ImageFiles images;  // of the prompt
+  ImageFiles images;                  // of the prompt
+  std::vector<Fingerprint> messages;  // of a chat
+  Key conversation;                   // that its remembered replies are noted under
+};
+
+// What the cache had for a prompt.
+struct Source {
+  Position known = 0;        // tokens of it that lie on a path in some tier, resumable or not
+  Tokens other_way;          // how that path goes on where the prompt leaves it, if it does
+  Tier home = Tier::kNone;   // the farthest that supplied any of the reused tokens
+  bool met_damage = false;   // a block that it would have used was unusable
+  double seconds_saved = 0;  // at the measured speed of prefill, less the time to restore
+  Position outdated = 0;     // tokens of it that the disk has only from another engine
+  bool is_writing_limited = false;  // by the day's write budget
+  std::shared_ptr<const Precedent> precedent = std::make_shared<Precedent>();
 };
 
 // Sent when the request leaves the queue, and after each micro-batch of its prompt.
@@ -40,6 +55,7 @@ struct Progress {
   Position reused = 0;
   Position done = 0;  // includes `reused`
   double seconds = 0;
+  std::shared_ptr<const Source> source;  // only in the first
 };
 
 // Sent for every token of the reply, the one that ends it too.
@@ -51,15 +67,6 @@ struct Generated {
 };
 
 enum class Ending : std::uint8_t { kEndToken, kStopString, kLineLimit, kMaxTokens, kContextFull };
-
-// What the cache had for a prompt.
-struct Source {
-  Position known = 0;        // tokens of it that lie on a path in some home, resumable or not
-  Tokens other_way;          // how that path goes on where the prompt leaves it, if it does
-  Tier home = Tier::kNone;   // the farthest that supplied any of the reused tokens
-  bool met_damage = false;   // a piece that it would have used was unusable
-  double seconds_saved = 0;  // at the measured speed of reading, less the time to restore
-};
 
 struct Usage {
   Position reused = 0;  // prompt tokens that came from the cache

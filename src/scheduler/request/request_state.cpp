@@ -49,6 +49,10 @@ RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary
   if (is_image(tokens_.back())) throw Error::invalid("prompt", "must not end with an image");
 }
 
+RequestState::~RequestState() {
+  if (!ending_) output_->fail(Error(Error::Kind::kUnavailable, "the server dropped the request"));
+}
+
 std::unique_ptr<RequestState> RequestState::holding(Request request,
                                                     const engine::Vocabulary& vocabulary,
                                                     Position context) {
@@ -63,14 +67,16 @@ Position RequestState::reply_room() const {
 }
 
 void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& since) {
-  request_.slot = request_.slot.value_or(sequence);
+  if (!only_holds_) request_.slot = request_.slot.value_or(sequence);
   if (!std::exchange(started_, true)) {
     watch_ = since;
+    restore_seconds_ = since.seconds();
     usage_.reused = resume;
   }
   if (usage_.generated > 0) return;
   usage_.reused = std::min(usage_.reused, resume);
-  advance(resume);
+  output_->send(
+      Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source)});
 }
 
 void RequestState::advance(Position position) {
@@ -80,7 +86,7 @@ void RequestState::advance(Position position) {
 bool RequestState::write(std::span<const float> logits, std::optional<Token> drafted) {
   if (reply_room() <= 0) {
     usage_.prompt_seconds = watch_.seconds();
-    finish(Ending::kMaxTokens);
+    ending_ = Ending::kMaxTokens;
     return false;
   }
   Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
@@ -99,7 +105,7 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
   const std::optional<Ending> end = ending(token, last_bytes.has_value());
   if (end) generated.text += text_.flush();
   output_->send(std::move(generated));
-  if (end) finish(*end);
+  ending_ = end;
   return !end;
 }
 
@@ -112,11 +118,30 @@ std::optional<Ending> RequestState::ending(Token token, bool breaks_line_limit) 
   return std::nullopt;
 }
 
-void RequestState::finish(Ending ending) {
+void RequestState::finish(double token_seconds) {
+  if (!ending_) return;  // it has failed
   usage_.read = prompt_length_ - usage_.reused;
   usage_.source = source;
+  usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
-  output_->send(Finished{ending, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
+  output_->send(Finished{*ending_, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
+}
+
+Served RequestState::served(Position held) const {
+  const Boundaries& ends = request_.boundaries;
+  return {.prompt_size = prompt_length_,
+          .held = held,
+          .is_whole = ending_ && ending_ != Ending::kStopString,
+          .rewritten = ends.turn_end > ends.turn_start ? ends.turn_end : 0,
+          .messages = request_.messages};
+}
+
+Slot RequestState::as_slot(Position held, bool with_images) const {
+  const ImageFiles& files = images.files();
+  return {{tokens_.begin(), tokens_.begin() + held},
+          scales(),
+          request_.conversation,
+          {files.begin(), with_images ? files.upper_bound(held) : files.begin()}};
 }
 
 }  // namespace reprise::scheduler

@@ -12,6 +12,7 @@
 #include "scheduler/request/output_stream.h"
 #include "scheduler/request/request.h"
 #include "scheduler/request/stop_checker.h"
+#include "scheduler/slots/slots.h"
 #include "scheduler/speculation/draft_pace.h"
 #include "storage/chain.h"
 
@@ -21,12 +22,27 @@ class Vocabulary;
 
 namespace reprise::scheduler {
 
+// What the stores were found to have for a request.
+struct Lookup {
+  std::optional<storage::Chain> on_disk;  // empty if it did not answer
+  std::vector<storage::Located> in_bucket;
+  Tier farthest = Tier::kRam;  // that its plan may use
+
+  std::future<storage::Chain> again;
+  Stopwatch asked;
+  std::future<std::vector<storage::Located>> search;  // of the bucket
+  bool has_searched = false;
+  int faults = 0;
+};
+
 // One request from arrival to its last event. It knows nothing of sequences, so it can be preempted
 // and go on in another one. Built on the caller's thread, then used only on the engine's.
 class RequestState {
  public:
   // Throws what EngineClient::submit documents.
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context);
+  // Fails its output, if nothing has ended that.
+  ~RequestState();
 
   // A request that writes nothing. It gets the prompt into a sequence, reports that as Progress,
   // and holds them there until it is cancelled. It fails if it meets an image that is not cached.
@@ -42,6 +58,7 @@ class RequestState {
   TokenView tokens() const { return tokens_; }
   TokenView prompt() const { return tokens().first(prompt_length_); }
   Scope scope() const { return scaled(caller(), scales()); }  // of its state
+  Owner owner() const { return {scope(), request_.tenant}; }
   Scope caller() const { return request_.scope; }
   const Scales& scales() const { return request_.scales; }
   // How many of another request's tokens would get their state from this one's prompt.
@@ -61,31 +78,35 @@ class RequestState {
 
   // It is about to read from `resume`, for the first time or again.
   void start(SequenceId sequence, Position resume, const Stopwatch& since);
-  // Once started: the one asked for, or else its first sequence.
+  // Once started: the one asked for, or else its first sequence if it writes a reply.
   std::optional<int> slot() const { return request_.slot; }
   // Its sequence has read up to `position`.
   void advance(Position position);
-  // Chooses the next token, whatever was `drafted` for it. Returns false if that ended the reply.
+  // Chooses the next token, whatever was `drafted` for it. False if that was the last.
   bool write(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
   void count_drafted(Position count) { usage_.drafted += count; }
+
+  // Sends the last event, after write() has returned false. Prefill takes `token_seconds` a token.
+  void finish(double token_seconds);
+  // Once its sequence has stopped at `held`.
+  Served served(Position held) const;
+  Slot as_slot(Position held, bool with_images) const;
 
   ImageFeed images;
   Source source;
   Stopwatch age;
   DraftPace pace;
-  storage::Chain chain;                // what the disk had for it at the last look-up
-  std::future<storage::Chain> lookup;  // a newer one, under way
-  Stopwatch looking;
+  Lookup lookup;
   std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
   int failures = 0;                        // decodes that went wrong under it
+  bool is_idle = false;                    // no client waits for it
 
  private:
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
                bool only_holds);
 
   std::optional<Ending> ending(Token token, bool breaks_line_limit) const;
-  void finish(Ending ending);
 
   Request request_;
   const engine::Vocabulary& vocabulary_;
@@ -99,7 +120,9 @@ class RequestState {
   bool only_holds_;
   bool started_ = false;
   Stopwatch watch_;
+  double restore_seconds_ = 0;
   Usage usage_;
+  std::optional<Ending> ending_;
 };
 
 }  // namespace reprise::scheduler

@@ -1,9 +1,6 @@
 // The adapters' scales, and how they enter the cache's key.
 #pragma once
 
-#include <deque>
-#include <vector>
-
 #include "base/key.h"
 
 namespace reprise::scheduler {
@@ -12,23 +9,8 @@ namespace reprise::scheduler {
 using Scales = std::vector<float>;
 
 // The scope of the state that a caller reads under these scales.
-Scope scaled(Scope caller, const Scales& scales);
-
-// The tree names state by its scope alone. To read more of it, this finds what a recent scope was
-// made from.
-class RecentScopes {
- public:
-  struct Parts {
-    Scope caller;
-    Scales scales;
-  };
-
-  void add(Parts parts);
-  // Null if it is not recent. Valid until the next add().
-  const Parts* find(Scope scope) const;
-
- private:
-  std::deque<Parts> recent_;  // the latest first
-};
+inline Scope scaled(Scope caller, const Scales& scales) {
+  return scales.empty() ? caller : combine(caller, hash(std::as_bytes(std::span(scales))));
+}
 
 }  // namespace reprise::scheduler

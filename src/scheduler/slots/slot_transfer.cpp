@@ -16,18 +16,25 @@ namespace {
 // Keeps a conversation in a sequence for as long as it lives.
 class Hold {
  public:
-  Hold(const SlotAccess& access, int slot, const Tokens& tokens, const Scales& scales,
-       std::vector<storage::Located> imported)
-      : thread_(access.thread), length_(length(tokens)) {
-    auto job = RequestState::holding(
-        {.prompt = tokens, .slot = slot, .scope = access.scope, .scales = scales},
-        access.vocabulary, access.context);
-    if (access.disk != nullptr) job->chain = chain_ = access.disk->find(tokens, job->scope());
-    job->imported = std::move(imported);
-    output_ = job->output().get();
-    reply_.emplace(thread_.submit(std::move(job)));
+  // With a number, that slot then names it.
+  Hold(const SlotAccess& access, std::optional<int> number, const Slot& slot,
+       std::vector<storage::Located> imported = {})
+      : thread_(access.thread), length_(length(slot.tokens)) {
+    auto state = RequestState::holding({.prompt = slot.tokens,
+                                        .slot = number,
+                                        .scope = access.scope,
+                                        .tenant = access.tenant,
+                                        .scales = slot.scales,
+                                        .images = slot.images,
+                                        .conversation = slot.conversation},
+                                       access.vocabulary, access.context);
+    if (access.store != nullptr)
+      state->lookup.on_disk = access.store->find(slot.tokens, state->scope());
+    chain_ = state->lookup.on_disk.value_or(storage::Chain());
+    state->imported = std::move(imported);
+    output_ = state->output().get();
+    reply_.emplace(thread_.submit(std::move(state)));
   }
-
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
 
@@ -35,13 +42,17 @@ class Hold {
   ~Hold() {
     reply_.reset();
     try {
-      thread_.call([](Scheduler& scheduler) { scheduler.queue().drop_cancelled(); });
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended the job
+      thread_.call([](Scheduler& scheduler) {
+        scheduler.queue().drop_cancelled();
+        return true;
+      });
+    } catch (
+        const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended the request
     }
   }
 
   // Runs `work(controller, sequence)` on the engine's thread, once all the tokens are in the
-  // sequence. The job may be preempted between two calls.
+  // sequence. The request may be preempted between two calls.
   template <typename Work>
   auto use(Work work) {
     while (true) {
@@ -71,31 +82,32 @@ class Hold {
 
 storage::Roots roots_for(const SlotAccess& access, const Scales& scales) {
   const Scope scope = scaled(access.scope, scales);
-  return {within(scope, access.roots.exact), within(scope, access.roots.lineage)};
+  const storage::Roots roots = access.fingerprint.roots();
+  return {within(scope, roots.exact), within(scope, roots.lineage)};
 }
 
 // One that fails is left out, as the conversation is whole without it.
-std::optional<storage::Piece> read_from_disk(storage::Disk& disk,
+std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
                                              const storage::Located& checkpoint, TokenView tokens) {
   try {
     storage::BufferPool unpooled(0);
-    return storage::Piece{.is_checkpoint = true,
+    return storage::Block{.is_checkpoint = true,
                           .is_landmark = checkpoint.entry.is_landmark,
                           .payload = storage::read_checked(checkpoint, tokens, unpooled)};
   } catch (const std::exception& error) {
-    disk.discard(checkpoint, error.what());
+    disk.discard(checkpoint, storage::Fault(error));
     return std::nullopt;
   }
 }
 
 void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& tokens,
-                        storage::Disk* disk) {
+                        storage::TieredStore* disk) {
   auto in_ram = hold.use(
       [](CacheController& controller, SequenceId id) { return controller.copy_checkpoints(id); });
   std::map<Position, const storage::Located*> stops{{length(tokens), nullptr}};
   for (const storage::Located& checkpoint : hold.chain().checkpoints)
     stops[checkpoint.to] = &checkpoint;
-  for (const auto& [position, piece] : in_ram) stops[position] = nullptr;
+  for (const auto& [position, block] : in_ram) stops[position] = nullptr;
 
   for (Position from = 0; const auto& [position, on_disk] : stops) {
     while (from < position) {
@@ -107,45 +119,110 @@ void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& toke
                })});
       from = to;
     }
-    if (const auto piece = in_ram.extract(position)) {
-      out.add(piece.mapped());
+    if (const auto block = in_ram.extract(position)) {
+      out.add(block.mapped());
     } else if (on_disk != nullptr) {
       if (const auto read = read_from_disk(*disk, *on_disk, tokens)) out.add(*read);
     }
   }
 }
 
-}  // namespace
-
-SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file) {
-  const auto [tokens, scales] = access.thread.call(
-      [&](Scheduler& scheduler) { return scheduler.queue().slot(slot, access.scope); });
-  storage::SlotWriter out(file, roots_for(access, scales));
-  if (!tokens.empty()) {
-    Hold hold(access, slot, tokens, scales, {});
-    write_conversation(out, hold, tokens, access.disk);
-  }
-  return {length(tokens), out.finish()};
+Slot slot_at(const SlotAccess& access, int number) {
+  return access.thread.call(
+      [&](Scheduler& scheduler) { return scheduler.queue().slots().at(number, access.scope); });
 }
 
-SlotTransfer restore_from_file(const SlotAccess& access, int slot,
+// An image's tokens depend on the engine. The conversation ends before one that has no file, or
+// that no longer takes the same place.
+void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
+  Position done = 0;
+  for (const auto& [end, file] : projector != nullptr ? slot.images : ImageFiles()) {
+    const Tokens image = projector->prepare(file()).tokens;
+    const Position start = end - length(image);
+    if (start < done || next_image(slot.tokens, done) < start ||
+        !std::ranges::equal(image, slice(slot.tokens, start, end), {}, is_image, is_image)) {
+      break;
+    }
+    std::ranges::copy(image, slot.tokens.begin() + start);
+    done = end;
+  }
+  slot.tokens.resize(next_image(slot.tokens, done));
+  slot.images.erase(slot.images.upper_bound(done), slot.images.end());
+}
+
+}  // namespace
+
+SlotTransfer save_to_file(const SlotAccess& access, int number, const std::filesystem::path& file) {
+  const Slot slot = slot_at(access, number);
+  storage::SlotWriter out(file, roots_for(access, slot.scales));
+  if (!slot.tokens.empty()) {
+    Hold hold(access, number, slot);
+    write_conversation(out, hold, slot.tokens, access.store);
+  }
+  return {length(slot.tokens), out.finish(slot.images)};
+}
+
+SlotTransfer restore_from_file(const SlotAccess& access, int number,
                                const std::filesystem::path& file, const Scales& scales) {
   storage::SlotContents contents = storage::read_slot(file, roots_for(access, scales));
   if (length(contents.tokens) >= access.context) {
     throw Error::invalid("filename", "has " + std::to_string(contents.tokens.size()) +
                                          " tokens, which do not fit in the context");
   }
+  Slot slot{
+      .tokens = std::move(contents.tokens), .scales = scales, .images = std::move(contents.images)};
   if (contents.is_stale) {
-    contents.tokens.resize(next_image(contents.tokens, 0));  // the file has no pixels
+    tokenize_images_again(slot, access.projector);
     spdlog::info("reading a slot file's {} tokens again: another version of llama.cpp saved it",
-                 contents.tokens.size());
+                 slot.tokens.size());
     contents.entries.clear();
   }
-  if (!contents.tokens.empty()) {
-    Hold hold(access, slot, contents.tokens, scales, std::move(contents.entries));
-    hold.use([](CacheController& /*controller*/, SequenceId id) { return id; });
+  if (!slot.tokens.empty()) {
+    Hold(access, number, slot, std::move(contents.entries)).use([](auto&, SequenceId id) {
+      return id;
+    });
   }
-  return {length(contents.tokens), contents.bytes};
+  return {length(slot.tokens), contents.bytes};
+}
+
+// A span may reach from what others share into what is erased. So a sequence holds the shared part
+// meanwhile, and RAM and the disk get that span again from there, cut short.
+Position erase_conversation(const SlotAccess& access, int number) {
+  const Slot slot = slot_at(access, number);
+  const Tokens& tokens = slot.tokens;
+  if (tokens.empty()) return 0;
+  const Scope scope = scaled(access.scope, slot.scales);
+  const auto sharing =
+      access.thread.call([&](Scheduler& scheduler) { return scheduler.sharing(tokens, scope); });
+  Position keep = sharing.shared;
+  if (access.store != nullptr)
+    keep =
+        std::max(keep, cut_below(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
+
+  std::optional<Hold> hold;
+  std::optional<storage::Block> head;
+  if (keep > 0 && keep < length(tokens)) {
+    const Slot shared{{tokens.begin(), tokens.begin() + keep}, slot.scales, {}, slot.images};
+    const Position from = cut_below(tokens, std::max(0, keep - kSpanTokens));
+    const auto copy = [&](CacheController& controller, SequenceId id) {
+      return controller.copy_span(id, from, keep);
+    };
+    try {
+      head = {.from = from,
+              .path = shared.tokens,
+              .payload = hold.emplace(access, std::nullopt, shared).use(copy),
+              .owner = {scope, access.tenant}};
+    } catch (const Error& error) {
+      spdlog::warn("erasing a conversation also drops what others share with it: {}", error.what());
+    }
+  }
+  const Position kept = access.thread.call([&](Scheduler& scheduler) {
+    scheduler.queue().slots().assign(number, access.scope, {});
+    return scheduler.erase(tokens, scope, keep);
+  });
+  if (kept != keep) head.reset();
+  if (access.store != nullptr) access.store->erase(tokens, scope, kept, head, slot.conversation);
+  return length(tokens);
 }
 
 }  // namespace reprise::scheduler

@@ -1,9 +1,10 @@
-// Moves a conversation between the cache and a slot file. The caller's thread does the file's I/O,
-// while a job holds the conversation in a sequence.
+// Moves a conversation between the cache and a slot file, or erases it. The caller's thread does
+// the file's I/O, while a job holds the conversation in a sequence.
 #pragma once
 
 #include <filesystem>
 
+#include "scheduler/engine_client.h"
 #include "scheduler/engine_thread.h"
 
 namespace reprise::scheduler {
@@ -11,15 +12,20 @@ namespace reprise::scheduler {
 struct SlotAccess {
   EngineThread& thread;
   const engine::Vocabulary& vocabulary;
+  const engine::Projector* projector = nullptr;
   Position context = 0;
-  storage::Roots roots;
+  storage::ModelFingerprint& fingerprint;
   Scope scope;  // the caller's
-  storage::Disk* disk = nullptr;
+  Scope tenant;
+  storage::TieredStore* store = nullptr;
 };
 
-SlotTransfer save_to_file(const SlotAccess& access, int slot, const std::filesystem::path& file);
+SlotTransfer save_to_file(const SlotAccess& access, int number, const std::filesystem::path& file);
 // The file must have been saved under these scales.
-SlotTransfer restore_from_file(const SlotAccess& access, int slot,
+SlotTransfer restore_from_file(const SlotAccess& access, int number,
                                const std::filesystem::path& file, const Scales& scales);
+
+// Returns its length.
+Position erase_conversation(const SlotAccess& access, int number);
 
 }  // namespace reprise::scheduler

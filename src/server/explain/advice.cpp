@@ -59,7 +59,8 @@ std::string on_message(const Asked& asked, const MissReason& diagnosis) {
 }  // namespace
 
 std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
-                   const std::string& template_source, const StateShape& shape) {
+                   const Precedent& precedent, const std::string& template_source,
+                   const StateShape& shape) {
   switch (cause) {
     case Cause::kSystemChanged:
       return on_system(*diagnosis.place);
@@ -74,9 +75,11 @@ std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
                  ? "Drop old messages seldom and many at a time: all that follows is read again."
                  : "";
     case Cause::kEvicted:
-      return on_eviction(asked.precedent, shape);
+      return on_eviction(precedent, shape);
     case Cause::kDamaged:
       return "If this happens again, run `reprise cache verify` and check the disk.";
+    case Cause::kEngineChanged:
+      return "Another version of llama.cpp saved this conversation, so it is read once more.";
     case Cause::kDisabled:
       return R"(Send "cache_prompt": true, or leave it out and start without --no-cache-prompt.)";
     case Cause::kNew:

@@ -9,6 +9,7 @@ namespace reprise::server {
 
 // One sentence on what would have avoided `cause`, or none where the user cannot act.
 std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
-                   const std::string& template_source, const StateShape& shape);
+                   const Precedent& precedent, const std::string& template_source,
+                   const StateShape& shape);
 
 }  // namespace reprise::server

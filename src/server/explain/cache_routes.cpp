@@ -35,7 +35,7 @@ Json to_json(const TreeSnapshot& picture) {
     nodes.push_back(Json{{"parent", node.parent ? Json(*node.parent) : Json()},
                          {"from", node.from},
                          {"to", node.to},
-                         {"home", server::to_json(node.home)},
+                         {"home", server::to_json(node.tier)},
                          {"checkpoints", node.checkpoints}});
   }
   return nodes;
@@ -75,13 +75,18 @@ Json cache_explain(const RequestContext& call, std::string_view route) {
 Json cache_state(const RequestContext& call) {
   scheduler::EngineClient& scheduler = call.service.scheduler;
   const scheduler::Status status = scheduler.status();
-  const scheduler::TreeSnapshots pictures =
-      scheduler.draw(scheduler::scaled(call.scope, read_scales(call)));
+  const Scope scope = scheduler::scaled(call.scope, read_scales(call));
+  const auto in_memory = status.trees->find(scope);
   const History history = call.records.request_log.history(call.scope);
 
   Json homes = Json::object();
   for (const auto& [name, use] : tiers_of(status, scheduler.context())) {
     homes[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
+  }
+  if (homes.contains("disk")) {
+    constexpr std::array kWriting{"all", "thinned", "stopped"};
+    homes["disk"].update({{"writes", kWriting.at(static_cast<std::size_t>(status.writing))},
+                          {"write_budget_left", status.share_of_writes_left}});
   }
   Json requests = Json::array();
   for (Report report : history.recent) {
@@ -89,16 +94,19 @@ Json cache_state(const RequestContext& call) {
       fork->was = fork->now = std::nullopt;
     requests.push_back(to_json(report));
   }
-  return {{"model", call.service.model.name},
-          {"context", scheduler.context()},
-          {"token_bytes", status.shape.token_bytes},
-          {"checkpoint_bytes", status.shape.checkpoint_bytes},
-          {"running", status.running},
-          {"waiting", status.waiting},
-          {"homes", std::move(homes)},
-          {"trees", {{"memory", to_json(pictures.memory)}, {"disk", to_json(pictures.disk)}}},
-          {"totals", to_json(history.totals)},
-          {"requests", std::move(requests)}};
+  return {
+      {"model", call.service.model.name},
+      {"context", scheduler.context()},
+      {"token_bytes", status.shape.token_bytes},
+      {"checkpoint_bytes", status.shape.checkpoint_bytes},
+      {"running", status.running},
+      {"waiting", status.waiting},
+      {"homes", std::move(homes)},
+      {"trees",
+       {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
+        {"disk", to_json(scheduler.draw_disk(scope))}}},
+      {"totals", to_json(history.totals)},
+      {"requests", std::move(requests)}};
 }
 
 }  // namespace reprise::server

@@ -63,8 +63,10 @@ Fork describe(const MissReason& found, const Asked& asked, const engine::Vocabul
 Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usage& usage) {
   if (!asked.reuse) return Cause::kDisabled;
   if (usage.source.met_damage) return Cause::kDamaged;
-  const Position lost = asked.precedent.seen - usage.source.known;
-  const Position gap = asked.precedent.seen - usage.reused;
+  if (usage.source.outdated > std::max(usage.source.known, usage.reused + kTrifle))
+    return Cause::kEngineChanged;
+  const Position lost = usage.source.precedent->seen - usage.source.known;
+  const Position gap = usage.source.precedent->seen - usage.reused;
   const bool was_evicted = found.had_checkpoint ? lost > 1 || gap > kTrifle : lost > kTrifle;
   return was_evicted ? Cause::kEvicted : found.cause;
 }
@@ -74,22 +76,18 @@ Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usa
 Explainer::Explainer(const RequestContext& call, const scheduler::Request& request,
                      std::optional<Outline> chat)
     : prompt_builder_(call.service.prompt_builder),
-      records_(call.records),
+      shape_(call.records.shape),
       is_owner_(call.is_owner),
-      asked_{.scope = scheduler::scaled(call.scope, request.scales),
-             .prompt = request.prompt,
+      asked_{.prompt = request.prompt,
              .boundaries = request.boundaries,
              .reuse = request.reuse,
-             .chat = std::move(chat),
-             .precedent = call.records.ledger.find(scheduler::scaled(call.scope, request.scales),
-                                                   request.prompt)} {}
+             .chat = std::move(chat)} {}
 
 Explanation Explainer::explain(const scheduler::Usage& usage) const {
   const scheduler::Source& source = usage.source;
-  const MissReason found = asked_.reuse
-                               ? find_miss_reason(asked_, source, records_.ledger, prompt_builder_)
-                               : MissReason();
-  const Position seen = std::max(source.known, asked_.precedent.seen);
+  const MissReason found =
+      asked_.reuse ? find_miss_reason(asked_, source, prompt_builder_) : MissReason();
+  const Position seen = std::max({source.known, source.precedent->seen, source.outdated});
   Explanation out{.reused = usage.reused,
                   .read = usage.read,
                   .reread = std::clamp(seen - usage.reused, 0, usage.read),
@@ -99,27 +97,17 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
   if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
   if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);
   if (out.fork && !is_owner_) out.fork->was.reset();
-  out.advice = advise(out.cause, asked_, found, prompt_builder_.template_source(), records_.shape);
+  out.advice = advise(out.cause, asked_, found, *source.precedent,
+                      prompt_builder_.template_source(), shape_);
+  const bool may_be_unsaved = out.cause == Cause::kNew || out.cause == Cause::kUnknown ||
+                              out.cause == Cause::kEvicted || out.reread > kTrifle;
+  if (source.is_writing_limited && may_be_unsaved && out.cause != Cause::kDisabled) {
+    out.advice += out.advice.empty() ? "" : " ";
+    out.advice +=
+        "The day's --cache-write-budget limits what is saved to the disk; raise it if "
+        "this prompt was seen before.";
+  }
   return out;
-}
-
-Explanation Explainer::explain_unfinished(scheduler::Usage usage) const {
-  usage.source.known = std::max(usage.reused, asked_.precedent.seen);
-  return explain(usage);
-}
-
-void Explainer::record(const scheduler::Usage& usage, TokenView reply, bool is_whole) const {
-  const Boundaries& boundaries = asked_.boundaries;
-  Served served{.scope = asked_.scope,
-                .prompt_size = length(asked_.prompt),
-                .held = usage.reused + usage.read + std::max(length(reply) - 1, 0),
-                .is_whole = is_whole,
-                .rewritten = boundaries.turn_end > boundaries.turn_start ? boundaries.turn_end : 0};
-  served.tokens.reserve(asked_.prompt.size() + reply.size());
-  served.tokens.assign(asked_.prompt.begin(), asked_.prompt.end());
-  served.tokens.insert(served.tokens.end(), reply.begin(), reply.end());
-  if (asked_.chat) served.messages = asked_.chat->messages;
-  records_.ledger.add(std::move(served));
 }
 
 }  // namespace reprise::server

@@ -26,15 +26,25 @@ enum class Cause : std::uint8_t {
   kUnknown,
   kEvicted,
   kDamaged,
+  kEngineChanged,
   kDisabled,
 };
 
 // In the order of Cause.
-inline constexpr std::array kCauseNames{
-    "new",           "appended",        "repeated",          "system_changed",
-    "tools_changed", "message_changed", "reasoning_dropped", "history_shortened",
-    "diverged",      "unknown",         "evicted",           "damaged",
-    "disabled"};
+inline constexpr std::array kCauseNames{"new",
+                                        "appended",
+                                        "repeated",
+                                        "system_changed",
+                                        "tools_changed",
+                                        "message_changed",
+                                        "reasoning_dropped",
+                                        "history_shortened",
+                                        "diverged",
+                                        "unknown",
+                                        "evicted",
+                                        "damaged",
+                                        "engine_changed",
+                                        "disabled"};
 
 // Where a prompt leaves an earlier one.
 struct Fork {
@@ -55,7 +65,7 @@ struct Explanation {
   Cause cause = Cause::kNew;
   double seconds_saved = 0;
   std::optional<Fork> fork;
-  std::string advice;  // one sentence, or empty
+  std::string advice;  // or empty
 };
 
 // Null for kNone.

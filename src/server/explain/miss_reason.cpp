@@ -40,16 +40,16 @@ std::string valid_characters(const std::string& text) {
 
 class Comparison {
  public:
-  Comparison(const Asked& asked, const scheduler::Source& source, const Ledger& ledger,
+  Comparison(const Asked& asked, const scheduler::Source& source,
              const chat::PromptBuilder& prompt_builder)
       : asked_(asked),
-        ledger_(ledger),
+        precedent_(*source.precedent),
         prompt_builder_(prompt_builder),
         at_(source.known),
         other_way_(source.other_way) {
-    // The cache knows more than the ledger after a restart, and of requests that are still running.
-    // What it has read ahead must not hide that the template rewrote a conversation.
-    const Precedent& precedent = asked.precedent;
+    // The cache knows more than the precedent after a restart, and of requests that are still
+    // running. What it has read ahead must not hide that the template rewrote a conversation.
+    const Precedent& precedent = precedent_;
     const Served* served = precedent.served.get();
     if (served == nullptr) return;
     const bool is_next_turn = asked.chat && served->grew_into(asked.chat->messages);
@@ -57,8 +57,7 @@ class Comparison {
     earlier_ = served;
     at_ = precedent.shared;
     const bool forks = at_ < std::min(served->end(), length(asked.prompt));
-    const TokenView rest = TokenView(served->tokens).subspan(at_);
-    other_way_ = rest.first(forks ? std::min(length(rest), kNearbyTokens) : 0);
+    other_way_ = forks ? TokenView(precedent.other_way) : TokenView();
   }
 
   MissReason diagnosis() const {
@@ -304,27 +303,37 @@ class Comparison {
 
   std::string spell(TokenView tokens) const { return prompt_builder_.vocabulary().spell(tokens); }
 
+  // The request that had the most of its messages, wherever they stood; the latest of equals.
   std::shared_ptr<const Served> kin() const {
-    return ledger_.find_kin(asked_.scope, asked_.chat->messages);
+    const std::unordered_set<Fingerprint> own(asked_.chat->messages.begin(),
+                                              asked_.chat->messages.end());
+    std::shared_ptr<const Served> kin;
+    for (std::ptrdiff_t most = 0; const auto& one : precedent_.recent) {
+      const auto count =
+          std::ranges::count_if(one->messages, [&](auto had) { return own.contains(had); });
+      if (count > std::exchange(most, std::max(most, count))) kin = one;
+    }
+    return kin;
   }
 
   const Asked& asked_;
-  const Ledger& ledger_;
+  const Precedent& precedent_;
   const chat::PromptBuilder& prompt_builder_;
-  const Served* earlier_ = nullptr;  // the path that it is compared with, if the ledger has it
-  Position at_;                      // how far it follows that path
+  const Served* earlier_ =
+      nullptr;   // the path that it is compared with, if that was a recent request
+  Position at_;  // how far it follows that path
   TokenView other_way_;
 };
 
 }  // namespace
 
 MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
-                            const Ledger& ledger, const chat::PromptBuilder& prompt_builder) {
+                            const chat::PromptBuilder& prompt_builder) {
   // The disk's index has no checksums, so the other path may have tokens that do not exist.
   scheduler::Source checked = source;
   const int size = prompt_builder.vocabulary().size();
   std::erase_if(checked.other_way, [&](Token token) { return token >= size; });
-  return Comparison(asked, checked, ledger, prompt_builder).diagnosis();
+  return Comparison(asked, checked, prompt_builder).diagnosis();
 }
 
 }  // namespace reprise::server

@@ -3,22 +3,20 @@
 #include <optional>
 
 #include "base/boundaries.h"
+#include "base/served.h"
 #include "chat/prompt/difference.h"
 #include "scheduler/request/request.h"
 #include "server/explain/explanation.h"
-#include "server/explain/ledger.h"
 #include "server/explain/outline.h"
 
 namespace reprise::server {
 
 // A request as it arrived.
 struct Asked {
-  Scope scope;
   Tokens prompt;
   Boundaries boundaries;
   bool reuse = true;
   std::optional<Outline> chat;  // empty for a completion
-  Precedent precedent;
 };
 
 // How a prompt relates to the earlier ones, whatever the cache has kept of them.
@@ -32,8 +30,8 @@ struct MissReason {
   bool had_checkpoint = false;  // it goes on from where the cache always keeps one
 };
 
-// It renders the chat only where the ledger alone cannot place the end of what is known.
+// It renders the chat only where the precedent alone cannot place the end of what is known.
 MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
-                            const Ledger& ledger, const chat::PromptBuilder& prompt_builder);
+                            const chat::PromptBuilder& prompt_builder);
 
 }  // namespace reprise::server

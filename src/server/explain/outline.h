@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/served.h"
 #include "chat/conversation.h"
-#include "server/explain/ledger.h"
 #include "server/http/field.h"
 
 namespace reprise::server {

@@ -130,6 +130,13 @@ bool Auth::is_owner(std::string_view authorization, std::string_view api_key) co
       .has_value();
 }
 
+std::vector<Scope> Auth::scopes() const {
+  if (keys_.empty() || keys_share_cache_) return {Scope()};
+  std::vector<Scope> all(keys_.size());
+  std::ranges::transform(keys_, all.begin(), scope_of);
+  return all;
+}
+
 Scope Auth::common_scope() const {
   return keys_.size() == 1 && !keys_share_cache_ ? scope_of(keys_.front()) : Scope();
 }

@@ -30,6 +30,8 @@ class Auth {
   // Whether either header holds a key or, where there are none, the server's token.
   bool is_owner(std::string_view authorization, std::string_view api_key) const;
 
+  // Those that identify() can give.
+  std::vector<Scope> scopes() const;
   // The scope that all callers without a salt have, or zero if there are several.
   Scope common_scope() const;
   // For the log. Empty unless other machines can use the server without a key.

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
 #include "server/protocol/request_fields.h"
 #include "server/routes.h"
@@ -44,12 +45,17 @@ std::filesystem::path folder_of(const RequestContext& call) {
 Json slots(const RequestContext& call) {
   const Service& service = call.service;
   Json all = Json::array();
-  for (const scheduler::SlotState& slot : service.scheduler.slots(call.scope)) {
-    all.push_back(Json{{"id", all.size()},
+  for (int slot = 0; slot < service.scheduler.parallel(); ++slot) {
+    all.push_back(Json{{"id", slot},
                        {"n_ctx", service.scheduler.context()},
                        {"speculative", service.drafts},
-                       {"is_processing", slot.is_busy},
-                       {"n_past", slot.tokens}});
+                       {"is_processing", false},
+                       {"n_past", 0}});
+  }
+  for (const scheduler::SlotState& slot : service.scheduler.status().slots) {
+    if (slot.scope != call.scope) continue;
+    all[slot.number].update(slot.is_busy ? Json{{"is_processing", true}}
+                                         : Json{{"n_past", slot.tokens}});
   }
   return all;
 }
@@ -60,8 +66,12 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
     throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
   }
   const int slot = slot_in_path(id);
-  if (action == "erase")
-    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, call.scope)}};
+  const Owner caller{call.scope, call.tenant()};
+  if (action == "erase") {
+    service.prompt_builder.forget();
+    call.records.request_log.forget_text(call.scope);
+    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, caller)}};
+  }
   const bool saves = action == "save";
   if (!saves && action != "restore")
     throw Error::invalid("action", "must be save, restore or erase");
@@ -71,8 +81,8 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
   const Stopwatch watch;
   const scheduler::SlotTransfer moved =
-      saves ? service.scheduler.save_slot(slot, file, call.scope)
-            : service.scheduler.restore_slot(slot, file, call.scope, read_scales(call));
+      saves ? service.scheduler.save_slot(slot, file, caller)
+            : service.scheduler.restore_slot(slot, file, caller, read_scales(call));
   return {{"id_slot", slot},
           {"filename", name.text()},
           {saves ? "n_saved" : "n_restored", moved.tokens},

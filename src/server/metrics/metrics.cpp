@@ -80,6 +80,12 @@ void add_tiers(Exposition& out, const scheduler::Status& status, Position contex
   add("reprise_cache_budget_bytes", "State that a home may hold.", &TierUse::budget);
   add("reprise_cache_written_bytes_total", "State written to a home.", &TierUse::bytes_written);
   add("reprise_cache_faults_total", "Faults that became misses.", &TierUse::faults);
+  out.metric("reprise_cache_write_budget_left", "The share of the day's disk writes that is left.")
+      .sample(status.share_of_writes_left);
+  out.metric("reprise_cache_dropped_total", "Blocks dropped unwritten, as the disk was behind.")
+      .sample(status.counts.blocks_dropped);
+  out.metric("reprise_cache_copied_bytes_total", "KV copied out of the engine.")
+      .sample(status.counts.span_bytes_copied);
   out.metric("reprise_tokens_read_ahead_total", "Tokens read in idle time.")
       .sample(status.counts.tokens_read_ahead);
 }

@@ -48,6 +48,16 @@ void RequestLog::add(Scope scope, Report report) {
   if (history->recent.size() > kMostRecent) history->recent.pop_back();
 }
 
+void RequestLog::forget_text(std::optional<Scope> scope) {
+  const std::scoped_lock lock(mutex_);
+  for (History& history : histories_) {
+    if (scope && history.scope != scope) continue;
+    for (Report& report : history.recent) {
+      if (std::optional<Fork>& fork = report.cache.fork) fork->was = fork->now = std::nullopt;
+    }
+  }
+}
+
 History RequestLog::history(Scope scope) const {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(histories_, scope, &History::scope);

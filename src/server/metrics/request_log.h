@@ -69,6 +69,8 @@ class RequestLog {
   // Gives `report` its id and time.
   void add(Scope scope, Report report);
 
+  // Drops the excerpts of one scope's prompts, or of all.
+  void forget_text(std::optional<Scope> scope);
   History history(Scope scope) const;
   Statistics statistics() const;
 

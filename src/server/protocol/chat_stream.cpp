@@ -13,7 +13,7 @@ class ParsingWriter : public Writer {
   ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
                 std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler),
-        scope_(scheduler::scaled(call.scope, scales)),
+        next_{.scope = call.scope, .tenant = call.tenant(), .scales = scales},
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
 
@@ -39,9 +39,8 @@ class ParsingWriter : public Writer {
   }
 
   void delivered() override {
-    if (Tokens next = prompt_.next_turn_prefix(reply_); !next.empty()) {
-      scheduler_.expect(std::move(next), scope_);
-    }
+    next_.prompt = prompt_.next_turn_prefix(reply_);
+    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_));
   }
 
  private:
@@ -52,7 +51,7 @@ class ParsingWriter : public Writer {
   }
 
   scheduler::EngineClient& scheduler_;
-  Scope scope_;
+  scheduler::Request next_;  // the one to expect
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -69,6 +68,8 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
                                                            call.service.scheduler.context());
   request.prompt = std::move(prompt.tokens);
   request.images = std::move(prompt.images);
+  request.messages = outline.messages;
+  request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
   request.spelled = std::move(prompt.spelled);
   hold_to(prompt.constraint, call, request);

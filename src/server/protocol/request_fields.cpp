@@ -119,7 +119,7 @@ scheduler::Request read_request(const RequestContext& call) {
           .slot = read_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
           .scope = call.scope,
-          .tenant = call.tenant,
+          .tenant = call.tenant(),
           .scales = read_scales(call)};
 }
 

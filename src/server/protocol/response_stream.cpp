@@ -96,7 +96,6 @@ void ResponseStream::take(scheduler::Event event, Output& output) {
       first_token_ = Clock::now();
       first_token_seconds_ = call_.age.seconds();
     }
-    written_.push_back(generated->choice.token);
     usage_.read = prompt_size_ - usage_.reused;
     usage_.reply_seconds = std::chrono::duration<double>(Clock::now() - first_token_).count();
     output.text += generated->text;
@@ -105,6 +104,7 @@ void ResponseStream::take(scheduler::Event event, Output& output) {
     usage_.reused = progress->reused;
     usage_.read = progress->done - progress->reused;
     usage_.prompt_seconds = progress->seconds;
+    if (progress->source) usage_.source = *progress->source;
     has_started_ = true;
     log_progress(*progress);
     if (shows_progress_) output.progress = *progress;
@@ -112,8 +112,7 @@ void ResponseStream::take(scheduler::Event event, Output& output) {
     auto& finished = std::get<scheduler::Finished>(event);
     usage_ = finished.usage;
     finished_ = {std::move(finished), explainer_.explain(usage_)};
-    // Before the client hears of the end, since its next request must find this one.
-    record(finished_->cache, /*is_whole=*/finished_->ending != scheduler::Ending::kStopString);
+    record(finished_->cache);  // before the client hears of the end
   }
 }
 
@@ -127,8 +126,7 @@ void ResponseStream::log_progress(const scheduler::Progress& progress) {
                rate(prompt_size_ - progress.done, speed));
 }
 
-void ResponseStream::record(const Explanation& cache, bool is_whole) {
-  explainer_.record(usage_, written_, is_whole);
+void ResponseStream::record(const Explanation& cache) {
   call_.records.request_log.add(call_.scope, {.route = call_.path,
                                               .prompt_tokens = prompt_size_,
                                               .generated = usage_.generated,
@@ -144,8 +142,8 @@ void ResponseStream::close() {
     spdlog::info("{}: prompt {}, cut short in the queue", call_.path, prompt_size_);
     return;
   }
-  const Explanation cache = finished_ ? finished_->cache : explainer_.explain_unfinished(usage_);
-  if (!finished_) record(cache, /*is_whole=*/false);
+  const Explanation cache = finished_ ? finished_->cache : explainer_.explain(usage_);
+  if (!finished_) record(cache);
   spdlog::info("{}: prompt {} ({} cached, {} read at {:.0f}/s), reply {} at {:.1f}/s, {}; {}",
                call_.path, prompt_size_, usage_.reused, usage_.read,
                rate(usage_.read, usage_.prompt_seconds), usage_.generated,

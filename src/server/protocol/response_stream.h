@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/request/reply.h"
+#include "scheduler/request/output_stream.h"
 #include "server/explain/explainer.h"
 #include "server/protocol/writer.h"
 #include "server/request_context.h"
@@ -50,7 +50,7 @@ class ResponseStream {
   bool receive(const Client& client, Output& output);
   void take(scheduler::Event event, Output& output);
   void log_progress(const scheduler::Progress& progress);
-  void record(const Explanation& cache, bool is_whole);
+  void record(const Explanation& cache);
   void close();
 
   Quota::Share place_;  // one of kMostOpen
@@ -68,7 +68,6 @@ class ResponseStream {
   double logged_seconds_ = 0;       // of the prompt's time, at the last line of progress
   bool has_started_ = false;
   scheduler::Usage usage_;  // so far
-  Tokens written_;
   std::optional<Outcome> finished_;
 };
 

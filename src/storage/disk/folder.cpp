@@ -7,55 +7,18 @@
 #include <set>
 #include <utility>
 
-#include "storage/disk/folder_turn.h"
-
 namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::size_t kIndexSlack = 256 << 10;  // its journal, and one change's growth
-constexpr std::size_t kIndexWrite = 32 << 10;   // what recording one change writes
+constexpr std::size_t kIndexWrite = 32 << 10;  // what recording one change writes
 constexpr std::size_t kMostNoteBytes = 64 * kMiB;
 
-// The walk is exact because spans never overlap in the index: each hangs where the longest match
-// ended when it was written, and is named by its first token from there.
-template <typename FileOf>
-Chain walk(Index& index, Key root, TokenView tokens, const std::vector<Key>& keys, FileOf file_of) {
-  Chain chain;
-  const auto locate = [&](const Row& row, Position shared) {
-    const Entry entry{.is_checkpoint = row.is_checkpoint,
-                      .is_landmark = row.is_landmark,
-                      .root = root,
-                      .from_key = keys[row.from],
-                      .from = row.from,
-                      .payload_bytes = row.bytes};
-    return Located{.file = file_of(row.name), .entry = entry, .to = row.to, .shared = shared};
-  };
-  for (Position at = 0; at < length(tokens); at = chain.covered()) {
-    const auto span = index.span(span_name(root, keys[at + 1]));
-    if (!span) break;
-    const auto& [row, own] = *span;
-    const Position shared = at + common_prefix(own, tokens.subspan(at));
-    if (row.start != at || shared == at) throw DamagedIndex("a span is not what its name says");
-    chain.spans.push_back(locate(row, shared));
-    const TokenView rest =
-        slice(own, shared - at, std::min(length(own), shared - at + kExcerptTokens));
-    chain.other_way.assign(rest.begin(), rest.end());
-    for (const Row& checkpoint : index.children(row.name, /*checkpoints=*/true)) {
-      if (checkpoint.to <= shared &&
-          checkpoint.name == checkpoint_name(root, keys[checkpoint.to])) {
-        chain.checkpoints.push_back(locate(checkpoint, checkpoint.to));
-      }
-    }
-  }
-  return chain;
-}
-
 // Of a conversation that is larger than the budget, the head is kept, with checkpoints to use it.
-bool crowds_out_its_checkpoints(const Chain& chain, const Piece& piece, std::size_t bytes,
+bool crowds_out_its_checkpoints(const Chain& chain, const Block& block, std::size_t bytes,
                                 std::size_t budget) {
   for (const Located& span : chain.spans) bytes += span.entry.payload_bytes;
-  if (!piece.is_checkpoint && !chain.checkpoints.empty()) {
+  if (!block.is_checkpoint && !chain.checkpoints.empty()) {
     bytes += 2 * chain.checkpoints.back().entry.payload_bytes;
   }
   return bytes + kIndexSlack > budget;
@@ -64,6 +27,8 @@ bool crowds_out_its_checkpoints(const Chain& chain, const Piece& piece, std::siz
 void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
   try {
     std::ofstream out(file, std::ios::binary);
+    std::error_code unsupported;  // a file system may have no modes
+    fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write, unsupported);
     write_entry(out, entry, payload);
     out.close();
     if (!out) throw Error::failed(std::generic_category().message(errno));
@@ -74,8 +39,10 @@ void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
   }
 }
 
-std::vector<Listed> to_listing(std::span<const Row> rows, std::int64_t clock,
-                               std::optional<Key> pinned) {
+std::vector<Listed> to_listing(std::span<const Row> rows, Index& index, std::optional<Key> pinned,
+                               std::int64_t least_age) {
+  const std::int64_t clock = index.clock();
+  std::map<Key, Scope> tenants = index.tenants();
   std::map<Key, std::size_t> indices;
   std::vector<Listed> listing;
   for (const Row& row : rows) {
@@ -85,9 +52,11 @@ std::vector<Listed> to_listing(std::span<const Row> rows, std::int64_t clock,
                   .to = row.to,
                   .bytes = row.bytes,
                   .age = std::max(0.0, static_cast<double>(clock) - static_cast<double>(row.used)),
-                  .pinned = row.name == pinned};
+                  .tenant = row.parent == Key() ? tenants[row.name] : Scope()};
+    listed.pinned = row.name == pinned || listed.age < static_cast<double>(least_age);
     if (const auto parent = indices.find(row.parent); parent != indices.end()) {
       listed.parent = parent->second;
+      listed.tenant = listing[parent->second].tenant;
     }
     if (!row.is_checkpoint) indices[row.name] = listing.size();
     listing.push_back(listed);
@@ -102,135 +71,166 @@ std::size_t in_blocks(std::size_t bytes) {
   return (bytes + kBlock - 1) / kBlock * kBlock;
 }
 
+fs::path home_in(const fs::path& folder) {
+  return folder / ("state-v" + std::to_string(kFormatVersion));
+}
+
 Folder::Folder(FolderOptions options)
-    : options_(std::move(options)),
-      home_(options_.path / ("state-v" + std::to_string(kFormatVersion))) {}
+    : options_(std::move(options)), home_(home_in(options_.path)) {}
 
-Chain Folder::find(Key root, TokenView tokens) {
-  std::vector<Key> keys;
-  extend_keys(keys, tokens);
-  return with_index([&](Index& index) {
-    return walk(index, root, tokens, keys, [this](Key name) { return file_of(name); });
-  });
+// An entry goes only with all that hangs from it, so the last one vouches for those below.
+const Folder::Walk& Folder::walk_to(Key root, TokenView tokens) {
+  Walk& walk = last_write_;
+  Chain& chain = walk.chain;
+  const Position same = walk.root == root ? common_prefix(walk.tokens, tokens) : 0;
+  while (!chain.spans.empty() && chain.spans.back().shared >= same) chain.spans.pop_back();
+  if (!chain.spans.empty()) {
+    const Key last = name_of(chain.spans.back().file).value();
+    const auto span = with_index([&](Index& index) { return index.span(last); });
+    if (!span || span->first.to != chain.spans.back().to) chain.spans.clear();
+  }
+  std::erase_if(chain.checkpoints, [&](const Located& one) { return one.to > chain.covered(); });
+  walk.root = root;
+  walk.keys.resize(std::min<std::size_t>(walk.keys.size(), same + 1));
+  walk.tokens.resize(same);
+  walk.tokens.insert(walk.tokens.end(), tokens.begin() + same, tokens.end());
+  walk_on(walk, tokens);
+  return walk;
 }
 
-std::optional<std::string> Folder::note(Key name) {
-  return with_index([&](Index& index) { return index.note(name); });
-}
+bool Folder::write(Key root, const Block& block) {
+  const FileLock turn = take_turn();
+  const Walk& walk = walk_to(root, block.path);
+  const Chain& chain = walk.chain;
+  const Position end = length(block.path);
+  const Position from = block.is_checkpoint ? end : block.from;
+  if (chain.covered() < from) return false;
+  const std::vector<Located>& same_kind = block.is_checkpoint ? chain.checkpoints : chain.spans;
+  if (!same_kind.empty() && same_kind.back().shared == end) return true;
 
-std::size_t Folder::bytes() {
-  return with_index([](Index& index) { return index.bytes(); });
-}
-
-bool Folder::is_empty() {
-  return with_index([](Index& index) { return index.is_empty(); });
+  const auto parent = chain.spans.empty() ? std::nullopt : name_of(chain.spans.back().file);
+  const Entry entry{.is_checkpoint = block.is_checkpoint,
+                    .is_landmark = block.is_landmark,
+                    .root = root,
+                    .from_key = walk.keys[from],
+                    .from = from,
+                    .tokens = {block.path.begin() + from, block.path.end()},
+                    .parent = parent.value_or(Key{}),
+                    .start = chain.covered()};
+  const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
+  if (crowds_out_its_checkpoints(chain, block, bytes, budget_) || !afford(bytes, parent, block.age))
+    return false;
+  put(entry, block);
+  return true;
 }
 
 // The row goes in before the file gets its name. So whatever a crash leaves is counted, or is the
 // one `incoming` file, for which there was room and which the next write replaces.
-bool Folder::write(Key root, const Piece& piece) {
-  const Turn turn(*this);
-  const Chain chain = find(root, piece.path);
-  const Position end = length(piece.path);
-  const Position from = piece.is_checkpoint ? end : piece.from;
-  if (chain.covered() < from) return false;
-  const std::vector<Located>& same_kind = piece.is_checkpoint ? chain.checkpoints : chain.spans;
-  if (!same_kind.empty() && same_kind.back().shared == end) return true;
-
-  std::vector<Key> keys;
-  extend_keys(keys, slice(piece.path, 0, from));
-  const auto parent = chain.spans.empty() ? std::nullopt : name_of(chain.spans.back().file);
-  const Entry entry{.is_checkpoint = piece.is_checkpoint,
-                    .is_landmark = piece.is_landmark,
-                    .root = root,
-                    .from_key = keys.back(),
-                    .from = from,
-                    .tokens = {piece.path.begin() + from, piece.path.end()},
-                    .parent = parent.value_or(Key{}),
-                    .start = chain.covered()};
-  const std::size_t bytes = in_blocks(entry.header_bytes() + piece.payload.size);
-  const std::size_t taken = this->bytes() + kIndexSlack;
-  if (piece.is_spare && taken + bytes > budget_) return false;
-  if (crowds_out_its_checkpoints(chain, piece, bytes, budget_) || !afford(bytes, parent))
-    return false;
-
-  write_file(home_ / "incoming", entry, piece.payload.bytes());
-  with_index([&](Index& index) { index.insert(entry, bytes); });
+void Folder::put(const Entry& entry, const Block& block) {
+  const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
+  write_file(home_ / "incoming", entry, block.payload.bytes());
+  with_index([&](Index& index) {
+    index.insert(entry, bytes, block.age);
+    if (entry.start == 0)
+      index.label(entry.name(), {entry.root, block.owner.tenant, options_.model});
+  });
   fs::rename(home_ / "incoming", file_of(entry.name()));
   bytes_written_ += bytes;
-  return true;
+  measure();
 }
 
-void Folder::put_note(Key name, const std::string& value) {
-  const Turn turn(*this);
+void Folder::put_note(Key name, const std::string& value, Key conversation) {
+  const FileLock turn = take_turn();
   const std::size_t limit = std::min(kMostNoteBytes, budget_ / 16);
   if (value.size() > limit || !afford(2 * value.size(), std::nullopt)) return;  // with the journal
-  with_index([&](Index& index) { index.put_note(name, value, limit); });
+  with_index([&](Index& index) { index.put_note(name, value, conversation, limit); });
 }
 
-void Folder::touch(std::span<const Key> names) {
-  const Turn turn(*this);
-  if (afford(0, std::nullopt)) with_index([&](Index& index) { index.touch(names); });
+// It also labels a path that an earlier release, or a rebuilt index, left without.
+void Folder::touch(const Chain& chain, Scope tenant) {
+  const FileLock turn = take_turn();
+  std::vector<Key> ends;
+  for (const std::vector<Located>* kind : {&chain.spans, &chain.checkpoints}) {
+    if (!kind->empty()) ends.push_back(name_of(kind->back().file).value());
+  }
+  if (!afford(0, std::nullopt)) return;
+  with_index([&](Index& index) {
+    index.touch(ends);
+    if (chain.spans.empty()) return;
+    const Located& first = chain.spans.front();
+    index.label(name_of(first.file).value(), {first.entry.root, tenant, options_.model});
+  });
 }
 
 void Folder::discard(Key name) {
-  const Turn turn(*this);
+  const FileLock turn = take_turn();
   remove_above(name);
 }
 
 bool Folder::has_lost(Key name) {
-  const Turn turn(*this);
+  const FileLock turn = take_turn();
   return with_index([&](Index& index) { return index.has(name); }) && !fs::exists(file_of(name));
 }
 
-void Folder::erase(Key root, TokenView tokens) {
-  const Turn turn(*this);
-  Chain chain = find(root, tokens);
-  for (; !chain.spans.empty(); chain.spans.pop_back()) {
-    const Located& span = chain.spans.back();
-    if (span.shared < span.to) return;
-    const Key name = name_of(span.file).value();
-    const std::vector<Row> forks =
-        with_index([&](Index& index) { return index.children(name, false); });
-    if (forks.empty()) {
-      remove_above(name);
-      continue;
-    }
-    for (const Located& checkpoint : chain.checkpoints) {
-      if (checkpoint.to > forks.back().start) remove_above(name_of(checkpoint.file).value());
-    }
+void Folder::erase(Key root, TokenView tokens, Position keep, const std::optional<Block>& head) {
+  const FileLock turn = take_turn();
+  const Walk walk = walk_to(root, tokens);
+  last_write_ = {};
+  const auto span = std::ranges::upper_bound(walk.chain.spans, keep, {}, &Located::shared);
+  if (span == walk.chain.spans.end()) return;
+  const Key name = name_of(span->file).value();
+  if (span->entry.start >= keep || !head || head->from > span->entry.start) {
+    remove_above(name);
     return;
   }
+  for (const bool checkpoints : {true, false}) {
+    for (const Row& row : children(name, checkpoints)) {
+      if (row.start > keep) remove_above(row.name);
+    }
+  }
+  const bool is_first = span == walk.chain.spans.begin();
+  put({.root = root,
+       .from_key = walk.keys[head->from],
+       .from = head->from,
+       .tokens = {head->path.begin() + head->from, head->path.end()},
+       .parent = is_first ? Key() : name_of(std::prev(span)->file).value(),
+       .start = span->entry.start},
+      *head);
 }
 
 // Checks both budgets before anything is written, and charges the write even if it then fails.
-bool Folder::afford(std::size_t bytes, std::optional<Key> pinned) {
+bool Folder::afford(std::size_t bytes, std::optional<Key> pinned, std::int64_t age) {
   const std::size_t daily = options_.daily_writes;
   const std::size_t written = with_index([](Index& index) { return index.written_today(); });
   const bool allowed = written + bytes + kIndexWrite <= daily;
-  writes_left_ =
-      written < daily ? 1 - (static_cast<double>(written) / static_cast<double>(daily)) : 0;
-  if (!allowed || !make_room(bytes, pinned)) return false;
+  const double left = 1 - (static_cast<double>(written) / static_cast<double>(daily));
+  // A small write that still fits does not undo the refusal of a larger one.
+  if (!allowed) refused_at_ = written;
+  writes_left_ = written >= refused_at_ ? 0 : left;
+  if (!allowed || !make_room(bytes, pinned, age)) return false;
   with_index([&](Index& index) { index.charge(bytes + kIndexWrite); });
   return true;
 }
 
-bool Folder::make_room(std::size_t bytes, std::optional<Key> pinned) {
+std::size_t Folder::measure() {
+  return bytes_ = with_index([](Index& index) { return index.bytes(); });
+}
+
+bool Folder::make_room(std::size_t bytes, std::optional<Key> pinned, std::int64_t age) {
   const auto excess = [&] {
-    const std::size_t total = this->bytes() + kIndexSlack + bytes;
+    const std::size_t total = measure() + kIndexSlack + bytes;
     return total - std::min<std::size_t>(total, budget_);
   };
   if (excess() == 0) return true;
   if (bytes > 0 && bytes + kIndexSlack > budget_) return false;
-
-  const auto [rows, clock] =
-      with_index([](Index& index) { return std::pair{index.all(), index.clock()}; });
+  const std::vector<Row> rows = with_index([](Index& index) { return index.all(); });
   // Listing a large folder is slow, so it frees a little ahead: up to 64 typical entries.
   const std::size_t ahead = budget_ / std::max<std::size_t>(rows.size(), 1) *
                             std::min<std::size_t>(rows.size() / 256, 64);
   std::vector<Key> names;
-  for (const std::size_t victim :
-       options_.evictor(to_listing(rows, clock, pinned), excess() + ahead)) {
+  for (const std::size_t victim : options_.evictor(
+           with_index([&](Index& index) { return to_listing(rows, index, pinned, age); }),
+           excess() + ahead)) {
     names.push_back(rows[victim].name);
   }
   remove(names);
@@ -239,16 +239,14 @@ bool Folder::make_room(std::size_t bytes, std::optional<Key> pinned) {
 
 void Folder::remove_above(Key name) {
   std::vector names{name};
-  with_index([&](Index& index) {
-    std::set seen{name};  // a damaged index may have cycles
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      for (const bool checkpoints : {true, false}) {
-        for (const Row& row : index.children(names[i], checkpoints)) {
-          if (seen.insert(row.name).second) names.push_back(row.name);
-        }
+  std::set seen{name};  // a damaged index may have cycles
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    for (const bool checkpoints : {true, false}) {
+      for (const Row& row : children(names[i], checkpoints)) {
+        if (seen.insert(row.name).second) names.push_back(row.name);
       }
     }
-  });
+  }
   std::ranges::reverse(names);
   remove(names);
 }
@@ -262,10 +260,7 @@ void Folder::remove(std::span<const Key> names) {
     for (const Key name : batch) fs::remove(file_of(name));
     with_index([&](Index& index) { index.remove(batch); });
   }
-}
-
-fs::path Folder::file_of(Key name) const {
-  return home_ / (name.hex() + ".entry");
+  measure();
 }
 
 std::optional<Key> Folder::name_of(const fs::path& file) {

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
 #include <mutex>
-#include <optional>
-#include <string>
 
 #include "base/listing.h"
+#include "base/system.h"
 #include "base/tree_snapshot.h"
 #include "storage/chain.h"
 #include "storage/disk/index.h"
@@ -15,30 +13,45 @@ namespace reprise::storage {
 
 struct FolderOptions {
   std::filesystem::path path;
-  std::optional<std::size_t> budget;  // empty: a tenth of the space that it could use
+  // Empty: a tenth of the space that it could use, and never less than it holds.
+  std::optional<std::size_t> budget;
   std::size_t daily_writes = std::size_t{100} << 30U;
   Evictor evictor;
   std::function<void(const std::string&)> on_fault;  // for those that are mended on the way
+  std::string model;                                 // the name that `reprise cache` shows
 };
 
 // A cache folder: a file for each entry, an index, and two budgets. Servers that share it take
 // turns to change it, under a file lock. Calls block on the disk, and failures throw an Error.
-//
-// Any thread may read. One thread at a time may call the rest.
 class Folder {
  public:
   explicit Folder(FolderOptions options);
 
+  // folder_lookup.cpp. Any thread may call these.
   Chain find(Key root, TokenView tokens);
-  std::optional<std::string> note(Key name);
+  // The last place below `limit` where another path leaves this one.
+  Position last_fork(Key root, TokenView tokens, Position limit);
+  // The tokens of the root's paths, the most recently used first, while they fit in `room`.
+  std::vector<Tokens> recent_paths(Key root, Position room);
   TreeSnapshot draw(Key root);
-  bool is_empty();
-  std::size_t bytes();
-  // Of entries, by this process.
-  std::size_t bytes_written() const { return bytes_written_; }
-  // 0 until the folder has been opened.
-  std::size_t budget() const { return budget_; }
+
+  // Any thread may read the index with this.
+  template <typename Work>
+  auto with_index(Work work) {
+    const std::scoped_lock lock(mutex_);
+    if (!index_) throw Error::failed("the cache folder is not open");
+    return work(*index_);
+  }
+
+  // These never wait, and are as of the last change.
+  std::size_t bytes() const { return bytes_; }
+  std::size_t bytes_written() const { return bytes_written_; }  // of entries, by this process
+  std::size_t budget() const { return budget_; }                // 0 until it has been opened
   double share_of_writes_left() const { return writes_left_; }
+  // From now on, another holder of the lock is waited for only once, and briefly.
+  void hurry() { is_hurried_ = true; }
+
+  // One thread at a time may call the rest.
 
   // Creates the folder if need be, and opens its index. It waits for no other server, and takes
   // no longer with more entries.
@@ -49,50 +62,70 @@ class Folder {
   // The same from an empty index.
   void rebuild();
 
-  // Does nothing if the piece is there already. False if it cannot be kept: the spans below it are
+  // Does nothing if the block is there already. False if it cannot be kept: the spans below it are
   // missing, or a budget has no room.
-  bool write(Key root, const Piece& piece);
-  void put_note(Key name, const std::string& value);
-  // Counts a request, which stopped at these entries.
-  void touch(std::span<const Key> names);
+  bool write(Key root, const Block& block);
+  void put_note(Key name, const std::string& value, Key conversation = {});
+  // Counts a request, which stopped where the chain ends.
+  void touch(const Chain& chain, Scope tenant = {});
+
   // Removes an entry and all that hangs from it.
   void discard(Key name);
   // Whether the index lists an entry that has no file. One that was evicted is not listed.
   bool has_lost(Key name);
-  // Removes the part of this path that no other shares. A span that another forks from stays whole.
-  void erase(Key root, TokenView tokens);
+  // Removes the path above `keep`, with every branch there. A span that reaches across `keep` gives
+  // way to `head` if that holds its part below, or else goes with all that hangs from it.
+  void erase(Key root, TokenView tokens, Position keep, const std::optional<Block>& head = {});
 
   static std::optional<Key> name_of(const std::filesystem::path& file);
 
  private:
-  class Turn;
+  // A look-up that can go on along a longer path.
+  struct Walk {
+    Key root;
+    Tokens tokens;
+    std::vector<Key> keys{Key{}};
+    Chain chain;
+  };
 
-  template <typename Use>
-  auto with_index(Use use) {
-    const std::scoped_lock lock(mutex_);
-    if (!index_) throw Error::failed("the cache folder is not open");
-    return use(*index_);
-  }
+  void walk_on(Walk& walk, TokenView tokens);
+  std::vector<Row> first_spans(Key root);
+  std::vector<Row> children(Key name, bool checkpoints);
 
+  // This server's turn to change the folder. It begins by opening the index, and by counting the
+  // files if that has not been done since.
+  FileLock take_turn(bool repairs = true);
   const std::filesystem::path& create() const;
   void open_index();
   void reconcile();
-  bool afford(std::size_t bytes, std::optional<Key> pinned);
-  bool make_room(std::size_t bytes, std::optional<Key> pinned);
+
+  const Walk& walk_to(Key root, TokenView tokens);
+  void put(const Entry& entry, const Block& block);
+  bool afford(std::size_t bytes, std::optional<Key> pinned, std::int64_t age = 0);
+  bool make_room(std::size_t bytes, std::optional<Key> pinned, std::int64_t age);
+  std::size_t measure();
   void remove_above(Key name);
   void remove(std::span<const Key> names);
-  std::filesystem::path file_of(Key name) const;
+  std::filesystem::path file_of(Key name) const { return home_ / (name.hex() + ".entry"); }
 
   FolderOptions options_;
   std::filesystem::path home_;  // within options_.path; it holds all that Reprise writes
+  std::atomic<std::size_t> bytes_ = 0;
   std::atomic<std::size_t> budget_ = 0;
   std::atomic<std::size_t> bytes_written_ = 0;
   std::atomic<double> writes_left_ = 1;
+  std::atomic<bool> is_hurried_ = false;
+  std::size_t refused_at_ = -1;  // the day's writes when their budget last refused one
+  bool is_locked_out_ = false;
   bool needs_repair_ = true;
+  Walk last_write_;   // the next usually goes on from there
   std::mutex mutex_;  // guards the index, and is never held while an entry's file is used
   std::optional<Index> index_;
 };
 
+inline constexpr std::size_t kIndexSlack = 256 << 10;  // its journal, and one change's growth
+
+std::filesystem::path home_in(const std::filesystem::path& folder);
 // What a file of this size takes from the budget.
 std::size_t in_blocks(std::size_t bytes);
 

@@ -4,7 +4,8 @@
 #include <map>
 #include <set>
 
-#include "storage/disk/folder_turn.h"
+#include "base/stopwatch.h"
+#include "storage/disk/folder.h"
 
 namespace reprise::storage {
 namespace fs = std::filesystem;
@@ -15,12 +16,12 @@ constexpr std::size_t kMostByDefault = std::size_t{100} << 30U;
 // Empty unless the file is the whole entry that its name says. The payload is checked when read.
 std::optional<Entry> whole_entry(const fs::path& file, Key name) {
   try {
-    std::ifstream in(file, std::ios::binary);
+    std::ifstream in = open_entry(file);
     Entry entry = read_header(in);
     if (entry.name() == name && entry.header_bytes() + entry.payload_bytes == fs::file_size(file)) {
       return entry;
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): damage is what this looks for
+  } catch (const BadEntry&) {  // NOLINT(bugprone-empty-catch): damage is what this looks for
   }
   return std::nullopt;
 }
@@ -42,11 +43,23 @@ void Folder::open() {
 }
 
 void Folder::repair() {
-  const Turn turn(*this);
+  take_turn();
+}
+
+FileLock Folder::take_turn(bool repairs) {
+  constexpr double kHurriedSeconds = 2;
+  const Stopwatch watch;
+  FileLock lock(create() / "lock", [&] {
+    is_locked_out_ |= is_hurried_ && watch.seconds() > kHurriedSeconds;
+    return !is_locked_out_;
+  });
+  if (repairs) open_index();
+  if (repairs && needs_repair_) reconcile();
+  return lock;
 }
 
 void Folder::rebuild() {
-  const Turn turn(*this, /*repairs=*/false);
+  const FileLock turn = take_turn(/*repairs=*/false);
   {
     const std::scoped_lock lock(mutex_);
     index_.reset();
@@ -59,12 +72,19 @@ void Folder::rebuild() {
 // Another server may have rebuilt the index since the last turn, or a person deleted it.
 void Folder::open_index() {
   const std::scoped_lock lock(mutex_);
-  if (index_ && !index_->has_moved() && budget_ > 0) return;
-  needs_repair_ = true;
-  index_.reset();
-  index_.emplace(home_ / "index");
-  const std::size_t could_use = fs::space(home_).available + index_->bytes();
-  budget_ = options_.budget.value_or(std::min(could_use / 10, kMostByDefault));
+  if (!index_ || index_->has_moved() || budget_ == 0) {
+    needs_repair_ = true;
+    index_.reset();
+    index_.emplace(home_ / "index");
+    std::error_code unsupported;
+    fs::permissions(home_ / "index", fs::perms::owner_read | fs::perms::owner_write, unsupported);
+    budget_ = options_.budget.value_or(0);
+    bytes_ = index_->bytes();
+  }
+  if (options_.budget) return;
+  // A disk that others fill up stops the cache's growth, and takes nothing from it.
+  const std::size_t tenth = std::min((fs::space(home_).available + bytes_) / 10, kMostByDefault);
+  budget_ = std::max<std::size_t>(tenth, budget_ > 0 ? budget_.load() : bytes_ + kIndexSlack);
 }
 
 void Folder::reconcile() {
@@ -106,7 +126,8 @@ void Folder::reconcile() {
   with_index([](Index& index) { index.recount(); });
   needs_repair_ = false;
   if (!lost.empty()) options_.on_fault("dropped entries whose files were damaged or missing");
-  make_room(0, std::nullopt);
+  afford(0, std::nullopt);
+  make_room(0, std::nullopt, 0);
 }
 
 }  // namespace reprise::storage

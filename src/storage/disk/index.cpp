@@ -15,6 +15,7 @@ constexpr const char* kSchema = R"sql(
   PRAGMA auto_vacuum = FULL;
   PRAGMA journal_mode = TRUNCATE;
   PRAGMA synchronous = OFF;
+  PRAGMA secure_delete = ON;
   BEGIN;
   CREATE TABLE IF NOT EXISTS entries (
     name BLOB PRIMARY KEY, parent BLOB, is_checkpoint, is_landmark, first, start, last, bytes, used
@@ -22,6 +23,8 @@ constexpr const char* kSchema = R"sql(
   CREATE INDEX IF NOT EXISTS by_parent ON entries (parent, is_checkpoint);
   CREATE TABLE IF NOT EXISTS tokens (name BLOB PRIMARY KEY, tokens BLOB);
   CREATE TABLE IF NOT EXISTS notes (name BLOB PRIMARY KEY, value BLOB, sum BLOB);
+  CREATE TABLE IF NOT EXISTS labels (name BLOB PRIMARY KEY, root, tenant, model) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS note_owners (name BLOB PRIMARY KEY, conversation) WITHOUT ROWID;
   CREATE TABLE IF NOT EXISTS writes (hour INTEGER PRIMARY KEY, bytes);
   CREATE TABLE IF NOT EXISTS totals (id INTEGER PRIMARY KEY, entry_bytes, note_bytes, clock);
   INSERT OR IGNORE INTO totals VALUES (1, 0, 0, 0);
@@ -37,6 +40,9 @@ constexpr const char* kSchema = R"sql(
   END;
   CREATE TRIGGER IF NOT EXISTS note_removed AFTER DELETE ON notes BEGIN
     UPDATE totals SET note_bytes = note_bytes - length(old.value) - 100;
+  END;
+  CREATE TRIGGER IF NOT EXISTS note_disowned AFTER DELETE ON notes BEGIN
+    DELETE FROM note_owners WHERE name = old.name;
   END;
   COMMIT;
 )sql";
@@ -120,13 +126,13 @@ bool Index::has(Key name) {
   return database_.number("SELECT 1 FROM entries WHERE name = ?", name) != 0;
 }
 
-void Index::insert(const Entry& entry, std::size_t bytes) {
+void Index::insert(const Entry& entry, std::size_t bytes, std::int64_t age) {
   const Key name = entry.name();
   database_.transaction([&] {
     database_.run("DELETE FROM entries WHERE name = ?", name);
-    database_.run("INSERT INTO entries SELECT ?, ?, ?, ?, ?, ?, ?, ?, clock FROM totals", name,
+    database_.run("INSERT INTO entries SELECT ?, ?, ?, ?, ?, ?, ?, ?, clock - ? FROM totals", name,
                   entry.parent, std::int64_t{entry.is_checkpoint}, std::int64_t{entry.is_landmark},
-                  entry.from, entry.start, entry.to(), as_number(bytes));
+                  entry.from, entry.start, entry.to(), as_number(bytes), age);
     if (entry.is_checkpoint) return;
     const TokenView own = TokenView(entry.tokens).subspan(entry.start - entry.from);
     database_.run("INSERT OR REPLACE INTO tokens VALUES (?, ?)", name, std::as_bytes(own));
@@ -135,8 +141,24 @@ void Index::insert(const Entry& entry, std::size_t bytes) {
 
 void Index::remove(std::span<const Key> names) {
   database_.transaction([&] {
-    for (const Key name : names) database_.run("DELETE FROM entries WHERE name = ?", name);
+    for (const Key name : names) {
+      database_.run("DELETE FROM entries WHERE name = ?", name);
+      database_.run("DELETE FROM labels WHERE name = ?", name);
+    }
   });
+}
+
+void Index::label(Key first_span, const Label& label) {
+  database_.run("INSERT OR IGNORE INTO labels SELECT name, ?, ?, ? FROM entries WHERE name = ?",
+                label.root, label.tenant, std::as_bytes(std::span(label.model)), first_span);
+}
+
+std::map<Key, Scope> Index::tenants() {
+  std::map<Key, Scope> all;
+  for (Rows rows = database_.query("SELECT name, tenant FROM labels"); rows.next();) {
+    all[rows.key(0)] = rows.key(1);
+  }
+  return all;
 }
 
 void Index::recount() {
@@ -175,18 +197,40 @@ std::optional<std::string> Index::note(Key name) {
   if (!rows.next()) return std::nullopt;
   const ByteView value = rows.bytes(0);
   if (rows.key(1) != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
-  return std::string(reinterpret_cast<const char*>(value.data()), value.size());
+  return rows.text(0);
 }
 
-void Index::put_note(Key name, std::string_view value, std::size_t limit) {
+void Index::put_note(Key name, std::string_view value, Key conversation, std::size_t limit) {
   database_.transaction([&] {
     database_.run("DELETE FROM notes WHERE name = ?", name);
     database_.run("INSERT INTO notes VALUES (?, coalesce(?, x''), ?)", name,
                   std::as_bytes(std::span(value)), combine(name, hash(value)));
+    database_.run("INSERT OR REPLACE INTO note_owners VALUES (?, ?)", name, conversation);
     while (database_.number("SELECT note_bytes > ? FROM totals, notes LIMIT 1", as_number(limit))) {
       database_.run("DELETE FROM notes WHERE rowid = (SELECT min(rowid) FROM notes)");
     }
   });
+}
+
+std::vector<Key> Index::erase_notes(Key conversation) {
+  std::vector<Key> names;
+  for (Rows rows =
+           database_.query("SELECT name FROM note_owners WHERE conversation = ?", conversation);
+       rows.next();) {
+    names.push_back(rows.key(0));
+  }
+  for (const Key name : names) database_.run("DELETE FROM notes WHERE name = ?", name);
+  return names;
+}
+
+std::vector<Key> Index::noted_keys() {
+  std::vector<Key> keys;
+  for (Rows rows = database_.query("SELECT value FROM notes WHERE length(value) = 32 "
+                                   "GROUP BY value ORDER BY max(rowid) DESC LIMIT 32");
+       rows.next();) {
+    if (const std::optional<Key> key = Key::from_hex(rows.text(0))) keys.push_back(*key);
+  }
+  return keys;
 }
 
 }  // namespace reprise::storage

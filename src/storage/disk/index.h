@@ -23,6 +23,13 @@ struct Row {
   std::int64_t used = 0;  // the clock when a request last stopped at it
 };
 
+// Whose paths begin with a span.
+struct Label {
+  Key root;
+  Scope tenant;
+  std::string model;
+};
+
 // The catalogue of a cache folder, shared by all servers that use it. Its entries can be rebuilt
 // from their files. One thread at a time; failures throw an Error, or a DamagedIndex.
 class Index {
@@ -43,8 +50,10 @@ class Index {
   bool has(Key name);
 
   // Replaces an entry of the same name.
-  void insert(const Entry& entry, std::size_t bytes);
+  void insert(const Entry& entry, std::size_t bytes, std::int64_t age = 0);
   void remove(std::span<const Key> names);
+  void label(Key first_span, const Label& label);
+  std::map<Key, Scope> tenants();  // by first span
   // Sums the entries again, in case the running total was damaged.
   void recount();
   // Counts a request, which stopped at these.
@@ -57,7 +66,11 @@ class Index {
 
   std::optional<std::string> note(Key name);
   // Drops the oldest notes when they exceed `limit` bytes.
-  void put_note(Key name, std::string_view value, std::size_t limit);
+  void put_note(Key name, std::string_view value, Key conversation, std::size_t limit);
+  // Returns their names.
+  std::vector<Key> erase_notes(Key conversation);
+  // The latest notes that hold a key: the sums of files, and the keys of engines.
+  std::vector<Key> noted_keys();
 
  private:
   Database database_;

@@ -39,6 +39,11 @@ ByteView Rows::bytes(int column) const {
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+std::string Rows::text(int column) const {
+  const ByteView value = bytes(column);
+  return {reinterpret_cast<const char*>(value.data()), value.size()};
+}
+
 Key Rows::key(int column) const {
   const ByteView value = bytes(column);
   if (value.size() != sizeof(Key)) throw DamagedIndex("a key has the wrong size");
@@ -47,9 +52,11 @@ Key Rows::key(int column) const {
   return key;
 }
 
-Database::Database(const std::filesystem::path& file) : handle_(nullptr, sqlite3_close) {
+Database::Database(const std::filesystem::path& file, bool writes)
+    : handle_(nullptr, sqlite3_close) {
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open(file.string().c_str(), &handle);
+  const int mode = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+  const int status = sqlite3_open_v2(file.string().c_str(), &handle, mode, nullptr);
   handle_.reset(handle);
   check(handle, status);
   sqlite3_busy_timeout(handle, kBusyMilliseconds);

@@ -31,6 +31,7 @@ class Rows {
   bool next();
   std::int64_t number(int column) const;
   ByteView bytes(int column) const;
+  std::string text(int column) const;
   Key key(int column) const;
 
  private:
@@ -40,7 +41,7 @@ class Rows {
 // One thread at a time.
 class Database {
  public:
-  explicit Database(const std::filesystem::path& file);
+  explicit Database(const std::filesystem::path& file, bool writes = true);
 
   void run_script(const char* sql);
 

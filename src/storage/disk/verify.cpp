@@ -1,7 +1,5 @@
 #include "storage/disk/verify.h"
 
-#include <sqlite3.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
@@ -21,22 +19,8 @@ namespace {
 
 using Files = std::map<Key, fs::path>;
 
-fs::path home_in(const fs::path& folder) {
-  return folder / ("state-v" + std::to_string(kFormatVersion));
-}
-
-Files entry_files(const fs::path& home) {
-  Files files;
-  if (!fs::exists(home)) return files;
-  for (const fs::directory_entry& file : fs::directory_iterator(home)) {
-    const std::optional<Key> name = Folder::name_of(file.path());
-    if (name && file.is_regular_file()) files[*name] = file.path();
-  }
-  return files;
-}
-
 // Leaves `in` at the payload, whose size it has checked against the file's.
-Entry open_entry(std::ifstream& in, const fs::path& file, Key name) {
+Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   in.open(file, std::ios::binary);
   if (!in) throw Error::failed(std::generic_category().message(errno));
   Entry entry = read_header(in);
@@ -57,7 +41,7 @@ std::vector<FileFault> for_each_entry(const Files& files, Use use) {
   for (const auto& [name, file] : files) {
     std::ifstream in;
     try {
-      const Entry entry = open_entry(in, file, name);
+      const Entry entry = open_whole(in, file, name);
       use(entry, in);
     } catch (const Error& error) {
       if (in.is_open() || fs::exists(file))
@@ -68,30 +52,35 @@ std::vector<FileFault> for_each_entry(const Files& files, Use use) {
 }
 
 // An Index would write to its file, so this opens it for reading by itself.
-std::vector<Key> names_in_index(const fs::path& file) {
+template <typename Use>
+void for_each_row(const fs::path& file, const char* sql, Use use) {
   if (!fs::exists(file)) throw Error::failed(kMissing);
-  sqlite3* handle = nullptr;
-  sqlite3_open_v2(file.string().c_str(), &handle, SQLITE_OPEN_READONLY, nullptr);
-  const std::unique_ptr<sqlite3, int (*)(sqlite3*)> database(handle, sqlite3_close);
-  sqlite3_busy_timeout(handle, 2000);  // a server that is starting writes outside its turn
-  const auto for_each_row = [&](const char* sql, auto use) {
-    sqlite3_stmt* prepared = nullptr;
-    if (sqlite3_prepare_v2(handle, sql, -1, &prepared, nullptr) != SQLITE_OK) {
-      throw Error::failed(sqlite3_errmsg(handle));
-    }
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
-    for (Rows rows(prepared); rows.next();) use(rows);
-  };
+  Database database(file, /*writes=*/false);
+  for (Rows rows = database.query(sql); rows.next();) use(rows);
+}
 
-  for_each_row("SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'",
+// By root. An earlier release recorded none, and a damaged index has lost them.
+std::map<Key, std::string> model_names(const fs::path& home) {
+  std::map<Key, std::string> names;
+  try {
+    for_each_row(home / "index", "SELECT DISTINCT root, model FROM labels",
+                 [&](const Rows& row) { names[row.key(0)] = row.text(1); });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): they stay unnamed
+  }
+  return names;
+}
+
+std::vector<Key> names_in_index(const fs::path& file) {
+  for_each_row(file, "SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'",
                [](const Rows&) { throw DamagedIndex("its pages are inconsistent"); });
-  for_each_row("SELECT name, value, sum FROM notes", [](const Rows& note) {
+  for_each_row(file, "SELECT name, value, sum FROM notes", [](const Rows& note) {
     if (note.key(2) != combine(note.key(0), hash(note.bytes(1)))) {
       throw DamagedIndex("a note's checksum is wrong");
     }
   });
   std::vector<Key> names;
-  for_each_row("SELECT name FROM entries", [&](const Rows& row) { names.push_back(row.key(0)); });
+  for_each_row(file, "SELECT name FROM entries",
+               [&](const Rows& row) { names.push_back(row.key(0)); });
   return names;
 }
 
@@ -100,7 +89,7 @@ std::vector<Key> names_in_index(const fs::path& file) {
 Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) {
   std::optional<FileLock> turn;
   if (std::fstream(home / "lock", std::ios::in | std::ios::out)) turn.emplace(home / "lock");
-  Files files = entry_files(home);
+  Files files = entry_files(home.parent_path());
   if (files.empty() && !fs::exists(home / "index")) return files;
   try {
     for (const Key name : names_in_index(home / "index")) {
@@ -112,27 +101,34 @@ Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) 
   return files;
 }
 
-// In place, so that running servers see it. VACUUM leaves no trace of the tokens in the file.
-void empty_index(const fs::path& home) {
-  if (!fs::exists(home / "index")) return;
-  try {
-    Database(home / "index")
-        .run_script(
-            "PRAGMA journal_mode = TRUNCATE; DELETE FROM entries; DELETE FROM notes; VACUUM");
-  } catch (const DamagedIndex&) {
-    for (const char* file : {"index", "index-journal"}) fs::remove(home / file);
-  }
-}
-
 }  // namespace
 
+Files entry_files(const fs::path& folder, const std::optional<std::string>& model) {
+  const fs::path home = home_in(folder);
+  Files files;
+  if (!fs::exists(home)) return files;
+  for (const fs::directory_entry& file : fs::directory_iterator(home)) {
+    const std::optional<Key> name = Folder::name_of(file.path());
+    if (name && file.is_regular_file()) files[*name] = file.path();
+  }
+  if (!model) return files;
+  std::map<Key, std::string> names = model_names(home);
+  Files own;
+  for_each_entry(files, [&](const Entry& entry, std::istream&) {
+    if (names[entry.root] == *model) own.insert(*files.find(entry.name()));
+  });
+  return own;
+}
+
 Inventory list_folder(const fs::path& folder) {
-  const Files files = entry_files(home_in(folder));
+  const Files files = entry_files(folder);
+  std::map<Key, std::string> names = model_names(home_in(folder));
   std::map<Key, TreeSummary> trees;
   std::map<std::pair<Key, Position>, Key> ends;  // of spans, with their roots
   std::set<std::pair<Key, Position>> continued;
   const auto faults = for_each_entry(files, [&](const Entry& entry, std::istream&) {
-    TreeSummary& tree = trees.try_emplace(entry.root, TreeSummary{entry.root}).first->second;
+    TreeSummary& tree =
+        trees.try_emplace(entry.root, TreeSummary{entry.root, names[entry.root]}).first->second;
     std::error_code evicted;
     tree.written = std::max(tree.written, fs::last_write_time(files.at(entry.name()), evicted));
     tree.bytes += entry.header_bytes() + entry.payload_bytes;
@@ -162,22 +158,6 @@ Verification verify_folder(const fs::path& folder) {
   result.checked.entries = files.size();
   result.faults.insert(result.faults.end(), faults.begin(), faults.end());
   return result;
-}
-
-// Files go before their rows, as in any removal.
-Tally clear_folder(const fs::path& folder) {
-  const fs::path home = home_in(folder);
-  Tally removed;
-  if (!fs::exists(home)) return removed;
-  const FileLock turn(home / "lock");
-  for (const auto& [name, file] : entry_files(home)) {
-    ++removed.entries;
-    removed.bytes += fs::file_size(file);
-    fs::remove(file);
-  }
-  fs::remove(home / "incoming");
-  empty_index(home);
-  return removed;
 }
 
 }  // namespace reprise::storage

@@ -1,10 +1,12 @@
-// Looking at a cache folder, and emptying it, from outside a server. Servers may be using it
+// Looking at a cache folder from outside a server. Servers may be using it
 // meanwhile. A folder that does not exist is an empty one. Failures throw.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,7 @@ namespace reprise::storage {
 // The entries under one root: one model, with one set of settings, in one scope.
 struct TreeSummary {
   Key root;
+  std::string model;  // empty if the index does not say
   std::size_t paths = 0;
   std::size_t spans = 0;
   std::size_t checkpoints = 0;
@@ -48,7 +51,8 @@ struct Verification {
 Inventory list_folder(const std::filesystem::path& folder);
 // Reads every byte of the entries and the index. It creates and changes nothing.
 Verification verify_folder(const std::filesystem::path& folder);
-// Deletes the entries and the notes. Other files stay, and so does the write budget's ledger.
-Tally clear_folder(const std::filesystem::path& folder);
+// By name. With a model, only those that are known to be its.
+std::map<Key, std::filesystem::path> entry_files(const std::filesystem::path& folder,
+                                                 const std::optional<std::string>& model = {});
 
 }  // namespace reprise::storage

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/stopwatch.h"
 #include "base/tree_snapshot.h"
 #include "storage/s3/object_names.h"
 
@@ -20,17 +19,15 @@ constexpr std::size_t kWave = 64;        // headers that are read at once
 constexpr std::size_t kMostRivals = 64;  // forks that are read, of those that begin at one position
 constexpr std::size_t kSealChars = 32;
 
-Patience for_a_lookup() {
-  return {.deadline = Patience::Clock::now() + std::chrono::seconds(2)};
-}
-
 }  // namespace
 
-Bucket::Bucket(const BucketOptions& options) : s3_(options) {
+Bucket::Bucket(const BucketOptions& options, const std::function<void()>& on_done)
+    : s3_(options), workers_(kWorkers, on_done) {
   spdlog::info("shared cache: {}; whoever can read it can read your prompts", options.url);
-  while (workers_.size() < kWorkers) {
-    workers_.emplace_back([this](const std::stop_token& stop) { run(stop); });
-  }
+}
+
+Patience Bucket::briefly() const {
+  return {.deadline = Patience::Clock::now() + std::chrono::seconds(2), .stop = stop_.get_token()};
 }
 
 template <typename Work>
@@ -46,23 +43,16 @@ auto Bucket::unless_down(const Patience& patience, Work work) {
   }
 }
 
-Search Bucket::search(Wanted wanted) {
-  std::promise<Search::Found> promise;
-  Search search{promise.get_future()};
-  queue(Task([this, wanted = std::move(wanted),
-              promise = std::move(promise)](std::stop_token stop) mutable {
-    Patience patience = for_a_lookup();  // time in the queue is not the store's fault
-    patience.stop = std::move(stop);
-    Search::Found found;
+std::future<std::vector<Located>> Bucket::search(Wanted wanted) {
+  return workers_.submit([this, wanted = std::move(wanted)]() -> std::vector<Located> {
+    const Patience patience = briefly();  // time in the queue is not the store's fault
     try {
-      const Stopwatch watch;
-      found = {unless_down(patience, [&] { return find(wanted, patience); }), watch.seconds()};
+      return unless_down(patience, [&] { return find(wanted, patience); });
     } catch (const std::exception& error) {
       report(std::string("cannot look up a prompt: ") + error.what());
+      return {};
     }
-    promise.set_value(std::move(found));
-  }));
-  return search;
+  });
 }
 
 std::vector<Located> Bucket::find(const Wanted& wanted, const Patience& patience) {
@@ -105,7 +95,7 @@ void Bucket::read_tokens(std::span<Located* const> spans, TokenView tokens,
   for (std::size_t i = 0; i < spans.size(); ++i) {
     Located& span = *spans[i];
     try {
-      if (faults[i]) throw Error::failed(*faults[i]);
+      if (faults[i]) throw BadEntry(*faults[i]);
       std::istringstream in(headers[i]);
       const Tokens own = read_header(in, span, tokens).tokens;
       const Position same = common_prefix(own, tokens.subspan(span.entry.from));
@@ -113,14 +103,22 @@ void Bucket::read_tokens(std::span<Located* const> spans, TokenView tokens,
       span.shared = span.entry.from + same;
       span.other_way.assign(rest.begin(), rest.end());
     } catch (const Error& error) {
-      discard(span, error.what());
+      discard(span, Fault(error));
     }
   }
 }
 
 void Bucket::read(const S3::Range& range, const Patience& patience) {
   const auto faults = unless_down(patience, [&] { return s3_.read({&range, 1}, patience); });
-  if (faults[0]) throw Error::failed(*faults[0]);
+  if (faults[0]) throw BadEntry(*faults[0]);
+}
+
+void Bucket::erase(Key root, TokenView tokens, Position keep, std::span<const Key> notes) {
+  const Wanted wanted{root, {tokens.begin(), tokens.end()}, std::max(0, keep - kSpanTokens)};
+  for (const Located& entry : find(wanted, {})) {
+    if (entry.shared > keep) s3_.remove(entry.file.string(), {});
+  }
+  for (const Key name : notes) s3_.remove(note_key(name), {});
 }
 
 std::optional<std::map<Key, std::string>> Bucket::notes(std::span<const Key> names) {
@@ -128,7 +126,7 @@ std::optional<std::map<Key, std::string>> Bucket::notes(std::span<const Key> nam
   for (const Key name : names) keys.push_back(note_key(name));
   std::map<Key, std::string> notes;
   try {
-    const Patience patience = for_a_lookup();
+    const Patience patience = briefly();
     const auto sealed = unless_down(patience, [&] { return s3_.get(keys, patience); });
     for (std::size_t i = 0; i < names.size(); ++i) {
       const std::string value = sealed[i].substr(std::min(kSealChars, sealed[i].size()));
@@ -145,21 +143,16 @@ std::optional<std::map<Key, std::string>> Bucket::notes(std::span<const Key> nam
   return notes;
 }
 
-void Bucket::discard(const Located& entry, const std::string& why) {
-  report("cannot use " + entry.file.string() + ": " + why);
-  if (!is_damage(why) || is_down()) return;
-  queue(Task([this, key = entry.file.string()](std::stop_token stop) {
+void Bucket::discard(const Located& entry, const Fault& fault) {
+  report("cannot use " + entry.file.string() + ": " + fault.why);
+  if (!fault.is_in_entry || fault.why == kMissing) return;
+  workers_.submit([this, key = entry.file.string()] {
     try {
-      s3_.remove(key, {.deadline = for_a_lookup().deadline, .stop = std::move(stop)});
+      s3_.remove(key, {.deadline = briefly().deadline});
     } catch (const Error& error) {
       report(std::string("cannot remove a damaged entry: ") + error.what());
     }
-  }));
-}
-
-bool Bucket::is_down() const {
-  const std::scoped_lock lock(mutex_);
-  return backoff_.is_on();
+  });
 }
 
 void Bucket::report(const std::string& fault) {
@@ -167,23 +160,6 @@ void Bucket::report(const std::string& fault) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(last_fault_, fault) != fault) {
     spdlog::warn("shared cache miss {}: {}", count, fault);
-  }
-}
-
-void Bucket::queue(Task task) {
-  const std::scoped_lock lock(mutex_);
-  tasks_.push_back(std::move(task));
-  changed_.notify_one();
-}
-
-void Bucket::run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [this] { return !tasks_.empty(); })) {
-    Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
-    task(stop);
-    lock.lock();
   }
 }
 

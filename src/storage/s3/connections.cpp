@@ -155,7 +155,6 @@ void drive(CURLM* multi, const Patience& patience, std::uint64_t& moved) {
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
       static_cast<Transfer*>(transfer)->end(message->data.result);
     }
-    if (patience.moved != nullptr) *patience.moved += moved;
     if (running == 0) return;
     const auto now = Patience::Clock::now();
     if (std::exchange(moved, 0) > 0) heard = now;

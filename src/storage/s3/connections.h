@@ -1,7 +1,6 @@
 // Signed HTTP requests to a bucket, many at once, on connections that are kept open.
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <iosfwd>
@@ -24,7 +23,6 @@ struct Patience {
   Clock::time_point deadline = Clock::time_point::max();
   std::chrono::seconds silence{2};  // in which none of them moves a byte
   std::stop_token stop;
-  std::atomic<std::uint64_t>* moved = nullptr;  // counts their bytes as they go
 };
 
 // A request, and then its answer.

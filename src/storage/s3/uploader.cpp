@@ -20,7 +20,6 @@ constexpr std::size_t kMostNotes = 256;
 constexpr std::size_t kBatch = 8;  // entries that are sent at once, before the next path's turn
 constexpr std::size_t kBatchCheckpoints = 2;  // more would take the network from the newest
 constexpr seconds kSilence{15};               // a store may take this long to commit a checkpoint
-constexpr seconds kTrust{60};  // after this, a path is listed again to see what has expired
 constexpr seconds kFarewell{20};
 
 // The index lists an entry just before its file has its name. Its path is added again after that.
@@ -34,8 +33,7 @@ Chain with_files(Chain chain) {
 
 // The file is checked first, so that damage here does not spread to the other servers.
 S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNames& names) {
-  auto in = std::make_unique<std::ifstream>(located.file, std::ios::binary);
-  if (!*in) throw Error::failed(kMissing);
+  auto in = std::make_unique<std::ifstream>(open_entry(located.file));
   const Entry entry = read_header(*in, located, tokens);
   std::vector<std::byte> chunk(kChunkBytes);
   std::vector<Key> sums(chunks_in(entry.payload_bytes));
@@ -43,57 +41,39 @@ S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNa
     chunk.resize(std::min<std::size_t>(kChunkBytes, entry.payload_bytes - (i * kChunkBytes)));
     read_chunks(*in, chunk, std::span(sums).subspan(i));
   }
-  if (sum_of(sums) != entry.payload_sum) throw Error::failed(kWrongSum);
+  if (sum_of(sums) != entry.payload_sum) throw BadEntry(kWrongSum);
   return {names.key_of(entry), std::move(in), entry.header_bytes() + entry.payload_bytes};
 }
 
-}  // namespace
-
-// Takes in what a listing shows, and returns the next entries to send as if they had been. Spans go
-// first, as nothing is of use without them, and then the newest checkpoints.
-std::vector<Located> Uploader::Seen::next_batch(const Chain& local, TokenView tokens,
-                                                std::span<const Located> listed) {
-  for (const Located& one : listed) {
-    if (one.entry.is_checkpoint) checkpoints.insert(one.to);
+// Spans go first, as nothing is of use without them, and then the newest checkpoints.
+std::vector<Located> lacking(const Chain& local, std::span<const Located> listed) {
+  std::vector<Located> entries;
+  for (Position covered = reach(listed, 0); const Located& span : local.spans) {
+    if (span.shared > covered) covered = reach(listed, entries.emplace_back(span).shared);
   }
-  std::vector<Located> batch;
-  Position covered = reach(listed, length(path.tokens));
-  for (const Located& span : local.spans) {
-    if (span.shared <= covered || batch.size() == kBatch) continue;
-    covered = reach(listed, batch.emplace_back(span).shared);
-  }
-  path.tokens.assign(tokens.begin(), tokens.begin() + covered);
-  const std::size_t most = std::min(kBatch, batch.size() + kBatchCheckpoints);
   for (const Located& one : std::views::reverse(local.checkpoints)) {
-    if (batch.size() < most && checkpoints.insert(one.to).second) batch.push_back(one);
+    const auto is_it = [&](const Located& it) { return it.entry.is_checkpoint && it.to == one.to; };
+    if (std::ranges::none_of(listed, is_it)) entries.push_back(one);
   }
-  return batch;
+  return entries;
 }
 
-std::optional<Position> Uploader::Seen::first_lacking(const Chain& local) const {
-  const auto span =
-      std::ranges::upper_bound(local.spans, length(path.tokens), {}, &Located::shared);
-  for (const Located& one : local.checkpoints) {
-    if (span != local.spans.end() && one.to > span->entry.from) break;
-    if (!checkpoints.contains(one.to)) return one.to;
-  }
-  return span == local.spans.end() ? std::nullopt : std::optional(span->entry.from);
-}
+}  // namespace
 
 Uploader::Uploader(Bucket& bucket, Source folder)
     : bucket_(bucket),
       folder_(std::move(folder)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-Uploader::~Uploader() {
+void Uploader::wait() {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, kFarewell, [this] {
     return backoff_.is_on() || (!is_busy_ && paths_.empty() && notes_.empty());
   });
 }
 
-void Uploader::add(Key root, TokenView tokens) {
-  queue({root, {tokens.begin(), tokens.end()}});
+void Uploader::add(Key root, Tokens tokens) {
+  queue({root, std::move(tokens)});
 }
 
 void Uploader::queue(Path path) {
@@ -159,56 +139,35 @@ void Uploader::send_notes(const Notes& notes, const Patience& patience) {
   bucket_.s3().put(uploads, patience);
 }
 
-// Returns whether more is left.
+// Returns whether more is left, as it gives way to other paths and to this one's newer entries.
 bool Uploader::send_some(const Path& path, const Patience& patience) {
   const Chain local = with_files(folder_.find(path.root, path.tokens));
-  Seen seen = recall(path);
-  const std::optional<Position> since = seen.first_lacking(local);
-  if (!since) return false;
-  const auto listed =
-      bucket_.find({path.root, path.tokens, *since, length(seen.path.tokens)}, patience);
-  if (!send(path, seen.next_batch(local, path.tokens, listed), patience)) return false;
-  const bool has_more = seen.first_lacking(local).has_value();
-  remember(std::move(seen));
-  return has_more;
-}
-
-// False if a file cannot be used.
-bool Uploader::send(const Path& path, std::span<const Located> entries, const Patience& patience) {
+  const std::vector<Located> entries =
+      lacking(local, bucket_.find({path.root, path.tokens}, patience));
   const ObjectNames names(path.root, path.tokens);
-  std::vector<S3::Upload> uploads;
-  for (const Located& entry : entries) {
-    try {
-      uploads.push_back(open_checked(entry, path.tokens, names));
-    } catch (const Error& error) {
-      folder_.discard(entry, error.what());
-      return false;
+  for (auto next = entries.begin(); next != entries.end();) {
+    if (next != entries.begin() && is_wanted_elsewhere()) return true;
+    std::vector<S3::Upload> uploads;
+    for (std::size_t checkpoints = 0;
+         next != entries.end() && uploads.size() < kBatch && checkpoints < kBatchCheckpoints;
+         ++next) {
+      try {
+        uploads.push_back(open_checked(*next, path.tokens, names));
+      } catch (const Error& error) {
+        folder_.discard(*next, Fault(error));
+        return false;
+      }
+      checkpoints += next->entry.is_checkpoint ? 1 : 0;
     }
+    bucket_.s3().put(uploads, patience);
+    for (const S3::Upload& upload : uploads) bytes_written_ += upload.bytes;
   }
-  bucket_.s3().put(uploads, patience);
-  for (const S3::Upload& upload : uploads) bytes_written_ += upload.bytes;
-  return true;
+  return false;
 }
 
-Uploader::Seen Uploader::recall(const Path& path) {
-  Seen known{.path = {.root = path.root}, .when = Backoff::Clock::now()};
-  std::erase_if(seen_, [&](const Seen& seen) { return seen.when + kTrust < known.when; });
-  for (const Seen& seen : seen_) {
-    const Position shared = seen.path.shares(path);
-    if (shared <= length(known.path.tokens)) continue;
-    known.path.tokens.assign(path.tokens.begin(), path.tokens.begin() + shared);
-    known.checkpoints = {seen.checkpoints.begin(), seen.checkpoints.upper_bound(shared)};
-    known.when = seen.when;
-  }
-  return known;
-}
-
-void Uploader::remember(Seen seen) {
-  std::erase_if(seen_, [&](const Seen& old) {
-    return old.path.shares(seen.path) == length(old.path.tokens);
-  });
-  seen_.push_front(std::move(seen));
-  if (seen_.size() > kMostPaths) seen_.pop_back();
+bool Uploader::is_wanted_elsewhere() {
+  const std::scoped_lock lock(mutex_);
+  return !paths_.empty() || !notes_.empty();
 }
 
 }  // namespace reprise::storage

@@ -143,7 +143,7 @@ def test_a_store_that_is_slower_than_reading_is_soon_not_asked(fleet):
             assert read_for(server, [*chat, 400]) == 601
             downloads.append(sum(verb == "GET" for verb, *_ in relay.requests))
             time.sleep(1.1)  # or it would still be left alone for its missed deadline
-        assert "too slow to beat reading" in server.log()
+        assert "too slow" in server.log()
         assert faults(server) == 2
     assert 0 < downloads[0] < downloads[1] == downloads[2]
 

@@ -4,7 +4,6 @@ import signal
 import sqlite3
 import stat
 import subprocess
-import time
 from contextlib import closing
 
 import pytest
@@ -13,6 +12,7 @@ from answers import NOISE, cold, distance, read_for
 from companions import split
 from conversation import noise
 from harness import LAYOUTS, REPRISE, ROOT, Server, generated, tiny_model
+from waiting import wait_until
 
 FORMAT_1 = ROOT / "tests/data/format-v1"
 FORMAT_1_CHAT = noise(40, "format 1")
@@ -33,15 +33,31 @@ def test_it_is_on_by_default_in_a_private_folder_and_says_so(tmp_path):
     assert stat.S_IMODE((tmp_path / "reprise").stat().st_mode) == 0o700
 
 
-def test_a_reply_survives_a_kill_two_seconds_later(tmp_path):
-    chat = noise(1200, 0)
-    server = Server(tiny_model(), on_disk(tmp_path))
-    body = {"prompt": chat, "n_predict": 40, "ignore_eos": True, "return_tokens": True}
-    chat += server.ok("/completion", body)["tokens"]
-    time.sleep(2)
+def test_a_kill_in_mid_loop_costs_at_most_a_checkpoints_weight_of_tokens(tmp_path):
+    chat, server = noise(3500, 0), Server(tiny_model(), on_disk(tmp_path))
+    server.next_logprobs(chat)
+    wait_until(lambda: any(n["checkpoints"] for n in server.ok("/cache/state")["trees"]["disk"]))
+    wait_until(lambda: not list(tmp_path.rglob("incoming")))
     server.stop(signal.SIGKILL)
     with Server(tiny_model(), on_disk(tmp_path)) as server:
-        assert read_for(server, chat + noise(10, 1)) == 11
+        assert read_for(server, chat + noise(10, 1)) < 2400
+
+
+def test_time_saved_counts_from_the_first_request(tmp_path):
+    for _ in range(2):
+        with Server(tiny_model(), on_disk(tmp_path)) as server:
+            cache = server.ok("/completion", {"prompt": noise(3900, 0), "n_predict": 1})["cache"]
+    assert (cache["read"], cache["seconds_saved"] > 0) == (1, True)
+
+
+def test_a_spent_write_budget_shows_everywhere(tmp_path):
+    with Server(tiny_model("attention"), on_disk(tmp_path, "--cache-write-budget 0.001")) as server:
+        server.next_logprobs(noise(2000, 0))
+        wait_until(lambda: server.ok("/cache/state")["homes"]["disk"]["writes"] == "stopped")
+        assert b"reprise_cache_write_budget_left 0\n" in server.ok("/metrics")
+        cache = server.ok("/completion", {"prompt": noise(100, 1), "n_predict": 1})["cache"]
+        assert "--cache-write-budget" in cache["advice"]
+        assert "--cache-write-budget is spent" in server.log()
 
 
 @pytest.mark.parametrize("garbage", [b"\x55\x55\x55\x55", b"\xaa\xaa\xaa\xaa"])

@@ -6,6 +6,7 @@ import pytest
 
 from conversation import noise
 from harness import Server, tiny_model
+from waiting import wait_until
 
 LLAMA_NAMES = """prompt_tokens_total prompt_seconds_total tokens_predicted_total
 tokens_predicted_seconds_total n_decode_total n_tokens_max prompt_tokens_seconds
@@ -49,7 +50,7 @@ def test_the_state_has_the_tree_and_the_latest_requests(forked):
     state = server.ok("/cache/state")
     assert (state["context"], list(state["homes"])) == (8192, ["engine", "ram"])
     assert state["homes"]["engine"]["budget"] == 8192 * state["token_bytes"]
-    assert {700, 650} <= {twig["to"] for twig in state["trees"]["memory"]}
+    assert {700, 650} <= {node["to"] for node in state["trees"]["memory"]}
     totals = {"requests": 2, "reused": 650 - read, "read": 700 + read, "reread": read - 50}
     assert state["totals"] == state["totals"] | totals
     listed = [(r["id"], r["prompt_tokens"], r["cache"]["cause"]) for r in state["requests"]]
@@ -67,3 +68,13 @@ def test_the_page_is_served_under_a_strict_policy(forked):
 
 def test_no_webui_turns_the_page_off(serve):
     assert serve(flags="--no-webui").call("/")[0] == 404
+
+
+def test_status_routes_answer_in_the_middle_of_a_batch(serve):
+    server = serve("attention", "-c 8192 -b 8192 -ub 8192 -fa off")
+    body = {"prompt": noise(8000, 0), "n_predict": 1, "stream": True, "return_progress": True}
+    with server.request("/completion", body):
+        wait_until(lambda: server.ok("/slots")[0]["is_processing"])
+        assert server.ok("/cache/state")["running"] == 1
+        assert server.call("/health")[0] == 200
+        assert b"llamacpp:n_decode_total 0\n" in server.ok("/metrics")

@@ -195,13 +195,13 @@ def test_another_projector_shares_only_the_text(tmp_path):
     assert reads[1:] == [(1, 0), (from_the_image, 1), (from_the_image, 1)]
 
 
-def test_a_slot_whose_image_has_left_the_cache_cannot_be_saved(seeing, tmp_path):
+def test_a_slot_keeps_the_file_of_an_image_that_has_left_the_cache(seeing, tmp_path):
     server = seeing("hybrid", f"-c 512 -np 2 --cache-ram 0 --slot-save-path {tmp_path}")
     ask(server, [says(png(1), "What is it?")], id_slot=0)
     ask(server, [{"role": "system", "content": words(420, 0)}, says("Hello")], id_slot=1)
-    status, answer = server.call("/slots/0?action=save", {"filename": "chat.bin"})
-    assert status == 500
-    assert "has left the cache" in answer["error"]["message"]
+    server.ok("/slots/0?action=save", {"filename": "chat.bin"})
+    assert encodes(server) == 2
+    assert b"\x89PNG" in (tmp_path / "chat.bin").read_bytes()
 
 
 @both_kinds

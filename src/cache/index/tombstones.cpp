@@ -1,0 +1,137 @@
+// The tree's memory of recent requests, whose tokens outlast their state, and erasing it.
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+
+#include "cache/index/prefix_cache.h"
+
+namespace reprise::cache {
+namespace {
+
+constexpr std::size_t kMostVisits = 1024;
+constexpr std::size_t kMostVisitedTokens = std::size_t{8} << 20U;
+constexpr Tick kLongestQueue = 1024;  // requests, for which a look-up's nodes wait to be used
+
+bool replaces(const Visit& later, const Visit& earlier) {
+  const Served& old = *earlier.served;
+  const Position shared = std::min(shared_length(later.path, earlier.path), later.served->held);
+  return shared > 0 && (shared >= std::min(old.held, old.prompt_size) ||
+                        (shared >= old.held / 2 && old.grew_into(later.served->messages)));
+}
+
+}  // namespace
+
+void PrefixCache::record(TokenView tokens, const Owner& owner, Served served) {
+  Visit visit{.served = std::make_shared<const Served>(std::move(served))};
+  tree_.extend(visit.path, tokens, owner, now_);
+  const Position first = visit.path.back().node->use.first;
+  visit.first = first > 0 ? first : visit.served->prompt_size;
+  std::list<Visit>& visits = tree_.visits();
+  visits.remove_if([&](const Visit& earlier) { return replaces(visit, earlier); });
+  visits.push_front(std::move(visit));
+  std::size_t count = 0;
+  std::size_t size = 0;
+  visits.remove_if([&](const Visit& one) {
+    size += length(one.path) + (2 * one.served->messages.size());
+    return ++count > kMostVisits || size > kMostVisitedTokens;
+  });
+  if (tree_.nodes().size() > swept_nodes_ + (swept_nodes_ / 4) + 64) sweep(now_ - kLongestQueue);
+}
+
+Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
+  const Path path = tree_.match(prompt, scope);
+  Precedent found;
+  const Path* other = nullptr;
+  std::tuple<Position, bool> best;
+  std::size_t tokens = 0;
+  for (std::size_t paths = 0; const Visit& visit : tree_.visits()) {
+    const Served& served = *visit.served;
+    ++paths;
+    tokens += served.held;
+    if (visit.path.front().node->owner.scope != scope) continue;
+    found.recent.push_back(visit.served);
+    const Position shared = shared_length(path, visit.path);
+    found.seen = std::max(found.seen, std::min(shared, served.held));
+    const std::tuple offer{shared, shared >= served.end() || served.prompt_size == length(prompt)};
+    if (shared == 0 || offer <= best) continue;
+    best = offer;
+    other = &visit.path;
+    std::tie(found.served, found.shared, found.paths_since, found.tokens_since) =
+        std::tie(visit.served, shared, paths, tokens);
+  }
+  if (other != nullptr)
+    found.other_way = tokens_of(*other, found.shared, found.shared + kSpanTokens);
+  return found;
+}
+
+// Two paths are one conversation if each has the other's first prompt. What was read ahead for it
+// may leave that prompt within its last few tokens.
+PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope) const {
+  const Path path = tree_.match(tokens, scope);
+  Position first = length(tokens);
+  for (const Visit& visit : tree_.visits()) {
+    if (shared_length(path, visit.path) >= visit.first) first = std::min(first, visit.first);
+  }
+  Sharing found{.opening = first - kNearby};
+  for (const Visit& visit : tree_.visits()) {
+    const Position shared = shared_length(path, visit.path);
+    if (shared < std::max(first, visit.first)) found.shared = std::max(found.shared, shared);
+  }
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    const auto [node, to] = path[i];
+    const auto note = [&](Position fork) {
+      if (fork < found.opening) found.shared = std::max(found.shared, fork);
+    };
+    if (to < node->end()) note(to);
+    for (const auto& [branch, child] : node->children) {
+      const bool is_next = i + 1 < path.size() && child == path[i + 1].node;
+      if (branch.start <= to && !is_next) note(branch.start);
+    }
+  }
+  return found;
+}
+
+void PrefixCache::erase(TokenView tokens, Scope scope, Position keep) {
+  const Path path = tree_.match(tokens, scope);
+  const auto first = std::ranges::upper_bound(path, keep, {}, &Segment::to);
+  if (first == path.end()) return;
+  tree_.visits().remove_if([&](const Visit& one) { return shared_length(path, one.path) > keep; });
+  Node* top = first->node;
+  forget(top->id);
+  unload_above(*top, keep);
+  if (top->start < keep) top = &tree_.split(*top, keep);
+  const std::vector<Node*> nodes = subtree(*top);
+  for (Node* node : std::views::reverse(nodes)) tree_.erase(*node);
+  evictions_.places.clear();
+}
+
+void PrefixCache::clear() {
+  const Holdings held = tree_.holdings();
+  for (Node* node : subtree(tree_.root())) {
+    node->stored = {};
+    node->stored_checkpoints.clear();
+    if (node->parent == nullptr || (node->parent != &tree_.root() && !held.contains(node->parent)))
+      continue;
+    set_in_ram(*node, false);
+    unload_above(*node, held_to(held, *node));
+  }
+  tree_.visits().clear();
+  evictions_.places.clear();
+  sweep(now_ + 1);
+}
+
+// Removes the nodes that are neither resident, nor visited, nor looked up since then.
+void PrefixCache::sweep(Tick since) {
+  Holdings needed = tree_.holdings();
+  for (const Visit& visit : tree_.visits()) needed[visit.path.back().node] = 0;
+  for (const auto& [place, checkpoint] : evictions_.places) needed[place.node] = 0;
+  const std::vector<Node*> nodes = subtree(tree_.root());
+  for (Node* node : std::views::reverse(nodes)) {
+    const bool is_awaited =
+        node->looked_up >= since && (node->stored.on_disk || node->stored.in_bucket);
+    if (node->children.empty() && !is_resident(needed, *node) && !is_awaited) tree_.erase(*node);
+  }
+  swept_nodes_ = tree_.nodes().size();
+}
+
+}  // namespace reprise::cache

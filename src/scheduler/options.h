@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/key.h"
+#include "engine/options.h"
+#include "storage/s3/bucket_options.h"
+
+namespace reprise::scheduler {
+
+struct DiskOptions {
+  std::filesystem::path folder;
+  std::optional<std::size_t> bytes;  // empty takes a share of the free space
+  std::size_t daily_writes = std::size_t{100} << 30U;
+  std::optional<storage::BucketOptions> bucket;  // that the folder is shared through
+  std::string model;                             // its name there
+  std::vector<Scope> scopes{Scope()};            // of the API keys
+};
+
+struct SchedulerOptions {
+  engine::EngineOptions engine;
+  std::size_t ram_bytes = std::size_t{8192} << 20U;
+  std::optional<DiskOptions> disk;
+  bool reads_ahead = true;   // in idle time
+  bool saves_slots = false;  // so they keep the files of their images
+};
+
+}  // namespace reprise::scheduler

@@ -1,0 +1,95 @@
+"""Erased text is gone from every tier, index, note and tombstone."""
+
+import json
+import struct
+import subprocess
+
+import pytest
+
+from answers import read_for
+from conversation import noise, system, words
+from harness import KINDS, REPRISE, Server, tiny_model
+from shared_store import Fleet, seaweed
+from test_replay import first_step
+from tool_chat import TEMPLATE
+from waiting import wait_until
+
+CHAT = "/v1/chat/completions"
+SECRET = "is 8675309 do"
+
+
+def flags_for(folder):
+    return f"-c 4096 --cache-dir {folder} --cache-disk 64 --slot-save-path {folder}"
+
+
+def chat(*texts):
+    turns = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+    return {"messages": [system(words(300, 0)), *turns], "max_tokens": 4, "seed": 1}
+
+
+def needle(server):
+    return b"".join(struct.pack("<i", token) for token in server.tokens(SECRET))
+
+
+def files_with(folder, data):
+    return [path.name for path in folder.rglob("*") if path.is_file() and data in path.read_bytes()]
+
+
+def is_quoted(server):
+    explained = server.ok("/cache/explain", chat("My code ?"))
+    return "8675309" in json.dumps([explained, server.ok("/cache/state")])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_all_branches_go_and_what_another_chat_shares_stays(tmp_path, kind):
+    opening, other = f"My code {SECRET} not tell", chat("My cat " + words(100, 1))
+    with Server(tiny_model(kind), flags_for(tmp_path)) as server:
+        for body in (chat(opening), other):
+            server.ok(CHAT, body)
+    with Server(tiny_model(kind), flags_for(tmp_path)) as server:
+        for later in ([], ["Yes", words(60, 2)], ["Yes", words(60, 3)]):
+            server.ok(CHAT, chat(opening, *later))
+        secret = needle(server)
+        assert is_quoted(server)
+        assert files_with(tmp_path, secret)
+        server.ok("/slots/0?action=erase", {})
+        assert not is_quoted(server)
+        assert server.ok(CHAT, other)["cache"]["read"] < 24
+    assert not files_with(tmp_path, secret)
+    with Server(tiny_model(kind), flags_for(tmp_path)) as server:
+        assert server.ok(CHAT, other)["cache"]["read"] < 24
+        assert "miss" not in server.log()
+
+
+def test_the_bucket_loses_its_entries_and_remembered_replies(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        flags = f"--slot-save-path {tmp_path} --chat-template-file '{TEMPLATE}'"
+        server = fleet.start(flags=flags)
+        first_step(server, 0)
+        wait_until(lambda: fleet.objects("c") and "/notes/" in str(seaweed().sizes(fleet.prefix)))
+        server.ok("/slots/0?action=erase", {})
+        assert server.stop() == 0
+        assert not seaweed().sizes(fleet.prefix)
+
+
+def test_clearing_reaches_running_servers_and_can_take_one_model(tmp_path):
+    def cache(*words):
+        command = [REPRISE, "cache", *words, "--cache-dir", tmp_path, "--json"]
+        return json.loads(subprocess.check_output(command))
+
+    def models():
+        return sorted(tree["model"] for tree in cache("list")["trees"])
+
+    with (
+        Server(tiny_model("hybrid"), flags_for(tmp_path)) as cleared,
+        Server(tiny_model("attention"), flags_for(tmp_path)) as spared,
+    ):
+        cleared.ok(CHAT, chat(f"My code {SECRET} not tell"))
+        spared.next_logprobs(noise(100, 0))
+        secret = needle(cleared)
+        wait_until(lambda: models() == ["attention.gguf", "hybrid.gguf"])
+        cache("clear", "--model", "hybrid.gguf")
+        wait_until(lambda: not is_quoted(cleared))
+        assert read_for(spared, noise(100, 0)) == 1
+    assert models() == ["attention.gguf"]
+    assert not files_with(tmp_path, secret)
