@@ -1,20 +1,24 @@
 """Measures the disk cache, by default at Qwen3.6-27B's state sizes. Linux only."""
 
 import argparse
+import fcntl
 import os
 import sqlite3
 import statistics
 import struct
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from conversation import noise
 from harness import KINDS, MIB, ONE_WORD, Server, tiny_model
 from rounds import in_turn, spread
 
-SETTLE_SECONDS = 2  # within which a reply is on the disk
+SETTLE_SECONDS = 2  # for the writes that are queued
+QUIET_SECONDS = 30  # after which a tip is written
 HEADER = struct.Struct("<12xI48xi4xi4xQ")  # flags, from, token count, payload: docs/cache-format.md
 
 
@@ -38,21 +42,19 @@ def entries(folder: Path) -> tuple[dict[Path, int], dict[int, Path]]:
 def tool_loop(model: Path, flags: str, folder: Path, turns: int, size: int) -> list[int]:
     chat: list[int] = []
     with Server(model, flags) as server:
-        start, totals = time.monotonic(), [0]
+        start = time.monotonic()
         for turn in range(turns):
             chat += noise(size, turn)
             body = {"prompt": chat, "n_predict": 4, "return_tokens": True} | ONE_WORD
             chat += server.ok("/completion", body)["tokens"]
-            totals.append(bytes_written(server))
         seconds = time.monotonic() - start
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(QUIET_SECONDS + SETTLE_SECONDS)
         written, kv = bytes_written(server), sum(entries(folder)[0].values())
-    quarter = max(1, turns // 4)
-    early, late = totals[1 + quarter] - totals[1], totals[-1] - totals[-1 - quarter]
+        copied = int(server.ok("/metrics").split(b"\nreprise_cache_copied_bytes_total ")[1].split()[0])
     print(
         f"tool loop of {turns} turns, {seconds / turns:.1f} s and {size + 4} tokens each: "
         f"{written / turns / MIB:.1f} MiB written a turn for {kv / turns / MIB:.1f} MiB of new KV, "
-        f"ratio {written / max(kv, 1):.1f}; last quarter against first {late / max(early, 1):.2f}"
+        f"ratio {written / max(kv, 1):.1f}; copied off the device {copied / max(kv, 1):.2f}"
     )
     return chat
 
@@ -153,13 +155,41 @@ def compare_start(count: int) -> None:
     print(f"start to first answer: {full:.2f} s with {count} entries, {empty:.2f} s with none")
 
 
+def writer_seconds(tokens: int) -> float:
+    """The processor time of all threads but the engine's, which is the busiest."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = f"-c {tokens + 1} --cache-dir {folder} --cache-disk 4096"
+        with Server(tiny_model("recurrent"), flags) as server:
+            server.next_logprobs(noise(tokens, 0))
+            time.sleep(SETTLE_SECONDS)
+            threads = Path(f"/proc/{server.process.pid}/task").glob("*/schedstat")
+            times = sorted(int(stat.read_text().split()[0]) for stat in threads)
+    return sum(times[:-1]) / 1e9
+
+
+def longest_pause(is_frozen: bool) -> float:
+    """Of a stream, beside prompts that overflow RAM. Holding its lock freezes the folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = f"-np 2 --cache-ram 8 --cache-dir {folder} --cache-disk 512"
+        with Server(tiny_model(), flags) as server, ThreadPoolExecutor() as pool:
+            server.next_logprobs(noise(100, 0))
+            with Path(folder, "state-v1/lock").open() as lock:
+                if is_frozen:
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                others = pool.submit(lambda: [server.next_logprobs(noise(3000, n)) for n in range(12)])
+                events = server.stream("/completion", {"prompt": [400]} | ONE_WORD)
+                times = [time.monotonic() for _ in takewhile(lambda _: not others.done(), events)]
+                events.close()
+    return max(later - earlier for earlier, later in pairwise(times))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--kind", choices=(*KINDS, "full"), default="full", help="of the tiny model")
     add("--folder", type=Path, help="on the disk to measure (default: the temporary folder)")
     add("--flags", default="", help="more flags, as --flags='-t 8'")
-    add("--turns", type=int, default=40, help="of the tool loop")
+    add("--turns", type=int, default=120, help="of the tool loop")
     add("--result", type=int, default=60, help="tokens in each tool result")
     add("--reply", type=int, default=32, help="tokens in each timed reply")
     add("--rounds", type=int, default=7)
@@ -171,6 +201,10 @@ def main() -> None:
         compare_restore(model, flags, Path(folder), chat, args.rounds)
         compare_decode(model, flags, args.rounds, args.reply)
     compare_start(100_000)
+    short, long = writer_seconds(1 << 16), writer_seconds(1 << 18)
+    print(f"writing 64k and 256k tokens: {short:.2f} s and {long:.2f} s, ratio {long / short:.1f}")
+    free, frozen = longest_pause(is_frozen=False), longest_pause(is_frozen=True)
+    print(f"longest pause of a stream: {free * 1000:.0f} ms; frozen disk {frozen * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
