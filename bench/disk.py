@@ -50,7 +50,9 @@ def tool_loop(model: Path, flags: str, folder: Path, turns: int, size: int) -> l
         seconds = time.monotonic() - start
         time.sleep(QUIET_SECONDS + SETTLE_SECONDS)
         written, kv = bytes_written(server), sum(entries(folder)[0].values())
-        copied = int(server.ok("/metrics").split(b"\nreprise_cache_copied_bytes_total ")[1].split()[0])
+        copied = int(
+            server.ok("/metrics").split(b"\nreprise_cache_copied_bytes_total ")[1].split()[0]
+        )
     print(
         f"tool loop of {turns} turns, {seconds / turns:.1f} s and {size + 4} tokens each: "
         f"{written / turns / MIB:.1f} MiB written a turn for {kv / turns / MIB:.1f} MiB of new KV, "
@@ -176,7 +178,9 @@ def longest_pause(is_frozen: bool) -> float:
             with Path(folder, "state-v1/lock").open() as lock:
                 if is_frozen:
                     fcntl.flock(lock, fcntl.LOCK_EX)
-                others = pool.submit(lambda: [server.next_logprobs(noise(3000, n)) for n in range(12)])
+                others = pool.submit(
+                    lambda: [server.next_logprobs(noise(3000, n)) for n in range(12)]
+                )
                 events = server.stream("/completion", {"prompt": [400]} | ONE_WORD)
                 times = [time.monotonic() for _ in takewhile(lambda _: not others.done(), events)]
                 events.close()

@@ -108,6 +108,7 @@ void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan 
   request.source.met_damage |= controller_.faults() > faults;
   if (!request.has_started()) request.source.home = plan.tier;
   last_admissions_[request.owner().tenant] = admissions_;
+  controller_.tree().set_speculative(sequence, request.is_speculative);
   running.last_checkpoint = plan.resume;
   if (!request.is_idle) {
     const cache::Marks marks = controller_.tree().mark(request.prompt(), request.boundaries(),

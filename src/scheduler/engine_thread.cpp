@@ -58,7 +58,7 @@ void EngineThread::run() {
         pause = scheduler_.step();
       } catch (const std::exception& error) {  // such as running out of memory
         spdlog::error("failing all open requests: {}", error.what());
-        scheduler_.queue().fail_all(Error::failed(error.what()));
+        scheduler_.recover(Error::failed(error.what()));
         pause = 1;
       }
       if (pause != 0) deadline_ = std::numeric_limits<double>::infinity();

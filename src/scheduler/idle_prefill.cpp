@@ -33,11 +33,13 @@ void IdlePrefill::expect(Request request, Position own) {
   const Scope scope = scaled(request.scope, request.scales);
   std::erase_if(todo_,
                 [&](const Task& old) { return old.shares(request.prompt, scope) >= old.own; });
-  todo_.push_front({std::move(request), std::max(own, 1), kMostTries});
+  todo_.push_front({std::move(request), std::max(own, 1), /*is_speculative=*/true});
   if (todo_.size() > kMostTasks) todo_.pop_back();
 }
 
 void IdlePrefill::notice(const RequestState& request) {
+  // A long conversation may be interrupted any number of times, and goes on where it was.
+  if (queue_.idle_prefill() != nullptr && !todo_.front().is_speculative) todo_.front().tries = 0;
   next_.reset();
   quiet_ = Stopwatch(clock_);
   std::erase_if(todo_, [&](const Task& task) {
@@ -66,7 +68,6 @@ Pause IdlePrefill::step() {
   return next_ ? std::nullopt : Pause(0);
 }
 
-// These may be interrupted any number of times, as each goes on where it was.
 void IdlePrefill::take_outdated() {
   for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
     auto& [scope, paths] = outdated_.front();
@@ -78,9 +79,7 @@ void IdlePrefill::take_outdated() {
           "again in idle time",
           path.size());
       const Position own = (length(path) / 2) + 1;
-      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = scope},
-                       own,
-                       std::numeric_limits<int>::max()});
+      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = scope}, own});
     }
   }
 }
@@ -90,6 +89,7 @@ void IdlePrefill::start() {
   if (!next_) {
     next_ = RequestState::holding(task.request, vocabulary_, engine_.context());
     next_->is_idle = true;
+    next_->is_speculative = task.is_speculative;
     if (store_ != nullptr)
       next_->lookup.again = store_->find_later(task.request.prompt, next_->scope());
   }
@@ -98,7 +98,7 @@ void IdlePrefill::start() {
     lookup.on_disk = lookup.again.get();
   }
   std::unique_ptr<RequestState> request = std::move(next_);
-  if (task.tries_left-- == 0 || !queue_.start_idle(std::move(request))) todo_.pop_front();
+  if (++task.tries > kMostTries || !queue_.start_idle(std::move(request))) todo_.pop_front();
 }
 
 }  // namespace reprise::scheduler

@@ -34,7 +34,8 @@ class IdlePrefill {
   struct Task {
     Request request;
     Position own = 0;
-    int tries_left = 0;
+    bool is_speculative = false;
+    int tries = 0;
 
     Position shares(TokenView tokens, Scope scope) const;
   };

@@ -104,7 +104,8 @@ cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope) {
   cache::PrefixCache::Sharing found = controller_.tree().sharing(tokens, scope);
   for (const Running& running : queue_.running()) {
     if (running.request->scope() != scope) continue;
-    const TokenView held = running.request->tokens().first(engine_.length(running.sequence));
+    const TokenView held =
+        running.request->tokens().first(controller_.tree().held(running.sequence));
     found.shared = std::max(found.shared, cut_below(tokens, common_prefix(tokens, held)));
   }
   return found;
@@ -170,6 +171,15 @@ bool Scheduler::waits_for_image(Running& running) {
   RequestState& request = *running.request;
   return !request.images.look_ahead(engine_.projector(), at, image_decoders_) &&
          is_image(request.tokens()[at]);
+}
+
+void Scheduler::recover(const Error& error) {
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    controller_.lose(sequence);
+    queue_.allocator().release(sequence);
+  }
+  queue_.fail_all(error);
+  publish();
 }
 
 void Scheduler::stop(const Error& error) {

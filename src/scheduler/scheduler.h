@@ -28,6 +28,8 @@ class Scheduler {
   Pause step();
   // Whether it waits for another thread, which will wake the inbox.
   bool awaits_others() const { return awaits_others_; }
+  // After step() has thrown: ends every request with this error, and empties the sequences.
+  void recover(const Error& error);
   // Ends every request with this error, and queues what the disk lacks.
   void stop(const Error& error);
   // Brings the board up to date.

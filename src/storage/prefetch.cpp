@@ -1,7 +1,6 @@
 #include "storage/prefetch.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <exception>
 #include <fstream>
 #include <sstream>

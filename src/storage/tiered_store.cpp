@@ -11,6 +11,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kLongestRead{2000};
+constexpr int kMostTasks = 256;  // in the queue; past that, uses and notes go unrecorded
 
 FolderOptions reporting_to(TieredStore* store, FolderOptions options) {
   options.on_fault = [store](const std::string& fault) { store->report(fault); };
@@ -32,12 +33,14 @@ Tokens copy_of(TokenView tokens) {
 template <typename Work>
 auto TieredStore::queue(std::size_t bytes, Work work) {
   queued_bytes_ += ++bytes;
+  ++queued_tasks_;
   return writer_.submit([this, bytes, work = std::move(work)]() mutable {
     if (damaged_ && guarded([this] { folder_.rebuild(); })) damaged_ = false;
     std::invoke_result_t<Work> result{};
     guarded([&] { result = Work(std::move(work))(); });
     const std::scoped_lock lock(mutex_);
     queued_bytes_ -= bytes;
+    --queued_tasks_;
     changed_.notify_all();
     return result;
   });
@@ -159,6 +162,7 @@ std::future<Chain> TieredStore::find_later(Tokens tokens, Scope scope) {
 void TieredStore::touch(TokenView tokens, Scope tenant, Chain chain) {
   if (uploader_ && !chain.spans.empty())
     uploader_->add(chain.spans.front().entry.root, copy_of(tokens.first(chain.covered())));
+  if (queued_tasks_ > kMostTasks) return;
   queue(0, [this, tenant, chain = std::move(chain)] {
     folder_.touch(chain, tenant);
     return true;
@@ -269,6 +273,7 @@ void TieredStore::note_prefill_seconds(double token) {
 }
 
 void TieredStore::put_note(Key key, std::string value, Key conversation) {
+  if (queued_tasks_ > kMostTasks) return;
   const std::size_t bytes = value.size();
   queue(bytes, [this, key, conversation, value = std::move(value)] {
     if (!ready_) return false;
@@ -278,24 +283,43 @@ void TieredStore::put_note(Key key, std::string value, Key conversation) {
   });
 }
 
-Position TieredStore::last_fork(TokenView tokens, Scope scope, Position limit) {
-  return queue(0, [&] { return folder_.last_fork(within(scope, root_), tokens, limit); }).get();
+// As queue(), for a caller that waits and must hear of a failure.
+template <typename Work>
+void TieredStore::erase_step(Work work) {
+  const auto step = [&] {
+    if (folder_.budget() > 0 && ready_) work();
+    return folder_.budget() == 0 || ready_;
+  };
+  if (!queue(0, step).get()) throw Error::failed("cannot erase from the disk; the log says why");
 }
 
+Position TieredStore::last_fork(TokenView tokens, Scope scope, Position limit) {
+  Position fork = 0;
+  erase_step([&] { fork = folder_.last_fork(within(scope, root_), tokens, limit); });
+  return fork;
+}
+
+// A bucket can be listed only along a path, so the folder says which branches there were.
 void TieredStore::erase(TokenView tokens, Scope scope, Position keep,
                         const std::optional<Block>& head, Key conversation) {
+  std::vector<std::pair<Key, Tokens>> paths;
   std::vector<Key> notes;
-  const auto from_folder = [&] {
-    if (!ready_ || folder_.budget() == 0) return true;
-    folder_.erase(within(scope, root_), tokens, keep, head);
-    for (const Key root : other_roots_) folder_.erase(within(scope, root), tokens, keep);
+  const auto erase_under = [&](Key root, const std::optional<Block>& replacement) {
+    if (bucket_) {
+      for (Tokens& path : folder_.branches(root, tokens, keep))
+        paths.emplace_back(root, std::move(path));
+    }
+    folder_.erase(root, tokens, keep, replacement);
+  };
+  erase_step([&] {
+    erase_under(within(scope, root_), head);
+    for (const Key root : other_roots_) erase_under(within(scope, root), std::nullopt);
     if (conversation != Key())
       notes = folder_.with_index([&](Index& index) { return index.erase_notes(conversation); });
-    return true;
-  };
-  if (!queue(0, from_folder).get()) throw Error::failed("cannot erase from the disk; see the log");
+  });
   if (!bucket_ || !ready_) return;
-  uploader_->wait();
+  uploader_->wait(notes);
+  for (const auto& [root, path] : paths) bucket_->erase(root, path, keep, {});
   bucket_->erase(within(scope, root_), tokens, keep, notes);
   if (keep > 0) uploader_->add(within(scope, root_), copy_of(tokens.first(keep)));
 }
@@ -306,7 +330,6 @@ bool TieredStore::take_cleared() {
   return true;
 }
 
-// A file that is gone may only have been evicted since the look-up, and even written again.
 void TieredStore::discard(const Located& entry, const Fault& fault) {
   if (entry.is_in_bucket()) {
     entry.bucket->discard(entry, fault);
@@ -316,10 +339,8 @@ void TieredStore::discard(const Located& entry, const Fault& fault) {
   const bool is_missing = fault.why == kMissing;
   if (!is_missing) report(line);
   if (!fault.is_in_entry) return;
-  queue(0, [=, this, name = Folder::name_of(entry.file).value()] {
-    if (is_missing && !folder_.has_lost(name)) return false;
-    if (is_missing) report(line);
-    folder_.discard(name);
+  queue(0, [=, this] {
+    if (folder_.discard(entry, is_missing) && is_missing) report(line);
     return true;
   });
 }

@@ -13,7 +13,7 @@ namespace reprise::storage {
 class Uploader;
 
 // The tiers beyond RAM: a cache folder behind a writer thread, and the bucket if there is one. Any
-// thread may call it. Only erase() throws: any other fault is counted, logged and mended where it
+// thread may call it. Only erasing throws: any other fault is counted, logged and mended where it
 // can be, and the caller sees a miss.
 class TieredStore {
  public:
@@ -97,6 +97,8 @@ class TieredStore {
   auto read_index(Work work);
   template <typename Work>
   auto read_briefly(Work work);
+  template <typename Work>
+  void erase_step(Work work);
   void start();
   Chain look_up(TokenView tokens, Scope scope);
   bool guarded(const std::function<void()>& work);
@@ -112,6 +114,7 @@ class TieredStore {
   std::atomic<std::uint64_t> writes_ended_ = 0;
   std::atomic<std::uint64_t> writes_dropped_ = 0;  // up to this number
   std::atomic<std::size_t> queued_bytes_ = 0;      // the running task's too
+  std::atomic<int> queued_tasks_ = 0;
   std::atomic<double> prefill_seconds_ = 0;
   Stopwatch age_;
 

@@ -9,14 +9,14 @@ namespace {
 
 // One path of checkpoints whose tip is pinned.
 std::vector<Candidate> path(const std::vector<Position>& positions) {
-  std::vector<Candidate> stops;
+  std::vector<Candidate> candidates;
   for (const Position position : positions) {
-    Candidate stop{.position = position, .bytes = 100, .heat = 1};
-    if (!stops.empty()) stop.below = stops.size() - 1;
-    stops.push_back(stop);
+    Candidate candidate{.position = position, .bytes = 100, .heat = 1};
+    if (!candidates.empty()) candidate.below = candidates.size() - 1;
+    candidates.push_back(candidate);
   }
-  stops.back().fixed = true;
-  return stops;
+  candidates.back().fixed = true;
+  return candidates;
 }
 
 TEST(Eviction, ThinsWhereTheGapsAreSmallest) {
@@ -29,16 +29,16 @@ TEST(Eviction, ThinsTheMiddleOfAPathBeforeItsEnds) {
 }
 
 TEST(Eviction, SparesACheckpointThatIsWanted) {
-  std::vector<Candidate> stops = path({1000, 2000, 2300, 2600, 4000});
-  stops[2].wanted = 0.5;
-  EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{1});
+  std::vector<Candidate> candidates = path({1000, 2000, 2300, 2600, 4000});
+  candidates[2].wanted = 0.5;
+  EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{1});
 }
 
 TEST(Eviction, TheGapBoundOverridesTheProduct) {
   // The first has the smallest product, but would open a gap of 2001 where 2n/k is 2000.
-  std::vector<Candidate> stops = path({2000, 2001, 3000, 3500, 4000});
-  stops[1].wanted = 100;
-  EXPECT_EQ(choose_victims(stops, 512), std::vector<std::size_t>{3});
+  std::vector<Candidate> candidates = path({2000, 2001, 3000, 3500, 4000});
+  candidates[1].wanted = 100;
+  EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{3});
 }
 
 TEST(Eviction, LeavesWhatIsFixed) {

@@ -210,6 +210,63 @@ TEST_F(OnDisk, ABusyToolLoopWritesAndCopiesInProportionToItsKv) {
   EXPECT_LE(Stepper("hybrid", exact_options(1, 8192), 0, disk).serve(ask(chat)).read(), step + 400);
 }
 
+TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
+  for (const char* kind : {"window", "attention"}) {
+    const auto ahead = [](unsigned turn) { return noise(50, 1) + noise(1100, 10 + turn); };
+    {
+      Stepper server(kind, exact_options(1), 256 * kMiB, disk, /*reads_ahead=*/true);
+      for (unsigned turn = 0; turn < 2; ++turn) {
+        server.serve(ask(noise(100 + turn, 1)));
+        server.scheduler.expect({.prompt = ahead(turn)});
+        server.step_until([&] { return server.scheduler.engine().length(0) == 1150; });
+      }
+      server.stop();
+    }
+    Stepper server = start(kind);
+    EXPECT_LE(server.scheduler.store()->find(ahead(0)).value().covered(), 50);
+    EXPECT_EQ(server.serve(ask(ahead(1) + noise(1, 0))).read(), 1);
+  }
+}
+
+TEST_F(OnDisk, AReplyThatComesOutTheSameAgainKeepsItsTip) {
+  Tokens chat = noise(1000, 1);
+  {
+    Stepper server = start("window");
+    server.serve(ask(chat, 60));
+    chat = chat + server.serve(ask(chat, 60)).tokens;
+    server.stop();
+  }
+  EXPECT_EQ(start("window").serve(ask(chat)).read(), 1);
+}
+
+TEST_F(OnDisk, StoppingTriesAgainWhatAPassingErrorRefused) {
+  for (const std::size_t ram : {std::size_t{0}, 256 * kMiB}) {
+    const Tokens chat = noise(200, ram > 0 ? 1 : 2);
+    {
+      Stepper server = start("window", 1, ram);
+      file_faults().write_errno = EIO;
+      server.serve(ask(chat));
+      server.rest();
+      file_faults().reset();
+      server.stop();
+    }
+    EXPECT_LE(start("window").serve(ask(chat + noise(1, 3))).read(), 2);
+  }
+}
+
+TEST_F(OnDisk, ErasingSparesWhatARestoreHasLoaded) {
+  const Tokens chat = converse("recurrent", noise(600, 1)) + noise(5, 2);
+  Stepper server = start("recurrent");
+  server.serve(ask(first(chat, 300)));
+  server.serve(ask(noise(20, 3)));
+  file_faults().reads_hang = true;
+  Answer& restoring = server.submit(ask(chat));
+  server.step();
+  EXPECT_EQ(server.scheduler.erase(first(chat, 300), {}, 0), 300);
+  file_faults().reads_hang = false;
+  expect_cold("recurrent", chat, server.finish(restoring));
+}
+
 TEST_F(OnDisk, ARestoreFromItIsPlannedOnce) {
   const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
   Stepper server = start("window");

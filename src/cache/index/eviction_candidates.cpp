@@ -54,11 +54,11 @@ class CandidateLister {
         add_span_end(step);
       }
     }
-    // A shared stop is as warm as the warmest path through it.
-    for (const Candidate& stop : std::views::reverse(candidates_.stops)) {
-      if (!stop.below) continue;
-      double& lower = candidates_.stops[*stop.below].heat;
-      lower = std::max(lower, stop.heat);
+    // A shared candidate is as warm as the warmest path through it.
+    for (const Candidate& candidate : std::views::reverse(candidates_.all)) {
+      if (!candidate.below) continue;
+      double& lower = candidates_.all[*candidate.below].heat;
+      lower = std::max(lower, candidate.heat);
     }
     return std::move(candidates_);
   }
@@ -66,7 +66,7 @@ class CandidateLister {
  private:
   struct Step {
     Node* node = nullptr;
-    std::optional<std::size_t> below;  // the last stop before the node
+    std::optional<std::size_t> below;  // the last candidate before the node
     std::size_t tail_bytes = 0;        // of the spans before it that serve nothing else
   };
 
@@ -124,7 +124,7 @@ class CandidateLister {
         !is_held && !hides_paths(node) && children_.size() + node.checkpoints.size() == 1;
     const std::size_t tail = serves_one ? step.tail_bytes + weight(shape_, length(node.tokens)) : 0;
 
-    const std::size_t first = candidates_.stops.size();
+    const std::size_t first = candidates_.all.size();
     for (std::optional below = step.below; const auto& [position, checkpoint] : node.checkpoints) {
       below = add({&node, position}, {.below = below,
                                       .bytes = checkpoint.bytes,
@@ -133,7 +133,7 @@ class CandidateLister {
                                       .wanted = wanted(checkpoint),
                                       .fixed = is_pinned(checkpoint.id) || hides_paths(node)});
     }
-    const auto last_stop = [&](Position at) {
+    const auto last_below = [&](Position at) {
       const auto count = std::distance(node.checkpoints.begin(), node.checkpoints.upper_bound(at));
       return count == 0 ? step.below : first + count - 1;
     };
@@ -142,13 +142,13 @@ class CandidateLister {
       const Path& path = tree_.held_by(sequence);
       if (path.empty() || path.back().node != &node) continue;
       const Position end = length(path);
-      add({&node, end}, {.below = last_stop(end), .heat = heat(node.use, now_), .fixed = true});
+      add({&node, end}, {.below = last_below(end), .heat = heat(node.use, now_), .fixed = true});
     }
-    for (Node* child : children_) todo_.push_back({child, last_stop(child->start), tail});
+    for (Node* child : children_) todo_.push_back({child, last_below(child->start), tail});
   }
 
   void add_hidden_paths(const Step& step) {
-    if (step.below) candidates_.stops[*step.below].fixed = true;
+    if (step.below) candidates_.all[*step.below].fixed = true;
     add({step.node, step.node->end()}, {.below = step.below, .fixed = true, .hides_paths = true});
   }
 
@@ -160,12 +160,12 @@ class CandidateLister {
     return chance(checkpoint.mark) * std::min(fresh, faded);
   }
 
-  std::size_t add(Segment place, Candidate stop) {
-    stop.position = place.to;
-    stop.fixed |= std::ranges::count(selection_.spared, place.node->owner.tenant) > 0;
-    candidates_.stops.push_back(stop);
+  std::size_t add(Segment place, Candidate candidate) {
+    candidate.position = place.to;
+    candidate.fixed |= std::ranges::count(selection_.spared, place.node->owner.tenant) > 0;
+    candidates_.all.push_back(candidate);
     candidates_.places.push_back(place);
-    return candidates_.stops.size() - 1;
+    return candidates_.all.size() - 1;
   }
 
   bool is_pinned(BlockId id) const { return std::ranges::count(selection_.pinned, id) > 0; }

@@ -31,7 +31,7 @@ struct Selection {
 };
 
 struct Candidates {
-  std::vector<Candidate> stops;
+  std::vector<Candidate> all;
   std::vector<Segment> places;  // of each
 };
 

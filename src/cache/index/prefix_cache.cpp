@@ -38,7 +38,7 @@ void leave_old_end(const Path& path) {
 }  // namespace
 
 PrefixCache::PrefixCache(const StateShape& shape, int sequences)
-    : shape_(shape), tree_(sequences), owners_(sequences) {}
+    : shape_(shape), tree_(sequences), owners_(sequences), are_speculative_(sequences) {}
 
 Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position seen, bool forks,
                         Scope scope) const {
@@ -112,7 +112,17 @@ void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& fou
 }
 
 void PrefixCache::extend(SequenceId sequence, TokenView tokens) {
-  tree_.extend(tree_.held_by(sequence), tokens, owners_[sequence], now_);
+  Path& path = tree_.held_by(sequence);
+  const std::size_t old_segments = path.size();
+  const std::size_t old_nodes = tree_.nodes().size();
+  tree_.extend(path, tokens, owners_[sequence], now_);
+  for (const auto& [node, to] : std::views::drop(path, old_segments)) {
+    if (are_speculative_[sequence]) {
+      node->use.is_speculative |= node->index >= old_nodes;
+    } else {  // a reply may come out as it did before
+      node->use.is_left = node->use.is_rewritten = node->use.is_speculative = false;
+    }
+  }
 }
 
 std::vector<Span> PrefixCache::release(SequenceId sequence, Position keep) {

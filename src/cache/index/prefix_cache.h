@@ -50,6 +50,8 @@ class PrefixCache {
 
   // Whose tokens the sequence will hold. It must be empty, or theirs already.
   void set_owner(SequenceId sequence, const Owner& owner) { owners_[sequence] = owner; }
+  // Whether what it adds from now on is read ahead of any request.
+  void set_speculative(SequenceId sequence, bool is) { are_speculative_[sequence] = is; }
   // The sequence has read these tokens, or had them restored.
   void extend(SequenceId sequence, TokenView tokens);
   // The sequence is about to give up all above `keep`. Returns the spans that it alone had. They
@@ -122,7 +124,8 @@ class PrefixCache {
 
   StateShape shape_;
   RadixTree tree_;
-  std::vector<Owner> owners_;  // of the sequences
+  std::vector<Owner> owners_;  // both by sequence
+  std::vector<bool> are_speculative_;
   std::unordered_set<BlockId> in_ram_;
   Evictions evictions_;
   std::size_t bytes_ = 0;

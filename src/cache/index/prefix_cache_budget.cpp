@@ -17,11 +17,11 @@ Evictions PrefixCache::trim(std::size_t budget, Position grid, std::span<const B
   while (bytes_ > budget) {
     ++trims_;
     Candidates seen = look(pinned);
-    std::vector<std::size_t> victims = choose_victims(seen.stops, grid);
+    std::vector<std::size_t> victims = choose_victims(seen.all, grid);
     if (victims.empty()) {  // a sample may have had only what must stay, or is spared
       drop_copies(budget, 0, held);
       seen = list_candidates(tree_, shape_, now_, {.pinned = pinned});
-      victims = choose_victims(seen.stops, grid);
+      victims = choose_victims(seen.all, grid);
     }
     if (victims.empty()) break;
     for (const std::size_t victim : victims) {
@@ -54,7 +54,7 @@ bool PrefixCache::can_skip_grid(SequenceId sequence, std::size_t bytes) const {
       gap * kept <= 2 * std::int64_t{end} && (gap + grid_) * kept <= 2 * std::int64_t{end + grid_};
   const Position longest = std::max(end, path.back().node->use.prompt);
   return keeps_bound && bytes_ - bytes_of_copies() + bytes + kBlockOverhead > budget_ &&
-         !outbids(look({}).stops, grid_, gap, longest, bytes);
+         !outbids(look({}).all, grid_, gap, longest, bytes);
 }
 
 std::optional<Span> PrefixCache::copy_ahead(SequenceId sequence, std::size_t room) {
@@ -70,7 +70,7 @@ std::optional<Span> PrefixCache::copy_ahead(SequenceId sequence, std::size_t roo
 
 bool PrefixCache::can_spare(std::size_t bytes, std::size_t budget) const {
   const std::size_t needed = bytes_ - bytes_of_copies() + bytes + kBlockOverhead;
-  return needed <= budget || needed - spare_bytes(look({}).stops) <= budget;
+  return needed <= budget || needed - spare_bytes(look({}).all) <= budget;
 }
 
 std::size_t PrefixCache::bytes_to_offload(std::span<const SequenceId> sequences) const {

@@ -110,10 +110,12 @@ void PrefixCache::clear() {
   for (Node* node : subtree(tree_.root())) {
     node->stored = {};
     node->stored_checkpoints.clear();
-    if (node->parent == nullptr || (node->parent != &tree_.root() && !held.contains(node->parent)))
-      continue;
+    const bool is_unloaded = node->parent == nullptr || (!node->in_ram && !held.contains(node));
+    if (is_unloaded) continue;
     set_in_ram(*node, false);
-    unload_above(*node, held_to(held, *node));
+    const Position kept = held_to(held, *node);
+    unload_above(*node, kept);
+    if (kept > node->start && kept < node->end()) tree_.split(*node, kept);
   }
   tree_.visits().clear();
   evictions_.places.clear();

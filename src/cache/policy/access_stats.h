@@ -13,12 +13,13 @@ using Tick = std::int64_t;  // counts requests
 // The last request that passed through a block, and how its conversation has behaved.
 struct AccessStats {
   Tick at = 0;
-  float absence = 0;          // the usual requests between its turns, if others come between
-  Position prompt = 0;        // where the prompt ended, before the generation header
-  Position first = 0;         // and where the conversation's first did
-  bool is_in_burst = false;   // no other came between the last two
-  bool is_left = false;       // the conversation seems to have gone another way since
-  bool is_rewritten = false;  // it certainly has
+  float absence = 0;            // the usual requests between its turns, if others come between
+  Position prompt = 0;          // where the prompt ended, before the generation header
+  Position first = 0;           // and where the conversation's first did
+  bool is_in_burst = false;     // no other came between the last two
+  bool is_left = false;         // the conversation seems to have gone another way since
+  bool is_rewritten = false;    // it certainly has
+  bool is_speculative = false;  // it was read ahead, and no request has come this way
 
   // A path that has all of the first prompt belongs to the same conversation.
   bool goes_on_with(Position shared) const { return first > 0 && shared >= first; }

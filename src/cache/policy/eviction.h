@@ -1,4 +1,4 @@
-// What is cheapest to lose. It sees only a tree of resumable positions, with no tokens or pieces.
+// What is cheapest to lose. It sees only a tree of resumable positions, with no tokens or blocks.
 #pragma once
 
 #include <cstddef>
@@ -10,9 +10,9 @@
 
 namespace reprise::cache {
 
-// A position from which work can resume. One with no stop above it is the tip of a path.
+// A position from which work can resume. One with no candidate above it is the tip of a path.
 struct Candidate {
-  std::optional<std::size_t> below;  // the next stop towards the root: an earlier element
+  std::optional<std::size_t> below;  // the next candidate towards the root: an earlier element
   Position position = 0;
   std::size_t bytes = 0;       // its checkpoint's. Without one, it can only go as a tip
   std::size_t tail_bytes = 0;  // of the spans that go with it if it is a tip
@@ -31,18 +31,19 @@ inline bool is_within_share(std::size_t bytes, std::size_t budget, std::size_t t
 // least-recently-used order: an old, costly path outlasts a new, cheap one.
 double heat_after(double requests);
 
-// The stops whose loss costs the fewest re-read tokens per byte, cheapest first. Empty if none can
-// go. A large tree gives several at once, no two adjacent, so that the cost per victim is constant.
+// The candidates whose loss costs the fewest re-read tokens per byte, cheapest first. Empty if none
+// can go. A large tree gives several at once, no two adjacent, so that the cost per victim is
+// constant.
 //
 // Thinning a path of length n down to k checkpoints never opens a gap above max(`grid`, 2n/k).
-std::vector<std::size_t> choose_victims(std::span<const Candidate> stops, Position grid);
+std::vector<std::size_t> choose_victims(std::span<const Candidate> candidates, Position grid);
 
 // Whether a checkpoint of `bytes` that no request wants in particular is worth more than the
-// cheapest of `stops`. It lies `gap` above another, on a hot path of `longest` tokens.
-bool outbids(std::span<const Candidate> stops, Position grid, Position gap, Position longest,
+// cheapest of `candidates`. It lies `gap` above another, on a hot path of `longest` tokens.
+bool outbids(std::span<const Candidate> candidates, Position grid, Position gap, Position longest,
              std::size_t bytes);
 
 // What thinning can free at once from checkpoints that no request wants in particular.
-std::size_t spare_bytes(std::span<const Candidate> stops);
+std::size_t spare_bytes(std::span<const Candidate> candidates);
 
 }  // namespace reprise::cache

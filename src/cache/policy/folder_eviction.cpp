@@ -29,7 +29,7 @@ class Folder {
   std::vector<std::size_t> evict(std::size_t bytes) {
     while (freed_ < bytes) {
       list_candidates();
-      const std::vector<std::size_t> victims = choose_victims(stops_, kSpanTokens);
+      const std::vector<std::size_t> victims = choose_victims(candidates_, kSpanTokens);
       if (victims.empty()) break;
       for (const std::size_t victim : victims) remove(owners_[victim]);
     }
@@ -37,10 +37,10 @@ class Folder {
   }
 
  private:
-  // A stop for each checkpoint, and for each span with nothing above it. Such a span is resumable
-  // in a plain attention model, and in others may be waiting for its checkpoint.
+  // A candidate for each checkpoint, and for each span with nothing above it. Such a span is
+  // resumable in a plain attention model, and in others may be waiting for its checkpoint.
   void list_candidates() {
-    stops_.clear();
+    candidates_.clear();
     owners_.clear();
     std::vector<std::optional<std::size_t>> below(entries_.size());       // at each span's start
     std::map<std::pair<std::size_t, Position>, std::size_t> checkpoints;  // by span and position
@@ -70,10 +70,10 @@ class Folder {
     }
   }
 
-  std::size_t add(std::size_t owner, const Candidate& stop) {
-    stops_.push_back(stop);
+  std::size_t add(std::size_t owner, const Candidate& candidate) {
+    candidates_.push_back(candidate);
     owners_.push_back(owner);
-    return stops_.size() - 1;
+    return candidates_.size() - 1;
   }
 
   // A checkpoint takes along the spans that only it made resumable.
@@ -92,8 +92,8 @@ class Folder {
   std::vector<bool> gone_;
   std::vector<int> children_;
   std::vector<double> age_;
-  std::vector<Candidate> stops_;
-  std::vector<std::size_t> owners_;  // the entry behind each stop
+  std::vector<Candidate> candidates_;
+  std::vector<std::size_t> owners_;  // the entry behind each candidate
   std::vector<std::size_t> removed_;
   std::size_t freed_ = 0;
 };

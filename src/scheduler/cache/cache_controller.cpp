@@ -54,6 +54,7 @@ bool CacheController::attempt(std::optional<BlockId> block, Copy copy) {
     return true;
   } catch (const std::exception& error) {
     spdlog::warn("cache miss {}: {}", ++faults_, error.what());
+    if (block) ram_.erase(*block);  // so that it is not written either
     if (block) tree_.forget(*block);
     return false;
   }
@@ -251,7 +252,12 @@ std::optional<double> CacheController::seconds_to_next_write() const {
 }
 
 void CacheController::finish() {
-  if (write_back_) write_back_->finish();
+  if (!write_back_) return;
+  write_back_->finish();
+  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
+    if (tree_.tip(sequence) || !write_back_->wait_for_room()) continue;
+    checkpoint(sequence, Mark::kReplyEnd);  // RAM had no room for it
+  }
 }
 
 // The tree weighs the departing spans against all that it has before any is copied, so the budget
@@ -269,6 +275,7 @@ void CacheController::release(SequenceId sequence, Position keep, const Pins& pi
 }
 
 void CacheController::lose(SequenceId sequence) {
+  orphans_.clear();  // after an exception
   engine_.clear(sequence);
   for (const cache::Span& span : tree_.release(sequence, 0)) {
     if (engine_.shape().has_spans()) tree_.forget(span.id);
@@ -295,15 +302,18 @@ std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment)
   if (const auto saved = ram_.find(node.id); saved != ram_.end()) return saved->second;
   if (std::ranges::count(orphans_, node.id, &cache::Span::id) > 0)
     return save_span(leaving_, cache::span_of(node));
+  std::pair<Position, SequenceId> best;  // the sequence that holds the most of it
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     const cache::Path& path = tree_.radix().held_by(sequence);
     const auto held = std::ranges::find(path, &node, &cache::Segment::node);
-    if (held == path.end() || (held->to < segment.to && engine_.shape().has_checkpoints()))
-      continue;
-    if (engine_.length(sequence) >= held->to && !engine_.is_restoring(sequence))
-      return save_span(sequence, tree_.add_span(*held));
+    if (held != path.end() && engine_.length(sequence) >= held->to &&
+        !engine_.is_restoring(sequence))
+      best = std::max(best, {held->to, sequence});
   }
-  return std::nullopt;
+  // Without checkpoints, any part of the last span is resumable.
+  if (best.first == 0 || (best.first < segment.to && engine_.shape().has_checkpoints()))
+    return std::nullopt;
+  return save_span(best.second, tree_.add_span({segment.node, best.first}));
 }
 
 std::optional<storage::Buffer> CacheController::save_span(SequenceId sequence,

@@ -19,11 +19,16 @@ Position unwritten_gap(const Path& path) {
   return length(path) - cache::last_stored(path, length(path), counts);
 }
 
+// What was read ahead is outdated by the next request, unless that takes it up.
+bool is_outdated(const cache::AccessStats& use, cache::Tick now) {
+  return use.is_rewritten || (use.is_speculative && use.at < now);
+}
+
 // Where a conversation's next request, or a new conversation, is likely to resume.
-bool is_worth_keeping(Position position, const Checkpoint& one) {
+bool is_worth_keeping(Position position, const Checkpoint& one, cache::Tick now) {
   const bool parts_conversations = one.mark == Mark::kFork && position < one.use.first;
   const bool is_current = one.mark >= Mark::kPromptEnd && one.marked >= one.use.at;
-  return !one.use.is_rewritten &&
+  return !is_outdated(one.use, now) &&
          (parts_conversations || is_current || one.mark == Mark::kSystemEnd);
 }
 
@@ -57,6 +62,8 @@ WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Bu
 // A reply may be rewritten, so the step's checkpoint waits for the next prompt. With a bucket, the
 // next turn may come to another server at any moment.
 bool WriteBack::is_due(const Path& path, Mark mark) const {
+  if (path.back().node->use.is_speculative) return false;
+  if (!shape_.has_checkpoints()) return true;
   const Position gap = unwritten_gap(path);
   const bool is_step = mark != Mark::kReplyEnd && gap >= cache::disk_step(shape_, length(path));
   const bool is_shared =
@@ -74,7 +81,9 @@ bool WriteBack::is_apart(const Path& path) const {
 }
 
 void WriteBack::offer(cache::BlockId tip, Mark mark) {
-  if (!shape_.has_checkpoints() || is_due(cache::path_to(tree_.find(tip)), mark)) {
+  constexpr std::size_t kMostDue = 1024;
+  if (due_.size() == kMostDue) due_.pop_front();
+  if (is_due(cache::path_to(tree_.find(tip)), mark)) {
     if (const Due now{tip, clock_.now()}; !write(now)) due_.push_back(now);
   } else if (mark == Mark::kReplyEnd) {
     due_.push_back({tip, clock_.now() + kQuietSeconds, /*is_tip=*/true});
@@ -84,8 +93,8 @@ void WriteBack::offer(cache::BlockId tip, Mark mark) {
 void WriteBack::save(cache::Evictions evictions) {
   std::ranges::stable_sort(evictions.places, {}, rank);
   for (const auto& [place, one] : evictions.places) {
-    const bool is_wanted =
-        shape_.has_checkpoints() ? is_worth_keeping(place.to, one) : !one.use.is_rewritten;
+    const bool is_wanted = shape_.has_checkpoints() ? is_worth_keeping(place.to, one, tree_.now())
+                                                    : !is_outdated(one.use, tree_.now());
     if (!is_wanted || place.to > place.node->end() || write(place, one)) continue;
     ++counts_.blocks_dropped;
     store_.report("the disk is too slow to keep all state");
@@ -99,9 +108,14 @@ bool WriteBack::step() {
   for (SequenceId sequence = 0; sequence < tree_.radix().sequences(); ++sequence) {
     const Path& path = tree_.radix().held_by(sequence);
     const auto span = std::ranges::find_if(path, is_unwritten);
-    if (path.end() - span > 1 && store_.queued_bytes() <= most_queued(shape_)) write_span(*span, 0);
+    const bool is_whole = path.end() - span > 1;
+    if (is_whole && !span->node->use.is_speculative && store_.queued_bytes() <= most_queued(shape_))
+      write_span(*span, 0);
   }
-  due_.remove_if([&](const Due& due) { return due.time <= clock_.now() && write(due); });
+  const double now = clock_.now();
+  due_.remove_if([&](const Due& due) {
+    return due.time <= now && store_.queued_bytes() <= most_queued(shape_) && write(due);
+  });
   return sent_.size() > sent;
 }
 
@@ -114,23 +128,29 @@ std::optional<double> WriteBack::seconds_to_next() const {
   return next;
 }
 
+bool WriteBack::wait_for_room() {
+  constexpr double kLongestSeconds = 55;  // and 20 for the bucket, within the 80 of a stop
+  const auto left = std::chrono::duration<double>(kLongestSeconds - stopping_.seconds());
+  return left.count() > 0 &&
+         store_.wait_for_queue(most_queued(shape_), ceil<std::chrono::milliseconds>(left));
+}
+
+// What was refused gets one more try, since the error may have passed.
 void WriteBack::finish() {
-  const Stopwatch watch;
-  const auto has_room = [&] {
-    constexpr double kLongestSeconds = 55;  // and 20 for the bucket, within the 80 of a stop
-    const auto left = std::chrono::duration<double>(kLongestSeconds - watch.seconds());
-    return left.count() > 0 &&
-           store_.wait_for_queue(most_queued(shape_), ceil<std::chrono::milliseconds>(left));
-  };
+  stopping_ = {};
+  take_results();
   std::vector<std::pair<Segment, Checkpoint>> places;
   for (cache::Node* node : tree_.radix().nodes()) {
+    if (std::exchange(node->stored.is_refused, false) && !shape_.has_checkpoints())
+      due_.push_back({node->id});
+    for (auto& [at, stored] : node->stored_checkpoints) stored.is_refused = false;
     for (const auto& [at, one] : node->checkpoints) {
-      if (is_worth_keeping(at, one)) places.emplace_back(Segment{node, at}, one);
+      if (is_worth_keeping(at, one, tree_.now())) places.emplace_back(Segment{node, at}, one);
     }
   }
   std::ranges::stable_sort(places, {}, rank);
   for (const auto& [place, one] : std::views::reverse(places)) due_.push_front({one.id});
-  while (!due_.empty() && has_room()) {
+  while (!due_.empty() && wait_for_room()) {
     take_results();
     if (write(due_.front())) due_.pop_front();
   }
@@ -139,9 +159,10 @@ void WriteBack::finish() {
 bool WriteBack::write(const Due& due) {
   const Segment place = tree_.find(due.block);
   if (place.node == nullptr) return true;
-  if (!shape_.has_checkpoints()) return write(place, {.use = place.node->use});
-  const Checkpoint one = place.node->checkpoints.at(place.to);
-  if (due.is_tip && (one.mark != Mark::kReplyEnd || one.use.is_rewritten)) return true;
+  const Checkpoint one = shape_.has_checkpoints()
+                             ? place.node->checkpoints.at(place.to)
+                             : Checkpoint{.mark = Mark::kReplyEnd, .use = place.node->use};
+  if (due.is_tip && (one.mark != Mark::kReplyEnd || is_outdated(one.use, tree_.now()))) return true;
   // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
   const auto [below, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
   const bool serves = nearby != nullptr && place.to - below <= cache::kNearby &&

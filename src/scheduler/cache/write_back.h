@@ -18,7 +18,7 @@ std::size_t most_queued(const StateShape& shape);
 Writing writing_with(double share_of_writes_left);
 
 // Decides which of the tree's blocks go to the disk, and when. It runs on the engine's thread, and
-// waits for the disk only in finish().
+// waits for the disk only when that stops.
 //
 // Spans are written once they are whole. A checkpoint can outweigh thousands of tokens, so a busy
 // conversation writes one only when the KV since the last weighs as much. Its tip waits in RAM
@@ -33,9 +33,7 @@ class WriteBack {
   WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
             SpanSource source, storage::TieredStore& store, const Clock& clock, Counts& counts);
 
-  // For a checkpoint at the path's end: whether it is to be written at once, and whether it is if
-  // RAM has no room for it.
-  bool is_due(const cache::Path& path, cache::Mark mark) const;
+  // Whether a checkpoint at the path's end is written if RAM has no room for it.
   bool would_keep(const cache::Path& path, cache::Mark mark) const;
   // A sequence's tip has got this mark.
   void offer(cache::BlockId tip, cache::Mark mark);
@@ -48,6 +46,8 @@ class WriteBack {
   std::optional<double> seconds_to_next() const;
   // Queues all that is worth keeping, the most valuable first.
   void finish();
+  // After that. False once the time for a stop is up.
+  bool wait_for_room();
 
  private:
   struct Due {
@@ -61,6 +61,7 @@ class WriteBack {
     std::optional<Position> checkpoint;
   };
 
+  bool is_due(const cache::Path& path, cache::Mark mark) const;
   bool is_apart(const cache::Path& path) const;
   bool write(const Due& due);
   bool write(cache::Segment place, const cache::Checkpoint& checkpoint);
@@ -77,6 +78,7 @@ class WriteBack {
   Counts& counts_;
   std::list<Due> due_;
   std::deque<Sent> sent_;
+  Stopwatch stopping_;
   Writing logged_ = Writing::kAll;
 };
 

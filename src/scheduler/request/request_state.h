@@ -100,7 +100,8 @@ class RequestState {
   std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
   int failures = 0;                        // decodes that went wrong under it
-  bool is_idle = false;                    // no client waits for it
+  bool is_idle = false;                    // no client waits for it,
+  bool is_speculative = false;             // and none may ever send it
 
  private:
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,

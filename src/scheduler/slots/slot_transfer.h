@@ -1,5 +1,5 @@
 // Moves a conversation between the cache and a slot file, or erases it. The caller's thread does
-// the file's I/O, while a job holds the conversation in a sequence.
+// the file's I/O, while a request holds the conversation in a sequence.
 #pragma once
 
 #include <filesystem>

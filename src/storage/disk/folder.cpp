@@ -129,12 +129,14 @@ bool Folder::write(Key root, const Block& block) {
 void Folder::put(const Entry& entry, const Block& block) {
   const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
   write_file(home_ / "incoming", entry, block.payload.bytes());
+  const bool needed_repair = std::exchange(needs_repair_, true);  // if a step fails
   with_index([&](Index& index) {
     index.insert(entry, bytes, block.age);
     if (entry.start == 0)
       index.label(entry.name(), {entry.root, block.owner.tenant, options_.model});
   });
   fs::rename(home_ / "incoming", file_of(entry.name()));
+  needs_repair_ = needed_repair;
   bytes_written_ += bytes;
   measure();
 }
@@ -162,14 +164,14 @@ void Folder::touch(const Chain& chain, Scope tenant) {
   });
 }
 
-void Folder::discard(Key name) {
+bool Folder::discard(const Located& entry, bool was_missing) {
   const FileLock turn = take_turn();
+  const Key name = name_of(entry.file).value();
+  const bool is_listed =
+      with_index([&](Index& index) { return index.has(name, entry.entry.from, entry.to); });
+  if (!is_listed || (was_missing && fs::exists(entry.file))) return false;
   remove_above(name);
-}
-
-bool Folder::has_lost(Key name) {
-  const FileLock turn = take_turn();
-  return with_index([&](Index& index) { return index.has(name); }) && !fs::exists(file_of(name));
+  return true;
 }
 
 void Folder::erase(Key root, TokenView tokens, Position keep, const std::optional<Block>& head) {
@@ -255,11 +257,13 @@ void Folder::remove_above(Key name) {
 // small.
 void Folder::remove(std::span<const Key> names) {
   constexpr std::size_t kBatch = 16;
+  const bool needed_repair = std::exchange(needs_repair_, true);  // if a step fails
   for (std::size_t at = 0; at < names.size(); at += kBatch) {
     const auto batch = names.subspan(at, std::min(kBatch, names.size() - at));
     for (const Key name : batch) fs::remove(file_of(name));
     with_index([&](Index& index) { index.remove(batch); });
   }
+  needs_repair_ = needed_repair;
   measure();
 }
 

@@ -33,6 +33,8 @@ class Folder {
   Position last_fork(Key root, TokenView tokens, Position limit);
   // The tokens of the root's paths, the most recently used first, while they fit in `room`.
   std::vector<Tokens> recent_paths(Key root, Position room);
+  // The tokens of all the paths that share more than `keep` with this one.
+  std::vector<Tokens> branches(Key root, TokenView tokens, Position keep);
   TreeSnapshot draw(Key root);
 
   // Any thread may read the index with this.
@@ -69,10 +71,9 @@ class Folder {
   // Counts a request, which stopped where the chain ends.
   void touch(const Chain& chain, Scope tenant = {});
 
-  // Removes an entry and all that hangs from it.
-  void discard(Key name);
-  // Whether the index lists an entry that has no file. One that was evicted is not listed.
-  bool has_lost(Key name);
+  // Removes a bad entry and all that hangs from it, unless it has been evicted or written again
+  // since its look-up. Returns whether it did.
+  bool discard(const Located& entry, bool was_missing);
   // Removes the path above `keep`, with every branch there. A span that reaches across `keep` gives
   // way to `head` if that holds its part below, or else goes with all that hangs from it.
   void erase(Key root, TokenView tokens, Position keep, const std::optional<Block>& head = {});

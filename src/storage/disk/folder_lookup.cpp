@@ -95,6 +95,30 @@ std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
   return paths;
 }
 
+std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) {
+  const Chain chain = find(root, tokens);
+  const auto first = std::ranges::upper_bound(chain.spans, keep, {}, &Located::shared);
+  std::vector<Tokens> paths;
+  std::vector<std::pair<Key, Tokens>> todo;  // spans, with the tokens below them
+  if (first != chain.spans.end())
+    todo.emplace_back(name_of(first->file).value(),
+                      Tokens(tokens.begin(), tokens.begin() + first->entry.start));
+  while (!todo.empty()) {
+    auto [name, path] = std::move(todo.back());
+    todo.pop_back();
+    const auto [span, own] = with_index([&](Index& index) { return index.span(name); }).value();
+    path.insert(path.end(), own.begin(), own.end());
+    bool is_tip = true;
+    for (const Row& row : children(name, false)) {
+      if (row.start <= std::max(keep, span.start) || row.start > length(path)) continue;
+      todo.emplace_back(row.name, Tokens(path.begin(), path.begin() + row.start));
+      is_tip &= row.start < length(path);
+    }
+    if (is_tip) paths.push_back(std::move(path));
+  }
+  return paths;
+}
+
 TreeSnapshot Folder::draw(Key root) {
   std::vector<std::pair<Row, std::optional<std::size_t>>> todo;
   for (const Row& row : first_spans(root)) todo.emplace_back(row, std::nullopt);

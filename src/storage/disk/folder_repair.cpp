@@ -125,6 +125,7 @@ void Folder::reconcile() {
   remove(lost);
   with_index([](Index& index) { index.recount(); });
   needs_repair_ = false;
+  last_write_ = {};
   if (!lost.empty()) options_.on_fault("dropped entries whose files were damaged or missing");
   afford(0, std::nullopt);
   make_room(0, std::nullopt, 0);

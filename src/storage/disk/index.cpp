@@ -122,8 +122,9 @@ std::vector<Row> Index::all() {
   return rows;
 }
 
-bool Index::has(Key name) {
-  return database_.number("SELECT 1 FROM entries WHERE name = ?", name) != 0;
+bool Index::has(Key name, Position from, Position to) {
+  return database_.number("SELECT 1 FROM entries WHERE name = ? AND first = ? AND last = ?", name,
+                          from, to) != 0;
 }
 
 void Index::insert(const Entry& entry, std::size_t bytes, std::int64_t age) {

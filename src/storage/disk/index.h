@@ -47,7 +47,7 @@ class Index {
   std::vector<Row>
   all();  // parents before their children, and checkpoints before spans beside them
 
-  bool has(Key name);
+  bool has(Key name, Position from, Position to);
 
   // Replaces an entry of the same name.
   void insert(const Entry& entry, std::size_t bytes, std::int64_t age = 0);
@@ -60,7 +60,7 @@ class Index {
   void touch(std::span<const Key> names);
   std::int64_t clock();
 
-  // The ledger of the write budget.
+  // The count of the day's writes.
   void charge(std::size_t bytes);
   std::size_t written_today();
 

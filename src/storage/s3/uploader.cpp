@@ -65,8 +65,9 @@ Uploader::Uploader(Bucket& bucket, Source folder)
       folder_(std::move(folder)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void Uploader::wait() {
+void Uploader::wait(std::span<const Key> unwanted) {
   std::unique_lock lock(mutex_);
+  notes_.remove_if([&](const auto& note) { return std::ranges::count(unwanted, note.first) > 0; });
   changed_.wait_for(lock, kFarewell, [this] {
     return backoff_.is_on() || (!is_busy_ && paths_.empty() && notes_.empty());
   });

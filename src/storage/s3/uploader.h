@@ -27,8 +27,8 @@ class Uploader {
   void add(Key root, Tokens tokens);
   void add_note(Key name, std::string value);
 
-  // As the destructor does.
-  void wait();
+  // As the destructor does, after dropping these notes.
+  void wait(std::span<const Key> unwanted = {});
 
   std::size_t bytes_written() const { return bytes_written_; }
 

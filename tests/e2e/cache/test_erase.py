@@ -67,6 +67,9 @@ def test_the_bucket_loses_its_entries_and_remembered_replies(tmp_path):
         server = fleet.start(flags=flags)
         first_step(server, 0)
         wait_until(lambda: fleet.objects("c") and "/notes/" in str(seaweed().sizes(fleet.prefix)))
+        for later in ([], ["Yes", words(1500, 2)], ["Yes", words(60, 3)]):
+            server.ok(CHAT, chat("Hello", *later) | {"cache_salt": "s", "max_tokens": 0})
+        server.ok("/slots/0?action=erase", {"cache_salt": "s"})
         server.ok("/slots/0?action=erase", {})
         assert server.stop() == 0
         assert not seaweed().sizes(fleet.prefix)
