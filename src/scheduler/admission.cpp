@@ -60,7 +60,7 @@ void RequestQueue::order_queue() {
   while (!waiting_.empty() && head.size() < kMostOrdered) {
     const RequestState& request = *waiting_.front();
     const Position unread = length(request.tokens()) - allocator_.plan(demand(&request)).resume;
-    const double due = (unread * costs_.prompt_token.value()) - request.age.seconds();
+    const double due = request.arrival + (unread * costs_.prompt_token.value());
     head.emplace_back(request.has_started() ? std::numeric_limits<double>::lowest() : due,
                       std::move(waiting_.front()));
     waiting_.pop_front();

@@ -19,7 +19,7 @@ RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& contro
 void RequestQueue::add(std::unique_ptr<RequestState> request) {
   end_idle();
   observe(*request);
-  request->age = costs_.start();
+  request->arrival = costs_.clock.now();
   for (Running& running : running_) cut_where_they_part(running, *request);
   waiting_.push_back(std::move(request));
   may_admit_ = true;

@@ -96,7 +96,8 @@ std::string row(const Flag& flag) {
 std::string page() {
   std::string text =
       "# Flags\n\n"
-      "<!-- Written from src/cli/flags/ by: REPRISE_WRITE_DOCS=1 build/tests/cli/cli_test -->\n\n"
+      "<!-- Written from src/cli/args/flags/ by: REPRISE_WRITE_DOCS=1 build/tests/cli/cli_test "
+      "-->\n\n"
       "Every flag of llama-server 11434 works, is not needed, or is refused.\n"
       "Defaults are in parentheses. [usage.md](usage.md#flags) says how flags and variables are "
       "read.\n";

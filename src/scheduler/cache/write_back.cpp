@@ -138,6 +138,7 @@ bool WriteBack::wait_for_room() {
 // What was refused gets one more try, since the error may have passed.
 void WriteBack::finish() {
   stopping_ = {};
+  if (!sent_.empty()) sent_.back().is_kept.wait_for(std::chrono::seconds(10));
   take_results();
   std::vector<std::pair<Segment, Checkpoint>> places;
   for (cache::Node* node : tree_.radix().nodes()) {

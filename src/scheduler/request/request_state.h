@@ -94,7 +94,7 @@ class RequestState {
 
   ImageFeed images;
   Source source;
-  Stopwatch age;
+  double arrival = 0;  // by the scheduler's clock
   DraftPace pace;
   Lookup lookup;
   std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache

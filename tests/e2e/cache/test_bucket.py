@@ -139,10 +139,10 @@ def test_a_store_that_is_slower_than_reading_is_soon_not_asked(fleet):
     assert first.stop() == 0
     with proxy(lambda verb: "trickle" if verb == "GET" else None) as relay:
         server, downloads = fleet.start(port=relay.port), []
-        for chat in chats:
+        for chat, pause in zip(chats, (1.1, 2.1, 0), strict=True):
             assert read_for(server, [*chat, 400]) == 601
             downloads.append(sum(verb == "GET" for verb, *_ in relay.requests))
-            time.sleep(1.1)  # or it would still be left alone for its missed deadline
+            time.sleep(pause)  # or it would still be left alone for its missed deadline
         assert "too slow" in server.log()
         assert faults(server) == 2
     assert 0 < downloads[0] < downloads[1] == downloads[2]
