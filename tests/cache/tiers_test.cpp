@@ -1,4 +1,6 @@
 // What the tree knows beyond RAM: the stores, and tombstones.
+#include <gtest/gtest.h>
+
 #include "cache/index/tree_snapshot.h"
 #include "cache/paper.h"
 

@@ -1,5 +1,9 @@
 """Files that go with a tiny model, or are made from one."""
 
+import ctypes
+import struct
+import sys
+
 import gguf
 import pytest
 
@@ -39,3 +43,23 @@ def split(kind, path, tensors):
 def scales(*each):
     """The field `lora`."""
     return [{"id": number, "scale": scale} for number, scale in enumerate(each)]
+
+
+class Hash(ctypes.Structure):
+    _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
+
+
+def as_from_another_engine(slot_file):
+    """Gives the first entry another root, and a checksum to match: see docs/cache-format.md."""
+    xxh3 = ctypes.CDLL(f"{sys.prefix}/lib/libxxhash.so.0").XXH3_128bits
+    xxh3.restype = Hash
+
+    def key(data):
+        found = xxh3(bytes(data), ctypes.c_size_t(len(data)))
+        return struct.pack("<QQ", found.high, found.low)
+
+    data = bytearray(slot_file.read_bytes())
+    data[16] ^= 1
+    end = 104 + 4 * struct.unpack_from("<i", data, 72)[0]
+    data[end : end + 16] = key(key(data[:104]) + key(data[104:end]))
+    slot_file.write_bytes(data)

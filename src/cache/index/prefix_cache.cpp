@@ -215,7 +215,8 @@ void PrefixCache::discount(const Node& node, BlockId block, std::size_t bytes) {
   in_ram_.erase(block);
   evictions_.freed.push_back(block);
   bytes_ -= bytes;
-  if ((tenants_[node.owner.tenant] -= bytes) == 0) tenants_.erase(node.owner.tenant);
+  tenants_[node.owner.tenant] -= bytes;
+  if (tenants_[node.owner.tenant] == 0) tenants_.erase(node.owner.tenant);
 }
 
 void PrefixCache::evict(Segment place, const Holdings& held) {

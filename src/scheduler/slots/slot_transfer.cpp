@@ -46,8 +46,7 @@ class Hold {
         scheduler.queue().drop_cancelled();
         return true;
       });
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended the request
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended it
     }
   }
 

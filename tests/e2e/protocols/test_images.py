@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from answers import distance
-from companions import needs_peer
+from companions import as_from_another_engine, needs_peer
 from conversation import words
 from harness import ONE_WORD, PEER, ROOT, Server, generated, tiny_model
 from pictures import chunk
@@ -193,6 +193,19 @@ def test_another_projector_shares_only_the_text(tmp_path):
             reads.append((ask(server, chat)["timings"]["prompt_n"], encodes(server)))
             from_the_image = 64 + tokens_after(server, chat, "[image]")
     assert reads[1:] == [(1, 0), (from_the_image, 1), (from_the_image, 1)]
+
+
+def test_another_engines_slot_file_is_read_again_with_its_images(seeing, tmp_path):
+    chat = [says(words(30, 0), png(1), "And this?", png(2), "What are they?")]
+    first, second = (seeing("hybrid", f"--slot-save-path {tmp_path}") for _ in "ab")
+    expected = ask(first, chat)
+    saved = first.ok("/slots/0?action=save", {"filename": "chat.bin"})["n_saved"]
+    as_from_another_engine(tmp_path / "chat.bin")
+    assert second.ok("/slots/0?action=restore", {"filename": "chat.bin"})["n_restored"] == saved
+    assert (encodes(second), "another version" in second.log()) == (2, True)
+    reply = ask(second, chat)
+    assert (encodes(second), reply["timings"]["prompt_n"] < 24) == (2, True)
+    assert distance(top(reply), top(expected)) < OTHER_CUTS
 
 
 def test_a_slot_keeps_the_file_of_an_image_that_has_left_the_cache(seeing, tmp_path):
