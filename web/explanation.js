@@ -17,7 +17,8 @@ const CAUSES = {
   diverged: ["Diverged", "The prompt starts like an earlier one, then differs."],
   unknown: ["Unknown", "The server has no record of this conversation's latest turns."],
   evicted: ["Evicted", "The cache had read this before, and let it go to stay within its budgets."],
-  damaged: ["Damaged", "A saved piece could not be used."],
+  damaged: ["Damaged", "Saved state could not be used."],
+  engine_changed: ["Engine changed", "Another version of llama.cpp saved this conversation."],
   disabled: ["Cache off", "Reuse was turned off for this request."],
 };
 

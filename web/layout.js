@@ -1,11 +1,11 @@
 // Lays a tree out in rows, with positions along the horizontal axis.
 
-/** @import { Twig } from "./types.js" */
+/** @import { TreeNode } from "./types.js" */
 
 /**
  * Spans that follow one another, from the root or a fork to a leaf.
  * @typedef {object} Path
- * @property {Twig[]} twigs
+ * @property {TreeNode[]} nodes
  * @property {number} from
  * @property {number} to
  * @property {Path[]} forks none of which ends beyond it
@@ -14,23 +14,23 @@
 /** @typedef {{path: Path, row: number, parentRow: number}} Placed */
 
 /**
- * Cuts each twig where others fork from it, so that every child begins at its parent's end.
- * @param {Twig[]} twigs parents before their children
+ * Cuts each node where others fork from it, so that every child begins at its parent's end.
+ * @param {TreeNode[]} nodes parents before their children
  */
-function cutAtForks(twigs) {
-  const ends = twigs.map((twig) => new Set([twig.to]));
-  for (const { parent, from } of twigs) if (parent !== null) ends[parent]?.add(from);
+function cutAtForks(nodes) {
+  const ends = nodes.map((node) => new Set([node.to]));
+  for (const { parent, from } of nodes) if (parent !== null) ends[parent]?.add(from);
 
-  /** @type {Twig[]} */
+  /** @type {TreeNode[]} */
   const parts = [];
   /** @type {Map<string, number>} */
-  const partEnding = new Map(); // by its twig's index and its end
-  for (const [index, twig] of twigs.entries()) {
-    let parent = partEnding.get(`${twig.parent} ${twig.from}`) ?? null;
-    let from = twig.from;
+  const partEnding = new Map(); // by its node's index and its end
+  for (const [index, node] of nodes.entries()) {
+    let parent = partEnding.get(`${node.parent} ${node.from}`) ?? null;
+    let from = node.from;
     for (const to of [...(ends[index] ?? [])].sort((a, b) => a - b)) {
-      const checkpoints = twig.checkpoints.filter((at) => from < at && at <= to);
-      parent = parts.push({ parent, from, to, home: twig.home, checkpoints }) - 1;
+      const checkpoints = node.checkpoints.filter((at) => from < at && at <= to);
+      parent = parts.push({ parent, from, to, home: node.home, checkpoints }) - 1;
       partEnding.set(`${index} ${to}`, parent);
       from = to;
     }
@@ -41,22 +41,22 @@ function cutAtForks(twigs) {
 /**
  * A path goes on the way that reaches furthest. So a long conversation is one line, however many
  * abandoned endings fork from it.
- * @param {Twig[]} twigs parents before their children
+ * @param {TreeNode[]} nodes parents before their children
  * @returns {Path[]} those from the root
  */
-export function toPaths(twigs) {
+export function toPaths(nodes) {
   /** @type {Map<number | null, Path[]>} */
   const children = new Map();
-  for (const [index, twig] of [...cutAtForks(twigs).entries()].reverse()) {
+  for (const [index, node] of [...cutAtForks(nodes).entries()].reverse()) {
     const [next, ...forks] = (children.get(index) ?? []).toSorted((a, b) => b.to - a.to);
     children.delete(index);
     const path = {
-      twigs: [twig, ...(next?.twigs ?? [])],
-      from: twig.from,
-      to: next?.to ?? twig.to,
+      nodes: [node, ...(next?.nodes ?? [])],
+      from: node.from,
+      to: next?.to ?? node.to,
       forks: [...(next?.forks ?? []), ...forks],
     };
-    children.set(twig.parent, [path, ...(children.get(twig.parent) ?? [])]);
+    children.set(node.parent, [path, ...(children.get(node.parent) ?? [])]);
   }
   return children.get(null) ?? [];
 }

@@ -1,6 +1,6 @@
 // Draws the cache's trees. Horizontal lengths are percentages, so a resize needs no redrawing.
 
-/** @import { State, Twig } from "./types.js" */
+/** @import { State, TreeNode } from "./types.js" */
 /** @import { Path, Placed } from "./layout.js" */
 import { byId, html, svg } from "./dom.js";
 import { count, HOMES, number } from "./format.js";
@@ -26,18 +26,18 @@ class Figure {
   }
 
   /**
-   * @param {Twig[]} twigs
+   * @param {TreeNode[]} nodes
    * @param {number} scale the position at the right edge
    */
-  show(twigs, scale) {
-    const wanted = JSON.stringify([twigs, scale]);
+  show(nodes, scale) {
+    const wanted = JSON.stringify([nodes, scale]);
     if (wanted === this.#drawn) return;
     this.#drawn = wanted;
 
     /** @param {Path} path */
     const margin = (path) => scale * (isLong(path, scale) ? LABEL_ROOM : LABELLED);
-    const { placed, rows } = toRows(toPaths(twigs), margin);
-    const summary = twigs.length > 0 ? summarise(twigs, placed.length) : "nothing yet";
+    const { placed, rows } = toRows(toPaths(nodes), margin);
+    const summary = nodes.length > 0 ? summarise(nodes, placed.length) : "nothing yet";
     this.#summary.textContent = summary;
     const drawing = svg("svg", { height: rows * ROW_HEIGHT, role: "img", "aria-label": summary });
     // Forks first, so that they lie beneath the paths that they leave.
@@ -51,7 +51,7 @@ const disk = new Figure("disk-tree", "On disk");
 
 /** @param {State} state */
 export function showTrees({ trees, homes }) {
-  const scale = Math.max(1, ...[...trees.memory, ...trees.disk].map((twig) => twig.to));
+  const scale = Math.max(1, ...[...trees.memory, ...trees.disk].map((node) => node.to));
   memory.show(trees.memory, scale);
   disk.show(trees.disk, scale);
   disk.element.hidden = !homes.disk;
@@ -66,12 +66,12 @@ function isLong(path, scale) {
 }
 
 /**
- * @param {Twig[]} twigs
+ * @param {TreeNode[]} nodes
  * @param {number} paths
  */
-function summarise(twigs, paths) {
-  const tokens = twigs.reduce((sum, twig) => sum + twig.to - twig.from, 0);
-  const checkpoints = twigs.reduce((sum, twig) => sum + twig.checkpoints.length, 0);
+function summarise(nodes, paths) {
+  const tokens = nodes.reduce((sum, node) => sum + node.to - node.from, 0);
+  const checkpoints = nodes.reduce((sum, node) => sum + node.checkpoints.length, 0);
   return `${count(paths, "path")}, ${count(tokens, "token")}, ${count(checkpoints, "checkpoint")}`;
 }
 
@@ -89,13 +89,13 @@ function drawPath({ path, row, parentRow }, scale) {
     const top = (parentRow + 0.5) * ROW_HEIGHT;
     group.append(svg("line", { class: "fork", x1: start, x2: start, y1: top, y2: y }));
   }
-  for (const { from, to, home } of path.twigs) {
+  for (const { from, to, home } of path.nodes) {
     const title = svg("title", {}, `${HOMES[home]}: tokens ${number(from)} to ${number(to)}`);
     group.append(
       svg("line", { class: `span ${home}`, x1: x(from), x2: x(to), y1: y, y2: y }, title),
     );
   }
-  for (const position of path.twigs.flatMap((twig) => twig.checkpoints)) {
+  for (const position of path.nodes.flatMap((node) => node.checkpoints)) {
     const title = svg("title", {}, `Checkpoint at token ${number(position)}`);
     group.append(svg("circle", { cx: x(position), cy: y, r: 3 }, title));
   }

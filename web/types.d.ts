@@ -24,7 +24,7 @@ export interface CacheReport {
   advice?: string;
 }
 
-export interface Twig {
+export interface TreeNode {
   parent: number | null;
   from: number;
   to: number;
@@ -50,7 +50,7 @@ export interface State {
   running: number;
   waiting: number;
   homes: Partial<Record<Home, { bytes: number; budget: number }>>;
-  trees: { memory: Twig[]; disk: Twig[] };
+  trees: { memory: TreeNode[]; disk: TreeNode[] };
   totals: { requests: number; reused: number; read: number; reread: number; seconds_saved: number };
   requests: PastRequest[];
 }

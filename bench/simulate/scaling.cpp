@@ -17,7 +17,7 @@ namespace {
 
 enum Operation : std::uint8_t { kPlan, kVisit, kExtend, kCheckpoint, kRelease, kTrim, kForget };
 constexpr std::array kNames{"plan",    "mark and visit",    "extend", "add_checkpoint",
-                            "release", "trim, for a piece", "forget"};
+                            "release", "trim, for a block", "forget"};
 constexpr int kTurns = 20;  // of each conversation, and a node for each
 constexpr Position kTurnTokens = 256;
 constexpr Position kScalingGrid = 512;

@@ -3,6 +3,7 @@
 import json
 import struct
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -32,7 +33,11 @@ def needle(server):
 
 
 def files_with(folder, data):
-    return [path.name for path in folder.rglob("*") if path.is_file() and data in path.read_bytes()]
+    found = []
+    for path in folder.glob("state-v1/*"):
+        with suppress(FileNotFoundError):  # a running server renames `incoming`
+            found += [path.name] * (data in path.read_bytes())
+    return found
 
 
 def is_quoted(server):

@@ -186,23 +186,23 @@ def test_it_asks_for_the_api_key(visit, serve):
 
 def test_a_layout_has_every_span_and_no_lines_that_meet(visit, server):
     chance = random.Random(1)
-    twigs = []
+    nodes = []
     for index in range(300):
         parent = chance.randrange(index) if index % 100 else None
-        low, high = (-1, 0) if parent is None else (twigs[parent]["from"], twigs[parent]["to"])
+        low, high = (-1, 0) if parent is None else (nodes[parent]["from"], nodes[parent]["to"])
         start = chance.choice([high, chance.randint(low + 1, high)])
         end = start + chance.choice([3, 40, 1024])
-        twigs.append({"parent": parent, "from": start, "to": end, "checkpoints": []})
-    lay_out = """async twigs => {
+        nodes.append({"parent": parent, "from": start, "to": end, "checkpoints": []})
+    lay_out = """async nodes => {
         const { toPaths, toRows } = await import(new URL("layout.js", location));
-        return toRows(toPaths(JSON.parse(twigs)), () => 1).placed.map(
+        return toRows(toPaths(JSON.parse(nodes)), () => 1).placed.map(
             ({ path, row, parentRow }) => [path.from, path.to, row, parentRow]);
     }"""
-    paths = visit(server).evaluate(lay_out, json.dumps(twigs))
-    assert sum(to - start for start, to, *_ in paths) == sum(t["to"] - t["from"] for t in twigs)
+    paths = visit(server).evaluate(lay_out, json.dumps(nodes))
+    assert sum(to - start for start, to, *_ in paths) == sum(t["to"] - t["from"] for t in nodes)
     assert len({row for _, _, row, _ in paths}) < len(paths)
     trunks = [to for _, to, row, parent_row in paths if row == parent_row]
-    assert (len(trunks), max(trunks)) == (3, max(twig["to"] for twig in twigs))
+    assert (len(trunks), max(trunks)) == (3, max(node["to"] for node in nodes))
     for (start, _, row, parent_row), (left, right, other, _) in itertools.permutations(paths, 2):
         assert not (other == row and left <= start <= right)
         assert not (parent_row < other < row and left < start <= right)

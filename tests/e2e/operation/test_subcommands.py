@@ -111,13 +111,13 @@ def test_clear_leaves_no_tokens_and_keeps_the_ledger_and_other_files(folder):
     others = [folder / "notes.txt", folder / "state-v1/mine.entry", folder / f"{'0' * 32}.entry"]
     for file in others:
         file.write_text("mine")
-    ledger = ask_index(folder, "SELECT sum(bytes) FROM writes")
+    written = ask_index(folder, "SELECT sum(bytes) FROM writes")
     tokens = b"".join(token.to_bytes(4, "little") for token in TRUNK[:4])
     assert tokens in (folder / "state-v1/index").read_bytes()
 
     assert cache("list", folder)["entries"] == cache("clear", folder)["entries"] > 0
     assert cache("list", folder)["entries"] == 0
-    assert ask_index(folder, "SELECT sum(bytes) FROM writes") == ledger > 0
+    assert ask_index(folder, "SELECT sum(bytes) FROM writes") == written > 0
     assert ask_index(folder, "SELECT count(*) FROM notes") == 0
     assert not any(tokens in file.read_bytes() for file in folder.glob("state-v1/*"))
     assert all(file.read_text() == "mine" for file in others)
