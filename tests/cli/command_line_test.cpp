@@ -115,9 +115,9 @@ TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
 
 TEST(CommandLine, KeysAddUpFromListsAndFilesAsEditorsSaveThem) {
   const std::string path = ::testing::TempDir() + "reprise-keys.txt";
-  std::ofstream(path) << "\xEF\xBB\xBFone\r\n\r\n# for the laptop\r\n two,2 ";
+  std::ofstream(path) << "\xEF\xBB\xBFone\r\n\r\n# for the laptop\r\n two,2 \r# more\rthree\r";
   EXPECT_THAT(parse(R"(--api-key a,b --api-key "c,""d" --api-key-file )" + path).server.keys,
-              ElementsAre("a", "b", "c,\"d", "one", "two,2"));
+              ElementsAre("a", "b", "c,\"d", "one", "two,2", "three"));
   std::ofstream(path) << "# none yet\r\n";
   EXPECT_THAT([&] { parse("--api-key-file " + path); }, ThrowsMessage<Error>(HasSubstr("no key")));
 }

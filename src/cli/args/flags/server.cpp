@@ -33,7 +33,9 @@ void add_keys(Settings& settings, const std::vector<std::string>& keys) {
 }
 
 void add_key_file(Settings& settings, Text path) {
-  std::vector<std::string> lines = split(to_file_text(path), '\n');
+  std::string text = to_file_text(path);
+  std::ranges::replace(text, '\r', '\n');
+  std::vector<std::string> lines = split(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
   add_keys(settings, lines);
 }
