@@ -22,7 +22,8 @@ IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary&
   if (store == nullptr) return;
   for (const Scope scope : scopes) {
     const auto room = static_cast<Position>((engine.context() - 1) / scopes.size());
-    outdated_.emplace_back(scope, store->find_outdated(scope, room));
+    const Scope tenant = scopes.size() > 1 ? scope : Scope();  // as its requests have
+    outdated_.emplace_back(Owner{scope, tenant}, store->find_outdated(scope, room));
   }
 }
 
@@ -70,7 +71,8 @@ Pause IdlePrefill::step() {
 
 void IdlePrefill::take_outdated() {
   for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
-    auto& [scope, paths] = outdated_.front();
+    auto& [owner, paths] = outdated_.front();
+    const auto [scope, tenant] = owner;
     const auto is_token = [&](Token token) { return vocabulary_.contains(token); };
     for (Tokens& path : paths.get()) {
       if (todo_.size() == kMostTasks || !std::ranges::all_of(path, is_token)) continue;
@@ -79,7 +81,7 @@ void IdlePrefill::take_outdated() {
           "again in idle time",
           path.size());
       const Position own = (length(path) / 2) + 1;
-      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = scope}, own});
+      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = tenant}, own});
     }
   }
 }

@@ -48,7 +48,7 @@ class IdlePrefill {
   RequestQueue& queue_;
   const Clock& clock_;
   storage::TieredStore* store_;
-  std::deque<std::pair<Scope, std::future<std::vector<Tokens>>>> outdated_;
+  std::deque<std::pair<Owner, std::future<std::vector<Tokens>>>> outdated_;
   std::deque<Task> todo_;               // the first is the one under way
   std::unique_ptr<RequestState> next_;  // for the first, while the disk is searched
   Stopwatch quiet_{clock_};
