@@ -109,8 +109,9 @@ class Server::Impl {
     post_paths_.insert(path);
     http_.Post(path, [this, shape, route](const Request& request, Response& response,
                                           const ContentReader& reader) {
-      const auto memory = std::make_shared<RequestMemory>(quota_key(auth_, request));
-      RequestContext context = call(request, shape(read_body(request, reader, *memory)));
+      const Caller& caller = caller_of(response);
+      const auto memory = std::make_shared<RequestMemory>(caller.quota_key);
+      RequestContext context = call(request, caller, shape(read_body(request, reader, *memory)));
       context.memory = memory;
       auto reply = route(context, request);
       memory->settle();
@@ -171,6 +172,11 @@ class Server::Impl {
         answer(request, response, Json{{"status", "ok"}});
       });
     }
+    // Claude Code opens its connection with this.
+    http_.Get(*open_paths_.emplace("/api/hello").first,
+              [](const Request& request, Response& response) {
+                answer(request, response, Json::object());
+              });
     for (const PageFile& file : page_files().first(serves_page ? page_files().size() : 0)) {
       http_.Get(
           *open_paths_.emplace(file.path).first,
@@ -182,7 +188,7 @@ class Server::Impl {
   void get(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
       http_.Get(path, [this, route](const Request& request, Response& response) {
-        answer(request, response, route(call(request, empty_body())));
+        answer(request, response, route(call(request, caller_of(response), empty_body())));
       });
     }
   }
@@ -204,19 +210,19 @@ class Server::Impl {
 
   static Body empty_body() { return std::make_shared<const Json>(Json::object()); }
 
-  RequestContext call(const Request& request, Body body) {
+  RequestContext call(const Request& request, const Caller& caller, Body body) {
     if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
         Field(*body)["cache_salt"].text_or(request.get_param_value("cache_salt"));
-    const Scope scope = salted(identify(auth_, request).value(), salt);
+    const Scope scope = salted(caller.scope, salt);
     return {.service = service(),
             .records = records_,
             .path = request.path,
             .document = std::move(body),
             .scope = scope,
             .has_common_scope = scope == auth_.common_scope(),
-            .is_owner = is_owner(auth_, request),
-            .key = quota_key(auth_, request)};
+            .is_owner = caller.is_owner,
+            .key = caller.quota_key};
   }
 
   void bind(const std::string& host, int port) {

@@ -5,6 +5,11 @@
 namespace reprise::server {
 namespace {
 
+std::optional<Scope> scope_for(const Auth& auth, const char* authorization, const char* api_key) {
+  const std::optional<Caller> caller = auth.identify(authorization, api_key);
+  return caller ? std::optional(caller->scope) : std::nullopt;
+}
+
 TEST(Auth, WarnsOnlyBeyondLoopbackWithoutAKey) {
   for (const char* host : {"127.0.0.1", "127.1.2.3", "localhost", "::1"}) {
     EXPECT_EQ(Auth({.host = host}).warning(), "") << host;
@@ -43,22 +48,30 @@ TEST(Auth, AllowsItsOwnOriginAndTheListedOnes) {
 
 TEST(Auth, FindsAKeyInEitherHeader) {
   const Auth auth({.keys = {"one", "two", ""}});
-  const std::optional<Scope> one = auth.identify("Bearer one", "");
+  const std::optional<Scope> one = scope_for(auth, "Bearer one", "");
   ASSERT_TRUE(one);
-  EXPECT_EQ(auth.identify("bearer  one", ""), one);
-  EXPECT_EQ(auth.identify("one", ""), one);
-  EXPECT_EQ(auth.identify("Bearer unused", "one"), one);
-  EXPECT_NE(auth.identify("", "two").value(), one);
+  EXPECT_EQ(scope_for(auth, "bearer  one", ""), one);
+  EXPECT_EQ(scope_for(auth, "one", ""), one);
+  EXPECT_EQ(scope_for(auth, "Bearer unused", "one"), one);
+  EXPECT_NE(scope_for(auth, "", "two").value(), one);
   for (const char* wrong : {"", "Bearer", "Bearer on", "Bearer one1", "Bearer ONE"}) {
-    EXPECT_EQ(auth.identify(wrong, ""), std::nullopt) << wrong;
+    EXPECT_EQ(scope_for(auth, wrong, ""), std::nullopt) << wrong;
   }
+}
+
+TEST(Auth, TellsKeysApartOnlyWhereThereAreSeveral) {
+  EXPECT_EQ(Auth({.keys = {"one"}}).identify("one", "").value().quota_key, std::nullopt);
+  const Auth sharing({.keys = {"one", "two"}, .keys_share_cache = true});
+  const Caller one = sharing.identify("one", "").value();
+  EXPECT_TRUE(one.is_owner);
+  EXPECT_NE(one.quota_key.value(), sharing.identify("two", "").value().quota_key.value());
 }
 
 // The values are from sha256sum. Stored state is lost if they change.
 TEST(Auth, DerivesScopesAsTheFormatSays) {
-  EXPECT_EQ(Auth({}).identify("Bearer any", ""), Scope());
-  EXPECT_EQ(Auth({.keys = {"one"}, .keys_share_cache = true}).identify("one", ""), Scope());
-  const Scope one = Auth({.keys = {"one"}}).identify("one", "").value();
+  EXPECT_EQ(scope_for(Auth({}), "Bearer any", ""), Scope());
+  EXPECT_EQ(scope_for(Auth({.keys = {"one"}, .keys_share_cache = true}), "one", ""), Scope());
+  const Scope one = Auth({.keys = {"one"}}).identify("one", "").value().scope;
   EXPECT_EQ(one.hex(), "d92d16b2b3adfcd99c22d8c1df6b0e8f");
   EXPECT_EQ(salted(one, "pepper").hex(), "a9566ebde250bb1d7943217ce98dd59f");
   EXPECT_EQ(salted(one, ""), one);

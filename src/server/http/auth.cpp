@@ -110,24 +110,16 @@ bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
   return origin.empty() || site == lower(host) || lists(origins_, whole) || lists(origins_, site);
 }
 
-std::optional<Scope> Auth::identify(std::string_view authorization,
-                                    std::string_view api_key) const {
-  if (keys_.empty()) return Scope();
+std::optional<Caller> Auth::identify(std::string_view authorization,
+                                     std::string_view api_key) const {
+  if (keys_.empty()) {
+    return Caller{.is_owner = find_key({&token_, 1}, authorization, api_key).has_value()};
+  }
   const std::optional<Digest> key = find_key(keys_, authorization, api_key);
   if (!key) return std::nullopt;
-  return keys_share_cache_ ? Scope() : scope_of(*key);
-}
-
-std::optional<Scope> Auth::quota_key(std::string_view authorization,
-                                     std::string_view api_key) const {
-  const auto key = keys_.size() > 1 ? find_key(keys_, authorization, api_key) : std::nullopt;
-  return key ? std::optional(scope_of(*key)) : std::nullopt;
-}
-
-bool Auth::is_owner(std::string_view authorization, std::string_view api_key) const {
-  return find_key(keys_.empty() ? std::span<const Digest>(&token_, 1) : std::span(keys_),
-                  authorization, api_key)
-      .has_value();
+  return Caller{.scope = keys_share_cache_ ? Scope() : scope_of(*key),
+                .quota_key = keys_.size() > 1 ? std::optional(scope_of(*key)) : std::nullopt,
+                .is_owner = true};
 }
 
 std::vector<Scope> Auth::scopes() const {

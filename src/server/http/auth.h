@@ -13,6 +13,14 @@ namespace reprise::server {
 
 using Digest = std::array<unsigned char, 32>;  // SHA-256
 
+// Who a request is from.
+struct Caller {
+  Scope scope;
+  // Tells its key from the others, even if they share the cache. Empty unless there are several.
+  std::optional<Scope> quota_key;
+  bool is_owner = false;  // it has a key or, where there are none, the server's token
+};
+
 // Decides whom to let in, and in which scope. It takes the values of headers, empty where one is
 // absent. Immutable, so any thread may call it.
 class Auth {
@@ -22,13 +30,8 @@ class Auth {
   // A page can point a name of its own at 127.0.0.1, and is then of the same origin as the server.
   bool allows_host(std::string_view host) const;
   bool allows_origin(std::string_view origin, std::string_view host) const;
-  // The scope of the key in either header. Empty if the server has keys and neither holds one.
-  std::optional<Scope> identify(std::string_view authorization, std::string_view api_key) const;
-  // Tells the key in either header from the others, even if they share the cache. Empty unless the
-  // server has several.
-  std::optional<Scope> quota_key(std::string_view authorization, std::string_view api_key) const;
-  // Whether either header holds a key or, where there are none, the server's token.
-  bool is_owner(std::string_view authorization, std::string_view api_key) const;
+  // By the key in either header. Empty if the server has keys and neither holds one.
+  std::optional<Caller> identify(std::string_view authorization, std::string_view api_key) const;
 
   // Those that identify() can give.
   std::vector<Scope> scopes() const;

@@ -3,6 +3,7 @@
 #include <httplib.h>
 
 #include <format>
+#include <optional>
 #include <string>
 
 #include "server/http/exchange.h"
@@ -10,6 +11,8 @@
 
 namespace reprise::server {
 namespace {
+
+constexpr const char* kCallerEntry = "caller";
 
 std::optional<Failure> check_site(const Auth& auth, const httplib::Request& request) {
   const std::string host = request.get_header_value("Host");
@@ -31,21 +34,20 @@ void answer_preflight(const httplib::Request& request, httplib::Response& respon
   response.set_header("Access-Control-Max-Age", "600");
 }
 
+// The route finds the caller in `response`.
+bool identify(const Auth& auth, const httplib::Request& request, httplib::Response& response) {
+  const std::optional<Caller> caller = auth.identify(request.get_header_value("Authorization"),
+                                                     request.get_header_value("X-Api-Key"));
+  if (caller) response.user_data.set(kCallerEntry, *caller);
+  return caller.has_value();
+}
+
 }  // namespace
 
-std::optional<Scope> identify(const Auth& auth, const httplib::Request& request) {
-  return auth.identify(request.get_header_value("Authorization"),
-                       request.get_header_value("X-Api-Key"));
-}
-
-std::optional<Scope> quota_key(const Auth& auth, const httplib::Request& request) {
-  return auth.quota_key(request.get_header_value("Authorization"),
-                        request.get_header_value("X-Api-Key"));
-}
-
-bool is_owner(const Auth& auth, const httplib::Request& request) {
-  return auth.is_owner(request.get_header_value("Authorization"),
-                       request.get_header_value("X-Api-Key"));
+const Caller& caller_of(const httplib::Response& response) {
+  const auto* caller = response.user_data.get<Caller>(kCallerEntry);
+  if (caller == nullptr) throw Error::failed("the request's key was not checked");
+  return *caller;
 }
 
 bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
@@ -62,7 +64,7 @@ bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
   }
   if (request.method == "OPTIONS") {
     answer_preflight(request, response);  // browsers send it without the key
-  } else if (needs_key && !identify(auth, request)) {
+  } else if (needs_key && !identify(auth, request, response)) {
     response.set_header("WWW-Authenticate", "Bearer");
     answer(request, response,
            Failure{.status = httplib::Unauthorized_401, .message = "Invalid API Key"});
