@@ -9,6 +9,7 @@ dependencies:
   - fmt=12
   - libcurl=8
   - libsqlite=3
+  - libwebp-base=1.6
   - nlohmann_json=3.12.0
   - openssl=3
   - spdlog=1.17.0

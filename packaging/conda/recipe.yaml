@@ -36,6 +36,7 @@ requirements:
     - fmt 12.*
     - libcurl 8.*
     - libsqlite 3.*
+    - libwebp-base 1.*
     - if: linux
       then: libgomp
     - nlohmann_json ==3.12.0

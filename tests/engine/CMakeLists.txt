@@ -6,4 +6,5 @@ foreach(call init_from_model decode state_seq_get_data_ext state_seq_set_data_ex
 endforeach()
 
 reprise_test(engine
-  LIBRARIES llama llama_faults)
+  LIBRARIES llama llama_faults ${WEBP_LIBRARY})
+target_include_directories(engine_test SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})

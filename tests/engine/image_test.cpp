@@ -1,5 +1,7 @@
 #include "base/image.h"
 
+#include <webp/encode.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +10,7 @@
 #include "engine/engine.h"
 #include "engine/vision/image_size.h"
 #include "engine/vision/projector.h"
+#include "engine/vision/webp.h"
 #include "support/llama_faults.h"
 #include "support/models.h"
 #include "support/noise.h"
@@ -58,6 +61,42 @@ TEST(ImageSize, IsReadFromEachKindOfHeader) {
   EXPECT_NE(problem(bmp_header(0, 1)), "");
 }
 
+// Lossless, with the pixels of bmp(), whose rows go upwards.
+std::string webp(int width, int height) {
+  const std::string rows = bmp(width, height).substr(bmp_header(width, height).size());
+  std::string pixels;
+  for (std::size_t row = height, size = std::size_t{3} * width; row-- > 0;) {
+    pixels += rows.substr(row * size, size);
+  }
+  std::uint8_t* bytes = nullptr;
+  const std::size_t size = WebPEncodeLosslessBGR(
+      reinterpret_cast<const std::uint8_t*>(pixels.data()), width, height, 3 * width, &bytes);
+  const std::string file(reinterpret_cast<const char*>(bytes), size);
+  WebPFree(bytes);
+  return file;
+}
+
+// Two frames of `still`, on a canvas of this size.
+std::string animation(const std::string& still, int width, int height) {
+  const auto chunk = [](const char* name, const std::string& data) {
+    return name + four_bytes(static_cast<int>(data.size())) + data;
+  };
+  const std::string size = four_bytes(width - 1).substr(0, 3) + four_bytes(height - 1).substr(0, 3);
+  const std::string frame =
+      chunk("ANMF", std::string(6, '\0') + size + four_bytes(0) + still.substr(12));
+  return chunk("RIFF", "WEBP" + chunk("VP8X", four_bytes(2) + size) +
+                           chunk("ANIM", std::string(6, '\0')) + frame + frame);
+}
+
+TEST(Webp, IsHeldToTheSizeOfItsCanvas) {
+  const std::string still = webp(8, 4);
+  EXPECT_EQ(check_image_size(still), 32);
+  EXPECT_TRUE(problem(animation(still, 20000, 4)).starts_with("the image is 20000 by 4 pixels"));
+  EXPECT_THROW(decode_webp(animation(still, 4, 4)), Error);
+  EXPECT_THROW(decode_webp(still.substr(0, still.size() - 10)), Error);
+  EXPECT_EQ(decode_webp(animation(still, 8, 4)).pixels, decode_webp(still).pixels);
+}
+
 // Fifty tokens and an image. The hybrid's is longer than a micro-batch, and takes 16 positions.
 class Seeing : public ::testing::TestWithParam<const char*> {
  protected:
@@ -100,6 +139,10 @@ float widest_gap(const std::vector<float>& a, const std::vector<float>& b) {
   float widest = 0;
   for (std::size_t i = 0; i < a.size(); ++i) widest = std::max(widest, std::abs(a[i] - b[i]));
   return widest;
+}
+
+TEST_P(Seeing, AWebpIsKnownByItsPixels) {
+  EXPECT_EQ(model.projector()->prepare(webp(256, 160)).tokens, pixels.tokens);
 }
 
 TEST_P(Seeing, ResumesRightAfterAnImage) {

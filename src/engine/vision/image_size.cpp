@@ -1,6 +1,7 @@
 #include "engine/vision/image_size.h"
 
 #include <vendor/stb/stb_image.h>
+#include <webp/decode.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "engine/vision/webp.h"
 
 namespace reprise::engine {
 namespace {
@@ -62,6 +64,16 @@ Size bmp_size(std::string_view file) {
   return {little_endian(file, 18, 4), std::abs(height)};
 }
 
+Size webp_size(std::string_view file) {
+  int width = 0;
+  int height = 0;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(file.data());
+  if (WebPGetInfo(bytes, file.size(), &width, &height) == 0) {
+    throw Error(Error::Kind::kInvalid, "the image is damaged");
+  }
+  return {width, height};
+}
+
 Size image_size(std::string_view file) {
   if (file.starts_with("\x89PNG") && bytes_at(file, 12, 4) == "IHDR") {
     return {big_endian(file, 16, 4), big_endian(file, 20, 4)};
@@ -69,7 +81,8 @@ Size image_size(std::string_view file) {
   if (file.starts_with("\xFF\xD8")) return jpeg_size(file);
   if (file.starts_with("GIF8")) return {little_endian(file, 6, 2), little_endian(file, 8, 2)};
   if (file.starts_with("BM")) return bmp_size(file);
-  throw Error(Error::Kind::kInvalid, "the image is not a PNG, JPEG, GIF or BMP");
+  if (is_webp(file)) return webp_size(file);
+  throw Error(Error::Kind::kInvalid, "the image is not a PNG, JPEG, WebP, GIF or BMP");
 }
 
 // The decoder keeps all that a PNG's data inflates to, up to 4 GiB, whatever its header says.

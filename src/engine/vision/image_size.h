@@ -12,9 +12,9 @@ inline constexpr std::int64_t kMostImagePixels = std::int64_t{8192} * 8192;
 inline constexpr std::int64_t kUsualImagePixels = std::int64_t{4096} * 4096;
 inline constexpr std::int64_t kMostPixelsPerByte = 256;
 
-// Gives the number of pixels. Throws kInvalid unless `file` opens as a PNG, JPEG, GIF or BMP within
-// those limits. libmtmd has no way to ask: it decodes any size, and takes other bytes for sound or
-// video.
+// Gives the number of pixels. Throws kInvalid unless `file` opens as a PNG, JPEG, WebP, GIF or BMP
+// within those limits. libmtmd has no way to ask: it decodes any size, and takes other bytes for
+// sound or video.
 std::int64_t check_image_size(std::string_view file);
 
 // Throws kInvalid for a file that has passed that check, but would take the decoder far more memory
