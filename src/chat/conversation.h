@@ -5,8 +5,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,12 +56,15 @@ struct Conversation {
   std::vector<Message> messages;
   // Each is {"name", "description", "parameters"}, with its keys as the client ordered them.
   std::vector<Json> tools;
+  // More of them, which the template does not list. The message that loads one has its schema.
+  std::vector<Json> deferred_tools;
   Json template_arguments = Json::object();  // such as enable_thinking
   bool generation_header = true;             // the prompt ends by opening the assistant's turn
 
   // What the reply may be. The prompt_builder refuses a choice that the tools cannot meet.
   ToolChoice tool_choice = ToolChoice::kAuto;
-  std::string required_tool;  // with kRequired, the one to call; empty is any
+  std::string required_tool;            // with kRequired, the one to call; empty is any
+  std::set<std::string> allowed_tools;  // the only ones that it may call; empty is all
   bool parallel_calls = true;
   // A JSON Schema for the reply's content. Any object is {"type": "object"}.
   std::optional<Json> response_schema;
@@ -72,5 +77,19 @@ struct Conversation {
 
   Scope scope;  // nothing that is remembered of it serves another
 };
+
+// The tools that a reply may call, if `tool_choice` lets it call any.
+inline std::vector<std::reference_wrapper<const Json>> callable_tools(const Conversation& asked) {
+  std::vector<std::reference_wrapper<const Json>> callable;
+  for (const std::vector<Json>* tools : {&asked.tools, &asked.deferred_tools}) {
+    for (const Json& tool : *tools) {
+      const auto& name = tool.at("name").get_ref<const std::string&>();
+      if (asked.allowed_tools.empty() || asked.allowed_tools.contains(name)) {
+        callable.emplace_back(tool);
+      }
+    }
+  }
+  return callable;
+}
 
 }  // namespace reprise::chat

@@ -84,6 +84,23 @@ TEST(Replay, GivesACallItsTokensInEveryTemplate) {
   }
 }
 
+TEST(Replay, TakesAnArgumentAtItsDefaultForAnAbsentOne) {
+  Chat chat{own_templates().at("hermes")};
+  chat.conversation.tools = {tool("zoom", R"({"type": "object", "properties": {
+    "by": {"type": "number", "default": 1}, "fast": {"type": "boolean", "default": false},
+    "steps": {"type": "array", "items": {"properties": {"all": {"default": false}}}}}})")};
+  const ToolCall call{.name = "zoom", .arguments = Json::parse(R"({"by": 1, "steps": [{}]})")};
+  const Tokens seen = chat.reply(by_letter(written(chat.subject, {call})));
+  Json& arguments = chat.last_reply().calls.at(0).arguments;
+  for (const char* same :
+       {R"({"fast": false, "by": 1, "steps": [{"all": false}]})", R"({"steps": [{}]})"}) {
+    arguments = Json::parse(same);
+    EXPECT_TRUE(chat.goes_on_from(seen)) << same;
+  }
+  arguments["fast"] = true;
+  EXPECT_EQ(chat.tokens(), chat.fresh_tokens());
+}
+
 TEST(Replay, KeepsEveryReplyOfALongChatAndItsBoundaries) {
   Chat chat{own_templates().at("qwen")};
   for (int turn = 0; turn < 40; ++turn) {

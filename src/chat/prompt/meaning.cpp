@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <string>
+#include <utility>
 
 #include "chat/text.h"
 
@@ -26,12 +28,63 @@ Sorted canonical(const Json& value) {
   return out;
 }
 
+// Null if `schema` has no default at any depth.
+Sorted only_defaults(const Json& schema) {
+  Sorted kept;
+  if (!schema.is_object()) return kept;
+  for (const auto& [key, value] : schema.items()) {
+    if (key == "default") {
+      kept[key] = canonical(value);
+    } else if (key == "items") {
+      if (Sorted inner = only_defaults(value); !inner.is_null()) kept[key] = std::move(inner);
+    } else if (key == "properties") {
+      for (const auto& [name, property] : value.items()) {
+        Sorted inner = only_defaults(property);
+        if (!inner.is_null()) kept[key][name] = std::move(inner);
+      }
+    }
+  }
+  return kept;
+}
+
+void drop_defaults(Sorted& value, const Sorted& schema) {
+  if (value.is_array() && schema.contains("items")) {
+    for (Sorted& item : value) drop_defaults(item, schema.at("items"));
+  }
+  if (!value.is_object() || !schema.contains("properties")) return;
+  const Sorted& properties = schema.at("properties");
+  for (auto member = value.begin(); member != value.end();) {
+    const auto property = properties.find(member.key());
+    if (property == properties.end()) {
+      ++member;
+    } else if (property->contains("default") && property->at("default") == *member) {
+      member = value.erase(member);
+    } else {
+      drop_defaults(*member++, *property);
+    }
+  }
+}
+
 }  // namespace
 
-Key meaning(const Message& message) {
+ArgumentDefaults find_defaults(const Conversation& conversation) {
+  ArgumentDefaults defaults;
+  for (const std::vector<Json>* tools : {&conversation.tools, &conversation.deferred_tools}) {
+    for (const Json& tool : *tools) {
+      if (!tool.contains("parameters")) continue;
+      defaults.schemas[tool.at("name").get<std::string>()] = only_defaults(tool.at("parameters"));
+    }
+  }
+  return defaults;
+}
+
+Key meaning(const Message& message, const ArgumentDefaults& defaults) {
   Key key = combine(hash(trim(message.reasoning)), hash(trim(message.content)));
   for (const ToolCall& call : message.calls) {
-    key = combine(key, combine(hash(call.name), hash(canonical(call.arguments).dump())));
+    Sorted arguments = canonical(call.arguments);
+    if (defaults.schemas.contains(call.name))
+      drop_defaults(arguments, defaults.schemas.at(call.name));
+    key = combine(key, combine(hash(call.name), hash(arguments.dump())));
   }
   return key;
 }

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "chat/prompt/meaning.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -104,8 +103,9 @@ Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
 
 Replay::Recalled Replay::recall(Conversation& conversation) const {
   const Key root = within(conversation.scope, root_);
-  Recalled recalled{.thread = combine(root, hash(conversation.template_arguments.dump()))};
-  Key& thread = recalled.thread;
+  Recalled recalled{.thread = {.key = combine(root, hash(conversation.template_arguments.dump())),
+                               .defaults = find_defaults(conversation)}};
+  Key& thread = recalled.thread.key;
   for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
   std::vector<Message*> replies;
   std::vector<storage::MetadataStore::Sought> sought;
@@ -113,7 +113,7 @@ Replay::Recalled Replay::recall(Conversation& conversation) const {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
       replies.push_back(&message);
-      sought.push_back({thread, combine(thread, meaning(message))});
+      sought.push_back({thread, combine(thread, meaning(message, recalled.thread.defaults))});
     }
     // Clients leave out old reasoning, which must not hide the later replies.
     thread = combine(thread, is_reply ? Key{} : hash(message.content));
@@ -159,7 +159,7 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());
     if (!keeps(rendered, *parsed, written, caps_.tags) || !stands_for(reply, rendered)) continue;
-    metadata_.put(combine(asked.thread, meaning(message)),
+    metadata_.put(combine(asked.thread.key, meaning(message, asked.thread.defaults)),
                   encode({.start = asked.text.size(),
                           .end = text.size(),
                           .digest = Digests(text).up_to(text.size()),

@@ -7,6 +7,7 @@
 #include "base/key.h"
 #include "chat/conversation.h"
 #include "chat/parse/reply_parser.h"
+#include "chat/prompt/meaning.h"
 #include "chat/prompt/reply_note.h"
 #include "chat/template/template_caps.h"
 #include "storage/metadata_store.h"
@@ -21,15 +22,21 @@ namespace reprise::chat {
 // conversation of any length takes no further render.
 class Replay {
  public:
+  // With a reply's meaning, it gives the key of that reply's note.
+  struct Thread {
+    Key key;  // names the conversation before the reply
+    ArgumentDefaults defaults;
+  };
+
   struct Recalled {
-    Key thread;        // names the conversation, for the reply that comes next
-    Key first_thread;  // the same for its first reply, which no later turn changes
+    Thread thread;     // for the reply that comes next
+    Key first_thread;  // the key for its first reply, which no later turn changes
     std::vector<ReplyNote> notes;
   };
 
   // A request, as far as it is needed once its reply has ended.
   struct Asked {
-    Key thread;
+    Thread thread;
     Key first_thread;
     Script script;
     std::string text;  // what the template made of it
@@ -40,8 +47,8 @@ class Replay {
   // Both must outlive it. Any thread may call it.
   Replay(const TemplateCaps& caps, storage::MetadataStore& metadata);
 
-  // Finds the replies in an adapted conversation, and gives their calls the model's own order of
-  // keys and spelling of numbers.
+  // Finds the replies in an adapted conversation, and gives their calls the arguments as the
+  // model wrote them.
   Recalled recall(Conversation& conversation) const;
   // Does nothing for a reply that the template does not keep whole.
   void remember(const Asked& asked, TokenView reply) const;
