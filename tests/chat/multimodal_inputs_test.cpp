@@ -79,16 +79,21 @@ TEST_F(WithImages, TextThatSpellsAMarkStaysText) {
   EXPECT_NE(spell(prompt.tokens).find(marks + "[image]"), std::string::npos);
 }
 
-TEST_F(WithImages, OnlyAToolMaySendOneThatCannotBeRead) {
-  const std::string other = "data:;base64,YQ==";
-  EXPECT_THROW(seeing.prompt({{with_image(user(""), other)}}), Error);
-  EXPECT_NE(seeing.text({{with_image(result(""), other)}}).find("[no animal]"), std::string::npos);
+TEST_F(WithImages, OneThatCannotBeReadLeavesANote) {
+  for (const Message& message : {user(""), result("")}) {
+    const std::string text = seeing.text({{with_image(message, "data:;base64,YQ==")}});
+    EXPECT_NE(text.find("[no animal]"), std::string::npos);
+  }
 }
 
-TEST_F(WithImages, TooManyAreRefusedBeforeTheyAreRead) {
-  const Conversation many{std::vector(kMostImages + 1, with_image(user(""), kCat))};
-  EXPECT_THROW(seeing.prompt(many), Error);
-  EXPECT_EQ(files_read, 0);
+TEST_F(WithImages, ThosePastTheLimitAreNotRead) {
+  Conversation many{std::vector(kMostImages, with_image(user(""), kCat))};
+  many.messages.push_back(with_image(user(""), kDog));
+  EXPECT_NE(seeing.text(many).find("[a request may have 512 images]"), std::string::npos);
+  EXPECT_EQ(files_read, 1);
+}
+
+TEST_F(WithImages, ThosePastTheContextAreRefusedBeforeTheyAreRead) {
   EXPECT_THROW(seeing.prompt({{with_image(with_image(user(""), kCat), kDog)}}, 9), Error);
   EXPECT_EQ(files_read, 1);
 }

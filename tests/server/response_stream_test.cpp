@@ -65,8 +65,11 @@ TEST_F(RelayTest, AQueuedCompletionGetsEmptyText) {
 TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
   const Json message =
       event_in_queue(anthropic_messages, R"({"messages": [{"role": "user", "content": "a"}]})");
-  EXPECT_EQ(message["type"], "message_delta");
-  EXPECT_EQ(message["delta"]["stop_reason"], nullptr);
+  EXPECT_EQ(message["type"], "content_block_delta");
+  EXPECT_EQ(message["delta"], (Json{{"type", "text_delta"}, {"text", ""}}));
+  const Json thinking = event_in_queue(anthropic_messages, R"({"thinking": {"type": "adaptive"},
+    "messages": [{"role": "user", "content": "a"}]})");
+  EXPECT_EQ(thinking["delta"], (Json{{"type", "thinking_delta"}, {"thinking", ""}}));
   const Json response = event_in_queue(openai_responses, R"({"input": "a"})");
   EXPECT_EQ(response["type"], "response.in_progress");
   EXPECT_EQ(response["sequence_number"], 4);

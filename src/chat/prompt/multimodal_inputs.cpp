@@ -1,5 +1,7 @@
 #include "chat/prompt/multimodal_inputs.h"
 
+#include <spdlog/spdlog.h>
+
 #include <format>
 #include <optional>
 
@@ -12,16 +14,6 @@ namespace reprise::chat {
 namespace {
 
 constexpr std::size_t kKeyDigits = 32;
-
-void check_count(const Conversation& conversation) {
-  std::size_t count = 0;
-  for (const Message& message : conversation.messages) {
-    for (const Image& image : message.images) {
-      if (++count <= kMostImages) continue;
-      throw Error::invalid(image.field, std::format("a request may have {} images", kMostImages));
-    }
-  }
-}
 
 void check_length(const MultimodalInputs& inputs, Position context) {
   if (inputs.tokens() <= context) return;
@@ -36,6 +28,11 @@ void check_length(const MultimodalInputs& inputs, Position context) {
 bool has_place(const Message& message, const Image& image) {
   return image.at < message.content.size() &&
          std::string_view(message.content).substr(image.at).starts_with(image.stand_in);
+}
+
+std::string note_for(const Image& image, const std::string& problem) {
+  std::string note = image.stand_in;
+  return note.replace(note.rfind(kOnlyText), kOnlyText.size(), problem);
 }
 
 }  // namespace
@@ -73,44 +70,46 @@ std::string MultimodalInputs::spell(std::string_view escaped,
 }
 
 MultimodalInputs ImageCollector::collect(Conversation& conversation, Position context) const {
-  if (sees()) check_count(conversation);
   MultimodalInputs inputs;
+  std::size_t count = 0;
+  std::string warning;  // of the last one that is left out, and only if no reply has followed it
   for (Message& message : conversation.messages) {
+    if (message.role == Role::kAssistant) warning.clear();
     std::string content;
     std::size_t copied = 0;
     for (const Image& image : std::exchange(message.images, {})) {
       if (!has_place(message, image)) break;
       content.append(message.content, copied, image.at - copied);
-      content += add(inputs, image, message.role, conversation.scope);
+      const std::string problem = sees() && ++count > kMostImages
+                                      ? std::format("a request may have {} images", kMostImages)
+                                      : add(inputs, image, conversation.scope);
+      if (problem.empty()) {
+        content.append(kImageInContent).append(image.key.hex());
+      } else {
+        content += note_for(image, problem);
+        warning = image.field + " is left out: " + (sees() ? problem : "images need --mmproj");
+      }
       copied = image.at + image.stand_in.size();
       check_length(inputs, context);
     }
     if (copied > 0) message.content = std::move(content.append(message.content, copied));
   }
+  if (!warning.empty()) spdlog::warn(warning);
   return inputs;
 }
 
-// Returns what takes the image's place in the content.
-std::string ImageCollector::add(MultimodalInputs& inputs, const Image& image, Role role,
-                                Scope scope) const {
-  if (!sees()) {
-    if (role == Role::kTool) return image.stand_in;
-    throw Error::invalid(image.field + ".type", "only text parts are supported without --mmproj");
-  }
-  if (!is_data_url(*image.url)) {
-    throw Error::invalid(
-        image.field, "no URL or file is fetched; send the image itself, in base64 in a data: URL");
-  }
+std::string ImageCollector::add(MultimodalInputs& inputs, const Image& image, Scope scope) const {
+  if (!sees()) return std::string(kOnlyText);
+  if (!is_data_url(*image.url))
+    return "no URL or file is fetched; send the image itself, in base64";
   try {
     const ImageFile file = [url = image.url] { return decode_data_url(*url); };
     const auto read = [&] { return reader_(file()); };
     inputs.add(image.key, {remembered(known_, within(scope, image.key), read), file});
-    return std::string(kImageInContent) + image.key.hex();
+    return "";
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kInvalid) throw;
-    if (role != Role::kTool) throw Error::invalid(image.field, error.what());
-    std::string note = image.stand_in;
-    return note.replace(note.rfind(kOnlyText), kOnlyText.size(), error.what());
+    return error.what();
   }
 }
 

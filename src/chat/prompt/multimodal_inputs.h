@@ -45,8 +45,8 @@ class MultimodalInputs {
   Position tokens_ = 0;
 };
 
-// Makes collector. It remembers the tokens of the images that were used last, so that a
-// conversation that comes back has only its new ones decoded. Any thread may call it.
+// Reads a conversation's images. It remembers the tokens of the images that were used last, so that
+// a conversation that comes back has only its new ones decoded. Any thread may call it.
 class ImageCollector {
  public:
   explicit ImageCollector(ImageReader reader) : reader_(std::move(reader)) {}
@@ -55,14 +55,13 @@ class ImageCollector {
 
   // Takes the images out of the messages, and leaves their marks in the content.
   //
-  // In a tool's result, one that cannot be seen leaves a note that tells the model so: the model
-  // asked for it, and a refusal would meet every later request of the chat. Any other throws
-  // kInvalid, as does a URL that would have to be fetched. Images that alone exceed `context` throw
-  // kOverflow.
+  // One that cannot be seen leaves a note that tells the model why, since a refusal would meet
+  // every later request of the chat. Images that alone exceed `context` throw kOverflow.
   MultimodalInputs collect(Conversation& conversation, Position context) const;
 
  private:
-  std::string add(MultimodalInputs& inputs, const Image& image, Role role, Scope scope) const;
+  // Returns why the image cannot be seen, or nothing.
+  std::string add(MultimodalInputs& inputs, const Image& image, Scope scope) const;
 
   ImageReader reader_;
   mutable storage::MetadataStore known_{16 * kMiB};

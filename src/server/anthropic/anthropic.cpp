@@ -46,8 +46,8 @@ Json no_stop() {
 
 class MessageWriter : public BlockWriter {
  public:
-  MessageWriter(std::string model, Position prompt_size)
-      : model_(std::move(model)), prompt_size_(prompt_size) {}
+  MessageWriter(std::string model, Position prompt_size, Kind first_kind)
+      : model_(std::move(model)), prompt_size_(prompt_size), first_kind_(first_kind) {}
 
   std::string error_events(const Failure& failure) override {
     return to_named_event(to_anthropic_json(failure));
@@ -82,13 +82,9 @@ class MessageWriter : public BlockWriter {
     return to_named_event(event) + to_named_event({{"type", "message_stop"}});
   }
 
-  // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it. Nor an
-  // empty block, which would stay in the message.
-  std::string idled(const scheduler::Usage& usage) override {
-    if (!blocks().empty()) return extended("");
-    return to_named_event(
-        {{"type", "message_delta"}, {"delta", no_stop()}, {"usage", counts(usage)}});
-  }
+  // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it, nor a
+  // `message_delta`, which proxies take for the end. That leaves only a block's events.
+  std::string idled() override { return blocks().empty() ? open_empty(first_kind_) : extended(""); }
 
   Json whole(const Outcome& finished) override {
     Json message = empty_message(finished.usage);
@@ -125,18 +121,33 @@ class MessageWriter : public BlockWriter {
     const bool called = std::ranges::count(blocks(), Kind::kCall, &Block::kind) > 0;
     const char* reason = called ? "tool_use" : "end_turn";
     if (is_cut_short(finished.ending)) reason = "max_tokens";
+    if (finished.ending == scheduler::Ending::kContextFull)
+      reason = "model_context_window_exceeded";
     return {{"stop_reason", reason}, {"stop_sequence", nullptr}};
   }
 
   std::string model_;
   Position prompt_size_;
+  Kind first_kind_;  // of a block that must open before the reply has begun
 };
+
+// A wrong guess leaves an empty block. A client that asked for thinking drops an empty one, and any
+// other may expect text first.
+Kind guess_first_kind(const chat::Prompt& prompt, bool asks_for_thinking) {
+  const bool thinks = !chat::ReplyParser(prompt.parser).finish("a").reasoning.empty();
+  return thinks || asks_for_thinking ? Kind::kReasoning : Kind::kText;
+}
 
 }  // namespace
 
 std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
-  return stream_chat(call, read_anthropic(call.body()), [&](const scheduler::Request& request) {
-    return std::make_unique<MessageWriter>(call.service.model.name, length(request.prompt));
+  Chat chat = read_anthropic(call.body());
+  const bool asks_for_thinking = chat.conversation.thinking.value_or(false);
+  return stream_chat(call, std::move(chat), [&](const PreparedChat& prepared) {
+    // Claude Code drops the thinking of a reply that names another model than it asked for.
+    return std::make_unique<MessageWriter>(call.body()["model"].text_or(call.service.model.name),
+                                           length(prepared.request.prompt),
+                                           guess_first_kind(prepared.prompt, asks_for_thinking));
   });
 }
 

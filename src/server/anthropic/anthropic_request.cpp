@@ -1,10 +1,12 @@
 // A request to Anthropic's /v1/messages.
+#include <map>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/protocol/conversations.h"
 #include "server/protocol/message_fields.h"
+#include "server/protocol/tool_fields.h"
 
 namespace reprise::server {
 namespace {
@@ -21,65 +23,107 @@ std::string read_system(const Field& field) {
   return text;
 }
 
-// A reply's text may have been split around its calls, so the parts are joined with nothing.
-chat::Message read_assistant(const Field& blocks) {
-  chat::Message message{.role = Role::kAssistant};
-  for (const Field& block : blocks.items()) {
-    const std::string type = block["type"].text_or("text");
-    if (type == "text") {
-      message.content += block["text"].text();
-    } else if (type == "thinking") {
-      message.reasoning += block["thinking"].text();
-    } else if (type == "tool_use") {
+// Turns the request's messages into the conversation's, which has its tools by then.
+class BlockReader {
+ public:
+  explicit BlockReader(chat::Conversation& conversation) : messages_(conversation.messages) {
+    const auto name = [](const Json& tool) { return tool.at("name").get<std::string>(); };
+    for (const Json& tool : conversation.tools) unseen_.emplace(name(tool), nullptr);
+    for (const Json& tool : conversation.deferred_tools) unseen_.emplace(name(tool), &tool);
+  }
+
+  void add_message(const Field& field) {
+    const Role role = read_role(field["role"]);
+    const Field content = field["content"];
+    if (role == Role::kUser && !content) content.refuse("is required");
+    if ((role == Role::kUser || role == Role::kAssistant) && content.json().is_array()) {
+      add_blocks(content, role);
+    } else {
+      messages_.push_back({.role = role});
+      add_content(content, messages_.back());
+    }
+  }
+
+ private:
+  // Each result is a message of its own, and so is each run of other blocks. A provider's own tools
+  // have both their calls and their results in an assistant's message.
+  void add_blocks(const Field& blocks, Role role) {
+    if (role == Role::kAssistant && blocks.items().empty()) messages_.push_back({.role = role});
+    bool in_run = false;
+    for (const Field& block : blocks.items()) {
+      const std::string type = block["type"].text_or("text");
+      const bool is_result = type.ends_with("tool_result");
+      if (is_result) {
+        add_result(block);
+      } else {
+        if (!in_run) messages_.push_back({.role = role});
+        add_block(block, type, messages_.back());
+      }
+      in_run = !is_result;
+    }
+  }
+
+  void add_block(const Field& block, const std::string& type, chat::Message& message) {
+    const bool is_reply = message.role == Role::kAssistant;
+    if (is_reply && type == "text") {
+      message.content += block["text"].text();  // it may have been split around the calls
+    } else if (is_reply && type.ends_with("tool_use")) {
       message.calls.push_back({.id = block["id"].text_or(""),
                                .name = block["name"].text(),
                                .arguments = read_arguments(block["input"].json())});
-    } else if (type != "redacted_thinking") {
-      block["type"].refuse("must be text, thinking or tool_use");
-    }
-  }
-  return message;
-}
-
-// Each result is a message of its own, and so is each run of text and images.
-void add_user(const Field& blocks, std::vector<chat::Message>& messages) {
-  bool in_run = false;
-  for (const Field& block : blocks.items()) {
-    const std::string type = block["type"].text_or("text");
-    if (type == "tool_result") {
-      messages.push_back({.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")});
-      add_content(block["content"], messages.back());
-    } else if (type == "text" || type == "image") {
-      if (!in_run) messages.push_back({.role = Role::kUser});
-      add_part(block, messages.back());
+    } else if (type == "compaction" && block["content"].json().is_string()) {
+      add_text(block["content"].text(), message);
+    } else if (type == "tool_reference" && block["tool_name"]) {
+      add_text(load(block["tool_name"].text()), message);
     } else {
-      block["type"].refuse("only text, image and tool_result blocks are supported");
+      add_part(block, message);
     }
-    in_run = type != "tool_result";
   }
-}
 
-void add_message(const Field& field, std::vector<chat::Message>& messages) {
-  const Role role = read_role(field["role"]);
-  const Field content = field["content"];
-  if (role == Role::kUser && !content) content.refuse("is required");
-  if (role == Role::kUser && content.json().is_array()) {
-    add_user(content, messages);
-  } else if (role == Role::kAssistant && content.json().is_array()) {
-    messages.push_back(read_assistant(content));
-  } else {
-    messages.push_back({.role = role});
-    add_content(content, messages.back());
+  void add_result(const Field& block) {
+    chat::Message result{.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")};
+    Field content = block["content"];
+    if (content.json().contains("tool_references")) content = content["tool_references"];
+    if (!content.json().is_array()) {
+      add_content(content, result);
+    } else {
+      for (const Field& part : content.items()) {
+        add_block(part, part.json().is_object() ? part["type"].text_or("") : "", result);
+      }
+    }
+    messages_.push_back(std::move(result));
   }
-}
+
+  std::string load(const std::string& name) {
+    const auto found = unseen_.find(name);
+    if (found == unseen_.end()) return "The tool " + name + " is not available.";
+    const Json* tool = std::exchange(found->second, nullptr);
+    return tool != nullptr ? announce_tool(*tool) : announce_again(name);
+  }
+
+  std::vector<chat::Message>& messages_;
+  std::map<std::string, const Json*> unseen_;  // every tool, with null once the model has seen it
+};
 
 void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
+  // Only the client's own search can load a tool. Without one, all are listed.
+  bool has_own_tool = false;
+  bool has_hosted_search = false;
+  const auto is_hosted = [](const Field& tool) {
+    return tool["type"].text_or("custom") != "custom";
+  };
   for (const Field& tool : tools_of(body)) {
-    if (tool["type"].text_or("custom") == "custom") {
-      conversation.tools.push_back(read_function(tool, tool["input_schema"]));
-    } else {
+    has_own_tool |= !is_hosted(tool) && !tool["defer_loading"].flag_or(false);
+    has_hosted_search |= tool["type"].text_or("").starts_with("tool_search");
+  }
+  for (const Field& tool : tools_of(body)) {
+    if (is_hosted(tool)) {
       skip_hosted(tool);
+      continue;
     }
+    const bool defers = has_own_tool && !has_hosted_search && tool["defer_loading"].flag_or(false);
+    (defers ? conversation.deferred_tools : conversation.tools)
+        .push_back(read_function(tool, tool["input_schema"]));
   }
   const Field choice = body["tool_choice"];
   conversation.parallel_calls = !choice["disable_parallel_tool_use"].flag_or(false);
@@ -112,10 +156,10 @@ Chat read_anthropic(const Field& body) {
   if (std::string system = read_system(body["system"]); !system.empty()) {
     conversation.messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
-  const Field messages = body["messages"];
-  if (messages.json().empty()) messages.refuse("must have a message");
-  read_messages(messages, chat, add_message);
   read_anthropic_tools(body, conversation);
+  BlockReader reader(conversation);
+  read_messages(body["messages"], chat, [&](const Field& item) { reader.add_message(item); });
+  finish_messages(body, body["messages"], chat);
   read_thinking(body["thinking"], conversation);
   const Field config = body["output_config"];
   const Field format = config["format"] ? config["format"] : body["output_format"];

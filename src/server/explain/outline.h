@@ -27,6 +27,7 @@ struct Chat {
   chat::Conversation conversation;
   std::vector<Origin> origins;
   Chat (*read)(const Field& body) = nullptr;  // makes it again
+  bool only_warms = false;  // its last message is not the client's, and stands for any
 
   // Credits `item` with all that the messages have gained since the last call.
   void credit(std::optional<std::size_t> item);

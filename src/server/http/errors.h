@@ -3,6 +3,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "server/http/json_text.h"
@@ -24,6 +25,14 @@ struct Failure {
 
 struct BodyTimeout : Error {
   BodyTimeout() : Error(Kind::kInvalid, "body: did not arrive whole in time") {}
+};
+
+// A refusal that the client expects as the events of a stream, with status 200.
+struct StreamedError : Error {
+  StreamedError(const Error& error, std::string its_events)
+      : Error(error), events(std::move(its_events)) {}
+
+  std::string events;
 };
 
 Failure to_failure(const std::exception& error);

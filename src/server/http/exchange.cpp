@@ -16,6 +16,7 @@ namespace reprise::server {
 namespace {
 
 constexpr int kClientHungUp = 499;
+constexpr const char* kEventsType = "text/event-stream";
 
 // The page loads only its own files and calls only this server, whatever a prompt holds.
 constexpr const char* kPagePolicy =
@@ -97,7 +98,7 @@ void answer(const httplib::Request& request, httplib::Response& response,
   if (owned->streams()) {
     response.set_header("Cache-Control", "no-cache");
     response.set_header("X-Accel-Buffering", "no");
-    response.set_chunked_content_provider("text/event-stream",
+    response.set_chunked_content_provider(kEventsType,
                                           [&request, owned](auto, httplib::DataSink& sink) {
                                             stream(request, *owned, sink);
                                             return true;
@@ -131,6 +132,10 @@ void answer_exception(const httplib::Request& request, httplib::Response& respon
   if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error says it better
   try {
     std::rethrow_exception(thrown);
+  } catch (const StreamedError& error) {
+    response.status = httplib::OK_200;
+    answer(request, response, Document{.type = kEventsType, .bytes = error.events});
+    spdlog::warn("{}: {}", request.path, error.what());
   } catch (const std::exception& error) {
     answer(request, response, to_failure(error));
   }

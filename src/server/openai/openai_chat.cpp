@@ -81,8 +81,9 @@ class ChatWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call) {
-  return stream_chat(call, read_openai_chat(call.body()), [&](const scheduler::Request& request) {
-    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), request, kChatNames));
+  return stream_chat(call, read_openai_chat(call.body()), [&](const PreparedChat& chat) {
+    return std::make_unique<ChatWriter>(
+        Envelope(call.service, call.body(), chat.request, kChatNames));
   });
 }
 

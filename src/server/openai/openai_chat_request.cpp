@@ -1,11 +1,30 @@
 // A request to OpenAI's /v1/chat/completions.
-#include <vector>
+#include <set>
+#include <string>
+#include <utility>
 
 #include "server/protocol/conversations.h"
 #include "server/protocol/message_fields.h"
+#include "server/protocol/tool_fields.h"
 
 namespace reprise::server {
 namespace {
+
+chat::ToolCall read_function_call(const Field& function) {
+  return {.name = function["name"].text(),
+          .arguments = read_arguments(function["arguments"].json())};
+}
+
+chat::ToolCall read_tool_call(const Field& field) {
+  chat::ToolCall call;
+  if (const Field custom = field["custom"]) {
+    call = {.name = custom["name"].text(), .arguments = {{kCustomInput, custom["input"].text()}}};
+  } else {
+    call = read_function_call(field["function"]);
+  }
+  call.id = field["id"].text_or("");
+  return call;
+}
 
 chat::Message read_message(const Field& field) {
   chat::Message message{.role = read_role(field["role"]),
@@ -15,11 +34,14 @@ chat::Message read_message(const Field& field) {
   if (message.role == chat::Role::kUser && !field["content"])
     field["content"].refuse("is required");
   if (message.role != chat::Role::kAssistant) return message;
-  message.reasoning = field.first_of({"reasoning_content", "reasoning"}).text_or("");
-  for (const Field& call : field["tool_calls"].items()) {
-    message.calls.push_back({.id = call["id"].text_or(""),
-                             .name = call["function"]["name"].text(),
-                             .arguments = read_arguments(call["function"]["arguments"].json())});
+  if (message.content.empty()) message.content = field["refusal"].text_or("");
+  if (message.reasoning.empty()) {
+    message.reasoning = read_content(field.first_of({"reasoning_content", "reasoning"}));
+  }
+  for (const Field& call : field["tool_calls"].items())
+    message.calls.push_back(read_tool_call(call));
+  if (message.calls.empty() && field["function_call"]) {
+    message.calls.push_back(read_function_call(field["function_call"]));
   }
   return message;
 }
@@ -40,7 +62,14 @@ void read_tools(const Field& body, chat::Conversation& conversation) {
     tool.update(read_function(function, function["parameters"]));
   }
   read_tool_mode(body, conversation);
-  if (const Field choice = body["tool_choice"]; choice.json().is_object()) {
+  const Field choice = body["tool_choice"];
+  if (!choice.json().is_object()) return;
+  if (choice["type"].json() == "allowed_tools") {
+    const Field allowed = choice["allowed_tools"];
+    std::set<std::string> names;
+    for (const Field& tool : tools_of(allowed)) names.insert(function_of(tool)["name"].text());
+    allow_tools(allowed, std::move(names), conversation);
+  } else {
     conversation.tool_choice = chat::ToolChoice::kRequired;
     conversation.required_tool = function_of(choice)["name"].text();
   }
@@ -51,11 +80,11 @@ void read_tools(const Field& body, chat::Conversation& conversation) {
 Chat read_openai_chat(const Field& body) {
   Chat chat{.conversation = read_chat_options(body), .read = read_openai_chat};
   const Field messages = body["messages"];
-  if (!messages) messages.refuse("is required");
-  read_messages(messages, chat, [](const Field& item, std::vector<chat::Message>& read) {
-    read.push_back(read_message(item));
+  read_messages(messages, chat, [&](const Field& item) {
+    chat.conversation.messages.push_back(read_message(item));
   });
   read_tools(body, chat.conversation);
+  finish_messages(body, messages, chat);
   chat.conversation.reasoning_effort = body["reasoning_effort"].text_or("");
   return chat;
 }

@@ -29,7 +29,7 @@ Json empty_response(const Service& service, const Field& body) {
   return {{"id", random_id("resp_")},
           {"object", "response"},
           {"created_at", std::time(nullptr)},
-          {"model", service.model.name},
+          {"model", body["model"].text_or(service.model.name)},
           {"status", "in_progress"},
           {"error", nullptr},
           {"incomplete_details", nullptr},
@@ -50,7 +50,8 @@ class ResponseWriter : public BlockWriter {
 
   // OpenAI's clients raise on the `error` member of the first event. Codex reads the second.
   std::string error_events(const Failure& failure) override {
-    const Json error{{"code", "server_error"}, {"message", failure.message}};
+    const char* code = failure.overflow ? "context_length_exceeded" : "server_error";
+    const Json error{{"code", code}, {"message", failure.message}};
     Json first{{"type", "error"}, {"param", nullptr}, {"error", error}};
     first.update(error);
     const std::string events = begin({});
@@ -81,9 +82,7 @@ class ResponseWriter : public BlockWriter {
     return write({about_response(response_status(is_cut_short(finished.ending)))});
   }
 
-  std::string idled(const scheduler::Usage& /*usage*/) override {
-    return write({about_response("in_progress")});
-  }
+  std::string idled() override { return write({about_response("in_progress")}); }
 
   Json whole(const Outcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
@@ -136,9 +135,16 @@ class ResponseWriter : public BlockWriter {
 
 std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
   DeclaredTools declared;
-  return stream_chat(call, read_responses(call.body(), declared), [&](const scheduler::Request&) {
-    return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared));
-  });
+  try {
+    return stream_chat(call, read_responses(call.body(), declared), [&](const PreparedChat&) {
+      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared));
+    });
+  } catch (const Error& error) {
+    // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.
+    if (!error.overflow() || !call.body()["stream"].flag_or(false)) throw;
+    throw StreamedError(
+        error, ResponseWriter(call.service, call.body(), {}).error_events(to_failure(error)));
+  }
 }
 
 }  // namespace reprise::server

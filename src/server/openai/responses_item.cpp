@@ -32,6 +32,8 @@ const ResponseItem::Form ResponseItem::kFunctionCall{"function_call", "fc_",
                                                      "function_call_arguments", "arguments", false};
 const ResponseItem::Form ResponseItem::kCustomCall{"custom_tool_call", "ctc_",
                                                    "custom_tool_call_input", "input", false};
+const ResponseItem::Form ResponseItem::kSearchCall{"tool_search_call", "tsc_", nullptr, "arguments",
+                                                   false};
 
 ResponseItem::ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared)
     : form_(block.kind == Block::Kind::kReasoning ? &kReasoning : &kMessage),
@@ -40,7 +42,8 @@ ResponseItem::ResponseItem(const Block& block, std::size_t index, const Declared
   if (block.kind == Block::Kind::kCall) {
     const auto found = declared.find(block.name);
     tool_ = found == declared.end() ? DeclaredTool{.name = block.name} : found->second;
-    form_ = tool_.custom ? &kCustomCall : &kFunctionCall;
+    form_ = tool_.kind == DeclaredTool::Kind::kCustom ? &kCustomCall : &kFunctionCall;
+    if (tool_.kind == DeclaredTool::Kind::kSearch) form_ = &kSearchCall;
   }
   id_ = random_id(form_->id_prefix);
 }
@@ -53,14 +56,16 @@ std::vector<Json> ResponseItem::opened() const {
 }
 
 std::vector<Json> ResponseItem::extended(const std::string& text) const {
-  if (tool_.custom) return {};  // its input is known once the arguments are whole
+  // What these have is known once the arguments are whole.
+  if (form_ == &kCustomCall || form_ == &kSearchCall) return {};
   return {text_event("delta", "delta", text)};
 }
 
 std::vector<Json> ResponseItem::closed(const std::string& text, const char* status) const {
-  const std::string value = tool_.custom ? custom_input(text) : text;
+  if (form_ == &kSearchCall) return {item_event("done", to_json(text, status))};
+  const std::string value = form_ == &kCustomCall ? custom_input(text) : text;
   std::vector<Json> events;
-  if (tool_.custom) events.push_back(text_event("delta", "delta", value));
+  if (form_ == &kCustomCall) events.push_back(text_event("delta", "delta", value));
   events.push_back(text_event("done", form_->key, value));
   if (form_ == &kFunctionCall) events.back()["name"] = tool_.name;
   if (form_->has_part) events.push_back(part_event("done", text));
@@ -77,9 +82,14 @@ Json ResponseItem::to_json(const std::string& text, const char* status) const {
     return item;
   }
   item["call_id"] = call_id_;
+  if (form_ == &kSearchCall) {
+    item["execution"] = "client";
+    item[form_->key] = read_arguments(text);
+    return item;
+  }
   item["name"] = tool_.name;
   if (!tool_.space.empty()) item["namespace"] = tool_.space;
-  item[form_->key] = tool_.custom ? custom_input(text) : text;
+  item[form_->key] = form_ == &kCustomCall ? custom_input(text) : text;
   return item;
 }
 

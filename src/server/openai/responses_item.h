@@ -22,7 +22,7 @@ class ResponseItem {
 
  private:
   struct Form;
-  static const Form kReasoning, kMessage, kFunctionCall, kCustomCall;
+  static const Form kReasoning, kMessage, kFunctionCall, kCustomCall, kSearchCall;
 
   Json item_event(const char* stage, Json item) const;
   Json part_event(const char* stage, const std::string& text) const;

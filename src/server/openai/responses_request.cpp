@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/http/request_limits.h"
+#include "server/openai/responses_tools.h"
 #include "server/protocol/conversations.h"
 #include "server/protocol/message_fields.h"
 
@@ -14,15 +14,6 @@ using chat::Role;
 using Messages = std::vector<chat::Message>;
 
 constexpr const char* kStateless = "no response is stored; send the whole conversation in `input`";
-
-std::string flat_name(const std::string& space, const std::string& name) {
-  return space.empty() || space.ends_with("__") ? space + name : space + "__" + name;
-}
-
-// Of a call or a choice.
-std::string read_flat_name(const Field& field) {
-  return flat_name(field["namespace"].text_or(""), field["name"].text());
-}
 
 // One reply comes back as several items. This is the assistant's message that is being rebuilt.
 chat::Message& reply(Messages& messages) {
@@ -54,10 +45,45 @@ void add_input_message(const Field& item, Messages& messages) {
   if (!reply(messages).content.empty() && messages.back().calls.empty()) {
     messages.push_back({.role = role});
   }
-  messages.back().content += read_content(item["content"]);
+  chat::Message part{.role = role};
+  add_content(item["content"], part);
+  messages.back().content += part.content;
+  messages.back().reasoning += part.reasoning;
 }
 
-void add_item(const Field& item, Messages& messages) {
+chat::Message& add_output(const Field& item, Messages& messages) {
+  return messages.emplace_back(
+      chat::Message{.role = Role::kTool, .call_id = item.first_of({"call_id", "id"}).text_or("")});
+}
+
+// A call to one of the protocol's own tools, such as local_shell_call. Those that a provider ran
+// have no `call_id`, and hold their own result.
+void add_built_in_call(const Field& item, const std::string& type, Messages& messages) {
+  chat::ToolCall call{.id = item.first_of({"call_id", "id"}).text_or(""),
+                      .name = item["name"].text_or(type.substr(0, type.rfind('_')))};
+  Json rest = readable_members(item);
+  rest.erase("name");
+  for (const char* key : {"arguments", "action", "operation"}) {
+    if (!item[key]) continue;
+    call.arguments = read_arguments(item[key].json());
+    rest.erase(key);
+    break;
+  }
+  reply(messages).calls.push_back(std::move(call));
+  if (item["call_id"] || type == "tool_search_call" || type == "local_shell_call") return;
+  add_output(item, messages).content = to_text(rest);
+}
+
+// Before the first turn they are the request's tools. Later they must leave the prefix as it is.
+void add_tools(const Field& item, Messages& messages, ResponsesTools& tools) {
+  if (messages.empty() || (messages.size() == 1 && messages.back().role == Role::kSystem)) {
+    tools.list(item);
+  } else if (!item["tools"].items().empty()) {
+    messages.push_back({.role = Role::kSystem, .content = tools.load(item)});
+  }
+}
+
+void add_item(const Field& item, Messages& messages, ResponsesTools& tools) {
   const std::string type = item["type"].text_or("message");
   if (type == "message") {
     add_input_message(item, messages);
@@ -71,71 +97,20 @@ void add_item(const Field& item, Messages& messages) {
       call.arguments[kCustomInput] = item["input"].text();
     }
     reply(messages).calls.push_back(std::move(call));
-  } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-    messages.push_back({.role = Role::kTool, .call_id = item["call_id"].text_or("")});
-    add_content(item["output"], messages.back());
+  } else if (type.ends_with("_call")) {
+    add_built_in_call(item, type, messages);
+  } else if (type == "tool_search_output") {
+    add_output(item, messages).content = tools.load(item);
+  } else if (type.ends_with("_call_output")) {
+    add_content(item["output"], add_output(item, messages));
+  } else if (type == "additional_tools") {
+    add_tools(item, messages, tools);
+  } else if (type == "agent_message") {
+    add_content(item["content"], messages.emplace_back(chat::Message{.role = Role::kUser}));
   } else if (type == "item_reference") {
     item.refuse(kStateless);
-  } else if (type != "web_search_call") {  // from another provider, and it holds no result
-    item["type"].refuse("must be a message, reasoning, or a function or custom call or its output");
-  }
-}
-
-// The grammar of a custom tool is shown to the model, and not enforced.
-Json custom_parameters(const Field& tool) {
-  Json input{{"type", "string"}};
-  if (const Field grammar = tool["format"]["definition"]) {
-    input["description"] = "Text in this grammar:\n" + grammar.text();
-  }
-  return {{"type", "object"},
-          {"properties", {{kCustomInput, std::move(input)}}},
-          {"required", Json::array({kCustomInput})}};
-}
-
-void add_tool(const Field& field, const std::string& space, std::vector<Json>& tools,
-              DeclaredTools& declared) {
-  const std::string type = field["type"].text_or("function");
-  if (type != "function" && type != "custom") {
-    skip_hosted(field);
-    return;
-  }
-  Json& tool = tools.emplace_back(read_function(field, field["parameters"]));
-  const DeclaredTool origin{
-      .name = field["name"].text(), .space = space, .custom = type == "custom"};
-  const std::string name = flat_name(space, origin.name);
-  if (!declared.emplace(name, origin).second) field["name"].refuse("is that of an earlier tool");
-  tool["name"] = name;
-  if (origin.custom) tool["parameters"] = custom_parameters(field);
-}
-
-// The namespace's description is said once, before that of its first tool.
-void add_namespace(const Field& field, std::vector<Json>& tools, DeclaredTools& declared) {
-  const std::size_t first = tools.size();
-  for (const Field& tool : tools_of(field)) {
-    add_tool(tool, field["name"].text(), tools, declared);
-  }
-  const std::string about = field["description"].text_or("");
-  if (about.empty() || tools.size() == first) return;
-  tools[first]["description"].get_ref<std::string&>().insert(0, about + "\n\n");
-}
-
-void read_responses_tools(const Field& body, chat::Conversation& conversation,
-                          DeclaredTools& declared) {
-  for (const Field& tool : tools_of(body)) {
-    if (tool["type"].json() == "namespace") {
-      add_namespace(tool, conversation.tools, declared);
-    } else {
-      add_tool(tool, "", conversation.tools, declared);
-    }
-    limit(body["tools"], conversation.tools.size(), kMostTools, "tools");
-  }
-  read_tool_mode(body, conversation);
-  if (const Field choice = body["tool_choice"]; choice.json().is_object()) {
-    if (const Field type = choice["type"]; type.text() != "function" && type.text() != "custom") {
-      type.refuse("must be function or custom");
-    }
-    conversation.tool_choice = chat::ToolChoice::kRequired;
-    conversation.required_tool = read_flat_name(choice);
+  } else {
+    messages.push_back({.role = Role::kUser, .content = describe_part(item)});
   }
 }
 
@@ -153,15 +128,18 @@ Chat read_responses(const Field& body, DeclaredTools& declared) {
   if (std::string system = body["instructions"].text_or(""); !system.empty()) {
     messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
-  if (const Field input = body["input"]; input.json().is_string()) {
+  ResponsesTools tools(conversation, declared);
+  tools.list(body);
+  const Field input = body["input"];
+  if (input.json().is_string()) {
     chat.credit(std::nullopt);
     messages.push_back({.role = Role::kUser, .content = input.text()});
     chat.credit(0);
   } else {
-    if (input.json().empty()) input.refuse("must be a string or have an item");
-    read_messages(input, chat, add_item);
+    read_messages(input, chat, [&](const Field& item) { add_item(item, messages, tools); });
   }
-  read_responses_tools(body, conversation, declared);
+  finish_messages(body, input, chat);
+  tools.read_choice(body);
   read_format(body["text"]["format"], conversation);
   conversation.reasoning_effort = body["reasoning"]["effort"].text_or("");
   return chat;

@@ -10,7 +10,7 @@ namespace reprise::server {
 
 std::string BlockWriter::events(const Output& output) {
   const std::string events = begin(output.usage);
-  return events + (output.is_idle() ? idled(output.usage) : add(output.delta));
+  return events + (output.is_idle() ? idled() : add(output.delta));
 }
 
 std::string BlockWriter::last_events(const Outcome& finished) {

@@ -31,6 +31,8 @@ class BlockWriter : public Writer {
   const std::vector<Block>& blocks() const { return blocks_; }
   // The events that open the stream, the first time.
   std::string begin(const scheduler::Usage& usage);
+  // Those that open an empty block.
+  std::string open_empty(Block::Kind kind) { return add(Block{.kind = kind}); }
 
  private:
   // A protocol's events, in the order of a stream. The three in the middle concern the last block.
@@ -40,7 +42,7 @@ class BlockWriter : public Writer {
   virtual std::string closed(bool cut_short) = 0;
   virtual std::string ended(const Outcome& finished) = 0;
 
-  virtual std::string idled(const scheduler::Usage& usage) = 0;
+  virtual std::string idled() = 0;
   virtual Json whole(const Outcome& finished) = 0;
 
   std::string add(const chat::Delta& delta);

@@ -1,5 +1,6 @@
 #include "server/protocol/chat_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "scheduler/engine_client.h"
@@ -57,6 +58,14 @@ class ParsingWriter : public Writer {
   Tokens reply_;
 };
 
+// A template without a system role has the system prompt inside the user's message, where no
+// boundary is sought. The last shared token may yet merge with a real message's first.
+Position find_system_end(const Service& service, chat::Conversation other, const Tokens& warmed) {
+  other.messages.back().content = "a";
+  const Tokens tokens = service.prompt_builder.prompt(std::move(other)).tokens;
+  return std::max(0, common_prefix(warmed, tokens) - 1);
+}
+
 }  // namespace
 
 PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
@@ -71,6 +80,11 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   request.messages = outline.messages;
   request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
+  if (chat.only_warms && request.boundaries.system_end == 0) {
+    chat::Conversation again = outline.conversation();
+    again.scope = call.scope;
+    request.boundaries.system_end = find_system_end(call.service, std::move(again), request.prompt);
+  }
   request.spelled = std::move(prompt.spelled);
   hold_to(prompt.constraint, call, request);
   return {std::move(request), std::move(prompt), std::move(outline)};
@@ -79,9 +93,11 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
                                             const MakeWriter& make_writer) {
   ResponseStream::require_room(call);
-  auto [request, prompt, outline] = prepare_chat(call, std::move(chat));
-  auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
-                                                make_writer(request));
+  PreparedChat prepared = prepare_chat(call, std::move(chat));
+  std::unique_ptr<Writer> protocol = make_writer(prepared);
+  auto& [request, prompt, outline] = prepared;
+  auto writer =
+      std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt), std::move(protocol));
   return std::make_unique<ResponseStream>(call, std::move(request), std::move(outline),
                                           std::move(writer));
 }

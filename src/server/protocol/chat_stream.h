@@ -11,13 +11,13 @@
 
 namespace reprise::server {
 
-using MakeWriter = std::function<std::unique_ptr<Writer>(const scheduler::Request&)>;
-
 struct PreparedChat {
   scheduler::Request request;
   chat::Prompt prompt;  // less what `request` has taken from it
   Outline outline;
 };
+
+using MakeWriter = std::function<std::unique_ptr<Writer>(const PreparedChat&)>;
 
 PreparedChat prepare_chat(const RequestContext& call, Chat chat);
 

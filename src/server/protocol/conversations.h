@@ -1,6 +1,7 @@
 // Each chat protocol's request as a conversation, in the loose shapes that clients send.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -17,9 +18,15 @@ Chat read_anthropic(const Field& body);
 
 // A model knows only functions with flat names. This is what the Responses API declared one as.
 struct DeclaredTool {
+  enum class Kind : std::uint8_t {
+    kFunction,
+    kCustom,  // takes free text, which the model passes as kCustomInput
+    kSearch,  // the client's search for more tools
+  };
+
   std::string name;
-  std::string space;    // its namespace, or empty
-  bool custom = false;  // takes free text, which the model passes as kCustomInput
+  std::string space;  // its namespace, or empty
+  Kind kind = Kind::kFunction;
 };
 using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
 

@@ -1,45 +1,31 @@
 // The parts of a conversation that the three chat protocols spell alike.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "chat/conversation.h"
 #include "server/explain/outline.h"
 #include "server/http/field.h"
+#include "server/protocol/content_parts.h"
 
 namespace reprise::server {
 
 // Passes each item of `list` to `add`, and credits it with what that adds to the chat's messages.
 void read_messages(const Field& list, Chat& chat,
-                   void (*add)(const Field& item, std::vector<chat::Message>& messages));
-// The items of `owner`'s `tools`.
-Field::Items tools_of(const Field& owner);
+                   const std::function<void(const Field& item)>& add);
 
 chat::Role read_role(const Field& field);
 
-// Null, a string, or text parts, which llama-server too joins with line breaks.
-std::string read_content(const Field& field);
-
-// The same for a message that has its role. A user's or a tool's may also have images, in any
-// protocol's spelling. In a tool's result any other part becomes a note that tells the model so:
-// the model asked for it, and a refusal would meet every later request of the chat.
-void add_content(const Field& field, chat::Message& message);
-// One part of it.
-void add_part(const Field& part, chat::Message& message);
+// Ends the reading of `list`, which may have had no message if there is a system prompt. A request
+// that only warms its system prompt and tools gets a user's message, so that they are rendered, and
+// cut for a checkpoint, as in a real request.
+void finish_messages(const Field& body, const Field& list, Chat& chat);
 
 // An object, or its text. Anything else gives {}: a model may once have written it, and the client
 // will send it back for the rest of the chat, so that is no reason to refuse.
 Json read_arguments(const Json& arguments);
-
-// An entry of Conversation::tools. Templates read all three keys without asking if they are there.
-Json read_function(const Field& tool, const Field& parameters);
-
-// Logs that the model will not see `tool`, which the protocol's own provider would run.
-void skip_hosted(const Field& tool);
-
-// OpenAI's `tool_choice` when it is a string, and `parallel_tool_calls`.
-void read_tool_mode(const Field& body, chat::Conversation& conversation);
 
 // A format of type text, json_object or json_schema.
 void read_format(const Field& format, chat::Conversation& conversation);

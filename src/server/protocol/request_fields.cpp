@@ -70,8 +70,7 @@ std::vector<std::string> read_stops(const Field& field) {
 }
 
 std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
-  const Field field =
-      body.first_of({"n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"});
+  const Field field = max_tokens_field(body);
   const int count = field ? field.integer(-1) : -1;
   return count < 0 ? fallback : count;
 }
@@ -93,6 +92,10 @@ std::optional<int> read_top_logprobs(const Field& body) {
 }
 
 }  // namespace
+
+Field max_tokens_field(const Field& body) {
+  return body.first_of({"n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"});
+}
 
 scheduler::Request read_request(const RequestContext& call) {
   const Service& service = call.service;

@@ -13,6 +13,8 @@ scheduler::Request read_completion_settings(const RequestContext& call);
 scheduler::Request read_completion(const RequestContext& call);
 // Gives `request` the constraint of its tools and schema, and counts what compiling that takes.
 void hold_to(Constraint constraint, const RequestContext& call, scheduler::Request& request);
+// By whichever of its names the body has.
+Field max_tokens_field(const Field& body);
 // Those of the field `lora`, or else the server's. It is in adapters.cpp.
 scheduler::Scales read_scales(const RequestContext& call);
 

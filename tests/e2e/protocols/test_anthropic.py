@@ -1,14 +1,16 @@
 """The official client against /v1/messages."""
 
+import http.client
 import json
 import re
+from contextlib import closing
 
 import anthropic
 import pytest
 
 from clients import QUESTION, anthropic_client
 from conversation import words
-from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, say
+from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
 
 TOOLS = [{"name": "zoom", "input_schema": SCHEMA}]
 NO_THINKING = {"thinking": {"type": "disabled"}}
@@ -68,10 +70,42 @@ def test_events_that_only_keep_the_client_waiting_leave_no_trace(tool_server, cl
     fields = say(tool_server, "hm</think>yes") | {"return_progress": True}
     options = {"model": "any", "max_tokens": 1, "messages": QUESTION, "extra_body": fields}
     with client.messages.stream(**options) as stream:
-        assert [event.type for event in stream][:2] == ["message_start", "message_delta"]
+        assert [event.type for event in stream][:2] == ["message_start", "content_block_start"]
         message = stream.get_final_message()
     assert [block.type for block in message.content] == ["thinking", "text"]
-    assert message.stop_reason == "end_turn"
+    assert (message.stop_reason, message.model) == ("end_turn", "any")
+
+
+def test_a_full_context_is_not_max_tokens(serve):
+    body = {"messages": QUESTION, "max_tokens": 9000, "ignore_eos": True}
+    reply = serve(flags="-c 256").ok("/v1/messages", body)
+    assert reply["stop_reason"] == "model_context_window_exceeded"
+
+
+def test_claude_codes_greeting_needs_no_key_and_is_no_warning(serve):
+    server = serve(flags="--api-key k")
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+        connection.request("HEAD", "/api/hello")
+        assert connection.getresponse().status == 200
+    assert "/api/hello" not in server.log()
+
+
+def test_loading_a_deferred_tool_is_an_append(tool_server, ask):
+    listed = [{"name": "search", "description": words(200, 0), "input_schema": {}}]
+    first = ask(say(tool_server, "hm</think>" + call("search")), tools=listed)
+    reference = {"type": "tool_reference", "tool_name": "zoom"}
+    found = {"type": "tool_result", "tool_use_id": first.content[1].id, "content": [reference]}
+    turn = [{"role": "assistant", "content": first.content}, {"role": "user", "content": [found]}]
+    turn_tool = {"name": "turn", "input_schema": SMALL_SCHEMA, "defer_loading": True}
+    tools = [TOOLS[0] | {"defer_loading": True}, turn_tool, *listed]
+
+    second = ask(say(tool_server, TWO_CALLS), QUESTION + turn, tools=tools)
+    known = prompt_size(first) + first.usage.output_tokens
+    assert second.usage.cache_read_input_tokens >= known - 1
+    assert [block.input for block in second.content[2:]] == TWO_ARGUMENTS
+    choice = {"type": "tool", "name": "turn"}
+    (forced,) = ask(NO_THINKING, QUESTION + turn, tools=tools, tool_choice=choice).content
+    assert forced.input in SMALL_VALUES
 
 
 def test_the_stop_reason_is_given(tool_server, ask):

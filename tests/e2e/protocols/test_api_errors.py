@@ -10,7 +10,6 @@ from fuzz_parts import places
 
 CHAT = "/v1/chat/completions"
 HELLO = {"role": "user", "content": "hi"}
-IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 RESULTS = {"role": "user", "content": [{"type": "tool_result"}] * 20_001}
 SPACES = [
     {"type": "namespace", "name": n, "tools": [{"name": f"f{i}"} for i in range(1025)]}
@@ -28,7 +27,8 @@ SPACES = [
         ({"messages": [HELLO, {"role": "robot", "content": ""}]}, "messages[1].role"),
         ({"messages": [{"role": "user"}]}, "messages[0].content"),
         ({"messages": [{"role": "user", "content": 1}]}, "messages[0].content"),
-        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0].type"),
+        ({"messages": [{"role": "user", "content": [{"type": 1}]}]}, "messages[0].content[0].type"),
+        ({"messages": [{"role": "user", "content": [{}]}]}, "messages[0].content[0].text"),
         ({"tools": [{"type": "function"}]}, "tools[0].function"),
         ({"tool_choice": "always"}, "tool_choice"),
         ({"tool_choice": {"type": "function", "function": {}}}, "tool_choice.function.name"),
@@ -135,6 +135,7 @@ def test_no_value_in_any_field_is_a_server_error(tool_server):
 
 TEXT = {"type": "text", "text": "a"}
 FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object"}}
+REFERENCE = {"type": "tool_reference", "tool_name": "f"}
 FULL_BODIES = {
     "/v1/messages": {
         "system": [TEXT],
@@ -144,6 +145,8 @@ FULL_BODIES = {
                 "role": "assistant",
                 "content": [
                     {"type": "thinking", "thinking": "b"},
+                    {"type": "x_tool_result", "content": {"tool_references": [REFERENCE]}},
+                    {"type": "document", "source": {"type": "content", "content": [TEXT]}},
                     {"type": "tool_use", "id": "1", "name": "f", "input": {"x": 1}},
                 ],
             },
@@ -163,6 +166,8 @@ FULL_BODIES = {
             {"type": "function_call", "namespace": "n", "name": "f", "arguments": "{}"},
             {"type": "custom_tool_call", "call_id": "1", "name": "g", "input": "x"},
             {"type": "custom_tool_call_output", "call_id": "1", "output": "c"},
+            {"type": "mcp_call", "name": "h", "arguments": "{}"},
+            {"type": "tool_search_output", "tools": [{"name": "i"}]},
         ],
         "tools": [
             {"type": "namespace", "name": "n", "description": "d", "tools": [FUNCTION]},

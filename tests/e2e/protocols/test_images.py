@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 import socket
 import struct
 import zlib
@@ -321,10 +322,13 @@ def test_a_changed_image_is_named_as_the_fork(shared):
     assert cache["fork"]["now"].startswith("[image]")
 
 
-def refusal_of(server, content):
-    status, answer = server.call(CHAT, {"messages": [{"role": "user", "content": [content]}]})
-    assert (status, answer["error"]["param"]) == (400, "messages[0].content[0]")
-    return answer["error"]["message"]
+def note_for(server, content):
+    """What the model reads in place of an image. The log has the same reason."""
+    messages = [{"role": "user", "content": [content]}]
+    assert ask(server, messages)["choices"]
+    reason = re.search(r" left out: (.*)\]", server.render(messages))[1]
+    assert f"messages[0].content[0] is left out: {reason}" in server.log()
+    return reason
 
 
 def test_no_url_is_fetched(shared):
@@ -335,25 +339,26 @@ def test_no_url_is_fetched(shared):
             {"type": "image", "source": {"type": "url", "url": address}},
             {"type": "input_image", "file_id": "file-1"},
         ):
-            assert "no URL or file is fetched" in refusal_of(shared("hybrid"), content)
+            assert "no URL or file is fetched" in note_for(shared("hybrid"), content)
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
 
 
-def test_a_bad_image_is_refused_with_its_reason(shared):
+def test_a_bad_image_is_left_out_with_its_reason(shared):
     for file, reason in [
-        (b"RIFF\0\0\0\0WEBPVP8 ", "not a PNG, JPEG, GIF or BMP"),
+        (b"RIFF\0\0\0\0WAVEfmt ", "not a PNG, JPEG, WebP, GIF or BMP"),
+        (b"RIFF\0\0\0\0WEBPVP8 ", "damaged"),
         (png(1)[:500], "damaged"),
         (png_header(9000, 9000), "9000 by 9000 pixels"),
     ]:
-        assert reason in refusal_of(shared("hybrid"), part(file))
+        assert reason in note_for(shared("hybrid"), part(file))
 
 
 def test_an_image_must_suit_the_flags(seeing):
-    assert "raise -ub from 32" in refusal_of(seeing("window", "-ub 32"), part(png(1)))
+    assert "raise -ub from 32" in note_for(seeing("window", "-ub 32"), part(png(1)))
     tiny = part(png(1, 16, 16))
-    assert "--image-min-tokens" in refusal_of(seeing("hybrid", "--image-min-tokens 1"), tiny)
+    assert "--image-min-tokens" in note_for(seeing("hybrid", "--image-min-tokens 1"), tiny)
 
 
 def test_a_photo_is_scaled_to_the_batch_that_must_hold_it(serve):

@@ -76,6 +76,23 @@ def test_codexs_kinds_of_tool(tool_server, ask):
     assert second.usage.input_tokens_details.cached_tokens >= first.usage.total_tokens - 1
 
 
+def test_a_tool_that_the_clients_search_finds_is_an_append(tool_server, ask):
+    tools = [{"type": "tool_search", "execution": "client", "parameters": SCHEMA}]
+    first = ask(say(tool_server, "hm</think>" + call("tool_search", path="a")), tools=tools)
+    search = first.output[1]
+    assert (search.type, search.execution, first.model) == ("tool_search_call", "client", "any")
+    assert search.arguments == {"path": "a"}
+
+    maps = {"type": "namespace", "name": "maps", "tools": [ZOOM | {"defer_loading": True}]}
+    found = {"type": "tool_search_output", "call_id": search.call_id, "tools": [maps]}
+    raw = "so</think>" + call("maps__zoom", path="007")
+    second = ask(say(tool_server, raw), [*answered(first)[:-1], found], tools=tools)
+    assert second.usage.input_tokens_details.cached_tokens >= first.usage.total_tokens - 1
+    zoom = second.output[1]
+    assert (zoom.namespace, zoom.name) == ("maps", "zoom")
+    assert json.loads(zoom.arguments) == {"path": "007"}
+
+
 def test_the_events_come_in_order_and_add_up(tool_server, client):
     fields = say(tool_server, TWO_CALLS) | {"tools": [ZOOM]}
     events = list(client.responses.create(model="any", input="a", stream=True, extra_body=fields))
@@ -142,17 +159,23 @@ def test_a_chat_has_already_read_the_prompt(tool_server, client):
     [
         ({"previous_response_id": "resp_1"}, "previous_response_id", "send the whole conversation"),
         ({"input": [{"type": "item_reference", "id": "1"}]}, "input[0]", "no response is stored"),
-        ({"input": []}, "input", "must be a string or have an item"),
+        ({"input": []}, "input", "must not be empty"),
         ({"tools": [ZOOM, ZOOM]}, "tools[1].name", "an earlier tool"),
-        ({"tool_choice": {"type": "web_search"}}, "tool_choice.type", "function or custom"),
-        ({"input": "1" * 9000}, None, "maximum context length is 8192 tokens"),
+        ({"tool_choice": {"type": "web_search"}}, "tool_choice.type", "function, custom"),
     ],
 )
 def test_a_refusal_names_its_cause(ask, fields, name, words):
     with pytest.raises(openai.BadRequestError, match=words) as info:
         ask(fields)
     assert info.value.param == name
-    assert (info.value.code == "context_length_exceeded") == (name is None)
+
+
+def test_an_overflow_has_its_code_and_in_a_stream_is_a_failed_response(tool_server, ask):
+    with pytest.raises(openai.APIError, match="maximum context length is 8192 tokens") as info:
+        ask({"input": "1" * 9000})
+    assert info.value.code == "context_length_exceeded"
+    *_, last = tool_server.stream("/v1/responses", {"input": "1" * 9000})
+    assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", info.value.code)
 
 
 def test_an_error_in_mid_stream_reaches_both_kinds_of_client(serve):

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "chat/conversation.h"
+#include "server/http/field.h"
+#include "server/protocol/conversations.h"
+
+namespace reprise::server {
+
+// The name that the model sees, of a call or a choice.
+std::string read_flat_name(const Field& field);
+
+// Gathers the tools of a request to /v1/responses, which its items can add to.
+class ResponsesTools {
+ public:
+  // Both must outlive it.
+  ResponsesTools(chat::Conversation& conversation, DeclaredTools& declared)
+      : conversation_(conversation), declared_(declared) {}
+
+  // Adds `owner`'s `tools` to those that the prompt opens with, but for the deferred ones.
+  void list(const Field& owner);
+  // Makes `item`'s `tools` callable, and returns the text that shows them to the model.
+  std::string load(const Field& item);
+  // Once it has all tools.
+  void read_choice(const Field& body);
+
+ private:
+  struct Entry {
+    Field field;
+    DeclaredTool origin;
+    std::string name;  // that the model sees
+    Json function;
+  };
+
+  static std::vector<Entry> read_entries(const Field& owner);
+  static void add_entry(const Field& tool, const std::string& space, std::vector<Entry>& entries);
+  bool declare(const Entry& entry);
+  std::set<std::string> allowed_names(const Field& choice) const;
+
+  chat::Conversation& conversation_;
+  DeclaredTools& declared_;
+  std::set<std::string> shown_;  // the names of those whose schema the model has seen
+};
+
+}  // namespace reprise::server

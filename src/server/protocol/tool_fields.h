@@ -1,0 +1,34 @@
+// What the three chat protocols say alike of tools.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "chat/conversation.h"
+#include "server/http/field.h"
+
+namespace reprise::server {
+
+// The items of `owner`'s `tools`.
+Field::Items tools_of(const Field& owner);
+
+// An entry of Conversation::tools. Templates read all three keys without asking if they are there.
+Json read_function(const Field& tool, const Field& parameters);
+
+// Logs that the model will not see `tool`, which the protocol's own provider would run.
+void skip_hosted(const Field& tool);
+
+// What the model reads where a deferred tool is loaded.
+std::string announce_tool(const Json& tool);
+// The same for one that it has been shown before.
+std::string announce_again(const std::string& name);
+
+// OpenAI's `tool_choice` when it is a string, and `parallel_tool_calls`.
+void read_tool_mode(const Field& body, chat::Conversation& conversation);
+
+// A `tool_choice` of allowed_tools, once the conversation has its tools. `names` are those of
+// `choice`'s `tools` that are not hosted.
+void allow_tools(const Field& choice, std::set<std::string> names,
+                 chat::Conversation& conversation);
+
+}  // namespace reprise::server
