@@ -3,6 +3,7 @@
 mod allocated;
 mod early_exit;
 mod grammar;
+mod list;
 mod python;
 mod schema;
 mod template;

@@ -7,9 +7,12 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{ValueIter, merge_maps};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
-use crate::{early_exit, python, tojson};
+use crate::{early_exit, list, python, tojson};
 
 const NAME: &str = "template";
+
+/// Variables that llama-server gives every template.
+const DATES: [(&str, &str); 2] = [("date_string", "%d %b %Y"), ("datetime", "%b %d %Y")];
 
 /// A render may take steps in proportion to its input, and may compare every pair of messages.
 const LEAST_STEPS: u64 = 2_000_000;
@@ -26,7 +29,7 @@ impl Template {
         let mut env = environment().map_err(describe)?;
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let source = replace_generation_tags(source.trim_start_matches('\u{feff}'));
-        let source = early_exit::add_breaks(&source);
+        let source = early_exit::add_breaks(&list::make_mutable(&source));
         env.add_template_owned(NAME, source).map_err(describe)?;
         Ok(Self(env))
     }
@@ -53,6 +56,9 @@ impl Template {
         let steps = steps.min(MOST_STEPS);
         let mut env = self.0.clone();
         env.set_fuel(Some(steps));
+        for (name, format) in DATES {
+            env.add_global(name, strftime_now(format).map_err(describe)?);
+        }
         let template = env.get_template(NAME).map_err(describe)?;
         let mut output = Output::default();
         let rendered = template.render_captured_to(merge_maps(layers), &mut output);
@@ -107,6 +113,7 @@ fn environment() -> Result<Environment<'static>, Error> {
     env.add_filter("tojson", tojson::filter);
     env.add_function("raise_exception", raise_exception);
     env.add_function("strftime_now", strftime_now);
+    list::install(&mut env);
     python::install(&mut env);
     Ok(env)
 }

@@ -19,7 +19,7 @@ struct LogitBias {
 struct ThinkingLimit {
   int tokens = 0;
   std::string open;               // what opens it at the reply's start; empty if the prompt has
-  std::vector<std::string> ends;  // any of these ends it in time
+  std::string close;  // ends it in time; here and in `open`, white space does not count
   Tokens closing;                 // written in the model's place when it does not
 };
 

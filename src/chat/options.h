@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/tokens.h"
-#include "chat/parse/reasoning.h"
+#include "chat/format/reply_format.h"
 
 namespace reprise::chat {
 

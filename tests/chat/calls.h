@@ -1,12 +1,14 @@
 // Tools, and the text of calls to them.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "chat/format/samples.h"
 #include "chat/messages.h"
-#include "chat/parse/tool_format.h"
 #include "chat/prompt_builders.h"
+#include "chat/text.h"
 
 namespace reprise::chat {
 
@@ -21,15 +23,50 @@ inline Conversation asking(std::vector<Json> tools) {
 
 // What a model would write for `calls`, as its template renders them.
 inline std::string written(const PromptBuilder& subject, const std::vector<ToolCall>& calls) {
-  const ToolFormat& format = *find_tool_format(subject.template_source());
-  const std::string text =
-      subject.text({.messages = {user("(question)"), {.role = Role::kAssistant, .calls = calls}},
-                    .generation_header = false});
-  const std::size_t start = find_first(text, format.openers).at;
-  if (!format.stop.empty()) return text.substr(start, text.rfind(format.stop) - start);
-  std::string_view last = format.after_calls.empty() ? format.after_arguments : format.after_calls;
-  last.remove_prefix(last.find_last_of(kWhitespace) + 1);
-  return text.substr(start, text.rfind(last) + last.size() - start);
+  Conversation chat = asking({});
+  Signatures tools;
+  for (const ToolCall& call : calls) {
+    chat.tools.push_back(tool(call.name, R"({"type": "object", "properties": {}})"));
+    tools.emplace(call.name, std::make_shared<Json>());
+  }
+  chat.messages.push_back({.role = Role::kAssistant, .calls = calls});
+  for (ToolCall& call : chat.messages.back().calls) call.id = "call00001";
+  chat.generation_header = false;
+  const std::string text = subject.text(chat) + "~~";
+
+  constexpr auto kPlace = CallReader::Place::kMessageStart;
+  CallReader reader(subject.format().tools.value(), tools);  // NOLINT(bugprone-unchecked-optional-access)
+  std::string_view start = after(text, "(question)");
+  while (!start.empty() && reader.finds(start, kPlace) != Read::kDone) start.remove_prefix(1);
+  if (start.empty()) return "(no call in) " + text;
+  std::string_view rest = start;
+  Delta unused;
+  reader.begin(rest, kPlace, unused);
+  reader.read(rest, unused);
+  return std::string(trim_end(start.substr(0, start.size() - rest.size())));
+}
+
+inline const ToolFormat& tool_format(std::string_view source) {
+  return prompt_builder(source).format().tools.value();  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+// What a model writes in reply to `chat` before it calls or answers. It may think first.
+inline std::string preamble(const PromptBuilder& subject, const Conversation& chat,
+                            const std::string& thought = "") {
+  const ReplyFormat& format = subject.format();
+  const bool opened = format.opens_reasoning(subject.text(chat));
+  if (thought.empty()) return opened ? format.close : "";
+  return (opened ? "" : format.open()) + thought + format.close;
+}
+
+// The prompt may have written a reply's start.
+inline std::string unprimed(const PromptBuilder& subject, const std::string& reply) {
+  const std::string& primer = subject.format().primer;
+  return reply.starts_with(primer) ? reply.substr(primer.size()) : reply;
+}
+
+inline std::string answer_tag(const PromptBuilder& subject) {
+  return subject.format().answers.empty() ? "" : subject.format().answers.front() + " ";
 }
 
 }  // namespace reprise::chat

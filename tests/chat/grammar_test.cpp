@@ -22,10 +22,12 @@ const Json kWait =
 // Chooses at random, but leans to end whatever it is in: the reply, reasoning or a string.
 std::string babble(const Prompt& prompt, const std::string& source, unsigned seed,
                    const std::string& start = "") {
-  const ToolFormat& format = *find_tool_format(source);
-  const std::string_view end = format.value_ends.empty() ? format.quote : format.value_ends.front();
-  const Tokens wishes = tokenize(std::string(end).append(reasoning_tags(source).close) + "\"',')");
-  const Tokens first = tokenize(start);
+  const ToolFormat& format = tool_format(source);
+  const std::string end = fill(format.value_end, "", "why");
+  const Tokens wishes =
+      tokenize(end + format.before_key + end + format.after_arguments.front() + format.quote +
+               prompt_builder(source).format().close + "\"',')");
+  const Tokens first = tokenize(unprimed(prompt_builder(source), start));
   engine::Sampler sampler(vocabulary(), {.temperature = 0, .constraint = prompt.constraint}, {}, 1);
   std::mt19937 random(seed);
   std::vector<float> logits(vocabulary().size());
@@ -69,39 +71,46 @@ TEST(Grammar, ForcesANamedToolWithArgumentsThatFit) {
 TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
   for (const auto& [name, source] : own_templates()) {
     SCOPED_TRACE(name);
-    const ToolFormat& format = *find_tool_format(source);
-    const std::string opener(format.openers.front());
-    const ReasoningTags tags = reasoning_tags(source);
+    const PromptBuilder& subject = prompt_builder(source);
+    const ToolFormat& format = tool_format(source);
+    const std::string opener = format.openers.empty()
+                                   ? format.lead() + "move" + fill(format.after_name[0], "0", "move")
+                                   : format.openers.front();
     Conversation chat = asking({kMove});
     chat.thinking = true;
     chat.parallel_calls = false;
-    Prompt prompt = prompt_builder(source).prompt(chat);
-    const std::string thought = std::string(tags.open).append("so").append(tags.close);
+    Prompt prompt = subject.prompt(chat);
+    const std::string thought = preamble(subject, chat, "so");
     for (const std::string& text : {std::string(), std::string("a < b"), thought + "a"}) {
       EXPECT_EQ(babble(prompt, source, 0, text), text);
     }
-    expect_move(ReplyParser(prompt.parser).finish(babble(prompt, source, 0, opener)));
-    expect_move(prompt.parser.finish(babble(prompt, source, 0, thought + opener)));
+    for (const std::string& start : {preamble(subject, chat), thought}) {
+      if (!start.empty() && !subject.format().primer.empty()) continue;
+      const std::string text = babble(prompt, source, 0, start + opener);
+      SCOPED_TRACE(text);
+      expect_move(ReplyParser(prompt.parser).finish(text));
+    }
 
     chat.tool_choice = ToolChoice::kNone;
-    EXPECT_FALSE(contains(babble(prompt_builder(source).prompt(chat), source, 0, opener), opener));
+    const std::string text = babble(subject.prompt(chat), source, 0, opener);
+    EXPECT_FALSE(contains(subject.format().primer + text, trim(opener)));
   }
 }
 
-TEST(Grammar, LetsReasoningMentionAnOpener) {
+TEST(Grammar, LeavesReasoningFree) {
   const std::string& source = own_templates().at("qwen");
   Conversation chat = asking({kMove});
   chat.thinking = true;
-  const std::string text = "<think>a <tool_call> is a tag</think>b";
+  const std::string text = "<think>a <tool_call>\n<function=NAME> is a call</think>b";
   EXPECT_EQ(babble(prompt_builder(source).prompt(chat), source, 0, text), text);
 }
 
 TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
   for (const auto& [name, source] : own_templates()) {
-    if (!find_tool_format(source)->parallel) continue;
-    const PromptBuilder subject = prompt_builder(source);
-    const std::string two = written(subject, {{.name = "wait"}, {.name = "wait"}});
+    if (tool_format(source).next.empty()) continue;
+    const PromptBuilder& subject = prompt_builder(source);
     Conversation chat = asking({kWait});
+    const std::string two = preamble(subject, chat) + written(subject, {{.name = "wait"}, {.name = "wait"}});
     for (const std::size_t count : {2, 1}) {
       chat.parallel_calls = count > 1;
       Prompt prompt = subject.prompt(chat);
@@ -116,9 +125,8 @@ TEST(Grammar, HoldsTheContentToAResponseSchemaWithOrWithoutTools) {
     chat.response_schema = kMove["parameters"];
     for (int tools = 0; tools < 2; ++tools, chat.tools.push_back(kWait)) {
       Prompt prompt = prompt_builder(source).prompt(chat);
-      const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
-      const std::string start =
-          (thinks ? "</think>" : "") + std::string(reasoning_tags(source).answer) + "{\"to";
+      const PromptBuilder& subject = prompt_builder(source);
+      const std::string start = preamble(subject, chat) + answer_tag(subject) + "{\"to";
       const std::string text = babble(prompt, source, 0, start);
       SCOPED_TRACE(name + ": " + text);
       expect_move({.calls = {{.name = "move", .arguments = prompt.parser.finish(text).content}}});
@@ -160,9 +168,9 @@ TEST(Grammar, TakesAnyToolSchema) {
     wide["required"].push_back(std::to_string(i));
   }
   for (const auto& [name, source] : own_templates()) {
-    const PromptBuilder subject = prompt_builder(source);
-    const std::string text = written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
-    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), text) << name;
+    const PromptBuilder& subject = prompt_builder(source);
+    const std::string text = preamble(subject, asking({})) + written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
+    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), unprimed(subject, text)) << name;
   }
 }
 
@@ -182,15 +190,16 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
   }
   for (const auto& [name, source] : tool_templates()) {
     SCOPED_TRACE(name);
-    const PromptBuilder subject = prompt_builder(source);
-    const std::string text = written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
-    EXPECT_EQ(babble(subject.prompt({.messages = {user("go")}, .tools = tools}), source, 0, text),
-              text);
+    const PromptBuilder& subject = prompt_builder(source);
+    const Conversation chat{.messages = {user("go")}, .tools = tools};
+    const std::string text =
+        preamble(subject, chat) + written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
+    EXPECT_EQ(babble(subject.prompt(chat), source, 0, text), unprimed(subject, text));
   }
 }
 
 TEST(Grammar, RefusesWhatCannotBeMet) {
-  const PromptBuilder subject = prompt_builder(own_templates().at("qwen"));
+  const PromptBuilder& subject = prompt_builder(own_templates().at("qwen"));
   Conversation chat = asking({});
   chat.tool_choice = ToolChoice::kRequired;
   EXPECT_THROW(subject.prompt(chat), Error);

@@ -21,6 +21,7 @@ std::string raises_if(const std::string& condition) {
   return "{% if " + condition + " %}{{ raise_exception('no') }}{% endif %}";
 }
 
+const std::string kNames = "{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}";
 const std::string kLateSystem = "m.role == 'system' and not loop.first";
 
 TEST(Adapt, JoinsOpeningSystemMessages) {
@@ -35,7 +36,7 @@ TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
   EXPECT_EQ(
       adapted("{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}{% endif %}", messages),
       "[u |q]zoom[a a|][tzoom |b]pan[a |][tpan |c]");
-  EXPECT_EQ(adapted("{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}", messages),
+  EXPECT_EQ(adapted(kNames, messages),
             "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
 }
 
@@ -49,7 +50,7 @@ TEST(Adapt, KeepsALateSystemMessageInPlaceIfTheTemplateRaisesOrDropsIt) {
     EXPECT_EQ(adapted(guard, {user("a"), assistant("b"), rules("c"), rules("d"), user("e")}),
               "[u |a][a |b][u |c\n\nd\n\ne]");
     EXPECT_EQ(adapted(guard, {user("a"), call("", "b"), result("c"), rules("d")}),
-              "[u |a][a b|][tzoom |c\n\nd]");
+              "[u |a][a b|I call the tool zoom: {\"by\":2}][tzoom |c\n\nd]");
   }
 }
 
@@ -65,9 +66,22 @@ TEST(Adapt, ReadsALeadingThinkBlockAsReasoning) {
 
 TEST(Adapt, JoinsACallsTextToItsReasoningIfTheTemplateTakesOnlyOne) {
   const std::vector messages{user("a"), call("c", "b")};
-  EXPECT_EQ(adapted("", messages), "[u |a][a b|c]");
-  EXPECT_EQ(adapted(raises_if("m.tool_calls and m.content and m.thinking"), messages),
-            "[u |a][a b\n\nc|]");
+  EXPECT_EQ(adapted(kNames, messages), "[u |a]zoom[a b|c]");
+  EXPECT_EQ(adapted(kNames + raises_if("m.tool_calls and m.content and m.thinking"), messages),
+            "[u |a]zoom[a b\n\nc|]");
+}
+
+TEST(Adapt, MakesRolesAlternateOnlyForATemplateThatInsists) {
+  const std::vector messages{assistant("a"), user("b"), user("c")};
+  EXPECT_EQ(adapted("", messages), "[a |a][u |b][u |c]");
+  EXPECT_EQ(adapted(raises_if("(m.role == 'user') != (loop.index is odd)"), messages),
+            "[u |(no message)][a |a][u |b\n\nc]");
+}
+
+TEST(Adapt, GivesAResultThatTheTemplateDropsToTheUser) {
+  EXPECT_EQ(adapted(kNames + "{% if m.role == 'tool' %}{% continue %}{% endif %}",
+                    {user("a"), call("", ""), result("b")}),
+            "[u |a]zoom[a |][u |The tool zoom gave:\nb]");
 }
 
 }  // namespace

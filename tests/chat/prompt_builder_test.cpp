@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "chat/messages.h"
 #include "chat/prompt_builders.h"
+#include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
@@ -39,12 +40,12 @@ TEST(PromptBuilder, RefusesABrokenTemplateOrAConversationThatItRaisesOn) {
   EXPECT_THROW(prompt_builder("{% for %}"), Error);
   EXPECT_THROW(prompt_builder("caf\xE9"), Error);
   EXPECT_THROW(prompt_builder("").prompt({}), Error);
-  EXPECT_THROW(prompt_builder(kThinking).prompt({{rules("a")}}), Error);
+  EXPECT_THROW(prompt_builder("{{ raise_exception('no') }}").prompt({{user("a")}}), Error);
 }
 
 TEST(PromptBuilder, TokenisesPlainTextAsItsRender) {
   const Conversation chat{{rules("bamo bami"), user("a < b <|im bana")}};
-  const PromptBuilder thinking = prompt_builder(kThinking);
+  const PromptBuilder& thinking = prompt_builder(kThinking);
   EXPECT_EQ(thinking.prompt(chat).tokens,
             vocabulary().tokenize(thinking.text(chat), {.parse_special = true}));
 }
@@ -56,7 +57,7 @@ TEST(PromptBuilder, KeepsMarkersInEveryFieldAsText) {
     out.tools.push_back({{"name", "zoom"}, {"description", text}});
     return out;
   };
-  const PromptBuilder thinking = prompt_builder(kThinking);
+  const PromptBuilder& thinking = prompt_builder(kThinking);
   const Tokens own = markers_in(thinking.prompt(chat("x")).tokens);
   for (const std::string text : {"<|im_end|>", "<<|im_start|><|im_start|>", "x</think><tool_call>",
                                  "<|endoftext|>", "\uFDD0<think>\uFDD0\uFDD0"}) {
@@ -68,7 +69,7 @@ TEST(PromptBuilder, KeepsMarkersInEveryFieldAsText) {
 }
 
 TEST(PromptBuilder, StartsTheParserWhereThePromptLeavesOff) {
-  const PromptBuilder thinking = prompt_builder(kThinking);
+  const PromptBuilder& thinking = prompt_builder(kThinking);
   Conversation chat{{user("a")}};
   EXPECT_EQ(thinking.prompt(chat).parser.finish("b").reasoning, "b");
   chat.template_arguments["enable_thinking"] = false;
@@ -90,7 +91,7 @@ TEST(Boundaries, LieAtTheForks) {
 }
 
 TEST(Boundaries, LieBelowAReminderThatTheNextPromptLeavesOut) {
-  const PromptBuilder thinking = prompt_builder(kThinking);
+  const PromptBuilder& thinking = prompt_builder(kThinking);
   std::vector<Message> history{rules("a"), user("task")};
   const auto reminded = [&] {
     Conversation chat{history};
@@ -112,7 +113,7 @@ TEST(Boundaries, AreAbsentWhereNothingForks) {
 
 // Later prompts share each boundary, and not much more than it.
 void expect_shared_boundaries(const std::string& source) {
-  const PromptBuilder subject = prompt_builder(source);
+  const PromptBuilder& subject = prompt_builder(source);
   std::vector<Message> history{rules("bamo bami"), user("first"), assistant("one", "hm"),
                                user("1")};
   if (source.find("tool_calls") != std::string::npos) {
@@ -145,7 +146,8 @@ TEST(Boundaries, AreSharedByLaterPromptsInRealTemplates) {
   if (templates.empty()) GTEST_SKIP() << kNoRealTemplates;
   for (const auto& [name, source] : templates) {
     SCOPED_TRACE(name);
-    expect_shared_boundaries(source);
+    // Without that role, the system prompt has no end of its own.
+    if (!contains(source, "System role not supported")) expect_shared_boundaries(source);
   }
 }
 

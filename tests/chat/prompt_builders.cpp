@@ -5,7 +5,6 @@
 #include <fstream>
 #include <iterator>
 
-#include "chat/parse/tool_format.h"
 #include "engine/model/model.h"
 
 namespace reprise::chat {
@@ -14,7 +13,7 @@ namespace {
 Templates templates_in(const std::filesystem::path& folder) {
   Templates templates;
   if (!is_directory(folder)) return templates;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.path().extension() != ".jinja") continue;
     std::ifstream file(entry.path());
     templates[entry.path().stem().string()] = {std::istreambuf_iterator<char>(file), {}};
@@ -37,7 +36,7 @@ Templates real_templates() {
 Templates tool_templates() {
   Templates templates = own_templates();
   for (const auto& [name, source] : real_templates()) {
-    if (find_tool_format(source) != nullptr) templates[name] = source;
+    if (prompt_builder(source).format().tools) templates[name] = source;
   }
   return templates;
 }
@@ -47,9 +46,12 @@ const engine::Vocabulary& vocabulary() {
   return model.vocabulary();
 }
 
-PromptBuilder prompt_builder(const std::string& source) {
+const PromptBuilder& prompt_builder(std::string_view source) {
+  const engine::Vocabulary& words = vocabulary();  // first, so that it ends last
   static storage::MetadataStore nothing(0);
-  return {vocabulary(), {.template_source = source}, nothing};
+  static std::map<std::string, PromptBuilder> built;
+  return built.try_emplace(std::string(source), words, PromptOptions{.template_source = std::string(source)}, nothing)
+      .first->second;
 }
 
 Tokens tokenize(const std::string& text) {

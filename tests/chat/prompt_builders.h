@@ -1,8 +1,9 @@
-// Prompters on a tiny model's vocabulary, and templates for them.
+// Prompt builders on a tiny model's vocabulary, and templates for them.
 #pragma once
 
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "chat/prompt/prompt_builder.h"
 
@@ -12,7 +13,7 @@ using Templates = std::map<std::string, std::string>;  // sources by name
 
 inline constexpr const char* kNoRealTemplates = "set REPRISE_TEMPLATES to a folder of .jinja files";
 
-// One for each tool format.
+// One for each kind of format.
 const Templates& own_templates();
 Templates real_templates();
 // Of both kinds, those that can call tools.
@@ -20,7 +21,7 @@ Templates tool_templates();
 
 const engine::Vocabulary& vocabulary();
 // It remembers nothing.
-PromptBuilder prompt_builder(const std::string& source);
+const PromptBuilder& prompt_builder(std::string_view source);
 
 Tokens tokenize(const std::string& text);
 std::string spell(TokenView tokens);

@@ -41,13 +41,14 @@ struct Chat {
         conversation.messages.emplace_back(assistant(delta.content, delta.reasoning));
     for (const CallDelta& call : delta.calls) {
       // This sorts the keys.
-      message.calls.push_back({"call00001", call.name, nlohmann::json::parse(call.arguments)});
+      message.calls.push_back({"call00003", call.name, nlohmann::json::parse(call.arguments)});
     }
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
     tokens.push_back(*vocabulary().eos());
     prompt.remember(tokens);
     foreseen = prompt.next_turn_prefix(tokens);
     conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
+    if (!delta.calls.empty()) conversation.messages.back().call_id = "call00003";
     return prompt.tokens;
   }
 
@@ -59,24 +60,47 @@ struct Chat {
   }
 };
 
+// With what the template writes between its header and the call.
+std::string whole_reply(const Chat& chat, const ToolCall& call) {
+  Conversation answered = chat.conversation;
+  answered.messages.push_back({.role = Role::kAssistant, .reasoning = "so", .calls = {call}});
+  answered.messages.back().calls[0].id = "call00002";
+  answered.messages.push_back(result("seen"));
+  const std::string prompt = chat.subject.text(chat.conversation);
+  const std::string text = chat.subject.text(answered);
+  const std::string calls = written(chat.subject, {call});
+  if (!text.starts_with(prompt)) return preamble(chat.subject, chat.conversation) + calls;
+  const std::string reply = chat.subject.format().primer + text.substr(prompt.size());
+  const std::string_view lead = std::string_view(calls).substr(0, 8);
+  return unprimed(chat.subject, std::string(before(reply, lead)) + calls);
+}
+
+// A result has the id that the model gave its call.
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
+  return text;
+}
+
 // Wherever the template would let the prompt go on from the reply's text, it goes on from its
 // tokens.
 TEST(Replay, GivesACallItsTokensInEveryTemplate) {
   for (const auto& [name, source] : tool_templates()) {
     SCOPED_TRACE(name);
     Chat chat{source};
-    const ReasoningTags tags = reasoning_tags(source);
     const std::string before = chat.subject.text(chat.conversation);
-    const std::string thought = opens_reasoning(before, tags) ? "so" + std::string(tags.close) : "";
     const ToolCall call{.name = "zoom", .arguments = {{"path", "a bamo"}, {"by", 1.0}}};
-    const Tokens seen = chat.reply(by_letter(thought + written(chat.subject, {call})));
+    const std::string text = whole_reply(chat, call);
+    const Tokens seen = chat.reply(by_letter(text));
     chat.last_reply().calls.at(0).arguments["by"] = 1;
 
-    // Nemotron Nano 2 takes the think tag out of every earlier turn.
-    EXPECT_EQ(chat.goes_on_from(seen), chat.subject.text(chat.conversation).starts_with(before));
+    // Some templates write an earlier turn's header, or what is before it, in another way.
+    const bool can = chat.subject.text(chat.conversation).starts_with(before);
+    EXPECT_EQ(chat.goes_on_from(seen), can) << text << "\n" << after(spell(chat.tokens()), "go");
+    if (!can) std::cout << "FORKS " << name << "\n";
     if (chat.goes_on_from(seen)) {
       const std::string rest = spell(TokenView(chat.tokens()).subspan(seen.size()));
-      EXPECT_TRUE(spell(chat.fresh_tokens()).ends_with(rest) && contains(rest, "seen"));
+      EXPECT_TRUE(contains(rest, "seen"));
+      EXPECT_TRUE(without_digits(spell(chat.fresh_tokens())).ends_with(without_digits(rest))) << rest;
     }
 
     chat.last_reply().calls.at(0).arguments["by"] = 2;
@@ -184,30 +208,26 @@ TEST(Replay, ServesNoOtherScope) {
 
 // What a model writes next in `chat` to think and then say `rest`.
 Tokens thoughtful(const Chat& chat, const std::string& rest) {
-  const ReasoningTags tags = reasoning_tags(chat.source);
-  const bool opened = opens_reasoning(chat.subject.text(chat.conversation), tags);
-  return by_letter(std::string(opened ? "" : tags.open) + "so bami" + std::string(tags.close) +
-                   rest);
+  return by_letter(unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
 }
 
 // A turn with no reasoning, then one that reasons, through a call if the template has those.
 // Returns the tokens that the model has then seen.
 Tokens two_turns(Chat& chat, bool sends_reasoning) {
-  const ReasoningTags tags = reasoning_tags(chat.source);
   const auto reply = [&](const std::string& rest) {
     Tokens seen = chat.reply(thoughtful(chat, rest));
     if (!sends_reasoning) chat.last_reply().reasoning.clear();
     return seen;
   };
-  const bool has_tools = find_tool_format(chat.source) != nullptr;
+  const bool has_tools = chat.subject.format().tools.has_value();
   if (!has_tools) chat.conversation.tools.clear();
-  chat.reply(by_letter(std::string(tags.answer) + "a bamo"));
+  chat.reply(by_letter(answer_tag(chat.subject) + "a bamo"));
   if (has_tools) {
     reply(written(chat.subject, {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
     EXPECT_EQ(chat.last_reply().calls.size(), 1U);
     EXPECT_EQ(chat.foreseen, Tokens());
   }
-  return reply(std::string(tags.answer) + "it is bamo");
+  return reply(answer_tag(chat.subject) + "it is bamo");
 }
 
 // Returns whether anything was foreseen.

@@ -12,12 +12,14 @@ namespace {
 
 using Parts = std::pair<std::string, std::string>;
 
+const ReplyFormat kThink;
+
 Opening opening(bool thinking) {
   return thinking ? Opening::kOpened : Opening::kFresh;
 }
 
 Parts split_reply(std::string_view text, bool thinking = false,
-                  const ReasoningTags& tags = kThinkTags) {
+                  const ReplyFormat& tags = kThink) {
   const Delta delta = ReplyParser(tags, opening(thinking)).finish(text);
   return {delta.reasoning, delta.content};
 }
@@ -29,7 +31,7 @@ TEST(ReplyParser, SplitsALeadingBlock) {
 }
 
 TEST(ReplyParser, LeavesOtherTextAsItIs) {
-  for (const char* text : {"", "  a", "\n", "<thin", "<thing>", "a<think>b</think>", "</think>"}) {
+  for (const char* text : {"", "  a", "\n", "<thin", "<thing>", "a<think>b</think>"}) {
     EXPECT_EQ(split_reply(text), Parts("", text));
   }
   EXPECT_EQ(split_reply("<think>a</think>b</think>"), Parts("a", "b</think>"));
@@ -40,28 +42,22 @@ TEST(ReplyParser, KeepsReasoningThatWasCutShort) {
 }
 
 TEST(ReplyParser, ReleasesTextAsSoonAsItCannotBeATag) {
-  ReplyParser parser(kThinkTags, Opening::kOpened);
+  ReplyParser parser(kThink, Opening::kOpened);
   EXPECT_EQ(parser.feed("a <").reasoning, "a");
   EXPECT_EQ(parser.feed("b").reasoning, " <b");
   EXPECT_EQ(parser.feed("</think>c ").content, "c ");
 }
 
-TEST(ReplyParser, TakesItsTagsFromTheTemplate) {
-  const ReasoningTags gemma = reasoning_tags("{{ '<|channel>thought\\n' }}");
-  EXPECT_EQ(split_reply("<|channel>thought\na\n<channel|>b", false, gemma), Parts("a", "b"));
-  const ReasoningTags harmony = reasoning_tags("<|channel|>analysis<|message|>");
-  const std::string answer = "<|channel|>final<|message|>b";
-  EXPECT_EQ(split_reply(answer, false, harmony), Parts("", "b"));
-  EXPECT_EQ(split_reply("<|channel|>analysis<|message|>a<|end|><|start|>assistant" + answer, false,
-                        harmony),
-            Parts("a", "b"));
+TEST(ReplyParser, DropsClosersOnlyWhereNoTextFollows) {
+  const ReplyFormat format{.answers = {"<a>"}, .closers = {"</a>"}};
+  EXPECT_EQ(split_reply("<a>b <a>c</a> d</a>\n", false, format), Parts("", "b <a>c</a> d"));
 }
 
 TEST(ReplyParser, GivesTheSameMessageHoweverTheTextIsCut) {
-  EXPECT_TRUE(rc::check([](bool thinking, bool with_answer_tag) {
-    const ReasoningTags tags{"<think>", "</think>", with_answer_tag ? "<to>" : ""};
+  EXPECT_TRUE(rc::check([](bool thinking, bool divides, bool anywhere) {
+    const ReplyFormat tags{.answers = {"<to>"}, .closers = {"</to>"}, .close_divides = divides, .opens_anywhere = anywhere};
     const auto word =
-        rc::gen::element<std::string>("<think>", "</think>", "<to>", "</", "<", "a", " ", "\n");
+        rc::gen::element<std::string>("<think>", "</think>", "<to>", "</to>", "</", "<", "a", " ", "\n");
     std::string text;
     for (const auto& more : *rc::gen::container<std::vector<std::string>>(word)) text += more;
 

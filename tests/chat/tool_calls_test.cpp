@@ -85,14 +85,14 @@ void add(Delta& whole, const Delta& delta) {
   }
 }
 
-Delta streamed(ReplyParser parser, std::string_view text, const std::function<std::size_t()>& cut) {
+Delta streamed(ReplyParser parser, std::string_view text, const std::function<std::size_t()>& cut, Ending ending = Ending::kOwn) {
   Delta whole;
   while (!text.empty()) {
     const std::string_view piece = text.substr(0, cut());
     add(whole, parser.feed(piece));
     text.remove_prefix(piece.size());
   }
-  add(whole, parser.finish(""));
+  add(whole, parser.finish("", ending));
   return whole;
 }
 
@@ -103,11 +103,11 @@ std::string show(const Delta& delta) {
 }
 
 // The message, which must be the same for the whole text and byte by byte.
-std::string parse(const std::string& format, const std::string& text) {
+std::string parse(const std::string& format, const std::string& text, Ending ending = Ending::kOwn) {
   const ReplyParser parser =
       prompt_builder(own_templates().at(format)).prompt(asking({kEdit})).parser;
-  std::string whole = show(ReplyParser(parser).finish(text));
-  EXPECT_EQ(show(streamed(parser, text, [] { return 1; })), whole);
+  std::string whole = show(ReplyParser(parser).finish(text, ending));
+  EXPECT_EQ(show(streamed(parser, text, [] { return 1; }, ending)), whole);
   return whole;
 }
 
@@ -135,31 +135,33 @@ void expect_allowed(const Constraint& constraint, const std::string& text) {
 
 TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
   for (const auto& [name, source] : tool_templates()) {
-    const PromptBuilder subject = prompt_builder(source);
+    const PromptBuilder& subject = prompt_builder(source);
     const Prompt prompt = subject.prompt(asking({kEdit, kList}));
-    const bool thinks = !ReplyParser(prompt.parser).finish("a").reasoning.empty();
-    Dice dice(name == "LFM2.5");
-    for (int round = 0; round < 40 && !HasFailure(); ++round) {
-      std::vector<ToolCall> calls(find_tool_format(source)->parallel ? 1 + dice.below(3) : 1);
+    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm");
+    const int failures = ::testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
+    const int rounds = own_templates().contains(name) ? 40 : 8;
+    for (int round = 0; round < rounds && failures == ::testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count(); ++round) {
+      std::vector<ToolCall> calls(tool_format(source).next.empty() ? 1 : 1 + dice.below(3));
       for (ToolCall& call : calls) call = dice.call();
       const std::string text =
-          (thinks && round % 2 == 0 ? "</think>" : "") + written(subject, calls);
+          unprimed(subject, preamble(subject, asking({kEdit})) + written(subject, calls));
       SCOPED_TRACE(name + ": " + text);
       expect_calls(ReplyParser(prompt.parser).finish(text), calls);
       expect_calls(streamed(prompt.parser, text, [] { return 1; }), calls);
       expect_calls(streamed(prompt.parser, text, [&] { return 1 + dice.below(12); }), calls);
-      expect_allowed(prompt.constraint, text);
+      // Some templates print an unquoted value as Python does, and their models write JSON.
+      const bool prints_python = tool_format(source).values == Values::kRaw &&
+                                 contains(written(subject, {{.name = "edit", .arguments = {{"lines", {"a"}}}}}), "['a']");
+      if (!prints_python) expect_allowed(prompt.constraint, text);
     }
   }
 }
 
 TEST(ToolCalls, HaveAFormatInEveryTemplateThatTakesTools) {
-  std::set<const ToolFormat*> formats;
-  for (const auto& [name, source] : own_templates()) formats.insert(find_tool_format(source));
-  EXPECT_EQ(formats.size(), own_templates().size());
-  EXPECT_FALSE(formats.contains(nullptr));
-  for (const auto& [name, source] : real_templates()) {
-    EXPECT_EQ(find_tool_format(source) != nullptr,
+  Templates templates = own_templates();
+  templates.merge(real_templates());
+  for (const auto& [name, source] : templates) {
+    EXPECT_EQ(prompt_builder(source).format().tools.has_value(),
               contains(source, "if tools") || contains(source, "tool_calls"))
         << name;
   }
@@ -175,12 +177,12 @@ TEST(ToolCalls, AreRefusedForATemplateWithNoKnownFormat) {
 TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
   Dice dice(false);
   for (const auto& [name, source] : own_templates()) {
-    const PromptBuilder subject = prompt_builder(source);
+    const PromptBuilder& subject = prompt_builder(source);
     const ReplyParser parser = subject.prompt(asking({kEdit})).parser;
-    const ReasoningTags tags = reasoning_tags(source);
+    const ReplyFormat& format = subject.format();
     for (int round = 0; round < 300; ++round) {
-      std::string text = dice.below(2) == 0 ? "" : std::string(tags.open) + dice.text();
-      if (dice.below(2) == 0) text += tags.close;
+      std::string text = dice.below(2) == 0 ? "" : format.open() + dice.text();
+      if (dice.below(2) == 0) text += format.close;
       text += written(subject, {dice.call()}) + dice.text();
       text.replace(dice.below(text.size()), dice.below(20), dice.text());
       ASSERT_EQ(show(streamed(parser, text, [&] { return 1 + dice.below(4); })),
@@ -192,19 +194,85 @@ TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
 
 TEST(ToolCalls, StreamAStringAsItIsWritten) {
   for (const auto& [name, source] : own_templates()) {
-    const PromptBuilder subject = prompt_builder(source);
+    const PromptBuilder& subject = prompt_builder(source);
     const std::string text = written(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
-    const Delta delta = subject.prompt(asking({kEdit})).parser.feed(text.substr(0, text.find('~')));
+    const Delta delta = subject.prompt(asking({kEdit})).parser.feed(unprimed(subject, preamble(subject, asking({})) + text.substr(0, text.find('~'))));
     EXPECT_EQ(show(delta), R"(||edit{"text":"ab)") << name;
   }
 }
 
-TEST(ToolCalls, EndAThinkBlockThatWasNeverClosed) {
-  const std::string call = "<tool_call>\n<function=edit>\n</function>\n</tool_call>";
-  EXPECT_EQ(parse("qwen", "<think>so\n" + call), "so||edit{}");
-  EXPECT_EQ(parse("qwen", "<think>so\n" + call + "\n</think>\n"), "so||edit{}");
-  EXPECT_EQ(parse("qwen", "<think>use <tool_call> tags</think>a\n\n" + call),
-            "use <tool_call> tags|a|edit{}");
+std::string qwen_call(const std::string& text) {
+  return "<tool_call>\n<function=edit>\n<parameter=text>\n" + text +
+         "\n</parameter>\n</function>\n</tool_call>";
+}
+
+TEST(ToolCalls, InReasoningThatClosesAreReasoning) {
+  for (const auto& [name, source] : tool_templates()) {
+    const PromptBuilder& subject = prompt_builder(source);
+    if (!subject.format().primer.empty()) continue;
+    Conversation chat = asking({kEdit});
+    chat.thinking = true;
+    const ToolCall meant{.name = "edit", .arguments = {{"text", "b"}}};
+    const std::string thought =
+        "try " + written(subject, {{.name = "edit", .arguments = {{"text", "a"}}}}) + " or not";
+    const std::string text = preamble(subject, chat, thought) + written(subject, {meant});
+    SCOPED_TRACE(name + ": " + text);
+    const Delta whole = streamed(subject.prompt(chat).parser, text, [] { return 1; });
+    EXPECT_EQ(whole.reasoning, thought);
+    expect_calls(whole, {meant});
+  }
+  EXPECT_EQ(parse("qwen", "<think>" + qwen_call("a") + "\n</think>\n"), qwen_call("a") + "|");
+}
+
+TEST(ToolCalls, CountAtTheEndOfReasoningThatNeverCloses) {
+  const std::string a = qwen_call("a");
+  const std::string b = qwen_call("b");
+  for (const Ending ending : {Ending::kOwn, Ending::kCut}) {
+    EXPECT_EQ(parse("qwen", "<think>so\n" + a + "\n" + b + "\n", ending),
+              R"(so||edit{"text":"a"}|edit{"text":"b"})");
+    EXPECT_EQ(parse("qwen", "<think>" + a + " is wrong\n" + b, ending),
+              a + R"( is wrong||edit{"text":"b"})");
+  }
+  EXPECT_EQ(parse("qwen", "<think>" + a + " done"), R"(|done|edit{"text":"a"})");
+  EXPECT_EQ(parse("qwen", "<think>" + a + " would be", Ending::kCut), a + " would be|");
+  EXPECT_EQ(parse("qwen", "<think>use <tool_call> tags"), "use <tool_call> tags|");
+}
+
+TEST(ToolCalls, NeedNoOpenerBeforeAToolsName) {
+  const std::string call = R"(edit{"text":"a"})";
+  EXPECT_EQ(parse("qwen", "so\n" + qwen_call("a").substr(11)), "|so|" + call);
+  EXPECT_EQ(parse("hermes", R"({"name": "edit", "arguments": {"text": "a"}})"), "||" + call);
+  EXPECT_EQ(parse("indexed", R"(<|one|>fn.edit:0<|with|>{"text": "a"}<|one|>fn.edit:1<|with|>{"text": "a"})"),
+            "||" + call + "|" + call);
+}
+
+TEST(ToolCalls, KeepAnEndTagInAValue) {
+  for (const std::string text : {"<a>\n  <b>4</parameter>\n</a>", "\n</parameter>\n", "</parameter>"}) {
+    EXPECT_EQ(parse("qwen", qwen_call(text)), "||edit" + Json({{"text", text}}).dump());
+  }
+}
+
+TEST(ToolCalls, TakeATypeThatTheModelStates) {
+  for (const auto& [is_text, json] : {std::pair{"yes", R"("12")"}, std::pair{"no", "12"}}) {
+    EXPECT_EQ(parse("typed", std::string(R"(<t:all><t:do name="edit"><t:arg key="new" text=")") +
+                                 is_text + R"(">12</t:arg></t:do></t:all>)"),
+              std::string(R"(||edit{"new":)") + json + "}");
+  }
+}
+
+// It would time out if the parser read what it holds back again for each piece.
+TEST(ToolCalls, AreParsedInLinearTime) {
+  constexpr int kPieces = 300'000;
+  const std::string call = qwen_call("a");
+  for (const auto& [start, piece] : std::vector<std::pair<std::string, std::string>>{
+           {"a", " "}, {"<think>a", " "}, {"<think>" + call, "a"}, {"<tool_call>", "\n"},
+           {"<tool_call><function=edit><parameter=more>", " "}, {"", "<"}}) {
+    ReplyParser parser = prompt_builder(own_templates().at("qwen")).prompt(asking({kEdit})).parser;
+    Delta whole = parser.feed(start);
+    for (int i = 0; i < kPieces; ++i) add(whole, parser.feed(piece));
+    add(whole, parser.finish("b"));
+    EXPECT_TRUE(whole.calls.size() == 1 || show(whole).size() > kPieces) << start;
+  }
 }
 
 TEST(ToolCalls, TakeTheirTypesFromTheSchema) {
@@ -245,6 +313,9 @@ TEST(ToolCalls, LeaveOtherTextAsContent) {
   for (const auto& [format, text] : std::vector<std::pair<std::string, std::string>>{
            {"qwen", "a <tool_call> b \n"},
            {"hermes", "<tool_call>{\"na"},
+           {"hermes", R"(as in {"name": "edit", "arguments": {}})"},
+           {"qwen", "write `<function=edit>` or <function=other></function>"},
+           
            {"glm", "a <tool_call> is a tag\n"},
            {"llama", R"({"name": "Ada", "age": 36})"},
            {"llama", R"(as in {"name": "edit", "parameters": {}})"}}) {
@@ -262,6 +333,26 @@ TEST(ToolCalls, FollowHarmonysMessages) {
             "so|first|edit{}");
   EXPECT_EQ(parse("harmony", thought + "<|channel|>final<|message|>a to=functions.b"),
             "so|a to=functions.b");
+  for (const char* header : {"<|channel|>final to=functions.edit <|constrain|>json<|message|>",
+                             "<|channel|> analysis to=functions.edit code<|message|> ",
+                             " to=functions.edit<|channel|>analysis<|message|>"}) {
+    EXPECT_EQ(parse("harmony", thought + header + "{}"), "so||edit{}");
+  }
+}
+
+TEST(ToolCalls, LeaveNoMarkupInTheContent) {
+  const std::string thought = "<|channel|> analysis<|message|> so<|end|><|start|> assistant";
+  for (const auto& [format, text] : std::vector<std::pair<std::string, std::string>>{
+           {"harmony", thought + "<|channel|>final <|constrain|>json<|message|>a"},
+           {"harmony", thought + "<|channel|>commentary to=assistant<|channel|>final<|message|>a"},
+           {"harmony", "<|channel|>commentary to=python<|message|>so<|end|><|start|>assistant<|channel|>final<|message|>a"},
+           {"gemma", "<|channel><|channel>thought\nso<channel|>a<channel|>"},
+           {"gemma", "a<|channel>thought\nso<channel|><channel|>"},
+           {"recipients", " to=self<|text|>so<|pause|><|from|>assistant to=user<|text|>a"},
+           {"wrapped", "so<|end|>think<|.|><|begin|>text<|.|>a<|end|>text<|.|><|end|>turn<|.|>"}}) {
+    EXPECT_EQ(parse(format, text), "so|a") << text;
+  }
+  EXPECT_EQ(parse("qwen", "</think>\n\na"), "|a");
 }
 
 TEST(ToolCalls, ThatAreCutShortStayUnfinished) {

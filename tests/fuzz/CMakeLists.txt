@@ -10,6 +10,7 @@ function(reprise_replay name layer)
 endfunction()
 
 reprise_replay(reply chat)
+target_compile_definitions(reply_fuzz PRIVATE TEMPLATES="${PROJECT_SOURCE_DIR}/tests/chat/templates")
 reprise_replay(request server)
 reprise_replay(entry storage)
 reprise_replay(slot storage)

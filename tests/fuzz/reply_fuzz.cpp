@@ -1,14 +1,20 @@
 // A model's reply, with reasoning and tool calls. The first line is a letter that picks the
-// options, then as much of a template as it takes to find the tags and the format of calls.
+// options, then a space and the name of one of the templates in tests/chat.
 #include <cstddef>
+#include <filesystem>
+#include <fstream>
 #include <iterator>
+#include <map>
+#include <memory>
 #include <optional>
 #include <random>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "chat/format/derive_format.h"
 #include "chat/parse/reply_parser.h"
+#include "chat/template/probes.h"
 #include "fuzz/target.h"
 
 namespace reprise::fuzz {
@@ -17,12 +23,22 @@ namespace {
 using chat::Delta;
 using chat::ReplyParser;
 
-const chat::Signatures kTools{{"edit",
-                               {{"text", chat::kString},
-                                {"count", chat::kNumber},
-                                {"lines", chat::kArray},
-                                {"note", chat::kString | chat::kNull}}},
-                              {"two words", {}}};
+const chat::Signatures kTools{{"edit", std::make_shared<chat::Json>(chat::Json::parse(R"({"properties": {
+  "text": {"type": "string"}, "count": {"type": "number"}, "lines": {"type": "array"},
+  "note": {"type": ["string", "null"]}}})"))},
+                              {"two words", std::make_shared<chat::Json>()}};
+
+std::map<std::string, chat::ReplyFormat, std::less<>> read_formats() {
+  std::map<std::string, chat::ReplyFormat, std::less<>> formats;
+  for (const auto& entry : std::filesystem::directory_iterator(TEMPLATES)) {
+    std::ifstream file(entry.path());
+    const std::string source(std::istreambuf_iterator<char>(file), {});
+    chat::ChatTemplate chat_template(source, "", "");
+    chat::choose_style(chat_template);
+    formats[entry.path().stem().string()] = derive_format(render_samples(chat_template), source);
+  }
+  return formats;
+}
 
 // What a client has when it has added up the deltas.
 struct Message {
@@ -51,10 +67,13 @@ struct Message {
 };
 
 ReplyParser parser_for(std::string_view line) {
+  static const auto formats = read_formats();
+  const auto named = formats.find(line.substr(line.find(' ') + 1));
+  const chat::ReplyFormat& format = (named == formats.end() ? formats.begin() : named)->second;
   const unsigned options = static_cast<unsigned char>(line.front()) - unsigned{'a'};
   std::optional<chat::CallReader> calls;
-  if (const chat::ToolFormat* format = chat::find_tool_format(line)) calls.emplace(*format, kTools);
-  return {chat::reasoning_tags(line), static_cast<chat::Opening>(options % 4), calls,
+  if (format.tools) calls.emplace(*format.tools, kTools);
+  return {format, static_cast<chat::Opening>(options % 4), calls,
           static_cast<chat::ReasoningFormat>(options / 4 % 3)};
 }
 

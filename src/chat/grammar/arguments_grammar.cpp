@@ -3,14 +3,17 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <format>
 #include <functional>
 #include <map>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
+#include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
@@ -23,12 +26,19 @@ constexpr const char* kPythonString =
     R"(/"([^"\\]|\\(?s:.))*"/ | )"
     R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 
-// An object's members in some syntax.
+struct Member {
+  std::string rule;
+  bool is_open = false;  // it lacks its value, which the lexer takes along with what follows
+};
+
+// An object's members in some syntax, through its end. Each pair has the usual expression, and the
+// one after an open member.
 struct MemberSyntax {
-  std::function<std::string(const std::string& name)> key;
-  std::string any_key;
-  std::function<std::string(const std::string& key, const Json& schema)> member;
-  std::string separator;
+  // An empty key is any.
+  std::function<Member(const std::string& key, const Json& schema)> member;
+  std::string first;  // before the first member
+  std::array<std::string, 2> separator;
+  std::array<std::string, 2> end;
 };
 
 class ArgumentsBuilder {
@@ -37,20 +47,50 @@ class ArgumentsBuilder {
       : lark_(lark), format_(format), root_(root) {}
 
   std::string arguments() {
+    const std::string end =
+        trim(format_.after_arguments.front()).empty() ? "" : loose_terminal(format_.after_arguments);
     if (format_.values == Values::kJson) {
       Json object = root_.is_object() ? root_ : Json::object();
       object["type"] = "object";
-      return json(object, R"(%json {"type": "object"})");
+      return "WS? " + json(object, R"(%json {"type": "object"})") + " " + end;
     }
-    const auto member = [&](const std::string& key, const Json& schema) {
-      const std::string value = format_.values == Values::kRaw ? raw(schema) : literal(schema);
-      return std::format("{} {} {} {}", lark_.glue(format_.before_key), key,
-                         lark_.glue(format_.after_key), value);
-    };
-    return members(root_, {exactly, kBareKey, member, lark_.glue(format_.between_arguments)});
+    const std::string first = loose_terminal({format_.before_key});
+    const std::string separator = loose_terminal({format_.between_arguments + format_.before_key});
+    MemberSyntax syntax{.member = std::bind_front(&ArgumentsBuilder::argument, this),
+                        .first = first,
+                        .separator = {separator},
+                        .end = {end}};
+    if (format_.values == Values::kRaw) {
+      // As in RawValueReader, a value's end counts only before what can follow a value.
+      const auto value_until = [&](const std::string& next, const std::string& other) {
+        return lark_.shortest(std::format("(ANY & ~(ANY {0} {1} ANY)) {0} {2}",
+                                          loosely(trim(format_.value_end)), other, next));
+      };
+      syntax.separator[1] = value_until(separator, end);
+      syntax.end[1] = value_until(end, separator);
+    }
+    return members(root_, syntax);
   }
 
  private:
+  // Models put white space before markup where their templates have none.
+  std::string loose_terminal(Patterns patterns) {
+    if (trim(patterns.front()).empty()) return "";
+    for (std::string& pattern : patterns) pattern.insert(0, " ");
+    return lark_.terminal(any_of(patterns));
+  }
+
+  Member argument(const std::string& key, const Json& schema) {
+    const std::string start =
+        (key.empty() ? kBareKey : exactly(key)) + " " + lark_.glue(format_.after_key) + " ";
+    if (format_.values == Values::kLiteral) return {start + literal(schema)};
+    const std::string_view tag = trim(format_.value_end);
+ const std::string end = loosely(key.empty() ? tag : with_name(tag, key));
+    if (format_.values == Values::kNested) return {start + nested(schema, end)};
+    const std::string value = raw(schema, end);
+    return {start + value, value.empty()};
+  }
+
   std::string json(const Json& schema, const std::string& otherwise) {
     std::string reason;
     const std::string name = lark_.json(schema, root_, reason);
@@ -65,46 +105,55 @@ class ArgumentsBuilder {
     for (const Json& name : keyword(schema, "required")) {
       if (name.is_string()) required.insert(name.get_ref<const std::string&>());
     }
-    std::vector<std::string> known;
+    std::vector<Member> known;
     std::size_t needed = 0;
     if (properties.is_object()) {
       for (const auto& [name, property] : properties.items()) {
         known.insert(required.contains(name) ? known.begin() + needed++ : known.end(),
-                     lark_.rule(syntax.member(syntax.key(name), property)));
+                     syntax.member(name, property));
       }
     }
     const std::size_t tracked = std::min(known.size(), kMostTracked);
     const Json& others = keyword(schema, "additionalProperties");
     if (others.is_null() ? !properties.is_object() : others != false) {
-      known.push_back(lark_.rule(syntax.member(syntax.any_key, others)));
+      known.push_back(syntax.member("", others));
     }
+    if (known.empty()) return syntax.end[0];
+    for (Member& member : known) member.rule = lark_.rule(member.rule);
 
-    const std::string more = lark_.new_name();
-    std::vector<std::string> firsts;
-    std::string body = R"("")";
-    if (needed > 0) body += std::format(" %if is_ones([0:{}])", std::min(needed, tracked));
-    for (std::size_t i = 0; i < known.size(); ++i) {
-      firsts.push_back(std::format("{} {}::{:#x}", known[i], more, i < tracked ? 1ULL << i : 0));
-      body += std::format("\n | {} {} {}::", syntax.separator, known[i], more);
-      body += i < tracked ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_";
+    const std::array more{lark_.new_name(), lark_.new_name()};
+    const auto then = [&](std::size_t i, const std::string& bits) {
+      return std::format("{} {}{}", known[i].rule, more.at(known[i].is_open ? 1 : 0),
+                         tracked == 0 ? "" : "::" + bits);
+    };
+    for (const std::size_t open : {0, 1}) {
+      if (std::ranges::count(known, open == 1, &Member::is_open) == 0) continue;
+      std::string body = syntax.end.at(open);
+      if (needed > 0) body += std::format(" %if is_ones([0:{}])", std::min(needed, tracked));
+      for (std::size_t i = 0; i < known.size(); ++i) {
+        body += "\n | " + syntax.separator.at(open) + " ";
+        body += then(i, i < tracked ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_");
+      }
+      lark_.define(more.at(open) + (tracked == 0 ? "" : "::_"), body);
     }
-    if (known.empty()) return "";
-    if (tracked == 0) return std::format("({0} ({1} {0})*)?", known.front(), syntax.separator);
-    lark_.define(more + "::_", body);
-    return one_of(firsts) + (needed == 0 ? "?" : "");
+    std::vector<std::string> firsts;
+    for (std::size_t i = 0; i < known.size(); ++i) {
+      firsts.push_back(then(i, std::format("{:#x}", i < tracked ? 1ULL << i : 0)));
+    }
+    return std::format("({} {}{})", syntax.first, one_of(firsts),
+                       needed == 0 ? " | " + syntax.end[0] : "");
   }
 
-  std::string raw(const Json& schema) {
-    const std::string end = one_of(format_.value_ends, exactly);
-    const std::string lead = format_.value_lead.empty() ? "" : exactly(format_.value_lead) + "? ";
-    std::string any = lark_.shortest("ANY " + end);
+  // Through its `end`. Empty if it may be any text.
+  std::string raw(const Json& schema, const std::string& end) {
+    const std::string lead = format_.padding.empty() ? "" : exactly(format_.padding) + "? ";
     const Types types = types_of(schema, root_);
     if ((types & kString) == 0) {
       std::vector<std::string> forms{json(schema, "%json {}")};
       // Some templates show the model these as Python prints them.
       if ((types & kBoolean) != 0) forms.emplace_back(R"("True" | "False")");
       if ((types & kNull) != 0) forms.emplace_back(R"("None")");
-      return lead + one_of(forms) + " " + end;
+      return lead + one_of(forms) + " " + lark_.terminal(lead + end);
     }
     std::vector<std::string> values;
     for (const Json* one : alternatives(schema, root_)) {
@@ -112,17 +161,56 @@ class ArgumentsBuilder {
         values.emplace_back(R"("null" | "None")");
         continue;
       }
-      if (listed_values(*one).empty()) return any;
+      if (listed_values(*one).empty()) return "";
       for (const Json* value : listed_values(*one)) {
-        values.push_back(exactly(value->is_string() ? value->get<std::string>() : value->dump()));
+        const std::string text = value->is_string() ? value->get<std::string>() : value->dump();
+        values.push_back(exactly(text));
+        if (!format_.wrap_open.empty()) {
+          values.push_back(exactly(format_.wrap_open + text + format_.wrap_close));
+        }
       }
     }
-    return values.empty() ? any : lark_.shortest(lead + one_of(values) + " " + end);
+    if (values.empty()) return "";
+    return lark_.shortest(lead + one_of(values) + " " + lead + end);
+  }
+
+  // Through its `end`.
+  std::string nested(const Json& given, const std::string& end) {
+    const Json& schema = given.is_object() && depth_ < kDeepest ? given : anything_;
+    const auto [entry, is_new] = values_.try_emplace({&schema, end});
+    if (!is_new) return entry->second;
+    entry->second = lark_.new_name();
+    ++depth_;
+    std::vector<std::string> forms;
+    const std::string before_key = lark_.glue(format_.before_key);
+    for (const Json* one : alternatives(schema, root_)) {
+      const Types types = types_of(*one, root_);
+      if ((types & kObject) != 0) {
+        forms.push_back(members(*one, {std::bind_front(&ArgumentsBuilder::argument, this),
+                                       before_key,
+                                       {before_key},
+                                       {lark_.terminal(end)}}));
+      }
+      if ((types & kArray) != 0) {
+        forms.push_back(std::format("({} {})* {}", before_key,
+                                    argument(format_.item, keyword(*one, "items")).rule,
+                                    lark_.terminal(end)));
+      }
+      if ((types & ~(kObject | kArray)) == 0) continue;
+      forms.push_back(raw(*one, end));
+      if (forms.back().empty()) {
+        forms.back() = lark_.shortest(std::format("(ANY & ~(ANY {} ANY)) {}", before_key, end));
+      }
+    }
+    if (forms.empty()) forms.push_back(nested(anything_, end));
+    --depth_;
+    lark_.define(entry->second, one_of(forms));
+    return entry->second;
   }
 
   std::string literal(const Json& given) {
     const Json& schema = given.is_object() && depth_ < kDeepest ? given : anything_;
-    const auto [entry, is_new] = literals_.try_emplace(&schema);
+    const auto [entry, is_new] = values_.try_emplace({&schema, ""});
     if (!is_new) return entry->second;
     entry->second = lark_.new_name();
     ++depth_;
@@ -149,15 +237,12 @@ class ArgumentsBuilder {
                                   literal(keyword(schema, "items")), comma, lark_.glue(" ]")));
     }
     if ((types & kObject) != 0) {
-      const auto key = [&](const std::string& name) {
-        return python ? quoted(name) : exactly(name);
-      };
       const auto member = [&](const std::string& name, const Json& value) {
-        return name + " " + lark_.glue(": ") + " " + literal(value);
+        const std::string any_key = python ? any_string() : kBareKey;
+        const std::string key = name.empty() ? any_key : python ? quoted(name) : exactly(name);
+        return Member{key + " " + lark_.glue(": ") + " " + literal(value)};
       };
-      const std::string inside =
-          members(schema, {key, python ? any_string() : kBareKey, member, comma});
-      forms.push_back(R"("{" WS? )" + inside + " " + lark_.glue(" }"));
+      forms.push_back(R"("{" WS? )" + members(schema, {member, "", {comma}, {lark_.glue(" }")}}));
     }
   }
 
@@ -194,7 +279,7 @@ class ArgumentsBuilder {
   const ToolFormat& format_;
   const Json& root_;
   const Json anything_ = Json::object();
-  std::map<const Json*, std::string> literals_;
+  std::map<std::pair<const Json*, std::string>, std::string> values_;  // rules, by schema and end
   int depth_ = 0;
 };
 

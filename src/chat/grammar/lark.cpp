@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
 #include "chat/parse/literal.h"
 #include "chat/text.h"
 
@@ -36,8 +36,8 @@ std::string Lark::json(const Json& schema, const Json& root, std::string& reason
   return "";
 }
 
-std::string Lark::glue(std::string_view text) {
-  return text.empty() ? "" : terminal(loosely(text));
+std::string Lark::glue(std::string_view pattern) {
+  return trim(pattern).empty() ? "" : terminal(loosely(pattern));
 }
 
 std::string Lark::new_name() {
@@ -80,13 +80,33 @@ std::string exactly(std::string_view text) {
   return quoted + '"';
 }
 
-std::string loosely(std::string_view text) {
+std::string loosely(std::string_view pattern) {
   std::string body;
-  while (!text.empty()) {
-    const std::size_t size = std::min(text.find_first_of(kWhitespace), text.size());
-    body += size == 0 ? " WS? " : exactly(text.substr(0, size));
-    text = size == 0 ? trim_start(text) : text.substr(size);
+  std::string run;
+  const auto add = [&](std::string_view expression) {
+    if (!run.empty()) body += exactly(std::exchange(run, {}));
+    if (!body.ends_with(expression)) body += expression;
+  };
+  const auto is_word = [&](std::size_t i) {
+    return i < pattern.size() && (is_word_character(pattern[i]) || pattern[i] == kAnyWord);
+  };
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const char c = pattern[i];
+    const bool is_space = is_one_of(c, kWhitespace);
+    if (is_space && i > 0 && is_word(i - 1) && is_word(i + 1)) {
+      add(" WS ");
+    } else if (is_space || (i > 0 && may_part(pattern[i - 1], c))) {
+      add(" WS? ");
+    }
+    if (c == kAnyWord) {
+      add(" /[A-Za-z0-9_-]{1,64}/ ");
+    } else if (c == kAnyText || c == kSameName) {
+      add(R"( /[^<>"\n]{0,128}/ )");
+    } else if (!is_space) {
+      run += c;
+    }
   }
+  add("");
   return body;
 }
 
@@ -97,10 +117,9 @@ std::string one_of(const std::vector<std::string>& expressions) {
   return "(" + body + ")";
 }
 
-std::string one_of(std::span<const std::string_view> texts,
-                   std::string (*spell)(std::string_view)) {
-  std::vector<std::string> expressions(texts.size());
-  std::ranges::transform(texts, expressions.begin(), spell);
+std::string any_of(const Patterns& patterns) {
+  std::vector<std::string> expressions(patterns.size());
+  std::ranges::transform(patterns, expressions.begin(), loosely);
   return one_of(expressions);
 }
 

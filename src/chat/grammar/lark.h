@@ -2,17 +2,17 @@
 
 #include <cstddef>
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/key.h"
+#include "chat/format/pattern.h"
 #include "chat/json.h"
 
 namespace reprise::chat {
 
-// Writes a grammar in llguidance's caps of Lark. Its lexer is greedy and never backs up, so what
+// Writes a grammar in llguidance's dialect of Lark. Its lexer is greedy and never backs up, so what
 // may follow a terminal must not also be a way to make that or a rival terminal longer.
 // ANY is any text, and WS a little white space. A call throws kInvalid if the grammar grows too
 // large.
@@ -29,8 +29,8 @@ class Lark {
   // one that is wrong in itself or that nothing satisfies, the name is empty and `reason` says why.
   std::string json(const Json& schema, const Json& root, std::string& reason);
 
-  // A terminal for a field of a ToolFormat, or nothing for an empty one.
-  std::string glue(std::string_view text);
+  // A terminal for a pattern, or nothing for a blank one.
+  std::string glue(std::string_view pattern);
 
   // For a rule that refers to itself.
   std::string new_name();
@@ -52,8 +52,8 @@ class Lark {
 
 // Expressions, for the body of a rule or a terminal.
 std::string exactly(std::string_view text);
-std::string loosely(std::string_view text);  // any of its white space is optional
+std::string loosely(std::string_view pattern);  // what match() takes, and the space around that
 std::string one_of(const std::vector<std::string>& expressions);
-std::string one_of(std::span<const std::string_view> texts, std::string (*spell)(std::string_view));
+std::string any_of(const Patterns& patterns);
 
 }  // namespace reprise::chat

@@ -6,36 +6,36 @@
 #include "base/error.h"
 #include "chat/grammar/arguments_grammar.h"
 #include "chat/grammar/lark.h"
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
+#include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
 class Builder {
  public:
-  Builder(const Conversation& conversation, const ReplyForm& form)
+  Builder(const Conversation& conversation, const ReplyFormat& format, const ReplyForm& form)
       : conversation_(conversation),
+        format_(format),
         form_(form),
-        format_(form.format),
-        may_call_(format_ != nullptr && conversation.tool_choice != ToolChoice::kNone),
+        calls_(format.tools && !callable_tools(conversation).empty() ? &*format.tools : nullptr),
+        may_call_(calls_ != nullptr && conversation.tool_choice != ToolChoice::kNone),
         may_answer_(conversation.tool_choice != ToolChoice::kRequired),
         is_free_(may_answer_ && !conversation.response_schema) {}
 
   std::string build() {
-    if (is_free_ && !may_call_) return lark_.finish(lark_.terminal("ANY & ~(" + head() + " ANY)"));
-    if (may_call_) calls_ = calls();
+    if (is_free_ && calls_ == nullptr) return "";
+    if (calls_ != nullptr) list_tools();
+    if (is_free_ && !may_call_) return lark_.finish(without_calls());
 
+    // Reasoning is free, since a call there may be only a draft.
     const bool opened = form_.opening == Opening::kOpened || form_.opening == Opening::kReasoning;
     const bool may_open = form_.opening == Opening::kFresh && form_.may_think;
-    const std::string open = opened ? "" : "WS? " + exactly(form_.tags.open);
+    const std::string open = "WS? " + loosely(format_.open());
     std::vector<std::string> replies;
     if (opened || may_open) {
-      const std::string thought = open + " ANY ";
-      replies.push_back(lark_.shortest(thought + exactly(form_.tags.close)) + " " + answer(""));
-      // Reasoning may mention an opener, so there it takes more to begin a call.
-      if (may_call_ && !format_->anchored) {
-        replies.push_back(lark_.shortest(thought + opener() + loosely(lead())) + " " + calls_);
-      }
+      const std::string thought = opened ? "ANY " : "(" + open + " ANY | WS)? ";
+      replies.push_back(lark_.shortest(thought + loosely(format_.close)) + " " + answer(""));
     }
     if (!opened) replies.push_back(answer(may_open ? " & ~(" + open + " ANY)" : ""));
     if (opened && is_free_) replies.emplace_back("ANY");
@@ -43,89 +43,134 @@ class Builder {
   }
 
  private:
+  struct Tool {
+    std::string name;        // an expression, as are these
+    std::string after_name;  // empty if the name is followed by white space or a tag
+    std::string arguments;
+  };
+
+  void list_tools() {
+    const std::string& only = conversation_.required_tool;
+    for (const Json& tool : callable_tools(conversation_)) {
+      const auto name = tool.at("name").get<std::string>();
+      if (!only.empty() && name != only) continue;
+      Patterns after_name = calls_->after_name;
+      for (std::string& pattern : after_name) pattern = with_name(trim_end(pattern), name);
+      tools_.push_back({exactly(name), after_name.front().empty() ? "" : any_of(after_name)});
+      if (!may_call_) continue;
+      tools_.back().arguments =
+          lark_.rule(arguments_grammar(lark_, *calls_, keyword(tool, "parameters")));
+    }
+  }
+
+  std::string without_calls() {
+    std::vector<std::string> heads;
+    if (!calls_->openers.empty()) heads.push_back(through(calls_->openers));
+    std::vector<std::string> names;
+    for (const Tool& tool : tools_) names.push_back(whole_name(tool));
+    if (!calls_->bare_leads.empty() && !names.empty()) {
+      heads.push_back(through(calls_->bare_leads) + " " + one_of(names));
+    }
+    return lark_.terminal("ANY & ~(" + one_of(heads) + " ANY)");
+  }
+
   // What follows the reasoning. `unless` narrows the text that may come before a call.
   std::string answer(const std::string& unless) {
-    if (is_free_) {
-      const std::string text = lark_.shortest("(" + head() + ")" + unless);
-      return std::format("(ANY | {} {} {})", text, lark_.glue(lead()), calls_);
-    }
+    if (is_free_) return "(ANY | " + text_and_call(unless) + " " + later_calls() + ")";
     std::vector<std::string> answers;
-    ToolFormat::Texts openers = may_call_ ? format_->openers : ToolFormat::Texts();
-    if (may_answer_) {
-      answers.push_back(document());
-      // The lexer would take the start of the document for one of these.
-      std::erase_if(openers, [](std::string_view text) { return text.starts_with('{'); });
-    }
-    if (!openers.empty()) {
-      answers.push_back(lark_.terminal("WS? " + one_of(openers, exactly) + loosely(lead())) + " " +
-                        calls_);
-    }
+    if (may_answer_) answers.push_back(document());
+    if (!may_call_) return one_of(answers);
+
+    Patterns leads = calls_->openers.empty() ? calls_->bare_leads : calls_->openers;
+    for (std::string& lead : leads) lead += calls_->before_name;
+    // The lexer would take the start of the document for one of these.
+    if (may_answer_) std::erase_if(leads, [](const auto& lead) { return lead.starts_with('{'); });
+    if (leads.empty()) return one_of(answers);
+    // Some families write their content's tags even around nothing.
+    const bool wraps = !format_.answers.empty() && !format_.closers.empty() && !calls_->anchored;
+    const std::string no_content =
+        wraps ? "(" + loosely(format_.answers.front() + format_.closers.front()) + " WS?)? " : "";
+    answers.push_back(lark_.terminal("WS? " + no_content + any_of(leads)) + " " + call() + " " +
+                      later_calls());
     return one_of(answers);
   }
 
   std::string document() {
     const Json& schema = *conversation_.response_schema;
-    const bool tagged = !form_.tags.answer.empty() && form_.opening != Opening::kContent;
     std::string reason;
     const std::string name = lark_.json(schema, schema, reason);
     if (name.empty()) throw Error::invalid("response_format", "bad schema: " + reason);
-    return (tagged ? exactly(form_.tags.answer) : "") + " WS? " + name;
+    const bool tagged = !format_.answers.empty() && form_.opening != Opening::kContent;
+    const std::string tag = tagged ? lark_.glue(" " + format_.answers.front() + " ") + "? " : "";
+    return tag + "WS? " + name + (format_.closers.empty() ? "" : " " + lark_.terminal(closers()));
   }
 
-  // From the first call's name to the end of the reply.
-  std::string calls() {
-    const ToolFormat& format = *format_;
-    const std::string after_name =
-        format.after_name.front().empty() ? "" : lark_.terminal(one_of(format.after_name, loosely));
-    const std::string& only = conversation_.required_tool;
-    std::vector<std::string> tools;
-    for (const Json& tool : conversation_.tools) {
-      const auto name = tool.at("name").get<std::string>();
-      if (!only.empty() && name != only) continue;
-      tools.push_back(lark_.rule(exactly(name) + " " + after_name + " " +
-                                 arguments_grammar(lark_, format, keyword(tool, "parameters"))));
+  // Free text, and a first call. An opener binds the model to one, and a bare lead only once it
+  // has a tool's name.
+  std::string text_and_call(const std::string& unless) {
+    if (!calls_->openers.empty()) {
+      return lark_.shortest("(" + through(calls_->openers) + ")" + unless) + " " +
+             lark_.glue(calls_->before_name) + " " + call();
     }
-    const std::string call = lark_.rule(one_of(tools) + " " + lark_.glue(format.after_arguments));
-    const std::string close = lark_.glue(format.after_calls);
-    if (!format.parallel || !conversation_.parallel_calls || !only.empty()) {
-      return lark_.rule(call + " " + close + " WS?");
+    std::vector<std::string> calls;
+    for (const Tool& tool : tools_) {
+      const std::string text = through(calls_->bare_leads) + " " + whole_name(tool);
+      calls.push_back(lark_.shortest("(" + text + ")" + unless) + " " + tool.arguments);
     }
-    if (format.between_calls.empty()) {
-      const std::string reopen = lark_.terminal("WS? " + opener() + loosely(lead()));
-      return lark_.rule(std::format("{0} {1} ({2} {0} {1})* WS?", call, close, reopen));
-    }
-    const std::string next =
-        lark_.glue(std::string(format.between_calls).append(format.before_name));
-    return lark_.rule(std::format("{0} ({1} {0})* {2} WS?", call, next, close));
+    return one_of(calls);
   }
 
-  std::string opener() const { return one_of(format_->openers, exactly); }
-  std::string lead() const {
-    return std::string(format_->before_calls).append(format_->before_name);
+  // From its name.
+  std::string call() {
+    std::vector<std::string> calls;
+    for (const Tool& tool : tools_) {
+      const std::string glue = tool.after_name.empty() ? "" : lark_.terminal(tool.after_name);
+      calls.push_back(tool.name + " " + glue + " " + tool.arguments);
+    }
+    return lark_.rule(one_of(calls));
   }
 
-  // Text up to the end of an opener that counts.
-  std::string head() const {
-    if (!format_->anchored) return "ANY " + opener();
-    return std::format("(ANY {})? WS? {}", exactly(form_.tags.close), opener());
+  // To the end of the reply.
+  std::string later_calls() {
+    const std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
+    if (calls_->next.empty() || !conversation_.parallel_calls || !conversation_.required_tool.empty()) {
+      return end;
+    }
+    return "(" + lark_.glue(" " + calls_->next) + " " + call() + ")* " + end;
+  }
+
+  std::string closers() const {
+    std::string all;
+    for (const std::string& closer : format_.closers) all += " (" + loosely(" " + closer) + ")?";
+    return all;
+  }
+
+  static std::string whole_name(const Tool& tool) {
+    return tool.name + " " + (tool.after_name.empty() ? "WS" : tool.after_name);
+  }
+
+  // Text up to the end of one of `leads`, in a place where that counts.
+  std::string through(const Patterns& leads) const {
+    const bool anchored = calls_->anchored || leads.front().starts_with('{');
+    return (anchored ? "(ANY " + loosely(format_.close) + ")? WS? " : "ANY ") + any_of(leads);
   }
 
   const Conversation& conversation_;
+  const ReplyFormat& format_;
   const ReplyForm& form_;
-  const ToolFormat* format_;
+  const ToolFormat* calls_;  // null if there are no tools
   bool may_call_;
   bool may_answer_;
   bool is_free_;  // the answer may be any text
   Lark lark_{conversation_.scope};
-  std::string calls_;
+  std::vector<Tool> tools_;
 };
 
 }  // namespace
 
-std::string reply_grammar(const Conversation& conversation, const ReplyForm& form) {
-  if (conversation.own_grammar || (form.format == nullptr && !conversation.response_schema))
-    return "";
-  return Builder(conversation, form).build();
+std::string reply_grammar(const Conversation& conversation, const ReplyFormat& format,
+                          const ReplyForm& form) {
+  return conversation.own_grammar ? "" : Builder(conversation, format, form).build();
 }
 
 }  // namespace reprise::chat

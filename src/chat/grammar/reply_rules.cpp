@@ -1,11 +1,12 @@
 #include "chat/grammar/reply_rules.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "base/error.h"
 #include "chat/grammar/reply_grammar.h"
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -27,75 +28,64 @@ void check_size(const Json& schema, const std::string& field) {
 }
 
 bool may_call(const Conversation& conversation) {
-  return !conversation.tools.empty() && conversation.tool_choice != ToolChoice::kNone;
+  return !callable_tools(conversation).empty() && conversation.tool_choice != ToolChoice::kNone;
 }
 
 std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conversation& asked,
                                             Opening opening) {
   const int budget = asked.thinking_budget.value_or(-1);
   if (budget < 0 || opening == Opening::kContent) return std::nullopt;
-  const std::string close(caps.tags.close);
-  ThinkingLimit limit{
+  const ReplyFormat& format = caps.format;
+  return ThinkingLimit{
       .tokens = budget,
-      .open = std::string(opening == Opening::kFresh ? caps.tags.open : ""),
-      .ends = {close},
-      .closing = caps.vocabulary.tokenize(close, {.parse_special = true, .continues = true})};
-  if (may_call(asked) && !caps.tool_format->anchored) {
-    for (const std::string_view opener : caps.tool_format->openers) limit.ends.emplace_back(opener);
-  }
-  return limit;
+      .open = opening == Opening::kFresh ? format.open() : "",
+      .close = format.close,
+      .closing = caps.vocabulary.tokenize(format.close, {.parse_special = true, .continues = true})};
 }
 
 }  // namespace
 
 void check_tools(const TemplateCaps& caps, const Conversation& conversation) {
-  for (const Json& tool : conversation.tools) check_size(keyword(tool, "parameters"), "tools");
+  const auto tools = callable_tools(conversation);
+  for (const Json& tool : tools) check_size(keyword(tool, "parameters"), "tools");
   if (conversation.response_schema) check_size(*conversation.response_schema, "response_format");
-  if (may_call(conversation) && caps.tool_format == nullptr) {
+  if (may_call(conversation) && !caps.format.tools) {
     throw Error::invalid("tools",
-                         "the model's chat template has no tool call format that Reprise knows; "
+                         "the model's chat template shows no way to call tools; "
                          "give it another with --chat-template-file");
   }
   if (conversation.tool_choice != ToolChoice::kRequired) return;
-  if (conversation.tools.empty()) throw Error::invalid("tool_choice", "needs `tools`");
+  if (tools.empty()) throw Error::invalid("tool_choice", "needs `tools`");
   const std::string& name = conversation.required_tool;
   const auto is_named = [&](const Json& tool) { return keyword(tool, "name") == name; };
-  if (!name.empty() && std::ranges::none_of(conversation.tools, is_named)) {
+  if (!name.empty() && std::ranges::none_of(tools, is_named)) {
     throw Error::invalid("tool_choice", "there is no tool named `" + name + "`");
   }
 }
 
 std::optional<CallReader> call_reader(const TemplateCaps& caps, const Conversation& conversation) {
-  if (!may_call(conversation)) return std::nullopt;
+  if (!may_call(conversation) || !caps.format.tools) return std::nullopt;
   Signatures signatures;
-  for (const Json& tool : conversation.tools) {
-    auto& types = signatures[tool.at("name").get<std::string>()];
-    const Json& parameters = keyword(tool, "parameters");
-    for (const Json* form : alternatives(parameters, parameters)) {
-      for (const auto& [key, schema] : keyword(*form, "properties").items()) {
-        types[key] |= types_of(schema, parameters);
-      }
-    }
+  for (const Json& tool : callable_tools(conversation)) {
+    signatures.emplace(tool.at("name").get<std::string>(),
+                       std::make_shared<const Json>(keyword(tool, "parameters")));
   }
-  return CallReader(*caps.tool_format, std::move(signatures));
+  return CallReader(*caps.format.tools, std::move(signatures));
 }
 
 Constraint constrain(const TemplateCaps& caps, const Conversation& asked, const Rendered& prompt) {
-  const ReasoningTags& tags = caps.tags;
-  const ToolFormat* format = asked.tools.empty() ? nullptr : caps.tool_format;
+  const ReplyFormat& format = caps.format;
   // A model whose template has no tags may still think, but not in place of a forced answer.
   const bool is_forced = asked.response_schema || asked.tool_choice == ToolChoice::kRequired;
-  const bool has_tags = contains(caps.source, tags.open) || contains(caps.source, tags.close);
-  const bool has_thought = trim_end(prompt.text).ends_with(tags.close) && tags.answer.empty();
-  const ReplyForm form{.tags = tags,
-                       .opening = prompt.opening,
-                       .may_think = !has_thought && (has_tags || !is_forced),
-                       .format = format};
-  Constraint constraint{
-      .lark = reply_grammar(asked, form),
-      .spelled = control_tokens(caps.vocabulary,
-                                tags.spellings() + (may_call(asked) ? format->spellings() : "")),
-      .thinking = thinking_limit(caps, asked, prompt.opening)};
+  const bool has_thought = trim_end(prompt.text).ends_with(format.close) && !format.close_divides;
+  const ReplyForm form{.opening = prompt.opening,
+                       .may_think = !has_thought && (caps.shows_reasoning || !is_forced)};
+  Constraint constraint{.lark = reply_grammar(asked, format, form),
+                        .spelled = control_tokens(caps.vocabulary, format.spellings(may_call(asked))),
+                        .thinking = thinking_limit(caps, asked, prompt.opening)};
+  if (prompt.opening == Opening::kFresh && !format.primer.empty()) {
+    constraint.begun = caps.vocabulary.tokenize(format.primer, {.continues = true});
+  }
   if (prompt.opening == Opening::kContent && asked.response_schema &&
       asked.tool_choice != ToolChoice::kRequired) {
     constraint.begun = caps.vocabulary.tokenize(asked.messages.back().content, {.continues = true});

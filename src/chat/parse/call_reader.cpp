@@ -1,59 +1,27 @@
 #include "chat/parse/call_reader.h"
 
+#include <nlohmann/json.hpp>
+
 #include <format>
 #include <random>
 #include <utility>
 
+#include "chat/parse/name.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
-constexpr std::size_t kLongestName = 256;
-
-// Takes `glue` from the start of `text`, with any white space in either, or else leaves it whole.
-Read skip(std::string_view& text, std::string_view glue) {
-  std::string_view rest = text;
-  for (glue = trim_start(glue); !glue.empty(); glue = trim_start(glue.substr(1))) {
-    rest = trim_start(rest);
-    if (rest.empty()) return Read::kMore;
-    if (rest.front() != glue.front()) return Read::kBroken;
-    rest.remove_prefix(1);
-  }
-  text = rest;
-  return Read::kDone;
-}
-
-Read skip_any(std::string_view& text, const ToolFormat::Texts& glues) {
-  Read best = Read::kBroken;
-  for (const std::string_view glue : glues) {
-    const Read read = skip(text, glue);
-    if (read == Read::kDone) return read;
-    if (read == Read::kMore) best = read;
-  }
-  return best;
-}
-
-// Takes a name or a key, and the one of `ends` that follows it.
-Read scan_word(std::string_view& text, const ToolFormat::Texts& ends, std::string_view& word) {
-  text = trim_start(text);
-  for (std::size_t size = 0; size < kLongestName; ++size) {
-    if (size == text.size()) return Read::kMore;
-    std::string_view rest = text.substr(size);
-    const bool must_end = contains("<\"\n", rest.substr(0, 1));
-    if (ends.front().empty() && !must_end) continue;
-    const Read read = skip_any(rest, ends);
-    if (read == Read::kBroken && !must_end) continue;
-    word = trim_end(text.substr(0, size));
-    text = rest;
-    return word.empty() ? Read::kBroken : read;
-  }
-  return Read::kBroken;
-}
-
 std::string new_call_id() {
   std::random_device random;
   return std::format("call_{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
+// Whether `text` goes on as a call's arguments do.
+Read starts_arguments(std::string_view text, const ToolFormat& format) {
+  if (format.values == Values::kJson) return skip(text, "{");
+  const Read read = skip(text, format.after_arguments);
+  return read == Read::kBroken ? skip(text, format.before_key) : read;
 }
 
 }  // namespace
@@ -61,108 +29,104 @@ std::string new_call_id() {
 CallReader::CallReader(const ToolFormat& format, Signatures signatures)
     : format_(&format), signatures_(std::move(signatures)) {}
 
-Read CallReader::begin(std::string_view text) {
-  state_ = State::kBlock;
-  std::string_view name;
-  const Read read = skip(text, format_->before_calls);
-  return read == Read::kDone ? scan_name(text, name) : read;
+Read CallReader::finds(std::string_view text, Place place) const {
+  Header header;
+  return scan_first(text, place, header);
+}
+
+void CallReader::begin(std::string_view& text, Place place, Delta& delta) {
+  Header header;
+  scan_first(text, place, header);
+  add_call(header, delta);
+}
+
+Read CallReader::scan_first(std::string_view& text, Place place, Header& header) const {
+  const bool at_start = place == Place::kMessageStart;
+  if (format_->anchored && !at_start) return Read::kBroken;
+  std::string_view rest = text;
+  Read read = match(rest, format_->openers);
+  if (read == Read::kDone) read = skip(rest, format_->before_name, &header.id);
+  if (read == Read::kDone) read = scan_name(rest, place == Place::kReasoning, header);
+  for (const std::string& lead : format_->bare_leads) {
+    if (read != Read::kBroken) break;
+    if (lead.starts_with('{') && !at_start) continue;
+    rest = text;
+    header = {};
+    read = match(rest, lead, &header.id);
+    if (read == Read::kDone) read = scan_name(rest, /*must_be_sure=*/true, header);
+  }
+  if (read == Read::kDone) text = rest;
+  return read;
+}
+
+Read CallReader::scan_name(std::string_view& text, bool must_be_sure, Header& header) const {
+  const Read read = read_name(text, format_->after_name, header.name, &header.id);
+  if (read != Read::kDone) return read;
+  if (signatures_.contains(header.name)) {
+    return must_be_sure ? starts_arguments(text, *format_) : read;
+  }
+  // Prose may mention an opener. A name that the model made up is the client's to refuse.
+  return must_be_sure || contains(header.name, " ") ? Read::kBroken : read;
+}
+
+void CallReader::add_call(const Header& header, Delta& delta) {
+  static const Json anything = Json::object();
+  delta.calls.push_back({.index = calls_++,
+                         .id = new_call_id(),
+                         .name = std::string(header.name),
+                         .written_id = std::string(header.id)});
+  json_ = LiteralReader();
+  const auto tool = signatures_.find(header.name);
+  if (format_->values != Values::kJson) {
+    delta.calls.back().arguments = "{";
+    arguments_.emplace(*format_, tool == signatures_.end() ? anything : *tool->second);
+  }
+  state_ = State::kArguments;
 }
 
 Read CallReader::read(std::string_view& text, Delta& delta) {
   Read read = Read::kDone;
-  while (read == Read::kDone && state_ != State::kBlockEnd) read = step(text, delta);
+  while (read == Read::kDone && state_ != State::kEnded) {
+    read = state_ == State::kArguments ? read_arguments(text, delta)
+           : state_ == State::kCallEnd ? read_call_end(text, delta)
+                                       : read_next(text, delta);
+  }
   return read;
 }
 
-Read CallReader::step(std::string_view& text, Delta& delta) {
-  const auto pass = [&](std::string_view glue, State next) {
-    const Read read = skip(text, glue);
-    if (read == Read::kDone) state_ = next;
-    return read;
-  };
-  if (state_ == State::kBlock) return pass(format_->before_calls, State::kName);
-  if (state_ == State::kName) return read_name(text, delta);
-  if (state_ == State::kCallEnd) return pass(format_->after_arguments, State::kNext);
-  if (state_ == State::kNext) return read_next(text);
-
+Read CallReader::read_arguments(std::string_view& text, Delta& delta) {
   std::string json;
-  const Read read = state_ == State::kKey ? read_key(text, json) : read_value(text, json);
+  const Read read = arguments_ ? arguments_->read(text, json) : json_.read(text, json);
+  if (read == Read::kDone) state_ = arguments_ ? State::kNext : State::kCallEnd;
   if (json.empty()) return read;
   if (delta.calls.empty()) delta.calls.push_back({.index = calls_ - 1});
   delta.calls.back().arguments += json;
   return read;
 }
 
-Read CallReader::scan_name(std::string_view& text, std::string_view& name) const {
-  Read read = skip(text, format_->before_name);
-  if (read == Read::kDone) read = scan_word(text, format_->after_name, name);
-  // Prose may mention an opener.
-  const bool is_prose = read == Read::kDone && contains(name, " ") && !signatures_.contains(name);
-  return is_prose ? Read::kBroken : read;
-}
-
-Read CallReader::read_name(std::string_view& text, Delta& delta) {
-  std::string_view rest = text;
-  std::string_view name;
-  if (const Read read = scan_name(rest, name); read != Read::kDone) return read;
-  text = rest;
-  name_ = name;
-  has_arguments_ = false;
-  literal_ = LiteralReader();
-  const bool is_json = format_->values == Values::kJson;
-  delta.calls.push_back(
-      {.index = calls_++, .id = new_call_id(), .name = name_, .arguments = is_json ? "" : "{"});
-  state_ = is_json ? State::kValue : State::kKey;
+// Whole JSON makes a whole call, whether or not its end follows.
+Read CallReader::read_call_end(std::string_view& text, Delta& delta) {
+  text = trim_start(text);
+  std::string_view id;
+  if (skip(text, format_->after_arguments, &id) == Read::kMore) return Read::kMore;
+  if (!id.empty() && !delta.calls.empty()) delta.calls.back().written_id = id;
+  state_ = State::kNext;
   return Read::kDone;
 }
 
-Read CallReader::read_key(std::string_view& text, std::string& json) {
-  std::string_view rest = text;
-  if (skip(rest, format_->between_arguments) == Read::kMore) return Read::kMore;
-  Read read = skip(rest, format_->after_arguments);
+Read CallReader::read_next(std::string_view& text, Delta& delta) {
+  std::string_view rest = text = trim_start(text);
+  Header header;
+  Read read = format_->next.empty() ? Read::kBroken : skip(rest, format_->next, &header.id);
+  if (read == Read::kDone) read = scan_name(rest, format_->openers.empty(), header);
   if (read == Read::kDone) {
     text = rest;
-    json += '}';
-    state_ = State::kNext;
+    add_call(header, delta);
   }
-  if (read != Read::kBroken) return read;
-
-  std::string_view key;
-  read = skip(rest, format_->before_key);
-  if (read == Read::kDone) read = scan_word(rest, {format_->after_key}, key);
-  if (read != Read::kDone) return read;
-  text = rest;
-  json += std::exchange(has_arguments_, true) ? ",\"" : "\"";
-  append_escaped(json, key);
-  json += "\":";
-  literal_ = LiteralReader(format_->quote);
-  if (format_->values == Values::kRaw) raw_.emplace(*format_, types_of(std::string(key)));
-  state_ = State::kValue;
-  return Read::kDone;
-}
-
-Read CallReader::read_value(std::string_view& text, std::string& json) {
-  const Read read = raw_ ? raw_->read(text, json) : literal_.read(text, json);
-  if (read == Read::kDone) {
-    state_ = format_->values == Values::kJson ? State::kCallEnd : State::kKey;
-  }
-  return read;
-}
-
-Read CallReader::read_next(std::string_view& text) {
-  const std::string_view between = format_->between_calls;
-  Read read = between.empty() ? Read::kBroken : skip(text, between);
-  if (read == Read::kDone) state_ = State::kName;
   if (read != Read::kBroken) return read;
   read = skip(text, format_->after_calls);
-  if (read == Read::kDone) state_ = State::kBlockEnd;
+  if (read == Read::kDone) state_ = State::kEnded;
   return read;
-}
-
-Types CallReader::types_of(const std::string& key) const {
-  const auto tool = signatures_.find(name_);
-  if (tool == signatures_.end() || !tool->second.contains(key)) return kAnyType;
-  return tool->second.at(key);
 }
 
 }  // namespace reprise::chat

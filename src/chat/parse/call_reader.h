@@ -1,57 +1,62 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "chat/format/reply_format.h"
+#include "chat/json.h"
+#include "chat/parse/argument_reader.h"
 #include "chat/parse/delta.h"
 #include "chat/parse/literal.h"
-#include "chat/parse/raw_value.h"
-#include "chat/parse/tool_format.h"
-#include "chat/types.h"
 
 namespace reprise::chat {
 
-// The types of each parameter of each tool, by their names.
-using Signatures = std::map<std::string, std::map<std::string, Types>, std::less<>>;
+// The schema of each tool's parameters, by its name.
+using Signatures = std::map<std::string, std::shared_ptr<const Json>, std::less<>>;
 
-// Reads the blocks of tool calls in one reply, in any format, as their text arrives.
+// Reads the tool calls in one reply, in any format, as their text arrives.
 class CallReader {
  public:
+  enum class Place : std::uint8_t { kMessageStart, kContent, kReasoning };
+
+  // `format` must outlive it.
   CallReader(const ToolFormat& format, Signatures signatures);
 
-  const ToolFormat& format() const { return *format_; }
-
-  // Whether `text`, which follows an opener, goes on as a call. If so, read() takes it from there.
-  Read begin(std::string_view text);
-  // Moves what it is sure of from the start of `text` to `delta`, up to the end of the block. A
-  // call that breaks off keeps its unfinished JSON, so that no client runs a part of it.
+  // Whether calls start with the first character of `text`. Takes none of it.
+  Read finds(std::string_view text, Place place) const;
+  // Takes the lead and the name of the call that finds() found there.
+  void begin(std::string_view& text, Place place, Delta& delta);
+  // Moves what it is sure of from the start of `text` to `delta`, up to the end of the calls. One
+  // that breaks off keeps its unfinished JSON, so that no client runs a part of it.
   Read read(std::string_view& text, Delta& delta);
 
  private:
-  enum class State : std::uint8_t { kBlock, kName, kKey, kValue, kCallEnd, kNext, kBlockEnd };
+  enum class State : std::uint8_t { kArguments, kCallEnd, kNext, kEnded };
+
+  struct Header {
+    std::string_view name;
+    std::string_view id;
+  };
+
+  Read scan_first(std::string_view& text, Place place, Header& header) const;
+  Read scan_name(std::string_view& text, bool must_be_sure, Header& header) const;
+  void add_call(const Header& header, Delta& delta);
 
   // Each returns kDone once it has moved to another state.
-  Read step(std::string_view& text, Delta& delta);
-  Read read_name(std::string_view& text, Delta& delta);
-  Read read_key(std::string_view& text, std::string& json);
-  Read read_value(std::string_view& text, std::string& json);
-  Read read_next(std::string_view& text);
-
-  Read scan_name(std::string_view& text, std::string_view& name) const;
-  Types types_of(const std::string& key) const;
+  Read read_arguments(std::string_view& text, Delta& delta);
+  Read read_call_end(std::string_view& text, Delta& delta);
+  Read read_next(std::string_view& text, Delta& delta);
 
   const ToolFormat* format_;
   Signatures signatures_;
-  State state_ = State::kBlock;
+  State state_ = State::kEnded;
   int calls_ = 0;
-  std::string name_;
-  bool has_arguments_ = false;
-  LiteralReader literal_;
-  std::optional<RawValueReader> raw_;
+  LiteralReader json_;
+  std::optional<ArgumentReader> arguments_;
 };
 
 }  // namespace reprise::chat

@@ -10,6 +10,7 @@ struct CallDelta {
   int index = 0;          // counts the reply's calls from 0
   std::string id;         // only in a call's first delta
   std::string name;       // the same
+  std::string written_id;  // the model's own, if its format has one and the reply came whole
   std::string arguments;  // more of a JSON object's text, which is whole unless the reply was cut
 };
 

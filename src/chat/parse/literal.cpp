@@ -12,8 +12,6 @@
 namespace reprise::chat {
 namespace {
 
-constexpr std::size_t kDeepestLiteral = 100;  // whatever walks a value does so by recursion
-
 // Reads Python's \xNN, \uNNNN or \UNNNNNNNN. Returns false if the digits are not hexadecimal.
 bool append_code(std::string& json, std::string_view digits) {
   unsigned code = 0;
@@ -54,8 +52,8 @@ bool read_escape(std::string_view& text, std::string& json) {
 Read ends_string(std::string_view text, std::string_view quote) {
   if (!text.starts_with(quote)) return quote.starts_with(text) ? Read::kMore : Read::kBroken;
   if (quote != "'") return Read::kDone;
-  const std::string_view next = trim_start(text.substr(1)).substr(0, 1);
-  if (next.empty()) return Read::kMore;
+  const std::string_view next = trim_start(text.substr(1, kLongestRun)).substr(0, 1);
+  if (next.empty()) return text.size() > kLongestRun ? Read::kBroken : Read::kMore;
   return contains(",:)]}", next) ? Read::kDone : Read::kBroken;
 }
 
@@ -84,7 +82,7 @@ Read LiteralReader::read_part(std::string_view& text, std::string& json) {
   }
   const char c = text.front();
   if (c == '{' || c == '[' || c == '(') {
-    if (closers_.size() == kDeepestLiteral) return Read::kBroken;
+    if (closers_.size() == kDeepestValue) return Read::kBroken;
     begin_value(json);
     json += c == '{' ? '{' : '[';
     closers_ += c == '{' ? '}' : ']';
@@ -124,8 +122,8 @@ Read LiteralReader::read_string(std::string_view& text, std::string& json) {
 }
 
 Read LiteralReader::read_word(std::string_view& text, std::string& json) {
-  const std::size_t size = text.find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
-  if (size == std::string_view::npos) return Read::kMore;
+  const std::size_t size = text.substr(0, kLongestRun).find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
+  if (size == text.npos) return text.size() < kLongestRun ? Read::kMore : Read::kBroken;
   std::string word(trim_end(text.substr(0, size)));
   if (at_key_) {
     std::string key = "\"";

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "chat/format/pattern.h"
+
 namespace reprise::chat {
 
-// How far a reader got with the text so far.
-enum class Read : std::uint8_t { kMore, kDone, kBroken };
+inline constexpr std::size_t kDeepestValue = 100;  // whatever walks a value does so by recursion
 
 // Turns one value into JSON as its text arrives. It reads JSON, Python's literals, and bare keys.
 class LiteralReader {

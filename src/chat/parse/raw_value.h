@@ -3,27 +3,31 @@
 #include <string>
 #include <string_view>
 
-#include "chat/parse/literal.h"
-#include "chat/parse/tool_format.h"
+#include "chat/format/reply_format.h"
 #include "chat/types.h"
 
 namespace reprise::chat {
 
-// Turns one of Values::kRaw into JSON as its text arrives. It is a string, byte for byte, unless it
-// spells a value of another of its `types`.
+// Turns a value without quotes into JSON as its text arrives. It is a string, byte for byte, unless
+// it spells a value of another of its `types`.
 class RawValueReader {
  public:
   RawValueReader(const ToolFormat& format, Types types) : format_(&format), types_(types) {}
 
-  // Moves what it is sure of from the start of `text` to the end of `json`. It is never kBroken.
+  // Moves what it is sure of from the start of `text` to the end of `json`, through the format's
+  // value_end. It is never kBroken.
   Read read(std::string_view& text, std::string& json);
 
  private:
+  bool begin(std::string_view& text);
+  Read read_end(std::string_view& text) const;
   bool must_be_string() const;
+  std::string as_other_type() const;
 
   const ToolFormat* format_;
   Types types_;
   bool begun_ = false;
+  bool wrapped_ = false;
   bool streams_ = false;  // the opening quote has been written
   std::string value_;     // what has not been written
 };

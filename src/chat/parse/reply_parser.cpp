@@ -4,43 +4,82 @@
 #include <array>
 #include <utility>
 
+#include "chat/text.h"
+
 namespace reprise::chat {
 namespace {
 
-std::size_t leading_space(std::string_view text) {
-  return text.size() - trim_start(text).size();
+using Place = CallReader::Place;
+
+std::string first_characters(const ReplyFormat& format, bool with_calls) {
+  std::string firsts;
+  const auto add = [&](const Patterns& patterns) {
+    for (const std::string& pattern : patterns) firsts += trim(pattern).substr(0, 1);
+  };
+  add(format.closers);
+  if (format.close_divides || format.opens_anywhere) add({format.open(), format.close});
+  if (with_calls && format.tools) {
+    add(format.tools->openers);
+    add(format.tools->bare_leads);
+  }
+  return firsts;
 }
 
-bool is_among(std::string_view tag, const std::vector<std::string_view>& tags) {
-  return std::ranges::find(tags, tag) != tags.end();
+struct Calls {
+  std::size_t start = 0;
+  std::size_t end = 0;
+};
+
+// The last calls in `text` that have nothing but white space between them.
+Calls last_calls(CallReader reader, std::string_view text) {
+  Calls last;
+  for (std::string_view rest = text; !rest.empty();) {
+    if (reader.finds(rest, Place::kReasoning) != Read::kDone) {
+      rest.remove_prefix(1);
+      continue;
+    }
+    const std::size_t start = text.size() - rest.size();
+    if (!trim(text.substr(last.end, start - last.end)).empty()) last.start = start;
+    Delta unused;
+    reader.begin(rest, Place::kReasoning, unused);
+    if (reader.read(rest, unused) == Read::kMore) rest = {};
+    last.end = text.size() - rest.size();
+  }
+  return last;
 }
 
 }  // namespace
 
-ReplyParser::ReplyParser(const ReasoningTags& tags, Opening opening,
-                         std::optional<CallReader> calls, ReasoningFormat format)
-    : tags_(tags),
+ReplyParser::ReplyParser(const ReplyFormat& format, Opening opening,
+                         std::optional<CallReader> calls, ReasoningFormat shown)
+    : format_(&format),
       calls_(std::move(calls)),
-      format_(format),
+      shown_(shown),
       state_(std::array{State::kStart, State::kOpened, State::kReasoning, State::kContent}.at(
           static_cast<std::size_t>(opening))),
+      markup_starts_(first_characters(format, calls_.has_value())),
+      held_(opening == Opening::kFresh ? format.primer : ""),
+      may_think_(opening == Opening::kFresh),
       owes_tag_(opening == Opening::kOpened) {}
 
 Delta ReplyParser::feed(std::string_view text) {
-  return parse(text, /*last=*/false);
+  return parse(text);
 }
 
-Delta ReplyParser::finish(std::string_view text) {
-  return parse(text, /*last=*/true);
+Delta ReplyParser::finish(std::string_view text, Ending ending) {
+  ending_ = ending;
+  return parse(text);
 }
 
-Delta ReplyParser::parse(std::string_view text, bool last) {
+Delta ReplyParser::parse(std::string_view text) {
   held_ += text;
   rest_ = held_;
-  last_ = last;
   while (advance()) {
   }
   held_.erase(0, held_.size() - rest_.size());
+  // White space that ends plain content is the model's.
+  const bool is_plain = state_ == State::kStart || state_ == State::kContent;
+  if (ending_ && is_plain && !after_markup_) delta_.content += std::exchange(pending_, {});
   return std::exchange(delta_, {});
 }
 
@@ -52,143 +91,171 @@ bool ReplyParser::advance() {
       return read_opened();
     case State::kReasoning:
       return read_reasoning();
-    case State::kClosed:
-      return read_closed();
     case State::kContent:
       return read_content();
     case State::kCalls:
       return read_calls();
-    case State::kCalled:
-      return read_called();
   }
   return false;
 }
 
 bool ReplyParser::read_start() {
-  const std::string_view start = trim_start(rest_);
-  if (start.starts_with(tags_.open)) {
-    pass_block(leading_space(rest_) + tags_.open.size());
-    state_ = State::kOpened;
-  } else if (!tags_.answer.empty() && start.starts_with(tags_.answer)) {
-    state_ = State::kClosed;
-  } else if (last_ || (!tags_.open.starts_with(start) && !tags_.answer.starts_with(start))) {
-    state_ = State::kContent;
-  }
-  return state_ != State::kStart;
+  const std::string_view space = rest_.substr(0, rest_.size() - trim_start(rest_).size());
+  rest_.remove_prefix(space.size());
+  if (after_markup_) add_markup(space);
+  if (!after_markup_) pending_ += space;
+  if (rest_.empty()) return false;
+  const Read read = take_start_markup();
+  if (read == Read::kBroken) state_ = State::kContent;
+  return read != Read::kMore;
 }
 
+Read ReplyParser::take_start_markup() {
+  Read read = take_call(Place::kMessageStart);
+  const bool may_open = may_think_ || format_->close_divides || format_->opens_anywhere;
+  if (read == Read::kBroken && may_open) read = take_tag(format_->opens, State::kOpened);
+  if (read == Read::kBroken) read = take_tag(format_->answers, State::kContent);
+  if (read == Read::kBroken) read = take_tag(format_->close, State::kStart);
+  if (read == Read::kBroken) read = take_tag(format_->strays, State::kStart);
+  return read;
+}
+
+// Some models open the block again, or go straight to their answer.
 bool ReplyParser::read_opened() {
-  pass_block(leading_space(rest_));
-  if (!rest_.empty()) state_ = State::kReasoning;
-  return !rest_.empty();
+  add_markup(rest_.substr(0, rest_.size() - trim_start(rest_).size()));
+  rest_ = trim_start(rest_);
+  if (rest_.empty()) return false;
+  Read read = take_tag(format_->open(), State::kOpened);
+  if (read == Read::kBroken) read = take_tag(format_->answers, State::kContent);
+  if (read == Read::kBroken) state_ = State::kReasoning;
+  return read != Read::kMore;
 }
 
 bool ReplyParser::read_reasoning() {
-  const Found end = find_end({tags_.close});
-  const std::size_t size = trim_end(rest_.substr(0, end.at)).size();
-  add_reasoning(size);
-  if (end.tag.empty()) return false;
-  pass_block(end.at - size);
-  if (end.tag == tags_.close) {
-    pass_block(end.tag.size());
-    state_ = State::kClosed;
-  } else {
-    if (format_ != ReasoningFormat::kApart) delta_.content += tags_.close;
-    rest_.remove_prefix(end.tag.size());
-    state_ = State::kCalls;
+  for (; !rest_.empty(); rest_.remove_prefix(1)) {
+    std::string_view after = rest_;
+    const Read close = settle(match(after, format_->close));
+    if (close == Read::kMore) return false;
+    if (close == Read::kDone) {
+      if (std::exchange(undecided_, false)) add_text(std::exchange(pending_, {}));
+      take_tag(format_->close, State::kStart);
+      return true;
+    }
+    if (calls_ && !undecided_) {
+      const Read call = settle(calls_->finds(rest_, Place::kReasoning));
+      if (call == Read::kMore) return false;
+      undecided_ = call == Read::kDone;
+    }
+    if (undecided_) {
+ pending_ += rest_.front();
+} else {
+ add_text(rest_.substr(0, 1));
+}
   }
+  if (!ending_ || !undecided_) return false;
+  settle_open_reasoning();
   return true;
 }
 
-bool ReplyParser::read_closed() {
-  const std::string_view start = trim_start(rest_);
-  if (!tags_.answer.empty() && start.starts_with(tags_.answer)) {
-    pass_block(leading_space(rest_) + tags_.answer.size());
-  } else if (tags_.answer.starts_with(start) && !last_) {
-    return false;
-  } else if (tags_.answer.empty() || start.empty()) {  // Harmony's call starts with a space
-    pass_block(leading_space(rest_));
-  }
+void ReplyParser::settle_open_reasoning() {
+  undecided_ = false;
+  held_ = std::exchange(pending_, {});
+  rest_ = held_;
+  const Calls calls = calls_ ? last_calls(*calls_, rest_) : Calls{};
+  const bool meant = ending_ == Ending::kOwn || trim(rest_.substr(calls.end)).empty();
+  const std::size_t size = meant ? calls.start : rest_.size();
+  add_text(rest_.substr(0, size));
+  rest_.remove_prefix(size);
+  if (!meant) return;
+  add_markup(std::exchange(pending_, {}) + format_->close);
   state_ = State::kContent;
-  return true;
 }
 
 bool ReplyParser::read_content() {
-  if (!calls_) {
-    add_content(rest_.size());
-    return false;
+  while (true) {
+    const std::size_t plain = std::min(rest_.find_first_of(markup_starts_), rest_.size());
+    add_text(rest_.substr(0, plain));
+    rest_.remove_prefix(plain);
+    if (rest_.empty()) return false;
+    if (const Read read = take_content_markup(); read != Read::kBroken) return read == Read::kDone;
+    add_text(rest_.substr(0, 1));
+    rest_.remove_prefix(1);
   }
-  const Found end = find_end(calls_->format().dividers);
-  if (end.tag.empty()) {
-    add_content(last_ ? rest_.size() : trim_end(rest_.substr(0, end.at)).size());
-    return false;
+}
+
+Read ReplyParser::take_content_markup() {
+  Read read = take_call(Place::kContent);
+  if (read == Read::kBroken && format_->opens_anywhere) read = take_tag(format_->opens, State::kOpened);
+  if (read == Read::kBroken && (format_->close_divides || format_->opens_anywhere)) {
+    read = take_tag(format_->close, State::kStart);
   }
-  const std::size_t size = trim_end(rest_.substr(0, end.at)).size();
-  add_content(size);
-  rest_.remove_prefix(end.at - size + end.tag.size());
-  at_message_ = true;
-  if (is_among(end.tag, calls_->format().openers)) state_ = State::kCalls;
-  return true;
+  if (read != Read::kBroken) return read;
+  const std::string_view start = rest_;
+  read = settle(match(rest_, format_->closers));
+  pending_ += start.substr(0, start.size() - rest_.size());
+  after_markup_ |= read == Read::kDone;
+  return read;
+}
+
+Read ReplyParser::take_call(Place place) {
+  if (!calls_) return Read::kBroken;
+  const Read read = settle(calls_->finds(rest_, place));
+  if (read != Read::kDone) return read;
+  calls_->begin(rest_, place, delta_);
+  pending_.clear();
+  may_think_ = false;
+  shown_ = ReasoningFormat::kApart;  // the block is over
+  after_markup_ = true;
+  state_ = State::kCalls;
+  return read;
 }
 
 bool ReplyParser::read_calls() {
-  if (calls_->read(rest_, delta_) == Read::kMore) return false;
-  state_ = State::kCalled;
+  if (!calls_ || calls_->read(rest_, delta_) == Read::kMore) return false;
+  state_ = State::kStart;
   return true;
 }
 
-// A model that called from within its reasoning may still close that.
-bool ReplyParser::read_called() {
-  const std::string_view start = trim_start(rest_);
-  if (start.starts_with(tags_.close)) {
-    rest_ = start.substr(tags_.close.size());
-    return true;
+template <typename Wanted>
+Read ReplyParser::take_tag(const Wanted& wanted, State next) {
+  const std::string_view start = rest_;
+  const Read read = settle(match(rest_, wanted));
+  if (read != Read::kDone) return read;
+  add_markup(std::exchange(pending_, {}).append(start.substr(0, start.size() - rest_.size())));
+  may_think_ &= next == State::kStart;
+  after_markup_ = true;
+  state_ = next;
+  return read;
+}
+
+// As reasoning or as content, by the state.
+void ReplyParser::add_text(std::string_view text) {
+  if (after_markup_ && pending_.empty()) {
+    add_markup(text.substr(0, text.size() - trim_start(text).size()));
+    text = trim_start(text);
   }
-  if (start.empty() || (tags_.close.starts_with(start) && !last_)) return false;
-  rest_ = start;
-  state_ = State::kContent;
-  return true;
-}
-
-Found ReplyParser::find_end(std::vector<std::string_view> tags) {
-  const std::vector<std::string_view> none;
-  const auto& openers = calls_ ? calls_->format().openers : none;
-  tags.insert(tags.end(), openers.begin(), openers.end());
-  for (std::size_t from = 0;;) {
-    Found found = find_first(rest_.substr(from), tags);
-    found.at += from;
-    from = found.at + 1;
-    if (found.tag.empty()) {
-      if (last_ && found.at < rest_.size()) continue;
-      return found;
+  const bool is_content = state_ == State::kContent;
+  const std::size_t size = (is_content && markup_starts_.empty() ? text : trim_end(text)).size();
+  if (size > 0) {
+    const bool resumes = after_markup_ && pending_.empty() && has_content_;
+    const std::string whole = std::exchange(pending_, {}).append(text.substr(0, size));
+    if (is_content) {
+      delta_.content += resumes ? "\n\n" + whole : whole;
+      has_content_ = true;
+    } else {
+      if (shown_ != ReasoningFormat::kInline) delta_.reasoning += whole;
+      add_markup(whole);
     }
-    if (!is_among(found.tag, openers)) return found;
-    const bool anchor =
-        state_ == State::kContent && at_message_ && found.at <= leading_space(rest_);
-    if (calls_->format().anchored && !anchor) continue;
-    const Read call = calls_->begin(rest_.substr(found.at + found.tag.size()));
-    if (call == Read::kDone) return found;
-    if (call == Read::kMore && !last_) return {.at = found.at};
+    after_markup_ = false;
   }
+  pending_ += text.substr(size);
 }
 
-void ReplyParser::pass_block(std::size_t size) {
-  if (format_ != ReasoningFormat::kApart && size > 0) {
-    if (std::exchange(owes_tag_, false)) delta_.content.append(tags_.open).append("\n");
-    delta_.content += rest_.substr(0, size);
-  }
-  rest_.remove_prefix(size);
-}
-
-void ReplyParser::add_reasoning(std::size_t size) {
-  if (format_ != ReasoningFormat::kInline) delta_.reasoning += rest_.substr(0, size);
-  pass_block(size);
-}
-
-void ReplyParser::add_content(std::size_t size) {
-  if (size > 0) at_message_ = false;
-  delta_.content += rest_.substr(0, size);
-  rest_.remove_prefix(size);
+// What belongs to the reasoning block, tags included, and is shown only inline.
+void ReplyParser::add_markup(std::string_view text) {
+  if (shown_ == ReasoningFormat::kApart || text.empty()) return;
+  if (std::exchange(owes_tag_, false)) delta_.content.append(format_->open()).append("\n");
+  delta_.content += text;
 }
 
 }  // namespace reprise::chat

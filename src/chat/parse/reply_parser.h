@@ -5,70 +5,76 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "chat/format/reply_format.h"
 #include "chat/parse/call_reader.h"
 #include "chat/parse/delta.h"
-#include "chat/parse/reasoning.h"
-#include "chat/text.h"
 
 namespace reprise::chat {
 
-// Splits a reply's text as it arrives. The deltas add up to the same message however the text is
-// cut. Only a block at the very start is reasoning, and a tool call ends it too. The white space
-// around its tags and around calls is dropped.
+// Whether the model ended its reply, or a limit or a stop string did.
+enum class Ending : std::uint8_t { kOwn, kCut };
+
+// Splits a reply's text as it arrives, in time linear in its length. The deltas add up to the same
+// message however the text is cut. The white space around markup is dropped.
+//
+// A model drafts calls while it thinks, so one in reasoning that later closes is reasoning. Of
+// those in reasoning that never closes, the last ones count: if nothing follows them, or if the
+// model then ends its reply.
 class ReplyParser {
  public:
-  // Without `calls`, a tool call is text like any other.
-  ReplyParser(const ReasoningTags& tags, Opening opening, std::optional<CallReader> calls = {},
-              ReasoningFormat format = ReasoningFormat::kApart);
+  // `format` must outlive it. Without `calls`, a tool call is text like any other.
+  ReplyParser(const ReplyFormat& format, Opening opening, std::optional<CallReader> calls = {},
+              ReasoningFormat shown = ReasoningFormat::kApart);
 
-  // Holds back text that may yet become a tag.
+  // Holds back text that may yet become markup, or a call.
   Delta feed(std::string_view text);
   // Takes the last text and releases everything.
-  Delta finish(std::string_view text);
+  Delta finish(std::string_view text, Ending ending = Ending::kOwn);
 
  private:
-  enum class State : std::uint8_t {
-    kStart,
-    kOpened,
-    kReasoning,
-    kClosed,
-    kContent,
-    kCalls,
-    kCalled
-  };
+  enum class State : std::uint8_t { kStart, kOpened, kReasoning, kContent, kCalls };
 
-  Delta parse(std::string_view text, bool last);
+  Delta parse(std::string_view text);
 
   // Each moves text from `rest_` to `delta_`, and returns whether there may be more to move.
   bool advance();
   bool read_start();
   bool read_opened();
   bool read_reasoning();
-  bool read_closed();
   bool read_content();
   bool read_calls();
-  bool read_called();
 
-  // The first of `tags`, or of the openers that a call follows.
-  Found find_end(std::vector<std::string_view> tags);
-  // Takes text that belongs to the reasoning block, tags included.
-  void pass_block(std::size_t size);
-  void add_reasoning(std::size_t size);
-  void add_content(std::size_t size);
+  // Each looks at the start of `rest_`, and returns kDone if it took markup from there.
+  Read take_start_markup();
+  Read take_content_markup();
+  Read take_call(CallReader::Place place);
+  template <typename Wanted>
+  Read take_tag(const Wanted& wanted, State next);
+  // At the reply's end, what may yet be markup is not.
+  Read settle(Read read) const { return ending_ && read == Read::kMore ? Read::kBroken : read; }
 
-  ReasoningTags tags_;
+  void settle_open_reasoning();
+  void add_text(std::string_view text);
+  void add_markup(std::string_view text);
+
+  const ReplyFormat* format_;
   std::optional<CallReader> calls_;
-  ReasoningFormat format_;
+  ReasoningFormat shown_;
   State state_;
-  bool owes_tag_;           // the prompt opened the block, and inline reasoning must show that
-  bool at_message_ = true;  // no content has come since the start or a divider
-  std::string held_;
+  std::string markup_starts_;  // the characters that markup in content can start with
+  std::string held_;           // not read yet
+
+  std::string pending_;       // white space and closers, which count only if text follows
+  bool after_markup_ = false;  // no text has come since some markup
+  bool has_content_ = false;
+  bool may_think_;
+  bool owes_tag_;        // the prompt opened the block, and inline reasoning must show that
+  bool undecided_ = false;  // a call has begun in the reasoning, and `pending_` has all since
 
   // Only within parse().
   std::string_view rest_;
-  bool last_ = false;
+  std::optional<Ending> ending_;
   Delta delta_;
 };
 

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "chat/conversation.h"
-#include "chat/parse/reasoning.h"
+#include "chat/format/reply_format.h"
 #include "chat/prompt/prompt_builder.h"
 #include "chat/text.h"
 
@@ -198,14 +198,15 @@ class Finder {
   // For templates that render no reasoning even then, or an empty block. The fork may lie just
   // before the opening tag, just after it, or inside it.
   bool earlier_had_more_reasoning() const {
-    const ReasoningTags tags = reasoning_tags(prompt_builder_.template_source());
+    const std::string& open = prompt_builder_.format().open();
+    const std::string& close = prompt_builder_.format().close;
     const std::size_t end = trim_end(std::string_view(text_).substr(0, at_)).size();
     const std::size_t from =
-        std::min(at_, earlier_.find(tags.open, end - std::min(end, tags.open.size())));
+        std::min(at_, earlier_.find(open, end - std::min(end, open.size())));
     const auto block_in = [&](std::string_view text) {
       text = trim_start(text.substr(from));
-      if (!text.starts_with(tags.open)) return Block::kNone;
-      return trim_start(text.substr(tags.open.size())).starts_with(tags.close) ? Block::kEmpty
+      if (!text.starts_with(open)) return Block::kNone;
+      return trim_start(text.substr(open.size())).starts_with(close) ? Block::kEmpty
                                                                                : Block::kFilled;
     };
     return block_in(earlier_) > block_in(text_);

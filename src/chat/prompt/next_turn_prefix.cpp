@@ -16,7 +16,7 @@ Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const Turn& t
                    const Message& answer) {
   constexpr const char* kQuestion = "\x7F(next)";
   Conversation conversation = turn.conversation;
-  conversation.messages.push_back(normalize_messages({answer}, caps.abilities, caps.tags).front());
+  conversation.messages.push_back(normalize_reply(answer, caps.abilities, caps.format));
   conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
   Replay::Recalled recalled = replay.recall(conversation);
   caps.escape(conversation);

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "chat/grammar/reply_rules.h"
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
 #include "chat/prompt/multimodal_inputs.h"
 #include "chat/prompt/next_turn_prefix.h"
 #include "chat/prompt/prompt_boundaries.h"
@@ -25,11 +25,12 @@ constexpr const char* kChatMl =
 
 // Settles the template's arguments and the budget. The request's own template arguments come first,
 // then its fields, then the flags.
-void settle_thinking(Conversation& conversation, const PromptOptions& options) {
+void settle_thinking(Conversation& conversation, const PromptOptions& options, const Efforts& efforts) {
   Json& arguments = conversation.template_arguments;
   const std::string& effort = conversation.reasoning_effort;
-  if (!effort.empty() && effort != "none") arguments.emplace("reasoning_effort", effort);
-  const Json defaults = Json::parse(options.template_arguments);
+  Json defaults = Json::parse(options.template_arguments);
+  if (!effort.empty() && effort != "none") defaults["reasoning_effort"] = effort;
+  efforts.settle(defaults);
   for (const auto& item : defaults.items()) arguments.emplace(item.key(), Json(item.value()));
   const bool usual = effort != "none" && options.thinking.value_or(true);
   arguments.emplace("enable_thinking", conversation.thinking.value_or(usual));
@@ -53,11 +54,11 @@ struct PromptBuilder::Parts {
   // Leaves `conversation` in a form that the template takes.
   Continuation prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
-    settle_thinking(conversation, options);
+    settle_thinking(conversation, options, caps.efforts);
     const Continuation prefill =
-        options.prefill ? find_continuation(conversation, caps.tags) : Continuation::kNone;
+        options.prefill ? find_continuation(conversation, caps.format) : Continuation::kNone;
     conversation.messages =
-        normalize_messages(std::move(conversation.messages), caps.abilities, caps.tags);
+        normalize_messages(std::move(conversation.messages), caps.abilities, caps.format);
     return prefill;
   }
 
@@ -104,7 +105,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
       .spelled = constraint.spelled,
       .constraint = constraint,
       .conversation = recalled.first_thread,
-      .parser = ReplyParser(caps.tags, rendered.opening, calls, parts_->options.reasoning_format),
+      .parser = ReplyParser(caps.format, rendered.opening, calls, parts_->options.reasoning_format),
       .remember = [](TokenView) {},
       .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {
@@ -114,7 +115,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
                                    .script = std::move(script),
                                    .text = std::move(rendered.text),
                                    .spelled = constraint.spelled,
-                                   .parser = ReplyParser(caps.tags, rendered.opening, calls)},
+                                   .parser = ReplyParser(caps.format, rendered.opening, calls)},
                          .conversation = std::move(conversation),
                          .inputs = std::move(inputs),
                          .prompt = prompt.tokens});
@@ -142,6 +143,10 @@ bool PromptBuilder::sees_images() const {
 
 const engine::Vocabulary& PromptBuilder::vocabulary() const {
   return parts_->caps.vocabulary;
+}
+
+const ReplyFormat& PromptBuilder::format() const {
+  return parts_->caps.format;
 }
 
 const std::string& PromptBuilder::template_source() const {

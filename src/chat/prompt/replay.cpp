@@ -1,6 +1,8 @@
 #include "chat/prompt/replay.h"
 
 #include <algorithm>
+#include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -59,26 +61,40 @@ std::optional<Message> to_message(Delta whole) {
   for (const CallDelta& call : whole.calls) {
     append_escaped(quoted, ' ' + call.name);
     message.calls.push_back(
-        {call.id, call.name, Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
+        {call.written_id.empty() ? call.id : call.written_id, call.name, Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
     if (!message.calls.back().arguments.is_object()) return std::nullopt;
   }
   if (!Json::accept(quoted + '"')) return std::nullopt;
   return message;
 }
 
-// The prompt and the reply's message, without the end of its turn. Empty if that cannot be found.
+// What the template writes after a reply and the model has not, although `written` may have closers.
+std::string_view missing_end(const TemplateCaps& caps, const Message& reply, std::string_view written) {
+  const bool has_own = caps.format.tools && caps.abilities.calls && !reply.calls.empty();
+  const std::string_view end = has_own ? caps.format.tools->turn_end : caps.turn_end;
+  std::string_view missing = end;
+  for (std::string_view rest = end; !rest.empty();) {
+    if (is_one_of(rest.front(), kWhitespace)) {
+      rest.remove_prefix(1);
+    } else if (match(rest, caps.format.closers) != Read::kDone) {
+      break;
+    }
+    if (written.ends_with(end.substr(0, end.size() - rest.size()))) missing = rest;
+  }
+  return missing;
+}
+
+// The prompt and the reply's message, without the `end` of its turn. Empty if that cannot be found.
 std::string render_reply(const TemplateCaps& caps, const Script& asked, const Message& reply,
-                         bool followed) {
+                         std::string_view end, bool followed) {
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
   if (followed)
-    more.messages.push_back(
-        {.role = reply.calls.empty() ? Role::kUser : Role::kTool, .content = kNext});
+    more.messages.push_back(reply.calls.empty() ? Message{.content = kNext} :
+        Message{.role = Role::kTool, .content = kNext, .name = reply.calls[0].name, .call_id = reply.calls[0].id});
   caps.escape(more);
   std::string text = asked.try_render({.more = more.messages, .generation_header = false});
 
-  std::string_view end = caps.tool_format != nullptr ? caps.tool_format->stop : "";
-  if (end.empty() || reply.calls.empty()) end = caps.turn_end;
   if (!followed) return text.ends_with(end) ? text.erase(text.size() - end.size()) : "";
   const std::size_t next = text.rfind(kNext);
   const std::size_t at = trim(end).empty() || next == text.npos ? text.npos : text.rfind(end, next);
@@ -87,12 +103,12 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
 
 // Whether `rendered` has all that the model wrote, and a reasoning block only if it wrote one.
 bool keeps(std::string_view rendered, const Message& message, std::string_view written,
-           const ReasoningTags& tags) {
+           const ReplyFormat& format) {
   const bool thought =
-      contains(written, tags.close) || (!message.reasoning.empty() && !message.calls.empty());
+      occurs(written, format.close) || (!message.reasoning.empty() && !message.calls.empty());
   const std::string text = unescape(rendered);
   const auto is_kept = [&](const ToolCall& call) { return contains(text, call.name); };
-  return thought == contains(text, tags.close) && contains(text, trim(message.reasoning)) &&
+  return thought == contains(text, format.close) && contains(text, trim(message.reasoning)) &&
          contains(text, trim(message.content)) && std::ranges::all_of(message.calls, is_kept);
 }
 
@@ -107,12 +123,12 @@ Replay::Recalled Replay::recall(Conversation& conversation) const {
                                .defaults = find_defaults(conversation)}};
   Key& thread = recalled.thread.key;
   for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
-  std::vector<Message*> replies;
+  std::vector<std::span<Message>> replies;  // each with all that follows it
   std::vector<storage::MetadataStore::Sought> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
-      replies.push_back(&message);
+      replies.emplace_back(&message, std::to_address(conversation.messages.end()));
       sought.push_back({thread, combine(thread, meaning(message, recalled.thread.defaults))});
     }
     // Clients leave out old reasoning, which must not hide the later replies.
@@ -121,26 +137,38 @@ Replay::Recalled Replay::recall(Conversation& conversation) const {
   recalled.first_thread = sought.empty() ? thread : sought.front().question;
   metadata_.gather(sought, thread, recalled.first_thread);
   for (std::size_t i = 0; i < replies.size(); ++i) {
-    if (auto note = find(sought[i].key, *replies[i])) recalled.notes.push_back(std::move(*note));
+    if (auto note = find(sought[i].key, replies[i])) recalled.notes.push_back(std::move(*note));
   }
   return recalled;
 }
 
-std::optional<ReplyNote> Replay::find(Key key, Message& message) const {
+std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) const {
+  std::vector<ToolCall>& calls = from_reply.front().calls;
   std::optional<ReplyNote> note = decode_note(metadata_.get(key).value_or(""));
   const auto is_token = [&](Token token) { return caps_.vocabulary.contains(token); };
   if (!note || !std::ranges::all_of(note->tokens, is_token)) return std::nullopt;
   Json arguments = Json::parse(note->arguments, nullptr, /*allow_exceptions=*/false);
-  if (!arguments.is_array() || arguments.size() != message.calls.size()) return std::nullopt;
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    message.calls[i].arguments = std::move(arguments[i]);
+  const bool has_ids = arguments.size() == 2 * calls.size();
+  if (!arguments.is_array() || (!has_ids && arguments.size() != calls.size())) return std::nullopt;
+  std::map<std::string, std::string> ids;  // the model's, by the client's
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    calls[i].arguments = std::move(arguments[i]);
+    if (!has_ids || !arguments[calls.size() + i].is_string()) continue;
+    const auto id = arguments[calls.size() + i].get<std::string>();
+    ids.emplace(std::exchange(calls[i].id, id), id);
+  }
+  for (Message& result : from_reply.subspan(1)) {
+    if (result.role == Role::kAssistant) break;
+    if (ids.contains(result.call_id)) result.call_id = ids[result.call_id];
+  }
   return note;
 }
 
 std::optional<Message> Replay::read(const Asked& asked, TokenView reply) const {
-  const std::optional<std::string> written =
-      spell(caps_.vocabulary, without_end(caps_.vocabulary, reply), asked.spelled);
-  return written ? to_message(ReplyParser(asked.parser).finish(*written)) : std::nullopt;
+  const TokenView text = without_end(caps_.vocabulary, reply);
+  const std::optional<std::string> written = spell(caps_.vocabulary, text, asked.spelled);
+  const Ending ending = text.size() < reply.size() ? Ending::kOwn : Ending::kCut;
+  return written ? to_message(ReplyParser(asked.parser).finish(*written, ending)) : std::nullopt;
 }
 
 void Replay::remember(const Asked& asked, TokenView reply) const {
@@ -148,17 +176,20 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
   if (!parsed) return;
   reply = without_end(caps_.vocabulary, reply);
   const std::string written = spell(caps_.vocabulary, reply, asked.spelled).value_or("");
-  const Message message = normalize_messages({*parsed}, caps_.abilities, caps_.tags).front();
+  const Message message = normalize_reply(*parsed, caps_.abilities, caps_.format);
 
   Json arguments = Json::array();
   for (const ToolCall& call : message.calls) arguments.push_back(call.arguments);
+  for (const ToolCall& call : message.calls) {
+    if (caps_.abilities.ids != CallIds::kUnused) arguments.push_back(call.id);
+  }
 
   // Some templates render a last message in a way of its own: Qwen3's gives it a think block.
   for (const bool followed : {false, true}) {
-    const std::string text = render_reply(caps_, asked.script, message, followed);
+    const std::string text = render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());
-    if (!keeps(rendered, *parsed, written, caps_.tags) || !stands_for(reply, rendered)) continue;
+    if (!keeps(rendered, *parsed, written, caps_.format) || !stands_for(reply, rendered)) continue;
     metadata_.put(combine(asked.thread.key, meaning(message, asked.thread.defaults)),
                   encode({.start = asked.text.size(),
                           .end = text.size(),

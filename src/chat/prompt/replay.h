@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -47,8 +48,8 @@ class Replay {
   // Both must outlive it. Any thread may call it.
   Replay(const TemplateCaps& caps, storage::MetadataStore& metadata);
 
-  // Finds the replies in an adapted conversation, and gives their calls the arguments as the
-  // model wrote them.
+  // Finds the replies in an adapted conversation, and gives their calls the arguments and the
+  // ids as the model wrote them.
   Recalled recall(Conversation& conversation) const;
   // Does nothing for a reply that the template does not keep whole.
   void remember(const Asked& asked, TokenView reply) const;
@@ -56,7 +57,7 @@ class Replay {
   std::optional<Message> read(const Asked& asked, TokenView reply) const;
 
  private:
-  std::optional<ReplyNote> find(Key key, Message& message) const;
+  std::optional<ReplyNote> find(Key key, std::span<Message> from_reply) const;
   bool stands_for(TokenView reply, std::string_view rendered) const;
 
   const TemplateCaps& caps_;

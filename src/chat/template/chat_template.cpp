@@ -1,11 +1,14 @@
 #include "chat/template/chat_template.h"
 
+#include <algorithm>
 #include <array>
+#include <functional>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
 #include "chat/parse/literal.h"
+#include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
@@ -20,12 +23,17 @@ void add_text(std::string& out, std::string_view key, std::string_view text) {
   out += '"';
 }
 
-void add_call(std::string& out, const ToolCall& call) {
+void add_call(std::string& out, const ToolCall& call, const InputStyle& style) {
   out += '{';
   add_text(out, "id", call.id);
   out += R"(,"type":"function","function":{)";
   add_text(out, "name", call.name);
-  out.append(R"(,"arguments":)").append(call.arguments.dump()).append("}}");
+  if (style.text_arguments) {
+    add_text(out, "arguments", call.arguments.dump());
+  } else {
+    out.append(R"(,"arguments":)").append(call.arguments.dump());
+  }
+  out += "}}";
 }
 
 void add_tool(std::string& out, const Json& tool) {
@@ -42,51 +50,81 @@ void add_list(std::string& out, std::string_view key, const Items& items, Add ad
   out += ']';
 }
 
-// Templates test for a key's presence, so an empty field is left out.
-void add_message(std::string& out, const Message& message) {
-  out += '{';
-  add_text(out, "role", kRoleNames.at(static_cast<std::size_t>(message.role)));
-  add_text(out, "content", message.content);
-  if (!message.name.empty()) add_text(out, "name", message.name);
-  if (!message.call_id.empty()) add_text(out, "tool_call_id", message.call_id);
-  if (!message.reasoning.empty()) {
-    // Templates know reasoning by either name.
-    add_text(out, "reasoning_content", message.reasoning);
-    add_text(out, "thinking", message.reasoning);
+// Each family has its own switch for the reasoning of earlier turns.
+void add_reasoning_switches(Json& variables) {
+  const bool keeps = variables.value("preserve_reasoning", Json(true)) != false;
+  for (const char* name : {"preserve_reasoning", "preserve_thinking", "preserved_thinking",
+                           "keep_past_thinking"}) {
+    variables.emplace(name, keeps);
   }
-  if (!message.calls.empty()) add_list(out, "tool_calls", message.calls, add_call);
-  out += '}';
-}
-
-// The members of `others`, which has some, and the two lists. Of equal keys the last counts.
-Jinja::Variables variables(const Json& others, std::span<const Json> tools,
-                           std::span<const Message> messages) {
-  std::string out = others.dump();
-  out.pop_back();
-  if (!tools.empty()) add_list(out, "tools", tools, add_tool);
-  add_list(out, "messages", messages, add_message);
-  out += '}';
-  return Jinja::variables(out);
+  for (const char* name : {"clear_thinking", "truncate_history_thinking", "drop_thinking"}) {
+    variables.emplace(name, !keeps);
+  }
+  if (keeps) variables.emplace("think_render_option", "all");
 }
 
 }  // namespace
 
 ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::string eos)
-    : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {}
+    : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {
+  for (const char* key : {"reasoning_content", "reasoning", "thinking", "tool_plan"}) {
+    const auto is_named = [&](const char* mark) { return contains(source, mark + std::string(key)); };
+    if (std::ranges::any_of(std::array{".", "'", "\""}, is_named)) reasoning_keys_.push_back(key);
+  }
+}
 
 Script::Script(const ChatTemplate& chat_template, const Conversation& conversation)
-    : jinja_(&chat_template.jinja_) {
+    : template_(&chat_template) {
   Json others = conversation.template_arguments;
   others["bos_token"] = chat_template.bos_;
   others["eos_token"] = chat_template.eos_;
   others["tools"] = nullptr;
   others.emplace("documents", nullptr);
+  if (chat_template.style_.tools_as_text) others["functions"] = Json(conversation.tools).dump(2);
+  add_reasoning_switches(others);
   variables_ = variables(others, conversation.tools, conversation.messages);
+}
+
+// The members of `others`, which has some, and the two lists. Of equal keys the last counts.
+Jinja::Variables Script::variables(const Json& others, std::span<const Json> tools,
+                                   std::span<const Message> messages) const {
+  std::string out = others.dump();
+  out.pop_back();
+  if (!tools.empty()) add_list(out, "tools", tools, add_tool);
+  add_list(out, "messages", messages, std::bind_front(&Script::add_message, this));
+  out += '}';
+  return Jinja::variables(out);
+}
+
+// Templates test for a key's presence, so an empty field is left out.
+void Script::add_message(std::string& out, const Message& message) const {
+  const InputStyle& style = template_->style_;
+  out += '{';
+  add_text(out, "role", kRoleNames.at(static_cast<std::size_t>(message.role)));
+  if (style.thinking_parts && !message.reasoning.empty()) {
+    const Json parts{{{"type", "thinking"}, {"thinking", message.reasoning}},
+                     {{"type", "text"}, {"text", message.content}}};
+    out += R"(,"content":)" + parts.dump();
+  } else if (style.null_content && message.content.empty() && !message.calls.empty()) {
+    out += R"(,"content":null)";
+  } else {
+    add_text(out, "content", message.content);
+  }
+  if (!message.name.empty()) add_text(out, "name", message.name);
+  if (!message.call_id.empty()) add_text(out, "tool_call_id", message.call_id);
+  for (const char* key : template_->reasoning_keys_) {
+    if (!message.reasoning.empty()) add_text(out, key, message.reasoning);
+  }
+  if (!message.calls.empty()) {
+    add_list(out, "tool_calls", message.calls,
+             [&](std::string& list, const ToolCall& call) { add_call(list, call, style); });
+  }
+  out += '}';
 }
 
 std::string Script::render(const Take& take) const {
   const Json header{{"add_generation_prompt", take.generation_header}};
-  return jinja_->render(variables_, take.kept, variables(header, {}, take.more));
+  return template_->jinja_.render(variables_, take.kept, variables(header, {}, take.more));
 }
 
 std::string Script::try_render(const Take& take) const {

@@ -15,8 +15,8 @@ Rendered continue_reasoning(const TemplateCaps& caps, const Conversation& conver
                             const Script& script) {
   const std::span<const Message> messages = conversation.messages;
   std::string text = script.render({.kept = messages.size() - 1});
-  if (!opens_reasoning(text, caps.tags)) {
-    text.append(caps.tags.open).append(caps.tags.answer.empty() ? "\n" : "");
+  if (!caps.format.opens_reasoning(text)) {
+    text.append(caps.format.open()).append(caps.format.close_divides ? "" : "\n");
   }
   return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
 }
@@ -37,13 +37,13 @@ Rendered continue_content(const TemplateCaps& caps, const Conversation& conversa
   const std::string_view content = trim(messages.back().content);
   const std::string_view before = std::string_view(text).substr(0, text.rfind(content));
   const Opening opening =
-      opens_reasoning(before, caps.tags) ? Opening::kReasoning : Opening::kContent;
+      caps.format.opens_reasoning(before) ? Opening::kReasoning : Opening::kContent;
   return {.text = std::move(text), .opening = opening};
 }
 
 }  // namespace
 
-Continuation find_continuation(Conversation& conversation, const ReasoningTags& tags) {
+Continuation find_continuation(Conversation& conversation, const ReplyFormat& format) {
   if (conversation.messages.size() < 2 || !conversation.generation_header)
     return Continuation::kNone;
   const Message& last = conversation.messages.back();
@@ -53,7 +53,7 @@ Continuation find_continuation(Conversation& conversation, const ReasoningTags& 
     return Continuation::kNone;
   }
   const bool unclosed =
-      trim_start(last.content).starts_with(tags.open) && !contains(last.content, tags.close);
+      trim_start(last.content).starts_with(format.open()) && !contains(last.content, format.close);
   return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;
 }
 
@@ -62,7 +62,7 @@ Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversatio
   if (prefill == Continuation::kReasoning) return continue_reasoning(caps, conversation, script);
   if (prefill == Continuation::kContent) return continue_content(caps, conversation, script);
   std::string text = script.render({.generation_header = conversation.generation_header});
-  const Opening opening = opens_reasoning(text, caps.tags) ? Opening::kOpened : Opening::kFresh;
+  const Opening opening = caps.format.opens_reasoning(text) ? Opening::kOpened : Opening::kFresh;
   return {.text = std::move(text), .opening = opening};
 }
 

@@ -13,7 +13,7 @@ enum class Continuation : std::uint8_t { kNone, kReasoning, kContent };
 
 // The part in which a conversation, as the client sent it, leaves its last message unfinished.
 // Removes that message if it is empty.
-Continuation find_continuation(Conversation& conversation, const ReasoningTags& tags);
+Continuation find_continuation(Conversation& conversation, const ReplyFormat& format);
 
 struct Rendered {
   std::string text;  // escaped

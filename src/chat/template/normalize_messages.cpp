@@ -14,14 +14,8 @@
 namespace reprise::chat {
 namespace {
 
-bool renders_in_order(const ChatTemplate& chat_template, const std::vector<Message>& messages) {
-  const std::string text = Script(chat_template, {messages}).try_render({});
-  std::size_t at = 0;
-  return std::ranges::all_of(messages, [&](const Message& message) {
-    at = text.find(message.content, at);
-    return at != std::string::npos;
-  });
-}
+// For a turn that the template insists on, and that nobody took.
+constexpr const char* kNoMessage = "(no message)";
 
 void append_paragraph(std::string& text, const std::string& more) {
   if (!text.empty() && !more.empty()) text += "\n\n";
@@ -29,19 +23,14 @@ void append_paragraph(std::string& text, const std::string& more) {
 }
 
 // Some clients send reasoning back as a think block at the start of the content.
-void lift_think_block(Message& message, const ReasoningTags& tags) {
-  if (!trim_start(message.content).starts_with(tags.open)) return;
-  Delta parts = ReplyParser(tags, Opening::kFresh).finish(message.content);
+void lift_think_block(Message& message, const ReplyFormat& format) {
+  std::string_view content = message.content;
+  if (skip(content, format.open()) != Read::kDone) return;
+  ReplyFormat unprimed = format;
+  unprimed.primer.clear();
+  Delta parts = ReplyParser(unprimed, Opening::kFresh).finish(message.content);
   if (message.reasoning.empty()) message.reasoning = std::move(parts.reasoning);
   message.content = std::move(parts.content);
-}
-
-void adapt_assistant(Message& message, const Abilities& abilities, const ReasoningTags& tags) {
-  lift_think_block(message, tags);
-  lift_think_block(message, kThinkTags);
-  if (!abilities.full_call && !message.calls.empty() && !message.reasoning.empty()) {
-    append_paragraph(message.reasoning, std::exchange(message.content, {}));
-  }
 }
 
 // Templates that print a result's tool find its name in it, and clients give only the call's id.
@@ -51,9 +40,68 @@ void name_results(std::vector<Message>& messages) {
     if (message.role == Role::kAssistant) names.clear();
     for (const ToolCall& call : message.calls) names.try_emplace(call.id, call.name);
     if (message.role != Role::kTool || !message.name.empty()) continue;
-    if (const auto name = names.find(message.call_id); name != names.end())
-      message.name = name->second;
+    const auto name = names.find(message.call_id);
+    message.name = name == names.end() ? "unknown" : name->second;
   }
+}
+
+void quote_calls(std::vector<Message>& messages) {
+  for (Message& message : messages) {
+    for (const ToolCall& call : std::exchange(message.calls, {})) {
+      append_paragraph(message.content, "I call the tool " + call.name + ": " + call.arguments.dump());
+    }
+  }
+}
+
+// A result that the template would refuse or drop is shown as the user's words.
+void quote_results(std::vector<Message>& messages, const Abilities& abilities) {
+  bool follows_call = false;
+  for (Message& message : messages) {
+    if (message.role != Role::kTool) {
+      follows_call = !message.calls.empty();
+    } else if (!(follows_call ? abilities.results : abilities.stray_results)) {
+      message = {.content = "The tool " + message.name + " gave:\n" + message.content};
+    }
+  }
+}
+
+void fill_empty(std::vector<Message>& messages) {
+  for (Message& message : messages) {
+    const bool speaks = message.role == Role::kUser || message.role == Role::kAssistant;
+    if (speaks && message.content.empty() && message.calls.empty()) message.content = kNoMessage;
+  }
+}
+
+void add_opening_question(std::vector<Message>& messages, const Abilities& abilities) {
+  const auto first = std::ranges::find_if(
+      messages, [](const Message& message) { return message.role != Role::kSystem; });
+  const bool has_user = std::ranges::count(messages, Role::kUser, &Message::role) > 0;
+  if (has_user && first->role == Role::kUser) return;
+  const bool greets = has_user && first->role == Role::kAssistant && first->calls.empty();
+  if (!(greets ? abilities.greeting : abilities.no_question)) {
+    messages.insert(first, {.content = kNoMessage});
+  }
+}
+
+// Questions and answers take turns. Calls and their results count as neither.
+std::vector<Message> alternate(std::vector<Message> messages) {
+  std::vector<Message> out;
+  Role last = Role::kSystem;
+  for (Message& message : messages) {
+    const Role role = message.role;
+    const bool counts = role == Role::kUser || (role == Role::kAssistant && message.calls.empty());
+    if (counts && std::exchange(last, role) == role) {
+      if (out.back().role == role && out.back().calls.empty()) {
+        append_paragraph(out.back().reasoning, message.reasoning);
+        append_paragraph(out.back().content, message.content);
+        continue;
+      }
+      out.push_back(
+          {.role = role == Role::kUser ? Role::kAssistant : Role::kUser, .content = kNoMessage});
+    }
+    out.push_back(std::move(message));
+  }
+  return out;
 }
 
 // A system message that the template cannot take joins the input before it: a turn of its own would
@@ -111,36 +159,20 @@ std::vector<Message> one_call_each(std::vector<Message> messages) {
   return out;
 }
 
-bool renders_many_calls(const ChatTemplate& chat_template, const Message& user) {
-  Message calls{.role = Role::kAssistant};
-  const auto renders = [&](const std::string& name) {
-    calls.calls.push_back({.id = "12345678" + std::to_string(calls.calls.size()), .name = name});
-    return contains(Script(chat_template, {{user, calls}}).try_render({}), name);
-  };
-  return !renders("first_tool") || renders("second_tool");
-}
-
 }  // namespace
 
-Abilities find_abilities(const ChatTemplate& chat_template) {
-  const Message system{.role = Role::kSystem, .content = "(rules)"};
-  const Message late{.role = Role::kSystem, .content = "(more rules)"};
-  const Message user{.role = Role::kUser, .content = "(question)"};
-  const Message answer{.role = Role::kAssistant, .content = "(answer)"};
-  const auto takes_call = [&](const std::string& reasoning) {
-    Message call = answer;
-    call.reasoning = reasoning;
-    call.calls.push_back({.id = "123456789", .name = "look"});
-    return renders_in_order(chat_template, {user, call});
-  };
-  return {.system = renders_in_order(chat_template, {system, user}),
-          .late_system = renders_in_order(chat_template, {system, user, answer, late, user}),
-          .full_call = takes_call("(thought)") || !takes_call(""),
-          .many_calls = renders_many_calls(chat_template, user)};
+Message normalize_reply(Message message, const Abilities& abilities, const ReplyFormat& format) {
+  static const ReplyFormat think;
+  lift_think_block(message, format);
+  lift_think_block(message, think);
+  if (!abilities.full_call && !message.calls.empty() && !message.reasoning.empty()) {
+    append_paragraph(message.reasoning, std::exchange(message.content, {}));
+  }
+  return message;
 }
 
 std::vector<Message> normalize_messages(std::vector<Message> messages, const Abilities& abilities,
-                                        const ReasoningTags& tags) {
+                                        const ReplyFormat& format) {
   std::vector<Message> out;
   bool user_turn_open = false;
   for (Message& message : messages) {
@@ -148,13 +180,23 @@ std::vector<Message> normalize_messages(std::vector<Message> messages, const Abi
       user_turn_open = add_system(out, std::move(message), abilities);
     } else if (std::exchange(user_turn_open, false) && message.role == Role::kUser) {
       append_paragraph(out.back().content, message.content);
+    } else if (message.role != Role::kAssistant) {
+      out.push_back(std::move(message));
     } else {
-      if (message.role == Role::kAssistant) adapt_assistant(message, abilities, tags);
+      message = normalize_reply(std::move(message), abilities, format);
+      if (!abilities.call_after_text && !message.calls.empty() && !message.content.empty()) {
+        out.push_back({.role = Role::kAssistant, .content = std::exchange(message.content, {})});
+      }
       out.push_back(std::move(message));
     }
   }
   name_results(out);
-  return abilities.many_calls ? out : one_call_each(std::move(out));
+  if (!abilities.many_calls) out = one_call_each(std::move(out));
+  if (!abilities.calls && !format.tools) quote_calls(out);
+  quote_results(out, abilities);
+  if (!abilities.empty_text) fill_empty(out);
+  add_opening_question(out, abilities);
+  return abilities.any_order ? out : alternate(std::move(out));
 }
 
 }  // namespace reprise::chat

@@ -1,43 +1,47 @@
 #include "chat/template/template_caps.h"
 
-#include <array>
+#include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "chat/format/derive_format.h"
+#include "chat/parse/reply_parser.h"
+#include "chat/template/tool_text.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
+ChatTemplate styled_template(const engine::Vocabulary& vocabulary, const std::string& source) {
+  ChatTemplate chat_template(source, vocabulary.spelling(vocabulary.bos()),
+                             vocabulary.spelling(vocabulary.eos()));
+  choose_style(chat_template);
+  return chat_template;
+}
+
+// Whether the parser gets the sample's call back.
+bool reads_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
+  const Signatures tools{{sample::kName, std::make_shared<const Json>(Json::object())}};
+  const std::string text = fill(calls.lead(), "0", "") + sample::kName +
+                           std::string(after(sample, sample::kName));
+  const Delta reply = ReplyParser(format, Opening::kFresh, CallReader(calls, tools)).finish(text);
+  const Json wanted{{sample::kKey, sample::kValue}, {sample::kOtherKey, sample::kOtherValue}};
+  return reply.calls.size() == 1 &&
+         Json::parse(reply.calls[0].arguments, nullptr, /*allow_exceptions=*/false) == wanted;
+}
+
+ReplyFormat find_format(const ChatTemplate& chat_template, const std::string& source) {
+  const Samples samples = render_samples(chat_template);
+  ReplyFormat format = derive_format(samples, source);
+  if (format.tools && contains(samples.call, sample::kName) &&
+      !reads_sample(format, *format.tools, samples.call)) {
+    format.tools.reset();
+  }
+  return format;
+}
+
 std::string find_turn_end(const ChatTemplate& chat_template) {
-  const std::array messages{Message{.role = Role::kUser, .content = "(question)"},
-                            Message{.role = Role::kAssistant, .content = "(answer)"}};
-  const std::string text =
-      Script(chat_template, {}).try_render({.more = messages, .generation_header = false});
-  const std::size_t at = text.rfind(messages.back().content);
-  return at == std::string::npos ? "" : text.substr(at + messages.back().content.size());
-}
-
-std::string to_python(const ToolCall& call) {
-  std::string arguments;
-  for (const auto& [key, value] : call.arguments.items()) {
-    const std::string text = value.is_null()  ? "None"
-                             : value == true  ? "True"
-                             : value == false ? "False"
-                                              : value.dump();
-    arguments += (arguments.empty() ? "" : ", ") + key + "=" + text;
-  }
-  return call.name + "(" + arguments + ")";
-}
-
-// LFM2's template takes tools but leaves calls to the content.
-void move_calls_to_content(Message& message, const ToolFormat& format) {
-  if (message.calls.empty()) return;
-  message.content.append(format.openers.front()).append(format.before_calls);
-  for (const ToolCall& call : message.calls) {
-    message.content += to_python(call);
-    message.content += &call == &message.calls.back() ? format.after_calls : format.between_calls;
-  }
-  message.calls.clear();
+  return std::string(after(render_samples(chat_template).answer, sample::kContent));
 }
 
 }  // namespace
@@ -45,21 +49,27 @@ void move_calls_to_content(Message& message, const ToolFormat& format) {
 TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source)
     : vocabulary(model_vocabulary),
       source(std::move(template_source)),
-      chat_template(source, vocabulary.spelling(vocabulary.bos()),
-                    vocabulary.spelling(vocabulary.eos())),
+      chat_template(styled_template(vocabulary, source)),
       abilities(find_abilities(chat_template)),
-      tags(reasoning_tags(source)),
-      tool_format(find_tool_format(source)),
+      efforts(chat_template, source),
+      format(find_format(chat_template, source)),
+      shows_reasoning(abilities.reasoning || contains(source, format.open()) ||
+                      contains(source, format.close)),
       turn_end(find_turn_end(chat_template)),
-      markers(vocabulary, source + tags.spellings() +
-                              (tool_format != nullptr ? tool_format->spellings() : "")) {}
+      markers(vocabulary, source + format.spellings(/*with_calls=*/true)) {}
 
 void TemplateCaps::escape(Conversation& conversation) const {
   markers.escape(conversation);
-  if (tool_format == nullptr || tool_format->values != Values::kLiteral ||
-      contains(source, "tool_calls"))
-    return;
-  for (Message& message : conversation.messages) move_calls_to_content(message, *tool_format);
+  if (abilities.ids != CallIds::kUnused) respell_ids(conversation.messages, abilities.ids);
+  if (!abilities.bare_schemas && !takes_tools(chat_template, conversation.tools)) {
+    std::ranges::for_each(conversation.tools, complete_tool);
+  }
+  if (!format.tools) return;
+  if (!abilities.tools) describe_tools(conversation, *format.tools);
+  if (abilities.calls) return;
+  for (Message& message : conversation.messages) {
+    message.content += write_calls(std::exchange(message.calls, {}), *format.tools);
+  }
 }
 
 Tokens control_tokens(const engine::Vocabulary& vocabulary, const std::string& text) {

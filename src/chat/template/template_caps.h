@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "chat/parse/reasoning.h"
-#include "chat/parse/tool_format.h"
+#include "chat/format/reply_format.h"
 #include "chat/prompt/token_memo.h"
 #include "chat/template/chat_template.h"
+#include "chat/template/efforts.h"
 #include "chat/template/normalize_messages.h"
 #include "chat/template/special_tokens.h"
 #include "engine/model/vocabulary.h"
@@ -19,16 +19,17 @@ struct TemplateCaps {
   // Throws an Error if the template does not compile.
   TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source);
 
-  // Makes an adapted conversation ready for the template.
+  // Makes a normalized conversation ready for the template.
   void escape(Conversation& conversation) const;
 
   const engine::Vocabulary& vocabulary;
   std::string source;
   ChatTemplate chat_template;
   Abilities abilities;
-  ReasoningTags tags;
-  const ToolFormat* tool_format;  // null if it has none that is known here
-  std::string turn_end;           // what follows the content of a last assistant's message
+  Efforts efforts;
+  ReplyFormat format;
+  bool shows_reasoning;  // the template has the format's tags
+  std::string turn_end;  // what follows the content of a last assistant's message
   SpecialTokens markers;
   TokenMemo memo{vocabulary, std::size_t{32} << 20U};  // about 7 million tokens
 };

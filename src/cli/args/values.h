@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "base/sampling.h"
-#include "chat/parse/reasoning.h"
+#include "chat/format/reply_format.h"
 #include "engine/options.h"
 
 namespace reprise::cli {

@@ -104,6 +104,7 @@ void serve(const Settings& given, Arguments arguments) {
   }
   spdlog::info("model: {} ({}); threads: {} for replies, {} for prompts", source.name,
                facts.description, options.engine.threads, options.engine.batch_threads);
+  spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
   replies.keep_on(scheduler.store());
 

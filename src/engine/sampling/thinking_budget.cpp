@@ -12,6 +12,11 @@ namespace {
 constexpr std::size_t kLongestTag = 64;
 constexpr int kMostOverrun = 3;  // tokens, to finish a character
 
+std::string without_space(std::string text) {
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
+  return text;
+}
+
 bool ends_inside_character(const std::string& text) {
   for (int back = 1; back <= std::min<std::ptrdiff_t>(3, std::ssize(text)); ++back) {
     const int size = std::countl_one(static_cast<unsigned char>(text[text.size() - back]));
@@ -25,7 +30,10 @@ bool ends_inside_character(const std::string& text) {
 ThinkingBudget::ThinkingBudget(const Vocabulary& vocabulary, ThinkingLimit limit)
     : vocabulary_(vocabulary),
       limit_(std::move(limit)),
-      state_(limit_.open.empty() ? State::kThinking : State::kBefore) {}
+      state_(limit_.open.empty() ? State::kThinking : State::kBefore) {
+  limit_.open = without_space(limit_.open);
+  limit_.close = without_space(limit_.close);
+}
 
 std::optional<Token> ThinkingBudget::due() const {
   if (state_ != State::kThinking || limit_.tokens > 0 || limit_.closing.empty()) return {};
@@ -40,9 +48,8 @@ void ThinkingBudget::accept(Token token) {
     if (token != wanted) state_ = State::kAfter;
     return;
   }
-  recent_ += vocabulary_.piece(token);
+  recent_ += without_space(vocabulary_.piece(token));
   if (state_ == State::kBefore) {
-    recent_.erase(0, recent_.find_first_not_of(" \t\r\n"));
     if (recent_.starts_with(limit_.open)) {
       state_ = State::kThinking;
     } else if (!limit_.open.starts_with(recent_)) {
@@ -51,8 +58,7 @@ void ThinkingBudget::accept(Token token) {
     return;
   }
   --limit_.tokens;
-  const auto written = [&](const std::string& end) { return recent_.find(end) != end.npos; };
-  if (std::ranges::any_of(limit_.ends, written)) state_ = State::kAfter;
+  if (recent_.find(limit_.close) != std::string::npos) state_ = State::kAfter;
   recent_.erase(0, recent_.size() - std::min(recent_.size(), kLongestTag));
 }
 

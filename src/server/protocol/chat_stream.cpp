@@ -14,6 +14,7 @@ class ParsingWriter : public Writer {
   ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
                 std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler),
+ vocabulary_(call.service.prompt_builder.vocabulary()),
         next_{.scope = call.scope, .tenant = call.tenant(), .scales = scales},
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
@@ -24,7 +25,7 @@ class ParsingWriter : public Writer {
 
   std::string last_events(const Outcome& finished) override {
     prompt_.remember(reply_);
-    const Output held{.usage = finished.usage, .delta = prompt_.parser.finish("")};
+    const Output held{.usage = finished.usage, .delta = prompt_.parser.finish("", ending())};
     const std::string events = held.delta.empty() ? "" : protocol_->events(held);
     return events + protocol_->last_events(finished);
   }
@@ -34,7 +35,8 @@ class ParsingWriter : public Writer {
   }
 
   Json document(const Output& output, const Outcome& finished) override {
-    const Output whole = with(prompt_.parser.finish(output.text), output);
+    Output whole = with({}, output);
+    whole.delta = prompt_.parser.finish(output.text, ending());
     prompt_.remember(reply_);
     return protocol_->document(whole, finished);
   }
@@ -45,6 +47,11 @@ class ParsingWriter : public Writer {
   }
 
  private:
+  chat::Ending ending() const {
+ const bool ended = !reply_.empty() && vocabulary_.ends_reply(reply_.back());
+ return ended ? chat::Ending::kOwn : chat::Ending::kCut;
+}
+
   Output with(chat::Delta delta, Output output) {
     for (const Choice& choice : output.choices) reply_.push_back(choice.token);
     output.delta = std::move(delta);
@@ -52,6 +59,7 @@ class ParsingWriter : public Writer {
   }
 
   scheduler::EngineClient& scheduler_;
+  const engine::Vocabulary& vocabulary_;
   scheduler::Request next_;  // the one to expect
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "chat/json.h"
+#include "chat/schema.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
 #include "cli/args/values.h"
@@ -22,6 +23,25 @@ void set_template(Settings& settings, Text source) {
                 "only chatml is built in; drop the flag, or give --chat-template-file");
   }
   settings.chat_template = is_jinja ? source : "";
+}
+
+// Models come with their template in tokenizer_config.json too: one, or several by name.
+void set_template_file(Settings& settings, Text path) {
+  settings.chat_template = to_file_text(path);
+  const Json config = Json::parse(*settings.chat_template, nullptr, /*allow_exceptions=*/false);
+  if (!config.is_object()) return;
+  const Json& given = chat::keyword(config, "chat_template");
+  const Json* source = &given;
+  for (const char* name : {"default", "tool_use"}) {
+    for (const Json& one : given) {
+      if (chat::keyword(one, "name") == name) source = &chat::keyword(one, "template");
+    }
+  }
+  if (!source->is_string()) {
+    throw Error(Error::Kind::kInvalid,
+                "this JSON has no chat_template; give the model's chat_template.jinja");
+  }
+  settings.chat_template = source->get<std::string>();
 }
 
 // Thinking has a switch of its own, which a request's fields override.
@@ -50,14 +70,8 @@ void set_effort(Settings& settings, Text value) {
   add_template_arguments(settings, {{"reasoning_effort", value}});
 }
 
-// Each family of templates has its own name for it.
 void set_preserve_reasoning(Settings& settings, Text value) {
-  const bool keeps = to_bool(value);
-  add_template_arguments(settings, {{"preserve_reasoning", keeps},
-                                    {"preserve_thinking", keeps},
-                                    {"clear_thinking", !keeps},
-                                    {"truncate_history_thinking", !keeps},
-                                    {"drop_thinking", !keeps}});
+  add_template_arguments(settings, {{"preserve_reasoning", to_bool(value)}});
 }
 
 void set_sampler_letters(Settings& settings, Text letters) {
@@ -98,8 +112,7 @@ void set_int(Settings& settings, Text value) {
 
 constexpr Flag kChat[] = {
     {"--chat-template-file", "FILE", "CHAT_TEMPLATE_FILE",
-     "a Jinja template to use in place of the model's",
-     [](Settings& s, Text v) { s.chat_template = to_file_text(v); }},
+     "a Jinja template to use in place of the model's", set_template_file},
     {"--chat-template", "JINJA", "CHAT_TEMPLATE", "the same as text, or chatml", set_template},
     {"--chat-template-kwargs", "JSON", "CHAT_TEMPLATE_KWARGS, LLAMA_CHAT_TEMPLATE_KWARGS",
      "the template's variables, where a request does not set them", add_template_json},
@@ -116,7 +129,7 @@ constexpr Flag kChat[] = {
      "deepseek: apart; none: in the content; deepseek-legacy: both (auto)",
      [](Settings& s, Text v) { s.chat.reasoning_format = to_reasoning_format(v); }},
     {"--reasoning-preserve | --no-reasoning-preserve", "", "REASONING_PRESERVE",
-     "keep earlier turns' reasoning, if the template can (the template's)", set_preserve_reasoning},
+     "keep earlier turns' reasoning, if the template can (on)", set_preserve_reasoning},
     {"--prefill-assistant | --no-prefill-assistant", "", "PREFILL_ASSISTANT",
      "continue a last assistant's message (on)",
      [](Settings& s, Text v) { s.chat.prefill = to_bool(v); }},

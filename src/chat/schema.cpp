@@ -1,4 +1,4 @@
-#include "chat/grammar/schema.h"
+#include "chat/schema.h"
 
 #include <nlohmann/json.hpp>
 

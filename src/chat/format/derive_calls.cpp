@@ -1,0 +1,172 @@
+#include "chat/format/derive_calls.h"
+
+#include <algorithm>
+#include <string>
+
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+// A piece of a sample, with wildcards for what differs from call to call.
+Markup generalise(std::string_view piece) {
+  std::string text(piece);
+  const auto replace = [&](std::string_view word, char wildcard) {
+    for (auto at = text.find(word); at != text.npos; at = text.find(word)) {
+      text.replace(at, word.size(), 1, wildcard);
+    }
+  };
+  for (const char* id : {sample::kId, sample::kOtherId}) replace(id, kAnyWord);
+  for (const char* name : {sample::kName, sample::kOtherName, sample::kKey, sample::kOtherKey}) {
+    replace(name, kSameName);
+  }
+  for (std::size_t i = 0; i < text.size(); ++i) {  // a call's index
+    const bool is_apart = (i == 0 || !is_word_character(text[i - 1])) &&
+                          (i + 1 == text.size() || !is_word_character(text[i + 1]));
+    if (is_apart && is_one_of(text[i], "012")) text[i] = kAnyWord;
+  }
+  return Markup(text);
+}
+
+// Through the first tag, or else the first unit.
+std::size_t first_mark_size(const Markup& markup) {
+  if (markup.empty() || is_one_of(markup[0].front(), "})")) return markup.empty() ? 0 : 1;
+  std::size_t size = 0;
+  while (size < markup.size() && !markup.is_tag(size)) ++size;
+  return std::min(size + 1, markup.size());
+}
+
+// This and derive_arguments return how many units after the last value still belong to it.
+std::size_t derive_json(const Samples& samples, ToolFormat& format) {
+  const std::string_view gap = between(samples.call, sample::kName, sample::kKey);
+  format.after_name = {generalise(gap.substr(0, gap.rfind('{'))).text()};
+  return Markup("\"}").size();
+}
+
+// The two may differ in one word, which names the value's type.
+void derive_after_key(const std::string& of_string, const std::string& of_number,
+                      ToolFormat& format) {
+  format.after_key = trim_end(of_string);
+  if (of_string == of_number) return;
+  const auto is_word = [](char c) { return is_word_character(c); };
+  const auto differs = std::ranges::mismatch(format.after_key, of_number).in1;
+  const auto end = std::find_if_not(differs, format.after_key.end(), is_word);
+  format.after_string_key = format.after_key;
+  format.after_key.replace(differs, end, 1, kAnyWord);
+}
+
+void derive_raw_values(const Samples& samples, ToolFormat& format) {
+  const std::string of_string = generalise(between(samples.call, sample::kKey, sample::kValue)).text();
+  const std::string of_number =
+      generalise(between(samples.number_call, sample::kKey, std::to_string(sample::kNumber))).text();
+  derive_after_key(of_string, of_number, format);
+  format.padding = of_string.substr(trim_end(of_string).size());
+
+  const std::string_view wrapped = between(samples.markup_call, sample::kKey, sample::kMarkupValue);
+  if (wrapped.starts_with(of_string) && wrapped.size() > of_string.size()) {
+    format.wrap_open = wrapped.substr(of_string.size());
+    format.wrap_close = between(samples.markup_call, sample::kMarkupValue, trim(format.value_end));
+  }
+
+  const std::string_view in_array = between(samples.array_call, sample::kKey, sample::kValue);
+  format.item = between(after(in_array, format.after_key), format.before_key, format.after_key);
+  format.values = format.item.empty() ? Values::kRaw : Values::kNested;
+}
+
+std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
+  const Markup to_first = generalise(between(samples.call, sample::kName, sample::kKey));
+  const Markup to_second = generalise(between(samples.call, sample::kValue, sample::kOtherKey));
+  const std::size_t key_size = to_first.common_end(to_second);
+  format.before_key = to_first.last(key_size).text();
+  format.after_name = {to_first.without_last(key_size).text()};
+  const Markup separator = to_second.without_last(key_size);
+
+  const std::string_view of_string = between(samples.call, sample::kKey, sample::kValue);
+  const std::string_view of_number =
+      between(samples.number_call, sample::kKey, std::to_string(sample::kNumber));
+  if (of_string.starts_with(of_number) && of_string != of_number) {
+    const Markup quote(of_string.substr(of_number.size()));
+    format.values = Values::kLiteral;
+    format.after_key = std::string(of_number) + ' ';
+    format.between_arguments = separator.from(quote.size()).text() + ' ';
+    if (quote.text() != "'" && quote.text() != "\"") format.quote = quote.text();
+    return quote.size();
+  }
+  const std::size_t end_size =
+      separator.common_start(generalise(after(samples.call, sample::kOtherValue)));
+  format.value_end = separator.first(end_size).text();
+  format.between_arguments = separator.from(end_size).trimmed();
+  derive_raw_values(samples, format);
+  return end_size;
+}
+
+// How many units of `end`, which follows the last call, the model writes before it ends its turn.
+std::size_t written_size(const Markup& end, const Markup& next, const Samples& samples) {
+  const Markup answer_end(after(samples.answer, sample::kContent));
+  if (answer_end.empty()) {  // the template ends an answer only when more follows
+    const Markup later(after(samples.earlier_answer, sample::kContent));
+    return later.empty() ? end.size() : end.find(later.first(1));
+  }
+  const std::size_t size =
+      std::min(end.size() - end.common_end(answer_end), end.find(answer_end.last(1)));
+  if (size < end.size() || end.empty()) return size;
+  // A turn with calls may have an end of its own.
+  return end.is_tag(size - 1) && next.find(end.last(1)) == next.size() ? size - 1 : size;
+}
+
+// A template may give a call an id that the model never writes.
+Patterns with_optional_id(const Markup& pattern) {
+  const std::string text = pattern.text();
+  const std::size_t id = text.find(std::string{'"', kAnyWord, '"'});
+  const std::size_t member = id == text.npos ? id : text.rfind(',', id);
+  if (member == text.npos) return {text};
+  return {text, text.substr(0, member) + text.substr(id + 3)};
+}
+
+void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
+  const std::string_view second = after(samples.double_call, sample::kOtherName);
+  const Markup end = generalise(after(second.empty() ? samples.call : second, sample::kOtherValue)).from(tail);
+  const Markup next = generalise(between(samples.double_call, sample::kOtherValue, sample::kOtherName)).from(tail);
+  const Markup written =
+      end.first(written_size(end, next, samples));
+
+  // A call is whole at the first mark after its arguments, whatever the model does next.
+  const Markup own = next.empty() ? written : written.first(written.common_start(next));
+  std::size_t size = first_mark_size(own);
+  if (const std::size_t brace = own.find(Markup("}")); brace < size) size = brace + 1;
+  size = std::max(size, own.common_start(Markup(format.before_key)) + 1);
+  size = std::min(size, own.size());
+  format.after_arguments = with_optional_id(own.first(size));
+  format.next = next.from(size).text();
+  format.after_calls = written.from(size).text();
+  format.turn_end = trim_start(end.from(written.size()).text());
+}
+
+void derive_leads(const Markup& lead, ToolFormat& format) {
+  const std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : first_mark_size(lead);
+  if (!lead.is_tag(size - 1)) {
+    format.bare_leads = {std::string(trim_start(lead.text()))};
+    return;
+  }
+  format.openers = {lead.first(size).trimmed()};
+  format.before_name = lead.from(size).text();
+  // Models leave out an opener that the rest makes needless.
+  const std::string bare(trim_start(format.before_name));
+  if (bare.starts_with('<') || bare.starts_with('{')) format.bare_leads = {bare};
+}
+
+}  // namespace
+
+std::optional<ToolFormat> derive_calls(const Samples& samples, const Markup& lead) {
+  const std::string_view arguments = between(samples.call, sample::kName, sample::kOtherValue);
+  if (lead.empty() || arguments.empty()) return std::nullopt;
+  ToolFormat format;
+  derive_leads(generalise(lead.text()), format);
+  const Markup after_key(between(arguments, sample::kKey, sample::kValue));
+  const bool is_json = after_key.size() == 3 && after_key.starts_with(Markup("\":\""));
+  const std::size_t tail = is_json ? derive_json(samples, format) : derive_arguments(samples, format);
+  derive_ends(samples, tail, format);
+  return format;
+}
+
+}  // namespace reprise::chat

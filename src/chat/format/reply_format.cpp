@@ -1,0 +1,55 @@
+#include "chat/format/reply_format.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+std::string joined(std::initializer_list<Patterns> lists) {
+  std::string all;
+  for (const Patterns& list : lists) {
+    for (const std::string& pattern : list) all += fill(pattern, " ", " ") + ' ';
+  }
+  return all;
+}
+
+std::string example_call(const ToolFormat& format) {
+  const std::string arguments = format.values == Values::kJson
+                                    ? "{…}"
+                                    : format.before_key + "KEY" + format.after_key + "VALUE" +
+                                          fill(format.value_end, "", "KEY");
+  return fill(format.lead() + "NAME" + format.after_name.front() + arguments +
+                  format.after_arguments.front() + format.after_calls,
+              "…", "NAME");
+}
+
+}  // namespace
+
+bool ReplyFormat::opens_reasoning(std::string_view prompt) const {
+  return trim_end(prompt).ends_with(open());
+}
+
+std::string ReplyFormat::spellings(bool with_calls) const {
+  const std::string all = joined({opens, answers, closers, strays, {close}});
+  if (!with_calls || !tools) return all;
+  const ToolFormat& calls = *tools;
+  return all + joined({calls.openers,
+                       calls.bare_leads,
+                       calls.after_name,
+                       calls.after_arguments,
+                       {calls.lead(), calls.next, calls.after_calls, calls.before_key,
+                        calls.after_key, calls.value_end, calls.quote, calls.between_arguments,
+                        calls.wrap_open, calls.wrap_close}});
+}
+
+std::string ReplyFormat::describe() const {
+  std::string line = "reasoning as " + open() + "…" + close + ", and ";
+  line += tools ? "tool calls as " + example_call(*tools) : "no tool calls";
+  std::erase_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; });
+  return line;
+}
+
+}  // namespace reprise::chat
