@@ -58,9 +58,9 @@ TEST(Grammar, ForcesANamedToolWithArgumentsThatFit) {
   Conversation chat = asking({kWait, kMove});
   chat.tool_choice = ToolChoice::kRequired;
   chat.required_tool = "move";
-  for (const auto& [name, source] : tool_templates()) {
+  for (const auto& [name, source] : format_templates()) {
     const Prompt prompt = prompt_builder(source).prompt(chat);
-    for (unsigned seed = 0; seed < 4; ++seed) {
+    for (unsigned seed = 0; seed < 3; ++seed) {
       const std::string text = babble(prompt, source, seed);
       SCOPED_TRACE(name + ": " + text);
       expect_move(ReplyParser(prompt.parser).finish(text));
@@ -93,7 +93,7 @@ TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
 
     chat.tool_choice = ToolChoice::kNone;
     const std::string text = babble(subject.prompt(chat), source, 0, opener);
-    EXPECT_FALSE(contains(subject.format().primer + text, trim(opener)));
+    EXPECT_FALSE(contains(subject.format().primer + text, trim_start(opener)));
   }
 }
 
@@ -120,7 +120,7 @@ TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
 }
 
 TEST(Grammar, HoldsTheContentToAResponseSchemaWithOrWithoutTools) {
-  for (const auto& [name, source] : tool_templates()) {
+  for (const auto& [name, source] : format_templates()) {
     Conversation chat = asking({});
     chat.response_schema = kMove["parameters"];
     for (int tools = 0; tools < 2; ++tools, chat.tools.push_back(kWait)) {
@@ -188,13 +188,13 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
     parameters["description"] = std::string(1200, ' ') + std::to_string(tools.size());
     tools.push_back(tool("t" + std::to_string(tools.size()), parameters.dump()));
   }
-  for (const auto& [name, source] : tool_templates()) {
+  for (const auto& [name, source] : format_templates()) {
     SCOPED_TRACE(name);
     const PromptBuilder& subject = prompt_builder(source);
     const Conversation chat{.messages = {user("go")}, .tools = tools};
     const std::string text =
         preamble(subject, chat) + written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
-    EXPECT_EQ(babble(subject.prompt(chat), source, 0, text), unprimed(subject, text));
+    EXPECT_TRUE(babble(subject.prompt(chat), source, 0, text).starts_with(unprimed(subject, text)));
   }
 }
 

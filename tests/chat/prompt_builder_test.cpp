@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "chat/messages.h"
 #include "chat/prompt_builders.h"
-#include "chat/text.h"
+#include "chat/template/probes.h"
 
 namespace reprise::chat {
 namespace {
@@ -146,8 +146,8 @@ TEST(Boundaries, AreSharedByLaterPromptsInRealTemplates) {
   if (templates.empty()) GTEST_SKIP() << kNoRealTemplates;
   for (const auto& [name, source] : templates) {
     SCOPED_TRACE(name);
-    // Without that role, the system prompt has no end of its own.
-    if (!contains(source, "System role not supported")) expect_shared_boundaries(source);
+    // A system prompt that joins the user's message has no end of its own.
+    if (find_abilities(ChatTemplate(source, "", "")).system) expect_shared_boundaries(source);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <set>
 
 #include "engine/model/model.h"
 
@@ -38,6 +39,15 @@ Templates tool_templates() {
   for (const auto& [name, source] : real_templates()) {
     if (prompt_builder(source).format().tools) templates[name] = source;
   }
+  return templates;
+}
+
+Templates format_templates() {
+  Templates templates = tool_templates();
+  std::set<std::string> seen;
+  std::erase_if(templates, [&](const auto& named) {
+    return !seen.insert(prompt_builder(named.second).format().describe()).second;
+  });
   return templates;
 }
 

@@ -18,6 +18,8 @@ const Templates& own_templates();
 Templates real_templates();
 // Of both kinds, those that can call tools.
 Templates tool_templates();
+// Of those, one for each format.
+Templates format_templates();
 
 const engine::Vocabulary& vocabulary();
 // It remembers nothing.

@@ -16,7 +16,8 @@ const Json kZoom = tool(
 Tokens by_letter(const std::string& text) {
   Tokens tokens;
   for (const Token token : tokenize(text)) {
-    if (vocabulary().is_marker(token)) {
+    const bool is_ascii = static_cast<unsigned char>(vocabulary().piece(token).back()) < 0x80U;
+    if (vocabulary().is_marker(token) || !is_ascii) {
       tokens.push_back(token);
       continue;
     }
@@ -64,14 +65,14 @@ struct Chat {
 std::string whole_reply(const Chat& chat, const ToolCall& call) {
   Conversation answered = chat.conversation;
   answered.messages.push_back({.role = Role::kAssistant, .reasoning = "so", .calls = {call}});
-  answered.messages.back().calls[0].id = "call00002";
+  answered.messages.back().calls[0].id = "call00001";
   answered.messages.push_back(result("seen"));
   const std::string prompt = chat.subject.text(chat.conversation);
   const std::string text = chat.subject.text(answered);
   const std::string calls = written(chat.subject, {call});
   if (!text.starts_with(prompt)) return preamble(chat.subject, chat.conversation) + calls;
   const std::string reply = chat.subject.format().primer + text.substr(prompt.size());
-  const std::string_view lead = std::string_view(calls).substr(0, 8);
+  const std::string_view lead = before(calls, "zoom");
   return unprimed(chat.subject, std::string(before(reply, lead)) + calls);
 }
 
@@ -95,8 +96,7 @@ TEST(Replay, GivesACallItsTokensInEveryTemplate) {
 
     // Some templates write an earlier turn's header, or what is before it, in another way.
     const bool can = chat.subject.text(chat.conversation).starts_with(before);
-    EXPECT_EQ(chat.goes_on_from(seen), can) << text << "\n" << after(spell(chat.tokens()), "go");
-    if (!can) std::cout << "FORKS " << name << "\n";
+    EXPECT_EQ(chat.goes_on_from(seen), can) << text;
     if (chat.goes_on_from(seen)) {
       const std::string rest = spell(TokenView(chat.tokens()).subspan(seen.size()));
       EXPECT_TRUE(contains(rest, "seen"));
@@ -247,7 +247,7 @@ bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
   EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.foreseen) + 2);
   EXPECT_TRUE(chat.goes_on_from(chat.foreseen));
   chat.last_reply().reasoning = sends_reasoning ? "so bami" : "";
-  for (const char* text : {"more", "\nbana", " 2", "<|im_end|>", ""}) {
+  for (const char* text : {"next", "\nbana", " 2", "<|im_end|>", ""}) {
     chat.conversation.messages.back() = user(text);
     EXPECT_TRUE(chat.goes_on_from(chat.foreseen)) << text;
   }

@@ -19,7 +19,8 @@ const Json kList = tool("fs.list-all", R"({"type": "object", "properties": {}})"
 class Dice {
  public:
   // LFM2.5's own template does not escape a string, so it cannot show all of them.
-  explicit Dice(bool plain) : plain_(plain) {}
+  // Nested values have no way to write null, or to tell an empty array from an empty string.
+  explicit Dice(bool plain, bool nested = false) : plain_(plain), nested_(nested) {}
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
 
@@ -52,13 +53,14 @@ class Dice {
 
   ToolCall call() {
     if (below(8) == 0) return {.name = "fs.list-all"};
-    const Json all{{"text", text()},
+    Json all{{"text", text()},
                    {"count", static_cast<int>(below(2000)) - 1000},
                    {"by", below(2) == 0 ? 1e-7 : 2.5},
                    {"all", below(2) == 0},
                    {"lines", Json::array({text(), text()})},
                    {"note", below(2) == 0 ? Json() : Json(text() + std::string(below(90), 'x'))},
                    {"more", {{"a", {{"b", text()}}}, {"c", Json::array()}, {"d", {1, nullptr}}}}};
+    if (nested_) all.merge_patch({{"note", "a"}, {"more", {{"a", {{"b", "b"}}}, {"c", {2}}, {"d", {1, true}}}}});
     ToolCall call{.name = "edit"};
     for (const auto& [key, value] : all.items()) {
       if (below(3) > 0) call.arguments[key] = value;
@@ -68,6 +70,7 @@ class Dice {
 
  private:
   bool plain_;
+  bool nested_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
@@ -137,11 +140,12 @@ TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
   for (const auto& [name, source] : tool_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     const Prompt prompt = subject.prompt(asking({kEdit, kList}));
-    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm");
-    const int failures = ::testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
-    const int rounds = own_templates().contains(name) ? 40 : 8;
-    for (int round = 0; round < rounds && failures == ::testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count(); ++round) {
-      std::vector<ToolCall> calls(tool_format(source).next.empty() ? 1 : 1 + dice.below(3));
+    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm", tool_format(source).values == Values::kNested);
+    // One of DeepSeek's templates ends its calls after the second, however many follow.
+    const bool is_own = own_templates().contains(name);
+    const int rounds = is_own ? 40 : 8;
+    for (int round = 0; round < rounds && !HasFailure(); ++round) {
+      std::vector<ToolCall> calls(tool_format(source).next.empty() ? 1 : 1 + dice.below(is_own ? 3 : 2));
       for (ToolCall& call : calls) call = dice.call();
       const std::string text =
           unprimed(subject, preamble(subject, asking({kEdit})) + written(subject, calls));

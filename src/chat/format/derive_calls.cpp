@@ -108,7 +108,7 @@ std::size_t written_size(const Markup& end, const Markup& next, const Samples& s
     return later.empty() ? end.size() : end.find(later.first(1));
   }
   const std::size_t size =
-      std::min(end.size() - end.common_end(answer_end), end.find(answer_end.last(1)));
+      std::min(end.size() - end.common_end(answer_end), end.find(answer_end));
   if (size < end.size() || end.empty()) return size;
   // A turn with calls may have an end of its own.
   return end.is_tag(size - 1) && next.find(end.last(1)) == next.size() ? size - 1 : size;

@@ -94,7 +94,12 @@ ReplyFormat derive_format(const Samples& samples, std::string_view source) {
   markup.insert(markup.end(), {format.open(), format.close});
   const Markup lead(before(samples.call, sample::kName));
   format.tools = derive_calls(samples, strip(lead.from(header.size()), markup));
-  if (format.tools) format.tools->anchored = format.close_divides && format.tools->openers.empty();
+  if (format.tools) {
+    format.tools->follows_answer =
+        !format.closers.empty() && contains(lead.from(header.size()).text(), format.closers.front()) &&
+        contains(lead.text(), format.answers.front());
+    format.tools->anchored = format.close_divides && format.tools->openers.empty();
+  }
   add_known_habits(source, format);
   return format;
 }

@@ -30,6 +30,7 @@ struct ToolFormat {
   // Text that may also be prose, so it leads a call only before the name of one of the tools. One
   // that opens a JSON object must also start a message.
   Patterns bare_leads;
+  bool follows_answer = false;  // the tags of the content come first, even around nothing
   bool anchored = false;  // a call counts only at the start of a message
 
   Patterns after_name;

@@ -45,18 +45,19 @@ class Builder {
  private:
   struct Tool {
     std::string name;        // an expression, as are these
-    std::string after_name;  // empty if the name is followed by white space or a tag
+    std::string after_name;  // empty if the arguments' first tag ends the name
     std::string arguments;
   };
 
   void list_tools() {
     const std::string& only = conversation_.required_tool;
+    const std::string separator = calls_->values == Values::kJson ? exactly("\n") : "";
     for (const Json& tool : callable_tools(conversation_)) {
       const auto name = tool.at("name").get<std::string>();
       if (!only.empty() && name != only) continue;
       Patterns after_name = calls_->after_name;
       for (std::string& pattern : after_name) pattern = with_name(trim_end(pattern), name);
-      tools_.push_back({exactly(name), after_name.front().empty() ? "" : any_of(after_name)});
+      tools_.push_back({exactly(name), after_name.front().empty() ? separator : any_of(after_name)});
       if (!may_call_) continue;
       tools_.back().arguments =
           lark_.rule(arguments_grammar(lark_, *calls_, keyword(tool, "parameters")));
@@ -86,10 +87,8 @@ class Builder {
     // The lexer would take the start of the document for one of these.
     if (may_answer_) std::erase_if(leads, [](const auto& lead) { return lead.starts_with('{'); });
     if (leads.empty()) return one_of(answers);
-    // Some families write their content's tags even around nothing.
-    const bool wraps = !format_.answers.empty() && !format_.closers.empty() && !calls_->anchored;
     const std::string no_content =
-        wraps ? "(" + loosely(format_.answers.front() + format_.closers.front()) + " WS?)? " : "";
+        calls_->follows_answer ? "(" + loosely(format_.answers.front() + format_.closers.front()) + " WS?)? " : "";
     answers.push_back(lark_.terminal("WS? " + no_content + any_of(leads)) + " " + call() + " " +
                       later_calls());
     return one_of(answers);
@@ -146,7 +145,7 @@ class Builder {
   }
 
   static std::string whole_name(const Tool& tool) {
-    return tool.name + " " + (tool.after_name.empty() ? "WS" : tool.after_name);
+    return tool.name + " " + tool.after_name;
   }
 
   // Text up to the end of one of `leads`, in a place where that counts.

@@ -185,7 +185,9 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
   }
 
   // Some templates render a last message in a way of its own: Qwen3's gives it a think block.
-  for (const bool followed : {false, true}) {
+  // Others drop its reasoning only once the user speaks again.
+  const bool has_calls = !message.calls.empty();
+  for (const bool followed : {has_calls, !has_calls}) {
     const std::string text = render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());

@@ -27,7 +27,11 @@ std::string to_python(const Json& arguments) {
 void complete_schema(Json& schema) {
   if (!schema.is_object()) schema = Json::object();
   schema.emplace("description", "");
-  schema.emplace("type", "any");
+  Json type = Json::array();  // one name, or a list of none
+  for (const Json& name : schema["type"]) {
+    if (type.is_array() && name != "null") type = name;
+  }
+  schema["type"] = type;
   if (schema["type"] == "array") complete_schema(schema["items"]);
   if (schema["type"] != "object") return;
   if (schema["additionalProperties"] != false) complete_schema(schema["additionalProperties"]);

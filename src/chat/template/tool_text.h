@@ -16,7 +16,7 @@ std::string write_calls(const std::vector<ToolCall>& calls, const ToolFormat& fo
 // Lists the tools in the system prompt, for a template that shows calls but not what can be called.
 void describe_tools(Conversation& conversation, const ToolFormat& format);
 
-// Adds the optional keywords that some templates take for granted, with values that say nothing.
+// Adds the optional keywords that some templates take for granted, and leaves each value one type.
 void complete_tool(Json& tool);
 
 // Gives calls and their results ids of the kind that the template wants.

@@ -13,17 +13,18 @@ namespace {
 
 using Part = chat::Difference::Part;
 
-// Templates' own switches, each with the value that keeps earlier reasoning.
-constexpr auto kSwitches = std::to_array<std::pair<const char*, bool>>(
-    {{"preserve_thinking", true}, {"clear_thinking", false}, {"truncate_history_thinking", false}});
+// Templates' own switches for earlier reasoning, which by default keep it.
+constexpr std::array kSwitches{"preserve_thinking", "clear_thinking", "truncate_history_thinking"};
 
 std::string on_reasoning(const Asked& asked, const chat::Difference& place,
                          const std::string& template_source) {
   const Origin& origin = asked.chat->origins[place.message];
-  for (const auto& [name, value] : kSwitches) {
+  for (const char* name : kSwitches) {
     if (template_source.find(name) == std::string::npos) continue;
-    return std::format("Set \"{}\": {} in chat_template_kwargs{}, and earlier reasoning stays.",
-                       name, value, origin.reasoning ? "" : " and send the reasoning back");
+    if (!origin.reasoning) return "Send each reply back with its reasoning.";
+    return std::format(
+        "Earlier reasoning stays without --no-reasoning-preserve, and with neither "
+        "\"preserve_reasoning\" nor \"{}\" in chat_template_kwargs.", name);
   }
   // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
   const bool is_old = std::ranges::count(std::span(asked.chat->roles).subspan(place.message),

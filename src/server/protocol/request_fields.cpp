@@ -140,7 +140,7 @@ scheduler::Request read_completion_settings(const RequestContext& call) {
   // Its schema holds it as it would the reply of a chat without reasoning or tools.
   chat::Conversation options = read_chat_options(call.body());
   options.scope = call.scope;
-  hold_to({.lark = chat::reply_grammar(options, {})}, call, request);
+  hold_to({.lark = chat::reply_grammar(options, {}, {})}, call, request);
   return request;
 }
 

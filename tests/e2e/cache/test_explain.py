@@ -485,9 +485,10 @@ def test_forks_are_placed_in_real_templates(serve, template):
     calls = [{"id": "call_0", "function": {"name": "zoom", "arguments": "{}"}}]
     messages.append({"role": "assistant", "reasoning_content": "12345", "tool_calls": calls})
     loop, later = [*messages, tool(9, 0)], [*messages, tool(9, 1), assistant(9, 3), user(9, 3)]
-    caller.chat(loop, tools=tools)
-    cache = caller.chat(later, tools=tools)
-    if "12345" in render(loop) and "12345" not in render(later):
+    drops = {"chat_template_kwargs": {"preserve_reasoning": False}}
+    caller.chat(loop, tools=tools, **drops)
+    cache = caller.chat(later, tools=tools, **drops)
+    if "12345" in render(loop, **drops) and "12345" not in render(later, **drops):
         assert place(cache) == ("reasoning_dropped", 6, "reasoning_content")
         has_switch = re.search(
             "preserve_thinking|clear_thinking|history_thinking", template.read_text()
