@@ -113,6 +113,19 @@ TEST(CommandLine, ATemplateFileLosesItsByteOrderMark) {
   EXPECT_EQ(parse_command_line({{"--chat-template-file", path}}).chat_template, "{{ x }}");
 }
 
+TEST(CommandLine, ATemplateFileMayBeATokenizersConfiguration) {
+  const std::string path = ::testing::TempDir() + "reprise-tokenizer_config.json";
+  const auto template_in = [&](const char* json) {
+    std::ofstream(path) << json;
+    return parse_command_line({{"--chat-template-file", path}}).chat_template;
+  };
+  EXPECT_EQ(template_in(R"({"chat_template": "{{ x }}"})"), "{{ x }}");
+  EXPECT_EQ(template_in(R"({"chat_template": [{"name": "tool_use", "template": "{{ y }}"},
+                                              {"name": "default", "template": "{{ x }}"}]})"),
+            "{{ y }}");
+  EXPECT_THROW(template_in(R"({"eos_token": "</s>"})"), Error);
+}
+
 TEST(CommandLine, KeysAddUpFromListsAndFilesAsEditorsSaveThem) {
   const std::string path = ::testing::TempDir() + "reprise-keys.txt";
   std::ofstream(path) << "\xEF\xBB\xBFone\r\n\r\n# for the laptop\r\n two,2 \r# more\rthree\r";

@@ -27,8 +27,8 @@ enum class Values : std::uint8_t {
 struct ToolFormat {
   Patterns openers;  // markup that means nothing else; none if the family has no such tag
   std::string before_name;
-  // Text that may also be prose, so it leads a call only before the name of one of the tools. One
-  // that opens a JSON object must also start a message.
+  // Text that may also be prose, so the rest of a call's header must follow. One that opens a JSON
+  // object must also start a message.
   Patterns bare_leads;
   bool follows_answer = false;  // the tags of the content come first, even around nothing
   bool anchored = false;  // a call counts only at the start of a message

@@ -17,6 +17,11 @@ std::string new_call_id() {
   return std::format("call_{:08x}{:08x}{:08x}", random(), random(), random());
 }
 
+// Whether a format without openers still has tags in a call's header, which prose would not.
+bool has_tags(const ToolFormat& format) {
+  return format.openers.empty() && (format.values != Values::kJson || format.lead().starts_with('<'));
+}
+
 // Whether `text` goes on as a call's arguments do.
 Read starts_arguments(std::string_view text, const ToolFormat& format) {
   if (format.values == Values::kJson) return skip(text, "{");
@@ -53,20 +58,20 @@ Read CallReader::scan_first(std::string_view& text, Place place, Header& header)
     rest = text;
     header = {};
     read = match(rest, lead, &header.id);
-    if (read == Read::kDone) read = scan_name(rest, /*must_be_sure=*/true, header);
+    if (read == Read::kDone) read = scan_name(rest, place == Place::kReasoning || !has_tags(*format_), header);
   }
   if (read == Read::kDone) text = rest;
   return read;
 }
 
-Read CallReader::scan_name(std::string_view& text, bool must_be_sure, Header& header) const {
+// Prose may mention a lead. After real markup, a name that the model made up is the client's to
+// refuse.
+Read CallReader::scan_name(std::string_view& text, bool must_be_known, Header& header) const {
   const Read read = read_name(text, format_->after_name, header.name, &header.id);
   if (read != Read::kDone) return read;
-  if (signatures_.contains(header.name)) {
-    return must_be_sure ? starts_arguments(text, *format_) : read;
-  }
-  // Prose may mention an opener. A name that the model made up is the client's to refuse.
-  return must_be_sure || contains(header.name, " ") ? Read::kBroken : read;
+  const bool is_known = signatures_.contains(header.name);
+  if (!is_known && (must_be_known || contains(header.name, " "))) return Read::kBroken;
+  return must_be_known || format_->openers.empty() ? starts_arguments(text, *format_) : read;
 }
 
 void CallReader::add_call(const Header& header, Delta& delta) {
@@ -118,7 +123,7 @@ Read CallReader::read_next(std::string_view& text, Delta& delta) {
   std::string_view rest = text = trim_start(text);
   Header header;
   Read read = format_->next.empty() ? Read::kBroken : skip(rest, format_->next, &header.id);
-  if (read == Read::kDone) read = scan_name(rest, format_->openers.empty(), header);
+  if (read == Read::kDone) read = scan_name(rest, format_->openers.empty() && !has_tags(*format_), header);
   if (read == Read::kDone) {
     text = rest;
     add_call(header, delta);

@@ -43,7 +43,7 @@ class CallReader {
   };
 
   Read scan_first(std::string_view& text, Place place, Header& header) const;
-  Read scan_name(std::string_view& text, bool must_be_sure, Header& header) const;
+  Read scan_name(std::string_view& text, bool must_be_known, Header& header) const;
   void add_call(const Header& header, Delta& delta);
 
   // Each returns kDone once it has moved to another state.

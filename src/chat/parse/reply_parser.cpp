@@ -237,15 +237,13 @@ void ReplyParser::add_text(std::string_view text) {
   const bool is_content = state_ == State::kContent;
   const std::size_t size = (is_content && markup_starts_.empty() ? text : trim_end(text)).size();
   if (size > 0) {
-    const bool resumes = after_markup_ && pending_.empty() && has_content_;
+    // Text that goes on after markup is a paragraph of its own.
+    const bool resumes = std::exchange(is_content ? has_content_ : has_reasoning_, true);
+    const std::string_view gap = resumes && after_markup_ && pending_.empty() ? "\n\n" : "";
     const std::string whole = std::exchange(pending_, {}).append(text.substr(0, size));
-    if (is_content) {
-      delta_.content += resumes ? "\n\n" + whole : whole;
-      has_content_ = true;
-    } else {
-      if (shown_ != ReasoningFormat::kInline) delta_.reasoning += whole;
-      add_markup(whole);
-    }
+    if (is_content) delta_.content.append(gap).append(whole);
+    if (!is_content && shown_ != ReasoningFormat::kInline) delta_.reasoning.append(gap).append(whole);
+    if (!is_content) add_markup(whole);
     after_markup_ = false;
   }
   pending_ += text.substr(size);

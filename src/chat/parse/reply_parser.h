@@ -67,6 +67,7 @@ class ReplyParser {
 
   std::string pending_;       // white space and closers, which count only if text follows
   bool after_markup_ = false;  // no text has come since some markup
+  bool has_reasoning_ = false;
   bool has_content_ = false;
   bool may_think_;
   bool owes_tag_;        // the prompt opened the block, and inline reasoning must show that
