@@ -41,7 +41,10 @@ impl List {
         let from_start = index + if index < 0 { items.len() as i64 } else { 0 };
         match usize::try_from(from_start) {
             Ok(at) if at < items.len() => Ok(items.remove(at)),
-            _ => Err(Error::new(ErrorKind::InvalidOperation, "pop index out of range")),
+            _ => Err(Error::new(
+                ErrorKind::InvalidOperation,
+                "pop index out of range",
+            )),
         }
     }
 }

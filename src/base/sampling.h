@@ -18,9 +18,9 @@ struct LogitBias {
 // Ends reasoning that has gone on for too long.
 struct ThinkingLimit {
   int tokens = 0;
-  std::string open;               // what opens it at the reply's start; empty if the prompt has
+  std::string open;   // what opens it at the reply's start; empty if the prompt has
   std::string close;  // ends it in time; here and in `open`, white space does not count
-  Tokens closing;                 // written in the model's place when it does not
+  Tokens closing;     // written in the model's place when it does not
 };
 
 // What a chat asks of the form of its reply.

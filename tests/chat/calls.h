@@ -35,7 +35,8 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
   const std::string text = subject.text(chat) + "~~";
 
   constexpr auto kPlace = CallReader::Place::kMessageStart;
-  CallReader reader(subject.format().tools.value(), tools);  // NOLINT(bugprone-unchecked-optional-access)
+  CallReader reader(subject.format().tools.value(),
+                    tools);  // NOLINT(bugprone-unchecked-optional-access)
   std::string_view start = after(text, "(question)");
   while (!start.empty() && reader.finds(start, kPlace) != Read::kDone) start.remove_prefix(1);
   if (start.empty()) return "(no call in) " + text;
@@ -47,7 +48,9 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
 }
 
 inline const ToolFormat& tool_format(std::string_view source) {
-  return prompt_builder(source).format().tools.value();  // NOLINT(bugprone-unchecked-optional-access)
+  return prompt_builder(source)
+      .format()
+      .tools.value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 // What a model writes in reply to `chat` before it calls or answers. It may think first.

@@ -109,25 +109,27 @@ TEST(Efforts, BecomeTheNearestThatTheTemplateHas) {
       "{% set e = thinking_effort or 'xhigh' %}"
       "{{ e if e in ['low', 'medium', 'xhigh'] else raise_exception('no') }}";
   const std::string printing = "{{ reasoning_effort or 'medium' }}";
-  const std::string two = "{{ reasoning_effort if reasoning_effort in ['low', 'high'] else 'off' }}";
+  const std::string two =
+      "{{ reasoning_effort if reasoning_effort in ['low', 'high'] else 'off' }}";
   const std::string most = "{{ 'max' if reasoning_effort == 'max' else 'usual' }}";
-  for (const auto& [source, asked, shown] : std::vector<std::array<std::string, 3>>{
-           {strict, "high", "xhigh"},
-           {strict, "minimal", "low"},
-           {strict, "medium", "medium"},
-           {strict, "frantic", "xhigh"},
-           {printing, "max", "high"},
-           {printing, "minimal", "low"},
-           {printing, "frantic", "frantic"},
-           {two, "medium", "high"},
-           {two, "xhigh", "high"},
-           {two, "none", "off"},
-           {most, "high", "usual"},
-           {most, "xhigh", "max"}}) {
+  for (const auto& [source, asked, shown] :
+       std::vector<std::array<std::string, 3>>{{strict, "high", "xhigh"},
+                                               {strict, "minimal", "low"},
+                                               {strict, "medium", "medium"},
+                                               {strict, "frantic", "xhigh"},
+                                               {printing, "max", "high"},
+                                               {printing, "minimal", "low"},
+                                               {printing, "frantic", "frantic"},
+                                               {two, "medium", "high"},
+                                               {two, "xhigh", "high"},
+                                               {two, "none", "off"},
+                                               {most, "high", "usual"},
+                                               {most, "xhigh", "max"}}) {
     EXPECT_EQ(effort_shown(source, asked), shown) << source << " for " << asked;
   }
   for (const auto& [name, source] : real_templates()) {
-    for (const char* effort : {"none", "minimal", "low", "medium", "high", "xhigh", "max", "other"}) {
+    for (const char* effort :
+         {"none", "minimal", "low", "medium", "high", "xhigh", "max", "other"}) {
       EXPECT_NO_THROW(effort_shown(source, effort)) << name << " for " << effort;
     }
   }
@@ -145,10 +147,12 @@ TEST(Templates, KeepEarlierReasoningUnlessToldOtherwise) {
 
 TEST(Templates, KnowTheDate) {
   const PromptBuilder& subject = prompt_builder(
-      "{{ date_string.split() | length }} {{ date_string[3:6] == datetime[:3] }} {{ date_string }}");
+      "{{ date_string.split() | length }} {{ date_string[3:6] == datetime[:3] }} {{ date_string "
+      "}}");
   EXPECT_TRUE(subject.text({.messages = {user("a")}}).starts_with("3 True"));
-  EXPECT_TRUE(subject.text({.messages = {user("a")}, .template_arguments = {{"date_string", "then"}}})
-                  .ends_with("then"));
+  EXPECT_TRUE(
+      subject.text({.messages = {user("a")}, .template_arguments = {{"date_string", "then"}}})
+          .ends_with("then"));
 }
 
 }  // namespace

@@ -24,9 +24,8 @@ std::string babble(const Prompt& prompt, const std::string& source, unsigned see
                    const std::string& start = "") {
   const ToolFormat& format = tool_format(source);
   const std::string end = fill(format.value_end, "", "why");
-  const Tokens wishes =
-      tokenize(end + format.before_key + end + format.after_arguments.front() + format.quote +
-               prompt_builder(source).format().close + "\"',')");
+  const Tokens wishes = tokenize(end + format.before_key + end + format.after_arguments.front() +
+                                 format.quote + prompt_builder(source).format().close + "\"',')");
   const Tokens first = tokenize(unprimed(prompt_builder(source), start));
   engine::Sampler sampler(vocabulary(), {.temperature = 0, .constraint = prompt.constraint}, {}, 1);
   std::mt19937 random(seed);
@@ -73,9 +72,9 @@ TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
     SCOPED_TRACE(name);
     const PromptBuilder& subject = prompt_builder(source);
     const ToolFormat& format = tool_format(source);
-    const std::string opener = format.openers.empty()
-                                   ? format.lead() + "move" + fill(format.after_name[0], "0", "move")
-                                   : format.openers.front();
+    const std::string opener =
+        format.openers.empty() ? format.lead() + "move" + fill(format.after_name[0], "0", "move")
+                               : format.openers.front();
     Conversation chat = asking({kMove});
     chat.thinking = true;
     chat.parallel_calls = false;
@@ -110,7 +109,8 @@ TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
     if (tool_format(source).next.empty()) continue;
     const PromptBuilder& subject = prompt_builder(source);
     Conversation chat = asking({kWait});
-    const std::string two = preamble(subject, chat) + written(subject, {{.name = "wait"}, {.name = "wait"}});
+    const std::string two =
+        preamble(subject, chat) + written(subject, {{.name = "wait"}, {.name = "wait"}});
     for (const std::size_t count : {2, 1}) {
       chat.parallel_calls = count > 1;
       Prompt prompt = subject.prompt(chat);
@@ -169,8 +169,10 @@ TEST(Grammar, TakesAnyToolSchema) {
   }
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
-    const std::string text = preamble(subject, asking({})) + written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
-    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), unprimed(subject, text)) << name;
+    const std::string text =
+        preamble(subject, asking({})) + written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
+    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), unprimed(subject, text))
+        << name;
   }
 }
 
@@ -192,8 +194,8 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
     SCOPED_TRACE(name);
     const PromptBuilder& subject = prompt_builder(source);
     const Conversation chat{.messages = {user("go")}, .tools = tools};
-    const std::string text =
-        preamble(subject, chat) + written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
+    const std::string text = preamble(subject, chat) +
+                             written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
     EXPECT_TRUE(babble(subject.prompt(chat), source, 0, text).starts_with(unprimed(subject, text)));
   }
 }

@@ -36,8 +36,7 @@ TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
   EXPECT_EQ(
       adapted("{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}{% endif %}", messages),
       "[u |q]zoom[a a|][tzoom |b]pan[a |][tpan |c]");
-  EXPECT_EQ(adapted(kNames, messages),
-            "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
+  EXPECT_EQ(adapted(kNames, messages), "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
 }
 
 TEST(Adapt, LeavesALateSystemMessageToATemplateThatTakesIt) {

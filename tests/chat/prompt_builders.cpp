@@ -60,7 +60,9 @@ const PromptBuilder& prompt_builder(std::string_view source) {
   const engine::Vocabulary& words = vocabulary();  // first, so that it ends last
   static storage::MetadataStore nothing(0);
   static std::map<std::string, PromptBuilder> built;
-  return built.try_emplace(std::string(source), words, PromptOptions{.template_source = std::string(source)}, nothing)
+  return built
+      .try_emplace(std::string(source), words,
+                   PromptOptions{.template_source = std::string(source)}, nothing)
       .first->second;
 }
 

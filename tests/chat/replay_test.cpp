@@ -100,7 +100,8 @@ TEST(Replay, GivesACallItsTokensInEveryTemplate) {
     if (chat.goes_on_from(seen)) {
       const std::string rest = spell(TokenView(chat.tokens()).subspan(seen.size()));
       EXPECT_TRUE(contains(rest, "seen"));
-      EXPECT_TRUE(without_digits(spell(chat.fresh_tokens())).ends_with(without_digits(rest))) << rest;
+      EXPECT_TRUE(without_digits(spell(chat.fresh_tokens())).ends_with(without_digits(rest)))
+          << rest;
     }
 
     chat.last_reply().calls.at(0).arguments["by"] = 2;
@@ -208,7 +209,8 @@ TEST(Replay, ServesNoOtherScope) {
 
 // What a model writes next in `chat` to think and then say `rest`.
 Tokens thoughtful(const Chat& chat, const std::string& rest) {
-  return by_letter(unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
+  return by_letter(
+      unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
 }
 
 // A turn with no reasoning, then one that reasons, through a call if the template has those.

@@ -18,8 +18,7 @@ Opening opening(bool thinking) {
   return thinking ? Opening::kOpened : Opening::kFresh;
 }
 
-Parts split_reply(std::string_view text, bool thinking = false,
-                  const ReplyFormat& tags = kThink) {
+Parts split_reply(std::string_view text, bool thinking = false, const ReplyFormat& tags = kThink) {
   const Delta delta = ReplyParser(tags, opening(thinking)).finish(text);
   return {delta.reasoning, delta.content};
 }
@@ -55,9 +54,12 @@ TEST(ReplyParser, DropsClosersOnlyWhereNoTextFollows) {
 
 TEST(ReplyParser, GivesTheSameMessageHoweverTheTextIsCut) {
   EXPECT_TRUE(rc::check([](bool thinking, bool divides, bool anywhere) {
-    const ReplyFormat tags{.answers = {"<to>"}, .closers = {"</to>"}, .close_divides = divides, .opens_anywhere = anywhere};
-    const auto word =
-        rc::gen::element<std::string>("<think>", "</think>", "<to>", "</to>", "</", "<", "a", " ", "\n");
+    const ReplyFormat tags{.answers = {"<to>"},
+                           .closers = {"</to>"},
+                           .close_divides = divides,
+                           .opens_anywhere = anywhere};
+    const auto word = rc::gen::element<std::string>("<think>", "</think>", "<to>", "</to>", "</",
+                                                    "<", "a", " ", "\n");
     std::string text;
     for (const auto& more : *rc::gen::container<std::vector<std::string>>(word)) text += more;
 

@@ -54,13 +54,15 @@ class Dice {
   ToolCall call() {
     if (below(8) == 0) return {.name = "fs.list-all"};
     Json all{{"text", text()},
-                   {"count", static_cast<int>(below(2000)) - 1000},
-                   {"by", below(2) == 0 ? 1e-7 : 2.5},
-                   {"all", below(2) == 0},
-                   {"lines", Json::array({text(), text()})},
-                   {"note", below(2) == 0 ? Json() : Json(text() + std::string(below(90), 'x'))},
-                   {"more", {{"a", {{"b", text()}}}, {"c", Json::array()}, {"d", {1, nullptr}}}}};
-    if (nested_) all.merge_patch({{"note", "a"}, {"more", {{"a", {{"b", "b"}}}, {"c", {2}}, {"d", {1, true}}}}});
+             {"count", static_cast<int>(below(2000)) - 1000},
+             {"by", below(2) == 0 ? 1e-7 : 2.5},
+             {"all", below(2) == 0},
+             {"lines", Json::array({text(), text()})},
+             {"note", below(2) == 0 ? Json() : Json(text() + std::string(below(90), 'x'))},
+             {"more", {{"a", {{"b", text()}}}, {"c", Json::array()}, {"d", {1, nullptr}}}}};
+    if (nested_)
+      all.merge_patch(
+          {{"note", "a"}, {"more", {{"a", {{"b", "b"}}}, {"c", {2}}, {"d", {1, true}}}}});
     ToolCall call{.name = "edit"};
     for (const auto& [key, value] : all.items()) {
       if (below(3) > 0) call.arguments[key] = value;
@@ -88,7 +90,8 @@ void add(Delta& whole, const Delta& delta) {
   }
 }
 
-Delta streamed(ReplyParser parser, std::string_view text, const std::function<std::size_t()>& cut, Ending ending = Ending::kOwn) {
+Delta streamed(ReplyParser parser, std::string_view text, const std::function<std::size_t()>& cut,
+               Ending ending = Ending::kOwn) {
   Delta whole;
   while (!text.empty()) {
     const std::string_view piece = text.substr(0, cut());
@@ -106,7 +109,8 @@ std::string show(const Delta& delta) {
 }
 
 // The message, which must be the same for the whole text and byte by byte.
-std::string parse(const std::string& format, const std::string& text, Ending ending = Ending::kOwn) {
+std::string parse(const std::string& format, const std::string& text,
+                  Ending ending = Ending::kOwn) {
   const ReplyParser parser =
       prompt_builder(own_templates().at(format)).prompt(asking({kEdit})).parser;
   std::string whole = show(ReplyParser(parser).finish(text, ending));
@@ -140,12 +144,14 @@ TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
   for (const auto& [name, source] : tool_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     const Prompt prompt = subject.prompt(asking({kEdit, kList}));
-    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm", tool_format(source).values == Values::kNested);
+    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm",
+              tool_format(source).values == Values::kNested);
     // One of DeepSeek's templates ends its calls after the second, however many follow.
     const bool is_own = own_templates().contains(name);
     const int rounds = is_own ? 40 : 8;
     for (int round = 0; round < rounds && !HasFailure(); ++round) {
-      std::vector<ToolCall> calls(tool_format(source).next.empty() ? 1 : 1 + dice.below(is_own ? 3 : 2));
+      std::vector<ToolCall> calls(
+          tool_format(source).next.empty() ? 1 : 1 + dice.below(is_own ? 3 : 2));
       for (ToolCall& call : calls) call = dice.call();
       const std::string text =
           unprimed(subject, preamble(subject, asking({kEdit})) + written(subject, calls));
@@ -154,8 +160,9 @@ TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
       expect_calls(streamed(prompt.parser, text, [] { return 1; }), calls);
       expect_calls(streamed(prompt.parser, text, [&] { return 1 + dice.below(12); }), calls);
       // Some templates print an unquoted value as Python does, and their models write JSON.
-      const bool prints_python = tool_format(source).values == Values::kRaw &&
-                                 contains(written(subject, {{.name = "edit", .arguments = {{"lines", {"a"}}}}}), "['a']");
+      const bool prints_python =
+          tool_format(source).values == Values::kRaw &&
+          contains(written(subject, {{.name = "edit", .arguments = {{"lines", {"a"}}}}}), "['a']");
       if (!prints_python) expect_allowed(prompt.constraint, text);
     }
   }
@@ -200,7 +207,9 @@ TEST(ToolCalls, StreamAStringAsItIsWritten) {
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     const std::string text = written(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
-    const Delta delta = subject.prompt(asking({kEdit})).parser.feed(unprimed(subject, preamble(subject, asking({})) + text.substr(0, text.find('~'))));
+    const Delta delta = subject.prompt(asking({kEdit}))
+                            .parser.feed(unprimed(subject, preamble(subject, asking({})) +
+                                                               text.substr(0, text.find('~'))));
     EXPECT_EQ(show(delta), R"(||edit{"text":"ab)") << name;
   }
 }
@@ -246,12 +255,14 @@ TEST(ToolCalls, NeedNoOpenerBeforeAToolsName) {
   const std::string call = R"(edit{"text":"a"})";
   EXPECT_EQ(parse("qwen", "so\n" + qwen_call("a").substr(11)), "|so|" + call);
   EXPECT_EQ(parse("hermes", R"({"name": "edit", "arguments": {"text": "a"}})"), "||" + call);
-  EXPECT_EQ(parse("indexed", R"(<|one|>fn.edit:0<|with|>{"text": "a"}<|one|>fn.edit:1<|with|>{"text": "a"})"),
+  EXPECT_EQ(parse("indexed",
+                  R"(<|one|>fn.edit:0<|with|>{"text": "a"}<|one|>fn.edit:1<|with|>{"text": "a"})"),
             "||" + call + "|" + call);
 }
 
 TEST(ToolCalls, KeepAnEndTagInAValue) {
-  for (const std::string text : {"<a>\n  <b>4</parameter>\n</a>", "\n</parameter>\n", "</parameter>"}) {
+  for (const std::string text :
+       {"<a>\n  <b>4</parameter>\n</a>", "\n</parameter>\n", "</parameter>"}) {
     EXPECT_EQ(parse("qwen", qwen_call(text)), "||edit" + Json({{"text", text}}).dump());
   }
 }
@@ -269,8 +280,12 @@ TEST(ToolCalls, AreParsedInLinearTime) {
   constexpr int kPieces = 300'000;
   const std::string call = qwen_call("a");
   for (const auto& [start, piece] : std::vector<std::pair<std::string, std::string>>{
-           {"a", " "}, {"<think>a", " "}, {"<think>" + call, "a"}, {"<tool_call>", "\n"},
-           {"<tool_call><function=edit><parameter=more>", " "}, {"", "<"}}) {
+           {"a", " "},
+           {"<think>a", " "},
+           {"<think>" + call, "a"},
+           {"<tool_call>", "\n"},
+           {"<tool_call><function=edit><parameter=more>", " "},
+           {"", "<"}}) {
     ReplyParser parser = prompt_builder(own_templates().at("qwen")).prompt(asking({kEdit})).parser;
     Delta whole = parser.feed(start);
     for (int i = 0; i < kPieces; ++i) add(whole, parser.feed(piece));
@@ -319,7 +334,7 @@ TEST(ToolCalls, LeaveOtherTextAsContent) {
            {"hermes", "<tool_call>{\"na"},
            {"hermes", R"(as in {"name": "edit", "arguments": {}})"},
            {"qwen", "write `<function=edit>` or <function=other></function>"},
-           
+
            {"glm", "a <tool_call> is a tag\n"},
            {"llama", R"({"name": "Ada", "age": 36})"},
            {"llama", R"(as in {"name": "edit", "parameters": {}})"}}) {
@@ -349,7 +364,9 @@ TEST(ToolCalls, LeaveNoMarkupInTheContent) {
   for (const auto& [format, text] : std::vector<std::pair<std::string, std::string>>{
            {"harmony", thought + "<|channel|>final <|constrain|>json<|message|>a"},
            {"harmony", thought + "<|channel|>commentary to=assistant<|channel|>final<|message|>a"},
-           {"harmony", "<|channel|>commentary to=python<|message|>so<|end|><|start|>assistant<|channel|>final<|message|>a"},
+           {"harmony",
+            "<|channel|>commentary "
+            "to=python<|message|>so<|end|><|start|>assistant<|channel|>final<|message|>a"},
            {"gemma", "<|channel><|channel>thought\nso<channel|>a<channel|>"},
            {"gemma", "a<|channel>thought\nso<channel|><channel|>"},
            {"recipients", " to=self<|text|>so<|pause|><|from|>assistant to=user<|text|>a"},

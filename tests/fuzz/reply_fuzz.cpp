@@ -23,10 +23,11 @@ namespace {
 using chat::Delta;
 using chat::ReplyParser;
 
-const chat::Signatures kTools{{"edit", std::make_shared<chat::Json>(chat::Json::parse(R"({"properties": {
+const chat::Signatures kTools{
+    {"edit", std::make_shared<chat::Json>(chat::Json::parse(R"({"properties": {
   "text": {"type": "string"}, "count": {"type": "number"}, "lines": {"type": "array"},
   "note": {"type": ["string", "null"]}}})"))},
-                              {"two words", std::make_shared<chat::Json>()}};
+    {"two words", std::make_shared<chat::Json>()}};
 
 std::map<std::string, chat::ReplyFormat, std::less<>> read_formats() {
   std::map<std::string, chat::ReplyFormat, std::less<>> formats;

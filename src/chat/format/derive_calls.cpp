@@ -56,9 +56,11 @@ void derive_after_key(const std::string& of_string, const std::string& of_number
 }
 
 void derive_raw_values(const Samples& samples, ToolFormat& format) {
-  const std::string of_string = generalise(between(samples.call, sample::kKey, sample::kValue)).text();
+  const std::string of_string =
+      generalise(between(samples.call, sample::kKey, sample::kValue)).text();
   const std::string of_number =
-      generalise(between(samples.number_call, sample::kKey, std::to_string(sample::kNumber))).text();
+      generalise(between(samples.number_call, sample::kKey, std::to_string(sample::kNumber)))
+          .text();
   derive_after_key(of_string, of_number, format);
   format.padding = of_string.substr(trim_end(of_string).size());
 
@@ -107,8 +109,7 @@ std::size_t written_size(const Markup& end, const Markup& next, const Samples& s
     const Markup later(after(samples.earlier_answer, sample::kContent));
     return later.empty() ? end.size() : end.find(later.first(1));
   }
-  const std::size_t size =
-      std::min(end.size() - end.common_end(answer_end), end.find(answer_end));
+  const std::size_t size = std::min(end.size() - end.common_end(answer_end), end.find(answer_end));
   if (size < end.size() || end.empty()) return size;
   // A turn with calls may have an end of its own.
   return end.is_tag(size - 1) && next.find(end.last(1)) == next.size() ? size - 1 : size;
@@ -125,10 +126,11 @@ Patterns with_optional_id(const Markup& pattern) {
 
 void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
   const std::string_view second = after(samples.double_call, sample::kOtherName);
-  const Markup end = generalise(after(second.empty() ? samples.call : second, sample::kOtherValue)).from(tail);
-  const Markup next = generalise(between(samples.double_call, sample::kOtherValue, sample::kOtherName)).from(tail);
-  const Markup written =
-      end.first(written_size(end, next, samples));
+  const Markup end =
+      generalise(after(second.empty() ? samples.call : second, sample::kOtherValue)).from(tail);
+  const Markup next =
+      generalise(between(samples.double_call, sample::kOtherValue, sample::kOtherName)).from(tail);
+  const Markup written = end.first(written_size(end, next, samples));
 
   // A call is whole at the first mark after its arguments, whatever the model does next.
   const Markup own = next.empty() ? written : written.first(written.common_start(next));
@@ -164,7 +166,8 @@ std::optional<ToolFormat> derive_calls(const Samples& samples, const Markup& lea
   derive_leads(generalise(lead.text()), format);
   const Markup after_key(between(arguments, sample::kKey, sample::kValue));
   const bool is_json = after_key.size() == 3 && after_key.starts_with(Markup("\":\""));
-  const std::size_t tail = is_json ? derive_json(samples, format) : derive_arguments(samples, format);
+  const std::size_t tail =
+      is_json ? derive_json(samples, format) : derive_arguments(samples, format);
   derive_ends(samples, tail, format);
   return format;
 }

@@ -72,7 +72,8 @@ void derive_answer(const Samples& samples, const Markup& header, ReplyFormat& fo
   if (answer.empty()) return;
   format.answers = {answer.trimmed()};
   const Markup end(after(samples.answer, sample::kContent));
-  const std::size_t size = end.common_start(Markup(after(samples.earlier_answer, sample::kContent)));
+  const std::size_t size =
+      end.common_start(Markup(after(samples.earlier_answer, sample::kContent)));
   for (std::size_t i = 0; i < size && end.is_tag(i); ++i) format.closers.emplace_back(end[i]);
 }
 
@@ -96,7 +97,8 @@ ReplyFormat derive_format(const Samples& samples, std::string_view source) {
   format.tools = derive_calls(samples, strip(lead.from(header.size()), markup));
   if (format.tools) {
     format.tools->follows_answer =
-        !format.closers.empty() && contains(lead.from(header.size()).text(), format.closers.front()) &&
+        !format.closers.empty() &&
+        contains(lead.from(header.size()).text(), format.closers.front()) &&
         contains(lead.text(), format.answers.front());
     format.tools->anchored = format.close_divides && format.tools->openers.empty();
   }

@@ -23,10 +23,9 @@ Patterns wild(std::initializer_list<const char*> texts) {
 // A header has a channel, a recipient and a content type, in more orders than the template uses.
 // A message to anything but a function or the user is for a built-in tool, and counts as reasoning.
 void add_harmony(ReplyFormat& format) {
-  format.opens =
-      wild({"<|channel|>analysis<|message|>", "<|channel|>analysis*<|message|>",
-            "<|channel|>? to=*<|message|>", "<|channel|>? to=*<|constrain|>*<|message|>",
-            "to=*<|channel|>*<|message|>", "to=*<|channel|>*<|constrain|>*<|message|>"});
+  format.opens = wild({"<|channel|>analysis<|message|>", "<|channel|>analysis*<|message|>",
+                       "<|channel|>? to=*<|message|>", "<|channel|>? to=*<|constrain|>*<|message|>",
+                       "to=*<|channel|>*<|message|>", "to=*<|channel|>*<|constrain|>*<|message|>"});
   format.close = "<|end|><|start|>assistant";
   format.close_divides = true;
   format.answers = {"<|channel|>final<|message|>", "<|message|>"};
@@ -121,12 +120,16 @@ struct Habit {
   void (*add)(ReplyFormat&);
 };
 
-constexpr std::array kHabits{
-    Habit{"<|channel|>commentary", add_harmony}, Habit{"<|channel>thought", add_gemma},
-    Habit{"ipython", add_llama},                 Habit{"<response></response>", add_granite},
-    Habit{"[BEGIN FINAL RESPONSE]", add_apriel}, Habit{"<|inner_prefix|>", add_apertus},
-    Habit{"[THINK]", add_mistral},               Habit{"List of tools: ", add_lfm_calls},
-    Habit{"<|tool_call|>", add_granite_calls},   Habit{"<tool_call>", add_hermes_calls}};
+constexpr std::array kHabits{Habit{"<|channel|>commentary", add_harmony},
+                             Habit{"<|channel>thought", add_gemma},
+                             Habit{"ipython", add_llama},
+                             Habit{"<response></response>", add_granite},
+                             Habit{"[BEGIN FINAL RESPONSE]", add_apriel},
+                             Habit{"<|inner_prefix|>", add_apertus},
+                             Habit{"[THINK]", add_mistral},
+                             Habit{"List of tools: ", add_lfm_calls},
+                             Habit{"<|tool_call|>", add_granite_calls},
+                             Habit{"<tool_call>", add_hermes_calls}};
 
 }  // namespace
 

@@ -25,8 +25,8 @@ std::size_t tag_size(std::string_view text) {
   return text.starts_with('[') && end != text.npos && end > 2 && text[end] == ']' ? end + 1 : 0;
 }
 
-// Some families have few special tokens, and name a tag by a word between two: <|open|>think<|sep|>.
-// A role is no such name, since a generation header may end right after it.
+// Some families have few special tokens, and name a tag by a word between two:
+// <|open|>think<|sep|>. A role is no such name, since a generation header may end right after it.
 std::size_t unit_size(std::string_view text) {
   const std::size_t tag = tag_size(text);
   if (tag == 0) return std::max<std::size_t>(1, word_size(text));

@@ -31,7 +31,7 @@ struct ToolFormat {
   // object must also start a message.
   Patterns bare_leads;
   bool follows_answer = false;  // the tags of the content come first, even around nothing
-  bool anchored = false;  // a call counts only at the start of a message
+  bool anchored = false;        // a call counts only at the start of a message
 
   Patterns after_name;
   Patterns after_arguments;

@@ -31,11 +31,11 @@ struct Samples {
   std::string thought_call;    // reasoning and a call
 
   // One call of kName, with these arguments.
-  std::string call;          // kKey: kValue, kOtherKey: kOtherValue
-  std::string number_call;   // kKey: kNumber
-  std::string array_call;    // kKey: [kValue]
-  std::string markup_call;   // kKey: kMarkupValue
-  std::string double_call;   // as `call`, and then the same for kOtherName
+  std::string call;         // kKey: kValue, kOtherKey: kOtherValue
+  std::string number_call;  // kKey: kNumber
+  std::string array_call;   // kKey: [kValue]
+  std::string markup_call;  // kKey: kMarkupValue
+  std::string double_call;  // as `call`, and then the same for kOtherName
 };
 
 // All three are empty if a mark is missing.

@@ -47,8 +47,9 @@ class ArgumentsBuilder {
       : lark_(lark), format_(format), root_(root) {}
 
   std::string arguments() {
-    const std::string end =
-        trim(format_.after_arguments.front()).empty() ? "" : loose_terminal(format_.after_arguments);
+    const std::string end = trim(format_.after_arguments.front()).empty()
+                                ? ""
+                                : loose_terminal(format_.after_arguments);
     if (format_.values == Values::kJson) {
       Json object = root_.is_object() ? root_ : Json::object();
       object["type"] = "object";
@@ -85,7 +86,7 @@ class ArgumentsBuilder {
         (key.empty() ? kBareKey : exactly(key)) + " " + lark_.glue(format_.after_key) + " ";
     if (format_.values == Values::kLiteral) return {start + literal(schema)};
     const std::string_view tag = trim(format_.value_end);
- const std::string end = loosely(key.empty() ? tag : with_name(tag, key));
+    const std::string end = loosely(key.empty() ? tag : with_name(tag, key));
     if (format_.values == Values::kNested) return {start + nested(schema, end)};
     const std::string value = raw(schema, end);
     return {start + value, value.empty()};

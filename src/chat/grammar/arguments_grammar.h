@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "chat/format/reply_format.h"
 #include "chat/grammar/lark.h"
 #include "chat/json.h"
-#include "chat/format/reply_format.h"
 
 namespace reprise::chat {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/schema.h"
 #include "chat/parse/literal.h"
+#include "chat/schema.h"
 #include "chat/text.h"
 
 namespace reprise::chat {

@@ -57,7 +57,8 @@ class Builder {
       if (!only.empty() && name != only) continue;
       Patterns after_name = calls_->after_name;
       for (std::string& pattern : after_name) pattern = with_name(trim_end(pattern), name);
-      tools_.push_back({exactly(name), after_name.front().empty() ? separator : any_of(after_name)});
+      tools_.push_back(
+          {exactly(name), after_name.front().empty() ? separator : any_of(after_name)});
       if (!may_call_) continue;
       tools_.back().arguments =
           lark_.rule(arguments_grammar(lark_, *calls_, keyword(tool, "parameters")));
@@ -88,7 +89,9 @@ class Builder {
     if (may_answer_) std::erase_if(leads, [](const auto& lead) { return lead.starts_with('{'); });
     if (leads.empty()) return one_of(answers);
     const std::string no_content =
-        calls_->follows_answer ? "(" + loosely(format_.answers.front() + format_.closers.front()) + " WS?)? " : "";
+        calls_->follows_answer
+            ? "(" + loosely(format_.answers.front() + format_.closers.front()) + " WS?)? "
+            : "";
     answers.push_back(lark_.terminal("WS? " + no_content + any_of(leads)) + " " + call() + " " +
                       later_calls());
     return one_of(answers);
@@ -132,7 +135,8 @@ class Builder {
   // To the end of the reply.
   std::string later_calls() {
     const std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
-    if (calls_->next.empty() || !conversation_.parallel_calls || !conversation_.required_tool.empty()) {
+    if (calls_->next.empty() || !conversation_.parallel_calls ||
+        !conversation_.required_tool.empty()) {
       return end;
     }
     return "(" + lark_.glue(" " + calls_->next) + " " + call() + ")* " + end;
@@ -144,9 +148,7 @@ class Builder {
     return all;
   }
 
-  static std::string whole_name(const Tool& tool) {
-    return tool.name + " " + tool.after_name;
-  }
+  static std::string whole_name(const Tool& tool) { return tool.name + " " + tool.after_name; }
 
   // Text up to the end of one of `leads`, in a place where that counts.
   std::string through(const Patterns& leads) const {

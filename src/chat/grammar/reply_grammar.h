@@ -14,6 +14,7 @@ struct ReplyForm {
 
 // The Lark grammar of the replies that `conversation` allows, or nothing if it allows any.
 // Throws kInvalid for a response schema that is wrong in itself.
-std::string reply_grammar(const Conversation& conversation, const ReplyFormat& format, const ReplyForm& form);
+std::string reply_grammar(const Conversation& conversation, const ReplyFormat& format,
+                          const ReplyForm& form);
 
 }  // namespace reprise::chat

@@ -36,11 +36,11 @@ std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conv
   const int budget = asked.thinking_budget.value_or(-1);
   if (budget < 0 || opening == Opening::kContent) return std::nullopt;
   const ReplyFormat& format = caps.format;
-  return ThinkingLimit{
-      .tokens = budget,
-      .open = opening == Opening::kFresh ? format.open() : "",
-      .close = format.close,
-      .closing = caps.vocabulary.tokenize(format.close, {.parse_special = true, .continues = true})};
+  return ThinkingLimit{.tokens = budget,
+                       .open = opening == Opening::kFresh ? format.open() : "",
+                       .close = format.close,
+                       .closing = caps.vocabulary.tokenize(
+                           format.close, {.parse_special = true, .continues = true})};
 }
 
 }  // namespace
@@ -80,9 +80,10 @@ Constraint constrain(const TemplateCaps& caps, const Conversation& asked, const 
   const bool has_thought = trim_end(prompt.text).ends_with(format.close) && !format.close_divides;
   const ReplyForm form{.opening = prompt.opening,
                        .may_think = !has_thought && (caps.shows_reasoning || !is_forced)};
-  Constraint constraint{.lark = reply_grammar(asked, format, form),
-                        .spelled = control_tokens(caps.vocabulary, format.spellings(may_call(asked))),
-                        .thinking = thinking_limit(caps, asked, prompt.opening)};
+  Constraint constraint{
+      .lark = reply_grammar(asked, format, form),
+      .spelled = control_tokens(caps.vocabulary, format.spellings(may_call(asked))),
+      .thinking = thinking_limit(caps, asked, prompt.opening)};
   if (prompt.opening == Opening::kFresh && !format.primer.empty()) {
     constraint.begun = caps.vocabulary.tokenize(format.primer, {.continues = true});
   }

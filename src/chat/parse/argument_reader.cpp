@@ -44,7 +44,8 @@ Read ArgumentReader::read_key(std::string_view& text, std::string& json) {
   text = rest;
   add_key(key, json);
   if (!format_->after_string_key.empty()) {
-    const bool is_string = occurs(start.substr(0, start.size() - rest.size()), format_->after_string_key);
+    const bool is_string =
+        occurs(start.substr(0, start.size() - rest.size()), format_->after_string_key);
     const Types said = types_ & (is_string ? kString : ~kString);
     if (said != 0) types_ = said;
   }
@@ -55,8 +56,7 @@ Read ArgumentReader::read_key(std::string_view& text, std::string& json) {
 void ArgumentReader::add_key(std::string_view key, std::string& json) {
   Container& container = open_.back();
   if (container.closer == 0) {
-    const bool is_array =
-        key == format_->item && (types_in(container.schemas) & kArray) != 0;
+    const bool is_array = key == format_->item && (types_in(container.schemas) & kArray) != 0;
     container.closer = is_array ? ']' : '}';
     json += is_array ? '[' : '{';
   }
@@ -75,7 +75,8 @@ void ArgumentReader::add_key(std::string_view key, std::string& json) {
       const Json& inner = in_array            ? keyword(*one, "items")
                           : named.is_object() ? named
                                               : keyword(*one, "additionalProperties");
-      if (inner.is_object() && std::ranges::count(schemas_, &inner) == 0) schemas_.push_back(&inner);
+      if (inner.is_object() && std::ranges::count(schemas_, &inner) == 0)
+        schemas_.push_back(&inner);
     }
   }
   types_ = types_in(schemas_);

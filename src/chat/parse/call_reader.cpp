@@ -19,7 +19,8 @@ std::string new_call_id() {
 
 // Whether a format without openers still has tags in a call's header, which prose would not.
 bool has_tags(const ToolFormat& format) {
-  return format.openers.empty() && (format.values != Values::kJson || format.lead().starts_with('<'));
+  return format.openers.empty() &&
+         (format.values != Values::kJson || format.lead().starts_with('<'));
 }
 
 // Whether `text` goes on as a call's arguments do.
@@ -58,7 +59,8 @@ Read CallReader::scan_first(std::string_view& text, Place place, Header& header)
     rest = text;
     header = {};
     read = match(rest, lead, &header.id);
-    if (read == Read::kDone) read = scan_name(rest, place == Place::kReasoning || !has_tags(*format_), header);
+    if (read == Read::kDone)
+      read = scan_name(rest, place == Place::kReasoning || !has_tags(*format_), header);
   }
   if (read == Read::kDone) text = rest;
   return read;
@@ -123,7 +125,8 @@ Read CallReader::read_next(std::string_view& text, Delta& delta) {
   std::string_view rest = text = trim_start(text);
   Header header;
   Read read = format_->next.empty() ? Read::kBroken : skip(rest, format_->next, &header.id);
-  if (read == Read::kDone) read = scan_name(rest, format_->openers.empty() && !has_tags(*format_), header);
+  if (read == Read::kDone)
+    read = scan_name(rest, format_->openers.empty() && !has_tags(*format_), header);
   if (read == Read::kDone) {
     text = rest;
     add_call(header, delta);

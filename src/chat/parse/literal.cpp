@@ -122,7 +122,8 @@ Read LiteralReader::read_string(std::string_view& text, std::string& json) {
 }
 
 Read LiteralReader::read_word(std::string_view& text, std::string& json) {
-  const std::size_t size = text.substr(0, kLongestRun).find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
+  const std::size_t size =
+      text.substr(0, kLongestRun).find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
   if (size == text.npos) return text.size() < kLongestRun ? Read::kMore : Read::kBroken;
   std::string word(trim_end(text.substr(0, size)));
   if (at_key_) {

@@ -73,7 +73,8 @@ bool RawValueReader::begin(std::string_view& text) {
 Read RawValueReader::read_end(std::string_view& text) const {
   std::string_view rest = text;
   Read read = wrapped_ ? take_exactly(rest, format_->wrap_close) : Read::kDone;
-  if (read == Read::kDone && take_exactly(rest, format_->padding) == Read::kMore) return Read::kMore;
+  if (read == Read::kDone && take_exactly(rest, format_->padding) == Read::kMore)
+    return Read::kMore;
   if (read == Read::kDone) read = match(rest, format_->value_end);
   if (read == Read::kDone && format_->values == Values::kRaw) {
     std::string_view next = rest;

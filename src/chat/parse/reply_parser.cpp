@@ -147,10 +147,10 @@ bool ReplyParser::read_reasoning() {
       undecided_ = call == Read::kDone;
     }
     if (undecided_) {
- pending_ += rest_.front();
-} else {
- add_text(rest_.substr(0, 1));
-}
+      pending_ += rest_.front();
+    } else {
+      add_text(rest_.substr(0, 1));
+    }
   }
   if (!ending_ || !undecided_) return false;
   settle_open_reasoning();
@@ -185,7 +185,8 @@ bool ReplyParser::read_content() {
 
 Read ReplyParser::take_content_markup() {
   Read read = take_call(Place::kContent);
-  if (read == Read::kBroken && format_->opens_anywhere) read = take_tag(format_->opens, State::kOpened);
+  if (read == Read::kBroken && format_->opens_anywhere)
+    read = take_tag(format_->opens, State::kOpened);
   if (read == Read::kBroken && (format_->close_divides || format_->opens_anywhere)) {
     read = take_tag(format_->close, State::kStart);
   }
@@ -242,7 +243,8 @@ void ReplyParser::add_text(std::string_view text) {
     const std::string_view gap = resumes && after_markup_ && pending_.empty() ? "\n\n" : "";
     const std::string whole = std::exchange(pending_, {}).append(text.substr(0, size));
     if (is_content) delta_.content.append(gap).append(whole);
-    if (!is_content && shown_ != ReasoningFormat::kInline) delta_.reasoning.append(gap).append(whole);
+    if (!is_content && shown_ != ReasoningFormat::kInline)
+      delta_.reasoning.append(gap).append(whole);
     if (!is_content) add_markup(whole);
     after_markup_ = false;
   }

@@ -65,12 +65,12 @@ class ReplyParser {
   std::string markup_starts_;  // the characters that markup in content can start with
   std::string held_;           // not read yet
 
-  std::string pending_;       // white space and closers, which count only if text follows
+  std::string pending_;        // white space and closers, which count only if text follows
   bool after_markup_ = false;  // no text has come since some markup
   bool has_reasoning_ = false;
   bool has_content_ = false;
   bool may_think_;
-  bool owes_tag_;        // the prompt opened the block, and inline reasoning must show that
+  bool owes_tag_;           // the prompt opened the block, and inline reasoning must show that
   bool undecided_ = false;  // a call has begun in the reasoning, and `pending_` has all since
 
   // Only within parse().

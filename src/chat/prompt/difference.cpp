@@ -201,13 +201,12 @@ class Finder {
     const std::string& open = prompt_builder_.format().open();
     const std::string& close = prompt_builder_.format().close;
     const std::size_t end = trim_end(std::string_view(text_).substr(0, at_)).size();
-    const std::size_t from =
-        std::min(at_, earlier_.find(open, end - std::min(end, open.size())));
+    const std::size_t from = std::min(at_, earlier_.find(open, end - std::min(end, open.size())));
     const auto block_in = [&](std::string_view text) {
       text = trim_start(text.substr(from));
       if (!text.starts_with(open)) return Block::kNone;
       return trim_start(text.substr(open.size())).starts_with(close) ? Block::kEmpty
-                                                                               : Block::kFilled;
+                                                                     : Block::kFilled;
     };
     return block_in(earlier_) > block_in(text_);
   }

@@ -5,12 +5,12 @@
 
 #include "base/error.h"
 #include "chat/grammar/reply_rules.h"
-#include "chat/schema.h"
 #include "chat/prompt/multimodal_inputs.h"
 #include "chat/prompt/next_turn_prefix.h"
 #include "chat/prompt/prompt_boundaries.h"
 #include "chat/prompt/prompt_tokens.h"
 #include "chat/prompt/replay.h"
+#include "chat/schema.h"
 #include "chat/template/continue_message.h"
 #include "chat/template/template_caps.h"
 
@@ -25,7 +25,8 @@ constexpr const char* kChatMl =
 
 // Settles the template's arguments and the budget. The request's own template arguments come first,
 // then its fields, then the flags.
-void settle_thinking(Conversation& conversation, const PromptOptions& options, const Efforts& efforts) {
+void settle_thinking(Conversation& conversation, const PromptOptions& options,
+                     const Efforts& efforts) {
   Json& arguments = conversation.template_arguments;
   const std::string& effort = conversation.reasoning_effort;
   Json defaults = Json::parse(options.template_arguments);

@@ -60,16 +60,18 @@ std::optional<Message> to_message(Delta whole) {
                   .reasoning = std::move(whole.reasoning)};
   for (const CallDelta& call : whole.calls) {
     append_escaped(quoted, ' ' + call.name);
-    message.calls.push_back(
-        {call.written_id.empty() ? call.id : call.written_id, call.name, Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
+    message.calls.push_back({call.written_id.empty() ? call.id : call.written_id, call.name,
+                             Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
     if (!message.calls.back().arguments.is_object()) return std::nullopt;
   }
   if (!Json::accept(quoted + '"')) return std::nullopt;
   return message;
 }
 
-// What the template writes after a reply and the model has not, although `written` may have closers.
-std::string_view missing_end(const TemplateCaps& caps, const Message& reply, std::string_view written) {
+// What the template writes after a reply and the model has not, although `written` may have
+// closers.
+std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
+                             std::string_view written) {
   const bool has_own = caps.format.tools && caps.abilities.calls && !reply.calls.empty();
   const std::string_view end = has_own ? caps.format.tools->turn_end : caps.turn_end;
   std::string_view missing = end;
@@ -90,8 +92,11 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
   if (followed)
-    more.messages.push_back(reply.calls.empty() ? Message{.content = kNext} :
-        Message{.role = Role::kTool, .content = kNext, .name = reply.calls[0].name, .call_id = reply.calls[0].id});
+    more.messages.push_back(reply.calls.empty() ? Message{.content = kNext}
+                                                : Message{.role = Role::kTool,
+                                                          .content = kNext,
+                                                          .name = reply.calls[0].name,
+                                                          .call_id = reply.calls[0].id});
   caps.escape(more);
   std::string text = asked.try_render({.more = more.messages, .generation_header = false});
 
@@ -188,7 +193,8 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
   // Others drop its reasoning only once the user speaks again.
   const bool has_calls = !message.calls.empty();
   for (const bool followed : {has_calls, !has_calls}) {
-    const std::string text = render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
+    const std::string text =
+        render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
     if (!text.starts_with(asked.text)) continue;
     const std::string_view rendered = std::string_view(text).substr(asked.text.size());
     if (!keeps(rendered, *parsed, written, caps_.format) || !stands_for(reply, rendered)) continue;

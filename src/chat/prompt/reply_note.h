@@ -17,8 +17,9 @@ struct ReplyNote {
   std::size_t end = 0;
   Key digest;  // of that text up to `end`
 
-  Tokens tokens;          // that the model wrote, without the one that ended the reply
-  std::string arguments;  // of its calls, as a JSON array; then their ids, if the template prints those
+  Tokens tokens;  // that the model wrote, without the one that ended the reply
+  std::string
+      arguments;  // of its calls, as a JSON array; then their ids, if the template prints those
 };
 
 // Notes outlive the process, so the bytes carry a version and a checksum.

@@ -53,8 +53,8 @@ void add_list(std::string& out, std::string_view key, const Items& items, Add ad
 // Each family has its own switch for the reasoning of earlier turns.
 void add_reasoning_switches(Json& variables) {
   const bool keeps = variables.value("preserve_reasoning", Json(true)) != false;
-  for (const char* name : {"preserve_reasoning", "preserve_thinking", "preserved_thinking",
-                           "keep_past_thinking"}) {
+  for (const char* name :
+       {"preserve_reasoning", "preserve_thinking", "preserved_thinking", "keep_past_thinking"}) {
     variables.emplace(name, keeps);
   }
   for (const char* name : {"clear_thinking", "truncate_history_thinking", "drop_thinking"}) {
@@ -68,7 +68,9 @@ void add_reasoning_switches(Json& variables) {
 ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::string eos)
     : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {
   for (const char* key : {"reasoning_content", "reasoning", "thinking", "tool_plan"}) {
-    const auto is_named = [&](const char* mark) { return contains(source, mark + std::string(key)); };
+    const auto is_named = [&](const char* mark) {
+      return contains(source, mark + std::string(key));
+    };
     if (std::ranges::any_of(std::array{".", "'", "\""}, is_named)) reasoning_keys_.push_back(key);
   }
 }

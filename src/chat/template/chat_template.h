@@ -57,7 +57,7 @@ class Script {
 
  private:
   Jinja::Variables variables(const Json& others, std::span<const Json> tools,
- std::span<const Message> messages) const;
+                             std::span<const Message> messages) const;
   void add_message(std::string& out, const Message& message) const;
 
   const ChatTemplate* template_;

@@ -33,7 +33,8 @@ Efforts::Efforts(const ChatTemplate& chat_template, std::string_view source) {
   const bool prints = contains(unknown, kNoLevel);
   for (int rank = std::ssize(kLevels) - 1; rank >= 0; --rank) {
     const std::string level(kLevels.at(rank));
-    const bool is_named = contains(source, "'" + level + "'") || contains(source, '"' + level + '"');
+    const bool is_named =
+        contains(source, "'" + level + "'") || contains(source, '"' + level + '"');
     if (prints ? is_named || std::abs(rank - kMedium) <= 1 : render(level) != unknown) {
       levels_.push_back(rank);
     }
@@ -52,7 +53,8 @@ void Efforts::settle(Json& arguments) const {
   arguments.erase(given);
   const auto rank = std::ranges::find(kLevels, effort) - kLevels.begin();
   if (rank < std::ssize(kLevels) && !levels_.empty()) {
-    effort = kLevels.at(std::ranges::min(levels_, {}, [&](int level) { return std::abs(level - rank); }));
+    effort = kLevels.at(
+        std::ranges::min(levels_, {}, [&](int level) { return std::abs(level - rank); }));
   } else if (!takes_any_) {
     return;
   }

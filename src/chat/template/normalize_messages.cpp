@@ -48,7 +48,8 @@ void name_results(std::vector<Message>& messages) {
 void quote_calls(std::vector<Message>& messages) {
   for (Message& message : messages) {
     for (const ToolCall& call : std::exchange(message.calls, {})) {
-      append_paragraph(message.content, "I call the tool " + call.name + ": " + call.arguments.dump());
+      append_paragraph(message.content,
+                       "I call the tool " + call.name + ": " + call.arguments.dump());
     }
   }
 }

@@ -16,14 +16,14 @@ constexpr const char* kDescription = "zqdescription";
 
 Json sample_tool(const char* name) {
   const Json property{{"type", "string"}, {"description", kDescription}};
-  const Json parameters{{"type", "object"},
-                        {"properties", {{sample::kKey, property}}},
-                        {"required", Json::array()}};
+  const Json parameters{
+      {"type", "object"}, {"properties", {{sample::kKey, property}}}, {"required", Json::array()}};
   return {{"name", name}, {"description", kDescription}, {"parameters", parameters}};
 }
 
 std::vector<Json> bare_tools() {
-  return Json::parse(R"([{"name": "a"}, {"name": "b", "parameters": {}}, {"name": "c", "parameters": {
+  return Json::parse(
+      R"([{"name": "a"}, {"name": "b", "parameters": {}}, {"name": "c", "parameters": {
     "properties": {"d": {}, "e": {"type": "array"}, "f": {"type": "object"}}}}])");
 }
 
@@ -85,7 +85,8 @@ class Prober {
   bool shows_reasoning() const {
     const std::string text = reply({answers(sample::kContent, sample::kReasoning)}) +
                              reply({with_call(answers("", sample::kReasoning))});
-    return contains(text, sample::kReasoning) && !contains(before(text, sample::kReasoning), "type");
+    return contains(text, sample::kReasoning) &&
+           !contains(before(text, sample::kReasoning), "type");
   }
 
   CallIds ids() const {
@@ -94,7 +95,8 @@ class Prober {
     if (contains(text, "<|tool_call_argument_begin|>")) return CallIds::kNamed;
     if (!contains(text, sample::kId)) return CallIds::kUnused;
     call.calls.front().id += "_longer";
-    return reply({call, result_of(call.calls.front().id)}).empty() ? CallIds::kShort : CallIds::kAny;
+    return reply({call, result_of(call.calls.front().id)}).empty() ? CallIds::kShort
+                                                                   : CallIds::kAny;
   }
 
  private:
@@ -142,29 +144,28 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
   const auto takes = [&](const std::vector<Message>& messages) {
     return !prober.render(messages, /*generation_header=*/true).empty();
   };
-  return {
-      // Mistral NeMo's template drops it once a tool has answered.
-      .system = prober.shows_in_order({system, asks()}) &&
-                (!results || prober.shows_in_order({system, asks(), shown_call, result_of()})),
-      .late_system = prober.shows_in_order({system, asks(), answers(), late, again}),
-      .no_question = prober.shows_in_order({system}) && takes({system, answers()}),
-      .greeting = prober.shows_in_order({answers(), asks()}),
-      .any_order = prober.shows_in_order({asks(), again}) &&
-                   prober.shows_in_order({asks(), answers(), answers("zqmore"), again}),
-      .empty_text = takes({asks(""), answers(""), asks()}),
-      .reasoning = prober.shows_reasoning(),
-      .tools = contains(prober.render({asks()}, /*generation_header=*/true), kDescription),
-      .bare_schemas = takes_tools(chat_template, bare_tools()),
-      .calls = calls,
-      .call_after_text = !calls || prober.shows_call(with_call(answers())),
-      .full_call =
-          prober.shows_in_order({asks(), with_call(answers(sample::kContent, sample::kReasoning))}) ||
-          !prober.shows_in_order({asks(), with_call(answers())}),
-      .many_calls = !calls || contains(prober.reply({with_call(call)}), sample::kOtherName),
-      .results = results,
-      .stray_results = prober.shows_in_order({asks(), result_of()}) &&
-                       prober.shows_in_order({asks(), answers(), result_of()}),
-      .ids = prober.ids()};
+  return {// Mistral NeMo's template drops it once a tool has answered.
+          .system = prober.shows_in_order({system, asks()}) &&
+                    (!results || prober.shows_in_order({system, asks(), shown_call, result_of()})),
+          .late_system = prober.shows_in_order({system, asks(), answers(), late, again}),
+          .no_question = prober.shows_in_order({system}) && takes({system, answers()}),
+          .greeting = prober.shows_in_order({answers(), asks()}),
+          .any_order = prober.shows_in_order({asks(), again}) &&
+                       prober.shows_in_order({asks(), answers(), answers("zqmore"), again}),
+          .empty_text = takes({asks(""), answers(""), asks()}),
+          .reasoning = prober.shows_reasoning(),
+          .tools = contains(prober.render({asks()}, /*generation_header=*/true), kDescription),
+          .bare_schemas = takes_tools(chat_template, bare_tools()),
+          .calls = calls,
+          .call_after_text = !calls || prober.shows_call(with_call(answers())),
+          .full_call = prober.shows_in_order(
+                           {asks(), with_call(answers(sample::kContent, sample::kReasoning))}) ||
+                       !prober.shows_in_order({asks(), with_call(answers())}),
+          .many_calls = !calls || contains(prober.reply({with_call(call)}), sample::kOtherName),
+          .results = results,
+          .stray_results = prober.shows_in_order({asks(), result_of()}) &&
+                           prober.shows_in_order({asks(), answers(), result_of()}),
+          .ids = prober.ids()};
 }
 
 Samples render_samples(const ChatTemplate& chat_template) {

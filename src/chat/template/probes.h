@@ -27,7 +27,7 @@ struct Abilities {
   bool empty_text = true;
   bool reasoning = true;
 
-  bool tools = true;  // their descriptions
+  bool tools = true;         // their descriptions
   bool bare_schemas = true;  // those that leave out every optional keyword
   bool calls = true;
   bool call_after_text = true;  // a call in a message that has content

@@ -22,8 +22,8 @@ ChatTemplate styled_template(const engine::Vocabulary& vocabulary, const std::st
 // Whether the parser gets the sample's call back.
 bool reads_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
   const Signatures tools{{sample::kName, std::make_shared<const Json>(Json::object())}};
-  const std::string text = fill(calls.lead(), "0", "") + sample::kName +
-                           std::string(after(sample, sample::kName));
+  const std::string text =
+      fill(calls.lead(), "0", "") + sample::kName + std::string(after(sample, sample::kName));
   const Delta reply = ReplyParser(format, Opening::kFresh, CallReader(calls, tools)).finish(text);
   const Json wanted{{sample::kKey, sample::kValue}, {sample::kOtherKey, sample::kOtherValue}};
   return reply.calls.size() == 1 &&

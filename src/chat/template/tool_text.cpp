@@ -92,8 +92,10 @@ void respell_ids(std::vector<Message>& messages, CallIds kind) {
       if (kind == CallIds::kShort) call.id = short_id(call.id);
       if (kind != CallIds::kNamed) continue;
       // A reply that was remembered has the index that the model wrote.
-      const bool is_index = !call.id.empty() && call.id.find_first_not_of("0123456789") == call.id.npos;
-      std::string id = "functions." + call.name + ":" + (is_index ? call.id : std::to_string(count));
+      const bool is_index =
+          !call.id.empty() && call.id.find_first_not_of("0123456789") == call.id.npos;
+      std::string id =
+          "functions." + call.name + ":" + (is_index ? call.id : std::to_string(count));
       ++count;
       named[std::exchange(call.id, id)] = id;
     }

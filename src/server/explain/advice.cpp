@@ -24,7 +24,8 @@ std::string on_reasoning(const Asked& asked, const chat::Difference& place,
     if (!origin.reasoning) return "Send each reply back with its reasoning.";
     return std::format(
         "Earlier reasoning stays without --no-reasoning-preserve, and with neither "
-        "\"preserve_reasoning\" nor \"{}\" in chat_template_kwargs.", name);
+        "\"preserve_reasoning\" nor \"{}\" in chat_template_kwargs.",
+        name);
   }
   // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
   const bool is_old = std::ranges::count(std::span(asked.chat->roles).subspan(place.message),

@@ -14,7 +14,7 @@ class ParsingWriter : public Writer {
   ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
                 std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler),
- vocabulary_(call.service.prompt_builder.vocabulary()),
+        vocabulary_(call.service.prompt_builder.vocabulary()),
         next_{.scope = call.scope, .tenant = call.tenant(), .scales = scales},
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
@@ -48,9 +48,9 @@ class ParsingWriter : public Writer {
 
  private:
   chat::Ending ending() const {
- const bool ended = !reply_.empty() && vocabulary_.ends_reply(reply_.back());
- return ended ? chat::Ending::kOwn : chat::Ending::kCut;
-}
+    const bool ended = !reply_.empty() && vocabulary_.ends_reply(reply_.back());
+    return ended ? chat::Ending::kOwn : chat::Ending::kCut;
+  }
 
   Output with(chat::Delta delta, Output output) {
     for (const Choice& choice : output.choices) reply_.push_back(choice.token);
