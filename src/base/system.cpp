@@ -1,11 +1,13 @@
 #include "base/system.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +17,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <format>
 #include <fstream>
 #include <limits>
@@ -34,6 +37,7 @@ namespace {
 
 // A signal handler may do little but write to a pipe.
 std::array<int, 2> stop_pipe{-1, -1};
+std::atomic<bool> catches_stop_signals = false;
 
 void on_stop_signal(int /*signal*/) {
   const int saved = errno;
@@ -219,11 +223,55 @@ void catch_stop_signals() {
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
+  catches_stop_signals = true;
 }
 
 bool wait_for_stop_signal(std::chrono::milliseconds patience) {
   pollfd signals{.fd = stop_pipe[0], .events = POLLIN};
   return poll(&signals, 1, static_cast<int>(patience.count())) > 0;
+}
+
+void request_stop() {
+  if (!catches_stop_signals) std::_Exit(EXIT_SUCCESS);
+  on_stop_signal(SIGTERM);
+}
+
+int free_port() {
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const bool is_bound = bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
+  close(probe);
+  if (!is_bound) throw Error::failed("cannot find a free port");
+  return ntohs(address.sin_port);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path()).string();
+  name += "/reprise-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw system_failure("cannot create " + name);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::optional<FileLock> FileLock::try_lock(const std::filesystem::path& path, int kind) {
+  FileLock lock(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (lock.descriptor_ < 0 || flock(lock.descriptor_, kind | LOCK_NB) != 0) return std::nullopt;
+  return lock;
+}
+
+std::optional<FileLock> FileLock::try_shared(const std::filesystem::path& path) {
+  return try_lock(path, LOCK_SH);
+}
+
+std::optional<FileLock> FileLock::try_exclusive(const std::filesystem::path& path) {
+  return try_lock(path, LOCK_EX);
 }
 
 FileLock::FileLock(const std::filesystem::path& path, unsigned mode)

@@ -1,11 +1,12 @@
-// What the standard library lacks. A port to another system changes only system.cpp and
-// file_watch.cpp.
+// What the standard library lacks. A port to another system changes only system.cpp,
+// file_watch.cpp and process.cpp.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -73,9 +74,28 @@ void allow_many_files();
 void catch_stop_signals();
 // False if none has come within `patience`.
 bool wait_for_stop_signal(std::chrono::milliseconds patience);
+// Acts as a first stop signal does, however often it is called. For any thread.
+void request_stop();
 
-// An exclusive lock among processes, which ends with its holder. Creates the file, waits for the
-// lock while `keeps_waiting`, and throws an Error if it cannot get it.
+// A TCP port that nothing listens on at the moment. Throws an Error if there is none.
+int free_port();
+
+// A new folder among the temporary files, for this user alone. It is removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();  // throws an Error
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+// A lock among processes, which ends with its holder. The constructors create the file, wait for an
+// exclusive lock while `keeps_waiting`, and throw an Error if they cannot get it.
 class FileLock {
  public:
   static constexpr unsigned kPrivate = 0600;
@@ -88,7 +108,14 @@ class FileLock {
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
+  // These neither create the file nor wait. They are empty if the lock cannot be had.
+  static std::optional<FileLock> try_shared(const std::filesystem::path& path);
+  static std::optional<FileLock> try_exclusive(const std::filesystem::path& path);
+
  private:
+  explicit FileLock(int descriptor) : descriptor_(descriptor) {}
+  static std::optional<FileLock> try_lock(const std::filesystem::path& path, int kind);
+
   int descriptor_;
 };
 

@@ -12,6 +12,8 @@
 #include "cli/commands/serve.h"
 #include "cli/commands/version.h"
 #include "cli/download/model_source.h"
+#include "cli/launch/launch_command.h"
+#include "cli/launch/lease.h"
 #include "cli/log.h"
 
 namespace reprise::cli {
@@ -21,6 +23,7 @@ int run(const std::vector<std::string>& arguments) {
   const std::string first = arguments.empty() ? "" : arguments.front();
   if (first == "cache") return cache_command({arguments.begin() + 1, arguments.end()});
   if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
+  if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
 
   const Settings settings = parse_command_line(arguments);
   switch (settings.command) {
@@ -34,6 +37,7 @@ int run(const std::vector<std::string>& arguments) {
       ignore_broken_pipes();
       allow_many_files();
       start_log(settings);
+      stop_when_leases_end();
       serve(settings, arguments);
       break;
   }

@@ -132,6 +132,7 @@ Sampling recommended_sampling(Settings settings, Arguments arguments, const Meta
 std::string usage() {
   std::string text =
       "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
+      "       reprise launch AGENT               run a coding agent on a local model\n"
       "       reprise cache list|verify|clear    look after the saved state on the disk\n"
       "       reprise check                      test the cache with a model on this machine\n"
       "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"

@@ -71,12 +71,12 @@ server::ModelCard model_card(const Settings& settings, const ModelSource& source
           .vocabulary_type = facts.vocabulary_type};
 }
 
-std::string url(const std::string& host, int port) {
+}  // namespace
+
+std::string server_url(const std::string& host, int port) {
   const bool ipv6 = host.find(':') != std::string::npos;
   return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
 }
-
-}  // namespace
 
 void serve(const Settings& given, Arguments arguments) {
   bucket_options(given);  // a mistake there is reported before the model loads
@@ -110,7 +110,7 @@ void serve(const Settings& given, Arguments arguments) {
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
-  const std::string address = url(settings.server.host, server->port());
+  const std::string address = server_url(settings.server.host, server->port());
   spdlog::info("listening on {}", address);
   if (!http.owner_token.empty() && settings.server.serves_page) {
     spdlog::info("the page, with the text of stored prompts: {}/?token={}", address,

@@ -1,4 +1,4 @@
-// What `reprise cache` and `reprise check` share.
+// What the subcommands share.
 #pragma once
 
 #include <cstddef>

@@ -26,7 +26,9 @@ std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* rec
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
 }
 
-HttpResult get_once(const HttpRequest& request, Receiver& receive) {
+}  // namespace
+
+HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
@@ -46,6 +48,7 @@ HttpResult get_once(const HttpRequest& request, Receiver& receive) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
+  if (request.is_direct) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   const std::string authorities = default_authorities();
   if (!authorities.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, authorities.c_str());
   if (!request.bearer.empty()) {
@@ -66,8 +69,6 @@ HttpResult get_once(const HttpRequest& request, Receiver& receive) {
   return result;
 }
 
-}  // namespace
-
 // A libcurl that was copied out of a conda environment still looks for its certificates there.
 std::string default_authorities() {
   if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
@@ -82,7 +83,7 @@ std::string default_authorities() {
 
 HttpResult http_get(const HttpRequest& request, Receiver receive) {
   for (std::chrono::seconds pause(1);; pause *= 2) {
-    HttpResult result = get_once(request, receive);
+    HttpResult result = http_get_once(request, std::ref(receive));
     const bool is_busy = result.status == 429 || (result.status >= 500 && result.status != 501);
     if (!is_busy || pause > kLongestPause || result.retry_after > kLongestRetryAfter) return result;
     const std::chrono::seconds wait = std::max(pause, result.retry_after);

@@ -12,6 +12,7 @@ struct HttpRequest {
   std::string url;
   std::string bearer;  // follows a redirect only to the same scheme, host and port
   std::uint64_t offset = 0;
+  bool is_direct = false;  // it passes by the proxy that the environment names
 };
 
 struct HttpResult {
@@ -29,6 +30,9 @@ std::string default_authorities();
 // transfer. `receive` gets the body of a successful answer piece by piece. It must not throw, and
 // returns false to stop.
 HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
+
+// The same, but it asks once.
+HttpResult http_get_once(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
 // Percent-encodes a path's segments.
 std::string escape_path(std::string_view path);

@@ -1,0 +1,108 @@
+#include "cli/launch/agent_setup.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+// Agents keep this much of the context free, so more would make them compact early.
+int output_limit(const ServedModel& model) {
+  constexpr int kMost = 32'000;
+  const int limit = std::min(model.context / 4, kMost);
+  return model.reply_limit > 0 ? std::min(limit, model.reply_limit) : limit;
+}
+
+std::string json_escaped(const std::string& text) {
+  const std::string quoted = nlohmann::json(text).dump();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+// In one pass, so that a value is never searched for placeholders.
+std::string filled_in(std::string_view text, const Agent::Texts& values) {
+  std::string result;
+  while (!text.empty()) {
+    const auto found = std::ranges::find_if(
+        values, [&](const auto& value) { return text.starts_with(value.first); });
+    const bool is_plain = found == values.end();
+    result += is_plain ? text.substr(0, 1) : found->second;
+    text.remove_prefix(is_plain ? 1 : found->first.size());
+  }
+  return result;
+}
+
+void write_agent_file(const std::filesystem::path& path, const std::string& text) {
+  if (!(std::ofstream(path) << text << std::flush)) {
+    throw Error::failed("cannot write " + path.string());
+  }
+}
+
+// The value for the overlay's variable.
+std::string overlaid(const Agent::Overlay& overlay, const Agent::Texts& values,
+                     const std::filesystem::path& folder) {
+  using Object = nlohmann::ordered_json;  // the order of permissions matters
+  const bool is_file = !overlay.default_file.empty();
+  std::string own = variable(overlay.variable.c_str());
+  if (is_file) {
+    std::ostringstream text;
+    text << std::ifstream(own.empty() ? overlay.default_file : own).rdbuf();
+    own = trimmed(text.str());
+  }
+  Object settings = Object::parse(own.empty() ? "{}" : own, nullptr, /*allow_exceptions=*/false,
+                                  /*ignore_comments=*/true);
+  if (!settings.is_object()) {
+    throw Error::invalid(overlay.variable, "the settings that it gives are not a JSON object");
+  }
+  settings.merge_patch(Object::parse(filled_in(overlay.settings, values)));
+  if (!is_file) return settings.dump();
+  write_agent_file(folder / "overlay.json", settings.dump());
+  return (folder / "overlay.json").string();
+}
+
+// A proxy cannot reach this machine's loopback. Programs differ in which spelling they read.
+void bypass_proxy(const std::string& host, Agent::Texts& environment) {
+  std::string hosts = variable("no_proxy");
+  if (hosts.empty()) hosts = variable("NO_PROXY");
+  if (hosts != "*") hosts += (hosts.empty() ? "" : ",") + host;
+  environment["no_proxy"] = environment["NO_PROXY"] = hosts;
+}
+
+}  // namespace
+
+ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
+                            const std::filesystem::path& folder) {
+  const std::string key = endpoint.key.empty() ? "none" : endpoint.key;  // agents insist on one
+  Agent::Texts values{{"<url>", endpoint.url()},
+                      {"<model>", model.name},
+                      {"<model_escaped>", json_escaped(model.name)},
+                      {"<key>", key},
+                      {"<key_escaped>", json_escaped(key)},
+                      {"<context>", std::to_string(model.context)},
+                      {"<output>", std::to_string(output_limit(model))},
+                      {"<inputs>", model.sees_images ? R"(["text", "image"])" : R"(["text"])"},
+                      {"<folder>", folder.string()}};
+  ProcessOptions options;
+  for (const std::string& argument : agent.arguments) {
+    options.arguments.push_back(filled_in(argument, values));
+  }
+  for (const auto& [name, value] : agent.environment) {
+    options.environment[name] = filled_in(value, values);
+  }
+  if (endpoint.is_loopback()) bypass_proxy(endpoint.host, options.environment);
+  values["<environment>"] = nlohmann::json(options.environment).dump();
+  for (const auto& [name, text] : agent.files) {
+    write_agent_file(folder / name, filled_in(text, values));
+  }
+  if (!agent.overlay.variable.empty()) {
+    options.environment[agent.overlay.variable] = overlaid(agent.overlay, values, folder);
+  }
+  return options;
+}
+
+}  // namespace reprise::cli

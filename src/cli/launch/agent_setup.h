@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/process.h"
+#include "cli/launch/agents.h"
+#include "cli/launch/server_probe.h"
+
+namespace reprise::cli {
+
+// Writes the agent's files into `folder`, and returns the arguments and the environment that point
+// it at the server. Throws an Error if it cannot.
+ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
+                            const std::filesystem::path& folder);
+
+}  // namespace reprise::cli

@@ -1,0 +1,138 @@
+// In each agent, these settings outrank the user's own for the address, the key and every model
+// that it calls, and leave the rest alone. Timeouts allow for an hour of prefill.
+#include "cli/launch/agents.h"
+
+namespace reprise::cli {
+namespace {
+
+// The `env` of a user's settings outranks the environment, and only --settings outranks that.
+Agent claude_agent() {
+  return {.name = "claude",
+          .install = "npm install -g @anthropic-ai/claude-code",
+          .arguments = {"--settings", "<folder>/settings.json"},
+          .environment = {{"ANTHROPIC_BASE_URL", "<url>"},
+                          {"ANTHROPIC_AUTH_TOKEN", "<key>"},
+                          {"ANTHROPIC_API_KEY", ""},
+                          {"ANTHROPIC_CUSTOM_HEADERS", ""},
+                          {"CLAUDE_CODE_OAUTH_TOKEN", ""},
+                          {"CLAUDE_CODE_USE_ANTHROPIC_AWS", ""},
+                          {"CLAUDE_CODE_USE_BEDROCK", ""},
+                          {"CLAUDE_CODE_USE_FOUNDRY", ""},
+                          {"CLAUDE_CODE_USE_GATEWAY", ""},
+                          {"CLAUDE_CODE_USE_MANTLE", ""},
+                          {"CLAUDE_CODE_USE_VERTEX", ""},
+                          {"ANTHROPIC_MODEL", "<model>"},
+                          {"ANTHROPIC_DEFAULT_FABLE_MODEL", "<model>"},
+                          {"ANTHROPIC_DEFAULT_HAIKU_MODEL", "<model>"},
+                          {"ANTHROPIC_DEFAULT_OPUS_MODEL", "<model>"},
+                          {"ANTHROPIC_DEFAULT_SONNET_MODEL", "<model>"},
+                          {"ANTHROPIC_SMALL_FAST_MODEL", ""},
+                          {"CLAUDE_CODE_SUBAGENT_MODEL", "<model>"},
+                          {"CLAUDE_CODE_MAX_CONTEXT_TOKENS", "<context>"},
+                          {"CLAUDE_CODE_MAX_OUTPUT_TOKENS", "<output>"},
+                          {"ENABLE_TOOL_SEARCH", "true"},
+                          {"API_TIMEOUT_MS", "3600000"},
+                          {"CLAUDE_STREAM_IDLE_TIMEOUT_MS", "3600000"},
+                          {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}},
+          .files = {{"settings.json", R"({"apiKeyHelper": "", "env": <environment>})"}}};
+}
+
+// A JSON string is a TOML string too.
+Agent codex_agent() {
+  return {.name = "codex",
+          .install = "npm install -g @openai/codex",
+          .arguments = {"--config=model=\"<model_escaped>\"", "--config=review_model=\"<model_escaped>\"",
+                        "--config=model_context_window=<context>",
+                        "--config=model_provider=reprise",
+                        "--config=model_providers.reprise.name=Reprise",
+                        "--config=model_providers.reprise.base_url=\"<url>/v1\"",
+                        "--config=model_providers.reprise.env_key=REPRISE_API_KEY",
+                        "--config=model_providers.reprise.stream_idle_timeout_ms=3600000",
+                        "--config=web_search=disabled", "--config=analytics.enabled=false"},
+          .environment = {{"REPRISE_API_KEY", "<key>"}}};
+}
+
+Agent opencode_agent() {
+  return {.name = "opencode",
+          .install = "npm install -g opencode-ai",
+          .overlay = {.variable = "OPENCODE_CONFIG_CONTENT", .settings = R"({
+  "enabled_providers": ["reprise"], "model": "reprise/local", "small_model": "reprise/local",
+  "agent": {"build": {"model": "reprise/local"}, "plan": {"model": "reprise/local"},
+            "general": {"model": "reprise/local"}, "explore": {"model": "reprise/local"},
+            "title": {"model": "reprise/local"}, "compaction": {"model": "reprise/local"}},
+  "provider": {"reprise": {
+    "name": "Reprise", "npm": "@ai-sdk/openai-compatible",
+    "options": {"baseURL": "<url>/v1", "apiKey": "<key_escaped>", "chunkTimeout": 3600000},
+    "models": {"local": {"id": "<model_escaped>", "name": "<model_escaped>",
+                         "modalities": {"input": <inputs>, "output": ["text"]},
+                         "limit": {"context": <context>, "output": <output>}}}}}})"}};
+}
+
+// Another folder of settings would hide the user's, so an extension adds the provider.
+Agent pi_agent() {
+  return {.name = "pi",
+          .install = "npm install -g @earendil-works/pi-coding-agent",
+          .arguments = {"--extension", "<folder>/reprise.js", "--provider", "reprise", "--model",
+                        "<model>"},
+          .environment = {{"REPRISE_API_KEY", "<key>"}},
+          .files = {{"reprise.js", R"(export default (pi) => pi.registerProvider("reprise", {
+  "baseUrl": "<url>/v1", "api": "openai-completions", "apiKey": "$REPRISE_API_KEY",
+  "models": [{"id": "<model_escaped>", "name": "<model_escaped>", "reasoning": true, "input": <inputs>,
+              "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},
+              "contextWindow": <context>, "maxTokens": <output>}]});)"}}};
+}
+
+// Only the system's settings outrank the user's, and a listed provider outranks the arguments.
+Agent qwen_agent() {
+#ifdef __APPLE__
+  const char* system_settings = "/Library/Application Support/QwenCode/settings.json";
+#else
+  const char* system_settings = "/etc/qwen-code/settings.json";
+#endif
+  return {.name = "qwen",
+          .install = "npm install -g @qwen-code/qwen-code",
+          .environment = {{"REPRISE_API_KEY", "<key>"},
+                          {"OPENAI_API_KEY", "<key>"},
+                          {"OPENAI_BASE_URL", "<url>/v1"},
+                          {"OPENAI_MODEL", "<model>"},
+                          {"QWEN_CODE_MAX_OUTPUT_TOKENS", "<output>"},
+                          {"QWEN_STREAM_MAX_LIFETIME_MS", "0"},
+                          {"QWEN_USAGE_STATISTICS_ENABLED", "false"}},
+          .overlay = {.variable = "QWEN_CODE_SYSTEM_SETTINGS_PATH",
+                      .default_file = system_settings,
+                      .settings = R"({
+  "security": {"auth": {"selectedType": "openai"}},
+  "model": {"name": "<model_escaped>", "baseUrl": "<url>/v1"}, "fastModel": "", "compactionModel": "",
+  "modelProviders": {"openai": [{
+    "id": "<model_escaped>", "baseUrl": "<url>/v1", "envKey": "REPRISE_API_KEY",
+    "generationConfig": {"contextWindowSize": <context>, "timeout": 3600000,
+                         "streamIdleTimeoutMs": 3600000}}]}})"}};
+}
+
+// A `.env` file outranks the environment, but not the parameters that go with every request.
+Agent aider_agent() {
+  return {.name = "aider",
+          .install = "pipx install --python python3.12 aider-chat",
+          .arguments = {"--model=openai/<model>", "--weak-model=openai/<model>",
+                        "--editor-model=openai/<model>", "--timeout=3600", "--no-analytics",
+                        "--model-settings-file=<folder>/settings.yml",
+                        "--model-metadata-file=<folder>/metadata.json"},
+          .environment = {{"OPENAI_API_BASE", "<url>/v1"},
+                          {"OPENAI_API_KEY", "<key>"},
+                          {"LITELLM_LOCAL_MODEL_COST_MAP", "True"}},
+          .files = {{"settings.yml", R"([{"name": "aider/extra_params", "extra_params": {
+  "api_base": "<url>/v1", "api_key": "<key_escaped>", "max_tokens": <output>}}])"},
+                    {"metadata.json", R"({"openai/<model_escaped>": {
+  "litellm_provider": "openai", "mode": "chat", "max_input_tokens": <context>,
+  "max_output_tokens": <output>, "input_cost_per_token": 0, "output_cost_per_token": 0}})"}}};
+}
+
+}  // namespace
+
+std::span<const Agent> known_agents() {
+  static const std::vector<Agent> kAgents{claude_agent(), codex_agent(), opencode_agent(),
+                                          pi_agent(),     qwen_agent(),  aider_agent()};
+  return kAgents;
+}
+
+}  // namespace reprise::cli

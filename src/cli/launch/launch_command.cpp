@@ -1,0 +1,110 @@
+#include "cli/launch/launch_command.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/system.h"
+#include "cli/launch/agent_setup.h"
+#include "cli/launch/server_handle.h"
+#include "cli/log.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr const char* kLaunchUsage =
+    R"(Usage: reprise launch {} [FLAG ...] [-- ARGUMENT ...]
+Runs a coding agent on a local model, and leaves the agent's own configuration as it is.
+
+It uses the server at --host and --port, with --api-key if that needs one. If none runs there, it
+starts one with the flags, such as -m FILE, for as long as the agent runs. The flags are those of
+`reprise --help`. What follows -- goes to the agent.
+)";
+
+std::string agent_names() {
+  std::string names;
+  for (const Agent& agent : known_agents()) names += (names.empty() ? "" : "|") + agent.name;
+  return names;
+}
+
+const Agent& take_agent(Words& words) {
+  const auto agents = known_agents();
+  const auto agent = std::ranges::find(agents, words.empty() ? "" : words.front(), &Agent::name);
+  if (agent == agents.end()) throw Error::invalid("launch", "name an agent: " + agent_names());
+  words.erase(words.begin());
+  return *agent;
+}
+
+Settings launch_settings(const Agent& agent, Arguments flags) try {
+  return parse_command_line(flags);
+} catch (const Error& error) {
+  if (!std::string_view(error.what()).starts_with("unknown flag")) throw;
+  throw Error(Error::Kind::kInvalid,
+              fmt::format("{}. Arguments for {} go after --", error.what(), agent.name));
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
+  return fmt::format("{:.0f} min", seconds / 60);
+}
+
+std::string reuse_text(const CacheTotals& before, const CacheTotals& after) {
+  const std::int64_t requests = after.requests - before.requests;
+  const std::int64_t reused = after.reused - before.reused;
+  const std::int64_t all = reused + after.read - before.read;
+  if (requests <= 0 || all <= 0) return "no prompt was read";
+  return fmt::format("{} request{} reused {} of {} prompt tokens ({}%), which saved {}", requests,
+                     requests == 1 ? "" : "s", reused, all, 100 * reused / all,
+                     duration_text(after.seconds_saved - before.seconds_saved));
+}
+
+int run_agent(const Agent& agent, const std::filesystem::path& program, const Words& arguments,
+              const ServerHandle& server) {
+  const TemporaryFolder folder;
+  ProcessOptions options = set_up_agent(agent, server.endpoint(), server.model(), folder.path());
+  options.program = program;
+  options.arguments.insert(options.arguments.end(), arguments.begin(), arguments.end());
+  return ChildProcess(options).wait_in_foreground();
+}
+
+}  // namespace
+
+int launch_command(Words words) {
+  const auto dashes = std::ranges::find(words, "--");
+  const Words arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    fmt::print(kLaunchUsage, agent_names());
+    return EXIT_SUCCESS;
+  }
+  const Agent& agent = take_agent(words);
+  const Settings settings = launch_settings(agent, words);
+  if (settings.command != Command::kServe) {
+    throw Error::invalid("launch", fmt::format("arguments for {} go after --", agent.name));
+  }
+  const std::optional<std::filesystem::path> program = find_program(agent.name);
+  if (!program) {
+    throw Error::failed(
+        fmt::format("{} is not on the PATH; install it with: {}", agent.name, agent.install));
+  }
+
+  start_log(settings);
+  const ServerHandle server(settings, words);
+  fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
+             server.model().name, server.endpoint().url(), server.model().context);
+  const std::optional<CacheTotals> before = ask_totals(server.endpoint());
+  const int status = run_agent(agent, *program, arguments, server);
+  const std::optional<CacheTotals> after = ask_totals(server.endpoint());
+  std::string summary = "the server no longer answers";
+  if (!server.log().empty()) summary += "; see " + server.log().string();
+  if (before && after) summary = reuse_text(*before, *after);
+  // Not fmt::print, which throws if the terminal has gone.
+  std::fprintf(stderr, "reprise: %s\n", summary.c_str());
+  return status;
+}
+
+}  // namespace reprise::cli

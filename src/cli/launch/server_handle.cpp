@@ -1,0 +1,184 @@
+#include "cli/launch/server_handle.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <fstream>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "cli/download/model_source.h"
+#include "cli/launch/lease.h"
+
+namespace reprise::cli {
+namespace {
+
+constexpr std::chrono::milliseconds kProbeInterval{50};
+constexpr std::size_t kLongestLog = 4 * kMiB;
+
+Endpoint named_endpoint(const server::ServerOptions& options) {
+  Endpoint endpoint{.host = options.host, .port = options.port};
+  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
+  if (endpoint.host == "::") endpoint.host = "::1";
+  if (!options.keys.empty()) endpoint.key = options.keys.front();
+  return endpoint;
+}
+
+bool names_port(Arguments flags) {
+  return std::ranges::count(given_flags(flags), find_flag("--port")->flag, &GivenFlag::flag) > 0;
+}
+
+// The flags that only a server's start reads.
+std::vector<std::string> starting_flags(Arguments flags) {
+  std::vector<const Flag*> used;
+  for (const char* name : {"-m", "-hf", "--host", "--port", "--api-key", "--api-key-file"}) {
+    used.push_back(find_flag(name)->flag);
+  }
+  std::vector<std::string> names;
+  for (const GivenFlag& given : given_flags(flags)) {
+    if (given.name.starts_with('-') && std::ranges::count(used, given.flag) == 0) {
+      names.push_back(given.name);
+    }
+  }
+  return names;
+}
+
+// With no model named, any will do.
+bool is_named_model(Settings settings, const ServedModel& served) try {
+  if (settings.model.path.empty() && !settings.hub_model) return true;
+  if (settings.hub_model && settings.hub_model->name() == served.name) return true;
+  settings.hub.offline = true;
+  const std::filesystem::path named = locate_model(settings).path;
+  std::error_code ignored;
+  // The server's path may be another machine's, or relative to another folder.
+  if (served.path.is_relative() || !exists(served.path, ignored)) {
+    return named.filename() == served.path.filename();
+  }
+  return equivalent(named, served.path, ignored);
+} catch (const Error&) {
+  return false;
+}
+
+// The server's last word, without the program's name.
+std::string last_line(const std::filesystem::path& log, std::uintmax_t from) {
+  constexpr std::string_view kName = "reprise: ";
+  std::ifstream file(log);
+  file.seekg(static_cast<std::streamoff>(from));
+  std::string last;
+  for (std::string line; std::getline(file, line);) last = line;
+  return last.starts_with(kName) ? last.substr(kName.size()) : last;
+}
+
+}  // namespace
+
+ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
+    : endpoint_(named_endpoint(settings.server)),
+      folder_(std::filesystem::absolute(cache_folder(settings)) / "launch") {
+  Probe probe = look();
+  std::optional<FileLock> turn;  // of launches that start together, the first starts the server
+  if (!objection(probe, settings).empty()) {
+    for (const std::filesystem::path& folder : {folder_.parent_path(), folder_}) {
+      if (create_directories(folder)) permissions(folder, std::filesystem::perms::owner_all);
+    }
+    turn.emplace(folder_ / "start.lock", FileLock::kPrivate);
+    probe = look();
+  }
+  const std::string problem = objection(probe, settings);
+  if (problem.empty()) {
+    model_ = probe.model;
+    if (const auto unused = starting_flags(flags); !unused.empty()) {
+      fmt::print(stderr, "reprise: the server is already running, so these have no effect: {}\n",
+                 fmt::join(unused, ", "));
+    }
+    return;
+  }
+  const bool is_taken = probe.found != Probe::Found::kNothing;
+  if (is_taken && (probe.found == Probe::Found::kLocked || names_port(flags))) {
+    throw Error::failed(problem);
+  }
+  if (is_taken) fmt::print(stderr, "reprise: {}, so another server starts\n", problem);
+  has_spare_port_ = is_taken || endpoint_.port == 0;
+  if (has_spare_port_) endpoint_.port = free_port();
+  start(settings, flags);
+}
+
+// The server is sent no signal, since a second one would end it before it has saved its state.
+ServerHandle::~ServerHandle() {
+  lease_.reset();
+  if (!process_) return;
+  while (!process_->wait(kProbeInterval)) {
+    if (!has_leases(lease_file()) || process_->wait(kProbeInterval)) continue;
+    std::fputs("reprise: the server runs on, until the last agent that uses it ends\n", stderr);
+    process_->detach();
+    return;
+  }
+  std::error_code ignored;
+  if (has_spare_port_) remove(lease_file(), ignored);
+}
+
+std::filesystem::path ServerHandle::lease_file() const {
+  return folder_ / fmt::format("{}.lease", endpoint_.port);
+}
+
+// The lease comes first, so that the server cannot stop after it has been found.
+Probe ServerHandle::look() {
+  if (endpoint_.port == 0) return {};
+  if (auto lease = take_lease(lease_file())) lease_.emplace(std::move(*lease));
+  for (bool has_said = false;; std::this_thread::sleep_for(kProbeInterval)) {
+    Probe probe = probe_server(endpoint_);
+    if (probe.found != Probe::Found::kLoading) return probe;
+    if (!std::exchange(has_said, true)) {
+      fmt::print(stderr, "reprise: waiting for the server at {}\n", endpoint_.url());
+    }
+  }
+}
+
+std::string ServerHandle::objection(const Probe& probe, const Settings& settings) const {
+  using enum Probe::Found;
+  const std::string url = endpoint_.url();
+  if (probe.found == kNothing) return "nothing answers at " + url;
+  if (probe.found == kOtherProgram) return "what answers at " + url + " is not Reprise";
+  if (probe.found == kLocked) {
+    return fmt::format("the server at {} {}; give one with --api-key or LLAMA_API_KEY", url,
+                       endpoint_.key.empty() ? "needs a key" : "refuses this key");
+  }
+  if (is_named_model(settings, probe.model)) return "";
+  return fmt::format("the server at {} has another model, {}", url, probe.model.name);
+}
+
+void ServerHandle::start(const Settings& settings, Arguments flags) {
+  lease_.reset();
+  const ModelSource source = locate_model(settings);  // here, a download shows its progress
+  std::ofstream(lease_file(), std::ios::app).close();
+  auto lease = take_lease(lease_file());
+  if (!lease) throw Error::failed("cannot write " + lease_file().string());
+  lease_.emplace(std::move(*lease));
+
+  log_ = folder_ / "server.log";
+  if (exists(log_) && file_size(log_) > kLongestLog) resize_file(log_, 0);
+  const std::uintmax_t log_start = exists(log_) ? file_size(log_) : 0;
+  fmt::print(stderr, "reprise: loading {}; the server's log is {}\n", source.name, log_.string());
+  std::vector<std::string> arguments(flags.begin(), flags.end());
+  arguments.insert(arguments.end(), {"--port", std::to_string(endpoint_.port)});
+  process_.emplace(ProcessOptions{.program = own_program(),
+                                  .arguments = std::move(arguments),
+                                  .environment = {{kLeaseVariable, lease_file().string()}},
+                                  .log = log_,
+                                  .ends_with_parent = false});
+  for (;;) {
+    if (const std::optional<int> status = process_->wait(kProbeInterval)) {
+      throw Error::failed(fmt::format("the server ended with status {}: {}", *status,
+                                      last_line(log_, log_start)));
+    }
+    const Probe probe = probe_server(endpoint_);
+    model_ = probe.model;
+    if (probe.found == Probe::Found::kReady) return;
+  }
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/process.h"
+#include "base/system.h"
+#include "cli/args/command_line.h"
+#include "cli/launch/server_probe.h"
+
+namespace reprise::cli {
+
+// The server that a launch uses: the one at --host and --port, or else one that it starts.
+// Destruction waits until a server that it started has saved its state, unless another launch still
+// uses that one.
+class ServerHandle {
+ public:
+  // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
+  ServerHandle(const Settings& settings, Arguments flags);
+  ServerHandle(const ServerHandle&) = delete;
+  ServerHandle& operator=(const ServerHandle&) = delete;
+  ~ServerHandle();
+
+  const Endpoint& endpoint() const { return endpoint_; }
+  const ServedModel& model() const { return model_; }
+  // Empty unless this launch started the server.
+  const std::filesystem::path& log() const { return log_; }
+
+ private:
+  Probe look();
+  // Empty if the server that was found will do.
+  std::string objection(const Probe& probe, const Settings& settings) const;
+  void start(const Settings& settings, Arguments flags);
+  std::filesystem::path lease_file() const;
+
+  Endpoint endpoint_;
+  ServedModel model_;
+  std::filesystem::path folder_;  // of the leases and the log
+  std::filesystem::path log_;
+  bool has_spare_port_ = false;
+  std::optional<ChildProcess> process_;
+  std::optional<FileLock> lease_;
+};
+
+}  // namespace reprise::cli

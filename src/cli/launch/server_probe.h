@@ -1,0 +1,48 @@
+// What `launch` asks a server over HTTP.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace reprise::cli {
+
+struct Endpoint {
+  std::string host;
+  int port = 0;
+  std::string key;  // or empty
+
+  std::string url() const;
+  bool is_loopback() const;
+};
+
+struct ServedModel {
+  std::string name;
+  std::filesystem::path path;
+  int context = 0;
+  int reply_limit = -1;  // from -n; negative if there is none
+  bool sees_images = false;
+};
+
+struct Probe {
+  enum class Found : std::uint8_t { kNothing, kOtherProgram, kLocked, kLoading, kReady };
+
+  Found found = Found::kNothing;
+  ServedModel model;  // if it is ready
+};
+
+Probe probe_server(const Endpoint& endpoint);
+
+// Of all requests with the endpoint's key since the server started.
+struct CacheTotals {
+  std::int64_t requests = 0;
+  std::int64_t reused = 0;
+  std::int64_t read = 0;
+  double seconds_saved = 0;
+};
+
+// Empty if the server does not answer.
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint);
+
+}  // namespace reprise::cli
