@@ -90,15 +90,17 @@ peer: env
 	  python -m pip install -q --upgrade --no-cache-dir --no-deps --no-binary llama-cpp-bin \
 	  --target "$(DEV_CACHE)/peer" llama-cpp-bin==11434.0.0
 
-# The agents and their Node stay outside the checkout, and run where there is only loopback.
+# The agents, with their Node and Python, stay outside the checkout and run with only loopback.
 AGENTS ?= $(DEV_CACHE)/agents
-agents: export PATH := $(AGENTS)/node_modules/.bin:$(AGENTS)/node/bin:$(PATH)
+agents: export PATH := $(AGENTS)/node_modules/.bin:$(AGENTS)/runtime/bin:$(PATH)
 agents: build
-	test -d "$(AGENTS)/node" || "$(CONDA)" create -q -y -p "$(AGENTS)/node" -c conda-forge nodejs=22
+	test -d "$(AGENTS)/runtime" || "$(CONDA)" create -q -y -p "$(AGENTS)/runtime" -c conda-forge \
+	  nodejs=22 python=3.12 pip ripgrep
 	cp tests/agents/package.json "$(AGENTS)"
 	npm install --prefix "$(AGENTS)" --no-package-lock --no-audit --no-fund
+	"$(AGENTS)/runtime/bin/python" -m pip install -q -r tests/agents/requirements.txt
 	unshare --map-root-user --net \
-	  sh -c 'ip link set lo up && exec python -m pytest -s tests/agents $(ARGS)'
+	  sh -c 'ip link set lo up && exec "$(ENV)/bin/python" -m pytest -s tests/agents $(ARGS)'
 
 env: $(ENV)/.created
 

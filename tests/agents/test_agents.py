@@ -1,91 +1,103 @@
-"""The agents themselves run a tool loop against the server. `make agents` runs this."""
+"""The agents themselves work through `reprise launch`. `make agents` runs this."""
 
 import json
 import os
 import socket
 import subprocess
-from itertools import pairwise
+from contextlib import ExitStack
 
 import pytest
-from dictator import dictator
+import scenarios
+from dictator import Dictator
+from history import change
+from scenarios import CONTEXT, OWN
 
-from harness import Server, tiny_model
-from tool_chat import TEMPLATE, call
+from harness import REPRISE, Server, tiny_model
+from tool_chat import TEMPLATE
 
-STEPS = 5
 MOST_READ_AGAIN = 16
+KEY = "the-servers-key"
 
 
-# Each writes the configuration in docs/agents.md. It returns the command, and a call of the agent's
-# shell tool, with its arguments out of the schema's order and any number oddly spelled.
-def pi(home, url):
-    provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none"}
-    provider["models"] = [{"id": "local", "reasoning": True, "contextWindow": 65536}]
-    write(home / ".pi/agent/models.json", json.dumps({"providers": {"reprise": provider}}))
-    command = ["pi", "--offline", "--model", "reprise/local", "-p"]
-    return command, lambda line: call("bash", timeout="60.0", command=line)
+def launch(name, plan, proxy, home):
+    proxy.steps = list(plan.steps)
+    environment = {"HOME": str(home), "PWD": str(home / "work"), "PATH": os.environ["PATH"]}
+    environment |= {"OPENAI_API_KEY": OWN, "ANTHROPIC_API_KEY": OWN}
+    flags = ["--port", str(proxy.server_port), "--api-key", KEY]
+    result = subprocess.run(
+        [REPRISE, "launch", name, *flags, "--", *plan.arguments],
+        cwd=home / "work",
+        env=environment,
+        input=plan.typed,
+        capture_output=True,
+        text=True,
+        timeout=900,
+        check=False,
+    )
+    report = result.stdout + result.stderr + proxy.target.log()
+    assert (result.returncode, proxy.steps, proxy.refused) == (0, [], []), report
+    assert plan.steps[-1].reply.split(".")[0] in result.stdout, report
+    assert "prompt tokens" in result.stderr.splitlines()[-1]
 
 
-def opencode(home, url):
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}}
-    provider["models"] = {"local": {"limit": {"context": 65536, "output": 8192}}}
-    settings = {"model": "reprise/local", "provider": {"reprise": provider}}
-    write(home / ".config/opencode/opencode.json", json.dumps(settings))
-    return ["opencode", "run"], lambda line: call("bash", timeout="6e4", command=line)
+def steps_and_costs(served):
+    """Each step that has one before it, what the agent changed, and the tokens read again."""
+    latest = {}
+    for new in served:
+        old = latest.get(new.step.is_sub_agents)
+        if new.step.name != "compaction":
+            latest[new.step.is_sub_agents] = new
+        if old:
+            known = min(old.prompt + old.written - 1, new.prompt)  # the last token is not read
+            changed = change(old.request, old.step.reasoning, new.request)
+            yield new, changed, max(0, known - new.cached)
 
 
-def codex(home, url):
-    settings = f"""
-        model = "local"
-        model_provider = "reprise"
-        model_context_window = 65536
-        [model_providers.reprise]
-        name = "Reprise"
-        base_url = "{url}"
-    """
-    write(home / ".codex/config.toml", settings)
-    # Its own sandbox needs privileges that a container may lack, and the commands are this test's.
-    command = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
-    return command, lambda line: call("exec_command", login="false", cmd=line)
+def print_table(name, proxy, costs):
+    print(f"\n{name}: {'step':16} {'prompt':>6} {'read':>6} {'again':>6}  the agent changed")
+    after = {new.step.name: f"{again:6}  {changed or ''}" for new, changed, again in costs}
+    for each in proxy.served + proxy.others:
+        step = each.step.name if each.step else "side request"
+        read = each.prompt - each.cached
+        print(f"{name}: {step:16} {each.prompt:6} {read:6} {after.get(step, '')}", each.cache["cause"], each.cache["reread"], each.cache.get("fork") or "") # DEBUG2
 
 
-def write(path, text):
-    path.parent.mkdir(parents=True)
-    path.write_text(text)
-
-
-@pytest.mark.parametrize("agent", [pi, opencode, codex])
-def test_a_tool_loop_reads_only_what_is_new(agent, tmp_path):
-    interfaces = [name for _, name in socket.if_nameindex()]
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "pi", "qwen", "aider"])
+def test_an_agent_reads_only_what_is_new(name, tmp_path):
+    interfaces = [interface for _, interface in socket.if_nameindex()]
     assert interfaces == ["lo"], "the agents may run only where there is no network"
-    home, work, replies = tmp_path / "home", tmp_path / "work", []
-    work.mkdir()
+    home = tmp_path / "home"
+    note = home / "work/note.txt"
+    note.parent.mkdir(parents=True)
+    note.write_text("red\n")
     # A recurrent state cannot be rewound, so any fork shows. It also reads long prompts fastest.
-    flags = f"-np 2 --chat-template-file '{TEMPLATE}'"
-    with (
-        Server(tiny_model("recurrent"), flags) as server,
-        dictator(server, replies) as (url, steps),
-    ):
-        command, shell = agent(home, url)
-        for n in range(STEPS):
-            replies.append(f"step {n}\n</think>\n\n" + shell(f"echo {n} | tee -a steps.txt"))
-        replies.append("that is all\n</think>\n\nFinished.")
-        result = subprocess.run(
-            [*command, "Count to five."],
-            cwd=work,
-            env={"HOME": str(home), "PWD": str(work), "PATH": os.environ["PATH"]},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-        report = result.stdout + result.stderr + server.log()
+    flags = f"-c {CONTEXT} -np 2 --api-key {KEY} --cache-disk 256 --cache-dir '{tmp_path}/cache'"
+    flags += f" --chat-template-file '{os.environ.get('TEMPLATE', TEMPLATE)}'"
 
-    assert (result.returncode, len(steps)) == (0, STEPS + 1), report
-    assert "Finished." in result.stdout
-    assert (work / "steps.txt").read_text().split() == [str(n) for n in range(STEPS)]
-    # A reply's last token is chosen and not read.
-    again = [max(0, old.prompt + old.reply - 1 - new.cached) for old, new in pairwise(steps)]
-    print(f"\n{agent.__name__}: first prompt {steps[0].prompt}, read again {again}")
-    assert max(again) <= MOST_READ_AGAIN, report
+    with Dictator() as proxy:
+        plan = getattr(scenarios, name)(note, f"http://127.0.0.1:{proxy.server_port}/{OWN}")
+        proxy.main_tool = plan.main_tool
+        for path, text in plan.own_files.items():
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text)
+        for launches in plan.launches[:2], plan.launches[2:]:
+            with Server(tiny_model("recurrent"), flags) as server:
+                proxy.target = server.sending({"Authorization": f"Bearer {KEY}"})
+                for each in launches:
+                    launch(name, each, proxy, home)
+    for s in proxy.served: json.dump(s.request,open(f"/root/wb-x/{name}-{s.step.name}.json","w"),indent=1) # DEBUG
+
+    costs = list(steps_and_costs(proxy.served))
+    print_table(name, proxy, costs)
+    assert note.read_text() == "blue\n"
+    commands = sorted(s.step.name for s in proxy.served if "steps.txt" in str(s.step.reply))
+    ran = note.with_name("steps.txt")
+    assert sorted(ran.read_text().splitlines() if ran.exists() else []) == commands
+    assert not [request for request in proxy.seen if OWN in request]
+    assert {path: (home / path).read_text() for path in plan.own_files} == plan.own_files
+    changed_steps = {new.step.name for new, changed, _ in costs if changed}
+    assert changed_steps - {"compaction", "summed up"} == set(plan.changes)
+    for new, changed, again in costs:
+        assert changed or again <= MOST_READ_AGAIN, new.step.name
+        # Whatever an agent changes, its tools and system prompt are a third of its first request.
+        assert new.cached > proxy.served[0].prompt / 3 or new.step.name == "compaction"

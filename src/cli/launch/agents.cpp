@@ -43,12 +43,12 @@ Agent codex_agent() {
           .install = "npm install -g @openai/codex",
           .arguments = {"--config=model=\"<model_escaped>\"", "--config=review_model=\"<model_escaped>\"",
                         "--config=model_context_window=<context>",
-                        "--config=model_provider=reprise",
-                        "--config=model_providers.reprise.name=Reprise",
+                        "--config=model_provider=\"reprise\"",
+                        "--config=model_providers.reprise.name=\"Reprise\"",
                         "--config=model_providers.reprise.base_url=\"<url>/v1\"",
-                        "--config=model_providers.reprise.env_key=REPRISE_API_KEY",
+                        "--config=model_providers.reprise.env_key=\"REPRISE_API_KEY\"",
                         "--config=model_providers.reprise.stream_idle_timeout_ms=3600000",
-                        "--config=web_search=disabled", "--config=analytics.enabled=false"},
+                        "--config=web_search=\"disabled\"", "--config=analytics.enabled=false"},
           .environment = {{"REPRISE_API_KEY", "<key>"}}};
 }
 

@@ -1,0 +1,255 @@
+"""`reprise launch`, with a stand-in for each agent. `make agents` runs the real ones."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tomllib
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from harness import REPRISE, Server, free_port, tiny_model
+from waiting import wait_until
+
+AGENTS = ["claude", "codex", "opencode", "pi", "qwen", "aider"]
+# It says in one line what it was given, and then does what each line of its input says.
+STAND_IN = """
+import json, os, sys, urllib.request
+from pathlib import Path
+files = {str(p): p.read_text() for p in Path(os.environ["TMPDIR"]).glob("*/*")}
+print(json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ), "files": files,
+                  "pid": os.getpid()}), flush=True)
+def ask():
+    body = json.dumps({"prompt": [400] * 300, "n_predict": 1}).encode()
+    urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/completion", body).read()
+for line in sys.stdin:
+    exec(line)
+    print("done", flush=True)
+"""
+
+
+class Launch(subprocess.Popen):
+    def given(self):
+        line = self.stdout.readline()
+        assert line, self.stderr.read()
+        return json.loads(line)
+
+    def do(self, line):
+        print(line, file=self.stdin, flush=True)
+        assert self.stdout.readline() == "done\n"
+
+    def end(self, line=""):
+        """The exit status, and what launch said."""
+        _, said = self.communicate(line, timeout=120)
+        return self.returncode, said
+
+
+@pytest.fixture
+def launch(tmp_path):
+    for folder in "bin", "tmp", "home":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "stand_in.py").write_text(STAND_IN)
+    for name in AGENTS:
+        script = tmp_path / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{tmp_path}/stand_in.py" "$@"\n')
+        script.chmod(0o755)
+    own = {"PATH": tmp_path / "bin", "TMPDIR": tmp_path / "tmp", "HOME": tmp_path / "home"}
+    own["XDG_CACHE_HOME"] = tmp_path / "cache"
+    started = []
+
+    def start(*words, **environment):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        command = [REPRISE, "launch", *map(str, words)]
+        environment = os.environ | own | environment
+        started.append(Launch(command, env=environment, text=True, process_group=0, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.terminate()
+    assert not list((tmp_path / "home").iterdir())
+
+
+def own_server(port):
+    return ["claude", "-m", tiny_model(), "-c", 4096, "-np", 1, "-t", 1, "--port", port]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def state_of(pid):
+    command = ["ps", "-o", "stat=", "-p", str(pid)]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()[:1]
+
+
+ODD_NAME = 'a "b" \\ $(c) <url>'
+ODD_KEY = "k'$HOME\\"
+
+
+@pytest.fixture(scope="module")
+def odd_server():
+    environment = {"LLAMA_ARG_ALIAS": ODD_NAME, "LLAMA_API_KEY": ODD_KEY}
+    with Server(tiny_model(), "-c 8192", environment=environment) as running:
+        yield running
+
+
+def told(agent, given):
+    """The address, model, key and context size as the agent reads them."""
+    environment, arguments = given["environment"], given["arguments"]
+    files = {Path(path).name: text for path, text in given["files"].items()}
+    if agent == "claude":
+        assert arguments[:2] == ["--settings", *given["files"]]
+        settings = json.loads(files["settings.json"])["env"]
+        assert settings == {name: environment.get(name, "") for name in settings}
+        assert "ANTHROPIC_API_KEY" not in environment
+        url, model, key = (settings[f"ANTHROPIC_{n}"] for n in ("BASE_URL", "MODEL", "AUTH_TOKEN"))
+        return url + "/v1", model, key, int(settings["CLAUDE_CODE_MAX_CONTEXT_TOKENS"])
+    if agent == "codex":
+        lines = [a.removeprefix("--config=") for a in arguments if a.startswith("--config=")]
+        settings = tomllib.loads("\n".join(lines))
+        provider = settings["model_providers"][settings["model_provider"]]
+        key = environment[provider["env_key"]]
+        return provider["base_url"], settings["model"], key, settings["model_context_window"]
+    if agent == "opencode":
+        provider = json.loads(environment["OPENCODE_CONFIG_CONTENT"])["provider"]["reprise"]
+        options, model = provider["options"], provider["models"]["local"]
+        return options["baseURL"], model["id"], options["apiKey"], model["limit"]["context"]
+    if agent == "pi":
+        provider = json.loads(files["reprise.js"].partition(",")[2].removesuffix(");"))
+        [model], key = provider["models"], environment[provider["apiKey"][1:]]
+        return provider["baseUrl"], model["id"], key, model["contextWindow"]
+    if agent == "qwen":
+        settings = json.loads(given["files"][environment["QWEN_CODE_SYSTEM_SETTINGS_PATH"]])
+        [model] = settings["modelProviders"]["openai"]
+        context = model["generationConfig"]["contextWindowSize"]
+        return model["baseUrl"], model["id"], environment[model["envKey"]], context
+    options = json.loads(files["settings.yml"])[0]["extra_params"]
+    model = arguments[0].removeprefix("--model=")
+    context = json.loads(files["metadata.json"])[model]["max_input_tokens"]
+    return options["api_base"], model.removeprefix("openai/"), options["api_key"], context
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agent_is_told_of_the_running_server(agent, launch, odd_server, tmp_path):
+    own = ["--help", "two words", "", "$(x)", "--"]
+    flags = ["--port", odd_server.port, "--api-key", ODD_KEY]
+    process = launch(agent, *flags, "--", *own, ANTHROPIC_API_KEY="real", no_proxy="intranet")
+    given = process.given()
+    assert told(agent, given) == (f"{odd_server.url}/v1", ODD_NAME, ODD_KEY, 8192)
+    assert given["arguments"][-len(own) :] == own
+    assert ODD_KEY not in " ".join(given["arguments"])  # which other users can see
+    assert given["environment"]["NO_PROXY"] == "intranet,127.0.0.1"
+    assert [p.stat().st_mode & 0o777 for p in (tmp_path / "tmp").iterdir()] == [0o700]
+    assert process.end("sys.exit(7)")[0] == 7
+    assert not list((tmp_path / "tmp").iterdir())
+    assert listens(odd_server.port)
+
+
+def test_settings_that_a_variable_already_gives_are_kept(launch, server, tmp_path):
+    own = '{"permission": {"z": "deny", "a": "ask"}, "model": "theirs"} // a comment'
+    (tmp_path / "system.json").write_text(own)
+    variables = {"OPENCODE_CONFIG_CONTENT": own}
+    variables["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = tmp_path / "system.json"
+    inline = launch("opencode", "--port", server.port, **variables).given()["environment"]
+    [file] = launch("qwen", "--port", server.port, **variables).given()["files"].values()
+    for settings in json.loads(inline["OPENCODE_CONFIG_CONTENT"]), json.loads(file):
+        assert list(settings["permission"]) == ["z", "a"]
+        assert settings["model"] != "theirs"
+
+
+def test_its_own_server_stops_with_the_agent_and_has_saved_its_state(launch, tmp_path):
+    port = free_port()
+    for reused in False, True:
+        process = launch(*own_server(port), "-n", 500)
+        assert process.given()["environment"]["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] == "500"
+        status, said = process.end("ask()")
+        assert (status, listens(port)) == (0, False)
+        assert ("1 request reused 0 of 300 prompt tokens" not in said) == reused
+        assert "of 300 prompt tokens" in said
+        assert "listening" not in said
+    log = tmp_path / "cache/reprise/launch/server.log"
+    assert (log.read_text().count("stopping"), log.stat().st_mode & 0o777) == (2, 0o600)
+
+
+def test_only_this_runs_requests_are_counted(launch, server):
+    server.ok("/completion", {"prompt": [401] * 50, "n_predict": 1})
+    _, said = launch("claude", "--port", server.port, "-m", tiny_model(), "-c", 9).end("ask()")
+    assert "no effect: -c\n" in said
+    assert "1 request reused 0 of 300 prompt tokens" in said
+
+
+def test_a_server_lasts_until_the_last_agent_ends(launch):
+    port = free_port()
+    first, second = launch(*own_server(port)), launch(*own_server(port))
+    assert first.given()["pid"] != second.given()["pid"]
+    third = launch("claude", "--port", port)
+    third.given()
+    ends = [first.end(), second.end()]
+    assert sum("loading" in said and "runs on" in said for _, said in ends) == 1
+    third.do("ask()")
+    assert third.end()[0] == 0
+    wait_until(lambda: not listens(port))
+
+
+def test_ctrl_c_and_ctrl_z_are_the_agents(launch):
+    process = launch(*own_server(0))
+    pid = process.given()["pid"]
+    process.do("import signal; signal.signal(signal.SIGINT, lambda *_: None)")
+    os.killpg(process.pid, signal.SIGINT)
+    process.do("ask()")
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(process.pid) == "T")
+    process.send_signal(signal.SIGCONT)
+    process.do("ask()")
+    assert process.end()[0] == 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_nothing_outlives_a_launch_that_is_ended(how, launch, tmp_path):
+    port = free_port()
+    process = launch(*own_server(port))
+    pid = process.given()["pid"]
+    process.do("ask()")
+    process.send_signal(how)
+    assert process.wait() == (-how if how == signal.SIGKILL else 128 + how)
+    wait_until(lambda: not listens(port))
+    assert "stopping" in (tmp_path / "cache/reprise/launch/server.log").read_text()
+    if sys.platform == "linux":
+        wait_until(lambda: state_of(pid) in ("", "Z"))
+
+
+def test_a_named_port_must_suit(launch, server, odd_server):
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as other:
+        Thread(target=other.serve_forever).start()
+        ends = [launch("pi", "--port", other.server_port).end()]
+        other.shutdown()
+    ends.append(launch("pi", "--port", server.port, "-m", tiny_model("window")).end())
+    ends.append(launch("pi", "--port", odd_server.port).end())
+    ends.append(launch("pi", "--port", odd_server.port, "--api-key", "wrong").end())
+    problems = ["is not Reprise", "another model, hybrid.gguf", "needs a key", "refuses this key"]
+    for (status, said), problem in zip(ends, problems, strict=True):
+        assert (status, problem in said) == (1, True), said
+
+
+@pytest.mark.parametrize(
+    ("words", "path", "advice"),
+    [
+        ([], None, "claude|codex|opencode|pi|qwen|aider"),
+        (["vim"], None, "name an agent"),
+        (["codex", "-m", "none.gguf"], "/nowhere", "npm install -g @openai/codex"),
+        (["claude", "--resume"], None, "go after --"),
+        (["claude", "-m", "none.gguf"], None, "none.gguf"),
+    ],
+)
+def test_a_mistake_is_named(words, path, advice, launch):
+    status, said = launch(*words, LLAMA_ARG_PORT="0", **({"PATH": path} if path else {})).end()
+    assert status == 1
+    assert advice in said.splitlines()[-1]
