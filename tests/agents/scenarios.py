@@ -61,6 +61,9 @@ def claude(note, own_url):
     agent = call("Agent", prompt=SUBTASK, description="Count", run_in_background="false")
     environment = {"ANTHROPIC_BASE_URL": own_url, "ANTHROPIC_API_KEY": OWN}
     environment |= {"ANTHROPIC_AUTH_TOKEN": OWN, "ANTHROPIC_CUSTOM_HEADERS": f"X-Key: {OWN}"}
+    environment |= {"ANTHROPIC_MODEL": "theirs", "CLAUDE_CODE_SUBAGENT_MODEL": "theirs"}
+    environment |= {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}
+    environment["ANTHROPIC_BEDROCK_BASE_URL"] = own_url
     settings = {"model": "theirs", "apiKeyHelper": f"echo {OWN}", "env": environment}
     return Scenario(
         "Bash",
@@ -87,7 +90,7 @@ def codex(note, own_url):
 
     def wait(request):
         agent = re.search(r"[0-9a-f-]{36}", request["input"][-1]["output"])[0]
-        return call("multi_agent_v1__wait_agent", timeout_ms="3e5", targets=json.dumps([agent]))
+        return call("multi_agent_v1__wait_agent", timeout_ms="300000", targets=json.dumps([agent]))
 
     settings = f"""
         model = "theirs"

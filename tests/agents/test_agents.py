@@ -19,6 +19,12 @@ MOST_READ_AGAIN = 16
 KEY = "the-servers-key"
 
 
+@pytest.fixture(autouse=True)
+def _only_loopback():
+    interfaces = [name for _, name in socket.if_nameindex()]
+    assert interfaces == ["lo"], "the agents may run only where there is no network"
+
+
 def launch(name, plan, proxy, home):
     proxy.steps = list(plan.steps)
     environment = {"HOME": str(home), "PWD": str(home / "work"), "PATH": os.environ["PATH"]}
@@ -64,8 +70,6 @@ def print_table(name, proxy, costs):
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode", "pi", "qwen", "aider"])
 def test_an_agent_reads_only_what_is_new(name, tmp_path):
-    interfaces = [interface for _, interface in socket.if_nameindex()]
-    assert interfaces == ["lo"], "the agents may run only where there is no network"
     home = tmp_path / "home"
     note = home / "work/note.txt"
     note.parent.mkdir(parents=True)
@@ -93,6 +97,7 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     commands = sorted(s.step.name for s in proxy.served if "steps.txt" in str(s.step.reply))
     ran = note.with_name("steps.txt")
     assert sorted(ran.read_text().splitlines() if ran.exists() else []) == commands
+    assert {s.request["model"] for s in proxy.served + proxy.others} == {"recurrent.gguf"}
     assert not [request for request in proxy.seen if OWN in request]
     assert {path: (home / path).read_text() for path in plan.own_files} == plan.own_files
     changed_steps = {new.step.name for new, changed, _ in costs if changed}
@@ -101,3 +106,27 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
         assert changed or again <= MOST_READ_AGAIN, new.step.name
         # Whatever an agent changes, its tools and system prompt are a third of its first request.
         assert new.cached > proxy.served[0].prompt / 3 or new.step.name == "compaction"
+
+
+def test_a_server_starts_beside_one_with_another_model(tmp_path):
+    """It is here because it needs the default port, which is surely free only in this namespace."""
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    flags = ["-m", tiny_model("recurrent"), "-c", "65536", "-n", "4", "-t", "1"]
+    flags += ["--chat-template-file", TEMPLATE]
+    other = [REPRISE, "-m", tiny_model(), "-c", "512", "--cache-disk", "0"]
+    with subprocess.Popen(other, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        next(line for line in server.stderr if "listening" in line)
+        result = subprocess.run(
+            [REPRISE, "launch", "pi", *flags, "--", "--offline", "-p", "Hello."],
+            cwd=tmp_path,
+            env=environment,
+            input="",
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        server.terminate()
+    assert "has another model, hybrid.gguf, so another server starts" in result.stderr
+    assert "pi uses recurrent.gguf" in result.stderr
+    assert "1 request reused 0 of" in result.stderr
+    assert not list(tmp_path.rglob("*.lease"))

@@ -78,7 +78,7 @@ void bypass_proxy(const std::string& host, Agent::Texts& environment) {
 ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
                             const std::filesystem::path& folder) {
   const std::string key = endpoint.key.empty() ? "none" : endpoint.key;  // agents insist on one
-  Agent::Texts values{{"<url>", endpoint.url()},
+  const Agent::Texts values{{"<url>", endpoint.url()},
                       {"<model>", model.name},
                       {"<model_escaped>", json_escaped(model.name)},
                       {"<key>", key},
@@ -95,7 +95,6 @@ ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const 
     options.environment[name] = filled_in(value, values);
   }
   if (endpoint.is_loopback()) bypass_proxy(endpoint.host, options.environment);
-  values["<environment>"] = nlohmann::json(options.environment).dump();
   for (const auto& [name, text] : agent.files) {
     write_agent_file(folder / name, filled_in(text, values));
   }

@@ -5,11 +5,10 @@
 namespace reprise::cli {
 namespace {
 
-// The `env` of a user's settings outranks the environment, and only --settings outranks that.
+// Without MANAGED_BY_HOST, an address, key or model in the user's settings outranks these.
 Agent claude_agent() {
   return {.name = "claude",
           .install = "npm install -g @anthropic-ai/claude-code",
-          .arguments = {"--settings", "<folder>/settings.json"},
           .environment = {{"ANTHROPIC_BASE_URL", "<url>"},
                           {"ANTHROPIC_AUTH_TOKEN", "<key>"},
                           {"ANTHROPIC_API_KEY", ""},
@@ -21,6 +20,7 @@ Agent claude_agent() {
                           {"CLAUDE_CODE_USE_GATEWAY", ""},
                           {"CLAUDE_CODE_USE_MANTLE", ""},
                           {"CLAUDE_CODE_USE_VERTEX", ""},
+                          {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "1"},
                           {"ANTHROPIC_MODEL", "<model>"},
                           {"ANTHROPIC_DEFAULT_FABLE_MODEL", "<model>"},
                           {"ANTHROPIC_DEFAULT_HAIKU_MODEL", "<model>"},
@@ -33,8 +33,7 @@ Agent claude_agent() {
                           {"ENABLE_TOOL_SEARCH", "true"},
                           {"API_TIMEOUT_MS", "3600000"},
                           {"CLAUDE_STREAM_IDLE_TIMEOUT_MS", "3600000"},
-                          {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}},
-          .files = {{"settings.json", R"({"apiKeyHelper": "", "env": <environment>})"}}};
+                          {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}}};
 }
 
 // A JSON string is a TOML string too.
@@ -103,6 +102,7 @@ Agent qwen_agent() {
                       .settings = R"({
   "security": {"auth": {"selectedType": "openai"}},
   "model": {"name": "<model_escaped>", "baseUrl": "<url>/v1"}, "fastModel": "", "compactionModel": "",
+  "visionModel": "",
   "modelProviders": {"openai": [{
     "id": "<model_escaped>", "baseUrl": "<url>/v1", "envKey": "REPRISE_API_KEY",
     "generationConfig": {"contextWindowSize": <context>, "timeout": 3600000,

@@ -14,7 +14,6 @@ namespace reprise::cli {
 //   <model_escaped>  <key_escaped>  for use inside a JSON string
 //   <inputs>       ["text"] or ["text", "image"]
 //   <folder>       where the files are
-//   <environment>  the variables as a JSON object, in a file
 struct Agent {
   using Texts = std::map<std::string, std::string>;
 

@@ -106,12 +106,10 @@ def told(agent, given):
     environment, arguments = given["environment"], given["arguments"]
     files = {Path(path).name: text for path, text in given["files"].items()}
     if agent == "claude":
-        assert arguments[:2] == ["--settings", *given["files"]]
-        settings = json.loads(files["settings.json"])["env"]
-        assert settings == {name: environment.get(name, "") for name in settings}
         assert "ANTHROPIC_API_KEY" not in environment
-        url, model, key = (settings[f"ANTHROPIC_{n}"] for n in ("BASE_URL", "MODEL", "AUTH_TOKEN"))
-        return url + "/v1", model, key, int(settings["CLAUDE_CODE_MAX_CONTEXT_TOKENS"])
+        names = "BASE_URL", "MODEL", "AUTH_TOKEN"
+        url, model, key = (environment[f"ANTHROPIC_{name}"] for name in names)
+        return url + "/v1", model, key, int(environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"])
     if agent == "codex":
         lines = [a.removeprefix("--config=") for a in arguments if a.startswith("--config=")]
         settings = tomllib.loads("\n".join(lines))
