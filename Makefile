@@ -92,14 +92,14 @@ peer: env
 
 # The agents, with their Node and Python, stay outside the checkout and run with only loopback.
 AGENTS ?= $(DEV_CACHE)/agents
-agents: export PATH := $(AGENTS)/node_modules/.bin:$(AGENTS)/runtime/bin:$(PATH)
+WITH_AGENTS = PATH="$(AGENTS)/node_modules/.bin:$(AGENTS)/runtime/bin:$$PATH"
 agents: build
 	test -d "$(AGENTS)/runtime" || "$(CONDA)" create -q -y -p "$(AGENTS)/runtime" -c conda-forge \
 	  nodejs=22 python=3.12 pip ripgrep
 	cp tests/agents/package.json "$(AGENTS)"
-	npm install --prefix "$(AGENTS)" --no-package-lock --no-audit --no-fund
+	$(WITH_AGENTS) npm install --prefix "$(AGENTS)" --no-package-lock --no-audit --no-fund
 	"$(AGENTS)/runtime/bin/python" -m pip install -q -r tests/agents/requirements.txt
-	unshare --map-root-user --net \
+	$(WITH_AGENTS) unshare --map-root-user --net \
 	  sh -c 'ip link set lo up && exec "$(ENV)/bin/python" -m pytest -s tests/agents $(ARGS)'
 
 env: $(ENV)/.created

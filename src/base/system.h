@@ -80,7 +80,8 @@ void request_stop();
 // A TCP port that nothing listens on at the moment. Throws an Error if there is none.
 int free_port();
 
-// A new folder among the temporary files, for this user alone. It is removed with all that it holds.
+// A new folder among the temporary files, for this user alone. It is removed with all that it
+// holds.
 class TemporaryFolder {
  public:
   TemporaryFolder();  // throws an Error

@@ -84,7 +84,9 @@ class Dictator(ThreadingHTTPServer):
             awaits_sub_agent = any(step.is_sub_agents for step in self.steps)
             is_sub_agents = awaits_sub_agent and SUBTASK in user_text(request)
             step = next((s for s in self.steps if s.is_sub_agents == is_sub_agents), None)
-            is_main = not self.main_tool or f'"{self.main_tool}"' in json.dumps(request.get("tools"))
+            is_main = not self.main_tool or f'"{self.main_tool}"' in json.dumps(
+                request.get("tools")
+            )
             if not step or not (is_main or is_sub_agents or step.name == "compaction"):
                 return None
             self.steps.remove(step)
@@ -109,10 +111,10 @@ class Handler(BaseHTTPRequestHandler):
         fields = say(proxy.target, text)
         fields["n_predict"] = fields.pop("max_tokens")  # outranks the agent's own limit
         response, answer = self.forward(request | fields)
-        if b'"cache":' not in answer:  # a stream fails with a 200
-            proxy.refused.append((self.path, answer[-500:]))
-        else:
+        if b'"cache":' in answer:
             (proxy.served if step else proxy.others).append(served(step, request, answer))
+        elif response.status == 200:  # a stream that failed
+            proxy.refused.append((self.path, answer[-500:]))
         if step and step.claimed_tokens:
             answer = claim(answer, step.claimed_tokens)
         self.send(response, answer)

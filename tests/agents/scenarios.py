@@ -106,7 +106,10 @@ def codex(note, own_url):
             [*start, "resume", "--last"],
             shell,
             [Step("edit", shell(f"apply_patch <<'END'\n{patch}\nEND"))],
-            [Step("delegation", call("multi_agent_v1__spawn_agent", message=SUBTASK)), Step("wait", wait)],
+            [
+                Step("delegation", call("multi_agent_v1__spawn_agent", message=SUBTASK)),
+                Step("wait", wait),
+            ],
         ),
         {".codex/config.toml": settings, ".codex/auth.json": json.dumps({"OPENAI_API_KEY": OWN})},
     )

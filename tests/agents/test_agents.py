@@ -1,6 +1,5 @@
 """The agents themselves work through `reprise launch`. `make agents` runs this."""
 
-import json
 import os
 import socket
 import subprocess
@@ -60,12 +59,13 @@ def steps_and_costs(served):
 
 
 def print_table(name, proxy, costs):
-    print(f"\n{name}: {'step':16} {'prompt':>6} {'read':>6} {'again':>6}  the agent changed")
-    after = {new.step.name: f"{again:6}  {changed or ''}" for new, changed, again in costs}
+    row = "{:16} {:>6} {:>6} {:>6}  {:18} {}".format
+    print("\n" + row(name, "prompt", "read", "again", "cause", "the agent changed"))
+    by_step = {new.step.name: (again, changed or "") for new, changed, again in costs}
     for each in proxy.served + proxy.others:
         step = each.step.name if each.step else "side request"
-        read = each.prompt - each.cached
-        print(f"{name}: {step:16} {each.prompt:6} {read:6} {after.get(step, '')}", each.cache["cause"], each.cache["reread"], each.cache.get("fork") or "") # DEBUG2
+        again, changed = by_step.get(step, ("", ""))
+        print(row(step, each.prompt, each.cache["read"], again, each.cache["cause"], changed))
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode", "pi", "qwen", "aider"])
@@ -89,7 +89,6 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
                 proxy.target = server.sending({"Authorization": f"Bearer {KEY}"})
                 for each in launches:
                     launch(name, each, proxy, home)
-    for s in proxy.served: json.dump(s.request,open(f"/root/wb-x/{name}-{s.step.name}.json","w"),indent=1) # DEBUG
 
     costs = list(steps_and_costs(proxy.served))
     print_table(name, proxy, costs)
@@ -104,7 +103,7 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     assert changed_steps - {"compaction", "summed up"} == set(plan.changes)
     for new, changed, again in costs:
         assert changed or again <= MOST_READ_AGAIN, new.step.name
-        # Whatever an agent changes, its tools and system prompt are a third of its first request.
+        # Its tools and system prompt stay, and are more than a third of its first request.
         assert new.cached > proxy.served[0].prompt / 3 or new.step.name == "compaction"
 
 

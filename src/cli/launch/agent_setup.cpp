@@ -78,15 +78,16 @@ void bypass_proxy(const std::string& host, Agent::Texts& environment) {
 ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
                             const std::filesystem::path& folder) {
   const std::string key = endpoint.key.empty() ? "none" : endpoint.key;  // agents insist on one
-  const Agent::Texts values{{"<url>", endpoint.url()},
-                      {"<model>", model.name},
-                      {"<model_escaped>", json_escaped(model.name)},
-                      {"<key>", key},
-                      {"<key_escaped>", json_escaped(key)},
-                      {"<context>", std::to_string(model.context)},
-                      {"<output>", std::to_string(output_limit(model))},
-                      {"<inputs>", model.sees_images ? R"(["text", "image"])" : R"(["text"])"},
-                      {"<folder>", folder.string()}};
+  const Agent::Texts values{
+      {"<url>", endpoint.url()},
+      {"<model>", model.name},
+      {"<model_escaped>", json_escaped(model.name)},
+      {"<key>", key},
+      {"<key_escaped>", json_escaped(key)},
+      {"<context>", std::to_string(model.context)},
+      {"<output>", std::to_string(output_limit(model))},
+      {"<inputs>", model.sees_images ? R"(["text", "image"])" : R"(["text"])"},
+      {"<folder>", folder.string()}};
   ProcessOptions options;
   for (const std::string& argument : agent.arguments) {
     options.arguments.push_back(filled_in(argument, values));

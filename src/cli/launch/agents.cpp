@@ -40,7 +40,8 @@ Agent claude_agent() {
 Agent codex_agent() {
   return {.name = "codex",
           .install = "npm install -g @openai/codex",
-          .arguments = {"--config=model=\"<model_escaped>\"", "--config=review_model=\"<model_escaped>\"",
+          .arguments = {"--config=model=\"<model_escaped>\"",
+                        "--config=review_model=\"<model_escaped>\"",
                         "--config=model_context_window=<context>",
                         "--config=model_provider=\"reprise\"",
                         "--config=model_providers.reprise.name=\"Reprise\"",

@@ -1,5 +1,6 @@
-// A server that `launch` starts runs while any launch uses it. Each holds a shared lock on one file,
-// which the system releases however the launch ends. The server stops when it can lock that file.
+// A server that `launch` starts runs while any launch uses it. Each holds a shared lock on one
+// file, which the system releases however the launch ends. The server stops when it can lock that
+// file.
 #pragma once
 
 #include <filesystem>

@@ -172,8 +172,8 @@ void ServerHandle::start(const Settings& settings, Arguments flags) {
                                   .ends_with_parent = false});
   for (;;) {
     if (const std::optional<int> status = process_->wait(kProbeInterval)) {
-      throw Error::failed(fmt::format("the server ended with status {}: {}", *status,
-                                      last_line(log_, log_start)));
+      throw Error::failed(
+          fmt::format("the server ended with status {}: {}", *status, last_line(log_, log_start)));
     }
     const Probe probe = probe_server(endpoint_);
     model_ = probe.model;
