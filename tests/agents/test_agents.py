@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 import scenarios

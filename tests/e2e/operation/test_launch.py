@@ -2,16 +2,17 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
-import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
 
 import pytest
+import tomllib
 
 from harness import REPRISE, Server, free_port, tiny_model
 from waiting import wait_until
@@ -19,8 +20,9 @@ from waiting import wait_until
 AGENTS = ["claude", "codex", "opencode", "pi", "qwen", "aider"]
 # It says in one line what it was given, and then does what each line of its input says.
 STAND_IN = """
-import json, os, sys, urllib.request
+import json, os, signal, sys, urllib.request
 from pathlib import Path
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which nohup ignores
 files = {str(p): p.read_text() for p in Path(os.environ["TMPDIR"]).glob("*/*")}
 print(json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ), "files": files,
                   "pid": os.getpid()}), flush=True)
@@ -83,11 +85,6 @@ def own_server(port):
 def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def state_of(pid):
-    command = ["ps", "-o", "stat=", "-p", str(pid)]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()[:1]
 
 
 ODD_NAME = 'a "b" \\ $(c) <url>'
@@ -198,13 +195,15 @@ def test_a_server_lasts_until_the_last_agent_ends(launch):
 
 
 def test_ctrl_c_and_ctrl_z_are_the_agents(launch):
+    before = signal.signal(signal.SIGTSTP, signal.SIG_DFL)  # a script may have it ignored
     process = launch(*own_server(0))
+    signal.signal(signal.SIGTSTP, before)
     pid = process.given()["pid"]
-    process.do("import signal; signal.signal(signal.SIGINT, lambda *_: None)")
+    process.do("signal.signal(signal.SIGINT, lambda *_: None)")
     os.killpg(process.pid, signal.SIGINT)
     process.do("ask()")
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: state_of(process.pid) == "T")
+    wait_until(lambda: os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED | os.WNOHANG)[1]))
     process.send_signal(signal.SIGCONT)
     process.do("ask()")
     assert process.end()[0] == 0
@@ -214,14 +213,14 @@ def test_ctrl_c_and_ctrl_z_are_the_agents(launch):
 def test_nothing_outlives_a_launch_that_is_ended(how, launch, tmp_path):
     port = free_port()
     process = launch(*own_server(port))
-    pid = process.given()["pid"]
+    process.given()
     process.do("ask()")
     process.send_signal(how)
     assert process.wait() == (-how if how == signal.SIGKILL else 128 + how)
     wait_until(lambda: not listens(port))
     assert "stopping" in (tmp_path / "cache/reprise/launch/server.log").read_text()
     if sys.platform == "linux":
-        wait_until(lambda: state_of(pid) in ("", "Z"))
+        assert select.select([process.stdout], [], [], 60)[0]  # the agent's end closes it
 
 
 def test_a_named_port_must_suit(launch, server, odd_server):
