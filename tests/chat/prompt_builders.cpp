@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <set>
 
-#include "chat/parse/tool_format.h"
 #include "engine/model/model.h"
 
 namespace reprise::chat {
@@ -14,7 +14,7 @@ namespace {
 Templates templates_in(const std::filesystem::path& folder) {
   Templates templates;
   if (!is_directory(folder)) return templates;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.path().extension() != ".jinja") continue;
     std::ifstream file(entry.path());
     templates[entry.path().stem().string()] = {std::istreambuf_iterator<char>(file), {}};
@@ -37,8 +37,17 @@ Templates real_templates() {
 Templates tool_templates() {
   Templates templates = own_templates();
   for (const auto& [name, source] : real_templates()) {
-    if (find_tool_format(source) != nullptr) templates[name] = source;
+    if (prompt_builder(source).format().tools) templates[name] = source;
   }
+  return templates;
+}
+
+Templates format_templates() {
+  Templates templates = tool_templates();
+  std::set<std::string> seen;
+  std::erase_if(templates, [&](const auto& named) {
+    return !seen.insert(prompt_builder(named.second).format().describe()).second;
+  });
   return templates;
 }
 
@@ -47,9 +56,12 @@ const engine::Vocabulary& vocabulary() {
   return model.vocabulary();
 }
 
-PromptBuilder prompt_builder(const std::string& source) {
+const PromptBuilder& prompt_builder(std::string_view source) {
+  const engine::Vocabulary& words = vocabulary();  // first, so that it ends last
   static storage::MetadataStore nothing(0);
-  return {vocabulary(), {.template_source = source}, nothing};
+  static std::map<std::string, PromptBuilder> built;
+  return built.try_emplace(std::string(source), words, PromptOptions{.template_source = std::string(source)}, nothing)
+      .first->second;
 }
 
 Tokens tokenize(const std::string& text) {
