@@ -38,10 +38,11 @@ void RequestQueue::observe(RequestState& request) {
 
 bool RequestQueue::waits_for_lookup(RequestState& request) {
   Lookup& lookup = request.lookup;
-  const bool has_news = is_ready(lookup.again) || is_ready(lookup.search);
-  if (is_ready(lookup.again)) lookup.on_disk = lookup.again.get();
-  if (is_ready(lookup.search)) lookup.in_bucket = lookup.search.get();
-  if (has_news) observe(request);
+  const bool disk_has_answered = is_ready(lookup.again);
+  const bool bucket_has_answered = is_ready(lookup.search);
+  if (disk_has_answered) lookup.on_disk = lookup.again.get();
+  if (bucket_has_answered) lookup.in_bucket = lookup.search.get();
+  if (disk_has_answered || bucket_has_answered) observe(request);
   const bool waits =
       lookup.search.valid() || (lookup.again.valid() && lookup.asked.seconds() < kPatienceSeconds);
   looks_up_ |= waits;
