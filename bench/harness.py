@@ -35,6 +35,7 @@ LAYOUTS = (
     "lfm2",
     "gemma4",
 )
+DRAFTS = ("dflash", "dflash2", "assistant", "step35")
 # The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
 # Request fields for a reply that never ends early or in half a UTF-8 character.
@@ -57,11 +58,10 @@ def generated(name: str, script: Path, *arguments: str | Path) -> Path:
 
 
 def tiny_model(kind: str = "hybrid") -> Path:
-    """A model of one of KINDS or LAYOUTS with random weights and thinking.jinja as its template."""
+    """A model of KINDS, LAYOUTS or DRAFTS with random weights, and thinking.jinja as its template."""
     template = ROOT / "bench/thinking.jinja"
-    if kind not in LAYOUTS:
-        return generated(kind, ROOT / "tools/tiny_model.py", "--template", template, kind)
-    return generated(kind, ROOT / "tools/tiny_layouts.py", "--template", template, kind)
+    script = "layouts" if kind in LAYOUTS else "drafts" if kind in DRAFTS else "model"
+    return generated(kind, ROOT / f"tools/tiny_{script}.py", "--template", template, kind)
 
 
 def free_port() -> int:

@@ -17,7 +17,9 @@ function(reprise_generate script)
 endfunction()
 reprise_generate(tiny_model.py hybrid window recurrent attention mtp echo)
 reprise_generate(tiny_layouts.py qwen4exp glm5-next deepseek32 dots3note deepseek4 minimax-m3 lfm2
-  cogvlm)
+  gemma4 cogvlm)
+reprise_generate(tiny_drafts.py dflash dflash2 assistant step35 qwen4exp-mtp deepseek32-mtp
+  deepseek4-mtp)
 reprise_generate(tiny_projector.py qwen gemma)
 add_custom_target(tiny_models DEPENDS ${model_files})
 

@@ -8,6 +8,7 @@
 
 #include "engine/model/fit.h"
 #include "engine/model/library.h"
+#include "engine/speculation/draft_kind.h"
 
 namespace reprise::cli {
 namespace {
@@ -26,7 +27,8 @@ int wanted_context(const Settings& settings, const engine::Fitted& fitted) {
   return settings.context ? usual : std::max(usual, std::min(settings.fit.least_context, trained));
 }
 
-void fit_to_memory(Settings& settings) {
+// Returns whether nothing had to be given up.
+bool fit_to_memory(Settings& settings) {
   engine::FitOptions options = settings.fit;
   if (settings.context == 0) options.least_context = std::numeric_limits<int>::max();
   const engine::Fitted fitted =
@@ -49,6 +51,36 @@ void fit_to_memory(Settings& settings) {
   if (moves_layers || settings.context < wanted)
     spdlog::info("fitted to the free memory: {}", flags);
   if (!fitted.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
+  return !moves_layers && settings.context >= wanted;
+}
+
+// A draft's file says what it is.
+void take_draft_file(Settings& settings, const std::filesystem::path& file) {
+  engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  settings.model.loads_mtp = false;
+  const std::optional<engine::DraftKind> kind = engine::kind_of_file(file, draft.kind);
+  if (!kind) {
+    spdlog::warn("Reprise cannot draft with {}, which is EAGLE-3 or DSpark; lookup drafts in its place",
+                 file.filename().string());
+  }
+  draft.kind = kind.value_or(engine::DraftKind::kNgram);
+  draft.model = kind ? file : std::filesystem::path();
+}
+
+void offer_mtp(Settings& settings, bool has_all_it_wants) {
+  constexpr int kAnyTrainedContext = std::numeric_limits<int>::max();
+  const engine::OwnMtp mtp = engine::own_mtp(
+      settings.model, scheduler_options(settings, kAnyTrainedContext, /*cores=*/1).engine,
+      settings.fit);
+  if (mtp == engine::OwnMtp::kNone) return;
+  if (mtp == engine::OwnMtp::kTooLarge || !has_all_it_wants) {
+    spdlog::info("the MTP layer is not used, as memory is short; a smaller -c or -np makes room");
+    return;
+  }
+  spdlog::info("drafting with the model's MTP layer; --spec-type none stops that");
+  engine::DraftOptions& draft = settings.scheduler.engine.draft;
+  draft.kind = engine::DraftKind::kMtp;
+  draft.is_default = settings.model.loads_mtp = true;
 }
 
 }  // namespace
@@ -56,14 +88,14 @@ void fit_to_memory(Settings& settings) {
 Settings place_model(Settings settings, const ModelSource& source) {
   settings.model.path = source.path;
   settings.model.projector.path = source.projector;
-  settings.scheduler.engine.draft.model = source.draft;
-  settings.model.loads_mtp &= source.draft.empty();
+  if (!source.draft.empty()) take_draft_file(settings, source.draft);
 
   const bool has_choice =
       !settings.context || (layers_are_unset(settings.model) && engine::has_gpu());
   // With tensor parallelism libllama shows one device for all, whose margin would mean nothing.
-  const bool can_plan = settings.model.split_mode != engine::SplitMode::kTensor;
-  if (settings.fit.enabled && has_choice && can_plan) fit_to_memory(settings);
+  if (settings.model.split_mode == engine::SplitMode::kTensor) return settings;
+  const bool has_all_it_wants = !settings.fit.enabled || !has_choice || fit_to_memory(settings);
+  if (settings.may_use_mtp) offer_mtp(settings, has_all_it_wants);
   return settings;
 }
 

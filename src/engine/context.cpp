@@ -37,28 +37,30 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   const int sequences =
       traits.is_single_sequence ? 1 : options.sequences + (has_scratch(traits, options) ? 1 : 0);
   llama_context_params params = context_params(options, sequences);
-  if (role == Role::kMtp) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
+  if (role == Role::kMtp || role == Role::kAssistant) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
+  // A block has its full width even where the target has no room for so long a draft.
+  if (role == Role::kDflash && params.n_ctx > 0) params.n_ctx += params.n_ubatch;
   if (role != Role::kTarget) params.n_rs_seq = 0;
   // Device memory is reserved for this many logits, and libllama aborts on more.
-  const std::int64_t each = role == Role::kTarget ? 1 + std::int64_t{options.draft.longest()} : 1;
+  const std::int64_t each = role == Role::kTarget || role == Role::kDflash ? 1 + std::int64_t{options.draft.longest()} : 1;
   params.n_outputs_max = std::min<std::int64_t>(sequences * each, params.n_ubatch);
   if (traits.needs_all_logits) params.n_outputs_max = params.n_ubatch;
   return params;
 }
 
-std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role) {
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role, const Context* target) {
   try {
-    return std::make_unique<Context>(model, options, role);
+    return std::make_unique<Context>(model, options, role, target);
   } catch (const Error& error) {
     if (!has_scratch(model.traits(), options)) throw;
     options.whole_states = true;
-    auto context = std::make_unique<Context>(model, options, role);
+    auto context = std::make_unique<Context>(model, options, role, target);
     spdlog::warn("keeping whole states, as a scratch sequence does not fit: {}", error.what());
     return context;
   }
 }
 
-Context::Context(const Model& model, const EngineOptions& options, Role role)
+Context::Context(const Model& model, const EngineOptions& options, Role role, const Context* target)
     : model_(model),
       vocabulary_size_(model.vocabulary().size()),
       sequences_(model.traits().is_single_sequence ? 1 : options.sequences),
@@ -67,14 +69,41 @@ Context::Context(const Model& model, const EngineOptions& options, Role role)
       role_(role),
       context_(nullptr, llama_free) {
   take_library_error();
-  context_.reset(llama_init_from_model(model.handle(), params_for(model.traits(), options, role)));
+  llama_context_params params = params_for(model.traits(), options, role);
+  if (target != nullptr) params.ctx_other = target->handle();
+  context_.reset(llama_init_from_model(model.handle(), params));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
   attach_threads(std::max(options.threads, options.batch_threads));
-  if (options.draft.kind != DraftKind::kMtp) return;
-  // The target keeps a hidden row for every token, its MTP layer only for those that want logits.
-  llama_set_embeddings_nextn(handle(), true, /*masked=*/role != Role::kTarget);
-  row_width_ = llama_model_n_embd_out(model.handle());
+  if (role != Role::kTarget && role != Role::kDraft) prepare_to_draft();
+}
+
+// An MTP layer keeps a row only for the tokens that want logits.
+void Context::prepare_to_draft() {
+  const llama_model* model = model_.handle();
+  input_width_ = row_width_ = llama_model_n_embd_out(model);
+  if (role_ == Role::kDflash) {
+    input_width_ *= llama_model_target_layer_ids_n(model);
+    if (llama_model_dflash_selector_top_k(model) == 0) row_width_ = 0;
+    llama_set_causal_attn(handle(), model_.metadata("dflash.attention.causal") == "true");
+  }
+  llama_set_embeddings_nextn(handle(), row_width_ > 0, /*masked=*/role_ != Role::kDflash);
+}
+
+void Context::give_rows_to(const Context& draft) {
+  row_width_ = draft.input_width_;
+  const llama_model* model = draft.model_.handle();
+  if (draft.role_ == Role::kDflash) {
+    tapped_layers_ = {llama_model_target_layer_ids(model), llama_model_target_layer_ids_n(model)};
+    for (const int layer : tapped_layers_) llama_set_embeddings_layer_inp(handle(), layer, true);
+  } else if (row_width_ > 0) {
+    llama_set_embeddings_nextn(handle(), true, /*masked=*/false);
+  }
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle points to
+void Context::use_head(int head) {
+  llama_set_nextn_layer_offset(handle(), head);
 }
 
 // Without a pool of its own, a libllama built without OpenMP starts new threads for every token.
@@ -103,14 +132,21 @@ Decoded Context::decode(std::span<const Run> runs) {
     outputs.resize(tokens.size(), runs[i].wants_all_logits || needs_all_logits_ ? 1 : 0);
     if (runs[i].wants_logits) outputs.back() = 1;
     rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());
-    if (role_ == Role::kMtp) rows.resize(tokens.size() * row_width_);
+    if (role_ != Role::kDflash) rows.resize(tokens.size() * input_width_);
     starts_.push_back(length(tokens));
   }
   std::vector<std::int32_t> id_counts(tokens.size(), 1);
+  // Rows without tokens have four positions under M-RoPE, of which the last is zero for text.
+  const bool stores_rows = role_ == Role::kDflash && !rows.empty();
+  if (stores_rows) {
+    positions.resize(4 * tokens.size());
+    std::copy_n(positions.begin(), tokens.size(), positions.begin() + length(tokens));
+    std::copy_n(positions.begin(), tokens.size(), positions.end() - (2 * std::ssize(tokens)));
+  }
 
   return decode(llama_batch{.n_tokens = length(tokens),
-                            .token = tokens.data(),
-                            .embd = role_ == Role::kMtp ? rows.data() : nullptr,
+                            .token = stores_rows ? nullptr : tokens.data(),
+                            .embd = rows.empty() ? nullptr : rows.data(),
                             .pos = positions.data(),
                             .n_seq_id = id_counts.data(),
                             .seq_id = id_lists.data(),
@@ -119,7 +155,9 @@ Decoded Context::decode(std::span<const Run> runs) {
 
 void Context::read_token(SequenceId sequence, Position at) {
   const std::array<Token, 1> token{at % 2};
-  if (decode(std::array{Run{sequence, at, token, true}}) != Decoded::kDone) {
+  const std::vector<float> row(input_width_);
+  const Run run{sequence, at, token, /*wants_logits=*/role_ != Role::kDflash, false, row};
+  if (decode({&run, 1}) != Decoded::kDone) {
     throw Error::failed("the model cannot decode: " + take_library_error());
   }
 }
@@ -166,9 +204,26 @@ std::span<const float> Context::logits(std::size_t run, Position token) const {
           static_cast<std::size_t>(vocabulary_size_)};
 }
 
-std::span<const float> Context::rows(std::size_t run, Position count) const {
+std::span<const float> Context::rows(std::size_t run, Position count) {
   if (row_width_ == 0) return {};
-  return {llama_get_embeddings_nextn_ith(handle(), starts_[run]), count * row_width_};
+  if (tapped_layers_.empty()) {
+    return {llama_get_embeddings_nextn_ith(handle(), starts_[run]), count * row_width_};
+  }
+  const std::size_t width = row_width_ / tapped_layers_.size();
+  gathered_rows_.resize(count * row_width_);
+  for (std::size_t tap = 0; tap < tapped_layers_.size(); ++tap) {
+    const float* inputs = llama_get_embeddings_layer_inp(handle(), tapped_layers_[tap]);
+    for (Position token = 0; token < count; ++token) {
+      std::copy_n(inputs + ((starts_[run] + token) * width), width,
+                  &gathered_rows_[(token * row_width_) + (tap * width)]);
+    }
+  }
+  return gathered_rows_;
+}
+
+std::span<const float> Context::last_row(std::size_t run) const {
+  if (row_width_ == 0) return {};
+  return {llama_get_embeddings_nextn_ith(handle(), starts_[run + 1] - 1), row_width_};
 }
 
 Position Context::size() const {

@@ -29,11 +29,13 @@ struct Run {
   TokenView tokens;
   bool wants_logits = false;       // after its last token
   bool wants_all_logits = false;   // after each
-  std::span<const float> rows;     // for an MTP layer: the hidden row before each token, or zeros
+  // For an MTP layer, the hidden row before each token, or zeros. DFlash stores each token's own
+  // row in place of reading it.
+  std::span<const float> rows;
   const Pixels* pixels = nullptr;  // if the tokens are an image
 };
 
-enum class Role : std::uint8_t { kTarget, kDraft, kMtp };
+enum class Role : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
 
 // context_params, with what scratch and drafting add for a context in this role.
 llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
@@ -57,8 +59,9 @@ enum class Decoded : std::uint8_t {
 // Engine. A run's `from` is libllama's position here.
 class Context {
  public:
-  // Throws an Error with libllama's reason.
-  Context(const Model& model, const EngineOptions& options, Role role);
+  // Throws an Error with libllama's reason. An assistant and DFlash use parts of their `target`.
+  Context(const Model& model, const EngineOptions& options, Role role,
+          const Context* target = nullptr);
 
   Decoded decode(std::span<const Run> runs);
   // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
@@ -68,9 +71,19 @@ class Context {
   // Of a run of the last batch that wanted them. Valid until the next decode.
   std::span<const float> logits(std::size_t run) const;
   std::span<const float> logits(std::size_t run, Position token) const;
-  // The hidden rows of a run's first `count` tokens. Without MTP they have no width.
-  std::span<const float> rows(std::size_t run, Position count) const;
+  // The rows of a run's first `count` tokens: what a draft reads of a target, or the choices of
+  // DFlash 2. Otherwise they have no width. Valid until the next call.
+  std::span<const float> rows(std::size_t run, Position count);
+  // An MTP layer's own hidden row, after a run that wanted logits.
+  std::span<const float> last_row(std::size_t run) const;
   std::size_t row_width() const { return row_width_; }
+  // Of the rows in a Run.
+  std::size_t input_width() const { return input_width_; }
+  // From now on the target keeps the rows that this draft reads.
+  void give_rows_to(const Context& draft);
+  // Which of an MTP layer's heads decodes.
+  void use_head(int head);
+  Role role() const { return role_; }
 
   // Those that were asked for, unless the model allows only one.
   int sequences() const { return sequences_; }
@@ -86,6 +99,7 @@ class Context {
 
  private:
   void attach_threads(int count);
+  void prepare_to_draft();
   Decoded decode(const llama_batch& batch);
 
   const Model& model_;
@@ -95,12 +109,16 @@ class Context {
   bool needs_all_logits_;
   Role role_;
   std::size_t row_width_ = 0;
+  std::size_t input_width_ = 0;
+  std::span<const std::int32_t> tapped_layers_;  // a row is their inputs, side by side
+  std::vector<float> gathered_rows_;
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_{nullptr, nullptr};
   std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
   std::vector<int> starts_;  // of each run in the last batch, and then its end
 };
 
 // Goes without scratch if that does not fit.
-std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role);
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role,
+ const Context* target = nullptr);
 
 }  // namespace reprise::engine

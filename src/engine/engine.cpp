@@ -59,12 +59,21 @@ Engine::Engine(const Model& model, const EngineOptions& options)
 void Engine::add_draft_model(const Model& model, EngineOptions options) {
   options.context = context();
   options.sequences = sequences();
-  draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape());
+  try {
+    draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape(), *context_);
+  } catch (const Error& error) {
+    if (!drafting_.is_default) throw;
+    spdlog::warn("drafting by lookup alone, as the MTP layer cannot be used: {}", error.what());
+    drafting_.most_tokens = drafting_.longest();  // the context has room for no more logits
+    drafting_.kind = DraftKind::kNgram;
+    return;
+  }
   const StateShape& added = draft_state()->shape();
   shape_.token_bytes += added.token_bytes;
   shape_.span_overhead += added.span_overhead;
   shape_.checkpoint_token_bytes += added.checkpoint_token_bytes;
   if (added.has_checkpoints()) shape_.checkpoint_bytes += added.checkpoint_bytes + sizeof(PartSize);
+  if (drafting_.is_default) return;
   state_settings_ += drafting_.kind == DraftKind::kMtp ? " draft=mtp" : " draft=model";
 }
 
@@ -74,7 +83,7 @@ std::vector<StateSource> Engine::state_sources() const {
     sources.insert(sources.end(), files.begin(), files.end());
   };
   add(model_.shards());
-  const bool is_plain = !draft_model_ && shape().checkpoint_token_bytes == 0;
+  const bool is_plain = (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
   add(model_.adapter_files());
   if (draft_model_ && draft_model_->own_model()) add(draft_model_->own_model()->shards());
@@ -188,7 +197,8 @@ Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
   return Decoded::kFailed;
 }
 
-// A span is the target's part, then the draft's.
+// A span is the target's part, then any of the draft's. One that was saved with or without that part
+// loads either way, as does a checkpoint.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
@@ -221,18 +231,22 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
-  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
-    PartSize size = 0;
-    require(checkpoint.size() >= sizeof size, "a checkpoint is too short");
-    std::memcpy(&size, checkpoint.last(sizeof size).data(), sizeof size);
-    require(size <= checkpoint.size() - sizeof size, "a checkpoint is too short");
-    draft->load_checkpoint(sequence, checkpoint.last(size + sizeof size).first(size), end);
-    checkpoint = checkpoint.first(checkpoint.size() - size - sizeof size);
+  std::optional<Blob> upgraded;
+  ByteView rest = shape().has_checkpoints() ? checkpoint : ByteView();
+  if (codec_.shape().has_checkpoints()) {
+    upgraded = upgrade_checkpoint(codec_.layout(), checkpoint);
+    if (upgraded) rest = *upgraded;
+    rest = rest.subspan(codec_.load_checkpoint(sequence, rest, position(sequence, end),
+                                               positions_[sequence].last_width(end)));
   }
-  if (!codec_.shape().has_checkpoints()) return;
-  const std::optional<Blob> upgraded = upgrade_checkpoint(codec_.layout(), checkpoint);
-  codec_.load_checkpoint(sequence, upgraded ? ByteView(*upgraded) : checkpoint,
-                         position(sequence, end), positions_[sequence].last_width(end));
+  if (!rest.empty()) {
+    PartSize size = 0;
+    require(rest.size() >= sizeof size, "a checkpoint has the wrong size");
+    std::memcpy(&size, rest.last(sizeof size).data(), sizeof size);
+    require(size == rest.size() - sizeof size, "a checkpoint has the wrong size");
+    rest = rest.first(size);
+  }
+  if (DraftState* draft = draft_state()) draft->finish_restore(sequence, end, rest);
 }
 
 template <typename Step>
@@ -267,13 +281,11 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
     const Position from = coverage.length;
     require(coverage.restoring && span_from <= from && from < to && to <= span_to,
             "a span does not continue its sequence");
-    const auto upgraded =
-        draft_model_ ? std::nullopt : upgrade_span(codec_.layout(), span, span_to - span_from);
+    const auto upgraded = upgrade_span(codec_.layout(), span, span_to - span_from);
     if (upgraded) span = *upgraded;
-    require(span.size() == shape().span_bytes(span_to - span_from), "a span has the wrong size");
     const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
     codec_.load_span(sequence, span.first(own), position(sequence, from), position(sequence, to));
-    if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), from, to);
+    if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), span_to, to);
     cells_.append_part(sequence, span_to - span_from, from - span_from, to - from);
     coverage.length = to;
   });

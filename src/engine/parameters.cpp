@@ -32,7 +32,7 @@ llama_flash_attn_type flash_attention(FlashAttention choice) {
 int snapshots(const DraftOptions& draft) {
   constexpr int kForADraftModel = 4;
   if (draft.kind == DraftKind::kMtp) return draft.longest();
-  return draft.kind == DraftKind::kModel ? std::min(draft.longest(), kForADraftModel) : 0;
+  return draft.has_state() ? std::min(draft.longest(), kForADraftModel) : 0;
 }
 
 void set_rope(llama_context_params& params, const RopeOptions& rope) {

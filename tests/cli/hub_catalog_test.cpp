@@ -74,10 +74,10 @@ TEST(HubCatalog, TheMtpLayerHasTheModelsQuantOrElseQ8) {
                                    {"mtp-m-F16.gguf"},
                                    {"mtp-m-Q4_0.gguf"},
                                    {"mtp-m-Q8_0.gguf"}};
-  EXPECT_EQ(choose_files(files, "Q4_0", {.mtp = true}).mtp.value().path, "mtp-m-Q4_0.gguf");
-  EXPECT_EQ(choose_files(files, "Q2_K", {.mtp = true}).mtp.value().path, "mtp-m-Q8_0.gguf");
+  EXPECT_EQ(choose_files(files, "Q4_0", {.draft = kMtpFile}).draft.value().path, "mtp-m-Q4_0.gguf");
+  EXPECT_EQ(choose_files(files, "Q2_K", {.draft = kMtpFile}).draft.value().path, "mtp-m-Q8_0.gguf");
   EXPECT_EQ(choose_files(files, "Q4_0").all().size(), 1U);
-  const HubChoice draft = choose_files(files, "F16", {.mtp = true, .is_draft = true});
+  const HubChoice draft = choose_files(files, "F16", {.draft = kMtpFile, .is_draft = true});
   ASSERT_EQ(draft.all().size(), 1U);
   EXPECT_EQ(draft.shards[0].path, "mtp-m-F16.gguf");
 }

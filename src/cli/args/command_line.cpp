@@ -69,14 +69,28 @@ void settle_disk(Settings& settings) try {
 void settle_draft(Settings& settings) {
   using enum engine::DraftKind;
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
-  const auto& kinds = settings.draft_kinds;
+  auto& kinds = settings.draft_kinds;
+  if (!settings.lacking_draft.empty()) {
+    settings.warnings.push_back(
+        fmt::format("--spec-type: Reprise has no {}; lookup drafts in its place", settings.lacking_draft));
+    if (!kinds.contains(kModel) && !kinds.contains(kMtp) && !kinds.contains(kDflash)) {
+      kinds.insert(kNgram);
+      draft.model.clear();
+      settings.hub_draft.reset();
+    }
+  }
   const bool has_model = settings.hub_draft || !draft.model.empty();
+  if (kinds.contains(kDflash) && !has_model && !settings.hub_model) {
+    throw Error::invalid("--spec-type", "draft-dflash needs a DFlash model: -md FILE");
+  }
   if (kinds.contains(kModel) && !has_model) {
     throw Error::invalid("--spec-type", "draft-simple needs a draft model: -md FILE");
   }
   if (kinds.contains(kNgram)) draft.kind = kNgram;
   if (has_model) draft.kind = kModel;
   if (kinds.contains(kMtp)) draft.kind = kMtp;
+  if (kinds.contains(kDflash)) draft.kind = kDflash;
+  settings.may_use_mtp &= !has_model && draft.most_tokens != 0;
   if (kinds.contains(kNgram) && draft.kind != kNgram) {
     settings.notes.emplace_back("--spec-type: one kind of draft is used, so n-gram lookup is not");
   }

@@ -34,6 +34,7 @@ struct Settings {
   Command command = Command::kServe;
   LogOptions log;
   std::vector<std::string> notes;  // for the log: the flags that have no effect, and why
+  std::vector<std::string> warnings;
 
   engine::ModelOptions model;  // the path is empty unless -m names one
   std::optional<HubModel> hub_model;
@@ -44,6 +45,7 @@ struct Settings {
   std::vector<std::string> rpc_servers;
   std::optional<engine::Numa> numa;
   bool uses_projector = true;
+  bool may_use_mtp = true;  // the model's own layer, as no flag chooses a draft
 
   chat::PromptOptions chat;                  // its template is not final: see prompt_options()
   std::optional<std::string> chat_template;  // unset takes the model's
@@ -70,6 +72,7 @@ struct Settings {
   // These bear on other flags, wherever those stand. Parsing carries them out.
   std::string hub_file;
   std::set<engine::DraftKind> draft_kinds;
+  std::string lacking_draft;  // a kind of llama-server's that Reprise does not have
   bool applies_adapters = true;
   bool own_dry_breakers = false;  // a flag has replaced the default ones
   bool reads_escapes = true;

@@ -66,7 +66,7 @@ Position take_tokens(Words& words) {
 Settings for_check(Settings settings, Position tokens) {
   settings.uses_projector = false;
   settings.model.projector.path.clear();
-  settings.model.loads_mtp = false;
+  settings.model.loads_mtp = settings.may_use_mtp = false;
   settings.hub_draft.reset();
   settings.scheduler.engine.draft = {};
   settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch

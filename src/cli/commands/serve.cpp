@@ -87,6 +87,7 @@ void serve(const Settings& given, Arguments arguments) {
 
   open_devices(given);
   for (const std::string& note : given.notes) spdlog::info("{}", note);
+  for (const std::string& warning : given.warnings) spdlog::warn("{}", warning);
   const ModelSource source = locate_model(given);
   const Settings settings = place_model(given, source);
   exit_on_truncated_file("reprise: a model's file was cut short, or cannot be read any more\n");

@@ -15,7 +15,7 @@ struct HubAccess {
 struct ModelFiles {
   std::filesystem::path model;      // its first file
   std::filesystem::path projector;  // empty if there is none, or none was asked for
-  std::filesystem::path mtp;        // likewise
+  std::filesystem::path draft;      // likewise
 };
 
 // A hub model's files, after downloading and checking what the cache lacks. If the hub does not

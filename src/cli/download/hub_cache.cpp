@@ -62,7 +62,7 @@ ModelFiles HubCache::paths(const std::string& commit, const HubChoice& choice) c
   const auto path = [&](const std::optional<HubFile>& file) {
     return file ? snapshot(commit, *file) : fs::path();
   };
-  return {path(choice.shards.front()), path(choice.projector), path(choice.mtp)};
+  return {path(choice.shards.front()), path(choice.projector), path(choice.draft)};
 }
 
 std::optional<ModelFiles> HubCache::find(const std::string& quant, HubWanted wanted) const {

@@ -82,7 +82,7 @@ bool is_projector(const HubFile& file) {
 
 // A whole model that has such a layer names it later, as in "Qwen3.6-27B-MTP-Q4_0.gguf".
 bool is_mtp_layer(const HubFile& file) {
-  return name_of(file).starts_with("mtp-");
+  return name_of(file).starts_with(kMtpFile);
 }
 
 // Projectors, importance matrices and draft heads are GGUF files too.
@@ -138,7 +138,7 @@ std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFil
 
 // In the model's folder or nearest above it, and then by the order of `quants`.
 std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& model,
-                                 bool (*is_kind)(const HubFile&),
+                                 const std::function<bool(const HubFile&)>& is_kind,
                                  const std::vector<std::string>& quants) {
   std::erase_if(files, [&](const HubFile& file) {
     return !is_kind(file) || !name_of(file).ends_with(kExtension) ||
@@ -196,23 +196,31 @@ std::vector<HubFile> parse_tree(std::string_view json) try {
 
 HubChoice choose_files(const std::vector<HubFile>& files, const std::string& quant,
                        HubWanted wanted) {
-  const auto mtp_for = [&](const HubFile& model) {
-    return companion(files, model, is_mtp_layer, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
+  const auto draft_for = [&](const HubFile& model) {
+    const auto is_wanted = [&](const HubFile& file) {
+      if (wanted.draft == kMtpFile) return is_mtp_layer(file);
+      return !wanted.draft.empty() && name_of(file).find(wanted.draft) != std::string::npos;
+    };
+    return companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
   };
-  if (const auto layer = wanted.is_draft && wanted.mtp ? mtp_for({}) : std::nullopt) {
-    return {.shards = {*layer}};
+  // A repository of nothing but a draft needs no flag to say which kind that is.
+  const bool has_model = std::ranges::any_of(files, starts_a_model);
+  for (const std::string_view kind : {wanted.draft, kMtpFile, kDflashFile}) {
+    if (!wanted.is_draft || (has_model && kind != wanted.draft)) break;
+    wanted.draft = kind;
+    if (const auto draft = draft_for({})) return {.shards = {*draft}};
   }
   const HubFile model = choose_first(files, quant);
   HubChoice choice{.shards = with_shards(files, model)};
   if (wanted.projector) choice.projector = companion(files, model, is_projector, {"F16", "BF16"});
-  if (wanted.mtp && !wanted.is_draft) choice.mtp = mtp_for(model);
+  if (!wanted.is_draft) choice.draft = draft_for(model);
   return choice;
 }
 
 std::vector<HubFile> HubChoice::all() const {
   std::vector<HubFile> files = shards;
   if (projector) files.push_back(*projector);
-  if (mtp) files.push_back(*mtp);
+  if (draft) files.push_back(*draft);
   return files;
 }
 

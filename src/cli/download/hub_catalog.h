@@ -30,17 +30,20 @@ HubModel to_hub_model(std::string_view text);
 std::string parse_commit(std::string_view json);
 std::vector<HubFile> parse_tree(std::string_view json);
 
+inline constexpr std::string_view kMtpFile = "mtp-";  // a layer, or Gemma 4's assistant
+inline constexpr std::string_view kDflashFile = "dflash-";
+
 // What to take beside a model, where its repository has it.
 struct HubWanted {
   bool projector = false;
-  bool mtp = false;
-  bool is_draft = false;  // then an MTP layer's file is taken in place of the model
+  std::string_view draft;  // what names the file of the wanted kind of draft, or empty
+  bool is_draft = false;   // then that file is taken in place of the model
 };
 
 struct HubChoice {
   std::vector<HubFile> shards;
   std::optional<HubFile> projector;  // of several F16, which every back end runs, else BF16
-  std::optional<HubFile> mtp;        // of several the model's quant, else Q8_0
+  std::optional<HubFile> draft;      // of several the model's quant, else Q8_0
 
   std::vector<HubFile> all() const;
 };

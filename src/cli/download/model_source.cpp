@@ -14,7 +14,7 @@ constexpr const char* kAdvice = "Name a model with -m FILE.gguf or -hf OWNER/REP
 ModelSource from_hub(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const ModelFiles files = fetch_model(model, access, wanted);
   return {
-      .path = files.model, .projector = files.projector, .draft = files.mtp, .name = model.name()};
+      .path = files.model, .projector = files.projector, .draft = files.draft, .name = model.name()};
 }
 
 ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {
@@ -32,16 +32,21 @@ ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {
 
 ModelSource locate_model(const Settings& settings) {
   const engine::DraftOptions& draft = settings.scheduler.engine.draft;
-  const bool is_mtp = draft.kind == engine::DraftKind::kMtp;
+  const bool is_dflash = draft.kind == engine::DraftKind::kDflash;
+  std::string_view kind = is_dflash ? kDflashFile : "";
+  if (draft.kind == engine::DraftKind::kMtp) kind = kMtpFile;
   ModelSource source = locate_main_model(
       settings, {.projector = settings.uses_projector && settings.model.projector.path.empty(),
-                 .mtp = is_mtp && draft.model.empty() && !settings.hub_draft});
+                 .draft = draft.model.empty() && !settings.hub_draft ? kind : ""});
   if (source.projector.empty()) source.projector = settings.model.projector.path;
   if (!draft.model.empty()) {
     source.draft = draft.model;
   } else if (settings.hub_draft) {
     source.draft =
-        fetch_model(*settings.hub_draft, settings.hub, {.mtp = is_mtp, .is_draft = true}).model;
+        fetch_model(*settings.hub_draft, settings.hub, {.draft = kind, .is_draft = true}).model;
+  }
+  if (is_dflash && source.draft.empty()) {
+    throw Error::invalid("--spec-type", "the repository has no DFlash model: name one with -hfd");
   }
   return source;
 }

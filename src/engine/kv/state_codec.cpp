@@ -124,9 +124,9 @@ void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Po
   scratch.give(from, to);
 }
 
-void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+std::size_t StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
                                  Position last_width) {
-  load(sequence, checkpoint_part(), checkpoint);
+  const std::size_t size = load_front(sequence, checkpoint_part(), checkpoint);
   // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
   // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
   llama_memory_t memory = llama_get_memory(context_);
@@ -136,6 +136,7 @@ void StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Posit
       !llama_memory_seq_rm(memory, sequence, end, -1)) {
     throw Error::failed("a checkpoint is from another position");
   }
+  return size;
 }
 
 void StateCodec::clear(SequenceId sequence) {
@@ -156,13 +157,18 @@ void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
   }
 }
 
-void StateCodec::load(SequenceId sequence, Part part, ByteView blob) {
+std::size_t StateCodec::load_front(SequenceId sequence, Part part, ByteView bytes) {
   take_library_error();
-  const auto* data = reinterpret_cast<const std::uint8_t*>(blob.data());
+  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   const std::size_t read =
-      llama_state_seq_set_data_ext(context_, data, blob.size(), sequence, flags(part));
-  if (read == 0 || read != blob.size()) {
-    throw Error::failed("cannot load state: " + take_library_error());
+      llama_state_seq_set_data_ext(context_, data, bytes.size(), sequence, flags(part));
+  if (read == 0) throw Error::failed("cannot load state: " + take_library_error());
+  return read;
+}
+
+void StateCodec::load(SequenceId sequence, Part part, ByteView blob) {
+  if (load_front(sequence, part, blob) != blob.size()) {
+    throw Error::failed("cannot load state: it is too long");
   }
 }
 

@@ -52,7 +52,8 @@ class StateCodec {
   // Adds those of the span's positions that lie in [from, to).
   void load_span(SequenceId sequence, ByteView span, Position from, Position to);
   // What the sequence ends with takes `last_width` positions, and its cells may lie at any of them.
-  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+  // Returns the checkpoint's size: other bytes may follow it.
+  std::size_t load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
                        Position last_width = 1);
   // Drops the positions from `end` on. Rollback says when that is right for a partial state.
   void cut(SequenceId sequence, Position end);
@@ -71,6 +72,7 @@ class StateCodec {
   void copy_prefix(SequenceId target, SequenceId source, Position keep);
   void drop_partial(SequenceId sequence);
   void save(SequenceId sequence, Part part, ByteRange out);
+  std::size_t load_front(SequenceId sequence, Part part, ByteView bytes);
 
   llama_context* context_;
   StateLayout layout_;

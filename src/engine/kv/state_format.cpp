@@ -59,12 +59,6 @@ ByteView part(ByteView blob, std::size_t from, std::size_t size) {
   return blob.subspan(from, size);
 }
 
-std::size_t cell_count(ByteView blob) {
-  std::uint32_t count = 0;
-  std::memcpy(&count, part(blob, kFirstCell - sizeof count, sizeof count).data(), sizeof count);
-  return count;
-}
-
 void append(Blob& blob, ByteView bytes) {
   blob.insert(blob.end(), bytes.begin(), bytes.end());
 }
@@ -102,6 +96,12 @@ std::optional<Blob> upgrade_recurrent(ByteView old, ByteView empty) {
 
 }  // namespace
 
+std::size_t cell_count(ByteView blob) {
+  std::uint32_t count = 0;
+  std::memcpy(&count, part(blob, kFirstCell - sizeof count, sizeof count).data(), sizeof count);
+  return count;
+}
+
 Key engine_key() {
   return hash(std::format("llama.cpp {} state {}", kVersion, LLAMA_STATE_SEQ_VERSION));
 }
@@ -115,7 +115,7 @@ Key engine_key_for(const Model& model) {
 // The span's stub is replaced as a whole.
 std::optional<Blob> upgrade_span(const StateLayout& layout, ByteView span, Position tokens) {
   const std::size_t bytes = layout.shape.span_bytes(tokens);
-  if (span.size() == bytes) return std::nullopt;
+  if (span.size() >= bytes) return std::nullopt;
   Blob upgraded = upgrade_cache(span, layout.sample, layout.traits);
   const ByteView stub = ByteView(layout.stub).subspan(std::min(layout.stub.size(), kBlobHeader));
   const std::size_t stubs_growth = layout.traits.window > 0 && !stub.empty() ? kRotations : 0;

@@ -5,12 +5,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
 
+#include "base/error.h"
+#include "base/system.h"
 #include "engine/context.h"
 #include "engine/kv/memory_traits.h"
+#include "engine/model/model_file.h"
 #include "engine/model/weights.h"
-#include "engine/speculation/draft_model.h"
+#include "engine/speculation/draft_kind.h"
 #include "engine/vision/projector.h"
 
 namespace reprise::engine {
@@ -32,24 +37,82 @@ std::vector<std::size_t> margins_for(const llama_model* planned, const ModelOpti
   return margins;
 }
 
-// A draft model or an MTP layer, whose context is as long as the model's.
+using PlannedContext = std::unique_ptr<llama_context, void (*)(llama_context*)>;
+
+// Null if libllama refuses it, which the real context will then report.
+PlannedContext plan_context(llama_model* planned, const llama_context_params& params) {
+  return {llama_init_from_model(planned, params), llama_free};
+}
+
+// A draft with state, whose context is as long as the model's.
 struct PlannedDraft {
-  PlannedDraft(const llama_model* planned, const ModelOptions& target, const EngineOptions& engine)
+  PlannedDraft(const std::shared_ptr<llama_model>& planned, const ModelOptions& target,
+               const EngineOptions& engine)
       : has_own_file(!engine.draft.model.empty()),
         options(has_own_file ? draft_model_options(target, engine.draft) : target),
         path(options.path.string()),
         weights(options, Tensors::kPlanned),
-        context(params_for(
-            memory_traits(has_own_file ? load_weights(options, Tensors::kPlanned).get() : planned),
-            engine, engine.draft.kind == DraftKind::kMtp ? Role::kMtp : Role::kDraft)) {}
+        model(has_own_file ? load_weights(options, Tensors::kPlanned) : planned),
+        role(role_of(engine.draft.kind, model.get())),
+        context(params_for(memory_traits(model.get()), engine, role)) {
+    check_suits(planned.get(), model.get(), engine.draft.kind, options.path);
+    if (role != Role::kAssistant && role != Role::kDflash) return;
+    beside = plan_context(planned.get(),
+                          params_for(memory_traits(planned.get()), engine, Role::kTarget));
+    context.ctx_other = beside.get();
+  }
 
   bool has_own_file;
   ModelOptions options;
   std::string path;
   WeightParams weights;
+  std::shared_ptr<llama_model> model;
+  Role role;
   llama_context_params context;
+  PlannedContext beside{nullptr, llama_free};  // the target's, of which it uses parts
   common_fit_extra_model extra{path.c_str(), &weights.params, &context, !has_own_file};
 };
+
+using BytesLeft = std::map<ggml_backend_dev_t, std::int64_t>;
+
+// Beyond the margins. RAM is left out unless it holds state, as then nothing here adds to it.
+std::optional<BytesLeft> bytes_left(const std::shared_ptr<llama_model>& planned,
+                                    const ModelOptions& model, const EngineOptions& engine,
+                                    const FitOptions& options) {
+  ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+  BytesLeft left;
+  bool has_state_in_ram = false;
+  const auto count = [&](const PlannedContext& context, bool with_weights) {
+    if (!context) return false;
+    for (const auto& [buffer, bytes] : llama_get_memory_breakdown(context.get())) {
+      ggml_backend_dev_t device = ggml_backend_buft_get_device(buffer);
+      if (device == nullptr || ggml_backend_buft_is_host(buffer)) device = cpu;
+      has_state_in_ram |= device == cpu && bytes.context > 0;
+      left[device] -= static_cast<std::int64_t>(bytes.total() - (with_weights ? 0 : bytes.model));
+    }
+    return true;
+  };
+  const llama_context_params own = params_for(memory_traits(planned.get()), engine, Role::kTarget);
+  if (!count(plan_context(planned.get(), own), true)) return std::nullopt;
+  if (engine.draft.has_state()) {
+    const PlannedDraft draft(planned, model, engine);
+    if (!count(plan_context(draft.model.get(), draft.context), draft.has_own_file)) return {};
+  }
+  const std::vector<std::size_t> margins = margins_for(planned.get(), model, engine, options);
+  for (auto& [device, bytes] : left) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    ggml_backend_dev_memory(device, &free, &total);
+    if (device == cpu) free = std::min(free, available_memory());
+    std::size_t margin = margins.front();
+    for (int i = 0; i < llama_model_n_devices(planned.get()); ++i) {
+      if (llama_model_get_device(planned.get(), i) == device) margin = margins[i];
+    }
+    bytes += static_cast<std::int64_t>(free) - static_cast<std::int64_t>(margin);
+  }
+  if (!has_state_in_ram) left.erase(cpu);
+  return left;
+}
 
 }  // namespace
 
@@ -58,7 +121,7 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
   const int gpus = llama_model_n_devices(planned.get());
   std::vector<std::size_t> margins = margins_for(planned.get(), model, engine, options);
   std::optional<PlannedDraft> draft;
-  if (engine.draft.has_state()) draft.emplace(planned.get(), model, engine);
+  if (engine.draft.has_state()) draft.emplace(planned, model, engine);
 
   WeightParams weights(model, Tensors::kPlanned);
   llama_context_params context = params_for(memory_traits(planned.get()), engine, Role::kTarget);
@@ -82,6 +145,25 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
     fitted.model.tensor_overrides.push_back({pattern, ggml_backend_buft_name(buffer)});
   }
   return fitted;
+}
+
+OwnMtp own_mtp(ModelOptions model, EngineOptions engine, const FitOptions& options) {
+  if (const ModelFile file(model.path);
+      !file.has_tensor(".nextn.eh_proj.") || file.has_only_an_mtp_layer()) {
+    return OwnMtp::kNone;
+  }
+  model.loads_mtp = true;
+  engine.draft.kind = DraftKind::kMtp;
+  try {
+    const auto planned = load_weights(model, Tensors::kPlanned);
+    if (engine.context == 0) engine.context = llama_model_n_ctx_train(planned.get());
+    const std::optional<BytesLeft> left = bytes_left(planned, model, engine, options);
+    if (!left) return OwnMtp::kNone;
+    const auto is_short = [](const auto& device) { return device.second < 0; };
+    return std::ranges::any_of(*left, is_short) ? OwnMtp::kTooLarge : OwnMtp::kFits;
+  } catch (const Error&) {  // the layer is incomplete, or libllama cannot run it
+    return OwnMtp::kNone;
+  }
 }
 
 }  // namespace reprise::engine

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "engine/model/model_options.h"
@@ -28,5 +29,11 @@ struct Fitted {
 // the projector and adapters, and allocates none of them. Throws as loading the model would. No
 // other thread may use libllama meanwhile.
 Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options);
+
+enum class OwnMtp : std::uint8_t { kNone, kTooLarge, kFits };
+
+// Whether the model has an MTP layer, and drafting with it keeps every margin, with the context and
+// the layers where they are. No other thread may use libllama meanwhile.
+OwnMtp own_mtp(ModelOptions model, EngineOptions engine, const FitOptions& options);
 
 }  // namespace reprise::engine

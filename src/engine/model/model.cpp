@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <format>
-#include <regex>
 #include <variant>
 
 #include "base/error.h"
 #include "engine/model/library.h"
+#include "engine/model/model_file.h"
 #include "engine/model/weights.h"
 #include "engine/vision/projector.h"
 
@@ -23,15 +23,7 @@ void stamp_into(std::vector<StampedFile>& files, const std::filesystem::path& pa
 
 std::vector<StampedFile> stamp_shards(const std::filesystem::path& first) {
   std::vector<StampedFile> files;
-  stamp_into(files, first);
-  const std::string name = first.filename().string();
-  if (std::smatch shard;
-      std::regex_match(name, shard, std::regex(R"((.*)-00001-of-(\d{5})\.gguf)"))) {
-    for (int number = 2; number <= std::stoi(shard[2]); ++number) {
-      stamp_into(files, first.parent_path() /
-                            std::format("{}-{:05}-of-{}.gguf", shard.str(1), number, shard.str(2)));
-    }
-  }
+  for (const std::filesystem::path& shard : shards_of(first)) stamp_into(files, shard);
   return files;
 }
 

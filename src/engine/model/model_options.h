@@ -58,6 +58,7 @@ struct ModelOptions {
   bool host_buffers = true;          // weights in RAM may use a GPU's pinned memory
   bool checks_tensors = false;
   bool loads_mtp = true;  // false skips the multi-token prediction layers
+  bool is_draft = false;  // so it may be DFlash, which libllama counts as an encoder
 
   std::vector<MetadataOverride> metadata_overrides;
   std::vector<AdapterFile> adapters;

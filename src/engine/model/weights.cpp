@@ -1,16 +1,15 @@
 #include "engine/model/weights.h"
 
-#include <gguf.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <array>
 #include <string>
-#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "base/error.h"
 #include "engine/model/library.h"
+#include "engine/model/model_file.h"
 
 namespace reprise::engine {
 namespace {
@@ -64,20 +63,6 @@ llama_load_mode load_mode(const Loading& loading) {
   if (loading.locks) return maps ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MLOCK;
   if (!loading.maps) return LLAMA_LOAD_MODE_AUTO;
   return maps ? LLAMA_LOAD_MODE_MMAP : LLAMA_LOAD_MODE_NONE;
-}
-
-// libllama loads such a file, and crashes when it builds the layers that are missing.
-bool has_only_an_mtp_layer(const std::string& path) {
-  const std::unique_ptr<gguf_context, void (*)(gguf_context*)> file(
-      gguf_init_from_file(path.c_str(), {.no_alloc = true, .ctx = nullptr}), gguf_free);
-  if (!file || gguf_find_key(file.get(), "split.count") >= 0) return false;
-  bool has_mtp = false;
-  for (std::int64_t i = 0; i < gguf_get_n_tensors(file.get()); ++i) {
-    const std::string_view name = gguf_get_tensor_name(file.get(), i);
-    if (name.starts_with("blk.0.")) return false;
-    has_mtp |= name.find(".nextn.") != std::string_view::npos;
-  }
-  return has_mtp;
 }
 
 }  // namespace
@@ -149,8 +134,9 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   if (!std::filesystem::is_regular_file(options.path)) throw refuse("there is no such file");
 
   start_library();
-  if (!options.loads_mtp && has_only_an_mtp_layer(path)) {
-    throw refuse("it has only an MTP layer: name it with -md, and add --spec-type draft-mtp");
+  // libllama loads such a file, and crashes when it builds the layers that are missing.
+  if (!options.loads_mtp && ModelFile(options.path).has_only_an_mtp_layer()) {
+    throw refuse("it has only an MTP layer: name it with -md");
   }
   // The model keeps pointers into them.
   const auto weights = std::make_shared<WeightParams>(options, tensors);
@@ -158,7 +144,8 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   std::shared_ptr<llama_model> model(llama_model_load_from_file(path.c_str(), weights->params),
                                      [weights](llama_model* loaded) { llama_model_free(loaded); });
   if (!model) throw refuse(take_library_error());
-  if (llama_model_has_encoder(model.get()) || llama_model_is_diffusion(model.get())) {
+  const bool is_dflash = options.is_draft && architecture(model.get()) == "dflash";
+  if ((llama_model_has_encoder(model.get()) && !is_dflash) || llama_model_is_diffusion(model.get())) {
     throw refuse("only decoder-only models are served");
   }
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {

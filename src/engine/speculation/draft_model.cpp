@@ -1,16 +1,16 @@
 #include "engine/speculation/draft_model.h"
 
-#include <llama.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
 #include "engine/model/library.h"
-#include "engine/model/weights.h"
+#include "engine/speculation/draft_kind.h"
 
 namespace reprise::engine {
 namespace {
@@ -31,27 +31,14 @@ void check_vocabulary(const Vocabulary& target, const Vocabulary& draft) {
   }
 }
 
-void check_has_mtp(const Model& model) {
-  if (llama_model_n_layer_nextn(model.handle()) == 0) {
-    throw Error::invalid("--spec-type",
-                         "this model has no MTP layer: name a file that has it with -md");
-  }
-}
-
 std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& options) {
-  const bool is_mtp = options.kind == DraftKind::kMtp;
-  if (is_mtp && options.model.empty()) {
-    check_has_mtp(target);
+  if (options.model.empty()) {
+    check_suits(target.handle(), target.handle(), options.kind, target.options().path);
     return nullptr;
   }
   auto model = std::make_unique<Model>(draft_model_options(target.options(), options));
   check_vocabulary(target.vocabulary(), model->vocabulary());
-  if (!is_mtp) return model;
-  check_has_mtp(*model);
-  if (llama_model_n_embd_out(model->handle()) != llama_model_n_embd_out(target.handle()) ||
-      architecture(model->handle()) != architecture(target.handle())) {
-    throw Error::invalid("--model-draft", "has the MTP layer of another model");
-  }
+  check_suits(target.handle(), model->handle(), options.kind, options.model);
   return model;
 }
 
@@ -59,6 +46,14 @@ std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& optio
 EngineOptions sized_for(EngineOptions options, const Model& target) {
   if (!target.traits().has_pool) options.context *= options.sequences;
   return options;
+}
+
+Position longest_of(const Model& model, const DraftOptions& options, DraftState& state) {
+  if (state.heads() > 1) return state.heads();
+  if (options.kind != DraftKind::kDflash) return std::numeric_limits<Position>::max();
+  const std::string block = model.metadata("dflash.block_size").value_or("16");
+  const auto places = static_cast<Position>(std::strtol(block.c_str(), nullptr, 10));
+  return std::min({options.longest(), places - 1, state.context().micro_batch() - 1});
 }
 
 float probability_of_highest(std::span<const float> logits, float highest) {
@@ -69,99 +64,111 @@ float probability_of_highest(std::span<const float> logits, float highest) {
 
 }  // namespace
 
-ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions& draft) {
-  ModelOptions options{.path = draft.model,
-                       .gpu_layers = draft.gpu_layers,
-                       .devices = draft.devices,
-                       .loading = target.loading,
-                       .repacks = target.repacks,
-                       .host_buffers = target.host_buffers,
-                       .loads_mtp = draft.kind == DraftKind::kMtp};
-  if (draft.devices) return options;
-  options.devices = target.devices;
-  options.split_mode = target.split_mode;
-  options.tensor_split = target.tensor_split;
-  options.main_gpu = target.main_gpu;
-  return options;
-}
-
 DraftModel::DraftModel(const Model& target, const EngineOptions& options,
-                       const StateShape& target_shape)
+                       const StateShape& target_shape, Context& target_context)
     : target_(target),
       own_model_(load_draft(target, options.draft)),
-      state_(model(), sized_for(options, target), target_shape),
-      rollback_(model(), state_.context(), state_.codec(), options.sequences),
-      least_probability_(options.draft.least_probability.value_or(0)) {}
+      state_(model(), sized_for(options, target), target_shape, &target_context),
+      longest_(longest_of(model(), options.draft, state_)),
+      least_probability_(options.draft.least_probability.value_or(0)) {
+  const Role role = state_.context().role();
+  if (role == Role::kDraft || role == Role::kMtp) {
+    rollback_.emplace(model(), state_.context(), state_.codec(), options.sequences);
+  }
+  if (options.draft.is_default && state_.shape().has_checkpoints() && !target_shape.has_checkpoints()) {
+    throw Error::failed("its state needs checkpoints, and the model's does not");
+  }
+  target_context.give_rows_to(state_.context());
+}
 
 // A window that is cut after several steps may lack its oldest cells, which costs less than a copy.
 void DraftModel::propose(std::span<Draft> drafts) {
   std::vector<SequenceId> sequences;
-  for (const Draft& draft : drafts) {
-    if (draft.most > 0) sequences.push_back(draft.sequence);
-  }
-  state_.catch_up(sequences);
   std::vector<Draft*> wanted;
   for (Draft& draft : drafts) {
-    if (draft.most > 0 && !state_.is_lost(draft.sequence)) wanted.push_back(&draft);
+    if (std::min(draft.most, longest_) <= 0) continue;
+    sequences.push_back(draft.sequence);
+    wanted.push_back(&draft);
   }
+  state_.catch_up(sequences);
+  const bool marks = rollback_ && rollback_->is_recurrent();
   try {
-    for (const Draft* draft : wanted) {
-      if (rollback_.is_recurrent()) rollback_.mark(draft->sequence);
+    for (const SequenceId sequence : sequences) {
+      if (marks) rollback_->mark(sequence);
     }
-    read_ahead(wanted);
-    for (const Draft* draft : wanted) {
-      const Position end = state_.length(draft->sequence);
-      if (rollback_.is_recurrent()) {
-        rollback_.return_to_mark(draft->sequence, end);
+    if (state_.context().role() == Role::kDflash) {
+      fill_blocks(wanted);
+    } else {
+      read_ahead(wanted);
+    }
+    for (const SequenceId sequence : sequences) {
+      if (marks) {
+        rollback_->return_to_mark(sequence, state_.length(sequence));
       } else {
-        state_.codec().cut(draft->sequence, end);
+        state_.codec().cut(sequence, state_.length(sequence));
       }
     }
   } catch (const Error& error) {
     spdlog::error("drafting failed: {}", error.what());
-    for (const Draft* draft : wanted) state_.lose(draft->sequence);
+    for (const SequenceId sequence : sequences) state_.start_again(sequence);
   }
 }
 
-// After its first step, an MTP layer reads its own rows in place of the target's.
-void DraftModel::read_ahead(std::vector<Draft*> drafts) {
+// After its first step, an MTP layer reads its own rows in place of the target's. A further head
+// has no KV for the draft so far, and reads all of it. The assistant stays at one position.
+void DraftModel::read_ahead(const std::vector<Draft*>& drafts) {
+  struct Guess {
+    Draft* draft;
+    Tokens tokens;
+    std::vector<float> rows;
+  };
   Context& context = state_.context();
-  Tokens firsts;
-  firsts.reserve(drafts.size());
-  std::vector<Run> runs;
-  for (const Draft* draft : drafts) {
-    firsts.push_back(state_.readable(draft->text.back()));
-    runs.push_back({.sequence = draft->sequence,
-                    .from = state_.length(draft->sequence),
-                    .tokens = TokenView(firsts).last(1),
-                    .wants_logits = true,
-                    .rows = state_.last_row(draft->sequence)});
+  std::vector<Guess> guesses;
+  for (Draft* draft : drafts) {
+    const std::span<const float> row = state_.last_row(draft->sequence);
+    guesses.push_back({draft, {state_.readable(draft->text.back())}, {row.begin(), row.end()}});
   }
-  while (!runs.empty()) {
-    if (context.decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
-    std::size_t going = 0;
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      if (!extend(*drafts[i], context.logits(i))) continue;
-      runs[going] = {.sequence = runs[i].sequence,
-                     .from = runs[i].from + 1,
-                     .tokens = TokenView(drafts[i]->tokens).last(1),
-                     .wants_logits = true,
-                     .rows = context.rows(i, 1)};
-      drafts[going++] = drafts[i];
+  for (Position step = 0; !guesses.empty(); ++step) {
+    const Position known = state_.heads() > 1 ? 0 : step;
+    std::vector<Run> runs;
+    for (const Guess& guess : guesses) {
+      const SequenceId sequence = guess.draft->sequence;
+      if (known < step) state_.codec().cut(sequence, state_.length(sequence));
+      runs.push_back(
+          {.sequence = sequence,
+           .from = state_.length(sequence) + (context.role() == Role::kAssistant ? 0 : known),
+           .tokens = TokenView(guess.tokens).subspan(known),
+           .wants_logits = true,
+           .rows = std::span(guess.rows).subspan(known * context.input_width())});
     }
-    runs.resize(going);
+    context.use_head(step - known);
+    if (context.decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
+    std::vector<Guess> going;
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      if (!extend(*guesses[i].draft, context.logits(i))) continue;
+      Guess& guess = going.emplace_back(std::move(guesses[i]));
+      guess.tokens.push_back(guess.draft->tokens.back());
+      const std::span<const float> row = context.last_row(i);
+      guess.rows.insert(guess.rows.end(), row.begin(), row.end());
+    }
+    guesses = std::move(going);
   }
 }
 
-// Returns whether the draft goes on.
 bool DraftModel::extend(Draft& draft, std::span<const float> logits) const {
   logits = logits.first(std::min<std::size_t>(logits.size(), target_.vocabulary().size()));
   const auto highest = std::ranges::max_element(logits);
-  if (least_probability_ > 0 && probability_of_highest(logits, *highest) < least_probability_) {
+  return extend(draft, static_cast<Token>(highest - logits.begin()), logits, *highest);
+}
+
+bool DraftModel::extend(Draft& draft, Token token, std::span<const float> logits,
+                        float highest) const {
+  if (least_probability_ > 0 && probability_of_highest(logits, highest) < least_probability_) {
     return false;
   }
-  draft.tokens.push_back(static_cast<Token>(highest - logits.begin()));
-  return length(draft.tokens) < draft.most && !target_.vocabulary().ends_reply(draft.tokens.back());
+  draft.tokens.push_back(token);
+  return length(draft.tokens) < std::min(draft.most, longest_) &&
+         !target_.vocabulary().ends_reply(token);
 }
 
 }  // namespace reprise::engine

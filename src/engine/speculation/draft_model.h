@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,32 +20,35 @@ struct Draft {
   Tokens tokens;
 };
 
-// How a draft's own file is loaded: like the target, unless `draft` says otherwise.
-ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions& draft);
-
-// Drafts with a small model or an MTP layer, by taking its likeliest token again and again.
+// Drafts with a small model, an MTP layer or DFlash, by taking the likeliest token at each place.
 class DraftModel {
  public:
-  // `target` must outlive it. Throws an Error that says why the draft does not suit the target.
-  DraftModel(const Model& target, const EngineOptions& options, const StateShape& target_shape);
+  // `target` and its context must outlive it. Throws an Error that says why the draft does not suit
+  // the target, and then leaves that context as it was.
+  DraftModel(const Model& target, const EngineOptions& options, const StateShape& target_shape,
+             Context& target_context);
 
   DraftState& state() { return state_; }
   // Null for the target's own MTP layer.
   const Model* own_model() const { return own_model_.get(); }
 
-  // Fills in the tokens, and leaves the state as it was. After a failure the drafts are short, and
-  // their sequences lost.
+  // Fills in the tokens, and leaves the state as it was. After a failure the drafts are short.
   void propose(std::span<Draft> drafts);
 
  private:
   const Model& model() const { return own_model_ ? *own_model_ : target_; }
-  void read_ahead(std::vector<Draft*> drafts);
+  void read_ahead(const std::vector<Draft*>& drafts);
+  void fill_blocks(std::span<Draft* const> drafts);
+  void follow_selector(Draft& draft, std::span<const float> rows);
+  // Both return whether the draft goes on.
   bool extend(Draft& draft, std::span<const float> logits) const;
+  bool extend(Draft& draft, Token token, std::span<const float> logits, float highest) const;
 
   const Model& target_;
   std::unique_ptr<Model> own_model_;
   DraftState state_;
-  Rollback rollback_;
+  std::optional<Rollback> rollback_;  // if it reads tokens into cells of its own
+  Position longest_;  // that its heads or its block allow
   float least_probability_;
 };
 

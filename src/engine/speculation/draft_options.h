@@ -13,7 +13,8 @@ enum class DraftKind : std::uint8_t {
   kNone,
   kNgram,  // what followed the same tokens earlier in the conversation
   kModel,  // a small model with the same vocabulary
-  kMtp,    // the model's own multi-token prediction layer
+  kMtp,    // the model's own multi-token prediction layer, or Gemma 4's assistant
+  kDflash,  // a small model that guesses a whole block from the model's hidden rows
 };
 
 struct DraftOptions {
@@ -24,8 +25,11 @@ struct DraftOptions {
   std::optional<int> most_tokens;                   // in one draft; empty takes the kind's own
   int least_tokens = 0;                             // a shorter draft is not verified
   std::optional<float> least_probability;           // a draft ends before a less likely token
+  // The model's own MTP layer, which nobody asked for. It shares stored entries with a server that
+  // does not draft, and gives way to lookup if it cannot be used.
+  bool is_default = false;
 
-  bool has_state() const { return kind == DraftKind::kModel || kind == DraftKind::kMtp; }
+  bool has_state() const { return kind != DraftKind::kNone && kind != DraftKind::kNgram; }
   int longest() const {
     if (kind == DraftKind::kNone) return 0;
     if (kind == DraftKind::kMtp) return most_tokens.value_or(3);

@@ -1,25 +1,26 @@
 #include "engine/speculation/draft_state.h"
 
+#include <llama.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
+#include "engine/kv/state_format.h"
 #include "engine/kv/state_probe.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
+#include "engine/speculation/draft_kind.h"
 
 namespace reprise::engine {
 namespace {
 
 constexpr Position kMostUnread = 64;  // enough that a batch's fixed cost no longer matters
 
-std::unique_ptr<Context> open_beside(const Model& model, EngineOptions options,
-                                     const StateShape& target_shape) {
+EngineOptions split_like(EngineOptions options, const StateShape& target_shape) {
   options.whole_states = !target_shape.has_spans();
-  return open_context(model, options,
-                      options.draft.kind == DraftKind::kMtp ? Role::kMtp : Role::kDraft);
+  return options;
 }
 
 Token filler(const Vocabulary& vocabulary) {
@@ -31,18 +32,22 @@ Token filler(const Vocabulary& vocabulary) {
 
 // A row alone is no reason for a model to have checkpoints: without it one cell is a little off.
 DraftState::DraftState(const Model& model, const EngineOptions& options,
-                       const StateShape& target_shape)
-    : context_(open_beside(model, options, target_shape)),
-      codec_(context_->handle(), probe_layout(model, *context_)),
+                       const StateShape& target_shape, const Context* target)
+    : role_(role_of(options.draft.kind, model.handle())),
+      context_(open_context(model, split_like(options, target_shape), role_, target)),
+      codec_(context_->handle(),
+             role_ == Role::kAssistant ? StateLayout() : probe_layout(model, *context_)),
       shape_(codec_.shape()),
-      row_width_(context_->row_width()),
-      saved_row_bytes_(target_shape.has_checkpoints() ? row_width_ * sizeof(float) : 0),
+      heads_(role_ == Role::kMtp ? llama_model_n_layer_nextn(model.handle()) : 1),
+      row_width_(context_->input_width()),
+      last_row_width_(role_ == Role::kDflash ? 0 : row_width_),
+      saved_row_bytes_(target_shape.has_checkpoints() ? last_row_width_ * sizeof(float) : 0),
       vocabulary_size_(model.vocabulary().size()),
       filler_(filler(model.vocabulary())),
-      lanes_(options.sequences, {.rows = std::vector<float>(row_width_)}) {
+      lanes_(options.sequences, {.rows = std::vector<float>(last_row_width_)}) {
   shape_.checkpoint_bytes += saved_row_bytes_;
   // Whole states share no cells, so its pool would fill before the target's.
-  if (target_shape.has_spans() && !shape_.has_spans() && model.traits().has_pool) {
+  if (target_shape.has_spans() && shape_.checkpoint_token_bytes > 0 && model.traits().has_pool) {
     throw Error::failed("cannot draft: the draft's state does not come apart into spans");
   }
 }
@@ -52,14 +57,14 @@ Token DraftState::readable(Token token) const {
 }
 
 std::span<const float> DraftState::last_row(SequenceId sequence) const {
-  return std::span(lanes_[sequence].rows).last(row_width_);
+  return std::span(lanes_[sequence].rows).last(last_row_width_);
 }
 
 void DraftState::follow(SequenceId sequence, TokenView tokens, std::span<const float> rows) {
   Lane& lane = lanes_[sequence];
   for (const Token token : tokens) lane.unread.push_back(readable(token));
   lane.rows.insert(lane.rows.end(), rows.begin(), rows.end());
-  if (lane.is_lost || reprise::length(lane.unread) >= kMostUnread) bring_up_to_date(sequence);
+  if (reprise::length(lane.unread) >= kMostUnread) catch_up(std::array{sequence});
 }
 
 void DraftState::catch_up(std::span<const SequenceId> sequences) {
@@ -69,7 +74,7 @@ void DraftState::catch_up(std::span<const SequenceId> sequences) {
     for (const SequenceId sequence : sequences) {
       const Lane& lane = lanes_[sequence];
       const Position count = std::min(room, reprise::length(lane.unread));
-      if (count == 0 || lane.is_lost) continue;
+      if (count == 0) continue;
       runs.push_back({.sequence = sequence,
                       .from = lane.read,
                       .tokens = slice(lane.unread, 0, count),
@@ -82,9 +87,11 @@ void DraftState::catch_up(std::span<const SequenceId> sequences) {
 }
 
 void DraftState::read(std::span<const Run> runs) {
-  if (context_->decode(runs) != Decoded::kDone) {
-    spdlog::error("a draft's decode failed: {}", take_library_error());
-    for (const Run& run : runs) lose(run.sequence);
+  try {
+    if (role_ != Role::kAssistant) decode_with_each_head(runs);
+  } catch (const Error& error) {
+    spdlog::error("a draft's decode failed: {}", error.what());
+    for (const Run& run : runs) start_again(run.sequence);
     return;
   }
   for (const Run& run : runs) {
@@ -95,63 +102,94 @@ void DraftState::read(std::span<const Run> runs) {
   }
 }
 
-void DraftState::bring_up_to_date(SequenceId sequence) {
-  catch_up(std::array{sequence});
-  if (is_lost(sequence)) throw Error::failed("a sequence has lost its draft state");
+// Each head writes its own layer of the cells, so all must be given the same cells. After a cut
+// libllama searches from the lowest one that was freed. Where a window's pool wraps, the first pass
+// started elsewhere, so it only settles the cells.
+void DraftState::decode_with_each_head(std::span<const Run> runs) {
+  const int first = heads_ > 1 && codec_.layout().traits.window > 0 ? -1 : 0;
+  for (int pass = first; pass < heads_; ++pass) {
+    for (const Run& run : runs) {
+      if (pass > first) codec_.cut(run.sequence, run.from);
+    }
+    context_->use_head(std::max(pass, 0));
+    if (context_->decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
+  }
 }
 
+// A span's part has the cells from `first` on, and then zeros.
 void DraftState::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   if (!shape_.has_spans()) return;
-  if (to > length(sequence)) bring_up_to_date(sequence);
-  codec_.save_span(sequence, from, to, out);
+  if (to > length(sequence)) catch_up(std::array{sequence});
+  from = std::max(from, lanes_[sequence].first);
+  const std::size_t used = from < to ? shape_.span_bytes(to - from) : 0;
+  if (used > 0) codec_.save_span(sequence, from, to, out.first(used));
+  std::ranges::fill(out.subspan(used), std::byte{});
+}
+
+void DraftState::load_span(SequenceId sequence, ByteView span, Position span_to, Position to) {
+  if (!shape_.has_spans()) return;
+  const auto cells = static_cast<Position>(span.empty() ? 0 : cell_count(span));
+  if (cells < 0 || (cells > 0 && shape_.span_bytes(cells) > span.size())) {
+    throw Error::failed("a span has the wrong size");
+  }
+  if (span_to - cells > length(sequence)) start_at(sequence, std::min(span_to - cells, to));
+  if (length(sequence) == to) return;
+  codec_.load_span(sequence, span.first(shape_.span_bytes(cells)), length(sequence), to);
+  lanes_[sequence].read = to;
+}
+
+bool DraftState::has_partial_state(SequenceId sequence) {
+  if (!codec_.shape().has_checkpoints()) return false;
+  catch_up(std::array{sequence});
+  return lanes_[sequence].first < length(sequence);
 }
 
 std::size_t DraftState::checkpoint_bytes(SequenceId sequence) {
-  if (!codec_.shape().has_checkpoints()) return saved_row_bytes_;
-  catch_up(std::array{sequence});
-  return saved_row_bytes_ + codec_.checkpoint_bytes(sequence);
+  return saved_row_bytes_ + (has_partial_state(sequence) ? codec_.checkpoint_bytes(sequence) : 0);
 }
 
 void DraftState::save_checkpoint(SequenceId sequence, ByteRange out) {
-  if (codec_.shape().has_checkpoints() || is_lost(sequence)) {
-    bring_up_to_date(sequence);
-    codec_.save_checkpoint(sequence, out.subspan(saved_row_bytes_));
-  }
+  if (has_partial_state(sequence)) codec_.save_checkpoint(sequence, out.subspan(saved_row_bytes_));
   std::ranges::copy(std::as_bytes(last_row(sequence)).first(saved_row_bytes_), out.begin());
+}
+
+void DraftState::finish_restore(SequenceId sequence, Position end, ByteView checkpoint) {
+  Lane& lane = lanes_[sequence];
+  if (!checkpoint.empty()) {
+    if (checkpoint.size() < saved_row_bytes_) throw Error::failed("a checkpoint is too short");
+    std::ranges::copy(checkpoint.first(saved_row_bytes_),
+                      std::as_writable_bytes(std::span(lane.rows)).begin());
+    checkpoint = checkpoint.subspan(saved_row_bytes_);
+  }
+  lane.read = end;
+  if (!codec_.shape().has_checkpoints()) return;
+  if (checkpoint.empty() || lane.first == end) {
+    start_at(sequence, end);
+  } else if (codec_.load_checkpoint(sequence, checkpoint, end) != checkpoint.size()) {
+    throw Error::failed("a checkpoint is too long");
+  }
 }
 
 void DraftState::keep_prefix(SequenceId sequence, SequenceId source, Position keep) {
   if (!shape_.has_spans()) keep = 0;
-  if (keep > length(source)) bring_up_to_date(source);
-  codec_.keep_prefix(sequence, source, keep);
-  lanes_[sequence] = {.read = keep, .rows = std::vector<float>(row_width_)};
-}
-
-void DraftState::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
-  if (!shape_.has_spans()) return;
-  codec_.load_span(sequence, span, from, to);
-  lanes_[sequence].read = to;
-}
-
-void DraftState::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
-  if (checkpoint.size() < saved_row_bytes_) throw Error::failed("a checkpoint is too short");
-  Lane& lane = lanes_[sequence];
-  std::ranges::copy(checkpoint.first(saved_row_bytes_),
-                    std::as_writable_bytes(std::span(lane.rows)).begin());
-  if (codec_.shape().has_checkpoints()) {
-    codec_.load_checkpoint(sequence, checkpoint.subspan(saved_row_bytes_), end);
-  }
-  lane.read = end;
+  if (keep > length(source)) catch_up(std::array{source});
+  const Position first = std::min(lanes_[source].first, keep);
+  codec_.keep_prefix(sequence, source, first < keep ? keep : 0);
+  lanes_[sequence] = {.first = first, .read = keep, .rows = std::vector<float>(last_row_width_)};
 }
 
 void DraftState::clear(SequenceId sequence) {
-  codec_.clear(sequence);
-  lanes_[sequence] = {.rows = std::vector<float>(row_width_)};
+  keep_prefix(sequence, sequence, 0);
 }
 
-void DraftState::lose(SequenceId sequence) {
-  clear(sequence);
-  lanes_[sequence].is_lost = true;
+void DraftState::start_again(SequenceId sequence) {
+  start_at(sequence, length(sequence) + reprise::length(lanes_[sequence].unread));
+}
+
+void DraftState::start_at(SequenceId sequence, Position at) {
+  codec_.clear(sequence);
+  const std::span<const float> row = last_row(sequence);
+  lanes_[sequence] = {.first = at, .read = at, .rows = {row.begin(), row.end()}};
 }
 
 }  // namespace reprise::engine

@@ -49,10 +49,15 @@ void set_yarn(Settings& settings, Text value) {
 
 void add_draft_kinds(Settings& settings, Text value) {
   using enum engine::DraftKind;
+  settings.may_use_mtp = false;
   for (const std::string& name : to_list(value)) {
+    if (name == "draft-eagle3" || name == "draft-dspark") {
+      settings.lacking_draft = name;
+      continue;
+    }
     const auto kind = to_choice<engine::DraftKind>(name, {{"none", kNone},
                                                           {"draft-simple", kModel},
-                                                          {"draft-mtp", kMtp},
+                                                          {"draft-mtp", kMtp}, {"draft-dflash", kDflash},
                                                           {"ngram-simple", kNgram},
                                                           {"ngram-map-k", kNgram},
                                                           {"ngram-map-k4v", kNgram},
@@ -60,6 +65,7 @@ void add_draft_kinds(Settings& settings, Text value) {
                                                           {"ngram-cache", kNgram}});
     if (kind == kNone) {
       settings.draft_kinds.clear();
+      settings.lacking_draft.clear();
     } else {
       settings.draft_kinds.insert(kind);
     }
@@ -115,12 +121,12 @@ constexpr Flag kRope[] = {
 
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
-     "draft-mtp, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
+     "draft-mtp, draft-dflash, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
      add_draft_kinds},
     {"--spec-default", "", "", "the same as --spec-type ngram-mod",
      [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
     {"-md, --model-draft, --spec-draft-model", "FILE", "SPEC_DRAFT_MODEL",
-     "a small model to draft with, or for draft-mtp a file with the MTP layer",
+     "a small model to draft with, a file with the MTP layer, Gemma 4's assistant, or DFlash",
      [](Settings& s, Text v) { s.scheduler.engine.draft.model = to_path(v); }},
     {"-hfd, -hfrd, --hf-repo-draft, --spec-draft-hf", "OWNER/REPO[:QUANT]", "SPEC_DRAFT_HF_REPO",
      "the same, from Hugging Face", [](Settings& s, Text v) { s.hub_draft = to_hub_model(v); }},
