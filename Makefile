@@ -78,7 +78,7 @@ soak: build
 
 BENCH ?= compare
 bench: build
-	cmake --build --preset release --target limit
+	cmake --build --preset release --target limit fill
 	PYTHONPATH=tools python bench/$(BENCH).py $(ARGS)
 
 # llama-server, for the benchmarks and the differential test, with the options that `build` uses.

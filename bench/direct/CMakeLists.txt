@@ -1,3 +1,6 @@
 add_executable(limit main.cpp)
-target_link_libraries(limit PRIVATE reprise_cli)
-set_target_properties(limit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(fill fill.cpp)
+foreach(program limit fill)
+  target_link_libraries(${program} PRIVATE reprise_cli)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
+#include "engine/model/weights.h"
 #include "engine/parameters.h"
 #include "engine/vision/projector.h"
 
@@ -27,6 +28,26 @@ Function* cpu_function(const char* name) {
 
 bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
   return traits.has_pool && !options.whole_states;
+}
+
+// This reorders the graph, and ggml would keep its plan for the old one if the nodes are as many.
+// The second call changes nothing, but makes libllama plan again.
+void keep_hidden_rows(llama_context* context, bool of_all_tokens) {
+  llama_set_embeddings_nextn(context, true, /*masked=*/!of_all_tokens);
+  llama_set_embeddings_layer_inp(context, 0, false);
+}
+
+// libllama starts a micro-batch on the first GPU while the next GPU has the one before, but only
+// within a call, since we wait for each. These are its conditions, and a window's trap.
+bool overlaps_micro_batches(const Model& model, const EngineOptions& options) {
+  const ModelOptions& placed = model.options();
+  const llama_model* weights = model.handle();
+  const int layers = llama_model_n_layer(weights) + llama_model_n_layer_nextn(weights);
+  return llama_model_n_devices(weights) > 1 && placed.split_mode == SplitMode::kLayer &&
+         (placed.gpu_layers < 0 || placed.gpu_layers > layers) && options.offloads_kv &&
+         placed.tensor_overrides.empty() && placed.cpu_expert_layers == 0 &&
+         model.traits().window == 0 && !model.traits().needs_all_logits &&
+         model.metadata(architecture(weights) + ".attention.causal") != "false";
 }
 
 }  // namespace
@@ -71,6 +92,9 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   take_library_error();
   llama_context_params params = params_for(model.traits(), options, role);
   if (target != nullptr) params.ctx_other = target->handle();
+  if (role == Role::kTarget && overlaps_micro_batches(model, options)) {
+    params.n_batch *= std::max<std::uint32_t>(1, options.batch / params.n_ubatch);
+  }
   context_.reset(llama_init_from_model(model.handle(), params));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
@@ -87,7 +111,7 @@ void Context::prepare_to_draft() {
     if (llama_model_dflash_selector_top_k(model) == 0) row_width_ = 0;
     llama_set_causal_attn(handle(), model_.metadata("dflash.attention.causal") == "true");
   }
-  llama_set_embeddings_nextn(handle(), row_width_ > 0, /*masked=*/role_ != Role::kDflash);
+  if (row_width_ > 0) keep_hidden_rows(handle(), /*of_all_tokens=*/role_ == Role::kDflash);
 }
 
 void Context::give_rows_to(const Context& draft) {
@@ -97,7 +121,7 @@ void Context::give_rows_to(const Context& draft) {
     tapped_layers_ = {llama_model_target_layer_ids(model), llama_model_target_layer_ids_n(model)};
     for (const int layer : tapped_layers_) llama_set_embeddings_layer_inp(handle(), layer, true);
   } else if (row_width_ > 0) {
-    llama_set_embeddings_nextn(handle(), true, /*masked=*/false);
+    keep_hidden_rows(handle(), /*of_all_tokens=*/true);
   }
 }
 
@@ -244,6 +268,10 @@ std::vector<DeviceUse> Context::device_use() const {
   }
   std::ranges::sort(uses, std::greater(), &DeviceUse::weights);
   return uses;
+}
+
+int Context::batch() const {
+  return static_cast<int>(llama_n_batch(handle()));
 }
 
 int Context::micro_batch() const {

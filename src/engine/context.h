@@ -33,6 +33,7 @@ struct Run {
   // row in place of reading it.
   std::span<const float> rows;
   const Pixels* pixels = nullptr;  // if the tokens are an image
+  Position checkpoint_at = 0;  // inside it: see Engine::save_checkpoint_within
 };
 
 enum class Role : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
@@ -95,6 +96,8 @@ class Context {
   std::vector<DeviceUse> device_use() const;
   Position size() const;
   int micro_batch() const;
+  // The most tokens in one call: several micro-batches where GPUs can work on them at once.
+  int batch() const;
   llama_context* handle() const { return context_.get(); }
 
  private:

@@ -116,14 +116,19 @@ void Engine::check_batch(std::span<const Run> runs) const {
     require(!coverage_[run.sequence].restoring, "a sequence is not restored yet");
     require(run.from == length(run.sequence), "a run does not continue its sequence");
     total += reprise::length(run.tokens);
+    const Position above = run.from + reprise::length(run.tokens) - run.checkpoint_at;
+    require(run.checkpoint_at == 0 || (runs.size() == 1 && run.checkpoint_at > run.from &&
+                                       above > 0 && above <= checkpoint_reach()),
+            "a checkpoint is out of reach");
   }
-  require(total <= micro_batch(), "a batch exceeds the micro-batch");
+  require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
   // Otherwise libllama reorders a hybrid's batch, and returns the hidden rows in its own order.
   require(context_->row_width() == 0 || std::ranges::is_sorted(runs, {}, &Run::sequence),
           "a batch's sequences do not ascend");
 }
 
 Decoded Engine::read(std::span<const Run> runs) {
+  within_ = {};
   std::vector<Run> placed(runs.begin(), runs.end());
   for (Run& run : placed) run.from = position(run.sequence, run.from);
   return context_->decode(placed);
@@ -142,7 +147,11 @@ Decoded Engine::decode(std::span<const Run> runs) {
     for (const Run& run : runs) {
       if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
     }
-    keep(runs);
+    if (runs.front().checkpoint_at > 0) {
+      keep_with_checkpoint(runs.front());
+    } else {
+      keep(runs);
+    }
     return result;
   } catch (const Error& error) {
     return fail(runs, error);
@@ -154,6 +163,7 @@ Decoded Engine::decode_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
+  within_ = {};
   const Position cells = reprise::length(run.tokens);
   if (uses_cells() && cells_.free() < cells) return Decoded::kNoRoom;
   try {
@@ -202,6 +212,7 @@ Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
+  within_ = {};
   const std::size_t own = codec_.shape().span_bytes(to - from);
   codec_.save_span(sequence, position(sequence, from), position(sequence, to), out.first(own));
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
@@ -209,25 +220,30 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
 
 // A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
+  const std::size_t added = draft_part_bytes(sequence);
+  const bool has_own = added == 0 || codec_.shape().has_checkpoints();
+  return (has_own ? codec_.checkpoint_bytes(sequence) : 0) + added;
+}
+
+std::size_t Engine::draft_part_bytes(SequenceId sequence) {
   DraftState* draft = draft_state();
-  if (draft == nullptr || !draft->shape().has_checkpoints()) {
-    return codec_.checkpoint_bytes(sequence);
-  }
-  const std::size_t own = codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence) : 0;
-  return own + draft->checkpoint_bytes(sequence) + sizeof(PartSize);
+  if (draft == nullptr || !draft->shape().has_checkpoints()) return 0;
+  return draft->checkpoint_bytes(sequence) + sizeof(PartSize);
+}
+
+void Engine::save_draft_part(SequenceId sequence, ByteRange out) {
+  if (out.empty()) return;
+  const PartSize size = out.size() - sizeof(PartSize);
+  std::memcpy(out.last(sizeof size).data(), &size, sizeof size);
+  draft_state()->save_checkpoint(sequence, out.first(size));
 }
 
 void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   require(!coverage_[sequence].restoring, "a sequence is not restored yet");
-  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
-    const PartSize size = draft->checkpoint_bytes(sequence);
-    require(out.size() >= size + sizeof size, "a checkpoint has the wrong size");
-    std::memcpy(out.last(sizeof size).data(), &size, sizeof size);
-    draft->save_checkpoint(sequence, out.last(size + sizeof size).first(size));
-    out = out.first(out.size() - size - sizeof size);
-  }
-  if (!codec_.shape().has_checkpoints()) return;
-  codec_.save_checkpoint(sequence, out);
+  const std::size_t added = draft_part_bytes(sequence);
+  require(out.size() >= added, "a checkpoint has the wrong size");
+  save_draft_part(sequence, out.last(added));
+  if (codec_.shape().has_checkpoints()) codec_.save_checkpoint(sequence, out.first(out.size() - added));
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
@@ -251,6 +267,7 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
 
 template <typename Step>
 void Engine::restore_step(SequenceId sequence, Step step) {
+  within_ = {};
   try {
     step(coverage_[sequence]);
   } catch (...) {
@@ -303,6 +320,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
 }
 
 void Engine::clear(SequenceId sequence) {
+  within_ = {};
   codec_.clear(sequence);
   if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);

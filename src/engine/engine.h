@@ -41,6 +41,7 @@ class Engine {
   const StateShape& shape() const { return shape_; }
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
+  int batch() const { return context_->batch(); }
   int sequences() const { return context_->sequences(); }
   std::vector<DeviceUse> device_use() const { return context_->device_use(); }
   // All but the model's files that changes the bytes of its state. Stored entries are named by it,
@@ -58,6 +59,7 @@ class Engine {
   bool shares_cells() const { return model_.traits().shares_cells; }
   // Whether all layers run on GPUs.
   bool is_offloaded() const;
+  const Model& model() const { return model_; }
   // Null if the model takes no images.
   const Projector* projector() const { return projector_; }
   const CellPool& cells() const { return cells_; }
@@ -67,7 +69,7 @@ class Engine {
   // As apply_adapters, for all that is read from now on.
   void use_adapters(std::span<const float> scales);
 
-  // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
+  // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and all are equally long, or
   // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
   // are empty. An image is a batch of its own, of any length, and is encoded first.
   Decoded decode(std::span<const Run> runs);
@@ -92,6 +94,11 @@ class Engine {
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   std::size_t checkpoint_bytes(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
+  // How far below its end the only run of a batch may have `checkpoint_at`.
+  Position checkpoint_reach() const;
+  // Saves that checkpoint into what `allocate` gives last, before any other call that changes or
+  // saves state. If it throws, the sequence is as it was, or else empty.
+  void save_checkpoint_within(SequenceId sequence, const Allocate& allocate);
 
   // A restore is all or nothing: begin, load the spans in order, then finish. Until then the
   // sequence cannot decode, and if a step throws it is left empty. A rewind and a fork are restores
@@ -114,6 +121,12 @@ class Engine {
     bool restoring = false;
   };
 
+  struct Within {
+    SequenceId sequence = 0;
+    Position at = 0;  // 0 if the last batch had no checkpoint, or its cells may be gone
+    Blob draft_part;
+  };
+
   void add_draft_model(const Model& model, EngineOptions options);
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
@@ -126,6 +139,9 @@ class Engine {
   void keep(std::span<const Run> runs);
   void roll_back(const Run& kept, bool cuts);
   Decoded fail(std::span<const Run> runs, const Error& error);
+  void keep_with_checkpoint(const Run& run);
+  std::size_t draft_part_bytes(SequenceId sequence);
+  void save_draft_part(SequenceId sequence, ByteRange out);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
 
   template <typename Step>
@@ -139,6 +155,7 @@ class Engine {
   CellPool cells_;
   std::vector<Coverage> coverage_;
   std::vector<Positions> positions_;
+  Within within_;
   const Projector* projector_;
   DraftOptions drafting_;
   std::optional<Rollback> rollback_;

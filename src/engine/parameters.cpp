@@ -56,7 +56,8 @@ llama_context_params context_params(const EngineOptions& options, int sequences)
   llama_context_params params = llama_context_default_params();
   params.n_ctx = GGML_PAD(options.context, kContextPadding);
   // Several micro-batches in one call give wrong logits after a restored, wrapped window: libllama
-  // plans them all first, and cannot undo what the plan drops. So a call is one micro-batch.
+  // plans them all first, and cannot undo what the plan drops. So a call is one micro-batch,
+  // unless Context finds that more are safe and quicker.
   params.n_batch = params.n_ubatch = std::max(options.micro_batch, sequences);
   params.n_seq_max = sequences;
   params.n_rs_seq = std::min<std::uint32_t>(snapshots(options.draft), params.n_ubatch / 4);

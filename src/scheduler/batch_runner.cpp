@@ -61,6 +61,8 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
                     .tokens = slice(running->request->tokens(), at, at + count),
                     .wants_logits = count == queue_.unread(*running),
                     .pixels = pixels});
+    const auto cut = running->cuts.upper_bound(at);
+    if (cut != running->cuts.end() && cut->first < at + count) runs.back().checkpoint_at = cut->first;
   }
   const Stopwatch watch = costs_.start();
   const engine::Decoded result = controller_.decode(runs);
@@ -71,7 +73,7 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
     recover(batch, result);
     return std::nullopt;
   }
-  for (std::size_t run = 0; run < batch.size(); ++run) digest(*batch[run], run);
+  for (std::size_t run = 0; run < batch.size(); ++run) digest(*batch[run], runs, run);
   return seconds;
 }
 
@@ -146,10 +148,19 @@ bool BatchRunner::sample(Running& running, std::span<const float> logits,
 }
 
 // The token goes out before any checkpoint is saved.
-void BatchRunner::digest(Running& running, std::size_t run) {
+void BatchRunner::digest(Running& running, std::span<const engine::Run> runs, std::size_t run) {
   RequestState& request = *running.request;
   advance(request, engine_.length(running.sequence));
-  settle(running, queue_.unread(running) > 0 || sample(running, engine_.logits(run), std::nullopt));
+  const bool goes_on =
+      queue_.unread(running) > 0 || sample(running, engine_.logits(run), std::nullopt);
+  if (const auto cut = running.cuts.extract(runs[run].checkpoint_at)) {
+    running.last_checkpoint = cut.key();
+    if (!controller_.checkpoint_within(runs[run], cut.mapped()) && goes_on) {
+      recover({&running}, engine::Decoded::kFailed);
+      return;
+    }
+  }
+  settle(running, goes_on);
 }
 
 void BatchRunner::advance(RequestState& request, Position at) {

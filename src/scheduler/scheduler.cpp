@@ -246,16 +246,21 @@ void Scheduler::step_replies(Batch replies) {
 }
 
 // An image is read alone and whole. Text leaves no short batch before its next stop, if it can.
+// It goes past one cut, if the engine can still save that checkpoint afterwards.
 Position Scheduler::next_batch(Running& reader, bool others_wait) const {
   const Position at = engine_.length(reader.sequence);
   const TokenView tokens = reader.request->tokens();
   if (is_image(tokens[at])) return cut_above(tokens, at + 1) - at;
   Position stop = length(tokens) - (reader.request->only_holds() ? 1 : 0);
-  if (!reader.cuts.empty()) stop = std::min(stop, reader.cuts.begin()->first);
-  stop = next_image(tokens.first(std::min(stop, at + engine_.micro_batch() + kShortestBatch)), at);
-  const Position grid_line = engine_.shape().has_checkpoints()
-                                 ? std::max(reader.last_checkpoint + controller_.grid(), at + 1)
-                                 : stop;
+  Position grid_line = std::max(reader.last_checkpoint + controller_.grid(), at + 1);
+  if (auto cut = reader.cuts.begin(); cut != reader.cuts.end()) {
+    const Position first = cut->first;
+    if (++cut != reader.cuts.end()) stop = std::min(stop, cut->first);
+    if (stop - first > engine_.checkpoint_reach()) stop = first;
+    if (first <= grid_line) grid_line = std::max(grid_line, first + controller_.grid());
+  }
+  stop = next_image(tokens.first(std::min(stop, at + engine_.batch() + kShortestBatch)), at);
+  if (!engine_.shape().has_checkpoints()) grid_line = stop;
   Position end = std::min({stop, grid_line, at + longest_batch(others_wait)});
   if (end < stop && stop - end < kShortestBatch && stop - at >= 2 * kShortestBatch) {
     end = stop - kShortestBatch;
@@ -266,9 +271,9 @@ Position Scheduler::next_batch(Running& reader, bool others_wait) const {
 
 Position Scheduler::longest_batch(bool others_wait) const {
   const double token = costs_.prompt_token.value();
-  if (!others_wait || engine_.micro_batch() * token <= kLongestPause) return engine_.micro_batch();
+  if (!others_wait || engine_.batch() * token <= kLongestPause) return engine_.batch();
   const auto fitting = static_cast<Position>(kLongestPause / token);
-  return std::min(engine_.micro_batch(), std::max(fitting, kShortestBatch));
+  return std::min(engine_.batch(), std::max(fitting, kShortestBatch));
 }
 
 // Prompts take turns between the oldest and the shortest, so that neither kind starves.

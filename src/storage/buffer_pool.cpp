@@ -17,45 +17,65 @@ constexpr std::size_t kSmallestPage = 4096;
 // A burst of allocations is a restore, which needs the cores and soon gives buffers back.
 constexpr std::chrono::milliseconds kQuiet{100};
 
+using Memory = std::shared_ptr<std::byte>;
+
+Memory plain_memory(std::size_t size) {
+  if (size >= kLarge) return {allocate_pages(size), [size](auto* data) { free_pages(data, size); }};
+  return {std::allocator<std::byte>().allocate(size),
+          [size](std::byte* data) { std::allocator<std::byte>().deallocate(data, size); }};
+}
+
+Memory touched_memory(std::size_t size) {
+  Memory data = plain_memory(size);
+  for (std::size_t at = 0; at < size; at += kSmallestPage) data.get()[at] = {};
+  return data;
+}
+
 }  // namespace
 
 class BufferPool::Shelf {
  public:
   explicit Shelf(std::size_t limit) : limit_(limit) {}
-  Shelf(const Shelf&) = delete;
-  Shelf& operator=(const Shelf&) = delete;
-  ~Shelf() { shed(0); }
 
-  std::byte* take(std::size_t size) {
+  Memory take(std::size_t size) {
     const std::scoped_lock lock(mutex_);
     ++takes_;
     taken_.notify_one();
-    if (auto spare = spares_.extract(size)) return spare.mapped();
+    if (auto spare = spares_.extract(size)) return std::move(spare.mapped());
     shed(size < limit_ ? limit_ - size : 0);
-    return obtain(size);
+    Memory data = plain_memory(size);
+    bytes_ += size;
+    return data;
   }
 
-  void put_back(std::byte* data, std::size_t size) {
+  void put_back(Memory data, std::size_t size) {
     const std::scoped_lock lock(mutex_);
     if (size >= kLarge && bytes_ <= limit_ && spares_.size() < kMostSpares) {
-      spares_.emplace(size, data);
+      spares_.emplace(size, std::move(data));
     } else {
-      release(data, size);
+      bytes_ -= size;
     }
   }
 
-  // Until it is stopped, makes the spares that `stock` lacks and touches their pages.
-  void restock(const Stock& stock, const std::stop_token& stop) {
+  // Until it is stopped, makes the spares that `stock` lacks.
+  void restock(const Stock& stock, const Allocator& allocate, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
       const std::uint64_t seen = takes_;
       const auto is_busy = [&] { return takes_ != seen; };
       const std::optional<std::size_t> size = lacking(stock);
       if (size) {
-        std::byte* data = obtain(*size);
+        bytes_ += *size;
         lock.unlock();
-        for (std::size_t at = 0; at < *size; at += kSmallestPage) data[at] = {};
-        put_back(data, *size);
+        Memory data;
+        try {
+          data = allocate(*size);
+        } catch (const std::bad_alloc&) {  // buffers are then made late
+          lock.lock();
+          bytes_ -= *size;
+          return;
+        }
+        put_back(std::move(data), *size);
         lock.lock();
       } else {
         taken_.wait(lock, stop, is_busy);
@@ -84,48 +104,33 @@ class BufferPool::Shelf {
   // Smallest first: odd sizes are rarely asked for again.
   void shed(std::size_t target) {
     while (bytes_ > target && !spares_.empty()) {
-      const auto spare = spares_.extract(spares_.begin());
-      release(spare.mapped(), spare.key());
-    }
-  }
-
-  std::byte* obtain(std::size_t size) {
-    std::byte* data =
-        size < kLarge ? std::allocator<std::byte>().allocate(size) : allocate_pages(size);
-    bytes_ += size;
-    return data;
-  }
-
-  void release(std::byte* data, std::size_t size) {
-    bytes_ -= size;
-    if (size < kLarge) {
-      std::allocator<std::byte>().deallocate(data, size);
-    } else {
-      free_pages(data, size);
+      bytes_ -= spares_.extract(spares_.begin()).key();
     }
   }
 
   std::size_t limit_;
   mutable std::mutex mutex_;
   std::condition_variable_any taken_;
-  std::multimap<std::size_t, std::byte*> spares_;
+  std::multimap<std::size_t, Memory> spares_;
   std::size_t bytes_ = 0;
   std::uint64_t takes_ = 0;
 };
 
-BufferPool::BufferPool(std::size_t limit, Stock stock) : shelf_(std::make_shared<Shelf>(limit)) {
+BufferPool::BufferPool(std::size_t limit, Stock stock, Allocator for_stock)
+    : shelf_(std::make_shared<Shelf>(limit)) {
   if (stock.empty()) return;
-  stocker_ = std::jthread([shelf = shelf_, stock = std::move(stock)](const std::stop_token& stop) {
-    try {
-      shelf->restock(stock, stop);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): buffers are then made late
-    }
-  });
+  if (!for_stock) for_stock = touched_memory;
+  stocker_ = std::jthread([shelf = shelf_, stock = std::move(stock), allocate = std::move(for_stock)](
+                              const std::stop_token& stop) { shelf->restock(stock, allocate, stop); });
 }
 
 Buffer BufferPool::allocate(std::size_t size) {
-  const auto put_back = [shelf = shelf_, size](std::byte* data) { shelf->put_back(data, size); };
-  return {{shelf_->take(size), put_back}, size};
+  Memory memory = shelf_->take(size);
+  std::byte* data = memory.get();
+  auto put_back = [shelf = shelf_, size, memory = std::move(memory)](std::byte*) mutable {
+    shelf->put_back(std::move(memory), size);
+  };
+  return {{data, std::move(put_back)}, size};
 }
 
 std::size_t BufferPool::bytes() const {

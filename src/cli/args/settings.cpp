@@ -54,6 +54,7 @@ scheduler::SchedulerOptions scheduler_options(const Settings& settings, int trai
   engine::EngineOptions& engine = options.engine;
   engine.context = settings.context.value_or(std::min(trained_context, kLargestDefaultContext));
   engine.micro_batch = std::min(engine.micro_batch, settings.batch);
+  engine.batch = settings.batch;
   engine.threads = or_cores(settings.threads);
   engine.batch_threads = or_cores(settings.batch_threads.value_or(settings.threads));
   if (settings.disk.bytes != 0U) {

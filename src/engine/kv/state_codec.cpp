@@ -87,6 +87,14 @@ void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
   save(sequence, checkpoint_part(), out);
 }
 
+// libllama saves the window that ends at a sequence's highest position.
+void StateCodec::save_checkpoint_below(SequenceId sequence, Position end, const Allocate& allocate) {
+  Scratch scratch(*this, sequence);
+  scratch.take(std::max(0, end - layout_.traits.window), end);
+  cut(scratch.id(), end);
+  save(scratch.id(), Part::kPartial, allocate(size(scratch.id(), Part::kPartial)));
+}
+
 void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep) {
   if (target != source || keep == 0) clear(target);
   if (keep == 0) return;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct llama_context;
 namespace reprise::engine {
 
 using Blob = std::vector<std::byte>;
+using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
@@ -45,6 +47,9 @@ class StateCodec {
   // `out` must have exactly that size.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   void save_checkpoint(SequenceId sequence, ByteRange out);
+  // The checkpoint at `end`, which lies in the last micro-batch. Recurrent state goes back to a
+  // snapshot for it, so the sequence's own must be loaded again.
+  void save_checkpoint_below(SequenceId sequence, Position end, const Allocate& allocate);
 
   // Leaves `target` only the KV of the first `keep` positions of `source`, which may be itself.
   // Where cells cannot be shared, the pool must have room for a copy of them.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/model/pinned_memory.h"
+
 namespace reprise::scheduler {
 
 using cache::BlockId;
@@ -25,7 +27,8 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
       tree_(engine.shape(), engine.sequences()),
       pool_(ram_bytes + (store != nullptr ? kTransitAllowance : 0),
             {{engine.shape().checkpoint_bytes, 1},
-             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}}) {
+             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}},
+            engine::pinned_memory(engine.model())) {
   if (store == nullptr) return;
   const StateShape& shape = engine.shape();
   const std::size_t transit =
@@ -64,7 +67,9 @@ engine::Decoded CacheController::decode(std::span<const engine::Run> runs) {
   const engine::Decoded result = engine_.decode(runs);
   for (const engine::Run& run : runs) {
     if (result == engine::Decoded::kFailed) lose(run.sequence);
-    if (result == engine::Decoded::kDone) tree_.extend(run.sequence, run.tokens);
+    if (result != engine::Decoded::kDone) continue;
+    tree_.extend(run.sequence,
+                 run.checkpoint_at > 0 ? run.tokens.first(run.checkpoint_at - run.from) : run.tokens);
   }
   return result;
 }
@@ -83,6 +88,26 @@ void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pin
     write_back_->offer(tree_.tip(sequence).value(), mark);
     trim(pins);
   }
+}
+
+// The copy comes first here, since saving a span to make room may overwrite a window's old cells.
+bool CacheController::checkpoint_within(const engine::Run& run, Mark mark) {
+  std::vector<storage::Buffer> buffers;
+  const auto allocate = [&](std::size_t bytes) {
+    return buffers.emplace_back(pool_.allocate(bytes)).bytes();
+  };
+  if ((write_back_ || engine_.shape().checkpoint_bytes < budget_) &&
+      attempt(std::nullopt, [&] { engine_.save_checkpoint_within(run.sequence, allocate); })) {
+    const storage::Buffer checkpoint = buffers.back();
+    buffers.clear();
+    add_checkpoint(run.sequence, mark, checkpoint.size, {}, [&] { return checkpoint; });
+  }
+  if (engine_.length(run.sequence) == 0) {
+    lose(run.sequence);
+    return false;
+  }
+  tree_.extend(run.sequence, run.tokens.subspan(run.checkpoint_at - run.from));
+  return true;
 }
 
 // Room is made before the copy. One that RAM has no room for is copied only if the disk wants it.

@@ -26,12 +26,15 @@ class CacheController {
   // How many bytes the one restore from a store may read ahead of the engine.
   std::size_t read_ahead() const;
 
-  // Decodes, and records what the sequences hold afterwards.
+  // Decodes, and records what the sequences hold afterwards. Of a run with a checkpoint inside it
+  // records only what lies below that, until checkpoint_within().
   engine::Decoded decode(std::span<const engine::Run> runs);
   // The sequence has lost all that it held.
   void lose(SequenceId sequence);
   // Makes the sequence's end resumable, if the budgets allow.
   void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
+  // Saves that checkpoint. Returns false if a failure has emptied the sequence.
+  bool checkpoint_within(const engine::Run& run, cache::Mark mark);
   // Empties the sequence, after saving as much of it as deserves the room.
   void vacate(SequenceId sequence, const Pins& pins);
 

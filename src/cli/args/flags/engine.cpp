@@ -81,7 +81,7 @@ constexpr Flag kEngine[] = {
      [](Settings& s, Text v) { s.threads = to_int(v, kAnyInt, kMostThreads); }},
     {"-tb, --threads-batch", "N", "", "threads for prompts (as --threads)",
      [](Settings& s, Text v) { s.batch_threads = to_int(v, kAnyInt, kMostThreads); }},
-    {"-b, --batch-size", "N", "BATCH", "an upper bound on --ubatch-size (2048)",
+    {"-b, --batch-size", "N", "BATCH", "prompt tokens that several GPUs work on at once, and a bound on -ub (2048)",
      [](Settings& s, Text v) { s.batch = to_int(v, 1); }},
     {"-ub, --ubatch-size", "N", "UBATCH", "tokens in a micro-batch (512)",
      [](Settings& s, Text v) { s.scheduler.engine.micro_batch = to_int(v, 1); }},
