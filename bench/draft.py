@@ -1,4 +1,4 @@
-"""Times a copy-heavy edit with each kind of draft, against none and against llama-server.
+"""Times a copy-heavy edit and prose with each kind of draft, against none and against llama-server.
 
 All servers of a table get the same flags and take turns, so that a change in the machine's load
 falls on each. The client times a reply from its first streamed token to its last.
@@ -7,6 +7,7 @@ falls on each. The client times a reply from its first streamed token to its las
 import argparse
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,14 +45,18 @@ def largest_order(orders):
             largest = order
     return largest
 '''
-# Each is a request and the start of its answer, which keeps a small model to the task.
+TOPICS = ("the sea", "an old city", "how bread is made", "a winter journey")
+# Each is a request, the start of its answer, which keeps a small model to the task, and sampling.
+# Prose is sampled, since a small model's greedy prose goes round in loops.
 TASKS = {
     "edit": (
         f"```python\n{CODE}```\nRename read_orders to load_orders, and write out the whole file.",
         '```python\ndef load_orders(path):\n    """Returns the orders in',
+        {"temperature": 0},
     ),
-    "prose": ("Explain why the sky is blue, in three paragraphs.", ""),
+    "prose": ("Write a long essay about TOPIC.", "", {"temperature": 1.2, "min_p": 0}),
 }
+NONE = ("none", "Reprise")
 
 
 @dataclass
@@ -67,41 +72,52 @@ def trained_model() -> Path:
     return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
 
 
-def write(server: Server, task: str, tokens: int, fields: Json) -> Reply:
-    request, opening = TASKS[task]
-    prompt = server.render([{"role": "user", "content": request}]) + opening
-    body = {"prompt": prompt, "n_predict": tokens, "temperature": 0, "ignore_eos": True}
-    body |= fields
-    events = [(time.perf_counter(), event) for event in server.stream("/completion", body)]
-    timings = events[-1][1]["timings"]
+def write(server: Server, task: str, clients: int, fields: Json, round_number: int) -> Reply:
+    """All the clients' replies together."""
+    request, opening, sampling = TASKS[task]
+
+    def stream(number: int) -> list[tuple[float, Json]]:
+        content = request.replace("TOPIC", TOPICS[number % len(TOPICS)])
+        prompt = server.render([{"role": "user", "content": content}]) + opening
+        body = {"prompt": prompt, "ignore_eos": True, "seed": number} | sampling | fields
+        return [(time.perf_counter(), event) for event in server.stream("/completion", body)]
+
+    with ThreadPoolExecutor(clients) as pool:
+        streams = list(
+            pool.map(stream, range(round_number * clients, (round_number + 1) * clients))
+        )
+    timings = [events[-1][1]["timings"] for events in streams]
+    seconds = max(events[-1][0] for events in streams) - min(events[0][0] for events in streams)
     return Reply(
-        (timings["predicted_n"] - 1) / (events[-1][0] - events[0][0]),
-        "".join(event["content"] for _, event in events),
-        timings.get("draft_n", 0),
-        timings.get("draft_n_accepted", 0),
+        sum(one["predicted_n"] - 1 for one in timings) / seconds,
+        "".join(event["content"] for events in streams for _, event in events),
+        sum(one.get("draft_n", 0) for one in timings),
+        sum(one.get("draft_n_accepted", 0) for one in timings),
     )
 
 
 def compare(args: argparse.Namespace, model: Path, modes: dict[str, str], tasks: list[str]) -> None:
-    programs = {"Reprise": REPRISE, "llama-server": args.peer}
+    lines = {NONE: ("--spec-type none", REPRISE)}
+    for mode, flags in modes.items():
+        lines |= {(mode, "Reprise"): (flags, REPRISE), (mode, "llama-server"): (flags, args.peer)}
+    fields: Json = {"n_predict": args.tokens}
     # Random weights write bytes that are not UTF-8, for which llama-server fails the request.
-    is_random = model == tiny_model("mtp")
-    fields = {"logit_bias": [[byte, -100] for byte in range(256)]} if is_random else {}
+    if model == tiny_model("mtp"):
+        fields["logit_bias"] = [[byte, -100] for byte in range(256)]
     with ExitStack() as stack:
         servers = {
-            (mode, name): stack.enter_context(
-                Server(model, f"-c 4096 {args.flags} {flags}", program)
+            key: stack.enter_context(
+                Server(model, f"-c 4096 -np {args.clients} {args.flags} {flags}", program)
             )
-            for mode, flags in ({"none": ""} | modes).items()
-            for name, program in programs.items()
+            for key, (flags, program) in lines.items()
         }
         for task in tasks:
             replies: dict[tuple[str, str], list[Reply]] = {key: [] for key in servers}
             for server in servers.values():
-                write(server, task, 4, fields)  # reads the prompt
+                write(server, task, args.clients, fields | {"n_predict": 4}, 0)  # reads the prompt
             for number in range(args.rounds):
                 for key in in_turn(servers, number):
-                    replies[key].append(write(servers[key], task, args.tokens, fields))
+                    replies[key].append(write(servers[key], task, args.clients, fields, number))
             report(f"{model.stem}, {task}", replies)
 
 
@@ -111,35 +127,39 @@ def report(title: str, replies: dict[tuple[str, str], list[Reply]]) -> None:
         return spread([a.tokens_per_second / b.tokens_per_second for a, b in pairs])
 
     print(f"\n| {title} | tokens/s | to none | to llama-server | accepted | same text |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for (mode, name), runs in replies.items():
         speed = statistics.median(reply.tokens_per_second for reply in runs)
-        same = all(reply.text == replies["none", name][0].text for reply in runs)
+        same = sum(a.text == b.text for a, b in zip(runs, replies[NONE], strict=True))
+        peer = replies.get((mode, "llama-server"))
         print(
-            f"| {mode}, {name} | {speed:.1f} | {against(runs, replies['none', name])} "
-            f"| {against(runs, replies[mode, 'llama-server'])} "
-            f"| {runs[0].accepted} of {runs[0].drafted} | {'yes' if same else 'no'} |",
+            f"| {mode}, {name} | {speed:.1f} | {against(runs, replies[NONE])} "
+            f"| {against(runs, peer) if peer else ''} "
+            f"| {sum(one.accepted for one in runs)} of {sum(one.drafted for one in runs)} "
+            f"| {same} of {len(runs)} |",
             flush=True,
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--modes", default="ngram,model,mtp")
+    parser.add_argument("--modes", default="default,ngram,model,mtp")
     parser.add_argument("--model", type=Path, help="default: SmolLM2-135M-Instruct, downloaded")
     parser.add_argument("--draft-model", type=Path, help="default: the model itself")
     parser.add_argument("--mtp-model", type=Path, help="default: a tiny one with random weights")
     parser.add_argument("--tasks", default="edit", help=f"of {','.join(TASKS)}")
     parser.add_argument("--peer", default=PEER if PEER.exists() else None)
     parser.add_argument("--flags", default="", help="for every server, such as '-t 4 -ngl 99'")
+    parser.add_argument("--clients", type=int, default=1)
     parser.add_argument("--tokens", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=4)
     args = parser.parse_args()
     wanted, tasks = args.modes.split(","), args.tasks.split(",")
 
-    if {"ngram", "model"} & set(wanted):
+    if {"default", "ngram", "model"} & set(wanted):
         model = args.model or trained_model()
         modes = {
+            "default": "",
             "ngram": "--spec-type ngram-simple",
             "model": f"--spec-type draft-simple -md '{args.draft_model or model}'",
         }

@@ -63,6 +63,8 @@ bool reprise_matcher_allows(RepriseMatcher* matcher, std::uint32_t token, Repris
 bool reprise_matcher_mask(RepriseMatcher* matcher, std::uint32_t* words, std::size_t count,
                           RepriseSink sink);
 bool reprise_matcher_accept(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
+// A copy that goes on by itself, on the same thread.
+RepriseMatcher* reprise_matcher_clone(const RepriseMatcher* matcher);
 void reprise_matcher_free(RepriseMatcher* matcher);
 
 // If a watch is not freed within 3 s, the matcher's running call and all its later ones fail.

@@ -207,6 +207,11 @@ pub extern "C" fn reprise_matcher_accept(matcher: &mut Matcher, token: u32, sink
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn reprise_matcher_clone(matcher: &Matcher) -> Box<Matcher> {
+    Box::new(matcher.clone())
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn reprise_matcher_free(matcher: Option<Box<Matcher>>) {
     drop(matcher);
 }

@@ -40,8 +40,12 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   if (role == Role::kMtp) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
   if (role != Role::kTarget) params.n_rs_seq = 0;
   // Device memory is reserved for this many logits, and libllama aborts on more.
-  const std::int64_t each = role == Role::kTarget ? 1 + std::int64_t{options.draft.longest()} : 1;
-  params.n_outputs_max = std::min<std::int64_t>(sequences * each, params.n_ubatch);
+  // Long drafts are rare, so the replies share the room for one.
+  const DraftOptions& draft = options.draft;
+  const bool is_target = role == Role::kTarget;
+  const std::int64_t each = is_target && draft.has_state() ? 1 + std::int64_t{draft.longest()} : 1;
+  const std::int64_t shared = is_target ? draft.longest_chain() : 0;
+  params.n_outputs_max = std::min<std::int64_t>((sequences * each) + shared, params.n_ubatch);
   if (traits.needs_all_logits) params.n_outputs_max = params.n_ubatch;
   return params;
 }
@@ -65,11 +69,13 @@ Context::Context(const Model& model, const EngineOptions& options, Role role)
       has_scratch_(has_scratch(model.traits(), options)),
       needs_all_logits_(model.traits().needs_all_logits),
       role_(role),
+      most_logits_(static_cast<Position>(params_for(model.traits(), options, role).n_outputs_max)),
       context_(nullptr, llama_free) {
   take_library_error();
   context_.reset(llama_init_from_model(model.handle(), params_for(model.traits(), options, role)));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
+  most_logits_ = std::min(most_logits_, micro_batch());
   attach_threads(std::max(options.threads, options.batch_threads));
   if (options.draft.kind != DraftKind::kMtp) return;
   // The target keeps a hidden row for every token, its MTP layer only for those that want logits.
@@ -100,6 +106,7 @@ Decoded Context::decode(std::span<const Run> runs) {
       positions.push_back(at++);
     }
     id_lists.resize(tokens.size(), &ids[i]);
+    if (!needs_all_logits_) outputs.resize(outputs.size() + runs[i].without_logits, 0);
     outputs.resize(tokens.size(), runs[i].wants_all_logits || needs_all_logits_ ? 1 : 0);
     if (runs[i].wants_logits) outputs.back() = 1;
     rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());

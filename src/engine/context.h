@@ -31,6 +31,7 @@ struct Run {
   bool wants_all_logits = false;   // after each
   std::span<const float> rows;     // for an MTP layer: the hidden row before each token, or zeros
   const Pixels* pixels = nullptr;  // if the tokens are an image
+  Position without_logits = 0;     // first tokens that wants_all_logits leaves out
 };
 
 enum class Role : std::uint8_t { kTarget, kDraft, kMtp };
@@ -82,6 +83,7 @@ class Context {
   std::vector<DeviceUse> device_use() const;
   Position size() const;
   int micro_batch() const;
+  Position most_logits() const { return most_logits_; }
   llama_context* handle() const { return context_.get(); }
 
  private:
@@ -94,6 +96,7 @@ class Context {
   bool has_scratch_;
   bool needs_all_logits_;
   Role role_;
+  Position most_logits_;
   std::size_t row_width_ = 0;
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_{nullptr, nullptr};
   std::unique_ptr<llama_context, void (*)(llama_context*)> context_;

@@ -18,6 +18,7 @@
 #include "engine/model/adapters.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
+#include "engine/model/weights.h"
 #include "engine/vision/projector.h"
 
 namespace reprise::engine {
@@ -27,6 +28,10 @@ using PartSize = std::uint64_t;
 
 void require(bool condition, const char* problem) {
   if (!condition) throw Error::failed(problem);
+}
+
+bool is_causal(const Model& model) {
+  return metadata(model.handle(), architecture(model.handle()) + ".attention.causal") != "false";
 }
 
 std::string describe_state(const EngineOptions& options, const StateShape& shape) {
@@ -51,8 +56,10 @@ Engine::Engine(const Model& model, const EngineOptions& options)
       projector_(model.projector()),
       drafting_(options.draft) {
   use_adapters({});
+  // A draft would change the logits before it.
+  if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
-  rollback_.emplace(model, *context_, codec_, sequences());
+  rollback_.emplace(*context_, codec_);
   if (drafting_.has_state()) add_draft_model(model, options);
 }
 
@@ -85,14 +92,6 @@ const std::filesystem::path* Engine::changed_file() const {
   if (const std::filesystem::path* own = model_.changed_file()) return own;
   const Model* draft = draft_model_ ? draft_model_->own_model() : nullptr;
   return draft != nullptr ? draft->changed_file() : nullptr;
-}
-
-bool Engine::is_offloaded() const {
-  const ModelOptions& options = model_.options();
-  const int layers = options.gpu_layers;
-  return llama_model_n_devices(model_.handle()) > 0 &&
-         (layers < 0 || layers >= llama_model_n_layer(model_.handle())) &&
-         options.cpu_expert_layers == 0 && options.tensor_overrides.empty();
 }
 
 void Engine::use_adapters(std::span<const float> scales) {

@@ -56,8 +56,6 @@ class Engine {
   bool uses_cells() const { return model_.traits().has_pool; }
   // False if a fork takes cells of its own for the prefix.
   bool shares_cells() const { return model_.traits().shares_cells; }
-  // Whether all layers run on GPUs.
-  bool is_offloaded() const;
   // Null if the model takes no images.
   const Projector* projector() const { return projector_; }
   const CellPool& cells() const { return cells_; }
@@ -80,10 +78,14 @@ class Engine {
   void propose(std::span<Draft> drafts);
   // Looks at `logits(run, token)`, and says how many of the run's tokens stay: at least one.
   using Judge = std::function<Position(std::size_t run)>;
-  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay. They
-  // may differ in length, unless the state is recurrent: then their sequences must be consecutive
-  // too. It can fail after they were judged.
+  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay, or with
+  // none of its run if rollback() cannot cut the others. Runs with recurrent state are equally
+  // long, and not split. It can fail after they were judged.
   Decoded verify(std::span<const Run> runs, const Judge& judge);
+  // The most tokens of a batch that may have logits.
+  Position most_logits() const { return context_->most_logits(); }
+  // Whether libllama would make two batches of these sequences' runs.
+  bool splits_between(SequenceId first, SequenceId second) const;
   std::span<const float> logits(std::size_t run, Position token) const {
     return context_->logits(run, token);
   }
@@ -124,7 +126,7 @@ class Engine {
   void check_verifiable(std::span<const Run> runs) const;
   static void check_decoded(Decoded result);
   void keep(std::span<const Run> runs);
-  void roll_back(const Run& kept, bool cuts);
+  void keep_judged(std::span<const Run> runs, const Judge& judge);
   Decoded fail(std::span<const Run> runs, const Error& error);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
 

@@ -1,7 +1,9 @@
 #include "scheduler/batch_runner.h"
 
 #include <algorithm>
+#include <array>
 #include <exception>
+#include <utility>
 
 #include "base/image.h"
 
@@ -19,7 +21,8 @@ BatchRunner::BatchRunner(engine::Engine& engine, CacheController& controller, Re
       queue_(queue),
       costs_(costs),
       counts_(counts),
-      board_(board) {}
+      board_(board),
+      drafter_(engine, costs.clock) {}
 
 std::optional<double> BatchRunner::prefill(Running& reader, Position count) {
   const engine::Pixels* pixels = nullptr;
@@ -36,12 +39,15 @@ std::optional<double> BatchRunner::prefill(Running& reader, Position count) {
 
 std::optional<double> BatchRunner::decode(Batch replies) {
   std::ranges::sort(replies, {}, &Running::sequence);
+  if (engine_.drafting().longest() <= 0) return run_batch(replies, 1);
   const Stopwatch watch = costs_.start();
-  const std::vector<Attempts> batches = plan_drafts(engine_, replies);
+  const std::vector<Attempts> batches = drafter_.plan(replies);
   double total = watch.seconds();
   if (batches.empty()) {
     const std::optional<double> seconds = run_batch(replies, 1);
-    return seconds ? std::optional(total + *seconds) : std::nullopt;
+    if (!seconds) return std::nullopt;
+    drafter_.note_batch(static_cast<Position>(replies.size()), *seconds);
+    return total + *seconds;
   }
   for (const Attempts& batch : batches) {
     const std::optional<double> seconds = verify(batch);
@@ -77,25 +83,39 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
 
 std::optional<double> BatchRunner::verify(const Attempts& attempts) {
   std::vector<engine::Run> runs;
+  Position tokens = 0;
   for (const Attempt& attempt : attempts) {
     const SequenceId sequence = attempt.running->sequence;
-    runs.push_back({sequence, engine_.length(sequence), attempt.tokens});
+    runs.push_back({.sequence = sequence,
+                    .from = engine_.length(sequence),
+                    .tokens = attempt.tokens,
+                    .without_logits = attempt.unread - 1});
+    tokens += length(attempt.tokens);
   }
   std::vector<Verdict> verdicts(runs.size());
+  double sampling = 0;
   const Stopwatch watch = costs_.start();
   const engine::Decoded result = engine_.verify(runs, [&](std::size_t run) {
+    const Stopwatch judging = costs_.start();
     verdicts[run] = judge(attempts[run], run);
+    sampling += judging.seconds();
     return verdicts[run].kept;
   });
-  const double seconds = watch.seconds();
+  const double seconds = watch.seconds() - sampling;
   ++counts_.decodes;
   counts_.decoded_sequences += std::ssize(runs);
+  if (result == engine::Decoded::kDone) drafter_.note_batch(tokens, seconds);
 
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    runs[i].tokens = runs[i].tokens.first(verdicts[i].kept);
-    if (result == engine::Decoded::kDone)
-      controller_.tree().extend(runs[i].sequence, runs[i].tokens);
-    if (result == engine::Decoded::kFailed) controller_.lose(runs[i].sequence);
+    const SequenceId sequence = runs[i].sequence;
+    if (result == engine::Decoded::kDone) {
+      const Position held = engine_.length(sequence) - runs[i].from;
+      if (held > 0) controller_.tree().extend(sequence, runs[i].tokens.first(held));
+      attempts[i].running->lag = verdicts[i].kept - held;
+    } else if (result == engine::Decoded::kFailed) {
+      controller_.lose(sequence);
+      attempts[i].running->lag = 0;
+    }
   }
   Batch going;
   for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -113,18 +133,13 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
   RequestState& request = *attempt.running->request;
   advance(request, length(request.tokens()));
   request.count_drafted(attempt.drafted);
-  Position accepted = 0;
+  Position kept = attempt.unread;
   for (const Token drafted : attempt.draft()) {
-    if (!sample(*attempt.running, engine_.logits(run, accepted), drafted))
-      return {accepted + 1, false};
-    if (request.tokens().back() != drafted) {
-      request.pace.note(accepted, true);
-      return {accepted + 1, true};
-    }
-    ++accepted;
+    if (!sample(*attempt.running, engine_.logits(run, kept - 1), drafted)) return {kept, false};
+    if (request.tokens().back() != drafted) return {kept, true};
+    ++kept;
   }
-  if (accepted > 0) request.pace.note(accepted, false);
-  return {accepted + 1, sample(*attempt.running, engine_.logits(run, accepted), std::nullopt)};
+  return {kept, sample(*attempt.running, engine_.logits(run, kept - 1), std::nullopt)};
 }
 
 // Returns whether the reply goes on. Its samplers may take as long as a step of the model.
@@ -161,6 +176,7 @@ void BatchRunner::settle(Running& running, bool goes_on) {
   if (!goes_on) {
     board_.outdate();
     running.request->finish(costs_.reported_token());
+    if (running.lag > 0) catch_up(running);
   }
   const Position at = engine_.length(running.sequence);
   const auto cut = running.cuts.extract(at);
@@ -169,6 +185,16 @@ void BatchRunner::settle(Running& running, bool goes_on) {
     running.last_checkpoint = at;
   }
   if (!goes_on) queue_.retire(running);
+}
+
+// A finished reply has no next run, and its checkpoint belongs at its end. If this fails, the next
+// turn reads those tokens.
+void BatchRunner::catch_up(Running& running) {
+  const Position at = engine_.length(running.sequence);
+  const TokenView tokens = slice(running.request->tokens(), at, at + std::exchange(running.lag, 0));
+  controller_.decode(std::array{engine::Run{running.sequence, at, tokens}});
+  ++counts_.decodes;
+  ++counts_.decoded_sequences;
 }
 
 void BatchRunner::recover(const Batch& batch, engine::Decoded result) {

@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 #include "scheduler/request_queue.h"
-#include "scheduler/speculation/draft_plan.h"
+#include "scheduler/speculation/drafter.h"
 #include "scheduler/status.h"
 
 namespace reprise::scheduler {
@@ -39,6 +39,7 @@ class BatchRunner {
   void digest(Running& running, std::size_t run);
   void advance(RequestState& request, Position at);
   void settle(Running& running, bool goes_on);
+  void catch_up(Running& running);
   void recover(const Batch& batch, engine::Decoded result);
 
   engine::Engine& engine_;
@@ -47,6 +48,7 @@ class BatchRunner {
   const CostModel& costs_;
   Counts& counts_;
   StatusBoard& board_;
+  Drafter drafter_;
 };
 
 }  // namespace reprise::scheduler

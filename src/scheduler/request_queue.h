@@ -18,6 +18,7 @@ struct Running {
   cache::Marks marks;          // of its prompt
   cache::Marks cuts;           // where it still has to stop for a checkpoint
   Position last_checkpoint = 0;
+  Position lag = 0;          // accepted tokens that were taken back, and ride in its next run
   double sampling_debt = 0;  // seconds that its samplers have taken from the other replies
 
   // Until its restore from a store is finished.
@@ -63,7 +64,7 @@ class RequestQueue {
 
   // Oldest first. All have the same scales, as a batch can have no others.
   std::list<Running>& running() { return running_; }
-  // Tokens that it still has to read: 1 while it replies.
+  // Tokens that it still has to read: 1 and its lag while it replies.
   Position unread(const Running& running) const;
   // It ends. Its sequence becomes idle, with a checkpoint at its end.
   std::unique_ptr<RequestState> retire(Running& running);

@@ -141,7 +141,7 @@ Pause Scheduler::step() {
     fetches |= running.fetch.has_value();
     if (running.fetch || waits_for_image(running)) {
       awaits_others_ = true;
-    } else if (queue_.unread(running) > 1) {
+    } else if (queue_.unread(running) > 1 + running.lag) {
       readers.push_back(&running);
     } else if (!running.request->only_holds()) {
       replies.push_back(&running);

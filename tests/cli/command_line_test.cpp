@@ -134,7 +134,7 @@ TEST(CommandLine, ASwitchTakesItsLastSpelling) {
 TEST(CommandLine, DraftFlagsChooseOneKindInAnyOrder) {
   using enum engine::DraftKind;
   const std::map<std::string, engine::DraftKind> cases{
-      {"", kNone},
+      {"", kNgram},
       {"--spec-type ngram-map-k4v", kNgram},
       {"--spec-default", kNgram},
       {"--spec-type ngram-mod --spec-type none", kNone},

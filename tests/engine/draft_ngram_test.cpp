@@ -2,34 +2,47 @@
 
 #include <gtest/gtest.h>
 
+#include "support/noise.h"
+
 namespace reprise::engine {
 namespace {
 
-TEST(Ngram, ProposesWhatFollowedTheLongestMatch) {
-  const Tokens text{1, 2, 3, 4, 50, 51, 52, 2, 3, 4, 60, 61, 1, 2, 3, 4};
-  EXPECT_EQ(look_up_ngram(text, 3, 48), (Tokens{50, 51, 52}));
+std::optional<NgramGuess> guess_after(const Tokens& text) {
+  NgramIndex index;
+  index.extend(text);
+  return index.guess(text, text);
 }
 
-TEST(Ngram, TakesTheLatestOfEqualMatches) {
-  EXPECT_EQ(look_up_ngram(Tokens{1, 2, 3, 50, 1, 2, 3, 60, 1, 2, 3}, 1, 48), Tokens{60});
+TEST(Ngram, GuessesWhatFollowedTheLongestMatch) {
+  const NgramGuess guess = guess_after({1, 2, 3, 4, 50, 2, 3, 4, 60, 1, 2, 3, 4}).value();
+  EXPECT_EQ(guess.token, 50);
+  EXPECT_EQ(guess.matched, 4);
+  EXPECT_EQ(guess.share, 1);
 }
 
-TEST(Ngram, NeedsThreeTokensToMatch) {
-  EXPECT_EQ(look_up_ngram(Tokens{1, 2, 3, 4, 5, 2, 3}, 8, 48), Tokens{});
-  EXPECT_EQ(look_up_ngram(Tokens{1}, 8, 48), Tokens{});
+TEST(Ngram, LetsEqualMatchesVoteAndTheLatestBreakATie) {
+  EXPECT_EQ(guess_after({1, 50, 2, 1, 60, 3, 1}).value().token, 60);
+  const NgramGuess guess = guess_after({1, 50, 2, 1, 50, 4, 1, 60, 3, 1}).value();
+  EXPECT_EQ(guess.token, 50);
+  EXPECT_EQ(guess.votes, 2);
+  EXPECT_DOUBLE_EQ(guess.share, 2.0 / 3);
 }
 
-TEST(Ngram, GoesRoundALoopAsFarAsTheMatchWarrants) {
-  EXPECT_EQ(look_up_ngram(Tokens{9, 1, 2, 1, 2, 1}, 48, 48), (Tokens{2, 1, 2, 1, 2, 1}));
+TEST(Ngram, HasNoGuessAfterANewTokenNorAnyOfAnImage) {
+  EXPECT_FALSE(guess_after({}));
+  EXPECT_FALSE(guess_after({1, 2, 3}));
+  EXPECT_FALSE(guess_after({1, 2, -7, -8, 1, 2}));
 }
 
-TEST(Ngram, IsSureOfTwelveTokens) {
-  EXPECT_EQ(look_up_ngram(Tokens(12, 7), 4, 48), Tokens(4, 7));
-  EXPECT_EQ(look_up_ngram(Tokens(13, 7), 4, 48), Tokens(48, 7));
-}
-
-TEST(Ngram, StopsBeforeAnImage) {
-  EXPECT_EQ(look_up_ngram(Tokens{1, 2, 3, 4, -7, -8, 1, 2, 3}, 8, 48), Tokens{4});
+TEST(Ngram, FindsTheStartOfALongTextThatGrewTokenByToken) {
+  const Tokens text = testing::noise(100000, 1);
+  NgramIndex index;
+  for (Position end = 0; end <= length(text); ++end) index.extend(slice(text, 0, end));
+  for (const Position end : {40, 1024, 1025, 65536, 99999}) {
+    const NgramGuess guess = index.guess(text, slice(text, 0, end)).value();
+    EXPECT_EQ(guess.token, text[end]);
+    EXPECT_EQ(guess.matched, NgramIndex::kLongestMatch);
+  }
 }
 
 }  // namespace

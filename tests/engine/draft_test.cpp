@@ -30,6 +30,8 @@ class Drafting : public TestEngine {
     const Tokens run = Tokens(&text[at], &text[at + kept]) + noise(width - kept, at);
     ASSERT_EQ(verify(std::array{engine::Run{sequence, at, run}}, [&](std::size_t) { return kept; }),
               Decoded::kDone);
+    ASSERT_EQ(length(sequence), rollback().can_cut(width - kept) ? at + kept : at);
+    if (length(sequence) == at) read(sequence, text, at + kept);
   }
 
   Tokens guess(SequenceId sequence, const Tokens& text, Position most) {
@@ -140,6 +142,22 @@ TEST(Snapshots, SpareReadingAcceptedTokensAgain) {
   }
 }
 
+TEST(Marks, OneCopiesNothingAndLeavesItsNeighboursAlone) {
+  const Tokens text = noise(30, 1);
+  Drafting engine("hybrid", {.kind = DraftKind::kNgram}, 3);
+  for (SequenceId sequence = 0; sequence < 3; ++sequence)
+    engine.read(sequence, text, 10 + sequence);
+  llama_faults() = {};
+  for (const SequenceId sequence : {1, 0, 2, 1}) {
+    engine.try_out(sequence, text, 2, 4);
+    engine.try_out(sequence, text, 3, 3);
+  }
+  EXPECT_EQ(llama_faults().saves + llama_faults().loads, 0);
+  const Logits expected = cold("hybrid", text, 30);
+  for (SequenceId sequence = 0; sequence < 3; ++sequence)
+    EXPECT_LT(gap(engine.read(sequence, text, 30), expected), kOtherCuts);
+}
+
 TEST(Snapshots, AreNotTrustedAcrossASplitBatch) {
   Drafting engine("mtp", {.kind = DraftKind::kMtp}, 3);
   const Tokens three = noise(3, 1);
@@ -147,7 +165,9 @@ TEST(Snapshots, AreNotTrustedAcrossASplitBatch) {
   const auto judge = [](std::size_t) { return 1; };
   using engine::Run;
   EXPECT_THROW(engine.verify(std::array{Run{0, 0, three}, Run{1, 0, two}}, judge), Error);
-  EXPECT_THROW(engine.verify(std::array{Run{0, 0, two}, Run{2, 0, two}}, judge), Error);
+  EXPECT_THROW(Drafting("recurrent", {.kind = DraftKind::kNgram}, 3)
+                   .verify(std::array{Run{0, 0, two}, Run{2, 0, two}}, judge),
+               Error);
   EXPECT_THROW(engine.decode(std::array{Run{2, 0, two}, Run{0, 0, two}}), Error);
 }
 

@@ -57,7 +57,6 @@ TEST(CompressedCache, RejectedDraftsLeaveNothingInAQuantisedWindow) {
   const Tokens run = first(Tokens(text.begin() + 300, text.end()), 2) + noise(40, 2);
   ASSERT_EQ(engine.verify(std::array{engine::Run{0, 300, run}}, [](std::size_t) { return 2; }),
             Decoded::kDone);
-  expected.read(0, text, 302);
   EXPECT_LT(gap(engine.read(0, text, 320), expected.read(0, text, 320)), 0.05F);
 }
 

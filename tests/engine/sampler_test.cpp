@@ -41,6 +41,19 @@ std::string refusal(const Sampling& sampling) {
   return "accepted";
 }
 
+TEST(Sampler, DraftsWhatItsGrammarLeavesNoChoiceAbout) {
+  const std::string grammar = R"(root ::= ("a" | "b") " bama bame" [0-9]+)";
+  Sampler sampler(vocabulary(), {.temperature = 0, .grammar = grammar}, {}, 1024);
+  EXPECT_EQ(sampler.forced(8), Tokens{});
+  sampler.choose(sloped_logits(), {});
+  EXPECT_EQ(sampler.forced(1), vocabulary().tokenize(" bama", {}));
+  EXPECT_EQ(sampler.forced(8), vocabulary().tokenize(" bama bame", {}));
+  std::vector<float> logits = sloped_logits();
+  const Token space = vocabulary().tokenize(" ", {}).at(0);
+  logits[space] = 10;
+  EXPECT_EQ(sampler.choose(logits, {}).token, space);  // a draft forces nothing
+}
+
 TEST(Sampler, ASeedRepeatsAndTopKLimits) {
   const Tokens tokens = draw({.top_k = 3, .seed = 7}, 60);
   EXPECT_EQ(tokens, draw({.top_k = 3, .seed = 7}, 60));

@@ -7,6 +7,8 @@ namespace {
 
 using engine::DraftKind;
 
+constexpr double kCheap = 0.02;  // of a step, for each token
+
 struct Mode {
   std::string model;
   DraftKind kind;
@@ -26,7 +28,7 @@ class Drafts : public ::testing::TestWithParam<Mode> {
 
   static engine::EngineOptions options(int sequences = 1, int context = 1024) {
     engine::EngineOptions options = exact_options(sequences, context);
-    options.draft.kind = GetParam().kind;
+    options.draft = {.kind = GetParam().kind, .token_cost = kCheap};
     if (GetParam().kind == DraftKind::kModel) options.draft.model = "models/" + model() + ".gguf";
     return options;
   }
@@ -72,7 +74,8 @@ TEST_P(Drafts, ChangeNothingInTheReplyNorInTheNextTurn) {
   expect_same(answer, undrafted(mixed(prompt, 48)));
   EXPECT_GT(usage(answer).accepted, 0);
   EXPECT_LT(usage(answer).accepted, usage(answer).drafted);
-  EXPECT_LT(server.scheduler.status().counts.decodes, 48 + 2);  // the prompt takes three
+  // The prompt takes three calls, and a rejection none. Only the last may leave tokens to read.
+  EXPECT_LE(server.scheduler.status().counts.decodes, 3 + 47 - usage(answer).accepted + 1);
 
   server.serve(ask(noise(5, 2)));
   const Tokens longer = prompt + answer.tokens + noise(3, 3);
@@ -155,7 +158,8 @@ class PerfectDrafts : public ::testing::TestWithParam<const char*> {
   static engine::EngineOptions options(int sequences = 1) {
     engine::EngineOptions options = exact_options(sequences, 256);
     options.draft = {.kind = DraftKind::kModel,
-                     .model = "models/" + std::string(GetParam()) + ".gguf"};
+                     .model = "models/" + std::string(GetParam()) + ".gguf",
+                     .token_cost = kCheap};
     return options;
   }
 
@@ -194,26 +198,78 @@ TEST_P(PerfectDrafts, EndWithTheContext) {
 
 INSTANTIATE_TEST_SUITE_P(Kinds, PerfectDrafts, every_kind(), kind_name);
 
-TEST(Drafting, BacksOffWhenItIsAlwaysWrong) {
-  engine::EngineOptions options = exact_options(1);
-  options.draft = {.kind = DraftKind::kModel, .model = "models/recurrent.gguf"};
-  const Answer answer = Stepper("attention", options).serve(ask(noise(10, 1), 200));
-  EXPECT_GT(usage(answer).drafted, 5);  // it keeps trying
-  EXPECT_LT(usage(answer).drafted, 35);
+// Long drafts beside short ones and none, so that some replies lag while others do not.
+class MixedDrafts : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(MixedDrafts, AreNotCutToTheShortest) {
+  engine::EngineOptions options = exact_options(3, 1024);
+  options.draft = {.kind = DraftKind::kNgram, .token_cost = kCheap};
+  Stepper server(GetParam(), options);
+  std::vector<Request> requests{ask(noise(10, 1), 30), ask(Tokens(40, 400), 90),
+                                ask(Tokens(41, 401), 60)};
+  requests[1].sampling.logit_bias = {{400, 1000}};
+  requests[2].sampling = {.temperature = 100, .top_k = 2, .top_p = 1, .min_p = 0, .seed = 1};
+  requests[2].sampling.logit_bias = {{401, 1000}, {402, 750}};
+  std::vector<Answer*> answers;
+  answers.reserve(requests.size());
+  for (const Request& request : requests) answers.push_back(&server.submit(request));
+  server.finish(*answers[1]);
+  EXPECT_LT(length(answers[0]->tokens), 15);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    expect_cold(GetParam(), requests[i].prompt, server.finish(*answers[i]));
+  }
+  EXPECT_GT(usage(*answers[2]).accepted, 0);
 }
 
-TEST(DraftPace, GrowsWithHitsAndComesBackAfterMisses) {
-  constexpr DraftCosts kCosts{.token = 0.1};
-  DraftPace pace;
-  const Position at_first = pace.choose(0, 48, kCosts);
-  EXPECT_LT(pace.choose(0, 48, {.token = 0.1, .rejection = 4}), at_first);
-  for (int i = 0; i < 10; ++i) pace.note(pace.choose(0, 48, kCosts), false);
-  EXPECT_EQ(pace.choose(0, 48, kCosts), 48);
-  for (int i = 0; i < 40; ++i) pace.note(0, true);
-  EXPECT_EQ(pace.choose(0, 48, kCosts), 0);
-  for (int i = 0; i < 40; ++i) pace.rest();
-  EXPECT_EQ(pace.choose(0, 48, kCosts), 1);
-  EXPECT_EQ(pace.choose(8, 48, kCosts), 0);
+INSTANTIATE_TEST_SUITE_P(Kinds, MixedDrafts, every_kind(), kind_name);
+INSTANTIATE_TEST_SUITE_P(Layouts, MixedDrafts, every_layout(), kind_name);
+
+TEST(Drafting, ACancelledReplyThatLagsLeavesOnlyRightState) {
+  engine::EngineOptions options = exact_options(1);
+  options.draft = {.kind = DraftKind::kNgram, .token_cost = kCheap};
+  Stepper server("hybrid", options);
+  Request request = ask(Tokens{400} + noise(20, 1), 100);
+  request.sampling.logit_bias = {{400, 1000}};
+  Answer& answer = server.submit(request);
+  const std::list<Running>& running = server.scheduler.queue().running();
+  server.step_until([&] { return !running.empty() && running.front().lag > 0; });
+  answer.output->cancel();
+  server.step();
+  const Tokens longer = request.prompt + answer.tokens + noise(3, 3);
+  const Answer& next = server.serve(ask(longer));
+  EXPECT_EQ(next.read(), length(answer.tokens) + 3);
+  expect_cold("hybrid", longer, next);
+}
+
+TEST(Drafting, TakesTheTextOfAGrammar) {
+  engine::EngineOptions options = exact_options(1);
+  options.draft = {.kind = DraftKind::kNgram, .token_cost = kCheap};
+  Request request = ask(noise(5, 1), 7);
+  request.sampling.grammar = "root ::= (<[400]> | <[401]>) <[1]> <[2]> <[3]> <[4]> <[5]> <[6]>";
+  const Answer answer = Stepper("hybrid", options).serve(request);
+  EXPECT_EQ(answer.tokens, Stepper("hybrid", exact_options(1)).serve(request).tokens);
+  EXPECT_EQ(usage(answer).accepted, 5);
+}
+
+TEST(Drafting, BacksOffWhenItIsAlwaysWrong) {
+  engine::EngineOptions options = exact_options(1);
+  options.draft = {.kind = DraftKind::kModel, .model = "models/recurrent.gguf", .token_cost = 0.2};
+  const Answer answer = Stepper("attention", options).serve(ask(noise(10, 1), 200));
+  EXPECT_GT(usage(answer).drafted, 5);  // it keeps trying
+  EXPECT_LT(usage(answer).drafted, 50);
+}
+
+// On the test's clock, each token of a batch takes as long as a step.
+TEST(Drafting, BacksOffWhenItMeasuresNoGain) {
+  engine::EngineOptions options = exact_options(1);
+  options.draft.kind = DraftKind::kNgram;
+  Request request = ask(noise(10, 1), 400);
+  request.sampling = {.temperature = 100, .top_k = 2, .top_p = 1, .min_p = 0, .seed = 1};
+  request.sampling.logit_bias = {{400, 1000}, {401, 1000}};
+  request.top_logprobs.reset();
+  const Answer answer = Stepper("attention", options).serve(request);
+  EXPECT_GT(usage(answer).drafted, 0);
+  EXPECT_LT(usage(answer).drafted, 40);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ void settle_disk(Settings& settings) try {
   settings.notes.push_back(fmt::format("nothing is kept on the disk: {}", error.what()));
 }
 
-// llama-server tries several kinds in turn. Here the one that suits every kind of text is used.
+// Lookup goes with every kind, and there is at most one model.
 void settle_draft(Settings& settings) {
   using enum engine::DraftKind;
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
@@ -77,9 +77,6 @@ void settle_draft(Settings& settings) {
   if (kinds.contains(kNgram)) draft.kind = kNgram;
   if (has_model) draft.kind = kModel;
   if (kinds.contains(kMtp)) draft.kind = kMtp;
-  if (kinds.contains(kNgram) && draft.kind != kNgram) {
-    settings.notes.emplace_back("--spec-type: one kind of draft is used, so n-gram lookup is not");
-  }
   settings.model.loads_mtp = draft.kind == kMtp && !has_model;
 }
 

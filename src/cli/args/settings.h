@@ -69,7 +69,7 @@ struct Settings {
 
   // These bear on other flags, wherever those stand. Parsing carries them out.
   std::string hub_file;
-  std::set<engine::DraftKind> draft_kinds;
+  std::set<engine::DraftKind> draft_kinds{engine::DraftKind::kNgram};
   bool applies_adapters = true;
   bool own_dry_breakers = false;  // a flag has replaced the default ones
   bool reads_escapes = true;

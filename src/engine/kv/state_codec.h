@@ -61,6 +61,7 @@ class StateCodec {
   // libllama's own blobs.
   std::size_t size(SequenceId sequence, Part part) const;
   Blob save(SequenceId sequence, Part part);
+  void save(SequenceId sequence, Part part, ByteRange out);
   void load(SequenceId sequence, Part part, ByteView blob);
 
  private:
@@ -70,7 +71,6 @@ class StateCodec {
   SequenceId stage_span(Scratch& scratch, Position from, Position to);
   void copy_prefix(SequenceId target, SequenceId source, Position keep);
   void drop_partial(SequenceId sequence);
-  void save(SequenceId sequence, Part part, ByteRange out);
 
   llama_context* context_;
   StateLayout layout_;

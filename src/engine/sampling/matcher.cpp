@@ -3,6 +3,8 @@
 #include <reprise_rust.h>
 
 #include <algorithm>
+#include <bit>
+#include <bitset>
 #include <format>
 #include <string>
 #include <vector>
@@ -12,6 +14,11 @@
 #include "engine/sampling/gbnf.h"
 
 namespace reprise::engine {
+namespace {
+
+constexpr int kMaskBits = 32;
+
+}  // namespace
 
 Matcher::Matcher(const Vocabulary& vocabulary, const std::string& gbnf)
     : vocabulary_(vocabulary), matcher_(nullptr, reprise_matcher_free) {
@@ -35,6 +42,13 @@ void Matcher::compile(const std::string& lark) {
                                      /*by_character=*/!spelled_, rust::sink_to(reason)));
   rust::throw_if_out_of_memory(reason);
   if (!matcher_) throw failure(reason);
+  std::bitset<256> seen;
+  for (Token token = 0; token < vocabulary_.size() && !seen.all(); ++token) {
+    const std::string& piece = vocabulary_.piece(token);
+    if (piece.size() != 1 || seen[static_cast<unsigned char>(piece[0])]) continue;
+    seen.set(static_cast<unsigned char>(piece[0]));
+    bytes_.push_back(token);
+  }
 }
 
 Error Matcher::failure(const std::string& reason) const {
@@ -67,8 +81,7 @@ bool Matcher::allows(Token token) {
 }
 
 Tokens Matcher::refused() {
-  constexpr int kBits = 32;
-  std::vector<std::uint32_t> mask((vocabulary_.size() + kBits - 1) / kBits);
+  std::vector<std::uint32_t> mask((vocabulary_.size() + kMaskBits - 1) / kMaskBits);
   std::string reason;
   const bool may_end = reprise_matcher_may_end(matcher_.get(), rust::sink_to(reason));
   if (!reprise_matcher_mask(matcher_.get(), mask.data(), mask.size(), rust::sink_to(reason))) {
@@ -76,7 +89,7 @@ Tokens Matcher::refused() {
   }
   Tokens tokens;
   for (Token token = 0; token < vocabulary_.size(); ++token) {
-    const bool is_set = ((mask[token / kBits] >> (token % kBits)) & 1U) != 0;
+    const bool is_set = ((mask[token / kMaskBits] >> (token % kMaskBits)) & 1U) != 0;
     // The mask has the end tokens at a dead end too, and for `!<token>`.
     const bool fits = vocabulary_.ends_reply(token) ? may_end : is_set && !is_silent(token);
     if (!fits) tokens.push_back(token);
@@ -90,6 +103,67 @@ void Matcher::accept(Token token) {
   if (!reprise_matcher_accept(matcher_.get(), token, rust::sink_to(reason))) {
     throw failure(reason);
   }
+}
+
+// A mask is slow where there is a choice, and this finds most choices in two tries.
+bool Matcher::leaves_a_choice(RepriseMatcher* matcher) const {
+  std::string reason;
+  int ways = reprise_matcher_may_end(matcher, rust::sink_to(reason)) ? 2 : 0;
+  for (auto token = bytes_.begin(); ways < 2 && token != bytes_.end(); ++token) {
+    ways += reprise_matcher_allows(matcher, *token, rust::sink_to(reason)) ? 1 : 0;
+  }
+  return ways >= 2;
+}
+
+// The longest allowed token that every other allowed one begins or continues.
+std::optional<Token> Matcher::longest_forced(RepriseMatcher* matcher) const {
+  std::vector<std::uint32_t> mask((vocabulary_.size() + kMaskBits - 1) / kMaskBits);
+  std::string reason;
+  if (!reprise_matcher_mask(matcher, mask.data(), mask.size(), rust::sink_to(reason))) return {};
+  Tokens allowed;
+  for (Token first = 0; std::uint32_t word : mask) {
+    for (; word != 0; word &= word - 1) {
+      const Token token = first + std::countr_zero(word);
+      if (vocabulary_.contains(token) && !is_silent(token)) allowed.push_back(token);
+    }
+    first += kMaskBits;
+  }
+  const auto text = [this](Token token) -> const std::string& { return vocabulary_.piece(token); };
+  std::ranges::sort(allowed, {}, text);
+  // In this order, what begins the next token and the last begins all between them.
+  std::optional<Token> longest;
+  for (const Token token : allowed) {
+    if (!text(allowed.back()).starts_with(text(token))) break;
+    longest = token;
+  }
+  return longest;
+}
+
+// It works on a copy, and leaves off for a while if that has taken more than a little of each call.
+Tokens Matcher::forced(Position most) {
+  constexpr double kSecondsEachCall = 0.0002;
+  forcing_credit_ = std::min(forcing_credit_ + kSecondsEachCall, kMostForcingSeconds);
+  if (forcing_credit_ <= 0) return {};
+  const double before = thread_seconds();
+  Tokens tokens;
+  if (!leaves_a_choice(matcher_.get())) {
+    const Handle copy(reprise_matcher_clone(matcher_.get()), reprise_matcher_free);
+    const std::unique_ptr<RepriseWatch, void (*)(RepriseWatch*)> watch(
+        reprise_watch_new(copy.get()), reprise_watch_free);
+    std::string reason;
+    while (const std::optional<Token> token = longest_forced(copy.get())) {
+      if (vocabulary_.ends_reply(*token)) break;
+      tokens.push_back(*token);
+      if (length(tokens) >= most || thread_seconds() - before > forcing_credit_ ||
+          !reprise_matcher_accept(copy.get(), *token, rust::sink_to(reason)) ||
+          leaves_a_choice(copy.get())) {
+        break;
+      }
+    }
+  }
+  // Each token that it finds may save a step.
+  forcing_credit_ += (kSecondsEachCall * length(tokens)) - (thread_seconds() - before);
+  return tokens;
 }
 
 bool Matcher::is_silent(Token token) const {

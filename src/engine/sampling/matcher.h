@@ -32,18 +32,28 @@ class Matcher {
   // Every token that cannot come next.
   Tokens refused();
   void accept(Token token);
+  // Up to `most` tokens that spell the text which has to come next. The model may cut that text
+  // otherwise, so they are only a draft. It changes nothing and never fails.
+  Tokens forced(Position most);
 
   // Blames the grammar for this.
   Error failure(const std::string& reason) const;
 
  private:
+  static constexpr double kMostForcingSeconds = 0.05;
+  using Handle = std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)>;
+
+  bool leaves_a_choice(RepriseMatcher* matcher) const;
+  std::optional<Token> longest_forced(RepriseMatcher* matcher) const;
   void compile(const std::string& lark);
   // Whether the reply's text would not show the token.
   bool is_silent(Token token) const;
 
   const Vocabulary& vocabulary_;
   std::optional<Tokens> spelled_;  // of a Constraint
-  std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)> matcher_;
+  Handle matcher_;
+  Tokens bytes_;  // one token for each byte that has one
+  double forcing_credit_ = kMostForcingSeconds;
   std::ptrdiff_t grown_bytes_ = 0;
   std::ptrdiff_t checked_bytes_ = 0;  // of those
 };

@@ -31,6 +31,8 @@ class Sampler {
   // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token, or choosing
   // has used up its time.
   Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
+  // As Matcher::forced, and none without a grammar.
+  Tokens forced(Position most) { return matcher_ ? matcher_->forced(most) : Tokens(); }
 
  private:
   // Processor time for choosing: what each token adds, and the most that is saved up. The part for

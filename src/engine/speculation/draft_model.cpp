@@ -90,7 +90,7 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
     : target_(target),
       own_model_(load_draft(target, options.draft)),
       state_(model(), sized_for(options, target), target_shape),
-      rollback_(model(), state_.context(), state_.codec(), options.sequences),
+      rollback_(state_.context(), state_.codec()),
       least_probability_(options.draft.least_probability.value_or(0)) {}
 
 // A window that is cut after several steps may lack its oldest cells, which costs less than a copy.

@@ -1,48 +1,89 @@
 #include "engine/speculation/draft_ngram.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
 
 namespace reprise::engine {
 namespace {
 
-constexpr Position kShortestMatch = 3;
-constexpr Position kSureMatch = 12;
-constexpr Position kLongestMatch = 32;  // a longer one is no better evidence, and bounds the search
-constexpr Position kDraftedPerMatched = 2;
+constexpr int kMostOccurrences = 8;  // the latest ones vote
+constexpr int kMostLinks = 64;       // followed to find them, since other n-grams share a chain
 
-// How many tokens before `end` equal the last ones of the text.
-Position match_at(TokenView text, Position end) {
-  const Position most = std::min(end, kLongestMatch);
+std::size_t bucket_of(TokenView ngram, std::size_t buckets) {
+  constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  std::uint64_t hash = 0;
+  for (const Token token : ngram) hash = (hash + static_cast<std::uint32_t>(token)) * kGoldenRatio;
+  return (hash >> 32U) & (buckets - 1);
+}
+
+Position common_suffix(TokenView a, TokenView b) {
+  const Position most = std::min({length(a), length(b), NgramIndex::kLongestMatch});
   Position count = 0;
-  while (count < most && text[end - 1 - count] == text[text.size() - 1 - count]) ++count;
+  while (count < most && a[a.size() - 1 - count] == b[b.size() - 1 - count]) ++count;
   return count;
 }
 
+// Of equal shares, the first to get a vote wins.
+class Ballot {
+ public:
+  void add(Token token, Position matched) {
+    auto found = std::ranges::find(guesses_, token, &NgramGuess::token);
+    if (found == guesses_.end()) found = guesses_.insert(found, {.token = token});
+    found->matched = std::max(found->matched, matched);
+    ++found->votes;
+    found->share += matched * matched;
+    total_ += matched * matched;
+    ++votes_;
+  }
+
+  int votes() const { return votes_; }
+
+  NgramGuess winner() const {
+    NgramGuess best = std::ranges::max(guesses_, {}, &NgramGuess::share);
+    best.share /= total_;
+    return best;
+  }
+
+ private:
+  std::vector<NgramGuess> guesses_;
+  double total_ = 0;
+  int votes_ = 0;
+};
+
 }  // namespace
 
-Tokens look_up_ngram(TokenView text, Position most, Position most_if_sure) {
-  if (most == 0 && most_if_sure == 0) return {};  // spares a search of the whole text
-  Position matched = 0;
-  Position from = 0;
-  for (Position end = length(text) - 1; end > 0 && matched < kLongestMatch; --end) {
-    if (text[end - 1] != text.back()) continue;
-    if (const Position count = match_at(text, end); count > matched) {
-      matched = count;
-      from = end;
+void NgramIndex::extend(TokenView text) {
+  constexpr std::size_t kFewestBuckets = 1024;
+  for (auto& [order, latest, earlier] : chains_) {
+    if (latest.size() < text.size()) {
+      latest.assign(std::bit_ceil(std::max(text.size(), kFewestBuckets)), 0);
+      earlier.clear();
+    }
+    const auto added = static_cast<Position>(earlier.size());
+    earlier.resize(text.size());
+    for (Position end = std::max(added, order); end < length(text); ++end) {
+      if (text[end] < 0) continue;  // an image is never drafted
+      const std::size_t bucket = bucket_of(slice(text, end - order, end), latest.size());
+      earlier[end] = std::exchange(latest[bucket], end);
     }
   }
-  if (matched < kShortestMatch) return {};
+}
 
-  const TokenView followed = text.subspan(from);
-  const Position wanted =
-      matched >= kSureMatch ? most_if_sure : std::min(most, kDraftedPerMatched * matched);
-  Tokens draft;
-  while (length(draft) < wanted) {
-    const Token token = followed[draft.size() % followed.size()];  // a loop goes round again
-    if (token < 0) break;                                          // an image
-    draft.push_back(token);
+std::optional<NgramGuess> NgramIndex::guess(TokenView text, TokenView recent) const {
+  for (const auto& [order, latest, earlier] : chains_) {
+    if (length(recent) < order || latest.empty()) continue;
+    Ballot ballot;
+    Position end = latest[bucket_of(recent.last(order), latest.size())];
+    for (int link = 0; end > 0 && link < kMostLinks && ballot.votes() < kMostOccurrences; ++link) {
+      const Position matched = common_suffix(text.first(end), recent);
+      if (matched >= order) ballot.add(text[end], matched);
+      end = earlier[end];
+    }
+    if (ballot.votes() > 0) return ballot.winner();
   }
-  return draft;
+  return std::nullopt;
 }
 
 }  // namespace reprise::engine

@@ -24,7 +24,11 @@ struct DraftOptions {
   std::optional<int> most_tokens;                   // in one draft; empty takes the kind's own
   int least_tokens = 0;                             // a shorter draft is not verified
   std::optional<float> least_probability;           // a draft ends before a less likely token
+  // What each drafted token adds to a step, as a share of it. Empty measures that.
+  std::optional<double> token_cost;
 
+  // Of a draft from all sources together.
+  int longest_chain() const { return kind == DraftKind::kNone ? 0 : most_tokens.value_or(48); }
   bool has_state() const { return kind == DraftKind::kModel || kind == DraftKind::kMtp; }
   int longest() const {
     if (kind == DraftKind::kNone) return 0;

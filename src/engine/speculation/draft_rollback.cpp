@@ -2,8 +2,6 @@
 
 #include <llama.h>
 
-#include "engine/model/model.h"
-
 namespace reprise::engine {
 namespace {
 
@@ -17,28 +15,46 @@ bool refuses_cuts(Context& context, StateCodec& codec) {
 
 }  // namespace
 
-Rollback::Rollback(const Model& model, Context& context, StateCodec& codec, int sequences)
-    : codec_(codec),
+Rollback::Rollback(Context& context, StateCodec& codec)
+    : context_(context),
+      codec_(codec),
       snapshots_(static_cast<Position>(llama_n_rs_seq(context.handle()))),
       is_recurrent_(snapshots_ > 0 || refuses_cuts(context, codec)),
-      marks_(sequences) {
-  // libllama aborts if a copy on the device comes back in other pieces, as a window's may.
-  if (!is_recurrent_ || model.traits().window > 0 || snapshots_ > 0) return;
-  part_ = Part::kPartialOnDevice;
-  // It allocates a copy at first use, and does not survive a failure. Let that be now.
-  for (SequenceId sequence = 0; sequence < sequences; ++sequence) {
-    context.read_token(sequence, 0);
-    mark(sequence);
-    codec_.clear(sequence);
-  }
+      copies_(context.sequences()) {
+  // seq_cp carries no pending cut to a snapshot, and makes an indexer pool all its keys again.
+  if (snapshots_ == 0 && codec.layout().traits.shares_cells) scratch_ = codec.layout().scratch;
+}
+
+// An empty range takes no KV cell, and recurrent state ignores the range. libllama writes a shared
+// state's successor to a free cell, so this copies no bytes, then or later.
+void Rollback::share_recurrent_state(SequenceId from, SequenceId to) {
+  llama_memory_seq_cp(llama_get_memory(context_.handle()), from, to, 0, 0);
 }
 
 void Rollback::mark(SequenceId sequence) {
-  marks_[sequence] = codec_.save(sequence, part_);
+  if (scratch_ && in_scratch_.value_or(sequence) == sequence) {
+    share_recurrent_state(sequence, *scratch_);
+    in_scratch_ = sequence;
+    return;
+  }
+  Blob& copy = copies_[sequence];
+  copy.resize(codec_.size(sequence, Part::kPartial));
+  codec_.save(sequence, Part::kPartial, copy);
+}
+
+void Rollback::drop_mark(SequenceId sequence) {
+  if (!scratch_ || in_scratch_ != sequence) return;
+  codec_.clear(*scratch_);
+  in_scratch_.reset();
 }
 
 void Rollback::return_to_mark(SequenceId sequence, Position end) {
-  codec_.load(sequence, part_, marks_[sequence]);
+  if (scratch_ && in_scratch_ == sequence) {
+    share_recurrent_state(*scratch_, sequence);
+    drop_mark(sequence);
+  } else {
+    codec_.load(sequence, Part::kPartial, copies_[sequence]);
+  }
   codec_.cut(sequence, end);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/context.h"
@@ -7,34 +8,39 @@
 
 namespace reprise::engine {
 
-class Model;
-
 // Takes tokens back that a context has only just read. KV is simply cut, a window's too: one
-// micro-batch overwrites only cells that had left the window before it. Recurrent state needs a
-// copy, which libllama keeps for a few tokens on some architectures, and `mark` makes otherwise.
+// micro-batch overwrites only cells that had left the window before it. Recurrent state needs an
+// earlier one to go back to: libllama's snapshots of the last few tokens, or else a mark.
 //
 // A call that fails throws an Error, and leaves its sequence undefined.
 class Rollback {
  public:
   // The context's sequences must be empty, and are left so.
-  Rollback(const Model& model, Context& context, StateCodec& codec, int sequences);
+  Rollback(Context& context, StateCodec& codec);
 
   bool is_recurrent() const { return is_recurrent_; }
-  // Whether StateCodec::cut is right after one micro-batch of runs with this many drafted tokens.
+  // Whether StateCodec::cut is right for this many of the last tokens of the last micro-batch.
   // With snapshots libllama agrees to any short cut, even where it has kept none.
-  bool can_cut(Position drafted) const { return !is_recurrent_ || drafted <= snapshots_; }
+  bool can_cut(Position tokens) const { return !is_recurrent_ || tokens <= snapshots_; }
   Position snapshots() const { return snapshots_; }
 
+  // A mark may take the scratch sequence, so nothing is saved or loaded until it is dropped or
+  // returned to.
   void mark(SequenceId sequence);
+  void drop_mark(SequenceId sequence);
   // `end` is the sequence's length when it was marked.
   void return_to_mark(SequenceId sequence, Position end);
 
  private:
+  void share_recurrent_state(SequenceId from, SequenceId to);
+
+  Context& context_;
   StateCodec& codec_;
   Position snapshots_;
-  bool is_recurrent_ = true;
-  Part part_ = Part::kPartial;
-  std::vector<Blob> marks_;
+  bool is_recurrent_;
+  std::optional<SequenceId> scratch_;     // if it can hold a mark
+  std::optional<SequenceId> in_scratch_;  // whose mark it holds
+  std::vector<Blob> copies_;              // the other sequences' marks
 };
 
 }  // namespace reprise::engine

@@ -1,5 +1,4 @@
 // The part of Engine that proposes drafts and verifies them.
-#include <array>
 #include <vector>
 
 #include "base/error.h"
@@ -12,18 +11,21 @@ void Engine::propose(std::span<Draft> drafts) {
   draft_model_->propose(drafts);
 }
 
-// libllama splits a recurrent batch where lengths differ or sequence ids skip. A later part then
-// overwrites or moves states without their snapshots.
+bool Engine::splits_between(SequenceId first, SequenceId second) const {
+  return !uses_cells() && second != first + 1;
+}
+
+// libllama splits a recurrent batch where lengths differ. A later part then overwrites or moves
+// states without their snapshots.
 void Engine::check_verifiable(std::span<const Run> runs) const {
   if (!rollback_) throw Error::failed("drafting is off");
   check_batch(runs);
-  for (const Run& run : runs) {
-    if (reprise::length(run.tokens) - 1 > drafting_.longest())
-      throw Error::failed("a draft is too long");
-  }
+  Position logits = 0;
+  for (const Run& run : runs) logits += reprise::length(run.tokens) - run.without_logits;
+  if (logits > most_logits()) throw Error::failed("the drafts are too long");
   for (std::size_t i = 1; i < runs.size() && rollback_->is_recurrent(); ++i) {
     if (runs[i].tokens.size() != runs[0].tokens.size() ||
-        runs[i].sequence != runs[i - 1].sequence + 1) {
+        splits_between(runs[i - 1].sequence, runs[i].sequence)) {
       throw Error::failed("libllama would split a batch of drafts");
     }
   }
@@ -31,39 +33,46 @@ void Engine::check_verifiable(std::span<const Run> runs) const {
 
 Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
   check_verifiable(runs);
-  const bool cuts = rollback_->can_cut(reprise::length(runs.front().tokens) - 1);
+  Decoded result = Decoded::kFailed;
   try {
     std::vector<Run> batch(runs.begin(), runs.end());
     for (Run& run : batch) {
       run.wants_all_logits = true;
-      if (!cuts) rollback_->mark(run.sequence);
+      if (!rollback_->can_cut(reprise::length(run.tokens) - run.without_logits - 1))
+        rollback_->mark(run.sequence);
     }
-    const Decoded result = read(batch);
-    if (result == Decoded::kNoRoom) return result;
-    check_decoded(result);
-
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      batch[i] = {runs[i].sequence, runs[i].from, runs[i].tokens.first(judge(i))};
-      if (uses_cells()) cells_.append(runs[i].sequence, reprise::length(runs[i].tokens));
+    result = read(batch);
+    if (result != Decoded::kNoRoom) {
+      check_decoded(result);
+      keep_judged(runs, judge);
     }
-    keep(batch);
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      if (batch[i].tokens.size() < runs[i].tokens.size()) roll_back(batch[i], cuts);
-    }
-    return Decoded::kDone;
   } catch (const Error& error) {
-    return fail(runs, error);
+    result = fail(runs, error);
   }
+  for (const Run& run : runs) rollback_->drop_mark(run.sequence);
+  return result;
 }
 
-void Engine::roll_back(const Run& kept, bool cuts) {
-  if (uses_cells()) cells_.cut(kept.sequence, length(kept.sequence));
-  if (cuts) {
-    codec_.cut(kept.sequence, position(kept.sequence, length(kept.sequence)));
-    return;
+void Engine::keep_judged(std::span<const Run> runs, const Judge& judge) {
+  std::vector<Run> kept;
+  for (const Run& run : runs) {
+    const Position right = judge(kept.size());
+    const bool stays = rollback_->can_cut(reprise::length(run.tokens) - right);
+    kept.push_back({run.sequence, run.from, run.tokens.first(stays ? right : 0)});
+    if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
   }
-  rollback_->return_to_mark(kept.sequence, position(kept.sequence, kept.from));
-  check_decoded(read(std::array{kept}));
+  keep(kept);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (kept[i].tokens.size() == runs[i].tokens.size()) continue;
+    const SequenceId sequence = runs[i].sequence;
+    if (uses_cells()) cells_.cut(sequence, length(sequence));
+    const Position end = position(sequence, length(sequence));
+    if (kept[i].tokens.empty()) {
+      rollback_->return_to_mark(sequence, end);
+    } else {
+      codec_.cut(sequence, end);
+    }
+  }
 }
 
 }  // namespace reprise::engine

@@ -13,7 +13,7 @@
 #include "scheduler/request/request.h"
 #include "scheduler/request/stop_checker.h"
 #include "scheduler/slots/slots.h"
-#include "scheduler/speculation/draft_pace.h"
+#include "scheduler/speculation/reply_drafter.h"
 #include "storage/chain.h"
 
 namespace reprise::engine {
@@ -75,6 +75,8 @@ class RequestState {
   // How many of them may be drafted. The first never is, since a prompt's end may want a
   // checkpoint.
   Position draft_room() const { return usage_.generated > 0 ? reply_room() - 1 : 0; }
+  Tokens forced(Position most) { return sampler_.forced(most); }
+  const engine::Vocabulary& vocabulary() const { return vocabulary_; }
 
   // It is about to read from `resume`, for the first time or again.
   void start(SequenceId sequence, Position resume, const Stopwatch& since);
@@ -95,7 +97,7 @@ class RequestState {
   ImageFeed images;
   Source source;
   double arrival = 0;  // by the scheduler's clock
-  DraftPace pace;
+  ReplyDrafter drafter;
   Lookup lookup;
   std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells

@@ -1,11 +1,11 @@
-"""Speculative decoding as a user turns it on. A reply must be the one that comes without it."""
+"""Speculative decoding as a user sets it. A reply must be the one that comes without it."""
 
 import pytest
 
 import tiny_model as generator
 from harness import Server, tiny_model
 
-EXACT = "-c 2048 -fa off -ctk f32 -ctv f32"
+EXACT = "-c 2048 -fa off -ctk f32 -ctv f32 --spec-draft-cost 0.02"
 PROMPT = list(range(400, 500))
 GRAMMAR = 'root ::= (" bama" | " bame")+'
 REQUESTS = [
@@ -27,7 +27,7 @@ def drafts(reply):
 
 @pytest.fixture(scope="module")
 def undrafted():
-    with Server(tiny_model("mtp"), EXACT) as server:
+    with Server(tiny_model("mtp"), f"{EXACT} --spec-type none") as server:
         return [complete(server, **fields)["tokens"] for fields in REQUESTS]
 
 

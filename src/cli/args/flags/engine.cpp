@@ -113,6 +113,12 @@ constexpr Flag kRope[] = {
      set_yarn<&RopeOptions::yarn_beta_slow>},
 };
 
+void set_draft_cost(Settings& settings, Text value) {
+  const float cost = to_float(value);
+  if (!(cost > 0 && cost <= 1)) throw expected("a number above 0 and at most 1", value);
+  settings.scheduler.engine.draft.token_cost = cost;
+}
+
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
      "draft-mtp, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
@@ -139,6 +145,9 @@ constexpr Flag kDraft[] = {
     {"--spec-draft-p-min, --draft-p-min", "X", "SPEC_DRAFT_P_MIN",
      "a draft ends before a less likely token (by its type)",
      [](Settings& s, Text v) { s.scheduler.engine.draft.least_probability = to_float(v); }},
+    {"--spec-draft-cost", "X", "SPEC_DRAFT_COST",
+     "the share of a step that a drafted token costs; set, a request's drafts repeat (measured)",
+     set_draft_cost},
 };
 
 }  // namespace

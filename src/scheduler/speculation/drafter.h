@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/engine.h"
+#include "scheduler/request_queue.h"
+#include "scheduler/speculation/draft_policy.h"
+#include "scheduler/speculation/step_costs.h"
+
+namespace reprise::scheduler {
+
+// One reply's run: its unread tokens, its draft, and any padding.
+struct Attempt {
+  Running* running = nullptr;
+  Tokens tokens;
+  Position unread = 1;
+  Position drafted = 0;
+
+  TokenView draft() const { return slice(tokens, unread, unread + drafted); }
+};
+
+using Attempts = std::vector<Attempt>;
+
+// Gathers the replies' drafts, and carries the policy out with what has been measured.
+class Drafter {
+ public:
+  Drafter(engine::Engine& engine, const Clock& clock);
+
+  // Deals the replies, whose sequences ascend, into batches that the engine can verify. Empty if a
+  // plain step is best.
+  std::vector<Attempts> plan(std::span<Running* const> replies);
+  // A step's batch of this many tokens took so long, without sampling.
+  void note_batch(Position tokens, double seconds) { costs_.note_verifying(tokens, seconds); }
+
+ private:
+  static constexpr double kMemory = 512;
+
+  StepRules rules_for(std::span<Running* const> replies) const;
+  AcceptanceRates& shared_rates();
+  Chain chain_of(const Running& running, Position room);
+  double predict(std::span<Running* const> replies, std::span<const Prospect> prospects,
+                 const StepRules& rules);
+  std::vector<Attempts> deal(const StepPlan& plan, std::span<Running* const> replies,
+                             std::span<const Chain> chains) const;
+
+  engine::Engine& engine_;
+  const Clock& clock_;
+  StepCosts costs_;
+  AcceptanceRates rates_{kMemory};
+  std::vector<std::int64_t> admissions_;  // of the last step's replies
+};
+
+}  // namespace reprise::scheduler

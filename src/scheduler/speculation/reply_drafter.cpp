@@ -1,0 +1,72 @@
+#include "scheduler/speculation/reply_drafter.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reprise::scheduler {
+
+void ReplyDrafter::note(Evidence evidence, bool was_right, AcceptanceRates& shared) {
+  rates_.note(evidence, was_right);
+  shared.note(evidence, was_right);
+}
+
+void ReplyDrafter::score(Tokens& guessed, Token token, Evidence evidence, AcceptanceRates& shared) {
+  if (guessed.empty()) return;
+  const bool is_right = guessed.front() == token;
+  note(evidence, is_right, shared);
+  guessed.erase(guessed.begin(), is_right ? guessed.begin() + 1 : guessed.end());
+}
+
+void ReplyDrafter::follow(TokenView text, AcceptanceRates& shared) {
+  if (followed_ == 0) followed_ = length(text);
+  for (; followed_ < length(text); ++followed_) {
+    const TokenView before = text.first(followed_);
+    const Token token = text[followed_];
+    index_.extend(before);
+    if (const auto guess = index_.guess(before, before))
+      note(Evidence::of_lookup(*guess), guess->token == token, shared);
+    score(forced_, token, Evidence::of_grammar(), shared);
+    score(predicted_, token, Evidence::of_model(followed_ - predicted_from_), shared);
+  }
+  index_.extend(text);
+}
+
+// A model that ran for nothing counts as wrong, so that it too is asked less often.
+void ReplyDrafter::set_predicted(Tokens tokens, AcceptanceRates& shared) {
+  if (tokens.empty()) note(Evidence::of_model(0), false, shared);
+  predicted_ = std::move(tokens);
+  predicted_from_ = followed_;
+}
+
+Chain ReplyDrafter::chain(TokenView text, Position most, const AcceptanceRates& shared,
+                          const std::function<bool(Token)>& ends) const {
+  constexpr double kLeastChance = 1.0 / 256;  // no device verifies a token for less
+  const TokenView last = text.last(std::min(length(text), engine::NgramIndex::kLongestMatch));
+  Tokens recent(last.begin(), last.end());
+  Chain chain;
+  for (double all_right = 1; length(chain.tokens) < most;) {
+    const Position at = length(chain.tokens);
+    Token token = 0;
+    double best = 0;
+    const auto offer = [&](Token offered, Evidence evidence) {
+      const double odds = chance(evidence, shared);
+      if (odds > best) std::tie(token, best) = std::pair(offered, odds);
+    };
+    const auto goes_on = [&](TokenView guessed) {
+      return length(guessed) > at && common_prefix(guessed, chain.tokens) == at;
+    };
+    if (const auto guess = index_.guess(text, recent))
+      offer(guess->token, Evidence::of_lookup(*guess));
+    if (goes_on(forced_)) offer(forced_[at], Evidence::of_grammar());
+    if (goes_on(predicted_))
+      offer(predicted_[at], Evidence::of_model(followed_ - predicted_from_ + at));
+    all_right *= best;
+    if (all_right < kLeastChance || ends(token)) break;
+    chain.tokens.push_back(token);
+    chain.chances.push_back(best);
+    recent.push_back(token);
+  }
+  return chain;
+}
+
+}  // namespace reprise::scheduler

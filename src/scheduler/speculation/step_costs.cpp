@@ -1,0 +1,98 @@
+#include "scheduler/speculation/step_costs.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace reprise::scheduler {
+namespace {
+
+// What is assumed before any measurement, on the cheap side.
+constexpr double kFurtherToken = 1.0 / 32;
+constexpr double kPredictedToken = 1.0 / 16;
+
+}  // namespace
+
+void CostCurve::add(Position tokens, double cost, std::int64_t step) {
+  points_[tokens].cost.add(cost);
+  touch(tokens, step);
+}
+
+void CostCurve::forget_unused_since(std::int64_t step) {
+  std::erase_if(points_, [&](const auto& entry) { return entry.second.used < step; });
+}
+
+bool CostCurve::is_measured(Position tokens) const {
+  const auto found = points_.find(tokens);
+  return found != points_.end() && found->second.cost.settled() > 0;
+}
+
+std::vector<double> CostCurve::up_to(Position most) const {
+  constexpr double kOptimism = 0.875;
+  std::vector<std::pair<Position, double>> known;
+  for (const auto& [tokens, point] : points_) {
+    if (point.cost.settled() > 0) known.emplace_back(tokens, point.cost.settled());
+  }
+  if (known.empty()) known.emplace_back(1, first_);
+  const auto slope = [](const auto& from, const auto& to) {
+    return (to.second - from.second) / (to.first - from.first);
+  };
+  double beyond = further_ * known.front().second / known.front().first;
+  if (known.size() > 1)
+    beyond = std::max(beyond / 4, kOptimism * slope(known.front(), known.back()));
+
+  std::vector<double> costs{0};
+  auto above = known.begin();
+  for (Position tokens = 1; tokens <= most; ++tokens) {
+    if (above != known.end() && above->first == tokens) ++above;
+    if (above == known.begin()) {
+      const auto [size, cost] = *above;
+      costs.push_back(std::max(cost - (beyond * (size - tokens)), cost * tokens / size));
+      continue;
+    }
+    const auto& below = *std::prev(above);
+    const double each = above == known.end() ? beyond : kOptimism * slope(below, *above);
+    costs.push_back(below.second + (each * (tokens - below.first)));
+  }
+  return costs;
+}
+
+StepCosts::StepCosts(std::optional<double> token)
+    : measures_(!token),
+      verifying_(1, token.value_or(kFurtherToken)),
+      predicting_(token.value_or(kPredictedToken), 1) {}
+
+// The seconds that a cost of 1 has taken lately, or 0. Calls of a measured size say so best.
+double StepCosts::unit_seconds() const {
+  if (recent_.empty()) return 0;
+  const std::vector<double> costs = verifying(std::ranges::max(recent_, {}, &Call::tokens).tokens);
+  Estimate measured;
+  Estimate all;
+  for (const auto& [tokens, seconds] : recent_) {
+    all.add(seconds / costs[tokens]);
+    if (verifying_.is_measured(tokens)) measured.add(seconds / costs[tokens]);
+  }
+  return measured.value() > 0 ? measured.value() : all.value();
+}
+
+// A size that is compared only with itself would drift away from the others.
+void StepCosts::note_verifying(Position tokens, double seconds) {
+  constexpr std::size_t kRecentCalls = 5;
+  constexpr std::int64_t kRememberedSteps = 512;
+  if (!measures_) return;
+  const double unit = unit_seconds();
+  if (unit > 0 && (tokens != recent_.back().tokens || !verifying_.is_measured(tokens)))
+    verifying_.add(tokens, seconds / unit, steps_);
+  verifying_.touch(tokens, steps_);
+  recent_.push_back({tokens, seconds});
+  if (recent_.size() > kRecentCalls) recent_.pop_front();
+  ++steps_;
+  verifying_.forget_unused_since(steps_ - kRememberedSteps);
+  predicting_.forget_unused_since(steps_ - kRememberedSteps);
+}
+
+void StepCosts::note_predicting(Position tokens, double seconds) {
+  if (const double unit = unit_seconds(); unit > 0) predicting_.add(tokens, seconds / unit, steps_);
+}
+
+}  // namespace reprise::scheduler
