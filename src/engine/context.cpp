@@ -63,8 +63,13 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   if (role == Role::kDflash && params.n_ctx > 0) params.n_ctx += params.n_ubatch;
   if (role != Role::kTarget) params.n_rs_seq = 0;
   // Device memory is reserved for this many logits, and libllama aborts on more.
-  const std::int64_t each = role == Role::kTarget || role == Role::kDflash ? 1 + std::int64_t{options.draft.longest()} : 1;
-  params.n_outputs_max = std::min<std::int64_t>(sequences * each, params.n_ubatch);
+  // Long drafts are rare, so the replies share the room for one.
+  const DraftOptions& draft = options.draft;
+  const bool is_target = role == Role::kTarget;
+  const bool has_blocks = (is_target && draft.has_state()) || role == Role::kDflash;
+  const std::int64_t each = has_blocks ? 1 + std::int64_t{draft.longest()} : 1;
+  const std::int64_t shared = is_target ? draft.longest_chain() : 0;
+  params.n_outputs_max = std::min<std::int64_t>((sequences * each) + shared, params.n_ubatch);
   if (traits.needs_all_logits) params.n_outputs_max = params.n_ubatch;
   return params;
 }
@@ -88,6 +93,7 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
       has_scratch_(has_scratch(model.traits(), options)),
       needs_all_logits_(model.traits().needs_all_logits),
       role_(role),
+      most_logits_(static_cast<Position>(params_for(model.traits(), options, role).n_outputs_max)),
       context_(nullptr, llama_free) {
   take_library_error();
   llama_context_params params = params_for(model.traits(), options, role);
@@ -98,6 +104,7 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   context_.reset(llama_init_from_model(model.handle(), params));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
+  most_logits_ = std::min(most_logits_, micro_batch());
   attach_threads(std::max(options.threads, options.batch_threads));
   if (role != Role::kTarget && role != Role::kDraft) prepare_to_draft();
 }
@@ -153,6 +160,7 @@ Decoded Context::decode(std::span<const Run> runs) {
       positions.push_back(at++);
     }
     id_lists.resize(tokens.size(), &ids[i]);
+    if (!needs_all_logits_) outputs.resize(outputs.size() + runs[i].without_logits, 0);
     outputs.resize(tokens.size(), runs[i].wants_all_logits || needs_all_logits_ ? 1 : 0);
     if (runs[i].wants_logits) outputs.back() = 1;
     rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());

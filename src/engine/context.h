@@ -34,6 +34,7 @@ struct Run {
   std::span<const float> rows;
   const Pixels* pixels = nullptr;  // if the tokens are an image
   Position checkpoint_at = 0;  // inside it: see Engine::save_checkpoint_within
+  Position without_logits = 0;     // first tokens that wants_all_logits leaves out
 };
 
 enum class Role : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
@@ -98,6 +99,7 @@ class Context {
   int micro_batch() const;
   // The most tokens in one call: several micro-batches where GPUs can work on them at once.
   int batch() const;
+  Position most_logits() const { return most_logits_; }
   llama_context* handle() const { return context_.get(); }
 
  private:
@@ -111,6 +113,7 @@ class Context {
   bool has_scratch_;
   bool needs_all_logits_;
   Role role_;
+  Position most_logits_;
   std::size_t row_width_ = 0;
   std::size_t input_width_ = 0;
   std::span<const std::int32_t> tapped_layers_;  // a row is their inputs, side by side

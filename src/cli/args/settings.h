@@ -71,7 +71,7 @@ struct Settings {
 
   // These bear on other flags, wherever those stand. Parsing carries them out.
   std::string hub_file;
-  std::set<engine::DraftKind> draft_kinds;
+  std::set<engine::DraftKind> draft_kinds{engine::DraftKind::kNgram};
   std::string lacking_draft;  // a kind of llama-server's that Reprise does not have
   bool applies_adapters = true;
   bool own_dry_breakers = false;  // a flag has replaced the default ones

@@ -67,6 +67,7 @@ class StateCodec {
   // libllama's own blobs.
   std::size_t size(SequenceId sequence, Part part) const;
   Blob save(SequenceId sequence, Part part);
+  void save(SequenceId sequence, Part part, ByteRange out);
   void load(SequenceId sequence, Part part, ByteView blob);
 
  private:
@@ -76,7 +77,6 @@ class StateCodec {
   SequenceId stage_span(Scratch& scratch, Position from, Position to);
   void copy_prefix(SequenceId target, SequenceId source, Position keep);
   void drop_partial(SequenceId sequence);
-  void save(SequenceId sequence, Part part, ByteRange out);
   std::size_t load_front(SequenceId sequence, Part part, ByteView bytes);
 
   llama_context* context_;

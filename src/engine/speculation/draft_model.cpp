@@ -73,7 +73,7 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
       least_probability_(options.draft.least_probability.value_or(0)) {
   const Role role = state_.context().role();
   if (role == Role::kDraft || role == Role::kMtp) {
-    rollback_.emplace(model(), state_.context(), state_.codec(), options.sequences);
+    rollback_.emplace(state_.context(), state_.codec());
   }
   if (options.draft.is_default && state_.shape().has_checkpoints() && !target_shape.has_checkpoints()) {
     throw Error::failed("its state needs checkpoints, and the model's does not");
