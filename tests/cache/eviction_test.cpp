@@ -28,6 +28,12 @@ TEST(Eviction, ThinsTheMiddleOfAPathBeforeItsEnds) {
             std::vector<std::size_t>{1});
 }
 
+TEST(Eviction, AllOfALongSystemPromptCountsAsTheStart) {
+  std::vector<Candidate> candidates = path({4000, 8000, 12000, 16000, 20000, 24000, 28000});
+  for (Candidate& candidate : candidates) candidate.opening = 16000;
+  EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{4});
+}
+
 TEST(Eviction, SparesACheckpointThatIsWanted) {
   std::vector<Candidate> candidates = path({1000, 2000, 2300, 2600, 4000});
   candidates[2].wanted = 0.5;

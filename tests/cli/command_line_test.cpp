@@ -139,6 +139,8 @@ TEST(CommandLine, DraftFlagsChooseOneKindInAnyOrder) {
       {"--spec-default", kNgram},
       {"--spec-type ngram-mod --spec-type none", kNone},
       {"-md small.gguf", kModel},
+      {"-hfd a/b --spec-type draft-eagle3", kNgram},
+      {"-hf a/b --spec-type draft-dflash", kDflash},
       {"-md head.gguf --spec-type draft-mtp", kMtp},
       {"-hfd a/b --spec-type draft-simple,ngram-cache", kModel},
       {"--spec-type draft-mtp --spec-type ngram-mod", kMtp}};
@@ -240,7 +242,8 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"--chat-template llama3", "only chatml is built in"},
       {"--chat-template-kwargs {a:1}", "expected a JSON object"},
       {R"(--chat-template-kwargs {"enable_thinking":"false"})", "expected true or false"},
-      {"--spec-type draft-eagle3", "--spec-type: expected one of none, draft-simple"},
+      {"--spec-type draft-dflash", "needs a DFlash model"},
+      {"--spec-type draft-eagle", "--spec-type: expected one of none, draft-simple"},
       {"--spec-type draft-simple", "needs a draft model"},
       {"--hf-file a.gguf", "needs -hf"},
       {"-m a.gguf -hf a/b", "give one of them"}};

@@ -82,6 +82,13 @@ TEST(HubCatalog, TheMtpLayerHasTheModelsQuantOrElseQ8) {
   EXPECT_EQ(draft.shards[0].path, "mtp-m-F16.gguf");
 }
 
+TEST(HubCatalog, DflashComesBesideAModelOrAloneAsADraft) {
+  const std::vector<HubFile> files{{"m-DFlash-Q8_0.gguf"}, {"mtp-m.gguf"}, {"m-Q8_0.gguf"}};
+  EXPECT_EQ(choose_files(files, "", {.draft = kDflashFile}).draft.value().path, files[0].path);
+  EXPECT_EQ(choose_files(files, "", {.is_draft = true}).shards[0].path, files[2].path);
+  EXPECT_EQ(choose_files({files[0]}, "", {.is_draft = true}).shards[0].path, files[0].path);
+}
+
 TEST(HubCatalog, ASplitModelIsAllItsShardsInOrder) {
   Paths paths{"Q8_0/m-00002-of-00002.gguf", "Q4_0/m-00002-of-00002.gguf",
               "Q8_0/m-00001-of-00002.gguf"};

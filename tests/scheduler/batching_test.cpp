@@ -135,6 +135,32 @@ TEST(Batching, APromptLeavesNoShortLastBatch) {
   }
 }
 
+// Each save and load fails in turn, until a run has none left to meet.
+TEST(Batching, TheCheckpointBeforeTheHeaderEndsNoBatchWhereTheEngineCanLookBack) {
+  for (const auto* kind : {"window", "mtp"}) {
+    engine::EngineOptions options = exact_options(1, 256);
+    if (kind == std::string("mtp")) options.draft.kind = engine::DraftKind::kMtp;
+    Request request = ask(noise(60, 1));
+    request.boundaries.prompt_end = 57;
+    for (int LlamaFaults::* call : {&LlamaFaults::save, &LlamaFaults::load}) {
+      for (int failing = 0;; ++failing) {
+        llama_faults() = {};
+        Stepper server(kind, options);
+        llama_faults().*call = failing;
+        expect_cold(kind, request.prompt, server.serve(request));
+        const bool has_failed = std::exchange(llama_faults().*call, -1) < 0;
+        const auto batches = server.scheduler.status().counts.decodes;
+        const Answer& retry = server.serve(request);
+        expect_cold(kind, request.prompt, retry);
+        if (has_failed) continue;
+        EXPECT_EQ(batches, 1);
+        EXPECT_EQ(retry.read(), 3);
+        break;
+      }
+    }
+  }
+}
+
 TEST(Defragmenting, AnIdleNeighbourLeaves) {
   Stepper server("hybrid");
   const Tokens neighbour = noise(2000, 1);

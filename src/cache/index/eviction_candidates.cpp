@@ -162,6 +162,7 @@ class CandidateLister {
 
   std::size_t add(Segment place, Candidate candidate) {
     candidate.position = place.to;
+    candidate.opening = place.node->use.first;
     candidate.fixed |= std::ranges::count(selection_.spared, place.node->owner.tenant) > 0;
     candidates_.all.push_back(candidate);
     candidates_.places.push_back(place);

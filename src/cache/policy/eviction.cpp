@@ -28,11 +28,15 @@ Position position_below(std::span<const Candidate> candidates, const Candidate& 
   return candidate.below ? candidates[*candidate.below].position : 0;
 }
 
-// Edits crowd at both ends of a path, in the system prompt and the last turns: the density of forks
-// falls as one over the distance from either end.
-double fork_chance(double from, double to, double longest) {
-  const auto odds = [&](double at) { return (kEndTokens + at) / (kEndTokens + longest - at); };
-  return kEditChance * std::log(odds(to) / odds(from)) / std::log(odds(longest) / odds(0));
+// Half of all edits are in a conversation's opening, however long its system prompt is, and half in
+// its last turns. The density of each falls as one over the distance from there.
+double fork_chance(double from, double to, double opening, double longest) {
+  const auto early = [&](double at) {
+    return (std::min(at, opening) / kEndTokens) + std::log1p(std::max(0.0, at - opening) / kEndTokens);
+  };
+  const auto late = [&](double at) { return std::log1p((longest - at) / kEndTokens); };
+  return kEditChance / 2 *
+         (((early(to) - early(from)) / early(longest)) + ((late(from) - late(to)) / late(0)));
 }
 
 std::vector<Outlook> look_around(std::span<const Candidate> candidates, Position grid) {
@@ -57,7 +61,7 @@ std::vector<Outlook> look_around(std::span<const Candidate> candidates, Position
     next.longest = std::max(next.longest, own.longest);
     next.widest = std::min(next.widest, own.widest);
     next.keeps_bound &= candidate.position - position_below(candidates, lower) <= own.widest;
-    next.edits += candidate.heat * fork_chance(lower.position, candidate.position, own.longest);
+    next.edits += candidate.heat * fork_chance(lower.position, candidate.position, candidate.opening, own.longest);
   }
   return all;
 }

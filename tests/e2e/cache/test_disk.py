@@ -156,6 +156,7 @@ def test_format_1_still_opens(tmp_path, folder, kind, flags):
         expected = cold(server, longer)
         assert distance(top, expected) < NOISE
         assert "miss" not in server.log()
+        assert ("drafting with the model's MTP layer" in server.log()) == (kind == "mtp")
     with Server(model, f"--slot-save-path {tmp_path} {flags}") as server:
         assert server.ok("/slots/0?action=restore", {"filename": "slot.bin"})["n_restored"] == 40
         top, read = server.next_logprobs(longer)

@@ -89,6 +89,27 @@ def test_a_drafts_context_is_counted(gpus, placed, kind, flags):
     assert 0.35 < drafted / alone < 0.55  # its KV is as large as the model's
 
 
+def test_the_mtp_layer_is_a_default_only_where_it_costs_no_context(gpus, placed):
+    flags = f"{gpus} -dev RPC0"
+    without, *_ = placed(f"{flags} --spec-type none", 100, "mtp")
+    assert placed(flags, 100, "mtp")[0] == without
+    for more, used in (("", "is not used"), ("-c 65536", "is not used"), ("-c 8192", "drafting with")):
+        with Server(tiny_model("mtp"), f"{flags} {more} --fit-target {FREE - 100}") as server:
+            assert used in server.log()
+
+
+@pytest.mark.parametrize(("kind", "calls"), [("attention", 1), ("window", 4)])
+def test_several_gpus_take_several_micro_batches_a_call_unless_there_is_a_window(gpus, kind, calls):
+    tops, counts = [], []
+    for devices in ("RPC0,RPC1", "RPC0"):
+        flags = f"{gpus} -dev {devices} -c 1024 -ub 64 -b 256 -fa off -ctk f32 -ctv f32"
+        with Server(tiny_model(kind), flags) as server:
+            tops.append(server.next_logprobs(noise(256, 0))[0])
+            counts.append(int(re.search(rb"\nllamacpp:n_decode_total (\d+)", server.ok("/metrics"))[1]))
+    assert distance(*tops) < NOISE
+    assert counts == [calls, 4]
+
+
 def test_a_projector_follows_the_device_and_is_counted(gpus, placed):
     mmproj = f"--mmproj {generated('qwen', ROOT / 'tools/tiny_projector.py', 'qwen')}"
     flags = f"{gpus} -dev RPC1"
