@@ -5,6 +5,7 @@ import pytest
 import tiny_model as generator
 from answers import NOISE, distance
 from harness import Server, tiny_model
+from tiny_drafts import DRAFTS
 
 EXACT = "-c 2048 -fa off -ctk f32 -ctv f32 --spec-draft-cost 0.001"
 PROMPT = list(range(400, 700))
@@ -51,17 +52,19 @@ def test_the_mtp_layer_drafts_unless_a_flag_chooses_otherwise(flags, is_used, se
     assert (complete(server, n_predict=3)[1][0] > 0) == is_used
 
 
-def test_an_mtp_layer_that_was_left_out_of_the_file_is_not_used(tmp_path, monkeypatch):
+def test_an_mtp_layer_that_was_left_out_of_the_file_is_not_used(tmp_path, monkeypatch, refusal):
     write_whole, trunk = generator.write_gguf, tmp_path / "trunk.gguf"
 
     def write_trunk(path, metadata, shapes, data):
-        write_whole(path, metadata, {k: v for k, v in shapes.items() if "blk.2" not in k}, data)
+        heads = ("blk.2", "blk.3", "blk.4")
+        write_whole(path, metadata, {k: shapes[k] for k in shapes if not k.startswith(heads)}, data)
 
     monkeypatch.setattr(generator, "write_gguf", write_trunk)
-    generator.write("mtp", trunk)
+    generator.write("step35", trunk, kinds=DRAFTS)
     with Server(trunk, EXACT) as server:
         assert USES_MTP not in server.log()
         assert len(complete(server)[0]) == 16
+    assert "has no MTP layer" in refusal("-m", trunk, "--spec-type", "draft-mtp")
 
 
 @pytest.mark.parametrize("flags", [("--spec-type none", ""), ("", "--spec-type none")])
@@ -80,7 +83,7 @@ def test_stored_state_opens_with_the_default_layer_and_without(flags, tmp_path):
             assert read <= 2
             assert distance(top, expected) < NOISE
             assert "miss" not in server.log()
-            assert "again" not in server.log()
+            assert "another version" not in server.log()
 
 
 @pytest.mark.parametrize("flags", ["--spec-type draft-eagle3", "--spec-type none,draft-dspark", ""])
