@@ -113,7 +113,7 @@ TEST(DraftPolicy, KeepsEveryPlanWithinItsRules) {
 TEST(DraftPolicy, AsksAModelOnlyWhereItBeatsLookup) {
   const std::vector<double> costs = each_token_at(0.02);
   const auto asked = [&](const Prospect& reply, double chance, double cost) {
-    const std::vector predicted{std::vector<double>(3, chance)};
+    const std::vector<std::vector<double>> predicted{{chance, chance, chance}};
     return plan_prediction({&reply, 1}, predicted, {costs, 48}, StepCosts(cost).predicting(3));
   };
   EXPECT_EQ(asked(drafting(1, 0.2), 0.8, 0.1), 3);
