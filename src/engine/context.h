@@ -33,6 +33,7 @@ struct Run {
   // row in place of reading it.
   std::span<const float> rows;
   const Pixels* pixels = nullptr;  // if the tokens are an image
+  Position checkpoint_at = 0;  // inside it: see Engine::save_checkpoint_within
   Position without_logits = 0;     // first tokens that wants_all_logits leaves out
 };
 
@@ -96,6 +97,8 @@ class Context {
   std::vector<DeviceUse> device_use() const;
   Position size() const;
   int micro_batch() const;
+  // The most tokens in one call: several micro-batches where GPUs can work on them at once.
+  int batch() const;
   Position most_logits() const { return most_logits_; }
   llama_context* handle() const { return context_.get(); }
 
