@@ -34,7 +34,9 @@ def parallel_read(files: list[Path]) -> float:
     return time.monotonic() - start
 
 
-def compare(model: Path, flags: str, folder: Path, chat: list[int], load: float, rounds: int) -> None:
+def compare(
+    model: Path, flags: str, folder: Path, chat: list[int], load: float, rounds: int
+) -> None:
     files = sorted(folder.rglob("*.entry"))
     size = sum(path.stat().st_size for path in files) / MIB
     print(f"{len(chat)} tokens, {size:.0f} MiB; loading them takes {load:.2f} s")

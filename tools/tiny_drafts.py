@@ -119,8 +119,7 @@ DRAFTS: dict[str, Callable[[], Architecture]] = {
     build.__name__: build for build in (dflash, dflash2, assistant, step35)
 }
 DRAFTS |= {
-    f"{layout}-mtp": partial(with_mtp, layout)
-    for layout in ("qwen4exp", "deepseek32", "deepseek4")
+    f"{layout}-mtp": partial(with_mtp, layout) for layout in ("qwen4exp", "deepseek32", "deepseek4")
 }
 
 if __name__ == "__main__":

@@ -60,8 +60,9 @@ void take_draft_file(Settings& settings, const std::filesystem::path& file) {
   settings.model.loads_mtp = false;
   const std::optional<engine::DraftKind> kind = engine::kind_of_file(file, draft.kind);
   if (!kind) {
-    spdlog::warn("Reprise cannot draft with {}, which is EAGLE-3 or DSpark; lookup drafts in its place",
-                 file.filename().string());
+    spdlog::warn(
+        "Reprise cannot draft with {}, which is EAGLE-3 or DSpark; lookup drafts in its place",
+        file.filename().string());
   }
   draft.kind = kind.value_or(engine::DraftKind::kNgram);
   draft.model = kind ? file : std::filesystem::path();

@@ -74,7 +74,8 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   return params;
 }
 
-std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role, const Context* target) {
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role,
+                                      const Context* target) {
   try {
     return std::make_unique<Context>(model, options, role, target);
   } catch (const Error& error) {

@@ -27,13 +27,13 @@ struct Run {
   SequenceId sequence = 0;
   Position from = 0;
   TokenView tokens;
-  bool wants_logits = false;       // after its last token
-  bool wants_all_logits = false;   // after each
+  bool wants_logits = false;      // after its last token
+  bool wants_all_logits = false;  // after each
   // For an MTP layer, the hidden row before each token, or zeros. DFlash stores each token's own
   // row in place of reading it.
   std::span<const float> rows;
   const Pixels* pixels = nullptr;  // if the tokens are an image
-  Position checkpoint_at = 0;  // inside it: see Engine::save_checkpoint_within
+  Position checkpoint_at = 0;      // inside it: see Engine::save_checkpoint_within
   Position without_logits = 0;     // first tokens that wants_all_logits leaves out
 };
 
@@ -125,6 +125,6 @@ class Context {
 
 // Goes without scratch if that does not fit.
 std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role,
- const Context* target = nullptr);
+                                      const Context* target = nullptr);
 
 }  // namespace reprise::engine

@@ -89,7 +89,8 @@ std::vector<StateSource> Engine::state_sources() const {
     sources.insert(sources.end(), files.begin(), files.end());
   };
   add(model_.shards());
-  const bool is_plain = (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
+  const bool is_plain =
+      (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
   add(model_.adapter_files());
   if (draft_model_ && draft_model_->own_model()) add(draft_model_->own_model()->shards());
@@ -205,8 +206,8 @@ Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
   return Decoded::kFailed;
 }
 
-// A span is the target's part, then any of the draft's. One that was saved with or without that part
-// loads either way, as does a checkpoint.
+// A span is the target's part, then any of the draft's. One that was saved with or without that
+// part loads either way, as does a checkpoint.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
@@ -241,7 +242,8 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   const std::size_t added = draft_part_bytes(sequence);
   require(out.size() >= added, "a checkpoint has the wrong size");
   save_draft_part(sequence, out.last(added));
-  if (codec_.shape().has_checkpoints()) codec_.save_checkpoint(sequence, out.first(out.size() - added));
+  if (codec_.shape().has_checkpoints())
+    codec_.save_checkpoint(sequence, out.first(out.size() - added));
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
@@ -300,7 +302,8 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
     if (upgraded) span = *upgraded;
     const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
     codec_.load_span(sequence, span.first(own), position(sequence, from), position(sequence, to));
-    if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), span_to, to);
+    if (DraftState* draft = draft_state())
+      draft->load_span(sequence, span.subspan(own), span_to, to);
     cells_.append_part(sequence, span_to - span_from, from - span_from, to - from);
     coverage.length = to;
   });

@@ -67,9 +67,10 @@ class Engine {
   // As apply_adapters, for all that is read from now on.
   void use_adapters(std::span<const float> scales);
 
-  // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and all are equally long, or
-  // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
-  // are empty. An image is a batch of its own, of any length, and is encoded first.
+  // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and
+  // all are equally long, or libllama would split them. With MTP their sequences ascend. After
+  // kFailed the batch's sequences are empty. An image is a batch of its own, of any length, and is
+  // encoded first.
   Decoded decode(std::span<const Run> runs);
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
 

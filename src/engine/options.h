@@ -30,7 +30,7 @@ struct EngineOptions {
   int context = 0;        // cells in the pool that all sequences share; 0 is the trained context
   int sequences = 4;      // requests that run at once
   int micro_batch = 512;  // tokens in one pass of the model
-  int batch = 0;  // of a prompt in one call, where several GPUs overlap its micro-batches
+  int batch = 0;          // of a prompt in one call, where several GPUs overlap its micro-batches
   int threads = 1;        // for replies
   int batch_threads = 1;  // for prompts
   FlashAttention flash_attention = FlashAttention::kAuto;

@@ -68,7 +68,8 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
                     .wants_logits = count == queue_.unread(*running),
                     .pixels = pixels});
     const auto cut = running->cuts.upper_bound(at);
-    if (cut != running->cuts.end() && cut->first < at + count) runs.back().checkpoint_at = cut->first;
+    if (cut != running->cuts.end() && cut->first < at + count)
+      runs.back().checkpoint_at = cut->first;
   }
   const Stopwatch watch = costs_.start();
   const engine::Decoded result = controller_.decode(runs);
@@ -79,7 +80,8 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
     recover(batch, result);
     return std::nullopt;
   }
-  for (std::size_t run = 0; run < batch.size(); ++run) digest(*batch[run], runs, run);
+  for (std::size_t run = 0; run < batch.size(); ++run)
+    digest(*batch[run], run, runs[run].checkpoint_at);
   return seconds;
 }
 
@@ -163,14 +165,16 @@ bool BatchRunner::sample(Running& running, std::span<const float> logits,
 }
 
 // The token goes out before any checkpoint is saved.
-void BatchRunner::digest(Running& running, std::span<const engine::Run> runs, std::size_t run) {
+void BatchRunner::digest(Running& running, std::size_t run, Position checkpoint_at) {
   RequestState& request = *running.request;
   advance(request, engine_.length(running.sequence));
   const bool goes_on =
       queue_.unread(running) > 0 || sample(running, engine_.logits(run), std::nullopt);
-  if (const auto cut = running.cuts.extract(runs[run].checkpoint_at)) {
-    running.last_checkpoint = cut.key();
-    if (!controller_.checkpoint_within(runs[run], cut.mapped()) && goes_on) {
+  if (const auto cut = running.cuts.extract(checkpoint_at)) {
+    running.last_checkpoint = checkpoint_at;
+    const TokenView above =
+        slice(request.tokens(), checkpoint_at, engine_.length(running.sequence));
+    if (!controller_.checkpoint_within(running.sequence, cut.mapped(), above) && goes_on) {
       recover({&running}, engine::Decoded::kFailed);
       return;
     }

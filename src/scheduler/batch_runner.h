@@ -36,7 +36,7 @@ class BatchRunner {
   std::optional<double> verify(const Attempts& attempts);
   Verdict judge(const Attempt& attempt, std::size_t run);
   bool sample(Running& running, std::span<const float> logits, std::optional<Token> drafted);
-  void digest(Running& running, std::span<const engine::Run> runs, std::size_t run);
+  void digest(Running& running, std::size_t run, Position checkpoint_at);
   void advance(RequestState& request, Position at);
   void settle(Running& running, bool goes_on);
   void catch_up(Running& running);

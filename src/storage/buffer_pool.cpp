@@ -120,8 +120,9 @@ BufferPool::BufferPool(std::size_t limit, Stock stock, Allocator for_stock)
     : shelf_(std::make_shared<Shelf>(limit)) {
   if (stock.empty()) return;
   if (!for_stock) for_stock = touched_memory;
-  stocker_ = std::jthread([shelf = shelf_, stock = std::move(stock), allocate = std::move(for_stock)](
-                              const std::stop_token& stop) { shelf->restock(stock, allocate, stop); });
+  stocker_ =
+      std::jthread([shelf = shelf_, stock = std::move(stock), allocate = std::move(for_stock)](
+                       const std::stop_token& stop) { shelf->restock(stock, allocate, stop); });
 }
 
 Buffer BufferPool::allocate(std::size_t size) {

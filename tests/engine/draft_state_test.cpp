@@ -125,12 +125,14 @@ TEST_P(RowDraft, ThatFailsStartsAgainAndLeavesTheModelAlone) {
 
 const auto name_of_pairing = [](const auto& info) { return info.param.name(); };
 
-INSTANTIATE_TEST_SUITE_P(Kinds, RowDraft,
-  ::testing::Values(Pairing{"mtp", "", {1003, 1174, 432, 890, 84, 433, 1230}}, Pairing{"step35", "", {287, 5, 661}},
-  Pairing{"gemma4", "assistant", {1133, 1275, 1050, 679, 679, 679, 679}},
-  Pairing{"hybrid", "dflash", {1342, 1042, 283, 283, 347, 1088, 1088}},
-  Pairing{"attention", "dflash2", {1104, 1070, 167, 167, 645, 645, 167}}),
-  name_of_pairing);
+INSTANTIATE_TEST_SUITE_P(
+    Kinds, RowDraft,
+    ::testing::Values(Pairing{"mtp", "", {1003, 1174, 432, 890, 84, 433, 1230}},
+                      Pairing{"step35", "", {287, 5, 661}},
+                      Pairing{"gemma4", "assistant", {1133, 1275, 1050, 679, 679, 679, 679}},
+                      Pairing{"hybrid", "dflash", {1342, 1042, 283, 283, 347, 1088, 1088}},
+                      Pairing{"attention", "dflash2", {1104, 1070, 167, 167, 645, 645, 167}}),
+    name_of_pairing);
 
 class DefaultMtp : public ::testing::TestWithParam<const char*> {};
 
@@ -195,7 +197,8 @@ TEST_P(CheckpointWithin, IsExactAndSoIsWhatFollowsItsBatch) {
     engine::Run run{.from = from, .tokens = slice(text, from, end), .checkpoint_at = end - above};
     ASSERT_EQ(engine.decode({&run, 1}), Decoded::kDone);
     std::list<Blob> blobs;
-    engine.save_checkpoint_within(0, [&](auto size) { return ByteRange(blobs.emplace_back(size)); });
+    engine.save_checkpoint_within(0,
+                                  [&](auto size) { return ByteRange(blobs.emplace_back(size)); });
     engine.rewind(1, 0, end - above, blobs.back());
 
     cut.read(0, text, end - above);

@@ -150,10 +150,12 @@ TEST(Batching, TheCheckpointBeforeTheHeaderEndsNoBatchWhereTheEngineCanLookBack)
         expect_cold(kind, request.prompt, server.serve(request));
         const bool has_failed = std::exchange(llama_faults().*call, -1) < 0;
         const auto batches = server.scheduler.status().counts.decodes;
+        const Answer& next = server.serve(ask(request.prompt + noise(5, 2)));
         const Answer& retry = server.serve(request);
         expect_cold(kind, request.prompt, retry);
         if (has_failed) continue;
         EXPECT_EQ(batches, 1);
+        EXPECT_EQ(next.read(), 5);
         EXPECT_EQ(retry.read(), 3);
         break;
       }

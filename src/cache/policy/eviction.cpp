@@ -32,7 +32,8 @@ Position position_below(std::span<const Candidate> candidates, const Candidate& 
 // its last turns. The density of each falls as one over the distance from there.
 double fork_chance(double from, double to, double opening, double longest) {
   const auto early = [&](double at) {
-    return (std::min(at, opening) / kEndTokens) + std::log1p(std::max(0.0, at - opening) / kEndTokens);
+    return (std::min(at, opening) / kEndTokens) +
+           std::log1p(std::max(0.0, at - opening) / kEndTokens);
   };
   const auto late = [&](double at) { return std::log1p((longest - at) / kEndTokens); };
   return kEditChance / 2 *
@@ -61,7 +62,8 @@ std::vector<Outlook> look_around(std::span<const Candidate> candidates, Position
     next.longest = std::max(next.longest, own.longest);
     next.widest = std::min(next.widest, own.widest);
     next.keeps_bound &= candidate.position - position_below(candidates, lower) <= own.widest;
-    next.edits += candidate.heat * fork_chance(lower.position, candidate.position, candidate.opening, own.longest);
+    next.edits += candidate.heat *
+                  fork_chance(lower.position, candidate.position, candidate.opening, own.longest);
   }
   return all;
 }

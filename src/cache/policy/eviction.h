@@ -20,7 +20,7 @@ struct Candidate {
   double wanted = 0;           // how likely a request is to resume exactly here
   bool fixed = false;          // pinned, or a sequence's own end
   bool hides_paths = false;    // it stands for paths that were left out, whose bound is unknown
-  Position opening = 0;  // where its conversation's first prompt ended, if that is known
+  Position opening = 0;        // where its conversation's first prompt ended, if that is known
 };
 
 // A tenant that has no more than half of an even share loses nothing to the others.

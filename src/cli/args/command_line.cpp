@@ -71,8 +71,8 @@ void settle_draft(Settings& settings) {
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   auto& kinds = settings.draft_kinds;
   if (!settings.lacking_draft.empty()) {
-    settings.warnings.push_back(
-        fmt::format("--spec-type: Reprise has no {}; lookup drafts in its place", settings.lacking_draft));
+    settings.warnings.push_back(fmt::format(
+        "--spec-type: Reprise has no {}; lookup drafts in its place", settings.lacking_draft));
     if (!kinds.contains(kModel) && !kinds.contains(kMtp) && !kinds.contains(kDflash)) {
       kinds.insert(kNgram);
       draft.model.clear();

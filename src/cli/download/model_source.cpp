@@ -13,8 +13,10 @@ constexpr const char* kAdvice = "Name a model with -m FILE.gguf or -hf OWNER/REP
 
 ModelSource from_hub(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const ModelFiles files = fetch_model(model, access, wanted);
-  return {
-      .path = files.model, .projector = files.projector, .draft = files.draft, .name = model.name()};
+  return {.path = files.model,
+          .projector = files.projector,
+          .draft = files.draft,
+          .name = model.name()};
 }
 
 ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {

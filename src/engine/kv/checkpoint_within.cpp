@@ -1,5 +1,5 @@
-// The part of Engine that saves a checkpoint from inside the last batch, so that no batch has to end
-// there.
+// The part of Engine that saves a checkpoint from inside the last batch, so that no batch has to
+// end there.
 #include <llama.h>
 
 #include <algorithm>

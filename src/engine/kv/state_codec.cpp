@@ -88,7 +88,8 @@ void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
 }
 
 // libllama saves the window that ends at a sequence's highest position.
-void StateCodec::save_checkpoint_below(SequenceId sequence, Position end, const Allocate& allocate) {
+void StateCodec::save_checkpoint_below(SequenceId sequence, Position end,
+                                       const Allocate& allocate) {
   Scratch scratch(*this, sequence);
   scratch.take(std::max(0, end - layout_.traits.window), end);
   cut(scratch.id(), end);
@@ -133,7 +134,7 @@ void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Po
 }
 
 std::size_t StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
-                                 Position last_width) {
+                                        Position last_width) {
   const std::size_t size = load_front(sequence, checkpoint_part(), checkpoint);
   // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
   // higher, that shows as its lowest position: with snapshots, the cut would not be refused.

@@ -59,7 +59,7 @@ class StateCodec {
   // What the sequence ends with takes `last_width` positions, and its cells may lie at any of them.
   // Returns the checkpoint's size: other bytes may follow it.
   std::size_t load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
-                       Position last_width = 1);
+                              Position last_width = 1);
   // Drops the positions from `end` on. Rollback says when that is right for a partial state.
   void cut(SequenceId sequence, Position end);
   void clear(SequenceId sequence);

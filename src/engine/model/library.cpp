@@ -35,7 +35,8 @@ bool is_new_warning(std::string line) {
 
 // These follow from what Reprise does on purpose, or handles.
 bool is_expected(std::string_view line) {
-  constexpr std::array kExpected{"failed to find a memory slot", "non-consecutive token position", "sharing with layer"};
+  constexpr std::array kExpected{"failed to find a memory slot", "non-consecutive token position",
+                                 "sharing with layer"};
   return std::ranges::any_of(kExpected, [&](auto text) { return line.find(text) != line.npos; });
 }
 

@@ -145,7 +145,8 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
                                      [weights](llama_model* loaded) { llama_model_free(loaded); });
   if (!model) throw refuse(take_library_error());
   const bool is_dflash = options.is_draft && architecture(model.get()) == "dflash";
-  if ((llama_model_has_encoder(model.get()) && !is_dflash) || llama_model_is_diffusion(model.get())) {
+  if ((llama_model_has_encoder(model.get()) && !is_dflash) ||
+      llama_model_is_diffusion(model.get())) {
     throw refuse("only decoder-only models are served");
   }
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {

@@ -95,8 +95,8 @@ Role role_of(DraftKind kind, const llama_model* draft) {
 // A file may declare the layer and leave its tensors out.
 bool has_mtp_layer(const llama_model* model, const std::filesystem::path& file) {
   const int heads = llama_model_n_layer_nextn(model);
-  const bool runs =
-      (heads == 1 && is_one_of(model, kRunOneHead)) || (heads > 0 && is_one_of(model, kRunAllHeads));
+  const bool runs = (heads == 1 && is_one_of(model, kRunOneHead)) ||
+                    (heads > 0 && is_one_of(model, kRunAllHeads));
   return runs && ModelFile(file).has_tensor(
                      std::format("blk.{}.nextn.eh_proj.", llama_model_n_layer(model) + heads - 1));
 }

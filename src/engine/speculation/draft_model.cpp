@@ -75,7 +75,8 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
   if (role == Role::kDraft || role == Role::kMtp) {
     rollback_.emplace(state_.context(), state_.codec());
   }
-  if (options.draft.is_default && state_.shape().has_checkpoints() && !target_shape.has_checkpoints()) {
+  if (options.draft.is_default && state_.shape().has_checkpoints() &&
+      !target_shape.has_checkpoints()) {
     throw Error::failed("its state needs checkpoints, and the model's does not");
   }
   target_context.give_rows_to(state_.context());

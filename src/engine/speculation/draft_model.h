@@ -48,7 +48,7 @@ class DraftModel {
   std::unique_ptr<Model> own_model_;
   DraftState state_;
   std::optional<Rollback> rollback_;  // if it reads tokens into cells of its own
-  Position longest_;  // that its heads or its block allow
+  Position longest_;                  // that its heads or its block allow
   float least_probability_;
 };
 

@@ -11,9 +11,9 @@ namespace reprise::engine {
 
 enum class DraftKind : std::uint8_t {
   kNone,
-  kNgram,  // what followed the same tokens earlier in the conversation
-  kModel,  // a small model with the same vocabulary
-  kMtp,    // the model's own multi-token prediction layer, or Gemma 4's assistant
+  kNgram,   // what followed the same tokens earlier in the conversation
+  kModel,   // a small model with the same vocabulary
+  kMtp,     // the model's own multi-token prediction layer, or Gemma 4's assistant
   kDflash,  // a small model that guesses a whole block from the model's hidden rows
 };
 

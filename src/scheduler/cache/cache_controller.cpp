@@ -68,8 +68,9 @@ engine::Decoded CacheController::decode(std::span<const engine::Run> runs) {
   for (const engine::Run& run : runs) {
     if (result == engine::Decoded::kFailed) lose(run.sequence);
     if (result != engine::Decoded::kDone) continue;
-    tree_.extend(run.sequence,
-                 run.checkpoint_at > 0 ? run.tokens.first(run.checkpoint_at - run.from) : run.tokens);
+    tree_.extend(run.sequence, run.checkpoint_at > 0
+                                   ? run.tokens.first(run.checkpoint_at - run.from)
+                                   : run.tokens);
   }
   return result;
 }
@@ -91,22 +92,22 @@ void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pin
 }
 
 // The copy comes first here, since saving a span to make room may overwrite a window's old cells.
-bool CacheController::checkpoint_within(const engine::Run& run, Mark mark) {
+bool CacheController::checkpoint_within(SequenceId sequence, Mark mark, TokenView above) {
   std::vector<storage::Buffer> buffers;
   const auto allocate = [&](std::size_t bytes) {
     return buffers.emplace_back(pool_.allocate(bytes)).bytes();
   };
   if ((write_back_ || engine_.shape().checkpoint_bytes < budget_) &&
-      attempt(std::nullopt, [&] { engine_.save_checkpoint_within(run.sequence, allocate); })) {
+      attempt(std::nullopt, [&] { engine_.save_checkpoint_within(sequence, allocate); })) {
     const storage::Buffer checkpoint = buffers.back();
     buffers.clear();
-    add_checkpoint(run.sequence, mark, checkpoint.size, {}, [&] { return checkpoint; });
+    add_checkpoint(sequence, mark, checkpoint.size, {}, [&] { return checkpoint; });
   }
-  if (engine_.length(run.sequence) == 0) {
-    lose(run.sequence);
+  if (engine_.length(sequence) == 0) {
+    lose(sequence);
     return false;
   }
-  tree_.extend(run.sequence, run.tokens.subspan(run.checkpoint_at - run.from));
+  tree_.extend(sequence, above);
   return true;
 }
 

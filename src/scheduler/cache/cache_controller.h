@@ -33,8 +33,9 @@ class CacheController {
   void lose(SequenceId sequence);
   // Makes the sequence's end resumable, if the budgets allow.
   void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
-  // Saves that checkpoint. Returns false if a failure has emptied the sequence.
-  bool checkpoint_within(const engine::Run& run, cache::Mark mark);
+  // Saves that checkpoint, and records the run's tokens `above` it. Returns false if a failure has
+  // emptied the sequence.
+  bool checkpoint_within(SequenceId sequence, cache::Mark mark, TokenView above);
   // Empties the sequence, after saving as much of it as deserves the room.
   void vacate(SequenceId sequence, const Pins& pins);
 

@@ -93,7 +93,11 @@ def test_the_mtp_layer_is_a_default_only_where_it_costs_no_context(gpus, placed)
     flags = f"{gpus} -dev RPC0"
     without, *_ = placed(f"{flags} --spec-type none", 100, "mtp")
     assert placed(flags, 100, "mtp")[0] == without
-    for more, used in (("", "is not used"), ("-c 65536", "is not used"), ("-c 8192", "drafting with")):
+    for more, used in (
+        ("", "is not used"),
+        ("-c 65536", "is not used"),
+        ("-c 8192", "drafting with"),
+    ):
         with Server(tiny_model("mtp"), f"{flags} {more} --fit-target {FREE - 100}") as server:
             assert used in server.log()
 
@@ -105,7 +109,9 @@ def test_several_gpus_take_several_micro_batches_a_call_unless_there_is_a_window
         flags = f"{gpus} -dev {devices} -c 1024 -ub 64 -b 256 -fa off -ctk f32 -ctv f32"
         with Server(tiny_model(kind), flags) as server:
             tops.append(server.next_logprobs(noise(256, 0))[0])
-            counts.append(int(re.search(rb"\nllamacpp:n_decode_total (\d+)", server.ok("/metrics"))[1]))
+            counts.append(
+                int(re.search(rb"\nllamacpp:n_decode_total (\d+)", server.ok("/metrics"))[1])
+            )
     assert distance(*tops) < NOISE
     assert counts == [calls, 4]
 

@@ -57,7 +57,8 @@ void add_draft_kinds(Settings& settings, Text value) {
     }
     const auto kind = to_choice<engine::DraftKind>(name, {{"none", kNone},
                                                           {"draft-simple", kModel},
-                                                          {"draft-mtp", kMtp}, {"draft-dflash", kDflash},
+                                                          {"draft-mtp", kMtp},
+                                                          {"draft-dflash", kDflash},
                                                           {"ngram-simple", kNgram},
                                                           {"ngram-map-k", kNgram},
                                                           {"ngram-map-k4v", kNgram},
@@ -81,7 +82,8 @@ constexpr Flag kEngine[] = {
      [](Settings& s, Text v) { s.threads = to_int(v, kAnyInt, kMostThreads); }},
     {"-tb, --threads-batch", "N", "", "threads for prompts (as --threads)",
      [](Settings& s, Text v) { s.batch_threads = to_int(v, kAnyInt, kMostThreads); }},
-    {"-b, --batch-size", "N", "BATCH", "prompt tokens that several GPUs work on at once, and a bound on -ub (2048)",
+    {"-b, --batch-size", "N", "BATCH",
+     "prompt tokens that several GPUs work on at once, and a bound on -ub (2048)",
      [](Settings& s, Text v) { s.batch = to_int(v, 1); }},
     {"-ub, --ubatch-size", "N", "UBATCH", "tokens in a micro-batch (512)",
      [](Settings& s, Text v) { s.scheduler.engine.micro_batch = to_int(v, 1); }},
@@ -127,7 +129,8 @@ void set_draft_cost(Settings& settings, Text value) {
 
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
-     "draft-mtp, draft-dflash, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
+     "draft-mtp, draft-dflash, draft-simple, or any of llama-server's ngram-* types; repeat for "
+     "more (none)",
      add_draft_kinds},
     {"--spec-default", "", "", "the same as --spec-type ngram-mod",
      [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
