@@ -58,7 +58,7 @@ def generated(name: str, script: Path, *arguments: str | Path) -> Path:
 
 
 def tiny_model(kind: str = "hybrid") -> Path:
-    """A model of KINDS, LAYOUTS or DRAFTS with random weights, and thinking.jinja as its template."""
+    """One of KINDS, LAYOUTS or DRAFTS, with random weights and thinking.jinja as its template."""
     template = ROOT / "bench/thinking.jinja"
     script = "layouts" if kind in LAYOUTS else "drafts" if kind in DRAFTS else "model"
     return generated(kind, ROOT / f"tools/tiny_{script}.py", "--template", template, kind)

@@ -22,7 +22,7 @@ FIM = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<
 
 
 def write_lora(kind: str, path: Path, seed: int) -> None:
-    arch, _, layers, _ = KINDS[kind]()
+    arch, _, layers, *_ = KINDS[kind]()
     metadata: Metadata = {
         "general.architecture": arch,
         "general.type": "adapter",

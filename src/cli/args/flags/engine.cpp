@@ -130,7 +130,7 @@ void set_draft_cost(Settings& settings, Text value) {
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
      "draft-mtp, draft-dflash, draft-simple, or any of llama-server's ngram-* types; repeat for "
-     "more (none)",
+     "more (lookup, and the model's MTP layer)",
      add_draft_kinds},
     {"--spec-default", "", "", "the same as --spec-type ngram-mod",
      [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
