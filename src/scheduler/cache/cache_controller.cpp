@@ -99,7 +99,7 @@ bool CacheController::checkpoint_within(SequenceId sequence, Mark mark, TokenVie
   };
   if ((write_back_ || engine_.shape().checkpoint_bytes < budget_) &&
       attempt(std::nullopt, [&] { engine_.save_checkpoint_within(sequence, allocate); })) {
-    const storage::Buffer checkpoint = buffers.back();
+    storage::Buffer checkpoint = buffers.back();
     buffers.clear();
     add_checkpoint(sequence, mark, checkpoint.size, {}, [&] { return checkpoint; });
   }
