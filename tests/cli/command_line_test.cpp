@@ -241,6 +241,7 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"--chat-template-kwargs {a:1}", "expected a JSON object"},
       {R"(--chat-template-kwargs {"enable_thinking":"false"})", "expected true or false"},
       {"--spec-type draft-eagle3", "--spec-type: expected one of none, draft-simple"},
+      {"--spec-draft-cost 0", "expected a number above 0"},
       {"--spec-type draft-simple", "needs a draft model"},
       {"--hf-file a.gguf", "needs -hf"},
       {"-m a.gguf -hf a/b", "give one of them"}};

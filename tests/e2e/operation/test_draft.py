@@ -3,7 +3,7 @@
 import pytest
 
 import tiny_model as generator
-from harness import Server, tiny_model
+from harness import KINDS, Server, tiny_model
 
 EXACT = "-c 2048 -fa off -ctk f32 -ctv f32 --spec-draft-cost 0.02"
 PROMPT = list(range(400, 500))
@@ -47,6 +47,19 @@ def test_replies_are_those_without_drafts(flags, undrafted, serve):
     assert 0 < accepted < drafted
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_drafting_is_on_until_it_is_stopped(kind, serve):
+    flags = "-c 2048 -fa off -ctk f32 -ctv f32"
+    sampled = {"grammar": GRAMMAR, "temperature": 1, "seed": 1, "ignore_eos": True}
+    drafted, plain = (
+        complete(serve(kind, f"{flags} {more}"), **sampled)
+        for more in ("", "--spec-type none")
+    )
+    assert drafted["tokens"] == plain["tokens"]
+    assert drafts(drafted)[0] > 0
+    assert drafts(plain) == (0, 0)
+
+
 def test_a_conversation_from_the_disk_keeps_its_acceptance(tmp_path):
     flags = f"{EXACT} --spec-type draft-mtp --cache-disk 1024 --cache-dir '{tmp_path}'"
     with Server(tiny_model("mtp"), flags) as server:
@@ -72,7 +85,7 @@ def test_a_conversation_from_the_disk_keeps_its_acceptance(tmp_path):
 )
 def test_the_limits_of_a_draft_hold(limits, expected, serve):
     server = serve("attention", f"{EXACT} -md {tiny_model('attention')} {limits}")
-    assert drafts(complete(server, n_predict=31)) == (expected, expected)
+    assert drafts(complete(server, n_predict=31))[1] == expected  # lookup never hits in noise
 
 
 def test_a_draft_model_with_another_vocabulary_is_refused(tmp_path, refusal):
