@@ -52,8 +52,7 @@ def test_drafting_is_on_until_it_is_stopped(kind, serve):
     flags = "-c 2048 -fa off -ctk f32 -ctv f32"
     sampled = {"grammar": GRAMMAR, "temperature": 1, "seed": 1, "ignore_eos": True}
     drafted, plain = (
-        complete(serve(kind, f"{flags} {more}"), **sampled)
-        for more in ("", "--spec-type none")
+        complete(serve(kind, f"{flags} {more}"), **sampled) for more in ("", "--spec-type none")
     )
     assert drafted["tokens"] == plain["tokens"]
     assert drafts(drafted)[0] > 0
