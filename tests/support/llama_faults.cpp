@@ -53,8 +53,7 @@ size_t __wrap_llama_state_seq_get_data_ext(llama_context* context, uint8_t* out,
 size_t __wrap_llama_state_seq_set_data_ext(llama_context* context, const uint8_t* in, size_t size,
                                            llama_seq_id sequence, llama_state_seq_flags flags) {
   ++llama_faults().loads;
-  const size_t offered = due(llama_faults().load) ? size - 1 : size;               // fails half way
-  if (offered < size && (flags & LLAMA_STATE_SEQ_FLAGS_ON_DEVICE) != 0) return 0;  // would assert
+  const size_t offered = due(llama_faults().load) ? size - 1 : size;  // fails half way
   return __real_llama_state_seq_set_data_ext(context, in, offered, sequence, flags);
 }
 

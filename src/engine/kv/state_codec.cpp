@@ -12,9 +12,7 @@ namespace reprise::engine {
 namespace {
 
 llama_state_seq_flags flags(Part part) {
-  if (part == Part::kWhole) return 0;
-  if (part == Part::kPartial) return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
-  return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY | LLAMA_STATE_SEQ_FLAGS_ON_DEVICE;
+  return part == Part::kWhole ? 0 : LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
 }
 
 }  // namespace

@@ -20,8 +20,7 @@ using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
-// On the device it keeps one such copy for each sequence, and the blob only describes it.
-enum class Part : std::uint8_t { kWhole, kPartial, kPartialOnDevice };
+enum class Part : std::uint8_t { kWhole, kPartial };
 
 // How one context's state comes apart. probe_layout finds it.
 struct StateLayout {

@@ -113,4 +113,4 @@ def test_the_mtp_layer_may_have_a_file_of_its_own(tmp_path, monkeypatch, serve, 
     reply = complete(serve("mtp", f"{EXACT} --spec-type draft-mtp -md {head} -devd none"))
     assert reply["tokens"] == undrafted[0]
     assert drafts(reply)[1] > 0
-    assert "only an MTP layer" in refusal("-m", tiny_model("mtp"), "-c", 256, "-md", head)
+    assert "only an MTP layer" in refusal("-m", head, "-c", 256)
