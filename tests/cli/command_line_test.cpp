@@ -242,6 +242,7 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"--chat-template llama3", "only chatml is built in"},
       {"--chat-template-kwargs {a:1}", "expected a JSON object"},
       {R"(--chat-template-kwargs {"enable_thinking":"false"})", "expected true or false"},
+      {"--spec-draft-cost 0", "expected a number above 0"},
       {"--spec-type draft-dflash", "needs a DFlash model"},
       {"--spec-type draft-eagle", "--spec-type: expected one of none, draft-simple"},
       {"--spec-type draft-simple", "needs a draft model"},
