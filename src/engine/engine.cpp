@@ -18,6 +18,7 @@
 #include "engine/model/adapters.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
+#include "engine/model/weights.h"
 #include "engine/vision/projector.h"
 
 namespace reprise::engine {
@@ -27,6 +28,10 @@ using PartSize = std::uint64_t;
 
 void require(bool condition, const char* problem) {
   if (!condition) throw Error::failed(problem);
+}
+
+bool is_causal(const Model& model) {
+  return metadata(model.handle(), architecture(model.handle()) + ".attention.causal") != "false";
 }
 
 std::string describe_state(const EngineOptions& options, const StateShape& shape) {
@@ -51,20 +56,30 @@ Engine::Engine(const Model& model, const EngineOptions& options)
       projector_(model.projector()),
       drafting_(options.draft) {
   use_adapters({});
+  // A draft would change the logits before it.
+  if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
-  rollback_.emplace(model, *context_, codec_, sequences());
+  rollback_.emplace(*context_, codec_);
   if (drafting_.has_state()) add_draft_model(model, options);
 }
 
 void Engine::add_draft_model(const Model& model, EngineOptions options) {
   options.context = context();
   options.sequences = sequences();
-  draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape());
+  try {
+    draft_model_ = std::make_unique<DraftModel>(model, options, codec_.shape(), *context_);
+  } catch (const Error& error) {
+    if (!drafting_.is_default) throw;
+    spdlog::warn("drafting by lookup alone, as the MTP layer cannot be used: {}", error.what());
+    drafting_.kind = DraftKind::kNgram;
+    return;
+  }
   const StateShape& added = draft_state()->shape();
   shape_.token_bytes += added.token_bytes;
   shape_.span_overhead += added.span_overhead;
   shape_.checkpoint_token_bytes += added.checkpoint_token_bytes;
   if (added.has_checkpoints()) shape_.checkpoint_bytes += added.checkpoint_bytes + sizeof(PartSize);
+  if (drafting_.is_default) return;
   state_settings_ += drafting_.kind == DraftKind::kMtp ? " draft=mtp" : " draft=model";
 }
 
@@ -74,7 +89,8 @@ std::vector<StateSource> Engine::state_sources() const {
     sources.insert(sources.end(), files.begin(), files.end());
   };
   add(model_.shards());
-  const bool is_plain = !draft_model_ && shape().checkpoint_token_bytes == 0;
+  const bool is_plain =
+      (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
   add(model_.adapter_files());
   if (draft_model_ && draft_model_->own_model()) add(draft_model_->own_model()->shards());
@@ -85,14 +101,6 @@ const std::filesystem::path* Engine::changed_file() const {
   if (const std::filesystem::path* own = model_.changed_file()) return own;
   const Model* draft = draft_model_ ? draft_model_->own_model() : nullptr;
   return draft != nullptr ? draft->changed_file() : nullptr;
-}
-
-bool Engine::is_offloaded() const {
-  const ModelOptions& options = model_.options();
-  const int layers = options.gpu_layers;
-  return llama_model_n_devices(model_.handle()) > 0 &&
-         (layers < 0 || layers >= llama_model_n_layer(model_.handle())) &&
-         options.cpu_expert_layers == 0 && options.tensor_overrides.empty();
 }
 
 void Engine::use_adapters(std::span<const float> scales) {
@@ -107,14 +115,19 @@ void Engine::check_batch(std::span<const Run> runs) const {
     require(!coverage_[run.sequence].restoring, "a sequence is not restored yet");
     require(run.from == length(run.sequence), "a run does not continue its sequence");
     total += reprise::length(run.tokens);
+    const Position above = run.from + reprise::length(run.tokens) - run.checkpoint_at;
+    require(run.checkpoint_at == 0 || (runs.size() == 1 && run.checkpoint_at > run.from &&
+                                       above > 0 && above <= checkpoint_reach()),
+            "a checkpoint is out of reach");
   }
-  require(total <= micro_batch(), "a batch exceeds the micro-batch");
+  require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
   // Otherwise libllama reorders a hybrid's batch, and returns the hidden rows in its own order.
   require(context_->row_width() == 0 || std::ranges::is_sorted(runs, {}, &Run::sequence),
           "a batch's sequences do not ascend");
 }
 
 Decoded Engine::read(std::span<const Run> runs) {
+  within_ = {};
   std::vector<Run> placed(runs.begin(), runs.end());
   for (Run& run : placed) run.from = position(run.sequence, run.from);
   return context_->decode(placed);
@@ -133,7 +146,11 @@ Decoded Engine::decode(std::span<const Run> runs) {
     for (const Run& run : runs) {
       if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
     }
-    keep(runs);
+    if (runs.front().checkpoint_at > 0) {
+      keep_with_checkpoint(runs.front());
+    } else {
+      keep(runs);
+    }
     return result;
   } catch (const Error& error) {
     return fail(runs, error);
@@ -145,6 +162,7 @@ Decoded Engine::decode_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
+  within_ = {};
   const Position cells = reprise::length(run.tokens);
   if (uses_cells() && cells_.free() < cells) return Decoded::kNoRoom;
   try {
@@ -188,10 +206,12 @@ Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
   return Decoded::kFailed;
 }
 
-// A span is the target's part, then the draft's.
+// A span is the target's part, then any of the draft's. One that was saved with or without that
+// part loads either way, as does a checkpoint.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
+  within_ = {};
   const std::size_t own = codec_.shape().span_bytes(to - from);
   codec_.save_span(sequence, position(sequence, from), position(sequence, to), out.first(own));
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
@@ -199,44 +219,55 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
 
 // A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
+  const std::size_t added = draft_part_bytes(sequence);
+  const bool has_own = added == 0 || codec_.shape().has_checkpoints();
+  return (has_own ? codec_.checkpoint_bytes(sequence) : 0) + added;
+}
+
+std::size_t Engine::draft_part_bytes(SequenceId sequence) {
   DraftState* draft = draft_state();
-  if (draft == nullptr || !draft->shape().has_checkpoints()) {
-    return codec_.checkpoint_bytes(sequence);
-  }
-  const std::size_t own = codec_.shape().has_checkpoints() ? codec_.checkpoint_bytes(sequence) : 0;
-  return own + draft->checkpoint_bytes(sequence) + sizeof(PartSize);
+  if (draft == nullptr || !draft->shape().has_checkpoints()) return 0;
+  return draft->checkpoint_bytes(sequence) + sizeof(PartSize);
+}
+
+void Engine::save_draft_part(SequenceId sequence, ByteRange out) {
+  if (out.empty()) return;
+  const PartSize size = out.size() - sizeof(PartSize);
+  std::memcpy(out.last(sizeof size).data(), &size, sizeof size);
+  draft_state()->save_checkpoint(sequence, out.first(size));
 }
 
 void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   require(!coverage_[sequence].restoring, "a sequence is not restored yet");
-  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
-    const PartSize size = draft->checkpoint_bytes(sequence);
-    require(out.size() >= size + sizeof size, "a checkpoint has the wrong size");
-    std::memcpy(out.last(sizeof size).data(), &size, sizeof size);
-    draft->save_checkpoint(sequence, out.last(size + sizeof size).first(size));
-    out = out.first(out.size() - size - sizeof size);
-  }
-  if (!codec_.shape().has_checkpoints()) return;
-  codec_.save_checkpoint(sequence, out);
+  const std::size_t added = draft_part_bytes(sequence);
+  require(out.size() >= added, "a checkpoint has the wrong size");
+  save_draft_part(sequence, out.last(added));
+  if (codec_.shape().has_checkpoints())
+    codec_.save_checkpoint(sequence, out.first(out.size() - added));
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
-  if (DraftState* draft = draft_state(); draft != nullptr && draft->shape().has_checkpoints()) {
-    PartSize size = 0;
-    require(checkpoint.size() >= sizeof size, "a checkpoint is too short");
-    std::memcpy(&size, checkpoint.last(sizeof size).data(), sizeof size);
-    require(size <= checkpoint.size() - sizeof size, "a checkpoint is too short");
-    draft->load_checkpoint(sequence, checkpoint.last(size + sizeof size).first(size), end);
-    checkpoint = checkpoint.first(checkpoint.size() - size - sizeof size);
+  std::optional<Blob> upgraded;
+  ByteView rest = shape().has_checkpoints() ? checkpoint : ByteView();
+  if (codec_.shape().has_checkpoints()) {
+    upgraded = upgrade_checkpoint(codec_.layout(), checkpoint);
+    if (upgraded) rest = *upgraded;
+    rest = rest.subspan(codec_.load_checkpoint(sequence, rest, position(sequence, end),
+                                               positions_[sequence].last_width(end)));
   }
-  if (!codec_.shape().has_checkpoints()) return;
-  const std::optional<Blob> upgraded = upgrade_checkpoint(codec_.layout(), checkpoint);
-  codec_.load_checkpoint(sequence, upgraded ? ByteView(*upgraded) : checkpoint,
-                         position(sequence, end), positions_[sequence].last_width(end));
+  if (!rest.empty()) {
+    PartSize size = 0;
+    require(rest.size() >= sizeof size, "a checkpoint has the wrong size");
+    std::memcpy(&size, rest.last(sizeof size).data(), sizeof size);
+    require(size == rest.size() - sizeof size, "a checkpoint has the wrong size");
+    rest = rest.first(size);
+  }
+  if (DraftState* draft = draft_state()) draft->finish_restore(sequence, end, rest);
 }
 
 template <typename Step>
 void Engine::restore_step(SequenceId sequence, Step step) {
+  within_ = {};
   try {
     step(coverage_[sequence]);
   } catch (...) {
@@ -267,13 +298,12 @@ void Engine::load_span(SequenceId sequence, ByteView span, Position span_from, P
     const Position from = coverage.length;
     require(coverage.restoring && span_from <= from && from < to && to <= span_to,
             "a span does not continue its sequence");
-    const auto upgraded =
-        draft_model_ ? std::nullopt : upgrade_span(codec_.layout(), span, span_to - span_from);
+    const auto upgraded = upgrade_span(codec_.layout(), span, span_to - span_from);
     if (upgraded) span = *upgraded;
-    require(span.size() == shape().span_bytes(span_to - span_from), "a span has the wrong size");
     const std::size_t own = codec_.shape().span_bytes(span_to - span_from);
     codec_.load_span(sequence, span.first(own), position(sequence, from), position(sequence, to));
-    if (DraftState* draft = draft_state()) draft->load_span(sequence, span.subspan(own), from, to);
+    if (DraftState* draft = draft_state())
+      draft->load_span(sequence, span.subspan(own), span_to, to);
     cells_.append_part(sequence, span_to - span_from, from - span_from, to - from);
     coverage.length = to;
   });
@@ -291,6 +321,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
 }
 
 void Engine::clear(SequenceId sequence) {
+  within_ = {};
   codec_.clear(sequence);
   if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);

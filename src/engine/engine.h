@@ -41,6 +41,7 @@ class Engine {
   const StateShape& shape() const { return shape_; }
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
+  int batch() const { return context_->batch(); }
   int sequences() const { return context_->sequences(); }
   std::vector<DeviceUse> device_use() const { return context_->device_use(); }
   // All but the model's files that changes the bytes of its state. Stored entries are named by it,
@@ -56,8 +57,7 @@ class Engine {
   bool uses_cells() const { return model_.traits().has_pool; }
   // False if a fork takes cells of its own for the prefix.
   bool shares_cells() const { return model_.traits().shares_cells; }
-  // Whether all layers run on GPUs.
-  bool is_offloaded() const;
+  const Model& model() const { return model_; }
   // Null if the model takes no images.
   const Projector* projector() const { return projector_; }
   const CellPool& cells() const { return cells_; }
@@ -67,9 +67,10 @@ class Engine {
   // As apply_adapters, for all that is read from now on.
   void use_adapters(std::span<const float> scales);
 
-  // Reads one micro-batch. Each run starts at its sequence's length, and all are equally long, or
-  // libllama would split them. With MTP their sequences ascend. After kFailed the batch's sequences
-  // are empty. An image is a batch of its own, of any length, and is encoded first.
+  // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and
+  // all are equally long, or libllama would split them. With MTP their sequences ascend. After
+  // kFailed the batch's sequences are empty. An image is a batch of its own, of any length, and is
+  // encoded first.
   Decoded decode(std::span<const Run> runs);
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
 
@@ -80,10 +81,14 @@ class Engine {
   void propose(std::span<Draft> drafts);
   // Looks at `logits(run, token)`, and says how many of the run's tokens stay: at least one.
   using Judge = std::function<Position(std::size_t run)>;
-  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay. They
-  // may differ in length, unless the state is recurrent: then their sequences must be consecutive
-  // too. It can fail after they were judged.
+  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay, or with
+  // none of its run if rollback() cannot cut the others. Runs with recurrent state are equally
+  // long, and not split. It can fail after they were judged.
   Decoded verify(std::span<const Run> runs, const Judge& judge);
+  // The most tokens of a batch that may have logits.
+  Position most_logits() const { return context_->most_logits(); }
+  // Whether libllama would make two batches of these sequences' runs.
+  bool splits_between(SequenceId first, SequenceId second) const;
   std::span<const float> logits(std::size_t run, Position token) const {
     return context_->logits(run, token);
   }
@@ -92,6 +97,11 @@ class Engine {
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   std::size_t checkpoint_bytes(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
+  // How far below its end the only run of a batch may have `checkpoint_at`.
+  Position checkpoint_reach() const;
+  // Saves that checkpoint into what `allocate` gives last, before any other call that changes or
+  // saves state. If it throws, the sequence is as it was, or else empty.
+  void save_checkpoint_within(SequenceId sequence, const Allocate& allocate);
 
   // A restore is all or nothing: begin, load the spans in order, then finish. Until then the
   // sequence cannot decode, and if a step throws it is left empty. A rewind and a fork are restores
@@ -114,6 +124,12 @@ class Engine {
     bool restoring = false;
   };
 
+  struct Within {
+    SequenceId sequence = 0;
+    Position at = 0;  // 0 if the last batch had no checkpoint, or its cells may be gone
+    Blob draft_part;
+  };
+
   void add_draft_model(const Model& model, EngineOptions options);
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
@@ -124,8 +140,11 @@ class Engine {
   void check_verifiable(std::span<const Run> runs) const;
   static void check_decoded(Decoded result);
   void keep(std::span<const Run> runs);
-  void roll_back(const Run& kept, bool cuts);
+  void keep_judged(std::span<const Run> runs, const Judge& judge);
   Decoded fail(std::span<const Run> runs, const Error& error);
+  void keep_with_checkpoint(const Run& run);
+  std::size_t draft_part_bytes(SequenceId sequence);
+  void save_draft_part(SequenceId sequence, ByteRange out);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
 
   template <typename Step>
@@ -139,6 +158,7 @@ class Engine {
   CellPool cells_;
   std::vector<Coverage> coverage_;
   std::vector<Positions> positions_;
+  Within within_;
   const Projector* projector_;
   DraftOptions drafting_;
   std::optional<Rollback> rollback_;

@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 #include "scheduler/request_queue.h"
-#include "scheduler/speculation/draft_plan.h"
+#include "scheduler/speculation/drafter.h"
 #include "scheduler/status.h"
 
 namespace reprise::scheduler {
@@ -36,9 +36,10 @@ class BatchRunner {
   std::optional<double> verify(const Attempts& attempts);
   Verdict judge(const Attempt& attempt, std::size_t run);
   bool sample(Running& running, std::span<const float> logits, std::optional<Token> drafted);
-  void digest(Running& running, std::size_t run);
+  void digest(Running& running, std::size_t run, Position checkpoint_at);
   void advance(RequestState& request, Position at);
   void settle(Running& running, bool goes_on);
+  void catch_up(Running& running);
   void recover(const Batch& batch, engine::Decoded result);
 
   engine::Engine& engine_;
@@ -47,6 +48,7 @@ class BatchRunner {
   const CostModel& costs_;
   Counts& counts_;
   StatusBoard& board_;
+  Drafter drafter_;
 };
 
 }  // namespace reprise::scheduler

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,11 +16,11 @@ struct llama_context;
 namespace reprise::engine {
 
 using Blob = std::vector<std::byte>;
+using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
-// On the device it keeps one such copy for each sequence, and the blob only describes it.
-enum class Part : std::uint8_t { kWhole, kPartial, kPartialOnDevice };
+enum class Part : std::uint8_t { kWhole, kPartial };
 
 // How one context's state comes apart. probe_layout finds it.
 struct StateLayout {
@@ -45,6 +46,9 @@ class StateCodec {
   // `out` must have exactly that size.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   void save_checkpoint(SequenceId sequence, ByteRange out);
+  // The checkpoint at `end`, which lies in the last micro-batch. Recurrent state goes back to a
+  // snapshot for it, so the sequence's own must be loaded again.
+  void save_checkpoint_below(SequenceId sequence, Position end, const Allocate& allocate);
 
   // Leaves `target` only the KV of the first `keep` positions of `source`, which may be itself.
   // Where cells cannot be shared, the pool must have room for a copy of them.
@@ -52,8 +56,9 @@ class StateCodec {
   // Adds those of the span's positions that lie in [from, to).
   void load_span(SequenceId sequence, ByteView span, Position from, Position to);
   // What the sequence ends with takes `last_width` positions, and its cells may lie at any of them.
-  void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
-                       Position last_width = 1);
+  // Returns the checkpoint's size: other bytes may follow it.
+  std::size_t load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
+                              Position last_width = 1);
   // Drops the positions from `end` on. Rollback says when that is right for a partial state.
   void cut(SequenceId sequence, Position end);
   void clear(SequenceId sequence);
@@ -61,6 +66,7 @@ class StateCodec {
   // libllama's own blobs.
   std::size_t size(SequenceId sequence, Part part) const;
   Blob save(SequenceId sequence, Part part);
+  void save(SequenceId sequence, Part part, ByteRange out);
   void load(SequenceId sequence, Part part, ByteView blob);
 
  private:
@@ -70,7 +76,7 @@ class StateCodec {
   SequenceId stage_span(Scratch& scratch, Position from, Position to);
   void copy_prefix(SequenceId target, SequenceId source, Position keep);
   void drop_partial(SequenceId sequence);
-  void save(SequenceId sequence, Part part, ByteRange out);
+  std::size_t load_front(SequenceId sequence, Part part, ByteView bytes);
 
   llama_context* context_;
   StateLayout layout_;

@@ -49,10 +49,16 @@ void set_yarn(Settings& settings, Text value) {
 
 void add_draft_kinds(Settings& settings, Text value) {
   using enum engine::DraftKind;
+  settings.may_use_mtp = false;
   for (const std::string& name : to_list(value)) {
+    if (name == "draft-eagle3" || name == "draft-dspark") {
+      settings.lacking_draft = name;
+      continue;
+    }
     const auto kind = to_choice<engine::DraftKind>(name, {{"none", kNone},
                                                           {"draft-simple", kModel},
                                                           {"draft-mtp", kMtp},
+                                                          {"draft-dflash", kDflash},
                                                           {"ngram-simple", kNgram},
                                                           {"ngram-map-k", kNgram},
                                                           {"ngram-map-k4v", kNgram},
@@ -60,6 +66,7 @@ void add_draft_kinds(Settings& settings, Text value) {
                                                           {"ngram-cache", kNgram}});
     if (kind == kNone) {
       settings.draft_kinds.clear();
+      settings.lacking_draft.clear();
     } else {
       settings.draft_kinds.insert(kind);
     }
@@ -75,7 +82,8 @@ constexpr Flag kEngine[] = {
      [](Settings& s, Text v) { s.threads = to_int(v, kAnyInt, kMostThreads); }},
     {"-tb, --threads-batch", "N", "", "threads for prompts (as --threads)",
      [](Settings& s, Text v) { s.batch_threads = to_int(v, kAnyInt, kMostThreads); }},
-    {"-b, --batch-size", "N", "BATCH", "an upper bound on --ubatch-size (2048)",
+    {"-b, --batch-size", "N", "BATCH",
+     "prompt tokens that several GPUs work on at once, and a bound on -ub (2048)",
      [](Settings& s, Text v) { s.batch = to_int(v, 1); }},
     {"-ub, --ubatch-size", "N", "UBATCH", "tokens in a micro-batch (512)",
      [](Settings& s, Text v) { s.scheduler.engine.micro_batch = to_int(v, 1); }},
@@ -113,14 +121,21 @@ constexpr Flag kRope[] = {
      set_yarn<&RopeOptions::yarn_beta_slow>},
 };
 
+void set_draft_cost(Settings& settings, Text value) {
+  const float cost = to_float(value);
+  if (!(cost > 0 && cost <= 1)) throw expected("a number above 0 and at most 1", value);
+  settings.scheduler.engine.draft.token_cost = cost;
+}
+
 constexpr Flag kDraft[] = {
     {"--spec-type", "TYPE,...", "SPEC_TYPE",
-     "draft-mtp, draft-simple, or any of llama-server's ngram-* types; repeat for more (none)",
+     "draft-mtp, draft-dflash, draft-simple, or any of llama-server's ngram-* types; repeat for "
+     "more (lookup, and the model's MTP layer)",
      add_draft_kinds},
     {"--spec-default", "", "", "the same as --spec-type ngram-mod",
      [](Settings& s, Text) { s.draft_kinds.insert(engine::DraftKind::kNgram); }},
     {"-md, --model-draft, --spec-draft-model", "FILE", "SPEC_DRAFT_MODEL",
-     "a small model to draft with, or for draft-mtp a file with the MTP layer",
+     "a small model to draft with, a file with the MTP layer, Gemma 4's assistant, or DFlash",
      [](Settings& s, Text v) { s.scheduler.engine.draft.model = to_path(v); }},
     {"-hfd, -hfrd, --hf-repo-draft, --spec-draft-hf", "OWNER/REPO[:QUANT]", "SPEC_DRAFT_HF_REPO",
      "the same, from Hugging Face", [](Settings& s, Text v) { s.hub_draft = to_hub_model(v); }},
@@ -139,6 +154,9 @@ constexpr Flag kDraft[] = {
     {"--spec-draft-p-min, --draft-p-min", "X", "SPEC_DRAFT_P_MIN",
      "a draft ends before a less likely token (by its type)",
      [](Settings& s, Text v) { s.scheduler.engine.draft.least_probability = to_float(v); }},
+    {"--spec-draft-cost", "X", "SPEC_DRAFT_COST",
+     "the share of a step that a drafted token costs; set, a request's drafts repeat (measured)",
+     set_draft_cost},
 };
 
 }  // namespace
