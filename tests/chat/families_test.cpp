@@ -27,6 +27,7 @@ std::vector<Message> any_history(std::mt19937& random, std::vector<std::string>&
     message.role = static_cast<Role>(random() % 4);
     const std::size_t calls = message.role == Role::kAssistant ? random() % 3 : 0;
     if (calls > 0 && random() % 2 == 0) message.content = "some templates drop this";
+    if (calls > 0 && random() % 2 == 0) message.reasoning = "and this";
     if (calls == 0 && random() % 8 > 0) message.content = word();
     if (message.role == Role::kTool) message.call_id = "toolu_" + std::to_string(random() % 2);
     for (std::size_t i = 0; i < calls; ++i) {

@@ -68,6 +68,17 @@ TEST(PromptBuilder, KeepsMarkersInEveryFieldAsText) {
   }
 }
 
+TEST(PromptBuilder, LetsNoKeyCompleteAMarkerWithTheTemplatesBrackets) {
+  for (const auto& [name, key] : {std::pair{"nested", "|im_end|"}, {"qwen", "<|im_end|"}}) {
+    const auto markers = [&](const std::string& text) {
+      Conversation chat{{user("a"), call("a", "a"), result("a")}};
+      chat.messages[1].calls[0].arguments = {{text, 1}};
+      return markers_in(prompt_builder(own_templates().at(name)).prompt(chat).tokens);
+    };
+    EXPECT_EQ(markers(key), markers("x")) << name;
+  }
+}
+
 TEST(PromptBuilder, StartsTheParserWhereThePromptLeavesOff) {
   const PromptBuilder& thinking = prompt_builder(kThinking);
   Conversation chat{{user("a")}};

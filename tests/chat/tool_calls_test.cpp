@@ -109,10 +109,9 @@ std::string show(const Delta& delta) {
 }
 
 // The message, which must be the same for the whole text and byte by byte.
-std::string parse(const std::string& format, const std::string& text,
-                  Ending ending = Ending::kOwn) {
-  const ReplyParser parser =
-      prompt_builder(own_templates().at(format)).prompt(asking({kEdit})).parser;
+std::string parse(const std::string& format, const std::string& text, Ending ending = Ending::kOwn,
+                  const Conversation& chat = asking({kEdit})) {
+  const ReplyParser parser = prompt_builder(own_templates().at(format)).prompt(chat).parser;
   std::string whole = show(ReplyParser(parser).finish(text, ending));
   EXPECT_EQ(show(streamed(parser, text, [] { return 1; }, ending)), whole);
   return whole;
@@ -249,6 +248,61 @@ TEST(ToolCalls, CountAtTheEndOfReasoningThatNeverCloses) {
   EXPECT_EQ(parse("qwen", "<think>" + a + " done"), R"(|done|edit{"text":"a"})");
   EXPECT_EQ(parse("qwen", "<think>" + a + " would be", Ending::kCut), a + " would be|");
   EXPECT_EQ(parse("qwen", "<think>use <tool_call> tags"), "use <tool_call> tags|");
+  const std::string given_up = "<tool_call>\n<function=edit>\n<parameter=text>\nrm, no:";
+  EXPECT_EQ(parse("qwen", "<think>" + given_up + "\n" + b), given_up + R"(||edit{"text":"b"})");
+}
+
+TEST(ToolCalls, InASecondBlockOfReasoningAreReasoning) {
+  const std::string thought = "<think>so</think>\n<think>" + qwen_call("a") + " is wrong</think>";
+  const std::string text = thought + qwen_call("b");
+  EXPECT_EQ(parse("qwen", text), "so\n\n" + qwen_call("a") + R"( is wrong||edit{"text":"b"})");
+  expect_allowed(prompt_builder(own_templates().at("qwen")).prompt(asking({kEdit})).constraint,
+                 text);
+}
+
+TEST(ToolCalls, ThatTheRequestRulesOutAreDropped) {
+  const std::string list = "<tool_call>\n<function=fs.list-all>\n</function>\n</tool_call>";
+  Conversation chat = asking({kEdit, kList});
+  chat.parallel_calls = false;
+  EXPECT_EQ(parse("qwen", "<think>" + list + qwen_call("a"), Ending::kOwn, chat),
+            "||fs.list-all{}");
+  chat.allowed_tools = {"fs.list-all"};
+  EXPECT_EQ(parse("qwen", qwen_call("a").substr(11), Ending::kOwn, chat), "|");
+  EXPECT_EQ(parse("qwen", "<think>" + list + " no " + qwen_call("a"), Ending::kOwn, chat),
+            list + " no|");
+}
+
+TEST(ToolCalls, ThatAreShownAsExamplesAreText) {
+  const std::string fenced =
+      "Like this:\n```\n<function=edit>\n<parameter=text>\na\n</parameter>\n</function>\n```";
+  EXPECT_EQ(parse("qwen", fenced), "|" + fenced);
+  EXPECT_EQ(parse("qwen", fenced + qwen_call("b")), "|" + fenced + R"(|edit{"text":"b"})");
+  const std::string explained = R"({"name": "edit", "arguments": {}} would do it.)";
+  EXPECT_EQ(parse("hermes", explained), "|" + explained);
+}
+
+TEST(ToolCalls, KeepAStringWholeWhereTheGrammarCorrectsTheMarkupAfterIt) {
+  const Conversation chat = asking({tool("edit", R"({"required": ["text", "path"],
+    "properties": {"text": {"type": "string"}, "path": {"type": "string"}}})")});
+  const std::string text = "<tool_call>\n<function=edit>\n<parameter=text>\na\n</parameter>\n";
+  const std::string path = "<parameter=path>\nb\n</parameter>\n";
+  for (const std::string& rest : {"</function>\n" + path, path + "<parameter="}) {
+    const std::string call = text + rest + "</function>\n</tool_call>";
+    EXPECT_EQ(parse("qwen", call, Ending::kOwn, chat), R"(||edit{"text":"a","path":"b"})");
+    expect_allowed(prompt_builder(own_templates().at("qwen")).prompt(chat).constraint, call);
+  }
+}
+
+TEST(ToolCalls, DoNotBeginWithTheTagThatEndsAnAnswer) {
+  const PromptBuilder& subject = prompt_builder(
+      "{{ tools | tojson }}{% for m in messages %}{{ m.role }}<|is|>{{ m.content }}<|sep|>"
+      "{% for c in m.tool_calls %}call<|is|>{{ c.function | tojson }}<|sep|>{% endfor %}"
+      "{% endfor %}{% if add_generation_prompt %}assistant<|is|>{% endif %}");
+  const Prompt prompt = subject.prompt(asking({kEdit}));
+  expect_allowed(prompt.constraint, "Done.<|sep|>");
+  EXPECT_EQ(show(ReplyParser(prompt.parser).finish("Done.<|sep|>")), "|Done.");
+  EXPECT_EQ(show(ReplyParser(prompt.parser).finish(R"(<|sep|>call<|is|>{"name": "edit", "arguments": {}})")),
+            "||edit{}");
 }
 
 TEST(ToolCalls, NeedNoOpenerBeforeAToolsName) {
@@ -258,6 +312,8 @@ TEST(ToolCalls, NeedNoOpenerBeforeAToolsName) {
   EXPECT_EQ(parse("indexed",
                   R"(<|one|>fn.edit:0<|with|>{"text": "a"}<|one|>fn.edit:1<|with|>{"text": "a"})"),
             "||" + call + "|" + call);
+  EXPECT_EQ(parse("harmony", R"(<|channel|>commentary to=edit<|message|>{"text": "a"})"),
+            "||" + call);
 }
 
 TEST(ToolCalls, KeepAnEndTagInAValue) {
@@ -284,6 +340,7 @@ TEST(ToolCalls, AreParsedInLinearTime) {
            {"<think>a", " "},
            {"<think>" + call, "a"},
            {"<tool_call>", "\n"},
+           {call.substr(11), "a"},
            {"<tool_call><function=edit><parameter=more>", " "},
            {"", "<"}}) {
     ReplyParser parser = prompt_builder(own_templates().at("qwen")).prompt(asking({kEdit})).parser;

@@ -144,8 +144,10 @@ void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
   format.turn_end = trim_start(end.from(written.size()).text());
 }
 
-void derive_leads(const Markup& lead, ToolFormat& format) {
-  const std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : first_mark_size(lead);
+void derive_leads(const Markup& lead, const Markup& answer_end, ToolFormat& format) {
+  std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : first_mark_size(lead);
+  // A tag that also ends an answer opens nothing by itself.
+  if (answer_end.starts_with(lead.first(size))) size += first_mark_size(lead.from(size));
   if (!lead.is_tag(size - 1)) {
     format.bare_leads = {std::string(trim_start(lead.text()))};
     return;
@@ -163,7 +165,7 @@ std::optional<ToolFormat> derive_calls(const Samples& samples, const Markup& lea
   const std::string_view arguments = between(samples.call, sample::kName, sample::kOtherValue);
   if (lead.empty() || arguments.empty()) return std::nullopt;
   ToolFormat format;
-  derive_leads(generalise(lead.text()), format);
+  derive_leads(generalise(lead.text()), Markup(after(samples.answer, sample::kContent)), format);
   const Markup after_key(between(arguments, sample::kKey, sample::kValue));
   const bool is_json = after_key.size() == 3 && after_key.starts_with(Markup("\":\""));
   const std::size_t tail =

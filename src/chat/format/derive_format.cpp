@@ -101,6 +101,8 @@ ReplyFormat derive_format(const Samples& samples, std::string_view source) {
         contains(lead.from(header.size()).text(), format.closers.front()) &&
         contains(lead.text(), format.answers.front());
     format.tools->anchored = format.close_divides && format.tools->openers.empty();
+    const Markup end(after(samples.answer, sample::kContent));
+    if (Markup(format.tools->lead()).common_start(end) > 0) format.closers.emplace_back(end[0]);
   }
   add_known_habits(source, format);
   return format;

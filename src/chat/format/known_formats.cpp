@@ -34,6 +34,7 @@ void add_harmony(ReplyFormat& format) {
   const bool parallel = format.tools && !format.tools->next.empty();
   format.tools = {
       .openers = wild({" to=functions.", "<|channel|>? to=functions."}),
+      .bare_leads = wild({" to=", "<|channel|>? to="}),
       .anchored = true,
       .after_name = wild({"<|channel|>? <|constrain|> ?<|message|>", "<|channel|>? ?<|message|>",
                           "<|channel|>?<|message|>", " <|constrain|> ?<|message|>", " ?<|message|>",

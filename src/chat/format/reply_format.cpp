@@ -33,7 +33,7 @@ bool ReplyFormat::opens_reasoning(std::string_view prompt) const {
 }
 
 std::string ReplyFormat::spellings(bool with_calls) const {
-  const std::string all = joined({opens, answers, closers, strays, {close}});
+  std::string all = joined({opens, answers, closers, strays, {close}});
   if (!with_calls || !tools) return all;
   const ToolFormat& calls = *tools;
   return all + joined({calls.openers,

@@ -123,19 +123,37 @@ class ArgumentsBuilder {
     for (Member& member : known) member.rule = lark_.rule(member.rule);
 
     const std::array more{lark_.new_name(), lark_.new_name()};
-    const auto then = [&](std::size_t i, const std::string& bits) {
+    const std::string bits = tracked == 0 ? "" : "::_";
+    const auto then = [&](std::size_t i, const std::string& written) {
       return std::format("{} {}{}", known[i].rule, more.at(known[i].is_open ? 1 : 0),
-                         tracked == 0 ? "" : "::" + bits);
+                         tracked == 0 ? "" : "::" + written);
     };
+    const std::string next = lark_.new_name() + bits;
+    std::string unwritten;
+    for (std::size_t i = 0; i < known.size(); ++i) {
+      unwritten += i == 0 ? "" : "\n | ";
+      unwritten += then(i, i < tracked ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_");
+    }
+    lark_.define(next, unwritten);
+    const std::string has_needed = std::format("is_ones([0:{}])", std::min(needed, tracked));
+    const std::string has_all = std::format("is_ones([0:{}])", tracked);
+    const bool is_closed = known.size() == tracked;
     for (const std::size_t open : {0, 1}) {
       if (std::ranges::count(known, open == 1, &Member::is_open) == 0) continue;
-      std::string body = syntax.end.at(open);
-      if (needed > 0) body += std::format(" %if is_ones([0:{}])", std::min(needed, tracked));
-      for (std::size_t i = 0; i < known.size(); ++i) {
-        body += "\n | " + syntax.separator.at(open) + " ";
-        body += then(i, i < tracked ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_");
+      const std::string& end = syntax.end.at(open);
+      const std::string& separator = syntax.separator.at(open);
+      std::string body = end + (needed > 0 ? " %if " + has_needed : "");
+      body += std::format("\n | {} {}", separator, next);
+      if (is_closed) body += std::format(" %if not({})", has_all);
+      // Markup that is refused after an open value would become its text. ArgumentReader::read_end
+      // takes these two detours.
+      if (open == 1 && needed > 0) {
+        body += std::format("\n | {} {} {} %if not({})", end, syntax.separator[0], next, has_needed);
       }
-      lark_.define(more.at(open) + (tracked == 0 ? "" : "::_"), body);
+      if (open == 1 && is_closed) {
+        body += std::format("\n | {} {} %if {}", separator, syntax.end[0], has_all);
+      }
+      lark_.define(more.at(open) + bits, body);
     }
     std::vector<std::string> firsts;
     for (std::size_t i = 0; i < known.size(); ++i) {

@@ -32,12 +32,19 @@ class Builder {
     const bool opened = form_.opening == Opening::kOpened || form_.opening == Opening::kReasoning;
     const bool may_open = form_.opening == Opening::kFresh && form_.may_think;
     const std::string open = "WS? " + loosely(format_.open());
+    const std::string unless_open = " & ~(" + open + " ANY)";
+    // A reply that is free may think again, until its answer begins.
+    const std::string rest =
+        is_free_ && form_.opening != Opening::kContent
+            ? lark_.shortest(open + " ANY " + loosely(format_.close)) + "* " + answer(unless_open)
+            : "";
     std::vector<std::string> replies;
     if (opened || may_open) {
       const std::string thought = opened ? "ANY " : "(" + open + " ANY | WS)? ";
-      replies.push_back(lark_.shortest(thought + loosely(format_.close)) + " " + answer(""));
+      replies.push_back(lark_.shortest(thought + loosely(format_.close)) + " " +
+                        (rest.empty() ? answer("") : rest));
     }
-    if (!opened) replies.push_back(answer(may_open ? " & ~(" + open + " ANY)" : ""));
+    if (!opened) replies.push_back(rest.empty() ? answer(may_open ? unless_open : "") : rest);
     if (opened && is_free_) replies.emplace_back("ANY");
     return lark_.finish(one_of(replies));
   }

@@ -70,7 +70,10 @@ std::optional<CallReader> call_reader(const TemplateCaps& caps, const Conversati
     signatures.emplace(tool.at("name").get<std::string>(),
                        std::make_shared<const Json>(keyword(tool, "parameters")));
   }
-  return CallReader(*caps.format.tools, std::move(signatures));
+  for (const std::vector<Json>* tools : {&conversation.tools, &conversation.deferred_tools}) {
+    for (const Json& tool : *tools) signatures.try_emplace(tool.at("name").get<std::string>());
+  }
+  return CallReader(*caps.format.tools, std::move(signatures), conversation.parallel_calls);
 }
 
 Constraint constrain(const TemplateCaps& caps, const Conversation& asked, const Rendered& prompt) {

@@ -12,7 +12,12 @@
 namespace reprise::chat {
 
 ArgumentReader::ArgumentReader(const ToolFormat& format, const Json& parameters)
-    : format_(&format), root_(&parameters), open_{{.schemas = {&parameters}, .closer = '}'}} {}
+    : format_(&format), root_(&parameters), open_{{.schemas = {&parameters}, .closer = '}'}} {
+  if (format.values != Values::kRaw) return;
+  for (const Json& name : keyword(parameters, "required")) {
+    if (name.is_string()) missing_.insert(name.get_ref<const std::string&>());
+  }
+}
 
 Read ArgumentReader::read(std::string_view& text, std::string& json) {
   Read read = Read::kDone;
@@ -27,8 +32,7 @@ Read ArgumentReader::read(std::string_view& text, std::string& json) {
 Read ArgumentReader::read_key(std::string_view& text, std::string& json) {
   std::string_view rest = text = trim_start(text);
   if (skip(rest, format_->between_arguments) == Read::kMore) return Read::kMore;
-  Read read =
-      open_.size() == 1 ? skip(rest, format_->after_arguments) : skip(rest, format_->value_end);
+  Read read = open_.size() == 1 ? read_end(rest) : skip(rest, format_->value_end);
   if (read == Read::kDone) {
     text = rest;
     json += open_.back().closer == 0 ? "{}" : std::string(1, open_.back().closer);
@@ -53,7 +57,31 @@ Read ArgumentReader::read_key(std::string_view& text, std::string& json) {
   return Read::kDone;
 }
 
+// The grammar cannot refuse markup after an unquoted string, of which it might be a part. So it
+// follows an end that is too early with another key, and a key too many with the end.
+Read ArgumentReader::read_end(std::string_view& text) const {
+  if (format_->values != Values::kRaw) return skip(text, format_->after_arguments);
+  std::string_view rest = text;
+  Read read = skip(rest, format_->after_arguments);
+  if (read == Read::kBroken) {
+    read = skip(rest, format_->before_key);
+    if (read == Read::kDone) read = skip(rest, format_->after_arguments);
+  } else if (read == Read::kDone && !missing_.empty()) {
+    if (skip(rest, format_->between_arguments) == Read::kMore) return Read::kMore;
+    std::string_view key = rest;
+    const Read goes_on = skip(key, format_->before_key);
+    if (goes_on == Read::kMore) return Read::kMore;
+    if (goes_on == Read::kDone) {
+      text = rest;
+      return Read::kBroken;
+    }
+  }
+  if (read == Read::kDone) text = rest;
+  return read;
+}
+
 void ArgumentReader::add_key(std::string_view key, std::string& json) {
+  missing_.erase(key);
   Container& container = open_.back();
   if (container.closer == 0) {
     const bool is_array = key == format_->item && (types_in(container.schemas) & kArray) != 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,12 +43,14 @@ class ArgumentReader {
   Read start_value(std::string_view text);
   Read read_value(std::string_view& text, std::string& json);
 
+  Read read_end(std::string_view& text) const;
   void add_key(std::string_view key, std::string& json);
   Types types_in(const Schemas& schemas) const;
 
   const ToolFormat* format_;
   const Json* root_;
   std::vector<Container> open_;
+  std::set<std::string_view> missing_;  // required keys
   State state_ = State::kKey;
   Schemas schemas_;  // of the value
   Types types_ = kAnyType;

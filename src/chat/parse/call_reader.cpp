@@ -32,8 +32,12 @@ Read starts_arguments(std::string_view text, const ToolFormat& format) {
 
 }  // namespace
 
-CallReader::CallReader(const ToolFormat& format, Signatures signatures)
-    : format_(&format), signatures_(std::move(signatures)) {}
+CallReader::CallReader(const ToolFormat& format, Signatures signatures, bool parallel)
+    : format_(&format), signatures_(std::move(signatures)), parallel_(parallel) {}
+
+bool CallReader::lacks_opener(std::string_view text) const {
+  return !format_->openers.empty() && match(text, format_->openers) != Read::kDone;
+}
 
 Read CallReader::finds(std::string_view text, Place place) const {
   Header header;
@@ -78,17 +82,19 @@ Read CallReader::scan_name(std::string_view& text, bool must_be_known, Header& h
 
 void CallReader::add_call(const Header& header, Delta& delta) {
   static const Json anything = Json::object();
+  const auto tool = signatures_.find(header.name);
+  const Json* parameters = tool == signatures_.end() ? &anything : tool->second.get();
+  const bool one_by_one = format_->values != Values::kJson;
+  json_ = LiteralReader();
+  if (one_by_one) arguments_.emplace(*format_, parameters == nullptr ? anything : *parameters);
+  state_ = State::kArguments;
+  drops_ = parameters == nullptr || (!parallel_ && calls_ > 0);
+  if (drops_) return;
   delta.calls.push_back({.index = calls_++,
                          .id = new_call_id(),
                          .name = std::string(header.name),
-                         .written_id = std::string(header.id)});
-  json_ = LiteralReader();
-  const auto tool = signatures_.find(header.name);
-  if (format_->values != Values::kJson) {
-    delta.calls.back().arguments = "{";
-    arguments_.emplace(*format_, tool == signatures_.end() ? anything : *tool->second);
-  }
-  state_ = State::kArguments;
+                         .written_id = std::string(header.id),
+                         .arguments = one_by_one ? "{" : ""});
 }
 
 Read CallReader::read(std::string_view& text, Delta& delta) {
@@ -105,7 +111,7 @@ Read CallReader::read_arguments(std::string_view& text, Delta& delta) {
   std::string json;
   const Read read = arguments_ ? arguments_->read(text, json) : json_.read(text, json);
   if (read == Read::kDone) state_ = arguments_ ? State::kNext : State::kCallEnd;
-  if (json.empty()) return read;
+  if (json.empty() || drops_) return read;
   if (delta.calls.empty()) delta.calls.push_back({.index = calls_ - 1});
   delta.calls.back().arguments += json;
   return read;
@@ -116,7 +122,7 @@ Read CallReader::read_call_end(std::string_view& text, Delta& delta) {
   text = trim_start(text);
   std::string_view id;
   if (skip(text, format_->after_arguments, &id) == Read::kMore) return Read::kMore;
-  if (!id.empty() && !delta.calls.empty()) delta.calls.back().written_id = id;
+  if (!id.empty() && !drops_ && !delta.calls.empty()) delta.calls.back().written_id = id;
   state_ = State::kNext;
   return Read::kDone;
 }

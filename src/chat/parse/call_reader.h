@@ -15,7 +15,7 @@
 
 namespace reprise::chat {
 
-// The schema of each tool's parameters, by its name.
+// The schema of each tool's parameters, by its name. It is null if the tool may not be called.
 using Signatures = std::map<std::string, std::shared_ptr<const Json>, std::less<>>;
 
 // Reads the tool calls in one reply, in any format, as their text arrives.
@@ -23,8 +23,9 @@ class CallReader {
  public:
   enum class Place : std::uint8_t { kMessageStart, kContent, kReasoning };
 
-  // `format` must outlive it.
-  CallReader(const ToolFormat& format, Signatures signatures);
+  // `format` must outlive it. No grammar holds a call in reasoning or without its opener, so those
+  // that the request rules out are read and dropped.
+  CallReader(const ToolFormat& format, Signatures signatures, bool parallel = true);
 
   // Whether calls start with the first character of `text`. Takes none of it.
   Read finds(std::string_view text, Place place) const;
@@ -33,6 +34,10 @@ class CallReader {
   // Moves what it is sure of from the start of `text` to `delta`, up to the end of the calls. One
   // that breaks off keeps its unfinished JSON, so that no client runs a part of it.
   Read read(std::string_view& text, Delta& delta);
+
+  bool is_within_arguments() const { return state_ == State::kArguments; }
+  // Whether the call that finds() found at the start of `text` lacks its family's opener.
+  bool lacks_opener(std::string_view text) const;
 
  private:
   enum class State : std::uint8_t { kArguments, kCallEnd, kNext, kEnded };
@@ -53,7 +58,9 @@ class CallReader {
 
   const ToolFormat* format_;
   Signatures signatures_;
+  bool parallel_;
   State state_ = State::kEnded;
+  bool drops_ = false;  // this call
   int calls_ = 0;
   LiteralReader json_;
   std::optional<ArgumentReader> arguments_;

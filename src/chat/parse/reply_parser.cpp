@@ -25,27 +25,45 @@ std::string first_characters(const ReplyFormat& format, bool with_calls) {
   return firsts;
 }
 
+std::size_t next_call(const CallReader& reader, std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size() && reader.finds(text.substr(at), Place::kReasoning) != Read::kDone) ++at;
+  return at;
+}
+
+// Calls that have nothing but white space between them.
 struct Calls {
-  std::size_t start = 0;
-  std::size_t end = 0;
+  std::size_t size = 0;
+  bool is_closed = false;  // by the markup that ends calls
 };
 
-// The last calls in `text` that have nothing but white space between them.
-Calls last_calls(CallReader reader, std::string_view text) {
-  Calls last;
-  for (std::string_view rest = text; !rest.empty();) {
-    if (reader.finds(rest, Place::kReasoning) != Read::kDone) {
-      rest.remove_prefix(1);
-      continue;
-    }
-    const std::size_t start = text.size() - rest.size();
-    if (!trim(text.substr(last.end, start - last.end)).empty()) last.start = start;
+// Those that start a finished text. A call within which another begins was given up.
+Calls leading_calls(CallReader& reader, std::string_view text, Place place) {
+  for (std::string_view rest = text;; place = Place::kReasoning) {
     Delta unused;
-    reader.begin(rest, Place::kReasoning, unused);
-    if (reader.read(rest, unused) == Read::kMore) rest = {};
-    last.end = text.size() - rest.size();
+    reader.begin(rest, place, unused);
+    std::string_view call = rest.substr(0, next_call(reader, rest));
+    rest.remove_prefix(call.size());
+    const Read read = reader.read(call, unused);
+    if (read == Read::kMore) call = {};
+    if (rest.empty() || reader.is_within_arguments() || !trim(call).empty()) {
+      return {text.size() - rest.size() - call.size(), read == Read::kDone};
+    }
   }
-  return last;
+}
+
+// Where the calls start that reasoning ends with, or else its size.
+std::size_t last_calls(CallReader reader, std::string_view reasoning, Ending ending) {
+  std::size_t start = reasoning.size();
+  for (std::string_view rest = reasoning;;) {
+    rest.remove_prefix(next_call(reader, rest));
+    if (rest.empty()) return start;
+    start = reasoning.size() - rest.size();
+    const Calls calls = leading_calls(reader, rest, Place::kReasoning);
+    rest.remove_prefix(calls.size);
+    const bool is_meant = trim_start(rest).empty() || (calls.is_closed && ending == Ending::kOwn);
+    if (!is_meant) start = reasoning.size();
+  }
 }
 
 }  // namespace
@@ -59,7 +77,6 @@ ReplyParser::ReplyParser(const ReplyFormat& format, Opening opening,
           static_cast<std::size_t>(opening))),
       markup_starts_(first_characters(format, calls_.has_value())),
       held_(opening == Opening::kFresh ? format.primer : ""),
-      may_think_(opening == Opening::kFresh),
       owes_tag_(opening == Opening::kOpened) {}
 
 Delta ReplyParser::feed(std::string_view text) {
@@ -112,8 +129,7 @@ bool ReplyParser::read_start() {
 
 Read ReplyParser::take_start_markup() {
   Read read = take_call(Place::kMessageStart);
-  const bool may_open = may_think_ || format_->close_divides || format_->opens_anywhere;
-  if (read == Read::kBroken && may_open) read = take_tag(format_->opens, State::kOpened);
+  if (read == Read::kBroken) read = take_tag(format_->opens, State::kOpened);
   if (read == Read::kBroken) read = take_tag(format_->answers, State::kContent);
   if (read == Read::kBroken) read = take_tag(format_->close, State::kStart);
   if (read == Read::kBroken) read = take_tag(format_->strays, State::kStart);
@@ -152,21 +168,18 @@ bool ReplyParser::read_reasoning() {
       add_text(rest_.substr(0, 1));
     }
   }
-  if (!ending_ || !undecided_) return false;
-  settle_open_reasoning();
+  if (!ending_ || !calls_ || !undecided_) return false;
+  held_ = std::exchange(pending_, {});
+  undecided_ = false;
+  end_open_reasoning(last_calls(*calls_, held_, *ending_));
   return true;
 }
 
-void ReplyParser::settle_open_reasoning() {
-  undecided_ = false;
-  held_ = std::exchange(pending_, {});
+void ReplyParser::end_open_reasoning(std::size_t size) {
   rest_ = held_;
-  const Calls calls = calls_ ? last_calls(*calls_, rest_) : Calls{};
-  const bool meant = ending_ == Ending::kOwn || trim(rest_.substr(calls.end)).empty();
-  const std::size_t size = meant ? calls.start : rest_.size();
   add_text(rest_.substr(0, size));
   rest_.remove_prefix(size);
-  if (!meant) return;
+  if (rest_.empty()) return;
   add_markup(std::exchange(pending_, {}) + format_->close);
   state_ = State::kContent;
 }
@@ -202,13 +215,23 @@ Read ReplyParser::take_call(Place place) {
   if (!calls_) return Read::kBroken;
   const Read read = settle(calls_->finds(rest_, place));
   if (read != Read::kDone) return read;
+  if (calls_->lacks_opener(rest_)) {
+    if (!ending_) return Read::kMore;
+    if (rest_.size() <= unjudged_) judge_bare_calls(*calls_, place);
+    if (are_examples_) return Read::kBroken;
+  }
   calls_->begin(rest_, place, delta_);
   pending_.clear();
-  may_think_ = false;
   shown_ = ReasoningFormat::kApart;  // the block is over
   after_markup_ = true;
   state_ = State::kCalls;
   return read;
+}
+
+void ReplyParser::judge_bare_calls(CallReader reader, Place place) {
+  const Calls calls = leading_calls(reader, rest_, place);
+  unjudged_ = rest_.size() - calls.size;
+  are_examples_ = !calls.is_closed && !trim_start(rest_.substr(calls.size)).empty();
 }
 
 bool ReplyParser::read_calls() {
@@ -223,7 +246,6 @@ Read ReplyParser::take_tag(const Wanted& wanted, State next) {
   const Read read = settle(match(rest_, wanted));
   if (read != Read::kDone) return read;
   add_markup(std::exchange(pending_, {}).append(start.substr(0, start.size() - rest_.size())));
-  may_think_ &= next == State::kStart;
   after_markup_ = true;
   state_ = next;
   return read;

@@ -20,7 +20,8 @@ enum class Ending : std::uint8_t { kOwn, kCut };
 //
 // A model drafts calls while it thinks, so one in reasoning that later closes is reasoning. Of
 // those in reasoning that never closes, the last ones count: if nothing follows them, or if the
-// model then ends its reply.
+// model then ends its reply. A call without its opener may be an example, so it counts only if it
+// has the closing markup or ends the reply, and is held back until then.
 class ReplyParser {
  public:
   // `format` must outlive it. Without `calls`, a tool call is text like any other.
@@ -54,7 +55,9 @@ class ReplyParser {
   // At the reply's end, what may yet be markup is not.
   Read settle(Read read) const { return ending_ && read == Read::kMore ? Read::kBroken : read; }
 
-  void settle_open_reasoning();
+  // `size` bytes of `held_` are reasoning, and any rest starts with calls.
+  void end_open_reasoning(std::size_t size);
+  void judge_bare_calls(CallReader reader, CallReader::Place place);
   void add_text(std::string_view text);
   void add_markup(std::string_view text);
 
@@ -69,7 +72,6 @@ class ReplyParser {
   bool after_markup_ = false;  // no text has come since some markup
   bool has_reasoning_ = false;
   bool has_content_ = false;
-  bool may_think_;
   bool owes_tag_;           // the prompt opened the block, and inline reasoning must show that
   bool undecided_ = false;  // a call has begun in the reasoning, and `pending_` has all since
 
@@ -77,6 +79,8 @@ class ReplyParser {
   std::string_view rest_;
   std::optional<Ending> ending_;
   Delta delta_;
+  std::size_t unjudged_ = std::string::npos;  // bytes after the last calls without an opener
+  bool are_examples_ = false;                 // those calls
 };
 
 }  // namespace reprise::chat

@@ -137,6 +137,7 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
   const Message late{.role = Role::kSystem, .content = "zqreminder"};
   const Message again = asks("zqagain");
   const Message call = with_call(answers(""));
+  const Message full_call = with_call(answers(sample::kContent, sample::kReasoning));
   const bool calls = prober.shows_call(call);
   // Where a template shows no calls, they are a message's text.
   const Message shown_call = calls ? call : answers();
@@ -158,9 +159,9 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
           .bare_schemas = takes_tools(chat_template, bare_tools()),
           .calls = calls,
           .call_after_text = !calls || prober.shows_call(with_call(answers())),
-          .full_call = prober.shows_in_order(
-                           {asks(), with_call(answers(sample::kContent, sample::kReasoning))}) ||
-                       !prober.shows_in_order({asks(), with_call(answers())}),
+          .full_call = prober.shows_in_order({asks(), full_call}) ||
+                       (takes({asks(), full_call}) &&
+                        !prober.shows_in_order({asks(), with_call(answers())})),
           .many_calls = !calls || contains(prober.reply({with_call(call)}), sample::kOtherName),
           .results = results,
           .stray_results = prober.shows_in_order({asks(), result_of()}) &&

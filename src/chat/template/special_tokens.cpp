@@ -65,8 +65,8 @@ std::size_t SpecialTokens::Spellings::find(std::string_view text, std::size_t fr
   return text.size();
 }
 
-SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source)
-    : vocabulary_(vocabulary) {
+SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source, bool keys_are_tags)
+    : vocabulary_(vocabulary), keys_are_tags_(keys_are_tags) {
   escaped_.add(kCut);
   escaped_.add(kImageInRender);
   for (Token token = 0; token < vocabulary.size(); ++token) {
@@ -88,12 +88,12 @@ void SpecialTokens::escape(Conversation& conversation) const {
   for (Message& message : conversation.messages) {
     escape(message.content);
     open_image_marks(message.content);
-    escape(message.name);
+    escape_name(message.name);
     escape(message.reasoning);
     escape(message.call_id);
     for (ToolCall& call : message.calls) {
       escape(call.id);
-      escape(call.name);
+      escape_name(call.name);
       escape(call.arguments);
     }
   }
@@ -122,6 +122,15 @@ void SpecialTokens::escape(std::string& text) const {
   if (copied > 0) text = std::move(out.append(text, copied));
 }
 
+// The template's own brackets may complete a marker.
+void SpecialTokens::escape_name(std::string& name) const {
+  escape(name += '>');
+  if (keys_are_tags_ && (escaped_.opens('<' + name) || escaped_.opens("</" + name))) {
+    name.insert(0, kCut);
+  }
+  name.pop_back();
+}
+
 void SpecialTokens::escape(Json& value) const {
   if (value.is_string()) {
     escape(value.get_ref<std::string&>());
@@ -132,7 +141,7 @@ void SpecialTokens::escape(Json& value) const {
     escaped.reserve(value.size());
     for (auto& [key, item] : value.get_ref<Json::object_t&>()) {
       std::string name = key;
-      escape(name);
+      escape_name(name);
       escape(item);
       escaped.emplace_back(std::move(name), std::move(item));
     }

@@ -20,7 +20,9 @@ class SpecialTokens {
  public:
   // The markers are the control tokens, and the user-defined ones that `template_source` spells.
   // The other user-defined ones, such as Gemma's indents and HTML tags, are ordinary words.
-  SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source);
+  // With `keys_are_tags` the template writes an argument's key as <KEY>.
+  SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source,
+                bool keys_are_tags);
 
   bool contains(Token token) const;
   void escape(Conversation& conversation) const;
@@ -46,9 +48,11 @@ class SpecialTokens {
   };
 
   void escape(std::string& text) const;
+  void escape_name(std::string& name) const;
   void escape(Json& value) const;
 
   const engine::Vocabulary& vocabulary_;
+  bool keys_are_tags_;
   Spellings escaped_;  // the markers, an image's mark, and the cut itself
   Spellings seams_;
 };

@@ -56,7 +56,8 @@ TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::stri
       shows_reasoning(abilities.reasoning || contains(source, format.open()) ||
                       contains(source, format.close)),
       turn_end(find_turn_end(chat_template)),
-      markers(vocabulary, source + format.spellings(/*with_calls=*/true)) {}
+      markers(vocabulary, source + format.spellings(/*with_calls=*/true),
+              format.tools && format.tools->values == Values::kNested) {}
 
 void TemplateCaps::escape(Conversation& conversation) const {
   markers.escape(conversation);

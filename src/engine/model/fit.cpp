@@ -154,6 +154,7 @@ OwnMtp own_mtp(ModelOptions model, EngineOptions engine, const FitOptions& optio
   }
   model.loads_mtp = true;
   engine.draft.kind = DraftKind::kMtp;
+  engine.draft.is_default = true;
   try {
     const auto planned = load_weights(model, Tensors::kPlanned);
     if (engine.context == 0) engine.context = llama_model_n_ctx_train(planned.get());

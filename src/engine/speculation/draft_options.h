@@ -1,6 +1,7 @@
 // How replies are drafted, to be verified several tokens at a time.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -36,6 +37,8 @@ struct DraftOptions {
   bool has_state() const { return kind != DraftKind::kNone && kind != DraftKind::kNgram; }
   int longest() const {
     if (kind == DraftKind::kNone) return 0;
+    // Each of the layer's tokens may cost a recurrent state, which nobody asked to spend.
+    if (kind == DraftKind::kMtp && is_default) return std::min(most_tokens.value_or(3), 3);
     if (kind == DraftKind::kMtp) return most_tokens.value_or(3);
     return most_tokens.value_or(kind == DraftKind::kNgram ? 48 : 16);
   }

@@ -1,4 +1,5 @@
 // The part of Engine that proposes drafts and verifies them.
+#include <new>
 #include <vector>
 
 #include "base/error.h"
@@ -48,6 +49,8 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
     }
   } catch (const Error& error) {
     result = fail(runs, error);
+  } catch (const std::bad_alloc&) {
+    result = fail(runs, Error::failed("there is no memory to mark a state"));
   }
   for (const Run& run : runs) rollback_->drop_mark(run.sequence);
   return result;

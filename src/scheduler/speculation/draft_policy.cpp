@@ -122,7 +122,6 @@ class RecurrentPlanner {
   std::optional<StepPlan> assemble(std::span<const Outcome> runs, Position width,
                                    std::vector<Outcome> all) const {
     const Position tokens = width * static_cast<Position>(runs.size());
-    if (tokens > widest()) return std::nullopt;
     StepPlan plan{.batches = {{}}, .cost = spent_};
     plan.cost += std::max(cost_of(tokens), cost_of(static_cast<Position>(runs.size())));
     std::vector<bool> shares(all.size());
@@ -144,10 +143,12 @@ class RecurrentPlanner {
   StepPlan plan_at(double speed, bool drafts) const {
     std::vector<Outcome> own;
     Position longest = 1;
+    Position unread = 0;
     Position room = drafts ? rules_.room : 0;
     for (std::size_t i = 0; i < replies_.size(); ++i) {
       own.push_back(alone(i, speed, room));
       room -= own.back().run.drafted;
+      unread += replies_[i].unread;
       longest = std::max(longest, replies_[i].unread + (drafts ? drafted_by(replies_[i]) : 0));
     }
     StepPlan best = assemble({}, 0, own).value();
@@ -161,7 +162,8 @@ class RecurrentPlanner {
         if (const auto run = run_of(i, width)) runs.push_back(*run);
       }
       std::ranges::stable_sort(runs, std::greater(), gain);
-      for (std::size_t count = runs.size(); count > 1; --count) {
+      const std::size_t fitting = std::min(widest(), rules_.room + unread) / width;
+      for (std::size_t count = std::min(runs.size(), fitting); count > 1; --count) {
         std::optional<StepPlan> plan = assemble(std::span(runs).first(count), width, own);
         if (plan && worth(*plan) > worth(best)) best = std::move(*plan);
         // No fewer would do better, once the last one gains more than it can add to the cost.

@@ -26,7 +26,7 @@ StepRules Drafter::rules_for(std::span<Running* const> replies) const {
     room = std::min(room, free);
   }
   return {.room = costs_.needs_timing(count) ? 0 : std::max(room, 0),
-          .least = std::min(engine_.drafting().least_tokens, engine_.drafting().longest_chain()),
+          .least = std::min(engine_.drafting().least_tokens, engine_.drafting().longest()),
           .is_recurrent = engine_.rollback().is_recurrent(),
           .snapshots = engine_.rollback().snapshots()};
 }
