@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "base/key.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace reprise {
 

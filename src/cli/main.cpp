@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "cli/args/command_line.h"
 #include "cli/commands/cache_command.h"
 #include "cli/commands/check_command.h"

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/key.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace reprise::cli {
 namespace {

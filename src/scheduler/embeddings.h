@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/embedder.h"
+#include "engine/embedding/embedder.h"
 #include "scheduler/request/scales.h"
 
 namespace reprise::scheduler {

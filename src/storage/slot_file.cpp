@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace reprise::storage {
 namespace fs = std::filesystem;

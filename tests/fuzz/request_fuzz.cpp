@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "fuzz/target.h"
 #include "server/http/json_text.h"
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 
 namespace reprise::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 
 #include <gtest/gtest.h>
 

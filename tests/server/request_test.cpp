@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "server/protocol/request_fields.h"
-#include "server/protocol/sampling_fields.h"
+#include "server/fields/request_fields.h"
+#include "server/fields/sampling_fields.h"
 #include "server/service.h"
 
 namespace reprise::server {

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/file_watch.h"
-#include "base/system.h"
+#include "base/os/file_watch.h"
+#include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/download/model_source.h"
 #include "cli/owner_token.h"

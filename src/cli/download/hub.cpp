@@ -13,7 +13,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
 #include "cli/download/hub_cache.h"

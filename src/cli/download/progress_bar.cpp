@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace reprise::cli {
 

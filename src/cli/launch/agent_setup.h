@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "cli/launch/agents.h"
 #include "cli/launch/server_probe.h"
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace reprise::cli {
 

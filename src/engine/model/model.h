@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file_watch.h"
-#include "base/system.h"
+#include "base/os/file_watch.h"
+#include "base/os/system.h"
 #include "engine/kv/memory_traits.h"
 #include "engine/model/model_options.h"
 #include "engine/model/vocabulary.h"

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/image.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "engine/model/vocabulary.h"
 #include "engine/sampling/shortlist.h"
 

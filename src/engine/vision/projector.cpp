@@ -15,7 +15,7 @@
 #include "base/error.h"
 #include "base/image.h"
 #include "base/stopwatch.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "engine/kv/state_format.h"
 #include "engine/model/library.h"
 #include "engine/model/weights.h"

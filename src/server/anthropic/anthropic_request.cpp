@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "server/protocol/conversations.h"
-#include "server/protocol/message_fields.h"
-#include "server/protocol/tool_fields.h"
+#include "server/fields/conversations.h"
+#include "server/fields/message_fields.h"
+#include "server/fields/tool_fields.h"
 
 namespace reprise::server {
 namespace {

@@ -10,8 +10,8 @@
 #include "server/explain/explainer.h"
 #include "server/metrics/tiers.h"
 #include "server/protocol/chat_stream.h"
-#include "server/protocol/conversations.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/conversations.h"
+#include "server/fields/request_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

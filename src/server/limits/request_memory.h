@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "server/http/json_text.h"
 #include "server/limits/quota.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "scheduler/engine_client.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

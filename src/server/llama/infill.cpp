@@ -10,8 +10,8 @@
 
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
-#include "server/protocol/request_fields.h"
-#include "server/protocol/token_fields.h"
+#include "server/fields/request_fields.h"
+#include "server/fields/token_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

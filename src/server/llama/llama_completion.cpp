@@ -5,7 +5,7 @@
 
 #include "chat/prompt/prompt_builder.h"
 #include "server/protocol/reply_json.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

@@ -5,10 +5,10 @@
 
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 #include "server/protocol/reply_json.h"
-#include "server/protocol/request_fields.h"
-#include "server/protocol/token_fields.h"
+#include "server/fields/request_fields.h"
+#include "server/fields/token_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

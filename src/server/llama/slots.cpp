@@ -9,7 +9,7 @@
 #include "base/stopwatch.h"
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

@@ -5,7 +5,7 @@
 
 #include "server/openai/openai_envelope.h"
 #include "server/protocol/chat_stream.h"
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <utility>
 
-#include "server/protocol/conversations.h"
-#include "server/protocol/message_fields.h"
-#include "server/protocol/tool_fields.h"
+#include "server/fields/conversations.h"
+#include "server/fields/message_fields.h"
+#include "server/fields/tool_fields.h"
 
 namespace reprise::server {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "server/openai/openai_envelope.h"
 #include "server/protocol/reply_json.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {

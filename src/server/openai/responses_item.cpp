@@ -3,7 +3,7 @@
 #include <format>
 #include <utility>
 
-#include "server/protocol/message_fields.h"
+#include "server/fields/message_fields.h"
 #include "server/protocol/reply_json.h"
 
 namespace reprise::server {

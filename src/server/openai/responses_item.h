@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/protocol/block_writer.h"
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 
 namespace reprise::server {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "server/openai/responses_tools.h"
-#include "server/protocol/conversations.h"
-#include "server/protocol/message_fields.h"
+#include "server/fields/conversations.h"
+#include "server/fields/message_fields.h"
 
 namespace reprise::server {
 namespace {

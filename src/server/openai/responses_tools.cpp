@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "server/http/request_limits.h"
-#include "server/protocol/tool_fields.h"
+#include "server/fields/tool_fields.h"
 
 namespace reprise::server {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "chat/conversation.h"
 #include "server/http/field.h"
-#include "server/protocol/conversations.h"
+#include "server/fields/conversations.h"
 
 namespace reprise::server {
 

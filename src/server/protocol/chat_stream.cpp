@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "scheduler/engine_client.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 
 namespace reprise::server {
 namespace {

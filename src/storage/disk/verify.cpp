@@ -9,7 +9,7 @@
 #include <set>
 #include <system_error>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "storage/buffer_pool.h"
 #include "storage/disk/folder.h"
 

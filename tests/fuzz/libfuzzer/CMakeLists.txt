@@ -43,7 +43,7 @@ target_include_directories(reply PRIVATE ${root}/rust)
 target_link_libraries(reply PRIVATE ${root}/build/cargo/release/libreprise_rust.a dl)
 reprise_fuzzer(request
   server/*/*_request.cpp server/http/field.cpp server/http/json_builder.cpp
-  server/protocol/message_fields.cpp server/explain/outline.cpp)
+  server/fields/message_fields.cpp server/explain/outline.cpp)
 target_sources(request PRIVATE json_mutator.cpp)
 set_source_files_properties(json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 reprise_fuzzer(entry storage/entry.cpp)

@@ -1,4 +1,4 @@
-#include "engine/embedder.h"
+#include "engine/embedding/embedder.h"
 
 #include <llama.h>
 

@@ -1,4 +1,4 @@
-#include "server/protocol/tool_fields.h"
+#include "server/fields/tool_fields.h"
 
 #include <spdlog/spdlog.h>
 

@@ -1,4 +1,4 @@
-#include "server/protocol/token_fields.h"
+#include "server/fields/token_fields.h"
 
 #include <nlohmann/json.hpp>
 

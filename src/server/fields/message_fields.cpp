@@ -1,11 +1,11 @@
-#include "server/protocol/message_fields.h"
+#include "server/fields/message_fields.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "server/http/request_limits.h"
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 
 namespace reprise::server {
 

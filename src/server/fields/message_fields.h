@@ -8,7 +8,7 @@
 #include "chat/conversation.h"
 #include "server/explain/outline.h"
 #include "server/http/field.h"
-#include "server/protocol/content_parts.h"
+#include "server/fields/content_parts.h"
 
 namespace reprise::server {
 

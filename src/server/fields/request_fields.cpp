@@ -1,4 +1,4 @@
-#include "server/protocol/request_fields.h"
+#include "server/fields/request_fields.h"
 
 #include <nlohmann/json.hpp>
 
@@ -10,9 +10,9 @@
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
 #include "server/http/request_limits.h"
-#include "server/protocol/message_fields.h"
-#include "server/protocol/sampling_fields.h"
-#include "server/protocol/token_fields.h"
+#include "server/fields/message_fields.h"
+#include "server/fields/sampling_fields.h"
+#include "server/fields/token_fields.h"
 
 namespace reprise::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/protocol/content_parts.h"
+#include "server/fields/content_parts.h"
 
 #include <algorithm>
 #include <format>

@@ -1,4 +1,4 @@
-#include "server/protocol/sampling_fields.h"
+#include "server/fields/sampling_fields.h"
 
 #include <nlohmann/json.hpp>
 
@@ -6,7 +6,7 @@
 #include <map>
 
 #include "server/http/request_limits.h"
-#include "server/protocol/token_fields.h"
+#include "server/fields/token_fields.h"
 
 namespace reprise::server {
 namespace {
