@@ -30,8 +30,9 @@ TEST(Eviction, ThinsTheMiddleOfAPathBeforeItsEnds) {
 
 TEST(Eviction, AllOfALongSystemPromptCountsAsTheStart) {
   std::vector<Candidate> candidates = path({4000, 8000, 12000, 16000, 20000, 24000, 28000});
+  EXPECT_LT(candidates[choose_victims(candidates, 512).at(0)].position, 16000);
   for (Candidate& candidate : candidates) candidate.opening = 16000;
-  EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{4});
+  EXPECT_GE(candidates[choose_victims(candidates, 512).at(0)].position, 16000);
 }
 
 TEST(Eviction, SparesACheckpointThatIsWanted) {

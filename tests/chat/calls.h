@@ -35,16 +35,19 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
   const std::string text = subject.text(chat) + "~~";
 
   constexpr auto kPlace = CallReader::Place::kMessageStart;
-  CallReader reader(subject.format().tools.value(),
-                    tools);  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  const ToolFormat& format = subject.format().tools.value();
+  CallReader reader(format, tools);
   std::string_view start = after(text, "(question)");
   while (!start.empty() && reader.finds(start, kPlace) != Read::kDone) start.remove_prefix(1);
   if (start.empty()) return "(no call in) " + text;
   std::string_view rest = start;
   Delta unused;
   reader.begin(rest, kPlace, unused);
-  reader.read(rest, unused);
-  return std::string(trim_end(start.substr(0, start.size() - rest.size())));
+  const bool is_closed = reader.read(rest, unused) == Read::kDone;
+  // One of DeepSeek's templates closes a list of calls only if it has several.
+  return std::string(trim_end(start.substr(0, start.size() - rest.size()))) +
+         (is_closed ? "" : format.after_calls);
 }
 
 inline const ToolFormat& tool_format(std::string_view source) {

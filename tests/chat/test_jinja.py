@@ -46,6 +46,7 @@ def reference(source):
     )
     environment.globals["raise_exception"] = raise_exception
     environment.globals["strftime_now"] = lambda form: datetime.now().strftime(form)
+    environment.globals["date_string"] = datetime.now().strftime("%d %b %Y")
     return environment.from_string(source)
 
 

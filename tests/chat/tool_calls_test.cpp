@@ -295,13 +295,13 @@ TEST(ToolCalls, KeepAStringWholeWhereTheGrammarCorrectsTheMarkupAfterIt) {
 
 TEST(ToolCalls, DoNotBeginWithTheTagThatEndsAnAnswer) {
   const PromptBuilder& subject = prompt_builder(
-      "{{ tools | tojson }}{% for m in messages %}{{ m.role }}<|is|>{{ m.content }}<|sep|>"
-      "{% for c in m.tool_calls %}call<|is|>{{ c.function | tojson }}<|sep|>{% endfor %}"
+      "{{ tools | tojson }}{% for m in messages %}{{ m.role }}<|is|>{{ m.content }}<|sep|> "
+      "{% for c in m.tool_calls %}call<|is|>{{ c.function | tojson }}<|sep|> {% endfor %}"
       "{% endfor %}{% if add_generation_prompt %}assistant<|is|>{% endif %}");
   const Prompt prompt = subject.prompt(asking({kEdit}));
   expect_allowed(prompt.constraint, "Done.<|sep|>");
   EXPECT_EQ(show(ReplyParser(prompt.parser).finish("Done.<|sep|>")), "|Done.");
-  EXPECT_EQ(show(ReplyParser(prompt.parser).finish(R"(<|sep|>call<|is|>{"name": "edit", "arguments": {}})")),
+  EXPECT_EQ(show(ReplyParser(prompt.parser).finish(R"(<|sep|> call<|is|>{"name": "edit", "arguments": {}})")),
             "||edit{}");
 }
 

@@ -93,8 +93,8 @@ def test_a_small_file_does_not_decode_to_a_huge_one(seeing):
         (png_of(96, 96, bytes(8 * MIB)), "damaged"),
         (b"\xff\xd8\xff\xc2\0\x11\x08\0\x60\0\x60" + b"\xff\xda" * 501, "over 500 scans"),
     ):
-        status, answer = seeing.call(CHAT, showing(file))
-        assert (status, reason in answer["error"]["message"]) == (400, True)
+        prompt = seeing.ok("/apply-template", showing(file))["prompt"]
+        assert "image left out" in prompt and reason in prompt
 
 
 @plain_allocator
