@@ -53,7 +53,7 @@ struct Sampling {
   float dry_multiplier = 0;
   float dry_base = 1.75F;
   int dry_allowed_length = 2;
-  int dry_penalty_last_n = -1;
+  int dry_penalty_last_n = 64;
   std::vector<std::string> dry_sequence_breakers{"\n", ":", "\"", "*"};
 
   int mirostat = 0;  // 1 or 2 replaces `samplers`
@@ -64,6 +64,7 @@ struct Sampling {
                                     "top_p",     "min_p", "xtc",         "temperature"};
   std::optional<std::uint32_t> seed;  // random when empty
   bool ignore_eos = false;
+  bool post_sampling_probs = false;  // probabilities are reported as the samplers left them
   std::vector<LogitBias> logit_bias;
   std::string grammar;  // GBNF with a `root` rule, or empty
   Constraint constraint;
@@ -82,11 +83,12 @@ struct Logprob {
   float logprob = 0;
 };
 
-// A chosen token. Its log-probabilities are the model's own, before any sampler.
+// A chosen token, and its log-probabilities.
 struct Choice {
   Token token = 0;
   float logprob = 0;         // 0 unless asked for
   std::vector<Logprob> top;  // likeliest first
+  bool is_post_sampling = false;  // otherwise they are the model's own
 };
 
 }  // namespace reprise

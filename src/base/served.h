@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/tokens.h"
 
@@ -17,6 +18,7 @@ struct Served {
   bool is_whole = true;    // the client was given all of the reply
   Position rewritten = 0;  // where the template will change it after another user's message, or 0
   std::vector<Fingerprint> messages;  // none for a completion
+  std::string id;
 
   // A reply's last token is never read, so a prompt that goes on from here loses nothing.
   Position end() const { return std::max(prompt_size, held); }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/tokens.h"
@@ -20,6 +21,7 @@ struct SnapshotNode {
   Position to = 0;
   Tier tier = Tier::kNone;  // the nearest that has all of it
   std::vector<Position> checkpoints;
+  std::vector<std::string> requests;  // the recent ones whose paths end here, the latest first
 };
 
 using TreeSnapshot = std::vector<SnapshotNode>;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/key.h"
+#include "chat/format/reply_format.h"
 #include "chat/json.h"
 
 namespace reprise::chat {
@@ -52,6 +53,9 @@ struct Message {
 
 enum class ToolChoice : std::uint8_t { kAuto, kNone, kRequired };
 
+// Which part of a last assistant's message the reply goes on with, whatever the server's flags say.
+enum class Continues : std::uint8_t { kAsUsual, kLastPart, kContent, kReasoning };
+
 struct Conversation {
   std::vector<Message> messages;
   // Each is {"name", "description", "parameters"}, with its keys as the client ordered them.
@@ -60,6 +64,7 @@ struct Conversation {
   std::vector<Json> deferred_tools;
   Json template_arguments = Json::object();  // such as enable_thinking
   bool generation_header = true;             // the prompt ends by opening the assistant's turn
+  Continues continues = Continues::kAsUsual;
 
   // What the reply may be. The prompt_builder refuses a choice that the tools cannot meet.
   ToolChoice tool_choice = ToolChoice::kAuto;
@@ -74,6 +79,8 @@ struct Conversation {
   std::optional<bool> thinking;
   std::optional<int> thinking_budget;  // in tokens; -1 is as many as the flags allow
   std::string reasoning_effort;        // as the client spelled it; "none" turns thinking off
+  std::optional<std::string> budget_message;  // ends reasoning that has used up its budget
+  std::optional<ReasoningFormat> reasoning_format;
 
   Scope scope;  // nothing that is remembered of it serves another
 };

@@ -11,6 +11,7 @@ namespace reprise::server {
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 8080;  // 0 takes a free one
+  std::string socket;  // a Unix socket to listen on instead, where the router alone calls
 
   std::vector<std::string> keys;           // empty lets everybody in
   std::string owner_token;                 // without keys, only who sends this is shown stored text

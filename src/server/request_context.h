@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "server/http/field.h"
 #include "server/limits/request_memory.h"
+#include "server/metrics/active_requests.h"
 #include "server/metrics/request_log.h"
 #include "server/server.h"
 
@@ -16,6 +17,7 @@ namespace reprise::server {
 // What a server keeps from one request to the next.
 struct Records {
   RequestLog request_log;
+  ActiveRequests active;
   StateShape shape;
 };
 
@@ -23,6 +25,7 @@ struct Records {
 struct RequestContext {
   const Service& service;
   Records& records;
+  std::string id;  // as the log names it
   std::string path;
   std::shared_ptr<const Json> document;  // the body, or an empty object
   Scope scope;

@@ -41,6 +41,9 @@ Json set_adapters(const RequestContext& call);
 // embeddings.cpp
 Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up);
 
+// rerank.cpp
+Json rerank(const RequestContext& call, const std::function<bool()>& hung_up);
+
 // metrics.cpp
 Document metrics(const RequestContext& call);
 
@@ -48,17 +51,17 @@ Document metrics(const RequestContext& call);
 std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call);
 std::unique_ptr<ResponseStream> openai_completion(const RequestContext& call);
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call);
-std::unique_ptr<ResponseStream> infill(const RequestContext& call);
 
-// llama_completion.cpp: answers `request` as /completion would.
-std::unique_ptr<ResponseStream> stream_completion(const RequestContext& call,
-                                                  scheduler::Request request);
+// llama_completion.cpp
+std::unique_ptr<ResponseStream> infill(const RequestContext& call);
 
 // responses.cpp
 std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call);
 
 // anthropic.cpp
 std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call);
-Json anthropic_count_tokens(const RequestContext& call);
+
+// count_tokens.cpp, for each of the three chat protocols
+Json count_tokens(const RequestContext& call);
 
 }  // namespace reprise::server

@@ -9,14 +9,17 @@
 
 #include "base/key.h"
 #include "base/sampling.h"
+#include "engine/model/vocabulary.h"
 #include "server/options.h"
 
 namespace reprise::chat {
 class PromptBuilder;
 }
 namespace reprise::scheduler {
+class Adapters;
+class Embeddings;
 class EngineClient;
-}
+}  // namespace reprise::scheduler
 
 namespace reprise::server {
 
@@ -31,10 +34,14 @@ struct ModelCard {
   int vocabulary_type = 0;
 };
 
-// What the routes work with. The references must outlive the server's run.
+// What the routes work with. All that it refers to must outlive the server's run.
 struct Service {
-  const chat::PromptBuilder& prompt_builder;
-  scheduler::EngineClient& scheduler;
+  const engine::Vocabulary& vocabulary;
+  scheduler::Adapters& adapters;
+  Position context = 0;
+  const chat::PromptBuilder* chats = nullptr;   // null for a model that only embeds or ranks,
+  scheduler::EngineClient* engine = nullptr;    // as is this
+  scheduler::Embeddings* embeddings = nullptr;  // null unless they are served
   ModelCard model;
   int parallel = 1;
   int batch = 2048;                   // -b, which bounds the code around an infill's cursor
@@ -44,6 +51,11 @@ struct Service {
   bool drafts = false;
   bool cache_prompt = true;                     // likewise
   std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
+
+  bool writes_text() const { return engine != nullptr; }
+  // These throw Unsupported if it does not.
+  const chat::PromptBuilder& prompt_builder() const;
+  scheduler::EngineClient& scheduler() const;
 };
 
 // The HTTP server. It answers 503 from construction until serve(), while the model loads.

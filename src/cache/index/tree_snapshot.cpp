@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <unordered_map>
 
 namespace reprise::cache {
 
@@ -21,16 +22,24 @@ std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
   add_children(tree.root(), std::nullopt);
 
   std::map<Scope, TreeSnapshot> scopes;
+  std::unordered_map<const Node*, std::size_t> places;
   for (std::size_t left = 4 * kMostSnapshotNodes; left > 0 && !todo.empty(); --left) {
     const auto [node, parent] = todo.top();
     todo.pop();
     TreeSnapshot& drawn = scopes[node->owner.scope];
     if (drawn.size() == kMostSnapshotNodes) continue;
     add_children(*node, drawn.size());
+    places.emplace(node, drawn.size());
     const Position end = node->in_ram ? node->end() : held_to(held, *node);
     drawn.push_back(
         {parent, node->start, end, held_to(held, *node) == end ? Tier::kEngine : Tier::kRam});
     for (const auto& [at, checkpoint] : node->checkpoints) drawn.back().checkpoints.push_back(at);
+  }
+  for (const Visit& visit : tree.visits()) {
+    // A reply's last token is never read, and may have a node of its own.
+    const auto last = std::ranges::lower_bound(visit.path, visit.served->held, {}, &Segment::to);
+    if (last == visit.path.end() || !places.contains(last->node)) continue;
+    scopes[last->node->owner.scope][places[last->node]].requests.push_back(visit.served->id);
   }
   return scopes;
 }

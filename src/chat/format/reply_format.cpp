@@ -28,6 +28,12 @@ std::string example_call(const ToolFormat& format) {
 
 }  // namespace
 
+std::optional<ReasoningFormat> reasoning_format_named(std::string_view name) {
+  if (name == "auto" || name == "deepseek") return ReasoningFormat::kApart;
+  if (name == "none") return ReasoningFormat::kInline;
+  return name == "deepseek-legacy" ? std::optional(ReasoningFormat::kBoth) : std::nullopt;
+}
+
 bool ReplyFormat::opens_reasoning(std::string_view prompt) const {
   return trim_end(prompt).ends_with(open());
 }

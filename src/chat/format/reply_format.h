@@ -87,6 +87,9 @@ enum class ReasoningFormat : std::uint8_t {
   kBoth,
 };
 
+// By llama-server's name for it.
+std::optional<ReasoningFormat> reasoning_format_named(std::string_view name);
+
 // Where a prompt leaves its reply.
 enum class Opening : std::uint8_t {
   kFresh,      // it may open with reasoning

@@ -36,11 +36,14 @@ std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conv
   const int budget = asked.thinking_budget.value_or(-1);
   if (budget < 0 || opening == Opening::kContent) return std::nullopt;
   const ReplyFormat& format = caps.format;
+  Tokens closing = caps.vocabulary.tokenize(asked.budget_message.value_or(""), {.continues = true});
+  const Tokens tag =
+      caps.vocabulary.tokenize(format.close, {.parse_special = true, .continues = true});
+  closing.insert(closing.end(), tag.begin(), tag.end());
   return ThinkingLimit{.tokens = budget,
                        .open = opening == Opening::kFresh ? format.open() : "",
                        .close = format.close,
-                       .closing = caps.vocabulary.tokenize(
-                           format.close, {.parse_special = true, .continues = true})};
+                       .closing = std::move(closing)};
 }
 
 }  // namespace

@@ -40,7 +40,10 @@ void settle_thinking(Conversation& conversation, const PromptOptions& options,
   const int most = options.thinking_budget;
   if (budget < 0 || (most >= 0 && most < budget)) budget = most;
   // Some templates have no switch.
-  conversation.thinking_budget = keyword(arguments, "enable_thinking") == false ? 0 : budget;
+  const bool is_off = keyword(arguments, "enable_thinking") == false;
+  conversation.thinking_budget = is_off ? 0 : budget;
+  conversation.budget_message =
+      is_off ? "" : conversation.budget_message.value_or(options.budget_message);
 }
 
 }  // namespace
@@ -56,8 +59,8 @@ struct PromptBuilder::Parts {
   Continuation prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
     settle_thinking(conversation, options, caps.efforts);
-    const Continuation prefill =
-        options.prefill ? find_continuation(conversation, caps.format) : Continuation::kNone;
+    const bool continues = options.prefill || conversation.continues != Continues::kAsUsual;
+    const Continuation prefill = continues ? find_continuation(conversation, caps.format) : Continuation::kNone;
     conversation.messages =
         normalize_messages(std::move(conversation.messages), caps.abilities, caps.format);
     return prefill;
@@ -106,7 +109,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
       .spelled = constraint.spelled,
       .constraint = constraint,
       .conversation = recalled.first_thread,
-      .parser = ReplyParser(caps.format, rendered.opening, calls, parts_->options.reasoning_format),
+      .parser = ReplyParser(caps.format, rendered.opening, calls, conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
       .remember = [](TokenView) {},
       .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {

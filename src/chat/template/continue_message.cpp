@@ -46,12 +46,14 @@ Rendered continue_content(const TemplateCaps& caps, const Conversation& conversa
 Continuation find_continuation(Conversation& conversation, const ReplyFormat& format) {
   if (conversation.messages.size() < 2 || !conversation.generation_header)
     return Continuation::kNone;
-  const Message& last = conversation.messages.back();
+  Message& last = conversation.messages.back();
   if (last.role != Role::kAssistant || !last.calls.empty()) return Continuation::kNone;
   if (last.content.empty() && last.reasoning.empty()) {
     conversation.messages.pop_back();
     return Continuation::kNone;
   }
+  if (conversation.continues == Continues::kContent) return Continuation::kContent;
+  if (conversation.continues == Continues::kReasoning) last.content.clear();
   const bool unclosed =
       trim_start(last.content).starts_with(format.open()) && !contains(last.content, format.close);
   return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;

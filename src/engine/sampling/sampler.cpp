@@ -53,13 +53,29 @@ void add_logprobs(Choice& choice, std::span<const float> logits, int count) {
   }
 }
 
+// A token that was not drawn had no rival.
+void add_drawn_logprobs(Choice& choice, std::vector<llama_token_data> drawn, int count) {
+  std::erase_if(drawn, [](const llama_token_data& one) { return one.p <= 0; });
+  if (std::ranges::count(drawn, choice.token, &llama_token_data::id) == 0) {
+    drawn = {{choice.token, 0, 1}};
+  }
+  choice.is_post_sampling = true;
+  choice.logprob = std::log(std::ranges::find(drawn, choice.token, &llama_token_data::id)->p);
+  const auto last = drawn.begin() + std::min<std::ptrdiff_t>(count, std::ssize(drawn));
+  std::ranges::partial_sort(drawn, last, std::greater{}, &llama_token_data::p);
+  for (const llama_token_data& one : std::span(drawn.begin(), last)) {
+    choice.top.push_back({one.id, std::log(one.p)});
+  }
+}
+
 }  // namespace
 
 Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenView prompt,
                  Position context)
     : biases_(biases(vocabulary, sampling)),
       chain_(make_chain(vocabulary, sampling, context)),
-      reach_(chain_reach(vocabulary, sampling, context)) {
+      reach_(chain_reach(vocabulary, sampling, context)),
+      reports_drawn_(sampling.post_sampling_probs) {
   const Constraint& constraint = sampling.constraint;
   if (!sampling.grammar.empty()) {
     matcher_.emplace(vocabulary, sampling.grammar);
@@ -87,7 +103,8 @@ Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_log
   } else {
     take_next();
   }
-  if (top_logprobs) add_logprobs(choice, logits, *top_logprobs);
+  if (top_logprobs && reports_drawn_) add_drawn_logprobs(choice, candidates_, *top_logprobs);
+  if (top_logprobs && !reports_drawn_) add_logprobs(choice, logits, *top_logprobs);
   charge(thread_seconds() - before, logits.size());
   return choice;
 }
@@ -103,6 +120,7 @@ void Sampler::charge(double seconds, std::size_t logits) {
 }
 
 Token Sampler::next(std::span<const float> logits) {
+  candidates_.clear();
   std::optional<Token> token = budget_ ? budget_->due() : std::nullopt;
   if (token && allows(*token)) return *token;
 
@@ -127,6 +145,7 @@ std::optional<Token> Sampler::draw() {
   if (candidates_.empty()) return std::nullopt;
   llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
   llama_sampler_apply(chain_.get(), &array);
+  candidates_.resize(array.size);
   return candidates_.at(array.selected).id;
 }
 

@@ -51,6 +51,7 @@ class Sampler {
   std::vector<LogitBias> biases_;
   SamplerHandle chain_;
   std::optional<std::size_t> reach_;  // of the chain
+  bool reports_drawn_;
   std::optional<Matcher> matcher_;
   double credit_ = kMostCredit;
   std::optional<ThinkingBudget> budget_;

@@ -36,6 +36,7 @@ struct Request {
   ImageFiles images;                  // of the prompt
   std::vector<Fingerprint> messages;  // of a chat
   Key conversation;                   // that its remembered replies are noted under
+  std::string id;  // as the log names it
 };
 
 // What the cache had for a prompt.
@@ -55,7 +56,8 @@ struct Progress {
   Position reused = 0;
   Position done = 0;  // includes `reused`
   double seconds = 0;
-  std::shared_ptr<const Source> source;  // only in the first
+  std::shared_ptr<const Source> source;  // only in the first, as is
+  int slot = 0;
 };
 
 // Sent for every token of the reply, the one that ends it too.
@@ -64,6 +66,7 @@ struct Generated {
   // The text that this token releases. Bytes are held back while they may be the start of a stop
   // string or of a UTF-8 character. A stop string is never released.
   std::string text;
+  bool was_drafted = false;
 };
 
 enum class Ending : std::uint8_t { kEndToken, kStopString, kLineLimit, kMaxTokens, kContextFull };

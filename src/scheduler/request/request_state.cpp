@@ -76,7 +76,7 @@ void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& 
   if (usage_.generated > 0) return;
   usage_.reused = std::min(usage_.reused, resume);
   output_->send(
-      Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source)});
+      Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source), request_.slot.value_or(0)});
 }
 
 void RequestState::advance(Position position) {
@@ -92,7 +92,8 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
   Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
   const Token token = generated.choice.token;
   tokens_.push_back(token);
-  if (token == drafted) ++usage_.accepted;
+  generated.was_drafted = token == drafted;
+  if (generated.was_drafted) ++usage_.accepted;
   if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
 
   const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);
@@ -133,7 +134,8 @@ Served RequestState::served(Position held) const {
           .held = held,
           .is_whole = ending_ && ending_ != Ending::kStopString,
           .rewritten = ends.turn_end > ends.turn_start ? ends.turn_end : 0,
-          .messages = request_.messages};
+          .messages = request_.messages,
+ .id = request_.id};
 }
 
 Slot RequestState::as_slot(Position held, bool with_images) const {

@@ -151,11 +151,4 @@ std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
   });
 }
 
-Json anthropic_count_tokens(const RequestContext& call) {
-  chat::Conversation conversation = read_anthropic(call.body()).conversation;
-  conversation.scope = call.scope;
-  return {
-      {"input_tokens", call.service.prompt_builder.prompt(std::move(conversation)).tokens.size()}};
-}
-
 }  // namespace reprise::server

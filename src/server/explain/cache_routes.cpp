@@ -12,6 +12,7 @@
 #include "server/protocol/chat_stream.h"
 #include "server/fields/conversations.h"
 #include "server/fields/request_fields.h"
+#include "server/fields/choices.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -36,7 +37,8 @@ Json to_json(const TreeSnapshot& picture) {
                          {"from", node.from},
                          {"to", node.to},
                          {"home", server::to_json(node.tier)},
-                         {"checkpoints", node.checkpoints}});
+                         {"checkpoints", node.checkpoints},
+{"requests", node.requests}});
   }
   return nodes;
 }
@@ -52,7 +54,9 @@ Json to_json(const Totals& totals) {
 Json to_json(const Report& report) {
   return {{"id", report.id},
           {"time", report.time},
-          {"route", report.route},
+{"request_id", report.request_id},
+{"route", report.route},
+{"ending", report.ending},
           {"prompt_tokens", report.prompt_tokens},
           {"generated", report.generated},
           {"first_token_seconds", report.first_token_seconds},
@@ -64,16 +68,18 @@ Json to_json(const Report& report) {
 Json cache_explain(const RequestContext& call, std::string_view route) {
   const auto explain = [&](scheduler::Request request, std::optional<Outline> chat) {
     const Explainer explainer(call, request, std::move(chat));
-    return to_json(explainer.explain(call.service.scheduler.explain(std::move(request))));
+    return to_json(explainer.explain(call.service.scheduler().explain(std::move(request))));
   };
   std::optional<Chat> chat = read_chat(call.body(), route);
-  if (!chat) return explain(read_completion(call), std::nullopt);
+  if (!chat) return explain(std::move(read_completions(call).front()), std::nullopt);
   PreparedChat prepared = prepare_chat(call, std::move(*chat));
   return explain(std::move(prepared.request), std::move(prepared.outline));
 }
 
 Json cache_state(const RequestContext& call) {
-  scheduler::EngineClient& scheduler = call.service.scheduler;
+  Json out{{"model", call.service.model.name}, {"status", "loaded"}};
+  if (!call.service.writes_text()) return out;
+  scheduler::EngineClient& scheduler = call.service.scheduler();
   const scheduler::Status status = scheduler.status();
   const Scope scope = scheduler::scaled(call.scope, read_scales(call));
   const auto in_memory = status.trees->find(scope);
@@ -94,8 +100,11 @@ Json cache_state(const RequestContext& call) {
       fork->was = fork->now = std::nullopt;
     requests.push_back(to_json(report));
   }
-  return {
-      {"model", call.service.model.name},
+  Json active = Json::array();
+  for (const Activity& activity : call.records.active.all()) {
+    if (activity.scope == call.scope) active.push_back(server::to_json(activity, status));
+  }
+  out.update({
       {"context", scheduler.context()},
       {"token_bytes", status.shape.token_bytes},
       {"checkpoint_bytes", status.shape.checkpoint_bytes},
@@ -106,7 +115,9 @@ Json cache_state(const RequestContext& call) {
        {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
         {"disk", to_json(scheduler.draw_disk(scope))}}},
       {"totals", to_json(history.totals)},
-      {"requests", std::move(requests)}};
+      {"active", std::move(active)},
+      {"requests", std::move(requests)}});
+  return out;
 }
 
 }  // namespace reprise::server

@@ -75,7 +75,7 @@ Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usa
 
 Explainer::Explainer(const RequestContext& call, const scheduler::Request& request,
                      std::optional<Outline> chat)
-    : prompt_builder_(call.service.prompt_builder),
+    : prompt_builder_(call.service.prompt_builder()),
       shape_(call.records.shape),
       is_owner_(call.is_owner),
       asked_{.prompt = request.prompt,

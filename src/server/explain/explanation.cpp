@@ -39,18 +39,20 @@ Json to_json(const Explanation& explanation) {
 }
 
 std::string for_log(const Explanation& explanation) {
-  std::string text = cause_name(explanation.cause);
+  std::string text = std::format("Its cause is {}", cause_name(explanation.cause));
   if (const std::optional<Fork>& fork = explanation.fork) {
     const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
-    text += std::format(" at token {} ({}{})", fork->token, message, fork->field);
+    text += std::format(": it leaves an earlier prompt at token {} ({}{})", fork->token, message,
+                        fork->field);
     if (fork->cost) text += std::format(", which cost {} tokens", *fork->cost);
   }
-  if (explanation.reread > 0) text += std::format(", {} read again", explanation.reread);
+  text += '.';
+  if (explanation.reread > 0) text += std::format(" {} were read again.", explanation.reread);
   if (explanation.home != Tier::kNone) {
-    text += std::format(", {:.1f} s saved from {}", explanation.seconds_saved,
-                        tier_name(explanation.home));
+    text += std::format(" The cache ({}) saved {:.1f} s.", tier_name(explanation.home),
+                        explanation.seconds_saved);
   }
-  return explanation.advice.empty() ? text : text + ". " + explanation.advice;
+  return explanation.advice.empty() ? text : text + ' ' + explanation.advice;
 }
 
 }  // namespace reprise::server

@@ -8,6 +8,17 @@
 #include "server/fields/request_fields.h"
 
 namespace reprise::server {
+namespace {
+
+constexpr std::size_t kLongestBudgetMessage = 16 << 10;
+
+chat::Continues read_continuation(const Field& field) {
+  if (field.json() == "content") return chat::Continues::kContent;
+  if (field.json() == "reasoning_content") return chat::Continues::kReasoning;
+  return field.flag_or(false) ? chat::Continues::kLastPart : chat::Continues::kAsUsual;
+}
+
+}  // namespace
 
 void read_messages(const Field& list, Chat& chat,
                    const std::function<void(const Field& item)>& add) {
@@ -82,9 +93,19 @@ chat::Conversation read_chat_options(const Field& body) {
   conversation.generation_header = body["add_generation_prompt"].flag_or(true);
   if (const Field schema = body["json_schema"]) conversation.response_schema = schema.object();
   read_format(body["response_format"], conversation);
-  if (const Field budget = body["thinking_budget_tokens"]) {
+  if (const Field budget = body.first_of({"reasoning_budget_tokens", "thinking_budget_tokens"})) {
     conversation.thinking_budget = budget.integer(-1);
   }
+  if (const Field message = body["reasoning_budget_message"]) {
+    limit(message, message.text().size(), kLongestBudgetMessage, "bytes");
+    conversation.budget_message = message.text();
+  }
+  if (const Field format = body["reasoning_format"]) {
+    conversation.reasoning_format = chat::reasoning_format_named(format.text());
+    if (!conversation.reasoning_format) format.refuse("must be auto, none, deepseek or deepseek-legacy");
+  }
+  conversation.continues = read_continuation(body["continue_final_message"]);
+  conversation.generation_header |= conversation.continues != chat::Continues::kAsUsual;
   return conversation;
 }
 

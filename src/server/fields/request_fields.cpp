@@ -10,6 +10,7 @@
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
 #include "server/http/request_limits.h"
+#include "server/fields/choices.h"
 #include "server/fields/message_fields.h"
 #include "server/fields/sampling_fields.h"
 #include "server/fields/token_fields.h"
@@ -48,13 +49,18 @@ std::size_t sampler_bytes(const Sampling& sampling, const engine::Vocabulary& vo
 }
 
 void refuse_unsupported(const Field& body) {
-  if (const Field count = body.first_of({"n", "n_cmpl"}); count && count.integer(1) > 1) {
-    count.refuse("must be 1; send a request for each reply, and they will share the prompt");
+  const auto refuse_if = [&](const char* name, bool asks) {
+    if (asks) body[name].refuse("is not supported");
+  };
+  for (const char* name : {"echo", "grammar_lazy", "reasoning_control"}) {
+    refuse_if(name, body[name].flag_or(false));
   }
-  for (const char* name : {"echo", "post_sampling_probs", "grammar_lazy"}) {
-    if (body[name].flag_or(false)) body[name].refuse("is not supported");
+  for (const char* name : {"reasoning_budget_start_tag", "generation_prompt"}) {
+    refuse_if(name, !body[name].text_or("").empty());
   }
-  if (!body["suffix"].text_or("").empty()) body["suffix"].refuse("is not supported");
+  refuse_if("preserved_tokens", !body["preserved_tokens"].items().empty());
+  refuse_if("adaptive_target", body["adaptive_target"] && body["adaptive_target"].json() >= 0);
+  refuse_if("best_of", body["best_of"] && body["best_of"].integer(1) > read_choice_count(body));
 }
 
 std::vector<std::string> read_stops(const Field& field) {
@@ -102,7 +108,7 @@ scheduler::Request read_request(const RequestContext& call) {
   const Field body = call.body();
   refuse_unsupported(body);
   limit(body["grammar"], body["grammar"].text_or("").size(), kMostGrammarBytes, "bytes");
-  const engine::Vocabulary& vocabulary = service.prompt_builder.vocabulary();
+  const engine::Vocabulary& vocabulary = service.vocabulary;
   std::optional<int> top = read_top_logprobs(body);
   if (top) top = std::min(*top, vocabulary.size());
   const std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
@@ -113,7 +119,7 @@ scheduler::Request read_request(const RequestContext& call) {
   }
   Sampling sampling = read_sampling(body, service.sampling, vocabulary);
   call.memory->add_compiled(gbnf_bytes(sampling.grammar), "grammar");
-  call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.scheduler.context()),
+  call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.context),
                             "samplers");
   return {.sampling = std::move(sampling),
           .max_tokens = max_tokens,
@@ -141,14 +147,6 @@ scheduler::Request read_completion_settings(const RequestContext& call) {
   chat::Conversation options = read_chat_options(call.body());
   options.scope = call.scope;
   hold_to({.lark = chat::reply_grammar(options, {}, {})}, call, request);
-  return request;
-}
-
-scheduler::Request read_completion(const RequestContext& call) {
-  const Service& service = call.service;
-  scheduler::Request request = read_completion_settings(call);
-  request.prompt = read_prompt(call.body()["prompt"], service.prompt_builder.vocabulary(),
-                               service.scheduler.context());
   return request;
 }
 

@@ -8,9 +8,8 @@ namespace reprise::server {
 // The fields that every generating route takes: all of a request but its prompt. Refuses those that
 // would change the reply and are not supported, and ignores unknown ones.
 scheduler::Request read_request(const RequestContext& call);
-// The same for a completion: without its prompt, and with it.
+// The same for a completion.
 scheduler::Request read_completion_settings(const RequestContext& call);
-scheduler::Request read_completion(const RequestContext& call);
 // Gives `request` the constraint of its tools and schema, and counts what compiling that takes.
 void hold_to(Constraint constraint, const RequestContext& call, scheduler::Request& request);
 // By whichever of its names the body has.

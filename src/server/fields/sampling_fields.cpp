@@ -99,6 +99,7 @@ Sampling read_sampling(const Field& body, Sampling sampling, const engine::Vocab
     sampling.logit_bias = read_logit_bias(field, vocabulary);
   }
   sampling.ignore_eos = body["ignore_eos"].flag_or(sampling.ignore_eos);
+  sampling.post_sampling_probs = body["post_sampling_probs"].flag_or(false);
   sampling.grammar = body["grammar"].text_or(sampling.grammar);
   return sampling;
 }

@@ -29,6 +29,12 @@ Tokens read_key(const std::string& key, const Field& entry, const engine::Vocabu
   return {token};
 }
 
+// An array with a number in it is one prompt.
+bool is_list_of_prompts(const Json& value) {
+  return value.is_array() && !value.empty() &&
+         std::ranges::none_of(value, [](const Json& item) { return item.is_number(); });
+}
+
 }  // namespace
 
 Token read_token(const Field& field, const engine::Vocabulary& vocabulary) {
@@ -52,12 +58,20 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
   return tokens;
 }
 
-Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context) {
-  const Json& value = field.json();
-  const bool is_list = value.is_array() && !value.empty() &&
-                       std::ranges::none_of(value, [](const Json& v) { return v.is_number(); });
-  if (is_list && value.size() > 1) field.refuse("holds several prompts; send a request for each");
-  const Field prompt = is_list ? field.items()[0] : field;
+std::size_t count_prompts(const Field& field) {
+  return is_list_of_prompts(field.json()) ? field.json().size() : 1;
+}
+
+Field prompt_at(const Field& field, std::size_t index) {
+  Field prompt = is_list_of_prompts(field.json()) ? field.items()[index] : field;
+  if (!prompt.json().is_object()) return prompt;
+  if (const Field media = prompt["multimodal_data"]; !media.items().empty()) {
+    media.refuse("is not supported; send images to a chat route");
+  }
+  return prompt["prompt_string"];
+}
+
+Tokens read_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Position context) {
   const bool is_text = prompt.json().is_string();
   if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
   Tokens tokens = read_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});

@@ -15,16 +15,13 @@
 namespace reprise::server {
 namespace {
 
-constexpr int kClientHungUp = 499;
-constexpr const char* kEventsType = "text/event-stream";
-
 // The page loads only its own files and calls only this server, whatever a prompt holds.
 constexpr const char* kPagePolicy =
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'";
 
 // The status has been sent, so an error is the last event.
-void stream(const httplib::Request& request, ResponseStream& relay, httplib::DataSink& sink) {
+void stream(const httplib::Request& request, const std::string& id, ResponseStream& relay, httplib::DataSink& sink) {
   const Client client{
       .hung_up = request.is_connection_closed,
       .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
@@ -32,7 +29,7 @@ void stream(const httplib::Request& request, ResponseStream& relay, httplib::Dat
     relay.stream(client);
   } catch (const std::exception& error) {
     client.send(relay.error_events(to_failure(error)));
-    spdlog::warn("{}: {}", request.path, error.what());
+    spdlog::warn("request {} to {} failed: {}", id, request.path, error.what());
   }
   sink.done();
 }
@@ -52,9 +49,13 @@ bool has_body(const httplib::Request& request) {
          request.get_header_value_u64("Content-Length") > 0;
 }
 
-Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
-               RequestMemory& memory) {
-  if (!has_body(request)) return nullptr;  // `curl -X POST` sends none, and some routes need none
+std::string id_of(const httplib::Response& response) {
+  return response.get_header_value(kIdHeader);
+}
+
+std::string read_text(const httplib::Request& request, const httplib::ContentReader& reader,
+                      RequestMemory& memory) {
+  if (!has_body(request)) return "";
   if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
   std::string text;
   const bool is_whole = reader([&](const char* data, std::size_t size) {
@@ -66,6 +67,13 @@ Body read_body(const httplib::Request& request, const httplib::ContentReader& re
     throw Error::invalid("body", "is not whole, or not in its Content-Encoding");
   }
   if (!is_whole) throw BodyTimeout();
+  return text;
+}
+
+Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
+               RequestMemory& memory) {
+  if (!has_body(request)) return nullptr;  // `curl -X POST` sends none, and some routes need none
+  const std::string text = read_text(request, reader, memory);
   memory.claim_for_body();
   Body body(new Json(parse_json(text, "body")), [](Json* document) {
     empty_out(*document);
@@ -82,7 +90,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
 void answer(const httplib::Request& request, httplib::Response& response, Document document) {
   response.set_header("Cache-Control", "no-store");
   response.set_content(std::move(document.bytes), document.type);
-  spdlog::debug("{}: answered", quoted_for_log(request.path));
+  spdlog::debug("request {} to {} was answered", id_of(response), quoted_for_log(request.path));
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file) {
@@ -91,16 +99,20 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
          Document{.type = std::string(file.type), .bytes = std::string(file.bytes)});
 }
 
+void keep_from_buffers(httplib::Response& response) {
+  response.set_header("Cache-Control", "no-cache");
+  response.set_header("X-Accel-Buffering", "no");
+}
+
 // A provider keeps the relay until the response has been written, or the client has hung up.
 void answer(const httplib::Request& request, httplib::Response& response,
             std::unique_ptr<ResponseStream> relay) {
   const std::shared_ptr owned(std::move(relay));
   if (owned->streams()) {
-    response.set_header("Cache-Control", "no-cache");
-    response.set_header("X-Accel-Buffering", "no");
+    keep_from_buffers(response);
     response.set_chunked_content_provider(kEventsType,
-                                          [&request, owned](auto, httplib::DataSink& sink) {
-                                            stream(request, *owned, sink);
+                                          [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
+                                            stream(request, id, *owned, sink);
                                             return true;
                                           });
   } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
@@ -123,7 +135,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
                        kJsonType);
   // Clients poll while the model loads.
   const bool routine = failure.status == 503 && request.method == "GET";
-  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}",
+  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "request {} to {} got status {}: {}", id_of(response),
               quoted_for_log(request.path), failure.status, quoted_for_log(failure.message));
 }
 
@@ -135,7 +147,7 @@ void answer_exception(const httplib::Request& request, httplib::Response& respon
   } catch (const StreamedError& error) {
     response.status = httplib::OK_200;
     answer(request, response, Document{.type = kEventsType, .bytes = error.events});
-    spdlog::warn("{}: {}", request.path, error.what());
+    spdlog::warn("request {} to {} was refused: {}", id_of(response), request.path, error.what());
   } catch (const std::exception& error) {
     answer(request, response, to_failure(error));
   }

@@ -19,7 +19,19 @@ namespace reprise::server {
 
 using Body = std::shared_ptr<const Json>;
 
+inline constexpr const char* kIdHeader = "X-Request-Id";
+inline constexpr const char* kEventsType = "text/event-stream";
+inline constexpr int kClientHungUp = 499;
+
 bool has_body(const httplib::Request& request);
+// The name that the log has for its request.
+std::string id_of(const httplib::Response& response);
+// Tells proxies to pass a stream on as it comes.
+void keep_from_buffers(httplib::Response& response);
+
+// The body's bytes. Throws kInvalid if they do not arrive, and what `memory` throws.
+std::string read_text(const httplib::Request& request, const httplib::ContentReader& reader,
+                      RequestMemory& memory);
 
 // The body as JSON, whatever the Content-Type says, or null if there is none. Throws kInvalid for
 // anything else, and what `memory` throws.

@@ -30,13 +30,13 @@ scheduler::Scales read_list(const Field& list, const scheduler::Adapters& adapte
 }  // namespace
 
 scheduler::Scales read_scales(const RequestContext& call) {
-  const scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  const scheduler::Adapters& adapters = call.service.adapters;
   const Field list = call.body()["lora"];
   return list.items().empty() ? adapters.defaults() : read_list(list, adapters);
 }
 
 Json list_adapters(const RequestContext& call) {
-  const scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  const scheduler::Adapters& adapters = call.service.adapters;
   const scheduler::Scales scales = adapters.defaults();
   Json all = Json::array();
   for (const scheduler::Adapters::Card& card : adapters.cards()) {
@@ -50,7 +50,7 @@ Json list_adapters(const RequestContext& call) {
 }
 
 Json set_adapters(const RequestContext& call) {
-  scheduler::Adapters& adapters = call.service.scheduler.adapters();
+  scheduler::Adapters& adapters = call.service.adapters;
   adapters.set_defaults(read_list(call.body()["lora"], adapters));
   return {{"success", true}};
 }

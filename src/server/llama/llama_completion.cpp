@@ -1,9 +1,10 @@
-// llama-server's /completion.
+// llama-server's /completion and /infill.
 #include <nlohmann/json.hpp>
 
 #include <utility>
 
-#include "chat/prompt/prompt_builder.h"
+#include "server/fields/choices.h"
+#include "server/fields/infill_prompt.h"
 #include "server/protocol/reply_json.h"
 #include "server/fields/request_fields.h"
 #include "server/routes.h"
@@ -32,9 +33,10 @@ Json pick(Json whole, const std::vector<std::string>& paths) {
 
 class CompletionWriter : public Writer {
  public:
-  CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request)
+  CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request, std::size_t index)
       : service_(service),
-        vocabulary_(service.prompt_builder.vocabulary()),
+ index_(index),
+        vocabulary_(service.vocabulary),
         request_(request),
         returns_tokens_(body["return_tokens"].flag_or(false)),
         timed_(body["timings_per_token"].flag_or(false)) {
@@ -80,7 +82,7 @@ class CompletionWriter : public Writer {
     if (with_tokens) {
       for (const Choice& choice : output.choices) tokens.push_back(choice.token);
     }
-    Json out{{"index", 0},
+    Json out{{"index", index_},
              {"content", output.text},
              {"tokens", tokens},
              {"id_slot", -1},
@@ -93,6 +95,7 @@ class CompletionWriter : public Writer {
   }
 
   const Service& service_;
+  std::size_t index_;
   const engine::Vocabulary& vocabulary_;
   scheduler::Request request_;
   bool returns_tokens_;
@@ -102,17 +105,30 @@ class CompletionWriter : public Writer {
   bool has_new_line_ = false;
 };
 
+std::unique_ptr<ResponseStream> stream_completions(const RequestContext& call,
+                                                   std::vector<scheduler::Request> requests) {
+  std::vector<Submission> all;
+  for (scheduler::Request& request : requests) {
+    auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request, all.size());
+    all.push_back({.request = std::move(request), .writer = std::move(writer)});
+  }
+  return std::make_unique<ResponseStream>(call, std::move(all));
+}
+
 }  // namespace
 
 std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call) {
-  return stream_completion(call, read_completion(call));
+  return stream_completions(call, read_completions(call));
 }
 
-std::unique_ptr<ResponseStream> stream_completion(const RequestContext& call,
-                                                  scheduler::Request request) {
-  auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request);
-  return std::make_unique<ResponseStream>(call, std::move(request), std::nullopt,
-                                          std::move(writer));
+std::unique_ptr<ResponseStream> infill(const RequestContext& call) {
+  std::vector<scheduler::Request> requests(read_choice_count(call.body()));
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    requests[index] = read_completion_settings(call);
+    read_infill_prompt(call, requests[index]);
+    make_choice(call, index, requests[index]);
+  }
+  return stream_completions(call, std::move(requests));
 }
 
 }  // namespace reprise::server

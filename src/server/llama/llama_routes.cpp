@@ -21,22 +21,26 @@ Json piece_json(const std::string& piece) {
   return std::vector<unsigned char>(piece.begin(), piece.end());
 }
 
+bool sees_images(const Service& service) {
+  return service.writes_text() && service.prompt_builder().sees_images();
+}
+
 }  // namespace
 
 Json props(const RequestContext& call) {
   const Service& service = call.service;
-  const engine::Vocabulary& vocabulary = service.prompt_builder.vocabulary();
+  const engine::Vocabulary& vocabulary = service.vocabulary;
   const scheduler::Request defaults{.sampling = service.sampling, .max_tokens = service.max_tokens};
   return {{"default_generation_settings",
-           {{"params", to_json(defaults)}, {"n_ctx", service.scheduler.context()}}},
+           {{"params", to_json(defaults)}, {"n_ctx", service.context}}},
           {"total_slots", service.parallel},
           {"model_alias", service.model.name},
           {"model_path", service.model.path},
-          {"modalities", {{"vision", service.prompt_builder.sees_images()}, {"audio", false}}},
+          {"modalities", {{"vision", sees_images(service)}, {"audio", false}}},
           {"endpoint_slots", true},
           {"endpoint_props", false},
           {"endpoint_metrics", true},
-          {"chat_template", service.prompt_builder.template_source()},
+          {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
           {"bos_token", vocabulary.spelling(vocabulary.bos())},
           {"eos_token", vocabulary.spelling(vocabulary.eos())},
           {"build_info", kBuild},
@@ -47,14 +51,14 @@ Json models(const RequestContext& call) {
   const Service& service = call.service;
   const ModelCard& card = service.model;
   const Json meta{{"vocab_type", card.vocabulary_type},
-                  {"n_vocab", service.prompt_builder.vocabulary().size()},
-                  {"n_ctx", service.scheduler.context()},
+                  {"n_vocab", service.vocabulary.size()},
+                  {"n_ctx", service.context},
                   {"n_ctx_train", card.trained_context},
                   {"n_embd", card.embedding_width},
                   {"n_params", card.parameters},
                   {"size", card.weight_bytes}};
   Json inputs = Json::array({"text"});
-  if (service.prompt_builder.sees_images()) inputs.push_back("image");
+  if (sees_images(service)) inputs.push_back("image");
   const Json architecture{{"input_modalities", inputs},
                           {"output_modalities", Json::array({"text"})}};
   const Json for_openai{{"id", card.name},       {"aliases", Json::array({card.name})},
@@ -66,8 +70,8 @@ Json models(const RequestContext& call) {
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
     details[name] = "";
   }
-  Json capabilities = Json::array({"completion"});
-  if (service.prompt_builder.sees_images()) capabilities.push_back("multimodal");
+  Json capabilities = Json::array({service.writes_text() ? "completion" : "embedding"});
+  if (sees_images(service)) capabilities.push_back("multimodal");
   Json for_ollama{
       {"name", card.name},         {"model", card.name},           {"type", "model"},
       {"tags", Json::array({""})}, {"capabilities", capabilities}, {"details", details}};
@@ -82,7 +86,7 @@ Json models(const RequestContext& call) {
 // Written as text, since a JSON value for each token would take hundreds of times the request.
 Document tokenize(const RequestContext& call) {
   const Field body = call.body();
-  const engine::Vocabulary& vocabulary = call.service.prompt_builder.vocabulary();
+  const engine::Vocabulary& vocabulary = call.service.vocabulary;
   const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
                                         .parse_special = body["parse_special"].flag_or(true)};
   const Field content = body["content"];
@@ -101,7 +105,7 @@ Document tokenize(const RequestContext& call) {
 
 Json detokenize(const RequestContext& call) {
   const Field body = call.body();
-  const engine::Vocabulary& vocabulary = call.service.prompt_builder.vocabulary();
+  const engine::Vocabulary& vocabulary = call.service.vocabulary;
   std::string text;
   for (const Field& item : body["tokens"].items()) {
     text += vocabulary.piece(read_token(item, vocabulary));
@@ -110,7 +114,7 @@ Json detokenize(const RequestContext& call) {
 }
 
 Json apply_template(const RequestContext& call) {
-  return {{"prompt", call.service.prompt_builder.text(read_openai_chat(call.body()).conversation)}};
+  return {{"prompt", call.service.prompt_builder().text(read_openai_chat(call.body()).conversation)}};
 }
 
 }  // namespace reprise::server

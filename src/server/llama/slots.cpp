@@ -45,17 +45,29 @@ std::filesystem::path folder_of(const RequestContext& call) {
 Json slots(const RequestContext& call) {
   const Service& service = call.service;
   Json all = Json::array();
-  for (int slot = 0; slot < service.scheduler.parallel(); ++slot) {
+  if (!service.writes_text()) return all;
+  for (int slot = 0; slot < service.scheduler().parallel(); ++slot) {
     all.push_back(Json{{"id", slot},
-                       {"n_ctx", service.scheduler.context()},
+                       {"n_ctx", service.context},
                        {"speculative", service.drafts},
                        {"is_processing", false},
                        {"n_past", 0}});
   }
-  for (const scheduler::SlotState& slot : service.scheduler.status().slots) {
+  const scheduler::Status status = service.scheduler().status();
+  for (const scheduler::SlotState& slot : status.slots) {
     if (slot.scope != call.scope) continue;
     all[slot.number].update(slot.is_busy ? Json{{"is_processing", true}}
                                          : Json{{"n_past", slot.tokens}});
+  }
+  for (const Activity& activity : call.records.active.all()) {
+    if (activity.scope != call.scope || !activity.slot) continue;
+    const Position done = pace_of(activity, status).done;
+    all[*activity.slot].update({{"is_processing", true},
+                                {"n_past", done + activity.usage.generated},
+                                {"n_prompt_tokens", activity.prompt_tokens},
+                                {"n_prompt_tokens_cache", activity.usage.reused},
+                                {"n_prompt_tokens_processed", done - activity.usage.reused},
+                                {"request", to_json(activity, status)}});
   }
   return all;
 }
@@ -68,9 +80,9 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   const int slot = slot_in_path(id);
   const Owner caller{call.scope, call.tenant()};
   if (action == "erase") {
-    service.prompt_builder.forget();
+    service.prompt_builder().forget();
     call.records.request_log.forget_text(call.scope);
-    return {{"id_slot", slot}, {"n_erased", service.scheduler.erase_slot(slot, caller)}};
+    return {{"id_slot", slot}, {"n_erased", service.scheduler().erase_slot(slot, caller)}};
   }
   const bool saves = action == "save";
   if (!saves && action != "restore")
@@ -81,8 +93,8 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
   const Stopwatch watch;
   const scheduler::SlotTransfer moved =
-      saves ? service.scheduler.save_slot(slot, file, caller)
-            : service.scheduler.restore_slot(slot, file, caller, read_scales(call));
+      saves ? service.scheduler().save_slot(slot, file, caller)
+            : service.scheduler().restore_slot(slot, file, caller, read_scales(call));
   return {{"id_slot", slot},
           {"filename", name.text()},
           {saves ? "n_saved" : "n_restored", moved.tokens},

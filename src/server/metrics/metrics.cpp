@@ -1,5 +1,7 @@
 // /metrics, in Prometheus's text format.
+#include <algorithm>
 #include <format>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -37,6 +39,10 @@ void add_llama_names(Exposition& out, const Statistics& served, const scheduler:
   const Totals& all = served.all;
   const scheduler::Counts& counts = status.counts;
   out.metric("llamacpp:prompt_tokens_total", "Prompt tokens read.").sample(all.read);
+  out.metric("llamacpp:prompt_tokens_cached_total", "Prompt tokens reused.").sample(all.reused);
+  out.metric("llamacpp:spec_decode_num_draft_tokens_total", "Tokens drafted.").sample(all.drafted);
+  out.metric("llamacpp:spec_decode_num_accepted_tokens_total", "Drafted tokens that were right.")
+      .sample(all.accepted);
   out.metric("llamacpp:prompt_seconds_total", "Time spent on prompts.").sample(all.prompt_seconds);
   out.metric("llamacpp:tokens_predicted_total", "Reply tokens written.").sample(all.generated);
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
@@ -47,7 +53,7 @@ void add_llama_names(Exposition& out, const Statistics& served, const scheduler:
   out.metric("llamacpp:prompt_tokens_seconds", "Prompt tokens read a second, since the start.")
       .sample(rate(all.read, all.prompt_seconds));
   out.metric("llamacpp:predicted_tokens_seconds", "Reply tokens a second, since the start.")
-      .sample(rate(all.generated, all.reply_seconds));
+      .sample(rate(all.generated - served.waits, all.reply_seconds));
   out.metric("llamacpp:requests_processing", "Requests that are running.").sample(status.running);
   out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(status.waiting);
   out.metric("llamacpp:n_busy_slots_per_decode", "Sequences in the average batch.")
@@ -90,6 +96,32 @@ void add_tiers(Exposition& out, const scheduler::Status& status, Position contex
       .sample(status.counts.tokens_read_ahead);
 }
 
+void add_active(Exposition& out, const ActiveRequests& active, const scheduler::Status& status) {
+  std::int64_t tokens = 0;
+  std::int64_t done = 0;
+  double seconds_left = 0;
+  std::map<Stage, double> speeds;
+  scheduler::Usage replies;
+  for (const Activity& activity : active.all()) {
+    const Pace pace = pace_of(activity, status);
+    speeds[pace.stage] += pace.tokens_per_second.value_or(0);
+    replies.generated += activity.usage.generated;
+    replies.accepted += activity.usage.accepted;
+    if (pace.stage != Stage::kPrompt) continue;
+    tokens += activity.prompt_tokens;
+    done += pace.done;
+    seconds_left = std::max(seconds_left, pace.seconds_left.value_or(0));
+  }
+  out.metric("reprise_active_prompt_tokens", "Tokens of the prompts being read.").sample(tokens);
+  out.metric("reprise_active_prompt_tokens_done", "Those reused or read so far.").sample(done);
+  out.metric("reprise_active_seconds_left", "Until the last of them is read.").sample(seconds_left);
+  out.metric("reprise_active_tokens_per_second", "The speed of the running requests.");
+  out.sample(speeds[Stage::kPrompt], R"({stage="prompt"})");
+  out.sample(speeds[Stage::kReply], R"({stage="reply"})");
+  out.metric("reprise_active_draft_gain", "Tokens a step of the running replies.")
+      .sample(std::max(1.0, rate(replies.generated, replies.generated - replies.accepted)));
+}
+
 void add_waits(Exposition& out, const Statistics& served) {
   out.metric("reprise_first_token_seconds", "From arrival to the first token.", "histogram");
   for (std::size_t i = 0; i < Statistics::kWaitBounds.size(); ++i) {
@@ -105,11 +137,12 @@ void add_waits(Exposition& out, const Statistics& served) {
 
 Document metrics(const RequestContext& call) {
   const Statistics served = call.records.request_log.statistics();
-  const scheduler::Status status = call.service.scheduler.status();
+  const scheduler::Status status = call.service.writes_text() ? call.service.scheduler().status() : scheduler::Status();
   Exposition out;
   add_llama_names(out, served, status);
   add_causes(out, served);
-  add_tiers(out, status, call.service.scheduler.context());
+  add_tiers(out, status, call.service.context);
+  add_active(out, call.records.active, status);
   add_waits(out, served);
   return {.type = "text/plain; version=0.0.4", .bytes = out.text()};
 }

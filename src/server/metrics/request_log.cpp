@@ -27,6 +27,8 @@ void Totals::add(const Report& report) {
   read += report.cache.read;
   reread += report.cache.reread;
   generated += report.generated;
+  drafted += report.drafted;
+  accepted += report.accepted;
   seconds_saved += report.cache.seconds_saved;
   prompt_seconds += report.prompt_seconds;
   reply_seconds += report.reply_seconds;

@@ -17,9 +17,13 @@ namespace reprise::server {
 struct Report {
   std::int64_t id = 0;  // counts the requests of its scope
   std::int64_t time = 0;
+  std::string request_id;
   std::string route;
+  std::string ending;
   Position prompt_tokens = 0;
   int generated = 0;
+  int drafted = 0;
+  int accepted = 0;
   double first_token_seconds = 0;  // from its arrival; 0 if it had none
   double prompt_seconds = 0;
   double reply_seconds = 0;
@@ -32,6 +36,8 @@ struct Totals {
   std::int64_t read = 0;
   std::int64_t reread = 0;
   std::int64_t generated = 0;
+  std::int64_t drafted = 0;
+  std::int64_t accepted = 0;
   double seconds_saved = 0;
   double prompt_seconds = 0;
   double reply_seconds = 0;

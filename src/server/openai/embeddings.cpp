@@ -107,7 +107,7 @@ Json llama_entry(std::size_t index, std::span<const float> numbers, std::size_t 
 }  // namespace
 
 Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up) {
-  scheduler::Embeddings* queue = call.service.scheduler.embeddings();
+  scheduler::Embeddings* queue = call.service.scheduler().embeddings();
   if (queue == nullptr) throw Unsupported("embeddings need a server started with --embeddings");
   const engine::Embedder& embedder = queue->embedder();
   const Field body = call.body();
@@ -128,7 +128,7 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   Json entries = Json::array();
   std::size_t tokens = 0;
   for (const Tokens& input : read_inputs(body.first_of({"input", "content"}),
-                                         call.service.prompt_builder.vocabulary(), embedder)) {
+                                         call.service.vocabulary, embedder)) {
     std::optional<std::vector<float>> numbers = queue->embed(input, scales, hung_up);
     if (!numbers) throw Error::failed("the client hung up");
     if (embedder.pools()) normalise(*numbers, norm);

@@ -7,6 +7,7 @@
 #include "server/protocol/chat_stream.h"
 #include "server/fields/conversations.h"
 #include "server/protocol/reply_json.h"
+#include "server/fields/choices.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -51,6 +52,8 @@ class ChatWriter : public Writer {
     return envelope_.document(ending("message", std::move(message), finished), output, finished);
   }
 
+  Json join(Json documents) const override { return Envelope::join(std::move(documents)); }
+
  private:
   // The chunk that names the role, the first time.
   std::string opening() {
@@ -81,10 +84,11 @@ class ChatWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call) {
-  return stream_chat(call, read_openai_chat(call.body()), [&](const PreparedChat& chat) {
-    return std::make_unique<ChatWriter>(
-        Envelope(call.service, call.body(), chat.request, kChatNames));
-  });
+  const auto answer = std::make_shared<Envelope::Answer>(call.body(), kChatNames, 1);
+  const auto make_writer = [&](const PreparedChat& chat) {
+    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), chat.request, answer));
+  };
+  return stream_chat(call, read_openai_chat(call.body()), make_writer, kMostChoices);
 }
 
 }  // namespace reprise::server

@@ -5,7 +5,8 @@
 
 #include "server/openai/openai_envelope.h"
 #include "server/protocol/reply_json.h"
-#include "server/fields/request_fields.h"
+#include "server/fields/choices.h"
+#include "server/fields/token_fields.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -34,6 +35,8 @@ class TextWriter : public Writer {
     return envelope_.document(ending(output.text, finished), output, finished);
   }
 
+  Json join(Json documents) const override { return Envelope::join(std::move(documents)); }
+
  private:
   Envelope envelope_;
 };
@@ -41,11 +44,16 @@ class TextWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_completion(const RequestContext& call) {
-  scheduler::Request request = read_completion(call);
-  auto writer =
-      std::make_unique<TextWriter>(Envelope(call.service, call.body(), request, kTextNames));
-  return std::make_unique<ResponseStream>(call, std::move(request), std::nullopt,
-                                          std::move(writer));
+  std::vector<scheduler::Request> requests = read_completions(call);
+  const Field body = call.body();
+  const auto answer =
+      std::make_shared<Envelope::Answer>(body, kTextNames, count_prompts(body["prompt"]));
+  std::vector<Submission> all;
+  for (scheduler::Request& request : requests) {
+    auto writer = std::make_unique<TextWriter>(Envelope(call.service, body, request, answer));
+    all.push_back({.request = std::move(request), .writer = std::move(writer)});
+  }
+  return std::make_unique<ResponseStream>(call, std::move(all));
 }
 
 }  // namespace reprise::server

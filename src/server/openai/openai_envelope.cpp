@@ -5,37 +5,30 @@
 #include <ctime>
 #include <utility>
 
-#include "chat/prompt/prompt_builder.h"
+#include "server/fields/choices.h"
 #include "server/protocol/reply_json.h"
 
 namespace reprise::server {
-namespace {
 
-void add_usage(Json& out, const Outcome& finished) {
-  const scheduler::Usage& usage = finished.usage;
-  const Position prompt = usage.reused + usage.read;
-  out["usage"] = {{"completion_tokens", usage.generated},
-                  {"prompt_tokens", prompt},
-                  {"total_tokens", prompt + usage.generated},
-                  {"prompt_tokens_details", {{"cached_tokens", usage.reused}}}};
-  out.update(accounts(finished));
-}
-
-}  // namespace
+Envelope::Answer::Answer(const Field& body, const Names& its_names, std::size_t prompts)
+    : names(its_names),
+      id(random_id(names.id_prefix)),
+      created(std::time(nullptr)),
+      each(read_choice_count(body)),
+      open(each * prompts) {}
 
 Envelope::Envelope(const Service& service, const Field& body, const scheduler::Request& request,
-                   const Names& names)
+                   std::shared_ptr<Answer> answer)
     : service_(service),
-      names_(names),
-      id_(random_id(names.id_prefix)),
-      created_(std::time(nullptr)),
+      answer_(std::move(answer)),
+      index_(answer_->made++),
       prompt_size_(length(request.prompt)),
       has_logprobs_(request.top_logprobs.has_value()),
       timed_(body["timings_per_token"].flag_or(false)),
       usage_chunk_(body["stream_options"]["include_usage"].flag_or(false)) {}
 
 std::string Envelope::event(Json choice, const Output& output) const {
-  Json chunk = wrap(names_.chunk, std::move(choice), output);
+  Json chunk = wrap(answer_->names.chunk, std::move(choice), output);
   if (timed_ && output.usage.generated > 0) chunk["timings"] = timings(output.usage);
   if (output.progress) chunk["prompt_progress"] = prompt_progress(*output.progress, prompt_size_);
   return to_event(chunk);
@@ -44,7 +37,9 @@ std::string Envelope::event(Json choice, const Output& output) const {
 // The usage is in the last chunk either way. One without choices is sent only on request, since
 // clients that do not expect it fail on it.
 std::string Envelope::last_events(Json choice, const Outcome& finished) const {
-  Json chunk = wrap(names_.chunk, std::move(choice), {});
+  Json chunk = wrap(answer_->names.chunk, std::move(choice), {});
+  count(finished);
+  if (answer_->open > 0) return to_event(chunk);
   std::string events;
   if (usage_chunk_) {
     events = to_event(chunk);
@@ -55,21 +50,48 @@ std::string Envelope::last_events(Json choice, const Outcome& finished) const {
 }
 
 Json Envelope::document(Json choice, const Output& output, const Outcome& finished) const {
-  Json out = wrap(names_.document, std::move(choice), output);
+  Json out = wrap(answer_->names.document, std::move(choice), output);
+  count(finished);
   add_usage(out, finished);
   return out;
 }
 
+// The timings and the explanation are those of the first, which read the prompt.
+Json Envelope::join(Json documents) {
+  Json& first = documents.front();
+  for (std::size_t i = 1; i < documents.size(); ++i) {
+    first["choices"].push_back(std::move(documents[i]["choices"][0]));
+  }
+  first["usage"] = documents.back()["usage"];
+  return std::move(first);
+}
+
+void Envelope::count(const Outcome& finished) const {
+  --answer_->open;
+  answer_->completion_tokens += finished.usage.generated;
+  if (index_ % answer_->each > 0) return;
+  answer_->prompt_tokens += prompt_size_;
+  answer_->cached_tokens += finished.usage.reused;
+}
+
+void Envelope::add_usage(Json& out, const Outcome& finished) const {
+  out["usage"] = {{"completion_tokens", answer_->completion_tokens},
+                  {"prompt_tokens", answer_->prompt_tokens},
+                  {"total_tokens", answer_->prompt_tokens + answer_->completion_tokens},
+                  {"prompt_tokens_details", {{"cached_tokens", answer_->cached_tokens}}}};
+  out.update(accounts(finished));
+}
+
 Json Envelope::wrap(const char* object, Json choice, const Output& output) const {
-  choice["index"] = 0;
+  choice["index"] = index_;
   choice.emplace("finish_reason", nullptr);
   Json& logprobs = choice["logprobs"];
   if (has_logprobs_ && !output.choices.empty()) {
-    logprobs["content"] = probabilities(output.choices, service_.prompt_builder.vocabulary());
+    logprobs["content"] = probabilities(output.choices, service_.vocabulary);
   }
-  return {{"id", id_},
+  return {{"id", answer_->id},
           {"object", object},
-          {"created", created_},
+          {"created", answer_->created},
           {"model", service_.model.name},
           {"system_fingerprint", kBuild},
           {"choices", Json::array({std::move(choice)})}};

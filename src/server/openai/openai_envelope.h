@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "server/http/field.h"
@@ -9,7 +10,7 @@
 
 namespace reprise::server {
 
-// What OpenAI's chats and completions put around their one choice.
+// What OpenAI's chats and completions put around a choice.
 class Envelope {
  public:
   struct Names {
@@ -18,24 +19,43 @@ class Envelope {
     const char* chunk;
   };
 
+  // What the choices of one request share.
+  struct Answer {
+    Answer(const Field& body, const Names& its_names, std::size_t prompts);
+
+    Names names;
+    std::string id;
+    std::int64_t created;
+    std::size_t each;  // choices for a prompt
+    std::size_t made = 0;
+    std::size_t open;  // choices that have not ended
+    // Of those that have. A prompt counts once.
+    Position prompt_tokens = 0;
+    Position cached_tokens = 0;
+    int completion_tokens = 0;
+  };
+
+  // For the answer's next choice.
   Envelope(const Service& service, const Field& body, const scheduler::Request& request,
-           const Names& names);
+           std::shared_ptr<Answer> answer);
 
   // `choice` has only the protocol's own members, such as `delta` or `text`, and at the end
   // `finish_reason`.
   std::string event(Json choice, const Output& output) const;
   std::string last_events(Json choice, const Outcome& finished) const;
   Json document(Json choice, const Output& output, const Outcome& finished) const;
+  static Json join(Json documents);
 
   bool has_logprobs() const { return has_logprobs_; }
 
  private:
   Json wrap(const char* object, Json choice, const Output& output) const;
+  void count(const Outcome& finished) const;
+  void add_usage(Json& out, const Outcome& finished) const;
 
   const Service& service_;
-  Names names_;
-  std::string id_;
-  std::int64_t created_;
+  std::shared_ptr<Answer> answer_;
+  std::size_t index_;
   Position prompt_size_;
   bool has_logprobs_;
   bool timed_;

@@ -44,7 +44,7 @@ Json empty_response(const Service& service, const Field& body) {
 class ResponseWriter : public BlockWriter {
  public:
   ResponseWriter(const Service& service, const Field& body, DeclaredTools declared)
-      : vocabulary_(service.prompt_builder.vocabulary()),
+      : vocabulary_(service.vocabulary),
         declared_(std::move(declared)),
         response_(empty_response(service, body)) {}
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "scheduler/engine_client.h"
+#include "server/fields/choices.h"
 #include "server/fields/request_fields.h"
 
 namespace reprise::server {
@@ -13,8 +14,8 @@ class ParsingWriter : public Writer {
  public:
   ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
                 std::unique_ptr<Writer> protocol)
-      : scheduler_(call.service.scheduler),
-        vocabulary_(call.service.prompt_builder.vocabulary()),
+      : scheduler_(call.service.scheduler()),
+        vocabulary_(call.service.vocabulary),
         next_{.scope = call.scope, .tenant = call.tenant(), .scales = scales},
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
@@ -40,6 +41,8 @@ class ParsingWriter : public Writer {
     prompt_.remember(reply_);
     return protocol_->document(whole, finished);
   }
+
+  Json join(Json documents) const override { return protocol_->join(std::move(documents)); }
 
   void delivered() override {
     next_.prompt = prompt_.next_turn_prefix(reply_);
@@ -70,7 +73,7 @@ class ParsingWriter : public Writer {
 // boundary is sought. The last shared token may yet merge with a real message's first.
 Position find_system_end(const Service& service, chat::Conversation other, const Tokens& warmed) {
   other.messages.back().content = "a";
-  const Tokens tokens = service.prompt_builder.prompt(std::move(other)).tokens;
+  const Tokens tokens = service.prompt_builder().prompt(std::move(other)).tokens;
   return std::max(0, common_prefix(warmed, tokens) - 1);
 }
 
@@ -81,8 +84,8 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
   chat.conversation.scope = call.scope;
-  chat::Prompt prompt = call.service.prompt_builder.prompt(std::move(chat.conversation),
-                                                           call.service.scheduler.context());
+  chat::Prompt prompt = call.service.prompt_builder().prompt(std::move(chat.conversation),
+                                                           call.service.context);
   request.prompt = std::move(prompt.tokens);
   request.images = std::move(prompt.images);
   request.messages = outline.messages;
@@ -99,15 +102,24 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
 }
 
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
-                                            const MakeWriter& make_writer) {
-  ResponseStream::require_room(call);
-  PreparedChat prepared = prepare_chat(call, std::move(chat));
-  std::unique_ptr<Writer> protocol = make_writer(prepared);
-  auto& [request, prompt, outline] = prepared;
-  auto writer =
-      std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt), std::move(protocol));
-  return std::make_unique<ResponseStream>(call, std::move(request), std::move(outline),
-                                          std::move(writer));
+                                            const MakeWriter& make_writer, int most_choices) {
+  OpenReply::require_room(call);
+  std::vector<Submission> all;
+  const auto add = [&](Chat one) {
+    PreparedChat prepared = prepare_chat(call, std::move(one));
+    auto& [request, prompt, outline] = prepared;
+    make_choice(call, all.size(), request);
+    std::unique_ptr<Writer> protocol = make_writer(prepared);
+    auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
+                                                  std::move(protocol));
+    all.push_back({std::move(request), std::move(outline), std::move(writer)});
+  };
+  for (int left = read_choice_count(call.body(), most_choices); left > 1; --left) {
+    call.memory->add_values(*call.document);
+    add(chat);
+  }
+  add(std::move(chat));
+  return std::make_unique<ResponseStream>(call, std::move(all));
 }
 
 }  // namespace reprise::server

@@ -24,6 +24,6 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat);
 // Submits the chat. The writer gets the reply parsed, in Output::delta, and the reply is remembered
 // before the writer hears of its end.
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
-                                            const MakeWriter& make_writer);
+                                            const MakeWriter& make_writer, int most_choices = 1);
 
 }  // namespace reprise::server

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <limits>
 #include <random>
@@ -10,18 +11,24 @@
 namespace reprise::server {
 namespace {
 
-Json probability(Token token, float logprob, const engine::Vocabulary& vocabulary) {
-  const std::string& piece = vocabulary.piece(token);
-  return {{"id", token},
+Json probability(Logprob one, bool is_plain, const engine::Vocabulary& vocabulary) {
+  const std::string& piece = vocabulary.piece(one.token);
+  const float least = std::numeric_limits<float>::lowest();
+  return {{"id", one.token},
           {"token", piece},
           {"bytes", std::vector<unsigned char>(piece.begin(), piece.end())},
-          {"logprob", std::max(std::numeric_limits<float>::lowest(), logprob)}};
+          {is_plain ? "prob" : "logprob",
+           is_plain ? std::exp(one.logprob) : std::max(least, one.logprob)}};
 }
 
 }  // namespace
 
 double rate(double amount, double divisor) {
   return divisor > 0 ? amount / divisor : 0;
+}
+
+double reply_speed(const scheduler::Usage& usage) {
+  return rate(std::max(usage.generated - 1, 0), usage.reply_seconds);
 }
 
 std::string random_id(const char* prefix) {
@@ -47,8 +54,8 @@ Json timings(const scheduler::Usage& usage) {
            {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
            {"predicted_n", usage.generated},
            {"predicted_ms", reply_ms},
-           {"predicted_per_token_ms", rate(reply_ms, usage.generated)},
-           {"predicted_per_second", rate(usage.generated, usage.reply_seconds)}};
+           {"predicted_per_token_ms", rate(1000, reply_speed(usage))},
+           {"predicted_per_second", reply_speed(usage)}};
   if (usage.drafted > 0) {
     out.update({{"draft_n", usage.drafted}, {"draft_n_accepted", usage.accepted}});
   }
@@ -69,11 +76,10 @@ Json prompt_progress(const scheduler::Progress& progress, Position prompt_size) 
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {
   std::vector<std::uint8_t> out{'['};
   for (const Choice& choice : choices) {
-    Json entry = probability(choice.token, choice.logprob, vocabulary);
-    Json& top = entry["top_logprobs"] = Json::array();
-    for (const auto& [token, logprob] : choice.top) {
-      top.push_back(probability(token, logprob, vocabulary));
-    }
+    const bool is_plain = choice.is_post_sampling;
+    Json entry = probability({choice.token, choice.logprob}, is_plain, vocabulary);
+    Json& top = entry[is_plain ? "top_probs" : "top_logprobs"] = Json::array();
+    for (const Logprob& one : choice.top) top.push_back(probability(one, is_plain, vocabulary));
     if (out.size() > 1) out.push_back(',');
     const std::string text = to_text(entry);
     out.insert(out.end(), text.begin(), text.end());

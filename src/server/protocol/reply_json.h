@@ -15,6 +15,8 @@ inline constexpr const char* kBuild = "reprise-" REPRISE_VERSION;
 
 // 0 if the divisor is, since JSON has no infinity.
 double rate(double amount, double divisor);
+// Tokens a second. The first comes with the prompt, so it does not count.
+double reply_speed(const scheduler::Usage& usage);
 
 std::string random_id(const char* prefix);
 

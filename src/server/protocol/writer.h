@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +43,8 @@ class Writer {
   virtual std::string error_events(const Failure& failure) { return to_event(failure); }
 
   virtual Json document(const Output& output, const Outcome& finished) = 0;
+  // One answer from the documents of a request's several replies.
+  virtual Json join(Json documents) const { return documents; }
 
   // The client has had all of a finished reply, so nobody waits for what this does.
   virtual void delivered() {}

@@ -1,6 +1,8 @@
-// llama-server's /infill. The prompt is
+// The prompt is
 //   [repository] myproject  [file] name, text ...  [file] filename
 //   [prefix] input_prefix prompt  [suffix] input_suffix  [middle]
+#include "server/fields/infill_prompt.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -8,11 +10,8 @@
 #include <string_view>
 #include <utility>
 
-#include "chat/prompt/prompt_builder.h"
-#include "scheduler/engine_client.h"
-#include "server/fields/request_fields.h"
 #include "server/fields/token_fields.h"
-#include "server/routes.h"
+#include "server/http/errors.h"
 
 namespace reprise::server {
 namespace {
@@ -28,37 +27,47 @@ TokenView last_of(TokenView tokens, std::int64_t count) {
 
 class InfillPrompt {
  public:
-  explicit InfillPrompt(const RequestContext& call)
-      : vocabulary_(call.service.prompt_builder.vocabulary()), marks_(vocabulary_.infill_tokens()) {
-    if (!marks_.prefix || !marks_.suffix || !marks_.middle) {
-      throw Unsupported("this model has no fill-in-the-middle tokens; use one made for code");
-    }
+  explicit InfillPrompt(const engine::Vocabulary& vocabulary)
+      : vocabulary_(vocabulary), marks_(vocabulary_.infill_tokens()) {}
+
+  bool is_possible() const { return marks_.prefix && marks_.suffix && marks_.middle; }
+
+  void read(const RequestContext& call) {
     const Service& service = call.service;
     const Field body = call.body();
     // The code at the cursor gets -b tokens, three quarters of them before it. The other files get
     // what the context has left beside two replies.
     const Position quarter = service.batch / 4;
-    const std::int64_t spare = std::int64_t{service.scheduler.context()} - service.batch -
+    const std::int64_t spare = std::int64_t{service.context} - service.batch -
                                (2 * std::int64_t{service.max_tokens.value_or(-1)});
     const Tokens typed = as_text(body["prompt"].text_or(""));
     const Tokens suffix = read_code(body["input_suffix"]);
 
     append(tokens, last_of(read_files(body["input_extra"]), spare));
-    boundaries.system_end = length(tokens);
-    if (vocabulary_.adds_bos()) tokens.push_back(vocabulary_.bos().value());
-    tokens.push_back(*marks_.prefix);
-    append(tokens, last_of(read_code(body["input_prefix"]), 3 * quarter));
-    boundaries.turn_start = length(tokens);  // the next keystroke changes only what follows
-    append(tokens, typed);
-    tokens.push_back(*marks_.suffix);
-    append(tokens, slice(suffix, 0, std::clamp(quarter - 2 - length(typed), 0, length(suffix))));
-    tokens.push_back(*marks_.middle);
+    add_code(last_of(read_code(body["input_prefix"]), 3 * quarter), typed,
+             slice(suffix, 0, std::clamp(quarter - 2 - length(typed), 0, length(suffix))));
+  }
+
+  void read(const Field& prefix, const Field& suffix) {
+    add_code(read_code(prefix), {}, read_code(suffix));
   }
 
   Tokens tokens;
   Boundaries boundaries;
 
  private:
+  void add_code(TokenView prefix, TokenView typed, TokenView suffix) {
+    boundaries.system_end = length(tokens);
+    if (vocabulary_.adds_bos()) tokens.push_back(vocabulary_.bos().value());
+    tokens.push_back(marks_.prefix.value());
+    append(tokens, prefix);
+    boundaries.turn_start = length(tokens);  // the next keystroke changes only what follows
+    append(tokens, typed);
+    tokens.push_back(marks_.suffix.value());
+    append(tokens, suffix);
+    tokens.push_back(marks_.middle.value());
+  }
+
   // The tokenizer finds user-defined tokens even in plain text, so any of the layout's are cut up.
   Tokens as_text(std::string_view text) const {
     Tokens plain;
@@ -110,12 +119,22 @@ class InfillPrompt {
 
 }  // namespace
 
-std::unique_ptr<ResponseStream> infill(const RequestContext& call) {
-  scheduler::Request request = read_completion_settings(call);
-  InfillPrompt prompt(call);
+void read_infill_prompt(const RequestContext& call, scheduler::Request& request) {
+  InfillPrompt prompt(call.service.vocabulary);
+  if (!prompt.is_possible()) {
+    throw Unsupported("this model has no fill-in-the-middle tokens; use one made for code");
+  }
+  prompt.read(call);
   request.prompt = std::move(prompt.tokens);
   request.boundaries = prompt.boundaries;
-  return stream_completion(call, std::move(request));
+}
+
+Tokens prompt_around(const engine::Vocabulary& vocabulary, const Field& prefix,
+                     const Field& suffix) {
+  InfillPrompt prompt(vocabulary);
+  if (!prompt.is_possible()) suffix.refuse("needs a model with fill-in-the-middle tokens");
+  prompt.read(prefix, suffix);
+  return std::move(prompt.tokens);
 }
 
 }  // namespace reprise::server

@@ -1,0 +1,74 @@
+#include "server/metrics/active_requests.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "server/protocol/reply_json.h"
+
+namespace reprise::server {
+
+Pace pace_of(const Activity& activity, const scheduler::Status& status) {
+  const scheduler::Usage& usage = activity.usage;
+  if (!activity.slot) return {};
+  if (usage.generated > 0) {
+    const double speed = reply_speed(usage);
+    return {.stage = Stage::kReply,
+            .done = activity.prompt_tokens,
+            .tokens_per_second = speed > 0 ? std::optional(speed) : std::nullopt,
+            .draft_gain = rate(usage.generated, usage.generated - usage.accepted)};
+  }
+  const Position done = usage.reused + usage.read;
+  const double speed =
+      usage.read > 0 ? rate(usage.read, usage.prompt_seconds) : rate(1, status.token_seconds);
+  if (speed == 0) return {.stage = Stage::kPrompt, .done = done};
+  const Position batch = std::clamp(activity.prompt_tokens - done - 1, 0, status.batch);
+  const double within = std::min<double>(batch, activity.since_event.seconds() * speed);
+  return {.stage = Stage::kPrompt,
+          .done = done + static_cast<Position>(within),
+          .tokens_per_second = speed,
+          .seconds_left = (activity.prompt_tokens - done - within) / speed};
+}
+
+Json to_json(const Activity& activity, const scheduler::Status& status) {
+  constexpr std::array kStages{"queued", "prompt", "reply"};
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  const Pace pace = pace_of(activity, status);
+  return {{"request_id", activity.request_id},
+          {"route", activity.route},
+          {"stage", kStages.at(static_cast<std::size_t>(pace.stage))},
+          {"prompt_tokens", activity.prompt_tokens},
+          {"reused", activity.usage.reused},
+          {"done", pace.done},
+          {"generated", activity.usage.generated},
+          {"seconds", activity.age.seconds()},
+          {"tokens_per_second", or_null(pace.tokens_per_second)},
+          {"seconds_left", or_null(pace.seconds_left)},
+          {"draft_gain", pace.draft_gain}};
+}
+
+ActiveRequests::Entry::Entry(ActiveRequests& owner, Activity activity) : owner_(owner) {
+  const std::scoped_lock lock(owner_.mutex_);
+  place_ = owner_.activities_.insert(owner_.activities_.end(), std::move(activity));
+}
+
+ActiveRequests::Entry::~Entry() {
+  const std::scoped_lock lock(owner_.mutex_);
+  owner_.activities_.erase(place_);
+}
+
+void ActiveRequests::Entry::update(int slot, const scheduler::Usage& usage) {
+  const std::scoped_lock lock(owner_.mutex_);
+  place_->slot = slot;
+  place_->usage = usage;
+  place_->since_event = {};
+}
+
+std::vector<Activity> ActiveRequests::all() const {
+  const std::scoped_lock lock(mutex_);
+  return {activities_.begin(), activities_.end()};
+}
+
+}  // namespace reprise::server

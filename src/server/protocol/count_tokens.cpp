@@ -1,0 +1,26 @@
+// The routes that count a chat's tokens.
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "chat/prompt/prompt_builder.h"
+#include "server/fields/conversations.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+
+Json count_tokens(const RequestContext& call) {
+  const bool is_anthropic = call.path.starts_with("/v1/messages");
+  const bool is_chat = call.path.ends_with("/completions/input_tokens");
+  const Field body = call.body();
+  Chat chat = is_anthropic ? read_anthropic(body)
+              : is_chat    ? read_openai_chat(body)
+                           : read_responses(body);
+  chat.conversation.scope = call.scope;
+  const chat::Prompt prompt = call.service.prompt_builder().prompt(std::move(chat.conversation));
+  Json out{{"input_tokens", prompt.tokens.size()}};
+  if (!is_anthropic) out["object"] = "response.input_tokens";
+  return out;
+}
+
+}  // namespace reprise::server
