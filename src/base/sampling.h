@@ -86,8 +86,8 @@ struct Logprob {
 // A chosen token, and its log-probabilities.
 struct Choice {
   Token token = 0;
-  float logprob = 0;         // 0 unless asked for
-  std::vector<Logprob> top;  // likeliest first
+  float logprob = 0;              // 0 unless asked for
+  std::vector<Logprob> top;       // likeliest first
   bool is_post_sampling = false;  // otherwise they are the model's own
 };
 

@@ -77,8 +77,8 @@ struct Conversation {
 
   // The server's flags decide what is left empty here.
   std::optional<bool> thinking;
-  std::optional<int> thinking_budget;  // in tokens; -1 is as many as the flags allow
-  std::string reasoning_effort;        // as the client spelled it; "none" turns thinking off
+  std::optional<int> thinking_budget;         // in tokens; -1 is as many as the flags allow
+  std::string reasoning_effort;               // as the client spelled it; "none" turns thinking off
   std::optional<std::string> budget_message;  // ends reasoning that has used up its budget
   std::optional<ReasoningFormat> reasoning_format;
 

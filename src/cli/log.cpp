@@ -32,8 +32,11 @@ void start_log(const Settings& settings) {
   const LogOptions& options = settings.log;
   const auto logger = spdlog::stderr_color_mt("reprise", colour_mode(options.colours));
   if (!options.file.empty()) logger->sinks().push_back(open_file(options.file));
-  logger->set_pattern(
-      fmt::format("{}{}%v", options.times ? "%T.%e " : "", options.levels ? "%^%L%$ " : ""));
+  std::string name;
+  for (const char c : options.name) name.append(c == '%' ? 2 : 1, c);
+  logger->set_pattern(fmt::format("{}{}{}%v", options.times ? "%T.%e " : "",
+                                  options.levels ? "%^%L%$ " : "",
+                                  name.empty() ? "" : "[" + name + "] "));
   logger->set_level(kLevels[std::min<std::size_t>(options.verbosity, kLevels.size() - 1)]);
   logger->flush_on(level::debug);
   spdlog::set_default_logger(logger);

@@ -15,6 +15,7 @@
 #include "cli/launch/launch_command.h"
 #include "cli/launch/lease.h"
 #include "cli/log.h"
+#include "cli/router/route.h"
 
 namespace reprise::cli {
 namespace {
@@ -25,7 +26,8 @@ int run(const std::vector<std::string>& arguments) {
   if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
   if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
 
-  const Settings settings = parse_command_line(arguments);
+  Settings settings = parse_command_line(arguments);
+  follow_router(settings);
   switch (settings.command) {
     case Command::kHelp:
       std::fputs(usage().c_str(), stdout);
@@ -38,6 +40,7 @@ int run(const std::vector<std::string>& arguments) {
       allow_many_files();
       start_log(settings);
       stop_when_leases_end();
+      if (needs_router(settings)) return route(settings, arguments);
       serve(settings, arguments);
       break;
   }

@@ -10,7 +10,7 @@ namespace reprise::engine {
 
 enum class FlashAttention : std::uint8_t { kAuto, kOn, kOff };
 enum class RopeScaling : std::uint8_t { kNone, kLinear, kYarn };
-enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast };
+enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast, kRank };
 
 // How positions are encoded. Each default is libllama's mark for the model's own value.
 struct RopeOptions {

@@ -40,18 +40,24 @@ class Embeddings::Turn {
   std::atomic<unsigned>& served_;
 };
 
-Embeddings::Embeddings(engine::Embedder embedder, EngineThread& thread)
-    : embedder_(std::move(embedder)), thread_(thread) {}
+Embeddings::Embeddings(engine::Embedder embedder, EngineThread* thread)
+    : embedder_(std::move(embedder)), thread_(thread), own_thread_(thread == nullptr ? 1 : 0) {}
 
-std::optional<std::vector<float>> Embeddings::embed(TokenView input, const Scales& scales,
+std::optional<std::vector<float>> Embeddings::embed(const engine::EmbeddingInput& input,
+                                                    const Scales& scales,
                                                     const std::function<bool()>& is_cancelled) {
   const Turn turn(*this);
   std::vector<float> out;
-  for (Position at = 0; at < length(input);) {
+  for (Position at = 0; at < length(input.tokens);) {
     if (is_cancelled()) return std::nullopt;
-    const double owed = thread_.call([&](Scheduler& scheduler) {
+    const auto read = [&] { return embedder_.read(input, at, scales, out); };
+    if (thread_ == nullptr) {
+      at = own_thread_.submit(read).get();
+      continue;
+    }
+    const double owed = thread_->call([&](Scheduler& scheduler) {
       const Stopwatch watch;
-      at = embedder_.read(input, at, scales, out);
+      at = read();
       return !scheduler.queue().running().empty() ? watch.seconds() * kOthersShare : 0;
     });
     std::this_thread::sleep_for(std::chrono::duration<double>(owed));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "engine/embedding/embedder.h"
 #include "scheduler/request/scales.h"
 
@@ -16,21 +17,22 @@ class EngineThread;
 // two never compete for cores. Any thread may call it, and inputs go in the order of their calls.
 class Embeddings {
  public:
-  // `thread` must outlive it.
-  Embeddings(engine::Embedder embedder, EngineThread& thread);
+  // `thread` must outlive it. Without one, there is nothing else to run, and it has its own.
+  Embeddings(engine::Embedder embedder, EngineThread* thread);
 
   const engine::Embedder& embedder() const { return embedder_; }
 
   // `input` is not empty, and within the embedder's limit. Gives nothing once `is_cancelled`.
   // Throws kUnavailable if too many wait or the thread has stopped, and what the embedder throws.
-  std::optional<std::vector<float>> embed(TokenView input, const Scales& scales,
+  std::optional<std::vector<float>> embed(const engine::EmbeddingInput& input, const Scales& scales,
                                           const std::function<bool()>& is_cancelled);
 
  private:
   class Turn;
 
   engine::Embedder embedder_;
-  EngineThread& thread_;
+  EngineThread* thread_;
+  ThreadPool own_thread_;
   std::atomic<unsigned> next_ticket_ = 0;
   std::atomic<unsigned> served_ticket_ = 0;
 };

@@ -20,7 +20,7 @@ struct EngineClient::Parts {
         slots(scheduler.engine().sequences()),
         adapters(model) {
     if (!options.engine.embeddings) return;
-    embeddings.emplace(engine::Embedder(model, options.engine, context), thread);
+    embeddings.emplace(engine::Embedder(model, options.engine, context), &thread);
   }
 
   void require_slot(int slot) const {

@@ -193,9 +193,9 @@ void Scheduler::stop(const Error& error) {
 void Scheduler::publish() {
   Status status{.waiting = static_cast<int>(queue_.waiting()),
                 .cells = engine_.cells().used(),
-.batch = engine_.batch(),
-.token_seconds = costs_.reported_token(),
-.shape = engine_.shape(),
+                .batch = engine_.batch(),
+                .token_seconds = costs_.reported_token(),
+                .shape = engine_.shape(),
                 .ram = {controller_.tree().bytes(), controller_.budget(), 0, controller_.faults()},
                 .counts = counts_};
   for (const auto& [number, scope, slot] : queue_.slots().all())

@@ -43,8 +43,8 @@ struct SlotState {
 struct Status {
   int running = 0;
   int waiting = 0;
-  Position cells = 0;  // of the context, in use
-  Position batch = 0;  // the most tokens in one
+  Position cells = 0;        // of the context, in use
+  Position batch = 0;        // the most tokens in one
   double token_seconds = 0;  // of prefill; 0 until it has been timed
   StateShape shape;
   TierUse ram;

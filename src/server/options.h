@@ -10,7 +10,7 @@ namespace reprise::server {
 
 struct ServerOptions {
   std::string host = "127.0.0.1";
-  int port = 8080;  // 0 takes a free one
+  int port = 8080;     // 0 takes a free one
   std::string socket;  // a Unix socket to listen on instead, where the router alone calls
 
   std::vector<std::string> keys;           // empty lets everybody in

@@ -12,6 +12,7 @@
 namespace reprise::server {
 
 inline constexpr const char* kJsonType = "application/json; charset=utf-8";
+inline constexpr const char* kMetricsType = "text/plain; version=0.0.4";
 
 // An answer as bytes.
 struct Document {

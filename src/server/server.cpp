@@ -46,7 +46,7 @@ class Server::Impl {
   template <typename Route>
   void on_post(const char* path, Body (*shape)(const Body&), Route route) {
     listener_.post(path, [this, shape, route](const Request& request, Response& response,
-                                          const ContentReader& reader) {
+                                              const ContentReader& reader) {
       const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
       RequestContext context = call(request, response, shape(read_body(request, reader, *memory)));
       context.memory = memory;
@@ -68,7 +68,10 @@ class Server::Impl {
     post({"/chat/completions", "/v1/chat/completions"}, openai_chat);
     post({"/responses", "/v1/responses"}, openai_responses);
     post({"/v1/messages"}, anthropic_messages);
-    post({"/v1/messages/count_tokens", "/chat/completions/input_tokens", "/v1/chat/completions/input_tokens", "/responses/input_tokens", "/v1/responses/input_tokens"}, count_tokens);
+    post({"/v1/messages/count_tokens", "/chat/completions/input_tokens",
+          "/v1/chat/completions/input_tokens", "/responses/input_tokens",
+          "/v1/responses/input_tokens"},
+         count_tokens);
     get({"/metrics"}, metrics);
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);

@@ -86,12 +86,13 @@ TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
   const CapturedLog log;
   llama_completion(call({{"prompt", Tokens(1200, 400)}, {"n_predict", 1}}))
       ->collect({.hung_up = [] { return false; }});
-  EXPECT_NE(log.text().find("/route: at 512 of 1200 prompt tokens (0 cached)"), std::string::npos)
+  EXPECT_NE(log.text().find("/route is at 512 of 1200 prompt tokens, 0 from the cache"),
+            std::string::npos)
       << log.text();
 }
 
 TEST_F(RelayTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
-  std::vector<std::unique_ptr<ResponseStream>> open(ResponseStream::kMostOpen);
+  std::vector<std::unique_ptr<ResponseStream>> open(OpenReply::kMostOpen);
   for (auto& relay : open) relay = llama_completion(call(kEndless));
   EXPECT_THROW(llama_completion(call(kEndless)), Error);
   open.pop_back();
@@ -104,7 +105,7 @@ TEST_F(RelayTest, OneOfSeveralKeysGetsHalfTheQueue) {
     context.key = Scope{.low = key};
     return llama_completion(context);
   };
-  std::vector<std::unique_ptr<ResponseStream>> open(ResponseStream::kMostOpen / 2);
+  std::vector<std::unique_ptr<ResponseStream>> open(OpenReply::kMostOpen / 2);
   for (auto& stream : open) stream = submit(1);
   EXPECT_THROW(submit(1), Error);
   EXPECT_NO_THROW(submit(2));

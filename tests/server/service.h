@@ -17,7 +17,11 @@ struct TinyService {
   storage::MetadataStore replies{1U << 20U};
   chat::PromptBuilder prompt_builder{model.vocabulary(), {}, replies};
   scheduler::EngineClient scheduler{model, {.engine = {.context = 65536, .sequences = 1}}};
-  Service service{.prompt_builder = prompt_builder, .scheduler = scheduler};
+  Service service{.vocabulary = model.vocabulary(),
+                  .adapters = scheduler.adapters(),
+                  .context = scheduler.context(),
+                  .chats = &prompt_builder,
+                  .engine = &scheduler};
   Records records;
 
   RequestContext call(const Json& body) {

@@ -60,7 +60,8 @@ struct PromptBuilder::Parts {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
     settle_thinking(conversation, options, caps.efforts);
     const bool continues = options.prefill || conversation.continues != Continues::kAsUsual;
-    const Continuation prefill = continues ? find_continuation(conversation, caps.format) : Continuation::kNone;
+    const Continuation prefill =
+        continues ? find_continuation(conversation, caps.format) : Continuation::kNone;
     conversation.messages =
         normalize_messages(std::move(conversation.messages), caps.abilities, caps.format);
     return prefill;
@@ -102,16 +103,17 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
 
   const Constraint constraint = constrain(caps, conversation, rendered);
   const std::optional<CallReader> calls = call_reader(caps, conversation);
-  Prompt prompt{
-      .tokens = tokens.tokens(),
-      .images = tokens.images(),
-      .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
-      .spelled = constraint.spelled,
-      .constraint = constraint,
-      .conversation = recalled.first_thread,
-      .parser = ReplyParser(caps.format, rendered.opening, calls, conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
-      .remember = [](TokenView) {},
-      .next_turn_prefix = [](TokenView) { return Tokens(); }};
+  Prompt prompt{.tokens = tokens.tokens(),
+                .images = tokens.images(),
+                .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
+                .spelled = constraint.spelled,
+                .constraint = constraint,
+                .conversation = recalled.first_thread,
+                .parser = ReplyParser(
+                    caps.format, rendered.opening, calls,
+                    conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
+                .remember = [](TokenView) {},
+                .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {
     parts_->await_reply(prompt,
                         {.asked = {.thread = recalled.thread,

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "cli/args/flags.h"
+#include "cli/args/presets.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -36,11 +37,19 @@ void apply_flag(const GivenFlag& given, Settings& settings) {
     } catch (const Error& error) {
       throw Error::invalid(given.name, error.what());
     }
-  } else if (given.support == Support::kNotNeeded || given.value == flag.harmless) {
-    settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
   } else {
-    throw Error::invalid(given.name, fmt::format("not supported; {}", flag.help));
+    settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
   }
+}
+
+void refuse_unsupported(const std::vector<GivenFlag>& flags) {
+  std::vector<std::string> refusals;
+  for (const GivenFlag& given : flags) {
+    if (given.support != Support::kRefused || given.value == given.flag->harmless) continue;
+    refusals.push_back(fmt::format("{}: not supported; {}", given.name, given.flag->help));
+  }
+  if (refusals.empty()) return;
+  throw Error(Error::Kind::kInvalid, fmt::format("{}", fmt::join(refusals, ". ")));
 }
 
 void settle_model(Settings& settings) {
@@ -110,7 +119,15 @@ std::string help_line(const Flag& flag) {
 
 Settings parse_command_line(Arguments arguments) {
   Settings settings;
-  for (const GivenFlag& given : given_flags(arguments)) apply_flag(given, settings);
+  std::vector<std::string> unknown;
+  const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(unknown));
+  refuse_unsupported(flags);
+  for (const GivenFlag& given : flags) {
+    if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
+    apply_flag(given, settings);
+  }
+  for (const std::string& key : unknown)
+    settings.warnings.push_back(key + " is no flag of Reprise's");
   settle_model(settings);
   settle_disk(settings);
   settle_draft(settings);
@@ -122,7 +139,8 @@ Settings parse_command_line(Arguments arguments) {
 
 // The flags are not applied again, since a file that one names may be a pipe.
 Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata) {
-  const std::vector<GivenFlag> given = given_flags(arguments);
+  std::vector<std::string> unknown;
+  const std::vector<GivenFlag> given = given_flags(arguments, configured_flags(unknown));
   const auto is_given = [&](const char* name) {
     return std::ranges::count(given, find_flag(name)->flag, &GivenFlag::flag) > 0;
   };
@@ -143,6 +161,7 @@ Sampling recommended_sampling(Settings settings, Arguments arguments, const Meta
 std::string usage() {
   std::string text =
       "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
+      "       reprise --models-dir FOLDER        serve several models\n"
       "       reprise launch AGENT               run a coding agent on a local model\n"
       "       reprise cache list|verify|clear    look after the saved state on the disk\n"
       "       reprise check                      test the cache with a model on this machine\n"

@@ -11,8 +11,8 @@ namespace reprise::cli {
 
 using Metadata = std::function<std::optional<std::string>(const std::string& key)>;
 
-// Applies the flags' variables and then the flags, so a repeated one takes its last value. Throws
-// an Error that names the flag or variable at fault.
+// Applies config.ini, the flags' variables and then the flags, so a repeated one takes its last
+// value. Throws an Error that names the flag or variable at fault.
 Settings parse_command_line(Arguments arguments);
 
 // The sampling of `settings`, which are the parsed `arguments`, with what a GGUF's

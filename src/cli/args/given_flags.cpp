@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "cli/args/values.h"
@@ -23,6 +25,32 @@ std::map<std::string, GivenFlag> index_spellings() {
   return index;
 }
 
+const std::map<std::string, GivenFlag>& spellings() {
+  static const std::map<std::string, GivenFlag> kIndex = index_spellings();
+  return kIndex;
+}
+
+std::size_t edit_distance(Text first, Text second) {
+  std::vector<std::size_t> row(second.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : first) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == second[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string hint_for(const std::string& word) {
+  if (!word.starts_with('-')) return "name a model with -m FILE";
+  const auto distance = [&](const auto& entry) { return edit_distance(word, entry.first); };
+  const auto nearest = std::ranges::min_element(spellings(), {}, distance);
+  const bool is_near = distance(*nearest) <= std::min<std::size_t>(word.size() / 4, 3);
+  return is_near ? "did you mean " + nearest->first + "?" : "see --help";
+}
+
 std::string before_equals(const std::string& word) {
   return word.substr(0, word.find('='));
 }
@@ -33,7 +61,7 @@ GivenFlag take_next(Arguments& rest) {
   rest = rest.subspan(1);
   std::optional<GivenFlag> given = find_flag(before_equals(word));
   if (!given) {
-    const char* hint = word.starts_with('-') ? "see --help" : "name a model with -m FILE";
+    const std::string hint = hint_for(before_equals(word));
     throw Error(Error::Kind::kInvalid, fmt::format("unknown flag {:?}; {}", word, hint));
   }
 
@@ -85,14 +113,17 @@ std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
 }  // namespace
 
 std::optional<GivenFlag> find_flag(const std::string& name) {
-  static const std::map<std::string, GivenFlag> kIndex = index_spellings();
   std::string spelling = name;
   std::ranges::replace(spelling, '_', '-');
-  const auto found = kIndex.find(spelling);
-  return found == kIndex.end() ? std::nullopt : std::optional(found->second);
+  const auto found = spellings().find(spelling);
+  return found == spellings().end() ? std::nullopt : std::optional(found->second);
 }
 
-std::vector<GivenFlag> given_flags(Arguments arguments) {
+bool is_model_flag(const Flag& flag) {
+  return &flag == spellings().at("-m").flag || &flag == spellings().at("-hf").flag;
+}
+
+std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {
   std::vector<GivenFlag> typed;
   while (!arguments.empty()) typed.push_back(take_next(arguments));
 
@@ -104,6 +135,12 @@ std::vector<GivenFlag> given_flags(Arguments arguments) {
     }
   }
   all.insert(all.end(), typed.begin(), typed.end());
+  std::erase_if(configured, [&](const GivenFlag& one) {
+    return std::ranges::any_of(all, [&](const GivenFlag& other) {
+      return other.flag == one.flag || (is_model_flag(*other.flag) && is_model_flag(*one.flag));
+    });
+  });
+  all.insert(all.begin(), configured.begin(), configured.end());
   return all;
 }
 

@@ -22,8 +22,12 @@ struct GivenFlag {
 // The flag with this spelling. A switch comes with its value.
 std::optional<GivenFlag> find_flag(const std::string& name);
 
-// The variables of the flags that the command line leaves out, then the command line in its order.
-// Throws an Error for an unknown flag or a missing value.
-std::vector<GivenFlag> given_flags(Arguments arguments);
+// Whether it is -m or -hf.
+bool is_model_flag(const Flag& flag);
+
+// Those of `configured` that are not given otherwise, the variables of the flags that the command
+// line leaves out, then the command line in its order. Throws an Error for an unknown flag or a
+// missing value.
+std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured = {});
 
 }  // namespace reprise::cli

@@ -27,6 +27,16 @@ struct LogOptions {
   std::optional<bool> colours;  // empty colours a terminal
   bool levels = true;
   bool times = true;
+  std::string name;  // of the model, where several share the log
+};
+
+struct RouterSettings {
+  bool is_asked_for = false;  // by one of the --models flags
+  std::filesystem::path folder;
+  std::filesystem::path presets;
+  int most_loaded = 4;
+  bool autoloads = true;
+  std::optional<std::chrono::seconds> sleeps_after;
 };
 
 // What the command line asks for. Defaults are llama-server's.
@@ -52,6 +62,7 @@ struct Settings {
   std::string template_arguments = "{}";     // a JSON object
 
   server::ServerOptions server;
+  RouterSettings router;
   std::chrono::seconds heartbeat{10};
 
   // Its context and threads are not final: see scheduler_options().

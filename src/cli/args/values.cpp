@@ -108,9 +108,7 @@ std::optional<bool> to_switch(std::string_view text) {
 }
 
 chat::ReasoningFormat to_reasoning_format(std::string_view text) {
-  if (among(text, {"auto", "deepseek"})) return chat::ReasoningFormat::kApart;
-  if (text == "none") return chat::ReasoningFormat::kInline;
-  if (text == "deepseek-legacy") return chat::ReasoningFormat::kBoth;
+  if (const auto format = chat::reasoning_format_named(text)) return *format;
   throw expected("auto, deepseek, deepseek-legacy or none", text);
 }
 

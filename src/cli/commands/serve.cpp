@@ -17,11 +17,15 @@
 #include "cli/owner_token.h"
 #include "cli/placement.h"
 #include "engine/model/model.h"
+#include "engine/model/model_file.h"
 #include "engine/sampling/sampler.h"
 #include "engine/vision/projector.h"
+#include "scheduler/embeddings.h"
 #include "scheduler/engine_client.h"
+#include "scheduler/request/adapters.h"
 #include "server/server.h"
 #include "storage/disk/clear.h"
+#include "storage/disk/read_ahead.h"
 
 namespace reprise::cli {
 namespace {
@@ -71,26 +75,54 @@ server::ModelCard model_card(const Settings& settings, const ModelSource& source
           .vocabulary_type = facts.vocabulary_type};
 }
 
-}  // namespace
-
-std::string server_url(const std::string& host, int port) {
-  const bool ipv6 = host.find(':') != std::string::npos;
-  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_file) {
+  while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
+  }
+  spdlog::info("stopping");
+  exit_after(kLongestStop);
 }
 
-void serve(const Settings& given, Arguments arguments) {
-  bucket_options(given);  // a mistake there is reported before the model loads
-  // Bound first, so that a busy port is reported before a long download or load.
-  server::ServerOptions http = given.server;
-  if (http.keys.empty()) http.owner_token = owner_token(given);
-  auto listener = std::make_unique<server::Server>(http);
+void report_change(const std::filesystem::path* changed) {
+  if (changed == nullptr) return;
+  throw Error::failed(changed->string() +
+                      " has changed while it was served; start again to load it");
+}
 
-  open_devices(given);
-  for (const std::string& note : given.notes) spdlog::info("{}", note);
-  for (const std::string& warning : given.warnings) spdlog::warn("{}", warning);
-  const ModelSource source = locate_model(given);
+// Such a model keeps no state, so it needs no scheduler and no cache.
+void serve_encoder(Settings settings, const ModelSource& source,
+                   std::unique_ptr<server::Server> listener) {
+  settings.model.path = source.path;
+  const engine::Model model(settings.model);
+  const engine::ModelFacts facts = model.facts();
+  if (settings.context == 0) settings.context.reset();
+  const engine::EngineOptions options =
+      scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+  scheduler::Adapters adapters(model);
+  scheduler::Embeddings embeddings(engine::Embedder(model, options, options.context), nullptr);
+  const Position longest = embeddings.embedder().longest_input();
+  spdlog::info("model: {} ({}); it {} inputs of up to {} tokens", source.name, facts.description,
+               embeddings.embedder().ranks() ? "ranks" : "embeds", longest);
+
+  const std::unique_ptr<server::Server> server = std::move(listener);
+  catch_stop_signals();
+  log_address(settings.server, server->port());
+  server->serve({.vocabulary = model.vocabulary(),
+                 .adapters = adapters,
+                 .context = longest,
+                 .embeddings = &embeddings,
+                 .model = model_card(settings, source, facts)});
+  wait_for_stop([&] { return model.changed_file(); });
+  report_change(model.changed_file());
+}
+
+void serve_decoder(const Settings& given, Arguments arguments, const ModelSource& source,
+                   std::unique_ptr<server::Server> listener) {
+  // A router starts a model for a request, which most often goes on with its last conversation.
+  const std::jthread read_ahead([&](const std::stop_token& stop) {
+    if (given.server.socket.empty() || given.disk.bytes == 0U) return;
+    storage::read_last_conversation(cache_folder(given), source.name, stop);
+  });
   const Settings settings = place_model(given, source);
-  exit_on_truncated_file("reprise: a model's file was cut short, or cannot be read any more\n");
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
@@ -112,14 +144,13 @@ void serve(const Settings& given, Arguments arguments) {
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
-  const std::string address = server_url(settings.server.host, server->port());
-  spdlog::info("listening on {}", address);
-  if (!http.owner_token.empty() && settings.server.serves_page) {
-    spdlog::info("the page, with the text of stored prompts: {}/?token={}", address,
-                 http.owner_token);
-  }
-  server->serve({.prompt_builder = prompt_builder,
-                 .scheduler = scheduler,
+  log_address(settings.server, server->port());
+  server->serve({.vocabulary = model.vocabulary(),
+                 .adapters = scheduler.adapters(),
+                 .context = scheduler.context(),
+                 .chats = &prompt_builder,
+                 .engine = &scheduler,
+                 .embeddings = scheduler.embeddings(),
                  .model = model_card(settings, source, facts),
                  .parallel = scheduler.parallel(),
                  .batch = settings.batch,
@@ -139,15 +170,44 @@ void serve(const Settings& given, Arguments arguments) {
       spdlog::info("the cache was cleared from outside");
     }
   });
-  while (scheduler.changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
-  }
-  spdlog::info("stopping");
-  exit_after(kLongestStop);
+  wait_for_stop([&] { return scheduler.changed_file(); });
   clear_watch.request_stop();
   scheduler.stop();
-  if (const std::filesystem::path* changed = scheduler.changed_file()) {
-    throw Error::failed(changed->string() +
-                        " has changed while it was served; start again to load it");
+  report_change(scheduler.changed_file());
+}
+
+}  // namespace
+
+std::string server_url(const std::string& host, int port) {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+}
+
+void log_address(const server::ServerOptions& options, int port) {
+  if (!options.socket.empty()) return;
+  const std::string address = server_url(options.host, port);
+  spdlog::info("listening on {}", address);
+  if (options.owner_token.empty() || !options.serves_page) return;
+  spdlog::info("the page, with the text of stored prompts: {}/?token={}", address,
+               options.owner_token);
+}
+
+void serve(Settings given, Arguments arguments) {
+  bucket_options(given);  // a mistake there is reported before the model loads
+  // Bound first, so that a busy port is reported before a long download or load.
+  server::ServerOptions& http = given.server;
+  if (http.keys.empty() && http.socket.empty()) http.owner_token = owner_token(given);
+  auto listener = std::make_unique<server::Server>(http);
+
+  open_devices(given);
+  for (const std::string& note : given.notes) spdlog::info("{}", note);
+  for (const std::string& warning : given.warnings) spdlog::warn("{}", warning);
+  const ModelSource source = locate_model(given);
+  exit_on_truncated_file("reprise: a model's file was cut short, or cannot be read any more\n");
+  if (engine::ModelFile(source.path).is_encoder()) {
+    serve_encoder(given, source, std::move(listener));
+  } else {
+    serve_decoder(given, arguments, source, std::move(listener));
   }
 }
 

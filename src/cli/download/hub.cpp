@@ -162,6 +162,12 @@ bool environment_is_offline() {
 
 }  // namespace
 
+std::vector<HubModel> cached_models() try {
+  return HubCache::list(cache_root());
+} catch (const Error&) {
+  return {};
+}
+
 ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const HubCache cache(cache_root(), model.repository);
   std::string why = "offline mode is on and it is not in the cache";

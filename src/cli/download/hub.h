@@ -23,4 +23,7 @@ struct ModelFiles {
 // the next call goes on from the bytes that arrived. Reads the usual HF_* environment variables.
 ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted);
 
+// Those that the download cache has.
+std::vector<HubModel> cached_models();
+
 }  // namespace reprise::cli

@@ -34,6 +34,25 @@ HubCache::HubCache(fs::path root, const std::string& repository)
   name_.replace(name_.find('/'), 1, "--");
 }
 
+std::vector<HubModel> HubCache::list(const fs::path& root) {
+  constexpr std::string_view kPrefix = "models--";
+  std::vector<HubModel> models;
+  std::error_code absent;
+  for (const fs::path& folder : fs::directory_iterator(root, absent)) {
+    std::string repository = folder.filename().string();
+    const std::size_t slash = repository.find("--", kPrefix.size());
+    if (!repository.starts_with(kPrefix) || slash == std::string::npos) continue;
+    repository = repository.replace(slash, 2, "/").substr(kPrefix.size());
+    for (const auto& snapshot : fs::directory_iterator(folder / "snapshots", absent)) {
+      if (!snapshot.is_directory()) continue;
+      for (const HubFile& file : files_in(snapshot)) {
+        if (starts_a_model(file)) models.push_back({repository, quant_of(file)});
+      }
+    }
+  }
+  return models;
+}
+
 fs::path HubCache::blob(const HubFile& file) const {
   return with_folder(root_ / name_ / "blobs" / file.blob);
 }

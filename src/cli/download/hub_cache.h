@@ -16,6 +16,9 @@ class HubCache {
  public:
   HubCache(std::filesystem::path root, const std::string& repository);
 
+  // The models of all repositories. One may come twice.
+  static std::vector<HubModel> list(const std::filesystem::path& root);
+
   // These three create the folder that their path is in.
   std::filesystem::path blob(const HubFile& file) const;
   std::filesystem::path lock(const HubFile& file) const;

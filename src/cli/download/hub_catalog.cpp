@@ -85,15 +85,6 @@ bool is_mtp_layer(const HubFile& file) {
   return name_of(file).starts_with(kMtpFile);
 }
 
-// Projectors, importance matrices and draft heads are GGUF files too.
-bool starts_a_model(const HubFile& file) {
-  const std::string name = name_of(file);
-  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
-  return name.ends_with(kExtension) && !is_projector(file) && !is_mtp_layer(file) &&
-         !has("eagle3-") && !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
-         !name.ends_with("imatrix.gguf") && to_shard(file.path).number == 1;
-}
-
 // As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
 bool has_quant(const HubFile& file, const std::string& quant) {
   const std::string path = lower("/" + file.path);
@@ -152,6 +143,24 @@ std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& mode
 }
 
 }  // namespace
+
+// Projectors, importance matrices and draft heads are GGUF files too.
+bool starts_a_model(const HubFile& file) {
+  const std::string name = name_of(file);
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  return name.ends_with(kExtension) && !is_projector(file) && !is_mtp_layer(file) &&
+         !has("eagle3-") && !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
+         !name.ends_with("imatrix.gguf") && to_shard(file.path).number == 1;
+}
+
+std::string quant_of(const HubFile& file) {
+  const std::string name = file.path.substr(folder_of(file).size());
+  const std::string stem = to_shard(name).stem;
+  std::string word = stem.empty() ? name.substr(0, name.rfind('.')) : stem;
+  word.erase(0, word.find_last_of("-.") + 1);
+  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::toupper(c); });
+  return word;
+}
 
 HubModel to_hub_model(std::string_view text) {
   std::string_view rest = trimmed(text);

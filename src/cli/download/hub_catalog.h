@@ -22,6 +22,11 @@ struct HubFile {
   std::uint64_t bytes = 0;
 };
 
+// Whether it is a model's only file or first shard.
+bool starts_a_model(const HubFile& file);
+// The last word of its name, such as Q4_K_M.
+std::string quant_of(const HubFile& file);
+
 // Reads OWNER/REPO[:QUANT], also behind the hub's address. Throws an Error for anything else.
 HubModel to_hub_model(std::string_view text);
 

@@ -9,7 +9,7 @@
 namespace reprise::cli {
 namespace {
 
-constexpr std::chrono::milliseconds kLeaseInterval{100};
+constexpr std::chrono::milliseconds kLeaseInterval{25};
 
 }  // namespace
 

@@ -12,6 +12,7 @@
 #include "engine/model/adapters.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
+#include "engine/model/model_file.h"
 #include "engine/model/weights.h"
 #include "engine/parameters.h"
 
@@ -23,7 +24,8 @@ constexpr Position kKeptContext = 2048;
 
 // In the order of Pooling.
 constexpr std::array kPoolings{LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN,
-                               LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST};
+                               LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST,
+                               LLAMA_POOLING_TYPE_RANK};
 
 std::optional<std::string> setting(const Model& model, const std::string& name) {
   return model.metadata(architecture(model.handle()) + '.' + name);
@@ -34,7 +36,7 @@ Pooling own_pooling(const Model& model) {
   for (std::size_t i = 0; i < kPoolings.size(); ++i) {
     if (named == std::to_string(kPoolings.at(i))) return static_cast<Pooling>(i);
   }
-  throw Error::invalid("--embeddings", "this model is a reranker; use llama-server");
+  throw Error::invalid("--pooling", "is needed, as the model's own is unknown");
 }
 
 }  // namespace
@@ -44,26 +46,38 @@ Embedder::Embedder(const Model& model, EngineOptions options, Position context)
       options_(std::move(options)),
       pooling_(options_.pooling ? *options_.pooling : own_pooling(model)),
       // Where tokens see later ones, an input cannot be read in parts.
-      longest_input_(setting(model, "attention.causal") == "false"
-                         ? std::min(context, options_.micro_batch)
+      longest_input_(ModelFile(model.options().path).is_encoder()
+                         ? std::min({context, options_.micro_batch, model.facts().trained_context})
                          : context),
-      width_(llama_model_n_embd_out(model.handle())),
-      context_(nullptr, llama_free) {}
+      width_(ranks() ? llama_model_n_cls_out(model.handle())
+                     : llama_model_n_embd_out(model.handle())),
+      context_(nullptr, llama_free) {
+  if (ranks() && !ModelFile(model.options().path).has_tensor("cls.")) {
+    throw Error::invalid("--reranking", "this model has no head to rank with");
+  }
+}
 
-Position Embedder::read(TokenView input, Position from, std::span<const float> scales,
+Position Embedder::read(const EmbeddingInput& input, Position from, std::span<const float> scales,
                         std::vector<float>& out) {
   take_library_error();
-  if (from == 0) begin(length(input), scales);
-  const Position to = std::min(length(input), from + options_.micro_batch);
-  Tokens batch(input.begin() + from, input.begin() + to);
-  if (model_.changed_file() != nullptr ||
-      llama_decode(context_.get(), llama_batch_get_one(batch.data(), length(batch))) != 0 ||
+  const Position size = length(input.tokens);
+  if (from == 0) begin(size, scales);
+  const Position to = std::min(size, from + options_.micro_batch);
+  Tokens tokens(input.tokens.begin() + from, input.tokens.begin() + to);
+  llama_batch batch = llama_batch_get_one(tokens.data(), length(tokens));
+  std::vector<float> rows;
+  if (input.second_segment > 0) {
+    rows = (segmented_ ? *segmented_ : segmented_.emplace(model_)).of(input);
+    batch.token = nullptr;
+    batch.embd = rows.data();
+  }
+  if (model_.changed_file() != nullptr || llama_decode(context_.get(), batch) != 0 ||
       model_.changed_file() != nullptr) {
     context_.reset();
     throw Error::failed("the model failed to embed: " + take_library_error());
   }
   collect(from, to, out);
-  if (to == length(input) && options_.context > kKeptContext) context_.reset();
+  if (to == size && options_.context > kKeptContext) context_.reset();
   return to;
 }
 
@@ -89,7 +103,7 @@ void Embedder::collect(Position from, Position to, std::vector<float>& out) cons
   if (rows == nullptr) throw Error::failed("this model gives no embeddings");
   if (!pools()) {
     out.insert(out.end(), rows, rows + (width_ * (to - from)));
-  } else if (from == 0 || pooling_ == Pooling::kLast) {
+  } else if (from == 0 || pooling_ == Pooling::kLast || ranks()) {
     out.assign(rows, rows + width_);
   } else if (pooling_ == Pooling::kMean) {
     const float share = static_cast<float>(to - from) / static_cast<float>(to);

@@ -120,6 +120,12 @@ std::string describe_library() {
   return text;
 }
 
+std::vector<std::string> builtin_template_names() {
+  std::vector<const char*> names(llama_chat_builtin_templates(nullptr, 0));
+  llama_chat_builtin_templates(names.data(), names.size());
+  return {names.begin(), names.end()};
+}
+
 bool has_gpu() {
   start_library();
   return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) != nullptr ||

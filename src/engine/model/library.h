@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace reprise::engine {
 
@@ -22,6 +23,9 @@ void log_devices();
 
 // llama.cpp's version, its back ends, and each device with its memory, on a line each.
 std::string describe_library();
+
+// The names of the chat templates that llama.cpp has built in.
+std::vector<std::string> builtin_template_names();
 
 bool has_gpu();
 

@@ -40,7 +40,7 @@ struct ModelFacts {
 // Loaded weights. Immutable, so any thread may call it.
 class Model {
  public:
-  // Throws an Error that says why the file is not a model that writes text. A projector takes
+  // Throws an Error that says why the file is not a model that is served. A projector takes
   // its threads and its kind of attention from `engine`, and its images must suit that micro-batch.
   explicit Model(const ModelOptions& options, const EngineOptions& engine = {});
 

@@ -147,7 +147,7 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   const bool is_dflash = options.is_draft && architecture(model.get()) == "dflash";
   if ((llama_model_has_encoder(model.get()) && !is_dflash) ||
       llama_model_is_diffusion(model.get())) {
-    throw refuse("only decoder-only models are served");
+    throw refuse("encoder-decoder and diffusion models are not served");
   }
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
     throw refuse("it has no tokenizer");

@@ -36,7 +36,7 @@ struct Request {
   ImageFiles images;                  // of the prompt
   std::vector<Fingerprint> messages;  // of a chat
   Key conversation;                   // that its remembered replies are noted under
-  std::string id;  // as the log names it
+  std::string id;                     // as the log names it
 };
 
 // What the cache had for a prompt.

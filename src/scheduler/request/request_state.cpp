@@ -75,8 +75,8 @@ void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& 
   }
   if (usage_.generated > 0) return;
   usage_.reused = std::min(usage_.reused, resume);
-  output_->send(
-      Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source), request_.slot.value_or(0)});
+  output_->send(Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source),
+                         request_.slot.value_or(0)});
 }
 
 void RequestState::advance(Position position) {
@@ -135,7 +135,7 @@ Served RequestState::served(Position held) const {
           .is_whole = ending_ && ending_ != Ending::kStopString,
           .rewritten = ends.turn_end > ends.turn_start ? ends.turn_end : 0,
           .messages = request_.messages,
- .id = request_.id};
+          .id = request_.id};
 }
 
 Slot RequestState::as_slot(Position held, bool with_images) const {

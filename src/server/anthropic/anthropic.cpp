@@ -6,10 +6,10 @@
 
 #include "base/key.h"
 #include "chat/prompt/prompt_builder.h"
-#include "server/protocol/block_writer.h"
-#include "server/protocol/chat_stream.h"
 #include "server/fields/conversations.h"
 #include "server/fields/message_fields.h"
+#include "server/protocol/block_writer.h"
+#include "server/protocol/chat_stream.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 

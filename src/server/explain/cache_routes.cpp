@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "scheduler/engine_client.h"
 #include "server/explain/explainer.h"
-#include "server/metrics/tiers.h"
-#include "server/protocol/chat_stream.h"
+#include "server/fields/choices.h"
 #include "server/fields/conversations.h"
 #include "server/fields/request_fields.h"
-#include "server/fields/choices.h"
+#include "server/metrics/tiers.h"
+#include "server/protocol/chat_stream.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -38,7 +38,7 @@ Json to_json(const TreeSnapshot& picture) {
                          {"to", node.to},
                          {"home", server::to_json(node.tier)},
                          {"checkpoints", node.checkpoints},
-{"requests", node.requests}});
+                         {"requests", node.requests}});
   }
   return nodes;
 }
@@ -54,9 +54,9 @@ Json to_json(const Totals& totals) {
 Json to_json(const Report& report) {
   return {{"id", report.id},
           {"time", report.time},
-{"request_id", report.request_id},
-{"route", report.route},
-{"ending", report.ending},
+          {"request_id", report.request_id},
+          {"route", report.route},
+          {"ending", report.ending},
           {"prompt_tokens", report.prompt_tokens},
           {"generated", report.generated},
           {"first_token_seconds", report.first_token_seconds},
@@ -104,19 +104,19 @@ Json cache_state(const RequestContext& call) {
   for (const Activity& activity : call.records.active.all()) {
     if (activity.scope == call.scope) active.push_back(server::to_json(activity, status));
   }
-  out.update({
-      {"context", scheduler.context()},
-      {"token_bytes", status.shape.token_bytes},
-      {"checkpoint_bytes", status.shape.checkpoint_bytes},
-      {"running", status.running},
-      {"waiting", status.waiting},
-      {"homes", std::move(homes)},
-      {"trees",
-       {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
-        {"disk", to_json(scheduler.draw_disk(scope))}}},
-      {"totals", to_json(history.totals)},
-      {"active", std::move(active)},
-      {"requests", std::move(requests)}});
+  out.update(
+      {{"context", scheduler.context()},
+       {"token_bytes", status.shape.token_bytes},
+       {"checkpoint_bytes", status.shape.checkpoint_bytes},
+       {"running", status.running},
+       {"waiting", status.waiting},
+       {"homes", std::move(homes)},
+       {"trees",
+        {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
+         {"disk", to_json(scheduler.draw_disk(scope))}}},
+       {"totals", to_json(history.totals)},
+       {"active", std::move(active)},
+       {"requests", std::move(requests)}});
   return out;
 }
 

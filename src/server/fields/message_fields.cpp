@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "server/http/request_limits.h"
 #include "server/fields/request_fields.h"
+#include "server/http/request_limits.h"
 
 namespace reprise::server {
 namespace {
@@ -102,7 +102,8 @@ chat::Conversation read_chat_options(const Field& body) {
   }
   if (const Field format = body["reasoning_format"]) {
     conversation.reasoning_format = chat::reasoning_format_named(format.text());
-    if (!conversation.reasoning_format) format.refuse("must be auto, none, deepseek or deepseek-legacy");
+    if (!conversation.reasoning_format)
+      format.refuse("must be auto, none, deepseek or deepseek-legacy");
   }
   conversation.continues = read_continuation(body["continue_final_message"]);
   conversation.generation_header |= conversation.continues != chat::Continues::kAsUsual;

@@ -9,11 +9,11 @@
 #include "chat/grammar/reply_grammar.h"
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
-#include "server/http/request_limits.h"
 #include "server/fields/choices.h"
 #include "server/fields/message_fields.h"
 #include "server/fields/sampling_fields.h"
 #include "server/fields/token_fields.h"
+#include "server/http/request_limits.h"
 
 namespace reprise::server {
 namespace {
@@ -119,8 +119,7 @@ scheduler::Request read_request(const RequestContext& call) {
   }
   Sampling sampling = read_sampling(body, service.sampling, vocabulary);
   call.memory->add_compiled(gbnf_bytes(sampling.grammar), "grammar");
-  call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.context),
-                            "samplers");
+  call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.context), "samplers");
   return {.sampling = std::move(sampling),
           .max_tokens = max_tokens,
           .top_logprobs = top,

@@ -5,8 +5,8 @@
 #include <array>
 #include <map>
 
-#include "server/http/request_limits.h"
 #include "server/fields/token_fields.h"
+#include "server/http/request_limits.h"
 
 namespace reprise::server {
 namespace {

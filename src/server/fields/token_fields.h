@@ -16,8 +16,10 @@ Token read_token(const Field& field, const engine::Vocabulary& vocabulary);
 Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
                    engine::TokenizeOptions options);
 
-// A completion's prompt: the above, or a list that holds one of them.
-Tokens read_prompt(const Field& field, const engine::Vocabulary& vocabulary, Position context);
+// A completion's `prompt` is one or a list. Each is the above, or has that as its `prompt_string`.
+std::size_t count_prompts(const Field& field);
+Field prompt_at(const Field& field, std::size_t index);
+Tokens read_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Position context);
 
 // [[token, bias], ...] or {token: bias}. A token may be text, and a bias of false bans it.
 // The biases of one token are added up.

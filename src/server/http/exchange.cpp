@@ -21,7 +21,8 @@ constexpr const char* kPagePolicy =
     "frame-ancestors 'none'";
 
 // The status has been sent, so an error is the last event.
-void stream(const httplib::Request& request, const std::string& id, ResponseStream& relay, httplib::DataSink& sink) {
+void stream(const httplib::Request& request, const std::string& id, ResponseStream& relay,
+            httplib::DataSink& sink) {
   const Client client{
       .hung_up = request.is_connection_closed,
       .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
@@ -110,11 +111,11 @@ void answer(const httplib::Request& request, httplib::Response& response,
   const std::shared_ptr owned(std::move(relay));
   if (owned->streams()) {
     keep_from_buffers(response);
-    response.set_chunked_content_provider(kEventsType,
-                                          [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
-                                            stream(request, id, *owned, sink);
-                                            return true;
-                                          });
+    response.set_chunked_content_provider(
+        kEventsType, [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
+          stream(request, id, *owned, sink);
+          return true;
+        });
   } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
     const std::size_t size = document->size();
     response.set_content_provider(
@@ -135,8 +136,9 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
                        kJsonType);
   // Clients poll while the model loads.
   const bool routine = failure.status == 503 && request.method == "GET";
-  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn, "request {} to {} got status {}: {}", id_of(response),
-              quoted_for_log(request.path), failure.status, quoted_for_log(failure.message));
+  spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn,
+              "request {} to {} got status {}: {}", id_of(response), quoted_for_log(request.path),
+              failure.status, quoted_for_log(failure.message));
 }
 
 void answer_exception(const httplib::Request& request, httplib::Response& response,

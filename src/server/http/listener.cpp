@@ -45,38 +45,37 @@ std::string id_for(const Request& request, const ServerOptions& options) {
 
 Listener::Listener(const ServerOptions& options)
     : options_(options), auth_(options), http_(std::make_unique<TimedServer>()) {
-    for (const std::string& key : options.keys) {
-      if (httplib::decode_path_component(key) == key) continue;  // as it does with every header
-      throw Error::invalid("--api-key",
-                           "must not have an escape such as %41, which HTTP servers decode");
-    }
-    http_->new_task_queue = [kept = std::max(options.threads, 0)] {
-      return new ConnectionThreads(kept);
-    };
-    http_->set_tcp_nodelay(true);
-    http_->set_payload_max_length(kMostBodyBytes);
-    const std::chrono::seconds timeout = options.timeout.value_or(std::chrono::seconds(10));
-    http_->set_read_timeout(timeout);
-    http_->set_write_timeout(timeout);
-    // httplib's default, SO_REUSEPORT, would let a second server share a busy port.
-    http_->set_socket_options([]([[maybe_unused]] socket_t socket) {
-#ifndef _WIN32  // where SO_REUSEADDR means that too
-      httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-#endif
-    });
-    http_->set_pre_routing_handler([this](const Request& request, Response& response) {
-      using enum httplib::Server::HandlerResponse;
-      response.set_header(kIdHeader, id_for(request, options_));
-      const bool is_open = request.method != "POST" && open_paths_.contains(request.path);
-      if (!admit(auth_, !is_open, request, response)) return Handled;
-      if (may_be_routed(request)) return Unhandled;
-      response.status = httplib::NotFound_404;
-      return Handled;
-    });
-    http_->set_exception_handler(answer_exception);
-    http_->set_error_handler(answer_http_error);
+  for (const std::string& key : options.keys) {
+    if (httplib::decode_path_component(key) == key) continue;  // as it does with every header
+    throw Error::invalid("--api-key",
+                         "must not have an escape such as %41, which HTTP servers decode");
   }
-
+  http_->new_task_queue = [kept = std::max(options.threads, 0)] {
+    return new ConnectionThreads(kept);
+  };
+  http_->set_tcp_nodelay(true);
+  http_->set_payload_max_length(kMostBodyBytes);
+  const std::chrono::seconds timeout = options.timeout.value_or(std::chrono::seconds(10));
+  http_->set_read_timeout(timeout);
+  http_->set_write_timeout(timeout);
+  // httplib's default, SO_REUSEPORT, would let a second server share a busy port.
+  http_->set_socket_options([]([[maybe_unused]] socket_t socket) {
+#ifndef _WIN32  // where SO_REUSEADDR means that too
+    httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+#endif
+  });
+  http_->set_pre_routing_handler([this](const Request& request, Response& response) {
+    using enum httplib::Server::HandlerResponse;
+    response.set_header(kIdHeader, id_for(request, options_));
+    const bool is_open = request.method != "POST" && open_paths_.contains(request.path);
+    if (!admit(auth_, !is_open, request, response)) return Handled;
+    if (may_be_routed(request)) return Unhandled;
+    response.status = httplib::NotFound_404;
+    return Handled;
+  });
+  http_->set_exception_handler(answer_exception);
+  http_->set_error_handler(answer_http_error);
+}
 
 Listener::~Listener() {
   http_->stop();
@@ -112,8 +111,9 @@ void Listener::start(const std::function<void()>& check_health) {
     answer(request, response, Json::object());
   });
   for (const PageFile& file : page_files().first(options_.serves_page ? page_files().size() : 0)) {
-    get_openly(std::string(file.path),
-               [&file](const Request& request, Response& response) { answer(request, response, file); });
+    get_openly(std::string(file.path), [&file](const Request& request, Response& response) {
+      answer(request, response, file);
+    });
   }
   bind();
   if (const std::string warning = auth_.warning(); !warning.empty()) spdlog::warn(warning);
@@ -121,36 +121,37 @@ void Listener::start(const std::function<void()>& check_health) {
   http_->wait_until_ready();
 }
 
-  // httplib holds the whole body of a request that has no route, before it says so.
-  bool Listener::may_be_routed(const Request& request) const {
-    if (request.method == "GET" || request.method == "HEAD") {
-      return !request.has_header("Transfer-Encoding") &&
-             request.get_header_value_u64("Content-Length") <= kMostGetBytes;
-    }
-    const std::string_view path = request.path;
-    const std::string_view folder = path.substr(0, path.rfind('/') + 1);
-    return request.method == "POST" &&
-           ((takes_any_post_ && is_short(path)) || post_paths_.contains(request.path) || (folder == "/slots/" && path != folder));
+// httplib holds the whole body of a request that has no route, before it says so.
+bool Listener::may_be_routed(const Request& request) const {
+  if (request.method == "GET" || request.method == "HEAD") {
+    return !request.has_header("Transfer-Encoding") &&
+           request.get_header_value_u64("Content-Length") <= kMostGetBytes;
   }
+  const std::string_view path = request.path;
+  const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+  return request.method == "POST" &&
+         ((takes_any_post_ && is_short(path)) || post_paths_.contains(request.path) ||
+          (folder == "/slots/" && path != folder));
+}
 
-  void Listener::bind() {
- const std::string& host = options_.host;
- const int port = options_.port;
- if (!options_.socket.empty()) {
-   if (http_->set_address_family(AF_UNIX).bind_to_port(options_.socket, 1)) return;
-   throw Error::failed("cannot listen on " + options_.socket + "; is TMPDIR too long?");
- }
-    errno = 0;
-    if (port == 0) {
-      port_ = http_->bind_to_any_port(host);
-    } else if (http_->bind_to_port(host, port)) {
-      port_ = port;
-    }
-    if (port_ > 0) return;
-    const bool from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
-    throw Error::failed(
-        std::format("cannot listen on {}:{}: {}", host, port,
-                    from_bind ? std::generic_category().message(errno) : "no such address"));
+void Listener::bind() {
+  const std::string& host = options_.host;
+  const int port = options_.port;
+  if (!options_.socket.empty()) {
+    if (http_->set_address_family(AF_UNIX).bind_to_port(options_.socket, 1)) return;
+    throw Error::failed("cannot listen on " + options_.socket + "; is TMPDIR too long?");
   }
+  errno = 0;
+  if (port == 0) {
+    port_ = http_->bind_to_any_port(host);
+  } else if (http_->bind_to_port(host, port)) {
+    port_ = port;
+  }
+  if (port_ > 0) return;
+  const bool from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
+  throw Error::failed(
+      std::format("cannot listen on {}:{}: {}", host, port,
+                  from_bind ? std::generic_category().message(errno) : "no such address"));
+}
 
 }  // namespace reprise::server

@@ -5,8 +5,8 @@
 
 #include "server/fields/choices.h"
 #include "server/fields/infill_prompt.h"
-#include "server/protocol/reply_json.h"
 #include "server/fields/request_fields.h"
+#include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -33,9 +33,10 @@ Json pick(Json whole, const std::vector<std::string>& paths) {
 
 class CompletionWriter : public Writer {
  public:
-  CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request, std::size_t index)
+  CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request,
+                   std::size_t index)
       : service_(service),
- index_(index),
+        index_(index),
         vocabulary_(service.vocabulary),
         request_(request),
         returns_tokens_(body["return_tokens"].flag_or(false)),
@@ -109,7 +110,8 @@ std::unique_ptr<ResponseStream> stream_completions(const RequestContext& call,
                                                    std::vector<scheduler::Request> requests) {
   std::vector<Submission> all;
   for (scheduler::Request& request : requests) {
-    auto writer = std::make_unique<CompletionWriter>(call.service, call.body(), request, all.size());
+    auto writer =
+        std::make_unique<CompletionWriter>(call.service, call.body(), request, all.size());
     all.push_back({.request = std::move(request), .writer = std::move(writer)});
   }
   return std::make_unique<ResponseStream>(call, std::move(all));

@@ -6,9 +6,9 @@
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
 #include "server/fields/conversations.h"
-#include "server/protocol/reply_json.h"
 #include "server/fields/request_fields.h"
 #include "server/fields/token_fields.h"
+#include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -31,31 +31,28 @@ Json props(const RequestContext& call) {
   const Service& service = call.service;
   const engine::Vocabulary& vocabulary = service.vocabulary;
   const scheduler::Request defaults{.sampling = service.sampling, .max_tokens = service.max_tokens};
-  return {{"default_generation_settings",
-           {{"params", to_json(defaults)}, {"n_ctx", service.context}}},
-          {"total_slots", service.parallel},
-          {"model_alias", service.model.name},
-          {"model_path", service.model.path},
-          {"modalities", {{"vision", sees_images(service)}, {"audio", false}}},
-          {"endpoint_slots", true},
-          {"endpoint_props", false},
-          {"endpoint_metrics", true},
-          {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
-          {"bos_token", vocabulary.spelling(vocabulary.bos())},
-          {"eos_token", vocabulary.spelling(vocabulary.eos())},
-          {"build_info", kBuild},
-          {"is_sleeping", false}};
+  return {
+      {"default_generation_settings", {{"params", to_json(defaults)}, {"n_ctx", service.context}}},
+      {"total_slots", service.parallel},
+      {"model_alias", service.model.name},
+      {"model_path", service.model.path},
+      {"modalities", {{"vision", sees_images(service)}, {"audio", false}}},
+      {"endpoint_slots", true},
+      {"endpoint_props", false},
+      {"endpoint_metrics", true},
+      {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
+      {"bos_token", vocabulary.spelling(vocabulary.bos())},
+      {"eos_token", vocabulary.spelling(vocabulary.eos())},
+      {"build_info", kBuild},
+      {"is_sleeping", false}};
 }
 
 Json models(const RequestContext& call) {
   const Service& service = call.service;
   const ModelCard& card = service.model;
-  const Json meta{{"vocab_type", card.vocabulary_type},
-                  {"n_vocab", service.vocabulary.size()},
-                  {"n_ctx", service.context},
-                  {"n_ctx_train", card.trained_context},
-                  {"n_embd", card.embedding_width},
-                  {"n_params", card.parameters},
+  const Json meta{{"vocab_type", card.vocabulary_type}, {"n_vocab", service.vocabulary.size()},
+                  {"n_ctx", service.context},           {"n_ctx_train", card.trained_context},
+                  {"n_embd", card.embedding_width},     {"n_params", card.parameters},
                   {"size", card.weight_bytes}};
   Json inputs = Json::array({"text"});
   if (sees_images(service)) inputs.push_back("image");
@@ -114,7 +111,8 @@ Json detokenize(const RequestContext& call) {
 }
 
 Json apply_template(const RequestContext& call) {
-  return {{"prompt", call.service.prompt_builder().text(read_openai_chat(call.body()).conversation)}};
+  return {
+      {"prompt", call.service.prompt_builder().text(read_openai_chat(call.body()).conversation)}};
 }
 
 }  // namespace reprise::server

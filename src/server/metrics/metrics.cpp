@@ -137,14 +137,15 @@ void add_waits(Exposition& out, const Statistics& served) {
 
 Document metrics(const RequestContext& call) {
   const Statistics served = call.records.request_log.statistics();
-  const scheduler::Status status = call.service.writes_text() ? call.service.scheduler().status() : scheduler::Status();
+  const scheduler::Status status =
+      call.service.writes_text() ? call.service.scheduler().status() : scheduler::Status();
   Exposition out;
   add_llama_names(out, served, status);
   add_causes(out, served);
   add_tiers(out, status, call.service.context);
   add_active(out, call.records.active, status);
   add_waits(out, served);
-  return {.type = "text/plain; version=0.0.4", .bytes = out.text()};
+  return {.type = kMetricsType, .bytes = out.text()};
 }
 
 }  // namespace reprise::server

@@ -1,53 +1,34 @@
 // OpenAI's /v1/embeddings and llama-server's /embeddings.
-#include "scheduler/embeddings.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <format>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "chat/prompt/prompt_builder.h"
-#include "scheduler/engine_client.h"
-#include "server/http/request_limits.h"
-#include "server/fields/request_fields.h"
 #include "server/fields/token_fields.h"
+#include "server/http/request_limits.h"
+#include "server/protocol/embedding_turn.h"
 #include "server/routes.h"
 
 namespace reprise::server {
 namespace {
 
-constexpr std::size_t kMostInputs = 2048;  // as OpenAI's
 constexpr std::size_t kMostNumbers = std::size_t{1} << 24U;
 
-Tokens read_input(const Field& field, const engine::Vocabulary& vocabulary, Position longest) {
-  if (field.json().is_string()) vocabulary.refuse_if_far_past(longest, field.text());
-  Tokens tokens = read_tokens(field, vocabulary, {.add_special = true, .parse_special = true});
-  if (tokens.empty()) field.refuse("is empty");
-  if (length(tokens) <= longest) return tokens;
-  throw Error({.tokens = length(tokens), .context = longest},
-              std::format("This model's maximum context length is {} tokens. However, an input has "
-                          "{} tokens.",
-                          longest, tokens.size()));
-}
-
-// An array with a number in it is one input.
 std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vocabulary,
-                                const engine::Embedder& embedder) {
-  const Json& value = field.json();
-  const bool is_list = value.is_array() && !value.empty() &&
-                       std::ranges::none_of(value, [](const Json& v) { return v.is_number(); });
-  if (is_list) limit(field, value.size(), kMostInputs, "inputs");
+                                const EmbeddingTurn& turn) {
+  limit(field, count_prompts(field), EmbeddingTurn::kMostInputs, "inputs");
   std::vector<Tokens> inputs;
   std::size_t numbers = 0;
-  for (std::size_t i = 0; i < (is_list ? value.size() : 1); ++i) {
-    inputs.push_back(
-        read_input(is_list ? field.items()[i] : field, vocabulary, embedder.longest_input()));
-    numbers += embedder.width() * (embedder.pools() ? 1 : inputs.back().size());
+  for (std::size_t i = 0, count = count_prompts(field); i < count; ++i) {
+    const Field input = prompt_at(field, i);
+    if (input.json().is_string()) turn.refuse_if_far_too_long(input.text());
+    inputs.push_back(read_tokens(input, vocabulary, {.add_special = true, .parse_special = true}));
+    turn.check(input, inputs.back());
+    numbers += turn.embedder().width() * (turn.embedder().pools() ? 1 : inputs.back().size());
     limit(field, numbers, kMostNumbers, "numbers in its embeddings");
   }
   return inputs;
@@ -107,9 +88,9 @@ Json llama_entry(std::size_t index, std::span<const float> numbers, std::size_t 
 }  // namespace
 
 Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up) {
-  scheduler::Embeddings* queue = call.service.scheduler().embeddings();
-  if (queue == nullptr) throw Unsupported("embeddings need a server started with --embeddings");
-  const engine::Embedder& embedder = queue->embedder();
+  const EmbeddingTurn turn(call, hung_up);
+  const engine::Embedder& embedder = turn.embedder();
+  if (embedder.ranks()) throw Unsupported("this model ranks; send it to /v1/rerank");
   const Field body = call.body();
   const bool is_openai = call.path.starts_with("/v1/") && body["input"];
   if (is_openai && !embedder.pools()) {
@@ -120,20 +101,15 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   const bool is_base64 = read_base64(body["encoding_format"]);
   const int norm = body["embd_normalize"] ? body["embd_normalize"].integer(-1) : 2;
   const std::string model = body["model"].text_or(call.service.model.name);
-  const scheduler::Scales scales = read_scales(call);
 
-  static Quota quota(kMostOpenEmbeddings,
-                     std::format("{} requests for embeddings", kMostOpenEmbeddings));
-  const Quota::Share place(quota, call.key, 1);
   Json entries = Json::array();
   std::size_t tokens = 0;
-  for (const Tokens& input : read_inputs(body.first_of({"input", "content"}),
-                                         call.service.vocabulary, embedder)) {
-    std::optional<std::vector<float>> numbers = queue->embed(input, scales, hung_up);
-    if (!numbers) throw Error::failed("the client hung up");
-    if (embedder.pools()) normalise(*numbers, norm);
-    entries.push_back(is_openai ? openai_entry(entries.size(), *numbers, is_base64)
-                                : llama_entry(entries.size(), *numbers, embedder.width()));
+  for (const Tokens& input :
+       read_inputs(body.first_of({"input", "content"}), call.service.vocabulary, turn)) {
+    std::vector<float> numbers = turn.embed({input});
+    if (embedder.pools()) normalise(numbers, norm);
+    entries.push_back(is_openai ? openai_entry(entries.size(), numbers, is_base64)
+                                : llama_entry(entries.size(), numbers, embedder.width()));
     tokens += input.size();
   }
   if (!is_openai) return entries;

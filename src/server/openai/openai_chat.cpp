@@ -3,11 +3,11 @@
 
 #include <utility>
 
+#include "server/fields/choices.h"
+#include "server/fields/conversations.h"
 #include "server/openai/openai_envelope.h"
 #include "server/protocol/chat_stream.h"
-#include "server/fields/conversations.h"
 #include "server/protocol/reply_json.h"
-#include "server/fields/choices.h"
 #include "server/routes.h"
 
 namespace reprise::server {

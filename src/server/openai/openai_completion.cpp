@@ -3,10 +3,10 @@
 
 #include <utility>
 
-#include "server/openai/openai_envelope.h"
-#include "server/protocol/reply_json.h"
 #include "server/fields/choices.h"
 #include "server/fields/token_fields.h"
+#include "server/openai/openai_envelope.h"
+#include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
 namespace reprise::server {

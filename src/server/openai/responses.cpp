@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "chat/prompt/prompt_builder.h"
+#include "server/fields/conversations.h"
 #include "server/openai/responses_item.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
-#include "server/fields/conversations.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 

@@ -84,8 +84,8 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
   chat.conversation.scope = call.scope;
-  chat::Prompt prompt = call.service.prompt_builder().prompt(std::move(chat.conversation),
-                                                           call.service.context);
+  chat::Prompt prompt =
+      call.service.prompt_builder().prompt(std::move(chat.conversation), call.service.context);
   request.prompt = std::move(prompt.tokens);
   request.images = std::move(prompt.images);
   request.messages = outline.messages;

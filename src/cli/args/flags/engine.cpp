@@ -22,7 +22,7 @@ void set_parallel(Settings& settings, Text value) {
 void set_pooling(Settings& settings, Text value) {
   using enum engine::Pooling;
   settings.scheduler.engine.pooling = to_choice<engine::Pooling>(
-      value, {{"none", kNone}, {"mean", kMean}, {"cls", kFirst}, {"last", kLast}});
+      value, {{"none", kNone}, {"mean", kMean}, {"cls", kFirst}, {"last", kLast}, {"rank", kRank}});
 }
 
 void set_rope_scaling(Settings& settings, Text value) {
@@ -98,7 +98,19 @@ constexpr Flag kEngine[] = {
      [](Settings& s, Text) { s.scheduler.engine.full_window = true; }},
     {"--embedding, --embeddings", "", "EMBEDDINGS", "serve embeddings too",
      [](Settings& s, Text) { s.scheduler.engine.embeddings = true; }},
-    {"--pooling", "MODE", "POOLING", "of embeddings: none, mean, cls or last (the model's)",
+    {"--rerank, --reranking", "", "RERANKING", "serve /v1/rerank, with a model that ranks",
+     [](Settings& s, Text) {
+       s.scheduler.engine.embeddings = true;
+       s.scheduler.engine.pooling = engine::Pooling::kRank;
+     }},
+    {"--context-shift | --no-context-shift", "", "CONTEXT_SHIFT",
+     "gives a warning: the context is never shifted, and a reply ends when it is full",
+     [](Settings& s, Text v) {
+       if (to_bool(v))
+         s.warnings.emplace_back(
+             "--context-shift has no effect: a reply ends when the context is full");
+     }},
+    {"--pooling", "MODE", "POOLING", "of embeddings: none, mean, cls, last or rank (the model's)",
      set_pooling},
 };
 

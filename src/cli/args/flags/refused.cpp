@@ -3,26 +3,18 @@
 namespace reprise::cli {
 namespace {
 
-constexpr Text kSwap = "Reprise serves one model; put llama-swap in front for several";
 constexpr Text kProxy = "put a reverse proxy such as Caddy or nginx in front for that";
 constexpr Text kNoTools = "Reprise runs no tools and calls no MCP server; let the client do that";
 constexpr Text kDownload = "download the file and name it with -m or --mmproj, or use -hf";
-constexpr Text kPreset = "there are no presets; name the model with -hf OWNER/REPO";
+constexpr Text kPreset = "name the model with -hf OWNER/REPO";
 constexpr Text kSchema = "send response_format or json_schema in the request";
 constexpr Text kControl =
     "control vectors are not applied; use llama-server, or a LoRA with --lora";
-constexpr Text kDraftPlace = "place the draft model with -ngld and -devd";
 constexpr Text kSpeech = "Reprise makes no speech; use llama-tts";
 
 constexpr Flag kRefused[] = {
-    {"--context-shift | --no-context-shift", "", "CONTEXT_SHIFT",
-     "the context is never shifted; a reply ends when -c is full", nullptr, "off"},
-    {"--jinja | --no-jinja", "", "JINJA",
-     "templates are always Jinja; --chat-template-file replaces the model's", nullptr, "on"},
     {"--skip-chat-parsing | --no-skip-chat-parsing", "", "SKIP_CHAT_PARSING",
      "chat replies are always parsed; /completion gives the raw text", nullptr, "off"},
-    {"--reasoning-budget-message", "TEXT", "THINK_BUDGET_MESSAGE",
-     "drop it: reasoning that runs over its budget is closed without a message"},
     {"-j, --json-schema", "JSON", "", kSchema},
     {"-jf, --json-schema-file", "FILE", "", kSchema},
     {"-r, --reverse-prompt", "TEXT", "", "send stop in the request"},
@@ -38,14 +30,9 @@ constexpr Flag kRefused[] = {
      "only tokens that the model chooses are accepted; `make bench BENCH=draft` times drafts"},
     {"--log-jsonl | --no-log-jsonl", "", "LOG_JSONL", "the log is text; /metrics has its figures",
      nullptr, "off"},
-    {"--rerank, --reranking", "", "RERANKING", "there is no reranking; use llama-server for it"},
     {"--control-vector, --control-vector-scaled", "FILE", "", kControl},
     {"--control-vector-layer-range", "START END", "", kControl},
 
-    {"--models-dir", "FOLDER", "MODELS_DIR", kSwap},
-    {"--models-preset", "FILE", "MODELS_PRESET", kSwap},
-    {"--sleep-idle-seconds", "SECONDS", "",
-     "the model stays loaded; llama-swap's ttl stops an idle server", nullptr, "-1"},
     {"--ssl-key-file", "FILE", "SSL_KEY_FILE", kProxy},
     {"--ssl-cert-file", "FILE", "SSL_CERT_FILE", kProxy},
     {"--api-prefix", "PATH", "API_PREFIX", kProxy},
@@ -69,11 +56,6 @@ constexpr Flag kRefused[] = {
     {"--vision-gemma-4b-default, --vision-gemma-12b-default", "", "", kPreset},
     {"--fim-qwen-1.5b-default, --fim-qwen-3b-default, --fim-qwen-7b-default", "", "", kPreset},
     {"--fim-qwen-30b-default, --fim-qwen-7b-spec, --fim-qwen-14b-spec", "", "", kPreset},
-    {"-otd, --override-tensor-draft, --spec-draft-override-tensor", "PATTERN=BUFFER,...", "",
-     kDraftPlace},
-    {"-cmoed, --cpu-moe-draft, --spec-draft-cpu-moe", "", "SPEC_DRAFT_CPU_MOE", kDraftPlace},
-    {"-ncmoed, --n-cpu-moe-draft, --spec-draft-n-cpu-moe, --spec-draft-ncmoe", "N",
-     "SPEC_DRAFT_N_CPU_MOE", kDraftPlace},
     {"-mv, --model-vocoder", "FILE", "", kSpeech},
     {"-hfv, -hfrv, --hf-repo-v", "OWNER/REPO", "LLAMA_ARG_HF_REPO_V", kSpeech},
     {"-hffv, --hf-file-v", "FILE", "LLAMA_ARG_HF_FILE_V", kSpeech},

@@ -18,11 +18,17 @@ using chat::Json;
 
 void set_template(Settings& settings, Text source) {
   const bool is_jinja = source.find("{{") != Text::npos || source.find("{%") != Text::npos;
-  if (!is_jinja && source != "chatml") {
-    throw Error(Error::Kind::kInvalid,
-                "only chatml is built in; drop the flag, or give --chat-template-file");
+  if (is_jinja || source == "chatml") {
+    settings.chat_template = is_jinja ? source : "";
+    return;
   }
-  settings.chat_template = is_jinja ? source : "";
+  if (std::ranges::count(engine::builtin_template_names(), source) == 0) {
+    throw expected("Jinja or a template's name; a file goes in --chat-template-file", source);
+  }
+  settings.chat_template.reset();
+  settings.warnings.push_back(
+      "--chat-template " + std::string(source) +
+      " has no effect: only chatml is built in, so the model's own is used");
 }
 
 // Models come with their template in tokenizer_config.json too: one, or several by name.
@@ -114,6 +120,12 @@ constexpr Flag kChat[] = {
     {"--chat-template-file", "FILE", "CHAT_TEMPLATE_FILE",
      "a Jinja template to use in place of the model's", set_template_file},
     {"--chat-template", "JINJA", "CHAT_TEMPLATE", "the same as text, or chatml", set_template},
+    {"--jinja | --no-jinja", "", "JINJA", "--no-jinja gives a warning: templates are always Jinja",
+     [](Settings& s, Text v) {
+       if (!to_bool(v))
+         s.warnings.emplace_back(
+             "--no-jinja has no effect: the model's own Jinja template is used");
+     }},
     {"--chat-template-kwargs", "JSON", "CHAT_TEMPLATE_KWARGS, LLAMA_CHAT_TEMPLATE_KWARGS",
      "the template's variables, where a request does not set them", add_template_json},
     {"-rea, --reasoning", "[on|off|auto]", "REASONING",
@@ -125,6 +137,9 @@ constexpr Flag kChat[] = {
      set_effort},
     {"--reasoning-budget", "N", "THINK_BUDGET", "most tokens of reasoning; -1 is no limit (-1)",
      [](Settings& s, Text v) { s.chat.thinking_budget = to_int(v, -1); }},
+    {"--reasoning-budget-message", "TEXT", "THINK_BUDGET_MESSAGE",
+     "what reasoning ends with when it reaches that",
+     [](Settings& s, Text v) { s.chat.budget_message = v; }},
     {"--reasoning-format", "FORMAT", "THINK",
      "deepseek: apart; none: in the content; deepseek-legacy: both (auto)",
      [](Settings& s, Text v) { s.chat.reasoning_format = to_reasoning_format(v); }},
@@ -168,7 +183,7 @@ constexpr Flag kSampling[] = {
     {"--dry-base", "X", "", "growth of the DRY penalty (1.75)", set_float<&Sampling::dry_base>},
     {"--dry-allowed-length", "N", "", "longest repeat that DRY allows (2)",
      set_int<&Sampling::dry_allowed_length>},
-    {"--dry-penalty-last-n", "N", "", "tokens that DRY sees; -1 is all (-1)",
+    {"--dry-penalty-last-n", "N", "", "tokens that DRY sees; -1 is all (64)",
      set_int<&Sampling::dry_penalty_last_n, -1>},
     {"--dry-sequence-breaker", "TEXT", "",
      "replaces the default breakers, or none; repeat for more", add_dry_breaker},

@@ -58,10 +58,10 @@ void set_write_budget(Settings& settings, Text value) {
       static_cast<std::size_t>(std::min(gibibytes, kMostGibibytes) * (1 << 30));
 }
 
-void set_slot_folder(Settings& settings, Text value) {
-  settings.slot_folder = to_path(value);
-  if (std::filesystem::is_directory(settings.slot_folder)) return;
-  throw Error(Error::Kind::kInvalid, "there is no folder " + settings.slot_folder.string());
+std::filesystem::path to_folder(Text value) {
+  std::filesystem::path folder = to_path(value);
+  if (is_directory(folder)) return folder;
+  throw Error(Error::Kind::kInvalid, "there is no folder " + folder.string());
 }
 
 constexpr Flag kGeneral[] = {
@@ -72,7 +72,8 @@ constexpr Flag kGeneral[] = {
     {"--host", "HOST", "HOST", "address to listen on (127.0.0.1)", set_host},
     {"--port", "PORT", "PORT", "port to listen on; 0 takes a free one (8080)",
      [](Settings& s, Text v) { s.server.port = to_int(v, 0, 65535); }},
-    {"-to, --timeout", "SECONDS", "TIMEOUT", "drop a client that neither sends nor reads so long",
+    {"-to, --timeout", "SECONDS", "TIMEOUT",
+     "drop a client that neither sends nor reads so long (10)",
      [](Settings& s, Text v) { s.server.timeout = std::chrono::seconds(to_int(v, 1)); }},
     {"--threads-http", "N", "THREADS_HTTP", "HTTP threads to keep ready; more start as needed",
      [](Settings& s, Text v) { s.server.threads = std::max(to_int(v, -1, kMostHttpThreads), 0); }},
@@ -80,6 +81,32 @@ constexpr Flag kGeneral[] = {
      "the longest that a stream stays silent; -1 is no limit (10)", set_heartbeat},
     {"--ui, --webui | --no-ui, --no-webui", "", "UI, WEBUI", "serve the page at / (on)",
      [](Settings& s, Text v) { s.server.serves_page = to_bool(v); }},
+};
+
+RouterSettings& asking_for_router(Settings& settings) {
+  settings.router.is_asked_for = true;
+  return settings.router;
+}
+
+void set_sleep(Settings& settings, Text value) {
+  const int seconds = to_int(value, -1);
+  if (seconds == 0) throw expected("1 or more, or -1", value);
+  settings.router.sleeps_after = std::chrono::seconds(seconds);
+  if (seconds < 0) settings.router.sleeps_after.reset();
+}
+
+constexpr Flag kRouter[] = {
+    {"--models-dir", "FOLDER", "MODELS_DIR", "serve the models in this folder",
+     [](Settings& s, Text v) { asking_for_router(s).folder = to_folder(v); }},
+    {"--models-preset", "FILE", "MODELS_PRESET", "an INI file of models, and of their flags",
+     [](Settings& s, Text v) { asking_for_router(s).presets = to_path(v); }},
+    {"--models-max", "N", "MODELS_MAX", "most models that are loaded at once; 0 is no limit (4)",
+     [](Settings& s, Text v) { asking_for_router(s).most_loaded = to_int(v, 0); }},
+    {"--models-autoload | --no-models-autoload", "", "MODELS_AUTOLOAD",
+     "load a model when a request names it (on)",
+     [](Settings& s, Text v) { asking_for_router(s).autoloads = to_bool(v); }},
+    {"--sleep-idle-seconds", "SECONDS", "", "unload a model that is idle so long; -1 is never (-1)",
+     set_sleep},
 };
 
 constexpr Flag kAccess[] = {
@@ -115,7 +142,7 @@ constexpr Flag kCache[] = {
      "read the start of the next turn in idle time (on)",
      [](Settings& s, Text v) { s.scheduler.reads_ahead = to_bool(v); }},
     {"--slot-save-path", "FOLDER", "", "where /slots saves and restores conversations",
-     set_slot_folder},
+     [](Settings& s, Text v) { s.slot_folder = to_folder(v); }},
 };
 
 constexpr Flag kLog[] = {
@@ -138,7 +165,11 @@ constexpr Flag kLog[] = {
 }  // namespace
 
 std::vector<FlagGroup> server_flags() {
-  return {{"Server", kGeneral}, {"Access", kAccess}, {"Cache", kCache}, {"Log", kLog}};
+  return {{"Server", kGeneral},
+          {"Several models, and sleep", kRouter},
+          {"Access", kAccess},
+          {"Cache", kCache},
+          {"Log", kLog}};
 }
 
 }  // namespace reprise::cli

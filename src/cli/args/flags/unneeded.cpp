@@ -5,7 +5,7 @@ namespace {
 
 constexpr Text kCheckpoints = "checkpoints are placed by their measured cost, within --cache-ram";
 constexpr Text kNoSlots = "one cache holds all conversations, whichever slot served them";
-constexpr Text kOneModel = "Reprise serves one model; llama-swap can switch between several";
+constexpr Text kDraftPlace = "a draft model is placed by -ngld and -devd alone";
 constexpr Text kAffinity = "threads run on the process's CPUs, which taskset sets";
 constexpr Text kPriority = "threads have the process's priority, which nice sets";
 constexpr Text kPolling = "threads wait for work as ggml does by default";
@@ -43,8 +43,6 @@ constexpr Flag kUnneeded[] = {
     {"--ui-config, --webui-config", "JSON", "UI_CONFIG, WEBUI_CONFIG", kOwnPage},
     {"--ui-config-file, --webui-config-file", "FILE", "UI_CONFIG_FILE, WEBUI_CONFIG_FILE",
      kOwnPage},
-    {"--models-max", "N", "MODELS_MAX", kOneModel},
-    {"--models-autoload | --no-models-autoload", "", "MODELS_AUTOLOAD", kOneModel},
 
     {"-C, --cpu-mask, -Cb, --cpu-mask-batch", "MASK", "", kAffinity},
     {"-Cr, --cpu-range, -Crb, --cpu-range-batch", "LOW-HIGH", "", kAffinity},
@@ -65,6 +63,11 @@ constexpr Flag kUnneeded[] = {
      kDraftSettings},
     {"-ctvd, --cache-type-v-draft, --spec-draft-type-v", "TYPE", "SPEC_DRAFT_CACHE_TYPE_V",
      kDraftSettings},
+    {"-otd, --override-tensor-draft, --spec-draft-override-tensor", "PATTERN=BUFFER,...", "",
+     kDraftPlace},
+    {"-cmoed, --cpu-moe-draft, --spec-draft-cpu-moe", "", "SPEC_DRAFT_CPU_MOE", kDraftPlace},
+    {"-ncmoed, --n-cpu-moe-draft, --spec-draft-n-cpu-moe, --spec-draft-ncmoe", "N",
+     "SPEC_DRAFT_N_CPU_MOE", kDraftPlace},
     {"--spec-draft-p-split, --draft-p-split", "X", "SPEC_DRAFT_P_SPLIT", "a draft never branches"},
     {"--spec-ngram-size-n, --spec-ngram-size-m, --spec-ngram-min-hits", "N", "", kLookup},
     {"--spec-ngram-mod-n-min, --spec-ngram-mod-n-max, --spec-ngram-mod-n-match", "N", "", kLookup},

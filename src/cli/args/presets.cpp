@@ -1,0 +1,106 @@
+#include "cli/args/presets.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/args/values.h"
+
+namespace reprise::cli {
+namespace {
+
+std::optional<GivenFlag> flag_of_variable(const std::string& name) {
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (std::ranges::count(flag.variable_names(), name) > 0)
+        return find_flag(flag.spellings().front());
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::filesystem::path> configuration_files() {
+  std::vector<std::filesystem::path> files{"/etc/llama.cpp/config.ini"};
+  if (const std::string folder = variable("XDG_CONFIG_HOME"); !folder.empty()) {
+    files.push_back(to_path(folder) / "llama.cpp/config.ini");
+  } else if (const std::string home = variable("HOME"); !home.empty()) {
+    files.push_back(to_path(home) / ".config/llama.cpp/config.ini");
+  }
+  std::erase_if(files, [](const std::filesystem::path& file) {
+    std::error_code absent;
+    return !is_regular_file(file, absent);
+  });
+  return files;
+}
+
+}  // namespace
+
+std::map<std::string, Preset> read_presets(const std::filesystem::path& file) {
+  std::error_code absent;
+  std::string text = file_size(file, absent) == 0 ? "" : to_file_text(file.string());
+  std::ranges::replace(text, '\r', '\n');
+  std::map<std::string, Preset> presets;
+  std::string section = "default";
+  for (const std::string& whole : split(text, '\n')) {
+    const std::size_t comment =
+        whole.find_first_of(";#", whole.starts_with('[') ? whole.find(']') : 0);
+    const Text line = trimmed(Text(whole).substr(0, comment));
+    const std::size_t equals = line.find('=');
+    if (line.starts_with('[') && line.ends_with(']')) {
+      section = trimmed(line.substr(1, line.size() - 2));
+      presets.try_emplace(section);
+    } else if (equals != Text::npos) {
+      const Text key = trimmed(line.substr(0, equals));
+      if (key != "version") presets[section].emplace_back(key, trimmed(line.substr(equals + 1)));
+    } else if (!line.empty()) {
+      throw Error::invalid(file.string(), expected("[NAME] or KEY = VALUE", line).what());
+    }
+  }
+  return presets;
+}
+
+std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& value) {
+  std::optional<GivenFlag> given = find_flag("--" + key);
+  if (!given) given = find_flag("-" + key);
+  if (!given) given = flag_of_variable(key);
+  if (!given) return std::nullopt;
+  try {
+    const bool is_switch = given->flag->value.empty();
+    given->value = !is_switch ? value : to_bool(value) == (given->value == "on") ? "on" : "off";
+  } catch (const Error& error) {
+    throw Error::invalid(key, error.what());
+  }
+  return given;
+}
+
+std::vector<GivenFlag> configured_flags(std::vector<std::string>& unknown) {
+  std::vector<GivenFlag> all;
+  for (const std::filesystem::path& file : configuration_files()) {
+    std::map<std::string, Preset> presets = read_presets(file);
+    for (const char* section : {"*", "default"}) {
+      for (const auto& [key, value] : presets[section]) {
+        const std::string name = fmt::format("{} in {}", key, file.string());
+        std::optional<GivenFlag> given = preset_flag(key, value);
+        if (!given) {
+          unknown.push_back(name);
+          continue;
+        }
+        const Flag* flag = given->flag;
+        std::erase_if(all, [&](const GivenFlag& earlier) { return earlier.flag == flag; });
+        given->name = name;
+        if (as_argument(*given)) all.push_back(*given);
+      }
+    }
+  }
+  return all;
+}
+
+std::optional<std::string> as_argument(const GivenFlag& given) {
+  const Flag& flag = *given.flag;
+  if (!flag.value.empty()) return flag.spellings().front() + '=' + given.value;
+  if (given.value == "on") return flag.spellings().front();
+  return flag.negations().empty() ? std::nullopt : std::optional(flag.negations().front());
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,99 @@
+#include "cli/router/route.h"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "base/os/process.h"
+#include "base/os/system.h"
+#include "cli/args/values.h"
+#include "cli/commands/serve.h"
+#include "cli/launch/lease.h"
+#include "cli/owner_token.h"
+#include "cli/router/model_list.h"
+#include "server/router/router.h"
+
+namespace reprise::cli {
+namespace {
+
+// What a router tells its servers. Unlike a command line, other users cannot read these.
+constexpr const char* kSocketVariable = "REPRISE_ROUTER_SOCKET";
+constexpr const char* kKeysVariable = "REPRISE_ROUTER_KEYS";
+constexpr const char* kTokenVariable = "REPRISE_ROUTER_TOKEN";
+constexpr const char* kNameVariable = "REPRISE_ROUTER_NAME";
+
+bool serves_several(const Settings& settings) {
+  return settings.router.is_asked_for && settings.model.path.empty() && !settings.hub_model;
+}
+
+ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
+                              const server::Rendezvous& place) {
+  ProcessOptions command{
+      .arguments = entry.arguments,
+      .environment = {{kLeaseVariable, place.lease.string()},
+                      {kSocketVariable, place.socket.string()},
+                      {kKeysVariable, fmt::format("{}", fmt::join(router.server.keys, "\n"))},
+                      {kTokenVariable, router.server.owner_token},
+                      {kNameVariable, router.is_single ? "" : entry.name}},
+      .ends_with_parent = false};
+  // A model that comes back must not wait for the hub, nor become a newer one.
+  if (place.has_run) command.arguments.emplace_back("--offline");
+  return command;
+}
+
+}  // namespace
+
+bool needs_router(const Settings& settings) {
+  return settings.server.socket.empty() &&
+         (serves_several(settings) || settings.router.sleeps_after);
+}
+
+int route(const Settings& given, Arguments arguments) {
+  server::RouterOptions options{.server = given.server,
+                                .most_loaded = given.router.most_loaded,
+                                .autoloads = given.router.autoloads,
+                                .is_single = !serves_several(given)};
+  if (options.server.keys.empty()) options.server.owner_token = owner_token(given);
+  options.list_models = [&]() -> std::vector<server::ModelEntry> {
+    if (!options.is_single) return list_models(given, arguments);
+    return {{.name = "the model",
+             .arguments = {arguments.begin(), arguments.end()},
+             .sleeps_after = given.router.sleeps_after,
+             .loads_at_start = true}};
+  };
+  options.command = [&, program = own_program()](const auto& entry, const auto& place) {
+    ProcessOptions command = server_command(options, entry, place);
+    command.program = program;
+    return command;
+  };
+  if (given.disk.bytes == 0U) {
+    spdlog::warn("without the disk cache, a model that is unloaded forgets its conversations");
+  }
+  catch_stop_signals();
+  const server::Router router(options);
+  log_address(options.server, router.port());
+  while (!wait_for_stop_signal(std::chrono::milliseconds(50))) {
+    if (const std::optional<int> status = router.failed_start()) return *status;
+  }
+  if (!options.is_single) spdlog::info("stopping");
+  return EXIT_SUCCESS;
+}
+
+void follow_router(Settings& settings) {
+  const std::string socket = variable(kSocketVariable);
+  if (socket.empty()) return;
+  settings.server = {.socket = socket,
+                     .keys = split(variable(kKeysVariable), '\n'),
+                     .owner_token = variable(kTokenVariable),
+                     .keys_share_cache = settings.server.keys_share_cache,
+                     .serves_page = false,
+                     .threads = settings.server.threads};
+  settings.log.name = variable(kNameVariable);
+  if (!settings.log.name.empty()) settings.alias = settings.log.name;
+}
+
+}  // namespace reprise::cli

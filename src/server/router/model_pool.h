@@ -1,0 +1,108 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "server/router/model_process.h"
+#include "server/router/swap_plan.h"
+
+namespace reprise::server {
+
+// A model as it was at one moment.
+struct ModelView {
+  ModelEntry entry;
+  ModelUse use;
+  bool is_asleep = false;      // it was stopped for being idle
+  std::optional<int> failure;  // the exit status, if it last ended in an error
+  std::string socket;          // while it is loaded
+  // Its last answers to these routes, which stand in while it is not loaded.
+  std::string props;
+  std::string models;
+  std::string metrics;
+
+  // llama-server's word for its state.
+  const char* status() const;
+};
+
+// Starts and stops the models' processes, as requests need them. Any thread may call it. A name may
+// be an alias, and one that no model has throws kInvalid.
+class ModelPool {
+ public:
+  // Keeps a model loaded until it is destroyed, unless that is unloaded by name.
+  struct Lease {
+    std::string socket;
+    std::shared_ptr<void> hold;
+  };
+
+  // `options` must outlive it. Throws what listing the models throws.
+  explicit ModelPool(const RouterOptions& options);
+  ModelPool(const ModelPool&) = delete;
+  ModelPool& operator=(const ModelPool&) = delete;
+  // Stops the processes, and waits. No lease may be left.
+  ~ModelPool() = default;
+
+  // Waits until the model is loaded, which it starts if `loads` or if it sleeps. Empty if the
+  // client hangs up first. Throws an Error if it may not be loaded, or fails to.
+  std::optional<Lease> acquire(const std::string& name, bool loads,
+                               const std::function<bool()>& hung_up);
+  // These do not wait.
+  void load(const std::string& name);
+  void unload(const std::string& name);
+  // Lists the models again, and unloads those that have changed or gone.
+  void reload();
+  // Refuses all requests from now on, and stops every model.
+  void stop();
+  // The body of POST /lora-adapters, for the model's later processes.
+  void keep_adapters(const std::string& name, std::string body);
+
+  ModelView view(const std::string& name) const;
+  std::vector<ModelView> views() const;
+
+ private:
+  struct Model : ModelView {
+    std::unique_ptr<ModelProcess> process;
+    std::string adapters;
+    Stopwatch since_start;
+    int early_crashes = 0;  // in a row
+    bool is_removed = false;
+  };
+
+  struct Ticket {
+    std::size_t model = 0;
+    bool has_client = false;
+    bool is_admitted = false;
+    std::optional<Error> refusal;
+  };
+
+  // These need the lock.
+  std::size_t find(const std::string& name) const;
+  void advance();
+  void start(std::size_t index);
+  void halt(Model& model);
+  void refuse_waiting(std::size_t index, const Error& error);
+  void notice_exit(std::size_t index);
+
+  // The supervisor's. They let go of the lock while they ask a model.
+  void supervise(const std::stop_token& stop);
+  void greet(std::size_t index, std::unique_lock<std::mutex>& lock);
+  void put_to_sleep(std::size_t index, std::unique_lock<std::mutex>& lock);
+
+  const RouterOptions& options_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<Model> models_;  // a model keeps its index
+  std::list<std::shared_ptr<Ticket>> queue_;
+  bool is_stopped_ = false;
+  std::jthread supervisor_;  // last, so that it ends first
+};
+
+}  // namespace reprise::server

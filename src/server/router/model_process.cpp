@@ -1,0 +1,17 @@
+#include "server/router/model_process.h"
+
+#include <chrono>
+
+namespace reprise::server {
+
+ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, bool has_run)
+    : lease_(std::in_place, folder_.path() / "lease", FileLock::kPrivate),
+      process_(options.command(entry, {socket(), folder_.path() / "lease", has_run})) {}
+
+ModelProcess::~ModelProcess() {
+  stop();
+  while (!process_.wait(std::chrono::seconds(1))) {
+  }
+}
+
+}  // namespace reprise::server

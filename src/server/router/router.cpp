@@ -1,0 +1,182 @@
+#include "server/router/router.h"
+
+#include <httplib.h>
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+#include <utility>
+
+#include "server/http/auth_http.h"
+#include "server/http/exchange.h"
+#include "server/protocol/reply_json.h"
+#include "server/router/model_field.h"
+#include "server/router/upstream.h"
+
+namespace reprise::server {
+
+using httplib::ContentReader;
+using httplib::Request;
+using httplib::Response;
+
+namespace {
+
+// With what its server last said of it, if it has run.
+Json describe(const ModelView& model) {
+  Json inputs = Json::array({"text"});
+  if (model.entry.sees_images) inputs.push_back("image");
+  Json out{{"id", model.entry.name},
+           {"aliases", Json::array()},
+           {"object", "model"},
+           {"created", std::time(nullptr)},
+           {"owned_by", "reprise"},
+           {"tags", Json::array()},
+           {"architecture",
+            {{"input_modalities", inputs}, {"output_modalities", Json::array({"text"})}}}};
+  if (!model.models.empty()) out.update(Json::parse(model.models).at("data").at(0));
+  if (!model.entry.aliases.empty()) out["aliases"] = model.entry.aliases;
+  out["status"] = {{"value", model.status()}};
+  if (model.failure) out["status"].update({{"failed", true}, {"exit_code", *model.failure}});
+  return out;
+}
+
+}  // namespace
+
+Router::Router(RouterOptions options)
+    : options_(std::move(options)), pool_(options_), listener_(options_.server) {
+  add_model_routes();
+  add_state_routes();
+  listener_.get("/lora-adapters", [this](const Request& request, Response& response) {
+    pass_on(request.get_param_value("model"), request, "", response);
+  });
+  listener_.post_anywhere(
+      [this](const Request& request, Response& response, const ContentReader& reader) {
+        RequestMemory memory(caller_of(response).quota_key);
+        std::string body = read_text(request, reader, memory);
+        memory.settle();
+        std::string name = options_.is_single ? "" : model_field(body);
+        if (name.empty()) name = request.get_param_value("model");
+        std::string adapters = request.path == "/lora-adapters" ? body : "";
+        pass_on(name, request, std::move(body), response);
+        if (!adapters.empty() && response.status == httplib::OK_200) {
+          pool_.keep_adapters(name, std::move(adapters));
+        }
+      });
+  listener_.start([this] { check_health(); });
+  for (const ModelView& model : pool_.views()) {
+    if (model.entry.loads_at_start) pool_.load(model.entry.name);
+  }
+}
+
+Router::~Router() {
+  pool_.stop();
+}
+
+std::optional<int> Router::failed_start() const {
+  if (!options_.is_single) return std::nullopt;
+  const ModelView model = pool_.view("");
+  return model.props.empty() ? model.failure : std::nullopt;
+}
+
+void Router::check_health() const {
+  if (!options_.is_single) return;
+  const auto is_loaded = [this] { return look_up("").use.phase == Phase::kLoaded; };
+  if (is_loaded() && ask_model(look_up("").socket, options_.server, "/health").empty() &&
+      is_loaded()) {
+    throw Error(Error::Kind::kUnavailable, "the engine has stopped");
+  }
+}
+
+void Router::add_model_routes() {
+  for (const char* path : {"/models", "/v1/models"}) {
+    listener_.get(path, [this](const Request& request, Response& response) {
+      if (!request.get_param_value("reload").empty()) pool_.reload();
+      answer(request, response, list());
+    });
+  }
+  if (options_.is_single) return;
+  for (const auto& [path, act] :
+       {std::pair{"/models/load", &ModelPool::load}, {"/models/unload", &ModelPool::unload}}) {
+    listener_.post(
+        path, [this, act](const Request& request, Response& response, const ContentReader& reader) {
+          RequestMemory memory(caller_of(response).quota_key);
+          (pool_.*act)(model_field(read_text(request, reader, memory)));
+          answer(request, response, Json{{"success", true}});
+        });
+  }
+}
+
+void Router::add_state_routes() {
+  listener_.get("/props", [this](const Request& request, Response& response) {
+    if (!options_.is_single && !request.has_param("model")) {
+      answer(request, response,
+             Json{{"role", "router"},
+                  {"max_instances", options_.most_loaded},
+                  {"models_autoload", options_.autoloads},
+                  {"build_info", kBuild}});
+      return;
+    }
+    const ModelView model = look_up(request.get_param_value("model"));
+    if (peek(model, request, response)) return;
+    if (!model.is_asleep && !options_.is_single) {
+      pass_on(model.entry.name, request, "", response);
+      return;
+    }
+    Json props = Json::parse(model.props);
+    props["is_sleeping"] = model.is_asleep;
+    answer(request, response, props);
+  });
+  using StandIn = Document (*)(const ModelView&);
+  const auto look = [this](const char* path, StandIn stand_in) {
+    listener_.get(path, [this, stand_in](const Request& request, Response& response) {
+      const ModelView model = look_up(request.get_param_value("model"));
+      if (!peek(model, request, response)) answer(request, response, stand_in(model));
+    });
+  };
+  look("/metrics", [](const ModelView& model) {
+    return Document{kMetricsType, model.is_asleep ? model.metrics : "# The model is not loaded.\n"};
+  });
+  look("/slots", [](const ModelView&) { return Document{kJsonType, "[]"}; });
+  look("/cache/state", [](const ModelView& model) {
+    return Document{kJsonType,
+                    to_text({{"model", describe(model)["id"]}, {"status", model.status()}})};
+  });
+}
+
+void Router::pass_on(const std::string& name, const Request& request, std::string body,
+                     Response& response) {
+  const std::string asked = request.get_param_value("autoload");
+  const bool loads =
+      options_.is_single || (asked.empty() ? options_.autoloads : asked == "true" || asked == "1");
+  std::optional<ModelPool::Lease> lease = pool_.acquire(name, loads, request.is_connection_closed);
+  if (lease) {
+    forward(lease->socket, request, std::move(body), response, std::move(lease->hold));
+  } else {
+    response.status = kClientHungUp;
+  }
+}
+
+// The model may stop meanwhile, since nothing holds it.
+bool Router::peek(const ModelView& model, const Request& request, Response& response) try {
+  if (model.use.phase != Phase::kLoaded) return false;
+  forward(model.socket, request, "", response);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+ModelView Router::look_up(const std::string& name) const {
+  ModelView model = pool_.view(name);
+  if (!options_.is_single || !model.props.empty()) return model;
+  throw Error(Error::Kind::kUnavailable, "Loading model");
+}
+
+Json Router::list() const {
+  Json out = options_.is_single ? Json::parse(look_up("").models) : Json{{"object", "list"}};
+  Json& data = out["data"] = Json::array();
+  for (const ModelView& model : pool_.views()) {
+    if (model.entry.is_listed) data.push_back(describe(model));
+  }
+  return out;
+}
+
+}  // namespace reprise::server

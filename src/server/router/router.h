@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "server/http/json_text.h"
+#include "server/http/listener.h"
+#include "server/router/model_pool.h"
+
+namespace reprise::server {
+
+// Serves several models on one port, or one that sleeps. Each has a process of its own, to which
+// its requests are passed on. Looking at a model's state neither loads it nor keeps it awake.
+class Router {
+ public:
+  // Listens, and starts the models that load at the start. Throws an Error if it cannot.
+  explicit Router(RouterOptions options);
+  // Returns when every model has saved its state and ended.
+  ~Router();
+
+  int port() const { return listener_.port(); }
+  // The exit status of a single model that has never loaded, and now will not.
+  std::optional<int> failed_start() const;
+
+ private:
+  void add_model_routes();
+  void add_state_routes();
+  void check_health() const;
+  void pass_on(const std::string& name, const httplib::Request& request, std::string body,
+               httplib::Response& response);
+  // Passes a request on if its model is loaded, and returns whether it was.
+  static bool peek(const ModelView& model, const httplib::Request& request,
+                   httplib::Response& response);
+  // Throws kUnavailable until a single model has first loaded.
+  ModelView look_up(const std::string& name) const;
+  Json list() const;
+
+  RouterOptions options_;
+  ModelPool pool_;
+  Listener listener_;  // last, so that its handlers end first
+};
+
+}  // namespace reprise::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/os/process.h"
+#include "server/options.h"
+
+namespace reprise::server {
+
+// A model that the router can start.
+struct ModelEntry {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::vector<std::string> arguments;  // of its server
+  std::optional<std::chrono::seconds> sleeps_after;
+  bool loads_at_start = false;
+  bool is_listed = true;
+  bool sees_images = false;
+};
+
+// How the router and one of its servers meet.
+struct Rendezvous {
+  std::filesystem::path socket;  // for the server to listen on
+  std::filesystem::path lease;   // the server is to stop once nobody has a lock on this
+  bool has_run = false;          // this model has been loaded before
+};
+
+struct RouterOptions {
+  ServerOptions server;
+  std::function<std::vector<ModelEntry>()> list_models;
+  std::function<ProcessOptions(const ModelEntry&, const Rendezvous&)> command;
+  int most_loaded = 4;  // 0 is no limit
+  bool autoloads = true;
+  // There is one model, which takes every request. The router is there only to let it sleep.
+  bool is_single = false;
+};
+
+}  // namespace reprise::server
