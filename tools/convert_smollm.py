@@ -30,16 +30,19 @@ def download(offline: bool = False) -> list[Path]:
 
 
 def tensors(path: Path) -> Iterator[tuple[str, Weights]]:
-    """Reads a safetensors file of bfloat16, which is the upper half of a float32."""
+    """Reads the floats of a safetensors file. A bfloat16 is the upper half of a float32."""
     data = path.read_bytes()
     (header_size,) = struct.unpack_from("<Q", data)
     header = json.loads(data[8 : 8 + header_size])
     header.pop("__metadata__", None)
     body = memoryview(data)[8 + header_size :]
     for name, entry in header.items():
-        assert entry["dtype"] == "BF16", f"{name} is {entry['dtype']}"
-        halves = np.frombuffer(body[slice(*entry["data_offsets"])], np.uint16)
-        yield name, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+        raw, kind = body[slice(*entry["data_offsets"])], entry["dtype"]
+        if kind == "BF16":
+            widened = np.frombuffer(raw, np.uint16).astype(np.uint32) << 16
+            yield name, widened.view(np.float32).reshape(entry["shape"])
+        elif kind == "F32":
+            yield name, np.frombuffer(raw, np.float32).reshape(entry["shape"])
 
 
 def pair_rotary_rows(weights: Weights, heads: int) -> Weights:

@@ -141,7 +141,8 @@ TEST(CommandLine, ASwitchTakesItsLastSpelling) {
   EXPECT_FALSE(engine_for("-kvo -nkvo").offloads_kv);
   EXPECT_FALSE(parse("--no-read-ahead").scheduler.reads_ahead);
   EXPECT_FALSE(parse("--no-cache-prompt").cache_prompt);
-  EXPECT_EQ(parse("--jinja --no-context-shift --sleep-idle-seconds -1").notes.size(), 3U);
+  EXPECT_TRUE(parse("--jinja --no-context-shift --sleep-idle-seconds -1").warnings.empty());
+  EXPECT_EQ(parse("--no-jinja --context-shift --chat-template llama3").warnings.size(), 3U);
 }
 
 TEST(CommandLine, DraftFlagsChooseOneKindInAnyOrder) {
@@ -242,6 +243,9 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"-fa maybe", "-fa: expected on, off or auto"},
       {"-ctk q3", "-ctk: expected one of f32"},
       {"-l 5", "-l: expected TOKEN+BIAS"},
+      {"--ctx-sise 5", "did you mean --ctx-size?"},
+      {"--tools all --special", "--tools: not supported; "},
+      {"--tools all --special", "--special: not supported; "},
       {"--jinja=1", "--jinja: takes no value"},
       {"--cache-write-budget -1", "--cache-write-budget: must be 0 or more"},
       {"--slot-save-path nowhere", "--slot-save-path: there is no folder nowhere"},

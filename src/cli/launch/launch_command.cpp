@@ -96,12 +96,13 @@ int launch_command(Words words) {
   const ServerHandle server(settings, words);
   fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
              server.model().name, server.endpoint().url(), server.model().context);
-  const std::optional<CacheTotals> before = ask_totals(server.endpoint());
+  const std::optional<CacheTotals> before = ask_totals(server.endpoint(), server.model().name);
   const int status = run_agent(agent, *program, arguments, server);
-  const std::optional<CacheTotals> after = ask_totals(server.endpoint());
+  const std::optional<CacheTotals> after = ask_totals(server.endpoint(), server.model().name);
   std::string summary = "the server no longer answers";
   if (!server.log().empty()) summary += "; see " + server.log().string();
-  if (before && after) summary = reuse_text(*before, *after);
+  if (before && after) {
+ summary = reuse_text(after->requests < before->requests ? CacheTotals() : *before, *after);}
   // Not fmt::print, which throws if the terminal has gone.
   std::fprintf(stderr, "reprise: %s\n", summary.c_str());
   return status;

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/lease.h"
+#include "cli/router/route.h"
 
 namespace reprise::cli {
 namespace {
@@ -21,8 +22,9 @@ namespace {
 constexpr std::chrono::milliseconds kProbeInterval{50};
 constexpr std::size_t kLongestLog = 4 * kMiB;
 
-Endpoint named_endpoint(const server::ServerOptions& options) {
-  Endpoint endpoint{.host = options.host, .port = options.port};
+Endpoint named_endpoint(const Settings& settings) {
+  const server::ServerOptions& options = settings.server;
+  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
   if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
   if (endpoint.host == "::") endpoint.host = "::1";
   if (!options.keys.empty()) endpoint.key = options.keys.front();
@@ -36,7 +38,7 @@ bool names_port(Arguments flags) {
 // The flags that only a server's start reads.
 std::vector<std::string> starting_flags(Arguments flags) {
   std::vector<const Flag*> used;
-  for (const char* name : {"-m", "-hf", "--host", "--port", "--api-key", "--api-key-file"}) {
+  for (const char* name : {"-m", "-hf", "-a", "--host", "--port", "--api-key", "--api-key-file"}) {
     used.push_back(find_flag(name)->flag);
   }
   std::vector<std::string> names;
@@ -77,7 +79,7 @@ std::string last_line(const std::filesystem::path& log, std::uintmax_t from) {
 }  // namespace
 
 ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
-    : endpoint_(named_endpoint(settings.server)),
+    : endpoint_(named_endpoint(settings)),
       folder_(std::filesystem::absolute(cache_folder(settings)) / "launch") {
   Probe probe = look();
   std::optional<FileLock> turn;  // of launches that start together, the first starts the server
@@ -153,7 +155,8 @@ std::string ServerHandle::objection(const Probe& probe, const Settings& settings
 
 void ServerHandle::start(const Settings& settings, Arguments flags) {
   lease_.reset();
-  const ModelSource source = locate_model(settings);  // here, a download shows its progress
+  // Here, a download shows its progress.
+  const std::string name = serves_several(settings) ? "the model" : locate_model(settings).name;
   std::ofstream(lease_file(), std::ios::app).close();
   auto lease = take_lease(lease_file());
   if (!lease) throw Error::failed("cannot write " + lease_file().string());
@@ -162,7 +165,7 @@ void ServerHandle::start(const Settings& settings, Arguments flags) {
   log_ = folder_ / "server.log";
   if (exists(log_) && file_size(log_) > kLongestLog) resize_file(log_, 0);
   const std::uintmax_t log_start = exists(log_) ? file_size(log_) : 0;
-  fmt::print(stderr, "reprise: loading {}; the server's log is {}\n", source.name, log_.string());
+  fmt::print(stderr, "reprise: loading {}; the server's log is {}\n", name, log_.string());
   std::vector<std::string> arguments(flags.begin(), flags.end());
   arguments.insert(arguments.end(), {"--port", std::to_string(endpoint_.port)});
   process_.emplace(ProcessOptions{.program = own_program(),

@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <format>
+
 #include "base/bytes.h"
 #include "cli/commands/serve.h"
 #include "cli/download/http_client.h"
@@ -14,7 +17,7 @@ struct ServerAnswer {
   std::string body;
 };
 
-ServerAnswer ask_server(const Endpoint& endpoint, const char* path) {
+ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
   ServerAnswer answer;
   const HttpRequest request{
       .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
@@ -23,6 +26,20 @@ ServerAnswer ask_server(const Endpoint& endpoint, const char* path) {
   };
   answer.status = http_get_once(request, keep).status;
   return answer;
+}
+
+std::string for_model(const char* path, const std::string& name) {
+  std::string target = std::string(path) + "?model=";
+  for (const unsigned char byte : name) target += std::format("%{:02X}", byte);
+  return target;
+}
+
+const nlohmann::json& choose_model(const nlohmann::json& listed, const std::string& name) {
+  const auto found = std::ranges::find_if(listed, [&](const nlohmann::json& model) {
+    if (!name.empty()) return model.at("id") == name;
+    return model.value("/status/value"_json_pointer, "") != "unloaded";
+  });
+  return found == listed.end() ? listed.at(0) : *found;
 }
 
 }  // namespace
@@ -41,10 +58,12 @@ Probe probe_server(const Endpoint& endpoint) try {
   if (models.status == 0) return {.found = kNothing};
   if (models.status == 401) return {.found = kLocked};
   if (models.status == 503) return {.found = kLoading};
-  if (nlohmann::json::parse(models.body).at("data").at(0).at("owned_by") != "reprise") {
-    return {.found = kOtherProgram};
-  }
-  const auto props = nlohmann::json::parse(ask_server(endpoint, "/props").body);
+  const auto listed = nlohmann::json::parse(models.body);
+  const nlohmann::json& model = choose_model(listed.at("data"), endpoint.model);
+  if (model.at("owned_by") != "reprise") return {.found = kOtherProgram};
+  const ServerAnswer asked = ask_server(endpoint, for_model("/props", model.at("id")));
+  if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
+  const auto props = nlohmann::json::parse(asked.body);
   const nlohmann::json& defaults = props.at("default_generation_settings");
   return {.found = kReady,
           .model = {.name = props.at("model_alias"),
@@ -56,8 +75,11 @@ Probe probe_server(const Endpoint& endpoint) try {
   return {.found = Probe::Found::kOtherProgram};
 }
 
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint) try {
-  const auto totals = nlohmann::json::parse(ask_server(endpoint, "/cache/state").body).at("totals");
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& model) try {
+  const auto state =
+      nlohmann::json::parse(ask_server(endpoint, for_model("/cache/state", model)).body);
+  if (state.at("status") != "loaded") return CacheTotals();
+  const nlohmann::json& totals = state.at("totals");
   return CacheTotals{.requests = totals.at("requests"),
                      .reused = totals.at("reused"),
                      .read = totals.at("read"),

@@ -12,6 +12,7 @@ struct Endpoint {
   std::string host;
   int port = 0;
   std::string key;  // or empty
+  std::string model;  // to choose, if it is a router. Empty takes one that is loaded
 
   std::string url() const;
   bool is_loopback() const;
@@ -34,7 +35,7 @@ struct Probe {
 
 Probe probe_server(const Endpoint& endpoint);
 
-// Of all requests with the endpoint's key since the server started.
+// Of all requests with the endpoint's key since the model was loaded.
 struct CacheTotals {
   std::int64_t requests = 0;
   std::int64_t reused = 0;
@@ -43,6 +44,6 @@ struct CacheTotals {
 };
 
 // Empty if the server does not answer.
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint);
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& model);
 
 }  // namespace reprise::cli

@@ -26,10 +26,6 @@ constexpr const char* kKeysVariable = "REPRISE_ROUTER_KEYS";
 constexpr const char* kTokenVariable = "REPRISE_ROUTER_TOKEN";
 constexpr const char* kNameVariable = "REPRISE_ROUTER_NAME";
 
-bool serves_several(const Settings& settings) {
-  return settings.router.is_asked_for && settings.model.path.empty() && !settings.hub_model;
-}
-
 ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
                               const server::Rendezvous& place) {
   ProcessOptions command{
@@ -46,6 +42,10 @@ ProcessOptions server_command(const server::RouterOptions& router, const server:
 }
 
 }  // namespace
+
+bool serves_several(const Settings& settings) {
+  return settings.router.is_asked_for && settings.model.path.empty() && !settings.hub_model;
+}
 
 bool needs_router(const Settings& settings) {
   return settings.server.socket.empty() &&

@@ -4,7 +4,9 @@
 
 namespace reprise::cli {
 
-// Whether these settings ask for several models, or for one that sleeps.
+// A model that is named is served alone, whatever the router's flags say.
+bool serves_several(const Settings& settings);
+// For several models, or for one that sleeps.
 bool needs_router(const Settings& settings);
 
 // Runs the router until SIGTERM or SIGINT, and returns the exit status. `given` are the parsed

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from conversation import noise
-from harness import Server, tiny_model
+from harness import ONE_WORD, Server, tiny_model
 from waiting import wait_until
 
 LLAMA_NAMES = """prompt_tokens_total prompt_seconds_total tokens_predicted_total
@@ -78,3 +78,29 @@ def test_status_routes_answer_in_the_middle_of_a_batch(serve):
         assert server.ok("/cache/state")["running"] == 1
         assert server.call("/health")[0] == 200
         assert b"llamacpp:n_decode_total 0\n" in server.ok("/metrics")
+
+
+def test_a_request_is_followed_within_a_batch_and_to_its_end(serve):
+    server = serve("attention", "-c 16384 -b 8192 -ub 8192 -fa off")
+    server.next_logprobs(noise(2000, 1))  # which gives a speed
+    body = {"prompt": noise(8000, 0), "stream": True, "ignore_eos": True} | ONE_WORD
+
+    def active():
+        return server.ok("/cache/state")["active"][0]
+
+    with server.request("/completion", body) as response:
+        name = response.headers["X-Request-Id"]
+        wait_until(lambda: active()["done"] > 0)
+        row, slot = active(), server.ok("/slots")[0]
+        metrics = server.ok("/metrics").decode()
+        assert (row["request_id"], row["stage"], row["prompt_tokens"]) == (name, "prompt", 8000)
+        assert row["seconds_left"] > 0 < row["tokens_per_second"]
+        assert row["done"] <= slot["n_past"] < 8000
+        assert "reprise_active_prompt_tokens 8000\n" in metrics
+        assert server.ok("/cache/state?cache_salt=other")["active"] == []
+        wait_until(lambda: active()["generated"] > 1)
+    wait_until(lambda: f"request {name} to /completion was cut short" in server.log())
+    state = server.ok("/cache/state")
+    latest = state["requests"][0]
+    assert (state["active"], latest["request_id"], latest["ending"]) == ([], name, "stopped")
+    wait_until(lambda: f"'{name}'" in str(server.ok("/cache/state")["trees"]["memory"]))

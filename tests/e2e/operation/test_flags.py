@@ -148,3 +148,14 @@ def test_flags_give_defaults_that_a_request_overrides(serve):
     assert server.render(hello, chat_template_kwargs={"mood": "sad"}) == "sad hello"
     assert [server.next_logprobs(PROMPT)[1] for _ in range(2)] == [len(PROMPT)] * 2
     assert server.next_logprobs(PROMPT, cache_prompt=True)[1] == 1
+
+
+def test_the_users_configuration_lies_under_variables_and_flags(tmp_path):
+    (tmp_path / "llama.cpp").mkdir()
+    text = "top-k = 3\n[*]\ntemp = 0.25\nn = 7\nhf-repo = a/b\nprompt-cache = x\n"
+    (tmp_path / "llama.cpp/config.ini").write_text(text)
+    variables = {"XDG_CONFIG_HOME": str(tmp_path), "LLAMA_ARG_N_PREDICT": "8"}
+    with Server(tiny_model(), "-c 512 --top-k 4", environment=variables) as server:
+        params = server.ok("/props")["default_generation_settings"]["params"]
+        assert (params["temperature"], params["n_predict"], params["top_k"]) == (0.25, 8, 4)
+        assert re.search("prompt-cache in .*config.ini is no flag", server.log())

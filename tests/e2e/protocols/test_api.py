@@ -196,6 +196,6 @@ def test_a_shutdown_tells_open_streams(serve):
 def test_the_log_has_counts_and_no_text(server):
     server.ok("/completion", {"prompt": "1234567 secret", "n_predict": 2} | ONE_WORD)
     server.call("/completion", b'{"prompt": "secret')
-    line = f"/completion: prompt {len(server.tokens('1234567 secret'))} ("
+    line = f"/completion reached its limit. Of {len(server.tokens('1234567 secret'))} prompt tokens"
     wait_until(lambda: line in server.log())
     assert "secret" not in server.log()

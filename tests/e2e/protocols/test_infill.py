@@ -106,3 +106,10 @@ def test_llama_vims_request(server):
 def test_bad_input(server, body, param):
     status, refused = server.call("/infill", BODY | body)
     assert (status, refused["error"]["param"]) == (400, param)
+
+
+def test_a_completion_with_a_suffix_fills_in_the_middle(server, serve):
+    body = {"prompt": "before ", "suffix": " after", "n_predict": 1}
+    prompt = "<|fim_prefix|>before <|fim_suffix|> after<|fim_middle|>"
+    assert server.ok("/completion", body)["prompt"] == prompt
+    assert serve(flags="-c 512").call("/v1/completions", body)[1]["error"]["param"] == "suffix"

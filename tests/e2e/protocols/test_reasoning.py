@@ -78,3 +78,15 @@ def test_prefill_can_be_turned_off(serve):
     server = serve(flags="--no-prefill-assistant")
     prompt = server.render([*QUESTION, {"role": "assistant", "content": "It is"}])
     assert prompt.endswith("It is<|im_end|>\n<|im_start|>assistant\n<think>\n")
+
+
+def test_a_request_sets_the_budget_its_message_and_the_format(serve):
+    server = serve(flags="--reasoning-budget-message ' Enough.' --no-prefill-assistant")
+    limited = {"max_tokens": 30, "reasoning_budget_tokens": 1} | ONE_WORD
+    assert reply(server, **limited)["reasoning_content"].endswith(" Enough.")
+    inline = reply(server, reasoning_budget_message="!", reasoning_format="none", **limited)
+    assert "!</think>" in inline["content"]
+    begun = [*QUESTION, {"role": "assistant", "content": "because"}]
+    assert not server.render(begun).endswith("because")
+    asked = {"continue_final_message": True, "add_generation_prompt": False}
+    assert server.render(begun, **asked).endswith("because")

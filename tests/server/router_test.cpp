@@ -1,0 +1,49 @@
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "server/router/model_field.h"
+#include "server/router/swap_plan.h"
+
+namespace reprise::server {
+namespace {
+
+constexpr ModelUse kOff;
+constexpr ModelUse kIdle{Phase::kLoaded, 0, 5};
+constexpr ModelUse kLongIdle{Phase::kLoaded, 0, 1};
+constexpr ModelUse kBusy{Phase::kLoaded, 1, 0};
+constexpr ModelUse kLeaving{Phase::kStopping};
+
+SwapPlan swaps(const std::vector<ModelUse>& models, const std::vector<std::size_t>& queue, int most) {
+  return plan_swaps(models, queue, most);
+}
+
+TEST(SwapPlan, StartsAModelOnceWhileThereIsRoom) {
+  EXPECT_EQ(swaps({kOff, kIdle, kOff}, {0, 0, 1, 2}, 0),
+            (SwapPlan{.admitted = {2}, .started = {0, 2}}));
+  EXPECT_EQ(swaps({kOff, kOff}, {1, 0}, 1), SwapPlan{.started = {1}});
+}
+
+TEST(SwapPlan, StopsOneIdleModelForAllThatWaitForAnother) {
+  EXPECT_EQ(swaps({kBusy, kIdle, kLongIdle, kOff}, {3, 3}, 3), SwapPlan{.stopped = {2}});
+  EXPECT_EQ(swaps({kBusy, kIdle, kLeaving, kOff}, {3, 3}, 3), SwapPlan());
+  EXPECT_EQ(swaps({kIdle, kLeaving}, {1}, 2), SwapPlan());
+}
+
+TEST(SwapPlan, LetsNoLaterRequestKeepABusyModelLoaded) {
+  EXPECT_EQ(swaps({kBusy, kOff}, {0, 1}, 1), SwapPlan{.admitted = {0}});
+  EXPECT_EQ(swaps({kBusy, kOff}, {1, 0}, 1), SwapPlan());
+}
+
+TEST(ModelField, IsTheObjectsOwnMember) {
+  EXPECT_EQ(model_field(R"({"a": "model", "b": {"model": "x"}, "c": ["\\", "\"model\": \"y"],
+                            "model" : "caf\u00e9"})"),
+            "café");
+  for (const char* none : {"", "[", R"({"model": 1})", R"({"model": ["a"]})", R"({"model": "a)",
+                           R"(["model", "a"])", R"({"a": "model", "b": "c"})"}) {
+    EXPECT_EQ(model_field(none), "") << none;
+  }
+}
+
+}  // namespace
+}  // namespace reprise::server
