@@ -45,6 +45,12 @@ def states(server):
     return {model["id"]: model["status"]["value"] for model in server.ok("/v1/models")["data"]}
 
 
+def with_reply(server, prompt, model):
+    """The conversation after a reply, whose last token has not been read."""
+    body = {"prompt": prompt, "model": model, "n_predict": 80, "return_tokens": True} | ONE_WORD
+    return prompt + server.ok("/completion", body)["tokens"]
+
+
 def processes(server):
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
@@ -62,14 +68,14 @@ def test_a_swapped_model_forgets_nothing(start, folder):
     assert states(server) == {"hybrid": "unloaded", "window": "unloaded"}
     assert server.ok("/props")["role"] == "router"
     assert server.ok("/cache/state?model=hybrid") == {"model": "hybrid", "status": "unloaded"}
-    for name in ("hybrid", "window"):
-        assert server.next_logprobs(prompt, model=name)[1] == 900
+    talk = with_reply(server, prompt, "hybrid")
+    assert server.next_logprobs(prompt, model="window")[1] == 900
     assert (states(server), len(processes(server))) == (
         {"hybrid": "unloaded", "window": "loaded"},
         1,
     )
-    warm, read = server.next_logprobs([*prompt, 7, 8], model="hybrid")
-    cold = server.next_logprobs([*prompt, 7, 8], model="hybrid", cache_prompt=False)[0]
+    warm, read = server.next_logprobs([*talk, 7], model="hybrid")
+    cold = server.next_logprobs([*talk, 7], model="hybrid", cache_prompt=False)[0]
     assert (read, distance(warm, cold) < NOISE) == (2, True)
 
 
@@ -170,7 +176,7 @@ def test_a_sleeping_model_has_no_process_and_wakes_as_it_was(start):
     flags = f"-c 2048 --sleep-idle-seconds 1 --lora {lora('hybrid')} -v"
     server, prompt = start(flags, tiny_model()), noise(1200, 2)
     server.ok("/lora-adapters", scales(0.5))
-    server.next_logprobs(prompt)
+    talk = with_reply(server, prompt, "any")
 
     def is_gone():
         for path in ("/health", "/props", "/v1/models", "/metrics", "/slots", "/cache/state"):
@@ -181,7 +187,7 @@ def test_a_sleeping_model_has_no_process_and_wakes_as_it_was(start):
     assert server.ok("/props")["is_sleeping"]
     assert states(server) == {"hybrid.gguf": "sleeping"}
     assert b"llamacpp:prompt_tokens_total 1200\n" in server.ok("/metrics")
-    assert server.next_logprobs([*prompt, 7], model="any")[1] == 1
+    assert server.next_logprobs(talk, model="other")[1] == 1
     assert server.ok("/lora-adapters")[0]["scale"] == 0.5
     entries = [line for line in server.log().splitlines() if "entries ahead" in line]
     assert int(entries[-1].split()[-3]) >= 3  # two spans and a checkpoint
@@ -194,9 +200,9 @@ def test_a_model_that_may_sleep_but_cannot_load_stops_the_start(refusal, tmp_pat
 def test_models_save_their_state_if_the_router_is_killed(start, folder, tmp_path):
     flags = f"--models-dir {folder} --cache-disk 64 --cache-dir {tmp_path / 'cache'}"
     server, prompt = Server(None, flags, environment={"TMPDIR": str(tmp_path)}), noise(300, 3)
-    server.next_logprobs(prompt, model="hybrid")
+    talk = with_reply(server, prompt, "hybrid")
     (model,) = processes(server)
     server.stop(signal.SIGKILL)
     command = Path(f"/proc/{model}/cmdline")
     wait_until(lambda: not command.exists() or not command.read_bytes())
-    assert start(flags).next_logprobs([*prompt, 7], model="hybrid")[1] == 1
+    assert start(flags).next_logprobs(talk, model="hybrid")[1] == 1

@@ -6,7 +6,7 @@ from conversation import noise, words
 from harness import ONE_WORD
 
 CHAT = "/v1/chat/completions"
-LETTERS = {"grammar": "root ::= [a-z]+", "temperature": 5, "max_tokens": 6}
+LETTERS = {"grammar": "root ::= [a-z]{99}", "temperature": 5, "max_tokens": 6}
 
 
 def read_so_far(server):
