@@ -15,7 +15,7 @@ from harness import ONE_WORD, Server, tiny_model
 from rounds import in_turn, spread
 
 TARGET = 0.98
-POLLS = "performance.getEntriesByType('resource').filter(r => r.name.endsWith('/state')).length"
+POLLS = "performance.getEntriesByType('resource').filter(r => r.name.includes('/state')).length"
 
 
 def fill(server: Server) -> None:

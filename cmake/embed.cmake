@@ -1,18 +1,19 @@
-# Writes the page's files in `folder` to `output` as initialisers of api::PageFile. It runs while
-# configuring, so that linters find the output, and a change to any of the files configures again.
+# Writes the page's files in `folder`, and any further files, to `output` as initialisers of PageFile.
+# It runs while configuring, so that linters find the output, and a change to a file configures again.
 function(reprise_embed folder output)
   set(type.css "text/css; charset=utf-8")
   set(type.html "text/html; charset=utf-8")
   set(type.js "text/javascript; charset=utf-8")
   set(type.svg "image/svg+xml")
-  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder}
+  file(GLOB files CONFIGURE_DEPENDS
     ${folder}/*.css ${folder}/*.html ${folder}/*.js ${folder}/*.svg)
   set(rows "")
-  foreach(name IN LISTS names)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+  foreach(file IN LISTS files ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    cmake_path(GET file FILENAME name)
     cmake_path(GET name EXTENSION LAST_ONLY extension)
     string(REGEX REPLACE "^index\\.html$" "" path ${name})
-    file(READ ${folder}/${name} hex HEX)
+    file(READ ${file} hex HEX)
     string(REGEX REPLACE ".." "\\\\x\\0" bytes "${hex}")
     string(APPEND rows "{\"/${path}\", \"${type${extension}}\", \"${bytes}\"},\n")
   endforeach()

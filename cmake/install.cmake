@@ -3,6 +3,8 @@ include(GNUInstallDirs)
 option(REPRISE_BUNDLE "Install copies of the shared libraries that are not the system's own" ON)
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+reprise_fetch_marked(marked)
+install(FILES ${marked}/LICENSE TYPE DOC RENAME LICENSE.marked)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/packaging/reprise.service
   DESTINATION ${CMAKE_INSTALL_DATADIR}/reprise)

@@ -1,151 +1,182 @@
-// A small chat. Sending an edited message replaces it and all that followed it.
+// The chat's controls. Sending an edited message replaces it and all that followed it.
 
-/** @import { Message } from "./types.js" */
-import { byId, html, setText } from "./dom.js";
-import { Reply } from "./reply.js";
-import { streamChat } from "./server.js";
+/** @import { Chat, History, State, Turn } from "./types.js" */
+import { byId, setText, showOptions } from "./dom.js";
+import { Exchange } from "./exchange.js";
+import { keepHistory, openChat, recallHistory, title } from "./history.js";
+import { chosenModel } from "./models.js";
+import { NoAnswer } from "./server.js";
+import { Transcript } from "./transcript.js";
 
-/** @typedef {{message: Message, element: HTMLElement}} Turn */
+// Each drawing parses the whole reply, so one for each token would freeze the page.
+const DRAW_MILLISECONDS = 60;
 
-const list = byId("messages", HTMLOListElement);
 const system = byId("system", HTMLTextAreaElement);
 const composer = byId("composer", HTMLFormElement);
 const draft = byId("draft", HTMLTextAreaElement);
+const others = byId("other-chats", HTMLSelectElement);
+const remove = byId("remove", HTMLButtonElement);
 const restart = byId("restart", HTMLButtonElement);
 const cancel = byId("cancel", HTMLButtonElement);
 const stop = byId("stop", HTMLButtonElement);
 const send = byId("send", HTMLButtonElement);
+const transcript = new Transcript(startEdit);
 
-/** @type {Turn[]} */
-let turns = [];
-/** @type {Turn | null} */
-let editing = null;
-let draftBeforeEdit = "";
-/** @type {AbortController | null} */
+/** @type {History} */
+let history;
+/** @type {Exchange | null} */
 let running = null;
-let frameIsDue = false;
+let errorIsNoAnswer = false;
 
 /** @param {() => void} onReply called when a reply has ended */
 export function startChat(onReply) {
+  history = recallHistory();
   composer.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (!running) void submit().then(onReply);
+    if (!running && draft.value.trim()) void submit().then(onReply);
   });
   draft.addEventListener("keydown", (event) => {
-    if (event.isComposing) return;
-    if (event.key === "Escape") {
-      running?.abort();
-      edit(null);
-    }
-    if (event.key !== "Enter" || event.shiftKey) return;
+    if (event.isComposing || event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     composer.requestSubmit();
   });
-  cancel.addEventListener("click", () => edit(null));
-  stop.addEventListener("click", () => {
-    running?.abort();
-    draft.focus();
+  draft.addEventListener("input", () => {
+    (history.edit ?? history).draft = draft.value;
+    save();
   });
-  restart.addEventListener("click", () => {
-    edit(null);
-    setTurns([]);
-    setText("chat-error", "");
+  system.addEventListener("input", () => {
+    history.open.system = system.value;
+    save();
   });
-  showControls();
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || event.isComposing) return;
+    if (running) running.stop();
+    else if (history.edit) cancelEdit();
+  });
+  // Cancel takes the place of Stop when an edit is stopped, so it ignores a second click.
+  cancel.addEventListener("click", (event) => event.detail > 1 || cancelEdit());
+  stop.addEventListener("click", () => running?.stop());
+  restart.addEventListener("click", () => switchTo({ system: system.value, turns: [] }));
+  others.addEventListener("change", () => {
+    const chat = history.others[Number.parseInt(others.value, 10)];
+    if (chat) switchTo(chat);
+  });
+  remove.addEventListener("click", () => {
+    if (!confirm("Delete this chat?")) return;
+    history.open = { system: system.value, turns: [] };
+    switchTo(history.open);
+  });
+  addEventListener("pagehide", save);
+  show();
+  transcript.scrollToEnd();
 }
 
-function showControls() {
-  for (const button of [restart, ...list.querySelectorAll("button")]) button.disabled = !!running;
+/** @param {State} state */
+export function showServerInChat({ active, status }) {
+  if (errorIsNoAnswer) showError(null);
+  if (!running) return;
+  const { reply } = running;
+  const request = active?.find(({ request_id }) => request_id === reply.request_id);
+  transcript.following(() => transcript.replyOf(reply)?.showProgress(request, status === "loaded"));
+}
+
+function show() {
+  const { open, edit } = history;
+  transcript.show({ ...open, ...running?.after }, edit ? open.turns[edit.turn] : undefined);
+  // Assigning even the same text would move the caret.
+  if (draft.value !== (edit ?? history).draft) draft.value = (edit ?? history).draft;
+  if (system.value !== open.system) system.value = open.system;
+
+  const titles = history.others.map((chat, at) => /** @type {const} */ ([`${at}`, title(chat)]));
+  showOptions(others, new Map([["", "Other chats"], ...titles]), "");
+  others.hidden = titles.length === 0;
+  remove.hidden = open.turns.length === 0;
+  // Send stays in its place, or the second half of a double click would land on Stop.
+  for (const control of [send, restart, remove, others]) control.disabled = !!running;
   stop.hidden = !running;
-  send.hidden = !!running;
-  cancel.hidden = !editing;
-  list.ariaBusy = `${!!running}`;
-  setText("hint", editing ? "This replaces what follows." : "Shift+Enter adds a line.");
+  cancel.hidden = !edit;
+  const hint = edit ? "This replaces what follows." : "Shift+Enter adds a line.";
+  setText("hint", running ? "Escape stops it." : hint);
+  save();
 }
 
-/** @param {Turn[]} next */
-function setTurns(next) {
-  turns = next;
-  list.replaceChildren(...turns.map((turn) => turn.element));
-}
-
-/** @param {Turn | null} turn */
-function edit(turn) {
-  if (!editing) draftBeforeEdit = draft.value;
-  editing?.element.classList.remove("editing");
-  editing = turn;
-  editing?.element.classList.add("editing");
-  draft.value = turn?.message.content ?? draftBeforeEdit;
-  draft.focus();
-  showControls();
-}
-
-/** @param {string} content */
-function userTurn(content) {
-  const button = html("button", "plain", "Edit");
-  /** @type {Turn} */
-  const turn = {
-    message: { role: "user", content },
-    element: html("li", "user", html("p", "text", content), button),
-  };
-  button.addEventListener("click", () => edit(turn));
-  return turn;
-}
-
-// Keeps the end in view, unless the user has scrolled away. Measuring lays the page out, and doing
-// that for every token of a fast model would freeze it.
-function followGrowth() {
-  if (frameIsDue) return;
-  frameIsDue = true;
-  const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 24;
-  requestAnimationFrame(() => {
-    frameIsDue = false;
-    if (atEnd) list.scrollTop = list.scrollHeight;
-  });
-}
-
-// A message that gets no reply goes back into the box, and the conversation is as it was.
-async function submit() {
-  const before = { turns, editing, text: draft.value };
-  if (!editing) draft.value = "";
-  edit(null);
-  const kept = before.editing ? turns.slice(0, turns.indexOf(before.editing)) : turns;
-  setTurns([...kept, userTurn(before.text)]);
-
-  const reply = new Reply();
-  list.append(reply.element);
-  list.scrollTop = list.scrollHeight;
-  if ((await receive(reply)) || !reply.isEmpty) {
-    turns.push({ message: reply.message, element: reply.element });
-    return;
-  }
-  setTurns(before.turns);
-  edit(before.editing);
-  draft.value = editing || !draft.value ? before.text : `${before.text}\n${draft.value}`;
+// A reload hangs up, so a running reply is kept as if it had been stopped.
+function save() {
+  const kept = keepHistory(running ? settled(running) : history);
+  byId("chat-full", HTMLElement).hidden = kept;
 }
 
 /**
- * @param {Reply} reply
- * @returns {Promise<boolean>} whether it came to its end
+ * A message that got no reply goes back into the box, and the conversation is as it was.
+ * @param {Exchange} exchange
+ * @returns {History}
  */
-async function receive(reply) {
-  const messages = turns.map((turn) => turn.message);
-  if (system.value.trim()) messages.unshift({ role: "system", content: system.value });
-  running = new AbortController();
-  setText("chat-error", "");
-  showControls();
-  try {
-    for await (const chunk of streamChat(messages, running.signal)) {
-      followGrowth();
-      reply.add(chunk);
-    }
-    return true;
-  } catch (error) {
-    if (!running.signal.aborted) setText("chat-error", /** @type {Error} */ (error).message);
-    return false;
-  } finally {
-    running = null;
-    if (document.activeElement === stop) draft.focus();
-    showControls();
+function settled({ isAnswered, after, reply, text, editing }) {
+  if (isAnswered) {
+    /** @type {Turn} */
+    const last = reply.ending ? reply : { ...reply, ending: "stopped" };
+    const open = { ...history.open, ...after, turns: after.turns.with(-1, last) };
+    return { ...history, open };
   }
+  if (editing !== null) return { ...history, edit: { turn: editing, draft: text } };
+  return { ...history, draft: history.draft ? `${text}\n${history.draft}` : text };
+}
+
+/** @param {Error | null} error */
+function showError(error) {
+  errorIsNoAnswer = error instanceof NoAnswer;
+  setText("chat-error", error?.message ?? "");
+  setText("chat-notice", "");
+}
+
+/** @param {Turn} turn */
+function startEdit(turn) {
+  history.edit = { turn: history.open.turns.indexOf(turn), draft: turn.content };
+  show();
+  draft.focus();
+}
+
+function cancelEdit() {
+  history.edit = null;
+  show();
+  draft.focus();
+}
+
+/** @param {Chat} chat */
+function switchTo(chat) {
+  openChat(history, chat);
+  showError(null);
+  cancelEdit();
+  transcript.scrollToEnd();
+}
+
+async function submit() {
+  const exchange = new Exchange(history.open, draft.value, history.edit?.turn ?? null);
+  running = exchange;
+  if (!history.edit) history.draft = "";
+  showError(null);
+  cancelEdit();
+  transcript.scrollToEnd();
+
+  const draw = () => transcript.replyOf(exchange.reply)?.update();
+  let timer = 0;
+  const error = await exchange.run(chosenModel(), () => {
+    timer ||= setTimeout(() => {
+      timer = 0;
+      transcript.following(draw);
+    }, DRAW_MILLISECONDS);
+  });
+  clearTimeout(timer);
+
+  history = settled(exchange);
+  running = null;
+  if (document.activeElement === stop) draft.focus();
+  transcript.following(() => {
+    draw();
+    showError(error);
+    if (!error && !exchange.isAnswered) {
+      setText("chat-notice", "Stopped before the reply began. Your message is back in the box.");
+    }
+    show();
+  });
 }

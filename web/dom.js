@@ -38,12 +38,37 @@ export function byId(id, kind) {
 
 /**
  * Leaves equal text alone, so that a selection survives and a screen reader stays silent.
- * @param {string} id
+ * @param {string | HTMLElement} target an element or its id
  * @param {string} text
  */
-export function setText(id, text) {
-  const element = byId(id, HTMLElement);
+export function setText(target, text) {
+  const element = typeof target === "string" ? byId(target, HTMLElement) : target;
   if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * @param {string} className
+ * @param {string} label
+ * @param {() => void} onClick
+ */
+export function button(className, label, onClick) {
+  const element = html("button", className, label);
+  element.addEventListener("click", onClick);
+  return element;
+}
+
+/**
+ * Leaves equal options alone, so that an open list stays open.
+ * @param {HTMLSelectElement} select
+ * @param {Map<string, string>} labels by value
+ * @param {string} selected
+ */
+export function showOptions(select, labels, selected) {
+  const shown = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(shown) !== JSON.stringify([...labels])) {
+    select.replaceChildren(...[...labels].map(([value, label]) => new Option(label, value)));
+  }
+  if (select.value !== selected) select.value = selected;
 }
 
 /**

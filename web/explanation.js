@@ -1,6 +1,7 @@
 // A response's `cache` object, in words and as a bar.
 
 /** @import { CacheReport, Fork } from "./types.js" */
+import { forkChanges } from "./changes.js";
 import { bar, html } from "./dom.js";
 import { count, duration, number } from "./format.js";
 
@@ -30,49 +31,71 @@ const SOURCES = {
   bucket: " from the bucket",
 };
 
+/** @type {Record<string, string>} */
+const FIELDS = {
+  reasoning_content: "the reasoning",
+  tool_calls: "the tool calls",
+  role: "the role",
+  tools: "the tools",
+  system: "the system prompt",
+  template: "the template's own text",
+};
+
 /** @param {CacheReport} report */
 export function causeLabel({ cause }) {
   return html("span", "cause", CAUSES[cause]?.[0] ?? cause);
 }
 
-/** @param {CacheReport} report */
-export function tokenBar({ reused, read, reread }) {
-  return bar({ reused, reread, new: read - reread }, reused + read);
-}
-
-/** @param {CacheReport} report */
-export function explanation(report) {
-  const { fork, advice } = report;
-  const sentence = CAUSES[report.cause]?.[1] ?? "";
-  const element = html("div", "explanation");
-  element.append(html("p", "", fork ? `${sentence} ${forkPlace(fork)}` : sentence));
-  if (fork)
-    element.append(html("dl", "", ...excerpt("Was", fork.was), ...excerpt("Now", fork.now)));
-  if (advice) element.append(html("p", "advice reread", advice));
-  element.append(html("p", "", figures(report)));
-  return element;
-}
-
-/** @param {Fork} fork */
-function forkPlace({ token, message, field, cost }) {
-  const path = [typeof message === "number" && `messages[${message}]`, field].filter(Boolean);
-  const within = path.length > 0 ? `, in ${path.join(".")}` : "";
-  const price = cost ? ` That cost ${count(cost, "token")}.` : "";
-  return `The prompt forks at token ${number(token)}${within}.${price}`;
+/**
+ * @param {CacheReport} report
+ * @param {number} total the prompt's tokens, of which a stopped request leaves some unread
+ */
+export function tokenBar({ reused, read, reread }, total) {
+  return bar({ reused, reread, new: read - reread, unread: total - reused - read }, total);
 }
 
 /**
- * @param {string} name
- * @param {string} [text]
+ * @param {CacheReport} report
+ * @param {number} total the prompt's tokens
+ * @param {Node} [message] names the message in which it forks, for a caller that shows that
  */
-function excerpt(name, text = "Hidden. Open the page at the address in the server's log.") {
-  return [html("dt", "", name), html("dd", "", text.replaceAll("\n", "↵"))];
+export function explanation(report, total, message) {
+  const { fork, advice } = report;
+  const sentence = CAUSES[report.cause]?.[1] ?? "";
+  const element = html("div", "explanation");
+  element.append(html("p", "", sentence, ...(fork ? forkPlace(fork, message) : [])));
+  if (fork) element.append(forkChanges(fork));
+  if (advice) element.append(html("p", "advice reread", advice));
+  element.append(html("p", "", figures(report, total)));
+  return element;
 }
 
-/** @param {CacheReport} report */
-function figures({ reused, read, reread, home, seconds_saved }) {
+/**
+ * @param {Fork} fork
+ * @param {Node} [name] of its message
+ */
+function forkPlace({ token, message, field, cost }, name) {
+  const part = FIELDS[field ?? ""];
+  const whole = typeof message === "number" && (name ?? `message ${message + 1} of the request`);
+  return [
+    ` The prompt forks at token ${number(token)}`,
+    part || whole ? ", in " : "",
+    part ?? "",
+    part && whole ? " of " : "",
+    whole || "",
+    cost ? `. That cost ${count(cost, "token")}.` : ".",
+  ];
+}
+
+/**
+ * @param {CacheReport} report
+ * @param {number} total
+ */
+function figures({ reused, read, reread, home, seconds_saved }, total) {
+  const unread = total - reused - read;
   const tokens =
     `${count(reused, "token")} reused${SOURCES[home ?? ""] ?? ""}, ` +
-    `${number(reread)} read again, ${number(read - reread)} new.`;
+    `${number(reread)} read again, ${number(read - reread)} new` +
+    (unread > 0 ? `, ${number(unread)} never read.` : ".");
   return seconds_saved > 0 ? `${tokens} That saved ${duration(seconds_saved)}.` : tokens;
 }

@@ -1,12 +1,12 @@
 // The totals and the budgets.
 
-/** @import { State } from "./types.js" */
+/** @import { CacheState } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
 import { count, duration, HOMES, number, size } from "./format.js";
 
 const budgets = byId("budgets", HTMLUListElement);
 
-/** @param {State} state */
+/** @param {CacheState} state */
 export function showTotals({ totals }) {
   const prompts = totals.reused + totals.read;
   setText("saved", duration(totals.seconds_saved));
@@ -15,7 +15,7 @@ export function showTotals({ totals }) {
   setText("count", number(totals.requests));
 }
 
-/** @param {State} state */
+/** @param {CacheState} state */
 export function showBudgets({ homes, context, token_bytes, checkpoint_bytes }) {
   const rows = Object.entries(homes).map(([home, { bytes, budget }]) => {
     const limited = budget > 0 && Number.isSafeInteger(budget);

@@ -32,3 +32,11 @@ export function duration(seconds) {
   if (minutes < 60) return `${minutes} min ${Math.floor(seconds % 60)} s`;
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
+
+/**
+ * For a figure that is redrawn as time passes.
+ * @param {number} seconds
+ */
+export function wholeDuration(seconds) {
+  return seconds < 59.5 ? `${Math.round(seconds)} s` : duration(Math.round(seconds));
+}

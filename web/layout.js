@@ -5,7 +5,7 @@
 /**
  * Spans that follow one another, from the root or a fork to a leaf.
  * @typedef {object} Path
- * @property {TreeNode[]} nodes
+ * @property {TreeNode[]} nodes each with all the requests whose paths include it
  * @property {number} from
  * @property {number} to
  * @property {Path[]} forks none of which ends beyond it
@@ -30,10 +30,23 @@ function cutAtForks(nodes) {
     let from = node.from;
     for (const to of [...(ends[index] ?? [])].sort((a, b) => a - b)) {
       const checkpoints = node.checkpoints.filter((at) => from < at && at <= to);
-      parent = parts.push({ parent, from, to, home: node.home, checkpoints }) - 1;
+      const requests = to === node.to ? node.requests : [];
+      parent = parts.push({ parent, from, to, home: node.home, checkpoints, requests }) - 1;
       partEnding.set(`${index} ${to}`, parent);
       from = to;
     }
+  }
+  return parts;
+}
+
+/**
+ * Gives each part the requests whose paths pass through it, after those that end in it.
+ * @param {TreeNode[]} parts parents before their children
+ */
+function withPassingRequests(parts) {
+  for (const part of parts.toReversed()) {
+    const parent = parts[part.parent ?? -1];
+    if (parent) parent.requests = parent.requests.concat(part.requests);
   }
   return parts;
 }
@@ -47,7 +60,7 @@ function cutAtForks(nodes) {
 export function toPaths(nodes) {
   /** @type {Map<number | null, Path[]>} */
   const children = new Map();
-  for (const [index, node] of [...cutAtForks(nodes).entries()].reverse()) {
+  for (const [index, node] of [...withPassingRequests(cutAtForks(nodes)).entries()].reverse()) {
     const [next, ...forks] = (children.get(index) ?? []).toSorted((a, b) => b.to - a.to);
     children.delete(index);
     const path = {

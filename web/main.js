@@ -1,69 +1,136 @@
-// Asks the server for its state once a second, while the page is visible, and shows it.
+// Asks the server for its state twice a second, while the page is visible, and shows it.
 
-/** @import { State } from "./types.js" */
-import { startChat } from "./chat.js";
+/** @import { Model, State } from "./types.js" */
+import { showActive } from "./active.js";
+import { showServerInChat, startChat } from "./chat.js";
 import { byId, setText } from "./dom.js";
 import { showBudgets, showTotals } from "./figures.js";
-import { showRequests } from "./requests.js";
-import { fetchState, hasKey, KeyRefused, setKey } from "./server.js";
-import { showTrees } from "./tree.js";
+import { currentKey, keepKey, tryKey } from "./key.js";
+import { chooseAmong, showModels, startModels, statusOf } from "./models.js";
+import { revealRequest, showRequests, startRequests } from "./requests.js";
+import { fetchModels, fetchState, isRouter, KeyRefused } from "./server.js";
+import { forgetAllAndReload } from "./storage.js";
+import { markPath, showTrees, startTrees } from "./tree.js";
 
-const POLL_MILLISECONDS = 1000;
+const POLL_MILLISECONDS = 500;
+const NO_CACHE = {
+  loaded: "This model only embeds or ranks texts, so it has no cache.",
+  loading: "This model is loading.",
+  sleeping: "This model is asleep. A message or any other request wakes it.",
+  unloaded: "This model is not loaded. A message or any other request for it loads it.",
+};
 
 const main = byId("main", HTMLElement);
 const keyForm = byId("key-form", HTMLFormElement);
 const key = byId("key", HTMLInputElement);
+const forget = byId("forget", HTMLButtonElement);
+const panes = byId("panes", HTMLFormElement);
 
 let timer = 0;
 let asking = false;
+/** @type {boolean | null} */
+let router = null;
 
 async function poll() {
   clearTimeout(timer);
   if (asking || document.hidden) return;
   asking = true;
   try {
-    show(await fetchState());
+    await refresh();
   } catch (error) {
     if (error instanceof KeyRefused) return askForKey();
+    router = null; // another server may come back
     setText("status", /** @type {Error} */ (error).message);
-    main.classList.add("stale");
+    document.body.classList.add("stale");
+    showActive([]);
   } finally {
     asking = false;
   }
   timer = setTimeout(poll, POLL_MILLISECONDS);
 }
 
-/** @param {State} state */
-function show(state) {
-  const waiting = state.waiting > 0 ? `, ${state.waiting} waiting` : "";
-  setText(
-    "status",
-    state.running + state.waiting > 0 ? `${state.running} running${waiting}` : "Idle",
+async function refresh() {
+  const models = await fetchModels();
+  // Asking a lone model that sleeps could wake it.
+  if (models.some(({ status }) => status && status.value !== "sleeping")) {
+    router ??= await isRouter();
+  }
+  const chosen = chooseAmong(models);
+  if (!chosen) throw new Error("The server has no models");
+  const others = models.filter((model) => model !== chosen && statusOf(model) === "loaded");
+  const [state, ...rest] = await Promise.all([
+    fetchState(chosen.id),
+    ...others.map((model) => fetchState(model.id)),
+  ]);
+  if (main.hidden) open();
+  document.body.classList.remove("stale");
+  showModels(models, router === true);
+  showActivity(models, [state, ...rest]);
+  showCache(state);
+  showServerInChat(state);
+}
+
+function open() {
+  keepKey();
+  keyForm.hidden = true;
+  main.hidden = panes.hidden = false;
+  forget.hidden = !currentKey();
+  startModels(poll);
+  startRequests(markPath);
+  startTrees(revealRequest);
+  startChat(poll);
+}
+
+/**
+ * @param {Model[]} models
+ * @param {State[]} states
+ */
+function showActivity(models, states) {
+  const running = states.reduce((sum, state) => sum + (state.running ?? 0), 0);
+  const waiting = states.reduce((sum, state) => sum + (state.waiting ?? 0), 0);
+  const parts = [
+    running > 0 && `${running} running`,
+    waiting > 0 && `${waiting} waiting`,
+    models.some((model) => statusOf(model) === "loading") && "Loading a model",
+  ];
+  setText("status", parts.filter(Boolean).join(", ") || "Idle");
+  showActive(
+    states.flatMap(({ active = [], model }) =>
+      active.map((request) => ({ ...request, model: models.length > 1 ? model : undefined })),
+    ),
   );
-  setText("model", state.model);
+}
+
+/** @param {State} state */
+function showCache(state) {
+  byId("cache", HTMLElement).hidden = !("trees" in state);
+  setText("no-cache", "trees" in state ? "" : NO_CACHE[state.status]);
+  if (!("trees" in state)) return;
   showTotals(state);
   showBudgets(state);
   showTrees(state);
-  showRequests(state.requests);
-  keyForm.hidden = true;
-  main.hidden = false;
-  main.classList.remove("stale");
+  showRequests(state.model, state.requests);
 }
 
 function askForKey() {
+  // Only a fresh page is sure to hold nothing that the refused key was shown.
+  if (!main.hidden) return location.reload();
   setText("status", "Locked");
-  setText("key-error", hasKey() ? "The server does not accept that key." : "");
-  main.hidden = true;
+  setText("key-error", currentKey() ? "The server does not accept that key." : "");
+  forget.hidden = !currentKey();
   keyForm.hidden = false;
   key.focus();
 }
 
 keyForm.addEventListener("submit", (event) => {
   event.preventDefault();
-  setKey(key.value);
+  if (asking) return; // the answer would be taken for the new key's
+  tryKey(key.value);
   keyForm.reset();
   void poll();
 });
+forget.addEventListener("click", () => {
+  if (confirm("Forget the key, and delete this tab's chats with it?")) forgetAllAndReload();
+});
 document.addEventListener("visibilitychange", poll);
-startChat(poll);
 void poll();

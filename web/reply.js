@@ -1,53 +1,76 @@
-/** @import { Chunk, Message } from "./types.js" */
-import { html } from "./dom.js";
+/** @import { ActiveRequest, Turn } from "./types.js" */
+import { Progress } from "./active.js";
+import { html, setText } from "./dom.js";
 import { causeLabel, explanation, tokenBar } from "./explanation.js";
 import { number } from "./format.js";
+import { Markdown } from "./markdown.js";
 
-/** A reply in the chat, which grows as its chunks arrive. */
+const ENDINGS = {
+  stop: "",
+  length: "Cut off: the reply reached the limit on tokens, or filled the context.",
+  stopped: "Stopped before its end.",
+  broken: "The reply broke off before its end.",
+};
+
+/** A reply in the chat, which shows its turn as that grows. */
 export class Reply {
-  #reasoning = new Text();
-  #content = new Text();
-  #thoughts = html(
-    "details",
-    "quiet",
-    html("summary", "", "Reasoning"),
-    html("p", "text", this.#reasoning),
-  );
-  #waiting = html("p", "quiet", "Reading the prompt…");
-  element = html("li", "assistant", this.#waiting, html("p", "text", this.#content));
+  #turn;
+  #place;
+  #reasoning = html("p", "text");
+  #thoughts = html("details", "thoughts", html("summary", "", "Reasoning"), this.#reasoning);
+  #content = new Markdown();
+  #waiting = html("p", "quiet", "Waiting for the server…");
+  #progress = new Progress();
+  #footer = html("div", "footer", this.#waiting);
+  #isThinking = false;
+  element = html("li", "assistant", this.#thoughts, this.#content.element, this.#footer);
 
-  get isEmpty() {
-    return this.#reasoning.length + this.#content.length === 0;
+  /**
+   * @param {Turn} turn
+   * @param {() => Node | undefined} place names the message in which its prompt forked
+   */
+  constructor(turn, place) {
+    this.#turn = turn;
+    this.#place = place;
+    this.update();
+  }
+
+  update() {
+    const { content, reasoning_content = "", ending } = this.#turn;
+    setText(this.#reasoning, reasoning_content);
+    this.#thoughts.hidden = !reasoning_content;
+    // Only at a change, so that the user's own choice holds meanwhile.
+    const isThinking = Boolean(reasoning_content && !content);
+    if (isThinking !== this.#isThinking) this.#thoughts.open = this.#isThinking = isThinking;
+    this.#content.show(content);
+    if (ending) this.#footer.replaceChildren(this.#ending(ENDINGS[ending]), this.#why());
+    else if (content || reasoning_content) this.#waiting.remove();
   }
 
   /**
-   * With its reasoning, so that it is the template that decides whether to keep that.
-   * @returns {Message}
+   * @param {ActiveRequest | undefined} request its own, once the server lists it
+   * @param {boolean} isLoaded whether its model is
    */
-  get message() {
-    const reasoning_content = this.#reasoning.data || undefined;
-    return { role: "assistant", content: this.#content.data, reasoning_content };
+  showProgress(request, isLoaded) {
+    setText(this.#waiting, isLoaded ? "Waiting for the server…" : "Loading the model…");
+    if (!request) return;
+    this.#progress.show(request);
+    this.#footer.replaceChildren(this.#progress.element);
   }
 
-  /** @param {Chunk} chunk */
-  add({ choices, cache }) {
-    const { content, reasoning_content } = choices?.[0]?.delta ?? {};
-    if (reasoning_content) {
-      this.#reasoning.appendData(reasoning_content);
-      if (!this.#thoughts.parentNode) {
-        this.#thoughts.open = true;
-        this.element.prepend(this.#thoughts);
-      }
-    }
-    if (content) {
-      if (this.#content.length === 0) this.#thoughts.open = false;
-      this.#content.appendData(content);
-    }
-    if (cache || !this.isEmpty) this.#waiting.remove();
-    if (cache) {
-      const reused = `${number(cache.reused)} of ${number(cache.reused + cache.read)} reused`;
-      const summary = html("summary", "quiet", causeLabel(cache), tokenBar(cache), reused);
-      this.element.append(html("details", "why", summary, explanation(cache)));
-    }
+  /** @param {string} text */
+  #ending(text) {
+    return text && html("p", "ending", text);
+  }
+
+  #why() {
+    const { cache, request_id } = this.#turn;
+    if (!cache) return "";
+    const total = cache.reused + cache.read;
+    const reused = `${number(cache.reused)} of ${number(total)} reused`;
+    const summary = html("summary", "quiet", causeLabel(cache), tokenBar(cache, total), reused);
+    const body = explanation(cache, total, this.#place());
+    body.append(html("p", "quiet", "Request ", html("code", "", request_id ?? "")));
+    return html("details", "why", summary, body);
   }
 }

@@ -5,40 +5,67 @@ import { byId, html } from "./dom.js";
 import { causeLabel, explanation, tokenBar } from "./explanation.js";
 import { count, duration } from "./format.js";
 
+const ENDINGS = { stop: "", length: "cut", stopped: "stopped" };
+
 const list = byId("requests", HTMLOListElement);
 /** @type {Map<string, HTMLElement>} */
-const rows = new Map();
+const rows = new Map(); // by request id
+let shownModel = "";
 
-/** @param {PastRequest[]} requests the newest first */
-export function showRequests(requests) {
-  // Ids start again when the server does.
-  const recent = new Map(requests.toReversed().map((one) => [`${one.id} ${one.time}`, one]));
-  for (const [key, request] of recent) {
-    if (rows.has(key)) continue;
+/** @param {(id: string | null) => void} onOpen gets the request whose row is open */
+export function startRequests(onOpen) {
+  const report = () =>
+    onOpen([...rows].find(([, row]) => row.matches(":has([open])"))?.[0] ?? null);
+  list.addEventListener("toggle", report, { capture: true });
+}
+
+/** @param {string} id */
+export function revealRequest(id) {
+  const details = rows.get(id)?.querySelector("details");
+  if (!details) return;
+  details.open = true;
+  details.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * @param {string} model
+ * @param {PastRequest[]} requests the newest first
+ */
+export function showRequests(model, requests) {
+  const recent = new Map(requests.toReversed().map((one) => [one.request_id, one]));
+  for (const [id, request] of recent) {
+    if (rows.has(id)) continue;
     const element = row(request);
-    rows.set(key, element);
+    rows.set(id, element);
     list.prepend(element);
   }
-  for (const [key, element] of rows) {
-    if (recent.has(key) || element.matches(":focus-within, :has([open])")) continue;
-    rows.delete(key);
+  for (const [id, element] of rows) {
+    const inUse = model === shownModel && element.matches(":focus-within, :has([open])");
+    if (recent.has(id) || inUse) continue;
+    rows.delete(id);
     element.remove();
   }
+  shownModel = model;
 }
 
 /** @param {PastRequest} request */
-function row({ time, route, prompt_tokens, generated, first_token_seconds, cache }) {
-  const clock = new Date(1000 * time).toLocaleTimeString("en", { hourCycle: "h23" });
+function row(request) {
+  const { route, prompt_tokens, generated, first_token_seconds, cache } = request;
+  const clock = new Date(1000 * request.time).toLocaleTimeString("en", { hourCycle: "h23" });
+  const ending = ENDINGS[request.ending];
   const summary = html(
     "summary",
     "",
     html("time", "quiet", clock),
-    causeLabel(cache),
-    tokenBar(cache),
+    html("code", "quiet", request.request_id),
+    html("span", "", causeLabel(cache), ending ? html("span", "badge", ending) : ""),
+    tokenBar(cache, prompt_tokens),
     html("span", "quiet", count(prompt_tokens, "token")),
   );
-  const details = explanation(cache);
+  const body = explanation(cache, prompt_tokens);
   const reply = `${count(generated, "token")} written, the first after ${duration(first_token_seconds)}`;
-  details.append(html("p", "quiet", `${route} at ${clock}: ${generated > 0 ? reply : "no reply"}`));
-  return html("li", "request", html("details", "", summary, details));
+  body.append(html("p", "quiet", `${route} at ${clock}: ${generated > 0 ? reply : "no reply"}`));
+  const details = html("details", "", summary, body);
+  details.name = "request"; // one is open at a time, since the tree marks its path
+  return html("li", "request", details);
 }

@@ -1,30 +1,14 @@
 // Calls to the server. URLs are relative, since a proxy may put a prefix before them.
 
-/** @import { Chunk, Message, State } from "./types.js" */
+/** @import { Chunk, Message, Model, State } from "./types.js" */
+import { currentKey } from "./key.js";
 
-const KEY_ITEM = "reprise-api-key";
-const salt = new URLSearchParams(location.search).get("cache_salt");
+const STATUS_MILLISECONDS = 10_000;
 
-// The address in the server's log carries its token, which then serves as the key.
-const address = new URL(location.href);
-const token = address.searchParams.get("token");
-if (token) {
-  setKey(token);
-  address.searchParams.delete("token");
-  history.replaceState(null, "", address);
-}
+export const salt = new URLSearchParams(location.search).get("cache_salt");
 
 export class KeyRefused extends Error {}
-
-export function hasKey() {
-  return Boolean(sessionStorage.getItem(KEY_ITEM));
-}
-
-/** @param {string} key */
-export function setKey(key) {
-  // A header's characters stand for bytes, and the server compares UTF-8.
-  sessionStorage.setItem(KEY_ITEM, String.fromCharCode(...new TextEncoder().encode(key.trim())));
-}
+export class NoAnswer extends Error {}
 
 /**
  * Throws the server's own message unless the call succeeds.
@@ -33,35 +17,77 @@ export function setKey(key) {
  */
 async function call(path, options) {
   const headers = new Headers(options.headers);
-  if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY_ITEM)}`);
+  if (currentKey()) headers.set("Authorization", `Bearer ${currentKey()}`);
   const response = await fetch(path, { ...options, headers }).catch(() => {
-    throw new Error("The server does not answer");
+    throw new NoAnswer("The server does not answer");
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
-  const message = body?.error?.message ?? `The server answered with status ${response.status}`;
-  throw response.status === 401 ? new KeyRefused(message) : new Error(message);
+  const message = body?.error?.message;
+  if (response.status === 401) throw new KeyRefused(message);
+  // Without a message of the server's, it is a proxy that speaks.
+  throw message ? new Error(message) : new NoAnswer(`No answer, but status ${response.status}`);
 }
 
-/** @returns {Promise<State>} */
-export async function fetchState() {
-  const query = salt ? `?${new URLSearchParams({ cache_salt: salt })}` : "";
-  return (await call(`cache/state${query}`, { signal: AbortSignal.timeout(120_000) })).json();
+/** @param {string} path */
+async function get(path) {
+  return (await call(path, { signal: AbortSignal.timeout(STATUS_MILLISECONDS) })).json();
 }
 
 /**
- * The chunks of a reply as they arrive. Throws if the stream ends early.
+ * @param {string} path
+ * @param {object} body
+ * @param {AbortSignal} [signal]
+ */
+function post(path, body, signal) {
+  const headers = { "Content-Type": "application/json" };
+  return call(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+}
+
+/** @returns {Promise<Model[]>} */
+export async function fetchModels() {
+  return (await get("v1/models")).data;
+}
+
+/** Whether models can be loaded and unloaded. */
+export async function isRouter() {
+  return (await get("props")).role === "router";
+}
+
+/**
+ * @param {"load" | "unload"} action
+ * @param {string} model
+ */
+export async function changeModel(action, model) {
+  await post(`models/${action}`, { model });
+}
+
+/**
+ * @param {string} model
+ * @returns {Promise<State>}
+ */
+export function fetchState(model) {
+  return get(`cache/state?${new URLSearchParams({ model, ...(salt && { cache_salt: salt }) })}`);
+}
+
+/**
+ * Asks for a reply. Reading its chunks throws if the stream ends early.
+ * @param {string} model
  * @param {Message[]} messages
  * @param {AbortSignal} signal
+ */
+export async function streamChat(model, messages, signal) {
+  // With `return_progress` the headers come before the prompt has been read.
+  const fields = { stream: true, return_progress: true, cache_salt: salt ?? undefined };
+  const response = await post("v1/chat/completions", { model, messages, ...fields }, signal);
+  return { requestId: response.headers.get("X-Request-Id") ?? "", chunks: chunks(response) };
+}
+
+/**
+ * @param {Response} response
  * @returns {AsyncGenerator<Chunk>}
  */
-export async function* streamChat(messages, signal) {
-  const response = await call("v1/chat/completions", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ messages, stream: true, cache_salt: salt ?? undefined }),
-    signal,
-  });
+async function* chunks(response) {
   for await (const line of lines(response)) {
     if (line === "data: [DONE]") return;
     if (!line.startsWith("data: ")) continue;
@@ -70,7 +96,7 @@ export async function* streamChat(messages, signal) {
     if (chunk.error) throw new Error(chunk.error.message);
     yield chunk;
   }
-  throw new Error("The reply broke off");
+  throw new NoAnswer("The connection to the server broke");
 }
 
 /** @param {Response} response */
@@ -78,8 +104,8 @@ async function* lines(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   while (reader) {
-    const { done, value } = await reader.read();
-    if (done) return;
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
+    if (value === undefined) return;
     const parts = (rest + value).split("\n");
     rest = parts.pop() ?? "";
     yield* parts;

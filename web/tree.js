@@ -1,6 +1,6 @@
 // Draws the cache's trees. Horizontal lengths are percentages, so a resize needs no redrawing.
 
-/** @import { State, TreeNode } from "./types.js" */
+/** @import { CacheState, TreeNode } from "./types.js" */
 /** @import { Path, Placed } from "./layout.js" */
 import { byId, html, svg } from "./dom.js";
 import { count, HOMES, number } from "./format.js";
@@ -9,7 +9,12 @@ import { toPaths, toRows } from "./layout.js";
 const ROW_HEIGHT = 18;
 // As shares of the width: the shortest path that gets a label, and the room that a label takes.
 const LABELLED = 0.02;
-const LABEL_ROOM = 0.2;
+const LABEL_ROOM = 0.32;
+
+/** @type {string | null} */
+let markedRequest = null;
+/** @type {CacheState | null} */
+let shown = null;
 
 class Figure {
   #summary = html("span", "quiet");
@@ -30,7 +35,8 @@ class Figure {
    * @param {number} scale the position at the right edge
    */
   show(nodes, scale) {
-    const wanted = JSON.stringify([nodes, scale]);
+    const marked = nodes.some((node) => node.requests.some((id) => id === markedRequest));
+    const wanted = JSON.stringify([nodes, scale, marked && markedRequest]);
     if (wanted === this.#drawn) return;
     this.#drawn = wanted;
 
@@ -40,6 +46,7 @@ class Figure {
     const summary = nodes.length > 0 ? summarise(nodes, placed.length) : "nothing yet";
     this.#summary.textContent = summary;
     const drawing = svg("svg", { height: rows * ROW_HEIGHT, role: "img", "aria-label": summary });
+    drawing.classList.toggle("has-mark", marked);
     // Forks first, so that they lie beneath the paths that they leave.
     for (const one of placed.toReversed()) drawing.append(drawPath(one, scale));
     this.#paths.replaceChildren(drawing);
@@ -49,8 +56,24 @@ class Figure {
 const memory = new Figure("memory-tree", "In memory");
 const disk = new Figure("disk-tree", "On disk");
 
-/** @param {State} state */
-export function showTrees({ trees, homes }) {
+/** @param {(id: string) => void} onPick gets the request of a path that was clicked */
+export function startTrees(onPick) {
+  memory.element.addEventListener("click", ({ target }) => {
+    const id = target instanceof SVGElement && target.dataset.request;
+    if (id) onPick(id);
+  });
+}
+
+/** @param {string | null} id the request whose path stands out */
+export function markPath(id) {
+  markedRequest = id;
+  if (shown) showTrees(shown);
+}
+
+/** @param {CacheState} state */
+export function showTrees(state) {
+  shown = state;
+  const { trees, homes } = state;
   const scale = Math.max(1, ...[...trees.memory, ...trees.disk].map((node) => node.to));
   memory.show(trees.memory, scale);
   disk.show(trees.disk, scale);
@@ -89,18 +112,51 @@ function drawPath({ path, row, parentRow }, scale) {
     const top = (parentRow + 0.5) * ROW_HEIGHT;
     group.append(svg("line", { class: "fork", x1: start, x2: start, y1: top, y2: y }));
   }
-  for (const { from, to, home } of path.nodes) {
+  for (const { from, to, home, requests } of path.nodes) {
     const title = svg("title", {}, `${HOMES[home]}: tokens ${number(from)} to ${number(to)}`);
-    group.append(
-      svg("line", { class: `span ${home}`, x1: x(from), x2: x(to), y1: y, y2: y }, title),
-    );
+    if (requests.length > 0) title.append(`\n${users(requests)}`);
+    const line = { x1: x(from), x2: x(to), y1: y, y2: y };
+    group.append(svg("line", { ...line, ...belongingTo(requests, `span ${home}`) }, title));
   }
-  for (const position of path.nodes.flatMap((node) => node.checkpoints)) {
-    const title = svg("title", {}, `Checkpoint at token ${number(position)}`);
-    group.append(svg("circle", { cx: x(position), cy: y, r: 3 }, title));
+  for (const { checkpoints, requests } of path.nodes) {
+    for (const position of checkpoints) {
+      const title = svg("title", {}, `Checkpoint at token ${number(position)}`);
+      const ring = { cx: x(position), cy: y, r: 3 };
+      group.append(svg("circle", { ...ring, ...belongingTo(requests, "ring") }, title));
+    }
   }
   if (row === parentRow || isLong(path, scale)) {
-    group.append(svg("text", { x: x(path.to), dx: 9, y }, number(path.to)));
+    const own = lastRequest(path);
+    const label = [number(path.to), ...own].join(" · ");
+    group.append(svg("text", { x: x(path.to), dx: 9, y, ...belongingTo(own, "label") }, label));
   }
   return group;
+}
+
+/**
+ * The request that went furthest along a path, if any did without leaving it at a fork.
+ * @param {Path} path
+ */
+function lastRequest({ nodes, forks }) {
+  const left = new Set(forks.flatMap((fork) => fork.nodes[0]?.requests ?? []));
+  return nodes
+    .toReversed()
+    .flatMap((node) => node.requests.filter((id) => !left.has(id)))
+    .slice(0, 1);
+}
+
+/**
+ * @param {string[]} requests
+ * @param {string} className
+ * @returns {Record<string, string>} the attributes by which an element is marked and clicked
+ */
+function belongingTo(requests, className) {
+  const marked = requests.some((id) => id === markedRequest) ? " marked" : "";
+  return { class: className + marked, ...(requests[0] && { "data-request": requests[0] }) };
+}
+
+/** @param {string[]} requests */
+function users(requests) {
+  const more = requests.length > 3 ? ` and ${requests.length - 3} more` : "";
+  return `Used by request ${requests.slice(0, 3).join(", ")}${more}`;
 }

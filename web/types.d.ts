@@ -1,4 +1,4 @@
-// What the server sends. docs/api.md describes the fields.
+// What the server sends, which docs/explanations.md describes, and what the chat keeps.
 
 export type Home = "engine" | "ram" | "disk" | "bucket";
 
@@ -30,25 +30,66 @@ export interface TreeNode {
   to: number;
   home: Home;
   checkpoints: number[];
+  /** The recent requests whose paths end here, latest first. */
+  requests: string[];
 }
 
 export interface PastRequest {
-  id: number;
+  request_id: string;
   time: number;
   route: string;
   prompt_tokens: number;
   generated: number;
   first_token_seconds: number;
+  ending: "stop" | "length" | "stopped";
   cache: CacheReport;
 }
 
-export interface State {
+export interface ActiveRequest {
+  request_id: string;
+  route: string;
+  stage: "queued" | "prompt" | "reply";
+  prompt_tokens: number;
+  reused: number;
+  /** Prompt tokens so far, with the reused ones. */
+  done: number;
+  generated: number;
+  seconds: number;
+  tokens_per_second: number | null;
+  seconds_left: number | null;
+  draft_gain: number;
+  /** The page adds it where there are several. */
+  model?: string;
+}
+
+export type ModelStatus = "unloaded" | "loading" | "loaded" | "sleeping";
+
+export interface Model {
+  id: string;
+  /** A server that always has its one model loaded gives none. */
+  status?: { value: ModelStatus; failed?: boolean; exit_code?: number };
+}
+
+export type State = CacheState | BareState;
+
+/** Of a model that is not loaded, or has no cache. */
+export interface BareState {
   model: string;
+  status: ModelStatus;
+  running?: undefined;
+  waiting?: undefined;
+  active?: undefined;
+}
+
+export interface CacheState {
+  model: string;
+  status: "loaded";
   context: number;
   token_bytes: number;
   checkpoint_bytes: number;
   running: number;
   waiting: number;
+  active: ActiveRequest[];
   homes: Partial<Record<Home, { bytes: number; budget: number }>>;
   trees: { memory: TreeNode[]; disk: TreeNode[] };
   totals: { requests: number; reused: number; read: number; reread: number; seconds_saved: number };
@@ -62,7 +103,39 @@ export interface Message {
 }
 
 export interface Chunk {
-  choices?: { delta?: { content?: string | null; reasoning_content?: string } }[];
+  choices?: {
+    delta?: { content?: string | null; reasoning_content?: string };
+    finish_reason?: string | null;
+  }[];
   cache?: CacheReport;
   error?: { message: string };
+}
+
+export interface Turn extends Message {
+  /** Of a user's message: its text before it was edited. */
+  was?: string;
+  /** The rest is a reply's. One without an ending is still running. */
+  ending?: "stop" | "length" | "stopped" | "broken";
+  request_id?: string;
+  cache?: CacheReport;
+  /** The turn in which its prompt forked; -1 is the system prompt. */
+  forkTurn?: number;
+}
+
+export interface Chat {
+  system: string;
+  /** The user's messages and their replies, by turns. */
+  turns: Turn[];
+  /** The system prompt that the latest message was sent with, and how it changed then. */
+  sentSystem?: string;
+  systemChange?: [was: string, now: string];
+}
+
+export interface History {
+  open: Chat;
+  /** The one that was open last comes first. */
+  others: Chat[];
+  draft: string;
+  /** An edit has the box for the time being, and leaves the draft as it is. */
+  edit: { turn: number; draft: string } | null;
 }

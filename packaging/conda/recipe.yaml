@@ -22,6 +22,7 @@ build:
       -DREPRISE_BUNDLE=OFF -DGGML_NATIVE=OFF
     - cmake --build build-conda
     - cmake --install build-conda
+    - cp build-conda/marked-*/LICENSE LICENSE.marked
 
 requirements:
   build:
@@ -30,6 +31,7 @@ requirements:
     - ${{ stdlib("c") }}
     - cmake >=3.25
     - ninja
+    - nodejs
     - rust 1.95.*
   host:
     - cpp-httplib ==0.43.2
@@ -52,4 +54,6 @@ tests:
 about:
   summary: An LLM server that does not read the same prompt twice
   license: MIT
-  license_file: LICENSE
+  license_file:
+    - LICENSE
+    - LICENSE.marked

@@ -8,5 +8,7 @@ target_compile_definitions(reprise_server PRIVATE
   REPRISE_VERSION="${PROJECT_VERSION}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-reprise_embed(${PROJECT_SOURCE_DIR}/web page_files.inc)
+include(${PROJECT_SOURCE_DIR}/cmake/marked.cmake)
+reprise_fetch_marked(marked)
+reprise_embed(${PROJECT_SOURCE_DIR}/web page_files.inc ${marked}/marked.js)
 set_source_files_properties(http/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,78 @@
+// Shows an earlier text above a later one, with the changed words marked.
+
+/** @import { Run } from "./diff.js" */
+/** @import { Fork } from "./types.js" */
+import { diff } from "./diff.js";
+import { html } from "./dom.js";
+
+// How many unchanged characters stay on either side of a change.
+const CONTEXT = 36;
+// How the common chat templates end a message, and how they enclose reasoning.
+const MESSAGE_END = /<[|｜][^<>\s]*>|<\w+\|>|<(?:start|end)_of_turn>|<\/s>|\[\/?INST\]/;
+const REASONING_TAG = /<\/?think>\n*/g;
+const HIDDEN = "Hidden. Open the page at the address in the server's log.";
+
+/**
+ * Of two whole texts.
+ * @param {string} was
+ * @param {string} now
+ */
+export function changes(was, now) {
+  const [before, after] = diff(was, now);
+  return table(marked(before, "del", "(empty)"), marked(after, "ins", "(empty)"));
+}
+
+/**
+ * Of the server's excerpts, as far as the end of the message.
+ * @param {Fork} fork
+ */
+export function forkChanges({ was, now }) {
+  if (was === undefined || now === undefined) {
+    return table([HIDDEN], [now === undefined ? HIDDEN : wording(now)]);
+  }
+  // Where only the template's markers differ, they are what there is to show.
+  const sides = wording(was) === wording(now) ? diff(was, now) : diff(wording(was), wording(now));
+  if (!MESSAGE_END.test(was) || !MESSAGE_END.test(now)) sides.forEach(dropOverhang);
+  const ends = "(the message ends here)";
+  return table(marked(sides[0], "del", ends), marked(sides[1], "ins", ends));
+}
+
+/** @param {string} excerpt */
+function wording(excerpt) {
+  return (excerpt.split(MESSAGE_END)[0] ?? "").replace(REASONING_TAG, "");
+}
+
+/**
+ * Excerpts are cut at a number of tokens, so what follows a long stretch in common is no change.
+ * @param {Run[]} runs
+ */
+function dropOverhang(runs) {
+  const [common, last] = runs.slice(-2);
+  if (common && last?.changed && common.text.length > CONTEXT / 2) runs.pop();
+}
+
+/**
+ * @param {Run[]} runs
+ * @param {"del" | "ins"} tag
+ * @param {string} ifEmpty
+ */
+function marked(runs, tag, ifEmpty) {
+  if (runs.length === 0) return [html("span", "quiet", ifEmpty)];
+  return runs.map(({ text, changed }, at) => {
+    if (changed) return html(tag, "", text.replaceAll("\n", "↵"));
+    const characters = [...text.replaceAll("\n", "↵")];
+    if (characters.length <= 2 * CONTEXT) return characters.join("");
+    const start = at > 0 || runs.length === 1 ? characters.slice(0, CONTEXT) : [];
+    const end = at < runs.length - 1 ? characters.slice(-CONTEXT) : [];
+    return [...start, "…", ...end].join("");
+  });
+}
+
+/**
+ * @param {(Node | string)[]} was
+ * @param {(Node | string)[]} now
+ */
+function table(was, now) {
+  const cells = [html("dt", "", "Was"), html("dd", "", ...was)];
+  return html("dl", "changes", ...cells, html("dt", "", "Now"), html("dd", "", ...now));
+}

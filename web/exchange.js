@@ -1,0 +1,89 @@
+// One message and its reply, from sending to the end. It changes no chat, and touches no element.
+
+/** @import { Chat, Chunk, Message, Turn } from "./types.js" */
+import { streamChat } from "./server.js";
+
+export class Exchange {
+  /** @type {Turn} */
+  reply = { role: "assistant", content: "" };
+  #controller = new AbortController();
+  /** @type {Message[]} */
+  #messages;
+  /** @type {"stop" | "length"} */
+  #finish = "stop";
+
+  /**
+   * @param {Chat} before
+   * @param {string} text
+   * @param {number | null} editing the turn that the text replaces, with all that follows it
+   */
+  constructor(before, text, editing) {
+    this.text = text;
+    this.editing = editing;
+    const replaced = editing === null ? undefined : before.turns[editing]?.content;
+    /** @type {Turn} */
+    const message = { role: "user", content: text, was: replaced === text ? undefined : replaced };
+    const turns = [...before.turns.slice(0, editing ?? undefined), message];
+    const sentSystem = before.system.trim() ? before.system : "";
+    const { sentSystem: earlier = sentSystem } = before;
+    /**
+     * What the chat becomes if a reply comes.
+     * @type {Omit<Chat, "system">}
+     */
+    this.after = {
+      turns: [...turns, this.reply],
+      sentSystem,
+      systemChange: earlier === sentSystem ? undefined : [earlier, sentSystem],
+    };
+    // With their reasoning, so that it is the template that decides whether to keep that.
+    this.#messages = turns.map(({ role, content, reasoning_content }) => {
+      return { role, content, reasoning_content };
+    });
+    if (sentSystem) this.#messages.unshift({ role: "system", content: sentSystem });
+  }
+
+  /** Whether there is a reply to keep, whole or not. */
+  get isAnswered() {
+    const { content, reasoning_content, ending } = this.reply;
+    return Boolean(content || reasoning_content) || ending === this.#finish;
+  }
+
+  stop() {
+    this.#controller.abort();
+  }
+
+  /**
+   * Fills in the reply, and its ending last.
+   * @param {string} model
+   * @param {() => void} onChunk
+   * @returns {Promise<Error | null>} what went wrong, which a stop is not
+   */
+  async run(model, onChunk) {
+    const { signal } = this.#controller;
+    try {
+      const { requestId, chunks } = await streamChat(model, this.#messages, signal);
+      this.reply.request_id = requestId;
+      for await (const chunk of chunks) {
+        this.#add(chunk);
+        onChunk();
+      }
+      this.reply.ending = this.#finish;
+      return null;
+    } catch (error) {
+      this.reply.ending = signal.aborted ? "stopped" : "broken";
+      return signal.aborted ? null : /** @type {Error} */ (error);
+    }
+  }
+
+  /** @param {Chunk} chunk */
+  #add({ choices, cache }) {
+    const { reply } = this;
+    const { content, reasoning_content: thought } = choices?.[0]?.delta ?? {};
+    if (thought) reply.reasoning_content = (reply.reasoning_content ?? "") + thought;
+    if (content) reply.content += content;
+    if (choices?.[0]?.finish_reason === "length") this.#finish = "length";
+    reply.cache ??= cache;
+    const forked = cache?.fork?.message;
+    if (typeof forked === "number") reply.forkTurn = forked - (this.after.sentSystem ? 1 : 0);
+  }
+}

@@ -1,0 +1,108 @@
+// The models and their state, and which of them the cache's cards and the chat are about.
+
+/** @import { Model } from "./types.js" */
+import { button, byId, html, setText, showOptions } from "./dom.js";
+import { changeModel } from "./server.js";
+import { keep, recall } from "./storage.js";
+
+const choice = byId("model-choice", HTMLSelectElement);
+const card = byId("models-card", HTMLElement);
+const list = byId("models", HTMLUListElement);
+
+let chosen = `${recall("model") ?? ""}`;
+let onChange = () => {};
+/** @type {Map<string, Row>} */
+let rows = new Map();
+
+/** @param {() => void} changed called when the user has chosen, loaded or unloaded a model */
+export function startModels(changed) {
+  onChange = changed;
+  choice.addEventListener("change", () => choose(choice.value));
+}
+
+export function chosenModel() {
+  return chosen;
+}
+
+/** @param {Model} model */
+export function statusOf({ status }) {
+  return status?.value ?? "loaded";
+}
+
+/**
+ * The model that was chosen before, if it is still there; else one that is in use, or the first.
+ * @param {Model[]} models
+ */
+export function chooseAmong(models) {
+  const model =
+    models.find(({ id }) => id === chosen) ??
+    models.find((one) => statusOf(one) !== "unloaded") ??
+    models[0];
+  chosen = model?.id ?? "";
+  return model;
+}
+
+/**
+ * @param {Model[]} models
+ * @param {boolean} isRouter
+ */
+export function showModels(models, isRouter) {
+  const current = models.find(({ id }) => id === chosen);
+  setText("model", models.length > 1 ? "" : chosen);
+  if (current) showStatus(byId("model-status", HTMLElement), current);
+  showOptions(choice, new Map(models.map(({ id }) => [id, id])), chosen);
+  choice.hidden = models.length < 2;
+  card.hidden = !isRouter;
+
+  if (`${[...rows.keys()]}` !== `${models.map(({ id }) => id)}`) {
+    rows = new Map(models.map(({ id }) => [id, new Row(id)]));
+    list.replaceChildren(...[...rows.values()].map((row) => row.element));
+  }
+  for (const model of models) rows.get(model.id)?.show(model);
+}
+
+/** @param {string} id */
+function choose(id) {
+  chosen = id;
+  keep("model", id);
+  onChange();
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Model} model
+ */
+function showStatus(element, model) {
+  const failed = model.status?.failed && statusOf(model) === "unloaded";
+  const word = failed ? "failed" : statusOf(model);
+  const code = failed && model.status?.exit_code;
+  element.className = `model-status ${word}`;
+  setText(element, code ? `${word}, exit code ${code}` : word);
+}
+
+class Row {
+  /** @type {"load" | "unload"} */
+  #action = "load";
+  #status = html("span");
+  #name;
+  #change;
+
+  /** @param {string} id */
+  constructor(id) {
+    this.#name = button("name", id, () => choose(id));
+    this.#change = button("change", "", async () => {
+      setText("models-error", "");
+      await changeModel(this.#action, id).catch((error) => setText("models-error", error.message));
+      onChange();
+    });
+    this.element = html("li", "", this.#name, this.#status, this.#change);
+  }
+
+  /** @param {Model} model */
+  show(model) {
+    this.#action = statusOf(model) === "unloaded" ? "load" : "unload";
+    this.#name.ariaCurrent = `${model.id === chosen}`;
+    showStatus(this.#status, model);
+    setText(this.#change, this.#action === "load" ? "Load" : "Unload");
+  }
+}
