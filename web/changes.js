@@ -7,9 +7,8 @@ import { html } from "./dom.js";
 
 // How many unchanged characters stay on either side of a change.
 const CONTEXT = 36;
-// How the common chat templates end a message, and how they enclose reasoning.
+// How the common chat templates end a message.
 const MESSAGE_END = /<[|｜][^<>\s]*>|<\w+\|>|<(?:start|end)_of_turn>|<\/s>|\[\/?INST\]/;
-const REASONING_TAG = /<\/?think>\n*/g;
 const HIDDEN = "Hidden. Open the page at the address in the server's log.";
 
 /**
@@ -32,23 +31,27 @@ export function forkChanges({ was, now }) {
   }
   // Where only the template's markers differ, they are what there is to show.
   const sides = wording(was) === wording(now) ? diff(was, now) : diff(wording(was), wording(now));
-  if (!MESSAGE_END.test(was) || !MESSAGE_END.test(now)) sides.forEach(dropOverhang);
+  if (!MESSAGE_END.test(now)) dropOverhang(sides[0]);
+  if (!MESSAGE_END.test(was)) dropOverhang(sides[1]);
   const ends = "(the message ends here)";
   return table(marked(sides[0], "del", ends), marked(sides[1], "ins", ends));
 }
 
 /** @param {string} excerpt */
 function wording(excerpt) {
-  return (excerpt.split(MESSAGE_END)[0] ?? "").replace(REASONING_TAG, "");
+  return (excerpt.split(MESSAGE_END)[0] ?? "")
+    .replace(/<think>\s*<\/think>\s*/, "(empty reasoning) ")
+    .replace(/<think>\s*/, "(reasoning) ")
+    .replace(/\s*<\/think>\s*/, " (end of reasoning) ");
 }
 
 /**
- * Excerpts are cut at a number of tokens, so what follows a long stretch in common is no change.
+ * Where the other excerpt was cut short, what follows a long stretch in common is no change.
  * @param {Run[]} runs
  */
 function dropOverhang(runs) {
   const [common, last] = runs.slice(-2);
-  if (common && last?.changed && common.text.length > CONTEXT / 2) runs.pop();
+  if (common && last?.changed && common.text.length > CONTEXT / 3) runs.pop();
 }
 
 /**

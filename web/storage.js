@@ -4,6 +4,12 @@
 const PREFIX = `reprise ${location.pathname} `;
 let closed = false;
 
+// "Back" can bring a page back with its memory, and so with a key that has been forgotten since.
+addEventListener("pageshow", ({ persisted }) => {
+  closed ||= persisted;
+  if (persisted) location.reload();
+});
+
 /**
  * @param {string} name
  * @returns {unknown} null if there is none

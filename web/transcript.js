@@ -108,6 +108,8 @@ export class Transcript {
     const { cache, forkTurn = -1 } = this.#turns.at(-1) ?? {};
     const turn = this.#turns[forkTurn];
     if (!cache?.fork || !turn || turn.was !== undefined) return;
+    // Many templates drop an empty block of reasoning at every turn, which changes no word.
+    if (cache.cause === "reasoning_dropped" && !turn.reasoning_content) return;
     const title = html("p", "quiet", "The latest prompt forked here.");
     this.#forkNote.replaceChildren(title, forkChanges(cache.fork));
     this.#view(turn).element.append(this.#forkNote);

@@ -171,6 +171,16 @@ def test_a_changed_system_prompt_is_marked_beside_it(visit, server):
     expect(button(page, "the system prompt")).to_be_visible()
 
 
+def test_dropped_reasoning_is_marked_beside_its_reply(visit, serve):
+    page = visit(serve("hybrid", f"{FLAGS} --reasoning on --no-reasoning-preserve"))
+    dictate(page, "Boats.\n</think>\n\nBy ferry.")
+    for turn in range(2):
+        say(page, "How?", replies=turn + 1)
+    note = page.locator(".assistant").first.locator(".note")
+    expect(note.locator("del").first).to_contain_text("Boats")
+    expect(note).not_to_contain_text("<")
+
+
 def test_a_path_and_its_request_lead_to_each_other(visit, server, salt):
     ids = {}
     for length, prompt in ((600, noise(600, 0)), (400, noise(600, 0)[:200] + noise(200, 1))):
