@@ -28,12 +28,18 @@ std::string example_call(const ToolFormat& format) {
 
 }  // namespace
 
+std::optional<ReasoningFormat> reasoning_format_named(std::string_view name) {
+  if (name == "auto" || name == "deepseek") return ReasoningFormat::kApart;
+  if (name == "none") return ReasoningFormat::kInline;
+  return name == "deepseek-legacy" ? std::optional(ReasoningFormat::kBoth) : std::nullopt;
+}
+
 bool ReplyFormat::opens_reasoning(std::string_view prompt) const {
   return trim_end(prompt).ends_with(open());
 }
 
 std::string ReplyFormat::spellings(bool with_calls) const {
-  const std::string all = joined({opens, answers, closers, strays, {close}});
+  std::string all = joined({opens, answers, closers, strays, {close}});
   if (!with_calls || !tools) return all;
   const ToolFormat& calls = *tools;
   return all + joined({calls.openers,

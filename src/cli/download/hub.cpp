@@ -13,7 +13,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
 #include "cli/download/hub_cache.h"
@@ -161,6 +161,12 @@ bool environment_is_offline() {
 }
 
 }  // namespace
+
+std::vector<HubModel> cached_models() try {
+  return HubCache::list(cache_root());
+} catch (const Error&) {
+  return {};
+}
 
 ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const HubCache cache(cache_root(), model.repository);

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "engine/context.h"
 #include "engine/kv/memory_traits.h"
 #include "engine/model/model_file.h"
@@ -154,6 +154,7 @@ OwnMtp own_mtp(ModelOptions model, EngineOptions engine, const FitOptions& optio
   }
   model.loads_mtp = true;
   engine.draft.kind = DraftKind::kMtp;
+  engine.draft.is_default = true;
   try {
     const auto planned = load_weights(model, Tensors::kPlanned);
     if (engine.context == 0) engine.context = llama_model_n_ctx_train(planned.get());

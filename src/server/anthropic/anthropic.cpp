@@ -6,10 +6,10 @@
 
 #include "base/key.h"
 #include "chat/prompt/prompt_builder.h"
+#include "server/fields/conversations.h"
+#include "server/fields/message_fields.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
-#include "server/protocol/conversations.h"
-#include "server/protocol/message_fields.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
@@ -149,13 +149,6 @@ std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
                                            length(prepared.request.prompt),
                                            guess_first_kind(prepared.prompt, asks_for_thinking));
   });
-}
-
-Json anthropic_count_tokens(const RequestContext& call) {
-  chat::Conversation conversation = read_anthropic(call.body()).conversation;
-  conversation.scope = call.scope;
-  return {
-      {"input_tokens", call.service.prompt_builder.prompt(std::move(conversation)).tokens.size()}};
 }
 
 }  // namespace reprise::server

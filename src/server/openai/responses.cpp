@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "chat/prompt/prompt_builder.h"
+#include "server/fields/conversations.h"
 #include "server/openai/responses_item.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
-#include "server/protocol/conversations.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
@@ -44,7 +44,7 @@ Json empty_response(const Service& service, const Field& body) {
 class ResponseWriter : public BlockWriter {
  public:
   ResponseWriter(const Service& service, const Field& body, DeclaredTools declared)
-      : vocabulary_(service.prompt_builder.vocabulary()),
+      : vocabulary_(service.vocabulary),
         declared_(std::move(declared)),
         response_(empty_response(service, body)) {}
 

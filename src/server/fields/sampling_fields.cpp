@@ -1,12 +1,12 @@
-#include "server/protocol/sampling_fields.h"
+#include "server/fields/sampling_fields.h"
 
 #include <nlohmann/json.hpp>
 
 #include <array>
 #include <map>
 
+#include "server/fields/token_fields.h"
 #include "server/http/request_limits.h"
-#include "server/protocol/token_fields.h"
 
 namespace reprise::server {
 namespace {
@@ -99,6 +99,7 @@ Sampling read_sampling(const Field& body, Sampling sampling, const engine::Vocab
     sampling.logit_bias = read_logit_bias(field, vocabulary);
   }
   sampling.ignore_eos = body["ignore_eos"].flag_or(sampling.ignore_eos);
+  sampling.post_sampling_probs = body["post_sampling_probs"].flag_or(false);
   sampling.grammar = body["grammar"].text_or(sampling.grammar);
   return sampling;
 }
