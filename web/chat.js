@@ -66,6 +66,8 @@ export function startChat(onReply) {
     history.open = { system: system.value, turns: [] };
     switchTo(history.open);
   });
+  // Else the browser would break the connection first, which looks like the server's fault.
+  addEventListener("beforeunload", () => running?.stop());
   addEventListener("pagehide", save);
   show();
   transcript.scrollToEnd();

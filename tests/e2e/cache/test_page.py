@@ -65,7 +65,7 @@ def salt(request):
 
 @pytest.fixture
 def visit(browser, salt):
-    """Opens the page as behind a proxy. It may ask for nothing else, and raise no error."""
+    """Opens the page, perhaps as behind a proxy. It may ask for nothing else, and raise no error."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         faults = []
@@ -73,16 +73,15 @@ def visit(browser, salt):
         page.on("dialog", lambda dialog: dialog.accept())
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
 
-        def open_page(server):
-            prefix = f"{server.url}/behind/a/proxy/"
+        def open_page(server, path=""):
+            prefix = f"{server.url}/{path}"
 
             def forward(route):
-                if not route.request.url.startswith(prefix):
-                    faults.append(route.request.url)
-                    return route.abort()
-                return route.continue_(url=route.request.url.replace(prefix, f"{server.url}/"))
+                route.continue_(url=route.request.url.replace(prefix, f"{server.url}/"))
 
-            page.route("**/*", forward)
+            page.on("request", lambda call: call.url.startswith(prefix) or faults.append(call.url))
+            if path:
+                page.route(f"{prefix}**", forward)
             page.goto(f"{prefix}?cache_salt={salt}&token={server.token}")
             return page
 
@@ -203,8 +202,8 @@ def test_a_path_and_its_request_lead_to_each_other(visit, server, salt):
     assert {200, 600} <= set(marked.evaluate_all(ends))
 
 
-def test_markup_stays_text(visit, server):
-    page = visit(server)
+def test_markup_stays_text_and_a_proxy_may_add_a_prefix(visit, server):
+    page = visit(server, "behind/a/proxy/")
     say(page, f"{words(40, 0)} 1 <i>was</i>", replies=1)
     edit(page, 0, f"{words(40, 0)} 2 {MARKUP}")
     for place in (page.locator(".request").first, page.locator(".user")):
@@ -320,7 +319,7 @@ def test_a_slow_read_shows_its_progress_and_what_a_stop_left_unread(visit, endle
     request_id = row.locator("code").text_content()
 
     other_tab = page.context.new_page()
-    other_tab.goto(page.url.replace("behind/a/proxy/", ""))
+    other_tab.goto(page.url)
     expect(other_tab.locator("#active li")).to_contain_text(reading)
     other_tab.close()
 
