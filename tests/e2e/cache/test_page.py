@@ -65,7 +65,7 @@ def salt(request):
 
 @pytest.fixture
 def visit(browser, salt):
-    """Opens the page, perhaps as behind a proxy. It may ask for nothing else, and raise no error."""
+    """Opens the page, perhaps behind a proxy. It may ask for nothing else, and raise no error."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         faults = []
