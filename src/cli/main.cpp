@@ -26,8 +26,7 @@ int run(const std::vector<std::string>& arguments) {
   if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
   if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
 
-  Settings settings = parse_command_line(arguments);
-  follow_router(settings);
+  const Settings settings = read_settings(arguments);
   switch (settings.command) {
     case Command::kHelp:
       std::fputs(usage().c_str(), stdout);

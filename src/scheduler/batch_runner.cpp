@@ -137,6 +137,7 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
   RequestState& request = *attempt.running->request;
   advance(request, length(request.tokens()));
   request.count_drafted(attempt.drafted);
+  if (attempt.drafted > 0) ++counts_.drafts;
   Position kept = attempt.unread;
   for (const Token drafted : attempt.draft()) {
     if (!sample(*attempt.running, engine_.logits(run, kept - 1), drafted)) return {kept, false};

@@ -4,13 +4,15 @@
 #include <nlohmann/json.hpp>
 
 #include <atomic>
+#include <functional>
+#include <variant>
 
 #include "base/error.h"
 #include "scheduler/engine_client.h"
 #include "server/http/auth_http.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
-#include "server/routes.h"
+#include "server/post_routes.h"
 
 namespace reprise::server {
 
@@ -22,8 +24,6 @@ class Server::Impl {
  public:
   explicit Impl(const ServerOptions& options) : listener_(options) {
     add_routes();
-    add_embedding_routes();
-    add_adapter_routes();
     listener_.start([this] {
       if (service().writes_text() && !service().scheduler().is_alive())
         throw Error(Error::Kind::kUnavailable, "the engine has stopped");
@@ -41,70 +41,26 @@ class Server::Impl {
   int port() const { return listener_.port(); }
 
  private:
-  // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
-  // `shape` makes an object of the body, which may be null.
-  template <typename Route>
-  void on_post(const char* path, Body (*shape)(const Body&), Route route) {
-    listener_.post(path, [this, shape, route](const Request& request, Response& response,
-                                              const ContentReader& reader) {
-      const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
-      RequestContext context = call(request, response, shape(read_body(request, reader, *memory)));
-      context.memory = memory;
-      auto reply = route(context, request);
-      memory->settle();
-      answer(request, response, std::move(reply));
-    });
-  }
-
   void add_routes() {
     get({"/props"}, props);
     get({"/models", "/v1/models"}, models);
-    post({"/tokenize"}, tokenize);
-    post({"/detokenize"}, detokenize);
-    post({"/apply-template"}, apply_template);
-    post({"/completion", "/completions"}, llama_completion);
-    post({"/infill"}, infill);
-    post({"/v1/completions"}, openai_completion);
-    post({"/chat/completions", "/v1/chat/completions"}, openai_chat);
-    post({"/responses", "/v1/responses"}, openai_responses);
-    post({"/v1/messages"}, anthropic_messages);
-    post({"/v1/messages/count_tokens", "/chat/completions/input_tokens",
-          "/v1/chat/completions/input_tokens", "/responses/input_tokens",
-          "/v1/responses/input_tokens"},
-         count_tokens);
     get({"/metrics"}, metrics);
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
-    on_post("/slots/:id", optional_body, [](const RequestContext& call, const Request& request) {
-      return slot_action(call, request.path_params.at("id"), request.get_param_value("action"));
-    });
-    on_post("/cache/explain", required_body,
-            [](const RequestContext& call, const Request& request) {
-              return cache_explain(call, request.get_param_value("route"));
-            });
-  }
-
-  void add_embedding_routes() {
-    for (const char* path : {"/embedding", "/embeddings", "/v1/embeddings"}) {
-      on_post(path, required_body, [](const RequestContext& call, const Request& request) {
-        return embeddings(call, request.is_connection_closed);
-      });
-    }
-    for (const char* path : {"/rerank", "/reranking", "/v1/rerank", "/v1/reranking"}) {
-      on_post(path, required_body, [](const RequestContext& call, const Request& request) {
-        return rerank(call, request.is_connection_closed);
-      });
-    }
-  }
-
-  void add_adapter_routes() {
     get({"/lora-adapters"}, list_adapters);
-    const auto as_field = [](const Body& list) {
-      if (!list || !list->is_array()) throw Error::invalid("body", "must be a JSON array");
-      return std::make_shared<const Json>(Json{{"lora", *list}});
-    };
-    on_post("/lora-adapters", as_field,
-            [](const RequestContext& call, const Request&) { return set_adapters(call); });
+    for (const PostRoute& route : post_routes()) {
+      for (const char* path : route.paths) listener_.post(path, std::bind_front(&Impl::post, this, route));
+    }
+  }
+
+  // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
+  void post(const PostRoute& route, const Request& request, Response& response, const ContentReader& reader) {
+    const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
+    RequestContext context = call(request, response, route.shape(read_body(request, reader, *memory)));
+    context.memory = memory;
+    PostRoute::Answer reply = route.run(context, request);
+    memory->settle();
+    std::visit([&](auto& one) { answer(request, response, std::move(one)); }, reply);
   }
 
   template <typename Route>
@@ -115,23 +71,6 @@ class Server::Impl {
       });
     }
   }
-
-  template <typename Route>
-  void post(std::initializer_list<const char*> paths, Route route) {
-    for (const char* path : paths) {
-      on_post(path, required_body,
-              [route](const RequestContext& call, const Request&) { return route(call); });
-    }
-  }
-
-  static Body required_body(const Body& body) {
-    if (!body) throw Error::invalid("body", "is required");
-    return body;
-  }
-
-  static Body optional_body(const Body& body) { return body ? body : empty_body(); }
-
-  static Body empty_body() { return std::make_shared<const Json>(Json::object()); }
 
   RequestContext call(const Request& request, const Response& response, Body body) {
     const Caller& caller = caller_of(response);

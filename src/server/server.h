@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/key.h"
 #include "base/sampling.h"
@@ -26,6 +27,7 @@ namespace reprise::server {
 // What /props and /v1/models say of the model.
 struct ModelCard {
   std::string name;  // --alias, or the file's name
+  std::vector<std::string> aliases;
   std::string path;
   std::uint64_t weight_bytes = 0;
   std::uint64_t parameters = 0;

@@ -117,17 +117,17 @@ std::string help_line(const Flag& flag) {
 
 }  // namespace
 
-Settings parse_command_line(Arguments arguments) {
+Settings parse_command_line(Arguments arguments, bool is_routed) {
   Settings settings;
-  std::vector<std::string> unknown;
-  const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(unknown));
+  const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(settings.warnings));
   refuse_unsupported(flags);
   for (const GivenFlag& given : flags) {
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
-    apply_flag(given, settings);
+    if (!is_routed || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
-  for (const std::string& key : unknown)
-    settings.warnings.push_back(key + " is no flag of Reprise's");
+  if (!is_routed && settings.router.is_asked_for && (settings.hub_model || !settings.model.path.empty())) {
+    settings.warnings.emplace_back("the --models flags have no effect, as one model is named");
+  }
   settle_model(settings);
   settle_disk(settings);
   settle_draft(settings);

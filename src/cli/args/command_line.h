@@ -13,7 +13,8 @@ using Metadata = std::function<std::optional<std::string>(const std::string& key
 
 // Applies config.ini, the flags' variables and then the flags, so a repeated one takes its last
 // value. Throws an Error that names the flag or variable at fault.
-Settings parse_command_line(Arguments arguments);
+// A server behind a router gets its keys from that, and does not read their file again.
+Settings parse_command_line(Arguments arguments, bool is_routed = false);
 
 // The sampling of `settings`, which are the parsed `arguments`, with what a GGUF's
 // general.sampling.* keys recommend where no flag or variable says otherwise.

@@ -1,8 +1,14 @@
 #include "cli/args/flags.h"
 
+#include <algorithm>
+
 #include "cli/args/values.h"
 
 namespace reprise::cli {
+
+bool Flag::is(Text spelling) const {
+  return std::ranges::count(spellings(), spelling) > 0;
+}
 
 std::vector<std::string> Flag::spellings() const {
   return split(names.substr(0, names.find('|')), ',');

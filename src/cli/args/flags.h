@@ -25,6 +25,7 @@ struct Flag {
   void (*apply)(Settings& settings, Text value) = nullptr;
   Text harmless;  // the value with which a refused flag asks for what Reprise does anyway
 
+  bool is(Text spelling) const;
   std::vector<std::string> spellings() const;
   std::vector<std::string> negations() const;
   std::vector<std::string> variable_names() const;

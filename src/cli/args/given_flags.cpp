@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -120,7 +121,7 @@ std::optional<GivenFlag> find_flag(const std::string& name) {
 }
 
 bool is_model_flag(const Flag& flag) {
-  return &flag == spellings().at("-m").flag || &flag == spellings().at("-hf").flag;
+  return flag.is("-m") || flag.is("-hf");
 }
 
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {
@@ -135,10 +136,14 @@ std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> c
     }
   }
   all.insert(all.end(), typed.begin(), typed.end());
+  const bool chooses_models = std::ranges::any_of(all, [](const GivenFlag& one) {
+    return is_model_flag(*one.flag) || one.flag->is("--models-dir") || one.flag->is("--models-preset");
+  });
   std::erase_if(configured, [&](const GivenFlag& one) {
-    return std::ranges::any_of(all, [&](const GivenFlag& other) {
-      return other.flag == one.flag || (is_model_flag(*other.flag) && is_model_flag(*one.flag));
-    });
+    const auto is = [&](const char* spelling) { return one.flag->is(spelling); };
+    const bool is_models_own = std::ranges::any_of(
+        std::array{"-m", "-hf", "--hf-file", "--mmproj", "-md", "-hfd", "--lora", "--alias"}, is);
+    return (chooses_models && is_models_own) || std::ranges::count(all, one.flag, &GivenFlag::flag) > 0;
   });
   all.insert(all.begin(), configured.begin(), configured.end());
   return all;

@@ -74,7 +74,7 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
   return given;
 }
 
-std::vector<GivenFlag> configured_flags(std::vector<std::string>& unknown) {
+std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings) {
   std::vector<GivenFlag> all;
   for (const std::filesystem::path& file : configuration_files()) {
     std::map<std::string, Preset> presets = read_presets(file);
@@ -82,8 +82,8 @@ std::vector<GivenFlag> configured_flags(std::vector<std::string>& unknown) {
       for (const auto& [key, value] : presets[section]) {
         const std::string name = fmt::format("{} in {}", key, file.string());
         std::optional<GivenFlag> given = preset_flag(key, value);
-        if (!given) {
-          unknown.push_back(name);
+        if (!given || (given->support == Support::kRefused && given->value != given->flag->harmless)) {
+          warnings.push_back(name + " has no effect, as Reprise does not support it");
           continue;
         }
         const Flag* flag = given->flag;

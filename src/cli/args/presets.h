@@ -21,9 +21,9 @@ std::map<std::string, Preset> read_presets(const std::filesystem::path& file);
 // that has no negation and is turned off has the value "off".
 std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& value);
 
-// The flags of /etc/llama.cpp/config.ini, and then of the user's. Keys that are other programs' are
-// named in `unknown`.
-std::vector<GivenFlag> configured_flags(std::vector<std::string>& unknown);
+// The flags of /etc/llama.cpp/config.ini, and then of the user's. Other programs share these files,
+// so a key that Reprise lacks only adds to `warnings`.
+std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings);
 
 // The word that gives this flag on a command line, or none for a switch that is simply off.
 std::optional<std::string> as_argument(const GivenFlag& given);

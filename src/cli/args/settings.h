@@ -51,6 +51,7 @@ struct Settings {
   std::optional<HubModel> hub_draft;
   HubAccess hub;
   std::string alias;
+  std::vector<std::string> aliases;  // that one, and more
   engine::FitOptions fit;
   std::vector<std::string> rpc_servers;
   std::optional<engine::Numa> numa;

@@ -6,6 +6,7 @@
 #include <format>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "cli/commands/serve.h"
 #include "cli/download/http_client.h"
 
@@ -34,12 +35,17 @@ std::string for_model(const char* path, const std::string& name) {
   return target;
 }
 
-const nlohmann::json& choose_model(const nlohmann::json& listed, const std::string& name) {
-  const auto found = std::ranges::find_if(listed, [&](const nlohmann::json& model) {
-    if (!name.empty()) return model.at("id") == name;
-    return model.value("/status/value"_json_pointer, "") != "unloaded";
-  });
-  return found == listed.end() ? listed.at(0) : *found;
+// A single model takes any name.
+std::string choose_model(const nlohmann::json& listed, const std::string& name) {
+  std::string names;
+  for (const nlohmann::json& model : listed) {
+    const bool is_named = model.at("id") == name || std::ranges::count(model.at("aliases"), nlohmann::json(name)) > 0;
+    const bool is_loaded = model.value("/status/value"_json_pointer, "") != "unloaded";
+    if (name.empty() ? is_loaded : is_named || (listed.size() == 1 && is_loaded)) return model.at("id");
+    names += (names.empty() ? "" : ", ") + model.at("id").get<std::string>();
+  }
+  if (name.empty() && !listed.empty()) return listed.at(0).at("id");
+  throw Error::invalid("-a", "the server has " + (names.empty() ? "no model" : "only " + names));
 }
 
 }  // namespace
@@ -58,11 +64,12 @@ Probe probe_server(const Endpoint& endpoint) try {
   if (models.status == 0) return {.found = kNothing};
   if (models.status == 401) return {.found = kLocked};
   if (models.status == 503) return {.found = kLoading};
-  const auto listed = nlohmann::json::parse(models.body);
-  const nlohmann::json& model = choose_model(listed.at("data"), endpoint.model);
-  if (model.at("owned_by") != "reprise") return {.found = kOtherProgram};
-  const ServerAnswer asked = ask_server(endpoint, for_model("/props", model.at("id")));
+  const auto listed = nlohmann::json::parse(models.body).at("data");
+  if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
+  const std::string name = choose_model(listed, endpoint.model);
+  const ServerAnswer asked = ask_server(endpoint, for_model("/props", name) + "&autoload=true");
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
+  if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);
   const nlohmann::json& defaults = props.at("default_generation_settings");
   return {.found = kReady,

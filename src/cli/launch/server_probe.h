@@ -33,6 +33,7 @@ struct Probe {
   ServedModel model;  // if it is ready
 };
 
+// Throws an Error if a router lacks the model, or cannot load it.
 Probe probe_server(const Endpoint& endpoint);
 
 // Of all requests with the endpoint's key since the model was loaded.

@@ -74,7 +74,7 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
       const Flag* flag = given->flag;
       std::erase_if(flags, [&](const GivenFlag& earlier) { return earlier.flag == flag; });
       flags.push_back(*given);
-      if (std::ranges::count(flag->spellings(), "--alias") > 0) entry.aliases = to_list(value);
+      if (flag->is("--alias")) entry.aliases = to_list(value);
     } else if (key != "stop-timeout") {  // a server takes the time that it needs to save its state
       throw Error::invalid(key, "is no flag");
     }
@@ -84,7 +84,7 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
   }
   entry.arguments.insert(entry.arguments.end(), arguments.begin(), arguments.end());
 
-  const Settings settings = parse_command_line(entry.arguments);
+  const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
   entry.sleeps_after = settings.router.sleeps_after;
   entry.sees_images = !settings.model.projector.path.empty();
   for (const std::optional<HubModel>& model : {settings.hub_model, settings.hub_draft}) {
@@ -97,6 +97,9 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
 
 std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments arguments) {
   const RouterSettings& router = settings.router;
+  if (!settings.model.projector.path.empty()) {
+    throw Error::invalid("--mmproj", "suits one model; put it in that model's folder or preset");
+  }
   Presets models;
   for (const HubModel& model : cached_models()) {
     models[model.name()] = {{"hf-repo", model.name()}, {"offline", "true"}};

@@ -83,9 +83,10 @@ int route(const Settings& given, Arguments arguments) {
   return EXIT_SUCCESS;
 }
 
-void follow_router(Settings& settings) {
+Settings read_settings(Arguments arguments) {
   const std::string socket = variable(kSocketVariable);
-  if (socket.empty()) return;
+  Settings settings = parse_command_line(arguments, /*is_routed=*/!socket.empty());
+  if (socket.empty()) return settings;
   settings.server = {.socket = socket,
                      .keys = split(variable(kKeysVariable), '\n'),
                      .owner_token = variable(kTokenVariable),
@@ -94,6 +95,7 @@ void follow_router(Settings& settings) {
                      .threads = settings.server.threads};
   settings.log.name = variable(kNameVariable);
   if (!settings.log.name.empty()) settings.alias = settings.log.name;
+  return settings;
 }
 
 }  // namespace reprise::cli

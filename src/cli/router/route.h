@@ -13,7 +13,7 @@ bool needs_router(const Settings& settings);
 // `arguments`. Throws an Error if it cannot start.
 int route(const Settings& given, Arguments arguments);
 
-// If a router has started this process, makes `settings` listen for that alone.
-void follow_router(Settings& settings);
+// The same as parse_command_line, but a process that a router has started listens for that alone.
+Settings read_settings(Arguments arguments);
 
 }  // namespace reprise::cli

@@ -20,7 +20,7 @@ void make_choice(const RequestContext& call, std::size_t index, scheduler::Reque
   constexpr std::size_t kCopiesOfPrompt = 4;
   if (index == 0) return;
   call.memory->add_compiled(kCopiesOfPrompt * sizeof(Token) * request.prompt.size(), "n");
-  if (request.sampling.seed) *request.sampling.seed += index;
+  if (request.sampling.seed) *request.sampling.seed += index % read_choice_count(call.body());
   request.slot.reset();
 }
 

@@ -106,7 +106,11 @@ chat::Conversation read_chat_options(const Field& body) {
       format.refuse("must be auto, none, deepseek or deepseek-legacy");
   }
   conversation.continues = read_continuation(body["continue_final_message"]);
-  conversation.generation_header |= conversation.continues != chat::Continues::kAsUsual;
+  if (conversation.continues == chat::Continues::kAsUsual) return conversation;
+  if (body["add_generation_prompt"].flag_or(false)) {
+    body["add_generation_prompt"].refuse("must not be true with continue_final_message");
+  }
+  conversation.generation_header = true;
   return conversation;
 }
 

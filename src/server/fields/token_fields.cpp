@@ -62,8 +62,12 @@ std::size_t count_prompts(const Field& field) {
   return is_list_of_prompts(field.json()) ? field.json().size() : 1;
 }
 
+Field item_at(const Field& field, std::size_t index) {
+  return is_list_of_prompts(field.json()) ? field.items()[index] : field;
+}
+
 Field prompt_at(const Field& field, std::size_t index) {
-  Field prompt = is_list_of_prompts(field.json()) ? field.items()[index] : field;
+  Field prompt = item_at(field, index);
   if (!prompt.json().is_object()) return prompt;
   if (const Field media = prompt["multimodal_data"]; !media.items().empty()) {
     media.refuse("is not supported; send images to a chat route");

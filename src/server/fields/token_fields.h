@@ -18,6 +18,7 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
 
 // A completion's `prompt` is one or a list. Each is the above, or has that as its `prompt_string`.
 std::size_t count_prompts(const Field& field);
+Field item_at(const Field& field, std::size_t index);
 Field prompt_at(const Field& field, std::size_t index);
 Tokens read_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Position context);
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
+#include <ctime>
 #include <format>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@
 
 namespace reprise::server {
 namespace {
+
+const std::string kStartTime = std::to_string(std::time(nullptr));
 
 // The page loads only its own files and calls only this server, whatever a prompt holds.
 constexpr const char* kPagePolicy =
@@ -90,6 +93,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
 
 void answer(const httplib::Request& request, httplib::Response& response, Document document) {
   response.set_header("Cache-Control", "no-store");
+  if (document.type == kMetricsType) response.set_header("Process-Start-Time-Unix", kStartTime);
   response.set_content(std::move(document.bytes), document.type);
   spdlog::debug("request {} to {} was answered", id_of(response), quoted_for_log(request.path));
 }

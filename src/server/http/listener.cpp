@@ -5,7 +5,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <format>
 #include <random>
@@ -26,13 +25,6 @@ using httplib::Request;
 using httplib::Response;
 
 namespace {
-
-constexpr std::array kShortPaths{"/:a", "/:a/:b", "/:a/:b/:c", "/:a/:b/:c/:d"};
-
-bool is_short(std::string_view path) {
-  return path.starts_with('/') && !path.ends_with('/') &&
-         std::ranges::count(path, '/') <= std::ssize(kShortPaths);
-}
 
 // It is random, since a count would tell one key how much the others send.
 std::string id_for(const Request& request, const ServerOptions& options) {
@@ -91,11 +83,6 @@ void Listener::post(const std::string& path, Post handler) {
   http_->Post(path, std::move(handler));
 }
 
-void Listener::post_anywhere(const Post& handler) {
-  takes_any_post_ = true;
-  for (const char* path : kShortPaths) post(path, handler);
-}
-
 void Listener::start(const std::function<void()>& check_health) {
   const auto get_openly = [this](const std::string& path, Get handler) {
     get(*open_paths_.insert(path).first, std::move(handler));
@@ -130,7 +117,7 @@ bool Listener::may_be_routed(const Request& request) const {
   const std::string_view path = request.path;
   const std::string_view folder = path.substr(0, path.rfind('/') + 1);
   return request.method == "POST" &&
-         ((takes_any_post_ && is_short(path)) || post_paths_.contains(request.path) ||
+         (post_paths_.contains(request.path) ||
           (folder == "/slots/" && path != folder));
 }
 

@@ -31,10 +31,9 @@ class Listener {
   // Stops listening, and waits for the handlers.
   ~Listener();
 
-  // Before start(). The first that fits a path gets it.
+  // Before start().
   void get(const std::string& path, Get handler);
   void post(const std::string& path, Post handler);
-  void post_anywhere(const Post& handler);
 
   // Throws an Error if it cannot bind. /health answers with what `check_health` throws.
   void start(const std::function<void()>& check_health);
@@ -50,7 +49,6 @@ class Listener {
   Auth auth_;
   std::set<std::string> open_paths_;  // that need no key
   std::set<std::string> post_paths_;
-  bool takes_any_post_ = false;
   std::unique_ptr<TimedServer> http_;
   int port_ = -1;
   std::thread thread_;

@@ -40,17 +40,14 @@ class CompletionWriter : public Writer {
         vocabulary_(service.vocabulary),
         request_(request),
         returns_tokens_(body["return_tokens"].flag_or(false)),
-        timed_(body["timings_per_token"].flag_or(false)) {
+        telemetry_(body, length(request.prompt)) {
     for (const Field& path : body["response_fields"].items()) paths_.push_back(path.text());
   }
 
   std::string events(const Output& output) override {
     Json event = part(output, /*with_tokens=*/true);
     event["stop"] = false;
-    if (timed_ && output.usage.generated > 0) event["timings"] = timings(output.usage);
-    if (output.progress) {
-      event["prompt_progress"] = prompt_progress(*output.progress, length(request_.prompt));
-    }
+    event.update(telemetry_.of(output));
     return to_event(event);
   }
 
@@ -100,7 +97,7 @@ class CompletionWriter : public Writer {
   const engine::Vocabulary& vocabulary_;
   scheduler::Request request_;
   bool returns_tokens_;
-  bool timed_;
+  Telemetry telemetry_;
   std::vector<std::string> paths_;
   int generated_ = 0;
   bool has_new_line_ = false;

@@ -40,6 +40,7 @@ void add_llama_names(Exposition& out, const Statistics& served, const scheduler:
   const scheduler::Counts& counts = status.counts;
   out.metric("llamacpp:prompt_tokens_total", "Prompt tokens read.").sample(all.read);
   out.metric("llamacpp:prompt_tokens_cached_total", "Prompt tokens reused.").sample(all.reused);
+  out.metric("llamacpp:spec_decode_num_drafts_total", "Drafts verified.").sample(counts.drafts);
   out.metric("llamacpp:spec_decode_num_draft_tokens_total", "Tokens drafted.").sample(all.drafted);
   out.metric("llamacpp:spec_decode_num_accepted_tokens_total", "Drafted tokens that were right.")
       .sample(all.accepted);
@@ -47,7 +48,7 @@ void add_llama_names(Exposition& out, const Statistics& served, const scheduler:
   out.metric("llamacpp:tokens_predicted_total", "Reply tokens written.").sample(all.generated);
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
       .sample(all.reply_seconds);
-  out.metric("llamacpp:n_decode_total", "Batches decoded.").sample(counts.decodes);
+  out.metric("llamacpp:n_decode_total", "Batches decoded.").sample(counts.decodes + served.embedded);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
       .sample(served.longest);
   out.metric("llamacpp:prompt_tokens_seconds", "Prompt tokens read a second, since the start.")

@@ -50,6 +50,13 @@ void RequestLog::add(Scope scope, Report report) {
   if (history->recent.size() > kMostRecent) history->recent.pop_back();
 }
 
+void RequestLog::add_embedded(Position tokens, double seconds) {
+  const std::scoped_lock lock(mutex_);
+  ++statistics_.embedded;
+  statistics_.all.read += tokens;
+  statistics_.all.prompt_seconds += seconds;
+}
+
 void RequestLog::forget_text(std::optional<Scope> scope) {
   const std::scoped_lock lock(mutex_);
   for (History& history : histories_) {

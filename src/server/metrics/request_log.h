@@ -59,6 +59,7 @@ struct Statistics {
 
   Totals all;
   std::array<Totals, kCauseNames.size()> by_cause;
+  std::int64_t embedded = 0;  // inputs
   Position longest = 0;  // prompt and reply together
   // Waits for a first token: how many were within each bound, and all of them.
   std::array<std::int64_t, kWaitBounds.size()> waits_within{};
@@ -74,6 +75,7 @@ class RequestLog {
 
   // Gives `report` its id and time.
   void add(Scope scope, Report report);
+  void add_embedded(Position tokens, double seconds);
 
   // Drops the excerpts of one scope's prompts, or of all.
   void forget_text(std::optional<Scope> scope);

@@ -18,16 +18,25 @@ namespace {
 
 constexpr std::size_t kMostNumbers = std::size_t{1} << 24U;
 
+std::string text_of_parts(const Field& parts) {
+  if (parts.json().is_string()) return parts.text();
+  std::string text;
+  for (const Field& part : parts.items()) text += part["text"].text();
+  return text;
+}
+
 std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vocabulary,
                                 const EmbeddingTurn& turn) {
   limit(field, count_prompts(field), EmbeddingTurn::kMostInputs, "inputs");
   std::vector<Tokens> inputs;
   std::size_t numbers = 0;
   for (std::size_t i = 0, count = count_prompts(field); i < count; ++i) {
-    const Field input = prompt_at(field, i);
+    const Field item = item_at(field, i);
+    const Json joined = item.json().contains("content") ? Json(text_of_parts(item["content"])) : Json();
+    const Field input = joined.is_null() ? prompt_at(field, i) : Field(joined);
     if (input.json().is_string()) turn.refuse_if_far_too_long(input.text());
     inputs.push_back(read_tokens(input, vocabulary, {.add_special = true, .parse_special = true}));
-    turn.check(input, inputs.back());
+    turn.check(item, inputs.back());
     numbers += turn.embedder().width() * (turn.embedder().pools() ? 1 : inputs.back().size());
     limit(field, numbers, kMostNumbers, "numbers in its embeddings");
   }

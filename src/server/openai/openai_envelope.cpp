@@ -24,13 +24,12 @@ Envelope::Envelope(const Service& service, const Field& body, const scheduler::R
       index_(answer_->made++),
       prompt_size_(length(request.prompt)),
       has_logprobs_(request.top_logprobs.has_value()),
-      timed_(body["timings_per_token"].flag_or(false)),
+      telemetry_(body, prompt_size_),
       usage_chunk_(body["stream_options"]["include_usage"].flag_or(false)) {}
 
 std::string Envelope::event(Json choice, const Output& output) const {
   Json chunk = wrap(answer_->names.chunk, std::move(choice), output);
-  if (timed_ && output.usage.generated > 0) chunk["timings"] = timings(output.usage);
-  if (output.progress) chunk["prompt_progress"] = prompt_progress(*output.progress, prompt_size_);
+  chunk.update(telemetry_.of(output));
   return to_event(chunk);
 }
 

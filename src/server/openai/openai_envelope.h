@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/http/field.h"
-#include "server/protocol/writer.h"
+#include "server/protocol/reply_json.h"
 #include "server/server.h"
 
 namespace reprise::server {
@@ -58,7 +58,7 @@ class Envelope {
   std::size_t index_;
   Position prompt_size_;
   bool has_logprobs_;
-  bool timed_;
+  Telemetry telemetry_;
   bool usage_chunk_;
 };
 

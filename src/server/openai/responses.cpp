@@ -43,10 +43,16 @@ Json empty_response(const Service& service, const Field& body) {
 
 class ResponseWriter : public BlockWriter {
  public:
-  ResponseWriter(const Service& service, const Field& body, DeclaredTools declared)
+  ResponseWriter(const Service& service, const Field& body, DeclaredTools declared, Position prompt_size = 0)
       : vocabulary_(service.vocabulary),
         declared_(std::move(declared)),
-        response_(empty_response(service, body)) {}
+        response_(empty_response(service, body)),
+        telemetry_(body, prompt_size) {}
+
+  std::string events(const Output& output) override {
+    extras_ = telemetry_.of(output);
+    return BlockWriter::events(output);
+  }
 
   // OpenAI's clients raise on the `error` member of the first event. Codex reads the second.
   std::string error_events(const Failure& failure) override {
@@ -79,6 +85,7 @@ class ResponseWriter : public BlockWriter {
 
   std::string ended(const Outcome& finished) override {
     whole(finished);
+    extras_ = {{"timings", timings(finished.usage)}};
     return write({about_response(response_status(is_cut_short(finished.ending)))});
   }
 
@@ -119,6 +126,7 @@ class ResponseWriter : public BlockWriter {
     std::string text;
     for (Json& event : events) {
       event["sequence_number"] = sent_++;
+      if (event["type"] != "response.created" && &event == &events.back()) event.update(extras_);
       text += to_named_event(event);
     }
     return text;
@@ -127,6 +135,8 @@ class ResponseWriter : public BlockWriter {
   const engine::Vocabulary& vocabulary_;
   DeclaredTools declared_;
   Json response_;
+  Telemetry telemetry_;
+  Json extras_ = Json::object();  // for the events that are being written
   std::vector<ResponseItem> items_;  // one for each block
   int sent_ = 0;
 };
@@ -136,8 +146,8 @@ class ResponseWriter : public BlockWriter {
 std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
   DeclaredTools declared;
   try {
-    return stream_chat(call, read_responses(call.body(), declared), [&](const PreparedChat&) {
-      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared));
+    return stream_chat(call, read_responses(call.body(), declared), [&](const PreparedChat& chat) {
+      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared), length(chat.request.prompt));
     });
   } catch (const Error& error) {
     // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.

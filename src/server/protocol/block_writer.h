@@ -22,7 +22,7 @@ struct Block {
 // opens, extends and closes before the next.
 class BlockWriter : public Writer {
  public:
-  std::string events(const Output& output) final;
+  std::string events(const Output& output) override;
   std::string last_events(const Outcome& finished) final;
   Json document(const Output& output, const Outcome& finished) final;
 

@@ -26,6 +26,7 @@ Quota& embedding_quota() {
 
 EmbeddingTurn::EmbeddingTurn(const RequestContext& call, const std::function<bool()>& hung_up)
     : vocabulary_(call.service.vocabulary),
+      log_(call.records.request_log),
       queue_(embeddings_of(call.service)),
       hung_up_(hung_up),
       scales_(read_scales(call)),
@@ -46,8 +47,10 @@ void EmbeddingTurn::check(const Field& field, TokenView tokens) const {
 }
 
 std::vector<float> EmbeddingTurn::embed(const engine::EmbeddingInput& input) const {
+  const Stopwatch watch;
   std::optional<std::vector<float>> numbers = queue_.embed(input, scales_, hung_up_);
   if (!numbers) throw Error::failed("the client hung up");
+  log_.add_embedded(length(input.tokens), watch.seconds());
   return std::move(*numbers);
 }
 

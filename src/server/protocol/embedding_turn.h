@@ -27,6 +27,7 @@ class EmbeddingTurn {
 
  private:
   const engine::Vocabulary& vocabulary_;
+  RequestLog& log_;
   scheduler::Embeddings& queue_;
   const std::function<bool()>& hung_up_;
   scheduler::Scales scales_;

@@ -66,11 +66,18 @@ Json accounts(const Outcome& finished) {
   return {{"timings", timings(finished.usage)}, {"cache", to_json(finished.cache)}};
 }
 
-Json prompt_progress(const scheduler::Progress& progress, Position prompt_size) {
-  return {{"total", prompt_size},
-          {"cache", progress.reused},
-          {"processed", progress.done},
-          {"time_ms", static_cast<std::int64_t>(progress.seconds * 1000)}};
+Json Telemetry::of(const Output& output) const {
+  Json out = Json::object();
+  if (is_timed_ && (output.usage.generated > 0 || output.progress)) {
+    out["timings"] = timings(output.usage);
+  }
+  if (const std::optional<scheduler::Progress>& progress = output.progress) {
+    out["prompt_progress"] = {{"total", prompt_size_},
+                              {"cache", progress->reused},
+                              {"processed", progress->done},
+                              {"time_ms", static_cast<std::int64_t>(progress->seconds * 1000)}};
+  }
+  return out;
 }
 
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {

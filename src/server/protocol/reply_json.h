@@ -7,6 +7,7 @@
 #include "engine/model/vocabulary.h"
 #include "scheduler/request/request.h"
 #include "server/http/json_text.h"
+#include "server/http/field.h"
 #include "server/protocol/writer.h"
 
 namespace reprise::server {
@@ -27,7 +28,18 @@ const char* finish_reason(scheduler::Ending ending);
 Json timings(const scheduler::Usage& usage);
 // `timings` and `cache`, which every protocol has at the end of a reply.
 Json accounts(const Outcome& finished);
-Json prompt_progress(const scheduler::Progress& progress, Position prompt_size);
+// llama-server's `timings` and `prompt_progress` in a stream's events, as far as the body asks.
+class Telemetry {
+ public:
+  Telemetry(const Field& body, Position prompt_size)
+      : is_timed_(body["timings_per_token"].flag_or(false)), prompt_size_(prompt_size) {}
+
+  Json of(const Output& output) const;
+
+ private:
+  bool is_timed_;
+  Position prompt_size_;
+};
 // Verbatim, so only for to_text.
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
 

@@ -12,7 +12,6 @@
 namespace reprise::server {
 namespace {
 
-constexpr std::size_t kMostQueued = 512;
 constexpr std::chrono::milliseconds kChangingPoll{3};
 constexpr std::chrono::milliseconds kSettledPoll{100};
 // A model that crashes this often, each time so soon after its start, waits for a request.
@@ -57,7 +56,7 @@ std::size_t ModelPool::find(const std::string& name) const {
   throw Error::invalid("model", names.empty() ? "there are none" : "must be one of " + names);
 }
 
-std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool loads,
+std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool loads, QuotaKey key,
                                                    const std::function<bool()>& hung_up) {
   std::unique_lock lock(mutex_);
   const std::size_t index = find(name);
@@ -66,9 +65,7 @@ std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool
   if (!loads && !is_coming && std::string_view(models_[index].status()) == "unloaded") {
     throw Error::invalid("model", "is not loaded; load it with POST /models/load");
   }
-  if (queue_.size() >= kMostQueued) {
-    throw Error(Error::Kind::kUnavailable, "too many requests wait for a model");
-  }
+  const Quota::Share place(waiting_, key, models_[index].use.phase == Phase::kLoaded ? 0 : 1);
   const auto ticket = queue_.emplace_back(std::make_shared<Ticket>(Ticket{index, true}));
   for (advance(); !ticket->is_admitted; changed_.wait_for(lock, kSettledPoll)) {
     if (const auto& refusal = ticket->refusal) throw Error(refusal->kind(), refusal->what());
@@ -188,10 +185,10 @@ void ModelPool::start(std::size_t index) {
   if (model.is_asleep || !options_.is_single) spdlog::info("loading {}", model.entry.name);
   try {
     model.process = std::make_unique<ModelProcess>(options_, model.entry, !model.props.empty());
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     spdlog::error("cannot start {}: {}", model.entry.name, error.what());
     model.failure = EXIT_FAILURE;
-    refuse_waiting(index, error);
+    refuse_waiting(index, Error::failed(error.what()));
     return;
   }
   model.use.phase = Phase::kLoading;

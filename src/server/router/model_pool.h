@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "server/limits/quota.h"
 #include "server/router/model_process.h"
 #include "server/router/swap_plan.h"
 
@@ -52,7 +53,7 @@ class ModelPool {
 
   // Waits until the model is loaded, which it starts if `loads` or if it sleeps. Empty if the
   // client hangs up first. Throws an Error if it may not be loaded, or fails to.
-  std::optional<Lease> acquire(const std::string& name, bool loads,
+  std::optional<Lease> acquire(const std::string& name, bool loads, QuotaKey key,
                                const std::function<bool()>& hung_up);
   // These do not wait.
   void load(const std::string& name);
@@ -97,6 +98,7 @@ class ModelPool {
   void put_to_sleep(std::size_t index, std::unique_lock<std::mutex>& lock);
 
   const RouterOptions& options_;
+  Quota waiting_{512, "512 requests that wait for a model"};
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::vector<Model> models_;  // a model keeps its index

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "server/http/auth_http.h"
-#include "server/http/exchange.h"
+#include "server/post_routes.h"
 #include "server/protocol/reply_json.h"
 #include "server/router/model_field.h"
 #include "server/router/upstream.h"
@@ -48,7 +48,7 @@ Router::Router(RouterOptions options)
   listener_.get("/lora-adapters", [this](const Request& request, Response& response) {
     pass_on(request.get_param_value("model"), request, "", response);
   });
-  listener_.post_anywhere(
+  const auto post =
       [this](const Request& request, Response& response, const ContentReader& reader) {
         RequestMemory memory(caller_of(response).quota_key);
         std::string body = read_text(request, reader, memory);
@@ -60,7 +60,10 @@ Router::Router(RouterOptions options)
         if (!adapters.empty() && response.status == httplib::OK_200) {
           pool_.keep_adapters(name, std::move(adapters));
         }
-      });
+      };
+  for (const PostRoute& route : post_routes()) {
+    for (const char* path : route.paths) listener_.post(path, post);
+  }
   listener_.start([this] { check_health(); });
   for (const ModelView& model : pool_.views()) {
     if (model.entry.loads_at_start) pool_.load(model.entry.name);
@@ -79,6 +82,7 @@ std::optional<int> Router::failed_start() const {
 
 void Router::check_health() const {
   if (!options_.is_single) return;
+  if (look_up("").failure) throw Error(Error::Kind::kUnavailable, "the model has failed");
   const auto is_loaded = [this] { return look_up("").use.phase == Phase::kLoaded; };
   if (is_loaded() && ask_model(look_up("").socket, options_.server, "/health").empty() &&
       is_loaded()) {
@@ -147,7 +151,7 @@ void Router::pass_on(const std::string& name, const Request& request, std::strin
   const std::string asked = request.get_param_value("autoload");
   const bool loads =
       options_.is_single || (asked.empty() ? options_.autoloads : asked == "true" || asked == "1");
-  std::optional<ModelPool::Lease> lease = pool_.acquire(name, loads, request.is_connection_closed);
+  std::optional<ModelPool::Lease> lease = pool_.acquire(name, loads, caller_of(response).quota_key, request.is_connection_closed);
   if (lease) {
     forward(lease->socket, request, std::move(body), response, std::move(lease->hold));
   } else {

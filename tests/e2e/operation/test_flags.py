@@ -152,10 +152,10 @@ def test_flags_give_defaults_that_a_request_overrides(serve):
 
 def test_the_users_configuration_lies_under_variables_and_flags(tmp_path):
     (tmp_path / "llama.cpp").mkdir()
-    text = "top-k = 3\n[*]\ntemp = 0.25\nn = 7\nhf-repo = a/b\nprompt-cache = x\n"
+    text = "top-k = 3\n[*]\ntemp = 0.25\nn = 7\nhf-repo = a/b\nhf-file = c\ntools = all\n"
     (tmp_path / "llama.cpp/config.ini").write_text(text)
     variables = {"XDG_CONFIG_HOME": str(tmp_path), "LLAMA_ARG_N_PREDICT": "8"}
     with Server(tiny_model(), "-c 512 --top-k 4", environment=variables) as server:
         params = server.ok("/props")["default_generation_settings"]["params"]
         assert (params["temperature"], params["n_predict"], params["top_k"]) == (0.25, 8, 4)
-        assert re.search("prompt-cache in .*config.ini is no flag", server.log())
+        assert re.search("tools in .*config.ini has no effect", server.log())

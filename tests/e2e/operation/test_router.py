@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from answers import NOISE, distance
 from companions import lora, scales
 from conversation import noise
-from harness import ONE_WORD, Server, tiny_model
+from harness import ONE_WORD, REPRISE, Server, tiny_model
 from waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs /proc")
@@ -167,6 +168,7 @@ def test_keys_guard_the_router_and_keep_their_own_caches(start, folder):
         assert server.call(path, ENDLESS | {"model": "hybrid"})[0] == 401
     one, two = (server.sending({"X-Api-Key": key}) for key in ("one", "two"))
     assert one.sending({"Origin": "http://elsewhere.example"}).call("/models")[0] == 403
+    assert one.call("/api/show", {"model": "hybrid"})[0] == 404
     assert not processes(server)
     reads = [caller.next_logprobs([*prompt, 7], model="hybrid")[1] for caller in (one, two, one)]
     assert reads == [101, 101, 1]
@@ -206,3 +208,20 @@ def test_models_save_their_state_if_the_router_is_killed(start, folder, tmp_path
     command = Path(f"/proc/{model}/cmdline")
     wait_until(lambda: not command.exists() or not command.read_bytes())
     assert start(flags).next_logprobs(talk, model="hybrid")[1] == 1
+
+
+def test_launch_takes_the_named_model_or_says_why_not(start, folder, tmp_path):
+    (folder / "broken.gguf").touch()
+    server = start(f"--models-dir {folder} --no-models-autoload")
+    agent = tmp_path / "pi"
+    agent.write_text("#!/bin/sh\n")
+    agent.chmod(0o700)
+    for name, status, words in (
+        ("window", 0, "pi uses window"),
+        ("other", 1, "only broken, hybrid, window"),
+        ("broken", 1, "broken did not load"),
+    ):
+        command = [REPRISE, "launch", "pi", "--port", str(server.port), "-a", name]
+        variables = os.environ | {"PATH": str(tmp_path), "HOME": str(tmp_path)}
+        ran = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+        assert (ran.returncode, words in ran.stderr) == (status, True), ran.stderr

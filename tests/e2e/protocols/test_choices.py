@@ -85,3 +85,11 @@ def test_input_tokens_are_those_of_the_request(server):
         usage = server.ok(path, body | ONE_WORD)["usage"]
         counted = server.ok(f"{path}/input_tokens", body)["input_tokens"]
         assert counted == usage.get("prompt_tokens", usage.get("input_tokens"))
+
+
+def test_a_response_streams_its_progress_and_timings(server):
+    body = {"input": "abc", "max_output_tokens": 3, "return_progress": True} | ONE_WORD
+    events = list(server.stream("/v1/responses", body | {"timings_per_token": True}))
+    progress = [event["prompt_progress"] for event in events if "prompt_progress" in event]
+    assert progress[0]["total"] == events[-1]["response"]["usage"]["input_tokens"]
+    assert [e["timings"]["predicted_n"] for e in events if e["type"].endswith("delta")] == [1, 2, 3]

@@ -66,6 +66,9 @@ def test_an_encoder_embeds_without_a_flag(embedder):
     for text, entry in zip(DOCUMENTS, data, strict=True):
         mean = encode(tiny_weights(ranks=False), [CLS, *pieces(text), SEP]).mean(0)
         assert entry["embedding"] == pytest.approx(mean / np.linalg.norm(mean), abs=1e-3)
+    parts = {"content": [{"type": "text", "text": text} for text in ("red ", "fox")]}
+    assert embedder.ok("/v1/embeddings", {"input": parts})["data"][0] == data[0]
+    assert b"llamacpp:prompt_tokens_total 0\n" not in embedder.ok("/metrics")
 
 
 def test_documents_are_ranked_with_their_own_token_type(ranker):

@@ -13,8 +13,8 @@ namespace {
 constexpr int kMostLayers = 1000;  // more than libllama allows a model
 
 void set_alias(Settings& settings, Text value) {
-  const std::vector<std::string> names = to_list(value);
-  settings.alias = names.empty() ? "" : names.front();
+  settings.aliases = to_list(value);
+  settings.alias = settings.aliases.empty() ? "" : settings.aliases.front();
 }
 
 engine::MetadataOverride to_metadata_override(Text text) {
@@ -115,7 +115,7 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text v) { s.hub.token = trimmed(v); }},
     {"--offline", "", "OFFLINE, LLAMA_OFFLINE", "use only what is already downloaded",
      [](Settings& s, Text) { s.hub.offline = true; }},
-    {"-a, --alias", "NAME", "ALIAS", "the model's name in the API", set_alias},
+    {"-a, --alias", "NAME,...", "ALIAS", "the model's names in the API", set_alias},
     {"--override-kv", "KEY=TYPE:VALUE,...", "",
      "replace metadata; TYPE is int, float, bool or str; repeat for more", add_metadata_overrides},
     {"--check-tensors", "", "", "refuse weights that are not valid numbers",
