@@ -79,7 +79,8 @@ def write(server: Server, task: str, clients: int, fields: Json, round_number: i
     def stream(number: int) -> list[tuple[float, Json]]:
         content = request.replace("TOPIC", TOPICS[number % len(TOPICS)])
         prompt = server.render([{"role": "user", "content": content}]) + opening
-        body = {"prompt": prompt, "ignore_eos": True, "seed": number} | sampling | fields
+        body: Json = {"prompt": prompt, "ignore_eos": True, "seed": number}
+        body |= sampling | fields
         return [(time.perf_counter(), event) for event in server.stream("/completion", body)]
 
     with ThreadPoolExecutor(clients) as pool:

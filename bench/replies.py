@@ -2,7 +2,7 @@
 
 A grammar dictates each reply, but leaves a choice at every token, so that it gives a draft nothing.
 Without --model, a tiny hybrid writes them and only steps are counted. With it, they are timed, less
-the cost of dictating, which is measured on a tiny model with SmolLM2's vocabulary.
+the cost of dictating, which is measured on a tiny model with as large a vocabulary.
 """
 
 import argparse
@@ -92,8 +92,8 @@ class Contender:
             all_flags = f"--metrics {args.flags} {shlex.join(flags)} {more}"
             return stack.enter_context(Server(model, all_flags, program))
 
-        def worded(kind: str) -> Path:
-            return generated(f"worded-{kind}", ROOT / "tools/tiny_worded.py", kind)
+        def worded(kind: str, size: int = 0) -> Path:
+            return generated(f"worded-{kind}", ROOT / "tools/tiny_worded.py", kind, str(size))
 
         if args.model is None:
             self.server = start(worded("hybrid"))
@@ -103,7 +103,8 @@ class Contender:
         self.kept.mkdir(parents=True, exist_ok=True)
         self.server = start(args.model, f"--slot-save-path '{self.kept}'")
         with args.model.open("rb") as header:  # llama-server samples twice on a recurrent model
-            self.tiny = start(worded("hybrid" if b".ssm." in header.read(1 << 25) else "attention"))
+            kind = "hybrid" if b".ssm." in header.read(1 << 25) else "attention"
+        self.tiny = start(worded(kind, self.server.ok("/v1/models")["data"][0]["meta"]["n_vocab"]))
 
     def replay(self, prompt: str, reply: str) -> None:
         tokens = self.server.tokens(prompt)

@@ -1,6 +1,8 @@
 """Writes one of tiny_model.py's models with SmolLM2's vocabulary, which cuts real text as usual.
 
-tiny_worded.py KIND OUT.gguf
+    tiny_worded.py KIND SIZE OUT.gguf
+
+Words that no text has fill the vocabulary up to SIZE.
 """
 
 import json
@@ -13,10 +15,11 @@ import tiny_model
 from convert_smollm import REPOSITORY
 
 
-def vocabulary() -> tiny_model.Metadata:
+def vocabulary(size: int) -> tiny_model.Metadata:
     tokenizer = json.loads(Path(hf_hub_download(REPOSITORY, "tokenizer.json")).read_bytes())
     ids, markers = tokenizer["model"]["vocab"], tiny_model.MARKERS
     tokens = sorted(ids, key=ids.get)
+    tokens += [f"zq{number}" for number in range(size - len(tokens) - len(markers))]
     control = {added["content"] for added in tokenizer["added_tokens"]}
     types = [3 if token in control else 1 for token in tokens]
     return tiny_model.vocabulary(tiny_model.CHATML) | {
@@ -29,4 +32,4 @@ def vocabulary() -> tiny_model.Metadata:
 
 
 if __name__ == "__main__":
-    tiny_model.write(sys.argv[1], Path(sys.argv[2]), words=vocabulary())
+    tiny_model.write(sys.argv[1], Path(sys.argv[3]), words=vocabulary(int(sys.argv[2])))

@@ -27,7 +27,7 @@ struct Counts {
   std::int64_t decodes = 0;
   std::int64_t decoded_sequences = 0;  // summed over the decodes
   std::int64_t tokens_read_ahead = 0;  // in idle time
-  std::int64_t drafts = 0;  // that were verified
+  std::int64_t drafts = 0;             // that were verified
   std::int64_t plans = 0;
   std::size_t span_bytes_copied = 0;  // off the device
   std::int64_t blocks_dropped = 0;    // unwritten, as the disk was behind

@@ -34,7 +34,9 @@ template <typename Result>
 PostRoute plain(std::vector<const char*> paths, Result (*route)(const RequestContext&),
                 Body (*shape)(const Body&) = required_body) {
   return {std::move(paths),
-          [route](const RequestContext& call, const httplib::Request&) { return as_answer(route(call)); },
+          [route](const RequestContext& call, const httplib::Request&) {
+            return as_answer(route(call));
+          },
           shape};
 }
 
@@ -54,7 +56,8 @@ Body empty_body() {
 
 std::vector<PostRoute> post_routes() {
   const auto slot = [](const RequestContext& call, const httplib::Request& request) {
-    return as_answer(slot_action(call, request.path_params.at("id"), request.get_param_value("action")));
+    return as_answer(
+        slot_action(call, request.path_params.at("id"), request.get_param_value("action")));
   };
   const auto explain = [](const RequestContext& call, const httplib::Request& request) {
     return as_answer(cache_explain(call, request.get_param_value("route")));
@@ -68,7 +71,10 @@ std::vector<PostRoute> post_routes() {
           plain({"/chat/completions", "/v1/chat/completions"}, openai_chat),
           plain({"/responses", "/v1/responses"}, openai_responses),
           plain({"/v1/messages"}, anthropic_messages),
-          plain({"/v1/messages/count_tokens", "/chat/completions/input_tokens", "/v1/chat/completions/input_tokens", "/responses/input_tokens", "/v1/responses/input_tokens"}, count_tokens),
+          plain({"/v1/messages/count_tokens", "/chat/completions/input_tokens",
+                 "/v1/chat/completions/input_tokens", "/responses/input_tokens",
+                 "/v1/responses/input_tokens"},
+                count_tokens),
           until_hang_up({"/embedding", "/embeddings", "/v1/embeddings"}, embeddings),
           until_hang_up({"/rerank", "/reranking", "/v1/rerank", "/v1/reranking"}, rerank),
           plain({"/lora-adapters"}, set_adapters, list_of_adapters),

@@ -49,14 +49,17 @@ class Server::Impl {
     get({"/slots"}, slots);
     get({"/lora-adapters"}, list_adapters);
     for (const PostRoute& route : post_routes()) {
-      for (const char* path : route.paths) listener_.post(path, std::bind_front(&Impl::post, this, route));
+      for (const char* path : route.paths)
+        listener_.post(path, std::bind_front(&Impl::post, this, route));
     }
   }
 
   // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
-  void post(const PostRoute& route, const Request& request, Response& response, const ContentReader& reader) {
+  void post(const PostRoute& route, const Request& request, Response& response,
+            const ContentReader& reader) {
     const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
-    RequestContext context = call(request, response, route.shape(read_body(request, reader, *memory)));
+    RequestContext context =
+        call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
     PostRoute::Answer reply = route.run(context, request);
     memory->settle();

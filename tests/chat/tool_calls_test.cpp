@@ -301,7 +301,8 @@ TEST(ToolCalls, DoNotBeginWithTheTagThatEndsAnAnswer) {
   const Prompt prompt = subject.prompt(asking({kEdit}));
   expect_allowed(prompt.constraint, "Done.<|sep|>");
   EXPECT_EQ(show(ReplyParser(prompt.parser).finish("Done.<|sep|>")), "|Done.");
-  EXPECT_EQ(show(ReplyParser(prompt.parser).finish(R"(<|sep|> call<|is|>{"name": "edit", "arguments": {}})")),
+  EXPECT_EQ(show(ReplyParser(prompt.parser)
+                     .finish(R"(<|sep|> call<|is|>{"name": "edit", "arguments": {}})")),
             "||edit{}");
 }
 

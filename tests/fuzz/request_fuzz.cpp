@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "fuzz/target.h"
-#include "server/http/json_text.h"
 #include "server/fields/conversations.h"
+#include "server/http/json_text.h"
 
 namespace reprise::fuzz {
 namespace {

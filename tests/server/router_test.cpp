@@ -14,7 +14,8 @@ constexpr ModelUse kLongIdle{Phase::kLoaded, 0, 1};
 constexpr ModelUse kBusy{Phase::kLoaded, 1, 0};
 constexpr ModelUse kLeaving{Phase::kStopping};
 
-SwapPlan swaps(const std::vector<ModelUse>& models, const std::vector<std::size_t>& queue, int most) {
+SwapPlan swaps(const std::vector<ModelUse>& models, const std::vector<std::size_t>& queue,
+               int most) {
   return plan_swaps(models, queue, most);
 }
 

@@ -148,7 +148,8 @@ class ArgumentsBuilder {
       // Markup that is refused after an open value would become its text. ArgumentReader::read_end
       // takes these two detours.
       if (open == 1 && needed > 0) {
-        body += std::format("\n | {} {} {} %if not({})", end, syntax.separator[0], next, has_needed);
+        body +=
+            std::format("\n | {} {} {} %if not({})", end, syntax.separator[0], next, has_needed);
       }
       if (open == 1 && is_closed) {
         body += std::format("\n | {} {} %if {}", separator, syntax.end[0], has_all);

@@ -65,7 +65,8 @@ std::size_t SpecialTokens::Spellings::find(std::string_view text, std::size_t fr
   return text.size();
 }
 
-SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source, bool keys_are_tags)
+SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source,
+                             bool keys_are_tags)
     : vocabulary_(vocabulary), keys_are_tags_(keys_are_tags) {
   escaped_.add(kCut);
   escaped_.add(kImageInRender);

@@ -125,7 +125,8 @@ Settings parse_command_line(Arguments arguments, bool is_routed) {
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
     if (!is_routed || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
-  if (!is_routed && settings.router.is_asked_for && (settings.hub_model || !settings.model.path.empty())) {
+  if (!is_routed && settings.router.is_asked_for &&
+      (settings.hub_model || !settings.model.path.empty())) {
     settings.warnings.emplace_back("the --models flags have no effect, as one model is named");
   }
   settle_model(settings);

@@ -137,13 +137,15 @@ std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> c
   }
   all.insert(all.end(), typed.begin(), typed.end());
   const bool chooses_models = std::ranges::any_of(all, [](const GivenFlag& one) {
-    return is_model_flag(*one.flag) || one.flag->is("--models-dir") || one.flag->is("--models-preset");
+    return is_model_flag(*one.flag) || one.flag->is("--models-dir") ||
+           one.flag->is("--models-preset");
   });
   std::erase_if(configured, [&](const GivenFlag& one) {
     const auto is = [&](const char* spelling) { return one.flag->is(spelling); };
     const bool is_models_own = std::ranges::any_of(
         std::array{"-m", "-hf", "--hf-file", "--mmproj", "-md", "-hfd", "--lora", "--alias"}, is);
-    return (chooses_models && is_models_own) || std::ranges::count(all, one.flag, &GivenFlag::flag) > 0;
+    return (chooses_models && is_models_own) ||
+           std::ranges::count(all, one.flag, &GivenFlag::flag) > 0;
   });
   all.insert(all.begin(), configured.begin(), configured.end());
   return all;

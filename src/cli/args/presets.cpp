@@ -82,7 +82,8 @@ std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings) {
       for (const auto& [key, value] : presets[section]) {
         const std::string name = fmt::format("{} in {}", key, file.string());
         std::optional<GivenFlag> given = preset_flag(key, value);
-        if (!given || (given->support == Support::kRefused && given->value != given->flag->harmless)) {
+        if (!given ||
+            (given->support == Support::kRefused && given->value != given->flag->harmless)) {
           warnings.push_back(name + " has no effect, as Reprise does not support it");
           continue;
         }

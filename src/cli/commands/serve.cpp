@@ -67,7 +67,7 @@ chat::PromptOptions chat_options(const Settings& settings, const engine::Model& 
 server::ModelCard model_card(const Settings& settings, const ModelSource& source,
                              const engine::ModelFacts& facts) {
   return {.name = settings.alias.empty() ? source.name : settings.alias,
-.aliases = settings.aliases,
+          .aliases = settings.aliases,
           .path = source.path.string(),
           .weight_bytes = facts.weight_bytes,
           .parameters = facts.parameters,

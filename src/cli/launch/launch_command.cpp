@@ -102,7 +102,8 @@ int launch_command(Words words) {
   std::string summary = "the server no longer answers";
   if (!server.log().empty()) summary += "; see " + server.log().string();
   if (before && after) {
- summary = reuse_text(after->requests < before->requests ? CacheTotals() : *before, *after);}
+    summary = reuse_text(after->requests < before->requests ? CacheTotals() : *before, *after);
+  }
   // Not fmt::print, which throws if the terminal has gone.
   std::fprintf(stderr, "reprise: %s\n", summary.c_str());
   return status;

@@ -39,9 +39,11 @@ std::string for_model(const char* path, const std::string& name) {
 std::string choose_model(const nlohmann::json& listed, const std::string& name) {
   std::string names;
   for (const nlohmann::json& model : listed) {
-    const bool is_named = model.at("id") == name || std::ranges::count(model.at("aliases"), nlohmann::json(name)) > 0;
+    const bool is_named =
+        model.at("id") == name || std::ranges::count(model.at("aliases"), nlohmann::json(name)) > 0;
     const bool is_loaded = model.value("/status/value"_json_pointer, "") != "unloaded";
-    if (name.empty() ? is_loaded : is_named || (listed.size() == 1 && is_loaded)) return model.at("id");
+    if (name.empty() ? is_loaded : is_named || (listed.size() == 1 && is_loaded))
+      return model.at("id");
     names += (names.empty() ? "" : ", ") + model.at("id").get<std::string>();
   }
   if (name.empty() && !listed.empty()) return listed.at(0).at("id");

@@ -11,7 +11,7 @@ namespace reprise::cli {
 struct Endpoint {
   std::string host;
   int port = 0;
-  std::string key;  // or empty
+  std::string key;    // or empty
   std::string model;  // to choose, if it is a router. Empty takes one that is loaded
 
   std::string url() const;

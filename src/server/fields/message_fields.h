@@ -7,8 +7,8 @@
 
 #include "chat/conversation.h"
 #include "server/explain/outline.h"
-#include "server/http/field.h"
 #include "server/fields/content_parts.h"
+#include "server/http/field.h"
 
 namespace reprise::server {
 

@@ -117,8 +117,7 @@ bool Listener::may_be_routed(const Request& request) const {
   const std::string_view path = request.path;
   const std::string_view folder = path.substr(0, path.rfind('/') + 1);
   return request.method == "POST" &&
-         (post_paths_.contains(request.path) ||
-          (folder == "/slots/" && path != folder));
+         (post_paths_.contains(request.path) || (folder == "/slots/" && path != folder));
 }
 
 void Listener::bind() {

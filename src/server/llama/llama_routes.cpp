@@ -58,10 +58,14 @@ Json models(const RequestContext& call) {
   if (sees_images(service)) inputs.push_back("image");
   const Json architecture{{"input_modalities", inputs},
                           {"output_modalities", Json::array({"text"})}};
-  const Json for_openai{{"id", card.name},       {"aliases", card.aliases.empty() ? std::vector{card.name} : card.aliases},
-                        {"object", "model"},     {"created", std::time(nullptr)},
-                        {"owned_by", "reprise"}, {"meta", meta},
-                        {"tags", Json::array()}, {"architecture", architecture}};
+  const Json for_openai{{"id", card.name},
+                        {"aliases", card.aliases.empty() ? std::vector{card.name} : card.aliases},
+                        {"object", "model"},
+                        {"created", std::time(nullptr)},
+                        {"owned_by", "reprise"},
+                        {"meta", meta},
+                        {"tags", Json::array()},
+                        {"architecture", architecture}};
   // Ollama's fields, empty where llama-server leaves them so.
   Json details{{"format", "gguf"}, {"families", Json::array({""})}};
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {

@@ -48,7 +48,8 @@ void add_llama_names(Exposition& out, const Statistics& served, const scheduler:
   out.metric("llamacpp:tokens_predicted_total", "Reply tokens written.").sample(all.generated);
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
       .sample(all.reply_seconds);
-  out.metric("llamacpp:n_decode_total", "Batches decoded.").sample(counts.decodes + served.embedded);
+  out.metric("llamacpp:n_decode_total", "Batches decoded.")
+      .sample(counts.decodes + served.embedded);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
       .sample(served.longest);
   out.metric("llamacpp:prompt_tokens_seconds", "Prompt tokens read a second, since the start.")

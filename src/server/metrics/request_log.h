@@ -60,7 +60,7 @@ struct Statistics {
   Totals all;
   std::array<Totals, kCauseNames.size()> by_cause;
   std::int64_t embedded = 0;  // inputs
-  Position longest = 0;  // prompt and reply together
+  Position longest = 0;       // prompt and reply together
   // Waits for a first token: how many were within each bound, and all of them.
   std::array<std::int64_t, kWaitBounds.size()> waits_within{};
   std::int64_t waits = 0;

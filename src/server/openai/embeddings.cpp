@@ -32,7 +32,8 @@ std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vo
   std::size_t numbers = 0;
   for (std::size_t i = 0, count = count_prompts(field); i < count; ++i) {
     const Field item = item_at(field, i);
-    const Json joined = item.json().contains("content") ? Json(text_of_parts(item["content"])) : Json();
+    const Json joined =
+        item.json().contains("content") ? Json(text_of_parts(item["content"])) : Json();
     const Field input = joined.is_null() ? prompt_at(field, i) : Field(joined);
     if (input.json().is_string()) turn.refuse_if_far_too_long(input.text());
     inputs.push_back(read_tokens(input, vocabulary, {.add_special = true, .parse_special = true}));

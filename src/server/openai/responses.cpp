@@ -43,7 +43,8 @@ Json empty_response(const Service& service, const Field& body) {
 
 class ResponseWriter : public BlockWriter {
  public:
-  ResponseWriter(const Service& service, const Field& body, DeclaredTools declared, Position prompt_size = 0)
+  ResponseWriter(const Service& service, const Field& body, DeclaredTools declared,
+                 Position prompt_size = 0)
       : vocabulary_(service.vocabulary),
         declared_(std::move(declared)),
         response_(empty_response(service, body)),
@@ -136,7 +137,7 @@ class ResponseWriter : public BlockWriter {
   DeclaredTools declared_;
   Json response_;
   Telemetry telemetry_;
-  Json extras_ = Json::object();  // for the events that are being written
+  Json extras_ = Json::object();     // for the events that are being written
   std::vector<ResponseItem> items_;  // one for each block
   int sent_ = 0;
 };
@@ -147,7 +148,8 @@ std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
   DeclaredTools declared;
   try {
     return stream_chat(call, read_responses(call.body(), declared), [&](const PreparedChat& chat) {
-      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared), length(chat.request.prompt));
+      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared),
+                                              length(chat.request.prompt));
     });
   } catch (const Error& error) {
     // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.

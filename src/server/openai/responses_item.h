@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "server/protocol/block_writer.h"
 #include "server/fields/conversations.h"
+#include "server/protocol/block_writer.h"
 
 namespace reprise::server {
 

@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "server/openai/responses_tools.h"
 #include "server/fields/conversations.h"
 #include "server/fields/message_fields.h"
+#include "server/openai/responses_tools.h"
 
 namespace reprise::server {
 namespace {

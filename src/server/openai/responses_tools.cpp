@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/http/request_limits.h"
 #include "server/fields/tool_fields.h"
+#include "server/http/request_limits.h"
 
 namespace reprise::server {
 namespace {

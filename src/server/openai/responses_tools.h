@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "chat/conversation.h"
-#include "server/http/field.h"
 #include "server/fields/conversations.h"
+#include "server/http/field.h"
 
 namespace reprise::server {
 

@@ -6,8 +6,8 @@
 
 #include "engine/model/vocabulary.h"
 #include "scheduler/request/request.h"
-#include "server/http/json_text.h"
 #include "server/http/field.h"
+#include "server/http/json_text.h"
 #include "server/protocol/writer.h"
 
 namespace reprise::server {

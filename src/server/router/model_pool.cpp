@@ -56,7 +56,8 @@ std::size_t ModelPool::find(const std::string& name) const {
   throw Error::invalid("model", names.empty() ? "there are none" : "must be one of " + names);
 }
 
-std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool loads, QuotaKey key,
+std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool loads,
+                                                   QuotaKey key,
                                                    const std::function<bool()>& hung_up) {
   std::unique_lock lock(mutex_);
   const std::size_t index = find(name);

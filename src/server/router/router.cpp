@@ -48,19 +48,19 @@ Router::Router(RouterOptions options)
   listener_.get("/lora-adapters", [this](const Request& request, Response& response) {
     pass_on(request.get_param_value("model"), request, "", response);
   });
-  const auto post =
-      [this](const Request& request, Response& response, const ContentReader& reader) {
-        RequestMemory memory(caller_of(response).quota_key);
-        std::string body = read_text(request, reader, memory);
-        memory.settle();
-        std::string name = options_.is_single ? "" : model_field(body);
-        if (name.empty()) name = request.get_param_value("model");
-        std::string adapters = request.path == "/lora-adapters" ? body : "";
-        pass_on(name, request, std::move(body), response);
-        if (!adapters.empty() && response.status == httplib::OK_200) {
-          pool_.keep_adapters(name, std::move(adapters));
-        }
-      };
+  const auto post = [this](const Request& request, Response& response,
+                           const ContentReader& reader) {
+    RequestMemory memory(caller_of(response).quota_key);
+    std::string body = read_text(request, reader, memory);
+    memory.settle();
+    std::string name = options_.is_single ? "" : model_field(body);
+    if (name.empty()) name = request.get_param_value("model");
+    std::string adapters = request.path == "/lora-adapters" ? body : "";
+    pass_on(name, request, std::move(body), response);
+    if (!adapters.empty() && response.status == httplib::OK_200) {
+      pool_.keep_adapters(name, std::move(adapters));
+    }
+  };
   for (const PostRoute& route : post_routes()) {
     for (const char* path : route.paths) listener_.post(path, post);
   }
@@ -151,7 +151,8 @@ void Router::pass_on(const std::string& name, const Request& request, std::strin
   const std::string asked = request.get_param_value("autoload");
   const bool loads =
       options_.is_single || (asked.empty() ? options_.autoloads : asked == "true" || asked == "1");
-  std::optional<ModelPool::Lease> lease = pool_.acquire(name, loads, caller_of(response).quota_key, request.is_connection_closed);
+  std::optional<ModelPool::Lease> lease =
+      pool_.acquire(name, loads, caller_of(response).quota_key, request.is_connection_closed);
   if (lease) {
     forward(lease->socket, request, std::move(body), response, std::move(lease->hold));
   } else {

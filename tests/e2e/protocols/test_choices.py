@@ -39,7 +39,10 @@ def test_a_streamed_chat_ends_each_choice_and_counts_all_once(server):
     for choice in whole["choices"]:
         own = [one for c in chunks for one in c["choices"] if one["index"] == choice["index"]]
         text = "".join(one["delta"].get("reasoning_content", "") for one in own)
-        assert (text, own[-1]["finish_reason"]) == (choice["message"]["reasoning_content"], "length")
+        assert (text, own[-1]["finish_reason"]) == (
+            choice["message"]["reasoning_content"],
+            "length",
+        )
 
 
 def test_several_prompts_read_what_they_share_once(server):
