@@ -13,8 +13,9 @@ from typing import Any
 
 import gguf
 import numpy as np
-from convert_smollm import Weights, tensors
 from huggingface_hub import hf_hub_download
+
+from convert_smollm import Weights, tensors
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 TINY_WORDS = [*SPECIAL, *string.ascii_lowercase, *(f"##{c}" for c in string.ascii_lowercase)]
