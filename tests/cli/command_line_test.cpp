@@ -211,7 +211,7 @@ TEST(Variables, StandForTheirFlags) {
   EXPECT_FALSE(parse_with("LLAMA_ARG_MLOCK", "0").model.loading.locks);
   EXPECT_EQ(parse_with("LLAMA_ARG_MMAP", "false").model.loading.maps, false);
   EXPECT_FALSE(parse_with("LLAMA_ARG_NO_WEBUI", "1").server.serves_page);
-  EXPECT_EQ(parse_with("LLAMA_ARG_JINJA", "1").notes.size(), 1U);
+  EXPECT_EQ(parse_with("LLAMA_ARG_JINJA", "0").warnings.size(), 1U);
   EXPECT_THAT(parse_with("LLAMA_ARG_RERANKING", "0").notes, ElementsAre());
 }
 
@@ -256,7 +256,7 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"-ts 1,-1", "-ts: expected numbers from 0 up"},
       {"-ot exps", "-ot: expected PATTERN=BUFFER"},
       {"--override-kv a=1", "expected TYPE:VALUE"},
-      {"--chat-template llama3", "only chatml is built in"},
+      {"--chat-template my.jinja", "a file goes in --chat-template-file"},
       {"--chat-template-kwargs {a:1}", "expected a JSON object"},
       {R"(--chat-template-kwargs {"enable_thinking":"false"})", "expected true or false"},
       {"--spec-draft-cost 0", "expected a number above 0"},

@@ -94,7 +94,7 @@ def test_a_small_file_does_not_decode_to_a_huge_one(seeing):
         (b"\xff\xd8\xff\xc2\0\x11\x08\0\x60\0\x60" + b"\xff\xda" * 501, "over 500 scans"),
     ):
         prompt = seeing.ok("/apply-template", showing(file))["prompt"]
-        assert reason in prompt.partition("image left out")[2]
+        assert reason in prompt.partition(" left out: ")[2]
 
 
 @plain_allocator

@@ -91,7 +91,7 @@ BODIES = {
     "many candidates": ("/completion", {"n_probs": 500}, 400, "max_tokens of at most 2000"),
     "no prompt": ("/completion", {}, 400, "prompt: is required"),
     "empty prompt": ("/completion", {"prompt": []}, 400, "prompt"),
-    "two prompts": ("/v1/completions", {"prompt": ["a", "b"]}, 400, "several prompts"),
+    "many prompts": ("/v1/completions", {"prompt": ["a"] * 129}, 400, "more than 128 replies"),
     "unknown token": ("/completion", {"prompt": [1, 10**9]}, 400, "prompt[1]"),
     "negative token": ("/detokenize", {"tokens": [-5]}, 400, "tokens[0]"),
     "no route": ("/v1/nothing", {}, 404, "POST /v1/nothing"),

@@ -140,7 +140,7 @@ def both(model, flags):
 def answers():
     # On a hybrid, llama-server aborts when it embeds the same text twice.
     flags = f"-c 1024 -b 512 -n 99 -a tiny --embeddings --pooling last --lora {lora('attention')}"
-    with both(fim_model("attention"), flags) as servers:
+    with both(fim_model("attention"), f"{flags} --spec-type none") as servers:
         return [[ask(server, route, body) for server in servers] for route, body, _ in CASES]
 
 

@@ -252,7 +252,7 @@ def test_the_greedy_tokens_are_those_of_llama_server(shared, kind):
 
 @pytest.mark.parametrize("draft", ["--spec-type draft-mtp", "--spec-type ngram-simple", "-md {}"])
 def test_drafts_leave_a_reply_about_images_as_it_is(seeing, shared, draft):
-    server = seeing("mtp", draft.format(tiny_model("mtp")) + " --spec-draft-cost 0")
+    server = seeing("mtp", draft.format(tiny_model("mtp")) + " --spec-draft-cost 0.01")
     few_words = {"grammar": 'root ::= (" bama" | " bame")+'}
     for question in ("A" + words(30, 0), "B" + words(30, 1)):
         chat = [says(png(1, 256, 160), question)]
