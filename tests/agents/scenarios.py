@@ -186,7 +186,7 @@ def qwen(note, own_url):
             full=0.86,  # any more, and it finds the summed-up history too long as well
         ),
         {".qwen/settings.json": json.dumps(settings)},
-        changes=("second turn", "resume"),
+        changes=("second turn", "resume", "end"),
     )
 
 
