@@ -11,11 +11,17 @@ endif()
 
 option(REPRISE_TESTS "Build the tests (needs GoogleTest, RapidCheck and Python)" OFF)
 option(REPRISE_UNITY "Compile several files at once, so that headers are parsed less often" ON)
+option(REPRISE_PORTABLE "Load the back ends at run time, with kernels for every kind of CPU" OFF)
 
-find_package(nlohmann_json REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(Threads REQUIRED)
+# Where an installed program has its libraries, seen from its own folder.
+include(GNUInstallDirs)
+if(WIN32)
+  set(library_folder .)
+else()
+  file(RELATIVE_PATH library_folder /${CMAKE_INSTALL_BINDIR} /lib/reprise)
+endif()
 
+include(cmake/libraries.cmake)
 include(cmake/rust.cmake)
 include(cmake/llama.cmake)
 include(cmake/layers.cmake)

@@ -1,4 +1,5 @@
 # llama.cpp, built from its unchanged source as static libraries: llama, mtmd and llama_fit.
+# In a portable build, ggml and its back ends are the shared libraries `ggml_libraries`.
 set(REPRISE_BACKEND cpu CACHE STRING "Where models run: cpu, cuda, metal, rocm or vulkan")
 set(REPRISE_LLAMA_SOURCE "" CACHE PATH "A llama.cpp tree to build in place of the pinned one")
 
@@ -36,7 +37,21 @@ function(reprise_digest_llama source result)
   set(${result} ${digest} PARENT_SCOPE)
 endfunction()
 
-block(PROPAGATE llama_source llama_version)
+# llama.cpp uses a ggml that is already there, and then does not set these two defaults.
+function(reprise_add_portable_ggml source)
+  set(GGML_CUDA_GRAPHS_DEFAULT ON)
+  set(GGML_LLAMAFILE_DEFAULT ON)
+  set(GGML_ALL_WARNINGS OFF)
+  set(BUILD_SHARED_LIBS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/ggml-libraries)
+  option(GGML_BACKEND_DL "" ON)
+  option(GGML_CPU_ALL_VARIANTS "" ON)
+  option(GGML_NATIVE "" OFF)
+  unset(GGML_AVAILABLE_BACKENDS CACHE) # or one that was switched off would stay in it
+  add_subdirectory(${source} ggml EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+block(PROPAGATE llama_source llama_version ggml_libraries)
   if(REPRISE_LLAMA_SOURCE)
     set(llama_source ${REPRISE_LLAMA_SOURCE})
     reprise_digest_llama(${llama_source} digest)
@@ -73,6 +88,10 @@ block(PROPAGATE llama_source llama_version)
   unset(CMAKE_CXX_EXTENSIONS)
   set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
   set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
+  if(REPRISE_PORTABLE)
+    reprise_add_portable_ggml(${llama_source}/ggml)
+    set(ggml_libraries ggml ggml-base ${GGML_AVAILABLE_BACKENDS})
+  endif()
   add_subdirectory(${llama_source} llama.cpp EXCLUDE_FROM_ALL SYSTEM)
   get_directory_property(llama_version DIRECTORY ${llama_source} DEFINITION LLAMA_VERSION_BASE)
   string(APPEND llama_version ${suffix})

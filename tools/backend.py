@@ -52,7 +52,7 @@ def detect(system: Path = Path("/")) -> tuple[str, str]:
     return "cpu", "no GPU was found"
 
 
-def toolkit(backend: str, conda: str) -> Path:
+def toolkit(backend: str, conda: str, **variables: str) -> Path:
     """From conda-forge, and again when its file changes."""
     wanted = ROOT / f"packaging/toolkits/{backend}.yml"
     prefix = ROOT / f".conda-{backend}"
@@ -60,10 +60,11 @@ def toolkit(backend: str, conda: str) -> Path:
     if not stamp.exists() or stamp.read_bytes() != wanted.read_bytes():
         print(f"Getting the {backend} toolkit from conda-forge into {prefix.name}/", flush=True)
         shutil.rmtree(prefix, ignore_errors=True)
-        agree = os.environ | {"CONDA_ALWAYS_YES": "true", "MAMBA_ALWAYS_YES": "true"}
+        agree = os.environ | {"CONDA_ALWAYS_YES": "true", "MAMBA_ALWAYS_YES": "true"} | variables
         command = [conda, "env", "create", "-q", "-p", str(prefix), "-f", str(wanted)]
         if subprocess.run(command, env=agree, check=False).returncode != 0:
-            sys.exit(f"Cannot get the {backend} toolkit. BACKEND=cpu builds without it.")
+            other = " BACKEND=cpu builds without it." if backend in BACKENDS else ""
+            sys.exit(f"Cannot get the {backend} toolkit.{other}")
         for library in prefix.glob("lib/libgomp.so*"):  # it would hide the compiler's own
             library.unlink()
         shutil.copy(wanted, stamp)
@@ -95,15 +96,15 @@ def cmake_settings(backend: str, conda: str) -> dict[str, str | Path | None]:
     return settings
 
 
-def main(asked: str, conda: str, *options: str) -> int:
+def configure(asked: str, conda: str, *options: str, preset: str = "release") -> int:
     if asked not in ("auto", *BACKENDS):
         sys.exit(f"BACKEND must be one of auto, {', '.join(BACKENDS)}, and not {asked}.")
     backend, reason = detect() if asked == "auto" else (asked, "BACKEND says so")
     print(f"Building for {backend}: {reason}.", flush=True)
     settings = [f"-D{name}={value}" for name, value in cmake_settings(backend, conda).items()]
-    command = ["cmake", "--preset", "release", "--log-level=WARNING", *settings, *options]
+    command = ["cmake", "--preset", preset, "--log-level=WARNING", *settings, *options]
     return subprocess.run(command, cwd=ROOT, check=False).returncode
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(configure(*sys.argv[1:]))

@@ -30,7 +30,8 @@ def clashes(folder: Path) -> Iterator[str]:
         for name in private_names(path):
             owners[name].append(str(path.relative_to(ROOT)))
     for name, paths in sorted(owners.items()):
-        if len(paths) > 1:
+        # No build has the files of both systems.
+        if any(sum(other not in path for path in paths) > 1 for other in ("/posix/", "/windows/")):
             yield f"{name} is defined in {' and '.join(paths)}"
 
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "base/stopwatch.h"
 #include "cache/policy/folder_eviction.h"
 #include "cli/args/command_line.h"

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "base/stopwatch.h"
 #include "cli/args/command_line.h"
 #include "engine/context.h"

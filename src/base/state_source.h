@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "base/key.h"
-#include "base/os/system.h"
+#include "base/os/files.h"
 
 namespace reprise {
 

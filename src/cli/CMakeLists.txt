@@ -1,5 +1,4 @@
 find_package(CURL 7.85 REQUIRED)
-find_package(fmt 10 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 
 reprise_layer(cli

@@ -50,6 +50,7 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace reprise::cli
 
 int main(int argc, char** argv) {
+  reprise::set_up_process();
   try {
     return reprise::cli::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {

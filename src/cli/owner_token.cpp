@@ -8,7 +8,9 @@
 
 #include "base/error.h"
 #include "base/key.h"
-#include "base/os/system.h"
+#include "base/os/failure.h"
+#include "base/os/file_lock.h"
+#include "base/os/files.h"
 
 namespace reprise::cli {
 namespace {
@@ -28,15 +30,14 @@ std::string owner_token(const Settings& settings) {
   std::string fresh = new_token();
   try {
     const fs::path folder = cache_folder(settings);
-    if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
+    create_private_folder(folder);
     const fs::path file = folder / "token";
     const FileLock lock(file, FileLock::kPrivate);  // servers that start together agree
     std::string kept;
     std::ifstream(file) >> kept;
-    const bool is_private =
-        (fs::status(file).permissions() & ~fs::perms::owner_all) == fs::perms::none;
-    if (is_private && Key::from_hex(kept)) return kept;
-    fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
+    if (is_private(file) && Key::from_hex(kept)) return kept;
+    if (!make_private(file))
+      throw system_failure("cannot keep other users out of " + file.string());
     if (!(std::ofstream(file) << fresh << std::endl)) {  // NOLINT(performance-avoid-endl): flushes
       throw Error::failed("cannot write " + file.string());
     }

@@ -8,3 +8,6 @@ reprise_layer(engine
 target_include_directories(reprise_engine SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
 target_compile_definitions(reprise_engine PRIVATE
   REPRISE_BACKEND="${REPRISE_BACKEND}" REPRISE_LLAMA_VERSION="${llama_version}")
+if(REPRISE_PORTABLE)
+  target_compile_definitions(reprise_engine PRIVATE REPRISE_BACKEND_FOLDER="${library_folder}")
+endif()

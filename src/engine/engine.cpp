@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/files.h"
 #include "engine/kv/state_format.h"
 #include "engine/kv/state_probe.h"
 #include "engine/model/adapters.h"

@@ -1,5 +1,3 @@
-find_package(httplib REQUIRED)
-
 reprise_layer(server
   LAYERS base chat scheduler
   LIBRARIES httplib::httplib spdlog::spdlog)

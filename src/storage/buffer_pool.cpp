@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "base/os/system.h"
+#include "base/os/memory.h"
 
 namespace reprise::storage {
 namespace {

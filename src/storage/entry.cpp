@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/os/files.h"
 
 namespace reprise::storage {
 namespace {
@@ -87,7 +88,7 @@ Key checkpoint_name(Key root, Key key) {
 }
 
 std::ifstream open_entry(const std::filesystem::path& file, std::uint64_t offset) {
-  std::ifstream in(file, std::ios::binary);
+  std::ifstream in = open_for_reading(file);
   if (!in && errno == ENOENT) throw BadEntry(kMissing);
   if (!in.seekg(static_cast<std::streamoff>(offset))) {
     throw Error::failed(std::generic_category().message(errno));

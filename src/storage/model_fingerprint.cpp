@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/files.h"
 #include "storage/entry.h"
 
 namespace reprise::storage {

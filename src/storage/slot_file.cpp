@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/os/system.h"
+#include "base/os/failure.h"
+#include "base/os/files.h"
 
 namespace reprise::storage {
 namespace fs = std::filesystem;
@@ -28,7 +29,7 @@ void read_images(std::istream& in, SlotContents& slot) {
 }
 
 SlotContents read_entries(const fs::path& file, Roots roots) {
-  std::ifstream in(file, std::ios::binary);
+  std::ifstream in = open_for_reading(file);
   if (!in || !fs::is_regular_file(file)) throw Error::failed("there is no such file");
   SlotContents slot{.bytes = fs::file_size(file)};
   std::vector keys{Key{}};
@@ -66,7 +67,7 @@ SlotWriter::SlotWriter(fs::path file, Roots roots)
       roots_(roots) {
   attempt([&] {
     require(out_.is_open());
-    fs::permissions(partial_, fs::perms::owner_read | fs::perms::owner_write);
+    if (!make_private(partial_)) throw system_failure("cannot keep other users out");
   });
 }
 
@@ -111,7 +112,7 @@ std::uint64_t SlotWriter::finish(const ImageFiles& images) {
     out_.close();
     require(out_.good());
     sync_file(partial_);  // or a power cut could lose both this file and the one that it replaces
-    fs::rename(partial_, file_);
+    replace_file(partial_, file_);
   });
   return bytes;
 }

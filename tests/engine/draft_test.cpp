@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/os/files.h"
 #include "engine/test_engine.h"
 
 namespace reprise::engine {

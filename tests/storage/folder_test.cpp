@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/os/file_lock.h"
 #include "cache/policy/folder_eviction.h"
 #include "storage/prefetch.h"
 #include "support/noise.h"

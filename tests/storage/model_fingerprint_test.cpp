@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/os/files.h"
 #include "support/temp_folder.h"
 
 namespace reprise::storage {

@@ -18,7 +18,7 @@ std::filesystem::path own_program();
 
 struct ProcessOptions {
   std::filesystem::path program;
-  std::vector<std::string> arguments;  // no shell reads them
+  std::vector<std::string> arguments;  // they arrive as they are, in a batch file too
   // Changes to this process's environment. An empty value removes the variable.
   std::map<std::string, std::string> environment;
   // If set, the child appends its output to this private file, has no input, and hears nothing from
@@ -28,7 +28,7 @@ struct ProcessOptions {
   bool ends_with_parent = true;
 };
 
-// A running program. Destruction asks it to stop, and waits. For one thread.
+// A running program. Destruction asks it to stop, or on Windows ends it, and waits. For one thread.
 class ChildProcess {
  public:
   // Throws an Error if the program cannot be started.
@@ -48,10 +48,14 @@ class ChildProcess {
   void detach() { is_detached_ = true; }
 
  private:
+#ifdef _WIN32
+  void* handle_ = nullptr;
+#else
   // Returns whether the child was suspended.
   bool reap(int flags);
 
   int id_ = -1;
+#endif
   std::optional<int> status_;
   bool is_detached_ = false;
 };

@@ -1,65 +1,27 @@
-// What the standard library lacks. A port to another system changes only system.cpp,
-// file_watch.cpp and process.cpp.
+// The process and its machine. This folder's headers are implemented in posix/ and windows/.
 #pragma once
 
 #include <chrono>
-#include <cstddef>
-#include <filesystem>
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
 
 namespace reprise {
 
-// Uninitialised memory that goes back to the system when freed, so that a cache of large buffers
-// cannot fragment the heap. Throws std::bad_alloc.
-std::byte* allocate_pages(std::size_t bytes);
-void free_pages(std::byte* pages, std::size_t bytes) noexcept;
+#ifdef _WIN32
+inline constexpr bool kIsWindows = true;
+#else
+inline constexpr bool kIsWindows = false;
+#endif
 
-// The bytes that this process may still take: the least that the system, its control groups and its
-// own limits leave.
-std::size_t available_memory();
+inline constexpr const char* kHomeVariable = kIsWindows ? "USERPROFILE" : "HOME";
 
-// Memory that is about to be taken. Linux grants more than it has, and Rust aborts when it gets
-// none, so a failed allocation comes too late. Open claims count against each other.
-class MemoryClaim {
- public:
-  MemoryClaim() = default;
-  MemoryClaim(const MemoryClaim&) = delete;
-  MemoryClaim& operator=(const MemoryClaim&) = delete;
-  ~MemoryClaim() { release(); }
-
-  // Throws kUnavailable if that much more is not available. A small claim is not checked.
-  void grow(std::size_t bytes);
-  void release();
-
- private:
-  std::size_t bytes_ = 0;
-};
+// Call it first. On Windows, the console then shows UTF-8, and no library is loaded from the
+// current folder.
+void set_up_process();
 
 // The physical cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
 
 // The processor time that this thread has used.
 double thread_seconds();
-
-// A file as it was at one moment.
-struct StampedFile {
-  std::filesystem::path path;
-  std::string stamp;  // changes whenever the content may have, even if its times are set back
-};
-
-// Throws an Error if there is no such file.
-StampedFile stamped(const std::filesystem::path& path);
-
-// Gives `use` the file's content, `size` bytes at a time. Throws an Error if it cannot be read.
-void for_each_chunk(const std::filesystem::path& path, std::size_t size,
-                    const std::function<void(std::string_view)>& use);
-
-// Returns when the file's content would survive a power cut. Throws an Error if it cannot.
-void sync_file(const std::filesystem::path& path);
 
 bool stderr_is_terminal();
 
@@ -70,7 +32,7 @@ void ignore_broken_pipes();
 void allow_many_files();
 
 // From this call on, the first SIGTERM or SIGINT only ends wait_for_stop_signal(). The same signal
-// again ends the process.
+// again ends the process. On Windows they are Ctrl-C, Ctrl-Break and the closing of the console.
 void catch_stop_signals();
 // False if none has come within `patience`.
 bool wait_for_stop_signal(std::chrono::milliseconds patience);
@@ -80,44 +42,8 @@ void request_stop();
 // A TCP port that nothing listens on at the moment. Throws an Error if there is none.
 int free_port();
 
-// A new folder among the temporary files, for this user alone. It is removed with all that it
-// holds.
-class TemporaryFolder {
- public:
-  TemporaryFolder();  // throws an Error
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
-
-// A lock among processes, which ends with its holder. The constructors create the file, wait for an
-// exclusive lock while `keeps_waiting`, and throw an Error if they cannot get it.
-class FileLock {
- public:
-  static constexpr unsigned kPrivate = 0600;
-
-  explicit FileLock(const std::filesystem::path& path, unsigned mode = 0664);
-  FileLock(const std::filesystem::path& path, const std::function<bool()>& keeps_waiting,
-           unsigned mode = kPrivate);
-  FileLock(FileLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
-
-  // These neither create the file nor wait. They are empty if the lock cannot be had.
-  static std::optional<FileLock> try_shared(const std::filesystem::path& path);
-  static std::optional<FileLock> try_exclusive(const std::filesystem::path& path);
-
- private:
-  explicit FileLock(int descriptor) : descriptor_(descriptor) {}
-  static std::optional<FileLock> try_lock(const std::filesystem::path& path, int kind);
-
-  int descriptor_;
-};
+// A mapped file that can no longer be read ends the process. From this call on, that prints
+// `message` and exits with status 1. `message` must live for ever.
+void exit_on_truncated_file(const char* message);
 
 }  // namespace reprise

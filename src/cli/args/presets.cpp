@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -21,11 +22,18 @@ std::optional<GivenFlag> flag_of_variable(const std::string& name) {
 }
 
 std::vector<std::filesystem::path> configuration_files() {
-  std::vector<std::filesystem::path> files{"/etc/llama.cpp/config.ini"};
-  if (const std::string folder = variable("XDG_CONFIG_HOME"); !folder.empty()) {
-    files.push_back(to_path(folder) / "llama.cpp/config.ini");
-  } else if (const std::string home = variable("HOME"); !home.empty()) {
-    files.push_back(to_path(home) / ".config/llama.cpp/config.ini");
+  std::vector<std::filesystem::path> files;
+  const auto add = [&](const char* name, const char* below = "") {
+    const std::string folder = variable(name);
+    if (!folder.empty()) files.push_back(to_path(folder) / below / "llama.cpp/config.ini");
+    return !folder.empty();
+  };
+  if (kIsWindows) {
+    add("PROGRAMDATA");
+    add("APPDATA");
+  } else {
+    files.emplace_back("/etc/llama.cpp/config.ini");
+    if (!add("XDG_CONFIG_HOME")) add("HOME", ".config");
   }
   std::erase_if(files, [](const std::filesystem::path& file) {
     std::error_code absent;

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "cli/args/aws_credentials.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
 
 namespace reprise::cli {
 namespace {
+
+constexpr auto kOwnCache =
+    kIsWindows ? std::pair{"LOCALAPPDATA", "reprise"} : std::pair{"HOME", ".cache/reprise"};
 
 std::string either(const char* name, const char* other) {
   const std::string value = variable(name);
@@ -19,12 +23,12 @@ std::string either(const char* name, const char* other) {
 
 std::filesystem::path cache_folder(const Settings& settings) {
   if (!settings.disk.folder.empty()) return settings.disk.folder;
-  for (const auto& [name, below] :
-       {std::pair{"XDG_CACHE_HOME", "reprise"}, {"HOME", ".cache/reprise"}}) {
+  for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "reprise"}, kOwnCache}) {
     const std::string folder = variable(name);
     if (!folder.empty()) return to_path(folder) / below;
   }
-  throw Error::invalid("--cache-dir", "is needed, as HOME is not set");
+  throw Error::invalid("--cache-dir",
+                       std::string("is needed, as ") + kOwnCache.first + " is not set");
 }
 
 std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {

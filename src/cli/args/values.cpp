@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/os/system.h"
 
 namespace reprise::cli {
 namespace {
@@ -138,7 +139,9 @@ std::string to_file_text(std::string_view path) {
 }
 
 std::filesystem::path to_path(std::string_view text) {
-  if (text.starts_with("~/")) return variable("HOME").append(text.substr(1));
+  if (text.starts_with("~/") || (kIsWindows && text.starts_with("~\\"))) {
+    return variable(kHomeVariable).append(text.substr(1));
+  }
   return text;
 }
 

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
 #include "cli/commands/check_report.h"

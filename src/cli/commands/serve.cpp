@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/os/file_watch.h"
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/download/model_source.h"

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -73,7 +74,7 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
 std::string default_authorities() {
   if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
   const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
-  if (own == nullptr || std::ifstream(own).is_open()) return {};
+  if (kIsWindows || own == nullptr || std::ifstream(own).is_open()) return {};
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (std::ifstream(path).is_open()) return path;

@@ -13,6 +13,8 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/os/file_lock.h"
+#include "base/os/files.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
@@ -25,12 +27,13 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path cache_root() {
-  constexpr std::pair<const char*, const char*> kPlaces[] = {{"LLAMA_CACHE", ""},
-                                                             {"HF_HUB_CACHE", ""},
-                                                             {"HUGGINGFACE_HUB_CACHE", ""},
-                                                             {"HF_HOME", "hub"},
-                                                             {"XDG_CACHE_HOME", "huggingface/hub"},
-                                                             {"HOME", ".cache/huggingface/hub"}};
+  constexpr std::pair<const char*, const char*> kPlaces[] = {
+      {"LLAMA_CACHE", ""},
+      {"HF_HUB_CACHE", ""},
+      {"HUGGINGFACE_HUB_CACHE", ""},
+      {"HF_HOME", "hub"},
+      {"XDG_CACHE_HOME", "huggingface/hub"},
+      {kHomeVariable, ".cache/huggingface/hub"}};
   for (const auto& [name, below] : kPlaces) {
     const std::string folder = variable(name);
     if (!folder.empty()) return to_path(folder) / below;

@@ -86,6 +86,8 @@ Agent pi_agent() {
 Agent qwen_agent() {
 #ifdef __APPLE__
   const char* system_settings = "/Library/Application Support/QwenCode/settings.json";
+#elif defined(_WIN32)
+  const char* system_settings = "C:/ProgramData/qwen-code/settings.json";
 #else
   const char* system_settings = "/etc/qwen-code/settings.json";
 #endif

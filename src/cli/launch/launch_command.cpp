@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/os/files.h"
 #include "base/os/process.h"
-#include "base/os/system.h"
 #include "cli/launch/agent_setup.h"
 #include "cli/launch/server_handle.h"
 #include "cli/log.h"

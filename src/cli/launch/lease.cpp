@@ -4,6 +4,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/os/system.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/os/system.h"
+#include "base/os/file_lock.h"
 
 namespace reprise::cli {
 

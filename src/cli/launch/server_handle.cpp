@@ -12,6 +12,8 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/os/files.h"
+#include "base/os/system.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/lease.h"
 #include "cli/router/route.h"
@@ -84,9 +86,8 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
   Probe probe = look();
   std::optional<FileLock> turn;  // of launches that start together, the first starts the server
   if (!objection(probe, settings).empty()) {
-    for (const std::filesystem::path& folder : {folder_.parent_path(), folder_}) {
-      if (create_directories(folder)) permissions(folder, std::filesystem::perms::owner_all);
-    }
+    create_private_folder(folder_.parent_path());
+    create_private_folder(folder_);
     turn.emplace(folder_ / "start.lock", FileLock::kPrivate);
     probe = look();
   }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "base/os/file_lock.h"
 #include "base/os/process.h"
-#include "base/os/system.h"
 #include "cli/args/command_line.h"
 #include "cli/launch/server_probe.h"
 

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/os/system.h"
+#include "base/os/memory.h"
 #include "engine/context.h"
 #include "engine/kv/memory_traits.h"
 #include "engine/model/model_file.h"

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/process.h"
 
 namespace reprise::engine {
 namespace {
@@ -50,6 +51,14 @@ void on_log(ggml_log_level level, const char* text, void* /*user*/) {
   spdlog::log(warns ? spdlog::level::warn : spdlog::level::debug, "libllama: {}", line);
 }
 
+// Left with no back end, libllama would run those that it finds in the current folder.
+[[maybe_unused]] void load_backends(const std::filesystem::path& folder) {
+  ggml_backend_load_all_from_path(folder.string().c_str());
+  if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) != nullptr) return;
+  throw Error::failed("no back end for this CPU loads from " + folder.lexically_normal().string() +
+                      "; unpack the whole archive, and keep its folders together");
+}
+
 // Such as "AVX2 FMA".
 std::string cpu_features() {
   ggml_backend_reg_t cpu =
@@ -69,6 +78,9 @@ void start_library() {
   static std::once_flag once;
   std::call_once(once, [] {
     llama_log_set(on_log, nullptr);
+#ifdef REPRISE_BACKEND_FOLDER
+    load_backends(own_program().parent_path() / REPRISE_BACKEND_FOLDER);
+#endif
     llama_backend_init();
   });
 }

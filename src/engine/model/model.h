@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/os/file_watch.h"
-#include "base/os/system.h"
+#include "base/os/files.h"
 #include "engine/kv/memory_traits.h"
 #include "engine/model/model_options.h"
 #include "engine/model/vocabulary.h"

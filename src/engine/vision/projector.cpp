@@ -14,7 +14,8 @@
 
 #include "base/error.h"
 #include "base/image.h"
-#include "base/os/system.h"
+#include "base/os/files.h"
+#include "base/os/memory.h"
 #include "base/stopwatch.h"
 #include "engine/kv/state_format.h"
 #include "engine/model/library.h"

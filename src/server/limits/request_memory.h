@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "base/os/system.h"
+#include "base/os/memory.h"
 #include "server/http/json_text.h"
 #include "server/limits/quota.h"
 

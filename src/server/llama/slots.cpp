@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "base/stopwatch.h"
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
@@ -31,7 +32,11 @@ std::filesystem::path read_file_name(const Field& field) {
       name.front() == ' ' || name.back() == ' ' || std::ranges::any_of(name, is_reserved)) {
     field.refuse(R"(must be a plain file name, without /\:*?"<>| or a dot or space at either end)");
   }
-  return std::u8string(name.begin(), name.end());
+  std::filesystem::path file = std::u8string(name.begin(), name.end());
+  if (kIsWindows && absolute(file).string().starts_with(R"(\\.\)")) {
+    field.refuse("must not be the name of a device, such as NUL");
+  }
+  return file;
 }
 
 // No caller may replace another's file, or learn its name. No plain name opens with a dot.

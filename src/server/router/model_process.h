@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "base/os/file_lock.h"
+#include "base/os/files.h"
 #include "base/os/process.h"
-#include "base/os/system.h"
 #include "server/router/router_options.h"
 
 namespace reprise::server {

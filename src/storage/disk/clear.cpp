@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/os/file_lock.h"
 #include "storage/disk/folder.h"
 
 namespace reprise::storage {

@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "base/os/files.h"
+
 namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
@@ -27,8 +29,7 @@ bool crowds_out_its_checkpoints(const Chain& chain, const Block& block, std::siz
 void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
   try {
     std::ofstream out(file, std::ios::binary);
-    std::error_code unsupported;  // a file system may have no modes
-    fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write, unsupported);
+    if (out) make_private(file);
     write_entry(out, entry, payload);
     out.close();
     if (!out) throw Error::failed(std::generic_category().message(errno));
@@ -135,7 +136,7 @@ void Folder::put(const Entry& entry, const Block& block) {
     if (entry.start == 0)
       index.label(entry.name(), {entry.root, block.owner.tenant, options_.model});
   });
-  fs::rename(home_ / "incoming", file_of(entry.name()));
+  replace_file(home_ / "incoming", file_of(entry.name()));
   needs_repair_ = needed_repair;
   bytes_written_ += bytes;
   measure();

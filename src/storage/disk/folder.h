@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/listing.h"
-#include "base/os/system.h"
+#include "base/os/file_lock.h"
 #include "base/tree_snapshot.h"
 #include "storage/chain.h"
 #include "storage/disk/index.h"

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/os/file_lock.h"
+#include "base/os/files.h"
 #include "base/stopwatch.h"
 #include "storage/disk/folder.h"
 
@@ -31,9 +33,8 @@ std::optional<Entry> whole_entry(const fs::path& file, Key name) {
 // The files reveal prompts, so only their owner may look inside.
 const fs::path& Folder::create() const {
   if (fs::is_directory(home_)) return home_;
-  for (const fs::path& path : {options_.path, home_}) {
-    if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
-  }
+  create_private_folder(options_.path);
+  create_private_folder(home_);
   return home_;
 }
 
@@ -76,8 +77,7 @@ void Folder::open_index() {
     needs_repair_ = true;
     index_.reset();
     index_.emplace(home_ / "index");
-    std::error_code unsupported;
-    fs::permissions(home_ / "index", fs::perms::owner_read | fs::perms::owner_write, unsupported);
+    make_private(home_ / "index");
     budget_ = options_.budget.value_or(0);
     bytes_ = index_->bytes();
   }

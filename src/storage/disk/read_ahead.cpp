@@ -5,7 +5,8 @@
 #include <fstream>
 #include <vector>
 
-#include "base/os/system.h"
+#include "base/os/files.h"
+#include "base/os/memory.h"
 #include "storage/disk/folder.h"
 
 namespace reprise::storage {
@@ -46,7 +47,7 @@ void read_last_conversation(const std::filesystem::path& folder, const std::stri
   const std::vector<std::filesystem::path> files = last_conversation(folder, model);
   spdlog::debug("reading {} entries ahead", files.size());
   for (const std::filesystem::path& path : files) {
-    std::ifstream file(path, std::ios::binary);
+    std::ifstream file = open_for_reading(path);
     while (!stop.stop_requested() && file.read(buffer.data(), std::ssize(buffer))) {
     }
   }

@@ -9,7 +9,7 @@
 #include <set>
 #include <system_error>
 
-#include "base/os/system.h"
+#include "base/os/file_lock.h"
 #include "storage/buffer_pool.h"
 #include "storage/disk/folder.h"
 

@@ -1,0 +1,33 @@
+#include "base/os/memory.h"
+
+#include <atomic>
+#include <format>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace reprise {
+namespace {
+
+std::atomic<std::size_t> claimed_bytes = 0;
+
+}  // namespace
+
+void MemoryClaim::grow(std::size_t bytes) {
+  constexpr std::size_t kUnchecked = 4 * kMiB;  // a look takes a tenth of a millisecond
+  bytes_ += bytes;
+  const std::size_t all = claimed_bytes += bytes;
+  if (bytes == 0 || bytes_ <= kUnchecked || all <= available_memory()) return;
+  const std::size_t wanted = bytes_;
+  bytes_ -= bytes;
+  claimed_bytes -= bytes;
+  throw Error(Error::Kind::kUnavailable,
+              std::format("the server is out of memory: this may take {} MiB", wanted / kMiB));
+}
+
+void MemoryClaim::release() {
+  claimed_bytes -= bytes_;
+  bytes_ = 0;
+}
+
+}  // namespace reprise

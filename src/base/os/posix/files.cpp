@@ -1,0 +1,38 @@
+#include "base/os/files.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "base/os/failure.h"
+
+namespace reprise {
+
+std::ifstream open_for_reading(const std::filesystem::path& path) {
+  return std::ifstream(path, std::ios::binary);
+}
+
+void replace_file(const std::filesystem::path& from, const std::filesystem::path& to) {
+  std::filesystem::rename(from, to);
+}
+
+bool make_private(const std::filesystem::path& path) {
+  std::error_code absent;
+  return chmod(path.c_str(), is_directory(path, absent) ? 0700 : 0600) == 0;
+}
+
+bool is_private(const std::filesystem::path& path) {
+  using std::filesystem::perms;
+  return (status(path).permissions() & ~perms::owner_all) == perms::none;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path()).string();
+  name += "/reprise-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw system_failure("cannot create " + name);
+  path_ = name;
+}
+
+}  // namespace reprise

@@ -1,0 +1,143 @@
+#include "base/os/system.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "base/os/failure.h"
+
+namespace reprise {
+namespace {
+
+// A signal handler may do little but write to a pipe.
+std::array<int, 2> stop_pipe{-1, -1};
+std::atomic<bool> catches_stop_signals = false;
+
+void on_stop_signal(int /*signal*/) {
+  const int saved = errno;
+  [[maybe_unused]] const ssize_t written = write(stop_pipe[1], "", 1);
+  errno = saved;
+}
+
+const char* truncation_message = nullptr;
+
+void on_bus_error(int /*signal*/) {
+  [[maybe_unused]] const ssize_t written =
+      write(STDERR_FILENO, truncation_message, std::strlen(truncation_message));
+  _exit(1);
+}
+
+// Two threads on one core share its vector units, so they count once.
+int cores_in_affinity() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    std::set<std::string> cores;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (!CPU_ISSET(cpu, &allowed)) continue;
+      std::string siblings = std::to_string(cpu);
+      std::ifstream("/sys/devices/system/cpu/cpu" + siblings + "/topology/thread_siblings_list") >>
+          siblings;
+      cores.insert(siblings);
+    }
+    return static_cast<int>(cores.size());
+  }
+#endif
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+int cores_in_quota() {
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");
+  int quota = 0;
+  int period = 0;
+  return limit >> quota >> period ? quota / period : std::numeric_limits<int>::max();
+}
+
+}  // namespace
+
+std::error_code last_system_error() {
+  return {errno, std::generic_category()};
+}
+
+void set_up_process() {}
+
+int usable_cores() {
+  return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));
+}
+
+double thread_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + (static_cast<double>(used.tv_nsec) / 1e9);
+}
+
+bool stderr_is_terminal() {
+  return isatty(STDERR_FILENO) != 0;
+}
+
+void ignore_broken_pipes() {
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  constexpr rlim_t kPlenty = 10'240;  // macOS refuses more
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kPlenty));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void catch_stop_signals() {
+  if (pipe(stop_pipe.data()) != 0) throw system_failure("cannot catch signals");
+  struct sigaction action{};
+  action.sa_handler = on_stop_signal;
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
+  catches_stop_signals = true;
+}
+
+bool wait_for_stop_signal(std::chrono::milliseconds patience) {
+  pollfd signals{.fd = stop_pipe[0], .events = POLLIN};
+  return poll(&signals, 1, static_cast<int>(patience.count())) > 0;
+}
+
+void request_stop() {
+  if (!catches_stop_signals) std::_Exit(EXIT_SUCCESS);
+  on_stop_signal(SIGTERM);
+}
+
+int free_port() {
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const bool is_bound = bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
+  close(probe);
+  if (!is_bound) throw Error::failed("cannot find a free port");
+  return ntohs(address.sin_port);
+}
+
+void exit_on_truncated_file(const char* message) {
+  truncation_message = message;
+  std::signal(SIGBUS, on_bus_error);
+}
+
+}  // namespace reprise

@@ -1,0 +1,116 @@
+#include "base/os/files.h"
+
+#include <aclapi.h>
+#include <ext/stdio_filebuf.h>
+#include <fcntl.h>
+#include <io.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <format>
+#include <fstream>
+#include <random>
+#include <vector>
+
+#include "base/os/failure.h"
+#include "base/os/windows/handle.h"
+
+namespace reprise {
+namespace {
+
+using LocalMemory = std::unique_ptr<void, decltype(&LocalFree)>;
+
+PSID own_user() {
+  static struct {
+    TOKEN_USER token;
+    BYTE sid[SECURITY_MAX_SID_SIZE];
+  } user;
+  DWORD size = 0;
+  static const bool is_known =
+      GetTokenInformation(GetCurrentProcessToken(), TokenUser, &user, sizeof user, &size);
+  if (!is_known) throw Error::failed("cannot find out which user this is");
+  return user.token.User.Sid;
+}
+
+// Only NTFS has this rename, which also replaces an open file.
+bool rename_as_posix(const std::filesystem::path& from, const std::filesystem::path& to) {
+  const std::wstring name = std::filesystem::absolute(to).native();
+  std::vector<std::byte> bytes(sizeof(FILE_RENAME_INFO) + (name.size() * sizeof(wchar_t)));
+  auto* request = reinterpret_cast<FILE_RENAME_INFO*>(bytes.data());
+  request->Flags = FILE_RENAME_FLAG_REPLACE_IF_EXISTS | FILE_RENAME_FLAG_POSIX_SEMANTICS;
+  request->FileNameLength = name.size() * sizeof(wchar_t);
+  std::ranges::copy(name, reinterpret_cast<wchar_t*>(&bytes[offsetof(FILE_RENAME_INFO, FileName)]));
+  const UniqueHandle file = open_shared(from, DELETE);
+  return file && SetFileInformationByHandle(file.get(), FileRenameInfoEx, request, bytes.size());
+}
+
+}  // namespace
+
+std::ifstream open_for_reading(const std::filesystem::path& path) {
+  std::ifstream in;
+  UniqueHandle file = open_shared(path, GENERIC_READ);
+  if (!file) {
+    errno = last_system_error().default_error_condition().value();
+  } else if (const int descriptor = _open_osfhandle(reinterpret_cast<std::intptr_t>(file.get()),
+                                                    _O_RDONLY | _O_BINARY | _O_NOINHERIT);
+             descriptor >= 0) {
+    file.release();
+    *in.rdbuf() = __gnu_cxx::stdio_filebuf<char>(descriptor, std::ios::in | std::ios::binary);
+  }
+  if (!in.is_open()) in.setstate(std::ios::failbit);
+  return in;
+}
+
+void replace_file(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (!rename_as_posix(from, to)) std::filesystem::rename(from, to);
+}
+
+// The one entry passes on to what a folder will hold, and nothing passes on from above.
+bool make_private(const std::filesystem::path& path) {
+  EXPLICIT_ACCESSW entry{.grfAccessPermissions = FILE_ALL_ACCESS,
+                         .grfAccessMode = SET_ACCESS,
+                         .grfInheritance = SUB_CONTAINERS_AND_OBJECTS_INHERIT};
+  BuildTrusteeWithSidW(&entry.Trustee, own_user());
+  PACL list = nullptr;
+  DWORD result = SetEntriesInAclW(1, &entry, nullptr, &list);
+  if (result == ERROR_SUCCESS) {
+    const LocalMemory memory(list, LocalFree);
+    result = SetNamedSecurityInfoW(std::wstring(path.native()).data(), SE_FILE_OBJECT,
+                                   DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION,
+                                   nullptr, nullptr, list, nullptr);
+  }
+  SetLastError(result);
+  return result == ERROR_SUCCESS;
+}
+
+// The system and the administrators count as root does.
+bool is_private(const std::filesystem::path& path) {
+  PACL list = nullptr;
+  PSECURITY_DESCRIPTOR descriptor = nullptr;
+  GetNamedSecurityInfoW(path.c_str(), SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, nullptr, nullptr,
+                        &list, nullptr, &descriptor);
+  const LocalMemory memory(descriptor, LocalFree);
+  if (list == nullptr) return false;
+  void* next = nullptr;
+  for (DWORD i = 0; GetAce(list, i, &next); ++i) {
+    auto* entry = static_cast<ACCESS_ALLOWED_ACE*>(next);
+    if (entry->Header.AceType == ACCESS_DENIED_ACE_TYPE) continue;
+    const PSID who = &entry->SidStart;
+    if (entry->Header.AceType != ACCESS_ALLOWED_ACE_TYPE ||
+        !(EqualSid(who, own_user()) || IsWellKnownSid(who, WinLocalSystemSid) ||
+          IsWellKnownSid(who, WinBuiltinAdministratorsSid))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  do {
+    path_ = std::filesystem::absolute(std::filesystem::temp_directory_path()) /
+            std::format("reprise-{:08x}", std::random_device()());
+  } while (!create_directory(path_));
+  if (!make_private(path_)) throw system_failure("cannot create " + path_.string());
+}
+
+}  // namespace reprise

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <windows.h>
+
+#include <filesystem>
+#include <memory>
+
+namespace reprise {
+
+using UniqueHandle = std::unique_ptr<void, decltype(&CloseHandle)>;
+
+inline UniqueHandle owned(HANDLE handle) {
+  return {handle == INVALID_HANDLE_VALUE ? nullptr : handle, CloseHandle};
+}
+
+// As on POSIX, others may still write, rename and delete the file. A folder opens too.
+inline UniqueHandle open_shared(const std::filesystem::path& path, DWORD access,
+                                DWORD creation = OPEN_EXISTING) {
+  return owned(CreateFileW(path.c_str(), access,
+                           FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
+                           creation, FILE_FLAG_BACKUP_SEMANTICS, nullptr));
+}
+
+}  // namespace reprise

@@ -1,0 +1,125 @@
+#include "base/os/system.h"
+
+#include <io.h>
+#include <winsock2.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "base/os/failure.h"
+
+namespace reprise {
+namespace {
+
+std::atomic<HANDLE> stop_event = nullptr;
+
+// It has a thread of its own. After any other event than a key's, Windows ends the process when
+// this returns, or five seconds later.
+BOOL WINAPI on_console_event(DWORD event) {
+  static std::atomic<bool> was_pressed = false;
+  SetEvent(stop_event);
+  if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) Sleep(INFINITE);
+  return !was_pressed.exchange(true);
+}
+
+const char* truncation_message = nullptr;
+
+LONG WINAPI on_exception(EXCEPTION_POINTERS* exception) {
+  if (exception->ExceptionRecord->ExceptionCode == EXCEPTION_IN_PAGE_ERROR) {
+    std::fputs(truncation_message, stderr);
+    TerminateProcess(GetCurrentProcess(), 1);
+  }
+  return EXCEPTION_CONTINUE_SEARCH;
+}
+
+}  // namespace
+
+std::error_code last_system_error() {
+  return {static_cast<int>(GetLastError()), std::system_category()};
+}
+
+// reprise.manifest makes arguments, variables and the C library's paths UTF-8.
+void set_up_process() {
+  SetConsoleOutputCP(CP_UTF8);
+  SetDllDirectoryW(L"");
+}
+
+// Two threads on one core share its vector units, so they count once.
+int usable_cores() {
+  DWORD bytes = 0;
+  GetLogicalProcessorInformation(nullptr, &bytes);
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(
+      bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
+  GetLogicalProcessorInformation(parts.data(), &bytes);
+  DWORD_PTR allowed = 0;
+  DWORD_PTR all = 0;
+  GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
+  if (allowed == 0) allowed = ~allowed;  // it spans several groups of processors
+  return std::max<int>(1, std::ranges::count_if(parts, [&](const auto& part) {
+                         return part.Relationship == RelationProcessorCore &&
+                                (part.ProcessorMask & allowed) != 0;
+                       }));
+}
+
+double thread_seconds() {
+  FILETIME unused{};
+  FILETIME kernel{};
+  FILETIME user{};
+  GetThreadTimes(GetCurrentThread(), &unused, &unused, &kernel, &user);
+  const auto seconds = [](FILETIME time) {
+    return ((time.dwHighDateTime * 0x1p32) + time.dwLowDateTime) / 1e7;
+  };
+  return seconds(kernel) + seconds(user);
+}
+
+bool stderr_is_terminal() {
+  DWORD mode = 0;
+  return GetConsoleMode(GetStdHandle(STD_ERROR_HANDLE), &mode);
+}
+
+void ignore_broken_pipes() {}
+
+void allow_many_files() {
+  constexpr int kMostStreams = 8192;
+  _setmaxstdio(kMostStreams);
+}
+
+void catch_stop_signals() {
+  if (stop_event != nullptr) return;
+  stop_event = CreateEventW(nullptr, /*manual reset*/ TRUE, FALSE, nullptr);
+  if (stop_event == nullptr || !SetConsoleCtrlHandler(on_console_event, TRUE)) {
+    throw system_failure("cannot catch Ctrl-C");
+  }
+}
+
+bool wait_for_stop_signal(std::chrono::milliseconds patience) {
+  return WaitForSingleObject(stop_event, patience.count()) == WAIT_OBJECT_0;
+}
+
+void request_stop() {
+  if (stop_event == nullptr) std::_Exit(EXIT_SUCCESS);
+  SetEvent(stop_event);
+}
+
+int free_port() {
+  WSADATA sockets{};
+  WSAStartup(MAKEWORD(2, 2), &sockets);
+  const SOCKET probe = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{.sin_family = AF_INET};
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  int size = sizeof address;
+  const bool is_bound = bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
+  closesocket(probe);
+  if (!is_bound) throw Error::failed("cannot find a free port");
+  return ntohs(address.sin_port);
+}
+
+void exit_on_truncated_file(const char* message) {
+  truncation_message = message;
+  AddVectoredExceptionHandler(0, on_exception);
+}
+
+}  // namespace reprise
