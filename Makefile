@@ -17,7 +17,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize fuzz soak bench peer agents env
+.PHONY: build configure run test lint format sanitize fuzz soak bench peer agents env \
+        archive test-archive test-wine
 .NOTPARALLEL:
 
 build: configure
@@ -45,6 +46,8 @@ lint: env
 	ruff check -q
 	mypy
 	cd web && biome check --error-on-warnings && CONDA_PREFIX="$(ENV)" tsc
+	actionlint .github/workflows/*.yml
+	shellcheck .ci/run packaging/*.sh tests/archive/reprise-wine
 	python tools/check_layers.py
 	python tools/check_names.py
 	cd rust && cargo clippy -q --target-dir ../build/cargo --all-targets -- -D warnings
@@ -59,6 +62,15 @@ format: env
 sanitize: env
 	cmake --workflow --preset asan
 	cmake --workflow --preset tsan
+
+# With SYSTEM=windows, Linux builds the archive for Windows.
+SYSTEM =
+archive: env
+	python tools/archive.py "$(BACKEND)" "$(CONDA)" $(SYSTEM)
+
+ARCHIVE = reprise-linux-$(shell uname -m)
+test-archive: env
+	ARCHIVE=$(ARCHIVE) python -m pytest -q tests/archive/test_archive.py $(ARGS)
 
 # libFuzzer needs clang, which stays outside the checkout and borrows the environment's libraries.
 CLANG ?= $(DEV_CACHE)/clang-22

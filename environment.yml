@@ -20,6 +20,7 @@ dependencies:
   - cmake=4.4
   - gxx=14
   - ninja=1.13
+  - nodejs
   - rust=1.95
   # Tests and benchmarks
   - anthropic=0.86.0
@@ -36,9 +37,11 @@ dependencies:
   - rapidcheck=2023.4.13
   - seaweedfs=4.18
   # Linters
+  - actionlint=1.7.12
   - biome=2.4.10
   - clang-format=22.1.0
   - clang-tools=22.1.0
   - mypy=2.3.0
   - ruff=0.16.9
+  - shellcheck=0.11.0
   - typescript=5.9.3

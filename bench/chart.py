@@ -7,11 +7,11 @@ LABELS, BARS, ROW = 330, 250, 24  # pixels
 
 
 def bars(title: str, values: Mapping[str, float]) -> str:
-    """The first bar stands out."""
+    """Reprise's bars stand out."""
     parts = [f'<text x="0" y="16" font-weight="bold">{escape(title)}</text>']
     for row, (label, value) in enumerate(values.items(), 1):
         top, width = 4 + ROW * row, round(BARS * value / max(values.values()))
-        colour = "#2f81f7" if row == 1 else "#9198a1"
+        colour = "#2f81f7" if "Reprise" in label else "#9198a1"
         parts += [
             f'<text x="{LABELS - 8}" y="{top + 13}" text-anchor="end">{escape(label)}</text>',
             f'<rect x="{LABELS}" y="{top}" width="{width}" height="17" fill="{colour}"/>',

@@ -52,13 +52,17 @@ def rendered(request: Json) -> str:
     return history + "<|im_start|>assistant\n"
 
 
-def exchanges(sessions: str, turns: int | None) -> Iterator[tuple[str, str]]:
-    """Each prompt and its reply, in the first turns of the sessions whose names match."""
+def sessions(pattern: str) -> Iterator[list[Json]]:
+    """The requests of each session whose name matches."""
     with zipfile.ZipFile(package()) as archive:
         for name in sorted(archive.namelist()):
-            if not fnmatch(name, f"*/agentperf-default-v1/traces/{sessions}.jsonl"):
-                continue
-            requests = [json.loads(line) for line in archive.read(name).splitlines()]
-            for request, following in list(pairwise(requests))[:turns]:
-                replies = [one for one in following["messages"] if one["role"] == "assistant"]
-                yield rendered(request), spelled(replies[-1])
+            if fnmatch(name, f"*/agentperf-default-v1/traces/{pattern}.jsonl"):
+                yield [json.loads(line) for line in archive.read(name).splitlines()]
+
+
+def exchanges(pattern: str, turns: int | None) -> Iterator[tuple[str, str]]:
+    """Each prompt and its reply, in the first turns of the sessions whose names match."""
+    for requests in sessions(pattern):
+        for request, following in list(pairwise(requests))[:turns]:
+            replies = [one for one in following["messages"] if one["role"] == "assistant"]
+            yield rendered(request), spelled(replies[-1])

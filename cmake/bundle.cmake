@@ -22,7 +22,8 @@ install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")
 install(TARGETS ${binaries}
   RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}
   LIBRARY DESTINATION ${libraries} NAMELINK_SKIP
-  ARCHIVE DESTINATION lib COMPONENT import_libraries EXCLUDE_FROM_ALL)
+  ARCHIVE COMPONENT development EXCLUDE_FROM_ALL
+  PUBLIC_HEADER DESTINATION include COMPONENT development EXCLUDE_FROM_ALL)
 
 # The C library and GPU drivers must be those of the machine that runs the program. What is not
 # found for Windows is Windows's own.

@@ -1,0 +1,72 @@
+"""Collects the licences of all that an archive carries, from the packages that it came from."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from backend import ROOT
+
+# These are compiled into the program, so no shared library stands for them.
+COMPILED_IN = ["cpp-httplib", "fmt", "nlohmann_json", "rust", "spdlog", "xxhash"]
+LICENCE_FILE = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
+INTRODUCTION = """Reprise carries the software below, each under its own licence. A conda-forge
+package is unchanged but for its debugging information, and its recipe there names its source.
+"""
+
+Package = dict[str, Any]  # a record in conda-meta
+
+
+def notice(title: str, files: Iterable[Path]) -> str:
+    texts = [file.read_text(errors="replace") for file in sorted(files) if file.is_file()]
+    return "\n".join(["=" * 79, title, "=" * 79, *texts])
+
+
+def conda_packages() -> Iterator[tuple[Path, Package]]:
+    for record in sorted(ROOT.glob(".conda*/conda-meta/*.json")):
+        yield record.parents[1].resolve(), json.loads(record.read_text())
+
+
+def conda_notices(libraries: set[Path], names: list[str]) -> Iterator[str]:
+    unclaimed, seen = set(libraries), set()
+    for prefix, package in conda_packages():
+        files = {prefix / file for file in package["files"]}
+        title = f"{package['name']} {package['version']}, from conda-forge: {package['license']}"
+        if (files & libraries or package["name"] in names) and title not in seen:
+            seen.add(title)
+            kept = Path(package["link"]["source"], "info/licenses").rglob("*")
+            installed = (file for file in files if "share/licenses" in file.as_posix())
+            yield notice(title, [*kept, *installed])
+        unclaimed -= files
+    if unclaimed:
+        raise SystemExit(f"No conda package gives the licence of {sorted(map(str, unclaimed))}")
+
+
+def crates(manifest: Path) -> list[Package]:
+    command = ["cargo", "metadata", "-q", "--format-version=1", f"--manifest-path={manifest}"]
+    packages = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return [package for package in packages["packages"] if package["source"]]
+
+
+def crate_notices() -> Iterator[str]:
+    for crate in crates(ROOT / "rust/Cargo.toml"):
+        files = Path(crate["manifest_path"]).parent.iterdir()
+        title = f"{crate['name']} {crate['version']}, a Rust crate: {crate['license']}"
+        yield notice(title, (file for file in files if LICENCE_FILE.match(file.name)))
+
+
+def llama_notice(build: Path) -> str:
+    cache = (build / "CMakeCache.txt").read_text()
+    source = Path(re.findall(r"^llama\.cpp_SOURCE_DIR:STATIC=(.*)", cache, re.MULTILINE)[0])
+    title = "llama.cpp and ggml: MIT. Its stb_image and miniaudio are in the public domain"
+    return notice(title, [source / "LICENSE", *source.glob("vendor/hash/**/LICENSE*")])
+
+
+def notices(build: Path, has_vulkan: bool, is_windows: bool) -> str:
+    libraries = {Path(file).resolve() for file in (build / "bundled.txt").read_text().split(";")}
+    names = COMPILED_IN + (["libvulkan-headers", "spirv-headers"] if has_vulkan else [])
+    names += ["mingw-w64-ucrt-x86_64-crt-git"] if is_windows else []
+    parts = [INTRODUCTION, llama_notice(build), *conda_notices(libraries, names), *crate_notices()]
+    return "\n".join(parts)
