@@ -1,4 +1,8 @@
-"""Many unruly clients on one server with tight budgets. docs/testing.md says what fails a run."""
+"""Many unruly clients on one server with tight budgets. Linux only.
+
+A run fails on a reply that differs from a cold read, a cache that is seldom hit, a hit across keys,
+a wrong status, a dead server or growing memory. A leak below MEMO_BYTES a request passes.
+"""
 
 import argparse
 import http.client

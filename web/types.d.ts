@@ -1,4 +1,4 @@
-// What the server sends, which docs/explanations.md describes, and what the chat keeps.
+// What the server sends, which docs/api.md describes, and what the chat keeps.
 
 export type Home = "engine" | "ram" | "disk" | "bucket";
 

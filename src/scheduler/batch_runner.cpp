@@ -133,6 +133,7 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
 
 // Every token is sampled from the model as it would be without a draft. The draft only decides
 // whether the logits for the next one are already there.
+// A batch sums in another order than single steps, so rounding can still turn a near tie.
 BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run) {
   RequestState& request = *attempt.running->request;
   advance(request, length(request.tokens()));

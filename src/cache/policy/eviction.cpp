@@ -61,6 +61,7 @@ std::vector<Outlook> look_around(std::span<const Candidate> candidates, Position
     next.is_tip = false;
     next.longest = std::max(next.longest, own.longest);
     next.widest = std::min(next.widest, own.widest);
+    // The bound is for today's k. If the path later keeps more, a gap stays until it is read.
     next.keeps_bound &= candidate.position - position_below(candidates, lower) <= own.widest;
     next.edits += candidate.heat *
                   fork_chance(lower.position, candidate.position, candidate.opening, own.longest);

@@ -28,7 +28,8 @@ Sorted canonical(const Json& value) {
   return out;
 }
 
-// Null if `schema` has no default at any depth.
+// Null if `schema` has no default at any depth. One behind $ref, anyOf or oneOf is not found, so a
+// reply that comes back with it added is read again.
 Sorted only_defaults(const Json& schema) {
   Sorted kept;
   if (!schema.is_object()) return kept;

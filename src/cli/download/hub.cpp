@@ -1,3 +1,4 @@
+// llama.cpp's own downloader is not used: it checks no hash, and needs a second httplib.
 #include "cli/download/hub.h"
 
 #include <fmt/ranges.h>

@@ -20,6 +20,7 @@ namespace reprise::engine {
 namespace {
 
 // A context of this size is kept. A longer input gets its own, which is quick beside reading it.
+// Both are made on demand, so --fit counts neither.
 constexpr Position kKeptContext = 2048;
 
 // In the order of Pooling.

@@ -21,8 +21,9 @@ constexpr std::string_view kVersion = REPRISE_LLAMA_VERSION;
 // The sum of conda-forge's libllama 9222 for Linux on x86-64.
 constexpr Key kBuild9222{0x13abe991bce3913d, 0xf881387491a42f33};
 
-// For each of these, kComparedVersion went on from that build's state as from its own. A new pin
-// must be compared again: docs/cache-format.md says how.
+// For each of these, kComparedVersion went on from that build's state as from its own: with a tiny
+// model and f32 KV, log-probabilities were within 1e-4 of a cold read. Some fail that, such as
+// minimax-m2 and olmoe. A new pin uses none of the list until they have been compared again.
 constexpr std::string_view kComparedVersion = "0.6.0";
 constexpr auto kSameAsBuild9222 = std::to_array<std::string_view>(
     {"arcee",          "arctic",      "baichuan",  "bailingmoe", "bailingmoe2",

@@ -1,3 +1,5 @@
+// Sampling is always on the CPU. libllama's samplers on the device keep the logits there, and a
+// token that a grammar refuses needs all of them.
 #include "engine/sampling/sampler.h"
 
 #include <llama.h>

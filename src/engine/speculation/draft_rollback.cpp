@@ -37,6 +37,7 @@ void Rollback::mark(SequenceId sequence) {
     in_scratch_ = sequence;
     return;
   }
+  // Up to one recurrent state for each sequence, which --cache-ram does not count.
   Blob& copy = copies_[sequence];
   copy.resize(codec_.size(sequence, Part::kPartial));
   codec_.save(sequence, Part::kPartial, copy);

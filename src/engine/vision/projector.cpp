@@ -96,7 +96,7 @@ Key identify(const ProjectorOptions& options) {
                                        options.most_tokens.value_or(-1))));
 }
 
-// Null if the file is damaged.
+// Null if the file is damaged. As in llama-server, EXIF orientation and transparency are ignored.
 mtmd::bitmap decode_bitmap(const mtmd_context* context, std::string_view file) {
   if (is_webp(file)) {
     const RgbImage image = decode_webp(file);

@@ -96,6 +96,7 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
                   .seconds_saved = source.seconds_saved};
   if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
   if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);
+  // Asking again would walk along a stored prompt. Others still learn how far theirs agrees.
   if (out.fork && !is_owner_) out.fork->was.reset();
   out.advice = advise(out.cause, asked_, found, *source.precedent,
                       prompt_builder_.template_source(), shape_);

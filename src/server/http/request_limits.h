@@ -1,4 +1,4 @@
-// Limits on a request, each far above real use. docs/security.md states them.
+// Limits on a request, each far above real use. docs/api.md states them.
 #pragma once
 
 #include <cstddef>

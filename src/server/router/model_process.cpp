@@ -4,6 +4,8 @@
 
 namespace reprise::server {
 
+// Ending a process frees all of a GPU's memory, and makes waking the same as a restart, which the
+// disk cache already serves.
 ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, bool has_run)
     : lease_(std::in_place, folder_.path() / "lease", FileLock::kPrivate),
       process_(options.command(entry, {socket(), folder_.path() / "lease", has_run})) {}

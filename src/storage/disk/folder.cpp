@@ -126,6 +126,7 @@ bool Folder::write(Key root, const Block& block) {
 
 // The row goes in before the file gets its name. So whatever a crash leaves is counted, or is the
 // one `incoming` file, for which there was room and which the next write replaces.
+// Entries are not synced: a power cut can damage the newest, whose checksums then make them misses.
 void Folder::put(const Entry& entry, const Block& block) {
   const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
   write_file(home_ / "incoming", entry, block.payload.bytes());

@@ -1,3 +1,4 @@
+// Checksums find accidents and not forgeries, so whoever can write to the bucket is trusted.
 #include "storage/s3/bucket.h"
 
 #include <spdlog/spdlog.h>

@@ -1,3 +1,5 @@
+// An entry that has expired in the bucket is sent again when its path is next used. A note is sent
+// only once, so after it expires another server may read on from that reply.
 #include "storage/s3/uploader.h"
 
 #include <algorithm>
