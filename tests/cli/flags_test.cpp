@@ -99,8 +99,16 @@ std::string page() {
       "<!-- Written from src/cli/args/flags/ by: REPRISE_WRITE_DOCS=1 build/tests/cli/cli_test "
       "-->\n\n"
       "Every flag of llama-server 11434 works, is not needed, or is refused.\n"
-      "Defaults are in parentheses. [usage.md](usage.md#flags) says how flags and variables are "
-      "read.\n";
+      "Defaults are in parentheses.\n\n"
+      "- `--ctx-size 8192`, `--ctx_size 8192` and `--ctx-size=8192` are the same.\n"
+      "- A repeated flag takes its last value, unless it says \"repeat for more\".\n"
+      "- A flag whose value is in brackets means `on` when it stands alone.\n"
+      "- A flag outranks its variable, which outranks `~/.config/llama.cpp/config.ini` and\n"
+      "  `/etc/llama.cpp/config.ini`. These have the form of [presets](models.md#presets).\n"
+      "- A switch's variable is `1`, `true`, `on` or `enabled`, or their opposites.\n"
+      "  `LLAMA_ARG_NO_MMAP=1` and the like turn a switch off. An empty variable is unset.\n"
+      "- Sampling takes each value from the request, else the flag, else the GGUF's\n"
+      "  `general.sampling.*` key, else the default.\n";
   for (const FlagGroup& group : flag_groups()) {
     constexpr const char* kHeads[] = {"meaning", "why", "what to do"};
     text.append("\n## ").append(group.title).append("\n\n| flag | variable | ");

@@ -1,4 +1,4 @@
-"""Two servers behind nginx, with the configuration that docs/fleet.md gives."""
+"""Two servers behind nginx, with the configuration that docs/team.md gives."""
 
 import copy
 import grp
@@ -20,7 +20,7 @@ GRID_STEP = 512  # the least that it can be: one micro-batch
 
 
 def configuration(port, servers):
-    text = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/fleet.md").read_text(), re.S)[1]
+    text = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/team.md").read_text(), re.S)[1]
     addresses = (f"127.0.0.1:{server.port}" for server in servers)
     text = re.sub(r"gpu\d\.internal:8080", lambda _: next(addresses), text)
     assert text.count("listen") == text.count("listen 8080;") == 1
