@@ -24,6 +24,7 @@ dependencies:
   - rust=1.95
   # Tests and benchmarks
   - anthropic=0.86.0
+  - curl=8
   - gguf=0.17.1
   - gtest=1.17.0
   - huggingface_hub=1.32.0

@@ -23,6 +23,8 @@ REPRISE = Path(os.environ.get("REPRISE", ROOT / "build/reprise"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reprise-dev"
 # llama-server, where `make peer` puts it.
 PEER = Path(os.environ.get("LLAMA_SERVER", CACHE / "peer/llama_cpp_bin/bin/llama-server"))
+# Wine turns SIGINT into Ctrl-C, and has nothing for SIGTERM.
+STOP = signal.SIGINT if REPRISE.name == "reprise-wine" else signal.SIGTERM
 MIB = 1 << 20
 KINDS = ("hybrid", "window", "recurrent", "attention")
 LAYOUTS = (
@@ -116,7 +118,7 @@ class Server:
             if code := self.stop():
                 raise RuntimeError(f"the server exited with {code}:\n{self.log()[-8000:]}")
 
-    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+    def stop(self, how: signal.Signals = STOP) -> int:
         """Returns the exit status."""
         self.process.send_signal(how)
         with suppress(subprocess.TimeoutExpired):

@@ -16,7 +16,7 @@ import recorded
 from harness import ONE_WORD, PEER, ROOT, Json, Server, generated
 from rounds import in_turn
 
-TEMPLATE = ROOT / "tests/chat/templates/Qwen3.6.jinja"
+TEMPLATE = ROOT / "tests/chat/templates/qwen.jinja"
 
 
 def interleaved(sessions: list[list[Json]], at_once: int) -> Iterator[Json]:
@@ -64,11 +64,12 @@ def main() -> None:
     add("--at-once", type=int, nargs="+", default=[1, 4], help="sessions that take turns")
     add("--sessions", default="*", help="a pattern of their names, such as 'django*'")
     add("--model", type=Path, help="a GGUF to use in place of the tiny hybrid")
+    add("--template", type=Path, default=TEMPLATE, help="a chat template that has tools")
     add("--flags", default="", help="more flags for both, as --flags='--cache-ram 8192'")
     add("--chart", type=Path, help="write the tokens read to this SVG file")
     args = parser.parse_args()
     model = args.model or generated("worded-hybrid", ROOT / "tools/tiny_worded.py", "hybrid", "0")
-    flags = f"-np 4 --kv-unified --chat-template-file '{TEMPLATE}' {args.flags}"
+    flags = f"-np 4 --kv-unified --chat-template-file '{args.template}' {args.flags}"
     bars = {}
     for at_once in args.at_once:
         label = "one session at a time" if at_once == 1 else f"{at_once} sessions taking turns"

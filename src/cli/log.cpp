@@ -42,4 +42,10 @@ void start_log(const Settings& settings) {
   spdlog::set_default_logger(logger);
 }
 
+void log_secret(const std::string& line) {
+  const std::shared_ptr<spdlog::logger> console = spdlog::default_logger()->clone("console");
+  console->sinks().resize(1);
+  console->info(line);
+}
+
 }  // namespace reprise::cli

@@ -7,4 +7,7 @@ namespace reprise::cli {
 // Call it before anything is logged.
 void start_log(const Settings& settings);
 
+// Keeps the line out of --log-file, which other users may be able to read.
+void log_secret(const std::string& line);
+
 }  // namespace reprise::cli

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "engine/engine.h"
+#include "engine/vision/decode_image.h"
 #include "engine/vision/image_size.h"
 #include "engine/vision/projector.h"
-#include "engine/vision/webp.h"
 #include "support/llama_faults.h"
 #include "support/models.h"
 #include "support/noise.h"
@@ -88,13 +88,53 @@ std::string animation(const std::string& still, int width, int height) {
                            chunk("ANIM", std::string(6, '\0')) + frame + frame);
 }
 
+// 24 by 16 pixels, black but for a white square at the top left.
+std::string jpeg(const std::string& exif) {
+  using std::string_literals::operator""s;
+  const std::string metadata =
+      "\xFF\xE1\0"s + static_cast<char>(exif.size() + 8) + "Exif\0\0"s + exif;
+  return "\xFF\xD8" + metadata + "\xFF\xDB\0\x43\0"s + std::string(64, 1) +
+         "\xFF\xC0\x00\x0B\x08\x00\x10\x00\x18\x01\x01\x11\x00\xFF\xC4\x00\x16\x00\x01\x01\x01\x00"
+         "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0A\x0B\xFF\xC4\x00\x14\x10\x01\x00"
+         "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xFF\xDA\x00\x08\x01\x01\x00"
+         "\x00\x3F\x00\xBF\x86\x00\xE0\x0F\xFF\xD9"s;
+}
+
+TEST(Jpeg, IsTurnedUprightByItsExifData) {
+  using std::string_literals::operator""s;
+  for (char tag = 1; tag <= 8; ++tag) {
+    for (const std::string& exif :
+         {"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + tag + "\0\0\0"s,
+          "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + tag + "\0\0"s}) {
+      const RgbImage image = decode_image(jpeg(exif));
+      EXPECT_EQ(image.width, tag <= 4 ? 24U : 16U);
+      const std::size_t all = image.pixels.size() / 3;
+      const std::array<std::size_t, 4> clockwise{0, image.width - 1, all - 1, all - image.width};
+      for (int corner = 0; corner < 4; ++corner) {
+        EXPECT_EQ(image.pixels[3 * clockwise.at(corner)] > 128, corner == (tag - 1) % 4) << +tag;
+      }
+    }
+  }
+  EXPECT_EQ(decode_image(jpeg("MM\0*\x7F\0\0\0"s)).width, 24U);
+}
+
+TEST(Webp, ShowsWhiteThroughTransparentPixels) {
+  const std::array<std::uint8_t, 12> rgba{0, 0, 0, 0, 0, 0, 0, 51, 10, 20, 30, 255};
+  std::uint8_t* bytes = nullptr;
+  const std::size_t size = WebPEncodeLosslessRGBA(rgba.data(), 3, 1, rgba.size(), &bytes);
+  const std::string file(bytes, bytes + size);
+  WebPFree(bytes);
+  const std::vector<unsigned char> seen{255, 255, 255, 204, 204, 204, 10, 20, 30};
+  EXPECT_EQ(decode_image(file).pixels, seen);
+}
+
 TEST(Webp, IsHeldToTheSizeOfItsCanvas) {
   const std::string still = webp(8, 4);
   EXPECT_EQ(check_image_size(still), 32);
   EXPECT_TRUE(problem(animation(still, 20000, 4)).starts_with("the image is 20000 by 4 pixels"));
-  EXPECT_THROW(decode_webp(animation(still, 4, 4)), Error);
-  EXPECT_THROW(decode_webp(still.substr(0, still.size() - 10)), Error);
-  EXPECT_EQ(decode_webp(animation(still, 8, 4)).pixels, decode_webp(still).pixels);
+  EXPECT_THROW(decode_image(animation(still, 4, 4)), Error);
+  EXPECT_THROW(decode_image(still.substr(0, still.size() - 10)), Error);
+  EXPECT_EQ(decode_image(animation(still, 8, 4)).pixels, decode_image(still).pixels);
 }
 
 // Fifty tokens and an image. The hybrid's is longer than a micro-batch, and takes 16 positions.

@@ -13,6 +13,7 @@
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/download/model_source.h"
+#include "cli/log.h"
 #include "cli/owner_token.h"
 #include "cli/placement.h"
 #include "engine/model/model.h"
@@ -188,8 +189,8 @@ void log_address(const server::ServerOptions& options, int port) {
   const std::string address = server_url(options.host, port);
   spdlog::info("listening on {}", address);
   if (options.owner_token.empty() || !options.serves_page) return;
-  spdlog::info("the page, with the text of stored prompts: {}/?token={}", address,
-               options.owner_token);
+  log_secret("the page, with the text of stored prompts: " + address +
+             "/?token=" + options.owner_token);
 }
 
 void serve(Settings given, Arguments arguments) {

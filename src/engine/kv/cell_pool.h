@@ -15,7 +15,7 @@ struct Footprint {
   Cells extent = 0;
 };
 
-// A uploader of which KV cells are in use, which libllama does not report. It gives each new token
+// A record of which KV cells are in use, which libllama does not report. It gives each new token
 // the lowest free cell, as libllama does. Only speed and admission depend on it.
 class CellPool {
  public:

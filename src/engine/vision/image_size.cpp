@@ -13,7 +13,6 @@
 #include <string>
 
 #include "base/error.h"
-#include "engine/vision/webp.h"
 
 namespace reprise::engine {
 namespace {
@@ -54,6 +53,19 @@ Size jpeg_size(std::string_view file) {
     }
     at += marker < 0xFF00 || marker == 0xFFFF ? 1 : 2 + big_endian(file, at + 2, 2);
   }
+}
+
+// The tag's value, from 1 to 8, in the first directory of the TIFF data that EXIF is.
+std::int64_t exif_orientation(std::string_view tiff) {
+  constexpr std::int64_t kOrientation = 0x0112;
+  constexpr std::size_t kEntryBytes = 12;
+  const auto number = tiff.starts_with("II") ? little_endian : big_endian;
+  const std::size_t directory = number(tiff, 4, 4);
+  for (std::size_t i = 0, count = number(tiff, directory, 2); i < count; ++i) {
+    const std::size_t entry = directory + 2 + (i * kEntryBytes);
+    if (number(tiff, entry, 2) == kOrientation) return number(tiff, entry + 8, 2);
+  }
+  return 1;
 }
 
 // The oldest header has short fields. In the others a negative height means top row first.
@@ -137,6 +149,30 @@ std::int64_t check_image_size(std::string_view file) {
     throw refuse(std::format("too many for a file of {} bytes; scale it down", file.size()));
   }
   return width * height;
+}
+
+bool is_webp(std::string_view file) {
+  return file.size() >= 12 && file.starts_with("RIFF") && file.substr(8, 4) == "WEBP";
+}
+
+Orientation image_orientation(std::string_view file) try {
+  constexpr std::string_view kExif("Exif\0\0", 6);
+  if (!file.starts_with("\xFF\xD8")) return {};
+  // Metadata comes first, in segments whose markers start at this one.
+  constexpr std::int64_t kFirstMetadata = 0xFFE0;
+  for (std::size_t at = 2; big_endian(file, at, 2) >= kFirstMetadata;) {
+    const std::size_t size = big_endian(file, at + 2, 2);
+    const std::string_view segment = bytes_at(file, at + 4, std::max<std::size_t>(size, 2) - 2);
+    at += 2 + size;
+    if (!segment.starts_with(kExif)) continue;
+    const std::int64_t tag = exif_orientation(segment.substr(kExif.size()));
+    return {.mirrors_x = tag == 2 || tag == 3 || tag == 7 || tag == 8,
+            .mirrors_y = tag == 3 || tag == 4 || tag == 6 || tag == 7,
+            .transposes = tag >= 5 && tag <= 8};
+  }
+  return {};
+} catch (const Error&) {
+  return {};
 }
 
 void check_image_data(std::string_view file) {

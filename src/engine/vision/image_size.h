@@ -21,4 +21,16 @@ std::int64_t check_image_size(std::string_view file);
 // or time than its pixels need. It takes up to 8 bytes a pixel itself.
 void check_image_data(std::string_view file);
 
+bool is_webp(std::string_view file);
+
+// What makes the stored pixels upright, in this order.
+struct Orientation {
+  bool mirrors_x = false;
+  bool mirrors_y = false;
+  bool transposes = false;
+};
+
+// From a JPEG's EXIF data. Where that is missing or damaged, nothing changes.
+Orientation image_orientation(std::string_view file);
+
 }  // namespace reprise::engine

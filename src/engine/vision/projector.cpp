@@ -21,8 +21,8 @@
 #include "engine/model/library.h"
 #include "engine/model/weights.h"
 #include "engine/parameters.h"
+#include "engine/vision/decode_image.h"
 #include "engine/vision/image_size.h"
-#include "engine/vision/webp.h"
 
 namespace reprise::engine {
 namespace {
@@ -97,16 +97,9 @@ Key identify(const ProjectorOptions& options) {
                                        options.most_tokens.value_or(-1))));
 }
 
-// Null if the file is damaged. As in llama-server, EXIF orientation and transparency are ignored.
-mtmd::bitmap decode_bitmap(const mtmd_context* context, std::string_view file) {
-  if (is_webp(file)) {
-    const RgbImage image = decode_webp(file);
-    return {image.width, image.height, image.pixels.data()};
-  }
-  return mtmd_helper_bitmap_init_from_buf(
-             context, reinterpret_cast<const unsigned char*>(file.data()), file.size(),
-             /*placeholder=*/false, mtmd_helper_init_opt_default())
-      .bitmap;
+mtmd::bitmap decode_bitmap(std::string_view file) {
+  const RgbImage image = decode_image(file);
+  return {image.width, image.height, image.pixels.data()};
 }
 
 Key hash_bitmap(const mtmd::bitmap& bitmap) {
@@ -173,8 +166,7 @@ Pixels Projector::prepare(std::string_view file) const {
   claim.grow(kMostBytesPerPixel * pixel_count);
   check_image_data(file);
 
-  const mtmd::bitmap bitmap = decode_bitmap(context_.get(), file);
-  if (!bitmap.ptr) throw Error(Error::Kind::kInvalid, "the image is damaged");
+  const mtmd::bitmap bitmap = decode_bitmap(file);
   Pixels pixels{.chunks = {mtmd_input_chunks_init(), mtmd_input_chunks_free},
                 .content = combine(identity_, hash_bitmap(bitmap))};
   const std::string_view text = mtmd_default_marker();

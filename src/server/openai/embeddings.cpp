@@ -110,6 +110,9 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   }
   const bool is_base64 = read_base64(body["encoding_format"]);
   const int norm = body["embd_normalize"] ? body["embd_normalize"].integer(-1) : 2;
+  const auto width = static_cast<int>(embedder.width());
+  const int dimensions =
+      is_openai && body["dimensions"] ? body["dimensions"].integer(1, width) : width;
   const std::string model = body["model"].text_or(call.service.model.name);
 
   Json entries = Json::array();
@@ -117,7 +120,10 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   for (const Tokens& input :
        read_inputs(body.first_of({"input", "content"}), call.service.vocabulary, turn)) {
     std::vector<float> numbers = turn.embed({input});
-    if (embedder.pools()) normalise(numbers, norm);
+    if (embedder.pools()) {
+      numbers.resize(dimensions);
+      normalise(numbers, norm);
+    }
     entries.push_back(is_openai ? openai_entry(entries.size(), numbers, is_base64)
                                 : llama_entry(entries.size(), numbers, embedder.width()));
     tokens += input.size();

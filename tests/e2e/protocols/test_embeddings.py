@@ -40,6 +40,14 @@ def test_embedding_leaves_conversations_and_later_inputs_alone(serve, kind):
     assert read_for(server, chat + noise(5, 2)) == 5
 
 
+def test_dimensions_keeps_the_first_numbers_at_length_one(server):
+    whole = rows(server, "a b")[0]
+    short = server.ok("/v1/embeddings", {"input": "a b", "dimensions": 8})["data"][0]["embedding"]
+    assert close(short, whole[:8] / np.linalg.norm(whole[:8]))
+    status, answer = server.call("/v1/embeddings", {"input": "a b", "dimensions": len(whole) + 1})
+    assert (status, answer["error"]["param"]) == (400, "dimensions")
+
+
 def test_pooling_spans_micro_batches(serve):
     tokens, flags = noise(150, 3), "-c 512 --embeddings --pooling"
     each = rows(serve("attention", f"{flags} none"), tokens)

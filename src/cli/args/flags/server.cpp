@@ -129,7 +129,7 @@ constexpr Flag kCache[] = {
     {"--cache-disk", "MIB", "CACHE_DISK",
      "disk for saved state; 0 is off (a tenth of the free space, up to 102400)", set_cache_disk},
     {"--cache-dir", "FOLDER", "CACHE_DIR",
-     "where it goes ($XDG_CACHE_HOME/reprise or ~/.cache/reprise)",
+     "where it goes (reprise in $XDG_CACHE_HOME, ~/.cache or %LOCALAPPDATA%)",
      [](Settings& s, Text v) { s.disk.folder = to_path(v); }},
     {"--cache-write-budget", "GIB", "CACHE_WRITE_BUDGET",
      "most that is written there in a day (100)", set_write_budget},

@@ -14,7 +14,7 @@ constexpr Text kLookup = "n-gram lookup chooses its own lengths, up to --spec-dr
 constexpr Text kLookupFiles = "n-grams are looked up in the conversation itself";
 constexpr Text kCpuSampling = "tokens are always chosen on the CPU";
 constexpr Text kOwnPage = "Reprise's own page has no such settings";
-constexpr Text kNoVideo = "a request with a video is refused";
+constexpr Text kNoVideo = "no video is read";
 constexpr Text kCors = "the pages in --cors-origins may use every route, and others none";
 
 constexpr Flag kUnneeded[] = {
