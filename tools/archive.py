@@ -33,14 +33,18 @@ def main(asked: str, conda: str, system: str = "") -> None:
     system = system or {"Darwin": "macos"}.get(platform.system(), "linux")
     usual = "metal" if system == "macos" else "vulkan"
     gpu = usual if asked == "auto" else asked
+    options = []
     if is_windows:
         if gpu not in ("cpu", "vulkan"):
             sys.exit("MinGW builds only the cpu and vulkan back ends for Windows.")
         backend.toolkit("mingw", conda)
         backend.toolkit("win-64", conda, CONDA_SUBDIR="win-64")
+    else:
+        prefix = backend.toolkit("without-icu", conda)
+        options = [f"-D{package}_ROOT={prefix}" for package in ("CURL", "OpenSSL", "SQLite3")]
 
     preset = "windows" if is_windows else "portable"
-    if status := backend.configure(gpu, conda, preset=preset):
+    if status := backend.configure(gpu, conda, *options, preset=preset):
         sys.exit(status)
     build = backend.ROOT / "build" / preset
     machine = "x86_64" if is_windows else platform.machine()

@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - libcurl=8
+  - libcurl=8.18 # later builds need ICU, which would add 40 MB
   - libsqlite=3
   - libwebp-base=1.6
   - libwinpthread
