@@ -70,7 +70,7 @@ def main() -> None:
     args = parser.parse_args()
     model = args.model or generated("worded-hybrid", ROOT / "tools/tiny_worded.py", "hybrid", "0")
     flags = f"-np 4 --kv-unified --chat-template-file '{args.template}' {args.flags}"
-    bars = {}
+    bars: dict[str, float] = {}
     for at_once in args.at_once:
         label = "one session at a time" if at_once == 1 else f"{at_once} sessions taking turns"
         print(label, flush=True)

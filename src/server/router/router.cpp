@@ -21,7 +21,7 @@ using httplib::Response;
 namespace {
 
 // With what its server last said of it, if it has run.
-Json describe(const ModelView& model) {
+Json describe_model(const ModelView& model) {
   Json inputs = Json::array({"text"});
   if (model.entry.sees_images) inputs.push_back("image");
   Json out{{"id", model.entry.name},
@@ -142,7 +142,7 @@ void Router::add_state_routes() {
   look("/slots", [](const ModelView&) { return Document{kJsonType, "[]"}; });
   look("/cache/state", [](const ModelView& model) {
     return Document{kJsonType,
-                    to_text({{"model", describe(model)["id"]}, {"status", model.status()}})};
+                    to_text({{"model", describe_model(model)["id"]}, {"status", model.status()}})};
   });
 }
 
@@ -179,7 +179,7 @@ Json Router::list() const {
   Json out = options_.is_single ? Json::parse(look_up("").models) : Json{{"object", "list"}};
   Json& data = out["data"] = Json::array();
   for (const ModelView& model : pool_.views()) {
-    if (model.entry.is_listed) data.push_back(describe(model));
+    if (model.entry.is_listed) data.push_back(describe_model(model));
   }
   return out;
 }
