@@ -72,6 +72,12 @@ ARCHIVE = reprise-linux-$(shell uname -m)
 test-archive: env
 	ARCHIVE=$(ARCHIVE) python -m pytest -q tests/archive/test_archive.py $(ARGS)
 
+# The end-to-end tests on the Windows archive. They need `wine`, and `make test` for their helpers.
+test-wine: env
+	REPRISE="$(CURDIR)/tests/archive/reprise-wine" python -m pytest -q tests/archive/test_wine.py \
+	  $(addprefix tests/e2e/,protocols operation/test_files.py cache/test_cache.py \
+	    cache/test_crash.py cache/test_disk.py cache/test_slots.py) $(ARGS)
+
 # libFuzzer needs clang, which stays outside the checkout and borrows the environment's libraries.
 CLANG ?= $(DEV_CACHE)/clang-22
 FUZZ_SECONDS ?= 60

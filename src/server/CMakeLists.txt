@@ -9,4 +9,5 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/marked.cmake)
 reprise_fetch_marked(marked)
 reprise_embed(${PROJECT_SOURCE_DIR}/web page_files.inc ${marked}/marked.js)
-set_source_files_properties(http/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(http/page.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR} COMPILE_OPTIONS -Wno-overlength-strings)

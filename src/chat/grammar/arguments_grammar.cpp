@@ -98,25 +98,59 @@ class ArgumentsBuilder {
     return name.empty() ? lark_.rule(otherwise) : name;
   }
 
-  // Models write keys in an order of their own, so a rule's parameter has a bit for each that has
-  // been written, the required ones first.
-  std::string members(const Json& schema, const MemberSyntax& syntax) {
+  // The required ones come first. Returns how many they are.
+  static std::size_t add_properties(const Json& schema, const MemberSyntax& syntax,
+                                    std::vector<Member>& known) {
     const Json& properties = keyword(schema, "properties");
+    if (!properties.is_object()) return 0;
     std::set<std::string_view> required;
     for (const Json& name : keyword(schema, "required")) {
       if (name.is_string()) required.insert(name.get_ref<const std::string&>());
     }
-    std::vector<Member> known;
     std::size_t needed = 0;
-    if (properties.is_object()) {
-      for (const auto& [name, property] : properties.items()) {
-        known.insert(required.contains(name) ? known.begin() + needed++ : known.end(),
-                     syntax.member(name, property));
-      }
+    for (const auto& [name, property] : properties.items()) {
+      known.insert(required.contains(name) ? known.begin() + needed++ : known.end(),
+                   syntax.member(name, property));
     }
+    return needed;
+  }
+
+  struct Counts {
+    std::size_t needed;
+    std::size_t tracked;
+    std::size_t all;
+  };
+
+  // The end if all needed members are written, or the `next` one.
+  static std::string after_member(const MemberSyntax& syntax, std::size_t open,
+                                  const std::string& next, Counts counts) {
+    const std::string has_needed = std::format("is_ones([0:{}])", counts.needed);
+    const std::string has_all = std::format("is_ones([0:{}])", counts.tracked);
+    const bool is_closed = counts.all == counts.tracked;
+    const std::string& end = syntax.end.at(open);
+    const std::string& separator = syntax.separator.at(open);
+    std::string body = end + (counts.needed > 0 ? " %if " + has_needed : "");
+    body += std::format("\n | {} {}", separator, next);
+    if (is_closed) body += std::format(" %if not({})", has_all);
+    // Markup that is refused after an open value would become its text. ArgumentReader::read_end
+    // takes these two detours.
+    if (open == 1 && counts.needed > 0) {
+      body += std::format("\n | {} {} {} %if not({})", end, syntax.separator[0], next, has_needed);
+    }
+    if (open == 1 && is_closed) {
+      body += std::format("\n | {} {} %if {}", separator, syntax.end[0], has_all);
+    }
+    return body;
+  }
+
+  // Models write keys in an order of their own, so a rule's parameter has a bit for each that has
+  // been written.
+  std::string members(const Json& schema, const MemberSyntax& syntax) {
+    std::vector<Member> known;
+    const std::size_t needed = add_properties(schema, syntax, known);
     const std::size_t tracked = std::min(known.size(), kMostTracked);
     const Json& others = keyword(schema, "additionalProperties");
-    if (others.is_null() ? !properties.is_object() : others != false) {
+    if (others.is_null() ? !keyword(schema, "properties").is_object() : others != false) {
       known.push_back(syntax.member("", others));
     }
     if (known.empty()) return syntax.end[0];
@@ -135,28 +169,14 @@ class ArgumentsBuilder {
       unwritten += then(i, i < tracked ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_");
     }
     lark_.define(next, unwritten);
-    const std::string has_needed = std::format("is_ones([0:{}])", std::min(needed, tracked));
-    const std::string has_all = std::format("is_ones([0:{}])", tracked);
-    const bool is_closed = known.size() == tracked;
+    const Counts counts{
+        .needed = std::min(needed, tracked), .tracked = tracked, .all = known.size()};
     for (const std::size_t open : {0, 1}) {
       if (std::ranges::count(known, open == 1, &Member::is_open) == 0) continue;
-      const std::string& end = syntax.end.at(open);
-      const std::string& separator = syntax.separator.at(open);
-      std::string body = end + (needed > 0 ? " %if " + has_needed : "");
-      body += std::format("\n | {} {}", separator, next);
-      if (is_closed) body += std::format(" %if not({})", has_all);
-      // Markup that is refused after an open value would become its text. ArgumentReader::read_end
-      // takes these two detours.
-      if (open == 1 && needed > 0) {
-        body +=
-            std::format("\n | {} {} {} %if not({})", end, syntax.separator[0], next, has_needed);
-      }
-      if (open == 1 && is_closed) {
-        body += std::format("\n | {} {} %if {}", separator, syntax.end[0], has_all);
-      }
-      lark_.define(more.at(open) + bits, body);
+      lark_.define(more.at(open) + bits, after_member(syntax, open, next, counts));
     }
     std::vector<std::string> firsts;
+    firsts.reserve(known.size());
     for (std::size_t i = 0; i < known.size(); ++i) {
       firsts.push_back(then(i, std::format("{:#x}", i < tracked ? 1ULL << i : 0)));
     }

@@ -76,6 +76,7 @@ class Builder {
     std::vector<std::string> heads;
     if (!calls_->openers.empty()) heads.push_back(through(calls_->openers));
     std::vector<std::string> names;
+    names.reserve(tools_.size());
     for (const Tool& tool : tools_) names.push_back(whole_name(tool));
     if (!calls_->bare_leads.empty() && !names.empty()) {
       heads.push_back(through(calls_->bare_leads) + " " + one_of(names));
@@ -141,7 +142,7 @@ class Builder {
 
   // To the end of the reply.
   std::string later_calls() {
-    const std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
+    std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
     if (calls_->next.empty() || !conversation_.parallel_calls ||
         !conversation_.required_tool.empty()) {
       return end;

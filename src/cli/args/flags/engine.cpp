@@ -135,7 +135,8 @@ constexpr Flag kRope[] = {
 
 void set_draft_cost(Settings& settings, Text value) {
   const float cost = to_float(value);
-  if (!(cost > 0 && cost <= 1)) throw expected("a number above 0 and at most 1", value);
+  const bool is_share = cost > 0 && cost <= 1;
+  if (!is_share) throw expected("a number above 0 and at most 1", value);
   settings.scheduler.engine.draft.token_cost = cost;
 }
 
