@@ -72,8 +72,12 @@ ARCHIVE = reprise-linux-$(shell uname -m)
 test-archive: env
 	ARCHIVE=$(ARCHIVE) python -m pytest -q tests/archive/test_archive.py $(ARGS)
 
-# The end-to-end tests on the Windows archive. They need `wine`, and `make test` for their helpers.
+# The end-to-end tests on the Windows archive. They need `wine`.
+test-wine: export WINEPREFIX = $(CURDIR)/build/wine
 test-wine: env
+	WINEDEBUG=-all wineboot
+	.conda-mingw/bin/x86_64-w64-mingw32-gcc -shared tests/archive/bcryptprimitives.c \
+	  -o "$$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
 	REPRISE="$(CURDIR)/tests/archive/reprise-wine" python -m pytest -q tests/archive/test_wine.py \
 	  $(addprefix tests/e2e/,protocols operation/test_files.py cache/test_cache.py \
 	    cache/test_crash.py cache/test_disk.py cache/test_slots.py) $(ARGS)

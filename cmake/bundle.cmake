@@ -38,8 +38,12 @@ string(CONFIGURE [[
   set(ggml_files "@ggml_files@")
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:reprise>" MODULES ${ggml_files}
     RESOLVED_DEPENDENCIES_VAR needed CONFLICTING_DEPENDENCIES_PREFIX twice ${for_windows}
-    PRE_EXCLUDE_REGEXES "^libcuda\\.so" "^api-ms-" "^ext-ms-" "ggml"
+    PRE_EXCLUDE_REGEXES "^libcuda\\.so" "^api-ms-" "^ext-ms-" "^vcruntime" "ggml"
     POST_EXCLUDE_REGEXES "^(/usr)?/lib" "^/System/" "^/opt/rocm")
+  if("@MINGW@") # DLLs ask for it in capitals, which CMake does not find on Linux
+    find_file(vcruntime vcruntime140.dll PATHS @REPRISE_DLL_FOLDERS@ NO_DEFAULT_PATH REQUIRED)
+    list(APPEND needed ${vcruntime})
+  endif()
   foreach(name IN LISTS twice_FILENAMES)
     list(GET twice_${name} 0 first)
     list(APPEND needed ${first})

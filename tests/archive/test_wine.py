@@ -14,6 +14,7 @@ COMPILER = ROOT / ".conda-mingw/bin/x86_64-w64-mingw32-gcc"
 STAND_IN = r"""
 #include <stdio.h>
 #include <stdlib.h>
+#include <wchar.h>
 int wmain(int count, wchar_t** words) {
   FILE* out = fopen("given", "wb");
   words[0] = _wgetenv(L"ANTHROPIC_BASE_URL");
