@@ -23,8 +23,9 @@ REPRISE = Path(os.environ.get("REPRISE", ROOT / "build/reprise"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reprise-dev"
 # llama-server, where `make peer` puts it.
 PEER = Path(os.environ.get("LLAMA_SERVER", CACHE / "peer/llama_cpp_bin/bin/llama-server"))
+ON_WINE = REPRISE.name == "reprise-wine"
 # Wine turns SIGINT into Ctrl-C, and has nothing for SIGTERM.
-STOP = signal.SIGINT if REPRISE.name == "reprise-wine" else signal.SIGTERM
+STOP = signal.SIGINT if ON_WINE else signal.SIGTERM
 MIB = 1 << 20
 KINDS = ("hybrid", "window", "recurrent", "attention")
 LAYOUTS = (

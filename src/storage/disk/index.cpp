@@ -12,8 +12,8 @@ namespace {
 // synced, since a damaged index is rebuilt.
 constexpr const char* kSchema = R"sql(
   PRAGMA page_size = 1024;
+  PRAGMA journal_mode = TRUNCATE; -- before any write: Windows cannot delete another's open journal
   PRAGMA auto_vacuum = FULL;
-  PRAGMA journal_mode = TRUNCATE;
   PRAGMA synchronous = OFF;
   PRAGMA secure_delete = ON;
   BEGIN;

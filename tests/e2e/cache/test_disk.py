@@ -11,7 +11,7 @@ import pytest
 from answers import NOISE, cold, distance, read_for
 from companions import split
 from conversation import noise
-from harness import LAYOUTS, REPRISE, ROOT, Server, generated, tiny_model
+from harness import LAYOUTS, ON_WINE, REPRISE, ROOT, Server, generated, tiny_model
 from waiting import wait_until
 
 FORMAT_1 = ROOT / "tests/data/format-v1"
@@ -28,9 +28,10 @@ def test_it_is_on_by_default_in_a_private_folder_and_says_so(tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         line = next(line for line in process.stderr if "disk cache" in line)
         process.kill()
-    assert f"{tmp_path}/reprise, up to " in line
+    assert f"{tmp_path}/reprise, up to " in line.replace("\\", "/")
     assert "reveal your prompts" in line
-    assert stat.S_IMODE((tmp_path / "reprise").stat().st_mode) == 0o700
+    private = 0o770 if ON_WINE else 0o700  # Wine gives the user's group what the user has
+    assert stat.S_IMODE((tmp_path / "reprise").stat().st_mode) == private
 
 
 def test_a_kill_in_mid_loop_costs_at_most_a_checkpoints_weight_of_tokens(tmp_path):
@@ -124,6 +125,7 @@ def test_rarer_layouts_survive_a_restart(tmp_path, kind):
     assert distance(top, expected) < NOISE
 
 
+@pytest.mark.skipif(ON_WINE, reason="needs a program that is one file")
 def test_another_build_of_the_same_engine_keeps_the_cache(tmp_path):
     rebuilt = tmp_path / "reprise"
     rebuilt.write_bytes(REPRISE.read_bytes() + b"other bytes")

@@ -23,6 +23,8 @@ def test_paths_may_have_any_letters(tmp_path):
             tokens.add(server.token)
     assert {path.name for path in folder.iterdir()} == {"größer.gguf", "кэш", "лог", "會話"}
     assert len(tokens) == 1
+    for private in ("кэш", "кэш/token", "會話"):
+        assert (folder / private).stat().st_mode & 0o007 == 0
 
 
 def test_a_servers_files_can_be_cleared_while_it_has_them_open(tmp_path):

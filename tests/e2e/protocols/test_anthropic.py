@@ -10,6 +10,7 @@ import pytest
 
 from clients import QUESTION, anthropic_client
 from conversation import words
+from harness import STOP
 from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
 
 TOOLS = [{"name": "zoom", "input_schema": SCHEMA}]
@@ -187,7 +188,7 @@ def test_an_error_in_mid_stream_is_raised(serve):
     with anthropic_client(server) as client:
         stream = client.messages.create(**options, extra_body={"ignore_eos": True})
         next(stream)
-        server.process.terminate()
+        server.process.send_signal(STOP)
         with pytest.raises(anthropic.APIStatusError, match="overloaded_error"):
             list(stream)
     assert server.process.wait(30) == 0

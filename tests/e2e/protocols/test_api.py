@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from conversation import dictate
-from harness import ONE_WORD, Server, tiny_model
+from harness import ONE_WORD, STOP, Server, tiny_model
 from tool_chat import SMALL_SCHEMA, SMALL_VALUES
 from waiting import wait_until
 
@@ -187,7 +187,7 @@ def test_a_shutdown_tells_open_streams(serve):
     with socket.create_connection(("127.0.0.1", server.port)):
         events = server.stream("/completion", ENDLESS)
         next(events)
-        server.process.terminate()
+        server.process.send_signal(STOP)
         *_, last = events
         assert server.process.wait(30) == 0
     assert last["error"]["code"] == 503

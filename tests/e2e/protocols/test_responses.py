@@ -8,6 +8,7 @@ import pytest
 
 from clients import QUESTION, openai_client
 from conversation import words
+from harness import STOP
 from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
 
 ZOOM = {"type": "function", "name": "zoom", "parameters": SCHEMA}
@@ -185,7 +186,7 @@ def test_an_error_in_mid_stream_reaches_both_kinds_of_client(serve):
         stream = client.responses.create(model="any", stream=True, extra_body=endless)
         raw = server.stream("/v1/responses", endless)
         next(stream), next(raw)
-        server.process.terminate()
+        server.process.send_signal(STOP)
         *_, last = raw
         assert (last["type"], last["response"]["status"]) == ("response.failed", "failed")
         with pytest.raises(openai.APIError, match=last["response"]["error"]["message"]):

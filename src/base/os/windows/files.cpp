@@ -6,6 +6,7 @@
 #include <io.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <format>
 #include <fstream>
@@ -67,20 +68,17 @@ void replace_file(const std::filesystem::path& from, const std::filesystem::path
 
 // The one entry passes on to what a folder will hold, and nothing passes on from above.
 bool make_private(const std::filesystem::path& path) {
-  EXPLICIT_ACCESSW entry{.grfAccessPermissions = FILE_ALL_ACCESS,
-                         .grfAccessMode = SET_ACCESS,
-                         .grfInheritance = SUB_CONTAINERS_AND_OBJECTS_INHERIT};
-  BuildTrusteeWithSidW(&entry.Trustee, own_user());
-  PACL list = nullptr;
-  DWORD result = SetEntriesInAclW(1, &entry, nullptr, &list);
-  if (result == ERROR_SUCCESS) {
-    const LocalMemory memory(list, LocalFree);
-    result = SetNamedSecurityInfoW(std::wstring(path.native()).data(), SE_FILE_OBJECT,
-                                   DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION,
-                                   nullptr, nullptr, list, nullptr);
-  }
-  SetLastError(result);
-  return result == ERROR_SUCCESS;
+  alignas(DWORD) std::array<BYTE, sizeof(ACL) + sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE>
+      bytes{};
+  auto* list = reinterpret_cast<PACL>(bytes.data());
+  SECURITY_DESCRIPTOR rights{};
+  return InitializeAcl(list, bytes.size(), ACL_REVISION) &&
+         AddAccessAllowedAceEx(list, ACL_REVISION, OBJECT_INHERIT_ACE | CONTAINER_INHERIT_ACE,
+                               FILE_ALL_ACCESS, own_user()) &&
+         InitializeSecurityDescriptor(&rights, SECURITY_DESCRIPTOR_REVISION) &&
+         SetSecurityDescriptorDacl(&rights, TRUE, list, FALSE) &&
+         SetSecurityDescriptorControl(&rights, SE_DACL_PROTECTED, SE_DACL_PROTECTED) &&
+         SetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, &rights);
 }
 
 // The system and the administrators count as root does.
