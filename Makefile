@@ -10,6 +10,8 @@ BACKEND ?= auto
 LLAMA_SOURCE ?=
 DEV_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/reprise-dev
 
+# Without a shell of our choice, macOS's make looks for programs in the PATH that it was given.
+SHELL = /usr/bin/env bash
 export PATH := $(ENV)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(ENV)
 # Ninja's own default is two jobs more than there are cores, which only adds memory.
@@ -68,7 +70,7 @@ SYSTEM =
 archive: env
 	python tools/archive.py "$(BACKEND)" "$(CONDA)" $(SYSTEM)
 
-ARCHIVE = reprise-linux-$(shell uname -m)
+ARCHIVE = reprise-$(if $(filter Darwin,$(shell uname -s)),macos,linux)-$(shell uname -m)
 test-archive: env
 	ARCHIVE=$(ARCHIVE) python -m pytest -q tests/archive/test_archive.py $(ARGS)
 

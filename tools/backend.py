@@ -81,11 +81,17 @@ def installed_nvcc() -> str | None:
     return None
 
 
-def cmake_settings(backend: str, conda: str) -> dict[str, str | Path | None]:
+def cmake_settings(
+    backend: str, conda: str, is_portable: bool = False
+) -> dict[str, str | Path | None]:
     settings: dict[str, str | Path | None] = {"REPRISE_BACKEND": backend}
     if backend == "cuda":
-        settings["CMAKE_CUDA_COMPILER"] = installed_nvcc() or toolkit(backend, conda) / "bin/nvcc"
+        # An archive carries cuBLAS, and takes its licence from the conda package.
+        nvcc = None if is_portable else installed_nvcc()
+        settings["CMAKE_CUDA_COMPILER"] = nvcc or toolkit(backend, conda) / "bin/nvcc"
         settings["CMAKE_CUDA_HOST_COMPILER"] = shutil.which("c++")
+    elif backend == "metal":  # GCC cannot compile Apple's headers
+        settings |= {"CMAKE_C_COMPILER": "/usr/bin/clang", "CMAKE_CXX_COMPILER": "/usr/bin/clang++"}
     elif backend == "vulkan":
         settings["CMAKE_PREFIX_PATH"] = toolkit(backend, conda)
     elif backend == "rocm":
@@ -101,7 +107,8 @@ def configure(asked: str, conda: str, *options: str, preset: str = "release") ->
         sys.exit(f"BACKEND must be one of auto, {', '.join(BACKENDS)}, and not {asked}.")
     backend, reason = detect() if asked == "auto" else (asked, "BACKEND says so")
     print(f"Building for {backend}: {reason}.", flush=True)
-    settings = [f"-D{name}={value}" for name, value in cmake_settings(backend, conda).items()]
+    values = cmake_settings(backend, conda, is_portable=preset != "release")
+    settings = [f"-D{name}={value}" for name, value in values.items()]
     command = ["cmake", "--preset", preset, "--log-level=WARNING", *settings, *options]
     return subprocess.run(command, cwd=ROOT, check=False).returncode
 

@@ -20,7 +20,8 @@ Package = dict[str, Any]  # a record in conda-meta
 
 
 def notice(title: str, files: Iterable[Path]) -> str:
-    texts = [file.read_text(errors="replace") for file in sorted(files) if file.is_file()]
+    plain = [file for file in sorted(files) if file.suffix.lower() not in (".docx", ".rtf")]
+    texts = [file.read_text(errors="replace") for file in plain if file.is_file()]
     return "\n".join(["=" * 79, title, "=" * 79, *texts])
 
 
@@ -40,6 +41,11 @@ def conda_notices(libraries: set[Path], names: list[str]) -> Iterator[str]:
             installed = (file for file in files if "share/licenses" in file.as_posix())
             yield notice(title, [*kept, *installed])
         unclaimed -= files
+        # GCC's own packages have only the exception to it.
+        if package["name"].startswith("ld_impl_") and "GPL" not in seen:
+            seen.add("GPL")
+            text = Path(package["link"]["source"], "info/licenses/COPYING3")
+            yield notice("GPL-3.0, which GCC's libraries have with a runtime exception", [text])
     if unclaimed:
         raise SystemExit(f"No conda package gives the licence of {sorted(map(str, unclaimed))}")
 
@@ -61,7 +67,11 @@ def llama_notice(build: Path) -> str:
     cache = (build / "CMakeCache.txt").read_text()
     source = Path(re.findall(r"^llama\.cpp_SOURCE_DIR:STATIC=(.*)", cache, re.MULTILINE)[0])
     title = "llama.cpp and ggml: MIT. Its stb_image and miniaudio are in the public domain"
-    return notice(title, [source / "LICENSE", *source.glob("vendor/hash/**/LICENSE*")])
+    # These two files have other holders, under the same licence.
+    kernels = [source / "ggml/src/ggml-cpu" / name for name in ("llamafile/sgemm.cpp", "ops.cpp")]
+    holders = re.findall(r"// .*Copyright.*", "".join(file.read_text() for file in kernels))
+    files = [source / "LICENSE", *source.glob("vendor/hash/**/LICENSE*")]
+    return "\n".join([notice(title, files), *holders])
 
 
 def notices(build: Path, has_vulkan: bool, is_windows: bool) -> str:

@@ -27,6 +27,8 @@ jobs:
           - { name: windows-x86_64, runner: ubuntu-24.04, backend: auto, system: windows }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 360
+    # The draft goes without one of the others if that fails.
+    continue-on-error: ${{ matrix.name != 'linux-x86_64' && matrix.name != 'windows-x86_64' }}
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
@@ -59,6 +61,10 @@ jobs:
           python -m pip install gguf==0.17.1
           python tools/tiny_model.py hybrid hybrid.gguf
           reprise-windows-x86_64/bin/reprise.exe check -m hybrid.gguf
+          # Wine cannot run the router, which sleeping uses.
+          reprise-windows-x86_64/bin/reprise.exe -m hybrid.gguf --sleep-idle-seconds 60 &
+          curl --fail --retry 30 --retry-delay 1 --retry-all-errors 127.0.0.1:8080/completion \
+            -d '{"prompt": "Hello", "n_predict": 4}'
 
   draft:
     if: github.ref_type == 'tag'

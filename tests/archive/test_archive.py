@@ -97,6 +97,8 @@ def test_it_is_under_150_mb(home):
 
 def test_it_has_the_licences_of_what_it_carries(home):
     text = (home / "share/doc/reprise/THIRD-PARTY.txt").read_text()
+    assert "\0" not in text
+    assert "GNU GENERAL PUBLIC LICENSE" in text or platform.system() != "Linux"
     notices = dict(re.findall(r"^={79}\n(\S+).*\n={79}((?:\n(?!={79}$).*)*)", text, re.MULTILINE))
     for name in ("llama.cpp", "libcurl", "openssl", "cpp-httplib", "llguidance", "minijinja"):
         assert re.search("copyright", notices[name], re.IGNORECASE), name

@@ -64,6 +64,12 @@ def test_the_cache_is_in_the_users_local_data():
         assert "AppData\\Local\\reprise" in server.log()
 
 
+def test_a_busy_port_is_named():
+    with Server(tiny_model()) as server:
+        command = [REPRISE, "-m", tiny_model(), "--port", str(server.port)]
+        assert "port is in use" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_a_slot_is_not_saved_to_a_device(tmp_path):
     with Server(tiny_model(), f"--slot-save-path {tmp_path}") as server:
         server.next_logprobs(noise(50, 0), id_slot=0)

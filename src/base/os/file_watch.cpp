@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/system.h"
 
 namespace reprise {
 
@@ -14,7 +15,8 @@ FileWatch::FileWatch(std::filesystem::path path)
 }
 
 // A writer can set the modification time back, but not the time of the last change of any kind. So
-// that counts too, unless a new name, link or permission explains it.
+// that counts too, unless a new name, link or permission explains it. Windows does not say whether
+// rights have changed, and refuses to copy over a mapped file.
 bool FileWatch::has_changed() const {
   const std::scoped_lock lock(mutex_);
   const std::optional<FileStatus> now = file_.status();
@@ -24,7 +26,7 @@ bool FileWatch::has_changed() const {
     return file.attributes != last_.attributes || !named || named->number != file.number;
   };
   has_changed_ = now->size != last_.size || now->modified != last_.modified ||
-                 (now->changed != last_.changed && !is_explained(*now));
+                 (!kIsWindows && now->changed != last_.changed && !is_explained(*now));
   last_ = *now;
   return has_changed_;
 }

@@ -70,6 +70,7 @@ void HubCache::link(const std::string& commit, const HubFile& file) const {
   fs::remove(place);
   std::error_code no_links;
   fs::create_symlink(blob(file).lexically_relative(place.parent_path()), place, no_links);
+  if (no_links) fs::create_hard_link(blob(file), place, no_links);  // as on Windows
   if (no_links) fs::rename(blob(file), place);  // as on exFAT; the other tools do the same
 }
 

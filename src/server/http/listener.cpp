@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/system.h"
 #include "server/http/auth_http.h"
 #include "server/http/connection_threads.h"
 #include "server/http/exchange.h"
@@ -43,7 +44,11 @@ Listener::Listener(const ServerOptions& options)
                          "must not have an escape such as %41, which HTTP servers decode");
   }
   http_->new_task_queue = [kept = std::max(options.threads, 0)] {
-    return new ConnectionThreads(kept);
+    auto* threads = new ConnectionThreads(kept);
+    // httplib stops listening after a failed accept unless errno excuses it. Winsock sets none, and
+    // fails if a client has already left. This is the thread that accepts.
+    if (kIsWindows) errno = EMFILE;
+    return threads;
   };
   http_->set_tcp_nodelay(true);
   http_->set_payload_max_length(kMostBodyBytes);
@@ -135,9 +140,9 @@ void Listener::bind() {
   }
   if (port_ > 0) return;
   const bool from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
-  throw Error::failed(
-      std::format("cannot listen on {}:{}: {}", host, port,
-                  from_bind ? std::generic_category().message(errno) : "no such address"));
+  std::string reason = from_bind ? std::generic_category().message(errno) : "no such address";
+  if (kIsWindows) reason = "the port is in use or reserved, or the address is not this machine's";
+  throw Error::failed(std::format("cannot listen on {}:{}: {}", host, port, reason));
 }
 
 }  // namespace reprise::server

@@ -1,6 +1,7 @@
 #include "server/router/model_process.h"
 
 #include <chrono>
+#include <cstdio>
 
 namespace reprise::server {
 
@@ -14,6 +15,7 @@ ModelProcess::~ModelProcess() {
   stop();
   while (!process_.wait(std::chrono::seconds(1))) {
   }
+  std::remove(socket().string().c_str());  // on Windows, std::filesystem cannot look at a socket
 }
 
 }  // namespace reprise::server
