@@ -15,7 +15,7 @@ ModelProcess::~ModelProcess() {
   stop();
   while (!process_.wait(std::chrono::seconds(1))) {
   }
-  std::remove(socket().string().c_str());  // on Windows, std::filesystem cannot look at a socket
+  std::remove(socket().c_str());  // on Windows, std::filesystem cannot look at a socket
 }
 
 }  // namespace reprise::server
