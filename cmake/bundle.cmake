@@ -14,6 +14,9 @@ endif()
 if(LINUX)
   # The older RPATH also serves the libraries' own needs, which RUNPATH does not.
   target_link_options(reprise PRIVATE LINKER:--disable-new-dtags)
+  # conda's compilers put this folder after CMake's padding of colons, where CMake may misread it.
+  cmake_path(GET XXHASH_LIBRARY PARENT_PATH environment)
+  set_property(TARGET ${binaries} APPEND PROPERTY BUILD_RPATH ${environment})
 endif()
 
 # conda's libraries have search paths such as $ORIGIN/., of which newer CMakes warn.

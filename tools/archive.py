@@ -42,6 +42,7 @@ def main(asked: str, conda: str, system: str = "") -> None:
     else:
         prefix = backend.toolkit("without-icu", conda)
         options = [f"-D{package}_ROOT={prefix}" for package in ("CURL", "OpenSSL", "SQLite3")]
+        options.append(f"-DCMAKE_BUILD_RPATH={prefix}/lib")
 
     preset = "windows" if is_windows else "portable"
     if status := backend.configure(gpu, conda, *options, preset=preset):
