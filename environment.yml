@@ -8,6 +8,7 @@ dependencies:
   - cpp-httplib=0.43.2
   - fmt=12
   - libcurl=8
+  - libhwy=1.4
   - libsqlite=3
   - libwebp-base=1.6
   - nlohmann_json=3.12.0

@@ -8,7 +8,8 @@ from pathlib import Path
 # What each folder may include besides itself, as prefixes of the included path.
 ALLOWED: dict[str, tuple[str, ...]] = {
     "base": (),
-    "engine": ("base/", "llama", "ggml", "gguf", "mtmd"),
+    "kernels": ("ggml",),
+    "engine": ("base/", "kernels/", "llama", "ggml", "gguf", "mtmd"),
     "cache": ("base/",),
     "storage": ("base/",),
     "scheduler": ("base/", "engine/", "cache/", "storage/"),

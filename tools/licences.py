@@ -10,7 +10,7 @@ from typing import Any
 from backend import ROOT
 
 # These are compiled into the program, so no shared library stands for them.
-COMPILED_IN = ["cpp-httplib", "fmt", "nlohmann_json", "rust", "spdlog", "xxhash"]
+COMPILED_IN = ["cpp-httplib", "fmt", "libhwy", "nlohmann_json", "rust", "spdlog", "xxhash"]
 LICENCE_FILE = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 INTRODUCTION = """Reprise carries the software below, each under its own licence. A conda-forge
 package is unchanged but for its debugging information, and its recipe there names its source.

@@ -37,6 +37,7 @@ requirements:
     - cpp-httplib ==0.43.2
     - fmt 12.*
     - libcurl 8.*
+    - libhwy 1.4.*
     - libsqlite 3.*
     - libwebp-base 1.*
     - if: linux

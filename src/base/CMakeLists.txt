@@ -1,4 +1,4 @@
-reprise_layer(base LIBRARIES ${XXHASH_LIBRARY} Threads::Threads)
+reprise_layer(base LIBRARIES ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(reprise_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 if(WIN32)

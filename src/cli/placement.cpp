@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "engine/model/cpu_kernels.h"
 #include "engine/model/fit.h"
 #include "engine/model/library.h"
 #include "engine/speculation/draft_kind.h"
@@ -101,6 +102,7 @@ Settings place_model(Settings settings, const ModelSource& source) {
 }
 
 void open_devices(const Settings& settings) {
+  engine::choose_cpu_kernels(settings.cpu_kernels);
   if (settings.numa) engine::use_numa(*settings.numa);
   std::ranges::for_each(settings.rpc_servers, engine::add_rpc_server);
   engine::log_devices();

@@ -42,6 +42,9 @@ void request_stop();
 // A TCP port that nothing listens on at the moment. Throws an Error if there is none.
 int free_port();
 
+// The function `name` of the loaded library whose code or static data holds `address`, or null.
+void* find_export(const void* address, const char* name);
+
 // A mapped file that can no longer be read ends the process. From this call on, that prints
 // `message` and exits with status 1. `message` must live for ever.
 void exit_on_truncated_file(const char* message);

@@ -55,6 +55,7 @@ struct Settings {
   engine::FitOptions fit;
   std::vector<std::string> rpc_servers;
   std::optional<engine::Numa> numa;
+  std::string cpu_kernels = "auto";
   bool uses_projector = true;
   bool may_use_mtp = true;  // the model's own layer, as no flag chooses a draft
 

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/os/process.h"
+#include "engine/model/cpu_kernels.h"
 
 namespace reprise::engine {
 namespace {
@@ -59,19 +60,6 @@ void on_log(ggml_log_level level, const char* text, void* /*user*/) {
                       "; unpack the whole archive, and keep its folders together");
 }
 
-// Such as "AVX2 FMA".
-std::string cpu_features() {
-  ggml_backend_reg_t cpu =
-      ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
-  const auto list = reinterpret_cast<ggml_backend_get_features_t>(
-      ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features"));
-  std::string names;
-  for (const ggml_backend_feature* feature = list(cpu); feature->name != nullptr; ++feature) {
-    names += fmt::format("{}{}", names.empty() ? "" : " ", feature->name);
-  }
-  return names;
-}
-
 }  // namespace
 
 void start_library() {
@@ -82,6 +70,7 @@ void start_library() {
     load_backends(own_program().parent_path() / REPRISE_BACKEND_FOLDER);
 #endif
     llama_backend_init();
+    start_cpu_kernels();
   });
 }
 
@@ -89,6 +78,19 @@ std::string take_library_error() {
   std::string error = std::exchange(first_error(), {});
   std::ranges::replace(error, '\n', ' ');
   return error.empty() ? "libllama gave no reason" : error;
+}
+
+std::string cpu_features() {
+  start_library();
+  ggml_backend_reg_t cpu =
+      ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
+  const auto list = reinterpret_cast<ggml_backend_get_features_t>(
+      ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features"));
+  std::string names;
+  for (const ggml_backend_feature* feature = list(cpu); feature->name != nullptr; ++feature) {
+    names += fmt::format("{}{}", names.empty() ? "" : " ", feature->name);
+  }
+  return names;
 }
 
 std::string describe_devices() {
@@ -107,6 +109,7 @@ void log_devices() {
   const std::string failure = std::exchange(first_error(), {});  // of a back end's start
   spdlog::info("llama.cpp {}, built for {}; devices: {}", REPRISE_LLAMA_VERSION, kBackend,
                describe_devices());
+  spdlog::info("CPU kernels: {}", describe_cpu_kernels());
   if (has_gpu() || kBackend == "cpu") return;
   spdlog::warn("the {} back end finds no GPU, so everything runs on the CPU. {}", kBackend,
                failure.empty() ? "Is its driver installed?" : failure);
@@ -114,9 +117,9 @@ void log_devices() {
 
 std::string describe_library() {
   start_library();
-  std::string text =
-      fmt::format("llama.cpp {}, on ggml {}\nCPU kernels: {}\nback ends:", REPRISE_LLAMA_VERSION,
-                  ggml_version(), cpu_features());
+  std::string text = fmt::format(
+      "llama.cpp {}, on ggml {}\nCPU kernels: {}, with {}\nback ends:", REPRISE_LLAMA_VERSION,
+      ggml_version(), describe_cpu_kernels(), cpu_features());
   for (std::size_t i = 0; i < ggml_backend_reg_count(); ++i) {
     text += fmt::format(" {}", ggml_backend_reg_name(ggml_backend_reg_get(i)));
   }

@@ -15,6 +15,9 @@ void start_library();
 // reports why a call failed in no other way.
 std::string take_library_error();
 
+// What ggml's CPU back end was compiled for, such as "AVX2 FMA".
+std::string cpu_features();
+
 // The devices and the CPU's vector kernels in use, on one line.
 std::string describe_devices();
 

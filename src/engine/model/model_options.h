@@ -54,7 +54,7 @@ struct ModelOptions {
 
   Loading loading;
   std::optional<bool> reads_lazily;  // per-layer embeddings; empty does so above 4 GiB
-  bool repacks = true;               // weights are rearranged for the CPU's kernels
+  bool repacks = true;               // weights may be rearranged for ggml's CPU kernels
   bool host_buffers = true;          // weights in RAM may use a GPU's pinned memory
   bool checks_tensors = false;
   bool loads_mtp = true;  // false skips the multi-token prediction layers

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "engine/model/cpu_kernels.h"
 #include "engine/model/library.h"
 #include "engine/model/model_file.h"
 
@@ -90,7 +91,7 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
     params.split_mode = kSplitModes.at(static_cast<std::size_t>(options.split_mode));
   }
   params.main_gpu = options.main_gpu;
-  params.use_extra_bufts = options.repacks;
+  params.use_extra_bufts = options.repacks && wants_repacked_weights();
   params.no_host = !options.host_buffers;
   params.no_alloc = tensors == Tensors::kPlanned;
   params.check_tensors = options.checks_tensors && !params.no_alloc;

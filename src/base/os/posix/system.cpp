@@ -1,5 +1,6 @@
 #include "base/os/system.h"
 
+#include <dlfcn.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
@@ -16,6 +17,7 @@
 #include <cstring>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <set>
 #include <string>
 #include <thread>
@@ -133,6 +135,14 @@ int free_port() {
   close(probe);
   if (!is_bound) throw Error::failed("cannot find a free port");
   return ntohs(address.sin_port);
+}
+
+void* find_export(const void* address, const char* name) {
+  Dl_info found{};
+  if (dladdr(address, &found) == 0) return nullptr;
+  const std::unique_ptr<void, int (*)(void*)> library(
+      dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+  return library ? dlsym(library.get(), name) : nullptr;
 }
 
 void exit_on_truncated_file(const char* message) {

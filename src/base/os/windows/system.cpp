@@ -104,6 +104,14 @@ void request_stop() {
   SetEvent(stop_event);
 }
 
+void* find_export(const void* address, const char* name) {
+  constexpr DWORD kByAddress =
+      GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+  HMODULE library = nullptr;
+  if (GetModuleHandleExW(kByAddress, static_cast<LPCWSTR>(address), &library) == 0) return nullptr;
+  return reinterpret_cast<void*>(GetProcAddress(library, name));
+}
+
 int free_port() {
   WSADATA sockets{};
   WSAStartup(MAKEWORD(2, 2), &sockets);

@@ -134,8 +134,15 @@ constexpr Flag kModel[] = {
        s.model.reads_lazily =
            to_choice<std::optional<bool>>(v, {{"auto", {}}, {"on", true}, {"off", false}});
      }},
-    {"--repack | -nr, --no-repack", "", "REPACK", "rearrange weights for the CPU's kernels (on)",
+    {"--repack | -nr, --no-repack", "", "REPACK",
+     "rearrange weights where ggml's CPU kernels multiply them (on)",
      [](Settings& s, Text v) { s.model.repacks = to_bool(v); }},
+    {"--kernels", "NAME", "KERNELS",
+     "Reprise's CPU kernels: auto, avx512, avx2, or off for ggml's (auto)",
+     [](Settings& s, Text v) {
+       s.cpu_kernels = to_choice<Text>(
+           v, {{"auto", "auto"}, {"avx512", "avx512"}, {"avx2", "avx2"}, {"off", "off"}});
+     }},
 };
 
 constexpr Flag kCompanions[] = {

@@ -1,0 +1,10 @@
+add_library(reprise_graph OBJECT graph.cpp)
+target_include_directories(reprise_graph PUBLIC .. ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(reprise_graph PUBLIC ggml)
+
+if(instruction_sets)
+  add_executable(ops cases.cpp main.cpp)
+  reprise_add_vector_sources(ops peak.cpp)
+  target_link_libraries(ops PRIVATE reprise_graph reprise_kernels fmt::fmt)
+  set_target_properties(ops PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

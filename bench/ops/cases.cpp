@@ -1,0 +1,131 @@
+#include "ops/cases.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <span>
+
+namespace reprise::ops {
+namespace {
+
+using Count = std::int64_t;
+
+double bytes_of(const ggml_tensor* tensor) {
+  return static_cast<double>(ggml_nbytes(tensor));
+}
+
+Work product_work(ggml_type type, double bytes, double products) {
+  return ggml_is_quantized(type) ? Work{bytes, products, 0} : Work{bytes, 0, products};
+}
+
+Case dense(ggml_type type, Count depth, Count rows, Count tokens) {
+  return {fmt::format("dense {} {}x{}, {} tokens", ggml_type_name(type), rows, depth, tokens),
+          [=](Graph& graph, bool is_for_ggml) {
+            ggml_tensor* weights = graph.noise(type, {depth, rows, 1, 1});
+            if (is_for_ggml) weights = graph.loaded_for_ggml(weights);
+            ggml_tensor* input = graph.noise(GGML_TYPE_F32, {depth, tokens, 1, 1});
+            graph.add(ggml_mul_mat(graph.context(), weights, input));
+            return product_work(type, bytes_of(weights), 1.0 * depth * rows * tokens);
+          }};
+}
+
+// Few tokens get only as many experts as they are likely to choose, to save memory.
+Case experts(ggml_type type, Count depth, Count rows, Count tokens) {
+  constexpr Count kExperts = 256;
+  constexpr Count kChoices = 8;
+  return {fmt::format("experts {} {}x{}, {} tokens", ggml_type_name(type), rows, depth, tokens),
+          [=](Graph& graph, bool is_for_ggml) {
+            const Count count = tokens == 1 ? kChoices : kExperts;
+            ggml_tensor* weights = graph.noise(type, {depth, rows, count, 1});
+            if (is_for_ggml) weights = graph.loaded_for_ggml(weights);
+            ggml_tensor* input =
+                graph.noise(GGML_TYPE_F32, {depth, depth < rows ? kChoices : 1, tokens, 1});
+            ggml_tensor* chosen = graph.choices(count, kChoices, tokens);
+            graph.add(ggml_mul_mat_id(graph.context(), weights, input, chosen));
+            const auto* first = static_cast<const std::int32_t*>(chosen->data);
+            const std::set used(first, first + (kChoices * tokens));
+            return product_work(type, bytes_of(weights) / count * used.size(),
+                                1.0 * depth * rows * kChoices * tokens);
+          }};
+}
+
+Case attention(ggml_type type, Count width, Count heads, Count kv_heads, Count cells,
+               Count tokens) {
+  return {
+      fmt::format("attention {} {}x{}/{}, {} cells, {} tokens", ggml_type_name(type), width, heads,
+                  kv_heads, cells, tokens),
+      [=](Graph& graph, bool /*is_for_ggml*/) {
+        const auto by_head = [&](ggml_type of, Count count, Count length) {
+          return ggml_permute(graph.context(), graph.noise(of, {width, count, length, 1}), 0, 2, 1,
+                              3);
+        };
+        ggml_tensor* keys = by_head(type, kv_heads, cells);
+        ggml_tensor* mask = graph.mask(
+            cells, tokens, [=](Count token, Count cell) { return cell <= cells - tokens + token; });
+        graph.add(ggml_flash_attn_ext(graph.context(), by_head(GGML_TYPE_F32, heads, tokens), keys,
+                                      by_head(type, kv_heads, cells), mask, 1.0F / 16, 0, 0));
+        const double seen = cells - ((tokens - 1) / 2.0);
+        return Work{2 * bytes_of(keys), 0, 2.0 * width * heads * tokens * seen};
+      }};
+}
+
+Case delta_net(Count tokens) {
+  return {
+      fmt::format("delta net 128x32, {} tokens", tokens), [=](Graph& graph, bool) {
+        const auto floats = [&](Count width, Count heads, Count count, float factor) {
+          ggml_tensor* made = graph.noise(GGML_TYPE_F32, {width, heads, count, 1});
+          for (float& value : std::span(static_cast<float*>(made->data), ggml_nelements(made))) {
+            value = factor * std::abs(value);
+          }
+          return made;
+        };
+        ggml_tensor* state = floats(128, 128, 32, 1);
+        graph.add(ggml_gated_delta_net(graph.context(), floats(128, 16, tokens, 0.05F),
+                                       floats(128, 16, tokens, 0.05F), floats(128, 32, tokens, 1),
+                                       floats(1, 32, tokens, -0.01F), floats(1, 32, tokens, 0.2F),
+                                       state, 1));
+        return Work{2 * bytes_of(state), 0, 4.0 * ggml_nelements(state) * tokens};
+      }};
+}
+
+Case convolution(Count tokens) {
+  return {fmt::format("convolution 8192, {} tokens", tokens), [=](Graph& graph, bool) {
+            ggml_tensor* input = graph.noise(GGML_TYPE_F32, {tokens + 3, 8192, 1, 1});
+            ggml_tensor* filters = graph.noise(GGML_TYPE_F32, {4, 8192, 1, 1});
+            ggml_tensor* output = graph.add(ggml_ssm_conv(graph.context(), input, filters));
+            return Work{bytes_of(input) + bytes_of(filters) + bytes_of(output), 0,
+                        4.0 * 8192 * tokens};
+          }};
+}
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  std::vector<Case> cases;
+  for (const Count tokens : {1, 2, 4, 8, 16, 512}) {
+    cases.push_back(dense(GGML_TYPE_Q8_0, 2048, 8192, tokens));
+    cases.push_back(experts(GGML_TYPE_Q4_K, 2048, 512, tokens));
+    cases.push_back(experts(GGML_TYPE_Q5_K, 512, 2048, tokens));
+    cases.push_back(dense(GGML_TYPE_F32, 2048, 256, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, 256, 16, 2, 8192, tokens));
+    cases.push_back(delta_net(tokens));
+    cases.push_back(convolution(tokens));
+  }
+  for (const Count tokens : {1, 4, 128}) {
+    for (const ggml_type type :
+         {GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_Q6_K, GGML_TYPE_Q5_K, GGML_TYPE_Q5_0,
+          GGML_TYPE_Q4_K, GGML_TYPE_Q4_0, GGML_TYPE_IQ4_XS, GGML_TYPE_IQ4_NL, GGML_TYPE_MXFP4,
+          GGML_TYPE_Q3_K, GGML_TYPE_IQ3_S, GGML_TYPE_IQ3_XXS, GGML_TYPE_Q2_K, GGML_TYPE_IQ2_S}) {
+      cases.push_back(dense(type, 5120, 4096, tokens));
+    }
+    cases.push_back(attention(GGML_TYPE_Q8_0, 256, 24, 4, 4096, tokens));
+    cases.push_back(attention(GGML_TYPE_Q4_0, 256, 24, 4, 4096, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, 128, 32, 16, 1024, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, 128, 32, 32, 1024, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, 64, 9, 3, 256, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, 512, 8, 1, 4096, tokens));
+  }
+  return cases;
+}
+
+}  // namespace reprise::ops

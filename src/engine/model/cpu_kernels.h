@@ -1,0 +1,24 @@
+// Whether the CPU computes with Reprise's kernels or with ggml's. It holds for the whole process.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace reprise::engine {
+
+// Offers the kernels to ggml's CPU back end, and chooses the fastest that this CPU runs.
+// start_library() calls it.
+void start_cpu_kernels();
+
+// Chooses "auto", "off" or an instruction set. Call it before a model is loaded. Throws an Error
+// that lists the choices if this CPU cannot run that one.
+void choose_cpu_kernels(std::string_view choice);
+
+// Which are in use, for the log.
+std::string describe_cpu_kernels();
+
+// Whether ggml should rearrange weights for its kernels. Reprise's read the file's own layout, and
+// would not be asked about those weights.
+bool wants_repacked_weights();
+
+}  // namespace reprise::engine

@@ -1,0 +1,310 @@
+// Flash attention: a job passes over the context a tile at a time, and keeps for each row the
+// highest score so far, with the sums of weights and of weighted values relative to it.
+#include <hwy/contrib/math/math-inl.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "kernels/attention/jobs.h"
+#include "kernels/attention/tile.h"
+#include "kernels/simd/exponential.h"
+#include "kernels/simd/kernel_set.h"
+#include "kernels/work_queue.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr std::uint16_t kHidden = 0xFC00;  // minus infinity in F16
+constexpr float kNoScore = std::numeric_limits<float>::lowest();
+
+using TileMask = std::array<std::uint16_t, kTileCells>;
+
+// Rows are padded, so that those which are multiplied together fall into different cache sets.
+FloatRows take_rows(Arena& arena, Index rows, Index width) {
+  constexpr Index kPadding = kCacheLine / sizeof(float);
+  return {arena.take<float>(rows * (width + kPadding)), width + kPadding};
+}
+
+// What a job has found for its rows. There is one for each job if the context is split, and
+// otherwise one for each thread.
+struct Partial {
+  FloatRows sums;
+  float* highest;
+  float* total;
+
+  Partial(const Attention& op, Index rows, Arena& arena)
+      : sums(take_rows(arena, rows, op.values.size[0])),
+        highest(arena.take<float>(rows)),
+        total(arena.take<float>(rows)) {}
+};
+
+// One thread's buffers.
+struct Workspace {
+  FloatRows queries;
+  FloatRows scores;
+  TileMask* masks;  // one for each token
+  float* buffer;
+  std::byte* zeros;  // a cell that is 0 in every type
+
+  Workspace(const Attention& op, Index rows, Arena& arena)
+      : queries(take_rows(arena, rows, op.keys.size[0])),
+        scores(take_rows(arena, rows, kTileCells)),
+        masks(arena.take<TileMask>(rows)),
+        buffer(arena.take<float>(tile_buffer_floats(widest(op)))),
+        zeros(arena.take<std::byte>(zero_bytes(op))) {}
+
+  static Index widest(const Attention& op) { return std::max(op.keys.size[0], op.values.size[0]); }
+  static Index zero_bytes(const Attention& op) { return 2 * widest(op); }
+};
+
+// Room for several Partials or Workspaces.
+template <typename Buffers>
+class BufferArray {
+ public:
+  BufferArray(const Attention& op, Index rows, Index count, Arena& arena) : op_(op), rows_(rows) {
+    Arena one;
+    const Buffers measured(op, rows, one);
+    bytes_ = one.used();
+    memory_ = arena.take<std::byte>(count * bytes_);
+  }
+
+  Buffers operator[](Index index) const {
+    Arena arena(memory_ + (index * bytes_));
+    return {op_, rows_, arena};
+  }
+
+ private:
+  const Attention& op_;
+  Index rows_;
+  Index bytes_;
+  std::byte* memory_;
+};
+
+struct AttentionScratch {
+  WorkQueue* queue;
+  BufferArray<Workspace> workspaces;
+  BufferArray<Partial> partials;
+
+  AttentionScratch(const Attention& op, const AttentionJobs& jobs, int threads, Arena& arena)
+      : queue(arena.take<WorkQueue>(1)),
+        workspaces(op, jobs.block_rows(), threads, arena),
+        partials(op, jobs.block_rows(), std::max<Index>(jobs.parts > 1 ? jobs.count() : 0, threads),
+                 arena) {}
+};
+
+// A block's row is token * group + head, counted from its first token and its first head.
+struct RowBlock {
+  Index stream;
+  Index kv_head;
+  Index group;
+  Range tokens;
+
+  // The last tokens come first. They see the most cells, so the short jobs are left for the end.
+  RowBlock(const Attention& op, const AttentionJobs& jobs, Index number) : group(jobs.group) {
+    const Index kv_heads = op.keys.size[2];
+    const Index first = (jobs.token_blocks - 1 - (number % jobs.token_blocks)) * jobs.block_tokens;
+    tokens = {first, std::min(first + jobs.block_tokens, op.queries.size[1])};
+    kv_head = number / jobs.token_blocks % kv_heads;
+    stream = number / jobs.token_blocks / kv_heads;
+  }
+
+  Index rows() const { return tokens.size() * group; }
+  Index token(Index row) const { return tokens.begin + (row / group); }
+  Index head(Index row) const { return (kv_head * group) + (row % group); }
+};
+
+// to = factor * from
+HWY_INLINE void write_scaled(const float* from, float factor, Index width, float* to) {
+  for (Index at = 0; at < width; at += kLanes) {
+    StoreU(Mul(LoadU(kFloats, from + at), Set(kFloats, factor)), kFloats, to + at);
+  }
+}
+
+struct Visible {
+  std::uint64_t cells = 0;  // a bit for each that some token sees
+  Range tokens;             // from the first to the last that sees any, counted within the block
+};
+
+// Copies the block's masks for the tile that starts at cell `first`.
+Visible load_masks(const Attention& op, const RowBlock& block, Index first, TileMask* masks) {
+  const hn::ScalableTag<std::uint16_t> halves;
+  const Index count = std::min<Index>(kTileCells, op.keys.size[1] - first);
+  Visible visible;
+  for (Index token = 0; token < block.tokens.size(); ++token) {
+    TileMask& mask = masks[token];
+    if (op.mask) {
+      const auto* row = op.mask->row<const std::uint16_t>(block.tokens.begin + token, 0,
+                                                          block.stream % op.mask->size[3]);
+      std::copy_n(row + first, count, mask.begin());
+    } else {
+      mask.fill(0);
+    }
+    std::fill(mask.begin() + count, mask.end(), kHidden);
+    std::uint64_t seen = 0;
+    for (int at = 0; at < kTileCells; at += 2 * kLanes) {
+      seen |= BitsFromMask(halves, Ne(Load(halves, &mask[at]), Set(halves, kHidden))) << at;
+    }
+    if (seen == 0) continue;
+    visible.tokens = {visible.cells == 0 ? token : visible.tokens.begin, token + 1};
+    visible.cells |= seen;
+  }
+  return visible;
+}
+
+// A cell that no token sees may hold anything, and 0 * infinity is NaN. So zeros take its place.
+void point_at_cells(const Tensor& cache, const RowBlock& block, Index first, std::uint64_t visible,
+                    const std::byte* zeros, TileCells& cells) {
+  const auto* row = cache.row<const std::byte>(first, block.kv_head, block.stream);
+  for (int cell = 0; cell < kTileCells; ++cell) {
+    cells.rows[cell] = ((visible >> cell) & 1U) != 0 ? row + (cell * cache.stride[1]) : zeros;
+  }
+}
+
+// Turns one row's scores into weights, relative to its highest score so far.
+HWY_INLINE void update_softmax(const Attention& op, const TileMask& mask, float* scores,
+                               const Partial& partial, Index row) {
+  const Floats hidden = Set(kFloats, -std::numeric_limits<float>::infinity());
+  Floats most = Set(kFloats, partial.highest[row]);
+  for (int at = 0; at < kTileCells; at += kLanes) {
+    Floats score = Load(kFloats, scores + at);
+    if (op.soft_cap != 0) score = Mul(hn::CallTanh(kFloats, score), Set(kFloats, op.soft_cap));
+    const Floats bias =
+        load_as_floats<hwy::float16_t>(reinterpret_cast<const std::byte*>(&mask[at]));
+    score = IfThenElse(Eq(bias, hidden), hidden, Add(score, bias));
+    Store(score, kFloats, scores + at);
+    most = Max(score, most);
+  }
+  if (!AllTrue(kFloats, Eq(most, Set(kFloats, partial.highest[row])))) {
+    most = MaxOfLanes(kFloats, most);
+    const float kept = GetLane(exp_of_negative(Sub(Set(kFloats, partial.highest[row]), most)));
+    write_scaled(partial.sums[row], kept, op.values.size[0], partial.sums[row]);
+    partial.total[row] *= kept;
+    partial.highest[row] = GetLane(most);
+  }
+  Floats total = Zero(kFloats);
+  for (int at = 0; at < kTileCells; at += kLanes) {
+    const Floats weight = exp_of_negative(Sub(Load(kFloats, scores + at), most));
+    Store(weight, kFloats, scores + at);
+    total = Add(total, weight);
+  }
+  partial.total[row] += ReduceSum(kFloats, total);
+}
+
+// A part takes every `parts`-th tile, so parts are even wherever the sequence's cells lie.
+void attend(const Attention& op, const RowBlock& block, Index part, Index parts,
+            const Workspace& work, const Partial& partial) {
+  const TileRoutines key_routines = *tile_routines(op.keys.type, op.keys.size[0]);
+  const TileRoutines value_routines = *tile_routines(op.values.type, op.values.size[0]);
+  const float scale = op.soft_cap == 0 ? op.scale : op.scale / op.soft_cap;
+  for (Index row = 0; row < block.rows(); ++row) {
+    write_scaled(op.queries.row(block.token(row), block.head(row), block.stream), scale,
+                 op.keys.size[0], work.queries[row]);
+    std::fill_n(partial.sums[row], op.values.size[0], 0.0F);
+    partial.highest[row] = kNoScore;
+    partial.total[row] = 0;
+  }
+
+  const Index step = parts * kTileCells;
+  TileCells keys{.width = op.keys.size[0], .ahead = step * op.keys.stride[1]};
+  TileCells values{.width = op.values.size[0], .ahead = step * op.values.stride[1]};
+  for (Index first = part * kTileCells; first < op.keys.size[1]; first += step) {
+    const Visible visible = load_masks(op, block, first, work.masks);
+    if (visible.cells == 0) continue;
+    point_at_cells(op.keys, block, first, visible.cells, work.zeros, keys);
+    point_at_cells(op.values, block, first, visible.cells, work.zeros, values);
+
+    const Range rows{visible.tokens.begin * block.group, visible.tokens.end * block.group};
+    const FloatRows scores = work.scores.from(rows.begin);
+    key_routines.score(keys, work.queries.from(rows.begin), rows.size(), scores, work.buffer);
+    for (Index token = visible.tokens.begin; token < visible.tokens.end; ++token) {
+      for (Index row = token * block.group; row < (token + 1) * block.group; ++row) {
+        update_softmax(op, work.masks[token], work.scores[row], partial, row);
+      }
+    }
+    value_routines.weigh(values, scores, rows.size(), partial.sums.from(rows.begin), work.buffer);
+  }
+}
+
+// Joins the partials `parts`, in order, and writes one row of the output. A row that sees no cell
+// is 0, as in ggml.
+void finish_row(const Attention& op, const RowBlock& block, Index row,
+                const BufferArray<Partial>& partials, Range parts) {
+  const float sink = op.sinks ? op.sinks->row(0)[block.head(row)] : kNoScore;
+  float highest = sink;
+  for (Index part = parts.begin; part < parts.end; ++part) {
+    highest = std::max(highest, partials[part].highest[row]);
+  }
+  const Index width = op.values.size[0];
+  float* output = op.output.row(block.head(row), block.token(row), block.stream);
+  std::fill_n(output, width, 0.0F);
+  float total = op.sinks ? std::exp(sink - highest) : 0;
+  for (Index part = parts.begin; part < parts.end; ++part) {
+    const Partial partial = partials[part];
+    const float weight = std::exp(partial.highest[row] - highest);
+    total += weight * partial.total[row];
+    for (Index at = 0; at < width; at += kLanes) {
+      const Floats sum = Load(kFloats, partial.sums[row] + at);
+      StoreU(MulAdd(Set(kFloats, weight), sum, LoadU(kFloats, output + at)), kFloats, output + at);
+    }
+  }
+  write_scaled(output, total == 0 ? 0 : 1 / total, width, output);
+}
+
+std::optional<Index> attention_scratch_bytes(const Attention& op, int threads) {
+  const auto is_cache = [&](const Tensor& cache) {
+    return cache.has_dense_rows && tile_routines(cache.type, cache.size[0]) &&
+           cache.size[2] == op.keys.size[2] && cache.size[3] == op.queries.size[3];
+  };
+  if (!op.queries.holds_rows_of(Type::kF32) || !is_cache(op.keys) || !is_cache(op.values) ||
+      (op.mask && (!op.mask->holds_rows_of(Type::kF16) || op.mask->size[2] != 1))) {
+    return std::nullopt;
+  }
+  Arena arena;
+  const AttentionScratch scratch(op, AttentionJobs(op, threads), threads, arena);
+  return arena.used();
+}
+
+void run_attention(const Attention& op, const Team& team) {
+  const AttentionJobs jobs(op, team.size);
+  Arena arena(team.scratch);
+  const AttentionScratch scratch(op, jobs, team.size, arena);
+  const Workspace work = scratch.workspaces[team.member];
+  std::memset(work.zeros, 0, Workspace::zero_bytes(op));
+  if (team.member == 0) scratch.queue->reset();
+  team.barrier();
+
+  scratch.queue->drain(jobs.count(), team.size, [&](Range claimed) HWY_ATTR {
+    for (Index job = claimed.begin; job < claimed.end; ++job) {
+      const RowBlock block(op, jobs, job / jobs.parts);
+      const Index partial = jobs.parts > 1 ? job : team.member;
+      attend(op, block, job % jobs.parts, jobs.parts, work, scratch.partials[partial]);
+      for (Index row = 0; jobs.parts == 1 && row < block.rows(); ++row) {
+        finish_row(op, block, row, scratch.partials, {partial, partial + 1});
+      }
+    }
+  });
+  if (jobs.parts == 1) return;
+
+  team.barrier();
+  const Range share = team.share(jobs.blocks * jobs.block_rows());
+  for (Index unit = share.begin; unit < share.end; ++unit) {
+    const Index number = unit / jobs.block_rows();
+    const Index row = unit % jobs.block_rows();
+    if (const RowBlock block(op, jobs, number); row < block.rows()) {
+      finish_row(op, block, row, scratch.partials,
+                 {number * jobs.parts, (number + 1) * jobs.parts});
+    }
+  }
+}
+
+}  // namespace
+
+Kernel<Attention> attention_kernel() {
+  return {attention_scratch_bytes, run_attention};
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

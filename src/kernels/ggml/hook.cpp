@@ -1,0 +1,51 @@
+// ggml offers every node to its "extra buffer types" before it runs its own kernel. This adds one
+// that holds no weights, and only takes nodes. A device of its own would split the graph, turn off
+// `-fa auto` and keep large batches from going to a GPU.
+#include "kernels/ggml/hook.h"
+
+#include <ggml-cpu/traits.h>
+
+#include <memory>
+
+namespace reprise::kernels {
+namespace {
+
+class ExtraBufferType : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits {
+ public:
+  explicit ExtraBufferType(const Hook& hook) : hook_(hook) {}
+
+  bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*node*/) override {
+    return false;
+  }
+
+  tensor_traits* get_tensor_traits(const ggml_tensor* /*node*/) override { return this; }
+
+  bool work_size(int threads, const ggml_tensor* node, std::size_t& size) override {
+    if (!hook_.plan(*node, threads, size)) return false;
+    size += kCacheLine;
+    return true;
+  }
+
+  bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
+    void* scratch = params->wdata;
+    std::size_t room = params->wsize;
+    std::align(kCacheLine, 0, scratch, room);
+    const auto barrier = [](void* pool) { ggml_barrier(static_cast<ggml_threadpool*>(pool)); };
+    return hook_.compute(*node, {params->ith, params->nth, static_cast<std::byte*>(scratch),
+                                 barrier, params->threadpool});
+  }
+
+ private:
+  const Hook& hook_;
+};
+
+}  // namespace
+}  // namespace reprise::kernels
+
+// Like ggml's own entries, these are never destroyed: a thread may still compute during exit.
+extern "C" void reprise_add_hook(const reprise::kernels::Hook* hook) {
+  static ggml_backend_buffer_type type = *ggml_backend_cpu_buffer_type();
+  ggml::cpu::extra_buffer_type* extra = new reprise::kernels::ExtraBufferType(*hook);
+  type.context = extra;
+  ggml_backend_cpu_get_extra_buffer_types().push_back(&type);
+}

@@ -1,0 +1,56 @@
+// The inner product in f32. integer_product.h says what a product provides. This one reads its
+// input as it is, and so has no prepare().
+#pragma once
+
+#include "kernels/matmul/unpacking.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+
+struct FloatProduct {
+  using Input = std::array<float, kGroup>;
+  using Weights = FloatGroup;
+
+  static constexpr int kTokens = 6;
+  static constexpr int kChunk = 8;
+
+  static HWY_INLINE void convert(const FloatGroup& group, Weights& weights) {
+    HWY_UNROLL(32)
+    for (int i = 0; i < kGroup; ++i) weights[i] = group[i];
+  }
+
+  template <Coding kCoding>
+  static HWY_INLINE void convert(const CodedGroup<kCoding>& group, Weights& weights) {
+    HWY_UNROLL(2)
+    for (int part = 0; part < kCoding.scales; ++part) {
+      const Floats scale = group.scale[part];
+      Floats offset = Mul(scale, Set(kFloats, kCoding.zero));
+      if constexpr (kCoding.has_minimum) offset = Add(offset, group.minimum[part]);
+      constexpr int kEach = kGroup / kCoding.scales;
+      HWY_UNROLL(32)
+      for (int i = part * kEach; i < (part + 1) * kEach; ++i) {
+        const Words word = group.codes[i / 4];
+        weights[i] = kCoding.is_signed ? Mul(scale, signed_byte(word, i % 4))
+                                       : MulSub(scale, unsigned_byte(word, i % 4), offset);
+      }
+    }
+  }
+
+  template <std::size_t kVectors, std::size_t kCount>
+  static HWY_INLINE void accumulate(const Weights* weights,
+                                    const std::array<const Input*, kCount>& inputs, Index at,
+                                    std::array<std::array<Floats, kVectors>, kCount>& sums) {
+    HWY_UNROLL(8)
+    for (int step = 0; step < kGroup; ++step) {
+      HWY_UNROLL(16)
+      for (std::size_t i = 0; i < kCount * kVectors; ++i) {
+        Floats& sum = sums[i / kVectors][i % kVectors];
+        sum =
+            MulAdd(weights[i % kVectors][step], Set(kFloats, inputs[i / kVectors][at][step]), sum);
+      }
+    }
+  }
+};
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,162 @@
+// The inner product of coded weights with inputs that are rounded to 8 bits.
+//
+// A product is a struct with:
+//   Input, prepare()      32 of a token's inputs, in the form that it multiplies
+//   Weights, convert()    the same for a format's group
+//   accumulate()          adds one group's products for a tile of rows and tokens
+//   kTokens, kChunk       the most tokens in a tile, and the groups that are unpacked at a time
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "kernels/matmul/groups.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+
+// Whether one instruction adds four products of an unsigned and a signed byte to a word (VNNI).
+constexpr bool kHasByteDot = HWY_TARGET <= HWY_AVX3_DL;
+
+// Sums the products of a word of codes with a word of inputs, exactly. This is the one piece of
+// arithmetic that differs between instruction sets.
+template <Coding kCoding>
+class ByteDot {
+ public:
+  // VNNI wants unsigned codes, so signed ones are stored plus 128.
+  static constexpr int kZero = kCoding.is_signed && kHasByteDot ? 128 : kCoding.zero;
+
+  // The steps whose sums are sure to fit 16 bits. Each adds two products.
+  static constexpr int kShortSteps = static_cast<int>(std::bit_floor<unsigned>(
+      std::min(32767 / (2 * 127 * (kCoding.is_signed ? 128 : kCoding.largest)),
+               kGroupWords / kCoding.scales)));
+
+  static HWY_INLINE Words stored(Words codes) {
+    return kCoding.is_signed && kHasByteDot ? Xor(codes, Set(kWords, 0x80808080U)) : codes;
+  }
+
+  HWY_INLINE void start(std::int32_t from) { total_ = Set(kInts, kZero == 0 ? 0 : from); }
+
+  // `step` counts the calls since start(), of which there are a multiple of four.
+  HWY_INLINE void add(int step, Words codes, Words inputs) {
+    auto left = BitCast(kBytes, codes);
+    auto right = BitCast(kSignedBytes, inputs);
+    if constexpr (kHasByteDot) {
+      total_ = SumOfMulQuadAccumulate(kInts, left, right, total_);
+    } else {
+      if constexpr (kCoding.is_signed) {  // the code's sign moves to the input
+        right = IfNegativeThenNegOrUndefIfZero(BitCast(kSignedBytes, codes), right);
+        left = BitCast(kBytes, Abs(BitCast(kSignedBytes, codes)));
+      }
+      const Shorts pairs = SatWidenMulPairwiseAdd(kShorts, left, right);
+      pairs_ = step % kShortSteps == 0 ? pairs : Add(pairs_, pairs);
+      if ((step + 1) % kShortSteps == 0) {
+        total_ = Add(total_, WidenMulPairwiseAdd(kInts, pairs_, Set(kShorts, 1)));
+      }
+      // Integer sums may be regrouped, so GCC would compute all their terms first and spill them.
+      if constexpr (kShortSteps == 1) {
+        asm("" : "+x"(total_.raw));
+      } else {
+        asm("" : "+x"(pairs_.raw));
+      }
+    }
+  }
+
+  HWY_INLINE Floats total() const { return ConvertTo(kFloats, total_); }
+
+ private:
+  Ints total_;
+  Shorts pairs_;
+};
+
+template <Coding kCoding>
+struct IntegerProduct {
+  using Dot = ByteDot<kCoding>;
+  using Weights = CodedGroup<kCoding>;
+
+  static constexpr int kTokens = kRegisters == 32 ? 6 : 4;
+  static constexpr int kChunk = 16;
+
+  // Every group has its own scale, where ggml gives the K formats one for 256 inputs.
+  struct Input {
+    std::array<std::uint32_t, kGroupWords> codes;
+    float scale;
+    // For each of the weights' scales: what the zero adds to the dot, negated, and the inputs' sum.
+    std::array<std::int32_t, kCoding.scales> start;
+    std::array<float, kCoding.has_minimum ? kCoding.scales : 0> sum;
+  };
+
+  static HWY_INLINE void prepare(const float* from, Input& input) {
+    constexpr int kEach = kGroup / kCoding.scales;
+    Floats largest = Abs(LoadU(kFloats, from));
+    for (int i = kLanes; i < kGroup; i += kLanes) {
+      largest = Max(largest, Abs(LoadU(kFloats, from + i)));
+    }
+    input.scale = ReduceMax(kFloats, largest) / 127;
+    const bool has_inverse = input.scale >= std::numeric_limits<float>::min();
+    const Floats inverse = Set(kFloats, has_inverse ? 1 / input.scale : 0);
+
+    const hn::Rebind<std::int8_t, decltype(kInts)> bytes;
+    for (int part = 0; part < kCoding.scales; ++part) {
+      Ints sums = Zero(kInts);
+      for (int i = part * kEach; i < (part + 1) * kEach; i += kLanes) {
+        const Ints codes = NearestInt(Mul(LoadU(kFloats, from + i), inverse));
+        StoreU(DemoteTo(bytes, codes), bytes, reinterpret_cast<std::int8_t*>(&input.codes) + i);
+        sums = Add(sums, codes);
+      }
+      const std::uint32_t sum = ReduceSum(kInts, sums);  // unsigned, since NaN can make it wrap
+      input.start[part] = static_cast<std::int32_t>(sum * -Dot::kZero);
+      if constexpr (kCoding.has_minimum) {
+        input.sum[part] = input.scale * static_cast<float>(static_cast<std::int32_t>(sum));
+      }
+    }
+  }
+
+  static HWY_INLINE void convert(const Weights& group, Weights& weights) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kGroupWords; ++i) weights.codes[i] = Dot::stored(group.codes[i]);
+    HWY_UNROLL(2)
+    for (int part = 0; part < kCoding.scales; ++part) {
+      weights.scale[part] = group.scale[part];
+      if constexpr (kCoding.has_minimum) weights.minimum[part] = group.minimum[part];
+    }
+  }
+
+  // `weights` has kVectors groups, of different rows. Token t's input is inputs[t][at].
+  template <std::size_t kVectors, std::size_t kCount>
+  static HWY_INLINE void accumulate(const Weights* weights,
+                                    const std::array<const Input*, kCount>& inputs, Index at,
+                                    std::array<std::array<Floats, kVectors>, kCount>& sums) {
+    constexpr int kSteps = kGroupWords / kCoding.scales;
+    HWY_UNROLL(2)
+    for (int part = 0; part < kCoding.scales; ++part) {
+      std::array<std::array<Dot, kVectors>, kCount> dots;
+      HWY_UNROLL(8)
+      for (int step = 0; step < kSteps; ++step) {
+        const int word = (part * kSteps) + step;
+        HWY_UNROLL(16)
+        for (std::size_t i = 0; i < kCount * kVectors; ++i) {
+          const Input& input = inputs[i / kVectors][at];
+          Dot& dot = dots[i / kVectors][i % kVectors];
+          if (step == 0) dot.start(input.start[part]);
+          dot.add(step, weights[i % kVectors].codes[word], Set(kWords, input.codes[word]));
+        }
+      }
+      HWY_UNROLL(16)
+      for (std::size_t i = 0; i < kCount * kVectors; ++i) {
+        const Input& input = inputs[i / kVectors][at];
+        const Weights& group = weights[i % kVectors];
+        Floats& sum = sums[i / kVectors][i % kVectors];
+        sum = MulAdd(dots[i / kVectors][i % kVectors].total(),
+                     Mul(group.scale[part], Set(kFloats, input.scale)), sum);
+        if constexpr (kCoding.has_minimum) {
+          sum = NegMulAdd(group.minimum[part], Set(kFloats, input.sum[part]), sum);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

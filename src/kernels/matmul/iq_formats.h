@@ -1,0 +1,147 @@
+// The IQ formats with blocks of 256 weights. Each block starts with an F16 factor for its scales.
+// Below four bits, an index chooses several magnitudes from a grid, and the signs are stored apart.
+#pragma once
+
+#include "kernels/matmul/unpacking.h"
+#include "kernels/matmul/value_tables.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+
+// Each group's two high bits of scale, its four low bits, and then 16 bytes of nibbles for each.
+// Scales are stored plus 32.
+struct Iq4Xs {
+  using Group = CodedGroup<Coding{.is_signed = true}>;
+  static constexpr int kGroups = 8;
+  static constexpr int kBlockBytes = 136;
+
+  static HWY_INLINE void unpack(LaneRows block, auto&& take) {
+    const auto header = block.words(0);
+    const Floats factor = lower_f16(header[0]);
+    const Floats offset = Mul(factor, Set(kFloats, 32));
+    HWY_UNROLL(8)
+    for (int g = 0; g < kGroups; ++g) {
+      const Words scale =
+          Or(bits(header[1], 4 * g, 4), hn::ShiftLeft<4>(bits(header[0], 16 + (2 * g), 2)));
+      take(Group{translated(nibbles(block.words(8 + (16 * g))), kvalues_iq4nl),
+                 {MulSub(factor, to_floats(scale), offset)}});
+    }
+  }
+};
+
+// The magnitudes of one block of each row, looked up row by row. On most CPUs a vector gather is
+// slower than these scalar loads.
+class Magnitudes {
+ public:
+  // `index_of(block, i)` gives the grid's entry for the i-th run of a row's weights.
+  template <typename Entry>
+  HWY_INLINE Magnitudes(LaneRows block, const Entry* grid, const auto& index_of) {
+    for (int row = 0; row < kLanes; ++row) {
+      const auto* bytes = reinterpret_cast<const std::uint8_t*>(block.first + (row * block.stride));
+      HWY_UNROLL(64)
+      for (std::size_t i = 0; i < kBlockWeights / sizeof(Entry); ++i) {
+        hwy::CopyBytes<sizeof(Entry)>(&grid[index_of(bytes, i)], &rows_[row][i * sizeof(Entry)]);
+      }
+    }
+  }
+
+  // The codes of group `g`. Bit i of `signs` makes weight i negative.
+  HWY_INLINE std::array<Words, kGroupWords> codes(int g, Words signs, int zero) const {
+    auto words = LaneRows{rows_[0].data(), kBlockWeights}.words<kGroupWords>(g * kGroup);
+    const auto zeros = Set(kBytes, static_cast<std::uint8_t>(zero));
+    const Words first_bytes = Mul(And(Iota(kWords, 0), Set(kWords, 3)), Set(kWords, 0x04040404U));
+    HWY_UNROLL(8)
+    for (int i = 0; i < kGroupWords; ++i) {
+      const Words sign_byte = Add(first_bytes, Set(kWords, (i / 2) * 0x01010101U));
+      const Words sign_bit = Set(kWords, 0x08040201U << (4 * (i % 2)));
+      const auto is_negative =
+          TestBit(TableLookupBytes(BitCast(kBytes, signs), BitCast(kBytes, sign_byte)),
+                  BitCast(kBytes, sign_bit));
+      const auto magnitude = BitCast(kBytes, words[i]);
+      words[i] = BitCast(kWords, MaskedSubOr(Add(zeros, magnitude), is_negative, zeros, magnitude));
+    }
+    return words;
+  }
+
+ private:
+  static constexpr int kBlockWeights = 256;
+
+  std::array<std::array<std::byte, kBlockWeights>, kLanes> rows_;
+};
+
+// 64 indices, 8 bytes of their ninth bits, 32 bytes of signs, and a nibble of scale for each group.
+struct Iq3S {
+  using Group = CodedGroup<Coding{.largest = 30, .zero = 15}>;
+  static constexpr int kGroups = 8;
+  static constexpr int kBlockBytes = 110;
+
+  static HWY_INLINE void unpack(LaneRows block, auto&& take) {
+    const Magnitudes magnitudes(block, iq3s_grid, [](const std::uint8_t* bytes, std::size_t i) {
+      return bytes[2 + i] | ((bytes[66 + (i / 8)] << (8 - (i % 8))) & 0x100);
+    });
+    const Floats factor = lower_f16(block.words(0)[0]);
+    const auto signs = block.words<8>(74);
+    const Words scales = block.words(94)[3];
+    for (int g = 0; g < kGroups; ++g) {
+      take(Group{magnitudes.codes(g, signs[g], Group::kCoding.zero),
+                 {MulAdd(Add(factor, factor), to_floats(bits(scales, 4 * g, 4)), factor)}});
+    }
+  }
+};
+
+// 64 indices, and for each group a word with four sets of seven signs and a nibble of scale. A
+// set's eighth sign makes the number of negative weights even.
+struct Iq3Xxs {
+  using Group = CodedGroup<Coding{.largest = 124, .zero = 62}>;
+  static constexpr int kGroups = 8;
+  static constexpr int kBlockBytes = 98;
+
+  static HWY_INLINE void unpack(LaneRows block, auto&& take) {
+    const Magnitudes magnitudes(
+        block, iq3xxs_grid, [](const std::uint8_t* bytes, std::size_t i) { return bytes[2 + i]; });
+    const Floats factor = Mul(lower_f16(block.words(0)[0]), Set(kFloats, 0.25F));
+    const auto packed = block.words<8>(66);
+    for (int g = 0; g < kGroups; ++g) {
+      take(Group{magnitudes.codes(g, all_signs(packed[g]), Group::kCoding.zero),
+                 {MulAdd(Add(factor, factor), to_floats(bits(packed[g], 28, 4)), factor)}});
+    }
+  }
+
+  static HWY_INLINE Words all_signs(Words packed) {
+    Words signs = Zero(kWords);
+    HWY_UNROLL(4)
+    for (int set = 0; set < 4; ++set) {
+      signs = OrAnd(signs, ShiftLeftSame(packed, set), Set(kWords, 0x7FU << (8 * set)));
+    }
+    Words parity = Xor(signs, hn::ShiftLeft<4>(signs));
+    parity = Xor(parity, hn::ShiftLeft<2>(parity));
+    parity = Xor(parity, hn::ShiftLeft<1>(parity));
+    return Or(signs, byte_bits(parity, 7, 1, 7));
+  }
+};
+
+// 32 indices, 32 bytes of signs, 8 bytes with the indices' two high bits, and 16 nibbles of scale.
+struct Iq2S {
+  using Group = CodedGroup<Coding{.largest = 86, .zero = 43, .scales = 2}>;
+  static constexpr int kGroups = 8;
+  static constexpr int kBlockBytes = 82;
+
+  static HWY_INLINE void unpack(LaneRows block, auto&& take) {
+    const Magnitudes magnitudes(block, iq2s_grid, [](const std::uint8_t* bytes, std::size_t i) {
+      return bytes[2 + i] | ((bytes[66 + (i / 4)] << (8 - (2 * (i % 4)))) & 0x300);
+    });
+    const Floats factor = Mul(lower_f16(block.words(0)[0]), Set(kFloats, 0.125F));
+    const Floats twice = Add(factor, factor);
+    const auto signs = block.words<8>(34);
+    const auto tail = block.words(66);
+    for (int g = 0; g < kGroups; ++g) {
+      const Words scales = bits(tail[2 + (g / 4)], 8 * (g % 4), 8);
+      take(Group{magnitudes.codes(g, signs[g], Group::kCoding.zero),
+                 {MulAdd(twice, to_floats(bits(scales, 0, 4)), factor),
+                  MulAdd(twice, to_floats(bits(scales, 4, 4)), factor)}});
+    }
+  }
+};
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

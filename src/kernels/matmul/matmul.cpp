@@ -1,0 +1,151 @@
+// Divides a matrix product among threads. They prepare the input rows together, while one of them
+// sorts the rows into batches by the matrix that multiplies them. Then they claim panels of those
+// batches. A dense product is the case of one expert that every token has chosen.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernels/matmul/slab.h"
+#include "kernels/simd/kernel_set.h"
+#include "kernels/work_queue.h"
+
+namespace reprise::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr Index kBatchSlots = 192;
+constexpr Index kSlabPanels = 4;
+// A batch whose inputs are larger than this would leave the L2 cache between two panels.
+constexpr Index kCachedInputBytes = 192 << 10;
+
+struct SlotBatch {
+  Index matrix;
+  Range slots;
+};
+
+struct MatMulScratch {
+  Index input_stride;
+  WorkQueue* queue;
+  Index* batch_count;
+  SlotBatch* batches;
+  Slot* slots;
+  Index* next_slot;  // of each matrix, while sorting
+  std::byte* inputs;
+  float* sums;  // kSumCount for each thread
+
+  static constexpr Index kSumCount = kSlabPanels * kPanelRows * kBatchSlots;
+
+  // Rows get an odd number of cache lines, so that those of a tile fall into different sets.
+  MatMulScratch(const MatMul& op, const SlabRoutines& routines, int threads, Arena& arena)
+      : input_stride((divide_up(routines.input_bytes, kCacheLine) | 1) * kCacheLine),
+        queue(arena.take<WorkQueue>(1)),
+        batch_count(arena.take<Index>(1)),
+        batches(arena.take<SlotBatch>(op.weights.size[2] + (op.output.rows() / kBatchSlots))),
+        slots(arena.take<Slot>(op.output.rows())),
+        next_slot(arena.take<Index>(op.weights.size[2])),
+        inputs(arena.take<std::byte>(routines.prepare != nullptr ? op.input.rows() * input_stride
+                                                                 : 0)),
+        sums(arena.take<float>(threads * kSumCount)) {}
+};
+
+std::optional<SlabRoutines> choose_routines(const MatMul& op) {
+  const Tensor& weights = op.weights;
+  if (!weights.has_dense_rows || weights.size[1] < kLanes || weights.size[3] != 1 ||
+      (!op.experts && weights.size[2] != 1) || !op.input.holds_rows_of(Type::kF32) ||
+      !op.output.holds_rows_of(Type::kF32)) {
+    return std::nullopt;
+  }
+  return slab_routines(weights.type, weights.size[0], op.output.rows() / weights.size[2]);
+}
+
+// Calls visit(matrix, number of the input row, number of the output row) for every output row.
+template <typename Visit>
+void for_each_slot(const MatMul& op, Visit visit) {
+  if (!op.experts) {
+    for (Index row = 0; row < op.output.rows(); ++row) visit(0, row, row);
+    return;
+  }
+  const Index choices = op.experts->size[0];
+  const Index inputs = op.input.size[1];
+  for (Index token = 0; token < op.experts->size[1]; ++token) {
+    const auto* chosen = op.experts->row<const std::int32_t>(token);
+    for (Index choice = 0; choice < choices; ++choice) {
+      visit(chosen[choice], (token * inputs) + (choice % inputs), (token * choices) + choice);
+    }
+  }
+}
+
+void sort_into_batches(const MatMul& op, bool is_prepared, const MatMulScratch& scratch) {
+  const Index matrices = op.weights.size[2];
+  std::fill_n(scratch.next_slot, matrices, 0);
+  for_each_slot(op, [&](Index matrix, Index, Index) { ++scratch.next_slot[matrix]; });
+  Index batches = 0;
+  for (Index matrix = 0, first = 0; matrix < matrices; ++matrix) {
+    const Index count = std::exchange(scratch.next_slot[matrix], first);
+    const Index parts = divide_up(count, kBatchSlots);
+    for (Index part = 0; part < parts; ++part) {
+      scratch.batches[batches++] = {
+          matrix, {first + (count * part / parts), first + (count * (part + 1) / parts)}};
+    }
+    first += count;
+  }
+  *scratch.batch_count = batches;
+  for_each_slot(op, [&](Index matrix, Index input, Index output) {
+    scratch.slots[scratch.next_slot[matrix]++] = {
+        is_prepared ? scratch.inputs + (input * scratch.input_stride)
+                    : op.input.nth_row<std::byte>(input),
+        op.output.nth_row(output)};
+  });
+}
+
+std::optional<Index> matmul_scratch_bytes(const MatMul& op, int threads) {
+  const std::optional<SlabRoutines> routines = choose_routines(op);
+  if (!routines || (op.experts && !op.experts->holds_rows_of(Type::kI32))) return std::nullopt;
+  Arena arena;
+  const MatMulScratch scratch(op, *routines, threads, arena);
+  return arena.used();
+}
+
+void run_matmul(const MatMul& op, const Team& team) {
+  const SlabRoutines routines = *choose_routines(op);
+  const Tensor& weights = op.weights;
+  Arena arena(team.scratch);
+  const MatMulScratch scratch(op, routines, team.size, arena);
+  if (team.member == 0) {
+    scratch.queue->reset();
+    sort_into_batches(op, routines.prepare != nullptr, scratch);
+  }
+  const Range share = team.share(routines.prepare != nullptr ? op.input.rows() : 0);
+  for (Index row = share.begin; row < share.end; ++row) {
+    routines.prepare(op.input.nth_row(row), weights.size[0],
+                     scratch.inputs + (row * scratch.input_stride));
+  }
+  team.barrier();
+
+  const Index panels = divide_up(weights.size[1], kPanelRows);
+  scratch.queue->drain(*scratch.batch_count * panels, team.size, [&](Range units) {
+    while (units.size() > 0) {
+      const SlotBatch& batch = scratch.batches[units.begin / panels];
+      const Index first = units.begin % panels;
+      const bool is_cached = batch.slots.size() * scratch.input_stride <= kCachedInputBytes;
+      const Index count = std::min({units.size(), panels - first, is_cached ? 1 : kSlabPanels});
+      routines.multiply({
+          .matrix = weights.row<std::byte>(0, batch.matrix),
+          .row_stride = weights.stride[1],
+          .matrix_rows = weights.size[1],
+          .depth = weights.size[0],
+          .panels = {first, first + count},
+          .slots = {scratch.slots + batch.slots.begin, scratch.slots + batch.slots.end},
+          .sums = scratch.sums + (team.member * MatMulScratch::kSumCount),
+      });
+      units.begin += count;
+    }
+  });
+}
+
+}  // namespace
+
+Kernel<MatMul> matmul_kernel() {
+  return {matmul_scratch_bytes, run_matmul};
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE

@@ -1,0 +1,256 @@
+// Weights stay in the file's layout, so they stay mapped and a GPU can still take large batches.
+// They are unpacked as they are used: into registers for a token or two, and otherwise into a
+// buffer in the L1 cache, which then serves all tokens.
+#include "kernels/matmul/slab.h"
+
+#include <algorithm>
+
+#include "kernels/matmul/float_product.h"
+#include "kernels/matmul/integer_product.h"
+#include "kernels/matmul/iq_formats.h"
+#include "kernels/matmul/k_formats.h"
+#include "kernels/matmul/simple_formats.h"
+#include "kernels/simd/float_rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+namespace {
+
+// Fetches the weights that come next a little at each step, so that memory and arithmetic overlap.
+// The hardware does not foresee them, since a panel is read across many rows at once.
+class WeightPrefetcher {
+ public:
+  WeightPrefetcher(const std::byte* from, Index bytes, Index steps)
+      : next_(from), each_(divide_up(bytes, steps)) {}
+
+  HWY_INLINE void step() {
+    prefetch(next_, each_);
+    next_ += each_;
+  }
+
+ private:
+  const std::byte* next_;
+  Index each_;
+};
+
+// The rows of vector `vector`. One that would pass the matrix's end is moved back to end with it.
+HWY_INLINE LaneRows rows_of(const Slab& slab, Index vector) {
+  const Index first = std::min(vector * kLanes, slab.matrix_rows - kLanes);
+  return {slab.matrix + (first * slab.row_stride), slab.row_stride};
+}
+
+// Writes the results of that vector, less the rows that it shares with the one before.
+HWY_INLINE void write_rows(const Slab& slab, Index vector, Floats sums, float* output) {
+  const Index first = vector * kLanes;
+  const Index count = slab.matrix_rows - first;
+  if (count >= kLanes) {
+    StoreU(sums, kFloats, output + first);
+  } else if (count > 0) {
+    StoreN(SlideDownLanes(kFloats, sums, kLanes - count), kFloats, output + first, count);
+  }
+}
+
+template <typename Input, int kCount>
+HWY_INLINE std::array<const Input*, kCount> inputs_of(const Slot* slots) {
+  std::array<const Input*, kCount> inputs;
+  HWY_UNROLL(16)
+  for (int i = 0; i < kCount; ++i) inputs[i] = reinterpret_cast<const Input*>(slots[i].input);
+  return inputs;
+}
+
+// Multiplies each group as soon as it is unpacked.
+template <typename Format, typename Product, int kCount>
+HWY_NOINLINE HWY_FLATTEN void multiply_in_registers(const Slab& slab) {
+  constexpr Index kGroupBytes = divide_up(Format::kBlockBytes * kLanes, Format::kGroups);
+  const Index blocks = slab.depth / (kGroup * Format::kGroups);
+  const auto inputs = inputs_of<typename Product::Input, kCount>(slab.slots.data());
+  const Index end = std::min(slab.panels.end * kPanelVectors, divide_up(slab.matrix_rows, kLanes));
+  for (Index vector = slab.panels.begin * kPanelVectors; vector < end; ++vector) {
+    const LaneRows rows = rows_of(slab, vector);
+    WeightPrefetcher prefetcher(rows.first + (kLanes * rows.stride), kGroupBytes, 1);
+    auto sums = zero_vectors<kCount, 1>();
+    Index at = 0;
+    for (Index block = 0; block < blocks; ++block) {
+      Format::unpack(rows.after(block * Format::kBlockBytes), [&](const auto& group) HWY_ATTR {
+        typename Product::Weights weights;
+        Product::convert(group, weights);
+        Product::accumulate(&weights, inputs, at++, sums);
+        prefetcher.step();
+      });
+    }
+    HWY_UNROLL(4)
+    for (int slot = 0; slot < kCount; ++slot) {
+      write_rows(slab, vector, sums[slot][0], slab.slots[slot].output);
+    }
+  }
+}
+
+// Floats need no unpacking, so for few slots it is quicker to leave each row along the lanes.
+template <typename Rows>
+void multiply_row_by_row(const Slab& slab) {
+  const Index end = std::min(slab.panels.end * kPanelRows, slab.matrix_rows);
+  for (Index row = slab.panels.begin * kPanelRows; row < end; row += 2) {
+    const std::byte* first = slab.matrix + (row * slab.row_stride);
+    const bool has_second = row + 1 < end;
+    const std::array rows{first, has_second ? first + slab.row_stride : first};
+    for_each_tile<kMostDottedRows>(std::ssize(slab.slots), [&]<int kCount>(Index slot) HWY_ATTR {
+      const auto dots =
+          dot_two_rows<Rows>(rows.data(), slab.depth, inputs_of<float, kCount>(&slab.slots[slot]),
+                             /*prefetch_ahead=*/2 * slab.row_stride);
+      for (int i = 0; i < kCount; ++i) {
+        slab.slots[slot + i].output[row] = dots[i][0];
+        if (has_second) slab.slots[slot + i].output[row + 1] = dots[i][1];
+      }
+    });
+  }
+}
+
+// Writes the groups `chunk` of one vector of rows, to every kPanelVectors-th place.
+template <typename Format, typename Product>
+HWY_NOINLINE HWY_FLATTEN void unpack_chunk(LaneRows rows, Range chunk,
+                                           typename Product::Weights* HWY_RESTRICT unpacked) {
+  for (Index block = chunk.begin / Format::kGroups; block < chunk.end / Format::kGroups; ++block) {
+    Format::unpack(rows.after(block * Format::kBlockBytes), [&](const auto& group) HWY_ATTR {
+      Product::convert(group, *unpacked);
+      unpacked += kPanelVectors;
+    });
+  }
+}
+
+// Adds the products of one unpacked chunk with kCount slots to their sums.
+template <typename Product, int kCount>
+HWY_NOINLINE void multiply_tile(const typename Product::Weights* unpacked, Range chunk,
+                                const Slot* slots, float* totals, WeightPrefetcher& prefetcher) {
+  const auto inputs = inputs_of<typename Product::Input, kCount>(slots);
+  auto sums = zero_vectors<kCount, kPanelVectors>();
+  for (Index at = chunk.begin; at < chunk.end; ++at, unpacked += kPanelVectors) {
+    prefetcher.step();
+    Product::accumulate(unpacked, inputs, at, sums);
+  }
+  HWY_UNROLL(16)
+  for (int i = 0; i < kCount * kPanelVectors; ++i) {
+    Floats sum = sums[i / kPanelVectors][i % kPanelVectors];
+    if (chunk.begin > 0) sum = Add(sum, Load(kFloats, totals + (i * kLanes)));
+    Store(sum, kFloats, totals + (i * kLanes));
+  }
+}
+
+// A chunk of all the slots' inputs stays in the L2 cache while the slab's panels pass over it.
+template <typename Format, typename Product>
+void multiply_from_buffer(const Slab& slab) {
+  const Index groups = slab.depth / kGroup;
+  const auto slots = std::ssize(slab.slots);
+  const auto totals = [&](Index panel, Index slot) {
+    return slab.sums + ((((panel - slab.panels.begin) * slots) + slot) * kPanelRows);
+  };
+  WeightPrefetcher prefetcher(slab.matrix + (slab.panels.end * kPanelRows * slab.row_stride),
+                              kPanelRows * slab.row_stride,
+                              groups * divide_up(slots, Product::kTokens));
+  std::array<typename Product::Weights, Product::kChunk * kPanelVectors> unpacked;
+  for (Index first = 0; first < groups; first += Product::kChunk) {
+    const Range chunk{first, std::min(first + Product::kChunk, groups)};
+    for (Index panel = slab.panels.begin; panel < slab.panels.end; ++panel) {
+      for (int v = 0; v < kPanelVectors; ++v) {
+        unpack_chunk<Format, Product>(rows_of(slab, (panel * kPanelVectors) + v), chunk,
+                                      &unpacked[v]);
+      }
+      for_each_tile<Product::kTokens>(slots, [&]<int kCount>(Index slot) HWY_ATTR {
+        multiply_tile<Product, kCount>(unpacked.data(), chunk, &slab.slots[slot],
+                                       totals(panel, slot), prefetcher);
+      });
+    }
+  }
+  for (Index slot = 0; slot < slots; ++slot) {
+    for (Index v = slab.panels.begin * kPanelVectors; v < slab.panels.end * kPanelVectors; ++v) {
+      const float* sums = totals(v / kPanelVectors, slot) + (v % kPanelVectors * kLanes);
+      write_rows(slab, v, Load(kFloats, sums), slab.slots[slot].output);
+    }
+  }
+}
+
+template <typename Element>
+void multiply_floats(const Slab& slab) {
+  constexpr std::size_t kFewSlots = 16;
+  if (slab.slots.size() <= kFewSlots) return multiply_row_by_row<PlainRows<Element>>(slab);
+  multiply_from_buffer<FloatFormat<Element>, FloatProduct>(slab);
+}
+
+template <typename Format, typename Product>
+void multiply_codes(const Slab& slab) {
+  if (slab.slots.size() == 1) return multiply_in_registers<Format, Product, 1>(slab);
+  if (slab.slots.size() == 2) return multiply_in_registers<Format, Product, 2>(slab);
+  multiply_from_buffer<Format, Product>(slab);
+}
+
+template <typename Product>
+void prepare_row(const float* input, Index depth, std::byte* prepared) {
+  auto* groups = reinterpret_cast<typename Product::Input*>(prepared);
+  for (Index at = 0; at < depth / kGroup; ++at) Product::prepare(input + (at * kGroup), groups[at]);
+}
+
+SlabRoutines reading_floats(Index depth, void (*multiply)(const Slab&)) {
+  return {depth * static_cast<Index>(sizeof(float)), nullptr, multiply};
+}
+
+template <typename Format>
+std::optional<SlabRoutines> routines_for(Index depth, Index slots) {
+  if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
+  using Product = IntegerProduct<Format::Group::kCoding>;
+  // Zen and Zen 2 have two units that multiply floats, and only one for integers. Where every
+  // integer product must be widened, floats are faster there, once enough slots share the weights.
+  if constexpr (!kHasByteDot && Product::Dot::kShortSteps <= 2) {
+    constexpr Index kFewestSlots = 10;
+    if (slots >= kFewestSlots && __builtin_cpu_is("amdfam17h")) {
+      return reading_floats(depth, multiply_from_buffer<Format, FloatProduct>);
+    }
+  }
+  return SlabRoutines{depth / kGroup * static_cast<Index>(sizeof(typename Product::Input)),
+                      prepare_row<Product>, multiply_codes<Format, Product>};
+}
+
+}  // namespace
+
+std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots) {
+  if (depth == 0 || depth % kGroup != 0) return std::nullopt;
+  switch (type) {
+    case Type::kF32:
+      return reading_floats(depth, multiply_floats<float>);
+    case Type::kF16:
+      return reading_floats(depth, multiply_floats<hwy::float16_t>);
+    case Type::kBf16:
+      return reading_floats(depth, multiply_floats<hwy::bfloat16_t>);
+    case Type::kQ8_0:
+      return routines_for<Q8_0>(depth, slots);
+    case Type::kQ5_0:
+      return routines_for<Q5_0>(depth, slots);
+    case Type::kQ4_0:
+      return routines_for<Q4_0>(depth, slots);
+    case Type::kQ2K:
+      return routines_for<Q2K>(depth, slots);
+    case Type::kQ3K:
+      return routines_for<Q3K>(depth, slots);
+    case Type::kQ4K:
+      return routines_for<Q4K>(depth, slots);
+    case Type::kQ5K:
+      return routines_for<Q5K>(depth, slots);
+    case Type::kQ6K:
+      return routines_for<Q6K>(depth, slots);
+    case Type::kIq2S:
+      return routines_for<Iq2S>(depth, slots);
+    case Type::kIq3Xxs:
+      return routines_for<Iq3Xxs>(depth, slots);
+    case Type::kIq3S:
+      return routines_for<Iq3S>(depth, slots);
+    case Type::kIq4Nl:
+      return routines_for<Iq4Nl>(depth, slots);
+    case Type::kIq4Xs:
+      return routines_for<Iq4Xs>(depth, slots);
+    case Type::kMxfp4:
+      return routines_for<Mxfp4>(depth, slots);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,80 @@
+// Helpers for taking blocks of weights apart, where each lane has a word of another row.
+//
+// A format is a struct with:
+//   Group                 a CodedGroup or FloatGroup
+//   kGroups, kBlockBytes  the size of one block in the file
+//   unpack(block, take)   calls take(group) for the block's groups, in order
+// It reads only the block's own bytes, and rounds nothing.
+#pragma once
+
+#include "kernels/matmul/groups.h"
+#include "kernels/simd/lane_rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+
+// The `width` bits of each word that start at bit `from`.
+HWY_INLINE Words bits(Words words, int from, int width) {
+  const Words shifted = from == 0 ? words : ShiftRightSame(words, from);
+  return from + width == 32 ? shifted : And(shifted, Set(kWords, (1U << width) - 1));
+}
+
+// The `width` bits of each byte that start at bit `from`, moved to start at its bit `to`.
+HWY_INLINE Words byte_bits(Words words, int from, int width, int to = 0) {
+  if (from > to) words = ShiftRightSame(words, from - to);
+  if (from < to) words = ShiftLeftSame(words, to - from);
+  return And(words, Set(kWords, (((1U << width) - 1) << to) * 0x01010101U));
+}
+
+HWY_INLINE Floats to_floats(Words small) {
+  return ConvertTo(kFloats, BitCast(kInts, small));
+}
+
+// Byte `index` of each word.
+HWY_INLINE Floats unsigned_byte(Words words, int index) {
+  return to_floats(bits(words, 8 * index, 8));
+}
+
+HWY_INLINE Floats signed_byte(Words words, int index) {
+  if (index < 3) words = ShiftLeftSame(words, 24 - (8 * index));
+  return ConvertTo(kFloats, hn::ShiftRight<24>(BitCast(kInts, words)));
+}
+
+// The F16 in the lower half of each word.
+HWY_INLINE Floats lower_f16(Words words) {
+  const hn::Rebind<std::uint16_t, decltype(kWords)> halves;
+  const hn::Rebind<hwy::float16_t, decltype(kWords)> f16;
+  return PromoteTo(kFloats, BitCast(f16, TruncateTo(halves, words)));
+}
+
+HWY_INLINE Floats upper_f16(Words words) {
+  return lower_f16(hn::ShiftRight<16>(words));
+}
+
+// The codes of 16 bytes whose low nibbles are a group's first half, and high nibbles its second.
+HWY_INLINE std::array<Words, kGroupWords> nibbles(const std::array<Words, 4>& packed) {
+  std::array<Words, kGroupWords> codes;
+  HWY_UNROLL(8)
+  for (int i = 0; i < kGroupWords; ++i) codes[i] = byte_bits(packed[i % 4], 4 * (i / 4), 4);
+  return codes;
+}
+
+// Replaces each code, which is below 16, by `offset` plus its entry in `table`.
+HWY_INLINE std::array<Words, kGroupWords> translated(std::array<Words, kGroupWords> codes,
+                                                     const std::int8_t* table,
+                                                     std::int8_t offset = 0) {
+  const auto entries = Add(LoadDup128(kSignedBytes, table), Set(kSignedBytes, offset));
+  HWY_UNROLL(8)
+  for (Words& word : codes) {
+    word = BitCast(kWords, TableLookupBytes(entries, BitCast(kSignedBytes, word)));
+  }
+  return codes;
+}
+
+// Moves the four bits at `from` to bit 0 of the word's four bytes.
+HWY_INLINE Words spread_bits(Words words, int from) {
+  return byte_bits(Mul(bits(words, from, 4), Set(kWords, 0x00204081U)), 0, 1);
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,153 @@
+// The rows of a head's state do not depend on each other. So a job takes a few of them through all
+// tokens while they stay in the L1 cache, and the state crosses memory once for the whole batch.
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/simd/kernel_set.h"
+#include "kernels/work_queue.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr Index kJobRows = 32;
+constexpr Index kWidestHead = 256;
+constexpr int kRowsAtOnce = 4;
+
+using HeadVector = std::array<float, kWidestHead>;
+
+// What one token does to every row s of a head's state:
+//   correction = rate * (value - (s * decay) . key)
+//   s = s * decay + correction * key
+//   output = s . query / sqrt(width)
+// The output is computed from the old row too, so both dot products share one pass over it.
+struct TokenStep {
+  HWY_ALIGN HeadVector decay;
+  HWY_ALIGN HeadVector decayed_key;
+  HWY_ALIGN HeadVector decayed_query;
+  const float* key;
+  float key_dot_query;
+  float rate;
+  Index width;
+
+  HWY_INLINE TokenStep(const DeltaNet& op, Index head, Index token, Index sequence)
+      : key(op.keys.row(head % op.keys.size[1], token, sequence)),
+        rate(*op.rate.row(head, token, sequence)),
+        width(op.values.size[0]) {
+    const float* log_decay = op.log_decay.row(head, token, sequence);
+    if (op.log_decay.size[0] == 1) {
+      const Floats all = Set(kFloats, std::exp(*log_decay));
+      for (Index at = 0; at < width; at += kLanes) Store(all, kFloats, &decay[at]);
+    } else {
+      for (Index at = 0; at < width; ++at) decay[at] = std::exp(log_decay[at]);
+    }
+    const float* query = op.queries.row(head % op.queries.size[1], token, sequence);
+    Floats dot = Zero(kFloats);
+    for (Index at = 0; at < width; at += kLanes) {
+      const Floats keys = LoadU(kFloats, key + at);
+      const Floats queries = LoadU(kFloats, query + at);
+      Store(Mul(keys, Load(kFloats, &decay[at])), kFloats, &decayed_key[at]);
+      Store(Mul(queries, Load(kFloats, &decay[at])), kFloats, &decayed_query[at]);
+      dot = MulAdd(keys, queries, dot);
+    }
+    key_dot_query = ReduceSum(kFloats, dot);
+  }
+
+  // Returns the corrections of kRowsAtOnce rows, and writes their outputs.
+  HWY_INLINE hn::Vec128<float> read(const float* rows, const float* values, float* output) const {
+    std::array<Floats, kRowsAtOnce> by_key;
+    std::array<Floats, kRowsAtOnce> by_query;
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRowsAtOnce; ++row) by_key[row] = by_query[row] = Zero(kFloats);
+    for (Index at = 0; at < width; at += kLanes) {
+      HWY_UNROLL(4)
+      for (int row = 0; row < kRowsAtOnce; ++row) {
+        const Floats state = LoadU(kFloats, rows + (row * width) + at);
+        by_key[row] = MulAdd(state, Load(kFloats, &decayed_key[at]), by_key[row]);
+        by_query[row] = MulAdd(state, Load(kFloats, &decayed_query[at]), by_query[row]);
+      }
+    }
+    const auto predicted = sums_of(by_key[0], by_key[1], by_key[2], by_key[3]);
+    const auto corrections =
+        Mul(Sub(LoadU(kFourFloats, values), predicted), Set(kFourFloats, rate));
+    const auto answers = MulAdd(corrections, Set(kFourFloats, key_dot_query),
+                                sums_of(by_query[0], by_query[1], by_query[2], by_query[3]));
+    const float scale = 1 / std::sqrt(static_cast<float>(width));
+    StoreU(Mul(answers, Set(kFourFloats, scale)), kFourFloats, output);
+    return corrections;
+  }
+
+  // Writes the new state of kRowsAtOnce rows. `to` may be `from`.
+  HWY_INLINE void update(const float* from, const float* corrections, float* to) const {
+    std::array<Floats, kRowsAtOnce> factors;
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRowsAtOnce; ++row) factors[row] = Set(kFloats, corrections[row]);
+    for (Index at = 0; at < width; at += kLanes) {
+      const Floats decays = Load(kFloats, &decay[at]);
+      const Floats keys = LoadU(kFloats, key + at);
+      HWY_UNROLL(4)
+      for (int row = 0; row < kRowsAtOnce; ++row) {
+        const Floats kept = Mul(LoadU(kFloats, from + (row * width) + at), decays);
+        StoreU(MulAdd(factors[row], keys, kept), kFloats, to + (row * width) + at);
+      }
+    }
+  }
+};
+
+// The state is updated in the oldest snapshot until that one's token, and then moves to each next.
+void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
+  const Index width = op.values.size[0];
+  const Index tokens = op.values.size[2];
+  const float* from = op.state.row(head, sequence) + (rows.begin * width);
+  for (Index token = 0; token < tokens; ++token) {
+    const Index snapshot = std::min(tokens - 1 - token, op.snapshots.size[3] - 1);
+    float* to = op.snapshots.row(head, sequence, snapshot) + (rows.begin * width);
+    const float* values = op.values.row(head, token, sequence) + rows.begin;
+    float* output = op.output.row(head, token, sequence) + rows.begin;
+    const TokenStep step(op, head, token, sequence);
+    std::array<float, kJobRows> corrections;
+    for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
+      StoreU(step.read(from + (row * width), values + row, output + row), kFourFloats,
+             &corrections[row]);
+    }
+    for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
+      step.update(from + (row * width), &corrections[row], to + (row * width));
+    }
+    from = to;
+  }
+}
+
+std::optional<Index> delta_net_scratch_bytes(const DeltaNet& op, int /*threads*/) {
+  const Index width = op.values.size[0];
+  const Index sequences = op.values.size[3];
+  if (width % kLanes != 0 || width > kWidestHead || op.queries.size[3] != sequences ||
+      op.keys.size[3] != sequences) {
+    return std::nullopt;
+  }
+  return sizeof(WorkQueue);
+}
+
+void run_delta_net(const DeltaNet& op, const Team& team) {
+  auto* queue = Arena(team.scratch).take<WorkQueue>(1);
+  if (team.member == 0) queue->reset();
+  team.barrier();
+  const Index width = op.values.size[0];
+  const Index heads = op.values.size[1];
+  const Index head_jobs = divide_up(width, kJobRows);
+  queue->drain(op.values.size[3] * heads * head_jobs, team.size, [&](Range jobs) HWY_ATTR {
+    for (Index job = jobs.begin; job < jobs.end; ++job) {
+      const Index first = job % head_jobs * kJobRows;
+      advance_rows(op, job / head_jobs % heads, job / head_jobs / heads,
+                   {first, std::min(first + kJobRows, width)});
+    }
+  });
+}
+
+}  // namespace
+
+Kernel<DeltaNet> delta_net_kernel() {
+  return {delta_net_scratch_bytes, run_delta_net};
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,9 @@
+#include "kernels/simd/kernel_set.h"
+
+namespace reprise::kernels::HWY_NAMESPACE {
+
+KernelSet kernel_set() {
+  return {matmul_kernel(), attention_kernel(), delta_net_kernel(), convolution_kernel()};
+}
+
+}  // namespace reprise::kernels::HWY_NAMESPACE

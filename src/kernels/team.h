@@ -1,0 +1,54 @@
+// How the threads that compute one operation share its work and its scratch memory.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/tensor.h"
+
+namespace reprise::kernels {
+
+constexpr Index kCacheLine = 64;
+
+// The units of work [begin, end).
+struct Range {
+  Index begin = 0;
+  Index end = 0;
+
+  Index size() const { return end - begin; }
+};
+
+// One thread's view of the threads that run a kernel together. All call it with the same operation.
+// A kernel's result must not depend on which thread does which unit of work.
+struct Team {
+  int member = 0;
+  int size = 1;
+  std::byte* scratch = nullptr;  // shared by all members; aligned to a cache line
+  void (*wait_for_all)(void* pool) = nullptr;
+  void* pool = nullptr;
+
+  void barrier() const { wait_for_all(pool); }
+  // This member's even share, for units that cost the same and little.
+  Range share(Index units) const { return {units * member / size, units * (member + 1) / size}; }
+};
+
+// Cuts scratch memory into arrays that start on cache lines. Without memory it only adds up their
+// sizes, so the code that lays out a kernel's arrays also says how much they need.
+class Arena {
+ public:
+  explicit Arena(std::byte* memory = nullptr) : memory_(memory) {}
+
+  template <typename Element>
+  Element* take(Index count) {
+    std::byte* start = memory_ == nullptr ? nullptr : memory_ + used_;
+    used_ += round_up(count * static_cast<Index>(sizeof(Element)), kCacheLine);
+    return reinterpret_cast<Element*>(start);
+  }
+
+  Index used() const { return used_; }
+
+ private:
+  std::byte* memory_;
+  Index used_ = 0;
+};
+
+}  // namespace reprise::kernels

@@ -1,0 +1,68 @@
+// The kernels' view of an array: where it is, its type and its strides. It owns nothing.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace reprise::kernels {
+
+using Index = std::int64_t;
+
+// The types that some kernel reads. Their layouts are those of GGUF files.
+enum class Type : std::uint8_t {
+  kOther,
+  kF32,
+  kF16,
+  kBf16,
+  kI32,
+  kQ8_0,
+  kQ5_0,
+  kQ4_0,
+  kQ2K,
+  kQ3K,
+  kQ4K,
+  kQ5K,
+  kQ6K,
+  kIq2S,
+  kIq3Xxs,
+  kIq3S,
+  kIq4Nl,
+  kIq4Xs,
+  kMxfp4,
+};
+
+// As in ggml, axis 0 runs along a row, sizes count elements and strides count bytes.
+struct Tensor {
+  std::byte* data = nullptr;
+  Type type = Type::kOther;
+  std::array<Index, 4> size{};
+  std::array<Index, 4> stride{};
+  bool has_dense_rows = false;  // the elements of a row are adjacent
+
+  bool holds_rows_of(Type wanted) const { return type == wanted && has_dense_rows; }
+  Index rows() const { return size[1] * size[2] * size[3]; }
+
+  template <typename Element = float>
+  Element* row(Index i1, Index i2 = 0, Index i3 = 0) const {
+    return reinterpret_cast<Element*>(data + (i1 * stride[1]) + (i2 * stride[2]) +
+                                      (i3 * stride[3]));
+  }
+
+  // Numbers the rows through axes 1, 2 and 3.
+  template <typename Element = float>
+  Element* nth_row(Index number) const {
+    const Index plane = number / size[1];
+    return row<Element>(number % size[1], plane % size[2], plane / size[2]);
+  }
+};
+
+constexpr Index divide_up(Index count, Index each) {
+  return (count + each - 1) / each;
+}
+
+constexpr Index round_up(Index count, Index multiple) {
+  return divide_up(count, multiple) * multiple;
+}
+
+}  // namespace reprise::kernels

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+
+#include "kernels/team.h"
+
+namespace reprise::kernels {
+
+// Hands out units of work as threads ask for them, so that a slow core holds nobody up. It lives in
+// scratch memory: one member resets it, and all pass a barrier before they drain it.
+class WorkQueue {
+ public:
+  void reset() { next_ = 0; }
+
+  // Calls `work` with ranges of the `units` until all are taken. Ranges shrink as the work runs
+  // out: long ones stream memory well, and short ones let the threads end together.
+  template <typename Work>
+  void drain(Index units, int threads, const Work& work) {
+    const std::atomic_ref next(next_);
+    for (Index begin = next.load(std::memory_order_relaxed); begin < units;) {
+      const Index end = begin + divide_up(units - begin, 2 * threads);
+      if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+      work(Range{begin, end});
+      begin = end;
+    }
+  }
+
+ private:
+  alignas(kCacheLine) Index next_;
+};
+
+}  // namespace reprise::kernels
