@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "kernels/ggml/nodes.h"
+#include "kernels/ggml/readers.h"
 
 namespace reprise::ops {
 namespace {
@@ -135,6 +136,7 @@ ggml_tensor* Graph::add(ggml_tensor* result) {
 
 void Graph::compute(const kernels::InstructionSet* set, int threads) {
   kernels::use_instruction_set(set);
+  kernels::set_whole_graphs(true);
   ggml_cplan plan = ggml_graph_plan(graph_, threads, nullptr);
   if (scratch_.size() != plan.work_size) scratch_ = std::vector<std::uint8_t>(plan.work_size, 0xFF);
   plan.work_data = scratch_.data();
@@ -143,6 +145,7 @@ void Graph::compute(const kernels::InstructionSet* set, int threads) {
 
 bool Graph::is_handled(const ggml_tensor* node, const kernels::InstructionSet& set) {
   kernels::use_instruction_set(&set);
+  kernels::set_whole_graphs(false);
   std::size_t bytes = 0;
   return kernels::node_hook().plan(*node, 1, bytes);
 }

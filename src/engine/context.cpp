@@ -30,10 +30,14 @@ bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
   return traits.has_pool && !options.whole_states;
 }
 
+// The tokens that pass through all of the last layer. The others stop once their state is stored.
+enum class LastLayer : std::uint8_t { kAllTokens, kTokensWithLogits };
+
 // This reorders the graph, and ggml would keep its plan for the old one if the nodes are as many.
 // The second call changes nothing, but makes libllama plan again.
-void keep_hidden_rows(llama_context* context, bool of_all_tokens) {
-  llama_set_embeddings_nextn(context, true, /*masked=*/!of_all_tokens);
+void shape_last_layer(llama_context* context, LastLayer tokens, bool keeps_hidden_rows) {
+  llama_set_embeddings_nextn(context, keeps_hidden_rows,
+                             /*masked=*/tokens == LastLayer::kTokensWithLogits);
   llama_set_embeddings_layer_inp(context, 0, false);
 }
 
@@ -107,7 +111,11 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
   most_logits_ = std::min(most_logits_, micro_batch());
   attach_threads(std::max(options.threads, options.batch_threads));
-  if (role != Role::kTarget && role != Role::kDraft) prepare_to_draft();
+  if (role == Role::kTarget || role == Role::kDraft) {
+    shape_last_layer(handle(), LastLayer::kTokensWithLogits, /*keeps_hidden_rows=*/false);
+  } else {
+    prepare_to_draft();
+  }
 }
 
 // An MTP layer keeps a row only for the tokens that want logits.
@@ -119,17 +127,20 @@ void Context::prepare_to_draft() {
     if (llama_model_dflash_selector_top_k(model) == 0) row_width_ = 0;
     llama_set_causal_attn(handle(), model_.metadata("dflash.attention.causal") == "true");
   }
-  if (row_width_ > 0) keep_hidden_rows(handle(), /*of_all_tokens=*/role_ == Role::kDflash);
+  const LastLayer tokens =
+      role_ == Role::kDflash ? LastLayer::kAllTokens : LastLayer::kTokensWithLogits;
+  if (row_width_ > 0) shape_last_layer(handle(), tokens, /*keeps_hidden_rows=*/true);
 }
 
 void Context::give_rows_to(const Context& draft) {
   row_width_ = draft.input_width_;
   const llama_model* model = draft.model_.handle();
   if (draft.role_ == Role::kDflash) {
+    shape_last_layer(handle(), LastLayer::kAllTokens, /*keeps_hidden_rows=*/false);
     tapped_layers_ = {llama_model_target_layer_ids(model), llama_model_target_layer_ids_n(model)};
     for (const int layer : tapped_layers_) llama_set_embeddings_layer_inp(handle(), layer, true);
   } else if (row_width_ > 0) {
-    keep_hidden_rows(handle(), /*of_all_tokens=*/true);
+    shape_last_layer(handle(), LastLayer::kAllTokens, /*keeps_hidden_rows=*/true);
   }
 }
 

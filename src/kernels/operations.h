@@ -45,6 +45,13 @@ struct DeltaNet {
   Tensor snapshots;
 };
 
+// Makes a convolution's input: each channel's history, followed by its values in a batch.
+struct AppendHistory {
+  Tensor history;  // [earlier tokens, channels, sequences]
+  Tensor batch;    // [channels, tokens, sequences]
+  Tensor output;   // [earlier tokens + tokens, channels, sequences]
+};
+
 // Slides each channel's filter along that channel's history.
 struct Convolution {
   Tensor input;    // [taps - 1 + tokens, channels, sequences]
@@ -65,6 +72,7 @@ struct KernelSet {
   Kernel<MatMul> matmul;
   Kernel<Attention> attention;
   Kernel<DeltaNet> delta_net;
+  Kernel<AppendHistory> append_history;
   Kernel<Convolution> convolution;
 };
 

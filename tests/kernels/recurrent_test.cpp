@@ -119,5 +119,25 @@ TEST_F(Recurrent, ConvolutionIsAsExactAsGgml) {
   }
 }
 
+TEST_F(Recurrent, AppendsABatchToEachChannelsHistory) {
+  for (const Count tokens : {1, 2, 7, 8, 16, 17, 50}) {
+    Graph graph(tokens);
+    const Count channels = 16 * graph.pick(1, 9);
+    const Count sequences = graph.pick(1, 3);
+    ggml_tensor* history = graph.noise(GGML_TYPE_F32, {3, channels, sequences, 1});
+    ggml_tensor* batch = strided_noise(graph, GGML_TYPE_F32, {channels, tokens, sequences, 1});
+    std::vector<double> reference;
+    for (Count row = 0; row < sequences * channels; ++row) {
+      std::ranges::copy(row_of(history, row), std::back_inserter(reference));
+      for (Count token = 0; token < tokens; ++token) {
+        reference.push_back(row_of(batch, (row / channels * tokens) + token)[row % channels]);
+      }
+    }
+    ggml_tensor* node =
+        ggml_concat(graph.context(), history, ggml_transpose(graph.context(), batch), 0);
+    expect_as_exact_as_ggml(graph, graph.add(node), reference);
+  }
+}
+
 }  // namespace
 }  // namespace reprise::ops

@@ -7,6 +7,7 @@
 #include "base/os/system.h"
 #include "engine/model/library.h"
 #include "kernels/ggml/nodes.h"
+#include "kernels/ggml/readers.h"
 #include "kernels/instruction_sets.h"
 
 namespace reprise::engine {
@@ -34,6 +35,11 @@ void use_fastest_kernels() {
 void start_cpu_kernels() {
   find_add_hook()(&kernels::node_hook());
   use_fastest_kernels();
+  note_devices();
+}
+
+void note_devices() {
+  kernels::set_whole_graphs(ggml_backend_dev_count() == 1);
 }
 
 void choose_cpu_kernels(std::string_view choice) {

@@ -10,6 +10,9 @@ namespace reprise::engine {
 // start_library() calls it.
 void start_cpu_kernels();
 
+// Call it after adding a device. Beside one, the CPU sees only pieces of each graph.
+void note_devices();
+
 // Chooses "auto", "off" or an instruction set. Call it before a model is loaded. Throws an Error
 // that lists the choices if this CPU cannot run that one.
 void choose_cpu_kernels(std::string_view choice);

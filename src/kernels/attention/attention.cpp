@@ -95,25 +95,31 @@ struct AttentionScratch {
                  arena) {}
 };
 
-// A block's row is token * group + head, counted from its first token and its first head.
+// A block's rows are ordered by KV head, then by token, and then by query head.
 struct RowBlock {
   Index stream;
-  Index kv_head;
   Index group;
+  Range kv_heads;
   Range tokens;
 
   // The last tokens come first. They see the most cells, so the short jobs are left for the end.
-  RowBlock(const Attention& op, const AttentionJobs& jobs, Index number) : group(jobs.group) {
-    const Index kv_heads = op.keys.size[2];
-    const Index first = (jobs.token_blocks - 1 - (number % jobs.token_blocks)) * jobs.block_tokens;
-    tokens = {first, std::min(first + jobs.block_tokens, op.queries.size[1])};
-    kv_head = number / jobs.token_blocks % kv_heads;
-    stream = number / jobs.token_blocks / kv_heads;
+  RowBlock(const Attention& op, const AttentionJobs& jobs, Index number)
+      : stream(number / jobs.token_blocks / jobs.head_blocks), group(jobs.group) {
+    const Index head = number / jobs.token_blocks % jobs.head_blocks * jobs.block_kv_heads;
+    const Index token = (jobs.token_blocks - 1 - (number % jobs.token_blocks)) * jobs.block_tokens;
+    kv_heads = {head, head + jobs.block_kv_heads};
+    tokens = {token, std::min(token + jobs.block_tokens, op.queries.size[1])};
   }
 
-  Index rows() const { return tokens.size() * group; }
-  Index token(Index row) const { return tokens.begin + (row / group); }
-  Index head(Index row) const { return (kv_head * group) + (row % group); }
+  Index rows() const { return kv_heads.size() * tokens.size() * group; }
+  Index token(Index row) const { return tokens.begin + (row / group % tokens.size()); }
+  Index head(Index row) const {
+    return ((kv_heads.begin + (row / group / tokens.size())) * group) + (row % group);
+  }
+  // `kv_head` and `token` count from the block's first.
+  Index first_row(Index kv_head, Index token) const {
+    return ((kv_head * tokens.size()) + token) * group;
+  }
 };
 
 // to = factor * from
@@ -155,12 +161,25 @@ Visible load_masks(const Attention& op, const RowBlock& block, Index first, Tile
 }
 
 // A cell that no token sees may hold anything, and 0 * infinity is NaN. So zeros take its place.
-void point_at_cells(const Tensor& cache, const RowBlock& block, Index first, std::uint64_t visible,
-                    const std::byte* zeros, TileCells& cells) {
-  const auto* row = cache.row<const std::byte>(first, block.kv_head, block.stream);
+HWY_INLINE TileCells cells_of(const Tensor& cache, const RowBlock& block, Index kv_head,
+                              Index first, std::uint64_t visible, const std::byte* zeros,
+                              NextRows next) {
+  const auto* row = cache.row<const std::byte>(first, block.kv_heads.begin + kv_head, block.stream);
+  TileCells cells{.width = cache.size[0], .next = next};
   for (int cell = 0; cell < kTileCells; ++cell) {
     cells.rows[cell] = ((visible >> cell) & 1U) != 0 ? row + (cell * cache.stride[1]) : zeros;
   }
+  return cells;
+}
+
+// What to prefetch of the tile at `first`, while working on one KV head. Where a block has all of a
+// cell's adjacent heads, that is the next piece of the tile's memory, whichever heads it holds.
+NextRows share_of_tile(const Tensor& cache, const RowBlock& block, Index kv_head, Index first) {
+  if (block.kv_heads.size() * cache.stride[2] == cache.stride[1]) {
+    return {cache.row<const std::byte>(first, kv_head * kTileCells, block.stream), cache.stride[2]};
+  }
+  return {cache.row<const std::byte>(first, block.kv_heads.begin + kv_head, block.stream),
+          cache.stride[1]};
 }
 
 // Turns one row's scores into weights, relative to its highest score so far.
@@ -208,23 +227,27 @@ void attend(const Attention& op, const RowBlock& block, Index part, Index parts,
   }
 
   const Index step = parts * kTileCells;
-  TileCells keys{.width = op.keys.size[0], .ahead = step * op.keys.stride[1]};
-  TileCells values{.width = op.values.size[0], .ahead = step * op.values.stride[1]};
   for (Index first = part * kTileCells; first < op.keys.size[1]; first += step) {
-    const Visible visible = load_masks(op, block, first, work.masks);
-    if (visible.cells == 0) continue;
-    point_at_cells(op.keys, block, first, visible.cells, work.zeros, keys);
-    point_at_cells(op.values, block, first, visible.cells, work.zeros, values);
-
-    const Range rows{visible.tokens.begin * block.group, visible.tokens.end * block.group};
-    const FloatRows scores = work.scores.from(rows.begin);
-    key_routines.score(keys, work.queries.from(rows.begin), rows.size(), scores, work.buffer);
-    for (Index token = visible.tokens.begin; token < visible.tokens.end; ++token) {
-      for (Index row = token * block.group; row < (token + 1) * block.group; ++row) {
-        update_softmax(op, work.masks[token], work.scores[row], partial, row);
+    const auto [cells, tokens] = load_masks(op, block, first, work.masks);
+    if (cells == 0) continue;
+    const Index rows = tokens.size() * block.group;
+    for (Index head = 0; head < block.kv_heads.size(); ++head) {
+      const Index top = block.first_row(head, tokens.begin);
+      const NextRows next = share_of_tile(op.values, block, head, first);
+      key_routines.score(cells_of(op.keys, block, head, first, cells, work.zeros, next),
+                         work.queries.from(top), rows, work.scores.from(top), work.buffer);
+      for (Index token = tokens.begin, row = top; token < tokens.end; ++token) {
+        for (const Index end = row + block.group; row < end; ++row) {
+          update_softmax(op, work.masks[token], work.scores[row], partial, row);
+        }
       }
     }
-    value_routines.weigh(values, scores, rows.size(), partial.sums.from(rows.begin), work.buffer);
+    for (Index head = 0; head < block.kv_heads.size(); ++head) {
+      const Index top = block.first_row(head, tokens.begin);
+      const NextRows next = share_of_tile(op.keys, block, head, first + step);
+      value_routines.weigh(cells_of(op.values, block, head, first, cells, work.zeros, next),
+                           work.scores.from(top), rows, partial.sums.from(top), work.buffer);
+    }
   }
 }
 
@@ -262,9 +285,13 @@ std::optional<Index> attention_scratch_bytes(const Attention& op, int threads) {
       (op.mask && (!op.mask->holds_rows_of(Type::kF16) || op.mask->size[2] != 1))) {
     return std::nullopt;
   }
-  Arena arena;
-  const AttentionScratch scratch(op, AttentionJobs(op, threads), threads, arena);
-  return arena.used();
+  Index most = 0;  // fewer threads may get larger blocks
+  for (int team = 1; team <= threads; ++team) {
+    Arena arena;
+    const AttentionScratch scratch(op, AttentionJobs(op, team), team, arena);
+    most = std::max(most, arena.used());
+  }
+  return most;
 }
 
 void run_attention(const Attention& op, const Team& team) {

@@ -7,31 +7,40 @@
 
 namespace reprise::kernels {
 
-// A block is the rows that attend together: some tokens, with all the query heads that share one
-// KV head, so that each cell is loaded once for all of them. If the blocks are too few to keep the
+// A block is the rows that attend together: some tokens, with all the query heads that share a KV
+// head, so that each cell is loaded once for all of them. If the blocks are too few to keep the
 // threads busy, the context is split into parts too. A job is one part of one block.
 struct AttentionJobs {
   static constexpr Index kBlockRows = 192;
-  static constexpr Index kJobsPerThread = 4;
-  static constexpr Index kFewestPartCells = 256;
+  static constexpr Index kFewestPartCells = 128;
 
   Index group;  // query heads for each KV head
   Index block_tokens;
+  Index block_kv_heads = 1;
   Index token_blocks;
+  Index head_blocks;
   Index blocks;
   Index parts;
 
   AttentionJobs(const Attention& op, int threads) : group(op.queries.size[2] / op.keys.size[2]) {
     const Index tokens = op.queries.size[1];
+    const Index most_parts = std::max<Index>(op.keys.size[1] / kFewestPartCells, 1);
+    // Few tokens wait for memory. A cell's heads are adjacent, and reading them all in one sweep is
+    // twice as fast as reading one head's share of each cell.
+    if (tokens * op.queries.size[2] <= kBlockRows && most_parts >= 2 * threads) {
+      block_kv_heads = op.keys.size[2];
+    }
     block_tokens = divide_up(tokens, divide_up(tokens, std::max<Index>(kBlockRows / group, 1)));
     token_blocks = divide_up(tokens, block_tokens);
-    blocks = token_blocks * op.keys.size[2] * op.queries.size[3];
-    const Index wanted = threads == 1 ? 1 : divide_up(kJobsPerThread * threads, blocks);
-    parts = std::clamp<Index>(op.keys.size[1] / kFewestPartCells, 1, wanted);
+    head_blocks = op.keys.size[2] / block_kv_heads;
+    blocks = token_blocks * head_blocks * op.queries.size[3];
+    // The parts of one block cost the same, so fewer of them balance the threads.
+    const Index wanted = (blocks == 1 ? 2 : 4) * threads;
+    parts = threads == 1 ? 1 : std::min(divide_up(wanted, blocks), most_parts);
   }
 
   Index count() const { return blocks * parts; }
-  Index block_rows() const { return block_tokens * group; }
+  Index block_rows() const { return block_kv_heads * block_tokens * group; }
 };
 
 }  // namespace reprise::kernels

@@ -9,13 +9,12 @@
 namespace reprise::kernels::HWY_NAMESPACE {
 
 constexpr int kTileCells = 64;
-constexpr Index kWidthMultiple = 32;
 
 // The keys or the values of a tile.
 struct TileCells {
   std::array<const std::byte*, kTileCells> rows;
   Index width;
-  Index ahead;  // bytes from each row to that of the next tile, which is prefetched meanwhile
+  NextRows next;  // as many cells, which are prefetched meanwhile
 };
 
 struct FloatRows {

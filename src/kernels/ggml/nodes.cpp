@@ -4,9 +4,14 @@
 #include <ggml-backend.h>
 #include <ggml.h>
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 #include <optional>
+#include <type_traits>
 
+#include "kernels/ggml/readers.h"
+#include "kernels/ggml/shortcuts.h"
 #include "kernels/instruction_sets.h"
 
 namespace reprise::kernels {
@@ -126,6 +131,18 @@ std::optional<Convolution> as_convolution(const ggml_tensor& node) {
   return Convolution{view_of(node.src[0]), view_of(node.src[1]), view_of(&node)};
 }
 
+// libllama appends a batch, which has a row for each token, to a history with one for each channel.
+std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
+  const ggml_tensor* added = node.src[1];
+  if (node.op_params[0] != 0 || node.ne[3] != 1 || added->nb[1] != sizeof(float))
+    return std::nullopt;
+  Tensor tokens = view_of(added);
+  std::swap(tokens.size[0], tokens.size[1]);
+  std::swap(tokens.stride[0], tokens.stride[1]);
+  tokens.has_dense_rows = true;
+  return AppendHistory{view_of(node.src[0]), tokens, view_of(&node)};
+}
+
 // Returns use(kernel, operation), or false if the node is no operation of the kernels.
 template <typename Use>
 bool with_operation(const ggml_tensor& node, const Use& use) {
@@ -141,6 +158,8 @@ bool with_operation(const ggml_tensor& node, const Use& use) {
       return offer(kernels.attention, as_attention(node));
     case GGML_OP_GATED_DELTA_NET:
       return offer(kernels.delta_net, as_delta_net(node));
+    case GGML_OP_CONCAT:
+      return offer(kernels.append_history, as_append_history(node));
     case GGML_OP_SSM_CONV:
       return offer(kernels.convolution, as_convolution(node));
     default:
@@ -148,7 +167,54 @@ bool with_operation(const ggml_tensor& node, const Use& use) {
   }
 }
 
-bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
+Tensor without_first(Tensor tensor, int axis, Index count) {
+  tensor.data += count * tensor.stride[axis];
+  tensor.size[axis] -= count;
+  return tensor;
+}
+
+MatMul without_first_tokens(MatMul op, Index count) {
+  op.input = without_first(op.input, 1, count);
+  op.output = without_first(op.output, 1, count);
+  return op;
+}
+
+Attention without_first_tokens(Attention op, Index count) {
+  op.queries = without_first(op.queries, 1, count);
+  if (op.mask) op.mask = without_first(*op.mask, 1, count);
+  op.output = without_first(op.output, 2, count);
+  return op;
+}
+
+// Later nodes still compute with the rows of unused tokens, so those get zeros.
+template <typename Operation>
+void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kernel,
+                         const Operation& op, const Team& team) {
+  const Operation used = without_first_tokens(op, unused_tokens(node));
+  const bool is_any_used = used.output.rows() > 0;
+  // Fewer tokens may be divided in a way that takes more scratch than was planned.
+  if (is_any_used && kernel.scratch_bytes(used, team.size) > kernel.scratch_bytes(op, team.size)) {
+    return kernel.run(op, team);
+  }
+  const Range unused = team.share(used.output.data - op.output.data);
+  std::memset(op.output.data + unused.begin, 0, unused.size());
+  if (is_any_used) kernel.run(used, team);
+}
+
+DeltaNet working_in_the_cache(const ggml_tensor& node, DeltaNet op) {
+  if (const ggml_tensor* gather = needless_gather(node)) {
+    op.state.data = *static_cast<std::byte* const*>(gather->data);
+  }
+  if (const ggml_tensor* copy = needless_copy(node)) {
+    const Tensor cache = view_of(copy);
+    op.snapshots.data = cache.data;
+    op.snapshots.stride[2] = cache.stride[1];
+    op.snapshots.stride[3] = cache.stride[2];
+  }
+  return op;
+}
+
+bool is_handled(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
   return with_operation(node, [&](const auto& kernel, const auto& op) {
     const std::optional<Index> bytes = kernel.scratch_bytes(op, threads);
     if (bytes) scratch_bytes = *bytes;
@@ -156,12 +222,39 @@ bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes)
   });
 }
 
+// In place of the state, a gather leaves its address. The row's number may be overwritten before
+// the delta net runs.
+bool skip_state_copy(const ggml_tensor& node, const Team& team) {
+  const ggml_tensor* delta_net = delta_net_replacing(node);
+  std::size_t unneeded = 0;
+  if (delta_net == nullptr || !is_handled(*delta_net, team.size, unneeded)) return false;
+  if (node.op == GGML_OP_GET_ROWS && team.member == 0) {
+    const std::int32_t row = *static_cast<const std::int32_t*>(node.src[1]->data);
+    *static_cast<std::byte**>(node.data) = view_of(node.src[0]).row<std::byte>(row);
+  }
+  return true;
+}
+
+bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
+  note_node(node);
+  return is_handled(node, threads, scratch_bytes);
+}
+
 bool compute_node(const ggml_tensor& node, const Team& team) {
-  return with_operation(node, [&](const auto& kernel, const auto& op) {
-    if (!kernel.scratch_bytes(op, team.size)) return false;
-    kernel.run(op, team);
-    return true;
-  });
+  if (team.member == 0) end_notes();
+  if (node.op == GGML_OP_GET_ROWS || node.op == GGML_OP_CPY) return skip_state_copy(node, team);
+  return with_operation(
+      node, [&]<typename Operation>(const Kernel<Operation>& kernel, const Operation& op) {
+        if (!kernel.scratch_bytes(op, team.size)) return false;
+        if constexpr (std::is_same_v<Operation, MatMul> || std::is_same_v<Operation, Attention>) {
+          run_for_used_tokens(node, kernel, op, team);
+        } else if constexpr (std::is_same_v<Operation, DeltaNet>) {
+          kernel.run(working_in_the_cache(node, op), team);
+        } else {
+          kernel.run(op, team);
+        }
+        return true;
+      });
 }
 
 }  // namespace

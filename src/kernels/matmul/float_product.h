@@ -2,7 +2,7 @@
 // input as it is, and so has no prepare().
 #pragma once
 
-#include "kernels/matmul/unpacking.h"
+#include "kernels/matmul/groups.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
@@ -17,23 +17,6 @@ struct FloatProduct {
   static HWY_INLINE void convert(const FloatGroup& group, Weights& weights) {
     HWY_UNROLL(32)
     for (int i = 0; i < kGroup; ++i) weights[i] = group[i];
-  }
-
-  template <Coding kCoding>
-  static HWY_INLINE void convert(const CodedGroup<kCoding>& group, Weights& weights) {
-    HWY_UNROLL(2)
-    for (int part = 0; part < kCoding.scales; ++part) {
-      const Floats scale = group.scale[part];
-      Floats offset = Mul(scale, Set(kFloats, kCoding.zero));
-      if constexpr (kCoding.has_minimum) offset = Add(offset, group.minimum[part]);
-      constexpr int kEach = kGroup / kCoding.scales;
-      HWY_UNROLL(32)
-      for (int i = part * kEach; i < (part + 1) * kEach; ++i) {
-        const Words word = group.codes[i / 4];
-        weights[i] = kCoding.is_signed ? Mul(scale, signed_byte(word, i % 4))
-                                       : MulSub(scale, unsigned_byte(word, i % 4), offset);
-      }
-    }
   }
 
   template <std::size_t kVectors, std::size_t kCount>

@@ -7,68 +7,12 @@
 //   kTokens, kChunk       the most tokens in a tile, and the groups that are unpacked at a time
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <limits>
 
-#include "kernels/matmul/groups.h"
+#include "kernels/matmul/byte_dot.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
-
-// Whether one instruction adds four products of an unsigned and a signed byte to a word (VNNI).
-constexpr bool kHasByteDot = HWY_TARGET <= HWY_AVX3_DL;
-
-// Sums the products of a word of codes with a word of inputs, exactly. This is the one piece of
-// arithmetic that differs between instruction sets.
-template <Coding kCoding>
-class ByteDot {
- public:
-  // VNNI wants unsigned codes, so signed ones are stored plus 128.
-  static constexpr int kZero = kCoding.is_signed && kHasByteDot ? 128 : kCoding.zero;
-
-  // The steps whose sums are sure to fit 16 bits. Each adds two products.
-  static constexpr int kShortSteps = static_cast<int>(std::bit_floor<unsigned>(
-      std::min(32767 / (2 * 127 * (kCoding.is_signed ? 128 : kCoding.largest)),
-               kGroupWords / kCoding.scales)));
-
-  static HWY_INLINE Words stored(Words codes) {
-    return kCoding.is_signed && kHasByteDot ? Xor(codes, Set(kWords, 0x80808080U)) : codes;
-  }
-
-  HWY_INLINE void start(std::int32_t from) { total_ = Set(kInts, kZero == 0 ? 0 : from); }
-
-  // `step` counts the calls since start(), of which there are a multiple of four.
-  HWY_INLINE void add(int step, Words codes, Words inputs) {
-    auto left = BitCast(kBytes, codes);
-    auto right = BitCast(kSignedBytes, inputs);
-    if constexpr (kHasByteDot) {
-      total_ = SumOfMulQuadAccumulate(kInts, left, right, total_);
-    } else {
-      if constexpr (kCoding.is_signed) {  // the code's sign moves to the input
-        right = IfNegativeThenNegOrUndefIfZero(BitCast(kSignedBytes, codes), right);
-        left = BitCast(kBytes, Abs(BitCast(kSignedBytes, codes)));
-      }
-      const Shorts pairs = SatWidenMulPairwiseAdd(kShorts, left, right);
-      pairs_ = step % kShortSteps == 0 ? pairs : Add(pairs_, pairs);
-      if ((step + 1) % kShortSteps == 0) {
-        total_ = Add(total_, WidenMulPairwiseAdd(kInts, pairs_, Set(kShorts, 1)));
-      }
-      // Integer sums may be regrouped, so GCC would compute all their terms first and spill them.
-      if constexpr (kShortSteps == 1) {
-        asm("" : "+x"(total_.raw));
-      } else {
-        asm("" : "+x"(pairs_.raw));
-      }
-    }
-  }
-
-  HWY_INLINE Floats total() const { return ConvertTo(kFloats, total_); }
-
- private:
-  Ints total_;
-  Shorts pairs_;
-};
 
 template <Coding kCoding>
 struct IntegerProduct {
@@ -128,13 +72,12 @@ struct IntegerProduct {
   static HWY_INLINE void accumulate(const Weights* weights,
                                     const std::array<const Input*, kCount>& inputs, Index at,
                                     std::array<std::array<Floats, kVectors>, kCount>& sums) {
-    constexpr int kSteps = kGroupWords / kCoding.scales;
     HWY_UNROLL(2)
     for (int part = 0; part < kCoding.scales; ++part) {
       std::array<std::array<Dot, kVectors>, kCount> dots;
       HWY_UNROLL(8)
-      for (int step = 0; step < kSteps; ++step) {
-        const int word = (part * kSteps) + step;
+      for (int step = 0; step < Dot::kTerms; ++step) {
+        const int word = (part * Dot::kTerms) + step;
         HWY_UNROLL(16)
         for (std::size_t i = 0; i < kCount * kVectors; ++i) {
           const Input& input = inputs[i / kVectors][at];
@@ -148,7 +91,7 @@ struct IntegerProduct {
         const Input& input = inputs[i / kVectors][at];
         const Weights& group = weights[i % kVectors];
         Floats& sum = sums[i / kVectors][i % kVectors];
-        sum = MulAdd(dots[i / kVectors][i % kVectors].total(),
+        sum = MulAdd(ConvertTo(kFloats, dots[i / kVectors][i % kVectors].total()),
                      Mul(group.scale[part], Set(kFloats, input.scale)), sum);
         if constexpr (kCoding.has_minimum) {
           sum = NegMulAdd(group.minimum[part], Set(kFloats, input.sum[part]), sum);

@@ -49,14 +49,9 @@ class Magnitudes {
   HWY_INLINE std::array<Words, kGroupWords> codes(int g, Words signs, int zero) const {
     auto words = LaneRows{rows_[0].data(), kBlockWeights}.words<kGroupWords>(g * kGroup);
     const auto zeros = Set(kBytes, static_cast<std::uint8_t>(zero));
-    const Words first_bytes = Mul(And(Iota(kWords, 0), Set(kWords, 3)), Set(kWords, 0x04040404U));
     HWY_UNROLL(8)
     for (int i = 0; i < kGroupWords; ++i) {
-      const Words sign_byte = Add(first_bytes, Set(kWords, (i / 2) * 0x01010101U));
-      const Words sign_bit = Set(kWords, 0x08040201U << (4 * (i % 2)));
-      const auto is_negative =
-          TestBit(TableLookupBytes(BitCast(kBytes, signs), BitCast(kBytes, sign_byte)),
-                  BitCast(kBytes, sign_bit));
+      const auto is_negative = flagged(signs, i);
       const auto magnitude = BitCast(kBytes, words[i]);
       words[i] = BitCast(kWords, MaskedSubOr(Add(zeros, magnitude), is_negative, zeros, magnitude));
     }

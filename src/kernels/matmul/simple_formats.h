@@ -55,7 +55,8 @@ struct Q5_0 {
     Group group{nibbles(block.words(6)), {lower_f16(block.words(0)[0])}};
     HWY_UNROLL(8)
     for (int i = 0; i < kGroupWords; ++i) {
-      group.codes[i] = Or(group.codes[i], hn::ShiftLeft<4>(spread_bits(fifth_bits, 4 * i)));
+      const auto sixteens = IfThenElseZero(flagged(fifth_bits, i), Set(kBytes, 16));
+      group.codes[i] = Or(group.codes[i], BitCast(kWords, sixteens));
     }
     take(group);
   }

@@ -9,6 +9,7 @@
 #include "kernels/matmul/integer_product.h"
 #include "kernels/matmul/iq_formats.h"
 #include "kernels/matmul/k_formats.h"
+#include "kernels/matmul/paired_product.h"
 #include "kernels/matmul/simple_formats.h"
 #include "kernels/simd/float_rows.h"
 
@@ -96,7 +97,7 @@ void multiply_row_by_row(const Slab& slab) {
     for_each_tile<kMostDottedRows>(std::ssize(slab.slots), [&]<int kCount>(Index slot) HWY_ATTR {
       const auto dots =
           dot_two_rows<Rows>(rows.data(), slab.depth, inputs_of<float, kCount>(&slab.slots[slot]),
-                             /*prefetch_ahead=*/2 * slab.row_stride);
+                             {first + (2 * slab.row_stride), slab.row_stride});
       for (int i = 0; i < kCount; ++i) {
         slab.slots[slot + i].output[row] = dots[i][0];
         if (has_second) slab.slots[slot + i].output[row + 1] = dots[i][1];
@@ -170,7 +171,7 @@ void multiply_from_buffer(const Slab& slab) {
 
 template <typename Element>
 void multiply_floats(const Slab& slab) {
-  constexpr std::size_t kFewSlots = 16;
+  constexpr std::size_t kFewSlots = 12;
   if (slab.slots.size() <= kFewSlots) return multiply_row_by_row<PlainRows<Element>>(slab);
   multiply_from_buffer<FloatFormat<Element>, FloatProduct>(slab);
 }
@@ -188,24 +189,29 @@ void prepare_row(const float* input, Index depth, std::byte* prepared) {
   for (Index at = 0; at < depth / kGroup; ++at) Product::prepare(input + (at * kGroup), groups[at]);
 }
 
-SlabRoutines reading_floats(Index depth, void (*multiply)(const Slab&)) {
-  return {depth * static_cast<Index>(sizeof(float)), nullptr, multiply};
+template <typename Element>
+SlabRoutines float_routines(Index depth) {
+  return {depth * static_cast<Index>(sizeof(float)), nullptr, multiply_floats<Element>};
+}
+
+template <typename Product>
+SlabRoutines preparing_for(Index depth, void (*multiply)(const Slab&)) {
+  return {depth / kGroup * static_cast<Index>(sizeof(typename Product::Input)),
+          prepare_row<Product>, multiply};
 }
 
 template <typename Format>
 std::optional<SlabRoutines> routines_for(Index depth, Index slots) {
+  constexpr Coding kCoding = Format::Group::kCoding;
+  constexpr Index kFewestPairedSlots = 16;
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
-  using Product = IntegerProduct<Format::Group::kCoding>;
-  // Zen and Zen 2 have two units that multiply floats, and only one for integers. Where every
-  // integer product must be widened, floats are faster there, once enough slots share the weights.
-  if constexpr (!kHasByteDot && Product::Dot::kShortSteps <= 2) {
-    constexpr Index kFewestSlots = 10;
-    if (slots >= kFewestSlots && __builtin_cpu_is("amdfam17h")) {
-      return reading_floats(depth, multiply_from_buffer<Format, FloatProduct>);
+  if constexpr (kCoding.is_signed && !kHasByteDot) {
+    if (slots >= kFewestPairedSlots) {
+      return preparing_for<PairedProduct>(depth, multiply_from_buffer<Format, PairedProduct>);
     }
   }
-  return SlabRoutines{depth / kGroup * static_cast<Index>(sizeof(typename Product::Input)),
-                      prepare_row<Product>, multiply_codes<Format, Product>};
+  using Product = IntegerProduct<kCoding>;
+  return preparing_for<Product>(depth, multiply_codes<Format, Product>);
 }
 
 }  // namespace
@@ -214,11 +220,11 @@ std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots) {
   if (depth == 0 || depth % kGroup != 0) return std::nullopt;
   switch (type) {
     case Type::kF32:
-      return reading_floats(depth, multiply_floats<float>);
+      return float_routines<float>(depth);
     case Type::kF16:
-      return reading_floats(depth, multiply_floats<hwy::float16_t>);
+      return float_routines<hwy::float16_t>(depth);
     case Type::kBf16:
-      return reading_floats(depth, multiply_floats<hwy::bfloat16_t>);
+      return float_routines<hwy::bfloat16_t>(depth);
     case Type::kQ8_0:
       return routines_for<Q8_0>(depth, slots);
     case Type::kQ5_0:

@@ -71,9 +71,12 @@ HWY_INLINE std::array<Words, kGroupWords> translated(std::array<Words, kGroupWor
   return codes;
 }
 
-// Moves the four bits at `from` to bit 0 of the word's four bytes.
-HWY_INLINE Words spread_bits(Words words, int from) {
-  return byte_bits(Mul(bits(words, from, 4), Set(kWords, 0x00204081U)), 0, 1);
+// Which of the four codes in a group's word `word` have their bit set in `flags`.
+HWY_INLINE auto flagged(Words flags, int word) {
+  const Words own_word = Mul(And(Iota(kWords, 0), Set(kWords, 3)), Set(kWords, 0x04040404U));
+  const Words byte = Add(own_word, Set(kWords, (word / 2) * 0x01010101U));
+  return TestBit(TableLookupBytes(BitCast(kBytes, flags), BitCast(kBytes, byte)),
+                 BitCast(kBytes, Set(kWords, 0x08040201U << (4 * (word % 2)))));
 }
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -1,8 +1,7 @@
 // Reads a row of weights or of a KV cache as floats, along the lanes. A format's load() gives the
-// two vectors that start at element `at`, which is a multiple of their size.
+// vector that starts at element `at`, which is a multiple of kLanes.
 #pragma once
 
-#include <algorithm>
 #include <cstring>
 
 #include "kernels/simd/vectors.h"
@@ -10,16 +9,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
-using FloatPair = std::array<Floats, 2>;
-constexpr int kPairLanes = 2 * kLanes;
-
 template <typename Element>
 struct PlainRows {
   static constexpr Index bytes(Index width) { return width * static_cast<Index>(sizeof(Element)); }
 
-  static HWY_INLINE FloatPair load(const std::byte* row, Index at) {
-    return {load_as_floats<Element>(row + bytes(at)),
-            load_as_floats<Element>(row + bytes(at + kLanes))};
+  static HWY_INLINE Floats load(const std::byte* row, Index at) {
+    return load_as_floats<Element>(row + bytes(at));
   }
 };
 
@@ -35,12 +30,9 @@ HWY_INLINE Floats block_scale(const std::byte* block) {
 struct Q8Rows {
   static constexpr Index bytes(Index width) { return (width >> 5) * 34; }
 
-  static HWY_INLINE FloatPair load(const std::byte* row, Index at) {
+  static HWY_INLINE Floats load(const std::byte* row, Index at) {
     const std::byte* block = row + bytes(at);
-    const std::byte* codes = block + 2 + (at & 31);
-    const Floats scale = block_scale(block);
-    return {Mul(scale, load_as_floats<std::int8_t>(codes)),
-            Mul(scale, load_as_floats<std::int8_t>(codes + kLanes))};
+    return Mul(block_scale(block), load_as_floats<std::int8_t>(block + 2 + (at & 31)));
   }
 };
 
@@ -48,53 +40,54 @@ struct Q8Rows {
 struct Q4Rows {
   static constexpr Index bytes(Index width) { return (width >> 5) * 18; }
 
-  static HWY_INLINE FloatPair load(const std::byte* row, Index at) {
-    const std::byte* block = row + bytes(at);
-    const Floats scale = block_scale(block);
-    return {Mul(scale, codes(block, at & 31)), Mul(scale, codes(block, (at & 31) + kLanes))};
-  }
-
-  static HWY_INLINE Floats codes(const std::byte* block, Index at) {
+  static HWY_INLINE Floats load(const std::byte* row, Index at) {
     const hn::Rebind<std::uint8_t, decltype(kInts)> narrow;
+    const std::byte* block = row + bytes(at);
     const auto* packed = reinterpret_cast<const std::uint8_t*>(block + 2 + (at & 15));
     const Ints both = PromoteTo(kInts, LoadU(narrow, packed));
-    const Ints nibble = And(ShiftRightSame(both, at < 16 ? 0 : 4), Set(kInts, 15));
-    return ConvertTo(kFloats, Sub(nibble, Set(kInts, 8)));
+    const Ints nibble = And(ShiftRightSame(both, (at & 16) == 0 ? 0 : 4), Set(kInts, 15));
+    return Mul(block_scale(block), ConvertTo(kFloats, Sub(nibble, Set(kInts, 8))));
   }
 };
 
-constexpr int kMostDottedRows = kRegisters / 4;
+// Rows are read in blocks of so many elements, which share the work of reading a scale.
+constexpr int kRowBlock = 32;
+constexpr int kMostDottedRows = 8;
 
-// The dot products of two stored rows with each of `others`. Meanwhile it prefetches what lies
-// `prefetch_ahead` bytes after the two.
+// The dot products of two stored rows with each of `others`. Meanwhile it prefetches as much of
+// `next`. If the registers cannot hold the sums of both rows, it takes
+// one after the other, which is cheaper than converting them again for a second tile of `others`.
 template <typename Rows, std::size_t kCount>
 HWY_INLINE std::array<std::array<float, 2>, kCount> dot_two_rows(
     const std::byte* const* rows, Index width, const std::array<const float*, kCount>& others,
-    Index prefetch_ahead) {
-  auto dots = zero_vectors<kCount, 2>();
-  HWY_UNROLL(2)
-  for (Index at = 0; at < width; at += kPairLanes) {
-    const std::array pairs{Rows::load(rows[0], at), Rows::load(rows[1], at)};
-    prefetch(rows[0] + prefetch_ahead + Rows::bytes(at),
-             std::max<Index>(Rows::bytes(kPairLanes), 1));
-    prefetch(rows[1] + prefetch_ahead + Rows::bytes(at),
-             std::max<Index>(Rows::bytes(kPairLanes), 1));
-    HWY_UNROLL(32)
-    for (std::size_t i = 0; i < 2 * kCount; ++i) {
-      const std::size_t half = i / kCount;
-      FloatPair& dot = dots[i % kCount];
-      const Floats other = LoadU(kFloats, others[i % kCount] + at + (half * kLanes));
-      dot = {MulAdd(other, pairs[0][half], dot[0]), MulAdd(other, pairs[1][half], dot[1])};
-    }
-  }
-  const hn::Full64<float> two;
+    NextRows next) {
+  constexpr std::size_t kAtOnce = (2 * kCount) + 4 <= kRegisters ? 2 : 1;
+  constexpr std::size_t kSums = kAtOnce * kCount;
   std::array<std::array<float, 2>, kCount> results;
-  HWY_UNROLL(8)
-  for (std::size_t i = 0; i < kCount; i += 2) {
-    const std::size_t next = std::min(i + 1, kCount - 1);
-    const auto sums = sums_of(dots[i][0], dots[i][1], dots[next][0], dots[next][1]);
-    StoreU(LowerHalf(two, sums), two, results[i].data());
-    StoreU(UpperHalf(two, sums), two, results[next].data());
+  for (std::size_t first = 0; first < 2; first += kAtOnce) {
+    auto dots = zero_vectors<1, round_up(kSums, 4)>()[0];
+    for (Index block = 0; block < width; block += kRowBlock) {
+      HWY_UNROLL(2)
+      for (std::size_t row = 0; row < kAtOnce; ++row) {
+        prefetch(next[first + row] + Rows::bytes(block), Rows::bytes(kRowBlock));
+      }
+      HWY_UNROLL(4)
+      for (int at = 0; at < kRowBlock; at += kLanes) {
+        HWY_UNROLL(16)
+        for (std::size_t i = 0; i < kSums; ++i) {
+          dots[i] =
+              MulAdd(LoadU(kFloats, others[i / kAtOnce] + block + at),
+                     Rows::load(rows[first + (i % kAtOnce)] + Rows::bytes(block), at), dots[i]);
+        }
+      }
+    }
+    std::array<float, dots.size()> sums;
+    HWY_UNROLL(4)
+    for (std::size_t i = 0; i < kSums; i += 4) {
+      StoreU(sums_of(dots[i], dots[i + 1], dots[i + 2], dots[i + 3]), kFourFloats, &sums[i]);
+    }
+    HWY_UNROLL(16)
+    for (std::size_t i = 0; i < kSums; ++i) results[i / kAtOnce][first + (i % kAtOnce)] = sums[i];
   }
   return results;
 }

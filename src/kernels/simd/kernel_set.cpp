@@ -3,7 +3,8 @@
 namespace reprise::kernels::HWY_NAMESPACE {
 
 KernelSet kernel_set() {
-  return {matmul_kernel(), attention_kernel(), delta_net_kernel(), convolution_kernel()};
+  return {matmul_kernel(), attention_kernel(), delta_net_kernel(), append_history_kernel(),
+          convolution_kernel()};
 }
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -9,6 +9,7 @@ namespace reprise::kernels::HWY_NAMESPACE {
 Kernel<MatMul> matmul_kernel();
 Kernel<Attention> attention_kernel();
 Kernel<DeltaNet> delta_net_kernel();
+Kernel<AppendHistory> append_history_kernel();
 Kernel<Convolution> convolution_kernel();
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -99,6 +99,14 @@ HWY_INLINE void for_each_tile(Index count, const Body& body) {
   }
 }
 
+// Memory that is read soon, and is prefetched a row at a time.
+struct NextRows {
+  const std::byte* first;
+  Index stride;
+
+  const std::byte* operator[](Index row) const { return first + (row * stride); }
+};
+
 // Asks for the cache lines of these bytes. The address need not be valid.
 HWY_INLINE void prefetch(const std::byte* from, Index bytes) {
   for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(from + at, 0, 2);
