@@ -42,7 +42,8 @@ DRAFTS = ("dflash", "dflash2", "assistant", "step35")
 # The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
 # Request fields for a reply that never ends early or in half a UTF-8 character.
-ONE_WORD = {"temperature": 0, "logit_bias": [[400, 100]]}
+WORD = 400
+ONE_WORD = {"temperature": 0, "logit_bias": [[WORD, 100]]}
 
 Json = Any
 
@@ -82,16 +83,18 @@ class Server:
         flags: str = "",
         program: Path | str = REPRISE,
         environment: Mapping[str, str] | None = None,
+        bare: bool = False,
     ) -> None:
-        """`flags` follow FLAGS and so override them. Returns when the server is healthy."""
+        """Unless `bare`, `flags` follow FLAGS and so override them. Returns once it is healthy."""
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.headers = {"Content-Type": "application/json"}
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         named = ["-m", str(model)] if model else []
         no_disk = "--cache-disk 0" if program == REPRISE else ""
+        flags = flags if bare else f"{FLAGS} {no_disk} {flags}"
         self.process = subprocess.Popen(
-            [program, *named, *shlex.split(f"{FLAGS} {no_disk} {flags}"), "--port", str(self.port)],
+            [program, *named, *shlex.split(flags), "--port", str(self.port)],
             stdout=self._log,
             stderr=subprocess.STDOUT,
             env={**os.environ, **(environment or {})},

@@ -1,4 +1,4 @@
-"""Agents' sessions that Artificial Analysis recorded, as prompts and replies in Qwen's format.
+"""Agents' sessions that Artificial Analysis recorded, as requests, with replies in Qwen's format.
 
 They are the data of its agentperf-local package, under the Apache License 2.0:
 https://github.com/ArtificialAnalysis/aa-agentperf-local
@@ -10,12 +10,12 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from fnmatch import fnmatch
-from itertools import pairwise
 from pathlib import Path
 
-from harness import CACHE, Json
+from harness import CACHE, ROOT, Json
 
 VERSION = "0.3.4"
+TEMPLATE = ROOT / "tests/chat/templates/qwen.jinja"  # a small one that writes tools as Qwen does
 
 
 def package() -> Path:
@@ -38,31 +38,9 @@ def spelled(message: Json) -> str:
     return "\n\n".join(parts)
 
 
-def rendered(request: Json) -> str:
-    tools = "\n".join(map(json.dumps, request["tools"]))
-    example = {"function": {"name": "example", "arguments": '{"name": "value"}'}}
-    system = f"<tools>\n{tools}\n</tools>\n\n{spelled({'tool_calls': [example]})}"
-    turns = [("system", system)]
-    for message in request["messages"]:
-        if message["role"] == "tool":
-            turns.append(("user", f"<tool_response>\n{message['content']}\n</tool_response>"))
-        else:
-            turns.append((message["role"], spelled(message)))
-    history = "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns)
-    return history + "<|im_start|>assistant\n"
-
-
 def sessions(pattern: str) -> Iterator[list[Json]]:
     """The requests of each session whose name matches."""
     with zipfile.ZipFile(package()) as archive:
         for name in sorted(archive.namelist()):
             if fnmatch(name, f"*/agentperf-default-v1/traces/{pattern}.jsonl"):
                 yield [json.loads(line) for line in archive.read(name).splitlines()]
-
-
-def exchanges(pattern: str, turns: int | None) -> Iterator[tuple[str, str]]:
-    """Each prompt and its reply, in the first turns of the sessions whose names match."""
-    for requests in sessions(pattern):
-        for request, following in list(pairwise(requests))[:turns]:
-            replies = [one for one in following["messages"] if one["role"] == "assistant"]
-            yield rendered(request), spelled(replies[-1])

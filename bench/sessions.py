@@ -16,8 +16,6 @@ import recorded
 from harness import ONE_WORD, PEER, ROOT, Json, Server, generated
 from rounds import in_turn
 
-TEMPLATE = ROOT / "tests/chat/templates/qwen.jinja"
-
 
 def interleaved(sessions: list[list[Json]], at_once: int) -> Iterator[Json]:
     waiting = deque(map(deque, sessions))
@@ -64,7 +62,7 @@ def main() -> None:
     add("--at-once", type=int, nargs="+", default=[1, 4], help="sessions that take turns")
     add("--sessions", default="*", help="a pattern of their names, such as 'django*'")
     add("--model", type=Path, help="a GGUF to use in place of the tiny hybrid")
-    add("--template", type=Path, default=TEMPLATE, help="a chat template that has tools")
+    add("--template", type=Path, default=recorded.TEMPLATE, help="a chat template that has tools")
     add("--flags", default="", help="more flags for both, as --flags='--cache-ram 8192'")
     add("--chart", type=Path, help="write the tokens read to this SVG file")
     args = parser.parse_args()
