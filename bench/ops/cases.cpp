@@ -49,24 +49,42 @@ Case experts(ggml_type type, Count depth, Count rows, Count tokens) {
           }};
 }
 
-Case attention(ggml_type type, Count width, Count heads, Count kv_heads, Count cells,
-               Count tokens) {
+struct Heads {
+  Count width;
+  Count queries;
+  Count kv;
+};
+
+// The tokens are the last cells, and the last token sees `seen` cells.
+Work add_attention(Graph& graph, ggml_type type, Heads heads, Count cells, Count seen,
+                   Count tokens) {
+  const auto by_head = [&](ggml_type of, Count count, Count length) {
+    return ggml_permute(graph.context(), graph.noise(of, {heads.width, count, length, 1}), 0, 2, 1,
+                        3);
+  };
+  ggml_tensor* keys = by_head(type, heads.kv, cells);
+  ggml_tensor* mask = graph.mask(cells, tokens, [=](Count token, Count cell) {
+    return cell >= cells - seen && cell <= cells - tokens + token;
+  });
+  graph.add(ggml_flash_attn_ext(graph.context(), by_head(GGML_TYPE_F32, heads.queries, tokens),
+                                keys, by_head(type, heads.kv, cells), mask, 1.0F / 16, 0, 0));
+  const double pairs = tokens * (seen - ((tokens - 1) / 2.0));
+  return {2 * bytes_of(keys) * seen / cells, 0, 2 * pairs * heads.width * heads.queries};
+}
+
+Case attention(ggml_type type, Heads heads, Count cells, Count tokens) {
   return {
-      fmt::format("attention {} {}x{}/{}, {} cells, {} tokens", ggml_type_name(type), width, heads,
-                  kv_heads, cells, tokens),
-      [=](Graph& graph, bool /*is_for_ggml*/) {
-        const auto by_head = [&](ggml_type of, Count count, Count length) {
-          return ggml_permute(graph.context(), graph.noise(of, {width, count, length, 1}), 0, 2, 1,
-                              3);
-        };
-        ggml_tensor* keys = by_head(type, kv_heads, cells);
-        ggml_tensor* mask = graph.mask(
-            cells, tokens, [=](Count token, Count cell) { return cell <= cells - tokens + token; });
-        graph.add(ggml_flash_attn_ext(graph.context(), by_head(GGML_TYPE_F32, heads, tokens), keys,
-                                      by_head(type, kv_heads, cells), mask, 1.0F / 16, 0, 0));
-        const double seen = cells - ((tokens - 1) / 2.0);
-        return Work{2 * bytes_of(keys), 0, 2.0 * width * heads * tokens * seen};
-      }};
+      fmt::format("attention {} {}x{}/{}, {} cells, {} tokens", ggml_type_name(type), heads.width,
+                  heads.queries, heads.kv, cells, tokens),
+      [=](Graph& graph, bool) { return add_attention(graph, type, heads, cells, cells, tokens); }};
+}
+
+// Only the last of the cells are this sequence's.
+Case attention_beside_others(Count cells, Count own) {
+  return {fmt::format("attention f16 256x16/2, {} of {} cells", own, cells),
+          [=](Graph& graph, bool) {
+            return add_attention(graph, GGML_TYPE_F16, {256, 16, 2}, cells, own, 1);
+          }};
 }
 
 Case delta_net(Count tokens) {
@@ -107,7 +125,7 @@ std::vector<Case> all_cases() {
     cases.push_back(experts(GGML_TYPE_Q4_K, 2048, 512, tokens));
     cases.push_back(experts(GGML_TYPE_Q5_K, 512, 2048, tokens));
     cases.push_back(dense(GGML_TYPE_F32, 2048, 256, tokens));
-    cases.push_back(attention(GGML_TYPE_F16, 256, 16, 2, 8192, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, {256, 16, 2}, 8192, tokens));
     cases.push_back(delta_net(tokens));
     cases.push_back(convolution(tokens));
   }
@@ -118,13 +136,14 @@ std::vector<Case> all_cases() {
           GGML_TYPE_Q3_K, GGML_TYPE_IQ3_S, GGML_TYPE_IQ3_XXS, GGML_TYPE_Q2_K, GGML_TYPE_IQ2_S}) {
       cases.push_back(dense(type, 5120, 4096, tokens));
     }
-    cases.push_back(attention(GGML_TYPE_Q8_0, 256, 24, 4, 4096, tokens));
-    cases.push_back(attention(GGML_TYPE_Q4_0, 256, 24, 4, 4096, tokens));
-    cases.push_back(attention(GGML_TYPE_F16, 128, 32, 16, 1024, tokens));
-    cases.push_back(attention(GGML_TYPE_F16, 128, 32, 32, 1024, tokens));
-    cases.push_back(attention(GGML_TYPE_F16, 64, 9, 3, 256, tokens));
-    cases.push_back(attention(GGML_TYPE_F16, 512, 8, 1, 4096, tokens));
+    cases.push_back(attention(GGML_TYPE_Q8_0, {256, 24, 4}, 4096, tokens));
+    cases.push_back(attention(GGML_TYPE_Q4_0, {256, 24, 4}, 4096, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, {128, 32, 16}, 1024, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, {128, 32, 32}, 1024, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, {64, 9, 3}, 256, tokens));
+    cases.push_back(attention(GGML_TYPE_F16, {512, 8, 1}, 4096, tokens));
   }
+  for (const Count cells : {1024, 16384}) cases.push_back(attention_beside_others(cells, 1024));
   return cases;
 }
 

@@ -18,7 +18,8 @@ namespace {
 // and a prompt's batch is cut to about kLongestPause.
 constexpr double kReplyShare = 1.0 / 3;
 constexpr double kLongestPause = 1;
-// Below this, a batch's fixed cost dominates, and a CPU's attention takes its slow path.
+// Below this, a batch's fixed cost dominates. On Qwen3.6-35B-A3B's shapes and a CPU, a token costs
+// 1.3 times as much in a batch of 64 as in one of 512, and twice as much in one of 16.
 constexpr Position kShortestBatch = 64;
 constexpr double kDeadlinePoll = 0.1;  // while another thread's work may be given up
 

@@ -49,7 +49,7 @@ class KernelTest : public testing::Test {
 
   // One small case may be unlucky in how its inputs round, so alone it gets a looser bound.
   void expect_as_exact_as_ggml(Graph& graph, ggml_tensor* node,
-                               const std::vector<double>& reference) {
+                               const std::vector<double>& reference, bool may_decline = false) {
     // Where both work in f32, only the order of their sums differs, and both stay below this.
     constexpr double kRounding = 1e-6;
     constexpr std::array kThreads{1, 2, 3, 5, 16, 32};
@@ -60,7 +60,7 @@ class KernelTest : public testing::Test {
     for (const kernels::InstructionSet& set : kernels::supported_instruction_sets()) {
       const int threads = kThreads.at(graph.pick(0, kThreads.size() - 1));
       SCOPED_TRACE(testing::Message() << set.name << " on " << threads << " threads");
-      ASSERT_TRUE(Graph::is_handled(node, set));
+      ASSERT_TRUE(may_decline || Graph::is_handled(node, set));
       graph.compute(&set, threads);
       const double error = relative_error(node, reference);
       EXPECT_LE(error, 1.5 * allowed);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <span>
 
 #include "kernels/kernel_test.h"
@@ -7,6 +8,10 @@ namespace {
 
 class MatMul : public KernelTest, public testing::WithParamInterface<ggml_type> {
  protected:
+  // Some types leave products with one row for each matrix to ggml. Among experts with more, the
+  // kernel still meets some with one.
+  void check(Graph& graph, ggml_tensor* node);
+
   // Up to several chunks deep.
   static Count depth(Graph& graph) {
     const Count block = std::max<Count>(ggml_blck_size(GetParam()), 32);
@@ -36,8 +41,16 @@ std::vector<double> reference_product(const ggml_tensor* node) {
   return output;
 }
 
+void MatMul::check(Graph& graph, ggml_tensor* node) {
+  constexpr std::array kDeclining{GGML_TYPE_Q2_K,  GGML_TYPE_Q3_K,    GGML_TYPE_Q6_K,
+                                  GGML_TYPE_IQ2_S, GGML_TYPE_IQ3_XXS, GGML_TYPE_IQ3_S};
+  const bool may_decline =
+      ggml_nrows(node) <= node->src[0]->ne[2] && std::ranges::count(kDeclining, GetParam()) > 0;
+  expect_as_exact_as_ggml(graph, node, reference_product(node), may_decline);
+}
+
 TEST_P(MatMul, DenseIsAsExactAsGgml) {
-  for (const Count tokens : {1, 1, 2, 3, 4, 5, 6, 7, 11, 16, 41, 200}) {
+  for (const Count tokens : {1, 2, 3, 4, 5, 6, 7, 11, 16, 41, 200}) {
     Graph graph((tokens * GGML_TYPE_COUNT) + GetParam());
     const Shape shape{depth(graph), graph.pick(16, 150), 1, 1};
     SCOPED_TRACE(testing::Message() << shape[1] << "x" << shape[0] << ", " << tokens << " tokens");
@@ -46,12 +59,12 @@ TEST_P(MatMul, DenseIsAsExactAsGgml) {
         strided_noise(graph, GGML_TYPE_F32, {shape[0], tokens / planes, planes, 1});
     ggml_tensor* node =
         graph.add(ggml_mul_mat(graph.context(), strided_noise(graph, GetParam(), shape), input));
-    expect_as_exact_as_ggml(graph, node, reference_product(node));
+    check(graph, node);
   }
 }
 
 TEST_P(MatMul, ExpertsAreAsExactAsGgml) {
-  for (const Count tokens : {1, 2, 5, 13, 70}) {
+  for (const Count tokens : {1, 2, 5, 7, 13, 70}) {
     Graph graph((tokens * GGML_TYPE_COUNT) + GetParam());
     const Shape shape{depth(graph), graph.pick(16, 70), graph.pick(3, 9), 1};
     SCOPED_TRACE(testing::Message() << shape[1] << "x" << shape[0] << ", " << tokens << " tokens");
@@ -61,31 +74,28 @@ TEST_P(MatMul, ExpertsAreAsExactAsGgml) {
         ggml_mul_mat_id(graph.context(), graph.noise(GetParam(), shape),
                         strided_noise(graph, GGML_TYPE_F32, {shape[0], inputs, tokens, 1}),
                         graph.choices(shape[2], choices, tokens)));
-    expect_as_exact_as_ggml(graph, node, reference_product(node));
+    check(graph, node);
   }
 }
 
 // Inputs of +1 and -1 round to themselves, so any error beyond f32's is a weight that was unpacked
-// wrongly. Weights of all ones or all zeros then give the largest sums that 16 bits must hold.
+// wrongly. The first row's codes are nearly all extreme, for the largest sums that 16 bits must
+// hold.
 TEST_P(MatMul, LosesNothingOfTheWeights) {
-  for (const Count tokens : {1, 3, 24}) {
+  for (const Count tokens : {1, 2, 3, 24}) {
     Graph graph(tokens);
     ggml_tensor* weights = graph.noise(GetParam(), {512, 48, 1, 1});
     ggml_tensor* input = graph.noise(GGML_TYPE_F32, {512, tokens, 1, 1});
     for (Count i = 0; float& value : std::span(static_cast<float*>(input->data), 512 * tokens)) {
       value = i++ < 256 ? 1 : std::copysign(1.0F, value);
     }
-    const std::vector<float> extremes = [] {
-      std::vector<float> values(512, 1);
-      for (std::size_t i = 0; i < values.size(); i += 32) values[i] = -1;
-      return values;
-    }();
+    std::vector<float> extremes(512, 1);
+    for (std::size_t i = 0; i < extremes.size(); i += 32) extremes[i] = -1;
     const std::vector<float> importance(512, 1);
-    if (ggml_blck_size(GetParam()) == 32 || !ggml_quantize_requires_imatrix(GetParam())) {
-      ggml_quantize_chunk(GetParam(), extremes.data(), weights->data, 0, 1, 512, importance.data());
-    }
+    ggml_quantize_chunk(GetParam(), extremes.data(), weights->data, 0, 1, 512, importance.data());
     ggml_tensor* node = graph.add(ggml_mul_mat(graph.context(), weights, input));
     for (const auto& set : kernels::supported_instruction_sets()) {
+      if (tokens == 1 && !Graph::is_handled(node, set)) continue;
       graph.compute(&set, 2);
       EXPECT_LT(relative_error(node, reference_product(node)), 1e-5) << set.name << ", " << tokens;
     }

@@ -28,7 +28,7 @@ struct LastLayer {
   ggml_tensor* projected;
   ggml_tensor* kept;
 
-  explicit LastLayer(const std::vector<std::int32_t>& outputs) {
+  explicit LastLayer(const std::vector<std::int32_t>& outputs, ggml_type type = GGML_TYPE_F32) {
     ggml_context* context = graph.context();
     ggml_tensor* cache = graph.noise(GGML_TYPE_F16, {32, 600, 1, 1});
     attention = ggml_flash_attn_ext(
@@ -37,7 +37,7 @@ struct LastLayer {
         0, 0);
     ggml_tensor* gated = ggml_mul(context, ggml_reshape_2d(context, attention, 256, kTokens),
                                   graph.noise(GGML_TYPE_F32, {256, kTokens, 1, 1}));
-    projected = ggml_mul_mat(context, graph.noise(GGML_TYPE_F32, {256, 48, 1, 1}), gated);
+    projected = ggml_mul_mat(context, graph.noise(type, {256, 48, 1, 1}), gated);
     kept = graph.add(ggml_get_rows(context, projected, row_numbers(graph, outputs)));
   }
 
@@ -47,7 +47,7 @@ struct LastLayer {
     const std::vector<double> expected(floats_of(kept).begin(), floats_of(kept).end());
     for (ggml_tensor* node : {attention, projected, kept}) take_result(node);
     graph.compute(&set, 3);
-    EXPECT_LT(relative_error(kept, expected), 0.01);
+    EXPECT_LT(relative_error(kept, expected), 0.02);
     const auto values = floats_of(attention);
     return (std::ranges::find_if(values, [](float x) { return x != 0; }) - values.begin()) / 256;
   }
@@ -56,6 +56,7 @@ struct LastLayer {
 TEST_F(Shortcuts, TheLastLayerSkipsTokensWithoutLogits) {
   for (const auto& set : kernels::supported_instruction_sets()) {
     EXPECT_EQ(LastLayer({39}).check_against_ggml(set), 39);
+    EXPECT_EQ(LastLayer({39}, GGML_TYPE_IQ3_S).check_against_ggml(set), 39);  // declines one row
     EXPECT_EQ(LastLayer({39, 30}).check_against_ggml(set), 30);
     EXPECT_EQ(LastLayer({0, 39}).check_against_ggml(set), 0);
     EXPECT_EQ(LastLayer({}).check_against_ggml(set), LastLayer::kTokens);

@@ -192,9 +192,10 @@ void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kerne
                          const Operation& op, const Team& team) {
   const Operation used = without_first_tokens(op, unused_tokens(node));
   const bool is_any_used = used.output.rows() > 0;
-  // Fewer tokens may be divided in a way that takes more scratch than was planned.
-  if (is_any_used && kernel.scratch_bytes(used, team.size) > kernel.scratch_bytes(op, team.size)) {
-    return kernel.run(op, team);
+  if (is_any_used && used.output.data != op.output.data) {
+    // The kernel may decline fewer tokens, or need more scratch for them than was planned.
+    const std::optional<Index> needed = kernel.scratch_bytes(used, team.size);
+    if (!needed || needed > kernel.scratch_bytes(op, team.size)) return kernel.run(op, team);
   }
   const Range unused = team.share(used.output.data - op.output.data);
   std::memset(op.output.data + unused.begin, 0, unused.size());

@@ -64,10 +64,13 @@ class Magnitudes {
   std::array<std::array<std::byte, kBlockWeights>, kLanes> rows_;
 };
 
-// 64 indices, 8 bytes of their ninth bits, 32 bytes of signs, and a nibble of scale for each group.
-struct Iq3S {
-  using Group = CodedGroup<Coding{.largest = 30, .zero = 15}>;
+struct GridFormat {
   static constexpr int kGroups = 8;
+};
+
+// 64 indices, 8 bytes of their ninth bits, 32 bytes of signs, and a nibble of scale for each group.
+struct Iq3S : GridFormat {
+  using Group = CodedGroup<Coding{.largest = 30, .zero = 15}>;
   static constexpr int kBlockBytes = 110;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {
@@ -86,9 +89,8 @@ struct Iq3S {
 
 // 64 indices, and for each group a word with four sets of seven signs and a nibble of scale. A
 // set's eighth sign makes the number of negative weights even.
-struct Iq3Xxs {
+struct Iq3Xxs : GridFormat {
   using Group = CodedGroup<Coding{.largest = 124, .zero = 62}>;
-  static constexpr int kGroups = 8;
   static constexpr int kBlockBytes = 98;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {
@@ -116,9 +118,8 @@ struct Iq3Xxs {
 };
 
 // 32 indices, 32 bytes of signs, 8 bytes with the indices' two high bits, and 16 nibbles of scale.
-struct Iq2S {
+struct Iq2S : GridFormat {
   using Group = CodedGroup<Coding{.largest = 86, .zero = 43, .scales = 2}>;
-  static constexpr int kGroups = 8;
   static constexpr int kBlockBytes = 82;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {

@@ -54,7 +54,7 @@ std::optional<SlabRoutines> choose_routines(const MatMul& op) {
       !op.output.holds_rows_of(Type::kF32)) {
     return std::nullopt;
   }
-  return slab_routines(weights.type, weights.size[0], op.output.rows() / weights.size[2]);
+  return slab_routines(weights.type, weights.size[0], divide_up(op.output.rows(), weights.size[2]));
 }
 
 // Calls visit(matrix, number of the input row, number of the output row) for every output row.

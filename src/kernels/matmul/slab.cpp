@@ -205,6 +205,10 @@ std::optional<SlabRoutines> routines_for(Index depth, Index slots) {
   constexpr Coding kCoding = Format::Group::kCoding;
   constexpr Index kFewestPairedSlots = 16;
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
+  // With one slot, nothing repays unpacking these into lanes, and ggml's row by row is faster.
+  constexpr bool kIsDearToUnpack =
+      std::is_base_of_v<GridFormat, Format> || (kCoding.scales > 1 && !kHasByteDot);
+  if (kIsDearToUnpack && slots == 1) return std::nullopt;
   if constexpr (kCoding.is_signed && !kHasByteDot) {
     if (slots >= kFewestPairedSlots) {
       return preparing_for<PairedProduct>(depth, multiply_from_buffer<Format, PairedProduct>);

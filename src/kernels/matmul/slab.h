@@ -37,7 +37,8 @@ struct SlabRoutines {
   void (*multiply)(const Slab& slab);
 };
 
-// Nothing, if no routine reads rows of this type and depth. `slots` is how many each matrix has.
+// `slots` is how many a matrix has on average, rounded up. Nothing means that no routine reads rows
+// of this type and depth, or that none is faster than ggml's.
 std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots);
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -2,6 +2,7 @@ import httpx
 import pytest
 
 import convert_smollm
+import divergence
 import fallback_model
 from harness import ROOT, Server, generated
 
@@ -57,3 +58,8 @@ def test_the_fallback_of_make_run_is_quantised_and_warm_on_its_second_turn(model
         text, cached, _ = ask(server, [first, {"role": "assistant", "content": text}, second])
         assert "Rome" in text
         assert cached >= known - 1
+
+
+def test_the_kernels_stray_from_f32_no_more_than_ggmls(model):
+    ours, theirs = divergence.mean_divergences(["auto", "off"], rounds=1, length=60, flags="")
+    assert 0 < ours <= 1.05 * theirs
