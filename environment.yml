@@ -41,6 +41,7 @@ dependencies:
   # Linters
   - actionlint=1.7.12
   - biome=2.4.10
+  - clang-22=22.1.0  # its headers, without which clang-tidy cannot read vector code
   - clang-format=22.1.0
   - clang-tools=22.1.0
   - mypy=2.3.0

@@ -37,8 +37,7 @@ def configuration(folder: Path) -> str:
 
 @cache
 def system_includes(compiler: str) -> list[str]:
-    """conda's clang-tidy has no stddef.h and does not search the environment, so it borrows the
-    compiler's folders."""
+    """conda's clang-tidy does not search the environment, so it borrows the compiler's folders."""
     probe = [compiler, "-E", "-v", "-xc++", os.devnull]
     report = subprocess.run(probe, capture_output=True, text=True, check=True).stderr
     folders = [line.strip() for line in report.splitlines() if Path(line.strip()).is_absolute()]

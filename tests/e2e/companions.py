@@ -9,6 +9,8 @@ import pytest
 
 from harness import PEER, ROOT, generated, tiny_model
 
+# Reprise's own kernels round less than ggml's, so numbers equal llama-server's only without them.
+PEERS_ROUNDING = "--kernels off"
 needs_peer = pytest.mark.skipif(not PEER.exists(), reason="needs llama-server: run `make peer`")
 
 

@@ -5,7 +5,6 @@
 
 #include "kernels/simd/vectors.h"
 
-HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
 constexpr int kGroup = 32;
@@ -32,4 +31,3 @@ struct CodedGroup {
 using FloatGroup = std::array<Floats, kGroup>;
 
 }  // namespace reprise::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();

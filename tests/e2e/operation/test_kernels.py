@@ -26,7 +26,7 @@ def test_state_stored_with_ggmls_kernels_resumes_on_reprises(kind, tmp_path):
         if kernels_in_use(server) == "ggml's":
             pytest.skip("Reprise has no kernels for this CPU")
         warm, prefilled = server.next_logprobs(longer)
-        assert prefilled == 9
+        assert prefilled == (9 if kind == "attention" else 10)  # a checkpoint is one token back
     with Server(tiny_model(kind), "--kernels off") as server:
         assert distance(warm, server.next_logprobs(longer)[0]) < NOISE
 

@@ -2,14 +2,14 @@
 
 import base64
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
-from companions import fim_model, lora, needs_peer, scales
+from companions import PEERS_ROUNDING, fim_model, lora, needs_peer, scales
 from conversation import noise, words
-from harness import KINDS, LAYOUTS, PEER, REPRISE, ROOT, Server, tiny_model
+from harness import KINDS, LAYOUTS, PEER, ROOT, Server, tiny_model
 
 pytestmark = needs_peer
 
@@ -132,8 +132,8 @@ def ask(server, route, body):
 
 @contextmanager
 def both(model, flags):
-    with ExitStack() as stack:
-        yield [stack.enter_context(Server(model, flags, program)) for program in (REPRISE, PEER)]
+    with Server(model, f"{flags} {PEERS_ROUNDING}") as ours, Server(model, flags, PEER) as theirs:
+        yield [ours, theirs]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 
 from answers import distance
-from companions import as_from_another_engine, needs_peer
+from companions import PEERS_ROUNDING, as_from_another_engine, needs_peer
 from conversation import words
 from harness import ONE_WORD, PEER, ROOT, Server, generated, tiny_model
 from pictures import chunk
@@ -238,13 +238,13 @@ def test_chats_that_crowd_a_small_pool_get_their_cold_answers(seeing, shared, ki
 
 @needs_peer
 @both_kinds
-def test_the_greedy_tokens_are_those_of_llama_server(shared, kind):
+def test_the_greedy_tokens_are_those_of_llama_server(kind):
     chat = [says("One", "two", png(1, 250, 170), png(2, 1, 1), "three"), *then(png(3, 40, 300))]
     penalised = {"repeat_penalty": 1.2, "dry_multiplier": 0.5, "dry_penalty_last_n": 64}
-    with start(kind, program=PEER) as peer:
+    with start(kind, PEERS_ROUNDING) as server, start(kind, program=PEER) as peer:
         for fields in ({}, penalised):
             expected, theirs = write(peer, chat, cache_prompt=False, **fields)
-            tokens, ours = write(shared(kind), chat, **fields)
+            tokens, ours = write(server, chat, **fields)
             assert (tokens, len(tokens)) == (expected, 24)
             assert ours["usage"]["prompt_tokens"] == theirs["usage"]["prompt_tokens"]
             assert distance(top(ours), top(theirs)) < OTHER_CUTS
