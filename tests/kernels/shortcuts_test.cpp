@@ -25,6 +25,7 @@ struct LastLayer {
 
   Graph graph{1};
   ggml_tensor* attention;
+  ggml_tensor* gated;
   ggml_tensor* projected;
   ggml_tensor* kept;
 
@@ -35,8 +36,8 @@ struct LastLayer {
         context, graph.noise(GGML_TYPE_F32, {32, kTokens, 8, 1}), cache, cache,
         graph.mask(600, kTokens, [](Count token, Count cell) { return cell <= 560 + token; }), 0.2F,
         0, 0);
-    ggml_tensor* gated = ggml_mul(context, ggml_reshape_2d(context, attention, 256, kTokens),
-                                  graph.noise(GGML_TYPE_F32, {256, kTokens, 1, 1}));
+    gated = ggml_mul(context, ggml_reshape_2d(context, attention, 256, kTokens),
+                     graph.noise(GGML_TYPE_F32, {256, kTokens, 1, 1}));
     projected = ggml_mul_mat(context, graph.noise(type, {256, 48, 1, 1}), gated);
     kept = graph.add(ggml_get_rows(context, projected, row_numbers(graph, outputs)));
   }
@@ -69,6 +70,13 @@ TEST_F(Shortcuts, NoTokenIsSkippedThatAnythingElseReads) {
     read_later.graph.add(ggml_sqr(read_later.graph.context(), read_later.projected));
     EXPECT_EQ(read_later.check_against_ggml(set), 0);
 
+    LastLayer read_by_ggml({39});
+    Graph& graph = read_by_ggml.graph;
+    ggml_tensor* repacked = graph.loaded_for_ggml(graph.noise(GGML_TYPE_Q4_0, {256, 16, 1, 1}));
+    graph.add(
+        ggml_sqr(graph.context(), ggml_mul_mat(graph.context(), repacked, read_by_ggml.gated)));
+    EXPECT_EQ(read_by_ggml.check_against_ggml(set), 0);
+
     LastLayer read_by_the_caller({39});
     ggml_set_output(read_by_the_caller.projected);
     EXPECT_EQ(read_by_the_caller.check_against_ggml(set), 0);
@@ -84,7 +92,7 @@ struct RecurrentLayer {
   static constexpr Count kSnapshots = 2;
 
   Graph graph{1};
-  ggml_tensor* cache = graph.noise(GGML_TYPE_F32, {kState, kCells * kSnapshots, 1, 1});
+  ggml_tensor* cache = graph.noise(GGML_TYPE_F32, {kState, kCells* kSnapshots, 1, 1});
   ggml_tensor* gathered;
   ggml_tensor* delta_net;
   ggml_tensor* output;

@@ -47,5 +47,7 @@ extern "C" void reprise_add_hook(const reprise::kernels::Hook* hook) {
   static ggml_backend_buffer_type type = *ggml_backend_cpu_buffer_type();
   ggml::cpu::extra_buffer_type* extra = new reprise::kernels::ExtraBufferType(*hook);
   type.context = extra;
-  ggml_backend_cpu_get_extra_buffer_types().push_back(&type);
+  // It comes first, since it must see every node, and ggml stops at the first entry that takes one.
+  auto& types = ggml_backend_cpu_get_extra_buffer_types();
+  types.insert(types.begin(), &type);
 }
