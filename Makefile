@@ -102,7 +102,7 @@ soak: build
 
 BENCH ?= compare
 bench: build
-	cmake --build --preset release --target limit fill
+	cmake --build --preset release --target limit fill ops
 	PYTHONPATH=tools python bench/$(BENCH).py $(ARGS)
 
 # llama-server, for the benchmarks and the differential test, with the options that `build` uses.

@@ -30,7 +30,8 @@ bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
   return traits.has_pool && !options.whole_states;
 }
 
-// The tokens that pass through all of the last layer. The others stop once their state is stored.
+// The tokens whose result of the last layer is needed. For the others, libllama may leave out that
+// layer's feed-forward part, which some architectures do only if they are asked to.
 enum class LastLayer : std::uint8_t { kAllTokens, kTokensWithLogits };
 
 // This reorders the graph, and ggml would keep its plan for the old one if the nodes are as many.

@@ -37,7 +37,7 @@ struct DeltaNet {
   Tensor keys;       // the same
   Tensor values;     // [width, heads, tokens, sequences]
   Tensor log_decay;  // [1 or width, heads, tokens, sequences]
-  Tensor rate;       // [1, heads, tokens, sequences], of the correction
+  Tensor rate;       // [1, heads, tokens, sequences], of the correction; ggml's beta
   Tensor state;      // [width * width, heads, sequences]; it has a row for each element of a value
   Tensor output;     // [width, heads, tokens, sequences]
   // [width * width, heads, sequences, count]. Snapshot s is the state s tokens before the end.

@@ -114,6 +114,26 @@ TEST_F(Attention, IgnoresWhatHiddenCellsHold) {
   }
 }
 
+TEST_F(Attention, KeepsOneSequencesNanFromTheOthers) {
+  for (const int threads : {1, 3}) {
+    Graph graph(1);
+    ggml_tensor* values = graph.noise(GGML_TYPE_F16, {64, 900, 1, 1});
+    static_cast<ggml_fp16_t*>(values->data)[(302 * 64) + 9] = ggml_fp32_to_fp16(INFINITY);
+    const auto is_visible = [](Count token, Count cell) { return cell < 100 || cell % 3 == token; };
+    ggml_tensor* node =
+        graph.add(ggml_flash_attn_ext(graph.context(), graph.noise(GGML_TYPE_F32, {64, 3, 4, 1}),
+                                      graph.noise(GGML_TYPE_F16, {64, 900, 1, 1}), values,
+                                      graph.mask(900, 3, is_visible), 0.125F, 0, 0));
+    std::vector<double> first_two_tokens = reference_attention(node);
+    first_two_tokens.resize(2 * 4 * 64);
+    for (const auto& set : kernels::supported_instruction_sets()) {
+      graph.compute(&set, threads);
+      EXPECT_LT(relative_error(node, first_two_tokens), 1e-6) << set.name;
+      EXPECT_FALSE(std::isfinite(row_of(node, 2 * 4)[9]));
+    }
+  }
+}
+
 TEST_F(Attention, TakesScoresThatAreFarApart) {
   Graph graph(1);
   ggml_tensor* node = graph.add(

@@ -58,8 +58,9 @@ std::string describe_cpu_kernels() {
   start_library();
   const kernels::InstructionSet* set = kernels::instruction_set_in_use();
   if (set == nullptr) return "ggml's";
-  return fmt::format("Reprise's for {} ({}attention, delta net), and ggml's for the rest",
-                     set->name, wants_repacked_weights() ? "" : "matrix products, ");
+  return fmt::format(
+      "Reprise's for {} (matrix products{}, attention, delta net), and ggml's for the rest",
+      set->name, wants_repacked_weights() ? " that do not use AMX" : "");
 }
 
 // Reprise's matrix products do not use AMX, and have not been measured against ggml's that do.

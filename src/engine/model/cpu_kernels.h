@@ -20,8 +20,8 @@ void choose_cpu_kernels(std::string_view choice);
 // Which are in use, for the log.
 std::string describe_cpu_kernels();
 
-// Whether ggml should rearrange weights for its kernels. Reprise's read the file's own layout, and
-// would not be asked about those weights.
+// Whether ggml should rearrange weights for its kernels. Reprise's read only the file's own
+// layout, and leave rearranged weights to ggml.
 bool wants_repacked_weights();
 
 }  // namespace reprise::engine

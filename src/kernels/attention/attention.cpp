@@ -134,12 +134,13 @@ struct Visible {
   Range tokens;             // from the first to the last that sees any, counted within the block
 };
 
-// Copies the block's masks for the tile that starts at cell `first`.
-Visible load_masks(const Attention& op, const RowBlock& block, Index first, TileMask* masks) {
+// Copies the masks of the block's `tokens`, for the tile that starts at cell `first`.
+Visible load_masks(const Attention& op, const RowBlock& block, Range tokens, Index first,
+                   TileMask* masks) {
   const hn::ScalableTag<std::uint16_t> halves;
   const Index count = std::min<Index>(kTileCells, op.keys.size[1] - first);
   Visible visible;
-  for (Index token = 0; token < block.tokens.size(); ++token) {
+  for (Index token = tokens.begin; token < tokens.end; ++token) {
     TileMask& mask = masks[token];
     if (op.mask) {
       const auto* row = op.mask->row<const std::uint16_t>(block.tokens.begin + token, 0,
@@ -212,13 +213,16 @@ HWY_INLINE void update_softmax(const Attention& op, const TileMask& mask, float*
   partial.total[row] += ReduceSum(kFloats, total);
 }
 
-// A part takes every `parts`-th tile, so parts are even wherever the sequence's cells lie.
-void attend(const Attention& op, const RowBlock& block, Index part, Index parts,
+// Computes the rows of `chosen` tokens, which count from the block's first. A part takes every
+// `parts`-th tile, so that parts cost the same wherever the sequence's cells lie.
+void attend(const Attention& op, const RowBlock& block, Range chosen, Index part, Index parts,
             const Workspace& work, const Partial& partial) {
   const TileRoutines key_routines = *tile_routines(op.keys.type, op.keys.size[0]);
   const TileRoutines value_routines = *tile_routines(op.values.type, op.values.size[0]);
   const float scale = op.soft_cap == 0 ? op.scale : op.scale / op.soft_cap;
   for (Index row = 0; row < block.rows(); ++row) {
+    const Index token = block.token(row) - block.tokens.begin;
+    if (token < chosen.begin || token >= chosen.end) continue;
     write_scaled(op.queries.row(block.token(row), block.head(row), block.stream), scale,
                  op.keys.size[0], work.queries[row]);
     std::fill_n(partial.sums[row], op.values.size[0], 0.0F);
@@ -228,7 +232,7 @@ void attend(const Attention& op, const RowBlock& block, Index part, Index parts,
 
   const Index step = parts * kTileCells;
   for (Index first = part * kTileCells; first < op.keys.size[1]; first += step) {
-    const auto [cells, tokens] = load_masks(op, block, first, work.masks);
+    const auto [cells, tokens] = load_masks(op, block, chosen, first, work.masks);
     if (cells == 0) continue;
     const Index rows = tokens.size() * block.group;
     for (Index head = 0; head < block.kv_heads.size(); ++head) {
@@ -248,6 +252,23 @@ void attend(const Attention& op, const RowBlock& block, Index part, Index parts,
       value_routines.weigh(cells_of(op.values, block, head, first, cells, work.zeros, next),
                            work.scores.from(top), rows, partial.sums.from(top), work.buffer);
     }
+  }
+}
+
+// A token is also multiplied by the values that only the block's other tokens see, with weight 0.
+// If one of those is not finite, that would spoil another sequence, so each token is redone alone.
+void run_job(const Attention& op, const RowBlock& block, Index part, Index parts,
+             const Workspace& work, const Partial& partial) {
+  const Index tokens = block.tokens.size();
+  attend(op, block, {0, tokens}, part, parts, work, partial);
+  bool is_finite = true;
+  for (Index row = 0; tokens > 1 && row < block.rows(); ++row) {
+    for (Index at = 0; at < op.values.size[0]; at += kLanes) {
+      is_finite &= AllTrue(kFloats, IsFinite(Load(kFloats, partial.sums[row] + at)));
+    }
+  }
+  for (Index token = 0; !is_finite && token < tokens; ++token) {
+    attend(op, block, {token, token + 1}, part, parts, work, partial);
   }
 }
 
@@ -307,7 +328,7 @@ void run_attention(const Attention& op, const Team& team) {
     for (Index job = claimed.begin; job < claimed.end; ++job) {
       const RowBlock block(op, jobs, job / jobs.parts);
       const Index partial = jobs.parts > 1 ? job : team.member;
-      attend(op, block, job % jobs.parts, jobs.parts, work, scratch.partials[partial]);
+      run_job(op, block, job % jobs.parts, jobs.parts, work, scratch.partials[partial]);
       for (Index row = 0; jobs.parts == 1 && row < block.rows(); ++row) {
         finish_row(op, block, row, scratch.partials, {partial, partial + 1});
       }

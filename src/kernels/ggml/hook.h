@@ -10,7 +10,8 @@ struct ggml_tensor;
 
 namespace reprise::kernels {
 
-// Both return false for a node that ggml is to compute, and must agree on that.
+// Where `plan` returns true, ggml reserves only that scratch, so `compute` must take the node too.
+// ggml computes a node for which `compute` returns false.
 struct Hook {
   // Called for each node of a graph, in order, before any of them is computed.
   bool (*plan)(const ggml_tensor& node, int threads, std::size_t& scratch_bytes);

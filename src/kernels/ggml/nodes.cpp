@@ -223,8 +223,8 @@ bool is_handled(const ggml_tensor& node, int threads, std::size_t& scratch_bytes
   });
 }
 
-// In place of the state, a gather leaves its address. The row's number may be overwritten before
-// the delta net runs.
+// In place of the state, a gather leaves its address. The delta net cannot look that up itself,
+// since ggml may reuse the memory of the row's number (libllama's `s_copy`) before it runs.
 bool skip_state_copy(const ggml_tensor& node, const Team& team) {
   const ggml_tensor* delta_net = delta_net_replacing(node);
   std::size_t unneeded = 0;

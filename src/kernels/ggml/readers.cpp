@@ -40,7 +40,8 @@ void note_node(const ggml_tensor& node) {
     if (reader_pool.used == reader_pool.entries.size()) reader_pool.entries.emplace_back();
     const_cast<ggml_tensor&>(node).extra = &(reader_pool.entries[reader_pool.used++] = {});
   }
-  // An empty view reads nothing. An empty selection of rows says that none is needed.
+  // An empty view reads nothing. Other empty nodes count: where no token wants logits, an empty
+  // GET_ROWS is what shows that the last layer's result is not needed.
   if (node.op == GGML_OP_VIEW && ggml_is_empty(&node)) return;
   for (const ggml_tensor* source : node.src) {
     if (source == nullptr || source == &node || !has_entry(*source)) continue;

@@ -8,8 +8,9 @@ struct ggml_tensor;
 
 namespace reprise::kernels {
 
-// Says whether the CPU computes whole graphs. Only then are all of a node's readers seen, so until
-// it is set, no node has any. No graph may be running meanwhile.
+// Says whether the CPU computes whole graphs: there is no other device, and no `cb_eval`. Only then
+// are all of a node's readers seen, so until it is set, no node has any. No graph may be running
+// meanwhile.
 void set_whole_graphs(bool are_whole);
 
 // Call it for each node of a graph, in order, on the thread that plans the graph.

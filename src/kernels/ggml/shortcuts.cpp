@@ -10,8 +10,6 @@
 namespace reprise::kernels {
 namespace {
 
-constexpr int kStateSource = 5;  // of a delta net
-
 const ggml_tensor* only_reader(const ggml_tensor& node) {
   const auto readers = readers_of(node);
   return readers.size() == 1 ? readers.front() : nullptr;
@@ -74,10 +72,11 @@ Index unused_tokens(const ggml_tensor& node) {
   return first;
 }
 
-// With several sequences, one's new state may take the place of another's old one.
+// Only a gather of one row is left out. With several sequences, one's new state may take the place
+// of another's old one.
 const ggml_tensor* needless_gather(const ggml_tensor& delta_net) {
   const ggml_tensor* reader = &delta_net;
-  const ggml_tensor* source = delta_net.src[kStateSource];
+  const ggml_tensor* source = delta_net.src[5];  // its state
   while (only_reader(*source) == reader && is_whole_view(*source)) {
     reader = source;
     source = source->src[0];

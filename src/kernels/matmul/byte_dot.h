@@ -1,5 +1,4 @@
-// Exact dot products of codes with 8-bit inputs. This is the one piece of arithmetic that differs
-// between instruction sets.
+// Exact dot products of codes with 8-bit inputs, with VNNI and without it.
 #pragma once
 
 #include <algorithm>

@@ -1,8 +1,7 @@
 // Divides a matrix product among threads. They prepare the input rows together, while one of them
-// sorts the rows into batches by the matrix that multiplies them. Then they claim panels of those
-// batches. A dense product is the case of one expert that every token has chosen.
+// sorts the tokens by the matrix that multiplies them. Then they claim panels of those matrices. A
+// dense product is the case of one expert that every token has chosen.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "kernels/matmul/slab.h"
@@ -12,36 +11,37 @@
 namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr Index kBatchSlots = 192;
+constexpr Index kPassTokens = 192;
 constexpr Index kSlabPanels = 4;
-// A batch whose inputs are larger than this would leave the L2 cache between two panels.
+// A pass whose inputs are larger than this would leave the L2 cache between two panels.
 constexpr Index kCachedInputBytes = 192 << 10;
 
-struct SlotBatch {
+// One pass over a matrix, with up to kPassTokens of its tokens.
+struct Pass {
   Index matrix;
-  Range slots;
+  Range tokens;
 };
 
 struct MatMulScratch {
   Index input_stride;
   WorkQueue* queue;
-  Index* batch_count;
-  SlotBatch* batches;
-  Slot* slots;
-  Index* next_slot;  // of each matrix, while sorting
+  Index* pass_count;
+  Pass* passes;
+  TokenRows* tokens;
+  Index* next_token;  // of each matrix, while sorting
   std::byte* inputs;
   float* sums;  // kSumCount for each thread
 
-  static constexpr Index kSumCount = kSlabPanels * kPanelRows * kBatchSlots;
+  static constexpr Index kSumCount = kSlabPanels * kPanelRows * kPassTokens;
 
   // Rows get an odd number of cache lines, so that those of a tile fall into different sets.
   MatMulScratch(const MatMul& op, const SlabRoutines& routines, int threads, Arena& arena)
       : input_stride((divide_up(routines.input_bytes, kCacheLine) | 1) * kCacheLine),
         queue(arena.take<WorkQueue>(1)),
-        batch_count(arena.take<Index>(1)),
-        batches(arena.take<SlotBatch>(op.weights.size[2] + (op.output.rows() / kBatchSlots))),
-        slots(arena.take<Slot>(op.output.rows())),
-        next_slot(arena.take<Index>(op.weights.size[2])),
+        pass_count(arena.take<Index>(1)),
+        passes(arena.take<Pass>(op.weights.size[2] + (op.output.rows() / kPassTokens))),
+        tokens(arena.take<TokenRows>(op.output.rows())),
+        next_token(arena.take<Index>(op.weights.size[2])),
         inputs(arena.take<std::byte>(routines.prepare != nullptr ? op.input.rows() * input_stride
                                                                  : 0)),
         sums(arena.take<float>(threads * kSumCount)) {}
@@ -59,7 +59,7 @@ std::optional<SlabRoutines> choose_routines(const MatMul& op) {
 
 // Calls visit(matrix, number of the input row, number of the output row) for every output row.
 template <typename Visit>
-void for_each_slot(const MatMul& op, Visit visit) {
+void for_each_output_row(const MatMul& op, Visit visit) {
   if (!op.experts) {
     for (Index row = 0; row < op.output.rows(); ++row) visit(0, row, row);
     return;
@@ -74,23 +74,23 @@ void for_each_slot(const MatMul& op, Visit visit) {
   }
 }
 
-void sort_into_batches(const MatMul& op, bool is_prepared, const MatMulScratch& scratch) {
+void sort_into_passes(const MatMul& op, bool is_prepared, const MatMulScratch& scratch) {
   const Index matrices = op.weights.size[2];
-  std::fill_n(scratch.next_slot, matrices, 0);
-  for_each_slot(op, [&](Index matrix, Index, Index) { ++scratch.next_slot[matrix]; });
-  Index batches = 0;
+  std::fill_n(scratch.next_token, matrices, 0);
+  for_each_output_row(op, [&](Index matrix, Index, Index) { ++scratch.next_token[matrix]; });
+  Index passes = 0;
   for (Index matrix = 0, first = 0; matrix < matrices; ++matrix) {
-    const Index count = std::exchange(scratch.next_slot[matrix], first);
-    const Index parts = divide_up(count, kBatchSlots);
+    const Index count = std::exchange(scratch.next_token[matrix], first);
+    const Index parts = divide_up(count, kPassTokens);
     for (Index part = 0; part < parts; ++part) {
-      scratch.batches[batches++] = {
+      scratch.passes[passes++] = {
           matrix, {first + (count * part / parts), first + (count * (part + 1) / parts)}};
     }
     first += count;
   }
-  *scratch.batch_count = batches;
-  for_each_slot(op, [&](Index matrix, Index input, Index output) {
-    scratch.slots[scratch.next_slot[matrix]++] = {
+  *scratch.pass_count = passes;
+  for_each_output_row(op, [&](Index matrix, Index input, Index output) {
+    scratch.tokens[scratch.next_token[matrix]++] = {
         is_prepared ? scratch.inputs + (input * scratch.input_stride)
                     : op.input.nth_row<std::byte>(input),
         op.output.nth_row(output)};
@@ -112,7 +112,7 @@ void run_matmul(const MatMul& op, const Team& team) {
   const MatMulScratch scratch(op, routines, team.size, arena);
   if (team.member == 0) {
     scratch.queue->reset();
-    sort_into_batches(op, routines.prepare != nullptr, scratch);
+    sort_into_passes(op, routines.prepare != nullptr, scratch);
   }
   const Range share = team.share(routines.prepare != nullptr ? op.input.rows() : 0);
   for (Index row = share.begin; row < share.end; ++row) {
@@ -122,19 +122,19 @@ void run_matmul(const MatMul& op, const Team& team) {
   team.barrier();
 
   const Index panels = divide_up(weights.size[1], kPanelRows);
-  scratch.queue->drain(*scratch.batch_count * panels, team.size, [&](Range units) {
+  scratch.queue->drain(*scratch.pass_count * panels, team.size, [&](Range units) {
     while (units.size() > 0) {
-      const SlotBatch& batch = scratch.batches[units.begin / panels];
+      const Pass& pass = scratch.passes[units.begin / panels];
       const Index first = units.begin % panels;
-      const bool is_cached = batch.slots.size() * scratch.input_stride <= kCachedInputBytes;
+      const bool is_cached = pass.tokens.size() * scratch.input_stride <= kCachedInputBytes;
       const Index count = std::min({units.size(), panels - first, is_cached ? 1 : kSlabPanels});
       routines.multiply({
-          .matrix = weights.row<std::byte>(0, batch.matrix),
+          .matrix = weights.row<std::byte>(0, pass.matrix),
           .row_stride = weights.stride[1],
           .matrix_rows = weights.size[1],
           .depth = weights.size[0],
           .panels = {first, first + count},
-          .slots = {scratch.slots + batch.slots.begin, scratch.slots + batch.slots.end},
+          .tokens = {scratch.tokens + pass.tokens.begin, scratch.tokens + pass.tokens.end},
           .sums = scratch.sums + (team.member * MatMulScratch::kSumCount),
       });
       units.begin += count;

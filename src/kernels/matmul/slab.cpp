@@ -52,10 +52,10 @@ HWY_INLINE void write_rows(const Slab& slab, Index vector, Floats sums, float* o
 }
 
 template <typename Input, int kCount>
-HWY_INLINE std::array<const Input*, kCount> inputs_of(const Slot* slots) {
+HWY_INLINE std::array<const Input*, kCount> inputs_of(const TokenRows* tokens) {
   std::array<const Input*, kCount> inputs;
   HWY_UNROLL(16)
-  for (int i = 0; i < kCount; ++i) inputs[i] = reinterpret_cast<const Input*>(slots[i].input);
+  for (int i = 0; i < kCount; ++i) inputs[i] = reinterpret_cast<const Input*>(tokens[i].input);
   return inputs;
 }
 
@@ -64,7 +64,7 @@ template <typename Format, typename Product, int kCount>
 HWY_NOINLINE HWY_FLATTEN void multiply_in_registers(const Slab& slab) {
   constexpr Index kGroupBytes = divide_up(Format::kBlockBytes * kLanes, Format::kGroups);
   const Index blocks = slab.depth / (kGroup * Format::kGroups);
-  const auto inputs = inputs_of<typename Product::Input, kCount>(slab.slots.data());
+  const auto inputs = inputs_of<typename Product::Input, kCount>(slab.tokens.data());
   const Index end = std::min(slab.panels.end * kPanelVectors, divide_up(slab.matrix_rows, kLanes));
   for (Index vector = slab.panels.begin * kPanelVectors; vector < end; ++vector) {
     const LaneRows rows = rows_of(slab, vector);
@@ -80,13 +80,13 @@ HWY_NOINLINE HWY_FLATTEN void multiply_in_registers(const Slab& slab) {
       });
     }
     HWY_UNROLL(4)
-    for (int slot = 0; slot < kCount; ++slot) {
-      write_rows(slab, vector, sums[slot][0], slab.slots[slot].output);
+    for (int token = 0; token < kCount; ++token) {
+      write_rows(slab, vector, sums[token][0], slab.tokens[token].output);
     }
   }
 }
 
-// Floats need no unpacking, so for few slots it is quicker to leave each row along the lanes.
+// Floats need no unpacking, so for few tokens it is quicker to leave each row along the lanes.
 template <typename Rows>
 void multiply_row_by_row(const Slab& slab) {
   const Index end = std::min(slab.panels.end * kPanelRows, slab.matrix_rows);
@@ -94,13 +94,13 @@ void multiply_row_by_row(const Slab& slab) {
     const std::byte* first = slab.matrix + (row * slab.row_stride);
     const bool has_second = row + 1 < end;
     const std::array rows{first, has_second ? first + slab.row_stride : first};
-    for_each_tile<kMostDottedRows>(std::ssize(slab.slots), [&]<int kCount>(Index slot) HWY_ATTR {
+    for_each_tile<kMostDottedRows>(std::ssize(slab.tokens), [&]<int kCount>(Index token) HWY_ATTR {
       const auto dots =
-          dot_two_rows<Rows>(rows.data(), slab.depth, inputs_of<float, kCount>(&slab.slots[slot]),
+          dot_two_rows<Rows>(rows.data(), slab.depth, inputs_of<float, kCount>(&slab.tokens[token]),
                              {first + (2 * slab.row_stride), slab.row_stride});
       for (int i = 0; i < kCount; ++i) {
-        slab.slots[slot + i].output[row] = dots[i][0];
-        if (has_second) slab.slots[slot + i].output[row + 1] = dots[i][1];
+        slab.tokens[token + i].output[row] = dots[i][0];
+        if (has_second) slab.tokens[token + i].output[row + 1] = dots[i][1];
       }
     });
   }
@@ -118,11 +118,12 @@ HWY_NOINLINE HWY_FLATTEN void unpack_chunk(LaneRows rows, Range chunk,
   }
 }
 
-// Adds the products of one unpacked chunk with kCount slots to their sums.
+// Adds the products of one unpacked chunk with kCount tokens to their sums.
 template <typename Product, int kCount>
 HWY_NOINLINE void multiply_tile(const typename Product::Weights* unpacked, Range chunk,
-                                const Slot* slots, float* totals, WeightPrefetcher& prefetcher) {
-  const auto inputs = inputs_of<typename Product::Input, kCount>(slots);
+                                const TokenRows* tokens, float* totals,
+                                WeightPrefetcher& prefetcher) {
+  const auto inputs = inputs_of<typename Product::Input, kCount>(tokens);
   auto sums = zero_vectors<kCount, kPanelVectors>();
   for (Index at = chunk.begin; at < chunk.end; ++at, unpacked += kPanelVectors) {
     prefetcher.step();
@@ -136,17 +137,17 @@ HWY_NOINLINE void multiply_tile(const typename Product::Weights* unpacked, Range
   }
 }
 
-// A chunk of all the slots' inputs stays in the L2 cache while the slab's panels pass over it.
+// A chunk of all the tokens' inputs stays in the L2 cache while the slab's panels pass over it.
 template <typename Format, typename Product>
 void multiply_from_buffer(const Slab& slab) {
   const Index groups = slab.depth / kGroup;
-  const auto slots = std::ssize(slab.slots);
-  const auto totals = [&](Index panel, Index slot) {
-    return slab.sums + ((((panel - slab.panels.begin) * slots) + slot) * kPanelRows);
+  const auto tokens = std::ssize(slab.tokens);
+  const auto totals = [&](Index panel, Index token) {
+    return slab.sums + ((((panel - slab.panels.begin) * tokens) + token) * kPanelRows);
   };
   WeightPrefetcher prefetcher(slab.matrix + (slab.panels.end * kPanelRows * slab.row_stride),
                               kPanelRows * slab.row_stride,
-                              groups * divide_up(slots, Product::kTokens));
+                              groups * divide_up(tokens, Product::kTokens));
   std::array<typename Product::Weights, Product::kChunk * kPanelVectors> unpacked;
   for (Index first = 0; first < groups; first += Product::kChunk) {
     const Range chunk{first, std::min(first + Product::kChunk, groups)};
@@ -155,31 +156,31 @@ void multiply_from_buffer(const Slab& slab) {
         unpack_chunk<Format, Product>(rows_of(slab, (panel * kPanelVectors) + v), chunk,
                                       &unpacked[v]);
       }
-      for_each_tile<Product::kTokens>(slots, [&]<int kCount>(Index slot) HWY_ATTR {
-        multiply_tile<Product, kCount>(unpacked.data(), chunk, &slab.slots[slot],
-                                       totals(panel, slot), prefetcher);
+      for_each_tile<Product::kTokens>(tokens, [&]<int kCount>(Index token) HWY_ATTR {
+        multiply_tile<Product, kCount>(unpacked.data(), chunk, &slab.tokens[token],
+                                       totals(panel, token), prefetcher);
       });
     }
   }
-  for (Index slot = 0; slot < slots; ++slot) {
+  for (Index token = 0; token < tokens; ++token) {
     for (Index v = slab.panels.begin * kPanelVectors; v < slab.panels.end * kPanelVectors; ++v) {
-      const float* sums = totals(v / kPanelVectors, slot) + (v % kPanelVectors * kLanes);
-      write_rows(slab, v, Load(kFloats, sums), slab.slots[slot].output);
+      const float* sums = totals(v / kPanelVectors, token) + (v % kPanelVectors * kLanes);
+      write_rows(slab, v, Load(kFloats, sums), slab.tokens[token].output);
     }
   }
 }
 
 template <typename Element>
 void multiply_floats(const Slab& slab) {
-  constexpr std::size_t kFewSlots = 12;
-  if (slab.slots.size() <= kFewSlots) return multiply_row_by_row<PlainRows<Element>>(slab);
+  constexpr std::size_t kFewTokens = 12;
+  if (slab.tokens.size() <= kFewTokens) return multiply_row_by_row<PlainRows<Element>>(slab);
   multiply_from_buffer<FloatFormat<Element>, FloatProduct>(slab);
 }
 
 template <typename Format, typename Product>
 void multiply_codes(const Slab& slab) {
-  if (slab.slots.size() == 1) return multiply_in_registers<Format, Product, 1>(slab);
-  if (slab.slots.size() == 2) return multiply_in_registers<Format, Product, 2>(slab);
+  if (slab.tokens.size() == 1) return multiply_in_registers<Format, Product, 1>(slab);
+  if (slab.tokens.size() == 2) return multiply_in_registers<Format, Product, 2>(slab);
   multiply_from_buffer<Format, Product>(slab);
 }
 
@@ -201,16 +202,16 @@ SlabRoutines preparing_for(Index depth, void (*multiply)(const Slab&)) {
 }
 
 template <typename Format>
-std::optional<SlabRoutines> routines_for(Index depth, Index slots) {
+std::optional<SlabRoutines> routines_for(Index depth, Index tokens) {
   constexpr Coding kCoding = Format::Group::kCoding;
-  constexpr Index kFewestPairedSlots = 16;
+  constexpr Index kFewestPairedTokens = 16;
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
-  // With one slot, nothing repays unpacking these into lanes, and ggml's row by row is faster.
+  // With one token, nothing repays unpacking these into lanes, and ggml's row by row is faster.
   constexpr bool kIsDearToUnpack =
       std::is_base_of_v<GridFormat, Format> || (kCoding.scales > 1 && !kHasByteDot);
-  if (kIsDearToUnpack && slots == 1) return std::nullopt;
+  if (kIsDearToUnpack && tokens == 1) return std::nullopt;
   if constexpr (kCoding.is_signed && !kHasByteDot) {
-    if (slots >= kFewestPairedSlots) {
+    if (tokens >= kFewestPairedTokens) {
       return preparing_for<PairedProduct>(depth, multiply_from_buffer<Format, PairedProduct>);
     }
   }
@@ -220,7 +221,7 @@ std::optional<SlabRoutines> routines_for(Index depth, Index slots) {
 
 }  // namespace
 
-std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots) {
+std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index tokens) {
   if (depth == 0 || depth % kGroup != 0) return std::nullopt;
   switch (type) {
     case Type::kF32:
@@ -230,33 +231,33 @@ std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots) {
     case Type::kBf16:
       return float_routines<hwy::bfloat16_t>(depth);
     case Type::kQ8_0:
-      return routines_for<Q8_0>(depth, slots);
+      return routines_for<Q8_0>(depth, tokens);
     case Type::kQ5_0:
-      return routines_for<Q5_0>(depth, slots);
+      return routines_for<Q5_0>(depth, tokens);
     case Type::kQ4_0:
-      return routines_for<Q4_0>(depth, slots);
+      return routines_for<Q4_0>(depth, tokens);
     case Type::kQ2K:
-      return routines_for<Q2K>(depth, slots);
+      return routines_for<Q2K>(depth, tokens);
     case Type::kQ3K:
-      return routines_for<Q3K>(depth, slots);
+      return routines_for<Q3K>(depth, tokens);
     case Type::kQ4K:
-      return routines_for<Q4K>(depth, slots);
+      return routines_for<Q4K>(depth, tokens);
     case Type::kQ5K:
-      return routines_for<Q5K>(depth, slots);
+      return routines_for<Q5K>(depth, tokens);
     case Type::kQ6K:
-      return routines_for<Q6K>(depth, slots);
+      return routines_for<Q6K>(depth, tokens);
     case Type::kIq2S:
-      return routines_for<Iq2S>(depth, slots);
+      return routines_for<Iq2S>(depth, tokens);
     case Type::kIq3Xxs:
-      return routines_for<Iq3Xxs>(depth, slots);
+      return routines_for<Iq3Xxs>(depth, tokens);
     case Type::kIq3S:
-      return routines_for<Iq3S>(depth, slots);
+      return routines_for<Iq3S>(depth, tokens);
     case Type::kIq4Nl:
-      return routines_for<Iq4Nl>(depth, slots);
+      return routines_for<Iq4Nl>(depth, tokens);
     case Type::kIq4Xs:
-      return routines_for<Iq4Xs>(depth, slots);
+      return routines_for<Iq4Xs>(depth, tokens);
     case Type::kMxfp4:
-      return routines_for<Mxfp4>(depth, slots);
+      return routines_for<Mxfp4>(depth, tokens);
     default:
       return std::nullopt;
   }

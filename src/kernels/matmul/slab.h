@@ -13,21 +13,21 @@ namespace reprise::kernels::HWY_NAMESPACE {
 constexpr int kPanelVectors = 2;
 constexpr int kPanelRows = kPanelVectors * kLanes;
 
-// One input row that a matrix multiplies, and where the result goes.
-struct Slot {
+// One token's input to a matrix, and where its result goes.
+struct TokenRows {
   const std::byte* input;  // as SlabRoutines::prepare wrote it
   float* output;
 };
 
-// Consecutive panels of one matrix, times some slots.
+// Consecutive panels of one matrix, times some tokens.
 struct Slab {
   const std::byte* matrix;
   Index row_stride;
   Index matrix_rows;  // at least kLanes
   Index depth;
   Range panels;
-  std::span<const Slot> slots;
-  float* sums;  // scratch, with kPanelRows floats for each panel and slot
+  std::span<const TokenRows> tokens;
+  float* sums;  // scratch, with kPanelRows floats for each panel and token
 };
 
 struct SlabRoutines {
@@ -37,8 +37,8 @@ struct SlabRoutines {
   void (*multiply)(const Slab& slab);
 };
 
-// `slots` is how many a matrix has on average, rounded up. Nothing means that no routine reads rows
-// of this type and depth, or that none is faster than ggml's.
-std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index slots);
+// `tokens` is how many a matrix has on average, rounded up. Nothing means that no routine reads
+// rows of this type and depth, or that none is faster than ggml's.
+std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index tokens);
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

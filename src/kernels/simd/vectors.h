@@ -88,8 +88,8 @@ HWY_INLINE void call_for_tile(Index first, int size, const Body& body) {
 }
 
 // Cuts `count` items into the fewest tiles of at most kMost, and calls body<size>(first item) for
-// each. The size is a constant, so that the tile's sums can be registers. Sizes are even, since a
-// very small tile uses those poorly.
+// each. The size is a constant, so that the tile's sums can be registers. Sizes are nearly equal,
+// since a very small tile uses those poorly.
 template <int kMost, typename Body>
 HWY_INLINE void for_each_tile(Index count, const Body& body) {
   int size = kMost;
