@@ -15,7 +15,7 @@ function(reprise_add_vector_sources target)
     target_include_directories(${objects} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_include_directories(${objects} SYSTEM PRIVATE ${HWY_INCLUDE_DIR} ${llama_source}/ggml/src)
     # Sums are fused only where the code says so.
-    target_compile_options(${objects} PRIVATE -O2 -ffp-contract=off -Wno-psabi
+    target_compile_options(${objects} PRIVATE -ffp-contract=off -Wno-psabi
       $<TARGET_PROPERTY:${target},COMPILE_OPTIONS>)
     set_target_properties(${objects} PROPERTIES UNITY_BUILD OFF)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)

@@ -128,7 +128,8 @@ ggml_tensor* Graph::add(ggml_tensor* result) {
     if (node->view_src != nullptr) {
       ggml_backend_view_init(node);
     } else {
-      std::memset(allocated(node)->data, 0xFF, ggml_nbytes(node));  // NaN, until it is written
+      // NaN, until it is written.
+      std::fill_n(static_cast<std::uint8_t*>(allocated(node)->data), ggml_nbytes(node), 0xFF);
     }
   }
   return result;

@@ -13,7 +13,7 @@ endfunction()
 # As with llama.cpp, sanitizers would make every test of a model crawl. tests/kernels has a copy
 # that keeps them.
 reprise_kernel_library(reprise_kernels)
-target_compile_options(reprise_kernels PRIVATE -fno-sanitize=all)
+target_compile_options(reprise_kernels PRIVATE -O2 -fno-sanitize=all)
 
 foreach(backend IN LISTS GGML_AVAILABLE_BACKENDS)
   if(backend MATCHES "^ggml-cpu")

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -28,9 +29,9 @@ inline double relative_error(const ggml_tensor* node, const std::vector<double>&
 }
 
 inline std::vector<char> take_result(ggml_tensor* node) {
-  const auto* first = static_cast<const char*>(node->data);
+  auto* first = static_cast<char*>(node->data);
   std::vector<char> bytes(first, first + ggml_nbytes(node));
-  std::memset(node->data, 0xFF, bytes.size());
+  std::fill_n(first, bytes.size(), '\xFF');
   return bytes;
 }
 
