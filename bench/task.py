@@ -46,7 +46,7 @@ class Contender:
 
     def __init__(self, line: str, model: Path, flags: str, stack: ExitStack) -> None:
         name, *own = shlex.split(line)
-        self.label = shlex.join([name if name in PROGRAMS else Path(name).name, *own])
+        self.label = line
         self.dictates = name == "Reprise"
         self.tokens: list[int] = []
         self.sums: Counter[str] = Counter()

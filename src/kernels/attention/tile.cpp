@@ -16,6 +16,8 @@ namespace {
 constexpr int kMostSums = kRegisters * 3 / 4;
 // A strip is two vectors wide.
 constexpr int kStripLanes = 2 * kLanes;
+// The rows that share one conversion of a cell in registers.
+constexpr int kStreamedRows = 8;
 // Up to so many rows, converting the cells again for each tile of rows costs less than strips do.
 constexpr Index kFewRows = 16;
 
@@ -73,7 +75,7 @@ template <typename Cells>
 HWY_NOINLINE HWY_FLATTEN void score_few_rows(const TileCells& keys, FloatRows queries, Index rows,
                                              FloatRows scores) {
   for (Index cell = 0; cell < kTileCells; cell += 2) {
-    for_each_tile<kMostDottedRows>(rows, [&]<int kCount>(Index row) HWY_ATTR {
+    for_each_tile<kStreamedRows>(rows, [&]<int kCount>(Index row) HWY_ATTR {
       std::array<const float*, kCount> others;
       HWY_UNROLL(16)
       for (int i = 0; i < kCount; ++i) others[i] = queries[row + i];
@@ -124,7 +126,7 @@ HWY_NOINLINE HWY_FLATTEN void weigh_few_rows(const TileCells& values, FloatRows 
                                              FloatRows sums) {
   constexpr Index kCellsAtOnce = 16;
   for (Index first = 0; first < kTileCells; first += kCellsAtOnce) {
-    for_each_tile<kMostDottedRows>(rows, [&]<int kCount>(Index row) HWY_ATTR {
+    for_each_tile<kStreamedRows>(rows, [&]<int kCount>(Index row) HWY_ATTR {
       // As many vectors of a block as there are registers for, since they share its scale.
       constexpr int kVectors =
           std::min<int>(std::bit_floor<unsigned>(kMostSums / kCount), kRowBlock / kLanes);

@@ -94,7 +94,7 @@ void multiply_row_by_row(const Slab& slab) {
     const std::byte* first = slab.matrix + (row * slab.row_stride);
     const bool has_second = row + 1 < end;
     const std::array rows{first, has_second ? first + slab.row_stride : first};
-    for_each_tile<kMostDottedRows>(std::ssize(slab.tokens), [&]<int kCount>(Index token) HWY_ATTR {
+    for_each_tile<kRegisters / 4>(std::ssize(slab.tokens), [&]<int kCount>(Index token) HWY_ATTR {
       const auto dots =
           dot_two_rows<Rows>(rows.data(), slab.depth, inputs_of<float, kCount>(&slab.tokens[token]),
                              {first + (2 * slab.row_stride), slab.row_stride});

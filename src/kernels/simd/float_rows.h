@@ -52,7 +52,6 @@ struct Q4Rows {
 
 // Rows are read in blocks of so many elements, which share the work of reading a scale.
 constexpr int kRowBlock = 32;
-constexpr int kMostDottedRows = 8;
 
 // The dot products of two stored rows with each of `others`. Meanwhile it prefetches as much of
 // `next`. If the registers cannot hold the sums of both rows, it takes
