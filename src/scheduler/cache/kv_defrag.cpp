@@ -1,7 +1,7 @@
 // Attention is given every cell up to the highest one in use, whoever owns it. So idle neighbours,
 // and the holes that they leave, slow the running sequences. This weighs that against moving state.
-// It prices kernels that read all those cells. Reprise's own skip others' cells 64 at a time, so with
-// them it may move state that costs a decode almost nothing.
+// It prices kernels that read all those cells. Reprise's own skip others' cells 64 at a time, so
+// with them it may move state that costs a decode almost nothing.
 #include <algorithm>
 
 #include "scheduler/cache/sequence_allocator.h"
