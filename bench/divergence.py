@@ -1,7 +1,8 @@
 """How far SmolLM2-135M in Q8_0 strays from its f32 weights, on Reprise's kernels and on ggml's.
 
-The f32 model, on ggml's kernels and with an f32 KV cache, samples a reply to each prompt. The
+The f32 model, on ggml's kernels and with an f32 KV cache, continues pieces of the licence. The
 others are made to write the same tokens, and each position's likeliest ones give a KL divergence.
+Texts share no beginning, since how the first tokens happen to round colours all that follows.
 """
 
 import argparse
@@ -12,12 +13,8 @@ from dictation import dictating
 from harness import ROOT, Json, Server, generated
 
 TOP = {"n_probs": 100}
-PROMPTS = [
-    "Write a Python function that merges two sorted lists, and explain it.",
-    "Tell a short story about a lighthouse keeper who is afraid of the dark.",
-    "Explain to a child why the sky is blue, and why sunsets are red.",
-    "Summarise this licence in plain words:\n\n" + (ROOT / "LICENSE").read_text(),
-]
+PROMPT_TOKENS = 16
+REPLY_TOKENS = 16
 
 
 def distributions(answer: Json) -> list[dict[int, float]]:
@@ -32,38 +29,49 @@ def divergence(exact: dict[int, float], rough: dict[int, float]) -> float:
     return math.fsum(p * math.log(p / q) for p, q in [*pairs, rests])
 
 
-def mean_divergences(kernels: list[str], rounds: int, length: int, flags: str) -> list[float]:
-    """For each value of --kernels."""
+def divergences(texts: int, flags: str) -> list[list[float]]:
+    """Each text's mean, on Reprise's kernels and on ggml's."""
     script = ROOT / "tools/convert_smollm.py"
-    flags = f"-c 2048 {flags}"
+    flags = f"-c 2048 --spec-type none {flags}"
     cases = []
     exactly = f"{flags} --kernels off -fa off -ctk f32 -ctv f32"
     with Server(generated("SmolLM2-135M-Instruct", script), exactly) as server:
-        for seed, text in enumerate(PROMPTS * rounds):
-            prompt = server.tokens(server.render([{"role": "user", "content": text}]))
-            body = {"prompt": prompt, "n_predict": length, "seed": seed, "ignore_eos": True}
+        licence = server.tokens((ROOT / "LICENSE").read_text())
+        starts = {token: at for at, token in enumerate(licence[:-PROMPT_TOKENS])}
+        for at in list(starts.values())[:texts]:
+            prompt = licence[at : at + PROMPT_TOKENS]
+            body = {"prompt": prompt, "n_predict": REPLY_TOKENS, "seed": at, "ignore_eos": True}
             answer = server.ok("/completion", body | TOP | {"return_tokens": True})
             cases.append(({"prompt": prompt} | dictating(answer["tokens"]), distributions(answer)))
-    means = []
-    for choice in kernels:
-        quantised = generated("SmolLM2-135M-Instruct-Q8_0", script, "--q8_0")
+
+    def mean(server: Server, body: Json, exact: list[dict[int, float]]) -> float:
+        rough = distributions(server.ok("/completion", body | TOP))
+        return statistics.mean(divergence(*pair) for pair in zip(exact, rough, strict=True))
+
+    sides = []
+    quantised = generated("SmolLM2-135M-Instruct-Q8_0", script, "--q8_0")
+    for choice in ("auto", "off"):
         with Server(quantised, f"{flags} --kernels {choice}") as server:
-            found: list[float] = []
-            for body, exact in cases:
-                rough = distributions(server.ok("/completion", body | TOP))
-                found += [divergence(*pair) for pair in zip(exact, rough, strict=True)]
-        means.append(statistics.mean(found))
-    return means
+            sides.append([mean(server, *case) for case in cases])
+    return sides
+
+
+def ratio(ours: list[float], theirs: list[float]) -> tuple[float, float]:
+    """Of the means, with its standard error."""
+    value = sum(ours) / sum(theirs)
+    residues = [a - value * b for a, b in zip(ours, theirs, strict=True)]
+    return value, statistics.stdev(residues) * math.sqrt(len(ours)) / sum(theirs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=4, help="replies to each prompt")
-    parser.add_argument("--reply", type=int, default=200, help="tokens in each")
+    parser.add_argument("--texts", type=int, default=48)
     parser.add_argument("--flags", default="-t 2")
     args = parser.parse_args()
-    ours, theirs = mean_divergences(["auto", "off"], args.rounds, args.reply, args.flags)
-    print(f"Reprise {ours:.6f}, ggml {theirs:.6f}: {ours / theirs:.3f}")
+    ours, theirs = divergences(args.texts, args.flags)
+    value, error = ratio(ours, theirs)
+    print(f"{len(ours)} texts: Reprise {statistics.mean(ours):.5f}, ", end="")
+    print(f"ggml {statistics.mean(theirs):.5f}; ratio {value:.3f}, standard error {error:.3f}")
 
 
 if __name__ == "__main__":

@@ -61,5 +61,7 @@ def test_the_fallback_of_make_run_is_quantised_and_warm_on_its_second_turn(model
 
 
 def test_the_kernels_stray_from_f32_no_more_than_ggmls(model):
-    ours, theirs = divergence.mean_divergences(["auto", "off"], rounds=1, length=60, flags="")
-    assert 0 < ours <= 1.05 * theirs
+    ratio, error = divergence.ratio(*divergence.divergences(texts=24, flags=""))
+    # Another CPU rounds differently, so the bound is tested against chance. A broken kernel gives
+    # many times ggml's divergence.
+    assert 0 < ratio < min(1.05 + 4 * error, 2)
