@@ -11,8 +11,9 @@ import random
 import shlex
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -25,9 +26,14 @@ from rounds import in_turn
 END = "<|im_end|>"
 PROGRAMS = {"Reprise": REPRISE, "llama-server": PEER}
 
+Turn = tuple[list[int], list[int]]  # the tokens that a request adds, and those of its reply
 
-def turns(server: Server, requests: list[Json]) -> Iterator[tuple[list[int], list[int]]]:
-    """For each request, the tokens that it adds and the tokens of its reply."""
+
+def shaped(shape: str, template: Path = recorded.TEMPLATE) -> Path:
+    return generated("shaped", ROOT / "tools/shaped_model.py", *shape.split(), template)
+
+
+def turns(server: Server, requests: list[Json]) -> Iterator[Turn]:
     rng = random.Random(0)
     for number, (request, following) in enumerate(pairwise(requests)):
         options = {"tools": request["tools"], "chat_template_kwargs": {"enable_thinking": False}}
@@ -42,13 +48,13 @@ def turns(server: Server, requests: list[Json]) -> Iterator[tuple[list[int], lis
 
 
 class Contender:
-    """A running server, its conversation so far, and the sums of its timings."""
+    """A running server, its conversations so far, and the sums of its timings."""
 
     def __init__(self, line: str, model: Path, flags: str, stack: ExitStack) -> None:
         name, *own = shlex.split(line)
         self.label = line
         self.dictates = name == "Reprise"
-        self.tokens: list[int] = []
+        self.conversations: defaultdict[int, list[int]] = defaultdict(list)
         self.sums: Counter[str] = Counter()
         self.seconds = 0.0
         empty_cache = {"XDG_CACHE_HOME": stack.enter_context(tempfile.TemporaryDirectory())}
@@ -57,28 +63,41 @@ class Contender:
         self.server = stack.enter_context(Server(model, flags, program, empty_cache, bare=True))
         self.loading = time.monotonic() - start
 
-    def take_turn(self, added: list[int], reply: list[int]) -> None:
-        self.tokens += added
-        fields = dictating(reply) if self.dictates else ONE_WORD | {"n_predict": len(reply)}
+    def take_turns(self, at_once: Sequence[Turn]) -> None:
+        """Continues one conversation for each turn, all at the same time."""
         start = time.monotonic()
-        status, answer = self.server.call("/completion", {"prompt": self.tokens} | fields, 7200)
+        with ThreadPoolExecutor(len(at_once)) as clients:
+            answers = list(clients.map(self._ask, range(len(at_once)), at_once))
         self.seconds += time.monotonic() - start
+        for timings in answers:
+            self.sums.update({key: value or 0 for key, value in timings.items()})
+
+    def _ask(self, client: int, turn: Turn) -> Json:
+        added, reply = turn
+        tokens = self.conversations[client]
+        tokens += added
+        fields = dictating(reply) if self.dictates else ONE_WORD | {"n_predict": len(reply)}
+        status, answer = self.server.call("/completion", {"prompt": tokens} | fields, 7200)
         assert status == 200, answer
         assert answer["timings"]["predicted_n"] == len(reply), answer["timings"]
-        self.sums.update({key: value or 0 for key, value in answer["timings"].items()})
-        self.tokens += reply if self.dictates else [WORD] * len(reply)
+        tokens += reply if self.dictates else [WORD] * len(reply)
+        return answer["timings"]
 
     def report(self, first: "Contender") -> str:
         sums = self.sums
-        prefill = 1000 * sums["prompt_n"] / sums["prompt_ms"]
-        decode = 1000 * sums["predicted_n"] / sums["predicted_ms"]
-        return (
-            f"{self.label}: {self.seconds:.1f} s, {self.seconds / first.seconds:.2f} of the first\n"
-            f"  prefill {sums['prompt_n']} tokens at {prefill:.1f}/s; "
-            f"decode {sums['predicted_n']} at {decode:.1f}/s, "
-            f"with {sums['draft_n_accepted']} of {sums['draft_n']} drafted ones kept\n"
-            f"  loaded in {self.loading:.1f} s; {self.server.peak_memory() // MIB} MiB at most"
-        )
+        parts = [
+            f"{self.label}: {self.seconds:.1f} s, {self.seconds / first.seconds:.2f} of the first"
+        ]
+        if sums:
+            prefill = 1000 * sums["prompt_n"] / sums["prompt_ms"]
+            decode = 1000 * sums["predicted_n"] / sums["predicted_ms"]
+            parts += [
+                f"prefill {sums['prompt_n']} tokens at {prefill:.1f}/s",
+                f"decode {sums['predicted_n']} at {decode:.1f}/s",
+                f"{sums['draft_n_accepted']} of {sums['draft_n']} drafted tokens kept",
+            ]
+        parts += [f"loaded in {self.loading:.1f} s", f"{self.server.peak_memory() // MIB} MiB"]
+        return "; ".join(parts)
 
 
 def main() -> None:
@@ -97,14 +116,13 @@ def main() -> None:
     add("--session", default="django__django-15851")
     add("--turns", type=int, default=1000, help="only the first so many")
     args = parser.parse_args()
-    script = ROOT / "tools/shaped_model.py"
-    model = args.model or generated("shaped", script, *args.shape.split(), args.template)
+    model = args.model or shaped(args.shape, args.template)
     (requests,) = recorded.sessions(args.session)
     with ExitStack() as stack:
         contenders = [Contender(line, model, args.flags, stack) for line in args.servers]
         for number, turn in enumerate(turns(contenders[0].server, requests[: args.turns + 1])):
             for one in in_turn(contenders, number):
-                one.take_turn(*turn)
+                one.take_turns([turn])
         for one in contenders:
             print(one.report(contenders[0]))
 

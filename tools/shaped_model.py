@@ -24,8 +24,12 @@ from tiny_model import Architecture, Metadata, Shapes
 
 # The first pattern that a tensor's name has gives its type. UD is Unsloth's mix for experts.
 MIXES = {
+    "F16": {"": "F16"},
+    "BF16": {"": "BF16"},
     "Q8_0": {"": "Q8_0"},
     "Q4_0": {"": "Q4_0"},
+    "IQ4_NL": {"^output": "Q6_K", "": "IQ4_NL"},
+    "MXFP4_MOE": {"_exps": "MXFP4", "": "Q8_0"},
     "Q4_K_M": {r"^output|[13579]\.(ffn_down|attn_v|attn_qkv)": "Q6_K", "": "Q4_K"},
     "Q3_K_M": {"^output": "Q6_K", "ffn_down|attn_(v|qkv|output)": "Q4_K", "": "Q3_K"},
     "IQ4_XS": {"^output": "Q6_K", "attn_(v|qkv)": "Q5_K", "": "IQ4_XS"},
@@ -118,10 +122,16 @@ def random_blocks(kind: gguf.GGMLQuantizationType, deviation: float) -> NDArray[
     """Blocks for 64 M weights, of which tensors take pieces."""
     weights, size = gguf.GGML_QUANT_SIZES[kind]
     rng = np.random.default_rng(int(kind))
+    if weights == 1:
+        floats = deviation * rng.standard_normal((1 << 21, 32), np.float32)
+        return gguf.quantize(floats, kind).view(np.uint8)
     blocks = rng.integers(0, 256, ((1 << 26) // weights, size), np.uint8)
     signs = rng.choice([-1.0, 1.0], (len(blocks), 1))
 
     def scale_by(factor: float) -> None:
+        if kind.name == "MXFP4":  # its scale is one byte, a power of two
+            blocks[:, 0] = 128 + round(math.log2(factor))
+            return
         for at, share in FACTORS.get(kind.name, {0: 1}).items():
             blocks[:, at : at + 2] = (signs * factor * share).astype(np.float16).view(np.uint8)
 

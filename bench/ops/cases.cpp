@@ -87,6 +87,7 @@ Case attention_beside_others(Count cells, Count own) {
           }};
 }
 
+// As libllama builds it: the state is gathered from the cache, and stored there again.
 Case delta_net(Count tokens) {
   return {
       fmt::format("delta net 128x32, {} tokens", tokens), [=](Graph& graph, bool) {
@@ -97,11 +98,20 @@ Case delta_net(Count tokens) {
           }
           return made;
         };
-        ggml_tensor* state = floats(128, 128, 32, 1);
-        graph.add(ggml_gated_delta_net(graph.context(), floats(128, 16, tokens, 0.05F),
-                                       floats(128, 16, tokens, 0.05F), floats(128, 32, tokens, 1),
-                                       floats(1, 32, tokens, -0.01F), floats(1, 32, tokens, 0.2F),
-                                       state, 1));
+        constexpr Count kState = Count{128} * 128 * 32;
+        ggml_context* context = graph.context();
+        ggml_tensor* state = graph.noise(GGML_TYPE_F32, {kState, 1, 1, 1});
+        ggml_tensor* gathered = ggml_get_rows(context, state, graph.choices(1, 1, 1));
+        ggml_tensor* values = floats(128, 32, tokens, 1);
+        ggml_tensor* result = ggml_gated_delta_net(
+            context, floats(128, 16, tokens, 0.05F), floats(128, 16, tokens, 0.05F), values,
+            floats(1, 32, tokens, -0.01F), floats(1, 32, tokens, 0.2F),
+            ggml_reshape_4d(context, gathered, 128, 128, 32, 1), 1);
+        const auto one_state = [&](ggml_tensor* in, std::size_t offset) {
+          return ggml_view_3d(context, in, kState, 1, 1, ggml_nbytes(state), ggml_nbytes(state),
+                              offset);
+        };
+        graph.add(ggml_cpy(context, one_state(result, ggml_nbytes(values)), one_state(state, 0)));
         return Work{2 * bytes_of(state), 0, 4.0 * ggml_nelements(state) * tokens};
       }};
 }

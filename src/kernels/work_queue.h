@@ -12,13 +12,16 @@ class WorkQueue {
  public:
   void reset() { next_ = 0; }
 
-  // Calls `work` with ranges of the `units` until all are taken. Ranges shrink as the work runs
-  // out: long ones stream memory well, and short ones let the threads end together.
+  // How many of the units that are left a thread takes. Ranges shrink as the work runs out: long
+  // ones stream memory well, and short ones let the threads end together.
+  static Index claim_size(Index left, int threads) { return divide_up(left, 2 * threads); }
+
+  // Calls `work` with ranges of the `units` until all are taken.
   template <typename Work>
   void drain(Index units, int threads, const Work& work) {
     const std::atomic_ref next(next_);
     for (Index begin = next.load(std::memory_order_relaxed); begin < units;) {
-      const Index end = begin + divide_up(units - begin, 2 * threads);
+      const Index end = begin + claim_size(units - begin, threads);
       if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
       work(Range{begin, end});
       begin = end;

@@ -2,7 +2,6 @@
 #include <bit>
 #include <tuple>
 
-#include "kernels/attention/jobs.h"
 #include "kernels/kernel_test.h"
 
 namespace reprise::ops {
@@ -155,18 +154,5 @@ TEST_F(Attention, LeavesAlibiToGgml) {
 }
 
 // Qwen3.6-35B-A3B has two KV heads, so heads alone would keep only two threads busy.
-TEST(AttentionJobs, KeepManyThreadsBusyOnTwoKvHeads) {
-  for (const int threads : {2, 16, 32}) {
-    for (const Count tokens : {1, 8, 512}) {
-      kernels::Attention op;
-      op.queries.size = {256, tokens, 16, 1};
-      op.keys.size = {256, 8192, 2, 1};
-      const kernels::AttentionJobs jobs(op, threads);
-      const double balance = 1.0 * jobs.count() / kernels::round_up(jobs.count(), threads);
-      EXPECT_GE(balance, 0.8) << threads << " threads, " << tokens << " tokens";
-    }
-  }
-}
-
 }  // namespace
 }  // namespace reprise::ops

@@ -43,9 +43,11 @@ std::vector<double> reference_product(const ggml_tensor* node) {
 
 void MatMul::check(Graph& graph, ggml_tensor* node) {
   constexpr std::array kDeclining{GGML_TYPE_Q2_K,  GGML_TYPE_Q3_K,    GGML_TYPE_Q6_K,
-                                  GGML_TYPE_IQ2_S, GGML_TYPE_IQ3_XXS, GGML_TYPE_IQ3_S};
-  const bool may_decline =
-      ggml_nrows(node) <= node->src[0]->ne[2] && std::ranges::count(kDeclining, GetParam()) > 0;
+                                  GGML_TYPE_IQ2_S, GGML_TYPE_IQ3_XXS, GGML_TYPE_IQ3_S,
+                                  GGML_TYPE_IQ4_XS};
+  const Count tokens = kernels::divide_up(ggml_nrows(node), node->src[0]->ne[2]);
+  const bool may_decline = (tokens == 1 && std::ranges::count(kDeclining, GetParam()) > 0) ||
+                           (tokens <= 32 && GetParam() == GGML_TYPE_F32);
   expect_as_exact_as_ggml(graph, node, reference_product(node), may_decline);
 }
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/simd/float_rows.h"
 #include "kernels/simd/lane_rows.h"
+#include "kernels/simd/row_dots.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {

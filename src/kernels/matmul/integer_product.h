@@ -7,9 +7,8 @@
 //   kTokens, kChunk       the most tokens in a tile, and the groups that are unpacked at a time
 #pragma once
 
-#include <limits>
-
 #include "kernels/matmul/byte_dot.h"
+#include "kernels/matmul/rounded_group.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
@@ -32,27 +31,14 @@ struct IntegerProduct {
   };
 
   static HWY_INLINE void prepare(const float* from, Input& input) {
-    constexpr int kEach = kGroup / kCoding.scales;
-    Floats largest = Abs(LoadU(kFloats, from));
-    for (int i = kLanes; i < kGroup; i += kLanes) {
-      largest = Max(largest, Abs(LoadU(kFloats, from + i)));
-    }
-    input.scale = ReduceMax(kFloats, largest) / 127;
-    const bool has_inverse = input.scale >= std::numeric_limits<float>::min();
-    const Floats inverse = Set(kFloats, has_inverse ? 1 / input.scale : 0);
-
-    const hn::Rebind<std::int8_t, decltype(kInts)> bytes;
+    const RoundedGroup rounded(from);
+    StoreU(rounded.codes, kGroupBytes, reinterpret_cast<std::int8_t*>(input.codes.data()));
+    input.scale = rounded.scale;
+    const auto sums = rounded.sums<kCoding.scales>();
     for (int part = 0; part < kCoding.scales; ++part) {
-      Ints sums = Zero(kInts);
-      for (int i = part * kEach; i < (part + 1) * kEach; i += kLanes) {
-        const Ints codes = NearestInt(Mul(LoadU(kFloats, from + i), inverse));
-        StoreU(DemoteTo(bytes, codes), bytes, reinterpret_cast<std::int8_t*>(&input.codes) + i);
-        sums = Add(sums, codes);
-      }
-      const std::uint32_t sum = ReduceSum(kInts, sums);  // unsigned, since NaN can make it wrap
-      input.start[part] = static_cast<std::int32_t>(sum * -Dot::kZero);
+      input.start[part] = sums[part] * -Dot::kZero;
       if constexpr (kCoding.has_minimum) {
-        input.sum[part] = input.scale * static_cast<float>(static_cast<std::int32_t>(sum));
+        input.sum[part] = input.scale * static_cast<float>(sums[part]);
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/matmul/jobs.h"
 #include "kernels/matmul/slab.h"
 #include "kernels/simd/kernel_set.h"
 #include "kernels/work_queue.h"
@@ -11,7 +12,6 @@
 namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr Index kPassTokens = 192;
 constexpr Index kSlabPanels = 4;
 // A pass whose inputs are larger than this would leave the L2 cache between two panels.
 constexpr Index kCachedInputBytes = 192 << 10;
@@ -81,11 +81,8 @@ void sort_into_passes(const MatMul& op, bool is_prepared, const MatMulScratch& s
   Index passes = 0;
   for (Index matrix = 0, first = 0; matrix < matrices; ++matrix) {
     const Index count = std::exchange(scratch.next_token[matrix], first);
-    const Index parts = divide_up(count, kPassTokens);
-    for (Index part = 0; part < parts; ++part) {
-      scratch.passes[passes++] = {
-          matrix, {first + (count * part / parts), first + (count * (part + 1) / parts)}};
-    }
+    for_each_pass({first, first + count},
+                  [&](Range tokens) { scratch.passes[passes++] = {matrix, tokens}; });
     first += count;
   }
   *scratch.pass_count = passes;

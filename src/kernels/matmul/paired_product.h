@@ -7,14 +7,12 @@
 // only for many tokens. integer_product.h says what a product provides.
 #pragma once
 
-#include "kernels/matmul/integer_product.h"
+#include "kernels/matmul/rounded_group.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
 struct PairedProduct {
-  using Plain = IntegerProduct<Coding{.is_signed = true}>;
-
   static constexpr int kTokens = 4;
   static constexpr int kChunk = 8;
 
@@ -39,19 +37,17 @@ struct PairedProduct {
   }
 
   static HWY_INLINE void prepare(const float* from, Input& input) {
-    const hn::FixedTag<std::uint32_t, kGroupWords> words;
-    const hn::Repartition<std::int16_t, decltype(words)> shorts;
-    const hn::RebindToSigned<decltype(words)> ints;
-    Plain::Input plain;
-    Plain::prepare(from, plain);
-    const auto [even, odd] = even_and_odd(BitCast(shorts, LoadU(words, plain.codes.data())));
+    const RoundedGroup rounded(from);
+    const auto [even, odd] = even_and_odd(BitCast(kGroupShorts, rounded.codes));
+    const hn::RebindToUnsigned<decltype(kGroupInts)> words;
     StoreU(BitCast(words, even), words, input.even.data());
     StoreU(BitCast(words, odd), words, input.odd.data());
-    input.start = -ReduceSum(ints, WidenMulPairwiseAdd(ints, even, odd));
-    input.scale = plain.scale;
+    input.start = -ReduceSum(kGroupInts, WidenMulPairwiseAdd(kGroupInts, even, odd));
+    input.scale = rounded.scale;
   }
 
-  static HWY_INLINE void convert(const Plain::Weights& group, Weights& weights) {
+  static HWY_INLINE void convert(const CodedGroup<Coding{.is_signed = true}>& group,
+                                 Weights& weights) {
     Ints start = Zero(kInts);
     HWY_UNROLL(8)
     for (int i = 0; i < kGroupWords; ++i) {

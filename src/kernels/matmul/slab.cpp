@@ -11,7 +11,7 @@
 #include "kernels/matmul/k_formats.h"
 #include "kernels/matmul/paired_product.h"
 #include "kernels/matmul/simple_formats.h"
-#include "kernels/simd/float_rows.h"
+#include "kernels/simd/row_dots.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
@@ -62,13 +62,13 @@ HWY_INLINE std::array<const Input*, kCount> inputs_of(const TokenRows* tokens) {
 // Multiplies each group as soon as it is unpacked.
 template <typename Format, typename Product, int kCount>
 HWY_NOINLINE HWY_FLATTEN void multiply_in_registers(const Slab& slab) {
-  constexpr Index kGroupBytes = divide_up(Format::kBlockBytes * kLanes, Format::kGroups);
+  constexpr Index kStepBytes = divide_up(Format::kBlockBytes * kLanes, Format::kGroups);
   const Index blocks = slab.depth / (kGroup * Format::kGroups);
   const auto inputs = inputs_of<typename Product::Input, kCount>(slab.tokens.data());
   const Index end = std::min(slab.panels.end * kPanelVectors, divide_up(slab.matrix_rows, kLanes));
   for (Index vector = slab.panels.begin * kPanelVectors; vector < end; ++vector) {
     const LaneRows rows = rows_of(slab, vector);
-    WeightPrefetcher prefetcher(rows.first + (kLanes * rows.stride), kGroupBytes, 1);
+    WeightPrefetcher prefetcher(rows.first + (kLanes * rows.stride), kStepBytes, 1);
     auto sums = zero_vectors<kCount, 1>();
     Index at = 0;
     for (Index block = 0; block < blocks; ++block) {
@@ -208,7 +208,8 @@ std::optional<SlabRoutines> routines_for(Index depth, Index tokens) {
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
   // With one token, nothing repays unpacking these into lanes, and ggml's row by row is faster.
   constexpr bool kIsDearToUnpack =
-      std::is_base_of_v<GridFormat, Format> || (kCoding.scales > 1 && !kHasByteDot);
+      std::is_base_of_v<GridFormat, Format> ||
+      (!kHasByteDot && (kCoding.scales > 1 || std::is_same_v<Format, Iq4Xs>));
   if (kIsDearToUnpack && tokens == 1) return std::nullopt;
   if constexpr (kCoding.is_signed && !kHasByteDot) {
     if (tokens >= kFewestPairedTokens) {
@@ -222,9 +223,11 @@ std::optional<SlabRoutines> routines_for(Index depth, Index tokens) {
 }  // namespace
 
 std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index tokens) {
+  constexpr Index kMostTokensForGgml = 32;
   if (depth == 0 || depth % kGroup != 0) return std::nullopt;
   switch (type) {
-    case Type::kF32:
+    case Type::kF32:  // ggml multiplies these as fast, until there are many tokens
+      if (tokens <= kMostTokensForGgml) return std::nullopt;
       return float_routines<float>(depth);
     case Type::kF16:
       return float_routines<hwy::float16_t>(depth);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/recurrent/jobs.h"
 #include "kernels/simd/kernel_set.h"
 #include "kernels/work_queue.h"
 
@@ -10,7 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr Index kJobRows = 32;
 constexpr Index kWidestHead = 256;
 constexpr int kRowsAtOnce = 4;
 
@@ -99,18 +99,23 @@ void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
   const Index width = op.values.size[0];
   const Index tokens = op.values.size[2];
   const float* from = op.state.row(head, sequence) + (rows.begin * width);
+  const auto prefetch_rows = [width](const float* first) HWY_ATTR {
+    prefetch(reinterpret_cast<const std::byte*>(first), kRowsAtOnce * width * Index{sizeof(float)});
+  };
   for (Index token = 0; token < tokens; ++token) {
     const Index snapshot = std::min(tokens - 1 - token, op.snapshots.size[3] - 1);
     float* to = op.snapshots.row(head, sequence, snapshot) + (rows.begin * width);
     const float* values = op.values.row(head, token, sequence) + rows.begin;
     float* output = op.output.row(head, token, sequence) + rows.begin;
     const TokenStep step(op, head, token, sequence);
-    std::array<float, kJobRows> corrections;
+    std::array<float, DeltaNetJobs::kRows> corrections;
     for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
+      if (to != from) prefetch_rows(to + (row * width));
       StoreU(step.read(from + (row * width), values + row, output + row), kFourFloats,
              &corrections[row]);
     }
     for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
+      if (token == 0) prefetch_rows(from + ((rows.size() + row) * width));  // the next job's
       step.update(from + (row * width), &corrections[row], to + (row * width));
     }
     from = to;
@@ -131,14 +136,10 @@ void run_delta_net(const DeltaNet& op, const Team& team) {
   auto* queue = Arena(team.scratch).take<WorkQueue>(1);
   if (team.member == 0) queue->reset();
   team.barrier();
-  const Index width = op.values.size[0];
-  const Index heads = op.values.size[1];
-  const Index head_jobs = divide_up(width, kJobRows);
-  queue->drain(op.values.size[3] * heads * head_jobs, team.size, [&](Range jobs) HWY_ATTR {
-    for (Index job = jobs.begin; job < jobs.end; ++job) {
-      const Index first = job % head_jobs * kJobRows;
-      advance_rows(op, job / head_jobs % heads, job / head_jobs / heads,
-                   {first, std::min(first + kJobRows, width)});
+  const DeltaNetJobs jobs(op);
+  queue->drain(jobs.count(), team.size, [&](Range claimed) HWY_ATTR {
+    for (Index job = claimed.begin; job < claimed.end; ++job) {
+      advance_rows(op, jobs.head(job), jobs.sequence(job), jobs.rows(job));
     }
   });
 }

@@ -53,43 +53,5 @@ struct Q4Rows {
 // Rows are read in blocks of so many elements, which share the work of reading a scale.
 constexpr int kRowBlock = 32;
 
-// The dot products of two stored rows with each of `others`. Meanwhile it prefetches as much of
-// `next`. If the registers cannot hold the sums of both rows, it takes
-// one after the other, which is cheaper than converting them again for a second tile of `others`.
-template <typename Rows, std::size_t kCount>
-HWY_INLINE std::array<std::array<float, 2>, kCount> dot_two_rows(
-    const std::byte* const* rows, Index width, const std::array<const float*, kCount>& others,
-    NextRows next) {
-  constexpr std::size_t kAtOnce = (2 * kCount) + 4 <= kRegisters ? 2 : 1;
-  constexpr std::size_t kSums = kAtOnce * kCount;
-  std::array<std::array<float, 2>, kCount> results;
-  for (std::size_t first = 0; first < 2; first += kAtOnce) {
-    auto dots = zero_vectors<1, round_up(kSums, 4)>()[0];
-    for (Index block = 0; block < width; block += kRowBlock) {
-      HWY_UNROLL(2)
-      for (std::size_t row = 0; row < kAtOnce; ++row) {
-        prefetch(next[first + row] + Rows::bytes(block), Rows::bytes(kRowBlock));
-      }
-      HWY_UNROLL(4)
-      for (int at = 0; at < kRowBlock; at += kLanes) {
-        HWY_UNROLL(16)
-        for (std::size_t i = 0; i < kSums; ++i) {
-          dots[i] =
-              MulAdd(LoadU(kFloats, others[i / kAtOnce] + block + at),
-                     Rows::load(rows[first + (i % kAtOnce)] + Rows::bytes(block), at), dots[i]);
-        }
-      }
-    }
-    std::array<float, dots.size()> sums;
-    HWY_UNROLL(4)
-    for (std::size_t i = 0; i < kSums; i += 4) {
-      StoreU(sums_of(dots[i], dots[i + 1], dots[i + 2], dots[i + 3]), kFourFloats, &sums[i]);
-    }
-    HWY_UNROLL(16)
-    for (std::size_t i = 0; i < kSums; ++i) results[i / kAtOnce][first + (i % kAtOnce)] = sums[i];
-  }
-  return results;
-}
-
 }  // namespace reprise::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
