@@ -20,7 +20,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
 .PHONY: build configure run test lint format sanitize fuzz soak bench peer agents env \
-        archive test-archive test-wine
+        archive test-archive test-wine test-vulkan
 .NOTPARALLEL:
 
 build: configure
@@ -83,6 +83,12 @@ test-wine: env
 	REPRISE="$(CURDIR)/tests/archive/reprise-wine" python -m pytest -q tests/archive/test_wine.py \
 	  $(addprefix tests/e2e/,protocols operation/test_files.py cache/test_cache.py \
 	    cache/test_crash.py cache/test_disk.py cache/test_slots.py) $(ARGS)
+
+# The Vulkan back end on Mesa's software driver, which needs no GPU.
+test-vulkan: env
+	python tools/backend.py vulkan "$(CONDA)" --preset=vulkan
+	cmake --build build-vulkan --target reprise
+	CONDA="$(CONDA)" REPRISE="$(CURDIR)/build-vulkan/reprise" python -m pytest -q tests/vulkan $(ARGS)
 
 # libFuzzer needs clang, which stays outside the checkout and borrows the environment's libraries.
 CLANG ?= $(DEV_CACHE)/clang-22

@@ -33,8 +33,8 @@ def smollm() -> Path:
     return generated("SmolLM2-135M-Instruct-Q8_0", ROOT / "tools/convert_smollm.py", "--q8_0")
 
 
-def tiny_hybrid() -> Path:
-    return generated("worded", ROOT / "tools/tiny_worded.py", "hybrid", "49200")
+def tiny_attention() -> Path:
+    return generated("worded", ROOT / "tools/tiny_worded.py", "attention", "49200")
 
 
 def encoder(repository: str) -> Path:
@@ -89,7 +89,7 @@ class Encoding:
         messages = next(recorded.sessions(SESSIONS[2]))[-1]["messages"]
         text = " ".join(str(one["content"]) for one in messages if one["role"] == "tool")
         words = text.split()
-        passages = [" ".join(words[at : at + 30 + at % 70]) for at in range(0, len(words), 31)]
+        passages = [" ".join(words[at:])[: 100 + at % 500] for at in range(0, 64 * 31, 31)]
         for number in range(4):
             body = self.body(passages[16 * number : 16 * (number + 1)])
             for one in in_turn(contenders, number):
@@ -104,19 +104,18 @@ def of_shape(shape: str) -> Callable[[], Path]:
 
 CASES: dict[str, Task | Encoding] = {
     "dense IQ4_XS, Q8_0 KV": Task(of_shape("dense 4 IQ4_XS"), 2, flags="-ctk q8_0 -ctv q8_0"),
-    "dense Q3_K_M, Q4_0 KV": Task(of_shape("dense 4 Q3_K_M"), 1, flags="-ctk q4_0 -ctv q4_0"),
-    "window Q4_K_M": Task(of_shape("window 6 Q4_K_M"), 1),
+    "dense Q3_K_M": Task(of_shape("dense 4 Q3_K_M"), 2),
+    "window Q4_K_M": Task(of_shape("window 6 Q4_K_M"), 2),
     "MoE UD-IQ3_XXS": Task(of_shape("moe 4 UD-IQ3_XXS"), 4, session=1),
     "MoE UD-IQ4_XS": Task(of_shape("moe 4 UD-IQ4_XS"), 4, session=2),
     "MoE Q4_K_M, four clients": Task(of_shape("moe 4 Q4_K_M"), 1, clients=4),
     "MoE Q4_0": Task(of_shape("moe 4 Q4_0"), 4, session=3),
     "MoE IQ4_NL": Task(of_shape("moe 4 IQ4_NL"), 4),
-    "MoE MXFP4": Task(of_shape("moe 4 MXFP4_MOE"), 4, session=1),
     "MoE BF16": Task(of_shape("moe 4 BF16"), 2, session=2),
     "SmolLM2 Q8_0": Task(smollm, 4),
     "SmolLM2 Q8_0, appends of 20": Task(smollm, 6, session=1, longest_append=20),
     "SmolLM2 Q8_0, four clients": Task(smollm, 2, clients=4),
-    "tiny hybrid, 65,000 tokens": Task(tiny_hybrid, 8, context=65000),
+    "tiny model, 65,000 tokens": Task(tiny_attention, 8, context=65000),
     "MiniLM embeddings": Encoding(
         partial(encoder, "sentence-transformers/all-MiniLM-L6-v2"),
         "--embeddings",

@@ -38,7 +38,7 @@ function(reprise_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-foreach(layer base kernels engine cache storage scheduler chat server cli e2e)
+foreach(layer base kernels engine cache storage scheduler device chat server cli e2e)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()

@@ -1,8 +1,9 @@
 """Chooses the back end for this machine, gets its toolkit, and configures the build for it.
 
-backend.py auto|cpu|cuda|metal|rocm|vulkan CONDA [CMAKE_OPTION ...]
+backend.py auto|cpu|cuda|metal|rocm|vulkan CONDA [--preset=NAME] [CMAKE_OPTION ...]
 """
 
+import argparse
 import os
 import platform
 import re
@@ -107,11 +108,14 @@ def configure(asked: str, conda: str, *options: str, preset: str = "release") ->
         sys.exit(f"BACKEND must be one of auto, {', '.join(BACKENDS)}, and not {asked}.")
     backend, reason = detect() if asked == "auto" else (asked, "BACKEND says so")
     print(f"Building for {backend}: {reason}.", flush=True)
-    values = cmake_settings(backend, conda, is_portable=preset != "release")
+    values = cmake_settings(backend, conda, is_portable=preset in ("portable", "windows"))
     settings = [f"-D{name}={value}" for name, value in values.items()]
     command = ["cmake", "--preset", preset, "--log-level=WARNING", *settings, *options]
     return subprocess.run(command, cwd=ROOT, check=False).returncode
 
 
 if __name__ == "__main__":
-    sys.exit(configure(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--preset", default="release")
+    known, others = parser.parse_known_args()
+    sys.exit(configure(*others, preset=known.preset))

@@ -29,7 +29,6 @@ MIXES = {
     "Q8_0": {"": "Q8_0"},
     "Q4_0": {"": "Q4_0"},
     "IQ4_NL": {"^output": "Q6_K", "": "IQ4_NL"},
-    "MXFP4_MOE": {"_exps": "MXFP4", "": "Q8_0"},
     "Q4_K_M": {r"^output|[13579]\.(ffn_down|attn_v|attn_qkv)": "Q6_K", "": "Q4_K"},
     "Q3_K_M": {"^output": "Q6_K", "ffn_down|attn_(v|qkv|output)": "Q4_K", "": "Q3_K"},
     "IQ4_XS": {"^output": "Q6_K", "attn_(v|qkv)": "Q5_K", "": "IQ4_XS"},
@@ -129,9 +128,6 @@ def random_blocks(kind: gguf.GGMLQuantizationType, deviation: float) -> NDArray[
     signs = rng.choice([-1.0, 1.0], (len(blocks), 1))
 
     def scale_by(factor: float) -> None:
-        if kind.name == "MXFP4":  # its scale is one byte, a power of two
-            blocks[:, 0] = 128 + round(math.log2(factor))
-            return
         for at, share in FACTORS.get(kind.name, {0: 1}).items():
             blocks[:, at : at + 2] = (signs * factor * share).astype(np.float16).view(np.uint8)
 

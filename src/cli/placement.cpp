@@ -5,10 +5,16 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
+#include "base/error.h"
+#include "base/os/memory.h"
+#include "engine/device/offload.h"
+#include "engine/device/self_test.h"
 #include "engine/model/cpu_kernels.h"
 #include "engine/model/fit.h"
 #include "engine/model/library.h"
+#include "engine/model/model_file.h"
 #include "engine/speculation/draft_kind.h"
 
 namespace reprise::cli {
@@ -18,30 +24,76 @@ bool layers_are_unset(const engine::ModelOptions& model) {
   return model.gpu_layers == -1 && model.tensor_overrides.empty() && model.cpu_expert_layers == 0;
 }
 
+// With a trained context of 0, an unset -c stays unset.
+engine::EngineOptions planned_engine(const Settings& settings, int trained_context = 0) {
+  return scheduler_options(settings, trained_context, /*cores=*/1).engine;
+}
+
+// With tensor parallelism libllama shows one device for all, whose margin would mean nothing.
+bool leaves_room_to_fit(const Settings& settings) {
+  return settings.fit.enabled && settings.model.split_mode != engine::SplitMode::kTensor &&
+         (!settings.context || (layers_are_unset(settings.model) && engine::has_gpu()));
+}
+
 // RAM is shared with all else, so there the default has a cap that the trained context does not.
 int wanted_context(const Settings& settings, const engine::Fitted& fitted) {
   const bool state_on_gpu =
       fitted.has_gpu && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
   const int trained = fitted.trained_context;
   if (settings.context == 0 || (!settings.context && state_on_gpu)) return trained;
-  const int usual = scheduler_options(settings, trained, /*cores=*/1).engine.context;
-  return settings.context ? usual : std::max(usual, std::min(settings.fit.least_context, trained));
+  const int usual = planned_engine(settings, trained).context;
+  if (settings.context) return usual;
+  return std::max(usual, std::min(settings.fit.least_context.value_or(0), trained));
 }
 
-// Returns whether nothing had to be given up.
-bool fit_to_memory(Settings& settings) {
-  engine::FitOptions options = settings.fit;
-  if (settings.context == 0) options.least_context = std::numeric_limits<int>::max();
-  const engine::Fitted fitted =
-      engine::fit(settings.model, scheduler_options(settings, 0, /*cores=*/1).engine, options);
-  const int wanted = wanted_context(settings, fitted);
-  const bool moves_layers = fitted.model.gpu_layers != settings.model.gpu_layers;
-  settings.context = std::min(wanted, fitted.context);
-  settings.model = fitted.model;
+// Settings whose context and layers have been fitted to the free memory.
+struct Placed {
+  Settings settings;
+  int layers_in_ram = 0;
+  bool moves_weights = false;
+  bool shortens_context = false;
+  bool fits = true;
+};
 
-  std::string flags = fmt::format("-c {}", *settings.context);
-  if (moves_layers) {
-    const engine::ModelOptions& model = settings.model;
+Placed fit_to_memory(const Settings& given) {
+  constexpr std::size_t kMostReservedCache = 8192 * kMiB;
+  if (!leaves_room_to_fit(given)) return {given};
+  engine::FitOptions options = given.fit;
+  if (given.context == 0) options.least_context = std::numeric_limits<int>::max();
+  if (const auto bytes = given.scheduler.ram_bytes)
+    options.cache_bytes = std::min(*bytes, kMostReservedCache);
+  const engine::Fitted fitted = engine::fit(given.model, planned_engine(given), options);
+  const int wanted = wanted_context(given, fitted);
+  Placed placed{.settings = given,
+                .layers_in_ram = fitted.layers_in_ram,
+                .moves_weights = fitted.model.gpu_layers != given.model.gpu_layers,
+                .shortens_context = fitted.context < wanted,
+                .fits = fitted.fits};
+  placed.settings.context = std::min(wanted, fitted.context);
+  placed.settings.model = fitted.model;
+  return placed;
+}
+
+// Fitting has checked the margins only where it changed something.
+bool keeps_margins(const Placed& placed) {
+  constexpr int kAnyTrainedContext = std::numeric_limits<int>::max();
+  if (!placed.fits) return false;
+  const Settings& settings = placed.settings;
+  return placed.moves_weights || placed.shortens_context ||
+         engine::fits_as_placed(settings.model, planned_engine(settings, kAnyTrainedContext),
+                                settings.fit);
+}
+
+// Context beyond an agent's may be given up for speed.
+bool keeps_enough_context(const Placed& placed, const Placed& before) {
+  const int least = std::min(before.settings.context.value_or(0), engine::kAgentContext);
+  return placed.settings.context.value_or(0) >= least;
+}
+
+void log_fit(const Placed& placed) {
+  const engine::ModelOptions& model = placed.settings.model;
+  std::string flags = fmt::format("-c {}", placed.settings.context.value_or(0));
+  if (placed.moves_weights) {
     flags += fmt::format(" -ngl {}", model.gpu_layers);
     if (!model.tensor_split.empty())
       flags += fmt::format(" -ts {}", fmt::join(model.tensor_split, ","));
@@ -49,10 +101,9 @@ bool fit_to_memory(Settings& settings) {
       flags += fmt::format(", and the experts of {} layers are moved", layers);
     }
   }
-  if (moves_layers || settings.context < wanted)
+  if (placed.moves_weights || placed.shortens_context)
     spdlog::info("fitted to the free memory: {}", flags);
-  if (!fitted.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
-  return !moves_layers && settings.context >= wanted;
+  if (!placed.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
 }
 
 // A draft's file says what it is.
@@ -69,43 +120,97 @@ void take_draft_file(Settings& settings, const std::filesystem::path& file) {
   draft.model = kind ? file : std::filesystem::path();
 }
 
-void offer_mtp(Settings& settings, bool has_all_it_wants) {
-  constexpr int kAnyTrainedContext = std::numeric_limits<int>::max();
-  const engine::OwnMtp mtp = engine::own_mtp(
-      settings.model, scheduler_options(settings, kAnyTrainedContext, /*cores=*/1).engine,
-      settings.fit);
-  if (mtp == engine::OwnMtp::kNone) return;
-  if (mtp == engine::OwnMtp::kTooLarge || !has_all_it_wants) {
-    spdlog::info("the MTP layer is not used, as memory is short; a smaller -c or -np makes room");
-    return;
-  }
-  spdlog::info("drafting with the model's MTP layer; --spec-type none stops that");
+// Nothing, if a flag has chosen the draft, or no MTP layer came with the model.
+std::optional<Settings> with_default_mtp(Settings settings, const ModelSource& source) {
+  if (!settings.may_use_mtp || settings.model.split_mode == engine::SplitMode::kTensor) return {};
+  settings.model.loads_mtp = engine::ModelFile(source.path).has_mtp_layer_too();
+  if (!settings.model.loads_mtp && source.offered_mtp.empty()) return {};
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   draft.kind = engine::DraftKind::kMtp;
-  draft.is_default = settings.model.loads_mtp = true;
+  draft.is_default = true;
+  if (!settings.model.loads_mtp) draft.model = source.offered_mtp;
+  return settings;
+}
+
+// MTP nearly doubles the speed of decode. It may cost experts their place on the GPU, and context
+// beyond an agent's, but no whole layer. Nothing, if it would cost more or cannot be used.
+std::optional<Placed> fit_with_mtp(const Settings& given, const ModelSource& source,
+                                   const Placed& without) try {
+  const std::optional<Settings> drafting = with_default_mtp(given, source);
+  if (!drafting) return std::nullopt;
+  Placed placed = fit_to_memory(*drafting);
+  if (placed.layers_in_ram <= without.layers_in_ram && keeps_enough_context(placed, without) &&
+      keeps_margins(placed)) {
+    spdlog::info("drafting with the model's MTP layer; --spec-type none stops that");
+    return placed;
+  }
+  spdlog::info("the MTP layer is not used, as memory is short; a smaller -c or -np makes room");
+  return std::nullopt;
+} catch (const Error& error) {  // the layer is incomplete, or libllama cannot run it
+  spdlog::debug("the MTP layer is not used: {}", error.what());
+  return std::nullopt;
+}
+
+// Unmapped weights are loaded into a GPU's pinned buffers, which it reads twice as fast. The system
+// cannot reclaim those, so they may take only two thirds of the free RAM.
+void choose_pinning(Settings& settings, std::size_t sent_bytes) {
+  engine::Loading& loading = settings.model.loading;
+  if (!loading.maps && !loading.locks && !loading.direct && settings.model.host_buffers &&
+      sent_bytes <= available_memory() / 3 * 2) {
+    loading.maps = false;
+  }
+  spdlog::info(
+      "{:.0f} MiB of weights stay in RAM: -ub {} {}; batches of {} tokens or more go to the GPU "
+      "(GGML_OP_OFFLOAD_MIN_BATCH)",
+      in_mib(sent_bytes), planned_engine(settings).micro_batch,
+      loading.maps == false ? "--no-mmap" : "--mmap", engine::offload_threshold());
 }
 
 }  // namespace
 
+// Each batch pays for sending the weights in RAM to the GPU, so batches are then made long. That
+// takes more of the GPU's memory, and the model is fitted again.
 Settings place_model(Settings settings, const ModelSource& source) {
+  constexpr int kLongMicroBatch = 2048;
   settings.model.path = source.path;
   settings.model.projector.path = source.projector;
   if (!source.draft.empty()) take_draft_file(settings, source.draft);
+  const auto sent_bytes = [](const Placed& placed) {
+    return engine::bytes_sent_to_gpu(placed.settings.model, planned_engine(placed.settings));
+  };
 
-  const bool has_choice =
-      !settings.context || (layers_are_unset(settings.model) && engine::has_gpu());
-  // With tensor parallelism libllama shows one device for all, whose margin would mean nothing.
-  if (settings.model.split_mode == engine::SplitMode::kTensor) return settings;
-  const bool has_all_it_wants = !settings.fit.enabled || !has_choice || fit_to_memory(settings);
-  if (settings.may_use_mtp) offer_mtp(settings, has_all_it_wants);
-  return settings;
+  Placed placed = fit_to_memory(settings);
+  if (!settings.micro_batch && sent_bytes(placed) > 0) {
+    Settings longer = settings;
+    longer.micro_batch = kLongMicroBatch;
+    Placed again = fit_to_memory(longer);
+    if (keeps_enough_context(again, placed) && keeps_margins(again)) {
+      settings = std::move(longer);
+      placed = std::move(again);
+    }
+  }
+  if (std::optional<Placed> drafting = fit_with_mtp(settings, source, placed))
+    placed = std::move(*drafting);
+  log_fit(placed);
+  if (const std::size_t bytes = sent_bytes(placed); bytes > 0)
+    choose_pinning(placed.settings, bytes);
+  return placed.settings;
 }
 
-void open_devices(const Settings& settings) {
+void open_devices(const Settings& settings, const ModelSource& source) {
+  engine::choose_offload_threshold(engine::ModelFile(source.path));
   engine::choose_cpu_kernels(settings.cpu_kernels);
   if (settings.numa) engine::use_numa(*settings.numa);
   std::ranges::for_each(settings.rpc_servers, engine::add_rpc_server);
   engine::log_devices();
+}
+
+void require_sound_devices(const Settings& settings, const engine::Model& model) {
+  if (!settings.runs_self_test) return;
+  const engine::SelfTest found = engine::run_self_test(model, planned_engine(settings));
+  for (const std::string& fault : found.replaced_kernels) spdlog::error("{}", fault);
+  if (!found.faulty_gpus.empty())
+    throw Error::failed(fmt::format("{}", fmt::join(found.faulty_gpus, ". ")));
 }
 
 }  // namespace reprise::cli

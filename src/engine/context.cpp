@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "engine/device/backends.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
 #include "engine/model/weights.h"
@@ -18,13 +19,6 @@
 
 namespace reprise::engine {
 namespace {
-
-template <typename Function>
-Function* cpu_function(const char* name) {
-  ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
-  return reinterpret_cast<Function*>(
-      ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), name));
-}
 
 bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
   return traits.has_pool && !options.whole_states;
@@ -42,8 +36,8 @@ void shape_last_layer(llama_context* context, LastLayer tokens, bool keeps_hidde
   llama_set_embeddings_layer_inp(context, 0, false);
 }
 
-// libllama starts a micro-batch on the first GPU while the next GPU has the one before, but only
-// within a call, since we wait for each. These are its conditions, and a window's trap.
+// libllama starts a micro-batch on the first GPU while the next GPU has the one before. These are
+// its conditions, and a window's trap.
 bool overlaps_micro_batches(const Model& model, const EngineOptions& options) {
   const ModelOptions& placed = model.options();
   const llama_model* weights = model.handle();
@@ -111,6 +105,8 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
   if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
   most_logits_ = std::min(most_logits_, micro_batch());
+  keeps_state_on_gpu_ = std::ranges::any_of(
+      device_use(), [](const DeviceUse& use) { return use.device != "CPU" && use.state > 0; });
   attach_threads(std::max(options.threads, options.batch_threads));
   if (role == Role::kTarget || role == Role::kDraft) {
     shape_last_layer(handle(), LastLayer::kTokensWithLogits, /*keeps_hidden_rows=*/false);
@@ -153,8 +149,9 @@ void Context::use_head(int head) {
 // Without a pool of its own, a libllama built without OpenMP starts new threads for every token.
 void Context::attach_threads(int count) {
   ggml_threadpool_params params = ggml_threadpool_params_default(count);
-  threads_ = {cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params),
-              cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")};
+  threads_ = {
+      function_of<decltype(ggml_threadpool_new)>(cpu_device(), "ggml_threadpool_new")(&params),
+      function_of<decltype(ggml_threadpool_free)>(cpu_device(), "ggml_threadpool_free")};
   llama_attach_threadpool(handle(), threads_.get(), threads_.get());
 }
 
@@ -230,14 +227,37 @@ Decoded Context::decode(SequenceId sequence, const Embedding& image, Position fr
   return result;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle points to
 Decoded Context::decode(const llama_batch& batch) {
   if (model_.changed_file() != nullptr) return Decoded::kFailed;
   const int status = llama_decode(handle(), batch);
-  llama_synchronize(handle());  // a GPU returns early, and callers time this call
+  const bool has_logits = std::ranges::count(std::span(batch.logits, batch.n_tokens), 1) > 0;
+  is_computing_ = status == 0 && role_ == Role::kTarget && batch.embd == nullptr && !has_logits;
+  if (!is_computing_) llama_synchronize(handle());
   if (model_.changed_file() != nullptr) return Decoded::kFailed;
   if (status == 0) return Decoded::kDone;
   return status == 1 ? Decoded::kNoRoom : Decoded::kFailed;
+}
+
+void Context::wait() {
+  if (!is_computing_) return;
+  llama_synchronize(handle());
+  if (model_.changed_file() != nullptr) throw Error::failed("the model's file has changed");
+  is_computing_ = false;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle points to
+void Context::zero_memory() {
+  llama_synchronize(handle());
+  llama_memory_clear(llama_get_memory(handle()), /*data=*/true);
+}
+
+bool Context::gpus_have_free(std::size_t bytes) const {
+  return std::ranges::all_of(gpus_of(model_.handle()), [bytes](ggml_backend_dev_t gpu) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    ggml_backend_dev_memory(gpu, &free, &total);
+    return free >= bytes;
+  });
 }
 
 std::span<const float> Context::logits(std::size_t run) const {
@@ -282,7 +302,8 @@ std::vector<DeviceUse> Context::device_use() const {
     const bool is_cpu = device == nullptr || ggml_backend_buft_is_host(buffer);
     const std::string name = is_cpu ? "CPU" : ggml_backend_dev_name(device);
     auto use = std::ranges::find(uses, name, &DeviceUse::device);
-    if (use == uses.end()) use = uses.insert(use, {.device = name});
+    if (use == uses.end())
+      use = uses.insert(use, {.device = name, .shares_ram = is_cpu || shares_ram(device)});
     use->weights += bytes.model;
     use->state += bytes.context;
     use->work += bytes.compute;

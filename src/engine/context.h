@@ -49,6 +49,7 @@ struct DeviceUse {
   std::size_t weights = 0;
   std::size_t state = 0;
   std::size_t work = 0;
+  bool shares_ram = false;  // its memory is the machine's RAM
 };
 
 enum class Decoded : std::uint8_t {
@@ -65,7 +66,12 @@ class Context {
   Context(const Model& model, const EngineOptions& options, Role role,
           const Context* target = nullptr);
 
+  // A GPU may still be computing a target's batch without logits when this returns.
   Decoded decode(std::span<const Run> runs);
+  // Waits for such a batch. Throws an Error if the model's file has changed under it.
+  void wait();
+  // Empties every sequence, and overwrites its state with zeros.
+  void zero_memory();
   // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
   void read_token(SequenceId sequence, Position at);
   // Reads the cells [from, to) of an image, as a batch of one run.
@@ -95,6 +101,10 @@ class Context {
   }
   // The device with the most weights first.
   std::vector<DeviceUse> device_use() const;
+  bool keeps_state_on_gpu() const { return keeps_state_on_gpu_; }
+  // Whether each of the model's GPUs has so many bytes free.
+  bool gpus_have_free(std::size_t bytes) const;
+  const Model& model() const { return model_; }
   Position size() const;
   int micro_batch() const;
   // The most tokens in one call: several micro-batches where GPUs can work on them at once.
@@ -114,6 +124,8 @@ class Context {
   bool needs_all_logits_;
   Role role_;
   Position most_logits_;
+  bool keeps_state_on_gpu_ = false;
+  bool is_computing_ = false;  // a batch that nobody has waited for
   std::size_t row_width_ = 0;
   std::size_t input_width_ = 0;
   std::span<const std::int32_t> tapped_layers_;  // a row is their inputs, side by side

@@ -17,6 +17,7 @@
 #include "engine/kv/state_format.h"
 #include "engine/kv/state_probe.h"
 #include "engine/model/adapters.h"
+#include "engine/model/cpu_kernels.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
 #include "engine/model/weights.h"
@@ -33,6 +34,11 @@ void require(bool condition, const char* problem) {
 
 bool is_causal(const Model& model) {
   return metadata(model.handle(), architecture(model.handle()) + ".attention.causal") != "false";
+}
+
+std::size_t staging_bytes(const StateShape& shape) {
+  constexpr std::size_t kMostPinned = 512 * kMiB;
+  return std::min(std::max(shape.span_bytes(kSpanTokens), shape.checkpoint_bytes), kMostPinned);
 }
 
 std::string describe_state(const EngineOptions& options, const StateShape& shape) {
@@ -55,8 +61,11 @@ Engine::Engine(const Model& model, const EngineOptions& options)
       coverage_(sequences()),
       positions_(sequences()),
       projector_(model.projector()),
+      has_transposed_values_(options.flash_attention == FlashAttention::kOff),
+      skips_foreign_cells_(!context_->keeps_state_on_gpu() && kernels_attend(options)),
       drafting_(options.draft) {
   use_adapters({});
+  if (context_->keeps_state_on_gpu()) codec_.stage_in(StagingArea(model, staging_bytes(shape_)));
   // A draft would change the logits before it.
   if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
@@ -94,7 +103,8 @@ std::vector<StateSource> Engine::state_sources() const {
       (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
   add(model_.adapter_files());
-  if (draft_model_ && draft_model_->own_model()) add(draft_model_->own_model()->shards());
+  if (draft_model_ && draft_model_->own_model() && !drafting_.is_default)
+    add(draft_model_->own_model()->shards());
   return sources;
 }
 
@@ -218,6 +228,18 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
 }
 
+// Transposed values take a copy for each of a cell's elements, however the cells lie.
+bool Engine::is_scattered(SequenceId sequence, Position from, Position to) const {
+  constexpr int kMostRuns = 4;
+  return context_->keeps_state_on_gpu() && uses_cells() && from < to &&
+         (has_transposed_values_ || cells_.runs(sequence, from, to) > kMostRuns);
+}
+
+bool Engine::has_scattered_window(SequenceId sequence) const {
+  const Position end = length(sequence);
+  return is_scattered(sequence, std::max(0, end - model_.traits().window), end);
+}
+
 // A checkpoint is the target's part, then any of the draft's with its size.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
   const std::size_t added = draft_part_bytes(sequence);
@@ -328,6 +350,12 @@ void Engine::clear(SequenceId sequence) {
   cells_.keep_prefix(sequence, sequence, 0);
   coverage_[sequence] = {};
   positions_[sequence] = {};
+}
+
+void Engine::zero_memory() {
+  for (SequenceId sequence = 0; sequence < sequences(); ++sequence) clear(sequence);
+  context_->zero_memory();
+  if (DraftState* draft = draft_state()) draft->context().zero_memory();
 }
 
 }  // namespace reprise::engine

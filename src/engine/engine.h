@@ -57,6 +57,9 @@ class Engine {
   bool uses_cells() const { return model_.traits().has_pool; }
   // False if a fork takes cells of its own for the prefix.
   bool shares_cells() const { return model_.traits().shares_cells; }
+  bool keeps_state_on_gpu() const { return context_->keeps_state_on_gpu(); }
+  // Whether attention passes over other sequences' cells at almost no cost.
+  bool skips_foreign_cells() const { return skips_foreign_cells_; }
   const Model& model() const { return model_; }
   // Null if the model takes no images.
   const Projector* projector() const { return projector_; }
@@ -70,8 +73,10 @@ class Engine {
   // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and
   // all are equally long, or libllama would split them. With MTP their sequences ascend. After
   // kFailed the batch's sequences are empty. An image is a batch of its own, of any length, and is
-  // encoded first.
+  // encoded first. A GPU may still be computing text without logits when this returns.
   Decoded decode(std::span<const Run> runs);
+  // Waits for such a batch. Call it before saving state, and before timing anything else.
+  void wait() { context_->wait(); }
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
 
   const DraftOptions& drafting() const { return drafting_; }
@@ -97,6 +102,11 @@ class Engine {
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   std::size_t checkpoint_bytes(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
+  // Whether saving these positions takes a GPU hundreds of copies. libllama makes one for each run
+  // of adjacent cells, and replies that run together take turns at cells.
+  bool is_scattered(SequenceId sequence, Position from, Position to) const;
+  // The same for the window that a checkpoint at the sequence's end holds.
+  bool has_scattered_window(SequenceId sequence) const;
   // How far below its end the only run of a batch may have `checkpoint_at`.
   Position checkpoint_reach() const;
   // Saves that checkpoint into what `allocate` gives last, before any other call that changes or
@@ -117,6 +127,9 @@ class Engine {
   void finish_restore(SequenceId sequence, Position end, ByteView checkpoint);
 
   void clear(SequenceId sequence);
+  // Clears every sequence, and overwrites all state with zeros. libllama empties a recurrent cell,
+  // and hides a KV cell, by multiplying it with 0, so a NaN would otherwise reach its next user.
+  void zero_memory();
 
  private:
   struct Coverage {
@@ -160,6 +173,8 @@ class Engine {
   std::vector<Positions> positions_;
   Within within_;
   const Projector* projector_;
+  bool has_transposed_values_;
+  bool skips_foreign_cells_;
   DraftOptions drafting_;
   std::optional<Rollback> rollback_;
   std::unique_ptr<DraftModel> draft_model_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <limits>
 #include <utility>
 
 #include "base/image.h"
@@ -11,6 +12,18 @@ namespace reprise::scheduler {
 namespace {
 
 constexpr int kMostFailures = 2;
+
+// A model may ban a token with minus infinity. The inner loop's fixed length lets it be vectorised.
+bool are_finite(std::span<const float> logits) {
+  constexpr std::size_t kStride = 64;
+  const auto is_sound = [](float logit) { return logit < std::numeric_limits<float>::infinity(); };
+  for (; logits.size() >= kStride; logits = logits.subspan(kStride)) {
+    unsigned sound = 0;
+    for (const float logit : logits.first<kStride>()) sound += is_sound(logit) ? 1 : 0;
+    if (sound != kStride) return false;
+  }
+  return std::ranges::all_of(logits, is_sound);
+}
 
 }  // namespace
 
@@ -24,27 +37,34 @@ BatchRunner::BatchRunner(engine::Engine& engine, CacheController& controller, Re
       board_(board),
       drafter_(engine, costs.clock) {}
 
-std::optional<double> BatchRunner::prefill(Running& reader, Position count) {
-  const engine::Pixels* pixels = nullptr;
+std::optional<double> BatchRunner::prefill(Running& reader, Position count, bool others_wait) {
+  engine::Run run = next_run(reader, count);
   try {
-    const RequestState& request = *reader.request;
-    if (is_image(request.tokens()[engine_.length(reader.sequence)]))
-      pixels = &request.images.pixels();
+    if (is_image(run.tokens.front())) run.pixels = &reader.request->images.pixels();
   } catch (const std::exception& error) {
     queue_.retire(reader)->output()->fail(Error::failed(error.what()));
     return std::nullopt;
   }
-  return run_batch({&reader}, count, pixels);
+  drafter_.note_prefill();
+  PrefillTimer& timer = controller_.prefill_timer();
+  if (run.pixels != nullptr) timer.wait();
+  std::optional<double> seconds = run_batch({&reader}, {&run, 1});
+  if (!seconds) return std::nullopt;
+  if (run.pixels == nullptr) timer.add_batch(run.from, run.from + count, *seconds);
+  if (others_wait || run.wants_logits) *seconds += timer.wait();
+  digest(reader, 0, run.checkpoint_at);
+  return seconds;
 }
 
 std::optional<double> BatchRunner::decode(Batch replies) {
   std::ranges::sort(replies, {}, &Running::sequence);
-  if (engine_.drafting().longest() <= 0) return run_batch(replies, 1);
+  controller_.prefill_timer().wait();
+  if (engine_.drafting().longest() <= 0) return decode_plainly(replies);
   const Stopwatch watch = costs_.start();
   const std::vector<Attempts> batches = drafter_.plan(replies);
   double total = watch.seconds();
   if (batches.empty()) {
-    const std::optional<double> seconds = run_batch(replies, 1);
+    const std::optional<double> seconds = decode_plainly(replies);
     if (!seconds) return std::nullopt;
     drafter_.note_batch(static_cast<Position>(replies.size()), *seconds);
     return total + *seconds;
@@ -57,32 +77,34 @@ std::optional<double> BatchRunner::decode(Batch replies) {
   return total;
 }
 
-std::optional<double> BatchRunner::run_batch(const Batch& batch, Position count,
-                                             const engine::Pixels* pixels) {
+std::optional<double> BatchRunner::decode_plainly(const Batch& replies) {
   std::vector<engine::Run> runs;
-  for (const Running* running : batch) {
-    const Position at = engine_.length(running->sequence);
-    runs.push_back({.sequence = running->sequence,
-                    .from = at,
-                    .tokens = slice(running->request->tokens(), at, at + count),
-                    .wants_logits = count == queue_.unread(*running),
-                    .pixels = pixels});
-    const auto cut = running->cuts.upper_bound(at);
-    if (cut != running->cuts.end() && cut->first < at + count)
-      runs.back().checkpoint_at = cut->first;
-  }
+  for (const Running* running : replies) runs.push_back(next_run(*running, 1));
+  const std::optional<double> seconds = run_batch(replies, runs);
+  for (std::size_t run = 0; seconds && run < runs.size(); ++run) digest(*replies[run], run, 0);
+  return seconds;
+}
+
+engine::Run BatchRunner::next_run(const Running& running, Position count) const {
+  const Position at = engine_.length(running.sequence);
+  const auto cut = running.cuts.upper_bound(at);
+  return {.sequence = running.sequence,
+          .from = at,
+          .tokens = slice(running.request->tokens(), at, at + count),
+          .wants_logits = count == queue_.unread(running),
+          .checkpoint_at = cut != running.cuts.end() && cut->first < at + count ? cut->first : 0};
+}
+
+std::optional<double> BatchRunner::run_batch(const Batch& batch,
+                                             std::span<const engine::Run> runs) {
   const Stopwatch watch = costs_.start();
   const engine::Decoded result = controller_.decode(runs);
   const double seconds = watch.seconds();
   ++counts_.decodes;
   counts_.decoded_sequences += std::ssize(runs);
-  if (result != engine::Decoded::kDone) {
-    recover(batch, result);
-    return std::nullopt;
-  }
-  for (std::size_t run = 0; run < batch.size(); ++run)
-    digest(*batch[run], run, runs[run].checkpoint_at);
-  return seconds;
+  if (result == engine::Decoded::kDone) return seconds;
+  recover(batch, result);
+  return std::nullopt;
 }
 
 std::optional<double> BatchRunner::verify(const Attempts& attempts) {
@@ -142,7 +164,8 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
   Position kept = attempt.unread;
   for (const Token drafted : attempt.draft()) {
     if (!sample(*attempt.running, engine_.logits(run, kept - 1), drafted)) return {kept, false};
-    if (request.tokens().back() != drafted) return {kept, true};
+    if (attempt.running->has_non_finite_logits || request.tokens().back() != drafted)
+      return {kept, true};
     ++kept;
   }
   return {kept, sample(*attempt.running, engine_.logits(run, kept - 1), std::nullopt)};
@@ -152,6 +175,8 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
 bool BatchRunner::sample(Running& running, std::span<const float> logits,
                          std::optional<Token> drafted) {
   constexpr double kLeastAllowed = 0.001;
+  running.has_non_finite_logits = !are_finite(logits);
+  if (running.has_non_finite_logits) return true;
   const Stopwatch watch = costs_.start();
   try {
     const bool goes_on = running.request->write(logits, drafted);
@@ -197,7 +222,9 @@ void BatchRunner::settle(Running& running, bool goes_on) {
   }
   const Position at = engine_.length(running.sequence);
   const auto cut = running.cuts.extract(at);
-  if (cut || at - running.last_checkpoint >= controller_.grid()) {
+  const Position unsaved = at - running.last_checkpoint;
+  if (cut || (unsaved >= controller_.grid() &&
+              controller_.checkpoint_pays(running.sequence, cache::Mark::kGrid, unsaved))) {
     controller_.checkpoint(running.sequence, cut ? cut.mapped() : cache::Mark::kGrid);
     running.last_checkpoint = at;
   }
@@ -210,6 +237,7 @@ void BatchRunner::catch_up(Running& running) {
   const Position at = engine_.length(running.sequence);
   const TokenView tokens = slice(running.request->tokens(), at, at + std::exchange(running.lag, 0));
   controller_.decode(std::array{engine::Run{running.sequence, at, tokens}});
+  controller_.prefill_timer().wait();
   ++counts_.decodes;
   ++counts_.decoded_sequences;
 }

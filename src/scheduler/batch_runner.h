@@ -20,8 +20,9 @@ class BatchRunner {
   BatchRunner(engine::Engine& engine, CacheController& controller, RequestQueue& queue,
               const CostModel& costs, Counts& counts, StatusBoard& board);
 
-  // The next `count` tokens of a prompt: text, or one image whose pixels are ready.
-  std::optional<double> prefill(Running& reader, Position count);
+  // The next `count` tokens of a prompt: text, or one image whose pixels are ready. It waits for a
+  // GPU to finish them only if `others_wait` for their turn.
+  std::optional<double> prefill(Running& reader, Position count, bool others_wait);
   // One step of every reply: a token, and as much of a draft as the model agrees with.
   std::optional<double> decode(Batch replies);
 
@@ -31,8 +32,9 @@ class BatchRunner {
     bool goes_on = true;
   };
 
-  std::optional<double> run_batch(const Batch& batch, Position count,
-                                  const engine::Pixels* pixels = nullptr);
+  engine::Run next_run(const Running& running, Position count) const;
+  std::optional<double> run_batch(const Batch& batch, std::span<const engine::Run> runs);
+  std::optional<double> decode_plainly(const Batch& replies);
   std::optional<double> verify(const Attempts& attempts);
   Verdict judge(const Attempt& attempt, std::size_t run);
   bool sample(Running& running, std::span<const float> logits, std::optional<Token> drafted);

@@ -19,7 +19,7 @@ struct DiskOptions {
 
 struct SchedulerOptions {
   engine::EngineOptions engine;
-  std::size_t ram_bytes = std::size_t{8192} << 20U;
+  std::optional<std::size_t> ram_bytes;  // empty takes a share of what the model leaves
   std::optional<DiskOptions> disk;
   bool reads_ahead = true;   // in idle time
   bool saves_slots = false;  // so they keep the files of their images

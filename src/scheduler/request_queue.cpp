@@ -13,7 +13,7 @@ RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& contro
       costs_(costs),
       store_(store),
       options_(std::move(options)),
-      allocator_(engine, controller, costs, counts, options_.weight_bytes),
+      allocator_(engine, controller, costs, counts, options_.active_bytes),
       slots_(engine.sequences()) {}
 
 void RequestQueue::add(std::unique_ptr<RequestState> request) {
@@ -80,7 +80,7 @@ Demand RequestQueue::demand(const RequestState* request) const {
 // Preempted requests are restored into an empty pool. One that is still being restored cannot be.
 bool RequestQueue::defragment(const Demand& demand, const cache::Plan& plan, int steps) {
   if (!allocator_.tidy(demand, plan, steps) || is_fetching()) return false;
-  while (!running_.empty()) preempt(running_.back());
+  preempt_all();
   allocator_.offload(allocator_.idle(), allocator_.plan(demand));
   return true;
 }
@@ -121,11 +121,16 @@ void RequestQueue::preempt(Running& running) {
   if (!request->is_idle) waiting_.push_front(std::move(request));
 }
 
+void RequestQueue::preempt_all() {
+  while (!running_.empty()) preempt(running_.back());
+}
+
 std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
   const SequenceId sequence = running.sequence;
   const bool is_restored = !running.fetch && !engine_.is_restoring(sequence);
   // The request that cut an idle prefill short is waiting, and most likely goes on from there.
   const bool is_cut_short = running.request->is_idle && unread(running) > 1;
+  const Position unsaved = engine_.length(sequence) - running.last_checkpoint;
   std::unique_ptr<RequestState> request = std::move(running.request);
   end_fetch(running);
   running_.remove_if([&](const Running& one) { return &one == &running; });
@@ -141,7 +146,10 @@ std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
     slots_.assign(*request->slot(), request->caller(),
                   request->as_slot(held, options_.keeps_images));
   }
-  if (!is_cut_short) controller_.checkpoint(sequence, cache::Mark::kReplyEnd);
+  // An end that gets no checkpoint now gets one when it leaves the engine.
+  constexpr cache::Mark kMark = cache::Mark::kReplyEnd;
+  if (!is_cut_short && (unsaved == 0 || controller_.checkpoint_pays(sequence, kMark, unsaved)))
+    controller_.checkpoint(sequence, kMark);
   return request;
 }
 

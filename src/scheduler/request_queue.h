@@ -20,6 +20,7 @@ struct Running {
   Position last_checkpoint = 0;
   Position lag = 0;          // accepted tokens that were taken back, and ride in its next run
   double sampling_debt = 0;  // seconds that its samplers have taken from the other replies
+  bool has_non_finite_logits = false;  // so its state is wrong, and it has not sampled from them
 
   // Until its restore from a store is finished.
   struct Fetch {
@@ -37,9 +38,10 @@ struct Running {
 class RequestQueue {
  public:
   struct Options {
-    std::size_t weight_bytes = 0;
-    bool keeps_images = false;  // in the slots, for their files
+    std::size_t active_bytes = 0;  // of weights, that decoding one token reads
+    bool keeps_images = false;     // in the slots, for their files
     std::function<void()> wake;
+    std::function<void(Producers)> note_loaded;  // for each entry that a store has supplied
   };
 
   // `store` may be null.
@@ -70,6 +72,7 @@ class RequestQueue {
   std::unique_ptr<RequestState> retire(Running& running);
   // The same, but the request goes to the head of the queue.
   void preempt(Running& running);
+  void preempt_all();
   void fail_all(const Error& error);
   // Frees cells, from an idle sequence or else the youngest of several requests. False if it
   // cannot.

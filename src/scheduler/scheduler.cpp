@@ -6,21 +6,21 @@
 #include <utility>
 
 #include "base/image.h"
+#include "base/os/memory.h"
 #include "cache/index/tree_snapshot.h"
 #include "cache/policy/folder_eviction.h"
+#include "engine/device/producers.h"
 #include "engine/model/model.h"
+#include "engine/model/model_file.h"
 #include "storage/s3/bucket.h"
 
 namespace reprise::scheduler {
 namespace {
 
 // While prompts are being read, replies get this much time for each second that the prompts take,
-// and a prompt's batch is cut to about kLongestPause.
-constexpr double kReplyShare = 1.0 / 3;
+// and a prompt's batch is cut to about kLongestPause, where its fixed cost allows.
+constexpr double kReplyShare = 1.0 / 4;
 constexpr double kLongestPause = 1;
-// Below this, a batch's fixed cost dominates. On Qwen3.6-35B-A3B's shapes and a CPU, a token costs
-// 1.3 times as much in a batch of 64 as in one of 512, and twice as much in one of 16.
-constexpr Position kShortestBatch = 64;
 constexpr double kDeadlinePoll = 0.1;  // while another thread's work may be given up
 
 std::unique_ptr<storage::TieredStore> open_store(const std::optional<DiskOptions>& options,
@@ -32,6 +32,17 @@ std::unique_ptr<storage::TieredStore> open_store(const std::optional<DiskOptions
       options->model};
   return std::make_unique<storage::TieredStore>(folder, fingerprint, options->bucket,
                                                 [&inbox] { inbox.wake(); });
+}
+
+// The system counts mapped weights as free, although a model without them in RAM crawls. A quarter
+// leaves room for other programs, and for a router's other models.
+std::size_t default_ram_bytes(const engine::Engine& engine) {
+  std::size_t left = available_memory();
+  for (const engine::DeviceUse& use : engine.device_use()) {
+    const bool is_mapped = engine.model().options().loading.maps.value_or(true);
+    if (use.shares_ram && is_mapped) left -= std::min(left, use.weights);
+  }
+  return std::clamp(left / 4, 256 * kMiB, 32768 * kMiB);
 }
 
 Pause sooner(Pause a, Pause b) {
@@ -73,10 +84,15 @@ Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options
       fingerprint_(engine_.state_sources(), engine_.state_settings()),
       store_(open_store(options.disk, fingerprint_, inbox_)),
       costs_{clock},
-      controller_(engine_, costs_, counts_, options.ram_bytes, store_.get()),
+      ram_bytes_(options.ram_bytes.value_or(default_ram_bytes(engine_))),
+      controller_(engine_, costs_, counts_, ram_bytes_, store_.get()),
       queue_(engine_, controller_, costs_, counts_, store_.get(),
-             {model.facts().weight_bytes, options.saves_slots, [this] { inbox_.wake(); }}),
+             {.active_bytes = engine::ModelFile(model.options().path).active_bytes(),
+              .keeps_images = options.saves_slots,
+              .wake = [this] { inbox_.wake(); },
+              .note_loaded = [this](Producers more) { fingerprint_.add_producers(more); }}),
       image_decoders_(engine_.projector() != nullptr ? 2 : 0, [this] { inbox_.wake(); }) {
+  fingerprint_.add_producers(engine::producers_of(model));
   if (options.reads_ahead) {
     idle_prefill_.emplace(engine_, model.vocabulary(), queue_, clock, store_.get(),
                           options.disk.value_or(DiskOptions()).scopes);
@@ -84,7 +100,7 @@ Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options
   if (engine_.sequences() < options.engine.sequences) {
     spdlog::info("requests take turns: this model's sparse attention works for only one at a time");
   }
-  log_costs(engine_, options.ram_bytes, store_.get());
+  log_costs(engine_, ram_bytes_, store_.get());
   publish();
 }
 
@@ -131,7 +147,6 @@ Pause Scheduler::step() {
   queue_.admit();
   const Pause idle = idle_prefill_ ? idle_prefill_->step() : std::nullopt;
   bool has_copied = queue_.load_fetched();
-  has_copied |= controller_.write_back();
   if (!queue_.running().empty()) engine_.use_adapters(queue_.running().front().request->scales());
 
   Batch replies;
@@ -148,6 +163,7 @@ Pause Scheduler::step() {
       replies.push_back(&running);
     }
   }
+  has_copied |= controller_.write_back(/*replies_run=*/!replies.empty());
   // A restore from a store gets as much time as a prompt, as it loads only one entry a step.
   const bool yields = fetches && !readers.empty() && since_prompt_.seconds() < prompt_seconds_;
   if (yields) readers.clear();
@@ -163,8 +179,37 @@ Pause Scheduler::step() {
     return sooner(sooner(idle, controller_.seconds_to_next_write()),
                   awaits_others_ ? poll : std::nullopt);
   }
+  if (std::ranges::any_of(queue_.running(), &Running::has_non_finite_logits))
+    discard_non_finite_state();
   if (board_.is_outdated()) publish();
   return 0;
+}
+
+// Nothing tells where on its path the state went wrong, so all of the path goes. The other requests
+// are saved and resume, since the engine's memory has to be zeroed.
+void Scheduler::discard_non_finite_state() {
+  std::vector<std::pair<Tokens, Scope>> paths;
+  for (auto next = queue_.running().begin(); next != queue_.running().end();) {
+    Running& running = *next++;
+    if (!running.has_non_finite_logits) continue;
+    RequestState& request = *running.request;
+    paths.emplace_back(Tokens(request.tokens().begin(), request.tokens().end()), request.scope());
+    controller_.lose(running.sequence);
+    request.lookup = {.has_searched = true};
+    request.source.met_damage = true;
+    if (std::exchange(request.has_met_non_finite, true)) {
+      queue_.retire(running)->output()->fail(Error::failed(
+          "the model's logits are not numbers, even without the cache; run `reprise check`"));
+    }
+  }
+  spdlog::error("the model's logits are not numbers; erasing the state that led to them");
+  queue_.preempt_all();
+  for (auto& [tokens, scope] : paths) {
+    controller_.erase(tokens, scope, 0, queue_.allocator().idle());
+    if (store_) store_->erase_later(std::move(tokens), scope);
+  }
+  for (const SequenceId sequence : queue_.allocator().idle()) controller_.vacate(sequence, {});
+  engine_.zero_memory();
 }
 
 bool Scheduler::waits_for_image(Running& running) {
@@ -263,7 +308,11 @@ Position Scheduler::next_batch(Running& reader, bool others_wait) const {
     if (first <= grid_line) grid_line = std::max(grid_line, first + controller_.grid());
   }
   stop = next_image(tokens.first(std::min(stop, at + engine_.batch() + kShortestBatch)), at);
-  if (!engine_.shape().has_checkpoints()) grid_line = stop;
+  if (!engine_.shape().has_checkpoints() ||
+      !controller_.checkpoint_pays(reader.sequence, cache::Mark::kGrid,
+                                   grid_line - reader.last_checkpoint)) {
+    grid_line = stop;
+  }
   Position end = std::min({stop, grid_line, at + longest_batch(others_wait)});
   if (end < stop && stop - end < kShortestBatch && stop - at >= 2 * kShortestBatch) {
     end = stop - kShortestBatch;
@@ -273,10 +322,26 @@ Position Scheduler::next_batch(Running& reader, bool others_wait) const {
 }
 
 Position Scheduler::longest_batch(bool others_wait) const {
-  const double token = costs_.prompt_token.value();
-  if (!others_wait || engine_.batch() * token <= kLongestPause) return engine_.batch();
-  const auto fitting = static_cast<Position>(kLongestPause / token);
+  if (!others_wait) return engine_.batch();
+  const Position fitting = costs_.prefill_batch.tokens_for(kLongestPause, engine_.batch());
   return std::min(engine_.batch(), std::max(fitting, kShortestBatch));
+}
+
+// A cut costs a checkpoint, and one more batch if it splits a long one in two.
+void Scheduler::drop_dear_cuts(Running& reader) const {
+  const Position at = engine_.length(reader.sequence);
+  const Position end = length(reader.request->tokens());
+  while (!reader.cuts.empty()) {
+    const auto [cut, mark] = *reader.cuts.begin();
+    const bool splits = std::min(cut - at, end - cut) >= kShortestBatch &&
+                        std::min(end - cut, engine_.batch()) > engine_.checkpoint_reach();
+    if (cut > at + engine_.batch() ||
+        controller_.checkpoint_pays(reader.sequence, mark, cut - reader.last_checkpoint,
+                                    splits ? costs_.prefill_batch.fixed() : 0)) {
+      return;
+    }
+    reader.cuts.erase(cut);
+  }
 }
 
 // Prompts take turns between the oldest and the shortest, so that neither kind starves.
@@ -286,25 +351,18 @@ void Scheduler::step_prompt(const Batch& readers, bool others_wait) {
       shortest_next_
           ? *std::ranges::min(readers, {}, [&](Running* one) { return queue_.unread(*one); })
           : *readers.front();
+  drop_dear_cuts(reader);
   const Position count = next_batch(reader, others_wait);
-  const bool is_text = !is_image(reader.request->tokens()[engine_.length(reader.sequence)]);
   if (reader.request->is_idle) counts_.tokens_read_ahead += count;
-  const std::optional<double> seconds = runner_.prefill(reader, count);
+  const std::optional<double> seconds = runner_.prefill(reader, count, others_wait);
   if (!seconds) return;
-  if (is_text) note_prefill(count, *seconds);
+  remember_prefill_speed();
   reply_credit_ = *seconds * kReplyShare;
   prompt_seconds_ = *seconds;
   since_prompt_ = costs_.start();
 }
 
-// A short batch is no measure for decisions, but reports have nothing better until a long one.
-void Scheduler::note_prefill(Position tokens, double seconds) {
-  if (tokens < std::min(kShortestBatch, engine_.micro_batch())) {
-    if (costs_.guessed_token == 0 && tokens >= kShortestBatch / 8)
-      costs_.guessed_token = seconds / tokens;
-    return;
-  }
-  costs_.prompt_token.add(seconds / tokens);
+void Scheduler::remember_prefill_speed() {
   const double token = costs_.prompt_token.value();
   if (store_ && std::abs(token - noted_token_) > token / 4)
     store_->note_prefill_seconds(noted_token_ = token);

@@ -49,8 +49,10 @@ class Scheduler {
   bool waits_for_image(Running& running);
   Position next_batch(Running& reader, bool others_wait) const;
   Position longest_batch(bool others_wait) const;
+  void drop_dear_cuts(Running& reader) const;
   void step_prompt(const Batch& readers, bool others_wait);
-  void note_prefill(Position tokens, double seconds);
+  void remember_prefill_speed();
+  void discard_non_finite_state();
 
   Inbox inbox_;
   StatusBoard board_;
@@ -59,6 +61,7 @@ class Scheduler {
   std::unique_ptr<storage::TieredStore> store_;
   CostModel costs_;
   Counts counts_;
+  std::size_t ram_bytes_;
   CacheController controller_;
   RequestQueue queue_;
   std::optional<IdlePrefill> idle_prefill_;

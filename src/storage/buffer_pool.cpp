@@ -58,7 +58,7 @@ class BufferPool::Shelf {
   }
 
   // Until it is stopped, makes the spares that `stock` lacks.
-  void restock(const Stock& stock, const Allocator& allocate, const std::stop_token& stop) {
+  void restock(const Stock& stock, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
       const std::uint64_t seen = takes_;
@@ -69,7 +69,7 @@ class BufferPool::Shelf {
         lock.unlock();
         Memory data;
         try {
-          data = allocate(*size);
+          data = touched_memory(*size);
         } catch (const std::bad_alloc&) {  // buffers are then made late
           lock.lock();
           bytes_ -= *size;
@@ -116,13 +116,11 @@ class BufferPool::Shelf {
   std::uint64_t takes_ = 0;
 };
 
-BufferPool::BufferPool(std::size_t limit, Stock stock, Allocator for_stock)
-    : shelf_(std::make_shared<Shelf>(limit)) {
+BufferPool::BufferPool(std::size_t limit, Stock stock) : shelf_(std::make_shared<Shelf>(limit)) {
   if (stock.empty()) return;
-  if (!for_stock) for_stock = touched_memory;
-  stocker_ =
-      std::jthread([shelf = shelf_, stock = std::move(stock), allocate = std::move(for_stock)](
-                       const std::stop_token& stop) { shelf->restock(stock, allocate, stop); });
+  stocker_ = std::jthread([shelf = shelf_, stock = std::move(stock)](const std::stop_token& stop) {
+    shelf->restock(stock, stop);
+  });
 }
 
 Buffer BufferPool::allocate(std::size_t size) {

@@ -25,10 +25,8 @@ class BufferPool {
  public:
   // How many spares of each size a thread of its own keeps ready, the largest first.
   using Stock = std::map<std::size_t, std::size_t, std::greater<>>;
-  using Allocator = std::function<std::shared_ptr<std::byte>(std::size_t)>;
 
-  // `for_stock` gives better memory than the system's pages, too slowly for a caller that waits.
-  explicit BufferPool(std::size_t limit, Stock stock = {}, Allocator for_stock = {});
+  explicit BufferPool(std::size_t limit, Stock stock = {});
 
   // Never refuses for the limit's sake: keeping within it is the caller's job.
   Buffer allocate(std::size_t size);

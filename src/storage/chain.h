@@ -41,6 +41,7 @@ struct Block {
   Buffer payload;
   Owner owner;
   std::int64_t age = 0;  // requests since its last use. It evicts nothing that is newer
+  Producers producers = 0;
 };
 
 }  // namespace reprise::storage

@@ -29,7 +29,7 @@ struct Head {
   Position from = 0;
   Position start = 0;
   Position token_count = 0;
-  std::uint32_t zero = 0;
+  Producers producers = 0;
   std::uint64_t payload_bytes = 0;
   Key payload_sum;
 };
@@ -105,6 +105,7 @@ void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
                   .from = entry.from,
                   .start = entry.start,
                   .token_count = length(entry.tokens),
+                  .producers = entry.producers,
                   .payload_bytes = payload.size(),
                   .payload_sum = payload_sum(payload)};
   const Key sum = header_sum(head, entry.tokens);
@@ -141,7 +142,8 @@ Entry read_header(std::istream& in) {
           .parent = head.parent,
           .start = head.start,
           .payload_bytes = head.payload_bytes,
-          .payload_sum = head.payload_sum};
+          .payload_sum = head.payload_sum,
+          .producers = head.producers != 0 ? head.producers : producer::kUnrecorded};
 }
 
 Entry read_header(std::istream& in, const Located& located, TokenView prompt) {

@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/key.h"
+#include "base/producers.h"
 
 namespace reprise::storage {
 
@@ -35,6 +36,7 @@ struct Entry {
 
   std::uint64_t payload_bytes = 0;
   Key payload_sum;
+  Producers producers = 0;  // of its state, and of all that the state was computed from
 
   Position to() const { return from + length(tokens); }
   std::uint64_t header_bytes() const { return storage::header_bytes(length(tokens)); }

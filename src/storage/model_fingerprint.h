@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "base/key.h"
+#include "base/producers.h"
 #include "base/state_source.h"
 
 namespace reprise::storage {
@@ -37,12 +39,18 @@ class ModelFingerprint {
   // The root that the same model has under another engine. Empty for a key that is one of its own.
   std::optional<Key> root_under(Key engine) const;
 
+  // What this process's state may have been computed by: its own devices and kernels, and those of
+  // every entry that it has loaded. They are no part of the root, so all back ends share a cache.
+  Producers producers() const { return producers_; }
+  void add_producers(Producers more) { producers_ |= more; }
+
  private:
   std::vector<StateSource> sources_;
   std::string settings_;
   std::mutex mutex_;
   std::vector<Key> sums_;  // of the sources
   std::optional<Roots> roots_;
+  std::atomic<Producers> producers_ = 0;
 };
 
 }  // namespace reprise::storage

@@ -82,6 +82,7 @@ std::optional<Prefetch::Result> Prefetch::take() {
     read.result.fault.emplace(BadEntry(kWrongSum));
   }
   read.result.is_last = taken_ == entries_.size();
+  read.result.producers = read.entry.producers;
   return std::move(read.result);
 }
 

@@ -26,6 +26,7 @@ class Prefetch {
     Buffer payload;
     std::optional<Fault> fault;
     bool is_last = false;
+    Producers producers = 0;
   };
   struct Options {
     std::size_t ahead = 0;       // it runs at most this many bytes, or one entry, ahead

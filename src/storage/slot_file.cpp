@@ -94,7 +94,8 @@ void SlotWriter::add(const Block& block) {
               .from_key = keys_.back(),
               .from = from,
               .parent = roots_.lineage,
-              .start = from};
+              .start = from,
+              .producers = block.producers};
   if (!block.is_checkpoint) entry.tokens.assign(block.path.begin() + from, block.path.end());
   attempt([&] { write_entry(out_, entry, block.payload.bytes()); });
   extend_keys(keys_, block.path);

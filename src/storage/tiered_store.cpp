@@ -252,6 +252,7 @@ std::optional<std::map<Key, std::string>> TieredStore::notes_from_bucket(std::sp
 TieredStore::Write TieredStore::write(Block block) {
   const std::size_t bytes = block.payload.size + (block.path.size() * sizeof(Token));
   const std::uint64_t number = ++writes_queued_;
+  block.producers |= fingerprint_.producers();
   return {number, queue(bytes, [this, number, block = std::move(block)]() mutable {
             bool kept = false;
             const Key root = within(block.owner.scope, root_);
@@ -299,17 +300,39 @@ Position TieredStore::last_fork(TokenView tokens, Scope scope, Position limit) {
   return fork;
 }
 
-// A bucket can be listed only along a path, so the folder says which branches there were.
-void TieredStore::erase(TokenView tokens, Scope scope, Position keep,
-                        const std::optional<Block>& head, Key conversation) {
-  std::vector<std::pair<Key, Tokens>> paths;
+// Returns the paths to erase from the bucket. A bucket can be listed only along a path, so the
+// folder says which branches there were.
+TieredStore::RootedPaths TieredStore::erase_from_folder(Key root, TokenView tokens, Position keep,
+                                                        const std::optional<Block>& head) {
+  RootedPaths paths;
+  if (bucket_) {
+    for (Tokens& path : folder_.branches(root, tokens, keep))
+      paths.emplace_back(root, std::move(path));
+  }
+  folder_.erase(root, tokens, keep, head);
+  return paths;
+}
+
+void TieredStore::erase_later(Tokens tokens, Scope scope) {
+  queue(0, [this, scope, tokens = std::move(tokens)] {
+    if (!ready_ || folder_.budget() == 0) return false;
+    RootedPaths paths = erase_from_folder(within(scope, root_), tokens, 0, std::nullopt);
+    if (!bucket_) return true;
+    paths.emplace_back(within(scope, root_), tokens);
+    uploader_->wait();  // or it could still send an entry that it has opened
+    for (const auto& [root, path] : paths) bucket_->erase(root, path, 0, {});
+    return true;
+  });
+}
+
+void TieredStore::erase(TokenView tokens, Scope scope, Position keep, std::optional<Block> head,
+                        Key conversation) {
+  if (head) head->producers |= fingerprint_.producers();
+  RootedPaths paths;
   std::vector<Key> notes;
   const auto erase_under = [&](Key root, const std::optional<Block>& replacement) {
-    if (bucket_) {
-      for (Tokens& path : folder_.branches(root, tokens, keep))
-        paths.emplace_back(root, std::move(path));
-    }
-    folder_.erase(root, tokens, keep, replacement);
+    std::ranges::move(erase_from_folder(root, tokens, keep, replacement),
+                      std::back_inserter(paths));
   };
   erase_step([&] {
     erase_under(within(scope, root_), head);

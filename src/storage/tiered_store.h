@@ -43,7 +43,7 @@ class TieredStore {
   // As Folder's.
   Position last_fork(TokenView tokens, Scope scope, Position limit);
   // In both tiers, and whatever engine wrote it. The conversation's notes go too.
-  void erase(TokenView tokens, Scope scope, Position keep, const std::optional<Block>& head,
+  void erase(TokenView tokens, Scope scope, Position keep, std::optional<Block> head,
              Key conversation);
   // Whether `reprise cache clear` has taken this model's entries since the last call. The writes
   // that are queued are then dropped.
@@ -58,6 +58,9 @@ class TieredStore {
     std::future<bool> is_kept;
   };
   Write write(Block block);
+  // Erases every path that shares its first token with this one, from both tiers. In the folder,
+  // that happens after the writes that are queued and before later ones. A failure is only logged.
+  void erase_later(Tokens tokens, Scope scope);
   // As find(), behind the writes that are queued.
   std::future<Chain> find_later(Tokens tokens, Scope scope = {});
   // Counts a request for these tokens, of which the disk has `chain`.
@@ -100,6 +103,9 @@ class TieredStore {
   template <typename Work>
   void erase_step(Work work);
   void start();
+  using RootedPaths = std::vector<std::pair<Key, Tokens>>;
+  RootedPaths erase_from_folder(Key root, TokenView tokens, Position keep,
+                                const std::optional<Block>& head);
   Chain look_up(TokenView tokens, Scope scope);
   bool guarded(const std::function<void()>& work);
   bool is_ready_within(std::chrono::milliseconds patience);

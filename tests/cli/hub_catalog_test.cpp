@@ -68,6 +68,13 @@ TEST(HubCatalog, TheProjectorIsTheNearestAndThenF16) {
   EXPECT_FALSE(choose_files(files, "Q8_0").projector);
 }
 
+TEST(HubCatalog, AFolderOfMtpLayersHasNoModel) {
+  const std::vector<HubFile> files{{"MTP/m-Q8_0-MTP.gguf"}, {"m-Q8_0.gguf"}};
+  const HubChoice choice = choose_files(files, "Q8_0", {.draft = kMtpFile});
+  EXPECT_EQ(choice.shards.at(0).path, "m-Q8_0.gguf");
+  EXPECT_EQ(choice.draft.value().path, "MTP/m-Q8_0-MTP.gguf");
+}
+
 TEST(HubCatalog, TheMtpLayerHasTheModelsQuantOrElseQ8) {
   const std::vector<HubFile> files{{"m-MTP-Q4_0.gguf"},
                                    {"m-Q2_K.gguf"},

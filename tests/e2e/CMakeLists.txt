@@ -5,6 +5,7 @@ function(reprise_pytest name)
 endfunction()
 
 add_executable(rpc_device ../support/rpc_device.cpp)
+target_include_directories(rpc_device PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(rpc_device PRIVATE ggml)
 set_target_properties(rpc_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

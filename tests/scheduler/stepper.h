@@ -45,17 +45,22 @@ inline float gap(const Answer& a, const Answer& b) {
   for (const Logprob& one : b.choices.back().top) others[one.token] = one.logprob;
   float widest = 0;
   for (const Logprob& one : a.choices.back().top) {
-    widest = std::max(widest, std::abs(one.logprob - others.at(one.token)));
+    const float apart = std::abs(one.logprob - others.at(one.token));
+    if (one.logprob == others.at(one.token)) continue;  // infinite ones too
+    widest = std::isnan(apart) ? INFINITY : std::max(widest, apart);
   }
   return widest;
 }
 
-// Time passes with the tokens that are decoded, and when the test skips a pause.
+// Time passes with the tokens that are decoded, with what the simulated device charges, and when
+// the test skips a pause.
 class TestClock : public Clock {
  public:
   double now() const override {
     const int decoded = llama_faults().decoded_tokens;
     seconds += kToken * std::max(0, decoded - std::exchange(decoded_, decoded));
+    const double charged = simulated_device().now;
+    seconds += std::max(0.0, charged - std::exchange(charged_, charged));
     return seconds;
   }
 
@@ -64,6 +69,7 @@ class TestClock : public Clock {
  private:
   static constexpr double kToken = 1e-4;
   mutable int decoded_ = 0;
+  mutable double charged_ = 0;
 };
 
 // Runs the scheduler on the test's own thread, so that every interleaving is chosen by the test.
@@ -76,7 +82,10 @@ class Stepper {
         scheduler(model_, {options, ram_bytes, std::move(disk), reads_ahead}, clock_) {
     wait_for_disk();
     llama_faults() = {};
+    simulated_device() = {};
   }
+
+  double now() const { return clock_.now(); }
 
   Answer& submit(Request request) {
     auto state = std::make_unique<RequestState>(std::move(request), model_.vocabulary(),

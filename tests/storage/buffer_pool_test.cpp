@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <vector>
 
 namespace reprise::storage {
@@ -39,22 +38,6 @@ TEST(BufferPool, KeepsItsStockReadyWithinTheLimit) {
   EXPECT_TRUE(reaches(4 * kMiB));
   const Buffer second = pool.allocate(2 * kMiB);
   EXPECT_TRUE(reaches(4 * kMiB));
-}
-
-TEST(BufferPool, OnlyItsOwnThreadAsksForSlowMemory) {
-  std::vector<std::byte> slow(kMiB);
-  std::atomic<int> asked = 0;
-  const auto allocate = [&, caller = std::this_thread::get_id()](std::size_t) {
-    EXPECT_NE(std::this_thread::get_id(), caller);
-    if (++asked > 1) throw std::bad_alloc();
-    return std::shared_ptr<std::byte>(slow.data(), [](std::byte*) {});
-  };
-  BufferPool pool(4 * kMiB, {{kMiB, 2}}, allocate);
-  while (asked < 2) std::this_thread::yield();
-  EXPECT_EQ(pool.allocate(kMiB).data.get(), slow.data());
-  const Buffer first = pool.allocate(kMiB);
-  EXPECT_EQ(first.data.get(), slow.data());
-  EXPECT_NE(pool.allocate(kMiB).data.get(), slow.data());
 }
 
 }  // namespace

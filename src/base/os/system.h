@@ -17,8 +17,12 @@ inline constexpr const char* kHomeVariable = kIsWindows ? "USERPROFILE" : "HOME"
 // current folder.
 void set_up_process();
 
-// The physical cores that this process may use, given its affinity and its container's quota.
+// The physical performance cores that this process may use, given its affinity and its container's
+// quota.
 int usable_cores();
+
+// Sets an environment variable for this process's libraries, unless the user has.
+void set_variable_if_unset(const char* name, const char* value);
 
 // The processor time that this thread has used.
 double thread_seconds();

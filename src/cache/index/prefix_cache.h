@@ -81,6 +81,8 @@ class PrefixCache {
   bool can_spare(std::size_t bytes, std::size_t budget) const;
   // What RAM must hold for these sequences to leave and come back.
   std::size_t bytes_to_offload(std::span<const SequenceId> sequences) const;
+  // Whether the disk alone can restore the sequence, to within kNearby tokens of its end.
+  bool is_on_disk(SequenceId sequence) const;
 
   // tombstones.cpp
 

@@ -86,6 +86,14 @@ std::size_t PrefixCache::bytes_to_offload(std::span<const SequenceId> sequences)
   return bytes;
 }
 
+bool PrefixCache::is_on_disk(SequenceId sequence) const {
+  const Path& path = tree_.held_by(sequence);
+  const auto is_written = [](const Stored& one) { return one.on_disk; };
+  return std::ranges::all_of(path, [](const Segment& one) { return one.node->stored.on_disk; }) &&
+         (!shape_.has_checkpoints() ||
+          last_stored(path, length(path), is_written) + kNearby >= length(path));
+}
+
 std::size_t PrefixCache::bytes_of_copies() const {
   std::size_t bytes = 0;
   for (const auto& [node, to] : tree_.holdings()) {

@@ -4,6 +4,18 @@
 #include <cmath>
 
 namespace reprise::cache {
+namespace {
+
+constexpr double kGridShare = 0.02;  // of prefill's time, for saving checkpoints on the grid
+
+// A rough chance that a later prompt resumes from such a checkpoint.
+double chance_of_use(Mark mark) {
+  if (mark == Mark::kGrid) return kGridShare;
+  if (mark == Mark::kPredicted) return 0.25;
+  return mark == Mark::kPromptEnd || mark == Mark::kTurn ? 0.5 : 1;
+}
+
+}  // namespace
 
 Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks) {
   Marks marks;
@@ -53,11 +65,15 @@ Marks choose_cuts(const Marks& marks, Position resume) {
   return cuts;
 }
 
+bool checkpoint_pays(Mark mark, double seconds, double prefill_seconds) {
+  constexpr double kUnnoticedSeconds = 0.05;
+  return seconds <= std::max(kUnnoticedSeconds, chance_of_use(mark) * prefill_seconds);
+}
+
 Position grid_step(int micro_batch, double save_seconds, double token_seconds) {
-  constexpr double kShare = 0.02;
   constexpr double kMostBatches = 256;
   if (token_seconds <= 0) return micro_batch;
-  const double batches = std::ceil(save_seconds / (kShare * token_seconds * micro_batch));
+  const double batches = std::ceil(save_seconds / (kGridShare * token_seconds * micro_batch));
   return micro_batch * static_cast<Position>(std::clamp(batches, 1.0, kMostBatches));
 }
 

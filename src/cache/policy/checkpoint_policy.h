@@ -47,6 +47,10 @@ Position prompt_end(const Marks& marks);
 // Those of `marks` at which a prefill from `resume` should stop and save a checkpoint.
 Marks choose_cuts(const Marks& marks, Position resume);
 
+// Whether a checkpoint that takes `seconds` to save is worth that. A prompt that resumes from it is
+// spared `prefill_seconds`, the time to prefill from the checkpoint before.
+bool checkpoint_pays(Mark mark, double seconds, double prefill_seconds);
+
 // The smallest multiple of the micro-batch at which saving takes at most 2% of prefill time.
 Position grid_step(int micro_batch, double save_seconds, double token_seconds);
 

@@ -165,7 +165,7 @@ std::string usage() {
       "       reprise --models-dir FOLDER        serve several models\n"
       "       reprise launch AGENT               run a coding agent on a local model\n"
       "       reprise cache list|verify|clear    look after the saved state on the disk\n"
-      "       reprise check                      test the cache with a model on this machine\n"
+      "       reprise check                      test a model and the cache on this machine\n"
       "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"
       "Defaults are in parentheses, and environment variables in brackets.\n";
   for (const FlagGroup& group : flag_groups()) {

@@ -50,14 +50,13 @@ std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
 
 scheduler::SchedulerOptions scheduler_options(const Settings& settings, int trained_context,
                                               int cores) {
-  // The KV pool is allocated whole, and many models are trained for more than a machine can hold.
-  constexpr int kLargestDefaultContext = 65536;
   const auto or_cores = [&](int threads) { return threads > 0 ? threads : cores; };
 
   scheduler::SchedulerOptions options = settings.scheduler;
   engine::EngineOptions& engine = options.engine;
-  engine.context = settings.context.value_or(std::min(trained_context, kLargestDefaultContext));
-  engine.micro_batch = std::min(engine.micro_batch, settings.batch);
+  // The KV pool is allocated whole, and many models are trained for more than a machine can hold.
+  engine.context = settings.context.value_or(std::min(trained_context, engine::kAgentContext));
+  engine.micro_batch = std::min(settings.micro_batch.value_or(engine.micro_batch), settings.batch);
   engine.batch = settings.batch;
   engine.threads = or_cores(settings.threads);
   engine.batch_threads = or_cores(settings.batch_threads.value_or(settings.threads));

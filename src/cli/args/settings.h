@@ -56,8 +56,9 @@ struct Settings {
   std::vector<std::string> rpc_servers;
   std::optional<engine::Numa> numa;
   std::string cpu_kernels = "auto";
+  bool runs_self_test = true;
   bool uses_projector = true;
-  bool may_use_mtp = true;  // the model's own layer, as no flag chooses a draft
+  bool may_use_mtp = true;  // one that came with the model, as no flag chooses a draft
 
   chat::PromptOptions chat;                  // its template is not final: see prompt_options()
   std::optional<std::string> chat_template;  // unset takes the model's
@@ -67,12 +68,13 @@ struct Settings {
   RouterSettings router;
   std::chrono::seconds heartbeat{10};
 
-  // Its context and threads are not final: see scheduler_options().
+  // Its context, micro-batch and threads are not final: see scheduler_options().
   scheduler::SchedulerOptions scheduler;
   scheduler::DiskOptions disk;  // its folder is empty unless a flag names one
   std::string url;              // of a shared store, or empty
   std::filesystem::path slot_folder;
   std::optional<int> context;
+  std::optional<int> micro_batch;
   int batch = 2048;
   int threads = 0;  // 0 is every usable core
   std::optional<int> batch_threads;

@@ -16,6 +16,7 @@
 #include "cli/download/model_source.h"
 #include "cli/log.h"
 #include "cli/placement.h"
+#include "engine/device/self_test.h"
 #include "engine/model/library.h"
 #include "engine/model/model.h"
 
@@ -28,8 +29,9 @@ constexpr Position kMostTokens = 1 << 24;
 
 constexpr const char* kCheckUsage =
     R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
-Checks on your model and device that a restored conversation goes on as a fresh one does, and
-times saving, restoring and decoding. The exit status is 2 unless warm equals cold.
+Checks that your device computes this model as the CPU does, also with drafts and beside another
+reply, and that a restored conversation goes on as a fresh one does. It also times saving, restoring
+and decoding. The exit status is 2 if a check fails.
 
   --tokens N   the length of the conversation (1280)
   --json       prints one JSON object
@@ -63,24 +65,21 @@ Position take_tokens(Words& words) {
   }
 }
 
-// Only the model itself is loaded, and --fit plans for both of the check's engines.
+// No projector is loaded, and --fit plans for both of the check's engines.
 Settings for_check(Settings settings, Position tokens) {
   settings.uses_projector = false;
   settings.model.projector.path.clear();
-  settings.model.loads_mtp = settings.may_use_mtp = false;
-  settings.hub_draft.reset();
-  settings.scheduler.engine.draft = {};
   settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch
   settings.context = 2 * (tokens + kMostDecodedTokens);
   return settings;
 }
 
 // Two engines, so that each conversation has the same cells of a pool to itself.
-CheckReport measure(const engine::Model& model, const engine::EngineOptions& options,
-                    Position tokens) {
+CheckReport measure(const engine::Model& model, engine::EngineOptions options, const Tokens& text) {
+  const Position tokens = length(text);
+  options.draft = {};
   Rig cold(model, options, tokens + kMostDecodedTokens);
   Rig warm(model, options, tokens + kMostDecodedTokens);
-  const Tokens text = sample_text(model.vocabulary(), tokens);
   CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
   {
     spdlog::info("reading {} tokens", tokens);
@@ -110,8 +109,8 @@ int check_command(Words words) {
   }
   start_log(given);
 
-  open_devices(given);
   const ModelSource source = locate_model(given);
+  open_devices(given, source);
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model);
   const engine::ModelFacts facts = model.facts();
@@ -119,12 +118,18 @@ int check_command(Words words) {
     throw Error::invalid("--tokens",
                          fmt::format("the model was trained for {}", facts.trained_context));
   }
-  const auto options = scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+  const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
+  const Tokens text = sample_text(model.vocabulary(), tokens);
 
-  CheckReport report = measure(model, options, tokens);
+  const engine::SelfTest self_test = engine::run_self_test(model, options.engine);
+  CheckReport report = measure(model, options.engine, text);
+  report.self_test_faults = self_test.faulty_gpus;
+  std::ranges::copy(self_test.replaced_kernels, std::back_inserter(report.self_test_faults));
+  spdlog::info("comparing the ways in which a reply is served");
+  report.serving = compare_serving_paths(model, options, text);
   report.model = fmt::format("{} ({})", source.name, facts.description);
   std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
-  return report.warm_equals_cold() ? EXIT_SUCCESS : kFoundFault;
+  return report.has_passed() ? EXIT_SUCCESS : kFoundFault;
 }
 
 }  // namespace reprise::cli

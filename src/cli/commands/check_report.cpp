@@ -1,6 +1,7 @@
 #include "cli/commands/check_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <array>
@@ -37,6 +38,31 @@ std::string exactness_text(const Exactness& found) {
       found.gap, found.bound, found.control_gap);
 }
 
+std::string self_test_text(const std::vector<std::string>& faults) {
+  if (faults.empty()) return "Self-test: passed\n";
+  return fmt::format("Self-test: FAILED\n  {}\n", fmt::join(faults, "\n  "));
+}
+
+std::string serving_text(const ServingGaps& found) {
+  std::string text =
+      fmt::format("Other ways to the same reply agree: {}\n", found.all_agree() ? "yes" : "NO");
+  for (const ServingGaps::Path& path : found.paths) {
+    text += fmt::format("  {:<34}{} (under {:.3g})\n", path.description,
+                        path.gap ? fmt::format("{:.3g}", *path.gap) : "did not run", found.bound());
+  }
+  return text + fmt::format("  {:<34}{:.3g}\n", "after a wrong prompt", found.control);
+}
+
+Json serving_json(const ServingGaps& found) {
+  Json gaps = Json::object();
+  for (const ServingGaps::Path& path : found.paths)
+    gaps[path.name] = path.gap ? Json(*path.gap) : Json();
+  return {{"agrees", found.all_agree()},
+          {"gaps", gaps},
+          {"bound", found.bound()},
+          {"control_gap", found.control}};
+}
+
 std::string copy_rows(const std::string& what, const CopyTimes& times) {
   if (times.bytes == 0) return "";
   const auto row = [&](const char* action, double seconds) {
@@ -65,14 +91,19 @@ bool CheckReport::warm_equals_cold() const {
   return verdict == Verdict::kIdentical || verdict == Verdict::kWithinRounding;
 }
 
+bool CheckReport::has_passed() const {
+  return self_test_faults.empty() && serving.all_agree() && warm_equals_cold();
+}
+
 std::string CheckReport::text() const {
   const double restore_seconds = copies.spans.restore + copies.checkpoint.restore;
   return fmt::format(
-      "Model: {}\nDevices: {}\n\n{}\n"
+      "Model: {}\nDevices: {}\n\n{}\n{}\n{}\n"
       "{} tokens take {:.3f} s to read, and {:.3f} s to restore from RAM\n{}{}\n"
       "Restored decodes at {:.3f} of fresh\n"
       "  {:.1f} against {:.1f} tokens a second, over {} tokens each\n",
-      model, devices, exactness_text(exactness), tokens, read_seconds, restore_seconds,
+      model, devices, self_test_text(self_test_faults), serving_text(serving),
+      exactness_text(exactness), tokens, read_seconds, restore_seconds,
       copy_rows("spans", copies.spans), copy_rows("checkpoint", copies.checkpoint), decode.ratio,
       decode.restored, decode.fresh, decode.tokens);
 }
@@ -82,6 +113,9 @@ std::string CheckReport::json() const {
                     {"devices", devices},
                     {"tokens", tokens},
                     {"read_seconds", read_seconds},
+                    {"passed", has_passed()},
+                    {"self_test_faults", self_test_faults},
+                    {"serving", serving_json(serving)},
                     {"warm_equals_cold", warm_equals_cold()},
                     {"exactness",
                      {{"verdict", wording(exactness.verdict()).name},

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cli/commands/check_exactness.h"
+#include "cli/commands/check_serving.h"
 #include "cli/commands/check_speed.h"
 
 namespace reprise::cli {
@@ -13,11 +15,14 @@ struct CheckReport {
   std::string devices;
   Position tokens = 0;
   double read_seconds = 0;
+  std::vector<std::string> self_test_faults;
+  ServingGaps serving;
   Exactness exactness;
   Copies copies;
   DecodeRates decode;
 
   bool warm_equals_cold() const;
+  bool has_passed() const;
   std::string text() const;
   std::string json() const;
 };

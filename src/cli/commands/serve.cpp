@@ -94,6 +94,7 @@ void serve_encoder(Settings settings, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   settings.model.path = source.path;
   const engine::Model model(settings.model);
+  require_sound_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   if (settings.context == 0) settings.context.reset();
   const engine::EngineOptions options =
@@ -125,6 +126,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   });
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
+  require_sound_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
   storage::MetadataStore replies(kReplyBytes);
@@ -200,10 +202,10 @@ void serve(Settings given, Arguments arguments) {
   if (http.keys.empty() && http.socket.empty()) http.owner_token = owner_token(given);
   auto listener = std::make_unique<server::Server>(http);
 
-  open_devices(given);
   for (const std::string& note : given.notes) spdlog::info("{}", note);
   for (const std::string& warning : given.warnings) spdlog::warn("{}", warning);
   const ModelSource source = locate_model(given);
+  open_devices(given, source);
   exit_on_truncated_file("reprise: a model's file was cut short, or cannot be read any more\n");
   if (engine::ModelFile(source.path).is_encoder()) {
     serve_encoder(given, source, std::move(listener));

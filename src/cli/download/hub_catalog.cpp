@@ -80,9 +80,13 @@ bool is_projector(const HubFile& file) {
   return name_of(file).find("mmproj") != std::string::npos;
 }
 
-// A whole model that has such a layer names it later, as in "Qwen3.6-27B-MTP-Q4_0.gguf".
+bool is_in_mtp_folder(const HubFile& file) {
+  return lower(folder_of(file)) == "mtp/";
+}
+
+// Elsewhere, "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model that has such a layer.
 bool is_mtp_layer(const HubFile& file) {
-  return name_of(file).starts_with(kMtpFile);
+  return name_of(file).starts_with(kMtpFile) || is_in_mtp_folder(file);
 }
 
 // As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
@@ -133,7 +137,7 @@ std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& mode
                                  const std::vector<std::string>& quants) {
   std::erase_if(files, [&](const HubFile& file) {
     return !is_kind(file) || !name_of(file).ends_with(kExtension) ||
-           !model.path.starts_with(folder_of(file));
+           !(model.path.starts_with(folder_of(file)) || is_in_mtp_folder(file));
   });
   if (files.empty()) return std::nullopt;
   return std::ranges::min(files, {}, [&](const HubFile& file) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "cli/download/hub.h"
 
@@ -37,9 +39,11 @@ ModelSource locate_model(const Settings& settings) {
   const bool is_dflash = draft.kind == engine::DraftKind::kDflash;
   std::string_view kind = is_dflash ? kDflashFile : "";
   if (draft.kind == engine::DraftKind::kMtp) kind = kMtpFile;
+  if (settings.may_use_mtp) kind = kMtpFile;
   ModelSource source = locate_main_model(
       settings, {.projector = settings.uses_projector && settings.model.projector.path.empty(),
                  .draft = draft.model.empty() && !settings.hub_draft ? kind : ""});
+  if (settings.may_use_mtp) source.offered_mtp = std::exchange(source.draft, {});
   if (source.projector.empty()) source.projector = settings.model.projector.path;
   if (!draft.model.empty()) {
     source.draft = draft.model;

@@ -10,9 +10,10 @@ namespace reprise::cli {
 
 struct ModelSource {
   std::filesystem::path path;
-  std::filesystem::path projector;  // or empty
-  std::filesystem::path draft;      // or empty
-  std::string name;                 // in the API, unless there is an alias
+  std::filesystem::path projector;    // or empty
+  std::filesystem::path draft;        // or empty
+  std::filesystem::path offered_mtp;  // a layer that its repository has, if no flag chose a draft
+  std::string name;                   // in the API, unless there is an alias
 };
 
 // No model is named, and the hub does not give the default.

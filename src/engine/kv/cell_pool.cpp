@@ -50,6 +50,15 @@ void CellPool::cut(SequenceId sequence, Position end) {
   cells_[sequence].resize(end);
 }
 
+int CellPool::runs(SequenceId sequence, Position from, Position to) const {
+  const std::vector<Cells>& cells = cells_[sequence];
+  int runs = 0;
+  for (Position at = from; at < to; ++at) {
+    if (at == from || cells[at] != cells[at - 1] + 1) ++runs;
+  }
+  return runs;
+}
+
 Footprint CellPool::footprint(std::span<const Position> kept) const {
   Footprint left;
   std::vector<bool> seen(extent_);

@@ -35,6 +35,8 @@ class CellPool {
   Cells free() const { return static_cast<Cells>(owners_.size()) - used_; }
   // One past the highest cell in use. Attention reads this many cells, whoever owns them.
   Cells extent() const { return extent_; }
+  // Into how many runs of adjacent cells the sequence's positions [from, to) fall, at most.
+  int runs(SequenceId sequence, Position from, Position to) const;
   // What would be left if each sequence kept only this many positions.
   Footprint footprint(std::span<const Position> kept) const;
 

@@ -12,7 +12,9 @@ namespace reprise::engine {
 namespace {
 
 llama_state_seq_flags flags(Part part) {
-  return part == Part::kWhole ? 0 : LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+  if (part == Part::kWhole) return 0;
+  return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY |
+         (part == Part::kPartialOnDevice ? LLAMA_STATE_SEQ_FLAGS_ON_DEVICE : 0);
 }
 
 }  // namespace
@@ -156,16 +158,22 @@ std::size_t StateCodec::size(SequenceId sequence, Part part) const {
 
 void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
   take_library_error();
-  auto* data = reinterpret_cast<std::uint8_t*>(out.data());
+  const ByteRange staged = staging_.first(out.size());
+  auto* data = reinterpret_cast<std::uint8_t*>(staged.empty() ? out.data() : staged.data());
   const std::size_t written =
       llama_state_seq_get_data_ext(context_, data, out.size(), sequence, flags(part));
   if (written == 0 || written != out.size()) {
     throw Error::failed("cannot save state: " + take_library_error());
   }
+  std::ranges::copy(staged, out.begin());
 }
 
 std::size_t StateCodec::load_front(SequenceId sequence, Part part, ByteView bytes) {
   take_library_error();
+  if (const ByteRange staged = staging_.first(bytes.size()); !staged.empty()) {
+    std::ranges::copy(bytes, staged.begin());
+    bytes = staged;
+  }
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   const std::size_t read =
       llama_state_seq_set_data_ext(context_, data, bytes.size(), sequence, flags(part));

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/state_shape.h"
 #include "base/tokens.h"
+#include "engine/device/staging_area.h"
 #include "engine/kv/memory_traits.h"
 
 struct llama_context;
@@ -20,7 +22,13 @@ using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
-enum class Part : std::uint8_t { kWhole, kPartial };
+enum class Part : std::uint8_t {
+  kWhole,
+  kPartial,
+  // The blob only describes it. The state is in a buffer on its own device, which libllama keeps
+  // for each sequence and overwrites at the next such save.
+  kPartialOnDevice,
+};
 
 // How one context's state comes apart. probe_layout finds it.
 struct StateLayout {
@@ -37,6 +45,9 @@ struct StateLayout {
 class StateCodec {
  public:
   StateCodec(llama_context* context, StateLayout layout);
+
+  // From now on, blobs that fit pass through this on their way to and from the device.
+  void stage_in(StagingArea area) { staging_ = std::move(area); }
 
   const StateLayout& layout() const { return layout_; }
   const StateShape& shape() const { return layout_.shape; }
@@ -80,6 +91,7 @@ class StateCodec {
 
   llama_context* context_;
   StateLayout layout_;
+  StagingArea staging_;
 };
 
 }  // namespace reprise::engine

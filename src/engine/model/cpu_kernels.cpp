@@ -63,6 +63,15 @@ std::string describe_cpu_kernels() {
       set->name, wants_repacked_weights() ? " that do not use AMX" : "");
 }
 
+bool kernels_attend(const EngineOptions& options) {
+  const auto is_taken = [](const std::string& type) {
+    return type == "f16" || type == "bf16" || type == "q8_0" || type == "q4_0";
+  };
+  return kernels::instruction_set_in_use() != nullptr &&
+         options.flash_attention != FlashAttention::kOff && is_taken(options.key_type) &&
+         is_taken(options.value_type);
+}
+
 // Reprise's matrix products do not use AMX, and have not been measured against ggml's that do.
 bool wants_repacked_weights() {
   start_library();

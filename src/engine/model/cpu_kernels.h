@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/options.h"
+
 namespace reprise::engine {
 
 // Offers the kernels to ggml's CPU back end, and chooses the fastest that this CPU runs.
@@ -19,6 +21,9 @@ void choose_cpu_kernels(std::string_view choice);
 
 // Which are in use, for the log.
 std::string describe_cpu_kernels();
+
+// Whether Reprise's kernels compute attention on the CPU, with these types of KV cache.
+bool kernels_attend(const EngineOptions& options);
 
 // Whether ggml should rearrange weights for its kernels. Reprise's read only the file's own
 // layout, and leave rearranged weights to ggml.

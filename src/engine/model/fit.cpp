@@ -12,7 +12,9 @@
 #include "base/error.h"
 #include "base/os/memory.h"
 #include "engine/context.h"
+#include "engine/device/backends.h"
 #include "engine/kv/memory_traits.h"
+#include "engine/model/library.h"
 #include "engine/model/model_file.h"
 #include "engine/model/weights.h"
 #include "engine/speculation/draft_kind.h"
@@ -21,18 +23,21 @@
 namespace reprise::engine {
 namespace {
 
-// llama.cpp counts neither a projector nor adapters, so they widen the margins.
+// llama.cpp does not count the RAM cache, a projector or adapters, so they widen the margins.
 std::vector<std::size_t> margins_for(const llama_model* planned, const ModelOptions& model,
                                      const EngineOptions& engine, const FitOptions& options) {
   std::vector<std::size_t> margins = options.margins;
   margins.resize(llama_max_devices(), margins.back());
+  if (llama_model_n_devices(planned) > 0 && shares_ram(llama_model_get_device(planned, 0))) {
+    margins.front() += options.cache_bytes;
+  }
   for (const AdapterFile& adapter : model.adapters) {
     if (is_regular_file(adapter.path)) margins.front() += file_size(adapter.path);
   }
   if (model.projector.path.empty()) return margins;
   auto bytes = projector_bytes(planned, model.projector, engine);
   const int gpus = llama_model_n_devices(planned);
-  if (gpus == 0) margins.front() += bytes[ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)];
+  if (gpus == 0) margins.front() += bytes[cpu_device()];
   for (int i = 0; i < gpus; ++i) margins[i] += bytes[llama_model_get_device(planned, i)];
   return margins;
 }
@@ -79,7 +84,7 @@ using BytesLeft = std::map<ggml_backend_dev_t, std::int64_t>;
 std::optional<BytesLeft> bytes_left(const std::shared_ptr<llama_model>& planned,
                                     const ModelOptions& model, const EngineOptions& engine,
                                     const FitOptions& options) {
-  ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+  ggml_backend_dev_t cpu = cpu_device();
   BytesLeft left;
   bool has_state_in_ram = false;
   const auto count = [&](const PlannedContext& context, bool with_weights) {
@@ -114,10 +119,16 @@ std::optional<BytesLeft> bytes_left(const std::shared_ptr<llama_model>& planned,
   return left;
 }
 
-}  // namespace
+int whole_layers_in_ram(const llama_model* planned, const ModelOptions& model) {
+  const int output = 1;
+  const int mtp = model.loads_mtp ? llama_model_n_layer_nextn(planned) : 0;
+  const int layers = llama_model_n_layer(planned) + mtp + output;
+  return model.gpu_layers < 0 ? 0 : std::max(0, layers - model.gpu_layers);
+}
 
-Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options) {
-  const auto planned = load_weights(model, Tensors::kPlanned);
+Fitted fit_above(int least_context, const std::shared_ptr<llama_model>& planned,
+                 const ModelOptions& model, const EngineOptions& engine,
+                 const FitOptions& options) {
   const int gpus = llama_model_n_devices(planned.get());
   std::vector<std::size_t> margins = margins_for(planned.get(), model, engine, options);
   std::optional<PlannedDraft> draft;
@@ -129,7 +140,7 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
   std::vector<llama_model_tensor_buft_override> overrides(llama_max_tensor_buft_overrides());
   const common_params_fit_status status = common_fit_params(
       model.path.string().c_str(), &weights.params, &context, shares.data(), overrides.data(),
-      margins.data(), options.least_context, draft ? &draft->extra : nullptr, GGML_LOG_LEVEL_ERROR);
+      margins.data(), least_context, draft ? &draft->extra : nullptr, GGML_LOG_LEVEL_ERROR);
 
   const int trained = llama_model_n_ctx_train(planned.get());
   Fitted fitted{.model = model,
@@ -147,24 +158,48 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
   return fitted;
 }
 
-OwnMtp own_mtp(ModelOptions model, EngineOptions engine, const FitOptions& options) {
-  if (const ModelFile file(model.path);
-      !file.has_tensor(".nextn.eh_proj.") || file.has_only_an_mtp_layer()) {
-    return OwnMtp::kNone;
+}  // namespace
+
+// Experts in RAM cost a MoE a little speed, so it keeps an agent's whole context. Each layer that
+// leaves the GPU costs much more, so a dense model gives up half of that first. Where no weights
+// can move, any context is better than none.
+Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options) {
+  constexpr int kLastResort = 4096;
+  const auto planned = load_weights(model, Tensors::kPlanned);
+  const int usual = llama_model_n_expert(planned.get()) > 1 ? kAgentContext : kAgentContext / 2;
+  Fitted fitted = fit_above(options.least_context.value_or(usual), planned, model, engine, options);
+  if (!fitted.fits && !options.least_context && engine.context == 0) {
+    fitted = fit_above(kLastResort, planned, model, engine, options);
   }
-  model.loads_mtp = true;
-  engine.draft.kind = DraftKind::kMtp;
-  engine.draft.is_default = true;
-  try {
-    const auto planned = load_weights(model, Tensors::kPlanned);
-    if (engine.context == 0) engine.context = llama_model_n_ctx_train(planned.get());
-    const std::optional<BytesLeft> left = bytes_left(planned, model, engine, options);
-    if (!left) return OwnMtp::kNone;
-    const auto is_short = [](const auto& device) { return device.second < 0; };
-    return std::ranges::any_of(*left, is_short) ? OwnMtp::kTooLarge : OwnMtp::kFits;
-  } catch (const Error&) {  // the layer is incomplete, or libllama cannot run it
-    return OwnMtp::kNone;
+  fitted.layers_in_ram = whole_layers_in_ram(planned.get(), fitted.model);
+  return fitted;
+}
+
+bool fits_as_placed(const ModelOptions& model, EngineOptions engine, const FitOptions& options) {
+  const auto planned = load_weights(model, Tensors::kPlanned);
+  if (engine.context == 0) engine.context = llama_model_n_ctx_train(planned.get());
+  const std::optional<BytesLeft> left = bytes_left(planned, model, engine, options);
+  if (!left) throw Error::failed("cannot plan the context: " + take_library_error());
+  return std::ranges::all_of(*left, [](const auto& device) { return device.second >= 0; });
+}
+
+std::size_t bytes_sent_to_gpu(const ModelOptions& model, EngineOptions engine) {
+  if (!engine.offloads_ops || !has_gpu()) return 0;
+  const auto planned = load_weights(model, Tensors::kPlanned);
+  const std::vector<ggml_backend_dev_t> gpus = gpus_of(planned.get());
+  if (gpus.empty() || shares_ram(gpus.front())) return 0;
+  engine.context = engine.micro_batch;
+  const PlannedContext context =
+      plan_context(planned.get(), params_for(memory_traits(planned.get()), engine, Role::kTarget));
+  if (!context) return 0;
+  std::size_t in_ram = 0;
+  for (const auto& [buffer, bytes] : llama_get_memory_breakdown(context.get())) {
+    if (ggml_backend_buft_is_host(buffer)) in_ram += bytes.model;
   }
+  for (const TensorInFile& tensor : ModelFile(model.path).tensors) {
+    if (tensor.is_lookup_table()) in_ram -= std::min<std::size_t>(in_ram, tensor.bytes);
+  }
+  return in_ram > llama_model_size(planned.get()) / 100 ? in_ram : 0;
 }
 
 }  // namespace reprise::engine

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/os/process.h"
+#include "engine/device/backends.h"
 #include "engine/model/cpu_kernels.h"
 
 namespace reprise::engine {
@@ -62,10 +63,15 @@ void on_log(ggml_log_level level, const char* text, void* /*user*/) {
 
 }  // namespace
 
+void route_library_log() {
+  static std::once_flag once;
+  std::call_once(once, [] { llama_log_set(on_log, nullptr); });
+}
+
 void start_library() {
   static std::once_flag once;
   std::call_once(once, [] {
-    llama_log_set(on_log, nullptr);
+    route_library_log();
 #ifdef REPRISE_BACKEND_FOLDER
     load_backends(own_program().parent_path() / REPRISE_BACKEND_FOLDER);
 #endif
@@ -82,15 +88,7 @@ std::string take_library_error() {
 
 std::string cpu_features() {
   start_library();
-  ggml_backend_reg_t cpu =
-      ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
-  const auto list = reinterpret_cast<ggml_backend_get_features_t>(
-      ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features"));
-  std::string names;
-  for (const ggml_backend_feature* feature = list(cpu); feature->name != nullptr; ++feature) {
-    names += fmt::format("{}{}", names.empty() ? "" : " ", feature->name);
-  }
-  return names;
+  return features_of(cpu_device());
 }
 
 std::string describe_devices() {

@@ -7,8 +7,10 @@
 
 namespace reprise::engine {
 
-// Starts the back ends and sends libllama's log to spdlog: a warning once as such, and the rest at
-// the debug level. Any thread, any number of times.
+// Sends libllama's log to spdlog: a warning once as such, and the rest at the debug level.
+void route_library_log();
+
+// Does that, and starts the back ends. Any thread may call either, any number of times.
 void start_library();
 
 // The first error that libllama logged on this thread since the last call, on one line. libllama

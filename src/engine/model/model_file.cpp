@@ -17,8 +17,16 @@ namespace {
 using Header = std::unique_ptr<gguf_context, void (*)(gguf_context*)>;
 
 Header read_header(const std::filesystem::path& path) {
+  route_library_log();
   return {gguf_init_from_file(path.string().c_str(), {.no_alloc = true, .ctx = nullptr}),
           gguf_free};
+}
+
+// 0 if the header has no such number.
+std::uint32_t count_in(const gguf_context* header, const std::string& key) {
+  const std::int64_t id = gguf_find_key(header, key.c_str());
+  const bool is_count = id >= 0 && gguf_get_kv_type(header, id) == GGUF_TYPE_UINT32;
+  return is_count ? gguf_get_val_u32(header, id) : 0;
 }
 
 }  // namespace
@@ -58,7 +66,6 @@ std::vector<std::filesystem::path> shards_of(const std::filesystem::path& first)
 }
 
 ModelFile::ModelFile(const std::filesystem::path& first) {
-  start_library();
   for (const std::filesystem::path& path : shards_of(first)) {
     if (!is_regular_file(path)) return;
     const Header file = read_header(path);
@@ -72,8 +79,16 @@ ModelFile::ModelFile(const std::filesystem::path& first) {
     if (causal >= 0 && gguf_get_kv_type(file.get(), causal) == GGUF_TYPE_BOOL) {
       is_causal = gguf_get_val_bool(file.get(), causal);
     }
+    if (const std::uint32_t used = count_in(file.get(), architecture + ".expert_used_count")) {
+      experts_per_use = std::max(count_in(file.get(), architecture + ".expert_count") / used, 1U);
+    }
     for (std::int64_t i = 0; i < gguf_get_n_tensors(file.get()); ++i) {
-      tensors.emplace_back(gguf_get_tensor_name(file.get(), i));
+      tensors.push_back(
+          {.name = gguf_get_tensor_name(file.get(), i),
+           .type = gguf_get_tensor_type(file.get(), i),
+           .bytes = gguf_get_tensor_size(file.get(), i),
+           .file = path,
+           .offset = gguf_get_data_offset(file.get()) + gguf_get_tensor_offset(file.get(), i)});
     }
   }
 }
@@ -84,9 +99,20 @@ bool ModelFile::is_encoder() const {
 }
 
 bool ModelFile::has_tensor(std::string_view part_of_name) const {
-  return std::ranges::any_of(tensors, [&](const std::string& name) {
-    return name.find(part_of_name) != std::string::npos;
+  return std::ranges::any_of(tensors, [&](const TensorInFile& tensor) {
+    return tensor.name.find(part_of_name) != std::string::npos;
   });
+}
+
+// Without a matrix for the output, the tokens' embeddings serve as that too.
+std::uint64_t ModelFile::active_bytes() const {
+  const bool has_output = std::ranges::count(tensors, "output.weight", &TensorInFile::name) > 0;
+  std::uint64_t bytes = 0;
+  for (const TensorInFile& tensor : tensors) {
+    if (tensor.is_lookup_table() && (has_output || tensor.name != "token_embd.weight")) continue;
+    bytes += tensor.bytes / (tensor.holds_experts() ? experts_per_use : 1);
+  }
+  return bytes;
 }
 
 }  // namespace reprise::engine

@@ -1,6 +1,7 @@
-// What a GGUF file says of itself, without loading it.
+// What a GGUF file says of itself, without loading it. None of this starts a back end.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -14,18 +15,34 @@ std::vector<std::filesystem::path> shards_of(const std::filesystem::path& first)
 // A tensor of a file that is not split, as floats. Empty if it is missing or cannot be read.
 std::vector<float> read_tensor(const std::filesystem::path& file, const char* name);
 
+struct TensorInFile {
+  std::string name;
+  int type = 0;  // a ggml_type
+  std::uint64_t bytes = 0;
+  std::filesystem::path file;
+  std::uint64_t offset = 0;
+
+  bool holds_experts() const { return name.find("exps.") != std::string::npos; }
+  // Tokens only look up rows of it.
+  bool is_lookup_table() const { return name.find("token_embd") != std::string::npos; }
+};
+
 // All is empty for what is not a GGUF file: loading it says why.
 struct ModelFile {
   explicit ModelFile(const std::filesystem::path& first);
 
   bool has_tensor(std::string_view part_of_name) const;
   bool has_only_an_mtp_layer() const { return has_tensor(".nextn.") && !has_tensor("blk.0."); }
+  bool has_mtp_layer_too() const { return has_tensor(".nextn.eh_proj.") && has_tensor("blk.0."); }
   // Its tokens see later ones, as BERT's do, so it can only embed or rank.
   bool is_encoder() const;
+  // The bytes of weights that decoding one token reads.
+  std::uint64_t active_bytes() const;
 
   std::string architecture;
-  bool is_causal = true;             // by its header
-  std::vector<std::string> tensors;  // of all shards
+  bool is_causal = true;              // by its header
+  std::uint32_t experts_per_use = 1;  // all experts, divided by those that a token uses
+  std::vector<TensorInFile> tensors;  // of all shards
 };
 
 }  // namespace reprise::engine

@@ -28,8 +28,8 @@ struct DraftOptions {
   std::optional<float> least_probability;           // a draft ends before a less likely token
   // What each drafted token adds to a step, as a share of it. Empty measures that.
   std::optional<double> token_cost;
-  // The model's own MTP layer, which nobody asked for. It shares stored entries with a server that
-  // does not draft, and gives way to lookup if it cannot be used.
+  // The MTP layer that came with the model, which nobody asked for. It shares stored entries with a
+  // server that does not draft, and gives way to lookup if it cannot be used.
   bool is_default = false;
 
   // Of a draft from all sources together.

@@ -2,6 +2,8 @@
 
 #include <llama.h>
 
+#include "engine/model/model.h"
+
 namespace reprise::engine {
 namespace {
 
@@ -31,16 +33,31 @@ void Rollback::share_recurrent_state(SequenceId from, SequenceId to) {
   llama_memory_seq_cp(llama_get_memory(context_.handle()), from, to, 0, 0);
 }
 
+// libllama aborts if it cannot allocate the copy, which it then keeps. It can make no such copy of
+// a tensor that is split over devices, and would allocate a window's anew at every step.
+bool Rollback::can_copy_on_device(SequenceId sequence) {
+  constexpr std::size_t kLeftFree = 256 * kMiB;
+  if (copies_[sequence].part == Part::kPartialOnDevice) return true;
+  const SplitMode split = context_.model().options().split_mode;
+  return context_.keeps_state_on_gpu() && codec_.layout().traits.window == 0 &&
+         split != SplitMode::kRow && split != SplitMode::kTensor &&
+         context_.gpus_have_free(codec_.size(sequence, Part::kPartial) + kLeftFree);
+}
+
+// Sharing with scratch copies nothing, but moves the sequence to another cell, and libllama then
+// builds its graph again. That is the cheaper on a CPU, and a copy is on a GPU.
 void Rollback::mark(SequenceId sequence) {
-  if (scratch_ && in_scratch_.value_or(sequence) == sequence) {
+  Copy& copy = copies_[sequence];
+  if (can_copy_on_device(sequence)) {
+    copy.part = Part::kPartialOnDevice;
+  } else if (scratch_ && in_scratch_.value_or(sequence) == sequence) {
     share_recurrent_state(sequence, *scratch_);
     in_scratch_ = sequence;
     return;
   }
   // Up to one recurrent state for each sequence, which --cache-ram does not count.
-  Blob& copy = copies_[sequence];
-  copy.resize(codec_.size(sequence, Part::kPartial));
-  codec_.save(sequence, Part::kPartial, copy);
+  copy.blob.resize(codec_.size(sequence, copy.part));
+  codec_.save(sequence, copy.part, copy.blob);
 }
 
 void Rollback::drop_mark(SequenceId sequence) {
@@ -54,7 +71,7 @@ void Rollback::return_to_mark(SequenceId sequence, Position end) {
     share_recurrent_state(*scratch_, sequence);
     drop_mark(sequence);
   } else {
-    codec_.load(sequence, Part::kPartial, copies_[sequence]);
+    codec_.load(sequence, copies_[sequence].part, copies_[sequence].blob);
   }
   codec_.cut(sequence, end);
 }

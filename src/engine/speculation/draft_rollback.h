@@ -32,6 +32,12 @@ class Rollback {
   void return_to_mark(SequenceId sequence, Position end);
 
  private:
+  struct Copy {
+    Part part = Part::kPartial;
+    Blob blob;
+  };
+
+  bool can_copy_on_device(SequenceId sequence);
   void share_recurrent_state(SequenceId from, SequenceId to);
 
   Context& context_;
@@ -40,7 +46,7 @@ class Rollback {
   bool is_recurrent_;
   std::optional<SequenceId> scratch_;     // if it can hold a mark
   std::optional<SequenceId> in_scratch_;  // whose mark it holds
-  std::vector<Blob> copies_;              // the other sequences' marks
+  std::vector<Copy> copies_;              // the other sequences' marks
 };
 
 }  // namespace reprise::engine

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/model/pinned_memory.h"
-
 namespace reprise::scheduler {
 
 using cache::BlockId;
@@ -27,15 +25,15 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
       tree_(engine.shape(), engine.sequences()),
       pool_(ram_bytes + (store != nullptr ? kTransitAllowance : 0),
             {{engine.shape().checkpoint_bytes, 1},
-             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}},
-            engine::pinned_memory(engine.model())) {
+             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}}) {
   if (store == nullptr) return;
   const StateShape& shape = engine.shape();
   const std::size_t transit =
       most_queued(shape) + (2 * shape.checkpoint_bytes_at(engine.context())) + read_ahead();
   budget_ -= std::min(transit - std::min(transit, kTransitAllowance), ram_bytes / 2);
-  write_back_.emplace(tree_, shape, ram_, std::bind_front(&CacheController::bytes_of, this), *store,
-                      costs.clock, counts);
+  const WriteBack::Spans spans{std::bind_front(&CacheController::bytes_of, this),
+                               std::bind_front(&CacheController::would_stall_replies, this)};
+  write_back_.emplace(tree_, shape, ram_, spans, *store, costs.clock, counts);
 }
 
 Position CacheController::grid() const {
@@ -53,6 +51,7 @@ std::size_t CacheController::read_ahead() const {
 template <typename Copy>
 bool CacheController::attempt(std::optional<BlockId> block, Copy copy) {
   try {
+    prefill_timer_.wait();
     copy();
     return true;
   } catch (const std::exception& error) {
@@ -75,6 +74,14 @@ engine::Decoded CacheController::decode(std::span<const engine::Run> runs) {
   return result;
 }
 
+bool CacheController::checkpoint_pays(SequenceId sequence, Mark mark, Position tokens,
+                                      double more_seconds) const {
+  const Estimate& save =
+      engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint;
+  const double token = costs_.prompt_token.value();
+  return token == 0 || cache::checkpoint_pays(mark, save.settled() + more_seconds, tokens * token);
+}
+
 void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pins) {
   if (engine_.length(sequence) == 0 || engine_.is_restoring(sequence)) return;
   if (engine_.shape().has_checkpoints()) {
@@ -82,7 +89,8 @@ void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pin
     add_checkpoint(sequence, mark, bytes, pins, [&] {
       const Stopwatch watch = costs_.start();
       storage::Buffer buffer = copy_checkpoint(sequence, bytes);
-      costs_.checkpoint.add(watch.seconds());
+      (engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint)
+          .add(watch.seconds());
       return buffer;
     });
   } else if (write_back_ && mark == Mark::kReplyEnd) {
@@ -201,6 +209,7 @@ void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView 
                                 const cache::Span& span, Position to) {
   if (engine_.cells().free() < span.to - span.from && span.from < engine_.length(sequence))
     engine_.begin_restore(sequence, sequence, span.from, prompt);
+  prefill_timer_.wait();
   const Stopwatch watch = costs_.start();
   engine_.load_span(sequence, bytes, span.from, span.to, to);
   // A short span's time is mostly the call's own, which says nothing of moving a whole sequence.
@@ -211,12 +220,17 @@ void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView 
 // Empty for a model without spans, whose spans are only their tokens.
 storage::Buffer CacheController::copy_span(SequenceId sequence, Position from, Position to) {
   if (!engine_.shape().has_spans()) return {};
+  prefill_timer_.wait();
   const Stopwatch watch = costs_.start();
   storage::Buffer buffer = pool_.allocate(engine_.shape().span_bytes(to - from));
   engine_.save_span(sequence, from, to, buffer.bytes());
   counts_.span_bytes_copied += buffer.size;
-  if (to - from >= kSpanTokens / 4)
+  if (to - from < kSpanTokens / 4) return buffer;
+  if (engine_.is_scattered(sequence, from, to)) {
+    costs_.scattered_span.add(watch.seconds());
+  } else {
     costs_.copied_byte.add(watch.seconds() / static_cast<double>(buffer.size));
+  }
   return buffer;
 }
 
@@ -267,7 +281,8 @@ bool CacheController::copy_ahead(SequenceId sequence) {
   return span && save_span(sequence, *span);
 }
 
-bool CacheController::write_back() {
+bool CacheController::write_back(bool replies_run) {
+  replies_run_ = replies_run;
   const bool has_written = write_back_ && write_back_->step();
   trim({});
   return has_written;
@@ -279,6 +294,7 @@ std::optional<double> CacheController::seconds_to_next_write() const {
 
 void CacheController::finish() {
   if (!write_back_) return;
+  replies_run_ = false;
   write_back_->finish();
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (tree_.tip(sequence) || !write_back_->wait_for_room()) continue;
@@ -322,13 +338,9 @@ void CacheController::trim(const Pins& pins) {
   }
 }
 
-std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment) {
-  const cache::Node& node = *segment.node;
-  if (!engine_.shape().has_spans()) return storage::Buffer();
-  if (const auto saved = ram_.find(node.id); saved != ram_.end()) return saved->second;
-  if (std::ranges::count(orphans_, node.id, &cache::Span::id) > 0)
-    return save_span(leaving_, cache::span_of(node));
-  std::pair<Position, SequenceId> best;  // the sequence that holds the most of it
+// The sequence that holds the most of the node's span, and up to where. That is 0 if none does.
+std::pair<Position, SequenceId> CacheController::longest_holder(const cache::Node& node) const {
+  std::pair<Position, SequenceId> best;
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     const cache::Path& path = tree_.radix().held_by(sequence);
     const auto held = std::ranges::find(path, &node, &cache::Segment::node);
@@ -336,10 +348,25 @@ std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment)
         !engine_.is_restoring(sequence))
       best = std::max(best, {held->to, sequence});
   }
+  return best;
+}
+
+bool CacheController::would_stall_replies(const cache::Node& node) const {
+  if (!replies_run_ || !engine_.shape().has_spans() || ram_.contains(node.id)) return false;
+  const auto [to, sequence] = longest_holder(node);
+  return engine_.is_scattered(sequence, node.start, to);
+}
+
+std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment) {
+  const cache::Node& node = *segment.node;
+  if (!engine_.shape().has_spans()) return storage::Buffer();
+  if (const auto saved = ram_.find(node.id); saved != ram_.end()) return saved->second;
+  if (std::ranges::count(orphans_, node.id, &cache::Span::id) > 0)
+    return save_span(leaving_, cache::span_of(node));
+  const auto [to, sequence] = longest_holder(node);
   // Without checkpoints, any part of the last span is resumable.
-  if (best.first == 0 || (best.first < segment.to && engine_.shape().has_checkpoints()))
-    return std::nullopt;
-  return save_span(best.second, tree_.add_span({segment.node, best.first}));
+  if (to == 0 || (to < segment.to && engine_.shape().has_checkpoints())) return std::nullopt;
+  return save_span(sequence, tree_.add_span({segment.node, to}));
 }
 
 std::optional<storage::Buffer> CacheController::save_span(SequenceId sequence,

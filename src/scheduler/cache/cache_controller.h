@@ -2,7 +2,7 @@
 
 #include "engine/engine.h"
 #include "scheduler/cache/write_back.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/prefill_timer.h"
 
 namespace reprise::scheduler {
 
@@ -22,6 +22,7 @@ class CacheController {
   // Copies that have failed.
   std::size_t faults() const { return faults_; }
   Position grid() const;
+  PrefillTimer& prefill_timer() { return prefill_timer_; }
   storage::BufferPool& pool() { return pool_; }
   // How many bytes the one restore from a store may read ahead of the engine.
   std::size_t read_ahead() const;
@@ -31,6 +32,10 @@ class CacheController {
   engine::Decoded decode(std::span<const engine::Run> runs);
   // The sequence has lost all that it held.
   void lose(SequenceId sequence);
+  // Whether a checkpoint that lies `tokens` after the last one is worth the time to save it, and
+  // `more_seconds` besides.
+  bool checkpoint_pays(SequenceId sequence, cache::Mark mark, Position tokens,
+                       double more_seconds = 0) const;
   // Makes the sequence's end resumable, if the budgets allow.
   void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
   // Saves that checkpoint, and records the run's tokens `above` it. Returns false if a failure has
@@ -59,8 +64,9 @@ class CacheController {
 
   // Idle work: copies one of the sequence's spans into free RAM, so that it can leave sooner.
   bool copy_ahead(SequenceId sequence);
-  // As WriteBack's step(), seconds_to_next() and finish().
-  bool write_back();
+  // As WriteBack's step(), seconds_to_next() and finish(). While replies run, a span that is
+  // scattered over a GPU's cells waits, since copying it would stall them.
+  bool write_back(bool replies_run);
   std::optional<double> seconds_to_next_write() const;
   void finish();
 
@@ -70,6 +76,8 @@ class CacheController {
                       const std::function<storage::Buffer()>& copy);
   storage::Buffer copy_checkpoint(SequenceId sequence, std::size_t bytes);
   void trim(const Pins& pins);
+  std::pair<Position, SequenceId> longest_holder(const cache::Node& node) const;
+  bool would_stall_replies(const cache::Node& node) const;
   std::optional<storage::Buffer> bytes_of(cache::Segment segment);
   std::optional<storage::Buffer> save_span(SequenceId sequence, const cache::Span& span);
   void load_span(SequenceId sequence, TokenView prompt, ByteView bytes, const cache::Span& span,
@@ -80,7 +88,9 @@ class CacheController {
   engine::Engine& engine_;
   CostModel& costs_;
   Counts& counts_;
+  PrefillTimer prefill_timer_{engine_, costs_};
   std::size_t budget_;
+  bool replies_run_ = false;
   std::size_t faults_ = 0;
   cache::PrefixCache tree_;
   storage::BufferPool pool_;

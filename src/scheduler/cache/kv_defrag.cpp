@@ -1,7 +1,5 @@
 // Attention is given every cell up to the highest one in use, whoever owns it. So idle neighbours,
 // and the holes that they leave, slow the running sequences. This weighs that against moving state.
-// It prices kernels that read all those cells. Reprise's own skip others' cells 64 at a time, so
-// with them it may move state that costs a decode almost nothing.
 #include <algorithm>
 
 #include "scheduler/cache/sequence_allocator.h"
@@ -24,7 +22,8 @@ bool SequenceAllocator::tidy(const Demand& demand, const cache::Plan& plan, int 
 bool SequenceAllocator::offload_idle(const cache::Plan& plan, engine::Cells added, int steps) {
   const engine::CellPool& cells = engine_.cells();
   Move move{.extent = std::max(cells.extent(), cells.used() + added)};
-  std::vector<SequenceId> leaving;
+  std::vector<SequenceId> leaving;  // to RAM
+  std::vector<SequenceId> stored;   // too large for RAM, but the disk has them
   bool all_can = true;
   for (const SequenceId sequence : idle()) {
     const Position tokens = engine_.length(sequence);
@@ -32,15 +31,21 @@ bool SequenceAllocator::offload_idle(const cache::Plan& plan, engine::Cells adde
     leaving.push_back(sequence);
     if (!can_offload(leaving, plan)) {
       leaving.pop_back();
-      all_can = false;
-      continue;
+      if (!controller_.tree().is_on_disk(sequence)) {
+        all_can = false;
+        continue;
+      }
+      stored.push_back(sequence);
+      move.fetched += tokens / 2;
     }
     move.saved += tokens;
-    move.copied += controller_.tree().unsaved(sequence) + (tokens / 2);  // it may come back
+    add_saving(sequence, move);
+    move.copied += tokens / 2;  // it may come back
   }
-  if (leaving.empty()) return all_can;
+  if (leaving.empty() && stored.empty()) return all_can;
   move.saved = std::min(move.saved, move.extent - footprint(plan).used - added);
   if (!pays(move, steps)) return false;
+  for (const SequenceId sequence : stored) controller_.vacate(sequence, pins_of(plan));
   offload(leaving, plan);
   return all_can;
 }
@@ -57,10 +62,17 @@ bool SequenceAllocator::defragmenting_pays(const cache::Plan& plan, engine::Cell
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (engine_.length(sequence) == 0) continue;
     staying.push_back(sequence);
-    move.copied += controller_.tree().unsaved(sequence);
+    add_saving(sequence, move);
     move.checkpoints += 2;
   }
   return pays(move, steps) && can_offload(staying, plan);
+}
+
+void SequenceAllocator::add_saving(SequenceId sequence, Move& move) const {
+  move.copied += controller_.tree().unsaved(sequence);
+  for (const auto& [node, to] : controller_.tree().radix().held_by(sequence)) {
+    if (!node->in_ram && engine_.is_scattered(sequence, node->start, to)) ++move.scattered_spans;
+  }
 }
 
 // Whether the move costs less than it saves over `steps` decodes.
@@ -69,10 +81,16 @@ bool SequenceAllocator::pays(const Move& move, int steps) const {
   if (move.saved < kPadding) return false;
   const StateShape& shape = engine_.shape();
   const auto cell = static_cast<double>(shape.token_bytes + shape.checkpoint_token_bytes);
-  // A cell costs a decode at least its share of the bytes that are read.
-  const double share =
-      cell * move.saved / (static_cast<double>(weight_bytes_) + (cell * move.extent));
+  // A cell costs a decode at least its share of the bytes that are read. Kernels that skip it still
+  // read its mask, and whatever lies in one tile with the sequence's own cells.
+  constexpr double kSkippedShare = 1.0 / 16;
+  const double share = (engine_.skips_foreign_cells() ? kSkippedShare : 1) * cell * move.saved /
+                       (static_cast<double>(active_bytes_) + (cell * move.extent));
+  // Until they are measured: an SSD's time for a byte, and CUDA's for a 27B model's span.
+  const double disk_byte = costs_.disk_byte.value_or(1e-9);
+  const double scattered_span = costs_.scattered_span.value_or(0.3);
   const double cost = (move.copied * cell * costs_.copied_byte.value()) +
+                      (move.fetched * cell * disk_byte) + (move.scattered_spans * scattered_span) +
                       (move.checkpoints * costs_.checkpoint.value());
   return steps * costs_.reply_step.value() * share >= cost;  // at first, moving measures it
 }

@@ -131,6 +131,7 @@ void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetch
     preempt(running);
     return;
   }
+  options_.note_loaded(fetched.producers);
   try {
     controller_.load_fetched(running.sequence, request.tokens(), running.last_checkpoint, fetched);
   } catch (const std::exception& error) {

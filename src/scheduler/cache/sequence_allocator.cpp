@@ -7,12 +7,12 @@ namespace reprise::scheduler {
 
 SequenceAllocator::SequenceAllocator(const engine::Engine& engine, CacheController& controller,
                                      const CostModel& costs, Counts& counts,
-                                     std::size_t weight_bytes)
+                                     std::size_t active_bytes)
     : engine_(engine),
       controller_(controller),
       costs_(costs),
       counts_(counts),
-      weight_bytes_(weight_bytes),
+      active_bytes_(active_bytes),
       idle_since_(engine.sequences(), 0) {}
 
 cache::Plan SequenceAllocator::plan(const Demand& demand) const {

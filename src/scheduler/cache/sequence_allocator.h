@@ -25,8 +25,9 @@ struct Demand {
 // A plan is pinned while idle sequences leave, so it holds until its own source has to.
 class SequenceAllocator {
  public:
+  // Decoding one token reads `active_bytes` of weights.
   SequenceAllocator(const engine::Engine& engine, CacheController& controller,
-                    const CostModel& costs, Counts& counts, std::size_t weight_bytes);
+                    const CostModel& costs, Counts& counts, std::size_t active_bytes);
 
   cache::Plan plan(const Demand& demand) const;
   // Whether a sequence is free, and the prompt, one span and a reply margin fit beside the busy
@@ -58,6 +59,8 @@ class SequenceAllocator {
     engine::Cells extent = 0;  // cells that attention reads if nothing moves
     engine::Cells saved = 0;   // how many fewer after the move
     Position copied = 0;       // tokens of KV that the move copies out or in
+    Position fetched = 0;      // tokens of KV that come back from the disk
+    int scattered_spans = 0;   // among those that it copies out
     int checkpoints = 0;       // checkpoints that it copies
   };
 
@@ -67,13 +70,14 @@ class SequenceAllocator {
   SequenceId choose(const cache::Plan& plan) const;
   bool offload_idle(const cache::Plan& plan, engine::Cells added, int steps);
   bool defragmenting_pays(const cache::Plan& plan, engine::Cells added, int steps) const;
+  void add_saving(SequenceId sequence, Move& move) const;
   bool pays(const Move& move, int steps) const;
 
   const engine::Engine& engine_;
   CacheController& controller_;
   const CostModel& costs_;
   Counts& counts_;
-  std::size_t weight_bytes_;
+  std::size_t active_bytes_;
   std::vector<std::optional<std::int64_t>> idle_since_;  // empty while busy
   std::int64_t turns_ = 0;
 };

@@ -49,12 +49,11 @@ Writing writing_with(double share_of_writes_left) {
 }
 
 WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
-                     SpanSource source, storage::TieredStore& store, const Clock& clock,
-                     Counts& counts)
+                     Spans spans, storage::TieredStore& store, const Clock& clock, Counts& counts)
     : tree_(tree),
       shape_(shape),
       ram_(ram),
-      source_(std::move(source)),
+      spans_(std::move(spans)),
       store_(store),
       clock_(clock),
       counts_(counts) {}
@@ -109,7 +108,8 @@ bool WriteBack::step() {
     const Path& path = tree_.radix().held_by(sequence);
     const auto span = std::ranges::find_if(path, is_unwritten);
     const bool is_whole = path.end() - span > 1;
-    if (is_whole && !span->node->use.is_speculative && store_.queued_bytes() <= most_queued(shape_))
+    if (is_whole && !span->node->use.is_speculative &&
+        store_.queued_bytes() <= most_queued(shape_) && !spans_.should_wait(*span->node))
       write_span(*span, 0);
   }
   const double now = clock_.now();
@@ -122,7 +122,7 @@ bool WriteBack::step() {
 std::optional<double> WriteBack::seconds_to_next() const {
   std::optional<double> next;
   for (const double now = clock_.now(); const Due& due : due_) {
-    const double left = due.time > now ? due.time - now : 1;  // the queue is full
+    const double left = due.time > now ? due.time - now : 1;  // the queue is full, or a span waits
     next = std::min(next.value_or(left), left);
   }
   return next;
@@ -164,6 +164,10 @@ bool WriteBack::write(const Due& due) {
                              ? place.node->checkpoints.at(place.to)
                              : Checkpoint{.mark = Mark::kReplyEnd, .use = place.node->use};
   if (due.is_tip && (one.mark != Mark::kReplyEnd || is_outdated(one.use, tree_.now()))) return true;
+  const auto waits = [this](const Segment& span) {
+    return !span.node->stored.on_disk && spans_.should_wait(*span.node);
+  };
+  if (std::ranges::any_of(cache::path_to(place), waits)) return false;
   // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
   const auto [below, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
   const bool serves = nearby != nullptr && place.to - below <= cache::kNearby &&
@@ -196,7 +200,8 @@ bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
 
 bool WriteBack::write_span(Segment segment, std::int64_t age) {
   cache::Node& node = *segment.node;
-  std::optional<storage::Buffer> bytes = node.stored.is_refused ? std::nullopt : source_(segment);
+  std::optional<storage::Buffer> bytes =
+      node.stored.is_refused ? std::nullopt : spans_.copy(segment);
   if (bytes)
     send({&node, node.end()}, {.from = node.start, .payload = std::move(*bytes), .age = age});
   return bytes.has_value();

@@ -27,11 +27,15 @@ class WriteBack {
  public:
   static constexpr double kQuietSeconds = 30;
 
-  // Gives the bytes of a segment's whole span, which it may first cut above the segment.
-  using SpanSource = std::function<std::optional<storage::Buffer>(cache::Segment)>;
+  struct Spans {
+    // Gives the bytes of a segment's whole span, which it may first cut above the segment.
+    std::function<std::optional<storage::Buffer>(cache::Segment)> copy;
+    // Whether that copy had better wait. It is still made if a checkpoint would otherwise be lost.
+    std::function<bool(const cache::Node&)> should_wait;
+  };
 
-  WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
-            SpanSource source, storage::TieredStore& store, const Clock& clock, Counts& counts);
+  WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram, Spans spans,
+            storage::TieredStore& store, const Clock& clock, Counts& counts);
 
   // Whether a checkpoint at the path's end is written if RAM has no room for it.
   bool would_keep(const cache::Path& path, cache::Mark mark) const;
@@ -72,7 +76,7 @@ class WriteBack {
   cache::PrefixCache& tree_;
   StateShape shape_;
   const Buffers& ram_;
-  SpanSource source_;
+  Spans spans_;
   storage::TieredStore& store_;
   const Clock& clock_;
   Counts& counts_;

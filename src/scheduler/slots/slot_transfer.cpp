@@ -90,9 +90,11 @@ std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
                                              const storage::Located& checkpoint, TokenView tokens) {
   try {
     storage::BufferPool unpooled(0);
+    std::ifstream header = storage::open_entry(checkpoint.file);
     return storage::Block{.is_checkpoint = true,
                           .is_landmark = checkpoint.entry.is_landmark,
-                          .payload = storage::read_checked(checkpoint, tokens, unpooled)};
+                          .payload = storage::read_checked(checkpoint, tokens, unpooled),
+                          .producers = storage::read_header(header).producers};
   } catch (const std::exception& error) {
     disk.discard(checkpoint, storage::Fault(error));
     return std::nullopt;
@@ -100,7 +102,11 @@ std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
 }
 
 void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& tokens,
-                        storage::TieredStore* disk) {
+                        const SlotAccess& access) {
+  const auto add = [&](storage::Block block) {
+    block.producers |= access.fingerprint.producers();
+    out.add(block);
+  };
   auto in_ram = hold.use(
       [](CacheController& controller, SequenceId id) { return controller.copy_checkpoints(id); });
   std::map<Position, const storage::Located*> stops{{length(tokens), nullptr}};
@@ -111,17 +117,17 @@ void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& toke
   for (Position from = 0; const auto& [position, on_disk] : stops) {
     while (from < position) {
       const Position to = span_end(tokens, from, std::min(from + kSpanTokens, position));
-      out.add({.from = from,
-               .path = {tokens.begin(), tokens.begin() + to},
-               .payload = hold.use([&](CacheController& controller, SequenceId id) {
-                 return controller.copy_span(id, from, to);
-               })});
+      add({.from = from,
+           .path = {tokens.begin(), tokens.begin() + to},
+           .payload = hold.use([&](CacheController& controller, SequenceId id) {
+             return controller.copy_span(id, from, to);
+           })});
       from = to;
     }
     if (const auto block = in_ram.extract(position)) {
-      out.add(block.mapped());
+      add(block.mapped());
     } else if (on_disk != nullptr) {
-      if (const auto read = read_from_disk(*disk, *on_disk, tokens)) out.add(*read);
+      if (const auto read = read_from_disk(*access.store, *on_disk, tokens)) add(*read);
     }
   }
 }
@@ -156,7 +162,7 @@ SlotTransfer save_to_file(const SlotAccess& access, int number, const std::files
   storage::SlotWriter out(file, roots_for(access, slot.scales));
   if (!slot.tokens.empty()) {
     Hold hold(access, number, slot);
-    write_conversation(out, hold, slot.tokens, access.store);
+    write_conversation(out, hold, slot.tokens, access);
   }
   return {length(slot.tokens), out.finish(slot.images)};
 }

@@ -8,7 +8,10 @@
 namespace reprise::scheduler {
 
 Drafter::Drafter(engine::Engine& engine, const Clock& clock)
-    : engine_(engine), clock_(clock), costs_(engine.drafting().token_cost) {}
+    : engine_(engine),
+      clock_(clock),
+      costs_(engine.drafting().token_cost,
+             engine.keeps_state_on_gpu() ? StepCosts::kGpuToken : StepCosts::kCpuToken) {}
 
 // With a given cost, a request's drafts depend on nothing that came before it.
 AcceptanceRates& Drafter::shared_rates() {
@@ -40,10 +43,12 @@ Chain Drafter::chain_of(const Running& running, Position room) {
 std::vector<Attempts> Drafter::plan(std::span<Running* const> replies) {
   std::vector<std::int64_t> admissions;
   for (const Running* running : replies) admissions.push_back(running->admission);
-  if (std::exchange(admissions_, admissions) != admissions) costs_.interrupt();
+  if (std::exchange(admissions_, admissions) != admissions)
+    costs_.interrupt(static_cast<Position>(replies.size()));
 
   StepRules rules = rules_for(replies);
-  const std::vector<double> costs = costs_.verifying(engine_.micro_batch());
+  const std::vector<double> costs =
+      costs_.next_step(engine_.micro_batch(), /*go_on=*/engine_.drafting().has_state());
   rules.costs = costs;
   std::vector<Chain> chains;
   std::vector<Prospect> prospects;

@@ -32,6 +32,7 @@ class Drafter {
   std::vector<Attempts> plan(std::span<Running* const> replies);
   // A step's batch of this many tokens took so long, without sampling.
   void note_batch(Position tokens, double seconds) { costs_.note_verifying(tokens, seconds); }
+  void note_prefill() { costs_.lose_shape(); }
 
  private:
   static constexpr double kMemory = 512;

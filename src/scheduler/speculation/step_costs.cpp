@@ -7,9 +7,7 @@
 namespace reprise::scheduler {
 namespace {
 
-// What is assumed before any measurement, on the cheap side.
-constexpr double kFurtherToken = 1.0 / 32;
-constexpr double kPredictedToken = 1.0 / 16;
+constexpr double kPredictedToken = 1.0 / 16;  // before any measurement, on the cheap side
 
 }  // namespace
 
@@ -57,10 +55,34 @@ std::vector<double> CostCurve::up_to(Position most) const {
   return costs;
 }
 
-StepCosts::StepCosts(std::optional<double> token)
+StepCosts::StepCosts(std::optional<double> token, double first_guess)
     : measures_(!token),
-      verifying_(1, token.value_or(kFurtherToken)),
+      verifying_(1, token.value_or(first_guess)),
       predicting_(token.value_or(kPredictedToken), 1) {}
+
+// A small one is more likely noise than a price.
+double StepCosts::surcharge(std::size_t steps_before) const {
+  constexpr double kLeast = 0.08;
+  const double added = steps_before < surcharges_.size() ? surcharges_[steps_before].value() : 0;
+  return added >= kLeast ? added : 0;
+}
+
+// Leaving plain steps is charged for coming back too, so coming back is then free.
+std::vector<double> StepCosts::next_step(Position most, bool go_on) const {
+  std::vector<double> costs = verifying(most);
+  if (steps_in_shape_ == 0) return costs;  // every shape is new
+  const double leaving = go_on ? 0 : (2 * surcharge(0)) + surcharge(1);
+  const double change = shape_ == plain_ ? leaving : surcharge(0);
+  for (Position tokens = 1; tokens <= most; ++tokens) {
+    if (tokens != shape_ && tokens != plain_) costs[tokens] += change;
+  }
+  return costs;
+}
+
+void StepCosts::interrupt(Position plain) {
+  recent_.clear();
+  plain_ = plain;
+}
 
 // The seconds that a cost of 1 has taken lately, or 0. Calls of a measured size say so best.
 double StepCosts::unit_seconds() const {
@@ -68,9 +90,10 @@ double StepCosts::unit_seconds() const {
   const std::vector<double> costs = verifying(std::ranges::max(recent_, {}, &Call::tokens).tokens);
   Estimate measured;
   Estimate all;
-  for (const auto& [tokens, seconds] : recent_) {
-    all.add(seconds / costs[tokens]);
-    if (verifying_.is_measured(tokens)) measured.add(seconds / costs[tokens]);
+  for (const auto& [tokens, seconds, steps_before] : recent_) {
+    const double unit = seconds / (costs[tokens] + surcharge(steps_before));
+    all.add(unit);
+    if (verifying_.is_measured(tokens)) measured.add(unit);
   }
   return measured.value() > 0 ? measured.value() : all.value();
 }
@@ -81,10 +104,18 @@ void StepCosts::note_verifying(Position tokens, double seconds) {
   constexpr std::int64_t kRememberedSteps = 512;
   if (!measures_) return;
   const double unit = unit_seconds();
-  if (unit > 0 && (tokens != recent_.back().tokens || !verifying_.is_measured(tokens)))
-    verifying_.add(tokens, seconds / unit, steps_);
+  if (std::exchange(shape_, tokens) != tokens) steps_in_shape_ = 0;
+  const std::size_t before = steps_in_shape_++;
+  const bool is_known = verifying_.is_measured(tokens);
+  if (unit > 0 && is_known && tokens == plain_) {
+    if (before < surcharges_.size())
+      surcharges_[before].add((seconds / unit) - verifying(tokens)[tokens]);
+  } else if (unit > 0 && (before == 0 || !is_known)) {
+    const double cost = seconds / unit;
+    verifying_.add(tokens, std::max(cost - surcharge(before), cost / 4), steps_);
+  }
   verifying_.touch(tokens, steps_);
-  recent_.push_back({tokens, seconds});
+  recent_.push_back({tokens, seconds, before});
   if (recent_.size() > kRecentCalls) recent_.pop_front();
   ++steps_;
   verifying_.forget_unused_since(steps_ - kRememberedSteps);

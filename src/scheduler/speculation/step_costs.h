@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "base/tokens.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/estimate.h"
 
 namespace reprise::scheduler {
 
@@ -42,33 +43,54 @@ class CostCurve {
 
 // What the model's and a draft model's calls cost on this device. The length of the context and the
 // machine's load change them all together, so each is kept as a multiple of the calls just before.
+//
+// A step also pays for a change of shape. libllama builds a new graph whenever the number of tokens
+// changes, and CUDA replays a graph only from its third use. Plain steps show what those two steps
+// add, since their cost is also known in a steady run.
 class StepCosts {
  public:
+  // First guesses, on the cheap side so that drafts get tried.
+  static constexpr double kGpuToken = 1.0 / 32;
+  static constexpr double kCpuToken = 1.0 / 5;
+
   // With `token`, nothing is measured: a token that is drafted or verified costs that much of a
-  // step.
-  explicit StepCosts(std::optional<double> token);
+  // step. Otherwise `first_guess` is that share until it has been measured.
+  explicit StepCosts(std::optional<double> token, double first_guess = kGpuToken);
 
   // Whether plain steps of this many tokens must be timed before any draft.
   bool needs_timing(Position tokens) const { return measures_ && !verifying_.is_measured(tokens); }
+  // For 0 to `most` tokens, in a steady run of steps of that size.
   std::vector<double> verifying(Position most) const { return verifying_.up_to(most); }
+  // The same for the next step, with what its change of shape adds now and later. Drafts that
+  // `go_on` from step to step, as a model's do, spread the cost of starting them over many.
+  std::vector<double> next_step(Position most, bool go_on) const;
   std::vector<double> predicting(Position most) const { return predicting_.up_to(most); }
 
   void note_verifying(Position tokens, double seconds);
   void note_predicting(Position tokens, double seconds);
   // The next calls are in another context, so their times cannot be compared with the last ones.
-  void interrupt() { recent_.clear(); }
+  // A plain step there has so many tokens.
+  void interrupt(Position plain);
+  // A batch that is no step has replaced the last step's graph.
+  void lose_shape() { steps_in_shape_ = 0; }
 
  private:
   struct Call {
     Position tokens = 0;
     double seconds = 0;
+    std::size_t steps_before = 0;  // of the same shape
   };
 
   double unit_seconds() const;
+  double surcharge(std::size_t steps_before) const;
 
   bool measures_;
   CostCurve verifying_;
   CostCurve predicting_;
+  std::array<Estimate, 2> surcharges_;  // of the first and the second step in a shape
+  Position plain_ = 1;
+  Position shape_ = 1;  // the last step's tokens
+  std::size_t steps_in_shape_ = 0;
   std::deque<Call> recent_;
   std::int64_t steps_ = 0;
 };

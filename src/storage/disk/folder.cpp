@@ -117,7 +117,8 @@ bool Folder::write(Key root, const Block& block) {
                     .from = from,
                     .tokens = {block.path.begin() + from, block.path.end()},
                     .parent = parent.value_or(Key{}),
-                    .start = chain.covered()};
+                    .start = chain.covered(),
+                    .producers = block.producers};
   const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
   if (crowds_out_its_checkpoints(chain, block, bytes, budget_) || !afford(bytes, parent, block.age))
     return false;

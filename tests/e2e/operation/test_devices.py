@@ -1,11 +1,13 @@
 """Where a model is placed. Two RPC devices on loopback stand for GPUs."""
 
+import json
 import os
 import re
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -24,17 +26,23 @@ def listens(port):
         return True
 
 
+@contextmanager
+def rpc_device(*fault):
+    address = f"127.0.0.1:{(port := free_port())}"
+    command = [REPRISE.with_name("rpc_device"), address, *fault]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as device:
+        try:
+            wait_until(lambda: listens(port))
+            yield address
+        finally:
+            device.kill()
+
+
 @pytest.fixture(scope="module")
 def gpus():
     """The flag that names them."""
-    ports = free_port(), free_port()
-    with ExitStack() as stack:
-        for port in ports:
-            command = [REPRISE.with_name("rpc_device"), f"127.0.0.1:{port}"]
-            device = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
-            stack.callback(device.kill)
-            wait_until(lambda port=port: listens(port))
-        yield "--rpc " + ",".join(f"127.0.0.1:{port}" for port in ports)
+    with rpc_device() as first, rpc_device() as second:
+        yield f"--rpc {first},{second}"
 
 
 @pytest.fixture
@@ -84,15 +92,18 @@ def test_layers_are_balanced_over_the_gpus_before_any_goes_to_ram(gpus, placed):
     [("attention", f"-md {tiny_model('attention')}"), ("mtp", "--spec-type draft-mtp")],
 )
 def test_a_drafts_context_is_counted(gpus, placed, kind, flags):
-    alone, *_ = placed(f"{gpus} -dev RPC0", 100, kind)
-    drafted, *_ = placed(f"{gpus} -dev RPC0 {flags}", 100, kind)
+    alone, *_ = placed(f"{gpus} -dev RPC0 -fitc 4096", 100, kind)
+    drafted, *_ = placed(f"{gpus} -dev RPC0 -fitc 4096 {flags}", 100, kind)
     assert 0.35 < drafted / alone < 0.55  # its KV is as large as the model's
 
 
-def test_the_mtp_layer_is_a_default_only_where_it_costs_no_context(gpus, placed):
+def test_the_mtp_layer_is_a_default_where_it_leaves_an_agent_its_context(gpus, placed):
     flags = f"{gpus} -dev RPC0"
     without, *_ = placed(f"{flags} --spec-type none", 100, "mtp")
     assert placed(flags, 100, "mtp")[0] == without
+    assert (
+        65536 <= placed(flags, 330, "mtp")[0] < placed(f"{flags} --spec-type none", 330, "mtp")[0]
+    )
     for more, used in (
         ("", "is not used"),
         ("-c 65536", "is not used"),
@@ -118,13 +129,63 @@ def test_several_gpus_take_several_micro_batches_a_call_unless_there_is_a_window
 
 def test_a_projector_follows_the_device_and_is_counted(gpus, placed):
     mmproj = f"--mmproj {generated('qwen', ROOT / 'tools/tiny_projector.py', 'qwen')}"
-    flags = f"{gpus} -dev RPC1"
+    flags = f"{gpus} -dev RPC1 -fitc 4096"
     assert placed(f"{flags} {mmproj}", 100, "mtp")[0] < placed(flags, 100, "mtp")[0]
     for device, used in (("RPC1", "RPC"), ("none", "CPU"), ("none -mmdev RPC1", "RPC")):
         with Server(tiny_model("mtp"), f"{gpus} -dev {device} {mmproj} -c 512 -v") as server:
             chosen = re.findall(r"CLIP using (.+) backend", server.log())[-1]
         assert chosen.startswith(used)
         assert device == "none" or gpus.rpartition(",")[2] in chosen
+
+
+def test_weights_leave_the_gpu_before_the_context_is_too_short_for_an_agent(gpus, placed):
+    context, state, _ = placed(f"{gpus} -dev RPC0", 50)
+    assert (context, state["RPC0"], state["CPU"]) == (32768, 32, 32)
+    context, state, _ = placed(f"{gpus} -dev RPC0 -ngl 99", 50)
+    assert 16384 < context < 32768
+    assert state["CPU"] == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "chosen"),
+    [("", "-ub 2048 --no-mmap; batches of 64 "), ("-ub 256 --mmap", "-ub 256 --mmap;")],
+)
+def test_weights_in_ram_get_long_batches_unless_flags_say_otherwise(gpus, flags, chosen):
+    with Server(tiny_model("attention"), f"{gpus} -c 4096 -ngl 1 {flags}", bare=True) as server:
+        assert f"weights stay in RAM: {chosen}" in server.log()
+    with Server(tiny_model("attention"), f"{gpus} -c 4096 {flags}", bare=True) as server:
+        assert "stay in RAM" not in server.log()
+
+
+def test_the_ram_cache_takes_a_share_of_the_free_memory():
+    free = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
+    with Server(tiny_model(), "-c 512 --cache-disk 0", bare=True) as server:
+        assert 256 <= int(re.search(r"RAM cache: (\d+) MiB", server.log())[1]) <= free / 3
+
+
+def test_a_faulty_gpu_is_named_and_stores_nothing(refusal, tmp_path):
+    with rpc_device("faulty") as address:
+        flags = ["--rpc", address, "-c", 512, "--cache-dir", tmp_path]
+        message = refusal("-m", tiny_model("attention"), *flags)
+        assert re.search(r"RPC0 .* computes wrong results: a product of .* 100 tokens", message)
+        assert "--device none" in message
+        assert not list(tmp_path.rglob("*.entry"))
+        for way_out in ("--no-self-test", "--device none"):
+            with Server(tiny_model("attention"), f"--rpc {address} -c 512 {way_out}") as server:
+                server.next_logprobs(noise(20, 0))
+
+
+@pytest.mark.parametrize("fault", [(), ("faulty",)])
+def test_check_compares_a_gpu_with_the_cpu(fault):
+    with rpc_device(*fault) as address:
+        command = [REPRISE, "check", "-m", tiny_model(), "--rpc", address, "--tokens", "200"]
+        result = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
+    report = json.loads(result.stdout)
+    serving = report["serving"]
+    assert result.returncode == (2 if fault else 0), result.stdout
+    assert bool(report["self_test_faults"]) == bool(fault)
+    assert (serving["gaps"]["cpu"] > serving["bound"]) == bool(fault)
+    assert serving["gaps"].keys() == {"cpu", "drafts", "two_at_once", "disk"}
 
 
 def test_a_warning_of_libllama_is_shown_once():

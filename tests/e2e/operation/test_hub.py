@@ -105,11 +105,12 @@ def test_a_busy_hub_is_asked_again(hub):
     assert log.count("trying again") == 2
 
 
-def test_an_mtp_layer_comes_along_when_it_is_wanted(hub):
+def test_an_mtp_layer_comes_along_unless_a_flag_chooses_the_draft(hub):
     layer = tiny_model("mtp").read_bytes()
     hub.files = {FILE: tiny_model("hybrid").read_bytes(), "mtp-tiny-Q8_0.gguf": layer}
-    served()
+    served("-hf owner/repo --spec-type none")
     assert try_to_load_from_cache("owner/repo", "mtp-tiny-Q8_0.gguf", hub.cache) is None
+    assert "drafting with the model's MTP layer" in served()[1]
     for offline in ("", "--offline"):  # the model has no such layer, and would be refused alone
         assert served(f"-hf owner/repo --spec-type draft-mtp {offline}")[0].name == FILE
 

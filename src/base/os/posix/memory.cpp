@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -65,7 +66,8 @@ std::size_t left_under_limit(decltype(RLIMIT_AS) resource, std::string_view use)
 
 std::size_t available_memory() {
   const std::optional<std::size_t> kib = figure("/proc/meminfo", "MemAvailable:");
-  return std::min({kib ? *kib * 1024 : kNoLimit, left_in_groups(),
+  const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min({kib ? *kib * 1024 : installed, left_in_groups(),
                    left_under_limit(RLIMIT_AS, "VmSize:"),
                    left_under_limit(RLIMIT_DATA, "VmData:")});
 }

@@ -7,6 +7,9 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -18,10 +21,11 @@
 #include <fstream>
 #include <limits>
 #include <memory>
-#include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "base/os/cores.h"
 #include "base/os/failure.h"
 
 namespace reprise {
@@ -45,21 +49,20 @@ void on_bus_error(int /*signal*/) {
   _exit(1);
 }
 
-// Two threads on one core share its vector units, so they count once.
 int cores_in_affinity() {
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    std::set<std::string> cores;
+    std::vector<int> cpus;
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (!CPU_ISSET(cpu, &allowed)) continue;
-      std::string siblings = std::to_string(cpu);
-      std::ifstream("/sys/devices/system/cpu/cpu" + siblings + "/topology/thread_siblings_list") >>
-          siblings;
-      cores.insert(siblings);
+      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
     }
-    return static_cast<int>(cores.size());
+    return performance_cores("/sys/devices", cpus);
   }
+#elif defined(__APPLE__)
+  int cores = 0;
+  std::size_t size = sizeof cores;
+  if (sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, nullptr, 0) == 0) return cores;
 #endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
@@ -81,6 +84,10 @@ void set_up_process() {}
 
 int usable_cores() {
   return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));
+}
+
+void set_variable_if_unset(const char* name, const char* value) {
+  setenv(name, value, /*replace=*/0);
 }
 
 double thread_seconds() {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <vector>
 
 #include "base/os/failure.h"
@@ -47,21 +48,29 @@ void set_up_process() {
   SetDllDirectoryW(L"");
 }
 
-// Two threads on one core share its vector units, so they count once.
+// As performance_cores(). The fastest cores have the highest class of efficiency.
 int usable_cores() {
   DWORD bytes = 0;
-  GetLogicalProcessorInformation(nullptr, &bytes);
-  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(
-      bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
-  GetLogicalProcessorInformation(parts.data(), &bytes);
+  GetLogicalProcessorInformationEx(RelationProcessorCore, nullptr, &bytes);
+  std::vector<std::byte> records(bytes);
+  const auto record_at = [&](std::size_t offset) {
+    return reinterpret_cast<SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX*>(records.data() + offset);
+  };
+  if (!GetLogicalProcessorInformationEx(RelationProcessorCore, record_at(0), &bytes)) return 1;
   DWORD_PTR allowed = 0;
   DWORD_PTR all = 0;
   GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
   if (allowed == 0) allowed = ~allowed;  // it spans several groups of processors
-  return std::max<int>(1, std::ranges::count_if(parts, [&](const auto& part) {
-                         return part.Relationship == RelationProcessorCore &&
-                                (part.ProcessorMask & allowed) != 0;
-                       }));
+  std::map<int, int> cores_by_class;
+  for (std::size_t offset = 0; offset < bytes; offset += record_at(offset)->Size) {
+    const PROCESSOR_RELATIONSHIP& core = record_at(offset)->Processor;
+    if ((core.GroupMask[0].Mask & allowed) != 0) ++cores_by_class[core.EfficiencyClass];
+  }
+  return cores_by_class.empty() ? 1 : cores_by_class.rbegin()->second;
+}
+
+void set_variable_if_unset(const char* name, const char* value) {
+  if (std::getenv(name) == nullptr) _putenv_s(name, value);
 }
 
 double thread_seconds() {

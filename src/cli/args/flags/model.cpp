@@ -120,7 +120,8 @@ constexpr Flag kModel[] = {
      "replace metadata; TYPE is int, float, bool or str; repeat for more", add_metadata_overrides},
     {"--check-tensors", "", "", "refuse weights that are not valid numbers",
      [](Settings& s, Text) { s.model.checks_tensors = true; }},
-    {"--mmap | --no-mmap", "", "MMAP", "map the file into memory (on)",
+    {"--mmap | --no-mmap", "", "MMAP",
+     "map the file into memory (on, unless weights in RAM can be pinned for a GPU)",
      [](Settings& s, Text v) { s.model.loading.maps = to_bool(v); }},
     {"--mlock", "", "MLOCK", "keep the weights from being swapped out",
      [](Settings& s, Text) { s.model.loading.locks = true; }},
@@ -178,7 +179,8 @@ constexpr Flag kDevices[] = {
      [](Settings& s, Text v) { s.fit.enabled = to_bool(v); }},
     {"-fitt, --fit-target", "MIB,...", "FIT_TARGET", "what that leaves free on each device (1024)",
      set_fit_margins},
-    {"-fitc, --fit-ctx", "N", "FIT_CTX", "the least context that it chooses (4096)",
+    {"-fitc, --fit-ctx", "N", "FIT_CTX",
+     "the context that it keeps before weights leave the GPU (65536 for a MoE, else 32768)",
      [](Settings& s, Text v) { s.fit.least_context = to_int(v, 1); }},
     {"-dev, --device", "NAME,...", "DEVICE", "the GPUs to use, or none (all)",
      [](Settings& s, Text v) { s.model.devices = to_devices(v); }},
@@ -203,6 +205,17 @@ constexpr Flag kDevices[] = {
      [](Settings& s, Text v) { s.scheduler.engine.offloads_ops = to_bool(v); }},
     {"--no-host", "", "NO_HOST", "keep weights in RAM out of a GPU's pinned buffers",
      [](Settings& s, Text) { s.model.host_buffers = false; }},
+    {"--moe-cache-mib", "MIB", "MOE_CACHE_MIB",
+     "gives a warning: the pinned llama.cpp has no cache of experts on the GPU",
+     [](Settings& s, Text v) {
+       if (to_int(v) != 0) {
+         s.warnings.emplace_back(
+             "--moe-cache-mib has no effect: this llama.cpp has no cache of experts on the GPU");
+       }
+     }},
+    {"--self-test | --no-self-test", "", "SELF_TEST",
+     "compare each GPU and the CPU's kernels with ggml's reference at the start (on)",
+     [](Settings& s, Text v) { s.runs_self_test = to_bool(v); }},
     {"--rpc", "HOST:PORT,...", "RPC",
      "rpc-servers to use as GPUs, where libllama has RPC; repeat for more",
      [](Settings& s, Text v) { std::ranges::copy(to_list(v), std::back_inserter(s.rpc_servers)); }},

@@ -124,7 +124,8 @@ constexpr Flag kAccess[] = {
 };
 
 constexpr Flag kCache[] = {
-    {"-cram, --cache-ram", "MIB", "CACHE_RAM", "RAM for saved state; -1 is no limit (8192)",
+    {"-cram, --cache-ram", "MIB", "CACHE_RAM",
+     "RAM for saved state; -1 is no limit (a quarter of what the model leaves, up to 32768)",
      set_cache_ram},
     {"--cache-disk", "MIB", "CACHE_DISK",
      "disk for saved state; 0 is off (a tenth of the free space, up to 102400)", set_cache_disk},

@@ -1,0 +1,31 @@
+#include "engine/device/offload.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/os/system.h"
+#include "engine/model/model_file.h"
+
+namespace reprise::engine {
+namespace {
+
+constexpr const char* kThresholdVariable = "GGML_OP_OFFLOAD_MIN_BATCH";
+
+}  // namespace
+
+// Sending a weight over PCIe takes as long as a desktop's CPU needs for some tens of products with
+// it, and an expert meets only its share of the tokens. No draft reaches the lower bound.
+void choose_offload_threshold(const ModelFile& model) {
+  constexpr std::uint64_t kProductsPerUpload = 16;
+  constexpr std::uint64_t kLeast = 64;
+  constexpr std::uint64_t kMost = 512;
+  const auto tokens = std::clamp(kProductsPerUpload * model.experts_per_use, kLeast, kMost);
+  set_variable_if_unset(kThresholdVariable, std::to_string(tokens).c_str());
+}
+
+std::string offload_threshold() {
+  const char* tokens = std::getenv(kThresholdVariable);
+  return tokens != nullptr ? tokens : "";
+}
+
+}  // namespace reprise::engine

@@ -1,0 +1,25 @@
+// The operations that the self-test computes for a model. Only the self-test includes it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/device/test_graph.h"
+#include "engine/options.h"
+
+namespace reprise::engine {
+
+class Model;
+
+struct TestCase {
+  std::string name;  // such as "a product of q4_K weights with 100 tokens"
+  std::function<ggml_tensor*(TestGraph&)> build;
+  bool has_fp4_weights = false;
+};
+
+// Products with each of the model's types of weights, attention with its types of KV cache, and its
+// recurrent operations. Each comes at the batch sizes for which back ends have different kernels.
+std::vector<TestCase> test_cases(const Model& model, const EngineOptions& options);
+
+}  // namespace reprise::engine

@@ -1,0 +1,42 @@
+// One operation on seeded inputs, which any back end can compute. Only the self-test includes it.
+#pragma once
+
+#include <ggml-backend.h>
+#include <ggml-cpp.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <random>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace reprise::engine {
+
+// Graphs that are built by the same calls get the same inputs. Use each for one computation.
+class TestGraph {
+ public:
+  using Shape = std::initializer_list<std::int64_t>;
+
+  TestGraph();
+
+  ggml_context* context() const { return context_.get(); }
+
+  // An input that is uniform in [low, high), rounded to a type that needs no importance matrix.
+  ggml_tensor* noise(ggml_type type, Shape shape, float low = -1, float high = 1);
+  // An input that is filled with these bytes, repeated as often as it needs.
+  ggml_tensor* input(ggml_type type, Shape shape, std::span<const std::byte> bytes);
+
+  // The elements of `result`, or nothing if the back end does not have that operation. Throws an
+  // Error if it has it and fails.
+  std::optional<std::vector<float>> compute(ggml_tensor* result, ggml_backend_t backend);
+
+ private:
+  ggml_context_ptr context_;
+  std::minstd_rand random_;
+  std::vector<std::pair<ggml_tensor*, std::vector<std::byte>>> inputs_;
+};
+
+}  // namespace reprise::engine

@@ -1,0 +1,34 @@
+#include "scheduler/prefill_timer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reprise::scheduler {
+
+// Reports need a speed before the first wait, which may come only at the end of a long prompt.
+void PrefillTimer::add_batch(Position from, Position to, double seconds) {
+  if (pending_.count == 0) pending_.from = from;
+  pending_.tokens += to - from;
+  ++pending_.count;
+  pending_.seconds += seconds;
+  if (pending_.count > 1) costs_.guessed_token = pending_.seconds / pending_.tokens;
+}
+
+// A short batch is no measure for decisions, but reports have nothing better until a long one.
+double PrefillTimer::wait() {
+  const Stopwatch watch = costs_.start();
+  engine_.wait();
+  const double waited = watch.seconds();
+  const Batches done = std::exchange(pending_, {});
+  if (done.count == 0) return waited;
+  const double seconds = done.seconds + waited;
+  if (done.tokens / done.count >= std::min(kShortestBatch, engine_.micro_batch())) {
+    costs_.prefill_batch.add(done.from, done.from + done.tokens, done.count, seconds);
+    for (int batch = 0; batch < done.count; ++batch) costs_.prompt_token.add(seconds / done.tokens);
+  } else if (costs_.guessed_token == 0 && done.tokens >= kShortestBatch / 8) {
+    costs_.guessed_token = seconds / done.tokens;
+  }
+  return waited;
+}
+
+}  // namespace reprise::scheduler
