@@ -38,9 +38,13 @@ void reprise_template_free(RepriseTemplate* compiled);
 RepriseVariables* reprise_variables_new(RepriseText json, RepriseSink sink);
 void reprise_variables_free(RepriseVariables* variables);
 
-// Gives the part of a JSON Schema that a grammar's %json can enforce. Returns false for a schema
-// that is wrong in itself. The result is remembered for later calls with the same `scope`.
-bool reprise_schema_loosen(RepriseText schema, RepriseText scope, RepriseSink sink);
+// These four give the sink their result, or return false and give it the reason. Each is described
+// where it is defined: in normalize.rs, loosen.rs and validate.rs.
+bool reprise_schema_normalize(RepriseText schema, RepriseSink sink);
+bool reprise_schema_loosen(RepriseText schema, RepriseSink sink);
+bool reprise_schema_violation(RepriseText schema, RepriseText value, RepriseSink sink);
+bool reprise_grammar_violation(RepriseText definition, bool is_lark, RepriseText text,
+                               RepriseSink sink);
 
 struct ReprisePiece {
   RepriseText text;
@@ -54,8 +58,8 @@ void reprise_compiler_free(RepriseCompiler* compiler);
 
 // Follows one reply through a grammar, on one thread at a time. A text that came lately is not
 // compiled again, unless each of its terminals is one character or token. Returns null on failure.
-RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark, bool by_character,
-                                    RepriseSink sink);
+RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark,
+                                    bool by_character, RepriseSink sink);
 // Quick tests: whether the reply may end here, and whether any other token may come next.
 bool reprise_matcher_may_end(RepriseMatcher* matcher, RepriseSink sink);
 bool reprise_matcher_allows(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);

@@ -89,7 +89,7 @@ pub fn on_large_stack<T: Send>(
         let builder = thread::Builder::new().stack_size(STACK_BYTES);
         let worker = builder.spawn_scoped(scope, work);
         let worker = worker.map_err(|_| OUT_OF_MEMORY)?;
-        worker.join().map_err(|_| "the compiler panicked")?
+        worker.join().map_err(|_| TOO_LARGE)?
     })
 }
 
@@ -107,14 +107,34 @@ fn character_factory(env: &TokEnv) -> Result<ParserFactory, String> {
 
 pub fn factory(env: &TokEnv) -> Result<ParserFactory, String> {
     let mut factory = ParserFactory::new_simple(env).map_err(describe)?;
-    factory.quiet().limits_mut().verbose_errors = false;
+    // llguidance's own limits are too low for the tools and schemas that a request may have.
+    let limits = factory.quiet().limits_mut();
+    limits.verbose_errors = false;
+    limits.max_items_in_row = 50_000;
+    limits.step_max_items = 1_000_000;
+    limits.initial_lexer_fuel = 20_000_000;
+    limits.step_lexer_fuel = 4_000_000;
+    limits.max_grammar_size = 3_000_000;
     Ok(factory)
 }
+
+/// What llguidance says when a grammar passes one of its limits, some of which are assertions.
+const LIMITS: [&str; 7] = [
+    "panic:",
+    "too big (limit",
+    "too many expressions",
+    "too many states",
+    "Too many items",
+    "items; max is",
+    "fuel",
+];
+const TOO_LARGE: &str = "is too large to follow, or has too many readings at once";
 
 /// The first line of the reason. The others quote the grammar.
 pub fn describe(error: impl ToString) -> String {
     match error.to_string().lines().next().unwrap_or("") {
         line if line == Cancelled.to_string() => "takes too long for one token".into(),
+        line if LIMITS.iter().any(|words| line.contains(words)) => TOO_LARGE.into(),
         line => line.into(),
     }
 }

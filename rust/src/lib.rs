@@ -4,16 +4,19 @@ mod allocated;
 mod early_exit;
 mod grammar;
 mod list;
+mod loosen;
+mod normalize;
 mod python;
-mod schema;
+mod scans;
 mod template;
 mod tojson;
+mod validate;
 mod watch;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use grammar::{Compiler, describe};
+use grammar::{Compiler, describe, on_large_stack};
 use llguidance::Matcher;
 use template::{Template, Variables};
 use watch::Watch;
@@ -58,6 +61,11 @@ impl Sink {
             .inspect_err(|reason| self.put(reason))
             .ok()
     }
+
+    /// As `guard`, and takes the text that `work` gives. Returns whether it gave any.
+    fn answer(&self, work: impl FnOnce() -> Result<String, String>) -> bool {
+        self.guard(work).map(|text| self.put(&text)).is_some()
+    }
 }
 
 /// # Safety
@@ -92,9 +100,7 @@ pub extern "C" fn reprise_template_render(
     own: &Variables,
     sink: Sink,
 ) -> bool {
-    sink.guard(|| compiled.render(common, kept, own))
-        .map(|text| sink.put(&text))
-        .is_some()
+    sink.answer(|| compiled.render(common, kept, own))
 }
 
 #[unsafe(no_mangle)]
@@ -103,12 +109,49 @@ pub extern "C" fn reprise_template_free(compiled: Option<Box<Template>>) {
 }
 
 /// # Safety
-/// `schema` and `scope` point to readable bytes.
+/// `schema` points to readable bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn reprise_schema_loosen(schema: Text, scope: Text, sink: Sink) -> bool {
-    sink.guard(|| schema::loosen(unsafe { schema.as_str() }?, unsafe { scope.as_str() }?))
-        .map(|text| sink.put(&text))
-        .is_some()
+pub unsafe extern "C" fn reprise_schema_normalize(schema: Text, sink: Sink) -> bool {
+    sink.answer(|| {
+        let schema = unsafe { schema.as_str() }?;
+        on_large_stack(|| normalize::normalize(schema))
+    })
+}
+
+/// # Safety
+/// `schema` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_schema_loosen(schema: Text, sink: Sink) -> bool {
+    sink.answer(|| {
+        let schema = unsafe { schema.as_str() }?;
+        on_large_stack(|| loosen::loosen(schema))
+    })
+}
+
+/// # Safety
+/// `schema` and `value` point to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_schema_violation(schema: Text, value: Text, sink: Sink) -> bool {
+    sink.answer(|| {
+        let schema = unsafe { schema.as_str() }?;
+        let value = String::from_utf8_lossy(unsafe { value.as_bytes() });
+        on_large_stack(|| validate::schema_violation(schema, &value))
+    })
+}
+
+/// # Safety
+/// `definition` and `text` point to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_grammar_violation(
+    definition: Text,
+    is_lark: bool,
+    text: Text,
+    sink: Sink,
+) -> bool {
+    sink.answer(|| {
+        let (definition, text) = unsafe { (definition.as_str()?, text.as_str()?) };
+        on_large_stack(|| validate::grammar_violation(definition, is_lark, text))
+    })
 }
 
 #[repr(C)]

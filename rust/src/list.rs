@@ -11,11 +11,12 @@ pub fn install(env: &mut Environment) {
     env.add_function(CONSTRUCTOR, || Value::from_object(List::default()));
 }
 
-/// In a template that changes lists, makes each empty one that a statement assigns mutable.
+pub fn changes_lists(source: &str) -> bool {
+    source.contains(".append(") || source.contains(".extend(")
+}
+
+/// Makes each empty list that a statement assigns mutable.
 pub fn make_mutable(source: &str) -> String {
-    if !source.contains(".append(") && !source.contains(".extend(") {
-        return source.to_owned();
-    }
     let rewrite = |part: &str| match part.split_once("%}") {
         Some((tag, rest)) if tag.trim_start_matches(['-', '+', ' ']).starts_with("set ") => {
             let assigned = format!("={CONSTRUCTOR}()");

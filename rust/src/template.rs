@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{ValueIter, merge_maps};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
-use crate::{early_exit, list, python, tojson};
+use crate::{early_exit, list, python, scans, tojson};
 
 const NAME: &str = "template";
 
@@ -29,7 +29,11 @@ impl Template {
         let mut env = environment().map_err(describe)?;
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let source = replace_generation_tags(source.trim_start_matches('\u{feff}'));
-        let source = early_exit::add_breaks(&list::make_mutable(&source));
+        let source = match list::changes_lists(&source) {
+            true => list::make_mutable(&source),
+            false => scans::replace_scans(&source),
+        };
+        let source = early_exit::add_breaks(&source);
         env.add_template_owned(NAME, source).map_err(describe)?;
         Ok(Self(env))
     }
@@ -115,6 +119,7 @@ fn environment() -> Result<Environment<'static>, Error> {
     env.add_function("strftime_now", strftime_now);
     list::install(&mut env);
     python::install(&mut env);
+    scans::install(&mut env);
     Ok(env)
 }
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/tokens.h"
@@ -29,6 +31,10 @@ struct Constraint {
   Tokens spelled;    // the control tokens that count as text in it; it allows no others
   Tokens begun;      // the start of that text, when the prompt ends with it
   std::optional<ThinkingLimit> thinking;
+  // Throws if the finished text breaks a rule that the grammar could not enforce. `is_whole` says
+  // that the model ended the reply itself. It may be unset, and is too slow for the engine's
+  // thread.
+  std::function<void(std::string_view text, bool is_whole)> check;
 };
 
 // How a reply's tokens are chosen. Names, meanings and defaults are llama-server's.

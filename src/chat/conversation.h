@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -51,6 +52,15 @@ struct Message {
   std::vector<Image> images;    // a user's or a tool's, in order
 };
 
+// A custom tool takes free text. The model knows it as a function with this one argument.
+inline constexpr const char* kCustomInput = "input";
+
+// What a custom tool's text must match.
+struct InputGrammar {
+  std::string definition;
+  bool is_lark = true;  // or else a regular expression
+};
+
 enum class ToolChoice : std::uint8_t { kAuto, kNone, kRequired };
 
 // Which part of a last assistant's message the reply goes on with, whatever the server's flags say.
@@ -71,6 +81,7 @@ struct Conversation {
   std::string required_tool;            // with kRequired, the one to call; empty is any
   std::set<std::string> allowed_tools;  // the only ones that it may call; empty is all
   bool parallel_calls = true;
+  std::map<std::string, InputGrammar> input_grammars;  // of custom tools, by name
   // A JSON Schema for the reply's content. Any object is {"type": "object"}.
   std::optional<Json> response_schema;
   bool own_grammar = false;  // the request's GBNF takes the place of all of the above
@@ -97,6 +108,10 @@ inline std::vector<std::reference_wrapper<const Json>> callable_tools(const Conv
     }
   }
   return callable;
+}
+
+inline bool may_call(const Conversation& asked) {
+  return !callable_tools(asked).empty() && asked.tool_choice != ToolChoice::kNone;
 }
 
 }  // namespace reprise::chat

@@ -27,7 +27,7 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
   Signatures tools;
   for (const ToolCall& call : calls) {
     chat.tools.push_back(tool(call.name, R"({"type": "object", "properties": {}})"));
-    tools.emplace(call.name, std::make_shared<Json>());
+    tools.emplace(call.name, std::make_shared<Schema>());
   }
   chat.messages.push_back({.role = Role::kAssistant, .calls = calls});
   for (ToolCall& call : chat.messages.back().calls) call.id = "call00001";

@@ -101,6 +101,13 @@ TEST(Families, ReadTheirOwnAnswersBack) {
   }
 }
 
+TEST(Families, AreKnownByTheirOtherTagsAndGetNoneThatTheyLack) {
+  const ReplyFormat& gemma =
+      prompt_builder("{% for m in messages %}<|turn>{{ m.content }}<turn|>{% endfor %}").format();
+  EXPECT_TRUE(gemma.describe().starts_with("reasoning as <|channel>thought"));
+  EXPECT_EQ(prompt_builder("").format().describe(), "no reasoning, and no tool calls");
+}
+
 std::string effort_shown(const std::string& source, const std::string& effort) {
   return prompt_builder(source).text({.messages = {user("a")}, .reasoning_effort = effort});
 }

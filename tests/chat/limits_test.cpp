@@ -25,11 +25,11 @@ TEST(Limits, RefuseASchemaOfTooManyValues) {
             "response_format: a schema has more than 20000 values");
 }
 
-// Each property's schema gets its own copy of the definitions.
 TEST(Limits, RefuseAGrammarThatGrowsTooLarge) {
-  Json schema{{"$defs", {{"n", {{"type", "integer"}, {"title", std::string(100'000, 'x')}}}}}};
-  for (int i = 0; i < 100; ++i) schema["properties"][std::to_string(i)]["$ref"] = "#/$defs/n";
-  EXPECT_TRUE(contains(refusal(asking({{{"name", "zoom"}, {"parameters", schema}}})), "8 MiB"));
+  Json schema;
+  for (int i = 0; i < 100; ++i)
+    schema["enum"].push_back(std::string(100'000, 'x') + std::to_string(i));
+  EXPECT_TRUE(contains(refusal({.messages = {user("a")}, .response_schema = schema}), "8 MiB"));
 }
 
 // The engine remembers compiled grammars by their text.

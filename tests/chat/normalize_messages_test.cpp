@@ -36,7 +36,21 @@ TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
   EXPECT_EQ(
       adapted("{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}{% endif %}", messages),
       "[u |q]zoom[a a|][tzoom |b]pan[a |][tpan |c]");
-  EXPECT_EQ(adapted(kNames, messages), "[u |q]zoompan[a a|][tpan |c][tzoom |b]");
+  EXPECT_EQ(adapted(kNames, messages), "[u |q]zoompan[a a|][tzoom |b][tpan |c]");
+}
+
+TEST(Adapt, PutsEachResultInThePlaceOfItsCall) {
+  const auto results = [](const std::vector<std::string>& ids) {
+    std::vector<Message> messages{
+        user("q"), {.role = Role::kAssistant, .calls = {{"1", "f"}, {"2", "f"}, {"3", "f"}}}};
+    for (const std::string& id : ids)
+      messages.push_back({.role = Role::kTool, .content = id, .name = "f", .call_id = id});
+    return adapted(kNames, messages).substr(std::string("[u |q]fff[a |]").size());
+  };
+  EXPECT_EQ(results({"3", "1", "2"}), "[tf |1][tf |2][tf |3]");
+  EXPECT_EQ(results({"3", "1"}), "[tf |1][tf |(no result)][tf |3]");
+  EXPECT_EQ(results({"2", "x", "y"}), "[tf |x][tf |2][tf |y]");
+  EXPECT_EQ(results({"y", "x"}), "[tf |y][tf |x]");
 }
 
 TEST(Adapt, LeavesALateSystemMessageToATemplateThatTakesIt) {

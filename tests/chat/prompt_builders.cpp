@@ -1,5 +1,6 @@
 #include "chat/prompt_builders.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -7,6 +8,7 @@
 #include <set>
 
 #include "engine/model/model.h"
+#include "engine/sampling/matcher.h"
 
 namespace reprise::chat {
 namespace {
@@ -79,6 +81,18 @@ std::string spell(TokenView tokens) {
 Tokens markers_in(Tokens tokens) {
   std::erase_if(tokens, [](Token token) { return !vocabulary().is_marker(token); });
   return tokens;
+}
+
+std::string refusal_of(const Constraint& constraint, const std::string& reply) {
+  engine::Matcher matcher(vocabulary(), constraint);
+  for (std::size_t at = 0; at < reply.size(); ++at) {
+    Token token = 0;
+    while (vocabulary().piece(token) != std::string_view(&reply[at], 1)) ++token;
+    if (!matcher.allows(token)) return "nothing like this follows: " + reply.substr(0, at);
+    matcher.accept(token);
+  }
+  const bool may_end = std::ranges::count(matcher.refused(), vocabulary().eos()) == 0;
+  return may_end ? "" : "it may not end";
 }
 
 }  // namespace reprise::chat

@@ -29,4 +29,8 @@ Tokens tokenize(const std::string& text);
 std::string spell(TokenView tokens);
 Tokens markers_in(Tokens tokens);
 
+// Where the constraint's grammar refuses a reply that is written byte by byte. Empty if it allows
+// it.
+std::string refusal_of(const Constraint& constraint, const std::string& reply);
+
 }  // namespace reprise::chat

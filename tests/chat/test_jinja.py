@@ -190,6 +190,43 @@ def test_a_loop_that_still_does_something_goes_on(render, body):
     assert render(source) == {"text": reference(source).render()}
 
 
+CALLS_OF_M = "{%- for c in m.tool_calls %}{%- if c.id == id"
+SCANS = {
+    "any later": """{%- set s = namespace(v=false) %}{%- for m in messages[loop.index:] %}
+        {%- if m.role == 'assistant' and "tool_calls" not in m %} {%- set s.v = true %}
+        {%- endif %} {%- endfor %}{{ s.v }}""",
+    "last earlier": """{%- set s = namespace(v=-1) %}{%- set here = loop.index0 %}
+        {%- for m in messages %}{%- if m['tool_calls'] and loop.index0 < here -%}
+        {%- set s.v = loop.index0 -%} {%- endif -%} {%- endfor -%} {{ s.v }}""",
+    "call by id": """{%- for m in messages %}{%- if m.role == 'assistant' and m.tool_calls %}"""
+    + CALLS_OF_M
+    + " %}{{- c.name }} {%- endif %}{%- endfor %}{%- endif %}\n{%- endfor %}\n.",
+    "number by id": """{%- set s = namespace(n=1, seen=false) %}
+        {%- for m in messages %}{%- if m.tool_calls %}"""
+    + CALLS_OF_M
+    + """ and not s.seen -%} {{ s.n }}{%- set s.seen = true %}{%- endif %}
+        {%- set s.n = s.n + 1 %}{%- endfor %}{%- endif %}{%- endfor %}/{{ s.n }}""",
+}
+
+
+@pytest.mark.parametrize("scan", SCANS.values(), ids=SCANS)
+def test_a_scan_of_all_messages_for_each_becomes_a_look_up(render, scan):
+    def tool_loop(turns):
+        messages = []
+        for turn in range(turns):
+            calls = [{"id": f"c{turn}", "name": f"f{turn}"}, {"id": "again", "name": "g"}]
+            messages.append({"role": "assistant", "tool_calls": calls[: 2 if turn < 3 else 1]})
+            messages.append({"role": "tool", "id": "again" if turn == 2 else f"c{turn}"})
+        messages.insert(4, {"role": "assistant"})
+        return {"messages": messages}
+
+    source = "\n{% for one in messages %}{% set id = one.id or 'none' %}" + scan + "{% endfor %}"
+    assert render(source, tool_loop(6)) == {"text": reference(source).render(tool_loop(6))}
+    assert "text" in render(source, tool_loop(10_000)), "it ran out of steps"
+    line = source.count("\n") + 1
+    assert f"(line {line})" in render(source + "{{ raise_exception('') }}", tool_loop(6))["error"]
+
+
 def conversations():
     def say(role, content, **more):
         return {"role": role, "content": content, **more}

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "chat/calls.h"
-#include "engine/sampling/matcher.h"
 
 namespace reprise::chat {
 namespace {
@@ -129,14 +128,7 @@ void expect_calls(const Delta& whole, const std::vector<ToolCall>& calls) {
 }
 
 void expect_allowed(const Constraint& constraint, const std::string& text) {
-  engine::Matcher matcher(vocabulary(), constraint);
-  for (const char c : text) {
-    Token token = 0;
-    while (vocabulary().piece(token) != std::string_view(&c, 1)) ++token;
-    ASSERT_TRUE(matcher.allows(token)) << "at " << c;
-    matcher.accept(token);
-  }
-  EXPECT_EQ(std::ranges::count(matcher.refused(), *vocabulary().eos()), 0);
+  EXPECT_EQ(refusal_of(constraint, text), "") << text;
 }
 
 TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
@@ -158,11 +150,7 @@ TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
       expect_calls(ReplyParser(prompt.parser).finish(text), calls);
       expect_calls(streamed(prompt.parser, text, [] { return 1; }), calls);
       expect_calls(streamed(prompt.parser, text, [&] { return 1 + dice.below(12); }), calls);
-      // Some templates print an unquoted value as Python does, and their models write JSON.
-      const bool prints_python =
-          tool_format(source).values == Values::kRaw &&
-          contains(written(subject, {{.name = "edit", .arguments = {{"lines", {"a"}}}}}), "['a']");
-      if (!prints_python) expect_allowed(prompt.constraint, text);
+      expect_allowed(prompt.constraint, text);
     }
   }
 }
@@ -283,6 +271,7 @@ TEST(ToolCalls, ThatAreShownAsExamplesAreText) {
 
 TEST(ToolCalls, KeepAStringWholeWhereTheGrammarCorrectsTheMarkupAfterIt) {
   const Conversation chat = asking({tool("edit", R"({"required": ["text", "path"],
+    "additionalProperties": false,
     "properties": {"text": {"type": "string"}, "path": {"type": "string"}}})")});
   const std::string text = "<tool_call>\n<function=edit>\n<parameter=text>\na\n</parameter>\n";
   const std::string path = "<parameter=path>\nb\n</parameter>\n";

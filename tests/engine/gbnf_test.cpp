@@ -1,6 +1,7 @@
 // What a request's own grammar matches, on llguidance.
 #include <gtest/gtest.h>
 
+#include <format>
 #include <random>
 #include <regex>
 #include <string>
@@ -119,6 +120,20 @@ TEST(Gbnf, NamesWhatIsWrong) {
   for (const auto& [grammar, problem] : cases) {
     EXPECT_PRED_FORMAT2(::testing::IsSubstring, problem, problem_of(grammar));
   }
+}
+
+TEST(Gbnf, TakesALongListOfWords) {
+  std::string grammar = "root ::= (word \" \")+\nword ::= ";
+  for (int i = 0; i < 30'000; ++i) grammar += "| \"w" + std::to_string(i * 7) + "\" ";
+  EXPECT_TRUE(matches(grammar, "w7 w70  w209993 "));
+  EXPECT_FALSE(matches(grammar, "w71 "));
+}
+
+TEST(Gbnf, SaysInItsOwnWordsThatAGrammarIsTooLarge) {
+  std::string grammar = "root ::= r0\nr70000 ::= \"a\"\n";
+  for (int i = 0; i < 70'000; ++i)
+    grammar += std::format("r{0} ::= \"a\" r{1} | \"b\" r{1}\n", i, i + 1);
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "is too large to follow", problem_of(grammar));
 }
 
 TEST(Gbnf, AnAmbiguousOneFailsItsOwnReply) {

@@ -23,11 +23,10 @@ namespace {
 using chat::Delta;
 using chat::ReplyParser;
 
-const chat::Signatures kTools{
-    {"edit", std::make_shared<chat::Json>(chat::Json::parse(R"({"properties": {
+const chat::Signatures kTools{{"edit", std::make_shared<chat::Schema>(R"({"properties": {
   "text": {"type": "string"}, "count": {"type": "number"}, "lines": {"type": "array"},
-  "note": {"type": ["string", "null"]}}})"))},
-    {"two words", std::make_shared<chat::Json>()}};
+  "note": {"type": ["string", "null"]}}})")},
+                              {"two words", std::make_shared<chat::Schema>()}};
 
 std::map<std::string, chat::ReplyFormat, std::less<>> read_formats() {
   std::map<std::string, chat::ReplyFormat, std::less<>> formats;

@@ -71,6 +71,7 @@ void derive_raw_values(const Samples& samples, ToolFormat& format) {
   }
 
   const std::string_view in_array = between(samples.array_call, sample::kKey, sample::kValue);
+  format.prints_python = in_array.ends_with('\'');
   format.item = between(after(in_array, format.after_key), format.before_key, format.after_key);
   format.values = format.item.empty() ? Values::kRaw : Values::kNested;
 }

@@ -123,6 +123,8 @@ struct Habit {
 
 constexpr std::array kHabits{Habit{"<|channel|>commentary", add_harmony},
                              Habit{"<|channel>thought", add_gemma},
+                             Habit{"<|turn>", add_gemma},  // edited templates may print no thought
+                             Habit{"<|tool_call>", add_gemma},
                              Habit{"ipython", add_llama},
                              Habit{"<response></response>", add_granite},
                              Habit{"[BEGIN FINAL RESPONSE]", add_apriel},

@@ -52,7 +52,8 @@ std::string ReplyFormat::spellings(bool with_calls) const {
 }
 
 std::string ReplyFormat::describe() const {
-  std::string line = "reasoning as " + open() + "…" + close + ", and ";
+  std::string line = is_only_assumed ? "no reasoning" : "reasoning as " + open() + "…" + close;
+  line += ", and ";
   line += tools ? "tool calls as " + example_call(*tools) : "no tool calls";
   std::erase_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; });
   return line;

@@ -45,11 +45,12 @@ struct ToolFormat {
   std::string after_key;
   std::string after_string_key;  // if that says whether the value is a string, the form that does
   std::string value_end;
-  std::string padding;     // exact: on either side of a raw value, and dropped if it is there
-  std::string wrap_open;   // exact: around a raw value that has markup in it, such as CDATA
-  std::string wrap_close;  // exact
-  std::string quote;       // exact: of a literal's strings, with no escapes. Empty is Python's
-  std::string item;        // exact: the key of an array's items in kNested
+  std::string padding;         // exact: on either side of a raw value, and dropped if it is there
+  std::string wrap_open;       // exact: around a raw value that has markup in it, such as CDATA
+  std::string wrap_close;      // exact
+  std::string quote;           // exact: of a literal's strings, with no escapes. Empty is Python's
+  std::string item;            // exact: the key of an array's items in kNested
+  bool prints_python = false;  // raw arrays and objects, which are otherwise JSON
 
   // The usual one.
   std::string lead() const {
@@ -67,7 +68,9 @@ struct ReplyFormat {
   Patterns strays;
   bool close_divides = false;   // each part is a message of its own, and `close` is the divider
   bool opens_anywhere = false;  // reasoning may also begin within content
-  std::string primer;           // exact: the start of the reply, which the prompt ends with
+  bool is_only_assumed =
+      false;           // the template has no tags for reasoning, though a model may write them
+  std::string primer;  // exact: the start of the reply, which the prompt ends with
 
   std::optional<ToolFormat> tools;
 

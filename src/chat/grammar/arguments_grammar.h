@@ -1,15 +1,39 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <utility>
 
 #include "chat/format/reply_format.h"
 #include "chat/grammar/lark.h"
-#include "chat/json.h"
+#include "chat/grammar/literal_grammar.h"
+#include "chat/grammar/members_grammar.h"
+#include "chat/schema/form.h"
 
 namespace reprise::chat {
 
-// An expression for the arguments of a tool with these `parameters`, through the format's
-// after_arguments. It accepts any schema, and leaves free what it cannot enforce.
-std::string arguments_grammar(Lark& lark, const ToolFormat& format, const Json& parameters);
+// Adds rules for the arguments of tool calls in one format to a grammar.
+class ArgumentsGrammar {
+ public:
+  // Both must outlive it.
+  ArgumentsGrammar(Lark& lark, const ToolFormat& format);
+
+  // An expression for arguments that are one of `objects`, through the format's after_arguments.
+  // The forms must outlive this object.
+  std::string arguments(const Shape& objects);
+
+ private:
+  MemberSyntax argument_syntax();
+  std::string loose_terminal(Patterns patterns);
+  MemberValue argument_value(const std::string* name, const Shape& shape);
+  std::string raw(const Shape& shape, const std::string& end);
+  std::string nested(const Shape& shape, const std::string& end);
+  std::string nested_forms(const Shape& shape, const std::string& end);
+
+  Lark& lark_;
+  const ToolFormat& format_;
+  LiteralGrammar literals_;
+  std::map<std::pair<Shape, std::string>, std::string> nested_rules_;  // by shape and end
+};
 
 }  // namespace reprise::chat

@@ -1,13 +1,10 @@
 #include "chat/grammar/lark.h"
 
-#include <reprise_rust.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "chat/parse/literal.h"
-#include "chat/schema.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -24,18 +21,6 @@ std::string Lark::shortest(const std::string& body) {
   return symbol("s", "[lazy]", body);
 }
 
-std::string Lark::json(const Json& schema, const Json& root, std::string& reason) {
-  const std::string text = standalone(schema, root);
-  spend(text.size());
-  std::string out;
-  if (reprise_schema_loosen(rust::borrow(text), rust::borrow(scope_.hex()), rust::sink_to(out))) {
-    return rule("%json " + out);
-  }
-  rust::throw_if_out_of_memory(out);
-  reason = std::move(out);
-  return "";
-}
-
 std::string Lark::glue(std::string_view pattern) {
   return trim(pattern).empty() ? "" : terminal(loosely(pattern));
 }
@@ -45,23 +30,25 @@ std::string Lark::new_name() {
 }
 
 void Lark::define(const std::string& head, const std::string& body) {
-  spend(body.size());
+  constexpr std::size_t kMostBytes = std::size_t{8} << 20U;
   text_ += head + ": " + body + "\n";
+  if (text_.size() > kMostBytes) {
+    throw Error(Error::Kind::kInvalid,
+                "the tools and the response schema make a grammar of more than 8 MiB");
+  }
+}
+
+void Lark::define_in_turn(std::string name, std::function<std::string()> body) {
+  waiting_.emplace_back(std::move(name), std::move(body));
+  if (waiting_.size() > 1) return;
+  for (; !waiting_.empty(); waiting_.pop_front())
+    define(waiting_.front().first, waiting_.front().second());
 }
 
 std::string Lark::finish(const std::string& start) const {
   // Compiled grammars are remembered by their text.
   return "// scope " + scope_.hex() + "\nstart: " + start +
-         "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\n" + text_;
-}
-
-void Lark::spend(std::size_t bytes) {
-  constexpr std::size_t kMostBytes = std::size_t{8} << 20U;
-  spent_ += bytes;
-  if (spent_ > kMostBytes) {
-    throw Error(Error::Kind::kInvalid,
-                "the tools and the response schema make a grammar of more than 8 MiB");
-  }
+         "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\nINDENT: /[ \\t\\r\\n]{1,64}/\n" + text_;
 }
 
 std::string Lark::symbol(const std::string& prefix, const std::string& options,

@@ -3,10 +3,9 @@
 #include <format>
 #include <vector>
 
-#include "base/error.h"
 #include "chat/grammar/arguments_grammar.h"
 #include "chat/grammar/lark.h"
-#include "chat/schema.h"
+#include "chat/grammar/literal_grammar.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -14,8 +13,10 @@ namespace {
 
 class Builder {
  public:
-  Builder(const Conversation& conversation, const ReplyFormat& format, const ReplyForm& form)
+  Builder(const Conversation& conversation, const ReplySchemas& schemas, const ReplyFormat& format,
+          const ReplyForm& form)
       : conversation_(conversation),
+        schemas_(schemas),
         format_(format),
         form_(form),
         calls_(format.tools && !callable_tools(conversation).empty() ? &*format.tools : nullptr),
@@ -59,6 +60,7 @@ class Builder {
   void list_tools() {
     const std::string& only = conversation_.required_tool;
     const std::string separator = calls_->values == Values::kJson ? exactly("\n") : "";
+    ArgumentsGrammar grammar(lark_, *calls_);
     for (const Json& tool : callable_tools(conversation_)) {
       const auto name = tool.at("name").get<std::string>();
       if (!only.empty() && name != only) continue;
@@ -67,8 +69,7 @@ class Builder {
       tools_.push_back(
           {exactly(name), after_name.front().empty() ? separator : any_of(after_name)});
       if (!may_call_) continue;
-      tools_.back().arguments =
-          lark_.rule(arguments_grammar(lark_, *calls_, keyword(tool, "parameters")));
+      tools_.back().arguments = lark_.rule(grammar.arguments(schemas_.tools.at(name)->arguments()));
     }
   }
 
@@ -106,10 +107,8 @@ class Builder {
   }
 
   std::string document() {
-    const Json& schema = *conversation_.response_schema;
-    std::string reason;
-    const std::string name = lark_.json(schema, schema, reason);
-    if (name.empty()) throw Error::invalid("response_format", "bad schema: " + reason);
+    const std::string name =
+        LiteralGrammar(lark_, Notation::kJson).value(schemas_.response->shape());
     const bool tagged = !format_.answers.empty() && form_.opening != Opening::kContent;
     const std::string tag = tagged ? lark_.glue(" " + format_.answers.front() + " ") + "? " : "";
     return tag + "WS? " + name + (format_.closers.empty() ? "" : " " + lark_.terminal(closers()));
@@ -165,6 +164,7 @@ class Builder {
   }
 
   const Conversation& conversation_;
+  const ReplySchemas& schemas_;
   const ReplyFormat& format_;
   const ReplyForm& form_;
   const ToolFormat* calls_;  // null if there are no tools
@@ -177,9 +177,9 @@ class Builder {
 
 }  // namespace
 
-std::string reply_grammar(const Conversation& conversation, const ReplyFormat& format,
-                          const ReplyForm& form) {
-  return conversation.own_grammar ? "" : Builder(conversation, format, form).build();
+std::string reply_grammar(const Conversation& conversation, const ReplySchemas& schemas,
+                          const ReplyFormat& format, const ReplyForm& form) {
+  return Builder(conversation, schemas, format, form).build();
 }
 
 }  // namespace reprise::chat

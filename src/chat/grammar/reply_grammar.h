@@ -4,6 +4,7 @@
 
 #include "chat/conversation.h"
 #include "chat/format/reply_format.h"
+#include "chat/grammar/reply_schemas.h"
 
 namespace reprise::chat {
 
@@ -13,8 +14,7 @@ struct ReplyForm {
 };
 
 // The Lark grammar of the replies that `conversation` allows, or nothing if it allows any.
-// Throws kInvalid for a response schema that is wrong in itself.
-std::string reply_grammar(const Conversation& conversation, const ReplyFormat& format,
-                          const ReplyForm& form);
+std::string reply_grammar(const Conversation& conversation, const ReplySchemas& schemas,
+                          const ReplyFormat& format, const ReplyForm& form);
 
 }  // namespace reprise::chat

@@ -1,35 +1,17 @@
 #include "chat/grammar/reply_rules.h"
 
 #include <algorithm>
-#include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
+#include "chat/grammar/reply_check.h"
 #include "chat/grammar/reply_grammar.h"
-#include "chat/schema.h"
+#include "chat/keyword.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
-
-std::size_t count_values(const Json& value) {
-  std::size_t count = 1;
-  if (!value.is_structured()) return count;
-  for (const Json& item : value) count += count_values(item);
-  return count;
-}
-
-// References let every part of a schema stand for all of it, so the work can grow as its square.
-void check_size(const Json& schema, const std::string& field) {
-  constexpr std::size_t kMostValues = 20'000;
-  if (count_values(schema) > kMostValues) {
-    throw Error::invalid(field, "a schema has more than 20000 values");
-  }
-}
-
-bool may_call(const Conversation& conversation) {
-  return !callable_tools(conversation).empty() && conversation.tool_choice != ToolChoice::kNone;
-}
 
 std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conversation& asked,
                                             Opening opening) {
@@ -46,12 +28,18 @@ std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conv
                        .closing = std::move(closing)};
 }
 
+// The start of the response's JSON, if the prompt ends with that.
+std::string begun_document(const Conversation& asked, const ReplySchemas& schemas,
+                           Opening opening) {
+  const bool continues = opening == Opening::kContent && schemas.response &&
+                         asked.tool_choice != ToolChoice::kRequired;
+  return continues ? asked.messages.back().content : "";
+}
+
 }  // namespace
 
 void check_tools(const TemplateCaps& caps, const Conversation& conversation) {
   const auto tools = callable_tools(conversation);
-  for (const Json& tool : tools) check_size(keyword(tool, "parameters"), "tools");
-  if (conversation.response_schema) check_size(*conversation.response_schema, "response_format");
   if (may_call(conversation) && !caps.format.tools) {
     throw Error::invalid("tools",
                          "the model's chat template shows no way to call tools; "
@@ -66,20 +54,18 @@ void check_tools(const TemplateCaps& caps, const Conversation& conversation) {
   }
 }
 
-std::optional<CallReader> call_reader(const TemplateCaps& caps, const Conversation& conversation) {
-  if (!may_call(conversation) || !caps.format.tools) return std::nullopt;
-  Signatures signatures;
-  for (const Json& tool : callable_tools(conversation)) {
-    signatures.emplace(tool.at("name").get<std::string>(),
-                       std::make_shared<const Json>(keyword(tool, "parameters")));
-  }
-  for (const std::vector<Json>* tools : {&conversation.tools, &conversation.deferred_tools}) {
-    for (const Json& tool : *tools) signatures.try_emplace(tool.at("name").get<std::string>());
-  }
-  return CallReader(*caps.format.tools, std::move(signatures), conversation.parallel_calls);
+ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& asked,
+                         const ReplySchemas& schemas, Opening opening, ReasoningFormat shown) {
+  std::optional<CallReader> calls;
+  if (may_call(asked) && caps.format.tools)
+    calls.emplace(*caps.format.tools, schemas.tools, asked.parallel_calls);
+  ReplyParser parser(caps.format, opening, std::move(calls), shown);
+  if (schemas.response) parser.expect_json(begun_document(asked, schemas, opening));
+  return parser;
 }
 
-Constraint constrain(const TemplateCaps& caps, const Conversation& asked, const Rendered& prompt) {
+Constraint constrain(const TemplateCaps& caps, const Conversation& asked,
+                     const ReplySchemas& schemas, const Rendered& prompt) {
   const ReplyFormat& format = caps.format;
   // A model whose template has no tags may still think, but not in place of a forced answer.
   const bool is_forced = asked.response_schema || asked.tool_choice == ToolChoice::kRequired;
@@ -87,17 +73,25 @@ Constraint constrain(const TemplateCaps& caps, const Conversation& asked, const 
   const ReplyForm form{.opening = prompt.opening,
                        .may_think = !has_thought && (caps.shows_reasoning || !is_forced)};
   Constraint constraint{
-      .lark = reply_grammar(asked, format, form),
       .spelled = control_tokens(caps.vocabulary, format.spellings(may_call(asked))),
       .thinking = thinking_limit(caps, asked, prompt.opening)};
-  if (prompt.opening == Opening::kFresh && !format.primer.empty()) {
-    constraint.begun = caps.vocabulary.tokenize(format.primer, {.continues = true});
-  }
-  if (prompt.opening == Opening::kContent && asked.response_schema &&
-      asked.tool_choice != ToolChoice::kRequired) {
-    constraint.begun = caps.vocabulary.tokenize(asked.messages.back().content, {.continues = true});
+  if (asked.own_grammar) return constraint;
+  constraint.lark = reply_grammar(asked, schemas, format, form);
+  const std::string document = begun_document(asked, schemas, prompt.opening);
+  const std::string& begun = prompt.opening == Opening::kFresh ? format.primer : document;
+  if (!begun.empty()) constraint.begun = caps.vocabulary.tokenize(begun, {.continues = true});
+  if (schemas.response || may_call(asked)) {
+    constraint.check = ReplyCheck(reply_parser(caps, asked, schemas, prompt.opening), schemas,
+                                  asked.input_grammars, document);
   }
   return constraint;
+}
+
+Constraint constrain_completion(const Conversation& asked, const ReplySchemas& schemas) {
+  if (!schemas.response) return {};
+  static const ReplyFormat plain;
+  return {.lark = reply_grammar(asked, schemas, plain, {}),
+          .check = ReplyCheck(ReplyParser(plain, Opening::kContent), schemas, {}, "")};
 }
 
 }  // namespace reprise::chat

@@ -8,10 +8,9 @@
 #include <vector>
 
 #include "chat/format/reply_format.h"
-#include "chat/json.h"
 #include "chat/parse/literal.h"
 #include "chat/parse/raw_value.h"
-#include "chat/types.h"
+#include "chat/schema/form.h"
 
 namespace reprise::chat {
 
@@ -19,21 +18,19 @@ namespace reprise::chat {
 // after its opening brace, as their text arrives.
 class ArgumentReader {
  public:
-  // Both must outlive it. `parameters` is the tool's schema.
-  ArgumentReader(const ToolFormat& format, const Json& parameters);
+  // `format` and the forms must outlive it. The arguments are one of `objects`.
+  ArgumentReader(const ToolFormat& format, const Shape& objects);
 
   // Moves what it is sure of from the start of `text` to the end of `json`, through the format's
   // after_arguments.
   Read read(std::string_view& text, std::string& json);
 
  private:
-  using Schemas = std::vector<const Json*>;  // a value fits any one of them; none is any value
-
   // An object or an array that is being written.
   struct Container {
-    Schemas schemas;
+    Shape shape;      // the forms that it may still have
     char closer = 0;  // none until its first key shows which it is
-    bool empty = true;
+    std::size_t size = 0;
   };
 
   enum class State : std::uint8_t { kKey, kValueStart, kValue };
@@ -44,16 +41,20 @@ class ArgumentReader {
   Read read_value(std::string_view& text, std::string& json);
 
   Read read_end(std::string_view& text) const;
+  Read read_key_name(std::string_view& text, std::string_view& key) const;
   void add_key(std::string_view key, std::string& json);
-  Types types_in(const Schemas& schemas) const;
+  void narrow_by_value();
+  bool lacks_required_key() const;
 
   const ToolFormat* format_;
-  const Json* root_;
   std::vector<Container> open_;
-  std::set<std::string_view> missing_;  // required keys
+  std::set<std::string, std::less<>> written_;  // the keys so far
   State state_ = State::kKey;
-  Schemas schemas_;  // of the value
+  // Of the value that is being read.
+  std::string key_;
+  Shape shape_;
   Types types_ = kAnyType;
+  std::string start_;  // of its JSON
   LiteralReader literal_;
   std::optional<RawValueReader> raw_;
 };

@@ -1,7 +1,5 @@
 #include "chat/parse/call_reader.h"
 
-#include <nlohmann/json.hpp>
-
 #include <format>
 #include <random>
 #include <utility>
@@ -81,14 +79,15 @@ Read CallReader::scan_name(std::string_view& text, bool must_be_known, Header& h
 }
 
 void CallReader::add_call(const Header& header, Delta& delta) {
-  static const Json anything = Json::object();
   const auto tool = signatures_.find(header.name);
-  const Json* parameters = tool == signatures_.end() ? &anything : tool->second.get();
+  const Schema* parameters = tool == signatures_.end() ? nullptr : tool->second.get();
+  const bool is_ruled_out = tool != signatures_.end() && parameters == nullptr;
   const bool one_by_one = format_->values != Values::kJson;
   json_ = LiteralReader();
-  if (one_by_one) arguments_.emplace(*format_, parameters == nullptr ? anything : *parameters);
+  if (one_by_one)
+    arguments_.emplace(*format_, parameters == nullptr ? any_value() : parameters->arguments());
   state_ = State::kArguments;
-  drops_ = parameters == nullptr || (!parallel_ && calls_ > 0);
+  drops_ = is_ruled_out || (!parallel_ && calls_ > 0);
   if (drops_) return;
   delta.calls.push_back({.index = calls_++,
                          .id = new_call_id(),

@@ -8,15 +8,15 @@
 #include <string_view>
 
 #include "chat/format/reply_format.h"
-#include "chat/json.h"
 #include "chat/parse/argument_reader.h"
 #include "chat/parse/delta.h"
 #include "chat/parse/literal.h"
+#include "chat/schema/schema.h"
 
 namespace reprise::chat {
 
 // The schema of each tool's parameters, by its name. It is null if the tool may not be called.
-using Signatures = std::map<std::string, std::shared_ptr<const Json>, std::less<>>;
+using Signatures = std::map<std::string, std::shared_ptr<const Schema>, std::less<>>;
 
 // Reads the tool calls in one reply, in any format, as their text arrives.
 class CallReader {

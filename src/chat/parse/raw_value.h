@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "chat/format/reply_format.h"
-#include "chat/types.h"
+#include "chat/schema/types.h"
 
 namespace reprise::chat {
 

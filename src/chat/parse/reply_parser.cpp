@@ -79,6 +79,11 @@ ReplyParser::ReplyParser(const ReplyFormat& format, Opening opening,
       held_(opening == Opening::kFresh ? format.primer : ""),
       owes_tag_(opening == Opening::kOpened) {}
 
+void ReplyParser::expect_json(std::string_view begun) {
+  json_ = JsonPlace::kOutside;
+  while (!begun.empty()) begun.remove_prefix(std::max<std::size_t>(skip_plain_content(begun), 1));
+}
+
 Delta ReplyParser::feed(std::string_view text) {
   return parse(text);
 }
@@ -186,7 +191,7 @@ void ReplyParser::end_open_reasoning(std::size_t size) {
 
 bool ReplyParser::read_content() {
   while (true) {
-    const std::size_t plain = std::min(rest_.find_first_of(markup_starts_), rest_.size());
+    const std::size_t plain = skip_plain_content(rest_);
     add_text(rest_.substr(0, plain));
     rest_.remove_prefix(plain);
     if (rest_.empty()) return false;
@@ -194,6 +199,24 @@ bool ReplyParser::read_content() {
     add_text(rest_.substr(0, 1));
     rest_.remove_prefix(1);
   }
+}
+
+// How much of the start of `text` cannot be markup. That much counts as read.
+std::size_t ReplyParser::skip_plain_content(std::string_view text) {
+  if (!json_) return std::min(text.find_first_of(markup_starts_), text.size());
+  JsonPlace& place = *json_;
+  for (std::size_t size = 0; size < text.size(); ++size) {
+    const char next = text[size];
+    if (place == JsonPlace::kOutside) {
+      if (is_one_of(next, markup_starts_)) return size;
+      if (next == '"') place = JsonPlace::kInString;
+    } else if (place == JsonPlace::kInEscape) {
+      place = JsonPlace::kInString;
+    } else if (next == '"' || next == '\\') {
+      place = next == '"' ? JsonPlace::kOutside : JsonPlace::kInEscape;
+    }
+  }
+  return text.size();
 }
 
 Read ReplyParser::take_content_markup() {

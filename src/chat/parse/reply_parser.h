@@ -28,6 +28,10 @@ class ReplyParser {
   ReplyParser(const ReplyFormat& format, Opening opening, std::optional<CallReader> calls = {},
               ReasoningFormat shown = ReasoningFormat::kApart);
 
+  // Says that the content is JSON, whose strings hold no markup whatever they spell. The prompt may
+  // have `begun` it.
+  void expect_json(std::string_view begun);
+
   // Holds back text that may yet become markup, or a call.
   Delta feed(std::string_view text);
   // Takes the last text and releases everything.
@@ -35,6 +39,7 @@ class ReplyParser {
 
  private:
   enum class State : std::uint8_t { kStart, kOpened, kReasoning, kContent, kCalls };
+  enum class JsonPlace : std::uint8_t { kOutside, kInString, kInEscape };
 
   Delta parse(std::string_view text);
 
@@ -45,6 +50,8 @@ class ReplyParser {
   bool read_reasoning();
   bool read_content();
   bool read_calls();
+
+  std::size_t skip_plain_content(std::string_view text);
 
   // Each looks at the start of `rest_`, and returns kDone if it took markup from there.
   Read take_start_markup();
@@ -68,8 +75,9 @@ class ReplyParser {
   std::string markup_starts_;  // the characters that markup in content can start with
   std::string held_;           // not read yet
 
-  std::string pending_;        // white space and closers, which count only if text follows
-  bool after_markup_ = false;  // no text has come since some markup
+  std::string pending_;            // white space and closers, which count only if text follows
+  bool after_markup_ = false;      // no text has come since some markup
+  std::optional<JsonPlace> json_;  // where the content so far ends, if it is JSON
   bool has_reasoning_ = false;
   bool has_content_ = false;
   bool owes_tag_;           // the prompt opened the block, and inline reasoning must show that

@@ -5,12 +5,12 @@
 
 #include "base/error.h"
 #include "chat/grammar/reply_rules.h"
+#include "chat/keyword.h"
 #include "chat/prompt/multimodal_inputs.h"
 #include "chat/prompt/next_turn_prefix.h"
 #include "chat/prompt/prompt_boundaries.h"
 #include "chat/prompt/prompt_tokens.h"
 #include "chat/prompt/replay.h"
-#include "chat/schema.h"
 #include "chat/template/continue_message.h"
 #include "chat/template/template_caps.h"
 
@@ -54,6 +54,7 @@ struct PromptBuilder::Parts {
   storage::MetadataStore& metadata;
   Replay replay{caps, metadata};
   ImageCollector collector{options.read_image};
+  mutable SchemaCache schemas;
 
   // Leaves `conversation` in a form that the template takes.
   Continuation prepare(Conversation& conversation) const {
@@ -89,6 +90,7 @@ PromptBuilder::~PromptBuilder() = default;
 Prompt PromptBuilder::prompt(Conversation conversation, Position context) const {
   const TemplateCaps& caps = parts_->caps;
   check_tools(caps, conversation);
+  const ReplySchemas schemas = reply_schemas(conversation, parts_->schemas);
   MultimodalInputs inputs = parts_->collector.collect(conversation, context);
   const Continuation prefill = parts_->prepare(conversation);
   Replay::Recalled recalled = parts_->replay.recall(conversation);
@@ -101,30 +103,29 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
   const PromptTokens tokens(caps, conversation.scope, rendered.text,
                             confirmed(std::move(recalled.notes), rendered.text), inputs);
 
-  const Constraint constraint = constrain(caps, conversation, rendered);
-  const std::optional<CallReader> calls = call_reader(caps, conversation);
+  const Constraint constraint = constrain(caps, conversation, schemas, rendered);
   Prompt prompt{.tokens = tokens.tokens(),
                 .images = tokens.images(),
                 .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
                 .spelled = constraint.spelled,
                 .constraint = constraint,
                 .conversation = recalled.first_thread,
-                .parser = ReplyParser(
-                    caps.format, rendered.opening, calls,
+                .parser = reply_parser(
+                    caps, conversation, schemas, rendered.opening,
                     conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
                 .remember = [](TokenView) {},
                 .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {
-    parts_->await_reply(prompt,
-                        {.asked = {.thread = recalled.thread,
-                                   .first_thread = recalled.first_thread,
-                                   .script = std::move(script),
-                                   .text = std::move(rendered.text),
-                                   .spelled = constraint.spelled,
-                                   .parser = ReplyParser(caps.format, rendered.opening, calls)},
-                         .conversation = std::move(conversation),
-                         .inputs = std::move(inputs),
-                         .prompt = prompt.tokens});
+    parts_->await_reply(
+        prompt, {.asked = {.thread = recalled.thread,
+                           .first_thread = recalled.first_thread,
+                           .script = std::move(script),
+                           .text = std::move(rendered.text),
+                           .spelled = constraint.spelled,
+                           .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
+                 .conversation = std::move(conversation),
+                 .inputs = std::move(inputs),
+                 .prompt = prompt.tokens});
   }
   return prompt;
 }
@@ -138,7 +139,12 @@ std::string PromptBuilder::text(Conversation conversation) const {
   return unescape(inputs.spell(rendered.text, vocabulary()));
 }
 
+Constraint PromptBuilder::completion_constraint(const Conversation& options) const {
+  return constrain_completion(options, reply_schemas(options, parts_->schemas));
+}
+
 void PromptBuilder::forget() const {
+  parts_->schemas.clear();
   parts_->metadata.clear();
   parts_->caps.memo.clear();
 }

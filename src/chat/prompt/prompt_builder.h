@@ -55,8 +55,10 @@ class PromptBuilder {
   // `context` may be refused with kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;
+  // For a completion, which has only the response schema of `options`. It throws as prompt() does.
+  Constraint completion_constraint(const Conversation& options) const;
 
-  // Drops the replies and the tokens that it remembers in memory.
+  // Drops the replies, the schemas and the tokens that it remembers in memory.
   void forget() const;
 
   bool sees_images() const;

@@ -1,8 +1,8 @@
 #include "chat/template/normalize_messages.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +16,12 @@ namespace {
 
 // For a turn that the template insists on, and that nobody took.
 constexpr const char* kNoMessage = "(no message)";
+// For a call that has no result, where a later call has one.
+constexpr const char* kNoResult = "(no result)";
+
+bool is_result(const Message& message) {
+  return message.role == Role::kTool;
+}
 
 void append_paragraph(std::string& text, const std::string& more) {
   if (!text.empty() && !more.empty()) text += "\n\n";
@@ -31,6 +37,46 @@ void lift_think_block(Message& message, const ReplyFormat& format) {
   Delta parts = ReplyParser(unprimed, Opening::kFresh).finish(message.content);
   if (message.reasoning.empty()) message.reasoning = std::move(parts.reasoning);
   message.content = std::move(parts.content);
+}
+
+// Most templates print no ids, so a result answers the call in its place. Clients send results in
+// the order in which they finished. One that names no call fills the first place that is left.
+void add_results_in_order(std::vector<Message>& out, std::span<Message> results) {
+  const std::vector<ToolCall> calls = out.back().calls;
+  std::multimap<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < calls.size(); ++i) places.emplace(calls[i].id, i);
+  std::map<std::size_t, Message*> answers;
+  std::deque<Message*> others;
+  for (Message& result : results) {
+    const auto place = places.lower_bound(result.call_id);
+    if (place == places.end() || place->first != result.call_id) {
+      others.push_back(&result);
+    } else {
+      answers[places.extract(place).mapped()] = &result;
+    }
+  }
+  for (std::size_t i = 0; !answers.empty(); ++i) {
+    if (const auto answer = answers.extract(i)) {
+      out.push_back(std::move(*answer.mapped()));
+    } else if (!others.empty()) {
+      out.push_back(std::move(*others.front()));
+      others.pop_front();
+    } else {
+      out.push_back({.role = Role::kTool, .content = kNoResult, .call_id = calls[i].id});
+    }
+  }
+  for (Message* other : others) out.push_back(std::move(*other));
+}
+
+std::vector<Message> order_results(std::vector<Message> messages) {
+  std::vector<Message> out;
+  for (auto at = messages.begin(); at != messages.end();) {
+    out.push_back(std::move(*at++));
+    if (out.back().calls.size() < 2) continue;
+    const auto end = std::find_if_not(at, messages.end(), is_result);
+    add_results_in_order(out, {std::exchange(at, end), end});
+  }
+  return out;
 }
 
 // Templates that print a result's tool find its name in it, and clients give only the call's id.
@@ -123,31 +169,20 @@ bool add_system(std::vector<Message>& out, Message message, const Abilities& abi
   return out.back().role == Role::kUser;
 }
 
-// Gives each call a message of its own, followed by its result or else by the first that is left.
+// Gives each call a message of its own, followed by its result. The last gets all that are left.
 void add_calls_in_turn(std::vector<Message>& out, Message caller, std::span<Message> results) {
-  std::set<std::size_t> left;
-  std::set<std::pair<std::string, std::size_t>> by_id;
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    left.insert(i);
-    by_id.emplace(results[i].call_id, i);
-  }
   const std::vector<ToolCall> calls = std::exchange(caller.calls, {});
+  auto result = results.begin();
   for (const ToolCall& call : calls) {
     out.push_back(std::exchange(caller, {.role = Role::kAssistant}));
     out.back().calls = {call};
-    if (left.empty() || &call == &calls.back()) continue;
-    const auto own = by_id.lower_bound({call.id, 0});
-    const std::size_t i = own != by_id.end() && own->first == call.id ? own->second : *left.begin();
-    left.erase(i);
-    by_id.erase({results[i].call_id, i});
-    out.push_back(std::move(results[i]));
+    if (result != results.end()) out.push_back(std::move(*result++));
   }
-  for (const std::size_t i : left) out.push_back(std::move(results[i]));
+  std::move(result, results.end(), std::back_inserter(out));
 }
 
 std::vector<Message> one_call_each(std::vector<Message> messages) {
   std::vector<Message> out;
-  const auto is_result = [](const Message& message) { return message.role == Role::kTool; };
   for (auto at = messages.begin(); at != messages.end();) {
     Message& message = *at++;
     if (message.calls.size() < 2) {
@@ -176,7 +211,7 @@ std::vector<Message> normalize_messages(std::vector<Message> messages, const Abi
                                         const ReplyFormat& format) {
   std::vector<Message> out;
   bool user_turn_open = false;
-  for (Message& message : messages) {
+  for (Message& message : order_results(std::move(messages))) {
     if (message.role == Role::kSystem) {
       user_turn_open = add_system(out, std::move(message), abilities);
     } else if (std::exchange(user_turn_open, false) && message.role == Role::kUser) {

@@ -24,7 +24,8 @@ Json sample_tool(const char* name) {
 std::vector<Json> bare_tools() {
   return Json::parse(
       R"([{"name": "a"}, {"name": "b", "parameters": {}}, {"name": "c", "parameters": {
-    "properties": {"d": {}, "e": {"type": "array"}, "f": {"type": "object"}}}}])");
+    "properties": {"d": {}, "e": {"type": "array"}, "f": {"type": "object"}, "g": true,
+      "h": {"type": "array", "items": [{}]}, "i": {"type": "STRING"}}}}])");
 }
 
 Message asks(const std::string& text = kQuestion) {

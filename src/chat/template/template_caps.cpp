@@ -21,7 +21,7 @@ ChatTemplate styled_template(const engine::Vocabulary& vocabulary, const std::st
 
 // Whether the parser gets the sample's call back.
 bool reads_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
-  const Signatures tools{{sample::kName, std::make_shared<const Json>(Json::object())}};
+  const Signatures tools{{sample::kName, std::make_shared<const Schema>()}};
   const std::string text =
       fill(calls.lead(), "0", "") + sample::kName + std::string(after(sample, sample::kName));
   const Delta reply = ReplyParser(format, Opening::kFresh, CallReader(calls, tools)).finish(text);
@@ -57,7 +57,9 @@ TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::stri
                       contains(source, format.close)),
       turn_end(find_turn_end(chat_template)),
       markers(vocabulary, source + format.spellings(/*with_calls=*/true),
-              format.tools && format.tools->values == Values::kNested) {}
+              format.tools && format.tools->values == Values::kNested) {
+  format.is_only_assumed = !shows_reasoning && format.open() == ReplyFormat().open();
+}
 
 void TemplateCaps::escape(Conversation& conversation) const {
   markers.escape(conversation);

@@ -1,6 +1,7 @@
 #include "chat/template/tool_text.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 #include <utility>
@@ -11,6 +12,7 @@ namespace reprise::chat {
 namespace {
 
 constexpr std::size_t kShortId = 9;
+constexpr std::array kTypeNames{"string", "number", "integer", "boolean", "array", "object"};
 
 std::string to_python(const Json& arguments) {
   std::string all;
@@ -29,7 +31,8 @@ void complete_schema(Json& schema) {
   schema.emplace("description", "");
   Json type = Json::array();  // one name, or a list of none
   for (const Json& name : schema["type"]) {
-    if (type.is_array() && name != "null") type = name;
+    const bool is_known = std::ranges::count(kTypeNames, name) > 0;
+    if (type.is_array() && is_known) type = name;
   }
   schema["type"] = type;
   if (schema["type"] == "array") complete_schema(schema["items"]);

@@ -16,12 +16,26 @@ namespace reprise::engine {
 namespace {
 
 constexpr int kMostBrackets = 100;
+constexpr std::size_t kFewOptions = 64;
+constexpr int kDeepestTrie = 100;
 constexpr std::uint32_t kMostRepeats = 100'000;
 constexpr std::uint32_t kLastCharacter = 0x10FFFF;
 constexpr const char* kNothing = R"("")";
 
 bool is_name_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-';
+}
+
+// Takes the first of some symbols that have spaces between them.
+std::string_view take_symbol(std::string_view& symbols) {
+  const auto skip_spaces = [&] {
+    symbols.remove_prefix(std::min(symbols.find_first_not_of(' '), symbols.size()));
+  };
+  skip_spaces();
+  const std::string_view first = symbols.substr(0, symbols.find(' '));
+  symbols.remove_prefix(first.size());
+  skip_spaces();
+  return first;
 }
 
 // Every bracket and repetition becomes a rule of its own, so the result has no nesting.
@@ -156,11 +170,32 @@ class GbnfTranslator {
   }
 
   std::string alternatives(int brackets) {
-    std::string body = sequence(brackets);
+    std::vector<std::string> options{sequence(brackets)};
     while (take("|")) {
       skip_space(true);
-      body += " | " + sequence(brackets);
+      options.push_back(sequence(brackets));
     }
+    return either({options.begin(), options.end()}, /*depth=*/0);
+  }
+
+  // The parser follows every option that fits the text so far. So in a long list, options that
+  // start with the same symbol share it, as in a trie.
+  std::string either(const std::vector<std::string_view>& options, int depth) {
+    std::string body;
+    const auto add = [&](std::string_view option) {
+      body.append(body.empty() ? "" : " | ").append(option.empty() ? kNothing : option);
+    };
+    if (options.size() <= kFewOptions || depth == kDeepestTrie) {
+      std::ranges::for_each(options, add);
+      return body;
+    }
+    std::map<std::string_view, std::vector<std::string_view>> rests;
+    for (std::string_view option : options) {
+      const std::string_view first = take_symbol(option);
+      rests[first].push_back(option);
+    }
+    for (const auto& [first, rest] : rests)
+      add(std::string(first) + ' ' + unnamed(either(rest, depth + 1)));
     return body;
   }
 

@@ -135,7 +135,10 @@ void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetch
   try {
     controller_.load_fetched(running.sequence, request.tokens(), running.last_checkpoint, fetched);
   } catch (const std::exception& error) {
-    fail_fetch(running, &entry, storage::Fault(error));
+    // libllama does not say whose fault a refusal is. One that repeats is the entry's.
+    storage::Fault fault(error);
+    fault.is_in_entry |= std::exchange(request.lookup.refused, entry.file) == entry.file;
+    fail_fetch(running, &entry, fault);
     return;
   }
   Running::Fetch& fetch = running.fetch.value();

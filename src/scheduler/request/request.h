@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -26,6 +28,9 @@ struct Request {
   std::optional<int> max_tokens;    // empty: until the context is full. 0 only reads the prompt
   std::optional<int> top_logprobs;  // empty: no log-probabilities
   std::vector<std::string> stops;
+  // If it is set, it gets each piece of the reply and returns what that adds to the answer. Stop
+  // strings then count only there, and end the reply without being cut from its text.
+  std::function<std::string(std::string_view piece)> answer_in;
   LineLimits lines;
   Tokens spelled;           // control tokens that appear in the reply's text; the others are silent
   std::optional<int> slot;  // the slot that will name this conversation; empty takes any

@@ -42,7 +42,8 @@ RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary
       tokens_(checked(std::move(request_.prompt), vocabulary, context,
                       only_holds || !images.files().empty())),
       sampler_(vocabulary, request_.sampling, tokens_, context),
-      text_(request_.stops),
+      text_(request_.answer_in ? std::vector<std::string>() : request_.stops),
+      answer_(request_.answer_in ? request_.stops : std::vector<std::string>()),
       lines_(request_.lines),
       only_holds_(only_holds) {
   if (only_holds) tokens_.push_back(0);  // the token that it never reads
@@ -102,6 +103,7 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
     const std::string_view piece = vocabulary_.piece(token);
     last_bytes = lines_.ends_in(piece, watch_.seconds() - usage_.prompt_seconds);
     generated.text = text_.append(piece.substr(0, last_bytes.value_or(piece.size())));
+    if (request_.answer_in) answer_.append(request_.answer_in(generated.text));
   }
   const std::optional<Ending> end = ending(token, last_bytes.has_value());
   if (end) generated.text += text_.flush();
@@ -110,8 +112,12 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
   return !end;
 }
 
+const std::optional<std::string>& RequestState::stop() const {
+  return request_.answer_in ? answer_.stop() : text_.stop();
+}
+
 std::optional<Ending> RequestState::ending(Token token, bool breaks_line_limit) const {
-  if (text_.stop()) return Ending::kStopString;
+  if (stop()) return Ending::kStopString;
   if (vocabulary_.ends_reply(token)) return Ending::kEndToken;
   if (breaks_line_limit) return Ending::kLineLimit;
   if (usage_.generated == request_.max_tokens) return Ending::kMaxTokens;
@@ -125,7 +131,7 @@ void RequestState::finish(double token_seconds) {
   usage_.source = source;
   usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
-  output_->send(Finished{*ending_, text_.stop().value_or(""), usage_, request_.slot.value_or(0)});
+  output_->send(Finished{*ending_, stop().value_or(""), usage_, request_.slot.value_or(0)});
 }
 
 Served RequestState::served(Position held) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <future>
 #include <memory>
 #include <optional>
@@ -33,6 +34,7 @@ struct Lookup {
   std::future<std::vector<storage::Located>> search;  // of the bucket
   bool has_searched = false;
   int faults = 0;
+  std::filesystem::path refused;  // the last entry that libllama would not load
 };
 
 // One request from arrival to its last event. It knows nothing of sequences, so it can be preempted
@@ -110,6 +112,7 @@ class RequestState {
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
                bool only_holds);
 
+  const std::optional<std::string>& stop() const;
   std::optional<Ending> ending(Token token, bool breaks_line_limit) const;
 
   Request request_;
@@ -119,6 +122,7 @@ class RequestState {
   Tokens tokens_;
   engine::Sampler sampler_;
   StopChecker text_;
+  StopChecker answer_;  // has the stop strings instead, if they count only in the answer
   LineWatch lines_;
   std::shared_ptr<OutputStream> output_ = std::make_shared<OutputStream>();
   bool only_holds_;

@@ -16,13 +16,18 @@ constexpr std::size_t kMostStopBytes = 1024;
 
 StopChecker::StopChecker(std::vector<std::string> stops) : stops_(std::move(stops)) {
   std::erase(stops_, "");
+  check_limits(stops_);
+}
+
+void StopChecker::check_limits(const std::vector<std::string>& stops) {
   const auto too_long = [](const std::string& stop) { return stop.size() > kMostStopBytes; };
-  if (stops_.size() > kMostStops || std::ranges::any_of(stops_, too_long)) {
+  if (stops.size() > kMostStops || std::ranges::any_of(stops, too_long)) {
     throw Error::invalid("stop", "must have at most 256 strings of at most 1024 bytes");
   }
 }
 
 std::string StopChecker::append(std::string_view piece) {
+  if (stop_) return "";
   held_ += piece;
   std::size_t first = std::string::npos;
   for (const std::string& stop : stops_) {

@@ -11,10 +11,12 @@ namespace reprise::scheduler {
 // of a UTF-8 character.
 class StopChecker {
  public:
-  // Throws a kInvalid Error for more, or longer, stop strings than can be searched for quickly.
+  // Both throw a kInvalid Error for more, or longer, stop strings than can be searched for quickly.
   explicit StopChecker(std::vector<std::string> stops);
+  static void check_limits(const std::vector<std::string>& stops);
 
-  // Returns the text that is now certain. After a stop string, that is all before it.
+  // Returns the text that is now certain. At a stop string that is all before it, and
+  // after one it is nothing.
   std::string append(std::string_view piece);
   // Returns what was held back, when the reply ends for another reason.
   std::string flush();

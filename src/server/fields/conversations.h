@@ -30,7 +30,7 @@ struct DeclaredTool {
 };
 using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
 
-inline constexpr const char* kCustomInput = "input";
+using chat::kCustomInput;
 
 // responses_request.cpp. Fills `declared`.
 Chat read_responses(const Field& body, DeclaredTools& declared);

@@ -6,9 +6,9 @@
 #include <format>
 #include <utility>
 
-#include "chat/grammar/reply_grammar.h"
 #include "chat/prompt/prompt_builder.h"
 #include "scheduler/engine_client.h"
+#include "scheduler/request/stop_checker.h"
 #include "server/fields/choices.h"
 #include "server/fields/message_fields.h"
 #include "server/fields/sampling_fields.h"
@@ -21,6 +21,8 @@ namespace {
 // What llguidance takes to compile a grammar, for each byte of its text.
 constexpr std::size_t kBytesPerGbnfByte = 512;
 constexpr std::size_t kBytesPerLarkByte = 128;
+// Each reply has its own copy of the biases, and a completion returns them as JSON.
+constexpr std::size_t kBytesPerBias = 256;
 
 // A counted repetition is unrolled, as far as llguidance's limit on all rules together.
 std::size_t gbnf_bytes(const std::string& grammar) {
@@ -75,6 +77,18 @@ std::vector<std::string> read_stops(const Field& field) {
   return stops;
 }
 
+// A control token is otherwise silent, and a stop string that spells it could never match.
+Tokens control_tokens_in(const std::vector<std::string>& stops,
+                         const engine::Vocabulary& vocabulary) {
+  Tokens tokens;
+  for (const std::string& stop : stops) {
+    for (const Token token : vocabulary.tokenize(stop, {.parse_special = true})) {
+      if (vocabulary.is_control(token) && !vocabulary.ends_reply(token)) tokens.push_back(token);
+    }
+  }
+  return tokens;
+}
+
 std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
   const Field field = max_tokens_field(body);
   const int count = field ? field.integer(-1) : -1;
@@ -97,6 +111,26 @@ std::optional<int> read_top_logprobs(const Field& body) {
   return std::nullopt;
 }
 
+// The `max_tokens` that keeps the candidates of all replies within their limit. Candidates wait in
+// memory until the client has read them.
+std::optional<int> fit_candidates(const RequestContext& call, int top,
+                                  std::optional<int> max_tokens) {
+  const Field body = call.body();
+  const std::int64_t context = call.service.context;
+  const bool is_usual = top <= kUsualCandidates;
+  const std::int64_t most = std::max(kMostCandidates, is_usual ? kUsualCandidates * context : 0);
+  const auto replies =
+      static_cast<std::int64_t>(count_prompts(body["prompt"])) * read_choice_count(body);
+  const std::int64_t each = most / std::max<std::int64_t>(1, top * replies);
+  if (is_usual && each >= context) return max_tokens;
+  if (is_usual && !max_tokens) return static_cast<int>(each);
+  if (max_tokens.value_or(Field::kMostInt) <= each) return max_tokens;
+  body.first_of({"n_probs", "top_logprobs", "logprobs"})
+      .refuse(std::format("{}{} needs a max_tokens of at most {}", top,
+                          replies > 1 ? std::format(" for each of {} replies", replies) : "",
+                          each));
+}
+
 }  // namespace
 
 Field max_tokens_field(const Field& body) {
@@ -111,19 +145,19 @@ scheduler::Request read_request(const RequestContext& call) {
   const engine::Vocabulary& vocabulary = service.vocabulary;
   std::optional<int> top = read_top_logprobs(body);
   if (top) top = std::min(*top, vocabulary.size());
-  const std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
-  if (top > kUsualCandidates && max_tokens.value_or(Field::kMostInt) > kMostCandidates / *top) {
-    body.first_of({"n_probs", "top_logprobs", "logprobs"})
-        .refuse(std::format("above {} needs a max_tokens of at most {}", kUsualCandidates,
-                            kMostCandidates / *top));
-  }
+  std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
+  if (top) max_tokens = fit_candidates(call, *top, max_tokens);
   Sampling sampling = read_sampling(body, service.sampling, vocabulary);
   call.memory->add_compiled(gbnf_bytes(sampling.grammar), "grammar");
   call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.context), "samplers");
+  call.memory->add_compiled(kBytesPerBias * sampling.logit_bias.size(), "logit_bias");
+  const std::vector<std::string> stops = read_stops(body.first_of({"stop", "stop_sequences"}));
+  scheduler::StopChecker::check_limits(stops);
   return {.sampling = std::move(sampling),
           .max_tokens = max_tokens,
           .top_logprobs = top,
-          .stops = read_stops(body.first_of({"stop", "stop_sequences"})),
+          .stops = stops,
+          .spelled = control_tokens_in(stops, vocabulary),
           .slot = read_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
           .scope = call.scope,
@@ -142,10 +176,10 @@ scheduler::Request read_completion_settings(const RequestContext& call) {
   if (const Field time = call.body()["t_max_predict_ms"]) {
     request.lines.seconds = time.integer(-1) / 1000.0;
   }
-  // Its schema holds it as it would the reply of a chat without reasoning or tools.
   chat::Conversation options = read_chat_options(call.body());
   options.scope = call.scope;
-  hold_to({.lark = chat::reply_grammar(options, {}, {})}, call, request);
+  options.own_grammar = !request.sampling.grammar.empty();
+  hold_to(call.service.prompt_builder().completion_constraint(options), call, request);
   return request;
 }
 

@@ -19,6 +19,15 @@ Json read_function(const Field& tool, const Field& parameters) {
           {"parameters", parameters ? parameters.object() : Json::object()}};
 }
 
+void read_input_grammar(const Field& grammar, const std::string& name,
+                        chat::Conversation& conversation) {
+  const Field definition = grammar["definition"];
+  if (!definition) return;
+  limit(definition, definition.text().size(), kMostGrammarBytes, "bytes");
+  conversation.input_grammars[name] = {.definition = definition.text(),
+                                       .is_lark = grammar["syntax"].json() != "regex"};
+}
+
 void skip_hosted(const Field& tool) {
   spdlog::info("skipped the hosted tool {}", quoted_for_log(tool["type"].text()));
 }

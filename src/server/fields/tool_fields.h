@@ -15,6 +15,10 @@ Field::Items tools_of(const Field& owner);
 // An entry of Conversation::tools. Templates read all three keys without asking if they are there.
 Json read_function(const Field& tool, const Field& parameters);
 
+// Notes the `definition` and `syntax` in `grammar`, if it has them, for the custom tool `name`.
+void read_input_grammar(const Field& grammar, const std::string& name,
+                        chat::Conversation& conversation);
+
 // Logs that the model will not see `tool`, which the protocol's own provider would run.
 void skip_hosted(const Field& tool);
 

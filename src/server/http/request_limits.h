@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <format>
 #include <string_view>
 
@@ -20,10 +21,10 @@ inline constexpr std::size_t kMostMessages = 20'000;
 inline constexpr std::size_t kMostTools = 2'048;
 inline constexpr std::size_t kMostGrammarBytes = std::size_t{1} << 20U;
 inline constexpr std::size_t kMostListed = 256;  // stop strings, or samplers
-// Candidates wait in memory until the client has read them. More than kUsualCandidates for each
-// token need a `max_tokens` that keeps them within kMostCandidates.
+// The candidates of all of a request's replies together. With at most kUsualCandidates for each
+// token, there may also be as many as one reply that fills the context has.
+inline constexpr std::int64_t kMostCandidates = 1'000'000;
 inline constexpr int kUsualCandidates = 100;
-inline constexpr int kMostCandidates = 1'000'000;
 
 // Throws kInvalid, naming `field`, if `count` is past `most`.
 inline void limit(const Field& field, std::size_t count, std::size_t most, std::string_view what) {

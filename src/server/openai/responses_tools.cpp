@@ -17,7 +17,7 @@ std::string flat_name(const std::string& space, const std::string& name) {
   return space.empty() || space.ends_with("__") ? space + name : space + "__" + name;
 }
 
-// The grammar of a custom tool is shown to the model, and not enforced.
+// The grammar of a custom tool is shown to the model, and the finished input is checked against it.
 Json custom_parameters(const Field& tool) {
   Json input{{"type", "string"}};
   if (const Field grammar = tool["format"]["definition"]) {
@@ -82,6 +82,8 @@ std::vector<ResponsesTools::Entry> ResponsesTools::read_entries(const Field& own
 bool ResponsesTools::declare(const Entry& entry) {
   const bool is_new = declared_.emplace(entry.name, entry.origin).second;
   limit(entry.field, declared_.size(), kMostTools, "tools");
+  if (is_new && entry.origin.kind == ToolKind::kCustom)
+    read_input_grammar(entry.field["format"], entry.name, conversation_);
   return is_new;
 }
 

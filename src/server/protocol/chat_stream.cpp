@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "scheduler/engine_client.h"
+#include "scheduler/request/stop_checker.h"
 #include "server/fields/choices.h"
 #include "server/fields/request_fields.h"
 
@@ -12,21 +13,22 @@ namespace {
 
 class ParsingWriter : public Writer {
  public:
-  ParsingWriter(const RequestContext& call, const scheduler::Scales& scales, chat::Prompt prompt,
+  ParsingWriter(const RequestContext& call, const scheduler::Request& request, chat::Prompt prompt,
                 std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler()),
         vocabulary_(call.service.vocabulary),
-        next_{.scope = call.scope, .tenant = call.tenant(), .scales = scales},
+        next_{.scope = call.scope, .tenant = call.tenant(), .scales = request.scales},
+        content_(request.stops),
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
 
   std::string events(const Output& output) override {
-    return protocol_->events(with(prompt_.parser.feed(output.text), output));
+    return protocol_->events(with(before_stop(prompt_.parser.feed(output.text)), output));
   }
 
   std::string last_events(const Outcome& finished) override {
     prompt_.remember(reply_);
-    const Output held{.usage = finished.usage, .delta = prompt_.parser.finish("", ending())};
+    const Output held{.usage = finished.usage, .delta = finish("")};
     const std::string events = held.delta.empty() ? "" : protocol_->events(held);
     return events + protocol_->last_events(finished);
   }
@@ -37,7 +39,7 @@ class ParsingWriter : public Writer {
 
   Json document(const Output& output, const Outcome& finished) override {
     Output whole = with({}, output);
-    whole.delta = prompt_.parser.finish(output.text, ending());
+    whole.delta = finish(output.text);
     prompt_.remember(reply_);
     return protocol_->document(whole, finished);
   }
@@ -50,9 +52,18 @@ class ParsingWriter : public Writer {
   }
 
  private:
-  chat::Ending ending() const {
+  chat::Delta before_stop(chat::Delta delta) {
+    delta.content = content_.append(delta.content);
+    if (!delta.calls.empty()) delta.content += content_.flush();
+    return delta;
+  }
+
+  chat::Delta finish(std::string_view text) {
     const bool ended = !reply_.empty() && vocabulary_.ends_reply(reply_.back());
-    return ended ? chat::Ending::kOwn : chat::Ending::kCut;
+    chat::Delta delta =
+        before_stop(prompt_.parser.finish(text, ended ? chat::Ending::kOwn : chat::Ending::kCut));
+    delta.content += content_.flush();
+    return delta;
   }
 
   Output with(chat::Delta delta, Output output) {
@@ -64,6 +75,7 @@ class ParsingWriter : public Writer {
   scheduler::EngineClient& scheduler_;
   const engine::Vocabulary& vocabulary_;
   scheduler::Request next_;  // the one to expect
+  scheduler::StopChecker content_;
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -96,7 +108,12 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
     again.scope = call.scope;
     request.boundaries.system_end = find_system_end(call.service, std::move(again), request.prompt);
   }
-  request.spelled = std::move(prompt.spelled);
+  request.spelled.insert(request.spelled.end(), prompt.spelled.begin(), prompt.spelled.end());
+  if (!request.stops.empty()) {
+    request.answer_in = [parser = prompt.parser](std::string_view piece) mutable {
+      return parser.feed(piece).content;
+    };
+  }
   hold_to(prompt.constraint, call, request);
   return {std::move(request), std::move(prompt), std::move(outline)};
 }
@@ -110,8 +127,8 @@ std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat cha
     auto& [request, prompt, outline] = prepared;
     make_choice(call, all.size(), request);
     std::unique_ptr<Writer> protocol = make_writer(prepared);
-    auto writer = std::make_unique<ParsingWriter>(call, request.scales, std::move(prompt),
-                                                  std::move(protocol));
+    auto writer =
+        std::make_unique<ParsingWriter>(call, request, std::move(prompt), std::move(protocol));
     all.push_back({std::move(request), std::move(outline), std::move(writer)});
   };
   for (int left = read_choice_count(call.body(), most_choices); left > 1; --left) {

@@ -41,6 +41,7 @@ OpenReply::OpenReply(const RequestContext& call, Submission submission)
       shows_progress_(call.body()["return_progress"].flag_or(false)),
       prompt_size_(length(submission.request.prompt)),
       writer_(std::move(submission.writer)),
+      check_(std::exchange(submission.request.sampling.constraint.check, {})),
       explainer_(call, submission.request, std::move(submission.chat)),
       entry_(std::in_place, call.records.active,
              Activity{id_, call.path, call.scope, call.age, prompt_size_}),
@@ -73,6 +74,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
     usage_.reply_seconds = since_first_token_.seconds();
     usage_.accepted += generated->was_drafted ? 1 : 0;
     output.text += generated->text;
+    if (check_) text_ += generated->text;
     output.choices.push_back(std::move(generated->choice));
   } else if (const auto* progress = std::get_if<scheduler::Progress>(&event)) {
     usage_.reused = progress->reused;
@@ -85,6 +87,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
   } else {
     auto& finished = std::get<scheduler::Finished>(event);
     usage_ = finished.usage;
+    if (check_) check_(text_, finished.ending == scheduler::Ending::kEndToken);
     outcome_ = {std::move(finished), explainer_.explain(usage_)};
     record(outcome_->cache);  // before the client hears of the end
   }

@@ -35,7 +35,7 @@ class OpenReply {
   ~OpenReply();
 
   // Adds the next event to `output`, and returns whether one came in time. Throws the Error that
-  // ended the request.
+  // ended the request, or that the check of its finished text gives.
   bool receive(Output& output, std::chrono::milliseconds patience);
 
   bool has_started() const { return slot_.has_value(); }
@@ -54,6 +54,8 @@ class OpenReply {
   bool shows_progress_;
   Position prompt_size_;
   std::unique_ptr<Writer> writer_;
+  decltype(Constraint::check) check_;
+  std::string text_;  // so far, if there is a check
   Explainer explainer_;
   std::optional<ActiveRequests::Entry> entry_;
   std::optional<scheduler::Reply> reply_;

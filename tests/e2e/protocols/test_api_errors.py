@@ -89,6 +89,12 @@ BODIES = {
     "many namespaces": ("/v1/responses", {"input": "a", "tools": SPACES}, 400, "2048 tools"),
     "long grammar": ("/completion", {"grammar": " " * (2**20 + 1)}, 400, "1048576 bytes"),
     "many candidates": ("/completion", {"n_probs": 500}, 400, "max_tokens of at most 2000"),
+    "candidates of many replies": (
+        "/completion",
+        {"n_probs": 100, "n": 100, "n_predict": 1000},
+        400,
+        "for each of 100 replies",
+    ),
     "no prompt": ("/completion", {}, 400, "prompt: is required"),
     "empty prompt": ("/completion", {"prompt": []}, 400, "prompt"),
     "many prompts": ("/v1/completions", {"prompt": ["a"] * 129}, 400, "more than 128 replies"),

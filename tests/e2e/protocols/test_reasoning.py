@@ -90,3 +90,24 @@ def test_a_request_sets_the_budget_its_message_and_the_format(serve):
     assert not server.render(begun).endswith("because")
     asked = {"continue_final_message": True, "add_generation_prompt": False}
     assert server.render(begun, **asked).endswith("because")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_stop_string_counts_only_in_the_answer(server, stream):
+    text = "First Seen: then.\n</think>\n\nLook\nSeen: nothing at all"
+    body = {"messages": QUESTION, "stop": ["Seen:", "\n\n"], **dictate(server.tokens(text))}
+    if stream:
+        choices = [event["choices"][0] for event in server.stream(CHAT, body) if event["choices"]]
+    else:
+        choices = server.ok(CHAT, body)["choices"]
+    parts = [choice.get("delta") or choice.get("message") or {} for choice in choices]
+    assert "".join(part.get("reasoning_content") or "" for part in parts) == "First Seen: then."
+    assert "".join(part.get("content") or "" for part in parts) == "Look\n"
+    assert choices[-1]["finish_reason"] == "stop"
+
+
+def test_a_stop_string_may_spell_a_control_token(server):
+    written = dictate(server.tokens("a</think>b<|im_start|>user"))
+    assert reply(server, stop="<|im_start|>", **written)["content"] == "b"
+    completion = server.ok("/completion", {"prompt": "c", "stop": ["<|im_start|>"], **written})
+    assert (completion["content"], completion["stop_type"]) == ("a</think>b", "word")

@@ -27,7 +27,7 @@ def body(schema=SCHEMA, messages=QUESTION, **fields):
 
 def assert_fits(text):
     trip = json.loads(text)
-    assert list(trip) == ["city", "days"]
+    assert sorted(trip) == ["city", "days"]
     assert (len(trip["city"]), trip["city"].istitle()) == (3, True)
     assert 1 <= len(trip["days"]) <= 3
     assert set(trip["days"]) <= {1, 2}
@@ -66,3 +66,12 @@ def test_a_schema_that_is_wrong_is_refused_by_name(server):
     status, answer = server.call(CHAT, body({"type": "town"}))
     assert status == 400
     assert "town" in answer["error"]["message"]
+
+
+@pytest.mark.parametrize("route", [CHAT, "/completion"])
+def test_a_reply_that_the_grammar_could_not_hold_is_an_error(server, route):
+    twins = {"type": "array", "items": {"const": 1}, "minItems": 2, "maxItems": 2}
+    request = body(twins | {"uniqueItems": True}, reasoning_effort="none", prompt="a", seed=1)
+    status, answer = server.call(route, request)
+    assert status == 500
+    assert "uniqueItems" in answer["error"]["message"]

@@ -36,7 +36,7 @@ function(reprise_fuzzer name)
     -close_fd_mask=1 -print_funcs=0)
 endfunction()
 
-reprise_fuzzer(reply chat/parse/*.cpp chat/format/*.cpp chat/schema.cpp
+reprise_fuzzer(reply chat/parse/*.cpp chat/format/*.cpp chat/schema/*.cpp
   chat/template/chat_template.cpp chat/template/jinja.cpp chat/template/probes.cpp)
 target_compile_definitions(reply PRIVATE TEMPLATES="${root}/tests/chat/templates")
 target_include_directories(reply PRIVATE ${root}/rust)

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "chat/json.h"
-#include "chat/schema.h"
+#include "chat/keyword.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
 #include "cli/args/values.h"

@@ -1,0 +1,235 @@
+#include "chat/grammar/literal_grammar.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <set>
+#include <utility>
+
+#include "chat/grammar/members_grammar.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+constexpr const char* kObjectStart = R"("{" INDENT?)";
+constexpr const char* kObjectEnd = R"(INDENT? "}")";
+constexpr const char* kArrayStart = R"("[" INDENT?)";
+constexpr const char* kArrayEnd = R"(INDENT? "]")";
+constexpr const char* kComma = R"(INDENT? "," INDENT?)";
+constexpr const char* kColon = R"(INDENT? ":" INDENT?)";
+
+// One character of a JSON string. An escaped surrogate must be half of a pair.
+constexpr const char* kJsonCharacter =
+    R"(/[^"\\\x00-\x1F\x7F]|\x7F|\\["\\\/bfnrt]|\\u([0-9a-cefA-CEF][0-9a-fA-F]{3})"
+    R"(|[dD][0-7][0-9a-fA-F]{2}|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})/)";
+constexpr const char* kDoubleQuoted = R"(/"([^"\\]|\\(?s:.))*"/)";
+// As in LiteralReader, an apostrophe is part of the string unless one of ,:)]} follows it.
+constexpr const char* kSingleQuoted =
+    R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
+constexpr const char* kInteger = R"(/-?(0|[1-9][0-9]*)/)";
+constexpr const char* kAnyNumber = R"(/-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?/)";
+// llguidance allows no exponent in a number with a bound. These are between 0 and 1, and above 1.
+constexpr const char* kSmallPower = R"(/[1-9](\.[0-9]+)?[eE]-0?[1-9][0-9]?/)";
+constexpr const char* kLargePower = R"(/[1-9](\.[0-9]+)?[eE]\+?0?[1-9][0-9]?/)";
+
+std::string repeated(const std::string& expression, CountRange count) {
+  if (count.most == 0) return "";
+  const bool is_bounded = count.most != CountRange::kUnbounded;
+  return std::format("({}){{{},{}}}", expression, count.least,
+                     is_bounded ? std::to_string(count.most) : "");
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+bool is_any_string(const Form& form) {
+  return (form.types & kString) != 0 && form.constants.empty() && form.string_schema.empty() &&
+         form.length.least == 0 && form.length.most == CountRange::kUnbounded;
+}
+
+// Whether LiteralReader gets this key back when it has no quotes.
+bool can_be_bare(const std::string& key) {
+  return !key.empty() && trim(key) == key && key.find_first_of(":}") == key.npos &&
+         !is_one_of(key.front(), "\"'<{[(]),");
+}
+
+}  // namespace
+
+std::string bare_key(std::string_view ends) {
+  std::string excluded = R"(<\n)";
+  for (const char end : ends) excluded += std::format("\\x{:02x}", end);
+  return std::format(R"(/[^\s"'{{}}\[\](),:={0}]([^{0}]{{0,126}}[^\s{0}])?/)", excluded);
+}
+
+LiteralGrammar::LiteralGrammar(Lark& lark, Notation notation, std::string mark)
+    : lark_(lark), notation_(notation), mark_(std::move(mark)) {}
+
+std::string LiteralGrammar::value(const Shape& shape) {
+  const auto [entry, is_new] = rules_.try_emplace(shape);
+  if (!is_new) return entry->second;
+  // Rules for scalars are alike in many places, and cannot lead back to themselves.
+  if (!shape.empty() && (types_of(shape) & (kArray | kObject)) == 0)
+    return entry->second = lark_.rule(all_forms(shape));
+  entry->second = lark_.new_name();
+  lark_.define_in_turn(entry->second, [this, entry] { return all_forms(entry->first); });
+  return entry->second;
+}
+
+std::string LiteralGrammar::all_forms(const Shape& shape) {
+  std::vector<std::string> expressions;
+  for (const Form* form : shape) {
+    add_scalars(*form, expressions);
+    if ((form->types & kArray) != 0) expressions.push_back(array(*form));
+  }
+  if (const Shape objects = objects_of(shape); !objects.empty())
+    expressions.push_back(object_value(objects));
+  std::erase(expressions, "");
+  return expressions.empty() ? value(any_value()) : one_of(expressions);
+}
+
+void LiteralGrammar::add_scalars(const Form& form, std::vector<std::string>& expressions) {
+  if (!form.constants.empty()) {
+    expressions.push_back(constants(form, kString));
+    expressions.push_back(constants(form, ~kString));
+    return;
+  }
+  if ((form.types & kString) != 0) expressions.push_back(string(form));
+  if ((form.types & kNumber) != 0) expressions.push_back(number(form));
+  static const Form words{.constants = {{kBoolean, "true"}, {kBoolean, "false"}, {kNull, "null"}}};
+  expressions.push_back(constants(words, form.types));
+}
+
+// Empty if the form has none of these types. A marked string ends at its first mark, and the lexer
+// drops all other terminals there unless they too end as soon as they can.
+std::string LiteralGrammar::constants(const Form& form, Types types) {
+  std::vector<std::string> all;
+  for (const Constant& constant : form.constants) {
+    if ((constant.type & types) != 0) all.push_back(spellings(constant));
+  }
+  if (all.empty()) return "";
+  const bool is_marked = notation_ == Notation::kMarked && types == kString;
+  return is_marked ? lark_.shortest(one_of(all)) : lark_.terminal(one_of(all));
+}
+
+// Only a JSON string can be held to a length or a pattern.
+std::string LiteralGrammar::string(const Form& form) {
+  if (notation_ == Notation::kMarked)
+    return lark_.shortest(std::format("{0} ANY {0}", exactly(mark_)));
+  std::string json;
+  if (!form.string_schema.empty()) {
+    json = lark_.rule("%json " + form.string_schema);
+  } else if (notation_ == Notation::kPython && is_any_string(form)) {
+    json = lark_.terminal(kDoubleQuoted);
+  } else {
+    const std::string characters = repeated(lark_.terminal(kJsonCharacter), form.length);
+    json = lark_.terminal(std::format(R"("\"" {} "\"")", characters));
+  }
+  return notation_ == Notation::kJson ? json : one_of({json, lark_.terminal(kSingleQuoted)});
+}
+
+std::string LiteralGrammar::number(const Form& form) {
+  if (form.number_schema.empty()) return lark_.terminal(form.is_integer ? kInteger : kAnyNumber);
+  std::vector<std::string> expressions{lark_.rule("%json " + form.number_schema)};
+  if (!form.is_integer && !form.has_divisor) {
+    if (form.minimum <= 0 && form.maximum >= 1) expressions.emplace_back(kSmallPower);
+    if (form.minimum <= 1 && std::isinf(form.maximum)) expressions.emplace_back(kLargePower);
+  }
+  return one_of(expressions);
+}
+
+// It is built from the last item to the first. Empty if no array fits.
+std::string LiteralGrammar::array(const Form& form) {
+  const std::string comma = lark_.terminal(kComma);
+  const std::string close = lark_.terminal(kArrayEnd);
+  const std::vector<const Shape*>& first = form.first_items;
+  auto [least, most] = form.item_count;
+  if (form.later_items->empty()) most = std::min(most, first.size());
+  const auto impossible = std::ranges::find_if(first, &Shape::empty);
+  if (impossible != first.end()) most = std::min<std::size_t>(most, impossible - first.begin());
+  if (least > most) return "";
+
+  const std::size_t listed = std::min(most, std::max<std::size_t>(first.size(), 1));
+  std::string rest = close;
+  if (most > listed) {
+    const CountRange later{least - std::min(least, listed),
+                           most == CountRange::kUnbounded ? most : most - listed};
+    rest = repeated(comma + " " + value(*form.later_items), later) + " " + close;
+  }
+  for (std::size_t i = listed; i-- > 0;) {
+    const std::string item = value(i < first.size() ? *first[i] : *form.later_items);
+    rest = lark_.rule(
+        std::format("{} {} {}{}", i > 0 ? comma : "", item, rest, i < least ? "" : " | " + close));
+  }
+  return lark_.terminal(kArrayStart) + " " + rest;
+}
+
+// A bare key has no end of its own, so its colon is part of its terminal.
+std::string LiteralGrammar::object_value(const Shape& objects) {
+  const std::string colon = lark_.terminal(kColon);
+  const bool is_marked = notation_ == Notation::kMarked;
+  MemberSyntax syntax{.separator = {lark_.terminal(kComma)}, .end = {lark_.terminal(kObjectEnd)}};
+  syntax.value = [&](const std::string*, const Shape& shape) {
+    return MemberValue{(is_marked ? "" : colon + " ") + value(shape)};
+  };
+  if (is_marked) {
+    syntax.key = [&](const std::string& name) {
+      std::vector<std::string> all{quoted(name), exactly(nlohmann::json(name).dump())};
+      if (can_be_bare(name)) all.push_back(exactly(name));
+      return one_of(all) + " " + colon;
+    };
+    syntax.any_key = std::format(R"(({0} | {1} /[^<]*/ {1} | /"[^"\\\n]*"/) {2})", bare_key(":}"),
+                                 exactly(mark_), colon);
+  } else {
+    syntax.key = [this](const std::string& name) { return quoted(name); };
+    syntax.any_key = string(*any_value().front());
+    syntax.constrained_key = [this](const Shape& key) { return constrained_key(key); };
+  }
+  return lark_.terminal(kObjectStart) + " " + either_members_grammar(lark_, objects, syntax);
+}
+
+std::string LiteralGrammar::constrained_key(const Shape& key) {
+  std::vector<std::string> expressions;
+  for (const Form* form : key) {
+    if (is_any_string(*form)) return "";
+    if ((form->types & kString) == 0) continue;
+    expressions.push_back(form->constants.empty() ? string(*form) : constants(*form, kString));
+  }
+  return one_of(expressions);
+}
+
+// The ways in which templates and models write this string.
+std::string LiteralGrammar::quoted(const std::string& text) const {
+  if (notation_ == Notation::kMarked) return exactly(mark_ + text + mark_);
+  const nlohmann::json value = text;
+  const std::string json = value.dump();
+  std::set<std::string> texts{json, value.dump(-1, ' ', /*ensure_ascii=*/true),
+                              replaced(json, "/", "\\/")};
+  if (notation_ == Notation::kPython) {
+    const std::string inside = replaced(json.substr(1, json.size() - 2), "\\\"", "\"");
+    texts.insert("'" + replaced(inside, "'", "\\'") + "'");
+    if (!contains(text, "\\")) texts.insert("'" + text + "'");
+  }
+  std::vector<std::string> expressions(texts.size());
+  std::ranges::transform(texts, expressions.begin(), exactly);
+  return one_of(expressions);
+}
+
+std::string LiteralGrammar::spellings(const Constant& constant) const {
+  const std::string& text = constant.text;
+  if (constant.type == kString) return quoted(text);
+  std::vector<std::string> expressions{exactly(text)};
+  if (constant.type == kNumber) {
+    if (text.ends_with(".0")) expressions.push_back(exactly(text.substr(0, text.size() - 2)));
+  } else if (notation_ != Notation::kJson) {
+    expressions.push_back(exactly(text == "null" ? "None" : text == "true" ? "True" : "False"));
+  }
+  return one_of(expressions);
+}
+
+}  // namespace reprise::chat

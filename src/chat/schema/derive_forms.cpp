@@ -1,0 +1,287 @@
+#include "chat/schema/derive_forms.h"
+
+#include <reprise_rust.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "chat/keyword.h"
+#include "chat/schema/normal_schema.h"
+
+namespace reprise::chat {
+namespace {
+
+using Node = NormalSchema::Node;
+using Conjunction = NormalSchema::Conjunction;
+
+// Each count up to a bound is a state of llguidance's lexer or a rule of its parser, so larger
+// bounds are left to the validator.
+constexpr std::size_t kLargestBound = 4096;
+// A trial of a scalar's keywords in llguidance takes up to some milliseconds.
+constexpr std::size_t kMostTrials = 256;
+constexpr std::size_t kMostKeywordsInTrial = 12;
+
+Types type_named(const std::string& name) {
+  static const std::map<std::string, Types> types{
+      {"string", kString}, {"number", kNumber}, {"integer", kNumber}, {"boolean", kBoolean},
+      {"null", kNull},     {"array", kArray},   {"object", kObject}};
+  return types.at(name);
+}
+
+void add_types(const Conjunction& schemas, Form& form) {
+  for (const Node* schema : schemas) {
+    const Node& names = keyword(*schema, "type");
+    Types types = names.empty() ? kAnyType : 0;
+    for (const Node& name : names) types |= type_named(name);
+    form.types &= types;
+    form.is_integer |= !names.empty() && std::ranges::count(names, "number") == 0;
+  }
+}
+
+// The values that every `enum` and `const` allows. Empty if there is no such keyword.
+std::optional<std::set<Node>> listed_values(const Conjunction& schemas) {
+  std::optional<std::set<Node>> listed;
+  const auto narrow = [&](std::set<Node> values) {
+    if (listed) std::erase_if(values, [&](const Node& value) { return !listed->contains(value); });
+    listed = std::move(values);
+  };
+  for (const Node* schema : schemas) {
+    if (schema->contains("const")) narrow({schema->at("const")});
+    if (schema->contains("enum")) narrow(schema->at("enum").get<std::set<Node>>());
+  }
+  return listed;
+}
+
+CountRange count_range(const Conjunction& schemas, const char* least, const char* most) {
+  CountRange range;
+  for (const Node* schema : schemas) {
+    range.least = std::max(range.least, schema->value(least, std::size_t{0}));
+    range.most = std::min(range.most, schema->value(most, CountRange::kUnbounded));
+  }
+  if (range.least > range.most) return range;
+  return {range.least > kLargestBound ? 0 : range.least,
+          range.most > kLargestBound ? CountRange::kUnbounded : range.most};
+}
+
+// Each occurrence of one of these keywords, as a schema of its own.
+Node single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
+  Node found = Node::array();
+  for (const Node* schema : schemas) {
+    for (const char* name : names) {
+      if (schema->contains(name) && found.size() < kMostKeywordsInTrial)
+        found.push_back({{name, schema->at(name)}});
+    }
+  }
+  return found;
+}
+
+class FormBuilder {
+ public:
+  explicit FormBuilder(NormalSchema& schema) : schema_(schema) {}
+
+  // Shapes are filled from a queue, since references can make a chain of any length.
+  FormGraph build() {
+    graph_.root = shape_of({schema_.root()});
+    for (; !unfilled_.empty(); unfilled_.pop_front()) {
+      const auto& [schemas, shape] = *unfilled_.front();
+      *shape = schema_.spend(1) ? forms_of(schemas) : any_value();
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  // The result is filled later.
+  const Shape* shape_of(Conjunction schemas) {
+    std::erase_if(schemas, [](const Node* one) { return one->empty() || *one == true; });
+    if (schemas.empty()) return &any_value();
+    const auto [entry, is_new] = shapes_.try_emplace(std::move(schemas));
+    if (is_new) {
+      entry->second = &graph_.shapes.emplace_back();
+      unfilled_.emplace_back(entry);
+    }
+    return entry->second;
+  }
+
+  // What each of `schemas` says under this keyword.
+  Conjunction all_under(const Conjunction& schemas, const char* name) const {
+    Conjunction found;
+    for (const Node* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
+    return found;
+  }
+
+  Shape forms_of(const Conjunction& schemas) {
+    Shape shape;
+    Form scalars{.types = 0};  // those that any branch lists
+    for (const Conjunction& branch : schema_.branches(schemas)) {
+      Form form;
+      add_types(branch, form);
+      if (const std::optional<std::set<Node>> listed = listed_values(branch)) {
+        if (!schema_.spend(listed->size())) return any_value();
+        for (const Node& value : *listed) {
+          if ((type_named(value.type_name()) & form.types) == 0) continue;
+          if (value.is_structured()) {
+            shape.push_back(exactly(value));
+          } else {
+            add_constant(value, scalars);
+          }
+        }
+        continue;
+      }
+      if ((form.types & kString) != 0) add_strings(branch, form);
+      if ((form.types & kNumber) != 0) add_numbers(branch, form);
+      if ((form.types & kArray) != 0 && !add_arrays(branch, form)) return any_value();
+      if ((form.types & kObject) != 0 && !add_objects(branch, form)) return any_value();
+      if (form.types != 0) shape.push_back(&graph_.forms.emplace_back(std::move(form)));
+    }
+    if (scalars.types != 0) shape.push_back(&graph_.forms.emplace_back(std::move(scalars)));
+    return shape;
+  }
+
+  static void add_constant(const Node& scalar, Form& form) {
+    const Types type = type_named(scalar.type_name());
+    form.types |= type;
+    form.constants.push_back(
+        {type, scalar.is_string() ? scalar.get<std::string>() : scalar.dump()});
+  }
+
+  const Form* exactly(const Node& value) {
+    schema_.spend(1);
+    Form form{.types = type_named(value.type_name()), .later_items = &graph_.shapes.emplace_back()};
+    if (!value.is_structured()) {
+      add_constant(value, form);
+      return &graph_.forms.emplace_back(std::move(form));
+    }
+    for (const auto& [key, part] : value.items()) {
+      const Shape* shape = &graph_.shapes.emplace_back(Shape{exactly(part)});
+      if (value.is_array()) form.first_items.push_back(shape);
+      if (value.is_object()) form.properties.push_back({key, shape, /*is_required=*/true});
+    }
+    form.item_count.least = form.first_items.size();
+    return &graph_.forms.emplace_back(std::move(form));
+  }
+
+  void add_strings(const Conjunction& schemas, Form& form) {
+    form.length = count_range(schemas, "minLength", "maxLength");
+    if (form.length.least > form.length.most) form.types &= ~kString;
+    Node keywords = single_keywords(schemas, {"pattern", "format"});
+    if (keywords.empty()) return;
+    if (form.length.least > 0) keywords.push_back({{"minLength", form.length.least}});
+    if (form.length.most <= kLargestBound) keywords.push_back({{"maxLength", form.length.most}});
+    const std::optional<std::string> enforced = try_keywords("string", std::move(keywords));
+    form.string_schema = enforced.value_or("");
+    if (!enforced) form.types &= ~kString;
+  }
+
+  void add_numbers(const Conjunction& schemas, Form& form) {
+    Node keywords = single_keywords(
+        schemas, {"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"});
+    if (keywords.empty()) return;
+    for (const Node& one : keywords) {
+      const std::string& name = one.begin().key();
+      const double value = one.front();
+      if (name.ends_with("inimum")) form.minimum = std::max(form.minimum, value);
+      if (name.ends_with("aximum")) form.maximum = std::min(form.maximum, value);
+      form.has_divisor |= name == "multipleOf";
+    }
+    const std::optional<std::string> enforced =
+        try_keywords(form.is_integer ? "integer" : "number", std::move(keywords));
+    form.number_schema = enforced.value_or("");
+    if (!enforced) form.types &= ~kNumber;
+  }
+
+  // A schema of those keywords that llguidance can enforce, or "" for none of them. Empty if no
+  // value satisfies them.
+  std::optional<std::string> try_keywords(const char* type, Node keywords) {
+    const std::string asked = Node{{"type", type}, {"allOf", std::move(keywords)}}.dump();
+    if (const auto known = trials_.find(asked); known != trials_.end()) return known->second;
+    if (trials_.size() == kMostTrials) return "";
+    std::string answer;
+    const bool is_possible = reprise_schema_loosen(rust::borrow(asked), rust::sink_to(answer));
+    if (!is_possible) rust::throw_if_out_of_memory(answer);
+    return trials_[asked] = is_possible ? std::optional(answer) : std::nullopt;
+  }
+
+  // This and add_objects return false if the bound on work is reached.
+  bool add_arrays(const Conjunction& schemas, Form& form) {
+    form.item_count = count_range(schemas, "minItems", "maxItems");
+    if (form.item_count.least > form.item_count.most) form.types &= ~kArray;
+    std::size_t count = 0;
+    for (const Node* one : schemas) count = std::max(count, keyword(*one, "prefixItems").size());
+    if (!schema_.spend(count * schemas.size())) return false;
+    for (std::size_t i = 0; i < count; ++i) {
+      Conjunction item;
+      for (const Node* schema : schemas) {
+        const Node& prefix = keyword(*schema, "prefixItems");
+        item.insert(schema_.resolve(i < prefix.size() ? prefix[i] : keyword(*schema, "items")));
+      }
+      form.first_items.push_back(shape_of(std::move(item)));
+    }
+    form.later_items = shape_of(all_under(schemas, "items"));
+    return true;
+  }
+
+  bool add_objects(const Conjunction& schemas, Form& form) {
+    form.key_count = count_range(schemas, "minProperties", "maxProperties");
+    std::map<std::string, bool> is_required;
+    for (const Node* schema : schemas) {
+      for (const auto& named : keyword(*schema, "properties").items()) is_required[named.key()];
+      for (const Node& name : keyword(*schema, "required")) is_required[name] = true;
+    }
+    if (!schema_.spend(is_required.size() * schemas.size())) return false;
+    for (const auto& [name, required] : is_required) {
+      Conjunction value;
+      for (const Node* schema : schemas) {
+        const Node& named = keyword(keyword(*schema, "properties"), name);
+        // Whether a name matches a pattern is left to the validator.
+        if (named.is_null() && schema->contains("patternProperties")) continue;
+        value.insert(
+            schema_.resolve(named.is_null() ? keyword(*schema, "additionalProperties") : named));
+      }
+      form.properties.push_back({name, shape_of(std::move(value)), required});
+    }
+    return add_other_keys(schemas, form);
+  }
+
+  // Only the patterns of the first schema that has any are followed.
+  bool add_other_keys(Conjunction schemas, Form& form) {
+    const Conjunction key = all_under(schemas, "propertyNames");
+    const auto has_patterns = [](const Node* one) { return one->contains("patternProperties"); };
+    const auto first = std::ranges::find_if(schemas, has_patterns);
+    const Node no_schema;
+    const Node& patterned = first == schemas.end() ? no_schema : **first;
+    std::erase_if(schemas, has_patterns);
+    const Conjunction value = all_under(schemas, "additionalProperties");
+    const auto with = [this](Conjunction some, const Node& more) {
+      if (!more.is_null()) some.insert(schema_.resolve(more));
+      return shape_of(std::move(some));
+    };
+    const Node& patterns = keyword(patterned, "patternProperties");
+    if (!schema_.spend(patterns.size() * (schemas.size() + 1))) return false;
+    for (const auto& [pattern, schema] : patterns.items()) {
+      const Node& matching = key_patterns_.emplace_back(Node{{"pattern", pattern}});
+      form.other_keys.push_back({with(key, matching), with(value, schema)});
+    }
+    form.other_keys.push_back(
+        {shape_of(key), with(value, keyword(patterned, "additionalProperties"))});
+    return true;
+  }
+
+  using Shapes = std::map<Conjunction, Shape*>;
+
+  NormalSchema& schema_;
+  FormGraph graph_;
+  Shapes shapes_;
+  std::deque<Shapes::const_iterator> unfilled_;
+  std::deque<Node> key_patterns_;  // schemas for keys, which conjunctions point to
+  std::map<std::string, std::optional<std::string>> trials_;
+};
+
+}  // namespace
+
+FormGraph derive_forms(NormalSchema& schema) {
+  return FormBuilder(schema).build();
+}
+
+}  // namespace reprise::chat

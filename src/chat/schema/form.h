@@ -1,0 +1,92 @@
+// What a JSON Schema allows, in the terms that the grammar and the parser need. It may allow more
+// than the schema does, and never less: a validator checks the finished reply for the rest.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/schema/types.h"
+
+namespace reprise::chat {
+
+struct Form;
+
+// The values that have any one of these forms. An empty shape allows nothing.
+using Shape = std::vector<const Form*>;
+
+// A scalar of `enum` or `const`.
+struct Constant {
+  Types type = kString;
+  std::string text;  // a string's own characters, or else the value as JSON
+};
+
+struct CountRange {
+  static constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
+
+  std::size_t least = 0;
+  std::size_t most = kUnbounded;
+};
+
+struct Property {
+  std::string name;
+  const Shape* value = nullptr;
+  bool is_required = false;
+};
+
+// Keys that are not the name of a property, and their values.
+struct OtherKeys {
+  const Shape* key = nullptr;
+  const Shape* value = nullptr;
+};
+
+// One branch of a schema. Each group of fields applies only to values of its own type. The Schema
+// that made a form owns it, and all that it points to.
+struct Form {
+  Types types = kAnyType;
+  std::vector<Constant> constants;  // if there are any, no other value is allowed
+
+  CountRange length;          // of a string, in characters
+  std::string string_schema;  // for llguidance, if a pattern or a format applies
+
+  bool is_integer = false;
+  std::string number_schema;  // for llguidance, if a bound or a divisor applies
+  double minimum = -std::numeric_limits<double>::infinity();
+  double maximum = std::numeric_limits<double>::infinity();
+  bool has_divisor = false;
+
+  std::vector<const Shape*> first_items;  // an array's, by position
+  const Shape* later_items = nullptr;
+  CountRange item_count;
+
+  std::vector<Property> properties;  // sorted by name
+  std::vector<OtherKeys> other_keys;
+  CountRange key_count;
+
+  // Null if there is none of that name.
+  const Property* property(std::string_view name) const;
+  // False also if a required property can have no value.
+  bool allows_object() const;
+};
+
+// Every JSON value.
+const Shape& any_value();
+
+Types types_of(const Shape& shape);
+
+// The forms of `shape` that allow an object.
+Shape objects_of(const Shape& shape);
+
+// The shape of the value of `key` in any of `objects`. If some of them name the key, the others do
+// not count: a model that writes a branch's key means that branch.
+Shape value_of(const Shape& objects, std::string_view key);
+// The same for a key that none of them names.
+Shape other_value_of(const Shape& objects);
+// The shape of the item at `index` in any of the arrays of `shape`.
+Shape item_of(const Shape& shape, std::size_t index);
+// The same for an item at any index.
+Shape any_item_of(const Shape& shape);
+
+}  // namespace reprise::chat

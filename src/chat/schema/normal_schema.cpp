@@ -1,0 +1,103 @@
+#include "chat/schema/normal_schema.h"
+
+#include <utility>
+
+#include "chat/keyword.h"
+
+namespace reprise::chat {
+namespace {
+
+using Node = NormalSchema::Node;
+
+constexpr std::size_t kMostSteps = 400'000;
+constexpr std::size_t kLargestProduct = 64;  // of the sizes of unions that apply together
+
+}  // namespace
+
+struct NormalSchema::Branch {
+  struct Union {
+    std::vector<const Node*> options;
+    std::size_t copies = 1;  // how many branches of other unions each wait for this one
+  };
+
+  Conjunction members;
+  std::vector<Union> unions;  // of the members, and not yet decided
+};
+
+NormalSchema::NormalSchema(const std::string& text) : document_(Node::parse(text)) {
+  const Node& definitions = document_.at("$defs");
+  for (std::size_t i = 0; i < definitions.size(); ++i)
+    definitions_.push_back(&definitions.at(std::to_string(i)));
+}
+
+const std::string& NormalSchema::fault() const {
+  return document_.at("$comment").get_ref<const std::string&>();
+}
+
+const Node* NormalSchema::root() const {
+  return resolve(document_.at("allOf").front());
+}
+
+const Node* NormalSchema::resolve(const Node& subschema) const {
+  if (!subschema.contains("$ref")) return &subschema;
+  const auto& reference = subschema["$ref"].get_ref<const std::string&>();
+  return definitions_.at(std::stoul(reference.substr(reference.rfind('/') + 1)));
+}
+
+bool NormalSchema::spend(std::size_t steps) {
+  steps_ += steps;
+  return steps_ <= kMostSteps;
+}
+
+// Adds `schema` to the branch, with all that its allOf names. False if one of them allows nothing.
+bool NormalSchema::absorb(const Node* schema, Branch& branch) const {
+  const auto resolved = [this](const Node& list) {
+    std::vector<const Node*> all;
+    for (const Node& subschema : list) all.push_back(resolve(subschema));
+    return all;
+  };
+  for (std::vector open{schema}; !open.empty();) {
+    const Node& one = *open.back();
+    open.pop_back();
+    if (one == false) return false;
+    if (!one.is_object() || !branch.members.insert(&one).second) continue;
+    for (const Node* part : resolved(keyword(one, "allOf"))) open.push_back(part);
+    for (const char* name : {"anyOf", "oneOf"}) {
+      if (one.contains(name)) branch.unions.push_back({resolved(one[name])});
+    }
+    // Whichever way the condition goes, one of these two holds.
+    if (one.contains("if"))
+      branch.unions.push_back({{resolve(keyword(one, "then")), resolve(keyword(one, "else"))}});
+  }
+  return true;
+}
+
+std::vector<NormalSchema::Conjunction> NormalSchema::branches(const Conjunction& schemas) {
+  std::vector<Branch> open(1);
+  for (const Node* schema : schemas) {
+    if (!absorb(schema, open.front())) return {};
+  }
+  std::vector<Conjunction> decided;
+  while (!open.empty()) {
+    Branch branch = std::move(open.back());
+    open.pop_back();
+    const std::size_t options = branch.unions.empty() ? 1 : branch.unions.back().options.size();
+    if (!spend(options * (branch.members.size() + 1)) || branch.unions.empty()) {
+      decided.push_back(std::move(branch.members));
+      continue;
+    }
+    const Branch::Union chosen = std::move(branch.unions.back());
+    branch.unions.pop_back();
+    for (Branch::Union& other : branch.unions) other.copies *= options;
+    std::erase_if(branch.unions, [](const Branch::Union& other) {
+      return other.copies * other.options.size() > kLargestProduct;
+    });
+    for (const Node* option : chosen.options) {
+      Branch narrower = branch;
+      if (absorb(option, narrower)) open.push_back(std::move(narrower));
+    }
+  }
+  return decided;
+}
+
+}  // namespace reprise::chat
