@@ -36,6 +36,7 @@ pub fn schema_violation(schema: &str, value: &str) -> Result<String, String> {
 }
 
 /// Where no branch of a union fits, the branch that failed deepest in the value was likely meant.
+/// A wrong type or constant more likely says that it was not.
 fn deepest_cause<'e, 'v>(error: &'e ValidationError<'v>) -> &'e ValidationError<'v> {
     let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) =
         error.kind()
@@ -45,7 +46,7 @@ fn deepest_cause<'e, 'v>(error: &'e ValidationError<'v>) -> &'e ValidationError<
     let causes = context.iter().flatten().map(deepest_cause);
     let rank = |cause: &&ValidationError| {
         let depth = cause.instance_path().as_str().matches('/').count();
-        (depth, cause.kind().keyword() != "type")
+        (depth, !matches!(cause.kind().keyword(), "type" | "const"))
     };
     causes.max_by_key(rank).unwrap_or(error)
 }

@@ -81,7 +81,8 @@ class SchemaDice {
       case 5:
         return {{{"enum", {word, "other"}}}, word, "neither"};
       case 6:
-        return parsed(R"({"type": "string", "minLength": 1, "maxLength": 9})", word, "0123456789");
+        return parsed(R"({"type": "string", "minLength": 1, "maxLength": 13})", word,
+                      "0123456789abcd");
       case 7:
         return parsed(R"({"type": "string", "pattern": "^[0-9]{5}$"})", "90210", "9021");
       case 8:  // llguidance has no look-ahead

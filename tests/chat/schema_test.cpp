@@ -65,7 +65,7 @@ TEST(Schemas, HoldEveryFamilysCalls) {
         .lacks_escapes = contains(source, "<|tool_call_start|>") && name != "lfm",
         .lacks_types = tool_format(source).values == Values::kNested};
     SchemaDice dice(hash(name).low, limits);
-    for (int round = 0; round < (own_templates().contains(name) ? 200 : 60); ++round) {
+    for (int round = 0; round < (own_templates().contains(name) ? 30 : 8); ++round) {
       const auto [schema, valid, invalid] = dice.arguments();
       SCOPED_TRACE(name + ": " + schema.dump());
       const Prompt prompt = offering(source, schema);

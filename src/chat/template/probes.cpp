@@ -24,8 +24,9 @@ Json sample_tool(const char* name) {
 std::vector<Json> bare_tools() {
   return Json::parse(
       R"([{"name": "a"}, {"name": "b", "parameters": {}}, {"name": "c", "parameters": {
-    "properties": {"d": {}, "e": {"type": "array"}, "f": {"type": "object"}, "g": true,
-      "h": {"type": "array", "items": [{}]}, "i": {"type": "STRING"}}}}])");
+    "properties": {"d": {}, "e": {"type": "array"}, "f": {"type": "object"}}}},
+    {"name": "g", "parameters": {"type": "object", "properties": {
+      "h": true, "i": {"type": "array", "items": [{}]}, "j": {"type": "STRING"}}}}])");
 }
 
 Message asks(const std::string& text = kQuestion) {
