@@ -177,7 +177,7 @@ Pause Scheduler::step() {
   } else if (!has_copied && std::ranges::none_of(queue_.allocator().idle(), copies_ahead)) {
     const Pause poll = yields ? std::min(prompt_seconds_, kDeadlinePoll) : kDeadlinePoll;
     return sooner(sooner(idle, controller_.seconds_to_next_write()),
-                  awaits_others_ ? poll : std::nullopt);
+                  sooner(seconds_to_draw(), awaits_others_ ? poll : std::nullopt));
   }
   if (std::ranges::any_of(queue_.running(), &Running::has_non_finite_logits))
     discard_non_finite_state();
@@ -235,7 +235,22 @@ void Scheduler::stop(const Error& error) {
   controller_.finish();
 }
 
-// Drawing the tree takes longer than a small model's step, so a busy engine does it once a second.
+// Figures that change whenever the tree does.
+std::pair<std::size_t, std::int64_t> Scheduler::tree_version() {
+  return {controller_.tree().bytes(), engine_.cells().used() + counts_.decodes};
+}
+
+// Empty if the tree's snapshot is current. Drawing one takes longer than a small model's step, and
+// longer as the tree grows. So only an idle engine with a small tree does it more than once a
+// second.
+Pause Scheduler::seconds_to_draw() {
+  constexpr std::size_t kSmallTree = 256;  // nodes
+  if (tree_version() == drawn_at_) return std::nullopt;
+  const bool is_cheap =
+      queue_.running().empty() && controller_.tree().radix().nodes().size() <= kSmallTree;
+  return is_cheap ? 0 : std::max(0.0, 1 - since_drawn_.seconds());
+}
+
 void Scheduler::publish() {
   Status status{.waiting = static_cast<int>(queue_.waiting()),
                 .cells = engine_.cells().used(),
@@ -252,10 +267,9 @@ void Scheduler::publish() {
     ++status.running;
     status.slots.push_back({request.caller(), request.slot().value_or(running.sequence), true});
   }
-  const std::pair now{status.ram.bytes, status.cells + static_cast<Position>(counts_.decodes)};
-  if (!trees_ || (now != drawn_at_ && (queue_.running().empty() || since_drawn_.seconds() > 1))) {
+  if (!trees_ || seconds_to_draw() == 0) {
     trees_ = std::make_shared<std::map<Scope, TreeSnapshot>>(draw(controller_.tree().radix()));
-    drawn_at_ = now;
+    drawn_at_ = tree_version();
     since_drawn_ = {};
   }
   status.trees = trees_;

@@ -33,6 +33,8 @@ class Scheduler {
   // Ends every request with this error, and queues what the disk lacks.
   void stop(const Error& error);
   // Brings the board up to date.
+  std::pair<std::size_t, std::int64_t> tree_version();
+  Pause seconds_to_draw();
   void publish();
 
   const engine::Engine& engine() const { return engine_; }
@@ -68,7 +70,7 @@ class Scheduler {
   BatchRunner runner_{engine_, controller_, queue_, costs_, counts_, board_};
   ThreadPool image_decoders_;
   std::shared_ptr<const std::map<Scope, TreeSnapshot>> trees_;
-  std::pair<std::size_t, Position> drawn_at_;  // figures that change whenever the tree does
+  std::pair<std::size_t, std::int64_t> drawn_at_;
   Stopwatch since_drawn_;
   double noted_token_ = 0;     // the speed of prefill that the disk remembers
   double reply_credit_ = 0;    // seconds that replies may use before prompts go on

@@ -132,6 +132,12 @@ TEST(Schemas, NameTheKeywordThatAFinishedReplyBreaks) {
   }
 }
 
+TEST(Schemas, MayReferToThemselves) {
+  for (const char* schema :
+       {R"({"$ref": "#"})", R"({"anyOf": [{"$ref": "#"}, {"type": "number"}]})"})
+    EXPECT_EQ(delivered_document(schema, "1"), 1) << schema;
+}
+
 TEST(Schemas, LeaveACutReplyUnchecked) {
   EXPECT_NO_THROW(asking_for({{"type", "array"}}).constraint.check("[1, ", /*is_whole=*/false));
 }

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "scheduler/stepper.h"
 
 namespace reprise::scheduler {
@@ -247,6 +249,17 @@ TEST(Defragmenting, IdleTimeSavesFinishedSpans) {
   server.serve(lean(noise(2100, 1), 1));
   server.rest();
   EXPECT_EQ(server.scheduler.controller().tree().unsaved(0), 2100 - (2 * kSpanTokens));
+}
+
+TEST(Status, ALargeTreeIsNotDrawnAfterEveryRequest) {
+  Stepper server("attention", exact_options(), 256 * kMiB);
+  std::set<std::shared_ptr<const void>> drawings;
+  for (int request = 0; request < 400; ++request) {
+    server.serve(ask(noise(4, request)));
+    server.rest();
+    if (request >= 300) drawings.insert(server.scheduler.status().trees);
+  }
+  EXPECT_LT(drawings.size(), 50);
 }
 
 }  // namespace

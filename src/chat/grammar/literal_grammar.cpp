@@ -30,7 +30,7 @@ constexpr const char* kDoubleQuoted = R"(/"([^"\\]|\\(?s:.))*"/)";
 constexpr const char* kSingleQuoted =
     R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 constexpr const char* kInteger = R"(/-?(0|[1-9][0-9]*)/)";
-constexpr const char* kAnyNumber = R"(/-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?/)";
+constexpr const char* kAnyNumber = R"(/-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-2]?[0-9]{1,2})?/)";
 // llguidance allows no exponent in a number with a bound. These are between 0 and 1, and above 1.
 constexpr const char* kSmallPower = R"(/[1-9](\.[0-9]+)?[eE]-0?[1-9][0-9]?/)";
 constexpr const char* kLargePower = R"(/[1-9](\.[0-9]+)?[eE]\+?0?[1-9][0-9]?/)";
