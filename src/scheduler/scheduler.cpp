@@ -270,7 +270,7 @@ void Scheduler::publish() {
   if (!trees_ || seconds_to_draw() == 0) {
     trees_ = std::make_shared<std::map<Scope, TreeSnapshot>>(draw(controller_.tree().radix()));
     drawn_at_ = tree_version();
-    since_drawn_ = {};
+    since_drawn_ = costs_.start();
   }
   status.trees = trees_;
   board_.publish(std::move(status));

@@ -256,10 +256,12 @@ TEST(Status, ALargeTreeIsNotDrawnAfterEveryRequest) {
   std::set<std::shared_ptr<const void>> drawings;
   for (int request = 0; request < 400; ++request) {
     server.serve(ask(noise(4, request)));
-    server.rest();
+    server.scheduler.step();
     if (request >= 300) drawings.insert(server.scheduler.status().trees);
   }
-  EXPECT_LT(drawings.size(), 50);
+  EXPECT_LE(drawings.size(), 2);
+  server.rest();
+  EXPECT_FALSE(drawings.contains(server.scheduler.status().trees));
 }
 
 }  // namespace
