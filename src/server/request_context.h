@@ -6,6 +6,7 @@
 #include "base/key.h"
 #include "base/state_shape.h"
 #include "base/stopwatch.h"
+#include "server/fields/editor_memory.h"
 #include "server/http/field.h"
 #include "server/limits/request_memory.h"
 #include "server/metrics/active_requests.h"
@@ -18,6 +19,7 @@ namespace reprise::server {
 struct Records {
   RequestLog request_log;
   ActiveRequests active;
+  EditorMemory editors;
   StateShape shape;
 };
 

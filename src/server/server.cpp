@@ -36,7 +36,10 @@ class Server::Impl {
     ready_ = &*service_;
   }
 
-  void forget_text() { records_.request_log.forget_text(std::nullopt); }
+  void forget_text() {
+    records_.request_log.forget_text(std::nullopt);
+    records_.editors.forget(std::nullopt);
+  }
   std::vector<Scope> scopes() const { return listener_.auth().scopes(); }
   int port() const { return listener_.port(); }
 

@@ -47,6 +47,21 @@ TEST(CommandLine, ARepeatedFlagTakesItsLastValueInAnySpelling) {
   EXPECT_EQ(engine_for("-np 1 -np -1").sequences, 4);
 }
 
+TEST(CommandLine, APresetForEditorsYieldsToLaterFlags) {
+  const Settings preset = parse("--fim-qwen-14b-spec");
+  EXPECT_EQ(preset.hub_model.value().name(), "ggml-org/Qwen2.5-Coder-14B-Q8_0-GGUF:Q8_0");
+  EXPECT_EQ(preset.scheduler.engine.draft.kind, engine::DraftKind::kModel);
+  EXPECT_EQ(preset.server.port, 8012);
+  EXPECT_EQ(engine_for("--fim-qwen-3b-default").micro_batch, 1024);
+  EXPECT_TRUE(preset.follows_editors);
+  EXPECT_FALSE(parse("--fim-qwen-3b-default --cache-reuse 0").follows_editors);
+}
+
+TEST(CommandLine, APastedOriginAddsToTheOthers) {
+  EXPECT_THAT(parse("--cors-origins a,b --cors-origins c").server.cors_origins,
+              ElementsAre("a", "b", "c"));
+}
+
 TEST(CommandLine, DefaultsFollowTheModelAndTheMachine) {
   EXPECT_EQ(engine_for("").context, 4096);
   EXPECT_EQ(engine_for("", 262144).context, 65536);

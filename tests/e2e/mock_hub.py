@@ -46,6 +46,9 @@ class MockHub:
         self.ranges = True  # whether the storage host can start in mid-file
         self.cuts = []  # bytes after which the next downloads break off
         self.busy = []  # statuses that the next requests get
+        self.busy_headers = {"Retry-After": 1}
+        self.page_size = 1000  # files in one page of the list
+        self.link_host = None  # that the link to the next page names, if not its own
         self.damage = False  # whether downloads arrive with a wrong byte
         self.size_error = 0  # added to the listed sizes
         self.api, self.storage = Host(self.answer_api), Host(self.answer_storage)
@@ -59,13 +62,18 @@ class MockHub:
 
     def answer_api(self, path, headers):
         if self.busy and (status := self.busy.pop(0)):
-            return status, {"Retry-After": 1}, b"{}"
+            return status, self.busy_headers, b"{}"
         if self.token and headers["Authorization"] != f"Bearer {self.token}":
             return 401, {}, b"{}"
         if path == f"/api/models/{self.repository}/revision/main":
             return 200, {}, json.dumps({"sha": self.commit}).encode()
-        if path == f"/api/models/{self.repository}/tree/{self.commit}?recursive=true":
-            return 200, {}, json.dumps([self.entry(name) for name in self.files]).encode()
+        tree, _, cursor = path.partition("&cursor=")
+        if tree == f"/api/models/{self.repository}/tree/{self.commit}?recursive=true":
+            start = int(cursor or 0)
+            end = start + self.page_size
+            link = {"Link": f'<{self.link_host or self.api.url}{tree}&cursor={end}>; rel="next"'}
+            page = [self.entry(name) for name in list(self.files)[start:end]]
+            return 200, link if end < len(self.files) else {}, json.dumps(page).encode()
         name = path.removeprefix(f"/{self.repository}/resolve/{self.commit}/")
         if name in self.files:
             return 302, {"Location": f"{self.storage.url}/{sha256(self.files[name])}"}, b"Found"

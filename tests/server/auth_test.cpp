@@ -22,8 +22,9 @@ TEST(Auth, WarnsOnlyBeyondLoopbackWithoutAKey) {
 
 TEST(Auth, KnowsItsOwnNamesOnLoopback) {
   const Auth auth({.allowed_hosts = {"LLM.example:8443", "https://other.example/"}});
-  for (const char* host : {"", "localhost", "LocalHost:8080", "127.0.0.1:1", "[::1]:8080",
-                           "llm.example", "llm.example:80", "other.example"}) {
+  for (const char* host :
+       {"", "localhost", "LocalHost:8080", "127.0.0.1:1", "[::1]:8080", "host.docker.internal:8080",
+        "llm.example", "llm.example:80", "other.example"}) {
     EXPECT_TRUE(auth.allows_host(host)) << host;
   }
   for (const char* host : {"example", "localhost.example", "127.0.0.1.example", "xllm.example"}) {
@@ -34,12 +35,15 @@ TEST(Auth, KnowsItsOwnNamesOnLoopback) {
 }
 
 TEST(Auth, AllowsItsOwnOriginAndTheListedOnes) {
-  const Auth auth({.cors_origins = {"https://App.example:443/chat", " localhost:3000"}});
+  const Auth auth({.cors_origins = {"https://App.example:443/chat", " other.example:3000"}});
   for (const char* origin :
-       {"", "http://localhost:8080", "https://app.example", "http://localhost:3000"}) {
+       {"", "http://localhost:8080", "https://app.example", "http://other.example:3000",
+        "http://localhost", "https://127.0.0.1:3000", "http://[::1]:5173", "http://tauri.localhost",
+        "app://obsidian.md", "vscode-webview://1a2b", "file://"}) {
     EXPECT_TRUE(auth.allows_origin(origin, "localhost:8080")) << origin;
   }
-  for (const char* origin : {"null", "http://localhost", "http://localhost:8081",
+  for (const char* origin : {"null", "http://other.example", "http://localhost.example",
+                             "HTTP://example", "chrome-extension://abc", "ipfs://abc",
                              "http://app.example", "https://app.example.example"}) {
     EXPECT_FALSE(auth.allows_origin(origin, "localhost:8080")) << origin;
     EXPECT_TRUE(Auth({.cors_origins = {"*"}}).allows_origin(origin, "localhost:8080")) << origin;

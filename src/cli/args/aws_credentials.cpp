@@ -19,31 +19,30 @@ constexpr const char* kAccessKey = "AWS_ACCESS_KEY_ID";
 constexpr const char* kSecretKey = "AWS_SECRET_ACCESS_KEY";
 constexpr const char* kSessionToken = "AWS_SESSION_TOKEN";
 
-// A comment takes a whole line, or follows white space.
-std::string_view without_comment(std::string_view line) {
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const bool follows_space = i == 0 || line[i - 1] == ' ' || line[i - 1] == '\t';
-    if (follows_space && (line[i] == '#' || line[i] == ';')) return line.substr(0, i);
-  }
-  return line;
+std::string aws_file(const char* name, const char* usual) {
+  const std::string named = variable(name);
+  return to_path(named.empty() ? usual : named).string();
 }
 
-CredentialValues read_profile(const std::string& path, const std::string& profile) {
-  std::string text;
-  try {
-    text = to_file_text(path);
-  } catch (const Error& error) {
-    throw Error::invalid(kAccessKey, std::string("must be set for --cache-url, or be in a "
-                                                 "credentials file: ") +
-                                         error.what());
-  }
+std::string credentials_file() {
+  return aws_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
+}
+
+std::string aws_profile() {
+  const std::string named = variable("AWS_PROFILE");
+  return named.empty() ? "default" : named;
+}
+
+// Throws an Error if the file cannot be read.
+CredentialValues read_section(const std::string& path, const std::string& section) {
+  std::string text = to_file_text(path);
   std::ranges::replace(text, '\r', '\n');
   CredentialValues values;
   bool is_wanted = false;
   for (const std::string& whole : split(text, '\n')) {
     const std::string_view line = without_comment(whole);
     if (line.starts_with('[')) {
-      is_wanted = trimmed(line.substr(1, line.find(']') - 1)) == profile;
+      is_wanted = split(line.substr(1, line.find(']') - 1), ' ') == split(section, ' ');
     } else if (const std::size_t at = line.find_first_of("=:"); is_wanted && at != line.npos) {
       std::string name(trimmed(line.substr(0, at)));
       for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
@@ -51,6 +50,20 @@ CredentialValues read_profile(const std::string& path, const std::string& profil
     }
   }
   return values;
+}
+
+CredentialValues read_profile(const std::string& path, const std::string& profile) try {
+  return read_section(path, profile);
+} catch (const Error& error) {
+  throw Error::invalid(
+      kAccessKey,
+      std::string("must be set for --cache-url, or be in a credentials file: ") + error.what());
+}
+
+std::string region_in(const std::string& path, const std::string& section) try {
+  return read_section(path, section)["REGION"];
+} catch (const Error&) {
+  return "";  // both files are optional
 }
 
 storage::Credentials to_credentials(CredentialValues values, const std::string& where) {
@@ -73,13 +86,22 @@ std::function<storage::Credentials()> aws_credentials() {
   if (!given[kAccessKey].empty() || !given[kSecretKey].empty()) {
     return [given] { return to_credentials(given, ""); };
   }
-  const std::string named = variable("AWS_SHARED_CREDENTIALS_FILE");
-  const std::string path = to_path(named.empty() ? "~/.aws/credentials" : named).string();
-  const std::string profile = variable("AWS_PROFILE").empty() ? "default" : variable("AWS_PROFILE");
   // Reading a few lines costs less than a request, and misses no change.
-  return [path, profile] {
+  return [path = credentials_file(), profile = aws_profile()] {
     return to_credentials(read_profile(path, profile), ", in [" + profile + "] of " + path);
   };
+}
+
+std::string aws_region() {
+  const std::string profile = aws_profile();
+  const std::string config = aws_file("AWS_CONFIG_FILE", "~/.aws/config");
+  for (const std::string& region :
+       {variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"),
+        region_in(credentials_file(), profile), region_in(config, "profile " + profile),
+        profile == "default" ? region_in(config, profile) : ""}) {
+    if (!region.empty()) return region;
+  }
+  return "";
 }
 
 }  // namespace reprise::cli

@@ -121,7 +121,7 @@ std::optional<GivenFlag> find_flag(const std::string& name) {
 }
 
 bool is_model_flag(const Flag& flag) {
-  return flag.is("-m") || flag.is("-hf");
+  return flag.is("-m") || flag.is("-hf") || flag.names.starts_with("--fim-");
 }
 
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {

@@ -22,7 +22,7 @@ struct GivenFlag {
 // The flag with this spelling. A switch comes with its value.
 std::optional<GivenFlag> find_flag(const std::string& name);
 
-// Whether it is -m or -hf.
+// Whether it is -m, -hf or a flag that stands for an -hf.
 bool is_model_flag(const Flag& flag);
 
 // Those of `configured` that are not given otherwise, the variables of the flags that the command

@@ -51,9 +51,9 @@ std::map<std::string, Preset> read_presets(const std::filesystem::path& file) {
   std::map<std::string, Preset> presets;
   std::string section = "default";
   for (const std::string& whole : split(text, '\n')) {
-    const std::size_t comment =
-        whole.find_first_of(";#", whole.starts_with('[') ? whole.find(']') : 0);
-    const Text line = trimmed(Text(whole).substr(0, comment));
+    const Text line = trimmed(
+        whole.starts_with('[') ? Text(whole).substr(0, whole.find_first_of(";#", whole.find(']')))
+                               : without_comment(whole));
     const std::size_t equals = line.find('=');
     if (line.starts_with('[') && line.ends_with(']')) {
       section = trimmed(line.substr(1, line.size() - 2));
@@ -74,8 +74,14 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
   if (!given) given = flag_of_variable(key);
   if (!given) return std::nullopt;
   try {
-    const bool is_switch = given->flag->value.empty();
-    given->value = !is_switch ? value : to_bool(value) == (given->value == "on") ? "on" : "off";
+    // After a number or a switch, a comment needs no space before it.
+    const Text kind = given->flag->value;
+    const std::string word = value.substr(0, value.find_first_of(";#"));
+    if (kind.empty()) {
+      given->value = to_bool(word) == (given->value == "on") ? "on" : "off";
+    } else {
+      given->value = kind == "N" || kind == "X" ? word : value;
+    }
   } catch (const Error& error) {
     throw Error::invalid(key, error.what());
   }

@@ -39,7 +39,7 @@ std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
   }
   storage::BucketOptions options{.url = settings.url,
                                  .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-                                 .region = either("AWS_REGION", "AWS_DEFAULT_REGION"),
+                                 .region = aws_region(),
                                  .credentials = aws_credentials(),
                                  .authorities = variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();

@@ -76,6 +76,7 @@ struct Settings {
   std::optional<int> context;
   std::optional<int> micro_batch;
   int batch = 2048;
+  bool follows_editors = false;
   int threads = 0;  // 0 is every usable core
   std::optional<int> batch_threads;
 

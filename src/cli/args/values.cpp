@@ -183,6 +183,17 @@ std::string unescaped(std::string_view text) {
   return result;
 }
 
+std::string_view without_comment(std::string_view line) {
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char before = i == 0 ? ' ' : line[i - 1];
+    if (line[i] == '"' && before != '\\') is_quoted = !is_quoted;
+    const bool follows_space = before == ' ' || before == '\t';
+    if (!is_quoted && follows_space && (line[i] == '#' || line[i] == ';')) return line.substr(0, i);
+  }
+  return line;
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));

@@ -72,6 +72,10 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, std::si
 // With \n, \r, \t, \', \" and \\ read as in C. Any other backslash stays.
 std::string unescaped(std::string_view text);
 
+// An INI file's line up to its comment: a ; or # that opens the line or follows white space,
+// outside double quotes.
+std::string_view without_comment(std::string_view line);
+
 std::string_view trimmed(std::string_view text);
 // The trimmed parts that are not empty.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -97,8 +97,9 @@ void serve_encoder(Settings settings, const ModelSource& source,
   require_sound_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   if (settings.context == 0) settings.context.reset();
-  const engine::EngineOptions options =
+  engine::EngineOptions options =
       scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+  options.micro_batch = settings.micro_batch.value_or(options.context);  // an input is one batch
   scheduler::Adapters adapters(model);
   scheduler::Embeddings embeddings(engine::Embedder(model, options, options.context), nullptr);
   const Position longest = embeddings.embedder().longest_input();
@@ -157,6 +158,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                  .model = model_card(settings, source, facts),
                  .parallel = scheduler.parallel(),
                  .batch = settings.batch,
+                 .follows_editors = settings.follows_editors,
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens,

@@ -7,6 +7,7 @@
 #include <array>
 #include <fstream>
 #include <memory>
+#include <regex>
 #include <thread>
 
 #include "base/error.h"
@@ -25,6 +26,26 @@ using Receiver = std::function<bool(std::string_view)>;
 
 std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
+}
+
+// The first group of `pattern` in any header of the last answer that has this name, or empty.
+std::string find_in_header(CURL* curl, const char* name, const char* pattern) {
+  constexpr std::size_t kLongestHeader = 4096;  // std::regex recurses for each character
+  curl_header* header = nullptr;
+  for (std::size_t i = 0; curl_easy_header(curl, name, i, CURLH_HEADER, -1, &header) == CURLHE_OK;
+       ++i) {
+    const std::string value = std::string(header->value).substr(0, kLongestHeader);
+    if (std::smatch match; std::regex_search(value, match, std::regex(pattern))) return match[1];
+  }
+  return "";
+}
+
+// The hub's `RateLimit: "api";r=0;t=55` says that no request is left for 55 seconds.
+std::chrono::seconds wait_asked_for(CURL* curl) {
+  curl_off_t wait = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
+  const std::string reset = find_in_header(curl, "RateLimit", R"(;\s*r=0\s*;\s*t=(\d{1,9}))");
+  return std::chrono::seconds(std::max<curl_off_t>(wait, reset.empty() ? 0 : to_int(reset)));
 }
 
 }  // namespace
@@ -61,9 +82,8 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   HttpResult result{.status = static_cast<int>(status), .range_ignored = code == CURLE_RANGE_ERROR};
-  curl_off_t wait = 0;
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
-  result.retry_after = std::chrono::seconds(wait);
+  result.retry_after = wait_asked_for(curl);
+  result.next_page = find_in_header(curl, "Link", R"(<([^>]*)>[^<]*;\s*rel="?next\b)");
   if (code != CURLE_OK) {
     result.failure = reason.front() != '\0' ? reason.data() : curl_easy_strerror(code);
   }

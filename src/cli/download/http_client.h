@@ -16,10 +16,11 @@ struct HttpRequest {
 };
 
 struct HttpResult {
-  int status = 0;              // 0 if there was no answer
-  std::string failure;         // empty on success
-  bool range_ignored = false;  // the server cannot start at `offset`; nothing was received
-  std::chrono::seconds retry_after{0};
+  int status = 0;                       // 0 if there was no answer
+  std::string failure;                  // empty on success
+  bool range_ignored = false;           // the server cannot start at `offset`; nothing was received
+  std::chrono::seconds retry_after{0};  // by Retry-After or RateLimit
+  std::string next_page;                // the address in a Link header, or empty
 };
 
 // The file of trusted certificates: SSL_CERT_FILE, or else the system's if libcurl's own is

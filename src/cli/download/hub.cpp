@@ -10,6 +10,7 @@
 #include <array>
 #include <fstream>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "base/bytes.h"
@@ -27,6 +28,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_switched_on(const char* name) {
+  const std::string value = variable(name);
+  return value == "1" || value == "true" || value == "True" || value == "TRUE";
+}
+
 fs::path cache_root() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"LLAMA_CACHE", ""},
@@ -40,6 +46,24 @@ fs::path cache_root() {
     if (!folder.empty()) return to_path(folder) / below;
   }
   throw Error::failed("there is no folder for downloads; set HF_HOME");
+}
+
+// The one that `hf auth login` keeps, or empty.
+std::string saved_token() {
+  constexpr std::pair<const char*, const char*> kPlaces[] = {
+      {"HF_TOKEN_PATH", ""},
+      {"HF_HOME", "/token"},
+      {"XDG_CACHE_HOME", "/huggingface/token"},
+      {kHomeVariable, "/.cache/huggingface/token"}};
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
+  std::string token;
+  for (const auto& [name, below] : kPlaces) {
+    const std::string place = variable(name);
+    if (place.empty()) continue;
+    std::ifstream(to_path(place + below)) >> token;
+    break;
+  }
+  return token;
 }
 
 HttpRequest hub_request(const std::string& path, const std::string& token) {
@@ -57,20 +81,42 @@ Error refusal(const HttpResult& result) {
   if (result.status < 400) return Error::failed(result.failure);
   // The hub hides whether a repository exists from those who may not read it.
   const bool denied = result.status == 401 || result.status == 403 || result.status == 404;
-  return Error::failed(
-      fmt::format("the hub answered {}{}", result.status,
-                  denied ? "; check the name, and HF_TOKEN if it is gated or private" : ""));
+  return Error::failed(fmt::format(
+      "the hub answered {}{}", result.status,
+      denied
+          ? "; check the name, and if it is gated or private, set HF_TOKEN or run `hf auth login`"
+          : ""));
 }
 
-std::string ask(const std::string& repository, const std::string& question,
-                const std::string& token) {
+struct HubPage {
+  std::string json;
+  std::string next;  // its address, or empty
+};
+
+HubPage ask(const HttpRequest& request) {
   constexpr std::size_t kLongestAnswer = std::size_t{64} << 20U;
   std::string json;
-  const HttpResult result =
-      http_get(hub_request("api/models/" + repository + question, token),
-               [&](std::string_view piece) { return json.append(piece).size() < kLongestAnswer; });
+  const HttpResult result = http_get(
+      request, [&](std::string_view piece) { return json.append(piece).size() < kLongestAnswer; });
   if (!result.failure.empty()) throw refusal(result);
-  return json;
+  return {.json = std::move(json), .next = result.next_page};
+}
+
+// A mirror may pass on links to the hub itself. Only such a link's query is used, so the token goes
+// to no other host.
+std::vector<HubFile> list_files(const std::string& tree, const std::string& token) {
+  constexpr int kMostPages = 1000;
+  const std::string endpoint = hub_request("", token).url;
+  std::vector<HubFile> files;
+  std::string path = tree + "?recursive=true";
+  for (int count = 0; count < kMostPages; ++count) {
+    const auto [json, next] = ask(hub_request(path, token));
+    std::ranges::move(parse_tree(json), std::back_inserter(files));
+    if (next.empty()) return files;
+    path = next.starts_with(endpoint) ? next.substr(endpoint.size())
+                                      : tree + next.substr(std::min(next.find('?'), next.size()));
+  }
+  throw Error::failed("the hub's list of files does not end");
 }
 
 std::uint64_t size_or_zero(const fs::path& path) {
@@ -113,22 +159,33 @@ HttpResult append(HttpRequest request, const HubFile& file, const fs::path& part
   return result;
 }
 
-// Tries again for as long as each attempt gets further than those before it.
+// Gives up after several attempts in a row that get no further.
 void download(const HttpRequest& request, const HubFile& file, const fs::path& blob) {
+  constexpr std::chrono::seconds kFirstPause{1};
+  constexpr std::chrono::seconds kLastPause{4};
   const fs::path partial = blob.string() + ".incomplete";
   if (size_or_zero(partial) > file.bytes) fs::remove(partial);
   ProgressBar bar(file.path, file.bytes);
-  while (!is_whole(partial, file)) {
+  for (std::chrono::seconds pause = kFirstPause; !is_whole(partial, file);) {
     const std::uint64_t before = size_or_zero(partial);
     HttpResult result = append(request, file, partial, bar);
     if (result.range_ignored) {
       fs::remove(partial);
       result = append(request, file, partial, bar);
     }
-    if (size_or_zero(partial) > before) continue;
+    if (size_or_zero(partial) > before) {
+      pause = kFirstPause;
+      continue;
+    }
     if (result.status >= 400 && result.status != 416) throw refusal(result);
-    throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
-                                    file.path, size_or_zero(partial), file.bytes, result.failure));
+    if (result.status == 416 || pause > kLastPause) {
+      throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
+                                      file.path, size_or_zero(partial), file.bytes,
+                                      result.failure));
+    }
+    spdlog::info("{} has stalled; trying again in {} s", file.path, pause.count());
+    std::this_thread::sleep_for(pause);
+    pause *= 2;
   }
   // The hub names a large file by its SHA-256.
   if (file.blob.size() == 2 * SHA256_DIGEST_LENGTH && sha256_of(partial) != file.blob) {
@@ -140,10 +197,10 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
 
 ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
                         HubWanted wanted) {
-  const std::string commit = parse_commit(ask(model.repository, "/revision/main", token));
-  const std::vector<HubFile> tree =
-      parse_tree(ask(model.repository, "/tree/" + commit + "?recursive=true", token));
-  const HubChoice choice = choose_files(tree, model.quant, wanted);
+  const std::string api = "api/models/" + model.repository;
+  const std::string commit = parse_commit(ask(hub_request(api + "/revision/main", token)).json);
+  const HubChoice choice =
+      choose_files(list_files(api + "/tree/" + commit, token), model.quant, wanted);
   for (const HubFile& file : choice.all()) {
     const auto is_there = [&] { return is_whole(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
@@ -156,12 +213,8 @@ ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std:
     cache.link(commit, file);
   }
   cache.set_latest(commit);
+  cache.remove_replaced(commit, choice);
   return cache.paths(commit, choice);
-}
-
-bool environment_is_offline() {
-  const std::string value = variable("HF_HUB_OFFLINE");
-  return value == "1" || value == "true" || value == "True" || value == "TRUE";
 }
 
 }  // namespace
@@ -175,9 +228,11 @@ std::vector<HubModel> cached_models() try {
 ModelFiles fetch_model(const HubModel& model, const HubAccess& access, HubWanted wanted) {
   const HubCache cache(cache_root(), model.repository);
   std::string why = "offline mode is on and it is not in the cache";
-  const bool offline = access.offline || environment_is_offline();
+  const bool offline = access.offline || is_switched_on("HF_HUB_OFFLINE");
   try {
-    if (!offline) return fetch_latest(model, cache, access.token, wanted);
+    if (!offline)
+      return fetch_latest(model, cache, access.token.empty() ? saved_token() : access.token,
+                          wanted);
   } catch (const std::runtime_error& error) {  // an Error, or the file system's
     why = error.what();
   }

@@ -8,7 +8,7 @@
 namespace reprise::cli {
 
 struct HubAccess {
-  std::string token;
+  std::string token;  // empty takes that of `hf auth login`
   bool offline = false;
 };
 

@@ -1,8 +1,11 @@
 #include "cli/download/hub_cache.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <fstream>
 #include <functional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -25,6 +28,54 @@ std::vector<HubFile> files_in(const fs::path& snapshot) {
     files.push_back({.path = entry.path().lexically_relative(snapshot).generic_string()});
   }
   return files;
+}
+
+// It follows links of both kinds. False if either file is missing.
+bool is_same_file(const fs::path& first, const fs::path& second) {
+  std::error_code absent;
+  return fs::equivalent(first, second, absent);
+}
+
+std::set<std::string> named_commits(const fs::path& refs) {
+  std::set<std::string> commits;
+  for (const HubFile& ref : files_in(refs)) {
+    std::string commit;
+    std::ifstream(refs / ref.path) >> commit;
+    commits.insert(commit);
+  }
+  return commits;
+}
+
+// Takes a file out of its snapshot, and deletes its blob unless another snapshot has that too.
+void remove_with_blob(const fs::path& repository, const fs::path& file) {
+  fs::path blob;
+  for (const fs::path& candidate : fs::directory_iterator(repository / "blobs")) {
+    if (is_same_file(candidate, file)) blob = candidate;
+  }
+  if (!fs::remove(file)) return;
+  for (const fs::path& other : fs::recursive_directory_iterator(repository / "snapshots")) {
+    if (is_same_file(other, blob)) return;
+  }
+  if (!blob.empty()) fs::remove(blob);
+  spdlog::info("deleted {}, which a newer version replaces", file.string());
+}
+
+// Without links, as on exFAT, each snapshot has a copy of its own, and so that counts as replaced.
+void remove_from_snapshot(const fs::path& repository, const fs::path& old, const fs::path& latest,
+                          const HubChoice& choice) {
+  const auto is_replaced = [&](const HubFile& file) {
+    return fs::exists(old / file.path) && !is_same_file(old / file.path, latest / file.path);
+  };
+  if (std::ranges::any_of(choice.shards, is_replaced)) {
+    for (const HubFile& shard : choice.shards) remove_with_blob(repository, old / shard.path);
+  }
+  // Another quantisation in that snapshot still needs its projector and its draft.
+  for (const HubFile& file : files_in(old)) {
+    if (starts_a_model(file) && !is_same_file(old / file.path, latest / file.path)) return;
+  }
+  for (const HubFile& file : choice.all()) {
+    if (is_replaced(file)) remove_with_blob(repository, old / file.path);
+  }
 }
 
 }  // namespace
@@ -76,6 +127,18 @@ void HubCache::link(const std::string& commit, const HubFile& file) const {
 
 void HubCache::set_latest(const std::string& commit) const {
   std::ofstream(with_folder(root_ / name_ / "refs" / "main")) << commit;
+}
+
+void HubCache::remove_replaced(const std::string& commit, const HubChoice& choice) const try {
+  const fs::path repository = root_ / name_;
+  const std::set<std::string> kept = named_commits(repository / "refs");
+  for (const fs::path& old : fs::directory_iterator(repository / "snapshots")) {
+    const std::string name = old.filename().string();
+    if (name == commit || kept.contains(name) || !fs::is_directory(old)) continue;
+    remove_from_snapshot(repository, old, repository / "snapshots" / commit, choice);
+  }
+} catch (const fs::filesystem_error& error) {
+  spdlog::info("an earlier download stays: {}", error.what());
 }
 
 ModelFiles HubCache::paths(const std::string& commit, const HubChoice& choice) const {

@@ -27,6 +27,9 @@ class HubCache {
   // Puts a whole blob into a snapshot. Hold the file's lock.
   void link(const std::string& commit, const HubFile& file) const;
   void set_latest(const std::string& commit) const;
+  // Deletes the earlier versions of the files that `commit` now has whole, unless a branch or a tag
+  // in refs/ names their snapshot. It never throws: a file that cannot be deleted stays.
+  void remove_replaced(const std::string& commit, const HubChoice& choice) const;
 
   ModelFiles paths(const std::string& commit, const HubChoice& choice) const;
   // From the newest snapshot that has a whole model.

@@ -76,12 +76,14 @@ std::string name_of(const HubFile& file) {
   return lower(file.path.substr(folder_of(file).size()));
 }
 
-bool is_projector(const HubFile& file) {
-  return name_of(file).find("mmproj") != std::string::npos;
+// On some disks, macOS keeps a file's attributes beside it, in ._NAME.
+bool is_gguf(const HubFile& file) {
+  const std::string name = name_of(file);
+  return name.ends_with(kExtension) && !name.starts_with("._");
 }
 
-bool is_in_mtp_folder(const HubFile& file) {
-  return lower(folder_of(file)) == "mtp/";
+bool is_projector(const HubFile& file) {
+  return name_of(file).find("mmproj") != std::string::npos;
 }
 
 // Elsewhere, "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model that has such a layer.
@@ -136,7 +138,7 @@ std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& mode
                                  const std::function<bool(const HubFile&)>& is_kind,
                                  const std::vector<std::string>& quants) {
   std::erase_if(files, [&](const HubFile& file) {
-    return !is_kind(file) || !name_of(file).ends_with(kExtension) ||
+    return !is_kind(file) || !is_gguf(file) ||
            !(model.path.starts_with(folder_of(file)) || is_in_mtp_folder(file));
   });
   if (files.empty()) return std::nullopt;
@@ -148,12 +150,16 @@ std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& mode
 
 }  // namespace
 
+bool is_in_mtp_folder(const HubFile& file) {
+  return lower("/" + folder_of(file)).ends_with("/mtp/");
+}
+
 // Projectors, importance matrices and draft heads are GGUF files too.
 bool starts_a_model(const HubFile& file) {
   const std::string name = name_of(file);
   const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
-  return name.ends_with(kExtension) && !is_projector(file) && !is_mtp_layer(file) &&
-         !has("eagle3-") && !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
+  return is_gguf(file) && !is_projector(file) && !is_mtp_layer(file) && !has("eagle3-") &&
+         !has("dflash-") && !has("dspark-") && !name.starts_with("imatrix") &&
          !name.ends_with("imatrix.gguf") && to_shard(file.path).number == 1;
 }
 

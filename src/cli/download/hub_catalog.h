@@ -24,6 +24,8 @@ struct HubFile {
 
 // Whether it is a model's only file or first shard.
 bool starts_a_model(const HubFile& file);
+// Whether it is in MTP/, where repositories keep draft heads.
+bool is_in_mtp_folder(const HubFile& file);
 // The last word of its name, such as Q4_K_M.
 std::string quant_of(const HubFile& file);
 

@@ -1,6 +1,7 @@
 #include "cli/router/model_list.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -18,12 +19,21 @@ namespace {
 
 using Presets = std::map<std::string, Preset>;
 
+bool holds_drafts(const std::filesystem::path& folder) {
+  return is_in_mtp_folder({.path = folder.filename().string() + '/'});
+}
+
 // A folder holds a model with its shards, and perhaps a projector and a draft.
 Preset model_in(const std::filesystem::path& folder) {
   std::vector<HubFile> files;
   std::error_code unreadable;
   for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
-    files.push_back({.path = entry.path().filename().string()});
+    const std::string name = entry.path().filename().string();
+    files.push_back({.path = name});
+    if (!holds_drafts(entry.path())) continue;
+    for (const auto& draft : std::filesystem::directory_iterator(entry.path(), unreadable)) {
+      files.push_back({.path = name + '/' + draft.path().filename().string()});
+    }
   }
   Preset preset;
   const auto add = [&](const char* key, const std::optional<HubFile>& file) {
@@ -42,11 +52,26 @@ Preset model_in(const std::filesystem::path& folder) {
   return preset;
 }
 
+// A model is named by its folder's path, such as LM Studio's PUBLISHER/REPOSITORY.
+void add_subfolder(const std::filesystem::path& folder, const std::string& name, Presets& models) {
+  constexpr int kDeepestFolder = 3;  // which also ends a loop of links
+  if (Preset preset = model_in(folder); !preset.empty()) models[name] = std::move(preset);
+  if (std::ranges::count(name, '/') + 1 == kDeepestFolder) return;
+  std::error_code unreadable;
+  for (const std::filesystem::path& path :
+       std::filesystem::directory_iterator(folder, unreadable)) {
+    const std::string inner = path.filename().string();
+    if (!inner.starts_with('.') && !holds_drafts(path))
+      add_subfolder(path, name + '/' + inner, models);
+  }
+}
+
 void add_folder(const std::filesystem::path& folder, Presets& models) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
-    if (Preset inner = model_in(path); !inner.empty()) {
-      models[path.filename().string()] = std::move(inner);
-    } else if (starts_a_model({.path = path.filename().string()})) {
+    const std::string name = path.filename().string();
+    if (std::error_code unreadable; is_directory(path, unreadable)) {
+      if (!name.starts_with('.')) add_subfolder(path, name, models);
+    } else if (starts_a_model({.path = name})) {
       models[path.stem().string()] = {{"model", path.string()}};
     }
   }
@@ -57,6 +82,52 @@ bool names_a_model(const Preset& preset) {
     const std::optional<GivenFlag> given = preset_flag(pair.first, pair.second);
     return given && is_model_flag(*given->flag);
   });
+}
+
+std::optional<HubModel> as_hub_model(const std::string& name) try {
+  return to_hub_model(name);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+// Empty if it has not been downloaded.
+std::filesystem::path downloaded_file(const HubModel& model) try {
+  return fetch_model(model, {.offline = true}, {}).model;
+} catch (const Error&) {
+  return {};
+}
+
+// Gives each section its entry. One that is named as -hf would name a model stands for that
+// download, and takes its place in the list. Returns the names that those had, by section.
+std::map<std::string, std::string> add_sections(const Presets& sections, Presets& models) {
+  std::map<std::string, std::string> former_names;
+  for (const auto& [name, preset] : sections) {
+    const auto [entry, is_new] = models.try_emplace(name);
+    const std::optional<HubModel> model = as_hub_model(name);
+    if (!is_new || !model || names_a_model(preset)) continue;
+    entry->second = {{"hf-repo", name}};
+    const std::filesystem::path file = downloaded_file(*model);
+    if (file.empty()) continue;
+    entry->second.emplace_back("offline", "true");
+    const HubModel listed{model->repository, quant_of({.path = file.filename().string()})};
+    if (!sections.contains(listed.name()) && downloaded_file(listed) == file &&
+        models.erase(listed.name()) > 0) {
+      former_names[name] = listed.name();
+    }
+  }
+  return former_names;
+}
+
+void log_models(const std::vector<server::ModelEntry>& entries) {
+  std::vector<std::string> names;
+  for (const server::ModelEntry& entry : entries) {
+    if (entry.is_listed) names.push_back(entry.name);
+  }
+  if (names.empty()) {
+    spdlog::warn("found no model in --models-dir, --models-preset or the downloads");
+  } else {
+    spdlog::info("models: {}", fmt::join(names, ", "));
+  }
 }
 
 // `hidden` gets the downloads that the entry stands for.
@@ -111,7 +182,7 @@ std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments 
 
   std::vector<server::ModelEntry> entries;
   std::set<std::string> hidden;
-  for (const auto& [name, preset] : presets) models.try_emplace(name);
+  const std::map<std::string, std::string> former_names = add_sections(presets, models);
   for (const auto& [name, found] : models) {
     try {
       const Preset& own = presets[name];
@@ -120,6 +191,7 @@ std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments 
       all.insert(all.end(), own.begin(), own.end());
       if (!names_a_model(all)) throw Error::failed("no model has this name; add model = FILE");
       entries.push_back(to_entry(name, all, arguments, hidden));
+      if (former_names.contains(name)) entries.back().aliases.push_back(former_names.at(name));
     } catch (const Error& error) {
       throw Error::invalid("--models-preset", fmt::format("[{}]: {}", name, error.what()));
     }
@@ -128,6 +200,7 @@ std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments 
     const std::string repository = entry.name.substr(0, entry.name.find(':'));
     entry.is_listed = !hidden.contains(entry.name) && !hidden.contains(repository);
   }
+  log_models(entries);
   return entries;
 }
 

@@ -22,6 +22,7 @@ namespace {
 // A context of this size is kept. A longer input gets its own, which is quick beside reading it.
 // Both are made on demand, so --fit counts neither.
 constexpr Position kKeptContext = 2048;
+constexpr Position kKeptEncoderContext = 512;  // its memory grows faster, as it is all one batch
 
 // In the order of Pooling.
 constexpr std::array kPoolings{LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN,
@@ -46,8 +47,10 @@ Embedder::Embedder(const Model& model, EngineOptions options, Position context)
     : model_(model),
       options_(std::move(options)),
       pooling_(options_.pooling ? *options_.pooling : own_pooling(model)),
+      is_encoder_(ModelFile(model.options().path).is_encoder()),
+      kept_context_(is_encoder_ ? kKeptEncoderContext : kKeptContext),
       // Where tokens see later ones, an input cannot be read in parts.
-      longest_input_(ModelFile(model.options().path).is_encoder()
+      longest_input_(is_encoder_
                          ? std::min({context, options_.micro_batch, model.facts().trained_context})
                          : context),
       width_(ranks() ? llama_model_n_cls_out(model.handle())
@@ -78,15 +81,16 @@ Position Embedder::read(const EmbeddingInput& input, Position from, std::span<co
     throw Error::failed("the model failed to embed: " + take_library_error());
   }
   collect(from, to, out);
-  if (to == size && options_.context > kKeptContext) context_.reset();
+  if (to == size && options_.context > kept_context_) context_.reset();
   return to;
 }
 
 void Embedder::begin(Position input_length, std::span<const float> scales) {
-  const Position size = std::max(input_length, std::min(kKeptContext, longest_input_));
+  const Position size = std::max(input_length, std::min(kept_context_, longest_input_));
   if (!context_ || size != options_.context) {
     context_.reset();
     options_.context = size;
+    if (is_encoder_) options_.micro_batch = size;
     llama_context_params params = context_params(options_, /*sequences=*/1);
     params.embeddings = true;
     params.pooling_type = kPoolings.at(static_cast<std::size_t>(pooling_));

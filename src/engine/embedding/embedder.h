@@ -46,6 +46,8 @@ class Embedder {
   const Model& model_;
   EngineOptions options_;  // its context is the size of the one below
   Pooling pooling_;
+  bool is_encoder_;
+  Position kept_context_;
   Position longest_input_;
   std::size_t width_;
   std::optional<SegmentedRows> segmented_;

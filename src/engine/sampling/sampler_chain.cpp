@@ -41,6 +41,11 @@ llama_sampler* make_dry(const Vocabulary& vocabulary, const Sampling& s, Positio
                                 breakers.data(), breakers.size());
 }
 
+// Clients list these even when they are switched off. Nothing here can switch them on.
+bool is_always_off(const std::string& name) {
+  return name == "adaptive_p" || name == "tfs_z" || name == "tfs";
+}
+
 llama_sampler* make_named(const std::string& name, const Vocabulary& vocabulary, const Sampling& s,
                           Position context) {
   const std::size_t keep = std::max(s.min_keep, 1);
@@ -92,6 +97,7 @@ SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling,
   }
   if (sampling.mirostat == 0) {
     for (const std::string& name : sampling.samplers) {
+      if (is_always_off(name)) continue;
       if (name == "infill") add(llama_sampler_init_top_k(kMostInfillTokens));
       add(make_named(name, vocabulary, sampling, context));
     }
@@ -115,8 +121,8 @@ std::optional<std::size_t> chain_reach(const Vocabulary& vocabulary, const Sampl
   std::size_t lowered = suppressed_tokens(vocabulary).size();
   for (const std::string& name : s.samplers) {
     if (name == "top_k") return lowered + s.top_k;
-    const bool is_off =
-        (name == "dry" && s.dry_multiplier == 0) || (name == "top_n_sigma" && s.top_n_sigma <= 0);
+    const bool is_off = is_always_off(name) || (name == "dry" && s.dry_multiplier == 0) ||
+                        (name == "top_n_sigma" && s.top_n_sigma <= 0);
     if (is_off) continue;
     const bool only_lowers = name == "penalties" && s.repeat_penalty >= 1 &&
                              s.frequency_penalty >= 0 && s.presence_penalty >= 0;

@@ -1,6 +1,7 @@
 #include "server/fields/content_parts.h"
 
 #include <algorithm>
+#include <array>
 #include <format>
 #include <memory>
 #include <optional>
@@ -21,14 +22,25 @@ std::string text_at(const Field& part, const char* pointer) {
   return is_there ? part.json().at(place).get<std::string>() : "";
 }
 
+// By the first bytes of a PNG, JPEG, GIF, WebP or BMP. A path may be valid base64 too.
+bool is_bare_image(std::string_view data) {
+  const auto opens_with = [&](const char* start) {
+    return chat::trim_start(data).starts_with(start);
+  };
+  return std::ranges::any_of(
+      std::array{"iVBORw0KGg", "/9j/", "_9j_", "R0lGOD", "UklGR", "Qk0", "Qk1", "Qk2", "Qk3"},
+      opens_with);
+}
+
 // Of an image or a file. Empty if it has none, as with a file's id.
 std::string read_url(const Field& part) {
   for (const char* pointer : {"/source/data", "/file/file_data", "/file_data"}) {
     const std::string data = text_at(part, pointer);
     if (!data.empty()) return chat::is_data_url(data) ? data : "data:;base64," + data;
   }
-  return text_at(part, "/image_url/url") + text_at(part, "/image_url") +
-         text_at(part, "/source/url");
+  const std::string url =
+      text_at(part, "/image_url/url") + text_at(part, "/image_url") + text_at(part, "/source/url");
+  return is_bare_image(url) ? "data:;base64," + url : url;
 }
 
 std::string left_out(const std::string& what) {

@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "server/fields/token_fields.h"
 #include "server/http/errors.h"
@@ -20,9 +22,8 @@ void append(Tokens& tokens, TokenView more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
 }
 
-// At most `count`, which may be negative.
-TokenView last_of(TokenView tokens, std::int64_t count) {
-  return tokens.last(std::clamp<std::int64_t>(count, 0, length(tokens)));
+Key hash_of_tokens(TokenView tokens) {
+  return hash(std::string_view(reinterpret_cast<const char*>(tokens.data()), tokens.size_bytes()));
 }
 
 class InfillPrompt {
@@ -42,10 +43,33 @@ class InfillPrompt {
                                (2 * std::int64_t{service.max_tokens.value_or(-1)});
     const Tokens typed = as_text(body["prompt"].text_or(""));
     const Tokens suffix = read_code(body["input_suffix"]);
+    const Tokens prefix = read_code(body["input_prefix"]);
+    std::vector<Tokens> chunks = read_chunks(body["input_extra"]);
+    Tokens files = heading(marks_.repository, "myproject");
+    const Tokens own_heading = heading(marks_.file, "filename");
 
-    append(tokens, last_of(read_files(body["input_extra"]), spare));
-    add_code(last_of(read_code(body["input_prefix"]), 3 * quarter), typed,
+    Position prefix_room = 3 * quarter;
+    const Field reuse = body["n_cache_reuse"];
+    if (reuse ? reuse.integer(0) > 0 : service.follows_editors) {
+      EditorMemory& editors = call.records.editors;
+      chunks = editors.with_departed(call.scope, std::move(chunks),
+                                     spare - length(files) - length(own_heading));
+      // A window's first line changes with every move, so it is cut even though it fits.
+      if (length(prefix) <= prefix_room && editors.is_moving_window(call.scope, lines_of(prefix))) {
+        prefix_room = length(prefix) - 1;
+      }
+    }
+    for (const Tokens& chunk : chunks) append(files, chunk);
+    append(files, own_heading);
+    append(tokens, steady_tail(files, spare));
+    // The next chunk will go before the heading.
+    boundaries.system_end = std::max(length(tokens) - length(own_heading), 0);
+    add_code(steady_tail(prefix, prefix_room), typed,
              slice(suffix, 0, std::clamp(quarter - 2 - length(typed), 0, length(suffix))));
+    // Recurrent state cannot be cut back, so a cursor that moves up needs an earlier checkpoint.
+    // It is kept only while prompts go on marking the same place.
+    const Position code = boundaries.turn_start - boundaries.system_end;
+    boundaries.turn_end = boundaries.turn_start - (code % std::max(quarter * 3 / 4, 1));
   }
 
   void read(const Field& prefix, const Field& suffix) {
@@ -57,7 +81,6 @@ class InfillPrompt {
 
  private:
   void add_code(TokenView prefix, TokenView typed, TokenView suffix) {
-    boundaries.system_end = length(tokens);
     if (vocabulary_.adds_bos()) tokens.push_back(vocabulary_.bos().value());
     tokens.push_back(marks_.prefix.value());
     append(tokens, prefix);
@@ -93,24 +116,61 @@ class InfillPrompt {
     return code;
   }
 
-  Tokens read_files(const Field& list) const {
-    Tokens files;
-    const auto heading = [&](Token mark, const std::string& name) {
-      files.push_back(mark);
-      append(files, as_text(name + '\n'));
-    };
-    if (marks_.repository) heading(*marks_.repository, "myproject");
+  // Empty if the model lacks the mark.
+  Tokens heading(std::optional<Token> mark, const std::string& name) const {
+    if (!mark) return {};
+    Tokens line{*mark};
+    append(line, as_text(name + '\n'));
+    return line;
+  }
+
+  std::vector<Tokens> read_chunks(const Field& list) const {
+    std::vector<Tokens> chunks;
     for (const Field& file : list.items()) {
       const std::string name = file["filename"].text_or("tmp");
-      if (marks_.file) {
-        heading(*marks_.file, name);
-      } else {
-        append(files, as_text("\n\n--- snippet ---\n\n"));
-      }
-      append(files, as_text(file["text"].text()));
+      chunks.push_back(marks_.file ? heading(marks_.file, name)
+                                   : as_text("\n\n--- snippet ---\n\n"));
+      append(chunks.back(), as_text(file["text"].text()));
     }
-    if (marks_.file) heading(*marks_.file, "filename");
-    return files;
+    return chunks;
+  }
+
+  bool ends_line(Token token) const {
+    return vocabulary_.piece(token).find('\n') != std::string_view::npos;
+  }
+
+  // A hash of each whole line.
+  std::vector<Key> lines_of(TokenView code) const {
+    std::vector<Key> lines;
+    for (Position start = 0, end = 1; end <= length(code); ++end) {
+      if (!ends_line(code[end - 1])) continue;
+      lines.push_back(hash_of_tokens(slice(code, std::exchange(start, end), end)));
+    }
+    return lines;
+  }
+
+  // All of `code` if it fits in `room`, which may be negative, and otherwise an end that fills at
+  // least half of it. That starts at the line whose first tokens have the least hash, so the cut
+  // stays put while the cursor moves, and the state after it is reused.
+  TokenView steady_tail(TokenView code, std::int64_t room) const {
+    constexpr Position kHashedTokens = 32;
+    if (length(code) <= room) return code;
+    if (room <= 0) return {};
+    const auto leeway = static_cast<Position>(room / 2);
+    const auto first = static_cast<Position>(length(code) - room);
+    const auto rank = [&](Position at) {
+      return std::pair(!ends_line(code[at - 1]),
+                       hash_of_tokens(code.subspan(at, std::min(kHashedTokens, leeway))));
+    };
+    Position cut = first;
+    auto least = rank(first);
+    for (Position at = first + 1; at <= first + leeway; ++at) {
+      if (const auto next = rank(at); next < least) {
+        least = next;
+        cut = at;
+      }
+    }
+    return code.subspan(cut);
   }
 
   const engine::Vocabulary& vocabulary_;

@@ -67,8 +67,9 @@ std::vector<std::string> read_samplers(const Field& field) {
     return names;
   }
   const std::map<char, std::string> by_letter{
-      {'e', "penalties"}, {'d', "dry"},   {'s', "top_n_sigma"}, {'k', "top_k"},      {'y', "typ_p"},
-      {'p', "top_p"},     {'m', "min_p"}, {'x', "xtc"},         {'t', "temperature"}};
+      {'e', "penalties"},   {'d', "dry"},    {'s', "top_n_sigma"}, {'k', "top_k"},
+      {'y', "typ_p"},       {'p', "top_p"},  {'m', "min_p"},       {'x', "xtc"},
+      {'t', "temperature"}, {'i', "infill"}, {'a', "adaptive_p"}};
   limit(field, field.text().size(), kMostListed, "letters");
   for (const char letter : field.text()) {
     if (!by_letter.contains(letter))

@@ -68,6 +68,26 @@ bool is_loopback(std::string_view name) {
          (name.starts_with("127.") && name.find_first_not_of("0123456789.") == name.npos);
 }
 
+// What containers call their host. Nobody can register a name under .internal.
+bool is_containers_host(std::string_view name) {
+  return name == "host.docker.internal" || name == "host.containers.internal";
+}
+
+// Whether the page comes from a program on the caller's own machine. A desktop app gives its pages
+// a scheme of its own. A browser's extension or a sandboxed page, whose origin is "null", could be
+// anybody's.
+bool is_local_origin(std::string_view origin) {
+  constexpr std::array kSchemesOfSites{"ftp", "ws", "wss", "ipfs", "ipns", "hyper", "isolated-app"};
+  const std::size_t end = origin.find("://");
+  if (end == origin.npos) return false;
+  const std::string_view scheme = origin.substr(0, end);
+  if (scheme != "http" && scheme != "https") {
+    return !scheme.ends_with("extension") && std::ranges::count(kSchemesOfSites, scheme) == 0;
+  }
+  const std::string name = name_of(origin);
+  return is_loopback(name) || is_containers_host(name) || name == "0.0.0.0";
+}
+
 bool lists(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(list, [&](const auto& one) { return one == item || one == "*"; });
 }
@@ -100,14 +120,15 @@ Auth::Auth(const ServerOptions& options)
 
 bool Auth::allows_host(std::string_view host) const {
   const std::string name = name_of(host);
-  return !on_loopback_ || host.empty() || is_loopback(name) || lists(hosts_, name);
+  return !on_loopback_ || host.empty() || is_loopback(name) || is_containers_host(name) ||
+         lists(hosts_, name);
 }
 
 bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
   const std::string whole = lower(origin);
   const std::string_view site = without_scheme(whole);
-  if (is_loopback(name_of(origin)) && lists(origins_, "localhost")) return true;
-  return origin.empty() || site == lower(host) || lists(origins_, whole) || lists(origins_, site);
+  return origin.empty() || is_local_origin(whole) || site == lower(host) ||
+         lists(origins_, whole) || lists(origins_, site);
 }
 
 std::optional<Caller> Auth::identify(std::string_view authorization,

@@ -2,6 +2,8 @@
 
 #include <httplib.h>
 
+#include <algorithm>
+#include <cctype>
 #include <format>
 #include <optional>
 #include <string>
@@ -14,21 +16,37 @@ namespace {
 
 constexpr const char* kCallerEntry = "caller";
 
+// The value is a stranger's, so it is offered for pasting only if a shell would take it as one
+// word.
+Failure refuse_site(const char* header, const std::string& value, const char* flag) {
+  constexpr std::size_t kLongestName = 100;
+  const bool is_plain =
+      value.size() <= kLongestName && std::ranges::all_of(value, [](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               std::string_view(":/._-[]").find(c) != std::string_view::npos;
+      });
+  std::string message = std::format("this {} is not in {}", header, flag);
+  if (value == "null") {
+    message = "any site can send the Origin null; serve the page from localhost";
+  } else if (is_plain) {
+    const char* quote = value.find('[') == std::string::npos ? "" : "'";
+    message = std::format("this {0} is not allowed; if you trust it, add {1} {2}{3}{2}", header,
+                          flag, quote, value);
+  }
+  return {.status = httplib::Forbidden_403, .message = message};
+}
+
 std::optional<Failure> check_site(const Auth& auth, const httplib::Request& request) {
   const std::string host = request.get_header_value("Host");
   const std::string origin = request.get_header_value("Origin");
-  if (!auth.allows_host(host)) {
-    return Failure{.status = httplib::Forbidden_403,
-                   .message = std::format("the Host {:.200} is not in --allowed-hosts", host)};
-  }
-  if (auth.allows_origin(origin, host)) return std::nullopt;
-  return Failure{.status = httplib::Forbidden_403,
-                 .message = std::format("the Origin {:.200} is not in --cors-origins", origin)};
+  if (!auth.allows_host(host)) return refuse_site("Host", host, "--allowed-hosts");
+  if (!auth.allows_origin(origin, host)) return refuse_site("Origin", origin, "--cors-origins");
+  return std::nullopt;
 }
 
 void answer_preflight(const httplib::Request& request, httplib::Response& response) {
   response.status = httplib::NoContent_204;
-  response.set_header("Access-Control-Allow-Methods", "GET, POST");
+  response.set_header("Access-Control-Allow-Methods", "GET, POST, DELETE");
   response.set_header("Access-Control-Allow-Headers",
                       request.get_header_value("Access-Control-Request-Headers"));
   response.set_header("Access-Control-Max-Age", "600");

@@ -87,6 +87,7 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   if (action == "erase") {
     service.prompt_builder().forget();
     call.records.request_log.forget_text(call.scope);
+    call.records.editors.forget(call.scope);
     return {{"id_slot", slot}, {"n_erased", service.scheduler().erase_slot(slot, caller)}};
   }
   const bool saves = action == "save";

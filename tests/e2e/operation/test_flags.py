@@ -116,13 +116,13 @@ def test_the_context_is_fitted_to_the_memory_that_the_margin_leaves(monkeypatch)
 
 def test_variables_and_notes_reach_the_log_file(tmp_path):
     file = tmp_path / "logs/reprise.log"
-    variables = {"LLAMA_ARG_ALIAS": "mine", "LLAMA_ARG_CACHE_REUSE": "256", "LLAMA_ARG_PORT": "1"}
+    variables = {"LLAMA_ARG_ALIAS": "mine", "LLAMA_ARG_DEFRAG_THOLD": "1", "LLAMA_ARG_PORT": "1"}
     with Server(
         tiny_model(), f"-c 512 --log-file {file} --log-colors on", environment=variables
     ) as server:
         assert server.ok("/v1/models")["data"][0]["id"] == "mine"
         assert "\x1b[" in server.log()
-        assert file.read_text().count("LLAMA_ARG_CACHE_REUSE is not needed: ") == 1
+        assert file.read_text().count("LLAMA_ARG_DEFRAG_THOLD is not needed: ") == 1
         assert "\x1b[" not in file.read_text()
         assert server.token
         assert server.token not in file.read_text()

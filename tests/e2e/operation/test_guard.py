@@ -136,9 +136,25 @@ def test_only_its_own_and_the_listed_origins_may_call(guarded):
     assert call(Origin=guarded.url) == (200, guarded.url)
     assert call(Origin=FRIEND) == (200, FRIEND)
     assert call(Origin="https://proxy.example", Host="proxy.example")[0] == 200
+    assert call(Origin="app://obsidian.md") == (200, "app://obsidian.md")
+    assert call(Origin="http://localhost:3000", Host="host.docker.internal")[0] == 200
     assert call(Origin="https://stranger.example") == (403, None)
     assert call(Origin="null") == (403, None)
     assert call(Origin="http://stranger.example", Host="stranger.example") == (403, None)
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "advice"),
+    [
+        ("Origin", "https://a.example:8443", "add --cors-origins https://a.example:8443"),
+        ("Host", "b.example", "add --allowed-hosts b.example"),
+        ("Origin", "https://a.example; echo", "this Origin is not in --cors-origins"),
+        ("Origin", "null", "serve the page from localhost"),
+    ],
+)
+def test_a_refused_site_is_told_the_flag(guarded, header, value, advice):
+    assert guarded.sending({header: value}).call("/health")[1]["error"]["message"].endswith(advice)
+    assert advice in guarded.log()
 
 
 @pytest.mark.parametrize(
@@ -150,6 +166,7 @@ def test_a_preflight_needs_no_key(guarded, origin, status, allowed):
         connection.request("OPTIONS", "/v1/messages", headers=headers)
         answer = connection.getresponse()
     assert (answer.status, answer.headers["Access-Control-Allow-Headers"]) == (status, allowed)
+    assert ("DELETE" in answer.headers.get("Access-Control-Allow-Methods", "")) == bool(allowed)
 
 
 def post(server, body, size=None):

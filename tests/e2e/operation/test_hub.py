@@ -21,6 +21,7 @@ def hub(tmp_path, monkeypatch):
     for name in ("LLAMA_CACHE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_TOKEN", "")
+    monkeypatch.delenv("HF_TOKEN_PATH", raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     monkeypatch.setenv("HF_ENDPOINT", mock.api.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -71,11 +72,11 @@ def test_the_projector_comes_along_unless_it_is_declined(hub, refusal):
 
 
 def test_a_broken_download_resumes(hub, refusal):
-    hub.cuts = [1000, 500, 0]
+    hub.cuts = [1000, 0, 500, 0, 0, 0, 0]
     assert "stopped at 1500 of" in refusal("-hf", "owner/repo")
     assert "offline" in refusal("-hf", "owner/repo", "--offline")
     assert served()[0].read_bytes() == hub.files[FILE]
-    assert hub.offsets() == [None, "bytes=1000-", "bytes=1500-", "bytes=1500-"]
+    assert hub.offsets() == [None] + ["bytes=1000-"] * 2 + ["bytes=1500-"] * 5
 
 
 def test_a_host_that_cannot_resume_starts_again(hub):
@@ -103,6 +104,60 @@ def test_a_busy_hub_is_asked_again(hub):
     path, log = served()
     assert path.read_bytes() == hub.files[FILE]
     assert log.count("trying again") == 2
+
+
+def test_a_rate_limit_is_waited_out(hub):
+    hub.busy, hub.busy_headers = [429], {"RateLimit": '"pages";r=7;t=200, "api";r=0;t=2'}
+    assert "trying again in 2 s" in served()[1]
+
+
+@pytest.mark.parametrize("links_elsewhere", [False, True])
+def test_every_page_of_the_list_is_read(hub, links_elsewhere):
+    hub.files = {f"{n}-Q2_K.gguf": b"another" for n in range(4)} | hub.files
+    hub.page_size, hub.link_host = 2, links_elsewhere and hub.storage.url
+    assert served()[0].name == FILE
+    assert len(hub.storage.requests) == 1
+
+
+def test_a_replaced_file_is_deleted_unless_a_tag_names_it(hub):
+    def update(digit, kind):
+        hub.commit, hub.files[FILE] = digit * 40, tiny_model(kind).read_bytes()
+        return served()[0].resolve()
+
+    hub.files["tiny-Q8_0.gguf"] = tiny_model("recurrent").read_bytes()
+    other, first = served("-hf owner/repo:Q8_0")[0], update("1", "attention")
+    assert update("2", "attention") == first
+    second = update("3", "hybrid")
+    assert [path.exists() for path in (other, first, second)] == [True, False, True]
+    assert not any(path.is_symlink() and not path.exists() for path in hub.cache.rglob("*"))
+    (hub.cache / "models--owner--repo/refs/v1").write_text(hub.commit)
+    assert update("4", "window") != second
+    assert second.exists()
+
+
+def test_the_token_of_a_login_is_used_unless_another_is_given(hub, refusal, tmp_path):
+    hub.token = "hf_secret"
+    (tmp_path / "token").write_text("hf_secret\n")
+    assert "401" in refusal("-hf", "owner/repo", "--hf-token", "hf_other")
+    assert "hf_secret" not in served()[1]
+
+
+def test_a_preset_for_editors_names_its_model_and_its_draft(hub, refusal):
+    hub.repository = "ggml-org/Qwen2.5-Coder-7B-Q8_0-GGUF"
+    hub.files = {"qwen2.5-coder-7b-q8_0.gguf": hub.files[FILE]}
+    assert served("--fim-qwen-7b-default")[0].name == "qwen2.5-coder-7b-q8_0.gguf"
+    assert "ggml-org/Qwen2.5-Coder-0.5B-Q8_0-GGUF" in refusal("--fim-qwen-7b-spec")
+
+
+@pytest.mark.parametrize("section", ["owner/repo:UD-Q4_K_XL", "owner/repo:q4_k_xl", "owner/repo"])
+def test_a_section_may_name_a_download_as_hf_did(hub, tmp_path, section):
+    hub.files = {"tiny-UD-Q4_K_XL.gguf": hub.files[FILE]}
+    (tmp_path / "m.ini").write_text(f"[{section}]\ntop-k = 7\n")
+    for name in (section, "owner/repo:Q4_K_XL"):  # before the download, and after it
+        with Server(None, f"-c 512 --models-preset {tmp_path / 'm.ini'}") as server:
+            assert [model["id"] for model in server.ok("/v1/models")["data"]] == [section]
+            props = server.ok(f"/props?model={name}")
+        assert props["default_generation_settings"]["params"]["top_k"] == 7
 
 
 def test_an_mtp_layer_comes_along_unless_a_flag_chooses_the_draft(hub):

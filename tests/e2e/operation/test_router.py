@@ -80,6 +80,31 @@ def test_a_swapped_model_forgets_nothing(start, folder):
     assert (read, distance(warm, cold) < NOISE) == (2, True)
 
 
+def test_models_are_found_in_nested_folders_and_logged(start, folder):
+    nested = folder / "publisher/repo-GGUF"
+    (nested / "MTP").mkdir(parents=True)
+    (nested / "m-Q4_K_M.gguf").symlink_to(tiny_model("hybrid"))
+    (nested / "MTP/m-Q8_0-MTP.gguf").symlink_to(tiny_model("mtp"))
+    for sidecar in ("._hybrid", "window/._any-name", "window/._mmproj"):
+        (folder / f"{sidecar}.gguf").write_bytes(b"attributes")
+    server = start(f"-c 512 --models-dir {folder}")
+    assert list(states(server)) == ["hybrid", "publisher/repo-GGUF", "window"]
+    assert "models: hybrid, publisher/repo-GGUF, window" in server.log()
+    for name in ("publisher/repo-GGUF", "window"):
+        assert server.next_logprobs([7], model=name)[1] == 1
+
+
+def test_a_presets_value_may_hold_what_starts_a_comment(start, tmp_path):
+    (tmp_path / "m.ini").write_text(
+        f"[m];one\nmodel = {tiny_model()} # two\ntop-k = 7;three\n"
+        'samplers = top_k;top_p; temperature ;four\ngrammar = root ::= "a ;b" ; five\n'
+    )
+    props = start(f"-c 512 --models-preset {tmp_path / 'm.ini'}").ok("/props?model=m")
+    params = props["default_generation_settings"]["params"]
+    assert (params["top_k"], params["grammar"]) == (7, 'root ::= "a ;b"')
+    assert params["samplers"] == ["top_k", "top_p", "temperature"]
+
+
 def test_a_busy_model_finishes_before_it_makes_room(start, folder):
     server = start(f"--models-dir {folder} --models-max 1")
     events = server.stream("/completion", ENDLESS | {"model": "hybrid"})

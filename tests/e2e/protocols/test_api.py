@@ -199,3 +199,12 @@ def test_the_log_has_counts_and_no_text(server):
     line = f"/completion reached its limit. Of {len(server.tokens('1234567 secret'))} prompt tokens"
     wait_until(lambda: line in server.log())
     assert "secret" not in server.log()
+
+
+def test_a_listed_sampler_that_is_switched_off_changes_nothing(server):
+    def reply(samplers):
+        body = {"prompt": "a", "n_predict": 8, "seed": 1, "return_tokens": True}
+        body |= {"samplers": samplers, "adaptive_target": -0.01, "cache_prompt": False}
+        return server.ok("/completion", body)["tokens"]
+
+    assert reply(["tfs_z", "top_k", "temperature", "adaptive_p"]) == reply("kta") == reply("kt")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from bert import TINY_WORDS, tiny_weights
+from bert import TINY_CONFIG, TINY_WORDS, tiny_weights, write
 from harness import ROOT, Server, generated, tiny_model
 
 CLS, SEP = TINY_WORDS.index("[CLS]"), TINY_WORDS.index("[SEP]")
@@ -69,6 +69,18 @@ def test_an_encoder_embeds_without_a_flag(embedder):
     parts = {"content": [{"type": "text", "text": text} for text in ("red ", "fox")]}
     assert embedder.ok("/v1/embeddings", {"input": parts})["data"][0] == data[0]
     assert b"llamacpp:prompt_tokens_total 0\n" not in embedder.ok("/metrics")
+
+
+def test_an_input_may_be_as_long_as_in_training(tmp_path):
+    weights, positions = tiny_weights(ranks=False), "embeddings.position_embeddings.weight"
+    weights[positions] = np.tile(weights[positions], (40, 1))
+    write(TINY_CONFIG | {"max_position_embeddings": 2560}, TINY_WORDS, weights, tmp_path / "m.gguf")
+    with Server(tmp_path / "m.gguf", "-t 1 -fa off --cache-disk 0", bare=True) as server:
+        for count in (600, 3, 2558):
+            (entry,) = server.ok("/v1/embeddings", {"input": "a " * count})["data"]
+            mean = encode(weights, [CLS, *pieces("a " * count), SEP]).mean(0)
+            assert entry["embedding"] == pytest.approx(mean / np.linalg.norm(mean), abs=1e-3)
+        assert server.call("/v1/embeddings", {"input": "a " * 2559})[0] == 400
 
 
 def test_documents_are_ranked_with_their_own_token_type(ranker):

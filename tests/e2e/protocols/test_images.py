@@ -378,3 +378,12 @@ def test_a_client_cannot_send_the_tokens_of_an_image(shared):
 
 def test_a_file_that_is_no_projector_is_refused_at_start(refusal):
     assert "cannot load the projector" in refusal("-m", tiny_model(), "--mmproj", tiny_model())
+
+
+def test_an_image_may_be_bare_base64(shared):
+    def size(address):
+        content = [{"type": "image_url", "image_url": {"url": address}}]
+        reply = ask(shared("window"), [{"role": "user", "content": content}])
+        return reply["usage"]["prompt_tokens"]
+
+    assert size(encoded(png(77))) == size(url(png(77))) != size("/a/path") == size("file:///a.png")

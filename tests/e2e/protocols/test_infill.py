@@ -63,7 +63,69 @@ def test_a_keystroke_or_another_place_reads_only_what_follows_it(server):
     after = len(server.tokens("<|fim_suffix|> after<|fim_middle|>"))
     assert read_for(server, body | {"prompt": "X"}) == 1 + after
     moved = {"input_prefix": "X" + words(50, 2), "prompt": ""}
-    assert read_for(server, body | moved) == 1 + len(server.tokens(moved["input_prefix"])) + after
+    again = server.tokens("<|file_sep|>filename\n<|fim_prefix|>" + moved["input_prefix"])
+    assert read_for(server, body | moved) == len(again) + after
+
+
+LINES = [words(12, n) + "\n" for n in range(1000, 1900)]
+CHUNKS = [{"filename": f"{n}.c", "text": "".join(LINES[400 + 15 * n :][:15])} for n in range(32)]
+
+
+def at_line(line, height=256, ring=()):
+    """As llama.vim sends it."""
+    return {
+        "input_prefix": "".join(LINES[max(line - height, 0) : line]),
+        "input_suffix": "".join(LINES[line + 1 : line + 65]),
+        "input_extra": list(ring),
+    }
+
+
+@pytest.mark.parametrize("kind", ["attention", "hybrid"])
+def test_an_editors_moving_context_is_mostly_reused(kind):
+    def mean(bodies):
+        *most, last = bodies
+        counts = [editor.ok("/infill", BODY | body)["timings"]["prompt_n"] for body in most]
+        return (sum(counts) + read_for(editor, last)) / len(bodies)
+
+    with Server(fim_model(kind), "-c 16384 -b 1024 --cache-reuse 256") as editor:
+        editor.ok("/infill", BODY | at_line(300, ring=CHUNKS[:16]))
+        moves = mean([at_line(line, ring=CHUNKS[:16]) for line in range(301, 333)])
+        turns = mean([at_line(332, ring=CHUNKS[n : n + 16]) for n in range(1, 17)])
+        back = mean([at_line(line, ring=CHUNKS[16:]) for line in range(331, 299, -1)])
+        short = mean([at_line(line, height=40) for line in range(100, 132)])  # it fits in -b
+    print(f"{kind}: {moves} down, {back} up, {turns} for a turn, {short} in a short window")
+    assert max(moves, short) < 450
+    assert back < (450 if kind == "attention" else 600)  # a hybrid goes back to a checkpoint
+    assert turns < 1800
+
+
+def test_long_code_is_cut_at_a_line_and_keeps_half_of_its_room(server):
+    for line in range(200, 400, 40):
+        body = at_line(line)
+        prompt = server.ok("/infill", BODY | body)["prompt"]
+        shown = prompt.partition("<|fim_prefix|>")[2].partition("typed<|fim_suffix|>")[0]
+        assert body["input_prefix"].endswith("\n" + shown)
+        assert 768 <= len(server.tokens(shown)) <= 1536
+
+
+def test_the_top_of_a_file_is_not_cut(server):
+    for line in (20, 21, 22, 21):
+        body = at_line(line) | {"n_cache_reuse": 1}
+        assert body["input_prefix"] in server.ok("/infill", BODY | body)["prompt"]
+
+
+def test_chunks_that_left_the_ring_stay_for_a_while_in_their_scope(tmp_path):
+    def shown(ring, **fields):
+        chunks = [{"filename": name, "text": "text"} for name in ring]
+        prompt = editor.ok("/infill", BODY | {"input_extra": chunks} | fields)["prompt"]
+        return "".join(part[0] for part in prompt.split("<|file_sep|>")[1:-1])
+
+    with Server(fim_model("hybrid"), f"--cache-reuse 1 --slot-save-path {tmp_path}") as editor:
+        rings = ["abcd", "bcde", "wxyz", "bcde", "cdef", "defg", "efgh"]
+        assert [*map(shown, rings)] == ["abcd", "abcde", "wxyz", "abcde", "abcdef", "defg", "defgh"]
+        assert shown("efgh", cache_salt="another") == shown("efgh", n_cache_reuse=0) == "efgh"
+        editor.ok("/slots/0?action=erase", {})
+        assert [shown("efgh"), shown("fgh")] == ["efgh", "fgh"]
 
 
 def test_markers_in_the_code_stay_text(server):

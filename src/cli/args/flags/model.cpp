@@ -104,6 +104,36 @@ void set_numa(Settings& settings, Text value) {
       value, {{"distribute", kDistribute}, {"isolate", kIsolate}, {"numactl", kNumactl}});
 }
 
+// llama-server's settings for llama.vim and llama.vscode. Later flags override them.
+void serve_editors(Settings& settings, Text model, Text draft = "") {
+  constexpr int kEditorsPort = 8012;
+  constexpr int kEditorsBatch = 1024;
+  const auto on_hub = [](Text name) {
+    return HubModel{"ggml-org/" + std::string(name) + "-Q8_0-GGUF", "Q8_0"};
+  };
+  settings.hub_model = on_hub(model);
+  if (!draft.empty()) settings.hub_draft = on_hub(draft);
+  settings.server.port = kEditorsPort;
+  settings.micro_batch = settings.batch = kEditorsBatch;
+  settings.follows_editors = true;
+}
+
+constexpr Flag kEditors[] = {
+    {"--fim-qwen-1.5b-default", "", "",
+     "Qwen2.5-Coder-1.5B in Q8_0, with --port 8012 -b 1024 -ub 1024 --cache-reuse 256",
+     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-1.5B"); }},
+    {"--fim-qwen-3b-default", "", "", "the same with Qwen2.5-Coder-3B",
+     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-3B"); }},
+    {"--fim-qwen-7b-default", "", "", "the same with Qwen2.5-Coder-7B",
+     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B"); }},
+    {"--fim-qwen-30b-default", "", "", "the same with Qwen3-Coder-30B-A3B",
+     [](Settings& s, Text) { serve_editors(s, "Qwen3-Coder-30B-A3B-Instruct"); }},
+    {"--fim-qwen-7b-spec", "", "", "the same with Qwen2.5-Coder-7B, and the 0.5B for drafts",
+     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B", "Qwen2.5-Coder-0.5B"); }},
+    {"--fim-qwen-14b-spec", "", "", "the same with Qwen2.5-Coder-14B, and the 0.5B for drafts",
+     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-14B", "Qwen2.5-Coder-0.5B"); }},
+};
+
 constexpr Flag kModel[] = {
     {"-m, --model", "FILE", "MODEL", "a GGUF file; of a split model, the first",
      [](Settings& s, Text v) { s.model.path = to_path(v); }},
@@ -111,7 +141,8 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text v) { s.hub_model = to_hub_model(v); }},
     {"-hff, --hf-file", "FILE", "LLAMA_ARG_HF_FILE", "its file, in place of QUANT",
      [](Settings& s, Text v) { s.hub_file = v; }},
-    {"-hft, --hf-token", "TOKEN", "HF_TOKEN", "for a gated or private repository",
+    {"-hft, --hf-token", "TOKEN", "HF_TOKEN",
+     "for a gated or private repository (that of `hf auth login`)",
      [](Settings& s, Text v) { s.hub.token = trimmed(v); }},
     {"--offline", "", "OFFLINE, LLAMA_OFFLINE", "use only what is already downloaded",
      [](Settings& s, Text) { s.hub.offline = true; }},
@@ -225,7 +256,10 @@ constexpr Flag kDevices[] = {
 }  // namespace
 
 std::vector<FlagGroup> model_flags() {
-  return {{"Model", kModel}, {"Adapters and images", kCompanions}, {"Devices", kDevices}};
+  return {{"Model", kModel},
+          {"Models for editors", kEditors},
+          {"Adapters and images", kCompanions},
+          {"Devices", kDevices}};
 }
 
 }  // namespace reprise::cli

@@ -53,8 +53,6 @@ constexpr Flag kRefused[] = {
     {"-dr, --docker-repo", "NAME", "DOCKER_REPO", kDownload},
     {"--gpt-oss-20b-default, --gpt-oss-120b-default, --embd-gemma-default", "", "", kPreset},
     {"--vision-gemma-4b-default, --vision-gemma-12b-default", "", "", kPreset},
-    {"--fim-qwen-1.5b-default, --fim-qwen-3b-default, --fim-qwen-7b-default", "", "", kPreset},
-    {"--fim-qwen-30b-default, --fim-qwen-7b-spec, --fim-qwen-14b-spec", "", "", kPreset},
     {"-mv, --model-vocoder", "FILE", "", kSpeech},
     {"-hfv, -hfrv, --hf-repo-v", "OWNER/REPO", "LLAMA_ARG_HF_REPO_V", kSpeech},
     {"-hffv, --hf-file-v", "FILE", "LLAMA_ARG_HF_FILE_V", kSpeech},

@@ -91,7 +91,9 @@ void set_sampler_letters(Settings& settings, Text letters) {
                                                                            {"p", "top_p"},
                                                                            {"m", "min_p"},
                                                                            {"x", "xtc"},
-                                                                           {"t", "temperature"}}));
+                                                                           {"t", "temperature"},
+                                                                           {"i", "infill"},
+                                                                           {"a", "adaptive_p"}}));
   }
 }
 

@@ -26,10 +26,14 @@ void set_heartbeat(Settings& settings, Text value) {
   settings.heartbeat = seconds > 0 ? std::chrono::seconds(seconds) : kNever;
 }
 
+void add_items(std::vector<std::string>& list, const std::vector<std::string>& items) {
+  list.insert(list.end(), items.begin(), items.end());
+}
+
 // A list without a key must not leave the server open.
 void add_keys(Settings& settings, const std::vector<std::string>& keys) {
   if (keys.empty()) throw Error(Error::Kind::kInvalid, "holds no key");
-  settings.server.keys.insert(settings.server.keys.end(), keys.begin(), keys.end());
+  add_items(settings.server.keys, keys);
 }
 
 void add_key_file(Settings& settings, Text path) {
@@ -117,10 +121,12 @@ constexpr Flag kAccess[] = {
      add_key_file},
     {"--cache-share-keys", "", "", "let all keys share one cache",
      [](Settings& s, Text) { s.server.keys_share_cache = true; }},
-    {"--cors-origins", "ORIGIN,...", "CORS_ORIGINS", "web pages that may call the server, or *",
-     [](Settings& s, Text v) { s.server.cors_origins = to_list(v); }},
-    {"--allowed-hosts", "HOST,...", "", "other names that it answers to on loopback, or *",
-     [](Settings& s, Text v) { s.server.allowed_hosts = to_list(v); }},
+    {"--cors-origins", "ORIGIN,...", "CORS_ORIGINS",
+     "other sites' pages that may call it, or *; repeat for more",
+     [](Settings& s, Text v) { add_items(s.server.cors_origins, to_list(v)); }},
+    {"--allowed-hosts", "HOST,...", "",
+     "other names that it answers to on loopback, or *; repeat for more",
+     [](Settings& s, Text v) { add_items(s.server.allowed_hosts, to_list(v)); }},
 };
 
 constexpr Flag kCache[] = {
@@ -139,6 +145,9 @@ constexpr Flag kCache[] = {
     {"--cache-prompt | --no-cache-prompt", "", "CACHE_PROMPT",
      "reuse saved state, if a request does not say (on)",
      [](Settings& s, Text v) { s.cache_prompt = to_bool(v); }},
+    {"--cache-reuse", "N", "CACHE_REUSE",
+     "above 0, lay out /infill's prompts so that an editor's moving context is reused (0)",
+     [](Settings& s, Text v) { s.follows_editors = to_int(v) > 0; }},
     {"--read-ahead | --no-read-ahead", "", "READ_AHEAD",
      "read the start of the next turn in idle time (on)",
      [](Settings& s, Text v) { s.scheduler.reads_ahead = to_bool(v); }},

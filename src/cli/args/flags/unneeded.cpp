@@ -15,7 +15,7 @@ constexpr Text kLookupFiles = "n-grams are looked up in the conversation itself"
 constexpr Text kCpuSampling = "tokens are always chosen on the CPU";
 constexpr Text kOwnPage = "Reprise's own page has no such settings";
 constexpr Text kNoVideo = "no video is read";
-constexpr Text kCors = "the pages in --cors-origins may use every route, and others none";
+constexpr Text kCors = "a page that may call the server may use every route";
 
 constexpr Flag kUnneeded[] = {
     {"-ctxcp, --ctx-checkpoints, --swa-checkpoints", "N", "CTX_CHECKPOINTS", kCheckpoints},
@@ -23,7 +23,6 @@ constexpr Flag kUnneeded[] = {
     {"-cms, --checkpoint-min-step", "N", "CHECKPOINT_MIN_SPACING_NT", kCheckpoints},
     {"--cache-idle-slots | --no-cache-idle-slots", "", "CACHE_IDLE_SLOTS", kNoSlots},
     {"-sps, --slot-prompt-similarity", "X", "", kNoSlots},
-    {"--cache-reuse", "N", "CACHE_REUSE", "every prefix is reused exactly, and no KV is shifted"},
     {"--keep", "N", "", "the context is never shifted, so all of a prompt is kept"},
     {"-kvu, --kv-unified | -no-kvu, --no-kv-unified", "", "KV_UNIFIED",
      "requests always share one KV pool"},
