@@ -100,10 +100,19 @@ class Server:
             env={**os.environ, **(environment or {})},
         )
         self._wait_until_healthy()
-        # A server without keys logs what proves that a caller owns it.
-        self.token = "".join(re.findall(r"\?token=(\w+)", self.log()))
+        self.token = self._read_token()
         if self.token:
             self.headers["Authorization"] = f"Bearer {self.token}"
+
+    def _read_token(self) -> str:
+        """What proves that a caller owns a server without keys. Empty if it has none."""
+        named = re.search(r"the owner's token is in ([^\r\n]+)", self.log())
+        if not named:
+            return ""
+        file = named[1]
+        if ON_WINE:
+            file = subprocess.check_output(["wine", "winepath", "-u", file], text=True).strip()
+        return Path(file).read_text().strip()
 
     def _wait_until_healthy(self) -> None:
         deadline = time.monotonic() + 300

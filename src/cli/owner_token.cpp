@@ -25,9 +25,10 @@ std::string new_token() {
 
 }  // namespace
 
-std::string owner_token(const Settings& settings) {
+void set_owner_token(const Settings& settings, server::ServerOptions& server) {
   namespace fs = std::filesystem;
-  std::string fresh = new_token();
+  if (!server.keys.empty()) return;
+  server.owner_token = new_token();
   try {
     const fs::path folder = cache_folder(settings);
     create_private_folder(folder);
@@ -35,16 +36,17 @@ std::string owner_token(const Settings& settings) {
     const FileLock lock(file, FileLock::kPrivate);  // servers that start together agree
     std::string kept;
     std::ifstream(file) >> kept;
-    if (is_private(file) && Key::from_hex(kept)) return kept;
-    if (!make_private(file))
+    if (is_private(file) && Key::from_hex(kept)) {
+      server.owner_token = kept;
+    } else if (!make_private(file)) {
       throw system_failure("cannot keep other users out of " + file.string());
-    if (!(std::ofstream(file) << fresh << std::endl)) {  // NOLINT(performance-avoid-endl): flushes
+    } else if (!(std::ofstream(file) << server.owner_token << '\n' << std::flush)) {
       throw Error::failed("cannot write " + file.string());
     }
+    server.token_file = file.string();
   } catch (const std::runtime_error& error) {
     spdlog::info("the page's token lasts only for this run: {}", error.what());
   }
-  return fresh;
 }
 
 }  // namespace reprise::cli

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string>
-
 #include "cli/args/settings.h"
 
 namespace reprise::cli {
 
-// What proves that a caller owns a server without keys. It is kept in the cache folder, readable by
-// this user alone. If it cannot be kept there, it is new for this run.
-std::string owner_token(const Settings& settings);
+// Gives `server` the token that proves that a caller owns it, if it has no keys. That is kept in
+// the cache folder, readable by this user alone. If it cannot be kept there, it is new for this
+// run.
+void set_owner_token(const Settings& settings, server::ServerOptions& server);
 
 }  // namespace reprise::cli

@@ -13,9 +13,10 @@ struct ServerOptions {
   int port = 8080;     // 0 takes a free one
   std::string socket;  // a Unix socket to listen on instead, where the router alone calls
 
-  std::vector<std::string> keys;           // empty lets everybody in
-  std::string owner_token;                 // without keys, only who sends this is shown stored text
-  bool keys_share_cache = false;           // otherwise each key is a scope
+  std::vector<std::string> keys;  // empty lets everybody in
+  std::string owner_token;        // without keys, only who sends this is shown stored text
+  std::string token_file;         // where that is kept, or empty
+  bool keys_share_cache = false;  // otherwise each key is a scope, or without keys each person
   std::vector<std::string> cors_origins;   // web pages that may call it, or "*"
   std::vector<std::string> allowed_hosts;  // Host headers that may reach it on loopback, or "*"
   bool serves_page = true;

@@ -12,7 +12,7 @@ std::optional<Scope> scope_for(const Auth& auth, const char* authorization, cons
 
 TEST(Auth, WarnsOnlyBeyondLoopbackWithoutAKey) {
   for (const char* host : {"127.0.0.1", "127.1.2.3", "localhost", "::1"}) {
-    EXPECT_EQ(Auth({.host = host}).warning(), "") << host;
+    EXPECT_EQ(Auth({.host = host}).warning().empty(), can_tell_users()) << host;
   }
   for (const char* host : {"0.0.0.0", "::", "192.0.2.1", "127.example"}) {
     EXPECT_NE(Auth({.host = host}).warning().find("--api-key"), std::string::npos) << host;
@@ -71,9 +71,19 @@ TEST(Auth, TellsKeysApartOnlyWhereThereAreSeveral) {
   EXPECT_NE(one.quota_key.value(), sharing.identify("two", "").value().quota_key.value());
 }
 
+TEST(Auth, BelievesANamedScopeOnlyFromItsRouter) {
+  const Connection claim{.remote = {"192.0.2.1", 1}, .routed_scope = Scope().hex()};
+  EXPECT_NE(Auth({}).identify("", "", claim).value().scope, Scope());
+  const Auth routed({.socket = "socket"});
+  EXPECT_EQ(routed.identify("", "", claim).value().scope, Scope());
+  EXPECT_NE(routed.identify("", "").value().scope, Scope());
+}
+
 // The values are from sha256sum. Stored state is lost if they change.
 TEST(Auth, DerivesScopesAsTheFormatSays) {
-  EXPECT_EQ(scope_for(Auth({}), "Bearer any", ""), Scope());
+  EXPECT_EQ(scope_for(Auth({.owner_token = "mine"}), "Bearer mine", ""), Scope());
+  const Connection far{.remote = {"::ffff:192.0.2.1", 1}, .local = {"::ffff:192.0.2.2", 1}};
+  EXPECT_EQ(Auth({}).identify("", "", far).value().scope.hex(), "9b5183108b51f10d0433d646022cb85a");
   EXPECT_EQ(scope_for(Auth({.keys = {"one"}, .keys_share_cache = true}), "one", ""), Scope());
   const Scope one = Auth({.keys = {"one"}}).identify("one", "").value().scope;
   EXPECT_EQ(one.hex(), "d92d16b2b3adfcd99c22d8c1df6b0e8f");

@@ -192,16 +192,20 @@ void log_address(const server::ServerOptions& options, int port) {
   if (!options.socket.empty()) return;
   const std::string address = server_url(options.host, port);
   spdlog::info("listening on {}", address);
-  if (options.owner_token.empty() || !options.serves_page) return;
-  log_secret("the page, with the text of stored prompts: " + address +
-             "/?token=" + options.owner_token);
+  // Standard error that is no terminal ends up in a journal or a file, which others may read.
+  if (!options.owner_token.empty() && options.serves_page && stderr_is_terminal()) {
+    log_secret("the page, with the text of stored prompts: " + address +
+               "/?token=" + options.owner_token);
+  } else if (!options.token_file.empty()) {
+    spdlog::info("the owner's token is in {}", options.token_file);
+  }
 }
 
 void serve(Settings given, Arguments arguments) {
   bucket_options(given);  // a mistake there is reported before the model loads
   // Bound first, so that a busy port is reported before a long download or load.
   server::ServerOptions& http = given.server;
-  if (http.keys.empty() && http.socket.empty()) http.owner_token = owner_token(given);
+  if (http.socket.empty()) set_owner_token(given, http);
   auto listener = std::make_unique<server::Server>(http);
 
   for (const std::string& note : given.notes) spdlog::info("{}", note);

@@ -57,7 +57,7 @@ int route(const Settings& given, Arguments arguments) {
                                 .most_loaded = given.router.most_loaded,
                                 .autoloads = given.router.autoloads,
                                 .is_single = !serves_several(given)};
-  if (options.server.keys.empty()) options.server.owner_token = owner_token(given);
+  set_owner_token(given, options.server);
   options.list_models = [&]() -> std::vector<server::ModelEntry> {
     if (!options.is_single) return list_models(given, arguments);
     return {{.name = "the model",

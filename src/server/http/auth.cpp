@@ -12,7 +12,7 @@
 namespace reprise::server {
 namespace {
 
-// Scopes are stored, so these two derivations are part of the cache's format. XXH3 would let a
+// Scopes are stored, so their derivations are part of the cache's format. XXH3 would let a
 // caller work out a salt that lands in another's scope.
 Digest digest(const std::string& text) {
   Digest out{};
@@ -88,6 +88,15 @@ bool is_local_origin(std::string_view origin) {
   return is_loopback(name) || is_containers_host(name) || name == "0.0.0.0";
 }
 
+// A server on :: sees an IPv4 caller as ::ffff:192.0.2.1.
+Endpoint unmapped(Endpoint endpoint) {
+  constexpr std::string_view kMapped = "::ffff:";
+  if (endpoint.address.starts_with(kMapped) && endpoint.address.find('.') != std::string::npos) {
+    endpoint.address.erase(0, kMapped.size());
+  }
+  return endpoint;
+}
+
 bool lists(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(list, [&](const auto& one) { return one == item || one == "*"; });
 }
@@ -111,8 +120,10 @@ std::optional<Digest> find_key(std::span<const Digest> keys, std::string_view au
 
 Auth::Auth(const ServerOptions& options)
     : on_loopback_(is_loopback(name_of(options.host))),
+      is_routed_(!options.socket.empty()),
       keys_share_cache_(options.keys_share_cache),
       token_(digest_of_key(options.owner_token)) {
+  if (options.keys.empty() && !is_routed_ && can_tell_users()) own_user_ = own_user();
   for (const std::string& key : options.keys) keys_.push_back(digest_of_key(key));
   for (const std::string& host : options.allowed_hosts) hosts_.push_back(name_of(host));
   for (const std::string& origin : options.cors_origins) origins_.push_back(origin_of(origin));
@@ -131,16 +142,34 @@ bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
          lists(origins_, whole) || lists(origins_, site);
 }
 
-std::optional<Caller> Auth::identify(std::string_view authorization,
-                                     std::string_view api_key) const {
+std::optional<Caller> Auth::identify(std::string_view authorization, std::string_view api_key,
+                                     const Connection& connection) const {
   if (keys_.empty()) {
-    return Caller{.is_owner = find_key({&token_, 1}, authorization, api_key).has_value()};
+    if (find_key({&token_, 1}, authorization, api_key)) return Caller{.is_owner = true};
+    return Caller{.scope = keys_share_cache_ ? Scope() : scope_without_key(connection)};
   }
   const std::optional<Digest> key = find_key(keys_, authorization, api_key);
   if (!key) return std::nullopt;
   return Caller{.scope = keys_share_cache_ ? Scope() : scope_of(*key),
                 .quota_key = keys_.size() > 1 ? std::optional(scope_of(*key)) : std::nullopt,
                 .is_owner = true};
+}
+
+// A count of reused tokens tells whether a guess at a stored prompt is right, so two people must
+// not share a scope. A caller that cannot be identified is never taken for the owner, unless no
+// caller can be.
+Scope Auth::scope_without_key(const Connection& connection) const {
+  if (is_routed_) {
+    return Key::from_hex(connection.routed_scope).value_or(scope_of(digest("reprise address:")));
+  }
+  const Endpoint remote = unmapped(connection.remote);
+  if (own_user_) {
+    const std::optional<std::string> user = user_at(remote, unmapped(connection.local));
+    if (user) return user == own_user_ ? Scope() : scope_of(digest("reprise user:" + *user));
+  } else if (is_loopback(remote.address)) {
+    return {};
+  }
+  return scope_of(digest("reprise address:" + remote.address));
 }
 
 std::vector<Scope> Auth::scopes() const {
@@ -155,9 +184,17 @@ Scope Auth::common_scope() const {
 }
 
 std::string Auth::warning() const {
-  if (on_loopback_ || !keys_.empty()) return "";
-  return "listening beyond loopback without --api-key: whoever can reach the port can use the "
-         "model, and learn whether the cache has a prompt";
+  if (is_routed_ || !keys_.empty()) return "";
+  std::string text;
+  if (!on_loopback_) {
+    text =
+        "listening beyond loopback without --api-key: whoever can reach the port can use the model";
+    if (keys_share_cache_) text += ", and learn whether the cache has a prompt";
+  }
+  if (own_user_ || keys_share_cache_) return text;
+  return text + (text.empty() ? "" : "; ") +
+         "this system does not say which user a connection is from, so all its users share a "
+         "cache, and can guess each other's prompts; --api-key keeps them apart";
 }
 
 Scope salted(Scope scope, std::string_view salt) {

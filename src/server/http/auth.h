@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/key.h"
+#include "base/os/peer.h"
 #include "server/options.h"
 
 namespace reprise::server {
@@ -21,6 +22,16 @@ struct Caller {
   bool is_owner = false;  // it has a key or, where there are none, the server's token
 };
 
+// Where a request came from.
+struct Connection {
+  Endpoint remote;
+  Endpoint local;
+  std::string routed_scope;  // the value of kScopeHeader
+};
+
+// In this header a router names the caller's scope. Only its own servers believe it.
+inline constexpr const char* kScopeHeader = "X-Reprise-Scope";
+
 // Decides whom to let in, and in which scope. It takes the values of headers, empty where one is
 // absent. Immutable, so any thread may call it.
 class Auth {
@@ -30,18 +41,25 @@ class Auth {
   // A page can point a name of its own at 127.0.0.1, and is then of the same origin as the server.
   bool allows_host(std::string_view host) const;
   bool allows_origin(std::string_view origin, std::string_view host) const;
-  // By the key in either header. Empty if the server has keys and neither holds one.
-  std::optional<Caller> identify(std::string_view authorization, std::string_view api_key) const;
+  // By the key in either header. Empty if the server has keys and neither holds one. Without keys,
+  // by the owner's token, or else by the user or the address at the other end of `connection`.
+  std::optional<Caller> identify(std::string_view authorization, std::string_view api_key,
+                                 const Connection& connection = {}) const;
 
-  // Those that identify() can give.
+  // Those of the keys, or the owner's.
   std::vector<Scope> scopes() const;
-  // The scope that all callers without a salt have, or zero if there are several.
+  // The scope of a server with a single user: that of its only key, or else zero.
   Scope common_scope() const;
-  // For the log. Empty unless other machines can use the server without a key.
+  // For the log. Empty unless other machines can use the server without a key, or its users cannot
+  // be told apart.
   std::string warning() const;
 
  private:
+  Scope scope_without_key(const Connection& connection) const;
+
   bool on_loopback_;
+  bool is_routed_;
+  std::optional<std::string> own_user_;  // empty if the system cannot tell users apart
   bool keys_share_cache_;
   Digest token_;
   std::vector<Digest> keys_;

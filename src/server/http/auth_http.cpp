@@ -54,8 +54,11 @@ void answer_preflight(const httplib::Request& request, httplib::Response& respon
 
 // The route finds the caller in `response`.
 bool identify(const Auth& auth, const httplib::Request& request, httplib::Response& response) {
-  const std::optional<Caller> caller = auth.identify(request.get_header_value("Authorization"),
-                                                     request.get_header_value("X-Api-Key"));
+  const Connection connection{.remote = {request.remote_addr, request.remote_port},
+                              .local = {request.local_addr, request.local_port},
+                              .routed_scope = request.get_header_value(kScopeHeader)};
+  const std::optional<Caller> caller = auth.identify(
+      request.get_header_value("Authorization"), request.get_header_value("X-Api-Key"), connection);
   if (caller) response.user_data.set(kCallerEntry, *caller);
   return caller.has_value();
 }

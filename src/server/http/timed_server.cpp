@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <new>
 #include <optional>
 #include <string>
 
+#include "base/os/peer.h"
 #include "server/http/exchange.h"
 
 namespace reprise::server {
@@ -21,18 +21,21 @@ constexpr std::chrono::microseconds kLongestBodyByte{100};  // 10 KB a second
 constexpr seconds kLastWrites{2};                           // after a stop
 constexpr seconds kLingerSilence{5};
 constexpr seconds kLongestLinger{30};
-constexpr time_t kPollMicroseconds = 100'000;
 
 // Whether this connection's thread has answered with an error. httplib then says "Connection:
 // close", but would go on reading: first a whole body's length, however much of it was read before.
 thread_local bool has_refused = false;
 
+bool await_input(const SocketWaiter& waiter, socket_t socket, steady_clock::time_point deadline) {
+  return waiter.wait(socket, SocketWaiter::For::kReading, deadline);
+}
+
 // One request's use of a connection.
 class TimedStream final : public httplib::Stream {
  public:
-  TimedStream(httplib::Stream& inner, const std::atomic<socket_t>& listener, seconds timeout)
+  TimedStream(httplib::Stream& inner, const SocketWaiter& waiter, seconds timeout)
       : inner_(inner),
-        listener_(listener),
+        waiter_(waiter),
         timeout_(timeout),
         deadline_(steady_clock::now() + std::min(timeout, kLongestHeaders)) {}
 
@@ -60,22 +63,15 @@ class TimedStream final : public httplib::Stream {
     return wait_writable() ? inner_.write(data, std::min(size, kMostAtOnce)) : -1;
   }
 
-  bool wait_readable() const override {
-    while (!is_stopping() && steady_clock::now() < deadline_) {
-      const ssize_t ready = httplib::detail::select_read(socket(), 0, kPollMicroseconds);
-      if (ready != 0) return ready > 0;
-    }
-    return false;
-  }
+  bool wait_readable() const override { return await_input(waiter_, socket(), deadline_); }
 
   bool wait_writable() const override {
-    for (const auto end = steady_clock::now() + timeout_; steady_clock::now() < end;) {
-      if (is_stopping() && !last_write_) last_write_ = steady_clock::now() + kLastWrites;
-      if (last_write_ && steady_clock::now() > *last_write_) return false;
-      const ssize_t ready = httplib::detail::select_write(socket(), 0, kPollMicroseconds);
-      if (ready != 0) return ready > 0;
-    }
-    return false;
+    if (waiter_.wait(socket(), SocketWaiter::For::kWriting, steady_clock::now() + timeout_))
+      return true;
+    if (!waiter_.is_cancelled()) return false;
+    if (!last_write_) last_write_ = steady_clock::now() + kLastWrites;
+    const auto left = duration_cast<std::chrono::microseconds>(*last_write_ - steady_clock::now());
+    return left.count() > 0 && httplib::detail::select_write(socket(), 0, left.count()) > 0;
   }
 
   bool is_readable() const override { return inner_.is_readable(); }
@@ -90,10 +86,8 @@ class TimedStream final : public httplib::Stream {
   }
 
  private:
-  bool is_stopping() const { return listener_ == INVALID_SOCKET; }
-
   httplib::Stream& inner_;
-  const std::atomic<socket_t>& listener_;
+  const SocketWaiter& waiter_;
   seconds timeout_;
   steady_clock::time_point deadline_;  // for the next byte to be read
   mutable std::optional<steady_clock::time_point> last_write_;
@@ -104,14 +98,13 @@ class TimedStream final : public httplib::Stream {
 
 // Closing a socket with unread input resets the connection, and the client loses the answer. So
 // this discards input until the client closes, falls below a body's least speed, or time is up.
-void linger(socket_t socket, const std::atomic<socket_t>& listener) {
+void linger(socket_t socket, const SocketWaiter& waiter) {
   constexpr int kWriting = 1;  // SHUT_WR, or SD_SEND
   shutdown(socket, kWriting);
   const auto end = steady_clock::now() + kLongestLinger;
   auto deadline = steady_clock::now() + kLingerSilence;
   std::array<char, 16 << 10> discarded{};
-  while (listener != INVALID_SOCKET && steady_clock::now() < deadline) {
-    if (httplib::detail::select_read(socket, 0, kPollMicroseconds) == 0) continue;
+  while (await_input(waiter, socket, deadline)) {
     const ssize_t count =
         httplib::detail::read_socket(socket, discarded.data(), discarded.size(), 0);
     if (count <= 0) return;
@@ -128,26 +121,41 @@ TimedServer::TimedServer() {
   });
 }
 
-// No route asks for a client's address, so none is looked up.
+void TimedServer::stop() {
+  httplib::Server::stop();
+  waiter_.cancel();
+}
+
+// httplib's own loop would wake a hundred times a second between requests.
 bool TimedServer::process_and_close_socket(socket_t socket) {
   has_refused = false;
-  const auto serve = [this](httplib::Stream& inner, bool is_last, bool& is_closed) {
-    TimedStream stream(inner, svr_sock_, seconds(read_timeout_sec_));
-    const auto begin_body = [&](const httplib::Request& request) {
-      stream.begin_body(has_body(request));
-    };
+  const auto serve = [&](bool is_last, bool& is_closed) {
     try {
-      const bool is_answered =
-          process_request(stream, "", 0, "", 0, is_last, is_closed, begin_body);
+      httplib::detail::SocketStream inner(socket, read_timeout_sec_, read_timeout_usec_,
+                                          write_timeout_sec_, write_timeout_usec_);
+      TimedStream stream(inner, waiter_, seconds(read_timeout_sec_));
+      const auto begin_body = [&](const httplib::Request& request) {
+        stream.begin_body(has_body(request));
+      };
+      Endpoint remote;
+      Endpoint local;
+      stream.get_remote_ip_and_port(remote.address, remote.port);
+      stream.get_local_ip_and_port(local.address, local.port);
+      const bool is_answered = process_request(stream, remote.address, remote.port, local.address,
+                                               local.port, is_last, is_closed, begin_body);
       return is_answered && !stream.has_failed() && !has_refused;
     } catch (const std::bad_alloc&) {
       return false;  // outside a route, where nothing can answer
     }
   };
-  const bool is_clean = httplib::detail::process_server_socket(
-      svr_sock_, socket, keep_alive_max_count_, keep_alive_timeout_sec_, read_timeout_sec_,
-      read_timeout_usec_, write_timeout_sec_, write_timeout_usec_, serve);
-  if (has_refused) linger(socket, svr_sock_);
+  bool is_clean = true;
+  bool is_closed = false;
+  for (std::size_t left = keep_alive_max_count_; left > 0 && is_clean && !is_closed; --left) {
+    if (!await_input(waiter_, socket, steady_clock::now() + seconds(keep_alive_timeout_sec_)))
+      break;
+    is_clean = serve(left == 1, is_closed);
+  }
+  if (has_refused) linger(socket, waiter_);
   httplib::detail::shutdown_socket(socket);
   httplib::detail::close_socket(socket);
   return is_clean;

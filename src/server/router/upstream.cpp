@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "server/http/auth_http.h"
 #include "server/http/exchange.h"
 
 namespace reprise::server {
@@ -149,6 +150,7 @@ void forward(const std::string& socket, const httplib::Request& request, std::st
   onward.path = request.target;
   onward.body = std::move(body);
   onward.headers = {{kIdHeader, id_of(response)}, {"Content-Type", kJsonType}};
+  onward.set_header(kScopeHeader, caller_of(response).scope.hex());
   for (const char* name : {"Authorization", "X-Api-Key"}) {
     if (request.has_header(name)) onward.set_header(name, request.get_header_value(name));
   }

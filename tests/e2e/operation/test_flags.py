@@ -125,7 +125,7 @@ def test_variables_and_notes_reach_the_log_file(tmp_path):
         assert file.read_text().count("LLAMA_ARG_DEFRAG_THOLD is not needed: ") == 1
         assert "\x1b[" not in file.read_text()
         assert server.token
-        assert server.token not in file.read_text()
+        assert server.token not in file.read_text() + server.log()
 
 
 def test_state_is_not_shared_between_settings_that_change_it(tmp_path):

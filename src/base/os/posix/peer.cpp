@@ -1,0 +1,87 @@
+#include "base/os/peer.h"
+
+#include <unistd.h>
+#ifdef __linux__
+#include <arpa/inet.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#endif
+
+#include <cstdint>
+
+namespace reprise {
+
+std::string own_user() {
+  return std::to_string(geteuid());
+}
+
+#ifdef __linux__
+
+// Linux names the owner of a socket that only listens too, so this needs no connection.
+bool can_tell_users() {
+  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* any = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const bool is_told =
+      bind(probe, any, size) == 0 && listen(probe, 1) == 0 && getsockname(probe, any, &size) == 0 &&
+      user_at({"127.0.0.1", ntohs(address.sin_port)}, {"0.0.0.0", 0}) == own_user();
+  close(probe);
+  return is_told;
+}
+
+// sock_diag(7) looks up one socket. /proc/net/tcp lists them all, and skips some while others
+// close.
+std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local) {
+  const std::uint8_t family = remote.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  struct {
+    nlmsghdr header;
+    inet_diag_req_v2 body;
+  } question{.header = {.nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
+             .body = {.sdiag_family = family, .sdiag_protocol = IPPROTO_TCP, .idiag_states = ~0U}};
+  question.header.nlmsg_len = sizeof question;
+  inet_diag_sockid& wanted = question.body.id;
+  wanted = {.idiag_sport = htons(remote.port),
+            .idiag_dport = htons(local.port),
+            .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+  if (inet_pton(family, remote.address.c_str(), wanted.idiag_src) != 1 ||
+      inet_pton(family, local.address.c_str(), wanted.idiag_dst) != 1) {
+    return std::nullopt;
+  }
+
+  struct {
+    nlmsghdr header;
+    inet_diag_msg body;
+  } answer{};
+  const int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+  if (kernel < 0) return std::nullopt;
+  // The kernel has answered by the time that send() returns.
+  const bool is_answered = send(kernel, &question, sizeof question, 0) > 0 &&
+                           recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
+                           answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+  close(kernel);
+  // For want of the connection, the kernel describes a socket that listens on that port. And a
+  // socket that was closed has no inode, and may pass for root's.
+  if (!is_answered || answer.body.id.idiag_dport != wanted.idiag_dport ||
+      answer.body.idiag_inode == 0) {
+    return std::nullopt;
+  }
+  return std::to_string(answer.body.idiag_uid);
+}
+
+#else
+
+bool can_tell_users() {
+  return false;
+}
+
+std::optional<std::string> user_at(const Endpoint& /*remote*/, const Endpoint& /*local*/) {
+  return std::nullopt;
+}
+
+#endif
+
+}  // namespace reprise
