@@ -99,6 +99,13 @@ def test_an_editors_moving_context_is_mostly_reused(kind):
     assert turns < 1800
 
 
+def test_kept_chunks_leave_room_for_the_reply():
+    with Server(fim_model("attention"), "-c 3072 -b 512 --cache-reuse 1") as editor:
+        for first in range(6):
+            body = at_line(300, ring=CHUNKS[first : first + 7])
+            assert editor.ok("/infill", BODY | body)["tokens_evaluated"] < 3072 - 500
+
+
 def test_long_code_is_cut_at_a_line_and_keeps_half_of_its_room(server):
     for line in range(200, 400, 40):
         body = at_line(line)
