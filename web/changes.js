@@ -9,7 +9,7 @@ import { html } from "./dom.js";
 const CONTEXT = 36;
 // How the common chat templates end a message.
 const MESSAGE_END = /<[|｜][^<>\s]*>|<\w+\|>|<(?:start|end)_of_turn>|<\/s>|\[\/?INST\]/;
-const HIDDEN = "Hidden. Open the page at the address in the server's log.";
+const HIDDEN = "Hidden. Open the page as ?token=TOKEN. The server's log says where that is.";
 
 /**
  * Of two whole texts.

@@ -4,7 +4,7 @@ import { forgetAll, keep, recall } from "./storage.js";
 
 let key = `${recall("key") ?? ""}`;
 
-// The address in the server's log carries its token.
+// The address that the server prints to a terminal carries its token.
 const address = new URL(location.href);
 const token = address.searchParams.get("token");
 if (token) {

@@ -23,8 +23,8 @@ struct Key {
   static std::optional<Key> from_hex(std::string_view text);
 };
 
-// Whose state it is. Nothing is shared or shown across scopes. Zero is a caller with no API key and
-// no `cache_salt`.
+// Whose state it is. Nothing is shared or shown across scopes. Zero is the owner of a server that
+// has no API keys, without a `cache_salt`.
 using Scope = Key;
 
 struct Owner {
