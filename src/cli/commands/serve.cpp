@@ -97,8 +97,9 @@ void serve_encoder(Settings settings, const ModelSource& source,
   require_sound_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   if (settings.context == 0) settings.context.reset();
-  const engine::EngineOptions options =
+  engine::EngineOptions options =
       scheduler_options(settings, facts.trained_context, usable_cores()).engine;
+  options.micro_batch = settings.micro_batch.value_or(options.context);  // an input is one batch
   scheduler::Adapters adapters(model);
   scheduler::Embeddings embeddings(engine::Embedder(model, options, options.context), nullptr);
   const Position longest = embeddings.embedder().longest_input();
@@ -157,6 +158,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                  .model = model_card(settings, source, facts),
                  .parallel = scheduler.parallel(),
                  .batch = settings.batch,
+                 .follows_editors = settings.follows_editors,
                  .slot_folder = settings.slot_folder,
                  .sampling = sampling,
                  .max_tokens = settings.max_tokens,
@@ -190,16 +192,20 @@ void log_address(const server::ServerOptions& options, int port) {
   if (!options.socket.empty()) return;
   const std::string address = server_url(options.host, port);
   spdlog::info("listening on {}", address);
-  if (options.owner_token.empty() || !options.serves_page) return;
-  log_secret("the page, with the text of stored prompts: " + address +
-             "/?token=" + options.owner_token);
+  // Standard error that is no terminal ends up in a journal or a file, which others may read.
+  if (!options.owner_token.empty() && options.serves_page && stderr_is_terminal()) {
+    log_secret("the page, with the text of stored prompts: " + address +
+               "/?token=" + options.owner_token);
+  } else if (!options.token_file.empty()) {
+    spdlog::info("the owner's token is in {}", options.token_file);
+  }
 }
 
 void serve(Settings given, Arguments arguments) {
   bucket_options(given);  // a mistake there is reported before the model loads
   // Bound first, so that a busy port is reported before a long download or load.
   server::ServerOptions& http = given.server;
-  if (http.keys.empty() && http.socket.empty()) http.owner_token = owner_token(given);
+  if (http.socket.empty()) set_owner_token(given, http);
   auto listener = std::make_unique<server::Server>(http);
 
   for (const std::string& note : given.notes) spdlog::info("{}", note);
