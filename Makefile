@@ -122,7 +122,7 @@ peer: env
 
 # The agents, with their Node and Python, stay outside the checkout and run with only loopback.
 AGENTS ?= $(DEV_CACHE)/agents
-WITH_AGENTS = PATH="$(AGENTS)/node_modules/.bin:$(AGENTS)/runtime/bin:$$PATH"
+WITH_AGENTS = AGENTS="$(AGENTS)" PATH="$(AGENTS)/node_modules/.bin:$(AGENTS)/runtime/bin:$$PATH"
 agents: build
 	test -d "$(AGENTS)/runtime" || "$(CONDA)" create -q -y -p "$(AGENTS)/runtime" -c conda-forge \
 	  nodejs=22 python=3.12 pip ripgrep

@@ -24,14 +24,13 @@ dependencies:
   - nodejs
   - rust=1.95
   # Tests and benchmarks
-  - anthropic=0.86.0
   - curl=8
   - gguf=0.17.1
   - gtest=1.17.0
   - huggingface_hub=1.32.0
   - jinja2=3.1
   - nginx=1.31
-  - openai=2.29.0
+  - pip
   - playwright=1.58
   - playwright-python=1.58.0
   - pytest=9.0.3
@@ -48,3 +47,7 @@ dependencies:
   - ruff=0.16.9
   - shellcheck=0.11.0
   - typescript=5.9.3
+  # The official clients, of which conda-forge has only older versions
+  - pip:
+      - anthropic==2.25.0
+      - openai==3.77.0

@@ -14,7 +14,13 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "storage": ("base/",),
     "scheduler": ("base/", "engine/", "cache/", "storage/"),
     "chat": ("base/", "storage/", "engine/model/vocabulary.h"),
-    "server": ("base/", "chat/", "scheduler/", "engine/model/vocabulary.h"),
+    "server": (
+        "base/",
+        "chat/",
+        "scheduler/",
+        "engine/model/vocabulary.h",
+        "storage/response_store.h",
+    ),
     "cli": ("base/", "engine/", "cache/", "storage/", "scheduler/", "chat/", "server/"),
 }
 GUARDED = ("../", *(f"{layer}/" for layer in ALLOWED), *ALLOWED["engine"])

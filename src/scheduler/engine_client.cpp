@@ -111,6 +111,12 @@ SlotTransfer EngineClient::restore_slot(int slot, const std::filesystem::path& f
   return restore_from_file(parts_->access(slot, caller), slot, file, scales);
 }
 
+Key EngineClient::conversation(int slot, const Owner& caller) {
+  return parts_->access(slot, caller).thread.call([&](Scheduler& scheduler) {
+    return scheduler.queue().slots().at(slot, caller.scope).conversation;
+  });
+}
+
 Position EngineClient::erase_slot(int slot, const Owner& caller) {
   const std::scoped_lock lock(parts_->slot_files);
   return erase_conversation(parts_->access(slot, caller), slot);

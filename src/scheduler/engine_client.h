@@ -63,6 +63,8 @@ class EngineClient {
                             const Scales& scales = {});
   // Removes the conversation from every tier, as far as no other shares it. Returns its length.
   Position erase_slot(int slot, const Owner& caller = {});
+  // That of the slot's last request.
+  Key conversation(int slot, const Owner& caller);
   // Forgets all but the running requests, if `reprise cache clear` has emptied the disk. Returns
   // whether it had. Call it at ClearWatch::kInterval.
   bool follow_clear();

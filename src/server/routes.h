@@ -23,6 +23,9 @@ struct Document {
 // llama_routes.cpp
 Json props(const RequestContext& call);
 Json models(const RequestContext& call);
+// GET of this pattern gives the one of `listed` that has the name, which may hold slashes.
+inline constexpr const char* kOneModelPath = "(?:/v1)?/models/(.{1,256})";
+Json one_model(const Json& listed, const std::string& name);
 Document tokenize(const RequestContext& call);
 Json detokenize(const RequestContext& call);
 Json apply_template(const RequestContext& call);

@@ -12,6 +12,7 @@
 #include "server/http/auth_http.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
+#include "server/openai/stored_responses.h"
 #include "server/post_routes.h"
 
 namespace reprise::server {
@@ -48,6 +49,17 @@ class Server::Impl {
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
     get({"/lora-adapters"}, list_adapters);
+    listener_.get(kOneModelPath, [this](const Request& request, Response& response) {
+      const Json listed = models(call(request, response, empty_body()));
+      answer(request, response, one_model(listed.at("data"), request.matches[1].str()));
+    });
+    for (const StoredResponseRoute& route : stored_response_routes()) {
+      const auto handle = [this, route](const Request& request, Response& response) {
+        const Scope scope = call(request, response, empty_body()).scope;
+        answer(request, response, route.run(service().stored_responses(), scope, request));
+      };
+      (listener_.*(route.deletes ? &Listener::remove : &Listener::get))(route.path, handle);
+    }
     for (const PostRoute& route : post_routes()) {
       for (const char* path : route.paths)
         listener_.post(path, std::bind_front(&Impl::post, this, route));
@@ -112,6 +124,11 @@ const chat::PromptBuilder& Service::prompt_builder() const {
 scheduler::EngineClient& Service::scheduler() const {
   if (!writes_text()) throw Unsupported("this model writes no text; it only embeds or ranks");
   return *engine;
+}
+
+storage::ResponseStore& Service::stored_responses() const {
+  scheduler();
+  return *responses;
 }
 
 Server::Server(const ServerOptions& options) : impl_(std::make_unique<Impl>(options)) {}

@@ -21,6 +21,9 @@ class Adapters;
 class Embeddings;
 class EngineClient;
 }  // namespace reprise::scheduler
+namespace reprise::storage {
+class ResponseStore;
+}
 
 namespace reprise::server {
 
@@ -43,6 +46,7 @@ struct Service {
   Position context = 0;
   const chat::PromptBuilder* chats = nullptr;   // null for a model that only embeds or ranks,
   scheduler::EngineClient* engine = nullptr;    // as is this
+  storage::ResponseStore* responses = nullptr;  // and this
   scheduler::Embeddings* embeddings = nullptr;  // null unless they are served
   ModelCard model;
   int parallel = 1;
@@ -58,6 +62,7 @@ struct Service {
   // These throw Unsupported if it does not.
   const chat::PromptBuilder& prompt_builder() const;
   scheduler::EngineClient& scheduler() const;
+  storage::ResponseStore& stored_responses() const;
 };
 
 // The HTTP server. It answers 503 from construction until serve(), while the model loads.

@@ -1,17 +1,19 @@
 """The agents themselves work through `reprise launch`. `make agents` runs this."""
 
+import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import scenarios
-from dictator import Dictator
+from dictator import Dictator, Step
 from history import change
 from scenarios import CONTEXT, OWN
 
 from harness import REPRISE, Server, tiny_model
-from tool_chat import TEMPLATE
+from tool_chat import TEMPLATE, call
 
 MOST_READ_AGAIN = 16
 KEY = "the-servers-key"
@@ -104,6 +106,36 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
         assert changed or again <= MOST_READ_AGAIN, new.step.name
         # Its tools and system prompt stay, and are more than a third of its first request.
         assert new.cached > proxy.served[0].prompt / 3 or new.step.name == "compaction"
+
+
+@pytest.mark.parametrize("options", [{}, {"store": False}], ids=["default", "unstored"])
+def test_the_ai_sdk_reads_only_what_is_new(options, tmp_path):
+    """Two turns, a restart and a third. By default it sends its history back as references."""
+    flags = f"-c 8192 --cache-disk 256 --cache-dir '{tmp_path}' --chat-template-file '{TEMPLATE}'"
+    with Dictator() as proxy:
+        environment = {"PATH": os.environ["PATH"], "HISTORY": str(tmp_path / "history.json")}
+        environment |= {"OPENAI_BASE_URL": f"http://127.0.0.1:{proxy.server_port}/v1"}
+        environment |= {"OPENAI_API_KEY": KEY, "OPTIONS": json.dumps(options)}
+        for turns in ["", "streams"], ["streams"]:
+            with Server(tiny_model("recurrent"), flags) as proxy.target:
+                for streams in turns:
+                    look = Step("look", "I look.\n\n" + call("look", path="note"))
+                    proxy.steps = [look, Step("answer", "It is blue.")]
+                    result = subprocess.run(
+                        ["node", "--input-type=module"],
+                        input=Path(__file__).with_name("ai_sdk.mjs").read_text(),
+                        cwd=os.environ["AGENTS"],
+                        env=environment | {"STREAMS": streams},
+                        capture_output=True,
+                        text=True,
+                        timeout=300,
+                        check=False,
+                    )
+                    assert (result.stdout, proxy.refused) == ("It is blue.\n", []), result.stderr
+    assert ("item_reference" in json.dumps(proxy.served[-1].request)) == (not options)
+    again = [tokens for _, _, tokens in steps_and_costs(proxy.served)]
+    print("\nthe AI SDK read again:", again)
+    assert (len(again), max(again) <= MOST_READ_AGAIN) == (5, True)
 
 
 def test_a_server_starts_beside_one_with_another_model(tmp_path):

@@ -13,6 +13,7 @@
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
 #include "storage/disk/clear.h"
+#include "storage/response_store.h"
 
 namespace reprise::cli {
 namespace fs = std::filesystem;
@@ -106,6 +107,7 @@ Outcome clear(const fs::path& folder, const std::optional<std::string>& model) {
         "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", *model));
   }
   const auto [entries, bytes] = storage::clear_folder(folder, model);
+  storage::ResponseStore({.folder = folder}).clear(model);
   return {fmt::format("deleted {} entries, {}\n", entries, size_text(bytes)),
           {{"entries", entries}, {"bytes", bytes}}};
 }

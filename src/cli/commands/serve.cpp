@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -26,6 +27,7 @@
 #include "server/server.h"
 #include "storage/disk/clear.h"
 #include "storage/disk/read_ahead.h"
+#include "storage/response_store.h"
 
 namespace reprise::cli {
 namespace {
@@ -74,6 +76,15 @@ server::ModelCard model_card(const Settings& settings, const ModelSource& source
           .trained_context = facts.trained_context,
           .embedding_width = facts.embedding_width,
           .vocabulary_type = facts.vocabulary_type};
+}
+
+storage::ResponseStore::Options response_options(const Settings& settings,
+                                                 const ModelSource& source) {
+  storage::ResponseStore::Options options{.model = source.name};
+  if (settings.disk.bytes != 0U) options.folder = cache_folder(settings);
+  if (const auto& budget = settings.disk.bytes)
+    options.disk_bytes = std::min<std::size_t>(options.disk_bytes, *budget / 16);
+  return options;
 }
 
 void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_file) {
@@ -143,6 +154,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
   replies.keep_on(scheduler.store());
+  storage::ResponseStore responses(response_options(settings, source));
 
   // Moved here so that it ends before the things that its handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
@@ -153,6 +165,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                  .context = scheduler.context(),
                  .chats = &prompt_builder,
                  .engine = &scheduler,
+                 .responses = &responses,
                  .embeddings = scheduler.embeddings(),
                  .model = model_card(settings, source, facts),
                  .parallel = scheduler.parallel(),
@@ -170,6 +183,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
       if (!scheduler.follow_clear()) continue;
       prompt_builder.forget();
       server->forget_text();
+      responses.forget();
       spdlog::info("the cache was cleared from outside");
     }
   });

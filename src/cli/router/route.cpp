@@ -14,6 +14,7 @@
 #include "cli/commands/serve.h"
 #include "cli/launch/lease.h"
 #include "cli/owner_token.h"
+#include "cli/router/model_facts.h"
 #include "cli/router/model_list.h"
 #include "server/router/router.h"
 
@@ -58,12 +59,14 @@ int route(const Settings& given, Arguments arguments) {
                                 .autoloads = given.router.autoloads,
                                 .is_single = !serves_several(given)};
   if (options.server.keys.empty()) options.server.owner_token = owner_token(given);
-  options.list_models = [&]() -> std::vector<server::ModelEntry> {
-    if (!options.is_single) return list_models(given, arguments);
-    return {{.name = "the model",
-             .arguments = {arguments.begin(), arguments.end()},
-             .sleeps_after = given.router.sleeps_after,
-             .loads_at_start = true}};
+  options.list_models = [&] {
+    std::vector<server::ModelEntry> entries{{.name = "the model",
+                                             .arguments = {arguments.begin(), arguments.end()},
+                                             .sleeps_after = given.router.sleeps_after,
+                                             .loads_at_start = true}};
+    if (!options.is_single) entries = list_models(given, arguments);
+    for (server::ModelEntry& entry : entries) add_facts(entry);
+    return entries;
   };
   options.command = [&, program = own_program()](const auto& entry, const auto& place) {
     ProcessOptions command = server_command(options, entry, place);

@@ -1,9 +1,11 @@
 // A request to Anthropic's /v1/messages.
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "server/anthropic/client_tools.h"
 #include "server/fields/conversations.h"
 #include "server/fields/message_fields.h"
 #include "server/fields/tool_fields.h"
@@ -82,6 +84,9 @@ class BlockReader {
 
   void add_result(const Field& block) {
     chat::Message result{.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")};
+    // No template has a field for these.
+    if (block["is_error"].flag_or(false)) result.content = "[the tool failed]";
+    if (block["status"].json() == "running") add_text("[the tool is still running]", result);
     Field content = block["content"];
     if (content.json().contains("tool_references")) content = content["tool_references"];
     if (!content.json().is_array()) {
@@ -105,25 +110,28 @@ class BlockReader {
   std::map<std::string, const Json*> unseen_;  // every tool, with null once the model has seen it
 };
 
+// Empty for a hosted one.
+std::optional<Json> read_anthropic_tool(const Field& tool) {
+  if (tool["type"].text_or("custom") != "custom") return read_client_tool(tool);
+  return read_function(tool, tool["input_schema"]);
+}
+
 void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
   // Only the client's own search can load a tool. Without one, all are listed.
   bool has_own_tool = false;
   bool has_hosted_search = false;
-  const auto is_hosted = [](const Field& tool) {
-    return tool["type"].text_or("custom") != "custom";
-  };
   for (const Field& tool : tools_of(body)) {
-    has_own_tool |= !is_hosted(tool) && !tool["defer_loading"].flag_or(false);
+    has_own_tool |= !tool["defer_loading"].flag_or(false) && read_anthropic_tool(tool);
     has_hosted_search |= tool["type"].text_or("").starts_with("tool_search");
   }
   for (const Field& tool : tools_of(body)) {
-    if (is_hosted(tool)) {
+    std::optional<Json> function = read_anthropic_tool(tool);
+    if (!function) {
       skip_hosted(tool);
       continue;
     }
     const bool defers = has_own_tool && !has_hosted_search && tool["defer_loading"].flag_or(false);
-    (defers ? conversation.deferred_tools : conversation.tools)
-        .push_back(read_function(tool, tool["input_schema"]));
+    (defers ? conversation.deferred_tools : conversation.tools).push_back(std::move(*function));
   }
   const Field choice = body["tool_choice"];
   conversation.parallel_calls = !choice["disable_parallel_tool_use"].flag_or(false);
@@ -141,10 +149,12 @@ void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
 void read_thinking(const Field& field, chat::Conversation& conversation) {
   if (!field) return;
   const std::string type = field["type"].text();
-  if (type != "enabled" && type != "adaptive" && type != "disabled") {
-    field["type"].refuse("must be enabled, adaptive or disabled");
+  // Clients send `between_tools` to turn thinking off, where Anthropic refuses `disabled`.
+  const bool is_off = type == "disabled" || type == "between_tools";
+  if (!is_off && type != "enabled" && type != "adaptive") {
+    field["type"].refuse("must be enabled, adaptive, between_tools or disabled");
   }
-  conversation.thinking = type != "disabled";
+  conversation.thinking = !is_off;
   if (const Field budget = field["budget_tokens"]) conversation.thinking_budget = budget.integer(0);
 }
 

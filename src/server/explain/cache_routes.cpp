@@ -12,6 +12,7 @@
 #include "server/fields/conversations.h"
 #include "server/fields/request_fields.h"
 #include "server/metrics/tiers.h"
+#include "server/openai/stored_responses.h"
 #include "server/protocol/chat_stream.h"
 #include "server/routes.h"
 
@@ -25,7 +26,7 @@ std::optional<Chat> read_chat(const Field& body, std::string_view route) {
   if (route.ends_with("/responses")) return read_responses(body);
   if (route.ends_with("/completion") || route.ends_with("/completions")) return std::nullopt;
   if (!route.empty()) throw Error::invalid("route", "must be a route that generates");
-  if (body["input"]) return read_responses(body);
+  if (body["input"] || body["previous_response_id"]) return read_responses(body);
   if (body["prompt"] && !body["messages"]) return std::nullopt;
   return body["system"] ? read_anthropic(body) : read_openai_chat(body);
 }
@@ -70,9 +71,11 @@ Json cache_explain(const RequestContext& call, std::string_view route) {
     const Explainer explainer(call, request, std::move(chat));
     return to_json(explainer.explain(call.service.scheduler().explain(std::move(request))));
   };
-  std::optional<Chat> chat = read_chat(call.body(), route);
+  const bool may_refer = route.empty() || route.ends_with("/responses");
+  const RequestContext whole = may_refer ? with_stored_items(call) : call;
+  std::optional<Chat> chat = read_chat(whole.body(), route);
   if (!chat) return explain(std::move(read_completions(call).front()), std::nullopt);
-  PreparedChat prepared = prepare_chat(call, std::move(*chat));
+  PreparedChat prepared = prepare_chat(whole, std::move(*chat));
   return explain(std::move(prepared.request), std::move(prepared.outline));
 }
 

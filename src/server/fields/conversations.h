@@ -30,9 +30,7 @@ struct DeclaredTool {
 };
 using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
 
-inline constexpr const char* kCustomInput = "input";
-
-// responses_request.cpp. Fills `declared`.
+// responses_request.cpp, for a body from with_stored_items. Fills `declared`.
 Chat read_responses(const Field& body, DeclaredTools& declared);
 Chat read_responses(const Field& body);
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "server/fields/message_fields.h"
 #include "server/http/request_limits.h"
 
 namespace reprise::server {
@@ -17,6 +18,21 @@ Json read_function(const Field& tool, const Field& parameters) {
   return {{"name", tool["name"].text()},
           {"description", tool["description"].text_or("")},
           {"parameters", parameters ? parameters.object() : Json::object()}};
+}
+
+Json custom_parameters(const Field& grammar) {
+  Json input{{"type", "string"}};
+  if (const Field definition = grammar["definition"]) {
+    input["description"] = "Text in this grammar:\n" + definition.text();
+  }
+  return {{"type", "object"},
+          {"properties", {{kCustomInput, std::move(input)}}},
+          {"required", Json::array({kCustomInput})}};
+}
+
+std::string custom_input(const std::string& arguments) {
+  const Json input = read_arguments(arguments).value(kCustomInput, Json(""));
+  return input.is_string() ? input.get<std::string>() : to_text(input);
 }
 
 void skip_hosted(const Field& tool) {

@@ -15,6 +15,13 @@ Field::Items tools_of(const Field& owner);
 // An entry of Conversation::tools. Templates read all three keys without asking if they are there.
 Json read_function(const Field& tool, const Field& parameters);
 
+// A custom tool takes free text. The model sees a function with this one argument.
+inline constexpr const char* kCustomInput = "input";
+// That function's schema. `grammar` has the text's `definition`, or is absent.
+Json custom_parameters(const Field& grammar);
+// The text, from the arguments of a call to that function.
+std::string custom_input(const std::string& arguments);
+
 // Logs that the model will not see `tool`, which the protocol's own provider would run.
 void skip_hosted(const Field& tool);
 

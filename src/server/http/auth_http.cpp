@@ -28,7 +28,7 @@ std::optional<Failure> check_site(const Auth& auth, const httplib::Request& requ
 
 void answer_preflight(const httplib::Request& request, httplib::Response& response) {
   response.status = httplib::NoContent_204;
-  response.set_header("Access-Control-Allow-Methods", "GET, POST");
+  response.set_header("Access-Control-Allow-Methods", "GET, POST, DELETE");
   response.set_header("Access-Control-Allow-Headers",
                       request.get_header_value("Access-Control-Request-Headers"));
   response.set_header("Access-Control-Max-Age", "600");

@@ -59,6 +59,8 @@ Failure to_failure(const std::exception& error) {
   if (known == nullptr) return {.message = error.what()};
   if (dynamic_cast<const BodyTimeout*>(known) != nullptr)
     return {.status = 408, .message = known->what(), .field = "body"};
+  if (dynamic_cast<const NotFound*>(known) != nullptr)
+    return {.status = 404, .message = known->what()};
   const bool is_unsupported = dynamic_cast<const Unsupported*>(known) != nullptr;
   return {.status = is_unsupported ? 501 : status_of(known->kind()),
           .message = known->what(),

@@ -15,6 +15,11 @@ struct Unsupported : Error {
   explicit Unsupported(const std::string& message) : Error(Kind::kInvalid, message) {}
 };
 
+// The thing that a path names is not there.
+struct NotFound : Error {
+  explicit NotFound(const std::string& message) : Error(Kind::kInvalid, message) {}
+};
+
 // An error as HTTP reports it.
 struct Failure {
   int status = 500;

@@ -83,6 +83,10 @@ void Listener::get(const std::string& path, Get handler) {
   http_->Get(path, std::move(handler));
 }
 
+void Listener::remove(const std::string& path, Get handler) {
+  http_->Delete(path, std::move(handler));
+}
+
 void Listener::post(const std::string& path, Post handler) {
   post_paths_.insert(path);
   http_->Post(path, std::move(handler));
@@ -115,7 +119,7 @@ void Listener::start(const std::function<void()>& check_health) {
 
 // httplib holds the whole body of a request that has no route, before it says so.
 bool Listener::may_be_routed(const Request& request) const {
-  if (request.method == "GET" || request.method == "HEAD") {
+  if (request.method == "GET" || request.method == "HEAD" || request.method == "DELETE") {
     return !request.has_header("Transfer-Encoding") &&
            request.get_header_value_u64("Content-Length") <= kMostGetBytes;
   }

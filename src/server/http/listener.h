@@ -33,6 +33,7 @@ class Listener {
 
   // Before start().
   void get(const std::string& path, Get handler);
+  void remove(const std::string& path, Get handler);  // DELETE
   void post(const std::string& path, Post handler);
 
   // Throws an Error if it cannot bind. /health answers with what `check_health` throws.

@@ -1,6 +1,7 @@
 // The routes that answer without running the model.
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <ctime>
 
 #include "chat/prompt/prompt_builder.h"
@@ -8,6 +9,7 @@
 #include "server/fields/conversations.h"
 #include "server/fields/request_fields.h"
 #include "server/fields/token_fields.h"
+#include "server/http/errors.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
@@ -23,6 +25,28 @@ Json piece_json(const std::string& piece) {
 
 bool sees_images(const Service& service) {
   return service.writes_text() && service.prompt_builder().sees_images();
+}
+
+// Editors go by these to turn their features on. They say what a request may hold, which is more
+// than the template takes: messages are converted to a form that it does.
+Json template_caps(const Service& service) {
+  if (!service.writes_text()) return Json::object();
+  const chat::PromptBuilder& chats = service.prompt_builder();
+  const std::optional<chat::ToolFormat>& tools = chats.format().tools;
+  const auto reads = [&](std::initializer_list<const char*> variables) {
+    return std::ranges::any_of(variables, [&](const char* name) {
+      return chats.template_source().find(name) != std::string::npos;
+    });
+  };
+  return {{"supports_string_content", true},
+          {"supports_typed_content", true},
+          {"supports_system_role", true},
+          {"supports_tools", tools.has_value()},
+          {"supports_tool_calls", tools.has_value()},
+          {"supports_object_arguments", tools.has_value()},
+          {"supports_parallel_tool_calls", tools && !tools->next.empty()},
+          {"supports_preserve_reasoning", reads({"reasoning_content", ".thinking", "'thinking'"})},
+          {"supports_reasoning_effort", reads({"reasoning_effort", "reasoning_strength"})}};
 }
 
 }  // namespace
@@ -41,6 +65,7 @@ Json props(const RequestContext& call) {
       {"endpoint_props", false},
       {"endpoint_metrics", true},
       {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
+      {"chat_template_caps", template_caps(service)},
       {"bos_token", vocabulary.spelling(vocabulary.bos())},
       {"eos_token", vocabulary.spelling(vocabulary.eos())},
       {"build_info", kBuild},
@@ -82,6 +107,25 @@ Json models(const RequestContext& call) {
   return {{"models", Json::array({for_ollama})},
           {"object", "list"},
           {"data", Json::array({for_openai})}};
+}
+
+Json one_model(const Json& listed, const std::string& name) {
+  auto found = std::ranges::find_if(listed, [&](const Json& one) { return one.at("id") == name; });
+  if (found == listed.end()) {
+    found = std::ranges::find_if(listed, [&](const Json& one) {
+      return std::ranges::count(one.at("aliases"), Json(name)) > 0;
+    });
+  }
+  if (found == listed.end())
+    throw NotFound("no model is named " + quoted_for_log(name) + "; GET /v1/models lists them");
+  Json model = *found;
+  // For Anthropic's clients, which use the same path.
+  model.update({{"type", "model"},
+                {"display_name", model["id"]},
+                {"created_at", "1970-01-01T00:00:00Z"},
+                {"lifecycle", "active"}});
+  if (model.contains("meta")) model["max_input_tokens"] = Json(model["meta"]["n_ctx"]);
+  return model;
 }
 
 // Written as text, since a JSON value for each token would take hundreds of times the request.

@@ -12,6 +12,7 @@
 #include "scheduler/engine_client.h"
 #include "server/fields/request_fields.h"
 #include "server/routes.h"
+#include "storage/response_store.h"
 
 namespace reprise::server {
 namespace {
@@ -87,6 +88,7 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   if (action == "erase") {
     service.prompt_builder().forget();
     call.records.request_log.forget_text(call.scope);
+    service.stored_responses().erase(call.scope, service.scheduler().conversation(slot, caller));
     return {{"id_slot", slot}, {"n_erased", service.scheduler().erase_slot(slot, caller)}};
   }
   const bool saves = action == "save";

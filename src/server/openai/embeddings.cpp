@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/base64.h"
 #include "server/fields/token_fields.h"
 #include "server/http/request_limits.h"
 #include "server/protocol/embedding_turn.h"
@@ -60,23 +61,6 @@ void normalise(std::vector<float>& numbers, int norm) {
   for (const double number : numbers) sum += std::pow(std::abs(number) / largest, norm);
   const double divisor = largest * (norm == 0 ? 1 / kLargestInteger : std::pow(sum, 1.0 / norm));
   for (float& number : numbers) number = static_cast<float>(number / divisor);
-}
-
-std::string to_base64(ByteView bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
-    std::uint32_t group = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      group |= std::to_integer<std::uint32_t>(bytes[at + i]) << (16 - (8 * i));
-    }
-    for (std::size_t i = 0; i < 4; ++i) {
-      text += i <= count ? kDigits[(group >> (18 - (6 * i))) & 63U] : '=';
-    }
-  }
-  return text;
 }
 
 Json openai_entry(std::size_t index, const std::vector<float>& numbers, bool is_base64) {

@@ -1,10 +1,13 @@
 // OpenAI's /v1/chat/completions.
 #include <nlohmann/json.hpp>
 
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "server/fields/choices.h"
 #include "server/fields/conversations.h"
+#include "server/fields/tool_fields.h"
 #include "server/openai/openai_envelope.h"
 #include "server/protocol/chat_stream.h"
 #include "server/protocol/reply_json.h"
@@ -26,9 +29,25 @@ Json call_json(const chat::CallDelta& call) {
           {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
 }
 
+Json custom_call_json(const chat::CallDelta& call) {
+  return {{"index", call.index},
+          {"id", call.id},
+          {"type", "custom"},
+          {"custom", {{"name", call.name}, {"input", custom_input(call.arguments)}}}};
+}
+
+std::set<std::string> custom_tool_names(const Field& body) {
+  std::set<std::string> names;
+  for (const Field& tool : tools_of(body)) {
+    if (tool["type"].json() == "custom") names.insert(tool["custom"]["name"].text());
+  }
+  return names;
+}
+
 class ChatWriter : public Writer {
  public:
-  explicit ChatWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
+  ChatWriter(Envelope envelope, std::set<std::string> custom_tools)
+      : envelope_(std::move(envelope)), custom_tools_(std::move(custom_tools)) {}
 
   std::string events(const Output& output) override {
     std::string events = opening();
@@ -39,13 +58,19 @@ class ChatWriter : public Writer {
   }
 
   std::string last_events(const Outcome& finished) override {
-    const std::string events = opening();
+    std::string events = opening();
+    if (held_) {
+      Json delta;
+      release_held(delta);
+      events += envelope_.event({{"delta", std::move(delta)}}, {});
+    }
     return events + envelope_.last_events(ending("delta", Json::object(), finished), finished);
   }
 
   Json document(const Output& output, const Outcome& finished) override {
     Json message{{"role", "assistant"}, {"content", ""}};
     message.update(write(output.delta));
+    release_held(message);
     if (called_) {
       for (Json& call : message["tool_calls"]) call.erase("index");
     }
@@ -65,9 +90,23 @@ class ChatWriter : public Writer {
     Json out = Json::object();
     if (!delta.reasoning.empty()) out["reasoning_content"] = delta.reasoning;
     if (!delta.content.empty()) out["content"] = delta.content;
-    for (const chat::CallDelta& call : delta.calls) out["tool_calls"].push_back(call_json(call));
+    for (const chat::CallDelta& call : delta.calls) {
+      if (!call.id.empty()) release_held(out);
+      if (held_) {
+        held_->arguments += call.arguments;
+      } else if (custom_tools_.contains(call.name)) {
+        held_ = call;
+      } else {
+        out["tool_calls"].push_back(call_json(call));
+      }
+    }
     called_ = called_ || !delta.calls.empty();
     return out;
+  }
+
+  void release_held(Json& out) {
+    if (held_) out["tool_calls"].push_back(custom_call_json(*held_));
+    held_.reset();
   }
 
   Json ending(const char* key, Json value, const Outcome& finished) const {
@@ -77,6 +116,8 @@ class ChatWriter : public Writer {
   }
 
   Envelope envelope_;
+  std::set<std::string> custom_tools_;
+  std::optional<chat::CallDelta> held_;  // a custom tool's call, until its input is whole
   bool opened_ = false;
   bool called_ = false;
 };
@@ -86,7 +127,8 @@ class ChatWriter : public Writer {
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call) {
   const auto answer = std::make_shared<Envelope::Answer>(call.body(), kChatNames, 1);
   const auto make_writer = [&](const PreparedChat& chat) {
-    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), chat.request, answer));
+    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), chat.request, answer),
+                                        custom_tool_names(call.body()));
   };
   return stream_chat(call, read_openai_chat(call.body()), make_writer, kMostChoices);
 }

@@ -1,4 +1,5 @@
 // A request to OpenAI's /v1/chat/completions.
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -46,32 +47,47 @@ chat::Message read_message(const Field& field) {
   return message;
 }
 
-// The `function` of a tool or of a choice.
-Field function_of(const Field& field) {
-  if (field["type"].text_or("function") != "function") field["type"].refuse("must be \"function\"");
-  return field["function"];
+// The `function` or `custom` of a tool or of a choice. Empty for a hosted tool.
+std::optional<Field> declaration_of(const Field& field) {
+  const std::string type = field["type"].text_or("function");
+  if (type != "function" && type != "custom") return std::nullopt;
+  return field[type];
+}
+
+void add_chat_tool(const Field& item, chat::Conversation& conversation) {
+  const std::optional<Field> declared = declaration_of(item);
+  if (!declared) {
+    skip_hosted(item);
+  } else if (item["type"].json() == "custom") {
+    Json& tool =
+        conversation.tools.emplace_back(read_function(*declared, (*declared)["parameters"]));
+    tool["parameters"] = custom_parameters((*declared)["format"]["grammar"]);
+  } else {
+    Json& tool = conversation.tools.emplace_back(declared->object());
+    tool.update(read_function(*declared, (*declared)["parameters"]));
+  }
 }
 
 void read_tools(const Field& body, chat::Conversation& conversation) {
   if (const Field old = body["functions"]; !old.items().empty()) {
     old.refuse("is not supported; send `tools`");
   }
-  for (const Field& item : tools_of(body)) {
-    const Field function = function_of(item);
-    Json& tool = conversation.tools.emplace_back(function.object());
-    tool.update(read_function(function, function["parameters"]));
-  }
+  for (const Field& item : tools_of(body)) add_chat_tool(item, conversation);
   read_tool_mode(body, conversation);
   const Field choice = body["tool_choice"];
   if (!choice.json().is_object()) return;
   if (choice["type"].json() == "allowed_tools") {
     const Field allowed = choice["allowed_tools"];
     std::set<std::string> names;
-    for (const Field& tool : tools_of(allowed)) names.insert(function_of(tool)["name"].text());
+    for (const Field& tool : tools_of(allowed)) {
+      if (const auto declared = declaration_of(tool)) names.insert((*declared)["name"].text());
+    }
     allow_tools(allowed, std::move(names), conversation);
-  } else {
+  } else if (const std::optional<Field> declared = declaration_of(choice)) {
     conversation.tool_choice = chat::ToolChoice::kRequired;
-    conversation.required_tool = function_of(choice)["name"].text();
+    conversation.required_tool = (*declared)["name"].text();
+  } else {
+    choice["type"].refuse("must be function, custom or allowed_tools");
   }
 }
 

@@ -1,14 +1,18 @@
 // OpenAI's /v1/responses.
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <ctime>
 #include <format>
+#include <optional>
 #include <utility>
 
 #include "chat/prompt/prompt_builder.h"
 #include "server/fields/conversations.h"
+#include "server/openai/reply_tokens.h"
 #include "server/openai/responses_item.h"
+#include "server/openai/stored_responses.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
 #include "server/protocol/reply_json.h"
@@ -35,24 +39,71 @@ Json empty_response(const Service& service, const Field& body) {
           {"incomplete_details", nullptr},
           {"output", Json::array()},
           {"usage", nullptr},
-          {"store", false},
+          {"store", body["store"].flag_or(true)},
+          {"previous_response_id", given("previous_response_id", nullptr)},
+          {"metadata", given("metadata", Json::object())},
           {"parallel_tool_calls", given("parallel_tool_calls", true)},
           {"tool_choice", given("tool_choice", "auto")},
           {"tools", given("tools", Json::array())}};
 }
 
+bool asks_for_summary(const Field& body) {
+  return body["reasoning"].first_of({"summary", "generate_summary"}).text_or("none") != "none";
+}
+
+// Responses asks for logprobs with `include` or `top_logprobs`. All other routes have `logprobs`.
+RequestContext with_logprobs_field(RequestContext call) {
+  const Field body = call.body();
+  bool asks = body["top_logprobs"] && body["top_logprobs"].integer(0) > 0;
+  for (const Field& name : body["include"].items())
+    asks = asks || name.text() == "message.output_text.logprobs";
+  if (!asks) return call;
+  Json changed = body.json();
+  changed["logprobs"] = true;
+  call.document = std::make_shared<const Json>(std::move(changed));
+  return call;
+}
+
 class ResponseWriter : public BlockWriter {
  public:
-  ResponseWriter(const Service& service, const Field& body, DeclaredTools declared,
-                 Position prompt_size = 0)
-      : vocabulary_(service.vocabulary),
-        declared_(std::move(declared)),
-        response_(empty_response(service, body)),
-        telemetry_(body, prompt_size) {}
+  // One that can only report an error.
+  explicit ResponseWriter(const RequestContext& call, Position prompt_size = 0)
+      : call_(call),
+        response_(empty_response(call.service, call.body())),
+        telemetry_(call.body(), prompt_size) {}
+
+  ResponseWriter(const RequestContext& call, DeclaredTools declared, const PreparedChat& chat)
+      : ResponseWriter(call, length(chat.request.prompt)) {
+    declared_ = std::move(declared);
+    conversation_ = chat.request.conversation;
+    summarizes_ = asks_for_summary(call.body());
+    if (chat.request.top_logprobs) tokens_.emplace(call.service.vocabulary);
+  }
+
+  ResponseWriter(const ResponseWriter&) = delete;
+  ResponseWriter& operator=(const ResponseWriter&) = delete;
+
+  // A client that has stopped a stream refers to its items in the next request.
+  ~ResponseWriter() override {
+    try {
+      if (items_.empty() || !response_["output"].empty()) return;
+      if (response_["status"] == "in_progress") response_["status"] = "cancelled";
+      add_output(/*cut_short=*/true);
+      store();
+    } catch (const std::exception& error) {
+      spdlog::warn("request {}: its response was not stored: {}", call_.id, error.what());
+    }
+  }
 
   std::string events(const Output& output) override {
     extras_ = telemetry_.of(output);
+    if (tokens_) tokens_->add(output.choices);
     return BlockWriter::events(output);
+  }
+
+  Json document(const Output& output, const Outcome& finished) override {
+    if (tokens_) tokens_->add(output.choices);
+    return BlockWriter::document(output, finished);
   }
 
   // OpenAI's clients raise on the `error` member of the first event. Codex reads the second.
@@ -72,12 +123,16 @@ class ResponseWriter : public BlockWriter {
   }
 
   std::string opened() override {
-    items_.emplace_back(blocks().back(), items_.size(), declared_);
+    items_.emplace_back(blocks().back(), items_.size(), declared_, summarizes_);
     return write(items_.back().opened());
   }
 
   std::string extended(const std::string& text) override {
-    return write(items_.back().extended(text));
+    const Block::Kind kind = blocks().back().kind;
+    std::vector<Choice> choices;
+    if (tokens_ && kind != Block::Kind::kCall) choices = tokens_->take(text);
+    if (kind != Block::Kind::kText) choices.clear();
+    return write(items_.back().extended(text, probabilities(choices, call_.service.vocabulary)));
   }
 
   std::string closed(bool cut_short) override {
@@ -94,26 +149,38 @@ class ResponseWriter : public BlockWriter {
 
   Json whole(const Outcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
-    for (std::size_t i = 0; i < items_.size(); ++i) {
-      const char* status = response_status(cut_short && i + 1 == items_.size());
-      response_["output"].push_back(items_[i].to_json(blocks()[i].text, status));
-    }
+    add_output(cut_short);
     response_["status"] = response_status(cut_short);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = counts(finished.usage);
     response_.update(accounts(finished));
+    store();
     return response_;
+  }
+
+  void add_output(bool cut_short) {
+    for (std::size_t i = 0; i < items_.size(); ++i) {
+      const char* status = response_status(cut_short && i + 1 == items_.size());
+      response_["output"].push_back(items_[i].to_json(blocks()[i].text, status));
+    }
+  }
+
+  void store() {
+    if (response_["store"] == false || store_response(call_, conversation_, response_)) return;
+    response_["store"] = false;
+    spdlog::warn("request {}: its response is too large to store", call_.id);
   }
 
   Json counts(const scheduler::Usage& usage) const {
     int reasoning = 0;
     for (const Block& block : blocks()) {
       if (block.kind != Block::Kind::kReasoning) continue;
-      reasoning += length(vocabulary_.tokenize(block.text, {}));
+      reasoning += length(call_.service.vocabulary.tokenize(block.text, {}));
     }
     const Position prompt = usage.reused + usage.read;
     return {{"input_tokens", prompt},
-            {"input_tokens_details", {{"cached_tokens", usage.reused}}},
+            {"input_tokens_details",
+             {{"cached_tokens", usage.reused}, {"cache_write_tokens", usage.read}}},
             {"output_tokens", usage.generated},
             {"output_tokens_details", {{"reasoning_tokens", std::min(reasoning, usage.generated)}}},
             {"total_tokens", prompt + usage.generated}};
@@ -133,29 +200,32 @@ class ResponseWriter : public BlockWriter {
     return text;
   }
 
-  const engine::Vocabulary& vocabulary_;
+  RequestContext call_;
   DeclaredTools declared_;
   Json response_;
   Telemetry telemetry_;
   Json extras_ = Json::object();     // for the events that are being written
   std::vector<ResponseItem> items_;  // one for each block
+  Key conversation_;
+  bool summarizes_ = false;
+  std::optional<ReplyTokens> tokens_;  // if logprobs were asked for
   int sent_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
+  const RequestContext whole = with_logprobs_field(with_stored_items(call));
   DeclaredTools declared;
   try {
-    return stream_chat(call, read_responses(call.body(), declared), [&](const PreparedChat& chat) {
-      return std::make_unique<ResponseWriter>(call.service, call.body(), std::move(declared),
-                                              length(chat.request.prompt));
-    });
+    return stream_chat(whole, read_responses(whole.body(), declared),
+                       [&](const PreparedChat& chat) {
+                         return std::make_unique<ResponseWriter>(whole, std::move(declared), chat);
+                       });
   } catch (const Error& error) {
     // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.
     if (!error.overflow() || !call.body()["stream"].flag_or(false)) throw;
-    throw StreamedError(
-        error, ResponseWriter(call.service, call.body(), {}).error_events(to_failure(error)));
+    throw StreamedError(error, ResponseWriter(call).error_events(to_failure(error)));
   }
 }
 

@@ -1,21 +1,37 @@
 #include "server/openai/responses_item.h"
 
 #include <format>
+#include <span>
+#include <string_view>
 #include <utility>
 
+#include "base/base64.h"
+#include "chat/data_url.h"
 #include "server/fields/message_fields.h"
+#include "server/fields/tool_fields.h"
 #include "server/protocol/reply_json.h"
 
 namespace reprise::server {
 namespace {
 
-// A custom tool's text, from the arguments of the function that stands for it.
-std::string custom_input(const std::string& arguments) {
-  const Json input = read_arguments(arguments).value(kCustomInput, Json(""));
-  return input.is_string() ? input.get<std::string>() : to_text(input);
-}
+constexpr std::string_view kPackedPrefix = "reprise1:";
 
 }  // namespace
+
+// As a JSON string, so that unpacking gives valid UTF-8 or nothing.
+std::string pack_reasoning(const std::string& text) {
+  const std::string quoted = to_text(text);
+  return std::string(kPackedPrefix) + to_base64(std::as_bytes(std::span(quoted)));
+}
+
+std::string unpack_reasoning(const std::string& packed) try {
+  if (!packed.starts_with(kPackedPrefix)) return "";
+  const std::string url = "data:;base64," + packed.substr(kPackedPrefix.size());
+  const Json text = parse_json(chat::decode_data_url(url), "encrypted_content");
+  return text.is_string() ? text.get<std::string>() : "";
+} catch (const Error&) {
+  return "";
+}
 
 struct ResponseItem::Form {
   const char* type;
@@ -27,6 +43,8 @@ struct ResponseItem::Form {
 
 const ResponseItem::Form ResponseItem::kReasoning{"reasoning", "rs_", "reasoning_text", "text",
                                                   true};
+const ResponseItem::Form ResponseItem::kSummary{"reasoning", "rs_", "reasoning_summary_text",
+                                                "text", true};
 const ResponseItem::Form ResponseItem::kMessage{"message", "msg_", "output_text", "text", true};
 const ResponseItem::Form ResponseItem::kFunctionCall{"function_call", "fc_",
                                                      "function_call_arguments", "arguments", false};
@@ -35,10 +53,12 @@ const ResponseItem::Form ResponseItem::kCustomCall{"custom_tool_call", "ctc_",
 const ResponseItem::Form ResponseItem::kSearchCall{"tool_search_call", "tsc_", nullptr, "arguments",
                                                    false};
 
-ResponseItem::ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared)
+ResponseItem::ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared,
+                           bool summarizes)
     : form_(block.kind == Block::Kind::kReasoning ? &kReasoning : &kMessage),
       index_(index),
       call_id_(block.call_id) {
+  if (form_ == &kReasoning && summarizes) form_ = &kSummary;
   if (block.kind == Block::Kind::kCall) {
     const auto found = declared.find(block.name);
     tool_ = found == declared.end() ? DeclaredTool{.name = block.name} : found->second;
@@ -52,13 +72,22 @@ std::vector<Json> ResponseItem::opened() const {
   Json item = to_json("", "in_progress");
   if (!form_->has_part) return {item_event("added", std::move(item))};
   item["content"].clear();
+  if (form_ == &kSummary) item["summary"].clear();
+  item.erase("encrypted_content");
   return {item_event("added", std::move(item)), part_event("added", "")};
 }
 
-std::vector<Json> ResponseItem::extended(const std::string& text) const {
+std::vector<Json> ResponseItem::extended(const std::string& text, const Json& logprobs) {
   // What these have is known once the arguments are whole.
   if (form_ == &kCustomCall || form_ == &kSearchCall) return {};
-  return {text_event("delta", "delta", text)};
+  Json delta = text_event("delta", "delta", text);
+  if (form_ != &kMessage) return {delta};
+  delta["logprobs"] = logprobs;
+  if (const auto& list = logprobs.get_binary(); list.size() > 2) {
+    logprobs_.push_back(',');
+    logprobs_.insert(logprobs_.end(), list.begin() + 1, list.end() - 1);
+  }
+  return {delta};
 }
 
 std::vector<Json> ResponseItem::closed(const std::string& text, const char* status) const {
@@ -67,6 +96,7 @@ std::vector<Json> ResponseItem::closed(const std::string& text, const char* stat
   std::vector<Json> events;
   if (form_ == &kCustomCall) events.push_back(text_event("delta", "delta", value));
   events.push_back(text_event("done", form_->key, value));
+  if (form_ == &kMessage) events.back()["logprobs"] = logprobs();
   if (form_ == &kFunctionCall) events.back()["name"] = tool_.name;
   if (form_->has_part) events.push_back(part_event("done", text));
   events.push_back(item_event("done", to_json(text, status)));
@@ -76,9 +106,12 @@ std::vector<Json> ResponseItem::closed(const std::string& text, const char* stat
 Json ResponseItem::to_json(const std::string& text, const char* status) const {
   Json item{{"type", form_->type}, {"id", id_}, {"status", status}};
   if (form_ == &kMessage) item["role"] = "assistant";
-  if (form_ == &kReasoning) item["summary"] = Json::array();
+  if (form_ == &kReasoning || form_ == &kSummary) {
+    item["summary"] = form_ == &kSummary ? Json::array({part(kSummary, text)}) : Json::array();
+    item["encrypted_content"] = pack_reasoning(text);
+  }
   if (form_->has_part) {
-    item["content"] = Json::array({part(text)});
+    item["content"] = Json::array({part(form_ == &kMessage ? kMessage : kReasoning, text)});
     return item;
   }
   item["call_id"] = call_id_;
@@ -100,15 +133,14 @@ Json ResponseItem::item_event(const char* stage, Json item) const {
 }
 
 Json ResponseItem::part_event(const char* stage, const std::string& text) const {
-  Json out = event("content_part", stage);
-  out["part"] = part(text);
+  Json out = event(form_ == &kSummary ? "reasoning_summary_part" : "content_part", stage);
+  out["part"] = part(*form_, text);
   return out;
 }
 
 Json ResponseItem::text_event(const char* stage, const char* key, const std::string& text) const {
   Json out = event(form_->subject, stage);
   out[key] = text;
-  if (form_ == &kMessage) out["logprobs"] = Json::array();
   return out;
 }
 
@@ -116,14 +148,24 @@ Json ResponseItem::event(const char* subject, const char* stage) const {
   Json out{{"type", std::format("response.{}.{}", subject, stage)},
            {"item_id", id_},
            {"output_index", index_}};
-  if (form_->has_part) out["content_index"] = 0;
+  if (form_->has_part) out[form_ == &kSummary ? "summary_index" : "content_index"] = 0;
   return out;
 }
 
-Json ResponseItem::part(const std::string& text) const {
-  Json out{{"type", form_->subject}, {"text", text}};
-  if (form_ == &kMessage) out["annotations"] = Json::array();
+Json ResponseItem::part(const Form& form, const std::string& text) const {
+  Json out{{"type", &form == &kSummary ? "summary_text" : form.subject}, {"text", text}};
+  if (&form != &kMessage) return out;
+  out["annotations"] = Json::array();
+  out["logprobs"] = logprobs();
   return out;
+}
+
+Json ResponseItem::logprobs() const {
+  if (logprobs_.empty()) return Json::array();
+  std::vector<std::uint8_t> list = logprobs_;
+  list.front() = '[';
+  list.push_back(']');
+  return verbatim(std::move(list));
 }
 
 }  // namespace reprise::server

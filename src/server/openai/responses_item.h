@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,32 +10,42 @@
 
 namespace reprise::server {
 
+// A reasoning item's `encrypted_content` only encodes its text: the client is shown that anyway,
+// and any server can read it back. Unpacking another provider's gives nothing.
+std::string pack_reasoning(const std::string& text);
+std::string unpack_reasoning(const std::string& packed);
+
 // A block as an item of a response's `output`, and the events that stream it.
 class ResponseItem {
  public:
-  ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared);
+  // With `summarizes`, reasoning is also its own summary, and is streamed as that.
+  ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared,
+               bool summarizes);
 
   std::vector<Json> opened() const;
-  std::vector<Json> extended(const std::string& text) const;
+  // `logprobs` is a list from probabilities(), for the tokens of `text`.
+  std::vector<Json> extended(const std::string& text, const Json& logprobs);
   // Each takes the block's whole text.
   std::vector<Json> closed(const std::string& text, const char* status) const;
   Json to_json(const std::string& text, const char* status) const;
 
  private:
   struct Form;
-  static const Form kReasoning, kMessage, kFunctionCall, kCustomCall, kSearchCall;
+  static const Form kReasoning, kSummary, kMessage, kFunctionCall, kCustomCall, kSearchCall;
 
   Json item_event(const char* stage, Json item) const;
   Json part_event(const char* stage, const std::string& text) const;
   Json text_event(const char* stage, const char* key, const std::string& text) const;
   Json event(const char* subject, const char* stage) const;
-  Json part(const std::string& text) const;
+  Json part(const Form& form, const std::string& text) const;
+  Json logprobs() const;
 
   const Form* form_;
   std::size_t index_;
   std::string id_;
   std::string call_id_;
   DeclaredTool tool_;
+  std::vector<std::uint8_t> logprobs_;  // a message's entries as text, each after a comma
 };
 
 }  // namespace reprise::server

@@ -5,6 +5,8 @@
 
 #include "server/fields/conversations.h"
 #include "server/fields/message_fields.h"
+#include "server/fields/tool_fields.h"
+#include "server/openai/responses_item.h"
 #include "server/openai/responses_tools.h"
 
 namespace reprise::server {
@@ -12,8 +14,6 @@ namespace {
 
 using chat::Role;
 using Messages = std::vector<chat::Message>;
-
-constexpr const char* kStateless = "no response is stored; send the whole conversation in `input`";
 
 // One reply comes back as several items. This is the assistant's message that is being rebuilt.
 chat::Message& reply(Messages& messages) {
@@ -25,6 +25,7 @@ chat::Message& reply(Messages& messages) {
 
 void add_reasoning(const Field& item, Messages& messages) {
   std::string text = read_content(item["content"]);
+  if (text.empty()) text = unpack_reasoning(item["encrypted_content"].text_or(""));
   if (text.empty()) text = read_content(item["summary"]);
   if (text.empty()) return;
   if (const chat::Message& last = reply(messages); !last.content.empty() || !last.calls.empty()) {
@@ -107,19 +108,30 @@ void add_item(const Field& item, Messages& messages, ResponsesTools& tools) {
     add_tools(item, messages, tools);
   } else if (type == "agent_message") {
     add_content(item["content"], messages.emplace_back(chat::Message{.role = Role::kUser}));
-  } else if (type == "item_reference") {
-    item.refuse(kStateless);
+  } else if (type == "configuration_update") {
+    std::string news = tools.update(item["tools"]);
+    if (!news.empty()) messages.push_back({.role = Role::kSystem, .content = std::move(news)});
   } else {
     messages.push_back({.role = Role::kUser, .content = describe_part(item)});
   }
 }
 
+// The last configuration_update that has the setting outranks the request's own field.
+Field latest_setting(const Field& body, const char* group, const char* name) {
+  Field latest = body[group][name];
+  if (!body["input"].json().is_array()) return latest;
+  for (const Field& item : body["input"].items()) {
+    if (item["type"].json() == "configuration_update" && item[group][name])
+      latest = item[group][name];
+  }
+  return latest;
+}
+
 }  // namespace
 
 Chat read_responses(const Field& body, DeclaredTools& declared) {
-  for (const char* name : {"previous_response_id", "conversation"}) {
-    if (body[name]) body[name].refuse(kStateless);
-  }
+  if (body["conversation"])
+    body["conversation"].refuse("is not supported; use previous_response_id");
   if (body["background"].flag_or(false)) body["background"].refuse("is not supported");
 
   Chat chat{.conversation = read_chat_options(body), .read = read_responses};
@@ -140,8 +152,8 @@ Chat read_responses(const Field& body, DeclaredTools& declared) {
   }
   finish_messages(body, input, chat);
   tools.read_choice(body);
-  read_format(body["text"]["format"], conversation);
-  conversation.reasoning_effort = body["reasoning"]["effort"].text_or("");
+  read_format(latest_setting(body, "text", "format"), conversation);
+  conversation.reasoning_effort = latest_setting(body, "reasoning", "effort").text_or("");
   return chat;
 }
 

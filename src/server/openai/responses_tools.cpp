@@ -17,17 +17,6 @@ std::string flat_name(const std::string& space, const std::string& name) {
   return space.empty() || space.ends_with("__") ? space + name : space + "__" + name;
 }
 
-// The grammar of a custom tool is shown to the model, and not enforced.
-Json custom_parameters(const Field& tool) {
-  Json input{{"type", "string"}};
-  if (const Field grammar = tool["format"]["definition"]) {
-    input["description"] = "Text in this grammar:\n" + grammar.text();
-  }
-  return {{"type", "object"},
-          {"properties", {{kCustomInput, std::move(input)}}},
-          {"required", Json::array({kCustomInput})}};
-}
-
 Json search_function(const Field& tool) {
   return {{"name", kSearchTool},
           {"description", tool["description"].text_or("")},
@@ -53,7 +42,7 @@ void ResponsesTools::add_entry(const Field& tool, const std::string& space,
                               .kind = type == "custom" ? ToolKind::kCustom : ToolKind::kFunction};
     const std::string name = flat_name(space, origin.name);
     function["name"] = name;
-    if (type == "custom") function["parameters"] = custom_parameters(tool);
+    if (type == "custom") function["parameters"] = custom_parameters(tool["format"]);
     entries.push_back({tool, origin, name, std::move(function)});
   } else {
     skip_hosted(tool);
@@ -61,19 +50,23 @@ void ResponsesTools::add_entry(const Field& tool, const std::string& space,
 }
 
 // A namespace's description is said once, before that of its first tool.
+void ResponsesTools::add_entries(const Field& tool, std::vector<Entry>& entries) {
+  if (tool["type"].json() != "namespace") {
+    add_entry(tool, "", entries);
+    return;
+  }
+  const std::size_t first = entries.size();
+  for (const Field& member : tools_of(tool)) add_entry(member, tool["name"].text(), entries);
+  const std::string about = tool["description"].text_or("");
+  if (about.empty() || entries.size() == first) return;
+  entries[first].function["description"].get_ref<std::string&>().insert(0, about + "\n\n");
+}
+
 std::vector<ResponsesTools::Entry> ResponsesTools::read_entries(const Field& owner) {
   std::vector<Entry> entries;
   for (const Field& tool : tools_of(owner)) {
-    if (tool["type"].json() != "namespace") {
-      add_entry(tool, "", entries);
-      continue;
-    }
-    const std::size_t first = entries.size();
-    for (const Field& member : tools_of(tool)) add_entry(member, tool["name"].text(), entries);
+    add_entries(tool, entries);
     limit(owner["tools"], entries.size(), kMostTools, "tools");
-    const std::string about = tool["description"].text_or("");
-    if (about.empty() || entries.size() == first) continue;
-    entries[first].function["description"].get_ref<std::string&>().insert(0, about + "\n\n");
   }
   return entries;
 }
@@ -114,34 +107,101 @@ std::string ResponsesTools::load(const Field& item) {
   return text.empty() ? "No tool was found." : text;
 }
 
-std::set<std::string> ResponsesTools::allowed_names(const Field& choice) const {
-  std::set<std::string> names;
-  for (const Field& tool : tools_of(choice)) {
-    const std::string type = tool["type"].text_or("function");
-    if (type == "function" || type == "custom") names.insert(read_flat_name(tool));
-    if (type == kSearchTool && declared_.contains(type)) names.insert(type);
-    if (type != "namespace") continue;
-    const std::string space = tool["name"].text();
-    for (const auto& [name, origin] : declared_) {
-      if (origin.space == space) names.insert(name);
+// A new definition of a tool that the prompt opens with changes the prompt there.
+std::string ResponsesTools::define(Entry entry) {
+  std::string text = announce_tool(entry.function);
+  shown_.insert(entry.name);
+  removed_.erase(entry.name);
+  const bool is_new = declared_.erase(entry.name) == 0;
+  declare(entry);
+  if (is_new) {
+    conversation_.deferred_tools.push_back(std::move(entry.function));
+    return text;
+  }
+  for (std::vector<Json>* tools : {&conversation_.tools, &conversation_.deferred_tools}) {
+    for (Json& tool : *tools) {
+      if (tool.at("name").get_ref<const std::string&>() == entry.name) tool = entry.function;
     }
   }
+  return text;
+}
+
+std::string ResponsesTools::enable(const Field& entries) {
+  std::string text;
+  for (const Field& one : entries.items()) {
+    if (const Field reference = one["reference"]) {
+      for (const std::string& name : names_of(reference)) {
+        if (!declared_.contains(name)) reference.refuse("there is no tool named `" + name + "`");
+        removed_.erase(name);
+        text += announce_again(name) + '\n';
+      }
+      continue;
+    }
+    std::vector<Entry> defined;
+    add_entries(one["definition"], defined);
+    for (Entry& entry : defined) text += define(std::move(entry)) + '\n';
+  }
+  return text;
+}
+
+std::string ResponsesTools::update(const Field& change) {
+  std::string text;
+  for (const Field& reference : change["remove"].items()) {
+    for (const std::string& name : names_of(reference)) {
+      if (removed_.insert(name).second) text += "You can no longer call the tool " + name + ".\n";
+    }
+  }
+  if (change["replace"]) {
+    for (const auto& [name, origin] : declared_) removed_.insert(name);
+    text = "You can no longer call the earlier tools.\n";
+  }
+  text += enable(change.first_of({"replace", "add"}));
+  return text.substr(0, text.rfind('\n'));
+}
+
+// Of a tool or a namespace. A hosted tool has none.
+std::set<std::string> ResponsesTools::names_of(const Field& reference) const {
+  const std::string type = reference["type"].text_or("function");
+  if (type == "function" || type == "custom") return {read_flat_name(reference)};
+  if (type == kSearchTool && declared_.contains(type)) return {type};
+  std::set<std::string> names;
+  if (type != "namespace") return names;
+  const std::string space = reference["name"].text();
+  for (const auto& [name, origin] : declared_) {
+    if (origin.space == space) names.insert(name);
+  }
   return names;
+}
+
+void ResponsesTools::leave_out_removed(const Field& choice) {
+  if (removed_.empty()) return;
+  std::set<std::string> left;
+  for (const Json& tool : chat::callable_tools(conversation_)) {
+    const auto& name = tool.at("name").get_ref<const std::string&>();
+    if (!removed_.contains(name)) left.insert(name);
+  }
+  const bool must_call = conversation_.tool_choice == chat::ToolChoice::kRequired;
+  if (must_call && (left.empty() || removed_.contains(conversation_.required_tool)))
+    choice.refuse("needs a tool that a configuration_update has removed");
+  if (left.empty()) conversation_.tool_choice = chat::ToolChoice::kNone;
+  conversation_.allowed_tools = std::move(left);
 }
 
 void ResponsesTools::read_choice(const Field& body) {
   read_tool_mode(body, conversation_);
   const Field choice = body["tool_choice"];
-  if (!choice.json().is_object()) return;
-  const std::string type = choice["type"].text();
+  const std::string type = choice.json().is_object() ? choice["type"].text() : "";
   if (type == "allowed_tools") {
-    allow_tools(choice, allowed_names(choice), conversation_);
+    std::set<std::string> names;
+    for (const Field& tool : tools_of(choice)) names.merge(names_of(tool));
+    allow_tools(choice, std::move(names), conversation_);
   } else if (type == "function" || type == "custom" || type == kSearchTool) {
     conversation_.tool_choice = chat::ToolChoice::kRequired;
     conversation_.required_tool = type == kSearchTool ? type : read_flat_name(choice);
-  } else {
+  } else if (choice.json().is_object()) {
     choice["type"].refuse("must be function, custom, tool_search or allowed_tools");
   }
+  leave_out_removed(choice);
 }
 
 }  // namespace reprise::server

@@ -24,6 +24,8 @@ class ResponsesTools {
   void list(const Field& owner);
   // Makes `item`'s `tools` callable, and returns the text that shows them to the model.
   std::string load(const Field& item);
+  // Applies the `tools` of a configuration_update, and returns the text that tells the model.
+  std::string update(const Field& change);
   // Once it has all tools.
   void read_choice(const Field& body);
 
@@ -36,13 +38,18 @@ class ResponsesTools {
   };
 
   static std::vector<Entry> read_entries(const Field& owner);
+  static void add_entries(const Field& tool, std::vector<Entry>& entries);
   static void add_entry(const Field& tool, const std::string& space, std::vector<Entry>& entries);
   bool declare(const Entry& entry);
-  std::set<std::string> allowed_names(const Field& choice) const;
+  std::string define(Entry entry);
+  std::string enable(const Field& entries);
+  std::set<std::string> names_of(const Field& reference) const;
+  void leave_out_removed(const Field& choice);
 
   chat::Conversation& conversation_;
   DeclaredTools& declared_;
-  std::set<std::string> shown_;  // the names of those whose schema the model has seen
+  std::set<std::string> shown_;    // the names of those whose schema the model has seen
+  std::set<std::string> removed_;  // these stay in the prompt, but may not be called
 };
 
 }  // namespace reprise::server

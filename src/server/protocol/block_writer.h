@@ -24,7 +24,7 @@ class BlockWriter : public Writer {
  public:
   std::string events(const Output& output) override;
   std::string last_events(const Outcome& finished) final;
-  Json document(const Output& output, const Outcome& finished) final;
+  Json document(const Output& output, const Outcome& finished) override;
 
  protected:
   // The last one is open.

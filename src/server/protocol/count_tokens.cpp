@@ -5,6 +5,7 @@
 
 #include "chat/prompt/prompt_builder.h"
 #include "server/fields/conversations.h"
+#include "server/openai/stored_responses.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -12,7 +13,8 @@ namespace reprise::server {
 Json count_tokens(const RequestContext& call) {
   const bool is_anthropic = call.path.starts_with("/v1/messages");
   const bool is_chat = call.path.ends_with("/completions/input_tokens");
-  const Field body = call.body();
+  const RequestContext whole = is_anthropic || is_chat ? call : with_stored_items(call);
+  const Field body = whole.body();
   Chat chat = is_anthropic ? read_anthropic(body)
               : is_chat    ? read_openai_chat(body)
                            : read_responses(body);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <ctime>
+#include <set>
 #include <utility>
 
 #include "server/http/auth_http.h"
@@ -11,6 +12,7 @@
 #include "server/protocol/reply_json.h"
 #include "server/router/model_field.h"
 #include "server/router/upstream.h"
+#include "storage/response_store.h"
 
 namespace reprise::server {
 
@@ -34,7 +36,7 @@ Json describe_model(const ModelView& model) {
             {{"input_modalities", inputs}, {"output_modalities", Json::array({"text"})}}}};
   if (!model.models.empty()) out.update(Json::parse(model.models).at("data").at(0));
   if (!model.entry.aliases.empty()) out["aliases"] = model.entry.aliases;
-  out["status"] = {{"value", model.status()}};
+  out["status"] = {{"value", model.status()}, {"args", model.entry.shown_arguments}};
   if (model.failure) out["status"].update({{"failed", true}, {"exit_code", *model.failure}});
   return out;
 }
@@ -48,6 +50,10 @@ Router::Router(RouterOptions options)
   listener_.get("/lora-adapters", [this](const Request& request, Response& response) {
     pass_on(request.get_param_value("model"), request, "", response);
   });
+  for (const StoredResponseRoute& route : stored_response_routes()) {
+    (listener_.*(route.deletes ? &Listener::remove : &Listener::get))(
+        route.path, std::bind_front(&Router::answer_from_stores, this, route));
+  }
   const auto post = [this](const Request& request, Response& response,
                            const ContentReader& reader) {
     RequestMemory memory(caller_of(response).quota_key);
@@ -97,6 +103,9 @@ void Router::add_model_routes() {
       answer(request, response, list());
     });
   }
+  listener_.get(kOneModelPath, [this](const Request& request, Response& response) {
+    answer(request, response, one_model(list().at("data"), request.matches[1].str()));
+  });
   if (options_.is_single) return;
   for (const auto& [path, act] :
        {std::pair{"/models/load", &ModelPool::load}, {"/models/unload", &ModelPool::unload}}) {
@@ -144,6 +153,30 @@ void Router::add_state_routes() {
     return Document{kJsonType,
                     to_text({{"model", describe_model(model)["id"]}, {"status", model.status()}})};
   });
+}
+
+// The request names no model, and loads none. A response is in a cache folder, or else in the
+// memory of a model that is loaded.
+void Router::answer_from_stores(const StoredResponseRoute& route, const Request& request,
+                                Response& response) {
+  const Scope scope = salted(caller_of(response).scope, request.get_param_value("cache_salt"));
+  const std::vector<ModelView> models = pool_.views();
+  std::set<std::filesystem::path> folders{""};
+  for (const ModelView& model : models) folders.insert(model.entry.cache_folder);
+  Failure unknown;
+  for (const std::filesystem::path& folder : folders) {
+    try {
+      storage::ResponseStore store({.folder = folder});
+      answer(request, response, route.run(store, scope, request));
+      return;
+    } catch (const NotFound& error) {
+      unknown = to_failure(error);
+    }
+  }
+  for (const ModelView& model : models) {
+    if (peek(model, request, response) && response.status == httplib::OK_200) return;
+  }
+  answer(request, response, unknown);
 }
 
 void Router::pass_on(const std::string& name, const Request& request, std::string body,

@@ -5,6 +5,7 @@
 
 #include "server/http/json_text.h"
 #include "server/http/listener.h"
+#include "server/openai/stored_responses.h"
 #include "server/router/model_pool.h"
 
 namespace reprise::server {
@@ -25,6 +26,8 @@ class Router {
  private:
   void add_model_routes();
   void add_state_routes();
+  void answer_from_stores(const StoredResponseRoute& route, const httplib::Request& request,
+                          httplib::Response& response);
   void check_health() const;
   void pass_on(const std::string& name, const httplib::Request& request, std::string body,
                httplib::Response& response);

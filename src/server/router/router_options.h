@@ -21,6 +21,8 @@ struct ModelEntry {
   bool loads_at_start = false;
   bool is_listed = true;
   bool sees_images = false;
+  std::vector<std::string> shown_arguments;  // those that any caller may see
+  std::filesystem::path cache_folder;        // empty without a disk cache
 };
 
 // How the router and one of its servers meet.

@@ -145,7 +145,7 @@ std::string ask_model(const std::string& socket, const ServerOptions& options, c
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
              httplib::Response& response, std::shared_ptr<void> hold) {
   httplib::Request onward;
-  onward.method = request.method == "POST" ? "POST" : "GET";
+  onward.method = request.method == "HEAD" ? "GET" : request.method;
   onward.path = request.target;
   onward.body = std::move(body);
   onward.headers = {{kIdHeader, id_of(response)}, {"Content-Type", kJsonType}};

@@ -162,6 +162,15 @@ def test_a_bad_preset_stops_the_start(refusal, tmp_path, text, words):
     assert words in refusal("--models-preset", tmp_path / "bad.ini")
 
 
+def test_an_unloaded_model_shows_its_context_and_no_secret(start, tmp_path):
+    presets = tmp_path / "models.ini"
+    presets.write_text(f"[org/a]\nmodel = {tiny_model()}\nn = 7\nhf-token = secret-2\n")
+    server = start(f"--models-preset {presets} --api-key secret-1 -c 1024")
+    model = server.sending({"X-Api-Key": "secret-1"}).ok("/v1/models/org/a")
+    shown = ["--model", str(tiny_model()), "--n-predict", "7", "--ctx-size", "1024"]
+    assert model["status"] == {"value": "unloaded", "args": ["reprise", *shown]}
+
+
 def test_keys_guard_the_router_and_keep_their_own_caches(start, folder):
     server, prompt = start(f"--models-dir {folder} --api-key one,two"), noise(100, 1)
     for path in ("/completion", "/models/load"):

@@ -118,6 +118,52 @@ def test_the_events_come_in_order_and_add_up(tool_server, client):
         assert "".join(delta.delta for delta in deltas) == whole
 
 
+def test_a_summary_that_is_asked_for_is_the_reasoning(tool_server, client):
+    asked = {"model": "any", "input": "a", "extra_body": say(tool_server, "so it is</think>done")}
+    events = list(client.responses.create(stream=True, reasoning={"summary": "auto"}, **asked))
+    deltas = [e for e in events if e.type.endswith(".delta") and e.output_index == 0]
+    assert {delta.type for delta in deltas} == {"response.reasoning_summary_text.delta"}
+    item = events[-1].response.output[0]
+    assert "".join(delta.delta for delta in deltas) == item.summary[0].text == "so it is"
+    assert item.content[0].text == "so it is"
+    assert client.responses.create(**asked).output[0].summary == []
+
+
+@pytest.mark.parametrize(
+    ("options", "rivals"),
+    [({"top_logprobs": 2}, 2), ({"include": ["message.output_text.logprobs"]}, 0)],
+)
+def test_logprobs_are_those_of_the_text_alone(tool_server, ask, options, rivals):
+    raw = "think twice\n</think>\n\nthink once\n\n" + call("zoom", path="think once")
+    (part,) = ask(say(tool_server, raw), tools=[ZOOM], **options).output[1].content
+    assert "".join(entry.token for entry in part.logprobs).strip() == part.text == "think once"
+    assert {len(entry.top_logprobs) for entry in part.logprobs} == {rivals}
+
+
+def test_configuration_updates_change_settings_and_keep_the_prefix(tool_server, ask):
+    def update(**settings):
+        return {"type": "configuration_update", **settings}
+
+    text = {"format": {"type": "json_schema", "name": "title", "schema": SMALL_SCHEMA}}
+    response = ask({}, [update(text=text, **NO_THINKING), *QUESTION], reasoning={"effort": "high"})
+    assert [json.loads(item.content[0].text) in SMALL_VALUES for item in response.output] == [True]
+    assert response.usage.input_tokens == ask(NO_THINKING, text=text).usage.input_tokens
+
+    first = ask(say(tool_server, TWO_CALLS), tools=[ZOOM])
+    turn = {"definition": {"type": "function", "name": "turn", "parameters": SMALL_SCHEMA}}
+    zoom = {"type": "function", "name": "zoom"}
+    forced = {"tools": [ZOOM], "tool_choice": "required", "parallel_tool_calls": False}
+    for change in {"add": [turn], "remove": [zoom]}, {"replace": [turn]}:
+        items = [*answered(first), update(tools=change)]
+        second = ask({"reasoning_budget_tokens": 0}, items, **forced)
+        assert second.output[-1].name == "turn"
+        assert second.usage.input_tokens_details.cached_tokens >= first.usage.total_tokens - 1
+        with pytest.raises(openai.BadRequestError, match="has removed"):
+            ask({}, items, tools=[ZOOM], tool_choice=zoom)
+    restored = [*items, update(tools={"add": [{"reference": zoom}]})]
+    ask({"max_output_tokens": 1}, restored, tools=[ZOOM], tool_choice=zoom)
+
+
 def test_a_reply_cut_short_is_incomplete(ask):
     response = ask({"max_output_tokens": 3, "logit_bias": [[400, 100]]})
     assert (response.status, response.output[0].status) == ("incomplete", "incomplete")
@@ -158,8 +204,8 @@ def test_a_chat_has_already_read_the_prompt(tool_server, client):
 @pytest.mark.parametrize(
     ("fields", "name", "words"),
     [
-        ({"previous_response_id": "resp_1"}, "previous_response_id", "send the whole conversation"),
-        ({"input": [{"type": "item_reference", "id": "1"}]}, "input[0]", "no response is stored"),
+        ({"previous_response_id": "resp_1"}, "previous_response_id", "no response has the id"),
+        ({"input": [{"type": "item_reference", "id": "1"}]}, "input[0].id", "no item has the id"),
         ({"input": []}, "input", "must not be empty"),
         ({"tools": [ZOOM, ZOOM]}, "tools[1].name", "an earlier tool"),
         ({"tool_choice": {"type": "web_search"}}, "tool_choice.type", "function, custom"),

@@ -1,0 +1,45 @@
+#include "cli/router/model_facts.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "cli/args/command_line.h"
+#include "cli/args/presets.h"
+
+namespace reprise::cli {
+namespace {
+
+// Every caller sees these, so they are listed one by one: another flag may hold a key or a token.
+// Clients look for these spellings.
+constexpr std::array kShownFlags{"--model",     "--hf-repo",    "--mmproj",   "--alias",
+                                 "--n-predict", "--embeddings", "--reranking"};
+
+// As llama-server's: the program, and then each flag and its value.
+std::vector<std::string> shown_arguments(Arguments arguments, const Settings& settings) {
+  std::vector<std::string> warnings;
+  const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(warnings));
+  std::vector<std::string> shown{"reprise"};
+  for (const char* name : kShownFlags) {
+    const auto last = std::find_if(flags.rbegin(), flags.rend(),
+                                   [&](const GivenFlag& given) { return given.flag->is(name); });
+    if (last == flags.rend()) continue;
+    const bool is_switch = last->flag->value.empty();
+    if (!is_switch || last->value == "on") shown.emplace_back(name);
+    if (!is_switch) shown.push_back(last->value);
+  }
+  if (const int context = settings.context.value_or(0); context > 0)
+    shown.insert(shown.end(), {"--ctx-size", std::to_string(context)});
+  return shown;
+}
+
+}  // namespace
+
+void add_facts(server::ModelEntry& entry) {
+  const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
+  entry.shown_arguments = shown_arguments(entry.arguments, settings);
+  if (settings.disk.bytes != 0U) entry.cache_folder = cache_folder(settings);
+}
+
+}  // namespace reprise::cli
