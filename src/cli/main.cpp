@@ -15,6 +15,7 @@
 #include "cli/launch/launch_command.h"
 #include "cli/launch/lease.h"
 #include "cli/log.h"
+#include "cli/router/load_check.h"
 #include "cli/router/route.h"
 
 namespace reprise::cli {
@@ -40,7 +41,11 @@ int run(const std::vector<std::string>& arguments) {
       start_log(settings);
       stop_when_leases_end();
       if (needs_router(settings)) return route(settings, arguments);
-      serve(settings, arguments);
+      if (is_load_check()) {
+        check_loadable(settings);
+      } else {
+        serve(settings, arguments);
+      }
       break;
   }
   return EXIT_SUCCESS;

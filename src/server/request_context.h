@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/key.h"
@@ -10,6 +11,7 @@
 #include "server/limits/request_memory.h"
 #include "server/metrics/active_requests.h"
 #include "server/metrics/request_log.h"
+#include "server/protocol/opened_stream.h"
 #include "server/server.h"
 
 namespace reprise::server {
@@ -32,6 +34,7 @@ struct RequestContext {
   bool has_common_scope = true;  // the one that a server with a single user has
   bool is_owner = false;         // it may be shown its scope's stored text
   QuotaKey key;
+  std::optional<OpenedStream> opened;
   std::shared_ptr<RequestMemory> memory = std::make_shared<RequestMemory>();
   Stopwatch age;
 

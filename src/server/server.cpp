@@ -23,7 +23,8 @@ using httplib::Response;
 
 class Server::Impl {
  public:
-  explicit Impl(const ServerOptions& options) : listener_(options) {
+  explicit Impl(const ServerOptions& options)
+      : is_routed_(!options.socket.empty()), listener_(options) {
     add_routes();
     listener_.start([this] {
       if (service().writes_text() && !service().scheduler().is_alive())
@@ -73,6 +74,8 @@ class Server::Impl {
     RequestContext context =
         call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
+    if (is_routed_)
+      context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
     PostRoute::Answer reply = route.run(context, request);
     memory->settle();
     std::visit([&](auto& one) { answer(request, response, std::move(one)); }, reply);
@@ -110,6 +113,7 @@ class Server::Impl {
     return *service;
   }
 
+  bool is_routed_;
   Records records_;
   std::optional<Service> service_;
   std::atomic<const Service*> ready_ = nullptr;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "server/router/model_field.h"
+#include "server/router/model_pool.h"
 #include "server/router/swap_plan.h"
 
 namespace reprise::server {
@@ -34,6 +35,30 @@ TEST(SwapPlan, StopsOneIdleModelForAllThatWaitForAnother) {
 TEST(SwapPlan, LetsNoLaterRequestKeepABusyModelLoaded) {
   EXPECT_EQ(swaps({kBusy, kOff}, {0, 1}, 1), SwapPlan{.admitted = {0}});
   EXPECT_EQ(swaps({kBusy, kOff}, {1, 0}, 1), SwapPlan());
+}
+
+TEST(SwapPlan, GivesUpALoadUnlessAnEarlierRequestWaitsForIt) {
+  constexpr ModelUse kLoading{Phase::kLoading};
+  EXPECT_EQ(swaps({kLoading, kOff}, {1}, 1), SwapPlan{.stopped = {0}});
+  EXPECT_EQ(swaps({kLoading, kOff}, {0, 1}, 1), SwapPlan());
+}
+
+// The model is a program that neither listens nor hears that it is to stop.
+TEST(ModelPool, WaitsForALoadAndForAStopOnlySoLong) {
+  const std::optional<std::filesystem::path> sleep = find_program("sleep");
+  if (!sleep) GTEST_SKIP() << "needs `sleep` on PATH";
+  const RouterOptions options{
+      .list_models = [] { return std::vector<ModelEntry>{{.name = "a"}}; },
+      .command = [&](const auto&, const auto&) { return ProcessOptions{*sleep, {"600"}}; },
+      .longest_wait = std::chrono::seconds(1),
+      .longest_stop = std::chrono::seconds(1)};
+  const Stopwatch watch;
+  {
+    ModelPool pool(options);
+    ModelPool::Lease lease(pool, "a", /*loads=*/true, std::nullopt);
+    EXPECT_THROW(lease.wait(std::chrono::hours(1), [] { return false; }), Error);
+  }
+  EXPECT_LT(watch.seconds(), 600);
 }
 
 TEST(ModelField, IsTheObjectsOwnMember) {

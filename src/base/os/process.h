@@ -44,6 +44,9 @@ class ChildProcess {
   // to stop is passed on to it, and this process is suspended while the child is.
   int wait_in_foreground();
 
+  // Ends it at once, even if it is suspended. It does not wait.
+  void kill();
+
   // Lets it run on after this object's end.
   void detach() { is_detached_ = true; }
 

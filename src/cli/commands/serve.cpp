@@ -37,15 +37,6 @@ constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies 
 constexpr std::chrono::milliseconds kWatchInterval{250};
 constexpr std::chrono::seconds kLongestStop{80};  // within the 90 that systemd waits
 
-// For a batch, a disk or a lock that never returns. Stored entries survive any exit.
-void exit_after(std::chrono::seconds patience) {
-  std::thread([patience] {
-    std::this_thread::sleep_for(patience);
-    std::fputs("reprise: stopping takes too long; some state is not saved\n", stderr);
-    std::_Exit(EXIT_FAILURE);
-  }).detach();
-}
-
 // The flags lie over what the model recommends.
 Sampling default_sampling(const Settings& settings, Arguments arguments,
                           const engine::Model& model) {
@@ -194,6 +185,14 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
 }
 
 }  // namespace
+
+void exit_after(std::chrono::seconds patience) {
+  std::thread([patience] {
+    std::this_thread::sleep_for(patience);
+    std::fputs("reprise: stopping takes too long; some state is not saved\n", stderr);
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
 
 std::string server_url(const std::string& host, int port) {
   const bool ipv6 = host.find(':') != std::string::npos;

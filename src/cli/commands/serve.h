@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "cli/args/command_line.h"
@@ -9,6 +10,10 @@ namespace reprise::cli {
 std::string server_url(const std::string& host, int port);
 // Says where clients and the page are served.
 void log_address(const server::ServerOptions& options, int port);
+
+// Ends the process then, for a batch, a disk or a lock that never returns. Stored entries survive
+// any exit.
+void exit_after(std::chrono::seconds patience);
 
 // Loads the model and serves it until SIGTERM or SIGINT. `given` are the parsed `arguments`.
 // Throws an Error if it cannot start.

@@ -39,6 +39,7 @@ std::vector<std::string> shown_arguments(Arguments arguments, const Settings& se
 void add_facts(server::ModelEntry& entry) {
   const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
   entry.shown_arguments = shown_arguments(entry.arguments, settings);
+  entry.context = settings.context.value_or(0);
   if (settings.disk.bytes != 0U) entry.cache_folder = cache_folder(settings);
 }
 

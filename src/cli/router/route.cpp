@@ -26,6 +26,10 @@ constexpr const char* kSocketVariable = "REPRISE_ROUTER_SOCKET";
 constexpr const char* kKeysVariable = "REPRISE_ROUTER_KEYS";
 constexpr const char* kTokenVariable = "REPRISE_ROUTER_TOKEN";
 constexpr const char* kNameVariable = "REPRISE_ROUTER_NAME";
+constexpr const char* kCheckVariable = "REPRISE_ROUTER_CHECK";
+
+// After the last of its models has been killed, and within the 90 that systemd waits.
+constexpr std::chrono::seconds kLongestRouterStop{86};
 
 ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
                               const server::Rendezvous& place) {
@@ -35,6 +39,7 @@ ProcessOptions server_command(const server::RouterOptions& router, const server:
                       {kSocketVariable, place.socket.string()},
                       {kKeysVariable, fmt::format("{}", fmt::join(router.server.keys, "\n"))},
                       {kTokenVariable, router.server.owner_token},
+                      {kCheckVariable, place.only_checks ? "1" : ""},
                       {kNameVariable, router.is_single ? "" : entry.name}},
       .ends_with_parent = false};
   // A model that comes back must not wait for the hub, nor become a newer one.
@@ -57,7 +62,8 @@ int route(const Settings& given, Arguments arguments) {
   server::RouterOptions options{.server = given.server,
                                 .most_loaded = given.router.most_loaded,
                                 .autoloads = given.router.autoloads,
-                                .is_single = !serves_several(given)};
+                                .is_single = !serves_several(given),
+                                .heartbeat = given.heartbeat};
   if (options.server.keys.empty()) options.server.owner_token = owner_token(given);
   options.list_models = [&] {
     std::vector<server::ModelEntry> entries{{.name = "the model",
@@ -83,7 +89,12 @@ int route(const Settings& given, Arguments arguments) {
     if (const std::optional<int> status = router.failed_start()) return *status;
   }
   if (!options.is_single) spdlog::info("stopping");
+  exit_after(kLongestRouterStop);
   return EXIT_SUCCESS;
+}
+
+bool is_load_check() {
+  return !variable(kCheckVariable).empty();
 }
 
 Settings read_settings(Arguments arguments) {
@@ -95,7 +106,8 @@ Settings read_settings(Arguments arguments) {
                      .owner_token = variable(kTokenVariable),
                      .keys_share_cache = settings.server.keys_share_cache,
                      .serves_page = false,
-                     .threads = settings.server.threads};
+                     .threads = settings.server.threads,
+                     .timeout = settings.server.timeout};
   settings.log.name = variable(kNameVariable);
   if (!settings.log.name.empty()) settings.alias = settings.log.name;
   return settings;

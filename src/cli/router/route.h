@@ -13,6 +13,9 @@ bool needs_router(const Settings& settings);
 // `arguments`. Throws an Error if it cannot start.
 int route(const Settings& given, Arguments arguments);
 
+// Whether a router has started this process only to check its model's files.
+bool is_load_check();
+
 // The same as parse_command_line, but a process that a router has started listens for that alone.
 Settings read_settings(Arguments arguments);
 

@@ -53,6 +53,12 @@ class MessageWriter : public BlockWriter {
     return to_named_event(to_anthropic_json(failure));
   }
 
+  // The client has had the start of the message, and of an empty block.
+  void adopt(const OpenedStream& opened) {
+    begin({});
+    open_empty(opened.thinks ? Kind::kReasoning : Kind::kText);
+  }
+
  private:
   std::string started(const scheduler::Usage& usage) override {
     return to_named_event({{"type", "message_start"}, {"message", empty_message(usage)}});
@@ -145,9 +151,11 @@ std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
   const bool asks_for_thinking = chat.conversation.thinking.value_or(false);
   return stream_chat(call, std::move(chat), [&](const PreparedChat& prepared) {
     // Claude Code drops the thinking of a reply that names another model than it asked for.
-    return std::make_unique<MessageWriter>(call.body()["model"].text_or(call.service.model.name),
-                                           length(prepared.request.prompt),
-                                           guess_first_kind(prepared.prompt, asks_for_thinking));
+    auto writer = std::make_unique<MessageWriter>(
+        call.body()["model"].text_or(call.service.model.name), length(prepared.request.prompt),
+        guess_first_kind(prepared.prompt, asks_for_thinking));
+    if (call.opened) writer->adopt(*call.opened);
+    return writer;
   });
 }
 

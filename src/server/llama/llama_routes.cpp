@@ -46,7 +46,8 @@ Json template_caps(const Service& service) {
           {"supports_object_arguments", tools.has_value()},
           {"supports_parallel_tool_calls", tools && !tools->next.empty()},
           {"supports_preserve_reasoning", reads({"reasoning_content", ".thinking", "'thinking'"})},
-          {"supports_reasoning_effort", reads({"reasoning_effort", "reasoning_strength"})}};
+          {"supports_reasoning_effort",
+           reads({"reasoning_effort", "thinking_effort", "reasoning_strength"})}};
 }
 
 }  // namespace

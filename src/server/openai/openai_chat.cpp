@@ -126,6 +126,7 @@ class ChatWriter : public Writer {
 
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call) {
   const auto answer = std::make_shared<Envelope::Answer>(call.body(), kChatNames, 1);
+  if (call.opened) answer->id = call.opened->id;
   const auto make_writer = [&](const PreparedChat& chat) {
     return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), chat.request, answer),
                                         custom_tool_names(call.body()));

@@ -70,7 +70,11 @@ class ResponseWriter : public BlockWriter {
   explicit ResponseWriter(const RequestContext& call, Position prompt_size = 0)
       : call_(call),
         response_(empty_response(call.service, call.body())),
-        telemetry_(call.body(), prompt_size) {}
+        telemetry_(call.body(), prompt_size) {
+    if (!call.opened) return;
+    response_["id"] = call.opened->id;
+    sent_ = call.opened->events;
+  }
 
   ResponseWriter(const RequestContext& call, DeclaredTools declared, const PreparedChat& chat)
       : ResponseWriter(call, length(chat.request.prompt)) {
@@ -119,6 +123,7 @@ class ResponseWriter : public BlockWriter {
 
  private:
   std::string started(const scheduler::Usage& /*usage*/) override {
+    if (call_.opened) return idled();
     return write({about_response("created"), about_response("in_progress")});
   }
 

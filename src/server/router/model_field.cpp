@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace reprise::server {
 namespace {
 
@@ -16,25 +18,30 @@ std::size_t string_end(std::string_view text, std::size_t at) {
 
 }  // namespace
 
-std::string model_field(std::string_view body) {
+std::string_view find_member(std::string_view object, std::string_view key) {
   int depth = 0;
-  bool is_value = false;  // of a member of the object
-  std::string_view key;
-  for (std::size_t at = 0; at < body.size(); ++at) {
-    const char next = body[at];
+  std::string_view last;  // string, with its quotes
+  for (std::size_t at = 0; at < object.size(); ++at) {
+    const char next = object[at];
     if (next == '{' || next == '[') ++depth;
-    if (next == '}' || next == ']') --depth;
-    if (depth == 1 && (next == ':' || next == ',')) is_value = next == ':';
-    if (next != '"') continue;
-    const std::string_view text = body.substr(at, string_end(body, at) - at);
-    at += text.size() - 1;
-    if (depth != 1) continue;
-    if (!is_value) key = text;
-    if (!is_value || key != R"("model")") continue;
-    const auto name = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-    return name.is_string() ? name.get<std::string>() : "";
+    if ((next == '}' || next == ']') && --depth == 0) break;
+    if (next == '"') {
+      last = object.substr(at, string_end(object, at) - at);
+      at += last.size() - 1;
+    } else if (next == ':' && depth == 1 && last.size() == key.size() + 2 &&
+               last.substr(1).starts_with(key)) {
+      return object.substr(std::min(object.find_first_not_of(" \t\r\n", at + 1), object.size()));
+    }
   }
-  return "";
+  return {};
+}
+
+std::string string_member(std::string_view object, std::string_view key) {
+  const std::string_view rest = find_member(object, key);
+  if (!rest.starts_with('"')) return "";
+  const auto value = nlohmann::json::parse(rest.substr(0, string_end(rest, 0)), nullptr,
+                                           /*allow_exceptions=*/false);
+  return value.is_string() ? value.get<std::string>() : "";
 }
 
 }  // namespace reprise::server

@@ -7,7 +7,7 @@
 #include <format>
 #include <utility>
 
-#include "server/router/upstream.h"
+#include "server/router/model_client.h"
 
 namespace reprise::server {
 namespace {
@@ -19,7 +19,8 @@ constexpr int kMostEarlyCrashes = 3;
 constexpr double kEarlySeconds = 60;
 
 bool is_changing(const ModelView& model) {
-  return model.use.phase == Phase::kLoading || model.use.phase == Phase::kStopping;
+  return model.is_checking || model.use.phase == Phase::kLoading ||
+         model.use.phase == Phase::kStopping;
 }
 
 bool is_due_to_sleep(const ModelView& model) {
@@ -31,7 +32,7 @@ bool is_due_to_sleep(const ModelView& model) {
 }  // namespace
 
 const char* ModelView::status() const {
-  if (use.phase == Phase::kLoading) return "loading";
+  if (is_checking || use.phase == Phase::kLoading) return "loading";
   if (use.phase == Phase::kLoaded) return "loaded";
   return is_asleep ? "sleeping" : "unloaded";
 }
@@ -56,42 +57,89 @@ std::size_t ModelPool::find(const std::string& name) const {
   throw Error::invalid("model", names.empty() ? "there are none" : "must be one of " + names);
 }
 
-std::optional<ModelPool::Lease> ModelPool::acquire(const std::string& name, bool loads,
-                                                   QuotaKey key,
-                                                   const std::function<bool()>& hung_up) {
-  std::unique_lock lock(mutex_);
-  const std::size_t index = find(name);
-  notice_exit(index);
-  const bool is_coming = std::ranges::count(queue_, index, &Ticket::model) > 0;
-  if (!loads && !is_coming && std::string_view(models_[index].status()) == "unloaded") {
+ModelPool::Lease::Lease(ModelPool& pool, const std::string& name, bool loads, QuotaKey key)
+    : pool_(pool) {
+  const std::scoped_lock lock(pool.mutex_);
+  const std::size_t index = pool.find(name);
+  pool.notice_exit(index);
+  const Model& model = pool.models_[index];
+  const bool is_coming = std::ranges::count(pool.queue_, index, &Ticket::model) > 0;
+  if (!loads && !is_coming && std::string_view(model.status()) == "unloaded") {
     throw Error::invalid("model", "is not loaded; load it with POST /models/load");
   }
-  const Quota::Share place(waiting_, key, models_[index].use.phase == Phase::kLoaded ? 0 : 1);
-  const auto ticket = queue_.emplace_back(std::make_shared<Ticket>(Ticket{index, true}));
-  for (advance(); !ticket->is_admitted; changed_.wait_for(lock, kSettledPoll)) {
-    if (const auto& refusal = ticket->refusal) throw Error(refusal->kind(), refusal->what());
-    if (!hung_up()) continue;
-    queue_.remove(ticket);
-    advance();
-    return std::nullopt;
+  place_.emplace(pool.waiting_, key, model.use.phase == Phase::kLoaded ? 0 : 1);
+  ticket_ = pool.enqueue(index, /*has_client=*/true);
+}
+
+ModelPool::Lease::~Lease() {
+  const std::scoped_lock lock(pool_.mutex_);
+  if (ticket_->is_admitted) {
+    ModelUse& use = pool_.models_[ticket_->model].use;
+    --use.requests;
+    use.last_used = kSteadyClock.now();
   }
-  std::string socket = models_[index].socket;
-  lock.unlock();
-  const auto release = [this, index](void*) {
-    const std::scoped_lock again(mutex_);
-    --models_[index].use.requests;
-    models_[index].use.last_used = kSteadyClock.now();
-    advance();
+  pool_.queue_.remove(ticket_);
+  pool_.advance();
+}
+
+bool ModelPool::Lease::wait(std::chrono::seconds patience, const std::function<bool()>& hung_up) {
+  using Seconds = std::chrono::duration<double>;
+  std::unique_lock lock(pool_.mutex_);
+  for (const Stopwatch waited; !ticket_->is_admitted; pool_.changed_.wait_for(lock, kSettledPoll)) {
+    if (const auto& refusal = ticket_->refusal) throw Error(refusal->kind(), refusal->what());
+    if (Seconds(age_.seconds()) > pool_.options_.longest_wait) {
+      const Model& model = pool_.models_[ticket_->model];
+      throw Error(Error::Kind::kUnavailable,
+                  std::format("{} is still {} after {} s; send the request again", model.entry.name,
+                              is_changing(model) ? "loading" : "waiting for other models' requests",
+                              pool_.options_.longest_wait.count()));
+    }
+    if (Seconds(waited.seconds()) >= patience || hung_up()) return false;
+  }
+  place_.reset();
+  return true;
+}
+
+std::string ModelPool::Lease::socket() const {
+  return ticket_->socket;
+}
+
+bool ModelPool::Lease::is_in_the_way() const {
+  const std::scoped_lock lock(pool_.mutex_);
+  return std::ranges::any_of(pool_.queue_, [this](const std::shared_ptr<Ticket>& ticket) {
+    const Model& model = pool_.models_[ticket->model];
+    return !model.is_checking && model.use.phase == Phase::kStopped;
+  });
+}
+
+// A model that would take another's room first shows that it can be loaded.
+bool ModelPool::needs_check(std::size_t index) const {
+  if (models_[index].check) return true;
+  const auto is_coming = [this](std::size_t i) {
+    return models_[i].process || std::ranges::count(queue_, i, &Ticket::model) > 0;
   };
-  return Lease{std::move(socket), {nullptr, release}};
+  if (is_stopped_ || options_.most_loaded == 0 || is_coming(index)) return false;
+  int others = 0;
+  for (std::size_t i = 0; i < models_.size(); ++i) others += is_coming(i) ? 1 : 0;
+  return others >= options_.most_loaded;
+}
+
+std::shared_ptr<ModelPool::Ticket> ModelPool::enqueue(std::size_t index, bool has_client) {
+  auto ticket = std::make_shared<Ticket>(Ticket{index, has_client, needs_check(index)});
+  queue_.push_back(ticket);
+  if (Model& model = models_[index]; ticket->awaits_check && !model.check) {
+    model.check = spawn(index, /*only_checks=*/true);
+    model.is_checking = model.check != nullptr;
+    changed_.notify_all();
+  }
+  advance();
+  return ticket;
 }
 
 void ModelPool::load(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   const std::size_t index = find(name);
-  if (std::ranges::count(queue_, index, &Ticket::model) > 0) return;
-  queue_.push_back(std::make_shared<Ticket>(Ticket{index}));
-  advance();
+  if (std::ranges::count(queue_, index, &Ticket::model) == 0) enqueue(index, /*has_client=*/false);
 }
 
 void ModelPool::unload(const std::string& name) {
@@ -160,13 +208,19 @@ void ModelPool::advance() {
     before = queue_.size();
     std::vector<ModelUse> uses(models_.size());
     std::ranges::transform(models_, uses.begin(), &Model::use);
-    const std::vector tickets(queue_.begin(), queue_.end());
+    // A load that no client waits for must not keep its room from one that does.
+    std::erase_if(queue_, [&](const std::shared_ptr<Ticket>& ticket) {
+      return !ticket->has_client && uses[ticket->model].phase == Phase::kLoading;
+    });
+    std::vector tickets(queue_.begin(), queue_.end());
+    std::erase_if(tickets, std::mem_fn(&Ticket::awaits_check));
     std::vector<std::size_t> wanted(tickets.size());
     std::ranges::transform(tickets, wanted.begin(), &Ticket::model);
     const SwapPlan plan = plan_swaps(uses, wanted, options_.most_loaded);
     for (const std::size_t place : plan.admitted) {
       Ticket& ticket = *tickets[place];
       ticket.is_admitted = true;
+      ticket.socket = models_[ticket.model].socket;
       ModelUse& use = models_[ticket.model].use;
       use.requests += ticket.has_client ? 1 : 0;
       use.last_used = kSteadyClock.now();
@@ -177,27 +231,40 @@ void ModelPool::advance() {
       halt(models_[index]);
     }
     for (const std::size_t index : plan.started) start(index);
+    if (!plan.started.empty()) before = 0;
     if (plan != SwapPlan()) changed_.notify_all();
+  }
+}
+
+// Null if it cannot be started, and then the requests for it are refused.
+std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_checks) {
+  Model& model = models_[index];
+  // A single model's failure is what /health reports, so that lasts until it has loaded.
+  if (!options_.is_single) model.failure.reset();
+  try {
+    return std::make_unique<ModelProcess>(
+        options_, model.entry,
+        Rendezvous{.has_run = !model.props.empty(), .only_checks = only_checks});
+  } catch (const std::exception& error) {
+    spdlog::error("cannot start {}: {}", model.entry.name, error.what());
+    model.failure = EXIT_FAILURE;
+    refuse_waiting(index, Error::failed(error.what()));
+    return nullptr;
   }
 }
 
 void ModelPool::start(std::size_t index) {
   Model& model = models_[index];
   if (model.is_asleep || !options_.is_single) spdlog::info("loading {}", model.entry.name);
-  try {
-    model.process = std::make_unique<ModelProcess>(options_, model.entry, !model.props.empty());
-  } catch (const std::exception& error) {
-    spdlog::error("cannot start {}: {}", model.entry.name, error.what());
-    model.failure = EXIT_FAILURE;
-    refuse_waiting(index, Error::failed(error.what()));
-    return;
-  }
+  model.process = spawn(index, /*only_checks=*/false);
+  if (!model.process) return;
   model.use.phase = Phase::kLoading;
-  model.failure.reset();
+  model.use.last_used = kSteadyClock.now();
   model.since_start = {};
 }
 
 void ModelPool::halt(Model& model) {
+  if (model.check) model.check->stop();
   if (!model.process) return;
   model.process->stop();
   model.use.phase = Phase::kStopping;
@@ -212,6 +279,28 @@ void ModelPool::refuse_waiting(std::size_t index, const Error& error) {
   changed_.notify_all();
 }
 
+void ModelPool::fail_load(std::size_t index, int status) {
+  Model& model = models_[index];
+  model.failure = status;
+  const std::string problem = std::format(
+      "{} did not load, and ended with status {}; the log says why", model.entry.name, status);
+  if (!options_.is_single || !model.props.empty()) spdlog::error(problem);
+  refuse_waiting(index, Error::failed(problem));
+}
+
+void ModelPool::notice_check(std::size_t index) {
+  Model& model = models_[index];
+  const std::optional<int> status = model.check ? model.check->exit_status() : std::nullopt;
+  if (!status) return;
+  model.check.reset();
+  model.is_checking = false;
+  if (*status != 0) fail_load(index, *status);
+  for (const std::shared_ptr<Ticket>& ticket : queue_) {
+    if (ticket->model == index) ticket->awaits_check = false;
+  }
+  advance();
+}
+
 void ModelPool::notice_exit(std::size_t index) {
   Model& model = models_[index];
   const std::optional<int> status = model.process ? model.process->exit_status() : std::nullopt;
@@ -219,11 +308,7 @@ void ModelPool::notice_exit(std::size_t index) {
   const Phase was = std::exchange(model.use.phase, Phase::kStopped);
   model.process.reset();
   if (was == Phase::kLoading) {
-    model.failure = status;
-    const std::string problem = std::format(
-        "{} did not load, and ended with status {}; the log says why", model.entry.name, *status);
-    if (!options_.is_single || !model.props.empty()) spdlog::error(problem);
-    refuse_waiting(index, Error::failed(problem));
+    fail_load(index, *status);
   } else if (was == Phase::kLoaded && status != 0) {
     model.failure = status;
     model.early_crashes = model.since_start.seconds() < kEarlySeconds ? model.early_crashes + 1 : 0;
@@ -239,6 +324,7 @@ void ModelPool::supervise(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     for (std::size_t i = 0; i < models_.size(); ++i) {
+      notice_check(i);
       notice_exit(i);
       if (models_[i].use.phase == Phase::kLoading) greet(i, lock);
       if (is_due_to_sleep(models_[i])) put_to_sleep(i, lock);
@@ -265,6 +351,7 @@ void ModelPool::greet(std::size_t index, std::unique_lock<std::mutex>& lock) {
   model.use.phase = Phase::kLoaded;
   model.use.last_used = kSteadyClock.now();
   model.is_asleep = false;
+  model.failure.reset();
   model.socket = socket;
   model.props = std::move(props);
   model.models = std::move(listed);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -22,6 +23,7 @@ namespace reprise::server {
 struct ModelView {
   ModelEntry entry;
   ModelUse use;
+  bool is_checking = false;    // its files are being downloaded or checked
   bool is_asleep = false;      // it was stopped for being idle
   std::optional<int> failure;  // the exit status, if it last ended in an error
   std::string socket;          // while it is loaded
@@ -37,11 +39,32 @@ struct ModelView {
 // Starts and stops the models' processes, as requests need them. Any thread may call it. A name may
 // be an alias, and one that no model has throws kInvalid.
 class ModelPool {
+  struct Ticket;
+
  public:
-  // Keeps a model loaded until it is destroyed, unless that is unloaded by name.
-  struct Lease {
-    std::string socket;
-    std::shared_ptr<void> hold;
+  // A request's place in the queue. From its turn on, it keeps the model loaded until it is
+  // destroyed, unless that is unloaded by name. For one thread at a time.
+  class Lease {
+   public:
+    // Starts the model if `loads` or if it sleeps. Throws an Error if it may not be loaded.
+    Lease(ModelPool& pool, const std::string& name, bool loads, QuotaKey key);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    // Whether its turn came within `patience`, and before the client hung up. Throws an Error if
+    // the model fails to load, or the request has waited too long in all.
+    bool wait(std::chrono::seconds patience, const std::function<bool()>& hung_up);
+    // Once its turn has come.
+    std::string socket() const;
+    // Whether another request waits for a loaded model to make room.
+    bool is_in_the_way() const;
+
+   private:
+    ModelPool& pool_;
+    std::optional<Quota::Share> place_;
+    std::shared_ptr<Ticket> ticket_;
+    Stopwatch age_;
   };
 
   // `options` must outlive it. Throws what listing the models throws.
@@ -51,10 +74,6 @@ class ModelPool {
   // Stops the processes, and waits. No lease may be left.
   ~ModelPool() = default;
 
-  // Waits until the model is loaded, which it starts if `loads` or if it sleeps. Empty if the
-  // client hangs up first. Throws an Error if it may not be loaded, or fails to.
-  std::optional<Lease> acquire(const std::string& name, bool loads, QuotaKey key,
-                               const std::function<bool()>& hung_up);
   // These do not wait.
   void load(const std::string& name);
   void unload(const std::string& name);
@@ -71,6 +90,7 @@ class ModelPool {
  private:
   struct Model : ModelView {
     std::unique_ptr<ModelProcess> process;
+    std::unique_ptr<ModelProcess> check;  // of its files, which takes no room
     std::string adapters;
     Stopwatch since_start;
     int early_crashes = 0;  // in a row
@@ -80,16 +100,23 @@ class ModelPool {
   struct Ticket {
     std::size_t model = 0;
     bool has_client = false;
+    bool awaits_check = false;
     bool is_admitted = false;
+    std::string socket;  // once it is admitted
     std::optional<Error> refusal;
   };
 
   // These need the lock.
   std::size_t find(const std::string& name) const;
+  std::shared_ptr<Ticket> enqueue(std::size_t index, bool has_client);
+  bool needs_check(std::size_t index) const;
   void advance();
+  std::unique_ptr<ModelProcess> spawn(std::size_t index, bool only_checks);
   void start(std::size_t index);
   void halt(Model& model);
   void refuse_waiting(std::size_t index, const Error& error);
+  void fail_load(std::size_t index, int status);
+  void notice_check(std::size_t index);
   void notice_exit(std::size_t index);
 
   // The supervisor's. They let go of the lock while they ask a model.

@@ -3,6 +3,7 @@
 #include <httplib.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <ctime>
 #include <set>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "server/http/auth_http.h"
 #include "server/post_routes.h"
 #include "server/protocol/reply_json.h"
+#include "server/router/model_client.h"
 #include "server/router/model_field.h"
 #include "server/router/upstream.h"
 #include "storage/response_store.h"
@@ -21,6 +23,8 @@ using httplib::Request;
 using httplib::Response;
 
 namespace {
+
+constexpr std::chrono::seconds kHealthPatience{3};
 
 // With what its server last said of it, if it has run.
 Json describe_model(const ModelView& model) {
@@ -56,13 +60,13 @@ Router::Router(RouterOptions options)
   }
   const auto post = [this](const Request& request, Response& response,
                            const ContentReader& reader) {
-    RequestMemory memory(caller_of(response).quota_key);
-    std::string body = read_text(request, reader, memory);
-    memory.settle();
+    const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
+    std::string body = read_text(request, reader, *memory);
+    memory->settle();
     std::string name = options_.is_single ? "" : model_field(body);
     if (name.empty()) name = request.get_param_value("model");
     std::string adapters = request.path == "/lora-adapters" ? body : "";
-    pass_on(name, request, std::move(body), response);
+    pass_on(name, request, std::move(body), response, memory);
     if (!adapters.empty() && response.status == httplib::OK_200) {
       pool_.keep_adapters(name, std::move(adapters));
     }
@@ -86,8 +90,18 @@ std::optional<int> Router::failed_start() const {
   return model.props.empty() ? model.failure : std::nullopt;
 }
 
-void Router::check_health() const {
+void Router::check_health() {
   if (!options_.is_single) return;
+  // A load balancer sends an unhealthy server nothing else, so this tries the model again.
+  if (look_up("").failure) {
+    try {
+      ModelPool::Lease(pool_, "", /*loads=*/true, std::nullopt).wait(kHealthPatience, [] {
+        return false;
+      });
+    } catch (const Error& error) {
+      throw Error(Error::Kind::kUnavailable, error.what());
+    }
+  }
   if (look_up("").failure) throw Error(Error::Kind::kUnavailable, "the model has failed");
   const auto is_loaded = [this] { return look_up("").use.phase == Phase::kLoaded; };
   if (is_loaded() && ask_model(look_up("").socket, options_.server, "/health").empty() &&
@@ -174,23 +188,54 @@ void Router::answer_from_stores(const StoredResponseRoute& route, const Request&
     }
   }
   for (const ModelView& model : models) {
-    if (peek(model, request, response) && response.status == httplib::OK_200) return;
+    if (!peek(model, request, response)) continue;
+    const bool only_embeds = response.status == httplib::NotImplemented_501;
+    if (response.status != httplib::NotFound_404 && !only_embeds) return;
   }
   answer(request, response, unknown);
 }
 
 void Router::pass_on(const std::string& name, const Request& request, std::string body,
-                     Response& response) {
+                     Response& response, std::shared_ptr<RequestMemory> memory) {
   const std::string asked = request.get_param_value("autoload");
   const bool loads =
       options_.is_single || (asked.empty() ? options_.autoloads : asked == "true" || asked == "1");
-  std::optional<ModelPool::Lease> lease =
-      pool_.acquire(name, loads, caller_of(response).quota_key, request.is_connection_closed);
-  if (lease) {
-    forward(lease->socket, request, std::move(body), response, std::move(lease->hold));
-  } else {
-    response.status = kClientHungUp;
+  auto lease =
+      std::make_shared<ModelPool::Lease>(pool_, name, loads, caller_of(response).quota_key);
+  const auto& hung_up = request.is_connection_closed;
+  if (!lease->wait({}, hung_up)) {
+    std::optional<WaitingStream> stream = WaitingStream::of(request.path, body);
+    const auto patience =
+        stream ? first_heartbeat(name, *stream, body.size()) : std::chrono::seconds::max();
+    if (!lease->wait(patience, hung_up)) {
+      if (!stream || hung_up()) {
+        response.status = kClientHungUp;
+      } else {
+        forward_when_loaded({std::move(lease), std::move(*stream), options_.heartbeat,
+                             std::move(body), std::move(memory)},
+                            request, response);
+      }
+      return;
+    }
   }
+  const std::string socket = lease->socket();
+  forward(socket, request, std::move(body), response, std::move(lease));
+}
+
+// Agents compact their history only if an overflow has status 400, and hang up after 300 s of
+// silence. So a prompt that may not fit keeps its status open for most of that time. It has no more
+// tokens than its body has bytes, images aside.
+std::chrono::seconds Router::first_heartbeat(const std::string& name, const WaitingStream& stream,
+                                             std::size_t body_bytes) const {
+  constexpr int kSmallestUsualContext = 4096;
+  constexpr int kHeldHeartbeats = 24;
+  constexpr std::chrono::seconds kLongestHold{240};
+  const ModelView model = pool_.view(name);
+  int context = model.entry.context > 0 ? model.entry.context : kSmallestUsualContext;
+  if (!model.models.empty()) context = describe_model(model).at("meta").at("n_ctx").get<int>();
+  const std::chrono::seconds usual = options_.heartbeat;
+  if (!stream.overflow_needs_status() || std::cmp_less(body_bytes, context)) return usual;
+  return std::max(usual, std::min(kHeldHeartbeats * usual, kLongestHold));
 }
 
 // The model may stop meanwhile, since nothing holds it.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -7,6 +9,7 @@
 #include "server/http/listener.h"
 #include "server/openai/stored_responses.h"
 #include "server/router/model_pool.h"
+#include "server/router/waiting_stream.h"
 
 namespace reprise::server {
 
@@ -16,7 +19,7 @@ class Router {
  public:
   // Listens, and starts the models that load at the start. Throws an Error if it cannot.
   explicit Router(RouterOptions options);
-  // Returns when every model has saved its state and ended.
+  // Returns when every model has saved its state and ended, or has been killed.
   ~Router();
 
   int port() const { return listener_.port(); }
@@ -28,9 +31,11 @@ class Router {
   void add_state_routes();
   void answer_from_stores(const StoredResponseRoute& route, const httplib::Request& request,
                           httplib::Response& response);
-  void check_health() const;
+  void check_health();
   void pass_on(const std::string& name, const httplib::Request& request, std::string body,
-               httplib::Response& response);
+               httplib::Response& response, std::shared_ptr<RequestMemory> memory = {});
+  std::chrono::seconds first_heartbeat(const std::string& name, const WaitingStream& stream,
+                                       std::size_t body_bytes) const;
   // Passes a request on if its model is loaded, and returns whether it was.
   static bool peek(const ModelView& model, const httplib::Request& request,
                    httplib::Response& response);

@@ -16,7 +16,8 @@ std::optional<std::size_t> first_to_leave(std::span<const ModelUse> models,
   };
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < models.size(); ++i) {
-    if (models[i].phase != Phase::kLoaded || claims[i] != Claim::kNone) continue;
+    const bool has_room = models[i].phase == Phase::kLoaded || models[i].phase == Phase::kLoading;
+    if (!has_room || claims[i] != Claim::kNone) continue;
     if (!best || rank(i) < rank(*best)) best = i;
   }
   return best;

@@ -25,8 +25,9 @@ struct SwapPlan {
 };
 
 // `queue` has the model of each waiting request, the oldest first. At most `most` models have a
-// process, or any number if it is 0. The idle model that was used longest ago makes room. If all
-// are busy, later requests for one of them wait too, so that none starves.
+// process, or any number if it is 0. The idle model that was used longest ago makes room. One that
+// is loading counts as idle, unless an earlier request waits for it. If all are busy, later
+// requests for one of them wait too, so that none starves.
 SwapPlan plan_swaps(std::span<const ModelUse> models, std::span<const std::size_t> queue, int most);
 
 }  // namespace reprise::server

@@ -1,10 +1,13 @@
-// The router's requests to a model's server.
+// Passes a client's request on to a model's server, and the answer back.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
-#include "server/options.h"
+#include "server/limits/request_memory.h"
+#include "server/router/model_pool.h"
+#include "server/router/waiting_stream.h"
 
 namespace httplib {
 struct Request;
@@ -13,15 +16,23 @@ struct Response;
 
 namespace reprise::server {
 
-// The body of its answer to the router's own GET, or POST if there is a `body`. Empty unless the
-// status is 200.
-std::string ask_model(const std::string& socket, const ServerOptions& options, const char* path,
-                      const std::string& body = "");
-
-// Sends a client's request on, and makes the answer that of `response`, event by event if it is a
-// stream. A client that hangs up is passed on too. `hold` lives until the answer has been sent.
-// Throws kUnavailable if the model's process does not answer.
+// Makes the model's answer that of `response`, piece by piece if it is a stream or large. A client
+// that hangs up is passed on too. Throws kUnavailable if the model's process does not answer.
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
-             httplib::Response& response, std::shared_ptr<void> hold = {});
+             httplib::Response& response, std::shared_ptr<ModelPool::Lease> lease = {});
+
+// A streamed request whose model is not loaded yet.
+struct WaitingRequest {
+  std::shared_ptr<ModelPool::Lease> lease;
+  WaitingStream stream;
+  std::chrono::seconds heartbeat;
+  std::string body;
+  std::shared_ptr<RequestMemory> memory;  // that accounts for the body
+};
+
+// Answers with status 200 and heartbeats, and goes on as forward() once the model is loaded. Any
+// failure is then the stream's last event.
+void forward_when_loaded(WaitingRequest waiting, const httplib::Request& request,
+                         httplib::Response& response);
 
 }  // namespace reprise::server

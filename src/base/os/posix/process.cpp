@@ -133,8 +133,12 @@ ChildProcess::ChildProcess(const ProcessOptions& options) {
 
 ChildProcess::~ChildProcess() {
   if (status_ || is_detached_) return;
-  kill(id_, SIGTERM);
+  ::kill(id_, SIGTERM);
   while (!status_) reap(0);
+}
+
+void ChildProcess::kill() {
+  if (!status_) ::kill(id_, SIGKILL);
 }
 
 bool ChildProcess::reap(int flags) {
@@ -170,7 +174,7 @@ int ChildProcess::wait_in_foreground() {
     if (!reap(WUNTRACED)) continue;
     // A program that reads Ctrl-Z as a key suspends only itself, and the shell waits for this one.
     raise(SIGTSTP);
-    kill(id_, SIGCONT);
+    ::kill(id_, SIGCONT);
   }
   exchange_handlers();
   return *status_;

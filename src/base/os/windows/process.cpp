@@ -171,6 +171,10 @@ ChildProcess::~ChildProcess() {
   CloseHandle(handle_);
 }
 
+void ChildProcess::kill() {
+  if (!status_) TerminateProcess(handle_, EXIT_FAILURE);
+}
+
 std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
   DWORD status = 0;
   if (WaitForSingleObject(handle_, patience.count()) == WAIT_OBJECT_0 &&
