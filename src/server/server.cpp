@@ -12,6 +12,7 @@
 #include "server/http/auth_http.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
+#include "server/openai/stored_responses.h"
 #include "server/post_routes.h"
 
 namespace reprise::server {
@@ -22,7 +23,8 @@ using httplib::Response;
 
 class Server::Impl {
  public:
-  explicit Impl(const ServerOptions& options) : listener_(options) {
+  explicit Impl(const ServerOptions& options)
+      : is_routed_(!options.socket.empty()), listener_(options) {
     add_routes();
     listener_.start([this] {
       if (service().writes_text() && !service().scheduler().is_alive())
@@ -51,6 +53,17 @@ class Server::Impl {
     get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
     get({"/lora-adapters"}, list_adapters);
+    listener_.get(kOneModelPath, [this](const Request& request, Response& response) {
+      const Json listed = models(call(request, response, empty_body()));
+      answer(request, response, one_model(listed.at("data"), request.matches[1].str()));
+    });
+    for (const StoredResponseRoute& route : stored_response_routes()) {
+      const auto handle = [this, route](const Request& request, Response& response) {
+        const Scope scope = call(request, response, empty_body()).scope;
+        answer(request, response, route.run(service().stored_responses(), scope, request));
+      };
+      (listener_.*(route.deletes ? &Listener::remove : &Listener::get))(route.path, handle);
+    }
     for (const PostRoute& route : post_routes()) {
       for (const char* path : route.paths)
         listener_.post(path, std::bind_front(&Impl::post, this, route));
@@ -64,6 +77,8 @@ class Server::Impl {
     RequestContext context =
         call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
+    if (is_routed_)
+      context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
     PostRoute::Answer reply = route.run(context, request);
     memory->settle();
     std::visit([&](auto& one) { answer(request, response, std::move(one)); }, reply);
@@ -101,6 +116,7 @@ class Server::Impl {
     return *service;
   }
 
+  bool is_routed_;
   Records records_;
   std::optional<Service> service_;
   std::atomic<const Service*> ready_ = nullptr;
@@ -115,6 +131,11 @@ const chat::PromptBuilder& Service::prompt_builder() const {
 scheduler::EngineClient& Service::scheduler() const {
   if (!writes_text()) throw Unsupported("this model writes no text; it only embeds or ranks");
   return *engine;
+}
+
+storage::ResponseStore& Service::stored_responses() const {
+  scheduler();
+  return *responses;
 }
 
 Server::Server(const ServerOptions& options) : impl_(std::make_unique<Impl>(options)) {}

@@ -15,6 +15,11 @@ Field::Items tools_of(const Field& owner);
 // An entry of Conversation::tools. Templates read all three keys without asking if they are there.
 Json read_function(const Field& tool, const Field& parameters);
 
+using chat::kCustomInput;
+// The schema of the function that stands for a custom tool. `grammar` has the text's `definition`, or is absent.
+Json custom_parameters(const Field& grammar);
+// The text, from the arguments of a call to that function.
+std::string custom_input(const std::string& arguments);
 // Notes the `definition` and `syntax` in `grammar`, if it has them, for the custom tool `name`.
 void read_input_grammar(const Field& grammar, const std::string& name,
                         chat::Conversation& conversation);
