@@ -19,6 +19,7 @@ const CAUSES = {
   unknown: ["Unknown", "The server has no record of this conversation's latest turns."],
   evicted: ["Evicted", "The cache had read this before, and let it go to stay within its budgets."],
   damaged: ["Damaged", "Saved state could not be used."],
+  unavailable: ["Store unavailable", "The disk or the bucket was too slow, or did not answer."],
   engine_changed: ["Engine changed", "Another version of llama.cpp saved this conversation."],
   disabled: ["Cache off", "Reuse was turned off for this request."],
 };

@@ -15,6 +15,7 @@ namespace reprise::scheduler {
 void RequestQueue::admit() {
   if (!std::exchange(may_admit_, false) && !looks_up_) return;
   looks_up_ = false;
+  admit_urgent();
   if (std::ssize(running_) == engine_.sequences()) return;
   const Stopwatch watch;
   order_queue();
@@ -40,6 +41,30 @@ void RequestQueue::admit() {
     std::unique_ptr<RequestState> admitted = std::move(*entry);
     waiting_.erase(entry);
     allocate(std::move(admitted), plan, watch);
+  }
+}
+
+// The youngest requests make way, and go on where they were once it has ended.
+void RequestQueue::admit_urgent() {
+  const auto is_urgent = [](const auto& one) { return one->is_urgent; };
+  const auto first = std::ranges::find_if(waiting_, is_urgent);
+  if (first == waiting_.end() || std::ranges::any_of(running_, is_urgent, &Running::request) ||
+      waits_for_lookup(**first)) {
+    return;
+  }
+  RequestState& request = **first;
+  for (const Stopwatch watch;; preempt(running_.back())) {
+    const Demand asked = demand(&request);
+    const cache::Plan plan = allocator_.plan(asked);
+    if (waits_for_store(request, plan)) return;
+    if (running_.empty() || (running_.front().request->scales() == request.scales() &&
+                             allocator_.has_room(asked, plan))) {
+      const auto entry = std::ranges::find_if(waiting_, is_urgent);
+      std::unique_ptr<RequestState> admitted = std::move(*entry);
+      waiting_.erase(entry);
+      allocate(std::move(admitted), plan, watch);
+      return;
+    }
   }
 }
 
@@ -93,6 +118,7 @@ Source RequestQueue::source_of(const RequestState& request, const cache::Plan& p
       .outdated = on_disk ? on_disk->outdated : 0,
       .is_writing_limited = store_ != nullptr &&
                             writing_with(store_->folder().share_of_writes_left()) != Writing::kAll,
+      .went_without_store = request.source.went_without_store || plan.too_slow != Tier::kNone,
       .precedent = std::make_shared<Precedent>(tree.precedent(request.prompt(), request.scope()))};
   if (plan.forks && plan.seen == plan.known)
     source.other_way = cache::other_way(tree.radix(), request.prompt(), request.scope());

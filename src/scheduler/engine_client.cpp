@@ -1,6 +1,7 @@
 #include "scheduler/engine_client.h"
 
 #include <future>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -12,6 +13,32 @@
 #include "scheduler/slots/slot_transfer.h"
 
 namespace reprise::scheduler {
+
+// One scope's slot actions take turns, since an erase would spare what a save or a restore holds.
+class ScopeTurn {
+ public:
+  struct Table {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::set<Scope> busy;
+  };
+
+  ScopeTurn(Table& table, Scope scope) : table_(table), scope_(scope) {
+    std::unique_lock lock(table.mutex);
+    table.changed.wait(lock, [&] { return table.busy.insert(scope).second; });
+  }
+  ScopeTurn(const ScopeTurn&) = delete;
+  ScopeTurn& operator=(const ScopeTurn&) = delete;
+  ~ScopeTurn() {
+    const std::scoped_lock lock(table_.mutex);
+    table_.busy.erase(scope_);
+    table_.changed.notify_all();
+  }
+
+ private:
+  Table& table_;
+  Scope scope_;
+};
 
 struct EngineClient::Parts {
   Parts(const engine::Model& model, const SchedulerOptions& options)
@@ -52,6 +79,7 @@ struct EngineClient::Parts {
   int slots;
   Position context = scheduler.engine().context();
   std::mutex slot_files;  // a restore opens its file many times, and a save must not replace it
+  ScopeTurn::Table turns;
   Adapters adapters;
   std::optional<Embeddings> embeddings;
   EngineThread thread{scheduler};
@@ -81,8 +109,12 @@ Usage EngineClient::explain(Request request) {
       [&](Scheduler& scheduler) { return scheduler.queue().explain(*state); });
 }
 
-void EngineClient::expect(Request request) {
-  parts_->thread.expect(std::move(request));
+void EngineClient::expect(Request request, std::uint64_t erasures) {
+  parts_->thread.expect(std::move(request), erasures);
+}
+
+std::uint64_t EngineClient::erasures(Scope caller) const {
+  return parts_->scheduler.erasures(caller);
 }
 
 Status EngineClient::status() {
@@ -101,18 +133,20 @@ bool EngineClient::is_alive() const {
 
 SlotTransfer EngineClient::save_slot(int slot, const std::filesystem::path& file,
                                      const Owner& caller) {
+  const ScopeTurn turn(parts_->turns, caller.scope);
   const std::scoped_lock lock(parts_->slot_files);
   return save_to_file(parts_->access(slot, caller), slot, file);
 }
 
 SlotTransfer EngineClient::restore_slot(int slot, const std::filesystem::path& file,
                                         const Owner& caller, const Scales& scales) {
+  const ScopeTurn turn(parts_->turns, caller.scope);
   const std::scoped_lock lock(parts_->slot_files);
   return restore_from_file(parts_->access(slot, caller), slot, file, scales);
 }
 
-Position EngineClient::erase_slot(int slot, const Owner& caller) {
-  const std::scoped_lock lock(parts_->slot_files);
+Erased EngineClient::erase_slot(int slot, const Owner& caller) {
+  const ScopeTurn turn(parts_->turns, caller.scope);
   return erase_conversation(parts_->access(slot, caller), slot);
 }
 

@@ -30,6 +30,11 @@ struct SlotTransfer {
   std::uint64_t bytes = 0;
 };
 
+struct Erased {
+  Position tokens = 0;
+  Key conversation;  // as Request's
+};
+
 // Owns the engine and the one thread that runs it. Any thread may call it.
 class EngineClient {
  public:
@@ -46,7 +51,10 @@ class EngineClient {
   Usage explain(Request request);
   // Says that a later prompt is likely to begin with this one, which is worth reading in idle time.
   // It replaces what was expected of the same conversation. It never waits or throws.
-  void expect(Request request);
+  // `erasures` is what erasures() gave before the request that it follows. If that has changed, it
+  // does nothing, as it could bring an erased conversation back.
+  void expect(Request request, std::uint64_t erasures);
+  std::uint64_t erasures(Scope caller) const;
 
   // These do not wait for the engine's batch.
   Status status();
@@ -61,8 +69,9 @@ class EngineClient {
   SlotTransfer save_slot(int slot, const std::filesystem::path& file, const Owner& caller = {});
   SlotTransfer restore_slot(int slot, const std::filesystem::path& file, const Owner& caller = {},
                             const Scales& scales = {});
-  // Removes the conversation from every tier, as far as no other shares it. Returns its length.
-  Position erase_slot(int slot, const Owner& caller = {});
+  // Removes the conversation from every tier, as far as no other shares it. It waits for no
+  // reply. If a store fails, it throws and the slot still names the conversation.
+  Erased erase_slot(int slot, const Owner& caller = {});
   // Forgets all but the running requests, if `reprise cache clear` has emptied the disk. Returns
   // whether it had. Call it at ClearWatch::kInterval.
   bool follow_clear();

@@ -31,9 +31,11 @@ Reply EngineThread::submit(std::unique_ptr<RequestState> request) {
   return reply;
 }
 
-void EngineThread::expect(Request request) {
-  scheduler_.inbox().post(std::packaged_task<void()>(
-      [this, own = std::move(request)]() mutable { scheduler_.expect(std::move(own)); }));
+void EngineThread::expect(Request request, std::uint64_t erasures) {
+  scheduler_.inbox().post(
+      std::packaged_task<void()>([this, erasures, own = std::move(request)]() mutable {
+        scheduler_.expect(std::move(own), erasures);
+      }));
 }
 
 void EngineThread::post(std::packaged_task<void()> task) {

@@ -19,7 +19,7 @@ class EngineThread {
   // These throw kUnavailable after stop().
   Reply submit(std::unique_ptr<RequestState> request);
   // Does nothing after stop().
-  void expect(Request request);
+  void expect(Request request, std::uint64_t erasures);
   // Runs `work` between two steps, and returns or throws what it does.
   template <typename Work>
   auto call(Work work) {

@@ -19,6 +19,7 @@ RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& contro
 void RequestQueue::add(std::unique_ptr<RequestState> request) {
   end_idle();
   observe(*request);
+  ask_disk_again(*request);
   request->arrival = costs_.clock.now();
   for (Running& running : running_) cut_where_they_part(running, *request);
   waiting_.push_back(std::move(request));
@@ -143,8 +144,11 @@ std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
   }
   const Position held = engine_.length(sequence);
   if (held > 0 && request->has_started() && request->slot()) {
-    slots_.assign(*request->slot(), request->caller(),
-                  request->as_slot(held, options_.keeps_images));
+    Slot slot = request->as_slot(held, options_.keeps_images);
+    const cache::Path& path = controller_.tree().radix().held_by(sequence);
+    if (!request->only_holds() && !path.empty() && path.back().node->use.first > 0)
+      slot.first = path.back().node->use.first;
+    slots_.assign(*request->slot(), request->caller(), std::move(slot));
   }
   // An end that gets no checkpoint now gets one when it leaves the engine.
   constexpr cache::Mark kMark = cache::Mark::kReplyEnd;

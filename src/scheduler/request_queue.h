@@ -30,6 +30,9 @@ struct Running {
     double patience = 0;  // seconds
     std::size_t bytes = 0;
     std::size_t bytes_loaded = 0;
+    double last_loaded = 0;  // on the watch
+
+    bool is_too_slow() const;
   };
   std::optional<Fetch> fetch;
 };
@@ -92,6 +95,7 @@ class RequestQueue {
   bool defragment(const Demand& demand, const cache::Plan& plan, int steps);
 
   // admission.cpp
+  void admit_urgent();
   void order_queue();
   bool lets_others_pass(RequestState& blocked);
   Source source_of(const RequestState& request, const cache::Plan& plan) const;
@@ -102,6 +106,9 @@ class RequestQueue {
 
   // cache/prefetch.cpp
   void observe(RequestState& request);
+  double prefill_seconds(Position tokens) const;
+  void ask_disk_again(RequestState& request);
+  bool waits_for_disk(RequestState& request, Position resume);
   bool waits_for_lookup(RequestState& request);
   bool waits_for_store(RequestState& request, const cache::Plan& plan);
   bool is_fetching() const;

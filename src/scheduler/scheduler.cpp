@@ -110,15 +110,17 @@ void Scheduler::add(std::unique_ptr<RequestState> request) {
   queue_.add(std::move(request));
 }
 
-void Scheduler::expect(Request request) {
+void Scheduler::expect(Request request, std::uint64_t erasures) {
+  if (erasures != this->erasures(request.scope)) return;
   const Scope scope = scaled(request.scope, request.scales);
   const Position own = length(controller_.tree().radix().match(request.prompt, scope));
   if (idle_prefill_) idle_prefill_->expect(std::move(request), own);
 }
 
-cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope) {
+cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope,
+                                               std::optional<Position> first) {
   queue_.end_idle();
-  cache::PrefixCache::Sharing found = controller_.tree().sharing(tokens, scope);
+  cache::PrefixCache::Sharing found = controller_.tree().sharing(tokens, scope, first);
   for (const Running& running : queue_.running()) {
     if (running.request->scope() != scope) continue;
     const TokenView held =
@@ -128,8 +130,9 @@ cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope) {
   return found;
 }
 
-Position Scheduler::erase(TokenView tokens, Scope scope, Position keep) {
-  keep = std::max(keep, sharing(tokens, scope).shared);
+Position Scheduler::erase(TokenView tokens, Scope scope, Position keep,
+                          std::optional<Position> first) {
+  keep = std::max(keep, sharing(tokens, scope, first).shared);
   if (idle_prefill_) idle_prefill_->forget(tokens, scope, keep);
   queue_.slots().erase(tokens, scope, keep);
   controller_.erase(tokens, scope, keep, queue_.allocator().idle());
@@ -137,6 +140,7 @@ Position Scheduler::erase(TokenView tokens, Scope scope, Position keep) {
 }
 
 void Scheduler::clear() {
+  for (auto& count : erasures_) ++count;
   if (idle_prefill_) idle_prefill_->forget({}, {}, -1);
   queue_.slots().erase({}, {}, -1);
   controller_.clear(queue_.allocator().idle());
@@ -244,7 +248,7 @@ void Scheduler::publish() {
                 .shape = engine_.shape(),
                 .ram = {controller_.tree().bytes(), controller_.budget(), 0, controller_.faults()},
                 .counts = counts_};
-  for (const auto& [number, scope, slot] : queue_.slots().all())
+  for (const auto& [number, scope, slot] : queue_.slots().latest())
     status.slots.push_back({scope, number, false, length(slot.tokens)});
   for (const Running& running : queue_.running()) {
     const RequestState& request = *running.request;

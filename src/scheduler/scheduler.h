@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <atomic>
+
 #include "engine/model/model.h"
 #include "scheduler/batch_runner.h"
 #include "scheduler/idle_prefill.h"
@@ -16,13 +19,16 @@ class Scheduler {
 
   void add(std::unique_ptr<RequestState> request);
   // As EngineClient::expect.
-  void expect(Request request);
+  void expect(Request request, std::uint64_t erasures = 0);
   // How much of a conversation others have too, the running ones included.
-  cache::PrefixCache::Sharing sharing(TokenView tokens, Scope scope);
+  // `first` is as a Slot's.
+  cache::PrefixCache::Sharing sharing(TokenView tokens, Scope scope, std::optional<Position> first);
   // Removes it from the engine, RAM and the tree, above `keep` or what is shared if that is more.
   // Returns where it did.
-  Position erase(TokenView tokens, Scope scope, Position keep);
-  // The same for all that is not running.
+  Position erase(TokenView tokens, Scope scope, Position keep, std::optional<Position> first = {});
+  // Counts an erasure by this caller, as clear() does for all.
+  void count_erasure(Scope caller) { ++erasures_.at(caller.low % erasures_.size()); }
+  // Removes all that is not running.
   void clear();
   // Does at most one micro-batch or one image, beside a few copies.
   Pause step();
@@ -41,6 +47,7 @@ class Scheduler {
   // Any thread may use these. There may be no store.
   Inbox& inbox() { return inbox_; }
   Status status();
+  std::uint64_t erasures(Scope caller) const { return erasures_.at(caller.low % erasures_.size()); }
   storage::ModelFingerprint& fingerprint() { return fingerprint_; }
   storage::TieredStore* store() { return store_.get(); }
 
@@ -55,6 +62,8 @@ class Scheduler {
   void discard_non_finite_state();
 
   Inbox inbox_;
+  // Scopes that share a count only lose a prediction now and then.
+  std::array<std::atomic<std::uint64_t>, 256> erasures_{};
   StatusBoard board_;
   engine::Engine engine_;
   storage::ModelFingerprint fingerprint_;

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMostAsked = 128;  // in one call to the bucket, which has a deadline
 
 std::size_t weight(const std::string& value) {
-  constexpr std::size_t kOverhead = 160;  // its list and map nodes
+  constexpr std::size_t kOverhead = 184;  // its list and map nodes
   return value.size() + kOverhead;
 }
 
@@ -21,15 +21,26 @@ MetadataStore::MetadataStore(std::size_t limit) : limit_(limit) {}
 
 std::optional<std::string> MetadataStore::get(Key key) {
   std::optional<std::string> value = recall(key);
-  if (value || disk_ == nullptr) return value;
-  value = disk_->note(key);
-  if (value) remember(key, *value);
+  if (disk_ == nullptr) return value;
+  if (!value) {
+    value = disk_->note(key);
+    if (value) remember({key, *value});
+  }
+  if (value) disk_->touch_note(key);
   return value;
 }
 
 void MetadataStore::put(Key key, std::string value, Key conversation) {
   if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value, conversation);
-  remember(key, std::move(value));
+  remember({key, std::move(value), conversation});
+}
+
+void MetadataStore::forget(Key conversation) {
+  const std::scoped_lock lock(mutex_);
+  for (auto next = notes_.begin(); next != notes_.end();) {
+    const Held& note = *next++;
+    if (note.conversation.value_or(conversation) == conversation) drop(note.key);
+  }
 }
 
 void MetadataStore::clear() {
@@ -42,7 +53,7 @@ void MetadataStore::clear() {
 // An empty note in memory marks a question that the bucket has nothing to add to.
 void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
   if (disk_ == nullptr || disk_->bucket() == nullptr) return;
-  remember(next, {});
+  remember({next, {}, conversation});
   while (!notes.empty()) {
     std::vector<Key> lacking;
     std::size_t count = 0;
@@ -53,9 +64,9 @@ void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversa
     if (!lacking.empty()) {
       auto found = disk_->notes_from_bucket(lacking, conversation);
       if (!found) return;
-      for (auto& [key, value] : *found) remember(key, std::move(value));
+      for (auto& [key, value] : *found) remember({key, std::move(value), conversation});
     }
-    for (const Sought& note : notes.first(count)) remember(note.question, {});
+    for (const Sought& note : notes.first(count)) remember({note.question, {}, conversation});
     notes = notes.subspan(count);
   }
 }
@@ -65,21 +76,24 @@ std::optional<std::string> MetadataStore::recall(Key key) {
   const auto entry = by_key_.find(key);
   if (entry == by_key_.end()) return std::nullopt;
   notes_.splice(notes_.begin(), notes_, entry->second);
-  return entry->second->second;
+  return entry->second->value;
 }
 
-void MetadataStore::remember(Key key, std::string value) {
+void MetadataStore::remember(Held note) {
   const std::scoped_lock lock(mutex_);
-  const auto forget = [this](Key old) {
-    if (const auto entry = by_key_.extract(old)) {
-      bytes_ -= weight(entry.mapped()->second);
-      notes_.erase(entry.mapped());
-    }
-  };
-  forget(key);
-  bytes_ += weight(value);
-  by_key_[key] = notes_.emplace(notes_.begin(), key, std::move(value));
-  while (bytes_ > limit_) forget(notes_.back().first);
+  drop(note.key);
+  bytes_ += weight(note.value);
+  notes_.push_front(std::move(note));
+  by_key_[notes_.front().key] = notes_.begin();
+  while (bytes_ > limit_) drop(notes_.back().key);
+}
+
+// Call it with the lock.
+void MetadataStore::drop(Key key) {
+  if (const auto entry = by_key_.extract(key)) {
+    bytes_ -= weight(entry.mapped()->value);
+    notes_.erase(entry.mapped());
+  }
 }
 
 }  // namespace reprise::storage

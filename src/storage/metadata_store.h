@@ -27,6 +27,9 @@ class MetadataStore {
   std::optional<std::string> get(Key key);
   // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
   void put(Key key, std::string value, Key conversation = {});
+  // Forgets from memory what was put for the conversation, and what came from the disk. Call it
+  // after the stores have erased the conversation, or a get() could bring that back.
+  void forget(Key conversation);
   // Forgets all that is in memory.
   void clear();
 
@@ -41,10 +44,16 @@ class MetadataStore {
   void gather(std::span<const Sought> notes, Key next, Key conversation);
 
  private:
-  using Notes = std::list<std::pair<Key, std::string>>;  // most recently used first
+  struct Held {
+    Key key;
+    std::string value;
+    std::optional<Key> conversation;  // empty if it came from the disk
+  };
+  using Notes = std::list<Held>;  // most recently used first
 
   std::optional<std::string> recall(Key key);
-  void remember(Key key, std::string value);
+  void remember(Held note);
+  void drop(Key key);
 
   std::size_t limit_;
   TieredStore* disk_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <cmath>
+
 #include "base/image.h"
 #include "storage/s3/uploader.h"
 
@@ -10,7 +12,10 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kLongestRead{2000};
+constexpr double kLookupSeconds = 2;  // after that, the scheduler weighs waiting against prefill
+constexpr double kNoteSeconds = 10;   // enough for a disk to spin up
+constexpr double kBusySeconds = 60;   // for another server's change to the index
+constexpr std::size_t kMostNoteUses = 4096;
 constexpr int kMostTasks = 256;  // in the queue; past that, uses and notes go unrecorded
 
 FolderOptions reporting_to(TieredStore* store, FolderOptions options) {
@@ -21,6 +26,10 @@ FolderOptions reporting_to(TieredStore* store, FolderOptions options) {
 // Hashing new weights takes seconds, and only a long prompt gains by waiting for that.
 milliseconds patience_for(std::size_t tokens) {
   return milliseconds(300 + std::min<std::size_t>(tokens / 2, 30'000));
+}
+
+milliseconds in_milliseconds(double count) {
+  return ceil<milliseconds>(std::chrono::duration<double>(count));
 }
 
 Tokens copy_of(TokenView tokens) {
@@ -35,7 +44,7 @@ auto TieredStore::queue(std::size_t bytes, Work work) {
   queued_bytes_ += ++bytes;
   ++queued_tasks_;
   return writer_.submit([this, bytes, work = std::move(work)]() mutable {
-    if (damaged_ && guarded([this] { folder_.rebuild(); })) damaged_ = false;
+    mend();
     std::invoke_result_t<Work> result{};
     guarded([&] { result = Work(std::move(work))(); });
     const std::scoped_lock lock(mutex_);
@@ -53,19 +62,27 @@ auto TieredStore::read_index(Work work) {
   return result;
 }
 
-// While a disk keeps one caller waiting, the others go without it at once.
 template <typename Work>
-auto TieredStore::read_briefly(Work work) {
-  using Result = std::optional<std::invoke_result_t<Work>>;
-  if (is_stalled_) return Result();
-  auto read = readers_.submit(std::move(work));
-  if (is_ready(read, kLongestRead)) return Result(read.get());
-  if (is_stalled_.exchange(true)) return Result();
-  report("the disk does not answer");
-  readers_.submit([this] {
-    read_index([](Index& index) { return index.clock(); });
-    is_stalled_ = false;
+auto TieredStore::read(Work work) {
+  const std::scoped_lock lock(mutex_);
+  return readers_.submit([this, work = std::move(work), own = reads_.emplace(reads_.end())] {
+    auto result = work();
+    const std::scoped_lock again(mutex_);
+    reads_.erase(own);
+    return result;
   });
+}
+
+// The time counts from the oldest unanswered read. So a disk that hangs delays only the first
+// callers, and its queue stays short.
+template <typename Work>
+auto TieredStore::read_within(double patience, Work work) {
+  using Result = std::optional<std::invoke_result_t<Work>>;
+  if (const double left = patience - seconds_behind(); left > 0) {
+    auto answer = read(std::move(work));
+    if (is_ready(answer, in_milliseconds(left))) return Result(answer.get());
+    report("the disk is slow to answer");
+  }
   return Result();
 }
 
@@ -96,22 +113,38 @@ TieredStore::TieredStore(const FolderOptions& options, ModelFingerprint& fingerp
 // The writer and the uploader queue work for each other.
 TieredStore::~TieredStore() {
   hurry();
+  queue(0, [this] {
+    record_note_uses();
+    return true;
+  });
   wait_for_queue(0, std::chrono::hours(1));
   uploader_.reset();
 }
 
 // An empty index may be a lost one, and look-ups wait for it. A full one is checked behind them.
 void TieredStore::start() {
-  const auto repair = [this] { guarded([this] { folder_.repair(); }); };
+  const auto repair = [this] {
+    guarded([this] { folder_.repair(); });
+    mend();
+  };
   const bool is_full = read_index([](Index& index) { return !index.is_empty(); });
   if (!is_full) repair();
   std::vector<std::pair<Key, std::string>> notes;
+  const auto noted = [this](Key name) {
+    return read_index([&](Index& index) { return index.note(name); });
+  };
+  const auto noted_sum = [&](Key name) {
+    std::optional<std::string> sum = noted(name);
+    is_hashing_ = !sum;
+    const std::scoped_lock lock(mutex_);
+    used_notes_.insert(name);
+    return sum;
+  };
   const bool is_known = guarded([&] {
     const HashMemory memory{
-        [&](Key name) { return read_index([&](Index& index) { return index.note(name); }); },
-        [&](Key name, const std::string& value) { notes.emplace_back(name, value); }};
+        noted_sum, [&](Key name, const std::string& value) { notes.emplace_back(name, value); }};
     root_ = fingerprint_.roots(memory).exact;
-    const std::string speed = memory.get(root_).value_or("");
+    const std::string speed = noted(root_).value_or("");
     prefill_seconds_ = std::strtod(speed.c_str(), nullptr);
     notes.emplace_back(fingerprint_.engine(), fingerprint_.engine().hex());
     for (const Key key : read_index([](Index& index) { return index.noted_keys(); })) {
@@ -123,10 +156,22 @@ void TieredStore::start() {
     const std::scoped_lock lock(mutex_);
     started_ = true;
     ready_ = is_known;
+    is_hashing_ = false;
   }
   changed_.notify_all();
   if (is_full) repair();
-  for (const auto& [name, value] : notes) folder_.put_note(name, value);
+  for (const auto& [name, value] : notes) folder_.put_shared_note(name, value);
+}
+
+// On the writer's thread.
+void TieredStore::mend() {
+  if (damaged_ && guarded([this] { folder_.rebuild(); })) damaged_ = false;
+}
+
+double TieredStore::seconds_behind() {
+  const std::scoped_lock lock(mutex_);
+  if (!started_) return is_hashing_ ? INFINITY : age_.seconds();
+  return reads_.empty() ? 0 : reads_.front().seconds();
 }
 
 bool TieredStore::is_ready_within(milliseconds patience) {
@@ -144,14 +189,37 @@ Chain TieredStore::look_up(TokenView tokens, Scope scope) {
       chain.outdated =
           std::max(chain.outdated, folder_.find(within(scope, root), tokens).covered());
   };
-  if (ready_ && folder_.budget() > 0) guarded(find);
+  const auto find_when_free = [&] {
+    for (const Stopwatch watch;;) {
+      try {
+        find();
+        return;
+      } catch (const BusyIndex&) {
+        if (folder_.is_hurried() || watch.seconds() > kBusySeconds) throw;
+      }
+    }
+  };
+  if (ready_ && folder_.budget() > 0) guarded(find_when_free);
   chain.as_of = as_of;
   return chain;
 }
 
 std::optional<Chain> TieredStore::find(TokenView tokens, Scope scope) {
   if (!is_ready_within(patience_for(tokens.size()))) return std::nullopt;
-  return read_briefly([this, scope, own = copy_of(tokens)] { return look_up(own, scope); });
+  const bool was_damaged = damaged_;
+  std::optional<Chain> chain = read_within(
+      kLookupSeconds, [this, scope, own = copy_of(tokens)] { return look_up(own, scope); });
+  if (was_damaged || damaged_) chain.reset();
+  return chain;
+}
+
+// The writer rebuilds a damaged index before its next task.
+std::future<Chain> TieredStore::find_again(Tokens tokens, Scope scope) {
+  if (damaged_) return find_later(std::move(tokens), scope);
+  return read([this, scope, tokens = std::move(tokens)] {
+    is_ready_within(std::chrono::hours(1));
+    return look_up(tokens, scope);
+  });
 }
 
 std::future<Chain> TieredStore::find_later(Tokens tokens, Scope scope) {
@@ -165,6 +233,7 @@ void TieredStore::touch(TokenView tokens, Scope tenant, Chain chain) {
   if (queued_tasks_ > kMostTasks) return;
   queue(0, [this, tenant, chain = std::move(chain)] {
     folder_.touch(chain, tenant);
+    record_note_uses();
     return true;
   });
 }
@@ -221,14 +290,17 @@ TreeSnapshot TieredStore::draw(Scope scope) {
   return is_ready(drawing, milliseconds(25)) ? drawing.get() : before;
 }
 
-// One prompt asks for many notes, so they share one short wait from the start.
+// One prompt asks for many notes, so they share one wait from the start. It is short for hashing.
 std::optional<std::string> TieredStore::note(Key key) {
-  if (!is_ready_within(patience_for(0) - milliseconds(static_cast<int>(age_.seconds() * 1000))))
+  const auto left = [this](milliseconds wait) { return wait - in_milliseconds(age_.seconds()); };
+  if (!is_ready_within(left(patience_for(0))) &&
+      (is_hashing_ || !is_ready_within(left(in_milliseconds(kNoteSeconds))))) {
     return std::nullopt;
-  const auto read = [this, name = combine(root_, key)] {
+  }
+  const auto get = [this, name = combine(root_, key)] {
     return read_index([&](Index& index) { return index.note(name); });
   };
-  return read_briefly(read).value_or(std::nullopt);
+  return read_within(kNoteSeconds, get).value_or(std::nullopt);
 }
 
 std::optional<std::map<Key, std::string>> TieredStore::notes_from_bucket(std::span<const Key> keys,
@@ -279,19 +351,44 @@ void TieredStore::put_note(Key key, std::string value, Key conversation) {
   queue(bytes, [this, key, conversation, value = std::move(value)] {
     if (!ready_) return false;
     if (uploader_) uploader_->add_note(combine(root_, key), value);
+    record_note_uses();
     folder_.put_note(combine(root_, key), value, conversation);
     return true;
   });
 }
 
-// As queue(), for a caller that waits and must hear of a failure.
+void TieredStore::touch_note(Key key) {
+  const std::scoped_lock lock(mutex_);
+  if (ready_ && used_notes_.size() < kMostNoteUses) used_notes_.insert(combine(root_, key));
+}
+
+void TieredStore::record_note_uses() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Key> names(used_notes_.begin(), used_notes_.end());
+  used_notes_.clear();
+  lock.unlock();
+  if (!names.empty()) folder_.touch_notes(names);
+}
+
+// As queue(), for a caller that waits and must hear of a failure. The second try comes after
+// the rebuild, if the first has met a damaged index.
 template <typename Work>
 void TieredStore::erase_step(Work work) {
+  std::string why;
   const auto step = [&] {
-    if (folder_.budget() > 0 && ready_) work();
-    return folder_.budget() == 0 || ready_;
+    try {
+      if (folder_.is_blank()) return true;
+      if (!ready_) throw Error::failed("the model's files could not be hashed");
+      folder_.repair();
+      work();
+      return true;
+    } catch (const std::exception& error) {
+      why = error.what();
+      throw;
+    }
   };
-  if (!queue(0, step).get()) throw Error::failed("cannot erase from the disk; the log says why");
+  if (queue(0, step).get() || queue(0, step).get()) return;
+  throw Error::failed("the conversation is not erased from the disk: " + why);
 }
 
 Position TieredStore::last_fork(TokenView tokens, Scope scope, Position limit) {
@@ -337,14 +434,30 @@ void TieredStore::erase(TokenView tokens, Scope scope, Position keep, std::optio
   erase_step([&] {
     erase_under(within(scope, root_), head);
     for (const Key root : other_roots_) erase_under(within(scope, root), std::nullopt);
-    if (conversation != Key())
-      notes = folder_.with_index([&](Index& index) { return index.erase_notes(conversation); });
+    if (conversation != Key()) notes = folder_.erase_notes(conversation);
   });
   if (!bucket_ || !ready_) return;
   uploader_->wait(notes);
-  for (const auto& [root, path] : paths) bucket_->erase(root, path, keep, {});
-  bucket_->erase(within(scope, root_), tokens, keep, notes);
+  paths.emplace_back(within(scope, root_), copy_of(tokens));
+  erase_from_bucket({std::move(paths), keep, std::move(notes)});
   if (keep > 0) uploader_->add(within(scope, root_), copy_of(tokens.first(keep)));
+}
+
+// Earlier erasures that failed go first. A second try of one does not lengthen the list.
+void TieredStore::erase_from_bucket(Erasure erasure) {
+  const std::scoped_lock lock(erasures_mutex_);
+  const auto covers = [&](const Erasure& earlier) {
+    return erasure.paths.size() == 1 && erasure.notes.empty() && earlier.keep <= erasure.keep &&
+           earlier.paths.back() == erasure.paths.back();
+  };
+  if (std::ranges::none_of(erasures_, covers)) erasures_.push_back(std::move(erasure));
+  for (; !erasures_.empty(); erasures_.pop_front()) {
+    auto& [paths, keep, notes] = erasures_.front();
+    for (const auto& [root, path] : paths) {
+      bucket_->erase(root, path, keep, notes);
+      notes.clear();
+    }
+  }
 }
 
 bool TieredStore::take_cleared() {

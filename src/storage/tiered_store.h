@@ -1,5 +1,8 @@
 #pragma once
 
+#include <list>
+#include <set>
+
 #include "base/stopwatch.h"
 #include "base/thread_pool.h"
 #include "storage/disk/clear.h"
@@ -28,7 +31,7 @@ class TieredStore {
 
   // These wait for the disk, though not for long, so the engine's thread must not call them.
 
-  // What the disk has. Empty if it did not answer.
+  // What the disk has. Empty if it did not answer: then ask with find_again().
   std::optional<Chain> find(TokenView tokens, Scope scope = {});
   std::optional<std::string> note(Key key);
   // Those that the bucket has, asked for all at once. The folder keeps them too. Empty if it did
@@ -63,6 +66,11 @@ class TieredStore {
   void erase_later(Tokens tokens, Scope scope);
   // As find(), behind the writes that are queued.
   std::future<Chain> find_later(Tokens tokens, Scope scope = {});
+  // As find(), however long the disk takes.
+  std::future<Chain> find_again(Tokens tokens, Scope scope);
+  // For how long the oldest unanswered read has waited. Infinite while new weights are hashed,
+  // since the disk seldom has state for those.
+  double seconds_behind();
   // Counts a request for these tokens, of which the disk has `chain`.
   void touch(TokenView tokens, Scope tenant, Chain chain);
   // Asks the bucket what it adds to a disk that covers this much, for a prompt that would resume at
@@ -77,6 +85,8 @@ class TieredStore {
   // For the next start, which reports the time saved before it has timed any prefill.
   void note_prefill_seconds(double token);
   void put_note(Key key, std::string value, Key conversation = {});
+  // Counts a use of the note, which the folder learns of with its next change.
+  void touch_note(Key key);
   // Reports an entry that could not be read or loaded, and removes it if the fault is its own.
   void discard(const Located& entry, const Fault& fault);
   void report(const std::string& fault);
@@ -99,13 +109,19 @@ class TieredStore {
   template <typename Work>
   auto read_index(Work work);
   template <typename Work>
-  auto read_briefly(Work work);
+  auto read(Work work);
+  template <typename Work>
+  auto read_within(double patience, Work work);
   template <typename Work>
   void erase_step(Work work);
   void start();
+  void mend();
+  void record_note_uses();
   using RootedPaths = std::vector<std::pair<Key, Tokens>>;
   RootedPaths erase_from_folder(Key root, TokenView tokens, Position keep,
                                 const std::optional<Block>& head);
+  struct Erasure;
+  void erase_from_bucket(Erasure erasure);
   Chain look_up(TokenView tokens, Scope scope);
   bool guarded(const std::function<void()>& work);
   bool is_ready_within(std::chrono::milliseconds patience);
@@ -115,7 +131,7 @@ class TieredStore {
   ClearWatch clear_watch_;
   std::atomic<int> faults_ = 0;
   std::atomic<bool> damaged_ = false;
-  std::atomic<bool> is_stalled_ = false;  // a read has outlasted its caller's patience
+  std::atomic<bool> is_hashing_ = false;
   std::atomic<std::uint64_t> writes_queued_ = 0;
   std::atomic<std::uint64_t> writes_ended_ = 0;
   std::atomic<std::uint64_t> writes_dropped_ = 0;  // up to this number
@@ -130,11 +146,23 @@ class TieredStore {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool started_ = false;  // with or without a root
+  bool started_ = false;        // with or without a root
+  std::list<Stopwatch> reads_;  // that have not ended, the oldest first
+  std::set<Key> used_notes_;    // by name
   std::string last_fault_;
   std::shared_future<TreeSnapshot> drawing_;
   Scope drawing_scope_;
   TreeSnapshot drawn_;  // the one before, for the same scope
+
+  // What the folder has lost and the bucket may still have. A second try after a failure could not
+  // learn of it from the folder.
+  struct Erasure {
+    RootedPaths paths;
+    Position keep = 0;
+    std::vector<Key> notes;
+  };
+  std::mutex erasures_mutex_;
+  std::list<Erasure> erasures_;
 
   std::unique_ptr<Bucket> bucket_;
   std::unique_ptr<Uploader> uploader_;  // after all that it calls

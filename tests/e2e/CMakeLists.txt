@@ -13,6 +13,15 @@ add_executable(s3_put ../support/s3_put.cpp)
 target_link_libraries(s3_put PRIVATE reprise_storage)
 set_target_properties(s3_put PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# For LD_PRELOAD, where it comes before any sanitizer's runtime.
+add_library(file_faults MODULE ../support/file_faults.cpp ../support/file_space.cpp)
+target_include_directories(file_faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(file_faults PRIVATE -fno-sanitize=all)
+target_link_options(file_faults PRIVATE -fno-sanitize=all)
+target_link_libraries(file_faults PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(file_faults PROPERTIES
+  UNITY_BUILD OFF LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 set(trained ${CMAKE_CURRENT_SOURCE_DIR}/operation/test_trained_model.py)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/cache/test_page.py)
 # These mostly wait for other servers, so they run beside the rest.

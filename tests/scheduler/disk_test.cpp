@@ -104,6 +104,7 @@ TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
   for (int failing = 0;; ++failing) {
     SCOPED_TRACE(failing);
     fs::remove_all(folder.path);
+    fs::create_directory(folder.path);
     file_faults().stays_broken = failing % 2 == 1;
     file_faults().countdown = failing;
     converse("window", chat, 1);
@@ -135,6 +136,68 @@ TEST_F(OnDisk, AFullOrReadOnlyDiskIsAMissUntilItRecovers) {
     }
     EXPECT_EQ(start("window").serve(ask(chat + noise(50, 1))).read(), 1);
   }
+}
+
+TEST_F(OnDisk, FailedWritesDoNotCountAgainstTheDay) {
+  disk.daily_writes = 20 * kMiB;
+  Stepper server = start("window", 1, 0);
+  file_faults().capacity = 200 << 10;  // for the index, and no entry
+  for (unsigned chat = 0; chat < 20; ++chat) {
+    server.serve(ask(noise(400, chat)));
+    server.rest();
+  }
+  EXPECT_GE(server.scheduler.store()->faults(), 20);
+  EXPECT_GT(server.scheduler.status().share_of_writes_left, 0.95);
+}
+
+// As when a snapshot holds the deleted files.
+TEST_F(OnDisk, AFullDiskThatDeletingDoesNotHelpKeepsItsEntries) {
+  for (unsigned chat = 0; chat < 8; ++chat) converse("attention", noise(300, chat), 1);
+  Stepper server = start("attention", 1, 0);
+  file_faults().capacity = 0;
+  for (unsigned chat = 10; chat < 18; ++chat) {
+    server.serve(ask(noise(300, chat)));
+    server.rest();
+  }
+  EXPECT_GE(folder.files(".entry").size(), 5);
+}
+
+TEST_F(OnDisk, NewEntriesReplaceOldOnADiskThatOthersHaveFilled) {
+  for (unsigned chat = 0; chat < 8; ++chat) converse("attention", noise(300, chat), 1);
+  file_faults().capacity = used_space(folder.path.c_str());
+  converse("attention", noise(300, 8), 1);
+  Stepper server = start("attention");
+  EXPECT_EQ(server.serve(ask(noise(300, 8))).read(), 1);
+  EXPECT_EQ(server.serve(ask(noise(300, 7))).read(), 1);
+  EXPECT_EQ(server.serve(ask(noise(300, 0))).read(), 300);
+}
+
+TEST(Fetch, ALateOneGoesOnWhileItsRestBeatsPrefill) {
+  const TestClock clock;
+  Running::Fetch fetch{.watch = Stopwatch(clock), .patience = 10, .bytes = 100};
+  clock.seconds += 30;
+  fetch.last_loaded = 29;
+  fetch.bytes_loaded = 50;
+  EXPECT_TRUE(fetch.is_too_slow());
+  fetch.bytes_loaded = 90;
+  EXPECT_FALSE(fetch.is_too_slow());
+  clock.seconds += 30;  // it hangs
+  EXPECT_TRUE(fetch.is_too_slow());
+}
+
+TEST_F(OnDisk, ARestoreThatIsGivenUpIsNotTakenForDamage) {
+  const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
+  Stepper server = start("window");
+  file_faults().reads_hang = true;
+  Answer& answer = server.submit(ask(chat));
+  server.step();
+  server.skip(60);
+  const Source source = server.finish(answer).finished->usage.source;
+  file_faults().reads_hang = false;
+  EXPECT_EQ(answer.read(), length(chat));
+  EXPECT_TRUE(source.went_without_store);
+  EXPECT_FALSE(source.met_damage);
+  expect_cold("window", chat, answer);
 }
 
 TEST_F(OnDisk, ADamagedIndexIsRebuiltFromTheEntries) {

@@ -64,7 +64,7 @@ TEST(EngineClient, SlotsAndTheDiskWorkBesideOtherCallers) {
     }
   });
   EXPECT_EQ(scheduler.save_slot(1, folder.path / "slot").tokens, 302);
-  EXPECT_EQ(scheduler.erase_slot(1), 302);
+  EXPECT_EQ(scheduler.erase_slot(1).tokens, 302);
   EXPECT_EQ(scheduler.restore_slot(1, folder.path / "slot").tokens, 302);
   EXPECT_EQ(drain(scheduler.submit(pinned)), expected);
   other.get();

@@ -70,6 +70,20 @@ TEST(IdlePrefill, DoNotBringBackAnErasedChat) {
   EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
 }
 
+TEST(IdlePrefill, APredictionThatComesAfterAnErasureIsDropped) {
+  Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
+  const auto expect_late = [&](unsigned seed, const auto& erase) {
+    const std::uint64_t before = server.scheduler.erasures({});
+    erase();
+    server.scheduler.expect({.prompt = noise(100, seed)}, before);
+    server.rest();
+    return read_ahead(server);
+  };
+  EXPECT_EQ(expect_late(1, [&] { server.scheduler.count_erasure({}); }), 0);
+  EXPECT_EQ(expect_late(2, [&] { server.scheduler.clear(); }), 0);
+  EXPECT_EQ(expect_late(3, [&] { server.scheduler.count_erasure({1, 1}); }), 100);
+}
+
 TEST(IdlePrefill, ReadAheadInAFullCache) {
   Stepper server("attention", exact_options(1), 2 * kMiB, {}, true);
   for (unsigned chat = 10; chat < 22; ++chat) server.serve(ask(noise(100, chat)));

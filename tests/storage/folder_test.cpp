@@ -232,14 +232,26 @@ TEST_F(FolderTest, ErasingAChatSparesWhatAnotherShares) {
   EXPECT_EQ(resumable(folder, kept), 400);
 }
 
-TEST_F(FolderTest, TheOldestNotesGo) {
+TEST_F(FolderTest, TheLeastRecentlyUsedNotesGo) {
   Folder folder = open(kMiB);
-  for (std::uint64_t i = 0; i < 10; ++i) folder.put_note({0, i}, std::string(20 * kKiB, 'x'));
-  const auto note = [&](Key name) {
-    return folder.with_index([&](Index& index) { return index.note(name); });
-  };
-  EXPECT_EQ(note({0, 0}), std::nullopt);
-  EXPECT_EQ(note({0, 9}), std::string(20 * kKiB, 'x'));
+  const std::string value(20 * kKiB, 'x');
+  for (std::uint64_t i = 0; i < 10; ++i) {
+    folder.put_note({0, i}, value);
+    folder.touch_notes(std::array{Key{0, 0}});
+  }
+  for (std::uint64_t i = 0; i < 10; ++i) {
+    const auto note = folder.with_index([&](Index& index) { return index.note({0, i}); });
+    EXPECT_EQ(note == value, i == 0 || i >= 8) << i;
+  }
+}
+
+TEST_F(FolderTest, ARefusedWriteDoesNotLowerTheDaysBudget) {
+  Folder folder = open(64 * kMiB, kMiB);
+  EXPECT_FALSE(span(folder, noise(1100, 0), 0));
+  EXPECT_EQ(folder.share_of_writes_left(), 0);
+  EXPECT_EQ(folder.unspent_share(), 1);
+  EXPECT_TRUE(span(folder, noise(10, 1), 0));
+  EXPECT_GT(folder.share_of_writes_left(), 0.9);
 }
 
 }  // namespace

@@ -36,5 +36,21 @@ TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
                 [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
 }
 
+TEST(MetadataStore, AUseInMemoryKeepsTheNoteOnTheDisk) {
+  const testing::TempFolder temp;
+  ModelFingerprint identity({}, "model");
+  TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
+                   identity);
+  MetadataStore metadata(kMiB);
+  metadata.keep_on(&disk);
+  for (std::uint64_t i = 0; i < 10; ++i) {
+    metadata.put({0, i}, std::string(15'000, 'a'));
+    disk.wait_for_queue(0, std::chrono::minutes(1));
+    metadata.get({0, 0});
+  }
+  EXPECT_NE(disk.note({0, 0}), std::nullopt);
+  EXPECT_EQ(disk.note({0, 1}), std::nullopt);
+}
+
 }  // namespace
 }  // namespace reprise::storage

@@ -36,7 +36,8 @@ void ignore_broken_pipes();
 void allow_many_files();
 
 // From this call on, the first SIGTERM or SIGINT only ends wait_for_stop_signal(). The same signal
-// again ends the process. On Windows they are Ctrl-C, Ctrl-Break and the closing of the console.
+// again ends the process. SIGHUP acts as a first one however often it comes, unless it was ignored.
+// On Windows they are Ctrl-C, Ctrl-Break and the closing of the console.
 void catch_stop_signals();
 // False if none has come within `patience`.
 bool wait_for_stop_signal(std::chrono::milliseconds patience);

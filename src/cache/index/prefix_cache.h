@@ -94,7 +94,9 @@ class PrefixCache {
     Position opening = 0;  // a branch that leaves the path below this is another conversation
     Position shared = 0;   // how much of it others in the tree have
   };
-  Sharing sharing(TokenView tokens, Scope scope) const;
+  // `known_first` is where the conversation's first prompt ended, in case its requests are
+  // forgotten.
+  Sharing sharing(TokenView tokens, Scope scope, std::optional<Position> known_first = {}) const;
   // Removes the path above `keep`, with every branch there. No sequence may hold any of that.
   void erase(TokenView tokens, Scope scope, Position keep);
   // Removes all that no sequence holds.

@@ -66,9 +66,10 @@ Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
 
 // Two paths are one conversation if each has the other's first prompt. What was read ahead for it
 // may leave that prompt within its last few tokens.
-PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope) const {
+PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope,
+                                          std::optional<Position> known_first) const {
   const Path path = tree_.match(tokens, scope);
-  Position first = length(tokens);
+  Position first = std::min(length(tokens), known_first.value_or(length(tokens)));
   for (const Visit& visit : tree_.visits()) {
     if (shared_length(path, visit.path) >= visit.first) first = std::min(first, visit.first);
   }

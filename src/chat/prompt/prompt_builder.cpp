@@ -143,6 +143,11 @@ void PromptBuilder::forget() const {
   parts_->caps.memo.clear();
 }
 
+void PromptBuilder::forget(Scope scope, Key conversation) const {
+  parts_->metadata.forget(conversation);
+  parts_->caps.memo.forget(scope);
+}
+
 bool PromptBuilder::sees_images() const {
   return parts_->collector.sees();
 }

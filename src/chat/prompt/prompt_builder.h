@@ -58,6 +58,8 @@ class PromptBuilder {
 
   // Drops the replies and the tokens that it remembers in memory.
   void forget() const;
+  // The same for one conversation's replies, and its scope's tokens.
+  void forget(Scope scope, Key conversation) const;
 
   bool sees_images() const;
   const engine::Vocabulary& vocabulary() const;

@@ -6,7 +6,8 @@
 
 namespace reprise::chat {
 
-Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make) {
+Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make,
+                  Key owner) {
   if (const std::optional<std::string> bytes = known.get(key)) {
     Tokens tokens(bytes->size() / sizeof(Token));
     std::ranges::copy(*bytes, reinterpret_cast<char*>(tokens.data()));
@@ -14,7 +15,7 @@ Tokens remembered(storage::MetadataStore& known, Key key, const std::function<To
   }
   Tokens tokens = make();
   const auto* bytes = reinterpret_cast<const char*>(tokens.data());
-  known.put(key, std::string(bytes, bytes + (tokens.size() * sizeof(Token))));
+  known.put(key, std::string(bytes, bytes + (tokens.size() * sizeof(Token))), owner);
   return tokens;
 }
 
@@ -23,10 +24,11 @@ TokenMemo::TokenMemo(const engine::Vocabulary& vocabulary, std::size_t most_byte
 
 Tokens TokenMemo::tokenize(Scope scope, std::string_view piece, bool continues) const {
   const Key key = within(scope, combine(hash(piece), {.low = continues ? 1U : 0U}));
-  return remembered(known_, key, [&] {
+  const auto make = [&] {
     bytes_tokenised_ += piece.size();
     return vocabulary_.tokenize(piece, {.parse_special = true, .continues = continues});
-  });
+  };
+  return remembered(known_, key, make, scope);
 }
 
 }  // namespace reprise::chat

@@ -12,8 +12,10 @@
 
 namespace reprise::chat {
 
-// The tokens that `known` has under `key`, or else those that `make` gives, which it then has.
-Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make);
+// The tokens that `known` has under `key`, or else those that `make` gives, which it then has
+// for `owner`.
+Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make,
+                  Key owner = {});
 
 // Tokenises pieces of prompts, and remembers those that were used last, so that a conversation that
 // comes back is tokenised only where it is new. Any thread may call it.
@@ -24,6 +26,7 @@ class TokenMemo {
 
   // SpecialTokens become their tokens. A piece that `continues` follows other text.
   Tokens tokenize(Scope scope, std::string_view piece, bool continues) const;
+  void forget(Scope scope) const { known_.forget(scope); }
   void clear() const { known_.clear(); }
 
   // Of all the pieces that were not remembered.

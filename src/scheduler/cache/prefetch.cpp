@@ -1,5 +1,6 @@
 // The queue's part in a restore from a store: look up, fetch, load.
 #include <algorithm>
+#include <cmath>
 
 #include "scheduler/request_queue.h"
 #include "storage/s3/bucket.h"
@@ -36,15 +37,47 @@ void RequestQueue::observe(RequestState& request) {
     enter(Tier::kBucket, extended(lookup.on_disk.value_or(storage::Chain()), lookup.in_bucket));
 }
 
+double RequestQueue::prefill_seconds(Position tokens) const {
+  constexpr double kUnknownToken = 0.01;  // seconds: a large model on a CPU
+  const double token = costs_.prompt_token.settled();
+  return tokens * (token > 0 ? token : kUnknownToken);
+}
+
+void RequestQueue::ask_disk_again(RequestState& request) {
+  Lookup& lookup = request.lookup;
+  if (store_ == nullptr || lookup.on_disk || !request.may_reuse()) return;
+  lookup.asked = costs_.start();
+  if (!waits_for_disk(request, 0)) return;
+  lookup.again =
+      store_->find_again({request.tokens().begin(), request.tokens().end()}, request.scope());
+}
+
+// The disk gets as long as the prefill that it could spare, counted from when it fell behind. So a
+// request takes at most about twice the better choice, and a disk that hangs soon delays nobody.
+bool RequestQueue::waits_for_disk(RequestState& request, Position resume) {
+  const Lookup& lookup = request.lookup;
+  const double patience = prefill_seconds(length(request.tokens()) - resume) +
+                          (lookup.faults > 0 ? kPatienceSeconds : 0);
+  const double behind = std::max(store_->seconds_behind(), lookup.asked.seconds());
+  if (behind < patience) return true;
+  request.source.went_without_store |= behind >= kPatienceSeconds && std::isfinite(behind);
+  return false;
+}
+
 bool RequestQueue::waits_for_lookup(RequestState& request) {
   Lookup& lookup = request.lookup;
   const bool disk_has_answered = is_ready(lookup.again);
   const bool bucket_has_answered = is_ready(lookup.search);
-  if (disk_has_answered) lookup.on_disk = lookup.again.get();
+  if (disk_has_answered) {
+    storage::Chain chain = lookup.again.get();
+    if (!lookup.on_disk) store_->touch(request.tokens(), request.owner().tenant, chain);
+    lookup.on_disk = std::move(chain);
+  }
   if (bucket_has_answered) lookup.in_bucket = lookup.search.get();
   if (disk_has_answered || bucket_has_answered) observe(request);
   const bool waits =
-      lookup.search.valid() || (lookup.again.valid() && lookup.asked.seconds() < kPatienceSeconds);
+      lookup.search.valid() ||
+      (lookup.again.valid() && waits_for_disk(request, allocator_.plan(demand(&request)).resume));
   looks_up_ |= waits;
   return waits;
 }
@@ -68,14 +101,11 @@ bool RequestQueue::is_fetching() const {
 
 // It is given up once prefill would have been quicker.
 void RequestQueue::begin_fetch(Running& running, const cache::Plan& plan) {
-  constexpr double kUnknownToken = 0.01;  // seconds: a large model on a CPU
   const RequestState& request = *running.request;
   const StateShape& shape = engine_.shape();
   const bool downloads = plan.tier == Tier::kBucket;
-  const double token = costs_.prompt_token.settled();
   const Position tokens = plan.resume - plan.loaded;
-  const std::chrono::duration<double> patience(kPatienceSeconds +
-                                               (tokens * (token > 0 ? token : kUnknownToken)));
+  const std::chrono::duration<double> patience(kPatienceSeconds + prefill_seconds(tokens));
   storage::Prefetch::Find find = [entries = request.imported] { return entries; };
   if (request.imported.empty()) {
     find = store_->finder(request.tokens(), request.scope(),
@@ -93,16 +123,24 @@ void RequestQueue::begin_fetch(Running& running, const cache::Plan& plan) {
                    .bytes = (shape.token_bytes * tokens) + shape.checkpoint_bytes_at(plan.resume)};
 }
 
-bool RequestQueue::load_fetched() {
+// Time that is spent is spent: a late restore goes on while its rest, at the pace so far, still
+// beats prefill.
+bool Running::Fetch::is_too_slow() const {
   constexpr double kDiskGrace = 8;  // seconds: it may be spinning up, or writing
+  const double seconds = watch.seconds();
+  const auto done = static_cast<double>(bytes_loaded);
+  const bool rest_is_slower = seconds * (static_cast<double>(bytes) - done) > patience * done;
+  return seconds - (rest_is_slower ? 0 : last_loaded) > patience + kDiskGrace;
+}
+
+bool RequestQueue::load_fetched() {
   const auto running =
       std::ranges::find_if(running_, [](auto& one) { return one.fetch.has_value(); });
   if (running == running_.end()) return false;
   const Running::Fetch& fetch = running->fetch.value();
   if (const auto fetched = fetch.prefetch->take()) {
     load(*running, *fetched);
-  } else if (fetch.watch.seconds() > fetch.patience + kDiskGrace &&
-             running->request->imported.empty()) {
+  } else if (fetch.is_too_slow() && running->request->imported.empty()) {
     running->request->lookup.faults = kMostFetchFaults;
     fail_fetch(*running, nullptr, storage::Fault(Error::failed("it is too slow to beat prefill")));
   } else {
@@ -139,6 +177,7 @@ void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetch
     return;
   }
   Running::Fetch& fetch = running.fetch.value();
+  fetch.last_loaded = fetch.watch.seconds();
   if (entry.is_in_bucket() == (fetch.tier == Tier::kBucket))
     fetch.bytes_loaded += fetched.payload.size;
   if (!fetched.is_last) return;
@@ -161,7 +200,9 @@ void RequestQueue::fail_fetch(Running& running, const storage::Located* entry,
   }
   if (entry != nullptr) store_->discard(*entry, fault);
   if (entry == nullptr && !fault.is_in_entry) store_->report("cannot restore: " + fault.why);
-  request.source.met_damage |= entry != nullptr || !fault.is_in_entry;
+  const bool is_outage = !fault.is_in_entry && (entry == nullptr || entry->is_in_bucket());
+  request.source.went_without_store |= is_outage;
+  request.source.met_damage |= entry != nullptr && !is_outage;
   Lookup& lookup = request.lookup;
   if (entry != nullptr && entry->is_in_bucket()) {
     std::erase_if(lookup.in_bucket, [&](const storage::Located& one) {

@@ -76,7 +76,7 @@ bool WriteBack::would_keep(const Path& path, Mark mark) const {
 }
 
 bool WriteBack::is_apart(const Path& path) const {
-  return unwritten_gap(path) > cache::disk_spacing(shape_, store_.folder().share_of_writes_left());
+  return unwritten_gap(path) > cache::disk_spacing(shape_, store_.folder().unspent_share());
 }
 
 void WriteBack::offer(cache::BlockId tip, Mark mark) {

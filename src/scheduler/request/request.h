@@ -48,6 +48,7 @@ struct Source {
   double seconds_saved = 0;  // at the measured speed of prefill, less the time to restore
   Position outdated = 0;     // tokens of it that the disk has only from another engine
   bool is_writing_limited = false;  // by the day's write budget
+  bool went_without_store = false;  // that was too slow, or did not answer
   std::shared_ptr<const Precedent> precedent = std::make_shared<Precedent>();
 };
 

@@ -103,6 +103,7 @@ class RequestState {
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
   int failures = 0;                        // decodes that went wrong under it
   bool has_met_non_finite = false;         // logits, and has been started again for that
+  bool is_urgent = false;                  // it holds only briefly, and others make way for it
   bool is_idle = false;                    // no client waits for it,
   bool is_speculative = false;             // and none may ever send it
 

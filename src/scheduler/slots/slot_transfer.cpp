@@ -16,7 +16,7 @@ namespace {
 // Keeps a conversation in a sequence for as long as it lives.
 class Hold {
  public:
-  // With a number, that slot then names it.
+  // With a number, that slot then names it. Without, it is for an erase and waits for no reply.
   Hold(const SlotAccess& access, std::optional<int> number, const Slot& slot,
        std::vector<storage::Located> imported = {})
       : thread_(access.thread), length_(length(slot.tokens)) {
@@ -31,6 +31,7 @@ class Hold {
     if (access.store != nullptr)
       state->lookup.on_disk = access.store->find(slot.tokens, state->scope());
     chain_ = state->lookup.on_disk.value_or(storage::Chain());
+    state->is_urgent = !number;
     state->imported = std::move(imported);
     output_ = state->output().get();
     reply_.emplace(thread_.submit(std::move(state)));
@@ -155,6 +156,47 @@ void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
   slot.images.erase(slot.images.upper_bound(done), slot.images.end());
 }
 
+// A span may reach from what others share into what is erased. So a sequence holds the shared part
+// while RAM is erased, and RAM and the disk get that span again from there, cut short. It sets the
+// slot's `first`, which the tree forgets with the conversation.
+void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
+  const Tokens& tokens = slot.tokens;
+  const Scope scope = scaled(access.scope, slot.scales);
+  const auto sharing = access.thread.call(
+      [&](Scheduler& scheduler) { return scheduler.sharing(tokens, scope, slot.first); });
+  slot.first = sharing.opening + cache::kNearby;
+  Position keep = sharing.shared;
+  if (access.store != nullptr)
+    keep =
+        std::max(keep, cut_below(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
+
+  std::optional<Hold> hold;
+  std::optional<storage::Block> head;
+  if (keep > 0 && keep < length(tokens)) {
+    const Slot shared{{tokens.begin(), tokens.begin() + keep}, slot.scales, {}, slot.images};
+    const Position from = cut_below(tokens, std::max(0, keep - kSpanTokens));
+    const auto copy = [&](CacheController& controller, SequenceId id) {
+      return controller.copy_span(id, from, keep);
+    };
+    try {
+      head = {.from = from,
+              .path = shared.tokens,
+              .payload = hold.emplace(access, std::nullopt, shared).use(copy),
+              .owner = {scope, access.tenant}};
+    } catch (const Error& error) {
+      spdlog::warn("erasing a conversation also drops what others share with it: {}", error.what());
+    }
+  }
+  const Position kept = access.thread.call([&](Scheduler& scheduler) {
+    scheduler.count_erasure(access.scope);
+    scheduler.queue().slots().assign(number, access.scope, {});
+    return scheduler.erase(tokens, scope, keep, slot.first);
+  });
+  hold.reset();  // a reply may be waiting for its sequence
+  if (kept != keep) head.reset();
+  if (access.store != nullptr) access.store->erase(tokens, scope, kept, head, slot.conversation);
+}
+
 }  // namespace
 
 SlotTransfer save_to_file(const SlotAccess& access, int number, const std::filesystem::path& file) {
@@ -190,44 +232,22 @@ SlotTransfer restore_from_file(const SlotAccess& access, int number,
   return {length(slot.tokens), contents.bytes};
 }
 
-// A span may reach from what others share into what is erased. So a sequence holds the shared part
-// meanwhile, and RAM and the disk get that span again from there, cut short.
-Position erase_conversation(const SlotAccess& access, int number) {
-  const Slot slot = slot_at(access, number);
-  const Tokens& tokens = slot.tokens;
-  if (tokens.empty()) return 0;
-  const Scope scope = scaled(access.scope, slot.scales);
-  const auto sharing =
-      access.thread.call([&](Scheduler& scheduler) { return scheduler.sharing(tokens, scope); });
-  Position keep = sharing.shared;
-  if (access.store != nullptr)
-    keep =
-        std::max(keep, cut_below(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
-
-  std::optional<Hold> hold;
-  std::optional<storage::Block> head;
-  if (keep > 0 && keep < length(tokens)) {
-    const Slot shared{{tokens.begin(), tokens.begin() + keep}, slot.scales, {}, slot.images};
-    const Position from = cut_below(tokens, std::max(0, keep - kSpanTokens));
-    const auto copy = [&](CacheController& controller, SequenceId id) {
-      return controller.copy_span(id, from, keep);
-    };
-    try {
-      head = {.from = from,
-              .path = shared.tokens,
-              .payload = hold.emplace(access, std::nullopt, shared).use(copy),
-              .owner = {scope, access.tenant}};
-    } catch (const Error& error) {
-      spdlog::warn("erasing a conversation also drops what others share with it: {}", error.what());
-    }
+// The slot names the conversation again after a failure. Or the next try would find it empty, and
+// report success.
+Erased erase_conversation(const SlotAccess& access, int number) {
+  Slot slot = slot_at(access, number);
+  if (slot.tokens.empty()) return {};
+  try {
+    erase_everywhere(access, number, slot);
+  } catch (const std::exception&) {
+    access.thread.call([&](Scheduler& scheduler) {
+      Slots& slots = scheduler.queue().slots();
+      if (slots.at(number, access.scope).tokens.empty()) slots.assign(number, access.scope, slot);
+      return true;
+    });
+    throw;
   }
-  const Position kept = access.thread.call([&](Scheduler& scheduler) {
-    scheduler.queue().slots().assign(number, access.scope, {});
-    return scheduler.erase(tokens, scope, keep);
-  });
-  if (kept != keep) head.reset();
-  if (access.store != nullptr) access.store->erase(tokens, scope, kept, head, slot.conversation);
-  return length(tokens);
+  return {length(slot.tokens), slot.conversation};
 }
 
 }  // namespace reprise::scheduler

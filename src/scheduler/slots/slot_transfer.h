@@ -25,7 +25,6 @@ SlotTransfer save_to_file(const SlotAccess& access, int number, const std::files
 SlotTransfer restore_from_file(const SlotAccess& access, int number,
                                const std::filesystem::path& file, const Scales& scales);
 
-// Returns its length.
-Position erase_conversation(const SlotAccess& access, int number);
+Erased erase_conversation(const SlotAccess& access, int number);
 
 }  // namespace reprise::scheduler

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <deque>
+#include <list>
+#include <map>
+#include <optional>
+#include <ranges>
+#include <vector>
 
 #include "base/image.h"
 #include "scheduler/request/scales.h"
@@ -14,47 +17,44 @@ struct Slot {
   Scales scales;     // that they were read under
   Key conversation;  // as Request's
   ImageFiles images;
+  std::optional<Position> first;  // where the conversation's first prompt ended, if that is known
 };
 
-// Each scope has slots of its own, so that one caller's request does not empty another's.
+// Each scope has slots of its own, so that one caller's request does not empty another's. There may
+// be any number of scopes, so the oldest slots are dropped beyond a limit in bytes. The default
+// limit names several times as many tokens as the largest default disk cache holds for a 27B model.
 class Slots {
  public:
   struct Named {
     int number = 0;
     Scope scope;
     Slot slot;
-
-    bool is(int other, Scope within) const { return number == other && scope == within; }
   };
 
-  explicit Slots(int count) : count_(count) {}
+  explicit Slots(int count, std::size_t most_bytes = 32 * kMiB)
+      : count_(count), most_bytes_(most_bytes) {}
 
   // Only the latest keep their images, which are large.
-  void assign(int number, Scope scope, Slot slot) {
-    std::erase_if(named_, [&](const Named& one) { return one.is(number, scope); });
-    named_.push_front({number, scope, std::move(slot)});
-    if (named_.size() > count_) named_[count_].slot.images.clear();
-    if (named_.size() > count_ + kSpare) named_.pop_back();
-  }
+  void assign(int number, Scope scope, Slot slot);
   // Empties those that share more than `keep` of these tokens. A negative `keep` empties all.
-  void erase(TokenView tokens, Scope scope, Position keep) {
-    std::erase_if(named_, [&](const Named& one) {
-      const bool is_within = scaled(one.scope, one.slot.scales) == scope;
-      return (is_within ? common_prefix(one.slot.tokens, tokens) : 0) > keep;
-    });
-  }
+  void erase(TokenView tokens, Scope scope, Position keep);
 
-  Slot at(int number, Scope scope) const {
-    const auto found = std::ranges::find_if(named_, [&](auto& n) { return n.is(number, scope); });
-    return found == named_.end() ? Slot() : found->slot;
-  }
-  const std::deque<Named>& all() const { return named_; }
+  // Throws an Error if it may have been dropped, so that it does not pass for an empty one.
+  Slot at(int number, Scope scope) const;
+  // As many as are worth publishing at each step.
+  auto latest() const { return std::views::take(named_, count_ + 64); }
 
  private:
-  static constexpr std::size_t kSpare = 64;  // for other scopes, of which there may be any number
+  using Place = std::list<Named>::iterator;
 
-  std::size_t count_;
-  std::deque<Named> named_;  // the newest first
+  void remove(Place place);
+
+  int count_;
+  std::size_t most_bytes_;
+  std::size_t bytes_ = 0;
+  std::list<Named> named_;  // the newest first
+  std::map<std::pair<int, Scope>, Place> places_;
+  std::vector<bool> dropped_;  // by a hash of number and scope; empty until one is
 };
 
 }  // namespace reprise::scheduler

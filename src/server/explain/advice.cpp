@@ -80,6 +80,8 @@ std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
       return on_eviction(precedent, shape);
     case Cause::kDamaged:
       return "If this happens again, run `reprise cache verify` and check the disk.";
+    case Cause::kUnavailable:
+      return "The disk or the bucket was slower than prefill, or did not answer. Nothing is lost.";
     case Cause::kEngineChanged:
       return "Another version of llama.cpp saved this conversation, so it is read once more.";
     case Cause::kDisabled:

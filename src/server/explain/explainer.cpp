@@ -68,6 +68,10 @@ Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usa
   const Position lost = usage.source.precedent->seen - usage.source.known;
   const Position gap = usage.source.precedent->seen - usage.reused;
   const bool was_evicted = found.had_checkpoint ? lost > 1 || gap > kTrifle : lost > kTrifle;
+  const bool may_be_stored = was_evicted || found.cause == Cause::kNew ||
+                             found.cause == Cause::kUnknown ||
+                             usage.source.known > usage.reused + kTrifle;
+  if (usage.source.went_without_store && may_be_stored) return Cause::kUnavailable;
   return was_evicted ? Cause::kEvicted : found.cause;
 }
 

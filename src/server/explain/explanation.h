@@ -26,25 +26,17 @@ enum class Cause : std::uint8_t {
   kUnknown,
   kEvicted,
   kDamaged,
+  kUnavailable,
   kEngineChanged,
   kDisabled,
 };
 
 // In the order of Cause.
-inline constexpr std::array kCauseNames{"new",
-                                        "appended",
-                                        "repeated",
-                                        "system_changed",
-                                        "tools_changed",
-                                        "message_changed",
-                                        "reasoning_dropped",
-                                        "history_shortened",
-                                        "diverged",
-                                        "unknown",
-                                        "evicted",
-                                        "damaged",
-                                        "engine_changed",
-                                        "disabled"};
+inline constexpr std::array kCauseNames{
+    "new",           "appended",        "repeated",          "system_changed",
+    "tools_changed", "message_changed", "reasoning_dropped", "history_shortened",
+    "diverged",      "unknown",         "evicted",           "damaged",
+    "unavailable",   "engine_changed",  "disabled"};
 
 // Where a prompt leaves an earlier one.
 struct Fork {

@@ -34,8 +34,11 @@ void Chat::credit(std::optional<std::size_t> item) {
 
 Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body) {
   Outline outline{.origins = chat.origins};
-  outline.conversation = [read = chat.read, held = std::move(body)] {
-    return read(Field(*held)).conversation;
+  outline.conversation = [read = chat.read, held = std::move(body),
+                          scope = chat.conversation.scope] {
+    chat::Conversation again = read(Field(*held)).conversation;
+    again.scope = scope;
+    return again;
   };
   for (const chat::Message& message : chat.conversation.messages) {
     outline.messages.push_back(fingerprint(message));

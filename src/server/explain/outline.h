@@ -37,7 +37,7 @@ struct Outline {
   std::vector<Fingerprint> messages;
   std::vector<chat::Role> roles;
   std::vector<Origin> origins;
-  // Reads the request again. Most requests need no second look, and so no copy.
+  // Reads the request again, in the same scope. Most requests need no second look, and so no copy.
   std::function<chat::Conversation()> conversation;
 };
 

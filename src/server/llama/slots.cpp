@@ -85,9 +85,10 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   const int slot = slot_in_path(id);
   const Owner caller{call.scope, call.tenant()};
   if (action == "erase") {
-    service.prompt_builder().forget();
     call.records.request_log.forget_text(call.scope);
-    return {{"id_slot", slot}, {"n_erased", service.scheduler().erase_slot(slot, caller)}};
+    const scheduler::Erased erased = service.scheduler().erase_slot(slot, caller);
+    service.prompt_builder().forget(call.scope, erased.conversation);
+    return {{"id_slot", slot}, {"n_erased", erased.tokens}};
   }
   const bool saves = action == "save";
   if (!saves && action != "restore")

@@ -46,7 +46,7 @@ class ParsingWriter : public Writer {
 
   void delivered() override {
     next_.prompt = prompt_.next_turn_prefix(reply_);
-    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_));
+    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_), erasures_);
   }
 
  private:
@@ -64,6 +64,7 @@ class ParsingWriter : public Writer {
   scheduler::EngineClient& scheduler_;
   const engine::Vocabulary& vocabulary_;
   scheduler::Request next_;  // the one to expect
+  std::uint64_t erasures_ = scheduler_.erasures(next_.scope);
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -81,9 +82,9 @@ Position find_system_end(const Service& service, chat::Conversation other, const
 
 PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   scheduler::Request request = read_request(call);
+  chat.conversation.scope = call.scope;
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
-  chat.conversation.scope = call.scope;
   chat::Prompt prompt =
       call.service.prompt_builder().prompt(std::move(chat.conversation), call.service.context);
   request.prompt = std::move(prompt.tokens);
@@ -92,9 +93,8 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
   if (chat.only_warms && request.boundaries.system_end == 0) {
-    chat::Conversation again = outline.conversation();
-    again.scope = call.scope;
-    request.boundaries.system_end = find_system_end(call.service, std::move(again), request.prompt);
+    request.boundaries.system_end =
+        find_system_end(call.service, outline.conversation(), request.prompt);
   }
   request.spelled = std::move(prompt.spelled);
   hold_to(prompt.constraint, call, request);

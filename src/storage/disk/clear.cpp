@@ -1,5 +1,6 @@
 #include "storage/disk/clear.h"
 
+#include <cerrno>
 #include <thread>
 
 #include "base/os/file_lock.h"
@@ -10,34 +11,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In place, so that running servers see it. VACUUM leaves no trace of the tokens in the file.
-void delete_rows(const fs::path& home, const std::optional<std::vector<Key>>& names) {
-  if (!fs::exists(home / "index")) return;
+// In place, so that running servers see it. An index that cannot be emptied is deleted, and the
+// next server rebuilds it from the entries that are left.
+void delete_rows(const fs::path& file, const std::optional<std::string>& model,
+                 std::vector<Key> names) {
+  if (!fs::exists(file)) return;
   try {
-    Index index(home / "index");
-    std::vector<Key> all;
-    for (const Row& row : index.all()) all.push_back(row.name);
-    index.remove(names.value_or(all));
-    Database(home / "index")
-        .run_script("PRAGMA journal_mode = TRUNCATE; DELETE FROM notes; VACUUM");
+    Index index(file);
+    index.upgrade();
+    if (!model) {
+      names.clear();
+      for (const Row& row : index.all()) names.push_back(row.name);
+    }
+    index.remove(names);
+    index.clear_notes(model);
   } catch (const DamagedIndex&) {
-    for (const char* file : {"index", "index-journal"}) fs::remove(home / file);
+    delete_index(file);
+  } catch (const FullDisk&) {
+    delete_index(file);
   }
 }
 
-}  // namespace
-
-// The servers are told first, or they would write again what they have in RAM. Files go before
-// their rows, as in any removal.
-Tally clear_folder(const fs::path& folder, const std::optional<std::string>& model) {
+// Files go before their rows, as in any removal.
+void delete_stored(const fs::path& folder, const std::optional<std::string>& model,
+                   Tally& removed) {
   const fs::path home = home_in(folder);
-  Tally removed;
-  if (!fs::exists(home)) return removed;
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  std::ofstream(home / "cleared") << now << ' ' << model.value_or("") << '\n';
-  std::this_thread::sleep_for(5 * ClearWatch::kInterval);
-
-  const FileLock turn(home / "lock");
+  const FileLock turn(home / "lock", FileLock::kPrivate);
   std::vector<Key> names;
   for (const auto& [name, file] : entry_files(folder, model)) {
     ++removed.entries;
@@ -46,8 +45,38 @@ Tally clear_folder(const fs::path& folder, const std::optional<std::string>& mod
     names.push_back(name);
   }
   fs::remove(home / "incoming");
-  delete_rows(home, model ? std::optional(names) : std::nullopt);
+  delete_rows(home / "index", model, std::move(names));
+}
+
+// If it fails, errno says why.
+bool tell_servers(const fs::path& home, const std::optional<std::string>& model) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  std::ofstream out(home / "cleared");
+  out << now << ' ' << model.value_or("") << '\n';
+  out.close();
+  return out.good();
+}
+
+}  // namespace
+
+// The last deletion comes after the servers are told, or they would write again what they have in
+// RAM. On a full disk, an earlier one makes the room to tell them.
+Tally clear_folder(const fs::path& folder, const std::optional<std::string>& model) try {
+  const fs::path home = home_in(folder);
+  Tally removed;
+  if (!fs::exists(home)) return removed;
+  if (!tell_servers(home, model)) {
+    delete_stored(folder, model, removed);
+    if (!tell_servers(home, model)) {
+      throw Error::failed("running servers cannot be told to empty their memory: " +
+                          std::generic_category().message(errno));
+    }
+  }
+  std::this_thread::sleep_for(5 * ClearWatch::kInterval);
+  delete_stored(folder, model, removed);
   return removed;
+} catch (const std::runtime_error& error) {
+  throw Error::failed(std::string("the cache is not cleared: ") + error.what());
 }
 
 ClearWatch::ClearWatch(const fs::path& folder, std::string model)

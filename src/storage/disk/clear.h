@@ -8,8 +8,8 @@
 
 namespace reprise::storage {
 
-// Deletes one model's entries or all, and the notes. Other files stay, and so does the count of the
-// day's writes. Failures throw.
+// Deletes one model's entries and notes, or all, also on a full disk. Other files stay, and so does
+// the count of the day's writes. Throws an Error if anything may be left, here or in a server.
 Tally clear_folder(const std::filesystem::path& folder, const std::optional<std::string>& model);
 
 class ClearWatch {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <map>
 #include <set>
 #include <utility>
 
@@ -12,19 +11,6 @@
 namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
-
-constexpr std::size_t kIndexWrite = 32 << 10;  // what recording one change writes
-constexpr std::size_t kMostNoteBytes = 64 * kMiB;
-
-// Of a conversation that is larger than the budget, the head is kept, with checkpoints to use it.
-bool crowds_out_its_checkpoints(const Chain& chain, const Block& block, std::size_t bytes,
-                                std::size_t budget) {
-  for (const Located& span : chain.spans) bytes += span.entry.payload_bytes;
-  if (!block.is_checkpoint && !chain.checkpoints.empty()) {
-    bytes += 2 * chain.checkpoints.back().entry.payload_bytes;
-  }
-  return bytes + kIndexSlack > budget;
-}
 
 void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
   try {
@@ -38,31 +24,6 @@ void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
     fs::remove(file, ignored);
     throw Error::failed("cannot write in " + file.parent_path().string() + ": " + error.what());
   }
-}
-
-std::vector<Listed> to_listing(std::span<const Row> rows, Index& index, std::optional<Key> pinned,
-                               std::int64_t least_age) {
-  const std::int64_t clock = index.clock();
-  std::map<Key, Scope> tenants = index.tenants();
-  std::map<Key, std::size_t> indices;
-  std::vector<Listed> listing;
-  for (const Row& row : rows) {
-    Listed listed{.is_checkpoint = row.is_checkpoint,
-                  .is_landmark = row.is_landmark,
-                  .from = row.start,
-                  .to = row.to,
-                  .bytes = row.bytes,
-                  .age = std::max(0.0, static_cast<double>(clock) - static_cast<double>(row.used)),
-                  .tenant = row.parent == Key() ? tenants[row.name] : Scope()};
-    listed.pinned = row.name == pinned || listed.age < static_cast<double>(least_age);
-    if (const auto parent = indices.find(row.parent); parent != indices.end()) {
-      listed.parent = parent->second;
-      listed.tenant = listing[parent->second].tenant;
-    }
-    if (!row.is_checkpoint) indices[row.name] = listing.size();
-    listing.push_back(listed);
-  }
-  return listing;
 }
 
 }  // namespace
@@ -120,9 +81,9 @@ bool Folder::write(Key root, const Block& block) {
                     .start = chain.covered(),
                     .producers = block.producers};
   const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
-  if (crowds_out_its_checkpoints(chain, block, bytes, budget_) || !afford(bytes, parent, block.age))
-    return false;
+  if (!afford_entry(bytes, chain, block)) return false;
   put(entry, block);
+  evicted_in_vain_ = false;
   return true;
 }
 
@@ -141,14 +102,44 @@ void Folder::put(const Entry& entry, const Block& block) {
   replace_file(home_ / "incoming", file_of(entry.name()));
   needs_repair_ = needed_repair;
   bytes_written_ += bytes;
+  charge(bytes);
   measure();
 }
 
 void Folder::put_note(Key name, const std::string& value, Key conversation) {
+  put({name, value, conversation, options_.model});
+}
+
+void Folder::put_shared_note(Key name, const std::string& value) {
+  put({.name = name, .value = value});
+}
+
+// A note evicts entries only for the budget. On a full disk it is the one that is lost.
+void Folder::put(const Note& note) {
   const FileLock turn = take_turn();
-  const std::size_t limit = std::min(kMostNoteBytes, budget_ / 16);
-  if (value.size() > limit || !afford(2 * value.size(), std::nullopt)) return;  // with the journal
-  with_index([&](Index& index) { index.put_note(name, value, conversation, limit); });
+  const std::size_t most = note_limit();
+  const std::size_t bytes = 2 * note.value.size();  // with the journal
+  if (note.value.size() > most || !may_write(bytes) || !make_room(bytes, budget_)) return;
+  with_index([&](Index& index) { index.put_note(note, most); });
+  charge(bytes);
+}
+
+void Folder::touch_notes(std::span<const Key> names) {
+  constexpr std::size_t kRowWrite = 4 << 10;  // two pages, and their copies in the journal
+  const FileLock turn = take_turn();
+  if (!may_write(names.size() * kRowWrite)) return;
+  const std::size_t most = note_limit();
+  const std::size_t rows = with_index([&](Index& index) { return index.touch_notes(names, most); });
+  if (rows > 0) charge(rows * kRowWrite);
+}
+
+std::vector<Key> Folder::erase_notes(Key conversation) {
+  const FileLock turn = take_turn();
+  return with_index([&](Index& index) {
+    std::vector<Key> names = index.notes_of(conversation);
+    index.remove_notes(names);
+    return names;
+  });
 }
 
 // It also labels a path that an earlier release, or a rebuilt index, left without.
@@ -158,13 +149,14 @@ void Folder::touch(const Chain& chain, Scope tenant) {
   for (const std::vector<Located>* kind : {&chain.spans, &chain.checkpoints}) {
     if (!kind->empty()) ends.push_back(name_of(kind->back().file).value());
   }
-  if (!afford(0, std::nullopt)) return;
+  if (!may_write(0) || !make_room(0, budget_)) return;
   with_index([&](Index& index) {
     index.touch(ends);
     if (chain.spans.empty()) return;
     const Located& first = chain.spans.front();
     index.label(name_of(first.file).value(), {first.entry.root, tenant, options_.model});
   });
+  charge(0);
 }
 
 bool Folder::discard(const Located& entry, bool was_missing) {
@@ -194,52 +186,19 @@ void Folder::erase(Key root, TokenView tokens, Position keep, const std::optiona
     }
   }
   const bool is_first = span == walk.chain.spans.begin();
-  put({.root = root,
-       .from_key = walk.keys[head->from],
-       .from = head->from,
-       .tokens = {head->path.begin() + head->from, head->path.end()},
-       .parent = is_first ? Key() : name_of(std::prev(span)->file).value(),
-       .start = span->entry.start},
-      *head);
-}
-
-// Checks both budgets before anything is written, and charges the write even if it then fails.
-bool Folder::afford(std::size_t bytes, std::optional<Key> pinned, std::int64_t age) {
-  const std::size_t daily = options_.daily_writes;
-  const std::size_t written = with_index([](Index& index) { return index.written_today(); });
-  const bool allowed = written + bytes + kIndexWrite <= daily;
-  const double left = 1 - (static_cast<double>(written) / static_cast<double>(daily));
-  // A small write that still fits does not undo the refusal of a larger one.
-  if (!allowed) refused_at_ = written;
-  writes_left_ = written >= refused_at_ ? 0 : left;
-  if (!allowed || !make_room(bytes, pinned, age)) return false;
-  with_index([&](Index& index) { index.charge(bytes + kIndexWrite); });
-  return true;
-}
-
-std::size_t Folder::measure() {
-  return bytes_ = with_index([](Index& index) { return index.bytes(); });
-}
-
-bool Folder::make_room(std::size_t bytes, std::optional<Key> pinned, std::int64_t age) {
-  const auto excess = [&] {
-    const std::size_t total = measure() + kIndexSlack + bytes;
-    return total - std::min<std::size_t>(total, budget_);
-  };
-  if (excess() == 0) return true;
-  if (bytes > 0 && bytes + kIndexSlack > budget_) return false;
-  const std::vector<Row> rows = with_index([](Index& index) { return index.all(); });
-  // Listing a large folder is slow, so it frees a little ahead: up to 64 typical entries.
-  const std::size_t ahead = budget_ / std::max<std::size_t>(rows.size(), 1) *
-                            std::min<std::size_t>(rows.size() / 256, 64);
-  std::vector<Key> names;
-  for (const std::size_t victim : options_.evictor(
-           with_index([&](Index& index) { return to_listing(rows, index, pinned, age); }),
-           excess() + ahead)) {
-    names.push_back(rows[victim].name);
+  fs::remove(span->file);  // first, so that a full disk has room for the head
+  try {
+    put({.root = root,
+         .from_key = walk.keys[head->from],
+         .from = head->from,
+         .tokens = {head->path.begin() + head->from, head->path.end()},
+         .parent = is_first ? Key() : name_of(std::prev(span)->file).value(),
+         .start = span->entry.start},
+        *head);
+  } catch (const std::runtime_error& error) {
+    remove_above(name);
+    options_.on_fault(std::string("erasing also dropped what others share: ") + error.what());
   }
-  remove(names);
-  return excess() == 0;
 }
 
 void Folder::remove_above(Key name) {

@@ -13,7 +13,8 @@ namespace reprise::storage {
 
 struct FolderOptions {
   std::filesystem::path path;
-  // Empty: a tenth of the space that it could use, and never less than it holds.
+  // Empty: a tenth of the space that it could use, and never less than it holds. Whatever it is,
+  // the folder stops growing before the disk is full.
   std::optional<std::size_t> budget;
   std::size_t daily_writes = std::size_t{100} << 30U;
   Evictor evictor;
@@ -49,9 +50,12 @@ class Folder {
   std::size_t bytes() const { return bytes_; }
   std::size_t bytes_written() const { return bytes_written_; }  // of entries, by this process
   std::size_t budget() const { return budget_; }                // 0 until it has been opened
-  double share_of_writes_left() const { return writes_left_; }
+  // Of the day's budget. The first is 0 while that has no room for the latest entry.
+  double share_of_writes_left() const { return is_refusing_ ? 0 : unspent_share(); }
+  double unspent_share() const { return unspent_share_; }
   // From now on, another holder of the lock is waited for only once, and briefly.
   void hurry() { is_hurried_ = true; }
+  bool is_hurried() const { return is_hurried_; }
 
   // One thread at a time may call the rest.
 
@@ -63,11 +67,18 @@ class Folder {
   void repair();
   // The same from an empty index.
   void rebuild();
+  // Whether it has neither entries nor an index, as when it could never be opened.
+  bool is_blank() const;
 
   // Does nothing if the block is there already. False if it cannot be kept: the spans below it are
   // missing, or a budget has no room.
   bool write(Key root, const Block& block);
   void put_note(Key name, const std::string& value, Key conversation = {});
+  // The same for a note that serves all models, and has nobody's text.
+  void put_shared_note(Key name, const std::string& value);
+  void touch_notes(std::span<const Key> names);
+  // Returns their names.
+  std::vector<Key> erase_notes(Key conversation);
   // Counts a request, which stopped where the chain ends.
   void touch(const Chain& chain, Scope tenant = {});
 
@@ -97,16 +108,25 @@ class Folder {
   // files if that has not been done since.
   FileLock take_turn(bool repairs = true);
   const std::filesystem::path& create() const;
-  void open_index();
+  void open_index(bool must_write);
   void reconcile();
 
   const Walk& walk_to(Key root, TokenView tokens);
   void put(const Entry& entry, const Block& block);
-  bool afford(std::size_t bytes, std::optional<Key> pinned, std::int64_t age = 0);
-  bool make_room(std::size_t bytes, std::optional<Key> pinned, std::int64_t age);
-  std::size_t measure();
+  void put(const Note& note);
   void remove_above(Key name);
   void remove(std::span<const Key> names);
+
+  // folder_budgets.cpp
+  bool may_write(std::size_t bytes);
+  void charge(std::size_t bytes);
+  std::size_t limit(std::size_t free) const;
+  std::size_t note_limit() const;
+  bool afford_entry(std::size_t bytes, const Chain& chain, const Block& block);
+  bool make_room(std::size_t bytes, std::size_t limit, std::optional<Key> pinned = {},
+                 std::int64_t age = 0);
+  std::size_t measure();
+
   std::filesystem::path file_of(Key name) const { return home_ / (name.hex() + ".entry"); }
 
   FolderOptions options_;
@@ -114,13 +134,16 @@ class Folder {
   std::atomic<std::size_t> bytes_ = 0;
   std::atomic<std::size_t> budget_ = 0;
   std::atomic<std::size_t> bytes_written_ = 0;
-  std::atomic<double> writes_left_ = 1;
+  std::atomic<double> unspent_share_ = 1;
+  std::atomic<bool> is_refusing_ = false;
   std::atomic<bool> is_hurried_ = false;
-  std::size_t refused_at_ = -1;  // the day's writes when their budget last refused one
+  std::size_t refused_bytes_ = 0;  // of the latest entry, if the day's budget refused it
+  bool evicted_in_vain_ = false;   // for a write to a full disk, which then failed
   bool is_locked_out_ = false;
   bool needs_repair_ = true;
-  Walk last_write_;   // the next usually goes on from there
-  std::mutex mutex_;  // guards the index, and is never held while an entry's file is used
+  bool needs_check_ = true;  // of the whole index, once after opening it
+  Walk last_write_;          // the next usually goes on from there
+  std::mutex mutex_;         // guards the index, and is never held while an entry's file is used
   std::optional<Index> index_;
 };
 

@@ -40,7 +40,15 @@ const fs::path& Folder::create() const {
 
 void Folder::open() {
   create();
-  open_index();
+  open_index(/*must_write=*/false);
+}
+
+bool Folder::is_blank() const {
+  if (!fs::is_directory(home_)) return true;
+  return std::ranges::none_of(fs::directory_iterator(home_), [](const fs::directory_entry& file) {
+    const fs::path name = file.path().filename();
+    return name != "lock" && name != "cleared" && file.is_regular_file() && file.file_size() > 0;
+  });
 }
 
 void Folder::repair() {
@@ -54,7 +62,7 @@ FileLock Folder::take_turn(bool repairs) {
     is_locked_out_ |= is_hurried_ && watch.seconds() > kHurriedSeconds;
     return !is_locked_out_;
   });
-  if (repairs) open_index();
+  if (repairs) open_index(/*must_write=*/true);
   if (repairs && needs_repair_) reconcile();
   return lock;
 }
@@ -65,30 +73,36 @@ void Folder::rebuild() {
     const std::scoped_lock lock(mutex_);
     index_.reset();
   }
-  for (const char* file : {"index", "index-journal"}) fs::remove(home_ / file);
-  open_index();
+  delete_index(home_ / "index");
+  open_index(/*must_write=*/true);
   reconcile();
 }
 
-// Another server may have rebuilt the index since the last turn, or a person deleted it.
-void Folder::open_index() {
+// Another server may have rebuilt the index since the last turn, or a person deleted it. A disk
+// that was read-only may no longer be.
+void Folder::open_index(bool must_write) {
   const std::scoped_lock lock(mutex_);
-  if (!index_ || index_->has_moved() || budget_ == 0) {
-    needs_repair_ = true;
+  if (!index_ || index_->has_moved() || budget_ == 0 || (must_write && index_->is_read_only())) {
+    needs_repair_ = needs_check_ = true;
     index_.reset();
     index_.emplace(home_ / "index");
-    make_private(home_ / "index");
     budget_ = options_.budget.value_or(0);
     bytes_ = index_->bytes();
   }
   if (options_.budget) return;
-  // A disk that others fill up stops the cache's growth, and takes nothing from it.
+  // A disk that others fill up stops the cache's growth, and takes nothing from it. The index has
+  // room to grow, or a start's own notes would evict a conversation.
   const std::size_t tenth = std::min((fs::space(home_).available + bytes_) / 10, kMostByDefault);
-  budget_ = std::max<std::size_t>(tenth, budget_ > 0 ? budget_.load() : bytes_ + kIndexSlack);
+  budget_ = std::max<std::size_t>(tenth, budget_ > 0 ? budget_.load() : bytes_ + (2 * kIndexSlack));
 }
 
 void Folder::reconcile() {
   fs::remove(home_ / "incoming");
+  if (needs_check_) {
+    with_index([](Index& index) { index.upgrade(); });
+    check_index(home_ / "index");
+    needs_check_ = false;
+  }
   std::map<Key, std::size_t> files;
   for (const fs::directory_entry& file : fs::directory_iterator(home_)) {
     const std::optional<Key> name = name_of(file.path());
@@ -123,12 +137,11 @@ void Folder::reconcile() {
     }
   }
   remove(lost);
-  with_index([](Index& index) { index.recount(); });
   needs_repair_ = false;
   last_write_ = {};
   if (!lost.empty()) options_.on_fault("dropped entries whose files were damaged or missing");
-  afford(0, std::nullopt);
-  make_room(0, std::nullopt, 0);
+  may_write(0);
+  make_room(0, budget_);
 }
 
 }  // namespace reprise::storage

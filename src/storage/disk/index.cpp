@@ -1,22 +1,18 @@
 #include "storage/disk/index.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
+
+#include "base/os/files.h"
 
 namespace reprise::storage {
 namespace {
 
-// Tokens have a table of their own, so that listing the entries does not read them. A write-ahead
-// log would be mapped into memory, and truncating its file would then kill the process. Nothing is
-// synced, since a damaged index is rebuilt.
+// Tokens have a table of their own, so that listing the entries does not read them. A note's `used`
+// is on a clock that counts the bytes of the notes written. Its model is null if that is not known.
 constexpr const char* kSchema = R"sql(
-  PRAGMA page_size = 1024;
-  PRAGMA journal_mode = TRUNCATE; -- before any write: Windows cannot delete another's open journal
-  PRAGMA auto_vacuum = FULL;
-  PRAGMA synchronous = OFF;
-  PRAGMA secure_delete = ON;
-  BEGIN;
   CREATE TABLE IF NOT EXISTS entries (
     name BLOB PRIMARY KEY, parent BLOB, is_checkpoint, is_landmark, first, start, last, bytes, used
   ) WITHOUT ROWID;
@@ -25,6 +21,8 @@ constexpr const char* kSchema = R"sql(
   CREATE TABLE IF NOT EXISTS notes (name BLOB PRIMARY KEY, value BLOB, sum BLOB);
   CREATE TABLE IF NOT EXISTS labels (name BLOB PRIMARY KEY, root, tenant, model) WITHOUT ROWID;
   CREATE TABLE IF NOT EXISTS note_owners (name BLOB PRIMARY KEY, conversation) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS note_uses (name BLOB PRIMARY KEY, model, used) WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS by_use ON note_uses (used);
   CREATE TABLE IF NOT EXISTS writes (hour INTEGER PRIMARY KEY, bytes);
   CREATE TABLE IF NOT EXISTS totals (id INTEGER PRIMARY KEY, entry_bytes, note_bytes, clock);
   INSERT OR IGNORE INTO totals VALUES (1, 0, 0, 0);
@@ -44,8 +42,41 @@ constexpr const char* kSchema = R"sql(
   CREATE TRIGGER IF NOT EXISTS note_disowned AFTER DELETE ON notes BEGIN
     DELETE FROM note_owners WHERE name = old.name;
   END;
-  COMMIT;
+  CREATE TRIGGER IF NOT EXISTS note_unused AFTER DELETE ON notes BEGIN
+    DELETE FROM note_uses WHERE name = old.name;
+  END;
+  INSERT OR IGNORE INTO note_uses
+    SELECT name, NULL, rowid - (SELECT max(rowid) FROM notes) FROM notes;
 )sql";
+
+// Each change is one transaction, so these hold after any crash. No disk takes 64 TiB in an hour.
+constexpr const char* kIsConsistent = R"sql(
+  SELECT entry_bytes = (SELECT total(bytes) FROM entries)
+    AND note_bytes = (SELECT total(length(value) + 100) FROM notes)
+    AND clock BETWEEN 0 AND 1 << 46
+    AND NOT EXISTS (SELECT 1 FROM entries WHERE used > clock)
+    AND NOT EXISTS (
+      SELECT 1 FROM entries WHERE NOT is_checkpoint AND name NOT IN (SELECT name FROM tokens))
+    AND NOT EXISTS (SELECT 1 FROM writes WHERE bytes > 1 << 46)
+  FROM totals)sql";
+
+std::array<std::filesystem::path, 2> with_journal(const std::filesystem::path& file) {
+  return {file, std::filesystem::path(file) += "-journal"};
+}
+
+// SQLite would fail on a folder in the place of a file for ever, and wait on a pipe.
+const std::filesystem::path& checked_files(const std::filesystem::path& index) {
+  for (const std::filesystem::path& file : with_journal(index)) {
+    if (exists(symlink_status(file)) && !is_regular_file(file))
+      throw DamagedIndex(file.filename().string() + " is not a file");
+    make_private(file);
+  }
+  return index;
+}
+
+void check_note(Key name, ByteView value, Key sum) {
+  if (sum != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
+}
 
 Row to_row(const Rows& rows) {
   const auto position = [&](int column) { return static_cast<Position>(rows.number(column)); };
@@ -82,8 +113,35 @@ std::int64_t as_number(std::size_t bytes) {
 
 }  // namespace
 
-Index::Index(const std::filesystem::path& file) : database_(file) {
-  database_.run_script(kSchema);
+void check_index(const std::filesystem::path& file) {
+  Database database(file, /*writes=*/false);
+  if (database.number("SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'") != 0)
+    throw DamagedIndex("its pages are inconsistent");
+  if (database.number(kIsConsistent) == 0) throw DamagedIndex("its tables disagree");
+  for (Rows notes = database.query("SELECT name, value, sum FROM notes"); notes.next();)
+    check_note(notes.key(0), notes.bytes(1), notes.key(2));
+}
+
+void delete_index(const std::filesystem::path& file) {
+  for (const std::filesystem::path& one : with_journal(file)) remove_all(one);
+}
+
+// Nothing is synced, since a damaged index is rebuilt.
+Index::Index(const std::filesystem::path& file) : database_(checked_files(file)) {
+  make_private(file);
+  database_.run_script("PRAGMA page_size = 1024");
+  database_.run_script(Database::kJournalOnDisk);
+  database_.run_script(
+      "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY");
+  if (database_.number("SELECT count(*) FROM sqlite_schema") > 0) return;
+  database_.run_script("PRAGMA auto_vacuum = FULL");
+  database_.transaction([&] { database_.run_script(kSchema); });
+}
+
+// The caller could lock the folder for writing, so an index that refuses changes is at fault.
+void Index::upgrade() {
+  if (is_read_only()) throw DamagedIndex("it cannot be changed");
+  database_.transaction([&] { database_.run_script(kSchema); });
 }
 
 std::size_t Index::bytes() {
@@ -141,12 +199,13 @@ void Index::insert(const Entry& entry, std::size_t bytes, std::int64_t age) {
 }
 
 void Index::remove(std::span<const Key> names) {
-  database_.transaction([&] {
+  const auto remove_rows = [&] {
     for (const Key name : names) {
       database_.run("DELETE FROM entries WHERE name = ?", name);
       database_.run("DELETE FROM labels WHERE name = ?", name);
     }
-  });
+  };
+  database_.even_if_full([&] { database_.transaction(remove_rows); });
 }
 
 void Index::label(Key first_span, const Label& label) {
@@ -160,10 +219,6 @@ std::map<Key, Scope> Index::tenants() {
     all[rows.key(0)] = rows.key(1);
   }
   return all;
-}
-
-void Index::recount() {
-  database_.run("UPDATE totals SET entry_bytes = (SELECT coalesce(sum(bytes), 0) FROM entries)");
 }
 
 void Index::touch(std::span<const Key> names) {
@@ -196,32 +251,75 @@ std::size_t Index::written_today() {
 std::optional<std::string> Index::note(Key name) {
   Rows rows = database_.query("SELECT value, sum FROM notes WHERE name = ?", name);
   if (!rows.next()) return std::nullopt;
-  const ByteView value = rows.bytes(0);
-  if (rows.key(1) != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
+  check_note(name, rows.bytes(0), rows.key(1));
   return rows.text(0);
 }
 
-void Index::put_note(Key name, std::string_view value, Key conversation, std::size_t limit) {
+// A server of an earlier release may have added notes without a use. They go last.
+void Index::put_note(const Note& note, std::size_t limit) {
+  const auto& [name, value, conversation, model] = note;
   database_.transaction([&] {
     database_.run("DELETE FROM notes WHERE name = ?", name);
     database_.run("INSERT INTO notes VALUES (?, coalesce(?, x''), ?)", name,
                   std::as_bytes(std::span(value)), combine(name, hash(value)));
     database_.run("INSERT OR REPLACE INTO note_owners VALUES (?, ?)", name, conversation);
+    database_.run(
+        "INSERT OR REPLACE INTO note_uses "
+        "SELECT ?, coalesce(?, x''), coalesce(max(used), 0) + ? + 100 FROM note_uses",
+        name, std::as_bytes(std::span(model)), as_number(value.size()));
     while (database_.number("SELECT note_bytes > ? FROM totals, notes LIMIT 1", as_number(limit))) {
-      database_.run("DELETE FROM notes WHERE rowid = (SELECT min(rowid) FROM notes)");
+      database_.run(
+          "DELETE FROM notes WHERE rowid = coalesce("
+          "(SELECT notes.rowid FROM note_uses CROSS JOIN notes USING (name) ORDER BY used LIMIT 1),"
+          "(SELECT min(rowid) FROM notes))");
     }
   });
 }
 
-std::vector<Key> Index::erase_notes(Key conversation) {
+// A chat uses all its notes at each turn. To spare the disk, a use is recorded only once the note
+// has aged by an eighth of the limit.
+std::size_t Index::touch_notes(std::span<const Key> names, std::size_t limit) {
+  std::size_t changed = 0;
+  database_.transaction([&] {
+    const std::int64_t now = database_.number("SELECT max(used) FROM note_uses");
+    for (const Key name : names) {
+      database_.run("UPDATE note_uses SET used = ?1 WHERE name = ?2 AND used < ?1 - ?3", now, name,
+                    as_number(limit / 8));
+      changed += database_.number("SELECT changes()");
+    }
+  });
+  return changed;
+}
+
+std::vector<Key> Index::notes_of(Key conversation) {
   std::vector<Key> names;
   for (Rows rows =
            database_.query("SELECT name FROM note_owners WHERE conversation = ?", conversation);
        rows.next();) {
     names.push_back(rows.key(0));
   }
-  for (const Key name : names) database_.run("DELETE FROM notes WHERE name = ?", name);
   return names;
+}
+
+void Index::remove_notes(std::span<const Key> names) {
+  const auto remove_rows = [&] {
+    for (const Key name : names) database_.run("DELETE FROM notes WHERE name = ?", name);
+  };
+  database_.even_if_full([&] { database_.transaction(remove_rows); });
+}
+
+// An earlier release left what it deleted in the pages' free space, which only VACUUM wipes.
+void Index::clear_notes(const std::optional<std::string>& model) {
+  database_.even_if_full([&] {
+    if (model) {
+      database_.run(
+          "DELETE FROM notes WHERE name NOT IN (SELECT name FROM note_uses WHERE model != ?)",
+          std::as_bytes(std::span(*model)));
+    } else {
+      database_.run("DELETE FROM notes");
+    }
+    database_.run_script("VACUUM");
+  });
 }
 
 std::vector<Key> Index::noted_keys() {

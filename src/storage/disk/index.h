@@ -30,12 +30,31 @@ struct Label {
   std::string model;
 };
 
+// A small value that the index keeps, such as the tokens of a reply.
+struct Note {
+  Key name;
+  std::string_view value;
+  Key conversation;        // erasing it removes the note
+  std::string_view model;  // and so does clearing this. Empty for a note that serves all models
+};
+
+// Reads the whole file on a connection of its own, and throws a DamagedIndex if it has any damage
+// that shows without the entries' files. It changes nothing.
+void check_index(const std::filesystem::path& file);
+// No Index may have it open.
+void delete_index(const std::filesystem::path& file);
+
 // The catalogue of a cache folder, shared by all servers that use it. Its entries can be rebuilt
 // from their files. One thread at a time; failures throw an Error, or a DamagedIndex.
 class Index {
  public:
+  // It writes only to create the file, so it also opens on a full or read-only disk.
   explicit Index(const std::filesystem::path& file);
 
+  // Adds the tables that an earlier release lacked. Call it before the first change, with the
+  // folder's lock.
+  void upgrade();
+  bool is_read_only() const { return database_.is_read_only(); }
   bool has_moved() const { return database_.has_moved(); }
   // Of the entries' files, and of the index itself.
   std::size_t bytes();
@@ -54,8 +73,6 @@ class Index {
   void remove(std::span<const Key> names);
   void label(Key first_span, const Label& label);
   std::map<Key, Scope> tenants();  // by first span
-  // Sums the entries again, in case the running total was damaged.
-  void recount();
   // Counts a request, which stopped at these.
   void touch(std::span<const Key> names);
   std::int64_t clock();
@@ -65,10 +82,14 @@ class Index {
   std::size_t written_today();
 
   std::optional<std::string> note(Key name);
-  // Drops the oldest notes when they exceed `limit` bytes.
-  void put_note(Key name, std::string_view value, Key conversation, std::size_t limit);
-  // Returns their names.
-  std::vector<Key> erase_notes(Key conversation);
+  // Drops the least recently used notes when they exceed `limit` bytes.
+  void put_note(const Note& note, std::size_t limit);
+  // Counts a use of each. Returns how many rows that changed.
+  std::size_t touch_notes(std::span<const Key> names, std::size_t limit);
+  std::vector<Key> notes_of(Key conversation);
+  void remove_notes(std::span<const Key> names);
+  // Removes all notes, or those that may be this model's, and every trace of what was removed.
+  void clear_notes(const std::optional<std::string>& model);
   // The latest notes that hold a key: the sums of files, and the keys of engines.
   std::vector<Key> noted_keys();
 

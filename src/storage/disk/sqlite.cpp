@@ -9,15 +9,26 @@ namespace {
 
 constexpr int kBusyMilliseconds = 2000;
 
+// The statements are fixed, so any failure that is not the system's is damage.
 void check(sqlite3* handle, int status) {
-  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
-  const std::string why = sqlite3_errmsg(handle);
-  // The statements are fixed, so a missing table or a broken constraint is damage too.
-  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR ||
-      status == SQLITE_CONSTRAINT) {
-    throw DamagedIndex(why);
+  switch (status) {
+    case SQLITE_OK:
+    case SQLITE_ROW:
+    case SQLITE_DONE:
+      return;
+    case SQLITE_BUSY:
+      throw BusyIndex();
+    case SQLITE_FULL:
+      throw FullDisk();
+    case SQLITE_CANTOPEN:
+    case SQLITE_IOERR:
+    case SQLITE_NOMEM:
+    case SQLITE_PERM:
+    case SQLITE_READONLY:
+      throw Error::failed(std::string("cannot use the index: ") + sqlite3_errmsg(handle));
+    default:
+      throw DamagedIndex(sqlite3_errmsg(handle));
   }
-  throw Error::failed("cannot use the index: " + why);
 }
 
 }  // namespace
@@ -64,6 +75,10 @@ Database::Database(const std::filesystem::path& file, bool writes)
 
 void Database::run_script(const char* sql) {
   check(handle_.get(), sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+bool Database::is_read_only() const {
+  return sqlite3_db_readonly(handle_.get(), "main") == 1;
 }
 
 bool Database::has_moved() const {

@@ -16,11 +16,19 @@ struct sqlite3_stmt;
 
 namespace reprise::storage {
 
-// What a Database throws when its file is not what was written. Other failures are plain Errors.
+// What a Database throws when its file is not what was written.
 class DamagedIndex : public Error {
  public:
   explicit DamagedIndex(const std::string& why)
       : Error(Kind::kFailed, "the index is damaged: " + why) {}
+};
+
+// These two may pass. Other failures are plain Errors.
+struct BusyIndex : Error {
+  BusyIndex() : Error(Kind::kFailed, "cannot use the index: another process holds it") {}
+};
+struct FullDisk : Error {
+  FullDisk() : Error(Kind::kFailed, "the disk is full") {}
 };
 
 // A statement's rows. Values are valid until the next row.
@@ -41,6 +49,10 @@ class Rows {
 // One thread at a time.
 class Database {
  public:
+  // A write-ahead log would be mapped into memory, and truncating its file would then kill the
+  // process. Set this before any write: Windows cannot delete another's open journal.
+  static constexpr const char* kJournalOnDisk = "PRAGMA journal_mode = TRUNCATE";
+
   explicit Database(const std::filesystem::path& file, bool writes = true);
 
   void run_script(const char* sql);
@@ -78,6 +90,26 @@ class Database {
     }
   }
 
+  // For deletions, which must work on a full disk. If the journal has no room there, `work` runs
+  // again with the journal in memory, and a crash meanwhile can damage the file.
+  template <typename Work>
+  void even_if_full(Work work) {
+    try {
+      work();
+    } catch (const FullDisk&) {
+      run_script("PRAGMA journal_mode = MEMORY");
+      try {
+        work();
+      } catch (...) {
+        run_script(kJournalOnDisk);
+        throw;
+      }
+      run_script(kJournalOnDisk);
+    }
+  }
+
+  // Whether it could be opened only for reading, or its header forbids changes.
+  bool is_read_only() const;
   // Whether the file was deleted or replaced since it was opened.
   bool has_moved() const;
 

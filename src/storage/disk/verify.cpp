@@ -54,7 +54,7 @@ std::vector<FileFault> for_each_entry(const Files& files, Use use) {
 // An Index would write to its file, so this opens it for reading by itself.
 template <typename Use>
 void for_each_row(const fs::path& file, const char* sql, Use use) {
-  if (!fs::exists(file)) throw Error::failed(kMissing);
+  if (!fs::is_regular_file(file)) throw Error::failed(kMissing);
   Database database(file, /*writes=*/false);
   for (Rows rows = database.query(sql); rows.next();) use(rows);
 }
@@ -71,13 +71,7 @@ std::map<Key, std::string> model_names(const fs::path& home) {
 }
 
 std::vector<Key> names_in_index(const fs::path& file) {
-  for_each_row(file, "SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'",
-               [](const Rows&) { throw DamagedIndex("its pages are inconsistent"); });
-  for_each_row(file, "SELECT name, value, sum FROM notes", [](const Rows& note) {
-    if (note.key(2) != combine(note.key(0), hash(note.bytes(1)))) {
-      throw DamagedIndex("a note's checksum is wrong");
-    }
-  });
+  if (fs::is_regular_file(file)) check_index(file);
   std::vector<Key> names;
   for_each_row(file, "SELECT name FROM entries",
                [&](const Rows& row) { names.push_back(row.key(0)); });

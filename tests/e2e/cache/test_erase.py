@@ -9,9 +9,9 @@ import pytest
 
 from answers import read_for
 from conversation import noise, system, words
-from harness import KINDS, REPRISE, Server, tiny_model
-from shared_store import Fleet, seaweed
-from test_replay import first_step
+from harness import KINDS, ONE_WORD, REPRISE, Server, tiny_model
+from shared_store import Fleet, proxy, seaweed
+from test_replay import first_step, send_back
 from tool_chat import TEMPLATE
 from waiting import wait_until
 
@@ -80,6 +80,21 @@ def test_the_bucket_loses_its_entries_and_remembered_replies(tmp_path):
         assert not seaweed().sizes(fleet.prefix)
 
 
+def test_an_erase_that_the_bucket_fails_can_be_sent_again(tmp_path):
+    failing = {"DELETE": "drop"}
+    with Fleet(tmp_path) as fleet, proxy(failing.get) as relay:
+        assert not fleet.objects()  # which also starts the store
+        flags = f"--slot-save-path {tmp_path} --chat-template-file '{TEMPLATE}'"
+        server = fleet.start(port=relay.port, flags=flags)
+        first_step(server, 0)
+        wait_until(lambda: fleet.objects("c") and "/notes/" in str(seaweed().sizes(fleet.prefix)))
+        assert server.call("/slots/0?action=erase", {})[0] == 500
+        failing.clear()
+        assert server.ok("/slots/0?action=erase", {})["n_erased"] > 0
+        assert server.stop() == 0
+        assert not seaweed().sizes(fleet.prefix)
+
+
 def test_clearing_reaches_running_servers_and_can_take_one_model(tmp_path):
     def cache(*words):
         command = [REPRISE, "cache", *words, "--cache-dir", tmp_path, "--json"]
@@ -101,3 +116,58 @@ def test_clearing_reaches_running_servers_and_can_take_one_model(tmp_path):
         assert read_for(spared, noise(100, 0)) == 1
     assert models() == ["attention.gguf"]
     assert not files_with(tmp_path, secret)
+
+
+def test_clearing_one_model_spares_anothers_remembered_replies(tmp_path):
+    flags = f"{flags_for(tmp_path)} --chat-template-file '{TEMPLATE}'"
+    steps = {}
+    for kind in ("hybrid", "attention"):
+        with Server(tiny_model(kind), flags) as server:
+            steps[kind] = first_step(server, kind)
+    command = [REPRISE, "cache", "clear", "--model", "hybrid.gguf", "--cache-dir", tmp_path]
+    subprocess.run(command, check=True)
+    for kind, step in steps.items():
+        with Server(tiny_model(kind), flags) as server:
+            total, _ = send_back(server, step, 1)
+            is_replayed = total != len(server.tokens(server.render(**step)))
+        assert is_replayed == (kind == "attention")
+
+
+@pytest.mark.parametrize("disk", [0, 64])
+def test_an_erase_takes_only_its_own_remembered_replies(tmp_path, disk):
+    flags = f"--cache-disk {disk} --api-key a,b --chat-template-file '{TEMPLATE}'"
+    with Server(tiny_model(), f"{flags_for(tmp_path)} {flags}") as server:
+        one, other = (server.sending({"Authorization": f"Bearer {key}"}) for key in "ab")
+        others, kept, erased = first_step(other, 0), first_step(one, 1), first_step(one, 0)
+        one.ok("/slots/0?action=erase", {})
+        replayed, read = send_back(other, others, 1)
+        assert read < 40
+        assert send_back(one, kept, 1)[1] < 40
+        assert send_back(one, erased, 1)[0] < replayed  # whose reply has a token for each letter
+
+
+def test_all_branches_go_after_more_salts_than_requests_are_remembered(tmp_path):
+    opening = f"My code {SECRET} not tell"
+    with Server(tiny_model("attention"), flags_for(tmp_path) + " --cache-disk 0") as server:
+        for later in ([], ["Yes", words(60, 2)], ["Yes", words(60, 3)]):
+            server.ok(CHAT, chat(opening, *later))
+        for salt in range(1100):
+            server.ok("/completion", {"prompt": [400], "n_predict": 1, "cache_salt": str(salt)})
+        assert server.ok("/slots/0?action=erase", {})["n_erased"] > 300
+        assert server.ok(CHAT, chat(opening))["cache"]["reused"] == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_erase_waits_for_no_reply(tmp_path, kind):
+    body = {"prompt": noise(20, 3), "n_predict": 60000, "cache_salt": "other"} | ONE_WORD
+    kept, erased = (noise(200, 0) + noise(100, seed) for seed in (1, 2))
+    with Server(tiny_model(kind), flags_for(tmp_path) + " -c 65536") as server:
+        for prompt in (kept, erased):
+            server.next_logprobs(prompt)
+        reply = server.stream("/completion", body)
+        next(reply)
+        assert server.ok("/slots/0?action=erase", {})["n_erased"] == 300
+        wait_until(lambda: server.ok("/cache/state")["running"] == 1)  # the reply goes on
+        reply.close()
+        assert read_for(server, kept) == 1
+        assert read_for(server, erased) >= 100

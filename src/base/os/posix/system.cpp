@@ -119,6 +119,11 @@ void catch_stop_signals() {
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
+  // A closing terminal sends SIGHUP twice, from the shell and from the system. nohup ignores it.
+  struct sigaction before{};
+  sigaction(SIGHUP, nullptr, &before);
+  action.sa_flags = SA_RESTART;
+  if (before.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   catches_stop_signals = true;
 }
 

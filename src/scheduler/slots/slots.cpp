@@ -1,0 +1,63 @@
+#include "scheduler/slots/slots.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace reprise::scheduler {
+namespace {
+
+constexpr std::size_t kDroppedBits = std::size_t{1} << 23U;
+
+std::size_t dropped_bit(int number, Scope scope) {
+  return combine(scope, {.low = static_cast<std::uint64_t>(number)}).low % kDroppedBits;
+}
+
+std::size_t slot_bytes(const Slot& slot) {
+  constexpr std::size_t kOverhead = 320;  // its list and map nodes
+  return (slot.tokens.size() * sizeof(Token)) + kOverhead;
+}
+
+}  // namespace
+
+void Slots::assign(int number, Scope scope, Slot slot) {
+  if (const auto old = places_.find({number, scope}); old != places_.end()) remove(old->second);
+  bytes_ += slot_bytes(slot);
+  named_.push_front({number, scope, std::move(slot)});
+  places_[{number, scope}] = named_.begin();
+  if (std::ssize(named_) > count_) std::next(named_.begin(), count_)->slot.images.clear();
+  while (bytes_ > most_bytes_ && std::ssize(named_) > count_) {
+    dropped_.resize(kDroppedBits);
+    dropped_[dropped_bit(named_.back().number, named_.back().scope)] = true;
+    remove(std::prev(named_.end()));
+  }
+}
+
+void Slots::erase(TokenView tokens, Scope scope, Position keep) {
+  for (auto next = named_.begin(); next != named_.end();) {
+    const auto one = next++;
+    const bool is_within = scaled(one->scope, one->slot.scales) == scope;
+    if (keep < 0) {
+      remove(one);
+    } else if (is_within && common_prefix(one->slot.tokens, tokens) > keep) {
+      bytes_ -= slot_bytes(std::exchange(one->slot, {})) - slot_bytes({});
+    }
+  }
+  if (keep < 0) dropped_.clear();
+}
+
+Slot Slots::at(int number, Scope scope) const {
+  if (const auto found = places_.find({number, scope}); found != places_.end())
+    return found->second->slot;
+  if (dropped_.empty() || !dropped_[dropped_bit(number, scope)]) return {};
+  throw Error::failed(
+      "the server no longer knows this slot's conversation; send that again with this id_slot");
+}
+
+void Slots::remove(Place place) {
+  bytes_ -= slot_bytes(place->slot);
+  places_.erase({place->number, place->scope});
+  named_.erase(place);
+}
+
+}  // namespace reprise::scheduler

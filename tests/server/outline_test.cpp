@@ -1,0 +1,15 @@
+#include "server/explain/outline.h"
+
+#include <gtest/gtest.h>
+
+namespace reprise::server {
+namespace {
+
+TEST(Outline, ReadsTheRequestAgainInTheCallersScope) {
+  const Chat chat{.conversation = {.scope = {1, 2}}, .read = [](const Field&) { return Chat(); }};
+  const Outline outline = outline_of(chat, std::make_shared<const Json>(Json::object()));
+  EXPECT_EQ(outline.conversation().scope, chat.conversation.scope);
+}
+
+}  // namespace
+}  // namespace reprise::server
