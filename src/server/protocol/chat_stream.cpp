@@ -48,7 +48,7 @@ class ParsingWriter : public Writer {
 
   void delivered() override {
     next_.prompt = prompt_.next_turn_prefix(reply_);
-    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_));
+    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_), erasures_);
   }
 
  private:
@@ -76,6 +76,7 @@ class ParsingWriter : public Writer {
   const engine::Vocabulary& vocabulary_;
   scheduler::Request next_;  // the one to expect
   scheduler::StopChecker content_;
+  std::uint64_t erasures_ = scheduler_.erasures(next_.scope);
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -93,9 +94,9 @@ Position find_system_end(const Service& service, chat::Conversation other, const
 
 PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   scheduler::Request request = read_request(call);
+  chat.conversation.scope = call.scope;
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
-  chat.conversation.scope = call.scope;
   chat::Prompt prompt =
       call.service.prompt_builder().prompt(std::move(chat.conversation), call.service.context);
   request.prompt = std::move(prompt.tokens);
@@ -104,9 +105,8 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
   if (chat.only_warms && request.boundaries.system_end == 0) {
-    chat::Conversation again = outline.conversation();
-    again.scope = call.scope;
-    request.boundaries.system_end = find_system_end(call.service, std::move(again), request.prompt);
+    request.boundaries.system_end =
+        find_system_end(call.service, outline.conversation(), request.prompt);
   }
   request.spelled.insert(request.spelled.end(), prompt.spelled.begin(), prompt.spelled.end());
   if (!request.stops.empty()) {
