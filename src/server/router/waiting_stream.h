@@ -1,6 +1,8 @@
 // The events that the router writes itself, in the protocol of a request's path.
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <cstdint>
 #include <optional>
 #include <string>
