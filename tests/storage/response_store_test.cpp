@@ -12,7 +12,7 @@
 namespace reprise::storage {
 namespace {
 
-class ResponseStoreTest : public testing::Test {
+class ResponseStoreTest : public ::testing::Test {
  protected:
   ResponseStoreTest() { std::filesystem::create_directory(home_in(folder_.path())); }
 
