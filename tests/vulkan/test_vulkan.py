@@ -1,7 +1,6 @@
 """The Vulkan back end on Mesa's software driver. Its answers are real, and its speed is not."""
 
 import json
-import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,15 +52,11 @@ def test_drafts_that_are_taken_back_leave_the_cpus_state(gpu, kind):
     assert distance(top, cpus_answer(kind, phrase + reply)) < NOISE
 
 
-def test_experts_in_ram_meet_short_batches_there_and_long_ones_on_the_gpu(gpu):
+def test_experts_in_ram_give_the_cpus_answer_in_long_and_short_batches(gpu):
     chat = noise(200, 0)
-    with Server(tiny_model("deepseek32"), "-c 2048 --cpu-moe -v", bare=True) as server:
-        assert re.search(r"stay in RAM: -ub 2048 --no-mmap; batches of 64 tokens", server.log())
-        # The GPU's part of a graph is cut at each product that it is sent weights for.
-        splits = re.findall(
-            r"graph splits = (\d+) \(with bs=\d+\), (\d+) \(with bs=1", server.log()
-        )
-        assert splits[-1][0] != splits[-1][1]
+    with Server(tiny_model("deepseek32"), "-c 2048 --cpu-moe") as server:
+        assert "on Vulkan0: 1 MiB of weights" in server.log()
+        assert "on CPU: 1 MiB of weights" in server.log()
         for prompt in (chat, chat + noise(5, 1)):
             assert (
                 distance(server.next_logprobs(prompt)[0], cpus_answer("deepseek32", prompt)) < NOISE

@@ -106,7 +106,9 @@ bool ServingGaps::all_agree() const {
 ServingGaps compare_serving_paths(const engine::Model& model, scheduler::SchedulerOptions options,
                                   TokenView text) {
   const QuietLog quiet;
-  text = text.first(std::min(length(text), kMostTrialTokens));
+  // A batch that fills its last tile hides faults at the edges of tiles, so the prompt's does not.
+  const Position count = std::min(length(text), kMostTrialTokens);
+  text = text.first(count - ((count - 5) % 8));
   const TokenView prompt = text.first(length(text) - kTrialReplyTokens);
   scheduler::Request request = dictating(prompt, text.last(kTrialReplyTokens));
   scheduler::Request control = request;

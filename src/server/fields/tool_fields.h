@@ -16,7 +16,8 @@ Field::Items tools_of(const Field& owner);
 Json read_function(const Field& tool, const Field& parameters);
 
 using chat::kCustomInput;
-// The schema of the function that stands for a custom tool. `grammar` has the text's `definition`, or is absent.
+// The schema of the function that stands for a custom tool. `grammar` has the text's `definition`,
+// or is absent.
 Json custom_parameters(const Field& grammar);
 // The text, from the arguments of a call to that function.
 std::string custom_input(const std::string& arguments);
