@@ -69,8 +69,9 @@ class Device : public ::testing::Test {
                                  TokenView text, double change_in_steps) {
     Stepper server(kind, options);
     simulated_device() = {.batch = 0.0097, .token = 0.0002, .new_graph = 0.01 * change_in_steps};
+    const double start = server.now();
     server.serve(dictating({text.begin(), text.begin() + 300}, text.subspan(300)));
-    return server.now();
+    return server.now() - start;
   }
 
   TempFolder folder;

@@ -18,7 +18,7 @@
 namespace reprise::server {
 namespace {
 
-constexpr int kLeastReplyRoom = 256;
+constexpr int kUsualReplyRoom = 256;  // where no flag limits a reply
 
 void append(Tokens& tokens, TokenView more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
@@ -41,7 +41,7 @@ class InfillPrompt {
     // The code at the cursor gets -b tokens, three quarters of them before it. The other files get
     // what the context has left beside two replies.
     const Position quarter = service.batch / 4;
-    const std::int64_t reply = std::max(service.max_tokens.value_or(0), kLeastReplyRoom);
+    const std::int64_t reply = service.max_tokens.value_or(kUsualReplyRoom);
     const std::int64_t spare = std::int64_t{service.context} - service.batch - (2 * reply);
     const Tokens typed = as_text(body["prompt"].text_or(""));
     const Tokens suffix = read_code(body["input_suffix"]);

@@ -22,7 +22,7 @@ DELIBERATE = {
         backend_sampling chat_format generation_prompt grammar_lazy grammar_triggers n_discard
         n_keep post_sampling_probs preserved_tokens reasoning_format reasoning_in_content
         speculative.types stream timings_per_token
-        chat_template_caps cors_proxy_enabled media_marker ui ui_settings""",
+        cors_proxy_enabled media_marker ui ui_settings""",
 }
 # What only llama-server reports, wherever it stands.
 UNREPORTED = """adaptive_decay adaptive_target meta.ftype model_ftype modalities.video
@@ -63,7 +63,8 @@ CASES = [
     ("/detokenize", {"tokens": noise(20, 0)}, "*"),
     ("/apply-template", CHAT, "*"),
     ("/infill", CODE | FILES, "tokens[] prompt tokens_evaluated"),
-    ("/infill", CODE | LONG | {"input_extra": [{"text": words(900, 6)}]}, "tokens[] prompt"),
+    # Reprise cuts long code at other places, which stay put as the cursor moves.
+    ("/infill", CODE | LONG | {"input_extra": [{"text": words(900, 6)}]}, "truncated"),
     ("/v1/embeddings", {"input": ["one", noise(30, 1)], "model": "mine"}, "*"),
     ("/v1/embeddings", {"input": "one", "encoding_format": "base64"}, "*"),
     ("/v1/embeddings", {"content": "one", "embd_normalize": 1}, "*"),
