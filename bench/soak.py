@@ -16,7 +16,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -232,10 +232,24 @@ class Sample:
     memory: int
 
 
-def memory_of(server: Server) -> int:
-    """Resident bytes that no file backs. Linux only."""
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.split("RssAnon:")[1].split()[0]) * 1024
+def memory_of(process: int) -> int:
+    """Resident bytes that no file backs, with those of a router's models. Linux only."""
+    total = 0
+    for file in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):  # the process has ended
+            status = dict(
+                line.partition(":")[::2] for line in file.read_text(errors="replace").splitlines()
+            )
+            if process in (int(status["Pid"]), int(status["PPid"])):
+                total += int(status.get("RssAnon", "0").split()[0]) * 1024
+    return total
+
+
+def memory_by_tenths(samples: list[Sample]) -> str:
+    """The median of each tenth of the run, in MiB, which shows whether it levels off."""
+    size = math.ceil(len(samples) / 10)
+    parts = (samples[at : at + size] for at in range(0, len(samples), size))
+    return " ".join(f"{statistics.median(s.memory for s in part) / MIB:.0f}" for part in parts)
 
 
 def judge_memory(samples: list[Sample]) -> str:
@@ -274,7 +288,9 @@ def drive(server: Server, clients: list[Client], seconds: float, pause: float) -
                 for run in wait(runs, 1, FIRST_EXCEPTION).done:
                     run.result()
                 requests = sum(client.counts[p.path] for client in clients for p in PROTOCOLS)
-                samples.append(Sample(time.monotonic() - start, requests, memory_of(server)))
+                samples.append(
+                    Sample(time.monotonic() - start, requests, memory_of(server.process.pid))
+                )
         finally:
             stop.set()
     return samples
@@ -302,6 +318,7 @@ replies   {listed(*(protocol.path for protocol in PROTOCOLS))}
 moves     {listed("hang_up", "edit", "fork", "switch", "change_key", "send_bad", "busy")}
 homes     {listed("from engine", "from ram", "from disk")}; {ram} MiB of RAM, {disk} of disk
 compared  {compared}; widest gap {max(client.widest_gap for client in clients):.1e}
+MiB       {memory_by_tenths(samples)}
 memory    {judge_memory(samples)}"""
 
 
