@@ -119,14 +119,7 @@ class FormBuilder {
       add_types(branch, form);
       if (const std::optional<std::set<Node>> listed = listed_values(branch)) {
         if (!schema_.spend(listed->size())) return any_value();
-        for (const Node& value : *listed) {
-          if ((type_named(value.type_name()) & form.types) == 0) continue;
-          if (value.is_structured()) {
-            shape.push_back(exactly(value));
-          } else {
-            add_constant(value, scalars);
-          }
-        }
+        add_listed(*listed, form.types, shape, scalars);
         continue;
       }
       if ((form.types & kString) != 0) add_strings(branch, form);
@@ -137,6 +130,18 @@ class FormBuilder {
     }
     if (scalars.types != 0) shape.push_back(&graph_.forms.emplace_back(std::move(scalars)));
     return shape;
+  }
+
+  // Each listed array or object becomes a form of its own, and the other values join `scalars`.
+  void add_listed(const std::set<Node>& listed, Types allowed, Shape& shape, Form& scalars) {
+    for (const Node& value : listed) {
+      if ((type_named(value.type_name()) & allowed) == 0) continue;
+      if (value.is_structured()) {
+        shape.push_back(exactly(value));
+      } else {
+        add_constant(value, scalars);
+      }
+    }
   }
 
   static void add_constant(const Node& scalar, Form& form) {

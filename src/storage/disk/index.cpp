@@ -65,7 +65,7 @@ std::array<std::filesystem::path, 2> with_journal(const std::filesystem::path& f
 }
 
 // SQLite would fail on a folder in the place of a file for ever, and wait on a pipe.
-const std::filesystem::path& checked_files(const std::filesystem::path& index) {
+std::filesystem::path checked_files(const std::filesystem::path& index) {
   for (const std::filesystem::path& file : with_journal(index)) {
     if (exists(symlink_status(file)) && !is_regular_file(file))
       throw DamagedIndex(file.filename().string() + " is not a file");
