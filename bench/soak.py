@@ -266,7 +266,8 @@ def judge_memory(samples: list[Sample]) -> str:
         f"{before / MIB:.1f} to {after / MIB:.1f} MiB over {requests} requests,"
         f" and {allowed / MIB:.1f} MiB of growth is allowed"
     )
-    require(after - before <= allowed, f"memory is not flat: {verdict}")
+    problem = f"memory is not flat: {verdict}. By tenths of the run: {memory_by_tenths(samples)}"
+    require(after - before <= allowed, problem)
     return verdict
 
 

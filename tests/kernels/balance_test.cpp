@@ -71,7 +71,7 @@ class CountedTeam {
 };
 
 std::vector<Index> tokens_of_experts(Index tokens) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   std::vector<Index> experts(256);
   std::iota(experts.begin(), experts.end(), 0);
   std::vector<Index> counts(experts.size());
