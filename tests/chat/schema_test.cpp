@@ -22,7 +22,7 @@ std::string failure_of(const Prompt& prompt, const std::string& reply) {
 nlohmann::json delivered(const Prompt& prompt, const std::string& reply) {
   if (const std::string refusal = refusal_of(prompt.constraint, reply); !refusal.empty())
     return "grammar: " + refusal;
-  if (const std::string failure = failure_of(prompt, reply); !failure.empty()) return failure;
+  if (std::string failure = failure_of(prompt, reply); !failure.empty()) return failure;
   const Delta message = ReplyParser(prompt.parser).finish(reply);
   return nlohmann::json::parse(message.calls.empty() ? message.content
                                                      : message.calls.front().arguments);
