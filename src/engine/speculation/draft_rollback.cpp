@@ -2,6 +2,8 @@
 
 #include <llama.h>
 
+#include <utility>
+
 #include "engine/model/model.h"
 
 namespace reprise::engine {
@@ -23,6 +25,7 @@ Rollback::Rollback(Context& context, StateCodec& codec)
       snapshots_(static_cast<Position>(llama_n_rs_seq(context.handle()))),
       is_recurrent_(snapshots_ > 0 || refuses_cuts(context, codec)),
       copies_(context.sequences()) {
+  spare_blobs_.reserve(copies_.size());  // so that dropping a mark cannot fail
   // seq_cp carries no pending cut to a snapshot, and makes an indexer pool all its keys again.
   if (snapshots_ == 0 && codec.layout().traits.shares_cells) scratch_ = codec.layout().scratch;
 }
@@ -55,12 +58,17 @@ void Rollback::mark(SequenceId sequence) {
     in_scratch_ = sequence;
     return;
   }
-  // Up to one recurrent state for each sequence, which --cache-ram does not count.
+  if (copy.blob.empty() && !spare_blobs_.empty()) {
+    copy.blob = std::move(spare_blobs_.back());
+    spare_blobs_.pop_back();
+  }
   copy.blob.resize(codec_.size(sequence, copy.part));
   codec_.save(sequence, copy.part, copy.blob);
 }
 
 void Rollback::drop_mark(SequenceId sequence) {
+  if (Blob& blob = copies_[sequence].blob; !blob.empty())
+    spare_blobs_.push_back(std::exchange(blob, {}));
   if (!scratch_ || in_scratch_ != sequence) return;
   codec_.clear(*scratch_);
   in_scratch_.reset();
@@ -69,10 +77,10 @@ void Rollback::drop_mark(SequenceId sequence) {
 void Rollback::return_to_mark(SequenceId sequence, Position end) {
   if (scratch_ && in_scratch_ == sequence) {
     share_recurrent_state(*scratch_, sequence);
-    drop_mark(sequence);
   } else {
     codec_.load(sequence, copies_[sequence].part, copies_[sequence].blob);
   }
+  drop_mark(sequence);
   codec_.cut(sequence, end);
 }
 

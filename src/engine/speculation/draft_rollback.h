@@ -47,6 +47,9 @@ class Rollback {
   std::optional<SequenceId> scratch_;     // if it can hold a mark
   std::optional<SequenceId> in_scratch_;  // whose mark it holds
   std::vector<Copy> copies_;              // the other sequences' marks
+  // The buffers of dropped marks. --cache-ram does not count them, so there are only as many as
+  // have been needed at once, and not one for every sequence.
+  std::vector<Blob> spare_blobs_;
 };
 
 }  // namespace reprise::engine
