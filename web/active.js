@@ -2,7 +2,7 @@
 
 /** @import { ActiveRequest } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
-import { count, number, wholeDuration } from "./format.js";
+import { count, number, waitReason, wholeDuration } from "./format.js";
 
 const STAGES = { queued: "Waiting", prompt: "Reading", reply: "Writing" };
 
@@ -44,7 +44,7 @@ export class Progress {
   /** @param {ActiveRequest} request */
   show(request) {
     const { stage, prompt_tokens, reused, done } = request;
-    setText(this.#stage, STAGES[stage]);
+    setText(this.#stage, STAGES[stage] + waitReason(request.waiting_for));
     setText(this.#id, request.request_id);
     setText(this.#origin, [request.model, request.route].filter(Boolean).join(" · "));
     setText(this.#age, wholeDuration(request.seconds));

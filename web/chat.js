@@ -3,9 +3,19 @@
 /** @import { Chat, History, State, Turn } from "./types.js" */
 import { byId, setText, showOptions } from "./dom.js";
 import { Exchange } from "./exchange.js";
-import { keepHistory, openChat, recallHistory, title } from "./history.js";
-import { chosenModel } from "./models.js";
-import { NoAnswer } from "./server.js";
+import {
+  forgetChat,
+  keepHistory,
+  newChat,
+  newId,
+  openChat,
+  recallHistory,
+  replaceOther,
+  title,
+  watchOtherTabs,
+} from "./history.js";
+import { choose, chosenModel } from "./models.js";
+import { Notice } from "./notice.js";
 import { Transcript } from "./transcript.js";
 
 // Each drawing parses the whole reply, so one for each token would freeze the page.
@@ -21,16 +31,18 @@ const cancel = byId("cancel", HTMLButtonElement);
 const stop = byId("stop", HTMLButtonElement);
 const send = byId("send", HTMLButtonElement);
 const transcript = new Transcript(startEdit);
+const failure = new Notice("chat-error");
 
 /** @type {History} */
 let history;
 /** @type {Exchange | null} */
 let running = null;
-let errorIsNoAnswer = false;
+let shownModel = "";
 
 /** @param {() => void} onReply called when a reply has ended */
 export function startChat(onReply) {
   history = recallHistory();
+  watchOtherTabs(takeChange);
   composer.addEventListener("submit", (event) => {
     event.preventDefault();
     if (!running && draft.value.trim()) void submit().then(onReply);
@@ -42,41 +54,49 @@ export function startChat(onReply) {
   });
   draft.addEventListener("input", () => {
     (history.edit ?? history).draft = draft.value;
+    clearNotices();
     save();
   });
   system.addEventListener("input", () => {
     history.open.system = system.value;
+    clearNotices();
     save();
   });
   document.addEventListener("keydown", (event) => {
     if (event.key !== "Escape" || event.isComposing) return;
     if (running) running.stop();
-    else if (history.edit) cancelEdit();
+    else if (history.edit && !editedText()) cancelEdit();
   });
   // Cancel takes the place of Stop when an edit is stopped, so it ignores a second click.
   cancel.addEventListener("click", (event) => event.detail > 1 || cancelEdit());
   stop.addEventListener("click", () => running?.stop());
-  restart.addEventListener("click", () => switchTo({ system: system.value, turns: [] }));
+  restart.addEventListener("click", () => switchTo(newChat(system.value)));
   others.addEventListener("change", () => {
-    const chat = history.others[Number.parseInt(others.value, 10)];
+    const chat = history.others.find(({ id }) => id === others.value);
     if (chat) switchTo(chat);
   });
   remove.addEventListener("click", () => {
     if (!confirm("Delete this chat?")) return;
-    history.open = { system: system.value, turns: [] };
+    leaveEdit();
+    forgetChat(history.open);
+    history.open = newChat(system.value);
     switchTo(history.open);
   });
   // Else the browser would break the connection first, which looks like the server's fault.
   addEventListener("beforeunload", () => running?.stop());
   addEventListener("pagehide", save);
+  choose(ownModel());
   show();
   transcript.scrollToEnd();
 }
 
-/** @param {State} state */
-export function showServerInChat({ active, status }) {
-  if (errorIsNoAnswer) showError(null);
+/** @param {State | null} state null while the server does not answer */
+export function showServerInChat(state) {
+  failure.follow(state !== null, state?.status === "loaded" || state?.status === "sleeping");
+  if (!state) return;
+  followChosenModel();
   if (!running) return;
+  const { active, status } = state;
   const { reply } = running;
   const request = active?.find(({ request_id }) => request_id === reply.request_id);
   transcript.following(() => transcript.replyOf(reply)?.showProgress(request, status === "loaded"));
@@ -89,7 +109,7 @@ function show() {
   if (draft.value !== (edit ?? history).draft) draft.value = (edit ?? history).draft;
   if (system.value !== open.system) system.value = open.system;
 
-  const titles = history.others.map((chat, at) => /** @type {const} */ ([`${at}`, title(chat)]));
+  const titles = history.others.map((chat) => /** @type {const} */ ([chat.id, title(chat)]));
   showOptions(others, new Map([["", "Other chats"], ...titles]), "");
   others.hidden = titles.length === 0;
   remove.hidden = open.turns.length === 0;
@@ -97,9 +117,27 @@ function show() {
   for (const control of [send, restart, remove, others]) control.disabled = !!running;
   stop.hidden = !running;
   cancel.hidden = !edit;
-  const hint = edit ? "This replaces what follows." : "Shift+Enter adds a line.";
-  setText("hint", running ? "Escape stops it." : hint);
+  setText("hint", hint());
   save();
+}
+
+function hint() {
+  if (running) return "Escape stops it.";
+  if (history.edit) return "This replaces what follows.";
+  const changesModel = (ownModel() ?? chosenModel()) !== chosenModel();
+  return changesModel ? `The next reply is from ${chosenModel()}.` : "Shift+Enter adds a line.";
+}
+
+/** The one that wrote the open chat's latest reply. */
+function ownModel() {
+  return history.open.turns.at(-1)?.model;
+}
+
+// One model's error says nothing about another.
+function followChosenModel() {
+  if (shownModel !== chosenModel()) clearNotices();
+  shownModel = chosenModel();
+  setText("hint", hint());
 }
 
 // A reload hangs up, so a running reply is kept as if it had been stopped.
@@ -121,48 +159,87 @@ function settled({ isAnswered, after, reply, text, editing }) {
     return { ...history, open };
   }
   if (editing !== null) return { ...history, edit: { turn: editing, draft: text } };
-  return { ...history, draft: history.draft ? `${text}\n${history.draft}` : text };
+  return { ...history, draft: beforeDraft(text) };
 }
 
-/** @param {Error | null} error */
-function showError(error) {
-  errorIsNoAnswer = error instanceof NoAnswer;
-  setText("chat-error", error?.message ?? "");
+/** @param {string} text */
+function beforeDraft(text) {
+  return [text, history.draft].filter(Boolean).join("\n");
+}
+
+function clearNotices() {
+  failure.clear();
   setText("chat-notice", "");
+}
+
+/** What an edit has made of its message. Empty if it has changed nothing. */
+function editedText() {
+  const { open, edit } = history;
+  return edit && edit.draft !== open.turns[edit.turn]?.content ? edit.draft : "";
 }
 
 /** @param {Turn} turn */
 function startEdit(turn) {
-  history.edit = { turn: history.open.turns.indexOf(turn), draft: turn.content };
+  const at = history.open.turns.indexOf(turn);
+  if (history.edit?.turn !== at) leaveEdit();
+  history.edit ??= { turn: at, draft: turn.content };
+  clearNotices();
   show();
   draft.focus();
 }
 
+// Only Cancel discards what was typed. Any other way out of an edit leaves that in the box.
+function leaveEdit() {
+  history.draft = beforeDraft(editedText());
+  history.edit = null;
+}
+
 function cancelEdit() {
   history.edit = null;
+  clearNotices();
   show();
   draft.focus();
 }
 
 /** @param {Chat} chat */
 function switchTo(chat) {
+  leaveEdit();
   openChat(history, chat);
-  showError(null);
-  cancelEdit();
+  choose(ownModel());
+  clearNotices();
+  show();
+  draft.focus();
   transcript.scrollToEnd();
 }
 
+/**
+ * Follows another tab. If both go on with one chat at once, it becomes two.
+ * @param {string} id
+ * @param {Chat | null} chat
+ */
+function takeChange(id, chat) {
+  if (running && id === history.open.id) history.open.id = newId();
+  if (id === history.open.id) {
+    leaveEdit();
+    history.open = chat ?? newChat(system.value);
+  } else {
+    replaceOther(history, id, chat);
+  }
+  transcript.following(show);
+}
+
 async function submit() {
-  const exchange = new Exchange(history.open, draft.value, history.edit?.turn ?? null);
+  followChosenModel();
+  const editing = history.edit?.turn ?? null;
+  const exchange = new Exchange(history.open, draft.value, editing, chosenModel());
   running = exchange;
   if (!history.edit) history.draft = "";
-  showError(null);
   cancelEdit();
   transcript.scrollToEnd();
 
   const draw = () => transcript.replyOf(exchange.reply)?.update();
   let timer = 0;
-  const error = await exchange.run(chosenModel(), () => {
+  const error = await exchange.run(() => {
     timer ||= setTimeout(() => {
       timer = 0;
       transcript.following(draw);
@@ -175,8 +252,8 @@ async function submit() {
   if (document.activeElement === stop) draft.focus();
   transcript.following(() => {
     draw();
-    showError(error);
-    if (!error && !exchange.isAnswered) {
+    if (error) failure.show(error);
+    else if (!exchange.isAnswered) {
       setText("chat-notice", "Stopped before the reply began. Your message is back in the box.");
     }
     show();

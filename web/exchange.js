@@ -4,11 +4,10 @@
 import { streamChat } from "./server.js";
 
 export class Exchange {
-  /** @type {Turn} */
-  reply = { role: "assistant", content: "" };
   #controller = new AbortController();
   /** @type {Message[]} */
   #messages;
+  #model;
   /** @type {"stop" | "length"} */
   #finish = "stop";
 
@@ -16,8 +15,12 @@ export class Exchange {
    * @param {Chat} before
    * @param {string} text
    * @param {number | null} editing the turn that the text replaces, with all that follows it
+   * @param {string} model
    */
-  constructor(before, text, editing) {
+  constructor(before, text, editing, model) {
+    this.#model = model;
+    /** @type {Turn} */
+    this.reply = { role: "assistant", content: "", model };
     this.text = text;
     this.editing = editing;
     const replaced = editing === null ? undefined : before.turns[editing]?.content;
@@ -28,9 +31,10 @@ export class Exchange {
     const { sentSystem: earlier = sentSystem } = before;
     /**
      * What the chat becomes if a reply comes.
-     * @type {Omit<Chat, "system">}
+     * @type {Omit<Chat, "id" | "system">}
      */
     this.after = {
+      time: Date.now(),
       turns: [...turns, this.reply],
       sentSystem,
       systemChange: earlier === sentSystem ? undefined : [earlier, sentSystem],
@@ -54,14 +58,13 @@ export class Exchange {
 
   /**
    * Fills in the reply, and its ending last.
-   * @param {string} model
    * @param {() => void} onChunk
    * @returns {Promise<Error | null>} what went wrong, which a stop is not
    */
-  async run(model, onChunk) {
+  async run(onChunk) {
     const { signal } = this.#controller;
     try {
-      const { requestId, chunks } = await streamChat(model, this.#messages, signal);
+      const { requestId, chunks } = await streamChat(this.#model, this.#messages, signal);
       this.reply.request_id = requestId;
       for await (const chunk of chunks) {
         this.#add(chunk);

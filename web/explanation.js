@@ -3,7 +3,7 @@
 /** @import { CacheReport, Fork } from "./types.js" */
 import { forkChanges } from "./changes.js";
 import { bar, html } from "./dom.js";
-import { count, duration, number } from "./format.js";
+import { count, duration, number, waitReason } from "./format.js";
 
 /** @type {Record<string, [label: string, sentence: string]>} */
 const CAUSES = {
@@ -67,7 +67,8 @@ export function explanation(report, total, message) {
   element.append(html("p", "", sentence, ...(fork ? forkPlace(fork, message) : [])));
   if (fork) element.append(forkChanges(fork));
   if (advice) element.append(html("p", "advice reread", advice));
-  element.append(html("p", "", figures(report, total)));
+  element.append(html("p", "", figures(report, total), saving(report)));
+  element.append(html("p", "account", timeAccount(report)));
   return element;
 }
 
@@ -92,11 +93,31 @@ function forkPlace({ token, message, field, cost }, name) {
  * @param {CacheReport} report
  * @param {number} total
  */
-function figures({ reused, read, reread, home, seconds_saved }, total) {
+function figures({ reused, read, reread, home }, total) {
   const unread = total - reused - read;
-  const tokens =
+  return (
     `${count(reused, "token")} reused${SOURCES[home ?? ""] ?? ""}, ` +
     `${number(reread)} read again, ${number(read - reread)} new` +
-    (unread > 0 ? `, ${number(unread)} never read.` : ".");
-  return seconds_saved > 0 ? `${tokens} That saved ${duration(seconds_saved)}.` : tokens;
+    (unread > 0 ? `, ${number(unread)} never read.` : ".")
+  );
+}
+
+/** @param {CacheReport} report */
+function saving({ seconds_saved, reused_from_disk: disk, reused_from_other: other }) {
+  const sources = [
+    disk > 0 && `${number(disk)} came from disk or bucket`,
+    other > 0 && `${number(other)} came from another conversation`,
+  ].filter(Boolean);
+  return (
+    (sources.length > 0 ? ` Of the reused, ${sources.join(" and ")}.` : "") +
+    (seconds_saved > 0 ? ` That saved ${duration(seconds_saved)} against no cache.` : "")
+  );
+}
+
+/** @param {CacheReport} report */
+function timeAccount({ seconds, waited_for }) {
+  return (
+    `Time: ${duration(seconds.waiting)} waiting${waitReason(waited_for)}, ${duration(seconds.restoring)} restoring, ` +
+    `${duration(seconds.prefill)} prefill, ${duration(seconds.decode)} decode.`
+  );
 }

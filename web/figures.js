@@ -1,16 +1,18 @@
 // The totals and the budgets.
 
-/** @import { CacheState } from "./types.js" */
+/** @import { CacheState, State } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
 import { count, duration, HOMES, number, size } from "./format.js";
 
 const budgets = byId("budgets", HTMLUListElement);
 
-/** @param {CacheState} state */
+/** @param {State} state */
 export function showTotals({ totals }) {
   const prompts = totals.reused + totals.read;
   setText("saved", duration(totals.seconds_saved));
   setText("reused", prompts > 0 ? `${((100 * totals.reused) / prompts).toFixed(1)}%` : "–");
+  setText("from-disk", number(totals.reused_from_disk));
+  setText("from-other", number(totals.reused_from_other));
   setText("reread", number(totals.reread));
   setText("count", number(totals.requests));
 }

@@ -1,6 +1,20 @@
 /** @type {Record<string, string>} */
 export const HOMES = { engine: "Engine", ram: "RAM", disk: "Disk", bucket: "Bucket" };
 
+/** @type {Record<string, string>} */
+const WAITS = {
+  slot: "a slot",
+  room: "room in the context",
+  prefix: "another request to prefill their shared start",
+  adapters: "requests with other LoRA scales",
+  swap: "a swap of models",
+  wake: "the model to wake",
+  load: "the model to load",
+  disk: "the disk or the bucket",
+  batch: "another request's batch",
+  rendering: "the prompt to be rendered",
+};
+
 const NUMBER = new Intl.NumberFormat("en");
 
 /** @param {number} value */
@@ -14,6 +28,14 @@ export function number(value) {
  */
 export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+/**
+ * What follows the word "waiting".
+ * @param {string | null} reason
+ */
+export function waitReason(reason) {
+  return reason ? ` for ${WAITS[reason] ?? reason}` : "";
 }
 
 /** @param {number} bytes */

@@ -1,24 +1,65 @@
-// The tab's chats and what is in the message box, as plain data that outlives a reload.
+// The chats, which all tabs share, and this tab's place in them, as plain data.
+// Each chat is stored by itself, and only by a tab that changed it, so no tab undoes another's work.
 
 /** @import { Chat, History } from "./types.js" */
 import { salt } from "./server.js";
-import { keep, recall } from "./storage.js";
+import { browser, tab } from "./storage.js";
 
-const NAME = `chats ${salt ?? ""}`;
+/** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} Place */
+
+const CHAT = `chat ${JSON.stringify(salt)} `;
+const PLACE = `place ${JSON.stringify(salt)}`;
 const TITLE_LENGTH = 48;
 
-/** @returns {History} */
+/** @type {Map<string, string>} */
+const stored = new Map(); // each chat's JSON as this tab last read or wrote it, by id
+
+export function newId() {
+  return crypto.getRandomValues(new Uint32Array(2)).join("-");
+}
+
+/**
+ * @param {string} system
+ * @returns {Chat}
+ */
+export function newChat(system) {
+  return { id: newId(), time: 0, system, turns: [] };
+}
+
+/**
+ * A new tab opens the latest chat.
+ * @returns {History}
+ */
 export function recallHistory() {
-  const kept = /** @type {History | null} */ (recall(NAME));
-  return kept ?? { open: { system: "", turns: [] }, others: [], draft: "", edit: null };
+  const names = browser.names().filter((name) => name.startsWith(CHAT));
+  const chats = latestFirst(names.flatMap((name) => recallChat(name) ?? []));
+  const place = /** @type {Place | null} */ (tab.recall(PLACE));
+  const kept = place ? chats.find(({ id }) => id === place.id) : chats[0];
+  const open = kept ?? newChat(place?.system ?? "");
+  const others = chats.filter((chat) => chat !== open);
+  return { open, others, draft: place?.draft ?? "", edit: place?.edit ?? null };
 }
 
 /**
  * @param {History} history
- * @returns {boolean} false if the browser has no room for it
+ * @returns {boolean} false if the browser has no room for all of it
  */
-export function keepHistory(history) {
-  return keep(NAME, history);
+export function keepHistory({ open, others, draft, edit }) {
+  const chatsFit = [open, ...others].map(keepChat).every(Boolean);
+  return tab.keep(PLACE, { id: open.id, system: open.system, draft, edit }) && chatsFit;
+}
+
+/** @param {Chat} chat */
+export function forgetChat({ id }) {
+  stored.delete(id);
+  browser.forget(CHAT + id);
+}
+
+/** @param {(id: string, chat: Chat | null) => void} onChange gets null for a deleted chat */
+export function watchOtherTabs(onChange) {
+  browser.watch((name) => {
+    if (name.startsWith(CHAT)) onChange(name.slice(CHAT.length), recallChat(name));
+  });
 }
 
 /**
@@ -27,13 +68,44 @@ export function keepHistory(history) {
  * @param {Chat} chat one of the others, or a new one
  */
 export function openChat(history, chat) {
-  const left = history.open.turns.length > 0 ? [history.open] : [];
-  history.others = [...left, ...history.others.filter((other) => other !== chat)];
+  const { open, others } = history;
+  history.others = latestFirst([open, ...others].filter((one) => one !== chat && one.turns.length));
   history.open = chat;
+}
+
+/**
+ * @param {History} history
+ * @param {string} id of a chat that is not open
+ * @param {Chat | null} chat what takes its place
+ */
+export function replaceOther(history, id, chat) {
+  const rest = history.others.filter((other) => other.id !== id);
+  history.others = latestFirst(chat ? [chat, ...rest] : rest);
 }
 
 /** @param {Chat} chat */
 export function title({ turns }) {
   const characters = [...(turns[0]?.content ?? "").slice(0, 4 * TITLE_LENGTH)];
   return characters.slice(0, TITLE_LENGTH).join("") + (characters.length > TITLE_LENGTH ? "…" : "");
+}
+
+/** @param {Chat[]} chats */
+function latestFirst(chats) {
+  return chats.toSorted((a, b) => b.time - a.time);
+}
+
+/** @param {string} name */
+function recallChat(name) {
+  const chat = /** @type {Chat | null} */ (browser.recall(name));
+  if (chat) stored.set(chat.id, JSON.stringify(chat));
+  return chat;
+}
+
+/** @param {Chat} chat */
+function keepChat(chat) {
+  const text = JSON.stringify(chat);
+  if (chat.turns.length === 0 || text === stored.get(chat.id)) return true;
+  const fits = browser.keep(CHAT + chat.id, chat);
+  if (fits) stored.set(chat.id, text);
+  return fits;
 }

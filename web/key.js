@@ -1,8 +1,8 @@
-// The API key, or the owner's token in its place. All that the tab keeps belongs to one key.
+// The API key, or the owner's token in its place. It is kept until the tab closes.
 
-import { forgetAll, keep, recall } from "./storage.js";
+import { tab } from "./storage.js";
 
-let key = `${recall("key") ?? ""}`;
+let key = `${tab.recall("key") ?? ""}`;
 
 // The address that the server prints to a terminal carries its token.
 const address = new URL(location.href);
@@ -18,18 +18,13 @@ export function currentKey() {
   return key;
 }
 
-/**
- * Changes nothing that is kept, so that a mistyped key costs no chat.
- * @param {string} text
- */
+/** @param {string} text */
 export function tryKey(text) {
   // A header's characters stand for bytes, and the server compares UTF-8.
   key = String.fromCharCode(...new TextEncoder().encode(text.trim()));
 }
 
-/** Call it once the server has accepted the key, and before anything else is recalled. */
+/** Call it once the server has accepted the key. */
 export function keepKey() {
-  const earlier = recall("key");
-  if (earlier && earlier !== key) forgetAll();
-  keep("key", key);
+  tab.keep("key", key);
 }

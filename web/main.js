@@ -43,6 +43,7 @@ async function poll() {
     setText("status", /** @type {Error} */ (error).message);
     document.body.classList.add("stale");
     showActive([]);
+    showServerInChat(null);
   } finally {
     asking = false;
   }
@@ -103,13 +104,14 @@ function showActivity(models, states) {
 
 /** @param {State} state */
 function showCache(state) {
-  byId("cache", HTMLElement).hidden = !("trees" in state);
-  setText("no-cache", "trees" in state ? "" : NO_CACHE[state.status]);
-  if (!("trees" in state)) return;
+  const hasCache = "trees" in state;
+  setText("no-cache", hasCache ? "" : NO_CACHE[state.status]);
+  for (const id of ["tree-card", "budgets-card"]) byId(id, HTMLElement).hidden = !hasCache;
   showTotals(state);
+  showRequests(state.model, state.requests);
+  if (!hasCache) return;
   showBudgets(state);
   showTrees(state);
-  showRequests(state.model, state.requests);
 }
 
 function askForKey() {
@@ -129,8 +131,10 @@ keyForm.addEventListener("submit", (event) => {
   keyForm.reset();
   void poll();
 });
+key.addEventListener("input", () => setText("key-error", ""));
 forget.addEventListener("click", () => {
-  if (confirm("Forget the key, and delete this tab's chats with it?")) forgetAllAndReload();
+  if (confirm("Forget the key, and delete the chats that this browser keeps?"))
+    forgetAllAndReload();
 });
 document.addEventListener("visibilitychange", poll);
 void poll();

@@ -2,14 +2,18 @@
 
 /** @import { Model } from "./types.js" */
 import { button, byId, html, setText, showOptions } from "./dom.js";
+import { Notice } from "./notice.js";
 import { changeModel } from "./server.js";
-import { keep, recall } from "./storage.js";
+import { tab } from "./storage.js";
 
 const choice = byId("model-choice", HTMLSelectElement);
 const card = byId("models-card", HTMLElement);
 const list = byId("models", HTMLUListElement);
+const notice = new Notice("models-error");
 
-let chosen = `${recall("model") ?? ""}`;
+let chosen = `${tab.recall("model") ?? ""}`;
+/** @type {string[]} */
+let listed = [];
 let onChange = () => {};
 /** @type {Map<string, Row>} */
 let rows = new Map();
@@ -22,6 +26,15 @@ export function startModels(changed) {
 
 export function chosenModel() {
   return chosen;
+}
+
+/** @param {string | undefined} id is ignored unless the server has that model */
+export function choose(id) {
+  if (id === undefined || !listed.includes(id)) return;
+  chosen = id;
+  tab.keep("model", id);
+  notice.clear();
+  onChange();
 }
 
 /** @param {Model} model */
@@ -39,6 +52,7 @@ export function chooseAmong(models) {
     models.find((one) => statusOf(one) !== "unloaded") ??
     models[0];
   chosen = model?.id ?? "";
+  listed = models.map(({ id }) => id);
   return model;
 }
 
@@ -54,18 +68,12 @@ export function showModels(models, isRouter) {
   choice.hidden = models.length < 2;
   card.hidden = !isRouter;
 
-  if (`${[...rows.keys()]}` !== `${models.map(({ id }) => id)}`) {
+  if (`${[...rows.keys()]}` !== `${listed}`) {
     rows = new Map(models.map(({ id }) => [id, new Row(id)]));
     list.replaceChildren(...[...rows.values()].map((row) => row.element));
   }
   for (const model of models) rows.get(model.id)?.show(model);
-}
-
-/** @param {string} id */
-function choose(id) {
-  chosen = id;
-  keep("model", id);
-  onChange();
+  notice.follow(true);
 }
 
 /**
@@ -91,8 +99,8 @@ class Row {
   constructor(id) {
     this.#name = button("name", id, () => choose(id));
     this.#change = button("change", "", async () => {
-      setText("models-error", "");
-      await changeModel(this.#action, id).catch((error) => setText("models-error", error.message));
+      notice.clear();
+      await changeModel(this.#action, id).catch((error) => notice.show(error));
       onChange();
     });
     this.element = html("li", "", this.#name, this.#status, this.#change);
@@ -100,7 +108,9 @@ class Row {
 
   /** @param {Model} model */
   show(model) {
-    this.#action = statusOf(model) === "unloaded" ? "load" : "unload";
+    const action = statusOf(model) === "unloaded" ? "load" : "unload";
+    if (action !== this.#action) notice.clear();
+    this.#action = action;
     this.#name.ariaCurrent = `${model.id === chosen}`;
     showStatus(this.#status, model);
     setText(this.#change, this.#action === "load" ? "Load" : "Unload");

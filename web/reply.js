@@ -23,7 +23,15 @@ export class Reply {
   #progress = new Progress();
   #footer = html("div", "footer", this.#waiting);
   #isThinking = false;
-  element = html("li", "assistant", this.#thoughts, this.#content.element, this.#footer);
+  #model = html("p", "quiet model");
+  element = html(
+    "li",
+    "assistant",
+    this.#model,
+    this.#thoughts,
+    this.#content.element,
+    this.#footer,
+  );
 
   /**
    * @param {Turn} turn
@@ -32,6 +40,7 @@ export class Reply {
   constructor(turn, place) {
     this.#turn = turn;
     this.#place = place;
+    setText(this.#model, turn.model ?? "");
     this.update();
   }
 

@@ -1,4 +1,4 @@
-// What outlives a reload. It is the tab's own, so that a chat lasts no longer than its key.
+// What outlives a reload: in `tab` until the tab closes, and in `browser` for every tab.
 
 // A proxy may serve several servers, and other pages, from one origin.
 const PREFIX = `reprise ${location.pathname} `;
@@ -10,37 +10,64 @@ addEventListener("pageshow", ({ persisted }) => {
   if (persisted) location.reload();
 });
 
-/**
- * @param {string} name
- * @returns {unknown} null if there is none
- */
-export function recall(name) {
-  return JSON.parse(sessionStorage.getItem(PREFIX + name) ?? "null");
-}
+class Store {
+  #storage;
 
-/**
- * @param {string} name
- * @param {unknown} value
- * @returns {boolean} false if the browser has no room for it
- */
-export function keep(name, value) {
-  try {
-    if (!closed) sessionStorage.setItem(PREFIX + name, JSON.stringify(value));
-    return true;
-  } catch {
-    return false;
+  /** @param {Storage} storage */
+  constructor(storage) {
+    this.#storage = storage;
+  }
+
+  names() {
+    const own = Object.keys(this.#storage).filter((name) => name.startsWith(PREFIX));
+    return own.map((name) => name.slice(PREFIX.length));
+  }
+
+  /**
+   * @param {string} name
+   * @returns {unknown} null if there is none
+   */
+  recall(name) {
+    return JSON.parse(this.#storage.getItem(PREFIX + name) ?? "null");
+  }
+
+  /**
+   * @param {string} name
+   * @param {unknown} value
+   * @returns {boolean} false if the browser has no room for it
+   */
+  keep(name, value) {
+    try {
+      if (!closed) this.#storage.setItem(PREFIX + name, JSON.stringify(value));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** @param {string} name */
+  forget(name) {
+    this.#storage.removeItem(PREFIX + name);
+  }
+
+  /** @param {(name: string) => void} onChange gets what another tab has kept or forgotten */
+  watch(onChange) {
+    addEventListener("storage", ({ storageArea, key }) => {
+      if (storageArea === this.#storage && key?.startsWith(PREFIX)) {
+        onChange(key.slice(PREFIX.length));
+      }
+    });
   }
 }
 
-export function forgetAll() {
-  for (const name of Object.keys(sessionStorage)) {
-    if (name.startsWith(PREFIX)) sessionStorage.removeItem(name);
-  }
-}
+export const tab = new Store(sessionStorage);
+export const browser = new Store(localStorage);
 
 /** Nothing is kept from now on, not even by what runs while the page unloads. */
 export function forgetAllAndReload() {
   closed = true;
-  forgetAll();
+  for (const store of [tab, browser]) {
+    for (const name of store.names()) store.forget(name);
+  }
   location.reload();
 }

@@ -19,7 +19,13 @@ export interface CacheReport {
   reread: number;
   home?: Home | "none" | null;
   cause: string;
+  /** Against no cache at all. */
   seconds_saved: number;
+  /** Two parts of `reused`, which do not overlap. */
+  reused_from_disk: number;
+  reused_from_other: number;
+  seconds: { waiting: number; restoring: number; prefill: number; decode: number };
+  waited_for: string | null;
   fork?: Fork;
   advice?: string;
 }
@@ -49,6 +55,7 @@ export interface ActiveRequest {
   request_id: string;
   route: string;
   stage: "queued" | "prompt" | "reply";
+  waiting_for: string | null;
   prompt_tokens: number;
   reused: number;
   /** Prompt tokens so far, with the reused ones. */
@@ -70,15 +77,27 @@ export interface Model {
   status?: { value: ModelStatus; failed?: boolean; exit_code?: number };
 }
 
+export interface Totals {
+  requests: number;
+  reused: number;
+  reused_from_disk: number;
+  reused_from_other: number;
+  read: number;
+  reread: number;
+  seconds_saved: number;
+}
+
 export type State = CacheState | BareState;
 
 /** Of a model that is not loaded, or has no cache. */
 export interface BareState {
   model: string;
   status: ModelStatus;
-  running?: undefined;
-  waiting?: undefined;
+  running?: number;
+  waiting?: number;
   active?: undefined;
+  totals: Totals;
+  requests: PastRequest[];
 }
 
 export interface CacheState {
@@ -92,7 +111,7 @@ export interface CacheState {
   active: ActiveRequest[];
   homes: Partial<Record<Home, { bytes: number; budget: number }>>;
   trees: { memory: TreeNode[]; disk: TreeNode[] };
-  totals: { requests: number; reused: number; read: number; reread: number; seconds_saved: number };
+  totals: Totals;
   requests: PastRequest[];
 }
 
@@ -116,6 +135,7 @@ export interface Turn extends Message {
   was?: string;
   /** The rest is a reply's. One without an ending is still running. */
   ending?: "stop" | "length" | "stopped" | "broken";
+  model?: string;
   request_id?: string;
   cache?: CacheReport;
   /** The turn in which its prompt forked; -1 is the system prompt. */
@@ -123,6 +143,9 @@ export interface Turn extends Message {
 }
 
 export interface Chat {
+  id: string;
+  /** When its latest message was sent, as Date.now() gives it. */
+  time: number;
   system: string;
   /** The user's messages and their replies, by turns. */
   turns: Turn[];
@@ -133,7 +156,7 @@ export interface Chat {
 
 export interface History {
   open: Chat;
-  /** The one that was open last comes first. */
+  /** The latest comes first. */
   others: Chat[];
   draft: string;
   /** An edit has the box for the time being, and leaves the draft as it is. */

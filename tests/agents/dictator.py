@@ -12,6 +12,8 @@ from history import user_text
 from tool_chat import say
 
 SUBTASK = "Count the sheep in the north field."
+BYTES_A_TOKEN = 4  # of a real model; the tiny one has a token for each byte
+ROOM = 10_000  # for a summary and for work
 
 
 @dataclass
@@ -57,6 +59,7 @@ def served(step, request, answer):
 
 
 def claim(answer, tokens):
+    answer = re.sub(rb'("cache_(?:read|creation)_input_tokens":)\d+', rb"\g<1>0", answer)
     return re.sub(rb'("(?:input|prompt|total)_tokens":)\d+', rb"\g<1>%d" % tokens, answer)
 
 
@@ -67,6 +70,7 @@ class Dictator(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.main_tool = None
         self.target = None  # the server
+        self.context = 0  # if set, the agent is told of this one, and of a real model's counts
         self.steps = []
         self.served = []
         self.others = []  # requests that are no step: titles, memories
@@ -95,7 +99,10 @@ class Dictator(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send(*self.forward(None))
+        response, answer = self.forward(None)
+        if self.server.context:
+            answer = re.sub(rb'("n_ctx":)\d+', rb"\g<1>%d" % self.server.context, answer)
+        self.send(response, answer)
 
     def do_POST(self):
         proxy = self.server
@@ -117,11 +124,15 @@ class Handler(BaseHTTPRequestHandler):
             proxy.refused.append((self.path, answer[-500:]))
         if step and step.claimed_tokens:
             answer = claim(answer, step.claimed_tokens)
+        elif step and proxy.context:
+            answer = claim(answer, served(step, request, answer).prompt // BYTES_A_TOKEN + ROOM)
         self.send(response, answer)
 
     def forward(self, body):
         self.server.seen.append(f"{self.path}\n{self.headers}")
-        target = self.server.target.sending({"Authorization": self.headers["Authorization"] or ""})
+        headers = {k: v for k, v in self.headers.items() if k.lower().startswith("x-reprise-")}
+        headers["Authorization"] = self.headers["Authorization"] or ""
+        target = self.server.target.sending(headers)
         with target.request(self.path, body) as response:
             answer = response.read()
         if response.status != 200:

@@ -15,6 +15,15 @@ CONTEXT = 262144
 # The user's own configuration names another provider, with this in its key and its address.
 OWN = "users-own"
 SUMMARY = "The note was changed from red to blue, and the sheep were counted."
+# Twelve of these make a history of about 30,000 real tokens, which is more than any agent keeps.
+PAGES = 12
+
+
+def page(number, lines=160):
+    return [
+        f"Sheep {number}-{n} grazes by the old wall, and then walks to the gate."
+        for n in range(lines)
+    ]
 
 
 @dataclass
@@ -22,6 +31,7 @@ class Launch:
     arguments: list[str]
     steps: list[Step]
     typed: str = ""
+    context: int = 0  # what the agent is told, if not the truth
 
 
 @dataclass
@@ -33,18 +43,25 @@ class Scenario:
     changes: tuple[str, ...] = ()
 
 
-def three_launches(start, resume, shell, loop, delegation=(), summary=SUMMARY, full=0.96):
-    """`shell` makes a call that runs a command. Each such call adds its step to steps.txt."""
+def three_launches(
+    least_context, start, resume, shell, loop, delegation=(), summary=SUMMARY, full=0.96
+):
+    """`shell` makes a call that runs a command. Each such call adds its step to steps.txt.
+
+    The first launch has the agent's least context, in which it must not compact.
+    """
 
     def run(name, **options):
         return Step(name, shell(f"echo {name} | tee -a steps.txt"), **options)
 
     sub_agent = [run("sub-agent start"), Step("sub-agent end", "There are nine.")]
     second = [run("second turn"), *delegation, *(sub_agent if delegation else [])]
-    third = [run("resume"), run("full", claimed_tokens=int(full * CONTEXT))]
+    pages = [Step(f"page {n}", shell(f"cat ../pages/{n}")) for n in range(PAGES)]
+    third = [run("resume"), *pages, run("full", claimed_tokens=int(full * CONTEXT))]
     third += [Step("compaction", summary), run("summed up"), Step("end", "Finished.")]
+    first = [run("first"), *loop, Step("answer", "It is blue.")]
     return [
-        Launch([*start, "Make it blue."], [run("first"), *loop, Step("answer", "It is blue.")]),
+        Launch([*start, "Make it blue."], first, context=least_context),
         Launch([*resume, "Go on."], [*second, Step("second answer", "All is counted.")]),
         Launch([*resume, "Once more."], third),
     ]
@@ -68,6 +85,7 @@ def claude(note, own_url):
     return Scenario(
         "Bash",
         three_launches(
+            65536,
             start,
             [*start, "--continue"],
             lambda line: call("Bash", timeout="6e4", command=line),
@@ -102,6 +120,7 @@ def codex(note, own_url):
     return Scenario(
         "exec_command",
         three_launches(
+            24576,
             start,
             [*start, "resume", "--last"],
             shell,
@@ -131,6 +150,7 @@ def opencode(note, own_url):
     return Scenario(
         "bash",
         three_launches(
+            24576,
             ["run"],
             ["run", "--continue"],
             lambda line: call("bash", timeout="6e4", command=line),
@@ -144,11 +164,11 @@ def opencode(note, own_url):
 def pi(note, own_url):
     edits = '[{"newText":"blue","oldText":"red"}]'
     settings = {"defaultProvider": "openai", "defaultModel": "gpt-5"}
-    settings["compaction"] = {"keepRecentTokens": 100}  # or it finds nothing to sum up
     providers = {"providers": {"openai": {"baseUrl": own_url, "apiKey": OWN}}}
     return Scenario(
         "bash",
         three_launches(
+            49152,
             ["--offline", "-p"],
             ["--offline", "--continue", "-p"],
             lambda line: call("bash", timeout="60.0", command=line),
@@ -177,6 +197,7 @@ def qwen(note, own_url):
     return Scenario(
         "agent",
         three_launches(
+            65536,
             ["--yolo"],
             ["--yolo", "--continue"],
             lambda line: call("run_shell_command", timeout="6e4", command=line),
@@ -195,9 +216,16 @@ def aider(note, own_url):
     start = ["--yes-always", "--no-git", "--no-check-update", "--no-show-release-notes", note.name]
     test = ["--auto-test", f"--test-cmd=grep blue {note.name}"]
     resume = [*start, "--restore-chat-history"]
+
+    def replace(old, new):
+        return f"{note.name}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```"
+
+    # It sums up a restored history of more than 8,192 tokens.
+    pages = {f"page {n}": " ".join(page(n, lines=45)) + "\n" for n in range(PAGES)}
+    reading = [Step(name, "Yes.") for name in ("resume", *pages)]
     first = [
-        Step("first", f"{note.name}\n```\ngreen\n```"),
-        Step("edit", f"{note.name}\n```\nblue\n```"),
+        Step("first", replace("red", "green")),
+        Step("edit", replace("green", "blue")),
         Step("second turn", "It is blue."),
         Step("third turn", "It still is. " * 40),
     ]
@@ -207,12 +235,12 @@ def aider(note, own_url):
         [
             Launch([*start, *test], first, typed="Make it blue.\nGo on.\nAnd now?\n"),
             Launch([*resume, "-m", "Go on."], [Step("fourth turn", "Yes.")]),
-            Launch([*resume, "-m", "Once more."], [Step("resume", "Yes.")]),
-            Launch([*resume, "--max-chat-history-tokens=100", "-m", "And again."], last),
+            Launch(resume, reading, typed="Once more.\n" + "".join(pages.values())),
+            Launch([*resume, "-m", "And again."], last),
         ],
         {
             ".aider.conf.yml": f"model: gpt-4o\nopenai-api-key: {OWN}\n",
             ".env": f"OPENAI_API_KEY={OWN}\nOPENAI_API_BASE={own_url}\n",
         },
-        changes=("edit", "second turn", "third turn", "fourth turn", "resume"),
+        changes=("edit", "second turn", "third turn", "fourth turn", "resume", *pages),
     )

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 import scenarios
 from dictator import Dictator, Step
-from history import change
+from history import change, user_text
 from scenarios import CONTEXT, OWN
 
-from harness import REPRISE, Server, tiny_model
+from harness import REPRISE, ROOT, Server, generated, tiny_model
+from pictures import png_of
 from tool_chat import TEMPLATE, call
 
 MOST_READ_AGAIN = 16
@@ -26,10 +27,11 @@ def _only_loopback():
 
 
 def launch(name, plan, proxy, home):
-    proxy.steps = list(plan.steps)
+    proxy.steps, proxy.context = list(plan.steps), plan.context
     environment = {"HOME": str(home), "PWD": str(home / "work"), "PATH": os.environ["PATH"]}
     environment |= {"OPENAI_API_KEY": OWN, "ANTHROPIC_API_KEY": OWN}
     flags = ["--port", str(proxy.server_port), "--api-key", KEY]
+    earlier = len(proxy.served + proxy.others)
     result = subprocess.run(
         [REPRISE, "launch", name, *flags, "--", *plan.arguments],
         cwd=home / "work",
@@ -43,7 +45,8 @@ def launch(name, plan, proxy, home):
     report = result.stdout + result.stderr + proxy.target.log()
     assert (result.returncode, proxy.steps, proxy.refused) == (0, [], []), report
     assert plan.steps[-1].reply.split(".")[0] in result.stdout, report
-    assert "prompt tokens" in result.stderr.splitlines()[-1]
+    assert f"{name}'s {len(proxy.served + proxy.others) - earlier} request" in result.stderr, report
+    assert f" launch {name} " in result.stderr.splitlines()[-1]
 
 
 def steps_and_costs(served):
@@ -75,6 +78,9 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     note = home / "work/note.txt"
     note.parent.mkdir(parents=True)
     note.write_text("red\n")
+    (home / "pages").mkdir()
+    for number in range(scenarios.PAGES):
+        (home / f"pages/{number}").write_text("\n".join(scenarios.page(number)))
     # A recurrent state cannot be rewound, so any fork shows. It also reads long prompts fastest.
     flags = f"-c {CONTEXT} -np 2 --api-key {KEY} --cache-disk 256 --cache-dir '{tmp_path}/cache'"
     flags += f" --chat-template-file '{os.environ.get('TEMPLATE', TEMPLATE)}'"
@@ -106,6 +112,48 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
         assert changed or again <= MOST_READ_AGAIN, new.step.name
         # Its tools and system prompt stay, and are more than a third of its first request.
         assert new.cached > proxy.served[0].prompt / 3 or new.step.name == "compaction"
+    # Sampling is left to the server, which takes it from the model's file.
+    assert not [s.step.name for s in proxy.served if {"temperature", "top_p"} & set(s.request)]
+    [compaction] = (s for s in proxy.served if s.step.name == "compaction")
+    assert compaction.cache.get("tools_kept", False) == (name == "codex")
+    if name == "codex":
+        assert compaction.cache["read"] < 500
+
+
+@pytest.fixture
+def first_request(tmp_path):
+    """Runs an agent for one reply, and returns its request."""
+    (tmp_path / "work").mkdir()
+
+    def run(name, arguments, main_tool=None, flags=""):
+        flags += f" -c {CONTEXT} --api-key {KEY} --chat-template-file '{TEMPLATE}'"
+        with Dictator() as proxy, Server(tiny_model("recurrent"), flags) as server:
+            proxy.main_tool = main_tool
+            proxy.target = server.sending({"Authorization": f"Bearer {KEY}"})
+            launch(name, scenarios.Launch(arguments, [Step("first", "Done.")]), proxy, tmp_path)
+        return proxy.served[0].request
+
+    return run
+
+
+def test_pi_can_turn_thinking_off(first_request):
+    request = first_request("pi", ["--offline", "--thinking", "off", "-p", "Hello."])
+    assert request["reasoning_effort"] == "none"
+
+
+def test_aider_has_a_map_of_the_repository(first_request, tmp_path):
+    (tmp_path / "work/farm.py").write_text("def count_the_sheep():\n    return 9\n")
+    for command in ["init", "-q"], ["add", "farm.py"]:
+        subprocess.run(["git", *command], cwd=tmp_path / "work", check=True)
+    quiet = ["--yes-always", "--no-check-update", "--no-show-release-notes"]
+    assert "def count_the_sheep" in user_text(first_request("aider", [*quiet, "-m", "Hello."]))
+
+
+def test_qwen_sends_images_to_a_model_that_sees_them(first_request, tmp_path):
+    (tmp_path / "work/sky.png").write_bytes(png_of(64, 64, bytes(64 * (1 + 3 * 64))))
+    projector = generated("qwen", ROOT / "tools/tiny_projector.py", "qwen")
+    request = first_request("qwen", ["-p", "Look at @sky.png"], "agent", f"--mmproj '{projector}'")
+    assert '"image_url"' in json.dumps(request["messages"])
 
 
 @pytest.mark.parametrize("options", [{}, {"store": False}], ids=["default", "unstored"])

@@ -8,6 +8,7 @@ import pytest
 
 from conversation import noise
 from harness import REPRISE, ROOT, Server, free_port, tiny_model
+from tool_chat import TEMPLATE
 
 COMPILER = ROOT / ".conda-mingw/bin/x86_64-w64-mingw32-gcc"
 # An agent that writes a variable and its arguments, each with a null after it.
@@ -30,7 +31,8 @@ def launch(tmp_path):
         command = [COMPILER, "-municode", "-xc", "-", "-o", tmp_path / program]
         subprocess.run(command, input=STAND_IN, text=True, check=True)
         port = free_port()
-        flags = ["-m", tiny_model(), "-c", "512", "--port", str(port), "--cache-dir", "cache"]
+        flags = ["-m", tiny_model(), "--port", str(port), "--cache-dir", "cache"]
+        flags += ["--chat-template-file", TEMPLATE]
         result = subprocess.run(
             [REPRISE, "launch", "claude", *flags, "--", *arguments],
             cwd=tmp_path,
@@ -40,7 +42,7 @@ def launch(tmp_path):
         assert result.returncode == 7
         assert "stopping" in (tmp_path / "cache/launch/server.log").read_text()
         url, *given, _ = (tmp_path / "given").read_bytes().decode("utf-16-le").split("\0")
-        assert url == f"http://127.0.0.1:{port}"
+        assert url.startswith(f"http://127.0.0.1:{port}/client/claude-")
         return given
 
     return run

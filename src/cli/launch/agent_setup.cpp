@@ -76,10 +76,10 @@ void bypass_proxy(const std::string& host, Agent::Texts& environment) {
 }  // namespace
 
 ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
-                            const std::filesystem::path& folder) {
+                            const std::string& client, const std::filesystem::path& folder) {
   const std::string key = endpoint.key.empty() ? "none" : endpoint.key;  // agents insist on one
   const Agent::Texts values{
-      {"<url>", endpoint.url()},
+      {"<url>", endpoint.url() + "/client/" + client},
       {"<model>", model.name},
       {"<model_escaped>", json_escaped(model.name)},
       {"<key>", key},
@@ -87,6 +87,7 @@ ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const 
       {"<context>", std::to_string(model.context)},
       {"<output>", std::to_string(output_limit(model))},
       {"<inputs>", model.sees_images ? R"(["text", "image"])" : R"(["text"])"},
+      {"<sees_images>", model.sees_images ? "true" : "false"},
       {"<folder>", folder.string()}};
   ProcessOptions options;
   for (const std::string& argument : agent.arguments) {

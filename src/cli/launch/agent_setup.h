@@ -9,8 +9,9 @@
 namespace reprise::cli {
 
 // Writes the agent's files into `folder`, and returns the arguments and the environment that point
-// it at the server. Throws an Error if it cannot.
+// it at the server, which counts its requests under the label `client`. Throws an Error if it
+// cannot.
 ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
-                            const std::filesystem::path& folder);
+                            const std::string& client, const std::filesystem::path& folder);
 
 }  // namespace reprise::cli

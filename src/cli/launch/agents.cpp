@@ -1,14 +1,20 @@
 // In each agent, these settings outrank the user's own for the address, the key and every model
 // that it calls, and leave the rest alone. Timeouts allow for an hour of prefill.
+//
+// A least context leaves about 8,000 tokens for work between what the agent holds just after a
+// compaction and the size at which it compacts again. The comments give those two.
 #include "cli/launch/agents.h"
 
 namespace reprise::cli {
 namespace {
 
+// It holds 15,000 tokens, and compacts 13,000 before the room for a reply.
 // Without MANAGED_BY_HOST, an address, key or model in the user's settings outranks these.
 Agent claude_agent() {
   return {.name = "claude",
           .install = "npm install -g @anthropic-ai/claude-code",
+          .least_context = 65'536,
+          .resume = "--continue",
           .environment = {{"ANTHROPIC_BASE_URL", "<url>"},
                           {"ANTHROPIC_AUTH_TOKEN", "<key>"},
                           {"ANTHROPIC_API_KEY", ""},
@@ -36,10 +42,13 @@ Agent claude_agent() {
                           {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}}};
 }
 
-// A JSON string is a TOML string too.
+// It holds 10,000 tokens, and compacts at 90%. A compaction offers no tools, so without Keep-Tools
+// its whole history would be prefilled again. A JSON string is a TOML string too.
 Agent codex_agent() {
   return {.name = "codex",
           .install = "npm install -g @openai/codex",
+          .least_context = 24'576,
+          .resume = "resume --last",
           .arguments = {"--config=model=\"<model_escaped>\"",
                         "--config=review_model=\"<model_escaped>\"",
                         "--config=model_context_window=<context>",
@@ -48,13 +57,17 @@ Agent codex_agent() {
                         "--config=model_providers.reprise.base_url=\"<url>/v1\"",
                         "--config=model_providers.reprise.env_key=\"REPRISE_API_KEY\"",
                         "--config=model_providers.reprise.stream_idle_timeout_ms=3600000",
+                        "--config=model_providers.reprise.http_headers.X-Reprise-Keep-Tools=\"1\"",
                         "--config=web_search=\"disabled\"", "--config=analytics.enabled=false"},
           .environment = {{"REPRISE_API_KEY", "<key>"}}};
 }
 
+// It holds 9,000 tokens, and compacts where the room for a reply begins.
 Agent opencode_agent() {
   return {.name = "opencode",
           .install = "npm install -g opencode-ai",
+          .least_context = 24'576,
+          .resume = "--continue",
           .overlay = {.variable = "OPENCODE_CONFIG_CONTENT", .settings = R"({
   "enabled_providers": ["reprise"], "model": "reprise/local", "small_model": "reprise/local",
   "agent": {"build": {"model": "reprise/local"}, "plan": {"model": "reprise/local"},
@@ -68,20 +81,26 @@ Agent opencode_agent() {
                          "limit": {"context": <context>, "output": <output>}}}}}})"}};
 }
 
-// Another folder of settings would hide the user's, so an extension adds the provider.
+// It holds 23,000 tokens, and compacts 16,384 before the end. Another folder of settings would hide
+// the user's, so an extension adds the provider. With an OSC 7577 token, a terminal that restarts
+// would resume the session without launch, and so on the user's usual provider.
 Agent pi_agent() {
   return {.name = "pi",
           .install = "npm install -g @earendil-works/pi-coding-agent",
+          .least_context = 49'152,
+          .resume = "--continue",
           .arguments = {"--extension", "<folder>/reprise.js", "--provider", "reprise", "--model",
                         "<model>"},
-          .environment = {{"REPRISE_API_KEY", "<key>"}},
+          .environment = {{"REPRISE_API_KEY", "<key>"}, {"OSC7577_TOKEN", ""}},
           .files = {{"reprise.js", R"(export default (pi) => pi.registerProvider("reprise", {
   "baseUrl": "<url>/v1", "api": "openai-completions", "apiKey": "$REPRISE_API_KEY",
   "models": [{"id": "<model_escaped>", "name": "<model_escaped>", "reasoning": true, "input": <inputs>,
+              "thinkingLevelMap": {"off": "none"},
               "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},
               "contextWindow": <context>, "maxTokens": <output>}]});)"}}};
 }
 
+// It holds 20,000 tokens, and compacts 33,000 before the end.
 // Only the system's settings outrank the user's, and a listed provider outranks the arguments.
 Agent qwen_agent() {
 #ifdef __APPLE__
@@ -93,6 +112,8 @@ Agent qwen_agent() {
 #endif
   return {.name = "qwen",
           .install = "npm install -g @qwen-code/qwen-code",
+          .least_context = 65'536,
+          .resume = "--continue",
           .environment = {{"REPRISE_API_KEY", "<key>"},
                           {"OPENAI_API_KEY", "<key>"},
                           {"OPENAI_BASE_URL", "<url>/v1"},
@@ -109,22 +130,30 @@ Agent qwen_agent() {
   "modelProviders": {"openai": [{
     "id": "<model_escaped>", "baseUrl": "<url>/v1", "envKey": "REPRISE_API_KEY",
     "generationConfig": {"contextWindowSize": <context>, "timeout": 3600000,
-                         "streamIdleTimeoutMs": 3600000}}]}})"}};
+                         "streamIdleTimeoutMs": 3600000, "modalities": {"image": <sees_images>}}}]}})"}};
 }
 
+// Its instructions, map and history take 5,000 tokens before any file is added. For a model that
+// it does not know, it would sample at temperature 0, rewrite whole files and make no map of the
+// repository. The map precedes the history, so it changes only with the set of files.
 // A `.env` file outranks the environment, but not the parameters that go with every request.
 Agent aider_agent() {
   return {.name = "aider",
           .install = "pipx install --python python3.12 aider-chat",
+          .least_context = 8'192,
+          .needs_tools = false,
+          .resume = "--restore-chat-history",
           .arguments = {"--model=openai/<model>", "--weak-model=openai/<model>",
                         "--editor-model=openai/<model>", "--timeout=3600", "--no-analytics",
-                        "--model-settings-file=<folder>/settings.yml",
+                        "--map-refresh=files", "--model-settings-file=<folder>/settings.yml",
                         "--model-metadata-file=<folder>/metadata.json"},
           .environment = {{"OPENAI_API_BASE", "<url>/v1"},
                           {"OPENAI_API_KEY", "<key>"},
                           {"LITELLM_LOCAL_MODEL_COST_MAP", "True"}},
           .files = {{"settings.yml", R"([{"name": "aider/extra_params", "extra_params": {
-  "api_base": "<url>/v1", "api_key": "<key_escaped>", "max_tokens": <output>}}])"},
+  "api_base": "<url>/v1", "api_key": "<key_escaped>", "max_tokens": <output>}},
+  {"name": "openai/<model_escaped>", "use_temperature": false, "use_repo_map": true,
+   "edit_format": "diff", "editor_edit_format": "editor-diff"}])"},
                     {"metadata.json", R"({"openai/<model_escaped>": {
   "litellm_provider": "openai", "mode": "chat", "max_input_tokens": <context>,
   "max_output_tokens": <output>, "input_cost_per_token": 0, "output_cost_per_token": 0}})"}}};

@@ -13,12 +13,17 @@ namespace reprise::cli {
 //   <url>  <model>  <key>  <context>  <output>
 //   <model_escaped>  <key_escaped>  for use inside a JSON string
 //   <inputs>       ["text"] or ["text", "image"]
+//   <sees_images>  true or false
 //   <folder>       where the files are
 struct Agent {
   using Texts = std::map<std::string, std::string>;
 
   std::string name;  // of its program
   std::string install;
+  // With less, it compacts again within a few steps of a compaction, or cannot start.
+  int least_context = 0;
+  bool needs_tools = true;
+  std::string resume;  // the arguments that continue its latest session in this folder
   std::vector<std::string> arguments;  // before the user's
   Texts environment;                   // an empty value removes the variable
   Texts files;

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 
 #include "base/error.h"
 #include "base/os/files.h"
 #include "base/os/process.h"
 #include "cli/launch/agent_setup.h"
+#include "cli/launch/requirements.h"
 #include "cli/launch/server_handle.h"
+#include "cli/launch/summary.h"
 #include "cli/log.h"
 
 namespace reprise::cli {
@@ -23,6 +26,9 @@ Runs a coding agent on a local model, and leaves the agent's own configuration a
 It uses the server at --host and --port, with --api-key if that needs one. If none runs there, it
 starts one with the flags, such as -m FILE, for as long as the agent runs. The flags are those of
 `reprise --help`. What follows -- goes to the agent.
+
+It refuses a context that is too small for the agent, and a template without the tool calls that the
+agent needs. At the end it prints what was reused, and the command that resumes the session.
 )";
 
 std::string agent_names() {
@@ -47,28 +53,33 @@ Settings launch_settings(const Agent& agent, Arguments flags) try {
               fmt::format("{}. Arguments for {} go after --", error.what(), agent.name));
 }
 
-std::string duration_text(double seconds) {
-  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
-  return fmt::format("{:.0f} min", seconds / 60);
-}
-
-std::string reuse_text(const CacheTotals& before, const CacheTotals& after) {
-  const std::int64_t requests = after.requests - before.requests;
-  const std::int64_t reused = after.reused - before.reused;
-  const std::int64_t all = reused + after.read - before.read;
-  if (requests <= 0 || all <= 0) return "no prompt was read";
-  return fmt::format("{} request{} reused {} of {} prompt tokens ({}%), which saved {}", requests,
-                     requests == 1 ? "" : "s", reused, all, 100 * reused / all,
-                     duration_text(after.seconds_saved - before.seconds_saved));
+// Another launch of the same agent may use the server too.
+std::string client_label(const Agent& agent) {
+  return fmt::format("{}-{:08x}", agent.name, std::random_device()());
 }
 
 int run_agent(const Agent& agent, const std::filesystem::path& program, const Words& arguments,
-              const ServerHandle& server) {
+              const ServerHandle& server, const std::string& client) {
   const TemporaryFolder folder;
-  ProcessOptions options = set_up_agent(agent, server.endpoint(), server.model(), folder.path());
+  ProcessOptions options =
+      set_up_agent(agent, server.endpoint(), server.model(), client, folder.path());
   options.program = program;
   options.arguments.insert(options.arguments.end(), arguments.begin(), arguments.end());
   return ChildProcess(options).wait_in_foreground();
+}
+
+void print_summary(const Agent& agent, const ServerHandle& server, const std::string& client,
+                   const std::string& resume) {
+  std::vector<std::string> lines{"the server no longer answers"};
+  if (!server.log().empty()) lines.front() += "; see " + server.log().string();
+  if (const auto totals = ask_totals(server.endpoint(), client))
+    lines = reuse_lines(agent, *totals);
+  // Not fmt::print, which throws if the terminal has gone.
+  for (const std::string& line : lines) std::fprintf(stderr, "reprise: %s\n", line.c_str());
+  std::fprintf(stderr,
+               "reprise: %s by itself would send this session to your usual provider. To resume "
+               "it locally:\n  %s\n",
+               agent.name.c_str(), resume.c_str());
 }
 
 }  // namespace
@@ -93,19 +104,14 @@ int launch_command(Words words) {
   }
 
   start_log(settings);
-  const ServerHandle server(settings, words);
+  const ServerHandle server(agent, settings, words);
+  require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
   fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
              server.model().name, server.endpoint().url(), server.model().context);
-  const std::optional<CacheTotals> before = ask_totals(server.endpoint(), server.model().name);
-  const int status = run_agent(agent, *program, arguments, server);
-  const std::optional<CacheTotals> after = ask_totals(server.endpoint(), server.model().name);
-  std::string summary = "the server no longer answers";
-  if (!server.log().empty()) summary += "; see " + server.log().string();
-  if (before && after) {
-    summary = reuse_text(after->requests < before->requests ? CacheTotals() : *before, *after);
-  }
-  // Not fmt::print, which throws if the terminal has gone.
-  std::fprintf(stderr, "reprise: %s\n", summary.c_str());
+  const std::string client = client_label(agent);
+  const std::string resume = resume_command(agent, words);
+  const int status = run_agent(agent, *program, arguments, server, client);
+  print_summary(agent, server, client, resume);
   return status;
 }
 

@@ -16,6 +16,7 @@
 #include "base/os/system.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/lease.h"
+#include "cli/launch/requirements.h"
 #include "cli/router/route.h"
 
 namespace reprise::cli {
@@ -80,7 +81,7 @@ std::string last_line(const std::filesystem::path& log, std::uintmax_t from) {
 
 }  // namespace
 
-ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
+ServerHandle::ServerHandle(const Agent& agent, const Settings& settings, Arguments flags)
     : endpoint_(named_endpoint(settings)),
       folder_(std::filesystem::absolute(cache_folder(settings)) / "launch") {
   Probe probe = look();
@@ -107,7 +108,7 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
   if (is_taken) fmt::print(stderr, "reprise: {}, so another server starts\n", problem);
   has_spare_port_ = is_taken || endpoint_.port == 0;
   if (has_spare_port_) endpoint_.port = free_port();
-  start(settings, flags);
+  start(agent, settings, flags);
 }
 
 // The server is sent no signal, since a second one would end it before it has saved its state.
@@ -154,7 +155,8 @@ std::string ServerHandle::objection(const Probe& probe, const Settings& settings
   return fmt::format("the server at {} has another model, {}", url, probe.model.name);
 }
 
-void ServerHandle::start(const Settings& settings, Arguments flags) {
+void ServerHandle::start(const Agent& agent, const Settings& settings, Arguments flags) {
+  const std::vector<std::string> fitting = fitting_flags(agent, settings);
   lease_.reset();
   // Here, a download shows its progress.
   const std::string name = serves_several(settings) ? "the model" : locate_model(settings).name;
@@ -168,6 +170,7 @@ void ServerHandle::start(const Settings& settings, Arguments flags) {
   const std::uintmax_t log_start = exists(log_) ? file_size(log_) : 0;
   fmt::print(stderr, "reprise: loading {}; the server's log is {}\n", name, log_.string());
   std::vector<std::string> arguments(flags.begin(), flags.end());
+  arguments.insert(arguments.end(), fitting.begin(), fitting.end());
   arguments.insert(arguments.end(), {"--port", std::to_string(endpoint_.port)});
   process_.emplace(ProcessOptions{.program = own_program(),
                                   .arguments = std::move(arguments),

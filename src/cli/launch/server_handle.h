@@ -7,6 +7,7 @@
 #include "base/os/file_lock.h"
 #include "base/os/process.h"
 #include "cli/args/command_line.h"
+#include "cli/launch/agents.h"
 #include "cli/launch/server_probe.h"
 
 namespace reprise::cli {
@@ -17,7 +18,8 @@ namespace reprise::cli {
 class ServerHandle {
  public:
   // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
-  ServerHandle(const Settings& settings, Arguments flags);
+  // A server that it starts is fitted for `agent`.
+  ServerHandle(const Agent& agent, const Settings& settings, Arguments flags);
   ServerHandle(const ServerHandle&) = delete;
   ServerHandle& operator=(const ServerHandle&) = delete;
   ~ServerHandle();
@@ -31,7 +33,7 @@ class ServerHandle {
   Probe look();
   // Empty if the server that was found will do.
   std::string objection(const Probe& probe, const Settings& settings) const;
-  void start(const Settings& settings, Arguments flags);
+  void start(const Agent& agent, const Settings& settings, Arguments flags);
   std::filesystem::path lease_file() const;
 
   Endpoint endpoint_;

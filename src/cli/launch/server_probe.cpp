@@ -29,10 +29,19 @@ ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
   return answer;
 }
 
-std::string for_model(const char* path, const std::string& name) {
-  std::string target = std::string(path) + "?model=";
-  for (const unsigned char byte : name) target += std::format("%{:02X}", byte);
-  return target;
+std::string props_path(const std::string& model) {
+  std::string path = "/props?autoload=true&model=";
+  for (const unsigned char byte : model) path += std::format("%{:02X}", byte);
+  return path;
+}
+
+// A router lists this only once the model has loaded.
+int ask_trained_context(const Endpoint& endpoint, const std::string& name) {
+  const auto listed = nlohmann::json::parse(ask_server(endpoint, "/v1/models").body).at("data");
+  for (const nlohmann::json& model : listed) {
+    if (model.at("id") == name) return model.value("/meta/n_ctx_train"_json_pointer, 0);
+  }
+  return 0;
 }
 
 // A single model takes any name.
@@ -69,28 +78,33 @@ Probe probe_server(const Endpoint& endpoint) try {
   const auto listed = nlohmann::json::parse(models.body).at("data");
   if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
   const std::string name = choose_model(listed, endpoint.model);
-  const ServerAnswer asked = ask_server(endpoint, for_model("/props", name) + "&autoload=true");
+  const ServerAnswer asked = ask_server(endpoint, props_path(name));
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
   if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);
   const nlohmann::json& defaults = props.at("default_generation_settings");
+  const nlohmann::json& caps = props.at("chat_template_caps");
   return {.found = kReady,
           .model = {.name = props.at("model_alias"),
                     .path = props.at("model_path").get<std::string>(),
                     .context = defaults.at("n_ctx"),
+                    .trained_context = ask_trained_context(endpoint, name),
                     .reply_limit = defaults.at("params").at("n_predict"),
-                    .sees_images = props.at("modalities").at("vision")}};
+                    .sees_images = props.at("modalities").at("vision"),
+                    .chats = !caps.empty(),
+                    .calls_tools = caps.value("supports_tools", false)}};
 } catch (const nlohmann::json::exception&) {
   return {.found = Probe::Found::kOtherProgram};
 }
 
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& model) try {
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& client) try {
   const auto state =
-      nlohmann::json::parse(ask_server(endpoint, for_model("/cache/state", model)).body);
-  if (state.at("status") != "loaded") return CacheTotals();
+      nlohmann::json::parse(ask_server(endpoint, "/cache/state?client=" + client).body);
   const nlohmann::json& totals = state.at("totals");
   return CacheTotals{.requests = totals.at("requests"),
                      .reused = totals.at("reused"),
+                     .reused_from_disk = totals.at("reused_from_disk"),
+                     .reused_from_other = totals.at("reused_from_other"),
                      .read = totals.at("read"),
                      .seconds_saved = totals.at("seconds_saved")};
 } catch (const nlohmann::json::exception&) {

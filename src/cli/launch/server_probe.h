@@ -22,8 +22,11 @@ struct ServedModel {
   std::string name;
   std::filesystem::path path;
   int context = 0;
-  int reply_limit = -1;  // from -n; negative if there is none
+  int trained_context = 0;  // 0 if it is not known
+  int reply_limit = -1;     // from -n; negative if there is none
   bool sees_images = false;
+  bool chats = false;
+  bool calls_tools = false;
 };
 
 struct Probe {
@@ -36,15 +39,17 @@ struct Probe {
 // Throws an Error if a router lacks the model, or cannot load it.
 Probe probe_server(const Endpoint& endpoint);
 
-// Of all requests with the endpoint's key since the model was loaded.
+// Of one client's requests, to any model. The two parts of `reused` do not overlap.
 struct CacheTotals {
   std::int64_t requests = 0;
   std::int64_t reused = 0;
+  std::int64_t reused_from_disk = 0;
+  std::int64_t reused_from_other = 0;
   std::int64_t read = 0;
-  double seconds_saved = 0;
+  double seconds_saved = 0;  // against no cache
 };
 
 // Empty if the server does not answer.
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& model);
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& client);
 
 }  // namespace reprise::cli

@@ -166,7 +166,7 @@ Fitted fit_above(int least_context, const std::shared_ptr<llama_model>& planned,
 Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options) {
   constexpr int kLastResort = 4096;
   const auto planned = load_weights(model, Tensors::kPlanned);
-  const int usual = llama_model_n_expert(planned.get()) > 1 ? kAgentContext : kAgentContext / 2;
+  const int usual = llama_model_n_expert(planned.get()) > 1 ? kAgentContext : kDenseContext;
   Fitted fitted = fit_above(options.least_context.value_or(usual), planned, model, engine, options);
   if (!fitted.fits && !options.least_context && engine.context == 0) {
     fitted = fit_above(kLastResort, planned, model, engine, options);

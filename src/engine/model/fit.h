@@ -13,6 +13,8 @@ namespace reprise::engine {
 
 // The context in which coding agents work without compacting all the time.
 inline constexpr int kAgentContext = 65536;
+// What a dense model keeps of that before its layers leave the GPU.
+inline constexpr int kDenseContext = kAgentContext / 2;
 
 struct FitOptions {
   bool enabled = true;

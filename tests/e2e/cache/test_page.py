@@ -159,6 +159,79 @@ def test_an_edited_message_is_explained_and_forks_the_tree(visit, server):
     assert page.locator("#memory-tree circle").count() > 0
 
 
+@pytest.mark.parametrize("kind", ["hybrid", "attention"])
+@pytest.mark.parametrize("reasoning", ["on", "off"])
+def test_an_edit_of_a_short_first_message_is_named(visit, serve, kind, reasoning):
+    page = visit(serve(kind, f"{FLAGS} --reasoning {reasoning}"))
+    dictate(page, "Easy.\n</think>\n\n" * (reasoning == "on") + "Fig, lime, plum.")
+    say(page, "Name three fruits.", replies=1)
+    say(page, "And a fourth?", replies=2)
+    expect(page.locator(".why .cause")).to_have_text(["New", "Appended"])
+    edit(page, 0, "Name three vegetables.")
+    page.locator(".why").get_by_text("Message changed").click()
+    expect(button(page, "your message 1")).to_be_visible()
+    expect(page.locator(".why :is(del, ins)")).to_have_text(["fruits", "vegetables"])
+
+
+def test_the_owner_sees_the_earlier_text_of_another_client(visit, server, salt):
+    page = visit(server)
+    for vehicle in ("ferry", "train"):
+        messages = [{"role": "user", "content": f"{words(30, 0)} {vehicle} {words(10, 0)}"}]
+        body = {"messages": messages, "cache_salt": salt}
+        server.sending({"Authorization": ""}).ok("/v1/chat/completions", body)
+    expect(page.locator(".request")).to_have_count(2)
+    expect(page.locator(".request").first.locator("del, ins")).to_have_text(["ferry", "train"])
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "attention"])
+@pytest.mark.parametrize("reasoning", ["on", "off"])
+def test_a_stopped_reply_is_not_taken_for_an_edit(visit, serve, kind, reasoning):
+    page = visit(serve(kind, f"{FLAGS} -c 65536 -n -1 --reasoning {reasoning}"))
+    # The server is always ahead of a page that takes only the start of each stream.
+    page.evaluate("""() => {
+        const read = ReadableStreamDefaultReader.prototype.read;
+        ReadableStreamDefaultReader.prototype.read = async function () {
+            const began = document.querySelector("[aria-busy=true] .assistant:last-child")
+                ?.querySelector(".markdown > *, .thoughts:not([hidden])");
+            return began ? this.closed : read.call(this);
+        };
+    }""")
+    for turn in range(2):
+        send(page, f"{words(30, turn)}?")
+        expect(page.locator("#active li")).to_contain_text(re.compile(r"\d{3} tokens written"))
+        button(page, "Stop").click()
+        expect(page.locator(".request .badge")).to_have_text(["stopped"] * (turn + 1))
+    expect(page.locator(".ending")).to_have_count(2)
+    expect(page.locator(".request .cause")).to_have_text(["Appended", "New"])
+    expect(page.locator("del, ins, .advice")).to_have_count(0)
+
+
+def test_a_saving_names_its_measure_and_its_sources(visit, serve, tmp_path, monkeypatch):
+    flags = f"{FLAGS} --cache-disk 64 --cache-dir {tmp_path}"
+    first = serve("hybrid", flags)
+    page = visit(first)
+    page.get_by_text("System prompt").click()
+    page.get_by_label("System prompt").fill(words(300, 0))
+    for text in ("first", "what else is there"):
+        button(page, "New chat").click()
+        say(page, text, replies=1)
+    shared = re.search(r"([\d,]+) came from another conversation", page.text_content(".why"))[1]
+    expect(page.locator("#from-other")).to_have_text(shared)
+    expect(page.locator("#from-disk")).to_have_text("0")
+    expect(page.locator("#totals")).to_contain_text("Time saved, against no cache")
+    account = re.compile(r"Time: .* waiting.*, .* restoring, [1-9].* prefill, .* decode\.")
+    expect(page.locator(".request .account")).to_have_text([account] * 2)
+    expect(page.locator(".why")).to_contain_text(re.compile(r"That saved .* against no cache"))
+
+    first.stop()
+    monkeypatch.setattr("harness.free_port", lambda: first.port)
+    serve("hybrid", flags)
+    say(page, "more", replies=2)
+    stored = re.search(r"([\d,]+) came from disk", page.locator(".why").last.text_content())[1]
+    expect(page.locator("#from-disk")).to_have_text(stored)
+    expect(page.locator("#from-other")).to_have_text("0")
+
+
 def test_a_changed_system_prompt_is_marked_beside_it(visit, server):
     page = visit(server)
     page.get_by_text("System prompt").click()
@@ -302,6 +375,43 @@ def test_a_refused_message_is_not_lost(visit, server):
     expect(page.locator("#chat-error")).to_contain_text("context")
     expect(box(page)).to_have_value(words(3000, 0))
     expect(page.locator("#messages > li")).to_have_count(2)
+    box(page).fill("shorter")
+    expect(page.locator("#chat-error")).to_be_empty()
+
+
+def test_only_cancel_discards_what_an_edit_typed(visit, server):
+    page = visit(server)
+    say(page, "hello", replies=1)
+    button(page, "Edit").click()
+    page.keyboard.press("Escape")
+    expect(button(page, "Cancel")).to_be_hidden()
+
+    page.route("**/chat/completions", lambda _: None)  # no reply comes
+    button(page, "Edit").click()
+    send(page, "good morning")
+    page.keyboard.press("Escape")
+    expect(page.locator("#chat-notice")).to_contain_text("back in the box")
+    page.keyboard.press("Escape")
+    expect(box(page)).to_have_value("good morning")
+    button(page, "New chat").click()
+    expect(box(page)).to_have_value("good morning")
+    expect(page.locator("#chat-notice")).to_be_empty()
+
+
+def test_a_finger_can_hit_every_control_on_a_phone(visit, router):
+    page = visit(router)
+    page.set_viewport_size({"width": 375, "height": 667})
+    say(page, "first", replies=1)
+    button(page, "New chat").click()
+    say(page, "second", replies=1)
+    button(page, "Edit").click()
+    controls = page.locator(":is(button, select, summary, #panes label):visible")
+    sizes = "all => all.map(one => [one.textContent, Math.min(one.offsetWidth, one.offsetHeight)])"
+    for pane, one in (("Chat", "Edit"), ("Server", "Unload")):
+        page.locator("#panes").get_by_text(pane).click()
+        expect(button(page, one)).to_be_visible()
+        assert [name for name, size in controls.evaluate_all(sizes) if size < 44] == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 def test_a_slow_read_shows_its_progress_and_what_a_stop_left_unread(visit, endless):
@@ -387,9 +497,25 @@ def test_it_says_that_the_server_is_gone_only_while_it_is(visit, serve, monkeypa
     expect(box(page)).to_have_value("anybody there?")
 
 
-def test_a_chat_belongs_to_its_key(visit, serve, monkeypatch):
+def titles(page):
+    return page.locator("#other-chats option")
+
+
+def three_chats(page):
+    for text in ("first", "second", "third"):
+        button(page, "New chat").click()
+        say(page, text, replies=1)
+
+
+def expect_three_chats(page):
+    expect(page.locator(".user > .text")).to_have_text(["third"])
+    expect(titles(page)).to_have_text(["Other chats", "second", "first"])
+
+
+def test_chats_stay_with_another_key_until_it_is_forgotten(visit, serve, monkeypatch):
     def holds(text):
-        return text in page.evaluate("document.body.textContent + JSON.stringify(sessionStorage)")
+        kept = "document.body.textContent + JSON.stringify([sessionStorage, localStorage])"
+        return text in page.evaluate(kept)
 
     first = serve("hybrid", f"{FLAGS} --api-key sésame")
     page = visit(first)
@@ -397,49 +523,121 @@ def test_a_chat_belongs_to_its_key(visit, serve, monkeypatch):
     enter_key(page, "wrong")
     expect(page.get_by_text("does not accept")).to_be_visible()
     expect(page.get_by_role("main")).to_be_hidden()
+    page.get_by_label("API key").fill("s")
+    expect(page.locator("#key-error")).to_be_empty()
     enter_key(page, " sésame ")
-    say(page, f"{words(40, 0)} secret", replies=1)
-    edit(page, 0, f"{words(40, 0)} hidden")
-    page.reload()
-    expect(page.locator(".request del")).to_have_text("secret")
+    three_chats(page)
 
     first.stop()
     monkeypatch.setattr("harness.free_port", lambda: first.port)
     serve("hybrid", f"{FLAGS} --api-key barley")
     expect(page.get_by_text("does not accept")).to_be_visible()
-    assert holds("secret"), "a mistyped key must cost no chat"
     enter_key(page, "barley")
-    expect(box(page)).to_be_visible()
-    assert not holds("secret")
+    expect_three_chats(page)
 
-    say(page, "private", replies=1)
     assert holds("barley")
+    assert "barley" not in page.evaluate("JSON.stringify(localStorage)")
     button(page, "Forget key").click()
     expect(page.get_by_label("API key")).to_be_focused()
     assert not holds("barley")
-    assert not holds("private")
+    assert not holds("third")
 
 
-def test_models_are_listed_chosen_loaded_and_unloaded(visit, tmp_path):
+def test_chats_stay_after_a_mistyped_token_and_show_in_a_new_tab(visit, server):
+    page = visit(server)
+    three_chats(page)
+    address = page.url
+    page.goto(f"{address}&token=mistyped")
+    expect_three_chats(page)
+    tab = page.context.new_page()
+    page.close()
+    tab.goto(f"{address}&token={server.token}")
+    expect_three_chats(tab)
+
+
+def test_two_tabs_keep_each_others_work(visit, server):
+    page = visit(server)
+    say(page, "first", replies=1)
+    tab = page.context.new_page()
+    tab.goto(page.url)
+    say(tab, "more", replies=2)
+    expect(page.locator(".user > .text")).to_have_text(["first", "more"])
+
+    # While one tab waits for its reply, the other goes on with the same chat.
+    held = []
+    page.route("**/chat/completions", lambda route: held.append(route))
+    send(page, "mine")
+    say(tab, "yours", replies=3)
+    expect(titles(page)).to_have_count(2)
+    held[0].continue_()
+    expect(page.locator(".why")).to_have_count(3)
+    for each, last in ((page, "mine"), (tab, "yours")):
+        each.reload()
+        expect(each.locator(".user > .text")).to_have_text(["first", "more", last])
+        expect(titles(each)).to_have_count(2)
+
+    button(tab, "Delete").click()
+    expect(titles(page)).to_have_count(1)
+
+
+@pytest.fixture
+def router(tmp_path):
     for kind in ("attention", "hybrid"):
         shutil.copy(tiny_model(kind), tmp_path)
-    with Server(None, f"{FLAGS} --models-dir {tmp_path} --models-max 1") as router:
-        page = visit(router)
-        states = page.locator("#models .model-status")
-        expect(states).to_have_text(["unloaded", "unloaded"])
-        expect(page.locator("#no-cache")).to_contain_text("not loaded")
-        page.get_by_label("Model", exact=True).select_option("hybrid")
-        say(page, "hello", replies=1)
-        expect(states).to_have_text(["unloaded", "loaded"])
-        expect(page.locator(".request")).to_have_count(1)
+    with Server(None, f"{FLAGS} --models-dir {tmp_path} --models-max 1") as running:
+        yield running
 
-        button(page, "attention").click()
+
+def test_a_chat_keeps_its_model(visit, router):
+    page = visit(router)
+    model = page.get_by_label("Model", exact=True)
+    model.select_option("hybrid")
+    say(page, "first", replies=1)
+    model.select_option("attention")
+    expect(page.locator("#hint")).to_have_text("The next reply is from attention.")
+    button(page, "New chat").click()
+    say(page, "second", replies=1)
+
+    page.get_by_label("Other chats").select_option(label="first")
+    with page.expect_request("**/chat/completions") as sent:
+        say(page, "again", replies=2)
+    assert sent.value.post_data_json["model"] == "hybrid"
+    expect(page.locator(".account").last).to_contain_text("waiting for a swap of models")
+    model.select_option("attention")
+    say(page, "and you?", replies=3)
+    expect(page.locator(".assistant .model")).to_have_text(["hybrid", "hybrid", "attention"])
+
+
+def test_a_models_error_ends_when_it_has_loaded(visit, tmp_path):
+    (tmp_path / "hybrid.gguf").touch()
+    with Server(None, f"{FLAGS} --models-dir {tmp_path}") as router:
+        page = visit(router)
+        send(page, "hello")
+        expect(page.locator("#chat-error")).not_to_be_empty()
+        expect(page.locator("#model-status")).to_contain_text("failed")
+        shutil.copy(tiny_model(), tmp_path)
         button(page, "Load").click()
-        expect(states).to_have_text(["loaded", "unloaded"])
-        expect(page.locator("#count")).to_have_text("0")
-        expect(page.locator(".request")).to_have_count(0)
-        button(page, "Unload").click()
-        expect(states).to_have_text(["unloaded", "unloaded"])
+        expect(page.locator("#chat-error")).to_be_empty()
+        expect(box(page)).to_have_value("hello")
+
+
+def test_models_are_listed_chosen_loaded_and_unloaded(visit, router):
+    page = visit(router)
+    states = page.locator("#models .model-status")
+    expect(states).to_have_text(["unloaded", "unloaded"])
+    expect(page.locator("#no-cache")).to_contain_text("not loaded")
+    page.get_by_label("Model", exact=True).select_option("hybrid")
+    say(page, "hello", replies=1)
+    expect(states).to_have_text(["unloaded", "loaded"])
+    expect(page.locator(".request")).to_have_count(1)
+
+    button(page, "attention").click()
+    button(page, "Load").click()
+    expect(states).to_have_text(["loaded", "unloaded"])
+    expect(page.locator("#count")).to_have_text("0")
+    expect(page.locator(".request")).to_have_count(0)
+    button(page, "Unload").click()
+    expect(states).to_have_text(["unloaded", "unloaded"])
 
 
 def test_an_open_page_lets_a_model_sleep(visit, serve):
@@ -447,6 +645,10 @@ def test_an_open_page_lets_a_model_sleep(visit, serve):
     expect(page.locator("#model-status")).to_have_text("sleeping")
     expect(page.locator("#no-cache")).to_contain_text("asleep")
     say(page, "hello", replies=1)
+    expect(page.locator(".account").last).to_contain_text("waiting for the model to wake")
+    expect(page.locator("#no-cache")).to_contain_text("asleep")
+    expect(page.locator("#count")).to_have_text("1")
+    expect(page.locator(".request")).to_be_visible()
 
 
 def test_a_layout_has_every_span_and_no_lines_that_meet(visit, server):

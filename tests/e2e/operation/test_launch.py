@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import select
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -15,9 +18,19 @@ import pytest
 import tomllib
 
 from harness import REPRISE, Server, free_port, tiny_model
+from tool_chat import TEMPLATE
 from waiting import wait_until
 
-AGENTS = ["claude", "codex", "opencode", "pi", "qwen", "aider"]
+LEAST_CONTEXTS = {
+    "claude": 65536,
+    "codex": 24576,
+    "opencode": 24576,
+    "pi": 49152,
+    "qwen": 65536,
+    "aider": 8192,
+}
+AGENTS = list(LEAST_CONTEXTS)
+TOOLS = f"--chat-template-file '{TEMPLATE}'"
 # It says in one line what it was given, and then does what each line of its input says.
 STAND_IN = """
 import json, os, signal, sys, urllib.request
@@ -26,9 +39,14 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which nohup ignores
 files = {str(p): p.read_text() for p in Path(os.environ["TMPDIR"]).glob("*/*")}
 print(json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ), "files": files,
                   "pid": os.getpid()}), flush=True)
-def ask():
-    body = json.dumps({"prompt": [400] * 300, "n_predict": 1}).encode()
-    urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/completion", body).read()
+def post(path, body):
+    url = os.environ["ANTHROPIC_BASE_URL"] + path
+    urllib.request.urlopen(url, json.dumps(body | {"n_predict": 1}).encode()).read()
+def ask(**fields):
+    post("/completion", {"prompt": [400] * 300} | fields)
+def chat(text):
+    system = {"role": "system", "content": "Be brief. " * 100}
+    post("/v1/chat/completions", {"messages": [system, {"role": "user", "content": text}]})
 for line in sys.stdin:
     exec(line)
     print("done", flush=True)
@@ -78,8 +96,14 @@ def launch(tmp_path):
     assert not list((tmp_path / "home").iterdir())
 
 
-def own_server(port):
-    return ["claude", "-m", tiny_model(), "-c", 4096, "-np", 1, "-t", 1, "--port", port]
+@pytest.fixture(scope="module")
+def server():
+    with Server(tiny_model(), TOOLS) as running:
+        yield running
+
+
+def own_server(port, agent="claude"):
+    return [agent, "-m", tiny_model(), *shlex.split(TOOLS), "-np", 1, "-t", 1, "--port", port]
 
 
 def listens(port):
@@ -94,7 +118,7 @@ ODD_KEY = "k'$HOME\\"
 @pytest.fixture(scope="module")
 def odd_server():
     environment = {"LLAMA_ARG_ALIAS": ODD_NAME, "LLAMA_API_KEY": ODD_KEY}
-    with Server(tiny_model(), "-c 8192", environment=environment) as running:
+    with Server(tiny_model(), f"-c 66560 {TOOLS}", environment=environment) as running:
         yield running
 
 
@@ -138,7 +162,10 @@ def test_an_agent_is_told_of_the_running_server(agent, launch, odd_server, tmp_p
     flags = ["--port", odd_server.port, "--api-key", ODD_KEY]
     process = launch(agent, *flags, "--", *own, ANTHROPIC_API_KEY="real", no_proxy="intranet")
     given = process.given()
-    assert told(agent, given) == (f"{odd_server.url}/v1", ODD_NAME, ODD_KEY, 8192)
+    url, *rest = told(agent, given)
+    assert re.fullmatch(rf"{odd_server.url}/client/{agent}-\w+/v1", url)
+    assert rest == [ODD_NAME, ODD_KEY, 66560]
+    assert ("X-Reprise-Keep-Tools" in json.dumps(given)) == (agent == "codex")
     assert given["arguments"][-len(own) :] == own
     assert ODD_KEY not in " ".join(given["arguments"])  # which other users can see
     assert given["environment"]["NO_PROXY"] == "intranet,127.0.0.1"
@@ -167,18 +194,129 @@ def test_its_own_server_stops_with_the_agent_and_has_saved_its_state(launch, tmp
         assert process.given()["environment"]["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] == "500"
         status, said = process.end("ask()")
         assert (status, listens(port)) == (0, False)
-        assert ("1 request reused 0 of 300 prompt tokens" not in said) == reused
-        assert "of 300 prompt tokens" in said
+        tokens = int(re.search(r"1 request reused (\d+) of 300 prompt tokens", said)[1])
+        assert (tokens > 0, f"{tokens} came from the disk" in said) == (reused, reused)
         assert "listening" not in said
     log = tmp_path / "cache/reprise/launch/server.log"
     assert (log.read_text().count("stopping"), log.stat().st_mode & 0o777) == (2, 0o600)
 
 
-def test_only_this_runs_requests_are_counted(launch, server):
+def test_only_this_agents_requests_are_counted(launch, server):
+    process = launch("claude", "--port", server.port, "-m", tiny_model(), "-c", 9)
+    twin, idle = launch("claude", "--port", server.port), launch("claude", "--port", server.port)
+    for each in process, twin, idle:
+        each.given()
     server.ok("/completion", {"prompt": [401] * 50, "n_predict": 1})
-    _, said = launch("claude", "--port", server.port, "-m", tiny_model(), "-c", 9).end("ask()")
+    twin.do("ask(prompt=[402] * 70)")
+    _, said = process.end("ask()")
     assert "no effect: -c\n" in said
     assert "1 request reused 0 of 300 prompt tokens" in said
+    assert "claude sent no prompt" in idle.end()[1]
+
+
+def test_a_saving_is_split_by_its_source_and_names_its_measure(launch):
+    _, said = launch(*own_server(0), "-m", tiny_model("attention")).end(
+        "chat('Name three fruits. ' * 9)\nchat('What time is it?')\nchat('What time is it?')"
+    )
+    reused = int(re.search(r"3 requests reused (\d+) of", said)[1])
+    parts = re.search(r"(\d+) came from the disk or a bucket, (\d+) from other .* and (\d+) ", said)
+    disk, other, own = map(int, parts.groups())
+    assert (disk, other + own) == (0, reused)
+    assert 300 < other < own  # the system prompt, and that with the question
+    assert "against no cache at all" in said
+
+
+def test_the_summary_outlasts_a_swap_and_a_sleep(launch, tmp_path):
+    (tmp_path / "models").mkdir()
+    for kind in "attention", "hybrid":
+        shutil.copy(tiny_model(kind), tmp_path / "models")
+    flags = f"{TOOLS} --models-dir '{tmp_path}/models' --models-max 1 --sleep-idle-seconds 1"
+    with Server(None, flags) as router:
+        process = launch("claude", "--port", router.port, "-a", "hybrid")
+        process.given()
+        process.do("ask(model='hybrid')")
+        router.ok("/completion", {"model": "attention", "prompt": [401] * 50, "n_predict": 1})
+        process.do("ask(model='hybrid')")
+        wait_until(lambda: router.ok("/cache/state?model=hybrid")["status"] == "sleeping")
+        assert "2 requests reused 0 of 600 prompt tokens" in process.end()[1]
+
+
+@pytest.mark.parametrize(
+    ("agent", "resume"),
+    [
+        ("claude", ["--continue"]),
+        ("codex", ["resume", "--last"]),
+        ("aider", ["--restore-chat-history"]),
+    ],
+)
+def test_the_last_line_resumes_the_session(agent, resume, launch, odd_server):
+    flags = ["--port", str(odd_server.port), "-a", ODD_NAME + "'s", "--api-key"]
+    _, said = launch(agent, "--hf-token=secret", *flags, ODD_KEY, "--", "Make it blue.").end()
+    program, *words = shlex.split(said.splitlines()[-1])
+    assert Path(shutil.which(program)).samefile(REPRISE)
+    assert words == ["launch", agent, "--hf-token=KEY", *flags, "KEY", "--", *resume]
+
+
+@pytest.mark.parametrize(("agent", "least"), LEAST_CONTEXTS.items())
+def test_a_small_context_is_refused_before_the_model_loads(agent, least, launch):
+    status, said = launch(*own_server(0, agent), "-c", least - 1).end()
+    assert (status, "loading" in said) == (1, False)
+    assert f"Pass -c {least}" in said
+
+
+def test_the_context_is_fitted_for_the_agent(launch):
+    """The margin leaves no memory, so the context is the least that the fit may choose."""
+    flags = ["-m", tiny_model("attention"), "-dev", "none", "--fit-target", 1 << 24]
+    for agent in "claude", "pi":
+        given = launch(*own_server(0, agent), *flags).given()
+        assert told(agent, given)[-1] == LEAST_CONTEXTS[agent]
+
+
+@pytest.mark.parametrize(
+    ("flags", "agent", "cure"),
+    [
+        (
+            f"{TOOLS} -c 32768",
+            "claude",
+            "Restart the server with -c 65536.* codex or opencode or aider$",
+        ),
+        (
+            "",
+            "codex",
+            "chat template of attention.gguf has none.*--chat-template-file.* launch aider$",
+        ),
+        (
+            f"{TOOLS} -c 4096 --override-kv llama.context_length=int:4096",
+            "pi",
+            "trained for 4096. Choose another model$",
+        ),
+        ("-c 512 --embeddings --pooling mean", "aider", "Choose a chat model$"),
+    ],
+    ids=["context", "template", "training", "embeddings"],
+)
+def test_a_server_that_cannot_serve_the_agent_is_refused(flags, agent, cure, launch, serve):
+    process = launch(agent, "--port", serve("attention", flags).port)
+    given, said = process.communicate(timeout=120)
+    assert (process.returncode, given) == (1, "")
+    assert re.search(cure, said), said
+
+
+def test_agents_get_the_settings_for_a_local_model(launch, server):
+    """`make agents` shows that the real ones obey these."""
+
+    def file(agent, name):
+        files = launch(agent, "--port", server.port).given()["files"]
+        return next(text for path, text in files.items() if path.endswith(name))
+
+    model = json.loads(file("aider", "settings.yml"))[1]
+    assert model["name"] == "openai/hybrid.gguf"
+    assert [model[k] for k in ("use_temperature", "use_repo_map", "edit_format")] == [
+        False,
+        True,
+        "diff",
+    ]
+    assert '"thinkingLevelMap": {"off": "none"}' in file("pi", "reprise.js")
+    assert '"modalities":{"image":false}' in file("qwen", "overlay.json")
 
 
 def test_a_server_lasts_until_the_last_agent_ends(launch):

@@ -247,15 +247,15 @@ def test_models_save_their_state_if_the_router_is_killed(start, folder, tmp_path
 def test_launch_takes_the_named_model_or_says_why_not(start, folder, tmp_path):
     (folder / "broken.gguf").touch()
     server = start(f"--models-dir {folder} --no-models-autoload")
-    agent = tmp_path / "pi"
+    agent = tmp_path / "aider"
     agent.write_text("#!/bin/sh\n")
     agent.chmod(0o700)
     for name, status, words in (
-        ("window", 0, "pi uses window"),
+        ("window", 0, "aider uses window"),
         ("other", 1, "only broken, hybrid, window"),
         ("broken", 1, "broken did not load"),
     ):
-        command = [REPRISE, "launch", "pi", "--port", str(server.port), "-a", name]
+        command = [REPRISE, "launch", "aider", "--port", str(server.port), "-a", name]
         variables = os.environ | {"PATH": str(tmp_path), "HOME": str(tmp_path)}
         ran = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
         assert (ran.returncode, words in ran.stderr) == (status, True), ran.stderr

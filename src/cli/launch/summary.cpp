@@ -1,0 +1,89 @@
+#include "cli/launch/summary.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "base/os/process.h"
+
+namespace reprise::cli {
+namespace {
+
+std::string saved_time_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
+  return fmt::format("{:.0f} min", seconds / 60);
+}
+
+std::string shell_word(const std::string& word) {
+#ifdef _WIN32
+  constexpr std::string_view kPlain = "-_./:=+\\";
+  constexpr std::string_view kQuote = "\"";
+  constexpr std::string_view kEscapedQuote = "\"\"";
+#else
+  constexpr std::string_view kPlain = "-_./:=+,@";
+  constexpr std::string_view kQuote = "'";
+  constexpr std::string_view kEscapedQuote = R"('\'')";
+#endif
+  const auto is_plain = [&](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           kPlain.find(letter) != kPlain.npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string text(kQuote);
+  for (const char letter : word) {
+    text += letter == kQuote.front() ? kEscapedQuote : std::string_view(&letter, 1);
+  }
+  return text.append(kQuote);
+}
+
+// The bare name, unless the PATH leads to another program or none.
+std::string own_command() {
+  const std::optional<std::filesystem::path> found = find_program("reprise");
+  std::error_code ignored;
+  return found && equivalent(*found, own_program(), ignored) ? "reprise" : own_program().string();
+}
+
+bool takes_secret(const std::string& word) {
+  const std::optional<GivenFlag> given = find_flag(word);
+  return given && (given->flag->is("--api-key") || given->flag->is("--hf-token"));
+}
+
+}  // namespace
+
+std::vector<std::string> reuse_lines(const Agent& agent, const CacheTotals& totals) {
+  const std::int64_t all = totals.reused + totals.read;
+  if (all <= 0) return {agent.name + " sent no prompt"};
+  std::vector<std::string> lines{fmt::format(
+      "{}'s {} request{} reused {} of {} prompt tokens ({}%)", agent.name, totals.requests,
+      totals.requests == 1 ? "" : "s", totals.reused, all, 100 * totals.reused / all)};
+  if (totals.reused == 0) return lines;
+  lines.push_back(fmt::format(
+      "{} came from the disk or a bucket, {} from other conversations, and {} from their own "
+      "conversation's earlier turns in memory, which most servers reuse too",
+      totals.reused_from_disk, totals.reused_from_other,
+      totals.reused - totals.reused_from_disk - totals.reused_from_other));
+  lines.push_back(fmt::format("against no cache at all, that saved about {} of prefill",
+                              saved_time_text(totals.seconds_saved)));
+  return lines;
+}
+
+std::string resume_command(const Agent& agent, Arguments flags) {
+  std::vector<std::string> words{shell_word(own_command()), "launch", agent.name};
+  bool is_secret = false;
+  for (const std::string& word : flags) {
+    const std::string name = word.substr(0, word.find('='));
+    if (is_secret) {
+      words.emplace_back("KEY");
+    } else {
+      words.push_back(name != word && takes_secret(name) ? name + "=KEY" : shell_word(word));
+    }
+    is_secret = takes_secret(word);
+  }
+  return fmt::format("{} -- {}", fmt::join(words, " "), agent.resume);
+}
+
+}  // namespace reprise::cli
