@@ -9,21 +9,20 @@ from dataclasses import dataclass
 
 from dictator import SUBTASK, Step
 
+from conversation import words
 from tool_chat import call
 
 CONTEXT = 262144
 # The user's own configuration names another provider, with this in its key and its address.
 OWN = "users-own"
 SUMMARY = "The note was changed from red to blue, and the sheep were counted."
-# Twelve of these make a history of about 30,000 real tokens, which is more than any agent keeps.
-PAGES = 12
+# These make a history of about 30,000 tokens, which is more than any agent keeps.
+PAGES = 14
 
 
-def page(number, lines=160):
-    return [
-        f"Sheep {number}-{n} grazes by the old wall, and then walks to the gate."
-        for n in range(lines)
-    ]
+def page(number, lines=80):
+    """The tiny model reads these words as one token each, so counts of them are a real model's."""
+    return [words(24, (number, line)) for line in range(lines)]
 
 
 @dataclass
@@ -56,7 +55,7 @@ def three_launches(
 
     sub_agent = [run("sub-agent start"), Step("sub-agent end", "There are nine.")]
     second = [run("second turn"), *delegation, *(sub_agent if delegation else [])]
-    pages = [Step(f"page {n}", shell(f"cat ../pages/{n}")) for n in range(PAGES)]
+    pages = [Step(f"page {n}", shell(f"cat pages/{n}")) for n in range(PAGES)]
     third = [run("resume"), *pages, run("full", claimed_tokens=int(full * CONTEXT))]
     third += [Step("compaction", summary), run("summed up"), Step("end", "Finished.")]
     first = [run("first"), *loop, Step("answer", "It is blue.")]
@@ -215,13 +214,13 @@ def aider(note, own_url):
     """It has no tools: a reply holds the edit, and a failed test is sent back."""
     start = ["--yes-always", "--no-git", "--no-check-update", "--no-show-release-notes", note.name]
     test = ["--auto-test", f"--test-cmd=grep blue {note.name}"]
-    resume = [*start, "--restore-chat-history"]
+    resume = [*start, *test, "--restore-chat-history"]
 
     def replace(old, new):
         return f"{note.name}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```"
 
     # It sums up a restored history of more than 8,192 tokens.
-    pages = {f"page {n}": " ".join(page(n, lines=45)) + "\n" for n in range(PAGES)}
+    pages = {f"page {n}": " ".join(page(n, lines=20)) + "\n" for n in range(PAGES)}
     reading = [Step(name, "Yes.") for name in ("resume", *pages)]
     first = [
         Step("first", replace("red", "green")),

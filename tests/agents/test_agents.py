@@ -78,9 +78,9 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     note = home / "work/note.txt"
     note.parent.mkdir(parents=True)
     note.write_text("red\n")
-    (home / "pages").mkdir()
+    (home / "work/pages").mkdir()
     for number in range(scenarios.PAGES):
-        (home / f"pages/{number}").write_text("\n".join(scenarios.page(number)))
+        (home / f"work/pages/{number}").write_text("\n".join(scenarios.page(number)))
     # A recurrent state cannot be rewound, so any fork shows. It also reads long prompts fastest.
     flags = f"-c {CONTEXT} -np 2 --api-key {KEY} --cache-disk 256 --cache-dir '{tmp_path}/cache'"
     flags += f" --chat-template-file '{os.environ.get('TEMPLATE', TEMPLATE)}'"
