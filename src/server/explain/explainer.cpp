@@ -97,6 +97,8 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
                   .reread = std::clamp(seen - usage.reused, 0, usage.read),
                   .home = source.home,
                   .cause = cause_of(found, asked_, usage),
+                  .continues = found.cause != Cause::kNew && found.cause != Cause::kDiverged &&
+                               found.cause != Cause::kUnknown,
                   .seconds_saved = source.seconds_saved};
   if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
   if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);

@@ -55,6 +55,7 @@ struct Explanation {
   Position reread = 0;  // of those read: the start of the prompt that had been seen before
   Tier home = Tier::kNone;
   Cause cause = Cause::kNew;
+  bool continues = false;  // what it reuses was left by its own conversation, and not by another
   double seconds_saved = 0;
   std::optional<Fork> fork;
   std::string advice;  // or empty
