@@ -10,6 +10,7 @@
 #include "cli/commands/cache_command.h"
 #include "cli/commands/check_command.h"
 #include "cli/commands/serve.h"
+#include "cli/commands/status_command.h"
 #include "cli/commands/version.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/launch_command.h"
@@ -26,6 +27,7 @@ int run(const std::vector<std::string>& arguments) {
   if (first == "cache") return cache_command({arguments.begin() + 1, arguments.end()});
   if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
   if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
+  if (first == "status") return status_command({arguments.begin() + 1, arguments.end()});
 
   const Settings settings = read_settings(arguments);
   switch (settings.command) {

@@ -16,20 +16,29 @@ void RequestQueue::admit() {
   if (!std::exchange(may_admit_, false) && !looks_up_) return;
   looks_up_ = false;
   admit_urgent();
-  if (std::ssize(running_) == engine_.sequences()) return;
+  if (std::ssize(running_) == engine_.sequences()) return hold_from(0, RequestPhase::kSlot);
   const Stopwatch watch;
   order_queue();
   bool is_defragmented = false;
-  for (std::size_t i = 0; i < waiting_.size() && std::ssize(running_) < engine_.sequences(); ++i) {
+  for (std::size_t i = 0; i < waiting_.size(); ++i) {
+    if (std::ssize(running_) == engine_.sequences()) return hold_from(i, RequestPhase::kSlot);
     RequestState& request = *waiting_[i];
-    if (waits_for_lookup(request)) continue;
+    if (waits_for_lookup(request)) {
+      request.timeline().hold(RequestPhase::kStore);
+      continue;
+    }
     const Demand asked = demand(&request);
     const cache::Plan plan = allocator_.plan(asked);
-    if (waits_for_store(request, plan) || waits_for_prefix(request, plan)) continue;
-    if (!running_.empty() && running_.front().request->scales() != request.scales()) return;
+    if (const std::optional<RequestPhase> reason = waits_for_state(request, plan)) {
+      request.timeline().hold(*reason);
+      continue;
+    }
+    if (!running_.empty() && running_.front().request->scales() != request.scales())
+      return hold_from(i, RequestPhase::kAdapters);
     if (!allocator_.has_room(asked, plan)) {
-      if (lets_others_pass(request)) continue;
-      return;
+      if (!lets_others_pass(request)) return hold_from(i, RequestPhase::kRoom);
+      request.timeline().hold(RequestPhase::kRoom);
+      continue;
     }
     if (!request.has_started()) request.source = source_of(request, plan);
     if (!is_defragmented && defragment(asked, plan, 0)) {
@@ -42,6 +51,19 @@ void RequestQueue::admit() {
     waiting_.erase(entry);
     allocate(std::move(admitted), plan, watch);
   }
+}
+
+// Notes why the requests from this place in the queue on are waiting.
+void RequestQueue::hold_from(std::size_t place, RequestPhase reason) {
+  for (; place < waiting_.size(); ++place) waiting_[place]->timeline().hold(reason);
+}
+
+// Who has yet to supply the state that the request will reuse. Empty if nobody has.
+std::optional<RequestPhase> RequestQueue::waits_for_state(RequestState& request,
+                                                          const cache::Plan& plan) {
+  if (waits_for_store(request, plan)) return RequestPhase::kStore;
+  if (waits_for_prefix(request, plan)) return RequestPhase::kPrefix;
+  return std::nullopt;
 }
 
 // The youngest requests make way, and go on where they were once it has ended.
@@ -114,6 +136,7 @@ Source RequestQueue::source_of(const RequestState& request, const cache::Plan& p
   Source source{
       .known = plan.known,
       .home = plan.tier,
+      .fetched = plan.fetched,
       .met_damage = request.source.met_damage,
       .outdated = on_disk ? on_disk->outdated : 0,
       .is_writing_limited = store_ != nullptr &&
@@ -127,12 +150,16 @@ Source RequestQueue::source_of(const RequestState& request, const cache::Plan& p
 
 void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan plan,
                             const Stopwatch& since) {
+  admitted->timeline().enter(RequestPhase::kRestoring);
   const std::size_t faults = controller_.faults();
   const SequenceId sequence = allocator_.allocate(demand(admitted.get()), plan);
   Running& running = running_.emplace_back(std::move(admitted), sequence, since, admissions_++);
   RequestState& request = *running.request;
   request.source.met_damage |= controller_.faults() > faults;
-  if (!request.has_started()) request.source.home = plan.tier;
+  if (!request.has_started()) {
+    request.source.home = plan.tier;
+    request.source.fetched = plan.fetched;
+  }
   last_admissions_[request.owner().tenant] = admissions_;
   controller_.tree().set_speculative(sequence, request.is_speculative);
   running.last_checkpoint = plan.resume;

@@ -57,8 +57,11 @@ struct EngineClient::Parts {
 
   std::unique_ptr<RequestState> look_up(Request request) {
     auto state = std::make_unique<RequestState>(std::move(request), vocabulary, context);
-    if (storage::TieredStore* store = scheduler.store())
+    if (storage::TieredStore* store = scheduler.store()) {
+      state->timeline().enter(RequestPhase::kStore);
       state->lookup.on_disk = store->find(state->prompt(), state->scope());
+      state->timeline().enter(RequestPhase::kBatch);
+    }
     return state;
   }
 

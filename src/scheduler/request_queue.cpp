@@ -97,6 +97,7 @@ bool RequestQueue::free_cells() {
   if (allocator_.evict_idle()) return true;
   if (running_.size() < 2) return false;
   preempt(running_.back());
+  waiting_.front()->timeline().hold(RequestPhase::kRoom);
   // The others go first. If it was a window's pool that ran out, the cells would seem to be there.
   may_admit_ = false;
   return true;
@@ -119,6 +120,7 @@ std::unique_ptr<RequestState> RequestQueue::retire(Running& running) {
 
 void RequestQueue::preempt(Running& running) {
   std::unique_ptr<RequestState> request = release(running);
+  request->timeline().enter(RequestPhase::kBatch);
   if (!request->is_idle) waiting_.push_front(std::move(request));
 }
 

@@ -96,6 +96,8 @@ class RequestQueue {
 
   // admission.cpp
   void admit_urgent();
+  void hold_from(std::size_t place, RequestPhase reason);
+  std::optional<RequestPhase> waits_for_state(RequestState& request, const cache::Plan& plan);
   void order_queue();
   bool lets_others_pass(RequestState& blocked);
   Source source_of(const RequestState& request, const cache::Plan& plan) const;

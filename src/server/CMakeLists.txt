@@ -1,6 +1,6 @@
 reprise_layer(server
   LAYERS base chat scheduler storage
-  LIBRARIES httplib::httplib spdlog::spdlog)
+  LIBRARIES fmt::fmt httplib::httplib spdlog::spdlog)
 target_compile_definitions(reprise_server PRIVATE
   CPPHTTPLIB_LISTEN_BACKLOG=1024 # the default of 5 drops a burst of connections
   REPRISE_VERSION="${PROJECT_VERSION}")

@@ -36,7 +36,8 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
 
 // cache_routes.cpp. `route` is the one that the body is meant for; empty goes by its fields.
 Json cache_explain(const RequestContext& call, std::string_view route);
-Json cache_state(const RequestContext& call);
+// With a `client`, only the requests that had this label.
+Json cache_state(const RequestContext& call, std::string_view client);
 
 // adapters.cpp. The list to set is the field `lora`.
 Json list_adapters(const RequestContext& call);

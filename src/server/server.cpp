@@ -2,6 +2,7 @@
 
 #include <httplib.h>
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <functional>
@@ -10,6 +11,7 @@
 #include "base/error.h"
 #include "scheduler/engine_client.h"
 #include "server/http/auth_http.h"
+#include "server/http/client_label.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
 #include "server/openai/stored_responses.h"
@@ -23,13 +25,22 @@ using httplib::Response;
 
 class Server::Impl {
  public:
-  explicit Impl(const ServerOptions& options)
-      : is_routed_(!options.socket.empty()), listener_(options) {
+  explicit Impl(const ServerOptions& options) : listener_(options) {
+    if (!options.socket.empty()) records_.router.emplace(options.socket);
     add_routes();
     listener_.start([this] {
       if (service().writes_text() && !service().scheduler().is_alive())
         throw Error(Error::Kind::kUnavailable, "the engine has stopped");
     });
+  }
+
+  // The router's counters go on from these readings.
+  ~Impl() {
+    try {
+      if (records_.router && service_) records_.router->update(take_readings(*service_, records_));
+    } catch (const std::exception& error) {
+      spdlog::warn("the router did not get the last metrics: {}", error.what());
+    }
   }
 
   void serve(Service service) {
@@ -38,10 +49,7 @@ class Server::Impl {
     ready_ = &*service_;
   }
 
-  void forget_text() {
-    records_.request_log.forget_text(std::nullopt);
-    records_.editors.forget(std::nullopt);
-  }
+  void forget_text() { records_.forget_text(std::nullopt); }
   std::vector<Scope> scopes() const { return listener_.auth().scopes(); }
   int port() const { return listener_.port(); }
 
@@ -50,9 +58,17 @@ class Server::Impl {
     get({"/props"}, props);
     get({"/models", "/v1/models"}, models);
     get({"/metrics"}, metrics);
-    get({"/cache/state"}, cache_state);
     get({"/slots"}, slots);
     get({"/lora-adapters"}, list_adapters);
+    if (records_.router) {
+      get({kReadingsPath}, [](const RequestContext& context) {
+        return Document{kJsonType, to_message(take_readings(context.service, context.records))};
+      });
+    }
+    listener_.get("/cache/state", [this](const Request& request, Response& response) {
+      answer(request, response,
+             cache_state(call(request, response, empty_body()), request.get_param_value("client")));
+    });
     listener_.get(kOneModelPath, [this](const Request& request, Response& response) {
       const Json listed = models(call(request, response, empty_body()));
       answer(request, response, one_model(listed.at("data"), request.matches[1].str()));
@@ -77,8 +93,10 @@ class Server::Impl {
     RequestContext context =
         call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
-    if (is_routed_)
+    if (records_.router) {
       context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
+      context.in_router = RouterWait::parse(request.get_header_value(RouterWait::kHeader));
+    }
     PostRoute::Answer reply = route.run(context, request);
     memory->settle();
     std::visit([&](auto& one) { answer(request, response, std::move(one)); }, reply);
@@ -107,7 +125,8 @@ class Server::Impl {
             .scope = scope,
             .has_common_scope = scope == listener_.auth().common_scope(),
             .is_owner = caller.is_owner,
-            .key = caller.quota_key};
+            .key = caller.quota_key,
+            .client = client_label(request)};
   }
 
   const Service& service() const {
@@ -116,7 +135,6 @@ class Server::Impl {
     return *service;
   }
 
-  bool is_routed_;
   Records records_;
   std::optional<Service> service_;
   std::atomic<const Service*> ready_ = nullptr;

@@ -86,7 +86,7 @@ TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
   const CapturedLog log;
   llama_completion(call({{"prompt", Tokens(1200, 400)}, {"n_predict", 1}}))
       ->collect({.hung_up = [] { return false; }});
-  EXPECT_NE(log.text().find("/route is at 512 of 1200 prompt tokens, 0 from the cache"),
+  EXPECT_NE(log.text().find("/route is at 512 of 1,200 prompt tokens: 0 cached, 512 prefilled"),
             std::string::npos)
       << log.text();
 }

@@ -58,6 +58,7 @@ void consider_store(Plan& plan, Tier tier, const Path& path, Position covered,
     return;
   }
   plan.resume = stored;
+  plan.fetched += tokens;
   plan.tier = tier;
 }
 

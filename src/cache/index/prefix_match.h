@@ -44,6 +44,7 @@ struct Plan {
   // `loaded`.
   Tier tier = Tier::kNone;
   Tier too_slow = Tier::kNone;  // it has more, but prefill is quicker
+  Position fetched = 0;         // how much later it resumes than it could without the stores
 
   bool fetches() const { return tier > Tier::kRam; }
   // The block to pin so that all that comes from RAM stays.

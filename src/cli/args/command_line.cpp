@@ -164,6 +164,8 @@ std::string usage() {
       "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
       "       reprise --models-dir FOLDER        serve several models\n"
       "       reprise launch AGENT               run a coding agent on a local model\n"
+      "       reprise status                     show a running server's models, requests and "
+      "cache\n"
       "       reprise cache list|verify|clear    look after the saved state on the disk\n"
       "       reprise check                      test a model and the cache on this machine\n"
       "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
+#include "cli/cache_aliases.h"
 #include "storage/disk/clear.h"
 #include "storage/response_store.h"
 
@@ -29,7 +30,7 @@ Works on a cache folder, also while servers use it.
   verify   reads every entry and the index; the exit status is 2 if any is damaged
   clear    deletes the entries and remembered replies, also from those servers' memory
 
-  --model NAME         clear only the entries of the model that `list` calls so
+  --model NAME         clear only one model, by its name in `list`, in a router or in --alias
   --cache-dir FOLDER   as for the server ($LLAMA_ARG_CACHE_DIR, $XDG_CACHE_HOME/reprise or
                        ~/.cache/reprise)
   --json               prints one JSON object
@@ -101,11 +102,18 @@ Outcome verify(const fs::path& folder) {
           faults.empty() ? EXIT_SUCCESS : kFoundFault};
 }
 
-Outcome clear(const fs::path& folder, const std::optional<std::string>& model) {
-  if (model && (model->empty() || storage::entry_files(folder, model).empty())) {
-    throw Error::invalid(
-        "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", *model));
+// The cache's name for a model that has entries. A router calls NAME.gguf by NAME, also before it
+// has served that file and noted so.
+std::string stored_name(const fs::path& folder, const std::string& name) {
+  for (const std::string& model : {name, model_with_alias(folder, name).value_or(name + ".gguf")}) {
+    if (!storage::entry_files(folder, model).empty()) return model;
   }
+  throw Error::invalid(
+      "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", name));
+}
+
+Outcome clear(const fs::path& folder, const std::optional<std::string>& name) {
+  const std::optional<std::string> model = name ? stored_name(folder, *name) : name;
   const auto [entries, bytes] = storage::clear_folder(folder, model);
   storage::ResponseStore({.folder = folder}).clear(model);
   return {fmt::format("deleted {} entries, {}\n", entries, size_text(bytes)),

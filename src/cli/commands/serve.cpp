@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
+#include "cli/cache_aliases.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"
 #include "cli/owner_token.h"
@@ -146,6 +147,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
   replies.keep_on(scheduler.store());
+  note_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 
   // Moved here so that it ends before the things that its handlers use.

@@ -42,4 +42,9 @@ std::string size_text(std::size_t bytes) {
   return std::format("{:.1f} GiB", in_mib(bytes) / 1024);
 }
 
+std::string duration_text(double seconds) {
+  if (seconds < 120) return std::format("{:.1f} s", seconds);
+  return std::format("{:.0f} min", seconds / 60);
+}
+
 }  // namespace reprise::cli

@@ -21,5 +21,7 @@ std::optional<std::string> take_value(Words& words, std::string_view flag);
 
 // Such as "149.6 MiB".
 std::string size_text(std::size_t bytes);
+// Such as "4.2 s" or "9 min".
+std::string duration_text(double seconds);
 
 }  // namespace reprise::cli

@@ -47,11 +47,6 @@ Settings launch_settings(const Agent& agent, Arguments flags) try {
               fmt::format("{}. Arguments for {} go after --", error.what(), agent.name));
 }
 
-std::string duration_text(double seconds) {
-  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
-  return fmt::format("{:.0f} min", seconds / 60);
-}
-
 std::string reuse_text(const CacheTotals& before, const CacheTotals& after) {
   const std::int64_t requests = after.requests - before.requests;
   const std::int64_t reused = after.reused - before.reused;

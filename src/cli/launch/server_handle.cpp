@@ -24,15 +24,6 @@ namespace {
 constexpr std::chrono::milliseconds kProbeInterval{50};
 constexpr std::size_t kLongestLog = 4 * kMiB;
 
-Endpoint named_endpoint(const Settings& settings) {
-  const server::ServerOptions& options = settings.server;
-  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
-  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
-  if (endpoint.host == "::") endpoint.host = "::1";
-  if (!options.keys.empty()) endpoint.key = options.keys.front();
-  return endpoint;
-}
-
 bool names_port(Arguments flags) {
   return std::ranges::count(given_flags(flags), find_flag("--port")->flag, &GivenFlag::flag) > 0;
 }

@@ -13,22 +13,6 @@
 namespace reprise::cli {
 namespace {
 
-struct ServerAnswer {
-  int status = 0;
-  std::string body;
-};
-
-ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
-  ServerAnswer answer;
-  const HttpRequest request{
-      .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
-  const auto keep = [&](std::string_view piece) {
-    return answer.body.append(piece).size() < 16 * kMiB;
-  };
-  answer.status = http_get_once(request, keep).status;
-  return answer;
-}
-
 std::string for_model(const char* path, const std::string& name) {
   std::string target = std::string(path) + "?model=";
   for (const unsigned char byte : name) target += std::format("%{:02X}", byte);
@@ -58,6 +42,26 @@ std::string Endpoint::url() const {
 
 bool Endpoint::is_loopback() const {
   return host == "localhost" || host == "::1" || host.starts_with("127.");
+}
+
+Endpoint named_endpoint(const Settings& settings) {
+  const server::ServerOptions& options = settings.server;
+  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
+  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
+  if (endpoint.host == "::") endpoint.host = "::1";
+  if (!options.keys.empty()) endpoint.key = options.keys.front();
+  return endpoint;
+}
+
+ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
+  ServerAnswer answer;
+  const HttpRequest request{
+      .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
+  const auto keep = [&](std::string_view piece) {
+    return answer.body.append(piece).size() < 16 * kMiB;
+  };
+  answer.status = http_get_once(request, keep).status;
+  return answer;
 }
 
 Probe probe_server(const Endpoint& endpoint) try {

@@ -1,4 +1,4 @@
-// What `launch` asks a server over HTTP.
+// What `launch` and `status` ask a server over HTTP.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,8 @@
 #include <string>
 
 namespace reprise::cli {
+
+struct Settings;
 
 struct Endpoint {
   std::string host;
@@ -17,6 +19,17 @@ struct Endpoint {
   std::string url() const;
   bool is_loopback() const;
 };
+
+// Where a server that was started with these settings is reached.
+Endpoint named_endpoint(const Settings& settings);
+
+struct ServerAnswer {
+  int status = 0;    // 0 if there was none
+  std::string body;  // empty unless it succeeded
+};
+
+// One GET, with the endpoint's key.
+ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path);
 
 struct ServedModel {
   std::string name;

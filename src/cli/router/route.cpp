@@ -5,7 +5,9 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/os/process.h"
@@ -17,6 +19,7 @@
 #include "cli/router/model_facts.h"
 #include "cli/router/model_list.h"
 #include "server/router/router.h"
+#include "storage/disk/clear.h"
 
 namespace reprise::cli {
 namespace {
@@ -45,6 +48,18 @@ ProcessOptions server_command(const server::RouterOptions& router, const server:
   // A model that comes back must not wait for the hub, nor become a newer one.
   if (place.has_run) command.arguments.emplace_back("--offline");
   return command;
+}
+
+// A model that has no process cannot tell the router of `reprise cache clear`. Nor does the router
+// know the cache's names for its models, so clearing any model drops the excerpts of all.
+void follow_clears(const std::stop_token& stop, server::Router& router) {
+  std::map<std::filesystem::path, storage::ClearWatch> watches;
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(storage::ClearWatch::kInterval)) {
+    for (const std::filesystem::path& folder : router.cache_folders()) {
+      storage::ClearWatch& watch = watches.try_emplace(folder, folder, std::nullopt).first->second;
+      if (watch.take()) router.forget_text(folder);
+    }
+  }
 }
 
 }  // namespace
@@ -83,7 +98,8 @@ int route(const Settings& given, Arguments arguments) {
     spdlog::warn("without the disk cache, a model that is unloaded forgets its conversations");
   }
   catch_stop_signals();
-  const server::Router router(options);
+  server::Router router(options);
+  const std::jthread clear_watch(follow_clears, std::ref(router));
   log_address(options.server, router.port());
   while (!wait_for_stop_signal(std::chrono::milliseconds(50))) {
     if (const std::optional<int> status = router.failed_start()) return *status;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "scheduler/request/request.h"
+#include "scheduler/request/timeline.h"
 
 namespace reprise::scheduler {
 
@@ -40,12 +41,16 @@ class OutputStream {
   }
   void cancel() { cancelled_ = true; }
 
+  // The scheduler keeps it, and the caller may read it at any time.
+  Timeline& timeline() { return timeline_; }
+
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Event> events_;
   std::optional<Error> error_;
   std::atomic<bool> cancelled_ = false;
+  Timeline timeline_;
 };
 
 // The caller's end of a request. Destroying it stops the work within a micro-batch, and what was
@@ -62,6 +67,7 @@ class Reply {
   std::optional<Event> next(std::chrono::milliseconds patience) {
     return output_->receive(patience);
   }
+  Timeline::Reading timeline() const { return output_->timeline().read(); }
 
  private:
   std::shared_ptr<OutputStream> output_;

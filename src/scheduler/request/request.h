@@ -49,6 +49,7 @@ struct Source {
   Position known = 0;        // tokens of it that lie on a path in some tier, resumable or not
   Tokens other_way;          // how that path goes on where the prompt leaves it, if it does
   Tier home = Tier::kNone;   // the farthest that supplied any of the reused tokens
+  Position fetched = 0;      // reused tokens that only the disk or the bucket could supply
   bool met_damage = false;   // a block that it would have used was unusable
   double seconds_saved = 0;  // at the measured speed of prefill, less the time to restore
   Position outdated = 0;     // tokens of it that the disk has only from another engine

@@ -74,6 +74,7 @@ void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& 
     restore_seconds_ = since.seconds();
     usage_.reused = resume;
   }
+  timeline().enter(usage_.generated > 0 ? RequestPhase::kDecode : RequestPhase::kPrefill);
   if (usage_.generated > 0) return;
   usage_.reused = std::min(usage_.reused, resume);
   output_->send(Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source),
@@ -95,7 +96,10 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
   tokens_.push_back(token);
   generated.was_drafted = token == drafted;
   if (generated.was_drafted) ++usage_.accepted;
-  if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
+  if (++usage_.generated == 1) {
+    usage_.prompt_seconds = watch_.seconds();
+    timeline().enter(RequestPhase::kDecode);
+  }
 
   const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);
   std::optional<std::size_t> last_bytes;
@@ -131,6 +135,7 @@ void RequestState::finish(double token_seconds) {
   usage_.source = source;
   usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
+  timeline().enter(RequestPhase::kEnded);
   output_->send(Finished{*ending_, stop().value_or(""), usage_, request_.slot.value_or(0)});
 }
 

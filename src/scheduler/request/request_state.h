@@ -54,6 +54,7 @@ class RequestState {
   bool only_holds() const { return only_holds_; }
 
   const std::shared_ptr<OutputStream>& output() const { return output_; }
+  Timeline& timeline() const { return output_->timeline(); }
 
   // The prompt, then the reply so far. The last token is never in a sequence before its logits are
   // wanted, so a request always has at least one token to read.

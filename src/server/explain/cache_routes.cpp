@@ -44,32 +44,13 @@ Json to_json(const TreeSnapshot& picture) {
   return nodes;
 }
 
-Json to_json(const Totals& totals) {
-  return {{"requests", totals.requests},
-          {"reused", totals.reused},
-          {"read", totals.read},
-          {"reread", totals.reread},
-          {"seconds_saved", totals.seconds_saved}};
-}
-
-Json to_json(const Report& report) {
-  return {{"id", report.id},
-          {"time", report.time},
-          {"request_id", report.request_id},
-          {"route", report.route},
-          {"ending", report.ending},
-          {"prompt_tokens", report.prompt_tokens},
-          {"generated", report.generated},
-          {"first_token_seconds", report.first_token_seconds},
-          {"cache", server::to_json(report.cache)}};
-}
-
 }  // namespace
 
 Json cache_explain(const RequestContext& call, std::string_view route) {
   const auto explain = [&](scheduler::Request request, std::optional<Outline> chat) {
     const Explainer explainer(call, request, std::move(chat));
-    return to_json(explainer.explain(call.service.scheduler().explain(std::move(request))));
+    const scheduler::Usage usage = call.service.scheduler().explain(std::move(request));
+    return cache_object(explainer.explain(usage), usage);
   };
   const bool may_refer = route.empty() || route.ends_with("/responses");
   const RequestContext whole = may_refer ? with_stored_items(call) : call;
@@ -79,14 +60,16 @@ Json cache_explain(const RequestContext& call, std::string_view route) {
   return explain(std::move(prepared.request), std::move(prepared.outline));
 }
 
-Json cache_state(const RequestContext& call) {
+Json cache_state(const RequestContext& call, std::string_view client) {
   Json out{{"model", call.service.model.name}, {"status", "loaded"}};
+  // Read before the history, so that a request that ends meanwhile is in at least one of them.
+  const std::vector<Activity> open = call.records.active.all();
+  out.update(to_json(call.records.request_log.history(call.scope, client), call.is_owner));
   if (!call.service.writes_text()) return out;
   scheduler::EngineClient& scheduler = call.service.scheduler();
   const scheduler::Status status = scheduler.status();
   const Scope scope = scheduler::scaled(call.scope, read_scales(call));
   const auto in_memory = status.trees->find(scope);
-  const History history = call.records.request_log.history(call.scope);
 
   Json homes = Json::object();
   for (const auto& [name, use] : tiers_of(status, scheduler.context())) {
@@ -97,15 +80,10 @@ Json cache_state(const RequestContext& call) {
     homes["disk"].update({{"writes", kWriting.at(static_cast<std::size_t>(status.writing))},
                           {"write_budget_left", status.share_of_writes_left}});
   }
-  Json requests = Json::array();
-  for (Report report : history.recent) {
-    if (std::optional<Fork>& fork = report.cache.fork; fork && !call.is_owner)
-      fork->was = fork->now = std::nullopt;
-    requests.push_back(to_json(report));
-  }
   Json active = Json::array();
-  for (const Activity& activity : call.records.active.all()) {
-    if (activity.scope == call.scope) active.push_back(server::to_json(activity, status));
+  for (const Activity& activity : open) {
+    if (activity.scope == call.scope && (client.empty() || activity.client == client))
+      active.push_back(server::to_json(activity, status));
   }
   out.update(
       {{"context", scheduler.context()},
@@ -117,9 +95,7 @@ Json cache_state(const RequestContext& call) {
        {"trees",
         {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
          {"disk", to_json(scheduler.draw_disk(scope))}}},
-       {"totals", to_json(history.totals)},
-       {"active", std::move(active)},
-       {"requests", std::move(requests)}});
+       {"active", std::move(active)}});
   return out;
 }
 

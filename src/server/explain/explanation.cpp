@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <format>
-
 namespace reprise::server {
 namespace {
 
@@ -36,23 +34,6 @@ Json to_json(const Explanation& explanation) {
   }
   if (!explanation.advice.empty()) out["advice"] = explanation.advice;
   return out;
-}
-
-std::string for_log(const Explanation& explanation) {
-  std::string text = std::format("Its cause is {}", cause_name(explanation.cause));
-  if (const std::optional<Fork>& fork = explanation.fork) {
-    const std::string message = fork->message ? std::format("message {}, ", *fork->message) : "";
-    text += std::format(": it leaves an earlier prompt at token {} ({}{})", fork->token, message,
-                        fork->field);
-    if (fork->cost) text += std::format(", which cost {} tokens", *fork->cost);
-  }
-  text += '.';
-  if (explanation.reread > 0) text += std::format(" {} were read again.", explanation.reread);
-  if (explanation.home != Tier::kNone) {
-    text += std::format(" The cache ({}) saved {:.1f} s.", tier_name(explanation.home),
-                        explanation.seconds_saved);
-  }
-  return explanation.advice.empty() ? text : text + ' ' + explanation.advice;
 }
 
 }  // namespace reprise::server

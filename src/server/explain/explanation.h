@@ -64,7 +64,5 @@ struct Explanation {
 // Null for kNone.
 Json to_json(Tier home);
 Json to_json(const Explanation& explanation);
-// The cause and the fork's place, with none of the prompt's text.
-std::string for_log(const Explanation& explanation);
 
 }  // namespace reprise::server

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "server/http/client_label.h"
 #include "server/http/exchange.h"
 #include "server/http/request_limits.h"
 
@@ -91,6 +92,8 @@ bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
            Failure{.status = httplib::Unauthorized_401, .message = "Invalid API Key"});
   } else if (request.get_header_value_u64("Content-Length") > kMostBodyBytes) {
     response.status = httplib::PayloadTooLarge_413;  // httplib would first read all of it
+  } else if (const std::optional<Failure> failure = check_client_label(request)) {
+    answer(request, response, *failure);
   } else {
     return true;
   }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/os/peer.h"
+#include "server/http/client_label.h"
 #include "server/http/exchange.h"
 
 namespace reprise::server {
@@ -134,7 +135,8 @@ bool TimedServer::process_and_close_socket(socket_t socket) {
       httplib::detail::SocketStream inner(socket, read_timeout_sec_, read_timeout_usec_,
                                           write_timeout_sec_, write_timeout_usec_);
       TimedStream stream(inner, waiter_, seconds(read_timeout_sec_));
-      const auto begin_body = [&](const httplib::Request& request) {
+      const auto set_up = [&](httplib::Request& request) {
+        take_client_prefix(request);
         stream.begin_body(has_body(request));
       };
       Endpoint remote;
@@ -142,7 +144,7 @@ bool TimedServer::process_and_close_socket(socket_t socket) {
       stream.get_remote_ip_and_port(remote.address, remote.port);
       stream.get_local_ip_and_port(local.address, local.port);
       const bool is_answered = process_request(stream, remote.address, remote.port, local.address,
-                                               local.port, is_last, is_closed, begin_body);
+                                               local.port, is_last, is_closed, set_up);
       return is_answered && !stream.has_failed() && !has_refused;
     } catch (const std::bad_alloc&) {
       return false;  // outside a route, where nothing can answer

@@ -86,8 +86,8 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   const int slot = slot_in_path(id);
   const Owner caller{call.scope, call.tenant()};
   if (action == "erase") {
-    call.records.request_log.forget_text(call.scope);
-    call.records.editors.forget(call.scope);
+    if (!call.records.forget_text(call.scope))
+      throw Error::failed("nothing is erased, as the router does not answer; try again");
     service.stored_responses().erase(call.scope, service.scheduler().conversation(slot, caller));
     const scheduler::Erased erased = service.scheduler().erase_slot(slot, caller);
     service.prompt_builder().forget(call.scope, erased.conversation);

@@ -35,15 +35,20 @@ Pace pace_of(const Activity& activity, const scheduler::Status& status) {
 Json to_json(const Activity& activity, const scheduler::Status& status) {
   constexpr std::array kStages{"queued", "prompt", "reply"};
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  const auto text_or_null = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
   const Pace pace = pace_of(activity, status);
   return {{"request_id", activity.request_id},
           {"route", activity.route},
+          {"client", text_or_null(activity.client)},
+          {"waiting_for", text_or_null(activity.waiting_for)},
           {"stage", kStages.at(static_cast<std::size_t>(pace.stage))},
           {"prompt_tokens", activity.prompt_tokens},
           {"reused", activity.usage.reused},
           {"done", pace.done},
           {"generated", activity.usage.generated},
-          {"seconds", activity.age.seconds()},
+          {"seconds", activity.seconds_in_router + activity.age.seconds()},
           {"tokens_per_second", or_null(pace.tokens_per_second)},
           {"seconds_left", or_null(pace.seconds_left)},
           {"draft_gain", pace.draft_gain}};
@@ -59,8 +64,14 @@ ActiveRequests::Entry::~Entry() {
   owner_.activities_.erase(place_);
 }
 
+void ActiveRequests::Entry::set_waiting_for(std::string reason) {
+  const std::scoped_lock lock(owner_.mutex_);
+  place_->waiting_for = std::move(reason);
+}
+
 void ActiveRequests::Entry::update(int slot, const scheduler::Usage& usage) {
   const std::scoped_lock lock(owner_.mutex_);
+  place_->waiting_for.clear();
   place_->slot = slot;
   place_->usage = usage;
   place_->since_event = {};

@@ -19,9 +19,12 @@ namespace reprise::server {
 struct Activity {
   std::string request_id;
   std::string route;
+  std::string client;  // its label, or empty
   Scope scope;
-  Stopwatch age;
+  Stopwatch age;  // in this process
+  double seconds_in_router = 0;
   Position prompt_tokens = 0;
+  std::string waiting_for;  // or empty
   std::optional<int> slot;  // once it has left the queue
   scheduler::Usage usage;
   Stopwatch since_event;
@@ -54,6 +57,7 @@ class ActiveRequests {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
+    void set_waiting_for(std::string reason);
     void update(int slot, const scheduler::Usage& usage);
 
    private:

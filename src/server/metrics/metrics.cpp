@@ -1,153 +1,188 @@
-// /metrics, in Prometheus's text format.
+#include "server/metrics/metrics.h"
+
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <format>
-#include <map>
-#include <string>
 #include <string_view>
+#include <vector>
 
-#include "scheduler/engine_client.h"
-#include "server/metrics/tiers.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
 namespace reprise::server {
 namespace {
 
+// The format takes any UTF-8, and has only these three escapes.
+std::string metric_label(std::string_view name, const std::string& value) {
+  std::string text = std::format("{}=\"", name);
+  for (const char c : Json::parse(to_text(value)).get<std::string>()) {
+    if (c == '\\' || c == '"' || c == '\n') text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + '"';
+}
+
+// Collects samples model by model. The format wants all of a metric's together, under one heading.
 class Exposition {
  public:
+  void begin_model(const std::optional<std::string>& label) {
+    model_ = label ? metric_label("model", *label) : "";
+  }
+
   // Opens a metric. A name that ends in _total is a counter.
   Exposition& metric(std::string_view name, std::string_view help, std::string_view type = "") {
-    name_ = name;
+    open_ = std::ranges::find(metrics_, name, &Metric::name) - metrics_.begin();
+    if (open_ < metrics_.size()) return *this;
     if (type.empty()) type = name.ends_with("_total") ? "counter" : "gauge";
-    text_ += std::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+    metrics_.push_back({name, std::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type)});
     return *this;
   }
 
-  // `suffix` follows the name: labels, or a part of a histogram.
-  void sample(auto value, std::string_view suffix = "") {
-    text_ += std::format("{}{} {}\n", name_, suffix, value);
+  // `suffix` names a part of a histogram.
+  void sample(auto value, const std::string& label = "", std::string_view suffix = "") {
+    std::string labels = model_ + (model_.empty() || label.empty() ? "" : ",") + label;
+    if (!labels.empty()) labels = '{' + labels + '}';
+    Metric& open = metrics_.at(open_);
+    open.text += std::format("{}{}{} {}\n", open.name, suffix, labels, value);
   }
 
-  const std::string& text() const { return text_; }
+  std::string text() const {
+    std::string all;
+    for (const Metric& one : metrics_) all += one.text;
+    return all;
+  }
 
  private:
-  std::string_view name_;
-  std::string text_;
+  struct Metric {
+    std::string_view name;
+    std::string text;
+  };
+
+  std::vector<Metric> metrics_;
+  std::size_t open_ = 0;
+  std::string model_;
 };
 
-void add_llama_names(Exposition& out, const Statistics& served, const scheduler::Status& status) {
+void add_llama_names(Exposition& out, const Statistics& served, const Readings& now) {
   const Totals& all = served.all;
-  const scheduler::Counts& counts = status.counts;
-  out.metric("llamacpp:prompt_tokens_total", "Prompt tokens read.").sample(all.read);
+  const std::int64_t prefilled = all.read + now.embedded_tokens;
+  const double prompt_seconds = all.prompt_seconds + now.embedding_seconds;
+  out.metric("llamacpp:prompt_tokens_total", "Prompt tokens prefilled.").sample(prefilled);
   out.metric("llamacpp:prompt_tokens_cached_total", "Prompt tokens reused.").sample(all.reused);
-  out.metric("llamacpp:spec_decode_num_drafts_total", "Drafts verified.").sample(counts.drafts);
+  out.metric("llamacpp:spec_decode_num_drafts_total", "Drafts verified.").sample(now.drafts);
   out.metric("llamacpp:spec_decode_num_draft_tokens_total", "Tokens drafted.").sample(all.drafted);
   out.metric("llamacpp:spec_decode_num_accepted_tokens_total", "Drafted tokens that were right.")
       .sample(all.accepted);
-  out.metric("llamacpp:prompt_seconds_total", "Time spent on prompts.").sample(all.prompt_seconds);
-  out.metric("llamacpp:tokens_predicted_total", "Reply tokens written.").sample(all.generated);
+  out.metric("llamacpp:prompt_seconds_total", "Time spent on prompts.").sample(prompt_seconds);
+  out.metric("llamacpp:tokens_predicted_total", "Reply tokens generated.").sample(all.generated);
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
       .sample(all.reply_seconds);
   out.metric("llamacpp:n_decode_total", "Batches decoded.")
-      .sample(counts.decodes + served.embedded);
+      .sample(now.decodes + now.embedded_inputs);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
       .sample(served.longest);
-  out.metric("llamacpp:prompt_tokens_seconds", "Prompt tokens read a second, since the start.")
-      .sample(rate(all.read, all.prompt_seconds));
+  out.metric("llamacpp:prompt_tokens_seconds", "Tokens prefilled a second, since the start.")
+      .sample(rate(prefilled, prompt_seconds));
   out.metric("llamacpp:predicted_tokens_seconds", "Reply tokens a second, since the start.")
       .sample(rate(all.generated - served.waits, all.reply_seconds));
-  out.metric("llamacpp:requests_processing", "Requests that are running.").sample(status.running);
-  out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(status.waiting);
+  out.metric("llamacpp:requests_processing", "Requests that are running.").sample(now.load.running);
+  out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(now.load.waiting);
   out.metric("llamacpp:n_busy_slots_per_decode", "Sequences in the average batch.")
-      .sample(rate(counts.decoded_sequences, counts.decodes));
+      .sample(rate(now.decoded_sequences, now.decodes));
 }
 
-void add_causes(Exposition& out, const Statistics& served) {
+void add_reuse(Exposition& out, const Statistics& served) {
   const auto add = [&](const char* name, const char* help, std::int64_t Totals::* member) {
     out.metric(name, help);
-    for (std::size_t i = 0; i < kCauseNames.size(); ++i) {
-      out.sample(served.by_cause[i].*member, std::format("{{cause=\"{}\"}}", kCauseNames[i]));
-    }
+    for (std::size_t i = 0; i < kCauseNames.size(); ++i)
+      out.sample(served.by_cause[i].*member, metric_label("cause", kCauseNames[i]));
   };
   add("reprise_requests_total", "Requests that have ended.", &Totals::requests);
   add("reprise_tokens_reused_total", "Prompt tokens taken from the cache.", &Totals::reused);
-  add("reprise_tokens_reread_total", "Prompt tokens read though seen before.", &Totals::reread);
-  out.metric("reprise_seconds_saved_total", "Reading time that the cache saved.")
+  add("reprise_tokens_reread_total", "Prompt tokens prefilled though seen before.",
+      &Totals::reread);
+  out.metric("reprise_tokens_reused_from_disk_total", "Reused tokens from the disk or the bucket.")
+      .sample(served.all.reused_from_disk);
+  out.metric("reprise_tokens_reused_from_other_total",
+             "Reused tokens that another conversation left in memory.")
+      .sample(served.all.reused_from_other);
+  out.metric("reprise_seconds_saved_total",
+             "Estimated prefill time saved against no cache at all, not against another server.")
       .sample(served.all.seconds_saved);
 }
 
-void add_tiers(Exposition& out, const scheduler::Status& status, Position context) {
-  using scheduler::TierUse;
-  const auto add = [&](const char* name, const char* help, std::size_t TierUse::* member) {
+void add_tiers(Exposition& out, const Readings& now) {
+  const auto add = [&](const char* name, const char* help, std::size_t TierReading::* member) {
     out.metric(name, help);
-    for (const auto& [home, use] : tiers_of(status, context)) {
-      out.sample(use.*member, std::format("{{home=\"{}\"}}", home));
-    }
+    for (const auto& [tier, use] : now.tiers) out.sample(use.*member, metric_label("home", tier));
   };
-  add("reprise_cache_bytes", "State that a home holds.", &TierUse::bytes);
-  add("reprise_cache_budget_bytes", "State that a home may hold.", &TierUse::budget);
-  add("reprise_cache_written_bytes_total", "State written to a home.", &TierUse::bytes_written);
-  add("reprise_cache_faults_total", "Faults that became misses.", &TierUse::faults);
+  add("reprise_cache_bytes", "State that a tier holds.", &TierReading::bytes);
+  add("reprise_cache_budget_bytes", "State that a tier may hold.", &TierReading::budget);
+  add("reprise_cache_written_bytes_total", "State written to a tier.", &TierReading::bytes_written);
+  add("reprise_cache_faults_total", "Faults that became misses.", &TierReading::faults);
   out.metric("reprise_cache_write_budget_left", "The share of the day's disk writes that is left.")
-      .sample(status.share_of_writes_left);
+      .sample(now.share_of_writes_left);
   out.metric("reprise_cache_dropped_total", "Blocks dropped unwritten, as the disk was behind.")
-      .sample(status.counts.blocks_dropped);
+      .sample(now.blocks_dropped);
   out.metric("reprise_cache_copied_bytes_total", "KV copied out of the engine.")
-      .sample(status.counts.span_bytes_copied);
-  out.metric("reprise_tokens_read_ahead_total", "Tokens read in idle time.")
-      .sample(status.counts.tokens_read_ahead);
+      .sample(now.span_bytes_copied);
+  out.metric("reprise_tokens_read_ahead_total", "Tokens prefilled in idle time.")
+      .sample(now.tokens_read_ahead);
 }
 
-void add_active(Exposition& out, const ActiveRequests& active, const scheduler::Status& status) {
-  std::int64_t tokens = 0;
-  std::int64_t done = 0;
-  double seconds_left = 0;
-  std::map<Stage, double> speeds;
-  scheduler::Usage replies;
-  for (const Activity& activity : active.all()) {
-    const Pace pace = pace_of(activity, status);
-    speeds[pace.stage] += pace.tokens_per_second.value_or(0);
-    replies.generated += activity.usage.generated;
-    replies.accepted += activity.usage.accepted;
-    if (pace.stage != Stage::kPrompt) continue;
-    tokens += activity.prompt_tokens;
-    done += pace.done;
-    seconds_left = std::max(seconds_left, pace.seconds_left.value_or(0));
-  }
-  out.metric("reprise_active_prompt_tokens", "Tokens of the prompts being read.").sample(tokens);
-  out.metric("reprise_active_prompt_tokens_done", "Those reused or read so far.").sample(done);
-  out.metric("reprise_active_seconds_left", "Until the last of them is read.").sample(seconds_left);
+void add_active(Exposition& out, const Load& load) {
+  out.metric("reprise_active_prompt_tokens", "Tokens of the prompts in prefill.")
+      .sample(load.prompt_tokens);
+  out.metric("reprise_active_prompt_tokens_done", "Those reused or prefilled so far.")
+      .sample(load.prompt_tokens_done);
+  out.metric("reprise_active_seconds_left", "Until the last of them is prefilled.")
+      .sample(load.seconds_left);
   out.metric("reprise_active_tokens_per_second", "The speed of the running requests.");
-  out.sample(speeds[Stage::kPrompt], R"({stage="prompt"})");
-  out.sample(speeds[Stage::kReply], R"({stage="reply"})");
+  out.sample(load.prefill_speed, metric_label("stage", "prompt"));
+  out.sample(load.decode_speed, metric_label("stage", "reply"));
   out.metric("reprise_active_draft_gain", "Tokens a step of the running replies.")
-      .sample(std::max(1.0, rate(replies.generated, replies.generated - replies.accepted)));
+      .sample(load.draft_gain);
 }
 
-void add_waits(Exposition& out, const Statistics& served) {
+void add_times(Exposition& out, const Statistics& served) {
+  out.metric("reprise_request_seconds_total", "The time of the requests that have ended.");
+  const Json phases = to_json(served.all.seconds);
+  for (const auto& [phase, seconds] : phases.items())
+    out.sample(seconds.get<double>(), metric_label("phase", phase));
+
   out.metric("reprise_first_token_seconds", "From arrival to the first token.", "histogram");
   for (std::size_t i = 0; i < Statistics::kWaitBounds.size(); ++i) {
-    out.sample(served.waits_within[i],
-               std::format("_bucket{{le=\"{}\"}}", Statistics::kWaitBounds[i]));
+    const std::string bound = std::format("{}", Statistics::kWaitBounds[i]);
+    out.sample(served.waits_within[i], metric_label("le", bound), "_bucket");
   }
-  out.sample(served.waits, "_bucket{le=\"+Inf\"}");
-  out.sample(served.wait_seconds, "_sum");
-  out.sample(served.waits, "_count");
+  out.sample(served.waits, metric_label("le", "+Inf"), "_bucket");
+  out.sample(served.wait_seconds, "", "_sum");
+  out.sample(served.waits, "", "_count");
 }
 
 }  // namespace
 
-Document metrics(const RequestContext& call) {
-  const Statistics served = call.records.request_log.statistics();
-  const scheduler::Status status =
-      call.service.writes_text() ? call.service.scheduler().status() : scheduler::Status();
+std::string metrics_text(std::span<const ModelMetrics> models) {
   Exposition out;
-  add_llama_names(out, served, status);
-  add_causes(out, served);
-  add_tiers(out, status, call.service.context);
-  add_active(out, call.records.active, status);
-  add_waits(out, served);
-  return {.type = kMetricsType, .bytes = out.text()};
+  for (const ModelMetrics& model : models) {
+    out.begin_model(model.label);
+    out.metric("reprise_model_loaded", "1 while the model is loaded.")
+        .sample(model.is_loaded ? 1 : 0);
+    if (!model.has_run) continue;
+    add_llama_names(out, model.served, model.readings);
+    add_reuse(out, model.served);
+    add_tiers(out, model.readings);
+    add_active(out, model.readings.load);
+    add_times(out, model.served);
+  }
+  return out.text();
+}
+
+Document metrics(const RequestContext& call) {
+  const ModelMetrics own{.served = call.records.request_log.statistics(),
+                         .readings = take_readings(call.service, call.records)};
+  return {.type = kMetricsType, .bytes = metrics_text({&own, 1})};
 }
 
 }  // namespace reprise::server

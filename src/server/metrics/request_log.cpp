@@ -1,17 +1,24 @@
 #include "server/metrics/request_log.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <ctime>
+#include <functional>
+#include <iterator>
 #include <utility>
+
+#include "base/stopwatch.h"
 
 namespace reprise::server {
 namespace {
 
 void count(const Report& report, Statistics& statistics) {
-  statistics.all.add(report);
-  statistics.by_cause.at(static_cast<std::size_t>(report.cache.cause)).add(report);
-  statistics.longest = std::max(statistics.longest, report.prompt_tokens + report.generated);
-  if (report.generated == 0) return;
+  const auto generated = static_cast<Position>(report.totals.generated);
+  statistics.all.add(report.totals);
+  statistics.by_cause.at(static_cast<std::size_t>(report.cause)).add(report.totals);
+  statistics.longest = std::max(statistics.longest, report.prompt_tokens + generated);
+  if (generated == 0) return;
   ++statistics.waits;
   statistics.wait_seconds += report.first_token_seconds;
   for (std::size_t i = 0; i < Statistics::kWaitBounds.size(); ++i) {
@@ -19,58 +26,123 @@ void count(const Report& report, Statistics& statistics) {
   }
 }
 
+// Moves the entry with `key` to the front, or adds it there and keeps the first `most`.
+template <typename Entry>
+Entry& most_recent(std::list<Entry>& entries, const decltype(Entry::key)& key, std::size_t most) {
+  auto entry = std::ranges::find(entries, key, &Entry::key);
+  if (entry == entries.end()) entry = entries.insert(entry, {.key = key});
+  entries.splice(entries.begin(), entries, entry);
+  if (entries.size() > most) entries.pop_back();
+  return *entry;
+}
+
+Json totals_json(const Totals& totals) {
+  return {{"requests", totals.requests},
+          {"reused", totals.reused},
+          {"reused_from_disk", totals.reused_from_disk},
+          {"reused_from_other", totals.reused_from_other},
+          {"read", totals.read},
+          {"reread", totals.reread},
+          {"generated", totals.generated},
+          {"seconds", to_json(totals.seconds)},
+          {"seconds_saved", totals.seconds_saved},
+          {"saved_against", kSavedAgainst}};
+}
+
+Json report_json(const Report& report) {
+  return {{"id", report.id},
+          {"time", report.time},
+          {"request_id", report.request_id},
+          {"model", report.model},
+          {"client", report.client.empty() ? Json() : Json(report.client)},
+          {"route", report.route},
+          {"ending", report.ending},
+          {"prompt_tokens", report.prompt_tokens},
+          {"generated", report.totals.generated},
+          {"first_token_seconds", report.first_token_seconds},
+          {"cache", Json::parse(report.cache)}};
+}
+
 }  // namespace
 
-void Totals::add(const Report& report) {
-  ++requests;
-  reused += report.cache.reused;
-  read += report.cache.read;
-  reread += report.cache.reread;
-  generated += report.generated;
-  drafted += report.drafted;
-  accepted += report.accepted;
-  seconds_saved += report.cache.seconds_saved;
-  prompt_seconds += report.prompt_seconds;
-  reply_seconds += report.reply_seconds;
+void Totals::add(const Totals& more) {
+  requests += more.requests;
+  reused += more.reused;
+  reused_from_disk += more.reused_from_disk;
+  reused_from_other += more.reused_from_other;
+  read += more.read;
+  reread += more.reread;
+  generated += more.generated;
+  drafted += more.drafted;
+  accepted += more.accepted;
+  seconds_saved += more.seconds_saved;
+  prompt_seconds += more.prompt_seconds;
+  reply_seconds += more.reply_seconds;
+  seconds.waiting += more.seconds.waiting;
+  seconds.restoring += more.seconds.restoring;
+  seconds.prefill += more.seconds.prefill;
+  seconds.decode += more.seconds.decode;
+}
+
+void Report::drop_excerpts() {
+  Json object = Json::parse(cache);
+  if (!object.contains("fork")) return;
+  object["fork"].erase("was");
+  object["fork"].erase("now");
+  cache = to_text(object);
+}
+
+void History::add(const History& more) {
+  totals.add(more.totals);
+  recent.insert(recent.end(), more.recent.begin(), more.recent.end());
+  std::ranges::stable_sort(recent, std::greater(), &Report::logged_at);
+  recent.resize(std::min(recent.size(), RequestLog::kMostRecent));
+}
+
+Json to_json(const History& history, bool is_owner) {
+  Json requests = Json::array();
+  for (Report report : history.recent) {
+    if (!is_owner) report.drop_excerpts();
+    requests.push_back(report_json(report));
+  }
+  return {{"totals", totals_json(history.totals)}, {"requests", std::move(requests)}};
 }
 
 void RequestLog::add(Scope scope, Report report) {
   const std::scoped_lock lock(mutex_);
   count(report, statistics_);
 
-  auto history = std::ranges::find(histories_, scope, &History::scope);
-  if (history == histories_.end()) history = histories_.insert(history, {.scope = scope});
-  histories_.splice(histories_.begin(), histories_, history);
-  if (histories_.size() > kMostScopes) histories_.pop_back();
-
-  history->totals.add(report);
-  report.id = history->totals.requests;
+  OfScope& own = most_recent(scopes_, scope, kMostScopes);
+  if (!report.client.empty())
+    most_recent(own.clients, report.client, kMostClients).totals.add(report.totals);
+  History& history = own.history;
+  history.totals.add(report.totals);
+  report.id = history.totals.requests;
   report.time = std::time(nullptr);
-  history->recent.push_front(std::move(report));
-  if (history->recent.size() > kMostRecent) history->recent.pop_back();
-}
-
-void RequestLog::add_embedded(Position tokens, double seconds) {
-  const std::scoped_lock lock(mutex_);
-  ++statistics_.embedded;
-  statistics_.all.read += tokens;
-  statistics_.all.prompt_seconds += seconds;
+  report.logged_at = kSteadyClock.now();
+  history.recent.push_front(std::move(report));
+  if (history.recent.size() > kMostRecent) history.recent.pop_back();
 }
 
 void RequestLog::forget_text(std::optional<Scope> scope) {
   const std::scoped_lock lock(mutex_);
-  for (History& history : histories_) {
-    if (scope && history.scope != scope) continue;
-    for (Report& report : history.recent) {
-      if (std::optional<Fork>& fork = report.cache.fork) fork->was = fork->now = std::nullopt;
-    }
+  for (OfScope& one : scopes_) {
+    if (scope && one.key != scope) continue;
+    for (Report& report : one.history.recent) report.drop_excerpts();
   }
 }
 
-History RequestLog::history(Scope scope) const {
+History RequestLog::history(Scope scope, std::string_view client) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(histories_, scope, &History::scope);
-  return found == histories_.end() ? History{.scope = scope} : *found;
+  const auto own = std::ranges::find(scopes_, scope, &OfScope::key);
+  if (own == scopes_.end()) return {};
+  if (client.empty()) return own->history;
+  const auto labelled = std::ranges::find(own->clients, client, &OfClient::key);
+  if (labelled == own->clients.end()) return {};
+  History history{.totals = labelled->totals};
+  std::ranges::copy_if(own->history.recent, std::back_inserter(history.recent),
+                       [&](const Report& report) { return report.client == client; });
+  return history;
 }
 
 Statistics RequestLog::statistics() const {

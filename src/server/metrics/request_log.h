@@ -7,50 +7,62 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 #include "base/key.h"
-#include "server/explain/explanation.h"
+#include "server/metrics/accounts.h"
 
 namespace reprise::server {
 
-// A request that has left the queue and ended, in whatever way.
-struct Report {
-  std::int64_t id = 0;  // counts the requests of its scope
-  std::int64_t time = 0;
-  std::string request_id;
-  std::string route;
-  std::string ending;
-  Position prompt_tokens = 0;
-  int generated = 0;
-  int drafted = 0;
-  int accepted = 0;
-  double first_token_seconds = 0;  // from its arrival; 0 if it had none
-  double prompt_seconds = 0;
-  double reply_seconds = 0;
-  Explanation cache;
-};
-
+// Of one request, or summed over many.
 struct Totals {
   std::int64_t requests = 0;
   std::int64_t reused = 0;
+  std::int64_t reused_from_disk = 0;
+  std::int64_t reused_from_other = 0;
   std::int64_t read = 0;
   std::int64_t reread = 0;
   std::int64_t generated = 0;
   std::int64_t drafted = 0;
   std::int64_t accepted = 0;
   double seconds_saved = 0;
-  double prompt_seconds = 0;
+  double prompt_seconds = 0;  // this and the next as in llama-server's `timings`
   double reply_seconds = 0;
+  PhaseSeconds seconds;
 
-  void add(const Report& report);
+  void add(const Totals& more);
 };
 
-// One scope's requests.
-struct History {
-  Scope scope;
+// A request that has left the queue and ended, in whatever way.
+struct Report {
+  std::int64_t id = 0;  // counts the requests of its scope
+  std::int64_t time = 0;
+  double logged_at = 0;  // by the steady clock, which orders the reports of several logs
+  std::string request_id;
+  std::string model;
+  std::string client;  // its label, or empty
+  std::string route;
+  std::string ending;
+  Position prompt_tokens = 0;
+  double first_token_seconds = 0;  // from its arrival; 0 if it had none
+  Cause cause = Cause::kNew;
   Totals totals;
-  std::deque<Report> recent;  // the latest first
+  std::string cache;  // its `cache` object as text, which takes far less memory than a Json
+
+  void drop_excerpts();
 };
+
+// The requests of one scope, or of one client in it.
+struct History {
+  Totals totals;
+  std::deque<Report> recent;  // the latest first, and at most RequestLog::kMostRecent
+
+  // Takes in the same caller's requests to another model.
+  void add(const History& more);
+};
+
+// `totals` and `requests`, as in /cache/state. Only an owner is shown the excerpts.
+Json to_json(const History& history, bool is_owner);
 
 // The requests of all scopes.
 struct Statistics {
@@ -59,32 +71,43 @@ struct Statistics {
 
   Totals all;
   std::array<Totals, kCauseNames.size()> by_cause;
-  std::int64_t embedded = 0;  // inputs
-  Position longest = 0;       // prompt and reply together
+  Position longest = 0;  // prompt and reply together
   // Waits for a first token: how many were within each bound, and all of them.
   std::array<std::int64_t, kWaitBounds.size()> waits_within{};
   std::int64_t waits = 0;
   double wait_seconds = 0;
 };
 
-// Counts requests since the start. Any thread may call it.
+// Counts one model's requests since the start. Any thread may call it.
 class RequestLog {
  public:
-  static constexpr std::size_t kMostRecent = 50;    // in each scope
-  static constexpr std::size_t kMostScopes = 1024;  // the one that has been idle longest goes
+  static constexpr std::size_t kMostRecent = 50;  // in each scope
+  // Beyond these, the one that has been idle longest goes.
+  static constexpr std::size_t kMostScopes = 1024;
+  static constexpr std::size_t kMostClients = 128;  // in each scope
 
-  // Gives `report` its id and time.
+  // Gives `report` its id and times.
   void add(Scope scope, Report report);
-  void add_embedded(Position tokens, double seconds);
 
   // Drops the excerpts of one scope's prompts, or of all.
   void forget_text(std::optional<Scope> scope);
-  History history(Scope scope) const;
+  // With a `client`, only the requests that had this label.
+  History history(Scope scope, std::string_view client = {}) const;
   Statistics statistics() const;
 
  private:
+  struct OfClient {
+    std::string key;
+    Totals totals;
+  };
+  struct OfScope {
+    Scope key;
+    History history;
+    std::list<OfClient> clients;  // the latest first
+  };
+
   mutable std::mutex mutex_;
-  std::list<History> histories_;  // the latest first
+  std::list<OfScope> scopes_;  // the latest first
   Statistics statistics_;
 };
 

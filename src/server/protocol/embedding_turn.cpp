@@ -26,7 +26,7 @@ Quota& embedding_quota() {
 
 EmbeddingTurn::EmbeddingTurn(const RequestContext& call, const std::function<bool()>& hung_up)
     : vocabulary_(call.service.vocabulary),
-      log_(call.records.request_log),
+      counts_(call.records.embedded),
       queue_(embeddings_of(call.service)),
       hung_up_(hung_up),
       scales_(read_scales(call)),
@@ -50,7 +50,9 @@ std::vector<float> EmbeddingTurn::embed(const engine::EmbeddingInput& input) con
   const Stopwatch watch;
   std::optional<std::vector<float>> numbers = queue_.embed(input, scales_, hung_up_);
   if (!numbers) throw Error::failed("the client hung up");
-  log_.add_embedded(length(input.tokens), watch.seconds());
+  ++counts_.inputs;
+  counts_.tokens += length(input.tokens);
+  counts_.microseconds += static_cast<std::int64_t>(watch.seconds() * 1e6);
   return std::move(*numbers);
 }
 

@@ -27,7 +27,7 @@ class EmbeddingTurn {
 
  private:
   const engine::Vocabulary& vocabulary_;
-  RequestLog& log_;
+  EmbeddingCounts& counts_;
   scheduler::Embeddings& queue_;
   const std::function<bool()>& hung_up_;
   scheduler::Scales scales_;

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <format>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "scheduler/engine_client.h"
+#include "server/metrics/log_line.h"
 #include "server/protocol/reply_json.h"
 
 namespace reprise::server {
@@ -44,8 +46,17 @@ OpenReply::OpenReply(const RequestContext& call, Submission submission)
       check_(std::exchange(submission.request.sampling.constraint.check, {})),
       explainer_(call, submission.request, std::move(submission.chat)),
       entry_(std::in_place, call.records.active,
-             Activity{id_, call.path, call.scope, call.age, prompt_size_}),
-      reply_(call.service.scheduler().submit(std::move(submission.request))) {}
+             Activity{.request_id = id_,
+                      .route = call.path,
+                      .client = call.client,
+                      .scope = call.scope,
+                      .age = call.age,
+                      .seconds_in_router = call.in_router.seconds,
+                      .prompt_tokens = prompt_size_}),
+      reply_(call.service.scheduler().submit(std::move(submission.request))) {
+  const auto scheduled = reply_->timeline().seconds;
+  rendering_seconds_ = call.age.seconds() - std::reduce(scheduled.begin(), scheduled.end());
+}
 
 OpenReply::~OpenReply() {
   try {
@@ -60,6 +71,7 @@ bool OpenReply::receive(Output& output, std::chrono::milliseconds patience) {
   const bool has_event = event.has_value();
   if (event) take(std::move(*event), output);
   if (has_event && entry_) entry_->update(slot_.value_or(0), usage_);
+  if (!has_event && entry_ && reply_) entry_->set_waiting_for(wait_name(reply_->timeline().phase));
   output.usage = usage_;
   return has_event;
 }
@@ -68,7 +80,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
   if (auto* generated = std::get_if<scheduler::Generated>(&event)) {
     if (usage_.generated++ == 0) {
       since_first_token_ = {};
-      first_token_seconds_ = call_.age.seconds();
+      first_token_seconds_ = call_.in_router.seconds + call_.age.seconds();
     }
     usage_.read = prompt_size_ - usage_.reused;
     usage_.reply_seconds = since_first_token_.seconds();
@@ -88,8 +100,8 @@ void OpenReply::take(scheduler::Event event, Output& output) {
     auto& finished = std::get<scheduler::Finished>(event);
     usage_ = finished.usage;
     if (check_) check_(text_, finished.ending == scheduler::Ending::kEndToken);
-    outcome_ = {std::move(finished), explainer_.explain(usage_)};
-    record(outcome_->cache);  // before the client hears of the end
+    outcome_ = {std::move(finished), explainer_.explain(usage_), time_so_far()};
+    record(outcome_->cache, outcome_->time);  // before the client hears of the end
   }
 }
 
@@ -97,44 +109,54 @@ void OpenReply::log_progress(const scheduler::Progress& progress) {
   const std::chrono::duration<double> silence(progress.seconds - logged_seconds_);
   if (silence < std::min(call_.service.heartbeat, kLongestLogSilence) || usage_.read == 0) return;
   logged_seconds_ = progress.seconds;
-  const double speed = rate(usage_.read, progress.seconds);
-  spdlog::info(
-      "request {} to {} is at {} of {} prompt tokens, {} from the cache; at {:.0f} a second, about "
-      "{:.0f} s are left",
-      id_, call_.path, progress.done, prompt_size_, progress.reused, speed,
-      rate(prompt_size_ - progress.done, speed));
+  spdlog::info("request {} to {} is at {}", id_, call_.path,
+               progress_for_log(prompt_size_, usage_));
 }
 
-void OpenReply::record(const Explanation& cache) {
-  call_.records.request_log.add(call_.scope,
-                                {.request_id = id_,
-                                 .route = call_.path,
-                                 .ending = outcome_ ? finish_reason(outcome_->ending) : "stopped",
-                                 .prompt_tokens = prompt_size_,
-                                 .generated = usage_.generated,
-                                 .drafted = std::max(usage_.drafted, usage_.accepted),
-                                 .accepted = usage_.accepted,
-                                 .first_token_seconds = first_token_seconds_,
-                                 .prompt_seconds = usage_.prompt_seconds,
-                                 .reply_seconds = usage_.reply_seconds,
-                                 .cache = cache});
+TimeAccount OpenReply::time_so_far() const {
+  return account_for(call_.in_router, rendering_seconds_, reply_.value().timeline());
+}
+
+void OpenReply::record(const Explanation& cache, const TimeAccount& time) {
+  const ReuseOrigins origins = origins_of(cache, usage_);
+  const Totals totals{.requests = 1,
+                      .reused = cache.reused,
+                      .reused_from_disk = origins.from_disk,
+                      .reused_from_other = origins.from_other,
+                      .read = cache.read,
+                      .reread = cache.reread,
+                      .generated = usage_.generated,
+                      .drafted = std::max(usage_.drafted, usage_.accepted),
+                      .accepted = usage_.accepted,
+                      .seconds_saved = cache.seconds_saved,
+                      .prompt_seconds = usage_.prompt_seconds,
+                      .reply_seconds = usage_.reply_seconds,
+                      .seconds = time.seconds};
+  call_.records.add(call_.scope, {.request_id = id_,
+                                  .model = call_.service.model.name,
+                                  .client = call_.client,
+                                  .route = call_.path,
+                                  .ending = outcome_ ? finish_reason(outcome_->ending) : "stopped",
+                                  .prompt_tokens = prompt_size_,
+                                  .first_token_seconds = first_token_seconds_,
+                                  .cause = cache.cause,
+                                  .totals = totals,
+                                  .cache = to_text(cache_object(cache, usage_, time))});
   entry_.reset();
 }
 
 void OpenReply::close() {
+  const TimeAccount time = outcome_ ? outcome_->time : time_so_far();
   reply_.reset();
   if (!slot_ && !outcome_) {
-    spdlog::info("request {} to {} was cut short in the queue", id_, call_.path);
+    spdlog::info("request {} to {} was cut short in the queue: {}", id_, call_.path,
+                 wait_for_log(time));
     return;
   }
   const Explanation cache = outcome_ ? outcome_->cache : explainer_.explain(usage_);
-  if (!outcome_) record(cache);
-  spdlog::info(
-      "request {} to {} {}. Of {} prompt tokens it reused {} and read {} ({:.0f} a second), and it "
-      "wrote {} ({:.1f} a second). {}",
-      id_, call_.path, ending_in_words(outcome_), prompt_size_, usage_.reused, usage_.read,
-      rate(usage_.read, usage_.prompt_seconds), usage_.generated, reply_speed(usage_),
-      for_log(cache));
+  if (!outcome_) record(cache, time);
+  spdlog::info("request {} to {} {} after {:.1f} s: {}", id_, call_.path, ending_in_words(outcome_),
+               time.seconds.sum(), accounts_for_log(prompt_size_, usage_, cache, time));
   if (outcome_) writer_->delivered();
 }
 

@@ -45,7 +45,8 @@ class OpenReply {
  private:
   void take(scheduler::Event event, Output& output);
   void log_progress(const scheduler::Progress& progress);
-  void record(const Explanation& cache);
+  TimeAccount time_so_far() const;
+  void record(const Explanation& cache, const TimeAccount& time);
   void close();
 
   Quota::Share place_;  // one of kMostOpen
@@ -60,6 +61,7 @@ class OpenReply {
   std::optional<ActiveRequests::Entry> entry_;
   std::optional<scheduler::Reply> reply_;
 
+  double rendering_seconds_ = 0;  // from its arrival at this process until the scheduler had it
   std::optional<int> slot_;
   Stopwatch since_first_token_;
   double first_token_seconds_ = 0;  // from the request's arrival

@@ -63,7 +63,8 @@ Json timings(const scheduler::Usage& usage) {
 }
 
 Json accounts(const Outcome& finished) {
-  return {{"timings", timings(finished.usage)}, {"cache", to_json(finished.cache)}};
+  return {{"timings", timings(finished.usage)},
+          {"cache", cache_object(finished.cache, finished.usage, finished.time)}};
 }
 
 Json Telemetry::of(const Output& output) const {

@@ -11,6 +11,7 @@
 #include "server/explain/explanation.h"
 #include "server/http/errors.h"
 #include "server/http/json_text.h"
+#include "server/metrics/accounts.h"
 
 namespace reprise::server {
 
@@ -26,9 +27,10 @@ struct Output {
   bool is_idle() const { return choices.empty() && delta.empty(); }
 };
 
-// How a request ended, and its use of the cache.
+// How a request ended, its use of the cache, and its time.
 struct Outcome : scheduler::Finished {
   Explanation cache;
+  TimeAccount time;
 };
 
 // Writes one reply in one protocol: as events and then last_events or error_events, or as one

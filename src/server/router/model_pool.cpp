@@ -63,12 +63,14 @@ ModelPool::Lease::Lease(ModelPool& pool, const std::string& name, bool loads, Qu
   const std::size_t index = pool.find(name);
   pool.notice_exit(index);
   const Model& model = pool.models_[index];
-  const bool is_coming = std::ranges::count(pool.queue_, index, &Ticket::model) > 0;
-  if (!loads && !is_coming && std::string_view(model.status()) == "unloaded") {
+  const bool is_queued = std::ranges::count(pool.queue_, index, &Ticket::model) > 0;
+  if (!loads && !is_queued && std::string_view(model.status()) == "unloaded") {
     throw Error::invalid("model", "is not loaded; load it with POST /models/load");
   }
   place_.emplace(pool.waiting_, key, model.use.phase == Phase::kLoaded ? 0 : 1);
+  const char* reason = pool.reason_to_wait(index);
   ticket_ = pool.enqueue(index, /*has_client=*/true);
+  if (!ticket_->is_admitted) waits_for_ = reason;
 }
 
 ModelPool::Lease::~Lease() {
@@ -104,6 +106,10 @@ std::string ModelPool::Lease::socket() const {
   return ticket_->socket;
 }
 
+RouterWait ModelPool::Lease::waited() const {
+  return waits_for_.empty() ? RouterWait() : RouterWait{age_.seconds(), waits_for_};
+}
+
 bool ModelPool::Lease::is_in_the_way() const {
   const std::scoped_lock lock(pool_.mutex_);
   return std::ranges::any_of(pool_.queue_, [this](const std::shared_ptr<Ticket>& ticket) {
@@ -112,16 +118,30 @@ bool ModelPool::Lease::is_in_the_way() const {
   });
 }
 
+// Whether it has a process, or a request waits for one.
+bool ModelPool::is_coming(std::size_t index) const {
+  return models_[index].process || std::ranges::count(queue_, index, &Ticket::model) > 0;
+}
+
+// Whether the other models take all the room.
+bool ModelPool::is_crowded_out(std::size_t index) const {
+  int others = 0;
+  for (std::size_t i = 0; i < models_.size(); ++i) others += i != index && is_coming(i) ? 1 : 0;
+  return options_.most_loaded > 0 && others >= options_.most_loaded;
+}
+
 // A model that would take another's room first shows that it can be loaded.
 bool ModelPool::needs_check(std::size_t index) const {
   if (models_[index].check) return true;
-  const auto is_coming = [this](std::size_t i) {
-    return models_[i].process || std::ranges::count(queue_, i, &Ticket::model) > 0;
-  };
-  if (is_stopped_ || options_.most_loaded == 0 || is_coming(index)) return false;
-  int others = 0;
-  for (std::size_t i = 0; i < models_.size(); ++i) others += is_coming(i) ? 1 : 0;
-  return others >= options_.most_loaded;
+  return !is_stopped_ && !is_coming(index) && is_crowded_out(index);
+}
+
+// What a new request for the model waits for, if it has to. A loaded model holds one back only to
+// make room for another.
+const char* ModelPool::reason_to_wait(std::size_t index) const {
+  const Model& model = models_[index];
+  if (model.use.phase == Phase::kLoaded || is_crowded_out(index)) return "swap";
+  return model.is_asleep ? "wake" : "load";
 }
 
 std::shared_ptr<ModelPool::Ticket> ModelPool::enqueue(std::size_t index, bool has_client) {
@@ -166,7 +186,9 @@ void ModelPool::reload() {
     if (model.is_removed || now->arguments != model.entry.arguments) {
       halt(model);
       model.is_asleep = false;
-      model.adapters = model.props = model.models = model.metrics = "";
+      model.adapters = model.props = model.models = "";
+      // Its cache folder may no longer be watched for `reprise cache clear`.
+      model.records->request_log().forget_text(std::nullopt);
     }
     if (!model.is_removed) model.entry = *now;
   }
@@ -185,16 +207,23 @@ void ModelPool::keep_adapters(const std::string& name, std::string body) {
   models_[find(name)].adapters = std::move(body);
 }
 
+ModelView ModelPool::view_of(std::size_t index) const {
+  ModelView view = static_cast<const ModelView&>(models_[index]);
+  for (const std::shared_ptr<Ticket>& ticket : queue_)
+    view.waiting += ticket->model == index && ticket->has_client ? 1 : 0;
+  return view;
+}
+
 ModelView ModelPool::view(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  return static_cast<const ModelView&>(models_[find(name)]);
+  return view_of(find(name));
 }
 
 std::vector<ModelView> ModelPool::views() const {
   const std::scoped_lock lock(mutex_);
   std::vector<ModelView> all;
-  for (const Model& model : models_) {
-    if (!model.is_removed) all.push_back(static_cast<const ModelView&>(model));
+  for (std::size_t i = 0; i < models_.size(); ++i) {
+    if (!models_[i].is_removed) all.push_back(view_of(i));
   }
   return all;
 }
@@ -244,7 +273,7 @@ std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_chec
   try {
     return std::make_unique<ModelProcess>(
         options_, model.entry,
-        Rendezvous{.has_run = !model.props.empty(), .only_checks = only_checks});
+        Rendezvous{.has_run = !model.props.empty(), .only_checks = only_checks}, model.records);
   } catch (const std::exception& error) {
     spdlog::error("cannot start {}: {}", model.entry.name, error.what());
     model.failure = EXIT_FAILURE;
@@ -327,7 +356,7 @@ void ModelPool::supervise(const std::stop_token& stop) {
       notice_check(i);
       notice_exit(i);
       if (models_[i].use.phase == Phase::kLoading) greet(i, lock);
-      if (is_due_to_sleep(models_[i])) put_to_sleep(i, lock);
+      if (is_due_to_sleep(models_[i])) put_to_sleep(models_[i]);
     }
     const auto any_changes = [this] { return std::ranges::any_of(models_, is_changing); };
     const bool changes = any_changes();
@@ -351,6 +380,7 @@ void ModelPool::greet(std::size_t index, std::unique_lock<std::mutex>& lock) {
   model.use.phase = Phase::kLoaded;
   model.use.last_used = kSteadyClock.now();
   model.is_asleep = false;
+  model.has_loaded = true;
   model.failure.reset();
   model.socket = socket;
   model.props = std::move(props);
@@ -358,15 +388,8 @@ void ModelPool::greet(std::size_t index, std::unique_lock<std::mutex>& lock) {
   advance();
 }
 
-void ModelPool::put_to_sleep(std::size_t index, std::unique_lock<std::mutex>& lock) {
-  const std::string socket = models_[index].socket;
-  lock.unlock();
-  std::string metrics = ask_model(socket, options_.server, "/metrics");
-  lock.lock();
-  Model& model = models_[index];
-  if (!is_due_to_sleep(model)) return;
+void ModelPool::put_to_sleep(Model& model) {
   spdlog::info("{} is idle, and sleeps until the next request", model.entry.name);
-  model.metrics = std::move(metrics);
   model.is_asleep = true;
   halt(model);
   advance();

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "server/limits/quota.h"
+#include "server/protocol/router_wait.h"
 #include "server/router/model_process.h"
 #include "server/router/swap_plan.h"
 
@@ -24,13 +25,15 @@ struct ModelView {
   ModelEntry entry;
   ModelUse use;
   bool is_checking = false;    // its files are being downloaded or checked
+  int waiting = 0;             // requests, in the router
+  bool has_loaded = false;     // at any time
   bool is_asleep = false;      // it was stopped for being idle
   std::optional<int> failure;  // the exit status, if it last ended in an error
   std::string socket;          // while it is loaded
   // Its last answers to these routes, which stand in while it is not loaded.
   std::string props;
   std::string models;
-  std::string metrics;
+  std::shared_ptr<ModelRecords> records = std::make_shared<ModelRecords>();
 
   // llama-server's word for its state.
   const char* status() const;
@@ -57,6 +60,8 @@ class ModelPool {
     bool wait(std::chrono::seconds patience, const std::function<bool()>& hung_up);
     // Once its turn has come.
     std::string socket() const;
+    // So far. Nothing if its turn came at once.
+    RouterWait waited() const;
     // Whether another request waits for a loaded model to make room.
     bool is_in_the_way() const;
 
@@ -64,6 +69,7 @@ class ModelPool {
     ModelPool& pool_;
     std::optional<Quota::Share> place_;
     std::shared_ptr<Ticket> ticket_;
+    std::string waits_for_;
     Stopwatch age_;
   };
 
@@ -109,7 +115,11 @@ class ModelPool {
   // These need the lock.
   std::size_t find(const std::string& name) const;
   std::shared_ptr<Ticket> enqueue(std::size_t index, bool has_client);
+  ModelView view_of(std::size_t index) const;
+  bool is_coming(std::size_t index) const;
+  bool is_crowded_out(std::size_t index) const;
   bool needs_check(std::size_t index) const;
+  const char* reason_to_wait(std::size_t index) const;
   void advance();
   std::unique_ptr<ModelProcess> spawn(std::size_t index, bool only_checks);
   void start(std::size_t index);
@@ -118,11 +128,11 @@ class ModelPool {
   void fail_load(std::size_t index, int status);
   void notice_check(std::size_t index);
   void notice_exit(std::size_t index);
+  void put_to_sleep(Model& model);
 
-  // The supervisor's. They let go of the lock while they ask a model.
+  // The supervisor's. They let go of the lock while they wait, or ask a model.
   void supervise(const std::stop_token& stop);
   void greet(std::size_t index, std::unique_lock<std::mutex>& lock);
-  void put_to_sleep(std::size_t index, std::unique_lock<std::mutex>& lock);
 
   const RouterOptions& options_;
   Quota waiting_{512, "512 requests that wait for a model"};

@@ -21,9 +21,12 @@ constexpr double kLongestDeathSeconds = 1;  // one that is stuck in a driver out
 
 // Ending a process frees all of a GPU's memory, and makes waking the same as a restart, which the
 // disk cache already serves.
-ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place)
+ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place,
+                           std::shared_ptr<ModelRecords> records)
     : options_(options),
       name_(entry.name),
+      receiver_(place.only_checks ? nullptr
+                                  : std::make_unique<RecordReceiver>(socket(), std::move(records))),
       lease_(std::in_place, folder_.path() / "lease", FileLock::kPrivate),
       process_(options.command(entry, with_paths(std::move(place)))),
       watchdog_([this](const std::stop_token& token) { watch(token); }) {}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -9,6 +10,7 @@
 #include "base/os/files.h"
 #include "base/os/process.h"
 #include "base/stopwatch.h"
+#include "server/router/record_link.h"
 #include "server/router/router_options.h"
 
 namespace reprise::server {
@@ -18,8 +20,10 @@ namespace reprise::server {
 // It is killed if it stops answering, or takes too long to stop. For one thread at a time.
 class ModelProcess {
  public:
-  // It fills in the paths of `place`. Throws an Error if it cannot be started.
-  ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place);
+  // It fills in the paths of `place`, and keeps `records` up to date unless the process only checks
+  // files. Throws an Error if it cannot be started.
+  ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place,
+               std::shared_ptr<ModelRecords> records);
   // Stops it, and waits.
   ~ModelProcess();
 
@@ -36,6 +40,7 @@ class ModelProcess {
   const RouterOptions& options_;
   std::string name_;
   TemporaryFolder folder_;
+  std::unique_ptr<RecordReceiver> receiver_;
   std::optional<FileLock> lease_;
   ChildProcess process_;
   Stopwatch since_stop_;

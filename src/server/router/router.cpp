@@ -13,6 +13,7 @@
 #include "server/protocol/reply_json.h"
 #include "server/router/model_client.h"
 #include "server/router/model_field.h"
+#include "server/router/model_state.h"
 #include "server/router/upstream.h"
 #include "storage/response_store.h"
 
@@ -90,6 +91,21 @@ std::optional<int> Router::failed_start() const {
   return model.props.empty() ? model.failure : std::nullopt;
 }
 
+std::set<std::filesystem::path> Router::cache_folders() const {
+  std::set<std::filesystem::path> folders;
+  for (const ModelView& model : pool_.views()) {
+    if (!model.entry.cache_folder.empty()) folders.insert(model.entry.cache_folder);
+  }
+  return folders;
+}
+
+void Router::forget_text(const std::filesystem::path& cache_folder) {
+  for (const ModelView& model : pool_.views()) {
+    if (model.entry.cache_folder == cache_folder)
+      model.records->request_log().forget_text(std::nullopt);
+  }
+}
+
 void Router::check_health() {
   if (!options_.is_single) return;
   // A load balancer sends an unhealthy server nothing else, so this tries the model again.
@@ -152,21 +168,35 @@ void Router::add_state_routes() {
     props["is_sleeping"] = model.is_asleep;
     answer(request, response, props);
   });
-  using StandIn = Document (*)(const ModelView&);
-  const auto look = [this](const char* path, StandIn stand_in) {
-    listener_.get(path, [this, stand_in](const Request& request, Response& response) {
-      const ModelView model = look_up(request.get_param_value("model"));
-      if (!peek(model, request, response)) answer(request, response, stand_in(model));
-    });
-  };
-  look("/metrics", [](const ModelView& model) {
-    return Document{kMetricsType, model.is_asleep ? model.metrics : "# The model is not loaded.\n"};
+  listener_.get("/slots", [this](const Request& request, Response& response) {
+    if (!peek(look_up(request.get_param_value("model")), request, response))
+      answer(request, response, Json::array());
   });
-  look("/slots", [](const ModelView&) { return Document{kJsonType, "[]"}; });
-  look("/cache/state", [](const ModelView& model) {
-    return Document{kJsonType,
-                    to_text({{"model", describe_model(model)["id"]}, {"status", model.status()}})};
+  listener_.get("/metrics", [this](const Request& request, Response& response) {
+    answer(request, response, metrics(request));
   });
+  listener_.get("/cache/state", [this](const Request& request, Response& response) {
+    answer(request, response, cache_state(request, response));
+  });
+}
+
+Document Router::metrics(const Request& request) const {
+  const std::string name = request.get_param_value("model");
+  const bool is_of_all = name.empty() && !options_.is_single;
+  return metrics_of(is_of_all ? pool_.views() : std::vector{look_up(name)}, options_.server,
+                    /*is_labelled=*/is_of_all);
+}
+
+// A client's history is always that of all models, since an agent may use several.
+Json Router::cache_state(const Request& request, const Response& response) const {
+  const std::string name = request.get_param_value("model");
+  const std::vector<ModelView> all = pool_.views();
+  if (name.empty() && all.size() != 1) return history_of(all, request, response);
+  const ModelView model = look_up(name);
+  Json state = state_of(model, describe_model(model).at("id"), request, response);
+  const bool is_of_client = !request.get_param_value("client").empty();
+  state.update(history_of(is_of_client ? all : std::vector{model}, request, response));
+  return state;
 }
 
 // The request names no model, and loads none. A response is in a cache folder, or else in the
@@ -175,8 +205,8 @@ void Router::answer_from_stores(const StoredResponseRoute& route, const Request&
                                 Response& response) {
   const Scope scope = salted(caller_of(response).scope, request.get_param_value("cache_salt"));
   const std::vector<ModelView> models = pool_.views();
-  std::set<std::filesystem::path> folders{""};
-  for (const ModelView& model : models) folders.insert(model.entry.cache_folder);
+  std::set<std::filesystem::path> folders = cache_folders();
+  folders.emplace();
   Failure unknown;
   for (const std::filesystem::path& folder : folders) {
     try {
@@ -209,6 +239,7 @@ void Router::pass_on(const std::string& name, const Request& request, std::strin
         stream ? first_heartbeat(name, *stream, body.size()) : std::chrono::seconds::max();
     if (!lease->wait(patience, hung_up)) {
       if (!stream || hung_up()) {
+        log_given_up(*lease, request, response);
         response.status = kClientHungUp;
       } else {
         forward_when_loaded({std::move(lease), std::move(*stream), options_.heartbeat,

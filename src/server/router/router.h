@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "server/http/json_text.h"
@@ -12,6 +14,8 @@
 #include "server/router/waiting_stream.h"
 
 namespace reprise::server {
+
+struct Document;
 
 // Serves several models on one port, or one that sleeps. Each has a process of its own, to which
 // its requests are passed on. Looking at a model's state neither loads it nor keeps it awake.
@@ -25,6 +29,11 @@ class Router {
   int port() const { return listener_.port(); }
   // The exit status of a single model that has never loaded, and now will not.
   std::optional<int> failed_start() const;
+
+  // Those of its models.
+  std::set<std::filesystem::path> cache_folders() const;
+  // Drops the excerpts of prompts that it remembers of the models with this cache folder.
+  void forget_text(const std::filesystem::path& cache_folder);
 
  private:
   void add_model_routes();
@@ -41,6 +50,8 @@ class Router {
                    httplib::Response& response);
   // Throws kUnavailable until a single model has first loaded.
   ModelView look_up(const std::string& name) const;
+  Document metrics(const httplib::Request& request) const;
+  Json cache_state(const httplib::Request& request, const httplib::Response& response) const;
   Json list() const;
 
   RouterOptions options_;

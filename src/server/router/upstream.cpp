@@ -8,7 +8,9 @@
 
 #include "base/error.h"
 #include "server/http/auth_http.h"
+#include "server/http/client_label.h"
 #include "server/http/exchange.h"
+#include "server/metrics/log_line.h"
 #include "server/router/transfer.h"
 
 namespace reprise::server {
@@ -17,13 +19,16 @@ namespace {
 constexpr std::size_t kLargeAnswerBytes = 256 << 10;
 
 httplib::Request onward_request(const httplib::Request& request, std::string body,
-                                const httplib::Response& response) {
+                                const httplib::Response& response, const ModelPool::Lease* lease) {
   httplib::Request onward;
   onward.method = request.method == "HEAD" ? "GET" : request.method;
   onward.path = request.target;
   onward.body = std::move(body);
   onward.headers = {{kIdHeader, id_of(response)}, {"Content-Type", kJsonType}};
   onward.set_header(kScopeHeader, caller_of(response).scope.hex());
+  // httplib decodes a header's escapes at each hop.
+  onward.set_header(kClientHeader, httplib::encode_uri_component(client_label(request)));
+  if (lease != nullptr) onward.set_header(RouterWait::kHeader, lease->waited().text());
   for (const char* name : {"Authorization", "X-Api-Key"}) {
     if (request.has_header(name)) onward.set_header(name, request.get_header_value(name));
   }
@@ -78,9 +83,13 @@ void stream_when_loaded(WaitingRequest& waiting, const httplib::Request& request
                         const httplib::Response& response, httplib::DataSink& sink) {
   if (!send_bytes(sink, waiting.stream.heartbeat())) return;
   while (!waiting.lease->wait(waiting.heartbeat, request.is_connection_closed)) {
-    if (request.is_connection_closed() || !send_bytes(sink, waiting.stream.heartbeat())) return;
+    if (request.is_connection_closed() || !send_bytes(sink, waiting.stream.heartbeat())) {
+      log_given_up(*waiting.lease, request, response);
+      return;
+    }
   }
-  httplib::Request onward = onward_request(request, std::move(waiting.body), response);
+  httplib::Request onward =
+      onward_request(request, std::move(waiting.body), response, waiting.lease.get());
   onward.set_header(OpenedStream::kHeader, waiting.stream.opened().text());
   const std::string socket = waiting.lease->socket();
   Transfer transfer(socket, std::move(onward), std::move(waiting.lease));
@@ -99,8 +108,8 @@ void stream_when_loaded(WaitingRequest& waiting, const httplib::Request& request
 
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
              httplib::Response& response, std::shared_ptr<ModelPool::Lease> lease) {
-  const auto transfer = std::make_shared<Transfer>(
-      socket, onward_request(request, std::move(body), response), std::move(lease));
+  httplib::Request onward = onward_request(request, std::move(body), response, lease.get());
+  const auto transfer = std::make_shared<Transfer>(socket, std::move(onward), std::move(lease));
   std::optional<Arrival> arrival = await_answer(request, *transfer);
   if (!arrival) {
     response.status = kClientHungUp;
@@ -126,6 +135,21 @@ void forward(const std::string& socket, const httplib::Request& request, std::st
         sink.done();
         return true;
       });
+}
+
+std::string fetch_answer(const std::string& socket, const httplib::Request& request,
+                         const httplib::Response& response) {
+  Transfer transfer(socket, onward_request(request, "", response, nullptr), nullptr);
+  Arrival arrival;
+  while (!arrival.has_ended && !request.is_connection_closed()) transfer.take(arrival);
+  const bool is_whole = arrival.has_ended && arrival.problem == nullptr;
+  return is_whole && arrival.status == httplib::OK_200 ? std::move(arrival.bytes) : "";
+}
+
+void log_given_up(const ModelPool::Lease& lease, const httplib::Request& request,
+                  const httplib::Response& response) {
+  spdlog::info("request {} to {} was cut short in the router: {}", id_of(response),
+               quoted_for_log(request.path), wait_for_log(account_for(lease.waited(), 0, {})));
 }
 
 void forward_when_loaded(WaitingRequest waiting, const httplib::Request& request,

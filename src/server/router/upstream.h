@@ -21,6 +21,14 @@ namespace reprise::server {
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
              httplib::Response& response, std::shared_ptr<ModelPool::Lease> lease = {});
 
+// The body of the model's answer to a GET. Empty unless it is whole, with status 200.
+std::string fetch_answer(const std::string& socket, const httplib::Request& request,
+                         const httplib::Response& response);
+
+// For a request whose client has hung up before the turn of `lease` came.
+void log_given_up(const ModelPool::Lease& lease, const httplib::Request& request,
+                  const httplib::Response& response);
+
 // A streamed request whose model is not loaded yet.
 struct WaitingRequest {
   std::shared_ptr<ModelPool::Lease> lease;

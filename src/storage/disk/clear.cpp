@@ -79,7 +79,7 @@ Tally clear_folder(const fs::path& folder, const std::optional<std::string>& mod
   throw Error::failed(std::string("the cache is not cleared: ") + error.what());
 }
 
-ClearWatch::ClearWatch(const fs::path& folder, std::string model)
+ClearWatch::ClearWatch(const fs::path& folder, std::optional<std::string> model)
     : file_(home_in(folder) / "cleared"), model_(std::move(model)) {
   take();
 }
@@ -88,7 +88,7 @@ bool ClearWatch::take() {
   std::string line;
   if (!std::getline(std::ifstream(file_), line) || std::exchange(last_, line) == line) return false;
   const std::string named = line.substr(line.find(' ') + 1);
-  return named.empty() || named == model_;
+  return !model_ || named.empty() || named == model_;
 }
 
 }  // namespace reprise::storage

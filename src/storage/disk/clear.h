@@ -17,14 +17,15 @@ class ClearWatch {
   // How often a server must ask, for clear_folder to find it empty.
   static constexpr std::chrono::milliseconds kInterval{100};
 
-  ClearWatch(const std::filesystem::path& folder, std::string model);
+  // Without a `model` it watches for any.
+  ClearWatch(const std::filesystem::path& folder, std::optional<std::string> model);
 
   // Whether the model has been cleared since the last call, or since the watch was made.
   bool take();
 
  private:
   std::filesystem::path file_;
-  std::string model_;
+  std::optional<std::string> model_;
   std::string last_;
 };
 

@@ -17,7 +17,7 @@ from harness import REPRISE, ROOT, Server, generated, tiny_model
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):8080")
-SUBCOMMANDS = ("cache", "check", "launch")
+SUBCOMMANDS = ("cache", "check", "launch", "status")
 
 # Commands that are not run, and why. Reprise's flags in them are still checked.
 NOT_RUN = {
@@ -45,7 +45,11 @@ ANSWERS = {
     "action=restore": lambda a: a["n_restored"] > 0,
 }
 # The same for a subcommand's output, by its start.
-OUTPUTS = {"reprise check": "Warm equals cold: yes", "reprise cache verify": "faults: 0"}
+OUTPUTS = {
+    "reprise check": "Warm equals cold: yes",
+    "reprise cache verify": "faults: 0",
+    "reprise status": "model.gguf: loaded",
+}
 
 
 def blocks(page, language):
@@ -142,6 +146,8 @@ def test_a_pages_commands_work_in_their_order(page, home):
             elif program == "curl":
                 server = server or running.enter_context(start(["-m", "model.gguf"]))
                 check_curl(command, server)
+            elif command.startswith("reprise status"):
+                assert OUTPUTS["reprise status"] in shell(f"LLAMA_ARG_PORT={server.port} {command}")
             else:
                 assert program in ("reprise", "mkdir", "openssl"), f"run it or say why: {command}"
                 output = shell(command)

@@ -68,7 +68,8 @@ def test_a_swapped_model_forgets_nothing(start, folder):
     server, prompt = start(f"--models-dir {folder} --models-max 1"), noise(900, 0)
     assert states(server) == {"hybrid": "unloaded", "window": "unloaded"}
     assert server.ok("/props")["role"] == "router"
-    assert server.ok("/cache/state?model=hybrid") == {"model": "hybrid", "status": "unloaded"}
+    state = server.ok("/cache/state?model=hybrid")
+    assert (state["model"], state["status"], state["requests"]) == ("hybrid", "unloaded", [])
     talk = with_reply(server, prompt, "hybrid")
     assert server.next_logprobs(prompt, model="window")[1] == 900
     assert (states(server), len(processes(server))) == (

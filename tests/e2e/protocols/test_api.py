@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import socket
 from contextlib import ExitStack, closing
 
@@ -196,8 +197,9 @@ def test_a_shutdown_tells_open_streams(serve):
 def test_the_log_has_counts_and_no_text(server):
     server.ok("/completion", {"prompt": "1234567 secret", "n_predict": 2} | ONE_WORD)
     server.call("/completion", b'{"prompt": "secret')
-    line = f"/completion reached its limit. Of {len(server.tokens('1234567 secret'))} prompt tokens"
-    wait_until(lambda: line in server.log())
+    size = len(server.tokens("1234567 secret"))
+    line = rf"/completion reached its limit after \S+ s: {size} prompt tokens"
+    wait_until(lambda: re.search(line, server.log()))
     assert "secret" not in server.log()
 
 

@@ -1,0 +1,182 @@
+#include "cli/commands/status_command.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <cstdlib>
+#include <vector>
+
+#include "base/error.h"
+#include "cli/args/command_line.h"
+#include "cli/download/http_client.h"
+#include "cli/launch/server_probe.h"
+
+namespace reprise::cli {
+namespace {
+
+using StatusJson = nlohmann::ordered_json;
+
+constexpr const char* kStatusUsage =
+    R"(Usage: reprise status [--host HOST] [--port N] [--api-key KEY] [--json]
+Prints a running server's models, your open requests and the cache. It wakes and loads no model.
+
+  --host HOST, --port N   as for the server (127.0.0.1, 8080)
+  --api-key KEY           if the server needs one; or --api-key-file FILE, or $LLAMA_API_KEY
+  --json                  prints one JSON object
+)";
+
+// The server's other flags are refused: `status -m FILE` would seem to choose a model.
+Endpoint status_endpoint(Words words) {
+  Words flags;
+  for (const char* flag : {"--host", "--port", "--api-key", "--api-key-file"}) {
+    if (const auto value = take_value(words, flag)) flags.insert(flags.end(), {flag, *value});
+  }
+  if (!words.empty()) {
+    throw Error::invalid(
+        "status", fmt::format("does not take {:?}; see `reprise status --help`", words.front()));
+  }
+  return named_endpoint(parse_command_line(flags));
+}
+
+Error not_reprise(const Endpoint& endpoint) {
+  return Error::failed("the server at " + endpoint.url() + " is not Reprise, or not this version");
+}
+
+// The body of an answer with status 200. Throws an Error that says what to do about any other.
+StatusJson body_of(const ServerAnswer& answer, const Endpoint& endpoint) {
+  const std::string url = endpoint.url();
+  switch (answer.status) {
+    case 200:
+      return StatusJson::parse(answer.body);
+    case 0:
+      throw Error::failed("no server answers at " + url +
+                          "; start one, or name its address with --host and --port");
+    case 401:
+      throw Error::failed(
+          fmt::format("the server at {} {}; give its key with --api-key or $LLAMA_API_KEY", url,
+                      endpoint.key.empty() ? "needs a key" : "refuses this key"));
+    case 403:
+      throw Error::failed("the server at " + url + " refuses this host name; see --allowed-hosts");
+    default:
+      throw not_reprise(endpoint);
+  }
+}
+
+// Each model's /cache/state, without its trees and its past requests.
+StatusJson ask_models(const Endpoint& endpoint) {
+  StatusJson models = StatusJson::array();
+  const ServerAnswer listed = ask_server(endpoint, "/v1/models");
+  if (listed.status == 503) {  // a single model has no name until it has loaded
+    models.push_back({{"model", nullptr}, {"status", "loading"}});
+    return models;
+  }
+  const StatusJson body = body_of(listed, endpoint);
+  for (const StatusJson& model : body.at("data")) {
+    if (model.at("owned_by") != "reprise") throw not_reprise(endpoint);
+    const std::string path = "/cache/state?model=" + escape_path(model.at("id").get<std::string>());
+    StatusJson state = body_of(ask_server(endpoint, path), endpoint);
+    state.erase("trees");
+    state.erase("requests");
+    models.push_back(std::move(state));
+  }
+  return models;
+}
+
+std::string grouped(const StatusJson& count) {
+  return fmt::format("{}", fmt::group_digits(count.get<std::int64_t>()));
+}
+
+std::string open_request_text(const StatusJson& request) {
+  std::string text;
+  if (request.at("stage") == "queued") {
+    text = grouped(request.at("prompt_tokens")) + " prompt tokens, queued";
+    if (const StatusJson& reason = request.at("waiting_for"); !reason.is_null())
+      text += " (" + reason.get<std::string>() + ")";
+  } else if (request.at("stage") == "prompt") {
+    text = fmt::format("prefill at {} of {} tokens", grouped(request.at("done")),
+                       grouped(request.at("prompt_tokens")));
+  } else {
+    text = fmt::format("decode, {} generated", grouped(request.at("generated")));
+  }
+  if (const StatusJson& speed = request.at("tokens_per_second"); !speed.is_null())
+    text += fmt::format(", {:.1f} tok/s", speed.get<double>());
+  if (const StatusJson& left = request.at("seconds_left"); !left.is_null())
+    text += fmt::format(", about {} left", duration_text(left));
+  const StatusJson& client = request.at("client");
+  return fmt::format("  request {} to {}{}, open for {}: {}\n",
+                     request.at("request_id").get<std::string>(),
+                     request.at("route").get<std::string>(),
+                     client.is_null() ? "" : " from " + client.get<std::string>(),
+                     duration_text(request.at("seconds")), text);
+}
+
+std::string tiers_text(const StatusJson& tiers) {
+  constexpr std::uint64_t kNoLimit = std::uint64_t{1} << 53U;
+  std::vector<std::string> parts;
+  for (const auto& [name, use] : tiers.items()) {
+    if (name == "bucket") continue;  // whose size the server does not know
+    const auto budget = use.at("budget").get<std::uint64_t>();
+    parts.push_back(fmt::format("{} {}", name == "ram" ? "RAM" : name, size_text(use.at("bytes"))));
+    if (budget > 0 && budget < kNoLimit) parts.back() += " of " + size_text(budget);
+  }
+  return fmt::format("  cache: {}\n", fmt::join(parts, ", "));
+}
+
+std::string totals_text(const StatusJson& totals) {
+  const auto requests = totals.at("requests").get<std::int64_t>();
+  if (requests == 0) return "";
+  const auto prompts =
+      totals.at("reused").get<std::int64_t>() + totals.at("read").get<std::int64_t>();
+  const StatusJson& seconds = totals.at("seconds");
+  return fmt::format(
+      "  so far: {} request{}; {} of {} prompt tokens cached ({} from the disk, {} from other "
+      "conversations)\n"
+      "  time: waiting {}, restore {}, prefill {}, decode {}; saved {} against {}\n",
+      grouped(requests), requests == 1 ? "" : "s", grouped(totals.at("reused")), grouped(prompts),
+      grouped(totals.at("reused_from_disk")), grouped(totals.at("reused_from_other")),
+      duration_text(seconds.at("waiting")), duration_text(seconds.at("restoring")),
+      duration_text(seconds.at("prefill")), duration_text(seconds.at("decode")),
+      duration_text(totals.at("seconds_saved")), totals.at("saved_against").get<std::string>());
+}
+
+std::string model_text(const StatusJson& state) {
+  const StatusJson& name = state.at("model");
+  std::string text = fmt::format("{}: {}", name.is_null() ? "the model" : name.get<std::string>(),
+                                 state.at("status").get<std::string>());
+  if (state.contains("context")) {
+    text += fmt::format(", with a context of {} tokens; {} running", grouped(state["context"]),
+                        grouped(state.at("running")));
+  }
+  if (state.value("waiting", 0) > 0) text += fmt::format(", {} waiting", grouped(state["waiting"]));
+  text += '\n';
+  for (const StatusJson& request : state.value("active", StatusJson::array()))
+    text += open_request_text(request);
+  if (state.contains("homes")) text += tiers_text(state["homes"]);
+  if (state.contains("totals")) text += totals_text(state["totals"]);
+  return text;
+}
+
+}  // namespace
+
+int status_command(Words words) {
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    fmt::print("{}", kStatusUsage);
+    return EXIT_SUCCESS;
+  }
+  const bool as_json = take_switch(words, "--json");
+  const Endpoint endpoint = status_endpoint(std::move(words));
+  try {
+    const StatusJson models = ask_models(endpoint);
+    std::string text = "Reprise at " + endpoint.url() + (models.empty() ? " has no model\n" : "\n");
+    for (const StatusJson& state : models) text += model_text(state);
+    if (as_json) text = StatusJson{{"url", endpoint.url()}, {"models", models}}.dump(2) + '\n';
+    fmt::print("{}", text);
+  } catch (const StatusJson::exception&) {
+    throw not_reprise(endpoint);
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/commands/subcommand.h"
+
+namespace reprise::cli {
+
+// `reprise status`, given the words after it. Returns the exit status, or throws.
+int status_command(Words words);
+
+}  // namespace reprise::cli

@@ -1,0 +1,79 @@
+#include "server/metrics/readings.h"
+
+#include <algorithm>
+
+#include "scheduler/engine_client.h"
+#include "server/metrics/tiers.h"
+#include "server/protocol/reply_json.h"
+#include "server/request_context.h"
+
+namespace reprise::server {
+namespace {
+
+Load load_of(const ActiveRequests& active, const scheduler::Status& status) {
+  Load load{.running = status.running, .waiting = status.waiting};
+  scheduler::Usage replies;
+  for (const Activity& activity : active.all()) {
+    const Pace pace = pace_of(activity, status);
+    replies.generated += activity.usage.generated;
+    replies.accepted += activity.usage.accepted;
+    if (pace.stage == Stage::kReply) load.decode_speed += pace.tokens_per_second.value_or(0);
+    if (pace.stage != Stage::kPrompt) continue;
+    load.prefill_speed += pace.tokens_per_second.value_or(0);
+    load.prompt_tokens += activity.prompt_tokens;
+    load.prompt_tokens_done += pace.done;
+    load.seconds_left = std::max(load.seconds_left, pace.seconds_left.value_or(0));
+  }
+  load.draft_gain = std::max(1.0, rate(replies.generated, replies.generated - replies.accepted));
+  return load;
+}
+
+}  // namespace
+
+void Readings::count_on_from(const Readings& earlier) {
+  for (const auto& [name, tier] : earlier.tiers) {
+    tiers[name].bytes_written += tier.bytes_written;
+    tiers[name].faults += tier.faults;
+  }
+  decodes += earlier.decodes;
+  decoded_sequences += earlier.decoded_sequences;
+  tokens_read_ahead += earlier.tokens_read_ahead;
+  drafts += earlier.drafts;
+  span_bytes_copied += earlier.span_bytes_copied;
+  blocks_dropped += earlier.blocks_dropped;
+  embedded_inputs += earlier.embedded_inputs;
+  embedded_tokens += earlier.embedded_tokens;
+  embedding_seconds += earlier.embedding_seconds;
+}
+
+void Readings::end() {
+  taken_at = kSteadyClock.now();
+  load = {};
+  for (auto& [name, tier] : tiers) {
+    if (name == "engine" || name == "ram") tier.bytes = 0;
+  }
+}
+
+Readings take_readings(const Service& service, const Records& records) {
+  const double now = kSteadyClock.now();
+  const scheduler::Status status =
+      service.writes_text() ? service.scheduler().status() : scheduler::Status();
+  const scheduler::Counts& counts = status.counts;
+  Readings readings{.taken_at = now,
+                    .load = load_of(records.active, status),
+                    .share_of_writes_left = status.share_of_writes_left,
+                    .decodes = counts.decodes,
+                    .decoded_sequences = counts.decoded_sequences,
+                    .tokens_read_ahead = counts.tokens_read_ahead,
+                    .drafts = counts.drafts,
+                    .span_bytes_copied = counts.span_bytes_copied,
+                    .blocks_dropped = counts.blocks_dropped,
+                    .embedded_inputs = records.embedded.inputs,
+                    .embedded_tokens = records.embedded.tokens,
+                    .embedding_seconds = static_cast<double>(records.embedded.microseconds) / 1e6};
+  for (const auto& [name, use] : tiers_of(status, service.context))
+    readings.tiers[name] = {use.bytes, use.budget, use.bytes_written, use.faults};
+  return readings;
+}
+
+}  // namespace reprise::server

@@ -1,0 +1,107 @@
+#include "server/router/record_link.h"
+
+#include <httplib.h>
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+#include <utility>
+
+#include "server/http/listener.h"
+#include "server/router/model_client.h"
+#include "server/routes.h"
+
+namespace reprise::server {
+
+// Both ends are the same program, so the messages are no format that has to last.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PhaseSeconds, waiting, restoring, prefill, decode)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, requests, reused, reused_from_disk, reused_from_other,
+                                   read, reread, generated, drafted, accepted, seconds_saved,
+                                   prompt_seconds, reply_seconds, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, request_id, model, client, route, ending, prompt_tokens,
+                                   first_token_seconds, cause, totals, cache)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierReading, bytes, budget, bytes_written, faults)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, running, waiting, prompt_tokens, prompt_tokens_done,
+                                   seconds_left, prefill_speed, decode_speed, draft_gain)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Readings, taken_at, load, tiers, share_of_writes_left, decodes,
+                                   decoded_sequences, tokens_read_ahead, drafts, span_bytes_copied,
+                                   blocks_dropped, embedded_inputs, embedded_tokens,
+                                   embedding_seconds)
+
+namespace {
+
+using RecordMessage = nlohmann::json;
+
+constexpr const char* kRecordsPath = "/records";
+
+std::string router_socket(const std::filesystem::path& model_socket) {
+  return (model_socket.parent_path() / "router").string();
+}
+
+bool send_record(const std::string& socket, const RecordMessage& message) {
+  const std::string text = message.dump(-1, ' ', false, RecordMessage::error_handler_t::replace);
+  return !ask_model(socket, {}, kRecordsPath, text).empty();
+}
+
+void apply_record(const RecordMessage& message, ModelRecords& records) {
+  const std::optional<Scope> scope = Key::from_hex(message.value("scope", ""));
+  if (message.contains("report")) {
+    records.request_log().add(scope.value(), message["report"].get<Report>());
+  } else if (message.contains("readings")) {
+    records.update(message["readings"].get<Readings>());
+  } else if (message.contains("forget_text")) {
+    records.request_log().forget_text(scope);
+  }
+}
+
+}  // namespace
+
+std::string to_message(const Readings& readings) {
+  return RecordMessage(readings).dump();
+}
+
+Readings parse_readings(const std::string& message) {
+  return RecordMessage::parse(message).get<Readings>();
+}
+
+RecordSender::RecordSender(const std::filesystem::path& model_socket)
+    : socket_(router_socket(model_socket)) {}
+
+bool RecordSender::add(Scope scope, const Report& report) const {
+  return send_record(socket_, {{"scope", scope.hex()}, {"report", report}});
+}
+
+bool RecordSender::forget_text(std::optional<Scope> scope) const {
+  return send_record(socket_, {{"scope", scope ? scope->hex() : ""}, {"forget_text", true}});
+}
+
+bool RecordSender::update(const Readings& readings) const {
+  return send_record(socket_, {{"readings", readings}});
+}
+
+RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
+                               std::shared_ptr<ModelRecords> records)
+    : socket_(router_socket(model_socket)),
+      records_(std::move(records)),
+      listener_(
+          std::make_unique<Listener>(ServerOptions{.socket = socket_, .serves_page = false})) {
+  listener_->post(kRecordsPath, [this](const httplib::Request&, httplib::Response& response,
+                                       const httplib::ContentReader& reader) {
+    // Not by read_text, which refuses a body while clients' requests fill the memory for them.
+    std::string text;
+    reader([&](const char* data, std::size_t size) {
+      text.append(data, size);
+      return true;
+    });
+    apply_record(RecordMessage::parse(text), *records_);
+    response.set_content("{}", kJsonType);
+  });
+  listener_->start([] {});
+}
+
+RecordReceiver::~RecordReceiver() {
+  listener_.reset();
+  std::remove(socket_.c_str());  // on Windows, std::filesystem cannot look at a socket
+  records_->end_process();
+}
+
+}  // namespace reprise::server

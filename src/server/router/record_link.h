@@ -1,0 +1,52 @@
+// How a model's process hands its records to the router, which keeps them beyond a sleep, a swap or
+// a crash. They pass through a socket in the process's private folder, and never reach a disk.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/router/model_records.h"
+
+namespace reprise::server {
+
+class Listener;
+
+// The route at which a model's server gives the router its readings.
+inline constexpr const char* kReadingsPath = "/readings";
+std::string to_message(const Readings& readings);
+// Throws if `message` is not one of those.
+Readings parse_readings(const std::string& message);
+
+// The model's end. Each call returns once the router has acted, or after kModelPatience, and says
+// whether it has. Any thread may call it.
+class RecordSender {
+ public:
+  // `model_socket` is where the model's own server listens.
+  explicit RecordSender(const std::filesystem::path& model_socket);
+
+  bool add(Scope scope, const Report& report) const;
+  bool forget_text(std::optional<Scope> scope) const;
+  bool update(const Readings& readings) const;
+
+ private:
+  std::string socket_;
+};
+
+// The router's end, for one process. Destroy it after that has ended.
+class RecordReceiver {
+ public:
+  // Throws an Error if it cannot listen.
+  RecordReceiver(const std::filesystem::path& model_socket, std::shared_ptr<ModelRecords> records);
+  RecordReceiver(const RecordReceiver&) = delete;
+  RecordReceiver& operator=(const RecordReceiver&) = delete;
+  ~RecordReceiver();
+
+ private:
+  std::string socket_;
+  std::shared_ptr<ModelRecords> records_;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace reprise::server
