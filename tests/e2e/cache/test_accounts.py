@@ -66,7 +66,8 @@ def test_a_wait_is_named_in_the_reply_and_the_log(serve, reason, phrase, flags, 
         wait_until(lambda: is_waiting_for(server, reason))
     wait_until(lambda: re.search(rf"in the queue: waited \S+ s for {phrase}\n", server.log()))
     if reason == "room":  # its prefill would take long
-        return first.close()
+        first.close()
+        return
     with ThreadPoolExecutor() as pool:
         second = pool.submit(server.ok, "/completion", body)
         wait_until(lambda: is_waiting_for(server, reason))

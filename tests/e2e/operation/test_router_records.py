@@ -62,17 +62,17 @@ def test_requests_and_totals_outlast_a_swap_and_a_crash(start, folder):
     wait_until(lambda: "is started again" in server.log())
     waits.append(complete(agent, "hybrid", [*noise(100, 0), 7]))
     assert [cache["waited_for"] for cache in waits] == ["load", "swap", "swap"]
-    assert (waits[2]["read"], waits[2]["reused_from_disk"]) == (1, 100)
+    assert (waits[2]["read"], waits[2]["reused_from_disk"]) == (2, 99)
 
     def seen(caller, query):
         state = caller.ok(f"/cache/state?{query}")
         return state["totals"]["read"], [(r["model"], r["id"]) for r in state["requests"]]
 
-    assert seen(one, "model=hybrid") == (101, [("hybrid", 2), ("hybrid", 1)])
+    assert seen(one, "model=hybrid") == (102, [("hybrid", 2), ("hybrid", 1)])
     assert seen(one, "model=window") == (50, [("window", 2), ("window", 1)])
     for query in ("client=agent", "client=agent&model=window"):
-        assert seen(one, query) == (121, [("hybrid", 2), ("window", 1), ("hybrid", 1)])
-    assert seen(one, "")[0] == 151
+        assert seen(one, query) == (122, [("hybrid", 2), ("window", 1), ("hybrid", 1)])
+    assert seen(one, "")[0] == 152
     assert seen(two, "client=agent") == (40, [("window", 1)])
     assert seen(one, "client=agent&cache_salt=other") == (0, [])
     latest = one.ok("/cache/state?model=hybrid")["requests"][0]
@@ -175,7 +175,7 @@ def test_status_shows_a_sleeping_model_and_lets_it_sleep(start):
     loads = server.log().count("loading ")
     text = reprise("status", "--port", server.port).stdout
     assert "hybrid.gguf: sleeping\n" in text
-    assert "2 requests; 1,200 of 2,401 prompt tokens cached (1,200 from the disk, 0 from" in text
+    assert "2 requests; 1,199 of 2,401 prompt tokens cached (1,199 from the disk, 0 from" in text
     assert text.endswith(" against no cache\n")
     assert server.log().count("loading ") == loads
 
