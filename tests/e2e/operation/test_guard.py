@@ -66,7 +66,9 @@ def is_a_stranger(server, salt=""):
         server.ok("/cache/explain", fork)["cause"] != "new",
         server.next_logprobs(PROMPT, cache_salt=salt)[1] < len(PROMPT),
     ]
-    assert all(traces) or not (any(traces) or state["requests"] or any(state["totals"].values()))
+    totals = state["totals"]
+    sums = [*totals.pop("seconds").values(), *(v for v in totals.values() if v != "no cache")]
+    assert all(traces) or not (any(traces) or state["requests"] or any(sums))
     return not any(traces)
 
 
