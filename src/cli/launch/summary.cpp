@@ -9,14 +9,10 @@
 #include <string_view>
 
 #include "base/os/process.h"
+#include "cli/commands/subcommand.h"
 
 namespace reprise::cli {
 namespace {
-
-std::string saved_time_text(double seconds) {
-  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
-  return fmt::format("{:.0f} min", seconds / 60);
-}
 
 std::string shell_word(const std::string& word) {
 #ifdef _WIN32
@@ -67,7 +63,7 @@ std::vector<std::string> reuse_lines(const Agent& agent, const CacheTotals& tota
       totals.reused_from_disk, totals.reused_from_other,
       totals.reused - totals.reused_from_disk - totals.reused_from_other));
   lines.push_back(fmt::format("against no cache at all, that saved about {} of prefill",
-                              saved_time_text(totals.seconds_saved)));
+                              duration_text(totals.seconds_saved)));
   return lines;
 }
 

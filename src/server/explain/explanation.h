@@ -55,6 +55,7 @@ struct Explanation {
   Position reread = 0;  // of those read: the start of the prompt that had been seen before
   Tier home = Tier::kNone;
   Cause cause = Cause::kNew;
+  bool continues = false;  // what it reuses was left by its own conversation, and not by another
   double seconds_saved = 0;
   std::optional<Fork> fork;
   std::string advice;  // or empty
@@ -63,7 +64,5 @@ struct Explanation {
 // Null for kNone.
 Json to_json(Tier home);
 Json to_json(const Explanation& explanation);
-// The cause and the fork's place, with none of the prompt's text.
-std::string for_log(const Explanation& explanation);
 
 }  // namespace reprise::server
