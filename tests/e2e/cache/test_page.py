@@ -576,6 +576,7 @@ def test_two_tabs_keep_each_others_work(visit, server):
         expect(each.locator(".user > .text")).to_have_text(["first", "more", last])
         expect(titles(each)).to_have_count(2)
 
+    tab.on("dialog", lambda dialog: dialog.accept())
     button(tab, "Delete").click()
     expect(titles(page)).to_have_count(1)
 
