@@ -501,7 +501,7 @@ def test_forks_are_placed_in_real_templates(serve, template):
 def test_the_log_has_the_cause_and_no_text(caller):
     caller.chat(edited(history(), 3, "1 secret"))
     fork = caller.chat(edited(history(), 3, "2 secret"))["fork"]
-    line = f"message_changed: it leaves an earlier prompt at token {fork['token']} "
-    line += f"(message 3, content), which cost {fork['cost']} tokens"
+    line = f"cause message_changed, forks at token {fork['token']:,} "
+    line += f"(message 3, content), which cost {fork['cost']:,} tokens"
     wait_until(lambda: line in caller.server.log())
     assert "secret" not in caller.server.log()
