@@ -75,6 +75,7 @@ struct Conversation {
   Json template_arguments = Json::object();  // such as enable_thinking
   bool generation_header = true;             // the prompt ends by opening the assistant's turn
   Continues continues = Continues::kAsUsual;
+  bool keeps_tools = false;  // a later request will want its tools back, even after a restart
 
   // What the reply may be. The prompt_builder refuses a choice that the tools cannot meet.
   ToolChoice tool_choice = ToolChoice::kAuto;

@@ -39,6 +39,7 @@ struct RequestContext {
   std::optional<OpenedStream> opened;
   std::shared_ptr<RequestMemory> memory = std::make_shared<RequestMemory>();
   Stopwatch age;
+  bool keeps_tools = false;  // it has kKeepToolsHeader
 
   Scope tenant() const { return key.value_or(Scope()); }
   Field body() const { return Field(*document); }

@@ -77,6 +77,7 @@ class Server::Impl {
     RequestContext context =
         call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
+    context.keeps_tools = request.get_header_value(kKeepToolsHeader) == "1";
     if (is_routed_)
       context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
     PostRoute::Answer reply = route.run(context, request);

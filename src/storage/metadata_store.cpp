@@ -32,6 +32,10 @@ std::optional<std::string> MetadataStore::get(Key key) {
 
 void MetadataStore::put(Key key, std::string value, Key conversation) {
   if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value, conversation);
+  hold(key, std::move(value), conversation);
+}
+
+void MetadataStore::hold(Key key, std::string value, Key conversation) {
   remember({key, std::move(value), conversation});
 }
 

@@ -27,6 +27,8 @@ class MetadataStore {
   std::optional<std::string> get(Key key);
   // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
   void put(Key key, std::string value, Key conversation = {});
+  // The same, but in memory alone.
+  void hold(Key key, std::string value, Key conversation);
   // Forgets from memory what was put for the conversation, and what came from the disk. Call it
   // after the stores have erased the conversation, or a get() could bring that back.
   void forget(Key conversation);

@@ -50,9 +50,10 @@ TEST(Tombstones, KeepTheTokensOfWhatWasEvicted) {
   const Plan plan = server.tree.plan(edited, {});
   EXPECT_EQ(std::tuple(plan.seen, plan.known, plan.forks), std::tuple(1200, 0, true));
   const Precedent found = server.tree.precedent(edited, {});
-  EXPECT_EQ(noise(1200, 0) + found.other_way, noise(1500, 0));
+  EXPECT_EQ(noise(1200, 0) + found.nearest.other_way,
+            noise(1200 + EarlierPath::kMostOtherTokens, 0));
   EXPECT_EQ(std::tuple(found.paths_since, found.tokens_since), std::tuple(2, 1510));
-  EXPECT_EQ(server.tree.precedent(edited, {0, 1}).served, nullptr);
+  EXPECT_EQ(server.tree.precedent(edited, {0, 1}).nearest.served, nullptr);
 }
 
 TEST(Tombstones, KeepOneRequestOfAConversationThatGrows) {
@@ -64,7 +65,7 @@ TEST(Tombstones, KeepOneRequestOfAConversationThatGrows) {
 TEST(Tombstones, HaveSeenOnlyWhatWasReadBeforeAHangUp) {
   PrefixCache tree(kAttention, 1);
   tree.record(noise(4, 0), {}, {.prompt_size = 4, .held = 2});
-  EXPECT_EQ(tree.precedent(noise(4, 0), {}).shared, 4);
+  EXPECT_EQ(tree.precedent(noise(4, 0), {}).nearest.shared, 4);
   EXPECT_EQ(tree.precedent(noise(4, 0), {}).seen, 2);
 }
 
@@ -92,7 +93,7 @@ TEST(Erasing, TakesAConversationsOtherBranchesAndSparesAnother) {
   std::size_t tokens = 0;
   for (const Node* node : server.tree.radix().nodes()) tokens += node->tokens.size();
   EXPECT_EQ(tokens, other.size() + 1);
-  EXPECT_EQ(server.tree.precedent(chat, {}).shared, 300);
+  EXPECT_EQ(server.tree.precedent(chat, {}).nearest.shared, 300);
 }
 
 }  // namespace

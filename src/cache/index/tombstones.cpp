@@ -16,7 +16,7 @@ bool replaces(const Visit& later, const Visit& earlier) {
   const Served& old = *earlier.served;
   const Position shared = std::min(shared_length(later.path, earlier.path), later.served->held);
   return shared > 0 && (shared >= std::min(old.held, old.prompt_size) ||
-                        (shared >= old.held / 2 && old.grew_into(later.served->messages)));
+                        (shared >= old.held / 2 && old.chat.grew_into(later.served->chat)));
 }
 
 }  // namespace
@@ -32,7 +32,8 @@ void PrefixCache::record(TokenView tokens, const Owner& owner, Served served) {
   std::size_t count = 0;
   std::size_t size = 0;
   visits.remove_if([&](const Visit& one) {
-    size += length(one.path) + (2 * one.served->messages.size());
+    size += length(one.path) +
+            (one.served->chat.messages.size() * sizeof(MessagePrint) / sizeof(Token));
     return ++count > kMostVisits || size > kMostVisitedTokens;
   });
   if (tree_.nodes().size() > swept_nodes_ + (swept_nodes_ / 4) + 64) sweep(now_ - kLongestQueue);
@@ -41,7 +42,6 @@ void PrefixCache::record(TokenView tokens, const Owner& owner, Served served) {
 Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
   const Path path = tree_.match(prompt, scope);
   Precedent found;
-  const Path* other = nullptr;
   std::tuple<Position, bool> best;
   std::size_t tokens = 0;
   for (std::size_t paths = 0; const Visit& visit : tree_.visits()) {
@@ -49,18 +49,18 @@ Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
     ++paths;
     tokens += served.held;
     if (visit.path.front().node->owner.scope != scope) continue;
-    found.recent.push_back(visit.served);
     const Position shared = shared_length(path, visit.path);
+    EarlierPath& earlier = found.recent.emplace_back(EarlierPath{visit.served, shared});
+    if (shared < length(prompt))
+      earlier.other_way = tokens_of(visit.path, shared, shared + EarlierPath::kMostOtherTokens);
     found.seen = std::max(found.seen, std::min(shared, served.held));
     const std::tuple offer{shared, shared >= served.end() || served.prompt_size == length(prompt)};
     if (shared == 0 || offer <= best) continue;
     best = offer;
-    other = &visit.path;
-    std::tie(found.served, found.shared, found.paths_since, found.tokens_since) =
-        std::tie(visit.served, shared, paths, tokens);
+    found.nearest = earlier;
+    found.paths_since = paths;
+    found.tokens_since = tokens;
   }
-  if (other != nullptr)
-    found.other_way = tokens_of(*other, found.shared, found.shared + kSpanTokens);
   return found;
 }
 

@@ -24,12 +24,6 @@ void check_length(const MultimodalInputs& inputs, Position context) {
           context));
 }
 
-// find_difference renders messages whose content it has replaced.
-bool has_place(const Message& message, const Image& image) {
-  return image.at < message.content.size() &&
-         std::string_view(message.content).substr(image.at).starts_with(image.stand_in);
-}
-
 std::string note_for(const Image& image, const std::string& problem) {
   std::string note = image.stand_in;
   return note.replace(note.rfind(kOnlyText), kOnlyText.size(), problem);
@@ -78,7 +72,6 @@ MultimodalInputs ImageCollector::collect(Conversation& conversation, Position co
     std::string content;
     std::size_t copied = 0;
     for (const Image& image : std::exchange(message.images, {})) {
-      if (!has_place(message, image)) break;
       content.append(message.content, copied, image.at - copied);
       const std::string problem = sees() && ++count > kMostImages
                                       ? std::format("a request may have {} images", kMostImages)

@@ -11,6 +11,7 @@
 #include "chat/prompt/prompt_boundaries.h"
 #include "chat/prompt/prompt_tokens.h"
 #include "chat/prompt/replay.h"
+#include "chat/prompt/tool_memory.h"
 #include "chat/template/continue_message.h"
 #include "chat/template/template_caps.h"
 
@@ -53,6 +54,7 @@ struct PromptBuilder::Parts {
   TemplateCaps caps;
   storage::MetadataStore& metadata;
   Replay replay{caps, metadata};
+  ToolMemory tool_memory{metadata};
   ImageCollector collector{options.read_image};
   mutable SchemaCache schemas;
 
@@ -68,9 +70,12 @@ struct PromptBuilder::Parts {
     return prefill;
   }
 
-  void await_reply(Prompt& prompt, Turn turn) const {
+  void await_reply(Prompt& prompt, Turn turn, ToolMemory::Offer offer) const {
     const auto held = std::make_shared<const Turn>(std::move(turn));
-    prompt.remember = [this, held](TokenView reply) { replay.remember(held->asked, reply); };
+    prompt.remember = [this, held, tools = std::move(offer)](TokenView reply) {
+      replay.remember(held->asked, reply);
+      tool_memory.remember(tools, held->asked.first_thread);
+    };
     prompt.next_turn_prefix = [this, held](TokenView reply) {
       return next_turn_prefix(caps, replay, *held, reply);
     };
@@ -91,6 +96,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
   const TemplateCaps& caps = parts_->caps;
   check_tools(caps, conversation);
   const ReplySchemas schemas = reply_schemas(conversation, parts_->schemas);
+  ToolMemory::Offer offer = ToolMemory::offer_of(conversation);
   MultimodalInputs inputs = parts_->collector.collect(conversation, context);
   const Continuation prefill = parts_->prepare(conversation);
   Replay::Recalled recalled = parts_->replay.recall(conversation);
@@ -117,15 +123,17 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
                 .next_turn_prefix = [](TokenView) { return Tokens(); }};
   if (prefill == Continuation::kNone && conversation.generation_header) {
     parts_->await_reply(
-        prompt, {.asked = {.thread = recalled.thread,
-                           .first_thread = recalled.first_thread,
-                           .script = std::move(script),
-                           .text = std::move(rendered.text),
-                           .spelled = constraint.spelled,
-                           .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
-                 .conversation = std::move(conversation),
-                 .inputs = std::move(inputs),
-                 .prompt = prompt.tokens});
+        prompt,
+        {.asked = {.thread = recalled.thread,
+                   .first_thread = recalled.first_thread,
+                   .script = std::move(script),
+                   .text = std::move(rendered.text),
+                   .spelled = constraint.spelled,
+                   .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
+         .conversation = std::move(conversation),
+         .inputs = std::move(inputs),
+         .prompt = prompt.tokens},
+        std::move(offer));
   }
   return prompt;
 }
@@ -137,6 +145,10 @@ std::string PromptBuilder::text(Conversation conversation) const {
   const Script script(parts_->caps.chat_template, conversation);
   const Rendered rendered = render_prompt(parts_->caps, conversation, script, prefill);
   return unescape(inputs.spell(rendered.text, vocabulary()));
+}
+
+std::vector<Json> PromptBuilder::earlier_tools(const Conversation& conversation) const {
+  return parts_->tool_memory.recall(conversation);
 }
 
 Constraint PromptBuilder::completion_constraint(const Conversation& options) const {
@@ -156,6 +168,10 @@ void PromptBuilder::forget(Scope scope, Key conversation) const {
 
 bool PromptBuilder::sees_images() const {
   return parts_->collector.sees();
+}
+
+bool PromptBuilder::renders_reasoning() const {
+  return parts_->caps.abilities.reasoning;
 }
 
 const engine::Vocabulary& PromptBuilder::vocabulary() const {

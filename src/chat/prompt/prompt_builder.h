@@ -4,11 +4,13 @@
 #include <limits>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/boundaries.h"
 #include "base/image.h"
 #include "base/sampling.h"
 #include "base/tokens.h"
+#include "chat/json.h"
 #include "chat/options.h"
 #include "chat/parse/reply_parser.h"
 #include "engine/model/vocabulary.h"
@@ -55,15 +57,18 @@ class PromptBuilder {
   // `context` may be refused with kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
   std::string text(Conversation conversation) const;
+  // The tools that `conversation` last offered in a request that got its reply, if it has had one.
+  std::vector<Json> earlier_tools(const Conversation& conversation) const;
   // For a completion, which has only the response schema of `options`. It throws as prompt() does.
   Constraint completion_constraint(const Conversation& options) const;
 
-  // Drops the replies, the schemas and the tokens that it remembers in memory.
+  // Drops the replies, the tools, the schemas and the tokens that it remembers in memory.
   void forget() const;
   // The same for one conversation's replies, and its scope's tokens.
   void forget(Scope scope, Key conversation) const;
 
   bool sees_images() const;
+  bool renders_reasoning() const;  // of a reply that comes back, at least while it is the latest
   const engine::Vocabulary& vocabulary() const;
   const ReplyFormat& format() const;
   const std::string& template_source() const;

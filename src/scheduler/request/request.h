@@ -38,10 +38,10 @@ struct Request {
   Scope scope;              // the caller's
   Scope tenant;             // its API key's, whatever the salt: keys get fair shares
   Scales scales;
-  ImageFiles images;                  // of the prompt
-  std::vector<Fingerprint> messages;  // of a chat
-  Key conversation;                   // that its remembered replies are noted under
-  std::string id;                     // as the log names it
+  ImageFiles images;  // of the prompt
+  ChatPrint chat;     // empty for a completion
+  Key conversation;   // that its remembered replies are noted under
+  std::string id;     // as the log names it
 };
 
 // What the cache had for a prompt.

@@ -135,12 +135,11 @@ void RequestState::finish(double token_seconds) {
 }
 
 Served RequestState::served(Position held) const {
-  const Boundaries& ends = request_.boundaries;
   return {.prompt_size = prompt_length_,
           .held = held,
           .is_whole = ending_ && ending_ != Ending::kStopString,
-          .rewritten = ends.turn_end > ends.turn_start ? ends.turn_end : 0,
-          .messages = request_.messages,
+          .was_stopped = !ending_,
+          .chat = request_.chat,
           .id = request_.id};
 }
 

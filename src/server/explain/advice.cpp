@@ -7,31 +7,33 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "chat/prompt/prompt_builder.h"
+#include "server/explain/chat_prints.h"
 
 namespace reprise::server {
 namespace {
 
-using Part = chat::Difference::Part;
-
 // Templates' own switches for earlier reasoning, which by default keep it.
 constexpr std::array kSwitches{"preserve_thinking", "clear_thinking", "truncate_history_thinking"};
 
-std::string on_reasoning(const Asked& asked, const chat::Difference& place,
-                         const std::string& template_source) {
-  const Origin& origin = asked.chat->origins[place.message];
+std::string on_reasoning(const Outline& outline, const Place& place,
+                         const chat::PromptBuilder& builder) {
+  const bool was_sent = outline.prints.messages[place.message].reasoning != 0;
   for (const char* name : kSwitches) {
-    if (template_source.find(name) == std::string::npos) continue;
-    if (!origin.reasoning) return "Send each reply back with its reasoning.";
+    if (builder.template_source().find(name) == std::string::npos) continue;
+    if (!was_sent) return "Send each reply back with its reasoning.";
     return std::format(
         "Earlier reasoning stays without --no-reasoning-preserve, and with neither "
         "\"preserve_reasoning\" nor \"{}\" in chat_template_kwargs.",
         name);
   }
   // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
-  const bool is_old = std::ranges::count(std::span(asked.chat->roles).subspan(place.message),
-                                         chat::Role::kUser) > 0;
-  return origin.reasoning || is_old || !place.can_keep ? ""
-                                                       : "Send each reply back with its reasoning.";
+  const bool is_old = std::ranges::any_of(
+      std::span(outline.prints.messages).subspan(place.message),
+      [](const MessagePrint& message) { return has_role(message, chat::Role::kUser); });
+  return was_sent || is_old || !builder.renders_reasoning()
+             ? ""
+             : "Send each reply back with its reasoning.";
 }
 
 // A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
@@ -44,38 +46,43 @@ std::string on_eviction(const Precedent& precedent, const StateShape& shape) {
                      (bytes / 7 * 8 / kMiB) + 1);
 }
 
-std::string on_system(const chat::Difference& place) {
-  return place.part == Part::kOpening
-             ? "Keep the template's arguments, its date and the presence of a system message the "
-               "same throughout a conversation."
-             : "Move what changes, such as a time stamp, from the system prompt to the latest "
-               "message.";
+std::string on_system(const MissReason& found) {
+  if (!found.place.is_in_message())
+    return "Keep the template's arguments and its date the same throughout a conversation.";
+  return found.is_stamp
+             ? "Move what changes, such as a time stamp, from the system prompt to the "
+               "latest message."
+             : "Keep the system prompt, and put other instructions in the latest message.";
 }
 
-// Changing the latest message is what an edit is, and costs little.
-std::string on_message(const Asked& asked, const MissReason& diagnosis) {
-  if (!diagnosis.place || diagnosis.place->message + 1 == asked.chat->messages.size()) return "";
+std::string on_chat(Cause cause, const Outline& outline, const MissReason& found,
+                    const chat::PromptBuilder& builder) {
+  if (cause == Cause::kSystemChanged) return on_system(found);
+  if (cause == Cause::kReasoningDropped) return on_reasoning(outline, found.place, builder);
+  if (cause == Cause::kToolsChanged) {
+    return outline.prints.tools == 0
+               ? R"(To get no calls, as for a summary, keep the tools and send "tool_choice": "none".)"
+               : "Send the same tools in the same order, and narrow them with tool_choice.";
+  }
+  if (cause == Cause::kHistoryShortened)
+    return "Drop old messages seldom and many at a time: all that follows is read again.";
+  // Changing the latest message is what an edit is, and costs little.
+  if (found.place.message + 1 == outline.prints.messages.size()) return "";
   return "Send earlier messages back unchanged: all that follows a change is read again.";
 }
 
 }  // namespace
 
 std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
-                   const Precedent& precedent, const std::string& template_source,
+                   const Precedent& precedent, const chat::PromptBuilder& builder,
                    const StateShape& shape) {
   switch (cause) {
     case Cause::kSystemChanged:
-      return on_system(*diagnosis.place);
     case Cause::kToolsChanged:
-      return "Send the same tools in the same order, and narrow them with tool_choice.";
     case Cause::kMessageChanged:
-      return on_message(asked, diagnosis);
     case Cause::kReasoningDropped:
-      return on_reasoning(asked, *diagnosis.place, template_source);
     case Cause::kHistoryShortened:
-      return diagnosis.place && diagnosis.place->is_in_message()
-                 ? "Drop old messages seldom and many at a time: all that follows is read again."
-                 : "";
+      return asked.chat && diagnosis.fork ? on_chat(cause, *asked.chat, diagnosis, builder) : "";
     case Cause::kEvicted:
       return on_eviction(precedent, shape);
     case Cause::kDamaged:

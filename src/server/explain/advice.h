@@ -9,7 +9,7 @@ namespace reprise::server {
 
 // One sentence on what would have avoided `cause`, or none where the user cannot act.
 std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
-                   const Precedent& precedent, const std::string& template_source,
+                   const Precedent& precedent, const chat::PromptBuilder& builder,
                    const StateShape& shape);
 
 }  // namespace reprise::server

@@ -12,7 +12,7 @@
 namespace reprise::server {
 namespace {
 
-using Part = chat::Difference::Part;
+using Part = Place::Part;
 
 constexpr std::size_t kExcerptBytes = 160;
 // A loss of so few tokens is not why a prompt was read.
@@ -29,7 +29,7 @@ std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, Toke
 }
 
 // The fields have the names of OpenAI's chat in every protocol.
-void name_place(const chat::Difference& place, const Outline& chat, Fork& fork) {
+void name_place(const Place& place, const Outline& chat, Fork& fork) {
   if (!place.is_in_message()) {
     fork.field = place.part == Part::kTools ? "tools" : "template";
     return;
@@ -42,20 +42,21 @@ void name_place(const chat::Difference& place, const Outline& chat, Fork& fork) 
     fork.message = origin.content.value_or(*origin.first);
   } else if (place.part == Part::kCall) {
     fork.field = "tool_calls";
-    fork.message = origin.calls[place.call];
+    fork.message = place.call < origin.calls.size() ? origin.calls[place.call] : *origin.first;
   } else {
     fork.field = place.part == Part::kRole ? "role" : "reasoning_content";
     fork.message = origin.reasoning.value_or(*origin.first);
   }
 }
 
-Fork describe(const MissReason& found, const Asked& asked, const engine::Vocabulary& vocabulary) {
-  const TokenView before = slice(asked.prompt, 0, found.fork);
-  Fork fork{.token = found.fork,
+Fork describe(const EarlierPath& path, const Place& place, const Asked& asked,
+              const engine::Vocabulary& vocabulary) {
+  const TokenView before = slice(asked.prompt, 0, path.shared);
+  Fork fork{.token = path.shared,
             .field = "prompt",
-            .was = excerpt(vocabulary, before, found.other_way),
-            .now = excerpt(vocabulary, before, TokenView(asked.prompt).subspan(found.fork))};
-  if (found.place) name_place(*found.place, *asked.chat, fork);
+            .was = excerpt(vocabulary, before, path.other_way),
+            .now = excerpt(vocabulary, before, TokenView(asked.prompt).subspan(path.shared))};
+  if (asked.chat) name_place(place, *asked.chat, fork);
   return fork;
 }
 
@@ -82,10 +83,7 @@ Explainer::Explainer(const RequestContext& call, const scheduler::Request& reque
     : prompt_builder_(call.service.prompt_builder()),
       shape_(call.records.shape),
       is_owner_(call.is_owner),
-      asked_{.prompt = request.prompt,
-             .boundaries = request.boundaries,
-             .reuse = request.reuse,
-             .chat = std::move(chat)} {}
+      asked_{.prompt = request.prompt, .reuse = request.reuse, .chat = std::move(chat)} {}
 
 Explanation Explainer::explain(const scheduler::Usage& usage) const {
   const scheduler::Source& source = usage.source;
@@ -97,15 +95,15 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
                   .reread = std::clamp(seen - usage.reused, 0, usage.read),
                   .home = source.home,
                   .cause = cause_of(found, asked_, usage),
-                  .continues = found.cause != Cause::kNew && found.cause != Cause::kDiverged &&
-                               found.cause != Cause::kUnknown,
+                  .continues = found.continues,
+                  .tools_kept = asked_.chat && asked_.chat->has_kept_tools,
                   .seconds_saved = source.seconds_saved};
-  if (!found.other_way.empty()) out.fork = describe(found, asked_, prompt_builder_.vocabulary());
+  if (found.fork)
+    out.fork = describe(*found.fork, found.place, asked_, prompt_builder_.vocabulary());
   if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);
   // Asking again would walk along a stored prompt. Others still learn how far theirs agrees.
-  if (out.fork && !is_owner_) out.fork->was.reset();
-  out.advice = advise(out.cause, asked_, found, *source.precedent,
-                      prompt_builder_.template_source(), shape_);
+  out.hides_earlier_text = !is_owner_;
+  out.advice = advise(out.cause, asked_, found, *source.precedent, prompt_builder_, shape_);
   const bool may_be_unsaved = out.cause == Cause::kNew || out.cause == Cause::kUnknown ||
                               out.cause == Cause::kEvicted || out.reread > kTrifle;
   if (source.is_writing_limited && may_be_unsaved && out.cause != Cause::kDisabled) {

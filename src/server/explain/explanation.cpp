@@ -31,9 +31,10 @@ Json to_json(const Explanation& explanation) {
                    {"message", fork->message ? Json(*fork->message) : Json()},
                    {"field", fork->field}};
     if (fork->cost) out["fork"]["cost"] = *fork->cost;
-    if (fork->was) out["fork"]["was"] = *fork->was;
+    if (fork->was && !explanation.hides_earlier_text) out["fork"]["was"] = *fork->was;
     if (fork->now) out["fork"]["now"] = *fork->now;
   }
+  if (explanation.tools_kept) out["tools_kept"] = true;
   if (!explanation.advice.empty()) out["advice"] = explanation.advice;
   return out;
 }

@@ -44,7 +44,7 @@ struct Fork {
   std::optional<std::size_t> message;  // an index into the request's own messages or items
   std::string field;
   std::optional<Position> cost;  // tokens read that an append to the earlier request would spare
-  // Excerpts, each left out for a caller who has no right to it.
+  // Excerpts, which are left out for a caller who has no right to them.
   std::optional<std::string> was;
   std::optional<std::string> now;
 };
@@ -55,10 +55,13 @@ struct Explanation {
   Position reread = 0;  // of those read: the start of the prompt that had been seen before
   Tier home = Tier::kNone;
   Cause cause = Cause::kNew;
-  bool continues = false;  // what it reuses was left by its own conversation, and not by another
+  bool continues = false;   // what it reuses was left by its own conversation, and not by another
+  bool tools_kept = false;  // the prompt has its conversation's tools, which it did not offer
   double seconds_saved = 0;
   std::optional<Fork> fork;
   std::string advice;  // or empty
+  // to_json() leaves out `fork.was`. The text stays here, for an owner who looks at the request.
+  bool hides_earlier_text = false;
 };
 
 // Null for kNone.

@@ -2,19 +2,21 @@
 
 #include <optional>
 
-#include "base/boundaries.h"
 #include "base/served.h"
-#include "chat/prompt/difference.h"
 #include "scheduler/request/request.h"
 #include "server/explain/explanation.h"
+#include "server/explain/layout.h"
 #include "server/explain/outline.h"
+
+namespace reprise::chat {
+class PromptBuilder;
+}  // namespace reprise::chat
 
 namespace reprise::server {
 
 // A request as it arrived.
 struct Asked {
   Tokens prompt;
-  Boundaries boundaries;
   bool reuse = true;
   std::optional<Outline> chat;  // empty for a completion
 };
@@ -22,16 +24,17 @@ struct Asked {
 // How a prompt relates to the earlier ones, whatever the cache has kept of them.
 struct MissReason {
   Cause cause = Cause::kNew;
-  Position fork = 0;
-  Tokens other_way;                       // empty if there is no fork to show
-  std::optional<chat::Difference> place;  // of a chat's fork
+  bool continues = false;           // the earlier prompt was of the same conversation
+  std::optional<EarlierPath> fork;  // the path that it leaves, if that is to be shown
+  Place place;                      // of a chat's fork
+  bool is_stamp = false;            // the system prompt changed only in a date or a number
   // With a fork: where an append to the earlier request would have begun, if that is known.
   std::optional<Position> had;
   bool had_checkpoint = false;  // it goes on from where the cache always keeps one
 };
 
-// It renders the chat only where the precedent alone cannot place the end of what is known.
+// It renders nothing. It reads the request again only for a fork, or a path that has no record.
 MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
-                            const chat::PromptBuilder& prompt_builder);
+                            const chat::PromptBuilder& builder);
 
 }  // namespace reprise::server

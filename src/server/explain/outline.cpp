@@ -1,20 +1,46 @@
 #include "server/explain/outline.h"
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "base/key.h"
+#include "chat/text.h"
 
 namespace reprise::server {
 namespace {
 
-Fingerprint fingerprint(const chat::Message& message) {
-  Key key = combine({0, static_cast<std::uint64_t>(message.role)}, hash(message.content));
+Fingerprint shortened(Key key) {
+  return static_cast<Fingerprint>(key.low);
+}
+
+// Most templates trim a text.
+Key key_of_text(std::string_view text) {
+  text = chat::trim(text);
+  return text.empty() ? Key() : hash(text);
+}
+
+// The ids of calls do not count: some clients make them anew, and most templates print none.
+MessagePrint print_of(const chat::Message& message) {
+  Key content = key_of_text(message.content);
+  for (const chat::Image& image : message.images) content = combine(content, image.key);
+  Key calls;
   for (const chat::ToolCall& call : message.calls) {
-    key = combine(key, combine(hash(call.id), hash(call.name)));
+    calls = combine(calls, combine(hash(call.name), hash(call.arguments.dump())));
   }
-  for (const chat::Image& image : message.images) key = combine(key, image.key);
-  return key.low;
+  return {static_cast<std::uint8_t>(message.role), shortened(content),
+          shortened(key_of_text(message.reasoning)), shortened(calls)};
+}
+
+ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
+  Key tools;
+  for (const Json& tool : conversation.tools) tools = combine(tools, hash(tool.dump()));
+  ChatPrint prints{.name = name.json().is_string() ? shortened(key_of_text(name.text())) : 0,
+                   .tools = shortened(tools)};
+  for (const chat::Message& message : conversation.messages) {
+    prints.messages.push_back(print_of(message));
+  }
+  return prints;
 }
 
 }  // namespace
@@ -33,17 +59,14 @@ void Chat::credit(std::optional<std::size_t> item) {
 }
 
 Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body) {
-  Outline outline{.origins = chat.origins};
+  Outline outline{.prints = print_of(chat.conversation, Field(*body)["prompt_cache_key"]),
+                  .origins = chat.origins};
   outline.conversation = [read = chat.read, held = std::move(body),
                           scope = chat.conversation.scope] {
     chat::Conversation again = read(Field(*held)).conversation;
     again.scope = scope;
     return again;
   };
-  for (const chat::Message& message : chat.conversation.messages) {
-    outline.messages.push_back(fingerprint(message));
-    outline.roles.push_back(message.role);
-  }
   return outline;
 }
 

@@ -34,9 +34,9 @@ struct Chat {
 };
 
 struct Outline {
-  std::vector<Fingerprint> messages;
-  std::vector<chat::Role> roles;
+  ChatPrint prints;
   std::vector<Origin> origins;
+  bool has_kept_tools = false;  // the prompt has its conversation's tools, which it did not offer
   // Reads the request again, in the same scope. Most requests need no second look, and so no copy.
   std::function<chat::Conversation()> conversation;
 };

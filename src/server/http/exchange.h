@@ -20,6 +20,7 @@ namespace reprise::server {
 using Body = std::shared_ptr<const Json>;
 
 inline constexpr const char* kIdHeader = "X-Request-Id";
+inline constexpr const char* kKeepToolsHeader = "X-Reprise-Keep-Tools";
 inline constexpr const char* kEventsType = "text/event-stream";
 inline constexpr int kClientHungUp = 499;
 

@@ -46,6 +46,7 @@ void RequestLog::add(Scope scope, Report report) {
   history->totals.add(report);
   report.id = history->totals.requests;
   report.time = std::time(nullptr);
+  report.cache.hides_earlier_text = false;  // who may see it depends on who asks for the history
   history->recent.push_front(std::move(report));
   if (history->recent.size() > kMostRecent) history->recent.pop_back();
 }

@@ -1,8 +1,11 @@
 #include "server/protocol/chat_stream.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include "base/error.h"
 #include "scheduler/engine_client.h"
 #include "scheduler/request/stop_checker.h"
 #include "server/fields/choices.h"
@@ -90,18 +93,15 @@ Position find_system_end(const Service& service, chat::Conversation other, const
   return std::max(0, common_prefix(warmed, tokens) - 1);
 }
 
-}  // namespace
-
-PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
+PreparedChat prepare_as_given(const RequestContext& call, Chat chat) {
   scheduler::Request request = read_request(call);
-  chat.conversation.scope = call.scope;
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
   chat::Prompt prompt =
       call.service.prompt_builder().prompt(std::move(chat.conversation), call.service.context);
   request.prompt = std::move(prompt.tokens);
   request.images = std::move(prompt.images);
-  request.messages = outline.messages;
+  request.chat = outline.prints;
   request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
   if (chat.only_warms && request.boundaries.system_end == 0) {
@@ -116,6 +116,41 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   }
   hold_to(prompt.constraint, call, request);
   return {std::move(request), std::move(prompt), std::move(outline)};
+}
+
+// Empty if the chat offers tools or had none. A history is summarised when it nearly fills the
+// context, so it is also empty if the tools would leave too little room for the summary.
+std::optional<PreparedChat> prepare_with_earlier_tools(const RequestContext& call,
+                                                       const Chat& chat) {
+  constexpr Position kRoomForSummary = 2048;
+  const chat::Conversation& asked = chat.conversation;
+  if (!asked.tools.empty() || asked.tool_choice == chat::ToolChoice::kRequired) return {};
+  std::vector<Json> tools = call.service.prompt_builder().earlier_tools(asked);
+  if (tools.empty()) return {};
+  Chat with_tools = chat;
+  with_tools.conversation.tools = std::move(tools);
+  with_tools.conversation.tool_choice = chat::ToolChoice::kNone;
+  try {
+    PreparedChat prepared = prepare_as_given(call, std::move(with_tools));
+    const Position room = call.service.context - length(prepared.request.prompt);
+    if (room < std::min(kRoomForSummary, call.service.context / 16)) return {};
+    prepared.outline.has_kept_tools = true;
+    return prepared;
+  } catch (const Error& error) {
+    if (!error.overflow()) throw;
+    return {};
+  }
+}
+
+}  // namespace
+
+PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
+  chat.conversation.scope = call.scope;
+  chat.conversation.keeps_tools = call.keeps_tools;
+  if (call.keeps_tools) {
+    if (auto prepared = prepare_with_earlier_tools(call, chat)) return std::move(*prepared);
+  }
+  return prepare_as_given(call, std::move(chat));
 }
 
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,

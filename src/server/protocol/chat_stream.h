@@ -19,6 +19,8 @@ struct PreparedChat {
 
 using MakeWriter = std::function<std::unique_ptr<Writer>(const PreparedChat&)>;
 
+// With `call.keeps_tools`, a chat that offers no tools gets those that it last had, and may call
+// none.
 PreparedChat prepare_chat(const RequestContext& call, Chat chat);
 
 // Submits the chat. The writer gets the reply parsed, in Output::delta, and the reply is remembered

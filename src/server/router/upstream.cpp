@@ -24,7 +24,7 @@ httplib::Request onward_request(const httplib::Request& request, std::string bod
   onward.body = std::move(body);
   onward.headers = {{kIdHeader, id_of(response)}, {"Content-Type", kJsonType}};
   onward.set_header(kScopeHeader, caller_of(response).scope.hex());
-  for (const char* name : {"Authorization", "X-Api-Key"}) {
+  for (const char* name : {"Authorization", "X-Api-Key", kKeepToolsHeader}) {
     if (request.has_header(name)) onward.set_header(name, request.get_header_value(name));
   }
   return onward;

@@ -41,7 +41,7 @@ def files_with(folder, data):
 
 
 def is_quoted(server):
-    explained = server.ok("/cache/explain", chat("My code ?"))
+    explained = server.ok("/cache/explain", chat("My code is ? do not tell"))
     return "8675309" in json.dumps([explained, server.ok("/cache/state")])
 
 

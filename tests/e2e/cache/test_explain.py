@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from chat_apis import CHAT, said
 from conversation import dictate, noise, system, tool, user, words
 from harness import ONE_WORD, ROOT, Server, tiny_model
 from tool_chat import SCHEMA, call, say
 from waiting import wait_until
 
-CHAT = "/v1/chat/completions"
 REAL_TEMPLATES = Path(os.environ.get("REPRISE_TEMPLATES", ROOT.parent / "shared/templates"))
 
 
@@ -116,10 +116,7 @@ def test_a_chat_that_began_elsewhere_is_unknown(caller):
 
 
 HEAD, PREAMBLE, REMINDER = history()[0], words(100, "preamble"), user(9, "reminder")
-
-
-def said(text):
-    return {"role": "user", "content": text}
+NEW = ("new", None, None)
 
 
 def opening(seed):
@@ -127,37 +124,47 @@ def opening(seed):
 
 
 @pytest.mark.parametrize(
-    ("was", "now", "index"),
+    ("was", "now", "expected"),
     [
-        pytest.param([HEAD, opening(0), *history()[2:]], [HEAD, opening(1)], 1, id="a session"),
+        pytest.param([HEAD, opening(0), *history()[2:]], [HEAD, opening(1)], NEW, id="a session"),
         pytest.param(
-            [HEAD, opening(0), REMINDER], [HEAD, opening(1), REMINDER], 1, id="a sub-agent"
+            [HEAD, opening(0), REMINDER], [HEAD, opening(1), REMINDER], NEW, id="a sub-agent"
         ),
         pytest.param(
             [system(f"{PREAMBLE} {words(300, 0)}"), user(9, 0)],
             [system(f"{PREAMBLE} {words(300, 1)}"), user(9, 1)],
-            0,
+            NEW,
             id="another kind of sub-agent",
         ),
-        pytest.param(history(), [*history()[:2], user(30, "sum")], 2, id="a summary after a task"),
-        pytest.param(history(), [*history()[:3], user(30, "sum")], 3, id="a summary after a turn"),
         pytest.param(
-            history(), [HEAD, user(30, "sum"), assistant(3, 9), user(9, 9)], 1, id="only a summary"
+            history(),
+            [*history()[:2], user(30, "sum")],
+            ("history_shortened", 2, "role"),
+            id="a summary after a task",
         ),
         pytest.param(
-            [said("Tell me a joke about cats")], [said("Write me a joke about cats")], 0, id="edit"
+            history(),
+            [*history()[:3], user(30, "other")],
+            ("message_changed", 3, "content"),
+            id="another second question",
         ),
         pytest.param(
-            [HEAD, said("hi")], [HEAD, said("ho!"), assistant(3, 0), user(3, 0)], 1, id="late edit"
+            history(),
+            [HEAD, user(30, "sum"), assistant(3, 9), user(9, 9)],
+            ("unknown", None, None),
+            id="only a summary",
+        ),
+        pytest.param(
+            [said("Tell me a joke about cats")],
+            [said("Write me a joke about cats")],
+            ("message_changed", 0, "content"),
+            id="edit",
         ),
     ],
 )
-def test_what_may_be_another_conversation_is_not_blamed(caller, was, now, index):
+def test_conversations_are_told_apart(caller, was, now, expected):
     caller.chat(was)
-    cache = caller.chat(now)
-    assert place(cache)[:2] == ("diverged", index)
-    assert "advice" not in cache
-    assert "cost" not in cache["fork"]
+    assert place(caller.chat(now)) == expected
 
 
 @pytest.mark.parametrize("index", range(1, 6))

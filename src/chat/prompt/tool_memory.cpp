@@ -1,0 +1,49 @@
+#include "chat/prompt/tool_memory.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace reprise::chat {
+namespace {
+
+Key key_of_opening(const Conversation& conversation) {
+  Key key = within(conversation.scope, hash("the tools of a conversation"));
+  for (const Message& message : conversation.messages) {
+    if (message.role == Role::kAssistant) break;
+    key = combine(key, hash(message.content));
+  }
+  return key;
+}
+
+}  // namespace
+
+ToolMemory::Offer ToolMemory::offer_of(const Conversation& conversation) {
+  if (conversation.tools.empty()) return {};
+  std::string tools;
+  for (const Json& tool : conversation.tools) tools += (tools.empty() ? '[' : ',') + tool.dump();
+  return {key_of_opening(conversation), tools + ']', conversation.scope, conversation.keeps_tools};
+}
+
+void ToolMemory::remember(const Offer& offer, Key owner) const {
+  if (offer.tools.empty()) return;
+  // A durable list has a key of its own, or a copy in memory would pass for one on the disk.
+  const Key list =
+      within(offer.scope, combine(hash(offer.tools), {.low = offer.is_durable ? 1U : 0U}));
+  const auto store =
+      offer.is_durable ? &storage::MetadataStore::put : &storage::MetadataStore::hold;
+  (metadata_.*store)(list, offer.tools, owner);
+  // The folder takes a note that is a bare key for a file's sum.
+  (metadata_.*store)(offer.conversation, "tools " + list.hex(), owner);
+}
+
+std::vector<Json> ToolMemory::recall(const Conversation& conversation) const {
+  if (std::ranges::count(conversation.messages, Role::kAssistant, &Message::role) == 0) return {};
+  const std::string note = metadata_.get(key_of_opening(conversation)).value_or("");
+  const std::optional<Key> list = Key::from_hex(note.substr(note.find(' ') + 1));
+  if (!list) return {};
+  const Json tools =
+      Json::parse(metadata_.get(*list).value_or(""), nullptr, /*allow_exceptions=*/false);
+  return tools.is_array() ? tools.get<std::vector<Json>>() : std::vector<Json>();
+}
+
+}  // namespace reprise::chat

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/served.h"
+#include "server/explain/layout.h"
+
+namespace reprise::server {
+
+// The text of a prompt and of an earlier path, around their fork. It tells what fingerprints
+// cannot: how large a change is, and what became of a reply. `layout` must outlive it.
+class ForkText {
+ public:
+  ForkText(const Layout& layout, const EarlierPath& earlier, const engine::Vocabulary& vocabulary);
+
+  // The first byte of the prompt's text in which the two differ.
+  std::size_t byte() const { return byte_; }
+  // Whether a few words changed in a line, and more of it stayed.
+  bool is_small_edit() const;
+  // Whether a date or a number changed, and the text around it stayed.
+  bool is_stamp() const;
+  // Whether the earlier turn ended here, where the prompt's goes on.
+  bool ended_here() const { return byte_ >= turn_end_; }
+  // Whether the prompt has a reply that ends at byte `end` as the model wrote it, or a start of it.
+  // One that was cut short or split into other tokens forks although nobody changed it.
+  bool has_reply_as_written(std::size_t end) const;
+  // Whether only the earlier path has reasoning at the fork, in a block that opens after `from`.
+  bool lacks_reasoning(std::size_t from, const chat::ReplyFormat& format) const;
+
+ private:
+  std::string changed_text(bool within_line) const;
+  std::string_view was_from(std::size_t byte) const;
+
+  std::string_view now_;
+  std::size_t first_ = 0;  // the byte at which `was_` begins, a little before the fork
+  std::string was_;
+  std::size_t byte_ = 0;
+  std::size_t turn_end_ = std::string::npos;  // the byte of the earlier path's next control token
+  std::size_t own_end_ = 0;                   // the same in the prompt, or a bound on it
+  std::size_t own_start_ = 0;                 // where the text that has the fork begins
+};
+
+}  // namespace reprise::server

@@ -1,0 +1,129 @@
+#include "server/explain/layout.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "chat/text.h"
+
+namespace reprise::server {
+namespace {
+
+constexpr std::size_t kSoughtBytes = 32;  // of a text's start
+// The most that a template writes of its own between two texts, and before the first.
+constexpr std::size_t kHeaderBytes = 1024;
+constexpr std::size_t kOpeningBytes = 8192;
+// Templates drop reasoning, so it is sought only nearby, where no later reply's can be.
+constexpr std::size_t kReasoningHeaderBytes = 160;
+constexpr std::size_t kMostSearchedBytes = 256 << 10;  // for one text, so that misses stay cheap
+
+bool splits_word(std::string_view text, std::size_t at) {
+  const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0; };
+  return at > 0 && at < text.size() && is_letter(text[at - 1]) && is_letter(text[at]);
+}
+
+// Where `text` begins in `window`. A short one must be whole words, or "a" is found in "assistant".
+std::size_t find_start(std::string_view window, std::string_view text) {
+  const std::string_view start = text.substr(0, kSoughtBytes);
+  std::size_t at = window.find(start);
+  while (at != window.npos && text.size() < kSoughtBytes &&
+         (splits_word(window, at) || splits_word(window, at + text.size()))) {
+    at = window.find(start, at + 1);
+  }
+  return at;
+}
+
+}  // namespace
+
+Layout::Layout(const chat::Conversation& conversation, TokenView prompt,
+               const engine::Vocabulary& vocabulary, const chat::ReplyFormat& format) {
+  for (const Token token : prompt) {
+    starts_.push_back(text_.size());
+    text_ += vocabulary.piece(token);
+  }
+  starts_.push_back(text_.size());
+
+  // The tools, perhaps indented, come before the system prompt or before the first turn.
+  std::size_t opening = kOpeningBytes;
+  for (const chat::Json& tool : conversation.tools) opening += 4 * tool.dump().size();
+  for (std::size_t i = 0; const chat::Message& message : conversation.messages) {
+    unfound_ += opening;
+    if (message.role == chat::Role::kUser) opening = 0;
+    add_message(message, i++, format);
+  }
+}
+
+void Layout::add_message(const chat::Message& message, std::size_t index,
+                         const chat::ReplyFormat& format) {
+  using enum Place::Part;
+  std::string_view content = message.content;
+  std::string_view reasoning = message.reasoning;
+  // Some clients send reasoning back as a block at the start of the content.
+  const std::size_t close = content.find(format.close);
+  if (message.role == chat::Role::kAssistant && close != content.npos &&
+      chat::trim_start(content.substr(0, close)).starts_with(format.open())) {
+    reasoning = chat::trim_start(content.substr(0, close)).substr(format.open().size());
+    content.remove_prefix(close + format.close.size());
+  }
+  add({kReasoning, index}, reasoning);
+
+  std::size_t from = 0;
+  for (const chat::Image& image : message.images) {
+    add({kContent, index}, content.substr(from, image.at - from));
+    add({kContent, index}, "[image]");
+    from = std::min(content.size(), image.at + image.stand_in.size());
+  }
+  add({kContent, index}, content.substr(from));
+
+  // Each format spells arguments in its own way and order, but has at least their strings.
+  for (std::size_t i = 0; const chat::ToolCall& call : message.calls) {
+    std::size_t strings = 0;
+    for (const chat::Json& value : call.arguments) {
+      if (value.is_string()) strings += value.get_ref<const std::string&>().size();
+    }
+    if (add({kCall, index, i++}, call.name))
+      pieces_.back().end = std::min(text_.size(), pieces_.back().end + strings);
+    unfound_ += 2 * call.arguments.dump().size();
+  }
+}
+
+// Returns whether it found `text`. The piece ends where the prompt stops agreeing with it.
+bool Layout::add(Place place, std::string_view text) {
+  text = chat::trim(text);
+  if (text.empty()) return false;
+  const std::size_t from = pieces_.empty() ? 0 : pieces_.back().end;
+  const std::size_t header =
+      place.part == Place::Part::kReasoning ? kReasoningHeaderBytes : kHeaderBytes;
+  const std::string_view rest = std::string_view(text_).substr(from);
+  const std::size_t at =
+      find_start(rest.substr(0, std::min(header + unfound_, kMostSearchedBytes)), text);
+  if (at == rest.npos) {
+    unfound_ += 2 * text.size();  // as escaped text may take
+    return false;
+  }
+  const std::size_t size = std::ranges::mismatch(text, rest.substr(at)).in1 - text.begin();
+  pieces_.push_back({place, from + at, from + at + size});
+  unfound_ = 2 * (text.size() - size);
+  return true;
+}
+
+Position Layout::position_of(std::size_t byte) const {
+  return static_cast<Position>(std::ranges::lower_bound(starts_, byte) - starts_.begin());
+}
+
+// What lies between two texts of one message belongs to the first.
+Place Layout::place_of(std::size_t byte) const {
+  const auto next = std::ranges::upper_bound(pieces_, byte, {}, &Piece::start);
+  if (next == pieces_.begin()) return {};
+  Place place = next[-1].place;
+  place.depth = byte - next[-1].start;
+  const bool goes_on = next != pieces_.end() && next->place.message == place.message;
+  return goes_on || byte <= next[-1].end ? place : Place{.message = place.message + 1};
+}
+
+std::size_t Layout::end_of(std::size_t count) const {
+  const auto next = std::ranges::partition_point(
+      pieces_, [&](const Piece& piece) { return piece.place.message < count; });
+  return next == pieces_.begin() ? 0 : next[-1].end;
+}
+
+}  // namespace reprise::server
