@@ -93,6 +93,7 @@ class Server::Impl {
     RequestContext context =
         call(request, response, route.shape(read_body(request, reader, *memory)));
     context.memory = memory;
+    context.keeps_tools = request.get_header_value(kKeepToolsHeader) == "1";
     if (records_.router) {
       context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
       context.in_router = RouterWait::parse(request.get_header_value(RouterWait::kHeader));

@@ -117,7 +117,8 @@ TimeAccount OpenReply::time_so_far() const {
   return account_for(call_.in_router, rendering_seconds_, reply_.value().timeline());
 }
 
-void OpenReply::record(const Explanation& cache, const TimeAccount& time) {
+void OpenReply::record(Explanation cache, const TimeAccount& time) {
+  cache.hides_earlier_text = false;  // who may see it depends on who asks for the history
   const ReuseOrigins origins = origins_of(cache, usage_);
   const Totals totals{.requests = 1,
                       .reused = cache.reused,
