@@ -30,7 +30,8 @@ struct RequestContext {
   std::optional<OpenedStream> opened;
   RouterWait in_router;
   std::shared_ptr<RequestMemory> memory = std::make_shared<RequestMemory>();
-  Stopwatch age;  // in this process
+  Stopwatch age;             // in this process
+  bool keeps_tools = false;  // it has kKeepToolsHeader
 
   Scope tenant() const { return key.value_or(Scope()); }
   Field body() const { return Field(*document); }

@@ -46,7 +46,7 @@ class OpenReply {
   void take(scheduler::Event event, Output& output);
   void log_progress(const scheduler::Progress& progress);
   TimeAccount time_so_far() const;
-  void record(const Explanation& cache, const TimeAccount& time);
+  void record(Explanation cache, const TimeAccount& time);
   void close();
 
   Quota::Share place_;  // one of kMostOpen

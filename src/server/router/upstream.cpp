@@ -29,7 +29,7 @@ httplib::Request onward_request(const httplib::Request& request, std::string bod
   // httplib decodes a header's escapes at each hop.
   onward.set_header(kClientHeader, httplib::encode_uri_component(client_label(request)));
   if (lease != nullptr) onward.set_header(RouterWait::kHeader, lease->waited().text());
-  for (const char* name : {"Authorization", "X-Api-Key"}) {
+  for (const char* name : {"Authorization", "X-Api-Key", kKeepToolsHeader}) {
     if (request.has_header(name)) onward.set_header(name, request.get_header_value(name));
   }
   return onward;
