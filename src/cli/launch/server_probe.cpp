@@ -13,26 +13,19 @@
 namespace reprise::cli {
 namespace {
 
-struct ServerAnswer {
-  int status = 0;
-  std::string body;
-};
-
-ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
-  ServerAnswer answer;
-  const HttpRequest request{
-      .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
-  const auto keep = [&](std::string_view piece) {
-    return answer.body.append(piece).size() < 16 * kMiB;
-  };
-  answer.status = http_get_once(request, keep).status;
-  return answer;
+std::string props_path(const std::string& model) {
+  std::string path = "/props?autoload=true&model=";
+  for (const unsigned char byte : model) path += std::format("%{:02X}", byte);
+  return path;
 }
 
-std::string for_model(const char* path, const std::string& name) {
-  std::string target = std::string(path) + "?model=";
-  for (const unsigned char byte : name) target += std::format("%{:02X}", byte);
-  return target;
+// A router lists this only once the model has loaded.
+int ask_trained_context(const Endpoint& endpoint, const std::string& name) {
+  const auto listed = nlohmann::json::parse(ask_server(endpoint, "/v1/models").body).at("data");
+  for (const nlohmann::json& model : listed) {
+    if (model.at("id") == name) return model.value("/meta/n_ctx_train"_json_pointer, 0);
+  }
+  return 0;
 }
 
 // A single model takes any name.
@@ -60,6 +53,26 @@ bool Endpoint::is_loopback() const {
   return host == "localhost" || host == "::1" || host.starts_with("127.");
 }
 
+Endpoint named_endpoint(const Settings& settings) {
+  const server::ServerOptions& options = settings.server;
+  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
+  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
+  if (endpoint.host == "::") endpoint.host = "::1";
+  if (!options.keys.empty()) endpoint.key = options.keys.front();
+  return endpoint;
+}
+
+ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
+  ServerAnswer answer;
+  const HttpRequest request{
+      .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
+  const auto keep = [&](std::string_view piece) {
+    return answer.body.append(piece).size() < 16 * kMiB;
+  };
+  answer.status = http_get_once(request, keep).status;
+  return answer;
+}
+
 Probe probe_server(const Endpoint& endpoint) try {
   using enum Probe::Found;
   const ServerAnswer models = ask_server(endpoint, "/v1/models");
@@ -69,28 +82,33 @@ Probe probe_server(const Endpoint& endpoint) try {
   const auto listed = nlohmann::json::parse(models.body).at("data");
   if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
   const std::string name = choose_model(listed, endpoint.model);
-  const ServerAnswer asked = ask_server(endpoint, for_model("/props", name) + "&autoload=true");
+  const ServerAnswer asked = ask_server(endpoint, props_path(name));
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
   if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);
   const nlohmann::json& defaults = props.at("default_generation_settings");
+  const nlohmann::json& caps = props.at("chat_template_caps");
   return {.found = kReady,
           .model = {.name = props.at("model_alias"),
                     .path = props.at("model_path").get<std::string>(),
                     .context = defaults.at("n_ctx"),
+                    .trained_context = ask_trained_context(endpoint, name),
                     .reply_limit = defaults.at("params").at("n_predict"),
-                    .sees_images = props.at("modalities").at("vision")}};
+                    .sees_images = props.at("modalities").at("vision"),
+                    .chats = !caps.empty(),
+                    .calls_tools = caps.value("supports_tools", false)}};
 } catch (const nlohmann::json::exception&) {
   return {.found = Probe::Found::kOtherProgram};
 }
 
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& model) try {
+std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& client) try {
   const auto state =
-      nlohmann::json::parse(ask_server(endpoint, for_model("/cache/state", model)).body);
-  if (state.at("status") != "loaded") return CacheTotals();
+      nlohmann::json::parse(ask_server(endpoint, "/cache/state?client=" + client).body);
   const nlohmann::json& totals = state.at("totals");
   return CacheTotals{.requests = totals.at("requests"),
                      .reused = totals.at("reused"),
+                     .reused_from_disk = totals.at("reused_from_disk"),
+                     .reused_from_other = totals.at("reused_from_other"),
                      .read = totals.at("read"),
                      .seconds_saved = totals.at("seconds_saved")};
 } catch (const nlohmann::json::exception&) {
