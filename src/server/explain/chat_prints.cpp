@@ -83,6 +83,9 @@ bool lost_turns(const ChatPrint& was, const ChatPrint& now) {
   const std::size_t both = std::min(before.size(), after.size());
   if (common == both) return false;
   if (after.size() < before.size() && after[common].role != before[common].role) return true;
+  const bool lost_reply = is_reply_print(before[common]) && !is_reply_print(after[common]) &&
+                          !index_of(after).contains(before[common].identity());
+  if (lost_reply) return true;
   const PrintIndex stood = index_of(before);
   return std::ranges::any_of(std::views::iota(common, both), [&](std::size_t i) {
     const auto place = stood.find(after[i].identity());

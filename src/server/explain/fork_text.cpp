@@ -17,12 +17,14 @@ constexpr std::size_t kFewWordsBytes = 64;  // the most that a small change span
 constexpr std::size_t kRejoinedBytes = 48;
 constexpr std::size_t kLeastRejoinedBytes = 12;
 
-// Without white space, the bytes that are not UTF-8, and the U+FFFD that a client is sent for them.
-std::string visible_characters(std::string_view text) {
-  constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+// Without white space, reasoning's tags, the bytes that are not UTF-8, and the U+FFFD that a client
+// is sent for those.
+std::string visible_characters(std::string_view text, const chat::ReplyFormat& format) {
   auto valid = Json::parse(to_text(std::string(text))).get<std::string>();
-  for (std::size_t at = 0; (at = valid.find(kReplacement, at)) != std::string::npos;) {
-    valid.erase(at, kReplacement.size());
+  for (const std::string& hidden : {format.open(), format.close, std::string("\xEF\xBF\xBD")}) {
+    for (std::size_t at = 0; !hidden.empty() && (at = valid.find(hidden, at)) != valid.npos;) {
+      valid.erase(at, hidden.size());
+    }
   }
   std::erase_if(valid, [](char c) { return chat::is_one_of(c, chat::kWhitespace); });
   return valid;
@@ -93,9 +95,10 @@ bool ForkText::is_stamp() const {
   return changed_text(/*within_line=*/false).find_first_of("0123456789") != std::string::npos;
 }
 
-bool ForkText::has_reply_as_written(std::size_t end) const {
-  const std::string was = visible_characters(was_);
-  const std::string now = visible_characters(now_.substr(first_, std::max(end, byte_) - first_));
+bool ForkText::has_reply_as_written(std::size_t end, const chat::ReplyFormat& format) const {
+  const std::size_t size = std::max(end, byte_) - first_;
+  const std::string was = visible_characters(was_, format);
+  const std::string now = visible_characters(now_.substr(first_, size), format);
   return was.starts_with(now) || now.starts_with(was);
 }
 

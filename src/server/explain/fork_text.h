@@ -24,8 +24,9 @@ class ForkText {
   // Whether the earlier turn ended here, where the prompt's goes on.
   bool ended_here() const { return byte_ >= turn_end_; }
   // Whether the prompt has a reply that ends at byte `end` as the model wrote it, or a start of it.
-  // One that was cut short or split into other tokens forks although nobody changed it.
-  bool has_reply_as_written(std::size_t end) const;
+  // One that was cut short, split into other tokens or rendered without its empty block of
+  // reasoning forks, although nobody changed it.
+  bool has_reply_as_written(std::size_t end, const chat::ReplyFormat& format) const;
   // Whether only the earlier path has reasoning at the fork, in a block that opens after `from`.
   bool lacks_reasoning(std::size_t from, const chat::ReplyFormat& format) const;
 

@@ -98,10 +98,14 @@ class Comparison {
       return fork(lost_turns(was, now_) ? Cause::kHistoryShortened : Cause::kToolsChanged,
                   {.part = Part::kTools});
     }
-    if (common <= place_.message && common < std::min(was.messages.size(), size()))
+    // Messages that the template does not take apart are joined, and fork at the first's end.
+    const bool is_at_next = common == place_.message + 1 && place_.part == Part::kContent &&
+                            text_.byte() >= layout_.end_of(common);
+    const std::size_t at = is_at_next ? common : place_.message;
+    if (common <= at && common < std::min(was.messages.size(), size()))
       return of_changed_message(common);
-    if (place_.message >= size()) return without_change(asked_, now_, path_);
-    if (place_.message >= was.messages.size()) return of_last_reply();
+    if (at >= size()) return without_change(asked_, now_, path_);
+    if (at >= was.messages.size()) return is_at_next ? appended() : of_last_reply();
 
     const MessagePrint& message = now_.messages[place_.message];
     const Place reasoning{Part::kReasoning, place_.message};
@@ -132,8 +136,9 @@ class Comparison {
     if (place_.message < first_reply(now_) || place_.message >= size()) return of_first_turn();
     if (lacks_reasoning())
       return fork(Cause::kReasoningDropped, {Part::kReasoning, place_.message});
-    if (place_.message + 1 == answered && !has_edited_reply()) return appended();
-    return fork(place_.is_in_message() ? Cause::kMessageChanged : Cause::kDiverged, place_);
+    if (is_at_reply() ? has_edited_reply() : place_.is_in_message())
+      return fork(Cause::kMessageChanged, place_);
+    return place_.message + 1 == answered ? appended() : fork(Cause::kDiverged, place_);
   }
 
  private:
@@ -195,7 +200,7 @@ class Comparison {
   // A last message is one that the model is to continue, and no reply that came back.
   bool has_edited_reply() const {
     return is_at_reply() && place_.is_in_message() && place_.message + 1 < size() &&
-           !text_.has_reply_as_written(layout_.end_of(place_.message + 1));
+           !text_.has_reply_as_written(layout_.end_of(place_.message + 1), format_);
   }
 
   bool lacks_reasoning() const {

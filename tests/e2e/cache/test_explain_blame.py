@@ -1,13 +1,15 @@
 """An explanation blames only what the client did. Each test runs on a hybrid, in each chat API."""
 
 import re
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
+from test_explain import REAL_TEMPLATES
 
-from chat_apis import APIS, CHAT, body_for, said
+from chat_apis import APIS, CHAT, RESPONSES, body_for, said
 from conversation import dictate, system, user, words
-from harness import ONE_WORD, Server, tiny_model
+from harness import ONE_WORD, ROOT, Server, tiny_model
 from tool_chat import TEMPLATE, say
 from waiting import wait_until
 
@@ -39,11 +41,15 @@ class Chatter:
             messages = self.turn([*messages, user(60, seed)], tools)
         return messages
 
-    def stop(self, messages, after, **fields):
-        """Hangs up at the first event that has the text `after`."""
+    def stop(self, messages, after=None, **fields):
+        """Hangs up at the first event that has the text `after`, or else during the prefill."""
         state = f"/cache/state?cache_salt={quote(self.salt)}"
         body = self.body(messages, **{"max_tokens": 7000} | ONE_WORD | fields)
-        next(event for event in self.server.stream(self.api, body) if after in str(event))
+        with closing(self.server.stream(self.api, body)) as events:
+            next(event for event in events if after is None or after in str(event))
+            wait_until(
+                lambda: any(a["done"] > a["reused"] for a in self.server.ok(state)["active"])
+            )
 
         def has_stopped():
             now = self.server.ok(state)
@@ -138,15 +144,36 @@ def test_a_compaction_is_not_blamed_on_time_stamps(tool_server, api, tools):
         assert cache["cause"] == "history_shortened"
 
 
-def test_without_reasoning_none_is_dropped(serve):
-    server = serve(flags="--reasoning off")
+def test_a_compaction_that_moves_a_second_system_message(tool_server):
+    """As Codex's does. The two are one message to the template."""
+    chatter, rules = Chatter(tool_server, RESPONSES, "moved"), system(words(50, "rules"))
+    messages = chatter.turn([*chatter.turn([HEAD, rules, user(30, 0)]), user(30, 1)])
+    cache = chatter.send([HEAD, messages[2], rules, messages[4], user(30, "summary")])
+    assert cache["cause"] == "history_shortened"
+
+
+def test_a_message_that_the_template_joins_to_the_last_is_no_edit(serve):
+    server = serve(flags=f"--chat-template-file '{ROOT}/tests/chat/templates/strict.jinja'")
+    for api in APIS:
+        chatter = Chatter(server, api, api)
+        chatter.send([user(30, 0)])
+        assert_blameless(chatter.send([user(30, 0), user(30, 1)]), "appended")
+
+
+@pytest.mark.parametrize(
+    "template", [None, *sorted(REAL_TEMPLATES.glob("*.jinja"))], ids=lambda t: t and t.stem
+)
+def test_without_reasoning_none_is_dropped(serve, template):
+    server = serve(flags="--reasoning off" + f" --chat-template-file '{template}'" * bool(template))
+    fields = ONE_WORD | {"max_tokens": 12}
     for api in APIS:
         chatter, messages = Chatter(server, api, api), [HEAD]
         for turn in range(3):
             messages += [user(20, turn)]
-            cache = chatter.send(messages, **say(server, words(20, turn)))
+            cache = chatter.send(messages, **fields)
             assert_blameless(cache, "appended" if turn else "new")
-            messages += [{"role": "assistant", "content": words(20, turn)}]
+            answer = server.ok(CHAT, {"messages": messages} | fields)  # in another scope
+            messages += [answer["choices"][0]["message"]]
 
 
 @pytest.mark.parametrize("shown", ["reasoning", "content", "nothing", "no question"])
@@ -171,7 +198,7 @@ def test_a_stopped_prompt_is_no_edit(serve, kept):
     for api in APIS:
         chatter, question = Chatter(server, api, api), user(30000, 1)
         messages = chatter.turn([HEAD, user(30, 0)])
-        chatter.stop([*messages, question], "prompt_progress", return_progress=True)
+        chatter.stop([*messages, question])
         history = {
             "all": [question, user(9, 2)],
             "none": [user(9, 2)],
