@@ -52,7 +52,7 @@ struct Service {
   int parallel = 1;
   int batch = 2048;                   // -b, which bounds the code around an infill's cursor
   bool follows_editors = false;       // --cache-reuse: see EditorMemory
-  std::filesystem::path slot_folder;  // empty refuses the slot actions
+  std::filesystem::path slot_folder;  // empty refuses to save and restore slots
   Sampling sampling;                  // defaults for the fields that a request leaves out
   std::optional<int> max_tokens;      // likewise
   bool drafts = false;

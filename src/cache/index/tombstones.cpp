@@ -76,6 +76,8 @@ PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope,
   Sharing found{.opening = first - kNearby};
   for (const Visit& visit : tree_.visits()) {
     const Position shared = shared_length(path, visit.path);
+    // A prompt that was hung up on here is this conversation's own, or has no state beyond it.
+    if (visit.served->held < visit.served->prompt_size && visit.served->held <= shared) continue;
     if (shared < std::max(first, visit.first)) found.shared = std::max(found.shared, shared);
   }
   for (std::size_t i = 0; i < path.size(); ++i) {

@@ -80,9 +80,6 @@ Json slots(const RequestContext& call) {
 
 Json slot_action(const RequestContext& call, std::string_view id, std::string_view action) {
   const Service& service = call.service;
-  if (service.slot_folder.empty()) {
-    throw Error(Error::Kind::kInvalid, "slot actions need a server started with --slot-save-path");
-  }
   const int slot = slot_in_path(id);
   const Owner caller{call.scope, call.tenant()};
   if (action == "erase") {
@@ -96,6 +93,8 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
   const bool saves = action == "save";
   if (!saves && action != "restore")
     throw Error::invalid("action", "must be save, restore or erase");
+  if (service.slot_folder.empty())
+    throw Error::invalid("action", "needs a server started with --slot-save-path");
 
   const Field name = call.body()["filename"];
   const std::filesystem::path file = folder_of(call) / read_file_name(name);

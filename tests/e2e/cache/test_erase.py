@@ -3,7 +3,7 @@
 import json
 import struct
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
@@ -171,3 +171,15 @@ def test_an_erase_waits_for_no_reply(tmp_path, kind):
         reply.close()
         assert read_for(server, kept) == 1
         assert read_for(server, erased) >= 100
+
+
+def test_a_prompt_that_was_hung_up_on_is_erased_without_a_slot_folder(tmp_path):
+    flags = f"-c 16384 -ub 32 --cache-dir {tmp_path} --cache-disk 64"
+    with Server(tiny_model("attention"), flags) as server:
+        body = {"prompt": noise(16000, 0), "id_slot": 0, "return_progress": True} | ONE_WORD
+        with closing(server.stream("/completion", body)) as events:
+            next(e for e in events if e.get("prompt_progress", {}).get("processed", 0) > 1100)
+        wait_until(lambda: not server.ok("/slots")[0]["is_processing"])
+        assert server.ok("/slots/0?action=erase", {})["n_erased"] > 1100
+        assert server.ok("/cache/explain", body)["reused"] == 0
+    assert list(tmp_path.rglob("*.entry")) == []
