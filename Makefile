@@ -106,9 +106,9 @@ fuzz: build
 soak: build
 	PYTHONPATH=tools python bench/soak.py $(ARGS)
 
-BENCH ?= compare
+BENCH ?= sessions
 bench: build
-	cmake --build --preset release --target limit fill ops
+	cmake --build --preset release --target fill ops
 	PYTHONPATH=tools python bench/$(BENCH).py $(ARGS)
 
 # llama-server, for the benchmarks and the differential test, with the options that `build` uses.

@@ -2,7 +2,6 @@
 
 import os
 import random
-import time
 from dataclasses import dataclass
 
 from harness import Json, Server
@@ -42,7 +41,6 @@ class Turn:
     known: int  # the longest prefix that the server had been sent or had written
     needed: int  # the tokens after it
     read: int  # tokens that the server says it evaluated
-    wait: float  # seconds until the client had the first text
 
     @property
     def wasted(self) -> int:
@@ -68,17 +66,9 @@ class Client:
         prompt = self.server.ok("/tokenize", {"content": text, "add_special": True})["tokens"]
         reply = self.server.tokens(raw)
 
-        read, wait = self._send({"messages": messages} | dictate(reply))
+        body = {"messages": messages} | dictate(reply)
+        read = list(self.server.stream("/v1/chat/completions", body))[-1]["timings"]["prompt_n"]
         known = max((len(os.path.commonprefix([prompt, old])) for old in self._seen), default=0)
         self._seen.append(prompt + reply)
-        self.turns.append(Turn(known, len(prompt) - known, read, wait))
+        self.turns.append(Turn(known, len(prompt) - known, read))
         return message
-
-    def _send(self, body: Json) -> tuple[int, float]:
-        start, wait = time.monotonic(), None
-        for event in self.server.stream("/v1/chat/completions", body):
-            delta = event["choices"][0]["delta"] if event["choices"] else {}
-            if wait is None and (delta.get("content") or delta.get("reasoning_content")):
-                wait = time.monotonic() - start
-        assert wait is not None, "the reply had no text"
-        return event["timings"]["prompt_n"], wait

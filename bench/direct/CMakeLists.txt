@@ -1,6 +1,3 @@
-add_executable(limit main.cpp)
 add_executable(fill fill.cpp)
-foreach(program limit fill)
-  target_link_libraries(${program} PRIVATE reprise_cli)
-  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endforeach()
+target_link_libraries(fill PRIVATE reprise_cli)
+set_target_properties(fill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -7,6 +7,8 @@
 
 #include "base/os/system.h"
 #include "cli/args/command_line.h"
+#include "cli/args/help.h"
+#include "cli/bench/bench_command.h"
 #include "cli/commands/cache_command.h"
 #include "cli/commands/check_command.h"
 #include "cli/commands/serve.h"
@@ -23,6 +25,7 @@ namespace {
 
 int run(const std::vector<std::string>& arguments) {
   const std::string first = arguments.empty() ? "" : arguments.front();
+  if (first == "bench") return bench_command({arguments.begin() + 1, arguments.end()});
   if (first == "cache") return cache_command({arguments.begin() + 1, arguments.end()});
   if (first == "check") return check_command({arguments.begin() + 1, arguments.end()});
   if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
@@ -30,7 +33,10 @@ int run(const std::vector<std::string>& arguments) {
   const Settings settings = read_settings(arguments);
   switch (settings.command) {
     case Command::kHelp:
-      std::fputs(usage().c_str(), stdout);
+      std::fputs(short_help().c_str(), stdout);
+      break;
+    case Command::kFullHelp:
+      std::fputs(full_help().c_str(), stdout);
       break;
     case Command::kVersion:
       std::fputs(version_text().c_str(), stdout);

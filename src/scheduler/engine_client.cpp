@@ -7,6 +7,7 @@
 
 #include "cache/index/tree_snapshot.h"
 #include "engine/model/model.h"
+#include "scheduler/cache/saved_state.h"
 #include "scheduler/embeddings.h"
 #include "scheduler/engine_thread.h"
 #include "scheduler/request/adapters.h"
@@ -164,6 +165,12 @@ bool EngineClient::follow_clear() {
 
 void EngineClient::stop() {
   parts_->thread.stop();
+}
+
+SavedState EngineClient::stop_and_save() {
+  stop();
+  Scheduler& scheduler = parts_->scheduler;
+  return saved_state(scheduler.controller().tree().radix(), scheduler.engine().shape(), store());
 }
 
 Position EngineClient::context() const {

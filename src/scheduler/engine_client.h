@@ -35,6 +35,13 @@ struct Erased {
   Key conversation;  // as Request's
 };
 
+// Of the conversations that were served last.
+struct SavedState {
+  int conversations = 0;
+  std::int64_t tokens = 0;
+  std::int64_t tokens_on_disk = 0;  // from which they can resume
+};
+
 // Owns the engine and the one thread that runs it. Any thread may call it.
 class EngineClient {
  public:
@@ -81,6 +88,8 @@ class EngineClient {
   // Ends every open request with kUnavailable, and returns when the engine's thread has ended. What
   // is not on the disk yet is written by the time that the scheduler is destroyed.
   void stop();
+  // Stops, and waits for those writes.
+  SavedState stop_and_save();
 
   // The most tokens that one request may use, prompt and reply together.
   Position context() const;

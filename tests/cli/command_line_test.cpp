@@ -219,6 +219,33 @@ Settings parse_with(const char* name, const char* value, std::string_view line =
   return parse(line);
 }
 
+TEST(CommandLine, TokensSizesAndTimesTakeUnits) {
+  EXPECT_EQ(parse("-c 32k").context, 32768);
+  EXPECT_EQ(parse("-c=1M").context, 1048576);
+  EXPECT_EQ(parse("-n 1.5K").max_tokens, 1536);
+  EXPECT_EQ(parse("-ub 2k").micro_batch, 2048);
+  EXPECT_EQ(parse("--fit-ctx 64k").fit.least_context, 65536);
+  EXPECT_EQ(parse("--reasoning-budget 4k").chat.thinking_budget, 4096);
+  for (const std::string size : {"16384", "16G", "16g", "16GB", "16GiB", "16Gi", "16384M"})
+    EXPECT_EQ(parse("--cache-ram " + size).scheduler.ram_bytes, std::size_t{16} << 30U) << size;
+  EXPECT_GT(parse("--cache-ram -1").scheduler.ram_bytes, std::size_t{1} << 60U);
+  EXPECT_EQ(parse("--cache-disk 0.5T").disk.bytes, std::size_t{512} << 30U);
+  EXPECT_EQ(parse("--cache-disk 0G").disk.bytes, 0U);
+  EXPECT_EQ(parse("--cache-write-budget 2").disk.daily_writes, std::size_t{2} << 30U);
+  EXPECT_EQ(parse("--cache-write-budget 512M").disk.daily_writes, std::size_t{512} << 20U);
+  EXPECT_THAT(parse("--fit-target 2G/512").fit.margins, ElementsAre(2048U << 20U, 512U << 20U));
+  EXPECT_EQ(parse("--sleep-idle-seconds 10m").router.sleeps_after, std::chrono::seconds(600));
+  EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "8k").context, 8192);
+  EXPECT_EQ(parse_with("LLAMA_ARG_CACHE_RAM", "1 GiB").scheduler.ram_bytes, 1U << 30U);
+}
+
+TEST(CommandLine, AModelsFileNeedsNoFlag) {
+  EXPECT_EQ(parse("a.gguf -c 5").model.path, "a.gguf");
+  EXPECT_EQ(parse("--lora b.gguf -fa A.GGUF").model.path, "A.GGUF");
+  EXPECT_EQ(parse("--mmproj b.gguf").model.path, "");
+  EXPECT_EQ(parse_with("LLAMA_ARG_MODEL", "b.gguf", "a.gguf").model.path, "a.gguf");
+}
+
 TEST(Variables, StandForTheirFlags) {
   EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "99\r").context, 99);
   EXPECT_EQ(parse_with("LLAMA_ARG_CTX_SIZE", "").context, std::nullopt);
@@ -245,10 +272,23 @@ TEST(Variables, AreNamedWhenTheyAreAtFault) {
 TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
   const std::map<std::string, std::string> cases{
       {"--nope", "unknown flag \"--nope\""},
-      {"model.gguf", "-m FILE"},
+      {"owner/repo", "-m FILE or -hf"},
+      {"a.gguf b.gguf", "a.gguf and b.gguf both name a model"},
+      {"-m a.gguf mmproj.gguf", "both name a model"},
+      {"a.gguf -hf a/b", "both name a model"},
       {"-c", "-c: needs a value"},
       {"-m --port 1", "-m: needs a value"},
-      {"-c 32k", "-c: expected a whole number, not \"32k\""},
+      {"-c 32kb", "-c: expected a whole number, such as 32768 or 32k, not \"32kb\""},
+      {"-c k", "-c: expected a whole number"},
+      {"-c 1.5", "-c: expected a whole number"},
+      {"-c 4096m", "-c: expected at most"},
+      {"-n -1k", "-n: expected at least"},
+      {"-np 1k", "-np: expected a whole number"},
+      {"--cache-ram 16X", "--cache-ram: expected a size such as"},
+      {"--cache-ram -2", "--cache-ram: expected at least -1"},
+      {"--cache-disk -1G", "--cache-disk: expected at least 0"},
+      {"--cache-disk nan", "--cache-disk: expected a size"},
+      {"--sleep-idle-seconds 5ms", "expected a whole number of seconds"},
       {"-c -5", "-c: expected at least 0"},
       {"-c 99999999999", "-c: expected at most"},
       {"-np 0", "-np: expected at least 1"},
@@ -262,7 +302,7 @@ TEST(CommandLine, ABadFlagIsNamedWithTheCause) {
       {"--tools all --special", "--tools: not supported; "},
       {"--tools all --special", "--special: not supported; "},
       {"--jinja=1", "--jinja: takes no value"},
-      {"--cache-write-budget -1", "--cache-write-budget: must be 0 or more"},
+      {"--cache-write-budget -1", "--cache-write-budget: expected at least 0"},
       {"--slot-save-path nowhere", "--slot-save-path: there is no folder nowhere"},
       {"--chat-template-file .", "--chat-template-file: expected a readable file"},
       {"--api-key ,", "--api-key: holds no key"},

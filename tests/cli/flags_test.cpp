@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "cli/args/command_line.h"
+#include "cli/args/help.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -69,6 +70,22 @@ TEST(Flags, ARefusedOneSaysWhatToDo) {
   }
 }
 
+TEST(Help, OpensWithExamplesAndFitsInAHundredLines) {
+  const std::string help = short_help();
+  EXPECT_THAT(help, AllOf(StartsWith("Examples:\n  reprise "), HasSubstr("--help-all")));
+  EXPECT_LE(std::ranges::count(help, '\n'), 100);
+  for (const std::string& line : split(help, '\n')) EXPECT_LE(line.size(), 100U) << line;
+  for (const std::string command : {"launch", "bench", "status", "cache", "check"})
+    EXPECT_THAT(help, HasSubstr("\n  " + command + ' '));
+}
+
+TEST(Help, TheFullOneHasEveryFlag) {
+  const std::string help = full_help();
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) EXPECT_THAT(help, HasSubstr(flag.names));
+  }
+}
+
 std::string cell(const std::string& text) {
   return std::regex_replace(text, std::regex(R"(\|)"), R"(\|)");
 }
@@ -101,6 +118,10 @@ std::string page() {
       "Every flag of llama-server 11434 works, is not needed, or is refused.\n"
       "Defaults are in parentheses.\n\n"
       "- `--ctx-size 8192`, `--ctx_size 8192` and `--ctx-size=8192` are the same.\n"
+      "- `reprise model.gguf` is `reprise -m model.gguf`.\n"
+      "- A count of tokens may end in `k` or `m`: `-c 32k` is 32,768.\n"
+      "- `MIB` and `GIB` may be a size in `K`, `M`, `G` or `T`, each 1,024 of the one before:\n"
+      "  `16G`, `16GB` and `16GiB` are the same. `SECONDS` may be a time in `s`, `m`, `h` or `d`.\n"
       "- A repeated flag takes its last value, unless it says \"repeat for more\".\n"
       "- A flag whose value is in brackets means `on` when it stands alone.\n"
       "- A flag outranks its variable, which outranks `~/.config/llama.cpp/config.ini` and\n"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 
 namespace reprise {
 
@@ -16,6 +17,9 @@ inline constexpr const char* kHomeVariable = kIsWindows ? "USERPROFILE" : "HOME"
 // Call it first. On Windows, the console then shows UTF-8, and no library is loaded from the
 // current folder.
 void set_up_process();
+
+// Such as "Linux 6.8.0 on x86_64".
+std::string system_name();
 
 // The physical performance cores that this process may use, given its affinity and its container's
 // quota.

@@ -103,18 +103,6 @@ void settle_draft(Settings& settings) {
   settings.model.loads_mtp = draft.kind == kMtp && !has_model;
 }
 
-std::string help_line(const Flag& flag) {
-  constexpr std::size_t kColumn = 42;
-  std::string line = fmt::format("  {} {}", flag.names, flag.value);
-  line += line.size() < kColumn ? std::string(kColumn - line.size(), ' ')
-                                : "\n" + std::string(kColumn, ' ');
-  line += flag.help;
-  if (const auto variables = flag.variable_names(); !variables.empty()) {
-    line += fmt::format(" [{}]", fmt::join(variables, ", "));
-  }
-  return line + '\n';
-}
-
 }  // namespace
 
 Settings parse_command_line(Arguments arguments, bool is_routed) {
@@ -157,22 +145,6 @@ Sampling recommended_sampling(Settings settings, Arguments arguments, const Meta
     }
   }
   return settings.sampling;
-}
-
-std::string usage() {
-  std::string text =
-      "Usage: reprise [-m FILE | -hf OWNER/REPO[:QUANT]] [FLAG ...]\n"
-      "       reprise --models-dir FOLDER        serve several models\n"
-      "       reprise launch AGENT               run a coding agent on a local model\n"
-      "       reprise cache list|verify|clear    look after the saved state on the disk\n"
-      "       reprise check                      test a model and the cache on this machine\n"
-      "An LLM server that does not read the same prompt twice. It takes llama-server's flags.\n"
-      "Defaults are in parentheses, and environment variables in brackets.\n";
-  for (const FlagGroup& group : flag_groups()) {
-    text += fmt::format("\n{}:\n", group.title);
-    for (const Flag& flag : group.flags) text += help_line(flag);
-  }
-  return text;
 }
 
 }  // namespace reprise::cli

@@ -20,6 +20,4 @@ Settings parse_command_line(Arguments arguments, bool is_routed = false);
 // general.sampling.* keys recommend where no flag or variable says otherwise.
 Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata);
 
-std::string usage();
-
 }  // namespace reprise::cli

@@ -1,4 +1,4 @@
-// The table of flags, which the parser, --help and docs/flags.md all read. It has every flag of
+// The table of flags, which the parser, the help and docs/flags.md all read. It has every flag of
 // llama-server 11434, and some that it has dropped, with the same spellings and meanings.
 #pragma once
 

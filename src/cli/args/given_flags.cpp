@@ -45,21 +45,26 @@ std::size_t edit_distance(Text first, Text second) {
 }
 
 std::string hint_for(const std::string& word) {
-  if (!word.starts_with('-')) return "name a model with -m FILE";
+  if (!word.starts_with('-')) return "name a model with -m FILE or -hf OWNER/REPO, or see --help";
   const auto distance = [&](const auto& entry) { return edit_distance(word, entry.first); };
   const auto nearest = std::ranges::min_element(spellings(), {}, distance);
   const bool is_near = distance(*nearest) <= std::min<std::size_t>(word.size() / 4, 3);
-  return is_near ? "did you mean " + nearest->first + "?" : "see --help";
+  return is_near ? "did you mean " + nearest->first + "?" : "see --help-all";
 }
 
 std::string before_equals(const std::string& word) {
   return word.substr(0, word.find('='));
 }
 
-// Takes the flag at the front of `rest`, and its value.
+bool is_bare_model(const std::string& word) {
+  return !word.starts_with('-') && is_model_file(word);
+}
+
+// Takes the flag at the front of `rest`, and its value. A model's file stands for -m and itself.
 GivenFlag take_next(Arguments& rest) {
   const std::string& word = rest.front();
   rest = rest.subspan(1);
+  if (is_bare_model(word)) return {find_flag("-m")->flag, Support::kWorks, word, word};
   std::optional<GivenFlag> given = find_flag(before_equals(word));
   if (!given) {
     const std::string hint = hint_for(before_equals(word));
@@ -74,6 +79,7 @@ GivenFlag take_next(Arguments& rest) {
   } else {
     for (std::size_t words = split(wanted, ' ').size(); words > 0; --words) {
       if (rest.empty() || find_flag(before_equals(rest.front()))) break;
+      if (wanted.starts_with('[') && is_bare_model(rest.front())) break;
       value = rest.front();
       rest = rest.subspan(1);
     }
@@ -84,6 +90,21 @@ GivenFlag take_next(Arguments& rest) {
     throw Error::invalid(given->name, fmt::format("needs a value: {} {}", given->name, wanted));
   }
   return *given;
+}
+
+// A file beside another model is more likely a forgotten flag, such as --mmproj, than a second
+// choice.
+void refuse_second_model(const std::vector<GivenFlag>& typed) {
+  const GivenFlag* first = nullptr;
+  for (const GivenFlag& given : typed) {
+    if (!is_model_flag(*given.flag)) continue;
+    if (first != nullptr && (!given.name.starts_with('-') || !first->name.starts_with('-'))) {
+      throw Error(Error::Kind::kInvalid,
+                  fmt::format("{} and {} both name a model; give one, or --models-dir for several",
+                              first->name, given.name));
+    }
+    first = &given;
+  }
 }
 
 bool is_on(const std::string& name, const std::string& value) try {
@@ -127,6 +148,7 @@ bool is_model_flag(const Flag& flag) {
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {
   std::vector<GivenFlag> typed;
   while (!arguments.empty()) typed.push_back(take_next(arguments));
+  refuse_second_model(typed);
 
   std::vector<GivenFlag> all;
   for (const FlagGroup& group : flag_groups()) {

@@ -80,7 +80,9 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
     if (kind.empty()) {
       given->value = to_bool(word) == (given->value == "on") ? "on" : "off";
     } else {
-      given->value = kind == "N" || kind == "X" ? word : value;
+      const bool is_number = kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" ||
+                             kind.starts_with("MIB");
+      given->value = is_number ? word : value;
     }
   } catch (const Error& error) {
     throw Error::invalid(key, error.what());

@@ -19,7 +19,7 @@
 
 namespace reprise::cli {
 
-enum class Command : std::uint8_t { kServe, kHelp, kVersion };
+enum class Command : std::uint8_t { kServe, kHelp, kFullHelp, kVersion };
 
 struct LogOptions {
   int verbosity = 3;  // llama-server's scale: 1 is errors, 4 is everything

@@ -32,9 +32,44 @@ bool among(std::string_view text, std::initializer_list<std::string_view> words)
   return std::ranges::find(words, text) != words.end();
 }
 
-std::optional<bool> read_bool(std::string_view text) {
+std::string in_lower_case(std::string_view text) {
   std::string word(text);
   for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return word;
+}
+
+// A unit's spellings, with spaces between them, and its factor.
+using Units = std::initializer_list<std::pair<std::string_view, double>>;
+
+// Empty unless it is a number and one of the units.
+std::optional<double> with_unit(std::string_view text, Units units) {
+  const std::size_t end = text.find_last_of("0123456789") + 1;
+  const std::string unit = in_lower_case(trimmed(text.substr(end)));
+  const auto number = to_number<double>(text.substr(0, end));
+  for (const auto& [spellings, factor] : units) {
+    if (number && std::ranges::count(split(spellings, ' '), unit) > 0) return *number * factor;
+  }
+  return std::nullopt;
+}
+
+// `number` is what `text` was read as, and `what` was expected if there is none.
+int whole_within(std::optional<double> number, int least, int most, std::string_view what,
+                 std::string_view text) {
+  if (!number || *number != std::floor(*number)) throw expected(what, text);
+  if (*number < least) throw expected(fmt::format("at least {}", least), text);
+  if (*number > most) throw expected(fmt::format("at most {}", most), text);
+  return static_cast<int>(*number);
+}
+
+// A fraction of a unit is rounded up, so that it never means none.
+std::optional<double> in_whole_units(std::string_view text, Units units) {
+  const std::optional<double> number = with_unit(text, units);
+  if (!number) return to_number<double>(text);
+  return *number < 0 ? std::floor(*number) : std::ceil(*number);
+}
+
+std::optional<bool> read_bool(std::string_view text) {
+  const std::string word = in_lower_case(text);
   if (among(word, {"on", "enabled", "true", "1"})) return true;
   if (among(word, {"off", "disabled", "false", "0"})) return false;
   return std::nullopt;
@@ -47,11 +82,31 @@ Error expected(std::string_view what, std::string_view text) {
 }
 
 int to_int(std::string_view text, int least, int most) {
-  const auto number = to_number<double>(text);  // a configuration file may write 20 as 20.0
-  if (!number || *number != std::floor(*number)) throw expected("a whole number", text);
-  if (*number < least) throw expected(fmt::format("at least {}", least), text);
-  if (*number > most) throw expected(fmt::format("at most {}", most), text);
-  return static_cast<int>(*number);
+  // A configuration file may write 20 as 20.0.
+  return whole_within(to_number<double>(text), least, most, "a whole number", text);
+}
+
+int to_tokens(std::string_view text, int least, int most) {
+  const auto number = in_whole_units(text, {{"k", 0x1p10}, {"m", 0x1p20}});
+  return whole_within(number, least, most, "a whole number, such as 32768 or 32k", text);
+}
+
+int to_seconds(std::string_view text, int least, int most) {
+  const auto number = in_whole_units(text, {{"s", 1}, {"m min", 60}, {"h", 3600}, {"d", 86400}});
+  return whole_within(number, least, most, "a whole number of seconds, or a time such as 10m",
+                      text);
+}
+
+std::size_t to_bytes(std::string_view text, std::size_t unit) {
+  constexpr double kMostBytes = 0x1p60;  // sums of budgets must not overflow
+  std::optional<double> bytes = with_unit(text, {{"k ki kb kib", 0x1p10},
+                                                 {"m mi mb mib", 0x1p20},
+                                                 {"g gi gb gib", 0x1p30},
+                                                 {"t ti tb tib", 0x1p40}});
+  if (const auto plain = to_number<double>(text)) bytes = *plain * static_cast<double>(unit);
+  if (!bytes || !std::isfinite(*bytes)) throw expected("a size such as 512M or 16G", text);
+  if (*bytes < 0) throw expected("at least 0", text);
+  return static_cast<std::size_t>(std::ceil(std::min(*bytes, kMostBytes)));
 }
 
 std::vector<std::string> to_devices(std::string_view text) {
@@ -143,6 +198,15 @@ std::filesystem::path to_path(std::string_view text) {
     return variable(kHomeVariable).append(text.substr(1));
   }
   return text;
+}
+
+bool is_model_file(std::string_view text) {
+  if (in_lower_case(text).ends_with(".gguf")) return true;
+  std::error_code absent;
+  if (!is_regular_file(to_path(text), absent)) return false;  // reading would drain a pipe
+  std::string magic(4, '\0');
+  std::ifstream(to_path(text), std::ios::binary).read(magic.data(), std::ssize(magic));
+  return magic == "GGUF";
 }
 
 std::string variable(const char* name) {

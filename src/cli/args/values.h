@@ -35,6 +35,15 @@ Value to_choice(std::string_view text,
 
 int to_int(std::string_view text, int least = std::numeric_limits<int>::min(),
            int most = std::numeric_limits<int>::max());
+// These three also take a number with a unit, in either case. The bounds are in the plain unit.
+// As llama.cpp's users mean them, 32k is 32,768 tokens and 1m is 1,048,576.
+int to_tokens(std::string_view text, int least = kAnyInt,
+              int most = std::numeric_limits<int>::max());
+// With s, m, h or d.
+int to_seconds(std::string_view text, int least, int most = std::numeric_limits<int>::max());
+// From 0 up. A plain number counts `unit` bytes. 16G, 16GB and 16GiB are all 16 times 2^30.
+std::size_t to_bytes(std::string_view text, std::size_t unit);
+
 float to_float(std::string_view text);
 
 // Empty for -1, which asks for a random seed.
@@ -59,6 +68,8 @@ std::string to_file_text(std::string_view path);
 
 // A shell leaves `~/` as it is in quotes, in a variable and after `=`.
 std::filesystem::path to_path(std::string_view text);
+// Whether it ends in .gguf, or is a file that opens as a GGUF does.
+bool is_model_file(std::string_view text);
 // An environment variable, trimmed, or empty.
 std::string variable(const char* name);
 

@@ -28,7 +28,7 @@ constexpr Position kDefaultTokens = 1280;
 constexpr Position kMostTokens = 1 << 24;
 
 constexpr const char* kCheckUsage =
-    R"(Usage: reprise check (-m FILE | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
+    R"(Usage: reprise check (FILE.gguf | -hf OWNER/REPO[:QUANT]) [--tokens N] [--json] [FLAG ...]
 Checks that your device computes this model as the CPU does, also with drafts and beside another
 reply, and that a restored conversation goes on as a fresh one does. It also times saving, restoring
 and decoding. The exit status is 2 if a check fails.
@@ -59,7 +59,7 @@ Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
 Position take_tokens(Words& words) {
   const std::optional<std::string> text = take_value(words, "--tokens");
   try {
-    return text ? to_int(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
+    return text ? to_tokens(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
   } catch (const Error& error) {
     throw Error::invalid("--tokens", error.what());
   }

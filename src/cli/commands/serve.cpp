@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
+#include "cli/commands/subcommand.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"
 #include "cli/owner_token.h"
@@ -83,6 +84,24 @@ void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_
   }
   spdlog::info("stopping");
   exit_after(kLongestStop);
+}
+
+void log_saved(const scheduler::SavedState& saved,
+               const std::optional<scheduler::DiskOptions>& disk) {
+  const std::string which = fmt::format("{} recent conversation{}", saved.conversations,
+                                        saved.conversations == 1 ? "" : "s");
+  if (saved.conversations == 0) {
+    spdlog::info("there was no conversation to save");
+  } else if (!disk) {
+    spdlog::info("nothing of {} is saved, as the disk cache is off", which);
+  } else if (saved.tokens_on_disk == 0) {
+    spdlog::info("nothing of {} could be saved in {}; {} tokens will be prefilled again", which,
+                 disk->folder.string(), in_thousands(saved.tokens));
+  } else {
+    spdlog::info("saved {} in {}: the next start reuses {} of {} tokens", which,
+                 disk->folder.string(), in_thousands(saved.tokens_on_disk),
+                 in_thousands(saved.tokens));
+  }
 }
 
 void report_change(const std::filesystem::path* changed) {
@@ -182,7 +201,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   });
   wait_for_stop([&] { return scheduler.changed_file(); });
   clear_watch.request_stop();
-  scheduler.stop();
+  log_saved(scheduler.stop_and_save(), options.disk);
   report_change(scheduler.changed_file());
 }
 

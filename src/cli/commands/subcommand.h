@@ -21,5 +21,9 @@ std::optional<std::string> take_value(Words& words, std::string_view flag);
 
 // Such as "149.6 MiB".
 std::string size_text(std::size_t bytes);
+// Such as "12,560".
+std::string in_thousands(double count);
+// Such as "3:07" or "1:03:07".
+std::string clock_text(double seconds);
 
 }  // namespace reprise::cli

@@ -18,7 +18,6 @@ namespace reprise::cli {
 namespace {
 
 constexpr long kConnectSeconds = 10;
-constexpr long kStallSeconds = 60;
 constexpr std::chrono::seconds kLongestPause{8};
 constexpr std::chrono::seconds kLongestRetryAfter{300};
 
@@ -26,6 +25,11 @@ using Receiver = std::function<bool(std::string_view)>;
 
 std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
+}
+
+int on_progress(void* request, curl_off_t /*to_receive*/, curl_off_t /*received*/,
+                curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  return static_cast<const HttpRequest*>(request)->is_abandoned() ? 1 : 0;
 }
 
 // The first group of `pattern` in any header of the last answer that has this name, or empty.
@@ -59,13 +63,11 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "reprise/" REPRISE_VERSION);
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
-  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall.count()));
   curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
@@ -76,6 +78,20 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   if (!request.bearer.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer.c_str());
+  }
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> json_type(
+      curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
+  if (request.json.empty()) {
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  } else {
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, json_type.get());
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.json.c_str());
+  }
+  if (request.is_abandoned) {
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &request);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   }
 
   const CURLcode code = curl_easy_perform(curl);
@@ -116,11 +132,15 @@ HttpResult http_get(const HttpRequest& request, Receiver receive) {
 std::string escape_path(std::string_view path) {
   std::string escaped;
   for (const std::string& segment : split(path, '/')) {
-    const std::unique_ptr<char, void (*)(void*)> text(curl_easy_escape(nullptr, segment.c_str(), 0),
-                                                      curl_free);
-    escaped += (escaped.empty() ? "" : "/") + std::string(text.get());
+    escaped += (escaped.empty() ? "" : "/") + escape_value(segment);
   }
   return escaped;
+}
+
+std::string escape_value(const std::string& value) {
+  const std::unique_ptr<char, void (*)(void*)> text(curl_easy_escape(nullptr, value.c_str(), 0),
+                                                    curl_free);
+  return text.get();
 }
 
 }  // namespace reprise::cli

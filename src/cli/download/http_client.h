@@ -13,6 +13,10 @@ struct HttpRequest {
   std::string bearer;  // follows a redirect only to the same scheme, host and port
   std::uint64_t offset = 0;
   bool is_direct = false;  // it passes by the proxy that the environment names
+  // If set, it is a POST of this. That follows no redirect, and an error's body is received too.
+  std::string json;
+  std::chrono::seconds longest_stall{60};
+  std::function<bool()> is_abandoned;  // asked at least once a second, if set
 };
 
 struct HttpResult {
@@ -32,10 +36,12 @@ std::string default_authorities();
 // returns false to stop.
 HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
-// The same, but it asks once.
+// The same, but it asks once, and may be a POST.
 HttpResult http_get_once(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
 // Percent-encodes a path's segments.
 std::string escape_path(std::string_view path);
+// The same for one segment, or a value in a query.
+std::string escape_value(const std::string& value);
 
 }  // namespace reprise::cli

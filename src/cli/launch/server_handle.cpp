@@ -24,15 +24,6 @@ namespace {
 constexpr std::chrono::milliseconds kProbeInterval{50};
 constexpr std::size_t kLongestLog = 4 * kMiB;
 
-Endpoint named_endpoint(const Settings& settings) {
-  const server::ServerOptions& options = settings.server;
-  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
-  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
-  if (endpoint.host == "::") endpoint.host = "::1";
-  if (!options.keys.empty()) endpoint.key = options.keys.front();
-  return endpoint;
-}
-
 bool names_port(Arguments flags) {
   return std::ranges::count(given_flags(flags), find_flag("--port")->flag, &GivenFlag::flag) > 0;
 }
@@ -110,6 +101,15 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags)
   start(settings, flags);
 }
 
+Endpoint named_endpoint(const Settings& settings) {
+  const server::ServerOptions& options = settings.server;
+  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
+  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
+  if (endpoint.host == "::") endpoint.host = "::1";
+  if (!options.keys.empty()) endpoint.key = options.keys.front();
+  return endpoint;
+}
+
 // The server is sent no signal, since a second one would end it before it has saved its state.
 ServerHandle::~ServerHandle() {
   lease_.reset();
@@ -179,6 +179,7 @@ void ServerHandle::start(const Settings& settings, Arguments flags) {
       throw Error::failed(
           fmt::format("the server ended with status {}: {}", *status, last_line(log_, log_start)));
     }
+    if (wait_for_stop_signal({})) throw Error::failed("stopped");  // if the caller catches those
     const Probe probe = probe_server(endpoint_);
     model_ = probe.model;
     if (probe.found == Probe::Found::kReady) return;

@@ -43,4 +43,7 @@ class ServerHandle {
   std::optional<FileLock> lease_;
 };
 
+// Where a client finds the server that these settings describe.
+Endpoint named_endpoint(const Settings& settings);
+
 }  // namespace reprise::cli

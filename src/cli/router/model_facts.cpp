@@ -7,6 +7,7 @@
 
 #include "cli/args/command_line.h"
 #include "cli/args/presets.h"
+#include "cli/args/values.h"
 
 namespace reprise::cli {
 namespace {
@@ -27,7 +28,9 @@ std::vector<std::string> shown_arguments(Arguments arguments, const Settings& se
     if (last == flags.rend()) continue;
     const bool is_switch = last->flag->value.empty();
     if (!is_switch || last->value == "on") shown.emplace_back(name);
-    if (!is_switch) shown.push_back(last->value);
+    if (is_switch) continue;
+    const bool is_count = last->flag->value == "N";  // clients know no units
+    shown.push_back(is_count ? std::to_string(to_tokens(last->value)) : last->value);
   }
   if (const int context = settings.context.value_or(0); context > 0)
     shown.insert(shown.end(), {"--ctx-size", std::to_string(context)});

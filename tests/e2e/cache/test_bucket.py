@@ -1,14 +1,16 @@
 """--cache-url, against a real store that checks signatures."""
 
 import itertools
+import os
+import subprocess
 import time
 
 import pytest
 
 from answers import NOISE, cold, distance, read_for
 from conversation import noise, system, user, words
-from harness import KINDS, ONE_WORD, tiny_model
-from seaweed import environment
+from harness import KINDS, ONE_WORD, REPRISE, tiny_model
+from seaweed import BUCKET, environment
 from shared_store import Fleet, eventually, metric, proxy, seaweed
 from test_replay import first_step, send_back
 from tool_chat import TEMPLATE
@@ -261,3 +263,13 @@ def test_replies_are_asked_for_again_after_a_failure(fleet):
         before = notes_asked()
         relay.released.set()
         eventually(lambda: notes_asked() > before)
+
+
+def test_a_benchmark_leaves_nothing_in_the_bucket(fleet):
+    url = f"s3://{BUCKET}/{fleet.prefix}"
+    flags = ["-c", "4k", "-t", "1", "--cache-dir", fleet.folder, "--cache-url", url]
+    command = [REPRISE, "bench", tiny_model(), "--seconds", "4", *flags]
+    variables = os.environ | environment(seaweed().port)
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+    assert "erasing failed" not in result.stderr
+    assert fleet.objects() == {}

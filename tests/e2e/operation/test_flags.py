@@ -25,7 +25,7 @@ def flags_in(text):
 
 @needs_peer
 def test_every_flag_and_variable_of_llama_server_is_known():
-    theirs, ours = output(PEER, "--help"), output(REPRISE, "--help")
+    theirs, ours = output(PEER, "--help"), output(REPRISE, "--help-all")
     flags = flags_in(" ".join(re.findall(r"^(?:-[\w.-]+,? *)+", theirs, re.MULTILINE)))
     variables = set(re.findall(r"\(env: (\w+)\)", theirs))
     assert len(flags) > 300

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +41,7 @@ def test_a_download_lands_where_the_hubs_own_client_finds_it(hub):
     assert str(path) == try_to_load_from_cache("owner/repo", FILE, hub.cache)
     assert path.resolve() == hub.cache / "models--owner--repo/blobs" / sha256(hub.files[FILE])
     assert path.read_bytes() == hub.files[FILE]
-    assert "100%" in log
+    assert re.search(r"100% of [\d.]+ MiB, [\d.]+ .iB/s", log)
     assert len(hub.storage.requests) == 1
 
 

@@ -17,7 +17,7 @@ from harness import REPRISE, ROOT, Server, generated, tiny_model
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):8080")
-SUBCOMMANDS = ("cache", "check", "launch")
+SUBCOMMANDS = ("bench", "cache", "check", "launch")
 
 # Commands that are not run, and why. Reprise's flags in them are still checked.
 NOT_RUN = {
@@ -25,6 +25,7 @@ NOT_RUN = {
     r"^(curl|wget) .*https://|^(tar|unzip) ": "it fetches or unpacks a release",
     r"^reprise( .*)? -hf |^reprise$": "it downloads a model",
     r"^reprise launch ": "it needs an agent; see test_launch.py",
+    r"^reprise bench ": "it takes three minutes; see test_bench.py",
     r"^aws |--cache-url ": "it needs a bucket; see test_bucket.py",
 }
 # So that random weights write a short reply, which is valid UTF-8.
@@ -159,7 +160,7 @@ def test_the_presets_serve_a_model_under_its_alias(home):
 
 @cache
 def flags_in_help(*subcommand):
-    text = shell(shlex.join([str(REPRISE), *subcommand, "--help"]))
+    text = shell(shlex.join([str(REPRISE), *subcommand, "--help" if subcommand else "--help-all"]))
     return set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", text))
 
 

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 
@@ -71,6 +72,47 @@ def test_a_signal_stops_it_cleanly_in_mid_reply(serve, how):
     events = server.stream("/completion", {"prompt": noise(10, 0)} | ONE_WORD)
     next(events)
     assert server.stop(how) == 0
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "attention"])
+def test_a_stop_says_how_much_the_next_start_reuses(kind, tmp_path):
+    flags = f"-c 4k --cache-disk 64M --cache-dir {tmp_path}"
+    prompts = [[300 + i, *noise(1199, i)] for i in range(2)]
+    with Server(None, f"{flags} {tiny_model(kind)}") as server:
+        for prompt in (prompts[0][:900], *prompts):
+            server.ok("/completion", {"prompt": prompt, "n_predict": 1} | ONE_WORD)
+        server.stop(signal.SIGINT)
+        said = re.search(r"saved 2 recent conversations in .* reuses (\S+) of 2,400", server.log())
+    with Server(tiny_model(kind), flags) as server:
+        reused = sum(1201 - server.next_logprobs([*prompt, 400])[1] for prompt in prompts)
+    assert (said[1], reused > 2300) == (f"{reused:,}", True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--cache-disk 0", "nothing of 1 recent conversation is saved, as the disk cache is off"),
+        (
+            "--cache-disk 64 --cache-write-budget 0",
+            "nothing of 1 recent conversation could be saved",
+        ),
+    ],
+)
+def test_a_stop_says_when_nothing_is_saved(serve, tmp_path, flags, said):
+    server = serve(flags=f"-c 4k --cache-dir {tmp_path} {flags}")
+    server.ok("/completion", {"prompt": noise(1200, 0), "n_predict": 1} | ONE_WORD)
+    server.stop(signal.SIGINT)
+    assert said in server.log()
+
+
+def test_units_pass_through_presets_and_the_router(tmp_path):
+    presets = tmp_path / "presets.ini"
+    presets.write_text(f"[a]\nmodel = {tiny_model()}\nc = 2k\nn = 1k\ncache-ram = 0.25G;why\n")
+    with Server(None, f"-t 1 --cache-disk 0 --models-preset {presets}", bare=True) as router:
+        router.ok("/completion", {"model": "a", "prompt": "Hi", "n_predict": 1} | ONE_WORD)
+        state = router.ok("/cache/state?model=a")
+        assert (state["context"], state["homes"]["ram"]["budget"]) == (2048, 256 << 20)
+        assert {"1024", "2048"} <= set(router.ok("/v1/models/a")["status"]["args"])
 
 
 def test_flags_reach_the_routes(serve, tmp_path):

@@ -158,7 +158,7 @@ def test_a_wrong_command_says_why_and_does_nothing(folder, arguments, complaint)
     assert snapshot(folder) == before
 
 
-@pytest.mark.parametrize("name", ["cache", "check"])
+@pytest.mark.parametrize("name", ["bench", "cache", "check"])
 def test_each_has_its_own_help(name):
     assert reprise(name, "--help").stdout.startswith(f"Usage: reprise {name} ")
 

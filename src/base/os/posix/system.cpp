@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 #ifdef __APPLE__
 #include <sys/sysctl.h>
@@ -81,6 +82,12 @@ std::error_code last_system_error() {
 }
 
 void set_up_process() {}
+
+std::string system_name() {
+  utsname names{};
+  uname(&names);
+  return std::string(names.sysname) + ' ' + names.release + " on " + names.machine;
+}
 
 int usable_cores() {
   return std::max(1, std::min(cores_in_affinity(), cores_in_quota()));

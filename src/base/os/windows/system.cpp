@@ -49,6 +49,10 @@ void set_up_process() {
 }
 
 // As performance_cores(). The fastest cores have the highest class of efficiency.
+std::string system_name() {
+  return "Windows";
+}
+
 int usable_cores() {
   DWORD bytes = 0;
   GetLogicalProcessorInformationEx(RelationProcessorCore, nullptr, &bytes);

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
@@ -62,7 +63,7 @@ void add_scaled_adapters(Settings& settings, Text value) {
 }
 
 std::optional<int> to_image_tokens(Text value) {
-  const int tokens = to_int(value, -1);
+  const int tokens = to_tokens(value, -1);
   return tokens > 0 ? std::optional(tokens) : std::nullopt;
 }
 
@@ -73,22 +74,24 @@ void set_split_mode(Settings& settings, Text value) {
 }
 
 // One for each device, with commas or slashes between them.
-std::vector<float> to_amounts(Text value) {
+std::vector<std::string> per_device(Text value) {
   std::string text(value);
   std::ranges::replace(text, '/', ',');
+  return split(text, ',');
+}
+
+std::vector<float> to_amounts(Text value) {
   std::vector<float> amounts;
-  for (const std::string& item : split(text, ',')) amounts.push_back(to_float(item));
+  for (const std::string& item : per_device(value)) amounts.push_back(to_float(item));
   if (amounts.empty() || std::ranges::min(amounts) < 0) throw expected("numbers from 0 up", value);
   return amounts;
 }
 
 void set_fit_margins(Settings& settings, Text value) {
-  constexpr float kMostMebibytes = 1 << 30;
   settings.fit.margins.clear();
-  for (const float amount : to_amounts(value)) {
-    settings.fit.margins.push_back(static_cast<std::size_t>(std::min(amount, kMostMebibytes))
-                                   << 20U);
-  }
+  for (const std::string& item : per_device(value))
+    settings.fit.margins.push_back(to_bytes(item, kMiB));
+  if (settings.fit.margins.empty()) throw expected("a size for each device", value);
 }
 
 void add_tensor_overrides(Settings& settings, Text value) {
@@ -135,7 +138,8 @@ constexpr Flag kEditors[] = {
 };
 
 constexpr Flag kModel[] = {
-    {"-m, --model", "FILE", "MODEL", "a GGUF file; of a split model, the first",
+    {"-m, --model", "FILE", "MODEL",
+     "a GGUF file, which needs no flag; of a split model, the first",
      [](Settings& s, Text v) { s.model.path = to_path(v); }},
     {"-hf, -hfr, --hf-repo", "OWNER/REPO[:QUANT]", "LLAMA_ARG_HF_REPO", "a GGUF from Hugging Face",
      [](Settings& s, Text v) { s.hub_model = to_hub_model(v); }},
@@ -212,7 +216,7 @@ constexpr Flag kDevices[] = {
      set_fit_margins},
     {"-fitc, --fit-ctx", "N", "FIT_CTX",
      "the context that it keeps before weights leave the GPU (65536 for a MoE, else 32768)",
-     [](Settings& s, Text v) { s.fit.least_context = to_int(v, 1); }},
+     [](Settings& s, Text v) { s.fit.least_context = to_tokens(v, 1); }},
     {"-dev, --device", "NAME,...", "DEVICE", "the GPUs to use, or none (all)",
      [](Settings& s, Text v) { s.model.devices = to_devices(v); }},
     {"-sm, --split-mode", "MODE", "SPLIT_MODE",
@@ -225,7 +229,7 @@ constexpr Flag kDevices[] = {
      "where matching tensors go, as in exps=CPU; repeat for more", add_tensor_overrides},
     {"-cmoe, --cpu-moe", "", "CPU_MOE", "keep all experts in RAM",
      [](Settings& s, Text) { s.model.cpu_expert_layers = -1; }},
-    {"-ncmoe, --n-cpu-moe", "N", "N_CPU_MOE", "keep those of the first N layers there",
+    {"-ncmoe, --n-cpu-moe", "N", "N_CPU_MOE", "keep the experts of the first N layers in RAM",
      [](Settings& s, Text v) { s.model.cpu_expert_layers = std::min(to_int(v, 0), kMostLayers); }},
     {"-ncffn, --n-cpu-ffn", "N", "N_CPU_FFN", "the same for dense feed-forward weights",
      keep_dense_in_ram},
@@ -239,7 +243,7 @@ constexpr Flag kDevices[] = {
     {"--moe-cache-mib", "MIB", "MOE_CACHE_MIB",
      "gives a warning: the pinned llama.cpp has no cache of experts on the GPU",
      [](Settings& s, Text v) {
-       if (to_int(v) != 0) {
+       if (trimmed(v) == "-1" || to_bytes(v, kMiB) != 0) {
          s.warnings.emplace_back(
              "--moe-cache-mib has no effect: this llama.cpp has no cache of experts on the GPU");
        }

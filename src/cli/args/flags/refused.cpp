@@ -60,7 +60,8 @@ constexpr Flag kRefused[] = {
 
     {"-cl, --cache-list", "", "",
      "`hf cache ls` lists downloads, `reprise cache list` saved state"},
-    {"--completion-bash", "", "", "bash's `complete -F _longopt reprise` reads them from --help"},
+    {"--completion-bash", "", "",
+     "bash's `complete -F _longopt reprise` reads the common flags from --help"},
     {"--license", "", "", "read the file LICENSE that comes with Reprise (MIT)"},
 };
 

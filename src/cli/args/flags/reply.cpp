@@ -98,7 +98,7 @@ void set_sampler_letters(Settings& settings, Text letters) {
 }
 
 void set_max_tokens(Settings& settings, Text value) {
-  const int tokens = to_int(value, -2);
+  const int tokens = to_tokens(value, -2);
   settings.max_tokens = tokens < 0 ? std::nullopt : std::optional(tokens);
 }
 
@@ -138,7 +138,7 @@ constexpr Flag kChat[] = {
     {"--reasoning-effort", "LEVEL", "REASONING_EFFORT", "how hard, such as low (the template's)",
      set_effort},
     {"--reasoning-budget", "N", "THINK_BUDGET", "most tokens of reasoning; -1 is no limit (-1)",
-     [](Settings& s, Text v) { s.chat.thinking_budget = to_int(v, -1); }},
+     [](Settings& s, Text v) { s.chat.thinking_budget = to_tokens(v, -1); }},
     {"--reasoning-budget-message", "TEXT", "THINK_BUDGET_MESSAGE",
      "what reasoning ends with when it reaches that",
      [](Settings& s, Text v) { s.chat.budget_message = v; }},
@@ -174,7 +174,7 @@ constexpr Flag kSampling[] = {
     {"--xtc-probability", "X", "", "0 is off (0)", set_float<&Sampling::xtc_probability>},
     {"--xtc-threshold", "X", "", "1 is off (0.1)", set_float<&Sampling::xtc_threshold>},
     {"--repeat-last-n", "N", "", "tokens that the penalties see; -1 is all (64)",
-     set_int<&Sampling::repeat_last_n, -1>},
+     [](Settings& s, Text v) { s.sampling.repeat_last_n = to_tokens(v, -1); }},
     {"--repeat-penalty", "X", "REPEAT_PENALTY", "1 is off (1)",
      set_float<&Sampling::repeat_penalty>},
     {"--presence-penalty", "X", "PRESENCE_PENALTY", "0 is off (0)",
@@ -186,7 +186,7 @@ constexpr Flag kSampling[] = {
     {"--dry-allowed-length", "N", "", "longest repeat that DRY allows (2)",
      set_int<&Sampling::dry_allowed_length>},
     {"--dry-penalty-last-n", "N", "", "tokens that DRY sees; -1 is all (64)",
-     set_int<&Sampling::dry_penalty_last_n, -1>},
+     [](Settings& s, Text v) { s.sampling.dry_penalty_last_n = to_tokens(v, -1); }},
     {"--dry-sequence-breaker", "TEXT", "",
      "replaces the default breakers, or none; repeat for more", add_dry_breaker},
     {"-e, --escape | --no-escape", "", "", R"(read \n, \r and \t in a breaker as escapes (on))",

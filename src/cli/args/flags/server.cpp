@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <limits>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
@@ -22,7 +23,7 @@ void set_host(Settings& settings, Text value) {
 
 void set_heartbeat(Settings& settings, Text value) {
   constexpr std::chrono::years kNever{1};
-  const int seconds = to_int(value, -1);
+  const int seconds = to_seconds(value, -1);
   settings.heartbeat = seconds > 0 ? std::chrono::seconds(seconds) : kNever;
 }
 
@@ -45,21 +46,9 @@ void add_key_file(Settings& settings, Text path) {
 }
 
 void set_cache_ram(Settings& settings, Text value) {
-  const int mebibytes = to_int(value, -1);
-  settings.scheduler.ram_bytes = mebibytes < 0 ? std::numeric_limits<std::size_t>::max() / 2
-                                               : static_cast<std::size_t>(mebibytes) << 20U;
-}
-
-void set_cache_disk(Settings& settings, Text value) {
-  settings.disk.bytes = static_cast<std::size_t>(to_int(value, 0)) << 20U;
-}
-
-void set_write_budget(Settings& settings, Text value) {
-  constexpr double kMostGibibytes = 1 << 20;
-  const double gibibytes = to_float(value);
-  if (!(gibibytes >= 0)) throw Error(Error::Kind::kInvalid, "must be 0 or more");
-  settings.disk.daily_writes =
-      static_cast<std::size_t>(std::min(gibibytes, kMostGibibytes) * (1 << 30));
+  const bool has_no_limit = trimmed(value).starts_with('-') && to_int(value, -1) == -1;
+  settings.scheduler.ram_bytes =
+      has_no_limit ? std::numeric_limits<std::size_t>::max() / 2 : to_bytes(value, kMiB);
 }
 
 std::filesystem::path to_folder(Text value) {
@@ -69,8 +58,10 @@ std::filesystem::path to_folder(Text value) {
 }
 
 constexpr Flag kGeneral[] = {
-    {"-h, --help, --usage", "", "", "print this help",
+    {"-h, --help, --usage", "", "", "print examples and the common flags",
      [](Settings& s, Text) { s.command = Command::kHelp; }},
+    {"--help-all", "", "", "print every flag, with its environment variables",
+     [](Settings& s, Text) { s.command = Command::kFullHelp; }},
     {"--version, --list-devices", "", "", "print the versions, the back ends and the devices",
      [](Settings& s, Text) { s.command = Command::kVersion; }},
     {"--host", "HOST", "HOST", "address to listen on (127.0.0.1)", set_host},
@@ -78,7 +69,7 @@ constexpr Flag kGeneral[] = {
      [](Settings& s, Text v) { s.server.port = to_int(v, 0, 65535); }},
     {"-to, --timeout", "SECONDS", "TIMEOUT",
      "drop a client that neither sends nor reads so long (10)",
-     [](Settings& s, Text v) { s.server.timeout = std::chrono::seconds(to_int(v, 1)); }},
+     [](Settings& s, Text v) { s.server.timeout = std::chrono::seconds(to_seconds(v, 1)); }},
     {"--threads-http", "N", "THREADS_HTTP", "HTTP threads to keep ready; more start as needed",
      [](Settings& s, Text v) { s.server.threads = std::max(to_int(v, -1, kMostHttpThreads), 0); }},
     {"--sse-ping-interval", "SECONDS", "SSE_PING_INTERVAL",
@@ -93,7 +84,7 @@ RouterSettings& asking_for_router(Settings& settings) {
 }
 
 void set_sleep(Settings& settings, Text value) {
-  const int seconds = to_int(value, -1);
+  const int seconds = to_seconds(value, -1);
   if (seconds == 0) throw expected("1 or more, or -1", value);
   settings.router.sleeps_after = std::chrono::seconds(seconds);
   if (seconds < 0) settings.router.sleeps_after.reset();
@@ -132,15 +123,17 @@ constexpr Flag kAccess[] = {
 
 constexpr Flag kCache[] = {
     {"-cram, --cache-ram", "MIB", "CACHE_RAM",
-     "RAM for saved state; -1 is no limit (a quarter of what the model leaves, up to 32768)",
+     "RAM for saved state; -1 is no limit (a quarter of what the model leaves, up to 32G)",
      set_cache_ram},
     {"--cache-disk", "MIB", "CACHE_DISK",
-     "disk for saved state; 0 is off (a tenth of the free space, up to 102400)", set_cache_disk},
+     "disk for saved state; 0 is off (a tenth of the free space, up to 100G)",
+     [](Settings& s, Text v) { s.disk.bytes = to_bytes(v, kMiB); }},
     {"--cache-dir", "FOLDER", "CACHE_DIR",
      "where it goes (reprise in $XDG_CACHE_HOME, ~/.cache or %LOCALAPPDATA%)",
      [](Settings& s, Text v) { s.disk.folder = to_path(v); }},
     {"--cache-write-budget", "GIB", "CACHE_WRITE_BUDGET",
-     "most that is written there in a day (100)", set_write_budget},
+     "most that is written there in a day (100)",
+     [](Settings& s, Text v) { s.disk.daily_writes = to_bytes(v, 1024 * kMiB); }},
     {"--cache-url", "URL", "CACHE_URL", "a store that several servers share",
      [](Settings& s, Text v) { s.url = v; }},
     {"--cache-prompt | --no-cache-prompt", "", "CACHE_PROMPT",
@@ -148,7 +141,7 @@ constexpr Flag kCache[] = {
      [](Settings& s, Text v) { s.cache_prompt = to_bool(v); }},
     {"--cache-reuse", "N", "CACHE_REUSE",
      "above 0, lay out /infill's prompts so that an editor's moving context is reused (0)",
-     [](Settings& s, Text v) { s.follows_editors = to_int(v) > 0; }},
+     [](Settings& s, Text v) { s.follows_editors = to_tokens(v) > 0; }},
     {"--read-ahead | --no-read-ahead", "", "READ_AHEAD",
      "read the start of the next turn in idle time (on)",
      [](Settings& s, Text v) { s.scheduler.reads_ahead = to_bool(v); }},

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace reprise::cli {
+
+// For --help: examples, the subcommands and the flags that most users need, in at most 100 lines.
+std::string short_help();
+
+// For --help-all: every flag, with its environment variables.
+std::string full_help();
+
+}  // namespace reprise::cli

@@ -1,0 +1,119 @@
+#include "cli/bench/bench_command.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <utility>
+
+#include "base/error.h"
+#include "base/os/system.h"
+#include "cli/bench/bench_options.h"
+#include "cli/bench/report.h"
+#include "cli/bench/workloads.h"
+#include "cli/download/model_source.h"
+#include "cli/log.h"
+#include "cli/router/route.h"
+
+namespace reprise::cli {
+namespace bench {
+namespace {
+
+constexpr const char* kBenchUsage = R"(Usage: reprise bench [MODEL [FLAG ...] | URL] [--against URL]
+Measures a server on an agent's loop, an edit deep in its history, conversations that take turns and
+a restart. It prints tokens prefilled, time to first token, decode speed and total time.
+
+  reprise bench model.gguf -c 32k                             start Reprise, and measure it
+  reprise bench model.gguf --against http://localhost:8080    beside a running llama-server
+  reprise bench localhost:8080 --against localhost:11434      a running Reprise, beside Ollama
+
+  MODEL, FLAG            a GGUF or -hf, and the flags of `reprise --help`; the cache starts empty
+  URL                    a running server, which is not restarted (that of --host and --port)
+  -a NAME, --api-key KEY its model, if it has several, and its key
+  --against URL          any OpenAI-compatible server, such as llama-server, Ollama or LM Studio
+  --against-model NAME   its model (the one that is named like the first server's, or is loaded)
+  --against-key KEY      its key [REPRISE_AGAINST_KEY]
+  --seconds N            about how long to run; the work is sized to fit (180)
+  --json                 prints one JSON object
+)";
+
+std::unique_ptr<Contender> first_contender(const Options& options) {
+  if (!options.running)
+    return std::make_unique<Contender>(
+        std::make_unique<OwnServer>(options.settings, options.flags));
+  return std::make_unique<Contender>(
+      *options.running,
+      ModelChoice{.name = options.settings.alias, .flag = "-a", .key_flag = "--api-key"});
+}
+
+std::unique_ptr<Contender> second_contender(const Options& options, const Contender& first) {
+  const ModelFacts& model = first.facts().model;
+  auto second = std::make_unique<Contender>(
+      *options.against, ModelChoice{.name = options.against_model,
+                                    .like = model.file.ends_with(".gguf") ? model.file : model.name,
+                                    .flag = "--against-model",
+                                    .key_flag = "--against-key"});
+  // The second turn would find the first one's prompt in the cache.
+  if (second->address() == first.address() && second->facts().model.name == model.name)
+    throw Error::invalid("--against", "names the same server and model as are measured");
+  return second;
+}
+
+Report measure_servers(const Options& options) {
+  const std::unique_ptr<Contender> first = first_contender(options);
+  const auto second = options.against ? second_contender(options, *first) : nullptr;
+  std::vector<Contender*> servers{first.get()};
+  if (second) servers.push_back(second.get());
+
+  Report report{.results = run_workloads(servers, options.seconds)};
+  for (const Contender* server : servers) {
+    Report::Server& line = report.servers.emplace_back(Report::Server{.facts = server->facts()});
+    if (server->is_own()) {
+      line.flags = shown_flags(options.flags);
+    } else {
+      line.address = server->address();
+    }
+  }
+  return report;
+}
+
+// Before signals are caught, so that Ctrl-C ends a download at once. A mistyped URL is reported
+// before a download or a load.
+void prepare_run(const Options& options) {
+  for (const std::optional<Api>& api : {options.running, options.against}) {
+    const Answer answer = api ? api->get("/v1/models") : Answer{.status = 200};
+    if (answer.status != 0) continue;
+    const bool may_lack_model = options.running && api->address() == options.running->address();
+    throw Error::failed("nothing answers at " + api->address() + ": " + answer.failure +
+                        (may_lack_model ? ". To start a server, name a model" : ""));
+  }
+  if (!options.running && !serves_several(options.settings)) locate_model(options.settings);
+}
+
+}  // namespace
+}  // namespace bench
+
+int bench_command(Words words) {
+  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+    std::fputs(bench::kBenchUsage, stdout);
+    return EXIT_SUCCESS;
+  }
+  const bench::Options options = bench::parse_options(std::move(words));
+  start_log(options.settings);
+  bench::prepare_run(options);
+  ignore_broken_pipes();
+  catch_stop_signals();
+  bench::Report report;
+  try {
+    report = bench::measure_servers(options);
+  } catch (const Error&) {
+    if (!wait_for_stop_signal({})) throw;
+    constexpr int kInterrupted = 130;  // as a shell reports Ctrl-C
+    std::fputs("reprise: the benchmark was stopped\n", stderr);
+    return kInterrupted;
+  }
+  report.machine = bench::describe_machine();
+  std::fputs((options.as_json ? report.json() : report.text()).c_str(), stdout);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace reprise::cli

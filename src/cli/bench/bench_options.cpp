@@ -1,0 +1,103 @@
+#include "cli/bench/bench_options.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "cli/args/command_line.h"
+#include "cli/args/presets.h"
+#include "cli/args/values.h"
+#include "cli/launch/server_handle.h"
+#include "cli/router/route.h"
+
+namespace reprise::cli::bench {
+namespace {
+
+template <typename Parse>
+auto blaming(const char* flag, Parse parse) try {
+  return parse();
+} catch (const Error& error) {
+  throw Error::invalid(flag, error.what());
+}
+
+// A word that is no flag, no flag's value and no model.
+std::optional<std::string> take_url(Words& words) {
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word->starts_with('-') || is_model_file(*word) || word->find(':') == std::string::npos)
+      continue;
+    const auto before = word == words.begin() ? std::nullopt : find_flag(*std::prev(word));
+    if (before && !before->flag->value.empty()) continue;
+    std::string url = std::move(*word);
+    words.erase(word);
+    return url;
+  }
+  return std::nullopt;
+}
+
+bool is_any_of(const GivenFlag& given, std::initializer_list<const char*> names) {
+  return std::ranges::any_of(names, [&](const char* name) { return given.flag->is(name); });
+}
+
+// A flag that had no effect would pass for a part of the measurement.
+void refuse_starting_flags(const Words& flags, const std::string& address) {
+  for (const GivenFlag& given : given_flags(flags)) {
+    const bool is_typed = given.name.starts_with('-') || is_model_file(given.name);
+    if (!is_typed || is_any_of(given, {"-a", "--api-key", "--api-key-file", "--host", "--port"}))
+      continue;
+    throw Error::invalid(
+        given.name,
+        fmt::format("has no effect on the running server at {}. Name a model and no URL "
+                    "to start a server; -a NAME chooses among a running one's models",
+                    address));
+  }
+}
+
+}  // namespace
+
+Options parse_options(Words words) {
+  constexpr int kLongestRun = 24 * 3600;
+  Options options{.as_json = take_switch(words, "--json")};
+  if (const auto text = take_value(words, "--seconds"))
+    options.seconds = blaming("--seconds", [&] { return to_seconds(*text, 1, kLongestRun); });
+  const auto against = take_value(words, "--against");
+  const auto model = take_value(words, "--against-model");
+  const auto key = take_value(words, "--against-key");
+  if (against) {
+    options.against = blaming(
+        "--against", [&] { return Api(*against, key.value_or(variable("REPRISE_AGAINST_KEY"))); });
+    options.against_model = model.value_or("");
+  } else if (model || key) {
+    throw Error::invalid(model ? "--against-model" : "--against-key", "needs --against URL");
+  }
+
+  const std::optional<std::string> url = take_url(words);
+  options.flags = std::move(words);
+  options.settings = parse_command_line(options.flags);
+  const Settings& settings = options.settings;
+  if (settings.command != Command::kServe)
+    throw Error::invalid("bench", "see reprise bench --help");
+  if (url || (settings.model.path.empty() && !settings.hub_model && !serves_several(settings))) {
+    const Endpoint usual = named_endpoint(settings);
+    options.running = blaming("bench", [&] { return Api(url.value_or(usual.url()), usual.key); });
+    refuse_starting_flags(options.flags, options.running->address());
+  }
+  return options;
+}
+
+std::string shown_flags(const Words& flags) {
+  std::vector<std::string> warnings;
+  std::vector<std::string> shown;
+  for (GivenFlag given : given_flags(flags, configured_flags(warnings))) {
+    if (is_any_of(given, {"--api-key", "--hf-token", "--cache-url"})) given.value = "...";
+    if (!given.flag->value.empty()) {
+      shown.push_back(given.flag->spellings().front() + ' ' + given.value);
+    } else if (const auto word = as_argument(given)) {
+      shown.push_back(*word);
+    }
+  }
+  return fmt::format("{}", fmt::join(shown, " "));
+}
+
+}  // namespace reprise::cli::bench

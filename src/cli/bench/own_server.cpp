@@ -1,0 +1,61 @@
+#include "cli/bench/own_server.h"
+
+#include <fmt/format.h>
+
+#include <random>
+#include <utility>
+
+#include "base/os/files.h"
+
+namespace reprise::cli::bench {
+namespace {
+
+constexpr std::string_view kScratchPrefix = "bench-";
+constexpr const char* kScratchLock = "bench.lock";
+
+// Only a folder with the lock file is the benchmark's.
+void remove_abandoned(const std::filesystem::path& cache_folder) {
+  std::error_code ignored;
+  for (const std::filesystem::path& path :
+       std::filesystem::directory_iterator(cache_folder, ignored)) {
+    if (!path.filename().string().starts_with(kScratchPrefix)) continue;
+    const bool is_abandoned = FileLock::try_exclusive(path / kScratchLock).has_value();
+    if (is_abandoned) remove_all(path, ignored);
+  }
+}
+
+}  // namespace
+
+ScratchCache::ScratchCache(const std::filesystem::path& cache_folder)
+    : path_(absolute(cache_folder) /
+            fmt::format("{}{:08x}", kScratchPrefix, std::random_device()())) {
+  create_private_folder(cache_folder);
+  remove_abandoned(cache_folder);
+  create_private_folder(path_);
+  lock_.emplace(path_ / kScratchLock, FileLock::kPrivate);
+}
+
+ScratchCache::~ScratchCache() {
+  lock_.reset();  // Windows removes no open file
+  std::error_code ignored;
+  remove_all(path_, ignored);
+}
+
+// Idle prefill would take the processor during the other server's turn.
+OwnServer::OwnServer(const Settings& settings, Words flags)
+    : cache_(cache_folder(settings)), flags_(std::move(flags)), has_bucket_(!settings.url.empty()) {
+  flags_.insert(flags_.end(), {"--host", "127.0.0.1", "--port", "0", "--no-read-ahead",
+                               "--cache-dir", cache_.path().string()});
+  restart();
+}
+
+Api OwnServer::api() const {
+  return {server_->endpoint().url(), server_->endpoint().key};
+}
+
+void OwnServer::restart() {
+  server_.reset();
+  server_.emplace(parse_command_line(flags_), flags_);
+}
+
+}  // namespace reprise::cli::bench
