@@ -75,7 +75,8 @@ StatusJson ask_models(const Endpoint& endpoint) {
   const StatusJson body = body_of(listed, endpoint);
   for (const StatusJson& model : body.at("data")) {
     if (model.at("owned_by") != "reprise") throw not_reprise(endpoint);
-    const std::string path = "/cache/state?model=" + escape_path(model.at("id").get<std::string>());
+    const std::string path =
+        "/cache/state?model=" + escape_value(model.at("id").get<std::string>());
     StatusJson state = body_of(ask_server(endpoint, path), endpoint);
     state.erase("trees");
     state.erase("requests");
@@ -85,7 +86,7 @@ StatusJson ask_models(const Endpoint& endpoint) {
 }
 
 std::string grouped(const StatusJson& count) {
-  return fmt::format("{}", fmt::group_digits(count.get<std::int64_t>()));
+  return in_thousands(count.get<double>());
 }
 
 std::string open_request_text(const StatusJson& request) {

@@ -1,6 +1,9 @@
 #include "cli/commands/subcommand.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <utility>
 
@@ -45,6 +48,16 @@ std::string size_text(std::size_t bytes) {
 std::string duration_text(double seconds) {
   if (seconds < 120) return std::format("{:.1f} s", seconds);
   return std::format("{:.0f} min", seconds / 60);
+}
+
+std::string in_thousands(double count) {
+  return fmt::format("{}", fmt::group_digits(std::llround(count)));
+}
+
+std::string clock_text(double seconds) {
+  const auto whole = static_cast<int>(std::clamp(seconds, 0.0, 1e9));
+  if (whole < 3600) return std::format("{}:{:02}", whole / 60, whole % 60);
+  return std::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 }  // namespace reprise::cli

@@ -23,5 +23,9 @@ std::optional<std::string> take_value(Words& words, std::string_view flag);
 std::string size_text(std::size_t bytes);
 // Such as "4.2 s" or "9 min".
 std::string duration_text(double seconds);
+// Such as "12,560".
+std::string in_thousands(double count);
+// Such as "3:07" or "1:03:07".
+std::string clock_text(double seconds);
 
 }  // namespace reprise::cli

@@ -104,7 +104,7 @@ int launch_command(Words words) {
   }
 
   start_log(settings);
-  const ServerHandle server(agent, settings, words);
+  const ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
   require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
   fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
              server.model().name, server.endpoint().url(), server.model().context);

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/os/file_lock.h"
 #include "base/os/process.h"
 #include "cli/args/command_line.h"
-#include "cli/launch/agents.h"
 #include "cli/launch/server_probe.h"
 
 namespace reprise::cli {
@@ -17,9 +18,11 @@ namespace reprise::cli {
 // uses that one.
 class ServerHandle {
  public:
+  // Gives more flags for a new server. It is not called if a running server is used.
+  using MoreFlags = std::function<std::vector<std::string>()>;
+
   // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
-  // A server that it starts is fitted for `agent`.
-  ServerHandle(const Agent& agent, const Settings& settings, Arguments flags);
+  ServerHandle(const Settings& settings, Arguments flags, const MoreFlags& more_flags = nullptr);
   ServerHandle(const ServerHandle&) = delete;
   ServerHandle& operator=(const ServerHandle&) = delete;
   ~ServerHandle();
@@ -33,7 +36,7 @@ class ServerHandle {
   Probe look();
   // Empty if the server that was found will do.
   std::string objection(const Probe& probe, const Settings& settings) const;
-  void start(const Agent& agent, const Settings& settings, Arguments flags);
+  void start(const Settings& settings, Arguments flags, const std::vector<std::string>& more_flags);
   std::filesystem::path lease_file() const;
 
   Endpoint endpoint_;

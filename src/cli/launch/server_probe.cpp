@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <format>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -12,12 +11,6 @@
 
 namespace reprise::cli {
 namespace {
-
-std::string props_path(const std::string& model) {
-  std::string path = "/props?autoload=true&model=";
-  for (const unsigned char byte : model) path += std::format("%{:02X}", byte);
-  return path;
-}
 
 // A router lists this only once the model has loaded.
 int ask_trained_context(const Endpoint& endpoint, const std::string& name) {
@@ -82,7 +75,8 @@ Probe probe_server(const Endpoint& endpoint) try {
   const auto listed = nlohmann::json::parse(models.body).at("data");
   if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
   const std::string name = choose_model(listed, endpoint.model);
-  const ServerAnswer asked = ask_server(endpoint, props_path(name));
+  const ServerAnswer asked =
+      ask_server(endpoint, "/props?autoload=true&model=" + escape_value(name));
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
   if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);
