@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import scenarios
-from dictator import Dictator, Step
+from dictator import BYTES_A_TOKEN, Dictator, Step
 from history import change, user_text
 from scenarios import CONTEXT, OWN
 
@@ -117,7 +117,9 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     [compaction] = (s for s in proxy.served if s.step.name == "compaction")
     assert compaction.cache.get("tools_kept", False) == (name == "codex")
     if name == "codex":
-        assert compaction.cache["read"] < 500
+        # Only its new text is prefilled, which has a token for each byte here.
+        assert compaction.cache["reread"] <= MOST_READ_AGAIN
+        assert compaction.cache["read"] < 500 * BYTES_A_TOKEN
 
 
 @pytest.fixture

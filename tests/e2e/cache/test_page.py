@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from browser import CHROMIUM, MISSING, chromium
 from conversation import noise, words
 from harness import Server, tiny_model
+from tool_chat import TEMPLATE
 from waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and os.environ.get("CI") != "true", reason=MISSING)
@@ -162,11 +163,13 @@ def test_an_edited_message_is_explained_and_forks_the_tree(visit, server):
 @pytest.mark.parametrize("kind", ["hybrid", "attention"])
 @pytest.mark.parametrize("reasoning", ["on", "off"])
 def test_an_edit_of_a_short_first_message_is_named(visit, serve, kind, reasoning):
+    """The tiny model's template drops earlier reasoning."""
     page = visit(serve(kind, f"{FLAGS} --reasoning {reasoning}"))
     dictate(page, "Easy.\n</think>\n\n" * (reasoning == "on") + "Fig, lime, plum.")
     say(page, "Name three fruits.", replies=1)
     say(page, "And a fourth?", replies=2)
-    expect(page.locator(".why .cause")).to_have_text(["New", "Appended"])
+    second = "Reasoning dropped" if reasoning == "on" else "Appended"
+    expect(page.locator(".why .cause")).to_have_text(["New", second])
     edit(page, 0, "Name three vegetables.")
     page.locator(".why").get_by_text("Message changed").click()
     expect(button(page, "your message 1")).to_be_visible()
@@ -184,7 +187,9 @@ def test_the_owner_sees_the_earlier_text_of_another_client(visit, server, salt):
 
 
 @pytest.mark.parametrize("kind", ["hybrid", "attention"])
-@pytest.mark.parametrize("reasoning", ["on", "off"])
+@pytest.mark.parametrize(
+    "reasoning", ["off", f"on --chat-template-file '{TEMPLATE}'"], ids=["off", "kept"]
+)
 def test_a_stopped_reply_is_not_taken_for_an_edit(visit, serve, kind, reasoning):
     page = visit(serve(kind, f"{FLAGS} -c 65536 -n -1 --reasoning {reasoning}"))
     # The server is always ahead of a page that takes only the start of each stream.
@@ -193,7 +198,10 @@ def test_a_stopped_reply_is_not_taken_for_an_edit(visit, serve, kind, reasoning)
         ReadableStreamDefaultReader.prototype.read = async function () {
             const began = document.querySelector("[aria-busy=true] .assistant:last-child")
                 ?.querySelector(".markdown > *, .thoughts:not([hidden])");
-            return began ? this.closed : read.call(this);
+            for (;;) {
+                const piece = await read.call(this);
+                if (!began || piece.done) return piece;
+            }
         };
     }""")
     for turn in range(2):

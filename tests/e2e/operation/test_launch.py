@@ -17,7 +17,7 @@ from threading import Thread
 import pytest
 import tomllib
 
-from harness import REPRISE, Server, free_port, tiny_model
+from harness import REPRISE, ROOT, Server, free_port, generated, tiny_model
 from tool_chat import TEMPLATE
 from waiting import wait_until
 
@@ -290,15 +290,20 @@ def test_the_context_is_fitted_for_the_agent(launch):
             "pi",
             "trained for 4096. Choose another model$",
         ),
-        ("-c 512 --embeddings --pooling mean", "aider", "Choose a chat model$"),
     ],
-    ids=["context", "template", "training", "embeddings"],
+    ids=["context", "template", "training"],
 )
 def test_a_server_that_cannot_serve_the_agent_is_refused(flags, agent, cure, launch, serve):
     process = launch(agent, "--port", serve("attention", flags).port)
     given, said = process.communicate(timeout=120)
     assert (process.returncode, given) == (1, "")
     assert re.search(cure, said), said
+
+
+def test_an_encoder_is_refused(launch):
+    encoder = generated("embedder", ROOT / "tools/bert.py", "embedder")
+    status, said = launch("aider", "-m", encoder, "-fa", "off", "--port", 0).end()
+    assert (status, said.endswith("Choose a chat model\n")) == (1, True), said
 
 
 def test_agents_get_the_settings_for_a_local_model(launch, server):
