@@ -188,7 +188,9 @@ def test_the_owner_sees_the_earlier_text_of_another_client(visit, server, salt):
 
 @pytest.mark.parametrize("kind", ["hybrid", "attention"])
 @pytest.mark.parametrize(
-    "reasoning", ["off", f"on --chat-template-file '{TEMPLATE}'"], ids=["off", "kept"]
+    "reasoning",
+    ["off", "on", f"on --chat-template-file '{TEMPLATE}'"],
+    ids=["off", "dropped", "kept"],
 )
 def test_a_stopped_reply_is_not_taken_for_an_edit(visit, serve, kind, reasoning):
     page = visit(serve(kind, f"{FLAGS} -c 65536 -n -1 --reasoning {reasoning}"))
