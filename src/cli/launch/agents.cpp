@@ -8,7 +8,8 @@
 namespace reprise::cli {
 namespace {
 
-// It holds 15,000 tokens, and compacts 13,000 before the room for a reply.
+// It holds 15,000 tokens, and compacts 13,000 before the room for a reply. Its auto mode checks
+// tool calls with a prompt of about 36,000.
 // Without MANAGED_BY_HOST, an address, key or model in the user's settings outranks these.
 Agent claude_agent() {
   return {.name = "claude",
@@ -48,7 +49,7 @@ Agent codex_agent() {
   return {.name = "codex",
           .install = "npm install -g @openai/codex",
           .least_context = 24'576,
-          .resume = "resume --last",
+          .resume = "resume --last --include-non-interactive",
           .arguments = {"--config=model=\"<model_escaped>\"",
                         "--config=review_model=\"<model_escaped>\"",
                         "--config=model_context_window=<context>",
@@ -134,8 +135,8 @@ Agent qwen_agent() {
 }
 
 // Its instructions, map and history take 5,000 tokens before any file is added. For a model that
-// it does not know, it would sample at temperature 0, rewrite whole files and make no map of the
-// repository. The map precedes the history, so it changes only with the set of files.
+// it does not know, it would sample at temperature 0 and rewrite whole files. The repository's map
+// precedes the history, so it is made to change only with the set of files.
 // A `.env` file outranks the environment, but not the parameters that go with every request.
 Agent aider_agent() {
   return {.name = "aider",

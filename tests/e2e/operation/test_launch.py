@@ -245,7 +245,7 @@ def test_the_summary_outlasts_a_swap_and_a_sleep(launch, tmp_path):
     ("agent", "resume"),
     [
         ("claude", ["--continue"]),
-        ("codex", ["resume", "--last"]),
+        ("codex", ["resume", "--last", "--include-non-interactive"]),
         ("aider", ["--restore-chat-history"]),
     ],
 )
