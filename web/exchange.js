@@ -8,6 +8,7 @@ export class Exchange {
   /** @type {Message[]} */
   #messages;
   #model;
+  #chatId;
   /** @type {"stop" | "length"} */
   #finish = "stop";
 
@@ -19,6 +20,7 @@ export class Exchange {
    */
   constructor(before, text, editing, model) {
     this.#model = model;
+    this.#chatId = before.id;
     /** @type {Turn} */
     this.reply = { role: "assistant", content: "", model };
     this.text = text;
@@ -64,7 +66,12 @@ export class Exchange {
   async run(onChunk) {
     const { signal } = this.#controller;
     try {
-      const { requestId, chunks } = await streamChat(this.#model, this.#messages, signal);
+      const { requestId, chunks } = await streamChat(
+        this.#model,
+        this.#chatId,
+        this.#messages,
+        signal,
+      );
       this.reply.request_id = requestId;
       for await (const chunk of chunks) {
         this.#add(chunk);

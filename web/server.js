@@ -73,13 +73,15 @@ export function fetchState(model) {
 /**
  * Asks for a reply. Reading its chunks throws if the stream ends early.
  * @param {string} model
+ * @param {string} chatId keeps the server from taking a similar new chat for an edit
  * @param {Message[]} messages
  * @param {AbortSignal} signal
  */
-export async function streamChat(model, messages, signal) {
+export async function streamChat(model, chatId, messages, signal) {
   // With `return_progress` the headers come before the prompt has been read.
   const fields = { stream: true, return_progress: true, cache_salt: salt ?? undefined };
-  const response = await post("v1/chat/completions", { model, messages, ...fields }, signal);
+  const body = { model, messages, prompt_cache_key: chatId, ...fields };
+  const response = await post("v1/chat/completions", body, signal);
   return { requestId: response.headers.get("X-Request-Id") ?? "", chunks: chunks(response) };
 }
 

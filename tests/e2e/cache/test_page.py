@@ -176,6 +176,14 @@ def test_an_edit_of_a_short_first_message_is_named(visit, serve, kind, reasoning
     expect(page.locator(".why :is(del, ins)")).to_have_text(["fruits", "vegetables"])
 
 
+def test_a_similar_new_chat_is_not_taken_for_an_edit(visit, server):
+    page = visit(server)
+    say(page, "Name three fruits.", replies=1)
+    button(page, "New chat").click()
+    say(page, "Name three vegetables.", replies=1)
+    expect(page.locator(".why .cause")).to_have_text(["New"])
+
+
 def test_the_owner_sees_the_earlier_text_of_another_client(visit, server, salt):
     page = visit(server)
     for vehicle in ("ferry", "train"):
