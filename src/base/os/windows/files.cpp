@@ -21,7 +21,7 @@ namespace {
 
 using LocalMemory = std::unique_ptr<void, decltype(&LocalFree)>;
 
-PSID own_user() {
+PSID own_sid() {
   static struct {
     TOKEN_USER token;
     BYTE sid[SECURITY_MAX_SID_SIZE];
@@ -74,7 +74,7 @@ bool make_private(const std::filesystem::path& path) {
   SECURITY_DESCRIPTOR rights{};
   return InitializeAcl(list, bytes.size(), ACL_REVISION) &&
          AddAccessAllowedAceEx(list, ACL_REVISION, OBJECT_INHERIT_ACE | CONTAINER_INHERIT_ACE,
-                               FILE_ALL_ACCESS, own_user()) &&
+                               FILE_ALL_ACCESS, own_sid()) &&
          InitializeSecurityDescriptor(&rights, SECURITY_DESCRIPTOR_REVISION) &&
          SetSecurityDescriptorDacl(&rights, TRUE, list, FALSE) &&
          SetSecurityDescriptorControl(&rights, SE_DACL_PROTECTED, SE_DACL_PROTECTED) &&
@@ -95,7 +95,7 @@ bool is_private(const std::filesystem::path& path) {
     if (entry->Header.AceType == ACCESS_DENIED_ACE_TYPE) continue;
     const PSID who = &entry->SidStart;
     if (entry->Header.AceType != ACCESS_ALLOWED_ACE_TYPE ||
-        !(EqualSid(who, own_user()) || IsWellKnownSid(who, WinLocalSystemSid) ||
+        !(EqualSid(who, own_sid()) || IsWellKnownSid(who, WinLocalSystemSid) ||
           IsWellKnownSid(who, WinBuiltinAdministratorsSid))) {
       return false;
     }
