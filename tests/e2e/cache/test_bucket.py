@@ -41,7 +41,7 @@ def test_a_conversation_goes_on_at_another_server_and_comes_back(fleet, kind):
     kv = sum(fleet.objects("s").values())
     second = fleet.start(kind)
     assert read_for(second, chat) == 11, second.log()
-    assert "The cache (bucket) saved" in second.log()
+    assert "from the bucket" in second.log()
     assert faults(second) == 0
     chat = converse(second, chat + noise(570, 2)) + noise(10, 3)
     assert sum(fleet.objects("s").values()) < 1.6 * kv  # only the 610 new tokens were sent

@@ -244,7 +244,7 @@ def test_a_resumed_session_is_not_new(tmp_path, pause):
                     f"/cache/explain?route={api}", Chatter(server, api, api).body(messages)
                 )
                 assert_blameless(cache, "appended")
-                assert cache["reused"] >= 200
+                assert cache["reused"] >= 200, (len(messages), cache)
             assert_blameless(Chatter(server, api, api).send([HEAD, user(9, "other")]), "new")
 
     with Server(tiny_model(), flags) as server:
