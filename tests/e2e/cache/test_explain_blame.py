@@ -244,7 +244,9 @@ def test_a_resumed_session_is_not_new(tmp_path, pause):
                     f"/cache/explain?route={api}", Chatter(server, api, api).body(messages)
                 )
                 assert_blameless(cache, "appended")
-                assert cache["reused"] >= 200, (len(messages), cache)
+                # Measured costs decide whether the system prompt's end gets a checkpoint.
+                may_prefill_again = cache["reread"] if messages is not sessions[0] else 0
+                assert cache["reused"] + may_prefill_again >= 200
             assert_blameless(Chatter(server, api, api).send([HEAD, user(9, "other")]), "new")
 
     with Server(tiny_model(), flags) as server:
