@@ -81,8 +81,8 @@ test-wine: env
 	.conda-mingw/bin/x86_64-w64-mingw32-gcc -shared tests/archive/bcryptprimitives.c \
 	  -o "$$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
 	REPRISE="$(CURDIR)/tests/archive/reprise-wine" python -m pytest -q tests/archive/test_wine.py \
-	  $(addprefix tests/e2e/,protocols operation/test_files.py cache/test_cache.py \
-	    cache/test_crash.py cache/test_disk.py cache/test_slots.py) $(ARGS)
+	  $(addprefix tests/e2e/,protocols operation/test_files.py operation/test_kernels.py \
+	    cache/test_cache.py cache/test_crash.py cache/test_disk.py cache/test_slots.py) $(ARGS)
 
 # The Vulkan back end on Mesa's software driver, which needs no GPU.
 test-vulkan: env

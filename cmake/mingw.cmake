@@ -22,6 +22,8 @@ set(windows "-D_WIN32_WINNT=0x0A00 -DNTDDI_VERSION=0x0A000007") # 10, version 19
 # GCC spills AVX registers to a stack that Windows does not align for them: its bug 54412.
 set(CMAKE_C_FLAGS_INIT "${windows} -Wa,-muse-unaligned-vector-move")
 set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT} -Wa,-mbig-obj")
+# MinGW's OpenMP sleeps at every barrier, of which a token has hundreds. ggml's own threads spin.
+set(GGML_OPENMP OFF CACHE BOOL "" FORCE)
 # The limits on nesting assume Linux's stack of 8 MiB. This is every thread's.
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,--stack,8388608)
 

@@ -66,6 +66,14 @@ def test_the_cache_is_in_the_users_local_data():
         assert "AppData\\Local\\reprise" in server.log()
 
 
+def test_a_program_of_the_same_user_has_the_owners_scope_without_the_token():
+    with Server(tiny_model()) as server:
+        server.next_logprobs(noise(50, 0))
+        command = [REPRISE, "status", "--json", "--port", str(server.port)]
+        (model,) = json.loads(subprocess.check_output(command))["models"]
+        assert model["totals"]["requests"] == 1
+
+
 def test_a_busy_port_is_named():
     with Server(tiny_model()) as server:
         command = [REPRISE, "-m", tiny_model(), "--port", str(server.port)]

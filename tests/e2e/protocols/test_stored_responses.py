@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from clients import QUESTION, openai_client
-from harness import ONE_WORD, REPRISE, Server, tiny_model
+from harness import ON_WINE, ONE_WORD, REPRISE, Server, tiny_model
 from tool_chat import SCHEMA, TEMPLATE, TWO_CALLS, say
 from waiting import wait_until
 
@@ -130,6 +130,7 @@ def test_deleted_text_leaves_the_disk(how, serve, tmp_path):
     assert not files_hold(tmp_path, SECRET)
 
 
+@pytest.mark.skipif(ON_WINE, reason="Wine has no Unix sockets")
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="the router's tests need Linux")
 @pytest.mark.parametrize("has_disk", [True, False])
 def test_a_router_finds_a_response_without_loading_a_model(has_disk, tmp_path):
