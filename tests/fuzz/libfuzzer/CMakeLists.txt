@@ -52,6 +52,8 @@ reprise_fuzzer(request
   server/anthropic/client_tools.cpp server/openai/responses_item.cpp
   server/openai/responses_tools.cpp server/explain/outline.cpp)
 target_sources(request PRIVATE json_mutator.cpp)
+set_source_files_properties(${root}src/server/openai/responses_item.cpp
+  PROPERTIES COMPILE_DEFINITIONS REPRISE_VERSION="0")
 set_source_files_properties(json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 reprise_fuzzer(entry storage/entry.cpp)
 reprise_fuzzer(slot storage/entry.cpp storage/prefetch.cpp storage/slot_file.cpp)
