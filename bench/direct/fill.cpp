@@ -33,7 +33,8 @@ class Filler {
       tokens_[i] = static_cast<Token>(300 + (i * 37 % 700));
     for (Position at = 0; at < kSpanTokens; at += engine_.micro_batch()) {
       const engine::Run run{0, at, slice(tokens_, at, at + engine_.micro_batch())};
-      if (engine_.decode({&run, 1}) != engine::Decoded::kDone) throw Error::failed("cannot decode");
+      if (engine_.run_batch({&run, 1}) != engine::BatchResult::kDone)
+        throw Error::failed("cannot decode");
     }
     span_ = pool_.allocate(engine_.shape().span_bytes(kSpanTokens));
     engine_.save_span(0, 0, kSpanTokens, span_.bytes());

@@ -43,12 +43,12 @@ Position count_positions(TokenView tokens) {
       std::ranges::count_if(tokens, [](Token token) { return !has(token, kTakesNoPosition); }));
 }
 
-Position cut_below(TokenView tokens, Position at) {
+Position cut_before(TokenView tokens, Position at) {
   while (is_inside(tokens, at)) --at;
   return at;
 }
 
-Position cut_above(TokenView tokens, Position at) {
+Position cut_after(TokenView tokens, Position at) {
   while (is_inside(tokens, at)) ++at;
   return at;
 }
@@ -59,8 +59,8 @@ Position next_image(TokenView tokens, Position from) {
 }
 
 Position span_end(TokenView tokens, Position from, Position limit) {
-  const Position below = cut_below(tokens, limit);
-  return below > from ? below : cut_above(tokens, limit);
+  const Position below = cut_before(tokens, limit);
+  return below > from ? below : cut_after(tokens, limit);
 }
 
 }  // namespace reprise

@@ -30,8 +30,8 @@ bool continues_image(Token token);
 Position count_positions(TokenView tokens);
 
 // `at`, unless it lies inside an image: then that image's start, or its end.
-Position cut_below(TokenView tokens, Position at);
-Position cut_above(TokenView tokens, Position at);
+Position cut_before(TokenView tokens, Position at);
+Position cut_after(TokenView tokens, Position at);
 // The start of the first image from `from` on, or the end of the tokens.
 Position next_image(TokenView tokens, Position from);
 // Where a span from `from` ends that should not pass `limit`. It does only if it is one image.

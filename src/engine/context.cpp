@@ -52,20 +52,21 @@ bool overlaps_micro_batches(const Model& model, const EngineOptions& options) {
 }  // namespace
 
 llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
-                                Role role) {
+                                ContextRole role) {
   // Scratch is one more sequence, which costs a recurrent state or a window of device memory.
   const int sequences =
       traits.is_single_sequence ? 1 : options.sequences + (has_scratch(traits, options) ? 1 : 0);
   llama_context_params params = context_params(options, sequences);
-  if (role == Role::kMtp || role == Role::kAssistant) params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
+  if (role == ContextRole::kMtp || role == ContextRole::kAssistant)
+    params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
   // A block has its full width even where the target has no room for so long a draft.
-  if (role == Role::kDflash && params.n_ctx > 0) params.n_ctx += params.n_ubatch;
-  if (role != Role::kTarget) params.n_rs_seq = 0;
+  if (role == ContextRole::kDflash && params.n_ctx > 0) params.n_ctx += params.n_ubatch;
+  if (role != ContextRole::kTarget) params.n_rs_seq = 0;
   // Device memory is reserved for this many logits, and libllama aborts on more.
   // Long drafts are rare, so the replies share the room for one.
   const DraftOptions& draft = options.draft;
-  const bool is_target = role == Role::kTarget;
-  const bool has_blocks = (is_target && draft.has_state()) || role == Role::kDflash;
+  const bool is_target = role == ContextRole::kTarget;
+  const bool has_blocks = (is_target && draft.has_state()) || role == ContextRole::kDflash;
   const std::int64_t each = has_blocks ? 1 + std::int64_t{draft.longest()} : 1;
   const std::int64_t shared = is_target ? draft.longest_chain() : 0;
   params.n_outputs_max = std::min<std::int64_t>((sequences * each) + shared, params.n_ubatch);
@@ -73,7 +74,7 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   return params;
 }
 
-std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role,
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, ContextRole role,
                                       const Context* target) {
   try {
     return std::make_unique<Context>(model, options, role, target);
@@ -86,7 +87,8 @@ std::unique_ptr<Context> open_context(const Model& model, EngineOptions options,
   }
 }
 
-Context::Context(const Model& model, const EngineOptions& options, Role role, const Context* target)
+Context::Context(const Model& model, const EngineOptions& options, ContextRole role,
+                 const Context* target)
     : model_(model),
       vocabulary_size_(model.vocabulary().size()),
       sequences_(model.traits().is_single_sequence ? 1 : options.sequences),
@@ -98,7 +100,7 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   take_library_error();
   llama_context_params params = params_for(model.traits(), options, role);
   if (target != nullptr) params.ctx_other = target->handle();
-  if (role == Role::kTarget && overlaps_micro_batches(model, options)) {
+  if (role == ContextRole::kTarget && overlaps_micro_batches(model, options)) {
     params.n_batch *= std::max<std::uint32_t>(1, options.batch / params.n_ubatch);
   }
   context_.reset(llama_init_from_model(model.handle(), params));
@@ -108,7 +110,7 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
   keeps_state_on_gpu_ = std::ranges::any_of(
       device_use(), [](const DeviceUse& use) { return use.device != "CPU" && use.state > 0; });
   attach_threads(std::max(options.threads, options.batch_threads));
-  if (role == Role::kTarget || role == Role::kDraft) {
+  if (role == ContextRole::kTarget || role == ContextRole::kDraft) {
     shape_last_layer(handle(), LastLayer::kTokensWithLogits, /*keeps_hidden_rows=*/false);
   } else {
     prepare_to_draft();
@@ -119,20 +121,20 @@ Context::Context(const Model& model, const EngineOptions& options, Role role, co
 void Context::prepare_to_draft() {
   const llama_model* model = model_.handle();
   input_width_ = row_width_ = llama_model_n_embd_out(model);
-  if (role_ == Role::kDflash) {
+  if (role_ == ContextRole::kDflash) {
     input_width_ *= llama_model_target_layer_ids_n(model);
     if (llama_model_dflash_selector_top_k(model) == 0) row_width_ = 0;
     llama_set_causal_attn(handle(), model_.metadata("dflash.attention.causal") == "true");
   }
   const LastLayer tokens =
-      role_ == Role::kDflash ? LastLayer::kAllTokens : LastLayer::kTokensWithLogits;
+      role_ == ContextRole::kDflash ? LastLayer::kAllTokens : LastLayer::kTokensWithLogits;
   if (row_width_ > 0) shape_last_layer(handle(), tokens, /*keeps_hidden_rows=*/true);
 }
 
 void Context::give_rows_to(const Context& draft) {
   row_width_ = draft.input_width_;
   const llama_model* model = draft.model_.handle();
-  if (draft.role_ == Role::kDflash) {
+  if (draft.role_ == ContextRole::kDflash) {
     shape_last_layer(handle(), LastLayer::kAllTokens, /*keeps_hidden_rows=*/false);
     tapped_layers_ = {llama_model_target_layer_ids(model), llama_model_target_layer_ids_n(model)};
     for (const int layer : tapped_layers_) llama_set_embeddings_layer_inp(handle(), layer, true);
@@ -155,7 +157,7 @@ void Context::attach_threads(int count) {
   llama_attach_threadpool(handle(), threads_.get(), threads_.get());
 }
 
-Decoded Context::decode(std::span<const Run> runs) {
+BatchResult Context::run_batch(std::span<const Run> runs) {
   Tokens tokens;
   std::vector<llama_pos> positions;
   std::vector<llama_seq_id> ids(runs.size());
@@ -174,37 +176,38 @@ Decoded Context::decode(std::span<const Run> runs) {
     outputs.resize(tokens.size(), runs[i].wants_all_logits || needs_all_logits_ ? 1 : 0);
     if (runs[i].wants_logits) outputs.back() = 1;
     rows.insert(rows.end(), runs[i].rows.begin(), runs[i].rows.end());
-    if (role_ != Role::kDflash) rows.resize(tokens.size() * input_width_);
+    if (role_ != ContextRole::kDflash) rows.resize(tokens.size() * input_width_);
     starts_.push_back(length(tokens));
   }
   std::vector<std::int32_t> id_counts(tokens.size(), 1);
   // Rows without tokens have four positions under M-RoPE, of which the last is zero for text.
-  const bool stores_rows = role_ == Role::kDflash && !rows.empty();
+  const bool stores_rows = role_ == ContextRole::kDflash && !rows.empty();
   if (stores_rows) {
     positions.resize(4 * tokens.size());
     std::copy_n(positions.begin(), tokens.size(), positions.begin() + length(tokens));
     std::copy_n(positions.begin(), tokens.size(), positions.end() - (2 * std::ssize(tokens)));
   }
 
-  return decode(llama_batch{.n_tokens = length(tokens),
-                            .token = stores_rows ? nullptr : tokens.data(),
-                            .embd = rows.empty() ? nullptr : rows.data(),
-                            .pos = positions.data(),
-                            .n_seq_id = id_counts.data(),
-                            .seq_id = id_lists.data(),
-                            .logits = outputs.data()});
+  return run_batch(llama_batch{.n_tokens = length(tokens),
+                               .token = stores_rows ? nullptr : tokens.data(),
+                               .embd = rows.empty() ? nullptr : rows.data(),
+                               .pos = positions.data(),
+                               .n_seq_id = id_counts.data(),
+                               .seq_id = id_lists.data(),
+                               .logits = outputs.data()});
 }
 
 void Context::read_token(SequenceId sequence, Position at) {
   const std::array<Token, 1> token{at % 2};
   const std::vector<float> row(input_width_);
-  const Run run{sequence, at, token, /*wants_logits=*/role_ != Role::kDflash, false, row};
-  if (decode({&run, 1}) != Decoded::kDone) {
+  const Run run{sequence, at, token, /*wants_logits=*/role_ != ContextRole::kDflash, false, row};
+  if (run_batch({&run, 1}) != BatchResult::kDone) {
     throw Error::failed("the model cannot decode: " + take_library_error());
   }
 }
 
-Decoded Context::decode(SequenceId sequence, const Embedding& image, Position from, Position to) {
+BatchResult Context::run_batch(SequenceId sequence, const Embedding& image, Position from,
+                               Position to) {
   const Position count = to - from;
   const std::size_t width = image.rows.size() / image.axes.front().size();
   std::vector<llama_pos> positions;
@@ -217,25 +220,26 @@ Decoded Context::decode(SequenceId sequence, const Embedding& image, Position fr
   starts_ = {0, count};
 
   llama_set_causal_attn(handle(), image.is_causal);
-  const Decoded result = decode(llama_batch{.n_tokens = count,
-                                            .embd = image.rows.subspan(from * width).data(),
-                                            .pos = positions.data(),
-                                            .n_seq_id = id_counts.data(),
-                                            .seq_id = id_lists.data(),
-                                            .logits = outputs.data()});
+  const BatchResult result = run_batch(llama_batch{.n_tokens = count,
+                                                   .embd = image.rows.subspan(from * width).data(),
+                                                   .pos = positions.data(),
+                                                   .n_seq_id = id_counts.data(),
+                                                   .seq_id = id_lists.data(),
+                                                   .logits = outputs.data()});
   llama_set_causal_attn(handle(), true);
   return result;
 }
 
-Decoded Context::decode(const llama_batch& batch) {
-  if (model_.changed_file() != nullptr) return Decoded::kFailed;
+BatchResult Context::run_batch(const llama_batch& batch) {
+  if (model_.changed_file() != nullptr) return BatchResult::kFailed;
   const int status = llama_decode(handle(), batch);
   const bool has_logits = std::ranges::count(std::span(batch.logits, batch.n_tokens), 1) > 0;
-  is_computing_ = status == 0 && role_ == Role::kTarget && batch.embd == nullptr && !has_logits;
+  is_computing_ =
+      status == 0 && role_ == ContextRole::kTarget && batch.embd == nullptr && !has_logits;
   if (!is_computing_) llama_synchronize(handle());
-  if (model_.changed_file() != nullptr) return Decoded::kFailed;
-  if (status == 0) return Decoded::kDone;
-  return status == 1 ? Decoded::kNoRoom : Decoded::kFailed;
+  if (model_.changed_file() != nullptr) return BatchResult::kFailed;
+  if (status == 0) return BatchResult::kDone;
+  return status == 1 ? BatchResult::kNoRoom : BatchResult::kFailed;
 }
 
 void Context::wait() {

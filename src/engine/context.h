@@ -37,11 +37,11 @@ struct Run {
   Position without_logits = 0;     // first tokens that wants_all_logits leaves out
 };
 
-enum class Role : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
+enum class ContextRole : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
 
 // context_params, with what scratch and drafting add for a context in this role.
 llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
-                                Role role);
+                                ContextRole role);
 
 // Bytes of one device's memory.
 struct DeviceUse {
@@ -52,7 +52,7 @@ struct DeviceUse {
   bool shares_ram = false;  // its memory is the machine's RAM
 };
 
-enum class Decoded : std::uint8_t {
+enum class BatchResult : std::uint8_t {
   kDone,
   kNoRoom,  // nothing changed
   kFailed,  // the state of the batch's sequences is undefined
@@ -63,11 +63,11 @@ enum class Decoded : std::uint8_t {
 class Context {
  public:
   // Throws an Error with libllama's reason. An assistant and DFlash use parts of their `target`.
-  Context(const Model& model, const EngineOptions& options, Role role,
+  Context(const Model& model, const EngineOptions& options, ContextRole role,
           const Context* target = nullptr);
 
   // A GPU may still be computing a target's batch without logits when this returns.
-  Decoded decode(std::span<const Run> runs);
+  BatchResult run_batch(std::span<const Run> runs);
   // Waits for such a batch. Throws an Error if the model's file has changed under it.
   void wait();
   // Empties every sequence, and overwrites its state with zeros.
@@ -75,7 +75,7 @@ class Context {
   // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
   void read_token(SequenceId sequence, Position at);
   // Reads the cells [from, to) of an image, as a batch of one run.
-  Decoded decode(SequenceId sequence, const Embedding& image, Position from, Position to);
+  BatchResult run_batch(SequenceId sequence, const Embedding& image, Position from, Position to);
   // Of a run of the last batch that wanted them. Valid until the next decode.
   std::span<const float> logits(std::size_t run) const;
   std::span<const float> logits(std::size_t run, Position token) const;
@@ -91,7 +91,7 @@ class Context {
   void give_rows_to(const Context& draft);
   // Which of an MTP layer's heads decodes.
   void use_head(int head);
-  Role role() const { return role_; }
+  ContextRole role() const { return role_; }
 
   // Those that were asked for, unless the model allows only one.
   int sequences() const { return sequences_; }
@@ -115,14 +115,14 @@ class Context {
  private:
   void attach_threads(int count);
   void prepare_to_draft();
-  Decoded decode(const llama_batch& batch);
+  BatchResult run_batch(const llama_batch& batch);
 
   const Model& model_;
   int vocabulary_size_;
   int sequences_;
   bool has_scratch_;
   bool needs_all_logits_;
-  Role role_;
+  ContextRole role_;
   Position most_logits_;
   bool keeps_state_on_gpu_ = false;
   bool is_computing_ = false;  // a batch that nobody has waited for
@@ -136,7 +136,7 @@ class Context {
 };
 
 // Goes without scratch if that does not fit.
-std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, Role role,
+std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, ContextRole role,
                                       const Context* target = nullptr);
 
 }  // namespace reprise::engine

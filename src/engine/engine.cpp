@@ -53,7 +53,7 @@ std::string describe_state(const EngineOptions& options, const StateShape& shape
 
 Engine::Engine(const Model& model, const EngineOptions& options)
     : model_(model),
-      context_(open_context(model, options, Role::kTarget)),
+      context_(open_context(model, options, ContextRole::kTarget)),
       codec_(context_->handle(), probe_layout(model, *context_)),
       shape_(codec_.shape()),
       state_settings_(describe_state(options, shape()) + model.state_settings(options)),
@@ -128,7 +128,7 @@ void Engine::check_batch(std::span<const Run> runs) const {
     total += reprise::length(run.tokens);
     const Position above = run.from + reprise::length(run.tokens) - run.checkpoint_at;
     require(run.checkpoint_at == 0 || (runs.size() == 1 && run.checkpoint_at > run.from &&
-                                       above > 0 && above <= checkpoint_reach()),
+                                       above > 0 && above <= checkpoint_lookback()),
             "a checkpoint is out of reach");
   }
   require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
@@ -137,22 +137,22 @@ void Engine::check_batch(std::span<const Run> runs) const {
           "a batch's sequences do not ascend");
 }
 
-Decoded Engine::read(std::span<const Run> runs) {
+BatchResult Engine::read(std::span<const Run> runs) {
   within_ = {};
   std::vector<Run> placed(runs.begin(), runs.end());
   for (Run& run : placed) run.from = position(run.sequence, run.from);
-  return context_->decode(placed);
+  return context_->run_batch(placed);
 }
 
-Decoded Engine::decode(std::span<const Run> runs) {
+BatchResult Engine::run_batch(std::span<const Run> runs) {
   if (runs.size() == 1 && runs.front().pixels != nullptr) return decode_image(runs.front());
   check_batch(runs);
   for (const Run& run : runs) {
     require(run.tokens.size() == runs.front().tokens.size(), "a batch's runs differ in length");
   }
   try {
-    const Decoded result = read(runs);
-    if (result == Decoded::kNoRoom) return result;
+    const BatchResult result = read(runs);
+    if (result == BatchResult::kNoRoom) return result;
     check_decoded(result);
     for (const Run& run : runs) {
       if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
@@ -169,13 +169,13 @@ Decoded Engine::decode(std::span<const Run> runs) {
 }
 
 // A long image still takes one call for each micro-batch, so room for all of it is checked first.
-Decoded Engine::decode_image(const Run& run) {
+BatchResult Engine::decode_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
   within_ = {};
   const Position cells = reprise::length(run.tokens);
-  if (uses_cells() && cells_.free() < cells) return Decoded::kNoRoom;
+  if (uses_cells() && cells_.free() < cells) return BatchResult::kNoRoom;
   try {
     const Embedding image =
         projector_->encode(*run.pixels, run.tokens, position(run.sequence, run.from));
@@ -183,21 +183,21 @@ Decoded Engine::decode_image(const Run& run) {
             "a non-causal image exceeds the micro-batch");
     for (Position from = 0; from < cells; from += micro_batch()) {
       const Position to = std::min(from + micro_batch(), cells);
-      const Decoded result = context_->decode(run.sequence, image, from, to);
-      if (result == Decoded::kNoRoom && from == 0) return result;  // in a window's pool
+      const BatchResult result = context_->run_batch(run.sequence, image, from, to);
+      if (result == BatchResult::kNoRoom && from == 0) return result;  // in a window's pool
       check_decoded(result);
       if (uses_cells()) cells_.append(run.sequence, to - from);
       keep(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
     }
     positions_[run.sequence].extend(run.from, run.tokens);
-    return Decoded::kDone;
+    return BatchResult::kDone;
   } catch (const std::exception& error) {  // libmtmd lets its own through
     return fail({&run, 1}, Error::failed(error.what()));
   }
 }
 
-void Engine::check_decoded(Decoded result) {
-  if (result != Decoded::kDone) throw Error::failed(take_library_error());
+void Engine::check_decoded(BatchResult result) {
+  if (result != BatchResult::kDone) throw Error::failed(take_library_error());
 }
 
 // `runs` are the last batch's, or their first tokens.
@@ -211,10 +211,10 @@ void Engine::keep(std::span<const Run> runs) {
   }
 }
 
-Decoded Engine::fail(std::span<const Run> runs, const Error& error) {
+BatchResult Engine::fail(std::span<const Run> runs, const Error& error) {
   spdlog::error("a decode failed: {}", error.what());
   for (const Run& run : runs) clear(run.sequence);
-  return Decoded::kFailed;
+  return BatchResult::kFailed;
 }
 
 // A span is the target's part, then any of the draft's. One that was saved with or without that

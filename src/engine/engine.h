@@ -74,7 +74,7 @@ class Engine {
   // all are equally long, or libllama would split them. With MTP their sequences ascend. After
   // kFailed the batch's sequences are empty. An image is a batch of its own, of any length, and is
   // encoded first. A GPU may still be computing text without logits when this returns.
-  Decoded decode(std::span<const Run> runs);
+  BatchResult run_batch(std::span<const Run> runs);
   // Waits for such a batch. Call it before saving state, and before timing anything else.
   void wait() { context_->wait(); }
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
@@ -89,7 +89,7 @@ class Engine {
   // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay, or with
   // none of its run if rollback() cannot cut the others. Runs with recurrent state are equally
   // long, and not split. It can fail after they were judged.
-  Decoded verify(std::span<const Run> runs, const Judge& judge);
+  BatchResult verify(std::span<const Run> runs, const Judge& judge);
   // The most tokens of a batch that may have logits.
   Position most_logits() const { return context_->most_logits(); }
   // Whether libllama would make two batches of these sequences' runs.
@@ -108,7 +108,7 @@ class Engine {
   // The same for the window that a checkpoint at the sequence's end holds.
   bool has_scattered_window(SequenceId sequence) const;
   // How far below its end the only run of a batch may have `checkpoint_at`.
-  Position checkpoint_reach() const;
+  Position checkpoint_lookback() const;
   // Saves that checkpoint into what `allocate` gives last, before any other call that changes or
   // saves state. If it throws, the sequence is as it was, or else empty.
   void save_checkpoint_within(SequenceId sequence, const Allocate& allocate);
@@ -147,14 +147,14 @@ class Engine {
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
   Position position(SequenceId sequence, Position at) const { return positions_[sequence].of(at); }
-  Decoded read(std::span<const Run> runs);
-  Decoded decode_image(const Run& run);
+  BatchResult read(std::span<const Run> runs);
+  BatchResult decode_image(const Run& run);
   void check_batch(std::span<const Run> runs) const;
   void check_verifiable(std::span<const Run> runs) const;
-  static void check_decoded(Decoded result);
+  static void check_decoded(BatchResult result);
   void keep(std::span<const Run> runs);
   void keep_judged(std::span<const Run> runs, const Judge& judge);
-  Decoded fail(std::span<const Run> runs, const Error& error);
+  BatchResult fail(std::span<const Run> runs, const Error& error);
   void keep_with_checkpoint(const Run& run);
   std::size_t draft_part_bytes(SequenceId sequence);
   void save_draft_part(SequenceId sequence, ByteRange out);

@@ -135,16 +135,17 @@ Source RequestQueue::source_of(const RequestState& request, const cache::Plan& p
   const std::optional<storage::Chain>& on_disk = request.lookup.on_disk;
   Source source{
       .known = plan.known,
-      .home = plan.tier,
+      .tier = plan.tier,
       .fetched = plan.fetched,
       .met_damage = request.source.met_damage,
       .outdated = on_disk ? on_disk->outdated : 0,
-      .is_writing_limited = store_ != nullptr &&
-                            writing_with(store_->folder().share_of_writes_left()) != Writing::kAll,
+      .is_writing_limited =
+          store_ != nullptr &&
+          write_mode_for(store_->folder().share_of_writes_left()) != WriteMode::kAll,
       .went_without_store = request.source.went_without_store || plan.too_slow != Tier::kNone,
       .precedent = std::make_shared<Precedent>(tree.precedent(request.prompt(), request.scope()))};
   if (plan.forks && plan.seen == plan.known)
-    source.other_way = cache::other_way(tree.radix(), request.prompt(), request.scope());
+    source.other_branch = cache::other_branch(tree.radix(), request.prompt(), request.scope());
   return source;
 }
 
@@ -157,7 +158,7 @@ void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan 
   RequestState& request = *running.request;
   request.source.met_damage |= controller_.faults() > faults;
   if (!request.has_started()) {
-    request.source.home = plan.tier;
+    request.source.tier = plan.tier;
     request.source.fetched = plan.fetched;
   }
   last_admissions_[request.owner().tenant] = admissions_;
@@ -202,7 +203,7 @@ void RequestQueue::cut_where_they_part(Running& reader, const RequestState& wait
   if (!engine_.shape().has_checkpoints() || !waiter.may_reuse()) return;
   const TokenView resumable = waiter.tokens().first(waiter.tokens().size() - 1);
   const Position shared =
-      cut_below(resumable, std::min(reader.request->shares(waiter), length(resumable)));
+      cut_before(resumable, std::min(reader.request->shares(waiter), length(resumable)));
   if (shared > std::max(engine_.length(reader.sequence), reader.last_checkpoint)) {
     if (shared > reader.last_checkpoint + cache::kNearby) reader.cuts[shared] = cache::Mark::kFork;
   }

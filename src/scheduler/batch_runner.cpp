@@ -98,11 +98,11 @@ engine::Run BatchRunner::next_run(const Running& running, Position count) const 
 std::optional<double> BatchRunner::run_batch(const Batch& batch,
                                              std::span<const engine::Run> runs) {
   const Stopwatch watch = costs_.start();
-  const engine::Decoded result = controller_.decode(runs);
+  const engine::BatchResult result = controller_.run_batch(runs);
   const double seconds = watch.seconds();
-  ++counts_.decodes;
-  counts_.decoded_sequences += std::ssize(runs);
-  if (result == engine::Decoded::kDone) return seconds;
+  ++counts_.batches;
+  counts_.batched_sequences += std::ssize(runs);
+  if (result == engine::BatchResult::kDone) return seconds;
   recover(batch, result);
   return std::nullopt;
 }
@@ -121,24 +121,24 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
   std::vector<Verdict> verdicts(runs.size());
   double sampling = 0;
   const Stopwatch watch = costs_.start();
-  const engine::Decoded result = engine_.verify(runs, [&](std::size_t run) {
+  const engine::BatchResult result = engine_.verify(runs, [&](std::size_t run) {
     const Stopwatch judging = costs_.start();
     verdicts[run] = judge(attempts[run], run);
     sampling += judging.seconds();
     return verdicts[run].kept;
   });
   const double seconds = watch.seconds() - sampling;
-  ++counts_.decodes;
-  counts_.decoded_sequences += std::ssize(runs);
-  if (result == engine::Decoded::kDone) drafter_.note_batch(tokens, seconds);
+  ++counts_.batches;
+  counts_.batched_sequences += std::ssize(runs);
+  if (result == engine::BatchResult::kDone) drafter_.note_batch(tokens, seconds);
 
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const SequenceId sequence = runs[i].sequence;
-    if (result == engine::Decoded::kDone) {
+    if (result == engine::BatchResult::kDone) {
       const Position held = engine_.length(sequence) - runs[i].from;
       if (held > 0) controller_.tree().extend(sequence, runs[i].tokens.first(held));
       attempts[i].running->lag = verdicts[i].kept - held;
-    } else if (result == engine::Decoded::kFailed) {
+    } else if (result == engine::BatchResult::kFailed) {
       controller_.lose(sequence);
       attempts[i].running->lag = 0;
     }
@@ -148,7 +148,7 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
     if (verdicts[i].goes_on) going.push_back(attempts[i].running);
     settle(*attempts[i].running, verdicts[i].goes_on);
   }
-  if (result == engine::Decoded::kDone) return seconds;
+  if (result == engine::BatchResult::kDone) return seconds;
   recover(going, result);
   return std::nullopt;
 }
@@ -202,7 +202,7 @@ void BatchRunner::digest(Running& running, std::size_t run, Position checkpoint_
     const TokenView above =
         slice(request.tokens(), checkpoint_at, engine_.length(running.sequence));
     if (!controller_.checkpoint_within(running.sequence, cut.mapped(), above) && goes_on) {
-      recover({&running}, engine::Decoded::kFailed);
+      recover({&running}, engine::BatchResult::kFailed);
       return;
     }
   }
@@ -236,14 +236,14 @@ void BatchRunner::settle(Running& running, bool goes_on) {
 void BatchRunner::catch_up(Running& running) {
   const Position at = engine_.length(running.sequence);
   const TokenView tokens = slice(running.request->tokens(), at, at + std::exchange(running.lag, 0));
-  controller_.decode(std::array{engine::Run{running.sequence, at, tokens}});
+  controller_.run_batch(std::array{engine::Run{running.sequence, at, tokens}});
   controller_.prefill_timer().wait();
-  ++counts_.decodes;
-  ++counts_.decoded_sequences;
+  ++counts_.batches;
+  ++counts_.batched_sequences;
 }
 
-void BatchRunner::recover(const Batch& batch, engine::Decoded result) {
-  if (result == engine::Decoded::kNoRoom && queue_.free_cells()) return;
+void BatchRunner::recover(const Batch& batch, engine::BatchResult result) {
+  if (result == engine::BatchResult::kNoRoom && queue_.free_cells()) return;
   // The sequences are empty after a failure, so these requests resume from the tree.
   for (Running* running : batch) {
     if (++running->request->failures > kMostFailures) {

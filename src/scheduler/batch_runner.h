@@ -42,7 +42,7 @@ class BatchRunner {
   void advance(RequestState& request, Position at);
   void settle(Running& running, bool goes_on);
   void catch_up(Running& running);
-  void recover(const Batch& batch, engine::Decoded result);
+  void recover(const Batch& batch, engine::BatchResult result);
 
   engine::Engine& engine_;
   CacheController& controller_;

@@ -21,8 +21,8 @@ struct SchedulerOptions {
   engine::EngineOptions engine;
   std::optional<std::size_t> ram_bytes;  // empty takes a share of what the model leaves
   std::optional<DiskOptions> disk;
-  bool reads_ahead = true;   // in idle time
-  bool saves_slots = false;  // so they keep the files of their images
+  bool prefills_when_idle = true;  // in idle time
+  bool saves_slots = false;        // so they keep the files of their images
 };
 
 }  // namespace reprise::scheduler

@@ -58,7 +58,7 @@ Usage RequestQueue::explain(RequestState& request) {
   observe(request);
   const cache::Plan plan = allocator_.plan(demand(&request));
   Usage usage{.reused = plan.resume,
-              .read = length(request.prompt()) - plan.resume,
+              .prefilled = length(request.prompt()) - plan.resume,
               .source = source_of(request, plan)};
   usage.source.seconds_saved = plan.resume * costs_.reported_token();
   return usage;
@@ -111,9 +111,9 @@ std::unique_ptr<RequestState> RequestQueue::retire(Running& running) {
   const Position held = engine_.length(running.sequence);
   std::unique_ptr<RequestState> request = release(running);
   if (request->has_started() && !request->only_holds()) {
-    Served served = request->served(held);
-    const TokenView tokens = request->tokens().first(served.end());
-    controller_.tree().record(tokens, request->owner(), std::move(served));
+    PastRequest past_request = request->past_request(held);
+    const TokenView tokens = request->tokens().first(past_request.end());
+    controller_.tree().record(tokens, request->owner(), std::move(past_request));
   }
   return request;
 }

@@ -93,7 +93,7 @@ Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options
               .note_loaded = [this](Producers more) { fingerprint_.add_producers(more); }}),
       image_decoders_(engine_.projector() != nullptr ? 2 : 0, [this] { inbox_.wake(); }) {
   fingerprint_.add_producers(engine::producers_of(model));
-  if (options.reads_ahead) {
+  if (options.prefills_when_idle) {
     idle_prefill_.emplace(engine_, model.vocabulary(), queue_, clock, store_.get(),
                           options.disk.value_or(DiskOptions()).scopes);
   }
@@ -125,7 +125,7 @@ cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope,
     if (running.request->scope() != scope) continue;
     const TokenView held =
         running.request->tokens().first(controller_.tree().held(running.sequence));
-    found.shared = std::max(found.shared, cut_below(tokens, common_prefix(tokens, held)));
+    found.shared = std::max(found.shared, cut_before(tokens, common_prefix(tokens, held)));
   }
   return found;
 }
@@ -241,7 +241,7 @@ void Scheduler::stop(const Error& error) {
 
 // Figures that change whenever the tree does.
 std::pair<std::size_t, std::int64_t> Scheduler::tree_version() {
-  return {controller_.tree().bytes(), engine_.cells().used() + counts_.decodes};
+  return {controller_.tree().bytes(), engine_.cells().used() + counts_.batches};
 }
 
 // Empty if the tree's snapshot is current. Drawing one takes longer than a small model's step, and
@@ -287,7 +287,7 @@ Status Scheduler::status() {
   status.disk = {folder.bytes(), folder.budget(), folder.bytes_written(),
                  static_cast<std::size_t>(store_->faults())};
   status.share_of_writes_left = folder.share_of_writes_left();
-  status.writing = writing_with(status.share_of_writes_left);
+  status.write_mode = write_mode_for(status.share_of_writes_left);
   if (const storage::Bucket* bucket = store_->bucket())
     status.bucket = {0, 0, store_->bytes_uploaded(), static_cast<std::size_t>(bucket->faults())};
   return status;
@@ -316,13 +316,13 @@ void Scheduler::step_replies(Batch replies) {
 Position Scheduler::next_batch(Running& reader, bool others_wait) const {
   const Position at = engine_.length(reader.sequence);
   const TokenView tokens = reader.request->tokens();
-  if (is_image(tokens[at])) return cut_above(tokens, at + 1) - at;
+  if (is_image(tokens[at])) return cut_after(tokens, at + 1) - at;
   Position stop = length(tokens) - (reader.request->only_holds() ? 1 : 0);
   Position grid_line = std::max(reader.last_checkpoint + controller_.grid(), at + 1);
   if (auto cut = reader.cuts.begin(); cut != reader.cuts.end()) {
     const Position first = cut->first;
     if (++cut != reader.cuts.end()) stop = std::min(stop, cut->first);
-    if (stop - first > engine_.checkpoint_reach()) stop = first;
+    if (stop - first > engine_.checkpoint_lookback()) stop = first;
     if (first <= grid_line) grid_line = std::max(grid_line, first + controller_.grid());
   }
   stop = next_image(tokens.first(std::min(stop, at + engine_.batch() + kShortestBatch)), at);
@@ -352,7 +352,7 @@ void Scheduler::drop_dear_cuts(Running& reader) const {
   while (!reader.cuts.empty()) {
     const auto [cut, mark] = *reader.cuts.begin();
     const bool splits = std::min(cut - at, end - cut) >= kShortestBatch &&
-                        std::min(end - cut, engine_.batch()) > engine_.checkpoint_reach();
+                        std::min(end - cut, engine_.batch()) > engine_.checkpoint_lookback();
     if (cut > at + engine_.batch() ||
         controller_.checkpoint_pays(reader.sequence, mark, cut - reader.last_checkpoint,
                                     splits ? costs_.prefill_batch.fixed() : 0)) {
@@ -371,7 +371,7 @@ void Scheduler::step_prompt(const Batch& readers, bool others_wait) {
           : *readers.front();
   drop_dear_cuts(reader);
   const Position count = next_batch(reader, others_wait);
-  if (reader.request->is_idle) counts_.tokens_read_ahead += count;
+  if (reader.request->is_idle) counts_.idle_prefill_tokens += count;
   const std::optional<double> seconds = runner_.prefill(reader, count, others_wait);
   if (!seconds) return;
   remember_prefill_speed();

@@ -20,14 +20,14 @@ struct TierUse {
 };
 
 // What the day's write budget still lets the disk take.
-enum class Writing : std::uint8_t { kAll, kThinned, kStopped };
+enum class WriteMode : std::uint8_t { kAll, kThinned, kStopped };
 
 // Totals since the start.
 struct Counts {
-  std::int64_t decodes = 0;
-  std::int64_t decoded_sequences = 0;  // summed over the decodes
-  std::int64_t tokens_read_ahead = 0;  // in idle time
-  std::int64_t drafts = 0;             // that were verified
+  std::int64_t batches = 0;
+  std::int64_t batched_sequences = 0;    // summed over the decodes
+  std::int64_t idle_prefill_tokens = 0;  // in idle time
+  std::int64_t drafts = 0;               // that were verified
   std::int64_t plans = 0;
   std::size_t span_bytes_copied = 0;  // off the device
   std::int64_t blocks_dropped = 0;    // unwritten, as the disk was behind
@@ -51,7 +51,7 @@ struct Status {
   TierUse ram;
   TierUse disk;
   TierUse bucket;
-  Writing writing = Writing::kAll;
+  WriteMode write_mode = WriteMode::kAll;
   double share_of_writes_left = 1;
   Counts counts;
   std::vector<SlotState> slots;  // a number may come twice: once named, once busy

@@ -45,7 +45,7 @@ Position reach(std::span<const Located> entries, Position covered) {
 
 Chain extended(Chain chain, std::span<const Located> entries) {
   for (Located& span : link_spans(entries, chain.covered())) {
-    chain.other_way = std::move(span.other_way);
+    chain.other_branch = std::move(span.other_branch);
     chain.spans.push_back(std::move(span));
   }
   for (const Located& one : entries) {

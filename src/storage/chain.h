@@ -14,7 +14,7 @@ namespace reprise::storage {
 struct Chain {
   std::vector<Located> spans;  // from 0 on, without gaps
   std::vector<Located> checkpoints;
-  Tokens other_way;         // how the last span goes on, where the prompt leaves it
+  Tokens other_branch;      // how the last span goes on, where the prompt leaves it
   std::uint64_t as_of = 0;  // how many of this server's writes had ended before the look-up
   Position outdated = 0;    // how much of the prompt the disk has from another engine
 

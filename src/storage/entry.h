@@ -68,7 +68,7 @@ struct Located {
   Position to = 0;
   Position shared = 0;       // its tokens are the prompt's up to here
   Bucket* bucket = nullptr;  // if it is there
-  Tokens other_way;          // of a span in the bucket: how it goes on from `shared`
+  Tokens other_branch;       // of a span in the bucket: how it goes on from `shared`
 
   bool is_in_bucket() const { return bucket != nullptr; }
 };

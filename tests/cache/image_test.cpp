@@ -21,8 +21,8 @@ TEST(ImageTokens, TellTheirExtentAndTheirPositions) {
   const Tokens tokens = noise(3, 1) + image(1, 40) + image(1, 40) + noise(2, 2);
   EXPECT_EQ(next_image(tokens, 0), 3);
   EXPECT_EQ(next_image(tokens, 83), 85);
-  EXPECT_EQ(cut_above(tokens, 4), 43);
-  EXPECT_EQ(cut_below(tokens, 82), 43);
+  EXPECT_EQ(cut_after(tokens, 4), 43);
+  EXPECT_EQ(cut_before(tokens, 82), 43);
   EXPECT_EQ(count_positions(tokens), 25);
 }
 

@@ -50,10 +50,10 @@ TEST(Tombstones, KeepTheTokensOfWhatWasEvicted) {
   const Plan plan = server.tree.plan(edited, {});
   EXPECT_EQ(std::tuple(plan.seen, plan.known, plan.forks), std::tuple(1200, 0, true));
   const Precedent found = server.tree.precedent(edited, {});
-  EXPECT_EQ(noise(1200, 0) + found.nearest.other_way,
+  EXPECT_EQ(noise(1200, 0) + found.nearest.other_branch,
             noise(1200 + EarlierPath::kMostOtherTokens, 0));
   EXPECT_EQ(std::tuple(found.paths_since, found.tokens_since), std::tuple(2, 1510));
-  EXPECT_EQ(server.tree.precedent(edited, {0, 1}).nearest.served, nullptr);
+  EXPECT_EQ(server.tree.precedent(edited, {0, 1}).nearest.past_request, nullptr);
 }
 
 TEST(Tombstones, KeepOneRequestOfAConversationThatGrows) {

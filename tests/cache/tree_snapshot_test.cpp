@@ -39,7 +39,7 @@ TEST(Scopes, SeeOnlyTheirOwn) {
   PaperServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
   EXPECT_FALSE(draw(server.tree.radix()).contains(kOther));
-  EXPECT_TRUE(other_way(server.tree.radix(), noise(700, 0), kOther).empty());
+  EXPECT_TRUE(other_branch(server.tree.radix(), noise(700, 0), kOther).empty());
 }
 
 TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
@@ -71,7 +71,7 @@ TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
 TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
   PaperServer server(kAttention, 8 * kGiB);
   const Tokens head = noise(kSpanTokens - 10, 0);
-  const auto seen = [&] { return other_way(server.tree.radix(), head + Tokens{1}, {}); };
+  const auto seen = [&] { return other_branch(server.tree.radix(), head + Tokens{1}, {}); };
   server.serve(head + own_noise(100, 1));
   EXPECT_EQ(seen(), own_noise(kExcerptTokens, 1));
   server.serve(head + own_noise(5, 2));
@@ -83,7 +83,7 @@ TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
 TEST(OtherWay, IsEmptyAtATip) {
   PaperServer server(kAttention, 8 * kGiB);
   server.serve(noise(100, 0));
-  EXPECT_TRUE(other_way(server.tree.radix(), noise(200, 0), {}).empty());
+  EXPECT_TRUE(other_branch(server.tree.radix(), noise(200, 0), {}).empty());
 }
 
 }  // namespace

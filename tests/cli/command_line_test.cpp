@@ -154,7 +154,7 @@ TEST(CommandLine, ASwitchTakesItsLastSpelling) {
   EXPECT_FALSE(parse("--webui --no-ui").server.serves_page);
   EXPECT_TRUE(parse("--no-webui --ui").server.serves_page);
   EXPECT_FALSE(engine_for("-kvo -nkvo").offloads_kv);
-  EXPECT_FALSE(parse("--no-read-ahead").scheduler.reads_ahead);
+  EXPECT_FALSE(parse("--no-read-ahead").scheduler.prefills_when_idle);
   EXPECT_FALSE(parse("--no-cache-prompt").cache_prompt);
   EXPECT_TRUE(parse("--jinja --no-context-shift --sleep-idle-seconds -1").warnings.empty());
   EXPECT_EQ(parse("--no-jinja --context-shift --chat-template llama3").warnings.size(), 3U);

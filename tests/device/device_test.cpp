@@ -162,7 +162,7 @@ TEST_F(Device, SpansThatRepliesHaveInterleavedAreSavedOnlyAfterThem) {
     server.rest();
     chat = prompt + answer.tokens;
   }
-  EXPECT_EQ(Stepper("attention", options(2), 256 * kMiB, disk).serve(ask(chat)).read(), 1);
+  EXPECT_EQ(Stepper("attention", options(2), 256 * kMiB, disk).serve(ask(chat)).prefilled(), 1);
 }
 
 TEST_F(Device, ASpanOfOneReplyIsSavedWhileItRuns) {
@@ -180,7 +180,7 @@ TEST_F(Device, CheckpointsThatTakeLongerThanTheyCanSpareAreLeftOut) {
     for (unsigned turn = 0; turn < 10; ++turn) {
       chat = chat + noise(100, 2 + turn);
       const Answer& answer = server.serve(ask(chat, 5));
-      EXPECT_EQ(answer.read(), turn == 0 ? 300 : 101);
+      EXPECT_EQ(answer.prefilled(), turn == 0 ? 300 : 101);
       chat = chat + answer.tokens;
     }
     return llama_faults().saves;
@@ -197,7 +197,7 @@ TEST_F(Device, AnIdleNeighbourThatRamCannotHoldLeavesIfTheDiskHasIt) {
   server.rest();
   server.serve(ask(noise(100, 2), 100));
   EXPECT_EQ(server.scheduler.engine().cells().extent(), 199);
-  EXPECT_EQ(server.serve(ask(neighbour + noise(5, 3))).read(), 5);
+  EXPECT_EQ(server.serve(ask(neighbour + noise(5, 3))).prefilled(), 5);
 }
 
 TEST_F(Device, EntriesRecordWhatComputedThem) {

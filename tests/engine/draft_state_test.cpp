@@ -88,7 +88,7 @@ TEST_P(RowDraft, IsTheSameFreshVerifiedRestoredAndForked) {
       guess(engine, 0, text);
       const Tokens run = Tokens(&text[at], &text[at + 2]) + noise(2, at);
       ASSERT_EQ(engine.verify(std::array{engine::Run{0, at, run}}, [](auto) { return 2; }),
-                Decoded::kDone);
+                BatchResult::kDone);
     }
     restored.clear(0);
     restored.clear(1);
@@ -188,14 +188,14 @@ TEST_P(CheckpointWithin, IsExactAndSoIsWhatFollowsItsBatch) {
   if (GetParam().draft == std::string("attention")) options.draft.most_tokens = 3;
   TestEngine engine(GetParam().model, options);
   TestEngine cut(GetParam().model, options);
-  const Position reach = std::min(engine.checkpoint_reach(), 99);
+  const Position reach = std::min(engine.checkpoint_lookback(), 99);
   ASSERT_GE(reach, 3);
   for (const auto& [from, above] : {std::pair{0, 1}, {880, reach}}) {
     const Position end = from + 100;
     engine.clear(1);
     engine.read(0, text, from);
     engine::Run run{.from = from, .tokens = slice(text, from, end), .checkpoint_at = end - above};
-    ASSERT_EQ(engine.decode({&run, 1}), Decoded::kDone);
+    ASSERT_EQ(engine.run_batch({&run, 1}), BatchResult::kDone);
     std::list<Blob> blobs;
     engine.save_checkpoint_within(0,
                                   [&](auto size) { return ByteRange(blobs.emplace_back(size)); });
@@ -222,10 +222,10 @@ INSTANTIATE_TEST_SUITE_P(Layouts, CheckpointWithin,
 TEST(CheckpointReach, IsNotExceededNorUsedLate) {
   const Tokens text = noise(20, 1);
   const std::array run{engine::Run{.tokens = text, .checkpoint_at = 16}};
-  EXPECT_THROW(TestEngine("hybrid").decode(run), Error);
-  EXPECT_THROW(TestEngine("mtp", options_for({"mtp", "", {}})).decode(run), Error);
+  EXPECT_THROW(TestEngine("hybrid").run_batch(run), Error);
+  EXPECT_THROW(TestEngine("mtp", options_for({"mtp", "", {}})).run_batch(run), Error);
   TestEngine engine("window");
-  ASSERT_EQ(engine.decode(run), Decoded::kDone);
+  ASSERT_EQ(engine.run_batch(run), BatchResult::kDone);
   engine.span(0, 0, 10);
   EXPECT_THROW(engine.save_checkpoint_within(0, {}), Error);
 }

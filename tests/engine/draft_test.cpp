@@ -30,7 +30,7 @@ class Drafting : public TestEngine {
     const Position at = length(sequence);
     const Tokens run = Tokens(&text[at], &text[at + kept]) + noise(width - kept, at);
     ASSERT_EQ(verify(std::array{engine::Run{sequence, at, run}}, [&](std::size_t) { return kept; }),
-              Decoded::kDone);
+              BatchResult::kDone);
     ASSERT_EQ(length(sequence), rollback().can_cut(width - kept) ? at + kept : at);
     if (length(sequence) == at) read(sequence, text, at + kept);
   }
@@ -169,7 +169,7 @@ TEST(Snapshots, AreNotTrustedAcrossASplitBatch) {
   EXPECT_THROW(Drafting("recurrent", {.kind = DraftKind::kNgram}, 3)
                    .verify(std::array{Run{0, 0, two}, Run{2, 0, two}}, judge),
                Error);
-  EXPECT_THROW(engine.decode(std::array{Run{2, 0, two}, Run{0, 0, two}}), Error);
+  EXPECT_THROW(engine.run_batch(std::array{Run{2, 0, two}, Run{0, 0, two}}), Error);
 }
 
 TEST(Snapshots, DoNotLetALaterCheckpointPass) {

@@ -103,7 +103,7 @@ TEST_P(Restoring, AFailedLoadLeavesNothingBehind) {
 
 TEST_P(Restoring, AFailedDecodeEmptiesItsSequence) {
   llama_faults().decode = 0;
-  EXPECT_EQ(engine.step(0, slice(text, 900, 910)), Decoded::kFailed);
+  EXPECT_EQ(engine.step(0, slice(text, 900, 910)), BatchResult::kFailed);
   EXPECT_EQ(engine.length(0), 0);
   engine.read(0, text, 600);
   EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
@@ -118,7 +118,7 @@ TEST(Engine, TakesOneMicroBatchACall) {
   EXPECT_THROW(engine.step(0, text), Error);
   const std::array unequal{engine::Run{0, 0, slice(text, 0, 5)},
                            engine::Run{1, 0, slice(text, 0, 1)}};
-  EXPECT_THROW(engine.decode(unequal), Error);
+  EXPECT_THROW(engine.run_batch(unequal), Error);
 }
 
 TEST(Engine, SavesNeitherStaleWindowCellsNorAWindowInASpan) {
@@ -155,8 +155,8 @@ TEST(Engine, RunsOutOfCellsWhenItsMirrorDoes) {
   engine.rewind(1, 0, 100, engine.checkpoint(0));
   engine.read(1, text, 250);
   ASSERT_EQ(engine.cells().free(), 6);
-  EXPECT_EQ(engine.step(0, slice(text, 100, 107)), Decoded::kNoRoom);
-  EXPECT_EQ(engine.step(0, slice(text, 100, 106)), Decoded::kDone);
+  EXPECT_EQ(engine.step(0, slice(text, 100, 107)), BatchResult::kNoRoom);
+  EXPECT_EQ(engine.step(0, slice(text, 100, 106)), BatchResult::kDone);
 }
 
 TEST(Engine, KeepsWholeStatesWhenScratchDoesNotFit) {

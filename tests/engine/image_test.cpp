@@ -144,14 +144,14 @@ class Seeing : public ::testing::TestWithParam<const char*> {
 
   Seeing() { llama_faults() = {}; }
 
-  Decoded read_image(SequenceId sequence) {
-    EXPECT_EQ(engine.decode(std::array{Run{sequence, 0, text}}), Decoded::kDone);
-    return engine.decode(
+  BatchResult read_image(SequenceId sequence) {
+    EXPECT_EQ(engine.run_batch(std::array{Run{sequence, 0, text}}), BatchResult::kDone);
+    return engine.run_batch(
         std::array{Run{.sequence = sequence, .from = 50, .tokens = image, .pixels = &pixels}});
   }
 
   std::vector<float> next_logits(SequenceId sequence) {
-    EXPECT_EQ(engine.decode(std::array{Run{sequence, end, text, true}}), Decoded::kDone);
+    EXPECT_EQ(engine.run_batch(std::array{Run{sequence, end, text, true}}), BatchResult::kDone);
     return {engine.logits(0).begin(), engine.logits(0).end()};
   }
 
@@ -169,7 +169,7 @@ class Seeing : public ::testing::TestWithParam<const char*> {
   Pixels pixels = model.projector()->prepare(bmp(256, 160));
   Position start = next_image(pixels.tokens, 0);
   Tokens image{pixels.tokens.begin() + start,
-               pixels.tokens.begin() + cut_above(pixels.tokens, start + 1)};
+               pixels.tokens.begin() + cut_after(pixels.tokens, start + 1)};
   Tokens text = noise(50, 2);
   Tokens path = text + image;
   Position end = length(path);
@@ -187,7 +187,7 @@ TEST_P(Seeing, AWebpIsKnownByItsPixels) {
 
 TEST_P(Seeing, ResumesRightAfterAnImage) {
   EXPECT_EQ(count_positions(image), kind == "hybrid" ? 16 : 64);
-  ASSERT_EQ(read_image(0), Decoded::kDone);
+  ASSERT_EQ(read_image(0), BatchResult::kDone);
   EXPECT_EQ(llama_faults().split_decodes, 0);
   const Blob saved = checkpoint(0);
   Blob span(engine.shape().span_bytes(end));
@@ -207,12 +207,12 @@ TEST_P(Seeing, ResumesRightAfterAnImage) {
 }
 
 TEST_P(Seeing, RefusesToCutAnImageOrToForgetIt) {
-  ASSERT_EQ(read_image(0), Decoded::kDone);
+  ASSERT_EQ(read_image(0), BatchResult::kDone);
   Blob span(engine.shape().span_bytes(60));
   EXPECT_THROW(engine.save_span(0, 0, 60, span), Error);
   EXPECT_THROW(engine.begin_restore(1, 0, 60, path), Error);
 
-  ASSERT_EQ(engine.decode(std::array{Run{1, 0, text}}), Decoded::kDone);
+  ASSERT_EQ(engine.run_batch(std::array{Run{1, 0, text}}), BatchResult::kDone);
   const Blob before = checkpoint(1);
   engine.begin_restore(1, 0, end, path);
   EXPECT_THROW(engine.finish_restore(1, end, before), Error);
@@ -220,10 +220,10 @@ TEST_P(Seeing, RefusesToCutAnImageOrToForgetIt) {
 
 TEST_P(Seeing, AFailureInAnImageLeavesNothingOfIt) {
   llama_faults().decode = kind == "hybrid" ? 2 : 1;  // its last micro-batch
-  EXPECT_EQ(read_image(0), Decoded::kFailed);
+  EXPECT_EQ(read_image(0), BatchResult::kFailed);
   EXPECT_EQ(engine.cells().used(), 0);
-  ASSERT_EQ(read_image(0), Decoded::kDone);
-  ASSERT_EQ(read_image(1), Decoded::kDone);
+  ASSERT_EQ(read_image(0), BatchResult::kDone);
+  ASSERT_EQ(read_image(1), BatchResult::kDone);
   EXPECT_LT(widest_gap(next_logits(0), next_logits(1)), 1e-4);
 }
 

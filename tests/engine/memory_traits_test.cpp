@@ -18,7 +18,7 @@ TEST(PooledIndexer, AForkTakesCopiesOfSeveralSpans) {
     // libllama itself has only the cells left that two whole copies leave.
     engine.read(0, text + noise(160, 2), 1360);
     EXPECT_EQ(engine.cells().free(), 0) << kind;
-    EXPECT_EQ(engine.step(1, Tokens{400}), Decoded::kNoRoom) << kind;
+    EXPECT_EQ(engine.step(1, Tokens{400}), BatchResult::kNoRoom) << kind;
   }
 }
 
@@ -56,7 +56,7 @@ TEST(CompressedCache, RejectedDraftsLeaveNothingInAQuantisedWindow) {
   for (TestEngine* each : {&expected, &engine}) each->read(0, text, 300);
   const Tokens run = first(Tokens(text.begin() + 300, text.end()), 2) + noise(40, 2);
   ASSERT_EQ(engine.verify(std::array{engine::Run{0, 300, run}}, [](std::size_t) { return 2; }),
-            Decoded::kDone);
+            BatchResult::kDone);
   EXPECT_LT(gap(engine.read(0, text, 320), expected.read(0, text, 320)), 0.05F);
 }
 

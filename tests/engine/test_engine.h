@@ -24,14 +24,14 @@ class TestEngine : public Engine {
   explicit TestEngine(const std::string& kind, const EngineOptions& options = exact_options())
       : Engine(tiny_model(kind), options) {}
 
-  Decoded step(SequenceId sequence, TokenView tokens) {
-    return decode(std::array{engine::Run{sequence, length(sequence), tokens, true}});
+  BatchResult step(SequenceId sequence, TokenView tokens) {
+    return run_batch(std::array{engine::Run{sequence, length(sequence), tokens, true}});
   }
 
   Logits read(SequenceId sequence, const Tokens& text, Position to) {
     while (length(sequence) < to) {
       const Position at = length(sequence);
-      if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != Decoded::kDone) {
+      if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != BatchResult::kDone) {
         throw Error::failed("the decode did not succeed");
       }
     }

@@ -18,7 +18,7 @@ TEST(Batching, ContinuingAResidentChatLoadsNothingEvenWithoutRam) {
   llama_faults() = {};
   const Answer& answer = server.serve(ask(chat + noise(20, 2)));
   EXPECT_EQ(llama_faults().loads + llama_faults().saves, 0);
-  EXPECT_EQ(answer.read(), 20);
+  EXPECT_EQ(answer.prefilled(), 20);
   expect_cold("hybrid", chat + noise(20, 2), answer);
 }
 
@@ -26,8 +26,8 @@ TEST(Batching, ASideRequestSparesAChatThatRamCannotHold) {
   Stepper server("attention", exact_options(2), 0);
   const Tokens chat = noise(500, 1);
   server.serve(ask(chat));
-  EXPECT_EQ(server.serve(ask(first(chat, 100) + noise(20, 2), 40)).read(), 20);
-  EXPECT_EQ(server.serve(ask(chat + noise(20, 3))).read(), 20);
+  EXPECT_EQ(server.serve(ask(first(chat, 100) + noise(20, 2), 40)).prefilled(), 20);
+  EXPECT_EQ(server.serve(ask(chat + noise(20, 3))).prefilled(), 20);
 }
 
 TEST(Batching, AHangUpStopsTheWorkAndKeepsIt) {
@@ -41,7 +41,7 @@ TEST(Batching, AHangUpStopsTheWorkAndKeepsIt) {
     EXPECT_EQ(llama_faults().decoded_tokens, stop_at + 10);
 
     const Answer& retry = server.serve(ask(prompt));
-    EXPECT_EQ(retry.read(), std::max(1, 600 - stop_at));
+    EXPECT_EQ(retry.prefilled(), std::max(1, 600 - stop_at));
     expect_cold("hybrid", prompt, retry);
   }
 }
@@ -114,14 +114,14 @@ TEST(Batching, ASpanLoadsInAPoolThatTheChatNearlyFills) {
   server.rest();
   server.serve(ask(first(chat, 900) + noise(100, 2)));
   const Answer& answer = server.serve(ask(chat));
-  EXPECT_EQ(answer.read(), 1);
+  EXPECT_EQ(answer.prefilled(), 1);
   expect_cold("attention", chat, answer);
 }
 
 TEST(Batching, AReplyEndsWhereTheContextDoes) {
   Stepper server("window", exact_options(2, 256));
   const Answer& answer = server.serve(lean(noise(250, 1), 100));
-  EXPECT_EQ(answer.finished->ending, Ending::kContextFull);
+  EXPECT_EQ(answer.finished->ending, FinishReason::kContextFull);
   EXPECT_EQ(answer.tokens.size(), 6);
 }
 
@@ -151,14 +151,14 @@ TEST(Batching, TheCheckpointBeforeTheHeaderEndsNoBatchWhereTheEngineCanLookBack)
         llama_faults().*call = failing;
         expect_cold(kind, request.prompt, server.serve(request));
         const bool has_failed = std::exchange(llama_faults().*call, -1) < 0;
-        const auto batches = server.scheduler.status().counts.decodes;
+        const auto batches = server.scheduler.status().counts.batches;
         const Answer& next = server.serve(ask(request.prompt + noise(5, 2)));
         const Answer& retry = server.serve(request);
         expect_cold(kind, request.prompt, retry);
         if (has_failed) continue;
         EXPECT_EQ(batches, 1);
-        EXPECT_EQ(next.read(), 5);
-        EXPECT_EQ(retry.read(), 3);
+        EXPECT_EQ(next.prefilled(), 5);
+        EXPECT_EQ(retry.prefilled(), 3);
         break;
       }
     }
@@ -171,7 +171,7 @@ TEST(Defragmenting, AnIdleNeighbourLeaves) {
   server.serve(lean(neighbour, 3));
   server.serve(lean(noise(100, 2), 260));
   EXPECT_EQ(server.scheduler.engine().cells().extent(), 359);
-  EXPECT_EQ(server.serve(lean(neighbour + noise(5, 3), 1)).read(), 6);
+  EXPECT_EQ(server.serve(lean(neighbour + noise(5, 3), 1)).prefilled(), 6);
 }
 
 TEST(Defragmenting, AStrandedReplyIsPackedAgain) {
@@ -238,7 +238,7 @@ TEST(Forks, ThatNeedCopiesWaitForRoomBesideABusySource) {
     const Tokens forked = chat + noise(30, 2);
     const Answer& fork = server.serve(ask(forked));
     EXPECT_EQ(source.finished.has_value(), !at_once);
-    EXPECT_EQ(fork.read(), 31);
+    EXPECT_EQ(fork.prefilled(), 31);
     EXPECT_EQ(server.scheduler.controller().faults(), 0);
     expect_cold("qwen4exp", forked, fork);
   }

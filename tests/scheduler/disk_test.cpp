@@ -40,7 +40,7 @@ TEST_P(OnDisk, AChatGoesOnAfterACrashEvenWithoutRam) {
   }
   Stepper server = start(GetParam(), 1, 0);
   const Answer& answer = server.serve(ask(chat));
-  EXPECT_EQ(answer.read(), 11);
+  EXPECT_EQ(answer.prefilled(), 11);
   expect_cold(GetParam(), chat, answer);
 }
 
@@ -49,12 +49,12 @@ TEST_P(OnDisk, StoppingSavesTheCheckpointForARetryButNotTheGrid) {
   converse(GetParam(), prompt);
   Stepper server = start(GetParam(), 2);
   const Answer& retry = server.serve(ask(prompt));
-  EXPECT_EQ(retry.read(), 1);
+  EXPECT_EQ(retry.prefilled(), 1);
   expect_cold(GetParam(), prompt, retry);
 
   const Tokens edited = first(prompt, 550) + noise(10, 2);
   const Answer& fork = server.serve(ask(edited));
-  EXPECT_EQ(fork.read(), std::string(GetParam()) == "attention" ? 10 : 560);
+  EXPECT_EQ(fork.prefilled(), std::string(GetParam()) == "attention" ? 10 : 560);
   expect_cold(GetParam(), edited, fork);
 }
 
@@ -74,12 +74,12 @@ TEST_P(OnDisk, EachDamagedFileIsACountedMissAndIsWrittenAgain) {
     {
       Stepper server = start(GetParam());
       const Answer& answer = server.serve(ask(chat));
-      EXPECT_EQ(answer.read(), length(chat));
+      EXPECT_EQ(answer.prefilled(), length(chat));
       EXPECT_GE(server.scheduler.store()->faults(), 1);
       expect_cold(GetParam(), chat, answer);
       server.stop();
     }
-    EXPECT_LE(start(GetParam()).serve(ask(chat)).read(), cache::kNearby);
+    EXPECT_LE(start(GetParam()).serve(ask(chat)).prefilled(), cache::kNearby);
   }
 }
 
@@ -98,7 +98,7 @@ TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
     server.serve(ask(noise(80, 3)));
     server.stop();
     EXPECT_LE(folder.bytes(), kMiB);
-    return answer.read();
+    return answer.prefilled();
   };
 
   for (int failing = 0;; ++failing) {
@@ -131,10 +131,10 @@ TEST_F(OnDisk, AFullOrReadOnlyDiskIsAMissUntilItRecovers) {
       EXPECT_GE(server.scheduler.store()->faults(), 1);
 
       file_faults().reset();
-      EXPECT_EQ(server.serve(ask(chat + noise(50, 1))).read(), 50);
+      EXPECT_EQ(server.serve(ask(chat + noise(50, 1))).prefilled(), 50);
       server.stop();
     }
-    EXPECT_EQ(start("window").serve(ask(chat + noise(50, 1))).read(), 1);
+    EXPECT_EQ(start("window").serve(ask(chat + noise(50, 1))).prefilled(), 1);
   }
 }
 
@@ -167,9 +167,9 @@ TEST_F(OnDisk, NewEntriesReplaceOldOnADiskThatOthersHaveFilled) {
   file_faults().capacity = used_space(folder.path.c_str());
   converse("attention", noise(300, 8), 1);
   Stepper server = start("attention");
-  EXPECT_EQ(server.serve(ask(noise(300, 8))).read(), 1);
-  EXPECT_EQ(server.serve(ask(noise(300, 7))).read(), 1);
-  EXPECT_EQ(server.serve(ask(noise(300, 0))).read(), 300);
+  EXPECT_EQ(server.serve(ask(noise(300, 8))).prefilled(), 1);
+  EXPECT_EQ(server.serve(ask(noise(300, 7))).prefilled(), 1);
+  EXPECT_EQ(server.serve(ask(noise(300, 0))).prefilled(), 300);
 }
 
 TEST(Fetch, ALateOneGoesOnWhileItsRestBeatsPrefill) {
@@ -194,7 +194,7 @@ TEST_F(OnDisk, ARestoreThatIsGivenUpIsNotTakenForDamage) {
   server.skip(60);
   const Source source = server.finish(answer).finished->usage.source;
   file_faults().reads_hang = false;
-  EXPECT_EQ(answer.read(), length(chat));
+  EXPECT_EQ(answer.prefilled(), length(chat));
   EXPECT_TRUE(source.went_without_store);
   EXPECT_FALSE(source.met_damage);
   expect_cold("window", chat, answer);
@@ -204,7 +204,7 @@ TEST_F(OnDisk, ADamagedIndexIsRebuiltFromTheEntries) {
   const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
   flip_byte(folder.path / "state-v1/index", 0);
   Stepper server = start("window");
-  EXPECT_EQ(server.serve(ask(chat)).read(), 5);
+  EXPECT_EQ(server.serve(ask(chat)).prefilled(), 5);
   EXPECT_EQ(server.scheduler.store()->faults(), 1);
 }
 
@@ -218,12 +218,12 @@ TEST_F(OnDisk, FilesThatAreCutShortUnderARunningServerAreMisses) {
     for (const fs::path& file : folder.files())
       fs::resize_file(file, fs::file_size(file) * share / 4);
     const Answer& answer = server.serve(ask(chat));
-    EXPECT_EQ(answer.read(), 200);
+    EXPECT_EQ(answer.prefilled(), 200);
     expect_cold("window", chat, answer);
     server.rest();
   }
   server.serve(ask(noise(50, 2)));
-  EXPECT_EQ(server.serve(ask(chat)).read(), 1);
+  EXPECT_EQ(server.serve(ask(chat)).prefilled(), 1);
 }
 
 TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
@@ -236,8 +236,8 @@ TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
     server.stop();
   }
   Stepper server = start("window");
-  EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).read(), 10);
-  EXPECT_LE(server.serve(ask(chat)).read(), 5 + cache::kNearby);  // the grid may serve for it
+  EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).prefilled(), 10);
+  EXPECT_LE(server.serve(ask(chat)).prefilled(), 5 + cache::kNearby);  // the grid may serve for it
 }
 
 TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {
@@ -249,7 +249,8 @@ TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {
       server.skip(quiet);
       server.scheduler.step();
     }
-    EXPECT_EQ(start("hybrid").serve(ask(chat)).read(), quiet < WriteBack::kQuietSeconds ? 330 : 1);
+    EXPECT_EQ(start("hybrid").serve(ask(chat)).prefilled(),
+              quiet < WriteBack::kQuietSeconds ? 330 : 1);
   }
 }
 
@@ -270,14 +271,15 @@ TEST_F(OnDisk, ABusyToolLoopWritesAndCopiesInProportionToItsKv) {
     EXPECT_EQ(status.counts.plans, 36);
     step = cache::disk_step(status.shape, 0);
   }
-  EXPECT_LE(Stepper("hybrid", exact_options(1, 8192), 0, disk).serve(ask(chat)).read(), step + 400);
+  EXPECT_LE(Stepper("hybrid", exact_options(1, 8192), 0, disk).serve(ask(chat)).prefilled(),
+            step + 400);
 }
 
 TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
   for (const char* kind : {"window", "attention"}) {
     const auto ahead = [](unsigned turn) { return noise(50, 1) + noise(1100, 10 + turn); };
     {
-      Stepper server(kind, exact_options(1), 256 * kMiB, disk, /*reads_ahead=*/true);
+      Stepper server(kind, exact_options(1), 256 * kMiB, disk, /*prefills_when_idle=*/true);
       for (unsigned turn = 0; turn < 2; ++turn) {
         server.serve(ask(noise(100 + turn, 1)));
         server.scheduler.expect({.prompt = ahead(turn)});
@@ -287,7 +289,7 @@ TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
     }
     Stepper server = start(kind);
     EXPECT_LE(server.scheduler.store()->find(ahead(0)).value().covered(), 50);
-    EXPECT_EQ(server.serve(ask(ahead(1) + noise(1, 0))).read(), 1);
+    EXPECT_EQ(server.serve(ask(ahead(1) + noise(1, 0))).prefilled(), 1);
   }
 }
 
@@ -299,7 +301,7 @@ TEST_F(OnDisk, AReplyThatComesOutTheSameAgainKeepsItsTip) {
     chat = chat + server.serve(ask(chat, 60)).tokens;
     server.stop();
   }
-  EXPECT_EQ(start("window").serve(ask(chat)).read(), 1);
+  EXPECT_EQ(start("window").serve(ask(chat)).prefilled(), 1);
 }
 
 TEST_F(OnDisk, StoppingTriesAgainWhatAPassingErrorRefused) {
@@ -313,7 +315,7 @@ TEST_F(OnDisk, StoppingTriesAgainWhatAPassingErrorRefused) {
       file_faults().reset();
       server.stop();
     }
-    EXPECT_LE(start("window").serve(ask(chat + noise(1, 3))).read(), 2);
+    EXPECT_LE(start("window").serve(ask(chat + noise(1, 3))).prefilled(), 2);
   }
 }
 
@@ -333,7 +335,7 @@ TEST_F(OnDisk, ErasingSparesWhatARestoreHasLoaded) {
 TEST_F(OnDisk, ARestoreFromItIsPlannedOnce) {
   const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
   Stepper server = start("window");
-  EXPECT_EQ(server.serve(ask(chat)).finished->usage.source.home, Tier::kDisk);
+  EXPECT_EQ(server.serve(ask(chat)).finished->usage.source.tier, Tier::kDisk);
   EXPECT_EQ(server.scheduler.status().counts.plans, 1);
 }
 
@@ -379,11 +381,11 @@ TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndReadAgainInIdleTime) {
   const Tokens next = chat + noise(5, 2);
   EXPECT_EQ(start("window").serve(ask(next)).finished->usage.source.outdated, 400);
   for (const int read_ahead : {400, 0}) {
-    Stepper server("window", exact_options(1), 256 * kMiB, disk, /*reads_ahead=*/true);
+    Stepper server("window", exact_options(1), 256 * kMiB, disk, /*prefills_when_idle=*/true);
     server.rest();
-    EXPECT_EQ(server.scheduler.status().counts.tokens_read_ahead, read_ahead);
+    EXPECT_EQ(server.scheduler.status().counts.idle_prefill_tokens, read_ahead);
     const Answer& answer = server.serve(ask(next));
-    EXPECT_EQ(answer.read(), 5);
+    EXPECT_EQ(answer.prefilled(), 5);
     expect_cold("window", next, answer);
   }
 }
@@ -396,7 +398,7 @@ TEST_F(OnDisk, AShortTurnThatSharesTheLastReplysCheckpointCanBeRetried) {
     server.serve(ask(chat, 40));
     server.stop();
   }
-  EXPECT_EQ(start("window").serve(ask(chat)).read(), 11);
+  EXPECT_EQ(start("window").serve(ask(chat)).prefilled(), 11);
 }
 
 TEST_F(OnDisk, AQueuedRequestFindsWhatWasWrittenWhileItWaited) {
@@ -404,7 +406,7 @@ TEST_F(OnDisk, AQueuedRequestFindsWhatWasWrittenWhileItWaited) {
   server.submit(ask(noise(300, 1)));
   server.submit(ask(noise(300, 2)));
   const Answer& again = server.serve(ask(noise(300, 1)));
-  EXPECT_EQ(again.read(), 1);
+  EXPECT_EQ(again.prefilled(), 1);
   expect_cold("window", noise(300, 1), again);
 }
 
@@ -412,13 +414,13 @@ TEST_F(OnDisk, ASpanThatASmallPoolCannotLoadIsNotTakenForDamaged) {
   const Tokens chat = converse("attention", noise(1000, 1), 1);
   {
     Stepper small("attention", exact_options(1, 512), kMiB, disk);
-    EXPECT_EQ(small.serve(ask(first(chat, 400))).read(), 400);
+    EXPECT_EQ(small.serve(ask(first(chat, 400))).prefilled(), 400);
     small.stop();
   }
   Stepper server("attention", exact_options(1, 1024), 0, disk);
   server.serve(ask(first(chat, 900) + noise(50, 2)));
   const Answer& answer = server.serve(ask(chat));
-  EXPECT_EQ(answer.read(), 1);
+  EXPECT_EQ(answer.prefilled(), 1);
   expect_cold("attention", chat, answer);
 }
 
@@ -427,7 +429,7 @@ TEST_F(OnDisk, OtherSettingsMiss) {
   engine::EngineOptions options = exact_options(1);
   options.flash_attention = engine::FlashAttention::kOn;
   Stepper server("attention", options, kMiB, disk);
-  EXPECT_EQ(server.serve(ask(chat)).read(), length(chat));
+  EXPECT_EQ(server.serve(ask(chat)).prefilled(), length(chat));
   EXPECT_EQ(server.scheduler.store()->faults(), 0);
 }
 
@@ -470,7 +472,7 @@ TEST_F(OnDisk, WhatRamDropsComesBackFromTheDisk) {
   for (unsigned chat = 0; chat < 3; ++chat) server.serve(ask(noise(400, chat), 30));
   server.rest();
   const Answer& retry = server.serve(ask(noise(400, 0)));
-  EXPECT_LE(retry.read(), 1 + cache::kNearby);
+  EXPECT_LE(retry.prefilled(), 1 + cache::kNearby);
   expect_cold("window", noise(400, 0), retry);
 }
 
@@ -486,7 +488,7 @@ TEST_F(OnDisk, ASlowReadStallsNobodyElseAndCanBeCancelled) {
   EXPECT_TRUE(server.serve(ask(noise(20, 4))).finished);
   file_faults().reads_hang = false;
   const Answer& retry = server.serve(ask(stored));
-  EXPECT_EQ(retry.read(), 5);
+  EXPECT_EQ(retry.prefilled(), 5);
   expect_cold("window", stored, retry);
 }
 
@@ -507,7 +509,7 @@ TEST_F(OnDisk, TwoServersShareOneFolderAndItsBudget) {
   }
   const Tokens others = noise(200, 0) + noise(100, 24);
   const Answer& answer = one.serve(ask(others));
-  EXPECT_EQ(answer.read(), 1);
+  EXPECT_EQ(answer.prefilled(), 1);
   expect_cold("window", others, answer);
 }
 

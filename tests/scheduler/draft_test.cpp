@@ -75,12 +75,12 @@ TEST_P(Drafts, ChangeNothingInTheReplyNorInTheNextTurn) {
   EXPECT_GT(usage(answer).accepted, 0);
   EXPECT_LT(usage(answer).accepted, usage(answer).drafted);
   // The prompt takes three calls, and a rejection none. Only the last may leave tokens to read.
-  EXPECT_LE(server.scheduler.status().counts.decodes, 3 + 47 - usage(answer).accepted + 1);
+  EXPECT_LE(server.scheduler.status().counts.batches, 3 + 47 - usage(answer).accepted + 1);
 
   server.serve(ask(noise(5, 2)));
   const Tokens longer = prompt + answer.tokens + noise(3, 3);
   const Answer& next = server.serve(ask(longer));
-  EXPECT_EQ(next.read(), 4);
+  EXPECT_EQ(next.prefilled(), 4);
   expect_cold(model(), longer, next);
 }
 
@@ -106,9 +106,10 @@ TEST_P(Drafts, KeepTheirRateAfterARestoreFromRamOrTheDisk) {
   const Tokens prompt = noise(85, 1) + Tokens(15, 400);
   const Request request = mixed(prompt + Tokens(2, 400), 48);
   const Answer fresh = Stepper(model(), options()).serve(request);
-  const auto expect_as_fresh = [&](const Answer& answer, Tier home) {
-    EXPECT_LE(answer.read(), 3);  // the disk keeps one checkpoint for both of the last two ends
-    EXPECT_EQ(usage(answer).source.home, home);
+  const auto expect_as_fresh = [&](const Answer& answer, Tier tier) {
+    EXPECT_LE(answer.prefilled(),
+              3);  // the disk keeps one checkpoint for both of the last two ends
+    EXPECT_EQ(usage(answer).source.tier, tier);
     EXPECT_EQ(answer.tokens, fresh.tokens);
     EXPECT_EQ(usage(answer).drafted, usage(fresh).drafted);
     EXPECT_EQ(usage(answer).accepted, usage(fresh).accepted);
@@ -176,14 +177,14 @@ TEST_P(PerfectDrafts, EndAtAStopStringWithNothingBeyondIt) {
   Stepper server(GetParam(), options());
   const Answer& answer = server.serve(request);
   EXPECT_EQ(answer.tokens, whole);
-  EXPECT_EQ(answer.finished.value().ending, Ending::kStopString);
+  EXPECT_EQ(answer.finished.value().ending, FinishReason::kStopString);
   EXPECT_EQ(usage(answer).accepted, 2);
   EXPECT_EQ(server.scheduler.engine().length(0), 22);
 
   server.serve(ask(noise(5, 2)));
   const Tokens longer = prompt + whole + noise(3, 3);
   const Answer& next = server.serve(ask(longer));
-  EXPECT_EQ(next.read(), 4);
+  EXPECT_EQ(next.prefilled(), 4);
   expect_cold(GetParam(), longer, next);
 }
 
@@ -191,7 +192,7 @@ TEST_P(PerfectDrafts, EndWithTheContext) {
   const Request request = ask(noise(236, 1), 100);
   const Answer answer = Stepper(GetParam(), options()).serve(request);
   EXPECT_EQ(answer.tokens, undrafted(request).tokens);
-  EXPECT_EQ(answer.finished.value().ending, Ending::kContextFull);
+  EXPECT_EQ(answer.finished.value().ending, FinishReason::kContextFull);
   EXPECT_GT(usage(answer).accepted, 10);
   EXPECT_EQ(usage(answer).accepted, usage(answer).drafted);
 }
@@ -237,7 +238,7 @@ TEST(Drafting, ACancelledReplyThatLagsLeavesOnlyRightState) {
   server.step();
   const Tokens longer = request.prompt + answer.tokens + noise(3, 3);
   const Answer& next = server.serve(ask(longer));
-  EXPECT_EQ(next.read(), length(answer.tokens) + 3);
+  EXPECT_EQ(next.prefilled(), length(answer.tokens) + 3);
   expect_cold("hybrid", longer, next);
 }
 

@@ -70,11 +70,11 @@ TEST_P(Exactness, AnEarlierQuestionGetsItsFirstAnswerAgain) {
   for (unsigned turn = 0; turn < 3; ++turn) {
     chat = chat + noise(150, 10 + turn);
     const Answer& answer = server.serve(ask(chat, 5));
-    EXPECT_EQ(answer.read(), 151);  // the last sampled token was never read
+    EXPECT_EQ(answer.prefilled(), 151);  // the last sampled token was never read
     chat = chat + answer.tokens;
   }
   const Answer& again = server.serve(ask(question, 5));
-  EXPECT_EQ(again.read(), 1);
+  EXPECT_EQ(again.prefilled(), 1);
   EXPECT_LT(gap(again, original), kOtherCuts);
 }
 
@@ -92,7 +92,7 @@ TEST_P(Exactness, EveryFailedCallIsOnlyAMiss) {
       expect_cold(GetParam(), longer, answer);
       if (llama_faults().*call < 0) continue;
       EXPECT_GT(failing, 0);
-      EXPECT_EQ(answer.read(), 30);  // this run had no fault left to meet
+      EXPECT_EQ(answer.prefilled(), 30);  // this run had no fault left to meet
       break;
     }
   }

@@ -19,7 +19,7 @@ struct Turn {
 
 std::int64_t read_ahead(Stepper& server) {
   server.scheduler.publish();
-  return server.scheduler.status().counts.tokens_read_ahead;
+  return server.scheduler.status().counts.idle_prefill_tokens;
 }
 
 class IdleTime : public ::testing::TestWithParam<const char*> {};
@@ -32,7 +32,7 @@ TEST_P(IdleTime, ReadsTheRewrittenPrefix) {
   server.rest();
   EXPECT_EQ(read_ahead(server), 380);
   const Answer& answer = server.serve(ask(turn.next));
-  EXPECT_EQ(answer.read(), 10);
+  EXPECT_EQ(answer.prefilled(), 10);
   expect_cold(GetParam(), turn.next, answer);
 }
 
@@ -48,7 +48,7 @@ TEST(IdlePrefill, YieldWithinAMicroBatchAndGoOnAfterAnotherChat) {
   server.rest();
   EXPECT_EQ(read_ahead(server), 380);
   const Answer& answer = server.serve(ask(turn.next));
-  EXPECT_EQ(answer.read(), 10);
+  EXPECT_EQ(answer.prefilled(), 10);
   expect_cold("hybrid", turn.next, answer);
 }
 
@@ -56,7 +56,7 @@ TEST(IdlePrefill, AreDroppedWhenTheirConversationGoesOn) {
   Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
   const Turn turn;
   turn.serve(server);
-  EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).read(), 10);
+  EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).prefilled(), 10);
   server.rest();
   EXPECT_EQ(read_ahead(server), 0);
 }
@@ -67,7 +67,7 @@ TEST(IdlePrefill, DoNotBringBackAnErasedChat) {
   turn.serve(server);
   server.scheduler.erase(turn.head + noise(400, 2), {}, 0);
   server.rest();
-  EXPECT_EQ(server.serve(ask(turn.next)).read(), length(turn.next));
+  EXPECT_EQ(server.serve(ask(turn.next)).prefilled(), length(turn.next));
 }
 
 TEST(IdlePrefill, APredictionThatComesAfterAnErasureIsDropped) {
@@ -90,7 +90,7 @@ TEST(IdlePrefill, ReadAheadInAFullCache) {
   const Turn turn;
   turn.serve(server);
   server.rest();
-  EXPECT_EQ(server.serve(ask(turn.next)).read(), 10);
+  EXPECT_EQ(server.serve(ask(turn.next)).prefilled(), 10);
 }
 
 TEST(IdlePrefill, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
@@ -100,7 +100,7 @@ TEST(IdlePrefill, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
     turn.serve(server);
     server.rest();
     EXPECT_EQ(read_ahead(server), 0);
-    EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).read(), 10);
+    EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).prefilled(), 10);
   }
 }
 
@@ -130,11 +130,11 @@ TEST(Scopes, ShareNothingInMemory) {
   };
   Answer& one = server.submit(in({0, 1}));
   Answer& two = server.submit(in({0, 2}));
-  EXPECT_EQ(server.finish(one).read(), 300);
-  EXPECT_EQ(server.finish(two).read(), 300);
+  EXPECT_EQ(server.finish(one).prefilled(), 300);
+  EXPECT_EQ(server.finish(two).prefilled(), 300);
   EXPECT_EQ(two.finished->usage.source.known, 0);
-  EXPECT_EQ(server.serve(in({})).read(), 300);
-  EXPECT_EQ(server.serve(in({0, 1})).read(), 1);
+  EXPECT_EQ(server.serve(in({})).prefilled(), 300);
+  EXPECT_EQ(server.serve(in({0, 1})).prefilled(), 1);
 }
 
 }  // namespace

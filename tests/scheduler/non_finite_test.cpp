@@ -30,14 +30,14 @@ TEST_P(NonFinite, StoredStateIsErasedAndPrefilledAgain) {
     {
       Stepper server = start();
       const Answer& answer = server.serve(ask(next));
-      if (answer.read() == length(next)) ++cold_turns;
+      if (answer.prefilled() == length(next)) ++cold_turns;
       expect_cold(GetParam(), next, answer);
       expect_cold(GetParam(), noise(30, 3), server.serve(ask(noise(30, 3))));
       server.stop();
     }
     Stepper server = start();
     const Answer& again = server.serve(ask(next));
-    EXPECT_EQ(again.read(), 1);
+    EXPECT_EQ(again.prefilled(), 1);
     expect_cold(GetParam(), next, again);
   }
   EXPECT_GT(cold_turns, 0);
@@ -54,7 +54,7 @@ TEST_P(NonFinite, AReplyGoesOnAndOtherChatsStayWarm) {
   EXPECT_EQ(llama_faults().decoded_tokens, 1 + 50 + 19);
   expect_cold(GetParam(), noise(50, 1), answer);
   const Answer& resumed = server.serve(ask(other + noise(5, 3)));
-  EXPECT_EQ(resumed.read(), 5);
+  EXPECT_EQ(resumed.prefilled(), 5);
   expect_cold(GetParam(), other + noise(5, 3), resumed);
 }
 
@@ -65,7 +65,7 @@ TEST_P(NonFinite, ARequestIsTriedOnlyOnceMore) {
   EXPECT_EQ(std::exchange(llama_faults().nan_logits, 0), 1);
   server.rest();
   EXPECT_TRUE(folder.files(".entry").empty());
-  EXPECT_EQ(server.serve(ask(noise(50, 1))).read(), 50);
+  EXPECT_EQ(server.serve(ask(noise(50, 1))).prefilled(), 50);
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, NonFinite, ::testing::Values("hybrid", "recurrent", "attention"),

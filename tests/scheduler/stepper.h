@@ -24,7 +24,7 @@ struct Answer {
   std::optional<Finished> finished;
   std::optional<Error> error;
 
-  Position read() const { return finished.value().usage.read; }
+  Position prefilled() const { return finished.value().usage.prefilled; }
 };
 
 // A greedy request that never stops early, with every token's log-probability.
@@ -77,9 +77,9 @@ class Stepper {
  public:
   explicit Stepper(const std::string& kind, const engine::EngineOptions& options = exact_options(),
                    std::size_t ram_bytes = 256 * kMiB, std::optional<DiskOptions> disk = {},
-                   bool reads_ahead = false)
+                   bool prefills_when_idle = false)
       : model_(tiny_model(kind)),
-        scheduler(model_, {options, ram_bytes, std::move(disk), reads_ahead}, clock_) {
+        scheduler(model_, {options, ram_bytes, std::move(disk), prefills_when_idle}, clock_) {
     wait_for_disk();
     llama_faults() = {};
     simulated_device() = {};

@@ -11,7 +11,7 @@ namespace {
 using scheduler::RequestPhase;
 
 TEST(TimeAccount, SumsAllWaitsAndNamesTheLongest) {
-  scheduler::Timeline::Reading timeline;
+  scheduler::PhaseTimes timeline;
   timeline[RequestPhase::kSlot] = 2;
   timeline[RequestPhase::kRoom] = 4;
   timeline[RequestPhase::kPrefill] = 16;
@@ -33,18 +33,18 @@ TEST(Timeline, GivesTheTimeSinceArrivalToTheFirstReasonToWait) {
   scheduler::Timeline timeline;
   timeline.hold(RequestPhase::kSlot);
   timeline.enter(RequestPhase::kRestoring);
-  EXPECT_EQ(timeline.read()[RequestPhase::kBatch], 0);
-  EXPECT_EQ(timeline.read().phase, RequestPhase::kRestoring);
+  EXPECT_EQ(timeline.times()[RequestPhase::kBatch], 0);
+  EXPECT_EQ(timeline.times().phase, RequestPhase::kRestoring);
 }
 
 TEST(LogLine, HasTheTokensTheTimeAndTheCause) {
   const scheduler::Usage usage{.reused = 12560,
-                               .read = 63,
+                               .prefilled = 63,
                                .generated = 123,
                                .reply_seconds = 5.92,
                                .source = {.fetched = 12000}};
   Explanation cache{
-      .home = Tier::kDisk, .cause = Cause::kAppended, .continues = true, .seconds_saved = 107.1};
+      .tier = Tier::kDisk, .cause = Cause::kAppended, .continues = true, .seconds_saved = 107.1};
   const TimeAccount time{{1.2, 0.2, 1.9, 5.92}, "swap"};
   EXPECT_EQ(accounts_for_log(12623, usage, cache, time),
             "12,623 prompt tokens: 12,560 cached (12,000 from the disk), 63 prefilled at 33 tok/s; "
@@ -58,22 +58,22 @@ TEST(LogLine, HasTheTokensTheTimeAndTheCause) {
 
 TEST(ModelRecords, CountOnOverProcessesAndIgnoreLateReadings) {
   ModelRecords records;
-  const Readings early{.taken_at = kSteadyClock.now() - 1, .decodes = 1};
+  const Readings early{.taken_at = kSteadyClock.now() - 1, .batches = 1};
   records.update({.taken_at = kSteadyClock.now(),
                   .load = {.running = 1},
                   .tiers = {{"ram", {.bytes = 9}}, {"disk", {.bytes = 8, .bytes_written = 7}}},
-                  .decodes = 5});
+                  .batches = 5});
   records.update(early);
   records.end_process();
   records.update(early);
   Readings ended = records.readings();
-  EXPECT_EQ(ended.decodes, 5);
+  EXPECT_EQ(ended.batches, 5);
   EXPECT_EQ(ended.load.running, 0);
   EXPECT_EQ(ended.tiers["ram"].bytes, 0);
   EXPECT_EQ(ended.tiers["disk"].bytes, 8);
-  for (const int decodes : {1, 2})
-    records.update({.taken_at = kSteadyClock.now(), .decodes = decodes});
-  EXPECT_EQ(records.readings().decodes, 7);
+  for (const int batches : {1, 2})
+    records.update({.taken_at = kSteadyClock.now(), .batches = batches});
+  EXPECT_EQ(records.readings().batches, 7);
   EXPECT_EQ(records.readings().tiers.at("disk").bytes_written, 7);
 }
 

@@ -6,9 +6,9 @@
 namespace reprise::server {
 namespace {
 
-Report report_from(std::string client, std::int64_t read = 0) {
+Report report_from(std::string client, std::int64_t prefilled = 0) {
   return {.client = std::move(client),
-          .totals = {.requests = 1, .read = read},
+          .totals = {.requests = 1, .prefilled = prefilled},
           .cache = R"({"fork": {"token": 7, "was": "old", "now": "new"}})"};
 }
 
@@ -32,10 +32,10 @@ TEST(RequestLog, KeepsTheTotalsOfTheLatestClients) {
   request_log.add({}, report_from("early", 6));
   for (std::size_t i = 1; i < RequestLog::kMostClients; ++i)
     request_log.add({}, report_from(std::to_string(i)));
-  EXPECT_EQ(request_log.history({}, "early").totals.read, 11);
+  EXPECT_EQ(request_log.history({}, "early").totals.prefilled, 11);
   EXPECT_EQ(request_log.history({}, "idle").totals.requests, 0);
   EXPECT_EQ(request_log.history({0, 1}, "early").totals.requests, 0);
-  EXPECT_EQ(request_log.history({}).totals.read, 14);
+  EXPECT_EQ(request_log.history({}).totals.prefilled, 14);
 }
 
 TEST(RequestLog, ForgetsTheExcerptsOfOneScope) {

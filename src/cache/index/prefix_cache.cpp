@@ -86,7 +86,7 @@ void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& fou
     if (is_disk && stored.write > found.as_of) return;  // too recent for the look-up
     stored.*flag = stored.is_refused = false;
   };
-  const Position covered = cut_below(prompt, found.covered);
+  const Position covered = cut_before(prompt, found.covered);
   for (const auto& [node, to] : tree_.match(prompt, owner.scope)) {
     if (to > covered) withdraw(node->stored);
     for (auto& [at, stored] : node->stored_checkpoints) {
@@ -108,7 +108,7 @@ void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& fou
     if (segment != path.end()) segment->node->stored_checkpoints[at].*flag = true;
   }
   if (path.empty() || latest_at(*path.back().node, covered) != nullptr) return;
-  tree_.extend(path, slice(found.other_way, 0, next_image(found.other_way, 0)), owner, now_);
+  tree_.extend(path, slice(found.other_branch, 0, next_image(found.other_branch, 0)), owner, now_);
 }
 
 void PrefixCache::extend(SequenceId sequence, TokenView tokens) {

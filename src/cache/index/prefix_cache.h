@@ -13,7 +13,7 @@ struct Found {
   Tier tier = Tier::kDisk;
   Position covered = 0;  // by spans
   std::vector<Position> checkpoints;
-  Tokens other_way;         // how the last span goes on, where the prompt leaves it
+  Tokens other_branch;      // how the last span goes on, where the prompt leaves it
   std::uint64_t as_of = 0;  // how many of this server's writes had ended before it
 };
 
@@ -88,7 +88,7 @@ class PrefixCache {
 
   // Remembers a request that has ended, in place of the earlier turns of its conversation. `tokens`
   // go up to its end().
-  void record(TokenView tokens, const Owner& owner, Served served);
+  void record(TokenView tokens, const Owner& owner, PastRequest past_request);
   Precedent precedent(TokenView prompt, Scope scope) const;
   struct Sharing {
     Position opening = 0;  // a branch that leaves the path below this is another conversation

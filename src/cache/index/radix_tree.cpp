@@ -12,7 +12,7 @@ namespace {
 Branch branch_of(Position start, TokenView tokens, Scope scope) {
   Branch branch{start, tokens.front(), scope};
   if (is_image(branch.first))
-    branch.image = hash(std::as_bytes(tokens.first(cut_above(tokens, 1))));
+    branch.image = hash(std::as_bytes(tokens.first(cut_after(tokens, 1))));
   return branch;
 }
 
@@ -22,7 +22,7 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
     const Position at = length(path);
     Node& node = path.empty() ? root : *path.back().node;
     const TokenView own = TokenView(node.tokens).subspan(at - node.start);
-    const Position along = cut_below(own, cut_below(tokens, common_prefix(own, tokens)));
+    const Position along = cut_before(own, cut_before(tokens, common_prefix(own, tokens)));
     if (along > 0) {
       path.back().to += along;
       tokens = tokens.subspan(along);
@@ -66,7 +66,7 @@ void RadixTree::extend(Path& path, TokenView tokens, const Owner& owner, Tick no
     Node* node = path.empty() ? root_ : path.back().node;
     const bool is_saved = node->in_ram || node->stored.on_disk || node->stored.in_bucket;
     const bool can_grow = !is_saved && at == node->end() &&
-                          length(node->tokens) + cut_above(tokens, 1) <= kSpanTokens;
+                          length(node->tokens) + cut_after(tokens, 1) <= kSpanTokens;
     const Position room = kSpanTokens - (can_grow ? length(node->tokens) : 0);
     const TokenView added = tokens.first(span_end(tokens, 0, std::min(room, length(tokens))));
     if (can_grow) {

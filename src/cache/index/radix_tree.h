@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "base/key.h"
-#include "base/served.h"
+#include "base/past_request.h"
 #include "cache/policy/access_stats.h"
 #include "cache/policy/checkpoint_policy.h"
 
@@ -90,7 +90,7 @@ inline bool is_resident(const Holdings& held, const Node& node) {
 struct Visit {
   Path path;
   Position first = 0;  // where its conversation's first prompt ended
-  std::shared_ptr<const Served> served;
+  std::shared_ptr<const PastRequest> past_request;
 };
 
 // Owns the nodes. A split keeps the paths of the sequences and visits valid, and no others.

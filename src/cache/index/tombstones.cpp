@@ -13,19 +13,20 @@ constexpr std::size_t kMostVisitedTokens = std::size_t{8} << 20U;
 constexpr Tick kLongestQueue = 1024;  // requests, for which a look-up's nodes wait to be used
 
 bool replaces(const Visit& later, const Visit& earlier) {
-  const Served& old = *earlier.served;
-  const Position shared = std::min(shared_length(later.path, earlier.path), later.served->held);
+  const PastRequest& old = *earlier.past_request;
+  const Position shared =
+      std::min(shared_length(later.path, earlier.path), later.past_request->held);
   return shared > 0 && (shared >= std::min(old.held, old.prompt_size) ||
-                        (shared >= old.held / 2 && old.chat.grew_into(later.served->chat)));
+                        (shared >= old.held / 2 && old.chat.grew_into(later.past_request->chat)));
 }
 
 }  // namespace
 
-void PrefixCache::record(TokenView tokens, const Owner& owner, Served served) {
-  Visit visit{.served = std::make_shared<const Served>(std::move(served))};
+void PrefixCache::record(TokenView tokens, const Owner& owner, PastRequest past_request) {
+  Visit visit{.past_request = std::make_shared<const PastRequest>(std::move(past_request))};
   tree_.extend(visit.path, tokens, owner, now_);
   const Position first = visit.path.back().node->use.first;
-  visit.first = first > 0 ? first : visit.served->prompt_size;
+  visit.first = first > 0 ? first : visit.past_request->prompt_size;
   std::list<Visit>& visits = tree_.visits();
   visits.remove_if([&](const Visit& earlier) { return replaces(visit, earlier); });
   visits.push_front(std::move(visit));
@@ -33,7 +34,7 @@ void PrefixCache::record(TokenView tokens, const Owner& owner, Served served) {
   std::size_t size = 0;
   visits.remove_if([&](const Visit& one) {
     size += length(one.path) +
-            (one.served->chat.messages.size() * sizeof(MessagePrint) / sizeof(Token));
+            (one.past_request->chat.messages.size() * sizeof(MessagePrint) / sizeof(Token));
     return ++count > kMostVisits || size > kMostVisitedTokens;
   });
   if (tree_.nodes().size() > swept_nodes_ + (swept_nodes_ / 4) + 64) sweep(now_ - kLongestQueue);
@@ -45,16 +46,17 @@ Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
   std::tuple<Position, bool> best;
   std::size_t tokens = 0;
   for (std::size_t paths = 0; const Visit& visit : tree_.visits()) {
-    const Served& served = *visit.served;
+    const PastRequest& past_request = *visit.past_request;
     ++paths;
-    tokens += served.held;
+    tokens += past_request.held;
     if (visit.path.front().node->owner.scope != scope) continue;
     const Position shared = shared_length(path, visit.path);
-    EarlierPath& earlier = found.recent.emplace_back(EarlierPath{visit.served, shared});
+    EarlierPath& earlier = found.recent.emplace_back(EarlierPath{visit.past_request, shared});
     if (shared < length(prompt))
-      earlier.other_way = tokens_of(visit.path, shared, shared + EarlierPath::kMostOtherTokens);
-    found.seen = std::max(found.seen, std::min(shared, served.held));
-    const std::tuple offer{shared, shared >= served.end() || served.prompt_size == length(prompt)};
+      earlier.other_branch = tokens_of(visit.path, shared, shared + EarlierPath::kMostOtherTokens);
+    found.seen = std::max(found.seen, std::min(shared, past_request.held));
+    const std::tuple offer{
+        shared, shared >= past_request.end() || past_request.prompt_size == length(prompt)};
     if (shared == 0 || offer <= best) continue;
     best = offer;
     found.nearest = earlier;
@@ -77,7 +79,9 @@ PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope,
   for (const Visit& visit : tree_.visits()) {
     const Position shared = shared_length(path, visit.path);
     // A prompt that was hung up on here is this conversation's own, or has no state beyond it.
-    if (visit.served->held < visit.served->prompt_size && visit.served->held <= shared) continue;
+    if (visit.past_request->held < visit.past_request->prompt_size &&
+        visit.past_request->held <= shared)
+      continue;
     if (shared < std::max(first, visit.first)) found.shared = std::max(found.shared, shared);
   }
   for (std::size_t i = 0; i < path.size(); ++i) {

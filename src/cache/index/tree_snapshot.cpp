@@ -37,14 +37,15 @@ std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
   }
   for (const Visit& visit : tree.visits()) {
     // A reply's last token is never read, and may have a node of its own.
-    const auto last = std::ranges::lower_bound(visit.path, visit.served->held, {}, &Segment::to);
+    const auto last =
+        std::ranges::lower_bound(visit.path, visit.past_request->held, {}, &Segment::to);
     if (last == visit.path.end() || !places.contains(last->node)) continue;
-    scopes[last->node->owner.scope][places[last->node]].requests.push_back(visit.served->id);
+    scopes[last->node->owner.scope][places[last->node]].requests.push_back(visit.past_request->id);
   }
   return scopes;
 }
 
-Tokens other_way(const RadixTree& tree, TokenView prompt, Scope scope) {
+Tokens other_branch(const RadixTree& tree, TokenView prompt, Scope scope) {
   const Path path = tree.match(prompt, scope);
   Tokens tokens;
   Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));

@@ -11,6 +11,6 @@ namespace reprise::cache {
 std::map<Scope, TreeSnapshot> draw(const RadixTree& tree);
 
 // How the most recently used path goes on where `prompt` leaves it. Empty if none does.
-Tokens other_way(const RadixTree& tree, TokenView prompt, Scope scope);
+Tokens other_branch(const RadixTree& tree, TokenView prompt, Scope scope);
 
 }  // namespace reprise::cache

@@ -38,7 +38,7 @@ Marks mark_images(const Marks& marks, TokenView prompt, const ImageFiles& files)
     if (position > 0 && position < length(prompt))
       moved[position] = std::max(moved[position], mark);
   };
-  for (const auto& [position, mark] : marks) add(cut_below(prompt, position), mark);
+  for (const auto& [position, mark] : marks) add(cut_before(prompt, position), mark);
   for (const auto& [end, file] : files)
     add(end, end == files.rbegin()->first ? Mark::kTurn : Mark::kGrid);
   return moved;

@@ -47,7 +47,8 @@ void Rig::append(SequenceId sequence, TokenView tokens, int batch) {
     const TokenView part = tokens.first(std::min<std::size_t>(batch, tokens.size()));
     tokens = tokens.subspan(part.size());
     const std::array runs{engine::Run{sequence, engine_.length(sequence), part, tokens.empty()}};
-    if (engine_.decode(runs) != engine::Decoded::kDone) throw Error::failed("a decode failed");
+    if (engine_.run_batch(runs) != engine::BatchResult::kDone)
+      throw Error::failed("a decode failed");
   }
 }
 

@@ -116,7 +116,7 @@ ServingGaps compare_serving_paths(const engine::Model& model, scheduler::Schedul
 
   options.engine.context = (2 * kMostTrialTokens) + kSpanTokens;
   options.engine.sequences = 2;
-  options.reads_ahead = false;
+  options.prefills_when_idle = false;
   options.disk.reset();
   scheduler::SchedulerOptions drafting = options;
   if (drafting.engine.draft.longest() <= 0) drafting.engine.draft = {engine::DraftKind::kNgram};

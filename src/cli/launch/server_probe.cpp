@@ -103,7 +103,7 @@ std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::strin
                      .reused = totals.at("reused"),
                      .reused_from_disk = totals.at("reused_from_disk"),
                      .reused_from_other = totals.at("reused_from_other"),
-                     .read = totals.at("read"),
+                     .prefilled = totals.at("read"),
                      .seconds_saved = totals.at("seconds_saved")};
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;

@@ -58,7 +58,7 @@ struct CacheTotals {
   std::int64_t reused = 0;
   std::int64_t reused_from_disk = 0;
   std::int64_t reused_from_other = 0;
-  std::int64_t read = 0;
+  std::int64_t prefilled = 0;
   double seconds_saved = 0;  // against no cache
 };
 

@@ -12,7 +12,7 @@
 namespace reprise::engine {
 
 // One micro-batch overwrites only cells that had left the window before it.
-Position Engine::checkpoint_reach() const {
+Position Engine::checkpoint_lookback() const {
   if (!codec_.shape().has_spans() || !codec_.shape().has_checkpoints()) return 0;
   if (!llama_model_is_hybrid(model_.handle())) return micro_batch();
   return static_cast<Position>(llama_n_rs_seq(context_->handle()));

@@ -10,7 +10,7 @@ namespace reprise::engine {
 
 void Positions::extend(Position from, TokenView tokens) {
   for (Position start = next_image(tokens, 0); start < length(tokens);) {
-    const Position end = cut_above(tokens, start + 1);
+    const Position end = cut_after(tokens, start + 1);
     const Position lag = end - start - count_positions(slice(tokens, start, end));
     images_.push_back({from + start, from + end, lag + (images_.empty() ? 0 : images_.back().lag)});
     start = next_image(tokens, end);

@@ -61,9 +61,9 @@ struct PlannedDraft {
         role(role_of(engine.draft.kind, model.get())),
         context(params_for(memory_traits(model.get()), engine, role)) {
     check_suits(planned.get(), model.get(), engine.draft.kind, options.path);
-    if (role != Role::kAssistant && role != Role::kDflash) return;
+    if (role != ContextRole::kAssistant && role != ContextRole::kDflash) return;
     beside = plan_context(planned.get(),
-                          params_for(memory_traits(planned.get()), engine, Role::kTarget));
+                          params_for(memory_traits(planned.get()), engine, ContextRole::kTarget));
     context.ctx_other = beside.get();
   }
 
@@ -72,7 +72,7 @@ struct PlannedDraft {
   std::string path;
   WeightParams weights;
   std::shared_ptr<llama_model> model;
-  Role role;
+  ContextRole role;
   llama_context_params context;
   PlannedContext beside{nullptr, llama_free};  // the target's, of which it uses parts
   common_fit_extra_model extra{path.c_str(), &weights.params, &context, !has_own_file};
@@ -97,7 +97,8 @@ std::optional<BytesLeft> bytes_left(const std::shared_ptr<llama_model>& planned,
     }
     return true;
   };
-  const llama_context_params own = params_for(memory_traits(planned.get()), engine, Role::kTarget);
+  const llama_context_params own =
+      params_for(memory_traits(planned.get()), engine, ContextRole::kTarget);
   if (!count(plan_context(planned.get(), own), true)) return std::nullopt;
   if (engine.draft.has_state()) {
     const PlannedDraft draft(planned, model, engine);
@@ -135,7 +136,8 @@ Fitted fit_above(int least_context, const std::shared_ptr<llama_model>& planned,
   if (engine.draft.has_state()) draft.emplace(planned, model, engine);
 
   WeightParams weights(model, Tensors::kPlanned);
-  llama_context_params context = params_for(memory_traits(planned.get()), engine, Role::kTarget);
+  llama_context_params context =
+      params_for(memory_traits(planned.get()), engine, ContextRole::kTarget);
   std::vector<float> shares(llama_max_devices());
   std::vector<llama_model_tensor_buft_override> overrides(llama_max_tensor_buft_overrides());
   const common_params_fit_status status = common_fit_params(
@@ -189,8 +191,8 @@ std::size_t bytes_sent_to_gpu(const ModelOptions& model, EngineOptions engine) {
   const std::vector<ggml_backend_dev_t> gpus = gpus_of(planned.get());
   if (gpus.empty() || shares_ram(gpus.front())) return 0;
   engine.context = engine.micro_batch;
-  const PlannedContext context =
-      plan_context(planned.get(), params_for(memory_traits(planned.get()), engine, Role::kTarget));
+  const PlannedContext context = plan_context(
+      planned.get(), params_for(memory_traits(planned.get()), engine, ContextRole::kTarget));
   if (!context) return 0;
   std::size_t in_ram = 0;
   for (const auto& [buffer, bytes] : llama_get_memory_breakdown(context.get())) {

@@ -27,7 +27,7 @@ void DraftModel::fill_blocks(std::span<Draft* const> drafts) {
                       .tokens = blocks[i],
                       .wants_all_logits = context.row_width() == 0});
     }
-    if (context.decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
+    if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if (context.row_width() > 0) {
         follow_selector(*batch[i], context.rows(i, width));

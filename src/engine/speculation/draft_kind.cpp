@@ -86,10 +86,10 @@ ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions&
   return options;
 }
 
-Role role_of(DraftKind kind, const llama_model* draft) {
-  if (kind == DraftKind::kDflash) return Role::kDflash;
-  if (kind != DraftKind::kMtp) return Role::kDraft;
-  return architecture(draft) == kAssistant ? Role::kAssistant : Role::kMtp;
+ContextRole role_of(DraftKind kind, const llama_model* draft) {
+  if (kind == DraftKind::kDflash) return ContextRole::kDflash;
+  if (kind != DraftKind::kMtp) return ContextRole::kDraft;
+  return architecture(draft) == kAssistant ? ContextRole::kAssistant : ContextRole::kMtp;
 }
 
 // A file may declare the layer and leave its tensors out.
@@ -106,15 +106,15 @@ void check_suits(const llama_model* target, const llama_model* draft, DraftKind 
   const auto demand = [](bool holds, const char* flag, const char* problem) {
     if (!holds) throw Error::invalid(flag, problem);
   };
-  const Role role = role_of(kind, draft);
-  if (role == Role::kDflash) {
+  const ContextRole role = role_of(kind, draft);
+  if (role == ContextRole::kDflash) {
     demand(architecture(draft) == "dflash", "--model-draft", "is not a DFlash model");
     demand(dflash_suits(target, draft), "--model-draft", "is a DFlash model for another model");
     demand(llama_vocab_mask(llama_model_get_vocab(draft)) != LLAMA_TOKEN_NULL, "--model-draft",
            "names no mask token");
-  } else if (role == Role::kAssistant) {
+  } else if (role == ContextRole::kAssistant) {
     demand(assistant_suits(target, draft), "--model-draft", "is the assistant of another model");
-  } else if (role == Role::kMtp) {
+  } else if (role == ContextRole::kMtp) {
     demand(has_mtp_layer(draft, draft_file), "--spec-type",
            "this model has no MTP layer: name a file that has it with -md");
     demand(llama_model_n_embd_out(draft) == llama_model_n_embd_out(target) &&

@@ -20,7 +20,7 @@ std::optional<DraftKind> kind_of_file(const std::filesystem::path& file, DraftKi
 ModelOptions draft_model_options(const ModelOptions& target, const DraftOptions& draft);
 
 // Of the context that drafts with this model.
-Role role_of(DraftKind kind, const llama_model* draft);
+ContextRole role_of(DraftKind kind, const llama_model* draft);
 
 // Whether the model, loaded from `file`, has an MTP layer that libllama can run.
 bool has_mtp_layer(const llama_model* model, const std::filesystem::path& file);

@@ -71,8 +71,8 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
       state_(model(), sized_for(options, target), target_shape, &target_context),
       longest_(longest_of(model(), options.draft, state_)),
       least_probability_(options.draft.least_probability.value_or(0)) {
-  const Role role = state_.context().role();
-  if (role == Role::kDraft || role == Role::kMtp) {
+  const ContextRole role = state_.context().role();
+  if (role == ContextRole::kDraft || role == ContextRole::kMtp) {
     rollback_.emplace(state_.context(), state_.codec());
   }
   if (options.draft.is_default && state_.shape().has_checkpoints() &&
@@ -97,7 +97,7 @@ void DraftModel::propose(std::span<Draft> drafts) {
     for (const SequenceId sequence : sequences) {
       if (marks) rollback_->mark(sequence);
     }
-    if (state_.context().role() == Role::kDflash) {
+    if (state_.context().role() == ContextRole::kDflash) {
       fill_blocks(wanted);
     } else {
       read_ahead(wanted);
@@ -135,15 +135,15 @@ void DraftModel::read_ahead(const std::vector<Draft*>& drafts) {
     for (const Guess& guess : guesses) {
       const SequenceId sequence = guess.draft->sequence;
       if (known < step) state_.codec().cut(sequence, state_.length(sequence));
-      runs.push_back(
-          {.sequence = sequence,
-           .from = state_.length(sequence) + (context.role() == Role::kAssistant ? 0 : known),
-           .tokens = TokenView(guess.tokens).subspan(known),
-           .wants_logits = true,
-           .rows = std::span(guess.rows).subspan(known * context.input_width())});
+      runs.push_back({.sequence = sequence,
+                      .from = state_.length(sequence) +
+                              (context.role() == ContextRole::kAssistant ? 0 : known),
+                      .tokens = TokenView(guess.tokens).subspan(known),
+                      .wants_logits = true,
+                      .rows = std::span(guess.rows).subspan(known * context.input_width())});
     }
     context.use_head(step - known);
-    if (context.decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
+    if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
     std::vector<Guess> going;
     for (std::size_t i = 0; i < runs.size(); ++i) {
       if (!extend(*guesses[i].draft, context.logits(i))) continue;

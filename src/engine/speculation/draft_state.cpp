@@ -36,11 +36,11 @@ DraftState::DraftState(const Model& model, const EngineOptions& options,
     : role_(role_of(options.draft.kind, model.handle())),
       context_(open_context(model, split_like(options, target_shape), role_, target)),
       codec_(context_->handle(),
-             role_ == Role::kAssistant ? StateLayout() : probe_layout(model, *context_)),
+             role_ == ContextRole::kAssistant ? StateLayout() : probe_layout(model, *context_)),
       shape_(codec_.shape()),
-      heads_(role_ == Role::kMtp ? llama_model_n_layer_nextn(model.handle()) : 1),
+      heads_(role_ == ContextRole::kMtp ? llama_model_n_layer_nextn(model.handle()) : 1),
       row_width_(context_->input_width()),
-      last_row_width_(role_ == Role::kDflash ? 0 : row_width_),
+      last_row_width_(role_ == ContextRole::kDflash ? 0 : row_width_),
       saved_row_bytes_(target_shape.has_checkpoints() ? last_row_width_ * sizeof(float) : 0),
       vocabulary_size_(model.vocabulary().size()),
       filler_(filler(model.vocabulary())),
@@ -88,7 +88,7 @@ void DraftState::catch_up(std::span<const SequenceId> sequences) {
 
 void DraftState::read(std::span<const Run> runs) {
   try {
-    if (role_ != Role::kAssistant) decode_with_each_head(runs);
+    if (role_ != ContextRole::kAssistant) decode_with_each_head(runs);
   } catch (const Error& error) {
     spdlog::error("a draft's decode failed: {}", error.what());
     for (const Run& run : runs) start_again(run.sequence);
@@ -112,7 +112,7 @@ void DraftState::decode_with_each_head(std::span<const Run> runs) {
       if (pass > first) codec_.cut(run.sequence, run.from);
     }
     context_->use_head(std::max(pass, 0));
-    if (context_->decode(runs) != Decoded::kDone) throw Error::failed(take_library_error());
+    if (context_->run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
   }
 }
 

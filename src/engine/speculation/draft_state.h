@@ -70,7 +70,7 @@ class DraftState {
   void start_at(SequenceId sequence, Position at);
   bool has_partial_state(SequenceId sequence);
 
-  Role role_;
+  ContextRole role_;
   std::unique_ptr<Context> context_;
   StateCodec codec_;
   StateShape shape_;

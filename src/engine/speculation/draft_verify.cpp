@@ -32,9 +32,9 @@ void Engine::check_verifiable(std::span<const Run> runs) const {
   }
 }
 
-Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
+BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
   check_verifiable(runs);
-  Decoded result = Decoded::kFailed;
+  BatchResult result = BatchResult::kFailed;
   try {
     std::vector<Run> batch(runs.begin(), runs.end());
     for (Run& run : batch) {
@@ -43,7 +43,7 @@ Decoded Engine::verify(std::span<const Run> runs, const Judge& judge) {
         rollback_->mark(run.sequence);
     }
     result = read(batch);
-    if (result != Decoded::kNoRoom) {
+    if (result != BatchResult::kNoRoom) {
       check_decoded(result);
       keep_judged(runs, judge);
     }

@@ -62,11 +62,11 @@ bool CacheController::attempt(std::optional<BlockId> block, Copy copy) {
   }
 }
 
-engine::Decoded CacheController::decode(std::span<const engine::Run> runs) {
-  const engine::Decoded result = engine_.decode(runs);
+engine::BatchResult CacheController::run_batch(std::span<const engine::Run> runs) {
+  const engine::BatchResult result = engine_.run_batch(runs);
   for (const engine::Run& run : runs) {
-    if (result == engine::Decoded::kFailed) lose(run.sequence);
-    if (result != engine::Decoded::kDone) continue;
+    if (result == engine::BatchResult::kFailed) lose(run.sequence);
+    if (result != engine::BatchResult::kDone) continue;
     tree_.extend(run.sequence, run.checkpoint_at > 0
                                    ? run.tokens.first(run.checkpoint_at - run.from)
                                    : run.tokens);

@@ -29,7 +29,7 @@ class CacheController {
 
   // Decodes, and records what the sequences hold afterwards. Of a run with a checkpoint inside it
   // records only what lies below that, until checkpoint_within().
-  engine::Decoded decode(std::span<const engine::Run> runs);
+  engine::BatchResult run_batch(std::span<const engine::Run> runs);
   // The sequence has lost all that it held.
   void lose(SequenceId sequence);
   // Whether a checkpoint that lies `tokens` after the last one is worth the time to save it, and

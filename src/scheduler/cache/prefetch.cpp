@@ -12,7 +12,7 @@ constexpr double kPatienceSeconds = 2;
 constexpr int kMostFetchFaults = 6;  // one that may pass counts twice
 
 cache::Found found_in(Tier tier, const storage::Chain& chain) {
-  cache::Found found{tier, chain.covered(), {}, chain.other_way, chain.as_of};
+  cache::Found found{tier, chain.covered(), {}, chain.other_branch, chain.as_of};
   for (const storage::Located& checkpoint : chain.checkpoints)
     found.checkpoints.push_back(checkpoint.to);
   return found;

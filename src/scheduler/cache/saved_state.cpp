@@ -15,7 +15,7 @@ std::vector<const cache::Visit*> latest_visits(const cache::RadixTree& tree) {
     const auto continues_it = [&](const cache::Visit* later) {
       return cache::shared_length(later->path, visit.path) >= std::max(later->first, visit.first);
     };
-    if (visit.served->held > 0 && std::ranges::none_of(latest, continues_it))
+    if (visit.past_request->held > 0 && std::ranges::none_of(latest, continues_it))
       latest.push_back(&visit);
     if (latest.size() == kMostConversations) break;
   }
@@ -28,7 +28,7 @@ SavedState saved_state(const cache::RadixTree& tree, const StateShape& shape,
                        storage::TieredStore* store) {
   SavedState saved;
   for (const cache::Visit* visit : latest_visits(tree)) {
-    const Position held = visit->served->held;
+    const Position held = visit->past_request->held;
     ++saved.conversations;
     saved.tokens += held;
     if (store == nullptr) continue;

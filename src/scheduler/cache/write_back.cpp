@@ -43,9 +43,9 @@ std::size_t most_queued(const StateShape& shape) {
   return std::max(kTransitAllowance / 3, shape.checkpoint_bytes + shape.span_bytes(kSpanTokens));
 }
 
-Writing writing_with(double share_of_writes_left) {
-  if (share_of_writes_left <= 0) return Writing::kStopped;
-  return share_of_writes_left < cache::kPlentyOfWrites ? Writing::kThinned : Writing::kAll;
+WriteMode write_mode_for(double share_of_writes_left) {
+  if (share_of_writes_left <= 0) return WriteMode::kStopped;
+  return share_of_writes_left < cache::kPlentyOfWrites ? WriteMode::kThinned : WriteMode::kAll;
 }
 
 WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
@@ -228,10 +228,10 @@ void WriteBack::take_results() {
     cache::Stored& stored = checkpoint ? node->stored_checkpoints[*checkpoint] : node->stored;
     stored = {.in_bucket = stored.in_bucket, .is_refused = true};
   }
-  const Writing now = writing_with(store_.folder().share_of_writes_left());
+  const WriteMode now = write_mode_for(store_.folder().share_of_writes_left());
   if (std::exchange(logged_, now) >= now) return;
   spdlog::warn("the day's --cache-write-budget is {}",
-               now == Writing::kStopped
+               now == WriteMode::kStopped
                    ? "spent: nothing more is saved to the disk for now"
                    : "running low: fewer checkpoints are saved, and a restart costs more reading");
 }

@@ -15,7 +15,7 @@ using Buffers = std::unordered_map<cache::BlockId, storage::Buffer>;
 inline constexpr std::size_t kTransitAllowance = 24 * kMiB;
 // Another block goes to the disk only while its queue is down to this. A tip may add one more.
 std::size_t most_queued(const StateShape& shape);
-Writing writing_with(double share_of_writes_left);
+WriteMode write_mode_for(double share_of_writes_left);
 
 // Decides which of the tree's blocks go to the disk, and when. It runs on the engine's thread, and
 // waits for the disk only when that stops.
@@ -83,7 +83,7 @@ class WriteBack {
   std::list<Due> due_;
   std::deque<Sent> sent_;
   Stopwatch stopping_;
-  Writing logged_ = Writing::kAll;
+  WriteMode logged_ = WriteMode::kAll;
 };
 
 }  // namespace reprise::scheduler

@@ -67,7 +67,7 @@ class Reply {
   std::optional<Event> next(std::chrono::milliseconds patience) {
     return output_->receive(patience);
   }
-  Timeline::Reading timeline() const { return output_->timeline().read(); }
+  PhaseTimes timeline() const { return output_->timeline().times(); }
 
  private:
   std::shared_ptr<OutputStream> output_;

@@ -12,8 +12,8 @@
 #include "base/boundaries.h"
 #include "base/image.h"
 #include "base/key.h"
+#include "base/past_request.h"
 #include "base/sampling.h"
-#include "base/served.h"
 #include "base/tokens.h"
 #include "base/tree_snapshot.h"
 #include "scheduler/request/line_limits.h"
@@ -47,8 +47,8 @@ struct Request {
 // What the cache had for a prompt.
 struct Source {
   Position known = 0;        // tokens of it that lie on a path in some tier, resumable or not
-  Tokens other_way;          // how that path goes on where the prompt leaves it, if it does
-  Tier home = Tier::kNone;   // the farthest that supplied any of the reused tokens
+  Tokens other_branch;       // how that path goes on where the prompt leaves it, if it does
+  Tier tier = Tier::kNone;   // the farthest that supplied any of the reused tokens
   Position fetched = 0;      // reused tokens that only the disk or the bucket could supply
   bool met_damage = false;   // a block that it would have used was unusable
   double seconds_saved = 0;  // at the measured speed of prefill, less the time to restore
@@ -76,11 +76,17 @@ struct Generated {
   bool was_drafted = false;
 };
 
-enum class Ending : std::uint8_t { kEndToken, kStopString, kLineLimit, kMaxTokens, kContextFull };
+enum class FinishReason : std::uint8_t {
+  kEndToken,
+  kStopString,
+  kLineLimit,
+  kMaxTokens,
+  kContextFull
+};
 
 struct Usage {
-  Position reused = 0;  // prompt tokens that came from the cache
-  Position read = 0;    // prompt tokens that the model evaluated: the rest
+  Position reused = 0;     // prompt tokens that came from the cache
+  Position prefilled = 0;  // prompt tokens that the model evaluated: the rest
   int generated = 0;
   double prompt_seconds = 0;  // from leaving the queue to the first token
   double reply_seconds = 0;   // from the first token to the last
@@ -91,7 +97,7 @@ struct Usage {
 
 // The last event.
 struct Finished {
-  Ending ending = Ending::kEndToken;
+  FinishReason ending = FinishReason::kEndToken;
   std::string stop;  // the stop string that was met
   Usage usage;
   int slot = 0;

@@ -88,7 +88,7 @@ void RequestState::advance(Position position) {
 bool RequestState::write(std::span<const float> logits, std::optional<Token> drafted) {
   if (reply_room() <= 0) {
     usage_.prompt_seconds = watch_.seconds();
-    ending_ = Ending::kMaxTokens;
+    ending_ = FinishReason::kMaxTokens;
     return false;
   }
   Generated generated{.choice = sampler_.choose(logits, request_.top_logprobs)};
@@ -109,7 +109,7 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
     generated.text = text_.append(piece.substr(0, last_bytes.value_or(piece.size())));
     if (request_.answer_in) answer_.append(request_.answer_in(generated.text));
   }
-  const std::optional<Ending> end = ending(token, last_bytes.has_value());
+  const std::optional<FinishReason> end = ending(token, last_bytes.has_value());
   if (end) generated.text += text_.flush();
   output_->send(std::move(generated));
   ending_ = end;
@@ -120,18 +120,18 @@ const std::optional<std::string>& RequestState::stop() const {
   return request_.answer_in ? answer_.stop() : text_.stop();
 }
 
-std::optional<Ending> RequestState::ending(Token token, bool breaks_line_limit) const {
-  if (stop()) return Ending::kStopString;
-  if (vocabulary_.ends_reply(token)) return Ending::kEndToken;
-  if (breaks_line_limit) return Ending::kLineLimit;
-  if (usage_.generated == request_.max_tokens) return Ending::kMaxTokens;
-  if (length(tokens_) >= context_) return Ending::kContextFull;
+std::optional<FinishReason> RequestState::ending(Token token, bool breaks_line_limit) const {
+  if (stop()) return FinishReason::kStopString;
+  if (vocabulary_.ends_reply(token)) return FinishReason::kEndToken;
+  if (breaks_line_limit) return FinishReason::kLineLimit;
+  if (usage_.generated == request_.max_tokens) return FinishReason::kMaxTokens;
+  if (length(tokens_) >= context_) return FinishReason::kContextFull;
   return std::nullopt;
 }
 
 void RequestState::finish(double token_seconds) {
   if (!ending_) return;  // it has failed
-  usage_.read = prompt_length_ - usage_.reused;
+  usage_.prefilled = prompt_length_ - usage_.reused;
   usage_.source = source;
   usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
@@ -139,10 +139,10 @@ void RequestState::finish(double token_seconds) {
   output_->send(Finished{*ending_, stop().value_or(""), usage_, request_.slot.value_or(0)});
 }
 
-Served RequestState::served(Position held) const {
+PastRequest RequestState::past_request(Position held) const {
   return {.prompt_size = prompt_length_,
           .held = held,
-          .is_whole = ending_ && ending_ != Ending::kStopString,
+          .is_whole = ending_ && ending_ != FinishReason::kStopString,
           .was_stopped = !ending_,
           .chat = request_.chat,
           .id = request_.id};

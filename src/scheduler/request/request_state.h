@@ -94,7 +94,7 @@ class RequestState {
   // Sends the last event, after write() has returned false. Prefill takes `token_seconds` a token.
   void finish(double token_seconds);
   // Once its sequence has stopped at `held`.
-  Served served(Position held) const;
+  PastRequest past_request(Position held) const;
   Slot as_slot(Position held, bool with_images) const;
 
   ImageFeed images;
@@ -115,7 +115,7 @@ class RequestState {
                bool only_holds);
 
   const std::optional<std::string>& stop() const;
-  std::optional<Ending> ending(Token token, bool breaks_line_limit) const;
+  std::optional<FinishReason> ending(Token token, bool breaks_line_limit) const;
 
   Request request_;
   const engine::Vocabulary& vocabulary_;
@@ -132,7 +132,7 @@ class RequestState {
   Stopwatch watch_;
   double restore_seconds_ = 0;
   Usage usage_;
-  std::optional<Ending> ending_;
+  std::optional<FinishReason> ending_;
 };
 
 }  // namespace reprise::scheduler

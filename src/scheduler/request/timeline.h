@@ -24,17 +24,17 @@ enum class RequestPhase : std::uint8_t {
   kEnded,
 };
 
+struct PhaseTimes {
+  std::array<double, static_cast<std::size_t>(RequestPhase::kEnded) + 1> seconds{};
+  RequestPhase phase = RequestPhase::kBatch;
+
+  double& operator[](RequestPhase one) { return seconds.at(static_cast<std::size_t>(one)); }
+  double operator[](RequestPhase one) const { return seconds.at(static_cast<std::size_t>(one)); }
+};
+
 // Where one request's time has gone, by the wall clock. Any thread may call it.
 class Timeline {
  public:
-  struct Reading {
-    std::array<double, static_cast<std::size_t>(RequestPhase::kEnded) + 1> seconds{};
-    RequestPhase phase = RequestPhase::kBatch;
-
-    double& operator[](RequestPhase one) { return seconds.at(static_cast<std::size_t>(one)); }
-    double operator[](RequestPhase one) const { return seconds.at(static_cast<std::size_t>(one)); }
-  };
-
   void enter(RequestPhase phase) {
     const std::scoped_lock lock(mutex_);
     begin(phase);
@@ -48,11 +48,11 @@ class Timeline {
   }
 
   // Up to now.
-  Reading read() const {
+  PhaseTimes times() const {
     const std::scoped_lock lock(mutex_);
-    Reading reading = past_;
-    reading[reading.phase] += in_phase_.seconds();
-    return reading;
+    PhaseTimes times = past_;
+    times[times.phase] += in_phase_.seconds();
+    return times;
   }
 
  private:
@@ -62,7 +62,7 @@ class Timeline {
   }
 
   mutable std::mutex mutex_;
-  Reading past_;
+  PhaseTimes past_;
   Stopwatch in_phase_;
 };
 

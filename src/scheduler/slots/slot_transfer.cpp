@@ -168,13 +168,13 @@ void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
   Position keep = sharing.shared;
   if (access.store != nullptr)
     keep =
-        std::max(keep, cut_below(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
+        std::max(keep, cut_before(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
 
   std::optional<Hold> hold;
   std::optional<storage::Block> head;
   if (keep > 0 && keep < length(tokens)) {
     const Slot shared{{tokens.begin(), tokens.begin() + keep}, slot.scales, {}, slot.images};
-    const Position from = cut_below(tokens, std::max(0, keep - kSpanTokens));
+    const Position from = cut_before(tokens, std::max(0, keep - kSpanTokens));
     const auto copy = [&](CacheController& controller, SequenceId id) {
       return controller.copy_span(id, from, keep);
     };

@@ -121,13 +121,13 @@ class MessageWriter : public BlockWriter {
   }
 
   Json stop(const Outcome& finished) const {
-    if (finished.ending == scheduler::Ending::kStopString) {
+    if (finished.ending == scheduler::FinishReason::kStopString) {
       return {{"stop_reason", "stop_sequence"}, {"stop_sequence", finished.stop}};
     }
     const bool called = std::ranges::count(blocks(), Kind::kCall, &Block::kind) > 0;
     const char* reason = called ? "tool_use" : "end_turn";
     if (is_cut_short(finished.ending)) reason = "max_tokens";
-    if (finished.ending == scheduler::Ending::kContextFull)
+    if (finished.ending == scheduler::FinishReason::kContextFull)
       reason = "model_context_window_exceeded";
     return {{"stop_reason", reason}, {"stop_sequence", nullptr}};
   }

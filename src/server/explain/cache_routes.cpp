@@ -71,13 +71,13 @@ Json cache_state(const RequestContext& call, std::string_view client) {
   const Scope scope = scheduler::scaled(call.scope, read_scales(call));
   const auto in_memory = status.trees->find(scope);
 
-  Json homes = Json::object();
+  Json tiers = Json::object();
   for (const auto& [name, use] : tiers_of(status, scheduler.context())) {
-    homes[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
+    tiers[name] = {{"bytes", use.bytes}, {"budget", use.budget}};
   }
-  if (homes.contains("disk")) {
+  if (tiers.contains("disk")) {
     constexpr std::array kWriting{"all", "thinned", "stopped"};
-    homes["disk"].update({{"writes", kWriting.at(static_cast<std::size_t>(status.writing))},
+    tiers["disk"].update({{"writes", kWriting.at(static_cast<std::size_t>(status.write_mode))},
                           {"write_budget_left", status.share_of_writes_left}});
   }
   Json active = Json::array();
@@ -91,7 +91,7 @@ Json cache_state(const RequestContext& call, std::string_view client) {
        {"checkpoint_bytes", status.shape.checkpoint_bytes},
        {"running", status.running},
        {"waiting", status.waiting},
-       {"homes", std::move(homes)},
+       {"homes", std::move(tiers)},
        {"trees",
         {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
          {"disk", to_json(scheduler.draw_disk(scope))}}},

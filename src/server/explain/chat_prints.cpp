@@ -65,7 +65,7 @@ const EarlierPath* find_own_request(const ChatPrint& chat, std::span<const Earli
   const EarlierPath* found = nullptr;
   std::tuple<std::size_t, bool, Position> best;
   for (const EarlierPath& earlier : recent) {
-    const ChatPrint& was = earlier.served->chat;
+    const ChatPrint& was = earlier.past_request->chat;
     if (!is_same_conversation(was, chat, own)) continue;
     const std::size_t common = was.tools == chat.tools ? was.common_messages(chat) : 0;
     const std::tuple offer{common, common == was.messages.size(), earlier.shared};

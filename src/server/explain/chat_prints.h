@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include "base/served.h"
+#include "base/past_request.h"
 #include "chat/conversation.h"
 
 namespace reprise::server {

@@ -54,7 +54,7 @@ Fork describe(const EarlierPath& path, const Place& place, const Asked& asked,
   const TokenView before = slice(asked.prompt, 0, path.shared);
   Fork fork{.token = path.shared,
             .field = "prompt",
-            .was = excerpt(vocabulary, before, path.other_way),
+            .was = excerpt(vocabulary, before, path.other_branch),
             .now = excerpt(vocabulary, before, TokenView(asked.prompt).subspan(path.shared))};
   if (asked.chat) name_place(place, *asked.chat, fork);
   return fork;
@@ -91,21 +91,22 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
       asked_.reuse ? find_miss_reason(asked_, source, prompt_builder_) : MissReason();
   const Position seen = std::max({source.known, source.precedent->seen, source.outdated});
   Explanation out{.reused = usage.reused,
-                  .read = usage.read,
-                  .reread = std::clamp(seen - usage.reused, 0, usage.read),
-                  .home = source.home,
+                  .prefilled = usage.prefilled,
+                  .prefilled_again = std::clamp(seen - usage.reused, 0, usage.prefilled),
+                  .tier = source.tier,
                   .cause = cause_of(found, asked_, usage),
                   .continues = found.continues,
                   .tools_kept = asked_.chat && asked_.chat->has_kept_tools,
                   .seconds_saved = source.seconds_saved};
   if (found.fork)
     out.fork = describe(*found.fork, found.place, asked_, prompt_builder_.vocabulary());
-  if (out.fork && found.had) out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.read);
+  if (out.fork && found.had)
+    out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.prefilled);
   // Asking again would walk along a stored prompt. Others still learn how far theirs agrees.
   out.hides_earlier_text = !is_owner_;
   out.advice = advise(out.cause, asked_, found, *source.precedent, prompt_builder_, shape_);
   const bool may_be_unsaved = out.cause == Cause::kNew || out.cause == Cause::kUnknown ||
-                              out.cause == Cause::kEvicted || out.reread > kTrifle;
+                              out.cause == Cause::kEvicted || out.prefilled_again > kTrifle;
   if (source.is_writing_limited && may_be_unsaved && out.cause != Cause::kDisabled) {
     out.advice += out.advice.empty() ? "" : " ";
     out.advice +=

@@ -5,9 +5,9 @@
 namespace reprise::server {
 namespace {
 
-const char* tier_name(Tier home) {
+const char* tier_name(Tier tier) {
   constexpr std::array kNames{"", "engine", "ram", "disk", "bucket"};
-  return kNames.at(static_cast<std::size_t>(home));
+  return kNames.at(static_cast<std::size_t>(tier));
 }
 
 const char* cause_name(Cause cause) {
@@ -16,13 +16,13 @@ const char* cause_name(Cause cause) {
 
 }  // namespace
 
-Json to_json(Tier home) {
-  return home == Tier::kNone ? Json() : Json(tier_name(home));
+Json to_json(Tier tier) {
+  return tier == Tier::kNone ? Json() : Json(tier_name(tier));
 }
 
 Json to_json(const Explanation& explanation) {
-  Json out{{"reused", explanation.reused},           {"read", explanation.read},
-           {"reread", explanation.reread},           {"home", to_json(explanation.home)},
+  Json out{{"reused", explanation.reused},           {"read", explanation.prefilled},
+           {"reread", explanation.prefilled_again},  {"home", to_json(explanation.tier)},
            {"cause", cause_name(explanation.cause)}, {"seconds_saved", explanation.seconds_saved}};
   if (const std::optional<Fork>& fork = explanation.fork) {
     out["fork"] = {{"token", fork->token},

@@ -51,9 +51,9 @@ struct Fork {
 
 struct Explanation {
   Position reused = 0;
-  Position read = 0;
-  Position reread = 0;  // of those read: the start of the prompt that had been seen before
-  Tier home = Tier::kNone;
+  Position prefilled = 0;
+  Position prefilled_again = 0;  // of those read: the start of the prompt that had been seen before
+  Tier tier = Tier::kNone;
   Cause cause = Cause::kNew;
   bool continues = false;   // what it reuses was left by its own conversation, and not by another
   bool tools_kept = false;  // the prompt has its conversation's tools, which it did not offer
@@ -65,7 +65,7 @@ struct Explanation {
 };
 
 // Null for kNone.
-Json to_json(Tier home);
+Json to_json(Tier tier);
 Json to_json(const Explanation& explanation);
 
 }  // namespace reprise::server

@@ -45,14 +45,14 @@ ForkText::ForkText(const Layout& layout, const EarlierPath& earlier,
     : now_(layout.text()), byte_(layout.byte_of(earlier.shared)) {
   first_ = byte_ - std::min(byte_, kLeadBytes);
   was_ = now_.substr(first_, byte_ - first_);
-  for (const Token token : earlier.other_way) {
+  for (const Token token : earlier.other_branch) {
     if (vocabulary.contains(token) && vocabulary.is_control(token))
       turn_end_ = std::min(turn_end_, first_ + was_.size());
     was_ += vocabulary.piece(token);
   }
   // Two images have one spelling, as has one text that was split into tokens in two ways.
   const auto differs = std::ranges::mismatch(was_, now_.substr(first_)).in1;
-  const bool is_image = !earlier.other_way.empty() && earlier.other_way.front() < 0;
+  const bool is_image = !earlier.other_branch.empty() && earlier.other_branch.front() < 0;
   if (differs != was_.end() && !is_image) byte_ = first_ + (differs - was_.begin());
   const Place place = layout.place_of(byte_);
   own_start_ = byte_ - place.depth;

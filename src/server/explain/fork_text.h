@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/served.h"
+#include "base/past_request.h"
 #include "server/explain/layout.h"
 
 namespace reprise::server {

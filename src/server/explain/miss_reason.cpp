@@ -21,41 +21,42 @@ constexpr Position kChanceTokens = 16;
 // The cache knows more than the recent requests after a restart, and of those that still run.
 EarlierPath nearest_path(const scheduler::Source& source, const engine::Vocabulary& vocabulary) {
   const EarlierPath& nearest = source.precedent->nearest;
-  if (nearest.served && nearest.shared >= source.known) return nearest;
-  EarlierPath path{.shared = source.known, .other_way = source.other_way};
+  if (nearest.past_request && nearest.shared >= source.known) return nearest;
+  EarlierPath path{.shared = source.known, .other_branch = source.other_branch};
   // The disk's index has no checksums, so the path may have tokens that do not exist.
-  std::erase_if(path.other_way, [&](Token token) { return token >= vocabulary.size(); });
+  std::erase_if(path.other_branch, [&](Token token) { return token >= vocabulary.size(); });
   return path;
 }
 
 // For a prompt that has no fork to show.
 MissReason following(Cause cause, const EarlierPath& path, Position size) {
-  const Served* served = path.served.get();
-  const bool had_checkpoint =
-      served != nullptr && (served->prompt_size == size && path.shared == size
-                                ? served->held >= size
-                                : served->is_whole && path.shared >= served->end());
+  const PastRequest* past_request = path.past_request.get();
+  const bool had_checkpoint = past_request != nullptr &&
+                              (past_request->prompt_size == size && path.shared == size
+                                   ? past_request->held >= size
+                                   : past_request->is_whole && path.shared >= past_request->end());
   return {.cause = cause, .continues = true, .had_checkpoint = had_checkpoint};
 }
 
 MissReason of_completion(const Tokens& prompt, const EarlierPath& path) {
   const Position size = length(prompt);
-  const Position earlier_size = path.served ? path.served->prompt_size : size;
+  const Position earlier_size = path.past_request ? path.past_request->prompt_size : size;
   if (path.shared == 0) return {};
   if (path.shared == size && earlier_size >= size)
     return following(earlier_size > size ? Cause::kHistoryShortened : Cause::kRepeated, path, size);
-  if (path.other_way.empty() || path.shared >= earlier_size)
+  if (path.other_branch.empty() || path.shared >= earlier_size)
     return following(Cause::kAppended, path, size);
 
   // Tokens from after the fork come up on the other path too, as they do after a time stamp.
   const bool rejoins = std::ranges::any_of(std::array{12, 64}, [&](Position distance) {
     const Position from = path.shared + distance;
     return from + (2 * kChanceTokens) <= size &&
-           !std::ranges::search(path.other_way, slice(prompt, from, from + kChanceTokens)).empty();
+           !std::ranges::search(path.other_branch, slice(prompt, from, from + kChanceTokens))
+                .empty();
   });
   if (!rejoins && path.shared <= std::min(kChanceTokens, size / 2)) return {};
   MissReason found{.cause = Cause::kMessageChanged, .continues = true, .fork = path};
-  if (path.served) found.had = std::max(path.shared, path.served->held);
+  if (path.past_request) found.had = std::max(path.shared, path.past_request->held);
   return found;
 }
 
@@ -66,7 +67,7 @@ MissReason of_unrelated_chat(const ChatPrint& chat) {
 
 // For a chat that differs from `own` at most by whole messages at its end.
 MissReason without_change(const Asked& asked, const ChatPrint& now, const EarlierPath& own) {
-  const ChatPrint& was = own.served->chat;
+  const ChatPrint& was = own.past_request->chat;
   Cause cause = Cause::kAppended;
   if (was.common_messages(now) == now.messages.size()) {
     const bool went_back = was.messages.size() > now.messages.size() && after_last_reply(now) > 0;
@@ -91,7 +92,7 @@ class Comparison {
   // The path is an earlier request of this conversation. The first fingerprint that differs names
   // the cause, unless the prompt forks before it.
   MissReason with_own_request() const {
-    const ChatPrint& was = path_.served->chat;
+    const ChatPrint& was = path_.past_request->chat;
     const std::size_t common = was.common_messages(now_);
     const bool is_in_changed_text = place_.message == common && place_.depth > 0;
     if (was.tools != now_.tools && !is_in_changed_text) {
@@ -121,7 +122,7 @@ class Comparison {
   // The path is another conversation's, or nothing is known of it but its tokens.
   MissReason with_unknown_path() const {
     const std::size_t answered = after_last_reply(now_);
-    if (path_.other_way.empty()) {
+    if (path_.other_branch.empty()) {
       // All that is left of a chat may be its system prompt, or its first turns.
       const bool has_last_turn = !is_in_opening() && place_.message + 1 >= answered;
       return has_last_turn ? appended() : unrelated();
@@ -143,7 +144,7 @@ class Comparison {
 
  private:
   MissReason of_changed_message(std::size_t index) const {
-    const ChatPrint& was = path_.served->chat;
+    const ChatPrint& was = path_.past_request->chat;
     const MessagePrint& before = was.messages[index];
     const MessagePrint& after = now_.messages[index];
     Place place{.part = Part::kCall, .message = index};
@@ -161,7 +162,7 @@ class Comparison {
     if (index < std::max(first_turn(was), first_turn(now_)))
       return fork(Cause::kSystemChanged, place);
     // Clients take back a message whose request was stopped, or add to it.
-    const bool was_withdrawn = path_.served->was_stopped && index >= after_last_reply(was);
+    const bool was_withdrawn = path_.past_request->was_stopped && index >= after_last_reply(was);
     if (was_withdrawn && (text_.ended_here() || !text_.is_small_edit())) return appended();
     return fork(Cause::kMessageChanged, place);
   }
@@ -169,8 +170,9 @@ class Comparison {
   // The fork is in the earlier request's reply, which has no fingerprints. The client may have
   // seen any part of a stopped one, so that is never compared.
   MissReason of_last_reply() const {
-    const Served& served = *path_.served;
-    if (served.was_stopped || place_.message > served.chat.messages.size()) return appended();
+    const PastRequest& past_request = *path_.past_request;
+    if (past_request.was_stopped || place_.message > past_request.chat.messages.size())
+      return appended();
     if (lacks_reasoning())
       return fork(Cause::kReasoningDropped, {Part::kReasoning, place_.message});
     return has_edited_reply() ? fork(Cause::kMessageChanged, place_) : appended();
@@ -188,7 +190,7 @@ class Comparison {
 
   // An edit of the first question drops all later turns, so only its text tells it from a new chat.
   MissReason of_first_turn() const {
-    const Fingerprint name = path_.served ? path_.served->chat.name : 0;
+    const Fingerprint name = path_.past_request ? path_.past_request->chat.name : 0;
     const bool is_named_apart = name != 0 && now_.name != 0 && name != now_.name;
     const bool is_question = place_.message + 1 == first_reply(now_);
     const bool may_be_own = is_question || (!is_strangers() && after_last_reply(now_) > 0);
@@ -213,12 +215,13 @@ class Comparison {
                      .fork = path_,
                      .place = place,
                      .is_stamp = cause == Cause::kSystemChanged && text_.is_stamp()};
-    if (!path_.served) return found;
+    if (!path_.past_request) return found;
     // What the earlier request had is bounded by its own length, and by the messages that are new.
-    const std::size_t old = std::max({first_new_message(path_.served->chat, now_), first_turn(now_),
-                                      place.is_in_message() ? place.message + 1 : 0});
+    const std::size_t old =
+        std::max({first_new_message(path_.past_request->chat, now_), first_turn(now_),
+                  place.is_in_message() ? place.message + 1 : 0});
     const Position end = old < size() ? layout_.position_of(layout_.end_of(old)) : prompt_size();
-    found.had = std::max(path_.shared, std::min(path_.served->held, end));
+    found.had = std::max(path_.shared, std::min(path_.past_request->held, end));
     return found;
   }
 
@@ -230,7 +233,9 @@ class Comparison {
     return place_.message < first_turn(now_) + (place_.is_in_message() ? 0 : 1);
   }
   bool is_at_reply() const { return has_role(now_.messages[place_.message], Role::kAssistant); }
-  bool is_strangers() const { return path_.served && !path_.served->chat.messages.empty(); }
+  bool is_strangers() const {
+    return path_.past_request && !path_.past_request->chat.messages.empty();
+  }
   std::size_t size() const { return now_.messages.size(); }
   Position prompt_size() const { return length(asked_.prompt); }
 
@@ -254,8 +259,8 @@ MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
 
   // A path without a record may be a later turn than `own`. If it ends without a fork after `own`,
   // it was prefilled while idle, and must not hide that the template rewrote the conversation.
-  if (own == nullptr ||
-      (!nearest.served && !(nearest.other_way.empty() && own->served->chat.grew_into(now)))) {
+  if (own == nullptr || (!nearest.past_request && !(nearest.other_branch.empty() &&
+                                                    own->past_request->chat.grew_into(now)))) {
     MissReason found = of_unrelated_chat(now);
     if (nearest.shared == length(asked.prompt)) {
       found = following(Cause::kRepeated, nearest, nearest.shared);
@@ -264,7 +269,7 @@ MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
     }
     if (own == nullptr || found.continues) return found;
   }
-  if (own->other_way.empty()) return without_change(asked, now, *own);
+  if (own->other_branch.empty()) return without_change(asked, now, *own);
   return Comparison(asked, *asked.chat, *own, builder).with_own_request();
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/served.h"
+#include "base/past_request.h"
 #include "scheduler/request/request.h"
 #include "server/explain/explanation.h"
 #include "server/explain/layout.h"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/served.h"
+#include "base/past_request.h"
 #include "chat/conversation.h"
 #include "server/http/field.h"
 

@@ -12,11 +12,11 @@
 namespace reprise::server {
 namespace {
 
-using scheduler::Ending;
+using scheduler::FinishReason;
 
-const char* stop_type(Ending ending) {
-  if (ending == Ending::kEndToken) return "eos";
-  return ending == Ending::kStopString ? "word" : "limit";
+const char* stop_type(FinishReason ending) {
+  if (ending == FinishReason::kEndToken) return "eos";
+  return ending == FinishReason::kStopString ? "word" : "limit";
 }
 
 // The members that `paths` name, each as in "timings/prompt_n". No paths is all of them.
@@ -62,7 +62,7 @@ class CompletionWriter : public Writer {
     out["model"] = service_.model.name;
     out["generation_settings"] = to_json(request_);
     out["has_new_line"] = has_new_line_;
-    out["truncated"] = finished.ending == Ending::kContextFull;
+    out["truncated"] = finished.ending == FinishReason::kContextFull;
     out["stop_type"] = stop_type(finished.ending);
     out["stopping_word"] = finished.stop;
     // The last token is sampled and never read.

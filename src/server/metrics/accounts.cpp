@@ -20,7 +20,7 @@ constexpr double kNoticeableSeconds = 0.5;
 }  // namespace
 
 TimeAccount account_for(const RouterWait& in_router, double rendering,
-                        const scheduler::Timeline::Reading& timeline) {
+                        const scheduler::PhaseTimes& timeline) {
   using enum scheduler::RequestPhase;
   TimeAccount account{.seconds = {.restoring = timeline[kRestoring],
                                   .prefill = timeline[kPrefill],

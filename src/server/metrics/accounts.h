@@ -30,7 +30,7 @@ struct TimeAccount {
 
 // `rendering` is the time from the request's arrival at this process to the start of `timeline`.
 TimeAccount account_for(const RouterWait& in_router, double rendering,
-                        const scheduler::Timeline::Reading& timeline);
+                        const scheduler::PhaseTimes& timeline);
 // A wait's word, as in `waited_for`. Empty for any other phase.
 std::string wait_name(scheduler::RequestPhase phase);
 

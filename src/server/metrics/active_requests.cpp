@@ -20,9 +20,9 @@ Pace pace_of(const Activity& activity, const scheduler::Status& status) {
             .tokens_per_second = speed > 0 ? std::optional(speed) : std::nullopt,
             .draft_gain = rate(usage.generated, usage.generated - usage.accepted)};
   }
-  const Position done = usage.reused + usage.read;
-  const double speed =
-      usage.read > 0 ? rate(usage.read, usage.prompt_seconds) : rate(1, status.token_seconds);
+  const Position done = usage.reused + usage.prefilled;
+  const double speed = usage.prefilled > 0 ? rate(usage.prefilled, usage.prompt_seconds)
+                                           : rate(1, status.token_seconds);
   if (speed == 0) return {.stage = Stage::kPrompt, .done = done};
   const Position batch = std::clamp(activity.prompt_tokens - done - 1, 0, status.batch);
   const double within = std::min<double>(batch, activity.since_event.seconds() * speed);

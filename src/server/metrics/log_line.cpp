@@ -19,7 +19,7 @@ std::string cached_for_log(const scheduler::Usage& usage, const Explanation& cac
   std::vector<std::string> notes;
   if (origins.from_disk > 0) {
     notes.push_back(fmt::format("{} from the {}", group_digits(origins.from_disk),
-                                cache.home == Tier::kBucket ? "bucket" : "disk"));
+                                cache.tier == Tier::kBucket ? "bucket" : "disk"));
   }
   if (origins.from_other > 0)
     notes.push_back(fmt::format("{} from another conversation", group_digits(origins.from_other)));
@@ -36,7 +36,8 @@ std::string cause_for_log(const Explanation& cache) {
         fmt::format(", forks at token {} ({}{})", group_digits(fork->token), message, fork->field);
     if (fork->cost) text += fmt::format(", which cost {} tokens", group_digits(*fork->cost));
   }
-  if (cache.reread > 0) text += fmt::format(", {} prefilled again", group_digits(cache.reread));
+  if (cache.prefilled_again > 0)
+    text += fmt::format(", {} prefilled again", group_digits(cache.prefilled_again));
   return cache.advice.empty() ? text : text + ". " + cache.advice;
 }
 
@@ -68,8 +69,8 @@ std::string accounts_for_log(Position prompt_tokens, const scheduler::Usage& usa
   const PhaseSeconds& seconds = time.seconds;
   std::vector<std::string> parts{
       fmt::format("{} prompt tokens: {}, {} prefilled{}", group_digits(prompt_tokens),
-                  cached_for_log(usage, cache), group_digits(usage.read),
-                  at_speed(rate(usage.read, seconds.prefill), 0)),
+                  cached_for_log(usage, cache), group_digits(usage.prefilled),
+                  at_speed(rate(usage.prefilled, seconds.prefill), 0)),
       fmt::format("{} generated{}", group_digits(usage.generated), at_speed(reply_speed(usage), 1)),
       fmt::format("{}, restore {:.1f} s, prefill {:.1f} s, decode {:.1f} s", wait_for_log(time),
                   seconds.restoring, seconds.prefill, seconds.decode)};
@@ -80,11 +81,11 @@ std::string accounts_for_log(Position prompt_tokens, const scheduler::Usage& usa
 }
 
 std::string progress_for_log(Position prompt_tokens, const scheduler::Usage& usage) {
-  const Position done = usage.reused + usage.read;
-  const double speed = rate(usage.read, usage.prompt_seconds);
+  const Position done = usage.reused + usage.prefilled;
+  const double speed = rate(usage.prefilled, usage.prompt_seconds);
   return fmt::format("{} of {} prompt tokens: {} cached, {} prefilled{}; about {:.0f} s left",
                      group_digits(done), group_digits(prompt_tokens), group_digits(usage.reused),
-                     group_digits(usage.read), at_speed(speed, 0),
+                     group_digits(usage.prefilled), at_speed(speed, 0),
                      rate(prompt_tokens - done, speed));
 }
 

@@ -66,7 +66,7 @@ class Exposition {
 
 void add_llama_names(Exposition& out, const Statistics& served, const Readings& now) {
   const Totals& all = served.all;
-  const std::int64_t prefilled = all.read + now.embedded_tokens;
+  const std::int64_t prefilled = all.prefilled + now.embedded_tokens;
   const double prompt_seconds = all.prompt_seconds + now.embedding_seconds;
   out.metric("llamacpp:prompt_tokens_total", "Prompt tokens prefilled.").sample(prefilled);
   out.metric("llamacpp:prompt_tokens_cached_total", "Prompt tokens reused.").sample(all.reused);
@@ -79,7 +79,7 @@ void add_llama_names(Exposition& out, const Statistics& served, const Readings& 
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
       .sample(all.reply_seconds);
   out.metric("llamacpp:n_decode_total", "Batches decoded.")
-      .sample(now.decodes + now.embedded_inputs);
+      .sample(now.batches + now.embedded_inputs);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
       .sample(served.longest);
   out.metric("llamacpp:prompt_tokens_seconds", "Tokens prefilled a second, since the start.")
@@ -89,7 +89,7 @@ void add_llama_names(Exposition& out, const Statistics& served, const Readings& 
   out.metric("llamacpp:requests_processing", "Requests that are running.").sample(now.load.running);
   out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(now.load.waiting);
   out.metric("llamacpp:n_busy_slots_per_decode", "Sequences in the average batch.")
-      .sample(rate(now.decoded_sequences, now.decodes));
+      .sample(rate(now.batched_sequences, now.batches));
 }
 
 void add_reuse(Exposition& out, const Statistics& served) {
@@ -101,7 +101,7 @@ void add_reuse(Exposition& out, const Statistics& served) {
   add("reprise_requests_total", "Requests that have ended.", &Totals::requests);
   add("reprise_tokens_reused_total", "Prompt tokens taken from the cache.", &Totals::reused);
   add("reprise_tokens_reread_total", "Prompt tokens prefilled though seen before.",
-      &Totals::reread);
+      &Totals::prefilled_again);
   out.metric("reprise_tokens_reused_from_disk_total", "Reused tokens from the disk or the bucket.")
       .sample(served.all.reused_from_disk);
   out.metric("reprise_tokens_reused_from_other_total",
@@ -128,7 +128,7 @@ void add_tiers(Exposition& out, const Readings& now) {
   out.metric("reprise_cache_copied_bytes_total", "KV copied out of the engine.")
       .sample(now.span_bytes_copied);
   out.metric("reprise_tokens_read_ahead_total", "Tokens prefilled in idle time.")
-      .sample(now.tokens_read_ahead);
+      .sample(now.idle_prefill_tokens);
 }
 
 void add_active(Exposition& out, const Load& load) {

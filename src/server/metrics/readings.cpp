@@ -35,9 +35,9 @@ void Readings::count_on_from(const Readings& earlier) {
     tiers[name].bytes_written += tier.bytes_written;
     tiers[name].faults += tier.faults;
   }
-  decodes += earlier.decodes;
-  decoded_sequences += earlier.decoded_sequences;
-  tokens_read_ahead += earlier.tokens_read_ahead;
+  batches += earlier.batches;
+  batched_sequences += earlier.batched_sequences;
+  idle_prefill_tokens += earlier.idle_prefill_tokens;
   drafts += earlier.drafts;
   span_bytes_copied += earlier.span_bytes_copied;
   blocks_dropped += earlier.blocks_dropped;
@@ -62,9 +62,9 @@ Readings take_readings(const Service& service, const Records& records) {
   Readings readings{.taken_at = now,
                     .load = load_of(records.active, status),
                     .share_of_writes_left = status.share_of_writes_left,
-                    .decodes = counts.decodes,
-                    .decoded_sequences = counts.decoded_sequences,
-                    .tokens_read_ahead = counts.tokens_read_ahead,
+                    .batches = counts.batches,
+                    .batched_sequences = counts.batched_sequences,
+                    .idle_prefill_tokens = counts.idle_prefill_tokens,
                     .drafts = counts.drafts,
                     .span_bytes_copied = counts.span_bytes_copied,
                     .blocks_dropped = counts.blocks_dropped,

@@ -36,9 +36,9 @@ struct Readings {
   std::map<std::string, TierReading> tiers;  // those that are on
   double share_of_writes_left = 1;
 
-  std::int64_t decodes = 0;
-  std::int64_t decoded_sequences = 0;
-  std::int64_t tokens_read_ahead = 0;
+  std::int64_t batches = 0;
+  std::int64_t batched_sequences = 0;
+  std::int64_t idle_prefill_tokens = 0;
   std::int64_t drafts = 0;
   std::size_t span_bytes_copied = 0;
   std::int64_t blocks_dropped = 0;

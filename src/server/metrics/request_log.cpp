@@ -41,8 +41,8 @@ Json totals_json(const Totals& totals) {
           {"reused", totals.reused},
           {"reused_from_disk", totals.reused_from_disk},
           {"reused_from_other", totals.reused_from_other},
-          {"read", totals.read},
-          {"reread", totals.reread},
+          {"read", totals.prefilled},
+          {"reread", totals.prefilled_again},
           {"generated", totals.generated},
           {"seconds", to_json(totals.seconds)},
           {"seconds_saved", totals.seconds_saved},
@@ -70,8 +70,8 @@ void Totals::add(const Totals& more) {
   reused += more.reused;
   reused_from_disk += more.reused_from_disk;
   reused_from_other += more.reused_from_other;
-  read += more.read;
-  reread += more.reread;
+  prefilled += more.prefilled;
+  prefilled_again += more.prefilled_again;
   generated += more.generated;
   drafted += more.drafted;
   accepted += more.accepted;

@@ -20,8 +20,8 @@ struct Totals {
   std::int64_t reused = 0;
   std::int64_t reused_from_disk = 0;
   std::int64_t reused_from_other = 0;
-  std::int64_t read = 0;
-  std::int64_t reread = 0;
+  std::int64_t prefilled = 0;
+  std::int64_t prefilled_again = 0;
   std::int64_t generated = 0;
   std::int64_t drafted = 0;
   std::int64_t accepted = 0;

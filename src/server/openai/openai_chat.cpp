@@ -110,7 +110,7 @@ class ChatWriter : public Writer {
   }
 
   Json ending(const char* key, Json value, const Outcome& finished) const {
-    const bool calls = called_ && finished.ending == scheduler::Ending::kEndToken;
+    const bool calls = called_ && finished.ending == scheduler::FinishReason::kEndToken;
     return {{key, std::move(value)},
             {"finish_reason", calls ? "tool_calls" : finish_reason(finished.ending)}};
   }

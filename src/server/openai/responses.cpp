@@ -182,10 +182,10 @@ class ResponseWriter : public BlockWriter {
       if (block.kind != Block::Kind::kReasoning) continue;
       reasoning += length(call_.service.vocabulary.tokenize(block.text, {}));
     }
-    const Position prompt = usage.reused + usage.read;
+    const Position prompt = usage.reused + usage.prefilled;
     return {{"input_tokens", prompt},
             {"input_tokens_details",
-             {{"cached_tokens", usage.reused}, {"cache_write_tokens", usage.read}}},
+             {{"cached_tokens", usage.reused}, {"cache_write_tokens", usage.prefilled}}},
             {"output_tokens", usage.generated},
             {"output_tokens_details", {{"reasoning_tokens", std::min(reasoning, usage.generated)}}},
             {"total_tokens", prompt + usage.generated}};

@@ -26,7 +26,7 @@ Quota& queue_quota() {
 
 const char* ending_in_words(const std::optional<Outcome>& outcome) {
   if (!outcome) return "was cut short";
-  if (outcome->ending == scheduler::Ending::kContextFull) return "filled the context";
+  if (outcome->ending == scheduler::FinishReason::kContextFull) return "filled the context";
   return is_cut_short(outcome->ending) ? "reached its limit" : "finished";
 }
 
@@ -82,7 +82,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
       since_first_token_ = {};
       first_token_seconds_ = call_.in_router.seconds + call_.age.seconds();
     }
-    usage_.read = prompt_size_ - usage_.reused;
+    usage_.prefilled = prompt_size_ - usage_.reused;
     usage_.reply_seconds = since_first_token_.seconds();
     usage_.accepted += generated->was_drafted ? 1 : 0;
     output.text += generated->text;
@@ -90,7 +90,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
     output.choices.push_back(std::move(generated->choice));
   } else if (const auto* progress = std::get_if<scheduler::Progress>(&event)) {
     usage_.reused = progress->reused;
-    usage_.read = progress->done - progress->reused;
+    usage_.prefilled = progress->done - progress->reused;
     usage_.prompt_seconds = progress->seconds;
     if (progress->source) usage_.source = *progress->source;
     slot_ = slot_.value_or(progress->slot);
@@ -99,7 +99,7 @@ void OpenReply::take(scheduler::Event event, Output& output) {
   } else {
     auto& finished = std::get<scheduler::Finished>(event);
     usage_ = finished.usage;
-    if (check_) check_(text_, finished.ending == scheduler::Ending::kEndToken);
+    if (check_) check_(text_, finished.ending == scheduler::FinishReason::kEndToken);
     outcome_ = {std::move(finished), explainer_.explain(usage_), time_so_far()};
     record(outcome_->cache, outcome_->time);  // before the client hears of the end
   }
@@ -107,7 +107,8 @@ void OpenReply::take(scheduler::Event event, Output& output) {
 
 void OpenReply::log_progress(const scheduler::Progress& progress) {
   const std::chrono::duration<double> silence(progress.seconds - logged_seconds_);
-  if (silence < std::min(call_.service.heartbeat, kLongestLogSilence) || usage_.read == 0) return;
+  if (silence < std::min(call_.service.heartbeat, kLongestLogSilence) || usage_.prefilled == 0)
+    return;
   logged_seconds_ = progress.seconds;
   spdlog::info("request {} to {} is at {}", id_, call_.path,
                progress_for_log(prompt_size_, usage_));
@@ -124,8 +125,8 @@ void OpenReply::record(Explanation cache, const TimeAccount& time) {
                       .reused = cache.reused,
                       .reused_from_disk = origins.from_disk,
                       .reused_from_other = origins.from_other,
-                      .read = cache.read,
-                      .reread = cache.reread,
+                      .prefilled = cache.prefilled,
+                      .prefilled_again = cache.prefilled_again,
                       .generated = usage_.generated,
                       .drafted = std::max(usage_.drafted, usage_.accepted),
                       .accepted = usage_.accepted,

@@ -36,11 +36,12 @@ std::string random_id(const char* prefix) {
   return std::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
 }
 
-bool is_cut_short(scheduler::Ending ending) {
-  return ending != scheduler::Ending::kEndToken && ending != scheduler::Ending::kStopString;
+bool is_cut_short(scheduler::FinishReason ending) {
+  return ending != scheduler::FinishReason::kEndToken &&
+         ending != scheduler::FinishReason::kStopString;
 }
 
-const char* finish_reason(scheduler::Ending ending) {
+const char* finish_reason(scheduler::FinishReason ending) {
   return is_cut_short(ending) ? "length" : "stop";
 }
 
@@ -48,10 +49,10 @@ Json timings(const scheduler::Usage& usage) {
   const double prompt_ms = usage.prompt_seconds * 1000;
   const double reply_ms = usage.reply_seconds * 1000;
   Json out{{"cache_n", usage.reused},
-           {"prompt_n", usage.read},
+           {"prompt_n", usage.prefilled},
            {"prompt_ms", prompt_ms},
-           {"prompt_per_token_ms", rate(prompt_ms, usage.read)},
-           {"prompt_per_second", rate(usage.read, usage.prompt_seconds)},
+           {"prompt_per_token_ms", rate(prompt_ms, usage.prefilled)},
+           {"prompt_per_second", rate(usage.prefilled, usage.prompt_seconds)},
            {"predicted_n", usage.generated},
            {"predicted_ms", reply_ms},
            {"predicted_per_token_ms", rate(1000, reply_speed(usage))},

@@ -22,8 +22,8 @@ double reply_speed(const scheduler::Usage& usage);
 std::string random_id(const char* prefix);
 
 // By a limit, and not by the model or a stop string.
-bool is_cut_short(scheduler::Ending ending);
-const char* finish_reason(scheduler::Ending ending);
+bool is_cut_short(scheduler::FinishReason ending);
+const char* finish_reason(scheduler::FinishReason ending);
 
 Json timings(const scheduler::Usage& usage);
 // `timings` and `cache`, which every protocol has at the end of a reply.

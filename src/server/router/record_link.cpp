@@ -15,17 +15,17 @@ namespace reprise::server {
 // Both ends are the same program, so the messages are no format that has to last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PhaseSeconds, waiting, restoring, prefill, decode)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, requests, reused, reused_from_disk, reused_from_other,
-                                   read, reread, generated, drafted, accepted, seconds_saved,
-                                   prompt_seconds, reply_seconds, seconds)
+                                   prefilled, prefilled_again, generated, drafted, accepted,
+                                   seconds_saved, prompt_seconds, reply_seconds, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, request_id, model, client, route, ending, prompt_tokens,
                                    first_token_seconds, cause, totals, cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierReading, bytes, budget, bytes_written, faults)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, running, waiting, prompt_tokens, prompt_tokens_done,
                                    seconds_left, prefill_speed, decode_speed, draft_gain)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Readings, taken_at, load, tiers, share_of_writes_left, decodes,
-                                   decoded_sequences, tokens_read_ahead, drafts, span_bytes_copied,
-                                   blocks_dropped, embedded_inputs, embedded_tokens,
-                                   embedding_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Readings, taken_at, load, tiers, share_of_writes_left, batches,
+                                   batched_sequences, idle_prefill_tokens, drafts,
+                                   span_bytes_copied, blocks_dropped, embedded_inputs,
+                                   embedded_tokens, embedding_seconds)
 
 namespace {
 

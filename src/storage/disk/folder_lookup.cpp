@@ -38,7 +38,7 @@ void Folder::walk_on(Walk& walk, TokenView tokens) {
     extend_keys(walk.keys, tokens.first(at + same));
     chain.spans.push_back(locate(row, at + same));
     const TokenView rest = slice(own, same, std::min(length(own), same + kExcerptTokens));
-    chain.other_way.assign(rest.begin(), rest.end());
+    chain.other_branch.assign(rest.begin(), rest.end());
     for (const Row& one : children(name, /*checkpoints=*/true)) {
       if (one.to <= at + same && one.name == checkpoint_name(walk.root, walk.keys[one.to]))
         chain.checkpoints.push_back(locate(one, one.to));

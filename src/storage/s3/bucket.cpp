@@ -102,7 +102,7 @@ void Bucket::read_tokens(std::span<Located* const> spans, TokenView tokens,
       const Position same = common_prefix(own, tokens.subspan(span.entry.from));
       const TokenView rest = slice(own, same, std::min(length(own), same + kExcerptTokens));
       span.shared = span.entry.from + same;
-      span.other_way.assign(rest.begin(), rest.end());
+      span.other_branch.assign(rest.begin(), rest.end());
     } catch (const Error& error) {
       discard(span, Fault(error));
     }

@@ -144,7 +144,7 @@ constexpr Flag kCache[] = {
      [](Settings& s, Text v) { s.follows_editors = to_tokens(v) > 0; }},
     {"--read-ahead | --no-read-ahead", "", "READ_AHEAD",
      "read the start of the next turn in idle time (on)",
-     [](Settings& s, Text v) { s.scheduler.reads_ahead = to_bool(v); }},
+     [](Settings& s, Text v) { s.scheduler.prefills_when_idle = to_bool(v); }},
     {"--slot-save-path", "FOLDER", "", "where /slots saves and restores conversations",
      [](Settings& s, Text v) { s.slot_folder = to_folder(v); }},
 };

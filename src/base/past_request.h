@@ -45,7 +45,7 @@ struct ChatPrint {
 };
 
 // A request that has ended. Its tokens are a path of the tree.
-struct Served {
+struct PastRequest {
   Position prompt_size = 0;
   Position held = 0;         // tokens that reached the cache: fewer than the prompt after a hang-up
   bool is_whole = true;      // the client was given all of the reply
@@ -61,9 +61,10 @@ struct Served {
 struct EarlierPath {
   static constexpr Position kMostOtherTokens = 128;
 
-  std::shared_ptr<const Served> served;  // the request that left it, or null if that is not known
-  Position shared = 0;                   // tokens that the two begin with
-  Tokens other_way;                      // the path's next tokens, if both go on
+  std::shared_ptr<const PastRequest>
+      past_request;     // the request that left it, or null if that is not known
+  Position shared = 0;  // tokens that the two begin with
+  Tokens other_branch;  // the path's next tokens, if both go on
 };
 
 // The recent requests as one prompt meets them.
