@@ -34,6 +34,9 @@ class ThreadPool {
     return result;
   }
 
+  // Finishes the tasks that are queued and ends the threads, as the destructor does.
+  void join() { threads_.clear(); }
+
  private:
   bool run_next(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);

@@ -25,6 +25,10 @@ inline TokenView slice(TokenView tokens, Position from, Position to) {
   return tokens.subspan(from, to - from);
 }
 
+inline Tokens copy_of(TokenView tokens) {
+  return {tokens.begin(), tokens.end()};
+}
+
 inline Position common_prefix(TokenView a, TokenView b) {
   return static_cast<Position>(std::ranges::mismatch(a, b).in1 - a.begin());
 }

@@ -127,8 +127,8 @@ Status EngineClient::status() {
   return status;
 }
 
-TreeSnapshot EngineClient::draw_disk(Scope scope) {
-  return store() != nullptr ? store()->draw(scope) : TreeSnapshot();
+TreeSnapshot EngineClient::disk_snapshot(Scope scope) {
+  return store() != nullptr ? store()->snapshot(scope) : TreeSnapshot();
 }
 
 bool EngineClient::is_alive() const {
@@ -172,6 +172,7 @@ void EngineClient::stop() {
 
 SavedState EngineClient::stop_and_save() {
   stop();
+  if (store() != nullptr) store()->flush();
   Scheduler& scheduler = parts_->scheduler;
   return saved_state(scheduler.controller().tree().radix(), scheduler.engine().shape(), store());
 }

@@ -65,7 +65,7 @@ class EngineClient {
 
   // These do not wait for the engine's batch.
   Status status();
-  TreeSnapshot draw_disk(Scope scope);
+  TreeSnapshot disk_snapshot(Scope scope);
   // False once the engine's thread has ended, or while it hangs.
   bool is_alive() const;
 

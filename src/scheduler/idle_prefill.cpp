@@ -23,7 +23,8 @@ IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary&
   for (const Scope scope : scopes) {
     const auto room = static_cast<Position>((engine.context() - 1) / scopes.size());
     const Scope tenant = scopes.size() > 1 ? scope : Scope();  // as its requests have
-    outdated_.emplace_back(Owner{scope, tenant}, store->find_outdated(scope, room));
+    outdated_.emplace_back(Owner{scope, tenant},
+                           store->old_engines().find_conversations(scope, room));
   }
 }
 
@@ -93,7 +94,7 @@ void IdlePrefill::start() {
     next_->is_idle = true;
     next_->is_speculative = task.is_speculative;
     if (store_ != nullptr)
-      next_->lookup.again = store_->find_later(task.request.prompt, next_->scope());
+      next_->lookup.again = store_->find_after_writes(task.request.prompt, next_->scope());
   }
   if (Lookup& lookup = next_->lookup; lookup.again.valid()) {
     if (!is_ready(lookup.again)) return;

@@ -106,7 +106,7 @@ Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options
 
 void Scheduler::add(std::unique_ptr<RequestState> request) {
   if (idle_prefill_) idle_prefill_->notice(*request);
-  if (store_ && costs_.guessed_token == 0) costs_.guessed_token = store_->prefill_seconds();
+  if (store_ && costs_.guessed_token == 0) costs_.guessed_token = store_->notes().token_seconds();
   queue_.add(std::move(request));
 }
 
@@ -210,7 +210,7 @@ void Scheduler::discard_non_finite_state() {
   queue_.preempt_all();
   for (auto& [tokens, scope] : paths) {
     controller_.erase(tokens, scope, 0, queue_.allocator().idle());
-    if (store_) store_->erase_later(std::move(tokens), scope);
+    if (store_) store_->eraser().erase_later(std::move(tokens), scope);
   }
   for (const SequenceId sequence : queue_.allocator().idle()) controller_.vacate(sequence, {});
   engine_.zero_memory();
@@ -233,7 +233,7 @@ void Scheduler::recover(const Error& error) {
 }
 
 void Scheduler::stop(const Error& error) {
-  if (store_) store_->hurry();
+  if (store_) store_->begin_shutdown();
   queue_.fail_all(error);
   publish();
   controller_.finish();
@@ -383,7 +383,7 @@ void Scheduler::step_prompt(const Batch& readers, bool others_wait) {
 void Scheduler::remember_prefill_speed() {
   const double token = costs_.prompt_token.value();
   if (store_ && std::abs(token - noted_token_) > token / 4)
-    store_->note_prefill_seconds(noted_token_ = token);
+    store_->notes().put_token_seconds(noted_token_ = token);
 }
 
 }  // namespace reprise::scheduler

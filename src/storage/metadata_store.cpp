@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "storage/tiered_store.h"
+#include "storage/stored_notes.h"
 
 namespace reprise::storage {
 namespace {
@@ -23,15 +23,15 @@ std::optional<std::string> MetadataStore::get(Key key) {
   std::optional<std::string> value = recall(key);
   if (disk_ == nullptr) return value;
   if (!value) {
-    value = disk_->note(key);
+    value = disk_->get(key);
     if (value) remember({key, *value});
   }
-  if (value) disk_->touch_note(key);
+  if (value) disk_->touch(key);
   return value;
 }
 
 void MetadataStore::put(Key key, std::string value, Key conversation) {
-  if (disk_ != nullptr && recall(key) != value) disk_->put_note(key, value, conversation);
+  if (disk_ != nullptr && recall(key) != value) disk_->put(key, value, conversation);
   hold(key, std::move(value), conversation);
 }
 
@@ -56,7 +56,7 @@ void MetadataStore::clear() {
 
 // An empty note in memory marks a question that the bucket has nothing to add to.
 void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
-  if (disk_ == nullptr || disk_->bucket() == nullptr) return;
+  if (disk_ == nullptr || !disk_->has_bucket()) return;
   remember({next, {}, conversation});
   while (!notes.empty()) {
     std::vector<Key> lacking;
@@ -66,7 +66,7 @@ void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversa
         lacking.push_back(notes[count].key);
     }
     if (!lacking.empty()) {
-      auto found = disk_->notes_from_bucket(lacking, conversation);
+      auto found = disk_->get_from_bucket(lacking, conversation);
       if (!found) return;
       for (auto& [key, value] : *found) remember({key, std::move(value), conversation});
     }

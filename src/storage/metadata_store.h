@@ -12,7 +12,7 @@
 
 namespace reprise::storage {
 
-class TieredStore;
+class StoredNotes;
 
 // Small values by key, such as the tokens of a reply. The least recently used go when they exceed
 // the limit. With a disk, values are also written there and outlast the process. Any thread but the
@@ -22,7 +22,7 @@ class MetadataStore {
   explicit MetadataStore(std::size_t limit);
 
   // Call it before the metadata is used. `disk` may be null.
-  void keep_on(TieredStore* disk) { disk_ = disk; }
+  void keep_on(StoredNotes* disk) { disk_ = disk; }
 
   std::optional<std::string> get(Key key);
   // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
@@ -58,7 +58,7 @@ class MetadataStore {
   void drop(Key key);
 
   std::size_t limit_;
-  TieredStore* disk_ = nullptr;
+  StoredNotes* disk_ = nullptr;
   std::mutex mutex_;
   Notes notes_;
   std::map<Key, Notes::iterator> by_key_;

@@ -147,7 +147,7 @@ TEST_F(FolderTest, AHeldLockDoesNotHoldUpAStop) {
   Folder folder = open();
   folder.open();
   const FileLock other(temp.path / "cache/state-v1/lock");
-  folder.hurry();
+  folder.begin_shutdown();
   for (int write = 0; write < 1000; ++write) ASSERT_THROW(span(folder, noise(10, 0), 0), Error);
 }
 

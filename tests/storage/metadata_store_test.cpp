@@ -27,7 +27,7 @@ TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
                      identity);
     disk.wait_for_queue(0, std::chrono::minutes(1));
     MetadataStore metadata(1000);
-    metadata.keep_on(&disk);
+    metadata.keep_on(&disk.notes());
     use(metadata);
   };
   with_notebook("one", [](MetadataStore& metadata) { metadata.put({0, 1}, "reply"); });
@@ -42,14 +42,14 @@ TEST(MetadataStore, AUseInMemoryKeepsTheNoteOnTheDisk) {
   TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
                    identity);
   MetadataStore metadata(kMiB);
-  metadata.keep_on(&disk);
+  metadata.keep_on(&disk.notes());
   for (std::uint64_t i = 0; i < 10; ++i) {
     metadata.put({0, i}, std::string(15'000, 'a'));
     disk.wait_for_queue(0, std::chrono::minutes(1));
     metadata.get({0, 0});
   }
-  EXPECT_NE(disk.note({0, 0}), std::nullopt);
-  EXPECT_EQ(disk.note({0, 1}), std::nullopt);
+  EXPECT_NE(disk.notes().get({0, 0}), std::nullopt);
+  EXPECT_EQ(disk.notes().get({0, 1}), std::nullopt);
 }
 
 }  // namespace

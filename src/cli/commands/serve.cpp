@@ -30,6 +30,7 @@
 #include "storage/disk/clear.h"
 #include "storage/disk/read_ahead.h"
 #include "storage/response_store.h"
+#include "storage/tiered_store.h"
 
 namespace reprise::cli {
 namespace {
@@ -165,7 +166,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                facts.description, options.engine.threads, options.engine.batch_threads);
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
-  replies.keep_on(scheduler.store());
+  if (storage::TieredStore* store = scheduler.store()) replies.keep_on(&store->notes());
   note_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 

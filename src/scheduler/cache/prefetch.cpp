@@ -49,7 +49,7 @@ void RequestQueue::ask_disk_again(RequestState& request) {
   lookup.asked = costs_.start();
   if (!waits_for_disk(request, 0)) return;
   lookup.again =
-      store_->find_again({request.tokens().begin(), request.tokens().end()}, request.scope());
+      store_->find_async({request.tokens().begin(), request.tokens().end()}, request.scope());
 }
 
 // The disk gets as long as the prefill that it could spare, counted from when it fell behind. So a
@@ -219,8 +219,8 @@ void RequestQueue::fail_fetch(Running& running, const storage::Located* entry,
   lookup.farthest = Tier::kRam;
   lookup.faults += fault.is_in_entry ? 1 : 2;
   if (lookup.faults < kMostFetchFaults) {
-    lookup.again =
-        store_->find_later({request.tokens().begin(), request.tokens().end()}, request.scope());
+    lookup.again = store_->find_after_writes({request.tokens().begin(), request.tokens().end()},
+                                             request.scope());
     lookup.asked = costs_.start();
   }
   preempt(running);

@@ -34,7 +34,7 @@ SavedState saved_state(const cache::RadixTree& tree, const StateShape& shape,
     if (store == nullptr) continue;
     const Scope scope = visit->path.front().node->owner.scope;
     const storage::Chain chain =
-        store->find_later(cache::tokens_of(visit->path, 0, held), scope).get();
+        store->find_after_writes(cache::tokens_of(visit->path, 0, held), scope).get();
     if (!shape.has_checkpoints()) {
       saved.tokens_on_disk += chain.covered();
     } else if (!chain.checkpoints.empty()) {

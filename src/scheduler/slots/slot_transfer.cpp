@@ -167,8 +167,8 @@ void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
   slot.first = sharing.opening + cache::kNearby;
   Position keep = sharing.shared;
   if (access.store != nullptr)
-    keep =
-        std::max(keep, cut_before(tokens, access.store->last_fork(tokens, scope, sharing.opening)));
+    keep = std::max(
+        keep, cut_before(tokens, access.store->eraser().last_fork(tokens, scope, sharing.opening)));
 
   std::optional<Hold> hold;
   std::optional<storage::Block> head;
@@ -194,7 +194,8 @@ void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
   });
   hold.reset();  // a reply may be waiting for its sequence
   if (kept != keep) head.reset();
-  if (access.store != nullptr) access.store->erase(tokens, scope, kept, head, slot.conversation);
+  if (access.store != nullptr)
+    access.store->eraser().erase(tokens, scope, kept, head, slot.conversation);
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ Json cache_state(const RequestContext& call, std::string_view client) {
        {"homes", std::move(tiers)},
        {"trees",
         {{"memory", to_json(in_memory != status.trees->end() ? in_memory->second : TreeSnapshot())},
-         {"disk", to_json(scheduler.draw_disk(scope))}}},
+         {"disk", to_json(scheduler.disk_snapshot(scope))}}},
        {"active", std::move(active)}});
   return out;
 }

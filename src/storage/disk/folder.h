@@ -36,7 +36,7 @@ class Folder {
   std::vector<Tokens> recent_paths(Key root, Position room);
   // The tokens of all the paths that share more than `keep` with this one.
   std::vector<Tokens> branches(Key root, TokenView tokens, Position keep);
-  TreeSnapshot draw(Key root);
+  TreeSnapshot snapshot(Key root);
 
   // Any thread may read the index with this.
   template <typename Work>
@@ -54,8 +54,8 @@ class Folder {
   double share_of_writes_left() const { return is_refusing_ ? 0 : unspent_share(); }
   double unspent_share() const { return unspent_share_; }
   // From now on, another holder of the lock is waited for only once, and briefly.
-  void hurry() { is_hurried_ = true; }
-  bool is_hurried() const { return is_hurried_; }
+  void begin_shutdown() { is_shutting_down_ = true; }
+  bool is_shutting_down() const { return is_shutting_down_; }
 
   // One thread at a time may call the rest.
 
@@ -136,7 +136,7 @@ class Folder {
   std::atomic<std::size_t> bytes_written_ = 0;
   std::atomic<double> unspent_share_ = 1;
   std::atomic<bool> is_refusing_ = false;
-  std::atomic<bool> is_hurried_ = false;
+  std::atomic<bool> is_shutting_down_ = false;
   std::size_t refused_bytes_ = 0;  // of the latest entry, if the day's budget refused it
   bool evicted_in_vain_ = false;   // for a write to a full disk, which then failed
   bool is_locked_out_ = false;

@@ -119,7 +119,7 @@ std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) 
   return paths;
 }
 
-TreeSnapshot Folder::draw(Key root) {
+TreeSnapshot Folder::snapshot(Key root) {
   std::vector<std::pair<Row, std::optional<std::size_t>>> todo;
   for (const Row& row : first_spans(root)) todo.emplace_back(row, std::nullopt);
   TreeSnapshot drawn;

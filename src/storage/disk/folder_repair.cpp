@@ -59,7 +59,7 @@ FileLock Folder::take_turn(bool repairs) {
   constexpr double kHurriedSeconds = 2;
   const Stopwatch watch;
   FileLock lock(create() / "lock", [&] {
-    is_locked_out_ |= is_hurried_ && watch.seconds() > kHurriedSeconds;
+    is_locked_out_ |= is_shutting_down_ && watch.seconds() > kHurriedSeconds;
     return !is_locked_out_;
   });
   if (repairs) open_index(/*must_write=*/true);

@@ -20,14 +20,13 @@ class Uploader {
 
   // `bucket` must outlive it.
   Uploader(Bucket& bucket, Source folder);
-  // Goes on with what is queued for up to 20 s, unless the store is failing.
-  ~Uploader() { wait(); }
 
   // These only queue their work. The oldest is dropped when too much waits.
   void add(Key root, Tokens tokens);
   void add_note(Key name, std::string value);
 
-  // As the destructor does, after dropping these notes.
+  // Drops the `unwanted` notes from the queue. Then it blocks until the queue is empty, for 20 s at
+  // most, and not at all while the bucket is failing.
   void wait(std::span<const Key> unwanted = {});
 
   std::size_t bytes_written() const { return bytes_written_; }

@@ -1,0 +1,39 @@
+#include "storage/old_engines.h"
+
+#include "base/image.h"
+#include "storage/disk/folder_worker.h"
+#include "storage/model_fingerprint.h"
+
+namespace reprise::storage {
+
+void OldEngines::discover(const ModelFingerprint& fingerprint) {
+  for (const Key engine : worker_.query_index([](Index& index) { return index.noted_keys(); })) {
+    if (const std::optional<Key> root = fingerprint.root_under(engine)) roots_.push_back(*root);
+  }
+}
+
+Position OldEngines::covered(TokenView tokens, Scope scope) const {
+  Position most = 0;
+  for (const Key root : roots_)
+    most = std::max(most, worker_.folder().find(within(scope, root), tokens).covered());
+  return most;
+}
+
+std::future<std::vector<Tokens>> OldEngines::find_conversations(Scope scope,
+                                                                Position most_tokens) const {
+  return worker_.queue(0, [this, scope, most_tokens] {
+    Folder& folder = worker_.folder();
+    std::vector<Tokens> paths;
+    for (const Key root : roots_) {
+      paths = folder.recent_paths(within(scope, root), most_tokens);
+      if (!paths.empty()) break;
+    }
+    for (Tokens& path : paths) path.resize(next_image(path, 0));
+    std::erase_if(paths, [&](const Tokens& path) {
+      return folder.find(within(scope, worker_.root()), path).covered() == length(path);
+    });
+    return paths;
+  });
+}
+
+}  // namespace reprise::storage
