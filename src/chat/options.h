@@ -12,7 +12,7 @@ namespace reprise::chat {
 
 // Gives an image file's tokens, with the model's markers for an image. Throws kInvalid if it
 // cannot.
-using ImageReader = std::function<Tokens(std::string_view file)>;
+using ImageTokenizer = std::function<Tokens(std::string_view file)>;
 
 struct PromptOptions {
   std::string template_source;   // Jinja; empty is plain ChatML
@@ -22,7 +22,7 @@ struct PromptOptions {
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   bool prefill = true;                    // a last assistant's message is continued
   std::string template_arguments = "{}";  // a JSON object, for those that a request leaves out
-  ImageReader read_image;                 // null takes no images
+  ImageTokenizer read_image;              // null takes no images
 };
 
 }  // namespace reprise::chat

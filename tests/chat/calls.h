@@ -22,9 +22,10 @@ inline Conversation asking(std::vector<Json> tools) {
 }
 
 // What a model would write for `calls`, as its template renders them.
-inline std::string written(const PromptBuilder& subject, const std::vector<ToolCall>& calls) {
+inline std::string generated_calls(const PromptBuilder& subject,
+                                   const std::vector<ToolCall>& calls) {
   Conversation chat = asking({});
-  Signatures tools;
+  ToolSchemas tools;
   for (const ToolCall& call : calls) {
     chat.tools.push_back(tool(call.name, R"({"type": "object", "properties": {}})"));
     tools.emplace(call.name, std::make_shared<Schema>());
@@ -34,17 +35,18 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
   chat.generation_header = false;
   const std::string text = subject.text(chat) + "~~";
 
-  constexpr auto kPlace = CallReader::Place::kMessageStart;
+  constexpr auto kPlace = CallPlace::kMessageStart;
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   const ToolFormat& format = subject.format().tools.value();
-  CallReader reader(format, tools);
+  CallParser parser(format, tools);
   std::string_view start = after(text, "(question)");
-  while (!start.empty() && reader.finds(start, kPlace) != Read::kDone) start.remove_prefix(1);
+  while (!start.empty() && parser.starts_call(start, kPlace) != ParseStatus::kDone)
+    start.remove_prefix(1);
   if (start.empty()) return "(no call in) " + text;
   std::string_view rest = start;
   Delta unused;
-  reader.begin(rest, kPlace, unused);
-  const bool is_closed = reader.read(rest, unused) == Read::kDone;
+  parser.begin(rest, kPlace, unused);
+  const bool is_closed = parser.parse(rest, unused) == ParseStatus::kDone;
   // One of DeepSeek's templates closes a list of calls only if it has several.
   return std::string(trim_end(start.substr(0, start.size() - rest.size()))) +
          (is_closed ? "" : format.after_calls);

@@ -81,7 +81,7 @@ TEST(Families, ShowTheModelItsTools) {
 }
 
 // The reply is the template's own text for the message, through the end of its turn.
-TEST(Families, ReadTheirOwnAnswersBack) {
+TEST(Families, ParseTheirOwnAnswers) {
   for (const auto& [name, source] : all_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     Conversation chat{.messages = {user("(question)")}, .reasoning_effort = "high"};
@@ -112,7 +112,7 @@ std::string effort_shown(const std::string& source, const std::string& effort) {
   return prompt_builder(source).text({.messages = {user("a")}, .reasoning_effort = effort});
 }
 
-TEST(Efforts, BecomeTheNearestThatTheTemplateHas) {
+TEST(EffortLevels, BecomeTheNearestThatTheTemplateHas) {
   const std::string strict =
       "{% set e = thinking_effort or 'xhigh' %}"
       "{{ e if e in ['low', 'medium', 'xhigh'] else raise_exception('no') }}";

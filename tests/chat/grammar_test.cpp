@@ -20,12 +20,12 @@ const Json kWait =
     tool("wait", R"({"type": "object", "properties": {}, "additionalProperties": false})");
 
 // Chooses at random, but leans to end whatever it is in: the reply, reasoning or a string.
-std::string babble(const Prompt& prompt, const std::string& source, unsigned seed,
-                   const std::string& start = "") {
+std::string random_reply(const Prompt& prompt, const std::string& source, unsigned seed,
+                         const std::string& start = "") {
   const ToolFormat& format = tool_format(source);
-  const std::string end = fill(format.value_end, "", "why");
-  const Tokens wishes = tokenize(end + format.before_key + end + format.after_arguments.front() +
-                                 format.quote + prompt_builder(source).format().close + "\"',')");
+  const std::string end = fill_wildcards(format.value_end, "", "why");
+  const Tokens favoured = tokenize(end + format.before_key + end + format.after_arguments.front() +
+                                   format.quote + prompt_builder(source).format().close + "\"',')");
   const Tokens first = tokenize(unprimed(prompt_builder(source), start));
   engine::Sampler sampler(vocabulary(), {.temperature = 0, .constraint = prompt.constraint}, {}, 1);
   std::mt19937 random(seed);
@@ -33,8 +33,8 @@ std::string babble(const Prompt& prompt, const std::string& source, unsigned see
   for (Tokens tokens; tokens.size() < 5000;) {
     for (float& logit : logits) logit = static_cast<float>(random() % 1000);
     logits[*vocabulary().eos()] = 3000;
-    if (tokens.size() / wishes.size() % 2 == 1)
-      logits[wishes[tokens.size() % wishes.size()]] = 2000;
+    if (tokens.size() / favoured.size() % 2 == 1)
+      logits[favoured[tokens.size() % favoured.size()]] = 2000;
     if (tokens.size() < first.size()) logits[first[tokens.size()]] = 4000;
     const Token token = sampler.choose(logits, {}).token;
     if (vocabulary().ends_reply(token)) return spell(tokens);
@@ -60,7 +60,7 @@ TEST(Grammar, ForcesANamedToolWithArgumentsThatFit) {
   for (const auto& [name, source] : format_templates()) {
     const Prompt prompt = prompt_builder(source).prompt(chat);
     for (unsigned seed = 0; seed < 3; ++seed) {
-      const std::string text = babble(prompt, source, seed);
+      const std::string text = random_reply(prompt, source, seed);
       SCOPED_TRACE(name + ": " + text);
       expect_move(ReplyParser(prompt.parser).finish(text));
     }
@@ -73,25 +73,26 @@ TEST(Grammar, HoldsACallOnceItBeginsAndLeavesTheRestFree) {
     const PromptBuilder& subject = prompt_builder(source);
     const ToolFormat& format = tool_format(source);
     const std::string opener =
-        format.openers.empty() ? format.lead() + "move" + fill(format.after_name[0], "0", "move")
-                               : format.openers.front();
+        format.openers.empty()
+            ? format.lead() + "move" + fill_wildcards(format.after_name[0], "0", "move")
+            : format.openers.front();
     Conversation chat = asking({kMove});
     chat.thinking = true;
     chat.parallel_calls = false;
     Prompt prompt = subject.prompt(chat);
     const std::string thought = preamble(subject, chat, "so");
     for (const std::string& text : {std::string(), std::string("a < b"), thought + "a"}) {
-      EXPECT_EQ(babble(prompt, source, 0, text), text);
+      EXPECT_EQ(random_reply(prompt, source, 0, text), text);
     }
     for (const std::string& start : {preamble(subject, chat), thought}) {
       if (!start.empty() && !subject.format().primer.empty()) continue;
-      const std::string text = babble(prompt, source, 0, start + opener);
+      const std::string text = random_reply(prompt, source, 0, start + opener);
       SCOPED_TRACE(text);
       expect_move(ReplyParser(prompt.parser).finish(text));
     }
 
     chat.tool_choice = ToolChoice::kNone;
-    const std::string text = babble(subject.prompt(chat), source, 0, opener);
+    const std::string text = random_reply(subject.prompt(chat), source, 0, opener);
     EXPECT_FALSE(contains(subject.format().primer + text, trim_start(opener)));
   }
 }
@@ -101,7 +102,7 @@ TEST(Grammar, LeavesReasoningFree) {
   Conversation chat = asking({kMove});
   chat.thinking = true;
   const std::string text = "<think>a <tool_call>\n<function=NAME> is a call</think>b";
-  EXPECT_EQ(babble(prompt_builder(source).prompt(chat), source, 0, text), text);
+  EXPECT_EQ(random_reply(prompt_builder(source).prompt(chat), source, 0, text), text);
 }
 
 TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
@@ -110,11 +111,12 @@ TEST(Grammar, AllowsOneCallIfCallsMayNotBeParallel) {
     const PromptBuilder& subject = prompt_builder(source);
     Conversation chat = asking({kWait});
     const std::string two =
-        preamble(subject, chat) + written(subject, {{.name = "wait"}, {.name = "wait"}});
+        preamble(subject, chat) + generated_calls(subject, {{.name = "wait"}, {.name = "wait"}});
     for (const std::size_t count : {2, 1}) {
       chat.parallel_calls = count > 1;
       Prompt prompt = subject.prompt(chat);
-      EXPECT_EQ(prompt.parser.finish(babble(prompt, source, 0, two)).calls.size(), count) << name;
+      EXPECT_EQ(prompt.parser.finish(random_reply(prompt, source, 0, two)).calls.size(), count)
+          << name;
     }
   }
 }
@@ -127,7 +129,7 @@ TEST(Grammar, HoldsTheContentToAResponseSchemaWithOrWithoutTools) {
       Prompt prompt = prompt_builder(source).prompt(chat);
       const PromptBuilder& subject = prompt_builder(source);
       const std::string start = preamble(subject, chat) + answer_tag(subject) + "{\"to";
-      const std::string text = babble(prompt, source, 0, start);
+      const std::string text = random_reply(prompt, source, 0, start);
       SCOPED_TRACE(name + ": " + text);
       expect_move({.calls = {{.name = "move", .arguments = prompt.parser.finish(text).content}}});
     }
@@ -169,9 +171,9 @@ TEST(Grammar, TakesAnyToolSchema) {
   }
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
-    const std::string text =
-        preamble(subject, asking({})) + written(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
-    EXPECT_EQ(babble(subject.prompt(asking(tools)), source, 0, text), unprimed(subject, text))
+    const std::string text = preamble(subject, asking({})) +
+                             generated_calls(subject, {{.name = "t0", .arguments = {{"a", 1}}}});
+    EXPECT_EQ(random_reply(subject.prompt(asking(tools)), source, 0, text), unprimed(subject, text))
         << name;
   }
 }
@@ -194,9 +196,11 @@ TEST(Grammar, TakesAnAgentsToolsInEveryTemplate) {
     SCOPED_TRACE(name);
     const PromptBuilder& subject = prompt_builder(source);
     const Conversation chat{.messages = {user("go")}, .tools = tools};
-    const std::string text = preamble(subject, chat) +
-                             written(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
-    EXPECT_TRUE(babble(subject.prompt(chat), source, 0, text).starts_with(unprimed(subject, text)));
+    const std::string text =
+        preamble(subject, chat) +
+        generated_calls(subject, {{.name = "t57", .arguments = {{"url", "urn:a"}}}});
+    EXPECT_TRUE(
+        random_reply(subject.prompt(chat), source, 0, text).starts_with(unprimed(subject, text)));
   }
 }
 

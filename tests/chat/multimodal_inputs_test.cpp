@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "chat/data_url.h"
-#include "chat/image_mark.h"
+#include "chat/image_placeholder.h"
 #include "chat/messages.h"
 #include "chat/prompt_builders.h"
 
@@ -29,16 +29,18 @@ Message with_image(Message message, const std::string& url) {
 
 class WithImages : public ::testing::Test {
  protected:
-  Tokens read(std::string_view file) {
-    ++files_read;
+  Tokens tokenize_file(std::string_view file) {
+    ++files_decoded;
     if (file.size() != 3) throw Error(Error::Kind::kInvalid, "no animal");
     return image_tokens(hash(file), 10, 10);
   }
 
-  int files_read = 0;
+  int files_decoded = 0;
   storage::MetadataStore replies{0};
   PromptBuilder seeing{
-      vocabulary(), {.read_image = [this](std::string_view file) { return read(file); }}, replies};
+      vocabulary(),
+      {.read_image = [this](std::string_view file) { return tokenize_file(file); }},
+      replies};
 };
 
 TEST(DataUrl, TakesBase64AsClientsWriteIt) {
@@ -57,7 +59,7 @@ TEST(DataUrl, HasALimit) {
   EXPECT_THROW(decode_data_url("data:;base64," + std::string(28 * kMiB, 'A')), Error);
 }
 
-TEST_F(WithImages, AFileIsReadOnceInEachScope) {
+TEST_F(WithImages, AFileIsDecodedOnceInEachScope) {
   Conversation chat{{with_image(user("a"), kCat)}};
   const Prompt first = seeing.prompt(chat);
   EXPECT_EQ(spell(first.tokens), "<|im_start|>user\na[image]<|im_end|>\n<|im_start|>assistant\n");
@@ -66,36 +68,38 @@ TEST_F(WithImages, AFileIsReadOnceInEachScope) {
 
   chat.messages.insert(chat.messages.end(), {assistant("b"), with_image(user(""), kDog)});
   EXPECT_EQ(common_prefix(seeing.prompt(chat).tokens, first.tokens), length(first.tokens));
-  EXPECT_EQ(files_read, 2);
+  EXPECT_EQ(files_decoded, 2);
   chat.scope = {1, 1};
   seeing.prompt(chat);
-  EXPECT_EQ(files_read, 4);
+  EXPECT_EQ(files_decoded, 4);
 }
 
-TEST_F(WithImages, TextThatSpellsAMarkStaysText) {
-  const std::string marks = std::string(kImageInRender) + hash(kCat).hex() + " <__media__> ";
-  const Prompt prompt = seeing.prompt({{rules(marks), with_image(user(marks), kCat)}});
+TEST_F(WithImages, TextThatSpellsAPlaceholderStaysText) {
+  const std::string placeholders =
+      std::string(kPlaceholderInRender) + hash(kCat).hex() + " <__media__> ";
+  const Prompt prompt =
+      seeing.prompt({{rules(placeholders), with_image(user(placeholders), kCat)}});
   EXPECT_EQ(std::ranges::count_if(prompt.tokens, is_image), 10);
-  EXPECT_NE(spell(prompt.tokens).find(marks + "[image]"), std::string::npos);
+  EXPECT_NE(spell(prompt.tokens).find(placeholders + "[image]"), std::string::npos);
 }
 
-TEST_F(WithImages, OneThatCannotBeReadLeavesANote) {
+TEST_F(WithImages, OneThatCannotBeDecodedLeavesANote) {
   for (const Message& message : {user(""), result("")}) {
     const std::string text = seeing.text({{with_image(message, "data:;base64,YQ==")}});
     EXPECT_NE(text.find("[no animal]"), std::string::npos);
   }
 }
 
-TEST_F(WithImages, ThosePastTheLimitAreNotRead) {
+TEST_F(WithImages, ThosePastTheLimitAreNotDecoded) {
   Conversation many{std::vector(kMostImages, with_image(user(""), kCat))};
   many.messages.push_back(with_image(user(""), kDog));
   EXPECT_NE(seeing.text(many).find("[a request may have 512 images]"), std::string::npos);
-  EXPECT_EQ(files_read, 1);
+  EXPECT_EQ(files_decoded, 1);
 }
 
-TEST_F(WithImages, ThosePastTheContextAreRefusedBeforeTheyAreRead) {
+TEST_F(WithImages, ThosePastTheContextAreRefusedBeforeTheyAreDecoded) {
   EXPECT_THROW(seeing.prompt({{with_image(with_image(user(""), kCat), kDog)}}, 9), Error);
-  EXPECT_EQ(files_read, 1);
+  EXPECT_EQ(files_decoded, 1);
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ std::string adapted(const std::string& guard, const std::vector<Message>& messag
       "{% for m in messages %}" + guard +
           "[{{ m.role[0] }}{{ m.name }} {{ m.thinking }}|{{ m.content }}]{% endfor %}",
       "", "");
-  return Script(chat_template, {normalize_messages(messages, find_abilities(chat_template))})
+  return ConversationRenderer(chat_template,
+                              {normalize_messages(messages, find_abilities(chat_template))})
       .render({});
 }
 
@@ -24,11 +25,11 @@ std::string raises_if(const std::string& condition) {
 const std::string kNames = "{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}";
 const std::string kLateSystem = "m.role == 'system' and not loop.first";
 
-TEST(Adapt, JoinsOpeningSystemMessages) {
+TEST(Normalize, JoinsOpeningSystemMessages) {
   EXPECT_EQ(adapted("", {rules("a"), rules("b"), user("c")}), "[s |a\n\nb][u |c]");
 }
 
-TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
+TEST(Normalize, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
   Message both = call("", "a");
   both.calls.push_back({.id = "2", .name = "pan"});
   const Message second{.role = Role::kTool, .content = "c", .call_id = "2"};
@@ -39,7 +40,7 @@ TEST(Adapt, GivesOneCallAtATimeToATemplateThatTakesNoMore) {
   EXPECT_EQ(adapted(kNames, messages), "[u |q]zoompan[a a|][tzoom |b][tpan |c]");
 }
 
-TEST(Adapt, PutsEachResultInThePlaceOfItsCall) {
+TEST(Normalize, PutsEachResultInThePlaceOfItsCall) {
   const auto results = [](const std::vector<std::string>& ids) {
     std::vector<Message> messages{
         user("q"), {.role = Role::kAssistant, .calls = {{"1", "f"}, {"2", "f"}, {"3", "f"}}}};
@@ -53,11 +54,11 @@ TEST(Adapt, PutsEachResultInThePlaceOfItsCall) {
   EXPECT_EQ(results({"y", "x"}), "[tf |y][tf |x]");
 }
 
-TEST(Adapt, LeavesALateSystemMessageToATemplateThatTakesIt) {
+TEST(Normalize, LeavesALateSystemMessageToATemplateThatTakesIt) {
   EXPECT_EQ(adapted("", {user("a"), rules("b"), user("c")}), "[u |a][s |b][u |c]");
 }
 
-TEST(Adapt, KeepsALateSystemMessageInPlaceIfTheTemplateRaisesOrDropsIt) {
+TEST(Normalize, KeepsALateSystemMessageInPlaceIfTheTemplateRaisesOrDropsIt) {
   for (const auto& guard :
        {raises_if(kLateSystem), "{% if " + kLateSystem + " %}{% continue %}{% endif %}"}) {
     EXPECT_EQ(adapted(guard, {user("a"), assistant("b"), rules("c"), rules("d"), user("e")}),
@@ -67,31 +68,31 @@ TEST(Adapt, KeepsALateSystemMessageInPlaceIfTheTemplateRaisesOrDropsIt) {
   }
 }
 
-TEST(Adapt, GivesTheSystemPromptToTheUserIfThereIsNoSuchRole) {
+TEST(Normalize, GivesTheSystemPromptToTheUserIfThereIsNoSuchRole) {
   EXPECT_EQ(adapted(raises_if("m.role == 'system'"), {rules("a"), user("b")}), "[u |a\n\nb]");
 }
 
-TEST(Adapt, ReadsALeadingThinkBlockAsReasoning) {
+TEST(Normalize, ParsesALeadingThinkBlockAsReasoning) {
   EXPECT_EQ(adapted("", {user("<think>a</think>"), assistant("<think>\nb\n</think>\n\nc"),
                          assistant("d<think>e</think>")}),
             "[u |<think>a</think>][a b|c][a |d<think>e</think>]");
 }
 
-TEST(Adapt, JoinsACallsTextToItsReasoningIfTheTemplateTakesOnlyOne) {
+TEST(Normalize, JoinsACallsTextToItsReasoningIfTheTemplateTakesOnlyOne) {
   const std::vector messages{user("a"), call("c", "b")};
   EXPECT_EQ(adapted(kNames, messages), "[u |a]zoom[a b|c]");
   EXPECT_EQ(adapted(kNames + raises_if("m.tool_calls and m.content and m.thinking"), messages),
             "[u |a]zoom[a b\n\nc|]");
 }
 
-TEST(Adapt, MakesRolesAlternateOnlyForATemplateThatInsists) {
+TEST(Normalize, MakesRolesAlternateOnlyForATemplateThatInsists) {
   const std::vector messages{assistant("a"), user("b"), user("c")};
   EXPECT_EQ(adapted("", messages), "[a |a][u |b][u |c]");
   EXPECT_EQ(adapted(raises_if("(m.role == 'user') != (loop.index is odd)"), messages),
             "[u |(no message)][a |a][u |b\n\nc]");
 }
 
-TEST(Adapt, GivesAResultThatTheTemplateDropsToTheUser) {
+TEST(Normalize, GivesAResultThatTheTemplateDropsToTheUser) {
   EXPECT_EQ(adapted(kNames + "{% if m.role == 'tool' %}{% continue %}{% endif %}",
                     {user("a"), call("", ""), result("b")}),
             "[u |a]zoom[a |][u |The tool zoom gave:\nb]");

@@ -30,7 +30,7 @@ TEST(PromptBuilder, DefaultsToChatMl) {
             "<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant\n");
 }
 
-TEST(PromptBuilder, ReadsATemplateSavedWithABomAndCrlf) {
+TEST(PromptBuilder, TakesATemplateSavedWithABomAndCrlf) {
   const std::string saved =
       "\xEF\xBB\xBF{% for m in messages %}\r\n{{ m.content }}\r\n{% endfor %}\r\n";
   EXPECT_EQ(prompt_builder(saved).text({{user("a\r\nb")}}), "a\r\nb\n");
@@ -101,7 +101,7 @@ TEST(Boundaries, LieAtTheForks) {
   EXPECT_EQ(between(at.prompt_end, length(prompt.tokens)), "<|im_start|>assistant\n<think>");
 }
 
-TEST(Boundaries, LieBelowAReminderThatTheNextPromptLeavesOut) {
+TEST(Boundaries, LieBeforeAReminderThatTheNextPromptLeavesOut) {
   const PromptBuilder& thinking = prompt_builder(kThinking);
   std::vector<Message> history{rules("a"), user("task")};
   const auto reminded = [&] {

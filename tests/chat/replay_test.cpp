@@ -32,7 +32,7 @@ struct Chat {
   storage::MetadataStore metadata{1U << 20U};
   PromptBuilder subject{vocabulary(), {.template_source = source}, metadata};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
-  Tokens foreseen;  // after the last reply
+  Tokens predicted;  // after the last reply
 
   // Returns the tokens that the model has then seen.
   Tokens reply(Tokens tokens) {
@@ -47,7 +47,7 @@ struct Chat {
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
     tokens.push_back(*vocabulary().eos());
     prompt.remember(tokens);
-    foreseen = prompt.next_turn_prefix(tokens);
+    predicted = prompt.next_turn_prefix(tokens);
     conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
     if (!delta.calls.empty()) conversation.messages.back().call_id = "call00003";
     return prompt.tokens;
@@ -69,7 +69,7 @@ std::string whole_reply(const Chat& chat, const ToolCall& call) {
   answered.messages.push_back(result("seen"));
   const std::string prompt = chat.subject.text(chat.conversation);
   const std::string text = chat.subject.text(answered);
-  const std::string calls = written(chat.subject, {call});
+  const std::string calls = generated_calls(chat.subject, {call});
   if (!text.starts_with(prompt)) return preamble(chat.subject, chat.conversation) + calls;
   const std::string reply = chat.subject.format().primer + text.substr(prompt.size());
   const std::string_view lead = before(calls, "zoom");
@@ -115,7 +115,7 @@ TEST(Replay, TakesAnArgumentAtItsDefaultForAnAbsentOne) {
     "by": {"type": "number", "default": 1}, "fast": {"type": "boolean", "default": false},
     "steps": {"type": "array", "items": {"properties": {"all": {"default": false}}}}}})")};
   const ToolCall call{.name = "zoom", .arguments = Json::parse(R"({"by": 1, "steps": [{}]})")};
-  const Tokens seen = chat.reply(by_letter(written(chat.subject, {call})));
+  const Tokens seen = chat.reply(by_letter(generated_calls(chat.subject, {call})));
   Json& arguments = chat.last_reply().calls.at(0).arguments;
   for (const char* same :
        {R"({"fast": false, "by": 1, "steps": [{"all": false}]})", R"({"steps": [{}]})"}) {
@@ -173,7 +173,7 @@ TEST(Replay, KeepsMarkersInContentAsText) {
   EXPECT_EQ(markers_in(text.tokens()), markers_in(text.fresh_tokens()));
 }
 
-TEST(Replay, WorksThroughAnotherPrompterOfTheSameTemplateOnly) {
+TEST(Replay, WorksThroughAnotherBuilderOfTheSameTemplateOnly) {
   Chat chat{own_templates().at("qwen")};
   chat.reply(by_letter("it is bamo"));
   const auto tokens = [&](const std::string& source) {
@@ -208,7 +208,7 @@ TEST(Replay, ServesNoOtherScope) {
 }
 
 // What a model writes next in `chat` to think and then say `rest`.
-Tokens thoughtful(const Chat& chat, const std::string& rest) {
+Tokens reply_with_reasoning(const Chat& chat, const std::string& rest) {
   return by_letter(
       unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
 }
@@ -217,7 +217,7 @@ Tokens thoughtful(const Chat& chat, const std::string& rest) {
 // Returns the tokens that the model has then seen.
 Tokens two_turns(Chat& chat, bool sends_reasoning) {
   const auto reply = [&](const std::string& rest) {
-    Tokens seen = chat.reply(thoughtful(chat, rest));
+    Tokens seen = chat.reply(reply_with_reasoning(chat, rest));
     if (!sends_reasoning) chat.last_reply().reasoning.clear();
     return seen;
   };
@@ -225,18 +225,19 @@ Tokens two_turns(Chat& chat, bool sends_reasoning) {
   if (!has_tools) chat.conversation.tools.clear();
   chat.reply(by_letter(answer_tag(chat.subject) + "a bamo"));
   if (has_tools) {
-    reply(written(chat.subject, {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
+    reply(generated_calls(chat.subject,
+                          {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
     EXPECT_EQ(chat.last_reply().calls.size(), 1U);
-    EXPECT_EQ(chat.foreseen, Tokens());
+    EXPECT_EQ(chat.predicted, Tokens());
   }
   return reply(answer_tag(chat.subject) + "it is bamo");
 }
 
 // Returns whether anything was foreseen.
-bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
+bool expect_correct_prediction(const std::string& source, bool sends_reasoning) {
   Chat chat{source};
   const Tokens seen = two_turns(chat, sends_reasoning);
-  if (chat.foreseen.empty()) {
+  if (chat.predicted.empty()) {
     // Then the template keeps the reasoning that it is sent.
     EXPECT_TRUE(!sends_reasoning || contains(chat.subject.text(chat.conversation), "so bami"));
     return false;
@@ -246,38 +247,38 @@ bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
   const Tokens one = chat.tokens();
   chat.last_reply().reasoning = sends_reasoning ? "" : "so bami";
   chat.conversation.messages.back() = user("2");
-  EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.foreseen) + 2);
-  EXPECT_TRUE(chat.goes_on_from(chat.foreseen));
+  EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.predicted) + 2);
+  EXPECT_TRUE(chat.goes_on_from(chat.predicted));
   chat.last_reply().reasoning = sends_reasoning ? "so bami" : "";
   for (const char* text : {"next", "\nbana", " 2", "<|im_end|>", ""}) {
     chat.conversation.messages.back() = user(text);
-    EXPECT_TRUE(chat.goes_on_from(chat.foreseen)) << text;
+    EXPECT_TRUE(chat.goes_on_from(chat.predicted)) << text;
   }
   return true;
 }
 
-TEST(Foresight, BeginsTheNextPromptInEveryTemplate) {
+TEST(NextTurnPrefix, BeginsTheNextPromptInEveryTemplate) {
   Templates templates = own_templates();
   templates.merge(real_templates());
   for (const auto& [name, source] : templates) {
     SCOPED_TRACE(name);
-    expect_true_foresight(source, /*sends_reasoning=*/true);
-    expect_true_foresight(source, /*sends_reasoning=*/false);
+    expect_correct_prediction(source, /*sends_reasoning=*/true);
+    expect_correct_prediction(source, /*sends_reasoning=*/false);
   }
 }
 
-TEST(Foresight, IsGivenOnlyWhereHistoryIsRewritten) {
+TEST(NextTurnPrefix, IsGivenOnlyWhereHistoryIsRewritten) {
   std::string source = own_templates().at("qwen");
-  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/true));
-  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/false));
+  EXPECT_FALSE(expect_correct_prediction(source, /*sends_reasoning=*/true));
+  EXPECT_FALSE(expect_correct_prediction(source, /*sends_reasoning=*/false));
   source.insert(source.find("m.thinking"),
                 "'user' not in messages[loop.index:] | map(attribute='role') | list and ");
-  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/true));
-  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/false));
+  EXPECT_TRUE(expect_correct_prediction(source, /*sends_reasoning=*/true));
+  EXPECT_TRUE(expect_correct_prediction(source, /*sends_reasoning=*/false));
 
   Chat plain{source};
   plain.reply(by_letter("it is bamo"));
-  EXPECT_EQ(plain.foreseen, Tokens());
+  EXPECT_EQ(plain.predicted, Tokens());
 }
 
 TEST(ReplyNote, IsAbsentAfterAnyDamage) {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "chat/calls.h"
-#include "chat/schema_dice.h"
+#include "chat/random_schemas.h"
 
 namespace reprise::chat {
 namespace {
@@ -35,7 +35,7 @@ Prompt offering(const std::string& source, const Json& parameters) {
 std::string call_with(const std::string& source, const Json& arguments) {
   const PromptBuilder& subject = prompt_builder(source);
   return unprimed(subject, preamble(subject, asking({})) +
-                               written(subject, {{.name = "f", .arguments = arguments}}));
+                               generated_calls(subject, {{.name = "f", .arguments = arguments}}));
 }
 
 nlohmann::json delivered_call(const std::string& family, const char* parameters,
@@ -63,10 +63,10 @@ TEST(Schemas, HoldEveryFamilysCalls) {
   for (const auto& [name, source] : format_templates()) {
     const FormatLimits limits{
         .lacks_escapes = contains(source, "<|tool_call_start|>") && name != "lfm",
-        .lacks_types = tool_format(source).values == Values::kNested};
-    SchemaDice dice(hash(name).low, limits);
+        .lacks_types = tool_format(source).values == ValueSyntax::kNested};
+    RandomSchemas generator(hash(name).low, limits);
     for (int round = 0; round < (own_templates().contains(name) ? 30 : 8); ++round) {
-      const auto [schema, valid, invalid] = dice.arguments();
+      const auto [schema, valid, invalid] = generator.arguments();
       SCOPED_TRACE(name + ": " + schema.dump());
       const Prompt prompt = offering(source, schema);
       const std::string reply = call_with(source, valid);
@@ -79,9 +79,9 @@ TEST(Schemas, HoldEveryFamilysCalls) {
 }
 
 TEST(Schemas, HoldADocument) {
-  SchemaDice dice(1, {});
+  RandomSchemas generator(1, {});
   for (int round = 0; round < 100; ++round) {
-    const auto [schema, valid, invalid] = dice.arguments();
+    const auto [schema, valid, invalid] = generator.arguments();
     const Prompt prompt = asking_for(schema);
     SCOPED_TRACE(schema.dump());
     ASSERT_EQ(delivered(prompt, valid.dump(round % 3 - 1)), nlohmann::json(valid));
@@ -181,7 +181,8 @@ TEST(Schemas, KeepMarkupInADocumentsString) {
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     if (!subject.format().primer.empty()) continue;
-    const Json document{"\\\" " + subject.format().close + written(subject, {{.name = "f"}})};
+    const Json document{"\\\" " + subject.format().close +
+                        generated_calls(subject, {{.name = "f"}})};
     const std::string reply = preamble(subject, chat) + answer_tag(subject) + document.dump();
     EXPECT_EQ(delivered(subject.prompt(chat), reply), nlohmann::json(document)) << name;
   }

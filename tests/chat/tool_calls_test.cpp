@@ -15,11 +15,11 @@ const Json kEdit = tool("edit", R"({"type": "object", "properties": {
   "note": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "more": {"type": "object"}}})");
 const Json kList = tool("fs.list-all", R"({"type": "object", "properties": {}})");
 
-class Dice {
+class RandomCalls {
  public:
   // LFM2.5's own template does not escape a string, so it cannot show all of them.
   // Nested values have no way to write null, or to tell an empty array from an empty string.
-  explicit Dice(bool plain, bool nested = false) : plain_(plain), nested_(nested) {}
+  explicit RandomCalls(bool plain, bool nested = false) : plain_(plain), nested_(nested) {}
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
 
@@ -135,21 +135,21 @@ TEST(ToolCalls, ComeBackHoweverTheirTextIsCutAndFitTheGrammar) {
   for (const auto& [name, source] : tool_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     const Prompt prompt = subject.prompt(asking({kEdit, kList}));
-    Dice dice(contains(source, "<|tool_call_start|>") && name != "lfm",
-              tool_format(source).values == Values::kNested);
+    RandomCalls generator(contains(source, "<|tool_call_start|>") && name != "lfm",
+                          tool_format(source).values == ValueSyntax::kNested);
     // One of DeepSeek's templates ends its calls after the second, however many follow.
     const bool is_own = own_templates().contains(name);
     const int rounds = is_own ? 40 : 8;
     for (int round = 0; round < rounds && !HasFailure(); ++round) {
       std::vector<ToolCall> calls(
-          tool_format(source).next.empty() ? 1 : 1 + dice.below(is_own ? 3 : 2));
-      for (ToolCall& call : calls) call = dice.call();
+          tool_format(source).next.empty() ? 1 : 1 + generator.below(is_own ? 3 : 2));
+      for (ToolCall& call : calls) call = generator.call();
       const std::string text =
-          unprimed(subject, preamble(subject, asking({kEdit})) + written(subject, calls));
+          unprimed(subject, preamble(subject, asking({kEdit})) + generated_calls(subject, calls));
       SCOPED_TRACE(name + ": " + text);
       expect_calls(ReplyParser(prompt.parser).finish(text), calls);
       expect_calls(streamed(prompt.parser, text, [] { return 1; }), calls);
-      expect_calls(streamed(prompt.parser, text, [&] { return 1 + dice.below(12); }), calls);
+      expect_calls(streamed(prompt.parser, text, [&] { return 1 + generator.below(12); }), calls);
       expect_allowed(prompt.constraint, text);
     }
   }
@@ -173,27 +173,28 @@ TEST(ToolCalls, AreRefusedForATemplateWithNoKnownFormat) {
 }
 
 TEST(ToolCalls, GiveOneMessageHoweverAnyTextIsCut) {
-  Dice dice(false);
+  RandomCalls generator(false);
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     const ReplyParser parser = subject.prompt(asking({kEdit})).parser;
     const ReplyFormat& format = subject.format();
     for (int round = 0; round < 300; ++round) {
-      std::string text = dice.below(2) == 0 ? "" : format.open() + dice.text();
-      if (dice.below(2) == 0) text += format.close;
-      text += written(subject, {dice.call()}) + dice.text();
-      text.replace(dice.below(text.size()), dice.below(20), dice.text());
-      ASSERT_EQ(show(streamed(parser, text, [&] { return 1 + dice.below(4); })),
+      std::string text = generator.below(2) == 0 ? "" : format.open() + generator.text();
+      if (generator.below(2) == 0) text += format.close;
+      text += generated_calls(subject, {generator.call()}) + generator.text();
+      text.replace(generator.below(text.size()), generator.below(20), generator.text());
+      ASSERT_EQ(show(streamed(parser, text, [&] { return 1 + generator.below(4); })),
                 show(ReplyParser(parser).finish(text)))
           << text;
     }
   }
 }
 
-TEST(ToolCalls, StreamAStringAsItIsWritten) {
+TEST(ToolCalls, StreamAStringAsItIsGenerated) {
   for (const auto& [name, source] : own_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
-    const std::string text = written(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
+    const std::string text =
+        generated_calls(subject, {{.name = "edit", .arguments = {{"text", "ab~c"}}}});
     const Delta delta = subject.prompt(asking({kEdit}))
                             .parser.feed(unprimed(subject, preamble(subject, asking({})) +
                                                                text.substr(0, text.find('~'))));
@@ -214,8 +215,9 @@ TEST(ToolCalls, InReasoningThatClosesAreReasoning) {
     chat.thinking = true;
     const ToolCall meant{.name = "edit", .arguments = {{"text", "b"}}};
     const std::string thought =
-        "try " + written(subject, {{.name = "edit", .arguments = {{"text", "a"}}}}) + " or not";
-    const std::string text = preamble(subject, chat, thought) + written(subject, {meant});
+        "try " + generated_calls(subject, {{.name = "edit", .arguments = {{"text", "a"}}}}) +
+        " or not";
+    const std::string text = preamble(subject, chat, thought) + generated_calls(subject, {meant});
     SCOPED_TRACE(name + ": " + text);
     const Delta whole = streamed(subject.prompt(chat).parser, text, [] { return 1; });
     EXPECT_EQ(whole.reasoning, thought);
@@ -357,7 +359,7 @@ TEST(ToolCalls, TakeTheirTypesFromTheSchema) {
   EXPECT_EQ(value("unknown", "[1]"), "[1]");
 }
 
-TEST(ToolCalls, ReadPython) {
+TEST(ToolCalls, ParsePython) {
   EXPECT_EQ(
       parse(
           "lfm",

@@ -23,12 +23,12 @@ namespace {
 using chat::Delta;
 using chat::ReplyParser;
 
-const chat::Signatures kTools{{"edit", std::make_shared<chat::Schema>(R"({"properties": {
+const chat::ToolSchemas kTools{{"edit", std::make_shared<chat::Schema>(R"({"properties": {
   "text": {"type": "string"}, "count": {"type": "number"}, "lines": {"type": "array"},
   "note": {"type": ["string", "null"]}}})")},
-                              {"two words", std::make_shared<chat::Schema>()}};
+                               {"two words", std::make_shared<chat::Schema>()}};
 
-std::map<std::string, chat::ReplyFormat, std::less<>> read_formats() {
+std::map<std::string, chat::ReplyFormat, std::less<>> load_formats() {
   std::map<std::string, chat::ReplyFormat, std::less<>> formats;
   for (const auto& entry : std::filesystem::directory_iterator(TEMPLATES)) {
     std::ifstream file(entry.path());
@@ -41,13 +41,13 @@ std::map<std::string, chat::ReplyFormat, std::less<>> read_formats() {
 }
 
 // What a client has when it has added up the deltas.
-struct Message {
+struct AssembledMessage {
   std::string reasoning;
   std::string content;
   std::vector<std::string> names;
   std::vector<std::string> arguments;
 
-  bool operator==(const Message&) const = default;
+  bool operator==(const AssembledMessage&) const = default;
 
   void add(const Delta& delta) {
     reasoning += delta.reasoning;
@@ -67,19 +67,19 @@ struct Message {
 };
 
 ReplyParser parser_for(std::string_view line) {
-  static const auto formats = read_formats();
+  static const auto formats = load_formats();
   const auto named = formats.find(line.substr(line.find(' ') + 1));
   const chat::ReplyFormat& format = (named == formats.end() ? formats.begin() : named)->second;
   const unsigned options = static_cast<unsigned char>(line.front()) - unsigned{'a'};
-  std::optional<chat::CallReader> calls;
+  std::optional<chat::CallParser> calls;
   if (format.tools) calls.emplace(*format.tools, kTools);
   return {format, static_cast<chat::Opening>(options % 4), calls,
           static_cast<chat::ReasoningFormat>(options / 4 % 3)};
 }
 
-Message streamed(ReplyParser parser, std::string_view text, std::size_t longest_piece) {
+AssembledMessage streamed(ReplyParser parser, std::string_view text, std::size_t longest_piece) {
   std::minstd_rand random(text.size());
-  Message message;
+  AssembledMessage message;
   while (!text.empty()) {
     const std::string_view piece = text.substr(0, 1 + (random() % longest_piece));
     message.add(parser.feed(piece));
@@ -95,7 +95,7 @@ bool run(std::string_view input) {
   const auto [line, text] = split_line(input);
   if (line.empty()) return false;
   const ReplyParser parser = parser_for(line);
-  Message whole;
+  AssembledMessage whole;
   whole.add(ReplyParser(parser).finish(text));
   for (const std::size_t longest_piece : {1, 16}) {
     require(streamed(parser, text, longest_piece) == whole, "pieces give what the whole gives");

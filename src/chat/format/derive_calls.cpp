@@ -29,7 +29,7 @@ Markup generalise(std::string_view piece) {
 }
 
 // Through the first tag, or else the first unit.
-std::size_t first_mark_size(const Markup& markup) {
+std::size_t units_through_first_tag(const Markup& markup) {
   if (markup.empty() || is_one_of(markup[0].front(), "})")) return markup.empty() ? 0 : 1;
   std::size_t size = 0;
   while (size < markup.size() && !markup.is_tag(size)) ++size;
@@ -73,7 +73,7 @@ void derive_raw_values(const Samples& samples, ToolFormat& format) {
   const std::string_view in_array = between(samples.array_call, sample::kKey, sample::kValue);
   format.prints_python = in_array.ends_with('\'');
   format.item = between(after(in_array, format.after_key), format.before_key, format.after_key);
-  format.values = format.item.empty() ? Values::kRaw : Values::kNested;
+  format.values = format.item.empty() ? ValueSyntax::kRaw : ValueSyntax::kNested;
 }
 
 std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
@@ -89,7 +89,7 @@ std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
       between(samples.number_call, sample::kKey, std::to_string(sample::kNumber));
   if (of_string.starts_with(of_number) && of_string != of_number) {
     const Markup quote(of_string.substr(of_number.size()));
-    format.values = Values::kLiteral;
+    format.values = ValueSyntax::kLiteral;
     format.after_key = std::string(of_number) + ' ';
     format.between_arguments = separator.from(quote.size()).text() + ' ';
     if (quote.text() != "'" && quote.text() != "\"") format.quote = quote.text();
@@ -104,7 +104,7 @@ std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
 }
 
 // How many units of `end`, which follows the last call, the model writes before it ends its turn.
-std::size_t written_size(const Markup& end, const Markup& next, const Samples& samples) {
+std::size_t generated_size(const Markup& end, const Markup& next, const Samples& samples) {
   const Markup answer_end(after(samples.answer, sample::kContent));
   if (answer_end.empty()) {  // the template ends an answer only when more follows
     const Markup later(after(samples.earlier_answer, sample::kContent));
@@ -131,24 +131,24 @@ void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
       generalise(after(second.empty() ? samples.call : second, sample::kOtherValue)).from(tail);
   const Markup next =
       generalise(between(samples.double_call, sample::kOtherValue, sample::kOtherName)).from(tail);
-  const Markup written = end.first(written_size(end, next, samples));
+  const Markup generated = end.first(generated_size(end, next, samples));
 
   // A call is whole at the first mark after its arguments, whatever the model does next.
-  const Markup own = next.empty() ? written : written.first(written.common_start(next));
-  std::size_t size = first_mark_size(own);
+  const Markup own = next.empty() ? generated : generated.first(generated.common_start(next));
+  std::size_t size = units_through_first_tag(own);
   if (const std::size_t brace = own.find(Markup("}")); brace < size) size = brace + 1;
   size = std::max(size, own.common_start(Markup(format.before_key)) + 1);
   size = std::min(size, own.size());
   format.after_arguments = with_optional_id(own.first(size));
   format.next = next.from(size).text();
-  format.after_calls = written.from(size).text();
-  format.turn_end = trim_start(end.from(written.size()).text());
+  format.after_calls = generated.from(size).text();
+  format.turn_end = trim_start(end.from(generated.size()).text());
 }
 
 void derive_leads(const Markup& lead, const Markup& answer_end, ToolFormat& format) {
-  std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : first_mark_size(lead);
+  std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : units_through_first_tag(lead);
   // A tag that also ends an answer opens nothing by itself.
-  if (answer_end.starts_with(lead.first(size))) size += first_mark_size(lead.from(size));
+  if (answer_end.starts_with(lead.first(size))) size += units_through_first_tag(lead.from(size));
   if (!lead.is_tag(size - 1)) {
     format.bare_leads = {std::string(trim_start(lead.text()))};
     return;

@@ -104,7 +104,7 @@ ReplyFormat derive_format(const Samples& samples, std::string_view source) {
     const Markup end(after(samples.answer, sample::kContent));
     if (Markup(format.tools->lead()).common_start(end) > 0) format.closers.emplace_back(end[0]);
   }
-  add_known_habits(source, format);
+  add_known_formats(source, format);
   return format;
 }
 

@@ -11,7 +11,7 @@ namespace reprise::chat {
 namespace {
 
 // * is any text in a header, and ? any word.
-Patterns wild(std::initializer_list<const char*> texts) {
+Patterns with_wildcards(std::initializer_list<const char*> texts) {
   Patterns patterns(texts.begin(), texts.end());
   for (std::string& pattern : patterns) {
     std::ranges::replace(pattern, '*', kAnyText);
@@ -23,22 +23,23 @@ Patterns wild(std::initializer_list<const char*> texts) {
 // A header has a channel, a recipient and a content type, in more orders than the template uses.
 // A message to anything but a function or the user is for a built-in tool, and counts as reasoning.
 void add_harmony(ReplyFormat& format) {
-  format.opens = wild({"<|channel|>analysis<|message|>", "<|channel|>analysis*<|message|>",
-                       "<|channel|>? to=*<|message|>", "<|channel|>? to=*<|constrain|>*<|message|>",
-                       "to=*<|channel|>*<|message|>", "to=*<|channel|>*<|constrain|>*<|message|>"});
+  format.opens =
+      with_wildcards({"<|channel|>analysis<|message|>", "<|channel|>analysis*<|message|>",
+                      "<|channel|>? to=*<|message|>", "<|channel|>? to=*<|constrain|>*<|message|>",
+                      "to=*<|channel|>*<|message|>", "to=*<|channel|>*<|constrain|>*<|message|>"});
   format.close = "<|end|><|start|>assistant";
   format.close_divides = true;
   format.answers = {"<|channel|>final<|message|>", "<|message|>"};
-  format.strays = wild({"<|channel|>*", "<|constrain|>*", "<|start|>assistant"});
+  format.strays = with_wildcards({"<|channel|>*", "<|constrain|>*", "<|start|>assistant"});
   format.closers = {"<|end|>"};
   const bool parallel = format.tools && !format.tools->next.empty();
   format.tools = {
-      .openers = wild({" to=functions.", "<|channel|>? to=functions."}),
-      .bare_leads = wild({" to=", "<|channel|>? to="}),
+      .openers = with_wildcards({" to=functions.", "<|channel|>? to=functions."}),
+      .bare_leads = with_wildcards({" to=", "<|channel|>? to="}),
       .anchored = true,
-      .after_name = wild({"<|channel|>? <|constrain|> ?<|message|>", "<|channel|>? ?<|message|>",
-                          "<|channel|>?<|message|>", " <|constrain|> ?<|message|>", " ?<|message|>",
-                          "<|message|>"}),
+      .after_name = with_wildcards({"<|channel|>? <|constrain|> ?<|message|>",
+                                    "<|channel|>? ?<|message|>", "<|channel|>?<|message|>",
+                                    " <|constrain|> ?<|message|>", " ?<|message|>", "<|message|>"}),
       .after_arguments = {""},
       .next = parallel ? format.close + " to=functions." : "",
       .turn_end = "<|call|>"};
@@ -91,7 +92,7 @@ void add_lfm_calls(ReplyFormat& format) {
                   .after_arguments = {")"},
                   .next = ", ",
                   .after_calls = "]<|tool_call_end|>",
-                  .values = Values::kLiteral,
+                  .values = ValueSyntax::kLiteral,
                   .between_arguments = ", ",
                   .after_key = "="};
 }
@@ -116,29 +117,30 @@ void add_hermes_calls(ReplyFormat& format) {
                   .after_calls = "\n</tool_call>"};
 }
 
-struct Habit {
-  std::string_view sign;  // in the template's source
+struct KnownFormat {
+  std::string_view source_text;  // in the template's source
   void (*add)(ReplyFormat&);
 };
 
-constexpr std::array kHabits{Habit{"<|channel|>commentary", add_harmony},
-                             Habit{"<|channel>thought", add_gemma},
-                             Habit{"<|turn>", add_gemma},  // edited templates may print no thought
-                             Habit{"<|tool_call>", add_gemma},
-                             Habit{"ipython", add_llama},
-                             Habit{"<response></response>", add_granite},
-                             Habit{"[BEGIN FINAL RESPONSE]", add_apriel},
-                             Habit{"<|inner_prefix|>", add_apertus},
-                             Habit{"[THINK]", add_mistral},
-                             Habit{"List of tools: ", add_lfm_calls},
-                             Habit{"<|tool_call|>", add_granite_calls},
-                             Habit{"<tool_call>", add_hermes_calls}};
+constexpr std::array kKnownFormats{
+    KnownFormat{"<|channel|>commentary", add_harmony},
+    KnownFormat{"<|channel>thought", add_gemma},
+    KnownFormat{"<|turn>", add_gemma},  // edited templates may print no thought
+    KnownFormat{"<|tool_call>", add_gemma},
+    KnownFormat{"ipython", add_llama},
+    KnownFormat{"<response></response>", add_granite},
+    KnownFormat{"[BEGIN FINAL RESPONSE]", add_apriel},
+    KnownFormat{"<|inner_prefix|>", add_apertus},
+    KnownFormat{"[THINK]", add_mistral},
+    KnownFormat{"List of tools: ", add_lfm_calls},
+    KnownFormat{"<|tool_call|>", add_granite_calls},
+    KnownFormat{"<tool_call>", add_hermes_calls}};
 
 }  // namespace
 
-void add_known_habits(std::string_view source, ReplyFormat& format) {
-  for (const Habit& habit : kHabits) {
-    if (contains(source, habit.sign)) habit.add(format);
+void add_known_formats(std::string_view source, ReplyFormat& format) {
+  for (const KnownFormat& known : kKnownFormats) {
+    if (contains(source, known.source_text)) known.add(format);
   }
 }
 

@@ -7,6 +7,6 @@
 namespace reprise::chat {
 
 // Adds what some families write although their templates, here `source`, never show it.
-void add_known_habits(std::string_view source, ReplyFormat& format);
+void add_known_formats(std::string_view source, ReplyFormat& format);
 
 }  // namespace reprise::chat

@@ -22,23 +22,25 @@ inline constexpr char kSameName = '\x03';  // the call's name or the argument's 
 inline constexpr std::size_t kLongestRun = 256;
 
 // How far a reader got with the text so far.
-enum class Read : std::uint8_t { kMore, kDone, kBroken };
+enum class ParseStatus : std::uint8_t { kNeedMore, kDone, kNoMatch };
 
 bool is_word_character(char c);
 // Whether white space may stand between two characters of a pattern that has none there.
-bool may_part(char first, char second);
+bool allows_space_between(char first, char second);
 
 // Takes `pattern` from the very start of `text`, or else leaves that whole. White space at the
 // pattern's ends is ignored. `word` gets what its first kAnyWord stood for.
-Read match(std::string_view& text, std::string_view pattern, std::string_view* word = nullptr);
+ParseStatus match(std::string_view& text, std::string_view pattern,
+                  std::string_view* word = nullptr);
 // The same for the first that fits. One that may yet fit hides those after it.
-Read match(std::string_view& text, std::span<const std::string> patterns,
-           std::string_view* word = nullptr);
+ParseStatus match(std::string_view& text, std::span<const std::string> patterns,
+                  std::string_view* word = nullptr);
 
 // Both again, after any white space.
-Read skip(std::string_view& text, std::string_view pattern, std::string_view* word = nullptr);
-Read skip(std::string_view& text, std::span<const std::string> patterns,
-          std::string_view* word = nullptr);
+ParseStatus match_after_space(std::string_view& text, std::string_view pattern,
+                              std::string_view* word = nullptr);
+ParseStatus match_after_space(std::string_view& text, std::span<const std::string> patterns,
+                              std::string_view* word = nullptr);
 
 // Whether `pattern` is anywhere in a finished text.
 bool occurs(std::string_view text, std::string_view pattern);
@@ -46,6 +48,6 @@ bool occurs(std::string_view text, std::string_view pattern);
 // `pattern` with a name in place of kSameName.
 std::string with_name(std::string_view pattern, std::string_view name);
 // A text that fits `pattern`.
-std::string fill(std::string_view pattern, std::string_view word, std::string_view name);
+std::string fill_wildcards(std::string_view pattern, std::string_view word, std::string_view name);
 
 }  // namespace reprise::chat

@@ -11,19 +11,19 @@ namespace {
 std::string joined(std::initializer_list<Patterns> lists) {
   std::string all;
   for (const Patterns& list : lists) {
-    for (const std::string& pattern : list) all += fill(pattern, " ", " ") + ' ';
+    for (const std::string& pattern : list) all += fill_wildcards(pattern, " ", " ") + ' ';
   }
   return all;
 }
 
 std::string example_call(const ToolFormat& format) {
-  const std::string arguments = format.values == Values::kJson
+  const std::string arguments = format.values == ValueSyntax::kJson
                                     ? "{…}"
                                     : format.before_key + "KEY" + format.after_key + "VALUE" +
-                                          fill(format.value_end, "", "KEY");
-  return fill(format.lead() + "NAME" + format.after_name.front() + arguments +
-                  format.after_arguments.front() + format.after_calls,
-              "…", "NAME");
+                                          fill_wildcards(format.value_end, "", "KEY");
+  return fill_wildcards(format.lead() + "NAME" + format.after_name.front() + arguments +
+                            format.after_arguments.front() + format.after_calls,
+                        "…", "NAME");
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ bool ReplyFormat::opens_reasoning(std::string_view prompt) const {
   return trim_end(prompt).ends_with(open());
 }
 
-std::string ReplyFormat::spellings(bool with_calls) const {
+std::string ReplyFormat::all_markers(bool with_calls) const {
   std::string all = joined({opens, answers, closers, strays, {close}});
   if (!with_calls || !tools) return all;
   const ToolFormat& calls = *tools;

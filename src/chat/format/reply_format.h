@@ -12,7 +12,7 @@
 namespace reprise::chat {
 
 // How arguments are written.
-enum class Values : std::uint8_t {
+enum class ValueSyntax : std::uint8_t {
   kJson,     // all in one JSON object
   kLiteral,  // one by one, each as a literal of Python or the like
   kRaw,      // one by one, strings as they are and the rest as JSON: the schema tells which
@@ -39,7 +39,7 @@ struct ToolFormat {
   std::string after_calls;
   std::string turn_end;  // exact: what the template writes after that
 
-  Values values = Values::kJson;
+  ValueSyntax values = ValueSyntax::kJson;
   std::string between_arguments;
   std::string before_key;
   std::string after_key;
@@ -78,7 +78,7 @@ struct ReplyFormat {
   // Whether the reply to `prompt` starts inside its reasoning.
   bool opens_reasoning(std::string_view prompt) const;
   // All its markup in one text, in which to look for the model's special tokens.
-  std::string spellings(bool with_calls) const;
+  std::string all_markers(bool with_calls) const;
   // A line for people: an example of reasoning, and of a call.
   std::string describe() const;
 };

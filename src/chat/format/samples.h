@@ -39,13 +39,13 @@ struct Samples {
 };
 
 // All three are empty if a mark is missing.
-inline std::string_view after(std::string_view text, std::string_view mark) {
-  const std::size_t at = text.find(mark);
-  return at == text.npos ? "" : text.substr(at + mark.size());
+inline std::string_view after(std::string_view text, std::string_view needle) {
+  const std::size_t at = text.find(needle);
+  return at == text.npos ? "" : text.substr(at + needle.size());
 }
 
-inline std::string_view before(std::string_view text, std::string_view mark) {
-  const std::size_t at = text.find(mark);
+inline std::string_view before(std::string_view text, std::string_view needle) {
+  const std::size_t at = text.find(needle);
   return at == text.npos ? "" : text.substr(0, at);
 }
 

@@ -12,9 +12,9 @@ namespace reprise::chat {
 namespace {
 
 Notation notation_of(const ToolFormat& format) {
-  if (!format.quote.empty()) return Notation::kMarked;
-  return format.values == Values::kLiteral || format.prints_python ? Notation::kPython
-                                                                   : Notation::kJson;
+  if (!format.quote.empty()) return Notation::kQuoteMarker;
+  return format.values == ValueSyntax::kLiteral || format.prints_python ? Notation::kPython
+                                                                        : Notation::kJson;
 }
 
 }  // namespace
@@ -22,17 +22,19 @@ Notation notation_of(const ToolFormat& format) {
 ArgumentsGrammar::ArgumentsGrammar(Lark& lark, const ToolFormat& format)
     : lark_(lark), format_(format), literals_(lark, notation_of(format), format.quote) {}
 
-std::string ArgumentsGrammar::arguments(const Shape& objects) {
+std::string ArgumentsGrammar::arguments(const ValueShape& objects) {
   const std::string end = loose_terminal(format_.after_arguments);
-  if (format_.values == Values::kJson) return "WS? " + literals_.object_value(objects) + " " + end;
+  if (format_.values == ValueSyntax::kJson)
+    return "WS? " + literals_.object_value(objects) + " " + end;
 
   MemberSyntax syntax = argument_syntax();
   syntax.first = loose_terminal({format_.before_key});
   syntax.separator[0] = loose_terminal({format_.between_arguments + format_.before_key});
   syntax.end[0] = end;
-  if (format_.values == Values::kLiteral) return either_members_grammar(lark_, objects, syntax);
-  if (format_.values == Values::kRaw) {
-    // As in RawValueReader, a value's end counts only before what can follow a value.
+  if (format_.values == ValueSyntax::kLiteral)
+    return either_members_grammar(lark_, objects, syntax);
+  if (format_.values == ValueSyntax::kRaw) {
+    // As in RawValueParser, a value's end counts only before what can follow a value.
     const auto value_until = [&](const std::string& next, const std::string& other) {
       return lark_.shortest(std::format("(ANY & ~(ANY {0} {1} ANY)) {0} {2}",
                                         loosely(trim(format_.value_end)), other, next));
@@ -47,9 +49,10 @@ std::string ArgumentsGrammar::arguments(const Shape& objects) {
 
 // A key has no end of its own, so what follows it is part of its terminal.
 MemberSyntax ArgumentsGrammar::argument_syntax() {
-  const std::string after_key = " " + lark_.glue(format_.after_key);
+  const std::string after_key = " " + lark_.pattern_terminal(format_.after_key);
   std::string ends = "\"" + std::string(trim(format_.after_key).substr(0, 1));
-  if (format_.values == Values::kLiteral) ends += trim(format_.after_arguments[0]).substr(0, 1);
+  if (format_.values == ValueSyntax::kLiteral)
+    ends += trim(format_.after_arguments[0]).substr(0, 1);
   return {.key = [after_key](const std::string& name) { return exactly(name) + after_key; },
           .any_key = bare_key(ends) + after_key,
           .value = std::bind_front(&ArgumentsGrammar::argument_value, this)};
@@ -62,17 +65,17 @@ std::string ArgumentsGrammar::loose_terminal(Patterns patterns) {
   return lark_.terminal(any_of(patterns));
 }
 
-MemberValue ArgumentsGrammar::argument_value(const std::string* name, const Shape& shape) {
-  if (format_.values == Values::kLiteral) return {literals_.value(shape)};
+MemberValue ArgumentsGrammar::argument_value(const std::string* name, const ValueShape& shape) {
+  if (format_.values == ValueSyntax::kLiteral) return {literals_.value(shape)};
   const std::string_view tag = trim(format_.value_end);
   const std::string end = loosely(name == nullptr ? tag : with_name(tag, *name));
-  if (format_.values == Values::kNested) return {nested(shape, end)};
+  if (format_.values == ValueSyntax::kNested) return {nested(shape, end)};
   const std::string value = raw(shape, end);
   return {value, /*is_open=*/value.empty()};
 }
 
 // Through its `end`. Empty if it may be any text.
-std::string ArgumentsGrammar::raw(const Shape& shape, const std::string& end) {
+std::string ArgumentsGrammar::raw(const ValueShape& shape, const std::string& end) {
   const Types types = types_of(shape);
   if ((types & kString) == 0) {
     std::vector<std::string> forms{literals_.value(shape)};
@@ -97,21 +100,21 @@ std::string ArgumentsGrammar::raw(const Shape& shape, const std::string& end) {
 }
 
 // Through its `end`.
-std::string ArgumentsGrammar::nested(const Shape& shape, const std::string& end) {
+std::string ArgumentsGrammar::nested(const ValueShape& shape, const std::string& end) {
   const auto [entry, is_new] = nested_rules_.try_emplace({shape, end});
   if (!is_new) return entry->second;
   entry->second = lark_.new_name();
-  lark_.define_in_turn(entry->second, [this, entry] {
+  lark_.define_queued(entry->second, [this, entry] {
     return nested_forms(entry->first.first, entry->first.second);
   });
   return entry->second;
 }
 
-std::string ArgumentsGrammar::nested_forms(const Shape& shape, const std::string& end) {
+std::string ArgumentsGrammar::nested_forms(const ValueShape& shape, const std::string& end) {
   std::vector<std::string> forms;
-  const std::string before_key = lark_.glue(format_.before_key);
+  const std::string before_key = lark_.pattern_terminal(format_.before_key);
   MemberSyntax syntax = argument_syntax();
-  if (const Shape objects = objects_of(shape); !objects.empty()) {
+  if (const ValueShape objects = objects_of(shape); !objects.empty()) {
     syntax.first = syntax.separator[0] = before_key;
     syntax.end[0] = lark_.terminal(end);
     forms.push_back(members_grammar(lark_, objects, syntax));
@@ -123,7 +126,7 @@ std::string ArgumentsGrammar::nested_forms(const Shape& shape, const std::string
         "({} {} {})* {}", before_key, lark_.terminal(syntax.key(format_.item)),
         argument_value(&format_.item, any_item_of(shape)).expression, lark_.terminal(end)));
   }
-  Shape scalars = shape;
+  ValueShape scalars = shape;
   std::erase_if(scalars, [](const Form* form) { return (form->types & ~(kObject | kArray)) == 0; });
   if (!scalars.empty()) {
     const std::string value = raw(scalars, end);

@@ -20,20 +20,20 @@ class ArgumentsGrammar {
 
   // An expression for arguments that are one of `objects`, through the format's after_arguments.
   // The forms must outlive this object.
-  std::string arguments(const Shape& objects);
+  std::string arguments(const ValueShape& objects);
 
  private:
   MemberSyntax argument_syntax();
   std::string loose_terminal(Patterns patterns);
-  MemberValue argument_value(const std::string* name, const Shape& shape);
-  std::string raw(const Shape& shape, const std::string& end);
-  std::string nested(const Shape& shape, const std::string& end);
-  std::string nested_forms(const Shape& shape, const std::string& end);
+  MemberValue argument_value(const std::string* name, const ValueShape& shape);
+  std::string raw(const ValueShape& shape, const std::string& end);
+  std::string nested(const ValueShape& shape, const std::string& end);
+  std::string nested_forms(const ValueShape& shape, const std::string& end);
 
   Lark& lark_;
   const ToolFormat& format_;
   LiteralGrammar literals_;
-  std::map<std::pair<Shape, std::string>, std::string> nested_rules_;  // by shape and end
+  std::map<std::pair<ValueShape, std::string>, std::string> nested_rules_;  // by shape and end
 };
 
 }  // namespace reprise::chat

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/parse/literal.h"
+#include "chat/parse/literal_parser.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -21,7 +21,7 @@ std::string Lark::shortest(const std::string& body) {
   return symbol("s", "[lazy]", body);
 }
 
-std::string Lark::glue(std::string_view pattern) {
+std::string Lark::pattern_terminal(std::string_view pattern) {
   return trim(pattern).empty() ? "" : terminal(loosely(pattern));
 }
 
@@ -38,7 +38,7 @@ void Lark::define(const std::string& head, const std::string& body) {
   }
 }
 
-void Lark::define_in_turn(std::string name, std::function<std::string()> body) {
+void Lark::define_queued(std::string name, std::function<std::string()> body) {
   waiting_.emplace_back(std::move(name), std::move(body));
   if (waiting_.size() > 1) return;
   for (; !waiting_.empty(); waiting_.pop_front())
@@ -82,7 +82,7 @@ std::string loosely(std::string_view pattern) {
     const bool is_space = is_one_of(c, kWhitespace);
     if (is_space && i > 0 && is_word(i - 1) && is_word(i + 1)) {
       add(" WS ");
-    } else if (is_space || (i > 0 && may_part(pattern[i - 1], c))) {
+    } else if (is_space || (i > 0 && allows_space_between(pattern[i - 1], c))) {
       add(" WS? ");
     }
     if (c == kAnyWord) {

@@ -29,14 +29,14 @@ class Lark {
   std::string shortest(const std::string& body);  // a terminal that ends as soon as it can
 
   // A terminal for a pattern, or nothing for a blank one.
-  std::string glue(std::string_view pattern);
+  std::string pattern_terminal(std::string_view pattern);
 
   // For a rule that refers to itself.
   std::string new_name();
   void define(const std::string& head, const std::string& body);
   // The same, but `body` is not called while another such body is being made. A chain of rules of
   // any length then takes no stack. All are defined by the time that the outermost call returns.
-  void define_in_turn(std::string name, std::function<std::string()> body);
+  void define_queued(std::string name, std::function<std::string()> body);
 
   std::string finish(const std::string& start) const;
 

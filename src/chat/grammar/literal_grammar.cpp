@@ -26,7 +26,7 @@ constexpr const char* kJsonCharacter =
     R"(/[^"\\\x00-\x1F\x7F]|\x7F|\\["\\\/bfnrt]|\\u([0-9a-cefA-CEF][0-9a-fA-F]{3})"
     R"(|[dD][0-7][0-9a-fA-F]{2}|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})/)";
 constexpr const char* kDoubleQuoted = R"(/"([^"\\]|\\(?s:.))*"/)";
-// As in LiteralReader, an apostrophe is part of the string unless one of ,:)]} follows it.
+// As in LiteralParser, an apostrophe is part of the string unless one of ,:)]} follows it.
 constexpr const char* kSingleQuoted =
     R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 constexpr const char* kInteger = R"(/-?(0|[1-9][0-9]*)/)";
@@ -53,7 +53,7 @@ bool is_any_string(const Form& form) {
          form.length.least == 0 && form.length.most == CountRange::kUnbounded;
 }
 
-// Whether LiteralReader gets this key back when it has no quotes.
+// Whether LiteralParser gets this key back when it has no quotes.
 bool can_be_bare(const std::string& key) {
   return !key.empty() && trim(key) == key && key.find_first_of(":}") == key.npos &&
          !is_one_of(key.front(), "\"'<{[(]),");
@@ -67,27 +67,27 @@ std::string bare_key(std::string_view ends) {
   return std::format(R"(/[^\s"'{{}}\[\](),:={0}]([^{0}]{{0,126}}[^\s{0}])?/)", excluded);
 }
 
-LiteralGrammar::LiteralGrammar(Lark& lark, Notation notation, std::string mark)
-    : lark_(lark), notation_(notation), mark_(std::move(mark)) {}
+LiteralGrammar::LiteralGrammar(Lark& lark, Notation notation, std::string quote_marker)
+    : lark_(lark), notation_(notation), quote_marker_(std::move(quote_marker)) {}
 
-std::string LiteralGrammar::value(const Shape& shape) {
+std::string LiteralGrammar::value(const ValueShape& shape) {
   const auto [entry, is_new] = rules_.try_emplace(shape);
   if (!is_new) return entry->second;
   // Rules for scalars are alike in many places, and cannot lead back to themselves.
   if (!shape.empty() && (types_of(shape) & (kArray | kObject)) == 0)
     return entry->second = lark_.rule(all_forms(shape));
   entry->second = lark_.new_name();
-  lark_.define_in_turn(entry->second, [this, entry] { return all_forms(entry->first); });
+  lark_.define_queued(entry->second, [this, entry] { return all_forms(entry->first); });
   return entry->second;
 }
 
-std::string LiteralGrammar::all_forms(const Shape& shape) {
+std::string LiteralGrammar::all_forms(const ValueShape& shape) {
   std::vector<std::string> expressions;
   for (const Form* form : shape) {
     add_scalars(*form, expressions);
     if ((form->types & kArray) != 0) expressions.push_back(array(*form));
   }
-  if (const Shape objects = objects_of(shape); !objects.empty())
+  if (const ValueShape objects = objects_of(shape); !objects.empty())
     expressions.push_back(object_value(objects));
   std::erase(expressions, "");
   return expressions.empty() ? value(any_value()) : one_of(expressions);
@@ -113,14 +113,14 @@ std::string LiteralGrammar::constants(const Form& form, Types types) {
     if ((constant.type & types) != 0) all.push_back(spellings(constant));
   }
   if (all.empty()) return "";
-  const bool is_marked = notation_ == Notation::kMarked && types == kString;
-  return is_marked ? lark_.shortest(one_of(all)) : lark_.terminal(one_of(all));
+  const bool has_quote_marker = notation_ == Notation::kQuoteMarker && types == kString;
+  return has_quote_marker ? lark_.shortest(one_of(all)) : lark_.terminal(one_of(all));
 }
 
 // Only a JSON string can be held to a length or a pattern.
 std::string LiteralGrammar::string(const Form& form) {
-  if (notation_ == Notation::kMarked)
-    return lark_.shortest(std::format("{0} ANY {0}", exactly(mark_)));
+  if (notation_ == Notation::kQuoteMarker)
+    return lark_.shortest(std::format("{0} ANY {0}", exactly(quote_marker_)));
   std::string json;
   if (!form.string_schema.empty()) {
     json = lark_.rule("%json " + form.string_schema);
@@ -147,10 +147,10 @@ std::string LiteralGrammar::number(const Form& form) {
 std::string LiteralGrammar::array(const Form& form) {
   const std::string comma = lark_.terminal(kComma);
   const std::string close = lark_.terminal(kArrayEnd);
-  const std::vector<const Shape*>& first = form.first_items;
+  const std::vector<const ValueShape*>& first = form.first_items;
   auto [least, most] = form.item_count;
   if (form.later_items->empty()) most = std::min(most, first.size());
-  const auto impossible = std::ranges::find_if(first, &Shape::empty);
+  const auto impossible = std::ranges::find_if(first, &ValueShape::empty);
   if (impossible != first.end()) most = std::min<std::size_t>(most, impossible - first.begin());
   if (least > most) return "";
 
@@ -170,30 +170,30 @@ std::string LiteralGrammar::array(const Form& form) {
 }
 
 // A bare key has no end of its own, so its colon is part of its terminal.
-std::string LiteralGrammar::object_value(const Shape& objects) {
+std::string LiteralGrammar::object_value(const ValueShape& objects) {
   const std::string colon = lark_.terminal(kColon);
-  const bool is_marked = notation_ == Notation::kMarked;
+  const bool has_quote_marker = notation_ == Notation::kQuoteMarker;
   MemberSyntax syntax{.separator = {lark_.terminal(kComma)}, .end = {lark_.terminal(kObjectEnd)}};
-  syntax.value = [&](const std::string*, const Shape& shape) {
-    return MemberValue{(is_marked ? "" : colon + " ") + value(shape)};
+  syntax.value = [&](const std::string*, const ValueShape& shape) {
+    return MemberValue{(has_quote_marker ? "" : colon + " ") + value(shape)};
   };
-  if (is_marked) {
+  if (has_quote_marker) {
     syntax.key = [&](const std::string& name) {
       std::vector<std::string> all{quoted(name), exactly(nlohmann::json(name).dump())};
       if (can_be_bare(name)) all.push_back(exactly(name));
       return one_of(all) + " " + colon;
     };
     syntax.any_key = std::format(R"(({0} | {1} /[^<]*/ {1} | /"[^"\\\n]*"/) {2})", bare_key(":}"),
-                                 exactly(mark_), colon);
+                                 exactly(quote_marker_), colon);
   } else {
     syntax.key = [this](const std::string& name) { return quoted(name); };
     syntax.any_key = string(*any_value().front());
-    syntax.constrained_key = [this](const Shape& key) { return constrained_key(key); };
+    syntax.constrained_key = [this](const ValueShape& key) { return constrained_key(key); };
   }
   return lark_.terminal(kObjectStart) + " " + either_members_grammar(lark_, objects, syntax);
 }
 
-std::string LiteralGrammar::constrained_key(const Shape& key) {
+std::string LiteralGrammar::constrained_key(const ValueShape& key) {
   std::vector<std::string> expressions;
   for (const Form* form : key) {
     if (is_any_string(*form)) return "";
@@ -205,7 +205,7 @@ std::string LiteralGrammar::constrained_key(const Shape& key) {
 
 // The ways in which templates and models write this string.
 std::string LiteralGrammar::quoted(const std::string& text) const {
-  if (notation_ == Notation::kMarked) return exactly(mark_ + text + mark_);
+  if (notation_ == Notation::kQuoteMarker) return exactly(quote_marker_ + text + quote_marker_);
   const nlohmann::json value = text;
   const std::string json = value.dump();
   std::set<std::string> texts{json, value.dump(-1, ' ', /*ensure_ascii=*/true),

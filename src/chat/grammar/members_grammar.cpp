@@ -42,7 +42,7 @@ std::string only_if(const std::string& condition) {
 
 class MembersBuilder {
  public:
-  MembersBuilder(Lark& lark, const Shape& objects, const MemberSyntax& syntax)
+  MembersBuilder(Lark& lark, const ValueShape& objects, const MemberSyntax& syntax)
       : lark_(lark), objects_(objects), syntax_(syntax) {}
 
   std::string build() {
@@ -59,7 +59,7 @@ class MembersBuilder {
 
     const std::string member = lark_.new_name();
     const std::array after{lark_.new_name(), lark_.new_name()};
-    lark_.define(with(member, "_"), unwritten_member(after));
+    lark_.define(with(member, "_"), next_member(after));
     for (const bool is_open : {false, true}) {
       if (has_member(is_open))
         lark_.define(with(after[is_open ? 1 : 0], "_"), after_member(is_open, member, required));
@@ -77,7 +77,7 @@ class MembersBuilder {
 
   // Required keys are tracked first. Untracked keys whose values are alike share a rule.
   void add_properties() {
-    std::map<std::string, Shape> owners;
+    std::map<std::string, ValueShape> owners;
     std::set<std::string> required;
     for (const Form* object : objects_) {
       for (const Property& property : object->properties) {
@@ -90,7 +90,7 @@ class MembersBuilder {
       for (const auto& [name, objects] : owners) {
         if (required.contains(name) != is_required) continue;
         const std::string& key = named_keys_.emplace_back(syntax_.key(name));
-        const Shape value = value_of(objects, name);
+        const ValueShape value = value_of(objects, name);
         if (value.empty()) continue;
         if (tracked_.size() < kMostTracked) {
           tracked_.emplace(name, tracked_.size());
@@ -107,7 +107,7 @@ class MembersBuilder {
   }
 
   void add_other_keys() {
-    const auto add_unnamed = [this](const Shape& value) {
+    const auto add_unnamed = [this](const ValueShape& value) {
       if (value.empty()) return;
       const std::string unless = named_keys_.empty() ? "" : " & ~" + one_of(named_keys_);
       members_.push_back(
@@ -148,14 +148,14 @@ class MembersBuilder {
   }
 
   // `after` names the rules that follow a usual value and an open one.
-  std::string unwritten_member(const std::array<std::string, 2>& after) const {
+  std::string next_member(const std::array<std::string, 2>& after) const {
     std::string body;
     for (std::size_t i = 0; i < members_.size(); ++i) {
       const auto& [key, value] = members_[i];
-      const std::string written =
+      const std::string next_parameter =
           i < tracked_.size() ? std::format("set_bit({0}) %if bit_clear({0})", i) : "_";
       body += std::format("{}{} {} {}", i == 0 ? "" : "\n | ", key, value.expression,
-                          with(after[value.is_open ? 1 : 0], written));
+                          with(after[value.is_open ? 1 : 0], next_parameter));
     }
     return body;
   }
@@ -176,7 +176,7 @@ class MembersBuilder {
     std::string body = end + only_if(both(required, has_enough));
     body += std::format("\n | {} {}{}", separator, next,
                         only_if(both(is_closed ? "not(" + has_all + ")" : "", has_room)));
-    // Markup that is refused after an open value would become its text. ArgumentReader::read_end
+    // Markup that is refused after an open value would become its text. ArgumentParser::read_end
     // takes these two detours.
     if (is_open && !required.empty())
       body += std::format("\n | {} {} {} %if not({})", end, syntax_.separator[0], next, required);
@@ -198,7 +198,7 @@ class MembersBuilder {
   }
 
   Lark& lark_;
-  const Shape& objects_;
+  const ValueShape& objects_;
   const MemberSyntax& syntax_;
   std::vector<Member> members_;  // the tracked ones first, in the order of their bits
   std::map<std::string, std::size_t> tracked_;  // each one's bit, by its name
@@ -209,11 +209,12 @@ class MembersBuilder {
 
 }  // namespace
 
-std::string members_grammar(Lark& lark, const Shape& objects, const MemberSyntax& syntax) {
+std::string members_grammar(Lark& lark, const ValueShape& objects, const MemberSyntax& syntax) {
   return MembersBuilder(lark, objects, syntax).build();
 }
 
-std::string either_members_grammar(Lark& lark, const Shape& objects, const MemberSyntax& syntax) {
+std::string either_members_grammar(Lark& lark, const ValueShape& objects,
+                                   const MemberSyntax& syntax) {
   constexpr std::size_t kMostApart = 64;  // the parser follows all of them at once
   if (objects.size() > kMostApart) return members_grammar(lark, objects, syntax);
   std::vector<std::string> expressions;

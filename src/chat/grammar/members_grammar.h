@@ -25,9 +25,9 @@ struct MemberSyntax {
   std::function<std::string(const std::string& name)> key;  // for a terminal
   std::string any_key;                                      // likewise
   // The keys of a shape, if the notation can hold a key to one. Otherwise unset, or gives "".
-  std::function<std::string(const Shape& key)> constrained_key;
+  std::function<std::string(const ValueShape& key)> constrained_key;
   // `name` is null for a key that is not the name of a property.
-  std::function<MemberValue(const std::string* name, const Shape& value)> value;
+  std::function<MemberValue(const std::string* name, const ValueShape& value)> value;
 
   std::string first;  // before the first member
   // In these two, the second is the one that follows an open value.
@@ -37,10 +37,11 @@ struct MemberSyntax {
 
 // An expression for the members of any of `objects`, through the syntax's end. Several objects are
 // merged: a key of any may stand beside a key of another, until one has all its required keys.
-std::string members_grammar(Lark& lark, const Shape& objects, const MemberSyntax& syntax);
+std::string members_grammar(Lark& lark, const ValueShape& objects, const MemberSyntax& syntax);
 
 // The same, but the members are all of one object, unless there are very many objects. The syntax
 // must have no open values.
-std::string either_members_grammar(Lark& lark, const Shape& objects, const MemberSyntax& syntax);
+std::string either_members_grammar(Lark& lark, const ValueShape& objects,
+                                   const MemberSyntax& syntax);
 
 }  // namespace reprise::chat

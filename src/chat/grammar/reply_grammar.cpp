@@ -11,14 +11,14 @@
 namespace reprise::chat {
 namespace {
 
-class Builder {
+class ReplyGrammarBuilder {
  public:
-  Builder(const Conversation& conversation, const ReplySchemas& schemas, const ReplyFormat& format,
-          const ReplyForm& form)
+  ReplyGrammarBuilder(const Conversation& conversation, const ReplySchemas& schemas,
+                      const ReplyFormat& format, const ReplyStart& start)
       : conversation_(conversation),
         schemas_(schemas),
         format_(format),
-        form_(form),
+        start_(start),
         calls_(format.tools && !callable_tools(conversation).empty() ? &*format.tools : nullptr),
         may_call_(calls_ != nullptr && conversation.tool_choice != ToolChoice::kNone),
         may_answer_(conversation.tool_choice != ToolChoice::kRequired),
@@ -30,13 +30,13 @@ class Builder {
     if (is_free_ && !may_call_) return lark_.finish(without_calls());
 
     // Reasoning is free, since a call there may be only a draft.
-    const bool opened = form_.opening == Opening::kOpened || form_.opening == Opening::kReasoning;
-    const bool may_open = form_.opening == Opening::kFresh && form_.may_think;
+    const bool opened = start_.opening == Opening::kOpened || start_.opening == Opening::kReasoning;
+    const bool may_open = start_.opening == Opening::kFresh && start_.may_think;
     const std::string open = "WS? " + loosely(format_.open());
     const std::string unless_open = " & ~(" + open + " ANY)";
     // A reply that is free may think again, until its answer begins.
     const std::string rest =
-        is_free_ && form_.opening != Opening::kContent
+        is_free_ && start_.opening != Opening::kContent
             ? lark_.shortest(open + " ANY " + loosely(format_.close)) + "* " + answer(unless_open)
             : "";
     std::vector<std::string> replies;
@@ -51,7 +51,7 @@ class Builder {
   }
 
  private:
-  struct Tool {
+  struct ToolRules {
     std::string name;        // an expression, as are these
     std::string after_name;  // empty if the arguments' first tag ends the name
     std::string arguments;
@@ -59,7 +59,7 @@ class Builder {
 
   void list_tools() {
     const std::string& only = conversation_.required_tool;
-    const std::string separator = calls_->values == Values::kJson ? exactly("\n") : "";
+    const std::string separator = calls_->values == ValueSyntax::kJson ? exactly("\n") : "";
     ArgumentsGrammar grammar(lark_, *calls_);
     for (const Json& tool : callable_tools(conversation_)) {
       const auto name = tool.at("name").get<std::string>();
@@ -75,12 +75,12 @@ class Builder {
 
   std::string without_calls() {
     std::vector<std::string> heads;
-    if (!calls_->openers.empty()) heads.push_back(through(calls_->openers));
+    if (!calls_->openers.empty()) heads.push_back(text_through(calls_->openers));
     std::vector<std::string> names;
     names.reserve(tools_.size());
-    for (const Tool& tool : tools_) names.push_back(whole_name(tool));
+    for (const ToolRules& tool : tools_) names.push_back(whole_name(tool));
     if (!calls_->bare_leads.empty() && !names.empty()) {
-      heads.push_back(through(calls_->bare_leads) + " " + one_of(names));
+      heads.push_back(text_through(calls_->bare_leads) + " " + one_of(names));
     }
     return lark_.terminal("ANY & ~(" + one_of(heads) + " ANY)");
   }
@@ -109,8 +109,9 @@ class Builder {
   std::string document() {
     const std::string name =
         LiteralGrammar(lark_, Notation::kJson).value(schemas_.response->shape());
-    const bool tagged = !format_.answers.empty() && form_.opening != Opening::kContent;
-    const std::string tag = tagged ? lark_.glue(" " + format_.answers.front() + " ") + "? " : "";
+    const bool tagged = !format_.answers.empty() && start_.opening != Opening::kContent;
+    const std::string tag =
+        tagged ? lark_.pattern_terminal(" " + format_.answers.front() + " ") + "? " : "";
     return tag + "WS? " + name + (format_.closers.empty() ? "" : " " + lark_.terminal(closers()));
   }
 
@@ -118,12 +119,12 @@ class Builder {
   // has a tool's name.
   std::string text_and_call(const std::string& unless) {
     if (!calls_->openers.empty()) {
-      return lark_.shortest("(" + through(calls_->openers) + ")" + unless) + " " +
-             lark_.glue(calls_->before_name) + " " + call();
+      return lark_.shortest("(" + text_through(calls_->openers) + ")" + unless) + " " +
+             lark_.pattern_terminal(calls_->before_name) + " " + call();
     }
     std::vector<std::string> calls;
-    for (const Tool& tool : tools_) {
-      const std::string text = through(calls_->bare_leads) + " " + whole_name(tool);
+    for (const ToolRules& tool : tools_) {
+      const std::string text = text_through(calls_->bare_leads) + " " + whole_name(tool);
       calls.push_back(lark_.shortest("(" + text + ")" + unless) + " " + tool.arguments);
     }
     return one_of(calls);
@@ -132,9 +133,9 @@ class Builder {
   // From its name.
   std::string call() {
     std::vector<std::string> calls;
-    for (const Tool& tool : tools_) {
-      const std::string glue = tool.after_name.empty() ? "" : lark_.terminal(tool.after_name);
-      calls.push_back(tool.name + " " + glue + " " + tool.arguments);
+    for (const ToolRules& tool : tools_) {
+      const std::string after_name = tool.after_name.empty() ? "" : lark_.terminal(tool.after_name);
+      calls.push_back(tool.name + " " + after_name + " " + tool.arguments);
     }
     return lark_.rule(one_of(calls));
   }
@@ -146,7 +147,7 @@ class Builder {
         !conversation_.required_tool.empty()) {
       return end;
     }
-    return "(" + lark_.glue(" " + calls_->next) + " " + call() + ")* " + end;
+    return "(" + lark_.pattern_terminal(" " + calls_->next) + " " + call() + ")* " + end;
   }
 
   std::string closers() const {
@@ -155,10 +156,10 @@ class Builder {
     return all;
   }
 
-  static std::string whole_name(const Tool& tool) { return tool.name + " " + tool.after_name; }
+  static std::string whole_name(const ToolRules& tool) { return tool.name + " " + tool.after_name; }
 
   // Text up to the end of one of `leads`, in a place where that counts.
-  std::string through(const Patterns& leads) const {
+  std::string text_through(const Patterns& leads) const {
     const bool anchored = calls_->anchored || leads.front().starts_with('{');
     return (anchored ? "(ANY " + loosely(format_.close) + ")? WS? " : "ANY ") + any_of(leads);
   }
@@ -166,20 +167,20 @@ class Builder {
   const Conversation& conversation_;
   const ReplySchemas& schemas_;
   const ReplyFormat& format_;
-  const ReplyForm& form_;
+  const ReplyStart& start_;
   const ToolFormat* calls_;  // null if there are no tools
   bool may_call_;
   bool may_answer_;
   bool is_free_;  // the answer may be any text
   Lark lark_{conversation_.scope};
-  std::vector<Tool> tools_;
+  std::vector<ToolRules> tools_;
 };
 
 }  // namespace
 
 std::string reply_grammar(const Conversation& conversation, const ReplySchemas& schemas,
-                          const ReplyFormat& format, const ReplyForm& form) {
-  return Builder(conversation, schemas, format, form).build();
+                          const ReplyFormat& format, const ReplyStart& start) {
+  return ReplyGrammarBuilder(conversation, schemas, format, start).build();
 }
 
 }  // namespace reprise::chat

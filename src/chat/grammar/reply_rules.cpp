@@ -13,12 +13,13 @@
 namespace reprise::chat {
 namespace {
 
-std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conversation& asked,
-                                            Opening opening) {
-  const int budget = asked.thinking_budget.value_or(-1);
+std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps,
+                                            const Conversation& conversation, Opening opening) {
+  const int budget = conversation.thinking_budget.value_or(-1);
   if (budget < 0 || opening == Opening::kContent) return std::nullopt;
   const ReplyFormat& format = caps.format;
-  Tokens closing = caps.vocabulary.tokenize(asked.budget_message.value_or(""), {.continues = true});
+  Tokens closing =
+      caps.vocabulary.tokenize(conversation.budget_message.value_or(""), {.continues = true});
   const Tokens tag =
       caps.vocabulary.tokenize(format.close, {.parse_special = true, .continues = true});
   closing.insert(closing.end(), tag.begin(), tag.end());
@@ -29,11 +30,11 @@ std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps, const Conv
 }
 
 // The start of the response's JSON, if the prompt ends with that.
-std::string begun_document(const Conversation& asked, const ReplySchemas& schemas,
+std::string begun_document(const Conversation& conversation, const ReplySchemas& schemas,
                            Opening opening) {
   const bool continues = opening == Opening::kContent && schemas.response &&
-                         asked.tool_choice != ToolChoice::kRequired;
-  return continues ? asked.messages.back().content : "";
+                         conversation.tool_choice != ToolChoice::kRequired;
+  return continues ? conversation.messages.back().content : "";
 }
 
 }  // namespace
@@ -54,43 +55,45 @@ void check_tools(const TemplateCaps& caps, const Conversation& conversation) {
   }
 }
 
-ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& asked,
-                         const ReplySchemas& schemas, Opening opening, ReasoningFormat shown) {
-  std::optional<CallReader> calls;
-  if (may_call(asked) && caps.format.tools)
-    calls.emplace(*caps.format.tools, schemas.tools, asked.parallel_calls);
-  ReplyParser parser(caps.format, opening, std::move(calls), shown);
-  if (schemas.response) parser.expect_json(begun_document(asked, schemas, opening));
+ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& conversation,
+                         const ReplySchemas& schemas, Opening opening,
+                         ReasoningFormat reasoning_format) {
+  std::optional<CallParser> calls;
+  if (may_call(conversation) && caps.format.tools)
+    calls.emplace(*caps.format.tools, schemas.tools, conversation.parallel_calls);
+  ReplyParser parser(caps.format, opening, std::move(calls), reasoning_format);
+  if (schemas.response) parser.expect_json(begun_document(conversation, schemas, opening));
   return parser;
 }
 
-Constraint constrain(const TemplateCaps& caps, const Conversation& asked,
-                     const ReplySchemas& schemas, const Rendered& prompt) {
+Constraint constrain(const TemplateCaps& caps, const Conversation& conversation,
+                     const ReplySchemas& schemas, const RenderedPrompt& prompt) {
   const ReplyFormat& format = caps.format;
   // A model whose template has no tags may still think, but not in place of a forced answer.
-  const bool is_forced = asked.response_schema || asked.tool_choice == ToolChoice::kRequired;
+  const bool is_forced =
+      conversation.response_schema || conversation.tool_choice == ToolChoice::kRequired;
   const bool has_thought = trim_end(prompt.text).ends_with(format.close) && !format.close_divides;
-  const ReplyForm form{.opening = prompt.opening,
-                       .may_think = !has_thought && (caps.shows_reasoning || !is_forced)};
+  const ReplyStart start{.opening = prompt.opening,
+                         .may_think = !has_thought && (caps.shows_reasoning || !is_forced)};
   Constraint constraint{
-      .spelled = control_tokens(caps.vocabulary, format.spellings(may_call(asked))),
-      .thinking = thinking_limit(caps, asked, prompt.opening)};
-  if (asked.own_grammar) return constraint;
-  constraint.lark = reply_grammar(asked, schemas, format, form);
-  const std::string document = begun_document(asked, schemas, prompt.opening);
+      .spelled = control_tokens(caps.vocabulary, format.all_markers(may_call(conversation))),
+      .thinking = thinking_limit(caps, conversation, prompt.opening)};
+  if (conversation.own_grammar) return constraint;
+  constraint.lark = reply_grammar(conversation, schemas, format, start);
+  const std::string document = begun_document(conversation, schemas, prompt.opening);
   const std::string& begun = prompt.opening == Opening::kFresh ? format.primer : document;
   if (!begun.empty()) constraint.begun = caps.vocabulary.tokenize(begun, {.continues = true});
-  if (schemas.response || may_call(asked)) {
-    constraint.check = ReplyCheck(reply_parser(caps, asked, schemas, prompt.opening), schemas,
-                                  asked.input_grammars, document);
+  if (schemas.response || may_call(conversation)) {
+    constraint.check = ReplyCheck(reply_parser(caps, conversation, schemas, prompt.opening),
+                                  schemas, conversation.input_grammars, document);
   }
   return constraint;
 }
 
-Constraint constrain_completion(const Conversation& asked, const ReplySchemas& schemas) {
+Constraint constrain_completion(const Conversation& conversation, const ReplySchemas& schemas) {
   if (!schemas.response) return {};
   static const ReplyFormat plain;
-  return {.lark = reply_grammar(asked, schemas, plain, {}),
+  return {.lark = reply_grammar(conversation, schemas, plain, {}),
           .check = ReplyCheck(ReplyParser(plain, Opening::kContent), schemas, {}, "")};
 }
 

@@ -14,16 +14,16 @@ namespace reprise::chat {
 void check_tools(const TemplateCaps& caps, const Conversation& conversation);
 
 // For the reply to a prompt that leaves it at `opening`. `caps` must outlive the result.
-ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& asked,
+ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& conversation,
                          const ReplySchemas& schemas, Opening opening,
-                         ReasoningFormat shown = ReasoningFormat::kApart);
+                         ReasoningFormat reasoning_format = ReasoningFormat::kApart);
 
 // `asked` has the request's tools and choices, unescaped, and its settled thinking budget. `caps`
 // must outlive the result.
-Constraint constrain(const TemplateCaps& caps, const Conversation& asked,
-                     const ReplySchemas& schemas, const Rendered& prompt);
+Constraint constrain(const TemplateCaps& caps, const Conversation& conversation,
+                     const ReplySchemas& schemas, const RenderedPrompt& prompt);
 
 // The same for a completion, which has at most a response schema.
-Constraint constrain_completion(const Conversation& asked, const ReplySchemas& schemas);
+Constraint constrain_completion(const Conversation& conversation, const ReplySchemas& schemas);
 
 }  // namespace reprise::chat

@@ -3,14 +3,14 @@
 #include <memory>
 
 #include "chat/conversation.h"
-#include "chat/parse/call_reader.h"
+#include "chat/parse/call_parser.h"
 #include "chat/schema/schema_cache.h"
 
 namespace reprise::chat {
 
 // The schemas that one request's reply must follow.
 struct ReplySchemas {
-  Signatures tools;                        // empty if the reply has no calls
+  ToolSchemas tools;                       // empty if the reply has no calls
   std::shared_ptr<const Schema> response;  // null if its content is free
 };
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "chat/format/reply_format.h"
-#include "chat/parse/call_reader.h"
+#include "chat/parse/call_parser.h"
 #include "chat/parse/delta.h"
 
 namespace reprise::chat {
@@ -25,8 +25,8 @@ enum class Ending : std::uint8_t { kOwn, kCut };
 class ReplyParser {
  public:
   // `format` must outlive it. Without `calls`, a tool call is text like any other.
-  ReplyParser(const ReplyFormat& format, Opening opening, std::optional<CallReader> calls = {},
-              ReasoningFormat shown = ReasoningFormat::kApart);
+  ReplyParser(const ReplyFormat& format, Opening opening, std::optional<CallParser> calls = {},
+              ReasoningFormat reasoning_format = ReasoningFormat::kApart);
 
   // Says that the content is JSON, whose strings hold no markup whatever they spell. The prompt may
   // have `begun` it.
@@ -38,57 +38,61 @@ class ReplyParser {
   Delta finish(std::string_view text, Ending ending = Ending::kOwn);
 
  private:
-  enum class State : std::uint8_t { kStart, kOpened, kReasoning, kContent, kCalls };
+  enum class ReplyState : std::uint8_t { kStart, kOpened, kReasoning, kContent, kCalls };
   enum class JsonPlace : std::uint8_t { kOutside, kInString, kInEscape };
 
   Delta parse(std::string_view text);
 
   // Each moves text from `rest_` to `delta_`, and returns whether there may be more to move.
   bool advance();
-  bool read_start();
-  bool read_opened();
-  bool read_reasoning();
-  bool read_content();
-  bool read_calls();
+  bool parse_start();
+  bool parse_opened();
+  bool parse_reasoning();
+  bool parse_content();
+  bool parse_calls();
 
   std::size_t skip_plain_content(std::string_view text);
 
   // Each looks at the start of `rest_`, and returns kDone if it took markup from there.
-  Read take_start_markup();
-  Read take_content_markup();
-  Read take_call(CallReader::Place place);
+  ParseStatus take_start_markup();
+  ParseStatus take_content_markup();
+  ParseStatus take_call(CallPlace place);
   template <typename Wanted>
-  Read take_tag(const Wanted& wanted, State next);
+  ParseStatus take_tag(const Wanted& wanted, ReplyState next);
   // At the reply's end, what may yet be markup is not.
-  Read settle(Read read) const { return ending_ && read == Read::kMore ? Read::kBroken : read; }
+  ParseStatus final_at_end(ParseStatus status) const {
+    return ending_ && status == ParseStatus::kNeedMore ? ParseStatus::kNoMatch : status;
+  }
 
-  // `size` bytes of `held_` are reasoning, and any rest starts with calls.
+  // `size` bytes of `unparsed_` are reasoning, and any rest starts with calls.
   void end_open_reasoning(std::size_t size);
-  void judge_bare_calls(CallReader reader, CallReader::Place place);
+  void classify_bare_calls(CallParser parser, CallPlace place);
   void add_text(std::string_view text);
   void add_markup(std::string_view text);
 
   const ReplyFormat* format_;
-  std::optional<CallReader> calls_;
-  ReasoningFormat shown_;
-  State state_;
+  std::optional<CallParser> calls_;
+  ReasoningFormat reasoning_format_;
+  ReplyState state_;
   std::string markup_starts_;  // the characters that markup in content can start with
-  std::string held_;           // not read yet
+  std::string unparsed_;       // not read yet
 
   std::string pending_;            // white space and closers, which count only if text follows
   bool after_markup_ = false;      // no text has come since some markup
   std::optional<JsonPlace> json_;  // where the content so far ends, if it is JSON
   bool has_reasoning_ = false;
   bool has_content_ = false;
-  bool owes_tag_;           // the prompt opened the block, and inline reasoning must show that
-  bool undecided_ = false;  // a call has begun in the reasoning, and `pending_` has all since
+  bool needs_open_tag_;  // the prompt opened the block, and inline reasoning must show that
+  bool call_in_reasoning_ =
+      false;  // a call has begun in the reasoning, and `pending_` has all since
 
   // Only within parse().
   std::string_view rest_;
   std::optional<Ending> ending_;
   Delta delta_;
-  std::size_t unjudged_ = std::string::npos;  // bytes after the last calls without an opener
-  bool are_examples_ = false;                 // those calls
+  std::size_t bytes_after_bare_calls_ =
+      std::string::npos;                  // bytes after the last calls without an opener
+  bool bare_calls_are_examples_ = false;  // those calls
 };
 
 }  // namespace reprise::chat

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "chat/data_url.h"
-#include "chat/image_mark.h"
+#include "chat/image_placeholder.h"
 #include "chat/prompt/token_memo.h"
 
 namespace reprise::chat {
@@ -31,22 +31,24 @@ std::string note_for(const Image& image, const std::string& problem) {
 
 }  // namespace
 
-void MultimodalInputs::add(Key key, Entry entry) {
+void MultimodalInputs::add(Key key, ImageInput entry) {
   tokens_ += length(entry.tokens);
   entries_.emplace(key, std::move(entry));
 }
 
-std::vector<MultimodalInputs::Part> MultimodalInputs::split(std::string_view escaped) const {
-  std::vector<Part> parts;
+std::vector<MultimodalInputs::RenderPart> MultimodalInputs::split(std::string_view escaped) const {
+  std::vector<RenderPart> parts;
   std::size_t start = 0;
-  for (std::size_t at = entries_.empty() ? std::string_view::npos : escaped.find(kImageInRender);
-       at != std::string_view::npos; at = escaped.find(kImageInRender, at + 1)) {
-    const std::string_view mark = escaped.substr(at, kImageInRender.size() + kKeyDigits);
-    const std::optional<Key> key = Key::from_hex(mark.substr(kImageInRender.size()));
+  for (std::size_t at = entries_.empty() ? std::string_view::npos
+                                         : escaped.find(kPlaceholderInRender);
+       at != std::string_view::npos; at = escaped.find(kPlaceholderInRender, at + 1)) {
+    const std::string_view placeholder =
+        escaped.substr(at, kPlaceholderInRender.size() + kKeyDigits);
+    const std::optional<Key> key = Key::from_hex(placeholder.substr(kPlaceholderInRender.size()));
     const auto entry = key ? entries_.find(*key) : entries_.end();
     if (entry == entries_.end()) continue;
-    parts.push_back({escaped.substr(start, at - start), mark, &entry->second});
-    start = at + mark.size();
+    parts.push_back({escaped.substr(start, at - start), placeholder, &entry->second});
+    start = at + placeholder.size();
   }
   parts.push_back({.text = escaped.substr(start)});
   return parts;
@@ -55,7 +57,7 @@ std::vector<MultimodalInputs::Part> MultimodalInputs::split(std::string_view esc
 std::string MultimodalInputs::spell(std::string_view escaped,
                                     const engine::Vocabulary& vocabulary) const {
   std::string text;
-  for (const Part& part : split(escaped)) {
+  for (const RenderPart& part : split(escaped)) {
     text += part.text;
     if (part.image == nullptr) break;
     text += vocabulary.spell(part.image->tokens);
@@ -73,14 +75,15 @@ MultimodalInputs ImageCollector::collect(Conversation& conversation, Position co
     std::size_t copied = 0;
     for (const Image& image : std::exchange(message.images, {})) {
       content.append(message.content, copied, image.at - copied);
-      const std::string problem = sees() && ++count > kMostImages
+      const std::string problem = takes_images() && ++count > kMostImages
                                       ? std::format("a request may have {} images", kMostImages)
                                       : add(inputs, image, conversation.scope);
       if (problem.empty()) {
-        content.append(kImageInContent).append(image.key.hex());
+        content.append(kPlaceholderInContent).append(image.key.hex());
       } else {
         content += note_for(image, problem);
-        warning = image.field + " is left out: " + (sees() ? problem : "images need --mmproj");
+        warning =
+            image.field + " is left out: " + (takes_images() ? problem : "images need --mmproj");
       }
       copied = image.at + image.stand_in.size();
       check_length(inputs, context);
@@ -92,13 +95,13 @@ MultimodalInputs ImageCollector::collect(Conversation& conversation, Position co
 }
 
 std::string ImageCollector::add(MultimodalInputs& inputs, const Image& image, Scope scope) const {
-  if (!sees()) return std::string(kOnlyText);
+  if (!takes_images()) return std::string(kOnlyText);
   if (!is_data_url(*image.url))
     return "no URL or file is fetched; send the image itself, in base64";
   try {
     const ImageFile file = [url = image.url] { return decode_data_url(*url); };
-    const auto read = [&] { return reader_(file()); };
-    inputs.add(image.key, {remembered(known_, within(scope, image.key), read), file});
+    const auto tokenize = [&] { return tokenize_image_(file()); };
+    inputs.add(image.key, {memoized_tokens(memo_, within(scope, image.key), tokenize), file});
     return "";
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kInvalid) throw;

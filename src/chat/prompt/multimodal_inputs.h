@@ -20,28 +20,28 @@ inline constexpr std::size_t kMostImages = 512;  // in one request
 // The images of one conversation, by their marks.
 class MultimodalInputs {
  public:
-  struct Entry {
+  struct ImageInput {
     Tokens tokens;
     ImageFile file;
   };
 
   // A stretch of a render, and the image that follows it. The last has none.
-  struct Part {
+  struct RenderPart {
     std::string_view text;
-    std::string_view mark;
-    const Entry* image = nullptr;
+    std::string_view placeholder;
+    const ImageInput* image = nullptr;
   };
 
-  void add(Key key, Entry entry);
+  void add(Key key, ImageInput entry);
   // Of all that were added, however often.
   Position tokens() const { return tokens_; }
 
-  std::vector<Part> split(std::string_view escaped) const;
+  std::vector<RenderPart> split(std::string_view escaped) const;
   // The render with each image's tokens spelled in place of its mark.
   std::string spell(std::string_view escaped, const engine::Vocabulary& vocabulary) const;
 
  private:
-  std::map<Key, Entry> entries_;
+  std::map<Key, ImageInput> entries_;
   Position tokens_ = 0;
 };
 
@@ -49,9 +49,10 @@ class MultimodalInputs {
 // a conversation that comes back has only its new ones decoded. Any thread may call it.
 class ImageCollector {
  public:
-  explicit ImageCollector(ImageReader reader) : reader_(std::move(reader)) {}
+  explicit ImageCollector(ImageTokenizer tokenize_image)
+      : tokenize_image_(std::move(tokenize_image)) {}
 
-  bool sees() const { return reader_ != nullptr; }
+  bool takes_images() const { return tokenize_image_ != nullptr; }
 
   // Takes the images out of the messages, and leaves their marks in the content.
   //
@@ -63,8 +64,8 @@ class ImageCollector {
   // Returns why the image cannot be seen, or nothing.
   std::string add(MultimodalInputs& inputs, const Image& image, Scope scope) const;
 
-  ImageReader reader_;
-  mutable storage::MetadataStore known_{16 * kMiB};
+  ImageTokenizer tokenize_image_;
+  mutable storage::MetadataStore memo_{16 * kMiB};
 };
 
 }  // namespace reprise::chat

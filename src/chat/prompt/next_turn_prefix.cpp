@@ -12,7 +12,7 @@ namespace reprise::chat {
 namespace {
 
 // The start of the prompt in which `answer` comes back, by the steps that will make that prompt.
-Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const Turn& turn,
+Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const PendingTurn& turn,
                    const Message& answer) {
   constexpr const char* kQuestion = "\x7F(next)";
   Conversation conversation = turn.conversation;
@@ -20,25 +20,25 @@ Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const Turn& t
   conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
   Replay::Recalled recalled = replay.recall(conversation);
   caps.escape(conversation);
-  const std::string text = Script(caps.chat_template, conversation).try_render({});
+  const std::string text = ConversationRenderer(caps.chat_template, conversation).try_render({});
   const std::size_t question = text.find(kQuestion);
   if (question == std::string::npos) return {};
 
-  const PromptTokens all(caps, conversation.scope, text, confirmed(std::move(recalled.notes), text),
-                         turn.inputs);
-  const Position known = all.before_fork(std::string_view(text).substr(0, question));
+  const PromptTokens all(caps, conversation.scope, text,
+                         matching_notes(std::move(recalled.notes), text), turn.inputs);
+  const Position known = all.tokens_before_fork(std::string_view(text).substr(0, question));
   return {all.tokens().begin(), all.tokens().begin() + known};
 }
 
 }  // namespace
 
-Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const Turn& turn,
+Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const PendingTurn& turn,
                         TokenView reply) {
-  std::optional<Message> answer = replay.read(turn.asked, reply);
+  std::optional<Message> answer = replay.parse_reply(turn.request, reply);
   if (!answer || !answer->calls.empty()) return {};
   Tokens seen = turn.prompt;
-  const TokenView written = without_end(caps.vocabulary, reply);
-  seen.insert(seen.end(), written.begin(), written.end());
+  const TokenView generated = without_end(caps.vocabulary, reply);
+  seen.insert(seen.end(), generated.begin(), generated.end());
   const auto forks = [&](const Tokens& tokens) {
     return common_prefix(tokens, seen) < std::min(length(tokens), length(seen));
   };

@@ -11,15 +11,15 @@
 namespace reprise::chat {
 
 // A request that waits for its reply.
-struct Turn {
-  Replay::Asked asked;
+struct PendingTurn {
+  Replay::PendingReply request;
   Conversation conversation;  // adapted, and not escaped
   MultimodalInputs inputs;
   Tokens prompt;
 };
 
 // Prompt::next_turn_prefix.
-Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const Turn& turn,
+Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const PendingTurn& turn,
                         TokenView reply);
 
 }  // namespace reprise::chat

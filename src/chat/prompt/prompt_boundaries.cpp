@@ -22,10 +22,10 @@ std::string_view common_start(std::string_view text, std::string_view other) {
 
 }  // namespace
 
-SharedText find_shared_text(const Script& script, const Conversation& conversation,
+SharedText find_shared_text(const ConversationRenderer& renderer, const Conversation& conversation,
                             std::string_view text) {
-  const auto shared_with = [&](const Script::Take& take) {
-    return common_start(text, script.try_render(take));
+  const auto shared_with = [&](const ConversationRenderer::RenderOptions& options) {
+    return common_start(text, renderer.try_render(options));
   };
   // Every imagined prompt ends in a user message, since some templates raise without one.
   const std::vector<Message> exchange{
@@ -39,7 +39,7 @@ SharedText find_shared_text(const Script& script, const Conversation& conversati
 
   const std::size_t opening = messages.front().role == Role::kSystem ? 1 : 0;
   if (opening > 0 || !conversation.tools.empty()) {
-    shared.other_chat = shared_with({.kept = opening, .more = question});
+    shared.other_chat = shared_with({.kept = opening, .appended = question});
   }
 
   const auto latest =
@@ -47,12 +47,14 @@ SharedText find_shared_text(const Script& script, const Conversation& conversati
   if (latest != messages.rend()) {
     const std::size_t earlier = messages.rend() - latest - 1;
     // One that answers no reply is often a reminder, which the next prompt leaves out.
-    const bool may_go = earlier > opening && messages[earlier - 1].role != Role::kAssistant;
-    shared.edited_turn = shared_with({.kept = earlier, .more = may_go ? exchange : question});
+    const bool may_be_reminder =
+        earlier > opening && messages[earlier - 1].role != Role::kAssistant;
+    shared.edited_turn =
+        shared_with({.kept = earlier, .appended = may_be_reminder ? exchange : question});
   }
 
   const bool answered = messages.back().role == Role::kAssistant;
-  const std::string_view kept = shared_with({.more = answered ? question : exchange});
+  const std::string_view kept = shared_with({.appended = answered ? question : exchange});
   if (kept.size() < text.size()) shared.next_turn = kept;
   return shared;
 }

@@ -18,7 +18,7 @@ struct SharedText {
 
 // Renders each of those prompts and compares it with `text`, the render of `conversation` and
 // its `script`, so it knows no model's markers.
-SharedText find_shared_text(const Script& script, const Conversation& conversation,
+SharedText find_shared_text(const ConversationRenderer& renderer, const Conversation& conversation,
                             std::string_view text);
 
 }  // namespace reprise::chat

@@ -26,13 +26,13 @@ constexpr const char* kChatMl =
 
 // Settles the template's arguments and the budget. The request's own template arguments come first,
 // then its fields, then the flags.
-void settle_thinking(Conversation& conversation, const PromptOptions& options,
-                     const Efforts& efforts) {
+void resolve_thinking(Conversation& conversation, const PromptOptions& options,
+                      const EffortLevels& effort_levels) {
   Json& arguments = conversation.template_arguments;
   const std::string& effort = conversation.reasoning_effort;
   Json defaults = Json::parse(options.template_arguments);
   if (!effort.empty() && effort != "none") defaults["reasoning_effort"] = effort;
-  efforts.settle(defaults);
+  effort_levels.translate(defaults);
   for (const auto& item : defaults.items()) arguments.emplace(item.key(), Json(item.value()));
   const bool usual = effort != "none" && options.thinking.value_or(true);
   arguments.emplace("enable_thinking", conversation.thinking.value_or(usual));
@@ -61,23 +61,23 @@ struct PromptBuilder::Parts {
   // Leaves `conversation` in a form that the template takes.
   Continuation prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
-    settle_thinking(conversation, options, caps.efforts);
+    resolve_thinking(conversation, options, caps.effort_levels);
     const bool continues = options.prefill || conversation.continues != Continues::kAsUsual;
-    const Continuation prefill =
-        continues ? find_continuation(conversation, caps.format) : Continuation::kNone;
+    const Continuation continuation =
+        continues ? prepare_continuation(conversation, caps.format) : Continuation::kNone;
     conversation.messages =
         normalize_messages(std::move(conversation.messages), caps.abilities, caps.format);
-    return prefill;
+    return continuation;
   }
 
-  void await_reply(Prompt& prompt, Turn turn, ToolMemory::Offer offer) const {
-    const auto held = std::make_shared<const Turn>(std::move(turn));
-    prompt.remember = [this, held, tools = std::move(offer)](TokenView reply) {
-      replay.remember(held->asked, reply);
-      tool_memory.remember(tools, held->asked.first_thread);
+  void set_reply_callbacks(Prompt& prompt, PendingTurn turn, ToolMemory::ToolOffer offer) const {
+    const auto pending = std::make_shared<const PendingTurn>(std::move(turn));
+    prompt.remember = [this, pending, tools = std::move(offer)](TokenView reply) {
+      replay.remember(pending->request, reply);
+      tool_memory.remember(tools, pending->request.conversation_key);
     };
-    prompt.next_turn_prefix = [this, held](TokenView reply) {
-      return next_turn_prefix(caps, replay, *held, reply);
+    prompt.next_turn_prefix = [this, pending](TokenView reply) {
+      return next_turn_prefix(caps, replay, *pending, reply);
     };
   }
 };
@@ -96,40 +96,40 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
   const TemplateCaps& caps = parts_->caps;
   check_tools(caps, conversation);
   const ReplySchemas schemas = reply_schemas(conversation, parts_->schemas);
-  ToolMemory::Offer offer = ToolMemory::offer_of(conversation);
+  ToolMemory::ToolOffer offer = ToolMemory::offer_of(conversation);
   MultimodalInputs inputs = parts_->collector.collect(conversation, context);
-  const Continuation prefill = parts_->prepare(conversation);
+  const Continuation continuation = parts_->prepare(conversation);
   Replay::Recalled recalled = parts_->replay.recall(conversation);
 
   Conversation escaped = conversation;
   caps.escape(escaped);
-  Script script(caps.chat_template, escaped);
-  Rendered rendered = render_prompt(caps, escaped, script, prefill);
+  ConversationRenderer renderer(caps.chat_template, escaped);
+  RenderedPrompt rendered = render_prompt(caps, escaped, renderer, continuation);
   caps.vocabulary.refuse_if_far_past(context, rendered.text);
   const PromptTokens tokens(caps, conversation.scope, rendered.text,
-                            confirmed(std::move(recalled.notes), rendered.text), inputs);
+                            matching_notes(std::move(recalled.notes), rendered.text), inputs);
 
   const Constraint constraint = constrain(caps, conversation, schemas, rendered);
   Prompt prompt{.tokens = tokens.tokens(),
                 .images = tokens.images(),
-                .boundaries = tokens.locate(find_shared_text(script, escaped, rendered.text)),
+                .boundaries = tokens.locate(find_shared_text(renderer, escaped, rendered.text)),
                 .spelled = constraint.spelled,
                 .constraint = constraint,
-                .conversation = recalled.first_thread,
+                .conversation = recalled.conversation_key,
                 .parser = reply_parser(
                     caps, conversation, schemas, rendered.opening,
                     conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
                 .remember = [](TokenView) {},
                 .next_turn_prefix = [](TokenView) { return Tokens(); }};
-  if (prefill == Continuation::kNone && conversation.generation_header) {
-    parts_->await_reply(
+  if (continuation == Continuation::kNone && conversation.generation_header) {
+    parts_->set_reply_callbacks(
         prompt,
-        {.asked = {.thread = recalled.thread,
-                   .first_thread = recalled.first_thread,
-                   .script = std::move(script),
-                   .text = std::move(rendered.text),
-                   .spelled = constraint.spelled,
-                   .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
+        {.request = {.history = recalled.history,
+                     .conversation_key = recalled.conversation_key,
+                     .renderer = std::move(renderer),
+                     .text = std::move(rendered.text),
+                     .spelled = constraint.spelled,
+                     .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
          .conversation = std::move(conversation),
          .inputs = std::move(inputs),
          .prompt = prompt.tokens},
@@ -140,10 +140,10 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
 
 std::string PromptBuilder::text(Conversation conversation) const {
   const MultimodalInputs inputs = parts_->collector.collect(conversation, kAnyLength);
-  const Continuation prefill = parts_->prepare(conversation);
+  const Continuation continuation = parts_->prepare(conversation);
   parts_->caps.escape(conversation);
-  const Script script(parts_->caps.chat_template, conversation);
-  const Rendered rendered = render_prompt(parts_->caps, conversation, script, prefill);
+  const ConversationRenderer renderer(parts_->caps.chat_template, conversation);
+  const RenderedPrompt rendered = render_prompt(parts_->caps, conversation, renderer, continuation);
   return unescape(inputs.spell(rendered.text, vocabulary()));
 }
 
@@ -167,7 +167,7 @@ void PromptBuilder::forget(Scope scope, Key conversation) const {
 }
 
 bool PromptBuilder::sees_images() const {
-  return parts_->collector.sees();
+  return parts_->collector.takes_images();
 }
 
 bool PromptBuilder::renders_reasoning() const {

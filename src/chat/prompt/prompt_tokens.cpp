@@ -21,10 +21,10 @@ PromptTokens::PromptTokens(const TemplateCaps& caps, Scope scope, std::string_vi
 
 void PromptTokens::add_render(Scope scope, std::string_view escaped,
                               const MultimodalInputs& inputs) {
-  for (const MultimodalInputs::Part& part : inputs.split(escaped)) {
+  for (const MultimodalInputs::RenderPart& part : inputs.split(escaped)) {
     add_text(scope, part.text);
     if (part.image == nullptr) break;
-    add(std::string(part.mark), part.image->tokens, /*is_whole=*/true);
+    add(std::string(part.placeholder), part.image->tokens, /*is_whole=*/true);
     images_[length(tokens_)] = part.image->file;
   }
 }
@@ -51,15 +51,16 @@ void PromptTokens::add(std::string text, TokenView tokens, bool is_whole) {
 }
 
 Boundaries PromptTokens::locate(const SharedText& shared) const {
-  return {.system_end = before_fork(shared.other_chat),
-          .turn_start = before_fork(shared.edited_turn),
-          .turn_end = before_fork(shared.next_turn),
-          .prompt_end = shared.no_header.empty() ? 0 : within(unescape(shared.no_header).size())};
+  return {.system_end = tokens_before_fork(shared.other_chat),
+          .turn_start = tokens_before_fork(shared.edited_turn),
+          .turn_end = tokens_before_fork(shared.next_turn),
+          .prompt_end =
+              shared.no_header.empty() ? 0 : tokens_within(unescape(shared.no_header).size())};
 }
 
-Position PromptTokens::within(std::size_t bytes) const {
-  const auto next = std::ranges::upper_bound(pieces_, bytes, {}, &Piece::start);
-  const Piece& piece = next[-1];
+Position PromptTokens::tokens_within(std::size_t bytes) const {
+  const auto next = std::ranges::upper_bound(pieces_, bytes, {}, &TokenizedPiece::start);
+  const TokenizedPiece& piece = next[-1];
   const Position end = next == pieces_.end() ? length(tokens_) : next->first;
   bytes -= piece.start;
   if (bytes >= piece.text.size()) return end;
@@ -69,11 +70,11 @@ Position PromptTokens::within(std::size_t bytes) const {
 }
 
 // A token that touches the fork may merge with what follows it there. A marker never does.
-Position PromptTokens::before_fork(std::string_view start) const {
+Position PromptTokens::tokens_before_fork(std::string_view start) const {
   const std::size_t bytes = unescape(start).size();
   if (bytes == 0) return 0;
-  const Position last = within(bytes);
-  return last > 0 && caps_.markers.contains(tokens_[last - 1]) ? last : within(bytes - 1);
+  const Position last = tokens_within(bytes);
+  return last > 0 && caps_.markers.contains(tokens_[last - 1]) ? last : tokens_within(bytes - 1);
 }
 
 }  // namespace reprise::chat

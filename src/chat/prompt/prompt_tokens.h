@@ -26,10 +26,10 @@ class PromptTokens {
   const ImageFiles& images() const { return images_; }
   Boundaries locate(const SharedText& shared) const;
   // How many tokens every prompt has that begins with `start`, as this one's text does.
-  Position before_fork(std::string_view start) const;
+  Position tokens_before_fork(std::string_view start) const;
 
  private:
-  struct Piece {
+  struct TokenizedPiece {
     std::size_t start;  // in the unescaped text
     Position first;     // of its tokens
     std::string text;
@@ -39,12 +39,12 @@ class PromptTokens {
   void add_render(Scope scope, std::string_view escaped, const MultimodalInputs& inputs);
   void add_text(Scope scope, std::string_view escaped);
   void add(std::string text, TokenView tokens, bool is_whole);
-  Position within(std::size_t bytes) const;
+  Position tokens_within(std::size_t bytes) const;
 
   const TemplateCaps& caps_;
   Tokens tokens_;
   ImageFiles images_;
-  std::vector<Piece> pieces_;
+  std::vector<TokenizedPiece> pieces_;
 };
 
 }  // namespace reprise::chat

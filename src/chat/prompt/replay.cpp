@@ -12,9 +12,9 @@ namespace reprise::chat {
 namespace {
 
 // Hashes any number of starts of a text, reading most of it once.
-class Digests {
+class PrefixHasher {
  public:
-  explicit Digests(std::string_view text) : text_(text) {}
+  explicit PrefixHasher(std::string_view text) : text_(text) {}
 
   Key up_to(std::size_t end) {
     const std::size_t whole = end / kBlock;
@@ -32,7 +32,7 @@ class Digests {
   std::vector<Key> blocks_{Key{}};
 };
 
-Key identify(const TemplateCaps& caps) {
+Key hash_template_and_vocabulary(const TemplateCaps& caps) {
   std::string all = caps.source;
   for (Token token = 0; token < caps.vocabulary.size(); ++token) {
     all.append(1, '\0').append(caps.vocabulary.piece(token));
@@ -60,7 +60,7 @@ std::optional<Message> to_message(Delta whole) {
                   .reasoning = std::move(whole.reasoning)};
   for (const CallDelta& call : whole.calls) {
     append_escaped(quoted, ' ' + call.name);
-    message.calls.push_back({call.written_id.empty() ? call.id : call.written_id, call.name,
+    message.calls.push_back({call.generated_id.empty() ? call.id : call.generated_id, call.name,
                              Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
     if (!message.calls.back().arguments.is_object()) return std::nullopt;
   }
@@ -71,24 +71,24 @@ std::optional<Message> to_message(Delta whole) {
 // What the template writes after a reply and the model has not, although `written` may have
 // closers.
 std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
-                             std::string_view written) {
+                             std::string_view generated) {
   const bool has_own = caps.format.tools && caps.abilities.calls && !reply.calls.empty();
   const std::string_view end = has_own ? caps.format.tools->turn_end : caps.turn_end;
   std::string_view missing = end;
   for (std::string_view rest = end; !rest.empty();) {
     if (is_one_of(rest.front(), kWhitespace)) {
       rest.remove_prefix(1);
-    } else if (match(rest, caps.format.closers) != Read::kDone) {
+    } else if (match(rest, caps.format.closers) != ParseStatus::kDone) {
       break;
     }
-    if (written.ends_with(end.substr(0, end.size() - rest.size()))) missing = rest;
+    if (generated.ends_with(end.substr(0, end.size() - rest.size()))) missing = rest;
   }
   return missing;
 }
 
 // The prompt and the reply's message, without the `end` of its turn. Empty if that cannot be found.
-std::string render_reply(const TemplateCaps& caps, const Script& asked, const Message& reply,
-                         std::string_view end, bool followed) {
+std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& request,
+                         const Message& reply, std::string_view end, bool followed) {
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
   if (followed)
@@ -98,7 +98,7 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
                                                           .name = reply.calls[0].name,
                                                           .call_id = reply.calls[0].id});
   caps.escape(more);
-  std::string text = asked.try_render({.more = more.messages, .generation_header = false});
+  std::string text = request.try_render({.appended = more.messages, .generation_header = false});
 
   if (!followed) return text.ends_with(end) ? text.erase(text.size() - end.size()) : "";
   const std::size_t next = text.rfind(kNext);
@@ -107,10 +107,10 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
 }
 
 // Whether `rendered` has all that the model wrote, and a reasoning block only if it wrote one.
-bool keeps(std::string_view rendered, const Message& message, std::string_view written,
-           const ReplyFormat& format) {
+bool renders_whole_reply(std::string_view rendered, const Message& message,
+                         std::string_view generated, const ReplyFormat& format) {
   const bool thought =
-      occurs(written, format.close) || (!message.reasoning.empty() && !message.calls.empty());
+      occurs(generated, format.close) || (!message.reasoning.empty() && !message.calls.empty());
   const std::string text = unescape(rendered);
   const auto is_kept = [&](const ToolCall& call) { return contains(text, call.name); };
   return thought == contains(text, format.close) && contains(text, trim(message.reasoning)) &&
@@ -120,34 +120,36 @@ bool keeps(std::string_view rendered, const Message& message, std::string_view w
 }  // namespace
 
 Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
-    : caps_(caps), metadata_(metadata), root_(identify(caps)) {}
+    : caps_(caps), metadata_(metadata), root_(hash_template_and_vocabulary(caps)) {}
 
 Replay::Recalled Replay::recall(Conversation& conversation) const {
   const Key root = within(conversation.scope, root_);
-  Recalled recalled{.thread = {.key = combine(root, hash(conversation.template_arguments.dump())),
-                               .defaults = find_defaults(conversation)}};
-  Key& thread = recalled.thread.key;
-  for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
+  Recalled recalled{.history = {.key = combine(root, hash(conversation.template_arguments.dump())),
+                                .defaults = find_defaults(conversation)}};
+  Key& history = recalled.history.key;
+  for (const Json& tool : conversation.tools) history = combine(history, hash(tool.dump()));
   std::vector<std::span<Message>> replies;  // each with all that follows it
   std::vector<storage::MetadataStore::Sought> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
       replies.emplace_back(&message, std::to_address(conversation.messages.end()));
-      sought.push_back({thread, combine(thread, meaning(message, recalled.thread.defaults))});
+      sought.push_back(
+          {history, combine(history, canonical_hash(message, recalled.history.defaults))});
     }
     // Clients leave out old reasoning, which must not hide the later replies.
-    thread = combine(thread, is_reply ? Key{} : hash(message.content));
+    history = combine(history, is_reply ? Key{} : hash(message.content));
   }
-  recalled.first_thread = sought.empty() ? thread : sought.front().question;
-  metadata_.gather(sought, thread, recalled.first_thread);
+  recalled.conversation_key = sought.empty() ? history : sought.front().question;
+  metadata_.gather(sought, history, recalled.conversation_key);
   for (std::size_t i = 0; i < replies.size(); ++i) {
-    if (auto note = find(sought[i].key, replies[i])) recalled.notes.push_back(std::move(*note));
+    if (auto note = apply_note(sought[i].key, replies[i]))
+      recalled.notes.push_back(std::move(*note));
   }
   return recalled;
 }
 
-std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) const {
+std::optional<ReplyNote> Replay::apply_note(Key key, std::span<Message> from_reply) const {
   std::vector<ToolCall>& calls = from_reply.front().calls;
   std::optional<ReplyNote> note = decode_note(metadata_.get(key).value_or(""));
   const auto is_token = [&](Token token) { return caps_.vocabulary.contains(token); };
@@ -169,18 +171,19 @@ std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) co
   return note;
 }
 
-std::optional<Message> Replay::read(const Asked& asked, TokenView reply) const {
+std::optional<Message> Replay::parse_reply(const PendingReply& request, TokenView reply) const {
   const TokenView text = without_end(caps_.vocabulary, reply);
-  const std::optional<std::string> written = spell(caps_.vocabulary, text, asked.spelled);
+  const std::optional<std::string> generated = spell(caps_.vocabulary, text, request.spelled);
   const Ending ending = text.size() < reply.size() ? Ending::kOwn : Ending::kCut;
-  return written ? to_message(ReplyParser(asked.parser).finish(*written, ending)) : std::nullopt;
+  return generated ? to_message(ReplyParser(request.parser).finish(*generated, ending))
+                   : std::nullopt;
 }
 
-void Replay::remember(const Asked& asked, TokenView reply) const {
-  const std::optional<Message> parsed = read(asked, reply);
+void Replay::remember(const PendingReply& request, TokenView reply) const {
+  const std::optional<Message> parsed = parse_reply(request, reply);
   if (!parsed) return;
   reply = without_end(caps_.vocabulary, reply);
-  const std::string written = spell(caps_.vocabulary, reply, asked.spelled).value_or("");
+  const std::string generated = spell(caps_.vocabulary, reply, request.spelled).value_or("");
   const Message message = normalize_reply(*parsed, caps_.abilities, caps_.format);
 
   Json arguments = Json::array();
@@ -193,24 +196,26 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
   // Others drop its reasoning only once the user speaks again.
   const bool has_calls = !message.calls.empty();
   for (const bool followed : {has_calls, !has_calls}) {
-    const std::string text =
-        render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
-    if (!text.starts_with(asked.text)) continue;
-    const std::string_view rendered = std::string_view(text).substr(asked.text.size());
-    if (!keeps(rendered, *parsed, written, caps_.format) || !stands_for(reply, rendered)) continue;
-    metadata_.put(combine(asked.thread.key, meaning(message, asked.thread.defaults)),
-                  encode({.start = asked.text.size(),
+    const std::string text = render_reply(caps_, request.renderer, message,
+                                          missing_end(caps_, message, generated), followed);
+    if (!text.starts_with(request.text)) continue;
+    const std::string_view rendered = std::string_view(text).substr(request.text.size());
+    if (!renders_whole_reply(rendered, *parsed, generated, caps_.format) ||
+        !has_same_markers(reply, rendered))
+      continue;
+    metadata_.put(combine(request.history.key, canonical_hash(message, request.history.defaults)),
+                  encode({.start = request.text.size(),
                           .end = text.size(),
-                          .digest = Digests(text).up_to(text.size()),
+                          .prefix_hash = PrefixHasher(text).up_to(text.size()),
                           .tokens = {reply.begin(), reply.end()},
                           .arguments = arguments.dump()}),
-                  asked.first_thread);
+                  request.conversation_key);
     return;
   }
 }
 
 // A marker that the client got as text comes back as text, though the model wrote its token.
-bool Replay::stands_for(TokenView reply, std::string_view rendered) const {
+bool Replay::has_same_markers(TokenView reply, std::string_view rendered) const {
   if (unescape(rendered) == rendered) return true;
   const auto markers_in = [&](Tokens tokens) {
     std::erase_if(tokens, [&](Token token) { return !caps_.markers.contains(token); });
@@ -225,16 +230,17 @@ bool Replay::stands_for(TokenView reply, std::string_view rendered) const {
   return markers_in({reply.begin(), reply.end()}) == markers_in(std::move(returned));
 }
 
-std::vector<ReplyNote> confirmed(std::vector<ReplyNote> notes, std::string_view text) {
-  std::vector<ReplyNote> holding;
-  Digests digests(text);
+std::vector<ReplyNote> matching_notes(std::vector<ReplyNote> notes, std::string_view text) {
+  std::vector<ReplyNote> matching;
+  PrefixHasher hasher(text);
   for (ReplyNote& note : notes) {
-    const std::size_t taken = holding.empty() ? 0 : holding.back().end;
-    if (note.start >= taken && note.end <= text.size() && note.digest == digests.up_to(note.end)) {
-      holding.push_back(std::move(note));
+    const std::size_t taken = matching.empty() ? 0 : matching.back().end;
+    if (note.start >= taken && note.end <= text.size() &&
+        note.prefix_hash == hasher.up_to(note.end)) {
+      matching.push_back(std::move(note));
     }
   }
-  return holding;
+  return matching;
 }
 
 }  // namespace reprise::chat

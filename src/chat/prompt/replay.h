@@ -8,7 +8,7 @@
 #include "base/key.h"
 #include "chat/conversation.h"
 #include "chat/parse/reply_parser.h"
-#include "chat/prompt/meaning.h"
+#include "chat/prompt/canonical_hash.h"
 #include "chat/prompt/reply_note.h"
 #include "chat/template/template_caps.h"
 #include "storage/metadata_store.h"
@@ -24,22 +24,22 @@ namespace reprise::chat {
 class Replay {
  public:
   // With a reply's meaning, it gives the key of that reply's note.
-  struct Thread {
+  struct History {
     Key key;  // names the conversation before the reply
     ArgumentDefaults defaults;
   };
 
   struct Recalled {
-    Thread thread;     // for the reply that comes next
-    Key first_thread;  // the key for its first reply, which no later turn changes
+    History history;       // for the reply that comes next
+    Key conversation_key;  // the key for its first reply, which no later turn changes
     std::vector<ReplyNote> notes;
   };
 
   // A request, as far as it is needed once its reply has ended.
-  struct Asked {
-    Thread thread;
-    Key first_thread;
-    Script script;
+  struct PendingReply {
+    History history;
+    Key conversation_key;
+    ConversationRenderer renderer;
     std::string text;  // what the template made of it
     Tokens spelled;
     ReplyParser parser;
@@ -52,13 +52,13 @@ class Replay {
   // ids as the model wrote them.
   Recalled recall(Conversation& conversation) const;
   // Does nothing for a reply that the template does not keep whole.
-  void remember(const Asked& asked, TokenView reply) const;
+  void remember(const PendingReply& request, TokenView reply) const;
   // The message that the client got. Empty if it cannot send that back as it is.
-  std::optional<Message> read(const Asked& asked, TokenView reply) const;
+  std::optional<Message> parse_reply(const PendingReply& request, TokenView reply) const;
 
  private:
-  std::optional<ReplyNote> find(Key key, std::span<Message> from_reply) const;
-  bool stands_for(TokenView reply, std::string_view rendered) const;
+  std::optional<ReplyNote> apply_note(Key key, std::span<Message> from_reply) const;
+  bool has_same_markers(TokenView reply, std::string_view rendered) const;
 
   const TemplateCaps& caps_;
   storage::MetadataStore& metadata_;
@@ -66,6 +66,6 @@ class Replay {
 };
 
 // Those of `notes` that hold for `text`, the escaped render of their conversation.
-std::vector<ReplyNote> confirmed(std::vector<ReplyNote> notes, std::string_view text);
+std::vector<ReplyNote> matching_notes(std::vector<ReplyNote> notes, std::string_view text);
 
 }  // namespace reprise::chat

@@ -9,12 +9,12 @@ namespace {
 constexpr std::uint32_t kVersion = 1;  // also fails to match in the other byte order
 
 // The bytes are a checksum of the rest, this, the tokens and the arguments.
-struct Header {
+struct NoteHeader {
   std::uint32_t version;
   std::uint32_t tokens;
   std::uint64_t start;
   std::uint64_t end;
-  Key digest;
+  Key prefix_hash;
 };
 
 template <typename T>
@@ -34,8 +34,8 @@ T take(std::string_view& bytes) {
 }  // namespace
 
 std::string encode(const ReplyNote& note) {
-  const Header header{kVersion, static_cast<std::uint32_t>(note.tokens.size()), note.start,
-                      note.end, note.digest};
+  const NoteHeader header{kVersion, static_cast<std::uint32_t>(note.tokens.size()), note.start,
+                          note.end, note.prefix_hash};
   const std::string body =
       bytes_of(&header) + bytes_of(note.tokens.data(), note.tokens.size()) + note.arguments;
   const Key checksum = hash(body);
@@ -43,14 +43,14 @@ std::string encode(const ReplyNote& note) {
 }
 
 std::optional<ReplyNote> decode_note(std::string_view bytes) {
-  if (bytes.size() < sizeof(Key) + sizeof(Header)) return std::nullopt;
+  if (bytes.size() < sizeof(Key) + sizeof(NoteHeader)) return std::nullopt;
   if (const Key checksum = take<Key>(bytes); checksum != hash(bytes)) return std::nullopt;
-  const auto header = take<Header>(bytes);
+  const auto header = take<NoteHeader>(bytes);
   if (header.version != kVersion || header.start > header.end ||
       header.tokens > bytes.size() / sizeof(Token)) {
     return std::nullopt;
   }
-  ReplyNote note{header.start, header.end, header.digest, Tokens(header.tokens)};
+  ReplyNote note{header.start, header.end, header.prefix_hash, Tokens(header.tokens)};
   for (Token& token : note.tokens) token = take<Token>(bytes);
   note.arguments = bytes;
   return note;

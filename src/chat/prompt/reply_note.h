@@ -15,7 +15,7 @@ struct ReplyNote {
   // Where the template writes it, in the escaped text of a prompt that it came back in.
   std::size_t start = 0;
   std::size_t end = 0;
-  Key digest;  // of that text up to `end`
+  Key prefix_hash;  // of that text up to `end`
 
   Tokens tokens;  // that the model wrote, without the one that ended the reply
   std::string

@@ -6,21 +6,21 @@
 
 namespace reprise::chat {
 
-Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make,
-                  Key owner) {
-  if (const std::optional<std::string> bytes = known.get(key)) {
+Tokens memoized_tokens(storage::MetadataStore& memo, Key key, const std::function<Tokens()>& make,
+                       Key owner) {
+  if (const std::optional<std::string> bytes = memo.get(key)) {
     Tokens tokens(bytes->size() / sizeof(Token));
     std::ranges::copy(*bytes, reinterpret_cast<char*>(tokens.data()));
     return tokens;
   }
   Tokens tokens = make();
   const auto* bytes = reinterpret_cast<const char*>(tokens.data());
-  known.put(key, std::string(bytes, bytes + (tokens.size() * sizeof(Token))), owner);
+  memo.put(key, std::string(bytes, bytes + (tokens.size() * sizeof(Token))), owner);
   return tokens;
 }
 
 TokenMemo::TokenMemo(const engine::Vocabulary& vocabulary, std::size_t most_bytes)
-    : vocabulary_(vocabulary), known_(most_bytes) {}
+    : vocabulary_(vocabulary), memo_(most_bytes) {}
 
 Tokens TokenMemo::tokenize(Scope scope, std::string_view piece, bool continues) const {
   const Key key = within(scope, combine(hash(piece), {.low = continues ? 1U : 0U}));
@@ -28,7 +28,7 @@ Tokens TokenMemo::tokenize(Scope scope, std::string_view piece, bool continues) 
     bytes_tokenised_ += piece.size();
     return vocabulary_.tokenize(piece, {.parse_special = true, .continues = continues});
   };
-  return remembered(known_, key, make, scope);
+  return memoized_tokens(memo_, key, make, scope);
 }
 
 }  // namespace reprise::chat

@@ -14,8 +14,8 @@ namespace reprise::chat {
 
 // The tokens that `known` has under `key`, or else those that `make` gives, which it then has
 // for `owner`.
-Tokens remembered(storage::MetadataStore& known, Key key, const std::function<Tokens()>& make,
-                  Key owner = {});
+Tokens memoized_tokens(storage::MetadataStore& memo, Key key, const std::function<Tokens()>& make,
+                       Key owner = {});
 
 // Tokenises pieces of prompts, and remembers those that were used last, so that a conversation that
 // comes back is tokenised only where it is new. Any thread may call it.
@@ -26,15 +26,15 @@ class TokenMemo {
 
   // SpecialTokens become their tokens. A piece that `continues` follows other text.
   Tokens tokenize(Scope scope, std::string_view piece, bool continues) const;
-  void forget(Scope scope) const { known_.forget(scope); }
-  void clear() const { known_.clear(); }
+  void forget(Scope scope) const { memo_.forget(scope); }
+  void clear() const { memo_.clear(); }
 
   // Of all the pieces that were not remembered.
   std::size_t bytes_tokenised() const { return bytes_tokenised_; }
 
  private:
   const engine::Vocabulary& vocabulary_;
-  mutable storage::MetadataStore known_;
+  mutable storage::MetadataStore memo_;
   mutable std::atomic<std::size_t> bytes_tokenised_ = 0;
 };
 

@@ -17,14 +17,14 @@ Key key_of_opening(const Conversation& conversation) {
 
 }  // namespace
 
-ToolMemory::Offer ToolMemory::offer_of(const Conversation& conversation) {
+ToolMemory::ToolOffer ToolMemory::offer_of(const Conversation& conversation) {
   if (conversation.tools.empty()) return {};
   std::string tools;
   for (const Json& tool : conversation.tools) tools += (tools.empty() ? '[' : ',') + tool.dump();
   return {key_of_opening(conversation), tools + ']', conversation.scope, conversation.keeps_tools};
 }
 
-void ToolMemory::remember(const Offer& offer, Key owner) const {
+void ToolMemory::remember(const ToolOffer& offer, Key owner) const {
   if (offer.tools.empty()) return;
   // A durable list has a key of its own, or a copy in memory would pass for one on the disk.
   const Key list =

@@ -15,7 +15,7 @@ namespace reprise::chat {
 class ToolMemory {
  public:
   // What remember() needs of a request, once its conversation has been adapted to the template.
-  struct Offer {
+  struct ToolOffer {
     Key conversation;
     std::string tools;  // as JSON, or empty if it has none
     Scope scope;
@@ -25,9 +25,9 @@ class ToolMemory {
   // `metadata` must outlive it.
   explicit ToolMemory(storage::MetadataStore& metadata) : metadata_(metadata) {}
 
-  static Offer offer_of(const Conversation& conversation);
+  static ToolOffer offer_of(const Conversation& conversation);
   // Erasing the conversation `owner` forgets the offer.
-  void remember(const Offer& offer, Key owner) const;
+  void remember(const ToolOffer& offer, Key owner) const;
   // Empty unless `conversation` goes on from a reply, and its tools are still known.
   std::vector<Json> recall(const Conversation& conversation) const;
 

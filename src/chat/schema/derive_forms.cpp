@@ -13,7 +13,7 @@
 namespace reprise::chat {
 namespace {
 
-using Node = NormalSchema::Node;
+using SchemaNode = NormalSchema::SchemaNode;
 using Conjunction = NormalSchema::Conjunction;
 
 // Each count up to a bound is a state of llguidance's lexer or a rule of its parser, so larger
@@ -31,32 +31,33 @@ Types type_named(const std::string& name) {
 }
 
 void add_types(const Conjunction& schemas, Form& form) {
-  for (const Node* schema : schemas) {
-    const Node& names = keyword(*schema, "type");
+  for (const SchemaNode* schema : schemas) {
+    const SchemaNode& names = keyword(*schema, "type");
     Types types = names.empty() ? kAnyType : 0;
-    for (const Node& name : names) types |= type_named(name);
+    for (const SchemaNode& name : names) types |= type_named(name);
     form.types &= types;
     form.is_integer |= !names.empty() && std::ranges::count(names, "number") == 0;
   }
 }
 
 // The values that every `enum` and `const` allows. Empty if there is no such keyword.
-std::optional<std::set<Node>> listed_values(const Conjunction& schemas) {
-  std::optional<std::set<Node>> listed;
-  const auto narrow = [&](std::set<Node> values) {
-    if (listed) std::erase_if(values, [&](const Node& value) { return !listed->contains(value); });
+std::optional<std::set<SchemaNode>> listed_values(const Conjunction& schemas) {
+  std::optional<std::set<SchemaNode>> listed;
+  const auto narrow = [&](std::set<SchemaNode> values) {
+    if (listed)
+      std::erase_if(values, [&](const SchemaNode& value) { return !listed->contains(value); });
     listed = std::move(values);
   };
-  for (const Node* schema : schemas) {
+  for (const SchemaNode* schema : schemas) {
     if (schema->contains("const")) narrow({schema->at("const")});
-    if (schema->contains("enum")) narrow(schema->at("enum").get<std::set<Node>>());
+    if (schema->contains("enum")) narrow(schema->at("enum").get<std::set<SchemaNode>>());
   }
   return listed;
 }
 
 CountRange count_range(const Conjunction& schemas, const char* least, const char* most) {
   CountRange range;
-  for (const Node* schema : schemas) {
+  for (const SchemaNode* schema : schemas) {
     range.least = std::max(range.least, schema->value(least, std::size_t{0}));
     range.most = std::min(range.most, schema->value(most, CountRange::kUnbounded));
   }
@@ -66,9 +67,9 @@ CountRange count_range(const Conjunction& schemas, const char* least, const char
 }
 
 // Each occurrence of one of these keywords, as a schema of its own.
-Node single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
-  Node found = Node::array();
-  for (const Node* schema : schemas) {
+SchemaNode single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
+  SchemaNode found = SchemaNode::array();
+  for (const SchemaNode* schema : schemas) {
     for (const char* name : names) {
       if (schema->contains(name) && found.size() < kMostKeywordsInTrial)
         found.push_back({{name, schema->at(name)}});
@@ -93,8 +94,8 @@ class FormBuilder {
 
  private:
   // The result is filled later.
-  const Shape* shape_of(Conjunction schemas) {
-    std::erase_if(schemas, [](const Node* one) { return one->empty() || *one == true; });
+  const ValueShape* shape_of(Conjunction schemas) {
+    std::erase_if(schemas, [](const SchemaNode* one) { return one->empty() || *one == true; });
     if (schemas.empty()) return &any_value();
     const auto [entry, is_new] = shapes_.try_emplace(std::move(schemas));
     if (is_new) {
@@ -107,17 +108,17 @@ class FormBuilder {
   // What each of `schemas` says under this keyword.
   Conjunction all_under(const Conjunction& schemas, const char* name) const {
     Conjunction found;
-    for (const Node* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
+    for (const SchemaNode* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
     return found;
   }
 
-  Shape forms_of(const Conjunction& schemas) {
-    Shape shape;
+  ValueShape forms_of(const Conjunction& schemas) {
+    ValueShape shape;
     Form scalars{.types = 0};  // those that any branch lists
     for (const Conjunction& branch : schema_.branches(schemas)) {
       Form form;
       add_types(branch, form);
-      if (const std::optional<std::set<Node>> listed = listed_values(branch)) {
+      if (const std::optional<std::set<SchemaNode>> listed = listed_values(branch)) {
         if (!schema_.spend(listed->size())) return any_value();
         add_listed(*listed, form.types, shape, scalars);
         continue;
@@ -133,8 +134,9 @@ class FormBuilder {
   }
 
   // Each listed array or object becomes a form of its own, and the other values join `scalars`.
-  void add_listed(const std::set<Node>& listed, Types allowed, Shape& shape, Form& scalars) {
-    for (const Node& value : listed) {
+  void add_listed(const std::set<SchemaNode>& listed, Types allowed, ValueShape& shape,
+                  Form& scalars) {
+    for (const SchemaNode& value : listed) {
       if ((type_named(value.type_name()) & allowed) == 0) continue;
       if (value.is_structured()) {
         shape.push_back(exactly(value));
@@ -144,14 +146,14 @@ class FormBuilder {
     }
   }
 
-  static void add_constant(const Node& scalar, Form& form) {
+  static void add_constant(const SchemaNode& scalar, Form& form) {
     const Types type = type_named(scalar.type_name());
     form.types |= type;
     form.constants.push_back(
         {type, scalar.is_string() ? scalar.get<std::string>() : scalar.dump()});
   }
 
-  const Form* exactly(const Node& value) {
+  const Form* exactly(const SchemaNode& value) {
     schema_.spend(1);
     Form form{.types = type_named(value.type_name()), .later_items = &graph_.shapes.emplace_back()};
     if (!value.is_structured()) {
@@ -159,7 +161,7 @@ class FormBuilder {
       return &graph_.forms.emplace_back(std::move(form));
     }
     for (const auto& [key, part] : value.items()) {
-      const Shape* shape = &graph_.shapes.emplace_back(Shape{exactly(part)});
+      const ValueShape* shape = &graph_.shapes.emplace_back(ValueShape{exactly(part)});
       if (value.is_array()) form.first_items.push_back(shape);
       if (value.is_object()) form.properties.push_back({key, shape, /*is_required=*/true});
     }
@@ -170,7 +172,7 @@ class FormBuilder {
   void add_strings(const Conjunction& schemas, Form& form) {
     form.length = count_range(schemas, "minLength", "maxLength");
     if (form.length.least > form.length.most) form.types &= ~kString;
-    Node keywords = single_keywords(schemas, {"pattern", "format"});
+    SchemaNode keywords = single_keywords(schemas, {"pattern", "format"});
     if (keywords.empty()) return;
     if (form.length.least > 0) keywords.push_back({{"minLength", form.length.least}});
     if (form.length.most <= kLargestBound) keywords.push_back({{"maxLength", form.length.most}});
@@ -180,10 +182,10 @@ class FormBuilder {
   }
 
   void add_numbers(const Conjunction& schemas, Form& form) {
-    Node keywords = single_keywords(
+    SchemaNode keywords = single_keywords(
         schemas, {"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"});
     if (keywords.empty()) return;
-    for (const Node& one : keywords) {
+    for (const SchemaNode& one : keywords) {
       const std::string& name = one.begin().key();
       const double value = one.front();
       if (name.ends_with("inimum")) form.minimum = std::max(form.minimum, value);
@@ -198,14 +200,14 @@ class FormBuilder {
 
   // A schema of those keywords that llguidance can enforce, or "" for none of them. Empty if no
   // value satisfies them.
-  std::optional<std::string> try_keywords(const char* type, Node keywords) {
-    const std::string asked = Node{{"type", type}, {"allOf", std::move(keywords)}}.dump();
-    if (const auto known = trials_.find(asked); known != trials_.end()) return known->second;
+  std::optional<std::string> try_keywords(const char* type, SchemaNode keywords) {
+    const std::string schema = SchemaNode{{"type", type}, {"allOf", std::move(keywords)}}.dump();
+    if (const auto known = trials_.find(schema); known != trials_.end()) return known->second;
     if (trials_.size() == kMostTrials) return "";
     std::string answer;
-    const bool is_possible = reprise_schema_loosen(rust::borrow(asked), rust::sink_to(answer));
+    const bool is_possible = reprise_schema_loosen(rust::borrow(schema), rust::sink_to(answer));
     if (!is_possible) rust::throw_if_out_of_memory(answer);
-    return trials_[asked] = is_possible ? std::optional(answer) : std::nullopt;
+    return trials_[schema] = is_possible ? std::optional(answer) : std::nullopt;
   }
 
   // This and add_objects return false if the bound on work is reached.
@@ -213,12 +215,13 @@ class FormBuilder {
     form.item_count = count_range(schemas, "minItems", "maxItems");
     if (form.item_count.least > form.item_count.most) form.types &= ~kArray;
     std::size_t count = 0;
-    for (const Node* one : schemas) count = std::max(count, keyword(*one, "prefixItems").size());
+    for (const SchemaNode* one : schemas)
+      count = std::max(count, keyword(*one, "prefixItems").size());
     if (!schema_.spend(count * schemas.size())) return false;
     for (std::size_t i = 0; i < count; ++i) {
       Conjunction item;
-      for (const Node* schema : schemas) {
-        const Node& prefix = keyword(*schema, "prefixItems");
+      for (const SchemaNode* schema : schemas) {
+        const SchemaNode& prefix = keyword(*schema, "prefixItems");
         item.insert(schema_.resolve(i < prefix.size() ? prefix[i] : keyword(*schema, "items")));
       }
       form.first_items.push_back(shape_of(std::move(item)));
@@ -230,15 +233,15 @@ class FormBuilder {
   bool add_objects(const Conjunction& schemas, Form& form) {
     form.key_count = count_range(schemas, "minProperties", "maxProperties");
     std::map<std::string, bool> is_required;
-    for (const Node* schema : schemas) {
+    for (const SchemaNode* schema : schemas) {
       for (const auto& named : keyword(*schema, "properties").items()) is_required[named.key()];
-      for (const Node& name : keyword(*schema, "required")) is_required[name] = true;
+      for (const SchemaNode& name : keyword(*schema, "required")) is_required[name] = true;
     }
     if (!schema_.spend(is_required.size() * schemas.size())) return false;
     for (const auto& [name, required] : is_required) {
       Conjunction value;
-      for (const Node* schema : schemas) {
-        const Node& named = keyword(keyword(*schema, "properties"), name);
+      for (const SchemaNode* schema : schemas) {
+        const SchemaNode& named = keyword(keyword(*schema, "properties"), name);
         // Whether a name matches a pattern is left to the validator.
         if (named.is_null() && schema->contains("patternProperties")) continue;
         value.insert(
@@ -252,20 +255,22 @@ class FormBuilder {
   // Only the patterns of the first schema that has any are followed.
   bool add_other_keys(Conjunction schemas, Form& form) {
     const Conjunction key = all_under(schemas, "propertyNames");
-    const auto has_patterns = [](const Node* one) { return one->contains("patternProperties"); };
+    const auto has_patterns = [](const SchemaNode* one) {
+      return one->contains("patternProperties");
+    };
     const auto first = std::ranges::find_if(schemas, has_patterns);
-    const Node no_schema;
-    const Node& patterned = first == schemas.end() ? no_schema : **first;
+    const SchemaNode no_schema;
+    const SchemaNode& patterned = first == schemas.end() ? no_schema : **first;
     std::erase_if(schemas, has_patterns);
     const Conjunction value = all_under(schemas, "additionalProperties");
-    const auto with = [this](Conjunction some, const Node& more) {
+    const auto with = [this](Conjunction some, const SchemaNode& more) {
       if (!more.is_null()) some.insert(schema_.resolve(more));
       return shape_of(std::move(some));
     };
-    const Node& patterns = keyword(patterned, "patternProperties");
+    const SchemaNode& patterns = keyword(patterned, "patternProperties");
     if (!schema_.spend(patterns.size() * (schemas.size() + 1))) return false;
     for (const auto& [pattern, schema] : patterns.items()) {
-      const Node& matching = key_patterns_.emplace_back(Node{{"pattern", pattern}});
+      const SchemaNode& matching = key_patterns_.emplace_back(SchemaNode{{"pattern", pattern}});
       form.other_keys.push_back({with(key, matching), with(value, schema)});
     }
     form.other_keys.push_back(
@@ -273,13 +278,13 @@ class FormBuilder {
     return true;
   }
 
-  using Shapes = std::map<Conjunction, Shape*>;
+  using Shapes = std::map<Conjunction, ValueShape*>;
 
   NormalSchema& schema_;
   FormGraph graph_;
   Shapes shapes_;
   std::deque<Shapes::const_iterator> unfilled_;
-  std::deque<Node> key_patterns_;  // schemas for keys, which conjunctions point to
+  std::deque<SchemaNode> key_patterns_;  // schemas for keys, which conjunctions point to
   std::map<std::string, std::optional<std::string>> trials_;
 };
 

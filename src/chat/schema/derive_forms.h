@@ -11,8 +11,8 @@ class NormalSchema;
 // Holds forms and shapes that point to each other. Moving it keeps those pointers valid.
 struct FormGraph {
   std::deque<Form> forms;
-  std::deque<Shape> shapes;
-  const Shape* root = &any_value();
+  std::deque<ValueShape> shapes;
+  const ValueShape* root = &any_value();
 };
 
 // The work is bounded. Parts of a schema that it does not reach within the bound allow any value.

@@ -15,7 +15,7 @@ namespace reprise::chat {
 struct Form;
 
 // The values that have any one of these forms. An empty shape allows nothing.
-using Shape = std::vector<const Form*>;
+using ValueShape = std::vector<const Form*>;
 
 // A scalar of `enum` or `const`.
 struct Constant {
@@ -32,14 +32,14 @@ struct CountRange {
 
 struct Property {
   std::string name;
-  const Shape* value = nullptr;
+  const ValueShape* value = nullptr;
   bool is_required = false;
 };
 
 // Keys that are not the name of a property, and their values.
 struct OtherKeys {
-  const Shape* key = nullptr;
-  const Shape* value = nullptr;
+  const ValueShape* key = nullptr;
+  const ValueShape* value = nullptr;
 };
 
 // One branch of a schema. Each group of fields applies only to values of its own type. The Schema
@@ -57,8 +57,8 @@ struct Form {
   double maximum = std::numeric_limits<double>::infinity();
   bool has_divisor = false;
 
-  std::vector<const Shape*> first_items;  // an array's, by position
-  const Shape* later_items = nullptr;
+  std::vector<const ValueShape*> first_items;  // an array's, by position
+  const ValueShape* later_items = nullptr;
   CountRange item_count;
 
   std::vector<Property> properties;  // sorted by name
@@ -72,21 +72,21 @@ struct Form {
 };
 
 // Every JSON value.
-const Shape& any_value();
+const ValueShape& any_value();
 
-Types types_of(const Shape& shape);
+Types types_of(const ValueShape& shape);
 
 // The forms of `shape` that allow an object.
-Shape objects_of(const Shape& shape);
+ValueShape objects_of(const ValueShape& shape);
 
 // The shape of the value of `key` in any of `objects`. If some of them name the key, the others do
 // not count: a model that writes a branch's key means that branch.
-Shape value_of(const Shape& objects, std::string_view key);
+ValueShape value_of(const ValueShape& objects, std::string_view key);
 // The same for a key that none of them names.
-Shape other_value_of(const Shape& objects);
+ValueShape other_value_of(const ValueShape& objects);
 // The shape of the item at `index` in any of the arrays of `shape`.
-Shape item_of(const Shape& shape, std::size_t index);
+ValueShape item_of(const ValueShape& shape, std::size_t index);
 // The same for an item at any index.
-Shape any_item_of(const Shape& shape);
+ValueShape any_item_of(const ValueShape& shape);
 
 }  // namespace reprise::chat

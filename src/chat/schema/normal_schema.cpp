@@ -7,16 +7,16 @@
 namespace reprise::chat {
 namespace {
 
-using Node = NormalSchema::Node;
+using SchemaNode = NormalSchema::SchemaNode;
 
 constexpr std::size_t kMostSteps = 400'000;
 constexpr std::size_t kLargestProduct = 64;  // of the sizes of unions that apply together
 
 }  // namespace
 
-struct NormalSchema::Branch {
+struct NormalSchema::PartialBranch {
   struct Union {
-    std::vector<const Node*> options;
+    std::vector<const SchemaNode*> options;
     std::size_t copies = 1;  // how many branches of other unions each wait for this one
   };
 
@@ -24,8 +24,8 @@ struct NormalSchema::Branch {
   std::vector<Union> unions;  // of the members, and not yet decided
 };
 
-NormalSchema::NormalSchema(const std::string& text) : document_(Node::parse(text)) {
-  const Node& definitions = document_.at("$defs");
+NormalSchema::NormalSchema(const std::string& text) : document_(SchemaNode::parse(text)) {
+  const SchemaNode& definitions = document_.at("$defs");
   for (std::size_t i = 0; i < definitions.size(); ++i)
     definitions_.push_back(&definitions.at(std::to_string(i)));
 }
@@ -34,11 +34,11 @@ const std::string& NormalSchema::fault() const {
   return document_.at("$comment").get_ref<const std::string&>();
 }
 
-const Node* NormalSchema::root() const {
+const SchemaNode* NormalSchema::root() const {
   return resolve(document_.at("allOf").front());
 }
 
-const Node* NormalSchema::resolve(const Node& subschema) const {
+const SchemaNode* NormalSchema::resolve(const SchemaNode& subschema) const {
   if (!subschema.contains("$ref")) return &subschema;
   const auto& reference = subschema["$ref"].get_ref<const std::string&>();
   return definitions_.at(std::stoul(reference.substr(reference.rfind('/') + 1)));
@@ -50,18 +50,18 @@ bool NormalSchema::spend(std::size_t steps) {
 }
 
 // Adds `schema` to the branch, with all that its allOf names. False if one of them allows nothing.
-bool NormalSchema::absorb(const Node* schema, Branch& branch) const {
-  const auto resolved = [this](const Node& list) {
-    std::vector<const Node*> all;
-    for (const Node& subschema : list) all.push_back(resolve(subschema));
+bool NormalSchema::add_to_branch(const SchemaNode* schema, PartialBranch& branch) const {
+  const auto resolved = [this](const SchemaNode& list) {
+    std::vector<const SchemaNode*> all;
+    for (const SchemaNode& subschema : list) all.push_back(resolve(subschema));
     return all;
   };
   for (std::vector open{schema}; !open.empty();) {
-    const Node& one = *open.back();
+    const SchemaNode& one = *open.back();
     open.pop_back();
     if (one == false) return false;
     if (!one.is_object() || !branch.members.insert(&one).second) continue;
-    for (const Node* part : resolved(keyword(one, "allOf"))) open.push_back(part);
+    for (const SchemaNode* part : resolved(keyword(one, "allOf"))) open.push_back(part);
     for (const char* name : {"anyOf", "oneOf"}) {
       if (one.contains(name)) branch.unions.push_back({resolved(one[name])});
     }
@@ -73,28 +73,28 @@ bool NormalSchema::absorb(const Node* schema, Branch& branch) const {
 }
 
 std::vector<NormalSchema::Conjunction> NormalSchema::branches(const Conjunction& schemas) {
-  std::vector<Branch> open(1);
-  for (const Node* schema : schemas) {
-    if (!absorb(schema, open.front())) return {};
+  std::vector<PartialBranch> open(1);
+  for (const SchemaNode* schema : schemas) {
+    if (!add_to_branch(schema, open.front())) return {};
   }
   std::vector<Conjunction> decided;
   while (!open.empty()) {
-    Branch branch = std::move(open.back());
+    PartialBranch branch = std::move(open.back());
     open.pop_back();
     const std::size_t options = branch.unions.empty() ? 1 : branch.unions.back().options.size();
     if (!spend(options * (branch.members.size() + 1)) || branch.unions.empty()) {
       decided.push_back(std::move(branch.members));
       continue;
     }
-    const Branch::Union chosen = std::move(branch.unions.back());
+    const PartialBranch::Union chosen = std::move(branch.unions.back());
     branch.unions.pop_back();
-    for (Branch::Union& other : branch.unions) other.copies *= options;
-    std::erase_if(branch.unions, [](const Branch::Union& other) {
+    for (PartialBranch::Union& other : branch.unions) other.copies *= options;
+    std::erase_if(branch.unions, [](const PartialBranch::Union& other) {
       return other.copies * other.options.size() > kLargestProduct;
     });
-    for (const Node* option : chosen.options) {
-      Branch narrower = branch;
-      if (absorb(option, narrower)) open.push_back(std::move(narrower));
+    for (const SchemaNode* option : chosen.options) {
+      PartialBranch narrower = branch;
+      if (add_to_branch(option, narrower)) open.push_back(std::move(narrower));
     }
   }
   return decided;

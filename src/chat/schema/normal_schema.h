@@ -13,17 +13,17 @@ namespace reprise::chat {
 // allOf, anyOf, oneOf and if. One thread may use it at a time.
 class NormalSchema {
  public:
-  using Node = nlohmann::json;
+  using SchemaNode = nlohmann::json;
   // Schemas that a value must all satisfy.
-  using Conjunction = std::set<const Node*>;
+  using Conjunction = std::set<const SchemaNode*>;
 
   explicit NormalSchema(const std::string& text);
 
   // Why the schema that it was made from is wrong in itself, or empty.
   const std::string& fault() const;
-  const Node* root() const;
+  const SchemaNode* root() const;
   // The schema that a subschema refers to.
-  const Node* resolve(const Node& subschema) const;
+  const SchemaNode* resolve(const SchemaNode& subschema) const;
 
   // A valid value satisfies one of the results. In each, only the members' other keywords are left
   // to apply. Unions that would multiply into too many results are left out, which allows more.
@@ -34,12 +34,12 @@ class NormalSchema {
   bool spend(std::size_t steps);
 
  private:
-  struct Branch;
+  struct PartialBranch;
 
-  bool absorb(const Node* schema, Branch& branch) const;
+  bool add_to_branch(const SchemaNode* schema, PartialBranch& branch) const;
 
-  Node document_;
-  std::vector<const Node*> definitions_;
+  SchemaNode document_;
+  std::vector<const SchemaNode*> definitions_;
   std::size_t steps_ = 0;
 };
 

@@ -21,9 +21,9 @@ class Schema {
 
   // Why the schema is wrong in itself, or empty. The part that is wrong allows any value.
   const std::string& fault() const { return fault_; }
-  const Shape& shape() const { return *forms_.root; }
+  const ValueShape& shape() const { return *forms_.root; }
   // The objects that it allows, as a tool's arguments. If there are none, every object.
-  const Shape& arguments() const { return objects_.empty() ? any_value() : objects_; }
+  const ValueShape& arguments() const { return objects_.empty() ? any_value() : objects_; }
   bool allows_object() const { return !objects_.empty(); }
 
   // How the JSON text `value` breaks the schema, or empty if it does not.
@@ -36,7 +36,7 @@ class Schema {
   std::string normal_text_ = "true";
   std::string fault_;
   FormGraph forms_;
-  Shape objects_ = any_value();
+  ValueShape objects_ = any_value();
 };
 
 }  // namespace reprise::chat

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/parse/literal.h"
+#include "chat/parse/literal_parser.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -68,14 +68,15 @@ void add_reasoning_switches(Json& variables) {
 ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::string eos)
     : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {
   for (const char* key : {"reasoning_content", "reasoning", "thinking", "tool_plan"}) {
-    const auto is_named = [&](const char* mark) {
-      return contains(source, mark + std::string(key));
+    const auto is_named = [&](const char* prefix) {
+      return contains(source, prefix + std::string(key));
     };
     if (std::ranges::any_of(std::array{".", "'", "\""}, is_named)) reasoning_keys_.push_back(key);
   }
 }
 
-Script::Script(const ChatTemplate& chat_template, const Conversation& conversation)
+ConversationRenderer::ConversationRenderer(const ChatTemplate& chat_template,
+                                           const Conversation& conversation)
     : template_(&chat_template) {
   Json others = conversation.template_arguments;
   others["bos_token"] = chat_template.bos_;
@@ -88,18 +89,18 @@ Script::Script(const ChatTemplate& chat_template, const Conversation& conversati
 }
 
 // The members of `others`, which has some, and the two lists. Of equal keys the last counts.
-Jinja::Variables Script::variables(const Json& others, std::span<const Json> tools,
-                                   std::span<const Message> messages) const {
+Jinja::Variables ConversationRenderer::variables(const Json& others, std::span<const Json> tools,
+                                                 std::span<const Message> messages) const {
   std::string out = others.dump();
   out.pop_back();
   if (!tools.empty()) add_list(out, "tools", tools, add_tool);
-  add_list(out, "messages", messages, std::bind_front(&Script::add_message, this));
+  add_list(out, "messages", messages, std::bind_front(&ConversationRenderer::add_message, this));
   out += '}';
   return Jinja::variables(out);
 }
 
 // Templates test for a key's presence, so an empty field is left out.
-void Script::add_message(std::string& out, const Message& message) const {
+void ConversationRenderer::add_message(std::string& out, const Message& message) const {
   const InputStyle& style = template_->style_;
   out += '{';
   add_text(out, "role", kRoleNames.at(static_cast<std::size_t>(message.role)));
@@ -124,14 +125,15 @@ void Script::add_message(std::string& out, const Message& message) const {
   out += '}';
 }
 
-std::string Script::render(const Take& take) const {
-  const Json header{{"add_generation_prompt", take.generation_header}};
-  return template_->jinja_.render(variables_, take.kept, variables(header, {}, take.more));
+std::string ConversationRenderer::render(const RenderOptions& options) const {
+  const Json header{{"add_generation_prompt", options.generation_header}};
+  return template_->jinja_.render(variables_, options.kept,
+                                  variables(header, {}, options.appended));
 }
 
-std::string Script::try_render(const Take& take) const {
+std::string ConversationRenderer::try_render(const RenderOptions& options) const {
   try {
-    return render(take);
+    return render(options);
   } catch (const Error&) {
     return "";
   }

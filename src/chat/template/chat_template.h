@@ -29,7 +29,7 @@ class ChatTemplate {
   void set_style(const InputStyle& style) { style_ = style; }
 
  private:
-  friend class Script;
+  friend class ConversationRenderer;
 
   Jinja jinja_;
   std::string bos_;
@@ -39,21 +39,21 @@ class ChatTemplate {
 };
 
 // A conversation, handed to a template once for all the renders that a request needs. Immutable.
-class Script {
+class ConversationRenderer {
  public:
-  struct Take {
+  struct RenderOptions {
     std::size_t kept = std::numeric_limits<std::size_t>::max();  // of the conversation's messages
-    std::span<const Message> more;                               // follow those
+    std::span<const Message> appended;                           // follow those
     bool generation_header = true;
   };
 
   // `chat_template` must outlive it.
-  Script(const ChatTemplate& chat_template, const Conversation& conversation);
+  ConversationRenderer(const ChatTemplate& chat_template, const Conversation& conversation);
 
   // Throws kInvalid if the template refuses the messages.
-  std::string render(const Take& take) const;
+  std::string render(const RenderOptions& options) const;
   // For messages that nobody has sent, where a refusal is no fault. Then the text is empty.
-  std::string try_render(const Take& take) const;
+  std::string try_render(const RenderOptions& options) const;
 
  private:
   Jinja::Variables variables(const Json& others, std::span<const Json> tools,

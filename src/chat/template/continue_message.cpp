@@ -9,26 +9,26 @@ namespace reprise::chat {
 namespace {
 
 // Shows where the content ends, and keeps the template from trimming it there.
-constexpr std::string_view kEndMark = "\x7F(end)\x7F";
+constexpr std::string_view kEndSentinel = "\x7F(end)\x7F";
 
-Rendered continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
-                            const Script& script) {
+RenderedPrompt continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
+                                  const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
-  std::string text = script.render({.kept = messages.size() - 1});
+  std::string text = renderer.render({.kept = messages.size() - 1});
   if (!caps.format.opens_reasoning(text)) {
     text.append(caps.format.open()).append(caps.format.close_divides ? "" : "\n");
   }
   return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
 }
 
-Rendered continue_content(const TemplateCaps& caps, const Conversation& conversation,
-                          const Script& script) {
+RenderedPrompt continue_content(const TemplateCaps& caps, const Conversation& conversation,
+                                const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
   Message last = messages.back();
-  last.content += kEndMark;
-  std::string text =
-      script.render({.kept = messages.size() - 1, .more = {&last, 1}, .generation_header = false});
-  const std::size_t end = text.rfind(kEndMark);
+  last.content += kEndSentinel;
+  std::string text = renderer.render(
+      {.kept = messages.size() - 1, .appended = {&last, 1}, .generation_header = false});
+  const std::size_t end = text.rfind(kEndSentinel);
   if (end == std::string::npos) {
     throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
   }
@@ -43,7 +43,7 @@ Rendered continue_content(const TemplateCaps& caps, const Conversation& conversa
 
 }  // namespace
 
-Continuation find_continuation(Conversation& conversation, const ReplyFormat& format) {
+Continuation prepare_continuation(Conversation& conversation, const ReplyFormat& format) {
   if (conversation.messages.size() < 2 || !conversation.generation_header)
     return Continuation::kNone;
   Message& last = conversation.messages.back();
@@ -59,11 +59,12 @@ Continuation find_continuation(Conversation& conversation, const ReplyFormat& fo
   return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;
 }
 
-Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversation,
-                       const Script& script, Continuation prefill) {
-  if (prefill == Continuation::kReasoning) return continue_reasoning(caps, conversation, script);
-  if (prefill == Continuation::kContent) return continue_content(caps, conversation, script);
-  std::string text = script.render({.generation_header = conversation.generation_header});
+RenderedPrompt render_prompt(const TemplateCaps& caps, const Conversation& conversation,
+                             const ConversationRenderer& renderer, Continuation continuation) {
+  if (continuation == Continuation::kReasoning)
+    return continue_reasoning(caps, conversation, renderer);
+  if (continuation == Continuation::kContent) return continue_content(caps, conversation, renderer);
+  std::string text = renderer.render({.generation_header = conversation.generation_header});
   const Opening opening = caps.format.opens_reasoning(text) ? Opening::kOpened : Opening::kFresh;
   return {.text = std::move(text), .opening = opening};
 }

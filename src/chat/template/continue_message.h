@@ -13,16 +13,16 @@ enum class Continuation : std::uint8_t { kNone, kReasoning, kContent };
 
 // The part in which a conversation, as the client sent it, leaves its last message unfinished.
 // Removes that message if it is empty.
-Continuation find_continuation(Conversation& conversation, const ReplyFormat& format);
+Continuation prepare_continuation(Conversation& conversation, const ReplyFormat& format);
 
-struct Rendered {
+struct RenderedPrompt {
   std::string text;  // escaped
   Opening opening = Opening::kFresh;
 };
 
 // Renders the script of an escaped conversation up to where the model takes over. Throws kInvalid
 // if the template refuses it.
-Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversation,
-                       const Script& script, Continuation prefill);
+RenderedPrompt render_prompt(const TemplateCaps& caps, const Conversation& conversation,
+                             const ConversationRenderer& renderer, Continuation continuation);
 
 }  // namespace reprise::chat

@@ -17,9 +17,9 @@ Jinja::Jinja(const std::string& source) : compiled_(nullptr, reprise_template_fr
 
 Jinja::Variables Jinja::variables(const std::string& json) {
   std::string reason;
-  Variables read(reprise_variables_new(borrow(json), sink_to(reason)), reprise_variables_free);
-  if (!read) throw Error::invalid("messages", "the chat template cannot take them: " + reason);
-  return read;
+  Variables parsed(reprise_variables_new(borrow(json), sink_to(reason)), reprise_variables_free);
+  if (!parsed) throw Error::invalid("messages", "the chat template cannot take them: " + reason);
+  return parsed;
 }
 
 std::string Jinja::render(const Variables& common, std::size_t kept, const Variables& own) const {

@@ -31,7 +31,7 @@ void append_paragraph(std::string& text, const std::string& more) {
 // Some clients send reasoning back as a think block at the start of the content.
 void lift_think_block(Message& message, const ReplyFormat& format) {
   std::string_view content = message.content;
-  if (skip(content, format.open()) != Read::kDone) return;
+  if (match_after_space(content, format.open()) != ParseStatus::kDone) return;
   ReplyFormat unprimed = format;
   unprimed.primer.clear();
   Delta parts = ReplyParser(unprimed, Opening::kFresh).finish(message.content);

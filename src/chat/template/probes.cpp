@@ -60,7 +60,8 @@ class Prober {
         .messages = std::move(messages),
         .tools = {sample_tool(sample::kName), sample_tool(sample::kOtherName)},
         .template_arguments = {{"enable_thinking", true}}};
-    return Script(template_, conversation).try_render({.generation_header = generation_header});
+    return ConversationRenderer(template_, conversation)
+        .try_render({.generation_header = generation_header});
   }
 
   // The text after a question.
@@ -108,7 +109,9 @@ class Prober {
 }  // namespace
 
 bool takes_tools(const ChatTemplate& chat_template, const std::vector<Json>& tools) {
-  return !Script(chat_template, {.messages = {asks()}, .tools = tools}).try_render({}).empty();
+  return !ConversationRenderer(chat_template, {.messages = {asks()}, .tools = tools})
+              .try_render({})
+              .empty();
 }
 
 void choose_style(ChatTemplate& chat_template) {

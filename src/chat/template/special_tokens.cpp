@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "chat/image_mark.h"
+#include "chat/image_placeholder.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
 // U+FDD0, which Unicode keeps for a program's own use. Doubled, it stands for itself.
-constexpr std::string_view kCut = "\xEF\xB7\x90";
+constexpr std::string_view kEscapeCharacter = "\xEF\xB7\x90";
 
 unsigned char byte_at(std::string_view text, std::size_t at) {
   return static_cast<unsigned char>(text[at]);
@@ -22,14 +22,15 @@ std::size_t first_character_size(std::string_view text) {
   return size;
 }
 
-std::vector<std::string> split_at_cuts(std::string_view escaped) {
+std::vector<std::string> split_at_escapes(std::string_view escaped) {
   std::vector<std::string> parts(1);
-  for (auto at = escaped.find(kCut); at != std::string_view::npos; at = escaped.find(kCut)) {
+  for (auto at = escaped.find(kEscapeCharacter); at != std::string_view::npos;
+       at = escaped.find(kEscapeCharacter)) {
     parts.back() += escaped.substr(0, at);
-    escaped.remove_prefix(at + kCut.size());
-    if (escaped.starts_with(kCut)) {
-      parts.back() += kCut;
-      escaped.remove_prefix(kCut.size());
+    escaped.remove_prefix(at + kEscapeCharacter.size());
+    if (escaped.starts_with(kEscapeCharacter)) {
+      parts.back() += kEscapeCharacter;
+      escaped.remove_prefix(kEscapeCharacter.size());
     } else {
       parts.emplace_back();
     }
@@ -38,10 +39,10 @@ std::vector<std::string> split_at_cuts(std::string_view escaped) {
   return parts;
 }
 
-void open_image_marks(std::string& escaped) {
-  for (auto at = escaped.find(kImageInContent); at != std::string::npos;
-       at = escaped.find(kImageInContent, at)) {
-    escaped.replace(at, kImageInContent.size(), kImageInRender);
+void spell_out_placeholders(std::string& escaped) {
+  for (auto at = escaped.find(kPlaceholderInContent); at != std::string::npos;
+       at = escaped.find(kPlaceholderInContent, at)) {
+    escaped.replace(at, kPlaceholderInContent.size(), kPlaceholderInRender);
   }
 }
 
@@ -68,8 +69,8 @@ std::size_t SpecialTokens::Spellings::find(std::string_view text, std::size_t fr
 SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_view template_source,
                              bool keys_are_tags)
     : vocabulary_(vocabulary), keys_are_tags_(keys_are_tags) {
-  escaped_.add(kCut);
-  escaped_.add(kImageInRender);
+  escaped_.add(kEscapeCharacter);
+  escaped_.add(kPlaceholderInRender);
   for (Token token = 0; token < vocabulary.size(); ++token) {
     const std::string& piece = vocabulary.piece(token);
     if (!vocabulary.is_marker(token) || trim_start(piece).empty()) continue;
@@ -82,13 +83,14 @@ SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_v
 }
 
 bool SpecialTokens::contains(Token token) const {
-  return vocabulary_.piece(token) != kCut && escaped_.contains(vocabulary_.piece(token));
+  return vocabulary_.piece(token) != kEscapeCharacter &&
+         escaped_.contains(vocabulary_.piece(token));
 }
 
 void SpecialTokens::escape(Conversation& conversation) const {
   for (Message& message : conversation.messages) {
     escape(message.content);
-    open_image_marks(message.content);
+    spell_out_placeholders(message.content);
     escape_name(message.name);
     escape(message.reasoning);
     escape(message.call_id);
@@ -104,7 +106,7 @@ void SpecialTokens::escape(Conversation& conversation) const {
 
 std::vector<std::string> SpecialTokens::split(std::string_view escaped) const {
   std::vector<std::string> pieces;
-  for (const std::string& part : split_at_cuts(escaped)) {
+  for (const std::string& part : split_at_escapes(escaped)) {
     for (std::size_t at = 0; at < part.size(); at += pieces.back().size()) {
       pieces.push_back(part.substr(at, seams_.find(part, at + 1) - at));
     }
@@ -117,7 +119,7 @@ void SpecialTokens::escape(std::string& text) const {
   std::size_t copied = 0;
   for (auto at = escaped_.find(text, 0); at < text.size(); at = escaped_.find(text, copied)) {
     at += first_character_size(std::string_view(text).substr(at));
-    out.append(text, copied, at - copied).append(kCut);
+    out.append(text, copied, at - copied).append(kEscapeCharacter);
     copied = at;
   }
   if (copied > 0) text = std::move(out.append(text, copied));
@@ -127,7 +129,7 @@ void SpecialTokens::escape(std::string& text) const {
 void SpecialTokens::escape_name(std::string& name) const {
   escape(name += '>');
   if (keys_are_tags_ && (escaped_.opens('<' + name) || escaped_.opens("</" + name))) {
-    name.insert(0, kCut);
+    name.insert(0, kEscapeCharacter);
   }
   name.pop_back();
 }
@@ -152,7 +154,7 @@ void SpecialTokens::escape(Json& value) const {
 
 std::string unescape(std::string_view escaped) {
   std::string text;
-  for (const std::string& part : split_at_cuts(escaped)) text += part;
+  for (const std::string& part : split_at_escapes(escaped)) text += part;
   return text;
 }
 

@@ -20,11 +20,11 @@ ChatTemplate styled_template(const engine::Vocabulary& vocabulary, const std::st
 }
 
 // Whether the parser gets the sample's call back.
-bool reads_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
-  const Signatures tools{{sample::kName, std::make_shared<const Schema>()}};
-  const std::string text =
-      fill(calls.lead(), "0", "") + sample::kName + std::string(after(sample, sample::kName));
-  const Delta reply = ReplyParser(format, Opening::kFresh, CallReader(calls, tools)).finish(text);
+bool parses_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
+  const ToolSchemas tools{{sample::kName, std::make_shared<const Schema>()}};
+  const std::string text = fill_wildcards(calls.lead(), "0", "") + sample::kName +
+                           std::string(after(sample, sample::kName));
+  const Delta reply = ReplyParser(format, Opening::kFresh, CallParser(calls, tools)).finish(text);
   const Json wanted{{sample::kKey, sample::kValue}, {sample::kOtherKey, sample::kOtherValue}};
   return reply.calls.size() == 1 &&
          Json::parse(reply.calls[0].arguments, nullptr, /*allow_exceptions=*/false) == wanted;
@@ -34,7 +34,7 @@ ReplyFormat find_format(const ChatTemplate& chat_template, const std::string& so
   const Samples samples = render_samples(chat_template);
   ReplyFormat format = derive_format(samples, source);
   if (format.tools && contains(samples.call, sample::kName) &&
-      !reads_sample(format, *format.tools, samples.call)) {
+      !parses_sample(format, *format.tools, samples.call)) {
     format.tools.reset();
   }
   return format;
@@ -51,19 +51,19 @@ TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::stri
       source(std::move(template_source)),
       chat_template(styled_template(vocabulary, source)),
       abilities(find_abilities(chat_template)),
-      efforts(chat_template, source),
+      effort_levels(chat_template, source),
       format(find_format(chat_template, source)),
       shows_reasoning(abilities.reasoning || contains(source, format.open()) ||
                       contains(source, format.close)),
       turn_end(find_turn_end(chat_template)),
-      markers(vocabulary, source + format.spellings(/*with_calls=*/true),
-              format.tools && format.tools->values == Values::kNested) {
+      markers(vocabulary, source + format.all_markers(/*with_calls=*/true),
+              format.tools && format.tools->values == ValueSyntax::kNested) {
   format.is_only_assumed = !shows_reasoning && format.open() == ReplyFormat().open();
 }
 
 void TemplateCaps::escape(Conversation& conversation) const {
   markers.escape(conversation);
-  if (abilities.ids != CallIds::kUnused) respell_ids(conversation.messages, abilities.ids);
+  if (abilities.ids != CallIds::kUnused) rewrite_ids(conversation.messages, abilities.ids);
   if (!abilities.bare_schemas && !takes_tools(chat_template, conversation.tools)) {
     std::ranges::for_each(conversation.tools, complete_tool);
   }
@@ -71,7 +71,7 @@ void TemplateCaps::escape(Conversation& conversation) const {
   if (!abilities.tools) describe_tools(conversation, *format.tools);
   if (abilities.calls) return;
   for (Message& message : conversation.messages) {
-    message.content += write_calls(std::exchange(message.calls, {}), *format.tools);
+    message.content += format_calls(std::exchange(message.calls, {}), *format.tools);
   }
 }
 

@@ -6,7 +6,7 @@
 #include "chat/format/reply_format.h"
 #include "chat/prompt/token_memo.h"
 #include "chat/template/chat_template.h"
-#include "chat/template/efforts.h"
+#include "chat/template/effort_levels.h"
 #include "chat/template/normalize_messages.h"
 #include "chat/template/special_tokens.h"
 #include "engine/model/vocabulary.h"
@@ -26,7 +26,7 @@ struct TemplateCaps {
   std::string source;
   ChatTemplate chat_template;
   Abilities abilities;
-  Efforts efforts;
+  EffortLevels effort_levels;
   ReplyFormat format;
   bool shows_reasoning;  // the template has the format's tags
   std::string turn_end;  // what follows the content of a last assistant's message

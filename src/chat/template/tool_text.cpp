@@ -51,14 +51,17 @@ std::string short_id(const std::string& id) {
 
 }  // namespace
 
-std::string write_calls(const std::vector<ToolCall>& calls, const ToolFormat& format) {
+std::string format_calls(const std::vector<ToolCall>& calls, const ToolFormat& format) {
   std::string text;
   for (const ToolCall& call : calls) {
-    const auto own = [&](const std::string& pattern) { return fill(pattern, "0", call.name); };
-    text += own(text.empty() ? format.lead() : format.next) + call.name +
-            own(format.after_name.front()) +
-            (format.values == Values::kJson ? call.arguments.dump() : to_python(call.arguments)) +
-            own(format.after_arguments.back());
+    const auto own = [&](const std::string& pattern) {
+      return fill_wildcards(pattern, "0", call.name);
+    };
+    text +=
+        own(text.empty() ? format.lead() : format.next) + call.name +
+        own(format.after_name.front()) +
+        (format.values == ValueSyntax::kJson ? call.arguments.dump() : to_python(call.arguments)) +
+        own(format.after_arguments.back());
   }
   return text.empty() ? text : text + format.after_calls;
 }
@@ -67,9 +70,9 @@ void describe_tools(Conversation& conversation, const ToolFormat& format) {
   if (conversation.tools.empty()) return;
   std::string text = "## Tools\n\nYou can call these tools:\n\n";
   for (const Json& tool : conversation.tools) text += tool.dump() + "\n";
-  if (format.values == Values::kJson) {
+  if (format.values == ValueSyntax::kJson) {
     const ToolCall example{.name = "tool_name", .arguments = {{"parameter", "value"}}};
-    text += "\nWrite a call exactly like this:\n" + write_calls({example}, format);
+    text += "\nWrite a call exactly like this:\n" + format_calls({example}, format);
   }
   std::vector<Message>& messages = conversation.messages;
   if (messages.front().role == Role::kSystem) {
@@ -87,7 +90,7 @@ void complete_tool(Json& tool) {
   complete_schema(parameters);
 }
 
-void respell_ids(std::vector<Message>& messages, CallIds kind) {
+void rewrite_ids(std::vector<Message>& messages, CallIds kind) {
   std::map<std::string, std::string> named;  // the latest call with each of the client's ids
   std::size_t count = 0;
   for (Message& message : messages) {

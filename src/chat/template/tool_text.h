@@ -11,7 +11,7 @@
 namespace reprise::chat {
 
 // As the model would write them, in a format of JSON or of Python's literals.
-std::string write_calls(const std::vector<ToolCall>& calls, const ToolFormat& format);
+std::string format_calls(const std::vector<ToolCall>& calls, const ToolFormat& format);
 
 // Lists the tools in the system prompt, for a template that shows calls but not what can be called.
 void describe_tools(Conversation& conversation, const ToolFormat& format);
@@ -20,6 +20,6 @@ void describe_tools(Conversation& conversation, const ToolFormat& format);
 void complete_tool(Json& tool);
 
 // Gives calls and their results ids of the kind that the template wants.
-void respell_ids(std::vector<Message>& messages, CallIds kind);
+void rewrite_ids(std::vector<Message>& messages, CallIds kind);
 
 }  // namespace reprise::chat

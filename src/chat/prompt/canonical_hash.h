@@ -18,6 +18,6 @@ ArgumentDefaults find_defaults(const Conversation& conversation);
 // Equal for assistant's messages that differ only as clients respell them: in the white space
 // around a text, the order of keys, the spelling of numbers, the ids of calls, and arguments that
 // have their default value.
-Key meaning(const Message& message, const ArgumentDefaults& defaults);
+Key canonical_hash(const Message& message, const ArgumentDefaults& defaults);
 
 }  // namespace reprise::chat

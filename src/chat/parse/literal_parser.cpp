@@ -1,4 +1,4 @@
-#include "chat/parse/literal.h"
+#include "chat/parse/literal_parser.h"
 
 #include <nlohmann/json.hpp>
 
@@ -26,7 +26,7 @@ bool append_code(std::string& json, std::string_view digits) {
 }
 
 // Returns false if `text`, which starts with a backslash, is too short to tell.
-bool read_escape(std::string_view& text, std::string& json) {
+bool parse_escape(std::string_view& text, std::string& json) {
   if (text.size() < 2) return false;
   const char kind = text[1];
   const std::size_t digits = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0;
@@ -49,28 +49,30 @@ bool read_escape(std::string_view& text, std::string& json) {
 }
 
 // LFM2.5's template does not escape an apostrophe, so one ends a string only where a value can end.
-Read ends_string(std::string_view text, std::string_view quote) {
-  if (!text.starts_with(quote)) return quote.starts_with(text) ? Read::kMore : Read::kBroken;
-  if (quote != "'") return Read::kDone;
+ParseStatus ends_string(std::string_view text, std::string_view quote) {
+  if (!text.starts_with(quote))
+    return quote.starts_with(text) ? ParseStatus::kNeedMore : ParseStatus::kNoMatch;
+  if (quote != "'") return ParseStatus::kDone;
   const std::string_view next = trim_start(text.substr(1, kLongestRun)).substr(0, 1);
-  if (next.empty()) return text.size() > kLongestRun ? Read::kBroken : Read::kMore;
-  return contains(",:)]}", next) ? Read::kDone : Read::kBroken;
+  if (next.empty())
+    return text.size() > kLongestRun ? ParseStatus::kNoMatch : ParseStatus::kNeedMore;
+  return contains(",:)]}", next) ? ParseStatus::kDone : ParseStatus::kNoMatch;
 }
 
 }  // namespace
 
-Read LiteralReader::read(std::string_view& text, std::string& json) {
-  Read read = Read::kDone;
+ParseStatus LiteralParser::parse(std::string_view& text, std::string& json) {
+  ParseStatus status = ParseStatus::kDone;
   do {
-    read = quote_.empty() ? read_part(text, json) : read_string(text, json);
-  } while (read == Read::kDone && !(closers_.empty() && quote_.empty()));
-  return read;
+    status = quote_.empty() ? parse_part(text, json) : parse_string(text, json);
+  } while (status == ParseStatus::kDone && !(closers_.empty() && quote_.empty()));
+  return status;
 }
 
-Read LiteralReader::read_part(std::string_view& text, std::string& json) {
+ParseStatus LiteralParser::parse_part(std::string_view& text, std::string& json) {
   text = trim_start(text);
   if (text.empty() || (text.size() < raw_quote_.size() && raw_quote_.starts_with(text))) {
-    return Read::kMore;
+    return ParseStatus::kNeedMore;
   }
   for (const std::string_view quote : {raw_quote_, std::string_view("\""), std::string_view("'")}) {
     if (quote.empty() || !text.starts_with(quote)) continue;
@@ -78,19 +80,19 @@ Read LiteralReader::read_part(std::string_view& text, std::string& json) {
     json += '"';
     quote_ = quote;
     text.remove_prefix(quote.size());
-    return Read::kDone;
+    return ParseStatus::kDone;
   }
   const char c = text.front();
   if (c == '{' || c == '[' || c == '(') {
-    if (closers_.size() == kDeepestValue) return Read::kBroken;
+    if (closers_.size() == kDeepestValue) return ParseStatus::kNoMatch;
     begin_value(json);
     json += c == '{' ? '{' : '[';
     closers_ += c == '{' ? '}' : ']';
     at_key_ = c == '{';
   } else if (!contains("}]),:", {&c, 1})) {
-    return read_word(text, json);
+    return parse_word(text, json);
   } else if (closers_.empty()) {
-    return Read::kBroken;
+    return ParseStatus::kNoMatch;
   } else if (c == ',') {
     comma_ = true;
     at_key_ = closers_.back() == '}';
@@ -102,15 +104,16 @@ Read LiteralReader::read_part(std::string_view& text, std::string& json) {
     comma_ = at_key_ = false;
   }
   text.remove_prefix(1);
-  return Read::kDone;
+  return ParseStatus::kDone;
 }
 
-Read LiteralReader::read_string(std::string_view& text, std::string& json) {
+ParseStatus LiteralParser::parse_string(std::string_view& text, std::string& json) {
   const bool raw = quote_ == raw_quote_;
-  for (Read end = ends_string(text, quote_); end != Read::kDone; end = ends_string(text, quote_)) {
-    if (end == Read::kMore) return end;
+  for (ParseStatus end = ends_string(text, quote_); end != ParseStatus::kDone;
+       end = ends_string(text, quote_)) {
+    if (end == ParseStatus::kNeedMore) return end;
     if (!raw && text.front() == '\\') {
-      if (!read_escape(text, json)) return Read::kMore;
+      if (!parse_escape(text, json)) return ParseStatus::kNeedMore;
     } else {
       append_escaped(json, text.substr(0, 1));
       text.remove_prefix(1);
@@ -118,13 +121,14 @@ Read LiteralReader::read_string(std::string_view& text, std::string& json) {
   }
   text.remove_prefix(std::exchange(quote_, {}).size());
   json += '"';
-  return Read::kDone;
+  return ParseStatus::kDone;
 }
 
-Read LiteralReader::read_word(std::string_view& text, std::string& json) {
+ParseStatus LiteralParser::parse_word(std::string_view& text, std::string& json) {
   const std::size_t size =
       text.substr(0, kLongestRun).find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");
-  if (size == text.npos) return text.size() < kLongestRun ? Read::kMore : Read::kBroken;
+  if (size == text.npos)
+    return text.size() < kLongestRun ? ParseStatus::kNeedMore : ParseStatus::kNoMatch;
   std::string word(trim_end(text.substr(0, size)));
   if (at_key_) {
     std::string key = "\"";
@@ -134,14 +138,14 @@ Read LiteralReader::read_word(std::string_view& text, std::string& json) {
   if (word == "True") word = "true";
   if (word == "False") word = "false";
   if (word == "None") word = "null";
-  if (!at_key_ && !nlohmann::json::accept(word)) return Read::kBroken;
+  if (!at_key_ && !nlohmann::json::accept(word)) return ParseStatus::kNoMatch;
   begin_value(json);
   json += word;
   text.remove_prefix(size);
-  return Read::kDone;
+  return ParseStatus::kDone;
 }
 
-void LiteralReader::begin_value(std::string& json) {
+void LiteralParser::begin_value(std::string& json) {
   if (std::exchange(comma_, false)) json += ',';
   at_key_ = false;
 }
@@ -150,7 +154,8 @@ std::optional<std::string> literal_to_json(std::string_view text) {
   const std::string ended = std::string(text) + '\n';
   std::string_view rest = ended;
   std::string json;
-  const bool whole = LiteralReader().read(rest, json) == Read::kDone && trim_start(rest).empty();
+  const bool whole =
+      LiteralParser().parse(rest, json) == ParseStatus::kDone && trim_start(rest).empty();
   if (!whole || !nlohmann::json::accept(json)) return std::nullopt;
   return json;
 }

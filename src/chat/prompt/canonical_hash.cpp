@@ -1,4 +1,4 @@
-#include "chat/prompt/meaning.h"
+#include "chat/prompt/canonical_hash.h"
 
 #include <cmath>
 #include <cstdint>
@@ -79,7 +79,7 @@ ArgumentDefaults find_defaults(const Conversation& conversation) {
   return defaults;
 }
 
-Key meaning(const Message& message, const ArgumentDefaults& defaults) {
+Key canonical_hash(const Message& message, const ArgumentDefaults& defaults) {
   Key key = combine(hash(trim(message.reasoning)), hash(trim(message.content)));
   for (const ToolCall& call : message.calls) {
     Sorted arguments = canonical(call.arguments);

@@ -12,19 +12,19 @@ namespace reprise::chat {
 inline constexpr std::size_t kDeepestValue = 100;  // whatever walks a value does so by recursion
 
 // Turns one value into JSON as its text arrives. It reads JSON, Python's literals, and bare keys.
-class LiteralReader {
+class LiteralParser {
  public:
   // Strings between two `raw_quote` have no escapes. It may be empty.
-  explicit LiteralReader(std::string_view raw_quote = {}) : raw_quote_(raw_quote) {}
+  explicit LiteralParser(std::string_view raw_quote = {}) : raw_quote_(raw_quote) {}
 
   // Moves what it is sure of from the start of `text` to the end of `json`.
-  Read read(std::string_view& text, std::string& json);
+  ParseStatus parse(std::string_view& text, std::string& json);
 
  private:
   // Each reads one part, and returns kDone if it did.
-  Read read_part(std::string_view& text, std::string& json);
-  Read read_string(std::string_view& text, std::string& json);
-  Read read_word(std::string_view& text, std::string& json);
+  ParseStatus parse_part(std::string_view& text, std::string& json);
+  ParseStatus parse_string(std::string_view& text, std::string& json);
+  ParseStatus parse_word(std::string_view& text, std::string& json);
   void begin_value(std::string& json);
 
   std::string_view raw_quote_;

@@ -1,4 +1,4 @@
-#include "chat/template/efforts.h"
+#include "chat/template/effort_levels.h"
 
 #include <algorithm>
 #include <array>
@@ -17,7 +17,7 @@ constexpr std::string_view kNoLevel = "zqeffort";
 
 }  // namespace
 
-Efforts::Efforts(const ChatTemplate& chat_template, std::string_view source) {
+EffortLevels::EffortLevels(const ChatTemplate& chat_template, std::string_view source) {
   for (const char* name : {"thinking_effort", "reasoning_strength"}) {
     if (!contains(source, variable_) && contains(source, name)) variable_ = name;
   }
@@ -25,7 +25,7 @@ Efforts::Efforts(const ChatTemplate& chat_template, std::string_view source) {
     const Conversation conversation{
         .messages = {{.content = "?"}},
         .template_arguments = {{"enable_thinking", true}, {variable_, effort}}};
-    return Script(chat_template, conversation).try_render({});
+    return ConversationRenderer(chat_template, conversation).try_render({});
   };
   const std::string unknown = render(kNoLevel);
   takes_any_ = !unknown.empty();
@@ -46,7 +46,7 @@ Efforts::Efforts(const ChatTemplate& chat_template, std::string_view source) {
   }
 }
 
-void Efforts::settle(Json& arguments) const {
+void EffortLevels::translate(Json& arguments) const {
   const auto given = arguments.find("reasoning_effort");
   if (given == arguments.end() || !given->is_string()) return;
   std::string effort = given->get<std::string>();

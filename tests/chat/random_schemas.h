@@ -24,9 +24,9 @@ struct FormatLimits {
   bool lacks_types = false;    // at every depth, only the schema tells a value's type
 };
 
-class SchemaDice {
+class RandomSchemas {
  public:
-  SchemaDice(unsigned seed, FormatLimits limits) : random_(seed), limits_(limits) {}
+  RandomSchemas(unsigned seed, FormatLimits limits) : random_(seed), limits_(limits) {}
 
   // An object, or a union of objects, with the definitions that it refers to.
   Example arguments() {
@@ -187,16 +187,16 @@ class SchemaDice {
 
   Example any(int depth) {
     const std::size_t kind = depth > 0 ? below(7) : 0;
-    Example drawn = kind < 3    ? scalar()
-                    : kind == 3 ? array(depth)
-                    : kind == 4 ? tagged_union(depth)
-                                : object(depth);
-    if (below(6) == 0) drawn = referenced(std::move(drawn));
+    Example example = kind < 3    ? scalar()
+                      : kind == 3 ? array(depth)
+                      : kind == 4 ? tagged_union(depth)
+                                  : object(depth);
+    if (below(6) == 0) example = referenced(std::move(example));
     if (below(6) == 0 && !limits_.lacks_types) {
-      drawn.schema["nullable"] = true;
-      if (below(2) == 0) drawn.valid = nullptr;
+      example.schema["nullable"] = true;
+      if (below(2) == 0) example.valid = nullptr;
     }
-    return drawn;
+    return example;
   }
 
   std::mt19937 random_;

@@ -10,17 +10,17 @@ namespace reprise::chat {
 
 // Turns a value without quotes into JSON as its text arrives. It is a string, byte for byte, unless
 // it spells a value of another of its `types`.
-class RawValueReader {
+class RawValueParser {
  public:
-  RawValueReader(const ToolFormat& format, Types types) : format_(&format), types_(types) {}
+  RawValueParser(const ToolFormat& format, Types types) : format_(&format), types_(types) {}
 
   // Moves what it is sure of from the start of `text` to the end of `json`, through the format's
-  // value_end. It is never kBroken.
-  Read read(std::string_view& text, std::string& json);
+  // value_end. It is never kNoMatch.
+  ParseStatus parse(std::string_view& text, std::string& json);
 
  private:
   bool begin(std::string_view& text);
-  Read read_end(std::string_view& text) const;
+  ParseStatus parse_end(std::string_view& text) const;
   bool must_be_string() const;
   std::string as_other_type() const;
 
@@ -28,8 +28,8 @@ class RawValueReader {
   Types types_;
   bool begun_ = false;
   bool wrapped_ = false;
-  bool streams_ = false;  // the opening quote has been written
-  std::string value_;     // what has not been written
+  bool is_streaming_ = false;  // the opening quote has been written
+  std::string value_;          // what has not been written
 };
 
 }  // namespace reprise::chat

@@ -1,14 +1,14 @@
-#include "chat/parse/name.h"
+#include "chat/parse/parse_name.h"
 
 #include "chat/text.h"
 
 namespace reprise::chat {
 
-Read read_name(std::string_view& text, std::span<const std::string> ends, std::string_view& name,
-               std::string_view* word) {
+ParseStatus parse_name(std::string_view& text, std::span<const std::string> ends,
+                       std::string_view& name, std::string_view* word) {
   const std::string_view first_end = trim(ends.front());
   for (std::size_t size = 0; size < kLongestRun; ++size) {
-    if (size == text.size()) return Read::kMore;
+    if (size == text.size()) return ParseStatus::kNeedMore;
     const char next = text[size];
     name = trim(text.substr(0, size));
     if (name.empty() && is_one_of(next, kWhitespace)) continue;
@@ -17,12 +17,12 @@ Read read_name(std::string_view& text, std::span<const std::string> ends, std::s
     const bool may_end = !first_end.empty() && !is_word_character(next) && !is_one_of(next, ".-");
     if (!must_end && !may_end) continue;
     std::string_view rest = text.substr(size);
-    const Read read = skip(rest, ends, word);
-    if (read == Read::kBroken && !must_end) continue;
+    const ParseStatus status = match_after_space(rest, ends, word);
+    if (status == ParseStatus::kNoMatch && !must_end) continue;
     text = rest;
-    return name.empty() ? Read::kBroken : read;
+    return name.empty() ? ParseStatus::kNoMatch : status;
   }
-  return Read::kBroken;
+  return ParseStatus::kNoMatch;
 }
 
 }  // namespace reprise::chat

@@ -10,13 +10,13 @@
 namespace reprise::chat {
 
 // The levels of reasoning effort that a template has. Clients send theirs whatever the model.
-class Efforts {
+class EffortLevels {
  public:
-  Efforts(const ChatTemplate& chat_template, std::string_view source);
+  EffortLevels(const ChatTemplate& chat_template, std::string_view source);
 
   // Changes the `reasoning_effort` in `arguments` to the nearest level, under the template's name
   // for it. One that is no level here is dropped if the template would refuse it.
-  void settle(Json& arguments) const;
+  void translate(Json& arguments) const;
 
  private:
   std::string variable_ = "reasoning_effort";

@@ -7,8 +7,8 @@
 namespace reprise::chat {
 
 // In a message's content. No UTF-8 has this byte, so no client can write it.
-inline constexpr std::string_view kImageInContent = "\xFF";
+inline constexpr std::string_view kPlaceholderInContent = "\xFF";
 // What escaping makes of that, for the template. It cuts the same text where a client wrote it.
-inline constexpr std::string_view kImageInRender = "<__image__";
+inline constexpr std::string_view kPlaceholderInRender = "<__image__";
 
 }  // namespace reprise::chat

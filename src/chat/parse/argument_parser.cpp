@@ -1,0 +1,195 @@
+#include "chat/parse/argument_parser.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "chat/parse/parse_name.h"
+#include "chat/text.h"
+
+namespace reprise::chat {
+namespace {
+
+// A value that is longer is not compared with constants.
+constexpr std::size_t kLongestConstant = 256;
+
+// False only if `shape` lists its values, and this JSON is none of them.
+bool may_have(const ValueShape& shape, const std::string& json) {
+  const auto matches = [&](const Constant& constant) {
+    if (constant.type != kString) return constant.text == json;
+    std::string quoted = "\"";
+    append_escaped(quoted, constant.text);
+    return quoted + '"' == json;
+  };
+  return std::ranges::any_of(shape, [&](const Form* form) {
+    return form->constants.empty() || std::ranges::any_of(form->constants, matches);
+  });
+}
+
+}  // namespace
+
+ArgumentParser::ArgumentParser(const ToolFormat& format, const ValueShape& objects)
+    : format_(&format), containers_{{.shape = objects, .closer = '}'}} {}
+
+ParseStatus ArgumentParser::parse(std::string_view& text, std::string& json) {
+  ParseStatus status = ParseStatus::kDone;
+  while (status == ParseStatus::kDone && !containers_.empty()) {
+    status = state_ == ArgumentState::kKey          ? parse_key(text, json)
+             : state_ == ArgumentState::kValueStart ? start_value(text)
+                                                    : parse_value(text, json);
+  }
+  return status;
+}
+
+ParseStatus ArgumentParser::parse_key(std::string_view& text, std::string& json) {
+  std::string_view rest = text = trim_start(text);
+  if (match_after_space(rest, format_->between_arguments) == ParseStatus::kNeedMore)
+    return ParseStatus::kNeedMore;
+  ParseStatus status =
+      containers_.size() == 1 ? parse_end(rest) : match_after_space(rest, format_->value_end);
+  if (status == ParseStatus::kDone) {
+    text = rest;
+    json += containers_.back().closer == 0 ? "{}" : std::string(1, containers_.back().closer);
+    containers_.pop_back();
+  }
+  if (status != ParseStatus::kNoMatch) return status;
+
+  status = match_after_space(rest, format_->before_key);
+  const std::string_view start = rest;
+  std::string_view key;
+  if (status == ParseStatus::kDone) status = parse_key_name(rest, key);
+  if (status != ParseStatus::kDone) return status;
+  text = rest;
+  add_key(key, json);
+  if (!format_->after_string_key.empty()) {
+    const bool is_string =
+        occurs(start.substr(0, start.size() - rest.size()), format_->after_string_key);
+    const Types stated_types = types_ & (is_string ? kString : ~kString);
+    if (stated_types != 0) types_ = stated_types;
+  }
+  state_ = ArgumentState::kValueStart;
+  return ParseStatus::kDone;
+}
+
+// The grammar cannot refuse markup after an unquoted string, of which it might be a part. So it
+// follows an end that is too early with another key, and a key too many with the end.
+ParseStatus ArgumentParser::parse_end(std::string_view& text) const {
+  if (format_->values != ValueSyntax::kRaw)
+    return match_after_space(text, format_->after_arguments);
+  std::string_view rest = text;
+  ParseStatus status = match_after_space(rest, format_->after_arguments);
+  if (status == ParseStatus::kNoMatch) {
+    status = match_after_space(rest, format_->before_key);
+    if (status == ParseStatus::kDone) status = match_after_space(rest, format_->after_arguments);
+  } else if (status == ParseStatus::kDone && lacks_required_key()) {
+    if (match_after_space(rest, format_->between_arguments) == ParseStatus::kNeedMore)
+      return ParseStatus::kNeedMore;
+    std::string_view key = rest;
+    const ParseStatus next_key = match_after_space(key, format_->before_key);
+    if (next_key == ParseStatus::kNeedMore) return ParseStatus::kNeedMore;
+    if (next_key == ParseStatus::kDone) {
+      text = rest;
+      return ParseStatus::kNoMatch;
+    }
+  }
+  if (status == ParseStatus::kDone) text = rest;
+  return status;
+}
+
+// A key that the schema names may hold characters that would end any other key.
+ParseStatus ArgumentParser::parse_key_name(std::string_view& text, std::string_view& key) const {
+  const std::string ends = "<\"\n" + std::string(trim(format_->after_key).substr(0, 1));
+  const std::string_view start = trim_start(text);
+  for (const Form* form : containers_.back().shape) {
+    for (const Property& property : form->properties) {
+      const std::string& name = property.name;
+      if (name.find_first_of(ends) == name.npos) continue;
+      if (name.starts_with(start)) return ParseStatus::kNeedMore;
+      if (!start.starts_with(name)) continue;
+      std::string_view rest = start.substr(name.size());
+      const ParseStatus status = match_after_space(rest, format_->after_key);
+      if (status == ParseStatus::kNoMatch) continue;
+      text = rest;
+      key = name;
+      return status;
+    }
+  }
+  return parse_name(text, {&format_->after_key, 1}, key);
+}
+
+void ArgumentParser::add_key(std::string_view key, std::string& json) {
+  key_ = *seen_keys_.emplace(key).first;
+  value_json_.clear();
+  Container& container = containers_.back();
+  if (container.closer == 0) {
+    const bool is_array = key == format_->item && (types_of(container.shape) & kArray) != 0;
+    container.closer = is_array ? ']' : '}';
+    json += is_array ? '[' : '{';
+  }
+  if (container.size > 0) json += ',';
+  if (container.closer == ']') {
+    shape_ = item_of(container.shape, container.size);
+  } else {
+    json += '"';
+    append_escaped(json, key);
+    json += "\":";
+    shape_ = value_of(container.shape, key);
+  }
+  ++container.size;
+  if (shape_.empty()) shape_ = any_value();
+  types_ = types_of(shape_);
+}
+
+// In a union, a constant tells which object is meant, and so the types of its later values.
+void ArgumentParser::narrow_by_value() {
+  Container& container = containers_.back();
+  if (container.shape.size() < 2 || container.closer != '}' ||
+      value_json_.size() > kLongestConstant)
+    return;
+  ValueShape left = container.shape;
+  std::erase_if(left,
+                [&](const Form* form) { return !may_have(value_of({form}, key_), value_json_); });
+  if (!left.empty()) container.shape = std::move(left);
+}
+
+bool ArgumentParser::lacks_required_key() const {
+  const auto is_missing = [this](const Property& property) {
+    return property.is_required && !seen_keys_.contains(property.name);
+  };
+  return std::ranges::all_of(containers_.front().shape, [&](const Form* form) {
+    return std::ranges::any_of(form->properties, is_missing);
+  });
+}
+
+ParseStatus ArgumentParser::start_value(std::string_view text) {
+  if (format_->values == ValueSyntax::kNested) {
+    // A value's end may start as a key does.
+    std::string_view rest = text;
+    const ParseStatus end = match(rest, format_->value_end);
+    const ParseStatus key =
+        end == ParseStatus::kNoMatch ? match(rest, format_->before_key) : ParseStatus::kNoMatch;
+    if (end == ParseStatus::kNeedMore || key == ParseStatus::kNeedMore)
+      return ParseStatus::kNeedMore;
+    if (key == ParseStatus::kDone) {
+      if (containers_.size() == kDeepestValue) return ParseStatus::kNoMatch;
+      containers_.push_back({.shape = shape_});
+      state_ = ArgumentState::kKey;
+      return ParseStatus::kDone;
+    }
+  }
+  literal_ = LiteralParser(format_->quote);
+  if (format_->values != ValueSyntax::kLiteral) raw_.emplace(*format_, types_);
+  state_ = ArgumentState::kValue;
+  return ParseStatus::kDone;
+}
+
+ParseStatus ArgumentParser::parse_value(std::string_view& text, std::string& json) {
+  const std::size_t before = json.size();
+  const ParseStatus status = raw_ ? raw_->parse(text, json) : literal_.parse(text, json);
+  if (value_json_.size() <= kLongestConstant) value_json_ += std::string_view(json).substr(before);
+  if (status != ParseStatus::kDone) return status;
+  narrow_by_value();
+  state_ = ArgumentState::kKey;
+  return status;
+}
+
+}  // namespace reprise::chat
