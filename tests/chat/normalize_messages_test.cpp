@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "chat/messages.h"
+#include "chat/template/conversation_renderer.h"
 
 namespace reprise::chat {
 namespace {

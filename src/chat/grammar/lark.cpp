@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/parse/literal_parser.h"
+#include "chat/format/json_string.h"
 #include "chat/text.h"
 
 namespace reprise::chat {

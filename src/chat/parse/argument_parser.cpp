@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "chat/format/json_string.h"
 #include "chat/parse/parse_name.h"
 #include "chat/text.h"
 

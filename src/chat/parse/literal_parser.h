@@ -37,7 +37,4 @@ class LiteralParser {
 // The JSON for a text that is one literal and nothing else.
 std::optional<std::string> literal_to_json(std::string_view text);
 
-// Appends `text` as the inside of a JSON string. It may be cut anywhere.
-void append_escaped(std::string& json, std::string_view text);
-
 }  // namespace reprise::chat

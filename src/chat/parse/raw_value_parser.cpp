@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "chat/format/json_string.h"
 #include "chat/parse/literal_parser.h"
 #include "chat/text.h"
 

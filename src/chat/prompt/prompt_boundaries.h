@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "chat/conversation.h"
-#include "chat/template/chat_template.h"
+#include "chat/template/conversation_renderer.h"
 
 namespace reprise::chat {
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "chat/grammar/reply_rules.h"
 #include "chat/keyword.h"
-#include "chat/prompt/multimodal_inputs.h"
+#include "chat/prompt/image_collector.h"
 #include "chat/prompt/next_turn_prefix.h"
 #include "chat/prompt/prompt_boundaries.h"
 #include "chat/prompt/prompt_tokens.h"

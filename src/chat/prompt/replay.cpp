@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "chat/format/json_string.h"
 #include "chat/text.h"
 
 namespace reprise::chat {

@@ -10,6 +10,7 @@
 #include "chat/parse/reply_parser.h"
 #include "chat/prompt/canonical_hash.h"
 #include "chat/prompt/reply_note.h"
+#include "chat/template/conversation_renderer.h"
 #include "chat/template/template_caps.h"
 #include "storage/metadata_store.h"
 

@@ -2,68 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
-#include <string_view>
 #include <utility>
 
-#include "base/error.h"
-#include "chat/parse/literal_parser.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
-namespace {
-
-constexpr std::array kRoleNames{"system", "user", "assistant", "tool"};
-
-// Variables are written straight as JSON text: a Json value of them would take several times as
-// long.
-void add_text(std::string& out, std::string_view key, std::string_view text) {
-  out.append(out.ends_with('{') ? "\"" : ",\"").append(key).append("\":\"");
-  append_escaped(out, text);
-  out += '"';
-}
-
-void add_call(std::string& out, const ToolCall& call, const InputStyle& style) {
-  out += '{';
-  add_text(out, "id", call.id);
-  out += R"(,"type":"function","function":{)";
-  add_text(out, "name", call.name);
-  if (style.text_arguments) {
-    add_text(out, "arguments", call.arguments.dump());
-  } else {
-    out.append(R"(,"arguments":)").append(call.arguments.dump());
-  }
-  out += "}}";
-}
-
-void add_tool(std::string& out, const Json& tool) {
-  out.append(R"({"type":"function","function":)").append(tool.dump()).append("}");
-}
-
-template <typename Items, typename Add>
-void add_list(std::string& out, std::string_view key, const Items& items, Add add) {
-  out.append(",\"").append(key).append("\":[");
-  for (const auto& item : items) {
-    if (!out.ends_with('[')) out += ',';
-    add(out, item);
-  }
-  out += ']';
-}
-
-// Each family has its own switch for the reasoning of earlier turns.
-void add_reasoning_switches(Json& variables) {
-  const bool keeps = variables.value("preserve_reasoning", Json(true)) != false;
-  for (const char* name :
-       {"preserve_reasoning", "preserve_thinking", "preserved_thinking", "keep_past_thinking"}) {
-    variables.emplace(name, keeps);
-  }
-  for (const char* name : {"clear_thinking", "truncate_history_thinking", "drop_thinking"}) {
-    variables.emplace(name, !keeps);
-  }
-  if (keeps) variables.emplace("think_render_option", "all");
-}
-
-}  // namespace
 
 ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::string eos)
     : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {
@@ -72,70 +15,6 @@ ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::stri
       return contains(source, prefix + std::string(key));
     };
     if (std::ranges::any_of(std::array{".", "'", "\""}, is_named)) reasoning_keys_.push_back(key);
-  }
-}
-
-ConversationRenderer::ConversationRenderer(const ChatTemplate& chat_template,
-                                           const Conversation& conversation)
-    : template_(&chat_template) {
-  Json others = conversation.template_arguments;
-  others["bos_token"] = chat_template.bos_;
-  others["eos_token"] = chat_template.eos_;
-  others["tools"] = nullptr;
-  others.emplace("documents", nullptr);
-  if (chat_template.style_.tools_as_text) others["functions"] = Json(conversation.tools).dump(2);
-  add_reasoning_switches(others);
-  variables_ = variables(others, conversation.tools, conversation.messages);
-}
-
-// The members of `others`, which has some, and the two lists. Of equal keys the last counts.
-Jinja::Variables ConversationRenderer::variables(const Json& others, std::span<const Json> tools,
-                                                 std::span<const Message> messages) const {
-  std::string out = others.dump();
-  out.pop_back();
-  if (!tools.empty()) add_list(out, "tools", tools, add_tool);
-  add_list(out, "messages", messages, std::bind_front(&ConversationRenderer::add_message, this));
-  out += '}';
-  return Jinja::variables(out);
-}
-
-// Templates test for a key's presence, so an empty field is left out.
-void ConversationRenderer::add_message(std::string& out, const Message& message) const {
-  const InputStyle& style = template_->style_;
-  out += '{';
-  add_text(out, "role", kRoleNames.at(static_cast<std::size_t>(message.role)));
-  if (style.thinking_parts && !message.reasoning.empty()) {
-    const Json parts{{{"type", "thinking"}, {"thinking", message.reasoning}},
-                     {{"type", "text"}, {"text", message.content}}};
-    out += R"(,"content":)" + parts.dump();
-  } else if (style.null_content && message.content.empty() && !message.calls.empty()) {
-    out += R"(,"content":null)";
-  } else {
-    add_text(out, "content", message.content);
-  }
-  if (!message.name.empty()) add_text(out, "name", message.name);
-  if (!message.call_id.empty()) add_text(out, "tool_call_id", message.call_id);
-  for (const char* key : template_->reasoning_keys_) {
-    if (!message.reasoning.empty()) add_text(out, key, message.reasoning);
-  }
-  if (!message.calls.empty()) {
-    add_list(out, "tool_calls", message.calls,
-             [&](std::string& list, const ToolCall& call) { add_call(list, call, style); });
-  }
-  out += '}';
-}
-
-std::string ConversationRenderer::render(const RenderOptions& options) const {
-  const Json header{{"add_generation_prompt", options.generation_header}};
-  return template_->jinja_.render(variables_, options.kept,
-                                  variables(header, {}, options.appended));
-}
-
-std::string ConversationRenderer::try_render(const RenderOptions& options) const {
-  try {
-    return render(options);
-  } catch (const Error&) {
-    return "";
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "chat/conversation.h"
+#include "chat/template/conversation_renderer.h"
 #include "chat/template/template_caps.h"
 
 namespace reprise::chat {

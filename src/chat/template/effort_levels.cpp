@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "chat/template/conversation_renderer.h"
 #include "chat/text.h"
 
 namespace reprise::chat {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "chat/template/conversation_renderer.h"
 #include "chat/text.h"
 
 namespace reprise::chat {

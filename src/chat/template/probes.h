@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "chat/format/samples.h"
+#include "chat/json.h"
 #include "chat/template/chat_template.h"
 
 namespace reprise::chat {
