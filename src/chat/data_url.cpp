@@ -1,11 +1,10 @@
 #include "chat/data_url.h"
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstdint>
 #include <format>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "chat/text.h"
 
@@ -26,10 +25,6 @@ constexpr std::array<std::uint8_t, 256> kDigits = [] {
   for (const char space : kWhitespace) digits.at(space) = kSkipped;
   return digits;
 }();
-
-bool spells(std::string_view text, std::string_view lower_case) {
-  return std::ranges::equal(text, lower_case, {}, [](unsigned char c) { return std::tolower(c); });
-}
 
 [[noreturn]] void refuse(const std::string& problem) {
   throw Error(Error::Kind::kInvalid, problem);
@@ -55,13 +50,13 @@ std::string decode_base64(std::string_view text) {
 }  // namespace
 
 bool is_data_url(std::string_view url) {
-  return spells(trim_start(url).substr(0, 5), "data:");
+  return to_lower(trim_start(url).substr(0, 5)) == "data:";
 }
 
 std::string decode_data_url(std::string_view url) {
   const std::size_t comma = url.find(',');
   const std::string_view head = url.substr(0, comma);
-  if (comma == std::string_view::npos || !spells(head.substr(head.rfind(';') + 1), "base64")) {
+  if (comma == std::string_view::npos || to_lower(head.substr(head.rfind(';') + 1)) != "base64") {
     refuse("the image's data URL must be like data:image/png;base64,...");
   }
   std::string bytes = decode_base64(url.substr(comma + 1));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 
 namespace reprise::chat {
@@ -25,6 +26,13 @@ inline bool is_one_of(char c, std::string_view characters) {
 
 inline std::string_view trim(std::string_view text) {
   return trim_start(trim_end(text));
+}
+
+inline std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
 }
 
 }  // namespace reprise::chat

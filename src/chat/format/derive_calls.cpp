@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "chat/text.h"
 
@@ -12,9 +13,7 @@ namespace {
 Markup generalise(std::string_view piece) {
   std::string text(piece);
   const auto replace = [&](std::string_view word, char wildcard) {
-    for (auto at = text.find(word); at != text.npos; at = text.find(word)) {
-      text.replace(at, word.size(), 1, wildcard);
-    }
+    text = replace_all(std::move(text), word, {&wildcard, 1});
   };
   for (const char* id : {sample::kId, sample::kOtherId}) replace(id, kAnyWord);
   for (const char* name : {sample::kName, sample::kOtherName, sample::kKey, sample::kOtherKey}) {

@@ -26,4 +26,10 @@ void append_escaped(std::string& json, std::string_view text) {
   }
 }
 
+std::string json_quoted(std::string_view text) {
+  std::string json = "\"";
+  append_escaped(json, text);
+  return json += '"';
+}
+
 }  // namespace reprise::chat

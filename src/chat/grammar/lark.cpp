@@ -62,9 +62,7 @@ std::string Lark::symbol(const std::string& prefix, const std::string& options,
 }
 
 std::string exactly(std::string_view text) {
-  std::string quoted = "\"";
-  append_escaped(quoted, text);
-  return quoted + '"';
+  return json_quoted(text);
 }
 
 std::string loosely(std::string_view pattern) {

@@ -42,12 +42,6 @@ std::string repeated(const std::string& expression, CountRange count) {
                      is_bounded ? std::to_string(count.most) : "");
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
-}
-
 bool is_any_string(const Form& form) {
   return (form.types & kString) != 0 && form.constants.empty() && form.string_schema.empty() &&
          form.length.least == 0 && form.length.most == CountRange::kUnbounded;
@@ -209,10 +203,10 @@ std::string LiteralGrammar::quoted(const std::string& text) const {
   const nlohmann::json value = text;
   const std::string json = value.dump();
   std::set<std::string> texts{json, value.dump(-1, ' ', /*ensure_ascii=*/true),
-                              replaced(json, "/", "\\/")};
+                              replace_all(json, "/", "\\/")};
   if (notation_ == Notation::kPython) {
-    const std::string inside = replaced(json.substr(1, json.size() - 2), "\\\"", "\"");
-    texts.insert("'" + replaced(inside, "'", "\\'") + "'");
+    const std::string inside = replace_all(json.substr(1, json.size() - 2), "\\\"", "\"");
+    texts.insert("'" + replace_all(inside, "'", "\\'") + "'");
     if (!contains(text, "\\")) texts.insert("'" + text + "'");
   }
   std::vector<std::string> expressions(texts.size());

@@ -16,10 +16,7 @@ constexpr std::size_t kLongestConstant = 256;
 // False only if `shape` lists its values, and this JSON is none of them.
 bool may_have(const ValueShape& shape, const std::string& json) {
   const auto matches = [&](const Constant& constant) {
-    if (constant.type != kString) return constant.text == json;
-    std::string quoted = "\"";
-    append_escaped(quoted, constant.text);
-    return quoted + '"' == json;
+    return json == (constant.type == kString ? json_quoted(constant.text) : constant.text);
   };
   return std::ranges::any_of(shape, [&](const Form* form) {
     return form->constants.empty() || std::ranges::any_of(form->constants, matches);
@@ -130,9 +127,7 @@ void ArgumentParser::add_key(std::string_view key, std::string& json) {
   if (container.closer == ']') {
     shape_ = item_of(container.shape, container.size);
   } else {
-    json += '"';
-    append_escaped(json, key);
-    json += "\":";
+    json += json_quoted(key) + ':';
     shape_ = value_of(container.shape, key);
   }
   ++container.size;

@@ -130,11 +130,7 @@ ParseStatus LiteralParser::parse_word(std::string_view& text, std::string& json)
   if (size == text.npos)
     return text.size() < kLongestRun ? ParseStatus::kNeedMore : ParseStatus::kNoMatch;
   std::string word(trim_end(text.substr(0, size)));
-  if (at_key_) {
-    std::string key = "\"";
-    append_escaped(key, word);
-    word = key + '"';
-  }
+  if (at_key_) word = json_quoted(word);
   if (word == "True") word = "true";
   if (word == "False") word = "false";
   if (word == "None") word = "null";

@@ -54,18 +54,17 @@ std::optional<std::string> spell(const engine::Vocabulary& vocabulary, TokenView
 
 // Empty if no client can send it back as it is: it was cut inside a call, or is not UTF-8.
 std::optional<Message> to_message(Delta whole) {
-  std::string quoted = "\"";
-  append_escaped(quoted, whole.reasoning + ' ' + whole.content);
+  std::string all_text = whole.reasoning + ' ' + whole.content;
   Message message{.role = Role::kAssistant,
                   .content = std::move(whole.content),
                   .reasoning = std::move(whole.reasoning)};
   for (const CallDelta& call : whole.calls) {
-    append_escaped(quoted, ' ' + call.name);
+    all_text += ' ' + call.name;
     message.calls.push_back({call.generated_id.empty() ? call.id : call.generated_id, call.name,
                              Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
     if (!message.calls.back().arguments.is_object()) return std::nullopt;
   }
-  if (!Json::accept(quoted + '"')) return std::nullopt;
+  if (!Json::accept(json_quoted(all_text))) return std::nullopt;
   return message;
 }
 

@@ -39,13 +39,6 @@ std::vector<std::string> split_at_escapes(std::string_view escaped) {
   return parts;
 }
 
-void spell_out_placeholders(std::string& escaped) {
-  for (auto at = escaped.find(kPlaceholderInContent); at != std::string::npos;
-       at = escaped.find(kPlaceholderInContent, at)) {
-    escaped.replace(at, kPlaceholderInContent.size(), kPlaceholderInRender);
-  }
-}
-
 }  // namespace
 
 void SpecialTokens::Spellings::add(std::string_view spelling) {
@@ -90,7 +83,8 @@ bool SpecialTokens::contains(Token token) const {
 void SpecialTokens::escape(Conversation& conversation) const {
   for (Message& message : conversation.messages) {
     escape(message.content);
-    spell_out_placeholders(message.content);
+    message.content =
+        replace_all(std::move(message.content), kPlaceholderInContent, kPlaceholderInRender);
     escape_name(message.name);
     escape(message.reasoning);
     escape(message.call_id);
