@@ -43,6 +43,16 @@ TEST(PromptBuilder, RefusesABrokenTemplateOrAConversationThatItRaisesOn) {
   EXPECT_THROW(prompt_builder("{{ raise_exception('no') }}").prompt({{user("a")}}), Error);
 }
 
+// The server stores this hash with each request, so its value must not change.
+TEST(PromptBuilder, HashesTheTextOfEachToolInOrder) {
+  const PromptBuilder& subject = prompt_builder(own_templates().at("hermes"));
+  const Conversation with_tools{.messages = {user("go")},
+                                .tools = {Json{{"name", "a"}}, Json{{"name", "b"}}}};
+  EXPECT_EQ(subject.prompt(with_tools).tools_hash,
+            combine(combine(Key{}, hash(R"({"name":"a"})")), hash(R"({"name":"b"})")));
+  EXPECT_EQ(subject.prompt({.messages = {user("go")}}).tools_hash, Key{});
+}
+
 TEST(PromptBuilder, TokenisesPlainTextAsItsRender) {
   const Conversation chat{{rules("bamo bami"), user("a < b <|im bana")}};
   const PromptBuilder& thinking = prompt_builder(kThinking);

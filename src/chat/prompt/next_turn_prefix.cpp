@@ -18,7 +18,7 @@ Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const Pending
   Conversation conversation = turn.conversation;
   conversation.messages.push_back(normalize_reply(answer, caps.abilities, caps.format));
   conversation.messages.push_back({.role = Role::kUser, .content = kQuestion});
-  Replay::Recalled recalled = replay.recall(conversation);
+  Replay::Recalled recalled = replay.recall(conversation, turn.tool_hashes);
   caps.escape(conversation);
   const std::string text = ConversationRenderer(caps.chat_template, conversation).try_render({});
   const std::size_t question = text.find(kQuestion);

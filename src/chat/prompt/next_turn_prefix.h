@@ -2,6 +2,9 @@
 // known as soon as the reply has ended.
 #pragma once
 
+#include <vector>
+
+#include "base/key.h"
 #include "base/tokens.h"
 #include "chat/conversation.h"
 #include "chat/prompt/multimodal_inputs.h"
@@ -14,6 +17,7 @@ namespace reprise::chat {
 struct PendingTurn {
   Replay::PendingReply request;
   Conversation conversation;  // adapted, and not escaped
+  std::vector<Key> tool_hashes;
   MultimodalInputs inputs;
   Tokens prompt;
 };

@@ -11,6 +11,7 @@
 #include "chat/prompt/prompt_boundaries.h"
 #include "chat/prompt/prompt_tokens.h"
 #include "chat/prompt/replay.h"
+#include "chat/prompt/serialized_tools.h"
 #include "chat/prompt/tool_memory.h"
 #include "chat/template/continue_message.h"
 #include "chat/template/template_caps.h"
@@ -96,10 +97,11 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
   const TemplateCaps& caps = parts_->caps;
   check_tools(caps, conversation);
   const ReplySchemas schemas = reply_schemas(conversation, parts_->schemas);
-  ToolMemory::ToolOffer offer = ToolMemory::offer_of(conversation);
+  SerializedTools tools = serialize_tools(conversation);
+  ToolMemory::ToolOffer offer = ToolMemory::offer_of(conversation, std::move(tools.json));
   MultimodalInputs inputs = parts_->collector.collect(conversation, context);
   const Continuation continuation = parts_->prepare(conversation);
-  Replay::Recalled recalled = parts_->replay.recall(conversation);
+  Replay::Recalled recalled = parts_->replay.recall(conversation, tools.hashes);
 
   Conversation escaped = conversation;
   caps.escape(escaped);
@@ -116,6 +118,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
                 .spelled = constraint.spelled,
                 .constraint = constraint,
                 .conversation = recalled.conversation_key,
+                .tools_hash = combine_all({}, tools.hashes),
                 .parser = reply_parser(
                     caps, conversation, schemas, rendered.opening,
                     conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
@@ -131,6 +134,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
                      .spelled = constraint.spelled,
                      .parser = reply_parser(caps, conversation, schemas, rendered.opening)},
          .conversation = std::move(conversation),
+         .tool_hashes = std::move(tools.hashes),
          .inputs = std::move(inputs),
          .prompt = prompt.tokens},
         std::move(offer));

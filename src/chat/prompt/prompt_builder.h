@@ -31,7 +31,8 @@ struct Prompt {
   Tokens spelled;         // the control tokens that `parser` must see in the reply's text
   Constraint constraint;  // for Sampling::constraint
   Key conversation;       // that its replies are remembered under
-  ReplyParser parser;     // for the reply to this prompt; the builder must outlive it
+  Key tools_hash;
+  ReplyParser parser;  // for the reply to this prompt; the builder must outlive it
   // Takes every token that the model chose, the ending one too, so that the reply gets them again
   // when it comes back. Call it once the reply has finished, however it ended, and before the
   // client hears so. The prompt_builder must outlive it.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "chat/format/json_string.h"
+#include "chat/prompt/serialized_tools.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -87,7 +88,7 @@ std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
 }
 
 // The prompt and the reply's message, without the `end` of its turn. Empty if that cannot be found.
-std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& request,
+std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& renderer,
                          const Message& reply, std::string_view end, bool followed) {
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
@@ -98,7 +99,7 @@ std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& r
                                                           .name = reply.calls[0].name,
                                                           .call_id = reply.calls[0].id});
   caps.escape(more);
-  std::string text = request.try_render({.appended = more.messages, .generation_header = false});
+  std::string text = renderer.try_render({.appended = more.messages, .generation_header = false});
 
   if (!followed) return text.ends_with(end) ? text.erase(text.size() - end.size()) : "";
   const std::size_t next = text.rfind(kNext);
@@ -122,12 +123,13 @@ bool renders_whole_reply(std::string_view rendered, const Message& message,
 Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
     : caps_(caps), metadata_(metadata), root_(hash_template_and_vocabulary(caps)) {}
 
-Replay::Recalled Replay::recall(Conversation& conversation) const {
+Replay::Recalled Replay::recall(Conversation& conversation,
+                                std::span<const Key> tool_hashes) const {
   const Key root = within(conversation.scope, root_);
   Recalled recalled{.history = {.key = combine(root, hash(conversation.template_arguments.dump())),
                                 .defaults = find_defaults(conversation)}};
   Key& history = recalled.history.key;
-  for (const Json& tool : conversation.tools) history = combine(history, hash(tool.dump()));
+  history = combine_all(history, tool_hashes);
   std::vector<std::span<Message>> replies;  // each with all that follows it
   std::vector<storage::MetadataStore::Sought> sought;
   for (Message& message : conversation.messages) {

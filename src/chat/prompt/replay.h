@@ -51,7 +51,7 @@ class Replay {
 
   // Finds the replies in an adapted conversation, and gives their calls the arguments and the
   // ids as the model wrote them.
-  Recalled recall(Conversation& conversation) const;
+  Recalled recall(Conversation& conversation, std::span<const Key> tool_hashes) const;
   // Does nothing for a reply that the template does not keep whole.
   void remember(const PendingReply& request, TokenView reply) const;
   // The message that the client got. Empty if it cannot send that back as it is.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace reprise::chat {
 namespace {
@@ -17,11 +18,11 @@ Key key_of_opening(const Conversation& conversation) {
 
 }  // namespace
 
-ToolMemory::ToolOffer ToolMemory::offer_of(const Conversation& conversation) {
-  if (conversation.tools.empty()) return {};
-  std::string tools;
-  for (const Json& tool : conversation.tools) tools += (tools.empty() ? '[' : ',') + tool.dump();
-  return {key_of_opening(conversation), tools + ']', conversation.scope, conversation.keeps_tools};
+ToolMemory::ToolOffer ToolMemory::offer_of(const Conversation& conversation,
+                                           std::string tools_json) {
+  if (tools_json.empty()) return {};
+  return {key_of_opening(conversation), std::move(tools_json), conversation.scope,
+          conversation.keeps_tools};
 }
 
 void ToolMemory::remember(const ToolOffer& offer, Key owner) const {

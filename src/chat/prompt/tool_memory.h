@@ -25,7 +25,7 @@ class ToolMemory {
   // `metadata` must outlive it.
   explicit ToolMemory(storage::MetadataStore& metadata) : metadata_(metadata) {}
 
-  static ToolOffer offer_of(const Conversation& conversation);
+  static ToolOffer offer_of(const Conversation& conversation, std::string tools_json);
   // Erasing the conversation `owner` forgets the offer.
   void remember(const ToolOffer& offer, Key owner) const;
   // Empty unless `conversation` goes on from a reply, and its tools are still known.
