@@ -11,9 +11,11 @@
 namespace reprise::chat {
 namespace {
 
+// The entries of kDigits for white space, and for bytes that base64 does not use.
 constexpr std::uint8_t kSkipped = 64;
 constexpr std::uint8_t kWrong = 65;
 
+// The 6-bit value of each base64 digit, in both the standard and the URL-safe alphabet.
 constexpr std::array<std::uint8_t, 256> kDigits = [] {
   constexpr std::string_view kAlphabet =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -33,7 +35,7 @@ constexpr std::array<std::uint8_t, 256> kDigits = [] {
 std::string decode_base64(std::string_view text) {
   std::string bytes;
   std::uint32_t bits = 0;
-  unsigned count = 0;
+  unsigned count = 0;  // how many low bits of `bits` are not yet in `bytes`
   for (const char c : text.substr(0, text.find_last_not_of("= \t\r\n") + 1)) {
     const std::uint8_t digit = kDigits.at(static_cast<unsigned char>(c));
     if (digit == kSkipped) continue;

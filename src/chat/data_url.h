@@ -1,3 +1,4 @@
+// Decodes the `data:image/png;base64,...` URLs in which clients send images.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +9,15 @@
 
 namespace reprise::chat {
 
+// The largest image file that a request may carry, after base64 is decoded.
 inline constexpr std::size_t kMostImageBytes = 20 * kMiB;
 
+// Whether `url` starts with "data:", in any case and after any white space.
 bool is_data_url(std::string_view url);
 
-// The bytes in a data URL. Its base64 may be of either alphabet, unpadded or in lines, and its
-// media type does not matter. Throws kInvalid for anything else, and past kMostImageBytes.
+// Returns the bytes in a data URL. The base64 may use the standard or the URL-safe alphabet, lack
+// its padding, or be broken into lines. The media type is ignored. Throws a kInvalid Error for any
+// other text, and for more than kMostImageBytes.
 std::string decode_data_url(std::string_view url);
 
 }  // namespace reprise::chat

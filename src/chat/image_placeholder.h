@@ -1,14 +1,16 @@
-// How an image holds its place in text on the way through the template: an opening, then the key of
-// its URL in hex.
+// A chat template handles only text, so an image passes through it as a placeholder: one of these
+// prefixes, and then the hash of the image's URL in 32 hex digits. ImageCollector puts placeholders
+// into the messages, and PromptTokens replaces them with the images' tokens.
 #pragma once
 
 #include <string_view>
 
 namespace reprise::chat {
 
-// In a message's content. No UTF-8 has this byte, so no client can write it.
+// The prefix in a message's content. This byte never occurs in UTF-8, so no client can forge it.
 inline constexpr std::string_view kPlaceholderInContent = "\xFF";
-// What escaping makes of that, for the template. It cuts the same text where a client wrote it.
+// The prefix that the template sees, since the renderer needs valid UTF-8. SpecialTokens::escape
+// substitutes it, after escaping any copy of this text that the client sent.
 inline constexpr std::string_view kPlaceholderInRender = "<__image__";
 
 }  // namespace reprise::chat

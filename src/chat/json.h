@@ -4,7 +4,7 @@
 
 namespace reprise::chat {
 
-// Key order is part of a prompt, so objects keep it.
+// The order of keys shows in the prompt, so objects keep the order that the client sent.
 using Json = nlohmann::ordered_json;
 
 }  // namespace reprise::chat

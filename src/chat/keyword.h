@@ -6,7 +6,8 @@
 
 namespace reprise::chat {
 
-// The member of a JSON object with this name. Null if there is none, or if `object` is no object.
+// Returns the member of `object` with this name, such as a keyword of a JSON Schema. Returns JSON's
+// null if there is no such member, or if `object` is not an object.
 template <typename AnyJson>
 const AnyJson& keyword(const AnyJson& object, std::string_view name) {
   static const AnyJson absent;

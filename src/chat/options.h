@@ -10,19 +10,28 @@
 
 namespace reprise::chat {
 
-// Gives an image file's tokens, with the model's markers for an image. Throws kInvalid if it
-// cannot.
+// Takes the bytes of an image file, and returns the tokens that stand for the image in a prompt,
+// including the model's markers around an image. Throws a kInvalid Error for a file that it cannot
+// decode.
 using ImageTokenizer = std::function<Tokens(std::string_view file)>;
 
+// The server's settings for PromptBuilder, which come from its flags and from the model.
 struct PromptOptions {
-  std::string template_source;   // Jinja; empty is plain ChatML
-  std::optional<bool> thinking;  // for requests that do not say; empty is on if the template can
-  int thinking_budget = -1;      // the most that any request gets; -1 is no limit
-  std::string budget_message;    // ends reasoning that has used that up
+  // The Jinja chat template. Empty selects plain ChatML.
+  std::string template_source;
+  // Whether the model reasons, for requests that do not say. Empty means yes, if the template can.
+  std::optional<bool> thinking;
+  // The most tokens of reasoning that any request gets, or -1 for no limit.
+  int thinking_budget = -1;
+  // Text that is forced before the closing tag when reasoning has used up its budget.
+  std::string budget_message;
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
-  bool prefill = true;                    // a last assistant's message is continued
-  std::string template_arguments = "{}";  // a JSON object, for those that a request leaves out
-  ImageTokenizer read_image;              // null takes no images
+  // Whether the model continues a last message that is the assistant's, instead of answering it.
+  bool prefill = true;
+  // A JSON object of template variables. A request's own values override them.
+  std::string template_arguments = "{}";
+  // Null if the model takes no images.
+  ImageTokenizer read_image;
 };
 
 }  // namespace reprise::chat

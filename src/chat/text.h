@@ -1,3 +1,4 @@
+// Small helpers for strings, which the chat layer and the server share.
 #pragma once
 
 #include <algorithm>
@@ -28,6 +29,7 @@ inline std::string_view trim(std::string_view text) {
   return trim_start(trim_end(text));
 }
 
+// Replaces each `from`, which must not be empty. The inserted text is not searched again.
 inline std::string replace_all(std::string text, std::string_view from, std::string_view to) {
   for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);

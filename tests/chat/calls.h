@@ -1,4 +1,4 @@
-// Tools, and the text of calls to them.
+// Test helpers that make tools, and the text that a model would generate to call them.
 #pragma once
 
 #include <memory>
@@ -16,12 +16,14 @@ inline Json tool(const std::string& name, const std::string& parameters) {
   return {{"name", name}, {"description", ""}, {"parameters", Json::parse(parameters)}};
 }
 
-// With thinking off, so that a reply starts with its content in most templates.
+// A question with these tools. Thinking is off, so that in most templates a reply starts with its
+// content.
 inline Conversation asking(std::vector<Json> tools) {
   return {.messages = {user("(question)")}, .tools = std::move(tools), .thinking = false};
 }
 
-// What a model would write for `calls`, as its template renders them.
+// The text that a model would generate for `calls`. It is cut out of the template's own render of
+// them.
 inline std::string generated_calls(const PromptBuilder& subject,
                                    const std::vector<ToolCall>& calls) {
   Conversation chat = asking({});
@@ -58,7 +60,8 @@ inline const ToolFormat& tool_format(std::string_view source) {
       .tools.value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-// What a model writes in reply to `chat` before it calls or answers. It may think first.
+// What a model generates in reply to `chat` before it calls or answers: a block with `thought`, or
+// only the closing tag if the prompt has opened a block and there is no thought.
 inline std::string preamble(const PromptBuilder& subject, const Conversation& chat,
                             const std::string& thought = "") {
   const ReplyFormat& format = subject.format();
@@ -67,7 +70,7 @@ inline std::string preamble(const PromptBuilder& subject, const Conversation& ch
   return (opened ? "" : format.open()) + thought + format.close;
 }
 
-// The prompt may have written a reply's start.
+// Returns `reply` without the format's primer, which the prompt already ends with.
 inline std::string unprimed(const PromptBuilder& subject, const std::string& reply) {
   const std::string& primer = subject.format().primer;
   return reply.starts_with(primer) ? reply.substr(primer.size()) : reply;

@@ -19,7 +19,8 @@ Templates all_templates() {
   return templates;
 }
 
-// In any order, as compaction and editing leave them. Each text and argument is one of `words`.
+// Random messages with roles in any order, as compaction and editing can leave them. Each text and
+// argument that must appear in the prompt is added to `words`.
 std::vector<Message> any_history(std::mt19937& random, std::vector<std::string>& words) {
   const auto word = [&] { return words.emplace_back("w" + std::to_string(words.size()) + "w"); };
   std::vector<Message> messages(1 + (random() % 6));
@@ -34,7 +35,7 @@ std::vector<Message> any_history(std::mt19937& random, std::vector<std::string>&
       message.calls.push_back({"toolu_" + std::to_string(i), "look", {{"at", word()}}});
     }
   }
-  // A last assistant's message would be continued.
+  // A last message of the assistant's would be continued, so a question follows it.
   if (messages.back().role == Role::kAssistant) messages.push_back(user(word()));
   return messages;
 }

@@ -1,4 +1,5 @@
-// A writer with no sense, held to a reply's grammar, must still write what was asked for.
+// A sampler with random logits, constrained by a reply's grammar, must still generate what the
+// request asked for.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -19,7 +20,8 @@ const Json kMove = tool("move", R"({"type": "object", "additionalProperties": fa
 const Json kWait =
     tool("wait", R"({"type": "object", "properties": {}, "additionalProperties": false})");
 
-// Chooses at random, but leans to end whatever it is in: the reply, reasoning or a string.
+// Generates a reply that begins with `start`, and goes on from random logits. Tokens that end the
+// reply, the reasoning or a string are favoured, so that the reply ends in time.
 std::string random_reply(const Prompt& prompt, const std::string& source, unsigned seed,
                          const std::string& start = "") {
   const ToolFormat& format = tool_format(source);

@@ -59,7 +59,8 @@ const engine::Vocabulary& vocabulary() {
 }
 
 const PromptBuilder& prompt_builder(std::string_view source) {
-  const engine::Vocabulary& words = vocabulary();  // first, so that it ends last
+  // The model is created first, so that it is destroyed after the builders that use it.
+  const engine::Vocabulary& words = vocabulary();
   static storage::MetadataStore nothing(0);
   static std::map<std::string, PromptBuilder> built;
   return built

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kSpelling = "<|im_start|><|im_end|><think></think><tool_call></tool_call>";
 
-// SpecialTokens, parts of them, and what a tokenizer might join to either.
+// Markers, parts of markers, and text that a tokenizer might merge with either.
 std::string any_text() {
   const std::vector<std::string> parts{"<|im_start|>",
                                        "<|im_end|>",

@@ -1,4 +1,4 @@
-// Draws JSON Schemas, each with a value that is valid under it and one that is not.
+// Generates random JSON Schemas, each with one value that is valid under it and one that is not.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -18,7 +18,7 @@ struct Example {
   Json invalid;
 };
 
-// What a template's format cannot write, so that no value may have it.
+// What a template's format cannot express, and the generated values must therefore avoid.
 struct FormatLimits {
   bool lacks_escapes = false;  // a string cannot hold an apostrophe or a backslash
   bool lacks_types = false;    // at every depth, only the schema tells a value's type
@@ -57,7 +57,7 @@ class RandomSchemas {
     return text;
   }
 
-  // The number keeps keys apart.
+  // A number is appended so that no two keys are equal.
   std::string key() {
     const auto stem =
         one_of<std::string>({"a", "path", "z_z", "Send Mail", "é", "a/b", "$x", "k.v"});

@@ -12,7 +12,7 @@ const Json kZoom = tool(
     "zoom",
     R"({"type": "object", "properties": {"by": {"type": "number"}, "path": {"type": "string"}}})");
 
-// As no tokenizer would cut it: its words a letter a token.
+// Tokenises `text` as no tokenizer would, with one token for each letter. Markers stay whole.
 Tokens by_letter(const std::string& text) {
   Tokens tokens;
   for (const Token token : tokenize(text)) {
@@ -26,22 +26,24 @@ Tokens by_letter(const std::string& text) {
   return tokens;
 }
 
-// A conversation with a prompt_builder that remembers, beside one that does not.
+// A conversation and a builder that remembers its replies. fresh_tokens() gives the prompt from a
+// builder that remembers nothing, for comparison.
 struct Chat {
   std::string source;
   storage::MetadataStore metadata{1U << 20U};
   PromptBuilder subject{vocabulary(), {.template_source = source}, metadata};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
-  Tokens predicted;  // after the last reply
+  Tokens predicted;  // next_turn_prefix() after the last reply
 
-  // Returns the tokens that the model has then seen.
+  // Acts as if the model had generated `tokens`, and as if a client had sent the reply back with a
+  // next message. Returns the prompt followed by the reply, which is what the cache would hold.
   Tokens reply(Tokens tokens) {
     Prompt prompt = subject.prompt(conversation);
     const Delta delta = prompt.parser.finish(spell(tokens));
     Message& message =
         conversation.messages.emplace_back(assistant(delta.content, delta.reasoning));
     for (const CallDelta& call : delta.calls) {
-      // This sorts the keys.
+      // nlohmann::json sorts the keys, as some clients do.
       message.calls.push_back({"call00003", call.name, nlohmann::json::parse(call.arguments)});
     }
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
@@ -61,7 +63,8 @@ struct Chat {
   }
 };
 
-// With what the template writes between its header and the call.
+// The text of a reply that makes `call`, with all that the template renders between its header and
+// the call.
 std::string whole_reply(const Chat& chat, const ToolCall& call) {
   Conversation answered = chat.conversation;
   answered.messages.push_back({.role = Role::kAssistant, .reasoning = "so", .calls = {call}});
@@ -76,13 +79,14 @@ std::string whole_reply(const Chat& chat, const ToolCall& call) {
   return unprimed(chat.subject, std::string(before(reply, lead)) + calls);
 }
 
-// A result has the id that the model gave its call.
+// For comparing prompts whose call ids differ: a replayed result has the id that the model
+// generated.
 std::string without_digits(std::string text) {
   std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
   return text;
 }
 
-// Wherever the template would let the prompt go on from the reply's text, it goes on from its
+// Wherever the next prompt's text extends the reply's text, its tokens must extend the reply's
 // tokens.
 TEST(Replay, GivesACallItsTokensInEveryTemplate) {
   for (const auto& [name, source] : tool_templates()) {
@@ -207,14 +211,14 @@ TEST(Replay, ServesNoOtherScope) {
   }
 }
 
-// What a model writes next in `chat` to think and then say `rest`.
+// The tokens of a next reply in `chat` that reasons and then says `rest`.
 Tokens reply_with_reasoning(const Chat& chat, const std::string& rest) {
   return by_letter(
       unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
 }
 
-// A turn with no reasoning, then one that reasons, through a call if the template has those.
-// Returns the tokens that the model has then seen.
+// Plays a turn without reasoning, and then one with reasoning, which includes a call if the
+// template can call tools. Returns the last prompt followed by its reply.
 Tokens two_turns(Chat& chat, bool sends_reasoning) {
   const auto reply = [&](const std::string& rest) {
     Tokens seen = chat.reply(reply_with_reasoning(chat, rest));
@@ -233,17 +237,18 @@ Tokens two_turns(Chat& chat, bool sends_reasoning) {
   return reply(answer_tag(chat.subject) + "it is bamo");
 }
 
-// Returns whether anything was foreseen.
+// Checks the prediction of the next turn's prompt, and returns whether there was one.
 bool expect_correct_prediction(const std::string& source, bool sends_reasoning) {
   Chat chat{source};
   const Tokens seen = two_turns(chat, sends_reasoning);
   if (chat.predicted.empty()) {
-    // Then the template keeps the reasoning that it is sent.
+    // No prediction is right only if the template keeps the reasoning that it is sent.
     EXPECT_TRUE(!sends_reasoning || contains(chat.subject.text(chat.conversation), "so bami"));
     return false;
   }
   EXPECT_FALSE(chat.goes_on_from(seen));
-  // It has nearly all that clients of both kinds share, whatever the user says.
+  // The prediction has nearly all the tokens that are shared by clients that send the reasoning
+  // back and clients that do not, whatever the user says next.
   const Tokens one = chat.tokens();
   chat.last_reply().reasoning = sends_reasoning ? "" : "so bami";
   chat.conversation.messages.back() = user("2");

@@ -1,4 +1,5 @@
-// Whatever is valid under a schema can be written, and nothing invalid is returned as a success.
+// The grammar must allow every value that is valid under a schema, and no invalid value may reach
+// the client as a success.
 #include <gtest/gtest.h>
 
 #include "base/error.h"
@@ -8,7 +9,7 @@
 namespace reprise::chat {
 namespace {
 
-// What the server would say of a reply that its grammar allows. Empty if it is a success.
+// The error that the check of a finished reply gives for `reply`, or "" if the reply passes.
 std::string failure_of(const Prompt& prompt, const std::string& reply) {
   try {
     prompt.constraint.check(reply, /*is_whole=*/true);
@@ -18,7 +19,8 @@ std::string failure_of(const Prompt& prompt, const std::string& reply) {
   }
 }
 
-// The JSON that the client gets from a model that wants to write `reply`, or else why it gets none.
+// The JSON that the client gets if the model tries to generate `reply`, or else the reason why it
+// gets none.
 nlohmann::json delivered(const Prompt& prompt, const std::string& reply) {
   if (const std::string refusal = refusal_of(prompt.constraint, reply); !refusal.empty())
     return "grammar: " + refusal;

@@ -17,8 +17,9 @@ const Json kList = tool("fs.list-all", R"({"type": "object", "properties": {}})"
 
 class RandomCalls {
  public:
-  // LFM2.5's own template does not escape a string, so it cannot show all of them.
-  // Nested values have no way to write null, or to tell an empty array from an empty string.
+  // `plain` avoids strings that need escapes, which LFM2.5's own template does not write. `nested`
+  // avoids what nested values cannot express: null, and the difference between an empty array and
+  // an empty string.
   explicit RandomCalls(bool plain, bool nested = false) : plain_(plain), nested_(nested) {}
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
@@ -323,7 +324,7 @@ TEST(ToolCalls, TakeATypeThatTheModelStates) {
   }
 }
 
-// It would time out if the parser read what it holds back again for each piece.
+// This test would time out if the parser went over the held-back text again for each piece.
 TEST(ToolCalls, AreParsedInLinearTime) {
   constexpr int kPieces = 300'000;
   const std::string call = qwen_call("a");

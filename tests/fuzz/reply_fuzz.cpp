@@ -1,5 +1,7 @@
-// A model's reply, with reasoning and tool calls. The first line is a letter that picks the
-// options, then a space and the name of one of the templates in tests/chat.
+// Fuzzes ReplyParser: parsing a reply in random pieces must give the same message as parsing it
+// whole. The input's first line is a letter that selects the parser's options, a space, and the
+// name of a template in tests/chat/templates. The rest is the reply, with any reasoning and tool
+// calls.
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
@@ -28,6 +30,7 @@ const chat::ToolSchemas kTools{{"edit", std::make_shared<chat::Schema>(R"({"prop
   "note": {"type": ["string", "null"]}}})")},
                                {"two words", std::make_shared<chat::Schema>()}};
 
+// The reply format of each test template, by the template's name.
 std::map<std::string, chat::ReplyFormat, std::less<>> load_formats() {
   std::map<std::string, chat::ReplyFormat, std::less<>> formats;
   for (const auto& entry : std::filesystem::directory_iterator(TEMPLATES)) {
@@ -40,7 +43,7 @@ std::map<std::string, chat::ReplyFormat, std::less<>> load_formats() {
   return formats;
 }
 
-// What a client has when it has added up the deltas.
+// The message that a client has once it has added up the deltas.
 struct AssembledMessage {
   std::string reasoning;
   std::string content;
@@ -66,6 +69,7 @@ struct AssembledMessage {
   }
 };
 
+// Makes the parser that the input's first line selects. An unknown name selects the first template.
 ReplyParser parser_for(std::string_view line) {
   static const auto formats = load_formats();
   const auto named = formats.find(line.substr(line.find(' ') + 1));

@@ -1,3 +1,9 @@
+// Each function here takes the text between two known words of a sample (see samples.h), and
+// assigns it to fields of ToolFormat. Sizes count the units of a Markup: tags, words and
+// punctuation characters. The examples are from this sample call in Qwen's format:
+//
+//   <tool_call>\n<function=zqfirst>\n<parameter=zqkeya>\nzqvaluea\n</parameter>\n
+//   <parameter=zqkeyb>\nzqvalueb\n</parameter>\n</function>\n</tool_call><|im_end|>\n
 #include "chat/format/derive_calls.h"
 
 #include <algorithm>
@@ -9,7 +15,8 @@
 namespace reprise::chat {
 namespace {
 
-// A piece of a sample, with wildcards for what differs from call to call.
+// Turns a piece of a sample into a pattern. Ids, names, keys and indices differ from call to call,
+// so they become wildcards.
 Markup generalise(std::string_view piece) {
   std::string text(piece);
   const auto replace = [&](std::string_view word, char wildcard) {
@@ -19,7 +26,8 @@ Markup generalise(std::string_view piece) {
   for (const char* name : {sample::kName, sample::kOtherName, sample::kKey, sample::kOtherKey}) {
     replace(name, kSameName);
   }
-  for (std::size_t i = 0; i < text.size(); ++i) {  // a call's index
+  // A digit that stands alone is a call's index.
+  for (std::size_t i = 0; i < text.size(); ++i) {
     const bool is_apart = (i == 0 || !is_word_character(text[i - 1])) &&
                           (i + 1 == text.size() || !is_word_character(text[i + 1]));
     if (is_apart && is_one_of(text[i], "012")) text[i] = kAnyWord;
@@ -27,7 +35,8 @@ Markup generalise(std::string_view piece) {
   return Markup(text);
 }
 
-// Through the first tag, or else the first unit.
+// The number of units up to and including the first tag, or all of them if there is no tag. A
+// closing `}` or `)` at the very start counts as that tag.
 std::size_t units_through_first_tag(const Markup& markup) {
   if (markup.empty() || is_one_of(markup[0].front(), "})")) return markup.empty() ? 0 : 1;
   std::size_t size = 0;
@@ -35,14 +44,17 @@ std::size_t units_through_first_tag(const Markup& markup) {
   return std::min(size + 1, markup.size());
 }
 
-// This and derive_arguments return how many units after the last value still belong to it.
+// For arguments that are one JSON object. Returns how many units after the last value's text still
+// belong to the arguments: the closing quote and brace.
 std::size_t derive_json(const Samples& samples, ToolFormat& format) {
   const std::string_view gap = between(samples.call, sample::kName, sample::kKey);
   format.after_name = {generalise(gap.substr(0, gap.rfind('{'))).text()};
   return Markup("\"}").size();
 }
 
-// The two may differ in one word, which names the value's type.
+// Takes the markup between a key and a string value, and between a key and a number. The two may
+// differ in one word that states the type, as in `text="yes">` and `text="no">`. That word then
+// becomes a wildcard in `after_key`, and `after_string_key` keeps the form for strings.
 void derive_after_key(const std::string& of_string, const std::string& of_number,
                       ToolFormat& format) {
   format.after_key = trim_end(of_string);
@@ -54,6 +66,8 @@ void derive_after_key(const std::string& of_string, const std::string& of_number
   format.after_key.replace(differs, end, 1, kAnyWord);
 }
 
+// For values without quotes. Finds the padding around a value, any wrapper such as CDATA, and the
+// way in which arrays are written.
 void derive_raw_values(const Samples& samples, ToolFormat& format) {
   const std::string of_string =
       generalise(between(samples.call, sample::kKey, sample::kValue)).text();
@@ -75,9 +89,12 @@ void derive_raw_values(const Samples& samples, ToolFormat& format) {
   format.values = format.item.empty() ? ValueSyntax::kRaw : ValueSyntax::kNested;
 }
 
+// For arguments that are written one by one. Returns how many units after the last value's text
+// still belong to that value: its closing quote, or `value_end`.
 std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
   const Markup to_first = generalise(between(samples.call, sample::kName, sample::kKey));
   const Markup to_second = generalise(between(samples.call, sample::kValue, sample::kOtherKey));
+  // What comes before both keys is `before_key`: `\n<parameter=`.
   const std::size_t key_size = to_first.common_end(to_second);
   format.before_key = to_first.last(key_size).text();
   format.after_name = {to_first.without_last(key_size).text()};
@@ -86,6 +103,8 @@ std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
   const std::string_view of_string = between(samples.call, sample::kKey, sample::kValue);
   const std::string_view of_number =
       between(samples.number_call, sample::kKey, std::to_string(sample::kNumber));
+  // If a string has something more before it than a number has, that is a quote, and the values are
+  // literals as in `zqkeya='zqvaluea'`.
   if (of_string.starts_with(of_number) && of_string != of_number) {
     const Markup quote(of_string.substr(of_number.size()));
     format.values = ValueSyntax::kLiteral;
@@ -94,6 +113,7 @@ std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
     if (quote.text() != "'" && quote.text() != "\"") format.quote = quote.text();
     return quote.size();
   }
+  // What comes after both values is `value_end`: `\n</parameter>`.
   const std::size_t end_size =
       separator.common_start(generalise(after(samples.call, sample::kOtherValue)));
   format.value_end = separator.first(end_size).text();
@@ -102,20 +122,25 @@ std::size_t derive_arguments(const Samples& samples, ToolFormat& format) {
   return end_size;
 }
 
-// How many units of `end`, which follows the last call, the model writes before it ends its turn.
+// `end` is all that the template renders after the last call's arguments, and `next` is what it
+// renders between two calls. Returns how many units of `end` the model generates as text. The rest
+// closes the turn, like `<|im_end|>`, and is recognised by also following a plain answer.
 std::size_t generated_size(const Markup& end, const Markup& next, const Samples& samples) {
   const Markup answer_end(after(samples.answer, sample::kContent));
-  if (answer_end.empty()) {  // the template ends an answer only when more follows
+  // Some templates close an answer only when another message follows it.
+  if (answer_end.empty()) {
     const Markup later(after(samples.earlier_answer, sample::kContent));
     return later.empty() ? end.size() : end.find(later.first(1));
   }
   const std::size_t size = std::min(end.size() - end.common_end(answer_end), end.find(answer_end));
   if (size < end.size() || end.empty()) return size;
-  // A turn with calls may have an end of its own.
+  // A turn with calls may end in a tag that answers lack, like Gemma's `<|tool_response>`. A last
+  // tag that does not also stand between two calls is taken for such an end.
   return end.is_tag(size - 1) && next.find(end.last(1)) == next.size() ? size - 1 : size;
 }
 
-// A template may give a call an id that the model never writes.
+// A template may render an id that the model never generates. For a pattern such as `, "id":
+// "WORD"}`, this returns both the pattern and the same without that member.
 Patterns with_optional_id(const Markup& pattern) {
   const std::string text = pattern.text();
   const std::size_t id = text.find(std::string{'"', kAnyWord, '"'});
@@ -124,6 +149,8 @@ Patterns with_optional_id(const Markup& pattern) {
   return {text, text.substr(0, member) + text.substr(id + 3)};
 }
 
+// Divides the markup after a call's arguments into `after_arguments`, `next`, `after_calls` and
+// `turn_end`. The first `tail` units after the last value still belong to the arguments.
 void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
   const std::string_view second = after(samples.double_call, sample::kOtherName);
   const Markup end =
@@ -132,7 +159,9 @@ void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
       generalise(between(samples.double_call, sample::kOtherValue, sample::kOtherName)).from(tail);
   const Markup generated = end.first(generated_size(end, next, samples));
 
-  // A call is whole at the first mark after its arguments, whatever the model does next.
+  // `own` follows every call, whether or not another comes. `after_arguments` takes as little of it
+  // as will do, so that a call is complete whatever the model generates next: up to the first tag
+  // or closing brace, but enough to differ from the start of another argument.
   const Markup own = next.empty() ? generated : generated.first(generated.common_start(next));
   std::size_t size = units_through_first_tag(own);
   if (const std::size_t brace = own.find(Markup("}")); brace < size) size = brace + 1;
@@ -144,9 +173,12 @@ void derive_ends(const Samples& samples, std::size_t tail, ToolFormat& format) {
   format.turn_end = trim_start(end.from(generated.size()).text());
 }
 
+// Splits `lead` into the opener, `<tool_call>`, and `before_name`, `\n<function=`. A lead without a
+// tag becomes a bare lead, which is one that prose could also contain.
 void derive_leads(const Markup& lead, const Markup& answer_end, ToolFormat& format) {
   std::size_t size = lead.starts_with(Markup("{")) ? lead.size() : units_through_first_tag(lead);
-  // A tag that also ends an answer opens nothing by itself.
+  // A tag that also ends a plain answer does not announce a call, so the opener takes the next tag
+  // too.
   if (answer_end.starts_with(lead.first(size))) size += units_through_first_tag(lead.from(size));
   if (!lead.is_tag(size - 1)) {
     format.bare_leads = {std::string(trim_start(lead.text()))};
@@ -154,7 +186,7 @@ void derive_leads(const Markup& lead, const Markup& answer_end, ToolFormat& form
   }
   format.openers = {lead.first(size).trimmed()};
   format.before_name = lead.from(size).text();
-  // Models leave out an opener that the rest makes needless.
+  // Models sometimes leave out the opener when the rest of the lead is markup as well.
   const std::string bare(trim_start(format.before_name));
   if (bare.starts_with('<') || bare.starts_with('{')) format.bare_leads = {bare};
 }

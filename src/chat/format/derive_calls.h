@@ -8,8 +8,12 @@
 
 namespace reprise::chat {
 
-// `lead` is what stands before the first call's name, and belongs to no other part of the reply.
-// Empty if the samples show no call. A format that it gives may still fail to read them.
+// Works out a family's format of tool calls from its template's sample replies, as a step of
+// derive_format(). `lead` is the text before the first call's name, without the markup of the
+// header, the reasoning and the answer: `<tool_call>\n<function=` for Qwen.
+//
+// Returns nothing if the samples show no call. The result is a guess, so TemplateCaps checks that
+// it parses the sample call.
 std::optional<ToolFormat> derive_calls(const Samples& samples, const Markup& lead);
 
 }  // namespace reprise::chat

@@ -7,8 +7,12 @@
 
 namespace reprise::chat {
 
-// The format that a template shows in its samples, with what known_formats.h adds for its `source`.
-// One that shows no reasoning gets <think>, since many models think with no help from theirs.
+// Works out a family's reply format from the sample replies that its chat template rendered. It
+// then adds what known_formats.h has for the template's `source`. TemplateCaps calls it once for a
+// model.
+//
+// A template that shows no reasoning gets `<think>` and `</think>`, since many models generate
+// those tags although their templates never mention them.
 ReplyFormat derive_format(const Samples& samples, std::string_view source);
 
 }  // namespace reprise::chat

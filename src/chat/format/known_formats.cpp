@@ -10,7 +10,7 @@
 namespace reprise::chat {
 namespace {
 
-// * is any text in a header, and ? any word.
+// Makes patterns from texts in which `*` stands for kAnyText and `?` for kAnyWord.
 Patterns with_wildcards(std::initializer_list<const char*> texts) {
   Patterns patterns(texts.begin(), texts.end());
   for (std::string& pattern : patterns) {
@@ -20,8 +20,9 @@ Patterns with_wildcards(std::initializer_list<const char*> texts) {
   return patterns;
 }
 
-// A header has a channel, a recipient and a content type, in more orders than the template uses.
-// A message to anything but a function or the user is for a built-in tool, and counts as reasoning.
+// OpenAI's gpt-oss. A reply is several messages, each with a header that has a channel, a recipient
+// and a content type. The model puts those in more orders than the template does. A message to any
+// recipient but a function or the user is for a built-in tool, and counts as reasoning.
 void add_harmony(ReplyFormat& format) {
   format.opens =
       with_wildcards({"<|channel|>analysis<|message|>", "<|channel|>analysis*<|message|>",
@@ -45,7 +46,7 @@ void add_harmony(ReplyFormat& format) {
       .turn_end = "<|call|>"};
 }
 
-// It opens and closes empty thoughts in the middle of an answer.
+// Gemma also opens and closes empty blocks of reasoning in the middle of an answer.
 void add_gemma(ReplyFormat& format) {
   format.opens = {"<|channel>thought"};
   format.close = "<channel|>";
@@ -53,6 +54,8 @@ void add_gemma(ReplyFormat& format) {
   format.strays = {"<|channel>"};
 }
 
+// Llama's calls are plain JSON. The model may put `<|python_tag|>` before a call, and may add a
+// "type" member.
 void add_llama(ReplyFormat& format) {
   if (!format.tools || !format.tools->lead().starts_with('{')) return;
   for (const char* tag : {"", "<|python_tag|>"}) {
@@ -83,7 +86,8 @@ void add_mistral(ReplyFormat& format) {
   format.close = "[/THINK]";
 }
 
-// The templates of these three offer tools, and leave a call to the message's content.
+// This function and the next two are for templates that list tools but do not render calls, which
+// they expect to find in the message's content. A format that was derived is left as it is.
 void add_lfm_calls(ReplyFormat& format) {
   if (format.tools) return;
   format.tools = {.openers = {"<|tool_call_start|>"},
@@ -118,23 +122,24 @@ void add_hermes_calls(ReplyFormat& format) {
 }
 
 struct KnownFormat {
-  std::string_view source_text;  // in the template's source
+  std::string_view source_text;  // the entry applies if the template's source contains this
   void (*add)(ReplyFormat&);
 };
 
-constexpr std::array kKnownFormats{
-    KnownFormat{"<|channel|>commentary", add_harmony},
-    KnownFormat{"<|channel>thought", add_gemma},
-    KnownFormat{"<|turn>", add_gemma},  // edited templates may print no thought
-    KnownFormat{"<|tool_call>", add_gemma},
-    KnownFormat{"ipython", add_llama},
-    KnownFormat{"<response></response>", add_granite},
-    KnownFormat{"[BEGIN FINAL RESPONSE]", add_apriel},
-    KnownFormat{"<|inner_prefix|>", add_apertus},
-    KnownFormat{"[THINK]", add_mistral},
-    KnownFormat{"List of tools: ", add_lfm_calls},
-    KnownFormat{"<|tool_call|>", add_granite_calls},
-    KnownFormat{"<tool_call>", add_hermes_calls}};
+// All entries that match are applied, in this order. Gemma has three because an edited template may
+// never render reasoning.
+constexpr std::array kKnownFormats{KnownFormat{"<|channel|>commentary", add_harmony},
+                                   KnownFormat{"<|channel>thought", add_gemma},
+                                   KnownFormat{"<|turn>", add_gemma},
+                                   KnownFormat{"<|tool_call>", add_gemma},
+                                   KnownFormat{"ipython", add_llama},
+                                   KnownFormat{"<response></response>", add_granite},
+                                   KnownFormat{"[BEGIN FINAL RESPONSE]", add_apriel},
+                                   KnownFormat{"<|inner_prefix|>", add_apertus},
+                                   KnownFormat{"[THINK]", add_mistral},
+                                   KnownFormat{"List of tools: ", add_lfm_calls},
+                                   KnownFormat{"<|tool_call|>", add_granite_calls},
+                                   KnownFormat{"<tool_call>", add_hermes_calls}};
 
 }  // namespace
 

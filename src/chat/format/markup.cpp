@@ -8,6 +8,7 @@
 namespace reprise::chat {
 namespace {
 
+// The bytes in the word that starts `text`. All characters outside ASCII count as letters.
 std::size_t word_size(std::string_view text) {
   const auto is_letter = [](char c) {
     return is_word_character(c) || static_cast<unsigned char>(c) >= 0x80U;
@@ -15,7 +16,7 @@ std::size_t word_size(std::string_view text) {
   return std::ranges::find_if_not(text, is_letter) - text.begin();
 }
 
-// Zero if `text` does not start with one.
+// The bytes in the tag that starts `text`, or 0 if it does not start with a tag.
 std::size_t tag_size(std::string_view text) {
   if (text.starts_with('<')) {
     const std::size_t end = text.find_first_of("<>\n", 1);
@@ -25,8 +26,9 @@ std::size_t tag_size(std::string_view text) {
   return text.starts_with('[') && end != text.npos && end > 2 && text[end] == ']' ? end + 1 : 0;
 }
 
-// Some families have few special tokens, and name a tag by a word between two:
-// <|open|>think<|sep|>. A role is no such name, since a generation header may end right after it.
+// The bytes in the unit that starts `text`. Some families have few special tokens, and form a tag
+// from a word between two of them, so `<|open|>think<|sep|>` is one unit. The word "assistant" is
+// an exception, since a generation header may end right after it.
 std::size_t unit_size(std::string_view text) {
   const std::size_t tag = tag_size(text);
   if (tag == 0) return std::max<std::size_t>(1, word_size(text));

@@ -11,7 +11,8 @@ bool is_wildcard(char c) {
   return c == kAnyWord || c == kAnyText || c == kSameName;
 }
 
-// How much of `text` a wildcard or white space takes.
+// How many bytes at the start of `text` the pattern character `kind` matches. `kind` is a wildcard
+// or white space.
 std::size_t run_size(std::string_view text, char kind) {
   const auto takes = [&](char c) {
     if (kind == kAnyWord) return is_word_character(c) || c == '-';
@@ -58,6 +59,7 @@ ParseStatus match(std::string_view& text, std::string_view pattern, std::string_
       continue;
     }
     const std::size_t size = run_size(rest, wanted);
+    // A run that reaches the end of the text may go on in the text that has yet to arrive.
     if (size == rest.size()) return ParseStatus::kNeedMore;
     if (wanted == kAnyWord && size == 0) return ParseStatus::kNoMatch;
     if (wanted == kAnyWord && first_word.empty()) first_word = rest.substr(0, size);

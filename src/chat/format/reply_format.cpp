@@ -8,6 +8,7 @@
 namespace reprise::chat {
 namespace {
 
+// Joins all the patterns with spaces, without their wildcards.
 std::string joined(std::initializer_list<Patterns> lists) {
   std::string all;
   for (const Patterns& list : lists) {
@@ -55,6 +56,7 @@ std::string ReplyFormat::describe() const {
   std::string line = is_only_assumed ? "no reasoning" : "reasoning as " + open() + "…" + close;
   line += ", and ";
   line += tools ? "tool calls as " + example_call(*tools) : "no tool calls";
+  // Removes line breaks and any wildcards, which are all control characters.
   std::erase_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; });
   return line;
 }

@@ -1,4 +1,7 @@
-// What a template makes of some made-up replies. Its format is read off the differences.
+// Families of models differ in the markup around reasoning and tool calls. To learn a family's
+// markup, render_samples() passes made-up replies through its chat template, and derive_format()
+// compares the results. For example, the text between kName and kKey in a rendered call is the
+// markup that separates a tool's name from its first argument.
 #pragma once
 
 #include <string>
@@ -6,7 +9,7 @@
 
 namespace reprise::chat {
 
-// The replies' own text, which no template has.
+// The words in the made-up replies. They are odd so that no template has them in its own text.
 namespace sample {
 inline constexpr const char* kReasoning = "zqthought";
 inline constexpr const char* kContent = "zqanswer";
@@ -18,27 +21,30 @@ inline constexpr const char* kKey = "zqkeya";
 inline constexpr const char* kOtherKey = "zqkeyb";
 inline constexpr const char* kValue = "zqvaluea";
 inline constexpr const char* kOtherValue = "zqvalueb";
+// A value that some templates wrap, as in CDATA.
 inline constexpr const char* kMarkupValue = "zq<&\nzq";
 inline constexpr int kNumber = 90817;
 }  // namespace sample
 
-// Each is the text after a user's question, and is empty if the template refused the reply.
+// Each field is what the template renders after the text of a user's question. A field is empty if
+// the template refused that reply.
 struct Samples {
-  std::string header;          // no reply yet
-  std::string answer;          // content
-  std::string earlier_answer;  // the same, and then another question
+  std::string header;          // no reply yet, only the generation header
+  std::string answer;          // a reply with content
+  std::string earlier_answer;  // the same reply, and then another question
   std::string thought_answer;  // reasoning and content
   std::string thought_call;    // reasoning and a call
 
-  // One call of kName, with these arguments.
-  std::string call;         // kKey: kValue, kOtherKey: kOtherValue
+  // Replies that call the tool kName, with these arguments.
+  std::string call;
   std::string number_call;  // kKey: kNumber
   std::string array_call;   // kKey: [kValue]
   std::string markup_call;  // kKey: kMarkupValue
   std::string double_call;  // as `call`, and then the same for kOtherName
 };
 
-// All three are empty if a mark is missing.
+// These three return the text after, before or between the first occurrences of their needles. They
+// return "" if a needle is missing.
 inline std::string_view after(std::string_view text, std::string_view needle) {
   const std::size_t at = text.find(needle);
   return at == text.npos ? "" : text.substr(at + needle.size());

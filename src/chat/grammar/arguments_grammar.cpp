@@ -34,7 +34,9 @@ std::string ArgumentsGrammar::arguments(const ValueShape& objects) {
   if (format_.values == ValueSyntax::kLiteral)
     return either_members_grammar(lark_, objects, syntax);
   if (format_.values == ValueSyntax::kRaw) {
-    // As in RawValueParser, a value's end counts only before what can follow a value.
+    // An unquoted string has no end of its own, so one terminal takes the string, `value_end` and
+    // the markup `next` that follows. As in RawValueParser, `value_end` counts only before a
+    // separator or the end of the arguments. `other` is whichever of those two is not `next`.
     const auto value_until = [&](const std::string& next, const std::string& other) {
       return lark_.shortest(std::format("(ANY & ~(ANY {0} {1} ANY)) {0} {2}",
                                         loosely(trim(format_.value_end)), other, next));
@@ -42,12 +44,14 @@ std::string ArgumentsGrammar::arguments(const ValueShape& objects) {
     syntax.separator[1] = value_until(syntax.separator[0], end);
     syntax.end[1] = value_until(end, syntax.separator[0]);
   }
-  // The objects of a union are merged. Where one has raw text and another a number, the lexer would
-  // follow the text, and so force that object's keys on the model.
+  // The objects of a union are merged here. If they were alternatives, and one had raw text where
+  // another had a number, the lexer would follow the text and force that object's keys on the
+  // model.
   return members_grammar(lark_, objects, syntax);
 }
 
-// A key has no end of its own, so what follows it is part of its terminal.
+// The syntax of keys and values, without separators. A key has no closing quote, so the format's
+// `after_key` is part of the key's terminal.
 MemberSyntax ArgumentsGrammar::argument_syntax() {
   const std::string after_key = " " + lark_.pattern_terminal(format_.after_key);
   std::string ends = "\"" + std::string(trim(format_.after_key).substr(0, 1));
@@ -58,7 +62,8 @@ MemberSyntax ArgumentsGrammar::argument_syntax() {
           .value = std::bind_front(&ArgumentsGrammar::argument_value, this)};
 }
 
-// Models put white space before markup where their templates have none.
+// A terminal for any of `patterns`, or "" if they are blank. It allows white space before the
+// markup, because models generate some even where their templates have none.
 std::string ArgumentsGrammar::loose_terminal(Patterns patterns) {
   if (trim(patterns.front()).empty()) return "";
   for (std::string& pattern : patterns) pattern.insert(0, " ");
@@ -74,12 +79,13 @@ MemberValue ArgumentsGrammar::argument_value(const std::string* name, const Valu
   return {value, /*is_open=*/value.empty()};
 }
 
-// Through its `end`. Empty if it may be any text.
+// An expression for an unquoted value of `shape`, followed by `end`. Returns "" if the value may be
+// any text, and the caller must then decide where it ends.
 std::string ArgumentsGrammar::raw(const ValueShape& shape, const std::string& end) {
   const Types types = types_of(shape);
   if ((types & kString) == 0) {
     std::vector<std::string> forms{literals_.value(shape)};
-    // Some templates show the model these as Python prints them.
+    // Some templates show the model booleans and null as Python prints them.
     if ((types & kBoolean) != 0) forms.emplace_back(R"("True" | "False")");
     if ((types & kNull) != 0) forms.emplace_back(R"("None")");
     return "WS? " + one_of(forms) + " " + lark_.terminal("WS? " + end);
@@ -99,7 +105,8 @@ std::string ArgumentsGrammar::raw(const ValueShape& shape, const std::string& en
   return lark_.shortest(padding + one_of(values) + " " + padding + end);
 }
 
-// Through its `end`.
+// The name of a rule for a ValueSyntax::kNested value of `shape`, followed by `end`. The name is
+// recorded before the rule is built, since a schema may refer to itself.
 std::string ArgumentsGrammar::nested(const ValueShape& shape, const std::string& end) {
   const auto [entry, is_new] = nested_rules_.try_emplace({shape, end});
   if (!is_new) return entry->second;
@@ -110,6 +117,7 @@ std::string ArgumentsGrammar::nested(const ValueShape& shape, const std::string&
   return entry->second;
 }
 
+// The body of that rule, with an alternative each for objects, arrays and scalars.
 std::string ArgumentsGrammar::nested_forms(const ValueShape& shape, const std::string& end) {
   std::vector<std::string> forms;
   const std::string before_key = lark_.pattern_terminal(format_.before_key);
@@ -121,7 +129,7 @@ std::string ArgumentsGrammar::nested_forms(const ValueShape& shape, const std::s
   }
   const Types types = types_of(shape);
   if ((types & kArray) != 0) {
-    // The positions and the number of items are left to the validator.
+    // The number of items, and which item has which schema, are checked only in the finished reply.
     forms.push_back(std::format(
         "({} {} {})* {}", before_key, lark_.terminal(syntax.key(format_.item)),
         argument_value(&format_.item, any_item_of(shape)).expression, lark_.terminal(end)));

@@ -12,14 +12,18 @@
 
 namespace reprise::chat {
 
-// Adds rules for the arguments of tool calls in one format to a grammar.
+// Adds rules for the arguments of tool calls to a Lark grammar, so that the model can generate only
+// arguments that fit both the ToolFormat and the tool's schema. It is the counterpart of
+// ArgumentParser, which must parse all that these rules allow.
+//
+// It lives while reply_grammar() builds one grammar, on one thread.
 class ArgumentsGrammar {
  public:
-  // Both must outlive it.
+  // `lark` and `format` must outlive this.
   ArgumentsGrammar(Lark& lark, const ToolFormat& format);
 
-  // An expression for arguments that are one of `objects`, through the format's after_arguments.
-  // The forms must outlive this object.
+  // Returns a Lark expression for arguments that fit one of `objects`, including the format's
+  // `after_arguments`. The schema that owns the forms must outlive this.
   std::string arguments(const ValueShape& objects);
 
  private:

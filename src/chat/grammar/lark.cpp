@@ -46,7 +46,7 @@ void Lark::define_queued(std::string name, std::function<std::string()> body) {
 }
 
 std::string Lark::finish(const std::string& start) const {
-  // Compiled grammars are remembered by their text.
+  // The engine caches compiled grammars by their text, so this comment keeps the scopes apart.
   return "// scope " + scope_.hex() + "\nstart: " + start +
          "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\nINDENT: /[ \\t\\r\\n]{1,64}/\n" + text_;
 }
@@ -67,7 +67,7 @@ std::string exactly(std::string_view text) {
 
 std::string loosely(std::string_view pattern) {
   std::string body;
-  std::string run;
+  std::string run;  // literal characters that are not yet in `body`
   const auto add = [&](std::string_view expression) {
     if (!run.empty()) body += exactly(std::exchange(run, {}));
     if (!body.ends_with(expression)) body += expression;
@@ -78,6 +78,7 @@ std::string loosely(std::string_view pattern) {
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     const char c = pattern[i];
     const bool is_space = is_one_of(c, kWhitespace);
+    // White space is required between two words, and optional elsewhere.
     if (is_space && i > 0 && is_word(i - 1) && is_word(i + 1)) {
       add(" WS ");
     } else if (is_space || (i > 0 && allows_space_between(pattern[i - 1], c))) {

@@ -14,30 +14,39 @@
 
 namespace reprise::chat {
 
-// Writes a grammar in llguidance's dialect of Lark. Its lexer is greedy and never backs up, so what
-// may follow a terminal must not also be a way to make that or a rival terminal longer.
-// ANY is any text, WS a little white space, and INDENT as much as nested JSON has. A call throws
-// kInvalid if the grammar grows too large.
+// Builds the text of a grammar in llguidance's dialect of Lark, which constrains sampling. An
+// expression is a piece of that text, such as `"[" WS? r3`. Every grammar has the terminals ANY
+// (any text), WS (up to 16 white space characters) and INDENT (up to 64, for nested JSON).
+//
+// llguidance's lexer is greedy and never backtracks. So text that may follow a terminal must not
+// also be a way to extend that terminal, or another that is allowed at the same place.
+//
+// One thread uses it to build one grammar. Any call that adds to the grammar throws a kInvalid
+// Error if the text exceeds 8 MiB.
 class Lark {
  public:
-  // What is compiled for one scope is not used for another.
+  // The scope goes into the text, so that a grammar compiled for one scope is not reused for
+  // another.
   explicit Lark(Scope scope) : scope_(scope) {}
 
-  // Each defines a symbol, once for equal bodies, and returns its name.
+  // Each of these three defines a symbol and returns its name. Equal bodies share one symbol.
   std::string rule(const std::string& body);
   std::string terminal(const std::string& body);
-  std::string shortest(const std::string& body);  // a terminal that ends as soon as it can
+  std::string shortest(const std::string& body);  // a lazy terminal, which ends at its first match
 
-  // A terminal for a pattern, or nothing for a blank one.
+  // Defines a terminal for a pattern of the reply format, and returns its name, or "" for a blank
+  // pattern.
   std::string pattern_terminal(std::string_view pattern);
 
-  // For a rule that refers to itself.
+  // A rule that refers to itself needs its name first, and is defined afterwards.
   std::string new_name();
   void define(const std::string& head, const std::string& body);
-  // The same, but `body` is not called while another such body is being made. A chain of rules of
-  // any length then takes no stack. All are defined by the time that the outermost call returns.
+  // Like define(), but if it is called from within another `body`, it only queues the rule. So a
+  // chain of rules of any length uses no more stack than one. All queued rules are defined by the
+  // time that the outermost call returns.
   void define_queued(std::string name, std::function<std::string()> body);
 
+  // Returns the whole grammar, with the expression `start` as its start rule.
   std::string finish(const std::string& start) const;
 
  private:
@@ -46,15 +55,18 @@ class Lark {
 
   Scope scope_;
   std::string text_;
-  std::map<std::string, std::string> names_;
-  std::deque<std::pair<std::string, std::function<std::string()>>>
-      waiting_;  // the first is being made
+  std::map<std::string, std::string> names_;  // by prefix and body
+  // The rules of define_queued(). The first is being built.
+  std::deque<std::pair<std::string, std::function<std::string()>>> waiting_;
   int count_ = 0;
 };
 
-// Expressions, for the body of a rule or a terminal.
+// These return expressions for the body of a rule or a terminal. exactly() matches `text` byte for
+// byte.
 std::string exactly(std::string_view text);
-std::string loosely(std::string_view pattern);  // what match() takes, and the space around that
+// Matches what match() accepts for `pattern`, and white space at an end where the pattern has some.
+std::string loosely(std::string_view pattern);
+// Matches any one of the expressions, or any one of the patterns loosely.
 std::string one_of(const std::vector<std::string>& expressions);
 std::string any_of(const Patterns& patterns);
 

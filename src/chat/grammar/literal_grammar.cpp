@@ -26,15 +26,17 @@ constexpr const char* kJsonCharacter =
     R"(/[^"\\\x00-\x1F\x7F]|\x7F|\\["\\\/bfnrt]|\\u([0-9a-cefA-CEF][0-9a-fA-F]{3})"
     R"(|[dD][0-7][0-9a-fA-F]{2}|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})/)";
 constexpr const char* kDoubleQuoted = R"(/"([^"\\]|\\(?s:.))*"/)";
-// As in LiteralParser, an apostrophe is part of the string unless one of ,:)]} follows it.
+// As in LiteralParser, an apostrophe is part of the string unless one of `,:)]}` follows it.
 constexpr const char* kSingleQuoted =
     R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 constexpr const char* kInteger = R"(/-?(0|[1-9][0-9]*)/)";
 constexpr const char* kAnyNumber = R"(/-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-2]?[0-9]{1,2})?/)";
-// llguidance allows no exponent in a number with a bound. These are between 0 and 1, and above 1.
+// llguidance allows no exponent in a number that has a bound. These add numbers such as 1e-5, which
+// are between 0 and 1, and such as 1e5, which are above 1, where the bounds allow all of them.
 constexpr const char* kSmallPower = R"(/[1-9](\.[0-9]+)?[eE]-0?[1-9][0-9]?/)";
 constexpr const char* kLargePower = R"(/[1-9](\.[0-9]+)?[eE]\+?0?[1-9][0-9]?/)";
 
+// An expression that repeats `expression` as often as `count` allows.
 std::string repeated(const std::string& expression, CountRange count) {
   if (count.most == 0) return "";
   const bool is_bounded = count.most != CountRange::kUnbounded;
@@ -47,7 +49,7 @@ bool is_any_string(const Form& form) {
          form.length.least == 0 && form.length.most == CountRange::kUnbounded;
 }
 
-// Whether LiteralParser gets this key back when it has no quotes.
+// Whether LiteralParser would parse `key` correctly without quotes.
 bool can_be_bare(const std::string& key) {
   return !key.empty() && trim(key) == key && key.find_first_of(":}") == key.npos &&
          !is_one_of(key.front(), "\"'<{[(]),");
@@ -67,7 +69,8 @@ LiteralGrammar::LiteralGrammar(Lark& lark, Notation notation, std::string quote_
 std::string LiteralGrammar::value(const ValueShape& shape) {
   const auto [entry, is_new] = rules_.try_emplace(shape);
   if (!is_new) return entry->second;
-  // Rules for scalars are alike in many places, and cannot lead back to themselves.
+  // A scalar's rule cannot refer to itself, so it is defined at once, and equal rules are shared.
+  // Other rules need their name first.
   if (!shape.empty() && (types_of(shape) & (kArray | kObject)) == 0)
     return entry->second = lark_.rule(all_forms(shape));
   entry->second = lark_.new_name();
@@ -99,8 +102,10 @@ void LiteralGrammar::add_scalars(const Form& form, std::vector<std::string>& exp
   expressions.push_back(constants(words, form.types));
 }
 
-// Empty if the form has none of these types. A marked string ends at its first mark, and the lexer
-// drops all other terminals there unless they too end as soon as they can.
+// A terminal for those constants of `form` that have one of `types`, or "" if there are none.
+//
+// A string between quote markers is a lazy terminal, which ends at its first closing marker. The
+// lexer drops all other terminals there unless they are lazy too, so constant strings must be.
 std::string LiteralGrammar::constants(const Form& form, Types types) {
   std::vector<std::string> all;
   for (const Constant& constant : form.constants) {
@@ -111,7 +116,7 @@ std::string LiteralGrammar::constants(const Form& form, Types types) {
   return has_quote_marker ? lark_.shortest(one_of(all)) : lark_.terminal(one_of(all));
 }
 
-// Only a JSON string can be held to a length or a pattern.
+// Only a string in JSON's quotes can be constrained to a length or a pattern.
 std::string LiteralGrammar::string(const Form& form) {
   if (notation_ == Notation::kQuoteMarker)
     return lark_.shortest(std::format("{0} ANY {0}", exactly(quote_marker_)));
@@ -137,7 +142,7 @@ std::string LiteralGrammar::number(const Form& form) {
   return one_of(expressions);
 }
 
-// It is built from the last item to the first. Empty if no array fits.
+// An expression for the arrays of `form`, or "" if no array fits it.
 std::string LiteralGrammar::array(const Form& form) {
   const std::string comma = lark_.terminal(kComma);
   const std::string close = lark_.terminal(kArrayEnd);
@@ -148,6 +153,8 @@ std::string LiteralGrammar::array(const Form& form) {
   if (impossible != first.end()) most = std::min<std::size_t>(most, impossible - first.begin());
   if (least > most) return "";
 
+  // The first `listed` items get a rule each, and a repetition covers the later ones. Each rule
+  // includes all that follows its item, so they are built from the last to the first.
   const std::size_t listed = std::min(most, std::max<std::size_t>(first.size(), 1));
   std::string rest = close;
   if (most > listed) {
@@ -163,7 +170,8 @@ std::string LiteralGrammar::array(const Form& form) {
   return lark_.terminal(kArrayStart) + " " + rest;
 }
 
-// A bare key has no end of its own, so its colon is part of its terminal.
+// A key without quotes has no end of its own, so in kQuoteMarker the colon is part of the key's
+// terminal. In the other notations it precedes the value.
 std::string LiteralGrammar::object_value(const ValueShape& objects) {
   const std::string colon = lark_.terminal(kColon);
   const bool has_quote_marker = notation_ == Notation::kQuoteMarker;
@@ -187,6 +195,7 @@ std::string LiteralGrammar::object_value(const ValueShape& objects) {
   return lark_.terminal(kObjectStart) + " " + either_members_grammar(lark_, objects, syntax);
 }
 
+// An expression for the keys that `key` allows, or "" if it allows any string.
 std::string LiteralGrammar::constrained_key(const ValueShape& key) {
   std::vector<std::string> expressions;
   for (const Form* form : key) {
@@ -197,7 +206,8 @@ std::string LiteralGrammar::constrained_key(const ValueShape& key) {
   return one_of(expressions);
 }
 
-// The ways in which templates and models write this string.
+// An expression for all the ways in which templates and models write the string `text`: with or
+// without escapes for `/` and for characters outside ASCII, and in Python's single quotes.
 std::string LiteralGrammar::quoted(const std::string& text) const {
   if (notation_ == Notation::kQuoteMarker) return exactly(quote_marker_ + text + quote_marker_);
   const nlohmann::json value = text;
@@ -214,6 +224,8 @@ std::string LiteralGrammar::quoted(const std::string& text) const {
   return one_of(expressions);
 }
 
+// An expression for the ways to write a constant. 1.0 may also be 1, and true may be True outside
+// JSON.
 std::string LiteralGrammar::spellings(const Constant& constant) const {
   const std::string& text = constant.text;
   if (constant.type == kString) return quoted(text);

@@ -11,24 +11,26 @@
 
 namespace reprise::chat {
 
-// How a value is written when it has brackets and quotes of its own. LiteralParser reads all three.
+// The ways to write a value that has its own brackets and quotes. LiteralParser parses all three.
 enum class Notation : std::uint8_t {
   kJson,
   kPython,       // JSON, or with single quotes, True, False and None
-  kQuoteMarker,  // strings between two marks and without escapes, and bare keys
+  kQuoteMarker,  // keys without quotes, and strings without escapes: {path:<|"|>a<|"|>}
 };
 
-// Adds rules for values in one notation to a grammar. It writes the rules of JSON itself, because
-// llguidance's own allow only one order of keys.
+// Adds rules to a Lark grammar for the values that a schema allows, in one notation. It builds even
+// the rules for JSON itself, because llguidance's own allow only one order of keys.
+//
+// It lives while reply_grammar() builds one grammar, on one thread.
 class LiteralGrammar {
  public:
-  // `lark` must outlive it. `mark` is the one that kQuoteMarker has around a string.
+  // `lark` must outlive this. `quote_marker` is the text on each side of a string in kQuoteMarker.
   LiteralGrammar(Lark& lark, Notation notation, std::string quote_marker = {});
 
-  // An expression for the values of `shape`, or for any value if it allows none. The forms must
-  // outlive this object.
+  // Returns an expression for the values of `shape`, or for any value if the shape allows none. The
+  // schema that owns the forms must outlive this.
   std::string value(const ValueShape& shape);
-  // The same for only the objects of `objects`, all of which must allow one.
+  // Returns an expression for only the objects of `objects`, whose forms must all allow an object.
   std::string object_value(const ValueShape& objects);
 
  private:
@@ -45,10 +47,10 @@ class LiteralGrammar {
   Lark& lark_;
   Notation notation_;
   std::string quote_marker_;
-  std::map<ValueShape, std::string> rules_;
+  std::map<ValueShape, std::string> rules_;  // the name of each shape's rule
 };
 
-// For a terminal: a key that has no quotes. It holds none of the characters in `ends`.
+// A regular expression for a key without quotes, which contains none of the characters in `ends`.
 std::string bare_key(std::string_view ends);
 
 }  // namespace reprise::chat

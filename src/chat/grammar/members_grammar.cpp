@@ -1,5 +1,11 @@
-// Models write keys in an order of their own. So the rules here have a 64-bit parameter, as
-// llguidance allows, with a bit for each key that has been written and a count of all keys.
+// Models generate keys in an order of their own, and a rule for each order would be far too many.
+// So these rules use llguidance's 64-bit rule parameter. Its low 56 bits record which keys have
+// been generated, and its high 8 bits count the members. In outline:
+//
+//   member::_ : KEY_0 value after::set_bit(0) %if bit_clear(0)
+//             | KEY_1 value after::set_bit(1) %if bit_clear(1)
+//   after::_  : END %if bit_set(0)            (if key 0 is required)
+//             | SEPARATOR member::_
 #include "chat/grammar/members_grammar.h"
 
 #include <algorithm>
@@ -14,16 +20,17 @@
 namespace reprise::chat {
 namespace {
 
-// Keys past these have no bit. The grammar lets them repeat or be missing, and the validator does
-// not.
+// Only this many keys are tracked, which means that they have a bit. The grammar lets the others
+// repeat or be missing, and leaves them to the check of the finished reply.
 constexpr std::size_t kMostTracked = 56;
-constexpr const char* kCountBits = "[56:64]";  // the members so far, less one
+constexpr const char* kCountBits = "[56:64]";  // these hold the number of members so far, less one
 constexpr std::size_t kLargestCount = 255;
-// Each rule for untracked keys, and each set of required keys, is work at every member.
+// Each rule for untracked keys, and each set of required keys, costs the parser time at every
+// member. Beyond these limits the grammar allows more than the schema does.
 constexpr std::size_t kMostUntrackedRules = 256;
 constexpr std::size_t kMostRequiredSets = 32;
 
-// Conditions on the parameter. An empty one always holds.
+// These three build conditions on the parameter. An empty condition always holds.
 std::string both(const std::string& first, const std::string& second) {
   if (first.empty() || second.empty()) return first + second;
   return std::format("and({}, {})", first, second);
@@ -40,6 +47,7 @@ std::string only_if(const std::string& condition) {
   return condition.empty() ? "" : " %if " + condition;
 }
 
+// Builds the rules for one call of members_grammar().
 class MembersBuilder {
  public:
   MembersBuilder(Lark& lark, const ValueShape& objects, const MemberSyntax& syntax)
@@ -52,7 +60,9 @@ class MembersBuilder {
     if (members_.empty() || count_.most == 0) return syntax_.end[0];
 
     const std::string required = has_required_keys();
-    // Other keys could use up the count, and leave no room for a required one.
+    // An upper limit is dropped if keys are required, since optional keys could use up the count
+    // and leave no room for a required one. Limits that do not fit in the count's 8 bits are
+    // relaxed too.
     if (!required.empty() || count_.most > kLargestCount) count_.most = CountRange::kUnbounded;
     if (count_.least > kLargestCount) count_.least = 1;
     has_parameter_ = !tracked_.empty() || is_counted();
@@ -75,7 +85,8 @@ class MembersBuilder {
     MemberValue value;
   };
 
-  // Required keys are tracked first. Untracked keys whose values are alike share a rule.
+  // Adds a member for each property that the schema names. Required keys get their bits first.
+  // Untracked keys with the same grammar for their values share one member.
   void add_properties() {
     std::map<std::string, ValueShape> owners;
     std::set<std::string> required;
@@ -106,6 +117,7 @@ class MembersBuilder {
       members_.push_back({lark_.terminal(one_of(keys)), value});
   }
 
+  // Adds members for keys that the schema allows without naming them.
   void add_other_keys() {
     const auto add_unnamed = [this](const ValueShape& value) {
       if (value.empty()) return;
@@ -127,7 +139,8 @@ class MembersBuilder {
     }
   }
 
-  // The condition that one of the objects has all its required keys.
+  // The condition that one of the objects has all its required keys. If the objects have too many
+  // different sets of those, it demands only the keys that all of them require.
   std::string has_required_keys() const {
     std::set<std::uint64_t> sets;
     std::uint64_t common = ~std::uint64_t{0};
@@ -147,7 +160,8 @@ class MembersBuilder {
     return any;
   }
 
-  // `after` names the rules that follow a usual value and an open one.
+  // The body of the rule for one member, whose key must not have occurred yet if it is tracked.
+  // `after` names the rules that follow an ordinary value and an open one.
   std::string next_member(const std::array<std::string, 2>& after) const {
     std::string body;
     for (std::size_t i = 0; i < members_.size(); ++i) {
@@ -160,7 +174,7 @@ class MembersBuilder {
     return body;
   }
 
-  // The end, or a separator and the next `member`.
+  // The body of the rule that follows a value: the end, or a separator and the next `member`.
   std::string after_member(bool is_open, const std::string& member,
                            const std::string& required) const {
     const std::string& end = syntax_.end[is_open ? 1 : 0];
@@ -176,8 +190,10 @@ class MembersBuilder {
     std::string body = end + only_if(both(required, has_enough));
     body += std::format("\n | {} {}{}", separator, next,
                         only_if(both(is_closed ? "not(" + has_all + ")" : "", has_room)));
-    // Markup that is refused after an open value would become its text. ArgumentParser::read_end
-    // takes these two detours.
+    // After an open value, wrong markup cannot be refused, since it would just become part of the
+    // value's text. So it is allowed and then corrected. An end that comes too early must be
+    // followed by another member, and a separator when no key is left must be followed by the end.
+    // ArgumentParser::parse_end accepts both.
     if (is_open && !required.empty())
       body += std::format("\n | {} {} {} %if not({})", end, syntax_.separator[0], next, required);
     if (is_open && is_closed)
@@ -192,7 +208,8 @@ class MembersBuilder {
 
   bool is_counted() const { return count_.least > 1 || count_.most <= kLargestCount; }
 
-  // llguidance refuses a parameter that no rule uses.
+  // Passes `parameter` to `rule`, unless nothing needs one: llguidance refuses a parameter that no
+  // rule uses.
   std::string with(const std::string& rule, const std::string& parameter) const {
     return has_parameter_ ? rule + "::" + parameter : rule;
   }
@@ -201,8 +218,8 @@ class MembersBuilder {
   const ValueShape& objects_;
   const MemberSyntax& syntax_;
   std::vector<Member> members_;  // the tracked ones first, in the order of their bits
-  std::map<std::string, std::size_t> tracked_;  // each one's bit, by its name
-  std::vector<std::string> named_keys_;
+  std::map<std::string, std::size_t> tracked_;  // each tracked key's bit, by its name
+  std::vector<std::string> named_keys_;         // an expression for each property's key
   CountRange count_;
   bool has_parameter_ = false;
 };
@@ -215,7 +232,7 @@ std::string members_grammar(Lark& lark, const ValueShape& objects, const MemberS
 
 std::string either_members_grammar(Lark& lark, const ValueShape& objects,
                                    const MemberSyntax& syntax) {
-  constexpr std::size_t kMostApart = 64;  // the parser follows all of them at once
+  constexpr std::size_t kMostApart = 64;  // llguidance's parser follows all alternatives at once
   if (objects.size() > kMostApart) return members_grammar(lark, objects, syntax);
   std::vector<std::string> expressions;
   for (const Form* object : objects) expressions.push_back(members_grammar(lark, {object}, syntax));

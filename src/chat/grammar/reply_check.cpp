@@ -11,7 +11,8 @@
 namespace reprise::chat {
 namespace {
 
-// A grammar that llguidance cannot follow is the client's own matter, as a tool's wrong schema is.
+// Returns how `input` breaks a custom tool's grammar, or "" if it does not. If llguidance cannot
+// use the grammar, the input passes: as with a tool's faulty schema, that is left to the client.
 std::string grammar_violation(const InputGrammar& grammar, const std::string& input) {
   std::string answer;
   if (reprise_grammar_violation(rust::borrow(grammar.definition), grammar.is_lark,
@@ -46,7 +47,8 @@ void ReplyCheck::operator()(std::string_view reply, bool is_whole) const {
   if (!violation.empty()) throw Error::failed("the model's reply breaks its schema: " + violation);
 }
 
-// A name that the model made up is the client's to refuse.
+// Returns why `call` is invalid, or "" if it is valid. A call of a tool that the model made up
+// passes, and is left for the client to refuse.
 std::string ReplyCheck::call_violation(const CallDelta& call) const {
   const auto tool = schemas_.tools.find(call.name);
   if (tool == schemas_.tools.end() || !tool->second->allows_object()) return "";

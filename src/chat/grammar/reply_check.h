@@ -10,17 +10,21 @@
 
 namespace reprise::chat {
 
-// Checks a finished reply against all that its request asked, since a grammar enforces only a part
-// of a schema, and does not hold a call that lacks its opener or stands in reasoning. Any thread
-// may call it.
+// Checks a finished reply against the request's schemas and the grammars of its custom tools. The
+// sampler's grammar is not enough: it enforces only a part of a schema, and does not constrain a
+// call that lacks its opener or is inside reasoning.
+//
+// It is stored as Constraint::check. It is immutable, so any thread may call it.
 class ReplyCheck {
  public:
-  // `parser` must keep reasoning apart. `begun` is the content that the prompt already has.
+  // `parser` must have parsed nothing yet, and keep reasoning apart. `begun` is the start of the
+  // content, if the prompt ends with that.
   ReplyCheck(ReplyParser parser, ReplySchemas schemas,
              std::map<std::string, InputGrammar> input_grammars, std::string begun);
 
-  // Throws kFailed, which clients retry, if a call or the content is invalid. Of a reply that the
-  // model did not end itself, only whole calls are checked: the client is told that it was cut.
+  // Throws a kFailed Error, which clients retry, if a call or the content is invalid. `is_whole`
+  // says that the model ended the reply itself. Otherwise only complete calls are checked, since
+  // the client is told that the reply was cut off.
   void operator()(std::string_view reply, bool is_whole) const;
 
  private:

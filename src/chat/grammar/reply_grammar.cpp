@@ -11,6 +11,8 @@
 namespace reprise::chat {
 namespace {
 
+// Builds one grammar. Its private functions return Lark expressions, in which `A & ~B` matches the
+// texts that match A but not B.
 class ReplyGrammarBuilder {
  public:
   ReplyGrammarBuilder(const Conversation& conversation, const ReplySchemas& schemas,
@@ -29,12 +31,14 @@ class ReplyGrammarBuilder {
     if (calls_ != nullptr) list_tools();
     if (is_free_ && !may_call_) return lark_.finish(without_calls());
 
-    // Reasoning is free, since a call there may be only a draft.
+    // Reasoning is not constrained, since a call there may be one that the model is only trying
+    // out.
     const bool opened = start_.opening == Opening::kOpened || start_.opening == Opening::kReasoning;
     const bool may_open = start_.opening == Opening::kFresh && start_.may_think;
     const std::string open = "WS? " + loosely(format_.open());
     const std::string unless_open = " & ~(" + open + " ANY)";
-    // A reply that is free may think again, until its answer begins.
+    // If the answer is free text, the model may open further blocks of reasoning until the answer
+    // begins. `rest` is those blocks and the answer, and is empty in all other cases.
     const std::string rest =
         is_free_ && start_.opening != Opening::kContent
             ? lark_.shortest(open + " ANY " + loosely(format_.close)) + "* " + answer(unless_open)
@@ -46,17 +50,20 @@ class ReplyGrammarBuilder {
                         (rest.empty() ? answer("") : rest));
     }
     if (!opened) replies.push_back(rest.empty() ? answer(may_open ? unless_open : "") : rest);
+    // An unconstrained reply may also end without closing its reasoning.
     if (opened && is_free_) replies.emplace_back("ANY");
     return lark_.finish(one_of(replies));
   }
 
  private:
+  // The expressions for the three parts of one tool's call.
   struct ToolRules {
-    std::string name;        // an expression, as are these
+    std::string name;
     std::string after_name;  // empty if the arguments' first tag ends the name
     std::string arguments;
   };
 
+  // Fills `tools_`. If calls are forbidden only the names are needed, for without_calls().
   void list_tools() {
     const std::string& only = conversation_.required_tool;
     const std::string separator = calls_->values == ValueSyntax::kJson ? exactly("\n") : "";
@@ -73,6 +80,7 @@ class ReplyGrammarBuilder {
     }
   }
 
+  // For `tool_choice: none`: any text in which no call starts.
   std::string without_calls() {
     std::vector<std::string> heads;
     if (!calls_->openers.empty()) heads.push_back(text_through(calls_->openers));
@@ -85,7 +93,8 @@ class ReplyGrammarBuilder {
     return lark_.terminal("ANY & ~(" + one_of(heads) + " ANY)");
   }
 
-  // What follows the reasoning. `unless` narrows the text that may come before a call.
+  // All that follows the reasoning. `unless` is "" or an `& ~(...)` clause, which excludes some of
+  // the texts that may come before a call.
   std::string answer(const std::string& unless) {
     if (is_free_) return "(ANY | " + text_and_call(unless) + " " + later_calls() + ")";
     std::vector<std::string> answers;
@@ -94,7 +103,7 @@ class ReplyGrammarBuilder {
 
     Patterns leads = calls_->openers.empty() ? calls_->bare_leads : calls_->openers;
     for (std::string& lead : leads) lead += calls_->before_name;
-    // The lexer would take the start of the document for one of these.
+    // The lexer would take the start of a JSON document for a lead that starts with a brace.
     if (may_answer_) std::erase_if(leads, [](const auto& lead) { return lead.starts_with('{'); });
     if (leads.empty()) return one_of(answers);
     const std::string no_content =
@@ -106,6 +115,7 @@ class ReplyGrammarBuilder {
     return one_of(answers);
   }
 
+  // Content that fits the response schema, with the format's optional tags around it.
   std::string document() {
     const std::string name =
         LiteralGrammar(lark_, Notation::kJson).value(schemas_.response->shape());
@@ -115,8 +125,8 @@ class ReplyGrammarBuilder {
     return tag + "WS? " + name + (format_.closers.empty() ? "" : " " + lark_.terminal(closers()));
   }
 
-  // Free text, and a first call. An opener binds the model to one, and a bare lead only once it
-  // has a tool's name.
+  // Free text followed by a first call. An opener commits the model to a call. A bare lead may be
+  // prose, so it commits the model only once a tool's name has followed it.
   std::string text_and_call(const std::string& unless) {
     if (!calls_->openers.empty()) {
       return lark_.shortest("(" + text_through(calls_->openers) + ")" + unless) + " " +
@@ -130,7 +140,7 @@ class ReplyGrammarBuilder {
     return one_of(calls);
   }
 
-  // From its name.
+  // One call of any of the tools, from its name to the end of its arguments.
   std::string call() {
     std::vector<std::string> calls;
     for (const ToolRules& tool : tools_) {
@@ -140,7 +150,7 @@ class ReplyGrammarBuilder {
     return lark_.rule(one_of(calls));
   }
 
-  // To the end of the reply.
+  // All that follows the first call: further calls if they are allowed, and the closing markup.
   std::string later_calls() {
     std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
     if (calls_->next.empty() || !conversation_.parallel_calls ||
@@ -150,6 +160,7 @@ class ReplyGrammarBuilder {
     return "(" + lark_.pattern_terminal(" " + calls_->next) + " " + call() + ")* " + end;
   }
 
+  // Each of the format's closing tags in turn, all optional.
   std::string closers() const {
     std::string all;
     for (const std::string& closer : format_.closers) all += " (" + loosely(" " + closer) + ")?";
@@ -158,7 +169,8 @@ class ReplyGrammarBuilder {
 
   static std::string whole_name(const ToolRules& tool) { return tool.name + " " + tool.after_name; }
 
-  // Text up to the end of one of `leads`, in a place where that counts.
+  // Any text up to the end of one of `leads`. If such a lead counts only at the start of a message,
+  // only reasoning and white space may come before it.
   std::string text_through(const Patterns& leads) const {
     const bool anchored = calls_->anchored || leads.front().starts_with('{');
     return (anchored ? "(ANY " + loosely(format_.close) + ")? WS? " : "ANY ") + any_of(leads);
@@ -168,10 +180,10 @@ class ReplyGrammarBuilder {
   const ReplySchemas& schemas_;
   const ReplyFormat& format_;
   const ReplyStart& start_;
-  const ToolFormat* calls_;  // null if there are no tools
+  const ToolFormat* calls_;  // null if there is no callable tool, or no format for calls
   bool may_call_;
-  bool may_answer_;
-  bool is_free_;  // the answer may be any text
+  bool may_answer_;  // the reply need not be a call
+  bool is_free_;     // the answer may be any text
   Lark lark_{conversation_.scope};
   std::vector<ToolRules> tools_;
 };

@@ -8,12 +8,15 @@
 
 namespace reprise::chat {
 
+// The state in which the prompt leaves the reply.
 struct ReplyStart {
   Opening opening = Opening::kFresh;
-  bool may_think = false;  // a fresh reply may open with reasoning
+  bool may_think = false;  // with Opening::kFresh, whether the reply may open with reasoning
 };
 
-// The Lark grammar of the replies that `conversation` allows, or nothing if it allows any.
+// Returns the Lark grammar, for llguidance, of the replies that `conversation` allows. Reasoning is
+// never constrained. What follows it is free text, a JSON document that fits the response schema,
+// or calls that fit their tools' schemas. Returns "" if any reply is allowed.
 std::string reply_grammar(const Conversation& conversation, const ReplySchemas& schemas,
                           const ReplyFormat& format, const ReplyStart& start);
 

@@ -13,6 +13,9 @@
 namespace reprise::chat {
 namespace {
 
+// The budget for reasoning, with the tokens that are forced when it runs out: the budget message
+// and the closing tag. Returns nothing if there is no budget, or if the reply starts in its
+// content.
 std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps,
                                             const Conversation& conversation, Opening opening) {
   const int budget = conversation.thinking_budget.value_or(-1);
@@ -29,7 +32,7 @@ std::optional<ThinkingLimit> thinking_limit(const TemplateCaps& caps,
                        .closing = std::move(closing)};
 }
 
-// The start of the response's JSON, if the prompt ends with that.
+// If the reply continues a message that must fit the response schema, returns the JSON so far.
 std::string begun_document(const Conversation& conversation, const ReplySchemas& schemas,
                            Opening opening) {
   const bool continues = opening == Opening::kContent && schemas.response &&
@@ -69,7 +72,9 @@ ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& conversat
 Constraint constrain(const TemplateCaps& caps, const Conversation& conversation,
                      const ReplySchemas& schemas, const RenderedPrompt& prompt) {
   const ReplyFormat& format = caps.format;
-  // A model whose template has no tags may still think, but not in place of a forced answer.
+  // A model may reason even if its template has no tags for that. But such reasoning is not allowed
+  // where a call or a JSON document is demanded. Nor may it reason if the prompt has just closed a
+  // block of reasoning.
   const bool is_forced =
       conversation.response_schema || conversation.tool_choice == ToolChoice::kRequired;
   const bool has_thought = trim_end(prompt.text).ends_with(format.close) && !format.close_divides;

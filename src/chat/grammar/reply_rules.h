@@ -1,4 +1,5 @@
-// What a request asks of its reply, as the sampler and the parser need it.
+// Turns what a request demands of its reply (tools, a response schema, a thinking budget) into a
+// Constraint for the sampler and a ReplyParser. PromptBuilder calls these functions.
 #pragma once
 
 #include "base/sampling.h"
@@ -10,20 +11,22 @@
 
 namespace reprise::chat {
 
-// Throws kInvalid for tools that the model cannot call, or a choice that they cannot meet.
+// Throws a kInvalid Error if the model has no way to call tools that the request offers, or if the
+// tools cannot meet `tool_choice`.
 void check_tools(const TemplateCaps& caps, const Conversation& conversation);
 
-// For the reply to a prompt that leaves it at `opening`. `caps` must outlive the result.
+// Makes the parser for a reply that starts at `opening`. `caps` must outlive the result.
 ReplyParser reply_parser(const TemplateCaps& caps, const Conversation& conversation,
                          const ReplySchemas& schemas, Opening opening,
                          ReasoningFormat reasoning_format = ReasoningFormat::kApart);
 
-// `asked` has the request's tools and choices, unescaped, and its settled thinking budget. `caps`
-// must outlive the result.
+// Makes the reply's grammar, thinking limit and final check. `conversation` must not be escaped,
+// and must have its thinking budget resolved against the server's flags. `caps` must outlive the
+// result.
 Constraint constrain(const TemplateCaps& caps, const Conversation& conversation,
                      const ReplySchemas& schemas, const RenderedPrompt& prompt);
 
-// The same for a completion, which has at most a response schema.
+// Makes the constraint for a text completion, which has at most a response schema.
 Constraint constrain_completion(const Conversation& conversation, const ReplySchemas& schemas);
 
 }  // namespace reprise::chat

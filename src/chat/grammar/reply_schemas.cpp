@@ -12,6 +12,7 @@ ReplySchemas reply_schemas(const Conversation& conversation, SchemaCache& cache)
       schemas.tools.emplace(tool.at("name").get<std::string>(),
                             cache.get(conversation.scope, keyword(tool, "parameters"), "tools"));
     }
+    // The other tools get a null schema, so that the parser recognises their calls and drops them.
     for (const std::vector<Json>* tools : {&conversation.tools, &conversation.deferred_tools}) {
       for (const Json& tool : *tools) schemas.tools.try_emplace(tool.at("name").get<std::string>());
     }

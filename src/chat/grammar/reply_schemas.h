@@ -8,14 +8,15 @@
 
 namespace reprise::chat {
 
-// The schemas that one request's reply must follow.
+// The compiled schemas that one request's reply must follow.
 struct ReplySchemas {
-  ToolSchemas tools;                       // empty if the reply has no calls
-  std::shared_ptr<const Schema> response;  // null if its content is free
+  ToolSchemas tools;                       // empty if the reply may not call tools
+  std::shared_ptr<const Schema> response;  // null if the content may be any text
 };
 
-// Throws kInvalid for a schema that is too large, and for a response schema that is wrong in itself
-// or allows nothing. A tool's schema may be either: its client still needs the other tools.
+// Compiles the request's schemas, or takes them from `cache`. Throws a kInvalid Error for any
+// schema that is too large, and for a response schema that is malformed or allows no value. A
+// tool's schema with those two faults is tolerated, because the client still needs its other tools.
 ReplySchemas reply_schemas(const Conversation& conversation, SchemaCache& cache);
 
 }  // namespace reprise::chat

@@ -10,10 +10,10 @@
 namespace reprise::chat {
 namespace {
 
-// A value that is longer is not compared with constants.
+// A value with more bytes of JSON is not compared with constants, so it need not be kept.
 constexpr std::size_t kLongestConstant = 256;
 
-// False only if `shape` lists its values, and this JSON is none of them.
+// Whether `json` may be a value of `shape`. Only `enum` and `const` are checked.
 bool may_have(const ValueShape& shape, const std::string& json) {
   const auto matches = [&](const Constant& constant) {
     return json == (constant.type == kString ? json_quoted(constant.text) : constant.text);
@@ -38,6 +38,7 @@ ParseStatus ArgumentParser::parse(std::string_view& text, std::string& json) {
   return status;
 }
 
+// Parses what can follow a value: the end of the innermost container, or else the next key.
 ParseStatus ArgumentParser::parse_key(std::string_view& text, std::string& json) {
   std::string_view rest = text = trim_start(text);
   if (match_after_space(rest, format_->between_arguments) == ParseStatus::kNeedMore)
@@ -58,6 +59,7 @@ ParseStatus ArgumentParser::parse_key(std::string_view& text, std::string& json)
   if (status != ParseStatus::kDone) return status;
   text = rest;
   add_key(key, json);
+  // The format states whether the value is a string. That is believed if the schema allows it.
   if (!format_->after_string_key.empty()) {
     const bool is_string =
         occurs(start.substr(0, start.size() - rest.size()), format_->after_string_key);
@@ -68,8 +70,12 @@ ParseStatus ArgumentParser::parse_key(std::string_view& text, std::string& json)
   return ParseStatus::kDone;
 }
 
-// The grammar cannot refuse markup after an unquoted string, of which it might be a part. So it
-// follows an end that is too early with another key, and a key too many with the end.
+// Parses the end of the arguments, and returns kNoMatch if a key comes instead.
+//
+// After an unquoted string, the grammar cannot refuse wrong markup, since that might be part of the
+// string. It corrects the markup afterwards (see members_grammar.cpp), and this function accepts
+// both corrections. If the model starts a key when none is left, the end follows at once. If the
+// model ends the arguments while a required key is missing, another key follows the end.
 ParseStatus ArgumentParser::parse_end(std::string_view& text) const {
   if (format_->values != ValueSyntax::kRaw)
     return match_after_space(text, format_->after_arguments);
@@ -93,7 +99,8 @@ ParseStatus ArgumentParser::parse_end(std::string_view& text) const {
   return status;
 }
 
-// A key that the schema names may hold characters that would end any other key.
+// Parses a key and the format's `after_key`. A key that the schema names may contain characters
+// that would end any other key, such as `<`, so those keys are tried first.
 ParseStatus ArgumentParser::parse_key_name(std::string_view& text, std::string_view& key) const {
   const std::string ends = "<\"\n" + std::string(trim(format_->after_key).substr(0, 1));
   const std::string_view start = trim_start(text);
@@ -114,6 +121,8 @@ ParseStatus ArgumentParser::parse_key_name(std::string_view& text, std::string_v
   return parse_name(text, {&format_->after_key, 1}, key);
 }
 
+// Appends the JSON that precedes the value of `key`, and looks up the value's shape. A nested
+// container is opened only here, because its first key shows whether it is an array.
 void ArgumentParser::add_key(std::string_view key, std::string& json) {
   key_ = *seen_keys_.emplace(key).first;
   value_json_.clear();
@@ -135,7 +144,8 @@ void ArgumentParser::add_key(std::string_view key, std::string& json) {
   types_ = types_of(shape_);
 }
 
-// In a union, a constant tells which object is meant, and so the types of its later values.
+// If the container is a union of objects, this drops those whose constants contradict the value
+// just parsed. A member such as "kind": "move" thus decides the types of later values.
 void ArgumentParser::narrow_by_value() {
   Container& container = containers_.back();
   if (container.shape.size() < 2 || container.closer != '}' ||
@@ -147,6 +157,7 @@ void ArgumentParser::narrow_by_value() {
   if (!left.empty()) container.shape = std::move(left);
 }
 
+// Whether each object that the arguments may be still lacks one of its required keys.
 bool ArgumentParser::lacks_required_key() const {
   const auto is_missing = [this](const Property& property) {
     return property.is_required && !seen_keys_.contains(property.name);
@@ -156,9 +167,11 @@ bool ArgumentParser::lacks_required_key() const {
   });
 }
 
+// Decides how to parse the value that starts `text`, without consuming any of it.
 ParseStatus ArgumentParser::start_value(std::string_view text) {
   if (format_->values == ValueSyntax::kNested) {
-    // A value's end may start as a key does.
+    // A value that starts with a key is a container. `value_end` is tried first, because it may
+    // start as a key does: `</a>` and `<a>`.
     std::string_view rest = text;
     const ParseStatus end = match(rest, format_->value_end);
     const ParseStatus key =

@@ -14,28 +14,35 @@
 
 namespace reprise::chat {
 
-// Turns the arguments of one call that are written one by one into the rest of a JSON object,
-// after its opening brace, as their text arrives.
+// Converts one tool call's arguments to JSON as their text arrives, for formats that write
+// arguments one by one. For example, if the schema says that `line` is a number:
+//
+//   input:   <parameter=path>a.txt</parameter><parameter=line>3</parameter></function>
+//   output:  "path":"a.txt","line":3}
+//
+// CallParser makes one for each call, and emits the opening brace itself. It is not thread-safe.
 class ArgumentParser {
  public:
-  // `format` and the forms must outlive it. The arguments are one of `objects`.
+  // `objects` is what the tool's schema allows as arguments. `format` and the schema must outlive
+  // this.
   ArgumentParser(const ToolFormat& format, const ValueShape& objects);
 
-  // Moves what it is sure of from the start of `text` to the end of `json`, through the format's
-  // after_arguments.
+  // Consumes as much of the start of `text` as is unambiguous, and appends its JSON to `json`.
+  // Returns kDone once it has consumed the format's `after_arguments`. On kNoMatch the JSON stays
+  // unfinished.
   ParseStatus parse(std::string_view& text, std::string& json);
 
  private:
-  // An object or an array that is being written.
+  // An object or an array that is not closed yet. Only ValueSyntax::kNested has more than one.
   struct Container {
-    ValueShape shape;  // the forms that it may still have
-    char closer = 0;   // none until its first key shows which it is
-    std::size_t size = 0;
+    ValueShape shape;      // the forms of the schema that it may still have
+    char closer = 0;       // '}' or ']', or 0 until its first key shows which
+    std::size_t size = 0;  // its members or items so far
   };
 
   enum class ArgumentState : std::uint8_t { kKey, kValueStart, kValue };
 
-  // Each returns kDone once it has taken some text or moved to another state.
+  // One step for each state. Each returns kDone if it consumed text or changed the state.
   ParseStatus parse_key(std::string_view& text, std::string& json);
   ParseStatus start_value(std::string_view text);
   ParseStatus parse_value(std::string_view& text, std::string& json);
@@ -47,14 +54,14 @@ class ArgumentParser {
   bool lacks_required_key() const;
 
   const ToolFormat* format_;
-  std::vector<Container> containers_;
-  std::set<std::string, std::less<>> seen_keys_;  // the keys so far
+  std::vector<Container> containers_;             // the outermost first
+  std::set<std::string, std::less<>> seen_keys_;  // at any depth
   ArgumentState state_ = ArgumentState::kKey;
-  // Of the value that is being read.
+  // These describe the value that is being parsed.
   std::string key_;
   ValueShape shape_;
   Types types_ = kAnyType;
-  std::string value_json_;  // of its JSON
+  std::string value_json_;  // the start of its JSON, to compare with the schema's constants
   LiteralParser literal_;
   std::optional<RawValueParser> raw_;
 };

@@ -15,13 +15,14 @@ std::string new_call_id() {
   return std::format("call_{:08x}{:08x}{:08x}", random(), random(), random());
 }
 
-// Whether a format without openers still has tags in a call's header, which prose would not.
+// Whether a format has no opener, but still has markup in a call's header that prose would not
+// have.
 bool has_tags(const ToolFormat& format) {
   return format.openers.empty() &&
          (format.values != ValueSyntax::kJson || format.lead().starts_with('<'));
 }
 
-// Whether `text` goes on as a call's arguments do.
+// Whether `text` starts as a call's arguments do, or as the end of a call without arguments.
 ParseStatus starts_arguments(std::string_view text, const ToolFormat& format) {
   if (format.values == ValueSyntax::kJson) return match_after_space(text, "{");
   const ParseStatus status = match_after_space(text, format.after_arguments);
@@ -48,6 +49,8 @@ void CallParser::begin(std::string_view& text, CallPlace place, Delta& delta) {
   add_call(header, delta);
 }
 
+// Parses the lead and the name of the first in a run of calls. It tries the openers and then each
+// bare lead, and consumes text only on kDone.
 ParseStatus CallParser::scan_first(std::string_view& text, CallPlace place,
                                    CallHeader& header) const {
   const bool at_start = place == CallPlace::kMessageStart;
@@ -71,8 +74,11 @@ ParseStatus CallParser::scan_first(std::string_view& text, CallPlace place,
   return status;
 }
 
-// Prose may mention a lead. After real markup, a name that the model made up is the client's to
-// refuse.
+// Parses a tool's name and the format's `after_name`.
+//
+// Where the lead may be mere prose, the caller sets `must_be_known`: the name must then be a listed
+// tool's, and arguments must follow. After unmistakable markup any name without spaces is a call,
+// and it is left to the client to refuse a tool that the model made up.
 ParseStatus CallParser::scan_name(std::string_view& text, bool must_be_known,
                                   CallHeader& header) const {
   const ParseStatus status = parse_name(text, format_->after_name, header.name, &header.id);
@@ -123,7 +129,7 @@ ParseStatus CallParser::parse_arguments(std::string_view& text, Delta& delta) {
   return status;
 }
 
-// Whole JSON makes a whole call, whether or not its end follows.
+// Consumes `after_arguments` after a JSON object, if it is there. The call is complete either way.
 ParseStatus CallParser::parse_call_end(std::string_view& text, Delta& delta) {
   text = trim_start(text);
   std::string_view id;
@@ -134,6 +140,7 @@ ParseStatus CallParser::parse_call_end(std::string_view& text, Delta& delta) {
   return ParseStatus::kDone;
 }
 
+// Parses what follows a call: another call's header, or else `after_calls`.
 ParseStatus CallParser::parse_next(std::string_view& text, Delta& delta) {
   std::string_view rest = text = trim_start(text);
   CallHeader header;

@@ -12,11 +12,13 @@
 namespace reprise::chat {
 namespace {
 
-// Reads Python's \xNN, \uNNNN or \UNNNNNNNN. Returns false if the digits are not hexadecimal.
+// Takes the digits of Python's \xNN, \uNNNN or \UNNNNNNNN, and appends JSON's escape for that
+// character. Returns false if they are not hexadecimal, or are beyond Unicode.
 bool append_code(std::string& json, std::string_view digits) {
   unsigned code = 0;
   const char* end = digits.data() + digits.size();
   if (std::from_chars(digits.data(), end, code, 16).ptr != end || code > 0x10FFFF) return false;
+  // JSON needs a UTF-16 surrogate pair for such a character.
   if (code > 0xFFFF) {
     json += std::format("\\u{:04x}", 0xD7C0 + (code >> 10U));
     code = 0xDC00 + (code & 0x3FFU);
@@ -25,7 +27,8 @@ bool append_code(std::string& json, std::string_view digits) {
   return true;
 }
 
-// Returns false if `text`, which starts with a backslash, is too short to tell.
+// Converts the escape that starts `text` to JSON. Returns false, and consumes nothing, if the
+// escape is still incomplete.
 bool parse_escape(std::string_view& text, std::string& json) {
   if (text.size() < 2) return false;
   const char kind = text[1];
@@ -48,7 +51,8 @@ bool parse_escape(std::string_view& text, std::string& json) {
   return true;
 }
 
-// LFM2.5's template does not escape an apostrophe, so one ends a string only where a value can end.
+// Whether `text` starts with the quote that ends the open string. LFM2.5's template does not escape
+// apostrophes, as in 'it's', so an apostrophe ends a string only if one of `,:)]}` follows it.
 ParseStatus ends_string(std::string_view text, std::string_view quote) {
   if (!text.starts_with(quote))
     return quote.starts_with(text) ? ParseStatus::kNeedMore : ParseStatus::kNoMatch;
@@ -124,6 +128,7 @@ ParseStatus LiteralParser::parse_string(std::string_view& text, std::string& jso
   return ParseStatus::kDone;
 }
 
+// Parses a key without quotes, a number, or a word such as `true` or `None`.
 ParseStatus LiteralParser::parse_word(std::string_view& text, std::string& json) {
   const std::size_t size =
       text.substr(0, kLongestRun).find_first_of(at_key_ ? ":}" : ",}]) \t\r\n");

@@ -12,7 +12,8 @@ ParseStatus parse_name(std::string_view& text, std::span<const std::string> ends
     const char next = text[size];
     name = trim(text.substr(0, size));
     if (name.empty() && is_one_of(next, kWhitespace)) continue;
-    // An end never starts within a word, nor at the dot or dash that joins two.
+    // No name contains `<`, a double quote or a line break. It may end at other punctuation, but
+    // never within a word, nor at a dot or dash, which join words.
     const bool must_end = is_one_of(next, "<\"\n");
     const bool may_end = !first_end.empty() && !is_word_character(next) && !is_one_of(next, ".-");
     if (!must_end && !may_end) continue;

@@ -10,8 +10,10 @@
 namespace reprise::chat {
 namespace {
 
+// A longer value is taken to be no number, boolean or null, so that a string can start to stream.
 constexpr std::size_t kLongestScalar = 64;
 
+// The type of a JSON value, judged by its first character. `json` must not be empty.
 Types type_of(std::string_view json) {
   switch (json.front()) {
     case '"':
@@ -30,6 +32,7 @@ Types type_of(std::string_view json) {
   }
 }
 
+// Like match(), but byte for byte.
 ParseStatus take_exactly(std::string_view& text, std::string_view wanted) {
   if (!text.starts_with(wanted))
     return wanted.starts_with(text) ? ParseStatus::kNeedMore : ParseStatus::kNoMatch;
@@ -61,6 +64,7 @@ ParseStatus RawValueParser::parse(std::string_view& text, std::string& json) {
   return end;
 }
 
+// Consumes the padding and the wrapper's start, if present. Returns false if it needs more text.
 bool RawValueParser::begin(std::string_view& text) {
   std::string_view rest = text;
   if (take_exactly(rest, format_->padding) == ParseStatus::kNeedMore) return false;
@@ -71,7 +75,8 @@ bool RawValueParser::begin(std::string_view& text) {
   return begun_ = true;
 }
 
-// A value may have the end tag in it, so that counts only before what can follow a value.
+// Consumes the value's end if `text` starts with it. A string may itself contain `</parameter>`, so
+// with kRaw that tag counts only if another key or the end of the arguments follows.
 ParseStatus RawValueParser::parse_end(std::string_view& text) const {
   std::string_view rest = text;
   ParseStatus status = wrapped_ ? take_exactly(rest, format_->wrap_close) : ParseStatus::kDone;
@@ -89,6 +94,7 @@ ParseStatus RawValueParser::parse_end(std::string_view& text) const {
   return status;
 }
 
+// Whether the value is a string whatever text comes next.
 bool RawValueParser::must_be_string() const {
   if (types_ == kString) return true;
   const std::string_view start = trim_start(std::string_view(value_).substr(0, kLongestRun));
@@ -96,7 +102,7 @@ bool RawValueParser::must_be_string() const {
          (type_of(start) & types_ & (kArray | kObject)) == 0;
 }
 
-// Empty if the value is a string.
+// The finished value as JSON, if it spells an allowed type other than string. Otherwise "".
 std::string RawValueParser::as_other_type() const {
   if (value_.empty() && format_->values == ValueSyntax::kNested && (types_ & kString) == 0) {
     return (types_ & kArray) != 0 ? "[]" : (types_ & kObject) != 0 ? "{}" : "null";

@@ -8,14 +8,20 @@
 
 namespace reprise::chat {
 
-// Turns a value without quotes into JSON as its text arrives. It is a string, byte for byte, unless
-// it spells a value of another of its `types`.
+// Converts one argument's value to JSON as its text arrives, for formats that put no quotes around
+// strings. The value is a string, byte for byte, unless it spells a value of another type that the
+// schema allows. So `3</parameter>` gives 3 if `types` has kNumber, and otherwise "3".
+//
+// A value is streamed once it can only be a string, and until then it is held back. ArgumentParser
+// makes one for each value. It is not thread-safe.
 class RawValueParser {
  public:
+  // `format` must outlive this.
   RawValueParser(const ToolFormat& format, Types types) : format_(&format), types_(types) {}
 
-  // Moves what it is sure of from the start of `text` to the end of `json`, through the format's
-  // value_end. It is never kNoMatch.
+  // Consumes as much of the start of `text` as is unambiguous, and appends its JSON to `json`.
+  // Returns kDone once it has consumed the format's `value_end`. Any text is a valid value, so the
+  // result is never kNoMatch.
   ParseStatus parse(std::string_view& text, std::string& json);
 
  private:
@@ -26,10 +32,10 @@ class RawValueParser {
 
   const ToolFormat* format_;
   Types types_;
-  bool begun_ = false;
-  bool wrapped_ = false;
-  bool is_streaming_ = false;  // the opening quote has been written
-  std::string value_;          // what has not been written
+  bool begun_ = false;         // any padding and wrapper before the value have been consumed
+  bool wrapped_ = false;       // the format's `wrap_close` must follow the value
+  bool is_streaming_ = false;  // the value is a string, and its opening quote has been emitted
+  std::string value_;          // text that has been consumed but not yet emitted
 };
 
 }  // namespace reprise::chat

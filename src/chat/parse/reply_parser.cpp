@@ -9,6 +9,7 @@
 namespace reprise::chat {
 namespace {
 
+// The characters with which markup in content can start. Content without them needs no matching.
 std::string first_characters(const ReplyFormat& format, bool with_calls) {
   std::string firsts;
   const auto add = [&](const Patterns& patterns) {
@@ -23,6 +24,7 @@ std::string first_characters(const ReplyFormat& format, bool with_calls) {
   return firsts;
 }
 
+// The offset of the first call of a listed tool in `text`, or the size of `text` if it has none.
 std::size_t next_call(const CallParser& parser, std::string_view text) {
   std::size_t at = 0;
   while (at < text.size() &&
@@ -31,13 +33,14 @@ std::size_t next_call(const CallParser& parser, std::string_view text) {
   return at;
 }
 
-// Calls that have nothing but white space between them.
+// Consecutive calls, with nothing but white space between them.
 struct CallRun {
-  std::size_t size = 0;
-  bool is_closed = false;  // by the markup that ends calls
+  std::size_t size = 0;    // in bytes
+  bool is_closed = false;  // the run ends with the format's `after_calls`
 };
 
-// Those that start a finished text. A call within which another begins was given up.
+// Measures the run of calls that starts `text`, which is complete. If another call begins inside a
+// call's arguments, the model has abandoned the first, and the run goes on with the second.
 CallRun leading_calls(CallParser& parser, std::string_view text, CallPlace place) {
   for (std::string_view rest = text;; place = CallPlace::kReasoning) {
     Delta unused;
@@ -52,7 +55,8 @@ CallRun leading_calls(CallParser& parser, std::string_view text, CallPlace place
   }
 }
 
-// Where the calls start that reasoning ends with, or else its size.
+// Takes reasoning that was never closed, and returns the offset of its last run of calls if that
+// run counts (see the class's comment). Otherwise returns the size of `reasoning`.
 std::size_t last_calls(CallParser parser, std::string_view reasoning, Ending ending) {
   std::size_t start = reasoning.size();
   for (std::string_view rest = reasoning;;) {
@@ -100,7 +104,7 @@ Delta ReplyParser::parse(std::string_view text) {
   while (advance()) {
   }
   unparsed_.erase(0, unparsed_.size() - rest_.size());
-  // White space that ends plain content is the model's.
+  // White space at the end of the content is kept, unless markup came just before it.
   const bool is_plain = state_ == ReplyState::kStart || state_ == ReplyState::kContent;
   if (ending_ && is_plain && !after_markup_) delta_.content += std::exchange(pending_, {});
   return std::exchange(delta_, {});
@@ -142,7 +146,7 @@ ParseStatus ReplyParser::take_start_markup() {
   return status;
 }
 
-// Some models open the block again, or go straight to their answer.
+// Some models repeat the opening tag, or go straight to the tag of their answer.
 bool ReplyParser::parse_opened() {
   add_markup(rest_.substr(0, rest_.size() - trim_start(rest_).size()));
   rest_ = trim_start(rest_);
@@ -153,6 +157,7 @@ bool ReplyParser::parse_opened() {
   return status != ParseStatus::kNeedMore;
 }
 
+// Consumes reasoning byte by byte up to the closing tag, and watches for the start of a call.
 bool ReplyParser::parse_reasoning() {
   for (; !rest_.empty(); rest_.remove_prefix(1)) {
     std::string_view after = rest_;
@@ -175,6 +180,8 @@ bool ReplyParser::parse_reasoning() {
     }
   }
   if (!ending_ || !calls_ || !call_in_reasoning_) return false;
+  // The reply has ended inside reasoning that has a call, so the text from that call on is parsed
+  // again.
   unparsed_ = std::exchange(pending_, {});
   call_in_reasoning_ = false;
   end_open_reasoning(last_calls(*calls_, unparsed_, *ending_));
@@ -203,7 +210,8 @@ bool ReplyParser::parse_content() {
   }
 }
 
-// How much of the start of `text` cannot be markup. That much counts as read.
+// Returns how many bytes at the start of `text` cannot be markup. If the content is JSON, this
+// advances `json_` over those bytes, so the caller must consume them.
 std::size_t ReplyParser::skip_plain_content(std::string_view text) {
   if (!json_) return std::min(text.find_first_of(markup_starts_), text.size());
   JsonPlace& place = *json_;
@@ -236,6 +244,8 @@ ParseStatus ReplyParser::take_content_markup() {
   return status;
 }
 
+// Starts a call if one begins at `rest_`. A call without its opener waits for the reply's end,
+// since only the text after it shows whether it is an example.
 ParseStatus ReplyParser::take_call(CallPlace place) {
   if (!calls_) return ParseStatus::kNoMatch;
   const ParseStatus status = final_at_end(calls_->starts_call(rest_, place));
@@ -247,12 +257,14 @@ ParseStatus ReplyParser::take_call(CallPlace place) {
   }
   calls_->begin(rest_, place, delta_);
   pending_.clear();
-  reasoning_format_ = ReasoningFormat::kApart;  // the block is over
+  reasoning_format_ = ReasoningFormat::kApart;  // no inline reasoning is shown after a call
   after_markup_ = true;
   state_ = ReplyState::kCalls;
   return status;
 }
 
+// Decides whether the run of calls at `rest_`, which has no opener, is only an example. `parser` is
+// a copy, so that looking ahead leaves `calls_` unchanged.
 void ReplyParser::classify_bare_calls(CallParser parser, CallPlace place) {
   const CallRun calls = leading_calls(parser, rest_, place);
   bytes_after_bare_calls_ = rest_.size() - calls.size;
@@ -265,6 +277,7 @@ bool ReplyParser::parse_calls() {
   return true;
 }
 
+// If `rest_` starts with `wanted`, a pattern or a list of them, consumes it and moves to `next`.
 template <typename Wanted>
 ParseStatus ReplyParser::take_tag(const Wanted& wanted, ReplyState next) {
   const std::string_view start = rest_;
@@ -276,7 +289,8 @@ ParseStatus ReplyParser::take_tag(const Wanted& wanted, ReplyState next) {
   return status;
 }
 
-// As reasoning or as content, by the state.
+// Emits `text` as reasoning or as content, according to the state. White space after markup is
+// dropped. White space at the end goes to `pending_` if markup could still follow it.
 void ReplyParser::add_text(std::string_view text) {
   if (after_markup_ && pending_.empty()) {
     add_markup(text.substr(0, text.size() - trim_start(text).size()));
@@ -285,7 +299,7 @@ void ReplyParser::add_text(std::string_view text) {
   const bool is_content = state_ == ReplyState::kContent;
   const std::size_t size = (is_content && markup_starts_.empty() ? text : trim_end(text)).size();
   if (size > 0) {
-    // Text that goes on after markup is a paragraph of its own.
+    // Text that resumes after markup starts a new paragraph.
     const bool resumes = std::exchange(is_content ? has_content_ : has_reasoning_, true);
     const std::string_view gap = resumes && after_markup_ && pending_.empty() ? "\n\n" : "";
     const std::string whole = std::exchange(pending_, {}).append(text.substr(0, size));
@@ -298,7 +312,8 @@ void ReplyParser::add_text(std::string_view text) {
   pending_ += text.substr(size);
 }
 
-// What belongs to the reasoning block, tags included, and is shown only inline.
+// Takes text of the reasoning block, including its tags and the white space around them. The text
+// goes to the content if reasoning is shown inline, and is dropped otherwise.
 void ReplyParser::add_markup(std::string_view text) {
   if (reasoning_format_ == ReasoningFormat::kApart || text.empty()) return;
   if (std::exchange(needs_open_tag_, false)) delta_.content.append(format_->open()).append("\n");

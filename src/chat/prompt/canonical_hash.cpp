@@ -10,9 +10,10 @@
 namespace reprise::chat {
 namespace {
 
-// Its objects sort their keys.
+// Unlike chat::Json, this type keeps an object's keys sorted.
 using Sorted = nlohmann::json;
 
+// Returns `value` with its keys sorted, and with whole numbers such as 1.0 as integers.
 Sorted canonical(const Json& value) {
   constexpr double kLargestExact = 0x1p53;
   if (value.is_number_float()) {
@@ -28,8 +29,9 @@ Sorted canonical(const Json& value) {
   return out;
 }
 
-// Null if `schema` has no default at any depth. One behind $ref, anyOf or oneOf is not found, so a
-// reply that comes back with it added is read again.
+// Reduces `schema` to its defaults, or to null if it has none at any depth. A default behind $ref,
+// anyOf or oneOf is not found. A reply to which a client adds such a default is therefore not
+// recognised, and is prefilled again.
 Sorted only_defaults(const Json& schema) {
   Sorted kept;
   if (!schema.is_object()) return kept;
@@ -48,6 +50,7 @@ Sorted only_defaults(const Json& schema) {
   return kept;
 }
 
+// Removes each member of `value`, at any depth, that equals its default in `schema`.
 void drop_defaults(Sorted& value, const Sorted& schema) {
   if (value.is_array() && schema.contains("items")) {
     for (Sorted& item : value) drop_defaults(item, schema.at("items"));

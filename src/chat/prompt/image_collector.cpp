@@ -21,6 +21,7 @@ void check_length(const MultimodalInputs& inputs, Position context) {
           context));
 }
 
+// The image's stand-in text, with `problem` as its reason: "[image left out: PROBLEM]".
 std::string note_for(const Image& image, const std::string& problem) {
   std::string note = image.stand_in;
   return note.replace(note.rfind(kOnlyText), kOnlyText.size(), problem);
@@ -31,7 +32,9 @@ std::string note_for(const Image& image, const std::string& problem) {
 MultimodalInputs ImageCollector::collect(Conversation& conversation, Position context) const {
   MultimodalInputs inputs;
   std::size_t count = 0;
-  std::string warning;  // of the last one that is left out, and only if no reply has followed it
+  // Only the last image that is left out is logged, and only if no reply has followed it. Otherwise
+  // every later turn would log it again.
+  std::string warning;
   for (Message& message : conversation.messages) {
     if (message.role == Role::kAssistant) warning.clear();
     std::string content;

@@ -14,23 +14,26 @@ namespace reprise::chat {
 
 inline constexpr std::size_t kMostImages = 512;  // in one request
 
-// Reads a conversation's images. It remembers the tokens of the images that were used last, so that
-// a conversation that comes back has only its new ones decoded. Any thread may call it.
+// Turns the images of a conversation into tokens. It remembers the tokens of recently used images
+// by their URLs' hashes, so that a later turn decodes only its new images. PromptBuilder owns it,
+// and any thread may call it.
 class ImageCollector {
  public:
+  // `tokenize_image` is null if the model takes no images.
   explicit ImageCollector(ImageTokenizer tokenize_image)
       : tokenize_image_(std::move(tokenize_image)) {}
 
   bool takes_images() const { return tokenize_image_ != nullptr; }
 
-  // Takes the images out of the messages, and leaves their marks in the content.
+  // Takes the images out of the messages, and leaves a placeholder in the content for each.
   //
-  // One that cannot be seen leaves a note that tells the model why, since a refusal would meet
-  // every later request of the chat. Images that alone exceed `context` throw kOverflow.
+  // An image that cannot be used leaves a note that tells the model why. It is not an error,
+  // because the client sends the image again with every later turn, which would all fail. Throws a
+  // kOverflow Error if the images alone have more than `context` tokens.
   MultimodalInputs collect(Conversation& conversation, Position context) const;
 
  private:
-  // Returns why the image cannot be seen, or nothing.
+  // Adds `image` to `inputs` and returns "", or else returns why the image cannot be used.
   std::string add(MultimodalInputs& inputs, const Image& image, Scope scope) const;
 
   ImageTokenizer tokenize_image_;

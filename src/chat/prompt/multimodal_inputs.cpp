@@ -9,7 +9,7 @@
 namespace reprise::chat {
 namespace {
 
-constexpr std::size_t kKeyDigits = 32;
+constexpr std::size_t kKeyDigits = 32;  // a Key in hex
 
 }  // namespace
 

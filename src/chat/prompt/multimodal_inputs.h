@@ -11,7 +11,9 @@
 
 namespace reprise::chat {
 
-// The images of one conversation, by their marks.
+// The images of one request, by the hash in their placeholders (see image_placeholder.h).
+// ImageCollector fills it, and PromptTokens uses it to put each image's tokens into the prompt.
+// Once it is filled, any thread may use it.
 class MultimodalInputs {
  public:
   struct ImageInput {
@@ -19,7 +21,7 @@ class MultimodalInputs {
     ImageFile file;
   };
 
-  // A stretch of a render, and the image that follows it. The last has none.
+  // A stretch of rendered text, and the placeholder and image that follow it.
   struct RenderPart {
     std::string_view text;
     std::string_view placeholder;
@@ -27,11 +29,12 @@ class MultimodalInputs {
   };
 
   void add(Key key, ImageInput entry);
-  // Of all that were added, however often.
+  // The tokens of all the images. An image that was added twice counts twice.
   Position tokens() const { return tokens_; }
 
+  // Splits the template's output at the placeholders of these images. The last part has no image.
   std::vector<RenderPart> split(std::string_view escaped) const;
-  // The render with each image's tokens spelled in place of its mark.
+  // Returns the template's output with the text of each image's tokens in place of its placeholder.
   std::string spell(std::string_view escaped, const engine::Vocabulary& vocabulary) const;
 
  private:

@@ -11,7 +11,9 @@
 namespace reprise::chat {
 namespace {
 
-// The start of the prompt in which `answer` comes back, by the steps that will make that prompt.
+// Appends `answer` and a made-up question to the conversation, and builds its prompt by the steps
+// that PromptBuilder will take. Returns the tokens before the question, or none if the template
+// refuses.
 Tokens next_prompt(const TemplateCaps& caps, const Replay& replay, const PendingTurn& turn,
                    const Message& answer) {
   constexpr const char* kQuestion = "\x7F(next)";
@@ -39,11 +41,15 @@ Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const Pe
   Tokens seen = turn.prompt;
   const TokenView generated = without_end(caps.vocabulary, reply);
   seen.insert(seen.end(), generated.begin(), generated.end());
+  // Whether `tokens` leaves the prompt and reply that the engine has seen. If not, they are cached
+  // already, and there is nothing to predict.
   const auto forks = [&](const Tokens& tokens) {
     return common_prefix(tokens, seen) < std::min(length(tokens), length(seen));
   };
 
   Tokens next = next_prompt(caps, replay, turn, *answer);
+  // The client may or may not send the reasoning back, so only the tokens that both cases share are
+  // certain.
   if (forks(next) && !answer->reasoning.empty()) {
     answer->reasoning.clear();
     next.resize(common_prefix(next, next_prompt(caps, replay, turn, *answer)));

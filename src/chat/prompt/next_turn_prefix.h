@@ -1,5 +1,6 @@
-// Many templates drop reasoning once the user speaks again. What they will write in its place is
-// known as soon as the reply has ended.
+// Predicts the start of the prompt that the user's next turn will have, for idle prefill. Many
+// templates drop a reply's reasoning once the user speaks again, so that prompt will differ from
+// what the engine has just processed. The new text is known as soon as the reply has ended.
 #pragma once
 
 #include <vector>
@@ -13,16 +14,16 @@
 
 namespace reprise::chat {
 
-// A request that waits for its reply.
+// What PromptBuilder keeps of a request until its reply has ended.
 struct PendingTurn {
   Replay::PendingReply request;
-  Conversation conversation;  // adapted, and not escaped
-  std::vector<Key> tool_hashes;
+  Conversation conversation;     // normalized, but not escaped
+  std::vector<Key> tool_hashes;  // see SerializedTools
   MultimodalInputs inputs;
   Tokens prompt;
 };
 
-// Prompt::next_turn_prefix.
+// Implements Prompt::next_turn_prefix, whose comment has the contract.
 Tokens next_turn_prefix(const TemplateCaps& caps, const Replay& replay, const PendingTurn& turn,
                         TokenView reply);
 

@@ -8,11 +8,12 @@
 namespace reprise::chat {
 namespace {
 
-// No real message starts with DEL, and no template trims it.
+// The text of the made-up messages. No real message starts with DEL, so the renders differ at its
+// first byte, and no template trims it.
 constexpr const char* kOtherText = "\x7F";
 
 std::string_view common_start(std::string_view text, std::string_view other) {
-  constexpr std::size_t kBlock = 1024;  // blocks are compared many bytes at a time
+  constexpr std::size_t kBlock = 1024;  // comparing whole blocks is faster than byte by byte
   std::size_t at = 0;
   while (at + kBlock < text.size() && text.substr(at, kBlock) == other.substr(at, kBlock))
     at += kBlock;
@@ -27,7 +28,7 @@ SharedText find_shared_text(const ConversationRenderer& renderer, const Conversa
   const auto shared_with = [&](const ConversationRenderer::RenderOptions& options) {
     return common_start(text, renderer.try_render(options));
   };
-  // Every imagined prompt ends in a user message, since some templates raise without one.
+  // Every made-up prompt ends in a user message, since some templates raise an error without one.
   const std::vector<Message> exchange{
       {.role = Role::kAssistant, .content = kOtherText, .reasoning = kOtherText},
       {.role = Role::kUser, .content = kOtherText}};
@@ -46,7 +47,8 @@ SharedText find_shared_text(const ConversationRenderer& renderer, const Conversa
       std::ranges::find(messages.rbegin(), messages.rend(), Role::kUser, &Message::role);
   if (latest != messages.rend()) {
     const std::size_t earlier = messages.rend() - latest - 1;
-    // One that answers no reply is often a reminder, which the next prompt leaves out.
+    // A user message that does not follow a reply is often an agent's reminder. The next prompt
+    // leaves the reminder out, and has the reply in its place.
     const bool may_be_reminder =
         earlier > opening && messages[earlier - 1].role != Role::kAssistant;
     shared.edited_turn =

@@ -1,3 +1,6 @@
+// Finds where later prompts are likely to fork from this one, so that the cache can save
+// checkpoints there. It works on text, and PromptTokens::locate() converts the result to token
+// positions.
 #pragma once
 
 #include <cstddef>
@@ -8,16 +11,18 @@
 
 namespace reprise::chat {
 
-// The starts of a prompt's text that likely later prompts share, one for each of the Boundaries.
+// Each field is the prefix of the prompt's text that one kind of later prompt would share, and
+// gives one of the Boundaries. An empty prefix means that there is no such boundary.
 struct SharedText {
-  std::string_view other_chat;   // the same system prompt and tools
-  std::string_view edited_turn;  // another latest user message, or a reply in its place
-  std::string_view next_turn;    // one more user message; empty if that rewrites nothing
+  std::string_view other_chat;   // another chat with the same system prompt and tools
+  std::string_view edited_turn;  // the latest user message is edited, or replaced by a reply
+  std::string_view next_turn;    // one more user message; empty if that shares the whole prompt
   std::string_view no_header;    // the same messages without the generation header
 };
 
-// Renders each of those prompts and compares it with `text`, the render of `conversation` and
-// its `script`, so it knows no model's markers.
+// Renders an example of each kind of later prompt and compares it with `text`, so it needs no
+// knowledge of the model's markers. `text` is what `renderer` made of `conversation`, and the
+// result points into it.
 SharedText find_shared_text(const ConversationRenderer& renderer, const Conversation& conversation,
                             std::string_view text);
 

@@ -19,14 +19,16 @@
 namespace reprise::chat {
 namespace {
 
+// The template for a model that has none.
 constexpr const char* kChatMl =
     "{% for message in messages %}"
     "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
     "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
-// Settles the template's arguments and the budget. The request's own template arguments come first,
-// then its fields, then the flags.
+// Fills in the conversation's template arguments, thinking budget and budget message. A request's
+// own template arguments take precedence over its other fields, and those over the server's flags.
+// The flags' budget is also an upper limit.
 void resolve_thinking(Conversation& conversation, const PromptOptions& options,
                       const EffortLevels& effort_levels) {
   Json& arguments = conversation.template_arguments;
@@ -41,7 +43,7 @@ void resolve_thinking(Conversation& conversation, const PromptOptions& options,
   int budget = conversation.thinking_budget.value_or(-1);
   const int most = options.thinking_budget;
   if (budget < 0 || (most >= 0 && most < budget)) budget = most;
-  // Some templates have no switch.
+  // Some templates ignore `enable_thinking`, so thinking is also turned off by a budget of 0.
   const bool is_off = keyword(arguments, "enable_thinking") == false;
   conversation.thinking_budget = is_off ? 0 : budget;
   conversation.budget_message =
@@ -59,7 +61,8 @@ struct PromptBuilder::Parts {
   ImageCollector collector{options.read_image};
   mutable SchemaCache schemas;
 
-  // Leaves `conversation` in a form that the template takes.
+  // Resolves the options of `conversation` and normalizes its messages. Returns which part of the
+  // last message the model continues.
   Continuation prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
     resolve_thinking(conversation, options, caps.effort_levels);
@@ -71,6 +74,8 @@ struct PromptBuilder::Parts {
     return continuation;
   }
 
+  // Sets `remember` and `next_turn_prefix`, which keep `turn` alive for as long as the prompt
+  // lives.
   void set_reply_callbacks(Prompt& prompt, PendingTurn turn, ToolMemory::ToolOffer offer) const {
     const auto pending = std::make_shared<const PendingTurn>(std::move(turn));
     prompt.remember = [this, pending, tools = std::move(offer)](TokenView reply) {
@@ -95,6 +100,7 @@ PromptBuilder::~PromptBuilder() = default;
 
 Prompt PromptBuilder::prompt(Conversation conversation, Position context) const {
   const TemplateCaps& caps = parts_->caps;
+  // Check the request, and bring the conversation into the form that the template takes.
   check_tools(caps, conversation);
   const ReplySchemas schemas = reply_schemas(conversation, parts_->schemas);
   SerializedTools tools = serialize_tools(conversation);
@@ -103,6 +109,8 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
   const Continuation continuation = parts_->prepare(conversation);
   Replay::Recalled recalled = parts_->replay.recall(conversation, tools.hashes);
 
+  // Render and tokenise. Earlier replies whose notes still match get the tokens that were
+  // generated.
   Conversation escaped = conversation;
   caps.escape(escaped);
   ConversationRenderer renderer(caps.chat_template, escaped);
@@ -124,6 +132,7 @@ Prompt PromptBuilder::prompt(Conversation conversation, Position context) const 
                     conversation.reasoning_format.value_or(parts_->options.reasoning_format)),
                 .remember = [](TokenView) {},
                 .next_turn_prefix = [](TokenView) { return Tokens(); }};
+  // Only a reply that is a whole new message can be recognised when a client sends it back.
   if (continuation == Continuation::kNone && conversation.generation_header) {
     parts_->set_reply_callbacks(
         prompt,

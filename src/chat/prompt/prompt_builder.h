@@ -20,56 +20,71 @@ namespace reprise::chat {
 
 struct Conversation;
 
+// As a `context`, this means that no prompt is too long.
 inline constexpr Position kAnyLength = std::numeric_limits<Position>::max();
 
-// A protocol copies the first six fields into its request to the scheduler, passes the reply's
-// text through `parser`, and calls `remember`.
+// All that the server needs to answer one chat request. The server copies the fields up to
+// `conversation` into its request to the scheduler, passes the reply's text through `parser`, and
+// then calls `remember`. The PromptBuilder must outlive it.
 struct Prompt {
   Tokens tokens;
   ImageFiles images;
-  Boundaries boundaries;
-  Tokens spelled;         // the control tokens that `parser` must see in the reply's text
+  Boundaries boundaries;  // where later prompts are likely to fork from this one
+  Tokens spelled;         // the control tokens whose text `parser` must see in the reply
   Constraint constraint;  // for Sampling::constraint
-  Key conversation;       // that its replies are remembered under
-  Key tools_hash;
-  ReplyParser parser;  // for the reply to this prompt; the builder must outlive it
-  // Takes every token that the model chose, the ending one too, so that the reply gets them again
-  // when it comes back. Call it once the reply has finished, however it ended, and before the
-  // client hears so. The prompt_builder must outlive it.
+  Key conversation;       // the same in every turn; erasing it removes the stored replies
+  Key tools_hash;         // of the listed tools, for telling whether they have changed
+  ReplyParser parser;     // for the reply to this prompt
+  // Stores the reply's tokens, so that a later prompt which contains this reply gets the same
+  // tokens (see Replay). Pass every token that the model generated, including the one that ended
+  // the reply. Call it once the reply has finished, however it ended, and before the client is
+  // told, since the client's next request may come at once.
   std::function<void(TokenView reply)> remember;
-  // The tokens that the prompt of the user's next turn will begin with, up to that user's text,
-  // whether or not the client sends this reply's reasoning back. Empty if the reply has calls, or
-  // if that prompt will only go on from this one and its reply. Call it after `remember`, with the
-  // same tokens. It costs about as much as two prompts.
+  // Predicts the tokens with which the prompt of the user's next turn will begin, up to that user's
+  // text, whether or not the client sends this reply's reasoning back. Returns none if the reply
+  // has calls, or if that prompt will simply extend this prompt and its reply. Call it after
+  // `remember`, with the same tokens. It costs about as much as building two prompts.
   std::function<Tokens(TokenView reply)> next_turn_prefix;
 };
 
-// Turns conversations into prompts. Any thread may call it.
+// Turns conversations into prompts, and is the entry point of the chat layer. It normalizes the
+// messages, renders the chat template, tokenises the result, and makes the reply's grammar and
+// parser.
+//
+// The `serve` command owns one for the model. Any thread but the engine's may call it: looking up
+// earlier replies can wait for the disk or the bucket. A call that throws leaves the builder
+// usable.
 class PromptBuilder {
  public:
-  // Throws an Error if the template does not compile. `vocabulary` and `replies`, where it
-  // remembers them, must outlive the prompt_builder.
+  // Throws an Error if the template does not compile. `replies` is where replies and tools are
+  // remembered. It and `vocabulary` must outlive the builder.
   PromptBuilder(const engine::Vocabulary& vocabulary, const PromptOptions& options,
                 storage::MetadataStore& replies);
   ~PromptBuilder();
 
-  // Both throw kInvalid if the template refuses the conversation, or an image cannot be read.
-  // prompt() also does for tools or a schema that it cannot serve. A prompt that is far longer than
-  // `context` may be refused with kOverflow.
+  // Throws a kInvalid Error if the template refuses the conversation, or for tools or a schema that
+  // cannot be served. A prompt that is far longer than `context` may be refused early with
+  // kOverflow.
   Prompt prompt(Conversation conversation, Position context = kAnyLength) const;
+  // The prompt as text, without replaying earlier replies. Throws a kInvalid Error if the template
+  // refuses the conversation.
   std::string text(Conversation conversation) const;
-  // The tools that `conversation` last offered in a request that got its reply, if it has had one.
+  // The tools that an earlier, answered request of this conversation last offered, if any are
+  // known.
   std::vector<Json> earlier_tools(const Conversation& conversation) const;
-  // For a completion, which has only the response schema of `options`. It throws as prompt() does.
+  // The constraint for a text completion, which uses only the response schema of `options`. Throws
+  // for a bad schema as prompt() does.
   Constraint completion_constraint(const Conversation& options) const;
 
-  // Drops the replies, the tools, the schemas and the tokens that it remembers in memory.
+  // Drops the replies, the tools, the schemas and the tokenised text that are remembered in memory.
   void forget() const;
-  // The same for one conversation's replies, and its scope's tokens.
+  // Drops from memory one conversation's replies and tools, and all its scope's tokenised text.
   void forget(Scope scope, Key conversation) const;
 
   bool sees_images() const;
-  bool renders_reasoning() const;  // of a reply that comes back, at least while it is the latest
+  // Whether the template renders the reasoning that a client sends back, at least in the last
+  // reply.
+  bool renders_reasoning() const;
   const engine::Vocabulary& vocabulary() const;
   const ReplyFormat& format() const;
   const std::string& template_source() const;

@@ -19,6 +19,7 @@ PromptTokens::PromptTokens(const TemplateCaps& caps, Scope scope, std::string_vi
   add_render(scope, escaped.substr(at), inputs);
 }
 
+// Adds a part of the render that has no stored reply, but may have images.
 void PromptTokens::add_render(Scope scope, std::string_view escaped,
                               const MultimodalInputs& inputs) {
   for (const MultimodalInputs::RenderPart& part : inputs.split(escaped)) {
@@ -35,9 +36,12 @@ void PromptTokens::add_text(Scope scope, std::string_view escaped) {
   std::vector<std::string> texts = caps_.markers.split(escaped);
   if (texts.empty()) texts.emplace_back();  // even an empty prompt gets its BOS
   for (std::string& text : texts) {
+    // Some tokenizers put a space before a text. A piece that continues earlier text must not get
+    // one.
     const bool follows_text = !tokens_.empty() && !images_.contains(length(tokens_));
     const bool continues = follows_text && !caps_.markers.stands_alone(text);
     Tokens more = caps_.memo.tokenize(scope, text, continues);
+    // The template may have rendered the BOS token itself.
     if (tokens_.empty() && bos && vocabulary.adds_bos() && (more.empty() || more.front() != *bos))
       more.insert(more.begin(), *bos);
     add(std::move(text), more, /*is_whole=*/false);
@@ -69,7 +73,8 @@ Position PromptTokens::tokens_within(std::size_t bytes) const {
          caps_.vocabulary.count_within(slice(tokens_, piece.first, end), piece.text, bytes);
 }
 
-// A token that touches the fork may merge with what follows it there. A marker never does.
+// A token that ends exactly at the fork might merge with different text after it, so it is not
+// counted. A marker never merges, so it is counted.
 Position PromptTokens::tokens_before_fork(std::string_view start) const {
   const std::size_t bytes = unescape(start).size();
   if (bytes == 0) return 0;

@@ -13,7 +13,8 @@
 namespace reprise::chat {
 namespace {
 
-// Hashes any number of starts of a text, reading most of it once.
+// Hashes any number of prefixes of one text. It keeps the running hash after each block, so a
+// conversation with many replies is still hashed about once.
 class PrefixHasher {
  public:
   explicit PrefixHasher(std::string_view text) : text_(text) {}
@@ -34,6 +35,7 @@ class PrefixHasher {
   std::vector<Key> blocks_{Key{}};
 };
 
+// A note is valid only for the template and the vocabulary that it was made with.
 Key hash_template_and_vocabulary(const TemplateCaps& caps) {
   std::string all = caps.source;
   for (Token token = 0; token < caps.vocabulary.size(); ++token) {
@@ -42,7 +44,8 @@ Key hash_template_and_vocabulary(const TemplateCaps& caps) {
   return hash(all);
 }
 
-// Empty if the reply has a control token that the client was not shown.
+// The text of `reply`. Returns nothing if the reply has a control token outside `spelled`, since
+// the client was never shown that token.
 std::optional<std::string> spell(const engine::Vocabulary& vocabulary, TokenView reply,
                                  TokenView spelled) {
   std::string text;
@@ -53,7 +56,8 @@ std::optional<std::string> spell(const engine::Vocabulary& vocabulary, TokenView
   return text;
 }
 
-// Empty if no client can send it back as it is: it was cut inside a call, or is not UTF-8.
+// Returns nothing for a reply that no client can send back unchanged: one that was cut off inside a
+// call, or that is not valid UTF-8.
 std::optional<Message> to_message(Delta whole) {
   std::string all_text = whole.reasoning + ' ' + whole.content;
   Message message{.role = Role::kAssistant,
@@ -69,8 +73,8 @@ std::optional<Message> to_message(Delta whole) {
   return message;
 }
 
-// What the template writes after a reply and the model has not, although `written` may have
-// closers.
+// The part of the template's end of turn that the model did not generate as text. If the template
+// ends a turn with `</response><|end|>` and `generated` ends with `</response>`, it is `<|end|>`.
 std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
                              std::string_view generated) {
   const bool has_own = caps.format.tools && caps.abilities.calls && !reply.calls.empty();
@@ -87,7 +91,9 @@ std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
   return missing;
 }
 
-// The prompt and the reply's message, without the `end` of its turn. Empty if that cannot be found.
+// Renders the prompt's messages and then `reply`, and cuts the text off before `end`, the end of
+// the reply's turn. If `followed`, the reply is rendered as an earlier message, with a made-up
+// question or tool result after it. Returns "" if the template refuses, or if `end` is not found.
 std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& renderer,
                          const Message& reply, std::string_view end, bool followed) {
   constexpr const char* kNext = "\x7F(next)";
@@ -107,7 +113,9 @@ std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& r
   return at == text.npos ? "" : text.erase(at);
 }
 
-// Whether `rendered` has all that the model wrote, and a reasoning block only if it wrote one.
+// Whether `rendered` has the reasoning, the content and the calls of `message`, and has a block of
+// reasoning exactly if the model generated one. If not, the stored tokens would show the model
+// something else than the template means to.
 bool renders_whole_reply(std::string_view rendered, const Message& message,
                          std::string_view generated, const ReplyFormat& format) {
   const bool thought =
@@ -123,6 +131,9 @@ bool renders_whole_reply(std::string_view rendered, const Message& message,
 Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
     : caps_(caps), metadata_(metadata), root_(hash_template_and_vocabulary(caps)) {}
 
+// A note's key combines the reply's canonical hash with a running hash of its history: the scope,
+// the template and its arguments, the vocabulary, the tools, and the content of the earlier
+// messages.
 Replay::Recalled Replay::recall(Conversation& conversation,
                                 std::span<const Key> tool_hashes) const {
   const Key root = within(conversation.scope, root_);
@@ -130,7 +141,7 @@ Replay::Recalled Replay::recall(Conversation& conversation,
                                 .defaults = find_defaults(conversation)}};
   Key& history = recalled.history.key;
   history = combine_all(history, tool_hashes);
-  std::vector<std::span<Message>> replies;  // each with all that follows it
+  std::vector<std::span<Message>> replies;  // each reply, with all the messages after it
   std::vector<storage::MetadataStore::Sought> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
@@ -139,10 +150,12 @@ Replay::Recalled Replay::recall(Conversation& conversation,
       sought.push_back(
           {history, combine(history, canonical_hash(message, recalled.history.defaults))});
     }
-    // Clients leave out old reasoning, which must not hide the later replies.
+    // An earlier reply adds only its position to the hash. Clients leave out old reasoning, and
+    // that must not change the keys of the later replies.
     history = combine(history, is_reply ? Key{} : hash(message.content));
   }
   recalled.conversation_key = sought.empty() ? history : sought.front().question;
+  // Notes that another server stored are fetched from the bucket all at once.
   metadata_.gather(sought, history, recalled.conversation_key);
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (auto note = apply_note(sought[i].key, replies[i]))
@@ -151,6 +164,9 @@ Replay::Recalled Replay::recall(Conversation& conversation,
   return recalled;
 }
 
+// Loads the note under `key` for the reply that starts `from_reply`. Puts the generated arguments
+// and ids into the reply's calls, and the same ids into their results. Returns nothing, and changes
+// nothing, if there is no valid note.
 std::optional<ReplyNote> Replay::apply_note(Key key, std::span<Message> from_reply) const {
   std::vector<ToolCall>& calls = from_reply.front().calls;
   std::optional<ReplyNote> note = decode_note(metadata_.get(key).value_or(""));
@@ -159,7 +175,7 @@ std::optional<ReplyNote> Replay::apply_note(Key key, std::span<Message> from_rep
   Json arguments = Json::parse(note->arguments, nullptr, /*allow_exceptions=*/false);
   const bool has_ids = arguments.size() == 2 * calls.size();
   if (!arguments.is_array() || (!has_ids && arguments.size() != calls.size())) return std::nullopt;
-  std::map<std::string, std::string> ids;  // the model's, by the client's
+  std::map<std::string, std::string> ids;  // maps the client's ids to the model's
   for (std::size_t i = 0; i < calls.size(); ++i) {
     calls[i].arguments = std::move(arguments[i]);
     if (!has_ids || !arguments[calls.size() + i].is_string()) continue;
@@ -194,8 +210,9 @@ void Replay::remember(const PendingReply& request, TokenView reply) const {
     if (caps_.abilities.ids != CallIds::kUnused) arguments.push_back(call.id);
   }
 
-  // Some templates render a last message in a way of its own: Qwen3's gives it a think block.
-  // Others drop its reasoning only once the user speaks again.
+  // The reply is tried both as the last message and with another after it, and the first render
+  // that fits is used. Some templates render a last message in a way of their own: Qwen3's gives it
+  // a think block. Others drop its reasoning only once the user speaks again.
   const bool has_calls = !message.calls.empty();
   for (const bool followed : {has_calls, !has_calls}) {
     const std::string text = render_reply(caps_, request.renderer, message,
@@ -216,7 +233,9 @@ void Replay::remember(const PendingReply& request, TokenView reply) const {
   }
 }
 
-// A marker that the client got as text comes back as text, though the model wrote its token.
+// Whether `reply` has the same special tokens as `rendered` would get. If the model generated a
+// marker's token inside its content, the client received it as text. Such text is escaped when it
+// comes back, and the stored tokens must not turn it into the special token again.
 bool Replay::has_same_markers(TokenView reply, std::string_view rendered) const {
   if (unescape(rendered) == rendered) return true;
   const auto markers_in = [&](Tokens tokens) {

@@ -16,45 +16,55 @@
 
 namespace reprise::chat {
 
-// Gives a reply that comes back the tokens that the model wrote.
+// Gives an earlier reply, when a client sends it back, the very tokens that the model generated.
 //
-// When a reply ends, it is rendered after its prompt, and a note says where it lies in that text.
-// The note is found again by the reply's meaning, and used only if the new prompt's text is the
-// same up to the reply's end. So a template that has since dropped the reasoning has its way, and a
-// conversation of any length takes no further render.
+// The cache holds the generated tokens, but rendering and tokenising the returned message need not
+// reproduce them. The model may have generated "hel" "lo" where the tokenizer gives "hello", and
+// the client may have reordered a call's arguments. The prompt would then fork inside the reply.
+//
+// When a reply ends, remember() renders it after its prompt, and stores a ReplyNote with its tokens
+// and its range in that text. recall() finds the note again by the earlier messages and the reply's
+// canonical_hash(). matching_notes() then keeps a note only if the new prompt's text is the same up
+// to the reply's end. So a template that has since dropped the reasoning is obeyed, and checking
+// any number of replies takes no further render.
+//
+// PromptBuilder owns it. Any thread but the engine's may call it, since recall() can wait for the
+// disk or the bucket. A missing or damaged note only means that the reply is tokenised as text.
 class Replay {
  public:
-  // With a reply's meaning, it gives the key of that reply's note.
+  // What is needed, beside the reply itself, to compute the key of a reply's note.
   struct History {
-    Key key;  // names the conversation before the reply
+    Key key;  // a hash of all that precedes the reply: see recall()
     ArgumentDefaults defaults;
   };
 
   struct Recalled {
-    History history;       // for the reply that comes next
-    Key conversation_key;  // the key for its first reply, which no later turn changes
-    std::vector<ReplyNote> notes;
+    History history;       // for the reply that is about to be generated
+    Key conversation_key;  // the history key of the first reply, which no later turn changes
+    std::vector<ReplyNote> notes;  // in the order of the replies, and not yet checked
   };
 
-  // A request, as far as it is needed once its reply has ended.
+  // What remember() needs to know of the request whose reply has ended.
   struct PendingReply {
     History history;
     Key conversation_key;
     ConversationRenderer renderer;
-    std::string text;  // what the template made of it
-    Tokens spelled;
-    ReplyParser parser;
+    std::string text;    // the rendered prompt, still escaped
+    Tokens spelled;      // see Prompt::spelled
+    ReplyParser parser;  // has parsed nothing yet, and keeps reasoning apart
   };
 
-  // Both must outlive it. Any thread may call it.
+  // `caps` and `metadata` must outlive this.
   Replay(const TemplateCaps& caps, storage::MetadataStore& metadata);
 
-  // Finds the replies in an adapted conversation, and gives their calls the arguments and the
-  // ids as the model wrote them.
+  // Looks up the notes of the replies in a normalized conversation. Where it finds one, it restores
+  // the arguments and ids of the reply's calls to what the model generated, so that they render as
+  // they did in remember(). `tool_hashes` are those of serialize_tools().
   Recalled recall(Conversation& conversation, std::span<const Key> tool_hashes) const;
-  // Does nothing for a reply that the template does not keep whole.
+  // Stores a note for `reply`, unless the template would not render all of it.
   void remember(const PendingReply& request, TokenView reply) const;
-  // The message that the client got. Empty if it cannot send that back as it is.
+  // Returns `reply` as the message that the client received, or nothing if the client could not
+  // send that message back unchanged.
   std::optional<Message> parse_reply(const PendingReply& request, TokenView reply) const;
 
  private:
@@ -66,7 +76,8 @@ class Replay {
   Key root_;
 };
 
-// Those of `notes` that hold for `text`, the escaped render of their conversation.
+// Returns those of `notes` whose replies are in `text` at the recorded place, with the same text
+// before them. `text` is the escaped render of the new prompt.
 std::vector<ReplyNote> matching_notes(std::vector<ReplyNote> notes, std::string_view text);
 
 }  // namespace reprise::chat

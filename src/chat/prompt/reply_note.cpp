@@ -6,12 +6,13 @@
 namespace reprise::chat {
 namespace {
 
-constexpr std::uint32_t kVersion = 1;  // also fails to match in the other byte order
+// Numbers are stored in the machine's byte order. A note in the other order fails to match this.
+constexpr std::uint32_t kVersion = 1;
 
-// The bytes are a checksum of the rest, this, the tokens and the arguments.
+// A stored note is a checksum of all that follows, this header, the tokens, and the arguments.
 struct NoteHeader {
   std::uint32_t version;
-  std::uint32_t tokens;
+  std::uint32_t tokens;  // how many
   std::uint64_t start;
   std::uint64_t end;
   Key prefix_hash;
@@ -22,7 +23,7 @@ std::string bytes_of(const T* values, std::size_t count = 1) {
   return count == 0 ? "" : std::string(reinterpret_cast<const char*>(values), count * sizeof(T));
 }
 
-// The caller has checked the size.
+// Removes a T from the start of `bytes`. The caller must have checked that there are enough.
 template <typename T>
 T take(std::string_view& bytes) {
   T value;

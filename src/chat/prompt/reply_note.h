@@ -10,21 +10,24 @@
 
 namespace reprise::chat {
 
-// What is remembered of one reply.
+// What Replay stores about one reply, so that a later prompt can use the tokens that were
+// generated.
 struct ReplyNote {
-  // Where the template writes it, in the escaped text of a prompt that it came back in.
+  // The reply's range of bytes in the escaped render of a prompt that contains it.
   std::size_t start = 0;
   std::size_t end = 0;
-  Key prefix_hash;  // of that text up to `end`
+  Key prefix_hash;  // of that render, from its first byte up to `end`
 
-  Tokens tokens;  // that the model wrote, without the one that ended the reply
-  std::string
-      arguments;  // of its calls, as a JSON array; then their ids, if the template prints those
+  // The generated tokens, without the one that ended the reply.
+  Tokens tokens;
+  // A JSON array with each call's arguments, followed by each call's id if the template renders
+  // ids.
+  std::string arguments;
 };
 
-// Notes outlive the process, so the bytes carry a version and a checksum.
+// Serialises a note. Notes outlive the process, so the bytes have a version and a checksum.
 std::string encode(const ReplyNote& note);
-// Empty for damaged bytes, and for another version's.
+// Returns nothing for bytes that are damaged, or that have another version.
 std::optional<ReplyNote> decode_note(std::string_view bytes);
 
 }  // namespace reprise::chat

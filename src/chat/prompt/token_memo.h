@@ -12,24 +12,26 @@
 
 namespace reprise::chat {
 
-// The tokens that `known` has under `key`, or else those that `make` gives, which it then has
-// for `owner`.
+// Returns the tokens that `memo` has under `key`. If it has none, this calls `make` and stores the
+// result, which `memo.forget(owner)` removes again.
 Tokens memoized_tokens(storage::MetadataStore& memo, Key key, const std::function<Tokens()>& make,
                        Key owner = {});
 
-// Tokenises pieces of prompts, and remembers those that were used last, so that a conversation that
-// comes back is tokenised only where it is new. Any thread may call it.
+// Tokenises pieces of prompts, and remembers the recently used ones. A client sends its whole
+// conversation with every turn, and only the new messages then need to be tokenised. Scopes share
+// nothing. TemplateCaps owns it, and any thread may call it.
 class TokenMemo {
  public:
-  // `vocabulary` must outlive it.
+  // `vocabulary` must outlive this.
   TokenMemo(const engine::Vocabulary& vocabulary, std::size_t most_bytes);
 
-  // SpecialTokens become their tokens. A piece that `continues` follows other text.
+  // Markers in `piece` become their special tokens. `continues` says that the piece follows other
+  // text, so the tokenizer must not put a space before it.
   Tokens tokenize(Scope scope, std::string_view piece, bool continues) const;
   void forget(Scope scope) const { memo_.forget(scope); }
   void clear() const { memo_.clear(); }
 
-  // Of all the pieces that were not remembered.
+  // The total size of the pieces that were not found in the memo.
   std::size_t bytes_tokenised() const { return bytes_tokenised_; }
 
  private:

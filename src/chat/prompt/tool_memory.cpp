@@ -27,13 +27,15 @@ ToolMemory::ToolOffer ToolMemory::offer_of(const Conversation& conversation,
 
 void ToolMemory::remember(const ToolOffer& offer, Key owner) const {
   if (offer.tools.empty()) return;
-  // A durable list has a key of its own, or a copy in memory would pass for one on the disk.
+  // A durable list has a different key from the same list in memory alone. Otherwise the copy in
+  // memory would be taken as proof that the list is already on the disk.
   const Key list =
       within(offer.scope, combine(hash(offer.tools), {.low = offer.is_durable ? 1U : 0U}));
   const auto store =
       offer.is_durable ? &storage::MetadataStore::put : &storage::MetadataStore::hold;
   (metadata_.*store)(list, offer.tools, owner);
-  // The folder takes a note that is a bare key for a file's sum.
+  // The prefix is needed because the cache folder takes a note that is only a key for a file's
+  // hash.
   (metadata_.*store)(offer.conversation, "tools " + list.hex(), owner);
 }
 

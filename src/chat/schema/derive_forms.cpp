@@ -16,10 +16,12 @@ namespace {
 using SchemaNode = NormalSchema::SchemaNode;
 using Conjunction = NormalSchema::Conjunction;
 
-// Each count up to a bound is a state of llguidance's lexer or a rule of its parser, so larger
-// bounds are left to the validator.
+// The largest bound on a length or a count that the grammar enforces. Each count up to the bound
+// costs a state in llguidance's lexer or a rule in its parser. Larger bounds are left to the
+// validator, which checks the finished reply.
 constexpr std::size_t kLargestBound = 4096;
-// A trial of a scalar's keywords in llguidance takes up to some milliseconds.
+// A trial asks llguidance which keywords of a string or a number it can enforce. One may take some
+// milliseconds, so their number and size are limited.
 constexpr std::size_t kMostTrials = 256;
 constexpr std::size_t kMostKeywordsInTrial = 12;
 
@@ -30,6 +32,7 @@ Types type_named(const std::string& name) {
   return types.at(name);
 }
 
+// Narrows `form` to the types that all of `schemas` allow.
 void add_types(const Conjunction& schemas, Form& form) {
   for (const SchemaNode* schema : schemas) {
     const SchemaNode& names = keyword(*schema, "type");
@@ -40,7 +43,8 @@ void add_types(const Conjunction& schemas, Form& form) {
   }
 }
 
-// The values that every `enum` and `const` allows. Empty if there is no such keyword.
+// The values that every `enum` and `const` in `schemas` allows, or nothing if there is no such
+// keyword.
 std::optional<std::set<SchemaNode>> listed_values(const Conjunction& schemas) {
   std::optional<std::set<SchemaNode>> listed;
   const auto narrow = [&](std::set<SchemaNode> values) {
@@ -55,6 +59,8 @@ std::optional<std::set<SchemaNode>> listed_values(const Conjunction& schemas) {
   return listed;
 }
 
+// The range that all of `schemas` allow under the two keywords, without bounds above kLargestBound.
+// A contradictory range is returned as it is, for the caller to notice.
 CountRange count_range(const Conjunction& schemas, const char* least, const char* most) {
   CountRange range;
   for (const SchemaNode* schema : schemas) {
@@ -66,7 +72,8 @@ CountRange count_range(const Conjunction& schemas, const char* least, const char
           range.most > kLargestBound ? CountRange::kUnbounded : range.most};
 }
 
-// Each occurrence of one of these keywords, as a schema of its own.
+// Each occurrence of one of these keywords as a schema of its own: [{"minimum": 1}, {"maximum":
+// 9}].
 SchemaNode single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
   SchemaNode found = SchemaNode::array();
   for (const SchemaNode* schema : schemas) {
@@ -78,11 +85,14 @@ SchemaNode single_keywords(const Conjunction& schemas, std::initializer_list<con
   return found;
 }
 
+// Builds one FormGraph. Each distinct conjunction, which is a set of schemas that a value must all
+// satisfy, becomes one shape. So a recursive schema becomes a cycle.
 class FormBuilder {
  public:
   explicit FormBuilder(NormalSchema& schema) : schema_(schema) {}
 
-  // Shapes are filled from a queue, since references can make a chain of any length.
+  // Shapes are filled from a queue and not by recursion, since references can form a chain of any
+  // length.
   FormGraph build() {
     graph_.root = shape_of({schema_.root()});
     for (; !unfilled_.empty(); unfilled_.pop_front()) {
@@ -93,7 +103,7 @@ class FormBuilder {
   }
 
  private:
-  // The result is filled later.
+  // Returns the shape for `schemas`. A new shape is still empty, and is queued for build() to fill.
   const ValueShape* shape_of(Conjunction schemas) {
     std::erase_if(schemas, [](const SchemaNode* one) { return one->empty() || *one == true; });
     if (schemas.empty()) return &any_value();
@@ -105,16 +115,17 @@ class FormBuilder {
     return entry->second;
   }
 
-  // What each of `schemas` says under this keyword.
+  // The subschema that each of `schemas` has under the keyword `name`.
   Conjunction all_under(const Conjunction& schemas, const char* name) const {
     Conjunction found;
     for (const SchemaNode* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
     return found;
   }
 
+  // Makes a form for each branch of the unions in `schemas`.
   ValueShape forms_of(const Conjunction& schemas) {
     ValueShape shape;
-    Form scalars{.types = 0};  // those that any branch lists
+    Form scalars{.types = 0};  // collects the scalar constants of all branches
     for (const Conjunction& branch : schema_.branches(schemas)) {
       Form form;
       add_types(branch, form);
@@ -133,7 +144,8 @@ class FormBuilder {
     return shape;
   }
 
-  // Each listed array or object becomes a form of its own, and the other values join `scalars`.
+  // Adds the values of an `enum` or `const` that have an allowed type. Each array or object becomes
+  // a form of its own in `shape`, and the other values join `scalars`.
   void add_listed(const std::set<SchemaNode>& listed, Types allowed, ValueShape& shape,
                   Form& scalars) {
     for (const SchemaNode& value : listed) {
@@ -153,6 +165,7 @@ class FormBuilder {
         {type, scalar.is_string() ? scalar.get<std::string>() : scalar.dump()});
   }
 
+  // A form that allows only `value`.
   const Form* exactly(const SchemaNode& value) {
     schema_.spend(1);
     Form form{.types = type_named(value.type_name()), .later_items = &graph_.shapes.emplace_back()};
@@ -198,8 +211,8 @@ class FormBuilder {
     if (!enforced) form.types &= ~kNumber;
   }
 
-  // A schema of those keywords that llguidance can enforce, or "" for none of them. Empty if no
-  // value satisfies them.
+  // Returns a schema with those of `keywords` that llguidance can enforce, or "" if it can enforce
+  // none or the trials are used up. Returns nothing if no value satisfies the keywords.
   std::optional<std::string> try_keywords(const char* type, SchemaNode keywords) {
     const std::string schema = SchemaNode{{"type", type}, {"allOf", std::move(keywords)}}.dump();
     if (const auto known = trials_.find(schema); known != trials_.end()) return known->second;
@@ -210,7 +223,7 @@ class FormBuilder {
     return trials_[schema] = is_possible ? std::optional(answer) : std::nullopt;
   }
 
-  // This and add_objects return false if the bound on work is reached.
+  // This function and the next two return false if the bound on work has been reached.
   bool add_arrays(const Conjunction& schemas, Form& form) {
     form.item_count = count_range(schemas, "minItems", "maxItems");
     if (form.item_count.least > form.item_count.most) form.types &= ~kArray;
@@ -242,7 +255,8 @@ class FormBuilder {
       Conjunction value;
       for (const SchemaNode* schema : schemas) {
         const SchemaNode& named = keyword(keyword(*schema, "properties"), name);
-        // Whether a name matches a pattern is left to the validator.
+        // `additionalProperties` applies only to names that match no pattern, and matching them is
+        // left to the validator.
         if (named.is_null() && schema->contains("patternProperties")) continue;
         value.insert(
             schema_.resolve(named.is_null() ? keyword(*schema, "additionalProperties") : named));
@@ -252,7 +266,8 @@ class FormBuilder {
     return add_other_keys(schemas, form);
   }
 
-  // Only the patterns of the first schema that has any are followed.
+  // Adds the keys that are not named properties. Only the `patternProperties` of the first schema
+  // that has any are followed.
   bool add_other_keys(Conjunction schemas, Form& form) {
     const Conjunction key = all_under(schemas, "propertyNames");
     const auto has_patterns = [](const SchemaNode* one) {
@@ -285,7 +300,7 @@ class FormBuilder {
   Shapes shapes_;
   std::deque<Shapes::const_iterator> unfilled_;
   std::deque<SchemaNode> key_patterns_;  // schemas for keys, which conjunctions point to
-  std::map<std::string, std::optional<std::string>> trials_;
+  std::map<std::string, std::optional<std::string>> trials_;  // try_keywords(), by its input
 };
 
 }  // namespace

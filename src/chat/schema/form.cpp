@@ -7,6 +7,7 @@
 namespace reprise::chat {
 namespace {
 
+// Joins the forms of `shapes`. A shape that is listed twice is taken once.
 ValueShape union_of(std::vector<const ValueShape*> shapes) {
   std::ranges::sort(shapes);
   shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
@@ -30,6 +31,8 @@ bool Form::allows_object() const {
 }
 
 const ValueShape& any_value() {
+  // The items, keys and values of any value are again any value, so the form points to its own
+  // shape.
   struct Anything {
     ValueShape shape{&form};
     Form form{.later_items = &shape, .other_keys = {{&shape, &shape}}};

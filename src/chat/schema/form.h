@@ -1,5 +1,9 @@
-// What a JSON Schema allows, in the terms that the grammar and the parser need. It may allow more
-// than the schema does, and never less: a validator checks the finished reply for the rest.
+// A JSON Schema reduced to what the grammar and the parser need, without references or combinators.
+// For example, {"anyOf": [{"type": "integer"}, {"enum": ["a", "b"]}]} becomes a shape of two forms:
+// one for integers, and one with two constants.
+//
+// A shape may allow more than its schema does, but never less. A validator checks the finished
+// reply against the whole schema.
 #pragma once
 
 #include <cstddef>
@@ -14,10 +18,11 @@ namespace reprise::chat {
 
 struct Form;
 
-// The values that have any one of these forms. An empty shape allows nothing.
+// A union of forms: a value fits the shape if it fits any one of them. An empty shape allows
+// nothing.
 using ValueShape = std::vector<const Form*>;
 
-// A scalar of `enum` or `const`.
+// A scalar value from `enum` or `const`.
 struct Constant {
   Types type = kString;
   std::string text;  // a string's own characters, or else the value as JSON
@@ -36,14 +41,14 @@ struct Property {
   bool is_required = false;
 };
 
-// Keys that are not the name of a property, and their values.
+// The keys that an object may have beside its named properties, and the values of those keys.
 struct OtherKeys {
   const ValueShape* key = nullptr;
   const ValueShape* value = nullptr;
 };
 
 // One branch of a schema. Each group of fields applies only to values of its own type. The Schema
-// that made a form owns it, and all that it points to.
+// that made a form owns it and all that it points to.
 struct Form {
   Types types = kAnyType;
   std::vector<Constant> constants;  // if there are any, no other value is allowed
@@ -57,21 +62,21 @@ struct Form {
   double maximum = std::numeric_limits<double>::infinity();
   bool has_divisor = false;
 
-  std::vector<const ValueShape*> first_items;  // an array's, by position
-  const ValueShape* later_items = nullptr;
+  std::vector<const ValueShape*> first_items;  // an array's leading items, by position
+  const ValueShape* later_items = nullptr;     // all its other items
   CountRange item_count;
 
   std::vector<Property> properties;  // sorted by name
   std::vector<OtherKeys> other_keys;
   CountRange key_count;
 
-  // Null if there is none of that name.
+  // Returns null if there is no property of that name.
   const Property* property(std::string_view name) const;
-  // False also if a required property can have no value.
+  // Whether `types` has kObject, and every required property can have some value.
   bool allows_object() const;
 };
 
-// Every JSON value.
+// The shape that allows every JSON value.
 const ValueShape& any_value();
 
 Types types_of(const ValueShape& shape);
@@ -79,14 +84,14 @@ Types types_of(const ValueShape& shape);
 // The forms of `shape` that allow an object.
 ValueShape objects_of(const ValueShape& shape);
 
-// The shape of the value of `key` in any of `objects`. If some of them name the key, the others do
-// not count: a model that writes a branch's key means that branch.
+// The shape of the value of `key` in any of `objects`. If some of them name the key as a property,
+// only those count, since a model that generates one branch's key means that branch.
 ValueShape value_of(const ValueShape& objects, std::string_view key);
-// The same for a key that none of them names.
+// The shape of the value of a key that none of `objects` names.
 ValueShape other_value_of(const ValueShape& objects);
 // The shape of the item at `index` in any of the arrays of `shape`.
 ValueShape item_of(const ValueShape& shape, std::size_t index);
-// The same for an item at any index.
+// The shape of an item at any index in any of the arrays of `shape`.
 ValueShape any_item_of(const ValueShape& shape);
 
 }  // namespace reprise::chat

@@ -9,19 +9,21 @@ namespace {
 
 using SchemaNode = NormalSchema::SchemaNode;
 
-constexpr std::size_t kMostSteps = 400'000;
-constexpr std::size_t kLargestProduct = 64;  // of the sizes of unions that apply together
+constexpr std::size_t kMostSteps = 400'000;  // the limit for spend()
+// Unions that apply together multiply. One that would take the product above this is ignored.
+constexpr std::size_t kLargestProduct = 64;
 
 }  // namespace
 
+// An alternative that is still being expanded.
 struct NormalSchema::PartialBranch {
   struct Union {
     std::vector<const SchemaNode*> options;
-    std::size_t copies = 1;  // how many branches of other unions each wait for this one
+    std::size_t copies = 1;  // the product of the sizes of the unions expanded before this
   };
 
   Conjunction members;
-  std::vector<Union> unions;  // of the members, and not yet decided
+  std::vector<Union> unions;  // the members' unions that have not been expanded yet
 };
 
 NormalSchema::NormalSchema(const std::string& text) : document_(SchemaNode::parse(text)) {
@@ -49,7 +51,8 @@ bool NormalSchema::spend(std::size_t steps) {
   return steps_ <= kMostSteps;
 }
 
-// Adds `schema` to the branch, with all that its allOf names. False if one of them allows nothing.
+// Adds `schema` to `branch`, with everything under its allOf, and queues their unions. Returns
+// false if one of those schemas is `false`, which allows nothing.
 bool NormalSchema::add_to_branch(const SchemaNode* schema, PartialBranch& branch) const {
   const auto resolved = [this](const SchemaNode& list) {
     std::vector<const SchemaNode*> all;
@@ -65,7 +68,7 @@ bool NormalSchema::add_to_branch(const SchemaNode* schema, PartialBranch& branch
     for (const char* name : {"anyOf", "oneOf"}) {
       if (one.contains(name)) branch.unions.push_back({resolved(one[name])});
     }
-    // Whichever way the condition goes, one of these two holds.
+    // Whichever way the condition goes, `then` or `else` holds, so they are treated as a union.
     if (one.contains("if"))
       branch.unions.push_back({{resolve(keyword(one, "then")), resolve(keyword(one, "else"))}});
   }

@@ -7,29 +7,33 @@
 
 namespace reprise::chat {
 
-// A client's JSON Schema, ready for the grammar, the parser and the check of a finished reply. A
-// keyword whose value has the wrong type counts as absent. It never changes, so any thread may use
-// it.
+// A client's JSON Schema, compiled for three uses: the reply's grammar, the parsing of unquoted
+// arguments, and the check of the finished reply. A keyword whose value has the wrong type is
+// ignored.
+//
+// SchemaCache and the requests that use it share it. It is immutable, so any thread may use it.
 class Schema {
  public:
   // Allows any value.
   Schema() = default;
-  // Takes the schema as JSON. It takes milliseconds, so requests get theirs from a SchemaCache.
+  // Compiles the JSON `text`. That takes milliseconds, so requests get their schemas from a
+  // SchemaCache. Throws an Error if the text cannot be used at all.
   explicit Schema(const std::string& text);
   Schema(const Schema&) = delete;
   Schema& operator=(const Schema&) = delete;
 
-  // Why the schema is wrong in itself, or empty. The part that is wrong allows any value.
+  // Why the schema is malformed, or "" if it is not. The malformed part allows any value.
   const std::string& fault() const { return fault_; }
   const ValueShape& shape() const { return *forms_.root; }
-  // The objects that it allows, as a tool's arguments. If there are none, every object.
+  // The objects that the schema allows as a tool's arguments. If it allows none, any object will
+  // do.
   const ValueShape& arguments() const { return objects_.empty() ? any_value() : objects_; }
   bool allows_object() const { return !objects_.empty(); }
 
-  // How the JSON text `value` breaks the schema, or empty if it does not.
+  // Returns how the JSON text `value` breaks the schema, or "" if it is valid.
   std::string violation(const std::string& value) const;
 
-  // An estimate of its memory.
+  // An estimate of the memory that this object holds.
   std::size_t bytes() const;
 
  private:

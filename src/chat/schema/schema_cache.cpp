@@ -9,8 +9,9 @@
 namespace reprise::chat {
 namespace {
 
-constexpr std::size_t kMostValues = 20'000;                 // in one schema
-constexpr std::size_t kMostBytes = std::size_t{16} << 20U;  // past that, the cache starts afresh
+constexpr std::size_t kMostValues = 20'000;  // JSON values in one schema
+// Beyond this, the whole cache is emptied.
+constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
 
 std::size_t count_values(const Json& value) {
   std::size_t count = 1;
@@ -29,6 +30,7 @@ std::shared_ptr<const Schema> SchemaCache::get(Scope scope, const Json& schema,
   const std::pair name{scope, hash(text)};
   std::unique_lock lock(mutex_);
   if (const auto known = schemas_.find(name); known != schemas_.end()) return known->second;
+  // Compiling takes milliseconds, so other requests are not made to wait for it.
   lock.unlock();
   const auto compiled = std::make_shared<const Schema>(text);
   lock.lock();

@@ -13,12 +13,13 @@
 
 namespace reprise::chat {
 
-// The schemas of recent requests: an agent sends the same tools every time. A schema serves only
-// the scope that sent it, so that timing tells no caller of another's tools. Any thread may call
-// it.
+// Keeps the compiled schemas of recent requests, since an agent sends the same tools every time. A
+// schema serves only the scope that sent it, so that response times do not reveal another caller's
+// tools. PromptBuilder owns it, and any thread may call it.
 class SchemaCache {
  public:
-  // Throws kInvalid, naming `field`, for a schema that is too large.
+  // Returns `schema` compiled. Throws a kInvalid Error that names `field` if the schema is too
+  // large.
   std::shared_ptr<const Schema> get(Scope scope, const Json& schema, const std::string& field);
   void clear();
 

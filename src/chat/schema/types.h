@@ -2,7 +2,7 @@
 
 namespace reprise::chat {
 
-// A set of JSON's types, as bits.
+// A set of JSON's types, with one bit for each. Integers count as kNumber.
 using Types = unsigned;
 
 inline constexpr Types kString = 1U << 0U;

@@ -10,6 +10,8 @@ namespace reprise::chat {
 
 ChatTemplate::ChatTemplate(const std::string& source, std::string bos, std::string eos)
     : jinja_(source), bos_(std::move(bos)), eos_(std::move(eos)) {
+  // Families name a message's reasoning differently. The template is given each of these keys that
+  // it seems to use, as in `message.thinking` or `message['thinking']`.
   for (const char* key : {"reasoning_content", "reasoning", "thinking", "tool_plan"}) {
     const auto is_named = [&](const char* prefix) {
       return contains(source, prefix + std::string(key));

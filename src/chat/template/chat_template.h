@@ -7,21 +7,24 @@
 
 namespace reprise::chat {
 
-// Where templates differ in the form that they expect of the same conversation.
+// Templates expect the same conversation in slightly different forms. choose_style() finds the form
+// that one template needs.
 struct InputStyle {
-  bool text_arguments = false;  // a call's arguments are JSON text
+  bool text_arguments = false;  // a call's arguments are a string of JSON, not an object
   bool null_content = false;    // a message with calls and no text has null for its content
-  bool tools_as_text = false;   // the tools are also in `functions`, as JSON text
-  bool thinking_parts = false;  // reasoning is a part of the content
+  bool tools_as_text = false;   // the variable `functions` also has the tools, as JSON text
+  bool thinking_parts = false;  // reasoning is a "thinking" part in a list of content parts
 };
 
-// A template with the variables that chat templates expect. Immutable, so any thread may call it.
+// A model's compiled chat template, with what is needed to give it its variables. TemplateCaps owns
+// it, and a ConversationRenderer renders it. It does not change after set_style(), so any thread
+// may use it.
 class ChatTemplate {
  public:
-  // `bos` and `eos` are those tokens' spellings. Throws an Error if `source` does not compile.
+  // `bos` and `eos` are the text of those tokens. Throws an Error if `source` does not compile.
   ChatTemplate(const std::string& source, std::string bos, std::string eos);
 
-  // Only before anything else uses it.
+  // Not thread-safe: call it only before the template is shared.
   void set_style(const InputStyle& style) { style_ = style; }
 
  private:
@@ -30,7 +33,7 @@ class ChatTemplate {
   Jinja jinja_;
   std::string bos_;
   std::string eos_;
-  std::vector<const char*> reasoning_keys_;
+  std::vector<const char*> reasoning_keys_;  // the keys under which a message gets its reasoning
   InputStyle style_;
 };
 

@@ -8,9 +8,11 @@
 namespace reprise::chat {
 namespace {
 
-// Shows where the content ends, and keeps the template from trimming it there.
+// Appended to the content before rendering. It shows where the content ends in the output, and
+// keeps the template from trimming white space there.
 constexpr std::string_view kEndSentinel = "\x7F(end)\x7F";
 
+// Renders the earlier messages and the generation header, and then appends the reasoning so far.
 RenderedPrompt continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
                                   const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
@@ -21,6 +23,7 @@ RenderedPrompt continue_reasoning(const TemplateCaps& caps, const Conversation& 
   return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
 }
 
+// Renders all the messages, and cuts the text off where the last one's content ends.
 RenderedPrompt continue_content(const TemplateCaps& caps, const Conversation& conversation,
                                 const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
@@ -33,7 +36,8 @@ RenderedPrompt continue_content(const TemplateCaps& caps, const Conversation& co
     throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
   }
   text.resize(end);
-  // Nemotron's template puts the content inside an open block.
+  // Nemotron's template puts the content inside an open block of reasoning, so the model goes on
+  // with reasoning.
   const std::string_view content = trim(messages.back().content);
   const std::string_view before = std::string_view(text).substr(0, text.rfind(content));
   const Opening opening =

@@ -1,4 +1,6 @@
-// A last assistant's message is the start of the reply, which the model continues.
+// Renders a prompt up to the point where the model takes over. That is usually after the generation
+// header. But if the conversation ends with a message of the assistant's, the prompt may end inside
+// that message, so that the model continues it.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +12,21 @@
 
 namespace reprise::chat {
 
+// Which part of the last message the model continues, if any.
 enum class Continuation : std::uint8_t { kNone, kReasoning, kContent };
 
-// The part in which a conversation, as the client sent it, leaves its last message unfinished.
-// Removes that message if it is empty.
+// Decides which part of the last message to continue, in a conversation that is not yet normalized.
+// Only an assistant's message without calls is continued. An empty one is removed, and the content
+// is cleared if the request asks to continue the reasoning.
 Continuation prepare_continuation(Conversation& conversation, const ReplyFormat& format);
 
 struct RenderedPrompt {
-  std::string text;  // escaped
+  std::string text;  // still escaped: see SpecialTokens
   Opening opening = Opening::kFresh;
 };
 
-// Renders the script of an escaped conversation up to where the model takes over. Throws kInvalid
-// if the template refuses it.
+// `conversation` must be escaped, and `renderer` must have been made from it. Throws a kInvalid
+// Error if the template refuses the conversation, or cannot continue its last message.
 RenderedPrompt render_prompt(const TemplateCaps& caps, const Conversation& conversation,
                              const ConversationRenderer& renderer, Continuation continuation);
 

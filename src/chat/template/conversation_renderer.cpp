@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::array kRoleNames{"system", "user", "assistant", "tool"};
 
-// Variables are written straight as JSON text: a Json value of them would take several times as
-// long.
+// Appends the member "key":"text" to the open object in `out`. The variables are built directly as
+// JSON text, because building a Json value first takes several times as long.
 void add_text(std::string& out, std::string_view key, std::string_view text) {
   out.append(out.ends_with('{') ? "\"" : ",\"").append(key).append("\":\"");
   append_escaped(out, text);
@@ -37,6 +37,7 @@ void add_tool(std::string& out, const Json& tool) {
   out.append(R"({"type":"function","function":)").append(tool.dump()).append("}");
 }
 
+// Appends the member "key":[...], and calls `add` to append each item.
 template <typename Items, typename Add>
 void add_list(std::string& out, std::string_view key, const Items& items, Add add) {
   out.append(",\"").append(key).append("\":[");
@@ -47,7 +48,9 @@ void add_list(std::string& out, std::string_view key, const Items& items, Add ad
   out += ']';
 }
 
-// Each family has its own switch for the reasoning of earlier turns.
+// Each family has its own variable for whether earlier turns keep their reasoning. This sets all
+// that are not set yet, to agree with `preserve_reasoning`. The default is to keep the reasoning,
+// since dropping it changes the part of the prompt that is already cached.
 void add_reasoning_switches(Json& variables) {
   const bool keeps = variables.value("preserve_reasoning", Json(true)) != false;
   for (const char* name :
@@ -75,7 +78,8 @@ ConversationRenderer::ConversationRenderer(const ChatTemplate& chat_template,
   variables_ = variables(others, conversation.tools, conversation.messages);
 }
 
-// The members of `others`, which has some, and the two lists. Of equal keys the last counts.
+// Makes variables from the members of `others`, which must not be empty, and from the two lists. If
+// a key occurs twice the last counts, so `tools` replaces a null in `others`.
 Jinja::Variables ConversationRenderer::variables(const Json& others, std::span<const Json> tools,
                                                  std::span<const Message> messages) const {
   std::string out = others.dump();
@@ -86,7 +90,8 @@ Jinja::Variables ConversationRenderer::variables(const Json& others, std::span<c
   return Jinja::variables(out);
 }
 
-// Templates test for a key's presence, so an empty field is left out.
+// Appends `message` in the form that Hugging Face's templates expect. Empty fields are left out,
+// because templates test whether a key is present.
 void ConversationRenderer::add_message(std::string& out, const Message& message) const {
   const InputStyle& style = template_->style_;
   out += '{';

@@ -10,21 +10,28 @@
 
 namespace reprise::chat {
 
-// A conversation, handed to a template once for all the renders that a request needs. Immutable.
+// Renders one conversation through a chat template. A request needs several renders that differ
+// only in their last messages: the prompt itself, and those that find its boundaries and its
+// reply's text. So the conversation is converted to the template's variables once, in the
+// constructor.
+//
+// It is immutable, so any thread may call it. Copies share the variables.
 class ConversationRenderer {
  public:
   struct RenderOptions {
-    std::size_t kept = std::numeric_limits<std::size_t>::max();  // of the conversation's messages
-    std::span<const Message> appended;                           // follow those
+    // Render only this many of the conversation's first messages, and then `appended`.
+    std::size_t kept = std::numeric_limits<std::size_t>::max();
+    std::span<const Message> appended;
     bool generation_header = true;
   };
 
-  // `chat_template` must outlive it.
+  // `chat_template` must outlive this, but `conversation` need not.
   ConversationRenderer(const ChatTemplate& chat_template, const Conversation& conversation);
 
-  // Throws kInvalid if the template refuses the messages.
+  // Throws a kInvalid Error if the template refuses the messages.
   std::string render(const RenderOptions& options) const;
-  // For messages that nobody has sent, where a refusal is no fault. Then the text is empty.
+  // Returns "" if the template refuses. For made-up messages, whose refusal is not the client's
+  // fault.
   std::string try_render(const RenderOptions& options) const;
 
  private:

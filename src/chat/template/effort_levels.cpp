@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::array<std::string_view, 6> kLevels{"minimal", "low",   "medium",
                                                   "high",    "xhigh", "max"};
-constexpr int kMedium = 2;
-constexpr std::string_view kNoLevel = "zqeffort";
+constexpr int kMedium = 2;                         // an index into kLevels
+constexpr std::string_view kNoLevel = "zqeffort";  // a word that no template knows
 
 }  // namespace
 
@@ -30,7 +30,9 @@ EffortLevels::EffortLevels(const ChatTemplate& chat_template, std::string_view s
   };
   const std::string unknown = render(kNoLevel);
   takes_any_ = !unknown.empty();
-  // A template that prints any word was trained on the usual three, and those that it names.
+  // A template that copies any word into the prompt tells nothing by its output. Its model is
+  // assumed to know low, medium and high, and the levels that the source names. Any other template
+  // knows the levels that render differently from an unknown word.
   const bool prints = contains(unknown, kNoLevel);
   for (int rank = std::ssize(kLevels) - 1; rank >= 0; --rank) {
     const std::string level(kLevels.at(rank));
@@ -40,7 +42,8 @@ EffortLevels::EffortLevels(const ChatTemplate& chat_template, std::string_view s
       levels_.push_back(rank);
     }
   }
-  // One that knows only lower or only higher levels does the usual for any other word.
+  // If all the levels found are on one side of medium, then medium is the template's default, which
+  // rendered just as the unknown word did.
   if (takes_any_ && !levels_.empty() && (levels_.back() > kMedium || levels_.front() < kMedium)) {
     levels_.push_back(kMedium);
     std::ranges::sort(levels_, std::greater());

@@ -9,19 +9,26 @@
 
 namespace reprise::chat {
 
-// The levels of reasoning effort that a template has. Clients send theirs whatever the model.
+// The levels of reasoning effort that a chat template knows. Clients send `reasoning_effort`
+// whatever the model is, and a template may raise an error on a level that it lacks. So "xhigh"
+// becomes "high" for a template that has only "low", "medium" and "high".
+//
+// TemplateCaps owns it. It is immutable, so any thread may call it.
 class EffortLevels {
  public:
+  // Finds the levels by rendering the template with each of them.
   EffortLevels(const ChatTemplate& chat_template, std::string_view source);
 
-  // Changes the `reasoning_effort` in `arguments` to the nearest level, under the template's name
-  // for it. One that is no level here is dropped if the template would refuse it.
+  // Replaces `reasoning_effort` in the template's `arguments` with the nearest level that the
+  // template knows, under the template's own name for the variable. If there is no such level, or
+  // the word is not a standard one, the word is passed on unless the template refuses unknown
+  // words.
   void translate(Json& arguments) const;
 
  private:
   std::string variable_ = "reasoning_effort";
-  std::vector<int> levels_;  // ranks, from the highest. None if the template ignores the effort
-  bool takes_any_ = true;
+  std::vector<int> levels_;  // indices into kLevels, highest first; empty if effort has no effect
+  bool takes_any_ = true;    // the template accepts a word that it does not know
 };
 
 }  // namespace reprise::chat

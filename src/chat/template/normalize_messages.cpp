@@ -14,9 +14,9 @@
 namespace reprise::chat {
 namespace {
 
-// For a turn that the template insists on, and that nobody took.
+// The content of a turn that the template requires, but that the client did not send or left empty.
 constexpr const char* kNoMessage = "(no message)";
-// For a call that has no result, where a later call has one.
+// The result for a call that has none, when a later call of the same message has one.
 constexpr const char* kNoResult = "(no result)";
 
 bool is_result(const Message& message) {
@@ -28,7 +28,8 @@ void append_paragraph(std::string& text, const std::string& more) {
   text += more;
 }
 
-// Some clients send reasoning back as a think block at the start of the content.
+// Some clients send reasoning back as a think block at the start of the content. This removes the
+// block from the content, and makes it the reasoning unless the message already has some.
 void lift_think_block(Message& message, const ReplyFormat& format) {
   std::string_view content = message.content;
   if (match_after_space(content, format.open()) != ParseStatus::kDone) return;
@@ -39,8 +40,9 @@ void lift_think_block(Message& message, const ReplyFormat& format) {
   message.content = std::move(parts.content);
 }
 
-// Most templates print no ids, so a result answers the call in its place. Clients send results in
-// the order in which they finished. One that names no call fills the first place that is left.
+// Appends `results` in the order of the calls in `out.back()`. Clients send results in the order in
+// which they finished, but most templates render no ids, so the model pairs results with calls by
+// position. A result that names no call fills the first position that is left.
 void add_results_in_order(std::vector<Message>& out, std::span<Message> results) {
   const std::vector<ToolCall> calls = out.back().calls;
   std::multimap<std::string, std::size_t> places;
@@ -68,6 +70,7 @@ void add_results_in_order(std::vector<Message>& out, std::span<Message> results)
   for (Message* other : others) out.push_back(std::move(*other));
 }
 
+// Applies add_results_in_order() after each message that has several calls.
 std::vector<Message> order_results(std::vector<Message> messages) {
   std::vector<Message> out;
   for (auto at = messages.begin(); at != messages.end();) {
@@ -79,7 +82,8 @@ std::vector<Message> order_results(std::vector<Message> messages) {
   return out;
 }
 
-// Templates that print a result's tool find its name in it, and clients give only the call's id.
+// Gives each result the name of its tool. Some templates render that name, but clients send only
+// the call's id.
 void name_results(std::vector<Message>& messages) {
   std::map<std::string_view, std::string_view> names;  // of the last assistant's calls, by id
   for (Message& message : messages) {
@@ -91,6 +95,7 @@ void name_results(std::vector<Message>& messages) {
   }
 }
 
+// Turns calls into plain sentences, for a model that has no format for calls.
 void quote_calls(std::vector<Message>& messages) {
   for (Message& message : messages) {
     for (const ToolCall& call : std::exchange(message.calls, {})) {
@@ -100,7 +105,7 @@ void quote_calls(std::vector<Message>& messages) {
   }
 }
 
-// A result that the template would refuse or drop is shown as the user's words.
+// Turns a result that the template would refuse or drop into a user's message.
 void quote_results(std::vector<Message>& messages, const Abilities& abilities) {
   bool follows_call = false;
   for (Message& message : messages) {
@@ -119,6 +124,7 @@ void fill_empty(std::vector<Message>& messages) {
   }
 }
 
+// Inserts a user's message after the system prompt, if the template needs one there and none is.
 void add_opening_question(std::vector<Message>& messages, const Abilities& abilities) {
   const auto first = std::ranges::find_if(
       messages, [](const Message& message) { return message.role != Role::kSystem; });
@@ -130,7 +136,9 @@ void add_opening_question(std::vector<Message>& messages, const Abilities& abili
   }
 }
 
-// Questions and answers take turns. Calls and their results count as neither.
+// Makes the user's and the assistant's messages alternate, for a template that insists on it. Calls
+// and their results count as neither. Adjacent messages of one role are joined, and if other
+// messages lie between the two, a filler of the other role is inserted.
 std::vector<Message> alternate(std::vector<Message> messages) {
   std::vector<Message> out;
   Role last = Role::kSystem;
@@ -151,9 +159,13 @@ std::vector<Message> alternate(std::vector<Message> messages) {
   return out;
 }
 
-// A system message that the template cannot take joins the input before it: a turn of its own would
-// break the roles' alternation, and make the template drop the reasoning of a tool loop.
-// Returns whether it opened a user turn, which the next user message must then join.
+// Appends a system message to `out`. If the template cannot take one there, its text joins the
+// previous message, unless that is the assistant's, in which case it becomes a user's message. A
+// turn of its own would break the alternation of roles, and would make the template drop the
+// reasoning of a tool loop.
+//
+// Returns whether the text ended up in a user's message, which the next user's message must then
+// join.
 bool add_system(std::vector<Message>& out, Message message, const Abilities& abilities) {
   const bool opening = out.size() == 1 && out.back().role == Role::kSystem;
   const bool native = out.empty() ? abilities.system : abilities.late_system && !opening;
@@ -169,7 +181,8 @@ bool add_system(std::vector<Message>& out, Message message, const Abilities& abi
   return out.back().role == Role::kUser;
 }
 
-// Gives each call a message of its own, followed by its result. The last gets all that are left.
+// Gives each call of `caller` a message of its own, followed by its result. The first message keeps
+// the content and the reasoning, and any surplus results come last.
 void add_calls_in_turn(std::vector<Message>& out, Message caller, std::span<Message> results) {
   const std::vector<ToolCall> calls = std::exchange(caller.calls, {});
   auto result = results.begin();
@@ -181,6 +194,7 @@ void add_calls_in_turn(std::vector<Message>& out, Message caller, std::span<Mess
   std::move(result, results.end(), std::back_inserter(out));
 }
 
+// For a template that renders only one call in a message.
 std::vector<Message> one_call_each(std::vector<Message> messages) {
   std::vector<Message> out;
   for (auto at = messages.begin(); at != messages.end();) {
@@ -198,6 +212,7 @@ std::vector<Message> one_call_each(std::vector<Message> messages) {
 }  // namespace
 
 Message normalize_reply(Message message, const Abilities& abilities, const ReplyFormat& format) {
+  // A client may use `<think>` even for a model whose own tags differ.
   static const ReplyFormat think;
   lift_think_block(message, format);
   lift_think_block(message, think);

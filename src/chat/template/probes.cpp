@@ -22,6 +22,7 @@ Json sample_tool(const char* name) {
   return {{"name", name}, {"description", kDescription}, {"parameters", parameters}};
 }
 
+// Tools that lack descriptions, types or parameters, or that spell them in unusual ways.
 std::vector<Json> bare_tools() {
   return Json::parse(
       R"([{"name": "a"}, {"name": "b", "parameters": {}}, {"name": "c", "parameters": {
@@ -51,11 +52,12 @@ Message result_of(const std::string& id = sample::kId) {
   return {.role = Role::kTool, .content = "zqresult", .name = sample::kName, .call_id = id};
 }
 
+// Renders made-up conversations, each with two sample tools and with thinking on.
 class Prober {
  public:
   explicit Prober(const ChatTemplate& chat_template) : template_(chat_template) {}
 
-  // Empty if the template refuses.
+  // Returns "" if the template refuses the messages.
   std::string render(std::vector<Message> messages, bool generation_header = false) const {
     const Conversation conversation{
         .messages = std::move(messages),
@@ -65,13 +67,15 @@ class Prober {
         .try_render({.generation_header = generation_header});
   }
 
-  // The text after a question.
+  // Renders a question followed by `messages`, and returns the text after the question. With no
+  // messages, that text ends with the generation header.
   std::string reply(std::vector<Message> messages) const {
     const bool generation_header = messages.empty();
     messages.insert(messages.begin(), asks());
     return std::string(after(render(std::move(messages), generation_header), kQuestion));
   }
 
+  // Whether the output has the content of every message, in order.
   bool shows_in_order(const std::vector<Message>& messages) const {
     const std::string text = render(messages, /*generation_header=*/true);
     std::size_t at = 0;
@@ -85,7 +89,8 @@ class Prober {
     return contains(reply({message}), sample::kName);
   }
 
-  // As text, and not as the printout of a list of parts.
+  // Whether reasoning appears as text. A template that does not understand content parts prints the
+  // raw list, which the word "type" gives away.
   bool shows_reasoning() const {
     const std::string text = reply({answers(sample::kContent, sample::kReasoning)}) +
                              reply({with_call(answers("", sample::kReasoning))});
@@ -93,6 +98,7 @@ class Prober {
            !contains(before(text, sample::kReasoning), "type");
   }
 
+  // A template that refuses an id of more than nine characters wants kShort.
   CallIds ids() const {
     Message call = with_call(answers(""));
     const std::string text = reply({call, result_of()});
@@ -117,6 +123,7 @@ bool takes_tools(const ChatTemplate& chat_template, const std::vector<Json>& too
 
 void choose_style(ChatTemplate& chat_template) {
   const Prober prober(chat_template);
+  // Sets and returns the first of `styles` that works, or the very first if none does.
   const auto first_that = [&](std::initializer_list<InputStyle> styles, auto works) {
     const auto* found = std::ranges::find_if(styles, [&](const InputStyle& style) {
       chat_template.set_style(style);
@@ -145,13 +152,13 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
   const Message call = with_call(answers(""));
   const Message full_call = with_call(answers(sample::kContent, sample::kReasoning));
   const bool calls = prober.shows_call(call);
-  // Where a template shows no calls, they are a message's text.
+  // If a template renders no calls, they will reach it as the text of a message.
   const Message shown_call = calls ? call : answers();
   const bool results = prober.shows_in_order({asks(), shown_call, result_of()});
   const auto takes = [&](const std::vector<Message>& messages) {
     return !prober.render(messages, /*generation_header=*/true).empty();
   };
-  return {// Mistral NeMo's template drops it once a tool has answered.
+  return {// Mistral NeMo's template drops the system message once a tool has answered.
           .system = prober.shows_in_order({system, asks()}) &&
                     (!results || prober.shows_in_order({system, asks(), shown_call, result_of()})),
           .late_system = prober.shows_in_order({system, asks(), answers(), late, again}),
@@ -165,6 +172,8 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
           .bare_schemas = takes_tools(chat_template, bare_tools()),
           .calls = calls,
           .call_after_text = !calls || prober.shows_call(with_call(answers())),
+          // A template that drops the content beside any call loses no more when there is reasoning
+          // too, so it passes as long as it raises no error.
           .full_call = prober.shows_in_order({asks(), full_call}) ||
                        (takes({asks(), full_call}) &&
                         !prober.shows_in_order({asks(), with_call(answers())})),
@@ -177,7 +186,7 @@ Abilities find_abilities(const ChatTemplate& chat_template) {
 
 Samples render_samples(const ChatTemplate& chat_template) {
   const Prober prober(chat_template);
-  // Kimi's newer templates print only a call's id, which has its name.
+  // Kimi's newer templates render only a call's id, which must therefore contain the tool's name.
   const bool named = prober.ids() == CallIds::kNamed;
   const auto reply = [&](Message message) {
     for (ToolCall& call : message.calls) {

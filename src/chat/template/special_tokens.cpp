@@ -9,7 +9,8 @@
 namespace reprise::chat {
 namespace {
 
-// U+FDD0, which Unicode keeps for a program's own use. Doubled, it stands for itself.
+// U+FDD0, a noncharacter that Unicode reserves for a program's internal use. Where a client's text
+// has this character, it is doubled.
 constexpr std::string_view kEscapeCharacter = "\xEF\xB7\x90";
 
 unsigned char byte_at(std::string_view text, std::size_t at) {
@@ -22,6 +23,7 @@ std::size_t first_character_size(std::string_view text) {
   return size;
 }
 
+// Splits at each single escape character, and turns each doubled one back into the character.
 std::vector<std::string> split_at_escapes(std::string_view escaped) {
   std::vector<std::string> parts(1);
   for (auto at = escaped.find(kEscapeCharacter); at != std::string_view::npos;
@@ -67,10 +69,12 @@ SpecialTokens::SpecialTokens(const engine::Vocabulary& vocabulary, std::string_v
   for (Token token = 0; token < vocabulary.size(); ++token) {
     const std::string& piece = vocabulary.piece(token);
     if (!vocabulary.is_marker(token) || trim_start(piece).empty()) continue;
+    // A marker of one character has no inside in which to put the escape character.
     if (first_character_size(piece) == piece.size()) continue;
     const bool spelled = chat::contains(template_source, piece);
     if (spelled || vocabulary.is_control(token)) escaped_.add(piece);
-    // Some templates put their markers together from parts, and end each turn with `eos_token`.
+    // The token that ends a turn may not occur in the source: some templates assemble their markers
+    // from parts, and end each turn with the variable `eos_token`.
     if ((spelled || vocabulary.ends_reply(token)) && vocabulary.is_seam(token)) seams_.add(piece);
   }
 }
@@ -119,7 +123,8 @@ void SpecialTokens::escape(std::string& text) const {
   if (copied > 0) text = std::move(out.append(text, copied));
 }
 
-// The template's own brackets may complete a marker.
+// Escapes a name or a key. The template may put brackets around it that complete a marker, as when
+// the key `think` is rendered as `<think>`. So the name is checked as if it had those brackets.
 void SpecialTokens::escape_name(std::string& name) const {
   escape(name += '>');
   if (keys_are_tags_ && (escaped_.opens('<' + name) || escaped_.opens("</" + name))) {

@@ -19,7 +19,7 @@ ChatTemplate styled_template(const engine::Vocabulary& vocabulary, const std::st
   return chat_template;
 }
 
-// Whether the parser gets the sample's call back.
+// Whether parsing the sample call by `calls` gives back the arguments that were rendered.
 bool parses_sample(const ReplyFormat& format, const ToolFormat& calls, std::string_view sample) {
   const ToolSchemas tools{{sample::kName, std::make_shared<const Schema>()}};
   const std::string text = fill_wildcards(calls.lead(), "0", "") + sample::kName +
@@ -30,6 +30,8 @@ bool parses_sample(const ReplyFormat& format, const ToolFormat& calls, std::stri
          Json::parse(reply.calls[0].arguments, nullptr, /*allow_exceptions=*/false) == wanted;
 }
 
+// Derives the reply format, but drops a format of calls that cannot parse its own sample. The
+// server then refuses tools, which is better than garbling their calls.
 ReplyFormat find_format(const ChatTemplate& chat_template, const std::string& source) {
   const Samples samples = render_samples(chat_template);
   ReplyFormat format = derive_format(samples, source);

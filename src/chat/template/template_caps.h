@@ -13,13 +13,16 @@
 
 namespace reprise::chat {
 
-// How one model's chats are written: its template, and what was found out from that. Any
-// thread may use it.
+// A model's chat template, and all that probing it has shown: what it can render, the format of its
+// replies, and its markers. PromptBuilder owns it. Any thread may use it, since only `memo` changes
+// after construction, and that is thread-safe.
 struct TemplateCaps {
-  // Throws an Error if the template does not compile.
+  // Throws an Error if the template does not compile. `model_vocabulary` must outlive this.
   TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source);
 
-  // Makes a normalized conversation ready for the template.
+  // The last step before rendering, after normalize_messages(). It escapes markers in the client's
+  // text (see SpecialTokens). It then does what the template leaves undone: it rewrites call ids,
+  // completes schemas, lists the tools in the system prompt, and turns calls into text.
   void escape(Conversation& conversation) const;
 
   const engine::Vocabulary& vocabulary;
@@ -28,16 +31,16 @@ struct TemplateCaps {
   Abilities abilities;
   EffortLevels effort_levels;
   ReplyFormat format;
-  bool shows_reasoning;  // the template has the format's tags
-  std::string turn_end;  // what follows the content of a last assistant's message
+  bool shows_reasoning;  // the template renders reasoning, or at least mentions its tags
+  std::string turn_end;  // what follows the content of a last reply, such as "<|im_end|>\n"
   SpecialTokens markers;
   TokenMemo memo{vocabulary, std::size_t{32} << 20U};  // about 7 million tokens
 };
 
-// The control tokens that `text` spells.
+// The control tokens whose text occurs in `text`.
 Tokens control_tokens(const engine::Vocabulary& vocabulary, const std::string& text);
 
-// `reply` without the token that ended it, if one did.
+// Returns `reply` without its end-of-generation token, if it has one.
 TokenView without_end(const engine::Vocabulary& vocabulary, TokenView reply);
 
 }  // namespace reprise::chat

@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t kShortId = 9;
 constexpr std::array kTypeNames{"string", "number", "integer", "boolean", "array", "object"};
 
+// Turns {"path": "a", "all": true} into `path="a", all=True`.
 std::string to_python(const Json& arguments) {
   std::string all;
   for (const auto& [key, value] : arguments.items()) {
@@ -29,7 +30,8 @@ std::string to_python(const Json& arguments) {
 void complete_schema(Json& schema) {
   if (!schema.is_object()) schema = Json::object();
   schema.emplace("description", "");
-  Json type = Json::array();  // one name, or a list of none
+  // The type becomes the first known name in `type`, or an empty list if there is none.
+  Json type = Json::array();
   for (const Json& name : schema["type"]) {
     const bool is_known = std::ranges::count(kTypeNames, name) > 0;
     if (type.is_array() && is_known) type = name;
@@ -43,6 +45,8 @@ void complete_schema(Json& schema) {
   for (Json& property : schema["properties"]) complete_schema(property);
 }
 
+// An id of nine letters or digits. It depends only on `id`, so a call and its result agree, and the
+// prompt is the same in every request.
 std::string short_id(const std::string& id) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
   if (id.size() == kShortId && std::ranges::all_of(id, is_plain)) return id;
@@ -91,13 +95,14 @@ void complete_tool(Json& tool) {
 }
 
 void rewrite_ids(std::vector<Message>& messages, CallIds kind) {
-  std::map<std::string, std::string> named;  // the latest call with each of the client's ids
+  std::map<std::string, std::string> named;  // maps a client's id to its latest call's new id
   std::size_t count = 0;
   for (Message& message : messages) {
     for (ToolCall& call : message.calls) {
       if (kind == CallIds::kShort) call.id = short_id(call.id);
       if (kind != CallIds::kNamed) continue;
-      // A reply that was remembered has the index that the model wrote.
+      // If Replay has restored this call, its id is the index that the model generated, and is
+      // kept.
       const bool is_index =
           !call.id.empty() && call.id.find_first_not_of("0123456789") == call.id.npos;
       std::string id =

@@ -1,4 +1,6 @@
-// What a template leaves undone for tools and calls. All of it works on escaped text.
+// Does for tools and calls what some chat templates leave undone. TemplateCaps::escape() calls
+// these functions after it has escaped the client's text, so the markup that they add becomes
+// special tokens.
 #pragma once
 
 #include <string>
@@ -10,16 +12,19 @@
 
 namespace reprise::chat {
 
-// As the model would write them, in a format of JSON or of Python's literals.
+// Returns `calls` as the model would generate them, for a template that does not render calls. The
+// format's arguments must be JSON or Python's literals.
 std::string format_calls(const std::vector<ToolCall>& calls, const ToolFormat& format);
 
-// Lists the tools in the system prompt, for a template that shows calls but not what can be called.
+// Lists the tools in the system prompt, for a template that does not render their descriptions.
+// Adds a system message if there is none.
 void describe_tools(Conversation& conversation, const ToolFormat& format);
 
-// Adds the optional keywords that some templates take for granted, and leaves each value one type.
+// Adds the optional keywords, such as `description` and `required`, without which some templates
+// raise an error. It also reduces a list of types to one type.
 void complete_tool(Json& tool);
 
-// Gives calls and their results ids of the kind that the template wants.
+// Gives calls and their results ids of the kind that the template needs.
 void rewrite_ids(std::vector<Message>& messages, CallIds kind);
 
 }  // namespace reprise::chat
