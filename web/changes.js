@@ -18,7 +18,7 @@ const HIDDEN = "Hidden. Open the page as ?token=TOKEN. The server's log says whe
  */
 export function changes(was, now) {
   const [before, after] = diff(was, now);
-  return table(marked(before, "del", "(empty)"), marked(after, "ins", "(empty)"));
+  return table(highlighted(before, "del", "(empty)"), highlighted(after, "ins", "(empty)"));
 }
 
 /**
@@ -27,18 +27,21 @@ export function changes(was, now) {
  */
 export function forkChanges({ was, now }) {
   if (was === undefined || now === undefined) {
-    return table([HIDDEN], [now === undefined ? HIDDEN : wording(now)]);
+    return table([HIDDEN], [now === undefined ? HIDDEN : readableText(now)]);
   }
   // Where only the template's markers differ, they are what there is to show.
-  const sides = wording(was) === wording(now) ? diff(was, now) : diff(wording(was), wording(now));
-  if (!MESSAGE_END.test(now)) dropOverhang(sides[0]);
-  if (!MESSAGE_END.test(was)) dropOverhang(sides[1]);
+  const sides =
+    readableText(was) === readableText(now)
+      ? diff(was, now)
+      : diff(readableText(was), readableText(now));
+  if (!MESSAGE_END.test(now)) dropUnmatchedTail(sides[0]);
+  if (!MESSAGE_END.test(was)) dropUnmatchedTail(sides[1]);
   const ends = "(the message ends here)";
-  return table(marked(sides[0], "del", ends), marked(sides[1], "ins", ends));
+  return table(highlighted(sides[0], "del", ends), highlighted(sides[1], "ins", ends));
 }
 
 /** @param {string} excerpt */
-function wording(excerpt) {
+function readableText(excerpt) {
   return (excerpt.split(MESSAGE_END)[0] ?? "")
     .replace(/<think>\s*<\/think>\s*/, "(empty reasoning) ")
     .replace(/<think>\s*/, "(reasoning) ")
@@ -49,7 +52,7 @@ function wording(excerpt) {
  * Where the other excerpt was cut short, what follows a long stretch in common is no change.
  * @param {Run[]} runs
  */
-function dropOverhang(runs) {
+function dropUnmatchedTail(runs) {
   const [common, last] = runs.slice(-2);
   if (common && last?.changed && common.text.length > CONTEXT / 3) runs.pop();
 }
@@ -59,7 +62,7 @@ function dropOverhang(runs) {
  * @param {"del" | "ins"} tag
  * @param {string} ifEmpty
  */
-function marked(runs, tag, ifEmpty) {
+function highlighted(runs, tag, ifEmpty) {
   if (runs.length === 0) return [html("span", "quiet", ifEmpty)];
   return runs.map(({ text, changed }, at) => {
     if (changed) return html(tag, "", text.replaceAll("\n", "↵"));

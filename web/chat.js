@@ -19,7 +19,7 @@ import { Notice } from "./notice.js";
 import { Transcript } from "./transcript.js";
 
 // Each drawing parses the whole reply, so one for each token would freeze the page.
-const DRAW_MILLISECONDS = 60;
+const RENDER_MILLISECONDS = 60;
 
 const system = byId("system", HTMLTextAreaElement);
 const composer = byId("composer", HTMLFormElement);
@@ -42,7 +42,7 @@ let shownModel = "";
 /** @param {() => void} onReply called when a reply has ended */
 export function startChat(onReply) {
   history = recallHistory();
-  watchOtherTabs(takeChange);
+  watchOtherTabs(followOtherTab);
   composer.addEventListener("submit", (event) => {
     event.preventDefault();
     if (!running && draft.value.trim()) void submit().then(onReply);
@@ -85,21 +85,26 @@ export function startChat(onReply) {
   // Else the browser would break the connection first, which looks like the server's fault.
   addEventListener("beforeunload", () => running?.stop());
   addEventListener("pagehide", save);
-  choose(ownModel());
+  choose(latestReplyModel());
   show();
   transcript.scrollToEnd();
 }
 
 /** @param {State | null} state null while the server does not answer */
 export function showServerInChat(state) {
-  failure.follow(state !== null, state?.status === "loaded" || state?.status === "sleeping");
+  failure.clearIfRecovered(
+    state !== null,
+    state?.status === "loaded" || state?.status === "sleeping",
+  );
   if (!state) return;
   followChosenModel();
   if (!running) return;
   const { active, status } = state;
   const { reply } = running;
   const request = active?.find(({ request_id }) => request_id === reply.request_id);
-  transcript.following(() => transcript.replyOf(reply)?.showProgress(request, status === "loaded"));
+  transcript.keepingEndInView(() =>
+    transcript.replyOf(reply)?.showProgress(request, status === "loaded"),
+  );
 }
 
 function show() {
@@ -124,12 +129,12 @@ function show() {
 function hint() {
   if (running) return "Escape stops it.";
   if (history.edit) return "This replaces what follows.";
-  const changesModel = (ownModel() ?? chosenModel()) !== chosenModel();
+  const changesModel = (latestReplyModel() ?? chosenModel()) !== chosenModel();
   return changesModel ? `The next reply is from ${chosenModel()}.` : "Shift+Enter adds a line.";
 }
 
 /** The one that wrote the open chat's latest reply. */
-function ownModel() {
+function latestReplyModel() {
   return history.open.turns.at(-1)?.model;
 }
 
@@ -142,7 +147,7 @@ function followChosenModel() {
 
 // A reload hangs up, so a running reply is kept as if it had been stopped.
 function save() {
-  const kept = keepHistory(running ? settled(running) : history);
+  const kept = keepHistory(running ? historyAfter(running) : history);
   byId("chat-full", HTMLElement).hidden = kept;
 }
 
@@ -151,7 +156,7 @@ function save() {
  * @param {Exchange} exchange
  * @returns {History}
  */
-function settled({ isAnswered, after, reply, text, editing }) {
+function historyAfter({ isAnswered, after, reply, text, editing }) {
   if (isAnswered) {
     /** @type {Turn} */
     const last = reply.ending ? reply : { ...reply, ending: "stopped" };
@@ -159,11 +164,11 @@ function settled({ isAnswered, after, reply, text, editing }) {
     return { ...history, open };
   }
   if (editing !== null) return { ...history, edit: { turn: editing, draft: text } };
-  return { ...history, draft: beforeDraft(text) };
+  return { ...history, draft: prependedToDraft(text) };
 }
 
 /** @param {string} text */
-function beforeDraft(text) {
+function prependedToDraft(text) {
   return [text, history.draft].filter(Boolean).join("\n");
 }
 
@@ -190,7 +195,7 @@ function startEdit(turn) {
 
 // Only Cancel discards what was typed. Any other way out of an edit leaves that in the box.
 function leaveEdit() {
-  history.draft = beforeDraft(editedText());
+  history.draft = prependedToDraft(editedText());
   history.edit = null;
 }
 
@@ -205,7 +210,7 @@ function cancelEdit() {
 function switchTo(chat) {
   leaveEdit();
   openChat(history, chat);
-  choose(ownModel());
+  choose(latestReplyModel());
   clearNotices();
   show();
   draft.focus();
@@ -217,7 +222,7 @@ function switchTo(chat) {
  * @param {string} id
  * @param {Chat | null} chat
  */
-function takeChange(id, chat) {
+function followOtherTab(id, chat) {
   if (running && id === history.open.id) history.open.id = newId();
   if (id === history.open.id) {
     leaveEdit();
@@ -225,7 +230,7 @@ function takeChange(id, chat) {
   } else {
     replaceOther(history, id, chat);
   }
-  transcript.following(show);
+  transcript.keepingEndInView(show);
 }
 
 async function submit() {
@@ -237,21 +242,21 @@ async function submit() {
   cancelEdit();
   transcript.scrollToEnd();
 
-  const draw = () => transcript.replyOf(exchange.reply)?.update();
+  const render = () => transcript.replyOf(exchange.reply)?.update();
   let timer = 0;
   const error = await exchange.run(() => {
     timer ||= setTimeout(() => {
       timer = 0;
-      transcript.following(draw);
-    }, DRAW_MILLISECONDS);
+      transcript.keepingEndInView(render);
+    }, RENDER_MILLISECONDS);
   });
   clearTimeout(timer);
 
-  history = settled(exchange);
+  history = historyAfter(exchange);
   running = null;
   if (document.activeElement === stop) draft.focus();
-  transcript.following(() => {
-    draw();
+  transcript.keepingEndInView(() => {
+    render();
     if (error) failure.show(error);
     else if (!exchange.isAnswered) {
       setText("chat-notice", "Stopped before the reply began. Your message is back in the box.");

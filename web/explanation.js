@@ -94,11 +94,11 @@ function forkPlace({ token, message, field, cost }, name) {
  * @param {number} total
  */
 function figures({ reused, read, reread, home }, total) {
-  const unread = total - reused - read;
+  const unprocessed = total - reused - read;
   return (
     `${count(reused, "token")} reused${SOURCES[home ?? ""] ?? ""}, ` +
     `${number(reread)} read again, ${number(read - reread)} new` +
-    (unread > 0 ? `, ${number(unread)} never read.` : ".")
+    (unprocessed > 0 ? `, ${number(unprocessed)} never read.` : ".")
   );
 }
 

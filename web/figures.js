@@ -2,7 +2,7 @@
 
 /** @import { CacheState, State } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
-import { count, duration, HOMES, number, size } from "./format.js";
+import { count, duration, number, size, TIERS } from "./format.js";
 
 const budgets = byId("budgets", HTMLUListElement);
 
@@ -22,7 +22,7 @@ export function showBudgets({ homes, context, token_bytes, checkpoint_bytes }) {
   const rows = Object.entries(homes).map(([home, { bytes, budget }]) => {
     const limited = budget > 0 && Number.isSafeInteger(budget);
     const use = limited ? `${size(bytes)} of ${size(budget)}` : size(bytes);
-    const label = html("div", "row", HOMES[home] ?? home, html("span", "quiet", use));
+    const label = html("div", "row", TIERS[home] ?? home, html("span", "quiet", use));
     return html("li", "", label, limited ? bar({ [home]: bytes }, budget) : "");
   });
   if (budgets.textContent !== rows.map((row) => row.textContent).join("")) {

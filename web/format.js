@@ -1,5 +1,5 @@
 /** @type {Record<string, string>} */
-export const HOMES = { engine: "Engine", ram: "RAM", disk: "Disk", bucket: "Bucket" };
+export const TIERS = { engine: "Engine", ram: "RAM", disk: "Disk", bucket: "Bucket" };
 
 /** @type {Record<string, string>} */
 const WAITS = {

@@ -5,10 +5,10 @@
 import { salt } from "./server.js";
 import { browser, tab } from "./storage.js";
 
-/** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} Place */
+/** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} TabState */
 
-const CHAT = `chat ${JSON.stringify(salt)} `;
-const PLACE = `place ${JSON.stringify(salt)}`;
+const CHAT_KEY_PREFIX = `chat ${JSON.stringify(salt)} `;
+const TAB_STATE_KEY = `place ${JSON.stringify(salt)}`;
 const TITLE_LENGTH = 48;
 
 /** @type {Map<string, string>} */
@@ -31,9 +31,9 @@ export function newChat(system) {
  * @returns {History}
  */
 export function recallHistory() {
-  const names = browser.names().filter((name) => name.startsWith(CHAT));
+  const names = browser.names().filter((name) => name.startsWith(CHAT_KEY_PREFIX));
   const chats = latestFirst(names.flatMap((name) => recallChat(name) ?? []));
-  const place = /** @type {Place | null} */ (tab.recall(PLACE));
+  const place = /** @type {TabState | null} */ (tab.recall(TAB_STATE_KEY));
   const kept = place ? chats.find(({ id }) => id === place.id) : chats[0];
   const open = kept ?? newChat(place?.system ?? "");
   const others = chats.filter((chat) => chat !== open);
@@ -46,19 +46,20 @@ export function recallHistory() {
  */
 export function keepHistory({ open, others, draft, edit }) {
   const chatsFit = [open, ...others].map(keepChat).every(Boolean);
-  return tab.keep(PLACE, { id: open.id, system: open.system, draft, edit }) && chatsFit;
+  return tab.keep(TAB_STATE_KEY, { id: open.id, system: open.system, draft, edit }) && chatsFit;
 }
 
 /** @param {Chat} chat */
 export function forgetChat({ id }) {
   stored.delete(id);
-  browser.forget(CHAT + id);
+  browser.forget(CHAT_KEY_PREFIX + id);
 }
 
 /** @param {(id: string, chat: Chat | null) => void} onChange gets null for a deleted chat */
 export function watchOtherTabs(onChange) {
   browser.watch((name) => {
-    if (name.startsWith(CHAT)) onChange(name.slice(CHAT.length), recallChat(name));
+    if (name.startsWith(CHAT_KEY_PREFIX))
+      onChange(name.slice(CHAT_KEY_PREFIX.length), recallChat(name));
   });
 }
 
@@ -105,7 +106,7 @@ function recallChat(name) {
 function keepChat(chat) {
   const text = JSON.stringify(chat);
   if (chat.turns.length === 0 || text === stored.get(chat.id)) return true;
-  const fits = browser.keep(CHAT + chat.id, chat);
+  const fits = browser.keep(CHAT_KEY_PREFIX + chat.id, chat);
   if (fits) stored.set(chat.id, text);
   return fits;
 }

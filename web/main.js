@@ -10,7 +10,7 @@ import { chooseAmong, showModels, startModels, statusOf } from "./models.js";
 import { revealRequest, showRequests, startRequests } from "./requests.js";
 import { fetchModels, fetchState, isRouter, KeyRefused } from "./server.js";
 import { forgetAllAndReload } from "./storage.js";
-import { markPath, showTrees, startTrees } from "./tree.js";
+import { highlightPath, showTrees, startTrees } from "./tree.js";
 
 const POLL_MILLISECONDS = 500;
 const NO_CACHE = {
@@ -63,7 +63,7 @@ async function refresh() {
     fetchState(chosen.id),
     ...others.map((model) => fetchState(model.id)),
   ]);
-  if (main.hidden) open();
+  if (main.hidden) startPage();
   document.body.classList.remove("stale");
   showModels(models, router === true);
   showActivity(models, [state, ...rest]);
@@ -71,13 +71,13 @@ async function refresh() {
   showServerInChat(state);
 }
 
-function open() {
+function startPage() {
   keepKey();
   keyForm.hidden = true;
   main.hidden = panes.hidden = false;
   forget.hidden = !currentKey();
   startModels(poll);
-  startRequests(markPath);
+  startRequests(highlightPath);
   startTrees(revealRequest);
   startChat(poll);
 }

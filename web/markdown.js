@@ -90,8 +90,8 @@ function decode(text) {
  * @param {Token} token
  * @param {(Node | string)[]} label
  */
-function link({ href: written = "", autolink, raw }, label) {
-  const href = autolink ? written : decode(written);
+function link({ href: rawHref = "", autolink, raw }, label) {
+  const href = autolink ? rawHref : decode(rawHref);
   if (!LINK.test(href)) return raw;
   const attributes = { href, title: href, target: "_blank", rel: "noopener noreferrer" };
   return Object.assign(html("a", "", ...label), attributes);

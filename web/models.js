@@ -73,7 +73,7 @@ export function showModels(models, isRouter) {
     list.replaceChildren(...[...rows.values()].map((row) => row.element));
   }
   for (const model of models) rows.get(model.id)?.show(model);
-  notice.follow(true);
+  notice.clearIfRecovered(true);
 }
 
 /**

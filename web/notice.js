@@ -29,7 +29,7 @@ export class Notice {
    * @param {boolean} answers whether the server does
    * @param {boolean} isUp whether the model is, if the error is about one
    */
-  follow(answers, isUp = answers) {
+  clearIfRecovered(answers, isUp = answers) {
     if ((answers && this.#isNoAnswer) || (isUp && this.#wasDown)) this.clear();
     this.#wasDown = !isUp;
   }

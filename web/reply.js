@@ -15,7 +15,7 @@ const ENDINGS = {
 /** A reply in the chat, which shows its turn as that grows. */
 export class Reply {
   #turn;
-  #place;
+  #forkLink;
   #reasoning = html("p", "text");
   #thoughts = html("details", "thoughts", html("summary", "", "Reasoning"), this.#reasoning);
   #content = new Markdown();
@@ -35,11 +35,11 @@ export class Reply {
 
   /**
    * @param {Turn} turn
-   * @param {() => Node | undefined} place names the message in which its prompt forked
+   * @param {() => Node | undefined} forkLink names the message in which its prompt forked
    */
-  constructor(turn, place) {
+  constructor(turn, forkLink) {
     this.#turn = turn;
-    this.#place = place;
+    this.#forkLink = forkLink;
     setText(this.#model, turn.model ?? "");
     this.update();
   }
@@ -52,7 +52,7 @@ export class Reply {
     const isThinking = Boolean(reasoning_content && !content);
     if (isThinking !== this.#isThinking) this.#thoughts.open = this.#isThinking = isThinking;
     this.#content.show(content);
-    if (ending) this.#footer.replaceChildren(this.#ending(ENDINGS[ending]), this.#why());
+    if (ending) this.#footer.replaceChildren(this.#ending(ENDINGS[ending]), this.#cacheDetails());
     else if (content || reasoning_content) this.#waiting.remove();
   }
 
@@ -72,13 +72,13 @@ export class Reply {
     return text && html("p", "ending", text);
   }
 
-  #why() {
+  #cacheDetails() {
     const { cache, request_id } = this.#turn;
     if (!cache) return "";
     const total = cache.reused + cache.read;
     const reused = `${number(cache.reused)} of ${number(total)} reused`;
     const summary = html("summary", "quiet", causeLabel(cache), tokenBar(cache, total), reused);
-    const body = explanation(cache, total, this.#place());
+    const body = explanation(cache, total, this.#forkLink());
     body.append(html("p", "quiet", "Request ", html("code", "", request_id ?? "")));
     return html("details", "why", summary, body);
   }

@@ -2,11 +2,11 @@
 
 // A proxy may serve several servers, and other pages, from one origin.
 const PREFIX = `reprise ${location.pathname} `;
-let closed = false;
+let isStoringStopped = false;
 
 // "Back" can bring a page back with its memory, and so with a key that has been forgotten since.
 addEventListener("pageshow", ({ persisted }) => {
-  closed ||= persisted;
+  isStoringStopped ||= persisted;
   if (persisted) location.reload();
 });
 
@@ -38,7 +38,7 @@ class Store {
    */
   keep(name, value) {
     try {
-      if (!closed) this.#storage.setItem(PREFIX + name, JSON.stringify(value));
+      if (!isStoringStopped) this.#storage.setItem(PREFIX + name, JSON.stringify(value));
       return true;
     } catch {
       return false;
@@ -65,7 +65,7 @@ export const browser = new Store(localStorage);
 
 /** Nothing is kept from now on, not even by what runs while the page unloads. */
 export function forgetAllAndReload() {
-  closed = true;
+  isStoringStopped = true;
   for (const store of [tab, browser]) {
     for (const name of store.names()) store.forget(name);
   }

@@ -59,7 +59,7 @@ export class Transcript {
    * Keeps the end in view, unless the user has scrolled away.
    * @param {() => void} change
    */
-  following(change) {
+  keepingEndInView(change) {
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
     change();
     if (atEnd) this.scrollToEnd();

@@ -3,16 +3,16 @@
 /** @import { CacheState, TreeNode } from "./types.js" */
 /** @import { Path, Placed } from "./layout.js" */
 import { byId, html, svg } from "./dom.js";
-import { count, HOMES, number } from "./format.js";
+import { count, number, TIERS } from "./format.js";
 import { toPaths, toRows } from "./layout.js";
 
 const ROW_HEIGHT = 18;
 // As shares of the width: the shortest path that gets a label, and the room that a label takes.
-const LABELLED = 0.02;
+const SHORTEST_LABELLED = 0.02;
 const LABEL_ROOM = 0.32;
 
 /** @type {string | null} */
-let markedRequest = null;
+let highlightedRequest = null;
 /** @type {CacheState | null} */
 let shown = null;
 
@@ -35,18 +35,20 @@ class Figure {
    * @param {number} scale the position at the right edge
    */
   show(nodes, scale) {
-    const marked = nodes.some((node) => node.requests.some((id) => id === markedRequest));
-    const wanted = JSON.stringify([nodes, scale, marked && markedRequest]);
+    const hasHighlight = nodes.some((node) =>
+      node.requests.some((id) => id === highlightedRequest),
+    );
+    const wanted = JSON.stringify([nodes, scale, hasHighlight && highlightedRequest]);
     if (wanted === this.#drawn) return;
     this.#drawn = wanted;
 
     /** @param {Path} path */
-    const margin = (path) => scale * (isLong(path, scale) ? LABEL_ROOM : LABELLED);
+    const margin = (path) => scale * (isLong(path, scale) ? LABEL_ROOM : SHORTEST_LABELLED);
     const { placed, rows } = toRows(toPaths(nodes), margin);
     const summary = nodes.length > 0 ? summarise(nodes, placed.length) : "nothing yet";
     this.#summary.textContent = summary;
     const drawing = svg("svg", { height: rows * ROW_HEIGHT, role: "img", "aria-label": summary });
-    drawing.classList.toggle("has-mark", marked);
+    drawing.classList.toggle("has-mark", hasHighlight);
     // Forks first, so that they lie beneath the paths that they leave.
     for (const one of placed.toReversed()) drawing.append(drawPath(one, scale));
     this.#paths.replaceChildren(drawing);
@@ -65,8 +67,8 @@ export function startTrees(onPick) {
 }
 
 /** @param {string | null} id the request whose path stands out */
-export function markPath(id) {
-  markedRequest = id;
+export function highlightPath(id) {
+  highlightedRequest = id;
   if (shown) showTrees(shown);
 }
 
@@ -85,7 +87,7 @@ export function showTrees(state) {
  * @param {number} scale
  */
 function isLong(path, scale) {
-  return path.to - path.from >= LABELLED * scale;
+  return path.to - path.from >= SHORTEST_LABELLED * scale;
 }
 
 /**
@@ -113,22 +115,24 @@ function drawPath({ path, row, parentRow }, scale) {
     group.append(svg("line", { class: "fork", x1: start, x2: start, y1: top, y2: y }));
   }
   for (const { from, to, home, requests } of path.nodes) {
-    const title = svg("title", {}, `${HOMES[home]}: tokens ${number(from)} to ${number(to)}`);
-    if (requests.length > 0) title.append(`\n${users(requests)}`);
+    const title = svg("title", {}, `${TIERS[home]}: tokens ${number(from)} to ${number(to)}`);
+    if (requests.length > 0) title.append(`\n${usedBy(requests)}`);
     const line = { x1: x(from), x2: x(to), y1: y, y2: y };
-    group.append(svg("line", { ...line, ...belongingTo(requests, `span ${home}`) }, title));
+    group.append(svg("line", { ...line, ...requestAttributes(requests, `span ${home}`) }, title));
   }
   for (const { checkpoints, requests } of path.nodes) {
     for (const position of checkpoints) {
       const title = svg("title", {}, `Checkpoint at token ${number(position)}`);
       const ring = { cx: x(position), cy: y, r: 3 };
-      group.append(svg("circle", { ...ring, ...belongingTo(requests, "ring") }, title));
+      group.append(svg("circle", { ...ring, ...requestAttributes(requests, "ring") }, title));
     }
   }
   if (row === parentRow || isLong(path, scale)) {
     const own = lastRequest(path);
     const label = [number(path.to), ...own].join(" · ");
-    group.append(svg("text", { x: x(path.to), dx: 9, y, ...belongingTo(own, "label") }, label));
+    group.append(
+      svg("text", { x: x(path.to), dx: 9, y, ...requestAttributes(own, "label") }, label),
+    );
   }
   return group;
 }
@@ -150,13 +154,13 @@ function lastRequest({ nodes, forks }) {
  * @param {string} className
  * @returns {Record<string, string>} the attributes by which an element is marked and clicked
  */
-function belongingTo(requests, className) {
-  const marked = requests.some((id) => id === markedRequest) ? " marked" : "";
-  return { class: className + marked, ...(requests[0] && { "data-request": requests[0] }) };
+function requestAttributes(requests, className) {
+  const highlight = requests.some((id) => id === highlightedRequest) ? " marked" : "";
+  return { class: className + highlight, ...(requests[0] && { "data-request": requests[0] }) };
 }
 
 /** @param {string[]} requests */
-function users(requests) {
+function usedBy(requests) {
   const more = requests.length > 3 ? ` and ${requests.length - 3} more` : "";
   return `Used by request ${requests.slice(0, 3).join(", ")}${more}`;
 }

@@ -1,6 +1,6 @@
 // What the server sends, which docs/api.md describes, and what the chat keeps.
 
-export type Home = "engine" | "ram" | "disk" | "bucket";
+export type Tier = "engine" | "ram" | "disk" | "bucket";
 
 export interface Fork {
   token: number;
@@ -17,7 +17,7 @@ export interface CacheReport {
   /** All prompt tokens that were evaluated, of which `reread` had been seen before. */
   read: number;
   reread: number;
-  home?: Home | "none" | null;
+  home?: Tier | "none" | null;
   cause: string;
   /** Against no cache at all. */
   seconds_saved: number;
@@ -34,7 +34,7 @@ export interface TreeNode {
   parent: number | null;
   from: number;
   to: number;
-  home: Home;
+  home: Tier;
   checkpoints: number[];
   /** The recent requests whose paths end here, latest first. */
   requests: string[];
@@ -109,7 +109,7 @@ export interface CacheState {
   running: number;
   waiting: number;
   active: ActiveRequest[];
-  homes: Partial<Record<Home, { bytes: number; budget: number }>>;
+  homes: Partial<Record<Tier, { bytes: number; budget: number }>>;
   trees: { memory: TreeNode[]; disk: TreeNode[] };
   totals: Totals;
   requests: PastRequest[];
