@@ -1,4 +1,4 @@
-// The requests that are open now, each with its progress.
+// The card that lists the requests which the server is working on now, each with its progress.
 
 /** @import { ActiveRequest } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
@@ -10,7 +10,10 @@ const list = byId("active", HTMLOListElement);
 /** @type {Map<string, Progress>} */
 const rows = new Map();
 
-/** @param {ActiveRequest[]} requests */
+/**
+ * Updates the list to show exactly these requests. Existing rows are kept.
+ * @param {ActiveRequest[]} requests
+ */
 export function showActive(requests) {
   for (const [id, row] of rows) {
     if (requests.some((request) => request.request_id === id)) continue;
@@ -25,7 +28,10 @@ export function showActive(requests) {
   }
 }
 
-/** One request's progress. It changes in place, so that its id can be selected and copied. */
+/**
+ * One request's progress, in the card or under a reply in the chat. It updates its elements in
+ * place, so that the request's id can be selected and copied.
+ */
 export class Progress {
   #stage = html("strong", "stage");
   #id = html("code", "quiet");
@@ -57,7 +63,10 @@ export class Progress {
   }
 }
 
-/** @param {ActiveRequest} request */
+/**
+ * The figures to show for the request's stage. Those that do not apply are false.
+ * @param {ActiveRequest} request
+ */
 function figures(request) {
   const { stage, done, reused, tokens_per_second: rate, seconds_left, draft_gain } = request;
   const prompt = count(request.prompt_tokens, "token");

@@ -1,4 +1,4 @@
-// Shows an earlier text above a later one, with the changed words marked.
+// Shows an earlier text ("Was") above a later one ("Now"), with the changed words highlighted.
 
 /** @import { Run } from "./diff.js" */
 /** @import { Fork } from "./types.js" */
@@ -7,12 +7,13 @@ import { html } from "./dom.js";
 
 // How many unchanged characters stay on either side of a change.
 const CONTEXT = 36;
-// How the common chat templates end a message.
+// The markers with which common chat templates end a message, such as <|im_end|>.
 const MESSAGE_END = /<[|｜][^<>\s]*>|<\w+\|>|<(?:start|end)_of_turn>|<\/s>|\[\/?INST\]/;
+// Shown in place of an excerpt that the server withheld from this caller.
 const HIDDEN = "Hidden. Open the page as ?token=TOKEN. The server's log says where that is.";
 
 /**
- * Of two whole texts.
+ * Compares two whole texts, such as a message before and after an edit.
  * @param {string} was
  * @param {string} now
  */
@@ -22,14 +23,15 @@ export function changes(was, now) {
 }
 
 /**
- * Of the server's excerpts, as far as the end of the message.
+ * Compares the server's two excerpts from the fork, which is where a prompt left the cached one.
+ * Each excerpt is shown up to the end of its message.
  * @param {Fork} fork
  */
 export function forkChanges({ was, now }) {
   if (was === undefined || now === undefined) {
     return table([HIDDEN], [now === undefined ? HIDDEN : readableText(now)]);
   }
-  // Where only the template's markers differ, they are what there is to show.
+  // If the excerpts differ only in the template's markers, the markers have to be shown.
   const sides =
     readableText(was) === readableText(now)
       ? diff(was, now)
@@ -40,7 +42,10 @@ export function forkChanges({ was, now }) {
   return table(highlighted(sides[0], "del", ends), highlighted(sides[1], "ins", ends));
 }
 
-/** @param {string} excerpt */
+/**
+ * The excerpt up to the end of its message, with think tags replaced by words.
+ * @param {string} excerpt
+ */
 function readableText(excerpt) {
   return (excerpt.split(MESSAGE_END)[0] ?? "")
     .replace(/<think>\s*<\/think>\s*/, "(empty reasoning) ")
@@ -49,7 +54,8 @@ function readableText(excerpt) {
 }
 
 /**
- * Where the other excerpt was cut short, what follows a long stretch in common is no change.
+ * Called when the other excerpt was cut short. A last changed run that follows a long common one is
+ * then only text beyond that excerpt's end, so it is removed.
  * @param {Run[]} runs
  */
 function dropUnmatchedTail(runs) {
@@ -58,6 +64,7 @@ function dropUnmatchedTail(runs) {
 }
 
 /**
+ * Wraps the changed runs in `tag`, and shortens long unchanged ones to their context.
  * @param {Run[]} runs
  * @param {"del" | "ins"} tag
  * @param {string} ifEmpty

@@ -1,4 +1,6 @@
-// The chat's controls. Sending an edited message replaces it and all that followed it.
+// The chat's controls: the message box, the buttons and the list of other chats. Sending an edited
+// message replaces that message and all that followed it. "Draft" here is the unsent text in the
+// box.
 
 /** @import { Chat, History, State, Turn } from "./types.js" */
 import { byId, setText, showOptions } from "./dom.js";
@@ -18,7 +20,8 @@ import { choose, chosenModel } from "./models.js";
 import { Notice } from "./notice.js";
 import { Transcript } from "./transcript.js";
 
-// Each drawing parses the whole reply, so one for each token would freeze the page.
+// The least time between two renders of a streaming reply. Each render parses the whole reply as
+// Markdown, so one for each token would freeze the page.
 const RENDER_MILLISECONDS = 60;
 
 const system = byId("system", HTMLTextAreaElement);
@@ -35,11 +38,17 @@ const failure = new Notice("chat-error");
 
 /** @type {History} */
 let history;
-/** @type {Exchange | null} */
+/**
+ * The exchange whose reply is streaming, if any.
+ * @type {Exchange | null}
+ */
 let running = null;
 let shownModel = "";
 
-/** @param {() => void} onReply called when a reply has ended */
+/**
+ * Restores the stored chats and attaches the listeners. Call it once.
+ * @param {() => void} onReply called when a reply has ended
+ */
 export function startChat(onReply) {
   history = recallHistory();
   watchOtherTabs(followOtherTab);
@@ -67,7 +76,8 @@ export function startChat(onReply) {
     if (running) running.stop();
     else if (history.edit && !editedText()) cancelEdit();
   });
-  // Cancel takes the place of Stop when an edit is stopped, so it ignores a second click.
+  // When an edited message is stopped, Cancel appears where Stop was. So Cancel ignores the second
+  // click of a double click.
   cancel.addEventListener("click", (event) => event.detail > 1 || cancelEdit());
   stop.addEventListener("click", () => running?.stop());
   restart.addEventListener("click", () => switchTo(newChat(system.value)));
@@ -82,7 +92,7 @@ export function startChat(onReply) {
     history.open = newChat(system.value);
     switchTo(history.open);
   });
-  // Else the browser would break the connection first, which looks like the server's fault.
+  // Without this the browser would break the connection first, which looks like the server's fault.
   addEventListener("beforeunload", () => running?.stop());
   addEventListener("pagehide", save);
   choose(latestReplyModel());
@@ -90,7 +100,10 @@ export function startChat(onReply) {
   transcript.scrollToEnd();
 }
 
-/** @param {State | null} state null while the server does not answer */
+/**
+ * Updates the chat after each poll of the server: its error notice and a running reply's progress.
+ * @param {State | null} state null while the server does not answer
+ */
 export function showServerInChat(state) {
   failure.clearIfRecovered(
     state !== null,
@@ -107,6 +120,9 @@ export function showServerInChat(state) {
   );
 }
 
+/**
+ * Brings the transcript and all controls in line with `history` and `running`, and saves the chats.
+ */
 function show() {
   const { open, edit } = history;
   transcript.show({ ...open, ...running?.after }, edit ? open.turns[edit.turn] : undefined);
@@ -118,7 +134,7 @@ function show() {
   showOptions(others, new Map([["", "Other chats"], ...titles]), "");
   others.hidden = titles.length === 0;
   remove.hidden = open.turns.length === 0;
-  // Send stays in its place, or the second half of a double click would land on Stop.
+  // Send is disabled and not hidden, or the second click of a double click would land on Stop.
   for (const control of [send, restart, remove, others]) control.disabled = !!running;
   stop.hidden = !running;
   cancel.hidden = !edit;
@@ -133,26 +149,27 @@ function hint() {
   return changesModel ? `The next reply is from ${chosenModel()}.` : "Shift+Enter adds a line.";
 }
 
-/** The one that wrote the open chat's latest reply. */
+/** The model that generated the open chat's latest reply. */
 function latestReplyModel() {
   return history.open.turns.at(-1)?.model;
 }
 
-// One model's error says nothing about another.
+/** Clears the notices when another model is chosen, since they were about the previous one. */
 function followChosenModel() {
   if (shownModel !== chosenModel()) clearNotices();
   shownModel = chosenModel();
   setText("hint", hint());
 }
 
-// A reload hangs up, so a running reply is kept as if it had been stopped.
+/** Stores the chats. A reload would end a running reply, so that reply is stored as stopped. */
 function save() {
   const kept = keepHistory(running ? historyAfter(running) : history);
   byId("chat-full", HTMLElement).hidden = kept;
 }
 
 /**
- * A message that got no reply goes back into the box, and the conversation is as it was.
+ * Returns the history as it is if `exchange` ends now. If no reply has come, the message goes back
+ * into the box and the conversation stays as it was.
  * @param {Exchange} exchange
  * @returns {History}
  */
@@ -177,7 +194,9 @@ function clearNotices() {
   setText("chat-notice", "");
 }
 
-/** What an edit has made of its message. Empty if it has changed nothing. */
+/**
+ * The new text of the message that is being edited, or "" if it is unchanged or there is no edit.
+ */
 function editedText() {
   const { open, edit } = history;
   return edit && edit.draft !== open.turns[edit.turn]?.content ? edit.draft : "";
@@ -193,7 +212,7 @@ function startEdit(turn) {
   draft.focus();
 }
 
-// Only Cancel discards what was typed. Any other way out of an edit leaves that in the box.
+/** Ends an edit, and keeps its changed text in the box. Only Cancel discards what was typed. */
 function leaveEdit() {
   history.draft = prependedToDraft(editedText());
   history.edit = null;
@@ -218,7 +237,9 @@ function switchTo(chat) {
 }
 
 /**
- * Follows another tab. If both go on with one chat at once, it becomes two.
+ * Applies a change that another tab made to the chat `id`, where null means that it was deleted. If
+ * a reply to that chat is running here, this tab's copy gets a new id, so that both versions
+ * survive.
  * @param {string} id
  * @param {Chat | null} chat
  */
@@ -233,6 +254,7 @@ function followOtherTab(id, chat) {
   transcript.keepingEndInView(show);
 }
 
+/** Sends the text in the box, streams the reply into the transcript, and stores the result. */
 async function submit() {
   followChosenModel();
   const editing = history.edit?.turn ?? null;

@@ -2,15 +2,17 @@
 
 /** @typedef {{text: string, changed: boolean}} Run */
 
-// Chinese has no spaces, so each of its characters counts as a word.
+// Splits a text into words, runs of white space and single other characters. Chinese has no spaces,
+// so each of its characters counts as a word.
 const WORDS = /(?:(?!\p{sc=Han})[\p{L}\p{N}\p{M}])+|\s+|./gsu;
-// Beyond this, all between the first and the last change counts as changed.
+// The comparison needs a table entry for each pair of words. With more pairs than this, all the
+// text between the first and the last change counts as changed.
 const MOST_PAIRS = 4_000_000;
 
 /**
  * @param {string} was
  * @param {string} now
- * @returns {[Run[], Run[]]} each text in runs, which are changed and unchanged by turns
+ * @returns {[Run[], Run[]]} each text as alternating changed and unchanged runs
  */
 export function diff(was, now) {
   const [a, b] = [was.match(WORDS) ?? [], now.match(WORDS) ?? []];
@@ -28,10 +30,10 @@ export function diff(was, now) {
 }
 
 /**
- * A longest common subsequence.
+ * Finds a longest common subsequence of two lists of words.
  * @param {string[]} a
  * @param {string[]} b
- * @returns {[Set<number>, Set<number>]} its indices in each
+ * @returns {[Set<number>, Set<number>]} the indices of its words in `a` and in `b`
  */
 function common(a, b) {
   /** @type {[Set<number>, Set<number>]} */
@@ -49,16 +51,18 @@ function common(a, b) {
 }
 
 /**
+ * Fills the dynamic-programming table for common().
  * @param {string[]} a
  * @param {string[]} b
- * @returns {(i: number, j: number) => number} how much a from i and b from j have in common
+ * @returns {(i: number, j: number) => number} the best score for a[i..] against b[j..]
  */
 function commonLengths(a, b) {
   const table = new Uint32Array((a.length + 1) * (b.length + 1));
   /** @type {(i: number, j: number) => number} */
   const longest = (i, j) => table[i * (b.length + 1) + j] ?? 0;
   for (let i = a.length - 1; i >= 0; i--) {
-    const weight = a[i]?.trim() ? 4 : 1; // or the spaces would line up in place of the words
+    // A word scores more than white space. Otherwise the spaces would be matched, not the words.
+    const weight = a[i]?.trim() ? 4 : 1;
     for (let j = b.length - 1; j >= 0; j--) {
       const matched = a[i] === b[j] ? weight + longest(i + 1, j + 1) : 0;
       table[i * (b.length + 1) + j] = Math.max(matched, longest(i + 1, j), longest(i, j + 1));
@@ -68,6 +72,7 @@ function commonLengths(a, b) {
 }
 
 /**
+ * Joins neighbouring words into runs. White space between two changed words counts as changed.
  * @param {string[]} words
  * @param {(index: number) => boolean} isChanged
  */

@@ -1,4 +1,5 @@
-// Builds elements. Strings only ever become text nodes, so a prompt cannot become markup.
+// Helpers that build and update elements. Strings only ever become text nodes, so the text of a
+// prompt can never be interpreted as HTML.
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -26,6 +27,7 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
+ * Returns the element with this id, and throws if it is missing or of another class.
  * @template {HTMLElement} Kind
  * @param {string} id
  * @param {new () => Kind} kind
@@ -37,7 +39,8 @@ export function byId(id, kind) {
 }
 
 /**
- * Leaves equal text alone, so that a selection survives and a screen reader stays silent.
+ * Sets an element's text only if it differs, so that a selection survives a poll and a screen
+ * reader does not announce the text again.
  * @param {string | HTMLElement} target an element or its id
  * @param {string} text
  */
@@ -58,7 +61,7 @@ export function button(className, label, onClick) {
 }
 
 /**
- * Leaves equal options alone, so that an open list stays open.
+ * Replaces a list's options only if they differ, so that a poll does not close an open list.
  * @param {HTMLSelectElement} select
  * @param {Map<string, string>} labels by value
  * @param {string} selected
@@ -72,6 +75,7 @@ export function showOptions(select, labels, selected) {
 }
 
 /**
+ * A horizontal bar of coloured parts, each as wide as its share of `whole`.
  * @param {Record<string, number>} parts their sizes, by class name
  * @param {number} whole
  */

@@ -1,4 +1,6 @@
-// One message and its reply, from sending to the end. It changes no chat, and touches no element.
+// Sends one user message and collects its streamed reply. chat.js makes an Exchange for each
+// message. It changes no stored chat and touches no element: the caller applies `after` when it
+// ends.
 
 /** @import { Chat, Chunk, Message, Turn } from "./types.js" */
 import { streamChat } from "./server.js";
@@ -13,7 +15,7 @@ export class Exchange {
   #finish = "stop";
 
   /**
-   * @param {Chat} before
+   * @param {Chat} before the chat as it is before this message
    * @param {string} text
    * @param {number | null} editing the turn that the text replaces, with all that follows it
    * @param {string} model
@@ -41,7 +43,7 @@ export class Exchange {
       sentSystem,
       systemChange: earlier === sentSystem ? undefined : [earlier, sentSystem],
     };
-    // With their reasoning, so that it is the template that decides whether to keep that.
+    // Replies are sent back with their reasoning, so that the template decides whether to keep it.
     this.#messages = turns.map(({ role, content, reasoning_content }) => {
       return { role, content, reasoning_content };
     });
@@ -59,9 +61,9 @@ export class Exchange {
   }
 
   /**
-   * Fills in the reply, and its ending last.
+   * Sends the request and fills in `reply` as chunks arrive. `reply.ending` is set last.
    * @param {() => void} onChunk
-   * @returns {Promise<Error | null>} what went wrong, which a stop is not
+   * @returns {Promise<Error | null>} the error, or null if the reply ended or was stopped
    */
   async run(onChunk) {
     const { signal } = this.#controller;
@@ -93,6 +95,7 @@ export class Exchange {
     if (content) reply.content += content;
     if (choices?.[0]?.finish_reason === "length") this.#finish = "length";
     reply.cache ??= cache;
+    // The server counts the system prompt as a message, and `turns` does not.
     const forked = cache?.fork?.message;
     if (typeof forked === "number") reply.forkTurn = forked - (this.after.sentSystem ? 1 : 0);
   }

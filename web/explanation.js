@@ -1,11 +1,16 @@
-// A response's `cache` object, in words and as a bar.
+// Explains a response's `cache` object in words and as a bar. In that object, `read` counts the
+// prompt tokens that were prefilled, `reread` those of them that the server had prefilled before,
+// and `home` is the tier that the reused state came from.
 
 /** @import { CacheReport, Fork } from "./types.js" */
 import { forkChanges } from "./changes.js";
 import { bar, html } from "./dom.js";
 import { count, duration, number, waitReason } from "./format.js";
 
-/** @type {Record<string, [label: string, sentence: string]>} */
+/**
+ * A short label and a sentence for each value of `cause`.
+ * @type {Record<string, [label: string, sentence: string]>}
+ */
 const CAUSES = {
   new: ["New", "The prompt begins a new conversation."],
   appended: ["Appended", "The prompt continues one that the cache had."],
@@ -32,7 +37,10 @@ const SOURCES = {
   bucket: " from the bucket",
 };
 
-/** @type {Record<string, string>} */
+/**
+ * Names for the part of a request in which the prompt forked.
+ * @type {Record<string, string>}
+ */
 const FIELDS = {
   reasoning_content: "the reasoning",
   tool_calls: "the tool calls",
@@ -48,17 +56,19 @@ export function causeLabel({ cause }) {
 }
 
 /**
+ * A bar of the prompt's tokens: reused, prefilled again, new, and never prefilled.
  * @param {CacheReport} report
- * @param {number} total the prompt's tokens, of which a stopped request leaves some unread
+ * @param {number} total the prompt's tokens, some of which a stopped request never prefilled
  */
 export function tokenBar({ reused, read, reread }, total) {
   return bar({ reused, reread, new: read - reread, unread: total - reused - read }, total);
 }
 
 /**
+ * The full explanation: the cause, the fork, any advice, the counts of tokens and the times.
  * @param {CacheReport} report
  * @param {number} total the prompt's tokens
- * @param {Node} [message] names the message in which it forks, for a caller that shows that
+ * @param {Node} [message] a link to the message in which the prompt forked, if the caller shows it
  */
 export function explanation(report, total, message) {
   const { fork, advice } = report;
@@ -73,8 +83,9 @@ export function explanation(report, total, message) {
 }
 
 /**
+ * The parts of the sentence that says where the prompt left the cached one.
  * @param {Fork} fork
- * @param {Node} [name] of its message
+ * @param {Node} [name] the name of the message that has the fork
  */
 function forkPlace({ token, message, field, cost }, name) {
   const part = FIELDS[field ?? ""];

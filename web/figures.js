@@ -1,4 +1,4 @@
-// The totals and the budgets.
+// Shows the server's totals, and how much of each cache tier's budget is in use.
 
 /** @import { CacheState, State } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
@@ -25,6 +25,7 @@ export function showBudgets({ homes, context, token_bytes, checkpoint_bytes }) {
     const label = html("div", "row", TIERS[home] ?? home, html("span", "quiet", use));
     return html("li", "", label, limited ? bar({ [home]: bytes }, budget) : "");
   });
+  // The rows are replaced only when their text changes, so that a selection survives a poll.
   if (budgets.textContent !== rows.map((row) => row.textContent).join("")) {
     budgets.replaceChildren(...rows);
   }

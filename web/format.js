@@ -1,7 +1,12 @@
+// Formats numbers, sizes, durations and the server's keywords for display.
+
 /** @type {Record<string, string>} */
 export const TIERS = { engine: "Engine", ram: "RAM", disk: "Disk", bucket: "Bucket" };
 
-/** @type {Record<string, string>} */
+/**
+ * What a request is waiting for, by the server's keyword.
+ * @type {Record<string, string>}
+ */
 const WAITS = {
   slot: "a slot",
   room: "room in the context",
@@ -23,6 +28,7 @@ export function number(value) {
 }
 
 /**
+ * A number with its noun, such as "1 token" or "1,200 tokens".
  * @param {number} value
  * @param {string} noun
  */
@@ -31,7 +37,7 @@ export function count(value, noun) {
 }
 
 /**
- * What follows the word "waiting".
+ * The words that follow "waiting", such as " for a slot". Empty if there is no reason.
  * @param {string | null} reason
  */
 export function waitReason(reason) {
@@ -56,7 +62,7 @@ export function duration(seconds) {
 }
 
 /**
- * For a figure that is redrawn as time passes.
+ * A duration in whole seconds, so that a figure which is updated at every poll does not flicker.
  * @param {number} seconds
  */
 export function wholeDuration(seconds) {

@@ -1,5 +1,6 @@
-// The chats, which all tabs share, and this tab's place in them, as plain data.
-// Each chat is stored by itself, and only by a tab that changed it, so no tab undoes another's work.
+// Stores the chats in the browser. All tabs share the chats, and each tab has its own state: which
+// chat is open, and the unsent text. Each chat has its own key and is written only by a tab that
+// changed it, so one tab never undoes another's changes.
 
 /** @import { Chat, History } from "./types.js" */
 import { salt } from "./server.js";
@@ -7,6 +8,7 @@ import { browser, tab } from "./storage.js";
 
 /** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} TabState */
 
+// The keys include the cache salt, so pages with different salts have separate chats.
 const CHAT_KEY_PREFIX = `chat ${JSON.stringify(salt)} `;
 const TAB_STATE_KEY = `place ${JSON.stringify(salt)}`;
 const TITLE_LENGTH = 48;
@@ -27,7 +29,7 @@ export function newChat(system) {
 }
 
 /**
- * A new tab opens the latest chat.
+ * Loads the chats and this tab's state. A new tab opens the latest chat.
  * @returns {History}
  */
 export function recallHistory() {
@@ -41,6 +43,7 @@ export function recallHistory() {
 }
 
 /**
+ * Stores the chats that have changed, and this tab's state.
  * @param {History} history
  * @returns {boolean} false if the browser has no room for all of it
  */
@@ -64,7 +67,7 @@ export function watchOtherTabs(onChange) {
 }
 
 /**
- * The chat that was open goes among the others, unless it has no messages.
+ * Opens `chat`. The chat that was open joins the others, unless it has no messages.
  * @param {History} history
  * @param {Chat} chat one of the others, or a new one
  */
@@ -75,16 +78,20 @@ export function openChat(history, chat) {
 }
 
 /**
+ * Replaces or adds one of the other chats.
  * @param {History} history
  * @param {string} id of a chat that is not open
- * @param {Chat | null} chat what takes its place
+ * @param {Chat | null} chat its new version, or null to remove it
  */
 export function replaceOther(history, id, chat) {
   const rest = history.others.filter((other) => other.id !== id);
   history.others = latestFirst(chat ? [chat, ...rest] : rest);
 }
 
-/** @param {Chat} chat */
+/**
+ * The start of the chat's first message.
+ * @param {Chat} chat
+ */
 export function title({ turns }) {
   const characters = [...(turns[0]?.content ?? "").slice(0, 4 * TITLE_LENGTH)];
   return characters.slice(0, TITLE_LENGTH).join("") + (characters.length > TITLE_LENGTH ? "…" : "");
@@ -102,7 +109,10 @@ function recallChat(name) {
   return chat;
 }
 
-/** @param {Chat} chat */
+/**
+ * Stores a chat unless it is empty or unchanged. Returns false if the browser has no room.
+ * @param {Chat} chat
+ */
 function keepChat(chat) {
   const text = JSON.stringify(chat);
   if (chat.turns.length === 0 || text === stored.get(chat.id)) return true;

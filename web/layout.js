@@ -1,20 +1,21 @@
-// Lays a tree out in rows, with positions along the horizontal axis.
+// Lays out the cache's tree for tree.js. The horizontal axis is the token position. toPaths() joins
+// the nodes into paths, each of which is one horizontal line, and toRows() gives each path a row.
 
 /** @import { TreeNode } from "./types.js" */
 
 /**
- * Spans that follow one another, from the root or a fork to a leaf.
+ * A run of consecutive nodes, from the root or a fork to a leaf.
  * @typedef {object} Path
  * @property {TreeNode[]} nodes each with all the requests whose paths include it
  * @property {number} from
  * @property {number} to
- * @property {Path[]} forks none of which ends beyond it
+ * @property {Path[]} forks the paths that branch off this one; none of them ends after it
  */
 
 /** @typedef {{path: Path, row: number, parentRow: number}} Placed */
 
 /**
- * Cuts each node where others fork from it, so that every child begins at its parent's end.
+ * Splits each node where a child forks from it, so that every child begins at its parent's end.
  * @param {TreeNode[]} nodes parents before their children
  */
 function cutAtForks(nodes) {
@@ -40,7 +41,7 @@ function cutAtForks(nodes) {
 }
 
 /**
- * Gives each part the requests whose paths pass through it, after those that end in it.
+ * Adds to each part's requests those of its descendants, since their paths pass through it.
  * @param {TreeNode[]} parts parents before their children
  */
 function withPassingRequests(parts) {
@@ -52,10 +53,10 @@ function withPassingRequests(parts) {
 }
 
 /**
- * A path goes on the way that reaches furthest. So a long conversation is one line, however many
- * abandoned endings fork from it.
+ * Joins nodes into paths. At each fork a path continues into the child that reaches furthest. So a
+ * long conversation is one line, however many abandoned endings fork from it.
  * @param {TreeNode[]} nodes parents before their children
- * @returns {Path[]} those from the root
+ * @returns {Path[]} the paths that start at the root
  */
 export function toPaths(nodes) {
   /** @type {Map<number | null, Path[]>} */
@@ -75,8 +76,9 @@ export function toPaths(nodes) {
 }
 
 /**
- * Forks are placed from right to left, each in the highest row with nothing below it in its way.
- * So short forks share a row, and no lines cross.
+ * Gives each path a row. Forks are placed from right to left, each in the first row under its
+ * parent and under everything that would be in its way. So short forks share a row, and no lines
+ * cross.
  * @param {Path[]} roots
  * @param {(path: Path) => number} margin the room that a path needs beyond its end
  */
@@ -84,7 +86,7 @@ export function toRows(roots, margin) {
   /** @type {Placed[]} */
   const placed = [];
   /** @type {number[]} */
-  const leftmost = []; // for each row, where what it holds begins
+  const leftmost = []; // for each row, the first position that is occupied
 
   /** @type {(path: Path, row: number, parentRow: number) => void} */
   const place = (path, row, parentRow) => {

@@ -1,4 +1,5 @@
-// Asks the server for its state twice a second, while the page is visible, and shows it.
+// The page's entry point. It polls the server's state twice a second while the page is visible, and
+// passes that state to the other modules. If the server wants an API key, it asks for one.
 
 /** @import { Model, State } from "./types.js" */
 import { showActive } from "./active.js";
@@ -28,9 +29,13 @@ const panes = byId("panes", HTMLFormElement);
 
 let timer = 0;
 let asking = false;
-/** @type {boolean | null} */
+/**
+ * Whether the server is a router of several models, or null if that is not known yet.
+ * @type {boolean | null}
+ */
 let router = null;
 
+/** Refreshes the page now, and schedules the next poll. Polling stops while a key is asked for. */
 async function poll() {
   clearTimeout(timer);
   if (asking || document.hidden) return;
@@ -39,7 +44,7 @@ async function poll() {
     await refresh();
   } catch (error) {
     if (error instanceof KeyRefused) return askForKey();
-    router = null; // another server may come back
+    router = null; // the server that comes back may be a different one
     setText("status", /** @type {Error} */ (error).message);
     document.body.classList.add("stale");
     showActive([]);
@@ -52,7 +57,7 @@ async function poll() {
 
 async function refresh() {
   const models = await fetchModels();
-  // Asking a lone model that sleeps could wake it.
+  // isRouter() is not called if the only model is asleep, since that request could wake it.
   if (models.some(({ status }) => status && status.value !== "sleeping")) {
     router ??= await isRouter();
   }
@@ -71,6 +76,7 @@ async function refresh() {
   showServerInChat(state);
 }
 
+/** Shows the page and starts its modules, once the server has first answered. */
 function startPage() {
   keepKey();
   keyForm.hidden = true;
@@ -83,6 +89,7 @@ function startPage() {
 }
 
 /**
+ * Shows the status line and the active requests, for all loaded models together.
  * @param {Model[]} models
  * @param {State[]} states
  */
@@ -115,7 +122,7 @@ function showCache(state) {
 }
 
 function askForKey() {
-  // Only a fresh page is sure to hold nothing that the refused key was shown.
+  // A page that is already open is reloaded, so that nothing fetched with the old key stays on it.
   if (!main.hidden) return location.reload();
   setText("status", "Locked");
   setText("key-error", currentKey() ? "The server does not accept that key." : "");
@@ -126,7 +133,7 @@ function askForKey() {
 
 keyForm.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (asking) return; // the answer would be taken for the new key's
+  if (asking) return; // the pending answer would be mistaken for the new key's
   tryKey(key.value);
   keyForm.reset();
   void poll();

@@ -1,5 +1,5 @@
-// Shows Markdown. The library only parses: the elements are built here from a fixed set, so HTML in
-// a reply stays text, and nothing in it loads or runs.
+// Renders a reply's Markdown. The library "marked" only parses it, and the elements are built here
+// from a fixed set. So HTML in a reply stays text, and nothing in a reply can load or run.
 
 /** @import { Cell, Token } from "./marked.js" */
 import { html } from "./dom.js";
@@ -10,7 +10,10 @@ const ENTITY = /&#?\w+;/g;
 // The page's own headings take the first two levels.
 const HEADINGS = /** @type {const} */ (["h3", "h4", "h5"]);
 
-/** @type {Record<string, (token: Token) => Node | string>} */
+/**
+ * Builds the node for each type of token.
+ * @type {Record<string, (token: Token) => Node | string>}
+ */
 const BUILDERS = {
   blockquote: (token) => html("blockquote", "", ...children(token)),
   br: () => html("br"),
@@ -35,18 +38,21 @@ const BUILDERS = {
   text: (token) => (token.tokens ? html("span", "", ...children(token)) : decode(token.raw)),
 };
 
-/** A text that may grow. Its finished blocks stay, and so does a selection in them. */
+/**
+ * Shows a Markdown text that may grow. Blocks that have not changed keep their elements, so a
+ * selection in them survives.
+ */
 export class Markdown {
   element = html("div", "markdown");
   /** @type {string[]} */
-  #sources = []; // of the element's child nodes
+  #sources = []; // the source text of each of the element's child nodes
 
   /** @param {string} text */
   show(text) {
     try {
       this.#showBlocks(text);
     } catch {
-      // Thousands of nested quotes overflow the stack.
+      // Thousands of nested quotes overflow the stack. The text is then shown as it is.
       this.#sources = [];
       this.element.replaceChildren(html("p", "text", text));
     }
@@ -55,7 +61,7 @@ export class Markdown {
   /** @param {string} text */
   #showBlocks(text) {
     const blocks = lexer(text, { gfm: true, breaks: true });
-    const links = JSON.stringify(blocks.links); // a late definition changes earlier blocks
+    const links = JSON.stringify(blocks.links); // a later link definition changes earlier blocks
     const sources = blocks.map(({ raw }) => raw + links);
     let same = 0;
     while (same < sources.length && sources[same] === this.#sources[same]) same++;
@@ -76,7 +82,8 @@ function children({ tokens = [] }) {
 }
 
 /**
- * The browser's parser gets one entity at a time, which cannot hold a tag.
+ * Decodes HTML entities. The browser's parser is given one entity at a time, so it never sees a
+ * tag.
  * @param {string} text
  */
 function decode(text) {
@@ -87,6 +94,7 @@ function decode(text) {
 }
 
 /**
+ * Builds a link if its address is http, https or mailto. Any other is shown as its source text.
  * @param {Token} token
  * @param {(Node | string)[]} label
  */

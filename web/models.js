@@ -1,4 +1,5 @@
-// The models and their state, and which of them the cache's cards and the chat are about.
+// Shows the server's models and their states, and tracks the chosen model. The cache's cards and
+// the chat are all about the chosen model.
 
 /** @import { Model } from "./types.js" */
 import { button, byId, html, setText, showOptions } from "./dom.js";
@@ -28,7 +29,7 @@ export function chosenModel() {
   return chosen;
 }
 
-/** @param {string | undefined} id is ignored unless the server has that model */
+/** @param {string | undefined} id the model to choose; ignored unless the server has it */
 export function choose(id) {
   if (id === undefined || !listed.includes(id)) return;
   chosen = id;
@@ -43,7 +44,8 @@ export function statusOf({ status }) {
 }
 
 /**
- * The model that was chosen before, if it is still there; else one that is in use, or the first.
+ * Takes the server's current list, and chooses a model from it: the one chosen before if it is
+ * still there, or else one that is in use, or else the first.
  * @param {Model[]} models
  */
 export function chooseAmong(models) {
@@ -88,6 +90,7 @@ function showStatus(element, model) {
   setText(element, code ? `${word}, exit code ${code}` : word);
 }
 
+/** One model in a router's list, with a button that loads or unloads it. */
 class Row {
   /** @type {"load" | "unload"} */
   #action = "load";

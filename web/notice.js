@@ -1,4 +1,4 @@
-// A line that says what went wrong, for as long as that holds.
+// A line that shows an error, and clears itself once the cause has gone.
 
 import { setText } from "./dom.js";
 import { NoAnswer } from "./server.js";
@@ -25,9 +25,10 @@ export class Notice {
   }
 
   /**
-   * Call it after each poll. An error ends when what it is about was down, and is up again.
-   * @param {boolean} answers whether the server does
-   * @param {boolean} isUp whether the model is, if the error is about one
+   * Call it after each poll. It clears the error if that was a lack of an answer and the server
+   * answers again, or if the model was down and is up again.
+   * @param {boolean} answers whether the server answered this poll
+   * @param {boolean} isUp whether the model is available, if the error is about a model
    */
   clearIfRecovered(answers, isUp = answers) {
     if ((answers && this.#isNoAnswer) || (isUp && this.#wasDown)) this.clear();

@@ -1,3 +1,6 @@
+// Shows one of the assistant's replies in the chat: its reasoning, its content, and a footer with
+// the request's progress or, at the end, with what the cache did.
+
 /** @import { ActiveRequest, Turn } from "./types.js" */
 import { Progress } from "./active.js";
 import { html, setText } from "./dom.js";
@@ -12,7 +15,7 @@ const ENDINGS = {
   broken: "The reply broke off before its end.",
 };
 
-/** A reply in the chat, which shows its turn as that grows. */
+/** The view of one reply. Its turn grows as chunks arrive, and update() shows the new state. */
 export class Reply {
   #turn;
   #forkLink;
@@ -35,7 +38,7 @@ export class Reply {
 
   /**
    * @param {Turn} turn
-   * @param {() => Node | undefined} forkLink names the message in which its prompt forked
+   * @param {() => Node | undefined} forkLink makes a link to the message where the prompt forked
    */
   constructor(turn, forkLink) {
     this.#turn = turn;
@@ -48,7 +51,8 @@ export class Reply {
     const { content, reasoning_content = "", ending } = this.#turn;
     setText(this.#reasoning, reasoning_content);
     this.#thoughts.hidden = !reasoning_content;
-    // Only at a change, so that the user's own choice holds meanwhile.
+    // The reasoning is opened when it starts and closed when the content starts. In between, the
+    // user's own choice is left alone.
     const isThinking = Boolean(reasoning_content && !content);
     if (isThinking !== this.#isThinking) this.#thoughts.open = this.#isThinking = isThinking;
     this.#content.show(content);
@@ -57,8 +61,8 @@ export class Reply {
   }
 
   /**
-   * @param {ActiveRequest | undefined} request its own, once the server lists it
-   * @param {boolean} isLoaded whether its model is
+   * @param {ActiveRequest | undefined} request this reply's request, once the server lists it
+   * @param {boolean} isLoaded whether the reply's model is loaded
    */
   showProgress(request, isLoaded) {
     setText(this.#waiting, isLoaded ? "Waiting for the server…" : "Loading the model…");

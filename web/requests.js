@@ -1,4 +1,5 @@
-// The recent requests. A row is built once and never moved, so it keeps its focus and stays open.
+// The card that lists the recent requests. A row is built once and never moved, so it keeps the
+// focus and stays open across polls.
 
 /** @import { PastRequest } from "./types.js" */
 import { byId, html } from "./dom.js";
@@ -19,7 +20,10 @@ export function startRequests(onOpen) {
   list.addEventListener("toggle", report, { capture: true });
 }
 
-/** @param {string} id */
+/**
+ * Opens a request's row, and scrolls to it.
+ * @param {string} id
+ */
 export function revealRequest(id) {
   const details = rows.get(id)?.querySelector("details");
   if (!details) return;
@@ -28,6 +32,8 @@ export function revealRequest(id) {
 }
 
 /**
+ * Adds rows for new requests, and removes those that are no longer recent. A row that is open or
+ * has the focus stays, unless another model has been chosen.
  * @param {string} model
  * @param {PastRequest[]} requests the newest first
  */
@@ -66,6 +72,6 @@ function row(request) {
   const reply = `${count(generated, "token")} written, the first after ${duration(first_token_seconds)}`;
   body.append(html("p", "quiet", `${route} at ${clock}: ${generated > 0 ? reply : "no reply"}`));
   const details = html("details", "", summary, body);
-  details.name = "request"; // one is open at a time, since the tree marks its path
+  details.name = "request"; // only one is open at a time: the tree highlights its path
   return html("li", "request", details);
 }

@@ -1,17 +1,21 @@
-// Calls to the server. URLs are relative, since a proxy may put a prefix before them.
+// All the page's calls to the server. URLs are relative, since a proxy may put a prefix before
+// them.
 
 /** @import { Chunk, Message, Model, State } from "./types.js" */
 import { currentKey } from "./key.js";
 
+// How long a poll waits for the server.
 const STATUS_MILLISECONDS = 10_000;
 
+/** The `cache_salt` in the page's address, which selects whose cache the page uses and shows. */
 export const salt = new URLSearchParams(location.search).get("cache_salt");
 
 export class KeyRefused extends Error {}
 export class NoAnswer extends Error {}
 
 /**
- * Throws the server's own message unless the call succeeds.
+ * Fetches `path` with the API key. Throws KeyRefused for a 401, NoAnswer if the server could not be
+ * reached, and otherwise an Error with the server's own message.
  * @param {string} path
  * @param {RequestInit} options
  */
@@ -25,7 +29,7 @@ async function call(path, options) {
   const body = await response.json().catch(() => null);
   const message = body?.error?.message;
   if (response.status === 401) throw new KeyRefused(message);
-  // Without a message of the server's, it is a proxy that speaks.
+  // An error without a message in the server's format came from a proxy.
   throw message ? new Error(message) : new NoAnswer(`No answer, but status ${response.status}`);
 }
 
@@ -49,7 +53,7 @@ export async function fetchModels() {
   return (await get("v1/models")).data;
 }
 
-/** Whether models can be loaded and unloaded. */
+/** Whether the server is a router, which can load and unload models. */
 export async function isRouter() {
   return (await get("props")).role === "router";
 }
@@ -71,14 +75,14 @@ export function fetchState(model) {
 }
 
 /**
- * Asks for a reply. Reading its chunks throws if the stream ends early.
+ * Requests a streamed reply. Iterating over its chunks throws if the stream ends early.
  * @param {string} model
- * @param {string} chatId keeps the server from taking a similar new chat for an edit
+ * @param {string} chatId lets the server tell a similar new chat from an edit of this one
  * @param {Message[]} messages
  * @param {AbortSignal} signal
  */
 export async function streamChat(model, chatId, messages, signal) {
-  // With `return_progress` the headers come before the prompt has been read.
+  // With `return_progress`, the response's headers arrive before the prompt has been prefilled.
   const fields = { stream: true, return_progress: true, cache_salt: salt ?? undefined };
   const body = { model, messages, prompt_cache_key: chatId, ...fields };
   const response = await post("v1/chat/completions", body, signal);
@@ -86,6 +90,7 @@ export async function streamChat(model, chatId, messages, signal) {
 }
 
 /**
+ * Parses the server-sent events of a streamed reply.
  * @param {Response} response
  * @returns {AsyncGenerator<Chunk>}
  */
@@ -101,7 +106,10 @@ async function* chunks(response) {
   throw new NoAnswer("The connection to the server broke");
 }
 
-/** @param {Response} response */
+/**
+ * The lines of a response's body. They simply end if the connection breaks.
+ * @param {Response} response
+ */
 async function* lines(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

@@ -1,10 +1,13 @@
-// What outlives a reload: in `tab` until the tab closes, and in `browser` for every tab.
+// Stores JSON values that survive a reload: in `tab` until the tab closes, and in `browser` for all
+// tabs.
 
-// A proxy may serve several servers, and other pages, from one origin.
+// Names include the page's path, since a proxy may serve several servers and other pages from one
+// origin.
 const PREFIX = `reprise ${location.pathname} `;
 let isStoringStopped = false;
 
-// "Back" can bring a page back with its memory, and so with a key that has been forgotten since.
+// The Back button can restore a page with its variables, which may hold an API key that the user
+// has since had forgotten. Such a page stores nothing more, and reloads.
 addEventListener("pageshow", ({ persisted }) => {
   isStoringStopped ||= persisted;
   if (persisted) location.reload();
@@ -50,7 +53,7 @@ class Store {
     this.#storage.removeItem(PREFIX + name);
   }
 
-  /** @param {(name: string) => void} onChange gets what another tab has kept or forgotten */
+  /** @param {(name: string) => void} onChange gets each name that another tab changes */
   watch(onChange) {
     addEventListener("storage", ({ storageArea, key }) => {
       if (storageArea === this.#storage && key?.startsWith(PREFIX)) {
@@ -63,7 +66,10 @@ class Store {
 export const tab = new Store(sessionStorage);
 export const browser = new Store(localStorage);
 
-/** Nothing is kept from now on, not even by what runs while the page unloads. */
+/**
+ * Deletes all that the page has stored, and reloads. Nothing more is stored, not even by handlers
+ * that run while the page unloads.
+ */
 export function forgetAllAndReload() {
   isStoringStopped = true;
   for (const store of [tab, browser]) {

@@ -1,4 +1,5 @@
-// The open chat's messages, with what changed in one shown beside it.
+// Shows the open chat's messages. A message that was edited, or in which the latest prompt forked
+// from the cached one, gets a note that shows the change.
 
 /** @import { Chat, Turn } from "./types.js" */
 import { changes, forkChanges } from "./changes.js";
@@ -24,8 +25,9 @@ export class Transcript {
   }
 
   /**
+   * Shows the chat's turns. Leading elements that have not changed stay in place.
    * @param {Chat} chat
-   * @param {Turn | undefined} editing
+   * @param {Turn | undefined} editing the turn that is being edited, if any
    */
   show({ turns, systemChange }, editing) {
     this.#turns = turns;
@@ -56,7 +58,7 @@ export class Transcript {
   }
 
   /**
-   * Keeps the end in view, unless the user has scrolled away.
+   * Runs `change`, and then scrolls to the end unless the user had scrolled away from it.
    * @param {() => void} change
    */
   keepingEndInView(change) {
@@ -85,7 +87,7 @@ export class Transcript {
   }
 
   /**
-   * Names the message in which a reply's prompt forked, and leads to it.
+   * Makes a link that names the message in which a reply's prompt forked, and scrolls to it.
    * @param {Turn} reply
    */
   #forkLink({ forkTurn }) {
@@ -102,13 +104,17 @@ export class Transcript {
     });
   }
 
-  // The latest fork that no edit explains, such as reasoning that the template left out.
+  /**
+   * Adds a note at the latest reply's fork if no edit explains it, as when the template has dropped
+   * earlier reasoning.
+   */
   #noteFork() {
     this.#forkNote.remove();
     const { cache, forkTurn = -1 } = this.#turns.at(-1) ?? {};
     const turn = this.#turns[forkTurn];
     if (!cache?.fork || !turn || turn.was !== undefined) return;
-    // Many templates drop an empty block of reasoning at every turn, which changes no word.
+    // Many templates drop an empty block of reasoning at every turn. That changes no word, so it
+    // gets no note.
     if (cache.cause === "reasoning_dropped" && !turn.reasoning_content) return;
     const title = html("p", "quiet", "The latest prompt forked here.");
     this.#forkNote.replaceChildren(title, forkChanges(cache.fork));

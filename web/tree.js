@@ -1,4 +1,6 @@
-// Draws the cache's trees. Horizontal lengths are percentages, so a resize needs no redrawing.
+// Draws the cache's trees, one for memory and one for the disk. Each conversation is a horizontal
+// line of tokens, coloured by tier, with a ring at each checkpoint. Horizontal lengths are
+// percentages, so resizing the window needs no redrawing.
 
 /** @import { CacheState, TreeNode } from "./types.js" */
 /** @import { Path, Placed } from "./layout.js" */
@@ -16,6 +18,7 @@ let highlightedRequest = null;
 /** @type {CacheState | null} */
 let shown = null;
 
+/** One tree with its caption. It is redrawn only when its content changes. */
 class Figure {
   #summary = html("span", "quiet");
   #paths = html("div", "paths");
@@ -66,7 +69,7 @@ export function startTrees(onPick) {
   });
 }
 
-/** @param {string | null} id the request whose path stands out */
+/** @param {string | null} id the request whose path to highlight, or null for none */
 export function highlightPath(id) {
   highlightedRequest = id;
   if (shown) showTrees(shown);
@@ -138,7 +141,8 @@ function drawPath({ path, row, parentRow }, scale) {
 }
 
 /**
- * The request that went furthest along a path, if any did without leaving it at a fork.
+ * The request that went furthest along `path` without leaving it at a fork, as a list of one or
+ * none.
  * @param {Path} path
  */
 function lastRequest({ nodes, forks }) {
@@ -152,7 +156,7 @@ function lastRequest({ nodes, forks }) {
 /**
  * @param {string[]} requests
  * @param {string} className
- * @returns {Record<string, string>} the attributes by which an element is marked and clicked
+ * @returns {Record<string, string>} attributes that highlight an element and name its request
  */
 function requestAttributes(requests, className) {
   const highlight = requests.some((id) => id === highlightedRequest) ? " marked" : "";

@@ -1,25 +1,30 @@
-// What the server sends, which docs/api.md describes, and what the chat keeps.
+// The types of what the server sends, which docs/api.md describes, and of what the chat stores.
 
+/** Where cached state is stored. The API's fields call a tier a `home`. */
 export type Tier = "engine" | "ram" | "disk" | "bucket";
 
+/** Where a prompt left the cached prompt of an earlier request. */
 export interface Fork {
   token: number;
   message?: number | null;
   field?: string | null;
-  /** Tokens read that an append to the earlier request would have spared. */
+  /**
+   * The tokens prefilled that would have been reused had the prompt only extended the earlier one.
+   */
   cost?: number;
+  /** Excerpts of the earlier and the new prompt from the fork on. The server may withhold them. */
   was?: string;
   now?: string;
 }
 
 export interface CacheReport {
   reused: number;
-  /** All prompt tokens that were evaluated, of which `reread` had been seen before. */
+  /** All prompt tokens that were prefilled. `reread` of them had been prefilled before. */
   read: number;
   reread: number;
   home?: Tier | "none" | null;
   cause: string;
-  /** Against no cache at all. */
+  /** Compared with having no cache at all. */
   seconds_saved: number;
   /** Two parts of `reused`, which do not overlap. */
   reused_from_disk: number;
@@ -30,6 +35,7 @@ export interface CacheReport {
   advice?: string;
 }
 
+/** The cached tokens from position `from` to `to`. `parent` is an index into the same list. */
 export interface TreeNode {
   parent: number | null;
   from: number;
@@ -58,14 +64,14 @@ export interface ActiveRequest {
   waiting_for: string | null;
   prompt_tokens: number;
   reused: number;
-  /** Prompt tokens so far, with the reused ones. */
+  /** The prompt tokens that are reused or prefilled so far. */
   done: number;
   generated: number;
   seconds: number;
   tokens_per_second: number | null;
   seconds_left: number | null;
   draft_gain: number;
-  /** The page adds it where there are several. */
+  /** Not from the server: the page adds it when there are several models. */
   model?: string;
 }
 
@@ -73,7 +79,7 @@ export type ModelStatus = "unloaded" | "loading" | "loaded" | "sleeping";
 
 export interface Model {
   id: string;
-  /** A server that always has its one model loaded gives none. */
+  /** Absent if the server always has its one model loaded. */
   status?: { value: ModelStatus; failed?: boolean; exit_code?: number };
 }
 
@@ -89,7 +95,7 @@ export interface Totals {
 
 export type State = CacheState | BareState;
 
-/** Of a model that is not loaded, or has no cache. */
+/** The state of a model that is not loaded, or that has no cache. */
 export interface BareState {
   model: string;
   status: ModelStatus;
@@ -131,14 +137,16 @@ export interface Chunk {
 }
 
 export interface Turn extends Message {
-  /** Of a user's message: its text before it was edited. */
+  /** For a user's message that was edited: its text before the edit. */
   was?: string;
-  /** The rest is a reply's. One without an ending is still running. */
+  /**
+   * This field and the later ones belong to replies. A reply without an ending is still running.
+   */
   ending?: "stop" | "length" | "stopped" | "broken";
   model?: string;
   request_id?: string;
   cache?: CacheReport;
-  /** The turn in which its prompt forked; -1 is the system prompt. */
+  /** The index of the turn in which this reply's prompt forked, or -1 for the system prompt. */
   forkTurn?: number;
 }
 
@@ -147,7 +155,7 @@ export interface Chat {
   /** When its latest message was sent, as Date.now() gives it. */
   time: number;
   system: string;
-  /** The user's messages and their replies, by turns. */
+  /** The user's messages and their replies, alternating. */
   turns: Turn[];
   /** The system prompt that the latest message was sent with, and how it changed then. */
   sentSystem?: string;
@@ -158,7 +166,8 @@ export interface History {
   open: Chat;
   /** The latest comes first. */
   others: Chat[];
+  /** The unsent text in the message box. */
   draft: string;
-  /** An edit has the box for the time being, and leaves the draft as it is. */
+  /** While a turn is being edited, the box shows this draft, and the one above is set aside. */
   edit: { turn: number; draft: string } | null;
 }
