@@ -109,12 +109,13 @@ struct Conversation {
 };
 
 // The listed and deferred tools that `allowed_tools` permits. `tool_choice` is not considered.
-inline std::vector<std::reference_wrapper<const Json>> callable_tools(const Conversation& asked) {
+inline std::vector<std::reference_wrapper<const Json>> callable_tools(
+    const Conversation& conversation) {
   std::vector<std::reference_wrapper<const Json>> callable;
-  for (const std::vector<Json>* tools : {&asked.tools, &asked.deferred_tools}) {
+  for (const std::vector<Json>* tools : {&conversation.tools, &conversation.deferred_tools}) {
     for (const Json& tool : *tools) {
       const auto& name = tool.at("name").get_ref<const std::string&>();
-      if (asked.allowed_tools.empty() || asked.allowed_tools.contains(name)) {
+      if (conversation.allowed_tools.empty() || conversation.allowed_tools.contains(name)) {
         callable.emplace_back(tool);
       }
     }
@@ -123,8 +124,8 @@ inline std::vector<std::reference_wrapper<const Json>> callable_tools(const Conv
 }
 
 // Whether the reply may have tool calls.
-inline bool may_call(const Conversation& asked) {
-  return !callable_tools(asked).empty() && asked.tool_choice != ToolChoice::kNone;
+inline bool may_call(const Conversation& conversation) {
+  return !callable_tools(conversation).empty() && conversation.tool_choice != ToolChoice::kNone;
 }
 
 }  // namespace reprise::chat

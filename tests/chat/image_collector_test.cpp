@@ -1,4 +1,4 @@
-#include "chat/prompt/multimodal_inputs.h"
+#include "chat/prompt/image_collector.h"
 
 #include <gtest/gtest.h>
 
