@@ -1,8 +1,8 @@
-// The totals and the budgets.
+// Shows the server's totals, and how much of each cache tier's budget is in use.
 
 /** @import { CacheState, State } from "./types.js" */
 import { bar, byId, html, setText } from "./dom.js";
-import { count, duration, HOMES, number, size } from "./format.js";
+import { count, duration, number, size, TIERS } from "./format.js";
 
 const budgets = byId("budgets", HTMLUListElement);
 
@@ -22,9 +22,10 @@ export function showBudgets({ homes, context, token_bytes, checkpoint_bytes }) {
   const rows = Object.entries(homes).map(([home, { bytes, budget }]) => {
     const limited = budget > 0 && Number.isSafeInteger(budget);
     const use = limited ? `${size(bytes)} of ${size(budget)}` : size(bytes);
-    const label = html("div", "row", HOMES[home] ?? home, html("span", "quiet", use));
+    const label = html("div", "row", TIERS[home] ?? home, html("span", "quiet", use));
     return html("li", "", label, limited ? bar({ [home]: bytes }, budget) : "");
   });
+  // The rows are replaced only when their text changes, so that a selection survives a poll.
   if (budgets.textContent !== rows.map((row) => row.textContent).join("")) {
     budgets.replaceChildren(...rows);
   }

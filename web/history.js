@@ -1,14 +1,16 @@
-// The chats, which all tabs share, and this tab's place in them, as plain data.
-// Each chat is stored by itself, and only by a tab that changed it, so no tab undoes another's work.
+// Stores the chats in the browser. All tabs share the chats, and each tab has its own state: which
+// chat is open, and the unsent text. Each chat has its own key and is written only by a tab that
+// changed it, so one tab never undoes another's changes.
 
 /** @import { Chat, History } from "./types.js" */
 import { salt } from "./server.js";
 import { browser, tab } from "./storage.js";
 
-/** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} Place */
+/** @typedef {Pick<Chat, "id" | "system"> & Pick<History, "draft" | "edit">} TabState */
 
-const CHAT = `chat ${JSON.stringify(salt)} `;
-const PLACE = `place ${JSON.stringify(salt)}`;
+// The keys include the cache salt, so pages with different salts have separate chats.
+const CHAT_KEY_PREFIX = `chat ${JSON.stringify(salt)} `;
+const TAB_STATE_KEY = `place ${JSON.stringify(salt)}`;
 const TITLE_LENGTH = 48;
 
 /** @type {Map<string, string>} */
@@ -27,13 +29,13 @@ export function newChat(system) {
 }
 
 /**
- * A new tab opens the latest chat.
+ * Loads the chats and this tab's state. A new tab opens the latest chat.
  * @returns {History}
  */
 export function recallHistory() {
-  const names = browser.names().filter((name) => name.startsWith(CHAT));
+  const names = browser.names().filter((name) => name.startsWith(CHAT_KEY_PREFIX));
   const chats = latestFirst(names.flatMap((name) => recallChat(name) ?? []));
-  const place = /** @type {Place | null} */ (tab.recall(PLACE));
+  const place = /** @type {TabState | null} */ (tab.recall(TAB_STATE_KEY));
   const kept = place ? chats.find(({ id }) => id === place.id) : chats[0];
   const open = kept ?? newChat(place?.system ?? "");
   const others = chats.filter((chat) => chat !== open);
@@ -41,29 +43,31 @@ export function recallHistory() {
 }
 
 /**
+ * Stores the chats that have changed, and this tab's state.
  * @param {History} history
  * @returns {boolean} false if the browser has no room for all of it
  */
 export function keepHistory({ open, others, draft, edit }) {
   const chatsFit = [open, ...others].map(keepChat).every(Boolean);
-  return tab.keep(PLACE, { id: open.id, system: open.system, draft, edit }) && chatsFit;
+  return tab.keep(TAB_STATE_KEY, { id: open.id, system: open.system, draft, edit }) && chatsFit;
 }
 
 /** @param {Chat} chat */
 export function forgetChat({ id }) {
   stored.delete(id);
-  browser.forget(CHAT + id);
+  browser.forget(CHAT_KEY_PREFIX + id);
 }
 
 /** @param {(id: string, chat: Chat | null) => void} onChange gets null for a deleted chat */
 export function watchOtherTabs(onChange) {
   browser.watch((name) => {
-    if (name.startsWith(CHAT)) onChange(name.slice(CHAT.length), recallChat(name));
+    if (name.startsWith(CHAT_KEY_PREFIX))
+      onChange(name.slice(CHAT_KEY_PREFIX.length), recallChat(name));
   });
 }
 
 /**
- * The chat that was open goes among the others, unless it has no messages.
+ * Opens `chat`. The chat that was open joins the others, unless it has no messages.
  * @param {History} history
  * @param {Chat} chat one of the others, or a new one
  */
@@ -74,16 +78,20 @@ export function openChat(history, chat) {
 }
 
 /**
+ * Replaces or adds one of the other chats.
  * @param {History} history
  * @param {string} id of a chat that is not open
- * @param {Chat | null} chat what takes its place
+ * @param {Chat | null} chat its new version, or null to remove it
  */
 export function replaceOther(history, id, chat) {
   const rest = history.others.filter((other) => other.id !== id);
   history.others = latestFirst(chat ? [chat, ...rest] : rest);
 }
 
-/** @param {Chat} chat */
+/**
+ * The start of the chat's first message.
+ * @param {Chat} chat
+ */
 export function title({ turns }) {
   const characters = [...(turns[0]?.content ?? "").slice(0, 4 * TITLE_LENGTH)];
   return characters.slice(0, TITLE_LENGTH).join("") + (characters.length > TITLE_LENGTH ? "…" : "");
@@ -101,11 +109,14 @@ function recallChat(name) {
   return chat;
 }
 
-/** @param {Chat} chat */
+/**
+ * Stores a chat unless it is empty or unchanged. Returns false if the browser has no room.
+ * @param {Chat} chat
+ */
 function keepChat(chat) {
   const text = JSON.stringify(chat);
   if (chat.turns.length === 0 || text === stored.get(chat.id)) return true;
-  const fits = browser.keep(CHAT + chat.id, chat);
+  const fits = browser.keep(CHAT_KEY_PREFIX + chat.id, chat);
   if (fits) stored.set(chat.id, text);
   return fits;
 }

@@ -1,20 +1,21 @@
 #include "chat/data_url.h"
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstdint>
 #include <format>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
+// The entries of kDigits for white space, and for bytes that base64 does not use.
 constexpr std::uint8_t kSkipped = 64;
 constexpr std::uint8_t kWrong = 65;
 
+// The 6-bit value of each base64 digit, in both the standard and the URL-safe alphabet.
 constexpr std::array<std::uint8_t, 256> kDigits = [] {
   constexpr std::string_view kAlphabet =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -27,10 +28,6 @@ constexpr std::array<std::uint8_t, 256> kDigits = [] {
   return digits;
 }();
 
-bool spells(std::string_view text, std::string_view lower_case) {
-  return std::ranges::equal(text, lower_case, {}, [](unsigned char c) { return std::tolower(c); });
-}
-
 [[noreturn]] void refuse(const std::string& problem) {
   throw Error(Error::Kind::kInvalid, problem);
 }
@@ -38,7 +35,7 @@ bool spells(std::string_view text, std::string_view lower_case) {
 std::string decode_base64(std::string_view text) {
   std::string bytes;
   std::uint32_t bits = 0;
-  unsigned count = 0;
+  unsigned count = 0;  // how many low bits of `bits` are not yet in `bytes`
   for (const char c : text.substr(0, text.find_last_not_of("= \t\r\n") + 1)) {
     const std::uint8_t digit = kDigits.at(static_cast<unsigned char>(c));
     if (digit == kSkipped) continue;
@@ -55,13 +52,13 @@ std::string decode_base64(std::string_view text) {
 }  // namespace
 
 bool is_data_url(std::string_view url) {
-  return spells(trim_start(url).substr(0, 5), "data:");
+  return to_lower(trim_start(url).substr(0, 5)) == "data:";
 }
 
 std::string decode_data_url(std::string_view url) {
   const std::size_t comma = url.find(',');
   const std::string_view head = url.substr(0, comma);
-  if (comma == std::string_view::npos || !spells(head.substr(head.rfind(';') + 1), "base64")) {
+  if (comma == std::string_view::npos || to_lower(head.substr(head.rfind(';') + 1)) != "base64") {
     refuse("the image's data URL must be like data:image/png;base64,...");
   }
   std::string bytes = decode_base64(url.substr(comma + 1));

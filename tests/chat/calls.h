@@ -1,4 +1,4 @@
-// Tools, and the text of calls to them.
+// Test helpers that make tools, and the text that a model would generate to call them.
 #pragma once
 
 #include <memory>
@@ -16,15 +16,18 @@ inline Json tool(const std::string& name, const std::string& parameters) {
   return {{"name", name}, {"description", ""}, {"parameters", Json::parse(parameters)}};
 }
 
-// With thinking off, so that a reply starts with its content in most templates.
+// A question with these tools. Thinking is off, so that in most templates a reply starts with its
+// content.
 inline Conversation asking(std::vector<Json> tools) {
   return {.messages = {user("(question)")}, .tools = std::move(tools), .thinking = false};
 }
 
-// What a model would write for `calls`, as its template renders them.
-inline std::string written(const PromptBuilder& subject, const std::vector<ToolCall>& calls) {
+// The text that a model would generate for `calls`. It is cut out of the template's own render of
+// them.
+inline std::string generated_calls(const PromptBuilder& subject,
+                                   const std::vector<ToolCall>& calls) {
   Conversation chat = asking({});
-  Signatures tools;
+  ToolSchemas tools;
   for (const ToolCall& call : calls) {
     chat.tools.push_back(tool(call.name, R"({"type": "object", "properties": {}})"));
     tools.emplace(call.name, std::make_shared<Schema>());
@@ -34,17 +37,18 @@ inline std::string written(const PromptBuilder& subject, const std::vector<ToolC
   chat.generation_header = false;
   const std::string text = subject.text(chat) + "~~";
 
-  constexpr auto kPlace = CallReader::Place::kMessageStart;
+  constexpr auto kPlace = CallPlace::kMessageStart;
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   const ToolFormat& format = subject.format().tools.value();
-  CallReader reader(format, tools);
+  CallParser parser(format, tools);
   std::string_view start = after(text, "(question)");
-  while (!start.empty() && reader.finds(start, kPlace) != Read::kDone) start.remove_prefix(1);
+  while (!start.empty() && parser.starts_call(start, kPlace) != ParseStatus::kDone)
+    start.remove_prefix(1);
   if (start.empty()) return "(no call in) " + text;
   std::string_view rest = start;
   Delta unused;
-  reader.begin(rest, kPlace, unused);
-  const bool is_closed = reader.read(rest, unused) == Read::kDone;
+  parser.begin(rest, kPlace, unused);
+  const bool is_closed = parser.parse(rest, unused) == ParseStatus::kDone;
   // One of DeepSeek's templates closes a list of calls only if it has several.
   return std::string(trim_end(start.substr(0, start.size() - rest.size()))) +
          (is_closed ? "" : format.after_calls);
@@ -56,7 +60,8 @@ inline const ToolFormat& tool_format(std::string_view source) {
       .tools.value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-// What a model writes in reply to `chat` before it calls or answers. It may think first.
+// What a model generates in reply to `chat` before it calls or answers: a block with `thought`, or
+// only the closing tag if the prompt has opened a block and there is no thought.
 inline std::string preamble(const PromptBuilder& subject, const Conversation& chat,
                             const std::string& thought = "") {
   const ReplyFormat& format = subject.format();
@@ -65,7 +70,7 @@ inline std::string preamble(const PromptBuilder& subject, const Conversation& ch
   return (opened ? "" : format.open()) + thought + format.close;
 }
 
-// The prompt may have written a reply's start.
+// Returns `reply` without the format's primer, which the prompt already ends with.
 inline std::string unprimed(const PromptBuilder& subject, const std::string& reply) {
   const std::string& primer = subject.format().primer;
   return reply.starts_with(primer) ? reply.substr(primer.size()) : reply;

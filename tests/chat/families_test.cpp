@@ -19,7 +19,8 @@ Templates all_templates() {
   return templates;
 }
 
-// In any order, as compaction and editing leave them. Each text and argument is one of `words`.
+// Random messages with roles in any order, as compaction and editing can leave them. Each text and
+// argument that must appear in the prompt is added to `words`.
 std::vector<Message> any_history(std::mt19937& random, std::vector<std::string>& words) {
   const auto word = [&] { return words.emplace_back("w" + std::to_string(words.size()) + "w"); };
   std::vector<Message> messages(1 + (random() % 6));
@@ -34,7 +35,7 @@ std::vector<Message> any_history(std::mt19937& random, std::vector<std::string>&
       message.calls.push_back({"toolu_" + std::to_string(i), "look", {{"at", word()}}});
     }
   }
-  // A last assistant's message would be continued.
+  // A last message of the assistant's would be continued, so a question follows it.
   if (messages.back().role == Role::kAssistant) messages.push_back(user(word()));
   return messages;
 }
@@ -81,7 +82,7 @@ TEST(Families, ShowTheModelItsTools) {
 }
 
 // The reply is the template's own text for the message, through the end of its turn.
-TEST(Families, ReadTheirOwnAnswersBack) {
+TEST(Families, ParseTheirOwnAnswers) {
   for (const auto& [name, source] : all_templates()) {
     const PromptBuilder& subject = prompt_builder(source);
     Conversation chat{.messages = {user("(question)")}, .reasoning_effort = "high"};
@@ -112,7 +113,7 @@ std::string effort_shown(const std::string& source, const std::string& effort) {
   return prompt_builder(source).text({.messages = {user("a")}, .reasoning_effort = effort});
 }
 
-TEST(Efforts, BecomeTheNearestThatTheTemplateHas) {
+TEST(EffortLevels, BecomeTheNearestThatTheTemplateHas) {
   const std::string strict =
       "{% set e = thinking_effort or 'xhigh' %}"
       "{{ e if e in ['low', 'medium', 'xhigh'] else raise_exception('no') }}";

@@ -30,7 +30,7 @@ TEST(PromptBuilder, DefaultsToChatMl) {
             "<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant\n");
 }
 
-TEST(PromptBuilder, ReadsATemplateSavedWithABomAndCrlf) {
+TEST(PromptBuilder, TakesATemplateSavedWithABomAndCrlf) {
   const std::string saved =
       "\xEF\xBB\xBF{% for m in messages %}\r\n{{ m.content }}\r\n{% endfor %}\r\n";
   EXPECT_EQ(prompt_builder(saved).text({{user("a\r\nb")}}), "a\r\nb\n");
@@ -41,6 +41,16 @@ TEST(PromptBuilder, RefusesABrokenTemplateOrAConversationThatItRaisesOn) {
   EXPECT_THROW(prompt_builder("caf\xE9"), Error);
   EXPECT_THROW(prompt_builder("").prompt({}), Error);
   EXPECT_THROW(prompt_builder("{{ raise_exception('no') }}").prompt({{user("a")}}), Error);
+}
+
+// The server stores this hash with each request, so its value must not change.
+TEST(PromptBuilder, HashesTheTextOfEachToolInOrder) {
+  const PromptBuilder& subject = prompt_builder(own_templates().at("hermes"));
+  const Conversation with_tools{.messages = {user("go")},
+                                .tools = {Json{{"name", "a"}}, Json{{"name", "b"}}}};
+  EXPECT_EQ(subject.prompt(with_tools).tools_hash,
+            combine(combine(Key{}, hash(R"({"name":"a"})")), hash(R"({"name":"b"})")));
+  EXPECT_EQ(subject.prompt({.messages = {user("go")}}).tools_hash, Key{});
 }
 
 TEST(PromptBuilder, TokenisesPlainTextAsItsRender) {
@@ -101,7 +111,7 @@ TEST(Boundaries, LieAtTheForks) {
   EXPECT_EQ(between(at.prompt_end, length(prompt.tokens)), "<|im_start|>assistant\n<think>");
 }
 
-TEST(Boundaries, LieBelowAReminderThatTheNextPromptLeavesOut) {
+TEST(Boundaries, LieBeforeAReminderThatTheNextPromptLeavesOut) {
   const PromptBuilder& thinking = prompt_builder(kThinking);
   std::vector<Message> history{rules("a"), user("task")};
   const auto reminded = [&] {

@@ -12,7 +12,7 @@ const Json kZoom = tool(
     "zoom",
     R"({"type": "object", "properties": {"by": {"type": "number"}, "path": {"type": "string"}}})");
 
-// As no tokenizer would cut it: its words a letter a token.
+// Tokenises `text` as no tokenizer would, with one token for each letter. Markers stay whole.
 Tokens by_letter(const std::string& text) {
   Tokens tokens;
   for (const Token token : tokenize(text)) {
@@ -26,28 +26,30 @@ Tokens by_letter(const std::string& text) {
   return tokens;
 }
 
-// A conversation with a prompt_builder that remembers, beside one that does not.
+// A conversation and a builder that remembers its replies. fresh_tokens() gives the prompt from a
+// builder that remembers nothing, for comparison.
 struct Chat {
   std::string source;
   storage::MetadataStore metadata{1U << 20U};
   PromptBuilder subject{vocabulary(), {.template_source = source}, metadata};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
-  Tokens foreseen;  // after the last reply
+  Tokens predicted;  // next_turn_prefix() after the last reply
 
-  // Returns the tokens that the model has then seen.
+  // Acts as if the model had generated `tokens`, and as if a client had sent the reply back with a
+  // next message. Returns the prompt followed by the reply, which is what the cache would hold.
   Tokens reply(Tokens tokens) {
     Prompt prompt = subject.prompt(conversation);
     const Delta delta = prompt.parser.finish(spell(tokens));
     Message& message =
         conversation.messages.emplace_back(assistant(delta.content, delta.reasoning));
     for (const CallDelta& call : delta.calls) {
-      // This sorts the keys.
+      // nlohmann::json sorts the keys, as some clients do.
       message.calls.push_back({"call00003", call.name, nlohmann::json::parse(call.arguments)});
     }
     prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
     tokens.push_back(*vocabulary().eos());
     prompt.remember(tokens);
-    foreseen = prompt.next_turn_prefix(tokens);
+    predicted = prompt.next_turn_prefix(tokens);
     conversation.messages.push_back(delta.calls.empty() ? user("more") : result("seen"));
     if (!delta.calls.empty()) conversation.messages.back().call_id = "call00003";
     return prompt.tokens;
@@ -61,7 +63,8 @@ struct Chat {
   }
 };
 
-// With what the template writes between its header and the call.
+// The text of a reply that makes `call`, with all that the template renders between its header and
+// the call.
 std::string whole_reply(const Chat& chat, const ToolCall& call) {
   Conversation answered = chat.conversation;
   answered.messages.push_back({.role = Role::kAssistant, .reasoning = "so", .calls = {call}});
@@ -69,20 +72,21 @@ std::string whole_reply(const Chat& chat, const ToolCall& call) {
   answered.messages.push_back(result("seen"));
   const std::string prompt = chat.subject.text(chat.conversation);
   const std::string text = chat.subject.text(answered);
-  const std::string calls = written(chat.subject, {call});
+  const std::string calls = generated_calls(chat.subject, {call});
   if (!text.starts_with(prompt)) return preamble(chat.subject, chat.conversation) + calls;
   const std::string reply = chat.subject.format().primer + text.substr(prompt.size());
   const std::string_view lead = before(calls, "zoom");
   return unprimed(chat.subject, std::string(before(reply, lead)) + calls);
 }
 
-// A result has the id that the model gave its call.
+// For comparing prompts whose call ids differ: a replayed result has the id that the model
+// generated.
 std::string without_digits(std::string text) {
   std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
   return text;
 }
 
-// Wherever the template would let the prompt go on from the reply's text, it goes on from its
+// Wherever the next prompt's text extends the reply's text, its tokens must extend the reply's
 // tokens.
 TEST(Replay, GivesACallItsTokensInEveryTemplate) {
   for (const auto& [name, source] : tool_templates()) {
@@ -115,7 +119,7 @@ TEST(Replay, TakesAnArgumentAtItsDefaultForAnAbsentOne) {
     "by": {"type": "number", "default": 1}, "fast": {"type": "boolean", "default": false},
     "steps": {"type": "array", "items": {"properties": {"all": {"default": false}}}}}})")};
   const ToolCall call{.name = "zoom", .arguments = Json::parse(R"({"by": 1, "steps": [{}]})")};
-  const Tokens seen = chat.reply(by_letter(written(chat.subject, {call})));
+  const Tokens seen = chat.reply(by_letter(generated_calls(chat.subject, {call})));
   Json& arguments = chat.last_reply().calls.at(0).arguments;
   for (const char* same :
        {R"({"fast": false, "by": 1, "steps": [{"all": false}]})", R"({"steps": [{}]})"}) {
@@ -173,7 +177,7 @@ TEST(Replay, KeepsMarkersInContentAsText) {
   EXPECT_EQ(markers_in(text.tokens()), markers_in(text.fresh_tokens()));
 }
 
-TEST(Replay, WorksThroughAnotherPrompterOfTheSameTemplateOnly) {
+TEST(Replay, WorksThroughAnotherBuilderOfTheSameTemplateOnly) {
   Chat chat{own_templates().at("qwen")};
   chat.reply(by_letter("it is bamo"));
   const auto tokens = [&](const std::string& source) {
@@ -207,17 +211,17 @@ TEST(Replay, ServesNoOtherScope) {
   }
 }
 
-// What a model writes next in `chat` to think and then say `rest`.
-Tokens thoughtful(const Chat& chat, const std::string& rest) {
+// The tokens of a next reply in `chat` that reasons and then says `rest`.
+Tokens reply_with_reasoning(const Chat& chat, const std::string& rest) {
   return by_letter(
       unprimed(chat.subject, preamble(chat.subject, chat.conversation, "so bami") + rest));
 }
 
-// A turn with no reasoning, then one that reasons, through a call if the template has those.
-// Returns the tokens that the model has then seen.
+// Plays a turn without reasoning, and then one with reasoning, which includes a call if the
+// template can call tools. Returns the last prompt followed by its reply.
 Tokens two_turns(Chat& chat, bool sends_reasoning) {
   const auto reply = [&](const std::string& rest) {
-    Tokens seen = chat.reply(thoughtful(chat, rest));
+    Tokens seen = chat.reply(reply_with_reasoning(chat, rest));
     if (!sends_reasoning) chat.last_reply().reasoning.clear();
     return seen;
   };
@@ -225,59 +229,61 @@ Tokens two_turns(Chat& chat, bool sends_reasoning) {
   if (!has_tools) chat.conversation.tools.clear();
   chat.reply(by_letter(answer_tag(chat.subject) + "a bamo"));
   if (has_tools) {
-    reply(written(chat.subject, {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
+    reply(generated_calls(chat.subject,
+                          {{.name = "zoom", .arguments = {{"path", "a"}, {"by", 1.0}}}}));
     EXPECT_EQ(chat.last_reply().calls.size(), 1U);
-    EXPECT_EQ(chat.foreseen, Tokens());
+    EXPECT_EQ(chat.predicted, Tokens());
   }
   return reply(answer_tag(chat.subject) + "it is bamo");
 }
 
-// Returns whether anything was foreseen.
-bool expect_true_foresight(const std::string& source, bool sends_reasoning) {
+// Checks the prediction of the next turn's prompt, and returns whether there was one.
+bool expect_correct_prediction(const std::string& source, bool sends_reasoning) {
   Chat chat{source};
   const Tokens seen = two_turns(chat, sends_reasoning);
-  if (chat.foreseen.empty()) {
-    // Then the template keeps the reasoning that it is sent.
+  if (chat.predicted.empty()) {
+    // No prediction is right only if the template keeps the reasoning that it is sent.
     EXPECT_TRUE(!sends_reasoning || contains(chat.subject.text(chat.conversation), "so bami"));
     return false;
   }
   EXPECT_FALSE(chat.goes_on_from(seen));
-  // It has nearly all that clients of both kinds share, whatever the user says.
+  // The prediction has nearly all the tokens that are shared by clients that send the reasoning
+  // back and clients that do not, whatever the user says next.
   const Tokens one = chat.tokens();
   chat.last_reply().reasoning = sends_reasoning ? "" : "so bami";
   chat.conversation.messages.back() = user("2");
-  EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.foreseen) + 2);
-  EXPECT_TRUE(chat.goes_on_from(chat.foreseen));
+  EXPECT_LE(common_prefix(one, chat.tokens()), length(chat.predicted) + 2);
+  EXPECT_TRUE(chat.goes_on_from(chat.predicted));
   chat.last_reply().reasoning = sends_reasoning ? "so bami" : "";
   for (const char* text : {"next", "\nbana", " 2", "<|im_end|>", ""}) {
     chat.conversation.messages.back() = user(text);
-    EXPECT_TRUE(chat.goes_on_from(chat.foreseen)) << text;
+    EXPECT_TRUE(chat.goes_on_from(chat.predicted)) << text;
   }
   return true;
 }
 
-TEST(Foresight, BeginsTheNextPromptInEveryTemplate) {
+TEST(NextTurnPrefix, BeginsTheNextPromptInEveryTemplate) {
   Templates templates = own_templates();
   templates.merge(real_templates());
   for (const auto& [name, source] : templates) {
     SCOPED_TRACE(name);
-    expect_true_foresight(source, /*sends_reasoning=*/true);
-    expect_true_foresight(source, /*sends_reasoning=*/false);
+    expect_correct_prediction(source, /*sends_reasoning=*/true);
+    expect_correct_prediction(source, /*sends_reasoning=*/false);
   }
 }
 
-TEST(Foresight, IsGivenOnlyWhereHistoryIsRewritten) {
+TEST(NextTurnPrefix, IsGivenOnlyWhereHistoryIsRewritten) {
   std::string source = own_templates().at("qwen");
-  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/true));
-  EXPECT_FALSE(expect_true_foresight(source, /*sends_reasoning=*/false));
+  EXPECT_FALSE(expect_correct_prediction(source, /*sends_reasoning=*/true));
+  EXPECT_FALSE(expect_correct_prediction(source, /*sends_reasoning=*/false));
   source.insert(source.find("m.thinking"),
                 "'user' not in messages[loop.index:] | map(attribute='role') | list and ");
-  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/true));
-  EXPECT_TRUE(expect_true_foresight(source, /*sends_reasoning=*/false));
+  EXPECT_TRUE(expect_correct_prediction(source, /*sends_reasoning=*/true));
+  EXPECT_TRUE(expect_correct_prediction(source, /*sends_reasoning=*/false));
 
   Chat plain{source};
   plain.reply(by_letter("it is bamo"));
-  EXPECT_EQ(plain.foreseen, Tokens());
+  EXPECT_EQ(plain.predicted, Tokens());
 }
 
 TEST(ReplyNote, IsAbsentAfterAnyDamage) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "chat/parse/literal.h"
+#include "chat/format/json_string.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
@@ -21,7 +21,7 @@ std::string Lark::shortest(const std::string& body) {
   return symbol("s", "[lazy]", body);
 }
 
-std::string Lark::glue(std::string_view pattern) {
+std::string Lark::pattern_terminal(std::string_view pattern) {
   return trim(pattern).empty() ? "" : terminal(loosely(pattern));
 }
 
@@ -38,7 +38,7 @@ void Lark::define(const std::string& head, const std::string& body) {
   }
 }
 
-void Lark::define_in_turn(std::string name, std::function<std::string()> body) {
+void Lark::define_queued(std::string name, std::function<std::string()> body) {
   waiting_.emplace_back(std::move(name), std::move(body));
   if (waiting_.size() > 1) return;
   for (; !waiting_.empty(); waiting_.pop_front())
@@ -46,7 +46,7 @@ void Lark::define_in_turn(std::string name, std::function<std::string()> body) {
 }
 
 std::string Lark::finish(const std::string& start) const {
-  // Compiled grammars are remembered by their text.
+  // The engine caches compiled grammars by their text, so this comment keeps the scopes apart.
   return "// scope " + scope_.hex() + "\nstart: " + start +
          "\nANY: /(?s:.*)/\nWS: /[ \\t\\r\\n]{1,16}/\nINDENT: /[ \\t\\r\\n]{1,64}/\n" + text_;
 }
@@ -62,14 +62,12 @@ std::string Lark::symbol(const std::string& prefix, const std::string& options,
 }
 
 std::string exactly(std::string_view text) {
-  std::string quoted = "\"";
-  append_escaped(quoted, text);
-  return quoted + '"';
+  return json_quoted(text);
 }
 
 std::string loosely(std::string_view pattern) {
   std::string body;
-  std::string run;
+  std::string run;  // literal characters that are not yet in `body`
   const auto add = [&](std::string_view expression) {
     if (!run.empty()) body += exactly(std::exchange(run, {}));
     if (!body.ends_with(expression)) body += expression;
@@ -80,9 +78,10 @@ std::string loosely(std::string_view pattern) {
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     const char c = pattern[i];
     const bool is_space = is_one_of(c, kWhitespace);
+    // White space is required between two words, and optional elsewhere.
     if (is_space && i > 0 && is_word(i - 1) && is_word(i + 1)) {
       add(" WS ");
-    } else if (is_space || (i > 0 && may_part(pattern[i - 1], c))) {
+    } else if (is_space || (i > 0 && allows_space_between(pattern[i - 1], c))) {
       add(" WS? ");
     }
     if (c == kAnyWord) {

@@ -11,14 +11,16 @@
 namespace reprise::chat {
 namespace {
 
-class Builder {
+// Builds one grammar. Its private functions return Lark expressions, in which `A & ~B` matches the
+// texts that match A but not B.
+class ReplyGrammarBuilder {
  public:
-  Builder(const Conversation& conversation, const ReplySchemas& schemas, const ReplyFormat& format,
-          const ReplyForm& form)
+  ReplyGrammarBuilder(const Conversation& conversation, const ReplySchemas& schemas,
+                      const ReplyFormat& format, const ReplyStart& start)
       : conversation_(conversation),
         schemas_(schemas),
         format_(format),
-        form_(form),
+        start_(start),
         calls_(format.tools && !callable_tools(conversation).empty() ? &*format.tools : nullptr),
         may_call_(calls_ != nullptr && conversation.tool_choice != ToolChoice::kNone),
         may_answer_(conversation.tool_choice != ToolChoice::kRequired),
@@ -29,14 +31,16 @@ class Builder {
     if (calls_ != nullptr) list_tools();
     if (is_free_ && !may_call_) return lark_.finish(without_calls());
 
-    // Reasoning is free, since a call there may be only a draft.
-    const bool opened = form_.opening == Opening::kOpened || form_.opening == Opening::kReasoning;
-    const bool may_open = form_.opening == Opening::kFresh && form_.may_think;
+    // Reasoning is not constrained, since a call there may be one that the model is only trying
+    // out.
+    const bool opened = start_.opening == Opening::kOpened || start_.opening == Opening::kReasoning;
+    const bool may_open = start_.opening == Opening::kFresh && start_.may_think;
     const std::string open = "WS? " + loosely(format_.open());
     const std::string unless_open = " & ~(" + open + " ANY)";
-    // A reply that is free may think again, until its answer begins.
+    // If the answer is free text, the model may open further blocks of reasoning until the answer
+    // begins. `rest` is those blocks and the answer, and is empty in all other cases.
     const std::string rest =
-        is_free_ && form_.opening != Opening::kContent
+        is_free_ && start_.opening != Opening::kContent
             ? lark_.shortest(open + " ANY " + loosely(format_.close)) + "* " + answer(unless_open)
             : "";
     std::vector<std::string> replies;
@@ -46,20 +50,23 @@ class Builder {
                         (rest.empty() ? answer("") : rest));
     }
     if (!opened) replies.push_back(rest.empty() ? answer(may_open ? unless_open : "") : rest);
+    // An unconstrained reply may also end without closing its reasoning.
     if (opened && is_free_) replies.emplace_back("ANY");
     return lark_.finish(one_of(replies));
   }
 
  private:
-  struct Tool {
-    std::string name;        // an expression, as are these
+  // The expressions for the three parts of one tool's call.
+  struct ToolRules {
+    std::string name;
     std::string after_name;  // empty if the arguments' first tag ends the name
     std::string arguments;
   };
 
+  // Fills `tools_`. If calls are forbidden only the names are needed, for without_calls().
   void list_tools() {
     const std::string& only = conversation_.required_tool;
-    const std::string separator = calls_->values == Values::kJson ? exactly("\n") : "";
+    const std::string separator = calls_->values == ValueSyntax::kJson ? exactly("\n") : "";
     ArgumentsGrammar grammar(lark_, *calls_);
     for (const Json& tool : callable_tools(conversation_)) {
       const auto name = tool.at("name").get<std::string>();
@@ -73,19 +80,21 @@ class Builder {
     }
   }
 
+  // For `tool_choice: none`: any text in which no call starts.
   std::string without_calls() {
     std::vector<std::string> heads;
-    if (!calls_->openers.empty()) heads.push_back(through(calls_->openers));
+    if (!calls_->openers.empty()) heads.push_back(text_through(calls_->openers));
     std::vector<std::string> names;
     names.reserve(tools_.size());
-    for (const Tool& tool : tools_) names.push_back(whole_name(tool));
+    for (const ToolRules& tool : tools_) names.push_back(whole_name(tool));
     if (!calls_->bare_leads.empty() && !names.empty()) {
-      heads.push_back(through(calls_->bare_leads) + " " + one_of(names));
+      heads.push_back(text_through(calls_->bare_leads) + " " + one_of(names));
     }
     return lark_.terminal("ANY & ~(" + one_of(heads) + " ANY)");
   }
 
-  // What follows the reasoning. `unless` narrows the text that may come before a call.
+  // All that follows the reasoning. `unless` is "" or an `& ~(...)` clause, which excludes some of
+  // the texts that may come before a call.
   std::string answer(const std::string& unless) {
     if (is_free_) return "(ANY | " + text_and_call(unless) + " " + later_calls() + ")";
     std::vector<std::string> answers;
@@ -94,7 +103,7 @@ class Builder {
 
     Patterns leads = calls_->openers.empty() ? calls_->bare_leads : calls_->openers;
     for (std::string& lead : leads) lead += calls_->before_name;
-    // The lexer would take the start of the document for one of these.
+    // The lexer would take the start of a JSON document for a lead that starts with a brace.
     if (may_answer_) std::erase_if(leads, [](const auto& lead) { return lead.starts_with('{'); });
     if (leads.empty()) return one_of(answers);
     const std::string no_content =
@@ -106,59 +115,63 @@ class Builder {
     return one_of(answers);
   }
 
+  // Content that fits the response schema, with the format's optional tags around it.
   std::string document() {
     const std::string name =
         LiteralGrammar(lark_, Notation::kJson).value(schemas_.response->shape());
-    const bool tagged = !format_.answers.empty() && form_.opening != Opening::kContent;
-    const std::string tag = tagged ? lark_.glue(" " + format_.answers.front() + " ") + "? " : "";
+    const bool tagged = !format_.answers.empty() && start_.opening != Opening::kContent;
+    const std::string tag =
+        tagged ? lark_.pattern_terminal(" " + format_.answers.front() + " ") + "? " : "";
     return tag + "WS? " + name + (format_.closers.empty() ? "" : " " + lark_.terminal(closers()));
   }
 
-  // Free text, and a first call. An opener binds the model to one, and a bare lead only once it
-  // has a tool's name.
+  // Free text followed by a first call. An opener commits the model to a call. A bare lead may be
+  // prose, so it commits the model only once a tool's name has followed it.
   std::string text_and_call(const std::string& unless) {
     if (!calls_->openers.empty()) {
-      return lark_.shortest("(" + through(calls_->openers) + ")" + unless) + " " +
-             lark_.glue(calls_->before_name) + " " + call();
+      return lark_.shortest("(" + text_through(calls_->openers) + ")" + unless) + " " +
+             lark_.pattern_terminal(calls_->before_name) + " " + call();
     }
     std::vector<std::string> calls;
-    for (const Tool& tool : tools_) {
-      const std::string text = through(calls_->bare_leads) + " " + whole_name(tool);
+    for (const ToolRules& tool : tools_) {
+      const std::string text = text_through(calls_->bare_leads) + " " + whole_name(tool);
       calls.push_back(lark_.shortest("(" + text + ")" + unless) + " " + tool.arguments);
     }
     return one_of(calls);
   }
 
-  // From its name.
+  // One call of any of the tools, from its name to the end of its arguments.
   std::string call() {
     std::vector<std::string> calls;
-    for (const Tool& tool : tools_) {
-      const std::string glue = tool.after_name.empty() ? "" : lark_.terminal(tool.after_name);
-      calls.push_back(tool.name + " " + glue + " " + tool.arguments);
+    for (const ToolRules& tool : tools_) {
+      const std::string after_name = tool.after_name.empty() ? "" : lark_.terminal(tool.after_name);
+      calls.push_back(tool.name + " " + after_name + " " + tool.arguments);
     }
     return lark_.rule(one_of(calls));
   }
 
-  // To the end of the reply.
+  // All that follows the first call: further calls if they are allowed, and the closing markup.
   std::string later_calls() {
     std::string end = lark_.terminal(loosely(" " + calls_->after_calls) + closers() + " WS?");
     if (calls_->next.empty() || !conversation_.parallel_calls ||
         !conversation_.required_tool.empty()) {
       return end;
     }
-    return "(" + lark_.glue(" " + calls_->next) + " " + call() + ")* " + end;
+    return "(" + lark_.pattern_terminal(" " + calls_->next) + " " + call() + ")* " + end;
   }
 
+  // Each of the format's closing tags in turn, all optional.
   std::string closers() const {
     std::string all;
     for (const std::string& closer : format_.closers) all += " (" + loosely(" " + closer) + ")?";
     return all;
   }
 
-  static std::string whole_name(const Tool& tool) { return tool.name + " " + tool.after_name; }
+  static std::string whole_name(const ToolRules& tool) { return tool.name + " " + tool.after_name; }
 
-  // Text up to the end of one of `leads`, in a place where that counts.
-  std::string through(const Patterns& leads) const {
+  // Any text up to the end of one of `leads`. If such a lead counts only at the start of a message,
+  // only reasoning and white space may come before it.
+  std::string text_through(const Patterns& leads) const {
     const bool anchored = calls_->anchored || leads.front().starts_with('{');
     return (anchored ? "(ANY " + loosely(format_.close) + ")? WS? " : "ANY ") + any_of(leads);
   }
@@ -166,20 +179,20 @@ class Builder {
   const Conversation& conversation_;
   const ReplySchemas& schemas_;
   const ReplyFormat& format_;
-  const ReplyForm& form_;
-  const ToolFormat* calls_;  // null if there are no tools
+  const ReplyStart& start_;
+  const ToolFormat* calls_;  // null if there is no callable tool, or no format for calls
   bool may_call_;
-  bool may_answer_;
-  bool is_free_;  // the answer may be any text
+  bool may_answer_;  // the reply need not be a call
+  bool is_free_;     // the answer may be any text
   Lark lark_{conversation_.scope};
-  std::vector<Tool> tools_;
+  std::vector<ToolRules> tools_;
 };
 
 }  // namespace
 
 std::string reply_grammar(const Conversation& conversation, const ReplySchemas& schemas,
-                          const ReplyFormat& format, const ReplyForm& form) {
-  return Builder(conversation, schemas, format, form).build();
+                          const ReplyFormat& format, const ReplyStart& start) {
+  return ReplyGrammarBuilder(conversation, schemas, format, start).build();
 }
 
 }  // namespace reprise::chat

@@ -1,70 +1,45 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/image.h"
-#include "chat/conversation.h"
-#include "chat/options.h"
+#include "base/key.h"
 #include "engine/model/vocabulary.h"
-#include "storage/metadata_store.h"
 
 namespace reprise::chat {
 
-inline constexpr std::size_t kMostImages = 512;  // in one request
-
-// The images of one conversation, by their marks.
+// The images of one request, by the hash in their placeholders (see image_placeholder.h).
+// ImageCollector fills it, and PromptTokens uses it to put each image's tokens into the prompt.
+// Once it is filled, any thread may use it.
 class MultimodalInputs {
  public:
-  struct Entry {
+  struct ImageInput {
     Tokens tokens;
     ImageFile file;
   };
 
-  // A stretch of a render, and the image that follows it. The last has none.
-  struct Part {
+  // A stretch of rendered text, and the placeholder and image that follow it.
+  struct RenderPart {
     std::string_view text;
-    std::string_view mark;
-    const Entry* image = nullptr;
+    std::string_view placeholder;
+    const ImageInput* image = nullptr;
   };
 
-  void add(Key key, Entry entry);
-  // Of all that were added, however often.
+  void add(Key key, ImageInput entry);
+  // The tokens of all the images. An image that was added twice counts twice.
   Position tokens() const { return tokens_; }
 
-  std::vector<Part> split(std::string_view escaped) const;
-  // The render with each image's tokens spelled in place of its mark.
+  // Splits the template's output at the placeholders of these images. The last part has no image.
+  std::vector<RenderPart> split(std::string_view escaped) const;
+  // Returns the template's output with the text of each image's tokens in place of its placeholder.
   std::string spell(std::string_view escaped, const engine::Vocabulary& vocabulary) const;
 
  private:
-  std::map<Key, Entry> entries_;
+  std::map<Key, ImageInput> entries_;
   Position tokens_ = 0;
-};
-
-// Reads a conversation's images. It remembers the tokens of the images that were used last, so that
-// a conversation that comes back has only its new ones decoded. Any thread may call it.
-class ImageCollector {
- public:
-  explicit ImageCollector(ImageReader reader) : reader_(std::move(reader)) {}
-
-  bool sees() const { return reader_ != nullptr; }
-
-  // Takes the images out of the messages, and leaves their marks in the content.
-  //
-  // One that cannot be seen leaves a note that tells the model why, since a refusal would meet
-  // every later request of the chat. Images that alone exceed `context` throw kOverflow.
-  MultimodalInputs collect(Conversation& conversation, Position context) const;
-
- private:
-  // Returns why the image cannot be seen, or nothing.
-  std::string add(MultimodalInputs& inputs, const Image& image, Scope scope) const;
-
-  ImageReader reader_;
-  mutable storage::MetadataStore known_{16 * kMiB};
 };
 
 }  // namespace reprise::chat

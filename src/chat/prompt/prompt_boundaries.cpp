@@ -8,11 +8,12 @@
 namespace reprise::chat {
 namespace {
 
-// No real message starts with DEL, and no template trims it.
+// The text of the made-up messages. No real message starts with DEL, so the renders differ at its
+// first byte, and no template trims it.
 constexpr const char* kOtherText = "\x7F";
 
 std::string_view common_start(std::string_view text, std::string_view other) {
-  constexpr std::size_t kBlock = 1024;  // blocks are compared many bytes at a time
+  constexpr std::size_t kBlock = 1024;  // comparing whole blocks is faster than byte by byte
   std::size_t at = 0;
   while (at + kBlock < text.size() && text.substr(at, kBlock) == other.substr(at, kBlock))
     at += kBlock;
@@ -22,12 +23,12 @@ std::string_view common_start(std::string_view text, std::string_view other) {
 
 }  // namespace
 
-SharedText find_shared_text(const Script& script, const Conversation& conversation,
+SharedText find_shared_text(const ConversationRenderer& renderer, const Conversation& conversation,
                             std::string_view text) {
-  const auto shared_with = [&](const Script::Take& take) {
-    return common_start(text, script.try_render(take));
+  const auto shared_with = [&](const ConversationRenderer::RenderOptions& options) {
+    return common_start(text, renderer.try_render(options));
   };
-  // Every imagined prompt ends in a user message, since some templates raise without one.
+  // Every made-up prompt ends in a user message, since some templates raise an error without one.
   const std::vector<Message> exchange{
       {.role = Role::kAssistant, .content = kOtherText, .reasoning = kOtherText},
       {.role = Role::kUser, .content = kOtherText}};
@@ -39,20 +40,23 @@ SharedText find_shared_text(const Script& script, const Conversation& conversati
 
   const std::size_t opening = messages.front().role == Role::kSystem ? 1 : 0;
   if (opening > 0 || !conversation.tools.empty()) {
-    shared.other_chat = shared_with({.kept = opening, .more = question});
+    shared.other_chat = shared_with({.kept = opening, .appended = question});
   }
 
   const auto latest =
       std::ranges::find(messages.rbegin(), messages.rend(), Role::kUser, &Message::role);
   if (latest != messages.rend()) {
     const std::size_t earlier = messages.rend() - latest - 1;
-    // One that answers no reply is often a reminder, which the next prompt leaves out.
-    const bool may_go = earlier > opening && messages[earlier - 1].role != Role::kAssistant;
-    shared.edited_turn = shared_with({.kept = earlier, .more = may_go ? exchange : question});
+    // A user message that does not follow a reply is often an agent's reminder. The next prompt
+    // leaves the reminder out, and has the reply in its place.
+    const bool may_be_reminder =
+        earlier > opening && messages[earlier - 1].role != Role::kAssistant;
+    shared.edited_turn =
+        shared_with({.kept = earlier, .appended = may_be_reminder ? exchange : question});
   }
 
   const bool answered = messages.back().role == Role::kAssistant;
-  const std::string_view kept = shared_with({.more = answered ? question : exchange});
+  const std::string_view kept = shared_with({.appended = answered ? question : exchange});
   if (kept.size() < text.size()) shared.next_turn = kept;
   return shared;
 }

@@ -6,15 +6,18 @@
 #include <optional>
 #include <utility>
 
+#include "chat/format/json_string.h"
+#include "chat/prompt/serialized_tools.h"
 #include "chat/text.h"
 
 namespace reprise::chat {
 namespace {
 
-// Hashes any number of starts of a text, reading most of it once.
-class Digests {
+// Hashes any number of prefixes of one text. It keeps the running hash after each block, so a
+// conversation with many replies is still hashed about once.
+class PrefixHasher {
  public:
-  explicit Digests(std::string_view text) : text_(text) {}
+  explicit PrefixHasher(std::string_view text) : text_(text) {}
 
   Key up_to(std::size_t end) {
     const std::size_t whole = end / kBlock;
@@ -32,7 +35,8 @@ class Digests {
   std::vector<Key> blocks_{Key{}};
 };
 
-Key identify(const TemplateCaps& caps) {
+// A note is valid only for the template and the vocabulary that it was made with.
+Key hash_template_and_vocabulary(const TemplateCaps& caps) {
   std::string all = caps.source;
   for (Token token = 0; token < caps.vocabulary.size(); ++token) {
     all.append(1, '\0').append(caps.vocabulary.piece(token));
@@ -40,7 +44,8 @@ Key identify(const TemplateCaps& caps) {
   return hash(all);
 }
 
-// Empty if the reply has a control token that the client was not shown.
+// The text of `reply`. Returns nothing if the reply has a control token outside `spelled`, since
+// the client was never shown that token.
 std::optional<std::string> spell(const engine::Vocabulary& vocabulary, TokenView reply,
                                  TokenView spelled) {
   std::string text;
@@ -51,44 +56,46 @@ std::optional<std::string> spell(const engine::Vocabulary& vocabulary, TokenView
   return text;
 }
 
-// Empty if no client can send it back as it is: it was cut inside a call, or is not UTF-8.
+// Returns nothing for a reply that no client can send back unchanged: one that was cut off inside a
+// call, or that is not valid UTF-8.
 std::optional<Message> to_message(Delta whole) {
-  std::string quoted = "\"";
-  append_escaped(quoted, whole.reasoning + ' ' + whole.content);
+  std::string all_text = whole.reasoning + ' ' + whole.content;
   Message message{.role = Role::kAssistant,
                   .content = std::move(whole.content),
                   .reasoning = std::move(whole.reasoning)};
   for (const CallDelta& call : whole.calls) {
-    append_escaped(quoted, ' ' + call.name);
-    message.calls.push_back({call.written_id.empty() ? call.id : call.written_id, call.name,
+    all_text += ' ' + call.name;
+    message.calls.push_back({call.generated_id.empty() ? call.id : call.generated_id, call.name,
                              Json::parse(call.arguments, nullptr, /*allow_exceptions=*/false)});
     if (!message.calls.back().arguments.is_object()) return std::nullopt;
   }
-  if (!Json::accept(quoted + '"')) return std::nullopt;
+  if (!Json::accept(json_quoted(all_text))) return std::nullopt;
   return message;
 }
 
-// What the template writes after a reply and the model has not, although `written` may have
-// closers.
+// The part of the template's end of turn that the model did not generate as text. If the template
+// ends a turn with `</response><|end|>` and `generated` ends with `</response>`, it is `<|end|>`.
 std::string_view missing_end(const TemplateCaps& caps, const Message& reply,
-                             std::string_view written) {
+                             std::string_view generated) {
   const bool has_own = caps.format.tools && caps.abilities.calls && !reply.calls.empty();
   const std::string_view end = has_own ? caps.format.tools->turn_end : caps.turn_end;
   std::string_view missing = end;
   for (std::string_view rest = end; !rest.empty();) {
     if (is_one_of(rest.front(), kWhitespace)) {
       rest.remove_prefix(1);
-    } else if (match(rest, caps.format.closers) != Read::kDone) {
+    } else if (match(rest, caps.format.closers) != ParseStatus::kDone) {
       break;
     }
-    if (written.ends_with(end.substr(0, end.size() - rest.size()))) missing = rest;
+    if (generated.ends_with(end.substr(0, end.size() - rest.size()))) missing = rest;
   }
   return missing;
 }
 
-// The prompt and the reply's message, without the `end` of its turn. Empty if that cannot be found.
-std::string render_reply(const TemplateCaps& caps, const Script& asked, const Message& reply,
-                         std::string_view end, bool followed) {
+// Renders the prompt's messages and then `reply`, and cuts the text off before `end`, the end of
+// the reply's turn. If `followed`, the reply is rendered as an earlier message, with a made-up
+// question or tool result after it. Returns "" if the template refuses, or if `end` is not found.
+std::string render_reply(const TemplateCaps& caps, const ConversationRenderer& renderer,
+                         const Message& reply, std::string_view end, bool followed) {
   constexpr const char* kNext = "\x7F(next)";
   Conversation more{{reply}};
   if (followed)
@@ -98,7 +105,7 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
                                                           .name = reply.calls[0].name,
                                                           .call_id = reply.calls[0].id});
   caps.escape(more);
-  std::string text = asked.try_render({.more = more.messages, .generation_header = false});
+  std::string text = renderer.try_render({.appended = more.messages, .generation_header = false});
 
   if (!followed) return text.ends_with(end) ? text.erase(text.size() - end.size()) : "";
   const std::size_t next = text.rfind(kNext);
@@ -106,11 +113,13 @@ std::string render_reply(const TemplateCaps& caps, const Script& asked, const Me
   return at == text.npos ? "" : text.erase(at);
 }
 
-// Whether `rendered` has all that the model wrote, and a reasoning block only if it wrote one.
-bool keeps(std::string_view rendered, const Message& message, std::string_view written,
-           const ReplyFormat& format) {
+// Whether `rendered` has the reasoning, the content and the calls of `message`, and has a block of
+// reasoning exactly if the model generated one. If not, the stored tokens would show the model
+// something else than the template means to.
+bool renders_whole_reply(std::string_view rendered, const Message& message,
+                         std::string_view generated, const ReplyFormat& format) {
   const bool thought =
-      occurs(written, format.close) || (!message.reasoning.empty() && !message.calls.empty());
+      occurs(generated, format.close) || (!message.reasoning.empty() && !message.calls.empty());
   const std::string text = unescape(rendered);
   const auto is_kept = [&](const ToolCall& call) { return contains(text, call.name); };
   return thought == contains(text, format.close) && contains(text, trim(message.reasoning)) &&
@@ -120,34 +129,45 @@ bool keeps(std::string_view rendered, const Message& message, std::string_view w
 }  // namespace
 
 Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
-    : caps_(caps), metadata_(metadata), root_(identify(caps)) {}
+    : caps_(caps), metadata_(metadata), root_(hash_template_and_vocabulary(caps)) {}
 
-Replay::Recalled Replay::recall(Conversation& conversation) const {
+// A note's key combines the reply's canonical hash with a running hash of its history: the scope,
+// the template and its arguments, the vocabulary, the tools, and the content of the earlier
+// messages.
+Replay::Recalled Replay::recall(Conversation& conversation,
+                                std::span<const Key> tool_hashes) const {
   const Key root = within(conversation.scope, root_);
-  Recalled recalled{.thread = {.key = combine(root, hash(conversation.template_arguments.dump())),
-                               .defaults = find_defaults(conversation)}};
-  Key& thread = recalled.thread.key;
-  for (const Json& tool : conversation.tools) thread = combine(thread, hash(tool.dump()));
-  std::vector<std::span<Message>> replies;  // each with all that follows it
+  Recalled recalled{.history = {.key = combine(root, hash(conversation.template_arguments.dump())),
+                                .defaults = find_defaults(conversation)}};
+  Key& history = recalled.history.key;
+  history = combine_all(history, tool_hashes);
+  std::vector<std::span<Message>> replies;  // each reply, with all the messages after it
   std::vector<storage::MetadataStore::Sought> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
       replies.emplace_back(&message, std::to_address(conversation.messages.end()));
-      sought.push_back({thread, combine(thread, meaning(message, recalled.thread.defaults))});
+      sought.push_back(
+          {history, combine(history, canonical_hash(message, recalled.history.defaults))});
     }
-    // Clients leave out old reasoning, which must not hide the later replies.
-    thread = combine(thread, is_reply ? Key{} : hash(message.content));
+    // An earlier reply adds only its position to the hash. Clients leave out old reasoning, and
+    // that must not change the keys of the later replies.
+    history = combine(history, is_reply ? Key{} : hash(message.content));
   }
-  recalled.first_thread = sought.empty() ? thread : sought.front().question;
-  metadata_.gather(sought, thread, recalled.first_thread);
+  recalled.conversation_key = sought.empty() ? history : sought.front().question;
+  // Notes that another server stored are fetched from the bucket all at once.
+  metadata_.gather(sought, history, recalled.conversation_key);
   for (std::size_t i = 0; i < replies.size(); ++i) {
-    if (auto note = find(sought[i].key, replies[i])) recalled.notes.push_back(std::move(*note));
+    if (auto note = apply_note(sought[i].key, replies[i]))
+      recalled.notes.push_back(std::move(*note));
   }
   return recalled;
 }
 
-std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) const {
+// Loads the note under `key` for the reply that starts `from_reply`. Puts the generated arguments
+// and ids into the reply's calls, and the same ids into their results. Returns nothing, and changes
+// nothing, if there is no valid note.
+std::optional<ReplyNote> Replay::apply_note(Key key, std::span<Message> from_reply) const {
   std::vector<ToolCall>& calls = from_reply.front().calls;
   std::optional<ReplyNote> note = decode_note(metadata_.get(key).value_or(""));
   const auto is_token = [&](Token token) { return caps_.vocabulary.contains(token); };
@@ -155,7 +175,7 @@ std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) co
   Json arguments = Json::parse(note->arguments, nullptr, /*allow_exceptions=*/false);
   const bool has_ids = arguments.size() == 2 * calls.size();
   if (!arguments.is_array() || (!has_ids && arguments.size() != calls.size())) return std::nullopt;
-  std::map<std::string, std::string> ids;  // the model's, by the client's
+  std::map<std::string, std::string> ids;  // maps the client's ids to the model's
   for (std::size_t i = 0; i < calls.size(); ++i) {
     calls[i].arguments = std::move(arguments[i]);
     if (!has_ids || !arguments[calls.size() + i].is_string()) continue;
@@ -169,18 +189,19 @@ std::optional<ReplyNote> Replay::find(Key key, std::span<Message> from_reply) co
   return note;
 }
 
-std::optional<Message> Replay::read(const Asked& asked, TokenView reply) const {
+std::optional<Message> Replay::parse_reply(const PendingReply& request, TokenView reply) const {
   const TokenView text = without_end(caps_.vocabulary, reply);
-  const std::optional<std::string> written = spell(caps_.vocabulary, text, asked.spelled);
+  const std::optional<std::string> generated = spell(caps_.vocabulary, text, request.spelled);
   const Ending ending = text.size() < reply.size() ? Ending::kOwn : Ending::kCut;
-  return written ? to_message(ReplyParser(asked.parser).finish(*written, ending)) : std::nullopt;
+  return generated ? to_message(ReplyParser(request.parser).finish(*generated, ending))
+                   : std::nullopt;
 }
 
-void Replay::remember(const Asked& asked, TokenView reply) const {
-  const std::optional<Message> parsed = read(asked, reply);
+void Replay::remember(const PendingReply& request, TokenView reply) const {
+  const std::optional<Message> parsed = parse_reply(request, reply);
   if (!parsed) return;
   reply = without_end(caps_.vocabulary, reply);
-  const std::string written = spell(caps_.vocabulary, reply, asked.spelled).value_or("");
+  const std::string generated = spell(caps_.vocabulary, reply, request.spelled).value_or("");
   const Message message = normalize_reply(*parsed, caps_.abilities, caps_.format);
 
   Json arguments = Json::array();
@@ -189,28 +210,33 @@ void Replay::remember(const Asked& asked, TokenView reply) const {
     if (caps_.abilities.ids != CallIds::kUnused) arguments.push_back(call.id);
   }
 
-  // Some templates render a last message in a way of its own: Qwen3's gives it a think block.
-  // Others drop its reasoning only once the user speaks again.
+  // The reply is tried both as the last message and with another after it, and the first render
+  // that fits is used. Some templates render a last message in a way of their own: Qwen3's gives it
+  // a think block. Others drop its reasoning only once the user speaks again.
   const bool has_calls = !message.calls.empty();
   for (const bool followed : {has_calls, !has_calls}) {
-    const std::string text =
-        render_reply(caps_, asked.script, message, missing_end(caps_, message, written), followed);
-    if (!text.starts_with(asked.text)) continue;
-    const std::string_view rendered = std::string_view(text).substr(asked.text.size());
-    if (!keeps(rendered, *parsed, written, caps_.format) || !stands_for(reply, rendered)) continue;
-    metadata_.put(combine(asked.thread.key, meaning(message, asked.thread.defaults)),
-                  encode({.start = asked.text.size(),
+    const std::string text = render_reply(caps_, request.renderer, message,
+                                          missing_end(caps_, message, generated), followed);
+    if (!text.starts_with(request.text)) continue;
+    const std::string_view rendered = std::string_view(text).substr(request.text.size());
+    if (!renders_whole_reply(rendered, *parsed, generated, caps_.format) ||
+        !has_same_markers(reply, rendered))
+      continue;
+    metadata_.put(combine(request.history.key, canonical_hash(message, request.history.defaults)),
+                  encode({.start = request.text.size(),
                           .end = text.size(),
-                          .digest = Digests(text).up_to(text.size()),
+                          .prefix_hash = PrefixHasher(text).up_to(text.size()),
                           .tokens = {reply.begin(), reply.end()},
                           .arguments = arguments.dump()}),
-                  asked.first_thread);
+                  request.conversation_key);
     return;
   }
 }
 
-// A marker that the client got as text comes back as text, though the model wrote its token.
-bool Replay::stands_for(TokenView reply, std::string_view rendered) const {
+// Whether `reply` has the same special tokens as `rendered` would get. If the model generated a
+// marker's token inside its content, the client received it as text. Such text is escaped when it
+// comes back, and the stored tokens must not turn it into the special token again.
+bool Replay::has_same_markers(TokenView reply, std::string_view rendered) const {
   if (unescape(rendered) == rendered) return true;
   const auto markers_in = [&](Tokens tokens) {
     std::erase_if(tokens, [&](Token token) { return !caps_.markers.contains(token); });
@@ -225,16 +251,17 @@ bool Replay::stands_for(TokenView reply, std::string_view rendered) const {
   return markers_in({reply.begin(), reply.end()}) == markers_in(std::move(returned));
 }
 
-std::vector<ReplyNote> confirmed(std::vector<ReplyNote> notes, std::string_view text) {
-  std::vector<ReplyNote> holding;
-  Digests digests(text);
+std::vector<ReplyNote> matching_notes(std::vector<ReplyNote> notes, std::string_view text) {
+  std::vector<ReplyNote> matching;
+  PrefixHasher hasher(text);
   for (ReplyNote& note : notes) {
-    const std::size_t taken = holding.empty() ? 0 : holding.back().end;
-    if (note.start >= taken && note.end <= text.size() && note.digest == digests.up_to(note.end)) {
-      holding.push_back(std::move(note));
+    const std::size_t taken = matching.empty() ? 0 : matching.back().end;
+    if (note.start >= taken && note.end <= text.size() &&
+        note.prefix_hash == hasher.up_to(note.end)) {
+      matching.push_back(std::move(note));
     }
   }
-  return holding;
+  return matching;
 }
 
 }  // namespace reprise::chat

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace reprise::chat {
 namespace {
@@ -17,22 +18,24 @@ Key key_of_opening(const Conversation& conversation) {
 
 }  // namespace
 
-ToolMemory::Offer ToolMemory::offer_of(const Conversation& conversation) {
-  if (conversation.tools.empty()) return {};
-  std::string tools;
-  for (const Json& tool : conversation.tools) tools += (tools.empty() ? '[' : ',') + tool.dump();
-  return {key_of_opening(conversation), tools + ']', conversation.scope, conversation.keeps_tools};
+ToolMemory::ToolOffer ToolMemory::offer_of(const Conversation& conversation,
+                                           std::string tools_json) {
+  if (tools_json.empty()) return {};
+  return {key_of_opening(conversation), std::move(tools_json), conversation.scope,
+          conversation.keeps_tools};
 }
 
-void ToolMemory::remember(const Offer& offer, Key owner) const {
+void ToolMemory::remember(const ToolOffer& offer, Key owner) const {
   if (offer.tools.empty()) return;
-  // A durable list has a key of its own, or a copy in memory would pass for one on the disk.
+  // A durable list has a different key from the same list in memory alone. Otherwise the copy in
+  // memory would be taken as proof that the list is already on the disk.
   const Key list =
       within(offer.scope, combine(hash(offer.tools), {.low = offer.is_durable ? 1U : 0U}));
   const auto store =
       offer.is_durable ? &storage::MetadataStore::put : &storage::MetadataStore::hold;
   (metadata_.*store)(list, offer.tools, owner);
-  // The folder takes a note that is a bare key for a file's sum.
+  // The prefix is needed because the cache folder takes a note that is only a key for a file's
+  // hash.
   (metadata_.*store)(offer.conversation, "tools " + list.hex(), owner);
 }
 

@@ -13,13 +13,15 @@
 namespace reprise::chat {
 namespace {
 
-using Node = NormalSchema::Node;
+using SchemaNode = NormalSchema::SchemaNode;
 using Conjunction = NormalSchema::Conjunction;
 
-// Each count up to a bound is a state of llguidance's lexer or a rule of its parser, so larger
-// bounds are left to the validator.
+// The largest bound on a length or a count that the grammar enforces. Each count up to the bound
+// costs a state in llguidance's lexer or a rule in its parser. Larger bounds are left to the
+// validator, which checks the finished reply.
 constexpr std::size_t kLargestBound = 4096;
-// A trial of a scalar's keywords in llguidance takes up to some milliseconds.
+// A trial asks llguidance which keywords of a string or a number it can enforce. One may take some
+// milliseconds, so their number and size are limited.
 constexpr std::size_t kMostTrials = 256;
 constexpr std::size_t kMostKeywordsInTrial = 12;
 
@@ -30,33 +32,38 @@ Types type_named(const std::string& name) {
   return types.at(name);
 }
 
+// Narrows `form` to the types that all of `schemas` allow.
 void add_types(const Conjunction& schemas, Form& form) {
-  for (const Node* schema : schemas) {
-    const Node& names = keyword(*schema, "type");
+  for (const SchemaNode* schema : schemas) {
+    const SchemaNode& names = keyword(*schema, "type");
     Types types = names.empty() ? kAnyType : 0;
-    for (const Node& name : names) types |= type_named(name);
+    for (const SchemaNode& name : names) types |= type_named(name);
     form.types &= types;
     form.is_integer |= !names.empty() && std::ranges::count(names, "number") == 0;
   }
 }
 
-// The values that every `enum` and `const` allows. Empty if there is no such keyword.
-std::optional<std::set<Node>> listed_values(const Conjunction& schemas) {
-  std::optional<std::set<Node>> listed;
-  const auto narrow = [&](std::set<Node> values) {
-    if (listed) std::erase_if(values, [&](const Node& value) { return !listed->contains(value); });
+// The values that every `enum` and `const` in `schemas` allows, or nothing if there is no such
+// keyword.
+std::optional<std::set<SchemaNode>> listed_values(const Conjunction& schemas) {
+  std::optional<std::set<SchemaNode>> listed;
+  const auto narrow = [&](std::set<SchemaNode> values) {
+    if (listed)
+      std::erase_if(values, [&](const SchemaNode& value) { return !listed->contains(value); });
     listed = std::move(values);
   };
-  for (const Node* schema : schemas) {
+  for (const SchemaNode* schema : schemas) {
     if (schema->contains("const")) narrow({schema->at("const")});
-    if (schema->contains("enum")) narrow(schema->at("enum").get<std::set<Node>>());
+    if (schema->contains("enum")) narrow(schema->at("enum").get<std::set<SchemaNode>>());
   }
   return listed;
 }
 
+// The range that all of `schemas` allow under the two keywords, without bounds above kLargestBound.
+// A contradictory range is returned as it is, for the caller to notice.
 CountRange count_range(const Conjunction& schemas, const char* least, const char* most) {
   CountRange range;
-  for (const Node* schema : schemas) {
+  for (const SchemaNode* schema : schemas) {
     range.least = std::max(range.least, schema->value(least, std::size_t{0}));
     range.most = std::min(range.most, schema->value(most, CountRange::kUnbounded));
   }
@@ -65,10 +72,11 @@ CountRange count_range(const Conjunction& schemas, const char* least, const char
           range.most > kLargestBound ? CountRange::kUnbounded : range.most};
 }
 
-// Each occurrence of one of these keywords, as a schema of its own.
-Node single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
-  Node found = Node::array();
-  for (const Node* schema : schemas) {
+// Each occurrence of one of these keywords as a schema of its own: [{"minimum": 1}, {"maximum":
+// 9}].
+SchemaNode single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
+  SchemaNode found = SchemaNode::array();
+  for (const SchemaNode* schema : schemas) {
     for (const char* name : names) {
       if (schema->contains(name) && found.size() < kMostKeywordsInTrial)
         found.push_back({{name, schema->at(name)}});
@@ -77,11 +85,14 @@ Node single_keywords(const Conjunction& schemas, std::initializer_list<const cha
   return found;
 }
 
+// Builds one FormGraph. Each distinct conjunction, which is a set of schemas that a value must all
+// satisfy, becomes one shape. So a recursive schema becomes a cycle.
 class FormBuilder {
  public:
   explicit FormBuilder(NormalSchema& schema) : schema_(schema) {}
 
-  // Shapes are filled from a queue, since references can make a chain of any length.
+  // Shapes are filled from a queue and not by recursion, since references can form a chain of any
+  // length.
   FormGraph build() {
     graph_.root = shape_of({schema_.root()});
     for (; !unfilled_.empty(); unfilled_.pop_front()) {
@@ -92,9 +103,9 @@ class FormBuilder {
   }
 
  private:
-  // The result is filled later.
-  const Shape* shape_of(Conjunction schemas) {
-    std::erase_if(schemas, [](const Node* one) { return one->empty() || *one == true; });
+  // Returns the shape for `schemas`. A new shape is still empty, and is queued for build() to fill.
+  const ValueShape* shape_of(Conjunction schemas) {
+    std::erase_if(schemas, [](const SchemaNode* one) { return one->empty() || *one == true; });
     if (schemas.empty()) return &any_value();
     const auto [entry, is_new] = shapes_.try_emplace(std::move(schemas));
     if (is_new) {
@@ -104,20 +115,21 @@ class FormBuilder {
     return entry->second;
   }
 
-  // What each of `schemas` says under this keyword.
+  // The subschema that each of `schemas` has under the keyword `name`.
   Conjunction all_under(const Conjunction& schemas, const char* name) const {
     Conjunction found;
-    for (const Node* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
+    for (const SchemaNode* schema : schemas) found.insert(schema_.resolve(keyword(*schema, name)));
     return found;
   }
 
-  Shape forms_of(const Conjunction& schemas) {
-    Shape shape;
-    Form scalars{.types = 0};  // those that any branch lists
+  // Makes a form for each branch of the unions in `schemas`.
+  ValueShape forms_of(const Conjunction& schemas) {
+    ValueShape shape;
+    Form scalars{.types = 0};  // collects the scalar constants of all branches
     for (const Conjunction& branch : schema_.branches(schemas)) {
       Form form;
       add_types(branch, form);
-      if (const std::optional<std::set<Node>> listed = listed_values(branch)) {
+      if (const std::optional<std::set<SchemaNode>> listed = listed_values(branch)) {
         if (!schema_.spend(listed->size())) return any_value();
         add_listed(*listed, form.types, shape, scalars);
         continue;
@@ -132,9 +144,11 @@ class FormBuilder {
     return shape;
   }
 
-  // Each listed array or object becomes a form of its own, and the other values join `scalars`.
-  void add_listed(const std::set<Node>& listed, Types allowed, Shape& shape, Form& scalars) {
-    for (const Node& value : listed) {
+  // Adds the values of an `enum` or `const` that have an allowed type. Each array or object becomes
+  // a form of its own in `shape`, and the other values join `scalars`.
+  void add_listed(const std::set<SchemaNode>& listed, Types allowed, ValueShape& shape,
+                  Form& scalars) {
+    for (const SchemaNode& value : listed) {
       if ((type_named(value.type_name()) & allowed) == 0) continue;
       if (value.is_structured()) {
         shape.push_back(exactly(value));
@@ -144,14 +158,15 @@ class FormBuilder {
     }
   }
 
-  static void add_constant(const Node& scalar, Form& form) {
+  static void add_constant(const SchemaNode& scalar, Form& form) {
     const Types type = type_named(scalar.type_name());
     form.types |= type;
     form.constants.push_back(
         {type, scalar.is_string() ? scalar.get<std::string>() : scalar.dump()});
   }
 
-  const Form* exactly(const Node& value) {
+  // A form that allows only `value`.
+  const Form* exactly(const SchemaNode& value) {
     schema_.spend(1);
     Form form{.types = type_named(value.type_name()), .later_items = &graph_.shapes.emplace_back()};
     if (!value.is_structured()) {
@@ -159,7 +174,7 @@ class FormBuilder {
       return &graph_.forms.emplace_back(std::move(form));
     }
     for (const auto& [key, part] : value.items()) {
-      const Shape* shape = &graph_.shapes.emplace_back(Shape{exactly(part)});
+      const ValueShape* shape = &graph_.shapes.emplace_back(ValueShape{exactly(part)});
       if (value.is_array()) form.first_items.push_back(shape);
       if (value.is_object()) form.properties.push_back({key, shape, /*is_required=*/true});
     }
@@ -170,7 +185,7 @@ class FormBuilder {
   void add_strings(const Conjunction& schemas, Form& form) {
     form.length = count_range(schemas, "minLength", "maxLength");
     if (form.length.least > form.length.most) form.types &= ~kString;
-    Node keywords = single_keywords(schemas, {"pattern", "format"});
+    SchemaNode keywords = single_keywords(schemas, {"pattern", "format"});
     if (keywords.empty()) return;
     if (form.length.least > 0) keywords.push_back({{"minLength", form.length.least}});
     if (form.length.most <= kLargestBound) keywords.push_back({{"maxLength", form.length.most}});
@@ -180,10 +195,10 @@ class FormBuilder {
   }
 
   void add_numbers(const Conjunction& schemas, Form& form) {
-    Node keywords = single_keywords(
+    SchemaNode keywords = single_keywords(
         schemas, {"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"});
     if (keywords.empty()) return;
-    for (const Node& one : keywords) {
+    for (const SchemaNode& one : keywords) {
       const std::string& name = one.begin().key();
       const double value = one.front();
       if (name.ends_with("inimum")) form.minimum = std::max(form.minimum, value);
@@ -196,29 +211,30 @@ class FormBuilder {
     if (!enforced) form.types &= ~kNumber;
   }
 
-  // A schema of those keywords that llguidance can enforce, or "" for none of them. Empty if no
-  // value satisfies them.
-  std::optional<std::string> try_keywords(const char* type, Node keywords) {
-    const std::string asked = Node{{"type", type}, {"allOf", std::move(keywords)}}.dump();
-    if (const auto known = trials_.find(asked); known != trials_.end()) return known->second;
+  // Returns a schema with those of `keywords` that llguidance can enforce, or "" if it can enforce
+  // none or the trials are used up. Returns nothing if no value satisfies the keywords.
+  std::optional<std::string> try_keywords(const char* type, SchemaNode keywords) {
+    const std::string schema = SchemaNode{{"type", type}, {"allOf", std::move(keywords)}}.dump();
+    if (const auto known = trials_.find(schema); known != trials_.end()) return known->second;
     if (trials_.size() == kMostTrials) return "";
     std::string answer;
-    const bool is_possible = reprise_schema_loosen(rust::borrow(asked), rust::sink_to(answer));
+    const bool is_possible = reprise_schema_loosen(rust::borrow(schema), rust::sink_to(answer));
     if (!is_possible) rust::throw_if_out_of_memory(answer);
-    return trials_[asked] = is_possible ? std::optional(answer) : std::nullopt;
+    return trials_[schema] = is_possible ? std::optional(answer) : std::nullopt;
   }
 
-  // This and add_objects return false if the bound on work is reached.
+  // This function and the next two return false if the bound on work has been reached.
   bool add_arrays(const Conjunction& schemas, Form& form) {
     form.item_count = count_range(schemas, "minItems", "maxItems");
     if (form.item_count.least > form.item_count.most) form.types &= ~kArray;
     std::size_t count = 0;
-    for (const Node* one : schemas) count = std::max(count, keyword(*one, "prefixItems").size());
+    for (const SchemaNode* one : schemas)
+      count = std::max(count, keyword(*one, "prefixItems").size());
     if (!schema_.spend(count * schemas.size())) return false;
     for (std::size_t i = 0; i < count; ++i) {
       Conjunction item;
-      for (const Node* schema : schemas) {
-        const Node& prefix = keyword(*schema, "prefixItems");
+      for (const SchemaNode* schema : schemas) {
+        const SchemaNode& prefix = keyword(*schema, "prefixItems");
         item.insert(schema_.resolve(i < prefix.size() ? prefix[i] : keyword(*schema, "items")));
       }
       form.first_items.push_back(shape_of(std::move(item)));
@@ -230,16 +246,17 @@ class FormBuilder {
   bool add_objects(const Conjunction& schemas, Form& form) {
     form.key_count = count_range(schemas, "minProperties", "maxProperties");
     std::map<std::string, bool> is_required;
-    for (const Node* schema : schemas) {
+    for (const SchemaNode* schema : schemas) {
       for (const auto& named : keyword(*schema, "properties").items()) is_required[named.key()];
-      for (const Node& name : keyword(*schema, "required")) is_required[name] = true;
+      for (const SchemaNode& name : keyword(*schema, "required")) is_required[name] = true;
     }
     if (!schema_.spend(is_required.size() * schemas.size())) return false;
     for (const auto& [name, required] : is_required) {
       Conjunction value;
-      for (const Node* schema : schemas) {
-        const Node& named = keyword(keyword(*schema, "properties"), name);
-        // Whether a name matches a pattern is left to the validator.
+      for (const SchemaNode* schema : schemas) {
+        const SchemaNode& named = keyword(keyword(*schema, "properties"), name);
+        // `additionalProperties` applies only to names that match no pattern, and matching them is
+        // left to the validator.
         if (named.is_null() && schema->contains("patternProperties")) continue;
         value.insert(
             schema_.resolve(named.is_null() ? keyword(*schema, "additionalProperties") : named));
@@ -249,23 +266,26 @@ class FormBuilder {
     return add_other_keys(schemas, form);
   }
 
-  // Only the patterns of the first schema that has any are followed.
+  // Adds the keys that are not named properties. Only the `patternProperties` of the first schema
+  // that has any are followed.
   bool add_other_keys(Conjunction schemas, Form& form) {
     const Conjunction key = all_under(schemas, "propertyNames");
-    const auto has_patterns = [](const Node* one) { return one->contains("patternProperties"); };
+    const auto has_patterns = [](const SchemaNode* one) {
+      return one->contains("patternProperties");
+    };
     const auto first = std::ranges::find_if(schemas, has_patterns);
-    const Node no_schema;
-    const Node& patterned = first == schemas.end() ? no_schema : **first;
+    const SchemaNode no_schema;
+    const SchemaNode& patterned = first == schemas.end() ? no_schema : **first;
     std::erase_if(schemas, has_patterns);
     const Conjunction value = all_under(schemas, "additionalProperties");
-    const auto with = [this](Conjunction some, const Node& more) {
+    const auto with = [this](Conjunction some, const SchemaNode& more) {
       if (!more.is_null()) some.insert(schema_.resolve(more));
       return shape_of(std::move(some));
     };
-    const Node& patterns = keyword(patterned, "patternProperties");
+    const SchemaNode& patterns = keyword(patterned, "patternProperties");
     if (!schema_.spend(patterns.size() * (schemas.size() + 1))) return false;
     for (const auto& [pattern, schema] : patterns.items()) {
-      const Node& matching = key_patterns_.emplace_back(Node{{"pattern", pattern}});
+      const SchemaNode& matching = key_patterns_.emplace_back(SchemaNode{{"pattern", pattern}});
       form.other_keys.push_back({with(key, matching), with(value, schema)});
     }
     form.other_keys.push_back(
@@ -273,14 +293,14 @@ class FormBuilder {
     return true;
   }
 
-  using Shapes = std::map<Conjunction, Shape*>;
+  using Shapes = std::map<Conjunction, ValueShape*>;
 
   NormalSchema& schema_;
   FormGraph graph_;
   Shapes shapes_;
   std::deque<Shapes::const_iterator> unfilled_;
-  std::deque<Node> key_patterns_;  // schemas for keys, which conjunctions point to
-  std::map<std::string, std::optional<std::string>> trials_;
+  std::deque<SchemaNode> key_patterns_;  // schemas for keys, which conjunctions point to
+  std::map<std::string, std::optional<std::string>> trials_;  // try_keywords(), by its input
 };
 
 }  // namespace

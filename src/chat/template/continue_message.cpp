@@ -8,32 +8,36 @@
 namespace reprise::chat {
 namespace {
 
-// Shows where the content ends, and keeps the template from trimming it there.
-constexpr std::string_view kEndMark = "\x7F(end)\x7F";
+// Appended to the content before rendering. It shows where the content ends in the output, and
+// keeps the template from trimming white space there.
+constexpr std::string_view kEndSentinel = "\x7F(end)\x7F";
 
-Rendered continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
-                            const Script& script) {
+// Renders the earlier messages and the generation header, and then appends the reasoning so far.
+RenderedPrompt continue_reasoning(const TemplateCaps& caps, const Conversation& conversation,
+                                  const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
-  std::string text = script.render({.kept = messages.size() - 1});
+  std::string text = renderer.render({.kept = messages.size() - 1});
   if (!caps.format.opens_reasoning(text)) {
     text.append(caps.format.open()).append(caps.format.close_divides ? "" : "\n");
   }
   return {.text = text + messages.back().reasoning, .opening = Opening::kReasoning};
 }
 
-Rendered continue_content(const TemplateCaps& caps, const Conversation& conversation,
-                          const Script& script) {
+// Renders all the messages, and cuts the text off where the last one's content ends.
+RenderedPrompt continue_content(const TemplateCaps& caps, const Conversation& conversation,
+                                const ConversationRenderer& renderer) {
   const std::span<const Message> messages = conversation.messages;
   Message last = messages.back();
-  last.content += kEndMark;
-  std::string text =
-      script.render({.kept = messages.size() - 1, .more = {&last, 1}, .generation_header = false});
-  const std::size_t end = text.rfind(kEndMark);
+  last.content += kEndSentinel;
+  std::string text = renderer.render(
+      {.kept = messages.size() - 1, .appended = {&last, 1}, .generation_header = false});
+  const std::size_t end = text.rfind(kEndSentinel);
   if (end == std::string::npos) {
     throw Error::invalid("messages", "the chat template cannot continue an assistant's message");
   }
   text.resize(end);
-  // Nemotron's template puts the content inside an open block.
+  // Nemotron's template puts the content inside an open block of reasoning, so the model goes on
+  // with reasoning.
   const std::string_view content = trim(messages.back().content);
   const std::string_view before = std::string_view(text).substr(0, text.rfind(content));
   const Opening opening =
@@ -43,7 +47,7 @@ Rendered continue_content(const TemplateCaps& caps, const Conversation& conversa
 
 }  // namespace
 
-Continuation find_continuation(Conversation& conversation, const ReplyFormat& format) {
+Continuation prepare_continuation(Conversation& conversation, const ReplyFormat& format) {
   if (conversation.messages.size() < 2 || !conversation.generation_header)
     return Continuation::kNone;
   Message& last = conversation.messages.back();
@@ -59,11 +63,12 @@ Continuation find_continuation(Conversation& conversation, const ReplyFormat& fo
   return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;
 }
 
-Rendered render_prompt(const TemplateCaps& caps, const Conversation& conversation,
-                       const Script& script, Continuation prefill) {
-  if (prefill == Continuation::kReasoning) return continue_reasoning(caps, conversation, script);
-  if (prefill == Continuation::kContent) return continue_content(caps, conversation, script);
-  std::string text = script.render({.generation_header = conversation.generation_header});
+RenderedPrompt render_prompt(const TemplateCaps& caps, const Conversation& conversation,
+                             const ConversationRenderer& renderer, Continuation continuation) {
+  if (continuation == Continuation::kReasoning)
+    return continue_reasoning(caps, conversation, renderer);
+  if (continuation == Continuation::kContent) return continue_content(caps, conversation, renderer);
+  std::string text = renderer.render({.generation_header = conversation.generation_header});
   const Opening opening = caps.format.opens_reasoning(text) ? Opening::kOpened : Opening::kFresh;
   return {.text = std::move(text), .opening = opening};
 }

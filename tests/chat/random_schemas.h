@@ -1,4 +1,4 @@
-// Draws JSON Schemas, each with a value that is valid under it and one that is not.
+// Generates random JSON Schemas, each with one value that is valid under it and one that is not.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -18,15 +18,15 @@ struct Example {
   Json invalid;
 };
 
-// What a template's format cannot write, so that no value may have it.
+// What a template's format cannot express, and the generated values must therefore avoid.
 struct FormatLimits {
   bool lacks_escapes = false;  // a string cannot hold an apostrophe or a backslash
   bool lacks_types = false;    // at every depth, only the schema tells a value's type
 };
 
-class SchemaDice {
+class RandomSchemas {
  public:
-  SchemaDice(unsigned seed, FormatLimits limits) : random_(seed), limits_(limits) {}
+  RandomSchemas(unsigned seed, FormatLimits limits) : random_(seed), limits_(limits) {}
 
   // An object, or a union of objects, with the definitions that it refers to.
   Example arguments() {
@@ -57,7 +57,7 @@ class SchemaDice {
     return text;
   }
 
-  // The number keeps keys apart.
+  // A number is appended so that no two keys are equal.
   std::string key() {
     const auto stem =
         one_of<std::string>({"a", "path", "z_z", "Send Mail", "é", "a/b", "$x", "k.v"});
@@ -187,16 +187,16 @@ class SchemaDice {
 
   Example any(int depth) {
     const std::size_t kind = depth > 0 ? below(7) : 0;
-    Example drawn = kind < 3    ? scalar()
-                    : kind == 3 ? array(depth)
-                    : kind == 4 ? tagged_union(depth)
-                                : object(depth);
-    if (below(6) == 0) drawn = referenced(std::move(drawn));
+    Example example = kind < 3    ? scalar()
+                      : kind == 3 ? array(depth)
+                      : kind == 4 ? tagged_union(depth)
+                                  : object(depth);
+    if (below(6) == 0) example = referenced(std::move(example));
     if (below(6) == 0 && !limits_.lacks_types) {
-      drawn.schema["nullable"] = true;
-      if (below(2) == 0) drawn.valid = nullptr;
+      example.schema["nullable"] = true;
+      if (below(2) == 0) example.valid = nullptr;
     }
-    return drawn;
+    return example;
   }
 
   std::mt19937 random_;
