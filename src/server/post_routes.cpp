@@ -26,24 +26,24 @@ Body list_of_adapters(const Body& list) {
 
 // Json converts from nearly anything, so the variant is told which it gets.
 template <typename Result>
-PostRoute::Answer as_answer(Result result) {
-  return PostRoute::Answer(std::in_place_type<Result>, std::move(result));
+PostRoute::RouteResult as_route_result(Result result) {
+  return PostRoute::RouteResult(std::in_place_type<Result>, std::move(result));
 }
 
 template <typename Result>
-PostRoute plain(std::vector<const char*> paths, Result (*route)(const RequestContext&),
-                Body (*shape)(const Body&) = required_body) {
+PostRoute simple_route(std::vector<const char*> paths, Result (*route)(const RequestContext&),
+                       Body (*normalize_body)(const Body&) = required_body) {
   return {std::move(paths),
           [route](const RequestContext& call, const httplib::Request&) {
-            return as_answer(route(call));
+            return as_route_result(route(call));
           },
-          shape};
+          normalize_body};
 }
 
-PostRoute until_hang_up(std::vector<const char*> paths, decltype(&embeddings) route) {
+PostRoute cancellable_route(std::vector<const char*> paths, decltype(&embeddings) route) {
   return {std::move(paths),
           [route](const RequestContext& call, const httplib::Request& request) {
-            return as_answer(route(call, request.is_connection_closed));
+            return as_route_result(route(call, request.is_connection_closed));
           },
           required_body};
 }
@@ -56,28 +56,28 @@ Body empty_body() {
 
 std::vector<PostRoute> post_routes() {
   const auto slot = [](const RequestContext& call, const httplib::Request& request) {
-    return as_answer(
+    return as_route_result(
         slot_action(call, request.path_params.at("id"), request.get_param_value("action")));
   };
   const auto explain = [](const RequestContext& call, const httplib::Request& request) {
-    return as_answer(cache_explain(call, request.get_param_value("route")));
+    return as_route_result(cache_explain(call, request.get_param_value("route")));
   };
-  return {plain({"/tokenize"}, tokenize),
-          plain({"/detokenize"}, detokenize),
-          plain({"/apply-template"}, apply_template),
-          plain({"/completion", "/completions"}, llama_completion),
-          plain({"/infill"}, infill),
-          plain({"/v1/completions"}, openai_completion),
-          plain({"/chat/completions", "/v1/chat/completions"}, openai_chat),
-          plain({"/responses", "/v1/responses"}, openai_responses),
-          plain({"/v1/messages"}, anthropic_messages),
-          plain({"/v1/messages/count_tokens", "/chat/completions/input_tokens",
-                 "/v1/chat/completions/input_tokens", "/responses/input_tokens",
-                 "/v1/responses/input_tokens"},
-                count_tokens),
-          until_hang_up({"/embedding", "/embeddings", "/v1/embeddings"}, embeddings),
-          until_hang_up({"/rerank", "/reranking", "/v1/rerank", "/v1/reranking"}, rerank),
-          plain({"/lora-adapters"}, set_adapters, list_of_adapters),
+  return {simple_route({"/tokenize"}, tokenize),
+          simple_route({"/detokenize"}, detokenize),
+          simple_route({"/apply-template"}, apply_template),
+          simple_route({"/completion", "/completions"}, llama_completion),
+          simple_route({"/infill"}, infill),
+          simple_route({"/v1/completions"}, openai_completion),
+          simple_route({"/chat/completions", "/v1/chat/completions"}, openai_chat),
+          simple_route({"/responses", "/v1/responses"}, openai_responses),
+          simple_route({"/v1/messages"}, anthropic_messages),
+          simple_route({"/v1/messages/count_tokens", "/chat/completions/input_tokens",
+                        "/v1/chat/completions/input_tokens", "/responses/input_tokens",
+                        "/v1/responses/input_tokens"},
+                       count_tokens),
+          cancellable_route({"/embedding", "/embeddings", "/v1/embeddings"}, embeddings),
+          cancellable_route({"/rerank", "/reranking", "/v1/rerank", "/v1/reranking"}, rerank),
+          simple_route({"/lora-adapters"}, set_adapters, list_of_adapters),
           {{"/slots/:id"}, slot, optional_body},
           {{"/cache/explain"}, explain, required_body}};
 }

@@ -13,11 +13,11 @@ namespace reprise::server {
 Body empty_body();
 
 struct PostRoute {
-  using Answer = std::variant<Json, Document, std::unique_ptr<ResponseStream>>;
+  using RouteResult = std::variant<Json, Document, std::unique_ptr<ResponseStream>>;
 
   std::vector<const char*> paths;
-  std::function<Answer(const RequestContext&, const httplib::Request&)> run;
-  Body (*shape)(const Body&);  // makes an object of the body, which may be null
+  std::function<RouteResult(const RequestContext&, const httplib::Request&)> run;
+  Body (*normalize_body)(const Body&);  // makes an object of the body, which may be null
 };
 
 std::vector<PostRoute> post_routes();

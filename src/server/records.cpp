@@ -6,7 +6,7 @@
 
 namespace reprise::server {
 
-void Records::add(Scope scope, Report report) {
+void Records::add(Scope scope, RequestReport report) {
   if (!router) {
     request_log.add(scope, std::move(report));
   } else if (!router->add(scope, report)) {

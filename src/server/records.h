@@ -27,7 +27,7 @@ struct Records {
   EditorMemory editors;
   StateShape shape;
 
-  void add(Scope scope, Report report);
+  void add(Scope scope, RequestReport report);
   // Drops the text of one scope's prompts, or of all. False if the router may still have some.
   bool forget_text(std::optional<Scope> scope);
 };

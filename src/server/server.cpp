@@ -29,7 +29,7 @@ class Server::Impl {
     if (!options.socket.empty()) records_.router.emplace(options.socket);
     add_routes();
     listener_.start([this] {
-      if (service().writes_text() && !service().scheduler().is_alive())
+      if (service().generates_text() && !service().scheduler().is_alive())
         throw Error(Error::Kind::kUnavailable, "the engine has stopped");
     });
   }
@@ -37,14 +37,15 @@ class Server::Impl {
   // The router's counters go on from these readings.
   ~Impl() {
     try {
-      if (records_.router && service_) records_.router->update(take_readings(*service_, records_));
+      if (records_.router && service_)
+        records_.router->update(collect_process_metrics(*service_, records_));
     } catch (const std::exception& error) {
       spdlog::warn("the router did not get the last metrics: {}", error.what());
     }
   }
 
   void serve(Service service) {
-    if (service.writes_text()) records_.shape = service.scheduler().status().shape;
+    if (service.generates_text()) records_.shape = service.scheduler().status().shape;
     service_.emplace(std::move(service));
     ready_ = &*service_;
   }
@@ -61,21 +62,23 @@ class Server::Impl {
     get({"/slots"}, slots);
     get({"/lora-adapters"}, list_adapters);
     if (records_.router) {
-      get({kReadingsPath}, [](const RequestContext& context) {
-        return Document{kJsonType, to_message(take_readings(context.service, context.records))};
+      get({kProcessMetricsPath}, [](const RequestContext& context) {
+        return Document{kJsonType,
+                        to_message(collect_process_metrics(context.service, context.records))};
       });
     }
     listener_.get("/cache/state", [this](const Request& request, Response& response) {
       answer(request, response,
-             cache_state(call(request, response, empty_body()), request.get_param_value("client")));
+             cache_state(make_context(request, response, empty_body()),
+                         request.get_param_value("client")));
     });
     listener_.get(kOneModelPath, [this](const Request& request, Response& response) {
-      const Json listed = models(call(request, response, empty_body()));
+      const Json listed = models(make_context(request, response, empty_body()));
       answer(request, response, one_model(listed.at("data"), request.matches[1].str()));
     });
     for (const StoredResponseRoute& route : stored_response_routes()) {
       const auto handle = [this, route](const Request& request, Response& response) {
-        const Scope scope = call(request, response, empty_body()).scope;
+        const Scope scope = make_context(request, response, empty_body()).scope;
         answer(request, response, route.run(service().stored_responses(), scope, request));
       };
       (listener_.*(route.deletes ? &Listener::remove : &Listener::get))(route.path, handle);
@@ -91,15 +94,15 @@ class Server::Impl {
             const ContentReader& reader) {
     const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
     RequestContext context =
-        call(request, response, route.shape(read_body(request, reader, *memory)));
+        make_context(request, response, route.normalize_body(read_body(request, reader, *memory)));
     context.memory = memory;
     context.keeps_tools = request.get_header_value(kKeepToolsHeader) == "1";
     if (records_.router) {
       context.opened = OpenedStream::parse(request.get_header_value(OpenedStream::kHeader));
       context.in_router = RouterWait::parse(request.get_header_value(RouterWait::kHeader));
     }
-    PostRoute::Answer reply = route.run(context, request);
-    memory->settle();
+    PostRoute::RouteResult reply = route.run(context, request);
+    memory->release_claim();
     std::visit([&](auto& one) { answer(request, response, std::move(one)); }, reply);
   }
 
@@ -107,12 +110,12 @@ class Server::Impl {
   void get(std::initializer_list<const char*> paths, Route route) {
     for (const char* path : paths) {
       listener_.get(path, [this, route](const Request& request, Response& response) {
-        answer(request, response, route(call(request, response, empty_body())));
+        answer(request, response, route(make_context(request, response, empty_body())));
       });
     }
   }
 
-  RequestContext call(const Request& request, const Response& response, Body body) {
+  RequestContext make_context(const Request& request, const Response& response, Body body) {
     const Caller& caller = caller_of(response);
     if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
     const std::string salt =
@@ -148,7 +151,7 @@ const chat::PromptBuilder& Service::prompt_builder() const {
 }
 
 scheduler::EngineClient& Service::scheduler() const {
-  if (!writes_text()) throw Unsupported("this model writes no text; it only embeds or ranks");
+  if (!generates_text()) throw Unsupported("this model writes no text; it only embeds or ranks");
   return *engine;
 }
 

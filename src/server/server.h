@@ -59,7 +59,7 @@ struct Service {
   bool cache_prompt = true;                     // likewise
   std::chrono::milliseconds heartbeat{10'000};  // the longest that a stream stays silent
 
-  bool writes_text() const { return engine != nullptr; }
+  bool generates_text() const { return engine != nullptr; }
   // These throw Unsupported if it does not.
   const chat::PromptBuilder& prompt_builder() const;
   scheduler::EngineClient& scheduler() const;

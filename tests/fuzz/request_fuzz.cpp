@@ -15,14 +15,14 @@ namespace {
 
 using server::Json;
 
-server::Chat translate(std::string_view route, const server::Field& body) {
-  if (route.ends_with("messages")) return server::read_anthropic(body);
-  if (route.ends_with("responses")) return server::read_responses(body);
-  return server::read_openai_chat(body);
+server::ParsedChat translate(std::string_view route, const server::Field& body) {
+  if (route.ends_with("messages")) return server::parse_anthropic(body);
+  if (route.ends_with("responses")) return server::parse_responses(body);
+  return server::parse_openai_chat(body);
 }
 
 // What the layers below take for granted.
-void check(const server::Chat& chat) {
+void check(const server::ParsedChat& chat) {
   const chat::Conversation& conversation = chat.conversation;
   require(chat.origins.size() == conversation.messages.size(), "each message has an origin");
   for (const chat::Message& message : conversation.messages) {
@@ -47,7 +47,7 @@ bool run(std::string_view input) {
   try {
     const auto body = std::make_shared<const Json>(server::parse_json(text, "body"));
     require(*body == Json::parse(text), "the builder gives what the library's own gives");
-    const server::Chat chat = translate(route, server::Field(*body));
+    const server::ParsedChat chat = translate(route, server::Field(*body));
     check(chat);
     require(server::outline_of(chat, body).conversation().messages.size() == chat.origins.size(),
             "a second reading gives the same messages");

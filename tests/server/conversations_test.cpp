@@ -11,15 +11,15 @@ namespace reprise::server {
 namespace {
 
 chat::Conversation from_chat(const char* body) {
-  return read_openai_chat(Field(Json::parse(body))).conversation;
+  return parse_openai_chat(Field(Json::parse(body))).conversation;
 }
 
 chat::Conversation from_anthropic(const char* body) {
-  return read_anthropic(Field(Json::parse(body))).conversation;
+  return parse_anthropic(Field(Json::parse(body))).conversation;
 }
 
 chat::Conversation from_responses(const char* body) {
-  return read_responses(Field(Json::parse(body))).conversation;
+  return parse_responses(Field(Json::parse(body))).conversation;
 }
 
 // A line for each message.

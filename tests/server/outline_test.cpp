@@ -6,7 +6,8 @@ namespace reprise::server {
 namespace {
 
 TEST(Outline, ReadsTheRequestAgainInTheCallersScope) {
-  const Chat chat{.conversation = {.scope = {1, 2}}, .read = [](const Field&) { return Chat(); }};
+  const ParsedChat chat{.conversation = {.scope = {1, 2}},
+                        .read = [](const Field&) { return ParsedChat(); }};
   const Outline outline = outline_of(chat, std::make_shared<const Json>(Json::object()));
   EXPECT_EQ(outline.conversation().scope, chat.conversation.scope);
 }

@@ -6,7 +6,7 @@
 namespace reprise::server {
 namespace {
 
-Report report_from(std::string client, std::int64_t prefilled = 0) {
+RequestReport report_from(std::string client, std::int64_t prefilled = 0) {
   return {.client = std::move(client),
           .totals = {.requests = 1, .prefilled = prefilled},
           .cache = R"({"fork": {"token": 7, "was": "old", "now": "new"}})"};

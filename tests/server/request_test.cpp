@@ -13,7 +13,7 @@ namespace {
 
 class RequestTest : public testing::Test, protected TinyService {
  protected:
-  scheduler::Request read(const char* body) { return read_request(call(Json::parse(body))); }
+  scheduler::Request read(const char* body) { return parse_request(call(Json::parse(body))); }
 };
 
 TEST_F(RequestTest, AbsentAndNullFieldsTakeTheServersDefaults) {

@@ -30,7 +30,7 @@ class CapturedLog {
   std::ostringstream lines_;
 };
 
-class RelayTest : public testing::Test, protected TinyService {
+class ResponseStreamTest : public testing::Test, protected TinyService {
  protected:
   // The third event of a stream that waits behind an endless reply.
   Json event_in_queue(decltype(openai_chat) route, const char* body) {
@@ -48,21 +48,21 @@ class RelayTest : public testing::Test, protected TinyService {
   }
 };
 
-TEST_F(RelayTest, AQueuedChatGetsEmptyDeltas) {
+TEST_F(ResponseStreamTest, AQueuedChatGetsEmptyDeltas) {
   const Json event =
       event_in_queue(openai_chat, R"({"messages": [{"role": "user", "content": "a"}]})");
   EXPECT_EQ(event["choices"][0]["delta"], Json::object());
   EXPECT_EQ(event["choices"][0]["finish_reason"], nullptr);
 }
 
-TEST_F(RelayTest, AQueuedCompletionGetsEmptyText) {
+TEST_F(ResponseStreamTest, AQueuedCompletionGetsEmptyText) {
   EXPECT_EQ(event_in_queue(openai_completion, R"({"prompt": "a"})")["choices"][0]["text"], "");
   const Json event = event_in_queue(llama_completion, R"({"prompt": "a"})");
   EXPECT_EQ(event["content"], "");
   EXPECT_EQ(event["stop"], false);
 }
 
-TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
+TEST_F(ResponseStreamTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
   const Json message =
       event_in_queue(anthropic_messages, R"({"messages": [{"role": "user", "content": "a"}]})");
   EXPECT_EQ(message["type"], "content_block_delta");
@@ -75,13 +75,13 @@ TEST_F(RelayTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
   EXPECT_EQ(response["sequence_number"], 4);
 }
 
-TEST_F(RelayTest, StopsWaitingForAClientThatHungUp) {
+TEST_F(ResponseStreamTest, StopsWaitingForAClientThatHungUp) {
   int checks = 0;
-  const auto relay = llama_completion(call(kEndless));
-  EXPECT_EQ(relay->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
+  const auto replies = llama_completion(call(kEndless));
+  EXPECT_EQ(replies->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
 }
 
-TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
+TEST_F(ResponseStreamTest, LogsTheProgressOfALongPrompt) {
   service.heartbeat = {};
   const CapturedLog log;
   llama_completion(call({{"prompt", Tokens(1200, 400)}, {"n_predict", 1}}))
@@ -91,15 +91,15 @@ TEST_F(RelayTest, LogsTheProgressOfALongPrompt) {
       << log.text();
 }
 
-TEST_F(RelayTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
+TEST_F(ResponseStreamTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
   std::vector<std::unique_ptr<ResponseStream>> open(OpenReply::kMostOpen);
-  for (auto& relay : open) relay = llama_completion(call(kEndless));
+  for (auto& replies : open) replies = llama_completion(call(kEndless));
   EXPECT_THROW(llama_completion(call(kEndless)), Error);
   open.pop_back();
   EXPECT_NO_THROW(llama_completion(call(kEndless)));
 }
 
-TEST_F(RelayTest, OneOfSeveralKeysGetsHalfTheQueue) {
+TEST_F(ResponseStreamTest, OneOfSeveralKeysGetsHalfTheQueue) {
   const auto submit = [&](std::uint64_t key) {
     RequestContext context = call(kEndless);
     context.key = Scope{.low = key};

@@ -10,10 +10,10 @@ namespace reprise::server {
 namespace {
 
 constexpr ModelUse kOff;
-constexpr ModelUse kIdle{Phase::kLoaded, 0, 5};
-constexpr ModelUse kLongIdle{Phase::kLoaded, 0, 1};
-constexpr ModelUse kBusy{Phase::kLoaded, 1, 0};
-constexpr ModelUse kLeaving{Phase::kStopping};
+constexpr ModelUse kIdle{ModelPhase::kLoaded, 0, 5};
+constexpr ModelUse kLongIdle{ModelPhase::kLoaded, 0, 1};
+constexpr ModelUse kBusy{ModelPhase::kLoaded, 1, 0};
+constexpr ModelUse kLeaving{ModelPhase::kStopping};
 
 SwapPlan swaps(const std::vector<ModelUse>& models, const std::vector<std::size_t>& queue,
                int most) {
@@ -38,7 +38,7 @@ TEST(SwapPlan, LetsNoLaterRequestKeepABusyModelLoaded) {
 }
 
 TEST(SwapPlan, GivesUpALoadUnlessAnEarlierRequestWaitsForIt) {
-  constexpr ModelUse kLoading{Phase::kLoading};
+  constexpr ModelUse kLoading{ModelPhase::kLoading};
   EXPECT_EQ(swaps({kLoading, kOff}, {1}, 1), SwapPlan{.stopped = {0}});
   EXPECT_EQ(swaps({kLoading, kOff}, {0, 1}, 1), SwapPlan());
 }

@@ -16,14 +16,14 @@
 namespace reprise::server {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = ContentBlock::Kind;
 
 // Clients drop a thinking block that has none. It is never checked: the text is the client's own.
-std::string signature(const Block& block) {
+std::string signature(const ContentBlock& block) {
   return block.text.empty() ? "" : hash(block.text).hex();
 }
 
-Json block_json(const Block& block) {
+Json block_json(const ContentBlock& block) {
   if (block.kind == Kind::kText) return {{"type", "text"}, {"text", block.text}};
   if (block.kind == Kind::kReasoning) {
     return {{"type", "thinking"}, {"thinking", block.text}, {"signature", signature(block)}};
@@ -31,7 +31,7 @@ Json block_json(const Block& block) {
   return {{"type", "tool_use"},
           {"id", block.call_id},
           {"name", block.name},
-          {"input", read_arguments(block.text)}};
+          {"input", parse_arguments(block.text)}};
 }
 
 Json delta_of(Kind kind, const std::string& text) {
@@ -60,43 +60,46 @@ class MessageWriter : public BlockWriter {
   }
 
  private:
-  std::string started(const scheduler::Usage& usage) override {
+  std::string start_events(const scheduler::Usage& usage) override {
     return to_named_event({{"type", "message_start"}, {"message", empty_message(usage)}});
   }
 
-  std::string opened() override {
+  std::string open_events() override {
     return block_event("content_block_start", {{"content_block", block_json(blocks().back())}});
   }
 
-  std::string extended(const std::string& text) override {
+  std::string delta_events(const std::string& text) override {
     return block_event("content_block_delta", {{"delta", delta_of(blocks().back().kind, text)}});
   }
 
-  std::string closed(bool /*cut_short*/) override {
+  std::string close_events(bool /*cut_short*/) override {
     std::string events;
-    if (const Block& block = blocks().back(); block.kind == Kind::kReasoning) {
+    if (const ContentBlock& block = blocks().back(); block.kind == Kind::kReasoning) {
       const Json delta{{"type", "signature_delta"}, {"signature", signature(block)}};
       events = block_event("content_block_delta", {{"delta", delta}});
     }
     return events + block_event("content_block_stop", Json::object());
   }
 
-  std::string ended(const Outcome& finished) override {
-    Json event{
-        {"type", "message_delta"}, {"delta", stop(finished)}, {"usage", counts(finished.usage)}};
-    event.update(accounts(finished));
+  std::string end_events(const ReplyOutcome& finished) override {
+    Json event{{"type", "message_delta"},
+               {"delta", stop(finished)},
+               {"usage", usage_json(finished.usage)}};
+    event.update(timings_and_cache(finished));
     return to_named_event(event) + to_named_event({{"type", "message_stop"}});
   }
 
   // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it, nor a
   // `message_delta`, which proxies take for the end. That leaves only a block's events.
-  std::string idled() override { return blocks().empty() ? open_empty(first_kind_) : extended(""); }
+  std::string heartbeat_events() override {
+    return blocks().empty() ? open_empty(first_kind_) : delta_events("");
+  }
 
-  Json whole(const Outcome& finished) override {
+  Json whole_document(const ReplyOutcome& finished) override {
     Json message = empty_message(finished.usage);
-    for (const Block& block : blocks()) message["content"].push_back(block_json(block));
+    for (const ContentBlock& block : blocks()) message["content"].push_back(block_json(block));
     message.update(stop(finished));
-    message.update(accounts(finished));
+    message.update(timings_and_cache(finished));
     return message;
   }
 
@@ -107,24 +110,25 @@ class MessageWriter : public BlockWriter {
   }
 
   Json empty_message(const scheduler::Usage& usage) const {
-    Json message{{"id", random_id("msg_")}, {"type", "message"},        {"role", "assistant"},
-                 {"model", model_},         {"content", Json::array()}, {"usage", counts(usage)}};
+    Json message{{"id", random_id("msg_")},  {"type", "message"},
+                 {"role", "assistant"},      {"model", model_},
+                 {"content", Json::array()}, {"usage", usage_json(usage)}};
     message.update(no_stop());
     return message;
   }
 
-  Json counts(const scheduler::Usage& usage) const {
+  Json usage_json(const scheduler::Usage& usage) const {
     return {{"input_tokens", prompt_size_ - usage.reused},
             {"cache_creation_input_tokens", 0},
             {"cache_read_input_tokens", usage.reused},
             {"output_tokens", usage.generated}};
   }
 
-  Json stop(const Outcome& finished) const {
+  Json stop(const ReplyOutcome& finished) const {
     if (finished.ending == scheduler::FinishReason::kStopString) {
       return {{"stop_reason", "stop_sequence"}, {"stop_sequence", finished.stop}};
     }
-    const bool called = std::ranges::count(blocks(), Kind::kCall, &Block::kind) > 0;
+    const bool called = std::ranges::count(blocks(), Kind::kCall, &ContentBlock::kind) > 0;
     const char* reason = called ? "tool_use" : "end_turn";
     if (is_cut_short(finished.ending)) reason = "max_tokens";
     if (finished.ending == scheduler::FinishReason::kContextFull)
@@ -147,7 +151,7 @@ Kind guess_first_kind(const chat::Prompt& prompt, bool asks_for_thinking) {
 }  // namespace
 
 std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
-  Chat chat = read_anthropic(call.body());
+  ParsedChat chat = parse_anthropic(call.body());
   const bool asks_for_thinking = chat.conversation.thinking.value_or(false);
   return stream_chat(call, std::move(chat), [&](const PreparedChat& prepared) {
     // Claude Code drops the thinking of a reply that names another model than it asked for.

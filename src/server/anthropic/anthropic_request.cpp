@@ -17,8 +17,8 @@ using chat::Role;
 
 // Claude Code opens its system text with a line whose stamp changes in every request. It is no
 // instruction, and no two prompts would share their start.
-std::string read_system(const Field& field) {
-  std::string text = read_content(field);
+std::string parse_system(const Field& field) {
+  std::string text = parse_content(field);
   if (text.starts_with("x-anthropic-billing-header:")) {
     text.erase(0, text.find_first_not_of("\r\n", text.find('\n')));
   }
@@ -26,16 +26,17 @@ std::string read_system(const Field& field) {
 }
 
 // Turns the request's messages into the conversation's, which has its tools by then.
-class BlockReader {
+class AnthropicMessageParser {
  public:
-  explicit BlockReader(chat::Conversation& conversation) : messages_(conversation.messages) {
+  explicit AnthropicMessageParser(chat::Conversation& conversation)
+      : messages_(conversation.messages) {
     const auto name = [](const Json& tool) { return tool.at("name").get<std::string>(); };
     for (const Json& tool : conversation.tools) unseen_.emplace(name(tool), nullptr);
     for (const Json& tool : conversation.deferred_tools) unseen_.emplace(name(tool), &tool);
   }
 
   void add_message(const Field& field) {
-    const Role role = read_role(field["role"]);
+    const Role role = parse_role(field["role"]);
     const Field content = field["content"];
     if (role == Role::kUser && !content) content.refuse("is required");
     if ((role == Role::kUser || role == Role::kAssistant) && content.json().is_array()) {
@@ -72,7 +73,7 @@ class BlockReader {
     } else if (is_reply && type.ends_with("tool_use")) {
       message.calls.push_back({.id = block["id"].text_or(""),
                                .name = block["name"].text(),
-                               .arguments = read_arguments(block["input"].json())});
+                               .arguments = parse_arguments(block["input"].json())});
     } else if (type == "compaction" && block["content"].json().is_string()) {
       add_text(block["content"].text(), message);
     } else if (type == "tool_reference" && block["tool_name"]) {
@@ -111,23 +112,23 @@ class BlockReader {
 };
 
 // Empty for a hosted one.
-std::optional<Json> read_anthropic_tool(const Field& tool) {
-  if (tool["type"].text_or("custom") != "custom") return read_client_tool(tool);
-  return read_function(tool, tool["input_schema"]);
+std::optional<Json> parse_anthropic_tool(const Field& tool) {
+  if (tool["type"].text_or("custom") != "custom") return parse_client_tool(tool);
+  return parse_function(tool, tool["input_schema"]);
 }
 
-void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
+void parse_anthropic_tools(const Field& body, chat::Conversation& conversation) {
   // Only the client's own search can load a tool. Without one, all are listed.
   bool has_own_tool = false;
   bool has_hosted_search = false;
   for (const Field& tool : tools_of(body)) {
-    has_own_tool |= !tool["defer_loading"].flag_or(false) && read_anthropic_tool(tool);
+    has_own_tool |= !tool["defer_loading"].flag_or(false) && parse_anthropic_tool(tool);
     has_hosted_search |= tool["type"].text_or("").starts_with("tool_search");
   }
   for (const Field& tool : tools_of(body)) {
-    std::optional<Json> function = read_anthropic_tool(tool);
+    std::optional<Json> function = parse_anthropic_tool(tool);
     if (!function) {
-      skip_hosted(tool);
+      log_hosted_tool(tool);
       continue;
     }
     const bool defers = has_own_tool && !has_hosted_search && tool["defer_loading"].flag_or(false);
@@ -146,7 +147,7 @@ void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
   }
 }
 
-void read_thinking(const Field& field, chat::Conversation& conversation) {
+void parse_thinking(const Field& field, chat::Conversation& conversation) {
   if (!field) return;
   const std::string type = field["type"].text();
   // Clients send `between_tools` to turn thinking off, where Anthropic refuses `disabled`.
@@ -160,20 +161,20 @@ void read_thinking(const Field& field, chat::Conversation& conversation) {
 
 }  // namespace
 
-Chat read_anthropic(const Field& body) {
-  Chat chat{.conversation = read_chat_options(body), .read = read_anthropic};
+ParsedChat parse_anthropic(const Field& body) {
+  ParsedChat chat{.conversation = parse_chat_options(body), .parse = parse_anthropic};
   chat::Conversation& conversation = chat.conversation;
-  if (std::string system = read_system(body["system"]); !system.empty()) {
+  if (std::string system = parse_system(body["system"]); !system.empty()) {
     conversation.messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
-  read_anthropic_tools(body, conversation);
-  BlockReader reader(conversation);
-  read_messages(body["messages"], chat, [&](const Field& item) { reader.add_message(item); });
+  parse_anthropic_tools(body, conversation);
+  AnthropicMessageParser parser(conversation);
+  parse_messages(body["messages"], chat, [&](const Field& item) { parser.add_message(item); });
   finish_messages(body, body["messages"], chat);
-  read_thinking(body["thinking"], conversation);
+  parse_thinking(body["thinking"], conversation);
   const Field config = body["output_config"];
   const Field format = config["format"] ? config["format"] : body["output_format"];
-  read_format(format, conversation);
+  parse_format(format, conversation);
   conversation.reasoning_effort = config["effort"].text_or("");
   return chat;
 }

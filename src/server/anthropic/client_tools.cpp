@@ -132,10 +132,10 @@ std::optional<Json> definition_of(const Field& tool) {
 
 }  // namespace
 
-std::optional<Json> read_client_tool(const Field& tool) {
+std::optional<Json> parse_client_tool(const Field& tool) {
   const std::optional<Json> definition = definition_of(tool);
   if (!definition) return std::nullopt;
-  Json function = read_function(tool, tool["input_schema"]);
+  Json function = parse_function(tool, tool["input_schema"]);
   function.update(*definition);
   return function;
 }

@@ -9,6 +9,6 @@
 namespace reprise::server {
 
 // An entry of Conversation::tools. Empty if `tool` is of another type.
-std::optional<Json> read_client_tool(const Field& tool);
+std::optional<Json> parse_client_tool(const Field& tool);
 
 }  // namespace reprise::server

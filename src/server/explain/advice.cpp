@@ -16,9 +16,9 @@ namespace {
 // Templates' own switches for earlier reasoning, which by default keep it.
 constexpr std::array kSwitches{"preserve_thinking", "clear_thinking", "truncate_history_thinking"};
 
-std::string on_reasoning(const Outline& outline, const Place& place,
-                         const chat::PromptBuilder& builder) {
-  const bool was_sent = outline.prints.messages[place.message].reasoning != 0;
+std::string reasoning_advice(const Outline& outline, const PromptLocation& location,
+                             const chat::PromptBuilder& builder) {
+  const bool was_sent = outline.prints.messages[location.message].reasoning != 0;
   for (const char* name : kSwitches) {
     if (builder.template_source().find(name) == std::string::npos) continue;
     if (!was_sent) return "Send each reply back with its reasoning.";
@@ -29,7 +29,7 @@ std::string on_reasoning(const Outline& outline, const Place& place,
   }
   // Templates without a switch drop the reasoning of earlier turns, whether or not it is sent.
   const bool is_old = std::ranges::any_of(
-      std::span(outline.prints.messages).subspan(place.message),
+      std::span(outline.prints.messages).subspan(location.message),
       [](const MessagePrint& message) { return has_role(message, chat::Role::kUser); });
   return was_sent || is_old || !builder.renders_reasoning()
              ? ""
@@ -37,7 +37,7 @@ std::string on_reasoning(const Outline& outline, const Place& place,
 }
 
 // A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
-std::string on_eviction(const Precedent& precedent, const StateShape& shape) {
+std::string eviction_advice(const Precedent& precedent, const StateShape& shape) {
   constexpr std::size_t kCheckpoints = 4;
   const std::size_t bytes = (precedent.tokens_since *
                              (shape.token_bytes + (kCheckpoints * shape.checkpoint_token_bytes))) +
@@ -46,8 +46,8 @@ std::string on_eviction(const Precedent& precedent, const StateShape& shape) {
                      (bytes / 7 * 8 / kMiB) + 1);
 }
 
-std::string on_system(const MissReason& found) {
-  if (!found.place.is_in_message())
+std::string system_advice(const MissReason& found) {
+  if (!found.location.is_in_message())
     return "Keep the template's arguments and its date the same throughout a conversation.";
   return found.is_stamp
              ? "Move what changes, such as a time stamp, from the system prompt to the "
@@ -55,10 +55,10 @@ std::string on_system(const MissReason& found) {
              : "Keep the system prompt, and put other instructions in the latest message.";
 }
 
-std::string on_chat(Cause cause, const Outline& outline, const MissReason& found,
-                    const chat::PromptBuilder& builder) {
-  if (cause == Cause::kSystemChanged) return on_system(found);
-  if (cause == Cause::kReasoningDropped) return on_reasoning(outline, found.place, builder);
+std::string chat_advice(Cause cause, const Outline& outline, const MissReason& found,
+                        const chat::PromptBuilder& builder) {
+  if (cause == Cause::kSystemChanged) return system_advice(found);
+  if (cause == Cause::kReasoningDropped) return reasoning_advice(outline, found.location, builder);
   if (cause == Cause::kToolsChanged) {
     return outline.prints.tools == 0
                ? R"(To get no calls, as for a summary, keep the tools and send "tool_choice": "none".)"
@@ -67,13 +67,13 @@ std::string on_chat(Cause cause, const Outline& outline, const MissReason& found
   if (cause == Cause::kHistoryShortened)
     return "Drop old messages seldom and many at a time: all that follows is read again.";
   // Changing the latest message is what an edit is, and costs little.
-  if (found.place.message + 1 == outline.prints.messages.size()) return "";
+  if (found.location.message + 1 == outline.prints.messages.size()) return "";
   return "Send earlier messages back unchanged: all that follows a change is read again.";
 }
 
 }  // namespace
 
-std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
+std::string advise(Cause cause, const ExplainedRequest& request, const MissReason& reason,
                    const Precedent& precedent, const chat::PromptBuilder& builder,
                    const StateShape& shape) {
   switch (cause) {
@@ -82,9 +82,9 @@ std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
     case Cause::kMessageChanged:
     case Cause::kReasoningDropped:
     case Cause::kHistoryShortened:
-      return asked.chat && diagnosis.fork ? on_chat(cause, *asked.chat, diagnosis, builder) : "";
+      return request.chat && reason.fork ? chat_advice(cause, *request.chat, reason, builder) : "";
     case Cause::kEvicted:
-      return on_eviction(precedent, shape);
+      return eviction_advice(precedent, shape);
     case Cause::kDamaged:
       return "If this happens again, run `reprise cache verify` and check the disk.";
     case Cause::kUnavailable:

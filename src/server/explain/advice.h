@@ -8,7 +8,7 @@
 namespace reprise::server {
 
 // One sentence on what would have avoided `cause`, or none where the user cannot act.
-std::string advise(Cause cause, const Asked& asked, const MissReason& diagnosis,
+std::string advise(Cause cause, const ExplainedRequest& request, const MissReason& reason,
                    const Precedent& precedent, const chat::PromptBuilder& builder,
                    const StateShape& shape);
 

@@ -20,20 +20,20 @@ namespace reprise::server {
 namespace {
 
 // Empty for a completion. Anthropic's requests can look just like OpenAI's, so the caller may say.
-std::optional<Chat> read_chat(const Field& body, std::string_view route) {
-  if (route.ends_with("/chat/completions")) return read_openai_chat(body);
-  if (route.ends_with("/messages")) return read_anthropic(body);
-  if (route.ends_with("/responses")) return read_responses(body);
+std::optional<ParsedChat> parse_chat(const Field& body, std::string_view route) {
+  if (route.ends_with("/chat/completions")) return parse_openai_chat(body);
+  if (route.ends_with("/messages")) return parse_anthropic(body);
+  if (route.ends_with("/responses")) return parse_responses(body);
   if (route.ends_with("/completion") || route.ends_with("/completions")) return std::nullopt;
   if (!route.empty()) throw Error::invalid("route", "must be a route that generates");
-  if (body["input"] || body["previous_response_id"]) return read_responses(body);
+  if (body["input"] || body["previous_response_id"]) return parse_responses(body);
   if (body["prompt"] && !body["messages"]) return std::nullopt;
-  return body["system"] ? read_anthropic(body) : read_openai_chat(body);
+  return body["system"] ? parse_anthropic(body) : parse_openai_chat(body);
 }
 
-Json to_json(const TreeSnapshot& picture) {
+Json to_json(const TreeSnapshot& tree) {
   Json nodes = Json::array();
-  for (const SnapshotNode& node : picture) {
+  for (const SnapshotNode& node : tree) {
     nodes.push_back(Json{{"parent", node.parent ? Json(*node.parent) : Json()},
                          {"from", node.from},
                          {"to", node.to},
@@ -54,8 +54,8 @@ Json cache_explain(const RequestContext& call, std::string_view route) {
   };
   const bool may_refer = route.empty() || route.ends_with("/responses");
   const RequestContext whole = may_refer ? with_stored_items(call) : call;
-  std::optional<Chat> chat = read_chat(whole.body(), route);
-  if (!chat) return explain(std::move(read_completions(call).front()), std::nullopt);
+  std::optional<ParsedChat> chat = parse_chat(whole.body(), route);
+  if (!chat) return explain(std::move(parse_completions(call).front()), std::nullopt);
   PreparedChat prepared = prepare_chat(whole, std::move(*chat));
   return explain(std::move(prepared.request), std::move(prepared.outline));
 }
@@ -65,10 +65,10 @@ Json cache_state(const RequestContext& call, std::string_view client) {
   // Read before the history, so that a request that ends meanwhile is in at least one of them.
   const std::vector<Activity> open = call.records.active.all();
   out.update(to_json(call.records.request_log.history(call.scope, client), call.is_owner));
-  if (!call.service.writes_text()) return out;
+  if (!call.service.generates_text()) return out;
   scheduler::EngineClient& scheduler = call.service.scheduler();
   const scheduler::Status status = scheduler.status();
-  const Scope scope = scheduler::scaled(call.scope, read_scales(call));
+  const Scope scope = scheduler::scaled(call.scope, parse_scales(call));
   const auto in_memory = status.trees->find(scope);
 
   Json tiers = Json::object();

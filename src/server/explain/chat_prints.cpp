@@ -68,9 +68,9 @@ const EarlierPath* find_own_request(const ChatPrint& chat, std::span<const Earli
     const ChatPrint& was = earlier.past_request->chat;
     if (!is_same_conversation(was, chat, own)) continue;
     const std::size_t common = was.tools == chat.tools ? was.common_messages(chat) : 0;
-    const std::tuple offer{common, common == was.messages.size(), earlier.shared};
-    if (found != nullptr && offer <= best) continue;
-    best = offer;
+    const std::tuple rank{common, common == was.messages.size(), earlier.shared};
+    if (found != nullptr && rank <= best) continue;
+    best = rank;
     found = &earlier;
   }
   return found;
@@ -86,10 +86,11 @@ bool lost_turns(const ChatPrint& was, const ChatPrint& now) {
   const bool lost_reply = is_reply_print(before[common]) && !is_reply_print(after[common]) &&
                           !index_of(after).contains(before[common].identity());
   if (lost_reply) return true;
-  const PrintIndex stood = index_of(before);
+  const PrintIndex earlier_index = index_of(before);
   return std::ranges::any_of(std::views::iota(common, both), [&](std::size_t i) {
-    const auto place = stood.find(after[i].identity());
-    return after[i].identity() != before[i].identity() && place != stood.end() && place->second > i;
+    const auto location = earlier_index.find(after[i].identity());
+    return after[i].identity() != before[i].identity() && location != earlier_index.end() &&
+           location->second > i;
   });
 }
 

@@ -12,11 +12,11 @@
 namespace reprise::server {
 namespace {
 
-using Part = Place::Part;
+using Part = PromptLocation::Part;
 
 constexpr std::size_t kExcerptBytes = 160;
 // A loss of so few tokens is not why a prompt was read.
-constexpr Position kTrifle = 64;
+constexpr Position kNegligibleTokens = 64;
 
 // The start of `tokens`, with the part of its first character that lies in `before`.
 std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, TokenView tokens) {
@@ -29,49 +29,52 @@ std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, Toke
 }
 
 // The fields have the names of OpenAI's chat in every protocol.
-void name_place(const Place& place, const Outline& chat, Fork& fork) {
-  if (!place.is_in_message()) {
-    fork.field = place.part == Part::kTools ? "tools" : "template";
+void name_fork_location(const PromptLocation& location, const Outline& chat, Fork& fork) {
+  if (!location.is_in_message()) {
+    fork.field = location.part == Part::kTools ? "tools" : "template";
     return;
   }
-  const Origin& origin = chat.origins[place.message];
+  const MessageOrigin& origin = chat.origins[location.message];
   if (!origin.first) {
     fork.field = "system";
-  } else if (place.part == Part::kContent) {
+  } else if (location.part == Part::kContent) {
     fork.field = "content";
     fork.message = origin.content.value_or(*origin.first);
-  } else if (place.part == Part::kCall) {
+  } else if (location.part == Part::kCall) {
     fork.field = "tool_calls";
-    fork.message = place.call < origin.calls.size() ? origin.calls[place.call] : *origin.first;
+    fork.message =
+        location.call < origin.calls.size() ? origin.calls[location.call] : *origin.first;
   } else {
-    fork.field = place.part == Part::kRole ? "role" : "reasoning_content";
+    fork.field = location.part == Part::kRole ? "role" : "reasoning_content";
     fork.message = origin.reasoning.value_or(*origin.first);
   }
 }
 
-Fork describe(const EarlierPath& path, const Place& place, const Asked& asked,
-              const engine::Vocabulary& vocabulary) {
-  const TokenView before = slice(asked.prompt, 0, path.shared);
+Fork describe(const EarlierPath& path, const PromptLocation& location,
+              const ExplainedRequest& request, const engine::Vocabulary& vocabulary) {
+  const TokenView before = slice(request.prompt, 0, path.shared);
   Fork fork{.token = path.shared,
             .field = "prompt",
             .was = excerpt(vocabulary, before, path.other_branch),
-            .now = excerpt(vocabulary, before, TokenView(asked.prompt).subspan(path.shared))};
-  if (asked.chat) name_place(place, *asked.chat, fork);
+            .now = excerpt(vocabulary, before, TokenView(request.prompt).subspan(path.shared))};
+  if (request.chat) name_fork_location(location, *request.chat, fork);
   return fork;
 }
 
 // What went wrong in the cache comes before what changed in the prompt.
-Cause cause_of(const MissReason& found, const Asked& asked, const scheduler::Usage& usage) {
-  if (!asked.reuse) return Cause::kDisabled;
+Cause cause_of(const MissReason& found, const ExplainedRequest& request,
+               const scheduler::Usage& usage) {
+  if (!request.reuse) return Cause::kDisabled;
   if (usage.source.met_damage) return Cause::kDamaged;
-  if (usage.source.outdated > std::max(usage.source.known, usage.reused + kTrifle))
+  if (usage.source.outdated > std::max(usage.source.known, usage.reused + kNegligibleTokens))
     return Cause::kEngineChanged;
   const Position lost = usage.source.precedent->seen - usage.source.known;
   const Position gap = usage.source.precedent->seen - usage.reused;
-  const bool was_evicted = found.had_checkpoint ? lost > 1 || gap > kTrifle : lost > kTrifle;
+  const bool was_evicted =
+      found.had_checkpoint ? lost > 1 || gap > kNegligibleTokens : lost > kNegligibleTokens;
   const bool may_be_stored = was_evicted || found.cause == Cause::kNew ||
                              found.cause == Cause::kUnknown ||
-                             usage.source.known > usage.reused + kTrifle;
+                             usage.source.known > usage.reused + kNegligibleTokens;
   if (usage.source.went_without_store && may_be_stored) return Cause::kUnavailable;
   return was_evicted ? Cause::kEvicted : found.cause;
 }
@@ -83,30 +86,31 @@ Explainer::Explainer(const RequestContext& call, const scheduler::Request& reque
     : prompt_builder_(call.service.prompt_builder()),
       shape_(call.records.shape),
       is_owner_(call.is_owner),
-      asked_{.prompt = request.prompt, .reuse = request.reuse, .chat = std::move(chat)} {}
+      request_{.prompt = request.prompt, .reuse = request.reuse, .chat = std::move(chat)} {}
 
 Explanation Explainer::explain(const scheduler::Usage& usage) const {
   const scheduler::Source& source = usage.source;
   const MissReason found =
-      asked_.reuse ? find_miss_reason(asked_, source, prompt_builder_) : MissReason();
+      request_.reuse ? find_miss_reason(request_, source, prompt_builder_) : MissReason();
   const Position seen = std::max({source.known, source.precedent->seen, source.outdated});
   Explanation out{.reused = usage.reused,
                   .prefilled = usage.prefilled,
                   .prefilled_again = std::clamp(seen - usage.reused, 0, usage.prefilled),
                   .tier = source.tier,
-                  .cause = cause_of(found, asked_, usage),
+                  .cause = cause_of(found, request_, usage),
                   .continues = found.continues,
-                  .tools_kept = asked_.chat && asked_.chat->has_kept_tools,
+                  .tools_kept = request_.chat && request_.chat->has_kept_tools,
                   .seconds_saved = source.seconds_saved};
   if (found.fork)
-    out.fork = describe(*found.fork, found.place, asked_, prompt_builder_.vocabulary());
-  if (out.fork && found.had)
-    out.fork->cost = std::clamp(*found.had - usage.reused, 0, usage.prefilled);
+    out.fork = describe(*found.fork, found.location, request_, prompt_builder_.vocabulary());
+  if (out.fork && found.append_position)
+    out.fork->cost = std::clamp(*found.append_position - usage.reused, 0, usage.prefilled);
   // Asking again would walk along a stored prompt. Others still learn how far theirs agrees.
   out.hides_earlier_text = !is_owner_;
-  out.advice = advise(out.cause, asked_, found, *source.precedent, prompt_builder_, shape_);
+  out.advice = advise(out.cause, request_, found, *source.precedent, prompt_builder_, shape_);
   const bool may_be_unsaved = out.cause == Cause::kNew || out.cause == Cause::kUnknown ||
-                              out.cause == Cause::kEvicted || out.prefilled_again > kTrifle;
+                              out.cause == Cause::kEvicted ||
+                              out.prefilled_again > kNegligibleTokens;
   if (source.is_writing_limited && may_be_unsaved && out.cause != Cause::kDisabled) {
     out.advice += out.advice.empty() ? "" : " ";
     out.advice +=

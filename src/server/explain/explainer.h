@@ -21,7 +21,7 @@ class Explainer {
   const chat::PromptBuilder& prompt_builder_;
   StateShape shape_;
   bool is_owner_;
-  Asked asked_;
+  ExplainedRequest request_;
 };
 
 }  // namespace reprise::server

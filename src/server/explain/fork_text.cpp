@@ -19,7 +19,7 @@ constexpr std::size_t kLeastRejoinedBytes = 12;
 
 // Without white space, reasoning's tags, the bytes that are not UTF-8, and the U+FFFD that a client
 // is sent for those.
-std::string visible_characters(std::string_view text, const chat::ReplyFormat& format) {
+std::string comparable_text(std::string_view text, const chat::ReplyFormat& format) {
   auto valid = Json::parse(to_text(std::string(text))).get<std::string>();
   for (const std::string& hidden : {format.open(), format.close, std::string("\xEF\xBF\xBD")}) {
     for (std::size_t at = 0; !hidden.empty() && (at = valid.find(hidden, at)) != valid.npos;) {
@@ -40,27 +40,31 @@ bool has_reasoning(std::string_view text, std::size_t lead, const chat::ReplyFor
 
 }  // namespace
 
-ForkText::ForkText(const Layout& layout, const EarlierPath& earlier,
+ForkText::ForkText(const PromptLayout& layout, const EarlierPath& earlier,
                    const engine::Vocabulary& vocabulary)
-    : now_(layout.text()), byte_(layout.byte_of(earlier.shared)) {
-  first_ = byte_ - std::min(byte_, kLeadBytes);
-  was_ = now_.substr(first_, byte_ - first_);
+    : prompt_text_(layout.text()), fork_byte_(layout.byte_of(earlier.shared)) {
+  excerpt_start_ = fork_byte_ - std::min(fork_byte_, kLeadBytes);
+  earlier_text_ = prompt_text_.substr(excerpt_start_, fork_byte_ - excerpt_start_);
   for (const Token token : earlier.other_branch) {
     if (vocabulary.contains(token) && vocabulary.is_control(token))
-      turn_end_ = std::min(turn_end_, first_ + was_.size());
-    was_ += vocabulary.piece(token);
+      earlier_turn_end_ = std::min(earlier_turn_end_, excerpt_start_ + earlier_text_.size());
+    earlier_text_ += vocabulary.piece(token);
   }
   // Two images have one spelling, as has one text that was split into tokens in two ways.
-  const auto differs = std::ranges::mismatch(was_, now_.substr(first_)).in1;
+  const auto differs =
+      std::ranges::mismatch(earlier_text_, prompt_text_.substr(excerpt_start_)).in1;
   const bool is_image = !earlier.other_branch.empty() && earlier.other_branch.front() < 0;
-  if (differs != was_.end() && !is_image) byte_ = first_ + (differs - was_.begin());
-  const Place place = layout.place_of(byte_);
-  own_start_ = byte_ - place.depth;
-  own_end_ = place.is_in_message() ? std::max(byte_, layout.end_of(place.message + 1)) : byte_;
+  if (differs != earlier_text_.end() && !is_image)
+    fork_byte_ = excerpt_start_ + (differs - earlier_text_.begin());
+  const PromptLocation location = layout.location_of(fork_byte_);
+  part_start_ = fork_byte_ - location.depth;
+  message_end_ = location.is_in_message()
+                     ? std::max(fork_byte_, layout.end_of(location.message + 1))
+                     : fork_byte_;
 }
 
-std::string_view ForkText::was_from(std::size_t byte) const {
-  return std::string_view(was_).substr(byte - first_);
+std::string_view ForkText::earlier_text_from(std::size_t byte) const {
+  return std::string_view(earlier_text_).substr(byte - excerpt_start_);
 }
 
 // What a small change took out and put in. Empty if it was large, or outweighs what stayed.
@@ -71,9 +75,10 @@ std::string ForkText::changed_text(bool within_line) const {
     size = std::min(size, text.find_first_of(line_end));
     return size > text.size() ? std::string(text) : std::string(text.substr(0, size)) + '\0';
   };
-  const std::string was = rest_of(was_from(byte_), std::max(turn_end_, byte_) - byte_);
-  const std::string now = rest_of(now_.substr(byte_), own_end_ - byte_);
-  const std::string_view before = now_.substr(own_start_, byte_ - own_start_);
+  const std::string was =
+      rest_of(earlier_text_from(fork_byte_), std::max(earlier_turn_end_, fork_byte_) - fork_byte_);
+  const std::string now = rest_of(prompt_text_.substr(fork_byte_), message_end_ - fork_byte_);
+  const std::string_view before = prompt_text_.substr(part_start_, fork_byte_ - part_start_);
   const std::size_t kept = before.size() - (before.find_last_of(line_end) + 1);
 
   for (std::size_t out = 0; out <= kFewWordsBytes && out < was.size(); ++out) {
@@ -95,17 +100,17 @@ bool ForkText::is_stamp() const {
   return changed_text(/*within_line=*/false).find_first_of("0123456789") != std::string::npos;
 }
 
-bool ForkText::has_reply_as_written(std::size_t end, const chat::ReplyFormat& format) const {
-  const std::size_t size = std::max(end, byte_) - first_;
-  const std::string was = visible_characters(was_, format);
-  const std::string now = visible_characters(now_.substr(first_, size), format);
+bool ForkText::has_reply_as_generated(std::size_t end, const chat::ReplyFormat& format) const {
+  const std::size_t size = std::max(end, fork_byte_) - excerpt_start_;
+  const std::string was = comparable_text(earlier_text_, format);
+  const std::string now = comparable_text(prompt_text_.substr(excerpt_start_, size), format);
   return was.starts_with(now) || now.starts_with(was);
 }
 
 bool ForkText::lacks_reasoning(std::size_t from, const chat::ReplyFormat& format) const {
-  from = std::clamp(from, first_, byte_);
-  return has_reasoning(was_from(from), byte_ - from, format) &&
-         !has_reasoning(now_.substr(from), byte_ - from, format);
+  from = std::clamp(from, excerpt_start_, fork_byte_);
+  return has_reasoning(earlier_text_from(from), fork_byte_ - from, format) &&
+         !has_reasoning(prompt_text_.substr(from), fork_byte_ - from, format);
 }
 
 }  // namespace reprise::server

@@ -12,7 +12,7 @@ namespace reprise::server {
 namespace {
 
 using chat::Role;
-using Part = Place::Part;
+using Part = PromptLocation::Part;
 
 // Unrelated prompts share a template's opening and a few stock words, and no more than this.
 constexpr std::size_t kChanceBytes = 64;
@@ -29,7 +29,7 @@ EarlierPath nearest_path(const scheduler::Source& source, const engine::Vocabula
 }
 
 // For a prompt that has no fork to show.
-MissReason following(Cause cause, const EarlierPath& path, Position size) {
+MissReason without_fork(Cause cause, const EarlierPath& path, Position size) {
   const PastRequest* past_request = path.past_request.get();
   const bool had_checkpoint = past_request != nullptr &&
                               (past_request->prompt_size == size && path.shared == size
@@ -38,14 +38,15 @@ MissReason following(Cause cause, const EarlierPath& path, Position size) {
   return {.cause = cause, .continues = true, .had_checkpoint = had_checkpoint};
 }
 
-MissReason of_completion(const Tokens& prompt, const EarlierPath& path) {
+MissReason classify_completion(const Tokens& prompt, const EarlierPath& path) {
   const Position size = length(prompt);
   const Position earlier_size = path.past_request ? path.past_request->prompt_size : size;
   if (path.shared == 0) return {};
   if (path.shared == size && earlier_size >= size)
-    return following(earlier_size > size ? Cause::kHistoryShortened : Cause::kRepeated, path, size);
+    return without_fork(earlier_size > size ? Cause::kHistoryShortened : Cause::kRepeated, path,
+                        size);
   if (path.other_branch.empty() || path.shared >= earlier_size)
-    return following(Cause::kAppended, path, size);
+    return without_fork(Cause::kAppended, path, size);
 
   // Tokens from after the fork come up on the other path too, as they do after a time stamp.
   const bool rejoins = std::ranges::any_of(std::array{12, 64}, [&](Position distance) {
@@ -56,67 +57,68 @@ MissReason of_completion(const Tokens& prompt, const EarlierPath& path) {
   });
   if (!rejoins && path.shared <= std::min(kChanceTokens, size / 2)) return {};
   MissReason found{.cause = Cause::kMessageChanged, .continues = true, .fork = path};
-  if (path.past_request) found.had = std::max(path.shared, path.past_request->held);
+  if (path.past_request) found.append_position = std::max(path.shared, path.past_request->held);
   return found;
 }
 
 // A chat that has replies began earlier, whether here or elsewhere.
-MissReason of_unrelated_chat(const ChatPrint& chat) {
+MissReason classify_unrelated_chat(const ChatPrint& chat) {
   return {.cause = after_last_reply(chat) > 0 ? Cause::kUnknown : Cause::kNew};
 }
 
 // For a chat that differs from `own` at most by whole messages at its end.
-MissReason without_change(const Asked& asked, const ChatPrint& now, const EarlierPath& own) {
+MissReason classify_unchanged_chat(const ExplainedRequest& request, const ChatPrint& now,
+                                   const EarlierPath& own) {
   const ChatPrint& was = own.past_request->chat;
   Cause cause = Cause::kAppended;
   if (was.common_messages(now) == now.messages.size()) {
     const bool went_back = was.messages.size() > now.messages.size() && after_last_reply(now) > 0;
     cause = went_back ? Cause::kHistoryShortened : Cause::kRepeated;
   }
-  return following(cause, own, length(asked.prompt));
+  return without_fork(cause, own, length(request.prompt));
 }
 
 // Compares a chat with one earlier path. Its arguments must outlive it.
-class Comparison {
+class ChatComparison {
  public:
-  Comparison(const Asked& asked, const Outline& outline, const EarlierPath& path,
-             const chat::PromptBuilder& builder)
-      : asked_(asked),
+  ChatComparison(const ExplainedRequest& request, const Outline& outline, const EarlierPath& path,
+                 const chat::PromptBuilder& builder)
+      : request_(request),
         now_(outline.prints),
         path_(path),
         format_(builder.format()),
-        layout_(outline.conversation(), asked.prompt, builder.vocabulary(), format_),
+        layout_(outline.conversation(), request.prompt, builder.vocabulary(), format_),
         text_(layout_, path, builder.vocabulary()),
-        place_(layout_.place_of(text_.byte())) {}
+        location_(layout_.location_of(text_.byte())) {}
 
   // The path is an earlier request of this conversation. The first fingerprint that differs names
   // the cause, unless the prompt forks before it.
   MissReason with_own_request() const {
     const ChatPrint& was = path_.past_request->chat;
     const std::size_t common = was.common_messages(now_);
-    const bool is_in_changed_text = place_.message == common && place_.depth > 0;
+    const bool is_in_changed_text = location_.message == common && location_.depth > 0;
     if (was.tools != now_.tools && !is_in_changed_text) {
       return fork(lost_turns(was, now_) ? Cause::kHistoryShortened : Cause::kToolsChanged,
                   {.part = Part::kTools});
     }
     // Messages that the template does not take apart are joined, and fork at the first's end.
-    const bool is_at_next = common == place_.message + 1 && place_.part == Part::kContent &&
+    const bool is_at_next = common == location_.message + 1 && location_.part == Part::kContent &&
                             text_.byte() >= layout_.end_of(common);
-    const std::size_t at = is_at_next ? common : place_.message;
+    const std::size_t at = is_at_next ? common : location_.message;
     if (common <= at && common < std::min(was.messages.size(), size()))
-      return of_changed_message(common);
-    if (at >= size()) return without_change(asked_, now_, path_);
-    if (at >= was.messages.size()) return is_at_next ? appended() : of_last_reply();
+      return classify_changed_message(common);
+    if (at >= size()) return classify_unchanged_chat(request_, now_, path_);
+    if (at >= was.messages.size()) return is_at_next ? appended() : classify_fork_in_reply();
 
-    const MessagePrint& message = now_.messages[place_.message];
-    const Place reasoning{Part::kReasoning, place_.message};
-    if (message.reasoning != was.messages[place_.message].reasoning) {
+    const MessagePrint& message = now_.messages[location_.message];
+    const PromptLocation reasoning{Part::kReasoning, location_.message};
+    if (message.reasoning != was.messages[location_.message].reasoning) {
       return fork(message.reasoning == 0 ? Cause::kReasoningDropped : Cause::kMessageChanged,
                   reasoning);
     }
     if (lacks_reasoning()) return fork(Cause::kReasoningDropped, reasoning);
-    const bool is_opening = is_in_opening() && !place_.is_in_message();
-    return fork(is_opening ? Cause::kSystemChanged : Cause::kDiverged, place_);
+    const bool is_opening = is_in_opening() && !location_.is_in_message();
+    return fork(is_opening ? Cause::kSystemChanged : Cause::kDiverged, location_);
   }
 
   // The path is another conversation's, or nothing is known of it but its tokens.
@@ -124,153 +126,155 @@ class Comparison {
     const std::size_t answered = after_last_reply(now_);
     if (path_.other_branch.empty()) {
       // All that is left of a chat may be its system prompt, or its first turns.
-      const bool has_last_turn = !is_in_opening() && place_.message + 1 >= answered;
+      const bool has_last_turn = !is_in_opening() && location_.message + 1 >= answered;
       return has_last_turn ? appended() : unrelated();
     }
-    if (is_in_opening()) return of_unknown_opening();
-    if (!is_strangers() && place_.message >= answered) {
-      if (place_.message >= size()) return following(Cause::kRepeated, path_, prompt_size());
+    if (is_in_opening()) return classify_fork_in_opening();
+    if (!is_other_conversation() && location_.message >= answered) {
+      if (location_.message >= size()) return without_fork(Cause::kRepeated, path_, prompt_size());
       // The earlier request ended here, and the client has kept none of its reply.
-      if (!place_.is_in_message() || (text_.ended_here() && place_.depth > kChanceBytes))
+      if (!location_.is_in_message() || (text_.ended_here() && location_.depth > kChanceBytes))
         return appended();
     }
-    if (place_.message < first_reply(now_) || place_.message >= size()) return of_first_turn();
+    if (location_.message < first_reply(now_) || location_.message >= size())
+      return classify_fork_in_first_turn();
     if (lacks_reasoning())
-      return fork(Cause::kReasoningDropped, {Part::kReasoning, place_.message});
-    if (is_at_reply() ? has_edited_reply() : place_.is_in_message())
-      return fork(Cause::kMessageChanged, place_);
-    return place_.message + 1 == answered ? appended() : fork(Cause::kDiverged, place_);
+      return fork(Cause::kReasoningDropped, {Part::kReasoning, location_.message});
+    if (is_at_reply() ? has_edited_reply() : location_.is_in_message())
+      return fork(Cause::kMessageChanged, location_);
+    return location_.message + 1 == answered ? appended() : fork(Cause::kDiverged, location_);
   }
 
  private:
-  MissReason of_changed_message(std::size_t index) const {
+  MissReason classify_changed_message(std::size_t index) const {
     const ChatPrint& was = path_.past_request->chat;
     const MessagePrint& before = was.messages[index];
     const MessagePrint& after = now_.messages[index];
-    Place place{.part = Part::kCall, .message = index};
+    PromptLocation location{.part = Part::kCall, .message = index};
     if (before.role != after.role) {
-      place.part = Part::kRole;
-    } else if (place_.part == Part::kReasoning && before.reasoning != after.reasoning) {
-      place.part = Part::kReasoning;
+      location.part = Part::kRole;
+    } else if (location_.part == Part::kReasoning && before.reasoning != after.reasoning) {
+      location.part = Part::kReasoning;
     } else if (before.content != after.content) {
-      place.part = Part::kContent;
+      location.part = Part::kContent;
     } else {
-      place.call = layout_.place_of(std::min(text_.byte(), layout_.end_of(index + 1))).call;
+      location.call = layout_.location_of(std::min(text_.byte(), layout_.end_of(index + 1))).call;
     }
 
-    if (lost_turns(was, now_)) return fork(Cause::kHistoryShortened, place);
+    if (lost_turns(was, now_)) return fork(Cause::kHistoryShortened, location);
     if (index < std::max(first_turn(was), first_turn(now_)))
-      return fork(Cause::kSystemChanged, place);
+      return fork(Cause::kSystemChanged, location);
     // Clients take back a message whose request was stopped, or add to it.
     const bool was_withdrawn = path_.past_request->was_stopped && index >= after_last_reply(was);
     if (was_withdrawn && (text_.ended_here() || !text_.is_small_edit())) return appended();
-    return fork(Cause::kMessageChanged, place);
+    return fork(Cause::kMessageChanged, location);
   }
 
   // The fork is in the earlier request's reply, which has no fingerprints. The client may have
   // seen any part of a stopped one, so that is never compared.
-  MissReason of_last_reply() const {
+  MissReason classify_fork_in_reply() const {
     const PastRequest& past_request = *path_.past_request;
-    if (past_request.was_stopped || place_.message > past_request.chat.messages.size())
+    if (past_request.was_stopped || location_.message > past_request.chat.messages.size())
       return appended();
     if (lacks_reasoning())
-      return fork(Cause::kReasoningDropped, {Part::kReasoning, place_.message});
-    return has_edited_reply() ? fork(Cause::kMessageChanged, place_) : appended();
+      return fork(Cause::kReasoningDropped, {Part::kReasoning, location_.message});
+    return has_edited_reply() ? fork(Cause::kMessageChanged, location_) : appended();
   }
 
   // A time stamp costs each new conversation its system prompt, so it is named even for those.
-  MissReason of_unknown_opening() const {
-    const bool may_be_own = !is_strangers() && after_last_reply(now_) > 0;
-    if (place_.is_in_message() && text_.is_stamp())
-      return fork(Cause::kSystemChanged, place_, may_be_own);
+  MissReason classify_fork_in_opening() const {
+    const bool may_be_own = !is_other_conversation() && after_last_reply(now_) > 0;
+    if (location_.is_in_message() && text_.is_stamp())
+      return fork(Cause::kSystemChanged, location_, may_be_own);
     if (!may_be_own) return unrelated();
-    const bool is_in_tools = !place_.is_in_message() && now_.tools != 0;
-    return fork(Cause::kDiverged, is_in_tools ? Place{.part = Part::kTools} : place_, false);
+    const bool is_in_tools = !location_.is_in_message() && now_.tools != 0;
+    return fork(Cause::kDiverged, is_in_tools ? PromptLocation{.part = Part::kTools} : location_,
+                false);
   }
 
   // An edit of the first question drops all later turns, so only its text tells it from a new chat.
-  MissReason of_first_turn() const {
+  MissReason classify_fork_in_first_turn() const {
     const Fingerprint name = path_.past_request ? path_.past_request->chat.name : 0;
     const bool is_named_apart = name != 0 && now_.name != 0 && name != now_.name;
-    const bool is_question = place_.message + 1 == first_reply(now_);
-    const bool may_be_own = is_question || (!is_strangers() && after_last_reply(now_) > 0);
+    const bool is_question = location_.message + 1 == first_reply(now_);
+    const bool may_be_own = is_question || (!is_other_conversation() && after_last_reply(now_) > 0);
     return may_be_own && !is_named_apart && text_.is_small_edit()
-               ? fork(Cause::kMessageChanged, place_)
+               ? fork(Cause::kMessageChanged, location_)
                : unrelated();
   }
 
   // A last message is one that the model is to continue, and no reply that came back.
   bool has_edited_reply() const {
-    return is_at_reply() && place_.is_in_message() && place_.message + 1 < size() &&
-           !text_.has_reply_as_written(layout_.end_of(place_.message + 1), format_);
+    return is_at_reply() && location_.is_in_message() && location_.message + 1 < size() &&
+           !text_.has_reply_as_generated(layout_.end_of(location_.message + 1), format_);
   }
 
   bool lacks_reasoning() const {
-    return is_at_reply() && text_.lacks_reasoning(layout_.end_of(place_.message), format_);
+    return is_at_reply() && text_.lacks_reasoning(layout_.end_of(location_.message), format_);
   }
 
-  MissReason fork(Cause cause, const Place& place, bool continues = true) const {
+  MissReason fork(Cause cause, const PromptLocation& location, bool continues = true) const {
     MissReason found{.cause = cause,
                      .continues = continues,
                      .fork = path_,
-                     .place = place,
+                     .location = location,
                      .is_stamp = cause == Cause::kSystemChanged && text_.is_stamp()};
     if (!path_.past_request) return found;
     // What the earlier request had is bounded by its own length, and by the messages that are new.
     const std::size_t old =
         std::max({first_new_message(path_.past_request->chat, now_), first_turn(now_),
-                  place.is_in_message() ? place.message + 1 : 0});
+                  location.is_in_message() ? location.message + 1 : 0});
     const Position end = old < size() ? layout_.position_of(layout_.end_of(old)) : prompt_size();
-    found.had = std::max(path_.shared, std::min(path_.past_request->held, end));
+    found.append_position = std::max(path_.shared, std::min(path_.past_request->held, end));
     return found;
   }
 
-  MissReason appended() const { return following(Cause::kAppended, path_, prompt_size()); }
-  MissReason unrelated() const { return of_unrelated_chat(now_); }
+  MissReason appended() const { return without_fork(Cause::kAppended, path_, prompt_size()); }
+  MissReason unrelated() const { return classify_unrelated_chat(now_); }
 
   // In the system prompt, the tools or the template's text, before the first turn.
   bool is_in_opening() const {
-    return place_.message < first_turn(now_) + (place_.is_in_message() ? 0 : 1);
+    return location_.message < first_turn(now_) + (location_.is_in_message() ? 0 : 1);
   }
-  bool is_at_reply() const { return has_role(now_.messages[place_.message], Role::kAssistant); }
-  bool is_strangers() const {
+  bool is_at_reply() const { return has_role(now_.messages[location_.message], Role::kAssistant); }
+  bool is_other_conversation() const {
     return path_.past_request && !path_.past_request->chat.messages.empty();
   }
   std::size_t size() const { return now_.messages.size(); }
-  Position prompt_size() const { return length(asked_.prompt); }
+  Position prompt_size() const { return length(request_.prompt); }
 
-  const Asked& asked_;
+  const ExplainedRequest& request_;
   const ChatPrint& now_;
   const EarlierPath& path_;
   const chat::ReplyFormat& format_;
-  Layout layout_;
+  PromptLayout layout_;
   ForkText text_;
-  Place place_;  // of the fork, or of the path's end
+  PromptLocation location_;  // of the fork, or of the path's end
 };
 
 }  // namespace
 
-MissReason find_miss_reason(const Asked& asked, const scheduler::Source& source,
+MissReason find_miss_reason(const ExplainedRequest& request, const scheduler::Source& source,
                             const chat::PromptBuilder& builder) {
   const EarlierPath nearest = nearest_path(source, builder.vocabulary());
-  if (!asked.chat) return of_completion(asked.prompt, nearest);
-  const ChatPrint& now = asked.chat->prints;
+  if (!request.chat) return classify_completion(request.prompt, nearest);
+  const ChatPrint& now = request.chat->prints;
   const EarlierPath* own = find_own_request(now, source.precedent->recent);
 
   // A path without a record may be a later turn than `own`. If it ends without a fork after `own`,
   // it was prefilled while idle, and must not hide that the template rewrote the conversation.
   if (own == nullptr || (!nearest.past_request && !(nearest.other_branch.empty() &&
                                                     own->past_request->chat.grew_into(now)))) {
-    MissReason found = of_unrelated_chat(now);
-    if (nearest.shared == length(asked.prompt)) {
-      found = following(Cause::kRepeated, nearest, nearest.shared);
+    MissReason found = classify_unrelated_chat(now);
+    if (nearest.shared == length(request.prompt)) {
+      found = without_fork(Cause::kRepeated, nearest, nearest.shared);
     } else if (nearest.shared > 0) {
-      found = Comparison(asked, *asked.chat, nearest, builder).with_unknown_path();
+      found = ChatComparison(request, *request.chat, nearest, builder).with_unknown_path();
     }
     if (own == nullptr || found.continues) return found;
   }
-  if (own->other_branch.empty()) return without_change(asked, now, *own);
-  return Comparison(asked, *asked.chat, *own, builder).with_own_request();
+  if (own->other_branch.empty()) return classify_unchanged_chat(request, now, *own);
+  return ChatComparison(request, *request.chat, *own, builder).with_own_request();
 }
 
 }  // namespace reprise::server

@@ -45,12 +45,12 @@ ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
 
 }  // namespace
 
-void Chat::credit(std::optional<std::size_t> item) {
+void ParsedChat::attribute_to(std::optional<std::size_t> item) {
   const std::size_t open = origins.empty() ? 0 : origins.size() - 1;
-  origins.resize(conversation.messages.size(), Origin{.first = item});
+  origins.resize(conversation.messages.size(), MessageOrigin{.first = item});
   for (std::size_t i = open; item && i < origins.size(); ++i) {
     const chat::Message& message = conversation.messages[i];
-    Origin& origin = origins[i];
+    MessageOrigin& origin = origins[i];
     if (!origin.first) continue;
     if (!origin.reasoning && !message.reasoning.empty()) origin.reasoning = item;
     if (!origin.content && !message.content.empty()) origin.content = item;
@@ -58,12 +58,12 @@ void Chat::credit(std::optional<std::size_t> item) {
   }
 }
 
-Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body) {
+Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body) {
   Outline outline{.prints = print_of(chat.conversation, Field(*body)["prompt_cache_key"]),
                   .origins = chat.origins};
-  outline.conversation = [read = chat.read, held = std::move(body),
+  outline.conversation = [parse = chat.parse, held = std::move(body),
                           scope = chat.conversation.scope] {
-    chat::Conversation again = read(Field(*held)).conversation;
+    chat::Conversation again = parse(Field(*held)).conversation;
     again.scope = scope;
     return again;
   };

@@ -15,7 +15,7 @@ namespace reprise::server {
 
 // Which of a request's own messages or items gave each part of one message of its conversation.
 // A protocol adds, splits and merges messages.
-struct Origin {
+struct MessageOrigin {
   std::optional<std::size_t> first;  // empty for a system prompt that is a field of its own
   std::optional<std::size_t> reasoning;
   std::optional<std::size_t> content;
@@ -23,24 +23,24 @@ struct Origin {
 };
 
 // A request's conversation, and where its messages came from.
-struct Chat {
+struct ParsedChat {
   chat::Conversation conversation;
-  std::vector<Origin> origins;
-  Chat (*read)(const Field& body) = nullptr;  // makes it again
+  std::vector<MessageOrigin> origins;
+  ParsedChat (*parse)(const Field& body) = nullptr;  // makes it again
   bool only_warms = false;  // its last message is not the client's, and stands for any
 
   // Credits `item` with all that the messages have gained since the last call.
-  void credit(std::optional<std::size_t> item);
+  void attribute_to(std::optional<std::size_t> item);
 };
 
 struct Outline {
   ChatPrint prints;
-  std::vector<Origin> origins;
+  std::vector<MessageOrigin> origins;
   bool has_kept_tools = false;  // the prompt has its conversation's tools, which it did not offer
   // Reads the request again, in the same scope. Most requests need no second look, and so no copy.
   std::function<chat::Conversation()> conversation;
 };
 
-Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body);
+Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body);
 
 }  // namespace reprise::server

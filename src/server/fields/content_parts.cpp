@@ -33,7 +33,7 @@ bool is_bare_image(std::string_view data) {
 }
 
 // Of an image or a file. Empty if it has none, as with a file's id.
-std::string read_url(const Field& part) {
+std::string parse_url(const Field& part) {
   for (const char* pointer : {"/source/data", "/file/file_data", "/file_data"}) {
     const std::string data = text_at(part, pointer);
     if (!data.empty()) return chat::is_data_url(data) ? data : "data:;base64," + data;
@@ -53,7 +53,7 @@ void add_image(const Field& part, chat::Message& message) {
     add_text(note, message);
     return;
   }
-  auto url = std::make_shared<const std::string>(read_url(part));
+  auto url = std::make_shared<const std::string>(parse_url(part));
   const Key key = hash(*url);
   message.images.push_back({.url = std::move(url),
                             .key = key,
@@ -98,7 +98,7 @@ std::string heading_of(const Field& part) {
 // Anthropic's `document`, and OpenAI's `file` and `input_file`.
 void add_document(const Field& part, chat::Message& message) {
   const std::string source = text_at(part, "/source/type");
-  const std::string url = source == "text" ? "" : read_url(part);
+  const std::string url = source == "text" ? "" : parse_url(part);
   const std::optional<std::string> text =
       source == "text" ? part["source"]["data"].text() : text_in(url);
   if (!text && url.starts_with("data:image/")) {
@@ -118,7 +118,7 @@ void add_document(const Field& part, chat::Message& message) {
 
 // Mistral's has parts of its own.
 void add_thinking(const Field& part, chat::Message& message) {
-  const std::string text = read_content(part.first_of({"thinking", "text", "content", "summary"}));
+  const std::string text = parse_content(part.first_of({"thinking", "text", "content", "summary"}));
   if (message.role == chat::Role::kAssistant) {
     message.reasoning += text;
   } else {
@@ -175,7 +175,7 @@ void add_part(const Field& part, chat::Message& message) {
   }
   const std::string type = part["type"].text_or("");
   if (type.empty() && message.role == chat::Role::kTool && !part["text"]) {
-    add_text(to_text(readable_members(part)), message);
+    add_text(to_text(visible_members(part)), message);
   } else if (is_one_of(type, {"", "text", "input_text", "output_text"}) ||
              (type.ends_with("_text") && part["text"])) {
     add_text(part["text"].text(), message);
@@ -207,13 +207,13 @@ void add_text(const std::string& text, chat::Message& message) {
   message.content += text;
 }
 
-std::string read_content(const Field& field) {
+std::string parse_content(const Field& field) {
   chat::Message message{.role = chat::Role::kSystem};
   add_content(field, message);
   return std::move(message.content);
 }
 
-Json readable_members(const Field& part) {
+Json visible_members(const Field& part) {
   Json members = without_opaque(part.object());
   for (const char* key : {"type", "id", "call_id", "tool_use_id"}) members.erase(key);
   return members;
@@ -221,7 +221,7 @@ Json readable_members(const Field& part) {
 
 std::string describe_part(const Field& part) {
   const std::string type = part["type"].text();
-  const Json members = readable_members(part);
+  const Json members = visible_members(part);
   return members.empty() ? left_out(type) : std::format("[{} {}]", type, to_text(members));
 }
 

@@ -19,11 +19,11 @@ void add_part(const Field& part, chat::Message& message);
 void add_text(const std::string& text, chat::Message& message);
 
 // The same as text alone.
-std::string read_content(const Field& field);
+std::string parse_content(const Field& field);
 
 // The members of a part or an item that a model can use: no ids, ciphertext or encoded files, and
 // none that a client changes from one request to the next.
-Json readable_members(const Field& part);
+Json visible_members(const Field& part);
 // What the model reads for one whose type has no rule of its own.
 std::string describe_part(const Field& part);
 

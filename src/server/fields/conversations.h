@@ -11,10 +11,10 @@
 namespace reprise::server {
 
 // openai_chat_request.cpp
-Chat read_openai_chat(const Field& body);
+ParsedChat parse_openai_chat(const Field& body);
 
 // anthropic_request.cpp
-Chat read_anthropic(const Field& body);
+ParsedChat parse_anthropic(const Field& body);
 
 // A model knows only functions with flat names. This is what the Responses API declared one as.
 struct DeclaredTool {
@@ -31,7 +31,7 @@ struct DeclaredTool {
 using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
 
 // responses_request.cpp, for a body from with_stored_items. Fills `declared`.
-Chat read_responses(const Field& body, DeclaredTools& declared);
-Chat read_responses(const Field& body);
+ParsedChat parse_responses(const Field& body, DeclaredTools& declared);
+ParsedChat parse_responses(const Field& body);
 
 }  // namespace reprise::server

@@ -20,7 +20,7 @@ std::int64_t tokens_in(std::span<const Tokens> chunks) {
 }
 
 // Whether `later` is `earlier`, some lines further down. At least half of the lines must remain.
-bool follows_down(std::span<const Key> earlier, std::span<const Key> later) {
+bool is_scrolled_down(std::span<const Key> earlier, std::span<const Key> later) {
   constexpr std::size_t kLongestMove = 64;
   for (std::size_t moved = 1; moved <= std::min(later.size() / 2, kLongestMove); ++moved) {
     if (std::ranges::equal(earlier.subspan(moved), later.first(later.size() - moved))) return true;
@@ -30,8 +30,8 @@ bool follows_down(std::span<const Key> earlier, std::span<const Key> later) {
 
 }  // namespace
 
-std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens> sent,
-                                                std::int64_t room) {
+std::vector<Tokens> EditorMemory::prepend_dropped_chunks(Scope scope, std::vector<Tokens> sent,
+                                                         std::int64_t room) {
   const std::int64_t size = tokens_in(sent);
   room = std::min(room, kMostRingTokens);
   if (sent.empty() || size > room) return sent;
@@ -40,14 +40,14 @@ std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens>
   std::list<Ring>& rings = editors_of(scope).rings;
   Ring next;
   for (auto ring = rings.begin(); ring != rings.end(); ++ring) {
-    const auto last_start = ring->chunks.begin() + static_cast<std::ptrdiff_t>(ring->departed);
+    const auto last_start = ring->chunks.begin() + static_cast<std::ptrdiff_t>(ring->dropped);
     const auto start = std::find(last_start, ring->chunks.end(), sent.front());
     if (start == ring->chunks.end()) continue;
     // A chunk that left with none to take its place was removed on purpose.
     const bool is_removal = start != last_start && sent.back() == ring->chunks.back();
-    const std::span<const Tokens> departed(ring->chunks.begin(), start);
-    if (!is_removal && tokens_in(departed) <= std::min(size / 2, room - size)) {
-      next = {.chunks = {departed.begin(), departed.end()}, .departed = departed.size()};
+    const std::span<const Tokens> dropped(ring->chunks.begin(), start);
+    if (!is_removal && tokens_in(dropped) <= std::min(size / 2, room - size)) {
+      next = {.chunks = {dropped.begin(), dropped.end()}, .dropped = dropped.size()};
     }
     rings.erase(ring);
     break;
@@ -58,13 +58,13 @@ std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens>
   return rings.front().chunks;
 }
 
-bool EditorMemory::is_moving_window(Scope scope, std::vector<Key> lines) {
+bool EditorMemory::track_window(Scope scope, std::vector<Key> lines) {
   if (lines.empty()) return false;  // as in a request that only warms the ring
   const std::scoped_lock lock(mutex_);
   Editors& editors = editors_of(scope);
   const std::vector<Key>& last = editors.lines;
   if (lines.size() == last.size() && lines != last &&
-      (follows_down(last, lines) || follows_down(lines, last))) {
+      (is_scrolled_down(last, lines) || is_scrolled_down(lines, last))) {
     editors.window_lines = lines.size();
   }
   editors.lines = std::move(lines);

@@ -20,11 +20,12 @@ class EditorMemory {
  public:
   // The chunks of other files to show: those that have left the front of this ring, then `sent`.
   // The former go all at once when they exceed half of `sent`, or the whole exceeds `room` tokens.
-  std::vector<Tokens> with_departed(Scope scope, std::vector<Tokens> sent, std::int64_t room);
+  std::vector<Tokens> prepend_dropped_chunks(Scope scope, std::vector<Tokens> sent,
+                                             std::int64_t room);
 
   // Whether the code before the cursor, given as a hash of each line, is a window that moves with
   // the cursor. Otherwise it is taken to start at the top of its file.
-  bool is_moving_window(Scope scope, std::vector<Key> lines);
+  bool track_window(Scope scope, std::vector<Key> lines);
 
   // Of one scope, or of all.
   void forget(std::optional<Scope> scope);
@@ -32,7 +33,7 @@ class EditorMemory {
  private:
   struct Ring {
     std::vector<Tokens> chunks;
-    std::size_t departed = 0;  // how many of the first the editor no longer sends
+    std::size_t dropped = 0;  // how many of the first the editor no longer sends
   };
   struct Editors {
     Scope scope;

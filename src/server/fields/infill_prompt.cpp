@@ -31,42 +31,44 @@ Key hash_of_tokens(TokenView tokens) {
 class InfillPrompt {
  public:
   explicit InfillPrompt(const engine::Vocabulary& vocabulary)
-      : vocabulary_(vocabulary), marks_(vocabulary_.infill_tokens()) {}
+      : vocabulary_(vocabulary), fim_tokens_(vocabulary_.infill_tokens()) {}
 
-  bool is_possible() const { return marks_.prefix && marks_.suffix && marks_.middle; }
+  bool is_possible() const {
+    return fim_tokens_.prefix && fim_tokens_.suffix && fim_tokens_.middle;
+  }
 
-  void read(const RequestContext& call) {
+  void parse(const RequestContext& call) {
     const Service& service = call.service;
     const Field body = call.body();
     // The code at the cursor gets -b tokens, three quarters of them before it. The other files get
     // what the context has left beside two replies.
     const Position quarter = service.batch / 4;
     const std::int64_t reply = service.max_tokens.value_or(kUsualReplyRoom);
-    const std::int64_t spare = std::int64_t{service.context} - service.batch - (2 * reply);
+    const std::int64_t files_room = std::int64_t{service.context} - service.batch - (2 * reply);
     const Tokens typed = as_text(body["prompt"].text_or(""));
-    const Tokens suffix = read_code(body["input_suffix"]);
-    const Tokens prefix = read_code(body["input_prefix"]);
-    std::vector<Tokens> chunks = read_chunks(body["input_extra"]);
-    Tokens files = heading(marks_.repository, "myproject");
-    const Tokens own_heading = heading(marks_.file, "filename");
+    const Tokens suffix = parse_code(body["input_suffix"]);
+    const Tokens prefix = parse_code(body["input_prefix"]);
+    std::vector<Tokens> chunks = parse_chunks(body["input_extra"]);
+    Tokens files = heading(fim_tokens_.repository, "myproject");
+    const Tokens own_heading = heading(fim_tokens_.file, "filename");
 
     Position prefix_room = 3 * quarter;
     const Field reuse = body["n_cache_reuse"];
     if (reuse ? reuse.integer(0) > 0 : service.follows_editors) {
       EditorMemory& editors = call.records.editors;
-      chunks = editors.with_departed(call.scope, std::move(chunks),
-                                     spare - length(files) - length(own_heading));
+      chunks = editors.prepend_dropped_chunks(call.scope, std::move(chunks),
+                                              files_room - length(files) - length(own_heading));
       // A window's first line changes with every move, so it is cut even though it fits.
-      if (length(prefix) <= prefix_room && editors.is_moving_window(call.scope, lines_of(prefix))) {
+      if (length(prefix) <= prefix_room && editors.track_window(call.scope, lines_of(prefix))) {
         prefix_room = length(prefix) - 1;
       }
     }
     for (const Tokens& chunk : chunks) append(files, chunk);
     append(files, own_heading);
-    append(tokens, steady_tail(files, spare));
+    append(tokens, stable_tail(files, files_room));
     // The next chunk will go before the heading.
     boundaries.system_end = std::max(length(tokens) - length(own_heading), 0);
-    add_code(steady_tail(prefix, prefix_room), typed,
+    add_code(stable_tail(prefix, prefix_room), typed,
              slice(suffix, 0, std::clamp(quarter - 2 - length(typed), 0, length(suffix))));
     // Recurrent state cannot be cut back, so a cursor that moves up needs an earlier checkpoint.
     // It is kept only while prompts go on marking the same place.
@@ -74,8 +76,8 @@ class InfillPrompt {
     boundaries.turn_end = boundaries.turn_start - (code % std::max(quarter * 3 / 4, 1));
   }
 
-  void read(const Field& prefix, const Field& suffix) {
-    add_code(read_code(prefix), {}, read_code(suffix));
+  void parse(const Field& prefix, const Field& suffix) {
+    add_code(parse_code(prefix), {}, parse_code(suffix));
   }
 
   Tokens tokens;
@@ -84,20 +86,20 @@ class InfillPrompt {
  private:
   void add_code(TokenView prefix, TokenView typed, TokenView suffix) {
     if (vocabulary_.adds_bos()) tokens.push_back(vocabulary_.bos().value());
-    tokens.push_back(marks_.prefix.value());
+    tokens.push_back(fim_tokens_.prefix.value());
     append(tokens, prefix);
     boundaries.turn_start = length(tokens);  // the next keystroke changes only what follows
     append(tokens, typed);
-    tokens.push_back(marks_.suffix.value());
+    tokens.push_back(fim_tokens_.suffix.value());
     append(tokens, suffix);
-    tokens.push_back(marks_.middle.value());
+    tokens.push_back(fim_tokens_.middle.value());
   }
 
   // The tokenizer finds user-defined tokens even in plain text, so any of the layout's are cut up.
   Tokens as_text(std::string_view text) const {
     Tokens plain;
     for (const Token token : vocabulary_.tokenize(text, {})) {
-      if (!marks_.contains(token)) {
+      if (!fim_tokens_.contains(token)) {
         plain.push_back(token);
         continue;
       }
@@ -108,30 +110,30 @@ class InfillPrompt {
     return plain;
   }
 
-  Tokens read_code(const Field& field) const {
+  Tokens parse_code(const Field& field) const {
     if (!field.json().is_array()) return as_text(field.text());
     Tokens code;
     for (const Field& item : field.items()) {
       append(code, item.json().is_string() ? as_text(item.text())
-                                           : Tokens{read_token(item, vocabulary_)});
+                                           : Tokens{parse_token(item, vocabulary_)});
     }
     return code;
   }
 
   // Empty if the model lacks the mark.
-  Tokens heading(std::optional<Token> mark, const std::string& name) const {
-    if (!mark) return {};
-    Tokens line{*mark};
+  Tokens heading(std::optional<Token> fim_token, const std::string& name) const {
+    if (!fim_token) return {};
+    Tokens line{*fim_token};
     append(line, as_text(name + '\n'));
     return line;
   }
 
-  std::vector<Tokens> read_chunks(const Field& list) const {
+  std::vector<Tokens> parse_chunks(const Field& list) const {
     std::vector<Tokens> chunks;
     for (const Field& file : list.items()) {
       const std::string name = file["filename"].text_or("tmp");
-      chunks.push_back(marks_.file ? heading(marks_.file, name)
-                                   : as_text("\n\n--- snippet ---\n\n"));
+      chunks.push_back(fim_tokens_.file ? heading(fim_tokens_.file, name)
+                                        : as_text("\n\n--- snippet ---\n\n"));
       append(chunks.back(), as_text(file["text"].text()));
     }
     return chunks;
@@ -154,7 +156,7 @@ class InfillPrompt {
   // All of `code` if it fits in `room`, which may be negative, and otherwise an end that fills at
   // least half of it. That starts at the line whose first tokens have the least hash, so the cut
   // stays put while the cursor moves, and the state after it is reused.
-  TokenView steady_tail(TokenView code, std::int64_t room) const {
+  TokenView stable_tail(TokenView code, std::int64_t room) const {
     constexpr Position kHashedTokens = 32;
     if (length(code) <= room) return code;
     if (room <= 0) return {};
@@ -176,17 +178,17 @@ class InfillPrompt {
   }
 
   const engine::Vocabulary& vocabulary_;
-  engine::InfillTokens marks_;
+  engine::InfillTokens fim_tokens_;
 };
 
 }  // namespace
 
-void read_infill_prompt(const RequestContext& call, scheduler::Request& request) {
+void parse_infill_prompt(const RequestContext& call, scheduler::Request& request) {
   InfillPrompt prompt(call.service.vocabulary);
   if (!prompt.is_possible()) {
     throw Unsupported("this model has no fill-in-the-middle tokens; use one made for code");
   }
-  prompt.read(call);
+  prompt.parse(call);
   request.prompt = std::move(prompt.tokens);
   request.boundaries = prompt.boundaries;
 }
@@ -195,7 +197,7 @@ Tokens prompt_around(const engine::Vocabulary& vocabulary, const Field& prefix,
                      const Field& suffix) {
   InfillPrompt prompt(vocabulary);
   if (!prompt.is_possible()) suffix.refuse("needs a model with fill-in-the-middle tokens");
-  prompt.read(prefix, suffix);
+  prompt.parse(prefix, suffix);
   return std::move(prompt.tokens);
 }
 

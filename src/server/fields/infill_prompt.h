@@ -7,7 +7,7 @@
 namespace reprise::server {
 
 // Gives `request` the prompt of llama-server's /infill. Throws Unsupported if the model cannot.
-void read_infill_prompt(const RequestContext& call, scheduler::Request& request);
+void parse_infill_prompt(const RequestContext& call, scheduler::Request& request);
 
 // The same for a completion with a `suffix`, with all of both texts.
 Tokens prompt_around(const engine::Vocabulary& vocabulary, const Field& prefix,

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kLongestBudgetMessage = 16 << 10;
 
-chat::Continues read_continuation(const Field& field) {
+chat::Continues parse_continuation(const Field& field) {
   if (field.json() == "content") return chat::Continues::kContent;
   if (field.json() == "reasoning_content") return chat::Continues::kReasoning;
   return field.flag_or(false) ? chat::Continues::kLastPart : chat::Continues::kAsUsual;
@@ -20,23 +20,24 @@ chat::Continues read_continuation(const Field& field) {
 
 }  // namespace
 
-void read_messages(const Field& list, Chat& chat,
-                   const std::function<void(const Field& item)>& add) {
-  limit(list, list.json().size(), kMostMessages, "messages");
-  chat.credit(std::nullopt);
+void parse_messages(const Field& list, ParsedChat& chat,
+                    const std::function<void(const Field& item)>& add) {
+  require_at_most(list, list.json().size(), kMostMessages, "messages");
+  chat.attribute_to(std::nullopt);
   const std::size_t opening = chat.origins.size();
   std::size_t index = 0;
   for (const Field& item : list.items()) {
     add(item);
-    chat.credit(index++);
-    limit(list, chat.origins.size() - opening, kMostMessages, "messages");  // one may hold many
+    chat.attribute_to(index++);
+    require_at_most(list, chat.origins.size() - opening, kMostMessages,
+                    "messages");  // one may hold many
   }
   std::size_t calls = 0;
   for (const chat::Message& message : chat.conversation.messages) calls += message.calls.size();
-  limit(list, calls, kMostMessages, "tool calls");
+  require_at_most(list, calls, kMostMessages, "tool calls");
 }
 
-chat::Role read_role(const Field& field) {
+chat::Role parse_role(const Field& field) {
   const std::string& role = field.text();
   if (role == "system" || role == "developer") return chat::Role::kSystem;
   if (role == "user") return chat::Role::kUser;
@@ -45,7 +46,7 @@ chat::Role read_role(const Field& field) {
   field.refuse("must be system, developer, user, assistant or tool");
 }
 
-void finish_messages(const Field& body, const Field& list, Chat& chat) {
+void finish_messages(const Field& body, const Field& list, ParsedChat& chat) {
   std::vector<chat::Message>& messages = chat.conversation.messages;
   const bool only_warms = max_tokens_field(body).json() == 0;
   if (messages.empty() && (!only_warms || chat.conversation.tools.empty())) {
@@ -55,10 +56,10 @@ void finish_messages(const Field& body, const Field& list, Chat& chat) {
   if (!only_warms || !std::ranges::all_of(messages, is_system)) return;
   messages.push_back({.role = chat::Role::kUser, .content = "."});
   chat.only_warms = true;
-  chat.credit(std::nullopt);
+  chat.attribute_to(std::nullopt);
 }
 
-Json read_arguments(const Json& arguments) {
+Json parse_arguments(const Json& arguments) {
   try {
     Json value = arguments.is_string()
                      ? parse_json(arguments.get_ref<const std::string&>(), "arguments")
@@ -69,7 +70,7 @@ Json read_arguments(const Json& arguments) {
   }
 }
 
-void read_format(const Field& format, chat::Conversation& conversation) {
+void parse_format(const Field& format, chat::Conversation& conversation) {
   const std::string type = format["type"].text_or("text");
   if (type == "text") return;
   if (type != "json_object" && type != "json_schema") {
@@ -83,7 +84,7 @@ void read_format(const Field& format, chat::Conversation& conversation) {
   }
 }
 
-chat::Conversation read_chat_options(const Field& body) {
+chat::Conversation parse_chat_options(const Field& body) {
   chat::Conversation conversation;
   if (const Field arguments = body["chat_template_kwargs"]) {
     conversation.template_arguments = arguments.object();
@@ -92,12 +93,12 @@ chat::Conversation read_chat_options(const Field& body) {
   }
   conversation.generation_header = body["add_generation_prompt"].flag_or(true);
   if (const Field schema = body["json_schema"]) conversation.response_schema = schema.object();
-  read_format(body["response_format"], conversation);
+  parse_format(body["response_format"], conversation);
   if (const Field budget = body.first_of({"reasoning_budget_tokens", "thinking_budget_tokens"})) {
     conversation.thinking_budget = budget.integer(-1);
   }
   if (const Field message = body["reasoning_budget_message"]) {
-    limit(message, message.text().size(), kLongestBudgetMessage, "bytes");
+    require_at_most(message, message.text().size(), kLongestBudgetMessage, "bytes");
     conversation.budget_message = message.text();
   }
   if (const Field format = body["reasoning_format"]) {
@@ -105,7 +106,7 @@ chat::Conversation read_chat_options(const Field& body) {
     if (!conversation.reasoning_format)
       format.refuse("must be auto, none, deepseek or deepseek-legacy");
   }
-  conversation.continues = read_continuation(body["continue_final_message"]);
+  conversation.continues = parse_continuation(body["continue_final_message"]);
   if (conversation.continues == chat::Continues::kAsUsual) return conversation;
   if (body["add_generation_prompt"].flag_or(false)) {
     body["add_generation_prompt"].refuse("must not be true with continue_final_message");

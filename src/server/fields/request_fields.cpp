@@ -62,15 +62,15 @@ void refuse_unsupported(const Field& body) {
   }
   refuse_if("preserved_tokens", !body["preserved_tokens"].items().empty());
   refuse_if("adaptive_target", body["adaptive_target"] && body["adaptive_target"].json() >= 0);
-  refuse_if("best_of", body["best_of"] && body["best_of"].integer(1) > read_choice_count(body));
+  refuse_if("best_of", body["best_of"] && body["best_of"].integer(1) > parse_choice_count(body));
 }
 
-std::vector<std::string> read_stops(const Field& field) {
+std::vector<std::string> parse_stops(const Field& field) {
   std::vector<std::string> stops;
   if (field.json().is_string()) {
     stops.push_back(field.text());
   } else {
-    limit(field, field.items().size(), kMostListed, "strings");
+    require_at_most(field, field.items().size(), kMostListed, "strings");
     for (const Field& item : field.items()) stops.push_back(item.text());
   }
   std::erase(stops, "");
@@ -89,18 +89,18 @@ Tokens control_tokens_in(const std::vector<std::string>& stops,
   return tokens;
 }
 
-std::optional<int> read_max_tokens(const Field& body, std::optional<int> fallback) {
+std::optional<int> parse_max_tokens(const Field& body, std::optional<int> fallback) {
   const Field field = max_tokens_field(body);
   const int count = field ? field.integer(-1) : -1;
   return count < 0 ? fallback : count;
 }
 
-std::optional<int> read_slot(const Field& field) {
+std::optional<int> parse_slot(const Field& field) {
   return field && field.integer(-1) >= 0 ? std::optional(field.integer(0)) : std::nullopt;
 }
 
 // `logprobs` is a count in a completion, and in a chat a switch beside `top_logprobs`.
-std::optional<int> read_top_logprobs(const Field& body) {
+std::optional<int> parse_top_logprobs(const Field& body) {
   if (const Field count = body["n_probs"]; count && count.integer(0) > 0) return count.integer(0);
   const Field logprobs = body["logprobs"];
   if (logprobs.json().is_number()) return logprobs.integer(0);
@@ -120,7 +120,7 @@ std::optional<int> fit_candidates(const RequestContext& call, int top,
   const bool is_usual = top <= kUsualCandidates;
   const std::int64_t most = std::max(kMostCandidates, is_usual ? kUsualCandidates * context : 0);
   const auto replies =
-      static_cast<std::int64_t>(count_prompts(body["prompt"])) * read_choice_count(body);
+      static_cast<std::int64_t>(count_prompts(body["prompt"])) * parse_choice_count(body);
   const std::int64_t each = most / std::max<std::int64_t>(1, top * replies);
   if (is_usual && each >= context) return max_tokens;
   if (is_usual && !max_tokens) return static_cast<int>(each);
@@ -137,49 +137,50 @@ Field max_tokens_field(const Field& body) {
   return body.first_of({"n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"});
 }
 
-scheduler::Request read_request(const RequestContext& call) {
+scheduler::Request parse_request(const RequestContext& call) {
   const Service& service = call.service;
   const Field body = call.body();
   refuse_unsupported(body);
-  limit(body["grammar"], body["grammar"].text_or("").size(), kMostGrammarBytes, "bytes");
+  require_at_most(body["grammar"], body["grammar"].text_or("").size(), kMostGrammarBytes, "bytes");
   const engine::Vocabulary& vocabulary = service.vocabulary;
-  std::optional<int> top = read_top_logprobs(body);
+  std::optional<int> top = parse_top_logprobs(body);
   if (top) top = std::min(*top, vocabulary.size());
-  std::optional<int> max_tokens = read_max_tokens(body, service.max_tokens);
+  std::optional<int> max_tokens = parse_max_tokens(body, service.max_tokens);
   if (top) max_tokens = fit_candidates(call, *top, max_tokens);
-  Sampling sampling = read_sampling(body, service.sampling, vocabulary);
+  Sampling sampling = parse_sampling(body, service.sampling, vocabulary);
   call.memory->add_compiled(gbnf_bytes(sampling.grammar), "grammar");
   call.memory->add_compiled(sampler_bytes(sampling, vocabulary, service.context), "samplers");
   call.memory->add_compiled(kBytesPerBias * sampling.logit_bias.size(), "logit_bias");
-  const std::vector<std::string> stops = read_stops(body.first_of({"stop", "stop_sequences"}));
+  const std::vector<std::string> stops = parse_stops(body.first_of({"stop", "stop_sequences"}));
   scheduler::StopChecker::check_limits(stops);
   return {.sampling = std::move(sampling),
           .max_tokens = max_tokens,
           .top_logprobs = top,
           .stops = stops,
           .spelled = control_tokens_in(stops, vocabulary),
-          .slot = read_slot(body["id_slot"]),
+          .slot = parse_slot(body["id_slot"]),
           .reuse = body["cache_prompt"].flag_or(service.cache_prompt),
           .scope = call.scope,
           .tenant = call.tenant(),
-          .scales = read_scales(call)};
+          .scales = parse_scales(call)};
 }
 
-void hold_to(Constraint constraint, const RequestContext& call, scheduler::Request& request) {
+void set_constraint(Constraint constraint, const RequestContext& call,
+                    scheduler::Request& request) {
   call.memory->add_compiled(kBytesPerLarkByte * constraint.lark.size(), "body");
   request.sampling.constraint = std::move(constraint);
 }
 
-scheduler::Request read_completion_settings(const RequestContext& call) {
-  scheduler::Request request = read_request(call);
+scheduler::Request parse_completion_settings(const RequestContext& call) {
+  scheduler::Request request = parse_request(call);
   if (const Field indent = call.body()["n_indent"]) request.lines.indent = indent.integer(-1);
   if (const Field time = call.body()["t_max_predict_ms"]) {
     request.lines.seconds = time.integer(-1) / 1000.0;
   }
-  chat::Conversation options = read_chat_options(call.body());
+  chat::Conversation options = parse_chat_options(call.body());
   options.scope = call.scope;
   options.own_grammar = !request.sampling.grammar.empty();
-  hold_to(call.service.prompt_builder().completion_constraint(options), call, request);
+  set_constraint(call.service.prompt_builder().completion_constraint(options), call, request);
   return request;
 }
 

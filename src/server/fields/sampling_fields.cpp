@@ -53,14 +53,14 @@ constexpr auto kIntegers = std::to_array<Setting<int>>({
 // libllama's name for a random seed, which is also what -1 wraps to.
 constexpr std::uint32_t kRandomSeed = 0xFFFFFFFF;
 
-std::vector<std::string> read_texts(const Field& field) {
+std::vector<std::string> parse_texts(const Field& field) {
   std::vector<std::string> texts;
   for (const Field& item : field.items()) texts.push_back(item.text());
   return texts;
 }
 
 // A list of names, or a string with one letter for each.
-std::vector<std::string> read_samplers(const Field& field) {
+std::vector<std::string> parse_samplers(const Field& field) {
   std::vector<std::string> names;
   if (!field.json().is_string()) {
     for (const Field& item : field.items()) names.push_back(sampler_name(item.text()));
@@ -70,7 +70,7 @@ std::vector<std::string> read_samplers(const Field& field) {
       {'e', "penalties"},   {'d', "dry"},    {'s', "top_n_sigma"}, {'k', "top_k"},
       {'y', "typ_p"},       {'p', "top_p"},  {'m', "min_p"},       {'x', "xtc"},
       {'t', "temperature"}, {'i', "infill"}, {'a', "adaptive_p"}};
-  limit(field, field.text().size(), kMostListed, "letters");
+  require_at_most(field, field.text().size(), kMostListed, "letters");
   for (const char letter : field.text()) {
     if (!by_letter.contains(letter))
       field.refuse("must be a list of names, or letters of edskypmxt");
@@ -81,7 +81,8 @@ std::vector<std::string> read_samplers(const Field& field) {
 
 }  // namespace
 
-Sampling read_sampling(const Field& body, Sampling sampling, const engine::Vocabulary& vocabulary) {
+Sampling parse_sampling(const Field& body, Sampling sampling,
+                        const engine::Vocabulary& vocabulary) {
   for (const auto& [name, member, least, most] : kNumbers) {
     if (const Field field = body[name]) sampling.*member = field.number(least, most);
   }
@@ -93,11 +94,11 @@ Sampling read_sampling(const Field& body, Sampling sampling, const engine::Vocab
     sampling.seed = seed == kRandomSeed ? std::nullopt : std::optional(seed);
   }
   if (const Field field = body["dry_sequence_breakers"]) {
-    sampling.dry_sequence_breakers = read_texts(field);
+    sampling.dry_sequence_breakers = parse_texts(field);
   }
-  if (const Field field = body["samplers"]) sampling.samplers = read_samplers(field);
+  if (const Field field = body["samplers"]) sampling.samplers = parse_samplers(field);
   if (const Field field = body["logit_bias"]) {
-    sampling.logit_bias = read_logit_bias(field, vocabulary);
+    sampling.logit_bias = parse_logit_bias(field, vocabulary);
   }
   sampling.ignore_eos = body["ignore_eos"].flag_or(sampling.ignore_eos);
   sampling.post_sampling_probs = body["post_sampling_probs"].flag_or(false);

@@ -7,9 +7,9 @@
 namespace reprise::server {
 
 // `sampling` with the fields that `body` gives.
-Sampling read_sampling(const Field& body, Sampling sampling, const engine::Vocabulary& vocabulary);
+Sampling parse_sampling(const Field& body, Sampling sampling, const engine::Vocabulary& vocabulary);
 
-// Under the names that read_sampling takes.
+// Under the names that parse_sampling takes.
 Json to_json(const Sampling& sampling);
 
 }  // namespace reprise::server

@@ -13,13 +13,14 @@ namespace {
 
 constexpr float kLargestBias = 1e30F;  // leaves room for the samplers' arithmetic
 
-float read_bias(const Field& field) {
+float parse_bias(const Field& field) {
   if (field.json() == false) return -std::numeric_limits<float>::infinity();
   return field.number(-kLargestBias, kLargestBias);
 }
 
 // An object's keys are all strings, so one made of digits is a token's number.
-Tokens read_key(const std::string& key, const Field& entry, const engine::Vocabulary& vocabulary) {
+Tokens parse_bias_key(const std::string& key, const Field& entry,
+                      const engine::Vocabulary& vocabulary) {
   const char* const last = key.data() + key.size();
   Token token = -1;
   if (std::from_chars(key.data(), last, token).ptr != last) return vocabulary.tokenize(key, {});
@@ -37,12 +38,12 @@ bool is_list_of_prompts(const Json& value) {
 
 }  // namespace
 
-Token read_token(const Field& field, const engine::Vocabulary& vocabulary) {
+Token parse_token(const Field& field, const engine::Vocabulary& vocabulary) {
   return field.integer(0, vocabulary.size() - 1);
 }
 
-Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
-                   engine::TokenizeOptions options) {
+Tokens parse_tokens(const Field& field, const engine::Vocabulary& vocabulary,
+                    engine::TokenizeOptions options) {
   if (!field || field.json().is_string()) return vocabulary.tokenize(field.text(), options);
   if (!field.json().is_array()) field.refuse("must be a string or an array");
   Tokens tokens;
@@ -51,7 +52,7 @@ Tokens read_tokens(const Field& field, const engine::Vocabulary& vocabulary,
       const Tokens more = vocabulary.tokenize(item.text(), options);
       tokens.insert(tokens.end(), more.begin(), more.end());
     } else {
-      tokens.push_back(read_token(item, vocabulary));
+      tokens.push_back(parse_token(item, vocabulary));
     }
     options.add_special = false;
   }
@@ -75,10 +76,10 @@ Field prompt_at(const Field& field, std::size_t index) {
   return prompt["prompt_string"];
 }
 
-Tokens read_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Position context) {
+Tokens parse_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Position context) {
   const bool is_text = prompt.json().is_string();
   if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
-  Tokens tokens = read_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
+  Tokens tokens = parse_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
   // Text from /apply-template already opens with a BOS.
   if (is_text && vocabulary.adds_bos() && tokens.size() > 1 && tokens[1] == vocabulary.bos()) {
     tokens.erase(tokens.begin());
@@ -86,7 +87,7 @@ Tokens read_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, Po
   return tokens;
 }
 
-std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabulary& vocabulary) {
+std::vector<LogitBias> parse_logit_bias(const Field& field, const engine::Vocabulary& vocabulary) {
   std::vector<LogitBias> biases;
   std::unordered_map<Token, std::size_t> places;
   const auto add = [&](const Tokens& tokens, float bias) {
@@ -100,7 +101,7 @@ std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabul
   if (field.json().is_object()) {
     for (const auto& member : field.json().items()) {
       const Field entry = field[member.key()];
-      add(read_key(member.key(), entry, vocabulary), read_bias(entry));
+      add(parse_bias_key(member.key(), entry, vocabulary), parse_bias(entry));
     }
     return biases;
   }
@@ -108,8 +109,8 @@ std::vector<LogitBias> read_logit_bias(const Field& field, const engine::Vocabul
     const Field::Items pair = entry.items();
     if (pair.size() != 2) entry.refuse("must be a pair of a token and a bias");
     add(pair[0].json().is_string() ? vocabulary.tokenize(pair[0].text(), {})
-                                   : Tokens{read_token(pair[0], vocabulary)},
-        read_bias(pair[1]));
+                                   : Tokens{parse_token(pair[0], vocabulary)},
+        parse_bias(pair[1]));
   }
   return biases;
 }

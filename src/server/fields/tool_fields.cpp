@@ -9,22 +9,22 @@ namespace reprise::server {
 
 Field::Items tools_of(const Field& owner) {
   const Field tools = owner["tools"];
-  limit(tools, tools.json().size(), kMostTools, "tools");
+  require_at_most(tools, tools.json().size(), kMostTools, "tools");
   return tools.items();
 }
 
-Json read_function(const Field& tool, const Field& parameters) {
+Json parse_function(const Field& tool, const Field& parameters) {
   if (tool["name"].text().empty()) tool["name"].refuse("must not be empty");
   return {{"name", tool["name"].text()},
           {"description", tool["description"].text_or("")},
           {"parameters", parameters ? parameters.object() : Json::object()}};
 }
 
-void read_input_grammar(const Field& grammar, const std::string& name,
-                        chat::Conversation& conversation) {
+void parse_input_grammar(const Field& grammar, const std::string& name,
+                         chat::Conversation& conversation) {
   const Field definition = grammar["definition"];
   if (!definition) return;
-  limit(definition, definition.text().size(), kMostGrammarBytes, "bytes");
+  require_at_most(definition, definition.text().size(), kMostGrammarBytes, "bytes");
   conversation.input_grammars[name] = {.definition = definition.text(),
                                        .is_lark = grammar["syntax"].json() != "regex"};
 }
@@ -40,11 +40,11 @@ Json custom_parameters(const Field& grammar) {
 }
 
 std::string custom_input(const std::string& arguments) {
-  const Json input = read_arguments(arguments).value(kCustomInput, Json(""));
+  const Json input = parse_arguments(arguments).value(kCustomInput, Json(""));
   return input.is_string() ? input.get<std::string>() : to_text(input);
 }
 
-void skip_hosted(const Field& tool) {
+void log_hosted_tool(const Field& tool) {
   spdlog::info("skipped the hosted tool {}", quoted_for_log(tool["type"].text()));
 }
 
@@ -56,7 +56,7 @@ std::string announce_again(const std::string& name) {
   return "You can call the tool " + name + ", as described above.";
 }
 
-void read_tool_mode(const Field& body, chat::Conversation& conversation) {
+void parse_tool_mode(const Field& body, chat::Conversation& conversation) {
   conversation.parallel_calls = body["parallel_tool_calls"].flag_or(true);
   const Field choice = body["tool_choice"];
   if (!choice || choice.json().is_object() || choice.json() == "auto") return;

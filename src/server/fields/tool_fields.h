@@ -13,7 +13,7 @@ namespace reprise::server {
 Field::Items tools_of(const Field& owner);
 
 // An entry of Conversation::tools. Templates read all three keys without asking if they are there.
-Json read_function(const Field& tool, const Field& parameters);
+Json parse_function(const Field& tool, const Field& parameters);
 
 using chat::kCustomInput;
 // The schema of the function that stands for a custom tool. `grammar` has the text's `definition`,
@@ -22,11 +22,11 @@ Json custom_parameters(const Field& grammar);
 // The text, from the arguments of a call to that function.
 std::string custom_input(const std::string& arguments);
 // Notes the `definition` and `syntax` in `grammar`, if it has them, for the custom tool `name`.
-void read_input_grammar(const Field& grammar, const std::string& name,
-                        chat::Conversation& conversation);
+void parse_input_grammar(const Field& grammar, const std::string& name,
+                         chat::Conversation& conversation);
 
 // Logs that the model will not see `tool`, which the protocol's own provider would run.
-void skip_hosted(const Field& tool);
+void log_hosted_tool(const Field& tool);
 
 // What the model reads where a deferred tool is loaded.
 std::string announce_tool(const Json& tool);
@@ -34,7 +34,7 @@ std::string announce_tool(const Json& tool);
 std::string announce_again(const std::string& name);
 
 // OpenAI's `tool_choice` when it is a string, and `parallel_tool_calls`.
-void read_tool_mode(const Field& body, chat::Conversation& conversation);
+void parse_tool_mode(const Field& body, chat::Conversation& conversation);
 
 // A `tool_choice` of allowed_tools, once the conversation has its tools. `names` are those of
 // `choice`'s `tools` that are not hosted.

@@ -14,21 +14,21 @@ namespace {
 
 // Scopes are stored, so their derivations are part of the cache's format. XXH3 would let a
 // caller work out a salt that lands in another's scope.
-Digest digest(const std::string& text) {
-  Digest out{};
+Sha256 sha256(const std::string& text) {
+  Sha256 out{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), out.data());
   return out;
 }
 
-Digest digest_of_key(std::string_view key) {
-  return digest("reprise key:" + std::string(chat::trim(key)));
+Sha256 hash_of_api_key(std::string_view key) {
+  return sha256("reprise key:" + std::string(chat::trim(key)));
 }
 
-Scope scope_of(const Digest& digest) {
+Scope scope_of(const Sha256& hash) {
   Scope scope;
   for (std::size_t i = 0; i < 8; ++i) {
-    scope.high = (scope.high << 8U) | digest[i];
-    scope.low = (scope.low << 8U) | digest[i + 8];
+    scope.high = (scope.high << 8U) | hash[i];
+    scope.low = (scope.low << 8U) | hash[i + 8];
   }
   return scope;
 }
@@ -40,8 +40,8 @@ std::string lower(std::string_view text) {
 }
 
 std::string_view without_scheme(std::string_view url) {
-  const std::size_t mark = url.find("://");
-  return mark == url.npos ? url : url.substr(mark + 3);
+  const std::size_t separator = url.find("://");
+  return separator == url.npos ? url : url.substr(separator + 3);
 }
 
 // As a browser sends it: without a path or its scheme's own port.
@@ -56,7 +56,7 @@ std::string origin_of(std::string_view url) {
 }
 
 // Without scheme, port or brackets.
-std::string name_of(std::string_view host) {
+std::string host_name_of(std::string_view host) {
   const std::string origin = origin_of(host);
   const std::string_view name = without_scheme(origin);
   if (name.starts_with('[')) return std::string(name.substr(1, name.find(']') - 1));
@@ -84,7 +84,7 @@ bool is_local_origin(std::string_view origin) {
   if (scheme != "http" && scheme != "https") {
     return !scheme.ends_with("extension") && std::ranges::count(kSchemesOfSites, scheme) == 0;
   }
-  const std::string name = name_of(origin);
+  const std::string name = host_name_of(origin);
   return is_loopback(name) || is_containers_host(name) || name == "0.0.0.0";
 }
 
@@ -97,18 +97,18 @@ Endpoint unmapped(Endpoint endpoint) {
   return endpoint;
 }
 
-bool lists(const std::vector<std::string>& list, std::string_view item) {
+bool is_listed(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(list, [&](const auto& one) { return one == item || one == "*"; });
 }
 
-std::optional<Digest> find_key(std::span<const Digest> keys, std::string_view authorization,
+std::optional<Sha256> find_key(std::span<const Sha256> keys, std::string_view authorization,
                                std::string_view api_key) {
   if (lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
   for (const std::string_view offered : {authorization, api_key}) {
     // Digests of one size, all compared in full: the time tells nothing of any key.
-    const Digest given = digest_of_key(offered);
+    const Sha256 given = hash_of_api_key(offered);
     bool is_known = false;
-    for (const Digest& key : keys) {
+    for (const Sha256& key : keys) {
       is_known |= CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
     }
     if (is_known && !chat::trim(offered).empty()) return given;
@@ -119,39 +119,39 @@ std::optional<Digest> find_key(std::span<const Digest> keys, std::string_view au
 }  // namespace
 
 Auth::Auth(const ServerOptions& options)
-    : on_loopback_(is_loopback(name_of(options.host))),
+    : on_loopback_(is_loopback(host_name_of(options.host))),
       is_routed_(!options.socket.empty()),
       keys_share_cache_(options.keys_share_cache),
-      token_(digest_of_key(options.owner_token)) {
+      owner_token_hash_(hash_of_api_key(options.owner_token)) {
   if (options.keys.empty() && !is_routed_ && can_tell_users()) own_user_ = own_user();
-  for (const std::string& key : options.keys) keys_.push_back(digest_of_key(key));
-  for (const std::string& host : options.allowed_hosts) hosts_.push_back(name_of(host));
+  for (const std::string& key : options.keys) key_hashes_.push_back(hash_of_api_key(key));
+  for (const std::string& host : options.allowed_hosts) hosts_.push_back(host_name_of(host));
   for (const std::string& origin : options.cors_origins) origins_.push_back(origin_of(origin));
 }
 
 bool Auth::allows_host(std::string_view host) const {
-  const std::string name = name_of(host);
+  const std::string name = host_name_of(host);
   return !on_loopback_ || host.empty() || is_loopback(name) || is_containers_host(name) ||
-         lists(hosts_, name);
+         is_listed(hosts_, name);
 }
 
 bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
   const std::string whole = lower(origin);
   const std::string_view site = without_scheme(whole);
   return origin.empty() || is_local_origin(whole) || site == lower(host) ||
-         lists(origins_, whole) || lists(origins_, site);
+         is_listed(origins_, whole) || is_listed(origins_, site);
 }
 
 std::optional<Caller> Auth::identify(std::string_view authorization, std::string_view api_key,
                                      const Connection& connection) const {
-  if (keys_.empty()) {
-    if (find_key({&token_, 1}, authorization, api_key)) return Caller{.is_owner = true};
+  if (key_hashes_.empty()) {
+    if (find_key({&owner_token_hash_, 1}, authorization, api_key)) return Caller{.is_owner = true};
     return Caller{.scope = keys_share_cache_ ? Scope() : scope_without_key(connection)};
   }
-  const std::optional<Digest> key = find_key(keys_, authorization, api_key);
+  const std::optional<Sha256> key = find_key(key_hashes_, authorization, api_key);
   if (!key) return std::nullopt;
   return Caller{.scope = keys_share_cache_ ? Scope() : scope_of(*key),
-                .quota_key = keys_.size() > 1 ? std::optional(scope_of(*key)) : std::nullopt,
+                .quota_key = key_hashes_.size() > 1 ? std::optional(scope_of(*key)) : std::nullopt,
                 .is_owner = true};
 }
 
@@ -160,31 +160,31 @@ std::optional<Caller> Auth::identify(std::string_view authorization, std::string
 // caller can be.
 Scope Auth::scope_without_key(const Connection& connection) const {
   if (is_routed_) {
-    return Key::from_hex(connection.routed_scope).value_or(scope_of(digest("reprise address:")));
+    return Key::from_hex(connection.routed_scope).value_or(scope_of(sha256("reprise address:")));
   }
   const Endpoint remote = unmapped(connection.remote);
   if (own_user_) {
     const std::optional<std::string> user = user_at(remote, unmapped(connection.local));
-    if (user) return user == own_user_ ? Scope() : scope_of(digest("reprise user:" + *user));
+    if (user) return user == own_user_ ? Scope() : scope_of(sha256("reprise user:" + *user));
   } else if (is_loopback(remote.address)) {
     return {};
   }
-  return scope_of(digest("reprise address:" + remote.address));
+  return scope_of(sha256("reprise address:" + remote.address));
 }
 
 std::vector<Scope> Auth::scopes() const {
-  if (keys_.empty() || keys_share_cache_) return {Scope()};
-  std::vector<Scope> all(keys_.size());
-  std::ranges::transform(keys_, all.begin(), scope_of);
+  if (key_hashes_.empty() || keys_share_cache_) return {Scope()};
+  std::vector<Scope> all(key_hashes_.size());
+  std::ranges::transform(key_hashes_, all.begin(), scope_of);
   return all;
 }
 
 Scope Auth::common_scope() const {
-  return keys_.size() == 1 && !keys_share_cache_ ? scope_of(keys_.front()) : Scope();
+  return key_hashes_.size() == 1 && !keys_share_cache_ ? scope_of(key_hashes_.front()) : Scope();
 }
 
 std::string Auth::warning() const {
-  if (is_routed_ || !keys_.empty()) return "";
+  if (is_routed_ || !key_hashes_.empty()) return "";
   std::string text;
   if (!on_loopback_) {
     text =
@@ -199,7 +199,7 @@ std::string Auth::warning() const {
 
 Scope salted(Scope scope, std::string_view salt) {
   if (salt.empty()) return scope;
-  return scope_of(digest("reprise salt:" + scope.hex() + ':' + std::string(salt)));
+  return scope_of(sha256("reprise salt:" + scope.hex() + ':' + std::string(salt)));
 }
 
 }  // namespace reprise::server

@@ -12,7 +12,7 @@
 
 namespace reprise::server {
 
-using Digest = std::array<unsigned char, 32>;  // SHA-256
+using Sha256 = std::array<unsigned char, 32>;  // SHA-256
 
 // Who a request is from.
 struct Caller {
@@ -61,8 +61,8 @@ class Auth {
   bool is_routed_;
   std::optional<std::string> own_user_;  // empty if the system cannot tell users apart
   bool keys_share_cache_;
-  Digest token_;
-  std::vector<Digest> keys_;
+  Sha256 owner_token_hash_;
+  std::vector<Sha256> key_hashes_;
   std::vector<std::string> hosts_;
   std::vector<std::string> origins_;
 };

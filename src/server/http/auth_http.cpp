@@ -54,7 +54,7 @@ void answer_preflight(const httplib::Request& request, httplib::Response& respon
 }
 
 // The route finds the caller in `response`.
-bool identify(const Auth& auth, const httplib::Request& request, httplib::Response& response) {
+bool attach_caller(const Auth& auth, const httplib::Request& request, httplib::Response& response) {
   const Connection connection{.remote = {request.remote_addr, request.remote_port},
                               .local = {request.local_addr, request.local_port},
                               .routed_scope = request.get_header_value(kScopeHeader)};
@@ -86,7 +86,7 @@ bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
   }
   if (request.method == "OPTIONS") {
     answer_preflight(request, response);  // browsers send it without the key
-  } else if (needs_key && !identify(auth, request, response)) {
+  } else if (needs_key && !attach_caller(auth, request, response)) {
     response.set_header("WWW-Authenticate", "Bearer");
     answer(request, response,
            Failure{.status = httplib::Unauthorized_401, .message = "Invalid API Key"});

@@ -24,15 +24,15 @@ constexpr const char* kPagePolicy =
     "frame-ancestors 'none'";
 
 // The status has been sent, so an error is the last event.
-void stream(const httplib::Request& request, const std::string& id, ResponseStream& relay,
+void stream(const httplib::Request& request, const std::string& id, ResponseStream& replies,
             httplib::DataSink& sink) {
-  const Client client{
+  const ClientConnection client{
       .hung_up = request.is_connection_closed,
       .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
   try {
-    relay.stream(client);
+    replies.stream(client);
   } catch (const std::exception& error) {
-    client.send(relay.error_events(to_failure(error)));
+    client.send(replies.error_events(to_failure(error)));
     spdlog::warn("request {} to {} failed: {}", id, request.path, error.what());
   }
   sink.done();
@@ -40,9 +40,9 @@ void stream(const httplib::Request& request, const std::string& id, ResponseStre
 
 // The library's destructor first moves all values to a list of its own, which doubles their memory,
 // and ends the process if there is none.
-void empty_out(Json& value) {
+void clear_recursively(Json& value) {
   if (!value.is_structured()) return;
-  for (Json& item : value) empty_out(item);
+  for (Json& item : value) clear_recursively(item);
   value.clear();
 }
 
@@ -57,8 +57,8 @@ std::string id_of(const httplib::Response& response) {
   return response.get_header_value(kIdHeader);
 }
 
-std::string read_text(const httplib::Request& request, const httplib::ContentReader& reader,
-                      RequestMemory& memory) {
+std::string read_body_text(const httplib::Request& request, const httplib::ContentReader& reader,
+                           RequestMemory& memory) {
   if (!has_body(request)) return "";
   if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
   std::string text;
@@ -77,10 +77,10 @@ std::string read_text(const httplib::Request& request, const httplib::ContentRea
 Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
                RequestMemory& memory) {
   if (!has_body(request)) return nullptr;  // `curl -X POST` sends none, and some routes need none
-  const std::string text = read_text(request, reader, memory);
+  const std::string text = read_body_text(request, reader, memory);
   memory.claim_for_body();
   Body body(new Json(parse_json(text, "body")), [](Json* document) {
-    empty_out(*document);
+    clear_recursively(*document);
     delete document;
   });
   memory.add_values(*body);
@@ -104,17 +104,17 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
          Document{.type = std::string(file.type), .bytes = std::string(file.bytes)});
 }
 
-void keep_from_buffers(httplib::Response& response) {
+void disable_proxy_buffering(httplib::Response& response) {
   response.set_header("Cache-Control", "no-cache");
   response.set_header("X-Accel-Buffering", "no");
 }
 
 // A provider keeps the relay until the response has been written, or the client has hung up.
 void answer(const httplib::Request& request, httplib::Response& response,
-            std::unique_ptr<ResponseStream> relay) {
-  const std::shared_ptr owned(std::move(relay));
+            std::unique_ptr<ResponseStream> replies) {
+  const std::shared_ptr owned(std::move(replies));
   if (owned->streams()) {
-    keep_from_buffers(response);
+    disable_proxy_buffering(response);
     response.set_chunked_content_provider(
         kEventsType, [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
           stream(request, id, *owned, sink);

@@ -28,11 +28,11 @@ bool has_body(const httplib::Request& request);
 // The name that the log has for its request.
 std::string id_of(const httplib::Response& response);
 // Tells proxies to pass a stream on as it comes.
-void keep_from_buffers(httplib::Response& response);
+void disable_proxy_buffering(httplib::Response& response);
 
 // The body's bytes. Throws kInvalid if they do not arrive, and what `memory` throws.
-std::string read_text(const httplib::Request& request, const httplib::ContentReader& reader,
-                      RequestMemory& memory);
+std::string read_body_text(const httplib::Request& request, const httplib::ContentReader& reader,
+                           RequestMemory& memory);
 
 // The body as JSON, whatever the Content-Type says, or null if there is none. Throws kInvalid for
 // anything else, and what `memory` throws.
@@ -44,7 +44,7 @@ void answer(const httplib::Request& request, httplib::Response& response, Docume
 void answer(const httplib::Request& request, httplib::Response& response, const PageFile& file);
 void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure);
 void answer(const httplib::Request& request, httplib::Response& response,
-            std::unique_ptr<ResponseStream> relay);
+            std::unique_ptr<ResponseStream> replies);
 
 void answer_exception(const httplib::Request& request, httplib::Response& response,
                       const std::exception_ptr& thrown);

@@ -37,9 +37,9 @@ std::string reason_of(std::string_view message) {
 
 // Takes the parser's events. The library's own builder searches an object for each new key, and
 // copies all that the object holds each time it grows. This one makes an object once it has ended.
-class Builder {
+class JsonBuilder {
  public:
-  Builder(const std::string& field, std::size_t text_size)
+  JsonBuilder(const std::string& field, std::size_t text_size)
       : field_(field), most_overhead_(kFreeOverhead + (kMostOverhead * text_size)) {}
 
   Json result() && { return std::move(values_.front()); }
@@ -128,7 +128,7 @@ class Builder {
 }  // namespace
 
 Json build_json(std::string_view text, const std::string& field) {
-  Builder builder(field, text.size());
+  JsonBuilder builder(field, text.size());
   Json::sax_parse(text, &builder);
   return std::move(builder).result();
 }

@@ -64,12 +64,12 @@ void append_json(std::string& out, const Json& value) {
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& field) {
-  std::string mended;
+  std::string repaired;
   for (const std::size_t digits : lone_surrogates(text)) {
-    if (mended.empty()) mended = text;
-    mended.replace(digits, 4, "fffd");
+    if (repaired.empty()) repaired = text;
+    repaired.replace(digits, 4, "fffd");
   }
-  return build_json(mended.empty() ? text : mended, field);
+  return build_json(repaired.empty() ? text : repaired, field);
 }
 
 std::string to_text(const Json& value) {

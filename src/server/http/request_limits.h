@@ -27,7 +27,8 @@ inline constexpr std::int64_t kMostCandidates = 1'000'000;
 inline constexpr int kUsualCandidates = 100;
 
 // Throws kInvalid, naming `field`, if `count` is past `most`.
-inline void limit(const Field& field, std::size_t count, std::size_t most, std::string_view what) {
+inline void require_at_most(const Field& field, std::size_t count, std::size_t most,
+                            std::string_view what) {
   if (count > most) field.refuse(std::format("has more than {} {}", most, what));
 }
 

@@ -28,7 +28,7 @@ class RequestMemory {
   void add_compiled(std::size_t bytes, const char* field);
 
   // The request is prepared, so the system now counts what it took.
-  void settle() { claim_.release(); }
+  void release_claim() { claim_.release(); }
 
  private:
   Quota::Share body_;

@@ -17,7 +17,7 @@ namespace {
 constexpr float kLargestScale = 100;
 
 // An adapter that the list leaves out is off.
-scheduler::Scales read_list(const Field& list, const scheduler::Adapters& adapters) {
+scheduler::Scales parse_adapter_list(const Field& list, const scheduler::Adapters& adapters) {
   std::vector<float> each(adapters.cards().size());
   for (const Field& item : list.items()) {
     if (each.empty()) list.refuse("needs a server started with --lora");
@@ -29,10 +29,10 @@ scheduler::Scales read_list(const Field& list, const scheduler::Adapters& adapte
 
 }  // namespace
 
-scheduler::Scales read_scales(const RequestContext& call) {
+scheduler::Scales parse_scales(const RequestContext& call) {
   const scheduler::Adapters& adapters = call.service.adapters;
   const Field list = call.body()["lora"];
-  return list.items().empty() ? adapters.defaults() : read_list(list, adapters);
+  return list.items().empty() ? adapters.defaults() : parse_adapter_list(list, adapters);
 }
 
 Json list_adapters(const RequestContext& call) {
@@ -51,7 +51,7 @@ Json list_adapters(const RequestContext& call) {
 
 Json set_adapters(const RequestContext& call) {
   scheduler::Adapters& adapters = call.service.adapters;
-  adapters.set_defaults(read_list(call.body()["lora"], adapters));
+  adapters.set_defaults(parse_adapter_list(call.body()["lora"], adapters));
   return {{"success", true}};
 }
 

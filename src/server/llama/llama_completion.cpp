@@ -51,11 +51,11 @@ class CompletionWriter : public Writer {
     return to_event(event);
   }
 
-  std::string last_events(const Outcome& finished) override {
+  std::string last_events(const ReplyOutcome& finished) override {
     return to_event(document({}, finished));
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     Json out = part(output, returns_tokens_);
     out["stop"] = true;
     out["id_slot"] = finished.slot;
@@ -67,7 +67,7 @@ class CompletionWriter : public Writer {
     out["stopping_word"] = finished.stop;
     // The last token is sampled and never read.
     out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
-    out.update(accounts(finished));
+    out.update(timings_and_cache(finished));
     out["prompt"] = vocabulary_.spell(request_.prompt);
     return pick(std::move(out), paths_);
   }
@@ -117,14 +117,14 @@ std::unique_ptr<ResponseStream> stream_completions(const RequestContext& call,
 }  // namespace
 
 std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call) {
-  return stream_completions(call, read_completions(call));
+  return stream_completions(call, parse_completions(call));
 }
 
 std::unique_ptr<ResponseStream> infill(const RequestContext& call) {
-  std::vector<scheduler::Request> requests(read_choice_count(call.body()));
+  std::vector<scheduler::Request> requests(parse_choice_count(call.body()));
   for (std::size_t index = 0; index < requests.size(); ++index) {
-    requests[index] = read_completion_settings(call);
-    read_infill_prompt(call, requests[index]);
+    requests[index] = parse_completion_settings(call);
+    parse_infill_prompt(call, requests[index]);
     make_choice(call, index, requests[index]);
   }
   return stream_completions(call, std::move(requests));

@@ -24,13 +24,13 @@ Json piece_json(const std::string& piece) {
 }
 
 bool sees_images(const Service& service) {
-  return service.writes_text() && service.prompt_builder().sees_images();
+  return service.generates_text() && service.prompt_builder().sees_images();
 }
 
 // Editors go by these to turn their features on. They say what a request may hold, which is more
 // than the template takes: messages are converted to a form that it does.
 Json template_caps(const Service& service) {
-  if (!service.writes_text()) return Json::object();
+  if (!service.generates_text()) return Json::object();
   const chat::PromptBuilder& chats = service.prompt_builder();
   const std::optional<chat::ToolFormat>& tools = chats.format().tools;
   const auto reads = [&](std::initializer_list<const char*> variables) {
@@ -65,7 +65,7 @@ Json props(const RequestContext& call) {
       {"endpoint_slots", true},
       {"endpoint_props", false},
       {"endpoint_metrics", true},
-      {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
+      {"chat_template", service.generates_text() ? service.prompt_builder().template_source() : ""},
       {"chat_template_caps", template_caps(service)},
       {"bos_token", vocabulary.spelling(vocabulary.bos())},
       {"eos_token", vocabulary.spelling(vocabulary.eos())},
@@ -97,7 +97,7 @@ Json models(const RequestContext& call) {
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
     details[name] = "";
   }
-  Json capabilities = Json::array({service.writes_text() ? "completion" : "embedding"});
+  Json capabilities = Json::array({service.generates_text() ? "completion" : "embedding"});
   if (sees_images(service)) capabilities.push_back("multimodal");
   Json for_ollama{
       {"name", card.name},         {"model", card.name},           {"type", "model"},
@@ -136,7 +136,7 @@ Document tokenize(const RequestContext& call) {
   const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
                                         .parse_special = body["parse_special"].flag_or(true)};
   const Field content = body["content"];
-  const Tokens tokens = content ? read_tokens(content, vocabulary, options) : Tokens();
+  const Tokens tokens = content ? parse_tokens(content, vocabulary, options) : Tokens();
   const bool with_pieces = body["with_pieces"].flag_or(false);
   std::string text = R"({"tokens":[)";
   for (const char* comma = ""; const Token token : tokens) {
@@ -154,14 +154,14 @@ Json detokenize(const RequestContext& call) {
   const engine::Vocabulary& vocabulary = call.service.vocabulary;
   std::string text;
   for (const Field& item : body["tokens"].items()) {
-    text += vocabulary.piece(read_token(item, vocabulary));
+    text += vocabulary.piece(parse_token(item, vocabulary));
   }
   return {{"content", text}};
 }
 
 Json apply_template(const RequestContext& call) {
   return {
-      {"prompt", call.service.prompt_builder().text(read_openai_chat(call.body()).conversation)}};
+      {"prompt", call.service.prompt_builder().text(parse_openai_chat(call.body()).conversation)}};
 }
 
 }  // namespace reprise::server

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/http/request_limits.h"
-#include "server/protocol/embedding_turn.h"
+#include "server/protocol/embedding_session.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -27,30 +27,30 @@ Json rerank(const RequestContext& call, const std::function<bool()>& hung_up) {
   if (call.service.embeddings == nullptr || !call.service.embeddings->embedder().ranks()) {
     throw Unsupported("reranking needs a model that ranks, and a server started with --reranking");
   }
-  const EmbeddingTurn turn(call, hung_up);
+  const EmbeddingSession session(call, hung_up);
   const Field body = call.body();
   const bool is_tei = static_cast<bool>(body["texts"]);
   const std::string query = body["query"].text();
   const Field documents = body[is_tei ? "texts" : "documents"];
   if (documents.items().empty()) documents.refuse("must be a list of texts");
-  limit(documents, documents.items().size(), EmbeddingTurn::kMostInputs, "documents");
+  require_at_most(documents, documents.items().size(), EmbeddingSession::kMostInputs, "documents");
   const std::size_t most = body["top_n"] ? body["top_n"].integer(0) : documents.items().size();
   const bool returns_text = body[is_tei ? "return_text" : "return_documents"].flag_or(false);
 
-  turn.refuse_if_far_too_long(query);
+  session.refuse_if_far_too_long(query);
   std::vector<engine::EmbeddingInput> inputs;
   std::size_t tokens = 0;
   for (const Field& document : documents.items()) {
-    turn.refuse_if_far_too_long(document_text(document));
-    inputs.push_back(turn.embedder().ranking_input(query, document_text(document)));
-    turn.check(document, inputs.back().tokens);
+    session.refuse_if_far_too_long(document_text(document));
+    inputs.push_back(session.embedder().ranking_input(query, document_text(document)));
+    session.check(document, inputs.back().tokens);
     tokens += inputs.back().tokens.size();
     call.memory->add_compiled(sizeof(Token) * inputs.back().tokens.size(), "documents");
   }
   std::vector<Ranked> ranked;
   ranked.reserve(inputs.size());
   for (const engine::EmbeddingInput& input : inputs) {
-    ranked.push_back({ranked.size(), turn.embed(input).front()});
+    ranked.push_back({ranked.size(), session.embed(input).front()});
   }
   std::ranges::stable_sort(ranked, std::greater(), &Ranked::score);
   ranked.resize(std::min(ranked.size(), most));

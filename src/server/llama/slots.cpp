@@ -24,7 +24,7 @@ int slot_in_path(std::string_view text) {
 }
 
 // One name, which means the same on every system, and so cannot leave the folder.
-std::filesystem::path read_file_name(const Field& field) {
+std::filesystem::path parse_file_name(const Field& field) {
   const std::string& name = field.text();
   const auto is_reserved = [](unsigned char c) {
     return c < ' ' || std::string_view("/\\:*?\"<>|\x7F").find(c) != std::string_view::npos;
@@ -51,7 +51,7 @@ std::filesystem::path folder_of(const RequestContext& call) {
 Json slots(const RequestContext& call) {
   const Service& service = call.service;
   Json all = Json::array();
-  if (!service.writes_text()) return all;
+  if (!service.generates_text()) return all;
   for (int slot = 0; slot < service.scheduler().parallel(); ++slot) {
     all.push_back(Json{{"id", slot},
                        {"n_ctx", service.context},
@@ -67,7 +67,7 @@ Json slots(const RequestContext& call) {
   }
   for (const Activity& activity : call.records.active.all()) {
     if (activity.scope != call.scope || !activity.slot) continue;
-    const Position done = pace_of(activity, status).done;
+    const Position done = estimate_progress(activity, status).done;
     all[*activity.slot].update({{"is_processing", true},
                                 {"n_past", done + activity.usage.generated},
                                 {"n_prompt_tokens", activity.prompt_tokens},
@@ -97,12 +97,12 @@ Json slot_action(const RequestContext& call, std::string_view id, std::string_vi
     throw Error::invalid("action", "needs a server started with --slot-save-path");
 
   const Field name = call.body()["filename"];
-  const std::filesystem::path file = folder_of(call) / read_file_name(name);
+  const std::filesystem::path file = folder_of(call) / parse_file_name(name);
   if (saves && !call.has_common_scope) std::filesystem::create_directory(file.parent_path());
   const Stopwatch watch;
   const scheduler::SlotTransfer moved =
       saves ? service.scheduler().save_slot(slot, file, caller)
-            : service.scheduler().restore_slot(slot, file, caller, read_scales(call));
+            : service.scheduler().restore_slot(slot, file, caller, parse_scales(call));
   return {{"id_slot", slot},
           {"filename", name.text()},
           {saves ? "n_saved" : "n_restored", moved.tokens},

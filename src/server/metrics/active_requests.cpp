@@ -10,7 +10,7 @@
 
 namespace reprise::server {
 
-Pace pace_of(const Activity& activity, const scheduler::Status& status) {
+RequestProgress estimate_progress(const Activity& activity, const scheduler::Status& status) {
   const scheduler::Usage& usage = activity.usage;
   if (!activity.slot) return {};
   if (usage.generated > 0) {
@@ -38,38 +38,39 @@ Json to_json(const Activity& activity, const scheduler::Status& status) {
   const auto text_or_null = [](const std::string& text) {
     return text.empty() ? Json() : Json(text);
   };
-  const Pace pace = pace_of(activity, status);
+  const RequestProgress progress = estimate_progress(activity, status);
   return {{"request_id", activity.request_id},
           {"route", activity.route},
           {"client", text_or_null(activity.client)},
           {"waiting_for", text_or_null(activity.waiting_for)},
-          {"stage", kStages.at(static_cast<std::size_t>(pace.stage))},
+          {"stage", kStages.at(static_cast<std::size_t>(progress.stage))},
           {"prompt_tokens", activity.prompt_tokens},
           {"reused", activity.usage.reused},
-          {"done", pace.done},
+          {"done", progress.done},
           {"generated", activity.usage.generated},
           {"seconds", activity.seconds_in_router + activity.age.seconds()},
-          {"tokens_per_second", or_null(pace.tokens_per_second)},
-          {"seconds_left", or_null(pace.seconds_left)},
-          {"draft_gain", pace.draft_gain}};
+          {"tokens_per_second", or_null(progress.tokens_per_second)},
+          {"seconds_left", or_null(progress.seconds_left)},
+          {"draft_gain", progress.draft_gain}};
 }
 
-ActiveRequests::Entry::Entry(ActiveRequests& owner, Activity activity) : owner_(owner) {
+ActiveRequests::Registration::Registration(ActiveRequests& owner, Activity activity)
+    : owner_(owner) {
   const std::scoped_lock lock(owner_.mutex_);
   place_ = owner_.activities_.insert(owner_.activities_.end(), std::move(activity));
 }
 
-ActiveRequests::Entry::~Entry() {
+ActiveRequests::Registration::~Registration() {
   const std::scoped_lock lock(owner_.mutex_);
   owner_.activities_.erase(place_);
 }
 
-void ActiveRequests::Entry::set_waiting_for(std::string reason) {
+void ActiveRequests::Registration::set_waiting_for(std::string reason) {
   const std::scoped_lock lock(owner_.mutex_);
   place_->waiting_for = std::move(reason);
 }
 
-void ActiveRequests::Entry::update(int slot, const scheduler::Usage& usage) {
+void ActiveRequests::Registration::update(int slot, const scheduler::Usage& usage) {
   const std::scoped_lock lock(owner_.mutex_);
   place_->waiting_for.clear();
   place_->slot = slot;

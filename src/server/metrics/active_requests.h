@@ -33,7 +33,7 @@ struct Activity {
 enum class Stage : std::uint8_t { kQueued, kPrompt, kReply };
 
 // How far a request is at this moment.
-struct Pace {
+struct RequestProgress {
   Stage stage = Stage::kQueued;
   Position done = 0;  // of its prompt
   std::optional<double> tokens_per_second;
@@ -42,7 +42,7 @@ struct Pace {
 };
 
 // A batch reports nothing until it ends, so progress within one is estimated from the speed.
-Pace pace_of(const Activity& activity, const scheduler::Status& status);
+RequestProgress estimate_progress(const Activity& activity, const scheduler::Status& status);
 
 Json to_json(const Activity& activity, const scheduler::Status& status);
 
@@ -50,12 +50,12 @@ Json to_json(const Activity& activity, const scheduler::Status& status);
 class ActiveRequests {
  public:
   // Lists one for as long as it lives.
-  class Entry {
+  class Registration {
    public:
-    Entry(ActiveRequests& owner, Activity activity);
-    Entry(const Entry&) = delete;
-    Entry& operator=(const Entry&) = delete;
-    ~Entry();
+    Registration(ActiveRequests& owner, Activity activity);
+    Registration(const Registration&) = delete;
+    Registration& operator=(const Registration&) = delete;
+    ~Registration();
 
     void set_waiting_for(std::string reason);
     void update(int slot, const scheduler::Usage& usage);

@@ -64,8 +64,8 @@ class Exposition {
   std::string model_;
 };
 
-void add_llama_names(Exposition& out, const Statistics& served, const Readings& now) {
-  const Totals& all = served.all;
+void add_llama_names(Exposition& out, const Statistics& statistics, const ProcessMetrics& now) {
+  const Totals& all = statistics.all;
   const std::int64_t prefilled = all.prefilled + now.embedded_tokens;
   const double prompt_seconds = all.prompt_seconds + now.embedding_seconds;
   out.metric("llamacpp:prompt_tokens_total", "Prompt tokens prefilled.").sample(prefilled);
@@ -81,38 +81,38 @@ void add_llama_names(Exposition& out, const Statistics& served, const Readings& 
   out.metric("llamacpp:n_decode_total", "Batches decoded.")
       .sample(now.batches + now.embedded_inputs);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
-      .sample(served.longest);
+      .sample(statistics.longest);
   out.metric("llamacpp:prompt_tokens_seconds", "Tokens prefilled a second, since the start.")
       .sample(rate(prefilled, prompt_seconds));
   out.metric("llamacpp:predicted_tokens_seconds", "Reply tokens a second, since the start.")
-      .sample(rate(all.generated - served.waits, all.reply_seconds));
+      .sample(rate(all.generated - statistics.first_tokens, all.reply_seconds));
   out.metric("llamacpp:requests_processing", "Requests that are running.").sample(now.load.running);
   out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(now.load.waiting);
   out.metric("llamacpp:n_busy_slots_per_decode", "Sequences in the average batch.")
       .sample(rate(now.batched_sequences, now.batches));
 }
 
-void add_reuse(Exposition& out, const Statistics& served) {
+void add_reuse(Exposition& out, const Statistics& statistics) {
   const auto add = [&](const char* name, const char* help, std::int64_t Totals::* member) {
     out.metric(name, help);
     for (std::size_t i = 0; i < kCauseNames.size(); ++i)
-      out.sample(served.by_cause[i].*member, metric_label("cause", kCauseNames[i]));
+      out.sample(statistics.by_cause[i].*member, metric_label("cause", kCauseNames[i]));
   };
   add("reprise_requests_total", "Requests that have ended.", &Totals::requests);
   add("reprise_tokens_reused_total", "Prompt tokens taken from the cache.", &Totals::reused);
   add("reprise_tokens_reread_total", "Prompt tokens prefilled though seen before.",
       &Totals::prefilled_again);
   out.metric("reprise_tokens_reused_from_disk_total", "Reused tokens from the disk or the bucket.")
-      .sample(served.all.reused_from_disk);
+      .sample(statistics.all.reused_from_disk);
   out.metric("reprise_tokens_reused_from_other_total",
              "Reused tokens that another conversation left in memory.")
-      .sample(served.all.reused_from_other);
+      .sample(statistics.all.reused_from_other);
   out.metric("reprise_seconds_saved_total",
              "Estimated prefill time saved against no cache at all, not against another server.")
-      .sample(served.all.seconds_saved);
+      .sample(statistics.all.seconds_saved);
 }
 
-void add_tiers(Exposition& out, const Readings& now) {
+void add_tiers(Exposition& out, const ProcessMetrics& now) {
   const auto add = [&](const char* name, const char* help, std::size_t TierReading::* member) {
     out.metric(name, help);
     for (const auto& [tier, use] : now.tiers) out.sample(use.*member, metric_label("home", tier));
@@ -131,7 +131,7 @@ void add_tiers(Exposition& out, const Readings& now) {
       .sample(now.idle_prefill_tokens);
 }
 
-void add_active(Exposition& out, const Load& load) {
+void add_active(Exposition& out, const ActiveLoad& load) {
   out.metric("reprise_active_prompt_tokens", "Tokens of the prompts in prefill.")
       .sample(load.prompt_tokens);
   out.metric("reprise_active_prompt_tokens_done", "Those reused or prefilled so far.")
@@ -145,20 +145,20 @@ void add_active(Exposition& out, const Load& load) {
       .sample(load.draft_gain);
 }
 
-void add_times(Exposition& out, const Statistics& served) {
+void add_times(Exposition& out, const Statistics& statistics) {
   out.metric("reprise_request_seconds_total", "The time of the requests that have ended.");
-  const Json phases = to_json(served.all.seconds);
+  const Json phases = to_json(statistics.all.seconds);
   for (const auto& [phase, seconds] : phases.items())
     out.sample(seconds.get<double>(), metric_label("phase", phase));
 
   out.metric("reprise_first_token_seconds", "From arrival to the first token.", "histogram");
-  for (std::size_t i = 0; i < Statistics::kWaitBounds.size(); ++i) {
-    const std::string bound = std::format("{}", Statistics::kWaitBounds[i]);
-    out.sample(served.waits_within[i], metric_label("le", bound), "_bucket");
+  for (std::size_t i = 0; i < Statistics::kFirstTokenBounds.size(); ++i) {
+    const std::string bound = std::format("{}", Statistics::kFirstTokenBounds[i]);
+    out.sample(statistics.first_tokens_within[i], metric_label("le", bound), "_bucket");
   }
-  out.sample(served.waits, metric_label("le", "+Inf"), "_bucket");
-  out.sample(served.wait_seconds, "", "_sum");
-  out.sample(served.waits, "", "_count");
+  out.sample(statistics.first_tokens, metric_label("le", "+Inf"), "_bucket");
+  out.sample(statistics.first_token_seconds, "", "_sum");
+  out.sample(statistics.first_tokens, "", "_count");
 }
 
 }  // namespace
@@ -170,18 +170,18 @@ std::string metrics_text(std::span<const ModelMetrics> models) {
     out.metric("reprise_model_loaded", "1 while the model is loaded.")
         .sample(model.is_loaded ? 1 : 0);
     if (!model.has_run) continue;
-    add_llama_names(out, model.served, model.readings);
-    add_reuse(out, model.served);
-    add_tiers(out, model.readings);
-    add_active(out, model.readings.load);
-    add_times(out, model.served);
+    add_llama_names(out, model.statistics, model.process_metrics);
+    add_reuse(out, model.statistics);
+    add_tiers(out, model.process_metrics);
+    add_active(out, model.process_metrics.load);
+    add_times(out, model.statistics);
   }
   return out.text();
 }
 
 Document metrics(const RequestContext& call) {
-  const ModelMetrics own{.served = call.records.request_log.statistics(),
-                         .readings = take_readings(call.service, call.records)};
+  const ModelMetrics own{.statistics = call.records.request_log.statistics(),
+                         .process_metrics = collect_process_metrics(call.service, call.records)};
   return {.type = kMetricsType, .bytes = metrics_text({&own, 1})};
 }
 

@@ -13,16 +13,17 @@
 namespace reprise::server {
 namespace {
 
-void count(const Report& report, Statistics& statistics) {
+void count(const RequestReport& report, Statistics& statistics) {
   const auto generated = static_cast<Position>(report.totals.generated);
   statistics.all.add(report.totals);
   statistics.by_cause.at(static_cast<std::size_t>(report.cause)).add(report.totals);
   statistics.longest = std::max(statistics.longest, report.prompt_tokens + generated);
   if (generated == 0) return;
-  ++statistics.waits;
-  statistics.wait_seconds += report.first_token_seconds;
-  for (std::size_t i = 0; i < Statistics::kWaitBounds.size(); ++i) {
-    if (report.first_token_seconds <= Statistics::kWaitBounds[i]) ++statistics.waits_within[i];
+  ++statistics.first_tokens;
+  statistics.first_token_seconds += report.first_token_seconds;
+  for (std::size_t i = 0; i < Statistics::kFirstTokenBounds.size(); ++i) {
+    if (report.first_token_seconds <= Statistics::kFirstTokenBounds[i])
+      ++statistics.first_tokens_within[i];
   }
 }
 
@@ -49,7 +50,7 @@ Json totals_json(const Totals& totals) {
           {"saved_against", kSavedAgainst}};
 }
 
-Json report_json(const Report& report) {
+Json report_json(const RequestReport& report) {
   return {{"id", report.id},
           {"time", report.time},
           {"request_id", report.request_id},
@@ -84,7 +85,7 @@ void Totals::add(const Totals& more) {
   seconds.decode += more.seconds.decode;
 }
 
-void Report::drop_excerpts() {
+void RequestReport::drop_excerpts() {
   Json object = Json::parse(cache);
   if (!object.contains("fork")) return;
   object["fork"].erase("was");
@@ -95,24 +96,24 @@ void Report::drop_excerpts() {
 void History::add(const History& more) {
   totals.add(more.totals);
   recent.insert(recent.end(), more.recent.begin(), more.recent.end());
-  std::ranges::stable_sort(recent, std::greater(), &Report::logged_at);
+  std::ranges::stable_sort(recent, std::greater(), &RequestReport::logged_at);
   recent.resize(std::min(recent.size(), RequestLog::kMostRecent));
 }
 
 Json to_json(const History& history, bool is_owner) {
   Json requests = Json::array();
-  for (Report report : history.recent) {
+  for (RequestReport report : history.recent) {
     if (!is_owner) report.drop_excerpts();
     requests.push_back(report_json(report));
   }
   return {{"totals", totals_json(history.totals)}, {"requests", std::move(requests)}};
 }
 
-void RequestLog::add(Scope scope, Report report) {
+void RequestLog::add(Scope scope, RequestReport report) {
   const std::scoped_lock lock(mutex_);
   count(report, statistics_);
 
-  OfScope& own = most_recent(scopes_, scope, kMostScopes);
+  ScopeHistory& own = most_recent(scopes_, scope, kMostScopes);
   if (!report.client.empty())
     most_recent(own.clients, report.client, kMostClients).totals.add(report.totals);
   History& history = own.history;
@@ -126,22 +127,22 @@ void RequestLog::add(Scope scope, Report report) {
 
 void RequestLog::forget_text(std::optional<Scope> scope) {
   const std::scoped_lock lock(mutex_);
-  for (OfScope& one : scopes_) {
+  for (ScopeHistory& one : scopes_) {
     if (scope && one.key != scope) continue;
-    for (Report& report : one.history.recent) report.drop_excerpts();
+    for (RequestReport& report : one.history.recent) report.drop_excerpts();
   }
 }
 
 History RequestLog::history(Scope scope, std::string_view client) const {
   const std::scoped_lock lock(mutex_);
-  const auto own = std::ranges::find(scopes_, scope, &OfScope::key);
+  const auto own = std::ranges::find(scopes_, scope, &ScopeHistory::key);
   if (own == scopes_.end()) return {};
   if (client.empty()) return own->history;
-  const auto labelled = std::ranges::find(own->clients, client, &OfClient::key);
+  const auto labelled = std::ranges::find(own->clients, client, &ClientTotals::key);
   if (labelled == own->clients.end()) return {};
   History history{.totals = labelled->totals};
   std::ranges::copy_if(own->history.recent, std::back_inserter(history.recent),
-                       [&](const Report& report) { return report.client == client; });
+                       [&](const RequestReport& report) { return report.client == client; });
   return history;
 }
 

@@ -34,7 +34,7 @@ struct Totals {
 };
 
 // A request that has left the queue and ended, in whatever way.
-struct Report {
+struct RequestReport {
   std::int64_t id = 0;  // counts the requests of its scope
   std::int64_t time = 0;
   double logged_at = 0;  // by the steady clock, which orders the reports of several logs
@@ -55,7 +55,7 @@ struct Report {
 // The requests of one scope, or of one client in it.
 struct History {
   Totals totals;
-  std::deque<Report> recent;  // the latest first, and at most RequestLog::kMostRecent
+  std::deque<RequestReport> recent;  // the latest first, and at most RequestLog::kMostRecent
 
   // Takes in the same caller's requests to another model.
   void add(const History& more);
@@ -66,16 +66,16 @@ Json to_json(const History& history, bool is_owner);
 
 // The requests of all scopes.
 struct Statistics {
-  static constexpr std::array kWaitBounds{0.01, 0.025, 0.05, 0.1,  0.25, 0.5,   1.0,
-                                          2.5,  5.0,   10.0, 30.0, 60.0, 120.0, 300.0};
+  static constexpr std::array kFirstTokenBounds{0.01, 0.025, 0.05, 0.1,  0.25, 0.5,   1.0,
+                                                2.5,  5.0,   10.0, 30.0, 60.0, 120.0, 300.0};
 
   Totals all;
   std::array<Totals, kCauseNames.size()> by_cause;
   Position longest = 0;  // prompt and reply together
   // Waits for a first token: how many were within each bound, and all of them.
-  std::array<std::int64_t, kWaitBounds.size()> waits_within{};
-  std::int64_t waits = 0;
-  double wait_seconds = 0;
+  std::array<std::int64_t, kFirstTokenBounds.size()> first_tokens_within{};
+  std::int64_t first_tokens = 0;
+  double first_token_seconds = 0;
 };
 
 // Counts one model's requests since the start. Any thread may call it.
@@ -87,7 +87,7 @@ class RequestLog {
   static constexpr std::size_t kMostClients = 128;  // in each scope
 
   // Gives `report` its id and times.
-  void add(Scope scope, Report report);
+  void add(Scope scope, RequestReport report);
 
   // Drops the excerpts of one scope's prompts, or of all.
   void forget_text(std::optional<Scope> scope);
@@ -96,18 +96,18 @@ class RequestLog {
   Statistics statistics() const;
 
  private:
-  struct OfClient {
+  struct ClientTotals {
     std::string key;
     Totals totals;
   };
-  struct OfScope {
+  struct ScopeHistory {
     Scope key;
     History history;
-    std::list<OfClient> clients;  // the latest first
+    std::list<ClientTotals> clients;  // the latest first
   };
 
   mutable std::mutex mutex_;
-  std::list<OfScope> scopes_;  // the latest first
+  std::list<ScopeHistory> scopes_;  // the latest first
   Statistics statistics_;
 };
 

@@ -11,7 +11,7 @@
 #include "base/base64.h"
 #include "server/fields/token_fields.h"
 #include "server/http/request_limits.h"
-#include "server/protocol/embedding_turn.h"
+#include "server/protocol/embedding_session.h"
 #include "server/routes.h"
 
 namespace reprise::server {
@@ -26,9 +26,9 @@ std::string text_of_parts(const Field& parts) {
   return text;
 }
 
-std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vocabulary,
-                                const EmbeddingTurn& turn) {
-  limit(field, count_prompts(field), EmbeddingTurn::kMostInputs, "inputs");
+std::vector<Tokens> parse_inputs(const Field& field, const engine::Vocabulary& vocabulary,
+                                 const EmbeddingSession& session) {
+  require_at_most(field, count_prompts(field), EmbeddingSession::kMostInputs, "inputs");
   std::vector<Tokens> inputs;
   std::size_t numbers = 0;
   for (std::size_t i = 0, count = count_prompts(field); i < count; ++i) {
@@ -36,16 +36,16 @@ std::vector<Tokens> read_inputs(const Field& field, const engine::Vocabulary& vo
     const Json joined =
         item.json().contains("content") ? Json(text_of_parts(item["content"])) : Json();
     const Field input = joined.is_null() ? prompt_at(field, i) : Field(joined);
-    if (input.json().is_string()) turn.refuse_if_far_too_long(input.text());
-    inputs.push_back(read_tokens(input, vocabulary, {.add_special = true, .parse_special = true}));
-    turn.check(item, inputs.back());
-    numbers += turn.embedder().width() * (turn.embedder().pools() ? 1 : inputs.back().size());
-    limit(field, numbers, kMostNumbers, "numbers in its embeddings");
+    if (input.json().is_string()) session.refuse_if_far_too_long(input.text());
+    inputs.push_back(parse_tokens(input, vocabulary, {.add_special = true, .parse_special = true}));
+    session.check(item, inputs.back());
+    numbers += session.embedder().width() * (session.embedder().pools() ? 1 : inputs.back().size());
+    require_at_most(field, numbers, kMostNumbers, "numbers in its embeddings");
   }
   return inputs;
 }
 
-bool read_base64(const Field& field) {
+bool parse_is_base64(const Field& field) {
   const std::string format = field.text_or("float");
   if (format != "float" && format != "base64") field.refuse("must be float or base64");
   return format == "base64";
@@ -82,8 +82,8 @@ Json llama_entry(std::size_t index, std::span<const float> numbers, std::size_t 
 }  // namespace
 
 Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up) {
-  const EmbeddingTurn turn(call, hung_up);
-  const engine::Embedder& embedder = turn.embedder();
+  const EmbeddingSession session(call, hung_up);
+  const engine::Embedder& embedder = session.embedder();
   if (embedder.ranks()) throw Unsupported("this model ranks; send it to /v1/rerank");
   const Field body = call.body();
   const bool is_openai = call.path.starts_with("/v1/") && body["input"];
@@ -92,7 +92,7 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
                 "this route needs a server started with --pooling mean, cls or last; /embeddings "
                 "gives one for each token");
   }
-  const bool is_base64 = read_base64(body["encoding_format"]);
+  const bool is_base64 = parse_is_base64(body["encoding_format"]);
   const int norm = body["embd_normalize"] ? body["embd_normalize"].integer(-1) : 2;
   const auto width = static_cast<int>(embedder.width());
   const int dimensions =
@@ -102,8 +102,8 @@ Json embeddings(const RequestContext& call, const std::function<bool()>& hung_up
   Json entries = Json::array();
   std::size_t tokens = 0;
   for (const Tokens& input :
-       read_inputs(body.first_of({"input", "content"}), call.service.vocabulary, turn)) {
-    std::vector<float> numbers = turn.embed({input});
+       parse_inputs(body.first_of({"input", "content"}), call.service.vocabulary, session)) {
+    std::vector<float> numbers = session.embed({input});
     if (embedder.pools()) {
       numbers.resize(dimensions);
       normalise(numbers, norm);

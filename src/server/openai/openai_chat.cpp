@@ -8,7 +8,7 @@
 #include "server/fields/choices.h"
 #include "server/fields/conversations.h"
 #include "server/fields/tool_fields.h"
-#include "server/openai/openai_envelope.h"
+#include "server/openai/envelope.h"
 #include "server/protocol/chat_stream.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
@@ -44,33 +44,33 @@ std::set<std::string> custom_tool_names(const Field& body) {
   return names;
 }
 
-class ChatWriter : public Writer {
+class ChatCompletionWriter : public Writer {
  public:
-  ChatWriter(Envelope envelope, std::set<std::string> custom_tools)
+  ChatCompletionWriter(Envelope envelope, std::set<std::string> custom_tools)
       : envelope_(std::move(envelope)), custom_tools_(std::move(custom_tools)) {}
 
   std::string events(const Output& output) override {
     std::string events = opening();
     if (!output.delta.empty() || output.is_idle() || envelope_.has_logprobs()) {
-      events += envelope_.event({{"delta", write(output.delta)}}, output);
+      events += envelope_.event({{"delta", delta_json(output.delta)}}, output);
     }
     return events;
   }
 
-  std::string last_events(const Outcome& finished) override {
+  std::string last_events(const ReplyOutcome& finished) override {
     std::string events = opening();
-    if (held_) {
+    if (pending_custom_call_) {
       Json delta;
-      release_held(delta);
+      flush_custom_call(delta);
       events += envelope_.event({{"delta", std::move(delta)}}, {});
     }
     return events + envelope_.last_events(ending("delta", Json::object(), finished), finished);
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     Json message{{"role", "assistant"}, {"content", ""}};
-    message.update(write(output.delta));
-    release_held(message);
+    message.update(delta_json(output.delta));
+    flush_custom_call(message);
     if (called_) {
       for (Json& call : message["tool_calls"]) call.erase("index");
     }
@@ -86,16 +86,16 @@ class ChatWriter : public Writer {
     return envelope_.event({{"delta", {{"role", "assistant"}, {"content", nullptr}}}}, {});
   }
 
-  Json write(const chat::Delta& delta) {
+  Json delta_json(const chat::Delta& delta) {
     Json out = Json::object();
     if (!delta.reasoning.empty()) out["reasoning_content"] = delta.reasoning;
     if (!delta.content.empty()) out["content"] = delta.content;
     for (const chat::CallDelta& call : delta.calls) {
-      if (!call.id.empty()) release_held(out);
-      if (held_) {
-        held_->arguments += call.arguments;
+      if (!call.id.empty()) flush_custom_call(out);
+      if (pending_custom_call_) {
+        pending_custom_call_->arguments += call.arguments;
       } else if (custom_tools_.contains(call.name)) {
-        held_ = call;
+        pending_custom_call_ = call;
       } else {
         out["tool_calls"].push_back(call_json(call));
       }
@@ -104,12 +104,12 @@ class ChatWriter : public Writer {
     return out;
   }
 
-  void release_held(Json& out) {
-    if (held_) out["tool_calls"].push_back(custom_call_json(*held_));
-    held_.reset();
+  void flush_custom_call(Json& out) {
+    if (pending_custom_call_) out["tool_calls"].push_back(custom_call_json(*pending_custom_call_));
+    pending_custom_call_.reset();
   }
 
-  Json ending(const char* key, Json value, const Outcome& finished) const {
+  Json ending(const char* key, Json value, const ReplyOutcome& finished) const {
     const bool calls = called_ && finished.ending == scheduler::FinishReason::kEndToken;
     return {{key, std::move(value)},
             {"finish_reason", calls ? "tool_calls" : finish_reason(finished.ending)}};
@@ -117,7 +117,8 @@ class ChatWriter : public Writer {
 
   Envelope envelope_;
   std::set<std::string> custom_tools_;
-  std::optional<chat::CallDelta> held_;  // a custom tool's call, until its input is whole
+  std::optional<chat::CallDelta>
+      pending_custom_call_;  // a custom tool's call, until its input is whole
   bool opened_ = false;
   bool called_ = false;
 };
@@ -125,13 +126,13 @@ class ChatWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_chat(const RequestContext& call) {
-  const auto answer = std::make_shared<Envelope::Answer>(call.body(), kChatNames, 1);
-  if (call.opened) answer->id = call.opened->id;
+  const auto shared = std::make_shared<Envelope::SharedState>(call.body(), kChatNames, 1);
+  if (call.opened) shared->id = call.opened->id;
   const auto make_writer = [&](const PreparedChat& chat) {
-    return std::make_unique<ChatWriter>(Envelope(call.service, call.body(), chat.request, answer),
-                                        custom_tool_names(call.body()));
+    return std::make_unique<ChatCompletionWriter>(
+        Envelope(call.service, call.body(), chat.request, shared), custom_tool_names(call.body()));
   };
-  return stream_chat(call, read_openai_chat(call.body()), make_writer, kMostChoices);
+  return stream_chat(call, parse_openai_chat(call.body()), make_writer, kMostChoices);
 }
 
 }  // namespace reprise::server

@@ -11,24 +11,24 @@
 namespace reprise::server {
 namespace {
 
-chat::ToolCall read_function_call(const Field& function) {
+chat::ToolCall parse_function_call(const Field& function) {
   return {.name = function["name"].text(),
-          .arguments = read_arguments(function["arguments"].json())};
+          .arguments = parse_arguments(function["arguments"].json())};
 }
 
-chat::ToolCall read_tool_call(const Field& field) {
+chat::ToolCall parse_tool_call(const Field& field) {
   chat::ToolCall call;
   if (const Field custom = field["custom"]) {
     call = {.name = custom["name"].text(), .arguments = {{kCustomInput, custom["input"].text()}}};
   } else {
-    call = read_function_call(field["function"]);
+    call = parse_function_call(field["function"]);
   }
   call.id = field["id"].text_or("");
   return call;
 }
 
-chat::Message read_message(const Field& field) {
-  chat::Message message{.role = read_role(field["role"]),
+chat::Message parse_message(const Field& field) {
+  chat::Message message{.role = parse_role(field["role"]),
                         .name = field["name"].text_or(""),
                         .call_id = field["tool_call_id"].text_or("")};
   add_content(field["content"], message);
@@ -37,12 +37,12 @@ chat::Message read_message(const Field& field) {
   if (message.role != chat::Role::kAssistant) return message;
   if (message.content.empty()) message.content = field["refusal"].text_or("");
   if (message.reasoning.empty()) {
-    message.reasoning = read_content(field.first_of({"reasoning_content", "reasoning"}));
+    message.reasoning = parse_content(field.first_of({"reasoning_content", "reasoning"}));
   }
   for (const Field& call : field["tool_calls"].items())
-    message.calls.push_back(read_tool_call(call));
+    message.calls.push_back(parse_tool_call(call));
   if (message.calls.empty() && field["function_call"]) {
-    message.calls.push_back(read_function_call(field["function_call"]));
+    message.calls.push_back(parse_function_call(field["function_call"]));
   }
   return message;
 }
@@ -57,25 +57,25 @@ std::optional<Field> declaration_of(const Field& field) {
 void add_chat_tool(const Field& item, chat::Conversation& conversation) {
   const std::optional<Field> declared = declaration_of(item);
   if (!declared) {
-    skip_hosted(item);
+    log_hosted_tool(item);
   } else if (item["type"].json() == "custom") {
     Json& tool =
-        conversation.tools.emplace_back(read_function(*declared, (*declared)["parameters"]));
+        conversation.tools.emplace_back(parse_function(*declared, (*declared)["parameters"]));
     const Field grammar = (*declared)["format"]["grammar"];
     tool["parameters"] = custom_parameters(grammar);
-    read_input_grammar(grammar, (*declared)["name"].text(), conversation);
+    parse_input_grammar(grammar, (*declared)["name"].text(), conversation);
   } else {
     Json& tool = conversation.tools.emplace_back(declared->object());
-    tool.update(read_function(*declared, (*declared)["parameters"]));
+    tool.update(parse_function(*declared, (*declared)["parameters"]));
   }
 }
 
-void read_tools(const Field& body, chat::Conversation& conversation) {
+void parse_tools(const Field& body, chat::Conversation& conversation) {
   if (const Field old = body["functions"]; !old.items().empty()) {
     old.refuse("is not supported; send `tools`");
   }
   for (const Field& item : tools_of(body)) add_chat_tool(item, conversation);
-  read_tool_mode(body, conversation);
+  parse_tool_mode(body, conversation);
   const Field choice = body["tool_choice"];
   if (!choice.json().is_object()) return;
   if (choice["type"].json() == "allowed_tools") {
@@ -95,13 +95,13 @@ void read_tools(const Field& body, chat::Conversation& conversation) {
 
 }  // namespace
 
-Chat read_openai_chat(const Field& body) {
-  Chat chat{.conversation = read_chat_options(body), .read = read_openai_chat};
+ParsedChat parse_openai_chat(const Field& body) {
+  ParsedChat chat{.conversation = parse_chat_options(body), .parse = parse_openai_chat};
   const Field messages = body["messages"];
-  read_messages(messages, chat, [&](const Field& item) {
-    chat.conversation.messages.push_back(read_message(item));
+  parse_messages(messages, chat, [&](const Field& item) {
+    chat.conversation.messages.push_back(parse_message(item));
   });
-  read_tools(body, chat.conversation);
+  parse_tools(body, chat.conversation);
   finish_messages(body, messages, chat);
   chat.conversation.reasoning_effort = body["reasoning_effort"].text_or("");
   return chat;

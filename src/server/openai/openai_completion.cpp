@@ -5,7 +5,7 @@
 
 #include "server/fields/choices.h"
 #include "server/fields/token_fields.h"
-#include "server/openai/openai_envelope.h"
+#include "server/openai/envelope.h"
 #include "server/protocol/reply_json.h"
 #include "server/routes.h"
 
@@ -15,7 +15,7 @@ namespace {
 constexpr Envelope::Names kTextNames{
     .id_prefix = "cmpl-", .document = "text_completion", .chunk = "text_completion"};
 
-Json ending(const std::string& text, const Outcome& finished) {
+Json ending(const std::string& text, const ReplyOutcome& finished) {
   return {{"text", text}, {"finish_reason", finish_reason(finished.ending)}};
 }
 
@@ -27,11 +27,11 @@ class TextWriter : public Writer {
     return envelope_.event({{"text", output.text}}, output);
   }
 
-  std::string last_events(const Outcome& finished) override {
+  std::string last_events(const ReplyOutcome& finished) override {
     return envelope_.last_events(ending("", finished), finished);
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     return envelope_.document(ending(output.text, finished), output, finished);
   }
 
@@ -44,13 +44,13 @@ class TextWriter : public Writer {
 }  // namespace
 
 std::unique_ptr<ResponseStream> openai_completion(const RequestContext& call) {
-  std::vector<scheduler::Request> requests = read_completions(call);
+  std::vector<scheduler::Request> requests = parse_completions(call);
   const Field body = call.body();
-  const auto answer =
-      std::make_shared<Envelope::Answer>(body, kTextNames, count_prompts(body["prompt"]));
+  const auto shared =
+      std::make_shared<Envelope::SharedState>(body, kTextNames, count_prompts(body["prompt"]));
   std::vector<Submission> all;
   for (scheduler::Request& request : requests) {
-    auto writer = std::make_unique<TextWriter>(Envelope(call.service, body, request, answer));
+    auto writer = std::make_unique<TextWriter>(Envelope(call.service, body, request, shared));
     all.push_back({.request = std::move(request), .writer = std::move(writer)});
   }
   return std::make_unique<ResponseStream>(call, std::move(all));

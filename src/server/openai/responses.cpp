@@ -11,7 +11,7 @@
 #include "chat/prompt/prompt_builder.h"
 #include "server/fields/conversations.h"
 #include "server/openai/reply_tokens.h"
-#include "server/openai/responses_item.h"
+#include "server/openai/response_item.h"
 #include "server/openai/stored_responses.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
@@ -105,7 +105,7 @@ class ResponseWriter : public BlockWriter {
     return BlockWriter::events(output);
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     if (tokens_) tokens_->add(output.choices);
     return BlockWriter::document(output, finished);
   }
@@ -118,47 +118,48 @@ class ResponseWriter : public BlockWriter {
     first.update(error);
     const std::string events = begin({});
     response_.update({{"status", "failed"}, {"error", error}});
-    return events + write({first, about_response("failed")});
+    return events + serialize({first, response_event("failed")});
   }
 
  private:
-  std::string started(const scheduler::Usage& /*usage*/) override {
-    if (call_.opened) return idled();
-    return write({about_response("created"), about_response("in_progress")});
+  std::string start_events(const scheduler::Usage& /*usage*/) override {
+    if (call_.opened) return heartbeat_events();
+    return serialize({response_event("created"), response_event("in_progress")});
   }
 
-  std::string opened() override {
+  std::string open_events() override {
     items_.emplace_back(blocks().back(), items_.size(), declared_, summarizes_);
-    return write(items_.back().opened());
+    return serialize(items_.back().open_events());
   }
 
-  std::string extended(const std::string& text) override {
-    const Block::Kind kind = blocks().back().kind;
+  std::string delta_events(const std::string& text) override {
+    const ContentBlock::Kind kind = blocks().back().kind;
     std::vector<Choice> choices;
-    if (tokens_ && kind != Block::Kind::kCall) choices = tokens_->take(text);
-    if (kind != Block::Kind::kText) choices.clear();
-    return write(items_.back().extended(text, probabilities(choices, call_.service.vocabulary)));
+    if (tokens_ && kind != ContentBlock::Kind::kCall) choices = tokens_->take(text);
+    if (kind != ContentBlock::Kind::kText) choices.clear();
+    return serialize(
+        items_.back().delta_events(text, probabilities(choices, call_.service.vocabulary)));
   }
 
-  std::string closed(bool cut_short) override {
-    return write(items_.back().closed(blocks().back().text, response_status(cut_short)));
+  std::string close_events(bool cut_short) override {
+    return serialize(items_.back().close_events(blocks().back().text, response_status(cut_short)));
   }
 
-  std::string ended(const Outcome& finished) override {
-    whole(finished);
+  std::string end_events(const ReplyOutcome& finished) override {
+    whole_document(finished);
     extras_ = {{"timings", timings(finished.usage)}};
-    return write({about_response(response_status(is_cut_short(finished.ending)))});
+    return serialize({response_event(response_status(is_cut_short(finished.ending)))});
   }
 
-  std::string idled() override { return write({about_response("in_progress")}); }
+  std::string heartbeat_events() override { return serialize({response_event("in_progress")}); }
 
-  Json whole(const Outcome& finished) override {
+  Json whole_document(const ReplyOutcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
     add_output(cut_short);
     response_["status"] = response_status(cut_short);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
-    response_["usage"] = counts(finished.usage);
-    response_.update(accounts(finished));
+    response_["usage"] = usage_json(finished.usage);
+    response_.update(timings_and_cache(finished));
     store();
     return response_;
   }
@@ -176,10 +177,10 @@ class ResponseWriter : public BlockWriter {
     spdlog::warn("request {}: its response is too large to store", call_.id);
   }
 
-  Json counts(const scheduler::Usage& usage) const {
+  Json usage_json(const scheduler::Usage& usage) const {
     int reasoning = 0;
-    for (const Block& block : blocks()) {
-      if (block.kind != Block::Kind::kReasoning) continue;
+    for (const ContentBlock& block : blocks()) {
+      if (block.kind != ContentBlock::Kind::kReasoning) continue;
       reasoning += length(call_.service.vocabulary.tokenize(block.text, {}));
     }
     const Position prompt = usage.reused + usage.prefilled;
@@ -191,11 +192,11 @@ class ResponseWriter : public BlockWriter {
             {"total_tokens", prompt + usage.generated}};
   }
 
-  Json about_response(const char* what) const {
+  Json response_event(const char* what) const {
     return {{"type", std::format("response.{}", what)}, {"response", response_}};
   }
 
-  std::string write(std::vector<Json> events) {
+  std::string serialize(std::vector<Json> events) {
     std::string text;
     for (Json& event : events) {
       event["sequence_number"] = sent_++;
@@ -223,7 +224,7 @@ std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
   const RequestContext whole = with_logprobs_field(with_stored_items(call));
   DeclaredTools declared;
   try {
-    return stream_chat(whole, read_responses(whole.body(), declared),
+    return stream_chat(whole, parse_responses(whole.body(), declared),
                        [&](const PreparedChat& chat) {
                          return std::make_unique<ResponseWriter>(whole, std::move(declared), chat);
                        });

@@ -6,7 +6,7 @@
 #include "server/fields/conversations.h"
 #include "server/fields/message_fields.h"
 #include "server/fields/tool_fields.h"
-#include "server/openai/responses_item.h"
+#include "server/openai/response_item.h"
 #include "server/openai/responses_tools.h"
 
 namespace reprise::server {
@@ -16,7 +16,7 @@ using chat::Role;
 using Messages = std::vector<chat::Message>;
 
 // One reply comes back as several items. This is the assistant's message that is being rebuilt.
-chat::Message& reply(Messages& messages) {
+chat::Message& current_reply(Messages& messages) {
   if (messages.empty() || messages.back().role != Role::kAssistant) {
     messages.push_back({.role = Role::kAssistant});
   }
@@ -24,18 +24,19 @@ chat::Message& reply(Messages& messages) {
 }
 
 void add_reasoning(const Field& item, Messages& messages) {
-  std::string text = read_content(item["content"]);
+  std::string text = parse_content(item["content"]);
   if (text.empty()) text = unpack_reasoning(item["encrypted_content"].text_or(""));
-  if (text.empty()) text = read_content(item["summary"]);
+  if (text.empty()) text = parse_content(item["summary"]);
   if (text.empty()) return;
-  if (const chat::Message& last = reply(messages); !last.content.empty() || !last.calls.empty()) {
+  if (const chat::Message& last = current_reply(messages);
+      !last.content.empty() || !last.calls.empty()) {
     messages.push_back({.role = Role::kAssistant});
   }
   messages.back().reasoning += text;
 }
 
 void add_input_message(const Field& item, Messages& messages) {
-  const Role role = read_role(item["role"]);
+  const Role role = parse_role(item["role"]);
   if (role == Role::kUser && !item["content"]) item["content"].refuse("is required");
   if (role != Role::kAssistant) {
     messages.push_back({.role = role});
@@ -43,7 +44,7 @@ void add_input_message(const Field& item, Messages& messages) {
     return;
   }
   // A reply has one text, unless calls split it.
-  if (!reply(messages).content.empty() && messages.back().calls.empty()) {
+  if (!current_reply(messages).content.empty() && messages.back().calls.empty()) {
     messages.push_back({.role = role});
   }
   chat::Message part{.role = role};
@@ -62,15 +63,15 @@ chat::Message& add_output(const Field& item, Messages& messages) {
 void add_built_in_call(const Field& item, const std::string& type, Messages& messages) {
   chat::ToolCall call{.id = item.first_of({"call_id", "id"}).text_or(""),
                       .name = item["name"].text_or(type.substr(0, type.rfind('_')))};
-  Json rest = readable_members(item);
+  Json rest = visible_members(item);
   rest.erase("name");
   for (const char* key : {"arguments", "action", "operation"}) {
     if (!item[key]) continue;
-    call.arguments = read_arguments(item[key].json());
+    call.arguments = parse_arguments(item[key].json());
     rest.erase(key);
     break;
   }
-  reply(messages).calls.push_back(std::move(call));
+  current_reply(messages).calls.push_back(std::move(call));
   if (item["call_id"] || type == "tool_search_call" || type == "local_shell_call") return;
   add_output(item, messages).content = to_text(rest);
 }
@@ -91,13 +92,13 @@ void add_item(const Field& item, Messages& messages, ResponsesTools& tools) {
   } else if (type == "reasoning") {
     add_reasoning(item, messages);
   } else if (type == "function_call" || type == "custom_tool_call") {
-    chat::ToolCall call{.id = item["call_id"].text_or(""), .name = read_flat_name(item)};
+    chat::ToolCall call{.id = item["call_id"].text_or(""), .name = parse_flat_name(item)};
     if (type == "function_call") {
-      call.arguments = read_arguments(item["arguments"].json());
+      call.arguments = parse_arguments(item["arguments"].json());
     } else {
       call.arguments[kCustomInput] = item["input"].text();
     }
-    reply(messages).calls.push_back(std::move(call));
+    current_reply(messages).calls.push_back(std::move(call));
   } else if (type.ends_with("_call")) {
     add_built_in_call(item, type, messages);
   } else if (type == "tool_search_output") {
@@ -129,12 +130,12 @@ Field latest_setting(const Field& body, const char* group, const char* name) {
 
 }  // namespace
 
-Chat read_responses(const Field& body, DeclaredTools& declared) {
+ParsedChat parse_responses(const Field& body, DeclaredTools& declared) {
   if (body["conversation"])
     body["conversation"].refuse("is not supported; use previous_response_id");
   if (body["background"].flag_or(false)) body["background"].refuse("is not supported");
 
-  Chat chat{.conversation = read_chat_options(body), .read = read_responses};
+  ParsedChat chat{.conversation = parse_chat_options(body), .parse = parse_responses};
   chat::Conversation& conversation = chat.conversation;
   Messages& messages = conversation.messages;
   if (std::string system = body["instructions"].text_or(""); !system.empty()) {
@@ -144,22 +145,22 @@ Chat read_responses(const Field& body, DeclaredTools& declared) {
   tools.list(body);
   const Field input = body["input"];
   if (input.json().is_string()) {
-    chat.credit(std::nullopt);
+    chat.attribute_to(std::nullopt);
     messages.push_back({.role = Role::kUser, .content = input.text()});
-    chat.credit(0);
+    chat.attribute_to(0);
   } else {
-    read_messages(input, chat, [&](const Field& item) { add_item(item, messages, tools); });
+    parse_messages(input, chat, [&](const Field& item) { add_item(item, messages, tools); });
   }
   finish_messages(body, input, chat);
-  tools.read_choice(body);
-  read_format(latest_setting(body, "text", "format"), conversation);
+  tools.parse_choice(body);
+  parse_format(latest_setting(body, "text", "format"), conversation);
   conversation.reasoning_effort = latest_setting(body, "reasoning", "effort").text_or("");
   return chat;
 }
 
-Chat read_responses(const Field& body) {
+ParsedChat parse_responses(const Field& body) {
   DeclaredTools declared;
-  return read_responses(body, declared);
+  return parse_responses(body, declared);
 }
 
 }  // namespace reprise::server

@@ -25,113 +25,116 @@ Json search_function(const Field& tool) {
 
 }  // namespace
 
-std::string read_flat_name(const Field& field) {
+std::string parse_flat_name(const Field& field) {
   return flat_name(field["namespace"].text_or(""), field["name"].text());
 }
 
-void ResponsesTools::add_entry(const Field& tool, const std::string& space,
-                               std::vector<Entry>& entries) {
+void ResponsesTools::add_parsed_tool(const Field& tool, const std::string& space,
+                                     std::vector<ParsedTool>& parsed_tools) {
   const std::string type = tool["type"].text_or("function");
   if (type == kSearchTool && tool["execution"].json() == "client") {
-    entries.push_back(
+    parsed_tools.push_back(
         {tool, {.name = type, .kind = ToolKind::kSearch}, type, search_function(tool)});
   } else if (type == "function" || type == "custom") {
-    Json function = read_function(tool, tool["parameters"]);
+    Json function = parse_function(tool, tool["parameters"]);
     const DeclaredTool origin{.name = tool["name"].text(),
                               .space = space,
                               .kind = type == "custom" ? ToolKind::kCustom : ToolKind::kFunction};
     const std::string name = flat_name(space, origin.name);
     function["name"] = name;
     if (type == "custom") function["parameters"] = custom_parameters(tool["format"]);
-    entries.push_back({tool, origin, name, std::move(function)});
+    parsed_tools.push_back({tool, origin, name, std::move(function)});
   } else {
-    skip_hosted(tool);
+    log_hosted_tool(tool);
   }
 }
 
 // A namespace's description is said once, before that of its first tool.
-void ResponsesTools::add_entries(const Field& tool, std::vector<Entry>& entries) {
+void ResponsesTools::add_tool_or_namespace(const Field& tool,
+                                           std::vector<ParsedTool>& parsed_tools) {
   if (tool["type"].json() != "namespace") {
-    add_entry(tool, "", entries);
+    add_parsed_tool(tool, "", parsed_tools);
     return;
   }
-  const std::size_t first = entries.size();
-  for (const Field& member : tools_of(tool)) add_entry(member, tool["name"].text(), entries);
+  const std::size_t first = parsed_tools.size();
+  for (const Field& member : tools_of(tool))
+    add_parsed_tool(member, tool["name"].text(), parsed_tools);
   const std::string about = tool["description"].text_or("");
-  if (about.empty() || entries.size() == first) return;
-  entries[first].function["description"].get_ref<std::string&>().insert(0, about + "\n\n");
+  if (about.empty() || parsed_tools.size() == first) return;
+  parsed_tools[first].function["description"].get_ref<std::string&>().insert(0, about + "\n\n");
 }
 
-std::vector<ResponsesTools::Entry> ResponsesTools::read_entries(const Field& owner) {
-  std::vector<Entry> entries;
+std::vector<ResponsesTools::ParsedTool> ResponsesTools::parse_tools_of(const Field& owner) {
+  std::vector<ParsedTool> parsed_tools;
   for (const Field& tool : tools_of(owner)) {
-    add_entries(tool, entries);
-    limit(owner["tools"], entries.size(), kMostTools, "tools");
+    add_tool_or_namespace(tool, parsed_tools);
+    require_at_most(owner["tools"], parsed_tools.size(), kMostTools, "tools");
   }
-  return entries;
+  return parsed_tools;
 }
 
 // Returns whether it is new.
-bool ResponsesTools::declare(const Entry& entry) {
-  const bool is_new = declared_.emplace(entry.name, entry.origin).second;
-  limit(entry.field, declared_.size(), kMostTools, "tools");
-  if (is_new && entry.origin.kind == ToolKind::kCustom)
-    read_input_grammar(entry.field["format"], entry.name, conversation_);
+bool ResponsesTools::declare(const ParsedTool& parsed) {
+  const bool is_new = declared_.emplace(parsed.name, parsed.origin).second;
+  require_at_most(parsed.field, declared_.size(), kMostTools, "tools");
+  if (is_new && parsed.origin.kind == ToolKind::kCustom)
+    parse_input_grammar(parsed.field["format"], parsed.name, conversation_);
   return is_new;
 }
 
 void ResponsesTools::list(const Field& owner) {
-  std::vector<Entry> entries = read_entries(owner);
+  std::vector<ParsedTool> parsed_tools = parse_tools_of(owner);
   // Only the client's own search can load a tool. Without one, all are listed.
-  const bool can_load = std::ranges::any_of(
-      entries, [](const Entry& entry) { return entry.origin.kind == ToolKind::kSearch; });
+  const bool can_load = std::ranges::any_of(parsed_tools, [](const ParsedTool& parsed) {
+    return parsed.origin.kind == ToolKind::kSearch;
+  });
   const bool is_first_list = declared_.empty();
-  for (Entry& entry : entries) {
-    if (!declare(entry)) {
-      if (is_first_list) entry.field["name"].refuse("is that of an earlier tool");
-    } else if (can_load && entry.field["defer_loading"].flag_or(false)) {
-      conversation_.deferred_tools.push_back(std::move(entry.function));
+  for (ParsedTool& parsed : parsed_tools) {
+    if (!declare(parsed)) {
+      if (is_first_list) parsed.field["name"].refuse("is that of an earlier tool");
+    } else if (can_load && parsed.field["defer_loading"].flag_or(false)) {
+      conversation_.deferred_tools.push_back(std::move(parsed.function));
     } else {
-      conversation_.tools.push_back(std::move(entry.function));
-      shown_.insert(entry.name);
+      conversation_.tools.push_back(std::move(parsed.function));
+      shown_.insert(parsed.name);
     }
   }
 }
 
 std::string ResponsesTools::load(const Field& item) {
   std::string text;
-  for (Entry& entry : read_entries(item)) {
+  for (ParsedTool& parsed : parse_tools_of(item)) {
     if (!text.empty()) text += '\n';
-    const bool is_unseen = shown_.insert(entry.name).second;
-    text += is_unseen ? announce_tool(entry.function) : announce_again(entry.name);
-    if (declare(entry)) conversation_.deferred_tools.push_back(std::move(entry.function));
+    const bool is_unseen = shown_.insert(parsed.name).second;
+    text += is_unseen ? announce_tool(parsed.function) : announce_again(parsed.name);
+    if (declare(parsed)) conversation_.deferred_tools.push_back(std::move(parsed.function));
   }
   return text.empty() ? "No tool was found." : text;
 }
 
 // A new definition of a tool that the prompt opens with changes the prompt there.
-std::string ResponsesTools::define(Entry entry) {
-  std::string text = announce_tool(entry.function);
-  shown_.insert(entry.name);
-  removed_.erase(entry.name);
-  const bool is_new = declared_.erase(entry.name) == 0;
-  conversation_.input_grammars.erase(entry.name);
-  declare(entry);
+std::string ResponsesTools::define(ParsedTool parsed) {
+  std::string text = announce_tool(parsed.function);
+  shown_.insert(parsed.name);
+  removed_.erase(parsed.name);
+  const bool is_new = declared_.erase(parsed.name) == 0;
+  conversation_.input_grammars.erase(parsed.name);
+  declare(parsed);
   if (is_new) {
-    conversation_.deferred_tools.push_back(std::move(entry.function));
+    conversation_.deferred_tools.push_back(std::move(parsed.function));
     return text;
   }
   for (std::vector<Json>* tools : {&conversation_.tools, &conversation_.deferred_tools}) {
     for (Json& tool : *tools) {
-      if (tool.at("name").get_ref<const std::string&>() == entry.name) tool = entry.function;
+      if (tool.at("name").get_ref<const std::string&>() == parsed.name) tool = parsed.function;
     }
   }
   return text;
 }
 
-std::string ResponsesTools::enable(const Field& entries) {
+std::string ResponsesTools::enable(const Field& items) {
   std::string text;
-  for (const Field& one : entries.items()) {
+  for (const Field& one : items.items()) {
     if (const Field reference = one["reference"]) {
       for (const std::string& name : names_of(reference)) {
         if (!declared_.contains(name)) reference.refuse("there is no tool named `" + name + "`");
@@ -140,9 +143,9 @@ std::string ResponsesTools::enable(const Field& entries) {
       }
       continue;
     }
-    std::vector<Entry> defined;
-    add_entries(one["definition"], defined);
-    for (Entry& entry : defined) text += define(std::move(entry)) + '\n';
+    std::vector<ParsedTool> defined;
+    add_tool_or_namespace(one["definition"], defined);
+    for (ParsedTool& parsed : defined) text += define(std::move(parsed)) + '\n';
   }
   return text;
 }
@@ -165,7 +168,7 @@ std::string ResponsesTools::update(const Field& change) {
 // Of a tool or a namespace. A hosted tool has none.
 std::set<std::string> ResponsesTools::names_of(const Field& reference) const {
   const std::string type = reference["type"].text_or("function");
-  if (type == "function" || type == "custom") return {read_flat_name(reference)};
+  if (type == "function" || type == "custom") return {parse_flat_name(reference)};
   if (type == kSearchTool && declared_.contains(type)) return {type};
   std::set<std::string> names;
   if (type != "namespace") return names;
@@ -190,8 +193,8 @@ void ResponsesTools::leave_out_removed(const Field& choice) {
   conversation_.allowed_tools = std::move(left);
 }
 
-void ResponsesTools::read_choice(const Field& body) {
-  read_tool_mode(body, conversation_);
+void ResponsesTools::parse_choice(const Field& body) {
+  parse_tool_mode(body, conversation_);
   const Field choice = body["tool_choice"];
   const std::string type = choice.json().is_object() ? choice["type"].text() : "";
   if (type == "allowed_tools") {
@@ -200,7 +203,7 @@ void ResponsesTools::read_choice(const Field& body) {
     allow_tools(choice, std::move(names), conversation_);
   } else if (type == "function" || type == "custom" || type == kSearchTool) {
     conversation_.tool_choice = chat::ToolChoice::kRequired;
-    conversation_.required_tool = type == kSearchTool ? type : read_flat_name(choice);
+    conversation_.required_tool = type == kSearchTool ? type : parse_flat_name(choice);
   } else if (choice.json().is_object()) {
     choice["type"].refuse("must be function, custom, tool_search or allowed_tools");
   }

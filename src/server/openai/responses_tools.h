@@ -11,7 +11,7 @@
 namespace reprise::server {
 
 // The name that the model sees, of a call or a choice.
-std::string read_flat_name(const Field& field);
+std::string parse_flat_name(const Field& field);
 
 // Gathers the tools of a request to /v1/responses, which its items can add to.
 class ResponsesTools {
@@ -27,22 +27,23 @@ class ResponsesTools {
   // Applies the `tools` of a configuration_update, and returns the text that tells the model.
   std::string update(const Field& change);
   // Once it has all tools.
-  void read_choice(const Field& body);
+  void parse_choice(const Field& body);
 
  private:
-  struct Entry {
+  struct ParsedTool {
     Field field;
     DeclaredTool origin;
     std::string name;  // that the model sees
     Json function;
   };
 
-  static std::vector<Entry> read_entries(const Field& owner);
-  static void add_entries(const Field& tool, std::vector<Entry>& entries);
-  static void add_entry(const Field& tool, const std::string& space, std::vector<Entry>& entries);
-  bool declare(const Entry& entry);
-  std::string define(Entry entry);
-  std::string enable(const Field& entries);
+  static std::vector<ParsedTool> parse_tools_of(const Field& owner);
+  static void add_tool_or_namespace(const Field& tool, std::vector<ParsedTool>& parsed_tools);
+  static void add_parsed_tool(const Field& tool, const std::string& space,
+                              std::vector<ParsedTool>& parsed_tools);
+  bool declare(const ParsedTool& parsed);
+  std::string define(ParsedTool parsed);
+  std::string enable(const Field& items);
   std::set<std::string> names_of(const Field& reference) const;
   void leave_out_removed(const Field& choice);
 

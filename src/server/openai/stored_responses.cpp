@@ -40,7 +40,7 @@ Json user_item(const std::string& text) {
 std::set<std::string> referenced_ids(const Field& input) {
   std::set<std::string> ids;
   if (!input.json().is_array()) return ids;
-  limit(input, input.json().size(), kMostMessages, "messages");
+  require_at_most(input, input.json().size(), kMostMessages, "messages");
   for (const Field& item : input.items()) {
     if (is_reference(item)) ids.insert(item["id"].text());
   }
@@ -105,7 +105,7 @@ Json listed_item(Json item) {
   return item;
 }
 
-std::ptrdiff_t read_page_size(const httplib::Request& request) {
+std::ptrdiff_t parse_page_size(const httplib::Request& request) {
   if (!request.has_param("limit")) return 20;
   const std::string text = request.get_param_value("limit");
   const char* end = text.data() + text.size();
@@ -116,7 +116,7 @@ std::ptrdiff_t read_page_size(const httplib::Request& request) {
 }
 
 Json list_input_items(ResponseStore& store, Scope scope, const httplib::Request& request) {
-  const std::ptrdiff_t size = read_page_size(request);
+  const std::ptrdiff_t size = parse_page_size(request);
   const std::string order = request.get_param_value("order");
   if (!order.empty() && order != "asc" && order != "desc")
     throw Error::invalid("order", "must be asc or desc");
@@ -153,7 +153,7 @@ RequestContext with_stored_items(RequestContext call) {
   Json items = Json::array();
   std::size_t bytes = 0;
   const auto add_stored = [&](const std::string& text) {
-    limit(input, bytes += text.size(), kMostBodyBytes, "bytes of stored items");
+    require_at_most(input, bytes += text.size(), kMostBodyBytes, "bytes of stored items");
     call.memory->add_body(text.size());
     items.push_back(Json::parse(text));
   };

@@ -10,26 +10,26 @@ namespace reprise::server {
 
 std::string BlockWriter::events(const Output& output) {
   const std::string events = begin(output.usage);
-  return events + (output.is_idle() ? idled() : add(output.delta));
+  return events + (output.is_idle() ? heartbeat_events() : add(output.delta));
 }
 
-std::string BlockWriter::last_events(const Outcome& finished) {
+std::string BlockWriter::last_events(const ReplyOutcome& finished) {
   std::string events = begin(finished.usage);
-  if (!blocks_.empty()) events += closed(is_cut_short(finished.ending));
-  return events + ended(finished);
+  if (!blocks_.empty()) events += close_events(is_cut_short(finished.ending));
+  return events + end_events(finished);
 }
 
-Json BlockWriter::document(const Output& output, const Outcome& finished) {
+Json BlockWriter::document(const Output& output, const ReplyOutcome& finished) {
   add(output.delta);  // for the blocks; nobody wants their events
-  return whole(finished);
+  return whole_document(finished);
 }
 
 std::string BlockWriter::begin(const scheduler::Usage& usage) {
-  return std::exchange(begun_, true) ? "" : started(usage);
+  return std::exchange(begun_, true) ? "" : start_events(usage);
 }
 
 std::string BlockWriter::add(const chat::Delta& delta) {
-  using enum Block::Kind;
+  using enum ContentBlock::Kind;
   std::string events;
   const auto add_calls = [&](bool are_new) {
     for (const chat::CallDelta& call : delta.calls) {
@@ -44,16 +44,16 @@ std::string BlockWriter::add(const chat::Delta& delta) {
   return events;
 }
 
-std::string BlockWriter::add(Block part) {
+std::string BlockWriter::add(ContentBlock part) {
   const std::string text = std::exchange(part.text, "");
   std::string events;
   if (blocks_.empty() || blocks_.back().kind != part.kind || !part.call_id.empty()) {
-    if (!blocks_.empty()) events = closed(/*cut_short=*/false);
+    if (!blocks_.empty()) events = close_events(/*cut_short=*/false);
     blocks_.push_back(std::move(part));
-    events += opened();
+    events += open_events();
   }
   blocks_.back().text += text;
-  return text.empty() ? events : events + extended(text);
+  return text.empty() ? events : events + delta_events(text);
 }
 
 }  // namespace reprise::server

@@ -9,7 +9,7 @@
 namespace reprise::server {
 
 // A run of a reply that is all of one kind.
-struct Block {
+struct ContentBlock {
   enum class Kind : std::uint8_t { kReasoning, kText, kCall };
 
   Kind kind = Kind::kText;
@@ -23,32 +23,32 @@ struct Block {
 class BlockWriter : public Writer {
  public:
   std::string events(const Output& output) override;
-  std::string last_events(const Outcome& finished) final;
-  Json document(const Output& output, const Outcome& finished) override;
+  std::string last_events(const ReplyOutcome& finished) final;
+  Json document(const Output& output, const ReplyOutcome& finished) override;
 
  protected:
   // The last one is open.
-  const std::vector<Block>& blocks() const { return blocks_; }
+  const std::vector<ContentBlock>& blocks() const { return blocks_; }
   // The events that open the stream, the first time.
   std::string begin(const scheduler::Usage& usage);
   // Those that open an empty block.
-  std::string open_empty(Block::Kind kind) { return add(Block{.kind = kind}); }
+  std::string open_empty(ContentBlock::Kind kind) { return add(ContentBlock{.kind = kind}); }
 
  private:
   // A protocol's events, in the order of a stream. The three in the middle concern the last block.
-  virtual std::string started(const scheduler::Usage& usage) = 0;
-  virtual std::string opened() = 0;
-  virtual std::string extended(const std::string& text) = 0;
-  virtual std::string closed(bool cut_short) = 0;
-  virtual std::string ended(const Outcome& finished) = 0;
+  virtual std::string start_events(const scheduler::Usage& usage) = 0;
+  virtual std::string open_events() = 0;
+  virtual std::string delta_events(const std::string& text) = 0;
+  virtual std::string close_events(bool cut_short) = 0;
+  virtual std::string end_events(const ReplyOutcome& finished) = 0;
 
-  virtual std::string idled() = 0;
-  virtual Json whole(const Outcome& finished) = 0;
+  virtual std::string heartbeat_events() = 0;
+  virtual Json whole_document(const ReplyOutcome& finished) = 0;
 
   std::string add(const chat::Delta& delta);
-  std::string add(Block part);
+  std::string add(ContentBlock part);
 
-  std::vector<Block> blocks_;
+  std::vector<ContentBlock> blocks_;
   bool begun_ = false;
 };
 

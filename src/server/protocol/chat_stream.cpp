@@ -20,16 +20,17 @@ class ParsingWriter : public Writer {
                 std::unique_ptr<Writer> protocol)
       : scheduler_(call.service.scheduler()),
         vocabulary_(call.service.vocabulary),
-        next_{.scope = call.scope, .tenant = call.tenant(), .scales = request.scales},
-        content_(request.stops),
+        predicted_request_{.scope = call.scope, .tenant = call.tenant(), .scales = request.scales},
+        stop_checker_(request.stops),
         prompt_(std::move(prompt)),
         protocol_(std::move(protocol)) {}
 
   std::string events(const Output& output) override {
-    return protocol_->events(with(before_stop(prompt_.parser.feed(output.text)), output));
+    return protocol_->events(
+        with_delta(cut_at_stop_string(prompt_.parser.feed(output.text)), output));
   }
 
-  std::string last_events(const Outcome& finished) override {
+  std::string last_events(const ReplyOutcome& finished) override {
     prompt_.remember(reply_);
     const Output held{.usage = finished.usage, .delta = finish("")};
     const std::string events = held.delta.empty() ? "" : protocol_->events(held);
@@ -40,8 +41,8 @@ class ParsingWriter : public Writer {
     return protocol_->error_events(failure);
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
-    Output whole = with({}, output);
+  Json document(const Output& output, const ReplyOutcome& finished) override {
+    Output whole = with_delta({}, output);
     whole.delta = finish(output.text);
     prompt_.remember(reply_);
     return protocol_->document(whole, finished);
@@ -50,26 +51,27 @@ class ParsingWriter : public Writer {
   Json join(Json documents) const override { return protocol_->join(std::move(documents)); }
 
   void delivered() override {
-    next_.prompt = prompt_.next_turn_prefix(reply_);
-    if (!next_.prompt.empty()) scheduler_.expect(std::move(next_), erasures_);
+    predicted_request_.prompt = prompt_.next_turn_prefix(reply_);
+    if (!predicted_request_.prompt.empty())
+      scheduler_.expect(std::move(predicted_request_), erasures_);
   }
 
  private:
-  chat::Delta before_stop(chat::Delta delta) {
-    delta.content = content_.append(delta.content);
-    if (!delta.calls.empty()) delta.content += content_.flush();
+  chat::Delta cut_at_stop_string(chat::Delta delta) {
+    delta.content = stop_checker_.append(delta.content);
+    if (!delta.calls.empty()) delta.content += stop_checker_.flush();
     return delta;
   }
 
   chat::Delta finish(std::string_view text) {
     const bool ended = !reply_.empty() && vocabulary_.ends_reply(reply_.back());
-    chat::Delta delta =
-        before_stop(prompt_.parser.finish(text, ended ? chat::Ending::kOwn : chat::Ending::kCut));
-    delta.content += content_.flush();
+    chat::Delta delta = cut_at_stop_string(
+        prompt_.parser.finish(text, ended ? chat::Ending::kOwn : chat::Ending::kCut));
+    delta.content += stop_checker_.flush();
     return delta;
   }
 
-  Output with(chat::Delta delta, Output output) {
+  Output with_delta(chat::Delta delta, Output output) {
     for (const Choice& choice : output.choices) reply_.push_back(choice.token);
     output.delta = std::move(delta);
     return output;
@@ -77,9 +79,9 @@ class ParsingWriter : public Writer {
 
   scheduler::EngineClient& scheduler_;
   const engine::Vocabulary& vocabulary_;
-  scheduler::Request next_;  // the one to expect
-  scheduler::StopChecker content_;
-  std::uint64_t erasures_ = scheduler_.erasures(next_.scope);
+  scheduler::Request predicted_request_;  // the one to expect
+  scheduler::StopChecker stop_checker_;
+  std::uint64_t erasures_ = scheduler_.erasures(predicted_request_.scope);
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
@@ -93,8 +95,8 @@ Position find_system_end(const Service& service, chat::Conversation other, const
   return std::max(0, common_prefix(warmed, tokens) - 1);
 }
 
-PreparedChat prepare_as_given(const RequestContext& call, Chat chat) {
-  scheduler::Request request = read_request(call);
+PreparedChat prepare_as_given(const RequestContext& call, ParsedChat chat) {
+  scheduler::Request request = parse_request(call);
   Outline outline = outline_of(chat, call.document);
   chat.conversation.own_grammar = !request.sampling.grammar.empty();
   chat::Prompt prompt =
@@ -114,20 +116,20 @@ PreparedChat prepare_as_given(const RequestContext& call, Chat chat) {
       return parser.feed(piece).content;
     };
   }
-  hold_to(prompt.constraint, call, request);
+  set_constraint(prompt.constraint, call, request);
   return {std::move(request), std::move(prompt), std::move(outline)};
 }
 
 // Empty if the chat offers tools or had none. A history is summarised when it nearly fills the
 // context, so it is also empty if the tools would leave too little room for the summary.
 std::optional<PreparedChat> prepare_with_earlier_tools(const RequestContext& call,
-                                                       const Chat& chat) {
+                                                       const ParsedChat& chat) {
   constexpr Position kRoomForSummary = 2048;
   const chat::Conversation& asked = chat.conversation;
   if (!asked.tools.empty() || asked.tool_choice == chat::ToolChoice::kRequired) return {};
   std::vector<Json> tools = call.service.prompt_builder().earlier_tools(asked);
   if (tools.empty()) return {};
-  Chat with_tools = chat;
+  ParsedChat with_tools = chat;
   with_tools.conversation.tools = std::move(tools);
   with_tools.conversation.tool_choice = chat::ToolChoice::kNone;
   try {
@@ -144,7 +146,7 @@ std::optional<PreparedChat> prepare_with_earlier_tools(const RequestContext& cal
 
 }  // namespace
 
-PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
+PreparedChat prepare_chat(const RequestContext& call, ParsedChat chat) {
   chat.conversation.scope = call.scope;
   chat.conversation.keeps_tools = call.keeps_tools;
   if (call.keeps_tools) {
@@ -153,11 +155,11 @@ PreparedChat prepare_chat(const RequestContext& call, Chat chat) {
   return prepare_as_given(call, std::move(chat));
 }
 
-std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
+std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, ParsedChat chat,
                                             const MakeWriter& make_writer, int most_choices) {
   OpenReply::require_room(call);
   std::vector<Submission> all;
-  const auto add = [&](Chat one) {
+  const auto add = [&](ParsedChat one) {
     PreparedChat prepared = prepare_chat(call, std::move(one));
     auto& [request, prompt, outline] = prepared;
     make_choice(call, all.size(), request);
@@ -166,7 +168,7 @@ std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat cha
         std::make_unique<ParsingWriter>(call, request, std::move(prompt), std::move(protocol));
     all.push_back({std::move(request), std::move(outline), std::move(writer)});
   };
-  for (int left = read_choice_count(call.body(), most_choices); left > 1; --left) {
+  for (int left = parse_choice_count(call.body(), most_choices); left > 1; --left) {
     call.memory->add_values(*call.document);
     add(chat);
   }

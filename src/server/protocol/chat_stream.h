@@ -21,11 +21,11 @@ using MakeWriter = std::function<std::unique_ptr<Writer>(const PreparedChat&)>;
 
 // With `call.keeps_tools`, a chat that offers no tools gets those that it last had, and may call
 // none.
-PreparedChat prepare_chat(const RequestContext& call, Chat chat);
+PreparedChat prepare_chat(const RequestContext& call, ParsedChat chat);
 
 // Submits the chat. The writer gets the reply parsed, in Output::delta, and the reply is remembered
 // before the writer hears of its end.
-std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, Chat chat,
+std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, ParsedChat chat,
                                             const MakeWriter& make_writer, int most_choices = 1);
 
 }  // namespace reprise::server

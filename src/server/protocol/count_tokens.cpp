@@ -15,9 +15,9 @@ Json count_tokens(const RequestContext& call) {
   const bool is_chat = call.path.ends_with("/completions/input_tokens");
   const RequestContext whole = is_anthropic || is_chat ? call : with_stored_items(call);
   const Field body = whole.body();
-  Chat chat = is_anthropic ? read_anthropic(body)
-              : is_chat    ? read_openai_chat(body)
-                           : read_responses(body);
+  ParsedChat chat = is_anthropic ? parse_anthropic(body)
+                    : is_chat    ? parse_openai_chat(body)
+                                 : parse_responses(body);
   chat.conversation.scope = call.scope;
   const chat::Prompt prompt = call.service.prompt_builder().prompt(std::move(chat.conversation));
   Json out{{"input_tokens", prompt.tokens.size()}};

@@ -24,7 +24,7 @@ Quota& queue_quota() {
   return quota;
 }
 
-const char* ending_in_words(const std::optional<Outcome>& outcome) {
+const char* ending_in_words(const std::optional<ReplyOutcome>& outcome) {
   if (!outcome) return "was cut short";
   if (outcome->ending == scheduler::FinishReason::kContextFull) return "filled the context";
   return is_cut_short(outcome->ending) ? "reached its limit" : "finished";
@@ -37,7 +37,7 @@ void OpenReply::require_room(const RequestContext& call) {
 }
 
 OpenReply::OpenReply(const RequestContext& call, Submission submission)
-    : place_(queue_quota(), call.key, 1),
+    : queue_share_(queue_quota(), call.key, 1),
       call_(call),
       id_(submission.request.id),
       shows_progress_(call.body()["return_progress"].flag_or(false)),
@@ -45,14 +45,14 @@ OpenReply::OpenReply(const RequestContext& call, Submission submission)
       writer_(std::move(submission.writer)),
       check_(std::exchange(submission.request.sampling.constraint.check, {})),
       explainer_(call, submission.request, std::move(submission.chat)),
-      entry_(std::in_place, call.records.active,
-             Activity{.request_id = id_,
-                      .route = call.path,
-                      .client = call.client,
-                      .scope = call.scope,
-                      .age = call.age,
-                      .seconds_in_router = call.in_router.seconds,
-                      .prompt_tokens = prompt_size_}),
+      registration_(std::in_place, call.records.active,
+                    Activity{.request_id = id_,
+                             .route = call.path,
+                             .client = call.client,
+                             .scope = call.scope,
+                             .age = call.age,
+                             .seconds_in_router = call.in_router.seconds,
+                             .prompt_tokens = prompt_size_}),
       reply_(call.service.scheduler().submit(std::move(submission.request))) {
   const auto scheduled = reply_->timeline().seconds;
   rendering_seconds_ = call.age.seconds() - std::reduce(scheduled.begin(), scheduled.end());
@@ -66,17 +66,18 @@ OpenReply::~OpenReply() {
   }
 }
 
-bool OpenReply::receive(Output& output, std::chrono::milliseconds patience) {
-  std::optional<scheduler::Event> event = reply_ ? reply_->next(patience) : std::nullopt;
+bool OpenReply::receive(Output& output, std::chrono::milliseconds timeout) {
+  std::optional<scheduler::Event> event = reply_ ? reply_->next(timeout) : std::nullopt;
   const bool has_event = event.has_value();
-  if (event) take(std::move(*event), output);
-  if (has_event && entry_) entry_->update(slot_.value_or(0), usage_);
-  if (!has_event && entry_ && reply_) entry_->set_waiting_for(wait_name(reply_->timeline().phase));
+  if (event) apply_event(std::move(*event), output);
+  if (has_event && registration_) registration_->update(slot_.value_or(0), usage_);
+  if (!has_event && registration_ && reply_)
+    registration_->set_waiting_for(wait_name(reply_->timeline().phase));
   output.usage = usage_;
   return has_event;
 }
 
-void OpenReply::take(scheduler::Event event, Output& output) {
+void OpenReply::apply_event(scheduler::Event event, Output& output) {
   if (auto* generated = std::get_if<scheduler::Generated>(&event)) {
     if (usage_.generated++ == 0) {
       since_first_token_ = {};
@@ -144,7 +145,7 @@ void OpenReply::record(Explanation cache, const TimeAccount& time) {
                                   .cause = cache.cause,
                                   .totals = totals,
                                   .cache = to_text(cache_object(cache, usage_, time))});
-  entry_.reset();
+  registration_.reset();
 }
 
 void OpenReply::close() {

@@ -36,20 +36,20 @@ class OpenReply {
 
   // Adds the next event to `output`, and returns whether one came in time. Throws the Error that
   // ended the request, or that the check of its finished text gives.
-  bool receive(Output& output, std::chrono::milliseconds patience);
+  bool receive(Output& output, std::chrono::milliseconds timeout);
 
   bool has_started() const { return slot_.has_value(); }
-  const std::optional<Outcome>& outcome() const { return outcome_; }
+  const std::optional<ReplyOutcome>& outcome() const { return outcome_; }
   Writer& writer() const { return *writer_; }
 
  private:
-  void take(scheduler::Event event, Output& output);
+  void apply_event(scheduler::Event event, Output& output);
   void log_progress(const scheduler::Progress& progress);
   TimeAccount time_so_far() const;
   void record(Explanation cache, const TimeAccount& time);
   void close();
 
-  Quota::Share place_;  // one of kMostOpen
+  Quota::Share queue_share_;  // one of kMostOpen
   const RequestContext& call_;
   std::string id_;
   bool shows_progress_;
@@ -58,7 +58,7 @@ class OpenReply {
   decltype(Constraint::check) check_;
   std::string text_;  // so far, if there is a check
   Explainer explainer_;
-  std::optional<ActiveRequests::Entry> entry_;
+  std::optional<ActiveRequests::Registration> registration_;
   std::optional<scheduler::Reply> reply_;
 
   double rendering_seconds_ = 0;  // from its arrival at this process until the scheduler had it
@@ -67,7 +67,7 @@ class OpenReply {
   double first_token_seconds_ = 0;  // from the request's arrival
   double logged_seconds_ = 0;       // of the prompt's time, at the last line of progress
   scheduler::Usage usage_;          // so far
-  std::optional<Outcome> outcome_;
+  std::optional<ReplyOutcome> outcome_;
 };
 
 }  // namespace reprise::server

@@ -63,7 +63,7 @@ Json timings(const scheduler::Usage& usage) {
   return out;
 }
 
-Json accounts(const Outcome& finished) {
+Json timings_and_cache(const ReplyOutcome& finished) {
   return {{"timings", timings(finished.usage)},
           {"cache", cache_object(finished.cache, finished.usage, finished.time)}};
 }

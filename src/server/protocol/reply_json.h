@@ -27,7 +27,7 @@ const char* finish_reason(scheduler::FinishReason ending);
 
 Json timings(const scheduler::Usage& usage);
 // `timings` and `cache`, which every protocol has at the end of a reply.
-Json accounts(const Outcome& finished);
+Json timings_and_cache(const ReplyOutcome& finished);
 // llama-server's `timings` and `prompt_progress` in a stream's events, as far as the body asks.
 class Telemetry {
  public:

@@ -13,10 +13,10 @@ namespace {
 using std::chrono::milliseconds;
 
 // How long a client that has hung up may go unnoticed.
-constexpr milliseconds kPatience{10};
+constexpr milliseconds kHangUpCheckInterval{10};
 // The same in the queue, where hundreds of threads that woke so often would take the engine's
 // cores.
-constexpr milliseconds kQueuePatience{500};
+constexpr milliseconds kQueuedHangUpCheckInterval{500};
 
 }  // namespace
 
@@ -29,14 +29,14 @@ ResponseStream::ResponseStream(RequestContext call, std::vector<Submission> subm
   }
 }
 
-bool ResponseStream::take_turns(const Client& client,
-                                const std::function<bool(OpenReply&, milliseconds)>& take) {
+bool ResponseStream::poll_replies(const ClientConnection& client,
+                                  const std::function<bool(OpenReply&, milliseconds)>& take) {
   const auto is_open = [](const OpenReply& reply) { return !reply.outcome(); };
   const auto first = std::ranges::find_if(replies_, is_open);
   if (first == replies_.end()) return false;
   if (const Clock::time_point now = Clock::now(); now >= next_check_) {
     if (client.hung_up()) return false;
-    next_check_ = now + kPatience;
+    next_check_ = now + kHangUpCheckInterval;
   }
   bool is_busy = false;
   bool has_started = first->has_started();
@@ -45,20 +45,21 @@ bool ResponseStream::take_turns(const Client& client,
     is_busy |= take(*other, {});
     has_started |= other->has_started();
   }
-  const milliseconds patience =
-      has_started ? kPatience : std::min(kQueuePatience, call_.service.heartbeat);
-  take(*first, is_busy ? milliseconds() : patience);
+  const milliseconds timeout = has_started
+                                   ? kHangUpCheckInterval
+                                   : std::min(kQueuedHangUpCheckInterval, call_.service.heartbeat);
+  take(*first, is_busy ? milliseconds() : timeout);
   return true;
 }
 
-void ResponseStream::stream(const Client& client) {
+void ResponseStream::stream(const ClientConnection& client) {
   Clock::time_point last_sent = Clock::now();
-  bool is_heard = true;
-  const auto send_next = [&](OpenReply& reply, milliseconds patience) {
+  bool is_connected = true;
+  const auto send_next = [&](OpenReply& reply, milliseconds timeout) {
     Output output;
-    const bool has_event = reply.receive(output, patience);
+    const bool has_event = reply.receive(output, timeout);
     std::string events;
-    if (const std::optional<Outcome>& outcome = reply.outcome()) {
+    if (const std::optional<ReplyOutcome>& outcome = reply.outcome()) {
       events = reply.writer().last_events(*outcome);
     } else if (!output.choices.empty() || output.progress) {
       events = reply.writer().events(output);
@@ -67,24 +68,24 @@ void ResponseStream::stream(const Client& client) {
     if (events.empty() && Clock::now() - last_sent >= call_.service.heartbeat)
       events = reply.writer().events({.usage = output.usage});
     if (events.empty()) return has_event;
-    is_heard = is_heard && client.send(events);
+    is_connected = is_connected && client.send(events);
     last_sent = Clock::now();
     return has_event;
   };
-  while (is_heard && take_turns(client, send_next)) {
+  while (is_connected && poll_replies(client, send_next)) {
   }
 }
 
-std::optional<std::string> ResponseStream::collect(const Client& client) {
+std::optional<std::string> ResponseStream::collect(const ClientConnection& client) {
   std::map<const OpenReply*, Output> outputs;
-  const auto keep_next = [&](OpenReply& reply, milliseconds patience) {
-    return reply.receive(outputs[&reply], patience);
+  const auto keep_next = [&](OpenReply& reply, milliseconds timeout) {
+    return reply.receive(outputs[&reply], timeout);
   };
-  while (take_turns(client, keep_next)) {
+  while (poll_replies(client, keep_next)) {
   }
   Json documents = Json::array();
   for (const OpenReply& reply : replies_) {
-    const std::optional<Outcome>& outcome = reply.outcome();
+    const std::optional<ReplyOutcome>& outcome = reply.outcome();
     if (!outcome) return std::nullopt;
     documents.push_back(reply.writer().document(outputs[&reply], *outcome));
   }

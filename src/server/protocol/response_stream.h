@@ -11,7 +11,7 @@
 
 namespace reprise::server {
 
-struct Client {
+struct ClientConnection {
   std::function<bool()> hung_up;
   std::function<bool(const std::string& events)> send;  // false if it failed; only for a stream
 };
@@ -27,8 +27,8 @@ class ResponseStream {
 
   // Each returns when the replies end or the client hangs up, and throws the Error that ended one
   // of them. collect() then has the document, or nothing.
-  void stream(const Client& client);
-  std::optional<std::string> collect(const Client& client);
+  void stream(const ClientConnection& client);
+  std::optional<std::string> collect(const ClientConnection& client);
 
   // The end of a stream that stream() has thrown out of.
   std::string error_events(const Failure& failure) {
@@ -40,8 +40,8 @@ class ResponseStream {
 
   // Has `take` ask each open reply for its next event, and wait a little for the first's if the
   // others have none. Returns false once all have ended, or the client has hung up.
-  bool take_turns(const Client& client,
-                  const std::function<bool(OpenReply&, std::chrono::milliseconds)>& take);
+  bool poll_replies(const ClientConnection& client,
+                    const std::function<bool(OpenReply&, std::chrono::milliseconds)>& take);
 
   RequestContext call_;
   bool streams_;

@@ -28,7 +28,7 @@ struct Output {
 };
 
 // How a request ended, its use of the cache, and its time.
-struct Outcome : scheduler::Finished {
+struct ReplyOutcome : scheduler::Finished {
   Explanation cache;
   TimeAccount time;
 };
@@ -41,10 +41,10 @@ class Writer {
 
   // An idle output gives an event with an empty delta. One with a token may give none.
   virtual std::string events(const Output& output) = 0;
-  virtual std::string last_events(const Outcome& finished) = 0;
+  virtual std::string last_events(const ReplyOutcome& finished) = 0;
   virtual std::string error_events(const Failure& failure) { return to_event(failure); }
 
-  virtual Json document(const Output& output, const Outcome& finished) = 0;
+  virtual Json document(const Output& output, const ReplyOutcome& finished) = 0;
   // One answer from the documents of a request's several replies.
   virtual Json join(Json documents) const { return documents; }
 

@@ -8,20 +8,20 @@
 
 namespace reprise::server {
 
-httplib::Client client_of(const std::string& socket, std::chrono::seconds patience) {
+httplib::Client client_of(const std::string& socket, std::chrono::seconds timeout) {
   httplib::Client client(socket, /*port=*/1);
   client.set_address_family(AF_UNIX);
   client.set_path_encode(false);
-  client.set_connection_timeout(kModelPatience);
-  client.set_read_timeout(patience);
-  client.set_write_timeout(patience);
+  client.set_connection_timeout(kModelTimeout);
+  client.set_read_timeout(timeout);
+  client.set_write_timeout(timeout);
   client.set_payload_max_length(std::numeric_limits<std::size_t>::max());
   return client;
 }
 
-std::string ask_model(const std::string& socket, const ServerOptions& options, const char* path,
-                      const std::string& body) {
-  httplib::Client client = client_of(socket, kModelPatience);
+std::string socket_request(const std::string& socket, const ServerOptions& options,
+                           const char* path, const std::string& body) {
+  httplib::Client client = client_of(socket, kModelTimeout);
   if (!options.keys.empty()) client.set_bearer_token_auth(options.keys.front());
   const httplib::Result result =
       body.empty() ? client.Get(path) : client.Post(path, body, kJsonType);

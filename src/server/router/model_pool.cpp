@@ -12,28 +12,28 @@
 namespace reprise::server {
 namespace {
 
-constexpr std::chrono::milliseconds kChangingPoll{3};
-constexpr std::chrono::milliseconds kSettledPoll{100};
+constexpr std::chrono::milliseconds kPollWhileChanging{3};
+constexpr std::chrono::milliseconds kPollWhileStable{100};
 // A model that crashes this often, each time so soon after its start, waits for a request.
 constexpr int kMostEarlyCrashes = 3;
 constexpr double kEarlySeconds = 60;
 
 bool is_changing(const ModelView& model) {
-  return model.is_checking || model.use.phase == Phase::kLoading ||
-         model.use.phase == Phase::kStopping;
+  return model.is_checking || model.use.phase == ModelPhase::kLoading ||
+         model.use.phase == ModelPhase::kStopping;
 }
 
 bool is_due_to_sleep(const ModelView& model) {
   const auto& limit = model.entry.sleeps_after;
-  return limit && model.use.phase == Phase::kLoaded && model.use.requests == 0 &&
+  return limit && model.use.phase == ModelPhase::kLoaded && model.use.requests == 0 &&
          std::chrono::duration<double>(kSteadyClock.now() - model.use.last_used) >= *limit;
 }
 
 }  // namespace
 
 const char* ModelView::status() const {
-  if (is_checking || use.phase == Phase::kLoading) return "loading";
-  if (use.phase == Phase::kLoaded) return "loaded";
+  if (is_checking || use.phase == ModelPhase::kLoading) return "loading";
+  if (use.phase == ModelPhase::kLoaded) return "loaded";
   return is_asleep ? "sleeping" : "unloaded";
 }
 
@@ -61,13 +61,13 @@ ModelPool::Lease::Lease(ModelPool& pool, const std::string& name, bool loads, Qu
     : pool_(pool) {
   const std::scoped_lock lock(pool.mutex_);
   const std::size_t index = pool.find(name);
-  pool.notice_exit(index);
-  const Model& model = pool.models_[index];
+  pool.handle_process_exit(index);
+  const PooledModel& model = pool.models_[index];
   const bool is_queued = std::ranges::count(pool.queue_, index, &Ticket::model) > 0;
   if (!loads && !is_queued && std::string_view(model.status()) == "unloaded") {
     throw Error::invalid("model", "is not loaded; load it with POST /models/load");
   }
-  place_.emplace(pool.waiting_, key, model.use.phase == Phase::kLoaded ? 0 : 1);
+  queue_share_.emplace(pool.waiting_, key, model.use.phase == ModelPhase::kLoaded ? 0 : 1);
   const char* reason = pool.reason_to_wait(index);
   ticket_ = pool.enqueue(index, /*has_client=*/true);
   if (!ticket_->is_admitted) waits_for_ = reason;
@@ -81,24 +81,25 @@ ModelPool::Lease::~Lease() {
     use.last_used = kSteadyClock.now();
   }
   pool_.queue_.remove(ticket_);
-  pool_.advance();
+  pool_.schedule();
 }
 
-bool ModelPool::Lease::wait(std::chrono::seconds patience, const std::function<bool()>& hung_up) {
+bool ModelPool::Lease::wait(std::chrono::seconds timeout, const std::function<bool()>& hung_up) {
   using Seconds = std::chrono::duration<double>;
   std::unique_lock lock(pool_.mutex_);
-  for (const Stopwatch waited; !ticket_->is_admitted; pool_.changed_.wait_for(lock, kSettledPoll)) {
+  for (const Stopwatch waited; !ticket_->is_admitted;
+       pool_.changed_.wait_for(lock, kPollWhileStable)) {
     if (const auto& refusal = ticket_->refusal) throw Error(refusal->kind(), refusal->what());
     if (Seconds(age_.seconds()) > pool_.options_.longest_wait) {
-      const Model& model = pool_.models_[ticket_->model];
+      const PooledModel& model = pool_.models_[ticket_->model];
       throw Error(Error::Kind::kUnavailable,
                   std::format("{} is still {} after {} s; send the request again", model.entry.name,
                               is_changing(model) ? "loading" : "waiting for other models' requests",
                               pool_.options_.longest_wait.count()));
     }
-    if (Seconds(waited.seconds()) >= patience || hung_up()) return false;
+    if (Seconds(waited.seconds()) >= timeout || hung_up()) return false;
   }
-  place_.reset();
+  queue_share_.reset();
   return true;
 }
 
@@ -110,49 +111,50 @@ RouterWait ModelPool::Lease::waited() const {
   return waits_for_.empty() ? RouterWait() : RouterWait{age_.seconds(), waits_for_};
 }
 
-bool ModelPool::Lease::is_in_the_way() const {
+bool ModelPool::Lease::is_swap_waiting() const {
   const std::scoped_lock lock(pool_.mutex_);
   return std::ranges::any_of(pool_.queue_, [this](const std::shared_ptr<Ticket>& ticket) {
-    const Model& model = pool_.models_[ticket->model];
-    return !model.is_checking && model.use.phase == Phase::kStopped;
+    const PooledModel& model = pool_.models_[ticket->model];
+    return !model.is_checking && model.use.phase == ModelPhase::kStopped;
   });
 }
 
 // Whether it has a process, or a request waits for one.
-bool ModelPool::is_coming(std::size_t index) const {
+bool ModelPool::is_running_or_wanted(std::size_t index) const {
   return models_[index].process || std::ranges::count(queue_, index, &Ticket::model) > 0;
 }
 
 // Whether the other models take all the room.
-bool ModelPool::is_crowded_out(std::size_t index) const {
+bool ModelPool::is_at_model_limit(std::size_t index) const {
   int others = 0;
-  for (std::size_t i = 0; i < models_.size(); ++i) others += i != index && is_coming(i) ? 1 : 0;
+  for (std::size_t i = 0; i < models_.size(); ++i)
+    others += i != index && is_running_or_wanted(i) ? 1 : 0;
   return options_.most_loaded > 0 && others >= options_.most_loaded;
 }
 
 // A model that would take another's room first shows that it can be loaded.
 bool ModelPool::needs_check(std::size_t index) const {
   if (models_[index].check) return true;
-  return !is_stopped_ && !is_coming(index) && is_crowded_out(index);
+  return !is_stopped_ && !is_running_or_wanted(index) && is_at_model_limit(index);
 }
 
 // What a new request for the model waits for, if it has to. A loaded model holds one back only to
 // make room for another.
 const char* ModelPool::reason_to_wait(std::size_t index) const {
-  const Model& model = models_[index];
-  if (model.use.phase == Phase::kLoaded || is_crowded_out(index)) return "swap";
+  const PooledModel& model = models_[index];
+  if (model.use.phase == ModelPhase::kLoaded || is_at_model_limit(index)) return "swap";
   return model.is_asleep ? "wake" : "load";
 }
 
 std::shared_ptr<ModelPool::Ticket> ModelPool::enqueue(std::size_t index, bool has_client) {
   auto ticket = std::make_shared<Ticket>(Ticket{index, has_client, needs_check(index)});
   queue_.push_back(ticket);
-  if (Model& model = models_[index]; ticket->awaits_check && !model.check) {
+  if (PooledModel& model = models_[index]; ticket->awaits_check && !model.check) {
     model.check = spawn(index, /*only_checks=*/true);
     model.is_checking = model.check != nullptr;
     changed_.notify_all();
   }
-  advance();
+  schedule();
   return ticket;
 }
 
@@ -167,24 +169,24 @@ void ModelPool::unload(const std::string& name) {
   const std::size_t index = find(name);
   refuse_waiting(index, Error(Error::Kind::kUnavailable, "the model was unloaded"));
   models_[index].is_asleep = false;
-  halt(models_[index]);
-  advance();
+  stop_model(models_[index]);
+  schedule();
 }
 
 void ModelPool::reload() {
   const std::vector<ModelEntry> entries = options_.list_models();
   const std::scoped_lock lock(mutex_);
-  const auto name_of = [](const Model& model) { return model.entry.name; };
+  const auto name_of = [](const PooledModel& model) { return model.entry.name; };
   for (const ModelEntry& entry : entries) {
     if (std::ranges::count(models_, entry.name, name_of) == 0) models_.push_back({{entry}});
   }
   for (std::size_t i = 0; i < models_.size(); ++i) {
-    Model& model = models_[i];
+    PooledModel& model = models_[i];
     const auto now = std::ranges::find(entries, model.entry.name, &ModelEntry::name);
     model.is_removed = now == entries.end();
     if (model.is_removed) refuse_waiting(i, Error::invalid("model", "was removed"));
     if (model.is_removed || now->arguments != model.entry.arguments) {
-      halt(model);
+      stop_model(model);
       model.is_asleep = false;
       model.adapters = model.props = model.models = "";
       // Its cache folder may no longer be watched for `reprise cache clear`.
@@ -192,14 +194,14 @@ void ModelPool::reload() {
     }
     if (!model.is_removed) model.entry = *now;
   }
-  advance();
+  schedule();
 }
 
 void ModelPool::stop() {
   const std::scoped_lock lock(mutex_);
   is_stopped_ = true;
-  for (Model& model : models_) halt(model);
-  advance();
+  for (PooledModel& model : models_) stop_model(model);
+  schedule();
 }
 
 void ModelPool::keep_adapters(const std::string& name, std::string body) {
@@ -229,17 +231,17 @@ std::vector<ModelView> ModelPool::views() const {
 }
 
 // A model that cannot be started, or is loaded for no client, changes what the others may do.
-void ModelPool::advance() {
+void ModelPool::schedule() {
   for (std::size_t i = 0; is_stopped_ && i < models_.size(); ++i) {
     refuse_waiting(i, Error(Error::Kind::kUnavailable, "the server is stopping"));
   }
   for (std::size_t before = 0; before != queue_.size();) {
     before = queue_.size();
     std::vector<ModelUse> uses(models_.size());
-    std::ranges::transform(models_, uses.begin(), &Model::use);
+    std::ranges::transform(models_, uses.begin(), &PooledModel::use);
     // A load that no client waits for must not keep its room from one that does.
     std::erase_if(queue_, [&](const std::shared_ptr<Ticket>& ticket) {
-      return !ticket->has_client && uses[ticket->model].phase == Phase::kLoading;
+      return !ticket->has_client && uses[ticket->model].phase == ModelPhase::kLoading;
     });
     std::vector tickets(queue_.begin(), queue_.end());
     std::erase_if(tickets, std::mem_fn(&Ticket::awaits_check));
@@ -257,7 +259,7 @@ void ModelPool::advance() {
     }
     for (const std::size_t index : plan.stopped) {
       spdlog::info("unloading {}, to make room for another model", models_[index].entry.name);
-      halt(models_[index]);
+      stop_model(models_[index]);
     }
     for (const std::size_t index : plan.started) start(index);
     if (!plan.started.empty()) before = 0;
@@ -267,7 +269,7 @@ void ModelPool::advance() {
 
 // Null if it cannot be started, and then the requests for it are refused.
 std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_checks) {
-  Model& model = models_[index];
+  PooledModel& model = models_[index];
   // A single model's failure is what /health reports, so that lasts until it has loaded.
   if (!options_.is_single) model.failure.reset();
   try {
@@ -283,20 +285,20 @@ std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_chec
 }
 
 void ModelPool::start(std::size_t index) {
-  Model& model = models_[index];
+  PooledModel& model = models_[index];
   if (model.is_asleep || !options_.is_single) spdlog::info("loading {}", model.entry.name);
   model.process = spawn(index, /*only_checks=*/false);
   if (!model.process) return;
-  model.use.phase = Phase::kLoading;
+  model.use.phase = ModelPhase::kLoading;
   model.use.last_used = kSteadyClock.now();
   model.since_start = {};
 }
 
-void ModelPool::halt(Model& model) {
+void ModelPool::stop_model(PooledModel& model) {
   if (model.check) model.check->stop();
   if (!model.process) return;
   model.process->stop();
-  model.use.phase = Phase::kStopping;
+  model.use.phase = ModelPhase::kStopping;
   changed_.notify_all();
 }
 
@@ -309,7 +311,7 @@ void ModelPool::refuse_waiting(std::size_t index, const Error& error) {
 }
 
 void ModelPool::fail_load(std::size_t index, int status) {
-  Model& model = models_[index];
+  PooledModel& model = models_[index];
   model.failure = status;
   const std::string problem = std::format(
       "{} did not load, and ended with status {}; the log says why", model.entry.name, status);
@@ -317,8 +319,8 @@ void ModelPool::fail_load(std::size_t index, int status) {
   refuse_waiting(index, Error::failed(problem));
 }
 
-void ModelPool::notice_check(std::size_t index) {
-  Model& model = models_[index];
+void ModelPool::handle_check_exit(std::size_t index) {
+  PooledModel& model = models_[index];
   const std::optional<int> status = model.check ? model.check->exit_status() : std::nullopt;
   if (!status) return;
   model.check.reset();
@@ -327,18 +329,18 @@ void ModelPool::notice_check(std::size_t index) {
   for (const std::shared_ptr<Ticket>& ticket : queue_) {
     if (ticket->model == index) ticket->awaits_check = false;
   }
-  advance();
+  schedule();
 }
 
-void ModelPool::notice_exit(std::size_t index) {
-  Model& model = models_[index];
+void ModelPool::handle_process_exit(std::size_t index) {
+  PooledModel& model = models_[index];
   const std::optional<int> status = model.process ? model.process->exit_status() : std::nullopt;
   if (!status) return;
-  const Phase was = std::exchange(model.use.phase, Phase::kStopped);
+  const ModelPhase was = std::exchange(model.use.phase, ModelPhase::kStopped);
   model.process.reset();
-  if (was == Phase::kLoading) {
+  if (was == ModelPhase::kLoading) {
     fail_load(index, *status);
-  } else if (was == Phase::kLoaded && status != 0) {
+  } else if (was == ModelPhase::kLoaded && status != 0) {
     model.failure = status;
     model.early_crashes = model.since_start.seconds() < kEarlySeconds ? model.early_crashes + 1 : 0;
     const bool restarts = model.early_crashes < kMostEarlyCrashes;
@@ -346,38 +348,40 @@ void ModelPool::notice_exit(std::size_t index) {
                   restarts ? "" : " when a request needs it");
     if (restarts) queue_.push_front(std::make_shared<Ticket>(Ticket{index}));
   }
-  advance();
+  schedule();
 }
 
 void ModelPool::supervise(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     for (std::size_t i = 0; i < models_.size(); ++i) {
-      notice_check(i);
-      notice_exit(i);
-      if (models_[i].use.phase == Phase::kLoading) greet(i, lock);
+      handle_check_exit(i);
+      handle_process_exit(i);
+      if (models_[i].use.phase == ModelPhase::kLoading) try_finish_load(i, lock);
       if (is_due_to_sleep(models_[i])) put_to_sleep(models_[i]);
     }
     const auto any_changes = [this] { return std::ranges::any_of(models_, is_changing); };
     const bool changes = any_changes();
-    changed_.wait_for(lock, stop, changes ? kChangingPoll : kSettledPoll,
+    changed_.wait_for(lock, stop, changes ? kPollWhileChanging : kPollWhileStable,
                       [&] { return !changes && any_changes(); });
   }
 }
 
-void ModelPool::greet(std::size_t index, std::unique_lock<std::mutex>& lock) {
+void ModelPool::try_finish_load(std::size_t index, std::unique_lock<std::mutex>& lock) {
   const std::string socket = models_[index].process->socket();
   const std::string adapters = models_[index].adapters;
   lock.unlock();
-  std::string props = ask_model(socket, options_.server, "/props");
-  std::string listed = props.empty() ? "" : ask_model(socket, options_.server, "/v1/models");
+  std::string props = socket_request(socket, options_.server, "/props");
+  std::string listed = props.empty() ? "" : socket_request(socket, options_.server, "/v1/models");
   const bool is_ready =
       !listed.empty() &&
-      (adapters.empty() || !ask_model(socket, options_.server, "/lora-adapters", adapters).empty());
+      (adapters.empty() ||
+       !socket_request(socket, options_.server, "/lora-adapters", adapters).empty());
   lock.lock();
-  Model& model = models_[index];
-  if (!is_ready || model.use.phase != Phase::kLoading || model.process->socket() != socket) return;
-  model.use.phase = Phase::kLoaded;
+  PooledModel& model = models_[index];
+  if (!is_ready || model.use.phase != ModelPhase::kLoading || model.process->socket() != socket)
+    return;
+  model.use.phase = ModelPhase::kLoaded;
   model.use.last_used = kSteadyClock.now();
   model.is_asleep = false;
   model.has_loaded = true;
@@ -385,14 +389,14 @@ void ModelPool::greet(std::size_t index, std::unique_lock<std::mutex>& lock) {
   model.socket = socket;
   model.props = std::move(props);
   model.models = std::move(listed);
-  advance();
+  schedule();
 }
 
-void ModelPool::put_to_sleep(Model& model) {
+void ModelPool::put_to_sleep(PooledModel& model) {
   spdlog::info("{} is idle, and sleeps until the next request", model.entry.name);
   model.is_asleep = true;
-  halt(model);
-  advance();
+  stop_model(model);
+  schedule();
 }
 
 }  // namespace reprise::server

@@ -57,17 +57,17 @@ class ModelPool {
 
     // Whether its turn came within `patience`, and before the client hung up. Throws an Error if
     // the model fails to load, or the request has waited too long in all.
-    bool wait(std::chrono::seconds patience, const std::function<bool()>& hung_up);
+    bool wait(std::chrono::seconds timeout, const std::function<bool()>& hung_up);
     // Once its turn has come.
     std::string socket() const;
     // So far. Nothing if its turn came at once.
     RouterWait waited() const;
     // Whether another request waits for a loaded model to make room.
-    bool is_in_the_way() const;
+    bool is_swap_waiting() const;
 
    private:
     ModelPool& pool_;
-    std::optional<Quota::Share> place_;
+    std::optional<Quota::Share> queue_share_;
     std::shared_ptr<Ticket> ticket_;
     std::string waits_for_;
     Stopwatch age_;
@@ -94,7 +94,7 @@ class ModelPool {
   std::vector<ModelView> views() const;
 
  private:
-  struct Model : ModelView {
+  struct PooledModel : ModelView {
     std::unique_ptr<ModelProcess> process;
     std::unique_ptr<ModelProcess> check;  // of its files, which takes no room
     std::string adapters;
@@ -116,29 +116,29 @@ class ModelPool {
   std::size_t find(const std::string& name) const;
   std::shared_ptr<Ticket> enqueue(std::size_t index, bool has_client);
   ModelView view_of(std::size_t index) const;
-  bool is_coming(std::size_t index) const;
-  bool is_crowded_out(std::size_t index) const;
+  bool is_running_or_wanted(std::size_t index) const;
+  bool is_at_model_limit(std::size_t index) const;
   bool needs_check(std::size_t index) const;
   const char* reason_to_wait(std::size_t index) const;
-  void advance();
+  void schedule();
   std::unique_ptr<ModelProcess> spawn(std::size_t index, bool only_checks);
   void start(std::size_t index);
-  void halt(Model& model);
+  void stop_model(PooledModel& model);
   void refuse_waiting(std::size_t index, const Error& error);
   void fail_load(std::size_t index, int status);
-  void notice_check(std::size_t index);
-  void notice_exit(std::size_t index);
-  void put_to_sleep(Model& model);
+  void handle_check_exit(std::size_t index);
+  void handle_process_exit(std::size_t index);
+  void put_to_sleep(PooledModel& model);
 
   // The supervisor's. They let go of the lock while they wait, or ask a model.
   void supervise(const std::stop_token& stop);
-  void greet(std::size_t index, std::unique_lock<std::mutex>& lock);
+  void try_finish_load(std::size_t index, std::unique_lock<std::mutex>& lock);
 
   const RouterOptions& options_;
   Quota waiting_{512, "512 requests that wait for a model"};
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::vector<Model> models_;  // a model keeps its index
+  std::vector<PooledModel> models_;  // a model keeps its index
   std::list<std::shared_ptr<Ticket>> queue_;
   bool is_stopped_ = false;
   std::jthread supervisor_;  // last, so that it ends first

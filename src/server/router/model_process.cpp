@@ -21,14 +21,14 @@ constexpr double kLongestDeathSeconds = 1;  // one that is stuck in a driver out
 
 // Ending a process frees all of a GPU's memory, and makes waking the same as a restart, which the
 // disk cache already serves.
-ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place,
+ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
                            std::shared_ptr<ModelRecords> records)
     : options_(options),
       name_(entry.name),
-      receiver_(place.only_checks ? nullptr
+      receiver_(setup.only_checks ? nullptr
                                   : std::make_unique<RecordReceiver>(socket(), std::move(records))),
       lease_(std::in_place, folder_.path() / "lease", FileLock::kPrivate),
-      process_(options.command(entry, with_paths(std::move(place)))),
+      process_(options.command(entry, with_paths(std::move(setup)))),
       watchdog_([this](const std::stop_token& token) { watch(token); }) {}
 
 ModelProcess::~ModelProcess() {
@@ -37,10 +37,10 @@ ModelProcess::~ModelProcess() {
   std::remove(socket().c_str());  // on Windows, std::filesystem cannot look at a socket
 }
 
-Rendezvous ModelProcess::with_paths(Rendezvous place) const {
-  place.socket = socket();
-  place.lease = folder_.path() / "lease";
-  return place;
+Rendezvous ModelProcess::with_paths(Rendezvous setup) const {
+  setup.socket = socket();
+  setup.lease = folder_.path() / "lease";
+  return setup;
 }
 
 void ModelProcess::stop() {
@@ -75,11 +75,11 @@ void ModelProcess::watch(const std::stop_token& stop) {
   bool has_listened = false;
   while (!never.wait_for(lock, stop, kPingInterval, [&] { return stop.stop_requested(); })) {
     const Stopwatch ping;
-    if (!ask_model(socket(), options_.server, "/api/hello").empty()) {
+    if (!socket_request(socket(), options_.server, "/api/hello").empty()) {
       has_listened = true;
       silence = {};
-    } else if (std::chrono::duration<double>(ping.seconds()) > kModelPatience / 2) {
-      silence += kModelPatience;
+    } else if (std::chrono::duration<double>(ping.seconds()) > kModelTimeout / 2) {
+      silence += kModelTimeout;
     } else if (has_listened && !is_stopping_) {
       silence += kPingInterval;  // its backlog is full
     }

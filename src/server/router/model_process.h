@@ -22,7 +22,7 @@ class ModelProcess {
  public:
   // It fills in the paths of `place`, and keeps `records` up to date unless the process only checks
   // files. Throws an Error if it cannot be started.
-  ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place,
+  ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
                std::shared_ptr<ModelRecords> records);
   // Stops it, and waits.
   ~ModelProcess();
@@ -34,7 +34,7 @@ class ModelProcess {
   std::optional<int> exit_status();
 
  private:
-  Rendezvous with_paths(Rendezvous place) const;
+  Rendezvous with_paths(Rendezvous setup) const;
   void watch(const std::stop_token& stop);
 
   const RouterOptions& options_;

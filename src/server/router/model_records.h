@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "server/metrics/readings.h"
+#include "server/metrics/process_metrics.h"
 #include "server/metrics/request_log.h"
 
 namespace reprise::server {
@@ -14,19 +14,19 @@ class ModelRecords {
   RequestLog& request_log() { return request_log_; }
 
   // Takes the readings of the present process, unless it has later ones or the process has ended.
-  void update(Readings readings) {
+  void update(ProcessMetrics process_metrics) {
     const std::scoped_lock lock(mutex_);
-    if (readings.taken_at < latest_.taken_at) return;
-    readings.count_on_from(ended_);
-    latest_ = std::move(readings);
+    if (process_metrics.taken_at < latest_.taken_at) return;
+    process_metrics.add_counters_of(ended_);
+    latest_ = std::move(process_metrics);
   }
   void end_process() {
     const std::scoped_lock lock(mutex_);
-    latest_.end();
+    latest_.end_process();
     ended_ = latest_;
   }
   // Their counters never fall.
-  Readings readings() const {
+  ProcessMetrics process_metrics() const {
     const std::scoped_lock lock(mutex_);
     return latest_;
   }
@@ -34,8 +34,8 @@ class ModelRecords {
  private:
   RequestLog request_log_;
   mutable std::mutex mutex_;
-  Readings ended_;
-  Readings latest_;  // with the counters of `ended_`
+  ProcessMetrics ended_;
+  ProcessMetrics latest_;  // with the counters of `ended_`
 };
 
 }  // namespace reprise::server

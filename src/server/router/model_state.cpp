@@ -19,16 +19,16 @@ Document metrics_of(std::span<const ModelView> models, const ServerOptions& opti
   std::vector<ModelMetrics> all;
   for (const ModelView& model : models) {
     if (is_labelled && !model.entry.is_listed && !model.has_loaded) continue;
-    const Phase phase = model.use.phase;
-    if (phase == Phase::kLoaded || phase == Phase::kStopping) {
-      const std::string message = ask_model(model.socket, options, kReadingsPath);
-      if (!message.empty()) model.records->update(parse_readings(message));
+    const ModelPhase phase = model.use.phase;
+    if (phase == ModelPhase::kLoaded || phase == ModelPhase::kStopping) {
+      const std::string message = socket_request(model.socket, options, kProcessMetricsPath);
+      if (!message.empty()) model.records->update(parse_process_metrics(message));
     }
-    ModelMetrics one{.is_loaded = phase == Phase::kLoaded,
+    ModelMetrics one{.is_loaded = phase == ModelPhase::kLoaded,
                      .has_run = model.has_loaded || model.waiting > 0,
-                     .served = model.records->request_log().statistics(),
-                     .readings = model.records->readings()};
-    one.readings.load.waiting += model.waiting;
+                     .statistics = model.records->request_log().statistics(),
+                     .process_metrics = model.records->process_metrics()};
+    one.process_metrics.load.waiting += model.waiting;
     if (is_labelled) one.label = model.entry.name;
     all.push_back(std::move(one));
   }
@@ -49,7 +49,7 @@ Json history_of(std::span<const ModelView> models, const httplib::Request& reque
 Json state_of(const ModelView& model, const std::string& name, const httplib::Request& request,
               const httplib::Response& response) {
   Json state{{"model", name}, {"status", model.status()}, {"running", 0}, {"waiting", 0}};
-  if (model.use.phase == Phase::kLoaded) {
+  if (model.use.phase == ModelPhase::kLoaded) {
     const std::string own = fetch_answer(model.socket, request, response);
     if (!own.empty()) state.update(Json::parse(own));
   }

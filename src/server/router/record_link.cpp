@@ -17,13 +17,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PhaseSeconds, waiting, restoring, prefill, de
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, requests, reused, reused_from_disk, reused_from_other,
                                    prefilled, prefilled_again, generated, drafted, accepted,
                                    seconds_saved, prompt_seconds, reply_seconds, seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, request_id, model, client, route, ending, prompt_tokens,
-                                   first_token_seconds, cause, totals, cache)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RequestReport, request_id, model, client, route, ending,
+                                   prompt_tokens, first_token_seconds, cause, totals, cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierReading, bytes, budget, bytes_written, faults)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, running, waiting, prompt_tokens, prompt_tokens_done,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveLoad, running, waiting, prompt_tokens, prompt_tokens_done,
                                    seconds_left, prefill_speed, decode_speed, draft_gain)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Readings, taken_at, load, tiers, share_of_writes_left, batches,
-                                   batched_sequences, idle_prefill_tokens, drafts,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessMetrics, taken_at, load, tiers, share_of_writes_left,
+                                   batches, batched_sequences, idle_prefill_tokens, drafts,
                                    span_bytes_copied, blocks_dropped, embedded_inputs,
                                    embedded_tokens, embedding_seconds)
 
@@ -39,15 +39,15 @@ std::string router_socket(const std::filesystem::path& model_socket) {
 
 bool send_record(const std::string& socket, const RecordMessage& message) {
   const std::string text = message.dump(-1, ' ', false, RecordMessage::error_handler_t::replace);
-  return !ask_model(socket, {}, kRecordsPath, text).empty();
+  return !socket_request(socket, {}, kRecordsPath, text).empty();
 }
 
 void apply_record(const RecordMessage& message, ModelRecords& records) {
   const std::optional<Scope> scope = Key::from_hex(message.value("scope", ""));
   if (message.contains("report")) {
-    records.request_log().add(scope.value(), message["report"].get<Report>());
+    records.request_log().add(scope.value(), message["report"].get<RequestReport>());
   } else if (message.contains("readings")) {
-    records.update(message["readings"].get<Readings>());
+    records.update(message["readings"].get<ProcessMetrics>());
   } else if (message.contains("forget_text")) {
     records.request_log().forget_text(scope);
   }
@@ -55,18 +55,18 @@ void apply_record(const RecordMessage& message, ModelRecords& records) {
 
 }  // namespace
 
-std::string to_message(const Readings& readings) {
-  return RecordMessage(readings).dump();
+std::string to_message(const ProcessMetrics& process_metrics) {
+  return RecordMessage(process_metrics).dump();
 }
 
-Readings parse_readings(const std::string& message) {
-  return RecordMessage::parse(message).get<Readings>();
+ProcessMetrics parse_process_metrics(const std::string& message) {
+  return RecordMessage::parse(message).get<ProcessMetrics>();
 }
 
 RecordSender::RecordSender(const std::filesystem::path& model_socket)
     : socket_(router_socket(model_socket)) {}
 
-bool RecordSender::add(Scope scope, const Report& report) const {
+bool RecordSender::add(Scope scope, const RequestReport& report) const {
   return send_record(socket_, {{"scope", scope.hex()}, {"report", report}});
 }
 
@@ -74,8 +74,8 @@ bool RecordSender::forget_text(std::optional<Scope> scope) const {
   return send_record(socket_, {{"scope", scope ? scope->hex() : ""}, {"forget_text", true}});
 }
 
-bool RecordSender::update(const Readings& readings) const {
-  return send_record(socket_, {{"readings", readings}});
+bool RecordSender::update(const ProcessMetrics& process_metrics) const {
+  return send_record(socket_, {{"readings", process_metrics}});
 }
 
 RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
@@ -86,7 +86,7 @@ RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
           std::make_unique<Listener>(ServerOptions{.socket = socket_, .serves_page = false})) {
   listener_->post(kRecordsPath, [this](const httplib::Request&, httplib::Response& response,
                                        const httplib::ContentReader& reader) {
-    // Not by read_text, which refuses a body while clients' requests fill the memory for them.
+    // Not by read_body_text, which refuses a body while clients' requests fill the memory for them.
     std::string text;
     reader([&](const char* data, std::size_t size) {
       text.append(data, size);

@@ -14,21 +14,21 @@ namespace reprise::server {
 class Listener;
 
 // The route at which a model's server gives the router its readings.
-inline constexpr const char* kReadingsPath = "/readings";
-std::string to_message(const Readings& readings);
+inline constexpr const char* kProcessMetricsPath = "/readings";
+std::string to_message(const ProcessMetrics& process_metrics);
 // Throws if `message` is not one of those.
-Readings parse_readings(const std::string& message);
+ProcessMetrics parse_process_metrics(const std::string& message);
 
-// The model's end. Each call returns once the router has acted, or after kModelPatience, and says
+// The model's end. Each call returns once the router has acted, or after kModelTimeout, and says
 // whether it has. Any thread may call it.
 class RecordSender {
  public:
   // `model_socket` is where the model's own server listens.
   explicit RecordSender(const std::filesystem::path& model_socket);
 
-  bool add(Scope scope, const Report& report) const;
+  bool add(Scope scope, const RequestReport& report) const;
   bool forget_text(std::optional<Scope> scope) const;
-  bool update(const Readings& readings) const;
+  bool update(const ProcessMetrics& process_metrics) const;
 
  private:
   std::string socket_;

@@ -25,7 +25,7 @@ using httplib::Response;
 
 namespace {
 
-constexpr std::chrono::seconds kHealthPatience{3};
+constexpr std::chrono::seconds kHealthTimeout{3};
 
 // With what its server last said of it, if it has run.
 Json describe_model(const ModelView& model) {
@@ -53,7 +53,7 @@ Router::Router(RouterOptions options)
   add_model_routes();
   add_state_routes();
   listener_.get("/lora-adapters", [this](const Request& request, Response& response) {
-    pass_on(request.get_param_value("model"), request, "", response);
+    forward_to_model(request.get_param_value("model"), request, "", response);
   });
   for (const StoredResponseRoute& route : stored_response_routes()) {
     (listener_.*(route.deletes ? &Listener::remove : &Listener::get))(
@@ -62,12 +62,12 @@ Router::Router(RouterOptions options)
   const auto post = [this](const Request& request, Response& response,
                            const ContentReader& reader) {
     const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
-    std::string body = read_text(request, reader, *memory);
-    memory->settle();
+    std::string body = read_body_text(request, reader, *memory);
+    memory->release_claim();
     std::string name = options_.is_single ? "" : model_field(body);
     if (name.empty()) name = request.get_param_value("model");
     std::string adapters = request.path == "/lora-adapters" ? body : "";
-    pass_on(name, request, std::move(body), response, memory);
+    forward_to_model(name, request, std::move(body), response, memory);
     if (!adapters.empty() && response.status == httplib::OK_200) {
       pool_.keep_adapters(name, std::move(adapters));
     }
@@ -111,7 +111,7 @@ void Router::check_health() {
   // A load balancer sends an unhealthy server nothing else, so this tries the model again.
   if (look_up("").failure) {
     try {
-      ModelPool::Lease(pool_, "", /*loads=*/true, std::nullopt).wait(kHealthPatience, [] {
+      ModelPool::Lease(pool_, "", /*loads=*/true, std::nullopt).wait(kHealthTimeout, [] {
         return false;
       });
     } catch (const Error& error) {
@@ -119,8 +119,8 @@ void Router::check_health() {
     }
   }
   if (look_up("").failure) throw Error(Error::Kind::kUnavailable, "the model has failed");
-  const auto is_loaded = [this] { return look_up("").use.phase == Phase::kLoaded; };
-  if (is_loaded() && ask_model(look_up("").socket, options_.server, "/health").empty() &&
+  const auto is_loaded = [this] { return look_up("").use.phase == ModelPhase::kLoaded; };
+  if (is_loaded() && socket_request(look_up("").socket, options_.server, "/health").empty() &&
       is_loaded()) {
     throw Error(Error::Kind::kUnavailable, "the engine has stopped");
   }
@@ -142,7 +142,7 @@ void Router::add_model_routes() {
     listener_.post(
         path, [this, act](const Request& request, Response& response, const ContentReader& reader) {
           RequestMemory memory(caller_of(response).quota_key);
-          (pool_.*act)(model_field(read_text(request, reader, memory)));
+          (pool_.*act)(model_field(read_body_text(request, reader, memory)));
           answer(request, response, Json{{"success", true}});
         });
   }
@@ -159,9 +159,9 @@ void Router::add_state_routes() {
       return;
     }
     const ModelView model = look_up(request.get_param_value("model"));
-    if (peek(model, request, response)) return;
+    if (try_forward(model, request, response)) return;
     if (!model.is_asleep && !options_.is_single) {
-      pass_on(model.entry.name, request, "", response);
+      forward_to_model(model.entry.name, request, "", response);
       return;
     }
     Json props = Json::parse(model.props);
@@ -169,7 +169,7 @@ void Router::add_state_routes() {
     answer(request, response, props);
   });
   listener_.get("/slots", [this](const Request& request, Response& response) {
-    if (!peek(look_up(request.get_param_value("model")), request, response))
+    if (!try_forward(look_up(request.get_param_value("model")), request, response))
       answer(request, response, Json::array());
   });
   listener_.get("/metrics", [this](const Request& request, Response& response) {
@@ -218,15 +218,15 @@ void Router::answer_from_stores(const StoredResponseRoute& route, const Request&
     }
   }
   for (const ModelView& model : models) {
-    if (!peek(model, request, response)) continue;
+    if (!try_forward(model, request, response)) continue;
     const bool only_embeds = response.status == httplib::NotImplemented_501;
     if (response.status != httplib::NotFound_404 && !only_embeds) return;
   }
   answer(request, response, unknown);
 }
 
-void Router::pass_on(const std::string& name, const Request& request, std::string body,
-                     Response& response, std::shared_ptr<RequestMemory> memory) {
+void Router::forward_to_model(const std::string& name, const Request& request, std::string body,
+                              Response& response, std::shared_ptr<RequestMemory> memory) {
   const std::string asked = request.get_param_value("autoload");
   const bool loads =
       options_.is_single || (asked.empty() ? options_.autoloads : asked == "true" || asked == "1");
@@ -235,9 +235,9 @@ void Router::pass_on(const std::string& name, const Request& request, std::strin
   const auto& hung_up = request.is_connection_closed;
   if (!lease->wait({}, hung_up)) {
     std::optional<WaitingStream> stream = WaitingStream::of(request.path, body);
-    const auto patience =
-        stream ? first_heartbeat(name, *stream, body.size()) : std::chrono::seconds::max();
-    if (!lease->wait(patience, hung_up)) {
+    const auto timeout =
+        stream ? first_heartbeat_delay(name, *stream, body.size()) : std::chrono::seconds::max();
+    if (!lease->wait(timeout, hung_up)) {
       if (!stream || hung_up()) {
         log_given_up(*lease, request, response);
         response.status = kClientHungUp;
@@ -256,8 +256,9 @@ void Router::pass_on(const std::string& name, const Request& request, std::strin
 // Agents compact their history only if an overflow has status 400, and hang up after 300 s of
 // silence. So a prompt that may not fit keeps its status open for most of that time. It has no more
 // tokens than its body has bytes, images aside.
-std::chrono::seconds Router::first_heartbeat(const std::string& name, const WaitingStream& stream,
-                                             std::size_t body_bytes) const {
+std::chrono::seconds Router::first_heartbeat_delay(const std::string& name,
+                                                   const WaitingStream& stream,
+                                                   std::size_t body_bytes) const {
   constexpr int kSmallestUsualContext = 4096;
   constexpr int kHeldHeartbeats = 24;
   constexpr std::chrono::seconds kLongestHold{240};
@@ -270,8 +271,8 @@ std::chrono::seconds Router::first_heartbeat(const std::string& name, const Wait
 }
 
 // The model may stop meanwhile, since nothing holds it.
-bool Router::peek(const ModelView& model, const Request& request, Response& response) try {
-  if (model.use.phase != Phase::kLoaded) return false;
+bool Router::try_forward(const ModelView& model, const Request& request, Response& response) try {
+  if (model.use.phase != ModelPhase::kLoaded) return false;
   forward(model.socket, request, "", response);
   return true;
 } catch (const Error&) {

@@ -41,13 +41,13 @@ class Router {
   void answer_from_stores(const StoredResponseRoute& route, const httplib::Request& request,
                           httplib::Response& response);
   void check_health();
-  void pass_on(const std::string& name, const httplib::Request& request, std::string body,
-               httplib::Response& response, std::shared_ptr<RequestMemory> memory = {});
-  std::chrono::seconds first_heartbeat(const std::string& name, const WaitingStream& stream,
-                                       std::size_t body_bytes) const;
+  void forward_to_model(const std::string& name, const httplib::Request& request, std::string body,
+                        httplib::Response& response, std::shared_ptr<RequestMemory> memory = {});
+  std::chrono::seconds first_heartbeat_delay(const std::string& name, const WaitingStream& stream,
+                                             std::size_t body_bytes) const;
   // Passes a request on if its model is loaded, and returns whether it was.
-  static bool peek(const ModelView& model, const httplib::Request& request,
-                   httplib::Response& response);
+  static bool try_forward(const ModelView& model, const httplib::Request& request,
+                          httplib::Response& response);
   // Throws kUnavailable until a single model has first loaded.
   ModelView look_up(const std::string& name) const;
   Document metrics(const httplib::Request& request) const;

@@ -8,10 +8,10 @@
 
 namespace reprise::server {
 
-enum class Phase : std::uint8_t { kStopped, kLoading, kLoaded, kStopping };
+enum class ModelPhase : std::uint8_t { kStopped, kLoading, kLoaded, kStopping };
 
 struct ModelUse {
-  Phase phase = Phase::kStopped;
+  ModelPhase phase = ModelPhase::kStopped;
   int requests = 0;  // that it is serving
   double last_used = 0;
 };

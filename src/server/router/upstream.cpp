@@ -11,7 +11,7 @@
 #include "server/http/client_label.h"
 #include "server/http/exchange.h"
 #include "server/metrics/log_line.h"
-#include "server/router/transfer.h"
+#include "server/router/upstream_transfer.h"
 
 namespace reprise::server {
 namespace {
@@ -36,8 +36,9 @@ httplib::Request onward_request(const httplib::Request& request, std::string bod
 }
 
 // Waits until the answer has ended, or is one to pass on in pieces. Empty if the client hangs up.
-std::optional<Arrival> await_answer(const httplib::Request& request, Transfer& transfer) {
-  Arrival arrival;
+std::optional<PartialAnswer> await_answer(const httplib::Request& request,
+                                          UpstreamTransfer& transfer) {
+  PartialAnswer arrival;
   while (!arrival.has_ended && arrival.type != kEventsType &&
          (arrival.status != httplib::OK_200 || arrival.bytes.size() < kLargeAnswerBytes)) {
     if (request.is_connection_closed()) return std::nullopt;
@@ -46,7 +47,7 @@ std::optional<Arrival> await_answer(const httplib::Request& request, Transfer& t
   return arrival;
 }
 
-void require_whole(const Arrival& arrival) {
+void require_whole(const PartialAnswer& arrival) {
   if (arrival.problem != nullptr) throw Error(Error::Kind::kUnavailable, arrival.problem);
 }
 
@@ -55,8 +56,8 @@ bool send_bytes(httplib::DataSink& sink, const std::string& bytes) {
 }
 
 // Only whole events are passed on, so that an error can follow any of them.
-void pass_events_on(const httplib::Request& request, Transfer& transfer, Arrival arrival,
-                    httplib::DataSink& sink) {
+void pass_events_on(const httplib::Request& request, UpstreamTransfer& transfer,
+                    PartialAnswer arrival, httplib::DataSink& sink) {
   for (; !request.is_connection_closed(); transfer.take(arrival)) {
     const std::size_t end = arrival.bytes.rfind("\n\n");
     std::string events = arrival.bytes.substr(0, end == std::string::npos ? 0 : end + 2);
@@ -70,8 +71,8 @@ void pass_events_on(const httplib::Request& request, Transfer& transfer, Arrival
 }
 
 // Returns whether the client has had all of it.
-bool pass_document_on(const httplib::Request& request, Transfer& transfer, Arrival arrival,
-                      httplib::DataSink& sink) {
+bool pass_document_on(const httplib::Request& request, UpstreamTransfer& transfer,
+                      PartialAnswer arrival, httplib::DataSink& sink) {
   for (; !request.is_connection_closed(); transfer.take(arrival)) {
     if (!send_bytes(sink, std::exchange(arrival.bytes, {}))) return false;
     if (arrival.has_ended) return arrival.problem == nullptr;
@@ -92,8 +93,8 @@ void stream_when_loaded(WaitingRequest& waiting, const httplib::Request& request
       onward_request(request, std::move(waiting.body), response, waiting.lease.get());
   onward.set_header(OpenedStream::kHeader, waiting.stream.opened().text());
   const std::string socket = waiting.lease->socket();
-  Transfer transfer(socket, std::move(onward), std::move(waiting.lease));
-  const std::optional<Arrival> arrival = await_answer(request, transfer);
+  UpstreamTransfer transfer(socket, std::move(onward), std::move(waiting.lease));
+  const std::optional<PartialAnswer> arrival = await_answer(request, transfer);
   waiting.memory.reset();
   if (!arrival) return;
   if (arrival->type == kEventsType) {
@@ -109,8 +110,9 @@ void stream_when_loaded(WaitingRequest& waiting, const httplib::Request& request
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
              httplib::Response& response, std::shared_ptr<ModelPool::Lease> lease) {
   httplib::Request onward = onward_request(request, std::move(body), response, lease.get());
-  const auto transfer = std::make_shared<Transfer>(socket, std::move(onward), std::move(lease));
-  std::optional<Arrival> arrival = await_answer(request, *transfer);
+  const auto transfer =
+      std::make_shared<UpstreamTransfer>(socket, std::move(onward), std::move(lease));
+  std::optional<PartialAnswer> arrival = await_answer(request, *transfer);
   if (!arrival) {
     response.status = kClientHungUp;
     return;
@@ -123,7 +125,7 @@ void forward(const std::string& socket, const httplib::Request& request, std::st
     answer(request, response, Document{.type = arrival->type, .bytes = std::move(arrival->bytes)});
     return;
   }
-  keep_from_buffers(response);
+  disable_proxy_buffering(response);
   response.set_chunked_content_provider(
       arrival->type,
       [&request, transfer, streams, start = *arrival](auto, httplib::DataSink& sink) {
@@ -139,8 +141,8 @@ void forward(const std::string& socket, const httplib::Request& request, std::st
 
 std::string fetch_answer(const std::string& socket, const httplib::Request& request,
                          const httplib::Response& response) {
-  Transfer transfer(socket, onward_request(request, "", response, nullptr), nullptr);
-  Arrival arrival;
+  UpstreamTransfer transfer(socket, onward_request(request, "", response, nullptr), nullptr);
+  PartialAnswer arrival;
   while (!arrival.has_ended && !request.is_connection_closed()) transfer.take(arrival);
   const bool is_whole = arrival.has_ended && arrival.problem == nullptr;
   return is_whole && arrival.status == httplib::OK_200 ? std::move(arrival.bytes) : "";
@@ -154,7 +156,7 @@ void log_given_up(const ModelPool::Lease& lease, const httplib::Request& request
 
 void forward_when_loaded(WaitingRequest waiting, const httplib::Request& request,
                          httplib::Response& response) {
-  keep_from_buffers(response);
+  disable_proxy_buffering(response);
   const auto held = std::make_shared<WaitingRequest>(std::move(waiting));
   response.set_chunked_content_provider(kEventsType, [&request, &response, held](
                                                          auto, httplib::DataSink& sink) {

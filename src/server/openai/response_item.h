@@ -19,14 +19,14 @@ std::string unpack_reasoning(const std::string& packed);
 class ResponseItem {
  public:
   // With `summarizes`, reasoning is also its own summary, and is streamed as that.
-  ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared,
+  ResponseItem(const ContentBlock& block, std::size_t index, const DeclaredTools& declared,
                bool summarizes);
 
-  std::vector<Json> opened() const;
+  std::vector<Json> open_events() const;
   // `logprobs` is a list from probabilities(), for the tokens of `text`.
-  std::vector<Json> extended(const std::string& text, const Json& logprobs);
+  std::vector<Json> delta_events(const std::string& text, const Json& logprobs);
   // Each takes the block's whole text.
-  std::vector<Json> closed(const std::string& text, const char* status) const;
+  std::vector<Json> close_events(const std::string& text, const char* status) const;
   Json to_json(const std::string& text, const char* status) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "server/openai/responses_item.h"
+#include "server/openai/response_item.h"
 
 #include <format>
 #include <span>
@@ -53,13 +53,13 @@ const ResponseItem::Form ResponseItem::kCustomCall{"custom_tool_call", "ctc_",
 const ResponseItem::Form ResponseItem::kSearchCall{"tool_search_call", "tsc_", nullptr, "arguments",
                                                    false};
 
-ResponseItem::ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared,
-                           bool summarizes)
-    : form_(block.kind == Block::Kind::kReasoning ? &kReasoning : &kMessage),
+ResponseItem::ResponseItem(const ContentBlock& block, std::size_t index,
+                           const DeclaredTools& declared, bool summarizes)
+    : form_(block.kind == ContentBlock::Kind::kReasoning ? &kReasoning : &kMessage),
       index_(index),
       call_id_(block.call_id) {
   if (form_ == &kReasoning && summarizes) form_ = &kSummary;
-  if (block.kind == Block::Kind::kCall) {
+  if (block.kind == ContentBlock::Kind::kCall) {
     const auto found = declared.find(block.name);
     tool_ = found == declared.end() ? DeclaredTool{.name = block.name} : found->second;
     form_ = tool_.kind == DeclaredTool::Kind::kCustom ? &kCustomCall : &kFunctionCall;
@@ -68,7 +68,7 @@ ResponseItem::ResponseItem(const Block& block, std::size_t index, const Declared
   id_ = random_id(form_->id_prefix);
 }
 
-std::vector<Json> ResponseItem::opened() const {
+std::vector<Json> ResponseItem::open_events() const {
   Json item = to_json("", "in_progress");
   if (!form_->has_part) return {item_event("added", std::move(item))};
   item["content"].clear();
@@ -77,7 +77,7 @@ std::vector<Json> ResponseItem::opened() const {
   return {item_event("added", std::move(item)), part_event("added", "")};
 }
 
-std::vector<Json> ResponseItem::extended(const std::string& text, const Json& logprobs) {
+std::vector<Json> ResponseItem::delta_events(const std::string& text, const Json& logprobs) {
   // What these have is known once the arguments are whole.
   if (form_ == &kCustomCall || form_ == &kSearchCall) return {};
   Json delta = text_event("delta", "delta", text);
@@ -90,7 +90,7 @@ std::vector<Json> ResponseItem::extended(const std::string& text, const Json& lo
   return {delta};
 }
 
-std::vector<Json> ResponseItem::closed(const std::string& text, const char* status) const {
+std::vector<Json> ResponseItem::close_events(const std::string& text, const char* status) const {
   if (form_ == &kSearchCall) return {item_event("done", to_json(text, status))};
   const std::string value = form_ == &kCustomCall ? custom_input(text) : text;
   std::vector<Json> events;
@@ -117,7 +117,7 @@ Json ResponseItem::to_json(const std::string& text, const char* status) const {
   item["call_id"] = call_id_;
   if (form_ == &kSearchCall) {
     item["execution"] = "client";
-    item[form_->key] = read_arguments(text);
+    item[form_->key] = parse_arguments(text);
     return item;
   }
   item["name"] = tool_.name;

@@ -1,4 +1,4 @@
-#include "server/openai/openai_envelope.h"
+#include "server/openai/envelope.h"
 
 #include <nlohmann/json.hpp>
 
@@ -10,35 +10,35 @@
 
 namespace reprise::server {
 
-Envelope::Answer::Answer(const Field& body, const Names& its_names, std::size_t prompts)
+Envelope::SharedState::SharedState(const Field& body, const Names& its_names, std::size_t prompts)
     : names(its_names),
       id(random_id(names.id_prefix)),
       created(std::time(nullptr)),
-      each(read_choice_count(body)),
-      open(each * prompts) {}
+      choices_per_prompt(parse_choice_count(body)),
+      unfinished(choices_per_prompt * prompts) {}
 
 Envelope::Envelope(const Service& service, const Field& body, const scheduler::Request& request,
-                   std::shared_ptr<Answer> answer)
+                   std::shared_ptr<SharedState> shared)
     : service_(service),
-      answer_(std::move(answer)),
-      index_(answer_->made++),
+      shared_(std::move(shared)),
+      index_(shared_->next_index++),
       prompt_size_(length(request.prompt)),
       has_logprobs_(request.top_logprobs.has_value()),
       telemetry_(body, prompt_size_),
       usage_chunk_(body["stream_options"]["include_usage"].flag_or(false)) {}
 
 std::string Envelope::event(Json choice, const Output& output) const {
-  Json chunk = wrap(answer_->names.chunk, std::move(choice), output);
+  Json chunk = wrap(shared_->names.chunk, std::move(choice), output);
   chunk.update(telemetry_.of(output));
   return to_event(chunk);
 }
 
 // The usage is in the last chunk either way. One without choices is sent only on request, since
 // clients that do not expect it fail on it.
-std::string Envelope::last_events(Json choice, const Outcome& finished) const {
-  Json chunk = wrap(answer_->names.chunk, std::move(choice), {});
+std::string Envelope::last_events(Json choice, const ReplyOutcome& finished) const {
+  Json chunk = wrap(shared_->names.chunk, std::move(choice), {});
   count(finished);
-  if (answer_->open > 0) return to_event(chunk);
+  if (shared_->unfinished > 0) return to_event(chunk);
   std::string events;
   if (usage_chunk_) {
     events = to_event(chunk);
@@ -48,8 +48,8 @@ std::string Envelope::last_events(Json choice, const Outcome& finished) const {
   return events + to_event(chunk) + "data: [DONE]\n\n";
 }
 
-Json Envelope::document(Json choice, const Output& output, const Outcome& finished) const {
-  Json out = wrap(answer_->names.document, std::move(choice), output);
+Json Envelope::document(Json choice, const Output& output, const ReplyOutcome& finished) const {
+  Json out = wrap(shared_->names.document, std::move(choice), output);
   count(finished);
   add_usage(out, finished);
   return out;
@@ -65,20 +65,20 @@ Json Envelope::join(Json documents) {
   return std::move(first);
 }
 
-void Envelope::count(const Outcome& finished) const {
-  --answer_->open;
-  answer_->completion_tokens += finished.usage.generated;
-  if (index_ % answer_->each > 0) return;
-  answer_->prompt_tokens += prompt_size_;
-  answer_->cached_tokens += finished.usage.reused;
+void Envelope::count(const ReplyOutcome& finished) const {
+  --shared_->unfinished;
+  shared_->completion_tokens += finished.usage.generated;
+  if (index_ % shared_->choices_per_prompt > 0) return;
+  shared_->prompt_tokens += prompt_size_;
+  shared_->cached_tokens += finished.usage.reused;
 }
 
-void Envelope::add_usage(Json& out, const Outcome& finished) const {
-  out["usage"] = {{"completion_tokens", answer_->completion_tokens},
-                  {"prompt_tokens", answer_->prompt_tokens},
-                  {"total_tokens", answer_->prompt_tokens + answer_->completion_tokens},
-                  {"prompt_tokens_details", {{"cached_tokens", answer_->cached_tokens}}}};
-  out.update(accounts(finished));
+void Envelope::add_usage(Json& out, const ReplyOutcome& finished) const {
+  out["usage"] = {{"completion_tokens", shared_->completion_tokens},
+                  {"prompt_tokens", shared_->prompt_tokens},
+                  {"total_tokens", shared_->prompt_tokens + shared_->completion_tokens},
+                  {"prompt_tokens_details", {{"cached_tokens", shared_->cached_tokens}}}};
+  out.update(timings_and_cache(finished));
 }
 
 Json Envelope::wrap(const char* object, Json choice, const Output& output) const {
@@ -88,9 +88,9 @@ Json Envelope::wrap(const char* object, Json choice, const Output& output) const
   if (has_logprobs_ && !output.choices.empty()) {
     logprobs["content"] = probabilities(output.choices, service_.vocabulary);
   }
-  return {{"id", answer_->id},
+  return {{"id", shared_->id},
           {"object", object},
-          {"created", answer_->created},
+          {"created", shared_->created},
           {"model", service_.model.name},
           {"system_fingerprint", kBuild},
           {"choices", Json::array({std::move(choice)})}};

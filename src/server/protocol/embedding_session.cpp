@@ -1,4 +1,4 @@
-#include "server/protocol/embedding_turn.h"
+#include "server/protocol/embedding_session.h"
 
 #include <format>
 #include <optional>
@@ -24,19 +24,19 @@ Quota& embedding_quota() {
 
 }  // namespace
 
-EmbeddingTurn::EmbeddingTurn(const RequestContext& call, const std::function<bool()>& hung_up)
+EmbeddingSession::EmbeddingSession(const RequestContext& call, const std::function<bool()>& hung_up)
     : vocabulary_(call.service.vocabulary),
       counts_(call.records.embedded),
       queue_(embeddings_of(call.service)),
       hung_up_(hung_up),
-      scales_(read_scales(call)),
+      scales_(parse_scales(call)),
       place_(embedding_quota(), call.key, 1) {}
 
-void EmbeddingTurn::refuse_if_far_too_long(std::string_view text) const {
+void EmbeddingSession::refuse_if_far_too_long(std::string_view text) const {
   vocabulary_.refuse_if_far_past(embedder().longest_input(), text);
 }
 
-void EmbeddingTurn::check(const Field& field, TokenView tokens) const {
+void EmbeddingSession::check(const Field& field, TokenView tokens) const {
   if (tokens.empty()) field.refuse("is empty");
   const Position longest = embedder().longest_input();
   if (length(tokens) <= longest) return;
@@ -46,7 +46,7 @@ void EmbeddingTurn::check(const Field& field, TokenView tokens) const {
                           longest, tokens.size()));
 }
 
-std::vector<float> EmbeddingTurn::embed(const engine::EmbeddingInput& input) const {
+std::vector<float> EmbeddingSession::embed(const engine::EmbeddingInput& input) const {
   const Stopwatch watch;
   std::optional<std::vector<float>> numbers = queue_.embed(input, scales_, hung_up_);
   if (!numbers) throw Error::failed("the client hung up");

@@ -19,7 +19,7 @@ struct TierReading {
 };
 
 // What the open requests are doing.
-struct Load {
+struct ActiveLoad {
   int running = 0;
   int waiting = 0;
   std::int64_t prompt_tokens = 0;  // of those in prefill
@@ -30,9 +30,9 @@ struct Load {
   double draft_gain = 1;
 };
 
-struct Readings {
+struct ProcessMetrics {
   double taken_at = 0;  // by the steady clock, which all processes of a machine share
-  Load load;
+  ActiveLoad load;
   std::map<std::string, TierReading> tiers;  // those that are on
   double share_of_writes_left = 1;
 
@@ -47,12 +47,12 @@ struct Readings {
   double embedding_seconds = 0;
 
   // Adds the counters of the same model's earlier processes.
-  void count_on_from(const Readings& earlier);
+  void add_counters_of(const ProcessMetrics& earlier);
   // The process has ended, so nothing runs, and its memory holds nothing.
-  void end();
+  void end_process();
 };
 
 // Any thread may call it, and it waits for no batch.
-Readings take_readings(const Service& service, const Records& records);
+ProcessMetrics collect_process_metrics(const Service& service, const Records& records);
 
 }  // namespace reprise::server

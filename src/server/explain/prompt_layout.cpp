@@ -1,4 +1,4 @@
-#include "server/explain/layout.h"
+#include "server/explain/prompt_layout.h"
 
 #include <algorithm>
 #include <cctype>
@@ -34,8 +34,8 @@ std::size_t find_start(std::string_view window, std::string_view text) {
 
 }  // namespace
 
-Layout::Layout(const chat::Conversation& conversation, TokenView prompt,
-               const engine::Vocabulary& vocabulary, const chat::ReplyFormat& format) {
+PromptLayout::PromptLayout(const chat::Conversation& conversation, TokenView prompt,
+                           const engine::Vocabulary& vocabulary, const chat::ReplyFormat& format) {
   for (const Token token : prompt) {
     starts_.push_back(text_.size());
     text_ += vocabulary.piece(token);
@@ -46,15 +46,15 @@ Layout::Layout(const chat::Conversation& conversation, TokenView prompt,
   std::size_t opening = kOpeningBytes;
   for (const chat::Json& tool : conversation.tools) opening += 4 * tool.dump().size();
   for (std::size_t i = 0; const chat::Message& message : conversation.messages) {
-    unfound_ += opening;
+    unmatched_bytes_ += opening;
     if (message.role == chat::Role::kUser) opening = 0;
     add_message(message, i++, format);
   }
 }
 
-void Layout::add_message(const chat::Message& message, std::size_t index,
-                         const chat::ReplyFormat& format) {
-  using enum Place::Part;
+void PromptLayout::add_message(const chat::Message& message, std::size_t index,
+                               const chat::ReplyFormat& format) {
+  using enum PromptLocation::Part;
   std::string_view content = message.content;
   std::string_view reasoning = message.reasoning;
   // Some clients send reasoning back as a block at the start of the content.
@@ -81,49 +81,50 @@ void Layout::add_message(const chat::Message& message, std::size_t index,
       if (value.is_string()) strings += value.get_ref<const std::string&>().size();
     }
     if (add({kCall, index, i++}, call.name))
-      pieces_.back().end = std::min(text_.size(), pieces_.back().end + strings);
-    unfound_ += 2 * call.arguments.dump().size();
+      found_texts_.back().end = std::min(text_.size(), found_texts_.back().end + strings);
+    unmatched_bytes_ += 2 * call.arguments.dump().size();
   }
 }
 
 // Returns whether it found `text`. The piece ends where the prompt stops agreeing with it.
-bool Layout::add(Place place, std::string_view text) {
+bool PromptLayout::add(PromptLocation location, std::string_view text) {
   text = chat::trim(text);
   if (text.empty()) return false;
-  const std::size_t from = pieces_.empty() ? 0 : pieces_.back().end;
+  const std::size_t from = found_texts_.empty() ? 0 : found_texts_.back().end;
   const std::size_t header =
-      place.part == Place::Part::kReasoning ? kReasoningHeaderBytes : kHeaderBytes;
+      location.part == PromptLocation::Part::kReasoning ? kReasoningHeaderBytes : kHeaderBytes;
   const std::string_view rest = std::string_view(text_).substr(from);
   const std::size_t at =
-      find_start(rest.substr(0, std::min(header + unfound_, kMostSearchedBytes)), text);
+      find_start(rest.substr(0, std::min(header + unmatched_bytes_, kMostSearchedBytes)), text);
   if (at == rest.npos) {
-    unfound_ += 2 * text.size();  // as escaped text may take
+    unmatched_bytes_ += 2 * text.size();  // as escaped text may take
     return false;
   }
   const std::size_t size = std::ranges::mismatch(text, rest.substr(at)).in1 - text.begin();
-  pieces_.push_back({place, from + at, from + at + size});
-  unfound_ = 2 * (text.size() - size);
+  found_texts_.push_back({location, from + at, from + at + size});
+  unmatched_bytes_ = 2 * (text.size() - size);
   return true;
 }
 
-Position Layout::position_of(std::size_t byte) const {
+Position PromptLayout::position_of(std::size_t byte) const {
   return static_cast<Position>(std::ranges::lower_bound(starts_, byte) - starts_.begin());
 }
 
 // What lies between two texts of one message belongs to the first.
-Place Layout::place_of(std::size_t byte) const {
-  const auto next = std::ranges::upper_bound(pieces_, byte, {}, &Piece::start);
-  if (next == pieces_.begin()) return {};
-  Place place = next[-1].place;
-  place.depth = byte - next[-1].start;
-  const bool goes_on = next != pieces_.end() && next->place.message == place.message;
-  return goes_on || byte <= next[-1].end ? place : Place{.message = place.message + 1};
+PromptLocation PromptLayout::location_of(std::size_t byte) const {
+  const auto next = std::ranges::upper_bound(found_texts_, byte, {}, &FoundText::start);
+  if (next == found_texts_.begin()) return {};
+  PromptLocation location = next[-1].location;
+  location.depth = byte - next[-1].start;
+  const bool goes_on = next != found_texts_.end() && next->location.message == location.message;
+  return goes_on || byte <= next[-1].end ? location
+                                         : PromptLocation{.message = location.message + 1};
 }
 
-std::size_t Layout::end_of(std::size_t count) const {
+std::size_t PromptLayout::end_of(std::size_t count) const {
   const auto next = std::ranges::partition_point(
-      pieces_, [&](const Piece& piece) { return piece.place.message < count; });
-  return next == pieces_.begin() ? 0 : next[-1].end;
+      found_texts_, [&](const FoundText& piece) { return piece.location.message < count; });
+  return next == found_texts_.begin() ? 0 : next[-1].end;
 }
 
 }  // namespace reprise::server

@@ -1,4 +1,4 @@
-#include "server/router/transfer.h"
+#include "server/router/upstream_transfer.h"
 
 #include <spdlog/spdlog.h>
 
@@ -29,14 +29,14 @@ std::atomic<std::size_t> buffered_by_all = 0;
 }  // namespace
 
 // A reply may take any time. It ends if its model stops answering, since that is then killed.
-Transfer::Transfer(const std::string& socket, httplib::Request request,
-                   std::shared_ptr<ModelPool::Lease> lease)
+UpstreamTransfer::UpstreamTransfer(const std::string& socket, httplib::Request request,
+                                   std::shared_ptr<ModelPool::Lease> lease)
     : client_(client_of(socket, std::chrono::days(7))),
       lease_(std::move(lease)),
       thread_([this, own = std::move(request)]() mutable { run(own); }) {}
 
 // Stopping does nothing to a client that has yet to connect.
-Transfer::~Transfer() {
+UpstreamTransfer::~UpstreamTransfer() {
   std::unique_lock lock(mutex_);
   is_cancelled_ = true;
   changed_.notify_all();
@@ -49,7 +49,7 @@ Transfer::~Transfer() {
   buffered_by_all -= buffered_;
 }
 
-void Transfer::take(Arrival& taken) {
+void UpstreamTransfer::take(PartialAnswer& taken) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, kHangUpPoll, [this] { return !chunks_.empty() || arrival_.has_ended; });
   std::string bytes = std::move(taken.bytes);
@@ -65,11 +65,11 @@ void Transfer::take(Arrival& taken) {
   taken.has_ended = arrival_.has_ended && chunks_.empty();
 }
 
-bool Transfer::receive(const char* data, std::size_t size) {
+bool UpstreamTransfer::receive(const char* data, std::size_t size) {
   std::unique_lock lock(mutex_);
   while (!is_cancelled_ && buffered_ >= kChunkBytes &&
          (buffered_ >= kMostBuffered || buffered_by_all >= kMostBufferedByAll)) {
-    if (stalled_seconds_ > kLongestStallSeconds && lease_ && lease_->is_in_the_way()) {
+    if (stalled_seconds_ > kLongestStallSeconds && lease_ && lease_->is_swap_waiting()) {
       arrival_.problem = kReadTooSlowly;
       return false;
     }
@@ -85,7 +85,7 @@ bool Transfer::receive(const char* data, std::size_t size) {
   return !is_cancelled_;
 }
 
-void Transfer::run(httplib::Request& request) {
+void UpstreamTransfer::run(httplib::Request& request) {
   request.response_handler = [this](const httplib::Response& head) {
     const std::scoped_lock lock(mutex_);
     arrival_.status = head.status;

@@ -10,12 +10,12 @@
 namespace reprise::server {
 
 // One request's use of the embedder, to embed or to rank.
-class EmbeddingTurn {
+class EmbeddingSession {
  public:
   static constexpr std::size_t kMostInputs = 2048;  // as OpenAI's
 
   // Both must outlive it. Throws if embeddings are not served, or too many requests wait.
-  EmbeddingTurn(const RequestContext& call, const std::function<bool()>& hung_up);
+  EmbeddingSession(const RequestContext& call, const std::function<bool()>& hung_up);
 
   const engine::Embedder& embedder() const { return queue_.embedder(); }
 

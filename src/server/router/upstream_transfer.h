@@ -15,7 +15,7 @@
 namespace reprise::server {
 
 // What has arrived of an answer.
-struct Arrival {
+struct PartialAnswer {
   int status = 0;
   std::string type;
   std::string bytes;              // that have not been passed on
@@ -28,18 +28,18 @@ struct Arrival {
 //
 // It buffers what the client has not read, so that a finished reply holds no model. When the buffer
 // is full it stops reading, and gives up if another model is waiting for this one's room.
-class Transfer {
+class UpstreamTransfer {
  public:
   // It keeps `lease`, which may be null, until the model has answered.
-  Transfer(const std::string& socket, httplib::Request request,
-           std::shared_ptr<ModelPool::Lease> lease);
-  Transfer(const Transfer&) = delete;
-  Transfer& operator=(const Transfer&) = delete;
+  UpstreamTransfer(const std::string& socket, httplib::Request request,
+                   std::shared_ptr<ModelPool::Lease> lease);
+  UpstreamTransfer(const UpstreamTransfer&) = delete;
+  UpstreamTransfer& operator=(const UpstreamTransfer&) = delete;
   // Hangs up on the model.
-  ~Transfer();
+  ~UpstreamTransfer();
 
   // Waits a little for more bytes or for the end, and adds some to `taken`.
-  void take(Arrival& taken);
+  void take(PartialAnswer& taken);
 
  private:
   void run(httplib::Request& request);
@@ -50,7 +50,7 @@ class Transfer {
   double stalled_seconds_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
-  Arrival arrival_;  // its bytes are in `chunks_`
+  PartialAnswer arrival_;  // its bytes are in `chunks_`
   std::deque<std::string> chunks_;
   std::size_t buffered_ = 0;
   bool is_cancelled_ = false;

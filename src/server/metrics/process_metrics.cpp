@@ -1,0 +1,81 @@
+#include "server/metrics/process_metrics.h"
+
+#include <algorithm>
+
+#include "scheduler/engine_client.h"
+#include "server/metrics/tiers.h"
+#include "server/protocol/reply_json.h"
+#include "server/request_context.h"
+
+namespace reprise::server {
+namespace {
+
+ActiveLoad load_of(const ActiveRequests& active, const scheduler::Status& status) {
+  ActiveLoad load{.running = status.running, .waiting = status.waiting};
+  scheduler::Usage replies;
+  for (const Activity& activity : active.all()) {
+    const RequestProgress progress = estimate_progress(activity, status);
+    replies.generated += activity.usage.generated;
+    replies.accepted += activity.usage.accepted;
+    if (progress.stage == Stage::kReply)
+      load.decode_speed += progress.tokens_per_second.value_or(0);
+    if (progress.stage != Stage::kPrompt) continue;
+    load.prefill_speed += progress.tokens_per_second.value_or(0);
+    load.prompt_tokens += activity.prompt_tokens;
+    load.prompt_tokens_done += progress.done;
+    load.seconds_left = std::max(load.seconds_left, progress.seconds_left.value_or(0));
+  }
+  load.draft_gain = std::max(1.0, rate(replies.generated, replies.generated - replies.accepted));
+  return load;
+}
+
+}  // namespace
+
+void ProcessMetrics::add_counters_of(const ProcessMetrics& earlier) {
+  for (const auto& [name, tier] : earlier.tiers) {
+    tiers[name].bytes_written += tier.bytes_written;
+    tiers[name].faults += tier.faults;
+  }
+  batches += earlier.batches;
+  batched_sequences += earlier.batched_sequences;
+  idle_prefill_tokens += earlier.idle_prefill_tokens;
+  drafts += earlier.drafts;
+  span_bytes_copied += earlier.span_bytes_copied;
+  blocks_dropped += earlier.blocks_dropped;
+  embedded_inputs += earlier.embedded_inputs;
+  embedded_tokens += earlier.embedded_tokens;
+  embedding_seconds += earlier.embedding_seconds;
+}
+
+void ProcessMetrics::end_process() {
+  taken_at = kSteadyClock.now();
+  load = {};
+  for (auto& [name, tier] : tiers) {
+    if (name == "engine" || name == "ram") tier.bytes = 0;
+  }
+}
+
+ProcessMetrics collect_process_metrics(const Service& service, const Records& records) {
+  const double now = kSteadyClock.now();
+  const scheduler::Status status =
+      service.generates_text() ? service.scheduler().status() : scheduler::Status();
+  const scheduler::Counts& counts = status.counts;
+  ProcessMetrics process_metrics{
+      .taken_at = now,
+      .load = load_of(records.active, status),
+      .share_of_writes_left = status.share_of_writes_left,
+      .batches = counts.batches,
+      .batched_sequences = counts.batched_sequences,
+      .idle_prefill_tokens = counts.idle_prefill_tokens,
+      .drafts = counts.drafts,
+      .span_bytes_copied = counts.span_bytes_copied,
+      .blocks_dropped = counts.blocks_dropped,
+      .embedded_inputs = records.embedded.inputs,
+      .embedded_tokens = records.embedded.tokens,
+      .embedding_seconds = static_cast<double>(records.embedded.microseconds) / 1e6};
+  for (const auto& [name, use] : tiers_of(status, service.context))
+    process_metrics.tiers[name] = {use.bytes, use.budget, use.bytes_written, use.faults};
+  return process_metrics;
+}
+
+}  // namespace reprise::server
