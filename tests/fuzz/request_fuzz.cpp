@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "fuzz/target.h"
+#include "server/explain/outline.h"
 #include "server/fields/conversations.h"
 #include "server/http/json_text.h"
 

@@ -45,19 +45,6 @@ ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
 
 }  // namespace
 
-void ParsedChat::attribute_to(std::optional<std::size_t> item) {
-  const std::size_t open = origins.empty() ? 0 : origins.size() - 1;
-  origins.resize(conversation.messages.size(), MessageOrigin{.first = item});
-  for (std::size_t i = open; item && i < origins.size(); ++i) {
-    const chat::Message& message = conversation.messages[i];
-    MessageOrigin& origin = origins[i];
-    if (!origin.first) continue;
-    if (!origin.reasoning && !message.reasoning.empty()) origin.reasoning = item;
-    if (!origin.content && !message.content.empty()) origin.content = item;
-    origin.calls.resize(message.calls.size(), *item);
-  }
-}
-
 Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body) {
   Outline outline{.prints = print_of(chat.conversation, Field(*body)["prompt_cache_key"]),
                   .origins = chat.origins};

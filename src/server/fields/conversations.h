@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "server/explain/outline.h"
+#include "server/fields/parsed_chat.h"
 #include "server/http/field.h"
 
 namespace reprise::server {

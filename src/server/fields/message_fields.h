@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "chat/conversation.h"
-#include "server/explain/outline.h"
 #include "server/fields/content_parts.h"
+#include "server/fields/parsed_chat.h"
 #include "server/http/field.h"
 
 namespace reprise::server {
