@@ -70,7 +70,7 @@ void add_llama_names(Exposition& out, const Statistics& statistics, const Proces
   const double prompt_seconds = all.prompt_seconds + now.embedding_seconds;
   out.metric("llamacpp:prompt_tokens_total", "Prompt tokens prefilled.").sample(prefilled);
   out.metric("llamacpp:prompt_tokens_cached_total", "Prompt tokens reused.").sample(all.reused);
-  out.metric("llamacpp:spec_decode_num_drafts_total", "Drafts verified.").sample(now.drafts);
+  out.metric("llamacpp:spec_decode_num_drafts_total", "Drafts verified.").sample(now.counts.drafts);
   out.metric("llamacpp:spec_decode_num_draft_tokens_total", "Tokens drafted.").sample(all.drafted);
   out.metric("llamacpp:spec_decode_num_accepted_tokens_total", "Drafted tokens that were right.")
       .sample(all.accepted);
@@ -79,7 +79,7 @@ void add_llama_names(Exposition& out, const Statistics& statistics, const Proces
   out.metric("llamacpp:tokens_predicted_seconds_total", "Time spent on replies.")
       .sample(all.reply_seconds);
   out.metric("llamacpp:n_decode_total", "Batches decoded.")
-      .sample(now.batches + now.embedded_inputs);
+      .sample(now.counts.batches + now.embedded_inputs);
   out.metric("llamacpp:n_tokens_max", "The longest prompt and reply.", "counter")
       .sample(statistics.longest);
   out.metric("llamacpp:prompt_tokens_seconds", "Tokens prefilled a second, since the start.")
@@ -89,7 +89,7 @@ void add_llama_names(Exposition& out, const Statistics& statistics, const Proces
   out.metric("llamacpp:requests_processing", "Requests that are running.").sample(now.load.running);
   out.metric("llamacpp:requests_deferred", "Requests in the queue.").sample(now.load.waiting);
   out.metric("llamacpp:n_busy_slots_per_decode", "Sequences in the average batch.")
-      .sample(rate(now.batched_sequences, now.batches));
+      .sample(rate(now.counts.batched_sequences, now.counts.batches));
 }
 
 void add_reuse(Exposition& out, const Statistics& statistics) {
@@ -113,22 +113,23 @@ void add_reuse(Exposition& out, const Statistics& statistics) {
 }
 
 void add_tiers(Exposition& out, const ProcessMetrics& now) {
-  const auto add = [&](const char* name, const char* help, std::size_t TierReading::* member) {
+  using scheduler::TierUse;
+  const auto add = [&](const char* name, const char* help, std::size_t TierUse::* member) {
     out.metric(name, help);
     for (const auto& [tier, use] : now.tiers) out.sample(use.*member, metric_label("home", tier));
   };
-  add("reprise_cache_bytes", "State that a tier holds.", &TierReading::bytes);
-  add("reprise_cache_budget_bytes", "State that a tier may hold.", &TierReading::budget);
-  add("reprise_cache_written_bytes_total", "State written to a tier.", &TierReading::bytes_written);
-  add("reprise_cache_faults_total", "Faults that became misses.", &TierReading::faults);
+  add("reprise_cache_bytes", "State that a tier holds.", &TierUse::bytes);
+  add("reprise_cache_budget_bytes", "State that a tier may hold.", &TierUse::budget);
+  add("reprise_cache_written_bytes_total", "State written to a tier.", &TierUse::bytes_written);
+  add("reprise_cache_faults_total", "Faults that became misses.", &TierUse::faults);
   out.metric("reprise_cache_write_budget_left", "The share of the day's disk writes that is left.")
       .sample(now.share_of_writes_left);
   out.metric("reprise_cache_dropped_total", "Blocks dropped unwritten, as the disk was behind.")
-      .sample(now.blocks_dropped);
+      .sample(now.counts.blocks_dropped);
   out.metric("reprise_cache_copied_bytes_total", "KV copied out of the engine.")
-      .sample(now.span_bytes_copied);
+      .sample(now.counts.span_bytes_copied);
   out.metric("reprise_tokens_read_ahead_total", "Tokens prefilled in idle time.")
-      .sample(now.idle_prefill_tokens);
+      .sample(now.counts.idle_prefill_tokens);
 }
 
 void add_active(Exposition& out, const ActiveLoad& load) {

@@ -36,12 +36,12 @@ void ProcessMetrics::add_counters_of(const ProcessMetrics& earlier) {
     tiers[name].bytes_written += tier.bytes_written;
     tiers[name].faults += tier.faults;
   }
-  batches += earlier.batches;
-  batched_sequences += earlier.batched_sequences;
-  idle_prefill_tokens += earlier.idle_prefill_tokens;
-  drafts += earlier.drafts;
-  span_bytes_copied += earlier.span_bytes_copied;
-  blocks_dropped += earlier.blocks_dropped;
+  counts.batches += earlier.counts.batches;
+  counts.batched_sequences += earlier.counts.batched_sequences;
+  counts.idle_prefill_tokens += earlier.counts.idle_prefill_tokens;
+  counts.drafts += earlier.counts.drafts;
+  counts.span_bytes_copied += earlier.counts.span_bytes_copied;
+  counts.blocks_dropped += earlier.counts.blocks_dropped;
   embedded_inputs += earlier.embedded_inputs;
   embedded_tokens += earlier.embedded_tokens;
   embedding_seconds += earlier.embedding_seconds;
@@ -59,22 +59,17 @@ ProcessMetrics collect_process_metrics(const Service& service, const Records& re
   const double now = kSteadyClock.now();
   const scheduler::Status status =
       service.generates_text() ? service.scheduler().status() : scheduler::Status();
-  const scheduler::Counts& counts = status.counts;
+
   ProcessMetrics process_metrics{
       .taken_at = now,
       .load = load_of(records.active, status),
       .share_of_writes_left = status.share_of_writes_left,
-      .batches = counts.batches,
-      .batched_sequences = counts.batched_sequences,
-      .idle_prefill_tokens = counts.idle_prefill_tokens,
-      .drafts = counts.drafts,
-      .span_bytes_copied = counts.span_bytes_copied,
-      .blocks_dropped = counts.blocks_dropped,
+      .counts = status.counts,
       .embedded_inputs = records.embedded.inputs,
       .embedded_tokens = records.embedded.tokens,
       .embedding_seconds = static_cast<double>(records.embedded.microseconds) / 1e6};
   for (const auto& [name, use] : tiers_of(status, service.context))
-    process_metrics.tiers[name] = {use.bytes, use.budget, use.bytes_written, use.faults};
+    process_metrics.tiers[name] = use;
   return process_metrics;
 }
 

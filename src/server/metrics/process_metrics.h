@@ -1,22 +1,16 @@
 // What /metrics shows of a model's process, apart from its requests' reports.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
+
+#include "scheduler/status.h"
 
 namespace reprise::server {
 
 struct Records;
 struct Service;
-
-struct TierReading {
-  std::size_t bytes = 0;
-  std::size_t budget = 0;
-  std::size_t bytes_written = 0;
-  std::size_t faults = 0;
-};
 
 // What the open requests are doing.
 struct ActiveLoad {
@@ -33,15 +27,10 @@ struct ActiveLoad {
 struct ProcessMetrics {
   double taken_at = 0;  // by the steady clock, which all processes of a machine share
   ActiveLoad load;
-  std::map<std::string, TierReading> tiers;  // those that are on
+  std::map<std::string, scheduler::TierUse> tiers;  // those that are on
   double share_of_writes_left = 1;
 
-  std::int64_t batches = 0;
-  std::int64_t batched_sequences = 0;
-  std::int64_t idle_prefill_tokens = 0;
-  std::int64_t drafts = 0;
-  std::size_t span_bytes_copied = 0;
-  std::int64_t blocks_dropped = 0;
+  scheduler::Counts counts;
   std::int64_t embedded_inputs = 0;
   std::int64_t embedded_tokens = 0;
   double embedding_seconds = 0;

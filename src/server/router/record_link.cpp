@@ -10,22 +10,28 @@
 #include "server/router/model_client.h"
 #include "server/routes.h"
 
+// These macros define the JSON of the messages. Both ends of the link are the same build, so the
+// format may change freely. Each macro must be in the namespace of its type.
+namespace reprise::scheduler {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierUse, bytes, budget, bytes_written, faults)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Counts, batches, batched_sequences, idle_prefill_tokens, drafts,
+                                   span_bytes_copied, blocks_dropped)
+
+}  // namespace reprise::scheduler
+
 namespace reprise::server {
 
-// Both ends are the same program, so the messages are no format that has to last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PhaseSeconds, waiting, restoring, prefill, decode)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, requests, reused, reused_from_disk, reused_from_other,
                                    prefilled, prefilled_again, generated, drafted, accepted,
                                    seconds_saved, prompt_seconds, reply_seconds, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RequestReport, request_id, model, client, route, ending,
                                    prompt_tokens, first_token_seconds, cause, totals, cache)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierReading, bytes, budget, bytes_written, faults)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveLoad, running, waiting, prompt_tokens, prompt_tokens_done,
                                    seconds_left, prefill_speed, decode_speed, draft_gain)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessMetrics, taken_at, load, tiers, share_of_writes_left,
-                                   batches, batched_sequences, idle_prefill_tokens, drafts,
-                                   span_bytes_copied, blocks_dropped, embedded_inputs,
-                                   embedded_tokens, embedding_seconds)
+                                   counts, embedded_inputs, embedded_tokens, embedding_seconds)
 
 namespace {
 
