@@ -20,7 +20,7 @@ constexpr std::size_t kLeastRejoinedBytes = 12;
 // Without white space, reasoning's tags, the bytes that are not UTF-8, and the U+FFFD that a client
 // is sent for those.
 std::string comparable_text(std::string_view text, const chat::ReplyFormat& format) {
-  auto valid = Json::parse(to_text(std::string(text))).get<std::string>();
+  std::string valid = to_valid_utf8(text);
   for (const std::string& hidden : {format.open(), format.close, std::string("\xEF\xBF\xBD")}) {
     for (std::size_t at = 0; !hidden.empty() && (at = valid.find(hidden, at)) != valid.npos;) {
       valid.erase(at, hidden.size());

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "server/most_recent.h"
+
 namespace reprise::server {
 namespace {
 
@@ -73,18 +75,11 @@ bool EditorMemory::track_window(Scope scope, std::vector<Key> lines) {
 
 void EditorMemory::forget(std::optional<Scope> scope) {
   const std::scoped_lock lock(mutex_);
-  scopes_.remove_if([&](const Editors& editors) { return !scope || editors.scope == *scope; });
+  scopes_.remove_if([&](const Editors& editors) { return !scope || editors.key == *scope; });
 }
 
 EditorMemory::Editors& EditorMemory::editors_of(Scope scope) {
-  const auto found = std::ranges::find(scopes_, scope, &Editors::scope);
-  if (found == scopes_.end()) {
-    scopes_.push_front({.scope = scope});
-  } else {
-    scopes_.splice(scopes_.begin(), scopes_, found);
-  }
-  if (scopes_.size() > kMostEditorScopes) scopes_.pop_back();
-  return scopes_.front();
+  return most_recent(scopes_, scope, kMostEditorScopes);
 }
 
 }  // namespace reprise::server

@@ -36,7 +36,7 @@ class EditorMemory {
     std::size_t dropped = 0;  // how many of the first the editor no longer sends
   };
   struct Editors {
-    Scope scope;
+    Scope key;
     std::list<Ring> rings;         // one for each editor, the latest first
     std::vector<Key> lines;        // of the last request
     std::size_t window_lines = 0;  // the height of the last window that was seen to move

@@ -4,9 +4,9 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
-#include <cctype>
 #include <span>
 
+#include "base/ascii.h"
 #include "chat/text.h"
 
 namespace reprise::server {
@@ -33,10 +33,8 @@ Scope scope_of(const Sha256& hash) {
   return scope;
 }
 
-std::string lower(std::string_view text) {
-  std::string out(chat::trim(text));
-  for (char& c : out) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return out;
+std::string trimmed_lower(std::string_view text) {
+  return to_lower(chat::trim(text));
 }
 
 std::string_view without_scheme(std::string_view url) {
@@ -46,7 +44,7 @@ std::string_view without_scheme(std::string_view url) {
 
 // As a browser sends it: without a path or its scheme's own port.
 std::string origin_of(std::string_view url) {
-  std::string origin = lower(url);
+  std::string origin = trimmed_lower(url);
   const std::string_view rest = without_scheme(origin);
   origin.resize(origin.size() - rest.size() + std::min(rest.find('/'), rest.size()));
   if (origin.ends_with(origin.starts_with("https:") ? ":443" : ":80")) {
@@ -103,7 +101,7 @@ bool is_listed(const std::vector<std::string>& list, std::string_view item) {
 
 std::optional<Sha256> find_key(std::span<const Sha256> keys, std::string_view authorization,
                                std::string_view api_key) {
-  if (lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
+  if (trimmed_lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
   for (const std::string_view offered : {authorization, api_key}) {
     // Digests of one size, all compared in full: the time tells nothing of any key.
     const Sha256 given = hash_of_api_key(offered);
@@ -136,9 +134,9 @@ bool Auth::allows_host(std::string_view host) const {
 }
 
 bool Auth::allows_origin(std::string_view origin, std::string_view host) const {
-  const std::string whole = lower(origin);
+  const std::string whole = trimmed_lower(origin);
   const std::string_view site = without_scheme(whole);
-  return origin.empty() || is_local_origin(whole) || site == lower(host) ||
+  return origin.empty() || is_local_origin(whole) || site == trimmed_lower(host) ||
          is_listed(origins_, whole) || is_listed(origins_, site);
 }
 

@@ -74,7 +74,7 @@ Json to_json(const Failure& failure) {
   Json error{{"code", code},
              {"message", failure.message},
              {"type", type_of(failure)},
-             {"param", failure.field.empty() ? Json() : Json(failure.field)}};
+             {"param", text_or_null(failure.field)}};
   if (failure.overflow) {
     error["n_prompt_tokens"] = failure.overflow->tokens;
     error["n_ctx"] = failure.overflow->context;

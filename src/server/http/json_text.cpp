@@ -79,6 +79,14 @@ std::string to_text(const Json& value) {
   return text;
 }
 
+std::string to_valid_utf8(std::string_view text) {
+  return Json::parse(dumped(std::string(text))).get<std::string>();
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 Json verbatim(std::vector<std::uint8_t> text) {
   return Json::binary(std::move(text));
 }

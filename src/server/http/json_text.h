@@ -18,6 +18,12 @@ Json parse_json(std::string_view text, const std::string& field);
 // Bytes that are not UTF-8, which a model is free to write, become U+FFFD.
 std::string to_text(const Json& value);
 
+// Returns `text` with U+FFFD in place of each byte sequence that is not UTF-8.
+std::string to_valid_utf8(std::string_view text);
+
+// Returns `text` as a JSON string, or null if it is empty.
+Json text_or_null(const std::string& text);
+
 // A value that to_text writes as `text`, which is JSON. Many small values take far more memory
 // than their text.
 Json verbatim(std::vector<std::uint8_t> text);

@@ -34,6 +34,14 @@ std::string id_for(const Request& request, const ServerOptions& options) {
   return std::format("{:06x}", std::random_device()() & 0xFFFFFFU);
 }
 
+// Explains a failed bind from errno. Winsock sets no errno, so on Windows it lists the
+// possibilities.
+std::string bind_failure_reason() {
+  if (kIsWindows) return "the port is in use or reserved, or the address is not this machine's";
+  const bool from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
+  return from_bind ? std::generic_category().message(errno) : "no such address";
+}
+
 }  // namespace
 
 Listener::Listener(const ServerOptions& options)
@@ -143,10 +151,7 @@ void Listener::bind() {
     port_ = port;
   }
   if (port_ > 0) return;
-  const bool from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
-  std::string reason = from_bind ? std::generic_category().message(errno) : "no such address";
-  if (kIsWindows) reason = "the port is in use or reserved, or the address is not this machine's";
-  throw Error::failed(std::format("cannot listen on {}:{}: {}", host, port, reason));
+  throw Error::failed(std::format("cannot listen on {}:{}: {}", host, port, bind_failure_reason()));
 }
 
 }  // namespace reprise::server

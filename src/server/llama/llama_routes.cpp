@@ -18,8 +18,7 @@ namespace {
 
 // Its text if that is whole characters, or else its bytes.
 Json piece_json(const std::string& piece) {
-  Json text = piece;
-  if (Json::parse(to_text(text)) == text) return text;
+  if (to_valid_utf8(piece) == piece) return piece;
   return std::vector<unsigned char>(piece.begin(), piece.end());
 }
 

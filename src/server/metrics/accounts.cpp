@@ -71,7 +71,7 @@ Json cache_object(const Explanation& explanation, const scheduler::Usage& usage,
                   const TimeAccount& time) {
   Json out = cache_object(explanation, usage);
   out["seconds"] = to_json(time.seconds);
-  out["waited_for"] = time.waited_for.empty() ? Json() : Json(time.waited_for);
+  out["waited_for"] = text_or_null(time.waited_for);
   return out;
 }
 

@@ -35,9 +35,6 @@ RequestProgress estimate_progress(const Activity& activity, const scheduler::Sta
 Json to_json(const Activity& activity, const scheduler::Status& status) {
   constexpr std::array kStages{"queued", "prompt", "reply"};
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
-  const auto text_or_null = [](const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-  };
   const RequestProgress progress = estimate_progress(activity, status);
   return {{"request_id", activity.request_id},
           {"route", activity.route},

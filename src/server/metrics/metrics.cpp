@@ -16,7 +16,7 @@ namespace {
 // The format takes any UTF-8, and has only these three escapes.
 std::string metric_label(std::string_view name, const std::string& value) {
   std::string text = std::format("{}=\"", name);
-  for (const char c : Json::parse(to_text(value)).get<std::string>()) {
+  for (const char c : to_valid_utf8(value)) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
     text += c == '\n' ? 'n' : c;
   }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/stopwatch.h"
+#include "server/most_recent.h"
 
 namespace reprise::server {
 namespace {
@@ -25,16 +26,6 @@ void count(const RequestReport& report, Statistics& statistics) {
     if (report.first_token_seconds <= Statistics::kFirstTokenBounds[i])
       ++statistics.first_tokens_within[i];
   }
-}
-
-// Moves the entry with `key` to the front, or adds it there and keeps the first `most`.
-template <typename Entry>
-Entry& most_recent(std::list<Entry>& entries, const decltype(Entry::key)& key, std::size_t most) {
-  auto entry = std::ranges::find(entries, key, &Entry::key);
-  if (entry == entries.end()) entry = entries.insert(entry, {.key = key});
-  entries.splice(entries.begin(), entries, entry);
-  if (entries.size() > most) entries.pop_back();
-  return *entry;
 }
 
 Json totals_json(const Totals& totals) {
@@ -55,7 +46,7 @@ Json report_json(const RequestReport& report) {
           {"time", report.time},
           {"request_id", report.request_id},
           {"model", report.model},
-          {"client", report.client.empty() ? Json() : Json(report.client)},
+          {"client", text_or_null(report.client)},
           {"route", report.route},
           {"ending", report.ending},
           {"prompt_tokens", report.prompt_tokens},

@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -34,7 +33,6 @@ ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry
 ModelProcess::~ModelProcess() {
   stop();
   while (!exit_status()) process_.wait(std::chrono::milliseconds(100));
-  std::remove(socket().c_str());  // on Windows, std::filesystem cannot look at a socket
 }
 
 Rendezvous ModelProcess::with_paths(Rendezvous setup) const {

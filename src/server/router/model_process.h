@@ -12,6 +12,7 @@
 #include "base/stopwatch.h"
 #include "server/router/record_link.h"
 #include "server/router/router_options.h"
+#include "server/router/socket_file.h"
 
 namespace reprise::server {
 
@@ -27,7 +28,7 @@ class ModelProcess {
   // Stops it, and waits.
   ~ModelProcess();
 
-  std::string socket() const { return (folder_.path() / "socket").string(); }
+  const std::string& socket() const { return socket_.path(); }
   // It also stops if the router is killed.
   void stop();
   // Empty while it runs. Call it often, since this is what kills.
@@ -40,6 +41,7 @@ class ModelProcess {
   const RouterOptions& options_;
   std::string name_;
   TemporaryFolder folder_;
+  SocketFile socket_{(folder_.path() / "socket").string()};
   std::unique_ptr<RecordReceiver> receiver_;
   std::optional<FileLock> lease_;
   ChildProcess process_;

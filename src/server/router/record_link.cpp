@@ -3,7 +3,6 @@
 #include <httplib.h>
 #include <nlohmann/json.hpp>
 
-#include <cstdio>
 #include <utility>
 
 #include "server/http/listener.h"
@@ -88,8 +87,8 @@ RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
                                std::shared_ptr<ModelRecords> records)
     : socket_(router_socket(model_socket)),
       records_(std::move(records)),
-      listener_(
-          std::make_unique<Listener>(ServerOptions{.socket = socket_, .serves_page = false})) {
+      listener_(std::make_unique<Listener>(
+          ServerOptions{.socket = socket_.path(), .serves_page = false})) {
   listener_->post(kRecordsPath, [this](const httplib::Request&, httplib::Response& response,
                                        const httplib::ContentReader& reader) {
     // Not by read_body_text, which refuses a body while clients' requests fill the memory for them.
@@ -106,7 +105,6 @@ RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
 
 RecordReceiver::~RecordReceiver() {
   listener_.reset();
-  std::remove(socket_.c_str());  // on Windows, std::filesystem cannot look at a socket
   records_->end_process();
 }
 

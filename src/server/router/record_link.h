@@ -8,6 +8,7 @@
 #include <string>
 
 #include "server/router/model_records.h"
+#include "server/router/socket_file.h"
 
 namespace reprise::server {
 
@@ -44,7 +45,7 @@ class RecordReceiver {
   ~RecordReceiver();
 
  private:
-  std::string socket_;
+  SocketFile socket_;
   std::shared_ptr<ModelRecords> records_;
   std::unique_ptr<Listener> listener_;
 };
