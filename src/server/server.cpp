@@ -34,8 +34,7 @@ class Server::Impl {
     });
   }
 
-  // The router's counters go on from these readings.
-  ~Impl() {
+  void send_final_metrics() {
     try {
       if (records_.router && service_)
         records_.router->update(collect_process_metrics(*service_, records_));
@@ -166,6 +165,10 @@ Server::~Server() = default;
 
 void Server::serve(Service service) {
   impl_->serve(std::move(service));
+}
+
+void Server::send_final_metrics() {
+  impl_->send_final_metrics();
 }
 
 void Server::forget_text() {

@@ -75,6 +75,10 @@ class Server {
   ~Server();
 
   void serve(Service service);
+  // In a model's process under a router, sends the final counters to the router, which continues
+  // them in the model's next process. Call it once the scheduler has stopped. It blocks for a few
+  // seconds at most, and a failure is only logged. Without a router it does nothing.
+  void send_final_metrics();
   // Drops the excerpts of prompts in its log of requests.
   void forget_text();
   // Of its callers that send no salt.

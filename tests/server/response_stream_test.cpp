@@ -81,6 +81,20 @@ TEST_F(ResponseStreamTest, StopsWaitingForAClientThatHungUp) {
   EXPECT_EQ(replies->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
 }
 
+TEST_F(ResponseStreamTest, ClosingCountsAndLogsAnUnfinishedReplyOnce) {
+  const CapturedLog log;
+  const auto replies = llama_completion(call(kEndless));
+  replies->stream(
+      {.hung_up = [] { return false; }, .send = [](const std::string&) { return false; }});
+  EXPECT_EQ(records.request_log.statistics().all.requests, 0);
+
+  replies->close();
+  replies->close();
+  EXPECT_EQ(records.request_log.statistics().all.requests, 1);
+  EXPECT_TRUE(records.active.all().empty());
+  EXPECT_NE(log.text().find("/route was cut short after"), std::string::npos) << log.text();
+}
+
 TEST_F(ResponseStreamTest, LogsTheProgressOfALongPrompt) {
   service.heartbeat = {};
   const CapturedLog log;

@@ -113,23 +113,35 @@ void disable_proxy_buffering(httplib::Response& response) {
 void answer(const httplib::Request& request, httplib::Response& response,
             std::unique_ptr<ResponseStream> replies) {
   const std::shared_ptr owned(std::move(replies));
+  const auto close = [owned](bool /*was_sent*/) { owned->close(); };
   if (owned->streams()) {
     disable_proxy_buffering(response);
-    response.set_chunked_content_provider(
-        kEventsType, [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
-          stream(request, id, *owned, sink);
-          return true;
-        });
-  } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
-    const std::size_t size = document->size();
-    response.set_content_provider(
-        size, kJsonType,
-        [owned, text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
-          return sink.write(text.data() + offset, count);
-        });
-  } else {
-    response.status = kClientHungUp;
+    const auto send_events = [&request, owned, id = id_of(response)](auto,
+                                                                     httplib::DataSink& sink) {
+      stream(request, id, *owned, sink);
+      return true;
+    };
+    response.set_chunked_content_provider(kEventsType, send_events, close);
+    return;
   }
+
+  std::optional<std::string> document;
+  try {
+    document = owned->collect({.hung_up = request.is_connection_closed});
+  } catch (...) {
+    owned->close();
+    throw;
+  }
+  if (!document) {
+    owned->close();
+    response.status = kClientHungUp;
+    return;
+  }
+  const std::size_t size = document->size();
+  auto send_text = [text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
+    return sink.write(text.data() + offset, count);
+  };
+  response.set_content_provider(size, kJsonType, std::move(send_text), close);
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure) {

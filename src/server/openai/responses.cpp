@@ -84,11 +84,8 @@ class ResponseWriter : public BlockWriter {
     if (chat.request.top_logprobs) tokens_.emplace(call.service.vocabulary);
   }
 
-  ResponseWriter(const ResponseWriter&) = delete;
-  ResponseWriter& operator=(const ResponseWriter&) = delete;
-
   // A client that has stopped a stream refers to its items in the next request.
-  ~ResponseWriter() override {
+  void close() override {
     try {
       if (items_.empty() || !response_["output"].empty()) return;
       if (response_["status"] == "in_progress") response_["status"] = "cancelled";

@@ -56,6 +56,8 @@ class ParsingWriter : public Writer {
       scheduler_.expect(std::move(predicted_request_), erasures_);
   }
 
+  void close() override { protocol_->close(); }
+
  private:
   chat::Delta cut_at_stop_string(chat::Delta delta) {
     delta.content = stop_checker_.append(delta.content);

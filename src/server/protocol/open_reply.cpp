@@ -58,12 +58,13 @@ OpenReply::OpenReply(const RequestContext& call, Submission submission)
   rendering_seconds_ = call.age.seconds() - std::reduce(scheduled.begin(), scheduled.end());
 }
 
-OpenReply::~OpenReply() {
+void OpenReply::close() {
   try {
-    close();
+    stop_and_report();
   } catch (const std::exception& error) {
     spdlog::warn("request {}: {}", id_, error.what());
   }
+  writer_->close();
 }
 
 bool OpenReply::receive(Output& output, std::chrono::milliseconds timeout) {
@@ -148,7 +149,7 @@ void OpenReply::record(Explanation cache, const TimeAccount& time) {
   registration_.reset();
 }
 
-void OpenReply::close() {
+void OpenReply::stop_and_report() {
   const TimeAccount time = outcome_ ? outcome_->time : time_so_far();
   reply_.reset();
   if (!slot_ && !outcome_) {

@@ -32,11 +32,15 @@ class OpenReply {
   OpenReply(const RequestContext& call, Submission submission);
   OpenReply(const OpenReply&) = delete;
   OpenReply& operator=(const OpenReply&) = delete;
-  ~OpenReply();
 
   // Adds the next event to `output`, and returns whether one came in time. Throws the Error that
   // ended the request, or that the check of its finished text gives.
   bool receive(Output& output, std::chrono::milliseconds timeout);
+
+  // Cancels the request if it is still running, counts and logs it, and notifies the writer. Call
+  // it
+  // once, after the client has its answer or has gone. A failure is only logged.
+  void close();
 
   bool has_started() const { return slot_.has_value(); }
   const std::optional<ReplyOutcome>& outcome() const { return outcome_; }
@@ -47,7 +51,7 @@ class OpenReply {
   void log_progress(const scheduler::Progress& progress);
   TimeAccount time_so_far() const;
   void record(Explanation cache, const TimeAccount& time);
-  void close();
+  void stop_and_report();
 
   Quota::Share queue_share_;  // one of kMostOpen
   const RequestContext& call_;

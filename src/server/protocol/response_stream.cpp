@@ -22,11 +22,20 @@ constexpr milliseconds kQueuedHangUpCheckInterval{500};
 
 ResponseStream::ResponseStream(RequestContext call, std::vector<Submission> submissions)
     : call_(std::move(call)), streams_(call_.body()["stream"].flag_or(false)) {
-  for (Submission& submission : submissions) {
-    submission.request.id =
-        submissions.size() == 1 ? call_.id : std::format("{}.{}", call_.id, replies_.size());
-    replies_.emplace_back(call_, std::move(submission));
+  try {
+    for (Submission& submission : submissions) {
+      submission.request.id =
+          submissions.size() == 1 ? call_.id : std::format("{}.{}", call_.id, replies_.size());
+      replies_.emplace_back(call_, std::move(submission));
+    }
+  } catch (...) {
+    close();  // the replies that were already submitted
+    throw;
   }
+}
+
+void ResponseStream::close() {
+  for (; !replies_.empty(); replies_.pop_front()) replies_.front().close();
 }
 
 bool ResponseStream::poll_replies(const ClientConnection& client,

@@ -35,6 +35,11 @@ class ResponseStream {
     return replies_.front().writer().error_events(failure);
   }
 
+  // Cancels the replies that are still running, and counts and logs them all. Call it once the
+  // client has its answer or has gone, so that the client does not wait for this work. It does not
+  // throw.
+  void close();
+
  private:
   using Clock = std::chrono::steady_clock;
 

@@ -50,6 +50,9 @@ class Writer {
 
   // The client has had all of a finished reply, so nobody waits for what this does.
   virtual void delivered() {}
+  // Called last, whether or not the reply finished. A writer that stores replies stores an
+  // unfinished one here. It must not throw.
+  virtual void close() {}
 };
 
 }  // namespace reprise::server
