@@ -65,10 +65,10 @@ std::string chat_advice(Cause cause, const Outline& outline, const MissReason& f
                : "Send the same tools in the same order, and narrow them with tool_choice.";
   }
   if (cause == Cause::kHistoryShortened)
-    return "Drop old messages seldom and many at a time: all that follows is read again.";
+    return "Drop old messages seldom and many at a time: all that follows is prefilled again.";
   // Changing the latest message is what an edit is, and costs little.
   if (found.location.message + 1 == outline.prints.messages.size()) return "";
-  return "Send earlier messages back unchanged: all that follows a change is read again.";
+  return "Send earlier messages back unchanged: all that follows a change is prefilled again.";
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ std::string advise(Cause cause, const ExplainedRequest& request, const MissReaso
     case Cause::kUnavailable:
       return "The disk or the bucket was slower than prefill, or did not answer. Nothing is lost.";
     case Cause::kEngineChanged:
-      return "Another version of llama.cpp saved this conversation, so it is read once more.";
+      return "Another version of llama.cpp saved this conversation, so it is prefilled once more.";
     case Cause::kDisabled:
       return R"(Send "cache_prompt": true, or leave it out and start without --no-cache-prompt.)";
     case Cause::kNew:
