@@ -56,24 +56,24 @@ TEST(LogLine, HasTheTokensTheTimeAndTheCause) {
             std::string::npos);
 }
 
-TEST(ModelRecords, CountOnOverProcessesAndIgnoreLateReadings) {
+TEST(ModelRecords, CountOnOverProcessesAndIgnoreLateMetrics) {
   ModelRecords records;
-  const ProcessMetrics early{.taken_at = kSteadyClock.now() - 1, .batches = 1};
+  const ProcessMetrics early{.taken_at = kSteadyClock.now() - 1, .counts = {.batches = 1}};
   records.update({.taken_at = kSteadyClock.now(),
                   .load = {.running = 1},
                   .tiers = {{"ram", {.bytes = 9}}, {"disk", {.bytes = 8, .bytes_written = 7}}},
-                  .batches = 5});
+                  .counts = {.batches = 5}});
   records.update(early);
   records.end_process();
   records.update(early);
   ProcessMetrics ended = records.process_metrics();
-  EXPECT_EQ(ended.batches, 5);
+  EXPECT_EQ(ended.counts.batches, 5);
   EXPECT_EQ(ended.load.running, 0);
   EXPECT_EQ(ended.tiers["ram"].bytes, 0);
   EXPECT_EQ(ended.tiers["disk"].bytes, 8);
   for (const int batches : {1, 2})
-    records.update({.taken_at = kSteadyClock.now(), .batches = batches});
-  EXPECT_EQ(records.process_metrics().batches, 7);
+    records.update({.taken_at = kSteadyClock.now(), .counts = {.batches = batches}});
+  EXPECT_EQ(records.process_metrics().counts.batches, 7);
   EXPECT_EQ(records.process_metrics().tiers.at("disk").bytes_written, 7);
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 TEST(Outline, ReadsTheRequestAgainInTheCallersScope) {
   const ParsedChat chat{.conversation = {.scope = {1, 2}},
-                        .read = [](const Field&) { return ParsedChat(); }};
+                        .parse = [](const Field&) { return ParsedChat(); }};
   const Outline outline = outline_of(chat, std::make_shared<const Json>(Json::object()));
   EXPECT_EQ(outline.conversation().scope, chat.conversation.scope);
 }

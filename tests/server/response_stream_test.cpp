@@ -77,19 +77,19 @@ TEST_F(ResponseStreamTest, AQueuedMessageOrResponseGetsEventsThatAddNothing) {
 
 TEST_F(ResponseStreamTest, StopsWaitingForAClientThatHungUp) {
   int checks = 0;
-  const auto replies = llama_completion(call(kEndless));
-  EXPECT_EQ(replies->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
+  const auto stream = llama_completion(call(kEndless));
+  EXPECT_EQ(stream->collect({.hung_up = [&] { return ++checks == 3; }}), std::nullopt);
 }
 
 TEST_F(ResponseStreamTest, ClosingCountsAndLogsAnUnfinishedReplyOnce) {
   const CapturedLog log;
-  const auto replies = llama_completion(call(kEndless));
-  replies->stream(
+  const auto stream = llama_completion(call(kEndless));
+  stream->stream(
       {.hung_up = [] { return false; }, .send = [](const std::string&) { return false; }});
   EXPECT_EQ(records.request_log.statistics().all.requests, 0);
 
-  replies->close();
-  replies->close();
+  stream->close();
+  stream->close();
   EXPECT_EQ(records.request_log.statistics().all.requests, 1);
   EXPECT_TRUE(records.active.all().empty());
   EXPECT_NE(log.text().find("/route was cut short after"), std::string::npos) << log.text();
@@ -107,7 +107,7 @@ TEST_F(ResponseStreamTest, LogsTheProgressOfALongPrompt) {
 
 TEST_F(ResponseStreamTest, RefusesRequestsPastTheLimitUntilOneLeaves) {
   std::vector<std::unique_ptr<ResponseStream>> open(OpenReply::kMostOpen);
-  for (auto& replies : open) replies = llama_completion(call(kEndless));
+  for (auto& stream : open) stream = llama_completion(call(kEndless));
   EXPECT_THROW(llama_completion(call(kEndless)), Error);
   open.pop_back();
   EXPECT_NO_THROW(llama_completion(call(kEndless)));
