@@ -19,17 +19,19 @@ Body optional_body(const Body& body) {
   return body ? body : empty_body();
 }
 
+// The body of POST /lora-adapters is an array. Routes take an object, so this wraps it as `lora`.
 Body list_of_adapters(const Body& list) {
   if (!list || !list->is_array()) throw Error::invalid("body", "must be a JSON array");
   return std::make_shared<const Json>(Json{{"lora", *list}});
 }
 
-// Json converts from nearly anything, so the variant is told which it gets.
+// Names the variant's alternative explicitly, because Json converts from nearly any type.
 template <typename Result>
 PostRoute::RouteResult as_route_result(Result result) {
   return PostRoute::RouteResult(std::in_place_type<Result>, std::move(result));
 }
 
+// A route that needs nothing from HTTP but the RequestContext.
 template <typename Result>
 PostRoute simple_route(std::vector<const char*> paths, Result (*route)(const RequestContext&),
                        Body (*normalize_body)(const Body&) = required_body) {
@@ -40,6 +42,7 @@ PostRoute simple_route(std::vector<const char*> paths, Result (*route)(const Req
           normalize_body};
 }
 
+// A route that blocks while it works, and so must notice for itself that the client has hung up.
 PostRoute cancellable_route(std::vector<const char*> paths, decltype(&embeddings) route) {
   return {std::move(paths),
           [route](const RequestContext& call, const httplib::Request& request) {

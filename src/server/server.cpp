@@ -88,7 +88,8 @@ class Server::Impl {
     }
   }
 
-  // With a reader, httplib leaves the body alone. It would otherwise take `curl -d` for a form.
+  // Handlers take a ContentReader so that httplib leaves the body alone. It would otherwise parse
+  // the body of `curl -d` as a form.
   void post(const PostRoute& route, const Request& request, Response& response,
             const ContentReader& reader) {
     const auto memory = std::make_shared<RequestMemory>(caller_of(response).quota_key);
@@ -114,6 +115,7 @@ class Server::Impl {
     }
   }
 
+  // Throws kUnavailable while the model loads, and kInvalid if the body is not an object.
   RequestContext make_context(const Request& request, const Response& response, Body body) {
     const Caller& caller = caller_of(response);
     if (!body->is_object()) throw Error::invalid("body", "must be a JSON object");
@@ -140,8 +142,9 @@ class Server::Impl {
 
   Records records_;
   std::optional<Service> service_;
+  // Publishes `service_` to the handlers' threads. Null until serve().
   std::atomic<const Service*> ready_ = nullptr;
-  Listener listener_;  // last, so that its handlers end first
+  Listener listener_;  // declared last, so its handlers end before the other members
 };
 
 const chat::PromptBuilder& Service::prompt_builder() const {

@@ -1,4 +1,5 @@
-// Anthropic's /v1/messages and /v1/messages/count_tokens.
+// The route /v1/messages, and its replies in Anthropic's format. anthropic_request.cpp parses the
+// request.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -18,7 +19,8 @@ namespace {
 
 using Kind = ContentBlock::Kind;
 
-// Clients drop a thinking block that has none. It is never checked: the text is the client's own.
+// Clients drop a thinking block that has no signature, so we send a hash of the text. We never
+// verify it, since a client may send any text in any case.
 std::string signature(const ContentBlock& block) {
   return block.text.empty() ? "" : hash(block.text).hex();
 }
@@ -44,6 +46,7 @@ Json no_stop() {
   return {{"stop_reason", nullptr}, {"stop_sequence", nullptr}};
 }
 
+// Formats one reply as an Anthropic message, either whole or as a stream of events.
 class MessageWriter : public BlockWriter {
  public:
   MessageWriter(std::string model, Position prompt_size, Kind first_kind)
@@ -53,7 +56,8 @@ class MessageWriter : public BlockWriter {
     return to_named_event(to_anthropic_json(failure));
   }
 
-  // The client has had the start of the message, and of an empty block.
+  // Continues a stream that the router began while the model was loading. The client has already
+  // received `message_start` and the start of an empty block, so those events are discarded.
   void adopt(const OpenedStream& opened) {
     begin({});
     open_empty(opened.thinks ? Kind::kReasoning : Kind::kText);
@@ -89,8 +93,9 @@ class MessageWriter : public BlockWriter {
     return to_named_event(event) + to_named_event({{"type", "message_stop"}});
   }
 
-  // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it, nor a
-  // `message_delta`, which proxies take for the end. That leaves only a block's events.
+  // A heartbeat is an empty block, or an empty delta of the open block. A `ping` will not do,
+  // because Anthropic's SDKs swallow it before the application's timer sees it. Nor will a
+  // `message_delta`, which proxies take for the end of the message.
   std::string heartbeat_events() override {
     return blocks().empty() ? open_empty(first_kind_) : delta_events("");
   }
@@ -138,11 +143,12 @@ class MessageWriter : public BlockWriter {
 
   std::string model_;
   Position prompt_size_;
-  Kind first_kind_;  // of a block that must open before the reply has begun
+  Kind first_kind_;  // of the block that a heartbeat opens before the first token
 };
 
-// A wrong guess leaves an empty block. A client that asked for thinking drops an empty one, and any
-// other may expect text first.
+// Guesses whether the reply will begin with reasoning or with text, by parsing a one-letter reply.
+// A wrong guess only leaves an empty block. If the client asked for thinking we guess reasoning,
+// since such a client drops an empty thinking block. Any other client may expect text first.
 Kind guess_first_kind(const chat::Prompt& prompt, bool asks_for_thinking) {
   const bool thinks = !chat::ReplyParser(prompt.parser).finish("a").reasoning.empty();
   return thinks || asks_for_thinking ? Kind::kReasoning : Kind::kText;
@@ -154,7 +160,8 @@ std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
   ParsedChat chat = parse_anthropic(call.body());
   const bool asks_for_thinking = chat.conversation.thinking.value_or(false);
   return stream_chat(call, std::move(chat), [&](const PreparedChat& prepared) {
-    // Claude Code drops the thinking of a reply that names another model than it asked for.
+    // Echo the requested model's name. Claude Code drops the thinking of a reply that names
+    // another.
     auto writer = std::make_unique<MessageWriter>(
         call.body()["model"].text_or(call.service.model.name), length(prepared.request.prompt),
         guess_first_kind(prepared.prompt, asks_for_thinking));

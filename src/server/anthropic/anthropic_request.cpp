@@ -1,4 +1,4 @@
-// A request to Anthropic's /v1/messages.
+// Parses a request to Anthropic's /v1/messages into a conversation.
 #include <map>
 #include <optional>
 #include <string>
@@ -15,8 +15,8 @@ namespace {
 
 using chat::Role;
 
-// Claude Code opens its system text with a line whose stamp changes in every request. It is no
-// instruction, and no two prompts would share their start.
+// Parses the system prompt, and strips the billing line that Claude Code puts first. That line is
+// not an instruction, and it changes in every request, so no two prompts would share a prefix.
 std::string parse_system(const Field& field) {
   std::string text = parse_content(field);
   if (text.starts_with("x-anthropic-billing-header:")) {
@@ -25,7 +25,8 @@ std::string parse_system(const Field& field) {
   return text;
 }
 
-// Turns the request's messages into the conversation's, which has its tools by then.
+// Appends Anthropic's messages to a conversation. The conversation must already have its tools,
+// because a message can refer to one.
 class AnthropicMessageParser {
  public:
   explicit AnthropicMessageParser(chat::Conversation& conversation)
@@ -48,8 +49,10 @@ class AnthropicMessageParser {
   }
 
  private:
-  // Each result is a message of its own, and so is each run of other blocks. A provider's own tools
-  // have both their calls and their results in an assistant's message.
+  // Splits one message's content blocks into messages of the conversation. Each tool result becomes
+  // a message, and so does each run of other blocks. Results can occur in an assistant's message
+  // too: that is where a provider puts both the calls and the results of the tools that it runs
+  // itself.
   void add_blocks(const Field& blocks, Role role) {
     if (role == Role::kAssistant && blocks.items().empty()) messages_.push_back({.role = role});
     bool in_run = false;
@@ -69,7 +72,7 @@ class AnthropicMessageParser {
   void add_block(const Field& block, const std::string& type, chat::Message& message) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply && type == "text") {
-      message.content += block["text"].text();  // it may have been split around the calls
+      message.content += block["text"].text();  // no separator: calls may have split one text
     } else if (is_reply && type.ends_with("tool_use")) {
       message.calls.push_back({.id = block["id"].text_or(""),
                                .name = block["name"].text(),
@@ -85,7 +88,7 @@ class AnthropicMessageParser {
 
   void add_result(const Field& block) {
     chat::Message result{.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")};
-    // No template has a field for these.
+    // No chat template has a field for a failed or unfinished tool, so say it in the text.
     if (block["is_error"].flag_or(false)) result.content = "[the tool failed]";
     if (block["status"].json() == "running") add_text("[the tool is still running]", result);
     Field content = block["content"];
@@ -100,6 +103,8 @@ class AnthropicMessageParser {
     messages_.push_back(std::move(result));
   }
 
+  // Returns the text that replaces a `tool_reference` block. A deferred tool is one that the
+  // prompt's list of tools omits. Its schema is shown at the first reference to it.
   std::string load(const std::string& name) {
     const auto found = unseen_.find(name);
     if (found == unseen_.end()) return "The tool " + name + " is not available.";
@@ -108,17 +113,20 @@ class AnthropicMessageParser {
   }
 
   std::vector<chat::Message>& messages_;
-  std::map<std::string, const Json*> unseen_;  // every tool, with null once the model has seen it
+  // Every tool by name. The value is the schema of a deferred tool that the model has not been
+  // shown yet, and otherwise null.
+  std::map<std::string, const Json*> unseen_;
 };
 
-// Empty for a hosted one.
+// Returns nothing for a hosted tool, which is one that Anthropic's own servers would run.
 std::optional<Json> parse_anthropic_tool(const Field& tool) {
   if (tool["type"].text_or("custom") != "custom") return parse_client_tool(tool);
   return parse_function(tool, tool["input_schema"]);
 }
 
 void parse_anthropic_tools(const Field& body, chat::Conversation& conversation) {
-  // Only the client's own search can load a tool. Without one, all are listed.
+  // `defer_loading` is honoured only if the client can load such a tool later, with a search tool
+  // of its own. Otherwise all tools are listed in the prompt.
   bool has_own_tool = false;
   bool has_hosted_search = false;
   for (const Field& tool : tools_of(body)) {

@@ -41,7 +41,8 @@ Json bash_tool() {
       Json::array());
 }
 
-// `inserted` names the argument with the text to insert.
+// The arguments that the editor and memory tools share. `inserted` is the name of the argument that
+// carries the text for the `insert` command, which differs between versions.
 Json file_arguments(Json commands, const char* inserted) {
   Json all{
       {"command", one_of(std::move(commands))},
@@ -115,7 +116,8 @@ Json wait_tool(const Field& tool) {
                       Json::array());
 }
 
-// A type is a family and a date. A date that is not known gets the latest definition before it.
+// A tool's type is a family and a date, as in "bash_20250124". An unknown date gets the latest
+// definition before that date.
 std::optional<Json> definition_of(const Field& tool) {
   const std::string type = tool["type"].text_or("");
   const std::size_t cut = type.rfind('_');

@@ -13,7 +13,8 @@
 namespace reprise::server {
 namespace {
 
-// Templates' own switches for earlier reasoning, which by default keep it.
+// The variables with which chat templates keep or drop the reasoning of earlier turns. With our
+// defaults such a template keeps it.
 constexpr std::array kSwitches{"preserve_thinking", "clear_thinking", "truncate_history_thinking"};
 
 std::string reasoning_advice(const Outline& outline, const PromptLocation& location,
@@ -36,7 +37,9 @@ std::string reasoning_advice(const Outline& outline, const PromptLocation& locat
              : "Send each reply back with its reasoning.";
 }
 
-// A path keeps a checkpoint at each of its boundaries. Eviction leaves an eighth of RAM free.
+// Estimates the --cache-ram that would have kept the evicted prompt: enough for that prompt and all
+// that was cached after it. Each cached prompt is assumed to have four checkpoints, one at each of
+// its boundaries. The total is scaled by 8/7, because eviction leaves an eighth of RAM free.
 std::string eviction_advice(const Precedent& precedent, const StateShape& shape) {
   constexpr std::size_t kCheckpoints = 4;
   const std::size_t bytes = (precedent.tokens_since *
@@ -66,7 +69,7 @@ std::string chat_advice(Cause cause, const Outline& outline, const MissReason& f
   }
   if (cause == Cause::kHistoryShortened)
     return "Drop old messages seldom and many at a time: all that follows is prefilled again.";
-  // Changing the latest message is what an edit is, and costs little.
+  // A change to the latest message is an ordinary edit and costs little, so it gets no advice.
   if (found.location.message + 1 == outline.prints.messages.size()) return "";
   return "Send earlier messages back unchanged: all that follows a change is prefilled again.";
 }

@@ -7,7 +7,8 @@
 
 namespace reprise::server {
 
-// One sentence on what would have avoided `cause`, or none where the user cannot act.
+// Returns short advice on how to avoid a cache miss with this `cause`, for the reply's
+// `cache.advice` and the log. It is empty if the user can do nothing.
 std::string advise(Cause cause, const ExplainedRequest& request, const MissReason& reason,
                    const Precedent& precedent, const chat::PromptBuilder& builder,
                    const StateShape& shape);

@@ -1,4 +1,5 @@
-// /cache/explain and /cache/state.
+// The routes /cache/explain, which predicts a request's use of the cache without running it, and
+// /cache/state, which shows what the cache holds.
 #include <nlohmann/json.hpp>
 
 #include <optional>
@@ -19,7 +20,9 @@
 namespace reprise::server {
 namespace {
 
-// Empty for a completion. Anthropic's requests can look just like OpenAI's, so the caller may say.
+// Parses the body in the protocol of `route`, and returns nothing if it is a plain completion.
+// Without a `route` the protocol is guessed from the fields. The guess can be wrong, because an
+// Anthropic request can look just like an OpenAI one.
 std::optional<ParsedChat> parse_chat(const Field& body, std::string_view route) {
   if (route.ends_with("/chat/completions")) return parse_openai_chat(body);
   if (route.ends_with("/messages")) return parse_anthropic(body);
@@ -62,12 +65,14 @@ Json cache_explain(const RequestContext& call, std::string_view route) {
 
 Json cache_state(const RequestContext& call, std::string_view client) {
   Json out{{"model", call.service.model.name}, {"status", "loaded"}};
-  // Read before the history, so that a request that ends meanwhile is in at least one of them.
+  // List the open requests before the ended ones, so that a request that ends in between appears in
+  // at least one list.
   const std::vector<Activity> open = call.records.active.all();
   out.update(to_json(call.records.request_log.history(call.scope, client), call.is_owner));
   if (!call.service.generates_text()) return out;
   scheduler::EngineClient& scheduler = call.service.scheduler();
   const scheduler::Status status = scheduler.status();
+  // State computed with other LoRA scales is cached under a scope of its own.
   const Scope scope = scheduler::scaled(call.scope, parse_scales(call));
   const auto in_memory = status.trees->find(scope);
 

@@ -10,7 +10,7 @@ namespace reprise::server {
 namespace {
 
 using Prints = std::span<const MessagePrint>;
-// The last index at which each message stands, by its identity.
+// Maps a message's identity() to the last index at which that message occurs.
 using PrintIndex = std::unordered_map<std::uint64_t, std::size_t>;
 
 bool is_reply_print(const MessagePrint& message) {
@@ -32,8 +32,9 @@ std::size_t common_turns(Prints was, Prints now) {
   return std::ranges::mismatch(was, now, {}, kIdentity, kIdentity).in1 - was.begin();
 }
 
-// Conversations share system prompts, preambles and the odd "yes". So two requests are of one
-// conversation if they open with the same turns, or share two turns of which one came later.
+// Unrelated conversations can share a system prompt, a preamble or the odd "yes". So two requests
+// count as one conversation only if they have the same turns before the first reply, or share two
+// turns of which one is from the first reply on. `own` indexes the turns of `now`.
 bool is_same_conversation(const ChatPrint& was, const ChatPrint& now, const PrintIndex& own) {
   const Prints turns = turns_of(was);
   if (turns.empty()) return false;
@@ -68,6 +69,8 @@ const EarlierPath* find_own_request(const ChatPrint& chat, std::span<const Earli
     const ChatPrint& was = earlier.past_request->chat;
     if (!is_same_conversation(was, chat, own)) continue;
     const std::size_t common = was.tools == chat.tools ? was.common_messages(chat) : 0;
+    // Prefer more common messages, then a request that is wholly contained, then more common
+    // tokens.
     const std::tuple rank{common, common == was.messages.size(), earlier.shared};
     if (found != nullptr && rank <= best) continue;
     best = rank;
@@ -82,10 +85,13 @@ bool lost_turns(const ChatPrint& was, const ChatPrint& now) {
   const std::size_t common = common_turns(before, after);
   const std::size_t both = std::min(before.size(), after.size());
   if (common == both) return false;
+  // The history is shorter, and the first differing turn has another role, so it is no mere edit.
   if (after.size() < before.size() && after[common].role != before[common].role) return true;
+  // A reply is gone altogether, and something else is in its place.
   const bool lost_reply = is_reply_print(before[common]) && !is_reply_print(after[common]) &&
                           !index_of(after).contains(before[common].identity());
   if (lost_reply) return true;
+  // A turn has moved towards the start, so turns before it were removed.
   const PrintIndex earlier_index = index_of(before);
   return std::ranges::any_of(std::views::iota(common, both), [&](std::size_t i) {
     const auto location = earlier_index.find(after[i].identity());

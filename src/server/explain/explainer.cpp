@@ -15,10 +15,11 @@ namespace {
 using Part = PromptLocation::Part;
 
 constexpr std::size_t kExcerptBytes = 160;
-// A loss of so few tokens is not why a prompt was read.
+// A loss of at most this many tokens is too small to be named as the cause of a miss.
 constexpr Position kNegligibleTokens = 64;
 
-// The start of `tokens`, with the part of its first character that lies in `before`.
+// Spells the first few of `tokens`, in whole UTF-8 characters. If the first character begins in the
+// preceding tokens, `before`, those bytes are included.
 std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, TokenView tokens) {
   std::string text = vocabulary.spell(before.last(std::min(length(before), 3)));
   text.erase(0, whole_characters(text));
@@ -28,7 +29,8 @@ std::string excerpt(const engine::Vocabulary& vocabulary, TokenView before, Toke
   return text;
 }
 
-// The fields have the names of OpenAI's chat in every protocol.
+// Sets `fork.field` and `fork.message` to where the fork lies in the client's own request. The
+// field names are those of OpenAI's Chat Completions, whatever the protocol.
 void name_fork_location(const PromptLocation& location, const Outline& chat, Fork& fork) {
   if (!location.is_in_message()) {
     fork.field = location.part == Part::kTools ? "tools" : "template";
@@ -61,17 +63,21 @@ Fork describe(const EarlierPath& path, const PromptLocation& location,
   return fork;
 }
 
-// What went wrong in the cache comes before what changed in the prompt.
+// Chooses the cause to report. A failure of the cache takes precedence over `found`, which says
+// what changed in the prompt.
 Cause cause_of(const MissReason& found, const ExplainedRequest& request,
                const scheduler::Usage& usage) {
   if (!request.reuse) return Cause::kDisabled;
   if (usage.source.met_damage) return Cause::kDamaged;
   if (usage.source.outdated > std::max(usage.source.known, usage.reused + kNegligibleTokens))
     return Cause::kEngineChanged;
+  // `lost` counts the tokens that were cached once and are in no tier now. `gap` also counts those
+  // that are still stored but were not reused, for example because their checkpoint is gone.
   const Position lost = usage.source.precedent->seen - usage.source.known;
   const Position gap = usage.source.precedent->seen - usage.reused;
   const bool was_evicted =
       found.had_checkpoint ? lost > 1 || gap > kNegligibleTokens : lost > kNegligibleTokens;
+  // A slow or silent store is blamed only if it might have had more of this prompt.
   const bool may_be_stored = was_evicted || found.cause == Cause::kNew ||
                              found.cause == Cause::kUnknown ||
                              usage.source.known > usage.reused + kNegligibleTokens;
@@ -105,7 +111,8 @@ Explanation Explainer::explain(const scheduler::Usage& usage) const {
     out.fork = describe(*found.fork, found.location, request_, prompt_builder_.vocabulary());
   if (out.fork && found.append_position)
     out.fork->cost = std::clamp(*found.append_position - usage.reused, 0, usage.prefilled);
-  // Asking again would walk along a stored prompt. Others still learn how far theirs agrees.
+  // Only an owner sees the earlier prompt's text, since repeated requests could otherwise extract a
+  // whole stored prompt. Other callers still learn how far their own prompt matches.
   out.hides_earlier_text = !is_owner_;
   out.advice = advise(out.cause, request_, found, *source.precedent, prompt_builder_, shape_);
   const bool may_be_unsaved = out.cause == Cause::kNew || out.cause == Cause::kUnknown ||

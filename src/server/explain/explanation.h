@@ -1,4 +1,5 @@
-// The `cache` object of a reply: what a request reused, and why not more.
+// The `cache` object of a reply, which says what a request reused from the cache, and why not more.
+// Explainer builds it.
 #pragma once
 
 #include <array>
@@ -13,7 +14,11 @@
 
 namespace reprise::server {
 
+// Why part of a prompt had to be prefilled.
 enum class Cause : std::uint8_t {
+  // How the prompt relates to earlier ones. kDiverged means that it forks from an earlier prompt
+  // although no message is known to have changed. kUnknown is a chat with replies that matches no
+  // earlier prompt.
   kNew,
   kAppended,
   kRepeated,
@@ -24,6 +29,7 @@ enum class Cause : std::uint8_t {
   kHistoryShortened,
   kDiverged,
   kUnknown,
+  // The cache did not supply state that would have matched.
   kEvicted,
   kDamaged,
   kUnavailable,
@@ -31,20 +37,23 @@ enum class Cause : std::uint8_t {
   kDisabled,
 };
 
-// In the order of Cause.
+// The causes' names in JSON and in metrics, in the order of Cause.
 inline constexpr std::array kCauseNames{
     "new",           "appended",        "repeated",          "system_changed",
     "tools_changed", "message_changed", "reasoning_dropped", "history_shortened",
     "diverged",      "unknown",         "evicted",           "damaged",
     "unavailable",   "engine_changed",  "disabled"};
 
-// Where a prompt leaves an earlier one.
+// The point at which a prompt stops matching an earlier one.
 struct Fork {
   Position token = 0;
   std::optional<std::size_t> message;  // an index into the request's own messages or items
   std::string field;
-  std::optional<Position> cost;  // tokens read that an append to the earlier request would spare
-  // Excerpts, which are left out for a caller who has no right to them.
+  // Tokens prefilled because of the fork, which a pure append to the earlier request would have
+  // reused.
+  std::optional<Position> cost;
+  // How the earlier prompt and this one continue after the fork. They are hidden from a caller who
+  // may not see stored text.
   std::optional<std::string> was;
   std::optional<std::string> now;
 };
@@ -52,19 +61,22 @@ struct Fork {
 struct Explanation {
   Position reused = 0;
   Position prefilled = 0;
-  Position prefilled_again = 0;  // of those read: the start of the prompt that had been seen before
+  Position prefilled_again = 0;  // prefilled tokens that had been in the cache before
+  // The slowest tier that supplied any of the reused tokens.
   Tier tier = Tier::kNone;
   Cause cause = Cause::kNew;
-  bool continues = false;   // what it reuses was left by its own conversation, and not by another
-  bool tools_kept = false;  // the prompt has its conversation's tools, which it did not offer
+  bool continues = false;  // whether the reused state was left by the same conversation
+  // Whether the request sent no tools, and was given its conversation's earlier ones.
+  bool tools_kept = false;
   double seconds_saved = 0;
   std::optional<Fork> fork;
   std::string advice;  // or empty
-  // to_json() leaves out `fork.was`. The text stays here, for an owner who looks at the request.
+  // Makes to_json() omit `fork.was`. The text is kept all the same, since an owner may later see
+  // this request in /cache/state.
   bool hides_earlier_text = false;
 };
 
-// Null for kNone.
+// Returns the tier's name, or null for kNone.
 Json to_json(Tier tier);
 Json to_json(const Explanation& explanation);
 

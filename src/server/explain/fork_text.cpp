@@ -10,15 +10,15 @@
 namespace reprise::server {
 namespace {
 
-constexpr std::size_t kLeadBytes = 96;      // that are kept from before the fork
-constexpr std::size_t kFewWordsBytes = 64;  // the most that a small change spans
-// Texts agree again after a change if they share the rest of a line, or so many bytes. An excerpt
-// that ends sooner must give at least the second number.
+constexpr std::size_t kLeadBytes = 96;  // shared bytes before the fork that the excerpt includes
+constexpr std::size_t kFewWordsBytes = 64;  // the most that a small change may remove or insert
+// After a change, the two texts count as matching again if they share the rest of the line, or
+// kRejoinedBytes. If the excerpt ends sooner, kLeastRejoinedBytes are enough.
 constexpr std::size_t kRejoinedBytes = 48;
 constexpr std::size_t kLeastRejoinedBytes = 12;
 
-// Without white space, reasoning's tags, the bytes that are not UTF-8, and the U+FFFD that a client
-// is sent for those.
+// Strips what can differ between a generated reply and the same reply sent back: white space, the
+// reasoning tags, invalid UTF-8, and the U+FFFD that the client received for it.
 std::string comparable_text(std::string_view text, const chat::ReplyFormat& format) {
   std::string valid = to_valid_utf8(text);
   for (const std::string& hidden : {format.open(), format.close, std::string("\xEF\xBF\xBD")}) {
@@ -30,7 +30,8 @@ std::string comparable_text(std::string_view text, const chat::ReplyFormat& form
   return valid;
 }
 
-// Whether a block that opens in the first `lead` bytes, or just after them, has any reasoning.
+// Whether `text` has a non-empty reasoning block that opens within its first `lead` bytes, or is
+// separated from them only by white space.
 bool has_reasoning(std::string_view text, std::size_t lead, const chat::ReplyFormat& format) {
   const std::size_t open = text.find(format.open());
   if (open == text.npos || open > text.find_first_not_of(chat::kWhitespace, lead)) return false;
@@ -50,7 +51,9 @@ ForkText::ForkText(const PromptLayout& layout, const EarlierPath& earlier,
       earlier_turn_end_ = std::min(earlier_turn_end_, excerpt_start_ + earlier_text_.size());
     earlier_text_ += vocabulary.piece(token);
   }
-  // Two images have one spelling, as has one text that was split into tokens in two ways.
+  // Move from the first differing token to the first differing byte, since one text can be
+  // tokenised in two ways. An image, whose tokens are negative, is the exception: all images are
+  // spelled alike.
   const auto differs =
       std::ranges::mismatch(earlier_text_, prompt_text_.substr(excerpt_start_)).in1;
   const bool is_image = !earlier.other_branch.empty() && earlier.other_branch.front() < 0;
@@ -67,10 +70,13 @@ std::string_view ForkText::earlier_text_from(std::size_t byte) const {
   return std::string_view(earlier_text_).substr(byte - excerpt_start_);
 }
 
-// What a small change took out and put in. Empty if it was large, or outweighs what stayed.
+// Returns the text that a small change removed, followed by the text that it inserted. Returns ""
+// if the change is large, or longer than the text that stayed. With `within_line`, only the line of
+// the fork is considered, and otherwise the whole message.
 std::string ForkText::changed_text(bool within_line) const {
   const std::string_view line_end = within_line ? "\n" : "";
-  // Each rest ends in a zero, unless the excerpt ends first.
+  // Takes the text from the fork to the end of the line or message, and appends a NUL so that the
+  // two ends must match too. There is no NUL if the excerpt runs out first.
   const auto rest_of = [&](std::string_view text, std::size_t size) {
     size = std::min(size, text.find_first_of(line_end));
     return size > text.size() ? std::string(text) : std::string(text.substr(0, size)) + '\0';
@@ -81,6 +87,8 @@ std::string ForkText::changed_text(bool within_line) const {
   const std::string_view before = prompt_text_.substr(part_start_, fork_byte_ - part_start_);
   const std::size_t kept = before.size() - (before.find_last_of(line_end) + 1);
 
+  // Try each number of removed bytes, `out`, and look for what follows them after `in` inserted
+  // bytes.
   for (std::size_t out = 0; out <= kFewWordsBytes && out < was.size(); ++out) {
     const std::string_view same = std::string_view(was).substr(out, kRejoinedBytes);
     if (same.size() < kLeastRejoinedBytes && same.back() != '\0') break;

@@ -14,11 +14,14 @@ namespace {
 using chat::Role;
 using Part = PromptLocation::Part;
 
-// Unrelated prompts share a template's opening and a few stock words, and no more than this.
+// Unrelated prompts share a template's opening and a few stock words. A match of up to this length
+// is put down to chance.
 constexpr std::size_t kChanceBytes = 64;
 constexpr Position kChanceTokens = 16;
 
-// The cache knows more than the recent requests after a restart, and of those that still run.
+// Returns the earlier path that shares the most tokens with the prompt. The cache's own path is
+// used if it is longer than any recent request's. That happens after a restart, and while the
+// earlier request is still running.
 EarlierPath nearest_path(const scheduler::Source& source, const engine::Vocabulary& vocabulary) {
   const EarlierPath& nearest = source.precedent->nearest;
   if (nearest.past_request && nearest.shared >= source.known) return nearest;
@@ -28,7 +31,7 @@ EarlierPath nearest_path(const scheduler::Source& source, const engine::Vocabula
   return path;
 }
 
-// For a prompt that has no fork to show.
+// The result for a prompt of `size` tokens that continues or repeats `path`, with no fork to show.
 MissReason without_fork(Cause cause, const EarlierPath& path, Position size) {
   const PastRequest* past_request = path.past_request.get();
   const bool had_checkpoint = past_request != nullptr &&
@@ -38,6 +41,7 @@ MissReason without_fork(Cause cause, const EarlierPath& path, Position size) {
   return {.cause = cause, .continues = true, .had_checkpoint = had_checkpoint};
 }
 
+// A plain completion has no messages, so only its tokens can be compared.
 MissReason classify_completion(const Tokens& prompt, const EarlierPath& path) {
   const Position size = length(prompt);
   const Position earlier_size = path.past_request ? path.past_request->prompt_size : size;
@@ -48,7 +52,8 @@ MissReason classify_completion(const Tokens& prompt, const EarlierPath& path) {
   if (path.other_branch.empty() || path.shared >= earlier_size)
     return without_fork(Cause::kAppended, path, size);
 
-  // Tokens from after the fork come up on the other path too, as they do after a time stamp.
+  // Check whether tokens from a little after the fork also occur on the other path, as they do
+  // after a changed time stamp. If so, even an early fork is an edit of the same prompt.
   const bool rejoins = std::ranges::any_of(std::array{12, 64}, [&](Position distance) {
     const Position from = path.shared + distance;
     return from + (2 * kChanceTokens) <= size &&
@@ -61,12 +66,12 @@ MissReason classify_completion(const Tokens& prompt, const EarlierPath& path) {
   return found;
 }
 
-// A chat that has replies began earlier, whether here or elsewhere.
+// A chat that already has replies is not new. It began earlier, on this server or elsewhere.
 MissReason classify_unrelated_chat(const ChatPrint& chat) {
   return {.cause = after_last_reply(chat) > 0 ? Cause::kUnknown : Cause::kNew};
 }
 
-// For a chat that differs from `own` at most by whole messages at its end.
+// For a chat that only adds or removes whole messages at the end of `own`, its earlier request.
 MissReason classify_unchanged_chat(const ExplainedRequest& request, const ChatPrint& now,
                                    const EarlierPath& own) {
   const ChatPrint& was = own.past_request->chat;
@@ -78,7 +83,7 @@ MissReason classify_unchanged_chat(const ExplainedRequest& request, const ChatPr
   return without_fork(cause, own, length(request.prompt));
 }
 
-// Compares a chat with one earlier path. Its arguments must outlive it.
+// Classifies the fork between a chat and one earlier path. The arguments must outlive it.
 class ChatComparison {
  public:
   ChatComparison(const ExplainedRequest& request, const Outline& outline, const EarlierPath& path,
@@ -91,8 +96,8 @@ class ChatComparison {
         text_(layout_, path, builder.vocabulary()),
         location_(layout_.location_of(text_.byte())) {}
 
-  // The path is an earlier request of this conversation. The first fingerprint that differs names
-  // the cause, unless the prompt forks before it.
+  // Use this if the path is an earlier request of the same conversation. The first fingerprint that
+  // differs names the cause, unless the tokens fork before that message.
   MissReason with_own_request() const {
     const ChatPrint& was = path_.past_request->chat;
     const std::size_t common = was.common_messages(now_);
@@ -101,7 +106,8 @@ class ChatComparison {
       return fork(lost_turns(was, now_) ? Cause::kHistoryShortened : Cause::kToolsChanged,
                   {.part = Part::kTools});
     }
-    // Messages that the template does not take apart are joined, and fork at the first's end.
+    // A template may join consecutive messages. A change in the second then shows as a fork at the
+    // end of the first.
     const bool is_at_next = common == location_.message + 1 && location_.part == Part::kContent &&
                             text_.byte() >= layout_.end_of(common);
     const std::size_t at = is_at_next ? common : location_.message;
@@ -110,6 +116,8 @@ class ChatComparison {
     if (at >= size()) return classify_unchanged_chat(request_, now_, path_);
     if (at >= was.messages.size()) return is_at_next ? appended() : classify_fork_in_reply();
 
+    // The fork is in a message whose content and calls are unchanged. That leaves its reasoning, or
+    // the template.
     const MessagePrint& message = now_.messages[location_.message];
     const PromptLocation reasoning{Part::kReasoning, location_.message};
     if (message.reasoning != was.messages[location_.message].reasoning) {
@@ -121,18 +129,19 @@ class ChatComparison {
     return fork(is_opening ? Cause::kSystemChanged : Cause::kDiverged, location_);
   }
 
-  // The path is another conversation's, or nothing is known of it but its tokens.
+  // Use this if the path belongs to another conversation, or if only its tokens are known.
   MissReason with_unknown_path() const {
     const std::size_t answered = after_last_reply(now_);
     if (path_.other_branch.empty()) {
-      // All that is left of a chat may be its system prompt, or its first turns.
+      // The prompt contains the whole path. That is an append only if the path reaches the last
+      // reply, since the cache may hold just a system prompt or the first turns.
       const bool has_last_turn = !is_in_opening() && location_.message + 1 >= answered;
       return has_last_turn ? appended() : unrelated();
     }
     if (is_in_opening()) return classify_fork_in_opening();
     if (!is_other_conversation() && location_.message >= answered) {
       if (location_.message >= size()) return without_fork(Cause::kRepeated, path_, prompt_size());
-      // The earlier request ended here, and the client has kept none of its reply.
+      // The earlier request ended here, and the client has sent back none of the reply to it.
       if (!location_.is_in_message() || (text_.ended_here() && location_.depth > kChanceBytes))
         return appended();
     }
@@ -146,6 +155,7 @@ class ChatComparison {
   }
 
  private:
+  // The message at `index` is the first whose fingerprint differs from the earlier request's.
   MissReason classify_changed_message(std::size_t index) const {
     const ChatPrint& was = path_.past_request->chat;
     const MessagePrint& before = was.messages[index];
@@ -164,14 +174,15 @@ class ChatComparison {
     if (lost_turns(was, now_)) return fork(Cause::kHistoryShortened, location);
     if (index < std::max(first_turn(was), first_turn(now_)))
       return fork(Cause::kSystemChanged, location);
-    // Clients take back a message whose request was stopped, or add to it.
+    // After stopping a request, clients withdraw its last message or add to it. Neither is an edit.
     const bool was_withdrawn = path_.past_request->was_stopped && index >= after_last_reply(was);
     if (was_withdrawn && (text_.ended_here() || !text_.is_small_edit())) return appended();
     return fork(Cause::kMessageChanged, location);
   }
 
-  // The fork is in the earlier request's reply, which has no fingerprints. The client may have
-  // seen any part of a stopped one, so that is never compared.
+  // The fork is in the reply to the earlier request, which has no fingerprint, so the texts are
+  // compared. A stopped reply is never compared, because the client may have received any part of
+  // it.
   MissReason classify_fork_in_reply() const {
     const PastRequest& past_request = *path_.past_request;
     if (past_request.was_stopped || location_.message > past_request.chat.messages.size())
@@ -181,7 +192,8 @@ class ChatComparison {
     return has_edited_reply() ? fork(Cause::kMessageChanged, location_) : appended();
   }
 
-  // A time stamp costs each new conversation its system prompt, so it is named even for those.
+  // The fork is before the first turn. A changed time stamp is reported even for a new
+  // conversation, because it makes every new conversation prefill the system prompt again.
   MissReason classify_fork_in_opening() const {
     const bool may_be_own = !is_other_conversation() && after_last_reply(now_) > 0;
     if (location_.is_in_message() && text_.is_stamp())
@@ -192,7 +204,8 @@ class ChatComparison {
                 false);
   }
 
-  // An edit of the first question drops all later turns, so only its text tells it from a new chat.
+  // The fork is before the first reply. Editing the first question drops all later turns, so only
+  // the size of the change tells such an edit from a new chat.
   MissReason classify_fork_in_first_turn() const {
     const Fingerprint name = path_.past_request ? path_.past_request->chat.name : 0;
     const bool is_named_apart = name != 0 && now_.name != 0 && name != now_.name;
@@ -203,7 +216,8 @@ class ChatComparison {
                : unrelated();
   }
 
-  // A last message is one that the model is to continue, and no reply that came back.
+  // Whether the client altered the reply at the fork. An assistant's message at the very end does
+  // not count: it is text for the model to continue, and not a reply that came back.
   bool has_edited_reply() const {
     return is_at_reply() && location_.is_in_message() && location_.message + 1 < size() &&
            !text_.has_reply_as_generated(layout_.end_of(location_.message + 1), format_);
@@ -220,7 +234,8 @@ class ChatComparison {
                      .location = location,
                      .is_stamp = cause == Cause::kSystemChanged && text_.is_stamp()};
     if (!path_.past_request) return found;
-    // What the earlier request had is bounded by its own length, and by the messages that are new.
+    // An append could have reused no more than the earlier request left in the cache, and nothing
+    // from the first new message on.
     const std::size_t old =
         std::max({first_new_message(path_.past_request->chat, now_), first_turn(now_),
                   location.is_in_message() ? location.message + 1 : 0});
@@ -232,11 +247,13 @@ class ChatComparison {
   MissReason appended() const { return without_fork(Cause::kAppended, path_, prompt_size()); }
   MissReason unrelated() const { return classify_unrelated_chat(now_); }
 
-  // In the system prompt, the tools or the template's text, before the first turn.
+  // Whether the fork is before the first turn: in the system prompt, the tools or the template's
+  // text.
   bool is_in_opening() const {
     return location_.message < first_turn(now_) + (location_.is_in_message() ? 0 : 1);
   }
   bool is_at_reply() const { return has_role(now_.messages[location_.message], Role::kAssistant); }
+  // For with_unknown_path(): a path with recorded messages is known to be another conversation's.
   bool is_other_conversation() const {
     return path_.past_request && !path_.past_request->chat.messages.empty();
   }
@@ -249,7 +266,7 @@ class ChatComparison {
   const chat::ReplyFormat& format_;
   PromptLayout layout_;
   ForkText text_;
-  PromptLocation location_;  // of the fork, or of the path's end
+  PromptLocation location_;  // of the fork, or of the path's end if there is no fork
 };
 
 }  // namespace
@@ -261,8 +278,10 @@ MissReason find_miss_reason(const ExplainedRequest& request, const scheduler::So
   const ChatPrint& now = request.chat->prints;
   const EarlierPath* own = find_own_request(now, source.precedent->recent);
 
-  // A path without a record may be a later turn than `own`. If it ends without a fork after `own`,
-  // it was prefilled while idle, and must not hide that the template rewrote the conversation.
+  // Compare with the nearest path if this conversation has no recent request, `own`. Do so too if
+  // that path has no PastRequest, since it may be a later turn than `own`. The exception is a path
+  // that the prompt contains whole while the chat extends `own`. That path comes from idle prefill,
+  // and must not hide that the template rewrote the conversation.
   if (own == nullptr || (!nearest.past_request && !(nearest.other_branch.empty() &&
                                                     own->past_request->chat.grew_into(now)))) {
     MissReason found = classify_unrelated_chat(now);

@@ -1,3 +1,6 @@
+// Works out what changed between a prompt and the earlier prompts, to explain a cache miss. A path
+// is the token sequence of an earlier request in the cache, and a fork is where the prompt leaves
+// one.
 #pragma once
 
 #include <optional>
@@ -14,26 +17,32 @@ class PromptBuilder;
 
 namespace reprise::server {
 
-// A request as it arrived.
+// What an explanation needs to know of a request.
 struct ExplainedRequest {
   Tokens prompt;
+  // False if the request has turned `cache_prompt` off.
   bool reuse = true;
   std::optional<Outline> chat;  // empty for a completion
 };
 
-// How a prompt relates to the earlier ones, whatever the cache has kept of them.
+// How a prompt relates to earlier ones. It ignores whether the cache still holds their state:
+// Explainer adds that.
 struct MissReason {
   Cause cause = Cause::kNew;
-  bool continues = false;           // the earlier prompt was of the same conversation
-  std::optional<EarlierPath> fork;  // the path that it leaves, if that is to be shown
-  PromptLocation location;          // of a chat's fork
-  bool is_stamp = false;            // the system prompt changed only in a date or a number
-  // With a fork: where an append to the earlier request would have begun, if that is known.
+  bool continues = false;           // whether the earlier prompt was of this conversation
+  std::optional<EarlierPath> fork;  // the path that the prompt leaves, if there is a fork to show
+  PromptLocation location;          // where a chat's fork lies
+  bool is_stamp = false;            // whether only a date or number changed in the system prompt
+  // With a fork: the position at which prefill would have begun had the prompt only appended to the
+  // earlier request. Empty if that is not known.
   std::optional<Position> append_position;
-  bool had_checkpoint = false;  // it goes on from where the cache always keeps one
+  // Whether the prompt resumes at a position where the cache always saves a checkpoint. Even a
+  // small loss there means that something was evicted.
+  bool had_checkpoint = false;
 };
 
-// It renders nothing. It reads the request again only for a fork, or a path that has no record.
+// Runs on the connection's thread, and renders no template. It parses the request's body a second
+// time only if there is a fork, or if the nearest path has no PastRequest.
 MissReason find_miss_reason(const ExplainedRequest& request, const scheduler::Source& source,
                             const chat::PromptBuilder& builder);
 

@@ -14,13 +14,13 @@ Fingerprint shortened(Key key) {
   return static_cast<Fingerprint>(key.low);
 }
 
-// Most templates trim a text.
+// Hashes the trimmed text, since most templates trim it too. Empty text gives zero.
 Key key_of_text(std::string_view text) {
   text = chat::trim(text);
   return text.empty() ? Key() : hash(text);
 }
 
-// The ids of calls do not count: some clients make them anew, and most templates print none.
+// The ids of tool calls are left out: some clients regenerate them, and most templates omit them.
 MessagePrint print_of(const chat::Message& message) {
   Key content = key_of_text(message.content);
   for (const chat::Image& image : message.images) content = combine(content, image.key);

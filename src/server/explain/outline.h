@@ -1,4 +1,5 @@
-// As much of a chat request as explaining it needs, which is none of its text.
+// What is kept of a chat request in order to explain its use of the cache afterwards. It holds
+// hashes and indices, and copies none of the text.
 #pragma once
 
 #include <functional>
@@ -12,13 +13,16 @@
 namespace reprise::server {
 
 struct Outline {
+  // Short hashes of the tools and of each message.
   ChatPrint prints;
   std::vector<MessageOrigin> origins;
-  bool has_kept_tools = false;  // the prompt has its conversation's tools, which it did not offer
-  // Reads the request again, in the same scope. Most requests need no second look, and so no copy.
+  bool has_kept_tools = false;  // see Explanation::tools_kept
+  // Parses the request's body again, with the same scope. Few explanations need the text, so this
+  // is cheaper than keeping a copy of every conversation.
   std::function<chat::Conversation()> conversation;
 };
 
+// `body` is the JSON that `chat` was parsed from. The outline keeps it alive.
 Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body);
 
 }  // namespace reprise::server

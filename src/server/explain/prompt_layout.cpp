@@ -8,20 +8,23 @@
 namespace reprise::server {
 namespace {
 
-constexpr std::size_t kSoughtBytes = 32;  // of a text's start
-// The most that a template writes of its own between two texts, and before the first.
+constexpr std::size_t kSoughtBytes = 32;  // a text is located by this many of its first bytes
+// The most bytes that a template is assumed to add between two texts, and before the first text.
 constexpr std::size_t kHeaderBytes = 1024;
 constexpr std::size_t kOpeningBytes = 8192;
-// Templates drop reasoning, so it is sought only nearby, where no later reply's can be.
+// Reasoning is sought only close by. Templates often drop it, and a wider search could match a
+// later reply's reasoning instead.
 constexpr std::size_t kReasoningHeaderBytes = 160;
-constexpr std::size_t kMostSearchedBytes = 256 << 10;  // for one text, so that misses stay cheap
+constexpr std::size_t kMostSearchedBytes = 256
+                                           << 10;  // per text, so that a failed search stays cheap
 
 bool splits_word(std::string_view text, std::size_t at) {
   const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0; };
   return at > 0 && at < text.size() && is_letter(text[at - 1]) && is_letter(text[at]);
 }
 
-// Where `text` begins in `window`. A short one must be whole words, or "a" is found in "assistant".
+// Returns the offset of `text` in `window`, or npos. A short text must match whole words, or "a"
+// would be found inside "assistant".
 std::size_t find_start(std::string_view window, std::string_view text) {
   const std::string_view start = text.substr(0, kSoughtBytes);
   std::size_t at = window.find(start);
@@ -42,7 +45,9 @@ PromptLayout::PromptLayout(const chat::Conversation& conversation, TokenView pro
   }
   starts_.push_back(text_.size());
 
-  // The tools, perhaps indented, come before the system prompt or before the first turn.
+  // The tools come before the system prompt or before the first user's message, so search further
+  // for those messages. Indentation can make the tools up to four times as long as their compact
+  // JSON.
   std::size_t opening = kOpeningBytes;
   for (const chat::Json& tool : conversation.tools) opening += 4 * tool.dump().size();
   for (std::size_t i = 0; const chat::Message& message : conversation.messages) {
@@ -74,7 +79,8 @@ void PromptLayout::add_message(const chat::Message& message, std::size_t index,
   }
   add({kContent, index}, content.substr(from));
 
-  // Each format spells arguments in its own way and order, but has at least their strings.
+  // Formats differ in how they spell and order a call's arguments. So a call is located by its
+  // name, and is taken to be at least as long as its string arguments.
   for (std::size_t i = 0; const chat::ToolCall& call : message.calls) {
     std::size_t strings = 0;
     for (const chat::Json& value : call.arguments) {
@@ -86,7 +92,8 @@ void PromptLayout::add_message(const chat::Message& message, std::size_t index,
   }
 }
 
-// Returns whether it found `text`. The piece ends where the prompt stops agreeing with it.
+// Searches for `text` after the last text that was found, and returns whether it is there. The
+// match ends where the prompt first differs from `text`.
 bool PromptLayout::add(PromptLocation location, std::string_view text) {
   text = chat::trim(text);
   if (text.empty()) return false;
@@ -97,7 +104,7 @@ bool PromptLayout::add(PromptLocation location, std::string_view text) {
   const std::size_t at =
       find_start(rest.substr(0, std::min(header + unmatched_bytes_, kMostSearchedBytes)), text);
   if (at == rest.npos) {
-    unmatched_bytes_ += 2 * text.size();  // as escaped text may take
+    unmatched_bytes_ += 2 * text.size();  // escaping may double its length
     return false;
   }
   const std::size_t size = std::ranges::mismatch(text, rest.substr(at)).in1 - text.begin();
@@ -110,7 +117,8 @@ Position PromptLayout::position_of(std::size_t byte) const {
   return static_cast<Position>(std::ranges::lower_bound(starts_, byte) - starts_.begin());
 }
 
-// What lies between two texts of one message belongs to the first.
+// Bytes between two texts of one message belong to the first text. Bytes between two messages are
+// the template's own.
 PromptLocation PromptLayout::location_of(std::size_t byte) const {
   const auto next = std::ranges::upper_bound(found_texts_, byte, {}, &FoundText::start);
   if (next == found_texts_.begin()) return {};

@@ -12,7 +12,7 @@
 
 namespace reprise::server {
 
-// A place in a chat's prompt.
+// A position in a chat's rendered prompt, in terms of the conversation.
 struct PromptLocation {
   enum class Part : std::uint8_t {
     kTemplate,  // the template's own text before `message`, or after the last one
@@ -25,21 +25,26 @@ struct PromptLocation {
 
   Part part = Part::kTemplate;
   std::size_t message = 0;  // an index into the conversation's messages
-  std::size_t call = 0;     // and into that message's calls
-  std::size_t depth = 0;    // bytes of the part that come before the place
+  std::size_t call = 0;     // for kCall, an index into that message's calls
+  std::size_t depth = 0;    // the offset in bytes from the start of the part
 
   bool is_in_message() const { return part >= Part::kRole; }
 };
 
-// Where a conversation's messages lie in its prompt. It looks for each text in the prompt's
-// spelling, in order, so it renders nothing and knows no model's markers. A text that the template
-// left out or respelled is not found, and counts as the template's own. Immutable.
+// Maps between the bytes of a rendered prompt and the messages of its conversation, so that a cache
+// miss can be traced to a message.
+//
+// It searches the detokenised prompt for each message's text, in order. It therefore renders no
+// template, and needs no knowledge of a model's format. Text that the template dropped or rewrote
+// is not found, and counts as the template's own. It is immutable, and keeps no reference to its
+// arguments.
 class PromptLayout {
  public:
   PromptLayout(const chat::Conversation& conversation, TokenView prompt,
                const engine::Vocabulary& vocabulary, const chat::ReplyFormat& format);
 
   std::string_view text() const { return text_; }
+  // These convert between token positions and offsets into text().
   std::size_t byte_of(Position position) const { return starts_[position]; }
   Position position_of(std::size_t byte) const;
   PromptLocation location_of(std::size_t byte) const;
@@ -58,9 +63,10 @@ class PromptLayout {
   bool add(PromptLocation location, std::string_view text);
 
   std::string text_;
-  std::vector<std::size_t> starts_;     // of each token in `text_`, and then its size
-  std::vector<FoundText> found_texts_;  // in order
-  std::size_t unmatched_bytes_ = 0;     // bytes that may lie between the last piece and the next
+  std::vector<std::size_t> starts_;     // each token's offset in `text_`, and last its size
+  std::vector<FoundText> found_texts_;  // in the order of the prompt
+  // Extra bytes to search for the next text, to allow for earlier texts that were not matched.
+  std::size_t unmatched_bytes_ = 0;
 };
 
 }  // namespace reprise::server

@@ -1,5 +1,5 @@
-// The replies that one request asks for: `n` to each of its prompts. The scheduler reads what they
-// share once.
+// One HTTP request can ask for `n` replies, or choices, to each of its prompts. Each becomes a
+// scheduler::Request of its own, and the scheduler prefills their shared prefix once.
 #pragma once
 
 #include <cstddef>
@@ -10,16 +10,17 @@
 
 namespace reprise::server {
 
-inline constexpr int kMostChoices = 128;  // of a request, over all its prompts
+inline constexpr int kMostChoices = 128;  // per HTTP request, over all its prompts
 
-// The field `n`, which may be at most `most`.
+// Parses the field `n`, and refuses a value over `most`.
 int parse_choice_count(const Field& body, int most = kMostChoices);
 
-// Makes `request` the one for the reply at `index`: it gets a seed of its own among the replies
-// to its prompt, and only the first keeps the slot.
+// Adapts `request` to be the reply at `index`. Each reply to a prompt gets a different seed, and
+// only the first reply keeps `id_slot`. The extra copies of the prompt are charged to the request's
+// memory.
 void make_choice(const RequestContext& call, std::size_t index, scheduler::Request& request);
 
-// A completion's requests, prompt by prompt.
+// Parses a completion's body into one request for each reply, ordered by prompt.
 std::vector<scheduler::Request> parse_completions(const RequestContext& call);
 
 }  // namespace reprise::server

@@ -15,14 +15,15 @@
 namespace reprise::server {
 namespace {
 
-// Empty unless there is a string at that JSON pointer.
+// Returns the string at the JSON pointer `pointer`, or "" if there is none.
 std::string text_at(const Field& part, const char* pointer) {
   const Json::json_pointer place(pointer);
   const bool is_there = part.json().contains(place) && part.json().at(place).is_string();
   return is_there ? part.json().at(place).get<std::string>() : "";
 }
 
-// By the first bytes of a PNG, JPEG, GIF, WebP or BMP. A path may be valid base64 too.
+// Whether `data` is the base64 of a PNG, JPEG, GIF, WebP or BMP, without a `data:` prefix. It
+// checks the magic bytes, because a file's path can be valid base64 too.
 bool is_bare_image(std::string_view data) {
   const auto opens_with = [&](const char* start) {
     return chat::trim_start(data).starts_with(start);
@@ -32,7 +33,8 @@ bool is_bare_image(std::string_view data) {
       opens_with);
 }
 
-// Of an image or a file. Empty if it has none, as with a file's id.
+// Returns the URL of an image or a file, with inline data as a data URL. It is empty if the part
+// has neither, as when it gives only a file's id.
 std::string parse_url(const Field& part) {
   for (const char* pointer : {"/source/data", "/file/file_data", "/file_data"}) {
     const std::string data = text_at(part, pointer);
@@ -47,6 +49,8 @@ std::string left_out(const std::string& what) {
   return std::format("[{} left out: {}]", what, chat::kOnlyText);
 }
 
+// Adds an image, and a notice in the text at its position. A model with vision is shown the image
+// in place of that notice.
 void add_image(const Field& part, chat::Message& message) {
   const std::string note = left_out(part["type"].text());
   if (message.role != chat::Role::kUser && message.role != chat::Role::kTool) {
@@ -66,14 +70,14 @@ void add_image(const Field& part, chat::Message& message) {
 bool is_text_file(const std::string& bytes) {
   using Handler = Json::error_handler_t;
   const Json text = bytes;
-  // The two differ only in what they make of bytes that are not UTF-8.
+  // The two handlers give the same result exactly if the bytes are valid UTF-8.
   return bytes.find('\0') == std::string::npos &&
          text.dump(-1, ' ', false, Handler::ignore) == text.dump(-1, ' ', false, Handler::replace);
 }
 
-// Empty unless the URL holds a file of text.
+// Returns the content of a data URL that holds a text file, and otherwise nothing.
 std::optional<std::string> text_in(const std::string& url) {
-  constexpr std::string_view kPdf = "JVBER";  // "%PDF", which may be all ASCII
+  constexpr std::string_view kPdf = "JVBER";  // "%PDF" in base64; a PDF can be all ASCII
   if (!chat::is_data_url(url) || url.compare(url.find(',') + 1, kPdf.size(), kPdf) == 0) return {};
   try {
     std::string bytes = chat::decode_data_url(url);
@@ -84,7 +88,7 @@ std::optional<std::string> text_in(const std::string& url) {
   }
 }
 
-// Its type, and whatever says which one it is.
+// Returns the part's type, followed by any title, file name or URL that it has.
 std::string heading_of(const Field& part) {
   std::string heading = part["type"].text();
   for (const char* pointer :
@@ -95,7 +99,8 @@ std::string heading_of(const Field& part) {
   return heading;
 }
 
-// Anthropic's `document`, and OpenAI's `file` and `input_file`.
+// Adds Anthropic's `document`, or OpenAI's `file` or `input_file`. A text file is shown inline, an
+// image is added as one, and anything else becomes a notice.
 void add_document(const Field& part, chat::Message& message) {
   const std::string source = text_at(part, "/source/type");
   const std::string url = source == "text" ? "" : parse_url(part);
@@ -116,7 +121,7 @@ void add_document(const Field& part, chat::Message& message) {
   }
 }
 
-// Mistral's has parts of its own.
+// Adds a reasoning part. It is parsed as content, because Mistral nests further parts in it.
 void add_thinking(const Field& part, chat::Message& message) {
   const std::string text = parse_content(part.first_of({"thinking", "text", "content", "summary"}));
   if (message.role == chat::Role::kAssistant) {
@@ -126,8 +131,9 @@ void add_thinking(const Field& part, chat::Message& message) {
   }
 }
 
+// Whether a member means nothing to a model, or changes from one request to the next.
 bool is_opaque(const std::string& key, const Json& value) {
-  constexpr std::size_t kLongestWord = 512;  // a longer one is an encoded file
+  constexpr std::size_t kLongestWord = 512;  // a longer word is taken for an encoded file
   if (value.is_string()) {
     const auto& text = value.get_ref<const std::string&>();
     const bool is_one_word = text.find_first_of(chat::kWhitespace) == std::string::npos;
@@ -145,7 +151,7 @@ Json without_opaque(const Json& value) {
     if (value.is_array()) {
       kept.push_back(without_opaque(item));
     } else {
-      // Unlike operator[], this does not search the keys so far.
+      // emplace_back() avoids the linear search of the keys that operator[] would make.
       kept.get_ref<Json::object_t&>().emplace_back(key, without_opaque(item));
     }
   }
@@ -197,7 +203,8 @@ void add_part(const Field& part, chat::Message& message) {
   }
 }
 
-// Line breaks part texts, but llama-server puts none beside an image.
+// A line break separates two texts, but llama-server puts none beside an image. So a break after an
+// image counts as part of the image's notice, and disappears with it.
 void add_text(const std::string& text, chat::Message& message) {
   if (!message.images.empty()) {
     chat::Image& last = message.images.back();

@@ -1,6 +1,9 @@
-// A message's content, in any protocol's spelling. No part is refused for its type: a client sends
-// its history again with every request, so a refusal would end the chat. The model is shown what it
-// can read, and a note for the rest.
+// Parses a message's content parts, such as text, images and files, in any of the three chat
+// protocols.
+//
+// No part is refused for its type. A client resends its history with every request, so one refusal
+// would end the chat for good. The model is shown what it can understand, and a short bracketed
+// notice in place of the rest.
 #pragma once
 
 #include <string>
@@ -10,21 +13,22 @@
 
 namespace reprise::server {
 
-// Null, a string, or parts, which llama-server too joins with line breaks. `message` has its role:
-// only a user's or a tool's has images, and only an assistant's has reasoning.
+// Appends `field`, which is null, a string or an array of parts, to `message`. Parts are joined
+// with line breaks, as in llama-server. Set `message.role` first: only user and tool messages take
+// images, and only assistant messages take reasoning.
 void add_content(const Field& field, chat::Message& message);
-// One part of it.
+// Appends one content part.
 void add_part(const Field& part, chat::Message& message);
-// A part that is just this text.
+// Appends `text` as a part of its own.
 void add_text(const std::string& text, chat::Message& message);
 
-// The same as text alone.
+// Parses content as add_content() does, but returns only text. Images become notices.
 std::string parse_content(const Field& field);
 
-// The members of a part or an item that a model can use: no ids, ciphertext or encoded files, and
-// none that a client changes from one request to the next.
+// Returns the members of a part or an item that are worth showing to a model. It omits ids,
+// ciphertext, encoded files, and members that a client changes between requests.
 Json visible_members(const Field& part);
-// What the model reads for one whose type has no rule of its own.
+// Returns the text that stands for a part of an unknown type: the type and its visible members.
 std::string describe_part(const Field& part);
 
 }  // namespace reprise::server

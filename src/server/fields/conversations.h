@@ -1,4 +1,5 @@
-// Each chat protocol's request as a conversation, in the loose shapes that clients send.
+// The parsers that turn a request of each chat protocol into one common conversation. They accept
+// the loose shapes that real clients send, and throw kInvalid, naming the field, for the rest.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +11,14 @@
 
 namespace reprise::server {
 
-// openai_chat_request.cpp
+// Defined in openai/openai_chat_request.cpp.
 ParsedChat parse_openai_chat(const Field& body);
 
-// anthropic_request.cpp
+// Defined in anthropic/anthropic_request.cpp.
 ParsedChat parse_anthropic(const Field& body);
 
-// A model knows only functions with flat names. This is what the Responses API declared one as.
+// How a request to the Responses API declared a tool. The model is shown every tool as a function
+// with a flat name, so this is needed to report a call in the form that the client expects.
 struct DeclaredTool {
   enum class Kind : std::uint8_t {
     kFunction,
@@ -30,7 +32,8 @@ struct DeclaredTool {
 };
 using DeclaredTools = std::map<std::string, DeclaredTool>;  // by the name that the model sees
 
-// responses_request.cpp, for a body from with_stored_items. Fills `declared`.
+// Defined in openai/responses_request.cpp. The body must have passed through with_stored_items().
+// The first form also fills `declared`.
 ParsedChat parse_responses(const Field& body, DeclaredTools& declared);
 ParsedChat parse_responses(const Field& body);
 

@@ -9,7 +9,7 @@
 namespace reprise::server {
 namespace {
 
-// Together they allow 64 MiB of tokens.
+// Together these limits allow 64 MiB of tokens.
 constexpr std::size_t kMostEditorScopes = 32;
 constexpr std::size_t kMostRings = 4;  // in a scope
 constexpr std::int64_t kMostRingTokens = 128 << 10;
@@ -21,7 +21,8 @@ std::int64_t tokens_in(std::span<const Tokens> chunks) {
   return count;
 }
 
-// Whether `later` is `earlier`, some lines further down. At least half of the lines must remain.
+// Whether `later` is the window `earlier` scrolled down, with at least half of its lines still in
+// view. The two have the same size.
 bool is_scrolled_down(std::span<const Key> earlier, std::span<const Key> later) {
   constexpr std::size_t kLongestMove = 64;
   for (std::size_t moved = 1; moved <= std::min(later.size() / 2, kLongestMove); ++moved) {
@@ -41,11 +42,12 @@ std::vector<Tokens> EditorMemory::prepend_dropped_chunks(Scope scope, std::vecto
   const std::scoped_lock lock(mutex_);
   std::list<Ring>& rings = editors_of(scope).rings;
   Ring next;
+  // Find this editor's ring, which is the one that last contained the first chunk of `sent`.
   for (auto ring = rings.begin(); ring != rings.end(); ++ring) {
     const auto last_start = ring->chunks.begin() + static_cast<std::ptrdiff_t>(ring->dropped);
     const auto start = std::find(last_start, ring->chunks.end(), sent.front());
     if (start == ring->chunks.end()) continue;
-    // A chunk that left with none to take its place was removed on purpose.
+    // If a chunk is gone and no new one was added, the editor removed it on purpose.
     const bool is_removal = start != last_start && sent.back() == ring->chunks.back();
     const std::span<const Tokens> dropped(ring->chunks.begin(), start);
     if (!is_removal && tokens_in(dropped) <= std::min(size / 2, room - size)) {
@@ -61,7 +63,7 @@ std::vector<Tokens> EditorMemory::prepend_dropped_chunks(Scope scope, std::vecto
 }
 
 bool EditorMemory::track_window(Scope scope, std::vector<Key> lines) {
-  if (lines.empty()) return false;  // as in a request that only warms the ring
+  if (lines.empty()) return false;  // as in a request that only prefills the chunks
   const std::scoped_lock lock(mutex_);
   Editors& editors = editors_of(scope);
   const std::vector<Key>& last = editors.lines;

@@ -12,28 +12,33 @@
 
 namespace reprise::server {
 
-// What editors sent with their last infill requests, for --cache-reuse. An editor drops text from
-// the front of its prompt, and state is reused only as a prefix, so the next prompt is laid out to
-// start as the last one did. It is bounded, only in RAM, and separate for each scope. Any thread
-// may call it.
+// Remembers editors' recent /infill requests, to implement --cache-reuse. An editor sends a ring of
+// chunks from other files, and drops the oldest from the front as it adds new ones. Cached state is
+// reused only as a prefix, so that would make every prompt miss. With this memory, the next prompt
+// can be laid out to start as the last one did.
+//
+// Records owns it, and any thread may call it. It is bounded, lives only in RAM, and keeps each
+// cache scope apart.
 class EditorMemory {
  public:
-  // The chunks of other files to show: those that have left the front of this ring, then `sent`.
-  // The former go all at once when they exceed half of `sent`, or the whole exceeds `room` tokens.
+  // Remembers `sent`, and returns the chunks to put in the prompt: those that the editor has
+  // dropped from the front of its ring, followed by `sent`. The dropped chunks are discarded all at
+  // once when they exceed half of `sent`, or when the whole would exceed `room` tokens.
   std::vector<Tokens> prepend_dropped_chunks(Scope scope, std::vector<Tokens> sent,
                                              std::int64_t room);
 
-  // Whether the code before the cursor, given as a hash of each line, is a window that moves with
-  // the cursor. Otherwise it is taken to start at the top of its file.
+  // Remembers the code before the cursor, given as a hash of each line. Returns whether that code
+  // is a window of fixed height that scrolls with the cursor. If not, it is taken to start at the
+  // top of its file.
   bool track_window(Scope scope, std::vector<Key> lines);
 
-  // Of one scope, or of all.
+  // Forgets one scope, or all scopes.
   void forget(std::optional<Scope> scope);
 
  private:
   struct Ring {
     std::vector<Tokens> chunks;
-    std::size_t dropped = 0;  // how many of the first the editor no longer sends
+    std::size_t dropped = 0;  // how many leading chunks the editor no longer sends
   };
   struct Editors {
     Scope key;

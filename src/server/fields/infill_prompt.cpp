@@ -1,4 +1,4 @@
-// The prompt is
+// The prompt has this layout, where a name in brackets is one of the model's FIM tokens:
 //   [repository] myproject  [file] name, text ...  [file] filename
 //   [prefix] input_prefix prompt  [suffix] input_suffix  [middle]
 #include "server/fields/infill_prompt.h"
@@ -18,7 +18,7 @@
 namespace reprise::server {
 namespace {
 
-constexpr int kUsualReplyRoom = 256;  // where no flag limits a reply
+constexpr int kUsualReplyRoom = 256;  // tokens, if no flag limits a reply's length
 
 void append(Tokens& tokens, TokenView more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
@@ -28,6 +28,7 @@ Key hash_of_tokens(TokenView tokens) {
   return hash(std::string_view(reinterpret_cast<const char*>(tokens.data()), tokens.size_bytes()));
 }
 
+// Assembles one prompt. Call one of the parse() methods once, then take `tokens` and `boundaries`.
 class InfillPrompt {
  public:
   explicit InfillPrompt(const engine::Vocabulary& vocabulary)
@@ -40,8 +41,8 @@ class InfillPrompt {
   void parse(const RequestContext& call) {
     const Service& service = call.service;
     const Field body = call.body();
-    // The code at the cursor gets -b tokens, three quarters of them before it. The other files get
-    // what the context has left beside two replies.
+    // The code around the cursor gets -b tokens, three quarters of them before the cursor. The
+    // other files get the rest of the context, less room for two replies.
     const Position quarter = service.batch / 4;
     const std::int64_t reply = service.max_tokens.value_or(kUsualReplyRoom);
     const std::int64_t files_room = std::int64_t{service.context} - service.batch - (2 * reply);
@@ -58,7 +59,8 @@ class InfillPrompt {
       EditorMemory& editors = call.records.editors;
       chunks = editors.prepend_dropped_chunks(call.scope, std::move(chunks),
                                               files_room - length(files) - length(own_heading));
-      // A window's first line changes with every move, so it is cut even though it fits.
+      // The first line of a scrolling window changes whenever the cursor moves. So cut the prefix
+      // even though it fits, which makes stable_tail() choose a start that stays put.
       if (length(prefix) <= prefix_room && editors.track_window(call.scope, lines_of(prefix))) {
         prefix_room = length(prefix) - 1;
       }
@@ -66,12 +68,13 @@ class InfillPrompt {
     for (const Tokens& chunk : chunks) append(files, chunk);
     append(files, own_heading);
     append(tokens, stable_tail(files, files_room));
-    // The next chunk will go before the heading.
+    // Ask for a checkpoint before this file's heading, which is where the next chunk will go.
     boundaries.system_end = std::max(length(tokens) - length(own_heading), 0);
     add_code(stable_tail(prefix, prefix_room), typed,
              slice(suffix, 0, std::clamp(quarter - 2 - length(typed), 0, length(suffix))));
-    // Recurrent state cannot be cut back, so a cursor that moves up needs an earlier checkpoint.
-    // It is kept only while prompts go on marking the same place.
+    // Recurrent state cannot be truncated, so a cursor that moves up needs an earlier checkpoint. A
+    // checkpoint is kept only while prompts keep asking for the same position, so round it down to
+    // a fixed step.
     const Position code = boundaries.turn_start - boundaries.system_end;
     boundaries.turn_end = boundaries.turn_start - (code % std::max(quarter * 3 / 4, 1));
   }
@@ -95,7 +98,8 @@ class InfillPrompt {
     tokens.push_back(fim_tokens_.middle.value());
   }
 
-  // The tokenizer finds user-defined tokens even in plain text, so any of the layout's are cut up.
+  // Tokenises plain text. The tokenizer matches user-defined tokens even then, so any FIM token
+  // that the text spells is split in two, and cannot disturb the prompt's structure.
   Tokens as_text(std::string_view text) const {
     Tokens plain;
     for (const Token token : vocabulary_.tokenize(text, {})) {
@@ -120,7 +124,7 @@ class InfillPrompt {
     return code;
   }
 
-  // Empty if the model lacks the mark.
+  // Returns `fim_token` and a line with `name`, or nothing if the model lacks that token.
   Tokens heading(std::optional<Token> fim_token, const std::string& name) const {
     if (!fim_token) return {};
     Tokens line{*fim_token};
@@ -143,7 +147,7 @@ class InfillPrompt {
     return vocabulary_.piece(token).find('\n') != std::string_view::npos;
   }
 
-  // A hash of each whole line.
+  // Returns a hash of each complete line.
   std::vector<Key> lines_of(TokenView code) const {
     std::vector<Key> lines;
     for (Position start = 0, end = 1; end <= length(code); ++end) {
@@ -153,9 +157,10 @@ class InfillPrompt {
     return lines;
   }
 
-  // All of `code` if it fits in `room`, which may be negative, and otherwise an end that fills at
-  // least half of it. That starts at the line whose first tokens have the least hash, so the cut
-  // stays put while the cursor moves, and the state after it is reused.
+  // Returns all of `code` if it fits in `room`, which may be negative. Otherwise returns a tail
+  // that fills at least half of `room`. Among the possible starts it picks the line whose first
+  // tokens have the lowest hash. That choice depends on the content and not on the cursor, so it
+  // stays the same as the cursor moves, and the cached state is reused.
   TokenView stable_tail(TokenView code, std::int64_t room) const {
     constexpr Position kHashedTokens = 32;
     if (length(code) <= room) return code;

@@ -29,8 +29,8 @@ void parse_messages(const Field& list, ParsedChat& chat,
   for (const Field& item : list.items()) {
     add(item);
     chat.attribute_to(index++);
-    require_at_most(list, chat.origins.size() - opening, kMostMessages,
-                    "messages");  // one may hold many
+    // Check again, since one item can turn into many messages.
+    require_at_most(list, chat.origins.size() - opening, kMostMessages, "messages");
   }
   std::size_t calls = 0;
   for (const chat::Message& message : chat.conversation.messages) calls += message.calls.size();
@@ -88,7 +88,7 @@ chat::Conversation parse_chat_options(const Field& body) {
   chat::Conversation conversation;
   if (const Field arguments = body["chat_template_kwargs"]) {
     conversation.template_arguments = arguments.object();
-    // The string "false" would be true to a template.
+    // This call only checks the type. A template would take the string "false" for true.
     arguments["enable_thinking"].flag_or(true);
   }
   conversation.generation_header = body["add_generation_prompt"].flag_or(true);

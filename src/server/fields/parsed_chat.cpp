@@ -3,6 +3,7 @@
 namespace reprise::server {
 
 void ParsedChat::attribute_to(std::optional<std::size_t> item) {
+  // Start at the last known message, since `item` may have added to it.
   const std::size_t open = origins.empty() ? 0 : origins.size() - 1;
   origins.resize(conversation.messages.size(), MessageOrigin{.first = item});
   for (std::size_t i = open; item && i < origins.size(); ++i) {

@@ -18,17 +18,18 @@
 namespace reprise::server {
 namespace {
 
-// What llguidance takes to compile a grammar, for each byte of its text.
+// The memory that llguidance needs to compile a grammar, for each byte of the grammar's text.
 constexpr std::size_t kBytesPerGbnfByte = 512;
 constexpr std::size_t kBytesPerLarkByte = 128;
 // Each reply has its own copy of the biases, and a completion returns them as JSON.
 constexpr std::size_t kBytesPerBias = 256;
 
-// A counted repetition is unrolled, as far as llguidance's limit on all rules together.
+// Estimates the memory to compile a GBNF grammar. A counted repetition such as {1,9} is unrolled,
+// up to llguidance's limit on all rules together.
 std::size_t gbnf_bytes(const std::string& grammar) {
   constexpr std::size_t kBytesPerRepetition = 192 << 10;
   constexpr std::ptrdiff_t kMostUnrolled = 2000;
-  constexpr std::size_t kBytesPerOperator = 5 << 10;  // each is a rule of its own
+  constexpr std::size_t kBytesPerOperator = 5 << 10;  // each operator becomes a rule
   const auto is_operator = [](char c) {
     return std::string_view("?*+|(").find(c) != std::string_view::npos;
   };
@@ -37,8 +38,9 @@ std::size_t gbnf_bytes(const std::string& grammar) {
          (kBytesPerRepetition * std::min(std::ranges::count(grammar, '{'), kMostUnrolled));
 }
 
-// Each of these samplers keeps a history of up to the context. DRY also has an entry for each token
-// that ends in a breaker's start: for a common letter a tenth of them, at over 100 bytes each.
+// Estimates the memory of the DRY and penalty samplers. Each keeps a history of up to the context's
+// length. DRY also indexes every token that ends in the start of a sequence breaker. For a common
+// letter that is a tenth of the vocabulary, at over 100 bytes a token.
 std::size_t sampler_bytes(const Sampling& sampling, const engine::Vocabulary& vocabulary,
                           Position context) {
   const auto history = [&](int last_n) {
@@ -77,7 +79,8 @@ std::vector<std::string> parse_stops(const Field& field) {
   return stops;
 }
 
-// A control token is otherwise silent, and a stop string that spells it could never match.
+// Returns the control tokens that the stop strings contain. A control token normally produces no
+// text, so the scheduler must spell these out, or such a stop string could never match.
 Tokens control_tokens_in(const std::vector<std::string>& stops,
                          const engine::Vocabulary& vocabulary) {
   Tokens tokens;
@@ -99,7 +102,9 @@ std::optional<int> parse_slot(const Field& field) {
   return field && field.integer(-1) >= 0 ? std::optional(field.integer(0)) : std::nullopt;
 }
 
-// `logprobs` is a count in a completion, and in a chat a switch beside `top_logprobs`.
+// Returns how many top candidates to report for each token, or nothing if no logprobs are wanted.
+// `logprobs` is that count in a completion. In a chat it is a flag, and `top_logprobs` is the
+// count.
 std::optional<int> parse_top_logprobs(const Field& body) {
   if (const Field count = body["n_probs"]; count && count.integer(0) > 0) return count.integer(0);
   const Field logprobs = body["logprobs"];
@@ -111,8 +116,9 @@ std::optional<int> parse_top_logprobs(const Field& body) {
   return std::nullopt;
 }
 
-// The `max_tokens` that keeps the candidates of all replies within their limit. Candidates wait in
-// memory until the client has read them.
+// Candidates are held in memory until the client has read them, so their total is limited. Returns
+// a `max_tokens` within that limit, for `top` candidates a token. A request with a usual `top` and
+// no `max_tokens` is capped silently. Any other request that could exceed the limit is refused.
 std::optional<int> fit_candidates(const RequestContext& call, int top,
                                   std::optional<int> max_tokens) {
   const Field body = call.body();

@@ -1,3 +1,4 @@
+// Parses the request fields that are common to all routes that generate text.
 #pragma once
 
 #include "scheduler/request/request.h"
@@ -5,19 +6,21 @@
 
 namespace reprise::server {
 
-// The fields that every generating route takes: all of a request but its prompt. Refuses those that
-// would change the reply and are not supported, and ignores unknown ones.
+// Returns a scheduler request with everything but its prompt. It ignores unknown fields, but
+// refuses known ones that are unsupported and would change the reply.
 scheduler::Request parse_request(const RequestContext& call);
-// The same for a completion.
+// Like parse_request(), plus the fields and the JSON schema that only a plain completion takes.
 scheduler::Request parse_completion_settings(const RequestContext& call);
-// Gives `request` the constraint of its tools and schema, and counts what compiling that takes.
+// Constrains the reply to the grammar of its tools and schema, and charges the memory for compiling
+// that grammar to the request.
 void set_constraint(Constraint constraint, const RequestContext& call, scheduler::Request& request);
-// By whichever of its names the body has.
+// Returns the limit on the reply's length, under whichever of its four names the body uses.
 Field max_tokens_field(const Field& body);
-// Those of the field `lora`, or else the server's. It is in adapters.cpp.
+// Returns the LoRA scales from the field `lora`, or else the server's defaults. Defined in
+// llama/adapters.cpp.
 scheduler::Scales parse_scales(const RequestContext& call);
 
-// llama-server's `generation_settings`.
+// Returns the request's settings as llama-server's `generation_settings`.
 Json to_json(const scheduler::Request& request);
 
 }  // namespace reprise::server

@@ -11,6 +11,7 @@
 namespace reprise::server {
 namespace {
 
+// A numeric request field, the member that it sets, and its allowed range.
 template <typename T>
 struct Setting {
   const char* name;
@@ -19,7 +20,7 @@ struct Setting {
   T most;
 };
 
-// Far past any useful value, and far from overflowing a logit.
+// A bound far beyond any useful value, yet too small to overflow a logit.
 constexpr float kLarge = 1e6F;
 
 constexpr auto kNumbers = std::to_array<Setting<float>>({
@@ -50,7 +51,7 @@ constexpr auto kIntegers = std::to_array<Setting<int>>({
     {"mirostat", &Sampling::mirostat, 0, 2},
 });
 
-// libllama's name for a random seed, which is also what -1 wraps to.
+// libllama takes this seed to mean a random one. A seed of -1 wraps to it.
 constexpr std::uint32_t kRandomSeed = 0xFFFFFFFF;
 
 std::vector<std::string> parse_texts(const Field& field) {
@@ -59,7 +60,7 @@ std::vector<std::string> parse_texts(const Field& field) {
   return texts;
 }
 
-// A list of names, or a string with one letter for each.
+// Parses the samplers' order: a list of names, or a string with one letter for each sampler.
 std::vector<std::string> parse_samplers(const Field& field) {
   std::vector<std::string> names;
   if (!field.json().is_string()) {

@@ -6,10 +6,10 @@
 
 namespace reprise::server {
 
-// `sampling` with the fields that `body` gives.
+// Returns the defaults in `sampling`, overridden by the sampling fields that `body` has.
 Sampling parse_sampling(const Field& body, Sampling sampling, const engine::Vocabulary& vocabulary);
 
-// Under the names that parse_sampling takes.
+// Returns the settings under the field names that parse_sampling() accepts.
 Json to_json(const Sampling& sampling);
 
 }  // namespace reprise::server

@@ -18,7 +18,7 @@ float parse_bias(const Field& field) {
   return field.number(-kLargestBias, kLargestBias);
 }
 
-// An object's keys are all strings, so one made of digits is a token's number.
+// JSON keys are always strings, so a key that is a number is taken as a token id.
 Tokens parse_bias_key(const std::string& key, const Field& entry,
                       const engine::Vocabulary& vocabulary) {
   const char* const last = key.data() + key.size();
@@ -30,7 +30,7 @@ Tokens parse_bias_key(const std::string& key, const Field& entry,
   return {token};
 }
 
-// An array with a number in it is one prompt.
+// An array that contains a number is a single prompt of token ids, and not a list of prompts.
 bool is_list_of_prompts(const Json& value) {
   return value.is_array() && !value.empty() &&
          std::ranges::none_of(value, [](const Json& item) { return item.is_number(); });
@@ -80,7 +80,7 @@ Tokens parse_prompt(const Field& prompt, const engine::Vocabulary& vocabulary, P
   const bool is_text = prompt.json().is_string();
   if (is_text) vocabulary.refuse_if_far_past(context, prompt.text());
   Tokens tokens = parse_tokens(prompt, vocabulary, {.add_special = true, .parse_special = true});
-  // Text from /apply-template already opens with a BOS.
+  // Text from /apply-template already opens with a BOS, so drop the one that the tokenizer added.
   if (is_text && vocabulary.adds_bos() && tokens.size() > 1 && tokens[1] == vocabulary.bos()) {
     tokens.erase(tokens.begin());
   }

@@ -1,4 +1,9 @@
-// What the three chat protocols say alike of tools.
+// Parses the tool fields that Chat Completions, Responses and Messages have in common.
+//
+// A custom tool is OpenAI's tool that takes free text instead of JSON. The model sees it as a
+// function with one string argument, kCustomInput. A hosted tool is one that the API's provider
+// would run, such as web search. A deferred tool is left out of the prompt until a message loads
+// it.
 #pragma once
 
 #include <set>
@@ -9,35 +14,36 @@
 
 namespace reprise::server {
 
-// The items of `owner`'s `tools`.
+// Returns the array `tools` of `owner`, and refuses one that is too long.
 Field::Items tools_of(const Field& owner);
 
-// An entry of Conversation::tools. Templates read all three keys without asking if they are there.
+// Returns an element of Conversation::tools. It always has `name`, `description` and `parameters`,
+// because templates use all three without checking.
 Json parse_function(const Field& tool, const Field& parameters);
 
 using chat::kCustomInput;
-// The schema of the function that stands for a custom tool. `grammar` has the text's `definition`,
-// or is absent.
+// Returns the parameter schema of the function that stands for a custom tool. If `grammar` has a
+// `definition`, the argument's description shows it to the model.
 Json custom_parameters(const Field& grammar);
-// The text, from the arguments of a call to that function.
+// Extracts a custom tool's input from the arguments of a call to its function.
 std::string custom_input(const std::string& arguments);
-// Notes the `definition` and `syntax` in `grammar`, if it has them, for the custom tool `name`.
+// Stores the `definition` and `syntax` in `grammar`, if any, to constrain the custom tool `name`.
 void parse_input_grammar(const Field& grammar, const std::string& name,
                          chat::Conversation& conversation);
 
-// Logs that the model will not see `tool`, which the protocol's own provider would run.
+// Logs that the hosted tool `tool` is left out of the prompt.
 void log_hosted_tool(const Field& tool);
 
-// What the model reads where a deferred tool is loaded.
+// Returns the text that shows the model a deferred tool at the point where it is loaded.
 std::string announce_tool(const Json& tool);
-// The same for one that it has been shown before.
+// Returns the shorter text for loading a tool whose schema the model has already been shown.
 std::string announce_again(const std::string& name);
 
-// OpenAI's `tool_choice` when it is a string, and `parallel_tool_calls`.
+// Parses OpenAI's `parallel_tool_calls`, and `tool_choice` if it is a string.
 void parse_tool_mode(const Field& body, chat::Conversation& conversation);
 
-// A `tool_choice` of allowed_tools, once the conversation has its tools. `names` are those of
-// `choice`'s `tools` that are not hosted.
+// Applies a `tool_choice` of type allowed_tools. The conversation must already have its tools.
+// `names` are the tools that `choice` lists, without the hosted ones.
 void allow_tools(const Field& choice, std::set<std::string> names,
                  chat::Conversation& conversation);
 

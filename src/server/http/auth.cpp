@@ -12,8 +12,9 @@
 namespace reprise::server {
 namespace {
 
-// Scopes are stored, so their derivations are part of the cache's format. XXH3 would let a
-// caller work out a salt that lands in another's scope.
+// Scopes are derived with SHA-256. With a fast hash such as XXH3, a caller could work out a salt
+// that lands in another's scope. Scopes are stored, so every string that is hashed in this file is
+// part of the cache's format.
 Sha256 sha256(const std::string& text) {
   Sha256 out{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), out.data());
@@ -42,7 +43,7 @@ std::string_view without_scheme(std::string_view url) {
   return separator == url.npos ? url : url.substr(separator + 3);
 }
 
-// As a browser sends it: without a path or its scheme's own port.
+// Normalises a URL to an Origin as a browser sends it: no path, and no default port.
 std::string origin_of(std::string_view url) {
   std::string origin = trimmed_lower(url);
   const std::string_view rest = without_scheme(origin);
@@ -53,7 +54,7 @@ std::string origin_of(std::string_view url) {
   return origin;
 }
 
-// Without scheme, port or brackets.
+// Returns just the host's name or address, without scheme, port or IPv6 brackets.
 std::string host_name_of(std::string_view host) {
   const std::string origin = origin_of(host);
   const std::string_view name = without_scheme(origin);
@@ -66,14 +67,15 @@ bool is_loopback(std::string_view name) {
          (name.starts_with("127.") && name.find_first_not_of("0123456789.") == name.npos);
 }
 
-// What containers call their host. Nobody can register a name under .internal.
+// Whether this is a name by which containers reach their host. These are safe, because nobody can
+// register a name under .internal.
 bool is_containers_host(std::string_view name) {
   return name == "host.docker.internal" || name == "host.containers.internal";
 }
 
-// Whether the page comes from a program on the caller's own machine. A desktop app gives its pages
-// a scheme of its own. A browser's extension or a sandboxed page, whose origin is "null", could be
-// anybody's.
+// Whether the page comes from a program on the caller's own machine: a local web server, or a
+// desktop app, which uses a URL scheme of its own. Browser extensions do not count, and nor do
+// sandboxed pages, whose origin is "null", because those could be anybody's.
 bool is_local_origin(std::string_view origin) {
   constexpr std::array kSchemesOfSites{"ftp", "ws", "wss", "ipfs", "ipns", "hyper", "isolated-app"};
   const std::size_t end = origin.find("://");
@@ -86,7 +88,7 @@ bool is_local_origin(std::string_view origin) {
   return is_loopback(name) || is_containers_host(name) || name == "0.0.0.0";
 }
 
-// A server on :: sees an IPv4 caller as ::ffff:192.0.2.1.
+// Restores a plain IPv4 address. A server that listens on :: sees one as ::ffff:192.0.2.1.
 Endpoint unmapped(Endpoint endpoint) {
   constexpr std::string_view kMapped = "::ffff:";
   if (endpoint.address.starts_with(kMapped) && endpoint.address.find('.') != std::string::npos) {
@@ -103,7 +105,8 @@ std::optional<Sha256> find_key(std::span<const Sha256> keys, std::string_view au
                                std::string_view api_key) {
   if (trimmed_lower(authorization.substr(0, 7)) == "bearer") authorization.remove_prefix(6);
   for (const std::string_view offered : {authorization, api_key}) {
-    // Digests of one size, all compared in full: the time tells nothing of any key.
+    // Compare hashes of equal size, and all of them in full, so that timing reveals nothing of a
+    // key.
     const Sha256 given = hash_of_api_key(offered);
     bool is_known = false;
     for (const Sha256& key : keys) {
@@ -153,9 +156,10 @@ std::optional<Caller> Auth::identify(std::string_view authorization, std::string
                 .is_owner = true};
 }
 
-// A count of reused tokens tells whether a guess at a stored prompt is right, so two people must
-// not share a scope. A caller that cannot be identified is never taken for the owner, unless no
-// caller can be.
+// Two people must not share a scope, because the count of reused tokens tells whether a guess at a
+// stored prompt is right. The server's own user gets the zero scope, and any other user or address
+// a scope of its own. An unidentified caller never gets the zero scope, except on loopback when the
+// system cannot identify any user.
 Scope Auth::scope_without_key(const Connection& connection) const {
   if (is_routed_) {
     return Key::from_hex(connection.routed_scope).value_or(scope_of(sha256("reprise address:")));

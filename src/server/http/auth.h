@@ -12,14 +12,18 @@
 
 namespace reprise::server {
 
-using Sha256 = std::array<unsigned char, 32>;  // SHA-256
+using Sha256 = std::array<unsigned char, 32>;
 
-// Who a request is from.
+// Who sent a request.
 struct Caller {
+  // Callers share cached state only if they have the same scope.
   Scope scope;
-  // Tells its key from the others, even if they share the cache. Empty unless there are several.
+  // Identifies the caller's API key for fair shares, even if all keys share one scope. Empty unless
+  // the server has several keys.
   std::optional<Scope> quota_key;
-  bool is_owner = false;  // it has a key or, where there are none, the server's token
+  // Whether the caller may see stored prompt text. That takes an API key or, on a server without
+  // keys, the owner's token.
+  bool is_owner = false;
 };
 
 // Where a request came from.
@@ -29,29 +33,35 @@ struct Connection {
   std::string routed_scope;  // the value of kScopeHeader
 };
 
-// In this header a router names the caller's scope. Only its own servers believe it.
+// A router passes the caller's scope to a model's server in this header. Only a server that listens
+// on a router's private socket trusts it.
 inline constexpr const char* kScopeHeader = "X-Reprise-Scope";
 
-// Decides whom to let in, and in which scope. It takes the values of headers, empty where one is
-// absent. Immutable, so any thread may call it.
+// Decides which requests to let in, and which cache scope each belongs to. It takes the values of
+// headers, with "" for an absent one, and auth_http.h connects it to HTTP.
+//
+// Listener owns it. It is immutable, so any thread may call it.
 class Auth {
  public:
   explicit Auth(const ServerOptions& options);
 
-  // A page can point a name of its own at 127.0.0.1, and is then of the same origin as the server.
+  // Guards a server on loopback against DNS rebinding: a web page could point its own name at
+  // 127.0.0.1, and would then have the same origin as the server.
   bool allows_host(std::string_view host) const;
+  // Allows no origin, a local one, the server's own, and those in --cors-origins.
   bool allows_origin(std::string_view origin, std::string_view host) const;
-  // By the key in either header. Empty if the server has keys and neither holds one. Without keys,
-  // by the owner's token, or else by the user or the address at the other end of `connection`.
+  // Identifies the caller by the API key in either header. Returns nothing if the server has keys
+  // and neither header holds one of them. A server without keys lets everybody in, and goes by the
+  // owner's token, or else by the user or address at the other end of `connection`.
   std::optional<Caller> identify(std::string_view authorization, std::string_view api_key,
                                  const Connection& connection = {}) const;
 
-  // Those of the keys, or the owner's.
+  // Returns the scopes of all API keys, or the owner's scope if there are no keys.
   std::vector<Scope> scopes() const;
-  // The scope of a server with a single user: that of its only key, or else zero.
+  // The default scope of a server with a single user: that of its only key, or else the zero scope.
   Scope common_scope() const;
-  // For the log. Empty unless other machines can use the server without a key, or its users cannot
-  // be told apart.
+  // Returns a warning for the log if other machines can use the server without a key, or if its
+  // local users cannot be told apart. Otherwise returns "".
   std::string warning() const;
 
  private:
@@ -59,7 +69,8 @@ class Auth {
 
   bool on_loopback_;
   bool is_routed_;
-  std::optional<std::string> own_user_;  // empty if the system cannot tell users apart
+  // The user who runs the server. Set only if callers are told apart by their user.
+  std::optional<std::string> own_user_;
   bool keys_share_cache_;
   Sha256 owner_token_hash_;
   std::vector<Sha256> key_hashes_;
@@ -67,7 +78,8 @@ class Auth {
   std::vector<std::string> origins_;
 };
 
-// The scope of a `cache_salt` within a key's scope. An empty salt is none.
+// Derives the scope for a request's `cache_salt` from its caller's scope. An empty salt leaves the
+// scope unchanged.
 Scope salted(Scope scope, std::string_view salt);
 
 }  // namespace reprise::server

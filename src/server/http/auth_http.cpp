@@ -17,7 +17,8 @@ namespace {
 
 constexpr const char* kCallerEntry = "caller";
 
-// The value is a stranger's, so it is offered for pasting only if a shell would take it as one
+// Builds the 403 for a Host or an Origin that is not allowed. The message suggests a flag to paste.
+// The header's value is untrusted, so it is included only if a shell would take it as one plain
 // word.
 Failure refuse_site(const char* header, const std::string& value, const char* flag) {
   constexpr std::size_t kLongestName = 100;
@@ -53,7 +54,8 @@ void answer_preflight(const httplib::Request& request, httplib::Response& respon
   response.set_header("Access-Control-Max-Age", "600");
 }
 
-// The route finds the caller in `response`.
+// Identifies the caller, and stores the result in `response` for caller_of(). Returns false if the
+// request has no valid key.
 bool attach_caller(const Auth& auth, const httplib::Request& request, httplib::Response& response) {
   const Connection connection{.remote = {request.remote_addr, request.remote_port},
                               .local = {request.local_addr, request.local_port},
@@ -91,7 +93,7 @@ bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
     answer(request, response,
            Failure{.status = httplib::Unauthorized_401, .message = "Invalid API Key"});
   } else if (request.get_header_value_u64("Content-Length") > kMostBodyBytes) {
-    response.status = httplib::PayloadTooLarge_413;  // httplib would first read all of it
+    response.status = httplib::PayloadTooLarge_413;  // httplib would read the whole body first
   } else if (const std::optional<Failure> failure = check_client_label(request)) {
     answer(request, response, *failure);
   } else {

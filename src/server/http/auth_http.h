@@ -1,4 +1,4 @@
-// The auth's decisions in HTTP.
+// Applies Auth's decisions to HTTP requests, before they are routed.
 #pragma once
 
 #include "server/http/auth.h"
@@ -10,11 +10,12 @@ struct Response;
 
 namespace reprise::server {
 
-// Whether the request may go on to its route. If not, `response` is a refusal or the answer to a
-// browser's preflight. It looks only at the headers.
+// Checks the request's Host, Origin, API key, declared size and client label, without reading its
+// body. It sets the CORS headers, and attaches the Caller to `response`. Returns false if the
+// request must not be routed, and `response` is then a refusal or the answer to a CORS preflight.
 bool admit(const Auth& auth, bool needs_key, const httplib::Request& request,
            httplib::Response& response);
-// Of a request that was admitted and needed a key.
+// Returns the Caller that admit() attached. Throws if the route needed no key, and so has none.
 const Caller& caller_of(const httplib::Response& response);
 
 }  // namespace reprise::server

@@ -32,7 +32,7 @@ std::optional<Failure> check_client_label(const httplib::Request& request) {
                  .field = kClientHeader};
 }
 
-// Not by get_header_value, which would end the label at a NUL.
+// This avoids get_header_value(), which would cut the label at a NUL.
 std::string client_label(const httplib::Request& request) {
   const auto header = request.headers.find(kClientHeader);
   return header == request.headers.end() ? "" : header->second;

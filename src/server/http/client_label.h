@@ -1,5 +1,6 @@
-// The label by which a client, such as one run of an agent, finds its own requests again. It keeps
-// nothing secret: scopes do that.
+// A client, such as one run of an agent, can label its requests to find them again in /cache/state.
+// It sends the label in a header, or as the path prefix /client/LABEL/. A label gives no privacy:
+// only cache scopes keep callers apart.
 #pragma once
 
 #include <optional>
@@ -15,11 +16,12 @@ namespace reprise::server {
 
 inline constexpr const char* kClientHeader = "X-Reprise-Client";
 
-// Moves the LABEL of a path that starts with /client/LABEL/ to the header, before routing.
+// If the path starts with /client/LABEL/, removes that prefix and puts LABEL in the header. Call it
+// before routing.
 void take_client_prefix(httplib::Request& request);
-// The refusal of a request whose label is not allowed.
+// Returns a failure if the label is too long, or is not all visible ASCII.
 std::optional<Failure> check_client_label(const httplib::Request& request);
-// Empty if it has none.
+// Returns the request's label, or "" if it has none.
 std::string client_label(const httplib::Request& request);
 
 }  // namespace reprise::server

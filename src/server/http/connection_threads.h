@@ -15,12 +15,14 @@
 
 namespace reprise::server {
 
-// A thread for each connection. A request holds its thread while it waits in the scheduler's queue,
-// so with httplib's pool a long queue would leave none for /health. Only the listening thread calls
-// it.
+// Replaces httplib's fixed thread pool with a thread for each connection. A request holds its
+// thread while it waits in the scheduler's queue, so with a fixed pool a long queue would leave no
+// thread for /health.
+//
+// httplib owns it, and calls it only from the listening thread.
 class ConnectionThreads final : public httplib::TaskQueue {
  public:
-  // Up to `kept` threads stay for the next connections when theirs has ended.
+  // Up to `kept` idle threads wait for new connections. Any other thread ends with its connection.
   explicit ConnectionThreads(std::size_t kept) : kept_(kept) {}
 
   bool enqueue(std::function<void()> serve) override {
@@ -53,7 +55,8 @@ class ConnectionThreads final : public httplib::TaskQueue {
   }
 
  private:
-  static constexpr std::size_t kMostConnections = 2048;  // so that the cache can still open files
+  // The limit leaves file descriptors for the cache.
+  static constexpr std::size_t kMostConnections = 2048;
 
   void work() {
     std::unique_lock lock(mutex_);
@@ -73,8 +76,8 @@ class ConnectionThreads final : public httplib::TaskQueue {
   std::size_t kept_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::function<void()>> connections_;  // each has a thread on its way
-  std::size_t idle_ = 0;                           // threads that no connection counts on
+  std::deque<std::function<void()>> connections_;  // not yet picked up; each has a thread reserved
+  std::size_t idle_ = 0;                           // waiting threads that are not reserved
   bool stopping_ = false;
   std::list<std::future<void>> threads_;  // destroying one joins it
 };

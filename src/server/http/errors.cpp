@@ -42,8 +42,9 @@ const char* anthropic_type_of(int status) {
   return status < 500 ? "invalid_request_error" : "api_error";
 }
 
-// Claude Code compacts its history when it sees these words, and takes both numbers from them. A
-// prompt that fills the context exactly leaves no room for a reply.
+// Claude Code compacts its history when it sees exactly these words, and parses both numbers from
+// them. The maximum shown is always less than the prompt, because a prompt that fills the context
+// exactly is refused too: it leaves no room for a reply.
 std::string too_long(const Error::Overflow& overflow) {
   return std::format("prompt is too long: {} tokens > {} maximum{}", overflow.tokens,
                      std::min(overflow.context, overflow.tokens - 1),

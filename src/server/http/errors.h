@@ -1,3 +1,4 @@
+// Turns exceptions into HTTP statuses, and into the error bodies of each API.
 #pragma once
 
 #include <exception>
@@ -10,12 +11,12 @@
 
 namespace reprise::server {
 
-// A route that the server's flags or its model rule out.
+// The server's flags or its model rule out this route. It becomes status 501.
 struct Unsupported : Error {
   explicit Unsupported(const std::string& message) : Error(Kind::kInvalid, message) {}
 };
 
-// The thing that a path names is not there.
+// The model or response that a path names does not exist. It becomes status 404.
 struct NotFound : Error {
   explicit NotFound(const std::string& message) : Error(Kind::kInvalid, message) {}
 };
@@ -24,15 +25,18 @@ struct NotFound : Error {
 struct Failure {
   int status = 500;
   std::string message;
+  // The request's field that is at fault, or empty.
   std::string field;
+  // Set if the prompt does not fit the context.
   std::optional<Error::Overflow> overflow;
 };
 
+// The request's body stopped arriving. It becomes status 408.
 struct BodyTimeout : Error {
   BodyTimeout() : Error(Kind::kInvalid, "body: did not arrive whole in time") {}
 };
 
-// A refusal that the client expects as the events of a stream, with status 200.
+// An error that the client expects as stream events under status 200. `events` is the whole body.
 struct StreamedError : Error {
   StreamedError(const Error& error, std::string its_events)
       : Error(error), events(std::move(its_events)) {}
@@ -42,7 +46,7 @@ struct StreamedError : Error {
 
 Failure to_failure(const std::exception& error);
 
-// In the shape that llama-server and OpenAI share.
+// Returns the error body in the shape that llama-server and OpenAI share.
 Json to_json(const Failure& failure);
 std::string to_event(const Failure& failure);
 

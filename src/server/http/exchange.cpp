@@ -18,12 +18,14 @@ namespace {
 
 const std::string kStartTime = std::to_string(std::time(nullptr));
 
-// The page loads only its own files and calls only this server, whatever a prompt holds.
+// The web page's Content-Security-Policy. The page may load only its own files and call only this
+// server, whatever a prompt that it displays contains.
 constexpr const char* kPagePolicy =
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'";
 
-// The status has been sent, so an error is the last event.
+// Sends the replies as server-sent events. Status 200 has already gone out, so an error is sent as
+// the last event.
 void stream(const httplib::Request& request, const std::string& id, ResponseStream& replies,
             httplib::DataSink& sink) {
   const ClientConnection client{
@@ -38,8 +40,9 @@ void stream(const httplib::Request& request, const std::string& id, ResponseStre
   sink.done();
 }
 
-// The library's destructor first moves all values to a list of its own, which doubles their memory,
-// and ends the process if there is none.
+// Empties a JSON value from the leaves up, without allocating. nlohmann's destructor first moves
+// all values to a list of its own, which doubles their memory, and ends the process if that
+// allocation fails.
 void clear_recursively(Json& value) {
   if (!value.is_structured()) return;
   for (Json& item : value) clear_recursively(item);
@@ -109,7 +112,8 @@ void disable_proxy_buffering(httplib::Response& response) {
   response.set_header("X-Accel-Buffering", "no");
 }
 
-// A provider keeps the relay until the response has been written, or the client has hung up.
+// httplib calls `close` once the response has been written or the client has hung up, even if it
+// never called the content provider. The paths that set no provider close the replies themselves.
 void answer(const httplib::Request& request, httplib::Response& response,
             std::unique_ptr<ResponseStream> replies) {
   const std::shared_ptr owned(std::move(replies));
@@ -150,7 +154,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
   const bool anthropic = request.path.starts_with("/v1/messages");
   response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
                        kJsonType);
-  // Clients poll while the model loads.
+  // Clients poll while the model loads, so a 503 to a GET is not worth a warning.
   const bool routine = failure.status == 503 && request.method == "GET";
   spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn,
               "request {} to {} got status {}: {}", id_of(response), quoted_for_log(request.path),
@@ -159,7 +163,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
 
 void answer_exception(const httplib::Request& request, httplib::Response& response,
                       const std::exception_ptr& thrown) {
-  if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error says it better
+  if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error() explains it
   try {
     std::rethrow_exception(thrown);
   } catch (const StreamedError& error) {

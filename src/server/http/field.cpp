@@ -70,7 +70,7 @@ std::int64_t Field::wide_integer() const {
 }
 
 int Field::integer(int least, int most) const {
-  // Some languages write every number as 40.0.
+  // Accept a whole number such as 40.0, since some languages serialise every number that way.
   const double number = value_->is_number() ? value_->get<double>() : std::nan("");
   if (number != std::floor(number) || number < least || number > most) {
     refuse(std::format("must be an integer from {} to {}", least, most));

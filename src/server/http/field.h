@@ -12,27 +12,30 @@
 
 namespace reprise::server {
 
-// A view of one place in a request's JSON. Null and absent are the same. A read of the wrong type
-// or range throws kInvalid with the place's name, as in "messages[2].role: must be a string".
+// A typed view of one value in a request's JSON, which remembers the path to that value. All
+// request parsers are built on it. Null and absent mean the same. An accessor that meets the wrong
+// type or range throws kInvalid with the path, as in "messages[2].role: must be a string".
 class Field {
  public:
   class Items;
 
   static constexpr int kMostInt = std::numeric_limits<int>::max();
 
-  // `body` must outlive the field and all that are taken from it.
+  // `body` must outlive this Field and every Field derived from it.
   explicit Field(const Json& body) : value_(&body) {}
 
+  // Whether the value is present and not null.
   explicit operator bool() const;
   const std::string& name() const { return name_; }
   const Json& json() const { return *value_; }
 
-  // An absent object has only absent members, and an absent array no items.
+  // These work on an absent value too: its members are absent, and it has no items.
   Field operator[](std::string_view key) const;
   Items items() const;
-  // The first of `keys` that is present, for fields with several names.
+  // Returns the first of `keys` that is present, for a field that has several names.
   Field first_of(std::initializer_list<std::string_view> keys) const;
 
+  // The accessors without a fallback refuse an absent value.
   const std::string& text() const;
   std::string text_or(const std::string& fallback) const;
   bool flag_or(bool fallback) const;
@@ -41,6 +44,7 @@ class Field {
   float number(float least, float most) const;
   const Json& object() const;
 
+  // Throws kInvalid, with this field's path and `problem` as the message.
   [[noreturn]] void refuse(const std::string& problem) const;
 
  private:
@@ -50,7 +54,8 @@ class Field {
   std::string name_;  // empty for the body
 };
 
-// An array's items. Each is made when it is asked for, since its name outweighs a small value.
+// The items of an array. Each Field is made on demand, since its path takes more memory than a
+// small value does.
 class Field::Items {
  public:
   struct Iterator {

@@ -18,25 +18,28 @@ namespace {
 
 using chat::Json;
 
-// Copying and rendering a value recurse, finding a key searches the others, and a value of two
-// bytes takes tens in memory.
+// Depth is limited because copying and rendering a value recurse. Keys are limited because looking
+// one up is a linear search. Values are limited because two bytes of text take tens in memory.
 constexpr std::size_t kMostDepth = 100;
 constexpr std::size_t kMostKeys = 10'000;
 constexpr std::size_t kMostValues = 4'000'000;
-// The values' memory beside their text, as a multiple of the whole text and an allowance. Tokens,
-// messages and schemas take less, however tightly they are written.
+// The parsed values may take kFreeOverhead bytes plus kMostOverhead times the text's size, not
+// counting the characters of strings. Real tokens, messages and schemas take less, however compact
+// their JSON.
 constexpr std::size_t kMostOverhead = 10;
 constexpr std::size_t kFreeOverhead = std::size_t{4} << 20U;
-constexpr std::size_t kAllocation = 48;  // of a string, an array or an object
+constexpr std::size_t kAllocation = 48;  // heap bytes of a string, an array or an object
 
-// The library's message without its own prefix, or its quote of what may be a whole prompt.
+// Shortens nlohmann's error message. It drops the prefix, and the quoted input, which could be a
+// whole prompt.
 std::string reason_of(std::string_view message) {
   message.remove_prefix(message.find("] ") + 2);
   return std::string(message.substr(0, message.find("; last read")).substr(0, 200));
 }
 
-// Takes the parser's events. The library's own builder searches an object for each new key, and
-// copies all that the object holds each time it grows. This one makes an object once it has ended.
+// A SAX handler for nlohmann's parser. The library's own builder searches an object for each new
+// key, and copies the object's contents each time it grows. This one collects the values first, and
+// builds each object once, when it ends.
 class JsonBuilder {
  public:
   JsonBuilder(const std::string& field, std::size_t text_size)
@@ -49,9 +52,11 @@ class JsonBuilder {
   bool number_integer(std::int64_t value) { return add(value); }
   bool number_unsigned(std::uint64_t value) { return add(value); }
   bool number_float(double value, const std::string& /*text*/) { return add(value); }
-  // A copy is only as large as the text, and leaves the parser its buffer.
+  // Copy rather than move: the copy has no spare capacity, and the parser keeps its buffer.
   bool string(const std::string& value) { return add(value); }
-  static bool binary(const Json::binary_t& /*value*/) { return false; }  // not in JSON text
+  static bool binary(const Json::binary_t& /*value*/) {
+    return false;
+  }  // never occurs in JSON text
 
   bool start_array(std::size_t /*size*/) {
     refuse_past(kMostDepth, open_.size() + 1, "levels of nesting");
@@ -70,7 +75,7 @@ class JsonBuilder {
     refuse_past(kMostKeys, open_.back().keys.size(), "keys in one object");
     return true;
   }
-  // A repeated key keeps its first place and its last value.
+  // A repeated key keeps its first position and its last value, as in Json::parse().
   bool end_object() {
     const Level& level = open_.back();
     auto value = values_.begin() + level.start;
@@ -93,7 +98,7 @@ class JsonBuilder {
  private:
   struct Level {
     std::vector<std::string> keys;
-    std::ptrdiff_t start = 0;  // of its values
+    std::ptrdiff_t start = 0;  // the index of its first value in `values_`
   };
 
   bool add(Json value) {
@@ -120,7 +125,8 @@ class JsonBuilder {
   const std::string& field_;
   std::size_t most_overhead_;
   std::vector<Level> open_;
-  std::deque<Json> values_;  // of all open levels; a vector would leave a copy behind as it grows
+  // The values of all open arrays and objects. A vector would briefly hold two copies as it grows.
+  std::deque<Json> values_;
   std::size_t count_ = 0;
   std::size_t overhead_ = 0;
 };

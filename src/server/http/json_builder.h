@@ -7,8 +7,9 @@
 
 namespace reprise::server {
 
-// What Json::parse gives, but in time and memory that grow only with the text. Throws kInvalid,
-// naming `field`, for text that is not JSON or is past the limits on its shape.
+// Parses as Json::parse() does, but with time and memory bounded by the text's length, since the
+// text is untrusted. Throws kInvalid, naming `field`, if the text is not JSON, or has too much
+// nesting or too many keys or values. Callers use parse_json(), which wraps this.
 chat::Json build_json(std::string_view text, const std::string& field);
 
 }  // namespace reprise::server

@@ -12,8 +12,8 @@
 namespace reprise::server {
 namespace {
 
-// A client that cuts a string in the middle of an emoji escapes the half that is left. Gives where
-// the digits of each such half start.
+// Returns the offset of the four hex digits of each \u escape that is half of a surrogate pair. A
+// client sends one when it cuts a string in the middle of an emoji, and the parser would reject it.
 std::vector<std::size_t> lone_surrogates(std::string_view text) {
   constexpr std::size_t kEscape = 6;
   constexpr unsigned kHigh = 0xD800;
@@ -37,6 +37,7 @@ std::vector<std::size_t> lone_surrogates(std::string_view text) {
   return found;
 }
 
+// verbatim() stores its text as a binary value, which parsed JSON never contains.
 bool has_verbatim(const Json& value) {
   return value.is_binary() || (value.is_structured() && std::ranges::any_of(value, has_verbatim));
 }

@@ -27,7 +27,8 @@ using httplib::Response;
 
 namespace {
 
-// It is random, since a count would tell one key how much the others send.
+// Returns the request's id, which under a router is the one that the router chose. Ids are random,
+// since a counter would tell one API key how many requests the others send.
 std::string id_for(const Request& request, const ServerOptions& options) {
   if (!options.socket.empty() && request.has_header(kIdHeader))
     return request.get_header_value(kIdHeader);
@@ -46,15 +47,17 @@ std::string bind_failure_reason() {
 
 Listener::Listener(const ServerOptions& options)
     : options_(options), auth_(options), http_(std::make_unique<TimedServer>()) {
+  // httplib percent-decodes every header, so a key that decoding changes could never match.
   for (const std::string& key : options.keys) {
-    if (httplib::decode_path_component(key) == key) continue;  // as it does with every header
+    if (httplib::decode_path_component(key) == key) continue;
     throw Error::invalid("--api-key",
                          "must not have an escape such as %41, which HTTP servers decode");
   }
   http_->new_task_queue = [kept = std::max(options.threads, 0)] {
     auto* threads = new ConnectionThreads(kept);
-    // httplib stops listening after a failed accept unless errno excuses it. Winsock sets none, and
-    // fails if a client has already left. This is the thread that accepts.
+    // httplib stops listening after a failed accept() unless errno says that the failure is
+    // temporary. On Windows accept() fails if the client has already left, and Winsock sets no
+    // errno. So preset errno here, since this callback runs on the thread that accepts.
     if (kIsWindows) errno = EMFILE;
     return threads;
   };
@@ -65,7 +68,7 @@ Listener::Listener(const ServerOptions& options)
   http_->set_write_timeout(timeout);
   // httplib's default, SO_REUSEPORT, would let a second server share a busy port.
   http_->set_socket_options([]([[maybe_unused]] socket_t socket) {
-#ifndef _WIN32  // where SO_REUSEADDR means that too
+#ifndef _WIN32  // on Windows, SO_REUSEADDR also allows sharing a busy port
     httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
 #endif
   });
@@ -125,7 +128,8 @@ void Listener::start(const std::function<void()>& check_health) {
   http_->wait_until_ready();
 }
 
-// httplib holds the whole body of a request that has no route, before it says so.
+// Whether a route could take this request. Others are refused at once, because httplib would buffer
+// the whole body before it answered 404.
 bool Listener::may_be_routed(const Request& request) const {
   if (request.method == "GET" || request.method == "HEAD" || request.method == "DELETE") {
     return !request.has_header("Transfer-Encoding") &&

@@ -19,8 +19,12 @@ namespace reprise::server {
 
 class TimedServer;
 
-// A port, with the guards and open routes that a server and a router share. A handler is called
-// only for a request that was let in, and what it throws becomes the answer.
+// Listens on a port or a Unix socket. It provides what Server and Router have in common: the checks
+// of each caller, and the routes that need no key, such as /health and the web page.
+//
+// Its owner registers handlers and calls start(), all from one thread. A handler runs on its
+// connection's thread, and only for a request that passed the checks. An exception from a handler
+// becomes an error response.
 class Listener {
  public:
   using Get = std::function<void(const httplib::Request&, httplib::Response&)>;
@@ -31,12 +35,13 @@ class Listener {
   // Stops listening, and waits for the handlers.
   ~Listener();
 
-  // Before start().
+  // Register all handlers before start().
   void get(const std::string& path, Get handler);
   void remove(const std::string& path, Get handler);  // DELETE
   void post(const std::string& path, Post handler);
 
-  // Throws an Error if it cannot bind. /health answers with what `check_health` throws.
+  // Binds, and starts accepting on a thread of its own. Throws an Error if it cannot bind. /health
+  // calls `check_health`, which throws to report that the server is unhealthy.
   void start(const std::function<void()>& check_health);
 
   const Auth& auth() const { return auth_; }
@@ -48,7 +53,7 @@ class Listener {
 
   ServerOptions options_;
   Auth auth_;
-  std::set<std::string> open_paths_;  // that need no key
+  std::set<std::string> open_paths_;  // paths that need no API key
   std::set<std::string> post_paths_;
   std::unique_ptr<TimedServer> http_;
   int port_ = -1;

@@ -5,6 +5,7 @@
 
 namespace reprise::server {
 
+// One static file of the built-in web page.
 struct PageFile {
   std::string_view path;  // of its URL
   std::string_view type;  // for Content-Type

@@ -11,18 +11,18 @@
 namespace reprise::server {
 
 inline constexpr std::size_t kMostBodyBytes = std::size_t{100} << 20U;
-// Of all requests that are open, together.
+// The total for the bodies of all open requests.
 inline constexpr std::size_t kMostOpenBodyBytes = std::size_t{512} << 20U;
-// The same for the memory that their messages, tools, grammars and samplers are estimated to take.
+// The total for the estimated memory of all open requests' messages, tools, grammars and samplers.
 inline constexpr std::size_t kMostExpandedBytes = std::size_t{2} << 30U;
 inline constexpr std::size_t kMostOpenEmbeddings = 256;
-inline constexpr std::size_t kMostGetBytes = 1024;  // some clients send "{}"
+inline constexpr std::size_t kMostGetBytes = 1024;  // a GET's body; some clients send "{}"
 inline constexpr std::size_t kMostMessages = 20'000;
 inline constexpr std::size_t kMostTools = 2'048;
 inline constexpr std::size_t kMostGrammarBytes = std::size_t{1} << 20U;
 inline constexpr std::size_t kMostListed = 256;  // stop strings, or samplers
-// The candidates of all of a request's replies together. With at most kUsualCandidates for each
-// token, there may also be as many as one reply that fills the context has.
+// The most logprob candidates in all of a request's replies together. A request for at most
+// kUsualCandidates a token may exceed that, up to kUsualCandidates times the context's length.
 inline constexpr std::int64_t kMostCandidates = 1'000'000;
 inline constexpr int kUsualCandidates = 100;
 

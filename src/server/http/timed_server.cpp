@@ -18,20 +18,22 @@ using std::chrono::seconds;
 using std::chrono::steady_clock;
 
 constexpr seconds kLongestHeaders{10};
-constexpr std::chrono::microseconds kLongestBodyByte{100};  // 10 KB a second
-constexpr seconds kLastWrites{2};                           // after a stop
+constexpr std::chrono::microseconds kLongestBodyByte{100};  // a minimum of 10 KB a second
+constexpr seconds kLastWrites{2};  // how long writes may go on after stop()
+// linger() gives up after this much silence, or after kLongestLinger in all.
 constexpr seconds kLingerSilence{5};
 constexpr seconds kLongestLinger{30};
 
-// Whether this connection's thread has answered with an error. httplib then says "Connection:
-// close", but would go on reading: first a whole body's length, however much of it was read before.
+// Whether this thread's connection has been answered with an error. httplib then sends "Connection:
+// close", but would go on reading, starting with a full Content-Length of bytes however much of the
+// body it had already read. This flag makes those reads fail.
 thread_local bool has_refused = false;
 
 bool await_input(const SocketWaiter& waiter, socket_t socket, steady_clock::time_point deadline) {
   return waiter.wait(socket, SocketWaiter::For::kReading, deadline);
 }
 
-// One request's use of a connection.
+// Wraps a connection's stream for one request, and enforces the deadlines on it.
 class TimedStream final : public httplib::Stream {
  public:
   TimedStream(httplib::Stream& inner, const SocketWaiter& waiter, seconds timeout)
@@ -49,10 +51,11 @@ class TimedStream final : public httplib::Stream {
 
   ssize_t read(char* data, std::size_t size) override {
     if (has_refused) return -1;
-    if (is_in_body_ && !has_body_) return 0;  // httplib would take the next request for one
+    if (is_in_body_ && !has_body_) return 0;  // httplib would read the next request as a body
     has_failed_ = has_failed_ || (!inner_.is_readable() && !wait_readable());
     if (has_failed_) return -1;
     const ssize_t count = inner_.read(data, size);
+    // Each byte of the body extends the deadline a little, but never beyond one timeout from now.
     if (is_in_body_ && count > 0) {
       deadline_ = std::min(deadline_ + (count * kLongestBodyByte), steady_clock::now() + timeout_);
     }
@@ -60,7 +63,7 @@ class TimedStream final : public httplib::Stream {
   }
 
   ssize_t write(const char* data, std::size_t size) override {
-    constexpr std::size_t kMostAtOnce = 64 << 10;  // a larger send would wait inside the kernel
+    constexpr std::size_t kMostAtOnce = 64 << 10;  // a larger send would block in the kernel
     return wait_writable() ? inner_.write(data, std::min(size, kMostAtOnce)) : -1;
   }
 
@@ -97,8 +100,9 @@ class TimedStream final : public httplib::Stream {
   bool has_failed_ = false;
 };
 
-// Closing a socket with unread input resets the connection, and the client loses the answer. So
-// this discards input until the client closes, falls below a body's least speed, or time is up.
+// Closing a socket that has unread input resets the connection, and the client loses the response.
+// So this discards input until the client closes, sends slower than the minimum speed, or time is
+// up.
 void linger(socket_t socket, const SocketWaiter& waiter) {
   constexpr int kWriting = 1;  // SHUT_WR, or SD_SEND
   shutdown(socket, kWriting);
@@ -127,7 +131,8 @@ void TimedServer::stop() {
   waiter_.cancel();
 }
 
-// httplib's own loop would wake a hundred times a second between requests.
+// Serves a connection's requests in turn. It replaces httplib's own keep-alive loop, which wakes a
+// hundred times a second between requests.
 bool TimedServer::process_and_close_socket(socket_t socket) {
   has_refused = false;
   const auto serve = [&](bool is_last, bool& is_closed) {
@@ -147,7 +152,7 @@ bool TimedServer::process_and_close_socket(socket_t socket) {
                                                local.port, is_last, is_closed, set_up);
       return is_answered && !stream.has_failed() && !has_refused;
     } catch (const std::bad_alloc&) {
-      return false;  // outside a route, where nothing can answer
+      return false;  // thrown outside a route, so no response can be sent
     }
   };
   bool is_clean = true;

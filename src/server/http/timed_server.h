@@ -6,10 +6,12 @@
 
 namespace reprise::server {
 
-// httplib's timeouts start again with every byte, so a client that trickles can keep its connection
-// and hold up a stop for ever. Here headers have a deadline, a body has a least speed, and a stop
-// ends every connection within moments. A refusal ends its connection, in such a way that a client
-// that is still sending gets it. A connection that waits takes no processor time.
+// An httplib server with real deadlines. httplib's timeouts restart with every byte, so a client
+// that trickles could hold its connection, and delay a shutdown, for ever.
+//
+// Here the headers have a deadline, a body has a minimum speed, and stop() ends every connection
+// within seconds. An error response closes its connection, in such a way that a client that is
+// still sending receives it. An idle connection uses no CPU time. Listener owns it.
 class TimedServer final : public httplib::Server {
  public:
   TimedServer();

@@ -10,14 +10,15 @@
 
 namespace reprise::server {
 
-// The key that a request came with, if the server has several.
+// Identifies a request's API key. Empty unless the server has several keys.
 using QuotaKey = std::optional<Scope>;
 
-// An amount that all requests share. One of several keys may hold no more than is left free: half
-// of it, if the others hold nothing. Any thread may call it.
+// A fixed amount of a resource, such as bytes or places in a queue, that all requests draw on. With
+// several API keys, one key may hold no more than stays free, so that it cannot lock the others
+// out. A key alone can therefore take half. Any thread may call it.
 class Quota {
  public:
-  // A request's part, which it gives back when destroyed. The quota must outlive it.
+  // The amount that one request holds. Destroying the share returns it. The quota must outlive it.
   class Share {
    public:
     Share(Quota& quota, QuotaKey key, std::size_t amount = 0);
@@ -25,7 +26,7 @@ class Quota {
     Share& operator=(const Share&) = delete;
     ~Share();
 
-    // Throws kUnavailable, and takes nothing, if there is no room. So does the constructor.
+    // If there is no room, this throws kUnavailable and takes nothing. So does the constructor.
     void grow(std::size_t amount);
 
    private:
@@ -34,7 +35,7 @@ class Quota {
     std::size_t amount_ = 0;
   };
 
-  // `limit` says in a refusal what there is no more of.
+  // `limit` describes the total for error messages, as in "512 requests in its queue".
   Quota(std::size_t total, std::string limit);
 
  private:

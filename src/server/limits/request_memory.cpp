@@ -12,6 +12,7 @@
 namespace reprise::server {
 namespace {
 
+// The memory that is set aside to parse and prepare each byte of a body.
 constexpr std::size_t kBytesPerBodyByte = 20;
 // A conversation is copied several times on its way to the template.
 constexpr std::size_t kBytesPerValue = 512;
@@ -33,6 +34,7 @@ Quota& expanded_quota() {
   return quota;
 }
 
+// Estimates the memory that `value` will take once it has been copied and compiled.
 std::size_t expanded_size(const Json& value) {
   if (value.is_number()) return kBytesPerNumber;
   std::size_t bytes = kBytesPerValue;
@@ -45,7 +47,7 @@ std::size_t expanded_size(const Json& value) {
           std::clamp<double>(1024 * count->get<double>(), 0, kBytesPerCount));
     }
   }
-  // A call's arguments are JSON in a string.
+  // A tool call's arguments are JSON inside a string, and will be parsed too.
   if (const auto found = value.find("arguments"); found != value.end() && found->is_string()) {
     const auto starts_value = [](char c) { return c == ',' || c == '[' || c == '{'; };
     bytes +=
@@ -59,7 +61,8 @@ std::size_t expanded_size(const Json& value) {
 RequestMemory::RequestMemory(QuotaKey key)
     : body_(body_quota(), key), expanded_(expanded_quota(), key) {}
 
-// A slow upload claims nothing, or it would keep others out with memory that it does not use yet.
+// The system's free memory is checked at each MiB, but no claim on it is kept. A slow upload would
+// otherwise lock others out with memory that it does not use yet.
 void RequestMemory::add_body(std::size_t bytes) {
   body_.grow(bytes);
   const bool passes_mib = (body_bytes_ + bytes) / kMiB > body_bytes_ / kMiB;
@@ -82,7 +85,8 @@ void RequestMemory::add_values(const Json& body) {
 }
 
 void RequestMemory::add_compiled(std::size_t bytes, const char* field) {
-  constexpr std::size_t kMostOfOne = kMostExpandedBytes / 2;  // all that one of several keys gets
+  constexpr std::size_t kMostOfOne =
+      kMostExpandedBytes / 2;  // the most that one of several keys gets
   if (expanded_bytes_ + bytes > kMostOfOne) {
     throw Error::invalid(field, std::format("would take more than {} MiB", kMostOfOne / kMiB));
   }

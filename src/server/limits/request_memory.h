@@ -9,25 +9,32 @@
 
 namespace reprise::server {
 
-// Accounts for one request's memory before it is taken. Text takes a small multiple of its size.
-// What is compiled or copied value by value takes hundreds of times that, so it has a bound of its
-// own, on estimates. Each method throws kUnavailable if the server or the system has no room.
+// Reserves one request's memory before it is allocated, so that a large request is refused instead
+// of exhausting the machine. There are two budgets for the whole process. One is for bodies, whose
+// text needs a small multiple of its size. The other is for estimates of what is compiled or copied
+// value by value, which can need hundreds of times its size.
+//
+// The request's context owns it, and only the connection's thread calls it. The add and claim
+// methods throw kUnavailable if a budget or the system has no room. Destroying it returns all that
+// it reserved.
 class RequestMemory {
  public:
   explicit RequestMemory(QuotaKey key = std::nullopt);
 
-  // Before so many more bytes of the body are buffered.
+  // Call this before buffering `bytes` more of the body.
   void add_body(std::size_t bytes);
-  // Before the whole body is parsed.
+  // Call this before parsing the body.
   void claim_for_body();
 
-  // These also throw kInvalid, for a request that would never have room.
-  // Before a body's messages, tools and schemas are copied out of it.
+  // The next two also throw kInvalid, for a request that is too large ever to fit.
+  //
+  // Call this before copying the messages, tools and schemas out of `body`.
   void add_values(const Json& body);
-  // Before a grammar or a sampler is built that takes about so much.
+  // Call this before building a grammar or a sampler of about `bytes`. An error names `field`.
   void add_compiled(std::size_t bytes, const char* field);
 
-  // The request is prepared, so the system now counts what it took.
+  // Call this once the request is prepared. Its memory is allocated by then, so the system's own
+  // figure for free memory includes it. The shares of the two budgets stay reserved.
   void release_claim() { claim_.release(); }
 
  private:

@@ -1,4 +1,4 @@
-// llama-server's /lora-adapters, and the field `lora`.
+// llama-server's route /lora-adapters, and the request field `lora`.
 #include "scheduler/request/adapters.h"
 
 #include <nlohmann/json.hpp>
@@ -13,10 +13,10 @@
 namespace reprise::server {
 namespace {
 
-// Far larger ones overflow the KV's half floats.
+// Much larger scales overflow the KV cache's 16-bit floats.
 constexpr float kLargestScale = 100;
 
-// An adapter that the list leaves out is off.
+// Parses a list of {id, scale}. An adapter that the list omits gets scale 0.
 scheduler::Scales parse_adapter_list(const Field& list, const scheduler::Adapters& adapters) {
   std::vector<float> each(adapters.cards().size());
   for (const Field& item : list.items()) {

@@ -19,18 +19,21 @@ const char* stop_type(FinishReason ending) {
   return ending == FinishReason::kStopString ? "word" : "limit";
 }
 
-// The members that `paths` name, each as in "timings/prompt_n". No paths is all of them.
+// Implements `response_fields`: returns only the members that `paths` name, such as
+// "timings/prompt_n". With no paths it returns everything.
 Json pick(Json whole, const std::vector<std::string>& paths) {
   if (paths.empty()) return whole;
   Json picked = Json::object();
   for (const std::string& path : paths) {
-    if (path.find('~') != std::string::npos) continue;  // a pointer's escape, and in no name here
+    if (path.find('~') != std::string::npos) continue;  // a JSON pointer's escape; no name has one
     const Json::json_pointer pointer('/' + path);
     if (whole.contains(pointer)) picked[path] = whole.at(pointer);
   }
   return picked;
 }
 
+// Formats one reply as llama-server's /completion does. `index` numbers it among the request's
+// replies.
 class CompletionWriter : public Writer {
  public:
   CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request,
@@ -65,7 +68,7 @@ class CompletionWriter : public Writer {
     out["truncated"] = finished.ending == FinishReason::kContextFull;
     out["stop_type"] = stop_type(finished.ending);
     out["stopping_word"] = finished.stop;
-    // The last token is sampled and never read.
+    // The last token is sampled but never run, so it is not in the KV cache.
     out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
     out.update(timings_and_cache(finished));
     out["prompt"] = vocabulary_.spell(request_.prompt);

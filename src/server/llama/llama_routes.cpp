@@ -1,4 +1,5 @@
-// The routes that answer without running the model.
+// The routes of llama-server that do not run the model: /props, /models, /tokenize, /detokenize and
+// /apply-template.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 namespace reprise::server {
 namespace {
 
-// Its text if that is whole characters, or else its bytes.
+// Returns a token's piece as a string if it is valid UTF-8, and otherwise as an array of bytes.
 Json piece_json(const std::string& piece) {
   if (to_valid_utf8(piece) == piece) return piece;
   return std::vector<unsigned char>(piece.begin(), piece.end());
@@ -26,8 +27,9 @@ bool sees_images(const Service& service) {
   return service.generates_text() && service.prompt_builder().sees_images();
 }
 
-// Editors go by these to turn their features on. They say what a request may hold, which is more
-// than the template takes: messages are converted to a form that it does.
+// Returns `chat_template_caps`, by which editors turn their features on. It describes what a
+// request may contain. That is more than the template itself accepts, because we convert messages
+// to a form that it does accept.
 Json template_caps(const Service& service) {
   if (!service.generates_text()) return Json::object();
   const chat::PromptBuilder& chats = service.prompt_builder();
@@ -91,7 +93,7 @@ Json models(const RequestContext& call) {
                         {"meta", meta},
                         {"tags", Json::array()},
                         {"architecture", architecture}};
-  // Ollama's fields, empty where llama-server leaves them so.
+  // Ollama's fields. Those that llama-server leaves empty are empty here too.
   Json details{{"format", "gguf"}, {"families", Json::array({""})}};
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
     details[name] = "";
@@ -119,7 +121,7 @@ Json one_model(const Json& listed, const std::string& name) {
   if (found == listed.end())
     throw NotFound("no model is named " + quoted_for_log(name) + "; GET /v1/models lists them");
   Json model = *found;
-  // For Anthropic's clients, which use the same path.
+  // Add the fields for Anthropic's clients, which use the same path.
   model.update({{"type", "model"},
                 {"display_name", model["id"]},
                 {"created_at", "1970-01-01T00:00:00Z"},
@@ -128,7 +130,8 @@ Json one_model(const Json& listed, const std::string& name) {
   return model;
 }
 
-// Written as text, since a JSON value for each token would take hundreds of times the request.
+// The response is built as text, since a Json value for each token would take hundreds of times the
+// request's size.
 Document tokenize(const RequestContext& call) {
   const Field body = call.body();
   const engine::Vocabulary& vocabulary = call.service.vocabulary;

@@ -1,4 +1,5 @@
-// llama-server's /slots.
+// llama-server's /slots. A slot is a numbered conversation, which a client can list, save to a
+// file, restore or erase. Each cache scope sees only its own.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -17,13 +18,15 @@
 namespace reprise::server {
 namespace {
 
+// Returns -1 if `text` is not a number.
 int slot_in_path(std::string_view text) {
   int slot = -1;
   const char* end = text.data() + text.size();
   return std::from_chars(text.data(), end, slot).ptr == end ? slot : -1;
 }
 
-// One name, which means the same on every system, and so cannot leave the folder.
+// Accepts only a plain file name that is valid on every system, and so cannot lead out of the
+// folder.
 std::filesystem::path parse_file_name(const Field& field) {
   const std::string& name = field.text();
   const auto is_reserved = [](unsigned char c) {
@@ -40,7 +43,8 @@ std::filesystem::path parse_file_name(const Field& field) {
   return file;
 }
 
-// No caller may replace another's file, or learn its name. No plain name opens with a dot.
+// Each scope but the common one saves into a subfolder of its own, so that no caller can replace
+// another's file or learn its name. The subfolder's name starts with a dot, which no file name may.
 std::filesystem::path folder_of(const RequestContext& call) {
   const std::filesystem::path& folder = call.service.slot_folder;
   return call.has_common_scope ? folder : folder / ('.' + call.scope.hex());

@@ -9,12 +9,12 @@
 namespace reprise::server {
 namespace {
 
-// In the order of RequestPhase.
+// The names of the waiting phases, in the order of RequestPhase.
 constexpr std::array kWaitNames{"batch", "disk", "slot", "room", "prefix", "adapters"};
 static_assert(kWaitNames.size() == static_cast<std::size_t>(scheduler::RequestPhase::kRestoring));
 
-// Every request is rendered, looked up on the disk and handed to the engine. Those waits are named
-// only if they take this long.
+// Every request waits briefly to be rendered, looked up on the disk and picked up by the engine's
+// thread. Those usual waits are named in `waited_for` only if they take at least this long.
 constexpr double kNoticeableSeconds = 0.5;
 
 }  // namespace

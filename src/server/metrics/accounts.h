@@ -1,4 +1,5 @@
-// Where a request's time went, and where the tokens that it reused came from.
+// Breaks down where a request's time went, and where its reused tokens came from. The results
+// appear in a reply's `cache` object, in the log and in /metrics.
 #pragma once
 
 #include <string>
@@ -10,10 +11,10 @@
 
 namespace reprise::server {
 
-// What `seconds_saved` is measured against. It is shown wherever that is.
+// The baseline that `seconds_saved` is measured against. It is shown wherever that figure is.
 inline constexpr const char* kSavedAgainst = "no cache";
 
-// By the wall clock, so a phase includes the batches of others that ran meanwhile.
+// Wall-clock seconds in each phase. A phase includes other requests' batches that ran meanwhile.
 struct PhaseSeconds {
   double waiting = 0;
   double restoring = 0;
@@ -25,26 +26,29 @@ struct PhaseSeconds {
 
 struct TimeAccount {
   PhaseSeconds seconds;
-  std::string waited_for;  // the longest wait. Empty if there was none but the usual moments
+  // The name of the longest wait. Empty if the request met only the brief waits that all do.
+  std::string waited_for;
 };
 
-// `rendering` is the time from the request's arrival at this process to the start of `timeline`.
+// Combines the wait in the router with the scheduler's `timeline`. `rendering` is the time between
+// the two, in which this process parsed the request and built its prompt. It counts as waiting.
 TimeAccount account_for(const RouterWait& in_router, double rendering,
                         const scheduler::PhaseTimes& timeline);
-// A wait's word, as in `waited_for`. Empty for any other phase.
+// Returns the name of a waiting phase, as used in `waited_for`, or "" for any other phase.
 std::string wait_name(scheduler::RequestPhase phase);
 
-// The reused tokens that a server with only each conversation's state in memory would have had to
-// prefill. No token is in both.
+// The reused tokens that an ordinary server, which keeps only each conversation's own state in
+// memory, would have had to prefill. No token counts in both fields.
 struct ReuseOrigins {
-  Position from_disk = 0;   // or from the bucket
+  Position from_disk = 0;   // from the disk or the bucket
   Position from_other = 0;  // from memory, where another conversation left them
 };
 
 ReuseOrigins origins_of(const Explanation& explanation, const scheduler::Usage& usage);
 
 Json to_json(const PhaseSeconds& seconds);
-// The `cache` object of a request that has not run, and of one that has.
+// Returns a reply's `cache` object. The first form, without times, is for a request that has not
+// run.
 Json cache_object(const Explanation& explanation, const scheduler::Usage& usage);
 Json cache_object(const Explanation& explanation, const scheduler::Usage& usage,
                   const TimeAccount& time);

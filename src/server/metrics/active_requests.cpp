@@ -24,6 +24,7 @@ RequestProgress estimate_progress(const Activity& activity, const scheduler::Sta
   const double speed = usage.prefilled > 0 ? rate(usage.prefilled, usage.prompt_seconds)
                                            : rate(1, status.token_seconds);
   if (speed == 0) return {.stage = Stage::kPrompt, .done = done};
+  // Extrapolate to the end of the running batch at most, and never to the prompt's last token.
   const Position batch = std::clamp(activity.prompt_tokens - done - 1, 0, status.batch);
   const double within = std::min<double>(batch, activity.since_event.seconds() * speed);
   return {.stage = Stage::kPrompt,

@@ -15,41 +15,43 @@
 
 namespace reprise::server {
 
-// An open request, as of its last event.
+// The state of an open request, as of its last event from the scheduler.
 struct Activity {
   std::string request_id;
   std::string route;
-  std::string client;  // its label, or empty
+  std::string client;  // the label from X-Reprise-Client, or empty
   Scope scope;
-  Stopwatch age;  // in this process
+  Stopwatch age;  // since the request reached this process
   double seconds_in_router = 0;
   Position prompt_tokens = 0;
-  std::string waiting_for;  // or empty
-  std::optional<int> slot;  // once it has left the queue
+  std::string waiting_for;  // a name from wait_name(), or empty
+  std::optional<int> slot;  // set once it has left the queue
   scheduler::Usage usage;
   Stopwatch since_event;
 };
 
 enum class Stage : std::uint8_t { kQueued, kPrompt, kReply };
 
-// How far a request is at this moment.
+// An estimate of how far a request has got at this moment.
 struct RequestProgress {
   Stage stage = Stage::kQueued;
-  Position done = 0;  // of its prompt
+  Position done = 0;  // prompt tokens reused or prefilled
   std::optional<double> tokens_per_second;
-  std::optional<double> seconds_left;  // of its prompt
-  double draft_gain = 1;               // tokens a step
+  std::optional<double> seconds_left;  // until the prefill ends
+  double draft_gain = 1;               // tokens generated per decode step
 };
 
-// A batch reports nothing until it ends, so progress within one is estimated from the speed.
+// The scheduler reports nothing until a batch ends, so progress within the running batch is
+// estimated from the speed of prefill.
 RequestProgress estimate_progress(const Activity& activity, const scheduler::Status& status);
 
 Json to_json(const Activity& activity, const scheduler::Status& status);
 
-// The requests that are open. Any thread may call it, and none waits for the engine.
+// The list of open requests, for /slots, /metrics and /cache/state. Records owns it. Any thread may
+// call it, and no call waits for the engine.
 class ActiveRequests {
  public:
-  // Lists one for as long as it lives.
+  // Keeps one request in the list until it is destroyed. The list must outlive it.
   class Registration {
    public:
     Registration(ActiveRequests& owner, Activity activity);
@@ -65,7 +67,7 @@ class ActiveRequests {
     std::list<Activity>::iterator place_;
   };
 
-  // The oldest first.
+  // Returns a copy of the list, the oldest first.
   std::vector<Activity> all() const;
 
  private:

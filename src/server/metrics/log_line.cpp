@@ -41,7 +41,7 @@ std::string cause_for_log(const Explanation& cache) {
   return cache.advice.empty() ? text : text + ". " + cache.advice;
 }
 
-// Nothing where there is no speed, as for a reply of one token.
+// Returns "" if no speed could be measured, as for a reply of one token.
 std::string at_speed(double speed, int decimals) {
   return speed > 0 ? fmt::format(" at {:.{}f} tok/s", speed, decimals) : "";
 }

@@ -13,7 +13,7 @@
 namespace reprise::server {
 namespace {
 
-// The format takes any UTF-8, and has only these three escapes.
+// Formats name="value". Prometheus accepts any UTF-8 in a value, and has only three escapes.
 std::string metric_label(std::string_view name, const std::string& value) {
   std::string text = std::format("{}=\"", name);
   for (const char c : to_valid_utf8(value)) {
@@ -23,14 +23,16 @@ std::string metric_label(std::string_view name, const std::string& value) {
   return text + '"';
 }
 
-// Collects samples model by model. The format wants all of a metric's together, under one heading.
+// Builds the text of /metrics. Samples are added model by model, but Prometheus requires all
+// samples of one metric together under one heading, so they are grouped here.
 class Exposition {
  public:
   void begin_model(const std::optional<std::string>& label) {
     model_ = label ? metric_label("model", *label) : "";
   }
 
-  // Opens a metric. A name that ends in _total is a counter.
+  // Selects the metric that the next samples belong to. Without a `type`, a name that ends in
+  // _total is a counter, and any other a gauge.
   Exposition& metric(std::string_view name, std::string_view help, std::string_view type = "") {
     open_ = std::ranges::find(metrics_, name, &Metric::name) - metrics_.begin();
     if (open_ < metrics_.size()) return *this;
@@ -39,7 +41,7 @@ class Exposition {
     return *this;
   }
 
-  // `suffix` names a part of a histogram.
+  // `suffix` names a series of a histogram, such as "_bucket".
   void sample(auto value, const std::string& label = "", std::string_view suffix = "") {
     std::string labels = model_ + (model_.empty() || label.empty() ? "" : ",") + label;
     if (!labels.empty()) labels = '{' + labels + '}';
@@ -64,6 +66,7 @@ class Exposition {
   std::string model_;
 };
 
+// The metrics that llama-server has too, under its names.
 void add_llama_names(Exposition& out, const Statistics& statistics, const ProcessMetrics& now) {
   const Totals& all = statistics.all;
   const std::int64_t prefilled = all.prefilled + now.embedded_tokens;

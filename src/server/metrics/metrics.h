@@ -1,4 +1,5 @@
-// /metrics, in Prometheus's text format.
+// Formats /metrics in Prometheus's text format. A server passes its one model, and a router all of
+// its models.
 #pragma once
 
 #include <optional>
@@ -11,9 +12,9 @@
 namespace reprise::server {
 
 struct ModelMetrics {
-  std::optional<std::string> label;  // the value of `model` on each of its samples
+  std::optional<std::string> label;  // the label `model` on each sample, if any
   bool is_loaded = true;
-  bool has_run = true;  // otherwise it has no sample but reprise_model_loaded
+  bool has_run = true;  // if false, only reprise_model_loaded is reported
   Statistics statistics;
   ProcessMetrics process_metrics;
 };

@@ -14,7 +14,7 @@
 
 namespace reprise::server {
 
-// Of one request, or summed over many.
+// Token counts and times, of one request or summed over many.
 struct Totals {
   std::int64_t requests = 0;
   std::int64_t reused = 0;
@@ -26,72 +26,81 @@ struct Totals {
   std::int64_t drafted = 0;
   std::int64_t accepted = 0;
   double seconds_saved = 0;
-  double prompt_seconds = 0;  // this and the next as in llama-server's `timings`
+  // This and `reply_seconds` are measured as in llama-server's `timings`.
+  double prompt_seconds = 0;
   double reply_seconds = 0;
   PhaseSeconds seconds;
 
   void add(const Totals& more);
 };
 
-// A request that has left the queue and ended, in whatever way.
+// The record of a request that left the queue and has ended, whether it finished or was cut short.
 struct RequestReport {
-  std::int64_t id = 0;  // counts the requests of its scope
+  std::int64_t id = 0;  // numbers the requests of one scope, from 1
+  // When it ended, in Unix seconds.
   std::int64_t time = 0;
-  double logged_at = 0;  // by the steady clock, which orders the reports of several logs
+  // When it ended, by the steady clock. This orders the reports of several models' logs.
+  double logged_at = 0;
   std::string request_id;
   std::string model;
-  std::string client;  // its label, or empty
+  std::string client;  // the label from X-Reprise-Client, or empty
   std::string route;
   std::string ending;
   Position prompt_tokens = 0;
-  double first_token_seconds = 0;  // from its arrival; 0 if it had none
+  double first_token_seconds = 0;  // from its arrival; 0 if it generated none
   Cause cause = Cause::kNew;
   Totals totals;
-  std::string cache;  // its `cache` object as text, which takes far less memory than a Json
+  // The reply's `cache` object, as text, which takes far less memory than a Json.
+  std::string cache;
 
+  // Removes the excerpts of prompts from `cache`.
   void drop_excerpts();
 };
 
-// The requests of one scope, or of one client in it.
+// The totals and the latest reports of one cache scope, or of one labelled client in that scope.
 struct History {
   Totals totals;
   std::deque<RequestReport> recent;  // the latest first, and at most RequestLog::kMostRecent
 
-  // Takes in the same caller's requests to another model.
+  // Merges in the same caller's history with another model.
   void add(const History& more);
 };
 
-// `totals` and `requests`, as in /cache/state. Only an owner is shown the excerpts.
+// Returns the members `totals` and `requests` of /cache/state. Excerpts of prompts are included
+// only if `is_owner`.
 Json to_json(const History& history, bool is_owner);
 
-// The requests of all scopes.
+// Totals over all scopes, for /metrics.
 struct Statistics {
+  // The upper bounds, in seconds, of the histogram of the time to the first token.
   static constexpr std::array kFirstTokenBounds{0.01, 0.025, 0.05, 0.1,  0.25, 0.5,   1.0,
                                                 2.5,  5.0,   10.0, 30.0, 60.0, 120.0, 300.0};
 
   Totals all;
   std::array<Totals, kCauseNames.size()> by_cause;
-  Position longest = 0;  // prompt and reply together
-  // Waits for a first token: how many were within each bound, and all of them.
+  Position longest = 0;  // the most tokens in one prompt and its reply
+  // That histogram: the cumulative count for each bound, the total count, and the sum.
   std::array<std::int64_t, kFirstTokenBounds.size()> first_tokens_within{};
   std::int64_t first_tokens = 0;
   double first_token_seconds = 0;
 };
 
-// Counts one model's requests since the start. Any thread may call it.
+// The reports of one model's ended requests, with totals since the start. It is bounded, and lives
+// only in RAM. A server's Records own it, or under a router the ModelRecords. Any thread may call
+// it.
 class RequestLog {
  public:
   static constexpr std::size_t kMostRecent = 50;  // in each scope
-  // Beyond these, the one that has been idle longest goes.
+  // Beyond these limits, the scope or client that has been idle longest is forgotten.
   static constexpr std::size_t kMostScopes = 1024;
   static constexpr std::size_t kMostClients = 128;  // in each scope
 
-  // Gives `report` its id and times.
+  // Stores `report`, and fills in its `id`, `time` and `logged_at`.
   void add(Scope scope, RequestReport report);
 
-  // Drops the excerpts of one scope's prompts, or of all.
+  // Drops the excerpts of prompts from the reports of one scope, or of all scopes.
   void forget_text(std::optional<Scope> scope);
-  // With a `client`, only the requests that had this label.
+  // A non-empty `client` selects only the requests that had that label.
   History history(Scope scope, std::string_view client = {}) const;
   Statistics statistics() const;
 

@@ -7,7 +7,8 @@
 
 namespace reprise::server {
 
-// The homes that are on, by name.
+// Returns the name and use of each enabled tier, which is a place that holds cached state: the
+// engine, RAM, the disk or a bucket. The engine's figures are its KV cells, converted to bytes.
 inline std::vector<std::pair<const char*, scheduler::TierUse>> tiers_of(
     const scheduler::Status& status, Position context) {
   const std::size_t cell = status.shape.token_bytes;

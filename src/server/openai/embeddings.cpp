@@ -17,6 +17,7 @@
 namespace reprise::server {
 namespace {
 
+// The most floats in one response, which is built in memory.
 constexpr std::size_t kMostNumbers = std::size_t{1} << 24U;
 
 std::string text_of_parts(const Field& parts) {
@@ -26,6 +27,7 @@ std::string text_of_parts(const Field& parts) {
   return text;
 }
 
+// Tokenises and checks all inputs, so that a bad one is refused before any is embedded.
 std::vector<Tokens> parse_inputs(const Field& field, const engine::Vocabulary& vocabulary,
                                  const EmbeddingSession& session) {
   require_at_most(field, count_prompts(field), EmbeddingSession::kMostInputs, "inputs");
@@ -51,7 +53,8 @@ bool parse_is_base64(const Field& field) {
   return format == "base64";
 }
 
-// llama-server's `embd_normalize`: -1 is none, 0 fits 16-bit integers, and p is the p-norm.
+// Normalises as llama-server's `embd_normalize` does. A `norm` of -1 changes nothing, 0 scales to
+// the range of 16-bit integers, and any other p divides by the p-norm.
 void normalise(std::vector<float>& numbers, int norm) {
   constexpr double kLargestInteger = 32760;
   double largest = 0;

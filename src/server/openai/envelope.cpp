@@ -33,8 +33,8 @@ std::string Envelope::event(Json choice, const Output& output) const {
   return to_event(chunk);
 }
 
-// The usage is in the last chunk either way. One without choices is sent only on request, since
-// clients that do not expect it fail on it.
+// The last chunk of the stream always carries the usage. It is a separate chunk without choices
+// only if `include_usage` asks for that, since clients that do not expect one fail on it.
 std::string Envelope::last_events(Json choice, const ReplyOutcome& finished) const {
   Json chunk = wrap(shared_->names.chunk, std::move(choice), {});
   count(finished);
@@ -55,7 +55,8 @@ Json Envelope::document(Json choice, const Output& output, const ReplyOutcome& f
   return out;
 }
 
-// The timings and the explanation are those of the first, which read the prompt.
+// The timings and the `cache` object come from the first choice, which prefilled the prompt. The
+// usage comes from the last, which has the sum of all.
 Json Envelope::join(Json documents) {
   Json& first = documents.front();
   for (std::size_t i = 1; i < documents.size(); ++i) {

@@ -10,40 +10,45 @@
 
 namespace reprise::server {
 
-// What OpenAI's chats and completions put around a choice.
+// Wraps one choice in the outer JSON that OpenAI's chat and text completions have in common: the
+// id, model, logprobs and usage. The writer of each choice owns one. All envelopes of a request
+// update one SharedState, and are used only on the connection's thread.
 class Envelope {
  public:
   struct Names {
     const char* id_prefix;
-    const char* document;  // the values of `object`
+    const char* document;  // the value of `object` in a whole response
+    // The value of `object` in a streamed chunk.
     const char* chunk;
   };
 
-  // What the choices of one request share.
+  // What all choices of one request share.
   struct SharedState {
     SharedState(const Field& body, const Names& its_names, std::size_t prompts);
 
     Names names;
     std::string id;
     std::int64_t created;
-    std::size_t choices_per_prompt;  // choices for a prompt
+    std::size_t choices_per_prompt;
     std::size_t next_index = 0;
     std::size_t unfinished;  // choices that have not ended
-    // Of those that have. A prompt counts once.
+    // The usage of the choices that have ended. A prompt counts once, however many choices it has.
     Position prompt_tokens = 0;
     Position cached_tokens = 0;
     int completion_tokens = 0;
   };
 
-  // For the answer's next choice.
+  // Takes the next choice's index from `shared`.
   Envelope(const Service& service, const Field& body, const scheduler::Request& request,
            std::shared_ptr<SharedState> shared);
 
-  // `choice` has only the protocol's own members, such as `delta` or `text`, and at the end
-  // `finish_reason`.
+  // These wrap `choice`, which holds only the route's own members: `delta`, `message` or `text`,
+  // and at the end `finish_reason`. last_events() and document() also add the choice to the shared
+  // usage.
   std::string event(Json choice, const Output& output) const;
   std::string last_events(Json choice, const ReplyOutcome& finished) const;
   Json document(Json choice, const Output& output, const ReplyOutcome& finished) const;
+  // Merges the documents of all choices into one response.
   static Json join(Json documents);
 
   bool has_logprobs() const { return has_logprobs_; }

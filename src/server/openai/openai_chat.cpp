@@ -1,4 +1,4 @@
-// OpenAI's /v1/chat/completions.
+// The route /v1/chat/completions, and its replies. openai_chat_request.cpp parses the request.
 #include <nlohmann/json.hpp>
 
 #include <optional>
@@ -19,7 +19,8 @@ namespace {
 constexpr Envelope::Names kChatNames{
     .id_prefix = "chatcmpl-", .document = "chat.completion", .chunk = "chat.completion.chunk"};
 
-// Clients join the strings of a call's deltas, so only the first has the id, type and name.
+// Clients concatenate every string in a call's deltas, so only the first delta may have the id,
+// type and name.
 Json call_json(const chat::CallDelta& call) {
   if (call.id.empty())
     return {{"index", call.index}, {"function", {{"arguments", call.arguments}}}};
@@ -44,6 +45,8 @@ std::set<std::string> custom_tool_names(const Field& body) {
   return names;
 }
 
+// Formats one choice of a chat completion. `custom_tools` names the tools that take free text. The
+// model wraps that text in JSON arguments, so such a call is held back until it is complete.
 class ChatCompletionWriter : public Writer {
  public:
   ChatCompletionWriter(Envelope envelope, std::set<std::string> custom_tools)
@@ -80,7 +83,7 @@ class ChatCompletionWriter : public Writer {
   Json join(Json documents) const override { return Envelope::join(std::move(documents)); }
 
  private:
-  // The chunk that names the role, the first time.
+  // Returns the stream's first chunk, which names the role, and "" on later calls.
   std::string opening() {
     if (std::exchange(opened_, true)) return "";
     return envelope_.event({{"delta", {{"role", "assistant"}, {"content", nullptr}}}}, {});
@@ -117,8 +120,7 @@ class ChatCompletionWriter : public Writer {
 
   Envelope envelope_;
   std::set<std::string> custom_tools_;
-  std::optional<chat::CallDelta>
-      pending_custom_call_;  // a custom tool's call, until its input is whole
+  std::optional<chat::CallDelta> pending_custom_call_;  // until its input is complete
   bool opened_ = false;
   bool called_ = false;
 };

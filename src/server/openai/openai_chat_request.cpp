@@ -1,4 +1,4 @@
-// A request to OpenAI's /v1/chat/completions.
+// Parses a request to OpenAI's /v1/chat/completions into a conversation.
 #include <optional>
 #include <set>
 #include <string>
@@ -47,7 +47,8 @@ chat::Message parse_message(const Field& field) {
   return message;
 }
 
-// The `function` or `custom` of a tool or of a choice. Empty for a hosted tool.
+// Returns the member `function` or `custom` of a tool or a tool choice. Returns nothing for a
+// hosted tool, which is one that OpenAI's own servers would run.
 std::optional<Field> declaration_of(const Field& field) {
   const std::string type = field["type"].text_or("function");
   if (type != "function" && type != "custom") return std::nullopt;

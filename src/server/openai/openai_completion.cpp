@@ -19,6 +19,7 @@ Json ending(const std::string& text, const ReplyOutcome& finished) {
   return {{"text", text}, {"finish_reason", finish_reason(finished.ending)}};
 }
 
+// Formats one choice of a text completion.
 class TextWriter : public Writer {
  public:
   explicit TextWriter(Envelope envelope) : envelope_(std::move(envelope)) {}

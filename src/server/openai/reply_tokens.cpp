@@ -16,8 +16,9 @@ void ReplyTokens::add(const std::vector<Choice>& choices) {
   }
 }
 
-// Markup may lie before the part and spell it too, as "</think>" does "in". So a place that follows
-// the last part, or opens a token, is preferred.
+// Finds `part` in the text not yet taken. Markup before the part may contain the same letters, as
+// "</think>" contains "in". So prefer a match that directly follows the last part, or starts a
+// token.
 std::size_t ReplyTokens::find(std::string_view part) const {
   const std::size_t first = text_.find(part, taken_bytes_);
   for (std::size_t at = first; at != std::string::npos; at = text_.find(part, at + 1)) {
@@ -29,7 +30,8 @@ std::size_t ReplyTokens::find(std::string_view part) const {
 
 std::vector<Choice> ReplyTokens::take(std::string_view part) {
   if (part.empty()) return {};
-  // The parser may have dropped markup from within the part. All tokens so far then count.
+  // If `part` is not found, the parser has removed markup from inside it. Then take all tokens so
+  // far.
   const std::size_t found = find(part);
   const std::size_t start = found == std::string::npos ? taken_bytes_ : found;
   taken_bytes_ = found == std::string::npos ? text_.size() : found + part.size();

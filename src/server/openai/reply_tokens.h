@@ -10,16 +10,18 @@
 
 namespace reprise::server {
 
-// Finds which of a reply's tokens spell each part that the parser has taken from it, so that a
-// message's logprobs leave out reasoning and markup. For one thread.
+// Maps the parts that the reply parser returns back to the tokens that spelled them. The Responses
+// API needs this to give a message logprobs that leave out reasoning and markup. The reply's writer
+// owns it, and uses it on one thread.
 class ReplyTokens {
  public:
   // `vocabulary` must outlive it.
   explicit ReplyTokens(const engine::Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
 
+  // Appends newly generated tokens.
   void add(const std::vector<Choice>& choices);
-  // The tokens of `part`, which follows the part that was taken last. A token that two parts share
-  // goes to the first.
+  // Returns the tokens that spell `part`, which must come after the part that was taken last. A
+  // token that spans two parts goes to the first.
   std::vector<Choice> take(std::string_view part);
 
  private:
@@ -27,7 +29,7 @@ class ReplyTokens {
 
   const engine::Vocabulary& vocabulary_;
   std::vector<Choice> choices_;
-  std::vector<std::size_t> starts_;  // of each, in `text_`
+  std::vector<std::size_t> starts_;  // the offset of each choice in `text_`
   std::string text_;
   std::size_t taken_bytes_ = 0;
   std::size_t taken_tokens_ = 0;

@@ -18,7 +18,7 @@ constexpr std::string_view kPackedPrefix = "reprise1:";
 
 }  // namespace
 
-// As a JSON string, so that unpacking gives valid UTF-8 or nothing.
+// The text is packed as a JSON string, so that unpacking gives either valid UTF-8 or nothing.
 std::string pack_reasoning(const std::string& text) {
   const std::string quoted = to_text(text);
   return std::string(kPackedPrefix) + to_base64(std::as_bytes(std::span(quoted)));
@@ -33,12 +33,13 @@ std::string unpack_reasoning(const std::string& packed) try {
   return "";
 }
 
+// The names that differ between the kinds of item.
 struct ResponseItem::Form {
   const char* type;
   const char* id_prefix;
-  const char* subject;  // of its text's events, and the type of its part
-  const char* key;      // of its text
-  bool has_part;        // the text lies in `content`, and not in the item itself
+  const char* subject;  // names its text's events, and is its part's `type`
+  const char* key;      // the member that holds its text
+  bool has_part;        // whether the text is in `content`, and not in the item itself
 };
 
 const ResponseItem::Form ResponseItem::kReasoning{"reasoning", "rs_", "reasoning_text", "text",
@@ -78,11 +79,12 @@ std::vector<Json> ResponseItem::open_events() const {
 }
 
 std::vector<Json> ResponseItem::delta_events(const std::string& text, const Json& logprobs) {
-  // What these have is known once the arguments are whole.
+  // These two stream no deltas, since their value is known only once the arguments are complete.
   if (form_ == &kCustomCall || form_ == &kSearchCall) return {};
   Json delta = text_event("delta", "delta", text);
   if (form_ != &kMessage) return {delta};
   delta["logprobs"] = logprobs;
+  // `logprobs` is the text of a JSON array. Keep its elements, without the brackets.
   if (const auto& list = logprobs.get_binary(); list.size() > 2) {
     logprobs_.push_back(',');
     logprobs_.insert(logprobs_.end(), list.begin() + 1, list.end() - 1);

@@ -10,22 +10,26 @@
 
 namespace reprise::server {
 
-// A reasoning item's `encrypted_content` only encodes its text: the client is shown that anyway,
-// and any server can read it back. Unpacking another provider's gives nothing.
+// These convert between reasoning and the `encrypted_content` of a reasoning item. The text is only
+// encoded, and not encrypted: the client is shown it anyway, and this way any server can unpack it.
+// Unpacking another provider's value gives "".
 std::string pack_reasoning(const std::string& text);
 std::string unpack_reasoning(const std::string& packed);
 
-// A block as an item of a response's `output`, and the events that stream it.
+// One content block of a reply as an item of the Responses API's `output`, with the events that
+// stream it. ResponseWriter owns one for each block, and keeps the block's text.
 class ResponseItem {
  public:
-  // With `summarizes`, reasoning is also its own summary, and is streamed as that.
+  // `index` is the item's position in `output`. With `summarizes`, reasoning also serves as its own
+  // summary, and is streamed as summary events.
   ResponseItem(const ContentBlock& block, std::size_t index, const DeclaredTools& declared,
                bool summarizes);
 
   std::vector<Json> open_events() const;
-  // `logprobs` is a list from probabilities(), for the tokens of `text`.
+  // `text` is the newly generated part, and `logprobs` is what probabilities() gives for its
+  // tokens.
   std::vector<Json> delta_events(const std::string& text, const Json& logprobs);
-  // Each takes the block's whole text.
+  // For these two, `text` is the block's whole text.
   std::vector<Json> close_events(const std::string& text, const char* status) const;
   Json to_json(const std::string& text, const char* status) const;
 
@@ -45,7 +49,7 @@ class ResponseItem {
   std::string id_;
   std::string call_id_;
   DeclaredTool tool_;
-  std::vector<std::uint8_t> logprobs_;  // a message's entries as text, each after a comma
+  std::vector<std::uint8_t> logprobs_;  // a message's logprobs as JSON text, each after a comma
 };
 
 }  // namespace reprise::server

@@ -1,4 +1,4 @@
-// OpenAI's /v1/responses.
+// The route /v1/responses, and its replies. responses_request.cpp parses the request.
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
@@ -25,7 +25,7 @@ const char* response_status(bool cut_short) {
   return cut_short ? "incomplete" : "completed";
 }
 
-// A response that has not begun. It repeats the fields of the request that clients require of it.
+// Returns a response with no output yet. It echoes the request's fields that clients require.
 Json empty_response(const Service& service, const Field& body) {
   const auto given = [&](const char* name, const Json& fallback) {
     return body[name] ? body[name].json() : fallback;
@@ -51,7 +51,8 @@ bool asks_for_summary(const Field& body) {
   return body["reasoning"].first_of({"summary", "generate_summary"}).text_or("none") != "none";
 }
 
-// Responses asks for logprobs with `include` or `top_logprobs`. All other routes have `logprobs`.
+// The Responses API asks for logprobs with `include` or `top_logprobs`. This translates that into
+// the field `logprobs`, which the common request parser understands.
 RequestContext with_logprobs_field(RequestContext call) {
   const Field body = call.body();
   bool asks = body["top_logprobs"] && body["top_logprobs"].integer(0) > 0;
@@ -64,9 +65,10 @@ RequestContext with_logprobs_field(RequestContext call) {
   return call;
 }
 
+// Formats one reply for the Responses API, and stores it for later requests to refer to.
 class ResponseWriter : public BlockWriter {
  public:
-  // One that can only report an error.
+  // A writer made by this constructor alone can only report an error.
   explicit ResponseWriter(const RequestContext& call, Position prompt_size = 0)
       : call_(call),
         response_(empty_response(call.service, call.body())),
@@ -84,7 +86,8 @@ class ResponseWriter : public BlockWriter {
     if (chat.request.top_logprobs) tokens_.emplace(call.service.vocabulary);
   }
 
-  // A client that has stopped a stream refers to its items in the next request.
+  // Stores a response that was cut short, because a client that stops a stream still refers to its
+  // items in the next request. A finished response has been stored already.
   void close() override {
     try {
       if (items_.empty() || !response_["output"].empty()) return;
@@ -107,7 +110,8 @@ class ResponseWriter : public BlockWriter {
     return BlockWriter::document(output, finished);
   }
 
-  // OpenAI's clients raise on the `error` member of the first event. Codex reads the second.
+  // Reports an error with two events. OpenAI's SDKs raise an exception on the `error` member of the
+  // first, and Codex looks only at the second.
   std::string error_events(const Failure& failure) override {
     const char* code = failure.overflow ? "context_length_exceeded" : "server_error";
     const Json error{{"code", code}, {"message", failure.message}};
@@ -193,6 +197,7 @@ class ResponseWriter : public BlockWriter {
     return {{"type", std::format("response.{}", what)}, {"response", response_}};
   }
 
+  // Numbers and formats `events`, and adds `extras_` to the last one.
   std::string serialize(std::vector<Json> events) {
     std::string text;
     for (Json& event : events) {
@@ -207,8 +212,8 @@ class ResponseWriter : public BlockWriter {
   DeclaredTools declared_;
   Json response_;
   Telemetry telemetry_;
-  Json extras_ = Json::object();     // for the events that are being written
-  std::vector<ResponseItem> items_;  // one for each block
+  Json extras_ = Json::object();     // timings and progress, to add to events
+  std::vector<ResponseItem> items_;  // one for each content block
   Key conversation_;
   bool summarizes_ = false;
   std::optional<ReplyTokens> tokens_;  // if logprobs were asked for
@@ -226,7 +231,8 @@ std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
                          return std::make_unique<ResponseWriter>(whole, std::move(declared), chat);
                        });
   } catch (const Error& error) {
-    // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.
+    // As OpenAI does, report the overflow of a streamed request inside the stream. Codex takes
+    // status 400 for a malformed request, and then does not compact its history.
     if (!error.overflow() || !call.body()["stream"].flag_or(false)) throw;
     throw StreamedError(error, ResponseWriter(call).error_events(to_failure(error)));
   }

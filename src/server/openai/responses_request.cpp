@@ -1,4 +1,4 @@
-// A request to OpenAI's /v1/responses.
+// Parses a request to OpenAI's /v1/responses into a conversation.
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,7 +15,8 @@ namespace {
 using chat::Role;
 using Messages = std::vector<chat::Message>;
 
-// One reply comes back as several items. This is the assistant's message that is being rebuilt.
+// A client sends one reply back as several items: reasoning, text and calls. This returns the
+// assistant's message that those items are merged into, and starts one if necessary.
 chat::Message& current_reply(Messages& messages) {
   if (messages.empty() || messages.back().role != Role::kAssistant) {
     messages.push_back({.role = Role::kAssistant});
@@ -43,7 +44,7 @@ void add_input_message(const Field& item, Messages& messages) {
     add_content(item["content"], messages.back());
     return;
   }
-  // A reply has one text, unless calls split it.
+  // A second text begins a new reply, unless calls came between the two texts.
   if (!current_reply(messages).content.empty() && messages.back().calls.empty()) {
     messages.push_back({.role = role});
   }
@@ -58,8 +59,8 @@ chat::Message& add_output(const Field& item, Messages& messages) {
       chat::Message{.role = Role::kTool, .call_id = item.first_of({"call_id", "id"}).text_or("")});
 }
 
-// A call to one of the protocol's own tools, such as local_shell_call. Those that a provider ran
-// have no `call_id`, and hold their own result.
+// Adds a call to one of the API's built-in tools, such as local_shell_call. A call that the
+// provider ran itself has no `call_id` and contains its own result, which becomes a tool's message.
 void add_built_in_call(const Field& item, const std::string& type, Messages& messages) {
   chat::ToolCall call{.id = item.first_of({"call_id", "id"}).text_or(""),
                       .name = item["name"].text_or(type.substr(0, type.rfind('_')))};
@@ -76,7 +77,8 @@ void add_built_in_call(const Field& item, const std::string& type, Messages& mes
   add_output(item, messages).content = to_text(rest);
 }
 
-// Before the first turn they are the request's tools. Later they must leave the prefix as it is.
+// Adds the tools of an `additional_tools` item. Before the first turn they join the prompt's list
+// of tools. Later they are announced in a message, so that the cached prefix stays valid.
 void add_tools(const Field& item, Messages& messages, ResponsesTools& tools) {
   if (messages.empty() || (messages.size() == 1 && messages.back().role == Role::kSystem)) {
     tools.list(item);
@@ -117,7 +119,8 @@ void add_item(const Field& item, Messages& messages, ResponsesTools& tools) {
   }
 }
 
-// The last configuration_update that has the setting outranks the request's own field.
+// Returns the setting `group.name` from the last configuration_update item that has it, or else
+// from the request itself.
 Field latest_setting(const Field& body, const char* group, const char* name) {
   Field latest = body[group][name];
   if (!body["input"].json().is_array()) return latest;

@@ -49,7 +49,7 @@ void ResponsesTools::add_parsed_tool(const Field& tool, const std::string& space
   }
 }
 
-// A namespace's description is said once, before that of its first tool.
+// A namespace's description appears once, in front of the description of its first tool.
 void ResponsesTools::add_tool_or_namespace(const Field& tool,
                                            std::vector<ParsedTool>& parsed_tools) {
   if (tool["type"].json() != "namespace") {
@@ -73,7 +73,7 @@ std::vector<ResponsesTools::ParsedTool> ResponsesTools::parse_tools_of(const Fie
   return parsed_tools;
 }
 
-// Returns whether it is new.
+// Declares the tool, unless one of that name exists. Returns whether it was new.
 bool ResponsesTools::declare(const ParsedTool& parsed) {
   const bool is_new = declared_.emplace(parsed.name, parsed.origin).second;
   require_at_most(parsed.field, declared_.size(), kMostTools, "tools");
@@ -84,7 +84,8 @@ bool ResponsesTools::declare(const ParsedTool& parsed) {
 
 void ResponsesTools::list(const Field& owner) {
   std::vector<ParsedTool> parsed_tools = parse_tools_of(owner);
-  // Only the client's own search can load a tool. Without one, all are listed.
+  // `defer_loading` is honoured only if the client can load such a tool later, with a search tool
+  // of its own. Otherwise all tools are listed in the prompt.
   const bool can_load = std::ranges::any_of(parsed_tools, [](const ParsedTool& parsed) {
     return parsed.origin.kind == ToolKind::kSearch;
   });
@@ -112,7 +113,8 @@ std::string ResponsesTools::load(const Field& item) {
   return text.empty() ? "No tool was found." : text;
 }
 
-// A new definition of a tool that the prompt opens with changes the prompt there.
+// Adds or replaces a tool, and returns the text that announces it. Replacing a tool in the prompt's
+// opening list changes the prompt there, and so costs the cached state after it.
 std::string ResponsesTools::define(ParsedTool parsed) {
   std::string text = announce_tool(parsed.function);
   shown_.insert(parsed.name);
@@ -132,6 +134,7 @@ std::string ResponsesTools::define(ParsedTool parsed) {
   return text;
 }
 
+// Makes each of `items` callable, by reference or by a new definition. Returns the announcements.
 std::string ResponsesTools::enable(const Field& items) {
   std::string text;
   for (const Field& one : items.items()) {
@@ -165,7 +168,8 @@ std::string ResponsesTools::update(const Field& change) {
   return text.substr(0, text.rfind('\n'));
 }
 
-// Of a tool or a namespace. A hosted tool has none.
+// Returns the flat names of the tool, or of all tools in the namespace, that `reference` names. A
+// hosted tool has none.
 std::set<std::string> ResponsesTools::names_of(const Field& reference) const {
   const std::string type = reference["type"].text_or("function");
   if (type == "function" || type == "custom") return {parse_flat_name(reference)};

@@ -10,30 +10,36 @@
 
 namespace reprise::server {
 
-// The name that the model sees, of a call or a choice.
+// Returns the name under which the model sees the tool that a call or a tool choice refers to. A
+// namespace is joined to the name with "__".
 std::string parse_flat_name(const Field& field);
 
-// Gathers the tools of a request to /v1/responses, which its items can add to.
+// Collects the tools of one request to /v1/responses. Items in the middle of the input can add,
+// redefine and remove tools. Such a change is announced in a message where possible, so that the
+// list of tools at the start of the prompt, and with it the cached prefix, stays the same.
+//
+// parse_responses() owns it while it parses. A method throws kInvalid for a malformed tool.
 class ResponsesTools {
  public:
-  // Both must outlive it.
+  // It fills in `conversation` and `declared`, which must outlive it.
   ResponsesTools(chat::Conversation& conversation, DeclaredTools& declared)
       : conversation_(conversation), declared_(declared) {}
 
-  // Adds `owner`'s `tools` to those that the prompt opens with, but for the deferred ones.
+  // Adds the `tools` of `owner` to the list at the start of the prompt. Deferred tools are
+  // declared, but not shown until they are loaded.
   void list(const Field& owner);
   // Makes `item`'s `tools` callable, and returns the text that shows them to the model.
   std::string load(const Field& item);
   // Applies the `tools` of a configuration_update, and returns the text that tells the model.
   std::string update(const Field& change);
-  // Once it has all tools.
+  // Parses `tool_choice`. Call it after all tools have been added.
   void parse_choice(const Field& body);
 
  private:
   struct ParsedTool {
     Field field;
     DeclaredTool origin;
-    std::string name;  // that the model sees
+    std::string name;  // the flat name that the model sees
     Json function;
   };
 
@@ -49,7 +55,7 @@ class ResponsesTools {
 
   chat::Conversation& conversation_;
   DeclaredTools& declared_;
-  std::set<std::string> shown_;    // the names of those whose schema the model has seen
+  std::set<std::string> shown_;    // tools whose schema the model has been shown
   std::set<std::string> removed_;  // these stay in the prompt, but may not be called
 };
 

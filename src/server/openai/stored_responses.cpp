@@ -1,5 +1,6 @@
-// A stored response's items are its `tools`, its input and its output. Its own text has null for
-// the first, and the count of the last.
+// A response is stored as a list of items and a text. The items are its `tools`, then each input
+// item, then each output item. The text is the response's JSON, with `tools` set to null and
+// `output` set to the number of output items.
 #include "server/openai/stored_responses.h"
 
 #include <httplib.h>
@@ -27,7 +28,7 @@ std::string unknown_id(const char* kind, const std::string& id) {
       quoted_for_log(id));
 }
 
-// Its type may be left out.
+// A reference may omit its type, and then has only an id.
 bool is_reference(const Field& item) {
   if (item["type"]) return item["type"].json() == "item_reference";
   return item["id"] && !item["role"] && !item["content"];
@@ -47,15 +48,16 @@ std::set<std::string> referenced_ids(const Field& input) {
   return ids;
 }
 
-// An item without an id gets one from its place and all before it. A resent history then has the
-// same text as before, and is shared.
+// Appends an item, and advances `history`, the hash of all items so far. An item without an id gets
+// one derived from that hash. A history that is sent again then has the same text, so the store
+// keeps one copy of it.
 void append_item(Json item, Key& history, StoredResponse& stored) {
   history = combine(history, hash(to_text(item)));
   if (!item["id"].is_string()) item["id"] = "item_" + history.hex();
   stored.items.push_back({item["id"].get<std::string>(), to_text(item)});
 }
 
-// They take a hundred times the room of their text.
+// Logprobs are not stored, because they take a hundred times the space of their text.
 void drop_logprobs(Json& item) {
   if (item.at("type") != "message") return;
   for (Json& part : item["content"]) part["logprobs"] = Json::array();
@@ -93,7 +95,7 @@ Json remove_response(ResponseStore& store, Scope scope, const httplib::Request& 
   return {{"id", id}, {"object", "response"}, {"deleted", true}};
 }
 
-// A listed item has the members that a request may leave out.
+// Fills in the members that a request may omit, but that clients expect of a listed item.
 Json listed_item(Json item) {
   if (!item["type"].is_string()) item["type"] = "message";
   if (!item["status"].is_string()) item["status"] = "completed";
@@ -125,7 +127,7 @@ Json list_input_items(ResponseStore& store, Scope scope, const httplib::Request&
   if (order != "asc") std::ranges::reverse(items);
   auto next = items.begin();
   if (const std::string after = request.get_param_value("after"); !after.empty()) {
-    // The last of that id, so that paging ends even if a client has repeated one.
+    // Continue after the last item with that id, so that paging ends even if ids repeat.
     const auto is_named = [&](const Json& item) { return item.at("id") == after; };
     next = std::find_if(items.rbegin(), items.rend(), is_named).base();
     if (next == items.begin()) throw Error::invalid("after", "is no input item of this response");

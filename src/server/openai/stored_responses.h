@@ -1,4 +1,5 @@
-// What /v1/responses keeps, and the requests that refer to it.
+// Stores the responses of /v1/responses, and serves the requests that refer to them. These
+// functions may block on the disk, so they run on the connection's thread.
 #pragma once
 
 #include <string>
@@ -12,15 +13,17 @@ struct Request;
 
 namespace reprise::server {
 
-// The same request with its whole conversation in `input`: the items of `previous_response_id`
-// come first, and each reference is replaced with its item. Throws kInvalid for an unknown id.
+// Returns a copy of the request with its whole conversation in `input`. The items of
+// `previous_response_id` come first, and each item reference is replaced by the stored item. Throws
+// kInvalid for an unknown id.
 RequestContext with_stored_items(RequestContext call);
 
-// Keeps `response` to a request that with_stored_items gave. Returns false if it is too large.
+// Stores `response` and its request's input. `call` must come from with_stored_items(). Erasing
+// `conversation` will erase the response too. Returns false if it is too large to store.
 bool store_response(const RequestContext& call, Key conversation, Json response);
 
-// A route that names a response. It needs no model, so a router can answer it too. `run` throws
-// NotFound for an unknown id.
+// A GET or DELETE route for one stored response. It needs no model, so a router can answer it too.
+// `run` throws NotFound for an unknown id.
 struct StoredResponseRoute {
   bool deletes = false;
   std::string path;

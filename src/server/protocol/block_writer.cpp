@@ -20,7 +20,7 @@ std::string BlockWriter::last_events(const ReplyOutcome& finished) {
 }
 
 Json BlockWriter::document(const Output& output, const ReplyOutcome& finished) {
-  add(output.delta);  // for the blocks; nobody wants their events
+  add(output.delta);  // builds the blocks; the events are discarded
   return whole_document(finished);
 }
 
@@ -37,13 +37,15 @@ std::string BlockWriter::add(const chat::Delta& delta) {
       events += add({.kind = kCall, .call_id = call.id, .name = call.name, .text = call.arguments});
     }
   };
-  add_calls(/*are_new=*/false);  // the end of the open call, before any text closes it
+  add_calls(/*are_new=*/false);  // finish the open call before any text closes it
   if (!delta.reasoning.empty()) events += add({.kind = kReasoning, .text = delta.reasoning});
   if (!delta.content.empty()) events += add({.kind = kText, .text = delta.content});
   add_calls(/*are_new=*/true);
   return events;
 }
 
+// Extends the open block with `part`, or starts a new block if `part` is of another kind or a new
+// call.
 std::string BlockWriter::add(ContentBlock part) {
   const std::string text = std::exchange(part.text, "");
   std::string events;

@@ -8,18 +8,19 @@
 
 namespace reprise::server {
 
-// A run of a reply that is all of one kind.
+// A stretch of a reply that is all reasoning, all text, or one tool call.
 struct ContentBlock {
   enum class Kind : std::uint8_t { kReasoning, kText, kCall };
 
   Kind kind = Kind::kText;
   std::string call_id;
-  std::string name;  // of a call's tool
-  std::string text;  // so far; a call's arguments
+  std::string name;  // for a call, the tool's name
+  std::string text;  // the text so far, or for a call its arguments
 };
 
-// Anthropic's messages and OpenAI's responses are both a list of blocks, each of which a stream
-// opens, extends and closes before the next.
+// The base of the writers for Anthropic's Messages and OpenAI's Responses. In both, a reply is a
+// list of content blocks, and a stream opens, extends and closes each block before the next. This
+// class splits the parsed reply into blocks, and a subclass supplies the protocol's events.
 class BlockWriter : public Writer {
  public:
   std::string events(const Output& output) override;
@@ -27,22 +28,25 @@ class BlockWriter : public Writer {
   Json document(const Output& output, const ReplyOutcome& finished) override;
 
  protected:
-  // The last one is open.
+  // The blocks so far. The last one is still open.
   const std::vector<ContentBlock>& blocks() const { return blocks_; }
-  // The events that open the stream, the first time.
+  // Returns the events that start the stream, and "" on later calls.
   std::string begin(const scheduler::Usage& usage);
-  // Those that open an empty block.
+  // Opens an empty block, and returns the events for that.
   std::string open_empty(ContentBlock::Kind kind) { return add(ContentBlock{.kind = kind}); }
 
  private:
-  // A protocol's events, in the order of a stream. The three in the middle concern the last block.
+  // The protocol's events, in the order of a stream. The open, delta and close events are about the
+  // last of blocks().
   virtual std::string start_events(const scheduler::Usage& usage) = 0;
   virtual std::string open_events() = 0;
   virtual std::string delta_events(const std::string& text) = 0;
   virtual std::string close_events(bool cut_short) = 0;
   virtual std::string end_events(const ReplyOutcome& finished) = 0;
 
+  // Events that add nothing, and keep a waiting client from timing out.
   virtual std::string heartbeat_events() = 0;
+  // The response to a request that does not stream.
   virtual Json whole_document(const ReplyOutcome& finished) = 0;
 
   std::string add(const chat::Delta& delta);

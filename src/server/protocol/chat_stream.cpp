@@ -14,6 +14,8 @@
 namespace reprise::server {
 namespace {
 
+// Wraps a protocol's writer. It parses the generated text into reasoning, content and tool calls,
+// and passes those on. It also has the prompt builder remember the reply's tokens.
 class ParsingWriter : public Writer {
  public:
   ParsingWriter(const RequestContext& call, const scheduler::Request& request, chat::Prompt prompt,
@@ -50,6 +52,7 @@ class ParsingWriter : public Writer {
 
   Json join(Json documents) const override { return protocol_->join(std::move(documents)); }
 
+  // Asks the scheduler to prefill the predicted start of the next turn while it is idle.
   void delivered() override {
     predicted_request_.prompt = prompt_.next_turn_prefix(reply_);
     if (!predicted_request_.prompt.empty())
@@ -59,6 +62,7 @@ class ParsingWriter : public Writer {
   void close() override { protocol_->close(); }
 
  private:
+  // Removes a stop string from the content, and holds back text that might begin one.
   chat::Delta cut_at_stop_string(chat::Delta delta) {
     delta.content = stop_checker_.append(delta.content);
     if (!delta.calls.empty()) delta.content += stop_checker_.flush();
@@ -81,16 +85,20 @@ class ParsingWriter : public Writer {
 
   scheduler::EngineClient& scheduler_;
   const engine::Vocabulary& vocabulary_;
-  scheduler::Request predicted_request_;  // the one to expect
+  scheduler::Request predicted_request_;
   scheduler::StopChecker stop_checker_;
+  // The scope's count of erasures when the request began. The scheduler drops the prediction if the
+  // count has changed, so that idle prefill cannot bring back an erased conversation.
   std::uint64_t erasures_ = scheduler_.erasures(predicted_request_.scope);
   chat::Prompt prompt_;
   std::unique_ptr<Writer> protocol_;
   Tokens reply_;
 };
 
-// A template without a system role has the system prompt inside the user's message, where no
-// boundary is sought. The last shared token may yet merge with a real message's first.
+// Finds where the system prompt ends in `warmed`, the tokens of a request that only warms the
+// cache. A template without a system role puts the system prompt inside the user's message, where
+// the prompt builder looks for no boundary. So render again with another message, and take the
+// common prefix. Its last token is left out, since it may merge with the start of a real message.
 Position find_system_end(const Service& service, chat::Conversation other, const Tokens& warmed) {
   other.messages.back().content = "a";
   const Tokens tokens = service.prompt_builder().prompt(std::move(other)).tokens;
@@ -113,6 +121,8 @@ PreparedChat prepare_as_given(const RequestContext& call, ParsedChat chat) {
         find_system_end(call.service, outline.conversation(), request.prompt);
   }
   request.spelled.insert(request.spelled.end(), prompt.spelled.begin(), prompt.spelled.end());
+  // Stop strings apply only to the content, so the scheduler gets a parser of its own to extract
+  // it.
   if (!request.stops.empty()) {
     request.answer_in = [parser = prompt.parser](std::string_view piece) mutable {
       return parser.feed(piece).content;
@@ -122,8 +132,9 @@ PreparedChat prepare_as_given(const RequestContext& call, ParsedChat chat) {
   return {std::move(request), std::move(prompt), std::move(outline)};
 }
 
-// Empty if the chat offers tools or had none. A history is summarised when it nearly fills the
-// context, so it is also empty if the tools would leave too little room for the summary.
+// Prepares the chat with its conversation's earlier tools. Returns nothing if the chat has tools of
+// its own, requires a call, or had none. It also returns nothing if the tools would leave too
+// little room for the reply, since agents ask for a summary just when the context is nearly full.
 std::optional<PreparedChat> prepare_with_earlier_tools(const RequestContext& call,
                                                        const ParsedChat& chat) {
   constexpr Position kRoomForSummary = 2048;

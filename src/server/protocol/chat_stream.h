@@ -1,4 +1,5 @@
-// The one path from a conversation to its reply, whichever protocol it came in.
+// Turns a parsed chat into a scheduler request, and its generated text into a parsed reply. All
+// three chat protocols go through here.
 #pragma once
 
 #include <functional>
@@ -11,20 +12,23 @@
 
 namespace reprise::server {
 
+// A chat that has been rendered and tokenised, and is ready to submit.
 struct PreparedChat {
   scheduler::Request request;
-  chat::Prompt prompt;  // less what `request` has taken from it
+  chat::Prompt prompt;  // its tokens and images have moved to `request`
   Outline outline;
 };
 
 using MakeWriter = std::function<std::unique_ptr<Writer>(const PreparedChat&)>;
 
-// With `call.keeps_tools`, a chat that offers no tools gets those that it last had, and may call
-// none.
+// Renders and tokenises the chat. With `call.keeps_tools`, a chat that sends no tools is given
+// those that its conversation last had, but may not call them. That keeps the cached prefix valid
+// when an agent drops its tools to ask for a summary.
 PreparedChat prepare_chat(const RequestContext& call, ParsedChat chat);
 
-// Submits the chat. The writer gets the reply parsed, in Output::delta, and the reply is remembered
-// before the writer hears of its end.
+// Submits the chat, once for each choice. The writer from `make_writer` receives the parsed reply
+// in Output::delta. The reply's tokens are remembered before the writer is told of its end, so that
+// a client's next request can always reuse them.
 std::unique_ptr<ResponseStream> stream_chat(const RequestContext& call, ParsedChat chat,
                                             const MakeWriter& make_writer, int most_choices = 1);
 

@@ -1,4 +1,4 @@
-// The routes that count a chat's tokens.
+// The routes that count a chat's prompt tokens without running it, in all three chat protocols.
 #include <nlohmann/json.hpp>
 
 #include <utility>

@@ -9,20 +9,25 @@
 
 namespace reprise::server {
 
-// One request's use of the embedder, to embed or to rank.
+// One HTTP request's access to the embedder, to embed or to rank. It holds a place in the quota of
+// such requests while it lives. The route's handler owns it, and uses it on the connection's
+// thread.
 class EmbeddingSession {
  public:
-  static constexpr std::size_t kMostInputs = 2048;  // as OpenAI's
+  static constexpr std::size_t kMostInputs = 2048;  // the same limit as OpenAI's
 
-  // Both must outlive it. Throws if embeddings are not served, or too many requests wait.
+  // `call` and `hung_up` must outlive it. Throws Unsupported if embeddings are not served, and
+  // kUnavailable if too many such requests are open.
   EmbeddingSession(const RequestContext& call, const std::function<bool()>& hung_up);
 
   const engine::Embedder& embedder() const { return queue_.embedder(); }
 
-  // These throw for an input that the embedder cannot take: before it is tokenised, and after.
+  // These throw for an input that the embedder cannot take. The first is a cheap check before
+  // tokenising, and the second the exact check afterwards.
   void refuse_if_far_too_long(std::string_view text) const;
   void check(const Field& field, TokenView tokens) const;
 
+  // Blocks until the input has had its turn and is embedded. Throws if the client hangs up.
   std::vector<float> embed(const engine::EmbeddingInput& input) const;
 
  private:

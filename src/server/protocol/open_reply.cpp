@@ -16,6 +16,7 @@
 namespace reprise::server {
 namespace {
 
+// A long prefill logs its progress about this often.
 constexpr std::chrono::milliseconds kLongestLogSilence{10'000};
 
 Quota& queue_quota() {
@@ -103,7 +104,8 @@ void OpenReply::apply_event(scheduler::Event event, Output& output) {
     usage_ = finished.usage;
     if (check_) check_(text_, finished.ending == scheduler::FinishReason::kEndToken);
     outcome_ = {std::move(finished), explainer_.explain(usage_), time_so_far()};
-    record(outcome_->cache, outcome_->time);  // before the client hears of the end
+    // Record it before the client learns of the end, so that the client's next query shows it.
+    record(outcome_->cache, outcome_->time);
   }
 }
 
@@ -121,7 +123,8 @@ TimeAccount OpenReply::time_so_far() const {
 }
 
 void OpenReply::record(Explanation cache, const TimeAccount& time) {
-  cache.hides_earlier_text = false;  // who may see it depends on who asks for the history
+  // Store the excerpt. Whether it is shown depends on who later asks for the history.
+  cache.hides_earlier_text = false;
   const ReuseOrigins origins = origins_of(cache, usage_);
   const Totals totals{.requests = 1,
                       .reused = cache.reused,

@@ -12,37 +12,46 @@
 
 namespace reprise::server {
 
-// What it takes to ask for one reply.
+// One reply to generate: its request, and the writer that will format it.
 struct Submission {
   scheduler::Request request;
+  // Empty for a plain completion.
   std::optional<Outline> chat;
   std::unique_ptr<Writer> writer;
 };
 
-// Follows one reply's events, and keeps its accounts. Destroying it stops the work and logs it.
+// One reply, from its submission to the scheduler until it ends. It receives the scheduler's
+// events, tracks the usage and time, and reports the reply to the log and the metrics.
+//
+// ResponseStream owns it, and uses it only on the connection's thread. Destroying it without
+// close() cancels the request, but logs nothing.
 class OpenReply {
  public:
-  // In one process. Each holds a socket, and the usual limit of 1,024 must leave some for /health.
+  // The most open replies in one process. Each holds a socket, and the usual limit of 1,024 open
+  // files must leave some for /health.
   static constexpr int kMostOpen = 512;
 
-  // Throws kUnavailable if the queue has no room, as the constructor would after a prompt was made.
+  // Throws kUnavailable if the queue is full. The constructor checks that too, but this check lets
+  // a caller refuse before it spends time on rendering a prompt.
   static void require_room(const RequestContext& call);
 
-  // Submits the request, and throws what that throws. `call` must outlive it.
+  // Submits the request, and throws if the scheduler refuses it. `call` must outlive this.
   OpenReply(const RequestContext& call, Submission submission);
   OpenReply(const OpenReply&) = delete;
   OpenReply& operator=(const OpenReply&) = delete;
 
-  // Adds the next event to `output`, and returns whether one came in time. Throws the Error that
-  // ended the request, or that the check of its finished text gives.
+  // Waits up to `timeout` for the scheduler's next event, adds it to `output`, and returns whether
+  // there was one. Throws the Error that ended the request, or an Error if the finished text fails
+  // its constraint's check.
   bool receive(Output& output, std::chrono::milliseconds timeout);
 
   // Cancels the request if it is still running, counts and logs it, and notifies the writer. Call
-  // it
-  // once, after the client has its answer or has gone. A failure is only logged.
+  // it once, after the client has its answer or has gone. A failure is only logged.
   void close();
 
+  // Whether the request has left the queue.
   bool has_started() const { return slot_.has_value(); }
+  // Empty until the reply has finished.
   const std::optional<ReplyOutcome>& outcome() const { return outcome_; }
   Writer& writer() const { return *writer_; }
 
@@ -60,16 +69,16 @@ class OpenReply {
   Position prompt_size_;
   std::unique_ptr<Writer> writer_;
   decltype(Constraint::check) check_;
-  std::string text_;  // so far, if there is a check
+  std::string text_;  // the reply so far; kept only if there is a `check_`
   Explainer explainer_;
   std::optional<ActiveRequests::Registration> registration_;
   std::optional<scheduler::Reply> reply_;
 
-  double rendering_seconds_ = 0;  // from its arrival at this process until the scheduler had it
+  double rendering_seconds_ = 0;  // from reaching this process to reaching the scheduler
   std::optional<int> slot_;
   Stopwatch since_first_token_;
   double first_token_seconds_ = 0;  // from the request's arrival
-  double logged_seconds_ = 0;       // of the prompt's time, at the last line of progress
+  double logged_seconds_ = 0;       // the prefill's time at the last log line of progress
   scheduler::Usage usage_;          // so far
   std::optional<ReplyOutcome> outcome_;
 };

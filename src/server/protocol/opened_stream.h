@@ -6,14 +6,15 @@
 
 namespace reprise::server {
 
-// A stream that the router has begun while the model was loading. The model's server goes on with
-// it, and hears of it in a header.
+// Describes a stream that the router began, with heartbeats, while the model was loading. The
+// router sends this in a header, so that the model's server continues the stream instead of
+// starting anew.
 struct OpenedStream {
   static constexpr const char* kHeader = "X-Opened-Stream";
 
-  std::string id;       // of the reply
-  int events = 0;       // that were sent
-  bool thinks = false;  // in Messages, the open block is thinking and not text
+  std::string id;       // the response's id, which the client has seen
+  int events = 0;       // how many events the router has sent
+  bool thinks = false;  // for /v1/messages: whether the open block is thinking
 
   std::string text() const { return id + ' ' + std::to_string(events) + (thinks ? " 1" : " 0"); }
 

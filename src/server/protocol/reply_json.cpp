@@ -11,6 +11,8 @@
 namespace reprise::server {
 namespace {
 
+// With `is_plain` it reports a probability. Otherwise it reports a logprob, clamped to a finite
+// value for JSON.
 Json probability(Logprob one, bool is_plain, const engine::Vocabulary& vocabulary) {
   const std::string& piece = vocabulary.piece(one.token);
   const float least = std::numeric_limits<float>::lowest();

@@ -1,4 +1,4 @@
-// The parts of a reply that several routes share.
+// Pieces of a reply's JSON that several routes share, such as timings and logprobs.
 #pragma once
 
 #include <string>
@@ -14,21 +14,23 @@ namespace reprise::server {
 
 inline constexpr const char* kBuild = "reprise-" REPRISE_VERSION;
 
-// 0 if the divisor is, since JSON has no infinity.
+// Returns amount / divisor, or 0 if the divisor is not positive, since JSON has no infinity.
 double rate(double amount, double divisor);
-// Tokens a second. The first comes with the prompt, so it does not count.
+// Returns the decode speed in tokens a second. The first token is left out, because it comes from
+// the prefill.
 double reply_speed(const scheduler::Usage& usage);
 
 std::string random_id(const char* prefix);
 
-// By a limit, and not by the model or a stop string.
+// Whether a limit ended the reply, rather than an end token or a stop string.
 bool is_cut_short(scheduler::FinishReason ending);
 const char* finish_reason(scheduler::FinishReason ending);
 
 Json timings(const scheduler::Usage& usage);
-// `timings` and `cache`, which every protocol has at the end of a reply.
+// Returns the members `timings` and `cache`, which every protocol adds to the end of a reply.
 Json timings_and_cache(const ReplyOutcome& finished);
-// llama-server's `timings` and `prompt_progress` in a stream's events, as far as the body asks.
+// Makes llama-server's optional members `timings` and `prompt_progress` for the events of a stream,
+// if the request asked for them.
 class Telemetry {
  public:
   Telemetry(const Field& body, Position prompt_size)
@@ -40,7 +42,8 @@ class Telemetry {
   bool is_timed_;
   Position prompt_size_;
 };
-// Verbatim, so only for to_text.
+// Returns the list of logprobs for `choices`. It is already serialised, by verbatim(), so only
+// to_text() can output it.
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);
 
 }  // namespace reprise::server

@@ -12,10 +12,10 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// How long a client that has hung up may go unnoticed.
+// How long a hang-up may go unnoticed while a reply is running.
 constexpr milliseconds kHangUpCheckInterval{10};
-// The same in the queue, where hundreds of threads that woke so often would take the engine's
-// cores.
+// The interval for a queued request is longer, because hundreds of threads that woke every 10 ms
+// would take CPU time from the engine.
 constexpr milliseconds kQueuedHangUpCheckInterval{500};
 
 }  // namespace
@@ -73,7 +73,8 @@ void ResponseStream::stream(const ClientConnection& client) {
     } else if (!output.choices.empty() || output.progress) {
       events = reply.writer().events(output);
     }
-    // Agents hang up on a silent stream, and an SSE comment does not keep them.
+    // Agents hang up on a silent stream, and ignore SSE comments. So send an empty event as a
+    // heartbeat.
     if (events.empty() && Clock::now() - last_sent >= call_.service.heartbeat)
       events = reply.writer().events({.usage = output.usage});
     if (events.empty()) return has_event;

@@ -6,7 +6,8 @@
 
 namespace reprise::server {
 
-// How long a request waited in the router for its model, whose server hears of it in a header.
+// How long a request waited in the router for its model to be loaded. The router sends this in a
+// header, so that the model's server can include it in the request's times.
 struct RouterWait {
   static constexpr const char* kHeader = "X-Reprise-Waited";
 

@@ -7,7 +7,8 @@
 namespace reprise::server {
 namespace {
 
-// Just after the string that opens at `at`, or the text's size.
+// Returns the offset just past the string that opens at `at`, or the text's size if it never
+// closes.
 std::size_t string_end(std::string_view text, std::size_t at) {
   while ((at = text.find('"', at + 1)) != std::string_view::npos) {
     const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
@@ -20,7 +21,7 @@ std::size_t string_end(std::string_view text, std::size_t at) {
 
 std::string_view find_member(std::string_view object, std::string_view key) {
   int depth = 0;
-  std::string_view last;  // string, with its quotes
+  std::string_view last;  // the last string seen, with its quotes
   for (std::size_t at = 0; at < object.size(); ++at) {
     const char next = object[at];
     if (next == '{' || next == '[') ++depth;

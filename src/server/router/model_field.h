@@ -1,5 +1,6 @@
-// Members of a request's body. All else is skipped unread, as parsing an agent's request would take
-// longer than all that the router does. The model's server reports what is malformed.
+// Finds single members in the text of a JSON object, without parsing the rest. The router uses this
+// to pick a request's model, since parsing an agent's large request would take longer than all else
+// that it does. Nothing is validated: the model's server reports malformed JSON.
 #pragma once
 
 #include <string>
@@ -7,9 +8,10 @@
 
 namespace reprise::server {
 
-// The text of `object` from the value of its member `key` on. Empty if it has none.
+// Returns the rest of `object`, starting at the value of its top-level member `key`. Returns an
+// empty view if there is no such member.
 std::string_view find_member(std::string_view object, std::string_view key);
-// Empty unless that value is a string.
+// Returns the top-level member `key` if it is a string, and otherwise "".
 std::string string_member(std::string_view object, std::string_view key);
 
 inline std::string model_field(std::string_view body) {

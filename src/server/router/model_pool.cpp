@@ -12,9 +12,11 @@
 namespace reprise::server {
 namespace {
 
+// The supervisor polls often while a model starts or stops, since requests are waiting for that.
 constexpr std::chrono::milliseconds kPollWhileChanging{3};
 constexpr std::chrono::milliseconds kPollWhileStable{100};
-// A model that crashes this often, each time so soon after its start, waits for a request.
+// A model is not restarted automatically after this many crashes in a row, each within
+// kEarlySeconds of its start. The next request still starts it.
 constexpr int kMostEarlyCrashes = 3;
 constexpr double kEarlySeconds = 60;
 
@@ -119,12 +121,12 @@ bool ModelPool::Lease::is_swap_waiting() const {
   });
 }
 
-// Whether it has a process, or a request waits for one.
+// Whether the model has a process, or a request in the queue.
 bool ModelPool::is_running_or_wanted(std::size_t index) const {
   return models_[index].process || std::ranges::count(queue_, index, &Ticket::model) > 0;
 }
 
-// Whether the other models take all the room.
+// Whether the other models, running or wanted, already reach the limit on loaded models.
 bool ModelPool::is_at_model_limit(std::size_t index) const {
   int others = 0;
   for (std::size_t i = 0; i < models_.size(); ++i)
@@ -132,14 +134,15 @@ bool ModelPool::is_at_model_limit(std::size_t index) const {
   return options_.most_loaded > 0 && others >= options_.most_loaded;
 }
 
-// A model that would take another's room first shows that it can be loaded.
+// If loading this model would evict another, its files are checked first. That way a model that
+// cannot load does not cost a working one its place.
 bool ModelPool::needs_check(std::size_t index) const {
   if (models_[index].check) return true;
   return !is_stopped_ && !is_running_or_wanted(index) && is_at_model_limit(index);
 }
 
-// What a new request for the model waits for, if it has to. A loaded model holds one back only to
-// make room for another.
+// Names the wait that a new request for this model would have. A request for a loaded model waits
+// only if that model is about to be swapped out.
 const char* ModelPool::reason_to_wait(std::size_t index) const {
   const PooledModel& model = models_[index];
   if (model.use.phase == ModelPhase::kLoaded || is_at_model_limit(index)) return "swap";
@@ -189,7 +192,8 @@ void ModelPool::reload() {
       stop_model(model);
       model.is_asleep = false;
       model.adapters = model.props = model.models = "";
-      // Its cache folder may no longer be watched for `reprise cache clear`.
+      // Drop the excerpts of prompts, because the model's old cache folder may no longer be watched
+      // for `reprise cache clear`.
       model.records->request_log().forget_text(std::nullopt);
     }
     if (!model.is_removed) model.entry = *now;
@@ -230,7 +234,9 @@ std::vector<ModelView> ModelPool::views() const {
   return all;
 }
 
-// A model that cannot be started, or is loaded for no client, changes what the others may do.
+// Admits requests, and starts and stops models, as plan_swaps() decides. Call it after every change
+// of state. It plans again whenever it has started a model or the queue has shrunk, because a start
+// that fails, or a load that no client waits for, changes what the other models may do.
 void ModelPool::schedule() {
   for (std::size_t i = 0; is_stopped_ && i < models_.size(); ++i) {
     refuse_waiting(i, Error(Error::Kind::kUnavailable, "the server is stopping"));
@@ -239,7 +245,8 @@ void ModelPool::schedule() {
     before = queue_.size();
     std::vector<ModelUse> uses(models_.size());
     std::ranges::transform(models_, uses.begin(), &PooledModel::use);
-    // A load that no client waits for must not keep its room from one that does.
+    // Once a load without a client has begun, drop its ticket. The ticket would otherwise protect
+    // that model from being swapped out for one that a client does wait for.
     std::erase_if(queue_, [&](const std::shared_ptr<Ticket>& ticket) {
       return !ticket->has_client && uses[ticket->model].phase == ModelPhase::kLoading;
     });
@@ -267,10 +274,11 @@ void ModelPool::schedule() {
   }
 }
 
-// Null if it cannot be started, and then the requests for it are refused.
+// Starts a process for the model. If that fails, it refuses the model's waiting requests and
+// returns null.
 std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_checks) {
   PooledModel& model = models_[index];
-  // A single model's failure is what /health reports, so that lasts until it has loaded.
+  // In single-model mode /health reports the failure, so it is cleared only by a successful load.
   if (!options_.is_single) model.failure.reset();
   try {
     return std::make_unique<ModelProcess>(
@@ -367,6 +375,8 @@ void ModelPool::supervise(const std::stop_token& stop) {
   }
 }
 
+// Asks a loading model's server whether it is ready. If so, restores its adapters' scales and
+// admits its requests. The model may have been stopped or restarted while the lock was released.
 void ModelPool::try_finish_load(std::size_t index, std::unique_lock<std::mutex>& lock) {
   const std::string socket = models_[index].process->socket();
   const std::string adapters = models_[index].adapters;

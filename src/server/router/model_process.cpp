@@ -14,12 +14,13 @@ namespace reprise::server {
 namespace {
 
 constexpr std::chrono::seconds kPingInterval{1};
-constexpr double kLongestDeathSeconds = 1;  // one that is stuck in a driver outlasts a kill
+// A killed process is abandoned after this long, since one stuck in a driver can outlast a kill.
+constexpr double kLongestDeathSeconds = 1;
 
 }  // namespace
 
-// Ending a process frees all of a GPU's memory, and makes waking the same as a restart, which the
-// disk cache already serves.
+// Each model has a process because ending one frees all of its GPU memory. It also makes waking a
+// model the same as a restart, which the disk cache already handles.
 ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
                            std::shared_ptr<ModelRecords> records)
     : options_(options),
@@ -62,9 +63,10 @@ std::optional<int> ModelProcess::exit_status() {
   return std::nullopt;
 }
 
-// The route needs neither the engine nor the disk, so a server answers it while it loads or is
-// busy. One ping counts for no more than its timeout, or suspending the router would look like
-// silence.
+// The watchdog's loop, which pings the process to find out if it has frozen. /api/hello needs
+// neither the engine nor the disk, so a server answers it even while it loads or is busy. A failed
+// ping adds no more than its timeout to `silence`. Otherwise a suspended router would blame the
+// model.
 void ModelProcess::watch(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -79,7 +81,7 @@ void ModelProcess::watch(const std::stop_token& stop) {
     } else if (std::chrono::duration<double>(ping.seconds()) > kModelTimeout / 2) {
       silence += kModelTimeout;
     } else if (has_listened && !is_stopping_) {
-      silence += kPingInterval;  // its backlog is full
+      silence += kPingInterval;  // refused at once, as when its backlog is full
     }
     if (silence >= options_.longest_silence) is_frozen_ = true;
   }

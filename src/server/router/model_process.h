@@ -16,22 +16,28 @@
 
 namespace reprise::server {
 
-// One model's server, on a socket in a private folder. It is not asked to stop with a signal: it
-// may have had one along with the router, and a second would end it before it has saved its state.
-// It is killed if it stops answering, or takes too long to stop. For one thread at a time.
+// The child process that serves one model, on a Unix socket in a private folder.
+//
+// The process runs for as long as the router holds a lock on a lease file. It is not stopped by a
+// signal: it may already have had one along with the router, as from Ctrl-C, and a second would end
+// it before it has saved its state. It is killed if it stops answering, or takes too long to stop.
+//
+// ModelPool owns it. Only one thread at a time may call it.
 class ModelProcess {
  public:
-  // It fills in the paths of `place`, and keeps `records` up to date unless the process only checks
-  // files. Throws an Error if it cannot be started.
+  // Starts the process, with the paths in `setup` filled in. Unless the process only checks files,
+  // its reports and metrics are collected in `records`. Throws an Error if it cannot be started.
   ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
                std::shared_ptr<ModelRecords> records);
-  // Stops it, and waits.
+  // Stops the process and waits for it to end.
   ~ModelProcess();
 
   const std::string& socket() const { return socket_.path(); }
-  // It also stops if the router is killed.
+  // Asks the process to stop, by releasing the lease, and does not wait. The lease is also released
+  // if the router is killed.
   void stop();
-  // Empty while it runs. Call it often, since this is what kills.
+  // Returns the exit status, or nothing while the process runs. Poll it often, because this call is
+  // also what kills a process that has frozen or does not stop.
   std::optional<int> exit_status();
 
  private:
@@ -49,7 +55,7 @@ class ModelProcess {
   std::optional<Stopwatch> since_kill_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<bool> is_frozen_ = false;
-  std::jthread watchdog_;  // last, so that it ends first
+  std::jthread watchdog_;  // declared last, so it is joined first
 };
 
 }  // namespace reprise::server

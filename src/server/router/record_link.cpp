@@ -91,7 +91,8 @@ RecordReceiver::RecordReceiver(const std::filesystem::path& model_socket,
           ServerOptions{.socket = socket_.path(), .serves_page = false})) {
   listener_->post(kRecordsPath, [this](const httplib::Request&, httplib::Response& response,
                                        const httplib::ContentReader& reader) {
-    // Not by read_body_text, which refuses a body while clients' requests fill the memory for them.
+    // This avoids read_body_text(), which refuses a body while clients' requests have used up the
+    // budget for bodies.
     std::string text;
     reader([&](const char* data, std::size_t size) {
       text.append(data, size);

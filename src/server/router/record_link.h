@@ -1,5 +1,6 @@
-// How a model's process hands its records to the router, which keeps them beyond a sleep, a swap or
-// a crash. They pass through a socket in the process's private folder, and never reach a disk.
+// The link over which a model's process sends its request reports and metrics to the router, so
+// that they survive a sleep, a swap or a crash. They travel as HTTP over a Unix socket in the
+// process's private folder, and are never written to a disk.
 #pragma once
 
 #include <filesystem>
@@ -14,14 +15,15 @@ namespace reprise::server {
 
 class Listener;
 
-// The route at which a model's server gives the router its readings.
+// The route at which the router fetches ProcessMetrics from a model's server.
 inline constexpr const char* kProcessMetricsPath = "/readings";
 std::string to_message(const ProcessMetrics& process_metrics);
-// Throws if `message` is not one of those.
+// The inverse of to_message(). Throws if `message` is malformed.
 ProcessMetrics parse_process_metrics(const std::string& message);
 
-// The model's end. Each call returns once the router has acted, or after kModelTimeout, and says
-// whether it has. Any thread may call it.
+// The link's end in the model's process, where Records owns it. Any thread may call it. Each call
+// blocks until the router has applied the message, or for about kModelTimeout, and returns whether
+// the router confirmed it.
 class RecordSender {
  public:
   // `model_socket` is where the model's own server listens.
@@ -35,7 +37,9 @@ class RecordSender {
   std::string socket_;
 };
 
-// The router's end, for one process. Destroy it after that has ended.
+// The link's end in the router, for one process. It applies messages to `records` on its listener's
+// threads. ModelProcess owns it, and destroys it after the process has ended, which closes that
+// process's counters.
 class RecordReceiver {
  public:
   // Throws an Error if it cannot listen.

@@ -27,7 +27,8 @@ namespace {
 
 constexpr std::chrono::seconds kHealthTimeout{3};
 
-// With what its server last said of it, if it has run.
+// Returns a model's element of /v1/models. If the model has run, it includes what its server
+// reported.
 Json describe_model(const ModelView& model) {
   Json inputs = Json::array({"text"});
   if (model.entry.sees_images) inputs.push_back("image");
@@ -108,7 +109,8 @@ void Router::forget_text(const std::filesystem::path& cache_folder) {
 
 void Router::check_health() {
   if (!options_.is_single) return;
-  // A load balancer sends an unhealthy server nothing else, so this tries the model again.
+  // A load balancer sends an unhealthy server nothing but health checks. So the check itself must
+  // try to load a failed model again.
   if (look_up("").failure) {
     try {
       ModelPool::Lease(pool_, "", /*loads=*/true, std::nullopt).wait(kHealthTimeout, [] {
@@ -120,6 +122,7 @@ void Router::check_health() {
   }
   if (look_up("").failure) throw Error(Error::Kind::kUnavailable, "the model has failed");
   const auto is_loaded = [this] { return look_up("").use.phase == ModelPhase::kLoaded; };
+  // Check the phase again afterwards: a model that has just gone to sleep is not unhealthy.
   if (is_loaded() && socket_request(look_up("").socket, options_.server, "/health").empty() &&
       is_loaded()) {
     throw Error(Error::Kind::kUnavailable, "the engine has stopped");
@@ -187,7 +190,7 @@ Document Router::metrics(const Request& request) const {
                     /*is_labelled=*/is_of_all);
 }
 
-// A client's history is always that of all models, since an agent may use several.
+// A labelled client's history always covers all models, since one agent may use several.
 Json Router::cache_state(const Request& request, const Response& response) const {
   const std::string name = request.get_param_value("model");
   const std::vector<ModelView> all = pool_.views();
@@ -199,13 +202,14 @@ Json Router::cache_state(const Request& request, const Response& response) const
   return state;
 }
 
-// The request names no model, and loads none. A response is in a cache folder, or else in the
-// memory of a model that is loaded.
+// Serves a request for a stored response, which names no model and must load none. It searches each
+// cache folder, and then asks each loaded model, which may hold the response only in memory.
 void Router::answer_from_stores(const StoredResponseRoute& route, const Request& request,
                                 Response& response) {
   const Scope scope = salted(caller_of(response).scope, request.get_param_value("cache_salt"));
   const std::vector<ModelView> models = pool_.views();
   std::set<std::filesystem::path> folders = cache_folders();
+  // An empty path opens an empty store, so `unknown` is set even if there are no folders.
   folders.emplace();
   Failure unknown;
   for (const std::filesystem::path& folder : folders) {
@@ -225,6 +229,8 @@ void Router::answer_from_stores(const StoredResponseRoute& route, const Request&
   answer(request, response, unknown);
 }
 
+// Waits for the model, loading it if allowed, and forwards the request. If a streamed request has
+// to wait long, the router opens the stream itself and sends heartbeats.
 void Router::forward_to_model(const std::string& name, const Request& request, std::string body,
                               Response& response, std::shared_ptr<RequestMemory> memory) {
   const std::string asked = request.get_param_value("autoload");
@@ -253,9 +259,10 @@ void Router::forward_to_model(const std::string& name, const Request& request, s
   forward(socket, request, std::move(body), response, std::move(lease));
 }
 
-// Agents compact their history only if an overflow has status 400, and hang up after 300 s of
-// silence. So a prompt that may not fit keeps its status open for most of that time. It has no more
-// tokens than its body has bytes, images aside.
+// Returns how long a streamed request may wait before its first heartbeat, which commits it to
+// status 200. Agents compact their history only if an overflow has status 400, and they hang up
+// after 300 s of silence. So for a prompt that may not fit the context, the heartbeat is delayed
+// for most of that time. A prompt has no more tokens than its body has bytes, images aside.
 std::chrono::seconds Router::first_heartbeat_delay(const std::string& name,
                                                    const WaitingStream& stream,
                                                    std::size_t body_bytes) const {
@@ -270,7 +277,7 @@ std::chrono::seconds Router::first_heartbeat_delay(const std::string& name,
   return std::max(usual, std::min(kHeldHeartbeats * usual, kLongestHold));
 }
 
-// The model may stop meanwhile, since nothing holds it.
+// This takes no lease, so the model may stop meanwhile. That counts as not loaded.
 bool Router::try_forward(const ModelView& model, const Request& request, Response& response) try {
   if (model.use.phase != ModelPhase::kLoaded) return false;
   forward(model.socket, request, "", response);

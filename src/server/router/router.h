@@ -17,22 +17,27 @@ namespace reprise::server {
 
 struct Document;
 
-// Serves several models on one port, or one that sleeps. Each has a process of its own, to which
-// its requests are passed on. Looking at a model's state neither loads it nor keeps it awake.
+// A reverse proxy that serves several models on one port, or a single model that sleeps when idle.
+// Each model runs in a process of its own, which the router starts on demand and forwards requests
+// to. Asking for /metrics, /slots or /cache/state neither loads a model nor keeps it awake.
+//
+// The CLI owns it, and any thread may call it. A model's failure fails only the requests to that
+// model.
 class Router {
  public:
-  // Listens, and starts the models that load at the start. Throws an Error if it cannot.
+  // Starts listening, and begins to load the models that are set to load at startup. Throws an
+  // Error if it cannot list the models or bind.
   explicit Router(RouterOptions options);
   // Returns when every model has saved its state and ended, or has been killed.
   ~Router();
 
   int port() const { return listener_.port(); }
-  // The exit status of a single model that has never loaded, and now will not.
+  // In single-model mode, returns the model's exit status if its very first load has failed.
   std::optional<int> failed_start() const;
 
-  // Those of its models.
+  // Returns the cache folders of all models.
   std::set<std::filesystem::path> cache_folders() const;
-  // Drops the excerpts of prompts that it remembers of the models with this cache folder.
+  // Drops the remembered excerpts of prompts for every model that uses this cache folder.
   void forget_text(const std::filesystem::path& cache_folder);
 
  private:
@@ -45,10 +50,10 @@ class Router {
                         httplib::Response& response, std::shared_ptr<RequestMemory> memory = {});
   std::chrono::seconds first_heartbeat_delay(const std::string& name, const WaitingStream& stream,
                                              std::size_t body_bytes) const;
-  // Passes a request on if its model is loaded, and returns whether it was.
+  // Forwards a request only if its model is loaded, and returns whether that succeeded.
   static bool try_forward(const ModelView& model, const httplib::Request& request,
                           httplib::Response& response);
-  // Throws kUnavailable until a single model has first loaded.
+  // In single-model mode, throws kUnavailable until the model has loaded for the first time.
   ModelView look_up(const std::string& name) const;
   Document metrics(const httplib::Request& request) const;
   Json cache_state(const httplib::Request& request, const httplib::Response& response) const;
@@ -56,7 +61,7 @@ class Router {
 
   RouterOptions options_;
   ModelPool pool_;
-  Listener listener_;  // last, so that its handlers end first
+  Listener listener_;  // declared last, so its handlers end before the other members
 };
 
 }  // namespace reprise::server

@@ -7,8 +7,10 @@
 namespace reprise::server {
 namespace {
 
+// What the requests so far in the queue need of a model.
 enum class Claim : std::uint8_t { kNone, kWanted, kToStop };
 
+// Among the unclaimed models that hold a place, prefers an idle one, then the least recently used.
 std::optional<std::size_t> choose_model_to_stop(std::span<const ModelUse> models,
                                                 std::span<const Claim> claims) {
   const auto rank = [&](std::size_t i) {
@@ -31,6 +33,8 @@ SwapPlan plan_swaps(std::span<const ModelUse> models, std::span<const std::size_
   const auto count = [&](ModelPhase phase) {
     return std::ranges::count(models, phase, &ModelUse::phase);
   };
+  // `free` counts the processes that may still be started, and `leaving` the places that stopping
+  // models will free.
   auto free = count(ModelPhase::kStopped) + (most == 0 ? 0 : most - std::ssize(models));
   auto leaving = count(ModelPhase::kStopping);
   std::vector<Claim> claims(models.size());
@@ -42,6 +46,9 @@ SwapPlan plan_swaps(std::span<const ModelUse> models, std::span<const std::size_
     const ModelPhase phase = models[model].phase;
     if (phase == ModelPhase::kLoaded) plan.admitted.push_back(place);
     if (!is_first || phase == ModelPhase::kLoaded || phase == ModelPhase::kLoading) continue;
+    // This is the first request for a model that needs a place. Start it now, or reserve a place
+    // that is being freed, or reserve a free place until its own old process has ended, or evict
+    // another model.
     if (phase == ModelPhase::kStopped && free > 0) {
       --free;
       plan.started.push_back(model);

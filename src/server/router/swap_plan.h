@@ -1,4 +1,5 @@
-// Decides which waiting requests go on, and which models start and stop to let the others.
+// The router's policy, as a pure function: which waiting requests to admit, and which models to
+// start and stop for the others. ModelPool carries out the plan.
 #pragma once
 
 #include <cstddef>
@@ -12,22 +13,25 @@ enum class ModelPhase : std::uint8_t { kStopped, kLoading, kLoaded, kStopping };
 
 struct ModelUse {
   ModelPhase phase = ModelPhase::kStopped;
-  int requests = 0;  // that it is serving
+  int requests = 0;  // how many it is serving
   double last_used = 0;
 };
 
 struct SwapPlan {
-  std::vector<std::size_t> admitted;  // places in the queue
-  std::vector<std::size_t> started;   // models
+  std::vector<std::size_t> admitted;  // indices into the queue
+  // Indices into the models.
+  std::vector<std::size_t> started;
   std::vector<std::size_t> stopped;
 
   bool operator==(const SwapPlan&) const = default;
 };
 
-// `queue` has the model of each waiting request, the oldest first. At most `most` models have a
-// process, or any number if it is 0. The idle model that was used longest ago makes room. One that
-// is loading counts as idle, unless an earlier request waits for it. If all are busy, later
-// requests for one of them wait too, so that none starves.
+// `queue` holds the model's index for each waiting request, the oldest first. At most `most` models
+// may have a process, where 0 is no limit.
+//
+// To make room, the least recently used idle model is stopped. A model that is still loading counts
+// as idle, unless an earlier request waits for it. If all models are busy, one is chosen to drain:
+// later requests for it are not admitted, so that the waiting request cannot starve.
 SwapPlan plan_swaps(std::span<const ModelUse> models, std::span<const std::size_t> queue, int most);
 
 }  // namespace reprise::server

@@ -16,6 +16,7 @@
 namespace reprise::server {
 namespace {
 
+// A successful response of this size is relayed in pieces, instead of being held whole.
 constexpr std::size_t kLargeAnswerBytes = 256 << 10;
 
 httplib::Request onward_request(const httplib::Request& request, std::string body,
@@ -26,7 +27,7 @@ httplib::Request onward_request(const httplib::Request& request, std::string bod
   onward.body = std::move(body);
   onward.headers = {{kIdHeader, id_of(response)}, {"Content-Type", kJsonType}};
   onward.set_header(kScopeHeader, caller_of(response).scope.hex());
-  // httplib decodes a header's escapes at each hop.
+  // Encode the label, because httplib percent-decodes headers at each hop.
   onward.set_header(kClientHeader, httplib::encode_uri_component(client_label(request)));
   if (lease != nullptr) onward.set_header(RouterWait::kHeader, lease->waited().text());
   for (const char* name : {"Authorization", "X-Api-Key", kKeepToolsHeader}) {
@@ -35,7 +36,8 @@ httplib::Request onward_request(const httplib::Request& request, std::string bod
   return onward;
 }
 
-// Waits until the answer has ended, or is one to pass on in pieces. Empty if the client hangs up.
+// Waits until the response has ended, or turns out to be a stream or large. Returns nothing if the
+// client hangs up.
 std::optional<PartialAnswer> await_answer(const httplib::Request& request,
                                           UpstreamTransfer& transfer) {
   PartialAnswer arrival;
@@ -55,7 +57,7 @@ bool send_bytes(httplib::DataSink& sink, const std::string& bytes) {
   return bytes.empty() || sink.write(bytes.data(), bytes.size());
 }
 
-// Only whole events are passed on, so that an error can follow any of them.
+// Relays a stream. Only whole events are sent, so that an error event can follow at any point.
 void pass_events_on(const httplib::Request& request, UpstreamTransfer& transfer,
                     PartialAnswer arrival, httplib::DataSink& sink) {
   for (; !request.is_connection_closed(); transfer.take(arrival)) {
@@ -70,7 +72,7 @@ void pass_events_on(const httplib::Request& request, UpstreamTransfer& transfer,
   }
 }
 
-// Returns whether the client has had all of it.
+// Relays a large body, and returns whether the client received all of it.
 bool pass_document_on(const httplib::Request& request, UpstreamTransfer& transfer,
                       PartialAnswer arrival, httplib::DataSink& sink) {
   for (; !request.is_connection_closed(); transfer.take(arrival)) {
@@ -132,7 +134,7 @@ void forward(const std::string& socket, const httplib::Request& request, std::st
         if (streams) {
           pass_events_on(request, *transfer, start, sink);
         } else if (!pass_document_on(request, *transfer, start, sink)) {
-          return false;  // which closes the connection, so that the client sees that it was cut
+          return false;  // closes the connection, so the client sees the cut
         }
         sink.done();
         return true;

@@ -1,4 +1,5 @@
-// Passes a client's request on to a model's server, and the answer back.
+// Forwards a client's request from the router to a model's server, and the response back. These
+// functions run on the connection's thread.
 #pragma once
 
 #include <chrono>
@@ -16,16 +17,18 @@ struct Response;
 
 namespace reprise::server {
 
-// Makes the model's answer that of `response`, piece by piece if it is a stream or large. A client
-// that hangs up is passed on too. Throws kUnavailable if the model's process does not answer.
+// Forwards the request, and fills in `response` with the model's. A stream or a large body is
+// relayed piece by piece. If the client hangs up, so does the router. `lease` keeps the model
+// loaded until it has answered. Throws kUnavailable if the model's process does not answer.
 void forward(const std::string& socket, const httplib::Request& request, std::string body,
              httplib::Response& response, std::shared_ptr<ModelPool::Lease> lease = {});
 
-// The body of the model's answer to a GET. Empty unless it is whole, with status 200.
+// Forwards a GET, and returns the body of the response. Returns "" unless it arrives whole with
+// status 200.
 std::string fetch_answer(const std::string& socket, const httplib::Request& request,
                          const httplib::Response& response);
 
-// For a request whose client has hung up before the turn of `lease` came.
+// Logs a request whose client hung up while it was still waiting for its model.
 void log_given_up(const ModelPool::Lease& lease, const httplib::Request& request,
                   const httplib::Response& response);
 
@@ -35,11 +38,11 @@ struct WaitingRequest {
   WaitingStream stream;
   std::chrono::seconds heartbeat;
   std::string body;
-  std::shared_ptr<RequestMemory> memory;  // that accounts for the body
+  std::shared_ptr<RequestMemory> memory;  // holds the body's share of the memory budget
 };
 
-// Answers with status 200 and heartbeats, and goes on as forward() once the model is loaded. Any
-// failure is then the stream's last event.
+// Answers at once with status 200, and sends heartbeats until the model is loaded. Then it forwards
+// the request, and relays the stream. Any failure becomes the stream's last event.
 void forward_when_loaded(WaitingRequest waiting, const httplib::Request& request,
                          httplib::Response& response);
 

@@ -13,11 +13,12 @@ namespace reprise::server {
 namespace {
 
 constexpr std::chrono::milliseconds kHangUpPoll{50};
-// A transfer may always buffer one chunk, and more within these two limits.
+// A transfer may always buffer one chunk. Beyond that it must stay within both its own limit and
+// the limit for all transfers together.
 constexpr std::size_t kChunkBytes = 64 << 10;
 constexpr std::size_t kMostBuffered = 16 * kMiB;
 constexpr std::size_t kMostBufferedByAll = 64 * kMiB;
-// How long a client may keep its model waiting in all, before it counts as slow.
+// A client counts as slow once its full buffer has stalled the transfer for this long in total.
 constexpr double kLongestStallSeconds = 2;
 
 constexpr const char* kModelEnded = "the model's process ended; send the request again";
@@ -28,14 +29,16 @@ std::atomic<std::size_t> buffered_by_all = 0;
 
 }  // namespace
 
-// A reply may take any time. It ends if its model stops answering, since that is then killed.
+// There is in effect no timeout, since a reply may take any time. A model that freezes is killed by
+// ModelProcess, and that ends the transfer.
 UpstreamTransfer::UpstreamTransfer(const std::string& socket, httplib::Request request,
                                    std::shared_ptr<ModelPool::Lease> lease)
     : client_(client_of(socket, std::chrono::days(7))),
       lease_(std::move(lease)),
       thread_([this, own = std::move(request)]() mutable { run(own); }) {}
 
-// Stopping does nothing to a client that has yet to connect.
+// httplib's stop() has no effect before the client has connected, so repeat it until the thread
+// ends.
 UpstreamTransfer::~UpstreamTransfer() {
   std::unique_lock lock(mutex_);
   is_cancelled_ = true;

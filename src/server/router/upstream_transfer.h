@@ -14,31 +14,36 @@
 
 namespace reprise::server {
 
-// What has arrived of an answer.
+// As much of a model's HTTP response as has arrived.
 struct PartialAnswer {
   int status = 0;
+  // The Content-Type.
   std::string type;
-  std::string bytes;              // that have not been passed on
+  std::string bytes;              // received, and not yet sent to the client
   bool has_ended = false;         // no more will come
-  const char* problem = nullptr;  // why it has ended before it was whole
+  const char* problem = nullptr;  // set if it ended before it was complete
 };
 
-// One request to a model's server. httplib waits for an answer in one call, so that has a thread of
-// its own, and the client's thread can watch the client.
+// One forwarded request to a model's server. httplib's client blocks until the response has ended,
+// so it runs on a thread of its own, which leaves the connection's thread free to notice a hang-up.
+// That thread owns the transfer, and is the only one that may call it.
 //
-// It buffers what the client has not read, so that a finished reply holds no model. When the buffer
-// is full it stops reading, and gives up if another model is waiting for this one's room.
+// The response is buffered, so that a slow client does not keep the model loaded after the reply
+// has finished. When the buffer is full the transfer stops reading, and it gives up if another
+// model is waiting to be swapped in. A failure is reported in PartialAnswer::problem, and not
+// thrown.
 class UpstreamTransfer {
  public:
-  // It keeps `lease`, which may be null, until the model has answered.
+  // Sends the request. `lease` may be null, and is released once the whole response has arrived.
   UpstreamTransfer(const std::string& socket, httplib::Request request,
                    std::shared_ptr<ModelPool::Lease> lease);
   UpstreamTransfer(const UpstreamTransfer&) = delete;
   UpstreamTransfer& operator=(const UpstreamTransfer&) = delete;
-  // Hangs up on the model.
+  // Hangs up on the model, which cancels the request there, and joins the thread.
   ~UpstreamTransfer();
 
-  // Waits a little for more bytes or for the end, and adds some to `taken`.
+  // Waits up to 50 ms for more of the response. Appends at most one chunk to `taken.bytes`, and
+  // updates the other members of `taken`.
   void take(PartialAnswer& taken);
 
  private:
@@ -46,15 +51,16 @@ class UpstreamTransfer {
   bool receive(const char* data, std::size_t size);
 
   httplib::Client client_;
-  std::shared_ptr<ModelPool::Lease> lease_;  // this and the next belong to the thread
+  // Only the transfer's own thread uses these two.
+  std::shared_ptr<ModelPool::Lease> lease_;
   double stalled_seconds_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
-  PartialAnswer arrival_;  // its bytes are in `chunks_`
+  PartialAnswer arrival_;  // `bytes` is unused: they are in `chunks_`
   std::deque<std::string> chunks_;
   std::size_t buffered_ = 0;
   bool is_cancelled_ = false;
-  std::jthread thread_;  // last, so that it ends first
+  std::jthread thread_;  // declared last, so it is joined first
 };
 
 }  // namespace reprise::server

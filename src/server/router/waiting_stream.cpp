@@ -98,7 +98,8 @@ std::string WaitingStream::response_event(const char* what, const Json& error) {
                          {"sequence_number", opened_.events++}});
 }
 
-// Anthropic's clients swallow a `ping`, so the heartbeat is an empty delta of the first block.
+// Anthropic's SDKs swallow a `ping`. So the first heartbeat starts the message and an empty block,
+// and later ones are empty deltas of that block.
 std::string WaitingStream::message_events() {
   const std::string kind = opened_.thinks ? "thinking" : "text";
   if (opened_.events++ > 0) {

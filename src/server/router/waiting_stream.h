@@ -1,4 +1,4 @@
-// The events that the router writes itself, in the protocol of a request's path.
+// The server-sent events that the router makes itself, in the protocol of the request's path.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -13,22 +13,26 @@
 
 namespace reprise::server {
 
-// The last event of a stream that has failed. `refusal` is the body of an error for that path.
+// Returns the event that ends a failed stream. `refusal` is an error body in that path's protocol,
+// such as refusal_for() returns.
 std::string failure_event(const std::string& path, const Json& refusal);
 Json refusal_for(const std::string& path, const Failure& failure);
 
-// A stream whose request waits for its model. Its heartbeats are real events with nothing in them,
-// since agents hang up on a stream that has only SSE comments. For one thread.
+// Makes the heartbeats of a streamed request that waits for its model to load. They are real events
+// with empty content, since agents hang up on a stream that has only SSE comments. The waiting
+// request owns it, and uses it on the connection's thread.
 class WaitingStream {
  public:
-  // Empty unless the request asks for a stream.
+  // Returns nothing unless the request asks for a stream, on a route that generates text.
   static std::optional<WaitingStream> of(const std::string& path, std::string_view body);
 
-  // Whether its clients recognise an overflow only by status 400, which a heartbeat rules out.
+  // Whether this protocol's clients recognise a context overflow only by status 400. The first
+  // heartbeat rules that status out.
   bool overflow_needs_status() const { return protocol_ != Protocol::kResponses; }
 
   std::string heartbeat();
   std::string failure_events(const Json& refusal);
+  // What the model's server must know to continue this stream.
   const OpenedStream& opened() const { return opened_; }
 
  private:
