@@ -34,21 +34,22 @@ Json template_caps(const Service& service) {
   if (!service.generates_text()) return Json::object();
   const chat::PromptBuilder& chats = service.prompt_builder();
   const std::optional<chat::ToolFormat>& tools = chats.format().tools;
-  const auto reads = [&](std::initializer_list<const char*> variables) {
+  const auto mentions = [&](std::initializer_list<const char*> variables) {
     return std::ranges::any_of(variables, [&](const char* name) {
       return chats.template_source().find(name) != std::string::npos;
     });
   };
-  return {{"supports_string_content", true},
-          {"supports_typed_content", true},
-          {"supports_system_role", true},
-          {"supports_tools", tools.has_value()},
-          {"supports_tool_calls", tools.has_value()},
-          {"supports_object_arguments", tools.has_value()},
-          {"supports_parallel_tool_calls", tools && !tools->next.empty()},
-          {"supports_preserve_reasoning", reads({"reasoning_content", ".thinking", "'thinking'"})},
-          {"supports_reasoning_effort",
-           reads({"reasoning_effort", "thinking_effort", "reasoning_strength"})}};
+  return {
+      {"supports_string_content", true},
+      {"supports_typed_content", true},
+      {"supports_system_role", true},
+      {"supports_tools", tools.has_value()},
+      {"supports_tool_calls", tools.has_value()},
+      {"supports_object_arguments", tools.has_value()},
+      {"supports_parallel_tool_calls", tools && !tools->next.empty()},
+      {"supports_preserve_reasoning", mentions({"reasoning_content", ".thinking", "'thinking'"})},
+      {"supports_reasoning_effort",
+       mentions({"reasoning_effort", "thinking_effort", "reasoning_strength"})}};
 }
 
 }  // namespace
