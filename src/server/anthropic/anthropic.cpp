@@ -1,4 +1,5 @@
-// Anthropic's /v1/messages and /v1/messages/count_tokens.
+// The route /v1/messages, and its replies in Anthropic's format. anthropic_request.cpp parses the
+// request.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -16,14 +17,15 @@
 namespace reprise::server {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = ContentBlock::Kind;
 
-// Clients drop a thinking block that has none. It is never checked: the text is the client's own.
-std::string signature(const Block& block) {
+// Clients drop a thinking block that has no signature, so we send a hash of the text. We never
+// verify it, since a client may send any text in any case.
+std::string signature(const ContentBlock& block) {
   return block.text.empty() ? "" : hash(block.text).hex();
 }
 
-Json block_json(const Block& block) {
+Json block_json(const ContentBlock& block) {
   if (block.kind == Kind::kText) return {{"type", "text"}, {"text", block.text}};
   if (block.kind == Kind::kReasoning) {
     return {{"type", "thinking"}, {"thinking", block.text}, {"signature", signature(block)}};
@@ -31,7 +33,7 @@ Json block_json(const Block& block) {
   return {{"type", "tool_use"},
           {"id", block.call_id},
           {"name", block.name},
-          {"input", read_arguments(block.text)}};
+          {"input", parse_arguments(block.text)}};
 }
 
 Json delta_of(Kind kind, const std::string& text) {
@@ -44,6 +46,7 @@ Json no_stop() {
   return {{"stop_reason", nullptr}, {"stop_sequence", nullptr}};
 }
 
+// Formats one reply as an Anthropic message, either whole or as a stream of events.
 class MessageWriter : public BlockWriter {
  public:
   MessageWriter(std::string model, Position prompt_size, Kind first_kind)
@@ -53,50 +56,55 @@ class MessageWriter : public BlockWriter {
     return to_named_event(to_anthropic_json(failure));
   }
 
-  // The client has had the start of the message, and of an empty block.
+  // Continues a stream that the router began while the model was loading. The client has already
+  // received `message_start` and the start of an empty block, so those events are discarded.
   void adopt(const OpenedStream& opened) {
     begin({});
     open_empty(opened.thinks ? Kind::kReasoning : Kind::kText);
   }
 
  private:
-  std::string started(const scheduler::Usage& usage) override {
+  std::string start_events(const scheduler::Usage& usage) override {
     return to_named_event({{"type", "message_start"}, {"message", empty_message(usage)}});
   }
 
-  std::string opened() override {
+  std::string open_events() override {
     return block_event("content_block_start", {{"content_block", block_json(blocks().back())}});
   }
 
-  std::string extended(const std::string& text) override {
+  std::string delta_events(const std::string& text) override {
     return block_event("content_block_delta", {{"delta", delta_of(blocks().back().kind, text)}});
   }
 
-  std::string closed(bool /*cut_short*/) override {
+  std::string close_events(bool /*cut_short*/) override {
     std::string events;
-    if (const Block& block = blocks().back(); block.kind == Kind::kReasoning) {
+    if (const ContentBlock& block = blocks().back(); block.kind == Kind::kReasoning) {
       const Json delta{{"type", "signature_delta"}, {"signature", signature(block)}};
       events = block_event("content_block_delta", {{"delta", delta}});
     }
     return events + block_event("content_block_stop", Json::object());
   }
 
-  std::string ended(const Outcome& finished) override {
-    Json event{
-        {"type", "message_delta"}, {"delta", stop(finished)}, {"usage", counts(finished.usage)}};
-    event.update(accounts(finished));
+  std::string end_events(const ReplyOutcome& finished) override {
+    Json event{{"type", "message_delta"},
+               {"delta", stop(finished)},
+               {"usage", usage_json(finished.usage)}};
+    event.update(timings_and_cache(finished));
     return to_named_event(event) + to_named_event({{"type", "message_stop"}});
   }
 
-  // Not a `ping`, which Anthropic's clients swallow before their caller's timer sees it, nor a
-  // `message_delta`, which proxies take for the end. That leaves only a block's events.
-  std::string idled() override { return blocks().empty() ? open_empty(first_kind_) : extended(""); }
+  // A heartbeat is an empty block, or an empty delta of the open block. A `ping` will not do,
+  // because Anthropic's SDKs swallow it before the application's timer sees it. Nor will a
+  // `message_delta`, which proxies take for the end of the message.
+  std::string heartbeat_events() override {
+    return blocks().empty() ? open_empty(first_kind_) : delta_events("");
+  }
 
-  Json whole(const Outcome& finished) override {
+  Json whole_document(const ReplyOutcome& finished) override {
     Json message = empty_message(finished.usage);
-    for (const Block& block : blocks()) message["content"].push_back(block_json(block));
+    for (const ContentBlock& block : blocks()) message["content"].push_back(block_json(block));
     message.update(stop(finished));
-    message.update(accounts(finished));
+    message.update(timings_and_cache(finished));
     return message;
   }
 
@@ -107,24 +115,25 @@ class MessageWriter : public BlockWriter {
   }
 
   Json empty_message(const scheduler::Usage& usage) const {
-    Json message{{"id", random_id("msg_")}, {"type", "message"},        {"role", "assistant"},
-                 {"model", model_},         {"content", Json::array()}, {"usage", counts(usage)}};
+    Json message{{"id", random_id("msg_")},  {"type", "message"},
+                 {"role", "assistant"},      {"model", model_},
+                 {"content", Json::array()}, {"usage", usage_json(usage)}};
     message.update(no_stop());
     return message;
   }
 
-  Json counts(const scheduler::Usage& usage) const {
+  Json usage_json(const scheduler::Usage& usage) const {
     return {{"input_tokens", prompt_size_ - usage.reused},
             {"cache_creation_input_tokens", 0},
             {"cache_read_input_tokens", usage.reused},
             {"output_tokens", usage.generated}};
   }
 
-  Json stop(const Outcome& finished) const {
+  Json stop(const ReplyOutcome& finished) const {
     if (finished.ending == scheduler::FinishReason::kStopString) {
       return {{"stop_reason", "stop_sequence"}, {"stop_sequence", finished.stop}};
     }
-    const bool called = std::ranges::count(blocks(), Kind::kCall, &Block::kind) > 0;
+    const bool called = std::ranges::count(blocks(), Kind::kCall, &ContentBlock::kind) > 0;
     const char* reason = called ? "tool_use" : "end_turn";
     if (is_cut_short(finished.ending)) reason = "max_tokens";
     if (finished.ending == scheduler::FinishReason::kContextFull)
@@ -134,11 +143,12 @@ class MessageWriter : public BlockWriter {
 
   std::string model_;
   Position prompt_size_;
-  Kind first_kind_;  // of a block that must open before the reply has begun
+  Kind first_kind_;  // of the block that a heartbeat opens before the first token
 };
 
-// A wrong guess leaves an empty block. A client that asked for thinking drops an empty one, and any
-// other may expect text first.
+// Guesses whether the reply will begin with reasoning or with text, by parsing a one-letter reply.
+// A wrong guess only leaves an empty block. If the client asked for thinking we guess reasoning,
+// since such a client drops an empty thinking block. Any other client may expect text first.
 Kind guess_first_kind(const chat::Prompt& prompt, bool asks_for_thinking) {
   const bool thinks = !chat::ReplyParser(prompt.parser).finish("a").reasoning.empty();
   return thinks || asks_for_thinking ? Kind::kReasoning : Kind::kText;
@@ -147,10 +157,11 @@ Kind guess_first_kind(const chat::Prompt& prompt, bool asks_for_thinking) {
 }  // namespace
 
 std::unique_ptr<ResponseStream> anthropic_messages(const RequestContext& call) {
-  Chat chat = read_anthropic(call.body());
+  ParsedChat chat = parse_anthropic(call.body());
   const bool asks_for_thinking = chat.conversation.thinking.value_or(false);
   return stream_chat(call, std::move(chat), [&](const PreparedChat& prepared) {
-    // Claude Code drops the thinking of a reply that names another model than it asked for.
+    // Echo the requested model's name. Claude Code drops the thinking of a reply that names
+    // another.
     auto writer = std::make_unique<MessageWriter>(
         call.body()["model"].text_or(call.service.model.name), length(prepared.request.prompt),
         guess_first_kind(prepared.prompt, asks_for_thinking));

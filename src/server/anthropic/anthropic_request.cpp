@@ -1,4 +1,4 @@
-// A request to Anthropic's /v1/messages.
+// Parses a request to Anthropic's /v1/messages into a conversation.
 #include <map>
 #include <optional>
 #include <string>
@@ -15,27 +15,29 @@ namespace {
 
 using chat::Role;
 
-// Claude Code opens its system text with a line whose stamp changes in every request. It is no
-// instruction, and no two prompts would share their start.
-std::string read_system(const Field& field) {
-  std::string text = read_content(field);
+// Parses the system prompt, and strips the billing line that Claude Code puts first. That line is
+// not an instruction, and it changes in every request, so no two prompts would share a prefix.
+std::string parse_system(const Field& field) {
+  std::string text = parse_content(field);
   if (text.starts_with("x-anthropic-billing-header:")) {
     text.erase(0, text.find_first_not_of("\r\n", text.find('\n')));
   }
   return text;
 }
 
-// Turns the request's messages into the conversation's, which has its tools by then.
-class BlockReader {
+// Appends Anthropic's messages to a conversation. The conversation must already have its tools,
+// because a message can refer to one.
+class AnthropicMessageParser {
  public:
-  explicit BlockReader(chat::Conversation& conversation) : messages_(conversation.messages) {
+  explicit AnthropicMessageParser(chat::Conversation& conversation)
+      : messages_(conversation.messages) {
     const auto name = [](const Json& tool) { return tool.at("name").get<std::string>(); };
     for (const Json& tool : conversation.tools) unseen_.emplace(name(tool), nullptr);
     for (const Json& tool : conversation.deferred_tools) unseen_.emplace(name(tool), &tool);
   }
 
   void add_message(const Field& field) {
-    const Role role = read_role(field["role"]);
+    const Role role = parse_role(field["role"]);
     const Field content = field["content"];
     if (role == Role::kUser && !content) content.refuse("is required");
     if ((role == Role::kUser || role == Role::kAssistant) && content.json().is_array()) {
@@ -47,8 +49,10 @@ class BlockReader {
   }
 
  private:
-  // Each result is a message of its own, and so is each run of other blocks. A provider's own tools
-  // have both their calls and their results in an assistant's message.
+  // Splits one message's content blocks into messages of the conversation. Each tool result becomes
+  // a message, and so does each run of other blocks. Results can occur in an assistant's message
+  // too: that is where a provider puts both the calls and the results of the tools that it runs
+  // itself.
   void add_blocks(const Field& blocks, Role role) {
     if (role == Role::kAssistant && blocks.items().empty()) messages_.push_back({.role = role});
     bool in_run = false;
@@ -68,11 +72,11 @@ class BlockReader {
   void add_block(const Field& block, const std::string& type, chat::Message& message) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply && type == "text") {
-      message.content += block["text"].text();  // it may have been split around the calls
+      message.content += block["text"].text();  // no separator: calls may have split one text
     } else if (is_reply && type.ends_with("tool_use")) {
       message.calls.push_back({.id = block["id"].text_or(""),
                                .name = block["name"].text(),
-                               .arguments = read_arguments(block["input"].json())});
+                               .arguments = parse_arguments(block["input"].json())});
     } else if (type == "compaction" && block["content"].json().is_string()) {
       add_text(block["content"].text(), message);
     } else if (type == "tool_reference" && block["tool_name"]) {
@@ -84,7 +88,7 @@ class BlockReader {
 
   void add_result(const Field& block) {
     chat::Message result{.role = Role::kTool, .call_id = block["tool_use_id"].text_or("")};
-    // No template has a field for these.
+    // No chat template has a field for a failed or unfinished tool, so say it in the text.
     if (block["is_error"].flag_or(false)) result.content = "[the tool failed]";
     if (block["status"].json() == "running") add_text("[the tool is still running]", result);
     Field content = block["content"];
@@ -99,6 +103,8 @@ class BlockReader {
     messages_.push_back(std::move(result));
   }
 
+  // Returns the text that replaces a `tool_reference` block. A deferred tool is one that the
+  // prompt's list of tools omits. Its schema is shown at the first reference to it.
   std::string load(const std::string& name) {
     const auto found = unseen_.find(name);
     if (found == unseen_.end()) return "The tool " + name + " is not available.";
@@ -107,27 +113,30 @@ class BlockReader {
   }
 
   std::vector<chat::Message>& messages_;
-  std::map<std::string, const Json*> unseen_;  // every tool, with null once the model has seen it
+  // Every tool by name. The value is the schema of a deferred tool that the model has not been
+  // shown yet, and otherwise null.
+  std::map<std::string, const Json*> unseen_;
 };
 
-// Empty for a hosted one.
-std::optional<Json> read_anthropic_tool(const Field& tool) {
-  if (tool["type"].text_or("custom") != "custom") return read_client_tool(tool);
-  return read_function(tool, tool["input_schema"]);
+// Returns nothing for a hosted tool, which is one that Anthropic's own servers would run.
+std::optional<Json> parse_anthropic_tool(const Field& tool) {
+  if (tool["type"].text_or("custom") != "custom") return parse_client_tool(tool);
+  return parse_function(tool, tool["input_schema"]);
 }
 
-void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
-  // Only the client's own search can load a tool. Without one, all are listed.
+void parse_anthropic_tools(const Field& body, chat::Conversation& conversation) {
+  // `defer_loading` is honoured only if the client can load such a tool later, with a search tool
+  // of its own. Otherwise all tools are listed in the prompt.
   bool has_own_tool = false;
   bool has_hosted_search = false;
   for (const Field& tool : tools_of(body)) {
-    has_own_tool |= !tool["defer_loading"].flag_or(false) && read_anthropic_tool(tool);
+    has_own_tool |= !tool["defer_loading"].flag_or(false) && parse_anthropic_tool(tool);
     has_hosted_search |= tool["type"].text_or("").starts_with("tool_search");
   }
   for (const Field& tool : tools_of(body)) {
-    std::optional<Json> function = read_anthropic_tool(tool);
+    std::optional<Json> function = parse_anthropic_tool(tool);
     if (!function) {
-      skip_hosted(tool);
+      log_hosted_tool(tool);
       continue;
     }
     const bool defers = has_own_tool && !has_hosted_search && tool["defer_loading"].flag_or(false);
@@ -146,7 +155,7 @@ void read_anthropic_tools(const Field& body, chat::Conversation& conversation) {
   }
 }
 
-void read_thinking(const Field& field, chat::Conversation& conversation) {
+void parse_thinking(const Field& field, chat::Conversation& conversation) {
   if (!field) return;
   const std::string type = field["type"].text();
   // Clients send `between_tools` to turn thinking off, where Anthropic refuses `disabled`.
@@ -160,20 +169,20 @@ void read_thinking(const Field& field, chat::Conversation& conversation) {
 
 }  // namespace
 
-Chat read_anthropic(const Field& body) {
-  Chat chat{.conversation = read_chat_options(body), .read = read_anthropic};
+ParsedChat parse_anthropic(const Field& body) {
+  ParsedChat chat{.conversation = parse_chat_options(body), .parse = parse_anthropic};
   chat::Conversation& conversation = chat.conversation;
-  if (std::string system = read_system(body["system"]); !system.empty()) {
+  if (std::string system = parse_system(body["system"]); !system.empty()) {
     conversation.messages.push_back({.role = Role::kSystem, .content = std::move(system)});
   }
-  read_anthropic_tools(body, conversation);
-  BlockReader reader(conversation);
-  read_messages(body["messages"], chat, [&](const Field& item) { reader.add_message(item); });
+  parse_anthropic_tools(body, conversation);
+  AnthropicMessageParser parser(conversation);
+  parse_messages(body["messages"], chat, [&](const Field& item) { parser.add_message(item); });
   finish_messages(body, body["messages"], chat);
-  read_thinking(body["thinking"], conversation);
+  parse_thinking(body["thinking"], conversation);
   const Field config = body["output_config"];
   const Field format = config["format"] ? config["format"] : body["output_format"];
-  read_format(format, conversation);
+  parse_format(format, conversation);
   conversation.reasoning_effort = config["effort"].text_or("");
   return chat;
 }

@@ -14,13 +14,13 @@ Fingerprint shortened(Key key) {
   return static_cast<Fingerprint>(key.low);
 }
 
-// Most templates trim a text.
+// Hashes the trimmed text, since most templates trim it too. Empty text gives zero.
 Key key_of_text(std::string_view text) {
   text = chat::trim(text);
   return text.empty() ? Key() : hash(text);
 }
 
-// The ids of calls do not count: some clients make them anew, and most templates print none.
+// The ids of tool calls are left out: some clients regenerate them, and most templates omit them.
 MessagePrint print_of(const chat::Message& message) {
   Key content = key_of_text(message.content);
   for (const chat::Image& image : message.images) content = combine(content, image.key);
@@ -45,25 +45,12 @@ ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
 
 }  // namespace
 
-void Chat::credit(std::optional<std::size_t> item) {
-  const std::size_t open = origins.empty() ? 0 : origins.size() - 1;
-  origins.resize(conversation.messages.size(), Origin{.first = item});
-  for (std::size_t i = open; item && i < origins.size(); ++i) {
-    const chat::Message& message = conversation.messages[i];
-    Origin& origin = origins[i];
-    if (!origin.first) continue;
-    if (!origin.reasoning && !message.reasoning.empty()) origin.reasoning = item;
-    if (!origin.content && !message.content.empty()) origin.content = item;
-    origin.calls.resize(message.calls.size(), *item);
-  }
-}
-
-Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body) {
+Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body) {
   Outline outline{.prints = print_of(chat.conversation, Field(*body)["prompt_cache_key"]),
                   .origins = chat.origins};
-  outline.conversation = [read = chat.read, held = std::move(body),
+  outline.conversation = [parse = chat.parse, held = std::move(body),
                           scope = chat.conversation.scope] {
-    chat::Conversation again = read(Field(*held)).conversation;
+    chat::Conversation again = parse(Field(*held)).conversation;
     again.scope = scope;
     return again;
   };

@@ -1,46 +1,28 @@
-// As much of a chat request as explaining it needs, which is none of its text.
+// What is kept of a chat request in order to explain its use of the cache afterwards. It holds
+// hashes and indices, and copies none of the text.
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "base/past_request.h"
 #include "chat/conversation.h"
-#include "server/http/field.h"
+#include "server/fields/parsed_chat.h"
 
 namespace reprise::server {
 
-// Which of a request's own messages or items gave each part of one message of its conversation.
-// A protocol adds, splits and merges messages.
-struct Origin {
-  std::optional<std::size_t> first;  // empty for a system prompt that is a field of its own
-  std::optional<std::size_t> reasoning;
-  std::optional<std::size_t> content;
-  std::vector<std::size_t> calls;
-};
-
-// A request's conversation, and where its messages came from.
-struct Chat {
-  chat::Conversation conversation;
-  std::vector<Origin> origins;
-  Chat (*read)(const Field& body) = nullptr;  // makes it again
-  bool only_warms = false;  // its last message is not the client's, and stands for any
-
-  // Credits `item` with all that the messages have gained since the last call.
-  void credit(std::optional<std::size_t> item);
-};
-
 struct Outline {
+  // Short hashes of the tools and of each message.
   ChatPrint prints;
-  std::vector<Origin> origins;
-  bool has_kept_tools = false;  // the prompt has its conversation's tools, which it did not offer
-  // Reads the request again, in the same scope. Most requests need no second look, and so no copy.
+  std::vector<MessageOrigin> origins;
+  bool has_kept_tools = false;  // see Explanation::tools_kept
+  // Parses the request's body again, with the same scope. Few explanations need the text, so this
+  // is cheaper than keeping a copy of every conversation.
   std::function<chat::Conversation()> conversation;
 };
 
-Outline outline_of(const Chat& chat, std::shared_ptr<const Json> body);
+// `body` is the JSON that `chat` was parsed from. The outline keeps it alive.
+Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body);
 
 }  // namespace reprise::server

@@ -4,10 +4,12 @@
 #include <span>
 #include <utility>
 
+#include "server/most_recent.h"
+
 namespace reprise::server {
 namespace {
 
-// Together they allow 64 MiB of tokens.
+// Together these limits allow 64 MiB of tokens.
 constexpr std::size_t kMostEditorScopes = 32;
 constexpr std::size_t kMostRings = 4;  // in a scope
 constexpr std::int64_t kMostRingTokens = 128 << 10;
@@ -19,8 +21,9 @@ std::int64_t tokens_in(std::span<const Tokens> chunks) {
   return count;
 }
 
-// Whether `later` is `earlier`, some lines further down. At least half of the lines must remain.
-bool follows_down(std::span<const Key> earlier, std::span<const Key> later) {
+// Whether `later` is the window `earlier` scrolled down, with at least half of its lines still in
+// view. The two have the same size.
+bool is_scrolled_down(std::span<const Key> earlier, std::span<const Key> later) {
   constexpr std::size_t kLongestMove = 64;
   for (std::size_t moved = 1; moved <= std::min(later.size() / 2, kLongestMove); ++moved) {
     if (std::ranges::equal(earlier.subspan(moved), later.first(later.size() - moved))) return true;
@@ -30,8 +33,8 @@ bool follows_down(std::span<const Key> earlier, std::span<const Key> later) {
 
 }  // namespace
 
-std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens> sent,
-                                                std::int64_t room) {
+std::vector<Tokens> EditorMemory::prepend_dropped_chunks(Scope scope, std::vector<Tokens> sent,
+                                                         std::int64_t room) {
   const std::int64_t size = tokens_in(sent);
   room = std::min(room, kMostRingTokens);
   if (sent.empty() || size > room) return sent;
@@ -39,15 +42,16 @@ std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens>
   const std::scoped_lock lock(mutex_);
   std::list<Ring>& rings = editors_of(scope).rings;
   Ring next;
+  // Find this editor's ring, which is the one that last contained the first chunk of `sent`.
   for (auto ring = rings.begin(); ring != rings.end(); ++ring) {
-    const auto last_start = ring->chunks.begin() + static_cast<std::ptrdiff_t>(ring->departed);
+    const auto last_start = ring->chunks.begin() + static_cast<std::ptrdiff_t>(ring->dropped);
     const auto start = std::find(last_start, ring->chunks.end(), sent.front());
     if (start == ring->chunks.end()) continue;
-    // A chunk that left with none to take its place was removed on purpose.
+    // If a chunk is gone and no new one was added, the editor removed it on purpose.
     const bool is_removal = start != last_start && sent.back() == ring->chunks.back();
-    const std::span<const Tokens> departed(ring->chunks.begin(), start);
-    if (!is_removal && tokens_in(departed) <= std::min(size / 2, room - size)) {
-      next = {.chunks = {departed.begin(), departed.end()}, .departed = departed.size()};
+    const std::span<const Tokens> dropped(ring->chunks.begin(), start);
+    if (!is_removal && tokens_in(dropped) <= std::min(size / 2, room - size)) {
+      next = {.chunks = {dropped.begin(), dropped.end()}, .dropped = dropped.size()};
     }
     rings.erase(ring);
     break;
@@ -58,13 +62,13 @@ std::vector<Tokens> EditorMemory::with_departed(Scope scope, std::vector<Tokens>
   return rings.front().chunks;
 }
 
-bool EditorMemory::is_moving_window(Scope scope, std::vector<Key> lines) {
-  if (lines.empty()) return false;  // as in a request that only warms the ring
+bool EditorMemory::track_window(Scope scope, std::vector<Key> lines) {
+  if (lines.empty()) return false;  // as in a request that only prefills the chunks
   const std::scoped_lock lock(mutex_);
   Editors& editors = editors_of(scope);
   const std::vector<Key>& last = editors.lines;
   if (lines.size() == last.size() && lines != last &&
-      (follows_down(last, lines) || follows_down(lines, last))) {
+      (is_scrolled_down(last, lines) || is_scrolled_down(lines, last))) {
     editors.window_lines = lines.size();
   }
   editors.lines = std::move(lines);
@@ -73,18 +77,11 @@ bool EditorMemory::is_moving_window(Scope scope, std::vector<Key> lines) {
 
 void EditorMemory::forget(std::optional<Scope> scope) {
   const std::scoped_lock lock(mutex_);
-  scopes_.remove_if([&](const Editors& editors) { return !scope || editors.scope == *scope; });
+  scopes_.remove_if([&](const Editors& editors) { return !scope || editors.key == *scope; });
 }
 
 EditorMemory::Editors& EditorMemory::editors_of(Scope scope) {
-  const auto found = std::ranges::find(scopes_, scope, &Editors::scope);
-  if (found == scopes_.end()) {
-    scopes_.push_front({.scope = scope});
-  } else {
-    scopes_.splice(scopes_.begin(), scopes_, found);
-  }
-  if (scopes_.size() > kMostEditorScopes) scopes_.pop_back();
-  return scopes_.front();
+  return most_recent(scopes_, scope, kMostEditorScopes);
 }
 
 }  // namespace reprise::server

@@ -18,31 +18,34 @@ namespace {
 
 const std::string kStartTime = std::to_string(std::time(nullptr));
 
-// The page loads only its own files and calls only this server, whatever a prompt holds.
+// The web page's Content-Security-Policy. The page may load only its own files and call only this
+// server, whatever a prompt that it displays contains.
 constexpr const char* kPagePolicy =
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'";
 
-// The status has been sent, so an error is the last event.
-void stream(const httplib::Request& request, const std::string& id, ResponseStream& relay,
+// Sends the replies as server-sent events. Status 200 has already gone out, so an error is sent as
+// the last event.
+void stream(const httplib::Request& request, const std::string& id, ResponseStream& replies,
             httplib::DataSink& sink) {
-  const Client client{
+  const ClientConnection client{
       .hung_up = request.is_connection_closed,
       .send = [&](const std::string& events) { return sink.write(events.data(), events.size()); }};
   try {
-    relay.stream(client);
+    replies.stream(client);
   } catch (const std::exception& error) {
-    client.send(relay.error_events(to_failure(error)));
+    client.send(replies.error_events(to_failure(error)));
     spdlog::warn("request {} to {} failed: {}", id, request.path, error.what());
   }
   sink.done();
 }
 
-// The library's destructor first moves all values to a list of its own, which doubles their memory,
-// and ends the process if there is none.
-void empty_out(Json& value) {
+// Empties a JSON value from the leaves up, without allocating. nlohmann's destructor first moves
+// all values to a list of its own, which doubles their memory, and ends the process if that
+// allocation fails.
+void clear_recursively(Json& value) {
   if (!value.is_structured()) return;
-  for (Json& item : value) empty_out(item);
+  for (Json& item : value) clear_recursively(item);
   value.clear();
 }
 
@@ -57,8 +60,8 @@ std::string id_of(const httplib::Response& response) {
   return response.get_header_value(kIdHeader);
 }
 
-std::string read_text(const httplib::Request& request, const httplib::ContentReader& reader,
-                      RequestMemory& memory) {
+std::string read_body_text(const httplib::Request& request, const httplib::ContentReader& reader,
+                           RequestMemory& memory) {
   if (!has_body(request)) return "";
   if (request.is_multipart_form_data()) throw Error::invalid("body", "must be JSON");
   std::string text;
@@ -77,10 +80,10 @@ std::string read_text(const httplib::Request& request, const httplib::ContentRea
 Body read_body(const httplib::Request& request, const httplib::ContentReader& reader,
                RequestMemory& memory) {
   if (!has_body(request)) return nullptr;  // `curl -X POST` sends none, and some routes need none
-  const std::string text = read_text(request, reader, memory);
+  const std::string text = read_body_text(request, reader, memory);
   memory.claim_for_body();
   Body body(new Json(parse_json(text, "body")), [](Json* document) {
-    empty_out(*document);
+    clear_recursively(*document);
     delete document;
   });
   memory.add_values(*body);
@@ -104,32 +107,45 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
          Document{.type = std::string(file.type), .bytes = std::string(file.bytes)});
 }
 
-void keep_from_buffers(httplib::Response& response) {
+void disable_proxy_buffering(httplib::Response& response) {
   response.set_header("Cache-Control", "no-cache");
   response.set_header("X-Accel-Buffering", "no");
 }
 
-// A provider keeps the relay until the response has been written, or the client has hung up.
+// httplib calls `close` once the response has been written or the client has hung up, even if it
+// never called the content provider. The paths that set no provider close the replies themselves.
 void answer(const httplib::Request& request, httplib::Response& response,
-            std::unique_ptr<ResponseStream> relay) {
-  const std::shared_ptr owned(std::move(relay));
+            std::unique_ptr<ResponseStream> replies) {
+  const std::shared_ptr owned(std::move(replies));
+  const auto close = [owned](bool /*was_sent*/) { owned->close(); };
   if (owned->streams()) {
-    keep_from_buffers(response);
-    response.set_chunked_content_provider(
-        kEventsType, [&request, owned, id = id_of(response)](auto, httplib::DataSink& sink) {
-          stream(request, id, *owned, sink);
-          return true;
-        });
-  } else if (auto document = owned->collect({.hung_up = request.is_connection_closed})) {
-    const std::size_t size = document->size();
-    response.set_content_provider(
-        size, kJsonType,
-        [owned, text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
-          return sink.write(text.data() + offset, count);
-        });
-  } else {
-    response.status = kClientHungUp;
+    disable_proxy_buffering(response);
+    const auto send_events = [&request, owned, id = id_of(response)](auto,
+                                                                     httplib::DataSink& sink) {
+      stream(request, id, *owned, sink);
+      return true;
+    };
+    response.set_chunked_content_provider(kEventsType, send_events, close);
+    return;
   }
+
+  std::optional<std::string> document;
+  try {
+    document = owned->collect({.hung_up = request.is_connection_closed});
+  } catch (...) {
+    owned->close();
+    throw;
+  }
+  if (!document) {
+    owned->close();
+    response.status = kClientHungUp;
+    return;
+  }
+  const std::size_t size = document->size();
+  auto send_text = [text = std::move(*document)](auto offset, auto count, httplib::DataSink& sink) {
+    return sink.write(text.data() + offset, count);
+  };
+  response.set_content_provider(size, kJsonType, std::move(send_text), close);
 }
 
 void answer(const httplib::Request& request, httplib::Response& response, const Failure& failure) {
@@ -138,7 +154,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
   const bool anthropic = request.path.starts_with("/v1/messages");
   response.set_content(to_text(anthropic ? to_anthropic_json(failure) : to_json(failure)),
                        kJsonType);
-  // Clients poll while the model loads.
+  // Clients poll while the model loads, so a 503 to a GET is not worth a warning.
   const bool routine = failure.status == 503 && request.method == "GET";
   spdlog::log(routine ? spdlog::level::debug : spdlog::level::warn,
               "request {} to {} got status {}: {}", id_of(response), quoted_for_log(request.path),
@@ -147,7 +163,7 @@ void answer(const httplib::Request& request, httplib::Response& response, const 
 
 void answer_exception(const httplib::Request& request, httplib::Response& response,
                       const std::exception_ptr& thrown) {
-  if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error says it better
+  if (response.status == httplib::PayloadTooLarge_413) return;  // answer_http_error() explains it
   try {
     std::rethrow_exception(thrown);
   } catch (const StreamedError& error) {

@@ -12,8 +12,8 @@
 namespace reprise::server {
 namespace {
 
-// A client that cuts a string in the middle of an emoji escapes the half that is left. Gives where
-// the digits of each such half start.
+// Returns the offset of the four hex digits of each \u escape that is half of a surrogate pair. A
+// client sends one when it cuts a string in the middle of an emoji, and the parser would reject it.
 std::vector<std::size_t> lone_surrogates(std::string_view text) {
   constexpr std::size_t kEscape = 6;
   constexpr unsigned kHigh = 0xD800;
@@ -37,6 +37,7 @@ std::vector<std::size_t> lone_surrogates(std::string_view text) {
   return found;
 }
 
+// verbatim() stores its text as a binary value, which parsed JSON never contains.
 bool has_verbatim(const Json& value) {
   return value.is_binary() || (value.is_structured() && std::ranges::any_of(value, has_verbatim));
 }
@@ -64,12 +65,12 @@ void append_json(std::string& out, const Json& value) {
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& field) {
-  std::string mended;
+  std::string repaired;
   for (const std::size_t digits : lone_surrogates(text)) {
-    if (mended.empty()) mended = text;
-    mended.replace(digits, 4, "fffd");
+    if (repaired.empty()) repaired = text;
+    repaired.replace(digits, 4, "fffd");
   }
-  return build_json(mended.empty() ? text : mended, field);
+  return build_json(repaired.empty() ? text : repaired, field);
 }
 
 std::string to_text(const Json& value) {
@@ -77,6 +78,14 @@ std::string to_text(const Json& value) {
   std::string text;
   append_json(text, value);
   return text;
+}
+
+std::string to_valid_utf8(std::string_view text) {
+  return Json::parse(dumped(std::string(text))).get<std::string>();
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
 }
 
 Json verbatim(std::vector<std::uint8_t> text) {

@@ -19,18 +19,21 @@ const char* stop_type(FinishReason ending) {
   return ending == FinishReason::kStopString ? "word" : "limit";
 }
 
-// The members that `paths` name, each as in "timings/prompt_n". No paths is all of them.
+// Implements `response_fields`: returns only the members that `paths` name, such as
+// "timings/prompt_n". With no paths it returns everything.
 Json pick(Json whole, const std::vector<std::string>& paths) {
   if (paths.empty()) return whole;
   Json picked = Json::object();
   for (const std::string& path : paths) {
-    if (path.find('~') != std::string::npos) continue;  // a pointer's escape, and in no name here
+    if (path.find('~') != std::string::npos) continue;  // a JSON pointer's escape; no name has one
     const Json::json_pointer pointer('/' + path);
     if (whole.contains(pointer)) picked[path] = whole.at(pointer);
   }
   return picked;
 }
 
+// Formats one reply as llama-server's /completion does. `index` numbers it among the request's
+// replies.
 class CompletionWriter : public Writer {
  public:
   CompletionWriter(const Service& service, const Field& body, const scheduler::Request& request,
@@ -51,11 +54,11 @@ class CompletionWriter : public Writer {
     return to_event(event);
   }
 
-  std::string last_events(const Outcome& finished) override {
+  std::string last_events(const ReplyOutcome& finished) override {
     return to_event(document({}, finished));
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     Json out = part(output, returns_tokens_);
     out["stop"] = true;
     out["id_slot"] = finished.slot;
@@ -65,9 +68,9 @@ class CompletionWriter : public Writer {
     out["truncated"] = finished.ending == FinishReason::kContextFull;
     out["stop_type"] = stop_type(finished.ending);
     out["stopping_word"] = finished.stop;
-    // The last token is sampled and never read.
+    // The last token is sampled but never run, so it is not in the KV cache.
     out["tokens_cached"] = length(request_.prompt) + std::max(generated_ - 1, 0);
-    out.update(accounts(finished));
+    out.update(timings_and_cache(finished));
     out["prompt"] = vocabulary_.spell(request_.prompt);
     return pick(std::move(out), paths_);
   }
@@ -117,14 +120,14 @@ std::unique_ptr<ResponseStream> stream_completions(const RequestContext& call,
 }  // namespace
 
 std::unique_ptr<ResponseStream> llama_completion(const RequestContext& call) {
-  return stream_completions(call, read_completions(call));
+  return stream_completions(call, parse_completions(call));
 }
 
 std::unique_ptr<ResponseStream> infill(const RequestContext& call) {
-  std::vector<scheduler::Request> requests(read_choice_count(call.body()));
+  std::vector<scheduler::Request> requests(parse_choice_count(call.body()));
   for (std::size_t index = 0; index < requests.size(); ++index) {
-    requests[index] = read_completion_settings(call);
-    read_infill_prompt(call, requests[index]);
+    requests[index] = parse_completion_settings(call);
+    parse_infill_prompt(call, requests[index]);
     make_choice(call, index, requests[index]);
   }
   return stream_completions(call, std::move(requests));

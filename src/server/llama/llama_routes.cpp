@@ -1,4 +1,5 @@
-// The routes that answer without running the model.
+// The routes of llama-server that do not run the model: /props, /models, /tokenize, /detokenize and
+// /apply-template.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -16,38 +17,39 @@
 namespace reprise::server {
 namespace {
 
-// Its text if that is whole characters, or else its bytes.
+// Returns a token's piece as a string if it is valid UTF-8, and otherwise as an array of bytes.
 Json piece_json(const std::string& piece) {
-  Json text = piece;
-  if (Json::parse(to_text(text)) == text) return text;
+  if (to_valid_utf8(piece) == piece) return piece;
   return std::vector<unsigned char>(piece.begin(), piece.end());
 }
 
 bool sees_images(const Service& service) {
-  return service.writes_text() && service.prompt_builder().sees_images();
+  return service.generates_text() && service.prompt_builder().sees_images();
 }
 
-// Editors go by these to turn their features on. They say what a request may hold, which is more
-// than the template takes: messages are converted to a form that it does.
+// Returns `chat_template_caps`, by which editors turn their features on. It describes what a
+// request may contain. That is more than the template itself accepts, because we convert messages
+// to a form that it does accept.
 Json template_caps(const Service& service) {
-  if (!service.writes_text()) return Json::object();
+  if (!service.generates_text()) return Json::object();
   const chat::PromptBuilder& chats = service.prompt_builder();
   const std::optional<chat::ToolFormat>& tools = chats.format().tools;
-  const auto reads = [&](std::initializer_list<const char*> variables) {
+  const auto mentions = [&](std::initializer_list<const char*> variables) {
     return std::ranges::any_of(variables, [&](const char* name) {
       return chats.template_source().find(name) != std::string::npos;
     });
   };
-  return {{"supports_string_content", true},
-          {"supports_typed_content", true},
-          {"supports_system_role", true},
-          {"supports_tools", tools.has_value()},
-          {"supports_tool_calls", tools.has_value()},
-          {"supports_object_arguments", tools.has_value()},
-          {"supports_parallel_tool_calls", tools && !tools->next.empty()},
-          {"supports_preserve_reasoning", reads({"reasoning_content", ".thinking", "'thinking'"})},
-          {"supports_reasoning_effort",
-           reads({"reasoning_effort", "thinking_effort", "reasoning_strength"})}};
+  return {
+      {"supports_string_content", true},
+      {"supports_typed_content", true},
+      {"supports_system_role", true},
+      {"supports_tools", tools.has_value()},
+      {"supports_tool_calls", tools.has_value()},
+      {"supports_object_arguments", tools.has_value()},
+      {"supports_parallel_tool_calls", tools && !tools->next.empty()},
+      {"supports_preserve_reasoning", mentions({"reasoning_content", ".thinking", "'thinking'"})},
+      {"supports_reasoning_effort",
+       mentions({"reasoning_effort", "thinking_effort", "reasoning_strength"})}};
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ Json props(const RequestContext& call) {
       {"endpoint_slots", true},
       {"endpoint_props", false},
       {"endpoint_metrics", true},
-      {"chat_template", service.writes_text() ? service.prompt_builder().template_source() : ""},
+      {"chat_template", service.generates_text() ? service.prompt_builder().template_source() : ""},
       {"chat_template_caps", template_caps(service)},
       {"bos_token", vocabulary.spelling(vocabulary.bos())},
       {"eos_token", vocabulary.spelling(vocabulary.eos())},
@@ -92,12 +94,12 @@ Json models(const RequestContext& call) {
                         {"meta", meta},
                         {"tags", Json::array()},
                         {"architecture", architecture}};
-  // Ollama's fields, empty where llama-server leaves them so.
+  // Ollama's fields. Those that llama-server leaves empty are empty here too.
   Json details{{"format", "gguf"}, {"families", Json::array({""})}};
   for (const char* name : {"parent_model", "family", "parameter_size", "quantization_level"}) {
     details[name] = "";
   }
-  Json capabilities = Json::array({service.writes_text() ? "completion" : "embedding"});
+  Json capabilities = Json::array({service.generates_text() ? "completion" : "embedding"});
   if (sees_images(service)) capabilities.push_back("multimodal");
   Json for_ollama{
       {"name", card.name},         {"model", card.name},           {"type", "model"},
@@ -120,7 +122,7 @@ Json one_model(const Json& listed, const std::string& name) {
   if (found == listed.end())
     throw NotFound("no model is named " + quoted_for_log(name) + "; GET /v1/models lists them");
   Json model = *found;
-  // For Anthropic's clients, which use the same path.
+  // Add the fields for Anthropic's clients, which use the same path.
   model.update({{"type", "model"},
                 {"display_name", model["id"]},
                 {"created_at", "1970-01-01T00:00:00Z"},
@@ -129,14 +131,15 @@ Json one_model(const Json& listed, const std::string& name) {
   return model;
 }
 
-// Written as text, since a JSON value for each token would take hundreds of times the request.
+// The response is built as text, since a Json value for each token would take hundreds of times the
+// request's size.
 Document tokenize(const RequestContext& call) {
   const Field body = call.body();
   const engine::Vocabulary& vocabulary = call.service.vocabulary;
   const engine::TokenizeOptions options{.add_special = body["add_special"].flag_or(false),
                                         .parse_special = body["parse_special"].flag_or(true)};
   const Field content = body["content"];
-  const Tokens tokens = content ? read_tokens(content, vocabulary, options) : Tokens();
+  const Tokens tokens = content ? parse_tokens(content, vocabulary, options) : Tokens();
   const bool with_pieces = body["with_pieces"].flag_or(false);
   std::string text = R"({"tokens":[)";
   for (const char* comma = ""; const Token token : tokens) {
@@ -154,14 +157,14 @@ Json detokenize(const RequestContext& call) {
   const engine::Vocabulary& vocabulary = call.service.vocabulary;
   std::string text;
   for (const Field& item : body["tokens"].items()) {
-    text += vocabulary.piece(read_token(item, vocabulary));
+    text += vocabulary.piece(parse_token(item, vocabulary));
   }
   return {{"content", text}};
 }
 
 Json apply_template(const RequestContext& call) {
   return {
-      {"prompt", call.service.prompt_builder().text(read_openai_chat(call.body()).conversation)}};
+      {"prompt", call.service.prompt_builder().text(parse_openai_chat(call.body()).conversation)}};
 }
 
 }  // namespace reprise::server

@@ -1,4 +1,4 @@
-// OpenAI's /v1/responses.
+// The route /v1/responses, and its replies. responses_request.cpp parses the request.
 #include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
@@ -11,7 +11,7 @@
 #include "chat/prompt/prompt_builder.h"
 #include "server/fields/conversations.h"
 #include "server/openai/reply_tokens.h"
-#include "server/openai/responses_item.h"
+#include "server/openai/response_item.h"
 #include "server/openai/stored_responses.h"
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
@@ -25,7 +25,7 @@ const char* response_status(bool cut_short) {
   return cut_short ? "incomplete" : "completed";
 }
 
-// A response that has not begun. It repeats the fields of the request that clients require of it.
+// Returns a response with no output yet. It echoes the request's fields that clients require.
 Json empty_response(const Service& service, const Field& body) {
   const auto given = [&](const char* name, const Json& fallback) {
     return body[name] ? body[name].json() : fallback;
@@ -51,7 +51,8 @@ bool asks_for_summary(const Field& body) {
   return body["reasoning"].first_of({"summary", "generate_summary"}).text_or("none") != "none";
 }
 
-// Responses asks for logprobs with `include` or `top_logprobs`. All other routes have `logprobs`.
+// The Responses API asks for logprobs with `include` or `top_logprobs`. This translates that into
+// the field `logprobs`, which the common request parser understands.
 RequestContext with_logprobs_field(RequestContext call) {
   const Field body = call.body();
   bool asks = body["top_logprobs"] && body["top_logprobs"].integer(0) > 0;
@@ -64,9 +65,10 @@ RequestContext with_logprobs_field(RequestContext call) {
   return call;
 }
 
+// Formats one reply for the Responses API, and stores it for later requests to refer to.
 class ResponseWriter : public BlockWriter {
  public:
-  // One that can only report an error.
+  // A writer made by this constructor alone can only report an error.
   explicit ResponseWriter(const RequestContext& call, Position prompt_size = 0)
       : call_(call),
         response_(empty_response(call.service, call.body())),
@@ -84,11 +86,9 @@ class ResponseWriter : public BlockWriter {
     if (chat.request.top_logprobs) tokens_.emplace(call.service.vocabulary);
   }
 
-  ResponseWriter(const ResponseWriter&) = delete;
-  ResponseWriter& operator=(const ResponseWriter&) = delete;
-
-  // A client that has stopped a stream refers to its items in the next request.
-  ~ResponseWriter() override {
+  // Stores a response that was cut short, because a client that stops a stream still refers to its
+  // items in the next request. A finished response has been stored already.
+  void close() override {
     try {
       if (items_.empty() || !response_["output"].empty()) return;
       if (response_["status"] == "in_progress") response_["status"] = "cancelled";
@@ -105,12 +105,13 @@ class ResponseWriter : public BlockWriter {
     return BlockWriter::events(output);
   }
 
-  Json document(const Output& output, const Outcome& finished) override {
+  Json document(const Output& output, const ReplyOutcome& finished) override {
     if (tokens_) tokens_->add(output.choices);
     return BlockWriter::document(output, finished);
   }
 
-  // OpenAI's clients raise on the `error` member of the first event. Codex reads the second.
+  // Reports an error with two events. OpenAI's SDKs raise an exception on the `error` member of the
+  // first, and Codex looks only at the second.
   std::string error_events(const Failure& failure) override {
     const char* code = failure.overflow ? "context_length_exceeded" : "server_error";
     const Json error{{"code", code}, {"message", failure.message}};
@@ -118,47 +119,48 @@ class ResponseWriter : public BlockWriter {
     first.update(error);
     const std::string events = begin({});
     response_.update({{"status", "failed"}, {"error", error}});
-    return events + write({first, about_response("failed")});
+    return events + serialize({first, response_event("failed")});
   }
 
  private:
-  std::string started(const scheduler::Usage& /*usage*/) override {
-    if (call_.opened) return idled();
-    return write({about_response("created"), about_response("in_progress")});
+  std::string start_events(const scheduler::Usage& /*usage*/) override {
+    if (call_.opened) return heartbeat_events();
+    return serialize({response_event("created"), response_event("in_progress")});
   }
 
-  std::string opened() override {
+  std::string open_events() override {
     items_.emplace_back(blocks().back(), items_.size(), declared_, summarizes_);
-    return write(items_.back().opened());
+    return serialize(items_.back().open_events());
   }
 
-  std::string extended(const std::string& text) override {
-    const Block::Kind kind = blocks().back().kind;
+  std::string delta_events(const std::string& text) override {
+    const ContentBlock::Kind kind = blocks().back().kind;
     std::vector<Choice> choices;
-    if (tokens_ && kind != Block::Kind::kCall) choices = tokens_->take(text);
-    if (kind != Block::Kind::kText) choices.clear();
-    return write(items_.back().extended(text, probabilities(choices, call_.service.vocabulary)));
+    if (tokens_ && kind != ContentBlock::Kind::kCall) choices = tokens_->take(text);
+    if (kind != ContentBlock::Kind::kText) choices.clear();
+    return serialize(
+        items_.back().delta_events(text, probabilities(choices, call_.service.vocabulary)));
   }
 
-  std::string closed(bool cut_short) override {
-    return write(items_.back().closed(blocks().back().text, response_status(cut_short)));
+  std::string close_events(bool cut_short) override {
+    return serialize(items_.back().close_events(blocks().back().text, response_status(cut_short)));
   }
 
-  std::string ended(const Outcome& finished) override {
-    whole(finished);
+  std::string end_events(const ReplyOutcome& finished) override {
+    whole_document(finished);
     extras_ = {{"timings", timings(finished.usage)}};
-    return write({about_response(response_status(is_cut_short(finished.ending)))});
+    return serialize({response_event(response_status(is_cut_short(finished.ending)))});
   }
 
-  std::string idled() override { return write({about_response("in_progress")}); }
+  std::string heartbeat_events() override { return serialize({response_event("in_progress")}); }
 
-  Json whole(const Outcome& finished) override {
+  Json whole_document(const ReplyOutcome& finished) override {
     const bool cut_short = is_cut_short(finished.ending);
     add_output(cut_short);
     response_["status"] = response_status(cut_short);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
-    response_["usage"] = counts(finished.usage);
-    response_.update(accounts(finished));
+    response_["usage"] = usage_json(finished.usage);
+    response_.update(timings_and_cache(finished));
     store();
     return response_;
   }
@@ -176,10 +178,10 @@ class ResponseWriter : public BlockWriter {
     spdlog::warn("request {}: its response is too large to store", call_.id);
   }
 
-  Json counts(const scheduler::Usage& usage) const {
+  Json usage_json(const scheduler::Usage& usage) const {
     int reasoning = 0;
-    for (const Block& block : blocks()) {
-      if (block.kind != Block::Kind::kReasoning) continue;
+    for (const ContentBlock& block : blocks()) {
+      if (block.kind != ContentBlock::Kind::kReasoning) continue;
       reasoning += length(call_.service.vocabulary.tokenize(block.text, {}));
     }
     const Position prompt = usage.reused + usage.prefilled;
@@ -191,11 +193,12 @@ class ResponseWriter : public BlockWriter {
             {"total_tokens", prompt + usage.generated}};
   }
 
-  Json about_response(const char* what) const {
+  Json response_event(const char* what) const {
     return {{"type", std::format("response.{}", what)}, {"response", response_}};
   }
 
-  std::string write(std::vector<Json> events) {
+  // Numbers and formats `events`, and adds `extras_` to the last one.
+  std::string serialize(std::vector<Json> events) {
     std::string text;
     for (Json& event : events) {
       event["sequence_number"] = sent_++;
@@ -209,8 +212,8 @@ class ResponseWriter : public BlockWriter {
   DeclaredTools declared_;
   Json response_;
   Telemetry telemetry_;
-  Json extras_ = Json::object();     // for the events that are being written
-  std::vector<ResponseItem> items_;  // one for each block
+  Json extras_ = Json::object();     // timings and progress, to add to events
+  std::vector<ResponseItem> items_;  // one for each content block
   Key conversation_;
   bool summarizes_ = false;
   std::optional<ReplyTokens> tokens_;  // if logprobs were asked for
@@ -223,12 +226,13 @@ std::unique_ptr<ResponseStream> openai_responses(const RequestContext& call) {
   const RequestContext whole = with_logprobs_field(with_stored_items(call));
   DeclaredTools declared;
   try {
-    return stream_chat(whole, read_responses(whole.body(), declared),
+    return stream_chat(whole, parse_responses(whole.body(), declared),
                        [&](const PreparedChat& chat) {
                          return std::make_unique<ResponseWriter>(whole, std::move(declared), chat);
                        });
   } catch (const Error& error) {
-    // As OpenAI does. Codex takes a 400 for a bad request, and does not compact.
+    // As OpenAI does, report the overflow of a streamed request inside the stream. Codex takes
+    // status 400 for a malformed request, and then does not compact its history.
     if (!error.overflow() || !call.body()["stream"].flag_or(false)) throw;
     throw StreamedError(error, ResponseWriter(call).error_events(to_failure(error)));
   }

@@ -11,6 +11,8 @@
 namespace reprise::server {
 namespace {
 
+// With `is_plain` it reports a probability. Otherwise it reports a logprob, clamped to a finite
+// value for JSON.
 Json probability(Logprob one, bool is_plain, const engine::Vocabulary& vocabulary) {
   const std::string& piece = vocabulary.piece(one.token);
   const float least = std::numeric_limits<float>::lowest();
@@ -63,7 +65,7 @@ Json timings(const scheduler::Usage& usage) {
   return out;
 }
 
-Json accounts(const Outcome& finished) {
+Json timings_and_cache(const ReplyOutcome& finished) {
   return {{"timings", timings(finished.usage)},
           {"cache", cache_object(finished.cache, finished.usage, finished.time)}};
 }

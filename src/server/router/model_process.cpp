@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -15,32 +14,32 @@ namespace reprise::server {
 namespace {
 
 constexpr std::chrono::seconds kPingInterval{1};
-constexpr double kLongestDeathSeconds = 1;  // one that is stuck in a driver outlasts a kill
+// A killed process is abandoned after this long, since one stuck in a driver can outlast a kill.
+constexpr double kLongestDeathSeconds = 1;
 
 }  // namespace
 
-// Ending a process frees all of a GPU's memory, and makes waking the same as a restart, which the
-// disk cache already serves.
-ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous place,
+// Each model has a process because ending one frees all of its GPU memory. It also makes waking a
+// model the same as a restart, which the disk cache already handles.
+ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
                            std::shared_ptr<ModelRecords> records)
     : options_(options),
       name_(entry.name),
-      receiver_(place.only_checks ? nullptr
+      receiver_(setup.only_checks ? nullptr
                                   : std::make_unique<RecordReceiver>(socket(), std::move(records))),
       lease_(std::in_place, folder_.path() / "lease", FileLock::kPrivate),
-      process_(options.command(entry, with_paths(std::move(place)))),
+      process_(options.command(entry, with_paths(std::move(setup)))),
       watchdog_([this](const std::stop_token& token) { watch(token); }) {}
 
 ModelProcess::~ModelProcess() {
   stop();
   while (!exit_status()) process_.wait(std::chrono::milliseconds(100));
-  std::remove(socket().c_str());  // on Windows, std::filesystem cannot look at a socket
 }
 
-Rendezvous ModelProcess::with_paths(Rendezvous place) const {
-  place.socket = socket();
-  place.lease = folder_.path() / "lease";
-  return place;
+Rendezvous ModelProcess::with_paths(Rendezvous setup) const {
+  setup.socket = socket();
+  setup.lease = folder_.path() / "lease";
+  return setup;
 }
 
 void ModelProcess::stop() {
@@ -64,9 +63,10 @@ std::optional<int> ModelProcess::exit_status() {
   return std::nullopt;
 }
 
-// The route needs neither the engine nor the disk, so a server answers it while it loads or is
-// busy. One ping counts for no more than its timeout, or suspending the router would look like
-// silence.
+// The watchdog's loop, which pings the process to find out if it has frozen. /api/hello needs
+// neither the engine nor the disk, so a server answers it even while it loads or is busy. A failed
+// ping adds no more than its timeout to `silence`. Otherwise a suspended router would blame the
+// model.
 void ModelProcess::watch(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -75,13 +75,13 @@ void ModelProcess::watch(const std::stop_token& stop) {
   bool has_listened = false;
   while (!never.wait_for(lock, stop, kPingInterval, [&] { return stop.stop_requested(); })) {
     const Stopwatch ping;
-    if (!ask_model(socket(), options_.server, "/api/hello").empty()) {
+    if (!socket_request(socket(), options_.server, "/api/hello").empty()) {
       has_listened = true;
       silence = {};
-    } else if (std::chrono::duration<double>(ping.seconds()) > kModelPatience / 2) {
-      silence += kModelPatience;
+    } else if (std::chrono::duration<double>(ping.seconds()) > kModelTimeout / 2) {
+      silence += kModelTimeout;
     } else if (has_listened && !is_stopping_) {
-      silence += kPingInterval;  // its backlog is full
+      silence += kPingInterval;  // refused at once, as when its backlog is full
     }
     if (silence >= options_.longest_silence) is_frozen_ = true;
   }

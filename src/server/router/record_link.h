@@ -1,5 +1,6 @@
-// How a model's process hands its records to the router, which keeps them beyond a sleep, a swap or
-// a crash. They pass through a socket in the process's private folder, and never reach a disk.
+// The link over which a model's process sends its request reports and metrics to the router, so
+// that they survive a sleep, a swap or a crash. They travel as HTTP over a Unix socket in the
+// process's private folder, and are never written to a disk.
 #pragma once
 
 #include <filesystem>
@@ -8,33 +9,37 @@
 #include <string>
 
 #include "server/router/model_records.h"
+#include "server/router/socket_file.h"
 
 namespace reprise::server {
 
 class Listener;
 
-// The route at which a model's server gives the router its readings.
-inline constexpr const char* kReadingsPath = "/readings";
-std::string to_message(const Readings& readings);
-// Throws if `message` is not one of those.
-Readings parse_readings(const std::string& message);
+// The route at which the router fetches ProcessMetrics from a model's server.
+inline constexpr const char* kProcessMetricsPath = "/readings";
+std::string to_message(const ProcessMetrics& process_metrics);
+// The inverse of to_message(). Throws if `message` is malformed.
+ProcessMetrics parse_process_metrics(const std::string& message);
 
-// The model's end. Each call returns once the router has acted, or after kModelPatience, and says
-// whether it has. Any thread may call it.
+// The link's end in the model's process, where Records owns it. Any thread may call it. Each call
+// blocks until the router has applied the message, or for about kModelTimeout, and returns whether
+// the router confirmed it.
 class RecordSender {
  public:
   // `model_socket` is where the model's own server listens.
   explicit RecordSender(const std::filesystem::path& model_socket);
 
-  bool add(Scope scope, const Report& report) const;
+  bool add(Scope scope, const RequestReport& report) const;
   bool forget_text(std::optional<Scope> scope) const;
-  bool update(const Readings& readings) const;
+  bool update(const ProcessMetrics& process_metrics) const;
 
  private:
   std::string socket_;
 };
 
-// The router's end, for one process. Destroy it after that has ended.
+// The link's end in the router, for one process. It applies messages to `records` on its listener's
+// threads. ModelProcess owns it, and destroys it after the process has ended, which closes that
+// process's counters.
 class RecordReceiver {
  public:
   // Throws an Error if it cannot listen.
@@ -44,7 +49,7 @@ class RecordReceiver {
   ~RecordReceiver();
 
  private:
-  std::string socket_;
+  SocketFile socket_;
   std::shared_ptr<ModelRecords> records_;
   std::unique_ptr<Listener> listener_;
 };

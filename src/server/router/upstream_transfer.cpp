@@ -1,4 +1,4 @@
-#include "server/router/transfer.h"
+#include "server/router/upstream_transfer.h"
 
 #include <spdlog/spdlog.h>
 
@@ -13,11 +13,12 @@ namespace reprise::server {
 namespace {
 
 constexpr std::chrono::milliseconds kHangUpPoll{50};
-// A transfer may always buffer one chunk, and more within these two limits.
+// A transfer may always buffer one chunk. Beyond that it must stay within both its own limit and
+// the limit for all transfers together.
 constexpr std::size_t kChunkBytes = 64 << 10;
 constexpr std::size_t kMostBuffered = 16 * kMiB;
 constexpr std::size_t kMostBufferedByAll = 64 * kMiB;
-// How long a client may keep its model waiting in all, before it counts as slow.
+// A client counts as slow once its full buffer has stalled the transfer for this long in total.
 constexpr double kLongestStallSeconds = 2;
 
 constexpr const char* kModelEnded = "the model's process ended; send the request again";
@@ -28,15 +29,17 @@ std::atomic<std::size_t> buffered_by_all = 0;
 
 }  // namespace
 
-// A reply may take any time. It ends if its model stops answering, since that is then killed.
-Transfer::Transfer(const std::string& socket, httplib::Request request,
-                   std::shared_ptr<ModelPool::Lease> lease)
+// There is in effect no timeout, since a reply may take any time. A model that freezes is killed by
+// ModelProcess, and that ends the transfer.
+UpstreamTransfer::UpstreamTransfer(const std::string& socket, httplib::Request request,
+                                   std::shared_ptr<ModelPool::Lease> lease)
     : client_(client_of(socket, std::chrono::days(7))),
       lease_(std::move(lease)),
       thread_([this, own = std::move(request)]() mutable { run(own); }) {}
 
-// Stopping does nothing to a client that has yet to connect.
-Transfer::~Transfer() {
+// httplib's stop() has no effect before the client has connected, so repeat it until the thread
+// ends.
+UpstreamTransfer::~UpstreamTransfer() {
   std::unique_lock lock(mutex_);
   is_cancelled_ = true;
   changed_.notify_all();
@@ -49,7 +52,7 @@ Transfer::~Transfer() {
   buffered_by_all -= buffered_;
 }
 
-void Transfer::take(Arrival& taken) {
+void UpstreamTransfer::take(PartialAnswer& taken) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, kHangUpPoll, [this] { return !chunks_.empty() || arrival_.has_ended; });
   std::string bytes = std::move(taken.bytes);
@@ -65,11 +68,11 @@ void Transfer::take(Arrival& taken) {
   taken.has_ended = arrival_.has_ended && chunks_.empty();
 }
 
-bool Transfer::receive(const char* data, std::size_t size) {
+bool UpstreamTransfer::receive(const char* data, std::size_t size) {
   std::unique_lock lock(mutex_);
   while (!is_cancelled_ && buffered_ >= kChunkBytes &&
          (buffered_ >= kMostBuffered || buffered_by_all >= kMostBufferedByAll)) {
-    if (stalled_seconds_ > kLongestStallSeconds && lease_ && lease_->is_in_the_way()) {
+    if (stalled_seconds_ > kLongestStallSeconds && lease_ && lease_->is_swap_waiting()) {
       arrival_.problem = kReadTooSlowly;
       return false;
     }
@@ -85,7 +88,7 @@ bool Transfer::receive(const char* data, std::size_t size) {
   return !is_cancelled_;
 }
 
-void Transfer::run(httplib::Request& request) {
+void UpstreamTransfer::run(httplib::Request& request) {
   request.response_handler = [this](const httplib::Response& head) {
     const std::scoped_lock lock(mutex_);
     arrival_.status = head.status;

@@ -1,4 +1,4 @@
-#include "server/openai/responses_item.h"
+#include "server/openai/response_item.h"
 
 #include <format>
 #include <span>
@@ -18,7 +18,7 @@ constexpr std::string_view kPackedPrefix = "reprise1:";
 
 }  // namespace
 
-// As a JSON string, so that unpacking gives valid UTF-8 or nothing.
+// The text is packed as a JSON string, so that unpacking gives either valid UTF-8 or nothing.
 std::string pack_reasoning(const std::string& text) {
   const std::string quoted = to_text(text);
   return std::string(kPackedPrefix) + to_base64(std::as_bytes(std::span(quoted)));
@@ -33,12 +33,13 @@ std::string unpack_reasoning(const std::string& packed) try {
   return "";
 }
 
+// The names that differ between the kinds of item.
 struct ResponseItem::Form {
   const char* type;
   const char* id_prefix;
-  const char* subject;  // of its text's events, and the type of its part
-  const char* key;      // of its text
-  bool has_part;        // the text lies in `content`, and not in the item itself
+  const char* subject;  // names its text's events, and is its part's `type`
+  const char* key;      // the member that holds its text
+  bool has_part;        // whether the text is in `content`, and not in the item itself
 };
 
 const ResponseItem::Form ResponseItem::kReasoning{"reasoning", "rs_", "reasoning_text", "text",
@@ -53,13 +54,13 @@ const ResponseItem::Form ResponseItem::kCustomCall{"custom_tool_call", "ctc_",
 const ResponseItem::Form ResponseItem::kSearchCall{"tool_search_call", "tsc_", nullptr, "arguments",
                                                    false};
 
-ResponseItem::ResponseItem(const Block& block, std::size_t index, const DeclaredTools& declared,
-                           bool summarizes)
-    : form_(block.kind == Block::Kind::kReasoning ? &kReasoning : &kMessage),
+ResponseItem::ResponseItem(const ContentBlock& block, std::size_t index,
+                           const DeclaredTools& declared, bool summarizes)
+    : form_(block.kind == ContentBlock::Kind::kReasoning ? &kReasoning : &kMessage),
       index_(index),
       call_id_(block.call_id) {
   if (form_ == &kReasoning && summarizes) form_ = &kSummary;
-  if (block.kind == Block::Kind::kCall) {
+  if (block.kind == ContentBlock::Kind::kCall) {
     const auto found = declared.find(block.name);
     tool_ = found == declared.end() ? DeclaredTool{.name = block.name} : found->second;
     form_ = tool_.kind == DeclaredTool::Kind::kCustom ? &kCustomCall : &kFunctionCall;
@@ -68,7 +69,7 @@ ResponseItem::ResponseItem(const Block& block, std::size_t index, const Declared
   id_ = random_id(form_->id_prefix);
 }
 
-std::vector<Json> ResponseItem::opened() const {
+std::vector<Json> ResponseItem::open_events() const {
   Json item = to_json("", "in_progress");
   if (!form_->has_part) return {item_event("added", std::move(item))};
   item["content"].clear();
@@ -77,12 +78,13 @@ std::vector<Json> ResponseItem::opened() const {
   return {item_event("added", std::move(item)), part_event("added", "")};
 }
 
-std::vector<Json> ResponseItem::extended(const std::string& text, const Json& logprobs) {
-  // What these have is known once the arguments are whole.
+std::vector<Json> ResponseItem::delta_events(const std::string& text, const Json& logprobs) {
+  // These two stream no deltas, since their value is known only once the arguments are complete.
   if (form_ == &kCustomCall || form_ == &kSearchCall) return {};
   Json delta = text_event("delta", "delta", text);
   if (form_ != &kMessage) return {delta};
   delta["logprobs"] = logprobs;
+  // `logprobs` is the text of a JSON array. Keep its elements, without the brackets.
   if (const auto& list = logprobs.get_binary(); list.size() > 2) {
     logprobs_.push_back(',');
     logprobs_.insert(logprobs_.end(), list.begin() + 1, list.end() - 1);
@@ -90,7 +92,7 @@ std::vector<Json> ResponseItem::extended(const std::string& text, const Json& lo
   return {delta};
 }
 
-std::vector<Json> ResponseItem::closed(const std::string& text, const char* status) const {
+std::vector<Json> ResponseItem::close_events(const std::string& text, const char* status) const {
   if (form_ == &kSearchCall) return {item_event("done", to_json(text, status))};
   const std::string value = form_ == &kCustomCall ? custom_input(text) : text;
   std::vector<Json> events;
@@ -117,7 +119,7 @@ Json ResponseItem::to_json(const std::string& text, const char* status) const {
   item["call_id"] = call_id_;
   if (form_ == &kSearchCall) {
     item["execution"] = "client";
-    item[form_->key] = read_arguments(text);
+    item[form_->key] = parse_arguments(text);
     return item;
   }
   item["name"] = tool_.name;
