@@ -33,10 +33,7 @@ MessagePrint print_of(const chat::Message& message) {
 }
 
 ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
-  Key tools;
-  for (const Json& tool : conversation.tools) tools = combine(tools, hash(tool.dump()));
-  ChatPrint prints{.name = name.json().is_string() ? shortened(key_of_text(name.text())) : 0,
-                   .tools = shortened(tools)};
+  ChatPrint prints{.name = name.json().is_string() ? shortened(key_of_text(name.text())) : 0};
   for (const chat::Message& message : conversation.messages) {
     prints.messages.push_back(print_of(message));
   }
@@ -44,6 +41,10 @@ ChatPrint print_of(const chat::Conversation& conversation, const Field& name) {
 }
 
 }  // namespace
+
+void Outline::set_tools_print(Key tools_hash) {
+  prints.tools = shortened(tools_hash);
+}
 
 Outline outline_of(const ParsedChat& chat, std::shared_ptr<const Json> body) {
   Outline outline{.prints = print_of(chat.conversation, Field(*body)["prompt_cache_key"]),

@@ -20,6 +20,9 @@ struct Outline {
   // Parses the request's body again, with the same scope. Few explanations need the text, so this
   // is cheaper than keeping a copy of every conversation.
   std::function<chat::Conversation()> conversation;
+
+  // Completes `prints` from Prompt::tools_hash, so that the tools are serialised only once.
+  void set_tools_print(Key tools_hash);
 };
 
 // `body` is the JSON that `chat` was parsed from. The outline keeps it alive.

@@ -113,6 +113,7 @@ PreparedChat prepare_as_given(const RequestContext& call, ParsedChat chat) {
       call.service.prompt_builder().prompt(std::move(chat.conversation), call.service.context);
   request.prompt = std::move(prompt.tokens);
   request.images = std::move(prompt.images);
+  outline.set_tools_print(prompt.tools_hash);
   request.chat = outline.prints;
   request.conversation = prompt.conversation;
   request.boundaries = prompt.boundaries;
