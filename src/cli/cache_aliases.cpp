@@ -16,7 +16,7 @@ std::filesystem::path alias_file(const std::filesystem::path& folder, const std:
 
 }  // namespace
 
-void note_aliases(const Settings& settings, const std::string& model) {
+void record_aliases(const Settings& settings, const std::string& model) {
   if (settings.disk.bytes == 0U) return;
   const std::filesystem::path folder = cache_folder(settings);
   std::set<std::string> aliases(settings.aliases.begin(), settings.aliases.end());

@@ -11,7 +11,7 @@
 namespace reprise::cli {
 
 // `model` is the cache's name. A folder that cannot be written keeps the notes that it has.
-void note_aliases(const Settings& settings, const std::string& model);
+void record_aliases(const Settings& settings, const std::string& model);
 
 // The cache's name of the model that was last served under `alias`.
 std::optional<std::string> model_with_alias(const std::filesystem::path& folder,

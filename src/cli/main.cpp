@@ -32,7 +32,7 @@ int run(const std::vector<std::string>& arguments) {
   if (first == "launch") return launch_command({arguments.begin() + 1, arguments.end()});
   if (first == "status") return status_command({arguments.begin() + 1, arguments.end()});
 
-  const Settings settings = read_settings(arguments);
+  const Settings settings = parse_process_settings(arguments);
   switch (settings.command) {
     case Command::kHelp:
       std::fputs(short_help().c_str(), stdout);

@@ -25,29 +25,29 @@ bool layers_are_unset(const engine::ModelOptions& model) {
 }
 
 // With a trained context of 0, an unset -c stays unset.
-engine::EngineOptions planned_engine(const Settings& settings, int trained_context = 0) {
+engine::EngineOptions engine_options_for(const Settings& settings, int trained_context = 0) {
   return scheduler_options(settings, trained_context, /*cores=*/1).engine;
 }
 
 // With tensor parallelism libllama shows one device for all, whose margin would mean nothing.
-bool leaves_room_to_fit(const Settings& settings) {
+bool should_fit(const Settings& settings) {
   return settings.fit.enabled && settings.model.split_mode != engine::SplitMode::kTensor &&
          (!settings.context || (layers_are_unset(settings.model) && engine::has_gpu()));
 }
 
 // RAM is shared with all else, so there the default has a cap that the trained context does not.
-int wanted_context(const Settings& settings, const engine::Fitted& fitted) {
+int preferred_context(const Settings& settings, const engine::Fitted& fitted) {
   const bool state_on_gpu =
       fitted.has_gpu && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
   const int trained = fitted.trained_context;
   if (settings.context == 0 || (!settings.context && state_on_gpu)) return trained;
-  const int usual = planned_engine(settings, trained).context;
+  const int usual = engine_options_for(settings, trained).context;
   if (settings.context) return usual;
   return std::max(usual, std::min(settings.fit.least_context.value_or(0), trained));
 }
 
 // Settings whose context and layers have been fitted to the free memory.
-struct Placed {
+struct Placement {
   Settings settings;
   int layers_in_ram = 0;
   bool moves_weights = false;
@@ -55,45 +55,45 @@ struct Placed {
   bool fits = true;
 };
 
-Placed fit_to_memory(const Settings& given) {
+Placement fit_to_memory(const Settings& given) {
   constexpr std::size_t kMostReservedCache = 8192 * kMiB;
-  if (!leaves_room_to_fit(given)) return {given};
+  if (!should_fit(given)) return {given};
   engine::FitOptions options = given.fit;
   if (given.context == 0) options.least_context = std::numeric_limits<int>::max();
   if (const auto bytes = given.scheduler.ram_bytes)
     options.cache_bytes = std::min(*bytes, kMostReservedCache);
-  const engine::Fitted fitted = engine::fit(given.model, planned_engine(given), options);
-  const int wanted = wanted_context(given, fitted);
-  Placed placed{.settings = given,
-                .layers_in_ram = fitted.layers_in_ram,
-                .moves_weights = fitted.model.gpu_layers != given.model.gpu_layers,
-                .shortens_context = fitted.context < wanted,
-                .fits = fitted.fits};
-  placed.settings.context = std::min(wanted, fitted.context);
-  placed.settings.model = fitted.model;
-  return placed;
+  const engine::Fitted fitted = engine::fit(given.model, engine_options_for(given), options);
+  const int wanted = preferred_context(given, fitted);
+  Placement placement{.settings = given,
+                      .layers_in_ram = fitted.layers_in_ram,
+                      .moves_weights = fitted.model.gpu_layers != given.model.gpu_layers,
+                      .shortens_context = fitted.context < wanted,
+                      .fits = fitted.fits};
+  placement.settings.context = std::min(wanted, fitted.context);
+  placement.settings.model = fitted.model;
+  return placement;
 }
 
 // Fitting has checked the margins only where it changed something.
-bool keeps_margins(const Placed& placed) {
+bool keeps_margins(const Placement& placement) {
   constexpr int kAnyTrainedContext = std::numeric_limits<int>::max();
-  if (!placed.fits) return false;
-  const Settings& settings = placed.settings;
-  return placed.moves_weights || placed.shortens_context ||
-         engine::fits_as_placed(settings.model, planned_engine(settings, kAnyTrainedContext),
+  if (!placement.fits) return false;
+  const Settings& settings = placement.settings;
+  return placement.moves_weights || placement.shortens_context ||
+         engine::fits_as_placed(settings.model, engine_options_for(settings, kAnyTrainedContext),
                                 settings.fit);
 }
 
 // Context beyond an agent's may be given up for speed.
-bool keeps_enough_context(const Placed& placed, const Placed& before) {
+bool keeps_enough_context(const Placement& placement, const Placement& before) {
   const int least = std::min(before.settings.context.value_or(0), engine::kAgentContext);
-  return placed.settings.context.value_or(0) >= least;
+  return placement.settings.context.value_or(0) >= least;
 }
 
-void log_fit(const Placed& placed) {
-  const engine::ModelOptions& model = placed.settings.model;
-  std::string flags = fmt::format("-c {}", placed.settings.context.value_or(0));
-  if (placed.moves_weights) {
+void log_fit(const Placement& placement) {
+  const engine::ModelOptions& model = placement.settings.model;
+  std::string flags = fmt::format("-c {}", placement.settings.context.value_or(0));
+  if (placement.moves_weights) {
     flags += fmt::format(" -ngl {}", model.gpu_layers);
     if (!model.tensor_split.empty())
       flags += fmt::format(" -ts {}", fmt::join(model.tensor_split, ","));
@@ -101,13 +101,13 @@ void log_fit(const Placed& placed) {
       flags += fmt::format(", and the experts of {} layers are moved", layers);
     }
   }
-  if (placed.moves_weights || placed.shortens_context)
+  if (placement.moves_weights || placement.shortens_context)
     spdlog::info("fitted to the free memory: {}", flags);
-  if (!placed.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
+  if (!placement.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
 }
 
 // A draft's file says what it is.
-void take_draft_file(Settings& settings, const std::filesystem::path& file) {
+void set_draft_file(Settings& settings, const std::filesystem::path& file) {
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   settings.model.loads_mtp = false;
   const std::optional<engine::DraftKind> kind = engine::kind_of_file(file, draft.kind);
@@ -134,15 +134,15 @@ std::optional<Settings> with_default_mtp(Settings settings, const ModelSource& s
 
 // MTP nearly doubles the speed of decode. It may cost experts their place on the GPU, and context
 // beyond an agent's, but no whole layer. Nothing, if it would cost more or cannot be used.
-std::optional<Placed> fit_with_mtp(const Settings& given, const ModelSource& source,
-                                   const Placed& without) try {
+std::optional<Placement> place_with_mtp(const Settings& given, const ModelSource& source,
+                                        const Placement& without) try {
   const std::optional<Settings> drafting = with_default_mtp(given, source);
   if (!drafting) return std::nullopt;
-  Placed placed = fit_to_memory(*drafting);
-  if (placed.layers_in_ram <= without.layers_in_ram && keeps_enough_context(placed, without) &&
-      keeps_margins(placed)) {
+  Placement placement = fit_to_memory(*drafting);
+  if (placement.layers_in_ram <= without.layers_in_ram &&
+      keeps_enough_context(placement, without) && keeps_margins(placement)) {
     spdlog::info("drafting with the model's MTP layer; --spec-type none stops that");
-    return placed;
+    return placement;
   }
   spdlog::info("the MTP layer is not used, as memory is short; a smaller -c or -np makes room");
   return std::nullopt;
@@ -162,7 +162,7 @@ void choose_pinning(Settings& settings, std::size_t sent_bytes) {
   spdlog::info(
       "{:.0f} MiB of weights stay in RAM: -ub {} {}; batches of {} tokens or more go to the GPU "
       "(GGML_OP_OFFLOAD_MIN_BATCH)",
-      in_mib(sent_bytes), planned_engine(settings).micro_batch,
+      in_mib(sent_bytes), engine_options_for(settings).micro_batch,
       loading.maps == false ? "--no-mmap" : "--mmap", engine::offload_threshold());
 }
 
@@ -174,27 +174,28 @@ Settings place_model(Settings settings, const ModelSource& source) {
   constexpr int kLongMicroBatch = 2048;
   settings.model.path = source.path;
   settings.model.projector.path = source.projector;
-  if (!source.draft.empty()) take_draft_file(settings, source.draft);
-  const auto sent_bytes = [](const Placed& placed) {
-    return engine::bytes_sent_to_gpu(placed.settings.model, planned_engine(placed.settings));
+  if (!source.draft.empty()) set_draft_file(settings, source.draft);
+  const auto sent_bytes = [](const Placement& placement) {
+    return engine::bytes_sent_to_gpu(placement.settings.model,
+                                     engine_options_for(placement.settings));
   };
 
-  Placed placed = fit_to_memory(settings);
-  if (!settings.micro_batch && sent_bytes(placed) > 0) {
+  Placement placement = fit_to_memory(settings);
+  if (!settings.micro_batch && sent_bytes(placement) > 0) {
     Settings longer = settings;
     longer.micro_batch = kLongMicroBatch;
-    Placed again = fit_to_memory(longer);
-    if (keeps_enough_context(again, placed) && keeps_margins(again)) {
+    Placement again = fit_to_memory(longer);
+    if (keeps_enough_context(again, placement) && keeps_margins(again)) {
       settings = std::move(longer);
-      placed = std::move(again);
+      placement = std::move(again);
     }
   }
-  if (std::optional<Placed> drafting = fit_with_mtp(settings, source, placed))
-    placed = std::move(*drafting);
-  log_fit(placed);
-  if (const std::size_t bytes = sent_bytes(placed); bytes > 0)
-    choose_pinning(placed.settings, bytes);
-  return placed.settings;
+  if (std::optional<Placement> drafting = place_with_mtp(settings, source, placement))
+    placement = std::move(*drafting);
+  log_fit(placement);
+  if (const std::size_t bytes = sent_bytes(placement); bytes > 0)
+    choose_pinning(placement.settings, bytes);
+  return placement.settings;
 }
 
 void open_devices(const Settings& settings, const ModelSource& source) {
@@ -205,9 +206,9 @@ void open_devices(const Settings& settings, const ModelSource& source) {
   engine::log_devices();
 }
 
-void require_sound_devices(const Settings& settings, const engine::Model& model) {
+void require_working_devices(const Settings& settings, const engine::Model& model) {
   if (!settings.runs_self_test) return;
-  const engine::SelfTest found = engine::run_self_test(model, planned_engine(settings));
+  const engine::SelfTest found = engine::run_self_test(model, engine_options_for(settings));
   for (const std::string& fault : found.replaced_kernels) spdlog::error("{}", fault);
   if (!found.faulty_gpus.empty())
     throw Error::failed(fmt::format("{}", fmt::join(found.faulty_gpus, ". ")));

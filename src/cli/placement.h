@@ -16,6 +16,6 @@ void open_devices(const Settings& settings, const ModelSource& source);
 Settings place_model(Settings settings, const ModelSource& source);
 
 // Runs the self-test, unless a flag skips it. Throws an Error if a GPU fails.
-void require_sound_devices(const Settings& settings, const engine::Model& model);
+void require_working_devices(const Settings& settings, const engine::Model& model);
 
 }  // namespace reprise::cli

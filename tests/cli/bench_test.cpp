@@ -21,11 +21,11 @@ struct StreamClock : Clock {
 TEST(Bench, AnAddressMayBeWrittenAsClientsTakeIt) {
   for (const char* url : {"localhost:1", "http://localhost:1/", "http://u:secret@localhost:1/v1/",
                           "http://localhost:1/v1/chat/completions"}) {
-    EXPECT_EQ(Api(url, "").address(), "http://localhost:1") << url;
+    EXPECT_EQ(ApiClient(url, "").address(), "http://localhost:1") << url;
   }
-  EXPECT_EQ(Api("https://[::1]/llm/v1", "").address(), "https://[::1]/llm");
+  EXPECT_EQ(ApiClient("https://[::1]/llm/v1", "").address(), "https://[::1]/llm");
   for (const char* url : {"", "ftp://localhost", "http://", "localhost:port"})
-    EXPECT_THROW(Api(url, ""), Error) << url;
+    EXPECT_THROW(ApiClient(url, ""), Error) << url;
 }
 
 TEST(Bench, TheFirstTokenIsTheFirstText) {
@@ -42,7 +42,7 @@ TEST(Bench, TheFirstTokenIsTheFirstText) {
     timer.take(Json::parse(event));
     EXPECT_EQ(timer.failure().empty(), clock.seconds >= 4);
   }
-  const Timing timing = timer.finish();
+  const RequestTiming timing = timer.finish();
   EXPECT_EQ(timing.first_token_seconds, 2);
   EXPECT_EQ(timing.decode_seconds, 2);
   EXPECT_EQ(timing.generated, 5);
@@ -50,10 +50,13 @@ TEST(Bench, TheFirstTokenIsTheFirstText) {
 }
 
 TEST(Bench, StoppingEarlyGainsNothing) {
-  const Timing whole{.generated = 41, .first_token_seconds = 1, .decode_seconds = 4, .seconds = 5};
-  const Timing early{.generated = 11, .first_token_seconds = 1, .decode_seconds = 1, .seconds = 2};
+  const RequestTiming whole{
+      .generated = 41, .first_token_seconds = 1, .decode_seconds = 4, .seconds = 5};
+  const RequestTiming early{
+      .generated = 11, .first_token_seconds = 1, .decode_seconds = 1, .seconds = 2};
   for (const std::size_t server : {0, 1}) {
-    const Sums sums = sum_up({{whole, early}, {early, whole}, {whole, early}}, server).value();
+    const ServerTotals sums =
+        sum_up({{whole, early}, {early, whole}, {whole, early}}, server).value();
     EXPECT_DOUBLE_EQ(sums.seconds, 6);
     EXPECT_EQ(sums.decode_speed, 10);
     EXPECT_EQ(sums.prefilled, std::nullopt);
@@ -62,32 +65,34 @@ TEST(Bench, StoppingEarlyGainsNothing) {
 }
 
 TEST(Bench, ThePlanGrowsWithSpeedAsFarAsTheContext) {
-  const Plan slow = plan_for({1.0 / 50, 1.0 / 10}, 180, 32768);
-  const Plan fast = plan_for({1.0 / 500, 1.0 / 100}, 180, 32768);
+  const RunSize slow = size_run({1.0 / 50, 1.0 / 10}, 180, 32768);
+  const RunSize fast = size_run({1.0 / 500, 1.0 / 100}, 180, 32768);
   EXPECT_NEAR(fast.conversation, 10 * slow.conversation, 10);
   EXPECT_NEAR(fast.reply, 10 * slow.reply, 10);
-  const Plan fastest = plan_for({}, 180, kLeastContext);
+  const RunSize fastest = size_run({}, 180, kLeastContext);
   EXPECT_LT(fastest.conversation + fastest.reply, kLeastContext);
-  EXPECT_GT(plan_for({100, 100}, 1, kLeastContext).reply, 1);
+  EXPECT_GT(size_run({100, 100}, 1, kLeastContext).reply, 1);
 }
 
 TEST(Bench, ItsTextNeitherRepeatsNorComesAgain) {
-  const std::string text = text_at(ChatWriter().open(20'000).messages, "/0/content");
+  const std::string text = text_at(ChatGenerator().open(20'000).messages, "/0/content");
   const std::vector<std::string> words = split(text, ' ');
   std::set<std::string> runs;
   for (std::size_t i = 3; i < words.size(); ++i)
     runs.insert(words[i - 3] + words[i - 2] + words[i - 1] + words[i]);
   EXPECT_GT(runs.size(), words.size() * 99 / 100);
-  EXPECT_NE(words.front(), ChatWriter().open(0).id);
+  EXPECT_NE(words.front(), ChatGenerator().open(0).id);
 }
 
 TEST(Bench, OneModelUnderEachServersNameIsNoDifference) {
-  const ModelFacts ours{.name = "coder",
-                        .file = "Qwen_Qwen3-8B-UD-Q4_K_M.gguf",
-                        .parameters = 8.19e9,
-                        .weight_bytes = 5e9,
-                        .probe_tokens = 1000};
-  const auto against = [&](const ModelFacts& theirs) { return model_difference(ours, theirs); };
+  const ModelDescription ours{.name = "coder",
+                              .file = "Qwen_Qwen3-8B-UD-Q4_K_M.gguf",
+                              .parameters = 8.19e9,
+                              .weight_bytes = 5e9,
+                              .probe_tokens = 1000};
+  const auto against = [&](const ModelDescription& theirs) {
+    return model_difference(ours, theirs);
+  };
   EXPECT_EQ(against({.name = "qwen3:8b", .quantisation = "Q4_K_M", .parameters = 8.2e9}), "");
   EXPECT_EQ(against({.name = "qwen/qwen3-8b", .probe_tokens = 1004}), "");
   EXPECT_EQ(against({.name = "sha256-1234", .weight_bytes = 5e9}), "");

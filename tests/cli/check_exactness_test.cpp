@@ -14,35 +14,37 @@ constexpr Position kTokens = 400;
 
 class Checking : public ::testing::TestWithParam<const char*> {
  protected:
-  static Rig rig() { return {testing::tiny_model(GetParam()), {.micro_batch = 128}, kTokens}; }
+  static CheckEngine rig() {
+    return {testing::tiny_model(GetParam()), {.micro_batch = 128}, kTokens};
+  }
 
-  Rig cold = rig();
-  Rig warm = rig();
-  ColdRead read = read_cold(cold, testing::noise(kTokens, 1));
+  CheckEngine cold = rig();
+  CheckEngine warm = rig();
+  ColdPrefill reference = prefill_cold(cold, testing::noise(kTokens, 1));
 };
 
 TEST_P(Checking, ASoundRestorePassesAndItsControlDoesNot) {
-  EXPECT_EQ(read.has_window, GetParam() == std::string("window"));
-  const Exactness found = compare_warm(warm, read);
+  EXPECT_EQ(reference.has_window, GetParam() == std::string("window"));
+  const Exactness found = compare_warm(warm, reference);
   EXPECT_TRUE(found.verdict() == Verdict::kIdentical ||
-              (read.has_window && found.verdict() == Verdict::kWithinRounding))
+              (reference.has_window && found.verdict() == Verdict::kWithinRounding))
       << found.gap << " against " << found.bound;
   EXPECT_GT(found.control_gap, 0.01);
 }
 
 // Such a state loads and saves again unchanged, so only the logits can tell.
 TEST_P(Checking, EitherPieceOfAnotherTextFails) {
-  const SavedState right = read.state;
+  const SavedSequence right = reference.state;
   cold.clear();
-  const SavedState wrong = read_cold(cold, testing::noise(kTokens, 2)).state;
+  const SavedSequence wrong = prefill_cold(cold, testing::noise(kTokens, 2)).state;
   if (!right.spans.empty()) {
-    read.state = {right.end, wrong.spans, right.checkpoint};
-    EXPECT_EQ(compare_warm(warm, read).verdict(), Verdict::kDifferent);
+    reference.state = {right.end, wrong.spans, right.checkpoint};
+    EXPECT_EQ(compare_warm(warm, reference).verdict(), Verdict::kDifferent);
   }
   if (right.checkpoint.size > 0) {
     warm.clear();
-    read.state = {right.end, right.spans, wrong.checkpoint};
-    EXPECT_EQ(compare_warm(warm, read).verdict(), Verdict::kDifferent);
+    reference.state = {right.end, right.spans, wrong.checkpoint};
+    EXPECT_EQ(compare_warm(warm, reference).verdict(), Verdict::kDifferent);
   }
 }
 

@@ -140,8 +140,8 @@ std::string page() {
 }
 
 TEST(Flags, TheirPageIsUpToDate) {
-  if (!variable("REPRISE_WRITE_DOCS").empty()) std::ofstream(REPRISE_FLAGS_PAGE) << page();
-  EXPECT_TRUE(to_file_text(REPRISE_FLAGS_PAGE) == page())
+  if (!env_variable("REPRISE_WRITE_DOCS").empty()) std::ofstream(REPRISE_FLAGS_PAGE) << page();
+  EXPECT_TRUE(read_text_file(REPRISE_FLAGS_PAGE) == page())
       << "docs/flags.md is stale: run this test with REPRISE_WRITE_DOCS=1";
 }
 

@@ -20,7 +20,7 @@ constexpr const char* kSecretKey = "AWS_SECRET_ACCESS_KEY";
 constexpr const char* kSessionToken = "AWS_SESSION_TOKEN";
 
 std::string aws_file(const char* name, const char* usual) {
-  const std::string named = variable(name);
+  const std::string named = env_variable(name);
   return to_path(named.empty() ? usual : named).string();
 }
 
@@ -29,13 +29,13 @@ std::string credentials_file() {
 }
 
 std::string aws_profile() {
-  const std::string named = variable("AWS_PROFILE");
+  const std::string named = env_variable("AWS_PROFILE");
   return named.empty() ? "default" : named;
 }
 
 // Throws an Error if the file cannot be read.
 CredentialValues read_section(const std::string& path, const std::string& section) {
-  std::string text = to_file_text(path);
+  std::string text = read_text_file(path);
   std::ranges::replace(text, '\r', '\n');
   CredentialValues values;
   bool is_wanted = false;
@@ -82,7 +82,7 @@ storage::Credentials to_credentials(CredentialValues values, const std::string& 
 
 std::function<storage::Credentials()> aws_credentials() {
   CredentialValues given;
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) given[name] = variable(name);
+  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) given[name] = env_variable(name);
   if (!given[kAccessKey].empty() || !given[kSecretKey].empty()) {
     return [given] { return to_credentials(given, ""); };
   }
@@ -96,7 +96,7 @@ std::string aws_region() {
   const std::string profile = aws_profile();
   const std::string config = aws_file("AWS_CONFIG_FILE", "~/.aws/config");
   for (const std::string& region :
-       {variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"),
+       {env_variable("AWS_REGION"), env_variable("AWS_DEFAULT_REGION"),
         region_in(credentials_file(), profile), region_in(config, "profile " + profile),
         profile == "default" ? region_in(config, profile) : ""}) {
     if (!region.empty()) return region;

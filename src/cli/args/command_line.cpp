@@ -52,7 +52,7 @@ void refuse_unsupported(const std::vector<GivenFlag>& flags) {
   throw Error(Error::Kind::kInvalid, fmt::format("{}", fmt::join(refusals, ". ")));
 }
 
-void settle_model(Settings& settings) {
+void resolve_model_flags(Settings& settings) {
   if (settings.hub_model && !settings.model.path.empty()) {
     throw Error::invalid("-hf", "-m names a model too; give one of them");
   }
@@ -67,21 +67,22 @@ void settle_model(Settings& settings) {
 }
 
 // A system service has no HOME, and must start all the same unless it asks for the disk.
-void settle_disk(Settings& settings) try {
-  if (!settings.disk.bytes && settings.url.empty()) cache_folder(settings);
+void turn_disk_off_without_folder(Settings& settings) try {
+  if (!settings.disk.bytes && settings.bucket_url.empty()) cache_folder(settings);
 } catch (const Error& error) {
   settings.disk.bytes = 0;
   settings.notes.push_back(fmt::format("nothing is kept on the disk: {}", error.what()));
 }
 
 // Lookup goes with every kind, and there is at most one model.
-void settle_draft(Settings& settings) {
+void resolve_draft_flags(Settings& settings) {
   using enum engine::DraftKind;
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   auto& kinds = settings.draft_kinds;
-  if (!settings.lacking_draft.empty()) {
-    settings.warnings.push_back(fmt::format(
-        "--spec-type: Reprise has no {}; lookup drafts in its place", settings.lacking_draft));
+  if (!settings.unsupported_draft_kind.empty()) {
+    settings.warnings.push_back(
+        fmt::format("--spec-type: Reprise has no {}; lookup drafts in its place",
+                    settings.unsupported_draft_kind));
     if (!kinds.contains(kModel) && !kinds.contains(kMtp) && !kinds.contains(kDflash)) {
       kinds.insert(kNgram);
       draft.model.clear();
@@ -105,29 +106,30 @@ void settle_draft(Settings& settings) {
 
 }  // namespace
 
-Settings parse_command_line(Arguments arguments, bool is_routed) {
+Settings parse_command_line(Arguments arguments, bool is_behind_router) {
   Settings settings;
   const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(settings.warnings));
   refuse_unsupported(flags);
   for (const GivenFlag& given : flags) {
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
-    if (!is_routed || !given.flag->is("--api-key-file")) apply_flag(given, settings);
+    if (!is_behind_router || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
-  if (!is_routed && settings.router.is_asked_for &&
+  if (!is_behind_router && settings.router.is_asked_for &&
       (settings.hub_model || !settings.model.path.empty())) {
     settings.warnings.emplace_back("the --models flags have no effect, as one model is named");
   }
-  settle_model(settings);
-  settle_disk(settings);
-  settle_draft(settings);
+  resolve_model_flags(settings);
+  turn_disk_off_without_folder(settings);
+  resolve_draft_flags(settings);
   for (std::string& breaker : settings.sampling.dry_sequence_breakers) {
-    if (settings.reads_escapes) breaker = unescaped(breaker);
+    if (settings.parses_escapes) breaker = unescaped(breaker);
   }
   return settings;
 }
 
 // The flags are not applied again, since a file that one names may be a pipe.
-Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata) {
+Sampling recommended_sampling(Settings settings, Arguments arguments,
+                              const MetadataLookup& metadata) {
   std::vector<std::string> unknown;
   const std::vector<GivenFlag> given = given_flags(arguments, configured_flags(unknown));
   const auto is_given = [&](const char* name) {

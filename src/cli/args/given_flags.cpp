@@ -26,7 +26,7 @@ std::map<std::string, GivenFlag> index_spellings() {
   return index;
 }
 
-const std::map<std::string, GivenFlag>& spellings() {
+const std::map<std::string, GivenFlag>& flags_by_spelling() {
   static const std::map<std::string, GivenFlag> kIndex = index_spellings();
   return kIndex;
 }
@@ -47,7 +47,7 @@ std::size_t edit_distance(Text first, Text second) {
 std::string hint_for(const std::string& word) {
   if (!word.starts_with('-')) return "name a model with -m FILE or -hf OWNER/REPO, or see --help";
   const auto distance = [&](const auto& entry) { return edit_distance(word, entry.first); };
-  const auto nearest = std::ranges::min_element(spellings(), {}, distance);
+  const auto nearest = std::ranges::min_element(flags_by_spelling(), {}, distance);
   const bool is_near = distance(*nearest) <= std::min<std::size_t>(word.size() / 4, 3);
   return is_near ? "did you mean " + nearest->first + "?" : "see --help-all";
 }
@@ -61,7 +61,7 @@ bool is_bare_model(const std::string& word) {
 }
 
 // Takes the flag at the front of `rest`, and its value. A model's file stands for -m and itself.
-GivenFlag take_next(Arguments& rest) {
+GivenFlag take_next_flag(Arguments& rest) {
   const std::string& word = rest.front();
   rest = rest.subspan(1);
   if (is_bare_model(word)) return {find_flag("-m")->flag, Support::kWorks, word, word};
@@ -121,9 +121,9 @@ std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
     if (has_negation) {
       const std::string negated = std::string(name).insert(kPrefix.size(), "NO_");
       // As in llama-server, its value does not matter.
-      if (!variable(negated.c_str()).empty()) return GivenFlag{&flag, support, negated, "off"};
+      if (!env_variable(negated.c_str()).empty()) return GivenFlag{&flag, support, negated, "off"};
     }
-    const std::string value = variable(name.c_str());
+    const std::string value = env_variable(name.c_str());
     if (value.empty()) continue;
     if (!flag.value.empty()) return GivenFlag{&flag, support, name, value};
     if (is_on(name, value)) return GivenFlag{&flag, support, name, "on"};
@@ -137,8 +137,8 @@ std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
 std::optional<GivenFlag> find_flag(const std::string& name) {
   std::string spelling = name;
   std::ranges::replace(spelling, '_', '-');
-  const auto found = spellings().find(spelling);
-  return found == spellings().end() ? std::nullopt : std::optional(found->second);
+  const auto found = flags_by_spelling().find(spelling);
+  return found == flags_by_spelling().end() ? std::nullopt : std::optional(found->second);
 }
 
 bool is_model_flag(const Flag& flag) {
@@ -147,7 +147,7 @@ bool is_model_flag(const Flag& flag) {
 
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {
   std::vector<GivenFlag> typed;
-  while (!arguments.empty()) typed.push_back(take_next(arguments));
+  while (!arguments.empty()) typed.push_back(take_next_flag(arguments));
   refuse_second_model(typed);
 
   std::vector<GivenFlag> all;
@@ -164,9 +164,9 @@ std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> c
   });
   std::erase_if(configured, [&](const GivenFlag& one) {
     const auto is = [&](const char* spelling) { return one.flag->is(spelling); };
-    const bool is_models_own = std::ranges::any_of(
+    const bool belongs_to_one_model = std::ranges::any_of(
         std::array{"-m", "-hf", "--hf-file", "--mmproj", "-md", "-hfd", "--lora", "--alias"}, is);
-    return (chooses_models && is_models_own) ||
+    return (chooses_models && belongs_to_one_model) ||
            std::ranges::count(all, one.flag, &GivenFlag::flag) > 0;
   });
   all.insert(all.begin(), configured.begin(), configured.end());

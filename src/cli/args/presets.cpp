@@ -23,9 +23,9 @@ std::optional<GivenFlag> flag_of_variable(const std::string& name) {
 
 std::vector<std::filesystem::path> configuration_files() {
   std::vector<std::filesystem::path> files;
-  const auto add = [&](const char* name, const char* below = "") {
-    const std::string folder = variable(name);
-    if (!folder.empty()) files.push_back(to_path(folder) / below / "llama.cpp/config.ini");
+  const auto add = [&](const char* name, const char* subfolder = "") {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) files.push_back(to_path(folder) / subfolder / "llama.cpp/config.ini");
     return !folder.empty();
   };
   if (kIsWindows) {
@@ -44,9 +44,9 @@ std::vector<std::filesystem::path> configuration_files() {
 
 }  // namespace
 
-std::map<std::string, Preset> read_presets(const std::filesystem::path& file) {
+std::map<std::string, Preset> load_presets(const std::filesystem::path& file) {
   std::error_code absent;
-  std::string text = file_size(file, absent) == 0 ? "" : to_file_text(file.string());
+  std::string text = file_size(file, absent) == 0 ? "" : read_text_file(file.string());
   std::ranges::replace(text, '\r', '\n');
   std::map<std::string, Preset> presets;
   std::string section = "default";
@@ -93,7 +93,7 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
 std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings) {
   std::vector<GivenFlag> all;
   for (const std::filesystem::path& file : configuration_files()) {
-    std::map<std::string, Preset> presets = read_presets(file);
+    std::map<std::string, Preset> presets = load_presets(file);
     for (const char* section : {"*", "default"}) {
       for (const auto& [key, value] : presets[section]) {
         const std::string name = fmt::format("{} in {}", key, file.string());

@@ -15,7 +15,7 @@ namespace reprise::cli {
 using Preset = std::vector<std::pair<std::string, std::string>>;  // keys and values
 
 // By section. What comes before the first is in "default". Throws an Error that names a bad line.
-std::map<std::string, Preset> read_presets(const std::filesystem::path& file);
+std::map<std::string, Preset> load_presets(const std::filesystem::path& file);
 
 // A key is a flag without its dashes, or its variable. Empty if there is no such flag. A switch
 // that has no negation and is turned off has the value "off".

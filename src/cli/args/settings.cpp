@@ -15,33 +15,33 @@ constexpr auto kOwnCache =
     kIsWindows ? std::pair{"LOCALAPPDATA", "reprise"} : std::pair{"HOME", ".cache/reprise"};
 
 std::string either(const char* name, const char* other) {
-  const std::string value = variable(name);
-  return value.empty() ? variable(other) : value;
+  const std::string value = env_variable(name);
+  return value.empty() ? env_variable(other) : value;
 }
 
 }  // namespace
 
 std::filesystem::path cache_folder(const Settings& settings) {
   if (!settings.disk.folder.empty()) return settings.disk.folder;
-  for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "reprise"}, kOwnCache}) {
-    const std::string folder = variable(name);
-    if (!folder.empty()) return to_path(folder) / below;
+  for (const auto& [name, subfolder] : {std::pair{"XDG_CACHE_HOME", "reprise"}, kOwnCache}) {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) return to_path(folder) / subfolder;
   }
   throw Error::invalid("--cache-dir",
                        std::string("is needed, as ") + kOwnCache.first + " is not set");
 }
 
 std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
-  if (settings.url.empty()) return std::nullopt;
+  if (settings.bucket_url.empty()) return std::nullopt;
   if (settings.disk.bytes == 0U) {
     throw Error::invalid("--cache-url",
                          "shares what is on the disk, which --cache-disk 0 turns off");
   }
-  storage::BucketOptions options{.url = settings.url,
+  storage::BucketOptions options{.url = settings.bucket_url,
                                  .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
                                  .region = aws_region(),
                                  .credentials = aws_credentials(),
-                                 .authorities = variable("AWS_CA_BUNDLE")};
+                                 .authorities = env_variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();
   storage::address_of(options);
   options.credentials();

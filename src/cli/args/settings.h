@@ -71,7 +71,7 @@ struct Settings {
   // Its context, micro-batch and threads are not final: see scheduler_options().
   scheduler::SchedulerOptions scheduler;
   scheduler::DiskOptions disk;  // its folder is empty unless a flag names one
-  std::string url;              // of a shared store, or empty
+  std::string bucket_url;       // of a shared store, or empty
   std::filesystem::path slot_folder;
   std::optional<int> context;
   std::optional<int> micro_batch;
@@ -88,10 +88,10 @@ struct Settings {
   // These bear on other flags, wherever those stand. Parsing carries them out.
   std::string hub_file;
   std::set<engine::DraftKind> draft_kinds{engine::DraftKind::kNgram};
-  std::string lacking_draft;  // a kind of llama-server's that Reprise does not have
+  std::string unsupported_draft_kind;  // a kind of llama-server's that Reprise does not have
   bool applies_adapters = true;
-  bool own_dry_breakers = false;  // a flag has replaced the default ones
-  bool reads_escapes = true;
+  bool has_own_dry_breakers = false;  // a flag has replaced the default ones
+  bool parses_escapes = true;
 };
 
 // Throws an Error if neither a flag nor the environment names one.

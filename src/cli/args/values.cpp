@@ -28,7 +28,7 @@ std::optional<Number> to_number(std::string_view text) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-bool among(std::string_view text, std::initializer_list<std::string_view> words) {
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, text) != words.end();
 }
 
@@ -42,7 +42,7 @@ std::string in_lower_case(std::string_view text) {
 using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
 // Empty unless it is a number and one of the units.
-std::optional<double> with_unit(std::string_view text, Units units) {
+std::optional<double> parse_with_unit(std::string_view text, Units units) {
   const std::size_t end = text.find_last_of("0123456789") + 1;
   const std::string unit = in_lower_case(trimmed(text.substr(end)));
   const auto number = to_number<double>(text.substr(0, end));
@@ -53,8 +53,8 @@ std::optional<double> with_unit(std::string_view text, Units units) {
 }
 
 // `number` is what `text` was read as, and `what` was expected if there is none.
-int whole_within(std::optional<double> number, int least, int most, std::string_view what,
-                 std::string_view text) {
+int to_int_within(std::optional<double> number, int least, int most, std::string_view what,
+                  std::string_view text) {
   if (!number || *number != std::floor(*number)) throw expected(what, text);
   if (*number < least) throw expected(fmt::format("at least {}", least), text);
   if (*number > most) throw expected(fmt::format("at most {}", most), text);
@@ -62,16 +62,16 @@ int whole_within(std::optional<double> number, int least, int most, std::string_
 }
 
 // A fraction of a unit is rounded up, so that it never means none.
-std::optional<double> in_whole_units(std::string_view text, Units units) {
-  const std::optional<double> number = with_unit(text, units);
+std::optional<double> parse_rounded_count(std::string_view text, Units units) {
+  const std::optional<double> number = parse_with_unit(text, units);
   if (!number) return to_number<double>(text);
   return *number < 0 ? std::floor(*number) : std::ceil(*number);
 }
 
-std::optional<bool> read_bool(std::string_view text) {
+std::optional<bool> parse_bool(std::string_view text) {
   const std::string word = in_lower_case(text);
-  if (among(word, {"on", "enabled", "true", "1"})) return true;
-  if (among(word, {"off", "disabled", "false", "0"})) return false;
+  if (is_one_of(word, {"on", "enabled", "true", "1"})) return true;
+  if (is_one_of(word, {"off", "disabled", "false", "0"})) return false;
   return std::nullopt;
 }
 
@@ -83,26 +83,27 @@ Error expected(std::string_view what, std::string_view text) {
 
 int to_int(std::string_view text, int least, int most) {
   // A configuration file may write 20 as 20.0.
-  return whole_within(to_number<double>(text), least, most, "a whole number", text);
+  return to_int_within(to_number<double>(text), least, most, "a whole number", text);
 }
 
 int to_tokens(std::string_view text, int least, int most) {
-  const auto number = in_whole_units(text, {{"k", 0x1p10}, {"m", 0x1p20}});
-  return whole_within(number, least, most, "a whole number, such as 32768 or 32k", text);
+  const auto number = parse_rounded_count(text, {{"k", 0x1p10}, {"m", 0x1p20}});
+  return to_int_within(number, least, most, "a whole number, such as 32768 or 32k", text);
 }
 
 int to_seconds(std::string_view text, int least, int most) {
-  const auto number = in_whole_units(text, {{"s", 1}, {"m min", 60}, {"h", 3600}, {"d", 86400}});
-  return whole_within(number, least, most, "a whole number of seconds, or a time such as 10m",
-                      text);
+  const auto number =
+      parse_rounded_count(text, {{"s", 1}, {"m min", 60}, {"h", 3600}, {"d", 86400}});
+  return to_int_within(number, least, most, "a whole number of seconds, or a time such as 10m",
+                       text);
 }
 
 std::size_t to_bytes(std::string_view text, std::size_t unit) {
   constexpr double kMostBytes = 0x1p60;  // sums of budgets must not overflow
-  std::optional<double> bytes = with_unit(text, {{"k ki kb kib", 0x1p10},
-                                                 {"m mi mb mib", 0x1p20},
-                                                 {"g gi gb gib", 0x1p30},
-                                                 {"t ti tb tib", 0x1p40}});
+  std::optional<double> bytes = parse_with_unit(text, {{"k ki kb kib", 0x1p10},
+                                                       {"m mi mb mib", 0x1p20},
+                                                       {"g gi gb gib", 0x1p30},
+                                                       {"t ti tb tib", 0x1p40}});
   if (const auto plain = to_number<double>(text)) bytes = *plain * static_cast<double>(unit);
   if (!bytes || !std::isfinite(*bytes)) throw expected("a size such as 512M or 16G", text);
   if (*bytes < 0) throw expected("at least 0", text);
@@ -152,14 +153,14 @@ int to_gpu_layers(std::string_view text) {
 }
 
 bool to_bool(std::string_view text) {
-  const std::optional<bool> on = read_bool(text);
+  const std::optional<bool> on = parse_bool(text);
   if (!on) throw expected("on or off", text);
   return *on;
 }
 
 std::optional<bool> to_switch(std::string_view text) {
-  const std::optional<bool> on = read_bool(text);
-  if (!on && !among(text, {"auto", "-1"})) throw expected("on, off or auto", text);
+  const std::optional<bool> on = parse_bool(text);
+  if (!on && !is_one_of(text, {"auto", "-1"})) throw expected("on, off or auto", text);
   return on;
 }
 
@@ -177,16 +178,18 @@ engine::FlashAttention to_flash_attention(std::string_view text) {
 std::string to_cache_type(std::string_view text) {
   const std::initializer_list<std::string_view> types = {"f32",  "f16",  "bf16", "q8_0",  "q5_1",
                                                          "q5_0", "q4_1", "q4_0", "iq4_nl"};
-  if (!among(text, types)) throw expected(fmt::format("one of {}", fmt::join(types, ", ")), text);
+  if (!is_one_of(text, types))
+    throw expected(fmt::format("one of {}", fmt::join(types, ", ")), text);
   return std::string(text);
 }
 
-std::string to_file_text(std::string_view path) {
+std::string read_text_file(std::string_view path) {
   std::ostringstream content;
   content << std::ifstream(to_path(path), std::ios::binary).rdbuf();
   std::string text = std::move(content).str();
-  if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; text.starts_with(kMark)) {
-    text.erase(0, kMark.size());
+  if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+      text.starts_with(kByteOrderMark)) {
+    text.erase(0, kByteOrderMark.size());
   }
   if (text.empty()) throw expected("a readable file that is not empty", path);
   if (text.find('\0') != std::string::npos) throw expected("a file of UTF-8 text", path);
@@ -195,7 +198,7 @@ std::string to_file_text(std::string_view path) {
 
 std::filesystem::path to_path(std::string_view text) {
   if (text.starts_with("~/") || (kIsWindows && text.starts_with("~\\"))) {
-    return variable(kHomeVariable).append(text.substr(1));
+    return env_variable(kHomeVariable).append(text.substr(1));
   }
   return text;
 }
@@ -209,7 +212,7 @@ bool is_model_file(std::string_view text) {
   return magic == "GGUF";
 }
 
-std::string variable(const char* name) {
+std::string env_variable(const char* name) {
   const char* value = std::getenv(name);
   return std::string(trimmed(value != nullptr ? value : ""));
 }
@@ -229,8 +232,8 @@ std::vector<std::string> to_list(std::string_view text) {
   return split(lines, '\n');
 }
 
-std::pair<std::string_view, std::string_view> cut(std::string_view text, std::size_t at,
-                                                  std::string_view shape) {
+std::pair<std::string_view, std::string_view> split_at(std::string_view text, std::size_t at,
+                                                       std::string_view shape) {
   if (at == 0 || at == std::string_view::npos) throw expected(shape, text);
   return {text.substr(0, at), text.substr(at + 1)};
 }

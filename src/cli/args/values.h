@@ -64,22 +64,22 @@ engine::FlashAttention to_flash_attention(std::string_view text);
 std::string to_cache_type(std::string_view text);
 
 // The text of the file at this path, without a byte-order mark. An empty file is refused.
-std::string to_file_text(std::string_view path);
+std::string read_text_file(std::string_view path);
 
 // A shell leaves `~/` as it is in quotes, in a variable and after `=`.
 std::filesystem::path to_path(std::string_view text);
 // Whether it ends in .gguf, or is a file that opens as a GGUF does.
 bool is_model_file(std::string_view text);
 // An environment variable, trimmed, or empty.
-std::string variable(const char* name);
+std::string env_variable(const char* name);
 
 // The items between commas. One in double quotes may hold commas, and quotes that are doubled.
 std::vector<std::string> to_list(std::string_view text);
 // The same, or "none".
 std::vector<std::string> to_devices(std::string_view text);
 // What lies before and after the separator at `at`. `shape` is what was expected if there is none.
-std::pair<std::string_view, std::string_view> cut(std::string_view text, std::size_t at,
-                                                  std::string_view shape);
+std::pair<std::string_view, std::string_view> split_at(std::string_view text, std::size_t at,
+                                                       std::string_view shape);
 // With \n, \r, \t, \', \" and \\ read as in C. Any other backslash stays.
 std::string unescaped(std::string_view text);
 

@@ -31,21 +31,22 @@ Json json_or_null(std::string_view text) {
 }
 
 // Takes the whole lines from `from` on, and returns where the rest starts.
-std::size_t take_events(std::string_view text, std::size_t from,
-                        const std::function<void(const Json&)>& take) {
+std::size_t parse_events(std::string_view text, std::size_t from,
+                         const std::function<void(const Json&)>& on_event) {
   constexpr std::string_view kData = "data:";
   for (std::size_t end = 0; (end = text.find('\n', from)) != std::string_view::npos;) {
     const std::string_view line = text.substr(from, end - from);
     from = end + 1;
     if (!line.starts_with(kData)) continue;
-    if (const Json event = json_or_null(line.substr(kData.size())); event.is_object()) take(event);
+    if (const Json event = json_or_null(line.substr(kData.size())); event.is_object())
+      on_event(event);
   }
   return from;
 }
 
 }  // namespace
 
-Api::Api(std::string_view url, std::string key) : key_(std::move(key)) {
+ApiClient::ApiClient(std::string_view url, std::string key) : key_(std::move(key)) {
   constexpr std::size_t kLongestUrl = 1024;  // std::regex recurses for each character
   const std::regex shape(R"((https?://)?([^/\s]+@)?(\[[\da-f:.]+\]|\w[\w.-]*)(:\d+)?)"
                          R"(((?:/[^/?#\s]+)*?)(?:/v1(?:/chat/completions)?)?/*)",
@@ -58,29 +59,29 @@ Api::Api(std::string_view url, std::string key) : key_(std::move(key)) {
   const std::string scheme = parts[1].matched ? parts.str(1) : "http://";
   const std::string host = parts.str(3);
   const std::string rest = host + parts.str(4) + parts.str(5);
-  root_ = scheme + parts.str(2) + rest;
+  request_base_ = scheme + parts.str(2) + rest;
   address_ = scheme + rest;
-  is_loopback_ = host == "[::1]" || Endpoint{.host = host}.is_loopback();
+  is_loopback_ = host == "[::1]" || ServerAddress{.host = host}.is_loopback();
 }
 
-Answer Api::get(const std::string& path) const {
+ApiAnswer ApiClient::get(const std::string& path) const {
   return call(path, Json(), nullptr);
 }
 
-Answer Api::post(const std::string& path, const Json& body) const {
+ApiAnswer ApiClient::post(const std::string& path, const Json& body) const {
   return call(path, body, nullptr);
 }
 
-Answer Api::stream(const std::string& path, const Json& body,
-                   const std::function<void(const Json&)>& take) const {
-  return call(path, body, take);
+ApiAnswer ApiClient::stream(const std::string& path, const Json& body,
+                            const std::function<void(const Json&)>& on_event) const {
+  return call(path, body, on_event);
 }
 
-Answer Api::call(const std::string& path, const Json& body,
-                 const std::function<void(const Json&)>& take) const {
-  HttpRequest request{.url = root_ + path, .bearer = key_, .is_direct = is_loopback_};
+ApiAnswer ApiClient::call(const std::string& path, const Json& body,
+                          const std::function<void(const Json&)>& on_event) const {
+  HttpRequest request{.url = request_base_ + path, .bearer = key_, .is_direct = is_loopback_};
   if (!body.is_null()) request.json = body.dump(-1, ' ', false, Json::error_handler_t::replace);
-  if (take) {
+  if (on_event) {
     request.longest_stall = kLongestSilence;
     request.is_abandoned = [] { return wait_for_stop_signal({}); };
   }
@@ -88,10 +89,10 @@ Answer Api::call(const std::string& path, const Json& body,
   std::size_t taken = 0;
   const HttpResult result = http_get_once(request, [&](std::string_view piece) {
     text += piece;
-    if (take) taken = take_events(text, taken, take);
+    if (on_event) taken = parse_events(text, taken, on_event);
     return text.size() < kLongestAnswer;
   });
-  Answer answer{.status = result.status, .failure = result.failure, .body = json_or_null(text)};
+  ApiAnswer answer{.status = result.status, .failure = result.failure, .body = json_or_null(text)};
   const std::string message = error_in(answer.body);
   if (result.status >= 300 || !message.empty()) {
     answer.failure =

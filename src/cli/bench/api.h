@@ -12,7 +12,7 @@ namespace reprise::cli::bench {
 
 using Json = nlohmann::ordered_json;
 
-struct Answer {
+struct ApiAnswer {
   int status = 0;       // 0 if there was no answer
   std::string failure;  // the server's own message if it gave one; empty on success
   Json body;            // null unless it is JSON
@@ -20,25 +20,25 @@ struct Answer {
 
 // One server's address and key. It holds no connection. A failed call is an Answer, and never
 // throws.
-class Api {
+class ApiClient {
  public:
   // Takes `localhost:11434` as well as `http://localhost:11434/v1/`, or throws an Error.
-  Api(std::string_view url, std::string key);
+  ApiClient(std::string_view url, std::string key);
 
   // Without /v1, and without a password that the URL had.
   const std::string& address() const { return address_; }
 
-  Answer get(const std::string& path) const;
-  Answer post(const std::string& path, const Json& body) const;
+  ApiAnswer get(const std::string& path) const;
+  ApiAnswer post(const std::string& path, const Json& body) const;
   // Gives `take` each server-sent event that is JSON, as it arrives. A stop signal hangs up.
-  Answer stream(const std::string& path, const Json& body,
-                const std::function<void(const Json&)>& take) const;
+  ApiAnswer stream(const std::string& path, const Json& body,
+                   const std::function<void(const Json&)>& on_event) const;
 
  private:
-  Answer call(const std::string& path, const Json& body,
-              const std::function<void(const Json&)>& take) const;
+  ApiAnswer call(const std::string& path, const Json& body,
+                 const std::function<void(const Json&)>& on_event) const;
 
-  std::string root_;
+  std::string request_base_;
   std::string address_;
   std::string key_;
   bool is_loopback_ = false;

@@ -36,18 +36,19 @@ a restart. It prints tokens prefilled, time to first token, decode speed and tot
   --json                 prints one JSON object
 )";
 
-std::unique_ptr<Contender> first_contender(const Options& options) {
+std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options) {
   if (!options.running)
-    return std::make_unique<Contender>(
+    return std::make_unique<MeasuredServer>(
         std::make_unique<OwnServer>(options.settings, options.flags));
-  return std::make_unique<Contender>(
+  return std::make_unique<MeasuredServer>(
       *options.running,
       ModelChoice{.name = options.settings.alias, .flag = "-a", .key_flag = "--api-key"});
 }
 
-std::unique_ptr<Contender> second_contender(const Options& options, const Contender& first) {
-  const ModelFacts& model = first.facts().model;
-  auto second = std::make_unique<Contender>(
+std::unique_ptr<MeasuredServer> connect_to_second(const BenchOptions& options,
+                                                  const MeasuredServer& first) {
+  const ModelDescription& model = first.facts().model;
+  auto second = std::make_unique<MeasuredServer>(
       *options.against, ModelChoice{.name = options.against_model,
                                     .like = model.file.ends_with(".gguf") ? model.file : model.name,
                                     .flag = "--against-model",
@@ -58,15 +59,16 @@ std::unique_ptr<Contender> second_contender(const Options& options, const Conten
   return second;
 }
 
-Report measure_servers(const Options& options) {
-  const std::unique_ptr<Contender> first = first_contender(options);
-  const auto second = options.against ? second_contender(options, *first) : nullptr;
-  std::vector<Contender*> servers{first.get()};
+BenchReport measure_servers(const BenchOptions& options) {
+  const std::unique_ptr<MeasuredServer> first = connect_to_first(options);
+  const auto second = options.against ? connect_to_second(options, *first) : nullptr;
+  std::vector<MeasuredServer*> servers{first.get()};
   if (second) servers.push_back(second.get());
 
-  Report report{.results = run_workloads(servers, options.seconds)};
-  for (const Contender* server : servers) {
-    Report::Server& line = report.servers.emplace_back(Report::Server{.facts = server->facts()});
+  BenchReport report{.results = run_workloads(servers, options.seconds)};
+  for (const MeasuredServer* server : servers) {
+    BenchReport::Server& line =
+        report.servers.emplace_back(BenchReport::Server{.facts = server->facts()});
     if (server->is_own()) {
       line.flags = shown_flags(options.flags);
     } else {
@@ -78,9 +80,9 @@ Report measure_servers(const Options& options) {
 
 // Before signals are caught, so that Ctrl-C ends a download at once. A mistyped URL is reported
 // before a download or a load.
-void prepare_run(const Options& options) {
-  for (const std::optional<Api>& api : {options.running, options.against}) {
-    const Answer answer = api ? api->get("/v1/models") : Answer{.status = 200};
+void check_urls_and_download(const BenchOptions& options) {
+  for (const std::optional<ApiClient>& api : {options.running, options.against}) {
+    const ApiAnswer answer = api ? api->get("/v1/models") : ApiAnswer{.status = 200};
     if (answer.status != 0) continue;
     const bool may_lack_model = options.running && api->address() == options.running->address();
     throw Error::failed("nothing answers at " + api->address() + ": " + answer.failure +
@@ -92,17 +94,17 @@ void prepare_run(const Options& options) {
 }  // namespace
 }  // namespace bench
 
-int bench_command(Words words) {
+int bench_command(CommandWords words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
     std::fputs(bench::kBenchUsage, stdout);
     return EXIT_SUCCESS;
   }
-  const bench::Options options = bench::parse_options(std::move(words));
+  const bench::BenchOptions options = bench::parse_options(std::move(words));
   start_log(options.settings);
-  bench::prepare_run(options);
+  bench::check_urls_and_download(options);
   ignore_broken_pipes();
   catch_stop_signals();
-  bench::Report report;
+  bench::BenchReport report;
   try {
     report = bench::measure_servers(options);
   } catch (const Error&) {

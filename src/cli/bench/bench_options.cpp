@@ -23,7 +23,7 @@ auto blaming(const char* flag, Parse parse) try {
 }
 
 // A word that is no flag, no flag's value and no model.
-std::optional<std::string> take_url(Words& words) {
+std::optional<std::string> take_url(CommandWords& words) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (word->starts_with('-') || is_model_file(*word) || word->find(':') == std::string::npos)
       continue;
@@ -41,7 +41,7 @@ bool is_any_of(const GivenFlag& given, std::initializer_list<const char*> names)
 }
 
 // A flag that had no effect would pass for a part of the measurement.
-void refuse_starting_flags(const Words& flags, const std::string& address) {
+void refuse_starting_flags(const CommandWords& flags, const std::string& address) {
   for (const GivenFlag& given : given_flags(flags)) {
     const bool is_typed = given.name.starts_with('-') || is_model_file(given.name);
     if (!is_typed || is_any_of(given, {"-a", "--api-key", "--api-key-file", "--host", "--port"}))
@@ -56,17 +56,18 @@ void refuse_starting_flags(const Words& flags, const std::string& address) {
 
 }  // namespace
 
-Options parse_options(Words words) {
+BenchOptions parse_options(CommandWords words) {
   constexpr int kLongestRun = 24 * 3600;
-  Options options{.as_json = take_switch(words, "--json")};
+  BenchOptions options{.as_json = take_switch(words, "--json")};
   if (const auto text = take_value(words, "--seconds"))
     options.seconds = blaming("--seconds", [&] { return to_seconds(*text, 1, kLongestRun); });
   const auto against = take_value(words, "--against");
   const auto model = take_value(words, "--against-model");
   const auto key = take_value(words, "--against-key");
   if (against) {
-    options.against = blaming(
-        "--against", [&] { return Api(*against, key.value_or(variable("REPRISE_AGAINST_KEY"))); });
+    options.against = blaming("--against", [&] {
+      return ApiClient(*against, key.value_or(env_variable("REPRISE_AGAINST_KEY")));
+    });
     options.against_model = model.value_or("");
   } else if (model || key) {
     throw Error::invalid(model ? "--against-model" : "--against-key", "needs --against URL");
@@ -79,14 +80,15 @@ Options parse_options(Words words) {
   if (settings.command != Command::kServe)
     throw Error::invalid("bench", "see reprise bench --help");
   if (url || (settings.model.path.empty() && !settings.hub_model && !serves_several(settings))) {
-    const Endpoint usual = named_endpoint(settings);
-    options.running = blaming("bench", [&] { return Api(url.value_or(usual.url()), usual.key); });
+    const ServerAddress usual = address_in(settings);
+    options.running =
+        blaming("bench", [&] { return ApiClient(url.value_or(usual.url()), usual.key); });
     refuse_starting_flags(options.flags, options.running->address());
   }
   return options;
 }
 
-std::string shown_flags(const Words& flags) {
+std::string shown_flags(const CommandWords& flags) {
   std::vector<std::string> warnings;
   std::vector<std::string> shown;
   for (GivenFlag given : given_flags(flags, configured_flags(warnings))) {

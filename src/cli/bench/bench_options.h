@@ -10,20 +10,20 @@
 
 namespace reprise::cli::bench {
 
-struct Options {
+struct BenchOptions {
   bool as_json = false;
   int seconds = 180;
-  Words flags;  // the server's
+  CommandWords flags;  // the server's
   Settings settings;
-  std::optional<Api> running;  // empty if the benchmark starts the server
-  std::optional<Api> against;
+  std::optional<ApiClient> running;  // empty if the benchmark starts the server
+  std::optional<ApiClient> against;
   std::string against_model;
 };
 
 // Throws an Error that names the flag at fault.
-Options parse_options(Words words);
+BenchOptions parse_options(CommandWords words);
 
 // The server's flags from every source, with their secrets left out.
-std::string shown_flags(const Words& flags);
+std::string shown_flags(const CommandWords& flags);
 
 }  // namespace reprise::cli::bench

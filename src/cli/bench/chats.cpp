@@ -33,7 +33,7 @@ Json chat_message(const char* role, const std::string& content) {
 
 }  // namespace
 
-std::string ChatWriter::words(std::size_t length) {
+std::string ChatGenerator::words(std::size_t length) {
   constexpr int kSentenceWords = 12;
   static const std::vector<std::string> kAll = split(kCommonWords, ' ');
   std::string text;
@@ -44,20 +44,20 @@ std::string ChatWriter::words(std::size_t length) {
   return text + '.';
 }
 
-Chat ChatWriter::open(std::size_t length) {
-  Chat chat{.id = fmt::format("{:010}", random_() % 10'000'000'000U)};
+BenchChat ChatGenerator::open(std::size_t length) {
+  BenchChat chat{.id = fmt::format("{:010}", random_() % 10'000'000'000U)};
   chat.messages.push_back(chat_message("system", chat.id + ' ' + words(length * 3 / 4)));
   chat.messages.push_back(chat_message("user", words(length / 4).append(kStoryRequest)));
   return chat;
 }
 
-void ChatWriter::add_step(Chat& chat, std::size_t length) {
+void ChatGenerator::add_step(BenchChat& chat, std::size_t length) {
   constexpr std::size_t kReplyLength = 30;
   chat.messages.push_back(chat_message("assistant", words(kReplyLength)));
   chat.messages.push_back(chat_message("user", words(length).append(kStoryRequest)));
 }
 
-void ChatWriter::edit_step(Chat& chat, int step) {
+void ChatGenerator::edit_step(BenchChat& chat, int step) {
   auto& content = chat.messages.at(3 + (2 * step)).at("content").get_ref<std::string&>();
   const std::size_t length = content.size() - kStoryRequest.size();
   content = content.substr(0, length / 2) + ' ' + words(length / 2).append(kStoryRequest);

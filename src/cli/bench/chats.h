@@ -10,7 +10,7 @@
 namespace reprise::cli::bench {
 
 // Its messages end with the user's.
-struct Chat {
+struct BenchChat {
   std::string id;  // random, and the first thing in its prompt
   Json messages = Json::array();
 
@@ -21,17 +21,17 @@ struct Chat {
 // Writes chats of words drawn at random. So no cache has seen them, and a draft from lookup finds
 // nothing to copy. Each asks for a long story, so that a server without `ignore_eos` goes on to
 // `max_tokens`. Lengths are in characters.
-class ChatWriter {
+class ChatGenerator {
  public:
   // That a step adds beside its `length`, at most.
   static constexpr std::size_t kStepOverhead = 160;
 
-  Chat open(std::size_t length);
+  BenchChat open(std::size_t length);
   // Adds a made-up reply, so that all servers get the same history, and a tool's output. That goes
   // in a user's message, which every template takes.
-  void add_step(Chat& chat, std::size_t length);
+  void add_step(BenchChat& chat, std::size_t length);
   // Rewrites the second half of that step's output. Steps count from 0.
-  void edit_step(Chat& chat, int step);
+  void edit_step(BenchChat& chat, int step);
 
  private:
   std::string words(std::size_t length);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <thread>
+#include <sized>
 #include <utility>
 
 #include "base/error.h"
@@ -22,7 +22,7 @@ std::string salt_of(const std::string& id) {
 }
 
 // After a hang-up, the slot names the chat only once the engine's batch has ended.
-bool becomes_idle(const Api& api, const std::string& query) {
+bool wait_until_slot_is_idle(const ApiClient& api, const std::string& query) {
   constexpr double kLongestBatch = 120;
   for (const Stopwatch watch; watch.seconds() < kLongestBatch;) {
     const Json slots = api.get("/slots?" + query).body;
@@ -33,7 +33,7 @@ bool becomes_idle(const Api& api, const std::string& query) {
 }
 
 // The trees may be a second old, and the disk's is empty until it has first been drawn.
-bool becomes_empty(const Api& api, const std::string& query) {
+bool wait_until_cache_is_empty(const ApiClient& api, const std::string& query) {
   constexpr double kOldestTrees = 1.2;
   for (const Stopwatch watch; watch.seconds() < kOldestTrees;) {
     api.get("/cache/state?" + query);
@@ -47,21 +47,22 @@ bool becomes_empty(const Api& api, const std::string& query) {
 
 }  // namespace
 
-Contender::Contender(Api api, ModelChoice choice)
+MeasuredServer::MeasuredServer(ApiClient api, ModelChoice choice)
     : api_(std::move(api)), choice_(std::move(choice)), facts_(ask_facts(api_, choice_)) {}
 
-Contender::Contender(std::unique_ptr<OwnServer> server)
+MeasuredServer::MeasuredServer(std::unique_ptr<OwnServer> server)
     : own_(std::move(server)),
       api_(own_->api()),
       choice_{.name = own_->model()},
       facts_(ask_facts(api_, choice_)) {}
 
-Contender::~Contender() {
-  if (cached_.empty() || (is_own() && !own_->has_bucket())) return;  // its folder is removed
+MeasuredServer::~MeasuredServer() {
+  if (chats_to_erase_.empty() || (is_own() && !own_->has_bucket()))
+    return;  // its folder is removed
   std::fprintf(stderr, "reprise: erasing the benchmark's chats from %s\n", address().c_str());
   // A request that was hung up on just after it was sent may not have reached its slot yet.
   if (wait_for_stop_signal({})) std::this_thread::sleep_for(std::chrono::milliseconds(500));
-  for (const auto& chat : cached_) {
+  for (const auto& chat : chats_to_erase_) {
     std::string failure;
     try {
       failure = erase(chat.first);
@@ -78,66 +79,68 @@ Contender::~Contender() {
 }
 
 // Sampling, unlike the greedy choice, seldom falls into a loop that lookup would draft.
-Json Contender::body_for(const Chat& chat, int reply_tokens) const {
+Json MeasuredServer::body_for(const BenchChat& chat, int reply_tokens) const {
   Json body{{"model", facts_.model.name},
             {"messages", chat.messages},
             {"max_tokens", reply_tokens},
             {"temperature", 1},
             {"top_p", 0.95},
             {"seed", chat.steps() + 1}};
-  if (takes_ignore_eos_) body["ignore_eos"] = true;
+  if (accepts_ignore_eos_) body["ignore_eos"] = true;
   if (facts_.program == kReprise) body.update({{"cache_salt", salt_of(chat.id)}, {"id_slot", 0}});
   return body;
 }
 
-void Contender::warm_up(const Chat& chat) {
+void MeasuredServer::warm_up(const BenchChat& chat) {
   constexpr int kWarmUpTokens = 4;
   ask(chat, kWarmUpTokens);
   choice_.name = facts_.model.name;
   facts_ = ask_facts(api_, choice_);
   // An erase waits until a new cache has hashed the weights, which would slow the first requests.
-  if (cached_.contains(chat.id) && erase(chat.id).empty()) cached_.erase(chat.id);
+  if (chats_to_erase_.contains(chat.id) && erase(chat.id).empty()) chats_to_erase_.erase(chat.id);
 }
 
-Timing Contender::ask(const Chat& chat, int reply_tokens) {
-  if (facts_.program == kReprise) cached_.try_emplace(chat.id);
+RequestTiming MeasuredServer::ask(const BenchChat& chat, int reply_tokens) {
+  if (facts_.program == kReprise) chats_to_erase_.try_emplace(chat.id);
   for (;;) {
     Json body = body_for(chat, reply_tokens);
     body.update({{"stream", true}, {"stream_options", {{"include_usage", true}}}});
     ReplyTimer timer;
-    const Answer answer = api_.stream(kChatPath, body, std::bind_front(&ReplyTimer::take, &timer));
+    const ApiAnswer answer =
+        api_.stream(kChatPath, body, std::bind_front(&ReplyTimer::take, &timer));
     if (wait_for_stop_signal({})) throw Error::failed("stopped");
     const std::string failure = answer.failure.empty() ? timer.failure() : answer.failure;
     if (failure.empty()) {
-      if (cached_.contains(chat.id) && !cached_[chat.id]) cached_[chat.id] = chat;
+      if (chats_to_erase_.contains(chat.id) && !chats_to_erase_[chat.id])
+        chats_to_erase_[chat.id] = chat;
       return timer.finish();
     }
     // A strict server refuses a field that OpenAI does not have.
     const bool is_refused = answer.status == 400 || answer.status == 422;
-    if (!is_refused || !std::exchange(takes_ignore_eos_, false)) {
+    if (!is_refused || !std::exchange(accepts_ignore_eos_, false)) {
       throw Error::failed(fmt::format("{} at {} failed: {}", facts_.program, address(), failure));
     }
   }
 }
 
-void Contender::restart() {
+void MeasuredServer::restart() {
   own_->restart();
   api_ = own_->api();
 }
 
-std::string Contender::erase(const std::string& id) const {
+std::string MeasuredServer::erase(const std::string& id) const {
   constexpr int kMostErases = 3;
   const std::string query =
       "cache_salt=" + salt_of(id) + "&model=" + escape_value(facts_.model.name);
-  if (!becomes_idle(api_, query)) return "its request still runs";
-  const std::optional<Chat>& first = cached_.at(id);
+  if (!wait_until_slot_is_idle(api_, query)) return "its request still runs";
+  const std::optional<BenchChat>& first = chats_to_erase_.at(id);
   for (int erases = 1;; ++erases) {
-    const Answer erased = api_.post("/slots/0?action=erase&" + query, Json::object());
-    if (!erased.failure.empty() || becomes_empty(api_, query)) return erased.failure;
+    const ApiAnswer erased = api_.post("/slots/0?action=erase&" + query, Json::object());
+    if (!erased.failure.empty() || wait_until_cache_is_empty(api_, query)) return erased.failure;
     if (!first || erases == kMostErases) return "a part of one stays in the cache";
     // After a restart or a swap, the slot is empty, or the chat's earlier branches pass for other
     // conversations. They all hang from its first prompt, so the slot is given that.
-    const Answer named = api_.post(kChatPath, body_for(*first, 0));
+    const ApiAnswer named = api_.post(kChatPath, body_for(*first, 0));
     if (!named.failure.empty()) return named.failure;
   }
 }

@@ -27,30 +27,31 @@ std::string family_in(const std::string& name) {
 }
 
 // An alias says less than the file's name.
-const std::string& telling_name(const ModelFacts& model) {
+const std::string& most_specific_name(const ModelDescription& model) {
   return model.file.ends_with(".gguf") ? model.file : model.name;
 }
 
-std::string quantisation_of(const ModelFacts& model) {
+std::string quantisation_of(const ModelDescription& model) {
   constexpr std::size_t kLongestName = 256;  // std::regex recurses for each character
   const std::regex type(R"((?:^|[^a-z0-9])(I?Q\d(?:_[a-z0-9]{1,3})+|B?F16|F32)(?![a-z0-9]))",
                         std::regex::icase);
-  const std::string text = model.quantisation + ' ' + telling_name(model).substr(0, kLongestName);
+  const std::string text =
+      model.quantisation + ' ' + most_specific_name(model).substr(0, kLongestName);
   std::smatch match;
   return std::regex_search(text, match, type) ? match.str(1) : "";
 }
 
 // False if either is unknown.
-bool are_apart(std::optional<double> first, std::optional<double> second, double share,
-               double slack = 0) {
+bool differ(std::optional<double> first, std::optional<double> second, double share,
+            double slack = 0) {
   return first && second &&
          std::abs(*first - *second) > slack + (share * std::max(*first, *second));
 }
 
 // For a server that does not say how large its weights are.
-std::string label_difference(const ModelFacts& first, const ModelFacts& second) {
+std::string label_difference(const ModelDescription& first, const ModelDescription& second) {
   constexpr double kLabelError = 0.2;  // a label is rounded, and may count an image encoder
-  if (are_apart(first.parameters, second.parameters, kLabelError)) {
+  if (differ(first.parameters, second.parameters, kLabelError)) {
     return fmt::format("they have {:.3g} and {:.3g} billion parameters", *first.parameters / 1e9,
                        *second.parameters / 1e9);
   }
@@ -58,7 +59,7 @@ std::string label_difference(const ModelFacts& first, const ModelFacts& second) 
   const std::string theirs = quantisation_of(second);
   if (!ours.empty() && !theirs.empty() && letters_and_digits(ours) != letters_and_digits(theirs))
     return fmt::format("they are quantised as {} and {}", ours, theirs);
-  if (are_names_alike(telling_name(first), telling_name(second)) ||
+  if (are_names_alike(most_specific_name(first), most_specific_name(second)) ||
       are_names_alike(first.name, second.name)) {
     return "";
   }
@@ -75,7 +76,7 @@ bool are_names_alike(const std::string& first, const std::string& second) {
   return has_family(first, second) || has_family(second, first);
 }
 
-std::string model_difference(const ModelFacts& first, const ModelFacts& second) {
+std::string model_difference(const ModelDescription& first, const ModelDescription& second) {
   if (!first.weight_bytes || !second.weight_bytes) {
     if (std::string sign = label_difference(first, second); !sign.empty()) return sign;
   } else if (first.weight_bytes != second.weight_bytes) {
@@ -83,7 +84,7 @@ std::string model_difference(const ModelFacts& first, const ModelFacts& second) 
                        in_thousands(*second.weight_bytes));
   }
   constexpr double kTemplateTokens = 8;  // servers' own templates for one model differ a little
-  if (!are_apart(first.probe_tokens, second.probe_tokens, 0.02, kTemplateTokens)) return "";
+  if (!differ(first.probe_tokens, second.probe_tokens, 0.02, kTemplateTokens)) return "";
   return fmt::format("one chat is {} and {} tokens long, so their vocabularies or templates differ",
                      in_thousands(*first.probe_tokens), in_thousands(*second.probe_tokens));
 }

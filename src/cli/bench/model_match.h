@@ -7,7 +7,7 @@
 namespace reprise::cli::bench {
 
 // All but the name may be unknown.
-struct ModelFacts {
+struct ModelDescription {
   std::string name;  // in the API
   std::string file;  // without its folder
   std::string quantisation;
@@ -20,6 +20,6 @@ struct ModelFacts {
 bool are_names_alike(const std::string& first, const std::string& second);
 
 // The strongest sign that the models differ, or empty.
-std::string model_difference(const ModelFacts& first, const ModelFacts& second);
+std::string model_difference(const ModelDescription& first, const ModelDescription& second);
 
 }  // namespace reprise::cli::bench

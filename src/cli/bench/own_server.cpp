@@ -42,15 +42,17 @@ ScratchCache::~ScratchCache() {
 }
 
 // Idle prefill would take the processor during the other server's turn.
-OwnServer::OwnServer(const Settings& settings, Words flags)
-    : cache_(cache_folder(settings)), flags_(std::move(flags)), has_bucket_(!settings.url.empty()) {
+OwnServer::OwnServer(const Settings& settings, CommandWords flags)
+    : cache_(cache_folder(settings)),
+      flags_(std::move(flags)),
+      has_bucket_(!settings.bucket_url.empty()) {
   flags_.insert(flags_.end(), {"--host", "127.0.0.1", "--port", "0", "--no-read-ahead",
                                "--cache-dir", cache_.path().string()});
   restart();
 }
 
-Api OwnServer::api() const {
-  return {server_->endpoint().url(), server_->endpoint().key};
+ApiClient OwnServer::api() const {
+  return {server_->address().url(), server_->address().key};
 }
 
 void OwnServer::restart() {

@@ -32,17 +32,17 @@ class ScratchCache {
 class OwnServer {
  public:
   // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
-  OwnServer(const Settings& settings, Words flags);
+  OwnServer(const Settings& settings, CommandWords flags);
 
   // It changes with a restart.
-  Api api() const;
+  ApiClient api() const;
   const std::string& model() const { return server_->model().name; }
   bool has_bucket() const { return has_bucket_; }
   void restart();
 
  private:
   ScratchCache cache_;
-  Words flags_;
+  CommandWords flags_;
   bool has_bucket_;
   std::optional<ServerHandle> server_;
 };

@@ -6,18 +6,18 @@ namespace reprise::cli::bench {
 inline constexpr int kLeastContext = 1024;
 
 // Of all servers together, since they take turns.
-struct Pace {
+struct TokenSeconds {
   double prefill_seconds = 0;  // for a token
   double decode_seconds = 0;
 };
 
 // In tokens.
-struct Plan {
+struct RunSize {
   int conversation = 0;  // what the agent's grows to
   int reply = 0;
 };
 
 // `context` is at least kLeastContext.
-Plan plan_for(const Pace& pace, double seconds, int context);
+RunSize size_run(const TokenSeconds& token_seconds, double seconds, int context);
 
 }  // namespace reprise::cli::bench

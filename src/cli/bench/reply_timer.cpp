@@ -23,23 +23,23 @@ void ReplyTimer::take(const Json& event) {
   }
   const bool has_text = has_generated_text(event);
   const bool ends = !text_at(event, "/choices/0/finish_reason").empty();
-  if (has_text && texts_++ == 0) timing_.first_token_seconds = now;
-  if (has_text || (ends && !is_whole_)) last_token_seconds_ = now;
-  is_whole_ |= ends;
+  if (has_text && text_events_++ == 0) timing_.first_token_seconds = now;
+  if (has_text || (ends && !has_finished_)) last_token_seconds_ = now;
+  has_finished_ |= ends;
 }
 
 std::string ReplyTimer::failure() const {
-  if (!error_.empty() || is_whole_) return error_;
-  return texts_ > 0 ? "the reply broke off" : "the answer is no stream of chat completions";
+  if (!error_.empty() || has_finished_) return error_;
+  return text_events_ > 0 ? "the reply broke off" : "the answer is no stream of chat completions";
 }
 
-Timing ReplyTimer::finish() const {
-  Timing timing = timing_;
+RequestTiming ReplyTimer::finish() const {
+  RequestTiming timing = timing_;
   timing.seconds = watch_.seconds();
-  if (texts_ == 0) timing.first_token_seconds = last_token_seconds_;
-  if (texts_ > 1) timing.decode_seconds = last_token_seconds_ - timing.first_token_seconds;
+  if (text_events_ == 0) timing.first_token_seconds = last_token_seconds_;
+  if (text_events_ > 1) timing.decode_seconds = last_token_seconds_ - timing.first_token_seconds;
   timing.prompt_tokens = number_at(counts_, "/usage/prompt_tokens");
-  timing.generated = number_at(counts_, "/usage/completion_tokens").value_or(texts_);
+  timing.generated = number_at(counts_, "/usage/completion_tokens").value_or(text_events_);
   timing.drafts_kept = number_at(counts_, "/timings/draft_n_accepted").value_or(0);
   timing.prefilled = number_at(counts_, "/timings/prompt_n");
   const auto cached = number_at(counts_, "/usage/prompt_tokens_details/cached_tokens");

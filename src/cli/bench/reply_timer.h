@@ -9,7 +9,7 @@
 namespace reprise::cli::bench {
 
 // One request, as its client saw it. The counts are the server's, and empty if it gave none.
-struct Timing {
+struct RequestTiming {
   std::optional<double> prompt_tokens;
   std::optional<double> prefilled;
   double generated = 0;  // without a count, the events that had text
@@ -28,14 +28,14 @@ class ReplyTimer {
   void take(const Json& event);
   // Why the stream is no whole reply, or empty.
   std::string failure() const;
-  Timing finish() const;
+  RequestTiming finish() const;
 
  private:
   Stopwatch watch_;
-  Timing timing_;
-  int texts_ = 0;
+  RequestTiming timing_;
+  int text_events_ = 0;
   double last_token_seconds_ = 0;
-  bool is_whole_ = false;
+  bool has_finished_ = false;
   std::string error_;
   Json counts_ = Json::object();  // the latest `usage` and `timings`
 };

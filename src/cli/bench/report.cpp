@@ -18,7 +18,7 @@ using Figure = std::optional<double>;
 
 struct TableRow {
   const char* label;
-  Figure (*figure)(const Sums&);
+  Figure (*figure)(const ServerTotals&);
   std::string (*text)(double);
   bool is_cost = true;  // less is better
 };
@@ -28,16 +28,16 @@ std::string seconds_cell(double seconds) {
 }
 
 constexpr std::array<TableRow, 4> kTableRows{{
-    {"tokens prefilled", [](const Sums& s) { return s.prefilled; }, in_thousands},
-    {"mean time to first token", [](const Sums& s) -> Figure { return s.first_token_seconds; },
-     seconds_cell},
-    {"decode speed", [](const Sums& s) { return s.decode_speed; },
+    {"tokens prefilled", [](const ServerTotals& s) { return s.prefilled; }, in_thousands},
+    {"mean time to first token",
+     [](const ServerTotals& s) -> Figure { return s.first_token_seconds; }, seconds_cell},
+    {"decode speed", [](const ServerTotals& s) { return s.decode_speed; },
      [](double speed) { return fmt::format("{:.1f} tok/s", speed); }, false},
-    {"total time", [](const Sums& s) -> Figure { return s.seconds; }, seconds_cell},
+    {"total time", [](const ServerTotals& s) -> Figure { return s.seconds; }, seconds_cell},
 }};
 
 // The rounds that every server had.
-Workload total_of(const Report& report) {
+Workload total_of(const BenchReport& report) {
   Workload total{"total", "In all"};
   for (const Workload& workload : report.results.workloads) {
     if (workload.rounds.front().size() < report.servers.size()) {
@@ -49,12 +49,12 @@ Workload total_of(const Report& report) {
   return total;
 }
 
-std::string column_name(const Report& report, std::size_t server) {
+std::string column_name(const BenchReport& report, std::size_t server) {
   const std::string& program = report.servers[server].facts.program;
   return server > 0 && program == report.servers[0].facts.program ? "other " + program : program;
 }
 
-std::string models_warning(const Report& report) {
+std::string models_warning(const BenchReport& report) {
   if (report.servers.size() < 2) return "";
   std::array models{report.servers[0].facts.model, report.servers[1].facts.model};
   for (std::size_t i = 0; i < models.size(); ++i)
@@ -63,10 +63,11 @@ std::string models_warning(const Report& report) {
   return sign.empty() ? "" : "The two servers seem to run different models: " + sign + '.';
 }
 
-void add_server_notes(const Report& report, std::size_t server, std::vector<std::string>& notes) {
+void add_server_notes(const BenchReport& report, std::size_t server,
+                      std::vector<std::string>& notes) {
   const std::string name = column_name(report, server);
   const std::vector<Round> rounds = total_of(report).rounds;
-  const Sums sums = sum_up(rounds, server).value();
+  const ServerTotals sums = sum_up(rounds, server).value();
   const double asked = static_cast<double>(rounds.size()) * report.results.reply_tokens;
   if (!sums.prefilled) notes.push_back(name + " does not say how many tokens it prefills.");
   if (!sums.prompt_tokens)
@@ -86,7 +87,7 @@ void add_server_notes(const Report& report, std::size_t server, std::vector<std:
   }
 }
 
-std::vector<std::string> notes_on(const Report& report) {
+std::vector<std::string> notes_on(const BenchReport& report) {
   std::vector<std::string> notes;
   for (std::size_t i = 0; i < report.servers.size(); ++i) add_server_notes(report, i, notes);
   const Figure restart = report.results.restart_seconds;
@@ -97,7 +98,7 @@ std::vector<std::string> notes_on(const Report& report) {
   return notes;
 }
 
-std::string server_lines(const Report& report, std::size_t index) {
+std::string server_lines(const BenchReport& report, std::size_t index) {
   const auto& [facts, address, flags] = report.servers[index];
   const std::string context =
       facts.context ? fmt::format(", with a context of {}", in_thousands(*facts.context)) : "";
@@ -123,7 +124,7 @@ std::string table_part(const Workload& workload, std::size_t servers) {
     text += fmt::format("  {:<26}", row.label);
     std::vector<Figure> figures;
     for (std::size_t server = 0; server < servers; ++server) {
-      const std::optional<Sums> sums = sum_up(workload.rounds, server);
+      const std::optional<ServerTotals> sums = sum_up(workload.rounds, server);
       const Figure figure = figures.emplace_back(sums ? row.figure(*sums) : std::nullopt);
       text += fmt::format("{:>19}", figure ? row.text(*figure) : "-");
     }
@@ -140,7 +141,7 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-Json sums_json(const Sums& sums) {
+Json sums_json(const ServerTotals& sums) {
   return {{"prompt_tokens", whole_or_null(sums.prompt_tokens)},
           {"prefilled", whole_or_null(sums.prefilled)},
           {"generated", whole_or_null(sums.generated)},
@@ -153,7 +154,7 @@ Json sums_json(const Sums& sums) {
 Json workload_json(const Workload& workload, std::size_t servers) {
   Json each = Json::array();
   for (std::size_t server = 0; server < servers; ++server) {
-    const std::optional<Sums> sums = sum_up(workload.rounds, server);
+    const std::optional<ServerTotals> sums = sum_up(workload.rounds, server);
     each.push_back(sums ? sums_json(*sums) : Json());
   }
   return {{"requests", workload.rounds.size()}, {"servers", std::move(each)}};
@@ -161,7 +162,7 @@ Json workload_json(const Workload& workload, std::size_t servers) {
 
 }  // namespace
 
-std::string Report::text() const {
+std::string BenchReport::text() const {
   std::string text;
   for (std::size_t i = 0; i < servers.size(); ++i) text += server_lines(*this, i);
   text += fmt::format("Measured from this machine:\n  {}\n\n", fmt::join(machine, "\n  "));
@@ -176,7 +177,7 @@ std::string Report::text() const {
   return warning.empty() ? text : text + "\nWarning: " + warning + '\n';
 }
 
-std::string Report::json() const {
+std::string BenchReport::json() const {
   Json out{{"machine", machine}, {"servers", Json::array()}};
   for (const auto& [facts, address, flags] : servers) {
     out["servers"].push_back(Json{{"program", facts.program},

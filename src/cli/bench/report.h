@@ -9,7 +9,7 @@
 namespace reprise::cli::bench {
 
 // A run's outcome, fit to paste into a bug report: it holds no key.
-struct Report {
+struct BenchReport {
   struct Server {
     ServerFacts facts;
     std::string address;               // empty if the benchmark started it
@@ -18,7 +18,7 @@ struct Report {
 
   std::vector<std::string> machine;  // that the benchmark ran on, line by line
   std::vector<Server> servers;
-  Results results;
+  BenchResults results;
 
   std::string text() const;
   std::string json() const;

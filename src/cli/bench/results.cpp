@@ -11,13 +11,13 @@ void add_count(std::optional<double>& sum, std::optional<double> count) {
 
 }  // namespace
 
-std::optional<Sums> sum_up(const std::vector<Round>& rounds, std::size_t server) {
-  Sums sums;
+std::optional<ServerTotals> sum_up(const std::vector<Round>& rounds, std::size_t server) {
+  ServerTotals sums;
   double decoded = 0;
   double decode_seconds = 0;
   for (const Round& round : rounds) {
     if (server >= round.size()) return std::nullopt;
-    const Timing& one = round[server];
+    const RequestTiming& one = round[server];
     add_count(sums.prompt_tokens, one.prompt_tokens);
     add_count(sums.prefilled, one.prefilled);
     sums.generated += one.generated;
@@ -26,7 +26,7 @@ std::optional<Sums> sum_up(const std::vector<Round>& rounds, std::size_t server)
     sums.seconds += one.seconds;
     if (one.generated <= 1 || one.decode_seconds <= 0) continue;
     const double steps = one.generated - 1;  // the first token comes with the prefill
-    const double shortest = std::ranges::min(round, {}, &Timing::generated).generated;
+    const double shortest = std::ranges::min(round, {}, &RequestTiming::generated).generated;
     sums.seconds -= one.decode_seconds * std::min(1.0, (one.generated - shortest) / steps);
     decoded += steps;
     decode_seconds += one.decode_seconds;

@@ -10,7 +10,7 @@
 namespace reprise::cli::bench {
 
 // One request, on each server that got it. Only the first gets the one after a restart.
-using Round = std::vector<Timing>;
+using Round = std::vector<RequestTiming>;
 
 struct Workload {
   std::string name;  // in JSON
@@ -18,7 +18,7 @@ struct Workload {
   std::vector<Round> rounds;
 };
 
-struct Results {
+struct BenchResults {
   std::vector<std::optional<double>> probe_tokens;  // of one chat, by each server's count
   int context = 0;                                  // that the run kept within
   int reply_tokens = 0;
@@ -28,7 +28,7 @@ struct Results {
 };
 
 // One server's figures over some rounds.
-struct Sums {
+struct ServerTotals {
   std::optional<double> prompt_tokens = 0;
   std::optional<double> prefilled = 0;
   double generated = 0;
@@ -40,6 +40,6 @@ struct Sums {
 };
 
 // Empty unless that server had them all.
-std::optional<Sums> sum_up(const std::vector<Round>& rounds, std::size_t server);
+std::optional<ServerTotals> sum_up(const std::vector<Round>& rounds, std::size_t server);
 
 }  // namespace reprise::cli::bench

@@ -14,7 +14,7 @@ inline constexpr const char* kReprise = "Reprise";
 struct ServerFacts {
   std::string program;  // kReprise, llama-server, Ollama, LM Studio, or "server"
   std::string version;  // or empty
-  ModelFacts model;
+  ModelDescription model;
   std::optional<int> context;  // some tell it only once the model is loaded
 };
 
@@ -27,6 +27,6 @@ struct ModelChoice {
 
 // Throws an Error if the server does not answer, wants a key, or has no model that is the clear
 // choice.
-ServerFacts ask_facts(const Api& api, const ModelChoice& choice);
+ServerFacts ask_facts(const ApiClient& api, const ModelChoice& choice);
 
 }  // namespace reprise::cli::bench

@@ -15,8 +15,8 @@ namespace reprise::cli::bench {
 namespace {
 
 // A chat, and how long its last prompt was.
-struct Thread {
-  Chat chat;
+struct SizedChat {
+  BenchChat chat;
   double tokens = 0;
 };
 
@@ -24,18 +24,18 @@ struct Thread {
 // each workload also leaves out its later requests once the run has passed that workload's share.
 class WorkloadRunner {
  public:
-  WorkloadRunner(std::span<Contender* const> servers, double seconds)
+  WorkloadRunner(std::span<MeasuredServer* const> servers, double seconds)
       : servers_(servers), seconds_(seconds) {}
 
-  Results run() && {
+  BenchResults run() && {
     warm_up();
     watch_ = {};  // loading a model may take minutes
-    find_pace();
-    plan_ = plan_for(pace_, seconds_, results_.context);
-    results_.reply_tokens = plan_.reply;
+    measure_token_seconds();
+    size_ = size_run(token_seconds_, seconds_, results_.context);
+    results_.reply_tokens = size_.reply;
     show(fmt::format("conversations of up to {} tokens, and replies of {}",
-                     in_thousands(plan_.conversation), plan_.reply));
-    Thread agent = agent_loop();
+                     in_thousands(size_.conversation), size_.reply));
+    SizedChat agent = agent_loop();
     edit_history(agent);
     take_turns(agent.tokens / 5);
     if (servers_.front()->is_own()) restart(agent);
@@ -45,9 +45,9 @@ class WorkloadRunner {
 
  private:
   void warm_up() {
-    const Chat chat = writer_.open(0);
+    const BenchChat chat = generator_.open(0);
     results_.context = std::numeric_limits<int>::max();
-    for (Contender* server : servers_) {
+    for (MeasuredServer* server : servers_) {
       const ServerFacts& facts = server->facts();
       show(fmt::format("warming up {} on {}", facts.model.name, facts.program));
       server->warm_up(chat);
@@ -59,47 +59,47 @@ class WorkloadRunner {
   }
 
   // A short prompt mostly times a request's fixed costs, so prompts grow until one takes a while.
-  void find_pace() {
+  void measure_token_seconds() {
     constexpr int kProbeReply = 12;
     constexpr double kProbeShare = 0.015;
     show("finding the speed");
     for (std::size_t length = 400;; length *= 3) {
-      Thread probe{writer_.open(length)};
+      SizedChat probe{generator_.open(length)};
       const Round round = ask(probe, kProbeReply, servers_);
       tokens_per_character_ = probe.tokens / static_cast<double>(characters_in(probe.chat));
-      pace_ = {};
+      token_seconds_ = {};
       results_.probe_tokens.clear();
-      for (const Timing& one : round) {
-        pace_.prefill_seconds += one.first_token_seconds / probe.tokens;
-        pace_.decode_seconds += one.decode_seconds / std::max(one.generated - 1, 1.0);
+      for (const RequestTiming& one : round) {
+        token_seconds_.prefill_seconds += one.first_token_seconds / probe.tokens;
+        token_seconds_.decode_seconds += one.decode_seconds / std::max(one.generated - 1, 1.0);
         results_.probe_tokens.push_back(one.prompt_tokens);
       }
       const bool is_long = probe.tokens * 6 > std::min(results_.context, 65536);
-      if (is_long || pace_.prefill_seconds * probe.tokens > kProbeShare * seconds_) return;
+      if (is_long || token_seconds_.prefill_seconds * probe.tokens > kProbeShare * seconds_) return;
     }
   }
 
-  Thread agent_loop() {
+  SizedChat agent_loop() {
     constexpr int kFewestSteps = 3;
     constexpr int kMostSteps = 8;
     begin("agent", "An agent's loop");
-    Thread agent{writer_.open(characters(plan_.conversation / 3.0))};
+    SizedChat agent{generator_.open(characters(size_.conversation / 3.0))};
     measure(agent);
-    const double step = plan_.conversation / 12.0;
+    const double step = size_.conversation / 12.0;
     for (int i = 0; i < kMostSteps; ++i) {
-      if (i >= kFewestSteps && (is_past(0.45) || agent.tokens + step > plan_.conversation)) break;
-      if (!go_on(agent, step)) break;
+      if (i >= kFewestSteps && (is_past(0.45) || agent.tokens + step > size_.conversation)) break;
+      if (!measure_next_step(agent, step)) break;
     }
     return agent;
   }
 
   // As when an agent prunes an old tool result, or a user corrects an early message.
-  void edit_history(Thread& agent) {
+  void edit_history(SizedChat& agent) {
     const int steps = agent.chat.steps();
     if (steps == 0) throw Error::failed("the context is too short for this model's template");
     begin("edit", "An edit deep in its history");
     for (const int step : {steps / 2, steps / 4}) {
-      writer_.edit_step(agent.chat, step);
+      generator_.edit_step(agent.chat, step);
       measure(agent);
       if (is_past(0.55)) break;
     }
@@ -109,31 +109,31 @@ class WorkloadRunner {
     constexpr int kChats = 4;
     constexpr int kMostSteps = 5;
     begin("turns", "Four conversations that take turns");
-    std::vector<Thread> threads;
+    std::vector<SizedChat> chats;
     for (int i = 0; i < kChats; ++i) {
-      threads.push_back({writer_.open(characters(opening))});
-      measure(threads.back());
+      chats.push_back({generator_.open(characters(opening))});
+      measure(chats.back());
     }
     for (int step = 0; step < kMostSteps && (step == 0 || !is_past(0.9)); ++step) {
-      for (Thread& thread : threads) go_on(thread, opening / 8);
+      for (SizedChat& sized : chats) measure_next_step(sized, opening / 8);
     }
   }
 
   // Only the first server is the benchmark's to restart.
-  void restart(Thread& agent) {
+  void restart(SizedChat& agent) {
     begin("restart", "The agent's next step after a restart");
     show("restarting");
     const Stopwatch watch;
     servers_.front()->restart();
     results_.restart_seconds = watch.seconds();
-    if (has_room(agent, 0)) writer_.add_step(agent.chat, 0);
-    record(ask(agent, plan_.reply, servers_.first(1)));
+    if (has_room(agent, 0)) generator_.add_step(agent.chat, 0);
+    record(ask(agent, size_.reply, servers_.first(1)));
   }
 
   void begin(const char* name, const char* title) { results_.workloads.push_back({name, title}); }
   bool is_past(double share) const { return watch_.seconds() > share * seconds_; }
 
-  static std::size_t characters_in(const Chat& chat) {
+  static std::size_t characters_in(const BenchChat& chat) {
     std::size_t count = 0;
     for (const Json& message : chat.messages) count += text_at(message, "/content").size();
     return count;
@@ -142,26 +142,26 @@ class WorkloadRunner {
     return static_cast<std::size_t>(tokens / tokens_per_character_);
   }
 
-  bool has_room(const Thread& thread, double step) const {
+  bool has_room(const SizedChat& sized, double step) const {
     constexpr double kMargin = 1.05;  // an edit may make the text a little longer
-    const double overhead = ChatWriter::kStepOverhead * tokens_per_character_;
-    return ((thread.tokens + step + overhead) * kMargin) + plan_.reply < results_.context;
+    const double overhead = ChatGenerator::kStepOverhead * tokens_per_character_;
+    return ((sized.tokens + step + overhead) * kMargin) + size_.reply < results_.context;
   }
 
   // False if the context has no room for the step.
-  bool go_on(Thread& thread, double step) {
-    if (!has_room(thread, step)) return false;
-    writer_.add_step(thread.chat, characters(step));
-    measure(thread);
+  bool measure_next_step(SizedChat& sized, double step) {
+    if (!has_room(sized, step)) return false;
+    generator_.add_step(sized.chat, characters(step));
+    measure(sized);
     return true;
   }
 
-  void measure(Thread& thread) { record(ask(thread, plan_.reply, servers_)); }
+  void measure(SizedChat& sized) { record(ask(sized, size_.reply, servers_)); }
 
   void record(Round round) {
     std::vector<std::string> waits;
     waits.reserve(round.size());
-    for (const Timing& one : round)
+    for (const RequestTiming& one : round)
       waits.push_back(fmt::format("{:.2f} s", one.first_token_seconds));
     Workload& workload = results_.workloads.back();
     workload.rounds.push_back(std::move(round));
@@ -170,28 +170,29 @@ class WorkloadRunner {
   }
 
   // Another server goes first each time, so that a change in the machine's load falls on both.
-  Round ask(Thread& thread, int reply_tokens, std::span<Contender* const> servers) {
+  Round ask(SizedChat& sized, int reply_tokens, std::span<MeasuredServer* const> servers) {
     constexpr double kUsualCharacters = 3;  // of a token, on the safe side
     Round round(servers.size());
     for (std::size_t i = 0; i < servers.size(); ++i) {
       const std::size_t turn = (requests_ + i) % servers.size();
-      let_last_settle(servers[turn]);
-      round[turn] = servers[turn]->ask(thread.chat, reply_tokens);
+      wait_for_idle_prefill(servers[turn]);
+      round[turn] = servers[turn]->ask(sized.chat, reply_tokens);
     }
     ++requests_;
     // The count may be missing, or too low to be that of the whole prompt.
-    const auto length = static_cast<double>(characters_in(thread.chat));
-    thread.tokens = std::ranges::max(round, {}, &Timing::prompt_tokens).prompt_tokens.value_or(0);
-    if (thread.tokens < length / 8) thread.tokens = length / kUsualCharacters;
+    const auto length = static_cast<double>(characters_in(sized.chat));
+    sized.tokens =
+        std::ranges::max(round, {}, &RequestTiming::prompt_tokens).prompt_tokens.value_or(0);
+    if (sized.tokens < length / 8) sized.tokens = length / kUsualCharacters;
     return round;
   }
 
   // Half a second after a reply, Reprise may prefill it again as the template will rewrite it. That
   // must not take the processor during the other server's turn.
-  void let_last_settle(const Contender* next) {
-    const Contender* last = std::exchange(last_, next);
-    if (last == nullptr || last == next || !last->works_when_idle()) return;
-    const double seconds = 0.55 + (pace_.prefill_seconds * (plan_.reply + 8));
+  void wait_for_idle_prefill(const MeasuredServer* next) {
+    const MeasuredServer* last = std::exchange(previous_server_, next);
+    if (last == nullptr || last == next || !last->may_prefill_when_idle()) return;
+    const double seconds = 0.55 + (token_seconds_.prefill_seconds * (size_.reply + 8));
     wait_for_stop_signal(std::chrono::milliseconds(static_cast<int>(1000 * seconds)));
   }
 
@@ -201,21 +202,21 @@ class WorkloadRunner {
     std::fputs(text.c_str(), stderr);
   }
 
-  std::span<Contender* const> servers_;
+  std::span<MeasuredServer* const> servers_;
   double seconds_;
   Stopwatch watch_;
-  ChatWriter writer_;
-  Pace pace_;
-  Plan plan_;
+  ChatGenerator generator_;
+  TokenSeconds token_seconds_;
+  RunSize size_;
   double tokens_per_character_ = 1;
   std::size_t requests_ = 0;
-  const Contender* last_ = nullptr;
-  Results results_;
+  const MeasuredServer* previous_server_ = nullptr;
+  BenchResults results_;
 };
 
 }  // namespace
 
-Results run_workloads(std::span<Contender* const> servers, double seconds) {
+BenchResults run_workloads(std::span<MeasuredServer* const> servers, double seconds) {
   return WorkloadRunner(servers, seconds).run();
 }
 

@@ -12,6 +12,6 @@ inline constexpr int kAssumedContext = 4096;
 
 // Finds the servers' speed, and runs the workloads in about `seconds`, with progress on stderr. The
 // servers get each request in turn. Throws an Error if one fails, or a stop signal comes.
-Results run_workloads(std::span<Contender* const> servers, double seconds);
+BenchResults run_workloads(std::span<MeasuredServer* const> servers, double seconds);
 
 }  // namespace reprise::cli::bench

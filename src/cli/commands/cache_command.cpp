@@ -36,7 +36,7 @@ Works on a cache folder, also while servers use it.
   --json               prints one JSON object
 )";
 
-struct Outcome {
+struct ActionResult {
   std::string text;
   Json json;
   int status = EXIT_SUCCESS;
@@ -47,7 +47,7 @@ std::string utc(fs::file_time_type time) {
   return std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(since_epoch));
 }
 
-Outcome list(const fs::path& folder) {
+ActionResult list(const fs::path& folder) {
   constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {:<22}{}\n";
   const storage::Inventory inventory = storage::list_folder(folder);
   storage::Tally all{.entries = inventory.unreadable};
@@ -87,7 +87,7 @@ Outcome list(const fs::path& folder) {
            {"trees", trees}}};
 }
 
-Outcome verify(const fs::path& folder) {
+ActionResult verify(const fs::path& folder) {
   const auto [checked, faults] = storage::verify_folder(folder);
   std::string text = fmt::format("{} entries, {}; faults: {}\n", checked.entries,
                                  size_text(checked.bytes), faults.size());
@@ -99,7 +99,7 @@ Outcome verify(const fs::path& folder) {
   if (!faults.empty()) text += "A server takes each for a miss, and mends it when it meets it.\n";
   return {text,
           {{"entries", checked.entries}, {"bytes", checked.bytes}, {"faults", listed}},
-          faults.empty() ? EXIT_SUCCESS : kFoundFault};
+          faults.empty() ? EXIT_SUCCESS : kExitFoundFault};
 }
 
 // The cache's name for a model that has entries. A router calls NAME.gguf by NAME, also before it
@@ -112,7 +112,7 @@ std::string stored_name(const fs::path& folder, const std::string& name) {
       "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", name));
 }
 
-Outcome clear(const fs::path& folder, const std::optional<std::string>& name) {
+ActionResult clear(const fs::path& folder, const std::optional<std::string>& name) {
   const std::optional<std::string> model = name ? stored_name(folder, *name) : name;
   const auto [entries, bytes] = storage::clear_folder(folder, model);
   storage::ResponseStore({.folder = folder}).clear(model);
@@ -134,11 +134,11 @@ fs::path choose_folder(const std::optional<std::string>& named) {
 }
 
 // The server's other flags are refused: `clear -hf REPO` would seem to spare other models.
-std::function<Outcome(const fs::path&)> choose_action(Words words) {
-  if (words == Words{"list"}) return list;
-  if (words == Words{"verify"}) return verify;
+std::function<ActionResult(const fs::path&)> choose_action(CommandWords words) {
+  if (words == CommandWords{"list"}) return list;
+  if (words == CommandWords{"verify"}) return verify;
   const std::optional<std::string> model = take_value(words, "--model");
-  if (words == Words{"clear"})
+  if (words == CommandWords{"clear"})
     return [model](const fs::path& folder) { return clear(folder, model); };
   const std::string given = fmt::format("{}", fmt::join(words, " "));
   throw Error::invalid("cache", fmt::format("expected list, verify or clear, not {:?}; see "
@@ -148,7 +148,7 @@ std::function<Outcome(const fs::path&)> choose_action(Words words) {
 
 }  // namespace
 
-int cache_command(Words words) {
+int cache_command(CommandWords words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
     fmt::print("{}", kCacheUsage);
     return EXIT_SUCCESS;
@@ -158,15 +158,15 @@ int cache_command(Words words) {
   const auto action = choose_action(words);
   const fs::path folder = choose_folder(named);
 
-  const Outcome outcome = action(folder);
+  const ActionResult result = action(folder);
   if (as_json) {
     Json json{{"folder", folder.string()}};
-    json.update(outcome.json);
+    json.update(result.json);
     fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
   } else {
-    fmt::print("{}: {}", folder.string(), outcome.text);
+    fmt::print("{}: {}", folder.string(), result.text);
   }
-  return outcome.status;
+  return result.status;
 }
 
 }  // namespace reprise::cli

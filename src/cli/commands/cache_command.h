@@ -5,6 +5,6 @@
 namespace reprise::cli {
 
 // `reprise cache`, given the words after it. Returns the exit status, or throws.
-int cache_command(Words words);
+int cache_command(CommandWords words);
 
 }  // namespace reprise::cli

@@ -39,16 +39,17 @@ and decoding. The exit status is 2 if a check fails.
 )";
 
 // Prose, since a model's logits after random tokens say little about those after real ones.
-Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
+Tokens make_check_text(const engine::Vocabulary& vocabulary, Position count) {
   constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
   constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
   std::minstd_rand random(count);
   Tokens text = vocabulary.tokenize("The harbour's log.\n", {.add_special = true});
   for (int day = 1; length(text) < count; ++day) {
-    const std::array draws{random(), random(), random()};
-    const std::string line = fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
-                                         kPorts[draws[0] % kPorts.size()], draws[1] % 900,
-                                         kGoods[draws[2] % kGoods.size()]);
+    const std::array random_numbers{random(), random(), random()};
+    const std::string line =
+        fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
+                    kPorts[random_numbers[0] % kPorts.size()], random_numbers[1] % 900,
+                    kGoods[random_numbers[2] % kGoods.size()]);
     const Tokens more = vocabulary.tokenize(line, {.continues = true});
     text.insert(text.end(), more.begin(), more.end());
   }
@@ -56,7 +57,7 @@ Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
   return text;
 }
 
-Position take_tokens(Words& words) {
+Position take_tokens(CommandWords& words) {
   const std::optional<std::string> text = take_value(words, "--tokens");
   try {
     return text ? to_tokens(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
@@ -78,15 +79,15 @@ Settings for_check(Settings settings, Position tokens) {
 CheckReport measure(const engine::Model& model, engine::EngineOptions options, const Tokens& text) {
   const Position tokens = length(text);
   options.draft = {};
-  Rig cold(model, options, tokens + kMostDecodedTokens);
-  Rig warm(model, options, tokens + kMostDecodedTokens);
+  CheckEngine cold(model, options, tokens + kMostDecodedTokens);
+  CheckEngine warm(model, options, tokens + kMostDecodedTokens);
   CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
   {
     spdlog::info("reading {} tokens", tokens);
-    const ColdRead read = read_cold(cold, text);
-    report.read_seconds = read.seconds;
+    const ColdPrefill reference = prefill_cold(cold, text);
+    report.prefill_seconds = reference.seconds;
     spdlog::info("comparing them with their restored state");
-    report.exactness = compare_warm(warm, read);
+    report.exactness = compare_warm(warm, reference);
   }
   spdlog::info("timing copies and decoding");
   report.copies = time_copies(cold, warm);
@@ -96,7 +97,7 @@ CheckReport measure(const engine::Model& model, engine::EngineOptions options, c
 
 }  // namespace
 
-int check_command(Words words) {
+int check_command(CommandWords words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
     std::fputs(kCheckUsage, stdout);
     return EXIT_SUCCESS;
@@ -119,7 +120,7 @@ int check_command(Words words) {
                          fmt::format("the model was trained for {}", facts.trained_context));
   }
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
-  const Tokens text = sample_text(model.vocabulary(), tokens);
+  const Tokens text = make_check_text(model.vocabulary(), tokens);
 
   const engine::SelfTest self_test = engine::run_self_test(model, options.engine);
   CheckReport report = measure(model, options.engine, text);
@@ -129,7 +130,7 @@ int check_command(Words words) {
   report.serving = compare_serving_paths(model, options, text);
   report.model = fmt::format("{} ({})", source.name, facts.description);
   std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
-  return report.has_passed() ? EXIT_SUCCESS : kFoundFault;
+  return report.has_passed() ? EXIT_SUCCESS : kExitFoundFault;
 }
 
 }  // namespace reprise::cli

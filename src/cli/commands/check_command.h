@@ -5,6 +5,6 @@
 namespace reprise::cli {
 
 // `reprise check`, given the words after it. Returns the exit status, or throws.
-int check_command(Words words);
+int check_command(CommandWords words);
 
 }  // namespace reprise::cli

@@ -30,17 +30,17 @@ Position control_from(TokenView text) {
   return saved_at(text) - kControlTokens;
 }
 
-std::vector<float> probe(Rig& rig, TokenView text) {
+std::vector<float> probe(CheckEngine& rig, TokenView text) {
   std::vector<float> logits;
   for (const Position count : kProbes) {
-    const std::span<const float> row = rig.read(text.subspan(rig.length(), count));
+    const std::span<const float> row = rig.prefill(text.subspan(rig.length(), count));
     logits.insert(logits.end(), row.begin(), row.end());
   }
   return logits;
 }
 
 // A NaN is as far off as can be.
-float gap_of(Rig& rig, const ColdRead& cold) {
+float gap_of(CheckEngine& rig, const ColdPrefill& cold) {
   const std::vector<float> logits = probe(rig, cold.text);
   float widest = 0;
   for (std::size_t i = 0; i < logits.size(); ++i) {
@@ -51,12 +51,12 @@ float gap_of(Rig& rig, const ColdRead& cold) {
   return widest;
 }
 
-float control_gap(Rig& warm, const ColdRead& cold) {
+float control_gap(CheckEngine& warm, const ColdPrefill& cold) {
   const Position from = control_from(cold.text);
   warm.load_spans(cold.state, from);
   warm.load_checkpoint(cold.earlier_checkpoint, from);
   const TokenView right = slice(cold.text, from, saved_at(cold.text));
-  warm.read(Tokens(right.rbegin(), right.rend()));
+  warm.prefill(Tokens(right.rbegin(), right.rend()));
   warm.restore(warm.save());
   return gap_of(warm, cold);
 }
@@ -64,12 +64,13 @@ float control_gap(Rig& warm, const ColdRead& cold) {
 // What rounding does with no restore at all. A window's cells move when it is restored, so there
 // the second read takes other cells and cuts. Otherwise only a device that is not repeatable
 // counts.
-float second_read_gap(Rig& rig, const ColdRead& cold) {
+float second_prefill_gap(CheckEngine& rig, const ColdPrefill& cold) {
   constexpr Position kNeighbourTokens = 37;
   const TokenView text = cold.text;
   rig.clear(text.first(cold.has_window ? kNeighbourTokens : 0));
-  rig.read(text.first(control_from(text)), cold.has_window ? (rig.micro_batch() * 2 / 3) | 1 : 0);
-  rig.read(slice(text, control_from(text), saved_at(text)), cold.has_window ? 1 : 0);
+  rig.prefill(text.first(control_from(text)),
+              cold.has_window ? (rig.micro_batch() * 2 / 3) | 1 : 0);
+  rig.prefill(slice(text, control_from(text), saved_at(text)), cold.has_window ? 1 : 0);
   return gap_of(rig, cold);
 }
 
@@ -81,36 +82,37 @@ Verdict Exactness::verdict() const {
   return gap == 0 ? Verdict::kIdentical : Verdict::kWithinRounding;
 }
 
-ColdRead read_cold(Rig& cold, Tokens text) {
-  ColdRead read{.text = std::move(text)};
-  const TokenView all = read.text;
-  cold.read(all.first(1));
+ColdPrefill prefill_cold(CheckEngine& cold, Tokens text) {
+  ColdPrefill reference{.text = std::move(text)};
+  const TokenView all = reference.text;
+  cold.prefill(all.first(1));
   const std::size_t smallest_checkpoint = cold.checkpoint().size;
   cold.clear();
 
   const auto timed = [&](auto work) {
     const Stopwatch watch;
     work();
-    read.seconds += watch.seconds();
+    reference.seconds += watch.seconds();
   };
-  timed([&] { cold.read(all.first(control_from(all))); });
-  read.earlier_checkpoint = cold.checkpoint();
-  timed([&] { cold.read(slice(all, control_from(all), saved_at(all))); });
-  read.state = cold.save();
-  timed([&] { read.logits = probe(cold, all); });
+  timed([&] { cold.prefill(all.first(control_from(all))); });
+  reference.earlier_checkpoint = cold.checkpoint();
+  timed([&] { cold.prefill(slice(all, control_from(all), saved_at(all))); });
+  reference.state = cold.save();
+  timed([&] { reference.logits = probe(cold, all); });
   // A recurrent state has one size, and a window grows until it is full.
-  read.has_window = !read.state.spans.empty() && read.state.checkpoint.size > smallest_checkpoint;
-  return read;
+  reference.has_window =
+      !reference.state.spans.empty() && reference.state.checkpoint.size > smallest_checkpoint;
+  return reference;
 }
 
-Exactness compare_warm(Rig& warm, const ColdRead& cold) {
+Exactness compare_warm(CheckEngine& warm, const ColdPrefill& cold) {
   Exactness result;
   warm.restore(cold.state);
   result.same_bytes = warm.save().has_same_bytes(cold.state);
   result.gap = gap_of(warm, cold);
   result.control_gap = control_gap(warm, cold);
   if (result.gap > 0) {
-    result.bound = std::max(kLeastBound, kRoundingMargin * second_read_gap(warm, cold));
+    result.bound = std::max(kLeastBound, kRoundingMargin * second_prefill_gap(warm, cold));
   }
   return result;
 }

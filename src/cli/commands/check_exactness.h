@@ -14,9 +14,9 @@ namespace reprise::cli {
 inline constexpr Position kFewestCheckTokens = 64;
 
 // A text that was read from its start, and saved shortly before its end.
-struct ColdRead {
+struct ColdPrefill {
   Tokens text;
-  SavedState state;
+  SavedSequence state;
   storage::Buffer earlier_checkpoint;  // where the control leaves the text
   std::vector<float> logits;           // of several tokens after the save
   double seconds = 0;                  // that reading took, without the saves
@@ -41,8 +41,8 @@ struct Exactness {
 };
 
 // Leaves `cold` at the end of `text`, which has at least kFewestCheckTokens.
-ColdRead read_cold(Rig& cold, Tokens text);
+ColdPrefill prefill_cold(CheckEngine& cold, Tokens text);
 // `warm` should be new, so that nothing left in its cells can hide a load that did too little.
-Exactness compare_warm(Rig& warm, const ColdRead& cold);
+Exactness compare_warm(CheckEngine& warm, const ColdPrefill& cold);
 
 }  // namespace reprise::cli

@@ -13,13 +13,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-struct Wording {
+struct VerdictWording {
   const char* name;
   const char* answer;
 };
 
-Wording wording(Verdict verdict) {
-  constexpr std::array<Wording, 4> kByVerdict{{
+VerdictWording wording(Verdict verdict) {
+  constexpr std::array<VerdictWording, 4> kByVerdict{{
       {"identical", "yes, to the last bit"},
       {"within_rounding", "yes, within the rounding of two cold reads"},
       {"different", "NO"},
@@ -103,7 +103,7 @@ std::string CheckReport::text() const {
       "Restored decodes at {:.3f} of fresh\n"
       "  {:.1f} against {:.1f} tokens a second, over {} tokens each\n",
       model, devices, self_test_text(self_test_faults), serving_text(serving),
-      exactness_text(exactness), tokens, read_seconds, restore_seconds,
+      exactness_text(exactness), tokens, prefill_seconds, restore_seconds,
       copy_rows("spans", copies.spans), copy_rows("checkpoint", copies.checkpoint), decode.ratio,
       decode.restored, decode.fresh, decode.tokens);
 }
@@ -112,7 +112,7 @@ std::string CheckReport::json() const {
   const Json report{{"model", model},
                     {"devices", devices},
                     {"tokens", tokens},
-                    {"read_seconds", read_seconds},
+                    {"read_seconds", prefill_seconds},
                     {"passed", has_passed()},
                     {"self_test_faults", self_test_faults},
                     {"serving", serving_json(serving)},

@@ -14,11 +14,11 @@ struct CheckReport {
   std::string model;
   std::string devices;
   Position tokens = 0;
-  double read_seconds = 0;
+  double prefill_seconds = 0;
   std::vector<std::string> self_test_faults;
   ServingGaps serving;
   Exactness exactness;
-  Copies copies;
+  StateCopyTimes copies;
   DecodeRates decode;
 
   bool warm_equals_cold() const;

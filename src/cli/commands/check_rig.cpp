@@ -22,27 +22,28 @@ bool same_bytes(const storage::Buffer& a, const storage::Buffer& b) {
 
 }  // namespace
 
-bool SavedState::has_same_bytes(const SavedState& other) const {
+bool SavedSequence::has_same_bytes(const SavedSequence& other) const {
   return std::ranges::equal(spans, other.spans, same_bytes) &&
          same_bytes(checkpoint, other.checkpoint);
 }
 
-Rig::Rig(const engine::Model& model, const engine::EngineOptions& options, Position tokens)
+CheckEngine::CheckEngine(const engine::Model& model, const engine::EngineOptions& options,
+                         Position tokens)
     : engine_(model, sized_for(options, tokens)) {}
 
-std::span<const float> Rig::read(TokenView tokens, int batch) {
+std::span<const float> CheckEngine::prefill(TokenView tokens, int batch) {
   append(kSequence, tokens, batch > 0 ? batch : micro_batch());
   return engine_.logits(0);
 }
 
-void Rig::clear(TokenView neighbour) {
+void CheckEngine::clear(TokenView neighbour) {
   engine_.clear(kSequence);
   if (engine_.sequences() == 1) return;
   engine_.clear(kNeighbour);
   append(kNeighbour, neighbour, micro_batch());
 }
 
-void Rig::append(SequenceId sequence, TokenView tokens, int batch) {
+void CheckEngine::append(SequenceId sequence, TokenView tokens, int batch) {
   while (!tokens.empty()) {
     const TokenView part = tokens.first(std::min<std::size_t>(batch, tokens.size()));
     tokens = tokens.subspan(part.size());
@@ -52,13 +53,13 @@ void Rig::append(SequenceId sequence, TokenView tokens, int batch) {
   }
 }
 
-storage::Buffer Rig::allocate_checkpoint() {
+storage::Buffer CheckEngine::allocate_checkpoint() {
   if (!engine_.shape().has_checkpoints()) return {};
   return pool_.allocate(engine_.checkpoint_bytes(kSequence));
 }
 
-SavedState Rig::allocate() {
-  SavedState state{.end = length(), .checkpoint = allocate_checkpoint()};
+SavedSequence CheckEngine::allocate() {
+  SavedSequence state{.end = length(), .checkpoint = allocate_checkpoint()};
   for (Position from = 0; engine_.shape().has_spans() && from < state.end; from += kSpanTokens) {
     const Position tokens = std::min(kSpanTokens, state.end - from);
     state.spans.push_back(pool_.allocate(engine_.shape().span_bytes(tokens)));
@@ -66,31 +67,31 @@ SavedState Rig::allocate() {
   return state;
 }
 
-void Rig::save_spans(const SavedState& state) {
+void CheckEngine::save_spans(const SavedSequence& state) {
   for (Position from = 0; const storage::Buffer& span : state.spans) {
     engine_.save_span(kSequence, from, std::min(from + kSpanTokens, state.end), span.bytes());
     from += kSpanTokens;
   }
 }
 
-void Rig::save_checkpoint(const SavedState& state) {
+void CheckEngine::save_checkpoint(const SavedSequence& state) {
   if (state.checkpoint.size > 0) engine_.save_checkpoint(kSequence, state.checkpoint.bytes());
 }
 
-SavedState Rig::save() {
-  SavedState state = allocate();
+SavedSequence CheckEngine::save() {
+  SavedSequence state = allocate();
   save_spans(state);
   save_checkpoint(state);
   return state;
 }
 
-storage::Buffer Rig::checkpoint() {
-  const SavedState state{.checkpoint = allocate_checkpoint()};
+storage::Buffer CheckEngine::checkpoint() {
+  const SavedSequence state{.checkpoint = allocate_checkpoint()};
   save_checkpoint(state);
   return state.checkpoint;
 }
 
-void Rig::load_spans(const SavedState& state, Position end) {
+void CheckEngine::load_spans(const SavedSequence& state, Position end) {
   engine_.begin_restore(kSequence, kSequence, 0);
   for (Position from = 0; !state.spans.empty() && from < end; from += kSpanTokens) {
     const Position to = std::min(from + kSpanTokens, state.end);
@@ -99,11 +100,11 @@ void Rig::load_spans(const SavedState& state, Position end) {
   }
 }
 
-void Rig::load_checkpoint(const storage::Buffer& checkpoint, Position end) {
+void CheckEngine::load_checkpoint(const storage::Buffer& checkpoint, Position end) {
   engine_.finish_restore(kSequence, end, checkpoint.bytes());
 }
 
-void Rig::restore(const SavedState& state) {
+void CheckEngine::restore(const SavedSequence& state) {
   load_spans(state, state.end);
   load_checkpoint(state.checkpoint, state.end);
 }

@@ -34,7 +34,7 @@ class QuietLog {
 };
 
 // The grammar also allows a banned token at each place, or it would itself be a perfect draft.
-scheduler::Request dictating(TokenView prompt, TokenView reply) {
+scheduler::Request forced_reply_request(TokenView prompt, TokenView reply) {
   Token banned = 0;
   while (std::ranges::count(reply, banned) > 0) ++banned;
   scheduler::Request request{.prompt = {prompt.begin(), prompt.end()},
@@ -48,26 +48,26 @@ scheduler::Request dictating(TokenView prompt, TokenView reply) {
   return request;
 }
 
-struct Trial {
+struct ScoredReply {
   std::vector<double> logprobs;  // empty if it failed
   scheduler::Usage usage;
 };
 
-Trial finish_trial(scheduler::Reply reply) try {
-  for (Trial trial;;) {
+ScoredReply collect_reply(scheduler::Reply reply) try {
+  for (ScoredReply scored;;) {
     const std::optional<scheduler::Event> event = reply.next(std::chrono::seconds(1));
     if (!event) continue;
     if (const auto* token = std::get_if<scheduler::Generated>(&*event))
-      trial.logprobs.push_back(token->choice.logprob);
+      scored.logprobs.push_back(token->choice.logprob);
     if (const auto* end = std::get_if<scheduler::Finished>(&*event))
-      return {std::move(trial.logprobs), end->usage};
+      return {std::move(scored.logprobs), end->usage};
   }
 } catch (const Error& error) {
   spdlog::error("{}", error.what());
   return {};
 }
 
-std::optional<double> gap_between(const Trial& one, const Trial& other) {
+std::optional<double> gap_between(const ScoredReply& one, const ScoredReply& other) {
   if (one.logprobs.empty() || one.logprobs.size() != other.logprobs.size()) return std::nullopt;
   double squares = 0;
   for (std::size_t i = 0; i < one.logprobs.size(); ++i)
@@ -75,16 +75,16 @@ std::optional<double> gap_between(const Trial& one, const Trial& other) {
   return std::sqrt(squares / static_cast<double>(one.logprobs.size()));
 }
 
-Trial run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
-                const scheduler::Request& request) {
+ScoredReply run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
+                      const scheduler::Request& request) {
   EngineClient server(model, options);
   // A look-up does not wait while the model's files are being hashed.
   if (server.store() != nullptr) server.store()->wait_for_queue(0, std::chrono::hours(1));
-  return finish_trial(server.submit(request));
+  return collect_reply(server.submit(request));
 }
 
-Trial run_on_the_cpu(const engine::ModelOptions& placed, scheduler::SchedulerOptions options,
-                     const scheduler::Request& request) {
+ScoredReply run_on_the_cpu(const engine::ModelOptions& placed, scheduler::SchedulerOptions options,
+                           const scheduler::Request& request) {
   engine::choose_cpu_kernels("off");
   const engine::Model model({.path = placed.path,
                              .gpu_layers = 0,
@@ -110,7 +110,7 @@ ServingGaps compare_serving_paths(const engine::Model& model, scheduler::Schedul
   const Position count = std::min(length(text), kMostTrialTokens);
   text = text.first(count - ((count - 5) % 8));
   const TokenView prompt = text.first(length(text) - kTrialReplyTokens);
-  scheduler::Request request = dictating(prompt, text.last(kTrialReplyTokens));
+  scheduler::Request request = forced_reply_request(prompt, text.last(kTrialReplyTokens));
   scheduler::Request control = request;
   std::ranges::reverse(control.prompt);
 
@@ -126,23 +126,23 @@ ServingGaps compare_serving_paths(const engine::Model& model, scheduler::Schedul
   scheduler::SchedulerOptions storing = options;
   storing.disk = {.folder = folder.path()};
 
-  const Trial plain = run_alone(model, storing, request);
+  const ScoredReply plain = run_alone(model, storing, request);
   ServingGaps gaps;
-  const auto add = [&](const char* name, const char* description, const Trial& trial,
+  const auto add = [&](const char* name, const char* description, const ScoredReply& scored,
                        bool took_the_path = true) {
     gaps.paths.push_back(
-        {name, description, took_the_path ? gap_between(plain, trial) : std::nullopt});
+        {name, description, took_the_path ? gap_between(plain, scored) : std::nullopt});
   };
   {
     EngineClient server(model, options);
     scheduler::Reply beside = server.submit(control);
-    add("two_at_once", "beside another reply", finish_trial(server.submit(request)));
-    gaps.control = gap_between(plain, finish_trial(std::move(beside))).value_or(0);
+    add("two_at_once", "beside another reply", collect_reply(server.submit(request)));
+    gaps.control = gap_between(plain, collect_reply(std::move(beside))).value_or(0);
   }
-  const Trial drafted = run_alone(model, drafting, request);
+  const ScoredReply drafted = run_alone(model, drafting, request);
   add("drafts", "with drafts", drafted, drafted.usage.drafted > 0);
   request.reuse = true;
-  const Trial restored = run_alone(model, storing, request);
+  const ScoredReply restored = run_alone(model, storing, request);
   add("disk", "restored from the disk", restored, restored.usage.reused > 0);
   add("cpu", "ggml's kernels on the CPU", run_on_the_cpu(model.options(), options, request));
   return gaps;

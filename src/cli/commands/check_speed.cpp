@@ -41,9 +41,9 @@ void copy(const storage::Buffer& from, const storage::Buffer& to) {
 }  // namespace
 
 // The median leaves out the first round, which pays for the buffers' page faults.
-Copies time_copies(Rig& cold, Rig& warm) {
-  const SavedState state = cold.allocate();
-  const SavedState spare = cold.allocate();
+StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm) {
+  const SavedSequence state = cold.allocate();
+  const SavedSequence spare = cold.allocate();
   std::vector<CopyTimes> spans(kCopyRounds);
   std::vector<CopyTimes> checkpoint(kCopyRounds);
   for (int round = 0; round < kCopyRounds; ++round) {
@@ -64,10 +64,10 @@ Copies time_copies(Rig& cold, Rig& warm) {
 }
 
 // Each always follows the other, so they find the processor's caches equally cold.
-DecodeRates time_decoding(Rig& fresh, Rig& restored, TokenView text) {
-  const auto rate = [](Rig& rig, TokenView tokens) {
+DecodeRates time_decoding(CheckEngine& fresh, CheckEngine& restored, TokenView text) {
+  const auto rate = [](CheckEngine& rig, TokenView tokens) {
     return kRoundTokens / seconds_of([&] {
-             for (const Token& token : tokens) rig.read({&token, 1});
+             for (const Token& token : tokens) rig.prefill({&token, 1});
            });
   };
   std::vector<DecodeRates> rounds;

@@ -16,7 +16,7 @@ struct CopyTimes {
   double memcpy = 0;  // of the same bytes, from one buffer to another
 };
 
-struct Copies {
+struct StateCopyTimes {
   CopyTimes spans;
   CopyTimes checkpoint;
 };
@@ -32,8 +32,8 @@ struct DecodeRates {
 inline constexpr Position kMostDecodedTokens = 512;
 
 // Leaves `warm` with the conversation of `cold`.
-Copies time_copies(Rig& cold, Rig& warm);
+StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm);
 // Both go on with `text`, a token at a time. It stops early on a slow model.
-DecodeRates time_decoding(Rig& fresh, Rig& restored, TokenView text);
+DecodeRates time_decoding(CheckEngine& fresh, CheckEngine& restored, TokenView text);
 
 }  // namespace reprise::cli

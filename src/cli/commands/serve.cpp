@@ -85,7 +85,7 @@ void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_
   while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
   }
   spdlog::info("stopping");
-  exit_after(kLongestStop);
+  force_exit_after(kLongestStop);
 }
 
 void log_saved(const scheduler::SavedState& saved,
@@ -106,7 +106,7 @@ void log_saved(const scheduler::SavedState& saved,
   }
 }
 
-void report_change(const std::filesystem::path* changed) {
+void throw_if_model_changed(const std::filesystem::path* changed) {
   if (changed == nullptr) return;
   throw Error::failed(changed->string() +
                       " has changed while it was served; start again to load it");
@@ -117,7 +117,7 @@ void serve_encoder(Settings settings, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   settings.model.path = source.path;
   const engine::Model model(settings.model);
-  require_sound_devices(settings, model);
+  require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   if (settings.context == 0) settings.context.reset();
   engine::EngineOptions options =
@@ -138,7 +138,7 @@ void serve_encoder(Settings settings, const ModelSource& source,
                  .embeddings = &embeddings,
                  .model = model_card(settings, source, facts)});
   wait_for_stop([&] { return model.changed_file(); });
-  report_change(model.changed_file());
+  throw_if_model_changed(model.changed_file());
 }
 
 void serve_decoder(const Settings& given, Arguments arguments, const ModelSource& source,
@@ -150,7 +150,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   });
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
-  require_sound_devices(settings, model);
+  require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
   storage::MetadataStore replies(kReplyBytes);
@@ -167,7 +167,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
   if (storage::TieredStore* store = scheduler.store()) replies.keep_on(&store->notes());
-  note_aliases(settings, source.name);
+  record_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 
   // Moved here so that it ends before the things that its handlers use.
@@ -205,14 +205,14 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   wait_for_stop([&] { return scheduler.changed_file(); });
   clear_watch.request_stop();
   log_saved(scheduler.stop_and_save(), options.disk);
-  report_change(scheduler.changed_file());
+  throw_if_model_changed(scheduler.changed_file());
 }
 
 }  // namespace
 
-void exit_after(std::chrono::seconds patience) {
-  std::thread([patience] {
-    std::this_thread::sleep_for(patience);
+void force_exit_after(std::chrono::seconds timeout) {
+  std::thread([timeout] {
+    std::this_thread::sleep_for(timeout);
     std::fputs("reprise: stopping takes too long; some state is not saved\n", stderr);
     std::_Exit(EXIT_FAILURE);
   }).detach();

@@ -13,7 +13,7 @@ void log_address(const server::ServerOptions& options, int port);
 
 // Ends the process then, for a batch, a disk or a lock that never returns. Stored entries survive
 // any exit.
-void exit_after(std::chrono::seconds patience);
+void force_exit_after(std::chrono::seconds timeout);
 
 // Loads the model and serves it until SIGTERM or SIGINT. `given` are the parsed `arguments`.
 // Throws an Error if it cannot start.

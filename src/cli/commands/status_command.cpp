@@ -28,8 +28,8 @@ Prints a running server's models, your open requests and the cache. It wakes and
 )";
 
 // The server's other flags are refused: `status -m FILE` would seem to choose a model.
-Endpoint status_endpoint(Words words) {
-  Words flags;
+ServerAddress address_to_ask(CommandWords words) {
+  CommandWords flags;
   for (const char* flag : {"--host", "--port", "--api-key", "--api-key-file"}) {
     if (const auto value = take_value(words, flag)) flags.insert(flags.end(), {flag, *value});
   }
@@ -37,16 +37,16 @@ Endpoint status_endpoint(Words words) {
     throw Error::invalid(
         "status", fmt::format("does not take {:?}; see `reprise status --help`", words.front()));
   }
-  return named_endpoint(parse_command_line(flags));
+  return address_in(parse_command_line(flags));
 }
 
-Error not_reprise(const Endpoint& endpoint) {
-  return Error::failed("the server at " + endpoint.url() + " is not Reprise, or not this version");
+Error not_reprise(const ServerAddress& address) {
+  return Error::failed("the server at " + address.url() + " is not Reprise, or not this version");
 }
 
 // The body of an answer with status 200. Throws an Error that says what to do about any other.
-StatusJson body_of(const ServerAnswer& answer, const Endpoint& endpoint) {
-  const std::string url = endpoint.url();
+StatusJson body_of(const ServerAnswer& answer, const ServerAddress& address) {
+  const std::string url = address.url();
   switch (answer.status) {
     case 200:
       return StatusJson::parse(answer.body);
@@ -56,28 +56,28 @@ StatusJson body_of(const ServerAnswer& answer, const Endpoint& endpoint) {
     case 401:
       throw Error::failed(
           fmt::format("the server at {} {}; give its key with --api-key or $LLAMA_API_KEY", url,
-                      endpoint.key.empty() ? "needs a key" : "refuses this key"));
+                      address.key.empty() ? "needs a key" : "refuses this key"));
     case 403:
       throw Error::failed("the server at " + url + " refuses this host name; see --allowed-hosts");
     default:
-      throw not_reprise(endpoint);
+      throw not_reprise(address);
   }
 }
 
 // Each model's /cache/state, without its trees and its past requests.
-StatusJson ask_models(const Endpoint& endpoint) {
+StatusJson ask_models(const ServerAddress& address) {
   StatusJson models = StatusJson::array();
-  const ServerAnswer listed = ask_server(endpoint, "/v1/models");
+  const ServerAnswer listed = ask_server(address, "/v1/models");
   if (listed.status == 503) {  // a single model has no name until it has loaded
     models.push_back({{"model", nullptr}, {"status", "loading"}});
     return models;
   }
-  const StatusJson body = body_of(listed, endpoint);
+  const StatusJson body = body_of(listed, address);
   for (const StatusJson& model : body.at("data")) {
-    if (model.at("owned_by") != "reprise") throw not_reprise(endpoint);
+    if (model.at("owned_by") != "reprise") throw not_reprise(address);
     const std::string path =
         "/cache/state?model=" + escape_value(model.at("id").get<std::string>());
-    StatusJson state = body_of(ask_server(endpoint, path), endpoint);
+    StatusJson state = body_of(ask_server(address, path), address);
     state.erase("trees");
     state.erase("requests");
     models.push_back(std::move(state));
@@ -161,21 +161,21 @@ std::string model_text(const StatusJson& state) {
 
 }  // namespace
 
-int status_command(Words words) {
+int status_command(CommandWords words) {
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
     fmt::print("{}", kStatusUsage);
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");
-  const Endpoint endpoint = status_endpoint(std::move(words));
+  const ServerAddress address = address_to_ask(std::move(words));
   try {
-    const StatusJson models = ask_models(endpoint);
-    std::string text = "Reprise at " + endpoint.url() + (models.empty() ? " has no model\n" : "\n");
+    const StatusJson models = ask_models(address);
+    std::string text = "Reprise at " + address.url() + (models.empty() ? " has no model\n" : "\n");
     for (const StatusJson& state : models) text += model_text(state);
-    if (as_json) text = StatusJson{{"url", endpoint.url()}, {"models", models}}.dump(2) + '\n';
+    if (as_json) text = StatusJson{{"url", address.url()}, {"models", models}}.dump(2) + '\n';
     fmt::print("{}", text);
   } catch (const StatusJson::exception&) {
-    throw not_reprise(endpoint);
+    throw not_reprise(address);
   }
   return EXIT_SUCCESS;
 }

@@ -5,6 +5,6 @@
 namespace reprise::cli {
 
 // `reprise status`, given the words after it. Returns the exit status, or throws.
-int status_command(Words words);
+int status_command(CommandWords words);
 
 }  // namespace reprise::cli

@@ -12,13 +12,13 @@
 
 namespace reprise::cli {
 
-bool take_switch(Words& words, std::string_view flag) {
+bool take_switch(CommandWords& words, std::string_view flag) {
   return std::erase(words, flag) > 0;
 }
 
-std::optional<std::string> take_value(Words& words, std::string_view flag) {
+std::optional<std::string> take_value(CommandWords& words, std::string_view flag) {
   std::optional<std::string> value;
-  Words rest;
+  CommandWords rest;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::size_t equals = words[i].find('=');
     std::string name = words[i].substr(0, equals);

@@ -10,14 +10,14 @@
 namespace reprise::cli {
 
 // The exit status of a subcommand that ran to its end and found something wrong.
-inline constexpr int kFoundFault = 2;
+inline constexpr int kExitFoundFault = 2;
 
-using Words = std::vector<std::string>;
+using CommandWords = std::vector<std::string>;
 
 // Both remove every use of the flag from `words`.
-bool take_switch(Words& words, std::string_view flag);
+bool take_switch(CommandWords& words, std::string_view flag);
 // The last value, given as `FLAG VALUE` or `FLAG=VALUE`. Throws an Error if a use has none.
-std::optional<std::string> take_value(Words& words, std::string_view flag);
+std::optional<std::string> take_value(CommandWords& words, std::string_view flag);
 
 // Such as "149.6 MiB".
 std::string size_text(std::size_t bytes);

@@ -108,7 +108,7 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
 
 // A libcurl that was copied out of a conda environment still looks for its certificates there.
 std::string default_authorities() {
-  if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
+  if (std::string named = env_variable("SSL_CERT_FILE"); !named.empty()) return named;
   const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
   if (kIsWindows || own == nullptr || std::ifstream(own).is_open()) return {};
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",

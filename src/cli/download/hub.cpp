@@ -29,7 +29,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_switched_on(const char* name) {
-  const std::string value = variable(name);
+  const std::string value = env_variable(name);
   return value == "1" || value == "true" || value == "True" || value == "TRUE";
 }
 
@@ -41,9 +41,9 @@ fs::path cache_root() {
       {"HF_HOME", "hub"},
       {"XDG_CACHE_HOME", "huggingface/hub"},
       {kHomeVariable, ".cache/huggingface/hub"}};
-  for (const auto& [name, below] : kPlaces) {
-    const std::string folder = variable(name);
-    if (!folder.empty()) return to_path(folder) / below;
+  for (const auto& [name, subpath] : kPlaces) {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) return to_path(folder) / subpath;
   }
   throw Error::failed("there is no folder for downloads; set HF_HOME");
 }
@@ -57,18 +57,18 @@ std::string saved_token() {
       {kHomeVariable, "/.cache/huggingface/token"}};
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   std::string token;
-  for (const auto& [name, below] : kPlaces) {
-    const std::string place = variable(name);
+  for (const auto& [name, subpath] : kPlaces) {
+    const std::string place = env_variable(name);
     if (place.empty()) continue;
-    std::ifstream(to_path(place + below)) >> token;
+    std::ifstream(to_path(place + subpath)) >> token;
     break;
   }
   return token;
 }
 
 HttpRequest hub_request(const std::string& path, const std::string& token) {
-  std::string endpoint = variable("MODEL_ENDPOINT");
-  if (endpoint.empty()) endpoint = variable("HF_ENDPOINT");
+  std::string endpoint = env_variable("MODEL_ENDPOINT");
+  if (endpoint.empty()) endpoint = env_variable("HF_ENDPOINT");
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (!endpoint.ends_with('/')) endpoint += '/';
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
@@ -77,7 +77,7 @@ HttpRequest hub_request(const std::string& path, const std::string& token) {
   return {.url = endpoint + path, .bearer = token};
 }
 
-Error refusal(const HttpResult& result) {
+Error download_error(const HttpResult& result) {
   if (result.status < 400) return Error::failed(result.failure);
   // The hub hides whether a repository exists from those who may not read it.
   const bool denied = result.status == 401 || result.status == 403 || result.status == 404;
@@ -93,12 +93,12 @@ struct HubPage {
   std::string next;  // its address, or empty
 };
 
-HubPage ask(const HttpRequest& request) {
+HubPage get_page(const HttpRequest& request) {
   constexpr std::size_t kLongestAnswer = std::size_t{64} << 20U;
   std::string json;
   const HttpResult result = http_get(
       request, [&](std::string_view piece) { return json.append(piece).size() < kLongestAnswer; });
-  if (!result.failure.empty()) throw refusal(result);
+  if (!result.failure.empty()) throw download_error(result);
   return {.json = std::move(json), .next = result.next_page};
 }
 
@@ -110,7 +110,7 @@ std::vector<HubFile> list_files(const std::string& tree, const std::string& toke
   std::vector<HubFile> files;
   std::string path = tree + "?recursive=true";
   for (int count = 0; count < kMostPages; ++count) {
-    const auto [json, next] = ask(hub_request(path, token));
+    const auto [json, next] = get_page(hub_request(path, token));
     std::ranges::move(parse_tree(json), std::back_inserter(files));
     if (next.empty()) return files;
     path = next.starts_with(endpoint) ? next.substr(endpoint.size())
@@ -123,7 +123,7 @@ std::uint64_t size_or_zero(const fs::path& path) {
   return fs::exists(path) ? fs::file_size(path) : 0;
 }
 
-bool is_whole(const fs::path& path, const HubFile& file) {
+bool is_complete(const fs::path& path, const HubFile& file) {
   return fs::exists(path) && fs::file_size(path) == file.bytes;
 }
 
@@ -140,8 +140,8 @@ std::string sha256_of(const fs::path& path) {
 }
 
 // One attempt to add the rest of `file` to `partial`.
-HttpResult append(HttpRequest request, const HubFile& file, const fs::path& partial,
-                  ProgressBar& bar) {
+HttpResult download_rest(HttpRequest request, const HubFile& file, const fs::path& partial,
+                         ProgressBar& bar) {
   std::uint64_t done = request.offset = size_or_zero(partial);
   std::ofstream out(partial, std::ios::binary | std::ios::app);
   HttpResult result = http_get(request, [&](std::string_view piece) {
@@ -166,18 +166,18 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
   const fs::path partial = blob.string() + ".incomplete";
   if (size_or_zero(partial) > file.bytes) fs::remove(partial);
   ProgressBar bar(file.path, file.bytes);
-  for (std::chrono::seconds pause = kFirstPause; !is_whole(partial, file);) {
+  for (std::chrono::seconds pause = kFirstPause; !is_complete(partial, file);) {
     const std::uint64_t before = size_or_zero(partial);
-    HttpResult result = append(request, file, partial, bar);
+    HttpResult result = download_rest(request, file, partial, bar);
     if (result.range_ignored) {
       fs::remove(partial);
-      result = append(request, file, partial, bar);
+      result = download_rest(request, file, partial, bar);
     }
     if (size_or_zero(partial) > before) {
       pause = kFirstPause;
       continue;
     }
-    if (result.status >= 400 && result.status != 416) throw refusal(result);
+    if (result.status >= 400 && result.status != 416) throw download_error(result);
     if (result.status == 416 || pause > kLastPause) {
       throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
                                       file.path, size_or_zero(partial), file.bytes,
@@ -198,15 +198,16 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
 ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
                         HubWanted wanted) {
   const std::string api = "api/models/" + model.repository;
-  const std::string commit = parse_commit(ask(hub_request(api + "/revision/main", token)).json);
+  const std::string commit =
+      parse_commit(get_page(hub_request(api + "/revision/main", token)).json);
   const HubChoice choice =
       choose_files(list_files(api + "/tree/" + commit, token), model.quant, wanted);
   for (const HubFile& file : choice.all()) {
-    const auto is_there = [&] { return is_whole(cache.snapshot(commit, file), file); };
+    const auto is_there = [&] { return is_complete(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
     const FileLock lock(cache.lock(file));
     if (is_there()) continue;
-    if (!is_whole(cache.blob(file), file)) {
+    if (!is_complete(cache.blob(file), file)) {
       const std::string path = model.repository + "/resolve/" + commit + "/" + file.path;
       download(hub_request(escape_path(path), token), file, cache.blob(file));
     }

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path with_folder(fs::path path) {
+fs::path create_parent_folder(fs::path path) {
   fs::create_directories(path.parent_path());
   return path;
 }
@@ -105,15 +105,15 @@ std::vector<HubModel> HubCache::list(const fs::path& root) {
 }
 
 fs::path HubCache::blob(const HubFile& file) const {
-  return with_folder(root_ / name_ / "blobs" / file.blob);
+  return create_parent_folder(root_ / name_ / "blobs" / file.blob);
 }
 
 fs::path HubCache::lock(const HubFile& file) const {
-  return with_folder(root_ / ".locks" / name_ / (file.blob + ".lock"));
+  return create_parent_folder(root_ / ".locks" / name_ / (file.blob + ".lock"));
 }
 
 fs::path HubCache::snapshot(const std::string& commit, const HubFile& file) const {
-  return with_folder(root_ / name_ / "snapshots" / commit / file.path);
+  return create_parent_folder(root_ / name_ / "snapshots" / commit / file.path);
 }
 
 void HubCache::link(const std::string& commit, const HubFile& file) const {
@@ -126,7 +126,7 @@ void HubCache::link(const std::string& commit, const HubFile& file) const {
 }
 
 void HubCache::set_latest(const std::string& commit) const {
-  std::ofstream(with_folder(root_ / name_ / "refs" / "main")) << commit;
+  std::ofstream(create_parent_folder(root_ / name_ / "refs" / "main")) << commit;
 }
 
 void HubCache::remove_replaced(const std::string& commit, const HubChoice& choice) const try {

@@ -27,7 +27,7 @@ bool is_hash(std::string_view text) {
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool stays_inside(const std::string& path) {
+bool is_safe_relative_path(const std::string& path) {
   const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\' || c == ':'; };
   const std::string framed = "/" + path + "/";
   return std::ranges::none_of(path, is_odd) && framed.find("//") == std::string::npos &&
@@ -38,14 +38,14 @@ HubFile to_file(const nlohmann::json& entry) {
   HubFile file{.path = entry.at("path"),
                .blob = entry.value("lfs", entry).at("oid"),
                .bytes = entry.at("size")};
-  if (!stays_inside(file.path) || !is_hash(file.blob)) {
+  if (!is_safe_relative_path(file.path) || !is_hash(file.blob)) {
     throw Error::failed(fmt::format("the hub lists a file under an unsafe name: {:?}", file.path));
   }
   return file;
 }
 
 // "model-00002-of-00003.gguf" is shard 2 of 3 of "model". Any other file is 1 of 1.
-struct Shard {
+struct ShardName {
   std::string stem;
   int number = 1;
   int count = 1;
@@ -55,7 +55,7 @@ std::string shard_suffix(int number, int count) {
   return fmt::format("-{:05}-of-{:05}{}", number, count, kExtension);
 }
 
-Shard to_shard(const std::string& path) {
+ShardName to_shard(const std::string& path) {
   constexpr std::string_view kShape = "-00000-of-00000.gguf";
   const auto fits = [](char c, char shape) {
     return shape == '0' ? c >= '0' && c <= '9' : c == shape;
@@ -105,25 +105,25 @@ bool has_quant(const HubFile& file, const std::string& quant) {
   return false;
 }
 
-HubFile choose_first(std::vector<HubFile> models, const std::string& quant) {
+HubFile choose_first_shard(std::vector<HubFile> models, const std::string& quant) {
   std::erase_if(models, std::not_fn(starts_a_model));
   if (models.empty()) throw Error::failed("it has no GGUF model; look for a -GGUF repository");
   std::ranges::sort(models, {}, &HubFile::path);
 
-  using Words = std::vector<std::string>;
-  for (const std::string& word : quant.empty() ? Words{"Q4_K_M", "Q8_0"} : Words{quant}) {
+  using Strings = std::vector<std::string>;
+  for (const std::string& word : quant.empty() ? Strings{"Q4_K_M", "Q8_0"} : Strings{quant}) {
     const auto found = std::ranges::find_if(models, [&](auto& f) { return has_quant(f, word); });
     if (found != models.end()) return *found;
   }
   if (quant.empty()) return models.front();
-  Words paths;
+  Strings paths;
   for (const HubFile& model : models) paths.push_back(model.path);
   throw Error::failed(fmt::format("it has no {}, only {}", quant, fmt::join(paths, ", ")));
 }
 
 std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFile& start) {
   std::vector<HubFile> shards{start};
-  const Shard first = to_shard(start.path);
+  const ShardName first = to_shard(start.path);
   for (int number = 2; number <= first.count; ++number) {
     const std::string path = first.stem + shard_suffix(number, first.count);
     const auto found = std::ranges::find(files, path, &HubFile::path);
@@ -134,9 +134,9 @@ std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFil
 }
 
 // In the model's folder or nearest above it, and then by the order of `quants`.
-std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& model,
-                                 const std::function<bool(const HubFile&)>& is_kind,
-                                 const std::vector<std::string>& quants) {
+std::optional<HubFile> choose_companion(std::vector<HubFile> files, const HubFile& model,
+                                        const std::function<bool(const HubFile&)>& is_kind,
+                                        const std::vector<std::string>& quants) {
   std::erase_if(files, [&](const HubFile& file) {
     return !is_kind(file) || !is_gguf(file) ||
            !(model.path.starts_with(folder_of(file)) || is_in_mtp_folder(file));
@@ -186,7 +186,7 @@ HubModel to_hub_model(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
   };
-  if (std::ranges::count(model.repository, '/') != 1 || !stays_inside(model.repository) ||
+  if (std::ranges::count(model.repository, '/') != 1 || !is_safe_relative_path(model.repository) ||
       !std::ranges::all_of(model.repository, is_plain)) {
     throw Error(Error::Kind::kInvalid, fmt::format("expected OWNER/REPO[:QUANT], not {:?}", text));
   }
@@ -220,7 +220,7 @@ HubChoice choose_files(const std::vector<HubFile>& files, const std::string& qua
       if (wanted.draft == kMtpFile) return is_mtp_layer(file);
       return !wanted.draft.empty() && name_of(file).find(wanted.draft) != std::string::npos;
     };
-    return companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
+    return choose_companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
   };
   // A repository of nothing but a draft needs no flag to say which kind that is.
   const bool has_model = std::ranges::any_of(files, starts_a_model);
@@ -229,9 +229,10 @@ HubChoice choose_files(const std::vector<HubFile>& files, const std::string& qua
     wanted.draft = kind;
     if (const auto draft = draft_for({})) return {.shards = {*draft}};
   }
-  const HubFile model = choose_first(files, quant);
+  const HubFile model = choose_first_shard(files, quant);
   HubChoice choice{.shards = with_shards(files, model)};
-  if (wanted.projector) choice.projector = companion(files, model, is_projector, {"F16", "BF16"});
+  if (wanted.projector)
+    choice.projector = choose_companion(files, model, is_projector, {"F16", "BF16"});
   if (!wanted.is_draft) choice.draft = draft_for(model);
   return choice;
 }

@@ -13,7 +13,7 @@ namespace reprise::cli {
 namespace {
 
 // Agents keep this much of the context free, so more would make them compact early.
-int output_limit(const ServedModel& model) {
+int output_limit(const RemoteModel& model) {
   constexpr int kMost = 32'000;
   const int limit = std::min(model.context / 4, kMost);
   return model.reply_limit > 0 ? std::min(limit, model.reply_limit) : limit;
@@ -25,7 +25,7 @@ std::string json_escaped(const std::string& text) {
 }
 
 // In one pass, so that a value is never searched for placeholders.
-std::string filled_in(std::string_view text, const Agent::Texts& values) {
+std::string fill_placeholders(std::string_view text, const Agent::Texts& values) {
   std::string result;
   while (!text.empty()) {
     const auto found = std::ranges::find_if(
@@ -44,11 +44,11 @@ void write_agent_file(const std::filesystem::path& path, const std::string& text
 }
 
 // The value for the overlay's variable.
-std::string overlaid(const Agent::Overlay& overlay, const Agent::Texts& values,
-                     const std::filesystem::path& folder) {
+std::string apply_overlay(const Agent::Overlay& overlay, const Agent::Texts& values,
+                          const std::filesystem::path& folder) {
   using Object = nlohmann::ordered_json;  // the order of permissions matters
   const bool is_file = !overlay.default_file.empty();
-  std::string own = variable(overlay.variable.c_str());
+  std::string own = env_variable(overlay.variable.c_str());
   if (is_file) {
     std::ostringstream text;
     text << std::ifstream(own.empty() ? overlay.default_file : own).rdbuf();
@@ -59,7 +59,7 @@ std::string overlaid(const Agent::Overlay& overlay, const Agent::Texts& values,
   if (!settings.is_object()) {
     throw Error::invalid(overlay.variable, "the settings that it gives are not a JSON object");
   }
-  settings.merge_patch(Object::parse(filled_in(overlay.settings, values)));
+  settings.merge_patch(Object::parse(fill_placeholders(overlay.settings, values)));
   if (!is_file) return settings.dump();
   write_agent_file(folder / "overlay.json", settings.dump());
   return (folder / "overlay.json").string();
@@ -67,19 +67,20 @@ std::string overlaid(const Agent::Overlay& overlay, const Agent::Texts& values,
 
 // A proxy cannot reach this machine's loopback. Programs differ in which spelling they read.
 void bypass_proxy(const std::string& host, Agent::Texts& environment) {
-  std::string hosts = variable("no_proxy");
-  if (hosts.empty()) hosts = variable("NO_PROXY");
+  std::string hosts = env_variable("no_proxy");
+  if (hosts.empty()) hosts = env_variable("NO_PROXY");
   if (hosts != "*") hosts += (hosts.empty() ? "" : ",") + host;
   environment["no_proxy"] = environment["NO_PROXY"] = hosts;
 }
 
 }  // namespace
 
-ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const ServedModel& model,
-                            const std::string& client, const std::filesystem::path& folder) {
-  const std::string key = endpoint.key.empty() ? "none" : endpoint.key;  // agents insist on one
+ProcessOptions set_up_agent(const Agent& agent, const ServerAddress& address,
+                            const RemoteModel& model, const std::string& client,
+                            const std::filesystem::path& folder) {
+  const std::string key = address.key.empty() ? "none" : address.key;  // agents insist on one
   const Agent::Texts values{
-      {"<url>", endpoint.url() + "/client/" + client},
+      {"<url>", address.url() + "/client/" + client},
       {"<model>", model.name},
       {"<model_escaped>", json_escaped(model.name)},
       {"<key>", key},
@@ -91,17 +92,17 @@ ProcessOptions set_up_agent(const Agent& agent, const Endpoint& endpoint, const 
       {"<folder>", folder.string()}};
   ProcessOptions options;
   for (const std::string& argument : agent.arguments) {
-    options.arguments.push_back(filled_in(argument, values));
+    options.arguments.push_back(fill_placeholders(argument, values));
   }
   for (const auto& [name, value] : agent.environment) {
-    options.environment[name] = filled_in(value, values);
+    options.environment[name] = fill_placeholders(value, values);
   }
-  if (endpoint.is_loopback()) bypass_proxy(endpoint.host, options.environment);
+  if (address.is_loopback()) bypass_proxy(address.host, options.environment);
   for (const auto& [name, text] : agent.files) {
-    write_agent_file(folder / name, filled_in(text, values));
+    write_agent_file(folder / name, fill_placeholders(text, values));
   }
   if (!agent.overlay.variable.empty()) {
-    options.environment[agent.overlay.variable] = overlaid(agent.overlay, values, folder);
+    options.environment[agent.overlay.variable] = apply_overlay(agent.overlay, values, folder);
   }
   return options;
 }

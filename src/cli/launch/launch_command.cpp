@@ -37,7 +37,7 @@ std::string agent_names() {
   return names;
 }
 
-const Agent& take_agent(Words& words) {
+const Agent& take_agent(CommandWords& words) {
   const auto agents = known_agents();
   const auto agent = std::ranges::find(agents, words.empty() ? "" : words.front(), &Agent::name);
   if (agent == agents.end()) throw Error::invalid("launch", "name an agent: " + agent_names());
@@ -58,11 +58,12 @@ std::string client_label(const Agent& agent) {
   return fmt::format("{}-{:08x}", agent.name, std::random_device()());
 }
 
-int run_agent(const Agent& agent, const std::filesystem::path& program, const Words& arguments,
-              const ServerHandle& server, const std::string& client) {
+int run_agent(const Agent& agent, const std::filesystem::path& program,
+              const CommandWords& arguments, const ServerHandle& server,
+              const std::string& client) {
   const TemporaryFolder folder;
   ProcessOptions options =
-      set_up_agent(agent, server.endpoint(), server.model(), client, folder.path());
+      set_up_agent(agent, server.address(), server.model(), client, folder.path());
   options.program = program;
   options.arguments.insert(options.arguments.end(), arguments.begin(), arguments.end());
   return ChildProcess(options).wait_in_foreground();
@@ -72,8 +73,7 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
                    const std::string& resume) {
   std::vector<std::string> lines{"the server no longer answers"};
   if (!server.log().empty()) lines.front() += "; see " + server.log().string();
-  if (const auto totals = ask_totals(server.endpoint(), client))
-    lines = reuse_lines(agent, *totals);
+  if (const auto totals = ask_totals(server.address(), client)) lines = reuse_lines(agent, *totals);
   // Not fmt::print, which throws if the terminal has gone.
   for (const std::string& line : lines) std::fprintf(stderr, "reprise: %s\n", line.c_str());
   std::fprintf(stderr,
@@ -84,9 +84,9 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
 
 }  // namespace
 
-int launch_command(Words words) {
+int launch_command(CommandWords words) {
   const auto dashes = std::ranges::find(words, "--");
-  const Words arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
+  const CommandWords arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
   words.erase(dashes, words.end());
   if (take_switch(words, "--help") || take_switch(words, "-h")) {
     fmt::print(kLaunchUsage, agent_names());
@@ -107,7 +107,7 @@ int launch_command(Words words) {
   const ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
   require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
   fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
-             server.model().name, server.endpoint().url(), server.model().context);
+             server.model().name, server.address().url(), server.model().context);
   const std::string client = client_label(agent);
   const std::string resume = resume_command(agent, words);
   const int status = run_agent(agent, *program, arguments, server, client);

@@ -6,6 +6,6 @@ namespace reprise::cli {
 
 // `reprise launch`, given the words after it. Returns the agent's exit status, or throws an Error
 // if it cannot be started.
-int launch_command(Words words);
+int launch_command(CommandWords words);
 
 }  // namespace reprise::cli

@@ -26,7 +26,7 @@ bool has_leases(const std::filesystem::path& file) {
 }
 
 void stop_when_leases_end() {
-  const std::filesystem::path file = variable(kLeaseVariable);
+  const std::filesystem::path file = env_variable(kLeaseVariable);
   if (file.empty()) return;
   std::thread([file] {
     for (;; std::this_thread::sleep_for(kLeaseInterval)) {

@@ -36,7 +36,7 @@ std::vector<std::string> fitting_flags(const Agent& agent, const Settings& setti
   return {"--fit-ctx", std::to_string(agent.least_context)};
 }
 
-void require_suitable(const Agent& agent, const ServedModel& model, bool is_own) {
+void require_suitable(const Agent& agent, const RemoteModel& model, bool is_own) {
   if (!model.chats) {
     throw Error::failed(model.name + " only embeds or ranks texts. Choose a chat model");
   }

@@ -15,6 +15,6 @@ namespace reprise::cli {
 std::vector<std::string> fitting_flags(const Agent& agent, const Settings& settings);
 
 // `is_own` says that this launch started the server, so that its flags are the ones to change.
-void require_suitable(const Agent& agent, const ServedModel& model, bool is_own);
+void require_suitable(const Agent& agent, const RemoteModel& model, bool is_own);
 
 }  // namespace reprise::cli

@@ -29,7 +29,7 @@ bool names_port(Arguments flags) {
 }
 
 // The flags that only a server's start reads.
-std::vector<std::string> starting_flags(Arguments flags) {
+std::vector<std::string> flags_needing_a_start(Arguments flags) {
   std::vector<const Flag*> used;
   for (const char* name : {"-m", "-hf", "-a", "--host", "--port", "--api-key", "--api-key-file"}) {
     used.push_back(find_flag(name)->flag);
@@ -44,7 +44,7 @@ std::vector<std::string> starting_flags(Arguments flags) {
 }
 
 // With no model named, any will do.
-bool is_named_model(Settings settings, const ServedModel& served) try {
+bool is_named_model(Settings settings, const RemoteModel& served) try {
   if (settings.model.path.empty() && !settings.hub_model) return true;
   if (settings.hub_model && settings.hub_model->name() == served.name) return true;
   settings.hub.offline = true;
@@ -72,32 +72,33 @@ std::string last_line(const std::filesystem::path& log, std::uintmax_t from) {
 }  // namespace
 
 ServerHandle::ServerHandle(const Settings& settings, Arguments flags, const MoreFlags& more_flags)
-    : endpoint_(named_endpoint(settings)),
+    : address_(address_in(settings)),
       folder_(std::filesystem::absolute(cache_folder(settings)) / "launch") {
-  Probe probe = look();
-  std::optional<FileLock> turn;  // of launches that start together, the first starts the server
-  if (!objection(probe, settings).empty()) {
+  ProbeResult probe = lease_and_probe();
+  std::optional<FileLock>
+      start_lock;  // of launches that start together, the first starts the server
+  if (!why_unusable(probe, settings).empty()) {
     create_private_folder(folder_.parent_path());
     create_private_folder(folder_);
-    turn.emplace(folder_ / "start.lock", FileLock::kPrivate);
-    probe = look();
+    start_lock.emplace(folder_ / "start.lock", FileLock::kPrivate);
+    probe = lease_and_probe();
   }
-  const std::string problem = objection(probe, settings);
+  const std::string problem = why_unusable(probe, settings);
   if (problem.empty()) {
     model_ = probe.model;
-    if (const auto unused = starting_flags(flags); !unused.empty()) {
+    if (const auto unused = flags_needing_a_start(flags); !unused.empty()) {
       fmt::print(stderr, "reprise: the server is already running, so these have no effect: {}\n",
                  fmt::join(unused, ", "));
     }
     return;
   }
-  const bool is_taken = probe.found != Probe::Found::kNothing;
-  if (is_taken && (probe.found == Probe::Found::kLocked || names_port(flags))) {
+  const bool is_taken = probe.found != ProbeResult::Found::kNothing;
+  if (is_taken && (probe.found == ProbeResult::Found::kNeedsKey || names_port(flags))) {
     throw Error::failed(problem);
   }
   if (is_taken) fmt::print(stderr, "reprise: {}, so another server starts\n", problem);
-  has_spare_port_ = is_taken || endpoint_.port == 0;
-  if (has_spare_port_) endpoint_.port = free_port();
+  has_spare_port_ = is_taken || address_.port == 0;
+  if (has_spare_port_) address_.port = free_port();
   start(settings, flags, more_flags ? more_flags() : std::vector<std::string>());
 }
 
@@ -116,30 +117,30 @@ ServerHandle::~ServerHandle() {
 }
 
 std::filesystem::path ServerHandle::lease_file() const {
-  return folder_ / fmt::format("{}.lease", endpoint_.port);
+  return folder_ / fmt::format("{}.lease", address_.port);
 }
 
 // The lease comes first, so that the server cannot stop after it has been found.
-Probe ServerHandle::look() {
-  if (endpoint_.port == 0) return {};
+ProbeResult ServerHandle::lease_and_probe() {
+  if (address_.port == 0) return {};
   if (auto lease = take_lease(lease_file())) lease_.emplace(std::move(*lease));
-  for (bool has_said = false;; std::this_thread::sleep_for(kProbeInterval)) {
-    Probe probe = probe_server(endpoint_);
-    if (probe.found != Probe::Found::kLoading) return probe;
-    if (!std::exchange(has_said, true)) {
-      fmt::print(stderr, "reprise: waiting for the server at {}\n", endpoint_.url());
+  for (bool has_announced = false;; std::this_thread::sleep_for(kProbeInterval)) {
+    ProbeResult probe = probe_server(address_);
+    if (probe.found != ProbeResult::Found::kLoading) return probe;
+    if (!std::exchange(has_announced, true)) {
+      fmt::print(stderr, "reprise: waiting for the server at {}\n", address_.url());
     }
   }
 }
 
-std::string ServerHandle::objection(const Probe& probe, const Settings& settings) const {
-  using enum Probe::Found;
-  const std::string url = endpoint_.url();
+std::string ServerHandle::why_unusable(const ProbeResult& probe, const Settings& settings) const {
+  using enum ProbeResult::Found;
+  const std::string url = address_.url();
   if (probe.found == kNothing) return "nothing answers at " + url;
   if (probe.found == kOtherProgram) return "what answers at " + url + " is not Reprise";
-  if (probe.found == kLocked) {
+  if (probe.found == kNeedsKey) {
     return fmt::format("the server at {} {}; give one with --api-key or LLAMA_API_KEY", url,
-                       endpoint_.key.empty() ? "needs a key" : "refuses this key");
+                       address_.key.empty() ? "needs a key" : "refuses this key");
   }
   if (is_named_model(settings, probe.model)) return "";
   return fmt::format("the server at {} has another model, {}", url, probe.model.name);
@@ -161,7 +162,7 @@ void ServerHandle::start(const Settings& settings, Arguments flags,
   fmt::print(stderr, "reprise: loading {}; the server's log is {}\n", name, log_.string());
   std::vector<std::string> arguments(flags.begin(), flags.end());
   arguments.insert(arguments.end(), more_flags.begin(), more_flags.end());
-  arguments.insert(arguments.end(), {"--port", std::to_string(endpoint_.port)});
+  arguments.insert(arguments.end(), {"--port", std::to_string(address_.port)});
   process_.emplace(ProcessOptions{.program = own_program(),
                                   .arguments = std::move(arguments),
                                   .environment = {{kLeaseVariable, lease_file().string()}},
@@ -173,9 +174,9 @@ void ServerHandle::start(const Settings& settings, Arguments flags,
           fmt::format("the server ended with status {}: {}", *status, last_line(log_, log_start)));
     }
     if (wait_for_stop_signal({})) throw Error::failed("stopped");  // if the caller catches those
-    const Probe probe = probe_server(endpoint_);
+    const ProbeResult probe = probe_server(address_);
     model_ = probe.model;
-    if (probe.found == Probe::Found::kReady) return;
+    if (probe.found == ProbeResult::Found::kReady) return;
   }
 }
 

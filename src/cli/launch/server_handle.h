@@ -27,20 +27,20 @@ class ServerHandle {
   ServerHandle& operator=(const ServerHandle&) = delete;
   ~ServerHandle();
 
-  const Endpoint& endpoint() const { return endpoint_; }
-  const ServedModel& model() const { return model_; }
+  const ServerAddress& address() const { return address_; }
+  const RemoteModel& model() const { return model_; }
   // Empty unless this launch started the server.
   const std::filesystem::path& log() const { return log_; }
 
  private:
-  Probe look();
+  ProbeResult lease_and_probe();
   // Empty if the server that was found will do.
-  std::string objection(const Probe& probe, const Settings& settings) const;
+  std::string why_unusable(const ProbeResult& probe, const Settings& settings) const;
   void start(const Settings& settings, Arguments flags, const std::vector<std::string>& more_flags);
   std::filesystem::path lease_file() const;
 
-  Endpoint endpoint_;
-  ServedModel model_;
+  ServerAddress address_;
+  RemoteModel model_;
   std::filesystem::path folder_;  // of the leases and the log
   std::filesystem::path log_;
   bool has_spare_port_ = false;

@@ -13,8 +13,8 @@ namespace reprise::cli {
 namespace {
 
 // A router lists this only once the model has loaded.
-int ask_trained_context(const Endpoint& endpoint, const std::string& name) {
-  const auto listed = nlohmann::json::parse(ask_server(endpoint, "/v1/models").body).at("data");
+int ask_trained_context(const ServerAddress& address, const std::string& name) {
+  const auto listed = nlohmann::json::parse(ask_server(address, "/v1/models").body).at("data");
   for (const nlohmann::json& model : listed) {
     if (model.at("id") == name) return model.value("/meta/n_ctx_train"_json_pointer, 0);
   }
@@ -38,27 +38,27 @@ std::string choose_model(const nlohmann::json& listed, const std::string& name) 
 
 }  // namespace
 
-std::string Endpoint::url() const {
+std::string ServerAddress::url() const {
   return server_url(host, port);
 }
 
-bool Endpoint::is_loopback() const {
+bool ServerAddress::is_loopback() const {
   return host == "localhost" || host == "::1" || host.starts_with("127.");
 }
 
-Endpoint named_endpoint(const Settings& settings) {
+ServerAddress address_in(const Settings& settings) {
   const server::ServerOptions& options = settings.server;
-  Endpoint endpoint{.host = options.host, .port = options.port, .model = settings.alias};
-  if (endpoint.host == "0.0.0.0") endpoint.host = "127.0.0.1";
-  if (endpoint.host == "::") endpoint.host = "::1";
-  if (!options.keys.empty()) endpoint.key = options.keys.front();
-  return endpoint;
+  ServerAddress address{.host = options.host, .port = options.port, .model = settings.alias};
+  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
+  if (address.host == "::") address.host = "::1";
+  if (!options.keys.empty()) address.key = options.keys.front();
+  return address;
 }
 
-ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
+ServerAnswer ask_server(const ServerAddress& address, const std::string& path) {
   ServerAnswer answer;
   const HttpRequest request{
-      .url = endpoint.url() + path, .bearer = endpoint.key, .is_direct = endpoint.is_loopback()};
+      .url = address.url() + path, .bearer = address.key, .is_direct = address.is_loopback()};
   const auto keep = [&](std::string_view piece) {
     return answer.body.append(piece).size() < 16 * kMiB;
   };
@@ -66,17 +66,17 @@ ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path) {
   return answer;
 }
 
-Probe probe_server(const Endpoint& endpoint) try {
-  using enum Probe::Found;
-  const ServerAnswer models = ask_server(endpoint, "/v1/models");
+ProbeResult probe_server(const ServerAddress& address) try {
+  using enum ProbeResult::Found;
+  const ServerAnswer models = ask_server(address, "/v1/models");
   if (models.status == 0) return {.found = kNothing};
-  if (models.status == 401) return {.found = kLocked};
+  if (models.status == 401) return {.found = kNeedsKey};
   if (models.status == 503) return {.found = kLoading};
   const auto listed = nlohmann::json::parse(models.body).at("data");
   if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
-  const std::string name = choose_model(listed, endpoint.model);
+  const std::string name = choose_model(listed, address.model);
   const ServerAnswer asked =
-      ask_server(endpoint, "/props?autoload=true&model=" + escape_value(name));
+      ask_server(address, "/props?autoload=true&model=" + escape_value(name));
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
   if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);
@@ -86,25 +86,26 @@ Probe probe_server(const Endpoint& endpoint) try {
           .model = {.name = props.at("model_alias"),
                     .path = props.at("model_path").get<std::string>(),
                     .context = defaults.at("n_ctx"),
-                    .trained_context = ask_trained_context(endpoint, name),
+                    .trained_context = ask_trained_context(address, name),
                     .reply_limit = defaults.at("params").at("n_predict"),
                     .sees_images = props.at("modalities").at("vision"),
                     .chats = !caps.empty(),
                     .calls_tools = caps.value("supports_tools", false)}};
 } catch (const nlohmann::json::exception&) {
-  return {.found = Probe::Found::kOtherProgram};
+  return {.found = ProbeResult::Found::kOtherProgram};
 }
 
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& client) try {
+std::optional<ClientTotals> ask_totals(const ServerAddress& address,
+                                       const std::string& client) try {
   const auto state =
-      nlohmann::json::parse(ask_server(endpoint, "/cache/state?client=" + client).body);
+      nlohmann::json::parse(ask_server(address, "/cache/state?client=" + client).body);
   const nlohmann::json& totals = state.at("totals");
-  return CacheTotals{.requests = totals.at("requests"),
-                     .reused = totals.at("reused"),
-                     .reused_from_disk = totals.at("reused_from_disk"),
-                     .reused_from_other = totals.at("reused_from_other"),
-                     .prefilled = totals.at("read"),
-                     .seconds_saved = totals.at("seconds_saved")};
+  return ClientTotals{.requests = totals.at("requests"),
+                      .reused = totals.at("reused"),
+                      .reused_from_disk = totals.at("reused_from_disk"),
+                      .reused_from_other = totals.at("reused_from_other"),
+                      .prefilled = totals.at("read"),
+                      .seconds_saved = totals.at("seconds_saved")};
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;
 }

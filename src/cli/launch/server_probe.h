@@ -10,7 +10,7 @@ namespace reprise::cli {
 
 struct Settings;
 
-struct Endpoint {
+struct ServerAddress {
   std::string host;
   int port = 0;
   std::string key;    // or empty
@@ -21,7 +21,7 @@ struct Endpoint {
 };
 
 // Where a server that was started with these settings is reached.
-Endpoint named_endpoint(const Settings& settings);
+ServerAddress address_in(const Settings& settings);
 
 struct ServerAnswer {
   int status = 0;    // 0 if there was none
@@ -29,9 +29,9 @@ struct ServerAnswer {
 };
 
 // One GET, with the endpoint's key.
-ServerAnswer ask_server(const Endpoint& endpoint, const std::string& path);
+ServerAnswer ask_server(const ServerAddress& address, const std::string& path);
 
-struct ServedModel {
+struct RemoteModel {
   std::string name;
   std::filesystem::path path;
   int context = 0;
@@ -42,18 +42,18 @@ struct ServedModel {
   bool calls_tools = false;
 };
 
-struct Probe {
-  enum class Found : std::uint8_t { kNothing, kOtherProgram, kLocked, kLoading, kReady };
+struct ProbeResult {
+  enum class Found : std::uint8_t { kNothing, kOtherProgram, kNeedsKey, kLoading, kReady };
 
   Found found = Found::kNothing;
-  ServedModel model;  // if it is ready
+  RemoteModel model;  // if it is ready
 };
 
 // Throws an Error if a router lacks the model, or cannot load it.
-Probe probe_server(const Endpoint& endpoint);
+ProbeResult probe_server(const ServerAddress& address);
 
 // Of one client's requests, to any model. The two parts of `reused` do not overlap.
-struct CacheTotals {
+struct ClientTotals {
   std::int64_t requests = 0;
   std::int64_t reused = 0;
   std::int64_t reused_from_disk = 0;
@@ -63,6 +63,6 @@ struct CacheTotals {
 };
 
 // Empty if the server does not answer.
-std::optional<CacheTotals> ask_totals(const Endpoint& endpoint, const std::string& client);
+std::optional<ClientTotals> ask_totals(const ServerAddress& address, const std::string& client);
 
 }  // namespace reprise::cli

@@ -50,7 +50,7 @@ bool takes_secret(const std::string& word) {
 
 }  // namespace
 
-std::vector<std::string> reuse_lines(const Agent& agent, const CacheTotals& totals) {
+std::vector<std::string> reuse_lines(const Agent& agent, const ClientTotals& totals) {
   const std::int64_t all = totals.reused + totals.prefilled;
   if (all <= 0) return {agent.name + " sent no prompt"};
   std::vector<std::string> lines{fmt::format(

@@ -39,8 +39,8 @@ std::vector<std::string> shown_arguments(Arguments arguments, const Settings& se
 
 }  // namespace
 
-void add_facts(server::ModelEntry& entry) {
-  const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
+void fill_in_from_flags(server::ModelEntry& entry) {
+  const Settings settings = parse_command_line(entry.arguments, /*is_behind_router=*/true);
   entry.shown_arguments = shown_arguments(entry.arguments, settings);
   entry.context = settings.context.value_or(0);
   if (settings.disk.bytes != 0U) entry.cache_folder = cache_folder(settings);

@@ -5,6 +5,6 @@
 namespace reprise::cli {
 
 // Fills in what the router must know of a model that is not loaded, from the entry's arguments.
-void add_facts(server::ModelEntry& entry);
+void fill_in_from_flags(server::ModelEntry& entry);
 
 }  // namespace reprise::cli

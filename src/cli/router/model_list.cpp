@@ -17,7 +17,7 @@
 namespace reprise::cli {
 namespace {
 
-using Presets = std::map<std::string, Preset>;
+using PresetsByName = std::map<std::string, Preset>;
 
 bool holds_drafts(const std::filesystem::path& folder) {
   return is_in_mtp_folder({.path = folder.filename().string() + '/'});
@@ -53,7 +53,8 @@ Preset model_in(const std::filesystem::path& folder) {
 }
 
 // A model is named by its folder's path, such as LM Studio's PUBLISHER/REPOSITORY.
-void add_subfolder(const std::filesystem::path& folder, const std::string& name, Presets& models) {
+void add_subfolder(const std::filesystem::path& folder, const std::string& name,
+                   PresetsByName& models) {
   constexpr int kDeepestFolder = 3;  // which also ends a loop of links
   if (Preset preset = model_in(folder); !preset.empty()) models[name] = std::move(preset);
   if (std::ranges::count(name, '/') + 1 == kDeepestFolder) return;
@@ -66,7 +67,7 @@ void add_subfolder(const std::filesystem::path& folder, const std::string& name,
   }
 }
 
-void add_folder(const std::filesystem::path& folder, Presets& models) {
+void add_folder(const std::filesystem::path& folder, PresetsByName& models) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
     const std::string name = path.filename().string();
     if (std::error_code unreadable; is_directory(path, unreadable)) {
@@ -99,7 +100,8 @@ std::filesystem::path downloaded_file(const HubModel& model) try {
 
 // Gives each section its entry. One that is named as -hf would name a model stands for that
 // download, and takes its place in the list. Returns the names that those had, by section.
-std::map<std::string, std::string> add_sections(const Presets& sections, Presets& models) {
+std::map<std::string, std::string> add_sections(const PresetsByName& sections,
+                                                PresetsByName& models) {
   std::map<std::string, std::string> former_names;
   for (const auto& [name, preset] : sections) {
     const auto [entry, is_new] = models.try_emplace(name);
@@ -155,7 +157,7 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
   }
   entry.arguments.insert(entry.arguments.end(), arguments.begin(), arguments.end());
 
-  const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
+  const Settings settings = parse_command_line(entry.arguments, /*is_behind_router=*/true);
   entry.sleeps_after = settings.router.sleeps_after;
   entry.sees_images = !settings.model.projector.path.empty();
   for (const std::optional<HubModel>& model : {settings.hub_model, settings.hub_draft}) {
@@ -171,12 +173,12 @@ std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments 
   if (!settings.model.projector.path.empty()) {
     throw Error::invalid("--mmproj", "suits one model; put it in that model's folder or preset");
   }
-  Presets models;
+  PresetsByName models;
   for (const HubModel& model : cached_models()) {
     models[model.name()] = {{"hf-repo", model.name()}, {"offline", "true"}};
   }
   if (!router.folder.empty()) add_folder(router.folder, models);
-  Presets presets = router.presets.empty() ? Presets() : read_presets(router.presets);
+  PresetsByName presets = router.presets.empty() ? PresetsByName() : load_presets(router.presets);
   const Preset common = std::move(presets["*"]);
   presets.erase("*");
 

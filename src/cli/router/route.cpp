@@ -35,18 +35,18 @@ constexpr const char* kCheckVariable = "REPRISE_ROUTER_CHECK";
 constexpr std::chrono::seconds kLongestRouterStop{86};
 
 ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
-                              const server::Rendezvous& place) {
+                              const server::Rendezvous& rendezvous) {
   ProcessOptions command{
       .arguments = entry.arguments,
-      .environment = {{kLeaseVariable, place.lease.string()},
-                      {kSocketVariable, place.socket.string()},
+      .environment = {{kLeaseVariable, rendezvous.lease.string()},
+                      {kSocketVariable, rendezvous.socket.string()},
                       {kKeysVariable, fmt::format("{}", fmt::join(router.server.keys, "\n"))},
                       {kTokenVariable, router.server.owner_token},
-                      {kCheckVariable, place.only_checks ? "1" : ""},
+                      {kCheckVariable, rendezvous.only_checks ? "1" : ""},
                       {kNameVariable, router.is_single ? "" : entry.name}},
       .ends_with_parent = false};
   // A model that comes back must not wait for the hub, nor become a newer one.
-  if (place.has_run) command.arguments.emplace_back("--offline");
+  if (rendezvous.has_run) command.arguments.emplace_back("--offline");
   return command;
 }
 
@@ -86,11 +86,11 @@ int route(const Settings& given, Arguments arguments) {
                                              .sleeps_after = given.router.sleeps_after,
                                              .loads_at_start = true}};
     if (!options.is_single) entries = list_models(given, arguments);
-    for (server::ModelEntry& entry : entries) add_facts(entry);
+    for (server::ModelEntry& entry : entries) fill_in_from_flags(entry);
     return entries;
   };
-  options.command = [&, program = own_program()](const auto& entry, const auto& place) {
-    ProcessOptions command = server_command(options, entry, place);
+  options.command = [&, program = own_program()](const auto& entry, const auto& rendezvous) {
+    ProcessOptions command = server_command(options, entry, rendezvous);
     command.program = program;
     return command;
   };
@@ -105,26 +105,26 @@ int route(const Settings& given, Arguments arguments) {
     if (const std::optional<int> status = router.failed_start()) return *status;
   }
   if (!options.is_single) spdlog::info("stopping");
-  exit_after(kLongestRouterStop);
+  force_exit_after(kLongestRouterStop);
   return EXIT_SUCCESS;
 }
 
 bool is_load_check() {
-  return !variable(kCheckVariable).empty();
+  return !env_variable(kCheckVariable).empty();
 }
 
-Settings read_settings(Arguments arguments) {
-  const std::string socket = variable(kSocketVariable);
-  Settings settings = parse_command_line(arguments, /*is_routed=*/!socket.empty());
+Settings parse_process_settings(Arguments arguments) {
+  const std::string socket = env_variable(kSocketVariable);
+  Settings settings = parse_command_line(arguments, /*is_behind_router=*/!socket.empty());
   if (socket.empty()) return settings;
   settings.server = {.socket = socket,
-                     .keys = split(variable(kKeysVariable), '\n'),
-                     .owner_token = variable(kTokenVariable),
+                     .keys = split(env_variable(kKeysVariable), '\n'),
+                     .owner_token = env_variable(kTokenVariable),
                      .keys_share_cache = settings.server.keys_share_cache,
                      .serves_page = false,
                      .threads = settings.server.threads,
                      .timeout = settings.server.timeout};
-  settings.log.name = variable(kNameVariable);
+  settings.log.name = env_variable(kNameVariable);
   if (!settings.log.name.empty()) settings.alias = settings.log.name;
   return settings;
 }

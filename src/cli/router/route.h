@@ -17,6 +17,6 @@ int route(const Settings& given, Arguments arguments);
 bool is_load_check();
 
 // The same as parse_command_line, but a process that a router has started listens for that alone.
-Settings read_settings(Arguments arguments);
+Settings parse_process_settings(Arguments arguments);
 
 }  // namespace reprise::cli

@@ -52,7 +52,7 @@ void add_draft_kinds(Settings& settings, Text value) {
   settings.may_use_mtp = false;
   for (const std::string& name : to_list(value)) {
     if (name == "draft-eagle3" || name == "draft-dspark") {
-      settings.lacking_draft = name;
+      settings.unsupported_draft_kind = name;
       continue;
     }
     const auto kind = to_choice<engine::DraftKind>(name, {{"none", kNone},
@@ -66,7 +66,7 @@ void add_draft_kinds(Settings& settings, Text value) {
                                                           {"ngram-cache", kNgram}});
     if (kind == kNone) {
       settings.draft_kinds.clear();
-      settings.lacking_draft.clear();
+      settings.unsupported_draft_kind.clear();
     } else {
       settings.draft_kinds.insert(kind);
     }

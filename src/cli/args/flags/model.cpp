@@ -19,8 +19,8 @@ void set_alias(Settings& settings, Text value) {
 }
 
 engine::MetadataOverride to_metadata_override(Text text) {
-  const auto [key, typed] = cut(text, text.find('='), "KEY=TYPE:VALUE");
-  const auto [type, value] = cut(typed, typed.find(':'), "TYPE:VALUE");
+  const auto [key, typed] = split_at(text, text.find('='), "KEY=TYPE:VALUE");
+  const auto [type, value] = split_at(typed, typed.find(':'), "TYPE:VALUE");
   const std::string name(key);
   if (type == "int") return {name, std::int64_t{to_int(value)}};
   if (type == "float") return {name, double{to_float(value)}};
@@ -57,7 +57,7 @@ void add_adapters(Settings& settings, Text value) {
 
 void add_scaled_adapters(Settings& settings, Text value) {
   for (const std::string& item : to_list(value)) {
-    const auto [path, scale] = cut(item, item.rfind(':'), "FILE:SCALE");
+    const auto [path, scale] = split_at(item, item.rfind(':'), "FILE:SCALE");
     settings.model.adapters.push_back({to_path(path), to_float(scale)});
   }
 }
@@ -96,7 +96,7 @@ void set_fit_margins(Settings& settings, Text value) {
 
 void add_tensor_overrides(Settings& settings, Text value) {
   for (const std::string& item : to_list(value)) {
-    const auto [pattern, buffer] = cut(item, item.rfind('='), "PATTERN=BUFFER");
+    const auto [pattern, buffer] = split_at(item, item.rfind('='), "PATTERN=BUFFER");
     settings.model.tensor_overrides.push_back({std::string(pattern), std::string(buffer)});
   }
 }
@@ -108,7 +108,7 @@ void set_numa(Settings& settings, Text value) {
 }
 
 // llama-server's settings for llama.vim and llama.vscode. Later flags override them.
-void serve_editors(Settings& settings, Text model, Text draft = "") {
+void apply_editor_preset(Settings& settings, Text model, Text draft = "") {
   constexpr int kEditorsPort = 8012;
   constexpr int kEditorsBatch = 1024;
   const auto on_hub = [](Text name) {
@@ -124,17 +124,17 @@ void serve_editors(Settings& settings, Text model, Text draft = "") {
 constexpr Flag kEditors[] = {
     {"--fim-qwen-1.5b-default", "", "",
      "Qwen2.5-Coder-1.5B in Q8_0, with --port 8012 -b 1024 -ub 1024 --cache-reuse 256",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-1.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-1.5B"); }},
     {"--fim-qwen-3b-default", "", "", "the same with Qwen2.5-Coder-3B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-3B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-3B"); }},
     {"--fim-qwen-7b-default", "", "", "the same with Qwen2.5-Coder-7B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-7B"); }},
     {"--fim-qwen-30b-default", "", "", "the same with Qwen3-Coder-30B-A3B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen3-Coder-30B-A3B-Instruct"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen3-Coder-30B-A3B-Instruct"); }},
     {"--fim-qwen-7b-spec", "", "", "the same with Qwen2.5-Coder-7B, and the 0.5B for drafts",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B", "Qwen2.5-Coder-0.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-7B", "Qwen2.5-Coder-0.5B"); }},
     {"--fim-qwen-14b-spec", "", "", "the same with Qwen2.5-Coder-14B, and the 0.5B for drafts",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-14B", "Qwen2.5-Coder-0.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-14B", "Qwen2.5-Coder-0.5B"); }},
 };
 
 constexpr Flag kModel[] = {
@@ -181,7 +181,7 @@ constexpr Flag kModel[] = {
      }},
 };
 
-constexpr Flag kCompanions[] = {
+constexpr Flag kAdaptersAndImages[] = {
     {"--lora", "FILE,...", "", "LoRA adapters; repeat for more", add_adapters},
     {"--lora-scaled", "FILE:SCALE,...", "", "the same, each with its scale; repeat for more",
      add_scaled_adapters},
@@ -262,7 +262,7 @@ constexpr Flag kDevices[] = {
 std::vector<FlagGroup> model_flags() {
   return {{"Model", kModel},
           {"Models for editors", kEditors},
-          {"Adapters and images", kCompanions},
+          {"Adapters and images", kAdaptersAndImages},
           {"Devices", kDevices}};
 }
 

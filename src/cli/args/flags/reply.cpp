@@ -33,7 +33,7 @@ void set_template(Settings& settings, Text source) {
 
 // Models come with their template in tokenizer_config.json too: one, or several by name.
 void set_template_file(Settings& settings, Text path) {
-  settings.chat_template = to_file_text(path);
+  settings.chat_template = read_text_file(path);
   const Json config = Json::parse(*settings.chat_template, nullptr, /*allow_exceptions=*/false);
   if (!config.is_object()) return;
   const Json& given = chat::keyword(config, "chat_template");
@@ -104,7 +104,7 @@ void set_max_tokens(Settings& settings, Text value) {
 
 void add_dry_breaker(Settings& settings, Text value) {
   std::vector<std::string>& breakers = settings.sampling.dry_sequence_breakers;
-  if (!std::exchange(settings.own_dry_breakers, true) || value == "none") breakers.clear();
+  if (!std::exchange(settings.has_own_dry_breakers, true) || value == "none") breakers.clear();
   if (value != "none") breakers.emplace_back(value);
 }
 
@@ -190,7 +190,7 @@ constexpr Flag kSampling[] = {
     {"--dry-sequence-breaker", "TEXT", "",
      "replaces the default breakers, or none; repeat for more", add_dry_breaker},
     {"-e, --escape | --no-escape", "", "", R"(read \n, \r and \t in a breaker as escapes (on))",
-     [](Settings& s, Text v) { s.reads_escapes = to_bool(v); }},
+     [](Settings& s, Text v) { s.parses_escapes = to_bool(v); }},
     {"--mirostat", "N", "", "version 1 or 2; 0 is off (0)", set_int<&Sampling::mirostat, 0, 2>},
     {"--mirostat-lr", "X", "", "its learning rate (0.1)", set_float<&Sampling::mirostat_eta>},
     {"--mirostat-ent", "X", "", "its target entropy (5)", set_float<&Sampling::mirostat_tau>},
@@ -201,7 +201,7 @@ constexpr Flag kSampling[] = {
     {"--grammar", "GBNF", "", "a grammar for replies",
      [](Settings& s, Text v) { s.sampling.grammar = v; }},
     {"--grammar-file", "FILE", "", "the same, from a file",
-     [](Settings& s, Text v) { s.sampling.grammar = to_file_text(v); }},
+     [](Settings& s, Text v) { s.sampling.grammar = read_text_file(v); }},
 };
 
 }  // namespace

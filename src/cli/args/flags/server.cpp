@@ -38,7 +38,7 @@ void add_keys(Settings& settings, const std::vector<std::string>& keys) {
 }
 
 void add_key_file(Settings& settings, Text path) {
-  std::string text = to_file_text(path);
+  std::string text = read_text_file(path);
   std::ranges::replace(text, '\r', '\n');
   std::vector<std::string> lines = split(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
@@ -78,7 +78,7 @@ constexpr Flag kGeneral[] = {
      [](Settings& s, Text v) { s.server.serves_page = to_bool(v); }},
 };
 
-RouterSettings& asking_for_router(Settings& settings) {
+RouterSettings& ask_for_router(Settings& settings) {
   settings.router.is_asked_for = true;
   return settings.router;
 }
@@ -92,14 +92,14 @@ void set_sleep(Settings& settings, Text value) {
 
 constexpr Flag kRouter[] = {
     {"--models-dir", "FOLDER", "MODELS_DIR", "serve the models in this folder",
-     [](Settings& s, Text v) { asking_for_router(s).folder = to_folder(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).folder = to_folder(v); }},
     {"--models-preset", "FILE", "MODELS_PRESET", "an INI file of models, and of their flags",
-     [](Settings& s, Text v) { asking_for_router(s).presets = to_path(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).presets = to_path(v); }},
     {"--models-max", "N", "MODELS_MAX", "most models that are loaded at once; 0 is no limit (4)",
-     [](Settings& s, Text v) { asking_for_router(s).most_loaded = to_int(v, 0); }},
+     [](Settings& s, Text v) { ask_for_router(s).most_loaded = to_int(v, 0); }},
     {"--models-autoload | --no-models-autoload", "", "MODELS_AUTOLOAD",
      "load a model when a request names it (on)",
-     [](Settings& s, Text v) { asking_for_router(s).autoloads = to_bool(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).autoloads = to_bool(v); }},
     {"--sleep-idle-seconds", "SECONDS", "", "unload a model that is idle so long; -1 is never (-1)",
      set_sleep},
 };
@@ -135,7 +135,7 @@ constexpr Flag kCache[] = {
      "most that is written there in a day (100)",
      [](Settings& s, Text v) { s.disk.daily_writes = to_bytes(v, 1024 * kMiB); }},
     {"--cache-url", "URL", "CACHE_URL", "a store that several servers share",
-     [](Settings& s, Text v) { s.url = v; }},
+     [](Settings& s, Text v) { s.bucket_url = v; }},
     {"--cache-prompt | --no-cache-prompt", "", "CACHE_PROMPT",
      "reuse saved state, if a request does not say (on)",
      [](Settings& s, Text v) { s.cache_prompt = to_bool(v); }},
