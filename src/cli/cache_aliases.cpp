@@ -9,7 +9,8 @@
 namespace reprise::cli {
 namespace {
 
-// Each alias has a file of its own, so that servers that start together need no lock.
+// Each alias has a file of its own, which holds the model's name, so servers that start together
+// need no lock. The file is named by a hash, because an alias may contain any character.
 std::filesystem::path alias_file(const std::filesystem::path& folder, const std::string& alias) {
   return folder / "aliases" / hash(alias).hex();
 }

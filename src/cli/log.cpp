@@ -28,10 +28,12 @@ spdlog::sink_ptr open_file(const std::filesystem::path& path) try {
 
 void start_log(const Settings& settings) {
   namespace level = spdlog::level;
+  // Indexed by --verbosity, on llama-server's scale.
   constexpr std::array kLevels{level::off, level::err, level::warn, level::info, level::debug};
   const LogOptions& options = settings.log;
   const auto logger = spdlog::stderr_color_mt("reprise", colour_mode(options.colours));
   if (!options.file.empty()) logger->sinks().push_back(open_file(options.file));
+  // The model's name becomes a part of spdlog's pattern, in which a literal % is written %%.
   std::string name;
   for (const char c : options.name) name.append(c == '%' ? 2 : 1, c);
   logger->set_pattern(fmt::format("{}{}{}%v", options.times ? "%T.%e " : "",
@@ -44,7 +46,7 @@ void start_log(const Settings& settings) {
 
 void log_secret(const std::string& line) {
   const std::shared_ptr<spdlog::logger> console = spdlog::default_logger()->clone("console");
-  console->sinks().resize(1);
+  console->sinks().resize(1);  // the first sink is stderr, and the second is the file
   console->info(line);
 }
 

@@ -1,13 +1,15 @@
+// Sets up the process's log, which is spdlog's default logger.
 #pragma once
 
 #include "cli/args/settings.h"
 
 namespace reprise::cli {
 
-// Call it before anything is logged.
+// Sends the log to stderr, and to --log-file if that is given. Call it once, before anything is
+// logged. Throws an Error if the file cannot be opened.
 void start_log(const Settings& settings);
 
-// Keeps the line out of --log-file, which other users may be able to read.
+// Logs a line to stderr only. It is kept out of --log-file, which other users may be able to read.
 void log_secret(const std::string& line);
 
 }  // namespace reprise::cli

@@ -1,3 +1,5 @@
+// The program's entry point. It runs a subcommand, prints help, or serves: either one model in this
+// process, or several through a router that starts this program again for each model.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -67,10 +69,13 @@ int main(int argc, char** argv) {
   try {
     return reprise::cli::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
+    // An error is always one line, because `reprise launch` reports the last line of a server's
+    // log.
     std::string line = error.what();
     std::ranges::replace(line, '\n', ' ');
     std::fprintf(stderr, "reprise: %s\n", line.c_str());
-    constexpr int kNoDefaultModel = 3;  // `make run` then looks for another
+    // On this status, `make run` looks for another model.
+    constexpr int kNoDefaultModel = 3;
     const bool lacks_default = dynamic_cast<const reprise::cli::NoDefaultModel*>(&error) != nullptr;
     return lacks_default ? kNoDefaultModel : EXIT_FAILURE;
   }

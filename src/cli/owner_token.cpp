@@ -33,9 +33,11 @@ void set_owner_token(const Settings& settings, server::ServerOptions& server) {
     const fs::path folder = cache_folder(settings);
     create_private_folder(folder);
     const fs::path file = folder / "token";
-    const FileLock lock(file, FileLock::kPrivate);  // servers that start together agree
+    // Servers that start together must agree on one token.
+    const FileLock lock(file, FileLock::kPrivate);
     std::string kept;
     std::ifstream(file) >> kept;
+    // A stored token is reused only if other users cannot read it. Otherwise it is replaced.
     if (is_private(file) && Key::from_hex(kept)) {
       server.owner_token = kept;
     } else if (!make_private(file)) {

@@ -4,9 +4,12 @@
 
 namespace reprise::cli {
 
-// Gives `server` the token that proves that a caller owns it, if it has no keys. That is kept in
-// the cache folder, readable by this user alone. If it cannot be kept there, it is new for this
-// run.
+// Sets `server.owner_token`, unless the server has API keys. A caller who presents that token is
+// treated as the user who started the server, and may for example see stored prompts on the page.
+//
+// The token is kept in the cache folder, in a file that only this user can read, and
+// `server.token_file` is set to that file. If the token cannot be kept there, a new one is used for
+// this run only.
 void set_owner_token(const Settings& settings, server::ServerOptions& server);
 
 }  // namespace reprise::cli

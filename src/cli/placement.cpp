@@ -20,22 +20,27 @@
 namespace reprise::cli {
 namespace {
 
+// Whether no flag says which weights go to the GPU. -1 layers is `-ngl auto`.
 bool layers_are_unset(const engine::ModelOptions& model) {
   return model.gpu_layers == -1 && model.tensor_overrides.empty() && model.cpu_expert_layers == 0;
 }
 
-// With a trained context of 0, an unset -c stays unset.
+// The engine options that `settings` lead to, for estimating memory. With `trained_context` 0, an
+// unset -c gives a context of 0, which lets engine::fit choose.
 engine::EngineOptions engine_options_for(const Settings& settings, int trained_context = 0) {
   return scheduler_options(settings, trained_context, /*cores=*/1).engine;
 }
 
-// With tensor parallelism libllama shows one device for all, whose margin would mean nothing.
+// Whether --fit is on and the flags leave it something to choose. Tensor parallelism is never
+// fitted: libllama then presents all GPUs as one device, whose free margin would mean nothing.
 bool should_fit(const Settings& settings) {
   return settings.fit.enabled && settings.model.split_mode != engine::SplitMode::kTensor &&
          (!settings.context || (layers_are_unset(settings.model) && engine::has_gpu()));
 }
 
-// RAM is shared with all else, so there the default has a cap that the trained context does not.
+// The context to use if memory allows. Without -c, that is the whole trained context when the KV
+// cache is on a GPU. In RAM, which other programs share, the default is capped at kAgentContext, or
+// at --fit-ctx if that is larger.
 int preferred_context(const Settings& settings, const engine::Fitted& fitted) {
   const bool state_on_gpu =
       fitted.has_gpu && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
@@ -49,16 +54,18 @@ int preferred_context(const Settings& settings, const engine::Fitted& fitted) {
 // Settings whose context and layers have been fitted to the free memory.
 struct Placement {
   Settings settings;
-  int layers_in_ram = 0;
-  bool moves_weights = false;
-  bool shortens_context = false;
-  bool fits = true;
+  int layers_in_ram = 0;          // whole layers that did not fit on a GPU
+  bool moves_weights = false;     // fitting changed the number of GPU layers
+  bool shortens_context = false;  // the context is less than preferred_context()
+  bool fits = true;               // every device keeps its free margin
 };
 
 Placement fit_to_memory(const Settings& given) {
+  // The most that fitting sets aside for --cache-ram, on a GPU whose memory is the machine's RAM.
   constexpr std::size_t kMostReservedCache = 8192 * kMiB;
   if (!should_fit(given)) return {given};
   engine::FitOptions options = given.fit;
+  // `-c 0` asks for the whole trained context, so weights must leave the GPU before it shrinks.
   if (given.context == 0) options.least_context = std::numeric_limits<int>::max();
   if (const auto bytes = given.scheduler.ram_bytes)
     options.cache_bytes = std::min(*bytes, kMostReservedCache);
@@ -74,7 +81,8 @@ Placement fit_to_memory(const Settings& given) {
   return placement;
 }
 
-// Fitting has checked the margins only where it changed something.
+// Whether each device keeps its free margin. Fitting has verified that only if it changed
+// something, so the placement is measured again otherwise.
 bool keeps_margins(const Placement& placement) {
   constexpr int kAnyTrainedContext = std::numeric_limits<int>::max();
   if (!placement.fits) return false;
@@ -84,7 +92,8 @@ bool keeps_margins(const Placement& placement) {
                                 settings.fit);
 }
 
-// Context beyond an agent's may be given up for speed.
+// Whether `placement`, which spends memory on speed, keeps enough of the context that `before` had.
+// Context beyond kAgentContext, which is what a coding agent needs, may be given up.
 bool keeps_enough_context(const Placement& placement, const Placement& before) {
   const int least = std::min(before.settings.context.value_or(0), engine::kAgentContext);
   return placement.settings.context.value_or(0) >= least;
@@ -106,7 +115,8 @@ void log_fit(const Placement& placement) {
   if (!placement.fits) spdlog::warn("the model may not fit in the free memory; -v shows the sizes");
 }
 
-// A draft's file says what it is.
+// Sets the draft model to `file`, and takes the kind of draft from the file's metadata. For a kind
+// that Reprise lacks, it falls back to n-gram lookup.
 void set_draft_file(Settings& settings, const std::filesystem::path& file) {
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   settings.model.loads_mtp = false;
@@ -120,7 +130,9 @@ void set_draft_file(Settings& settings, const std::filesystem::path& file) {
   draft.model = kind ? file : std::filesystem::path();
 }
 
-// Nothing, if a flag has chosen the draft, or no MTP layer came with the model.
+// Returns `settings` changed to draft with the model's multi-token prediction (MTP) layer, which is
+// in the model's file or in a separate file of its repository. Returns nothing if there is no such
+// layer, if a flag has chosen the draft, or with tensor parallelism.
 std::optional<Settings> with_default_mtp(Settings settings, const ModelSource& source) {
   if (!settings.may_use_mtp || settings.model.split_mode == engine::SplitMode::kTensor) return {};
   settings.model.loads_mtp = engine::ModelFile(source.path).has_mtp_layer_too();
@@ -132,8 +144,10 @@ std::optional<Settings> with_default_mtp(Settings settings, const ModelSource& s
   return settings;
 }
 
-// MTP nearly doubles the speed of decode. It may cost experts their place on the GPU, and context
-// beyond an agent's, but no whole layer. Nothing, if it would cost more or cannot be used.
+// Returns a placement that drafts with the MTP layer, which nearly doubles the speed of decode.
+// Compared with `without`, it may move experts off the GPU and give up context beyond
+// kAgentContext, but it may not move a whole layer. Returns nothing if it would cost more than
+// that, or if the layer cannot be used.
 std::optional<Placement> place_with_mtp(const Settings& given, const ModelSource& source,
                                         const Placement& without) try {
   const std::optional<Settings> drafting = with_default_mtp(given, source);
@@ -151,8 +165,10 @@ std::optional<Placement> place_with_mtp(const Settings& given, const ModelSource
   return std::nullopt;
 }
 
-// Unmapped weights are loaded into a GPU's pinned buffers, which it reads twice as fast. The system
-// cannot reclaim those, so they may take only two thirds of the free RAM.
+// Turns mmap off if that helps and no flag has chosen how to load. `sent_bytes` are the weights
+// that stay in RAM and are sent to the GPU for each batch. Without mmap, libllama loads them into
+// pinned buffers, which the GPU reads twice as fast. The system cannot reclaim pinned memory, so
+// they may take only two thirds of the free RAM.
 void choose_pinning(Settings& settings, std::size_t sent_bytes) {
   engine::Loading& loading = settings.model.loading;
   if (!loading.maps && !loading.locks && !loading.direct && settings.model.host_buffers &&
@@ -168,8 +184,6 @@ void choose_pinning(Settings& settings, std::size_t sent_bytes) {
 
 }  // namespace
 
-// Each batch pays for sending the weights in RAM to the GPU, so batches are then made long. That
-// takes more of the GPU's memory, and the model is fitted again.
 Settings place_model(Settings settings, const ModelSource& source) {
   constexpr int kLongMicroBatch = 2048;
   settings.model.path = source.path;
@@ -181,6 +195,9 @@ Settings place_model(Settings settings, const ModelSource& source) {
   };
 
   Placement placement = fit_to_memory(settings);
+  // Each batch pays for sending the weights in RAM to the GPU, so long batches are cheaper per
+  // token. They also need more of the GPU's memory, so the model is fitted again, and the longer
+  // micro-batch is kept only if it fits.
   if (!settings.micro_batch && sent_bytes(placement) > 0) {
     Settings longer = settings;
     longer.micro_batch = kLongMicroBatch;

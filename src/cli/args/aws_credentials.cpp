@@ -12,13 +12,15 @@
 namespace reprise::cli {
 namespace {
 
-// By the names of the variables. The file has the same names in small letters.
+// Settings by their names in lower case. The files use the variables' names, such as
+// aws_access_key_id.
 using CredentialValues = std::map<std::string, std::string>;
 
 constexpr const char* kAccessKey = "AWS_ACCESS_KEY_ID";
 constexpr const char* kSecretKey = "AWS_SECRET_ACCESS_KEY";
 constexpr const char* kSessionToken = "AWS_SESSION_TOKEN";
 
+// The path in the environment variable `name`, or else `usual`.
 std::string aws_file(const char* name, const char* usual) {
   const std::string named = env_variable(name);
   return to_path(named.empty() ? usual : named).string();
@@ -33,7 +35,7 @@ std::string aws_profile() {
   return named.empty() ? "default" : named;
 }
 
-// Throws an Error if the file cannot be read.
+// Returns the values in one section of an AWS file. Throws an Error if the file cannot be read.
 CredentialValues read_section(const std::string& path, const std::string& section) {
   std::string text = read_text_file(path);
   std::ranges::replace(text, '\r', '\n');
@@ -66,11 +68,13 @@ std::string region_in(const std::string& path, const std::string& section) try {
   return "";  // both files are optional
 }
 
+// Validates `values`. `where` is appended to an error's message, to say where they came from.
 storage::Credentials to_credentials(CredentialValues values, const std::string& where) {
   for (const char* name : {kAccessKey, kSecretKey}) {
     if (values[name].empty()) throw Error::invalid(name, "must be set for --cache-url" + where);
   }
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {  // they go into headers
+  // These go into HTTP headers.
+  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {
     if (std::ranges::any_of(values[name], [](unsigned char c) { return std::isgraph(c) == 0; })) {
       throw Error::invalid(name, "has a space or a control character in it" + where);
     }
@@ -86,7 +90,8 @@ std::function<storage::Credentials()> aws_credentials() {
   if (!given[kAccessKey].empty() || !given[kSecretKey].empty()) {
     return [given] { return to_credentials(given, ""); };
   }
-  // Reading a few lines costs less than a request, and misses no change.
+  // The file is read on every call. That costs less than the request which follows, and misses no
+  // change.
   return [path = credentials_file(), profile = aws_profile()] {
     return to_credentials(read_profile(path, profile), ", in [" + profile + "] of " + path);
   };
@@ -94,6 +99,8 @@ std::function<storage::Credentials()> aws_credentials() {
 
 std::string aws_region() {
   const std::string profile = aws_profile();
+  // In the config file a profile's section is [profile NAME], but the default may also be
+  // [default].
   const std::string config = aws_file("AWS_CONFIG_FILE", "~/.aws/config");
   for (const std::string& region :
        {env_variable("AWS_REGION"), env_variable("AWS_DEFAULT_REGION"),

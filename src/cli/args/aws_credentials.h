@@ -1,3 +1,5 @@
+// Finds the credentials and the region for --cache-url where AWS's own tools look for them: in the
+// AWS_ environment variables, and in ~/.aws/credentials and ~/.aws/config.
 #pragma once
 
 #include <functional>
@@ -7,11 +9,14 @@
 
 namespace reprise::cli {
 
-// Gives the credentials in the AWS_ variables, or else those that the shared credentials file has
-// at the time of the call. It throws a kInvalid Error, which quotes no secret, if they cannot work.
+// Returns a function that gives the credentials. They come from the AWS_ variables if those have a
+// key. Otherwise each call reads the shared credentials file, so rotated credentials take effect
+// without a restart. The function throws a kInvalid Error, which quotes no secret, if they are
+// missing or malformed. Any thread may call it.
 std::function<storage::Credentials()> aws_credentials();
 
-// The region in the AWS_ variables, or else the profile's in the shared files. Empty if none says.
+// The region in the AWS_ variables, or else the profile's region in the shared files, or else
+// empty.
 std::string aws_region();
 
 }  // namespace reprise::cli

@@ -14,6 +14,7 @@
 namespace reprise::cli {
 namespace {
 
+// The suffix of each general.sampling.* key of a GGUF, and the flag that sets the same value.
 constexpr std::pair<const char*, const char*> kRecommendations[] = {
     {"sequence", "--samplers"},
     {"top_k", "--top-k"},
@@ -42,6 +43,7 @@ void apply_flag(const GivenFlag& given, Settings& settings) {
   }
 }
 
+// Throws one Error that lists every refused flag, so that the user can fix them all at once.
 void refuse_unsupported(const std::vector<GivenFlag>& flags) {
   std::vector<std::string> refusals;
   for (const GivenFlag& given : flags) {
@@ -52,6 +54,8 @@ void refuse_unsupported(const std::vector<GivenFlag>& flags) {
   throw Error(Error::Kind::kInvalid, fmt::format("{}", fmt::join(refusals, ". ")));
 }
 
+// Applies the model flags whose effect depends on other flags, and so must wait until all are
+// known.
 void resolve_model_flags(Settings& settings) {
   if (settings.hub_model && !settings.model.path.empty()) {
     throw Error::invalid("-hf", "-m names a model too; give one of them");
@@ -66,7 +70,9 @@ void resolve_model_flags(Settings& settings) {
   }
 }
 
-// A system service has no HOME, and must start all the same unless it asks for the disk.
+// Turns the disk cache off if no folder can be found for it. A system service has no HOME, and must
+// start all the same. If a flag has asked for the disk, the missing folder is reported later as an
+// error.
 void turn_disk_off_without_folder(Settings& settings) try {
   if (!settings.disk.bytes && settings.bucket_url.empty()) cache_folder(settings);
 } catch (const Error& error) {
@@ -74,7 +80,8 @@ void turn_disk_off_without_folder(Settings& settings) try {
   settings.notes.push_back(fmt::format("nothing is kept on the disk: {}", error.what()));
 }
 
-// Lookup goes with every kind, and there is at most one model.
+// Reduces --spec-type and the draft model's flags to one kind of draft. Every kind includes n-gram
+// lookup, and at most one model drafts, so DFlash outranks MTP, which outranks a plain draft model.
 void resolve_draft_flags(Settings& settings) {
   using enum engine::DraftKind;
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
@@ -111,6 +118,8 @@ Settings parse_command_line(Arguments arguments, bool is_behind_router) {
   const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(settings.warnings));
   refuse_unsupported(flags);
   for (const GivenFlag& given : flags) {
+    // A flag from a configuration file is named "KEY in FILE". Such files are easy to forget, so
+    // the log lists them.
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
     if (!is_behind_router || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
@@ -127,7 +136,8 @@ Settings parse_command_line(Arguments arguments, bool is_behind_router) {
   return settings;
 }
 
-// The flags are not applied again, since a file that one names may be a pipe.
+// The arguments are only split into flags here, and not applied again, because a file that one of
+// them names may be a pipe that can be read only once.
 Sampling recommended_sampling(Settings settings, Arguments arguments,
                               const MetadataLookup& metadata) {
   std::vector<std::string> unknown;

@@ -1,3 +1,4 @@
+// Turns the server's command line, with the environment and config.ini, into Settings.
 #pragma once
 
 #include <functional>
@@ -9,15 +10,19 @@
 
 namespace reprise::cli {
 
+// Returns the value of a key in a GGUF's metadata, if it has that key.
 using MetadataLookup = std::function<std::optional<std::string>(const std::string& key)>;
 
-// Applies config.ini, the flags' variables and then the flags, so a repeated one takes its last
-// value. Throws an Error that names the flag or variable at fault.
-// A server behind a router gets its keys from that, and does not read their file again.
+// Applies llama.cpp's config.ini, then the flags' environment variables, then `arguments`. A flag
+// that is repeated takes its last value. Throws an Error that names the flag or variable at fault.
+//
+// With `is_behind_router`, --api-key-file is not read. The router has already read it, and passes
+// the keys to the servers that it starts.
 Settings parse_command_line(Arguments arguments, bool is_behind_router = false);
 
-// The sampling of `settings`, which are the parsed `arguments`, with what a GGUF's
-// general.sampling.* keys recommend where no flag or variable says otherwise.
+// Returns the default sampling for requests. That is `settings.sampling`, plus what the GGUF's
+// general.sampling.* keys recommend for each value that no flag or variable has set. `settings`
+// must have been parsed from `arguments`. A bad value in the GGUF is logged and ignored.
 Sampling recommended_sampling(Settings settings, Arguments arguments,
                               const MetadataLookup& metadata);
 

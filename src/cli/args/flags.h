@@ -1,5 +1,6 @@
-// The table of flags, which the parser, the help and docs/flags.md all read. It has every flag of
-// llama-server 11434, and some that it has dropped, with the same spellings and meanings.
+// The table of the server's flags, from which the parser, the help and docs/flags.md are all made.
+// It has every flag of llama-server build 11434, and some that llama-server has dropped, with the
+// same spellings and meanings. The rows are constants in the files of flags/.
 #pragma once
 
 #include <cstdint>
@@ -13,30 +14,41 @@ namespace reprise::cli {
 struct Settings;
 using Text = std::string_view;
 
+// One row of the table. A flag that takes no value is called a switch.
 struct Flag {
-  Text names;  // every spelling, and a switch's negations after a bar: "--mmap | --no-mmap"
-  Text value;  // its name in the help: empty for a switch, in brackets if optional
-  // The environment variables that set it. One that starts with none of LLAMA_, HF_ and
-  // MTMD_BACKEND is short for LLAMA_ARG_ and that name.
+  // Every spelling, with commas between. A switch's negations follow a bar: "--mmap | --no-mmap".
+  Text names;
+  // The value's name in the help, such as "N". It is empty for a switch, and in brackets if the
+  // value is optional.
+  Text value;
+  // The environment variables that set the flag, with commas between. A name that does not start
+  // with LLAMA_, HF_ or MTMD_BACKEND is short for LLAMA_ARG_ plus that name.
   Text variables;
-  Text help;  // what it does, why it is not needed, or what to do in its place
-  // Throws an Error for a bad value. A switch's value is "on" or "off", and so is an optional one
-  // that was left out. Only a flag that works has this.
+  // What the flag does. For an unsupported flag: why it is not needed, or what to do instead.
+  Text help;
+  // Stores the value in `settings`, or throws an Error for a bad value. A switch gets "on" or
+  // "off", and an optional value that was left out is "on". It is null unless the flag's group is
+  // kWorks.
   void (*apply)(Settings& settings, Text value) = nullptr;
-  Text harmless;  // the value with which a refused flag asks for what Reprise does anyway
+  // For a refused flag: a value that is accepted all the same, because it asks for what Reprise
+  // does anyway.
+  Text harmless;
 
+  // Whether `spelling` is one of spellings(). Negations do not count.
   bool is(Text spelling) const;
-  std::vector<std::string> spellings() const;
-  std::vector<std::string> negations() const;
-  std::vector<std::string> variable_names() const;
+  std::vector<std::string> spellings() const;       // the names before the bar
+  std::vector<std::string> negations() const;       // the names after the bar
+  std::vector<std::string> variable_names() const;  // in full, with LLAMA_ARG_ added
 };
 
 enum class Support : std::uint8_t {
   kWorks,
-  kNotNeeded,  // accepted with a line in the log; never one that would change a reply
-  kRefused,
+  // Accepted and ignored, with a line in the log. Such a flag never changes a reply.
+  kNotNeeded,
+  kRefused,  // an error, because ignoring the flag would mislead the user
 };
 
+// A section of the help.
 struct FlagGroup {
   Text title;
   std::span<const Flag> flags;
@@ -46,7 +58,7 @@ struct FlagGroup {
 // Every flag, in the order of the help.
 std::vector<FlagGroup> flag_groups();
 
-// Its parts, one in each file of flags/.
+// The parts of flag_groups(). Each is defined in the file of flags/ that has its name.
 std::vector<FlagGroup> server_flags();
 std::vector<FlagGroup> model_flags();
 std::vector<FlagGroup> engine_flags();

@@ -1,4 +1,5 @@
-// llama-server has -t beside -tb and -n beside -np, which getopt and CLI11 cannot tell apart.
+// The arguments are split here and not by a library, because llama-server has -t beside -tb and -n
+// beside -np, which getopt and CLI11 cannot tell apart.
 #include "cli/args/given_flags.h"
 
 #include <fmt/format.h>
@@ -31,6 +32,7 @@ const std::map<std::string, GivenFlag>& flags_by_spelling() {
   return kIndex;
 }
 
+// The Levenshtein distance, computed one row of its table at a time.
 std::size_t edit_distance(Text first, Text second) {
   std::vector<std::size_t> row(second.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -44,6 +46,8 @@ std::size_t edit_distance(Text first, Text second) {
   return row.back();
 }
 
+// Advice for an unknown word. It suggests the nearest flag if at most a quarter of the letters, and
+// at most three, differ.
 std::string hint_for(const std::string& word) {
   if (!word.starts_with('-')) return "name a model with -m FILE or -hf OWNER/REPO, or see --help";
   const auto distance = [&](const auto& entry) { return edit_distance(word, entry.first); };
@@ -56,11 +60,13 @@ std::string before_equals(const std::string& word) {
   return word.substr(0, word.find('='));
 }
 
+// Whether the word is a model's file that is given without -m.
 bool is_bare_model(const std::string& word) {
   return !word.starts_with('-') && is_model_file(word);
 }
 
-// Takes the flag at the front of `rest`, and its value. A model's file stands for -m and itself.
+// Removes the first flag and its value from `rest`, and returns them. A model's file by itself is
+// taken as `-m FILE`.
 GivenFlag take_next_flag(Arguments& rest) {
   const std::string& word = rest.front();
   rest = rest.subspan(1);
@@ -77,6 +83,9 @@ GivenFlag take_next_flag(Arguments& rest) {
     if (wanted.empty()) throw Error::invalid(given->name, "takes no value");
     value = word.substr(equals + 1);
   } else {
+    // A value has as many words as its name in the help, such as "START END". Only refused flags
+    // have more than one, so keeping the last is enough. A flag is never taken as a value, and a
+    // model's file is never taken as an optional value.
     for (std::size_t words = split(wanted, ' ').size(); words > 0; --words) {
       if (rest.empty() || find_flag(before_equals(rest.front()))) break;
       if (wanted.starts_with('[') && is_bare_model(rest.front())) break;
@@ -92,8 +101,8 @@ GivenFlag take_next_flag(Arguments& rest) {
   return *given;
 }
 
-// A file beside another model is more likely a forgotten flag, such as --mmproj, than a second
-// choice.
+// Throws if two models are named and one of them is a bare file. That is more likely a forgotten
+// flag, such as --mmproj, than a wish to override the other model.
 void refuse_second_model(const std::vector<GivenFlag>& typed) {
   const GivenFlag* first = nullptr;
   for (const GivenFlag& given : typed) {
@@ -113,14 +122,15 @@ bool is_on(const std::string& name, const std::string& value) try {
   throw Error::invalid(name, error.what());
 }
 
-// An empty variable is unset, as compose files pass on those that have no value.
+// Returns the flag if one of its variables sets it. An empty variable counts as unset, because
+// Docker Compose passes on variables that have no value.
 std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
   constexpr Text kPrefix = "LLAMA_ARG_";
   const bool has_negation = !flag.negations().empty();
   for (const std::string& name : flag.variable_names()) {
     if (has_negation) {
       const std::string negated = std::string(name).insert(kPrefix.size(), "NO_");
-      // As in llama-server, its value does not matter.
+      // As in llama-server, LLAMA_ARG_NO_X turns the switch off whatever its value is.
       if (!env_variable(negated.c_str()).empty()) return GivenFlag{&flag, support, negated, "off"};
     }
     const std::string value = env_variable(name.c_str());
@@ -158,6 +168,8 @@ std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> c
     }
   }
   all.insert(all.end(), typed.begin(), typed.end());
+  // If the user has chosen models, config.ini's model must not be used, and neither must its
+  // projector, draft, adapters or alias.
   const bool chooses_models = std::ranges::any_of(all, [](const GivenFlag& one) {
     return is_model_flag(*one.flag) || one.flag->is("--models-dir") ||
            one.flag->is("--models-preset");

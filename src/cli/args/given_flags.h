@@ -1,4 +1,5 @@
-// Which flags the command line and the environment give. Nothing is read as its type yet.
+// The first step of parsing: finds which flags the command line and the environment give. Values
+// stay text, which command_line.h then applies to Settings.
 #pragma once
 
 #include <optional>
@@ -10,24 +11,29 @@
 
 namespace reprise::cli {
 
+// A command line without the program's name.
 using Arguments = std::span<const std::string>;
 
+// One use of a flag.
 struct GivenFlag {
-  const Flag* flag = nullptr;
+  const Flag* flag = nullptr;  // its row in the table
   Support support = Support::kWorks;
-  std::string name;  // as it was spelled, or its variable
+  // How errors name this use: the spelling, the variable, or "KEY in FILE". For a model that was
+  // given without -m, it is the path.
+  std::string name;
   std::string value;
 };
 
-// The flag with this spelling. A switch comes with its value.
+// Looks up a flag by any spelling, in which underscores may stand for dashes. The result's value is
+// "off" for a negation such as --no-mmap, and "on" otherwise.
 std::optional<GivenFlag> find_flag(const std::string& name);
 
-// Whether it is -m, -hf or a flag that stands for an -hf.
+// Whether the flag names the main model: -m, -hf, or a --fim-* preset, which implies -hf.
 bool is_model_flag(const Flag& flag);
 
-// Those of `configured` that are not given otherwise, the variables of the flags that the command
-// line leaves out, then the command line in its order. Throws an Error for an unknown flag or a
-// missing value.
+// Returns the flags in the order in which to apply them: first `configured`, which come from
+// config.ini, then the environment's, then those of `arguments`. A flag is taken only from the last
+// of these sources that gives it. Throws an Error for an unknown flag or a missing value.
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured = {});
 
 }  // namespace reprise::cli

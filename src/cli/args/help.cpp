@@ -31,6 +31,7 @@ Commands:
 Defaults are in parentheses. Tokens, sizes and times may have a unit: 32k, 16G, 10m.
 )";
 
+// The sections of the short help, and the flags in each.
 constexpr std::pair<const char*, const char*> kCommonFlags[] = {
     {"Model", "-m -hf -a --mmproj --models-dir --sleep-idle-seconds"},
     {"Speed and memory", "-c -np -t -ngl -ncmoe -ctk -ctv -fa"},
@@ -40,7 +41,8 @@ constexpr std::pair<const char*, const char*> kCommonFlags[] = {
     {"More", "--help-all --version"},
 };
 
-// Its text starts at a column, and wraps between words.
+// Formats one flag: its names and value, and then `text` in a second column, wrapped between words.
+// If the names are too long for the first column, the text starts on the next line.
 std::string help_entry(const Flag& flag, const std::string& text) {
   constexpr std::size_t kColumn = 42;
   constexpr std::size_t kWidth = 100;

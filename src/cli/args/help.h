@@ -1,3 +1,4 @@
+// The texts of --help and --help-all, which are made from the table in flags.h.
 #pragma once
 
 #include <string>

@@ -21,6 +21,7 @@ std::optional<GivenFlag> flag_of_variable(const std::string& name) {
   return std::nullopt;
 }
 
+// The config.ini files that exist, the system's before the user's.
 std::vector<std::filesystem::path> configuration_files() {
   std::vector<std::filesystem::path> files;
   const auto add = [&](const char* name, const char* subfolder = "") {
@@ -74,10 +75,12 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
   if (!given) given = flag_of_variable(key);
   if (!given) return std::nullopt;
   try {
-    // After a number or a switch, a comment needs no space before it.
+    // A number or a switch cannot contain ; or #, so there a comment needs no space before it. In
+    // any other value those characters are kept.
     const Text kind = given->flag->value;
     const std::string word = value.substr(0, value.find_first_of(";#"));
     if (kind.empty()) {
+      // `given->value` is "off" if the key is a negation, so `no-mmap = false` means on.
       given->value = to_bool(word) == (given->value == "on") ? "on" : "off";
     } else {
       const bool is_number = kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" ||

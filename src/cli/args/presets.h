@@ -1,4 +1,6 @@
-// llama.cpp's INI files: the router's presets, and config.ini.
+// llama.cpp's two kinds of INI files, whose keys are flags: the presets that give each of a
+// router's models its own flags (--models-preset), and config.ini, which gives defaults for any
+// server.
 #pragma once
 
 #include <filesystem>
@@ -12,20 +14,24 @@
 
 namespace reprise::cli {
 
-using Preset = std::vector<std::pair<std::string, std::string>>;  // keys and values
+// One section's keys and values.
+using Preset = std::vector<std::pair<std::string, std::string>>;
 
-// By section. What comes before the first is in "default". Throws an Error that names a bad line.
+// Reads a file of presets, and returns them by section name. Keys before the first section go into
+// "default". Throws an Error if the file cannot be read or has a malformed line.
 std::map<std::string, Preset> load_presets(const std::filesystem::path& file);
 
-// A key is a flag without its dashes, or its variable. Empty if there is no such flag. A switch
-// that has no negation and is turned off has the value "off".
+// Converts one line of a preset to a flag. The key is the flag without its dashes, or one of its
+// environment variables. Returns nothing if there is no such flag. A switch that is set to false
+// gets the value "off", even if it has no negation. Throws an Error for a switch's bad value.
 std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& value);
 
-// The flags of /etc/llama.cpp/config.ini, and then of the user's. Other programs share these files,
-// so a key that Reprise lacks only adds to `warnings`.
+// The flags of /etc/llama.cpp/config.ini and of the user's config.ini, which overrides it. Other
+// programs share these files, so a key that Reprise does not support only adds to `warnings`.
 std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings);
 
-// The word that gives this flag on a command line, or none for a switch that is simply off.
+// The command-line argument that gives this flag, such as "--port=80". Returns nothing for a switch
+// that is off and has no negation.
 std::optional<std::string> as_argument(const GivenFlag& given);
 
 }  // namespace reprise::cli

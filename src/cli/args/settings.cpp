@@ -11,6 +11,7 @@
 namespace reprise::cli {
 namespace {
 
+// The variable and the subfolder that give the cache folder if XDG_CACHE_HOME is unset.
 constexpr auto kOwnCache =
     kIsWindows ? std::pair{"LOCALAPPDATA", "reprise"} : std::pair{"HOME", ".cache/reprise"};
 
@@ -43,6 +44,7 @@ std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
                                  .credentials = aws_credentials(),
                                  .authorities = env_variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();
+  // Both are called only so that they throw now for a mistake, and not at the first upload.
   storage::address_of(options);
   options.credentials();
   return options;
@@ -54,7 +56,8 @@ scheduler::SchedulerOptions scheduler_options(const Settings& settings, int trai
 
   scheduler::SchedulerOptions options = settings.scheduler;
   engine::EngineOptions& engine = options.engine;
-  // The KV pool is allocated whole, and many models are trained for more than a machine can hold.
+  // The default context is capped, because the KV pool is allocated whole, and many models are
+  // trained for more than a machine can hold.
   engine.context = settings.context.value_or(std::min(trained_context, engine::kAgentContext));
   engine.micro_batch = std::min(settings.micro_batch.value_or(engine.micro_batch), settings.batch);
   engine.batch = settings.batch;

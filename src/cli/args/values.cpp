@@ -18,6 +18,7 @@
 namespace reprise::cli {
 namespace {
 
+// Returns nothing unless all of `text` is one number.
 template <typename Number>
 std::optional<Number> to_number(std::string_view text) {
   text = trimmed(text);
@@ -38,10 +39,11 @@ std::string in_lower_case(std::string_view text) {
   return word;
 }
 
-// A unit's spellings, with spaces between them, and its factor.
+// Each pair is a unit's spellings, with spaces between them, and the factor that it stands for.
 using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
-// Empty unless it is a number and one of the units.
+// Returns the number times its unit's factor, or nothing unless `text` is a number followed by one
+// of `units`.
 std::optional<double> parse_with_unit(std::string_view text, Units units) {
   const std::size_t end = text.find_last_of("0123456789") + 1;
   const std::string unit = in_lower_case(trimmed(text.substr(end)));
@@ -52,7 +54,8 @@ std::optional<double> parse_with_unit(std::string_view text, Units units) {
   return std::nullopt;
 }
 
-// `number` is what `text` was read as, and `what` was expected if there is none.
+// Checks that `number`, which was parsed from `text`, is whole and within the bounds. `what`
+// describes the expected form for the error.
 int to_int_within(std::optional<double> number, int least, int most, std::string_view what,
                   std::string_view text) {
   if (!number || *number != std::floor(*number)) throw expected(what, text);
@@ -61,7 +64,8 @@ int to_int_within(std::optional<double> number, int least, int most, std::string
   return static_cast<int>(*number);
 }
 
-// A fraction of a unit is rounded up, so that it never means none.
+// Parses a number with or without a unit. With a unit, the result is rounded away from zero, so
+// that a small amount such as 0.5s does not become 0, which often means "off".
 std::optional<double> parse_rounded_count(std::string_view text, Units units) {
   const std::optional<double> number = parse_with_unit(text, units);
   if (!number) return to_number<double>(text);
@@ -206,7 +210,8 @@ std::filesystem::path to_path(std::string_view text) {
 bool is_model_file(std::string_view text) {
   if (in_lower_case(text).ends_with(".gguf")) return true;
   std::error_code absent;
-  if (!is_regular_file(to_path(text), absent)) return false;  // reading would drain a pipe
+  // Reading a pipe would drain it.
+  if (!is_regular_file(to_path(text), absent)) return false;
   std::string magic(4, '\0');
   std::ifstream(to_path(text), std::ios::binary).read(magic.data(), std::ssize(magic));
   return magic == "GGUF";
@@ -218,7 +223,7 @@ std::string env_variable(const char* name) {
 }
 
 std::vector<std::string> to_list(std::string_view text) {
-  std::string lines;  // an item on each
+  std::string lines;  // the items, with a newline after each but the last
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (quoted && text.substr(i, 2) == R"("")") {

@@ -1,4 +1,6 @@
-// The text of a flag's value, read as its type. Each throws an Error that says what was expected.
+// Parsers for the values of flags, and the small text helpers that they share with the rest of the
+// command line. Each to_*() throws a kInvalid Error that says what was expected. The caller adds
+// the flag's name.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +20,13 @@
 
 namespace reprise::cli {
 
-inline constexpr int kAnyInt = std::numeric_limits<int>::min();  // as the least that to_int takes
+// Pass it as `least` for no lower bound.
+inline constexpr int kAnyInt = std::numeric_limits<int>::min();
 
+// Returns the Error "expected WHAT, not TEXT".
 Error expected(std::string_view what, std::string_view text);
 
+// Returns the value whose name is `text`. The error lists all the names.
 template <typename Value>
 Value to_choice(std::string_view text,
                 std::initializer_list<std::pair<std::string_view, Value>> choices) {
@@ -35,52 +40,58 @@ Value to_choice(std::string_view text,
 
 int to_int(std::string_view text, int least = std::numeric_limits<int>::min(),
            int most = std::numeric_limits<int>::max());
-// These three also take a number with a unit, in either case. The bounds are in the plain unit.
-// As llama.cpp's users mean them, 32k is 32,768 tokens and 1m is 1,048,576.
+// The next three accept a unit after the number, in upper or lower case. `least` and `most` apply
+// to the converted value.
+//
+// Tokens take k or m, which are binary as llama.cpp's users mean them: 32k is 32,768.
 int to_tokens(std::string_view text, int least = kAnyInt,
               int most = std::numeric_limits<int>::max());
-// With s, m, h or d.
+// Seconds take s, m, min, h or d.
 int to_seconds(std::string_view text, int least, int most = std::numeric_limits<int>::max());
-// From 0 up. A plain number counts `unit` bytes. 16G, 16GB and 16GiB are all 16 times 2^30.
+// A size is never negative. A number without a unit counts in multiples of `unit` bytes. 16G, 16GB
+// and 16GiB are all 16 times 2^30.
 std::size_t to_bytes(std::string_view text, std::size_t unit);
 
 float to_float(std::string_view text);
 
-// Empty for -1, which asks for a random seed.
+// Returns nothing for -1, which asks for a random seed.
 std::optional<std::uint32_t> to_seed(std::string_view text);
-// "15043+1.5" or "15043-inf".
+// Parses a token's id and its bias, such as "15043+1.5" or "15043-inf".
 LogitBias to_logit_bias(std::string_view text);
-// "top-k;nucleus" as the names that a request uses: top_k, top_p.
+// Converts a list such as "top-k;nucleus" to the names that a request uses: top_k and top_p.
 std::vector<std::string> to_sampler_names(std::string_view text);
 
+// Accepts on, enabled, true and 1, and their opposites.
 bool to_bool(std::string_view text);
-// Empty for auto.
+// Like to_bool(), but returns nothing for "auto" or -1.
 std::optional<bool> to_switch(std::string_view text);
 chat::ReasoningFormat to_reasoning_format(std::string_view text);
 
-// As llama-server counts: auto is -1, and all is -2.
+// Returns a number of layers, or llama-server's codes: -1 for "auto" and -2 for "all".
 int to_gpu_layers(std::string_view text);
 engine::FlashAttention to_flash_attention(std::string_view text);
 std::string to_cache_type(std::string_view text);
 
-// The text of the file at this path, without a byte-order mark. An empty file is refused.
+// Returns the file's text without its byte-order mark. Throws an Error if the file is unreadable,
+// empty or binary.
 std::string read_text_file(std::string_view path);
 
-// A shell leaves `~/` as it is in quotes, in a variable and after `=`.
+// Expands a leading `~/`. A shell does not do that inside quotes, in a variable or after `=`.
 std::filesystem::path to_path(std::string_view text);
-// Whether it ends in .gguf, or is a file that opens as a GGUF does.
+// Whether the path ends in .gguf, or names a regular file that starts with GGUF's magic bytes.
 bool is_model_file(std::string_view text);
-// An environment variable, trimmed, or empty.
+// The value of an environment variable without white space around it, or empty if it is unset.
 std::string env_variable(const char* name);
 
-// The items between commas. One in double quotes may hold commas, and quotes that are doubled.
+// Splits at commas. As in CSV, an item in double quotes may contain commas and doubled quotes.
 std::vector<std::string> to_list(std::string_view text);
-// The same, or "none".
+// Like to_list(), but "none" is the empty list.
 std::vector<std::string> to_devices(std::string_view text);
-// What lies before and after the separator at `at`. `shape` is what was expected if there is none.
+// Returns the text before and after the separator at index `at`. If `at` is npos or 0, it throws an
+// Error which says that `shape`, such as "FILE:SCALE", was expected.
 std::pair<std::string_view, std::string_view> split_at(std::string_view text, std::size_t at,
                                                        std::string_view shape);
-// With \n, \r, \t, \', \" and \\ read as in C. Any other backslash stays.
+// Replaces \n, \r, \t, \', \" and \\ as C does. Any other backslash is kept.
 std::string unescaped(std::string_view text);
 
 // An INI file's line up to its comment: a ; or # that opens the line or follows white space,
@@ -88,7 +99,7 @@ std::string unescaped(std::string_view text);
 std::string_view without_comment(std::string_view line);
 
 std::string_view trimmed(std::string_view text);
-// The trimmed parts that are not empty.
+// Splits at `separator`, trims each part, and drops the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 
 }  // namespace reprise::cli

@@ -30,7 +30,8 @@ Json json_or_null(std::string_view text) {
   return json.is_discarded() ? Json() : json;
 }
 
-// Takes the whole lines from `from` on, and returns where the rest starts.
+// Parses the complete lines of a server-sent event stream from offset `from`, and calls `on_event`
+// for each JSON object. Returns the offset of the first incomplete line.
 std::size_t parse_events(std::string_view text, std::size_t from,
                          const std::function<void(const Json&)>& on_event) {
   constexpr std::string_view kData = "data:";
@@ -48,6 +49,7 @@ std::size_t parse_events(std::string_view text, std::size_t from,
 
 ApiClient::ApiClient(std::string_view url, std::string key) : key_(std::move(key)) {
   constexpr std::size_t kLongestUrl = 1024;  // std::regex recurses for each character
+  // The groups are: 1 the scheme, 2 user:password@, 3 the host, 4 :port, and 5 the path before /v1.
   const std::regex shape(R"((https?://)?([^/\s]+@)?(\[[\da-f:.]+\]|\w[\w.-]*)(:\d+)?)"
                          R"(((?:/[^/?#\s]+)*?)(?:/v1(?:/chat/completions)?)?/*)",
                          std::regex::icase);

@@ -36,6 +36,7 @@ a restart. It prints tokens prefilled, time to first token, decode speed and tot
   --json                 prints one JSON object
 )";
 
+// The first server is the running one that the options name, or else `own`.
 std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options) {
   if (!options.running)
     return std::make_unique<MeasuredServer>(
@@ -53,7 +54,7 @@ std::unique_ptr<MeasuredServer> connect_to_second(const BenchOptions& options,
                                     .like = model.file.ends_with(".gguf") ? model.file : model.name,
                                     .flag = "--against-model",
                                     .key_flag = "--against-key"});
-  // The second turn would find the first one's prompt in the cache.
+  // Measured twice, one server would find every prompt in its cache the second time.
   if (second->address() == first.address() && second->facts().model.name == model.name)
     throw Error::invalid("--against", "names the same server and model as are measured");
   return second;
@@ -78,8 +79,9 @@ BenchReport measure_servers(const BenchOptions& options) {
   return report;
 }
 
-// Before signals are caught, so that Ctrl-C ends a download at once. A mistyped URL is reported
-// before a download or a load.
+// Checks that the running servers answer, and then downloads the model if necessary, so a mistyped
+// URL is reported before a long download or load. Call it before stop signals are caught, so that
+// Ctrl-C ends a download at once.
 void check_urls_and_download(const BenchOptions& options) {
   for (const std::optional<ApiClient>& api : {options.running, options.against}) {
     const ApiAnswer answer = api ? api->get("/v1/models") : ApiAnswer{.status = 200};

@@ -22,7 +22,8 @@ auto blaming(const char* flag, Parse parse) try {
   throw Error::invalid(flag, error.what());
 }
 
-// A word that is no flag, no flag's value and no model.
+// Removes and returns the first word that looks like a server's URL: it has a colon, and is not a
+// flag, a flag's value or a model's file.
 std::optional<std::string> take_url(CommandWords& words) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (word->starts_with('-') || is_model_file(*word) || word->find(':') == std::string::npos)
@@ -40,7 +41,8 @@ bool is_any_of(const GivenFlag& given, std::initializer_list<const char*> names)
   return std::ranges::any_of(names, [&](const char* name) { return given.flag->is(name); });
 }
 
-// A flag that had no effect would pass for a part of the measurement.
+// Throws if a typed flag would matter only to a server that the benchmark starts. On a running
+// server it has no effect, and the user would believe that it had been measured.
 void refuse_starting_flags(const CommandWords& flags, const std::string& address) {
   for (const GivenFlag& given : given_flags(flags)) {
     const bool is_typed = given.name.starts_with('-') || is_model_file(given.name);

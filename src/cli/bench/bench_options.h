@@ -12,18 +12,20 @@ namespace reprise::cli::bench {
 
 struct BenchOptions {
   bool as_json = false;
-  int seconds = 180;
-  CommandWords flags;  // the server's
-  Settings settings;
-  std::optional<ApiClient> running;  // empty if the benchmark starts the server
-  std::optional<ApiClient> against;
-  std::string against_model;
+  int seconds = 180;   // about how long the whole run should take
+  CommandWords flags;  // the arguments that are left for the server
+  Settings settings;   // parsed from `flags`
+  // The first server, if it is already running. Empty if the benchmark starts it.
+  std::optional<ApiClient> running;
+  std::optional<ApiClient> against;  // the server to compare with, if any
+  std::string against_model;         // empty chooses that server's model automatically
 };
 
-// Throws an Error that names the flag at fault.
+// Parses the arguments after "bench". Throws an Error that names the flag at fault.
 BenchOptions parse_options(CommandWords words);
 
-// The server's flags from every source, with their secrets left out.
+// The server's flags for the report, including those from the environment and config.ini. Secret
+// values are replaced by "...".
 std::string shown_flags(const CommandWords& flags);
 
 }  // namespace reprise::cli::bench

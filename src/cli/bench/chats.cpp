@@ -58,6 +58,7 @@ void ChatGenerator::add_step(BenchChat& chat, std::size_t length) {
 }
 
 void ChatGenerator::edit_step(BenchChat& chat, int step) {
+  // The opening is messages 0 and 1, and a step's output is the second of its two messages.
   auto& content = chat.messages.at(3 + (2 * step)).at("content").get_ref<std::string&>();
   const std::size_t length = content.size() - kStoryRequest.size();
   content = content.substr(0, length / 2) + ' ' + words(length / 2).append(kStoryRequest);

@@ -1,4 +1,4 @@
-// The benchmark's conversations.
+// The made-up conversations that `reprise bench` sends.
 #pragma once
 
 #include <cstddef>
@@ -9,31 +9,36 @@
 
 namespace reprise::cli::bench {
 
-// Its messages end with the user's.
+// A conversation that is ready to send. It opens with a system message and a user's message. Each
+// step then adds an assistant's message and a user's message.
 struct BenchChat {
-  std::string id;  // random, and the first thing in its prompt
+  // A random number. It starts the prompt, so that no two chats share a prefix.
+  std::string id;
   Json messages = Json::array();
 
-  // After the opening.
+  // The number of steps after the opening.
   int steps() const { return (static_cast<int>(messages.size()) / 2) - 1; }
 };
 
-// Writes chats of words drawn at random. So no cache has seen them, and a draft from lookup finds
-// nothing to copy. Each asks for a long story, so that a server without `ignore_eos` goes on to
-// `max_tokens`. Lengths are in characters.
+// Generates chats of random words. No cache has seen such text, and n-gram lookup finds nothing in
+// it to draft from. Each user's message asks for a long story, so that even a server without
+// `ignore_eos` generates up to `max_tokens`. All lengths are in characters. For one thread.
 class ChatGenerator {
  public:
-  // That a step adds beside its `length`, at most.
+  // The most characters that a step adds beyond its `length`.
   static constexpr std::size_t kStepOverhead = 160;
 
+  // Returns a new chat whose opening has about `length` characters.
   BenchChat open(std::size_t length);
-  // Adds a made-up reply, so that all servers get the same history, and a tool's output. That goes
-  // in a user's message, which every template takes.
+  // Adds a step: a short made-up reply, and `length` characters that stand for a tool's output. The
+  // reply is made up so that all servers get the same history. The output goes in a user's message,
+  // because every chat template accepts those.
   void add_step(BenchChat& chat, std::size_t length);
-  // Rewrites the second half of that step's output. Steps count from 0.
+  // Replaces the second half of that step's output with new words. Steps count from 0.
   void edit_step(BenchChat& chat, int step);
 
  private:
+  // Returns random sentences of at least `length` characters.
   std::string words(std::size_t length);
 
   std::mt19937_64 random_{std::random_device()()};

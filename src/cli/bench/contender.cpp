@@ -21,7 +21,8 @@ std::string salt_of(const std::string& id) {
   return "bench-" + id;
 }
 
-// After a hang-up, the slot names the chat only once the engine's batch has ended.
+// Waits until slot 0 has no running request, and returns false on a timeout. After a client hangs
+// up, the slot refers to its chat only once the engine's current batch has ended.
 bool wait_until_slot_is_idle(const ApiClient& api, const std::string& query) {
   constexpr double kLongestBatch = 120;
   for (const Stopwatch watch; watch.seconds() < kLongestBatch;) {
@@ -32,7 +33,9 @@ bool wait_until_slot_is_idle(const ApiClient& api, const std::string& query) {
   return false;
 }
 
-// The trees may be a second old, and the disk's is empty until it has first been drawn.
+// Waits until /cache/state shows no cached tokens for the chat, and returns false on a timeout. The
+// server's snapshots of its trees may be a second old. The disk's is empty until it has first been
+// taken, so each round asks twice and trusts only the second answer.
 bool wait_until_cache_is_empty(const ApiClient& api, const std::string& query) {
   constexpr double kOldestTrees = 1.2;
   for (const Stopwatch watch; watch.seconds() < kOldestTrees;) {
@@ -78,7 +81,9 @@ MeasuredServer::~MeasuredServer() {
   }
 }
 
-// Sampling, unlike the greedy choice, seldom falls into a loop that lookup would draft.
+// The temperature is 1, because greedy decoding often falls into a loop, which n-gram lookup would
+// draft and so inflate the speed. On Reprise the chat uses slot 0, through which it is erased
+// later.
 Json MeasuredServer::body_for(const BenchChat& chat, int reply_tokens) const {
   Json body{{"model", facts_.model.name},
             {"messages", chat.messages},
@@ -96,7 +101,8 @@ void MeasuredServer::warm_up(const BenchChat& chat) {
   ask(chat, kWarmUpTokens);
   choice_.name = facts_.model.name;
   facts_ = ask_facts(api_, choice_);
-  // An erase waits until a new cache has hashed the weights, which would slow the first requests.
+  // Erasing waits until a new cache has hashed the model's weights. Doing it now keeps that hashing
+  // from slowing the first measured requests.
   if (chats_to_erase_.contains(chat.id) && erase(chat.id).empty()) chats_to_erase_.erase(chat.id);
 }
 
@@ -115,7 +121,7 @@ RequestTiming MeasuredServer::ask(const BenchChat& chat, int reply_tokens) {
         chats_to_erase_[chat.id] = chat;
       return timer.finish();
     }
-    // A strict server refuses a field that OpenAI does not have.
+    // A strict server refuses ignore_eos, which is not in OpenAI's API. Try once more without it.
     const bool is_refused = answer.status == 400 || answer.status == 422;
     if (!is_refused || !std::exchange(accepts_ignore_eos_, false)) {
       throw Error::failed(fmt::format("{} at {} failed: {}", facts_.program, address(), failure));
@@ -138,8 +144,9 @@ std::string MeasuredServer::erase(const std::string& id) const {
     const ApiAnswer erased = api_.post("/slots/0?action=erase&" + query, Json::object());
     if (!erased.failure.empty() || wait_until_cache_is_empty(api_, query)) return erased.failure;
     if (!first || erases == kMostErases) return "a part of one stays in the cache";
-    // After a restart or a swap, the slot is empty, or the chat's earlier branches pass for other
-    // conversations. They all hang from its first prompt, so the slot is given that.
+    // Something is left. After a restart or a swap of models, the slot is empty, or the server
+    // takes the chat's earlier branches for other conversations. All branches start with the chat's
+    // first prompt, so send that again to make the slot refer to it, and erase once more.
     const ApiAnswer named = api_.post(kChatPath, body_for(*first, 0));
     if (!named.failure.empty()) return named.failure;
   }

@@ -11,44 +11,50 @@
 
 namespace reprise::cli::bench {
 
-// A server that is measured. For one thread.
+// One of the servers that `reprise bench` measures. It sends chats to the server and times the
+// replies. The bench command owns it, and only that thread may call it.
 //
-// On Reprise, each chat has a `cache_salt` of its own, so erasing it can touch nothing else.
-// Destruction erases them all, and says on stderr if it cannot. Other servers have no way to erase
-// one conversation.
+// On a Reprise server, each chat is sent with a `cache_salt` of its own, which keeps its cached
+// state apart from all other conversations. erase_chats() can therefore remove the chats without
+// touching anything else. Other servers have no way to erase one conversation.
 class MeasuredServer {
  public:
-  // Both throw as ask_facts() does.
+  // Both ask the server about itself, and throw as ask_facts() does. `server` must outlive this.
   MeasuredServer(ApiClient api, ModelChoice choice);
   explicit MeasuredServer(std::unique_ptr<OwnServer> server);
   MeasuredServer(const MeasuredServer&) = delete;
   MeasuredServer& operator=(const MeasuredServer&) = delete;
   ~MeasuredServer();
 
-  // Has the model loaded, and learns the facts that need that. Throws as ask() does.
+  // Sends `chat`, which makes the server load its model, and then asks again for the facts that
+  // only a loaded model has. Throws as ask() does.
   void warm_up(const BenchChat& chat);
-  // Throws an Error if the server fails, or a stop signal comes.
+  // Sends `chat`, and times the streamed reply. Throws an Error if the server fails, or if a stop
+  // signal arrives.
   RequestTiming ask(const BenchChat& chat, int reply_tokens);
-  // Only if is_own().
+  // Stops the server and starts it again. Call it only if is_own().
   void restart();
 
   const ServerFacts& facts() const { return facts_; }
   const std::string& address() const { return api_.address(); }
+  // Whether the benchmark started this server.
   bool is_own() const { return own_ != nullptr; }
-  // Whether it may go on to prefill the next turn after a reply.
+  // Whether the server may use the CPU after a reply, to prefill the prompt that it predicts for
+  // the next turn. The benchmark's own server is started with that turned off.
   bool may_prefill_when_idle() const { return facts_.program == kReprise && !is_own(); }
 
  private:
   Json body_for(const BenchChat& chat, int reply_tokens) const;
-  // Why the chat is not erased, or empty.
+  // Erases one chat from the server's cache. Returns the reason if that fails, or else empty.
   std::string erase(const std::string& id) const;
 
-  std::unique_ptr<OwnServer> own_;
+  std::unique_ptr<OwnServer> own_;  // null for a server that was already running
   ApiClient api_;
   ModelChoice choice_;
   ServerFacts facts_;
-  bool accepts_ignore_eos_ = true;
-  // The chats that Reprise has been sent, by id. Each has its first request if that was answered.
+  bool accepts_ignore_eos_ = true;  // until the server refuses that field
+  // The chats that have been sent to Reprise, by id. The value is the first request of that chat
+  // which was answered, if any was. erase() may have to send it again.
   std::map<std::string, std::optional<BenchChat>> chats_to_erase_;
 };
 

@@ -20,17 +20,19 @@ std::string letters_and_digits(const std::string& text) {
   return kept;
 }
 
-// The first word after the folder or owner.
+// The first word of a model's name after its folder or owner, such as "qwen3".
 std::string family_in(const std::string& name) {
   const std::string last = name.substr(name.find_last_of("/\\") + 1);
   return letters_and_digits(last.substr(0, last.find_first_of("-_: ")));
 }
 
-// An alias says less than the file's name.
+// The file's name if it is known, because the name in the API may be an alias that says less.
 const std::string& most_specific_name(const ModelDescription& model) {
   return model.file.ends_with(".gguf") ? model.file : model.name;
 }
 
+// A type such as Q4_K_M or F16, from the reported quantisation or else the name. Empty if neither
+// has one.
 std::string quantisation_of(const ModelDescription& model) {
   constexpr std::size_t kLongestName = 256;  // std::regex recurses for each character
   const std::regex type(R"((?:^|[^a-z0-9])(I?Q\d(?:_[a-z0-9]{1,3})+|B?F16|F32)(?![a-z0-9]))",
@@ -41,14 +43,16 @@ std::string quantisation_of(const ModelDescription& model) {
   return std::regex_search(text, match, type) ? match.str(1) : "";
 }
 
-// False if either is unknown.
+// Whether two numbers differ by more than `slack` plus a `share` of the larger. False if either is
+// unknown.
 bool differ(std::optional<double> first, std::optional<double> second, double share,
             double slack = 0) {
   return first && second &&
          std::abs(*first - *second) > slack + (share * std::max(*first, *second));
 }
 
-// For a server that does not say how large its weights are.
+// Compares parameter counts, quantisations and names. This is the fallback if a server does not
+// report the size of its weights.
 std::string label_difference(const ModelDescription& first, const ModelDescription& second) {
   constexpr double kLabelError = 0.2;  // a label is rounded, and may count an image encoder
   if (differ(first.parameters, second.parameters, kLabelError)) {
@@ -84,6 +88,7 @@ std::string model_difference(const ModelDescription& first, const ModelDescripti
                        in_thousands(*second.weight_bytes));
   }
   constexpr double kTemplateTokens = 8;  // servers' own templates for one model differ a little
+  // The same chat should be the same number of tokens on both, to within 2%.
   if (!differ(first.probe_tokens, second.probe_tokens, 0.02, kTemplateTokens)) return "";
   return fmt::format("one chat is {} and {} tokens long, so their vocabularies or templates differ",
                      in_thousands(*first.probe_tokens), in_thousands(*second.probe_tokens));

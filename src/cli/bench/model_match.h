@@ -1,4 +1,5 @@
-// Whether two servers run the same model, as far as they let on.
+// Guesses whether two servers run the same model, from what each reports. `reprise bench` warns if
+// they do not, because the comparison would then be unfair.
 #pragma once
 
 #include <optional>
@@ -6,20 +7,23 @@
 
 namespace reprise::cli::bench {
 
-// All but the name may be unknown.
+// What a server reports about its model. Every field but the name may be unknown.
 struct ModelDescription {
-  std::string name;  // in the API
-  std::string file;  // without its folder
+  std::string name;  // the name in the API
+  std::string file;  // the file's name, without its folder
   std::string quantisation;
-  std::optional<double> parameters;    // exact with `weight_bytes`, and else from a label
+  // Exact if `weight_bytes` is known. Otherwise it comes from a rounded label such as "8.2B".
+  std::optional<double> parameters;
   std::optional<double> weight_bytes;  // as libllama counts them
-  std::optional<double> probe_tokens;  // that one and the same chat came to
+  std::optional<double> probe_tokens;  // the length of a chat that both servers were sent
 };
 
-// Whether they name one family, as `qwen3:8b` and `unsloth/Qwen3-8B-GGUF:Q4_K_M` do.
+// Whether two names refer to the same family of models, as `qwen3:8b` and
+// `unsloth/Qwen3-8B-GGUF:Q4_K_M` do.
 bool are_names_alike(const std::string& first, const std::string& second);
 
-// The strongest sign that the models differ, or empty.
+// Returns the strongest evidence that the models differ, as a clause for the report, or empty if
+// there is none.
 std::string model_difference(const ModelDescription& first, const ModelDescription& second);
 
 }  // namespace reprise::cli::bench

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view kScratchPrefix = "bench-";
 constexpr const char* kScratchLock = "bench.lock";
 
-// Only a folder with the lock file is the benchmark's.
+// Removes the scratch folders whose lock nobody holds. A folder without the lock file is not the
+// benchmark's, and is left alone.
 void remove_abandoned(const std::filesystem::path& cache_folder) {
   std::error_code ignored;
   for (const std::filesystem::path& path :
@@ -41,7 +42,8 @@ ScratchCache::~ScratchCache() {
   remove_all(path_, ignored);
 }
 
-// Idle prefill would take the processor during the other server's turn.
+// --no-read-ahead turns off idle prefill, which would use the CPU while the other server is being
+// measured.
 OwnServer::OwnServer(const Settings& settings, CommandWords flags)
     : cache_(cache_folder(settings)),
       flags_(std::move(flags)),

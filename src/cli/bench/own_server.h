@@ -10,12 +10,16 @@
 
 namespace reprise::cli::bench {
 
-// A cache folder for one run. It lies inside the user's, since the temporary files may be in RAM,
-// which would flatter a restart. Destruction removes it, and construction removes those that killed
-// runs have left.
+// An empty cache folder for one run of `reprise bench`. It is created inside the user's cache
+// folder and not among the temporary files, which may be in RAM and would make a restart look too
+// fast.
+//
+// OwnServer owns it. Destruction removes the folder. A lock file marks the folder as in use, so
+// construction can also remove the folders that killed runs have left.
 class ScratchCache {
  public:
-  explicit ScratchCache(const std::filesystem::path& cache_folder);  // throws if it cannot write
+  // Throws an Error if the folder cannot be created.
+  explicit ScratchCache(const std::filesystem::path& cache_folder);
   ScratchCache(const ScratchCache&) = delete;
   ScratchCache& operator=(const ScratchCache&) = delete;
   ~ScratchCache();
@@ -27,17 +31,21 @@ class ScratchCache {
   std::optional<FileLock> lock_;
 };
 
-// The server that the benchmark starts: on a free port of loopback, with an empty cache. It ends
-// with this object, or with this process.
+// The Reprise server that `reprise bench` starts, as a child process on a free loopback port and
+// with an empty cache. The bench command owns it, and only that thread may call it. Call stop()
+// when done. The server also stops if this process dies.
 class OwnServer {
  public:
-  // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
+  // `settings` must have been parsed from `flags`. Returns when the model is loaded, or throws an
+  // Error.
   OwnServer(const Settings& settings, CommandWords flags);
 
-  // It changes with a restart.
+  // The server's address, which changes with each restart.
   ApiClient api() const;
   const std::string& model() const { return server_->model().name; }
+  // Whether --cache-url is given, so that state outlives the scratch folder.
   bool has_bucket() const { return has_bucket_; }
+  // Stops the server and starts it again on the same cache. If that throws, no server is running.
   void restart();
 
  private:

@@ -5,7 +5,8 @@
 namespace reprise::cli::bench {
 
 RunSize size_run(const TokenSeconds& token_seconds, double seconds, int context) {
-  // The workloads prefill about three times the agent's conversation, in about 24 requests.
+  // The workloads prefill about three times the agent's conversation, so giving one conversation
+  // 20% of the time gives prefill about 60%. Decode gets 30%, divided among about 24 requests.
   constexpr double kConversationShare = 0.2;
   constexpr double kReplyShare = 0.3 / 24;
   constexpr int kLongestConversation = 65536;

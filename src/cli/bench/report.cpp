@@ -14,13 +14,15 @@
 namespace reprise::cli::bench {
 namespace {
 
+// A measured value, which is empty if the server did not report it.
 using Figure = std::optional<double>;
 
+// One row of the table that is printed for each workload.
 struct TableRow {
   const char* label;
   Figure (*figure)(const ServerTotals&);
   std::string (*text)(double);
-  bool is_cost = true;  // less is better
+  bool is_cost = true;  // whether less is better
 };
 
 std::string seconds_cell(double seconds) {
@@ -36,7 +38,8 @@ constexpr std::array<TableRow, 4> kTableRows{{
     {"total time", [](const ServerTotals& s) -> Figure { return s.seconds; }, seconds_cell},
 }};
 
-// The rounds that every server had.
+// Joins the workloads that every server ran into one, for the table of totals. In a comparison that
+// leaves out the restart, which only the first server does.
 Workload total_of(const BenchReport& report) {
   Workload total{"total", "In all"};
   for (const Workload& workload : report.results.workloads) {
@@ -107,7 +110,7 @@ std::string server_lines(const BenchReport& report, std::size_t index) {
                      flags ? "started with " + *flags : "at " + address, facts.model.name, context);
 }
 
-// How many times better the first server did.
+// The ratio by which the first server did better than the second, or empty if a figure is missing.
 std::string gain_cell(const TableRow& row, const std::vector<Figure>& figures) {
   if (figures.size() < 2 || !(figures[0] > 0) || !(figures[1] > 0)) return "";
   const double ratio = *figures[1] / *figures[0];

@@ -8,15 +8,16 @@
 
 namespace reprise::cli::bench {
 
-// A run's outcome, fit to paste into a bug report: it holds no key.
+// The outcome of `reprise bench`, as a table or as JSON. It holds no key or other secret, so it can
+// be pasted into a bug report.
 struct BenchReport {
   struct Server {
     ServerFacts facts;
-    std::string address;               // empty if the benchmark started it
-    std::optional<std::string> flags;  // if it did
+    std::string address;               // empty if the benchmark started the server
+    std::optional<std::string> flags;  // set only if the benchmark started the server
   };
 
-  std::vector<std::string> machine;  // that the benchmark ran on, line by line
+  std::vector<std::string> machine;  // from describe_machine()
   std::vector<Server> servers;
   BenchResults results;
 
@@ -24,8 +25,8 @@ struct BenchReport {
   std::string json() const;
 };
 
-// The system, this program's versions, and the devices. It starts the back ends, which takes memory
-// on a GPU, so call it after the run.
+// Returns lines that describe the system, this program's versions and the devices. It initialises
+// ggml's back ends, which takes memory on a GPU, so call it after the run.
 std::vector<std::string> describe_machine();
 
 }  // namespace reprise::cli::bench

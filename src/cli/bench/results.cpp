@@ -26,6 +26,7 @@ std::optional<ServerTotals> sum_up(const std::vector<Round>& rounds, std::size_t
     sums.seconds += one.seconds;
     if (one.generated <= 1 || one.decode_seconds <= 0) continue;
     const double steps = one.generated - 1;  // the first token comes with the prefill
+    // Take off the time of the tokens beyond the round's shortest reply.
     const double shortest = std::ranges::min(round, {}, &RequestTiming::generated).generated;
     sums.seconds -= one.decode_seconds * std::min(1.0, (one.generated - shortest) / steps);
     decoded += steps;

@@ -12,14 +12,14 @@
 namespace reprise::cli::bench {
 namespace {
 
-// A model of /v1/models, with what the server's own routes add.
+// A model in /v1/models, with the details that the program's own routes add.
 struct ListedModel {
   ModelDescription model;
   std::optional<double> context;
   bool is_loaded = false;
 };
 
-// From a label such as "8.2B", "135M" or "26B-A4B".
+// The number of parameters in a label such as "8.2B", "135M" or "26B-A4B".
 std::optional<double> labelled_parameters(const std::string& label) {
   char* unit = nullptr;
   const double count = std::strtod(label.c_str(), &unit);
@@ -53,7 +53,7 @@ std::vector<ListedModel> parse_listed_models(const Json& listed) {
   return candidates;
 }
 
-// Ollama takes a name without its tag for the latest.
+// Returns null if no model has this name. Ollama lets a name leave out the tag ":latest".
 ListedModel* find_listed_model(std::vector<ListedModel>& candidates, const std::string& name) {
   const auto found = std::ranges::find_if(candidates, [&](const ListedModel& one) {
     return one.model.name == name || one.model.name == name + ":latest";
@@ -85,7 +85,8 @@ void add_lm_studio_details(const Json& models, std::vector<ListedModel>& candida
   }
 }
 
-// Names the program, and adds what its own routes say to `offers`.
+// Finds out which program the server is. For Ollama and LM Studio it also adds the details of their
+// loaded models to `candidates`. `listed` is the `data` of /v1/models.
 ServerFacts identify(const ApiClient& api, const Json& listed,
                      std::vector<ListedModel>& candidates) {
   const std::string owner = text_at(listed, "/0/owned_by");
@@ -106,9 +107,12 @@ ListedModel choose_listed_model(const ApiClient& api, std::vector<ListedModel> c
   if (!choice.name.empty()) {
     const ListedModel* named = find_listed_model(candidates, choice.name);
     if (named != nullptr) return *named;
-    // It may be an alias. If not, the server says so itself.
+    // The name may be an alias, which is not listed. If it is wrong, the server refuses the first
+    // chat.
     return {.model = {.name = choice.name}};
   }
+  // Prefer a chat model, then a name like the other server's, then a loaded model. A tie is an
+  // error.
   const auto rank = [&](const ListedModel& one) {
     const bool only_embeds = one.model.name.find("embed") != std::string::npos;
     return std::tuple(!only_embeds, are_names_alike(one.model.name, choice.like), one.is_loaded);

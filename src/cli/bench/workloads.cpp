@@ -14,14 +14,15 @@
 namespace reprise::cli::bench {
 namespace {
 
-// A chat, and how long its last prompt was.
+// A chat, and the number of tokens in its last prompt.
 struct SizedChat {
   BenchChat chat;
   double tokens = 0;
 };
 
-// Prefill slows with depth, and a server may prefill a history again. So the plan is rough, and
-// each workload also leaves out its later requests once the run has passed that workload's share.
+// Runs the workloads once. The RunSize is only an estimate, because prefill slows down as a context
+// grows, and a server may prefill a whole history again. So each workload also skips its later
+// requests once a set share of the time has passed.
 class WorkloadRunner {
  public:
   WorkloadRunner(std::span<MeasuredServer* const> servers, double seconds)
@@ -58,7 +59,9 @@ class WorkloadRunner {
     }
   }
 
-  // A short prompt mostly times a request's fixed costs, so prompts grow until one takes a while.
+  // Measures the seconds per token of prefill and decode. A short prompt mostly measures a
+  // request's fixed costs, so the prompt is tripled until it takes kProbeShare of the run's time,
+  // or fills a sixth of the context.
   void measure_token_seconds() {
     constexpr int kProbeReply = 12;
     constexpr double kProbeShare = 0.015;
@@ -79,6 +82,8 @@ class WorkloadRunner {
     }
   }
 
+  // One conversation that grows by a tool's output at each step. It opens at a third of its final
+  // length, and eight steps of a twelfth add the rest.
   SizedChat agent_loop() {
     constexpr int kFewestSteps = 3;
     constexpr int kMostSteps = 8;
@@ -93,7 +98,8 @@ class WorkloadRunner {
     return agent;
   }
 
-  // As when an agent prunes an old tool result, or a user corrects an early message.
+  // Changes the agent's history in the middle, and then a quarter of the way in. That happens when
+  // an agent prunes an old tool result, or a user corrects an early message.
   void edit_history(SizedChat& agent) {
     const int steps = agent.chat.steps();
     if (steps == 0) throw Error::failed("the context is too short for this model's template");
@@ -105,6 +111,8 @@ class WorkloadRunner {
     }
   }
 
+  // Four conversations, each with an opening of `opening` tokens, take steps in turn. A server that
+  // caches only its last prompt has to prefill each one again.
   void take_turns(double opening) {
     constexpr int kChats = 4;
     constexpr int kMostSteps = 5;
@@ -119,7 +127,7 @@ class WorkloadRunner {
     }
   }
 
-  // Only the first server is the benchmark's to restart.
+  // Only the first server is restarted, because the benchmark did not start the other.
   void restart(SizedChat& agent) {
     begin("restart", "The agent's next step after a restart");
     show("restarting");
@@ -131,6 +139,7 @@ class WorkloadRunner {
   }
 
   void begin(const char* name, const char* title) { results_.workloads.push_back({name, title}); }
+  // Whether this share of the run's time has been used.
   bool is_past(double share) const { return watch_.seconds() > share * seconds_; }
 
   static std::size_t characters_in(const BenchChat& chat) {
@@ -142,13 +151,15 @@ class WorkloadRunner {
     return static_cast<std::size_t>(tokens / tokens_per_character_);
   }
 
+  // Whether the context has room for the chat, a step of `step` tokens, and a reply.
   bool has_room(const SizedChat& sized, double step) const {
     constexpr double kMargin = 1.05;  // an edit may make the text a little longer
     const double overhead = ChatGenerator::kStepOverhead * tokens_per_character_;
     return ((sized.tokens + step + overhead) * kMargin) + size_.reply < results_.context;
   }
 
-  // False if the context has no room for the step.
+  // Adds a step of `step` tokens and measures it. Returns false if the context has no room for
+  // that.
   bool measure_next_step(SizedChat& sized, double step) {
     if (!has_room(sized, step)) return false;
     generator_.add_step(sized.chat, characters(step));
@@ -169,9 +180,11 @@ class WorkloadRunner {
                      fmt::join(waits, " against ")));
   }
 
-  // Another server goes first each time, so that a change in the machine's load falls on both.
+  // Sends the chat to each server, and updates its count of tokens. The servers take turns at going
+  // first, so that a change in the machine's load affects both alike.
   Round ask(SizedChat& sized, int reply_tokens, std::span<MeasuredServer* const> servers) {
-    constexpr double kUsualCharacters = 3;  // of a token, on the safe side
+    // Characters per token, on the low side to be safe.
+    constexpr double kUsualCharacters = 3;
     Round round(servers.size());
     for (std::size_t i = 0; i < servers.size(); ++i) {
       const std::size_t turn = (requests_ + i) % servers.size();
@@ -179,7 +192,7 @@ class WorkloadRunner {
       round[turn] = servers[turn]->ask(sized.chat, reply_tokens);
     }
     ++requests_;
-    // The count may be missing, or too low to be that of the whole prompt.
+    // A server's count may be missing, or too low to cover the whole prompt. It is then estimated.
     const auto length = static_cast<double>(characters_in(sized.chat));
     sized.tokens =
         std::ranges::max(round, {}, &RequestTiming::prompt_tokens).prompt_tokens.value_or(0);
@@ -187,8 +200,10 @@ class WorkloadRunner {
     return round;
   }
 
-  // Half a second after a reply, Reprise may prefill it again as the template will rewrite it. That
-  // must not take the processor during the other server's turn.
+  // Waits before sending to `next`, if the previous server may still be working. Half a second
+  // after a reply, Reprise may prefill that reply again, in the form that the chat template will
+  // give it in the next turn. That work must not use the CPU while the other server is being
+  // measured.
   void wait_for_idle_prefill(const MeasuredServer* next) {
     const MeasuredServer* last = std::exchange(previous_server_, next);
     if (last == nullptr || last == next || !last->may_prefill_when_idle()) return;
@@ -204,7 +219,7 @@ class WorkloadRunner {
 
   std::span<MeasuredServer* const> servers_;
   double seconds_;
-  Stopwatch watch_;
+  Stopwatch watch_;  // the time that the run should take
   ChatGenerator generator_;
   TokenSeconds token_seconds_;
   RunSize size_;

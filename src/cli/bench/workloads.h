@@ -1,3 +1,5 @@
+// The workloads of `reprise bench`: an agent's loop, an edit deep in its history, conversations
+// that take turns, and a restart.
 #pragma once
 
 #include <span>
@@ -7,11 +9,13 @@
 
 namespace reprise::cli::bench {
 
-// Assumed for a server that does not tell its own. Ollama cuts a longer chat without a word.
+// The context that is assumed for a server that does not report its own. It is small, because
+// Ollama silently truncates a longer chat.
 inline constexpr int kAssumedContext = 4096;
 
-// Finds the servers' speed, and runs the workloads in about `seconds`, with progress on stderr. The
-// servers get each request in turn. Throws an Error if one fails, or a stop signal comes.
+// Measures the servers' speed, and then runs the workloads at a size that takes about `seconds`,
+// with progress on stderr. Each request goes to every server in turn. Throws an Error if a server
+// fails, or if a stop signal arrives.
 BenchResults run_workloads(std::span<MeasuredServer* const> servers, double seconds);
 
 }  // namespace reprise::cli::bench

@@ -36,6 +36,7 @@ Works on a cache folder, also while servers use it.
   --json               prints one JSON object
 )";
 
+// What an action has to print, in both forms, and the exit status.
 struct ActionResult {
   std::string text;
   Json json;
@@ -47,6 +48,8 @@ std::string utc(fs::file_time_type time) {
   return std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(since_epoch));
 }
 
+// Prints a row for each tree. A tree holds the entries of one model with one set of settings, in
+// one scope, which is the group of callers who may share cached state.
 ActionResult list(const fs::path& folder) {
   constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {:<22}{}\n";
   const storage::Inventory inventory = storage::list_folder(folder);
@@ -102,8 +105,9 @@ ActionResult verify(const fs::path& folder) {
           faults.empty() ? EXIT_SUCCESS : kExitFoundFault};
 }
 
-// The cache's name for a model that has entries. A router calls NAME.gguf by NAME, also before it
-// has served that file and noted so.
+// Returns the name under which the cache has entries for the model `name`, or throws an Error.
+// `name` may be that name itself or a recorded alias. It may also lack ".gguf", because a router
+// lists NAME.gguf as NAME even before it has served that file and recorded the alias.
 std::string stored_name(const fs::path& folder, const std::string& name) {
   for (const std::string& model : {name, model_with_alias(folder, name).value_or(name + ".gguf")}) {
     if (!storage::entry_files(folder, model).empty()) return model;
@@ -120,7 +124,9 @@ ActionResult clear(const fs::path& folder, const std::optional<std::string>& nam
           {{"entries", entries}, {"bytes", bytes}}};
 }
 
-// A mistyped folder must not pass for a sound or an emptied one.
+// Returns the folder in --cache-dir, or else the server's default. A named folder must exist and
+// must not be the state-v* folder inside one. Otherwise a mistyped name would be reported as
+// undamaged or as cleared.
 fs::path choose_folder(const std::optional<std::string>& named) {
   if (!named) return cache_folder(parse_command_line({}));
   fs::path folder = to_path(*named);
@@ -133,7 +139,8 @@ fs::path choose_folder(const std::optional<std::string>& named) {
   return folder;
 }
 
-// The server's other flags are refused: `clear -hf REPO` would seem to spare other models.
+// Any other word is refused, including the server's flags. If `clear -hf REPO` were accepted, it
+// would clear every model while seeming to clear only that one.
 std::function<ActionResult(const fs::path&)> choose_action(CommandWords words) {
   if (words == CommandWords{"list"}) return list;
   if (words == CommandWords{"verify"}) return verify;

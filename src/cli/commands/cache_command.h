@@ -4,7 +4,8 @@
 
 namespace reprise::cli {
 
-// `reprise cache`, given the words after it. Returns the exit status, or throws.
+// Runs `reprise cache`, which lists, verifies or clears a cache folder without a server. `words`
+// are the arguments after "cache". Returns the exit status, or throws.
 int cache_command(CommandWords words);
 
 }  // namespace reprise::cli

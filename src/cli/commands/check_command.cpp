@@ -23,7 +23,8 @@
 namespace reprise::cli {
 namespace {
 
-// More than one span and than the usual windows, and a minute or two for a 27B model on a CPU.
+// Longer than one span of KV (kSpanTokens) and than the usual sliding windows, so that both are
+// tested. It takes a minute or two for a 27B model on a CPU.
 constexpr Position kDefaultTokens = 1280;
 constexpr Position kMostTokens = 1 << 24;
 
@@ -38,7 +39,8 @@ and decoding. The exit status is 2 if a check fails.
   FLAG         the server's, such as -ngl, -fa, -ctk, -ctv, -ub and -t; -c and -np have no effect
 )";
 
-// Prose, since a model's logits after random tokens say little about those after real ones.
+// Returns `count` tokens of made-up prose, which are the same on every run. It is prose because a
+// model's logits after random tokens say little about those after real text.
 Tokens make_check_text(const engine::Vocabulary& vocabulary, Position count) {
   constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
   constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
@@ -66,16 +68,19 @@ Position take_tokens(CommandWords& words) {
   }
 }
 
-// No projector is loaded, and --fit plans for both of the check's engines.
+// Changes the settings so that no projector is loaded, and so that --fit leaves room for both of
+// the check's engines.
 Settings for_check(Settings settings, Position tokens) {
   settings.uses_projector = false;
   settings.model.projector.path.clear();
-  settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch
+  // Two for each engine, and the second engine's scratch sequence.
+  settings.scheduler.engine.sequences = 5;
   settings.context = 2 * (tokens + kMostDecodedTokens);
   return settings;
 }
 
-// Two engines, so that each conversation has the same cells of a pool to itself.
+// Compares a cold prefill of `text` with its restored state, and times copies and decode. Each side
+// has an engine of its own, so that both conversations get the same cells of their KV pools.
 CheckReport measure(const engine::Model& model, engine::EngineOptions options, const Tokens& text) {
   const Position tokens = length(text);
   options.draft = {};

@@ -13,12 +13,15 @@
 namespace reprise::cli {
 namespace {
 
-// The batches after the save. Single tokens and batches run different kernels.
+// The sizes of the batches after the save, whose logits are compared. They include single tokens
+// and a longer batch, because those run different kernels.
 constexpr std::array<Position, 5> kProbes{1, 16, 1, 1, 1};
 constexpr Position kProbeTokens = std::accumulate(kProbes.begin(), kProbes.end(), 0);
+// The control's text has this many tokens before the save in reverse order.
 constexpr Position kControlTokens = 16;
 
-// Two cold reads give one sample of the rounding, so the bound is a few times that.
+// A second cold prefill gives only one sample of the rounding error, so the bound is a few times
+// that.
 constexpr float kRoundingMargin = 3;
 constexpr float kLeastBound = 1e-4F;
 
@@ -30,6 +33,7 @@ Position control_from(TokenView text) {
   return saved_at(text) - kControlTokens;
 }
 
+// Prefills the kProbes batches of `text`, and returns the logits of each one's last token.
 std::vector<float> probe(CheckEngine& rig, TokenView text) {
   std::vector<float> logits;
   for (const Position count : kProbes) {
@@ -39,18 +43,21 @@ std::vector<float> probe(CheckEngine& rig, TokenView text) {
   return logits;
 }
 
-// A NaN is as far off as can be.
+// Runs the probes on `rig`, and returns the gap to the cold prefill. A NaN counts as an infinite
+// gap.
 float gap_of(CheckEngine& rig, const ColdPrefill& cold) {
   const std::vector<float> logits = probe(rig, cold.text);
   float widest = 0;
   for (std::size_t i = 0; i < logits.size(); ++i) {
-    if (logits[i] == cold.logits[i]) continue;  // infinite ones too
+    // Equal infinities too, whose difference would be NaN.
+    if (logits[i] == cold.logits[i]) continue;
     const float gap = std::abs(logits[i] - cold.logits[i]);
     widest = std::isnan(gap) ? std::numeric_limits<float>::infinity() : std::max(widest, gap);
   }
   return widest;
 }
 
+// The gap after saving and restoring a state whose last kControlTokens are wrong.
 float control_gap(CheckEngine& warm, const ColdPrefill& cold) {
   const Position from = control_from(cold.text);
   warm.load_spans(cold.state, from);
@@ -61,9 +68,9 @@ float control_gap(CheckEngine& warm, const ColdPrefill& cold) {
   return gap_of(warm, cold);
 }
 
-// What rounding does with no restore at all. A window's cells move when it is restored, so there
-// the second read takes other cells and cuts. Otherwise only a device that is not repeatable
-// counts.
+// The gap that rounding causes without any restore. A restore moves a sliding window's cells, so
+// for such a model this prefill uses other cells and other batch sizes. For other models it repeats
+// the first prefill exactly, and only a device that is not deterministic shows a gap.
 float second_prefill_gap(CheckEngine& rig, const ColdPrefill& cold) {
   constexpr Position kNeighbourTokens = 37;
   const TokenView text = cold.text;
@@ -99,7 +106,8 @@ ColdPrefill prefill_cold(CheckEngine& cold, Tokens text) {
   timed([&] { cold.prefill(slice(all, control_from(all), saved_at(all))); });
   reference.state = cold.save();
   timed([&] { reference.logits = probe(cold, all); });
-  // A recurrent state has one size, and a window grows until it is full.
+  // A recurrent state always has the same size, while a window's checkpoint grows until the window
+  // is full.
   reference.has_window =
       !reference.state.spans.empty() && reference.state.checkpoint.size > smallest_checkpoint;
   return reference;

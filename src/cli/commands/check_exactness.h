@@ -1,7 +1,10 @@
-// Whether a restored conversation goes on as one that was never saved.
+// The part of `reprise check` that tests whether a conversation whose state was saved and restored
+// ("warm") gives the same logits as one that was prefilled from its start ("cold").
 //
-// Batch cuts alone move a quantised model's logits by 0.1, so no fixed bound can tell. Both sides
-// use the same cuts and the same cells, and their logits should then be equal to the last bit.
+// Merely splitting a prompt into different batches moves a quantised model's logits by 0.1, so no
+// fixed tolerance could detect a bad restore. Instead both sides use the same batches and the same
+// KV cells, and their logits should then be equal to the last bit. A control, which restores the
+// state of a slightly different text, shows that the comparison is able to fail.
 #pragma once
 
 #include <cstdint>
@@ -13,36 +16,43 @@ namespace reprise::cli {
 
 inline constexpr Position kFewestCheckTokens = 64;
 
-// A text that was read from its start, and saved shortly before its end.
+// The reference for the comparison: a text that was prefilled from its start, and whose state was
+// saved shortly before its end.
 struct ColdPrefill {
   Tokens text;
   SavedSequence state;
-  storage::Buffer earlier_checkpoint;  // where the control leaves the text
-  std::vector<float> logits;           // of several tokens after the save
-  double seconds = 0;                  // that reading took, without the saves
-  bool has_window = false;             // a restore then packs the live cells, and so moves them
+  // Taken at the position from which the control's text differs.
+  storage::Buffer earlier_checkpoint;
+  std::vector<float> logits;  // of several tokens after the save, one row after another
+  double seconds = 0;         // the time of the prefill, without the saves
+  // The model has a sliding window. A restore packs the window's live cells together, which moves
+  // them and so changes the rounding.
+  bool has_window = false;
 };
 
 enum class Verdict : std::uint8_t {
   kIdentical,
-  kWithinRounding,  // no further apart than two cold reads
+  kWithinRounding,  // the gap is no more than two cold prefills can have
   kDifferent,
   kInconclusive,  // the control would have passed too
 };
 
-// A gap is the largest difference from one of the cold read's logits.
+// The result of the comparison. A gap is the largest difference from the cold prefill's logits.
 struct Exactness {
-  bool same_bytes = false;  // the restored state, saved again
-  float gap = 0;
-  float control_gap = 0;  // after restoring the state of a text whose last few tokens differ
-  float bound = 0;        // 0 unless there is a gap; then it comes from a second cold read
+  bool same_bytes = false;  // saving the restored state gives the same bytes again
+  float gap = 0;            // after restoring the right state
+  float control_gap = 0;    // after restoring the state of a text whose last few tokens differ
+  // The largest gap that passes. It is 0 if there is no gap, and otherwise comes from a second cold
+  // prefill.
+  float bound = 0;
 
   Verdict verdict() const;
 };
 
-// Leaves `cold` at the end of `text`, which has at least kFewestCheckTokens.
+// Prefills `text`, which must have at least kFewestCheckTokens, and leaves `cold` at its end.
 ColdPrefill prefill_cold(CheckEngine& cold, Tokens text);
-// `warm` should be new, so that nothing left in its cells can hide a load that did too little.
+// Restores the state of `cold` into `warm`, and compares them. `warm` should be unused, so that old
+// data in its cells cannot hide a restore that loaded too little.
 Exactness compare_warm(CheckEngine& warm, const ColdPrefill& cold);
 
 }  // namespace reprise::cli

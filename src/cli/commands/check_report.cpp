@@ -14,8 +14,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct VerdictWording {
-  const char* name;
-  const char* answer;
+  const char* name;    // in the JSON report
+  const char* answer;  // in the text report
 };
 
 VerdictWording wording(Verdict verdict) {

@@ -18,10 +18,11 @@ namespace {
 
 using scheduler::EngineClient;
 
-constexpr Position kMostTrialTokens = 256;  // the CPU has to prefill them too
+constexpr Position kMostTrialTokens = 256;  // few, because the CPU has to prefill them too
 constexpr Position kTrialReplyTokens = 32;
 
-// A server's lines about itself would be repeated for each run.
+// Hides info lines while it exists, unless -v is given. Each run starts a scheduler, which would
+// repeat the lines that a server logs at its start.
 class QuietLog {
  public:
   QuietLog() { spdlog::set_level(level_ == spdlog::level::info ? spdlog::level::warn : level_); }
@@ -33,7 +34,9 @@ class QuietLog {
   spdlog::level::level_enum level_ = spdlog::get_level();
 };
 
-// The grammar also allows a banned token at each place, or it would itself be a perfect draft.
+// Returns a request whose grammar forces exactly `reply`. At each position the grammar also allows
+// a second token, which a logit bias bans. Otherwise the scheduler would use the forced tokens as a
+// perfect draft, and the plain run would not decode one token at a time.
 scheduler::Request forced_reply_request(TokenView prompt, TokenView reply) {
   Token banned = 0;
   while (std::ranges::count(reply, banned) > 0) ++banned;
@@ -49,7 +52,7 @@ scheduler::Request forced_reply_request(TokenView prompt, TokenView reply) {
 }
 
 struct ScoredReply {
-  std::vector<double> logprobs;  // empty if it failed
+  std::vector<double> logprobs;  // one for each token; empty if the request failed
   scheduler::Usage usage;
 };
 
@@ -75,10 +78,11 @@ std::optional<double> gap_between(const ScoredReply& one, const ScoredReply& oth
   return std::sqrt(squares / static_cast<double>(one.logprobs.size()));
 }
 
+// Runs one request on a new scheduler.
 ScoredReply run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
                       const scheduler::Request& request) {
   EngineClient server(model, options);
-  // A look-up does not wait while the model's files are being hashed.
+  // A look-up on the disk misses while the model's files are being hashed, so wait for that to end.
   if (server.store() != nullptr) server.store()->wait_for_queue(0, std::chrono::hours(1));
   return collect_reply(server.submit(request));
 }
@@ -106,7 +110,8 @@ bool ServingGaps::all_agree() const {
 ServingGaps compare_serving_paths(const engine::Model& model, scheduler::SchedulerOptions options,
                                   TokenView text) {
   const QuietLog quiet;
-  // A batch that fills its last tile hides faults at the edges of tiles, so the prompt's does not.
+  // A batch that exactly fills a kernel's last tile would hide faults at the edges of tiles. So the
+  // length is cut to 5 more than a multiple of 8.
   const Position count = std::min(length(text), kMostTrialTokens);
   text = text.first(count - ((count - 5) % 8));
   const TokenView prompt = text.first(length(text) - kTrialReplyTokens);
@@ -126,6 +131,7 @@ ServingGaps compare_serving_paths(const engine::Model& model, scheduler::Schedul
   scheduler::SchedulerOptions storing = options;
   storing.disk = {.folder = folder.path()};
 
+  // The plain run stores its state in `folder`, from which the "disk" run restores it.
   const ScoredReply plain = run_alone(model, storing, request);
   ServingGaps gaps;
   const auto add = [&](const char* name, const char* description, const ScoredReply& scored,

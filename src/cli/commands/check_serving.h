@@ -1,8 +1,10 @@
-// Whether the paths that serving takes agree with a plain run, and that with ggml's on the CPU.
+// The part of `reprise check` that tests the server's different ways of computing a reply: beside
+// another request, with drafts, and after a restore from the disk. Each must agree with a plain run
+// of the request alone, and the plain run must agree with ggml's own kernels on the CPU.
 //
-// Each run is made to write the same reply, and gives its tokens' log-probabilities. Rounding moves
-// those by an amount that depends on the model, so the bound comes from a control: the same reply
-// after another prompt.
+// Every run is forced to generate the same reply, and the log-probabilities of its tokens are
+// compared. Rounding moves those by an amount that depends on the model. So the tolerance comes
+// from a control, which generates the same reply after a different prompt.
 #pragma once
 
 #include <optional>
@@ -20,13 +22,15 @@ namespace reprise::cli {
 
 // A gap is the root mean square of the differences from the plain run's log-probabilities.
 struct ServingGaps {
+  // One way of computing the reply.
   struct Path {
-    std::string name;  // in JSON
+    std::string name;  // its key in the JSON report
     std::string description;
-    std::optional<double> gap;  // empty if the run failed, or did not take that path
+    // Empty if the run failed, or did not use the feature that it was meant to test.
+    std::optional<double> gap;
   };
 
-  double control = 0;
+  double control = 0;  // the gap after a wrong prompt
   std::vector<Path> paths;
 
   double bound() const { return control / 4; }
@@ -34,8 +38,8 @@ struct ServingGaps {
   bool all_agree() const;
 };
 
-// `text` has at least 64 tokens. This loads the model a second time for the CPU, and leaves
-// Reprise's kernels switched off.
+// `text` must have at least 64 tokens. This loads the model a second time for the CPU run, and
+// leaves Reprise's own CPU kernels switched off in this process.
 ServingGaps compare_serving_paths(const engine::Model& model, scheduler::SchedulerOptions options,
                                   TokenView text);
 

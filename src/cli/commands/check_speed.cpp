@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kCopyRounds = 7;
 constexpr Position kRoundTokens = 4;
+// Decode is timed for at least this many rounds, and then until this many seconds have passed.
 constexpr std::size_t kFewestDecodeRounds = 6;
 constexpr double kDecodeSeconds = 15;
 
@@ -40,7 +41,7 @@ void copy(const storage::Buffer& from, const storage::Buffer& to) {
 
 }  // namespace
 
-// The median leaves out the first round, which pays for the buffers' page faults.
+// The first round pays for the buffers' page faults, and taking the median discards it.
 StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm) {
   const SavedSequence state = cold.allocate();
   const SavedSequence spare = cold.allocate();
@@ -63,7 +64,7 @@ StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm) {
   return {medians(span_bytes, spans), medians(state.checkpoint.size, checkpoint)};
 }
 
-// Each always follows the other, so they find the processor's caches equally cold.
+// The two sides strictly alternate, so both find the processor's caches equally cold.
 DecodeRates time_decoding(CheckEngine& fresh, CheckEngine& restored, TokenView text) {
   const auto rate = [](CheckEngine& rig, TokenView tokens) {
     return kRoundTokens / seconds_of([&] {

@@ -35,17 +35,21 @@
 namespace reprise::cli {
 namespace {
 
-constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies that are remembered
+// The RAM for remembered replies, which let a later prompt repeat a reply with the tokens that were
+// generated.
+constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;
 
 constexpr std::chrono::milliseconds kWatchInterval{250};
-constexpr std::chrono::seconds kLongestStop{80};  // within the 90 that systemd waits
+// Within the 90 s after which systemd kills a service.
+constexpr std::chrono::seconds kLongestStop{80};
 
-// The flags lie over what the model recommends.
+// The sampling for the fields that a request leaves out. Flags override what the model recommends.
 Sampling default_sampling(const Settings& settings, Arguments arguments,
                           const engine::Model& model) {
   const auto metadata = [&](const std::string& key) { return model.metadata(key); };
   Sampling sampling = recommended_sampling(settings, arguments, metadata);
-  // Throws now for a bad grammar or token, which would otherwise fail every request.
+  // Building a sampler throws now for a bad grammar or token, which would otherwise fail every
+  // request.
   const engine::Sampler trial(model.vocabulary(), sampling, {}, /*context=*/1);
   return sampling;
 }
@@ -72,6 +76,7 @@ server::ModelCard model_card(const Settings& settings, const ModelSource& source
           .vocabulary_type = facts.vocabulary_type};
 }
 
+// For the Responses API's stored responses, which take at most a sixteenth of --cache-disk.
 storage::ResponseStore::Options response_options(const Settings& settings,
                                                  const ModelSource& source) {
   storage::ResponseStore::Options options{.model = source.name};
@@ -81,6 +86,8 @@ storage::ResponseStore::Options response_options(const Settings& settings,
   return options;
 }
 
+// Blocks until a stop signal arrives, or `changed_file` returns a file of the model that has
+// changed on the disk. Then it starts the timeout for stopping.
 void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_file) {
   while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
   }
@@ -112,7 +119,8 @@ void throw_if_model_changed(const std::filesystem::path* changed) {
                       " has changed while it was served; start again to load it");
 }
 
-// Such a model keeps no state, so it needs no scheduler and no cache.
+// Serves a model that only embeds or ranks. Such a model keeps no state between requests, so it
+// needs no scheduler and no cache.
 void serve_encoder(Settings settings, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   settings.model.path = source.path;
@@ -129,6 +137,8 @@ void serve_encoder(Settings settings, const ModelSource& source,
   spdlog::info("model: {} ({}); it {} inputs of up to {} tokens", source.name, facts.description,
                embeddings.embedder().ranks() ? "ranks" : "embeds", longest);
 
+  // Moved into a later variable, so that the server is destroyed before the objects that its
+  // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
   log_address(settings.server, server->port());
@@ -141,6 +151,8 @@ void serve_encoder(Settings settings, const ModelSource& source,
   throw_if_model_changed(model.changed_file());
 }
 
+// Serves a model that generates text. `listener` is already bound, and answers 503 until the model
+// has loaded.
 void serve_decoder(const Settings& given, Arguments arguments, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   // A router starts a model for a request, which most often goes on with its last conversation.
@@ -170,7 +182,8 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   record_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 
-  // Moved here so that it ends before the things that its handlers use.
+  // Moved into a later variable, so that the server is destroyed before the objects that its
+  // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
   log_address(settings.server, server->port());
@@ -192,7 +205,9 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
 
-  // It has a thread of its own, as a disk that hangs must not keep a signal from being heard.
+  // When `reprise cache clear` has run, drop everything in memory that came from prompts. This
+  // polls the disk on a thread of its own, so a disk that hangs cannot delay the response to a stop
+  // signal.
   std::jthread clear_watch([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(storage::ClearWatch::kInterval)) {
       if (!scheduler.follow_clear()) continue;
@@ -237,8 +252,9 @@ void log_address(const server::ServerOptions& options, int port) {
 }
 
 void serve(Settings given, Arguments arguments) {
-  bucket_options(given);  // a mistake there is reported before the model loads
-  // Bound first, so that a busy port is reported before a long download or load.
+  bucket_options(given);  // called only to report a mistake before the model loads
+  // The port is bound first, so that a busy one is reported before a long download or load. A
+  // server behind a router listens on a socket, and has been given the router's token.
   server::ServerOptions& http = given.server;
   if (http.socket.empty()) set_owner_token(given, http);
   auto listener = std::make_unique<server::Server>(http);

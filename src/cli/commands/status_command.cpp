@@ -27,7 +27,8 @@ Prints a running server's models, your open requests and the cache. It wakes and
   --json                  prints one JSON object
 )";
 
-// The server's other flags are refused: `status -m FILE` would seem to choose a model.
+// Only the flags that say where the server is and give its key are accepted. If `status -m FILE`
+// were accepted, it would seem to choose a model.
 ServerAddress address_to_ask(CommandWords words) {
   CommandWords flags;
   for (const char* flag : {"--host", "--port", "--api-key", "--api-key-file"}) {
@@ -44,7 +45,8 @@ Error not_reprise(const ServerAddress& address) {
   return Error::failed("the server at " + address.url() + " is not Reprise, or not this version");
 }
 
-// The body of an answer with status 200. Throws an Error that says what to do about any other.
+// Parses the body of an answer with status 200. For any other status it throws an Error that says
+// what to do.
 StatusJson body_of(const ServerAnswer& answer, const ServerAddress& address) {
   const std::string url = address.url();
   switch (answer.status) {
@@ -64,11 +66,11 @@ StatusJson body_of(const ServerAnswer& answer, const ServerAddress& address) {
   }
 }
 
-// Each model's /cache/state, without its trees and its past requests.
+// Returns each model's /cache/state, without the trees of cached prompts and the past requests.
 StatusJson ask_models(const ServerAddress& address) {
   StatusJson models = StatusJson::array();
   const ServerAnswer listed = ask_server(address, "/v1/models");
-  if (listed.status == 503) {  // a single model has no name until it has loaded
+  if (listed.status == 503) {  // a server for one model is still loading it
     models.push_back({{"model", nullptr}, {"status", "loading"}});
     return models;
   }
@@ -85,6 +87,7 @@ StatusJson ask_models(const ServerAddress& address) {
   return models;
 }
 
+// A count with commas between its thousands.
 std::string grouped(const StatusJson& count) {
   return in_thousands(count.get<double>());
 }
@@ -113,11 +116,13 @@ std::string open_request_text(const StatusJson& request) {
                      duration_text(request.at("seconds")), text);
 }
 
+// The bytes that each tier of the cache holds, and its budget.
 std::string tiers_text(const StatusJson& tiers) {
+  // A budget from here up is `--cache-ram -1`, and is not shown.
   constexpr std::uint64_t kNoLimit = std::uint64_t{1} << 53U;
   std::vector<std::string> parts;
   for (const auto& [name, use] : tiers.items()) {
-    if (name == "bucket") continue;  // whose size the server does not know
+    if (name == "bucket") continue;  // the server does not know the bucket's size
     const auto budget = use.at("budget").get<std::uint64_t>();
     parts.push_back(fmt::format("{} {}", name == "ram" ? "RAM" : name, size_text(use.at("bytes"))));
     if (budget > 0 && budget < kNoLimit) parts.back() += " of " + size_text(budget);

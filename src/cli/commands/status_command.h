@@ -4,7 +4,8 @@
 
 namespace reprise::cli {
 
-// `reprise status`, given the words after it. Returns the exit status, or throws.
+// Runs `reprise status`, which asks a running server for its models, open requests and cache, and
+// prints them. `words` are the arguments after "status". Returns the exit status, or throws.
 int status_command(CommandWords words);
 
 }  // namespace reprise::cli

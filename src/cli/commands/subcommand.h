@@ -1,4 +1,5 @@
-// What the subcommands share.
+// What the subcommands, such as `reprise cache` and `reprise bench`, share: taking their own flags
+// out of the arguments before the server's parser sees the rest, and their exit status.
 #pragma once
 
 #include <cstddef>
@@ -12,11 +13,13 @@ namespace reprise::cli {
 // The exit status of a subcommand that ran to its end and found something wrong.
 inline constexpr int kExitFoundFault = 2;
 
+// The arguments after a subcommand's name.
 using CommandWords = std::vector<std::string>;
 
-// Both remove every use of the flag from `words`.
+// Removes every use of `flag` from `words`, and returns whether there was one.
 bool take_switch(CommandWords& words, std::string_view flag);
-// The last value, given as `FLAG VALUE` or `FLAG=VALUE`. Throws an Error if a use has none.
+// Removes every `FLAG VALUE` and `FLAG=VALUE` from `words`, and returns the last value. Throws an
+// Error if a use has no value.
 std::optional<std::string> take_value(CommandWords& words, std::string_view flag);
 
 // Such as "149.6 MiB".

@@ -4,7 +4,8 @@
 
 namespace reprise::cli {
 
-// Reprise's version, then libllama's build, back ends and devices. Each line ends in a newline.
+// The text of --version: Reprise's version, then libllama's build, back ends and devices. Each line
+// ends in a newline.
 std::string version_text();
 
 }  // namespace reprise::cli

@@ -18,7 +18,9 @@ namespace reprise::cli {
 namespace {
 
 constexpr long kConnectSeconds = 10;
+// The pauses between attempts are 1, 2, 4 and 8 seconds.
 constexpr std::chrono::seconds kLongestPause{8};
+// If a server asks for a longer wait than this, the request fails at once.
 constexpr std::chrono::seconds kLongestRetryAfter{300};
 
 using Receiver = std::function<bool(std::string_view)>;
@@ -32,7 +34,8 @@ int on_progress(void* request, curl_off_t /*to_receive*/, curl_off_t /*received*
   return static_cast<const HttpRequest*>(request)->is_abandoned() ? 1 : 0;
 }
 
-// The first group of `pattern` in any header of the last answer that has this name, or empty.
+// Searches the last answer's headers that have this name for `pattern`, and returns its first
+// group, or empty.
 std::string find_in_header(CURL* curl, const char* name, const char* pattern) {
   constexpr std::size_t kLongestHeader = 4096;  // std::regex recurses for each character
   curl_header* header = nullptr;
@@ -44,7 +47,8 @@ std::string find_in_header(CURL* curl, const char* name, const char* pattern) {
   return "";
 }
 
-// The hub's `RateLimit: "api";r=0;t=55` says that no request is left for 55 seconds.
+// How long the server asks clients to wait. Beside Retry-After, Hugging Face sends `RateLimit:
+// "api";r=0;t=55`, which says that no request is left for the next 55 seconds.
 std::chrono::seconds wait_asked_for(CURL* curl) {
   curl_off_t wait = 0;
   curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
@@ -66,6 +70,7 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  // libcurl has no timeout for a stall, so ask for at least one byte a second over that time.
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall.count()));
   curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
@@ -106,7 +111,8 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   return result;
 }
 
-// A libcurl that was copied out of a conda environment still looks for its certificates there.
+// A libcurl that was copied out of a conda environment still looks for its certificates in that
+// environment, which does not exist on the user's machine.
 std::string default_authorities() {
   if (std::string named = env_variable("SSL_CERT_FILE"); !named.empty()) return named;
   const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;

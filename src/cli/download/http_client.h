@@ -1,3 +1,6 @@
+// A blocking HTTP client on libcurl, for downloading models and for the subcommands that talk to a
+// server. Each call makes a connection of its own, so any thread may call it. A failed request is
+// reported in the result, and does not throw.
 #pragma once
 
 #include <chrono>
@@ -10,38 +13,42 @@ namespace reprise::cli {
 
 struct HttpRequest {
   std::string url;
-  std::string bearer;  // follows a redirect only to the same scheme, host and port
-  std::uint64_t offset = 0;
-  bool is_direct = false;  // it passes by the proxy that the environment names
-  // If set, it is a POST of this. That follows no redirect, and an error's body is received too.
+  // A bearer token. After a redirect it is sent only to the same scheme, host and port.
+  std::string bearer;
+  std::uint64_t offset = 0;  // the byte to start at, to resume a download
+  bool is_direct = false;    // bypass the proxy that the environment names
+  // If this is set, the request is a POST with this body, and otherwise a GET. Unlike a GET, a POST
+  // follows no redirect, and receives the body of an error too.
   std::string json;
+  // The request fails if no byte arrives for this long.
   std::chrono::seconds longest_stall{60};
-  std::function<bool()> is_abandoned;  // asked at least once a second, if set
+  // If set, it is called at least once a second, and returning true ends the request.
+  std::function<bool()> is_abandoned;
 };
 
 struct HttpResult {
   int status = 0;                       // 0 if there was no answer
   std::string failure;                  // empty on success
   bool range_ignored = false;           // the server cannot start at `offset`; nothing was received
-  std::chrono::seconds retry_after{0};  // by Retry-After or RateLimit
-  std::string next_page;                // the address in a Link header, or empty
+  std::chrono::seconds retry_after{0};  // from a Retry-After or RateLimit header
+  std::string next_page;                // the rel="next" URL in a Link header, or empty
 };
 
-// The file of trusted certificates: SSL_CERT_FILE, or else the system's if libcurl's own is
-// missing. Empty leaves it to libcurl.
+// The file of trusted certificates: SSL_CERT_FILE, or else the system's file if libcurl's own is
+// missing. An empty result leaves the choice to libcurl.
 std::string default_authorities();
 
-// A GET that follows redirects, asks a busy server four more times, and gives up on a stalled
-// transfer. `receive` gets the body of a successful answer piece by piece. It must not throw, and
-// returns false to stop.
+// Sends a GET, and passes the body of a successful answer to `receive` piece by piece. `receive`
+// must not throw, and returns false to stop the transfer. If the server is busy (429 or 5xx), the
+// request is repeated up to four times, with growing pauses.
 HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
 // The same, but it asks once, and may be a POST.
 HttpResult http_get_once(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
-// Percent-encodes a path's segments.
+// Percent-encodes each segment of a path, and keeps the slashes between them.
 std::string escape_path(std::string_view path);
-// The same for one segment, or a value in a query.
+// Percent-encodes one segment of a path, or a value in a query.
 std::string escape_value(const std::string& value);
 
 }  // namespace reprise::cli

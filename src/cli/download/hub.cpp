@@ -1,4 +1,5 @@
-// llama.cpp's own downloader is not used: it checks no hash, and needs a second httplib.
+// llama.cpp's own downloader is not used, because it verifies no hash and would link a second copy
+// of httplib.
 #include "cli/download/hub.h"
 
 #include <fmt/ranges.h>
@@ -33,6 +34,7 @@ bool is_switched_on(const char* name) {
   return value == "1" || value == "true" || value == "True" || value == "TRUE";
 }
 
+// The download cache: the first of these variables that is set, with the path that follows it.
 fs::path cache_root() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"LLAMA_CACHE", ""},
@@ -48,7 +50,7 @@ fs::path cache_root() {
   throw Error::failed("there is no folder for downloads; set HF_HOME");
 }
 
-// The one that `hf auth login` keeps, or empty.
+// The token that `hf auth login` saved, or empty.
 std::string saved_token() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"HF_TOKEN_PATH", ""},
@@ -79,7 +81,8 @@ HttpRequest hub_request(const std::string& path, const std::string& token) {
 
 Error download_error(const HttpResult& result) {
   if (result.status < 400) return Error::failed(result.failure);
-  // The hub hides whether a repository exists from those who may not read it.
+  // The hub does not tell those who lack access whether a repository exists, so these three
+  // statuses get the same advice.
   const bool denied = result.status == 401 || result.status == 403 || result.status == 404;
   return Error::failed(fmt::format(
       "the hub answered {}{}", result.status,
@@ -90,7 +93,7 @@ Error download_error(const HttpResult& result) {
 
 struct HubPage {
   std::string json;
-  std::string next;  // its address, or empty
+  std::string next;  // the URL of the next page, or empty on the last
 };
 
 HubPage get_page(const HttpRequest& request) {
@@ -102,8 +105,9 @@ HubPage get_page(const HttpRequest& request) {
   return {.json = std::move(json), .next = result.next_page};
 }
 
-// A mirror may pass on links to the hub itself. Only such a link's query is used, so the token goes
-// to no other host.
+// Lists the GGUF files of the API path `tree`, page by page. A mirror's link to the next page may
+// point to the hub itself. Only the query of such a link is used, so the token is never sent to
+// another host.
 std::vector<HubFile> list_files(const std::string& tree, const std::string& token) {
   constexpr int kMostPages = 1000;
   const std::string endpoint = hub_request("", token).url;
@@ -139,7 +143,7 @@ std::string sha256_of(const fs::path& path) {
   return fmt::format("{:02x}", fmt::join(sum, ""));
 }
 
-// One attempt to add the rest of `file` to `partial`.
+// Makes one attempt to append the rest of `file` to `partial`.
 HttpResult download_rest(HttpRequest request, const HubFile& file, const fs::path& partial,
                          ProgressBar& bar) {
   std::uint64_t done = request.offset = size_or_zero(partial);
@@ -159,7 +163,8 @@ HttpResult download_rest(HttpRequest request, const HubFile& file, const fs::pat
   return result;
 }
 
-// Gives up after several attempts in a row that get no further.
+// Downloads `file` to `blob`, by way of a partial file that a later run can resume. It retries as
+// long as attempts make progress, and throws after several in a row that do not.
 void download(const HttpRequest& request, const HubFile& file, const fs::path& blob) {
   constexpr std::chrono::seconds kFirstPause{1};
   constexpr std::chrono::seconds kLastPause{4};
@@ -177,6 +182,8 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
       pause = kFirstPause;
       continue;
     }
+    // 416 means that the server has no bytes beyond those that have arrived, so retrying cannot
+    // help.
     if (result.status >= 400 && result.status != 416) throw download_error(result);
     if (result.status == 416 || pause > kLastPause) {
       throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
@@ -187,7 +194,8 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
     std::this_thread::sleep_for(pause);
     pause *= 2;
   }
-  // The hub names a large file by its SHA-256.
+  // The hub names a large file by its SHA-256. A small one has Git's shorter hash, which is not
+  // checked.
   if (file.blob.size() == 2 * SHA256_DIGEST_LENGTH && sha256_of(partial) != file.blob) {
     fs::remove(partial);
     throw Error::failed(file.path + " arrived damaged: its SHA-256 is wrong; run again");
@@ -195,6 +203,8 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
   fs::rename(partial, blob);
 }
 
+// Brings the wanted files of the repository's latest commit into the cache, and returns their
+// paths.
 ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
                         HubWanted wanted) {
   const std::string api = "api/models/" + model.repository;
@@ -206,7 +216,7 @@ ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std:
     const auto is_there = [&] { return is_complete(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
     const FileLock lock(cache.lock(file));
-    if (is_there()) continue;
+    if (is_there()) continue;  // another process downloaded it while this one waited
     if (!is_complete(cache.blob(file), file)) {
       const std::string path = model.repository + "/resolve/" + commit + "/" + file.path;
       download(hub_request(escape_path(path), token), file, cache.blob(file));

@@ -30,7 +30,7 @@ std::vector<HubFile> files_in(const fs::path& snapshot) {
   return files;
 }
 
-// It follows links of both kinds. False if either file is missing.
+// Whether two paths lead to one file, through symbolic or hard links. False if either is missing.
 bool is_same_file(const fs::path& first, const fs::path& second) {
   std::error_code absent;
   return fs::equivalent(first, second, absent);
@@ -46,7 +46,7 @@ std::set<std::string> named_commits(const fs::path& refs) {
   return commits;
 }
 
-// Takes a file out of its snapshot, and deletes its blob unless another snapshot has that too.
+// Removes a file from its snapshot, and deletes its blob unless another snapshot links to that too.
 void remove_with_blob(const fs::path& repository, const fs::path& file) {
   fs::path blob;
   for (const fs::path& candidate : fs::directory_iterator(repository / "blobs")) {
@@ -60,7 +60,9 @@ void remove_with_blob(const fs::path& repository, const fs::path& file) {
   spdlog::info("deleted {}, which a newer version replaces", file.string());
 }
 
-// Without links, as on exFAT, each snapshot has a copy of its own, and so that counts as replaced.
+// Removes from the snapshot `old` the files of `choice` that `latest` has replaced. On a file
+// system without links, such as exFAT, each snapshot has a copy of its own, so even an unchanged
+// file counts as replaced.
 void remove_from_snapshot(const fs::path& repository, const fs::path& old, const fs::path& latest,
                           const HubChoice& choice) {
   const auto is_replaced = [&](const HubFile& file) {
@@ -69,7 +71,8 @@ void remove_from_snapshot(const fs::path& repository, const fs::path& old, const
   if (std::ranges::any_of(choice.shards, is_replaced)) {
     for (const HubFile& shard : choice.shards) remove_with_blob(repository, old / shard.path);
   }
-  // Another quantisation in that snapshot still needs its projector and its draft.
+  // If the old snapshot has another quantisation, that model still needs the projector and the
+  // draft.
   for (const HubFile& file : files_in(old)) {
     if (starts_a_model(file) && !is_same_file(old / file.path, latest / file.path)) return;
   }
@@ -121,8 +124,10 @@ void HubCache::link(const std::string& commit, const HubFile& file) const {
   fs::remove(place);
   std::error_code no_links;
   fs::create_symlink(blob(file).lexically_relative(place.parent_path()), place, no_links);
-  if (no_links) fs::create_hard_link(blob(file), place, no_links);  // as on Windows
-  if (no_links) fs::rename(blob(file), place);  // as on exFAT; the other tools do the same
+  // Windows often forbids symlinks.
+  if (no_links) fs::create_hard_link(blob(file), place, no_links);
+  // ExFAT has no links; the hub's own tools do the same.
+  if (no_links) fs::rename(blob(file), place);
 }
 
 void HubCache::set_latest(const std::string& commit) const {

@@ -22,11 +22,13 @@ std::string lower(std::string text) {
   return text;
 }
 
+// Whether the text is a SHA-1 or a SHA-256 in hex.
 bool is_hash(std::string_view text) {
   return (text.size() == 40 || text.size() == 64) &&
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+// Whether appending `path` to a folder stays inside that folder, on any system.
 bool is_safe_relative_path(const std::string& path) {
   const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\' || c == ':'; };
   const std::string framed = "/" + path + "/";
@@ -35,6 +37,7 @@ bool is_safe_relative_path(const std::string& path) {
 }
 
 HubFile to_file(const nlohmann::json& entry) {
+  // A file in Git LFS is named by the hash of its content there, and any other by Git's own hash.
   HubFile file{.path = entry.at("path"),
                .blob = entry.value("lfs", entry).at("oid"),
                .bytes = entry.at("size")};
@@ -76,7 +79,7 @@ std::string name_of(const HubFile& file) {
   return lower(file.path.substr(folder_of(file).size()));
 }
 
-// On some disks, macOS keeps a file's attributes beside it, in ._NAME.
+// On some disks, macOS keeps a file's attributes in a second file named ._NAME, which is no GGUF.
 bool is_gguf(const HubFile& file) {
   const std::string name = name_of(file);
   return name.ends_with(kExtension) && !name.starts_with("._");
@@ -86,12 +89,14 @@ bool is_projector(const HubFile& file) {
   return name_of(file).find("mmproj") != std::string::npos;
 }
 
-// Elsewhere, "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model that has such a layer.
+// Only the prefix or the folder counts. A name such as "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model
+// that includes such a layer.
 bool is_mtp_layer(const HubFile& file) {
   return name_of(file).starts_with(kMtpFile) || is_in_mtp_folder(file);
 }
 
-// As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
+// Whether the file's path has `quant` as a whole word, so that F16 does not match BF16, and Q2_K
+// does not match Q2_K_L.
 bool has_quant(const HubFile& file, const std::string& quant) {
   const std::string path = lower("/" + file.path);
   const std::string word = lower(quant);
@@ -133,7 +138,9 @@ std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFil
   return shards;
 }
 
-// In the model's folder or nearest above it, and then by the order of `quants`.
+// Chooses the projector or the draft that goes with `model`, among the files that `is_kind`
+// accepts. The file must be in the model's folder, in a folder above it, or in an MTP folder. The
+// deepest folder wins, and then the earliest of `quants`.
 std::optional<HubFile> choose_companion(std::vector<HubFile> files, const HubFile& model,
                                         const std::function<bool(const HubFile&)>& is_kind,
                                         const std::vector<std::string>& quants) {
@@ -154,7 +161,7 @@ bool is_in_mtp_folder(const HubFile& file) {
   return lower("/" + folder_of(file)).ends_with("/mtp/");
 }
 
-// Projectors, importance matrices and draft heads are GGUF files too.
+// Projectors, importance matrices and drafts are GGUF files too, so their names are excluded.
 bool starts_a_model(const HubFile& file) {
   const std::string name = name_of(file);
   const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
@@ -222,7 +229,9 @@ HubChoice choose_files(const std::vector<HubFile>& files, const std::string& qua
     };
     return choose_companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
   };
-  // A repository of nothing but a draft needs no flag to say which kind that is.
+  // For -hfd, look for a draft's file first. If the repository also has a model, only the wanted
+  // kind of draft counts. If it has nothing but a draft, any kind does, so no flag has to name the
+  // kind.
   const bool has_model = std::ranges::any_of(files, starts_a_model);
   for (const std::string_view kind : {wanted.draft, kMtpFile, kDflashFile}) {
     if (!wanted.is_draft || (has_model && kind != wanted.draft)) break;

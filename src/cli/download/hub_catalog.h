@@ -1,4 +1,5 @@
-// Names on the Hugging Face hub, and which of a repository's files make a model. No I/O.
+// Parses the names and listings of the Hugging Face hub, and chooses which of a repository's files
+// make up a model. Nothing here does I/O. The router also uses it to choose files in local folders.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 
 namespace reprise::cli {
 
+// The value of -hf.
 struct HubModel {
   std::string repository;  // "owner/name"
   std::string quant;       // such as "Q4_K_M", a file's name, or empty
@@ -22,41 +24,51 @@ struct HubFile {
   std::uint64_t bytes = 0;
 };
 
-// Whether it is a model's only file or first shard.
+// Whether the file is a model's only GGUF or its first shard, judging by its name.
 bool starts_a_model(const HubFile& file);
-// Whether it is in MTP/, where repositories keep draft heads.
+// Whether the file is in a folder named MTP, where repositories keep multi-token prediction layers
+// for drafting.
 bool is_in_mtp_folder(const HubFile& file);
-// The last word of its name, such as Q4_K_M.
+// The last word of the file's name in upper case, which by convention is its quantisation, such as
+// Q4_K_M.
 std::string quant_of(const HubFile& file);
 
-// Reads OWNER/REPO[:QUANT], also behind the hub's address. Throws an Error for anything else.
+// Parses OWNER/REPO[:QUANT], which may follow the hub's address as in a pasted URL. Throws an Error
+// for anything else.
 HubModel to_hub_model(std::string_view text);
 
-// These read the hub's descriptions of a revision and of its tree, of which only GGUF files are
-// kept. Every name in the result is safe to append to a folder; they throw an Error otherwise.
+// These parse the hub's JSON for a revision, giving its commit hash, and for a tree, giving its
+// GGUF files. The names become local paths, so they throw an Error for any name that could lead out
+// of a folder.
 std::string parse_commit(std::string_view json);
 std::vector<HubFile> parse_tree(std::string_view json);
 
-inline constexpr std::string_view kMtpFile = "mtp-";  // a layer, or Gemma 4's assistant
+// The parts of a file's name that mark a kind of draft. "mtp-" is a multi-token prediction layer,
+// or Gemma 4's assistant model.
+inline constexpr std::string_view kMtpFile = "mtp-";
 inline constexpr std::string_view kDflashFile = "dflash-";
 
-// What to take beside a model, where its repository has it.
+// The files to take together with a model, if its repository has them.
 struct HubWanted {
   bool projector = false;
-  std::string_view draft;  // what names the file of the wanted kind of draft, or empty
-  bool is_draft = false;   // then that file is taken in place of the model
+  std::string_view draft;  // kMtpFile, kDflashFile, or empty for no draft
+  // For -hfd: the draft's file is taken instead of the model, if the repository has one.
+  bool is_draft = false;
 };
 
+// The files that were chosen from a repository.
 struct HubChoice {
   std::vector<HubFile> shards;
-  std::optional<HubFile> projector;  // of several F16, which every back end runs, else BF16
-  std::optional<HubFile> draft;      // of several the model's quant, else Q8_0
+  // F16 is preferred, since every back end runs it, and then BF16.
+  std::optional<HubFile> projector;
+  std::optional<HubFile> draft;  // the model's quantisation is preferred, and then Q8_0
 
   std::vector<HubFile> all() const;
 };
 
-// With no quant the model is Q4_K_M, else Q8_0, else the first. Throws an Error that says what
-// there is instead.
+// Chooses the model whose name has `quant`, and the wanted files that go with it. With an empty
+// `quant` it prefers Q4_K_M, then Q8_0, then the first by name. Throws an Error if a shard is
+// missing, or if there is no such model, and then lists those that exist.
 HubChoice choose_files(const std::vector<HubFile>& files, const std::string& quant,
                        HubWanted wanted = {});
 

@@ -37,6 +37,7 @@ ModelSource locate_main_model(const Settings& settings, HubWanted wanted) {
 ModelSource locate_model(const Settings& settings) {
   const engine::DraftOptions& draft = settings.scheduler.engine.draft;
   const bool is_dflash = draft.kind == engine::DraftKind::kDflash;
+  // The kind of draft file to look for in a repository, or empty for none.
   std::string_view kind = is_dflash ? kDflashFile : "";
   if (draft.kind == engine::DraftKind::kMtp) kind = kMtpFile;
   if (settings.may_use_mtp) kind = kMtpFile;

@@ -25,7 +25,7 @@ void ProgressBar::show(std::uint64_t done_bytes) {
   constexpr double kSampleSeconds = 0.25;
   constexpr double kWindowSeconds = 10;
   if (done_bytes < std::exchange(done_bytes_, done_bytes))
-    samples_.clear();  // it has started again
+    samples_.clear();  // the download has started over
   const double now = watch_.seconds();
   const bool is_due = samples_.empty() || now - samples_.back().first >= kSampleSeconds;
   if (is_due) samples_.emplace_back(now, done_bytes);
@@ -45,7 +45,7 @@ std::optional<double> ProgressBar::speed() const {
   return static_cast<double>(done_bytes_ - bytes) / seconds;
 }
 
-// It keeps within 79 columns, since a line that wraps cannot be redrawn.
+// The line stays within 79 columns, because a line that wraps cannot be redrawn.
 std::string ProgressBar::line() const {
   constexpr int kWidth = 10;
   constexpr std::size_t kNameWidth = 20;

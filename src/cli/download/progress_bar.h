@@ -10,22 +10,25 @@
 
 namespace reprise::cli {
 
-// A download's progress, speed and time left, on stderr. A terminal gets one line that is redrawn;
-// a log gets a line for each tenth.
+// Shows one download's progress, speed and time left on stderr. On a terminal it redraws one line,
+// which destruction ends. Otherwise it prints a line for each tenth of the file. For one thread.
 class ProgressBar {
  public:
-  // `clock` must outlive it.
+  // `clock` must outlive the bar.
   ProgressBar(std::string name, std::uint64_t total_bytes, const Clock& clock = kSteadyClock);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
+  // Records the progress, and prints it if a line is due. It is cheap enough to call for every
+  // piece that arrives.
   void show(std::uint64_t done_bytes);
-  // Of the last show().
+  // The text for the progress that show() was last given.
   std::string line() const;
 
  private:
-  // Bytes a second, over the last few seconds. What an earlier run downloaded does not count.
+  // Bytes a second, over the last ten seconds or so. Bytes that an earlier run downloaded do not
+  // count.
   std::optional<double> speed() const;
 
   std::string name_;
@@ -34,7 +37,7 @@ class ProgressBar {
   Stopwatch watch_;
   std::uint64_t done_bytes_ = 0;
   std::deque<std::pair<double, std::uint64_t>> samples_;  // seconds and bytes, the oldest first
-  int step_ = -1;                                         // the last one drawn
+  int step_ = -1;                                         // the last tenth that was printed
 };
 
 }  // namespace reprise::cli

@@ -12,7 +12,8 @@
 namespace reprise::cli {
 namespace {
 
-// Agents keep this much of the context free, so more would make them compact early.
+// The longest reply to tell the agent about. Agents keep this much of the context free, so a larger
+// limit would make them compact their history early.
 int output_limit(const RemoteModel& model) {
   constexpr int kMost = 32'000;
   const int limit = std::min(model.context / 4, kMost);
@@ -24,7 +25,8 @@ std::string json_escaped(const std::string& text) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-// In one pass, so that a value is never searched for placeholders.
+// Replaces each placeholder in `text` with its value. It makes one pass, so a value that looks like
+// a placeholder is left as it is.
 std::string fill_placeholders(std::string_view text, const Agent::Texts& values) {
   std::string result;
   while (!text.empty()) {
@@ -43,10 +45,12 @@ void write_agent_file(const std::filesystem::path& path, const std::string& text
   }
 }
 
-// The value for the overlay's variable.
+// Merges the overlay's settings into the user's, and returns the new value for the overlay's
+// variable: the merged JSON, or the path of a file in `folder` that holds it.
 std::string apply_overlay(const Agent::Overlay& overlay, const Agent::Texts& values,
                           const std::filesystem::path& folder) {
-  using Object = nlohmann::ordered_json;  // the order of permissions matters
+  // Keeps the order of keys, which matters in permissions.
+  using Object = nlohmann::ordered_json;
   const bool is_file = !overlay.default_file.empty();
   std::string own = env_variable(overlay.variable.c_str());
   if (is_file) {
@@ -65,7 +69,8 @@ std::string apply_overlay(const Agent::Overlay& overlay, const Agent::Texts& val
   return (folder / "overlay.json").string();
 }
 
-// A proxy cannot reach this machine's loopback. Programs differ in which spelling they read.
+// Adds `host` to the hosts that bypass a proxy, because a proxy cannot reach this machine's
+// loopback. Programs differ in which spelling of the variable they read, so both are set.
 void bypass_proxy(const std::string& host, Agent::Texts& environment) {
   std::string hosts = env_variable("no_proxy");
   if (hosts.empty()) hosts = env_variable("NO_PROXY");

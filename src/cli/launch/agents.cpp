@@ -1,16 +1,18 @@
-// In each agent, these settings outrank the user's own for the address, the key and every model
-// that it calls, and leave the rest alone. Timeouts allow for an hour of prefill.
+// For each agent, these settings override the user's own for the address, the key and every model
+// that the agent calls, and leave the rest alone. Timeouts allow for an hour of prefill.
 //
-// A least context leaves about 8,000 tokens for work between what the agent holds just after a
-// compaction and the size at which it compacts again. The comments give those two.
+// An agent compacts its history into a summary when the context fills up. Each comment below gives
+// the tokens that the agent holds just after a compaction, and the point at which it compacts
+// again. Its least_context leaves about 8,000 tokens for work between the two.
 #include "cli/launch/agents.h"
 
 namespace reprise::cli {
 namespace {
 
-// It holds 15,000 tokens, and compacts 13,000 before the room for a reply. Its auto mode checks
-// tool calls with a prompt of about 36,000.
-// Without MANAGED_BY_HOST, an address, key or model in the user's settings outranks these.
+// Claude Code holds 15,000 tokens, and compacts 13,000 before the room that it keeps for a reply.
+// Its auto mode checks tool calls with a prompt of about 36,000 tokens. Without
+// CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST, an address, key or model in the user's settings would
+// override these variables.
 Agent claude_agent() {
   return {.name = "claude",
           .install = "npm install -g @anthropic-ai/claude-code",
@@ -43,8 +45,10 @@ Agent claude_agent() {
                           {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}}};
 }
 
-// It holds 10,000 tokens, and compacts at 90%. A compaction offers no tools, so without Keep-Tools
-// its whole history would be prefilled again. A JSON string is a TOML string too.
+// Codex holds 10,000 tokens, and compacts at 90% of the context. Its request for a compaction has
+// no tools, which changes the start of the prompt. The header X-Reprise-Keep-Tools keeps them, or
+// the whole history would be prefilled again. The values are TOML, whose strings accept JSON's
+// escapes.
 Agent codex_agent() {
   return {.name = "codex",
           .install = "npm install -g @openai/codex",
@@ -63,7 +67,7 @@ Agent codex_agent() {
           .environment = {{"REPRISE_API_KEY", "<key>"}}};
 }
 
-// It holds 9,000 tokens, and compacts where the room for a reply begins.
+// opencode holds 9,000 tokens, and compacts where the room that it keeps for a reply begins.
 Agent opencode_agent() {
   return {.name = "opencode",
           .install = "npm install -g opencode-ai",
@@ -82,9 +86,10 @@ Agent opencode_agent() {
                          "limit": {"context": <context>, "output": <output>}}}}}})"}};
 }
 
-// It holds 23,000 tokens, and compacts 16,384 before the end. Another folder of settings would hide
-// the user's, so an extension adds the provider. With an OSC 7577 token, a terminal that restarts
-// would resume the session without launch, and so on the user's usual provider.
+// pi holds 23,000 tokens, and compacts 16,384 before the end of the context. Giving it another
+// folder of settings would hide the user's, so an extension adds the provider. OSC7577_TOKEN is
+// removed: with it, a terminal that restarts would resume the session without `reprise launch`, and
+// so send it to the user's usual provider.
 Agent pi_agent() {
   return {.name = "pi",
           .install = "npm install -g @earendil-works/pi-coding-agent",
@@ -101,8 +106,9 @@ Agent pi_agent() {
               "contextWindow": <context>, "maxTokens": <output>}]});)"}}};
 }
 
-// It holds 20,000 tokens, and compacts 33,000 before the end.
-// Only the system's settings outrank the user's, and a listed provider outranks the arguments.
+// Qwen Code holds 20,000 tokens, and compacts 33,000 before the end of the context. A provider in
+// its settings overrides its arguments, and only the system's settings override the user's, so the
+// overlay goes into the system's.
 Agent qwen_agent() {
 #ifdef __APPLE__
   const char* system_settings = "/Library/Application Support/QwenCode/settings.json";
@@ -134,10 +140,11 @@ Agent qwen_agent() {
                          "streamIdleTimeoutMs": 3600000, "modalities": {"image": <sees_images>}}}]}})"}};
 }
 
-// Its instructions, map and history take 5,000 tokens before any file is added. For a model that
-// it does not know, it would sample at temperature 0 and rewrite whole files. The repository's map
-// precedes the history, so it is made to change only with the set of files.
-// A `.env` file outranks the environment, but not the parameters that go with every request.
+// aider's instructions, repository map and history take 5,000 tokens before any file is added. For
+// a model that it does not know, it would sample at temperature 0 and rewrite whole files, so
+// settings.yml describes the model. The map comes before the history in the prompt, so it is set to
+// change only when the set of files does. A `.env` file overrides the environment, so the address
+// and the key are also in extra_params, which go with every request.
 Agent aider_agent() {
   return {.name = "aider",
           .install = "pipx install --python python3.12 aider-chat",

@@ -1,4 +1,5 @@
-// The table of coding agents, and how each is pointed at a server.
+// The table of the coding agents that `reprise launch` can run, and of how each is pointed at a
+// local server.
 #pragma once
 
 #include <map>
@@ -9,7 +10,8 @@
 
 namespace reprise::cli {
 
-// Its texts may hold these placeholders:
+// One agent. Its arguments, environment, files and overlay may contain these placeholders, which
+// set_up_agent() fills in:
 //   <url>  <model>  <key>  <context>  <output>
 //   <model_escaped>  <key_escaped>  for use inside a JSON string
 //   <inputs>       ["text"] or ["text", "image"]
@@ -18,21 +20,25 @@ namespace reprise::cli {
 struct Agent {
   using Texts = std::map<std::string, std::string>;
 
-  std::string name;  // of its program
-  std::string install;
-  // With less, it compacts again within a few steps of a compaction, or cannot start.
+  std::string name;     // the name of its program
+  std::string install;  // the command that installs it
+  // The smallest context in which the agent is usable. With less it cannot start, or it compacts
+  // its history again within a few steps of a compaction.
   int least_context = 0;
-  bool needs_tools = true;
-  std::string resume;  // the arguments that continue its latest session in this folder
-  std::vector<std::string> arguments;  // before the user's
+  bool needs_tools = true;  // whether the chat template must support tool calls
+  // The arguments that continue its latest session in the current folder.
+  std::string resume;
+  std::vector<std::string> arguments;  // placed before the user's
   Texts environment;                   // an empty value removes the variable
-  Texts files;
+  Texts files;                         // by name, the contents of files to write for it
 
-  // A variable that holds JSON settings, or names a file of them. It has room for one set, so
-  // `settings` are laid over those that it would have given.
+  // For an agent that takes JSON settings through an environment variable. The user may already use
+  // that variable, so `settings` are merged into what it would have given.
   struct Overlay {
-    std::string variable;
-    std::string default_file;  // empty if the variable holds the text itself
+    std::string variable;  // empty if the agent has no overlay
+    // The file that the agent reads if the variable is unset. Empty if the variable holds the JSON
+    // itself, and not a path.
+    std::string default_file;
     std::string settings;
   } overlay;
 };

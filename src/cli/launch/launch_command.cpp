@@ -45,6 +45,8 @@ const Agent& take_agent(CommandWords& words) {
   return *agent;
 }
 
+// Parses the server's flags. An unknown flag was probably meant for the agent, so the error says
+// where those go.
 Settings launch_settings(const Agent& agent, Arguments flags) try {
   return parse_command_line(flags);
 } catch (const Error& error) {
@@ -53,7 +55,8 @@ Settings launch_settings(const Agent& agent, Arguments flags) try {
               fmt::format("{}. Arguments for {} go after --", error.what(), agent.name));
 }
 
-// Another launch of the same agent may use the server too.
+// The label under which the server counts this session's requests. It has a random part, because
+// another launch of the same agent may use the server too.
 std::string client_label(const Agent& agent) {
   return fmt::format("{}-{:08x}", agent.name, std::random_device()());
 }
@@ -74,7 +77,7 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
   std::vector<std::string> lines{"the server no longer answers"};
   if (!server.log().empty()) lines.front() += "; see " + server.log().string();
   if (const auto totals = ask_totals(server.address(), client)) lines = reuse_lines(agent, *totals);
-  // Not fmt::print, which throws if the terminal has gone.
+  // fprintf is used because fmt::print throws if the terminal has been closed.
   for (const std::string& line : lines) std::fprintf(stderr, "reprise: %s\n", line.c_str());
   std::fprintf(stderr,
                "reprise: %s by itself would send this session to your usual provider. To resume "

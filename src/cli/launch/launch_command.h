@@ -4,8 +4,9 @@
 
 namespace reprise::cli {
 
-// `reprise launch`, given the words after it. Returns the agent's exit status, or throws an Error
-// if it cannot be started.
+// Runs `reprise launch`, which runs a coding agent on a local server, and starts that server if
+// necessary. `words` are the arguments after "launch". Returns the agent's exit status, or throws
+// an Error if the agent cannot be started.
 int launch_command(CommandWords words);
 
 }  // namespace reprise::cli

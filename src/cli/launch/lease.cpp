@@ -22,6 +22,8 @@ std::optional<FileLock> take_lease(const std::filesystem::path& file) {
 }
 
 bool has_leases(const std::filesystem::path& file) {
+  // The exclusive lock also fails while a stopping server holds it, but then so does the shared
+  // one.
   return !FileLock::try_exclusive(file) && FileLock::try_shared(file);
 }
 
@@ -33,7 +35,8 @@ void stop_when_leases_end() {
       const std::optional<FileLock> last = FileLock::try_exclusive(file);
       if (!last && std::fstream(file).is_open()) continue;
       request_stop();
-      // The lock lasts to the process's end, so that no launch takes up a server that is stopping.
+      // Keep the lock until the process ends, so that nobody takes a lease on a server that is
+      // stopping.
       for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
     }
   }).detach();

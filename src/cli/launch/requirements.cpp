@@ -8,7 +8,8 @@
 namespace reprise::cli {
 namespace {
 
-// A sentence that names the agents that would work. Empty if none would.
+// A sentence to append to an error, which names the agents that would work with this server. Empty
+// if none would.
 std::string other_agents(int context, bool calls_tools) {
   std::vector<std::string> names;
   for (const Agent& agent : known_agents()) {

@@ -1,4 +1,5 @@
-// What an agent needs of a server. Each check throws an Error that names the cure.
+// Checks for `reprise launch` that a server suits a coding agent. Each check throws an Error that
+// says what to change.
 #pragma once
 
 #include <string>
@@ -10,11 +11,13 @@
 
 namespace reprise::cli {
 
-// The flags to add to a new server's, so that it fits the agent's context. Throws if -c is too
-// small, which spares loading the model.
+// Returns the flags to add when starting a server, so that --fit keeps the context that the agent
+// needs. Throws if -c is too small, which saves loading the model to find that out.
 std::vector<std::string> fitting_flags(const Agent& agent, const Settings& settings);
 
-// `is_own` says that this launch started the server, so that its flags are the ones to change.
+// Throws unless the model can chat, has the tool calls that the agent needs, and has enough
+// context. `is_own` says that this launch started the server, so the advice is to change this
+// command's flags and not to restart the server.
 void require_suitable(const Agent& agent, const RemoteModel& model, bool is_own);
 
 }  // namespace reprise::cli

@@ -22,13 +22,14 @@ namespace reprise::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kProbeInterval{50};
+// The log is emptied at a start if it has grown beyond this.
 constexpr std::size_t kLongestLog = 4 * kMiB;
 
 bool names_port(Arguments flags) {
   return std::ranges::count(given_flags(flags), find_flag("--port")->flag, &GivenFlag::flag) > 0;
 }
 
-// The flags that only a server's start reads.
+// The names of the typed flags that would have an effect only if a server were started.
 std::vector<std::string> flags_needing_a_start(Arguments flags) {
   std::vector<const Flag*> used;
   for (const char* name : {"-m", "-hf", "-a", "--host", "--port", "--api-key", "--api-key-file"}) {
@@ -43,14 +44,16 @@ std::vector<std::string> flags_needing_a_start(Arguments flags) {
   return names;
 }
 
-// With no model named, any will do.
+// Whether the running server has the model that -m or -hf names. If neither is given, any model
+// will do.
 bool is_named_model(Settings settings, const RemoteModel& served) try {
   if (settings.model.path.empty() && !settings.hub_model) return true;
   if (settings.hub_model && settings.hub_model->name() == served.name) return true;
   settings.hub.offline = true;
   const std::filesystem::path named = locate_model(settings).path;
   std::error_code ignored;
-  // The server's path may be another machine's, or relative to another folder.
+  // The server's path may be on another machine, or relative to another folder. Only the file names
+  // can be compared then.
   if (served.path.is_relative() || !exists(served.path, ignored)) {
     return named.filename() == served.path.filename();
   }
@@ -59,7 +62,8 @@ bool is_named_model(Settings settings, const RemoteModel& served) try {
   return false;
 }
 
-// The server's last word, without the program's name.
+// The last line that the log has after offset `from`, without the program's name. For a server that
+// has failed, that is its error.
 std::string last_line(const std::filesystem::path& log, std::uintmax_t from) {
   constexpr std::string_view kName = "reprise: ";
   std::ifstream file(log);
@@ -75,8 +79,9 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags, const More
     : address_(address_in(settings)),
       folder_(std::filesystem::absolute(cache_folder(settings)) / "launch") {
   ProbeResult probe = lease_and_probe();
-  std::optional<FileLock>
-      start_lock;  // of launches that start together, the first starts the server
+  // If several launches start together, the one that gets this lock starts the server, and the
+  // others find it when they probe again.
+  std::optional<FileLock> start_lock;
   if (!why_unusable(probe, settings).empty()) {
     create_private_folder(folder_.parent_path());
     create_private_folder(folder_);
@@ -92,6 +97,8 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags, const More
     }
     return;
   }
+  // Something unusable may have the port. A server on another port is started then, unless the user
+  // asked for this port, or only has to give a key.
   const bool is_taken = probe.found != ProbeResult::Found::kNothing;
   if (is_taken && (probe.found == ProbeResult::Found::kNeedsKey || names_port(flags))) {
     throw Error::failed(problem);
@@ -102,7 +109,8 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags, const More
   start(settings, flags, more_flags ? more_flags() : std::vector<std::string>());
 }
 
-// The server is sent no signal, since a second one would end it before it has saved its state.
+// The server stops by itself once its last lease ends. It is sent no signal, because a second
+// request to stop would end it before it has saved its state.
 ServerHandle::~ServerHandle() {
   lease_.reset();
   if (!process_) return;
@@ -120,7 +128,7 @@ std::filesystem::path ServerHandle::lease_file() const {
   return folder_ / fmt::format("{}.lease", address_.port);
 }
 
-// The lease comes first, so that the server cannot stop after it has been found.
+// The lease is taken before the probe, so that the server cannot stop after it has been found.
 ProbeResult ServerHandle::lease_and_probe() {
   if (address_.port == 0) return {};
   if (auto lease = take_lease(lease_file())) lease_.emplace(std::move(*lease));
@@ -149,7 +157,7 @@ std::string ServerHandle::why_unusable(const ProbeResult& probe, const Settings&
 void ServerHandle::start(const Settings& settings, Arguments flags,
                          const std::vector<std::string>& more_flags) {
   lease_.reset();
-  // Here, a download shows its progress.
+  // The model is downloaded here and not by the server, so that the user sees the progress.
   const std::string name = serves_several(settings) ? "the model" : locate_model(settings).name;
   std::ofstream(lease_file(), std::ios::app).close();
   auto lease = take_lease(lease_file());
@@ -173,7 +181,8 @@ void ServerHandle::start(const Settings& settings, Arguments flags,
       throw Error::failed(
           fmt::format("the server ended with status {}: {}", *status, last_line(log_, log_start)));
     }
-    if (wait_for_stop_signal({})) throw Error::failed("stopped");  // if the caller catches those
+    // Only if the caller catches stop signals.
+    if (wait_for_stop_signal({})) throw Error::failed("stopped");
     const ProbeResult probe = probe_server(address_);
     model_ = probe.model;
     if (probe.found == ProbeResult::Found::kReady) return;

@@ -13,15 +13,19 @@
 
 namespace reprise::cli {
 
-// The server that a launch uses: the one at --host and --port, or else one that it starts.
-// Destruction waits until a server that it started has saved its state, unless another launch still
-// uses that one.
+// The server that `reprise launch` or `reprise bench` uses: the one that runs at --host and --port,
+// or else one that this starts as a child process. The handle holds a lease (see lease.h), so a
+// started server runs for as long as any launch uses it.
+//
+// For one thread. Call release() when done, also after an error. Without that, destruction stops a
+// started server even if another launch still uses it.
 class ServerHandle {
  public:
-  // Gives more flags for a new server. It is not called if a running server is used.
+  // Returns extra flags for a new server. It is not called if a running server is used.
   using MoreFlags = std::function<std::vector<std::string>()>;
 
-  // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
+  // `settings` must have been parsed from `flags`. Returns when the model is loaded. If that fails,
+  // it throws an Error, and a server that it started has stopped.
   ServerHandle(const Settings& settings, Arguments flags, const MoreFlags& more_flags = nullptr);
   ServerHandle(const ServerHandle&) = delete;
   ServerHandle& operator=(const ServerHandle&) = delete;
@@ -29,22 +33,25 @@ class ServerHandle {
 
   const ServerAddress& address() const { return address_; }
   const RemoteModel& model() const { return model_; }
-  // Empty unless this launch started the server.
+  // The server's log file. It is empty unless this handle started the server.
   const std::filesystem::path& log() const { return log_; }
 
  private:
+  // Takes a lease if the port has a lease file, and asks what runs there. It waits while a model is
+  // loading.
   ProbeResult lease_and_probe();
-  // Empty if the server that was found will do.
+  // Returns why the server that was found cannot be used, or empty if it can.
   std::string why_unusable(const ProbeResult& probe, const Settings& settings) const;
   void start(const Settings& settings, Arguments flags, const std::vector<std::string>& more_flags);
   std::filesystem::path lease_file() const;
 
   ServerAddress address_;
   RemoteModel model_;
-  std::filesystem::path folder_;  // of the leases and the log
+  std::filesystem::path folder_;  // holds the lease files and the log
   std::filesystem::path log_;
+  // The port was picked at random, so its lease file is of no later use.
   bool has_spare_port_ = false;
-  std::optional<ChildProcess> process_;
+  std::optional<ChildProcess> process_;  // set only if this handle started the server
   std::optional<FileLock> lease_;
 };
 

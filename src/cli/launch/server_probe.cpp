@@ -12,7 +12,7 @@
 namespace reprise::cli {
 namespace {
 
-// A router lists this only once the model has loaded.
+// Returns 0 if the trained context is unknown. A router lists it only once the model has loaded.
 int ask_trained_context(const ServerAddress& address, const std::string& name) {
   const auto listed = nlohmann::json::parse(ask_server(address, "/v1/models").body).at("data");
   for (const nlohmann::json& model : listed) {
@@ -21,7 +21,8 @@ int ask_trained_context(const ServerAddress& address, const std::string& name) {
   return 0;
 }
 
-// A single model takes any name.
+// Returns the id of the listed model that has this name or alias. A server with one loaded model
+// accepts any name. An empty name takes the first loaded model, or else the first.
 std::string choose_model(const nlohmann::json& listed, const std::string& name) {
   std::string names;
   for (const nlohmann::json& model : listed) {

@@ -14,6 +14,7 @@
 namespace reprise::cli {
 namespace {
 
+// Quotes the word for the user's shell, unless it needs no quotes.
 std::string shell_word(const std::string& word) {
 #ifdef _WIN32
   constexpr std::string_view kPlain = "-_./:=+\\";
@@ -36,7 +37,7 @@ std::string shell_word(const std::string& word) {
   return text.append(kQuote);
 }
 
-// The bare name, unless the PATH leads to another program or none.
+// How to run this program: "reprise" if the PATH leads to it, and otherwise its full path.
 std::string own_command() {
   const std::optional<std::filesystem::path> found = find_program("reprise");
   std::error_code ignored;

@@ -1,4 +1,4 @@
-// What `launch` says when the agent has ended.
+// What `reprise launch` prints when the agent has ended.
 #pragma once
 
 #include <string>
@@ -10,10 +10,12 @@
 
 namespace reprise::cli {
 
-// A line each: what was reused, where that came from, and what it saved.
+// Returns up to three lines: how many prompt tokens were reused, where they came from, and the time
+// that this saved.
 std::vector<std::string> reuse_lines(const Agent& agent, const ClientTotals& totals);
 
-// For a shell. It repeats the server's `flags`, but has a placeholder for a key or a token.
+// The shell command that resumes the agent's session. It repeats the server's `flags`, with a
+// placeholder for each secret value.
 std::string resume_command(const Agent& agent, Arguments flags);
 
 }  // namespace reprise::cli

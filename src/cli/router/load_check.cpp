@@ -10,12 +10,13 @@
 namespace reprise::cli {
 namespace {
 
+// Checks the GGUF whose first shard is `first`. An empty path is skipped.
 void check_gguf(const std::filesystem::path& first) {
   if (first.empty()) return;
   for (const std::filesystem::path& shard : engine::shards_of(first)) {
     if (!exists(shard)) throw Error::failed("there is no file " + shard.string());
   }
-  if (is_other(first)) return;  // looking into a pipe would use it up
+  if (is_other(first)) return;  // reading a pipe would drain it
   const engine::ModelFile file(first);
   if (file.tensors.empty()) throw Error::failed("cannot read " + first.string() + " as a GGUF");
   for (const engine::TensorInFile& tensor : file.tensors) {

@@ -12,12 +12,13 @@
 namespace reprise::cli {
 namespace {
 
-// Every caller sees these, so they are listed one by one: another flag may hold a key or a token.
-// Clients look for these spellings.
+// The flags that /v1/models shows to every caller. Only these are shown, because another flag may
+// hold a key or a private value. Clients look for exactly these spellings.
 constexpr std::array kShownFlags{"--model",     "--hf-repo",    "--mmproj",   "--alias",
                                  "--n-predict", "--embeddings", "--reranking"};
 
-// As llama-server's: the program, and then each flag and its value.
+// Formats the shown flags as llama-server does: the program's name, and then each flag and its
+// value as separate words.
 std::vector<std::string> shown_arguments(Arguments arguments, const Settings& settings) {
   std::vector<std::string> warnings;
   const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(warnings));
@@ -29,7 +30,8 @@ std::vector<std::string> shown_arguments(Arguments arguments, const Settings& se
     const bool is_switch = last->flag->value.empty();
     if (!is_switch || last->value == "on") shown.emplace_back(name);
     if (is_switch) continue;
-    const bool is_count = last->flag->value == "N";  // clients know no units
+    // Clients cannot parse units such as 32k.
+    const bool is_count = last->flag->value == "N";
     shown.push_back(is_count ? std::to_string(to_tokens(last->value)) : last->value);
   }
   if (const int context = settings.context.value_or(0); context > 0)

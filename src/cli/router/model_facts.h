@@ -4,7 +4,8 @@
 
 namespace reprise::cli {
 
-// Fills in what the router must know of a model that is not loaded, from the entry's arguments.
+// Parses `entry.arguments`, and fills in what the router reports or uses while the model is not
+// loaded: the flags that callers may see, the context and the cache folder.
 void fill_in_from_flags(server::ModelEntry& entry);
 
 }  // namespace reprise::cli

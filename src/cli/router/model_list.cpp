@@ -23,7 +23,8 @@ bool holds_drafts(const std::filesystem::path& folder) {
   return is_in_mtp_folder({.path = folder.filename().string() + '/'});
 }
 
-// A folder holds a model with its shards, and perhaps a projector and a draft.
+// Returns the preset for the model in `folder`, with its projector and its draft if the folder has
+// them. The preset is empty if the folder has no model.
 Preset model_in(const std::filesystem::path& folder) {
   std::vector<HubFile> files;
   std::error_code unreadable;
@@ -45,17 +46,20 @@ Preset model_in(const std::filesystem::path& folder) {
     add("mmproj", choice.projector);
     add("model-draft",
         choice.draft ? choice.draft : choose_files(files, "", {.draft = kDflashFile}).draft);
-  } catch (const Error&) {  // there is no model, or loading it will say which shard is missing
+    // Either there is no model, or a shard is missing. In that case the model is listed, and
+    // loading it will name the shard.
+  } catch (const Error&) {
     const auto first = std::ranges::find_if(files, starts_a_model);
     if (first != files.end()) add("model", *first);
   }
   return preset;
 }
 
-// A model is named by its folder's path, such as LM Studio's PUBLISHER/REPOSITORY.
+// Adds the models in `folder` and its subfolders. Each is named by its folder's path under
+// --models-dir, such as LM Studio's PUBLISHER/REPOSITORY.
 void add_subfolder(const std::filesystem::path& folder, const std::string& name,
                    PresetsByName& models) {
-  constexpr int kDeepestFolder = 3;  // which also ends a loop of links
+  constexpr int kDeepestFolder = 3;  // the limit also ends a loop of links
   if (Preset preset = model_in(folder); !preset.empty()) models[name] = std::move(preset);
   if (std::ranges::count(name, '/') + 1 == kDeepestFolder) return;
   std::error_code unreadable;
@@ -67,6 +71,7 @@ void add_subfolder(const std::filesystem::path& folder, const std::string& name,
   }
 }
 
+// Adds the models of --models-dir. A file directly in that folder is named without its extension.
 void add_folder(const std::filesystem::path& folder, PresetsByName& models) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
     const std::string name = path.filename().string();
@@ -91,15 +96,18 @@ std::optional<HubModel> as_hub_model(const std::string& name) try {
   return std::nullopt;
 }
 
-// Empty if it has not been downloaded.
+// The model's file in the download cache, or empty if it has not been downloaded.
 std::filesystem::path downloaded_file(const HubModel& model) try {
   return fetch_model(model, {.offline = true}, {}).model;
 } catch (const Error&) {
   return {};
 }
 
-// Gives each section its entry. One that is named as -hf would name a model stands for that
-// download, and takes its place in the list. Returns the names that those had, by section.
+// Adds an entry to `models` for each section of the preset file that has none.
+//
+// A section that is named OWNER/REPO[:QUANT], and gives no model itself, stands for that model on
+// the hub. If the download is already listed under another spelling, the section replaces that
+// entry. Returns the replaced names by section, so that they can stay as aliases.
 std::map<std::string, std::string> add_sections(const PresetsByName& sections,
                                                 PresetsByName& models) {
   std::map<std::string, std::string> former_names;
@@ -132,7 +140,9 @@ void log_models(const std::vector<server::ModelEntry>& entries) {
   }
 }
 
-// `hidden` gets the downloads that the entry stands for.
+// Converts a model's complete preset into its entry. Three keys are for llama-server's router and
+// are not flags. With dedup-cache-models, the downloads that the entry uses are added to `hidden`,
+// so that they are not listed a second time.
 server::ModelEntry to_entry(const std::string& name, const Preset& preset, Arguments arguments,
                             std::set<std::string>& hidden) {
   server::ModelEntry entry{.name = name};
@@ -148,7 +158,8 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
       std::erase_if(flags, [&](const GivenFlag& earlier) { return earlier.flag == flag; });
       flags.push_back(*given);
       if (flag->is("--alias")) entry.aliases = to_list(value);
-    } else if (key != "stop-timeout") {  // a server takes the time that it needs to save its state
+      // That key is ignored: a server takes the time that it needs to save its state.
+    } else if (key != "stop-timeout") {
       throw Error::invalid(key, "is no flag");
     }
   }

@@ -7,9 +7,10 @@
 
 namespace reprise::cli {
 
-// The models of the download cache, --models-dir and --models-preset. Each gets the presets of [*],
-// then its own, and then `arguments`, which `settings` were parsed from. Throws an Error for a
-// preset that could never start.
+// Lists the models that a router can serve: those in the download cache, in --models-dir and in
+// --models-preset. A model's arguments are the preset [*], then its own preset, then `arguments`,
+// so the later ones override. `settings` must have been parsed from `arguments`. Throws an Error
+// for a preset with which no server could start.
 std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments arguments);
 
 }  // namespace reprise::cli

@@ -24,14 +24,16 @@
 namespace reprise::cli {
 namespace {
 
-// What a router tells its servers. Unlike a command line, other users cannot read these.
+// The router passes these to its child processes in the environment, which other users cannot read,
+// unlike a command line.
 constexpr const char* kSocketVariable = "REPRISE_ROUTER_SOCKET";
 constexpr const char* kKeysVariable = "REPRISE_ROUTER_KEYS";
 constexpr const char* kTokenVariable = "REPRISE_ROUTER_TOKEN";
 constexpr const char* kNameVariable = "REPRISE_ROUTER_NAME";
 constexpr const char* kCheckVariable = "REPRISE_ROUTER_CHECK";
 
-// After the last of its models has been killed, and within the 90 that systemd waits.
+// Longer than the router waits before it kills a model's process (RouterOptions::longest_stop), and
+// within the 90 s after which systemd kills a service.
 constexpr std::chrono::seconds kLongestRouterStop{86};
 
 ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
@@ -45,13 +47,15 @@ ProcessOptions server_command(const server::RouterOptions& router, const server:
                       {kCheckVariable, rendezvous.only_checks ? "1" : ""},
                       {kNameVariable, router.is_single ? "" : entry.name}},
       .ends_with_parent = false};
-  // A model that comes back must not wait for the hub, nor become a newer one.
+  // A model that is loaded again must not wait for the hub, or be replaced by a newer version.
   if (rendezvous.has_run) command.arguments.emplace_back("--offline");
   return command;
 }
 
-// A model that has no process cannot tell the router of `reprise cache clear`. Nor does the router
-// know the cache's names for its models, so clearing any model drops the excerpts of all.
+// Watches the models' cache folders for `reprise cache clear`, and then drops the excerpts of
+// prompts in the router's request logs. The router has to watch for itself, because an unloaded
+// model has no process to tell it. It does not know the cache's names for its models, so clearing
+// one model drops the excerpts of all that share the folder.
 void follow_clears(const std::stop_token& stop, server::Router& router) {
   std::map<std::filesystem::path, storage::ClearWatch> watches;
   for (; !stop.stop_requested(); std::this_thread::sleep_for(storage::ClearWatch::kInterval)) {
@@ -81,6 +85,7 @@ int route(const Settings& given, Arguments arguments) {
                                 .heartbeat = given.heartbeat};
   set_owner_token(given, options.server);
   options.list_models = [&] {
+    // A single model that sleeps has one entry, with this process's own arguments.
     std::vector<server::ModelEntry> entries{{.name = "the model",
                                              .arguments = {arguments.begin(), arguments.end()},
                                              .sleeps_after = given.router.sleeps_after,

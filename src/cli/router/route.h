@@ -1,22 +1,28 @@
+// Starts the router, which serves several models on one port, or lets one model sleep when it is
+// idle. The router runs this program again for each loaded model, and forwards requests to it over
+// a local socket. This file also has the side of those child processes.
 #pragma once
 
 #include "cli/args/command_line.h"
 
 namespace reprise::cli {
 
-// A model that is named is served alone, whatever the router's flags say.
+// Whether the flags ask for a router with several models. A model that -m or -hf names is served
+// alone, even with --models-* flags.
 bool serves_several(const Settings& settings);
-// For several models, or for one that sleeps.
+// Whether this process should be a router: for several models, or for one that sleeps. It is false
+// in a process that a router has started.
 bool needs_router(const Settings& settings);
 
-// Runs the router until SIGTERM or SIGINT, and returns the exit status. `given` are the parsed
-// `arguments`. Throws an Error if it cannot start.
+// Runs the router until SIGTERM or SIGINT, and returns the exit status. `given` must have been
+// parsed from `arguments`. Throws an Error if the router cannot start.
 int route(const Settings& given, Arguments arguments);
 
 // Whether a router has started this process only to check its model's files.
 bool is_load_check();
 
-// The same as parse_command_line, but a process that a router has started listens for that alone.
+// Like parse_command_line(). But in a process that a router has started, the server listens only on
+// the router's socket, and takes its keys, the owner's token and the model's name from the router.
 Settings parse_process_settings(Arguments arguments);
 
 }  // namespace reprise::cli

@@ -1,3 +1,4 @@
+// The rows of the flag table (see flags.h) for the context, batches, RoPE and speculative decoding.
 #include <string>
 
 #include "base/error.h"
@@ -10,9 +11,11 @@ namespace {
 
 using engine::RopeOptions;
 
-constexpr int kMostThreads = 512;   // ggml's limit
-constexpr int kMostParallel = 255;  // libllama's limit, less the scratch sequence
+constexpr int kMostThreads = 512;  // ggml's limit
+// Libllama's limit on sequences, less the one that the engine keeps as scratch space.
+constexpr int kMostParallel = 255;
 
+// As in llama-server, -1 asks for the default.
 void set_parallel(Settings& settings, Text value) {
   const bool automatic = to_int(value) == -1;
   settings.scheduler.engine.sequences =
@@ -47,6 +50,8 @@ void set_yarn(Settings& settings, Text value) {
   settings.scheduler.engine.rope.*field = to_float(value);
 }
 
+// Adds the kinds in one --spec-type to those given so far, and "none" clears them. All of
+// llama-server's ngram-* types map to Reprise's one n-gram lookup.
 void add_draft_kinds(Settings& settings, Text value) {
   using enum engine::DraftKind;
   settings.may_use_mtp = false;

@@ -1,3 +1,5 @@
+// The rows of the flag table (see flags.h) for the model's files, how they are loaded, and the
+// devices that they go on.
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -44,6 +46,8 @@ void set_load_mode(Settings& settings, Text value) {
                                                               {"dio", {.direct = true}}});
 }
 
+// Keeps the dense feed-forward weights of the first N layers in RAM, as an -ot for each layer
+// would.
 void keep_dense_in_ram(Settings& settings, Text value) {
   for (int layer = 0; layer < std::min(to_int(value, 0), kMostLayers); ++layer) {
     settings.model.tensor_overrides.push_back(
@@ -62,6 +66,7 @@ void add_scaled_adapters(Settings& settings, Text value) {
   }
 }
 
+// 0 and -1 leave the limit to the projector.
 std::optional<int> to_image_tokens(Text value) {
   const int tokens = to_tokens(value, -1);
   return tokens > 0 ? std::optional(tokens) : std::nullopt;
@@ -73,7 +78,7 @@ void set_split_mode(Settings& settings, Text value) {
       value, {{"none", kNone}, {"layer", kLayer}, {"row", kRow}, {"tensor", kTensor}});
 }
 
-// One for each device, with commas or slashes between them.
+// Splits a list that has an item for each device, with commas or slashes between the items.
 std::vector<std::string> per_device(Text value) {
   std::string text(value);
   std::ranges::replace(text, '/', ',');
@@ -107,7 +112,8 @@ void set_numa(Settings& settings, Text value) {
       value, {{"distribute", kDistribute}, {"isolate", kIsolate}, {"numactl", kNumactl}});
 }
 
-// llama-server's settings for llama.vim and llama.vscode. Later flags override them.
+// Applies one of llama-server's --fim-* presets for llama.vim and llama.vscode. `model` and `draft`
+// name repositories of ggml-org on Hugging Face. Later flags override the preset.
 void apply_editor_preset(Settings& settings, Text model, Text draft = "") {
   constexpr int kEditorsPort = 8012;
   constexpr int kEditorsBatch = 1024;

@@ -1,3 +1,6 @@
+// The rows of the flag table (see flags.h) for llama-server's flags that Reprise refuses, because
+// ignoring them would give the user something other than what they asked for. Each row's help says
+// what to do instead. A last field, after nullptr, is a value that is accepted all the same.
 #include "cli/args/flags.h"
 
 namespace reprise::cli {

@@ -1,3 +1,4 @@
+// The rows of the flag table (see flags.h) for chat templates, reasoning and default sampling.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -16,6 +17,8 @@ namespace {
 
 using chat::Json;
 
+// --chat-template takes Jinja source, or the name of a template that is built into llama.cpp. Of
+// those names only chatml works, and an empty source stands for it. The others give a warning.
 void set_template(Settings& settings, Text source) {
   const bool is_jinja = source.find("{{") != Text::npos || source.find("{%") != Text::npos;
   if (is_jinja || source == "chatml") {
@@ -31,7 +34,8 @@ void set_template(Settings& settings, Text source) {
       " has no effect: only chatml is built in, so the model's own is used");
 }
 
-// Models come with their template in tokenizer_config.json too: one, or several by name.
+// The file is Jinja source, or a model's tokenizer_config.json. In the latter, chat_template is one
+// template or a list of named ones, of which "tool_use" is preferred to "default".
 void set_template_file(Settings& settings, Text path) {
   settings.chat_template = read_text_file(path);
   const Json config = Json::parse(*settings.chat_template, nullptr, /*allow_exceptions=*/false);
@@ -50,7 +54,8 @@ void set_template_file(Settings& settings, Text path) {
   settings.chat_template = source->get<std::string>();
 }
 
-// Thinking has a switch of its own, which a request's fields override.
+// Merges `arguments` into the template's variables. enable_thinking is moved to its own setting,
+// because a request's reasoning fields must be able to override it.
 void add_template_arguments(Settings& settings, const Json& arguments) {
   Json all = Json::parse(settings.template_arguments);
   all.update(arguments);
@@ -97,11 +102,13 @@ void set_sampler_letters(Settings& settings, Text letters) {
   }
 }
 
+// llama-server's -1 (no limit) and -2 (until the context is full) both mean no limit here.
 void set_max_tokens(Settings& settings, Text value) {
   const int tokens = to_tokens(value, -2);
   settings.max_tokens = tokens < 0 ? std::nullopt : std::optional(tokens);
 }
 
+// The first use of the flag replaces the default breakers, and later uses add to it.
 void add_dry_breaker(Settings& settings, Text value) {
   std::vector<std::string>& breakers = settings.sampling.dry_sequence_breakers;
   if (!std::exchange(settings.has_own_dry_breakers, true) || value == "none") breakers.clear();

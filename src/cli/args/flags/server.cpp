@@ -1,3 +1,4 @@
+// The rows of the flag table (see flags.h) for HTTP, the router, access, the cache and the log.
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -31,7 +32,8 @@ void add_items(std::vector<std::string>& list, const std::vector<std::string>& i
   list.insert(list.end(), items.begin(), items.end());
 }
 
-// A list without a key must not leave the server open.
+// An empty list is an error. Otherwise an empty key file would silently leave the server open to
+// all.
 void add_keys(Settings& settings, const std::vector<std::string>& keys) {
   if (keys.empty()) throw Error(Error::Kind::kInvalid, "holds no key");
   add_items(settings.server.keys, keys);
@@ -45,6 +47,7 @@ void add_key_file(Settings& settings, Text path) {
   add_keys(settings, lines);
 }
 
+// -1 is no limit. It is stored as half the largest size, so that sums with it do not overflow.
 void set_cache_ram(Settings& settings, Text value) {
   const bool has_no_limit = trimmed(value).starts_with('-') && to_int(value, -1) == -1;
   settings.scheduler.ram_bytes =
@@ -78,6 +81,7 @@ constexpr Flag kGeneral[] = {
      [](Settings& s, Text v) { s.server.serves_page = to_bool(v); }},
 };
 
+// Records that a --models-* flag was given, and returns the settings for that flag to change.
 RouterSettings& ask_for_router(Settings& settings) {
   settings.router.is_asked_for = true;
   return settings.router;

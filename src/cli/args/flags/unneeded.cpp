@@ -1,3 +1,6 @@
+// The rows of the flag table (see flags.h) for llama-server's flags that Reprise accepts and
+// ignores, so that existing command lines keep working. Each row's help says why the flag is not
+// needed, and is logged at the start. None of these flags would change a reply.
 #include "cli/args/flags.h"
 
 namespace reprise::cli {
