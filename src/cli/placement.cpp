@@ -45,7 +45,8 @@ int preferred_context(const Settings& settings, const engine::Fitted& fitted) {
   const bool state_on_gpu =
       fitted.has_gpu && settings.model.gpu_layers != 0 && settings.scheduler.engine.offloads_kv;
   const int trained = fitted.trained_context;
-  if (settings.context == 0 || (!settings.context && state_on_gpu)) return trained;
+  const bool wants_all = settings.context == 0 || (!settings.context && state_on_gpu);
+  if (wants_all) return trained;
   const int usual = engine_options_for(settings, trained).context;
   if (settings.context) return usual;
   return std::max(usual, std::min(settings.fit.least_context.value_or(0), trained));
@@ -171,10 +172,9 @@ std::optional<Placement> place_with_mtp(const Settings& given, const ModelSource
 // they may take only two thirds of the free RAM.
 void choose_pinning(Settings& settings, std::size_t sent_bytes) {
   engine::Loading& loading = settings.model.loading;
-  if (!loading.maps && !loading.locks && !loading.direct && settings.model.host_buffers &&
-      sent_bytes <= available_memory() / 3 * 2) {
-    loading.maps = false;
-  }
+  const bool has_loading_flag = loading.maps.has_value() || loading.locks || loading.direct;
+  const bool has_room = sent_bytes <= available_memory() / 3 * 2;
+  if (!has_loading_flag && settings.model.host_buffers && has_room) loading.maps = false;
   spdlog::info(
       "{:.0f} MiB of weights stay in RAM: -ub {} {}; batches of {} tokens or more go to the GPU "
       "(GGML_OP_OFFLOAD_MIN_BATCH)",

@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/ascii.h"
 #include "base/error.h"
+#include "cli/args/ini.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -37,19 +39,11 @@ std::string aws_profile() {
 
 // Returns the values in one section of an AWS file. Throws an Error if the file cannot be read.
 CredentialValues read_section(const std::string& path, const std::string& section) {
-  std::string text = read_text_file(path);
-  std::ranges::replace(text, '\r', '\n');
   CredentialValues values;
-  bool is_wanted = false;
-  for (const std::string& whole : split(text, '\n')) {
-    const std::string_view line = without_comment(whole);
-    if (line.starts_with('[')) {
-      is_wanted = split(line.substr(1, line.find(']') - 1), ' ') == split(section, ' ');
-    } else if (const std::size_t at = line.find_first_of("=:"); is_wanted && at != line.npos) {
-      std::string name(trimmed(line.substr(0, at)));
-      for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-      values[name] = trimmed(line.substr(at + 1));
-    }
+  for (const IniSection& found : parse_ini(read_text_file(path), IniDialect::kAws)) {
+    // Compared word by word, because "profile NAME" may have any number of spaces.
+    if (!found.name || split(*found.name, ' ') != split(section, ' ')) continue;
+    for (const auto& [key, value] : found.values) values[to_lower(key)] = value;
   }
   return values;
 }
@@ -63,31 +57,32 @@ CredentialValues read_profile(const std::string& path, const std::string& profil
 }
 
 std::string region_in(const std::string& path, const std::string& section) try {
-  return read_section(path, section)["REGION"];
+  return read_section(path, section)["region"];
 } catch (const Error&) {
   return "";  // both files are optional
 }
 
 // Validates `values`. `where` is appended to an error's message, to say where they came from.
 storage::Credentials to_credentials(CredentialValues values, const std::string& where) {
+  const auto value = [&](const char* name) { return values[to_lower(name)]; };
   for (const char* name : {kAccessKey, kSecretKey}) {
-    if (values[name].empty()) throw Error::invalid(name, "must be set for --cache-url" + where);
+    if (value(name).empty()) throw Error::invalid(name, "must be set for --cache-url" + where);
   }
-  // These go into HTTP headers.
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {
-    if (std::ranges::any_of(values[name], [](unsigned char c) { return std::isgraph(c) == 0; })) {
+  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {  // these go into HTTP headers
+    if (std::ranges::any_of(value(name), [](unsigned char c) { return std::isgraph(c) == 0; })) {
       throw Error::invalid(name, "has a space or a control character in it" + where);
     }
   }
-  return {values[kAccessKey], values[kSecretKey], values[kSessionToken]};
+  return {value(kAccessKey), value(kSecretKey), value(kSessionToken)};
 }
 
 }  // namespace
 
 std::function<storage::Credentials()> aws_credentials() {
-  CredentialValues given;
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) given[name] = env_variable(name);
-  if (!given[kAccessKey].empty() || !given[kSecretKey].empty()) {
+  if (!first_env_variable({kAccessKey, kSecretKey}).empty()) {
+    CredentialValues given;
+    for (const char* name : {kAccessKey, kSecretKey, kSessionToken})
+      given[to_lower(name)] = env_variable(name);
     return [given] { return to_credentials(given, ""); };
   }
   // The file is read on every call. That costs less than the request which follows, and misses no

@@ -33,11 +33,7 @@ constexpr std::pair<const char*, const char*> kRecommendations[] = {
 void apply_flag(const GivenFlag& given, Settings& settings) {
   const Flag& flag = *given.flag;
   if (given.support == Support::kWorks) {
-    try {
-      flag.apply(settings, given.value);
-    } catch (const Error& error) {
-      throw Error::invalid(given.name, error.what());
-    }
+    blame_flag(given.name, [&] { flag.apply(settings, given.value); });
   } else {
     settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
   }
@@ -123,8 +119,7 @@ Settings parse_command_line(Arguments arguments, bool is_behind_router) {
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
     if (!is_behind_router || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
-  if (!is_behind_router && settings.router.is_asked_for &&
-      (settings.hub_model || !settings.model.path.empty())) {
+  if (!is_behind_router && settings.router.is_asked_for && settings.names_model()) {
     settings.warnings.emplace_back("the --models flags have no effect, as one model is named");
   }
   resolve_model_flags(settings);

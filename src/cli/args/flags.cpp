@@ -10,6 +10,10 @@ bool Flag::is(Text spelling) const {
   return std::ranges::count(spellings(), spelling) > 0;
 }
 
+bool Flag::is_any_of(std::initializer_list<Text> candidates) const {
+  return std::ranges::any_of(candidates, [this](Text spelling) { return is(spelling); });
+}
+
 std::vector<std::string> Flag::spellings() const {
   return split(names.substr(0, names.find('|')), ',');
 }

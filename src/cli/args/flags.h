@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,9 +34,12 @@ struct Flag {
   // For a refused flag: a value that is accepted all the same, because it asks for what Reprise
   // does anyway.
   Text harmless;
+  // The value may hold a key or a password, so it must be left out wherever flags are printed.
+  bool is_secret = false;
 
   // Whether `spelling` is one of spellings(). Negations do not count.
   bool is(Text spelling) const;
+  bool is_any_of(std::initializer_list<Text> candidates) const;
   std::vector<std::string> spellings() const;       // the names before the bar
   std::vector<std::string> negations() const;       // the names after the bar
   std::vector<std::string> variable_names() const;  // in full, with LLAMA_ARG_ added

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -116,12 +115,6 @@ void refuse_second_model(const std::vector<GivenFlag>& typed) {
   }
 }
 
-bool is_on(const std::string& name, const std::string& value) try {
-  return to_bool(value);
-} catch (const Error& error) {
-  throw Error::invalid(name, error.what());
-}
-
 // Returns the flag if one of its variables sets it. An empty variable counts as unset, because
 // Docker Compose passes on variables that have no value.
 std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
@@ -136,7 +129,8 @@ std::optional<GivenFlag> from_environment(const Flag& flag, Support support) {
     const std::string value = env_variable(name.c_str());
     if (value.empty()) continue;
     if (!flag.value.empty()) return GivenFlag{&flag, support, name, value};
-    if (is_on(name, value)) return GivenFlag{&flag, support, name, "on"};
+    if (blame_flag(name, [&] { return to_bool(value); }))
+      return GivenFlag{&flag, support, name, "on"};
     if (has_negation) return GivenFlag{&flag, support, name, "off"};
   }
   return std::nullopt;
@@ -152,7 +146,7 @@ std::optional<GivenFlag> find_flag(const std::string& name) {
 }
 
 bool is_model_flag(const Flag& flag) {
-  return flag.is("-m") || flag.is("-hf") || flag.names.starts_with("--fim-");
+  return flag.is_any_of({"-m", "-hf"}) || flag.names.starts_with("--fim-");
 }
 
 std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> configured) {
@@ -171,13 +165,11 @@ std::vector<GivenFlag> given_flags(Arguments arguments, std::vector<GivenFlag> c
   // If the user has chosen models, config.ini's model must not be used, and neither must its
   // projector, draft, adapters or alias.
   const bool chooses_models = std::ranges::any_of(all, [](const GivenFlag& one) {
-    return is_model_flag(*one.flag) || one.flag->is("--models-dir") ||
-           one.flag->is("--models-preset");
+    return is_model_flag(*one.flag) || one.flag->is_any_of({"--models-dir", "--models-preset"});
   });
   std::erase_if(configured, [&](const GivenFlag& one) {
-    const auto is = [&](const char* spelling) { return one.flag->is(spelling); };
-    const bool belongs_to_one_model = std::ranges::any_of(
-        std::array{"-m", "-hf", "--hf-file", "--mmproj", "-md", "-hfd", "--lora", "--alias"}, is);
+    const bool belongs_to_one_model = one.flag->is_any_of(
+        {"-m", "-hf", "--hf-file", "--mmproj", "-md", "-hfd", "--lora", "--alias"});
     return (chooses_models && belongs_to_one_model) ||
            std::ranges::count(all, one.flag, &GivenFlag::flag) > 0;
   });

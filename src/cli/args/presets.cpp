@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
+#include "cli/args/ini.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -47,24 +48,17 @@ std::vector<std::filesystem::path> configuration_files() {
 
 std::map<std::string, Preset> load_presets(const std::filesystem::path& file) {
   std::error_code absent;
-  std::string text = file_size(file, absent) == 0 ? "" : read_text_file(file.string());
-  std::ranges::replace(text, '\r', '\n');
+  const std::string text = file_size(file, absent) == 0 ? "" : read_text_file(file.string());
+  const std::vector<IniSection> sections =
+      blame_flag(file.string(), [&] { return parse_ini(text, IniDialect::kLlamaCpp); });
   std::map<std::string, Preset> presets;
-  std::string section = "default";
-  for (const std::string& whole : split(text, '\n')) {
-    const Text line = trimmed(
-        whole.starts_with('[') ? Text(whole).substr(0, whole.find_first_of(";#", whole.find(']')))
-                               : without_comment(whole));
-    const std::size_t equals = line.find('=');
-    if (line.starts_with('[') && line.ends_with(']')) {
-      section = trimmed(line.substr(1, line.size() - 2));
-      presets.try_emplace(section);
-    } else if (equals != Text::npos) {
-      const Text key = trimmed(line.substr(0, equals));
-      if (key != "version") presets[section].emplace_back(key, trimmed(line.substr(equals + 1)));
-    } else if (!line.empty()) {
-      throw Error::invalid(file.string(), expected("[NAME] or KEY = VALUE", line).what());
-    }
+  for (const IniSection& section : sections) {
+    Preset values = section.values;
+    // llama.cpp's files may state the version of their format, which is not a flag.
+    std::erase_if(values, [](const auto& pair) { return pair.first == "version"; });
+    if (!section.name && values.empty()) continue;
+    Preset& preset = presets[section.name.value_or("default")];
+    preset.insert(preset.end(), values.begin(), values.end());
   }
   return presets;
 }
@@ -74,21 +68,18 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
   if (!given) given = find_flag("-" + key);
   if (!given) given = flag_of_variable(key);
   if (!given) return std::nullopt;
-  try {
-    // A number or a switch cannot contain ; or #, so there a comment needs no space before it. In
-    // any other value those characters are kept.
-    const Text kind = given->flag->value;
-    const std::string word = value.substr(0, value.find_first_of(";#"));
-    if (kind.empty()) {
-      // `given->value` is "off" if the key is a negation, so `no-mmap = false` means on.
-      given->value = to_bool(word) == (given->value == "on") ? "on" : "off";
-    } else {
-      const bool is_number = kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" ||
-                             kind.starts_with("MIB");
-      given->value = is_number ? word : value;
-    }
-  } catch (const Error& error) {
-    throw Error::invalid(key, error.what());
+  // A number or a switch cannot contain ; or #, so there a comment needs no space before it. In any
+  // other value those characters are kept.
+  const Text kind = given->flag->value;
+  const std::string word = value.substr(0, value.find_first_of(";#"));
+  if (kind.empty()) {
+    const bool is_negation = given->value == "off";  // so `no-mmap = false` turns mmap on
+    const bool is_true = blame_flag(key, [&] { return to_bool(word); });
+    given->value = is_true != is_negation ? "on" : "off";
+  } else {
+    const bool is_number =
+        kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" || kind.starts_with("MIB");
+    given->value = is_number ? word : value;
   }
   return given;
 }

@@ -15,11 +15,6 @@ namespace {
 constexpr auto kOwnCache =
     kIsWindows ? std::pair{"LOCALAPPDATA", "reprise"} : std::pair{"HOME", ".cache/reprise"};
 
-std::string either(const char* name, const char* other) {
-  const std::string value = env_variable(name);
-  return value.empty() ? env_variable(other) : value;
-}
-
 }  // namespace
 
 std::filesystem::path cache_folder(const Settings& settings) {
@@ -38,11 +33,12 @@ std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
     throw Error::invalid("--cache-url",
                          "shares what is on the disk, which --cache-disk 0 turns off");
   }
-  storage::BucketOptions options{.url = settings.bucket_url,
-                                 .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-                                 .region = aws_region(),
-                                 .credentials = aws_credentials(),
-                                 .authorities = env_variable("AWS_CA_BUNDLE")};
+  storage::BucketOptions options{
+      .url = settings.bucket_url,
+      .endpoint = first_env_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}),
+      .region = aws_region(),
+      .credentials = aws_credentials(),
+      .authorities = env_variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();
   // Both are called only so that they throw now for a mistake, and not at the first upload.
   storage::address_of(options);

@@ -105,6 +105,12 @@ struct Settings {
   bool applies_adapters = true;
   bool has_own_dry_breakers = false;  // a flag has replaced the default ones
   bool parses_escapes = true;         // whether \n and the like in a DRY breaker are escapes
+
+  // Whether -m or -hf names a model.
+  bool names_model() const { return !model.path.empty() || hub_model.has_value(); }
+  // Whether the flags ask for a router with several models. A model that -m or -hf names is served
+  // alone, even with --models-* flags.
+  bool serves_several() const { return router.is_asked_for && !names_model(); }
 };
 
 // The folder of the disk cache: --cache-dir, or else "reprise" in the user's cache folder. Throws

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -12,6 +11,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/os/system.h"
 
@@ -33,12 +33,6 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> wo
   return std::ranges::find(words, text) != words.end();
 }
 
-std::string in_lower_case(std::string_view text) {
-  std::string word(text);
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return word;
-}
-
 // Each pair is a unit's spellings, with spaces between them, and the factor that it stands for.
 using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
@@ -46,7 +40,7 @@ using Units = std::initializer_list<std::pair<std::string_view, double>>;
 // of `units`.
 std::optional<double> parse_with_unit(std::string_view text, Units units) {
   const std::size_t end = text.find_last_of("0123456789") + 1;
-  const std::string unit = in_lower_case(trimmed(text.substr(end)));
+  const std::string unit = to_lower(trimmed(text.substr(end)));
   const auto number = to_number<double>(text.substr(0, end));
   for (const auto& [spellings, factor] : units) {
     if (number && std::ranges::count(split(spellings, ' '), unit) > 0) return *number * factor;
@@ -73,7 +67,7 @@ std::optional<double> parse_rounded_count(std::string_view text, Units units) {
 }
 
 std::optional<bool> parse_bool(std::string_view text) {
-  const std::string word = in_lower_case(text);
+  const std::string word = to_lower(text);
   if (is_one_of(word, {"on", "enabled", "true", "1"})) return true;
   if (is_one_of(word, {"off", "disabled", "false", "0"})) return false;
   return std::nullopt;
@@ -208,7 +202,7 @@ std::filesystem::path to_path(std::string_view text) {
 }
 
 bool is_model_file(std::string_view text) {
-  if (in_lower_case(text).ends_with(".gguf")) return true;
+  if (to_lower(text).ends_with(".gguf")) return true;
   std::error_code absent;
   // Reading a pipe would drain it.
   if (!is_regular_file(to_path(text), absent)) return false;
@@ -220,6 +214,13 @@ bool is_model_file(std::string_view text) {
 std::string env_variable(const char* name) {
   const char* value = std::getenv(name);
   return std::string(trimmed(value != nullptr ? value : ""));
+}
+
+std::string first_env_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (std::string value = env_variable(name); !value.empty()) return value;
+  }
+  return "";
 }
 
 std::vector<std::string> to_list(std::string_view text) {
@@ -253,17 +254,6 @@ std::string unescaped(std::string_view text) {
     result += escapes ? kMeanings[kLetters.find(text[++i])] : text[i];
   }
   return result;
-}
-
-std::string_view without_comment(std::string_view line) {
-  bool is_quoted = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char before = i == 0 ? ' ' : line[i - 1];
-    if (line[i] == '"' && before != '\\') is_quoted = !is_quoted;
-    const bool follows_space = before == ' ' || before == '\t';
-    if (!is_quoted && follows_space && (line[i] == '#' || line[i] == ';')) return line.substr(0, i);
-  }
-  return line;
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -26,6 +26,15 @@ inline constexpr int kAnyInt = std::numeric_limits<int>::min();
 // Returns the Error "expected WHAT, not TEXT".
 Error expected(std::string_view what, std::string_view text);
 
+// Returns the result of `parse`. If that throws an Error, it is thrown again as kInvalid with
+// `name`, which is a flag, a variable or a file, before its message.
+template <typename Parse>
+auto blame_flag(const std::string& name, Parse parse) try {
+  return parse();
+} catch (const Error& error) {
+  throw Error::invalid(name, error.what());
+}
+
 // Returns the value whose name is `text`. The error lists all the names.
 template <typename Value>
 Value to_choice(std::string_view text,
@@ -82,6 +91,8 @@ std::filesystem::path to_path(std::string_view text);
 bool is_model_file(std::string_view text);
 // The value of an environment variable without white space around it, or empty if it is unset.
 std::string env_variable(const char* name);
+// The value of the first of these variables that is not empty, or else empty.
+std::string first_env_variable(std::initializer_list<const char*> names);
 
 // Splits at commas. As in CSV, an item in double quotes may contain commas and doubled quotes.
 std::vector<std::string> to_list(std::string_view text);
@@ -93,10 +104,6 @@ std::pair<std::string_view, std::string_view> split_at(std::string_view text, st
                                                        std::string_view shape);
 // Replaces \n, \r, \t, \', \" and \\ as C does. Any other backslash is kept.
 std::string unescaped(std::string_view text);
-
-// An INI file's line up to its comment: a ; or # that opens the line or follows white space,
-// outside double quotes.
-std::string_view without_comment(std::string_view line);
 
 std::string_view trimmed(std::string_view text);
 // Splits at `separator`, trims each part, and drops the empty ones.

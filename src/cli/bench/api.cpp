@@ -6,7 +6,6 @@
 #include <regex>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
 #include "cli/download/http_client.h"
@@ -15,7 +14,6 @@
 namespace reprise::cli::bench {
 namespace {
 
-constexpr std::size_t kLongestAnswer = 16 * kMiB;
 // A server may send nothing while it loads a model or prefills.
 constexpr std::chrono::minutes kLongestSilence{20};
 
@@ -87,14 +85,12 @@ ApiAnswer ApiClient::call(const std::string& path, const Json& body,
     request.longest_stall = kLongestSilence;
     request.is_abandoned = [] { return wait_for_stop_signal({}); };
   }
-  std::string text;
-  std::size_t taken = 0;
-  const HttpResult result = http_get_once(request, [&](std::string_view piece) {
-    text += piece;
-    if (on_event) taken = parse_events(text, taken, on_event);
-    return text.size() < kLongestAnswer;
+  std::size_t parsed = 0;
+  const HttpAnswer result = http_call(request, [&](std::string_view body_so_far) {
+    if (on_event) parsed = parse_events(body_so_far, parsed, on_event);
   });
-  ApiAnswer answer{.status = result.status, .failure = result.failure, .body = json_or_null(text)};
+  ApiAnswer answer{
+      .status = result.status, .failure = result.failure, .body = json_or_null(result.body)};
   const std::string message = error_in(answer.body);
   if (result.status >= 300 || !message.empty()) {
     answer.failure =

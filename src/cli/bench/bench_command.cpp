@@ -3,7 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/os/system.h"
@@ -12,7 +14,6 @@
 #include "cli/bench/workloads.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"
-#include "cli/router/route.h"
 
 namespace reprise::cli {
 namespace bench {
@@ -37,10 +38,9 @@ a restart. It prints tokens prefilled, time to first token, decode speed and tot
 )";
 
 // The first server is the running one that the options name, or else `own`.
-std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options) {
-  if (!options.running)
-    return std::make_unique<MeasuredServer>(
-        std::make_unique<OwnServer>(options.settings, options.flags));
+std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options,
+                                                 std::optional<OwnServer>& own) {
+  if (own) return std::make_unique<MeasuredServer>(*own);
   return std::make_unique<MeasuredServer>(
       *options.running,
       ModelChoice{.name = options.settings.alias, .flag = "-a", .key_flag = "--api-key"});
@@ -49,23 +49,18 @@ std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options) {
 std::unique_ptr<MeasuredServer> connect_to_second(const BenchOptions& options,
                                                   const MeasuredServer& first) {
   const ModelDescription& model = first.facts().model;
-  auto second = std::make_unique<MeasuredServer>(
-      *options.against, ModelChoice{.name = options.against_model,
-                                    .like = model.file.ends_with(".gguf") ? model.file : model.name,
-                                    .flag = "--against-model",
-                                    .key_flag = "--against-key"});
+  auto second = std::make_unique<MeasuredServer>(*options.against,
+                                                 ModelChoice{.name = options.against_model,
+                                                             .like = model.most_specific_name(),
+                                                             .flag = "--against-model",
+                                                             .key_flag = "--against-key"});
   // Measured twice, one server would find every prompt in its cache the second time.
   if (second->address() == first.address() && second->facts().model.name == model.name)
     throw Error::invalid("--against", "names the same server and model as are measured");
   return second;
 }
 
-BenchReport measure_servers(const BenchOptions& options) {
-  const std::unique_ptr<MeasuredServer> first = connect_to_first(options);
-  const auto second = options.against ? connect_to_second(options, *first) : nullptr;
-  std::vector<MeasuredServer*> servers{first.get()};
-  if (second) servers.push_back(second.get());
-
+BenchReport report_on(const std::vector<MeasuredServer*>& servers, const BenchOptions& options) {
   BenchReport report{.results = run_workloads(servers, options.seconds)};
   for (const MeasuredServer* server : servers) {
     BenchReport::Server& line =
@@ -79,6 +74,26 @@ BenchReport measure_servers(const BenchOptions& options) {
   return report;
 }
 
+BenchReport measure_servers(const BenchOptions& options) {
+  std::optional<OwnServer> own;
+  std::unique_ptr<MeasuredServer> first;
+  std::unique_ptr<MeasuredServer> second;
+  const auto measure = [&] {
+    if (!options.running) own.emplace(options.settings, options.flags);
+    first = connect_to_first(options, own);
+    if (!options.against) return report_on({first.get()}, options);
+    second = connect_to_second(options, *first);
+    return report_on({first.get(), second.get()}, options);
+  };
+  // Ctrl-C makes the current request throw, so this runs then too.
+  const auto clean_up = [&] {
+    if (second) second->erase_chats();
+    if (first) first->erase_chats();
+    if (own) own->stop();
+  };
+  return run_then_clean_up(measure, clean_up);
+}
+
 // Checks that the running servers answer, and then downloads the model if necessary, so a mistyped
 // URL is reported before a long download or load. Call it before stop signals are caught, so that
 // Ctrl-C ends a download at once.
@@ -90,14 +105,14 @@ void check_urls_and_download(const BenchOptions& options) {
     throw Error::failed("nothing answers at " + api->address() + ": " + answer.failure +
                         (may_lack_model ? ". To start a server, name a model" : ""));
   }
-  if (!options.running && !serves_several(options.settings)) locate_model(options.settings);
+  if (!options.running && !options.settings.serves_several()) locate_model(options.settings);
 }
 
 }  // namespace
 }  // namespace bench
 
 int bench_command(CommandWords words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     std::fputs(bench::kBenchUsage, stdout);
     return EXIT_SUCCESS;
   }

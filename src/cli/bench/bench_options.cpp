@@ -10,17 +10,9 @@
 #include "cli/args/presets.h"
 #include "cli/args/values.h"
 #include "cli/launch/server_probe.h"
-#include "cli/router/route.h"
 
 namespace reprise::cli::bench {
 namespace {
-
-template <typename Parse>
-auto blaming(const char* flag, Parse parse) try {
-  return parse();
-} catch (const Error& error) {
-  throw Error::invalid(flag, error.what());
-}
 
 // Removes and returns the first word that looks like a server's URL: it has a colon, and is not a
 // flag, a flag's value or a model's file.
@@ -37,16 +29,13 @@ std::optional<std::string> take_url(CommandWords& words) {
   return std::nullopt;
 }
 
-bool is_any_of(const GivenFlag& given, std::initializer_list<const char*> names) {
-  return std::ranges::any_of(names, [&](const char* name) { return given.flag->is(name); });
-}
-
 // Throws if a typed flag would matter only to a server that the benchmark starts. On a running
 // server it has no effect, and the user would believe that it had been measured.
 void refuse_starting_flags(const CommandWords& flags, const std::string& address) {
   for (const GivenFlag& given : given_flags(flags)) {
     const bool is_typed = given.name.starts_with('-') || is_model_file(given.name);
-    if (!is_typed || is_any_of(given, {"-a", "--api-key", "--api-key-file", "--host", "--port"}))
+    if (!is_typed ||
+        given.flag->is_any_of({"-a", "--api-key", "--api-key-file", "--host", "--port"}))
       continue;
     throw Error::invalid(
         given.name,
@@ -62,12 +51,12 @@ BenchOptions parse_options(CommandWords words) {
   constexpr int kLongestRun = 24 * 3600;
   BenchOptions options{.as_json = take_switch(words, "--json")};
   if (const auto text = take_value(words, "--seconds"))
-    options.seconds = blaming("--seconds", [&] { return to_seconds(*text, 1, kLongestRun); });
+    options.seconds = blame_flag("--seconds", [&] { return to_seconds(*text, 1, kLongestRun); });
   const auto against = take_value(words, "--against");
   const auto model = take_value(words, "--against-model");
   const auto key = take_value(words, "--against-key");
   if (against) {
-    options.against = blaming("--against", [&] {
+    options.against = blame_flag("--against", [&] {
       return ApiClient(*against, key.value_or(env_variable("REPRISE_AGAINST_KEY")));
     });
     options.against_model = model.value_or("");
@@ -81,10 +70,10 @@ BenchOptions parse_options(CommandWords words) {
   const Settings& settings = options.settings;
   if (settings.command != Command::kServe)
     throw Error::invalid("bench", "see reprise bench --help");
-  if (url || (settings.model.path.empty() && !settings.hub_model && !serves_several(settings))) {
+  if (url || (!settings.names_model() && !settings.serves_several())) {
     const ServerAddress usual = address_in(settings);
     options.running =
-        blaming("bench", [&] { return ApiClient(url.value_or(usual.url()), usual.key); });
+        blame_flag("bench", [&] { return ApiClient(url.value_or(usual.url()), usual.key); });
     refuse_starting_flags(options.flags, options.running->address());
   }
   return options;
@@ -94,7 +83,7 @@ std::string shown_flags(const CommandWords& flags) {
   std::vector<std::string> warnings;
   std::vector<std::string> shown;
   for (GivenFlag given : given_flags(flags, configured_flags(warnings))) {
-    if (is_any_of(given, {"--api-key", "--hf-token", "--cache-url"})) given.value = "...";
+    if (given.flag->is_secret) given.value = "...";
     if (!given.flag->value.empty()) {
       shown.push_back(given.flag->spellings().front() + ' ' + given.value);
     } else if (const auto word = as_argument(given)) {

@@ -53,17 +53,17 @@ bool wait_until_cache_is_empty(const ApiClient& api, const std::string& query) {
 MeasuredServer::MeasuredServer(ApiClient api, ModelChoice choice)
     : api_(std::move(api)), choice_(std::move(choice)), facts_(ask_facts(api_, choice_)) {}
 
-MeasuredServer::MeasuredServer(std::unique_ptr<OwnServer> server)
-    : own_(std::move(server)),
+MeasuredServer::MeasuredServer(OwnServer& server)
+    : own_(&server),
       api_(own_->api()),
       choice_{.name = own_->model()},
       facts_(ask_facts(api_, choice_)) {}
 
-MeasuredServer::~MeasuredServer() {
-  if (chats_to_erase_.empty() || (is_own() && !own_->has_bucket()))
-    return;  // its folder is removed
+void MeasuredServer::erase_chats() {
+  // The benchmark's own server keeps nothing beyond its scratch folder, unless it has a bucket.
+  if (chats_to_erase_.empty() || (is_own() && !own_->has_bucket())) return;
   std::fprintf(stderr, "reprise: erasing the benchmark's chats from %s\n", address().c_str());
-  // A request that was hung up on just after it was sent may not have reached its slot yet.
+  // After Ctrl-C, a request that had only just been sent may not have reached its slot yet.
   if (wait_for_stop_signal({})) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   for (const auto& chat : chats_to_erase_) {
     std::string failure;

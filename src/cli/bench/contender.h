@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 
 #include "cli/bench/chats.h"
@@ -21,10 +21,9 @@ class MeasuredServer {
  public:
   // Both ask the server about itself, and throw as ask_facts() does. `server` must outlive this.
   MeasuredServer(ApiClient api, ModelChoice choice);
-  explicit MeasuredServer(std::unique_ptr<OwnServer> server);
+  explicit MeasuredServer(OwnServer& server);
   MeasuredServer(const MeasuredServer&) = delete;
   MeasuredServer& operator=(const MeasuredServer&) = delete;
-  ~MeasuredServer();
 
   // Sends `chat`, which makes the server load its model, and then asks again for the facts that
   // only a loaded model has. Throws as ask() does.
@@ -34,6 +33,10 @@ class MeasuredServer {
   RequestTiming ask(const BenchChat& chat, int reply_tokens);
   // Stops the server and starts it again. Call it only if is_own().
   void restart();
+  // Erases the chats that were sent from the server's cache, so that they do not displace the
+  // user's conversations. Call it at the end of a run, also after an error or a stop signal. It
+  // does not throw: a failure is reported on stderr.
+  void erase_chats();
 
   const ServerFacts& facts() const { return facts_; }
   const std::string& address() const { return api_.address(); }
@@ -48,7 +51,7 @@ class MeasuredServer {
   // Erases one chat from the server's cache. Returns the reason if that fails, or else empty.
   std::string erase(const std::string& id) const;
 
-  std::unique_ptr<OwnServer> own_;  // null for a server that was already running
+  OwnServer* own_ = nullptr;  // null for a server that was already running
   ApiClient api_;
   ModelChoice choice_;
   ServerFacts facts_;

@@ -26,11 +26,6 @@ std::string family_in(const std::string& name) {
   return letters_and_digits(last.substr(0, last.find_first_of("-_: ")));
 }
 
-// The file's name if it is known, because the name in the API may be an alias that says less.
-const std::string& most_specific_name(const ModelDescription& model) {
-  return model.file.ends_with(".gguf") ? model.file : model.name;
-}
-
 // A type such as Q4_K_M or F16, from the reported quantisation or else the name. Empty if neither
 // has one.
 std::string quantisation_of(const ModelDescription& model) {
@@ -38,7 +33,7 @@ std::string quantisation_of(const ModelDescription& model) {
   const std::regex type(R"((?:^|[^a-z0-9])(I?Q\d(?:_[a-z0-9]{1,3})+|B?F16|F32)(?![a-z0-9]))",
                         std::regex::icase);
   const std::string text =
-      model.quantisation + ' ' + most_specific_name(model).substr(0, kLongestName);
+      model.quantisation + ' ' + model.most_specific_name().substr(0, kLongestName);
   std::smatch match;
   return std::regex_search(text, match, type) ? match.str(1) : "";
 }
@@ -63,7 +58,7 @@ std::string label_difference(const ModelDescription& first, const ModelDescripti
   const std::string theirs = quantisation_of(second);
   if (!ours.empty() && !theirs.empty() && letters_and_digits(ours) != letters_and_digits(theirs))
     return fmt::format("they are quantised as {} and {}", ours, theirs);
-  if (are_names_alike(most_specific_name(first), most_specific_name(second)) ||
+  if (are_names_alike(first.most_specific_name(), second.most_specific_name()) ||
       are_names_alike(first.name, second.name)) {
     return "";
   }

@@ -16,6 +16,9 @@ struct ModelDescription {
   std::optional<double> parameters;
   std::optional<double> weight_bytes;  // as libllama counts them
   std::optional<double> probe_tokens;  // the length of a chat that both servers were sent
+
+  // The file's name if it is known, because the name in the API may be an alias that says less.
+  const std::string& most_specific_name() const { return file.ends_with(".gguf") ? file : name; }
 };
 
 // Whether two names refer to the same family of models, as `qwen3:8b` and

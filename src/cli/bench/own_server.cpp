@@ -57,8 +57,13 @@ ApiClient OwnServer::api() const {
   return {server_->address().url(), server_->address().key};
 }
 
-void OwnServer::restart() {
+void OwnServer::stop() {
+  if (server_) server_->release();
   server_.reset();
+}
+
+void OwnServer::restart() {
+  stop();
   server_.emplace(parse_command_line(flags_), flags_);
 }
 

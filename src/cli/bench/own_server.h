@@ -47,6 +47,8 @@ class OwnServer {
   bool has_bucket() const { return has_bucket_; }
   // Stops the server and starts it again on the same cache. If that throws, no server is running.
   void restart();
+  // Blocks until the server has saved its state and ended.
+  void stop();
 
  private:
   ScratchCache cache_;

@@ -207,7 +207,10 @@ class WorkloadRunner {
   void wait_for_idle_prefill(const MeasuredServer* next) {
     const MeasuredServer* last = std::exchange(previous_server_, next);
     if (last == nullptr || last == next || !last->may_prefill_when_idle()) return;
-    const double seconds = 0.55 + (token_seconds_.prefill_seconds * (size_.reply + 8));
+    constexpr double kIdleDelaySeconds = 0.55;
+    constexpr int kTemplateTokens = 8;  // that end the reply and open the next turn
+    const double seconds =
+        kIdleDelaySeconds + (token_seconds_.prefill_seconds * (size_.reply + kTemplateTokens));
     wait_for_stop_signal(std::chrono::milliseconds(static_cast<int>(1000 * seconds)));
   }
 

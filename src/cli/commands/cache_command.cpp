@@ -99,7 +99,7 @@ ActionResult verify(const fs::path& folder) {
     text += fmt::format("  {}: {}\n", file, problem);
     listed.push_back({{"file", file}, {"problem", problem}});
   }
-  if (!faults.empty()) text += "A server takes each for a miss, and mends it when it meets it.\n";
+  if (!faults.empty()) text += "A server takes each for a miss, and repairs it when it meets it.\n";
   return {text,
           {{"entries", checked.entries}, {"bytes", checked.bytes}, {"faults", listed}},
           faults.empty() ? EXIT_SUCCESS : kExitFoundFault};
@@ -156,7 +156,7 @@ std::function<ActionResult(const fs::path&)> choose_action(CommandWords words) {
 }  // namespace
 
 int cache_command(CommandWords words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     fmt::print("{}", kCacheUsage);
     return EXIT_SUCCESS;
   }

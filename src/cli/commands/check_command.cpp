@@ -61,11 +61,8 @@ Tokens make_check_text(const engine::Vocabulary& vocabulary, Position count) {
 
 Position take_tokens(CommandWords& words) {
   const std::optional<std::string> text = take_value(words, "--tokens");
-  try {
-    return text ? to_tokens(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
-  } catch (const Error& error) {
-    throw Error::invalid("--tokens", error.what());
-  }
+  if (!text) return kDefaultTokens;
+  return blame_flag("--tokens", [&] { return to_tokens(*text, kFewestCheckTokens, kMostTokens); });
 }
 
 // Changes the settings so that no projector is loaded, and so that --fit leaves room for both of
@@ -88,7 +85,7 @@ CheckReport measure(const engine::Model& model, engine::EngineOptions options, c
   CheckEngine warm(model, options, tokens + kMostDecodedTokens);
   CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
   {
-    spdlog::info("reading {} tokens", tokens);
+    spdlog::info("prefilling {} tokens", tokens);
     const ColdPrefill reference = prefill_cold(cold, text);
     report.prefill_seconds = reference.seconds;
     spdlog::info("comparing them with their restored state");
@@ -103,14 +100,14 @@ CheckReport measure(const engine::Model& model, engine::EngineOptions options, c
 }  // namespace
 
 int check_command(CommandWords words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     std::fputs(kCheckUsage, stdout);
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");
   const Position tokens = take_tokens(words);
   const Settings given = for_check(parse_command_line(words), tokens);
-  if (given.model.path.empty() && !given.hub_model) {
+  if (!given.names_model()) {
     throw Error::invalid("check", "name a model with -m FILE or -hf OWNER/REPO[:QUANT]");
   }
   start_log(given);

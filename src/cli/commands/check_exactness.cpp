@@ -75,8 +75,8 @@ float second_prefill_gap(CheckEngine& rig, const ColdPrefill& cold) {
   constexpr Position kNeighbourTokens = 37;
   const TokenView text = cold.text;
   rig.clear(text.first(cold.has_window ? kNeighbourTokens : 0));
-  rig.prefill(text.first(control_from(text)),
-              cold.has_window ? (rig.micro_batch() * 2 / 3) | 1 : 0);
+  const int odd_batch = (rig.micro_batch() * 2 / 3) | 1;
+  rig.prefill(text.first(control_from(text)), cold.has_window ? odd_batch : 0);
   rig.prefill(slice(text, control_from(text), saved_at(text)), cold.has_window ? 1 : 0);
   return gap_of(rig, cold);
 }

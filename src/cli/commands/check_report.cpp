@@ -21,7 +21,7 @@ struct VerdictWording {
 VerdictWording wording(Verdict verdict) {
   constexpr std::array<VerdictWording, 4> kByVerdict{{
       {"identical", "yes, to the last bit"},
-      {"within_rounding", "yes, within the rounding of two cold reads"},
+      {"within_rounding", "yes, within the rounding of two cold prefills"},
       {"different", "NO"},
       {"inconclusive", "CANNOT TELL, as the control would pass too"},
   }};
@@ -99,7 +99,7 @@ std::string CheckReport::text() const {
   const double restore_seconds = copies.spans.restore + copies.checkpoint.restore;
   return fmt::format(
       "Model: {}\nDevices: {}\n\n{}\n{}\n{}\n"
-      "{} tokens take {:.3f} s to read, and {:.3f} s to restore from RAM\n{}{}\n"
+      "{} tokens take {:.3f} s to prefill, and {:.3f} s to restore from RAM\n{}{}\n"
       "Restored decodes at {:.3f} of fresh\n"
       "  {:.1f} against {:.1f} tokens a second, over {} tokens each\n",
       model, devices, self_test_text(self_test_faults), serving_text(serving),

@@ -15,6 +15,7 @@
 #include "chat/prompt/prompt_builder.h"
 #include "cli/cache_aliases.h"
 #include "cli/commands/subcommand.h"
+#include "cli/download/http_client.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"
 #include "cli/owner_token.h"
@@ -42,6 +43,12 @@ constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;
 constexpr std::chrono::milliseconds kWatchInterval{250};
 // Within the 90 s after which systemd kills a service.
 constexpr std::chrono::seconds kLongestStop{80};
+
+// Whether to print a link with the owner's token in it. Only a terminal gets that, because any
+// other stderr ends up in a journal or a file, which other users may be able to read.
+bool prints_token(const server::ServerOptions& options) {
+  return !options.owner_token.empty() && options.serves_page && stderr_is_terminal();
+}
 
 // The sampling for the fields that a request leaves out. Flags override what the model recommends.
 Sampling default_sampling(const Settings& settings, Arguments arguments,
@@ -141,6 +148,7 @@ void serve_encoder(Settings settings, const ModelSource& source,
   // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
+  log_token_file(settings.server);
   log_address(settings.server, server->port());
   server->serve({.vocabulary = model.vocabulary(),
                  .adapters = adapters,
@@ -186,6 +194,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
+  log_token_file(settings.server);
   log_address(settings.server, server->port());
   server->serve({.vocabulary = model.vocabulary(),
                  .adapters = scheduler.adapters(),
@@ -233,21 +242,18 @@ void force_exit_after(std::chrono::seconds timeout) {
   }).detach();
 }
 
-std::string server_url(const std::string& host, int port) {
-  const bool ipv6 = host.find(':') != std::string::npos;
-  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+void log_token_file(const server::ServerOptions& options) {
+  if (options.token_file.empty() || prints_token(options)) return;
+  spdlog::info("the owner's token is in {}", options.token_file);
 }
 
 void log_address(const server::ServerOptions& options, int port) {
   if (!options.socket.empty()) return;
   const std::string address = server_url(options.host, port);
   spdlog::info("listening on {}", address);
-  // Standard error that is no terminal ends up in a journal or a file, which others may read.
-  if (!options.owner_token.empty() && options.serves_page && stderr_is_terminal()) {
+  if (prints_token(options)) {
     log_secret("the page, with the text of stored prompts: " + address +
                "/?token=" + options.owner_token);
-  } else if (!options.token_file.empty()) {
-    spdlog::info("the owner's token is in {}", options.token_file);
   }
 }
 

@@ -9,7 +9,9 @@
 
 namespace reprise::cli {
 
-std::string server_url(const std::string& host, int port);
+// Logs which file holds the owner's token, unless log_address() will print the token itself. Call
+// it before /health reports ready, so that whoever waits for that finds the line in the log.
+void log_token_file(const server::ServerOptions& options);
 // Logs the server's address. On a terminal it also prints a link to the page, with the owner's
 // token. A server behind a router logs nothing.
 void log_address(const server::ServerOptions& options, int port);

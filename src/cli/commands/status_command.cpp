@@ -47,7 +47,7 @@ Error not_reprise(const ServerAddress& address) {
 
 // Parses the body of an answer with status 200. For any other status it throws an Error that says
 // what to do.
-StatusJson body_of(const ServerAnswer& answer, const ServerAddress& address) {
+StatusJson body_of(const HttpAnswer& answer, const ServerAddress& address) {
   const std::string url = address.url();
   switch (answer.status) {
     case 200:
@@ -69,7 +69,7 @@ StatusJson body_of(const ServerAnswer& answer, const ServerAddress& address) {
 // Returns each model's /cache/state, without the trees of cached prompts and the past requests.
 StatusJson ask_models(const ServerAddress& address) {
   StatusJson models = StatusJson::array();
-  const ServerAnswer listed = ask_server(address, "/v1/models");
+  const HttpAnswer listed = ask_server(address, "/v1/models");
   if (listed.status == 503) {  // a server for one model is still loading it
     models.push_back({{"model", nullptr}, {"status", "loading"}});
     return models;
@@ -167,7 +167,7 @@ std::string model_text(const StatusJson& state) {
 }  // namespace
 
 int status_command(CommandWords words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     fmt::print("{}", kStatusUsage);
     return EXIT_SUCCESS;
   }

@@ -16,6 +16,10 @@ bool take_switch(CommandWords& words, std::string_view flag) {
   return std::erase(words, flag) > 0;
 }
 
+bool take_help_switch(CommandWords& words) {
+  return take_switch(words, "--help") || take_switch(words, "-h");
+}
+
 std::optional<std::string> take_value(CommandWords& words, std::string_view flag) {
   std::optional<std::string> value;
   CommandWords rest;

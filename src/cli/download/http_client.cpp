@@ -10,6 +10,7 @@
 #include <regex>
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
@@ -25,7 +26,7 @@ constexpr std::chrono::seconds kLongestRetryAfter{300};
 
 using Receiver = std::function<bool(std::string_view)>;
 
-std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
+std::size_t pass_to_receiver(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
 }
 
@@ -56,9 +57,7 @@ std::chrono::seconds wait_asked_for(CURL* curl) {
   return std::chrono::seconds(std::max<curl_off_t>(wait, reset.empty() ? 0 : to_int(reset)));
 }
 
-}  // namespace
-
-HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
+HttpResult send_once(const HttpRequest& request, Receiver receive) {
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
@@ -75,7 +74,7 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall.count()));
   curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, pass_to_receiver);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
   if (request.is_direct) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   const std::string authorities = default_authorities();
@@ -111,6 +110,13 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   return result;
 }
 
+}  // namespace
+
+std::string server_url(const std::string& host, int port) {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+}
+
 // A libcurl that was copied out of a conda environment still looks for its certificates in that
 // environment, which does not exist on the user's machine.
 std::string default_authorities() {
@@ -126,13 +132,25 @@ std::string default_authorities() {
 
 HttpResult http_get(const HttpRequest& request, Receiver receive) {
   for (std::chrono::seconds pause(1);; pause *= 2) {
-    HttpResult result = http_get_once(request, std::ref(receive));
+    HttpResult result = send_once(request, std::ref(receive));
     const bool is_busy = result.status == 429 || (result.status >= 500 && result.status != 501);
     if (!is_busy || pause > kLongestPause || result.retry_after > kLongestRetryAfter) return result;
     const std::chrono::seconds wait = std::max(pause, result.retry_after);
     spdlog::info("the hub answered {}; trying again in {} s", result.status, wait.count());
     std::this_thread::sleep_for(wait);
   }
+}
+
+HttpAnswer http_call(const HttpRequest& request,
+                     const std::function<void(std::string_view)>& on_data) {
+  constexpr std::size_t kLongestBody = 16 * kMiB;
+  std::string body;
+  const HttpResult result = send_once(request, [&](std::string_view piece) {
+    body += piece;
+    if (on_data) on_data(body);
+    return body.size() < kLongestBody;
+  });
+  return {.status = result.status, .failure = result.failure, .body = std::move(body)};
 }
 
 std::string escape_path(std::string_view path) {

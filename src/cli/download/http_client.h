@@ -34,6 +34,15 @@ struct HttpResult {
   std::string next_page;                // the rel="next" URL in a Link header, or empty
 };
 
+struct HttpAnswer {
+  int status = 0;       // 0 if there was no answer
+  std::string failure;  // empty on success
+  std::string body;     // empty for a GET that failed
+};
+
+// Such as "http://127.0.0.1:8080" or "http://[::1]:8080".
+std::string server_url(const std::string& host, int port);
+
 // The file of trusted certificates: SSL_CERT_FILE, or else the system's file if libcurl's own is
 // missing. An empty result leaves the choice to libcurl.
 std::string default_authorities();
@@ -43,8 +52,11 @@ std::string default_authorities();
 // request is repeated up to four times, with growing pauses.
 HttpResult http_get(const HttpRequest& request, std::function<bool(std::string_view)> receive);
 
-// The same, but it asks once, and may be a POST.
-HttpResult http_get_once(const HttpRequest& request, std::function<bool(std::string_view)> receive);
+// Sends one GET or POST, without retries, and returns the whole answer. A body of more than 16 MiB
+// is a failure. If `on_data` is set, it is called with the body so far each time that grows, and it
+// must not throw.
+HttpAnswer http_call(const HttpRequest& request,
+                     const std::function<void(std::string_view)>& on_data = nullptr);
 
 // Percent-encodes each segment of a path, and keeps the slashes between them.
 std::string escape_path(std::string_view path);

@@ -69,8 +69,7 @@ std::string saved_token() {
 }
 
 HttpRequest hub_request(const std::string& path, const std::string& token) {
-  std::string endpoint = env_variable("MODEL_ENDPOINT");
-  if (endpoint.empty()) endpoint = env_variable("HF_ENDPOINT");
+  std::string endpoint = first_env_variable({"MODEL_ENDPOINT", "HF_ENDPOINT"});
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (!endpoint.ends_with('/')) endpoint += '/';
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <tuple>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "cli/args/values.h"
 
@@ -16,11 +17,6 @@ namespace reprise::cli {
 namespace {
 
 constexpr std::string_view kExtension = ".gguf";
-
-std::string lower(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 // Whether the text is a SHA-1 or a SHA-256 in hex.
 bool is_hash(std::string_view text) {
@@ -76,7 +72,7 @@ std::string folder_of(const HubFile& file) {
 }
 
 std::string name_of(const HubFile& file) {
-  return lower(file.path.substr(folder_of(file).size()));
+  return to_lower(file.path.substr(folder_of(file).size()));
 }
 
 // On some disks, macOS keeps a file's attributes in a second file named ._NAME, which is no GGUF.
@@ -98,8 +94,8 @@ bool is_mtp_layer(const HubFile& file) {
 // Whether the file's path has `quant` as a whole word, so that F16 does not match BF16, and Q2_K
 // does not match Q2_K_L.
 bool has_quant(const HubFile& file, const std::string& quant) {
-  const std::string path = lower("/" + file.path);
-  const std::string word = lower(quant);
+  const std::string path = to_lower("/" + file.path);
+  const std::string word = to_lower(quant);
   for (std::size_t at = path.find(word, 1); at != std::string::npos; at = path.find(word, at + 1)) {
     const char after = path[at + word.size()];
     if (std::isalnum(static_cast<unsigned char>(path[at - 1])) == 0 &&
@@ -158,7 +154,7 @@ std::optional<HubFile> choose_companion(std::vector<HubFile> files, const HubFil
 }  // namespace
 
 bool is_in_mtp_folder(const HubFile& file) {
-  return lower("/" + folder_of(file)).ends_with("/mtp/");
+  return to_lower("/" + folder_of(file)).ends_with("/mtp/");
 }
 
 // Projectors, importance matrices and drafts are GGUF files too, so their names are excluded.

@@ -72,8 +72,7 @@ std::string apply_overlay(const Agent::Overlay& overlay, const Agent::Texts& val
 // Adds `host` to the hosts that bypass a proxy, because a proxy cannot reach this machine's
 // loopback. Programs differ in which spelling of the variable they read, so both are set.
 void bypass_proxy(const std::string& host, Agent::Texts& environment) {
-  std::string hosts = env_variable("no_proxy");
-  if (hosts.empty()) hosts = env_variable("NO_PROXY");
+  std::string hosts = first_env_variable({"no_proxy", "NO_PROXY"});
   if (hosts != "*") hosts += (hosts.empty() ? "" : ",") + host;
   environment["no_proxy"] = environment["NO_PROXY"] = hosts;
 }

@@ -85,13 +85,27 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
                agent.name.c_str(), resume.c_str());
 }
 
+// Runs the agent on the server, prints the summary, and returns the agent's exit status. `flags`
+// are the server's, and `arguments` the agent's.
+int run_session(const Agent& agent, const std::filesystem::path& program, const CommandWords& flags,
+                const CommandWords& arguments, const ServerHandle& server) {
+  require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
+  fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
+             server.model().name, server.address().url(), server.model().context);
+  const std::string client = client_label(agent);
+  const std::string resume = resume_command(agent, flags);
+  const int status = run_agent(agent, program, arguments, server, client);
+  print_summary(agent, server, client, resume);
+  return status;
+}
+
 }  // namespace
 
 int launch_command(CommandWords words) {
   const auto dashes = std::ranges::find(words, "--");
   const CommandWords arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
   words.erase(dashes, words.end());
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     fmt::print(kLaunchUsage, agent_names());
     return EXIT_SUCCESS;
   }
@@ -107,15 +121,9 @@ int launch_command(CommandWords words) {
   }
 
   start_log(settings);
-  const ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
-  require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
-  fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
-             server.model().name, server.address().url(), server.model().context);
-  const std::string client = client_label(agent);
-  const std::string resume = resume_command(agent, words);
-  const int status = run_agent(agent, *program, arguments, server, client);
-  print_summary(agent, server, client, resume);
-  return status;
+  ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
+  return run_then_clean_up([&] { return run_session(agent, *program, words, arguments, server); },
+                           [&] { server.release(); });
 }
 
 }  // namespace reprise::cli

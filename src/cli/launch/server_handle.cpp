@@ -16,7 +16,6 @@
 #include "base/os/system.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/lease.h"
-#include "cli/router/route.h"
 
 namespace reprise::cli {
 namespace {
@@ -31,15 +30,11 @@ bool names_port(Arguments flags) {
 
 // The names of the typed flags that would have an effect only if a server were started.
 std::vector<std::string> flags_needing_a_start(Arguments flags) {
-  std::vector<const Flag*> used;
-  for (const char* name : {"-m", "-hf", "-a", "--host", "--port", "--api-key", "--api-key-file"}) {
-    used.push_back(find_flag(name)->flag);
-  }
   std::vector<std::string> names;
   for (const GivenFlag& given : given_flags(flags)) {
-    if (given.name.starts_with('-') && std::ranges::count(used, given.flag) == 0) {
-      names.push_back(given.name);
-    }
+    const bool finds_server = given.flag->is_any_of(
+        {"-m", "-hf", "-a", "--host", "--port", "--api-key", "--api-key-file"});
+    if (given.name.starts_with('-') && !finds_server) names.push_back(given.name);
   }
   return names;
 }
@@ -47,7 +42,7 @@ std::vector<std::string> flags_needing_a_start(Arguments flags) {
 // Whether the running server has the model that -m or -hf names. If neither is given, any model
 // will do.
 bool is_named_model(Settings settings, const RemoteModel& served) try {
-  if (settings.model.path.empty() && !settings.hub_model) return true;
+  if (!settings.names_model()) return true;
   if (settings.hub_model && settings.hub_model->name() == served.name) return true;
   settings.hub.offline = true;
   const std::filesystem::path named = locate_model(settings).path;
@@ -111,7 +106,7 @@ ServerHandle::ServerHandle(const Settings& settings, Arguments flags, const More
 
 // The server stops by itself once its last lease ends. It is sent no signal, because a second
 // request to stop would end it before it has saved its state.
-ServerHandle::~ServerHandle() {
+void ServerHandle::release() {
   lease_.reset();
   if (!process_) return;
   while (!process_->wait(kProbeInterval)) {
@@ -158,7 +153,7 @@ void ServerHandle::start(const Settings& settings, Arguments flags,
                          const std::vector<std::string>& more_flags) {
   lease_.reset();
   // The model is downloaded here and not by the server, so that the user sees the progress.
-  const std::string name = serves_several(settings) ? "the model" : locate_model(settings).name;
+  const std::string name = settings.serves_several() ? "the model" : locate_model(settings).name;
   std::ofstream(lease_file(), std::ios::app).close();
   auto lease = take_lease(lease_file());
   if (!lease) throw Error::failed("cannot write " + lease_file().string());

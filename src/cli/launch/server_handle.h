@@ -29,7 +29,11 @@ class ServerHandle {
   ServerHandle(const Settings& settings, Arguments flags, const MoreFlags& more_flags = nullptr);
   ServerHandle(const ServerHandle&) = delete;
   ServerHandle& operator=(const ServerHandle&) = delete;
-  ~ServerHandle();
+
+  // Gives up the lease. If this handle started the server, it blocks until the server has saved its
+  // state and ended. If another launch still uses the server, it says so on stderr and leaves it
+  // running. Call it once.
+  void release();
 
   const ServerAddress& address() const { return address_; }
   const RemoteModel& model() const { return model_; }

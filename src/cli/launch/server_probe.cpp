@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/error.h"
-#include "cli/commands/serve.h"
-#include "cli/download/http_client.h"
+#include "cli/args/settings.h"
 
 namespace reprise::cli {
 namespace {
@@ -56,28 +54,21 @@ ServerAddress address_in(const Settings& settings) {
   return address;
 }
 
-ServerAnswer ask_server(const ServerAddress& address, const std::string& path) {
-  ServerAnswer answer;
-  const HttpRequest request{
-      .url = address.url() + path, .bearer = address.key, .is_direct = address.is_loopback()};
-  const auto keep = [&](std::string_view piece) {
-    return answer.body.append(piece).size() < 16 * kMiB;
-  };
-  answer.status = http_get_once(request, keep).status;
-  return answer;
+HttpAnswer ask_server(const ServerAddress& address, const std::string& path) {
+  return http_call(
+      {.url = address.url() + path, .bearer = address.key, .is_direct = address.is_loopback()});
 }
 
 ProbeResult probe_server(const ServerAddress& address) try {
   using enum ProbeResult::Found;
-  const ServerAnswer models = ask_server(address, "/v1/models");
+  const HttpAnswer models = ask_server(address, "/v1/models");
   if (models.status == 0) return {.found = kNothing};
   if (models.status == 401) return {.found = kNeedsKey};
   if (models.status == 503) return {.found = kLoading};
   const auto listed = nlohmann::json::parse(models.body).at("data");
   if (!listed.empty() && listed.at(0).at("owned_by") != "reprise") return {.found = kOtherProgram};
   const std::string name = choose_model(listed, address.model);
-  const ServerAnswer asked =
-      ask_server(address, "/props?autoload=true&model=" + escape_value(name));
+  const HttpAnswer asked = ask_server(address, "/props?autoload=true&model=" + escape_value(name));
   if (asked.status == 0 || asked.status == 503) return {.found = kLoading};
   if (asked.status != 200) throw Error::failed(name + " did not load; the server's log says why");
   const auto props = nlohmann::json::parse(asked.body);

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "cli/download/http_client.h"
+
 namespace reprise::cli {
 
 struct Settings;
@@ -25,13 +27,8 @@ struct ServerAddress {
 // The address of a server that was started with these settings. A wildcard host becomes loopback.
 ServerAddress address_in(const Settings& settings);
 
-struct ServerAnswer {
-  int status = 0;    // 0 if there was none
-  std::string body;  // empty unless it succeeded
-};
-
 // Sends one GET with the address's key.
-ServerAnswer ask_server(const ServerAddress& address, const std::string& path);
+HttpAnswer ask_server(const ServerAddress& address, const std::string& path);
 
 // What a server reports about the model that it serves.
 struct RemoteModel {
@@ -47,7 +44,13 @@ struct RemoteModel {
 
 // What was found at an address.
 struct ProbeResult {
-  enum class Found : std::uint8_t { kNothing, kOtherProgram, kNeedsKey, kLoading, kReady };
+  enum class Found : std::uint8_t {
+    kNothing,
+    kOtherProgram,  // something answers that is not Reprise
+    kNeedsKey,      // the key is missing or wrong
+    kLoading,
+    kReady,
+  };
 
   Found found = Found::kNothing;
   RemoteModel model;  // set only for kReady

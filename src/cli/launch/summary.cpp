@@ -44,9 +44,11 @@ std::string own_command() {
   return found && equivalent(*found, own_program(), ignored) ? "reprise" : own_program().string();
 }
 
-bool takes_secret(const std::string& word) {
-  const std::optional<GivenFlag> given = find_flag(word);
-  return given && (given->flag->is("--api-key") || given->flag->is("--hf-token"));
+// What to print instead of the value of the flag `name`, or nothing if that is not a secret flag.
+std::optional<std::string> secret_placeholder(const std::string& name) {
+  const std::optional<GivenFlag> given = find_flag(name);
+  if (!given || !given->flag->is_secret) return std::nullopt;
+  return given->flag->value == "URL" ? "URL" : "KEY";
 }
 
 }  // namespace
@@ -70,15 +72,17 @@ std::vector<std::string> reuse_lines(const Agent& agent, const ClientTotals& tot
 
 std::string resume_command(const Agent& agent, Arguments flags) {
   std::vector<std::string> words{shell_word(own_command()), "launch", agent.name};
-  bool is_secret = false;
-  for (const std::string& word : flags) {
-    const std::string name = word.substr(0, word.find('='));
-    if (is_secret) {
-      words.emplace_back("KEY");
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const std::string name = flags[i].substr(0, flags[i].find('='));
+    const std::optional<std::string> placeholder = secret_placeholder(name);
+    if (!placeholder) {
+      words.push_back(shell_word(flags[i]));
+    } else if (name != flags[i]) {
+      words.push_back(name + '=' + *placeholder);
     } else {
-      words.push_back(name != word && takes_secret(name) ? name + "=KEY" : shell_word(word));
+      words.insert(words.end(), {name, *placeholder});
+      ++i;  // skip the value
     }
-    is_secret = takes_secret(word);
   }
   return fmt::format("{} -- {}", fmt::join(words, " "), agent.resume);
 }

@@ -68,20 +68,16 @@ void follow_clears(const std::stop_token& stop, server::Router& router) {
 
 }  // namespace
 
-bool serves_several(const Settings& settings) {
-  return settings.router.is_asked_for && settings.model.path.empty() && !settings.hub_model;
-}
-
 bool needs_router(const Settings& settings) {
   return settings.server.socket.empty() &&
-         (serves_several(settings) || settings.router.sleeps_after);
+         (settings.serves_several() || settings.router.sleeps_after);
 }
 
 int route(const Settings& given, Arguments arguments) {
   server::RouterOptions options{.server = given.server,
                                 .most_loaded = given.router.most_loaded,
                                 .autoloads = given.router.autoloads,
-                                .is_single = !serves_several(given),
+                                .is_single = !given.serves_several(),
                                 .heartbeat = given.heartbeat};
   set_owner_token(given, options.server);
   options.list_models = [&] {
@@ -103,6 +99,7 @@ int route(const Settings& given, Arguments arguments) {
     spdlog::warn("without the disk cache, a model that is unloaded forgets its conversations");
   }
   catch_stop_signals();
+  log_token_file(options.server);  // the router answers /health as soon as it is constructed
   server::Router router(options);
   const std::jthread clear_watch(follow_clears, std::ref(router));
   log_address(options.server, router.port());

@@ -7,9 +7,6 @@
 
 namespace reprise::cli {
 
-// Whether the flags ask for a router with several models. A model that -m or -hf names is served
-// alone, even with --models-* flags.
-bool serves_several(const Settings& settings);
 // Whether this process should be a router: for several models, or for one that sleeps. It is false
 // in a process that a router has started.
 bool needs_router(const Settings& settings);

@@ -153,7 +153,7 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text v) { s.hub_file = v; }},
     {"-hft, --hf-token", "TOKEN", "HF_TOKEN",
      "for a gated or private repository (that of `hf auth login`)",
-     [](Settings& s, Text v) { s.hub.token = trimmed(v); }},
+     [](Settings& s, Text v) { s.hub.token = trimmed(v); }, /*harmless=*/"", /*is_secret=*/true},
     {"--offline", "", "OFFLINE, LLAMA_OFFLINE", "use only what is already downloaded",
      [](Settings& s, Text) { s.hub.offline = true; }},
     {"-a, --alias", "NAME,...", "ALIAS", "the model's names in the API", set_alias},

@@ -196,7 +196,7 @@ constexpr Flag kSampling[] = {
      [](Settings& s, Text v) { s.sampling.dry_penalty_last_n = to_tokens(v, -1); }},
     {"--dry-sequence-breaker", "TEXT", "",
      "replaces the default breakers, or none; repeat for more", add_dry_breaker},
-    {"-e, --escape | --no-escape", "", "", R"(read \n, \r and \t in a breaker as escapes (on))",
+    {"-e, --escape | --no-escape", "", "", R"(take \n, \r and \t in a breaker as escapes (on))",
      [](Settings& s, Text v) { s.parses_escapes = to_bool(v); }},
     {"--mirostat", "N", "", "version 1 or 2; 0 is off (0)", set_int<&Sampling::mirostat, 0, 2>},
     {"--mirostat-lr", "X", "", "its learning rate (0.1)", set_float<&Sampling::mirostat_eta>},
