@@ -18,7 +18,7 @@
 #include "cli/commands/version.h"
 #include "cli/download/model_source.h"
 #include "cli/launch/launch_command.h"
-#include "cli/launch/lease.h"
+#include "cli/lease.h"
 #include "cli/log.h"
 #include "cli/router/load_check.h"
 #include "cli/router/route.h"

@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "cli/args/values.h"
-#include "cli/bench/chats.h"
+#include "cli/bench/bench_results.h"
+#include "cli/bench/chat_generator.h"
 #include "cli/bench/model_match.h"
-#include "cli/bench/plan.h"
-#include "cli/bench/results.h"
+#include "cli/bench/run_size.h"
 
 namespace reprise::cli::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/os/system.h"
 #include "cli/args/aws_credentials.h"
 #include "cli/args/values.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli {
 namespace {

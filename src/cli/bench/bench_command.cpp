@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/bench/bench_options.h"
-#include "cli/bench/report.h"
+#include "cli/bench/bench_report.h"
 #include "cli/bench/workloads.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/args/settings.h"
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
 #include "cli/commands/subcommand.h"
 
 namespace reprise::cli::bench {

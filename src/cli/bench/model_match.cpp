@@ -7,7 +7,7 @@
 #include <cmath>
 #include <regex>
 
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli::bench {
 namespace {

@@ -1,35 +1,14 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
+#include <string>
 
-#include "base/os/file_lock.h"
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
+#include "cli/bench/scratch_cache.h"
 #include "cli/commands/subcommand.h"
 #include "cli/launch/server_handle.h"
 
 namespace reprise::cli::bench {
-
-// An empty cache folder for one run of `reprise bench`. It is created inside the user's cache
-// folder and not among the temporary files, which may be in RAM and would make a restart look too
-// fast.
-//
-// OwnServer owns it. Destruction removes the folder. A lock file marks the folder as in use, so
-// construction can also remove the folders that killed runs have left.
-class ScratchCache {
- public:
-  // Throws an Error if the folder cannot be created.
-  explicit ScratchCache(const std::filesystem::path& cache_folder);
-  ScratchCache(const ScratchCache&) = delete;
-  ScratchCache& operator=(const ScratchCache&) = delete;
-  ~ScratchCache();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-  std::optional<FileLock> lock_;
-};
 
 // The Reprise server that `reprise bench` starts, as a child process on a free loopback port and
 // with an empty cache. The bench command owns it, and only that thread may call it. Call stop()

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/stopwatch.h"
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
 
 namespace reprise::cli::bench {
 

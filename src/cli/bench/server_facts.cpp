@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli::bench {
 namespace {

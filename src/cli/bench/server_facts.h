@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
 #include "cli/bench/model_match.h"
 
 namespace reprise::cli::bench {

@@ -9,7 +9,8 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
-#include "cli/bench/plan.h"
+#include "cli/bench/run_size.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli::bench {
 namespace {

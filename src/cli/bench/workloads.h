@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "cli/bench/contender.h"
-#include "cli/bench/results.h"
+#include "cli/bench/bench_results.h"
+#include "cli/bench/measured_server.h"
 
 namespace reprise::cli::bench {
 

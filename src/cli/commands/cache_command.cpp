@@ -13,6 +13,7 @@
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
 #include "cli/cache_aliases.h"
+#include "cli/number_text.h"
 #include "storage/disk/clear.h"
 #include "storage/response_store.h"
 

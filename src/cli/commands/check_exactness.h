@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cli/commands/check_rig.h"
+#include "cli/commands/check_engine.h"
 
 namespace reprise::cli {
 

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 namespace {

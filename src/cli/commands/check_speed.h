@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "cli/commands/check_rig.h"
+#include "cli/commands/check_engine.h"
 
 namespace reprise::cli {
 

@@ -10,8 +10,9 @@
 
 #include "base/error.h"
 #include "cli/args/command_line.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 #include "cli/launch/server_probe.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 namespace {

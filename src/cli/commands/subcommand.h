@@ -2,7 +2,6 @@
 // out of the arguments before the server's parser sees the rest, and their exit status.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,14 +38,5 @@ auto run_then_clean_up(Work work, CleanUp clean_up) {
   clean_up();
   return std::move(*result);
 }
-
-// Such as "149.6 MiB".
-std::string size_text(std::size_t bytes);
-// Such as "4.2 s" or "9 min".
-std::string duration_text(double seconds);
-// Such as "12,560".
-std::string in_thousands(double count);
-// Such as "3:07" or "1:03:07".
-std::string clock_text(double seconds);
 
 }  // namespace reprise::cli

@@ -20,9 +20,9 @@
 #include "base/os/files.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
-#include "cli/download/http_client.h"
 #include "cli/download/hub_cache.h"
 #include "cli/download/progress_bar.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli {
 namespace {

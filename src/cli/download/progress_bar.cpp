@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "base/os/system.h"
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 

@@ -15,7 +15,7 @@
 #include "base/os/files.h"
 #include "base/os/system.h"
 #include "cli/download/model_source.h"
-#include "cli/launch/lease.h"
+#include "cli/lease.h"
 
 namespace reprise::cli {
 namespace {

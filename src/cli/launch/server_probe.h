@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/os/process.h"
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/os/system.h"
 #include "cli/args/values.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 #include "cli/launch/server_probe.h"
 
 namespace reprise::cli::bench {

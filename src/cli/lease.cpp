@@ -1,4 +1,4 @@
-#include "cli/launch/lease.h"
+#include "cli/lease.h"
 
 #include <chrono>
 #include <fstream>

@@ -1,4 +1,4 @@
-#include "cli/bench/contender.h"
+#include "cli/bench/measured_server.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli::bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/commands/check_rig.h"
+#include "cli/commands/check_engine.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/bench/results.h"
+#include "cli/bench/bench_results.h"
 #include "cli/bench/server_facts.h"
 
 namespace reprise::cli::bench {

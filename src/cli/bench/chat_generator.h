@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
 
 namespace reprise::cli::bench {
 

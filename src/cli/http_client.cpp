@@ -1,4 +1,4 @@
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 #include <curl/curl.h>
 #include <spdlog/spdlog.h>

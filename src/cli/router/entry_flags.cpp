@@ -1,4 +1,4 @@
-#include "cli/router/model_facts.h"
+#include "cli/router/entry_flags.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "cli/bench/plan.h"
+#include "cli/bench/run_size.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "cli/bench/results.h"
+#include "cli/bench/bench_results.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "cli/bench/chats.h"
+#include "cli/bench/chat_generator.h"
 
 #include <fmt/format.h>
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/bench/chats.h"
+#include "cli/bench/chat_generator.h"
 #include "cli/bench/own_server.h"
 #include "cli/bench/reply_timer.h"
 #include "cli/bench/server_facts.h"

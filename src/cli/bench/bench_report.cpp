@@ -1,4 +1,4 @@
-#include "cli/bench/report.h"
+#include "cli/bench/bench_report.h"
 
 #include <fmt/ranges.h>
 
@@ -8,8 +8,8 @@
 #include "base/os/system.h"
 #include "cli/args/values.h"
 #include "cli/bench/workloads.h"
-#include "cli/commands/subcommand.h"
 #include "cli/commands/version.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli::bench {
 namespace {
