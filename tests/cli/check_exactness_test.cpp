@@ -14,12 +14,12 @@ constexpr Position kTokens = 400;
 
 class Checking : public ::testing::TestWithParam<const char*> {
  protected:
-  static CheckEngine rig() {
+  static CheckEngine check_engine() {
     return {testing::tiny_model(GetParam()), {.micro_batch = 128}, kTokens};
   }
 
-  CheckEngine cold = rig();
-  CheckEngine warm = rig();
+  CheckEngine cold = check_engine();
+  CheckEngine warm = check_engine();
   ColdPrefill reference = prefill_cold(cold, testing::noise(kTokens, 1));
 };
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <sized>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"

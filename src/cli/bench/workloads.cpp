@@ -31,7 +31,7 @@ class WorkloadRunner {
 
   BenchResults run() && {
     warm_up();
-    watch_ = {};  // loading a model may take minutes
+    watch_ = {};  // the warm-up does not count, because loading a model may take minutes
     measure_token_seconds();
     size_ = size_run(token_seconds_, seconds_, results_.context);
     results_.reply_tokens = size_.reply;
@@ -209,9 +209,9 @@ class WorkloadRunner {
     const MeasuredServer* last = std::exchange(previous_server_, next);
     if (last == nullptr || last == next || !last->may_prefill_when_idle()) return;
     constexpr double kIdleDelaySeconds = 0.55;
-    constexpr int kTemplateTokens = 8;  // that end the reply and open the next turn
+    constexpr int kTurnTokens = 8;  // the template ends the reply and opens the next turn
     const double seconds =
-        kIdleDelaySeconds + (token_seconds_.prefill_seconds * (size_.reply + kTemplateTokens));
+        kIdleDelaySeconds + (token_seconds_.prefill_seconds * (size_.reply + kTurnTokens));
     wait_for_stop_signal(std::chrono::milliseconds(static_cast<int>(1000 * seconds)));
   }
 
@@ -222,8 +222,8 @@ class WorkloadRunner {
   }
 
   std::span<MeasuredServer* const> servers_;
-  double seconds_;
-  Stopwatch watch_;  // the time that the run should take
+  double seconds_;  // the time that the run should take
+  Stopwatch watch_;
   ChatGenerator generator_;
   TokenSeconds token_seconds_;
   RunSize size_;

@@ -34,19 +34,20 @@ Position control_from(TokenView text) {
 }
 
 // Prefills the kProbes batches of `text`, and returns the logits of each one's last token.
-std::vector<float> probe(CheckEngine& rig, TokenView text) {
+std::vector<float> probe(CheckEngine& check_engine, TokenView text) {
   std::vector<float> logits;
   for (const Position count : kProbes) {
-    const std::span<const float> row = rig.prefill(text.subspan(rig.length(), count));
+    const std::span<const float> row =
+        check_engine.prefill(text.subspan(check_engine.length(), count));
     logits.insert(logits.end(), row.begin(), row.end());
   }
   return logits;
 }
 
-// Runs the probes on `rig`, and returns the gap to the cold prefill. A NaN counts as an infinite
-// gap.
-float gap_of(CheckEngine& rig, const ColdPrefill& cold) {
-  const std::vector<float> logits = probe(rig, cold.text);
+// Runs the probes on `check_engine`, and returns the gap to the cold prefill. A NaN counts as an
+// infinite gap.
+float gap_of(CheckEngine& check_engine, const ColdPrefill& cold) {
+  const std::vector<float> logits = probe(check_engine, cold.text);
   float widest = 0;
   for (std::size_t i = 0; i < logits.size(); ++i) {
     // Equal infinities too, whose difference would be NaN.
@@ -71,14 +72,14 @@ float control_gap(CheckEngine& warm, const ColdPrefill& cold) {
 // The gap that rounding causes without any restore. A restore moves a sliding window's cells, so
 // for such a model this prefill uses other cells and other batch sizes. For other models it repeats
 // the first prefill exactly, and only a device that is not deterministic shows a gap.
-float second_prefill_gap(CheckEngine& rig, const ColdPrefill& cold) {
+float second_prefill_gap(CheckEngine& check_engine, const ColdPrefill& cold) {
   constexpr Position kNeighbourTokens = 37;
   const TokenView text = cold.text;
-  rig.clear(text.first(cold.has_window ? kNeighbourTokens : 0));
-  const int odd_batch = (rig.micro_batch() * 2 / 3) | 1;
-  rig.prefill(text.first(control_from(text)), cold.has_window ? odd_batch : 0);
-  rig.prefill(slice(text, control_from(text), saved_at(text)), cold.has_window ? 1 : 0);
-  return gap_of(rig, cold);
+  check_engine.clear(text.first(cold.has_window ? kNeighbourTokens : 0));
+  const int odd_batch = (check_engine.micro_batch() * 2 / 3) | 1;
+  check_engine.prefill(text.first(control_from(text)), cold.has_window ? odd_batch : 0);
+  check_engine.prefill(slice(text, control_from(text), saved_at(text)), cold.has_window ? 1 : 0);
+  return gap_of(check_engine, cold);
 }
 
 }  // namespace

@@ -35,8 +35,8 @@ class QuietLog {
 };
 
 // Returns a request whose grammar forces exactly `reply`. At each position the grammar also allows
-// a second token, which a logit bias bans. Otherwise the scheduler would use the forced tokens as a
-// perfect draft, and the plain run would not decode one token at a time.
+// a second token, which a logit bias bans. Otherwise the drafter would take the forced
+// tokens as a perfect draft, and the run with drafts would not test the real kind.
 scheduler::Request forced_reply_request(TokenView prompt, TokenView reply) {
   Token banned = 0;
   while (std::ranges::count(reply, banned) > 0) ++banned;

@@ -66,9 +66,9 @@ StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm) {
 
 // The two sides strictly alternate, so both find the processor's caches equally cold.
 DecodeRates time_decoding(CheckEngine& fresh, CheckEngine& restored, TokenView text) {
-  const auto rate = [](CheckEngine& rig, TokenView tokens) {
+  const auto rate = [](CheckEngine& check_engine, TokenView tokens) {
     return kRoundTokens / seconds_of([&] {
-             for (const Token& token : tokens) rig.prefill({&token, 1});
+             for (const Token& token : tokens) check_engine.prefill({&token, 1});
            });
   };
   std::vector<DecodeRates> rounds;

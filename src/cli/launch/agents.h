@@ -12,11 +12,12 @@ namespace reprise::cli {
 
 // One agent. Its arguments, environment, files and overlay may contain these placeholders, which
 // set_up_agent() fills in:
-//   <url>  <model>  <key>  <context>  <output>
+//   <url>  <model>  <key>
+//   <context>  <output>             the tokens in the context, and in the longest reply
 //   <model_escaped>  <key_escaped>  for use inside a JSON string
-//   <inputs>       ["text"] or ["text", "image"]
-//   <sees_images>  true or false
-//   <folder>       where the files are
+//   <inputs>                        ["text"] or ["text", "image"]
+//   <sees_images>                   true or false
+//   <folder>                        the temporary folder that `files` are written to
 struct Agent {
   using Texts = std::map<std::string, std::string>;
 

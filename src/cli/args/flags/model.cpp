@@ -13,7 +13,8 @@
 namespace reprise::cli {
 namespace {
 
-constexpr int kMostLayers = 1000;  // more than libllama allows a model
+// Caps a count of layers. It is more than libllama allows a model, so it means all of them.
+constexpr int kMostLayers = 1000;
 
 void set_alias(Settings& settings, Text value) {
   settings.aliases = to_list(value);
