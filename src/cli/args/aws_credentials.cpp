@@ -6,21 +6,25 @@
 #include <string>
 #include <string_view>
 
+#include "base/ascii.h"
 #include "base/error.h"
+#include "cli/args/ini.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
 namespace {
 
-// By the names of the variables. The file has the same names in small letters.
+// Settings by their names in lower case. The files use the variables' names, such as
+// aws_access_key_id.
 using CredentialValues = std::map<std::string, std::string>;
 
 constexpr const char* kAccessKey = "AWS_ACCESS_KEY_ID";
 constexpr const char* kSecretKey = "AWS_SECRET_ACCESS_KEY";
 constexpr const char* kSessionToken = "AWS_SESSION_TOKEN";
 
+// The path in the environment variable `name`, or else `usual`.
 std::string aws_file(const char* name, const char* usual) {
-  const std::string named = variable(name);
+  const std::string named = env_variable(name);
   return to_path(named.empty() ? usual : named).string();
 }
 
@@ -29,25 +33,17 @@ std::string credentials_file() {
 }
 
 std::string aws_profile() {
-  const std::string named = variable("AWS_PROFILE");
+  const std::string named = env_variable("AWS_PROFILE");
   return named.empty() ? "default" : named;
 }
 
-// Throws an Error if the file cannot be read.
+// Returns the values in one section of an AWS file. Throws an Error if the file cannot be read.
 CredentialValues read_section(const std::string& path, const std::string& section) {
-  std::string text = to_file_text(path);
-  std::ranges::replace(text, '\r', '\n');
   CredentialValues values;
-  bool is_wanted = false;
-  for (const std::string& whole : split(text, '\n')) {
-    const std::string_view line = without_comment(whole);
-    if (line.starts_with('[')) {
-      is_wanted = split(line.substr(1, line.find(']') - 1), ' ') == split(section, ' ');
-    } else if (const std::size_t at = line.find_first_of("=:"); is_wanted && at != line.npos) {
-      std::string name(trimmed(line.substr(0, at)));
-      for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-      values[name] = trimmed(line.substr(at + 1));
-    }
+  for (const IniSection& found : parse_ini(read_text_file(path), IniDialect::kAws)) {
+    // Compared word by word, because "profile NAME" may have any number of spaces.
+    if (!found.name || split(*found.name, ' ') != split(section, ' ')) continue;
+    for (const auto& [key, value] : found.values) values[to_lower(key)] = value;
   }
   return values;
 }
@@ -61,32 +57,36 @@ CredentialValues read_profile(const std::string& path, const std::string& profil
 }
 
 std::string region_in(const std::string& path, const std::string& section) try {
-  return read_section(path, section)["REGION"];
+  return read_section(path, section)["region"];
 } catch (const Error&) {
   return "";  // both files are optional
 }
 
+// Validates `values`. `where` is appended to an error's message, to say where they came from.
 storage::Credentials to_credentials(CredentialValues values, const std::string& where) {
+  const auto value = [&](const char* name) { return values[to_lower(name)]; };
   for (const char* name : {kAccessKey, kSecretKey}) {
-    if (values[name].empty()) throw Error::invalid(name, "must be set for --cache-url" + where);
+    if (value(name).empty()) throw Error::invalid(name, "must be set for --cache-url" + where);
   }
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {  // they go into headers
-    if (std::ranges::any_of(values[name], [](unsigned char c) { return std::isgraph(c) == 0; })) {
+  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) {  // these go into HTTP headers
+    if (std::ranges::any_of(value(name), [](unsigned char c) { return std::isgraph(c) == 0; })) {
       throw Error::invalid(name, "has a space or a control character in it" + where);
     }
   }
-  return {values[kAccessKey], values[kSecretKey], values[kSessionToken]};
+  return {value(kAccessKey), value(kSecretKey), value(kSessionToken)};
 }
 
 }  // namespace
 
 std::function<storage::Credentials()> aws_credentials() {
-  CredentialValues given;
-  for (const char* name : {kAccessKey, kSecretKey, kSessionToken}) given[name] = variable(name);
-  if (!given[kAccessKey].empty() || !given[kSecretKey].empty()) {
+  if (!first_env_variable({kAccessKey, kSecretKey}).empty()) {
+    CredentialValues given;
+    for (const char* name : {kAccessKey, kSecretKey, kSessionToken})
+      given[to_lower(name)] = env_variable(name);
     return [given] { return to_credentials(given, ""); };
   }
-  // Reading a few lines costs less than a request, and misses no change.
+  // The file is read on every call. That costs less than the request which follows, and misses no
+  // change.
   return [path = credentials_file(), profile = aws_profile()] {
     return to_credentials(read_profile(path, profile), ", in [" + profile + "] of " + path);
   };
@@ -94,9 +94,11 @@ std::function<storage::Credentials()> aws_credentials() {
 
 std::string aws_region() {
   const std::string profile = aws_profile();
+  // In the config file a profile's section is [profile NAME], but the default may also be
+  // [default].
   const std::string config = aws_file("AWS_CONFIG_FILE", "~/.aws/config");
   for (const std::string& region :
-       {variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"),
+       {env_variable("AWS_REGION"), env_variable("AWS_DEFAULT_REGION"),
         region_in(credentials_file(), profile), region_in(config, "profile " + profile),
         profile == "default" ? region_in(config, profile) : ""}) {
     if (!region.empty()) return region;

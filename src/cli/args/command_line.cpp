@@ -14,6 +14,7 @@
 namespace reprise::cli {
 namespace {
 
+// The suffix of each general.sampling.* key of a GGUF, and the flag that sets the same value.
 constexpr std::pair<const char*, const char*> kRecommendations[] = {
     {"sequence", "--samplers"},
     {"top_k", "--top-k"},
@@ -32,16 +33,13 @@ constexpr std::pair<const char*, const char*> kRecommendations[] = {
 void apply_flag(const GivenFlag& given, Settings& settings) {
   const Flag& flag = *given.flag;
   if (given.support == Support::kWorks) {
-    try {
-      flag.apply(settings, given.value);
-    } catch (const Error& error) {
-      throw Error::invalid(given.name, error.what());
-    }
+    blame_flag(given.name, [&] { flag.apply(settings, given.value); });
   } else {
     settings.notes.push_back(fmt::format("{} is not needed: {}", given.name, flag.help));
   }
 }
 
+// Throws one Error that lists every refused flag, so that the user can fix them all at once.
 void refuse_unsupported(const std::vector<GivenFlag>& flags) {
   std::vector<std::string> refusals;
   for (const GivenFlag& given : flags) {
@@ -52,7 +50,9 @@ void refuse_unsupported(const std::vector<GivenFlag>& flags) {
   throw Error(Error::Kind::kInvalid, fmt::format("{}", fmt::join(refusals, ". ")));
 }
 
-void settle_model(Settings& settings) {
+// Applies the model flags whose effect depends on other flags, and so must wait until all are
+// known.
+void resolve_model_flags(Settings& settings) {
   if (settings.hub_model && !settings.model.path.empty()) {
     throw Error::invalid("-hf", "-m names a model too; give one of them");
   }
@@ -66,22 +66,26 @@ void settle_model(Settings& settings) {
   }
 }
 
-// A system service has no HOME, and must start all the same unless it asks for the disk.
-void settle_disk(Settings& settings) try {
-  if (!settings.disk.bytes && settings.url.empty()) cache_folder(settings);
+// Turns the disk cache off if no folder can be found for it. A system service has no HOME, and must
+// start all the same. If a flag has asked for the disk, the missing folder is reported later as an
+// error.
+void turn_disk_off_without_folder(Settings& settings) try {
+  if (!settings.disk.bytes && settings.bucket_url.empty()) cache_folder(settings);
 } catch (const Error& error) {
   settings.disk.bytes = 0;
   settings.notes.push_back(fmt::format("nothing is kept on the disk: {}", error.what()));
 }
 
-// Lookup goes with every kind, and there is at most one model.
-void settle_draft(Settings& settings) {
+// Reduces --spec-type and the draft model's flags to one kind of draft. Every kind includes n-gram
+// lookup, and at most one model drafts, so DFlash outranks MTP, which outranks a plain draft model.
+void resolve_draft_flags(Settings& settings) {
   using enum engine::DraftKind;
   engine::DraftOptions& draft = settings.scheduler.engine.draft;
   auto& kinds = settings.draft_kinds;
-  if (!settings.lacking_draft.empty()) {
-    settings.warnings.push_back(fmt::format(
-        "--spec-type: Reprise has no {}; lookup drafts in its place", settings.lacking_draft));
+  if (!settings.unsupported_draft_kind.empty()) {
+    settings.warnings.push_back(
+        fmt::format("--spec-type: Reprise has no {}; lookup drafts in its place",
+                    settings.unsupported_draft_kind));
     if (!kinds.contains(kModel) && !kinds.contains(kMtp) && !kinds.contains(kDflash)) {
       kinds.insert(kNgram);
       draft.model.clear();
@@ -105,29 +109,32 @@ void settle_draft(Settings& settings) {
 
 }  // namespace
 
-Settings parse_command_line(Arguments arguments, bool is_routed) {
+Settings parse_command_line(Arguments arguments, bool is_behind_router) {
   Settings settings;
   const std::vector<GivenFlag> flags = given_flags(arguments, configured_flags(settings.warnings));
   refuse_unsupported(flags);
   for (const GivenFlag& given : flags) {
+    // A flag from a configuration file is named "KEY in FILE". Such files are easy to forget, so
+    // the log lists them.
     if (given.name.ends_with(".ini")) settings.notes.push_back("taking " + given.name);
-    if (!is_routed || !given.flag->is("--api-key-file")) apply_flag(given, settings);
+    if (!is_behind_router || !given.flag->is("--api-key-file")) apply_flag(given, settings);
   }
-  if (!is_routed && settings.router.is_asked_for &&
-      (settings.hub_model || !settings.model.path.empty())) {
+  if (!is_behind_router && settings.router.is_asked_for && settings.names_model()) {
     settings.warnings.emplace_back("the --models flags have no effect, as one model is named");
   }
-  settle_model(settings);
-  settle_disk(settings);
-  settle_draft(settings);
+  resolve_model_flags(settings);
+  turn_disk_off_without_folder(settings);
+  resolve_draft_flags(settings);
   for (std::string& breaker : settings.sampling.dry_sequence_breakers) {
-    if (settings.reads_escapes) breaker = unescaped(breaker);
+    if (settings.parses_escapes) breaker = unescaped(breaker);
   }
   return settings;
 }
 
-// The flags are not applied again, since a file that one names may be a pipe.
-Sampling recommended_sampling(Settings settings, Arguments arguments, const Metadata& metadata) {
+// The arguments are only split into flags here, and not applied again, because a file that one of
+// them names may be a pipe that can be read only once.
+Sampling recommended_sampling(Settings settings, Arguments arguments,
+                              const MetadataLookup& metadata) {
   std::vector<std::string> unknown;
   const std::vector<GivenFlag> given = given_flags(arguments, configured_flags(unknown));
   const auto is_given = [&](const char* name) {

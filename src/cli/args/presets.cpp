@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
+#include "cli/args/ini.h"
 #include "cli/args/values.h"
 
 namespace reprise::cli {
@@ -21,11 +22,12 @@ std::optional<GivenFlag> flag_of_variable(const std::string& name) {
   return std::nullopt;
 }
 
+// The config.ini files that exist, the system's before the user's.
 std::vector<std::filesystem::path> configuration_files() {
   std::vector<std::filesystem::path> files;
-  const auto add = [&](const char* name, const char* below = "") {
-    const std::string folder = variable(name);
-    if (!folder.empty()) files.push_back(to_path(folder) / below / "llama.cpp/config.ini");
+  const auto add = [&](const char* name, const char* subfolder = "") {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) files.push_back(to_path(folder) / subfolder / "llama.cpp/config.ini");
     return !folder.empty();
   };
   if (kIsWindows) {
@@ -44,26 +46,19 @@ std::vector<std::filesystem::path> configuration_files() {
 
 }  // namespace
 
-std::map<std::string, Preset> read_presets(const std::filesystem::path& file) {
+std::map<std::string, Preset> load_presets(const std::filesystem::path& file) {
   std::error_code absent;
-  std::string text = file_size(file, absent) == 0 ? "" : to_file_text(file.string());
-  std::ranges::replace(text, '\r', '\n');
+  const std::string text = file_size(file, absent) == 0 ? "" : read_text_file(file.string());
+  const std::vector<IniSection> sections =
+      blame_flag(file.string(), [&] { return parse_ini(text, IniDialect::kLlamaCpp); });
   std::map<std::string, Preset> presets;
-  std::string section = "default";
-  for (const std::string& whole : split(text, '\n')) {
-    const Text line = trimmed(
-        whole.starts_with('[') ? Text(whole).substr(0, whole.find_first_of(";#", whole.find(']')))
-                               : without_comment(whole));
-    const std::size_t equals = line.find('=');
-    if (line.starts_with('[') && line.ends_with(']')) {
-      section = trimmed(line.substr(1, line.size() - 2));
-      presets.try_emplace(section);
-    } else if (equals != Text::npos) {
-      const Text key = trimmed(line.substr(0, equals));
-      if (key != "version") presets[section].emplace_back(key, trimmed(line.substr(equals + 1)));
-    } else if (!line.empty()) {
-      throw Error::invalid(file.string(), expected("[NAME] or KEY = VALUE", line).what());
-    }
+  for (const IniSection& section : sections) {
+    Preset values = section.values;
+    // llama.cpp's files may state the version of their format, which is not a flag.
+    std::erase_if(values, [](const auto& pair) { return pair.first == "version"; });
+    if (!section.name && values.empty()) continue;
+    Preset& preset = presets[section.name.value_or("default")];
+    preset.insert(preset.end(), values.begin(), values.end());
   }
   return presets;
 }
@@ -73,19 +68,18 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
   if (!given) given = find_flag("-" + key);
   if (!given) given = flag_of_variable(key);
   if (!given) return std::nullopt;
-  try {
-    // After a number or a switch, a comment needs no space before it.
-    const Text kind = given->flag->value;
-    const std::string word = value.substr(0, value.find_first_of(";#"));
-    if (kind.empty()) {
-      given->value = to_bool(word) == (given->value == "on") ? "on" : "off";
-    } else {
-      const bool is_number = kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" ||
-                             kind.starts_with("MIB");
-      given->value = is_number ? word : value;
-    }
-  } catch (const Error& error) {
-    throw Error::invalid(key, error.what());
+  // A number or a switch cannot contain ; or #, so there a comment needs no space before it. In any
+  // other value those characters are kept.
+  const Text kind = given->flag->value;
+  const std::string word = value.substr(0, value.find_first_of(";#"));
+  if (kind.empty()) {
+    const bool is_negation = given->value == "off";  // so `no-mmap = false` turns mmap on
+    const bool is_true = blame_flag(key, [&] { return to_bool(word); });
+    given->value = is_true != is_negation ? "on" : "off";
+  } else {
+    const bool is_number =
+        kind == "N" || kind == "X" || kind == "GIB" || kind == "SECONDS" || kind.starts_with("MIB");
+    given->value = is_number ? word : value;
   }
   return given;
 }
@@ -93,7 +87,7 @@ std::optional<GivenFlag> preset_flag(const std::string& key, const std::string& 
 std::vector<GivenFlag> configured_flags(std::vector<std::string>& warnings) {
   std::vector<GivenFlag> all;
   for (const std::filesystem::path& file : configuration_files()) {
-    std::map<std::string, Preset> presets = read_presets(file);
+    std::map<std::string, Preset> presets = load_presets(file);
     for (const char* section : {"*", "default"}) {
       for (const auto& [key, value] : presets[section]) {
         const std::string name = fmt::format("{} in {}", key, file.string());

@@ -6,43 +6,41 @@
 #include "base/os/system.h"
 #include "cli/args/aws_credentials.h"
 #include "cli/args/values.h"
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli {
 namespace {
 
+// The variable and the subfolder that give the cache folder if XDG_CACHE_HOME is unset.
 constexpr auto kOwnCache =
     kIsWindows ? std::pair{"LOCALAPPDATA", "reprise"} : std::pair{"HOME", ".cache/reprise"};
-
-std::string either(const char* name, const char* other) {
-  const std::string value = variable(name);
-  return value.empty() ? variable(other) : value;
-}
 
 }  // namespace
 
 std::filesystem::path cache_folder(const Settings& settings) {
   if (!settings.disk.folder.empty()) return settings.disk.folder;
-  for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "reprise"}, kOwnCache}) {
-    const std::string folder = variable(name);
-    if (!folder.empty()) return to_path(folder) / below;
+  for (const auto& [name, subfolder] : {std::pair{"XDG_CACHE_HOME", "reprise"}, kOwnCache}) {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) return to_path(folder) / subfolder;
   }
   throw Error::invalid("--cache-dir",
                        std::string("is needed, as ") + kOwnCache.first + " is not set");
 }
 
 std::optional<storage::BucketOptions> bucket_options(const Settings& settings) {
-  if (settings.url.empty()) return std::nullopt;
+  if (settings.bucket_url.empty()) return std::nullopt;
   if (settings.disk.bytes == 0U) {
     throw Error::invalid("--cache-url",
                          "shares what is on the disk, which --cache-disk 0 turns off");
   }
-  storage::BucketOptions options{.url = settings.url,
-                                 .endpoint = either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-                                 .region = aws_region(),
-                                 .credentials = aws_credentials(),
-                                 .authorities = variable("AWS_CA_BUNDLE")};
+  storage::BucketOptions options{
+      .url = settings.bucket_url,
+      .endpoint = first_env_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}),
+      .region = aws_region(),
+      .credentials = aws_credentials(),
+      .authorities = env_variable("AWS_CA_BUNDLE")};
   if (options.authorities.empty()) options.authorities = default_authorities();
+  // Both are called only so that they throw now for a mistake, and not at the first upload.
   storage::address_of(options);
   options.credentials();
   return options;
@@ -54,7 +52,8 @@ scheduler::SchedulerOptions scheduler_options(const Settings& settings, int trai
 
   scheduler::SchedulerOptions options = settings.scheduler;
   engine::EngineOptions& engine = options.engine;
-  // The KV pool is allocated whole, and many models are trained for more than a machine can hold.
+  // The default context is capped, because the KV pool is allocated whole, and many models are
+  // trained for more than a machine can hold.
   engine.context = settings.context.value_or(std::min(trained_context, engine::kAgentContext));
   engine.micro_batch = std::min(settings.micro_batch.value_or(engine.micro_batch), settings.batch);
   engine.batch = settings.batch;

@@ -3,16 +3,17 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/bench/bench_options.h"
-#include "cli/bench/report.h"
+#include "cli/bench/bench_report.h"
 #include "cli/bench/workloads.h"
 #include "cli/download/model_source.h"
 #include "cli/log.h"
-#include "cli/router/route.h"
 
 namespace reprise::cli {
 namespace bench {
@@ -36,37 +37,34 @@ a restart. It prints tokens prefilled, time to first token, decode speed and tot
   --json                 prints one JSON object
 )";
 
-std::unique_ptr<Contender> first_contender(const Options& options) {
-  if (!options.running)
-    return std::make_unique<Contender>(
-        std::make_unique<OwnServer>(options.settings, options.flags));
-  return std::make_unique<Contender>(
+// The first server is the running one that the options name, or else `own`.
+std::unique_ptr<MeasuredServer> connect_to_first(const BenchOptions& options,
+                                                 std::optional<OwnServer>& own) {
+  if (own) return std::make_unique<MeasuredServer>(*own);
+  return std::make_unique<MeasuredServer>(
       *options.running,
       ModelChoice{.name = options.settings.alias, .flag = "-a", .key_flag = "--api-key"});
 }
 
-std::unique_ptr<Contender> second_contender(const Options& options, const Contender& first) {
-  const ModelFacts& model = first.facts().model;
-  auto second = std::make_unique<Contender>(
-      *options.against, ModelChoice{.name = options.against_model,
-                                    .like = model.file.ends_with(".gguf") ? model.file : model.name,
-                                    .flag = "--against-model",
-                                    .key_flag = "--against-key"});
-  // The second turn would find the first one's prompt in the cache.
+std::unique_ptr<MeasuredServer> connect_to_second(const BenchOptions& options,
+                                                  const MeasuredServer& first) {
+  const ModelDescription& model = first.facts().model;
+  auto second = std::make_unique<MeasuredServer>(*options.against,
+                                                 ModelChoice{.name = options.against_model,
+                                                             .like = model.most_specific_name(),
+                                                             .flag = "--against-model",
+                                                             .key_flag = "--against-key"});
+  // Measured twice, one server would find every prompt in its cache the second time.
   if (second->address() == first.address() && second->facts().model.name == model.name)
     throw Error::invalid("--against", "names the same server and model as are measured");
   return second;
 }
 
-Report measure_servers(const Options& options) {
-  const std::unique_ptr<Contender> first = first_contender(options);
-  const auto second = options.against ? second_contender(options, *first) : nullptr;
-  std::vector<Contender*> servers{first.get()};
-  if (second) servers.push_back(second.get());
-
-  Report report{.results = run_workloads(servers, options.seconds)};
-  for (const Contender* server : servers) {
-    Report::Server& line = report.servers.emplace_back(Report::Server{.facts = server->facts()});
+BenchReport report_on(const std::vector<MeasuredServer*>& servers, const BenchOptions& options) {
+  BenchReport report{.results = run_workloads(servers, options.seconds)};
+  for (const MeasuredServer* server : servers) {
+    BenchReport::Server& line =
+        report.servers.emplace_back(BenchReport::Server{.facts = server->facts()});
     if (server->is_own()) {
       line.flags = shown_flags(options.flags);
     } else {
@@ -76,33 +74,54 @@ Report measure_servers(const Options& options) {
   return report;
 }
 
-// Before signals are caught, so that Ctrl-C ends a download at once. A mistyped URL is reported
-// before a download or a load.
-void prepare_run(const Options& options) {
-  for (const std::optional<Api>& api : {options.running, options.against}) {
-    const Answer answer = api ? api->get("/v1/models") : Answer{.status = 200};
+BenchReport measure_servers(const BenchOptions& options) {
+  std::optional<OwnServer> own;
+  std::unique_ptr<MeasuredServer> first;
+  std::unique_ptr<MeasuredServer> second;
+  const auto measure = [&] {
+    if (!options.running) own.emplace(options.settings, options.flags);
+    first = connect_to_first(options, own);
+    if (!options.against) return report_on({first.get()}, options);
+    second = connect_to_second(options, *first);
+    return report_on({first.get(), second.get()}, options);
+  };
+  // Ctrl-C makes the current request throw, so this runs then too.
+  const auto clean_up = [&] {
+    if (second) second->erase_chats();
+    if (first) first->erase_chats();
+    if (own) own->stop();
+  };
+  return run_then_clean_up(measure, clean_up);
+}
+
+// Checks that the running servers answer, and then downloads the model if necessary, so a mistyped
+// URL is reported before a long download or load. Call it before stop signals are caught, so that
+// Ctrl-C ends a download at once.
+void check_urls_and_download(const BenchOptions& options) {
+  for (const std::optional<ApiClient>& api : {options.running, options.against}) {
+    const ApiAnswer answer = api ? api->get("/v1/models") : ApiAnswer{.status = 200};
     if (answer.status != 0) continue;
     const bool may_lack_model = options.running && api->address() == options.running->address();
     throw Error::failed("nothing answers at " + api->address() + ": " + answer.failure +
                         (may_lack_model ? ". To start a server, name a model" : ""));
   }
-  if (!options.running && !serves_several(options.settings)) locate_model(options.settings);
+  if (!options.running && !options.settings.serves_several()) locate_model(options.settings);
 }
 
 }  // namespace
 }  // namespace bench
 
-int bench_command(Words words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+int bench_command(CommandWords words) {
+  if (take_help_switch(words)) {
     std::fputs(bench::kBenchUsage, stdout);
     return EXIT_SUCCESS;
   }
-  const bench::Options options = bench::parse_options(std::move(words));
+  const bench::BenchOptions options = bench::parse_options(std::move(words));
   start_log(options.settings);
-  bench::prepare_run(options);
+  bench::check_urls_and_download(options);
   ignore_broken_pipes();
   catch_stop_signals();
-  bench::Report report;
+  bench::BenchReport report;
   try {
     report = bench::measure_servers(options);
   } catch (const Error&) {

@@ -1,48 +1,37 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
+#include <string>
 
-#include "base/os/file_lock.h"
-#include "cli/bench/api.h"
+#include "cli/bench/api_client.h"
+#include "cli/bench/scratch_cache.h"
 #include "cli/commands/subcommand.h"
 #include "cli/launch/server_handle.h"
 
 namespace reprise::cli::bench {
 
-// A cache folder for one run. It lies inside the user's, since the temporary files may be in RAM,
-// which would flatter a restart. Destruction removes it, and construction removes those that killed
-// runs have left.
-class ScratchCache {
- public:
-  explicit ScratchCache(const std::filesystem::path& cache_folder);  // throws if it cannot write
-  ScratchCache(const ScratchCache&) = delete;
-  ScratchCache& operator=(const ScratchCache&) = delete;
-  ~ScratchCache();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-  std::optional<FileLock> lock_;
-};
-
-// The server that the benchmark starts: on a free port of loopback, with an empty cache. It ends
-// with this object, or with this process.
+// The Reprise server that `reprise bench` starts, as a child process on a free loopback port and
+// with an empty cache. The bench command owns it, and only that thread may call it. Call stop()
+// when done. The server also stops if this process dies.
 class OwnServer {
  public:
-  // `settings` are the parsed `flags`. Returns when the model is loaded, or throws an Error.
-  OwnServer(const Settings& settings, Words flags);
+  // `settings` must have been parsed from `flags`. Returns when the model is loaded, or throws an
+  // Error.
+  OwnServer(const Settings& settings, CommandWords flags);
 
-  // It changes with a restart.
-  Api api() const;
+  // The server's address, which changes with each restart.
+  ApiClient api() const;
   const std::string& model() const { return server_->model().name; }
+  // Whether --cache-url is given, so that state outlives the scratch folder.
   bool has_bucket() const { return has_bucket_; }
+  // Stops the server and starts it again on the same cache. If that throws, no server is running.
   void restart();
+  // Blocks until the server has saved its state and ended.
+  void stop();
 
  private:
   ScratchCache cache_;
-  Words flags_;
+  CommandWords flags_;
   bool has_bucket_;
   std::optional<ServerHandle> server_;
 };

@@ -13,6 +13,7 @@
 #include "cli/args/command_line.h"
 #include "cli/args/values.h"
 #include "cli/cache_aliases.h"
+#include "cli/number_text.h"
 #include "storage/disk/clear.h"
 #include "storage/response_store.h"
 
@@ -36,7 +37,8 @@ Works on a cache folder, also while servers use it.
   --json               prints one JSON object
 )";
 
-struct Outcome {
+// What an action has to print, in both forms, and the exit status.
+struct ActionResult {
   std::string text;
   Json json;
   int status = EXIT_SUCCESS;
@@ -47,7 +49,9 @@ std::string utc(fs::file_time_type time) {
   return std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(since_epoch));
 }
 
-Outcome list(const fs::path& folder) {
+// Prints a row for each tree. A tree holds the entries of one model with one set of settings, in
+// one scope, which is the group of callers who may share cached state.
+ActionResult list(const fs::path& folder) {
   constexpr std::string_view kRow = "{:<10}{:>7}{:>11}{:>10}{:>8}{:>13}{:>12}  {:<22}{}\n";
   const storage::Inventory inventory = storage::list_folder(folder);
   storage::Tally all{.entries = inventory.unreadable};
@@ -87,7 +91,7 @@ Outcome list(const fs::path& folder) {
            {"trees", trees}}};
 }
 
-Outcome verify(const fs::path& folder) {
+ActionResult verify(const fs::path& folder) {
   const auto [checked, faults] = storage::verify_folder(folder);
   std::string text = fmt::format("{} entries, {}; faults: {}\n", checked.entries,
                                  size_text(checked.bytes), faults.size());
@@ -96,14 +100,15 @@ Outcome verify(const fs::path& folder) {
     text += fmt::format("  {}: {}\n", file, problem);
     listed.push_back({{"file", file}, {"problem", problem}});
   }
-  if (!faults.empty()) text += "A server takes each for a miss, and mends it when it meets it.\n";
+  if (!faults.empty()) text += "A server takes each for a miss, and repairs it when it meets it.\n";
   return {text,
           {{"entries", checked.entries}, {"bytes", checked.bytes}, {"faults", listed}},
-          faults.empty() ? EXIT_SUCCESS : kFoundFault};
+          faults.empty() ? EXIT_SUCCESS : kExitFoundFault};
 }
 
-// The cache's name for a model that has entries. A router calls NAME.gguf by NAME, also before it
-// has served that file and noted so.
+// Returns the name under which the cache has entries for the model `name`, or throws an Error.
+// `name` may be that name itself or a recorded alias. It may also lack ".gguf", because a router
+// lists NAME.gguf as NAME even before it has served that file and recorded the alias.
 std::string stored_name(const fs::path& folder, const std::string& name) {
   for (const std::string& model : {name, model_with_alias(folder, name).value_or(name + ".gguf")}) {
     if (!storage::entry_files(folder, model).empty()) return model;
@@ -112,7 +117,7 @@ std::string stored_name(const fs::path& folder, const std::string& name) {
       "--model", fmt::format("no entry is of {:?}; `reprise cache list` has the names", name));
 }
 
-Outcome clear(const fs::path& folder, const std::optional<std::string>& name) {
+ActionResult clear(const fs::path& folder, const std::optional<std::string>& name) {
   const std::optional<std::string> model = name ? stored_name(folder, *name) : name;
   const auto [entries, bytes] = storage::clear_folder(folder, model);
   storage::ResponseStore({.folder = folder}).clear(model);
@@ -120,7 +125,9 @@ Outcome clear(const fs::path& folder, const std::optional<std::string>& name) {
           {{"entries", entries}, {"bytes", bytes}}};
 }
 
-// A mistyped folder must not pass for a sound or an emptied one.
+// Returns the folder in --cache-dir, or else the server's default. A named folder must exist and
+// must not be the state-v* folder inside one. Otherwise a mistyped name would be reported as
+// undamaged or as cleared.
 fs::path choose_folder(const std::optional<std::string>& named) {
   if (!named) return cache_folder(parse_command_line({}));
   fs::path folder = to_path(*named);
@@ -133,12 +140,13 @@ fs::path choose_folder(const std::optional<std::string>& named) {
   return folder;
 }
 
-// The server's other flags are refused: `clear -hf REPO` would seem to spare other models.
-std::function<Outcome(const fs::path&)> choose_action(Words words) {
-  if (words == Words{"list"}) return list;
-  if (words == Words{"verify"}) return verify;
+// Any other word is refused, including the server's flags. If `clear -hf REPO` were accepted, it
+// would clear every model while seeming to clear only that one.
+std::function<ActionResult(const fs::path&)> choose_action(CommandWords words) {
+  if (words == CommandWords{"list"}) return list;
+  if (words == CommandWords{"verify"}) return verify;
   const std::optional<std::string> model = take_value(words, "--model");
-  if (words == Words{"clear"})
+  if (words == CommandWords{"clear"})
     return [model](const fs::path& folder) { return clear(folder, model); };
   const std::string given = fmt::format("{}", fmt::join(words, " "));
   throw Error::invalid("cache", fmt::format("expected list, verify or clear, not {:?}; see "
@@ -148,8 +156,8 @@ std::function<Outcome(const fs::path&)> choose_action(Words words) {
 
 }  // namespace
 
-int cache_command(Words words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+int cache_command(CommandWords words) {
+  if (take_help_switch(words)) {
     fmt::print("{}", kCacheUsage);
     return EXIT_SUCCESS;
   }
@@ -158,15 +166,15 @@ int cache_command(Words words) {
   const auto action = choose_action(words);
   const fs::path folder = choose_folder(named);
 
-  const Outcome outcome = action(folder);
+  const ActionResult result = action(folder);
   if (as_json) {
     Json json{{"folder", folder.string()}};
-    json.update(outcome.json);
+    json.update(result.json);
     fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
   } else {
-    fmt::print("{}: {}", folder.string(), outcome.text);
+    fmt::print("{}: {}", folder.string(), result.text);
   }
-  return outcome.status;
+  return result.status;
 }
 
 }  // namespace reprise::cli

@@ -23,7 +23,8 @@
 namespace reprise::cli {
 namespace {
 
-// More than one span and than the usual windows, and a minute or two for a 27B model on a CPU.
+// Longer than one span of KV (kSpanTokens) and than the usual sliding windows, so that both are
+// tested. It takes a minute or two for a 27B model on a CPU.
 constexpr Position kDefaultTokens = 1280;
 constexpr Position kMostTokens = 1 << 24;
 
@@ -38,17 +39,19 @@ and decoding. The exit status is 2 if a check fails.
   FLAG         the server's, such as -ngl, -fa, -ctk, -ctv, -ub and -t; -c and -np have no effect
 )";
 
-// Prose, since a model's logits after random tokens say little about those after real ones.
-Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
+// Returns `count` tokens of made-up prose, which are the same on every run. It is prose because a
+// model's logits after random tokens say little about those after real text.
+Tokens make_check_text(const engine::Vocabulary& vocabulary, Position count) {
   constexpr std::array kPorts{"Bergen", "Cadiz", "Durban", "Kobe", "Lagos", "Lima", "Perth"};
   constexpr std::array kGoods{"coffee", "copper", "rice", "salt", "timber", "wool"};
   std::minstd_rand random(count);
   Tokens text = vocabulary.tokenize("The harbour's log.\n", {.add_special = true});
   for (int day = 1; length(text) < count; ++day) {
-    const std::array draws{random(), random(), random()};
-    const std::string line = fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
-                                         kPorts[draws[0] % kPorts.size()], draws[1] % 900,
-                                         kGoods[draws[2] % kGoods.size()]);
+    const std::array random_numbers{random(), random(), random()};
+    const std::string line =
+        fmt::format("On day {} a ship left for {} with {} tons of {}.\n", day,
+                    kPorts[random_numbers[0] % kPorts.size()], random_numbers[1] % 900,
+                    kGoods[random_numbers[2] % kGoods.size()]);
     const Tokens more = vocabulary.tokenize(line, {.continues = true});
     text.insert(text.end(), more.begin(), more.end());
   }
@@ -56,37 +59,37 @@ Tokens sample_text(const engine::Vocabulary& vocabulary, Position count) {
   return text;
 }
 
-Position take_tokens(Words& words) {
+Position take_tokens(CommandWords& words) {
   const std::optional<std::string> text = take_value(words, "--tokens");
-  try {
-    return text ? to_tokens(*text, kFewestCheckTokens, kMostTokens) : kDefaultTokens;
-  } catch (const Error& error) {
-    throw Error::invalid("--tokens", error.what());
-  }
+  if (!text) return kDefaultTokens;
+  return blame_flag("--tokens", [&] { return to_tokens(*text, kFewestCheckTokens, kMostTokens); });
 }
 
-// No projector is loaded, and --fit plans for both of the check's engines.
+// Changes the settings so that no projector is loaded, and so that --fit leaves room for both of
+// the check's engines.
 Settings for_check(Settings settings, Position tokens) {
   settings.uses_projector = false;
   settings.model.projector.path.clear();
-  settings.scheduler.engine.sequences = 5;  // two each, and the second engine's scratch
+  // Two for each engine, and the second engine's scratch sequence.
+  settings.scheduler.engine.sequences = 5;
   settings.context = 2 * (tokens + kMostDecodedTokens);
   return settings;
 }
 
-// Two engines, so that each conversation has the same cells of a pool to itself.
+// Compares a cold prefill of `text` with its restored state, and times copies and decode. Each side
+// has an engine of its own, so that both conversations get the same cells of their KV pools.
 CheckReport measure(const engine::Model& model, engine::EngineOptions options, const Tokens& text) {
   const Position tokens = length(text);
   options.draft = {};
-  Rig cold(model, options, tokens + kMostDecodedTokens);
-  Rig warm(model, options, tokens + kMostDecodedTokens);
+  CheckEngine cold(model, options, tokens + kMostDecodedTokens);
+  CheckEngine warm(model, options, tokens + kMostDecodedTokens);
   CheckReport report{.devices = engine::describe_devices(), .tokens = tokens};
   {
-    spdlog::info("reading {} tokens", tokens);
-    const ColdRead read = read_cold(cold, text);
-    report.read_seconds = read.seconds;
+    spdlog::info("prefilling {} tokens", tokens);
+    const ColdPrefill reference = prefill_cold(cold, text);
+    report.prefill_seconds = reference.seconds;
     spdlog::info("comparing them with their restored state");
-    report.exactness = compare_warm(warm, read);
+    report.exactness = compare_warm(warm, reference);
   }
   spdlog::info("timing copies and decoding");
   report.copies = time_copies(cold, warm);
@@ -96,15 +99,15 @@ CheckReport measure(const engine::Model& model, engine::EngineOptions options, c
 
 }  // namespace
 
-int check_command(Words words) {
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+int check_command(CommandWords words) {
+  if (take_help_switch(words)) {
     std::fputs(kCheckUsage, stdout);
     return EXIT_SUCCESS;
   }
   const bool as_json = take_switch(words, "--json");
   const Position tokens = take_tokens(words);
   const Settings given = for_check(parse_command_line(words), tokens);
-  if (given.model.path.empty() && !given.hub_model) {
+  if (!given.names_model()) {
     throw Error::invalid("check", "name a model with -m FILE or -hf OWNER/REPO[:QUANT]");
   }
   start_log(given);
@@ -119,7 +122,7 @@ int check_command(Words words) {
                          fmt::format("the model was trained for {}", facts.trained_context));
   }
   const auto options = scheduler_options(settings, facts.trained_context, usable_cores());
-  const Tokens text = sample_text(model.vocabulary(), tokens);
+  const Tokens text = make_check_text(model.vocabulary(), tokens);
 
   const engine::SelfTest self_test = engine::run_self_test(model, options.engine);
   CheckReport report = measure(model, options.engine, text);
@@ -129,7 +132,7 @@ int check_command(Words words) {
   report.serving = compare_serving_paths(model, options, text);
   report.model = fmt::format("{} ({})", source.name, facts.description);
   std::fputs((as_json ? report.json() : report.text()).c_str(), stdout);
-  return report.has_passed() ? EXIT_SUCCESS : kFoundFault;
+  return report.has_passed() ? EXIT_SUCCESS : kExitFoundFault;
 }
 
 }  // namespace reprise::cli

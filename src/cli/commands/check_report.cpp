@@ -6,22 +6,22 @@
 
 #include <array>
 
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-struct Wording {
-  const char* name;
-  const char* answer;
+struct VerdictWording {
+  const char* name;    // in the JSON report
+  const char* answer;  // in the text report
 };
 
-Wording wording(Verdict verdict) {
-  constexpr std::array<Wording, 4> kByVerdict{{
+VerdictWording wording(Verdict verdict) {
+  constexpr std::array<VerdictWording, 4> kByVerdict{{
       {"identical", "yes, to the last bit"},
-      {"within_rounding", "yes, within the rounding of two cold reads"},
+      {"within_rounding", "yes, within the rounding of two cold prefills"},
       {"different", "NO"},
       {"inconclusive", "CANNOT TELL, as the control would pass too"},
   }};
@@ -99,11 +99,11 @@ std::string CheckReport::text() const {
   const double restore_seconds = copies.spans.restore + copies.checkpoint.restore;
   return fmt::format(
       "Model: {}\nDevices: {}\n\n{}\n{}\n{}\n"
-      "{} tokens take {:.3f} s to read, and {:.3f} s to restore from RAM\n{}{}\n"
+      "{} tokens take {:.3f} s to prefill, and {:.3f} s to restore from RAM\n{}{}\n"
       "Restored decodes at {:.3f} of fresh\n"
       "  {:.1f} against {:.1f} tokens a second, over {} tokens each\n",
       model, devices, self_test_text(self_test_faults), serving_text(serving),
-      exactness_text(exactness), tokens, read_seconds, restore_seconds,
+      exactness_text(exactness), tokens, prefill_seconds, restore_seconds,
       copy_rows("spans", copies.spans), copy_rows("checkpoint", copies.checkpoint), decode.ratio,
       decode.restored, decode.fresh, decode.tokens);
 }
@@ -112,7 +112,7 @@ std::string CheckReport::json() const {
   const Json report{{"model", model},
                     {"devices", devices},
                     {"tokens", tokens},
-                    {"read_seconds", read_seconds},
+                    {"read_seconds", prefill_seconds},
                     {"passed", has_passed()},
                     {"self_test_faults", self_test_faults},
                     {"serving", serving_json(serving)},

@@ -18,10 +18,11 @@ namespace {
 
 using scheduler::EngineClient;
 
-constexpr Position kMostTrialTokens = 256;  // the CPU has to prefill them too
+constexpr Position kMostTrialTokens = 256;  // few, because the CPU has to prefill them too
 constexpr Position kTrialReplyTokens = 32;
 
-// A server's lines about itself would be repeated for each run.
+// Hides info lines while it exists, unless -v is given. Each run starts a scheduler, which would
+// repeat the lines that a server logs at its start.
 class QuietLog {
  public:
   QuietLog() { spdlog::set_level(level_ == spdlog::level::info ? spdlog::level::warn : level_); }
@@ -33,8 +34,10 @@ class QuietLog {
   spdlog::level::level_enum level_ = spdlog::get_level();
 };
 
-// The grammar also allows a banned token at each place, or it would itself be a perfect draft.
-scheduler::Request dictating(TokenView prompt, TokenView reply) {
+// Returns a request whose grammar forces exactly `reply`. At each position the grammar also allows
+// a second token, which a logit bias bans. Otherwise the drafter would take the forced
+// tokens as a perfect draft, and the run with drafts would not test the real kind.
+scheduler::Request forced_reply_request(TokenView prompt, TokenView reply) {
   Token banned = 0;
   while (std::ranges::count(reply, banned) > 0) ++banned;
   scheduler::Request request{.prompt = {prompt.begin(), prompt.end()},
@@ -48,26 +51,26 @@ scheduler::Request dictating(TokenView prompt, TokenView reply) {
   return request;
 }
 
-struct Trial {
-  std::vector<double> logprobs;  // empty if it failed
+struct ScoredReply {
+  std::vector<double> logprobs;  // one for each token; empty if the request failed
   scheduler::Usage usage;
 };
 
-Trial finish_trial(scheduler::Reply reply) try {
-  for (Trial trial;;) {
+ScoredReply collect_reply(scheduler::Reply reply) try {
+  for (ScoredReply scored;;) {
     const std::optional<scheduler::Event> event = reply.next(std::chrono::seconds(1));
     if (!event) continue;
     if (const auto* token = std::get_if<scheduler::Generated>(&*event))
-      trial.logprobs.push_back(token->choice.logprob);
+      scored.logprobs.push_back(token->choice.logprob);
     if (const auto* end = std::get_if<scheduler::Finished>(&*event))
-      return {std::move(trial.logprobs), end->usage};
+      return {std::move(scored.logprobs), end->usage};
   }
 } catch (const Error& error) {
   spdlog::error("{}", error.what());
   return {};
 }
 
-std::optional<double> gap_between(const Trial& one, const Trial& other) {
+std::optional<double> gap_between(const ScoredReply& one, const ScoredReply& other) {
   if (one.logprobs.empty() || one.logprobs.size() != other.logprobs.size()) return std::nullopt;
   double squares = 0;
   for (std::size_t i = 0; i < one.logprobs.size(); ++i)
@@ -75,16 +78,17 @@ std::optional<double> gap_between(const Trial& one, const Trial& other) {
   return std::sqrt(squares / static_cast<double>(one.logprobs.size()));
 }
 
-Trial run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
-                const scheduler::Request& request) {
+// Runs one request on a new scheduler.
+ScoredReply run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
+                      const scheduler::Request& request) {
   EngineClient server(model, options);
-  // A look-up does not wait while the model's files are being hashed.
+  // A look-up on the disk misses while the model's files are being hashed, so wait for that to end.
   if (server.store() != nullptr) server.store()->wait_for_queue(0, std::chrono::hours(1));
-  return finish_trial(server.submit(request));
+  return collect_reply(server.submit(request));
 }
 
-Trial run_on_the_cpu(const engine::ModelOptions& placed, scheduler::SchedulerOptions options,
-                     const scheduler::Request& request) {
+ScoredReply run_on_the_cpu(const engine::ModelOptions& placed, scheduler::SchedulerOptions options,
+                           const scheduler::Request& request) {
   engine::choose_cpu_kernels("off");
   const engine::Model model({.path = placed.path,
                              .gpu_layers = 0,
@@ -106,11 +110,12 @@ bool ServingGaps::all_agree() const {
 ServingGaps compare_serving_paths(const engine::Model& model, scheduler::SchedulerOptions options,
                                   TokenView text) {
   const QuietLog quiet;
-  // A batch that fills its last tile hides faults at the edges of tiles, so the prompt's does not.
+  // A batch that exactly fills a kernel's last tile would hide faults at the edges of tiles. So the
+  // length is cut to 5 more than a multiple of 8.
   const Position count = std::min(length(text), kMostTrialTokens);
   text = text.first(count - ((count - 5) % 8));
   const TokenView prompt = text.first(length(text) - kTrialReplyTokens);
-  scheduler::Request request = dictating(prompt, text.last(kTrialReplyTokens));
+  scheduler::Request request = forced_reply_request(prompt, text.last(kTrialReplyTokens));
   scheduler::Request control = request;
   std::ranges::reverse(control.prompt);
 
@@ -126,23 +131,24 @@ ServingGaps compare_serving_paths(const engine::Model& model, scheduler::Schedul
   scheduler::SchedulerOptions storing = options;
   storing.disk = {.folder = folder.path()};
 
-  const Trial plain = run_alone(model, storing, request);
+  // The plain run stores its state in `folder`, from which the "disk" run restores it.
+  const ScoredReply plain = run_alone(model, storing, request);
   ServingGaps gaps;
-  const auto add = [&](const char* name, const char* description, const Trial& trial,
+  const auto add = [&](const char* name, const char* description, const ScoredReply& scored,
                        bool took_the_path = true) {
     gaps.paths.push_back(
-        {name, description, took_the_path ? gap_between(plain, trial) : std::nullopt});
+        {name, description, took_the_path ? gap_between(plain, scored) : std::nullopt});
   };
   {
     EngineClient server(model, options);
     scheduler::Reply beside = server.submit(control);
-    add("two_at_once", "beside another reply", finish_trial(server.submit(request)));
-    gaps.control = gap_between(plain, finish_trial(std::move(beside))).value_or(0);
+    add("two_at_once", "beside another reply", collect_reply(server.submit(request)));
+    gaps.control = gap_between(plain, collect_reply(std::move(beside))).value_or(0);
   }
-  const Trial drafted = run_alone(model, drafting, request);
+  const ScoredReply drafted = run_alone(model, drafting, request);
   add("drafts", "with drafts", drafted, drafted.usage.drafted > 0);
   request.reuse = true;
-  const Trial restored = run_alone(model, storing, request);
+  const ScoredReply restored = run_alone(model, storing, request);
   add("disk", "restored from the disk", restored, restored.usage.reused > 0);
   add("cpu", "ggml's kernels on the CPU", run_on_the_cpu(model.options(), options, request));
   return gaps;

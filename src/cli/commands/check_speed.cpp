@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kCopyRounds = 7;
 constexpr Position kRoundTokens = 4;
+// Decode is timed for at least this many rounds, and then until this many seconds have passed.
 constexpr std::size_t kFewestDecodeRounds = 6;
 constexpr double kDecodeSeconds = 15;
 
@@ -40,10 +41,10 @@ void copy(const storage::Buffer& from, const storage::Buffer& to) {
 
 }  // namespace
 
-// The median leaves out the first round, which pays for the buffers' page faults.
-Copies time_copies(Rig& cold, Rig& warm) {
-  const SavedState state = cold.allocate();
-  const SavedState spare = cold.allocate();
+// The first round pays for the buffers' page faults, and taking the median discards it.
+StateCopyTimes time_copies(CheckEngine& cold, CheckEngine& warm) {
+  const SavedSequence state = cold.allocate();
+  const SavedSequence spare = cold.allocate();
   std::vector<CopyTimes> spans(kCopyRounds);
   std::vector<CopyTimes> checkpoint(kCopyRounds);
   for (int round = 0; round < kCopyRounds; ++round) {
@@ -63,11 +64,11 @@ Copies time_copies(Rig& cold, Rig& warm) {
   return {medians(span_bytes, spans), medians(state.checkpoint.size, checkpoint)};
 }
 
-// Each always follows the other, so they find the processor's caches equally cold.
-DecodeRates time_decoding(Rig& fresh, Rig& restored, TokenView text) {
-  const auto rate = [](Rig& rig, TokenView tokens) {
+// The two sides strictly alternate, so both find the processor's caches equally cold.
+DecodeRates time_decoding(CheckEngine& fresh, CheckEngine& restored, TokenView text) {
+  const auto rate = [](CheckEngine& check_engine, TokenView tokens) {
     return kRoundTokens / seconds_of([&] {
-             for (const Token& token : tokens) rig.read({&token, 1});
+             for (const Token& token : tokens) check_engine.prefill({&token, 1});
            });
   };
   std::vector<DecodeRates> rounds;

@@ -14,9 +14,10 @@
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/cache_aliases.h"
-#include "cli/commands/subcommand.h"
 #include "cli/download/model_source.h"
+#include "cli/http_client.h"
 #include "cli/log.h"
+#include "cli/number_text.h"
 #include "cli/owner_token.h"
 #include "cli/placement.h"
 #include "engine/model/model.h"
@@ -35,17 +36,27 @@
 namespace reprise::cli {
 namespace {
 
-constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;  // for the replies that are remembered
+// The RAM for remembered replies, which let a later prompt repeat a reply with the tokens that were
+// generated.
+constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;
 
 constexpr std::chrono::milliseconds kWatchInterval{250};
-constexpr std::chrono::seconds kLongestStop{80};  // within the 90 that systemd waits
+// Within the 90 s after which systemd kills a service.
+constexpr std::chrono::seconds kLongestStop{80};
 
-// The flags lie over what the model recommends.
+// Whether to print a link with the owner's token in it. Only a terminal gets that, because any
+// other stderr ends up in a journal or a file, which other users may be able to read.
+bool prints_token(const server::ServerOptions& options) {
+  return !options.owner_token.empty() && options.serves_page && stderr_is_terminal();
+}
+
+// The sampling for the fields that a request leaves out. Flags override what the model recommends.
 Sampling default_sampling(const Settings& settings, Arguments arguments,
                           const engine::Model& model) {
   const auto metadata = [&](const std::string& key) { return model.metadata(key); };
   Sampling sampling = recommended_sampling(settings, arguments, metadata);
-  // Throws now for a bad grammar or token, which would otherwise fail every request.
+  // Building a sampler throws now for a bad grammar or token, which would otherwise fail every
+  // request.
   const engine::Sampler trial(model.vocabulary(), sampling, {}, /*context=*/1);
   return sampling;
 }
@@ -72,6 +83,7 @@ server::ModelCard model_card(const Settings& settings, const ModelSource& source
           .vocabulary_type = facts.vocabulary_type};
 }
 
+// For the Responses API's stored responses, which take at most a sixteenth of --cache-disk.
 storage::ResponseStore::Options response_options(const Settings& settings,
                                                  const ModelSource& source) {
   storage::ResponseStore::Options options{.model = source.name};
@@ -81,11 +93,13 @@ storage::ResponseStore::Options response_options(const Settings& settings,
   return options;
 }
 
+// Blocks until a stop signal arrives, or `changed_file` returns a file of the model that has
+// changed on the disk. Then it starts the timeout for stopping.
 void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_file) {
   while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
   }
   spdlog::info("stopping");
-  exit_after(kLongestStop);
+  force_exit_after(kLongestStop);
 }
 
 void log_saved(const scheduler::SavedState& saved,
@@ -106,18 +120,19 @@ void log_saved(const scheduler::SavedState& saved,
   }
 }
 
-void report_change(const std::filesystem::path* changed) {
+void throw_if_model_changed(const std::filesystem::path* changed) {
   if (changed == nullptr) return;
   throw Error::failed(changed->string() +
                       " has changed while it was served; start again to load it");
 }
 
-// Such a model keeps no state, so it needs no scheduler and no cache.
+// Serves a model that only embeds or ranks. Such a model keeps no state between requests, so it
+// needs no scheduler and no cache.
 void serve_encoder(Settings settings, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   settings.model.path = source.path;
   const engine::Model model(settings.model);
-  require_sound_devices(settings, model);
+  require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   if (settings.context == 0) settings.context.reset();
   engine::EngineOptions options =
@@ -129,8 +144,11 @@ void serve_encoder(Settings settings, const ModelSource& source,
   spdlog::info("model: {} ({}); it {} inputs of up to {} tokens", source.name, facts.description,
                embeddings.embedder().ranks() ? "ranks" : "embeds", longest);
 
+  // Moved into a later variable, so that the server is destroyed before the objects that its
+  // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
+  log_token_file(settings.server);
   log_address(settings.server, server->port());
   server->serve({.vocabulary = model.vocabulary(),
                  .adapters = adapters,
@@ -138,9 +156,11 @@ void serve_encoder(Settings settings, const ModelSource& source,
                  .embeddings = &embeddings,
                  .model = model_card(settings, source, facts)});
   wait_for_stop([&] { return model.changed_file(); });
-  report_change(model.changed_file());
+  throw_if_model_changed(model.changed_file());
 }
 
+// Serves a model that generates text. `listener` is already bound, and answers 503 until the model
+// has loaded.
 void serve_decoder(const Settings& given, Arguments arguments, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
   // A router starts a model for a request, which most often goes on with its last conversation.
@@ -150,7 +170,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   });
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
-  require_sound_devices(settings, model);
+  require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
   storage::MetadataStore replies(kReplyBytes);
@@ -167,12 +187,14 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
   if (storage::TieredStore* store = scheduler.store()) replies.keep_on(&store->notes());
-  note_aliases(settings, source.name);
+  record_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 
-  // Moved here so that it ends before the things that its handlers use.
+  // Moved into a later variable, so that the server is destroyed before the objects that its
+  // handlers use.
   const std::unique_ptr<server::Server> server = std::move(listener);
   catch_stop_signals();
+  log_token_file(settings.server);
   log_address(settings.server, server->port());
   server->serve({.vocabulary = model.vocabulary(),
                  .adapters = scheduler.adapters(),
@@ -192,7 +214,9 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                  .cache_prompt = settings.cache_prompt,
                  .heartbeat = settings.heartbeat});
 
-  // It has a thread of its own, as a disk that hangs must not keep a signal from being heard.
+  // When `reprise cache clear` has run, drop everything in memory that came from prompts. This
+  // polls the disk on a thread of its own, so a disk that hangs cannot delay the response to a stop
+  // signal.
   std::jthread clear_watch([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(storage::ClearWatch::kInterval)) {
       if (!scheduler.follow_clear()) continue;
@@ -205,40 +229,38 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   wait_for_stop([&] { return scheduler.changed_file(); });
   clear_watch.request_stop();
   log_saved(scheduler.stop_and_save(), options.disk);
-  report_change(scheduler.changed_file());
+  throw_if_model_changed(scheduler.changed_file());
 }
 
 }  // namespace
 
-void exit_after(std::chrono::seconds patience) {
-  std::thread([patience] {
-    std::this_thread::sleep_for(patience);
+void force_exit_after(std::chrono::seconds timeout) {
+  std::thread([timeout] {
+    std::this_thread::sleep_for(timeout);
     std::fputs("reprise: stopping takes too long; some state is not saved\n", stderr);
     std::_Exit(EXIT_FAILURE);
   }).detach();
 }
 
-std::string server_url(const std::string& host, int port) {
-  const bool ipv6 = host.find(':') != std::string::npos;
-  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+void log_token_file(const server::ServerOptions& options) {
+  if (options.token_file.empty() || prints_token(options)) return;
+  spdlog::info("the owner's token is in {}", options.token_file);
 }
 
 void log_address(const server::ServerOptions& options, int port) {
   if (!options.socket.empty()) return;
   const std::string address = server_url(options.host, port);
   spdlog::info("listening on {}", address);
-  // Standard error that is no terminal ends up in a journal or a file, which others may read.
-  if (!options.owner_token.empty() && options.serves_page && stderr_is_terminal()) {
+  if (prints_token(options)) {
     log_secret("the page, with the text of stored prompts: " + address +
                "/?token=" + options.owner_token);
-  } else if (!options.token_file.empty()) {
-    spdlog::info("the owner's token is in {}", options.token_file);
   }
 }
 
 void serve(Settings given, Arguments arguments) {
-  bucket_options(given);  // a mistake there is reported before the model loads
-  // Bound first, so that a busy port is reported before a long download or load.
+  bucket_options(given);  // called only to report a mistake before the model loads
+  // The port is bound first, so that a busy one is reported before a long download or load. A
+  // server behind a router listens on a socket, and has been given the router's token.
   server::ServerOptions& http = given.server;
   if (http.socket.empty()) set_owner_token(given, http);
   auto listener = std::make_unique<server::Server>(http);

@@ -1,31 +1,42 @@
-// What the subcommands share.
+// What the subcommands, such as `reprise cache` and `reprise bench`, share: taking their own flags
+// out of the arguments before the server's parser sees the rest, and their exit status.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace reprise::cli {
 
 // The exit status of a subcommand that ran to its end and found something wrong.
-inline constexpr int kFoundFault = 2;
+inline constexpr int kExitFoundFault = 2;
 
-using Words = std::vector<std::string>;
+// The arguments after a subcommand's name.
+using CommandWords = std::vector<std::string>;
 
-// Both remove every use of the flag from `words`.
-bool take_switch(Words& words, std::string_view flag);
-// The last value, given as `FLAG VALUE` or `FLAG=VALUE`. Throws an Error if a use has none.
-std::optional<std::string> take_value(Words& words, std::string_view flag);
+// Removes every use of `flag` from `words`, and returns whether there was one.
+bool take_switch(CommandWords& words, std::string_view flag);
+// The same for --help and -h.
+bool take_help_switch(CommandWords& words);
+// Removes every `FLAG VALUE` and `FLAG=VALUE` from `words`, and returns the last value. Throws an
+// Error if a use has no value.
+std::optional<std::string> take_value(CommandWords& words, std::string_view flag);
 
-// Such as "149.6 MiB".
-std::string size_text(std::size_t bytes);
-// Such as "4.2 s" or "9 min".
-std::string duration_text(double seconds);
-// Such as "12,560".
-std::string in_thousands(double count);
-// Such as "3:07" or "1:03:07".
-std::string clock_text(double seconds);
+// Returns the result of `work`, and calls `clean_up` after it, also if `work` throws. It is for
+// cleaning up that blocks or prints, and so does not belong in a destructor.
+template <typename Work, typename CleanUp>
+auto run_then_clean_up(Work work, CleanUp clean_up) {
+  std::optional<decltype(work())> result;
+  try {
+    result.emplace(work());
+  } catch (...) {
+    clean_up();
+    throw;
+  }
+  clean_up();
+  return std::move(*result);
+}
 
 }  // namespace reprise::cli

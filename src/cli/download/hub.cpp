@@ -1,4 +1,5 @@
-// llama.cpp's own downloader is not used: it checks no hash, and needs a second httplib.
+// llama.cpp's own downloader is not used, because it verifies no hash and would link a second copy
+// of httplib.
 #include "cli/download/hub.h"
 
 #include <fmt/ranges.h>
@@ -19,9 +20,9 @@
 #include "base/os/files.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
-#include "cli/download/http_client.h"
 #include "cli/download/hub_cache.h"
 #include "cli/download/progress_bar.h"
+#include "cli/http_client.h"
 
 namespace reprise::cli {
 namespace {
@@ -29,10 +30,11 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_switched_on(const char* name) {
-  const std::string value = variable(name);
+  const std::string value = env_variable(name);
   return value == "1" || value == "true" || value == "True" || value == "TRUE";
 }
 
+// The download cache: the first of these variables that is set, with the path that follows it.
 fs::path cache_root() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"LLAMA_CACHE", ""},
@@ -41,14 +43,14 @@ fs::path cache_root() {
       {"HF_HOME", "hub"},
       {"XDG_CACHE_HOME", "huggingface/hub"},
       {kHomeVariable, ".cache/huggingface/hub"}};
-  for (const auto& [name, below] : kPlaces) {
-    const std::string folder = variable(name);
-    if (!folder.empty()) return to_path(folder) / below;
+  for (const auto& [name, subpath] : kPlaces) {
+    const std::string folder = env_variable(name);
+    if (!folder.empty()) return to_path(folder) / subpath;
   }
   throw Error::failed("there is no folder for downloads; set HF_HOME");
 }
 
-// The one that `hf auth login` keeps, or empty.
+// The token that `hf auth login` saved, or empty.
 std::string saved_token() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"HF_TOKEN_PATH", ""},
@@ -57,18 +59,17 @@ std::string saved_token() {
       {kHomeVariable, "/.cache/huggingface/token"}};
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   std::string token;
-  for (const auto& [name, below] : kPlaces) {
-    const std::string place = variable(name);
+  for (const auto& [name, subpath] : kPlaces) {
+    const std::string place = env_variable(name);
     if (place.empty()) continue;
-    std::ifstream(to_path(place + below)) >> token;
+    std::ifstream(to_path(place + subpath)) >> token;
     break;
   }
   return token;
 }
 
 HttpRequest hub_request(const std::string& path, const std::string& token) {
-  std::string endpoint = variable("MODEL_ENDPOINT");
-  if (endpoint.empty()) endpoint = variable("HF_ENDPOINT");
+  std::string endpoint = first_env_variable({"MODEL_ENDPOINT", "HF_ENDPOINT"});
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (!endpoint.ends_with('/')) endpoint += '/';
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
@@ -77,9 +78,10 @@ HttpRequest hub_request(const std::string& path, const std::string& token) {
   return {.url = endpoint + path, .bearer = token};
 }
 
-Error refusal(const HttpResult& result) {
+Error download_error(const HttpResult& result) {
   if (result.status < 400) return Error::failed(result.failure);
-  // The hub hides whether a repository exists from those who may not read it.
+  // The hub does not tell those who lack access whether a repository exists, so these three
+  // statuses get the same advice.
   const bool denied = result.status == 401 || result.status == 403 || result.status == 404;
   return Error::failed(fmt::format(
       "the hub answered {}{}", result.status,
@@ -90,27 +92,28 @@ Error refusal(const HttpResult& result) {
 
 struct HubPage {
   std::string json;
-  std::string next;  // its address, or empty
+  std::string next;  // the URL of the next page, or empty on the last
 };
 
-HubPage ask(const HttpRequest& request) {
+HubPage get_page(const HttpRequest& request) {
   constexpr std::size_t kLongestAnswer = std::size_t{64} << 20U;
   std::string json;
   const HttpResult result = http_get(
       request, [&](std::string_view piece) { return json.append(piece).size() < kLongestAnswer; });
-  if (!result.failure.empty()) throw refusal(result);
+  if (!result.failure.empty()) throw download_error(result);
   return {.json = std::move(json), .next = result.next_page};
 }
 
-// A mirror may pass on links to the hub itself. Only such a link's query is used, so the token goes
-// to no other host.
+// Lists the GGUF files of the API path `tree`, page by page. A mirror's link to the next page may
+// point to the hub itself. Only the query of such a link is used, so the token is never sent to
+// another host.
 std::vector<HubFile> list_files(const std::string& tree, const std::string& token) {
   constexpr int kMostPages = 1000;
   const std::string endpoint = hub_request("", token).url;
   std::vector<HubFile> files;
   std::string path = tree + "?recursive=true";
   for (int count = 0; count < kMostPages; ++count) {
-    const auto [json, next] = ask(hub_request(path, token));
+    const auto [json, next] = get_page(hub_request(path, token));
     std::ranges::move(parse_tree(json), std::back_inserter(files));
     if (next.empty()) return files;
     path = next.starts_with(endpoint) ? next.substr(endpoint.size())
@@ -123,7 +126,7 @@ std::uint64_t size_or_zero(const fs::path& path) {
   return fs::exists(path) ? fs::file_size(path) : 0;
 }
 
-bool is_whole(const fs::path& path, const HubFile& file) {
+bool is_complete(const fs::path& path, const HubFile& file) {
   return fs::exists(path) && fs::file_size(path) == file.bytes;
 }
 
@@ -139,9 +142,9 @@ std::string sha256_of(const fs::path& path) {
   return fmt::format("{:02x}", fmt::join(sum, ""));
 }
 
-// One attempt to add the rest of `file` to `partial`.
-HttpResult append(HttpRequest request, const HubFile& file, const fs::path& partial,
-                  ProgressBar& bar) {
+// Makes one attempt to append the rest of `file` to `partial`.
+HttpResult download_rest(HttpRequest request, const HubFile& file, const fs::path& partial,
+                         ProgressBar& bar) {
   std::uint64_t done = request.offset = size_or_zero(partial);
   std::ofstream out(partial, std::ios::binary | std::ios::app);
   HttpResult result = http_get(request, [&](std::string_view piece) {
@@ -159,25 +162,28 @@ HttpResult append(HttpRequest request, const HubFile& file, const fs::path& part
   return result;
 }
 
-// Gives up after several attempts in a row that get no further.
+// Downloads `file` to `blob`, by way of a partial file that a later run can resume. It retries as
+// long as attempts make progress, and throws after several in a row that do not.
 void download(const HttpRequest& request, const HubFile& file, const fs::path& blob) {
   constexpr std::chrono::seconds kFirstPause{1};
   constexpr std::chrono::seconds kLastPause{4};
   const fs::path partial = blob.string() + ".incomplete";
   if (size_or_zero(partial) > file.bytes) fs::remove(partial);
   ProgressBar bar(file.path, file.bytes);
-  for (std::chrono::seconds pause = kFirstPause; !is_whole(partial, file);) {
+  for (std::chrono::seconds pause = kFirstPause; !is_complete(partial, file);) {
     const std::uint64_t before = size_or_zero(partial);
-    HttpResult result = append(request, file, partial, bar);
+    HttpResult result = download_rest(request, file, partial, bar);
     if (result.range_ignored) {
       fs::remove(partial);
-      result = append(request, file, partial, bar);
+      result = download_rest(request, file, partial, bar);
     }
     if (size_or_zero(partial) > before) {
       pause = kFirstPause;
       continue;
     }
-    if (result.status >= 400 && result.status != 416) throw refusal(result);
+    // 416 means that the server has no bytes beyond those that have arrived, so retrying cannot
+    // help.
+    if (result.status >= 400 && result.status != 416) throw download_error(result);
     if (result.status == 416 || pause > kLastPause) {
       throw Error::failed(fmt::format("{} stopped at {} of {} bytes; run again to resume. {}",
                                       file.path, size_or_zero(partial), file.bytes,
@@ -187,7 +193,8 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
     std::this_thread::sleep_for(pause);
     pause *= 2;
   }
-  // The hub names a large file by its SHA-256.
+  // The hub names a large file by its SHA-256. A small one has Git's shorter hash, which is not
+  // checked.
   if (file.blob.size() == 2 * SHA256_DIGEST_LENGTH && sha256_of(partial) != file.blob) {
     fs::remove(partial);
     throw Error::failed(file.path + " arrived damaged: its SHA-256 is wrong; run again");
@@ -195,18 +202,21 @@ void download(const HttpRequest& request, const HubFile& file, const fs::path& b
   fs::rename(partial, blob);
 }
 
+// Brings the wanted files of the repository's latest commit into the cache, and returns their
+// paths.
 ModelFiles fetch_latest(const HubModel& model, const HubCache& cache, const std::string& token,
                         HubWanted wanted) {
   const std::string api = "api/models/" + model.repository;
-  const std::string commit = parse_commit(ask(hub_request(api + "/revision/main", token)).json);
+  const std::string commit =
+      parse_commit(get_page(hub_request(api + "/revision/main", token)).json);
   const HubChoice choice =
       choose_files(list_files(api + "/tree/" + commit, token), model.quant, wanted);
   for (const HubFile& file : choice.all()) {
-    const auto is_there = [&] { return is_whole(cache.snapshot(commit, file), file); };
+    const auto is_there = [&] { return is_complete(cache.snapshot(commit, file), file); };
     if (is_there()) continue;
     const FileLock lock(cache.lock(file));
-    if (is_there()) continue;
-    if (!is_whole(cache.blob(file), file)) {
+    if (is_there()) continue;  // another process downloaded it while this one waited
+    if (!is_complete(cache.blob(file), file)) {
       const std::string path = model.repository + "/resolve/" + commit + "/" + file.path;
       download(hub_request(escape_path(path), token), file, cache.blob(file));
     }

@@ -9,6 +9,7 @@
 #include <functional>
 #include <tuple>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "cli/args/values.h"
 
@@ -17,17 +18,14 @@ namespace {
 
 constexpr std::string_view kExtension = ".gguf";
 
-std::string lower(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
+// Whether the text is a SHA-1 or a SHA-256 in hex.
 bool is_hash(std::string_view text) {
   return (text.size() == 40 || text.size() == 64) &&
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool stays_inside(const std::string& path) {
+// Whether appending `path` to a folder stays inside that folder, on any system.
+bool is_safe_relative_path(const std::string& path) {
   const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\' || c == ':'; };
   const std::string framed = "/" + path + "/";
   return std::ranges::none_of(path, is_odd) && framed.find("//") == std::string::npos &&
@@ -35,17 +33,18 @@ bool stays_inside(const std::string& path) {
 }
 
 HubFile to_file(const nlohmann::json& entry) {
+  // A file in Git LFS is named by the hash of its content there, and any other by Git's own hash.
   HubFile file{.path = entry.at("path"),
                .blob = entry.value("lfs", entry).at("oid"),
                .bytes = entry.at("size")};
-  if (!stays_inside(file.path) || !is_hash(file.blob)) {
+  if (!is_safe_relative_path(file.path) || !is_hash(file.blob)) {
     throw Error::failed(fmt::format("the hub lists a file under an unsafe name: {:?}", file.path));
   }
   return file;
 }
 
 // "model-00002-of-00003.gguf" is shard 2 of 3 of "model". Any other file is 1 of 1.
-struct Shard {
+struct ShardName {
   std::string stem;
   int number = 1;
   int count = 1;
@@ -55,7 +54,7 @@ std::string shard_suffix(int number, int count) {
   return fmt::format("-{:05}-of-{:05}{}", number, count, kExtension);
 }
 
-Shard to_shard(const std::string& path) {
+ShardName to_shard(const std::string& path) {
   constexpr std::string_view kShape = "-00000-of-00000.gguf";
   const auto fits = [](char c, char shape) {
     return shape == '0' ? c >= '0' && c <= '9' : c == shape;
@@ -73,10 +72,10 @@ std::string folder_of(const HubFile& file) {
 }
 
 std::string name_of(const HubFile& file) {
-  return lower(file.path.substr(folder_of(file).size()));
+  return to_lower(file.path.substr(folder_of(file).size()));
 }
 
-// On some disks, macOS keeps a file's attributes beside it, in ._NAME.
+// On some disks, macOS keeps a file's attributes in a second file named ._NAME, which is no GGUF.
 bool is_gguf(const HubFile& file) {
   const std::string name = name_of(file);
   return name.ends_with(kExtension) && !name.starts_with("._");
@@ -86,15 +85,17 @@ bool is_projector(const HubFile& file) {
   return name_of(file).find("mmproj") != std::string::npos;
 }
 
-// Elsewhere, "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model that has such a layer.
+// Only the prefix or the folder counts. A name such as "Qwen3.6-27B-MTP-Q4_0.gguf" is a whole model
+// that includes such a layer.
 bool is_mtp_layer(const HubFile& file) {
   return name_of(file).starts_with(kMtpFile) || is_in_mtp_folder(file);
 }
 
-// As a whole word: F16 is not BF16, and Q2_K is not Q2_K_L.
+// Whether the file's path has `quant` as a whole word, so that F16 does not match BF16, and Q2_K
+// does not match Q2_K_L.
 bool has_quant(const HubFile& file, const std::string& quant) {
-  const std::string path = lower("/" + file.path);
-  const std::string word = lower(quant);
+  const std::string path = to_lower("/" + file.path);
+  const std::string word = to_lower(quant);
   for (std::size_t at = path.find(word, 1); at != std::string::npos; at = path.find(word, at + 1)) {
     const char after = path[at + word.size()];
     if (std::isalnum(static_cast<unsigned char>(path[at - 1])) == 0 &&
@@ -105,25 +106,25 @@ bool has_quant(const HubFile& file, const std::string& quant) {
   return false;
 }
 
-HubFile choose_first(std::vector<HubFile> models, const std::string& quant) {
+HubFile choose_first_shard(std::vector<HubFile> models, const std::string& quant) {
   std::erase_if(models, std::not_fn(starts_a_model));
   if (models.empty()) throw Error::failed("it has no GGUF model; look for a -GGUF repository");
   std::ranges::sort(models, {}, &HubFile::path);
 
-  using Words = std::vector<std::string>;
-  for (const std::string& word : quant.empty() ? Words{"Q4_K_M", "Q8_0"} : Words{quant}) {
+  using Strings = std::vector<std::string>;
+  for (const std::string& word : quant.empty() ? Strings{"Q4_K_M", "Q8_0"} : Strings{quant}) {
     const auto found = std::ranges::find_if(models, [&](auto& f) { return has_quant(f, word); });
     if (found != models.end()) return *found;
   }
   if (quant.empty()) return models.front();
-  Words paths;
+  Strings paths;
   for (const HubFile& model : models) paths.push_back(model.path);
   throw Error::failed(fmt::format("it has no {}, only {}", quant, fmt::join(paths, ", ")));
 }
 
 std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFile& start) {
   std::vector<HubFile> shards{start};
-  const Shard first = to_shard(start.path);
+  const ShardName first = to_shard(start.path);
   for (int number = 2; number <= first.count; ++number) {
     const std::string path = first.stem + shard_suffix(number, first.count);
     const auto found = std::ranges::find(files, path, &HubFile::path);
@@ -133,10 +134,12 @@ std::vector<HubFile> with_shards(const std::vector<HubFile>& files, const HubFil
   return shards;
 }
 
-// In the model's folder or nearest above it, and then by the order of `quants`.
-std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& model,
-                                 const std::function<bool(const HubFile&)>& is_kind,
-                                 const std::vector<std::string>& quants) {
+// Chooses the projector or the draft that goes with `model`, among the files that `is_kind`
+// accepts. The file must be in the model's folder, in a folder above it, or in an MTP folder. The
+// deepest folder wins, and then the earliest of `quants`.
+std::optional<HubFile> choose_companion(std::vector<HubFile> files, const HubFile& model,
+                                        const std::function<bool(const HubFile&)>& is_kind,
+                                        const std::vector<std::string>& quants) {
   std::erase_if(files, [&](const HubFile& file) {
     return !is_kind(file) || !is_gguf(file) ||
            !(model.path.starts_with(folder_of(file)) || is_in_mtp_folder(file));
@@ -151,10 +154,10 @@ std::optional<HubFile> companion(std::vector<HubFile> files, const HubFile& mode
 }  // namespace
 
 bool is_in_mtp_folder(const HubFile& file) {
-  return lower("/" + folder_of(file)).ends_with("/mtp/");
+  return to_lower("/" + folder_of(file)).ends_with("/mtp/");
 }
 
-// Projectors, importance matrices and draft heads are GGUF files too.
+// Projectors, importance matrices and drafts are GGUF files too, so their names are excluded.
 bool starts_a_model(const HubFile& file) {
   const std::string name = name_of(file);
   const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
@@ -186,7 +189,7 @@ HubModel to_hub_model(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
   };
-  if (std::ranges::count(model.repository, '/') != 1 || !stays_inside(model.repository) ||
+  if (std::ranges::count(model.repository, '/') != 1 || !is_safe_relative_path(model.repository) ||
       !std::ranges::all_of(model.repository, is_plain)) {
     throw Error(Error::Kind::kInvalid, fmt::format("expected OWNER/REPO[:QUANT], not {:?}", text));
   }
@@ -220,18 +223,21 @@ HubChoice choose_files(const std::vector<HubFile>& files, const std::string& qua
       if (wanted.draft == kMtpFile) return is_mtp_layer(file);
       return !wanted.draft.empty() && name_of(file).find(wanted.draft) != std::string::npos;
     };
-    return companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
+    return choose_companion(files, model, is_wanted, {quant.empty() ? "Q4_K_M" : quant, "Q8_0"});
   };
-  // A repository of nothing but a draft needs no flag to say which kind that is.
+  // For -hfd, look for a draft's file first. If the repository also has a model, only the wanted
+  // kind of draft counts. If it has nothing but a draft, any kind does, so no flag has to name the
+  // kind.
   const bool has_model = std::ranges::any_of(files, starts_a_model);
   for (const std::string_view kind : {wanted.draft, kMtpFile, kDflashFile}) {
     if (!wanted.is_draft || (has_model && kind != wanted.draft)) break;
     wanted.draft = kind;
     if (const auto draft = draft_for({})) return {.shards = {*draft}};
   }
-  const HubFile model = choose_first(files, quant);
+  const HubFile model = choose_first_shard(files, quant);
   HubChoice choice{.shards = with_shards(files, model)};
-  if (wanted.projector) choice.projector = companion(files, model, is_projector, {"F16", "BF16"});
+  if (wanted.projector)
+    choice.projector = choose_companion(files, model, is_projector, {"F16", "BF16"});
   if (!wanted.is_draft) choice.draft = draft_for(model);
   return choice;
 }

@@ -37,7 +37,7 @@ std::string agent_names() {
   return names;
 }
 
-const Agent& take_agent(Words& words) {
+const Agent& take_agent(CommandWords& words) {
   const auto agents = known_agents();
   const auto agent = std::ranges::find(agents, words.empty() ? "" : words.front(), &Agent::name);
   if (agent == agents.end()) throw Error::invalid("launch", "name an agent: " + agent_names());
@@ -45,6 +45,8 @@ const Agent& take_agent(Words& words) {
   return *agent;
 }
 
+// Parses the server's flags. An unknown flag was probably meant for the agent, so the error says
+// where those go.
 Settings launch_settings(const Agent& agent, Arguments flags) try {
   return parse_command_line(flags);
 } catch (const Error& error) {
@@ -53,16 +55,18 @@ Settings launch_settings(const Agent& agent, Arguments flags) try {
               fmt::format("{}. Arguments for {} go after --", error.what(), agent.name));
 }
 
-// Another launch of the same agent may use the server too.
+// The label under which the server counts this session's requests. It has a random part, because
+// another launch of the same agent may use the server too.
 std::string client_label(const Agent& agent) {
   return fmt::format("{}-{:08x}", agent.name, std::random_device()());
 }
 
-int run_agent(const Agent& agent, const std::filesystem::path& program, const Words& arguments,
-              const ServerHandle& server, const std::string& client) {
+int run_agent(const Agent& agent, const std::filesystem::path& program,
+              const CommandWords& arguments, const ServerHandle& server,
+              const std::string& client) {
   const TemporaryFolder folder;
   ProcessOptions options =
-      set_up_agent(agent, server.endpoint(), server.model(), client, folder.path());
+      set_up_agent(agent, server.address(), server.model(), client, folder.path());
   options.program = program;
   options.arguments.insert(options.arguments.end(), arguments.begin(), arguments.end());
   return ChildProcess(options).wait_in_foreground();
@@ -72,9 +76,8 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
                    const std::string& resume) {
   std::vector<std::string> lines{"the server no longer answers"};
   if (!server.log().empty()) lines.front() += "; see " + server.log().string();
-  if (const auto totals = ask_totals(server.endpoint(), client))
-    lines = reuse_lines(agent, *totals);
-  // Not fmt::print, which throws if the terminal has gone.
+  if (const auto totals = ask_totals(server.address(), client)) lines = reuse_lines(agent, *totals);
+  // fprintf is used because fmt::print throws if the terminal has been closed.
   for (const std::string& line : lines) std::fprintf(stderr, "reprise: %s\n", line.c_str());
   std::fprintf(stderr,
                "reprise: %s by itself would send this session to your usual provider. To resume "
@@ -82,13 +85,27 @@ void print_summary(const Agent& agent, const ServerHandle& server, const std::st
                agent.name.c_str(), resume.c_str());
 }
 
+// Runs the agent on the server, prints the summary, and returns the agent's exit status. `flags`
+// are the server's, and `arguments` the agent's.
+int run_session(const Agent& agent, const std::filesystem::path& program, const CommandWords& flags,
+                const CommandWords& arguments, const ServerHandle& server) {
+  require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
+  fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
+             server.model().name, server.address().url(), server.model().context);
+  const std::string client = client_label(agent);
+  const std::string resume = resume_command(agent, flags);
+  const int status = run_agent(agent, program, arguments, server, client);
+  print_summary(agent, server, client, resume);
+  return status;
+}
+
 }  // namespace
 
-int launch_command(Words words) {
+int launch_command(CommandWords words) {
   const auto dashes = std::ranges::find(words, "--");
-  const Words arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
+  const CommandWords arguments(dashes == words.end() ? dashes : dashes + 1, words.end());
   words.erase(dashes, words.end());
-  if (take_switch(words, "--help") || take_switch(words, "-h")) {
+  if (take_help_switch(words)) {
     fmt::print(kLaunchUsage, agent_names());
     return EXIT_SUCCESS;
   }
@@ -104,15 +121,9 @@ int launch_command(Words words) {
   }
 
   start_log(settings);
-  const ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
-  require_suitable(agent, server.model(), /*is_own=*/!server.log().empty());
-  fmt::print(stderr, "reprise: {} uses {} at {}, with a context of {} tokens\n", agent.name,
-             server.model().name, server.endpoint().url(), server.model().context);
-  const std::string client = client_label(agent);
-  const std::string resume = resume_command(agent, words);
-  const int status = run_agent(agent, *program, arguments, server, client);
-  print_summary(agent, server, client, resume);
-  return status;
+  ServerHandle server(settings, words, [&] { return fitting_flags(agent, settings); });
+  return run_then_clean_up([&] { return run_session(agent, *program, words, arguments, server); },
+                           [&] { server.release(); });
 }
 
 }  // namespace reprise::cli

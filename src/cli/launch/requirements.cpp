@@ -8,7 +8,8 @@
 namespace reprise::cli {
 namespace {
 
-// A sentence that names the agents that would work. Empty if none would.
+// A sentence to append to an error, which names the agents that would work with this server. Empty
+// if none would.
 std::string other_agents(int context, bool calls_tools) {
   std::vector<std::string> names;
   for (const Agent& agent : known_agents()) {
@@ -36,7 +37,7 @@ std::vector<std::string> fitting_flags(const Agent& agent, const Settings& setti
   return {"--fit-ctx", std::to_string(agent.least_context)};
 }
 
-void require_suitable(const Agent& agent, const ServedModel& model, bool is_own) {
+void require_suitable(const Agent& agent, const RemoteModel& model, bool is_own) {
   if (!model.chats) {
     throw Error::failed(model.name + " only embeds or ranks texts. Choose a chat model");
   }

@@ -9,11 +9,12 @@
 #include <string_view>
 
 #include "base/os/process.h"
-#include "cli/commands/subcommand.h"
+#include "cli/number_text.h"
 
 namespace reprise::cli {
 namespace {
 
+// Quotes the word for the user's shell, unless it needs no quotes.
 std::string shell_word(const std::string& word) {
 #ifdef _WIN32
   constexpr std::string_view kPlain = "-_./:=+\\";
@@ -36,21 +37,23 @@ std::string shell_word(const std::string& word) {
   return text.append(kQuote);
 }
 
-// The bare name, unless the PATH leads to another program or none.
+// How to run this program: "reprise" if the PATH leads to it, and otherwise its full path.
 std::string own_command() {
   const std::optional<std::filesystem::path> found = find_program("reprise");
   std::error_code ignored;
   return found && equivalent(*found, own_program(), ignored) ? "reprise" : own_program().string();
 }
 
-bool takes_secret(const std::string& word) {
-  const std::optional<GivenFlag> given = find_flag(word);
-  return given && (given->flag->is("--api-key") || given->flag->is("--hf-token"));
+// What to print instead of the value of the flag `name`, or nothing if that is not a secret flag.
+std::optional<std::string> secret_placeholder(const std::string& name) {
+  const std::optional<GivenFlag> given = find_flag(name);
+  if (!given || !given->flag->is_secret) return std::nullopt;
+  return given->flag->value == "URL" ? "URL" : "KEY";
 }
 
 }  // namespace
 
-std::vector<std::string> reuse_lines(const Agent& agent, const CacheTotals& totals) {
+std::vector<std::string> reuse_lines(const Agent& agent, const ClientTotals& totals) {
   const std::int64_t all = totals.reused + totals.prefilled;
   if (all <= 0) return {agent.name + " sent no prompt"};
   std::vector<std::string> lines{fmt::format(
@@ -69,15 +72,17 @@ std::vector<std::string> reuse_lines(const Agent& agent, const CacheTotals& tota
 
 std::string resume_command(const Agent& agent, Arguments flags) {
   std::vector<std::string> words{shell_word(own_command()), "launch", agent.name};
-  bool is_secret = false;
-  for (const std::string& word : flags) {
-    const std::string name = word.substr(0, word.find('='));
-    if (is_secret) {
-      words.emplace_back("KEY");
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const std::string name = flags[i].substr(0, flags[i].find('='));
+    const std::optional<std::string> placeholder = secret_placeholder(name);
+    if (!placeholder) {
+      words.push_back(shell_word(flags[i]));
+    } else if (name != flags[i]) {
+      words.push_back(name + '=' + *placeholder);
     } else {
-      words.push_back(name != word && takes_secret(name) ? name + "=KEY" : shell_word(word));
+      words.insert(words.end(), {name, *placeholder});
+      ++i;  // skip the value
     }
-    is_secret = takes_secret(word);
   }
   return fmt::format("{} -- {}", fmt::join(words, " "), agent.resume);
 }

@@ -17,13 +17,14 @@
 namespace reprise::cli {
 namespace {
 
-using Presets = std::map<std::string, Preset>;
+using PresetsByName = std::map<std::string, Preset>;
 
 bool holds_drafts(const std::filesystem::path& folder) {
   return is_in_mtp_folder({.path = folder.filename().string() + '/'});
 }
 
-// A folder holds a model with its shards, and perhaps a projector and a draft.
+// Returns the preset for the model in `folder`, with its projector and its draft if the folder has
+// them. The preset is empty if the folder has no model.
 Preset model_in(const std::filesystem::path& folder) {
   std::vector<HubFile> files;
   std::error_code unreadable;
@@ -45,16 +46,20 @@ Preset model_in(const std::filesystem::path& folder) {
     add("mmproj", choice.projector);
     add("model-draft",
         choice.draft ? choice.draft : choose_files(files, "", {.draft = kDflashFile}).draft);
-  } catch (const Error&) {  // there is no model, or loading it will say which shard is missing
+    // Either there is no model, or a shard is missing. In that case the model is listed, and
+    // loading it will name the shard.
+  } catch (const Error&) {
     const auto first = std::ranges::find_if(files, starts_a_model);
     if (first != files.end()) add("model", *first);
   }
   return preset;
 }
 
-// A model is named by its folder's path, such as LM Studio's PUBLISHER/REPOSITORY.
-void add_subfolder(const std::filesystem::path& folder, const std::string& name, Presets& models) {
-  constexpr int kDeepestFolder = 3;  // which also ends a loop of links
+// Adds the models in `folder` and its subfolders. Each is named by its folder's path under
+// --models-dir, such as LM Studio's PUBLISHER/REPOSITORY.
+void add_subfolder(const std::filesystem::path& folder, const std::string& name,
+                   PresetsByName& models) {
+  constexpr int kDeepestFolder = 3;  // the limit also ends a loop of links
   if (Preset preset = model_in(folder); !preset.empty()) models[name] = std::move(preset);
   if (std::ranges::count(name, '/') + 1 == kDeepestFolder) return;
   std::error_code unreadable;
@@ -66,7 +71,8 @@ void add_subfolder(const std::filesystem::path& folder, const std::string& name,
   }
 }
 
-void add_folder(const std::filesystem::path& folder, Presets& models) {
+// Adds the models of --models-dir. A file directly in that folder is named without its extension.
+void add_folder(const std::filesystem::path& folder, PresetsByName& models) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
     const std::string name = path.filename().string();
     if (std::error_code unreadable; is_directory(path, unreadable)) {
@@ -90,16 +96,20 @@ std::optional<HubModel> as_hub_model(const std::string& name) try {
   return std::nullopt;
 }
 
-// Empty if it has not been downloaded.
+// The model's file in the download cache, or empty if it has not been downloaded.
 std::filesystem::path downloaded_file(const HubModel& model) try {
   return fetch_model(model, {.offline = true}, {}).model;
 } catch (const Error&) {
   return {};
 }
 
-// Gives each section its entry. One that is named as -hf would name a model stands for that
-// download, and takes its place in the list. Returns the names that those had, by section.
-std::map<std::string, std::string> add_sections(const Presets& sections, Presets& models) {
+// Adds an entry to `models` for each section of the preset file that has none.
+//
+// A section that is named OWNER/REPO[:QUANT], and gives no model itself, stands for that model on
+// the hub. If the download is already listed under another spelling, the section replaces that
+// entry. Returns the replaced names by section, so that they can stay as aliases.
+std::map<std::string, std::string> add_sections(const PresetsByName& sections,
+                                                PresetsByName& models) {
   std::map<std::string, std::string> former_names;
   for (const auto& [name, preset] : sections) {
     const auto [entry, is_new] = models.try_emplace(name);
@@ -130,7 +140,9 @@ void log_models(const std::vector<server::ModelEntry>& entries) {
   }
 }
 
-// `hidden` gets the downloads that the entry stands for.
+// Converts a model's complete preset into its entry. Three keys are for llama-server's router and
+// are not flags. With dedup-cache-models, the downloads that the entry uses are added to `hidden`,
+// so that they are not listed a second time.
 server::ModelEntry to_entry(const std::string& name, const Preset& preset, Arguments arguments,
                             std::set<std::string>& hidden) {
   server::ModelEntry entry{.name = name};
@@ -146,7 +158,8 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
       std::erase_if(flags, [&](const GivenFlag& earlier) { return earlier.flag == flag; });
       flags.push_back(*given);
       if (flag->is("--alias")) entry.aliases = to_list(value);
-    } else if (key != "stop-timeout") {  // a server takes the time that it needs to save its state
+      // That key is ignored: a server takes the time that it needs to save its state.
+    } else if (key != "stop-timeout") {
       throw Error::invalid(key, "is no flag");
     }
   }
@@ -155,7 +168,7 @@ server::ModelEntry to_entry(const std::string& name, const Preset& preset, Argum
   }
   entry.arguments.insert(entry.arguments.end(), arguments.begin(), arguments.end());
 
-  const Settings settings = parse_command_line(entry.arguments, /*is_routed=*/true);
+  const Settings settings = parse_command_line(entry.arguments, /*is_behind_router=*/true);
   entry.sleeps_after = settings.router.sleeps_after;
   entry.sees_images = !settings.model.projector.path.empty();
   for (const std::optional<HubModel>& model : {settings.hub_model, settings.hub_draft}) {
@@ -171,12 +184,12 @@ std::vector<server::ModelEntry> list_models(const Settings& settings, Arguments 
   if (!settings.model.projector.path.empty()) {
     throw Error::invalid("--mmproj", "suits one model; put it in that model's folder or preset");
   }
-  Presets models;
+  PresetsByName models;
   for (const HubModel& model : cached_models()) {
     models[model.name()] = {{"hf-repo", model.name()}, {"offline", "true"}};
   }
   if (!router.folder.empty()) add_folder(router.folder, models);
-  Presets presets = router.presets.empty() ? Presets() : read_presets(router.presets);
+  PresetsByName presets = router.presets.empty() ? PresetsByName() : load_presets(router.presets);
   const Preset common = std::move(presets["*"]);
   presets.erase("*");
 

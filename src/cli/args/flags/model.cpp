@@ -1,3 +1,5 @@
+// The rows of the flag table (see flags.h) for the model's files, how they are loaded, and the
+// devices that they go on.
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -11,7 +13,8 @@
 namespace reprise::cli {
 namespace {
 
-constexpr int kMostLayers = 1000;  // more than libllama allows a model
+// Caps a count of layers. It is more than libllama allows a model, so it means all of them.
+constexpr int kMostLayers = 1000;
 
 void set_alias(Settings& settings, Text value) {
   settings.aliases = to_list(value);
@@ -19,8 +22,8 @@ void set_alias(Settings& settings, Text value) {
 }
 
 engine::MetadataOverride to_metadata_override(Text text) {
-  const auto [key, typed] = cut(text, text.find('='), "KEY=TYPE:VALUE");
-  const auto [type, value] = cut(typed, typed.find(':'), "TYPE:VALUE");
+  const auto [key, typed] = split_at(text, text.find('='), "KEY=TYPE:VALUE");
+  const auto [type, value] = split_at(typed, typed.find(':'), "TYPE:VALUE");
   const std::string name(key);
   if (type == "int") return {name, std::int64_t{to_int(value)}};
   if (type == "float") return {name, double{to_float(value)}};
@@ -44,6 +47,8 @@ void set_load_mode(Settings& settings, Text value) {
                                                               {"dio", {.direct = true}}});
 }
 
+// Keeps the dense feed-forward weights of the first N layers in RAM, as an -ot for each layer
+// would.
 void keep_dense_in_ram(Settings& settings, Text value) {
   for (int layer = 0; layer < std::min(to_int(value, 0), kMostLayers); ++layer) {
     settings.model.tensor_overrides.push_back(
@@ -57,11 +62,12 @@ void add_adapters(Settings& settings, Text value) {
 
 void add_scaled_adapters(Settings& settings, Text value) {
   for (const std::string& item : to_list(value)) {
-    const auto [path, scale] = cut(item, item.rfind(':'), "FILE:SCALE");
+    const auto [path, scale] = split_at(item, item.rfind(':'), "FILE:SCALE");
     settings.model.adapters.push_back({to_path(path), to_float(scale)});
   }
 }
 
+// 0 and -1 leave the limit to the projector.
 std::optional<int> to_image_tokens(Text value) {
   const int tokens = to_tokens(value, -1);
   return tokens > 0 ? std::optional(tokens) : std::nullopt;
@@ -73,7 +79,7 @@ void set_split_mode(Settings& settings, Text value) {
       value, {{"none", kNone}, {"layer", kLayer}, {"row", kRow}, {"tensor", kTensor}});
 }
 
-// One for each device, with commas or slashes between them.
+// Splits a list that has an item for each device, with commas or slashes between the items.
 std::vector<std::string> per_device(Text value) {
   std::string text(value);
   std::ranges::replace(text, '/', ',');
@@ -96,7 +102,7 @@ void set_fit_margins(Settings& settings, Text value) {
 
 void add_tensor_overrides(Settings& settings, Text value) {
   for (const std::string& item : to_list(value)) {
-    const auto [pattern, buffer] = cut(item, item.rfind('='), "PATTERN=BUFFER");
+    const auto [pattern, buffer] = split_at(item, item.rfind('='), "PATTERN=BUFFER");
     settings.model.tensor_overrides.push_back({std::string(pattern), std::string(buffer)});
   }
 }
@@ -107,8 +113,9 @@ void set_numa(Settings& settings, Text value) {
       value, {{"distribute", kDistribute}, {"isolate", kIsolate}, {"numactl", kNumactl}});
 }
 
-// llama-server's settings for llama.vim and llama.vscode. Later flags override them.
-void serve_editors(Settings& settings, Text model, Text draft = "") {
+// Applies one of llama-server's --fim-* presets for llama.vim and llama.vscode. `model` and `draft`
+// name repositories of ggml-org on Hugging Face. Later flags override the preset.
+void apply_editor_preset(Settings& settings, Text model, Text draft = "") {
   constexpr int kEditorsPort = 8012;
   constexpr int kEditorsBatch = 1024;
   const auto on_hub = [](Text name) {
@@ -124,17 +131,17 @@ void serve_editors(Settings& settings, Text model, Text draft = "") {
 constexpr Flag kEditors[] = {
     {"--fim-qwen-1.5b-default", "", "",
      "Qwen2.5-Coder-1.5B in Q8_0, with --port 8012 -b 1024 -ub 1024 --cache-reuse 256",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-1.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-1.5B"); }},
     {"--fim-qwen-3b-default", "", "", "the same with Qwen2.5-Coder-3B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-3B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-3B"); }},
     {"--fim-qwen-7b-default", "", "", "the same with Qwen2.5-Coder-7B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-7B"); }},
     {"--fim-qwen-30b-default", "", "", "the same with Qwen3-Coder-30B-A3B",
-     [](Settings& s, Text) { serve_editors(s, "Qwen3-Coder-30B-A3B-Instruct"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen3-Coder-30B-A3B-Instruct"); }},
     {"--fim-qwen-7b-spec", "", "", "the same with Qwen2.5-Coder-7B, and the 0.5B for drafts",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-7B", "Qwen2.5-Coder-0.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-7B", "Qwen2.5-Coder-0.5B"); }},
     {"--fim-qwen-14b-spec", "", "", "the same with Qwen2.5-Coder-14B, and the 0.5B for drafts",
-     [](Settings& s, Text) { serve_editors(s, "Qwen2.5-Coder-14B", "Qwen2.5-Coder-0.5B"); }},
+     [](Settings& s, Text) { apply_editor_preset(s, "Qwen2.5-Coder-14B", "Qwen2.5-Coder-0.5B"); }},
 };
 
 constexpr Flag kModel[] = {
@@ -147,7 +154,7 @@ constexpr Flag kModel[] = {
      [](Settings& s, Text v) { s.hub_file = v; }},
     {"-hft, --hf-token", "TOKEN", "HF_TOKEN",
      "for a gated or private repository (that of `hf auth login`)",
-     [](Settings& s, Text v) { s.hub.token = trimmed(v); }},
+     [](Settings& s, Text v) { s.hub.token = trimmed(v); }, /*harmless=*/"", /*is_secret=*/true},
     {"--offline", "", "OFFLINE, LLAMA_OFFLINE", "use only what is already downloaded",
      [](Settings& s, Text) { s.hub.offline = true; }},
     {"-a, --alias", "NAME,...", "ALIAS", "the model's names in the API", set_alias},
@@ -181,7 +188,7 @@ constexpr Flag kModel[] = {
      }},
 };
 
-constexpr Flag kCompanions[] = {
+constexpr Flag kAdaptersAndImages[] = {
     {"--lora", "FILE,...", "", "LoRA adapters; repeat for more", add_adapters},
     {"--lora-scaled", "FILE:SCALE,...", "", "the same, each with its scale; repeat for more",
      add_scaled_adapters},
@@ -262,7 +269,7 @@ constexpr Flag kDevices[] = {
 std::vector<FlagGroup> model_flags() {
   return {{"Model", kModel},
           {"Models for editors", kEditors},
-          {"Adapters and images", kCompanions},
+          {"Adapters and images", kAdaptersAndImages},
           {"Devices", kDevices}};
 }
 

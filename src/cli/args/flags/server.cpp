@@ -1,3 +1,4 @@
+// The rows of the flag table (see flags.h) for HTTP, the router, access, the cache and the log.
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -31,20 +32,22 @@ void add_items(std::vector<std::string>& list, const std::vector<std::string>& i
   list.insert(list.end(), items.begin(), items.end());
 }
 
-// A list without a key must not leave the server open.
+// An empty list is an error. Otherwise an empty key file would silently leave the server open to
+// all.
 void add_keys(Settings& settings, const std::vector<std::string>& keys) {
   if (keys.empty()) throw Error(Error::Kind::kInvalid, "holds no key");
   add_items(settings.server.keys, keys);
 }
 
 void add_key_file(Settings& settings, Text path) {
-  std::string text = to_file_text(path);
+  std::string text = read_text_file(path);
   std::ranges::replace(text, '\r', '\n');
   std::vector<std::string> lines = split(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
   add_keys(settings, lines);
 }
 
+// -1 is no limit. It is stored as half the largest size, so that sums with it do not overflow.
 void set_cache_ram(Settings& settings, Text value) {
   const bool has_no_limit = trimmed(value).starts_with('-') && to_int(value, -1) == -1;
   settings.scheduler.ram_bytes =
@@ -78,7 +81,8 @@ constexpr Flag kGeneral[] = {
      [](Settings& s, Text v) { s.server.serves_page = to_bool(v); }},
 };
 
-RouterSettings& asking_for_router(Settings& settings) {
+// Records that a --models-* flag was given, and returns the settings for that flag to change.
+RouterSettings& ask_for_router(Settings& settings) {
   settings.router.is_asked_for = true;
   return settings.router;
 }
@@ -92,14 +96,14 @@ void set_sleep(Settings& settings, Text value) {
 
 constexpr Flag kRouter[] = {
     {"--models-dir", "FOLDER", "MODELS_DIR", "serve the models in this folder",
-     [](Settings& s, Text v) { asking_for_router(s).folder = to_folder(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).folder = to_folder(v); }},
     {"--models-preset", "FILE", "MODELS_PRESET", "an INI file of models, and of their flags",
-     [](Settings& s, Text v) { asking_for_router(s).presets = to_path(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).presets = to_path(v); }},
     {"--models-max", "N", "MODELS_MAX", "most models that are loaded at once; 0 is no limit (4)",
-     [](Settings& s, Text v) { asking_for_router(s).most_loaded = to_int(v, 0); }},
+     [](Settings& s, Text v) { ask_for_router(s).most_loaded = to_int(v, 0); }},
     {"--models-autoload | --no-models-autoload", "", "MODELS_AUTOLOAD",
      "load a model when a request names it (on)",
-     [](Settings& s, Text v) { asking_for_router(s).autoloads = to_bool(v); }},
+     [](Settings& s, Text v) { ask_for_router(s).autoloads = to_bool(v); }},
     {"--sleep-idle-seconds", "SECONDS", "", "unload a model that is idle so long; -1 is never (-1)",
      set_sleep},
 };
@@ -107,7 +111,7 @@ constexpr Flag kRouter[] = {
 constexpr Flag kAccess[] = {
     {"--api-key", "KEY,...", "LLAMA_API_KEY",
      "keys that requests must carry, each with its own cache; repeat for more",
-     [](Settings& s, Text v) { add_keys(s, to_list(v)); }},
+     [](Settings& s, Text v) { add_keys(s, to_list(v)); }, /*harmless=*/"", /*is_secret=*/true},
     {"--api-key-file", "FILE", "API_KEY_FILE", "more keys, one on a line; # starts a comment line",
      add_key_file},
     {"--cache-share-keys", "", "",
@@ -135,7 +139,7 @@ constexpr Flag kCache[] = {
      "most that is written there in a day (100)",
      [](Settings& s, Text v) { s.disk.daily_writes = to_bytes(v, 1024 * kMiB); }},
     {"--cache-url", "URL", "CACHE_URL", "a store that several servers share",
-     [](Settings& s, Text v) { s.url = v; }},
+     [](Settings& s, Text v) { s.bucket_url = v; }, /*harmless=*/"", /*is_secret=*/true},
     {"--cache-prompt | --no-cache-prompt", "", "CACHE_PROMPT",
      "reuse saved state, if a request does not say (on)",
      [](Settings& s, Text v) { s.cache_prompt = to_bool(v); }},
@@ -143,7 +147,7 @@ constexpr Flag kCache[] = {
      "above 0, lay out /infill's prompts so that an editor's moving context is reused (0)",
      [](Settings& s, Text v) { s.follows_editors = to_tokens(v) > 0; }},
     {"--read-ahead | --no-read-ahead", "", "READ_AHEAD",
-     "read the start of the next turn in idle time (on)",
+     "prefill the start of the next turn in idle time (on)",
      [](Settings& s, Text v) { s.scheduler.prefills_when_idle = to_bool(v); }},
     {"--slot-save-path", "FOLDER", "", "where /slots saves and restores conversations",
      [](Settings& s, Text v) { s.slot_folder = to_folder(v); }},

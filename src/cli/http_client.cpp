@@ -1,4 +1,4 @@
-#include "cli/download/http_client.h"
+#include "cli/http_client.h"
 
 #include <curl/curl.h>
 #include <spdlog/spdlog.h>
@@ -10,6 +10,7 @@
 #include <regex>
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/args/values.h"
@@ -18,12 +19,14 @@ namespace reprise::cli {
 namespace {
 
 constexpr long kConnectSeconds = 10;
+// The pauses between attempts are 1, 2, 4 and 8 seconds.
 constexpr std::chrono::seconds kLongestPause{8};
+// If a server asks for a longer wait than this, the request fails at once.
 constexpr std::chrono::seconds kLongestRetryAfter{300};
 
 using Receiver = std::function<bool(std::string_view)>;
 
-std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
+std::size_t pass_to_receiver(char* data, std::size_t /*one*/, std::size_t size, void* receiver) {
   return (*static_cast<Receiver*>(receiver))({data, size}) ? size : 0;
 }
 
@@ -32,7 +35,8 @@ int on_progress(void* request, curl_off_t /*to_receive*/, curl_off_t /*received*
   return static_cast<const HttpRequest*>(request)->is_abandoned() ? 1 : 0;
 }
 
-// The first group of `pattern` in any header of the last answer that has this name, or empty.
+// Searches the last answer's headers that have this name for `pattern`, and returns its first
+// group, or empty.
 std::string find_in_header(CURL* curl, const char* name, const char* pattern) {
   constexpr std::size_t kLongestHeader = 4096;  // std::regex recurses for each character
   curl_header* header = nullptr;
@@ -44,7 +48,8 @@ std::string find_in_header(CURL* curl, const char* name, const char* pattern) {
   return "";
 }
 
-// The hub's `RateLimit: "api";r=0;t=55` says that no request is left for 55 seconds.
+// How long the server asks clients to wait. Beside Retry-After, Hugging Face sends `RateLimit:
+// "api";r=0;t=55`, which says that no request is left for the next 55 seconds.
 std::chrono::seconds wait_asked_for(CURL* curl) {
   curl_off_t wait = 0;
   curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
@@ -52,9 +57,7 @@ std::chrono::seconds wait_asked_for(CURL* curl) {
   return std::chrono::seconds(std::max<curl_off_t>(wait, reset.empty() ? 0 : to_int(reset)));
 }
 
-}  // namespace
-
-HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
+HttpResult send_once(const HttpRequest& request, Receiver receive) {
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
@@ -66,11 +69,12 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  // libcurl has no timeout for a stall, so ask for at least one byte a second over that time.
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall.count()));
   curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, pass_to_receiver);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receive);
   if (request.is_direct) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   const std::string authorities = default_authorities();
@@ -106,9 +110,17 @@ HttpResult http_get_once(const HttpRequest& request, Receiver receive) {
   return result;
 }
 
-// A libcurl that was copied out of a conda environment still looks for its certificates there.
+}  // namespace
+
+std::string server_url(const std::string& host, int port) {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return fmt::format("http://{}:{}", ipv6 ? "[" + host + "]" : host, port);
+}
+
+// A libcurl that was copied out of a conda environment still looks for its certificates in that
+// environment, which does not exist on the user's machine.
 std::string default_authorities() {
-  if (std::string named = variable("SSL_CERT_FILE"); !named.empty()) return named;
+  if (std::string named = env_variable("SSL_CERT_FILE"); !named.empty()) return named;
   const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
   if (kIsWindows || own == nullptr || std::ifstream(own).is_open()) return {};
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
@@ -120,13 +132,25 @@ std::string default_authorities() {
 
 HttpResult http_get(const HttpRequest& request, Receiver receive) {
   for (std::chrono::seconds pause(1);; pause *= 2) {
-    HttpResult result = http_get_once(request, std::ref(receive));
+    HttpResult result = send_once(request, std::ref(receive));
     const bool is_busy = result.status == 429 || (result.status >= 500 && result.status != 501);
     if (!is_busy || pause > kLongestPause || result.retry_after > kLongestRetryAfter) return result;
     const std::chrono::seconds wait = std::max(pause, result.retry_after);
     spdlog::info("the hub answered {}; trying again in {} s", result.status, wait.count());
     std::this_thread::sleep_for(wait);
   }
+}
+
+HttpAnswer http_call(const HttpRequest& request,
+                     const std::function<void(std::string_view)>& on_data) {
+  constexpr std::size_t kLongestBody = 16 * kMiB;
+  std::string body;
+  const HttpResult result = send_once(request, [&](std::string_view piece) {
+    body += piece;
+    if (on_data) on_data(body);
+    return body.size() < kLongestBody;
+  });
+  return {.status = result.status, .failure = result.failure, .body = std::move(body)};
 }
 
 std::string escape_path(std::string_view path) {
