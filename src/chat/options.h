@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ struct PromptOptions {
   bool prefill = true;
   // A JSON object of template variables. A request's own values override them.
   std::string template_arguments = "{}";
+  // The memory for tokens of text that has been tokenised before. See TokenMemo.
+  std::size_t memo_bytes = std::size_t{32} << 20U;
   // Null if the model takes no images.
   ImageTokenizer read_image;
 };

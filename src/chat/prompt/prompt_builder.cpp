@@ -93,7 +93,8 @@ PromptBuilder::PromptBuilder(const engine::Vocabulary& vocabulary, const PromptO
     : parts_(new Parts{
           .options = options,
           .caps = TemplateCaps(vocabulary,
-                               options.template_source.empty() ? kChatMl : options.template_source),
+                               options.template_source.empty() ? kChatMl : options.template_source,
+                               options.memo_bytes),
           .metadata = replies}) {}
 
 PromptBuilder::~PromptBuilder() = default;

@@ -48,7 +48,8 @@ std::string find_turn_end(const ChatTemplate& chat_template) {
 
 }  // namespace
 
-TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source)
+TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source,
+                           std::size_t memo_bytes)
     : vocabulary(model_vocabulary),
       source(std::move(template_source)),
       chat_template(styled_template(vocabulary, source)),
@@ -59,7 +60,8 @@ TemplateCaps::TemplateCaps(const engine::Vocabulary& model_vocabulary, std::stri
                       contains(source, format.close)),
       turn_end(find_turn_end(chat_template)),
       markers(vocabulary, source + format.all_markers(/*with_calls=*/true),
-              format.tools && format.tools->values == ValueSyntax::kNested) {
+              format.tools && format.tools->values == ValueSyntax::kNested),
+      memo(vocabulary, memo_bytes) {
   format.is_only_assumed = !shows_reasoning && format.open() == ReplyFormat().open();
 }
 

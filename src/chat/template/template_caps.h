@@ -18,7 +18,8 @@ namespace reprise::chat {
 // after construction, and that is thread-safe.
 struct TemplateCaps {
   // Throws an Error if the template does not compile. `model_vocabulary` must outlive this.
-  TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source);
+  TemplateCaps(const engine::Vocabulary& model_vocabulary, std::string template_source,
+               std::size_t memo_bytes);
 
   // The last step before rendering, after normalize_messages(). It escapes markers in the client's
   // text (see SpecialTokens). It then does what the template leaves undone: it rewrites call ids,
@@ -34,7 +35,7 @@ struct TemplateCaps {
   bool shows_reasoning;  // the template renders reasoning, or at least mentions its tags
   std::string turn_end;  // what follows the content of a last reply, such as "<|im_end|>\n"
   SpecialTokens markers;
-  TokenMemo memo{vocabulary, std::size_t{32} << 20U};  // about 7 million tokens
+  TokenMemo memo;
 };
 
 // The control tokens whose text occurs in `text`.

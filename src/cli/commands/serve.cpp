@@ -36,13 +36,19 @@
 namespace reprise::cli {
 namespace {
 
-// The RAM for remembered replies, which let a later prompt repeat a reply with the tokens that were
-// generated.
-constexpr std::size_t kReplyBytes = std::size_t{16} << 20U;
-
 constexpr std::chrono::milliseconds kWatchInterval{250};
 // Within the 90 s after which systemd kills a service.
 constexpr std::chrono::seconds kLongestStop{80};
+
+// The RAM for the memo of tokenised text: 32 MiB, which is about 7 million tokens. A --cache-ram
+// under 256 MiB gets an eighth of its size, so that the memo never outgrows the cache that it
+// serves. Remembered replies get half as much.
+std::size_t memo_bytes(const Settings& settings) {
+  constexpr std::size_t kLeast = 2 * kMiB;
+  constexpr std::size_t kMost = 32 * kMiB;
+  const std::optional<std::size_t>& cache_bytes = settings.scheduler.ram_bytes;
+  return cache_bytes ? std::clamp(*cache_bytes / 8, kLeast, kMost) : kMost;
+}
 
 // Whether to print a link with the owner's token in it. Only a terminal gets that, because any
 // other stderr ends up in a journal or a file, which other users may be able to read.
@@ -63,6 +69,7 @@ Sampling default_sampling(const Settings& settings, Arguments arguments,
 
 chat::PromptOptions chat_options(const Settings& settings, const engine::Model& model) {
   chat::PromptOptions options = prompt_options(settings, model);
+  options.memo_bytes = memo_bytes(settings);
   if (const engine::Projector* projector = model.projector()) {
     options.read_image = [projector](std::string_view file) {
       return projector->prepare(file).tokens;
@@ -173,7 +180,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
-  storage::MetadataStore replies(kReplyBytes);
+  storage::MetadataStore replies(memo_bytes(settings) / 2);
   const chat::PromptBuilder prompt_builder(model.vocabulary(), chat_options(settings, model),
                                            replies);
   auto options = scheduler_options(settings, facts.trained_context, usable_cores());
