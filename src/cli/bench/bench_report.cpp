@@ -10,6 +10,7 @@
 #include "cli/bench/workloads.h"
 #include "cli/commands/version.h"
 #include "cli/number_text.h"
+#include "server/http/json_text.h"
 
 namespace reprise::cli::bench {
 namespace {
@@ -140,10 +141,6 @@ Json whole_or_null(Figure count) {
   return count ? Json(std::llround(*count)) : Json();
 }
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json sums_json(const ServerTotals& sums) {
   return {{"prompt_tokens", whole_or_null(sums.prompt_tokens)},
           {"prefilled", whole_or_null(sums.prefilled)},
@@ -184,8 +181,8 @@ std::string BenchReport::json() const {
   Json out{{"machine", machine}, {"servers", Json::array()}};
   for (const auto& [facts, address, flags] : servers) {
     out["servers"].push_back(Json{{"program", facts.program},
-                                  {"version", text_or_null(facts.version)},
-                                  {"url", text_or_null(address)},
+                                  {"version", server::text_or_null(facts.version)},
+                                  {"url", server::text_or_null(address)},
                                   {"flags", flags ? Json(*flags) : Json()},
                                   {"model", facts.model.name},
                                   {"context", facts.context ? Json(*facts.context) : Json()}});
@@ -197,7 +194,7 @@ std::string BenchReport::json() const {
   out["restart_seconds"] = results.restart_seconds ? Json(*results.restart_seconds) : Json();
   out["seconds"] = results.seconds;
   out["notes"] = notes_on(*this);
-  out["warning"] = text_or_null(models_warning(*this));
+  out["warning"] = server::text_or_null(models_warning(*this));
   return out.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

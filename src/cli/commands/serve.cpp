@@ -163,6 +163,7 @@ void serve_encoder(Settings settings, const ModelSource& source,
                  .embeddings = &embeddings,
                  .model = model_card(settings, source, facts)});
   wait_for_stop([&] { return model.changed_file(); });
+  server->send_final_metrics();
   throw_if_model_changed(model.changed_file());
 }
 
@@ -236,6 +237,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   wait_for_stop([&] { return scheduler.changed_file(); });
   clear_watch.request_stop();
   log_saved(scheduler.stop_and_save(), options.disk);
+  server->send_final_metrics();
   throw_if_model_changed(scheduler.changed_file());
 }
 
