@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/os/system.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -16,10 +16,10 @@
 #include "cli/commands/serve.h"
 #include "cli/commands/status_command.h"
 #include "cli/commands/version.h"
-#include "cli/download/model_source.h"
 #include "cli/launch/launch_command.h"
 #include "cli/lease.h"
 #include "cli/log.h"
+#include "cli/model_source.h"
 #include "cli/router/load_check.h"
 #include "cli/router/route.h"
 

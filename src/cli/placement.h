@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cli/args/settings.h"
-#include "cli/download/model_source.h"
+#include "cli/model_source.h"
 
 namespace reprise::cli {
 

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "base/error.h"
-#include "cli/args/values.h"
 #include "cli/bench/bench_results.h"
 #include "cli/bench/chat_generator.h"
 #include "cli/bench/model_match.h"
 #include "cli/bench/run_size.h"
+#include "cli/values.h"
 
 namespace reprise::cli::bench {
 namespace {

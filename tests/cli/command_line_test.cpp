@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "base/error.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

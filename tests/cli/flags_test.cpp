@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "cli/args/command_line.h"
 #include "cli/args/help.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

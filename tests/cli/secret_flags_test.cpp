@@ -1,9 +1,9 @@
 // The places that print a server's flags must leave out the values that the table marks as secret.
 #include <gmock/gmock.h>
 
-#include "cli/args/values.h"
 #include "cli/bench/bench_options.h"
 #include "cli/launch/summary.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

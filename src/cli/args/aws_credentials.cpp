@@ -9,7 +9,7 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "cli/args/ini.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

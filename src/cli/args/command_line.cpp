@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "cli/args/flags.h"
 #include "cli/args/presets.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

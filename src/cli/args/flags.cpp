@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cli/args/given_flags.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

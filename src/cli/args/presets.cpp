@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/args/ini.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "cli/args/aws_credentials.h"
-#include "cli/args/values.h"
 #include "cli/http_client.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

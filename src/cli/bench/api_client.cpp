@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/os/system.h"
-#include "cli/args/values.h"
 #include "cli/http_client.h"
 #include "cli/launch/server_probe.h"
+#include "cli/values.h"
 
 namespace reprise::cli::bench {
 namespace {

@@ -12,8 +12,8 @@
 #include "cli/bench/bench_options.h"
 #include "cli/bench/bench_report.h"
 #include "cli/bench/workloads.h"
-#include "cli/download/model_source.h"
 #include "cli/log.h"
+#include "cli/model_source.h"
 
 namespace reprise::cli {
 namespace bench {

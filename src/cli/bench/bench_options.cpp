@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "cli/args/command_line.h"
 #include "cli/args/presets.h"
-#include "cli/args/values.h"
 #include "cli/launch/server_probe.h"
+#include "cli/values.h"
 
 namespace reprise::cli::bench {
 namespace {

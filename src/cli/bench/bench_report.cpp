@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "base/os/system.h"
-#include "cli/args/values.h"
 #include "cli/bench/workloads.h"
 #include "cli/commands/version.h"
 #include "cli/number_text.h"
+#include "cli/values.h"
 #include "server/http/json_text.h"
 
 namespace reprise::cli::bench {

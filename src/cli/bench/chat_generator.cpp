@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli::bench {
 namespace {

@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "cli/args/command_line.h"
-#include "cli/args/values.h"
 #include "cli/cache_aliases.h"
 #include "cli/number_text.h"
+#include "cli/values.h"
 #include "storage/disk/clear.h"
 #include "storage/response_store.h"
 

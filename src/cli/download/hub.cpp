@@ -19,10 +19,10 @@
 #include "base/os/file_lock.h"
 #include "base/os/files.h"
 #include "base/os/system.h"
-#include "cli/args/values.h"
 #include "cli/download/hub_cache.h"
 #include "cli/download/progress_bar.h"
 #include "cli/http_client.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

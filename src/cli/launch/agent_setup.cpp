@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

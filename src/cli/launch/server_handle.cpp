@@ -14,8 +14,8 @@
 #include "base/error.h"
 #include "base/os/files.h"
 #include "base/os/system.h"
-#include "cli/download/model_source.h"
 #include "cli/lease.h"
+#include "cli/model_source.h"
 
 namespace reprise::cli {
 namespace {

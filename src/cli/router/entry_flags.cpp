@@ -7,7 +7,7 @@
 
 #include "cli/args/command_line.h"
 #include "cli/args/presets.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "chat/template/chat_template.h"
-#include "cli/download/model_source.h"
+#include "cli/model_source.h"
 #include "engine/model/model_file.h"
 
 namespace reprise::cli {

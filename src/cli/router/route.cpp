@@ -12,12 +12,12 @@
 
 #include "base/os/process.h"
 #include "base/os/system.h"
-#include "cli/args/values.h"
 #include "cli/commands/serve.h"
 #include "cli/lease.h"
 #include "cli/owner_token.h"
 #include "cli/router/entry_flags.h"
 #include "cli/router/model_list.h"
+#include "cli/values.h"
 #include "server/router/router.h"
 #include "storage/disk/clear.h"
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

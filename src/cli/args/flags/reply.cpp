@@ -10,7 +10,7 @@
 #include "chat/keyword.h"
 #include "cli/args/flags.h"
 #include "cli/args/settings.h"
-#include "cli/args/values.h"
+#include "cli/values.h"
 
 namespace reprise::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/download/model_source.h"
+#include "cli/model_source.h"
 
 #include <fmt/format.h>
 
