@@ -15,7 +15,7 @@ bool has(Token token, std::uint32_t flag) {
   return is_image(token) && (static_cast<std::uint32_t>(token) & flag) != 0;
 }
 
-bool is_inside(TokenView tokens, Position at) {
+bool is_inside_image(TokenView tokens, Position at) {
   return at > 0 && at < length(tokens) && continues_image(tokens[at]);
 }
 
@@ -44,12 +44,12 @@ Position count_positions(TokenView tokens) {
 }
 
 Position cut_before(TokenView tokens, Position at) {
-  while (is_inside(tokens, at)) --at;
+  while (is_inside_image(tokens, at)) --at;
   return at;
 }
 
 Position cut_after(TokenView tokens, Position at) {
-  while (is_inside(tokens, at)) ++at;
+  while (is_inside_image(tokens, at)) ++at;
   return at;
 }
 
@@ -59,8 +59,8 @@ Position next_image(TokenView tokens, Position from) {
 }
 
 Position span_end(TokenView tokens, Position from, Position limit) {
-  const Position below = cut_before(tokens, limit);
-  return below > from ? below : cut_after(tokens, limit);
+  const Position cut = cut_before(tokens, limit);
+  return cut > from ? cut : cut_after(tokens, limit);
 }
 
 }  // namespace reprise

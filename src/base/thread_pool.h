@@ -55,8 +55,8 @@ class ThreadPool {
 };
 
 template <typename Future>
-bool is_ready(const Future& future, std::chrono::milliseconds patience = {}) {
-  return future.valid() && future.wait_for(patience) == std::future_status::ready;
+bool is_ready(const Future& future, std::chrono::milliseconds timeout = {}) {
+  return future.valid() && future.wait_for(timeout) == std::future_status::ready;
 }
 
 }  // namespace reprise

@@ -11,16 +11,18 @@
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kLarge = std::size_t{64} << 10U;  // the heap serves smaller ones well
+constexpr std::size_t kSmallestPooled = std::size_t{64}
+                                        << 10U;  // the heap serves smaller ones well
 constexpr std::size_t kMostSpares = 256;
 constexpr std::size_t kSmallestPage = 4096;
 // A burst of allocations is a restore, which needs the cores and soon gives buffers back.
-constexpr std::chrono::milliseconds kQuiet{100};
+constexpr std::chrono::milliseconds kQuietTime{100};
 
 using Memory = std::shared_ptr<std::byte>;
 
 Memory plain_memory(std::size_t size) {
-  if (size >= kLarge) return {allocate_pages(size), [size](auto* data) { free_pages(data, size); }};
+  if (size >= kSmallestPooled)
+    return {allocate_pages(size), [size](auto* data) { free_pages(data, size); }};
   return {std::allocator<std::byte>().allocate(size),
           [size](std::byte* data) { std::allocator<std::byte>().deallocate(data, size); }};
 }
@@ -33,16 +35,16 @@ Memory touched_memory(std::size_t size) {
 
 }  // namespace
 
-class BufferPool::Shelf {
+class BufferPool::SharedState {
  public:
-  explicit Shelf(std::size_t limit) : limit_(limit) {}
+  explicit SharedState(std::size_t limit) : limit_(limit) {}
 
   Memory take(std::size_t size) {
     const std::scoped_lock lock(mutex_);
     ++takes_;
     taken_.notify_one();
     if (auto spare = spares_.extract(size)) return std::move(spare.mapped());
-    shed(size < limit_ ? limit_ - size : 0);
+    free_spares_down_to(size < limit_ ? limit_ - size : 0);
     Memory data = plain_memory(size);
     bytes_ += size;
     return data;
@@ -50,7 +52,7 @@ class BufferPool::Shelf {
 
   void put_back(Memory data, std::size_t size) {
     const std::scoped_lock lock(mutex_);
-    if (size >= kLarge && bytes_ <= limit_ && spares_.size() < kMostSpares) {
+    if (size >= kSmallestPooled && bytes_ <= limit_ && spares_.size() < kMostSpares) {
       spares_.emplace(size, std::move(data));
     } else {
       bytes_ -= size;
@@ -63,7 +65,7 @@ class BufferPool::Shelf {
     while (!stop.stop_requested()) {
       const std::uint64_t seen = takes_;
       const auto is_busy = [&] { return takes_ != seen; };
-      const std::optional<std::size_t> size = lacking(stock);
+      const std::optional<std::size_t> size = size_to_restock(stock);
       if (size) {
         bytes_ += *size;
         lock.unlock();
@@ -82,7 +84,7 @@ class BufferPool::Shelf {
       }
       for (std::uint64_t last = seen; last != takes_ && !stop.stop_requested();) {
         last = takes_;
-        taken_.wait_for(lock, stop, kQuiet, [] { return false; });
+        taken_.wait_for(lock, stop, kQuietTime, [] { return false; });
       }
     }
   }
@@ -93,16 +95,17 @@ class BufferPool::Shelf {
   }
 
  private:
-  std::optional<std::size_t> lacking(const Stock& stock) const {
+  std::optional<std::size_t> size_to_restock(const Stock& stock) const {
     if (spares_.size() >= kMostSpares) return std::nullopt;
     for (const auto& [size, count] : stock) {
-      if (size >= kLarge && spares_.count(size) < count && bytes_ + size <= limit_) return size;
+      if (size >= kSmallestPooled && spares_.count(size) < count && bytes_ + size <= limit_)
+        return size;
     }
     return std::nullopt;
   }
 
   // Smallest first: odd sizes are rarely asked for again.
-  void shed(std::size_t target) {
+  void free_spares_down_to(std::size_t target) {
     while (bytes_ > target && !spares_.empty()) {
       bytes_ -= spares_.extract(spares_.begin()).key();
     }
@@ -116,24 +119,25 @@ class BufferPool::Shelf {
   std::uint64_t takes_ = 0;
 };
 
-BufferPool::BufferPool(std::size_t limit, Stock stock) : shelf_(std::make_shared<Shelf>(limit)) {
+BufferPool::BufferPool(std::size_t limit, Stock stock)
+    : state_(std::make_shared<SharedState>(limit)) {
   if (stock.empty()) return;
-  stocker_ = std::jthread([shelf = shelf_, stock = std::move(stock)](const std::stop_token& stop) {
-    shelf->restock(stock, stop);
+  stocker_ = std::jthread([state = state_, stock = std::move(stock)](const std::stop_token& stop) {
+    state->restock(stock, stop);
   });
 }
 
 Buffer BufferPool::allocate(std::size_t size) {
-  Memory memory = shelf_->take(size);
+  Memory memory = state_->take(size);
   std::byte* data = memory.get();
-  auto put_back = [shelf = shelf_, size, memory = std::move(memory)](std::byte*) mutable {
-    shelf->put_back(std::move(memory), size);
+  auto put_back = [state = state_, size, memory = std::move(memory)](std::byte*) mutable {
+    state->put_back(std::move(memory), size);
   };
   return {{data, std::move(put_back)}, size};
 }
 
 std::size_t BufferPool::bytes() const {
-  return shelf_->bytes();
+  return state_->bytes();
 }
 
 }  // namespace reprise::storage

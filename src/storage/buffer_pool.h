@@ -34,8 +34,8 @@ class BufferPool {
   std::size_t bytes() const;
 
  private:
-  class Shelf;
-  std::shared_ptr<Shelf> shelf_;
+  class SharedState;
+  std::shared_ptr<SharedState> state_;
   std::jthread stocker_;
 };
 

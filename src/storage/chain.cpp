@@ -36,7 +36,7 @@ std::vector<Located> Chain::between(Position from, Position resume, const StateS
   return entries;
 }
 
-Position reach(std::span<const Located> entries, Position covered) {
+Position covered_by(std::span<const Located> entries, Position covered) {
   for (const Located& one : entries) {
     if (one.entry.from <= covered) covered = std::max(covered, one.shared);
   }

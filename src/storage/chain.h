@@ -28,7 +28,7 @@ struct Chain {
 // places and any may expire, so they can overlap and leave holes.
 
 // How far their spans go on from `covered`.
-Position reach(std::span<const Located> entries, Position covered);
+Position covered_by(std::span<const Located> entries, Position covered);
 // The chain with what they add to it.
 Chain extended(Chain chain, std::span<const Located> entries);
 

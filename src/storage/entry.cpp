@@ -19,7 +19,7 @@ constexpr std::array<char, 8> kMagic{'R', 'E', 'P', 'R', 'I', 'S', 'E', '\n'};
 constexpr std::uint32_t kCheckpointFlag = 1;
 constexpr std::uint32_t kLandmarkFlag = 2;
 
-struct Head {
+struct FixedHeader {
   std::array<char, 8> magic = kMagic;
   std::uint32_t version = kFormatVersion;
   std::uint32_t flags = 0;
@@ -33,24 +33,24 @@ struct Head {
   std::uint64_t payload_bytes = 0;
   Key payload_sum;
 };
-static_assert(sizeof(Head) == 104 && std::has_unique_object_representations_v<Head>);
+static_assert(sizeof(FixedHeader) == 104 && std::has_unique_object_representations_v<FixedHeader>);
 
 template <typename T>
-void put(std::ostream& out, std::span<T> items) {
+void write_items(std::ostream& out, std::span<T> items) {
   if (!out.write(reinterpret_cast<const char*>(items.data()), items.size_bytes())) {
     throw Error::failed(std::generic_category().message(errno));
   }
 }
 
 template <typename T>
-void get(std::istream& in, std::span<T> items) {
+void read_items(std::istream& in, std::span<T> items) {
   if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
     if (in.eof() && !in.bad()) throw BadEntry(kCutShort);
     throw Error::failed(std::generic_category().message(errno));
   }
 }
 
-Key header_sum(const Head& head, TokenView tokens) {
+Key header_sum(const FixedHeader& head, TokenView tokens) {
   return combine(hash(std::as_bytes(std::span(&head, 1))), hash(std::as_bytes(tokens)));
 }
 
@@ -69,7 +69,7 @@ Key payload_sum(ByteView payload) {
 }  // namespace
 
 std::uint64_t header_bytes(Position tokens) {
-  return sizeof(Head) + (tokens * sizeof(Token)) + sizeof(Key);
+  return sizeof(FixedHeader) + (tokens * sizeof(Token)) + sizeof(Key);
 }
 
 Key Entry::name() const {
@@ -97,35 +97,35 @@ std::ifstream open_entry(const std::filesystem::path& file, std::uint64_t offset
 }
 
 void write_entry(std::ostream& out, const Entry& entry, ByteView payload) {
-  const Head head{.flags = (entry.is_checkpoint ? kCheckpointFlag : 0) |
-                           (entry.is_landmark ? kLandmarkFlag : 0),
-                  .root = entry.root,
-                  .from_key = entry.from_key,
-                  .parent = entry.parent,
-                  .from = entry.from,
-                  .start = entry.start,
-                  .token_count = length(entry.tokens),
-                  .producers = entry.producers,
-                  .payload_bytes = payload.size(),
-                  .payload_sum = payload_sum(payload)};
+  const FixedHeader head{.flags = (entry.is_checkpoint ? kCheckpointFlag : 0) |
+                                  (entry.is_landmark ? kLandmarkFlag : 0),
+                         .root = entry.root,
+                         .from_key = entry.from_key,
+                         .parent = entry.parent,
+                         .from = entry.from,
+                         .start = entry.start,
+                         .token_count = length(entry.tokens),
+                         .producers = entry.producers,
+                         .payload_bytes = payload.size(),
+                         .payload_sum = payload_sum(payload)};
   const Key sum = header_sum(head, entry.tokens);
-  put(out, std::span(&head, 1));
-  put(out, std::span(entry.tokens));
-  put(out, std::span(&sum, 1));
-  put(out, payload);
+  write_items(out, std::span(&head, 1));
+  write_items(out, std::span(entry.tokens));
+  write_items(out, std::span(&sum, 1));
+  write_items(out, payload);
 }
 
 Entry read_header(std::istream& in) {
-  Head head;
-  get(in, std::span(&head, 1));
+  FixedHeader head;
+  read_items(in, std::span(&head, 1));
   if (head.magic != kMagic) throw BadEntry("it is not Reprise's");
   if (head.version != kFormatVersion) {
     throw BadEntry("its format is version " + std::to_string(head.version));
   }
   Tokens tokens(std::clamp(head.token_count, 0, kMostEntryTokens));
   Key sum;
-  get(in, std::span(tokens));
-  get(in, std::span(&sum, 1));
+  read_items(in, std::span(tokens));
+  read_items(in, std::span(&sum, 1));
   const bool is_checkpoint = (head.flags & kCheckpointFlag) != 0;
   const std::int64_t own = std::int64_t{head.start} - head.from;
   if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
@@ -167,7 +167,7 @@ void read_payload(std::istream& in, const Entry& entry, ByteRange out) {
 
 void read_chunks(std::istream& in, ByteRange out, std::span<Key> sums) {
   for (std::size_t i = 0; i < chunks_in(out.size()); ++i) {
-    get(in, chunk_of(out, i));
+    read_items(in, chunk_of(out, i));
     sums[i] = hash(chunk_of(out, i));
   }
 }

@@ -8,9 +8,9 @@
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kMostAsked = 128;  // in one call to the bucket, which has a deadline
+constexpr std::size_t kMostKeysInOneCall = 128;  // in one call to the bucket, which has a deadline
 
-std::size_t weight(const std::string& value) {
+std::size_t memory_bytes(const std::string& value) {
   constexpr std::size_t kOverhead = 184;  // its list and map nodes
   return value.size() + kOverhead;
 }
@@ -20,29 +20,29 @@ std::size_t weight(const std::string& value) {
 MetadataStore::MetadataStore(std::size_t limit) : limit_(limit) {}
 
 std::optional<std::string> MetadataStore::get(Key key) {
-  std::optional<std::string> value = recall(key);
-  if (disk_ == nullptr) return value;
+  std::optional<std::string> value = get_from_memory(key);
+  if (store_ == nullptr) return value;
   if (!value) {
-    value = disk_->get(key);
-    if (value) remember({key, *value});
+    value = store_->get(key);
+    if (value) put_in_memory({key, *value});
   }
-  if (value) disk_->touch(key);
+  if (value) store_->touch(key);
   return value;
 }
 
 void MetadataStore::put(Key key, std::string value, Key conversation) {
-  if (disk_ != nullptr && recall(key) != value) disk_->put(key, value, conversation);
+  if (store_ != nullptr && get_from_memory(key) != value) store_->put(key, value, conversation);
   hold(key, std::move(value), conversation);
 }
 
 void MetadataStore::hold(Key key, std::string value, Key conversation) {
-  remember({key, std::move(value), conversation});
+  put_in_memory({key, std::move(value), conversation});
 }
 
 void MetadataStore::forget(Key conversation) {
   const std::scoped_lock lock(mutex_);
   for (auto next = notes_.begin(); next != notes_.end();) {
-    const Held& note = *next++;
+    const CachedNote& note = *next++;
     if (note.conversation.value_or(conversation) == conversation) drop(note.key);
   }
 }
@@ -56,26 +56,26 @@ void MetadataStore::clear() {
 
 // An empty note in memory marks a question that the bucket has nothing to add to.
 void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
-  if (disk_ == nullptr || !disk_->has_bucket()) return;
-  remember({next, {}, conversation});
+  if (store_ == nullptr || !store_->has_bucket()) return;
+  put_in_memory({next, {}, conversation});
   while (!notes.empty()) {
     std::vector<Key> lacking;
     std::size_t count = 0;
-    for (; count < notes.size() && lacking.size() < kMostAsked; ++count) {
-      if (!recall(notes[count].question) && !get(notes[count].key))
+    for (; count < notes.size() && lacking.size() < kMostKeysInOneCall; ++count) {
+      if (!get_from_memory(notes[count].question) && !get(notes[count].key))
         lacking.push_back(notes[count].key);
     }
     if (!lacking.empty()) {
-      auto found = disk_->get_from_bucket(lacking, conversation);
+      auto found = store_->get_from_bucket(lacking, conversation);
       if (!found) return;
-      for (auto& [key, value] : *found) remember({key, std::move(value), conversation});
+      for (auto& [key, value] : *found) put_in_memory({key, std::move(value), conversation});
     }
-    for (const Sought& note : notes.first(count)) remember({note.question, {}, conversation});
+    for (const Sought& note : notes.first(count)) put_in_memory({note.question, {}, conversation});
     notes = notes.subspan(count);
   }
 }
 
-std::optional<std::string> MetadataStore::recall(Key key) {
+std::optional<std::string> MetadataStore::get_from_memory(Key key) {
   const std::scoped_lock lock(mutex_);
   const auto entry = by_key_.find(key);
   if (entry == by_key_.end()) return std::nullopt;
@@ -83,10 +83,10 @@ std::optional<std::string> MetadataStore::recall(Key key) {
   return entry->second->value;
 }
 
-void MetadataStore::remember(Held note) {
+void MetadataStore::put_in_memory(CachedNote note) {
   const std::scoped_lock lock(mutex_);
   drop(note.key);
-  bytes_ += weight(note.value);
+  bytes_ += memory_bytes(note.value);
   notes_.push_front(std::move(note));
   by_key_[notes_.front().key] = notes_.begin();
   while (bytes_ > limit_) drop(notes_.back().key);
@@ -95,7 +95,7 @@ void MetadataStore::remember(Held note) {
 // Call it with the lock.
 void MetadataStore::drop(Key key) {
   if (const auto entry = by_key_.extract(key)) {
-    bytes_ -= weight(entry.mapped()->value);
+    bytes_ -= memory_bytes(entry.mapped()->value);
     notes_.erase(entry.mapped());
   }
 }

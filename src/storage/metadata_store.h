@@ -22,7 +22,7 @@ class MetadataStore {
   explicit MetadataStore(std::size_t limit);
 
   // Call it before the metadata is used. `disk` may be null.
-  void keep_on(StoredNotes* disk) { disk_ = disk; }
+  void keep_on(StoredNotes* store) { store_ = store; }
 
   std::optional<std::string> get(Key key);
   // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
@@ -46,22 +46,22 @@ class MetadataStore {
   void gather(std::span<const Sought> notes, Key next, Key conversation);
 
  private:
-  struct Held {
+  struct CachedNote {
     Key key;
     std::string value;
     std::optional<Key> conversation;  // empty if it came from the disk
   };
-  using Notes = std::list<Held>;  // most recently used first
+  using NoteList = std::list<CachedNote>;  // most recently used first
 
-  std::optional<std::string> recall(Key key);
-  void remember(Held note);
+  std::optional<std::string> get_from_memory(Key key);
+  void put_in_memory(CachedNote note);
   void drop(Key key);
 
   std::size_t limit_;
-  StoredNotes* disk_ = nullptr;
+  StoredNotes* store_ = nullptr;
   std::mutex mutex_;
-  Notes notes_;
-  std::map<Key, Notes::iterator> by_key_;
+  NoteList notes_;
+  std::map<Key, NoteList::iterator> by_key_;
   std::size_t bytes_ = 0;
 };
 

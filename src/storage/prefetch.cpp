@@ -19,15 +19,15 @@ constexpr std::size_t kStripeBytes = 32 * kChunkBytes;
 
 // One request takes the header, if it is wanted, with the stripe.
 std::optional<Entry> download(const Located& located, TokenView prompt, std::size_t from,
-                              ByteRange stripe, const Patience& patience) {
+                              ByteRange stripe, const Timeout& timeout) {
   const std::size_t header_size = header_bytes(located.to - located.entry.from);
   if (from > 0) {
-    located.bucket->read({located.file.string(), header_size + from, {stripe}}, patience);
+    located.bucket->read({located.file.string(), header_size + from, {stripe}}, timeout);
     return std::nullopt;
   }
   std::string header(header_size, '\0');
   located.bucket->read(
-      {located.file.string(), 0, {std::as_writable_bytes(std::span(header)), stripe}}, patience);
+      {located.file.string(), 0, {std::as_writable_bytes(std::span(header)), stripe}}, timeout);
   std::istringstream in(header);
   return read_header(in, located, prompt);
 }
@@ -59,11 +59,11 @@ Buffer read_checked(const Located& located, TokenView prompt, BufferPool& pool) 
 Prefetch::Prefetch(Find find, TokenView prompt, BufferPool& pool, Options options)
     : prompt_(prompt.begin(), prompt.end()), pool_(pool), options_(std::move(options)) {
   readers_.emplace_back([this, find = std::move(find)](const std::stop_token& stop) {
-    begin(find);
-    work(stop);
+    find_entries(find);
+    run_reader(stop);
   });
   while (readers_.size() < (options_.downloads ? kBucketReaders : kReaders)) {
-    readers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    readers_.emplace_back([this](const std::stop_token& stop) { run_reader(stop); });
   }
 }
 
@@ -73,10 +73,10 @@ Prefetch::~Prefetch() {
 
 std::optional<Prefetch::Result> Prefetch::take() {
   const std::scoped_lock lock(mutex_);
-  if (reads_.empty() || !reads_.front().is_over()) return std::nullopt;
-  Read read = std::move(reads_.front());
+  if (reads_.empty() || !reads_.front().is_finished()) return std::nullopt;
+  EntryRead read = std::move(reads_.front());
   reads_.pop_front();
-  if (read.result.located != nullptr) bytes_ahead_ -= room_for(entries_[taken_++]);
+  if (read.result.located != nullptr) bytes_ahead_ -= buffer_bytes_for(entries_[taken_++]);
   changed_.notify_all();
   if (!read.result.fault && sum_of(read.sums) != read.entry.payload_sum) {
     read.result.fault.emplace(BadEntry(kWrongSum));
@@ -86,7 +86,7 @@ std::optional<Prefetch::Result> Prefetch::take() {
   return std::move(read.result);
 }
 
-void Prefetch::begin(const Find& find) {
+void Prefetch::find_entries(const Find& find) {
   std::unique_lock lock(mutex_);
   std::vector<Located> found;
   if (auto fault = unlocked(lock, [&] { found = find(); })) {
@@ -97,9 +97,9 @@ void Prefetch::begin(const Find& find) {
   changed_.notify_all();
 }
 
-void Prefetch::work(const std::stop_token& stop) {
+void Prefetch::run_reader(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  const auto unread = [this] { return std::ranges::find_if(reads_, &Read::has_unread); };
+  const auto unread = [this] { return std::ranges::find_if(reads_, &EntryRead::has_unread); };
   while (changed_.wait(lock, stop, [&] { return unread() != reads_.end() || may_open(); }) &&
          !stop.stop_requested()) {
     if (const auto read = unread(); read != reads_.end()) {
@@ -107,19 +107,19 @@ void Prefetch::work(const std::stop_token& stop) {
     } else {
       open_next(lock);
     }
-    if (!reads_.empty() && reads_.front().is_over()) options_.on_ready();
+    if (!reads_.empty() && reads_.front().is_finished()) options_.on_ready();
   }
 }
 
 bool Prefetch::may_open() const {
   const std::size_t next = taken_ + reads_.size();
   return next < entries_.size() &&
-         (reads_.empty() || bytes_ahead_ + room_for(entries_[next]) <= options_.ahead);
+         (reads_.empty() || bytes_ahead_ + buffer_bytes_for(entries_[next]) <= options_.ahead);
 }
 
 // A span's buffer soon goes back, so it takes one of the size that the pool has in stock. Short
 // spans in the bucket take a part of that, so that more of them share a round trip.
-std::size_t Prefetch::room_for(const Located& located) const {
+std::size_t Prefetch::buffer_bytes_for(const Located& located) const {
   const std::size_t bytes = located.entry.payload_bytes;
   if (located.entry.is_checkpoint) return bytes;
   for (const std::size_t part : {options_.span_bytes / 16, options_.span_bytes / 4}) {
@@ -130,8 +130,8 @@ std::size_t Prefetch::room_for(const Located& located) const {
 
 void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
   const Located& located = entries_[taken_ + reads_.size()];
-  bytes_ahead_ += room_for(located);
-  Read& read = reads_.emplace_back(Read{.result = {.located = &located}, .readers = 1});
+  bytes_ahead_ += buffer_bytes_for(located);
+  EntryRead& read = reads_.emplace_back(EntryRead{.result = {.located = &located}, .readers = 1});
   Entry entry = located.entry;
   Buffer payload;
   read.result.fault = unlocked(lock, [&] {
@@ -139,8 +139,8 @@ void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
       std::ifstream in = open_entry(located.file, located.offset);
       entry = read_header(in, located, prompt_);
     }
-    payload = pool_.allocate(
-        std::max<std::size_t>(entry.payload_bytes, entry.is_checkpoint ? 0 : room_for(located)));
+    payload = pool_.allocate(std::max<std::size_t>(
+        entry.payload_bytes, entry.is_checkpoint ? 0 : buffer_bytes_for(located)));
     payload.size = entry.payload_bytes;
   });
   read.lacks_header = located.is_in_bucket();
@@ -151,14 +151,14 @@ void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
   changed_.notify_all();
 }
 
-void Prefetch::read_stripe(Read& read, std::unique_lock<std::mutex>& lock,
+void Prefetch::read_stripe(EntryRead& read, std::unique_lock<std::mutex>& lock,
                            const std::stop_token& stop) {
   const Located& located = *read.result.located;
-  const std::size_t from = read.begun;
+  const std::size_t from = read.assigned_bytes;
   const ByteRange stripe = read.result.payload.bytes().subspan(
       from, std::min(kStripeBytes, read.result.payload.size - from));
   const std::span sums = std::span(read.sums).subspan(from / kChunkBytes);
-  read.begun += stripe.size();
+  read.assigned_bytes += stripe.size();
   read.lacks_header = false;
   ++read.readers;
   const auto fault = unlocked(lock, [&] {

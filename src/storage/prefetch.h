@@ -49,26 +49,27 @@ class Prefetch {
 
  private:
   // An entry that is being read, by several threads at once.
-  struct Read {
+  struct EntryRead {
     Result result;
     Entry entry;
-    std::vector<Key> sums;  // of each chunk
-    std::size_t begun = 0;  // bytes
+    std::vector<Key> sums;           // of each chunk
+    std::size_t assigned_bytes = 0;  // bytes
     int readers = 0;
     bool lacks_header = false;  // in the bucket, where it comes with the first stripe
 
     bool has_unread() const {
-      return !result.fault && (lacks_header || begun < result.payload.size);
+      return !result.fault && (lacks_header || assigned_bytes < result.payload.size);
     }
-    bool is_over() const { return readers == 0 && !has_unread(); }
+    bool is_finished() const { return readers == 0 && !has_unread(); }
   };
 
-  void work(const std::stop_token& stop);
-  void begin(const Find& find);
+  void run_reader(const std::stop_token& stop);
+  void find_entries(const Find& find);
   bool may_open() const;
-  std::size_t room_for(const Located& located) const;
+  std::size_t buffer_bytes_for(const Located& located) const;
   void open_next(std::unique_lock<std::mutex>& lock);
-  void read_stripe(Read& read, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
+  void read_stripe(EntryRead& read, std::unique_lock<std::mutex>& lock,
+                   const std::stop_token& stop);
 
   Tokens prompt_;
   BufferPool& pool_;
@@ -76,7 +77,7 @@ class Prefetch {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::vector<Located> entries_;
-  std::list<Read> reads_;  // of the entries from `taken_` on
+  std::list<EntryRead> reads_;  // of the entries from `taken_` on
   std::size_t taken_ = 0;
   std::size_t bytes_ahead_ = 0;
   std::vector<std::jthread> readers_;  // last, so that they end first

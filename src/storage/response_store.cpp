@@ -61,7 +61,7 @@ void charge_tenant(Database& database, Key tenant, std::int64_t bytes) {
 // Deletes the row that `sql` names, and returns the item that it hung from. `sql` returns that, the
 // row's tenant and its bytes.
 std::optional<Key> delete_charged_row(Database& database, const char* sql, Key name) {
-  Rows row = database.query(sql, name);
+  SqlRows row = database.query(sql, name);
   if (!row.next()) return std::nullopt;
   const Key parent = row.key(0);
   const Key tenant = row.key(1);
@@ -84,7 +84,7 @@ void delete_response(Database& database, Key name) {
   }
 }
 
-std::vector<Key> keys_in(Rows rows) {
+std::vector<Key> keys_in(SqlRows rows) {
   std::vector<Key> keys;
   while (rows.next()) keys.push_back(rows.key(0));
   return keys;
@@ -134,7 +134,7 @@ void insert_response(Database& database, const ResponseStore::Label& label,
 // `sql` gives an item's name, parent and text. Returns the last two.
 std::optional<std::pair<Key, std::string>> select_item(Database& database, const char* sql,
                                                        Key key) {
-  Rows row = database.query(sql, key);
+  SqlRows row = database.query(sql, key);
   if (!row.next()) return std::nullopt;
   std::pair item(row.key(1), row.text(2));
   if (row.key(0) != item_name(item.first, item.second)) throw DamagedIndex("an item has changed");
@@ -143,7 +143,7 @@ std::optional<std::pair<Key, std::string>> select_item(Database& database, const
 
 std::optional<StoredResponse> select_response(Database& database, Scope scope, Key name) {
   // While this row is open, no other process can delete the items.
-  Rows row = database.query("SELECT last, sum, text FROM responses WHERE name = ?", name);
+  SqlRows row = database.query("SELECT last, sum, text FROM responses WHERE name = ?", name);
   if (!row.next()) return std::nullopt;
   StoredResponse response{.text = row.text(2)};
   if (row.key(1) != item_name(row.key(0), response.text))
@@ -161,7 +161,7 @@ std::optional<StoredResponse> select_response(Database& database, Scope scope, K
 }  // namespace
 
 ResponseStore::ResponseStore(Options options) : options_(std::move(options)) {
-  if (!options_.folder.empty()) file_ = home_in(options_.folder) / "responses";
+  if (!options_.folder.empty()) file_ = state_folder_in(options_.folder) / "responses";
 }
 
 ResponseStore::~ResponseStore() = default;

@@ -13,7 +13,7 @@ namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
 
-void require(bool condition) {
+void require_io(bool condition) {
   if (!condition) throw Error::failed(std::generic_category().message(errno));
 }
 
@@ -66,7 +66,7 @@ SlotWriter::SlotWriter(fs::path file, Roots roots)
       out_(partial_, std::ios::binary),
       roots_(roots) {
   attempt([&] {
-    require(out_.is_open());
+    require_io(out_.is_open());
     if (!make_private(partial_)) throw system_failure("cannot keep other users out");
   });
 }
@@ -111,7 +111,7 @@ std::uint64_t SlotWriter::finish(const ImageFiles& images) {
   const auto bytes = static_cast<std::uint64_t>(out_.tellp());
   attempt([&] {
     out_.close();
-    require(out_.good());
+    require_io(out_.good());
     sync_file(partial_);  // or a power cut could lose both this file and the one that it replaces
     replace_file(partial_, file_);
   });

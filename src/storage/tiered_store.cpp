@@ -49,8 +49,8 @@ TieredStore::~TieredStore() {
 std::unique_ptr<Uploader> TieredStore::make_uploader() {
   if (!bucket_) return nullptr;
   return std::make_unique<Uploader>(
-      *bucket_, Uploader::Source{std::bind_front(&Folder::find, &worker_.folder()),
-                                 std::bind_front(&TieredStore::discard, this)});
+      *bucket_, Uploader::FolderAccess{std::bind_front(&Folder::find, &worker_.folder()),
+                                       std::bind_front(&TieredStore::discard, this)});
 }
 
 // The writer's first task. An empty index may have been lost, so it is repaired before any look-up

@@ -17,9 +17,9 @@ class IndexDamage : public ::testing::Test {
   }
 
   void with_store(const std::function<void(TieredStore&)>& use) {
-    ModelFingerprint identity({}, "model");
+    ModelFingerprint fingerprint({}, "model");
     TieredStore store({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
-                      identity);
+                      fingerprint);
     store.wait_for_queue(0, std::chrono::minutes(1));
     use(store);
   }

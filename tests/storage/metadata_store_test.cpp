@@ -21,26 +21,25 @@ TEST(MetadataStore, DropsTheLeastRecentlyUsed) {
 
 TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
   const testing::TempFolder temp;
-  const auto with_notebook = [&](const std::string& model, auto use) {
-    ModelFingerprint identity({}, model);
+  const auto with_cache = [&](const std::string& model, auto use) {
+    ModelFingerprint fingerprint({}, model);
     TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
-                     identity);
+                     fingerprint);
     disk.wait_for_queue(0, std::chrono::minutes(1));
     MetadataStore metadata(1000);
     metadata.keep_on(&disk.notes());
     use(metadata);
   };
-  with_notebook("one", [](MetadataStore& metadata) { metadata.put({0, 1}, "reply"); });
-  with_notebook("one", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), "reply"); });
-  with_notebook("two",
-                [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
+  with_cache("one", [](MetadataStore& metadata) { metadata.put({0, 1}, "reply"); });
+  with_cache("one", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), "reply"); });
+  with_cache("two", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
 }
 
 TEST(MetadataStore, AUseInMemoryKeepsTheNoteOnTheDisk) {
   const testing::TempFolder temp;
-  ModelFingerprint identity({}, "model");
+  ModelFingerprint fingerprint({}, "model");
   TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
-                   identity);
+                   fingerprint);
   MetadataStore metadata(kMiB);
   metadata.keep_on(&disk.notes());
   for (std::uint64_t i = 0; i < 10; ++i) {

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class IdentityTest : public ::testing::Test {
+class ModelFingerprintTest : public ::testing::Test {
  protected:
   StampedFile file(const std::string& name, const std::string& content) {
     fs::remove(temp.path / name);
@@ -38,14 +38,14 @@ class IdentityTest : public ::testing::Test {
   int hashed = 0;
 };
 
-TEST_F(IdentityTest, ContentCountsAndNamesDoNot) {
+TEST_F(ModelFingerprintTest, ContentCountsAndNamesDoNot) {
   const Key original = root({file("a", "one"), file("b", "two")});
   EXPECT_EQ(root({file("c", "one"), file("d", "two")}), original);
   EXPECT_NE(root({stamped(temp.path / "a"), file("b", "other")}), original);
   EXPECT_NE(root({file("c", "one"), file("d", "two")}, "q8_0"), original);
 }
 
-TEST_F(IdentityTest, TheEnginesKeyCountsExceptInTheLineage) {
+TEST_F(ModelFingerprintTest, TheEnginesKeyCountsExceptInTheLineage) {
   const StampedFile model = file("a", "one");
   const Roots first = ModelFingerprint({model, Key{0, 1}}, "").roots();
   const Roots second = ModelFingerprint({model, Key{0, 2}}, "").roots();
@@ -53,13 +53,13 @@ TEST_F(IdentityTest, TheEnginesKeyCountsExceptInTheLineage) {
   EXPECT_EQ(first.lineage, second.lineage);
 }
 
-TEST_F(IdentityTest, AFileIsHashedOnce) {
+TEST_F(ModelFingerprintTest, AFileIsHashedOnce) {
   const Key first = root({file("a", "one")});
   EXPECT_EQ(root({stamped(temp.path / "a")}), first);
   EXPECT_EQ(hashed, 1);
 }
 
-TEST_F(IdentityTest, AFileThatChangedAfterLoadingHasNone) {
+TEST_F(ModelFingerprintTest, AFileThatChangedAfterLoadingHasNone) {
   const StampedFile loaded = file("a", "one");
   file("a", "another");
   EXPECT_THROW(root({loaded}), Error);

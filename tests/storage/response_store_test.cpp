@@ -14,12 +14,12 @@ namespace {
 
 class ResponseStoreTest : public ::testing::Test {
  protected:
-  ResponseStoreTest() { std::filesystem::create_directory(home_in(folder_.path())); }
+  ResponseStoreTest() { std::filesystem::create_directory(state_folder_in(folder_.path())); }
 
   ResponseStore::Options on_disk(std::size_t bytes = kMiB, const char* model = "a") const {
     return {.folder = folder_.path(), .disk_bytes = bytes, .model = model};
   }
-  std::filesystem::path file() const { return home_in(folder_.path()) / "responses"; }
+  std::filesystem::path file() const { return state_folder_in(folder_.path()) / "responses"; }
   std::string file_text() const {
     std::ifstream in(file(), std::ios::binary);
     return {std::istreambuf_iterator<char>(in), {}};

@@ -10,8 +10,8 @@
 
 int main(int count, char** arguments) try {
   using reprise::storage::Credentials;
-  using reprise::storage::Patience;
   using reprise::storage::S3;
+  using reprise::storage::Timeout;
   const std::vector<std::string> given(arguments + 1, arguments + count);
   S3 s3({.url = given.at(0),
          .endpoint = given.at(1),
@@ -24,7 +24,7 @@ int main(int count, char** arguments) try {
     uploads.push_back({file.filename().string(),
                        std::make_unique<std::ifstream>(file, std::ios::binary), file_size(file)});
   }
-  s3.put(uploads, {.deadline = Patience::Clock::now() + time, .silence = std::chrono::minutes(1)});
+  s3.put(uploads, {.deadline = Timeout::Clock::now() + time, .silence = std::chrono::minutes(1)});
 } catch (const std::exception& error) {
   std::cerr << error.what();
   return 1;

@@ -38,7 +38,7 @@ class ChildProcess {
   ~ChildProcess();
 
   // Its exit status, or 128 and the signal that ended it. Empty if it still runs after `patience`.
-  std::optional<int> wait(std::chrono::milliseconds patience);
+  std::optional<int> wait(std::chrono::milliseconds timeout);
 
   // The same, for a child that has the terminal. Meanwhile Ctrl-C is the child's alone, a request
   // to stop is passed on to it, and this process is suspended while the child is.

@@ -44,7 +44,7 @@ void allow_many_files();
 // On Windows they are Ctrl-C, Ctrl-Break and the closing of the console.
 void catch_stop_signals();
 // False if none has come within `patience`.
-bool wait_for_stop_signal(std::chrono::milliseconds patience);
+bool wait_for_stop_signal(std::chrono::milliseconds timeout);
 // Acts as a first stop signal does, however often it is called. For any thread.
 void request_stop();
 

@@ -21,7 +21,7 @@ void delete_rows(const fs::path& file, const std::optional<std::string>& model,
     index.upgrade();
     if (!model) {
       names.clear();
-      for (const Row& row : index.all()) names.push_back(row.name);
+      for (const IndexRow& row : index.all()) names.push_back(row.name);
     }
     index.remove(names);
     index.clear_notes(model);
@@ -35,8 +35,8 @@ void delete_rows(const fs::path& file, const std::optional<std::string>& model,
 // Files go before their rows, as in any removal.
 void delete_stored(const fs::path& folder, const std::optional<std::string>& model,
                    Tally& removed) {
-  const fs::path home = home_in(folder);
-  const FileLock turn(home / "lock", FileLock::kPrivate);
+  const fs::path state_folder = state_folder_in(folder);
+  const FileLock change_lock(state_folder / "lock", FileLock::kPrivate);
   std::vector<Key> names;
   for (const auto& [name, file] : entry_files(folder, model)) {
     ++removed.entries;
@@ -44,14 +44,14 @@ void delete_stored(const fs::path& folder, const std::optional<std::string>& mod
     fs::remove(file);
     names.push_back(name);
   }
-  fs::remove(home / "incoming");
-  delete_rows(home / "index", model, std::move(names));
+  fs::remove(state_folder / "incoming");
+  delete_rows(state_folder / "index", model, std::move(names));
 }
 
 // If it fails, errno says why.
-bool tell_servers(const fs::path& home, const std::optional<std::string>& model) {
+bool tell_servers(const fs::path& state_folder, const std::optional<std::string>& model) {
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  std::ofstream out(home / "cleared");
+  std::ofstream out(state_folder / "cleared");
   out << now << ' ' << model.value_or("") << '\n';
   out.close();
   return out.good();
@@ -62,12 +62,12 @@ bool tell_servers(const fs::path& home, const std::optional<std::string>& model)
 // The last deletion comes after the servers are told, or they would write again what they have in
 // RAM. On a full disk, an earlier one makes the room to tell them.
 Tally clear_folder(const fs::path& folder, const std::optional<std::string>& model) try {
-  const fs::path home = home_in(folder);
+  const fs::path state_folder = state_folder_in(folder);
   Tally removed;
-  if (!fs::exists(home)) return removed;
-  if (!tell_servers(home, model)) {
+  if (!fs::exists(state_folder)) return removed;
+  if (!tell_servers(state_folder, model)) {
     delete_stored(folder, model, removed);
-    if (!tell_servers(home, model)) {
+    if (!tell_servers(state_folder, model)) {
       throw Error::failed("running servers cannot be told to empty their memory: " +
                           std::generic_category().message(errno));
     }
@@ -80,7 +80,7 @@ Tally clear_folder(const fs::path& folder, const std::optional<std::string>& mod
 }
 
 ClearWatch::ClearWatch(const fs::path& folder, std::optional<std::string> model)
-    : file_(home_in(folder) / "cleared"), model_(std::move(model)) {
+    : file_(state_folder_in(folder) / "cleared"), model_(std::move(model)) {
   take();
 }
 

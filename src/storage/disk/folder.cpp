@@ -33,12 +33,12 @@ std::size_t in_blocks(std::size_t bytes) {
   return (bytes + kBlock - 1) / kBlock * kBlock;
 }
 
-fs::path home_in(const fs::path& folder) {
+fs::path state_folder_in(const fs::path& folder) {
   return folder / ("state-v" + std::to_string(kFormatVersion));
 }
 
 Folder::Folder(FolderOptions options)
-    : options_(std::move(options)), home_(home_in(options_.path)) {}
+    : options_(std::move(options)), state_folder_(state_folder_in(options_.path)) {}
 
 // An entry goes only with all that hangs from it, so the last one vouches for those below.
 const Folder::Walk& Folder::walk_to(Key root, TokenView tokens) {
@@ -61,7 +61,7 @@ const Folder::Walk& Folder::walk_to(Key root, TokenView tokens) {
 }
 
 bool Folder::write(Key root, const Block& block) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   const Walk& walk = walk_to(root, block.path);
   const Chain& chain = walk.chain;
   const Position end = length(block.path);
@@ -92,14 +92,14 @@ bool Folder::write(Key root, const Block& block) {
 // Entries are not synced: a power cut can damage the newest, whose checksums then make them misses.
 void Folder::put(const Entry& entry, const Block& block) {
   const std::size_t bytes = in_blocks(entry.header_bytes() + block.payload.size);
-  write_file(home_ / "incoming", entry, block.payload.bytes());
+  write_file(state_folder_ / "incoming", entry, block.payload.bytes());
   const bool needed_repair = std::exchange(needs_repair_, true);  // if a step fails
   with_index([&](Index& index) {
     index.insert(entry, bytes, block.age);
     if (entry.start == 0)
       index.label(entry.name(), {entry.root, block.owner.tenant, options_.model});
   });
-  replace_file(home_ / "incoming", file_of(entry.name()));
+  replace_file(state_folder_ / "incoming", file_of(entry.name()));
   needs_repair_ = needed_repair;
   bytes_written_ += bytes;
   charge(bytes);
@@ -116,7 +116,7 @@ void Folder::put_shared_note(Key name, const std::string& value) {
 
 // A note evicts entries only for the budget. On a full disk it is the one that is lost.
 void Folder::put(const Note& note) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   const std::size_t most = note_limit();
   const std::size_t bytes = 2 * note.value.size();  // with the journal
   if (note.value.size() > most || !may_write(bytes) || !make_room(bytes, budget_)) return;
@@ -126,7 +126,7 @@ void Folder::put(const Note& note) {
 
 void Folder::touch_notes(std::span<const Key> names) {
   constexpr std::size_t kRowWrite = 4 << 10;  // two pages, and their copies in the journal
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   if (!may_write(names.size() * kRowWrite)) return;
   const std::size_t most = note_limit();
   const std::size_t rows = with_index([&](Index& index) { return index.touch_notes(names, most); });
@@ -134,7 +134,7 @@ void Folder::touch_notes(std::span<const Key> names) {
 }
 
 std::vector<Key> Folder::erase_notes(Key conversation) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   return with_index([&](Index& index) {
     std::vector<Key> names = index.notes_of(conversation);
     index.remove_notes(names);
@@ -144,7 +144,7 @@ std::vector<Key> Folder::erase_notes(Key conversation) {
 
 // It also labels a path that an earlier release, or a rebuilt index, left without.
 void Folder::touch(const Chain& chain, Scope tenant) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   std::vector<Key> ends;
   for (const std::vector<Located>* kind : {&chain.spans, &chain.checkpoints}) {
     if (!kind->empty()) ends.push_back(name_of(kind->back().file).value());
@@ -160,29 +160,29 @@ void Folder::touch(const Chain& chain, Scope tenant) {
 }
 
 bool Folder::discard(const Located& entry, bool was_missing) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   const Key name = name_of(entry.file).value();
   const bool is_listed =
       with_index([&](Index& index) { return index.has(name, entry.entry.from, entry.to); });
   if (!is_listed || (was_missing && fs::exists(entry.file))) return false;
-  remove_above(name);
+  remove_with_descendants(name);
   return true;
 }
 
 void Folder::erase(Key root, TokenView tokens, Position keep, const std::optional<Block>& head) {
-  const FileLock turn = take_turn();
+  const FileLock change_lock = lock_for_change();
   const Walk walk = walk_to(root, tokens);
   last_write_ = {};
   const auto span = std::ranges::upper_bound(walk.chain.spans, keep, {}, &Located::shared);
   if (span == walk.chain.spans.end()) return;
   const Key name = name_of(span->file).value();
   if (span->entry.start >= keep || !head || head->from > span->entry.start) {
-    remove_above(name);
+    remove_with_descendants(name);
     return;
   }
   for (const bool checkpoints : {true, false}) {
-    for (const Row& row : children(name, checkpoints)) {
-      if (row.start > keep) remove_above(row.name);
+    for (const IndexRow& row : children(name, checkpoints)) {
+      if (row.start > keep) remove_with_descendants(row.name);
     }
   }
   const bool is_first = span == walk.chain.spans.begin();
@@ -196,17 +196,17 @@ void Folder::erase(Key root, TokenView tokens, Position keep, const std::optiona
          .start = span->entry.start},
         *head);
   } catch (const std::runtime_error& error) {
-    remove_above(name);
+    remove_with_descendants(name);
     options_.on_fault(std::string("erasing also dropped what others share: ") + error.what());
   }
 }
 
-void Folder::remove_above(Key name) {
+void Folder::remove_with_descendants(Key name) {
   std::vector names{name};
   std::set seen{name};  // a damaged index may have cycles
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const bool checkpoints : {true, false}) {
-      for (const Row& row : children(names[i], checkpoints)) {
+      for (const IndexRow& row : children(names[i], checkpoints)) {
         if (seen.insert(row.name).second) names.push_back(row.name);
       }
     }

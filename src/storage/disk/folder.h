@@ -101,12 +101,12 @@ class Folder {
   };
 
   void walk_on(Walk& walk, TokenView tokens);
-  std::vector<Row> first_spans(Key root);
-  std::vector<Row> children(Key name, bool checkpoints);
+  std::vector<IndexRow> first_spans(Key root);
+  std::vector<IndexRow> children(Key name, bool checkpoints);
 
   // This server's turn to change the folder. It begins by opening the index, and by counting the
   // files if that has not been done since.
-  FileLock take_turn(bool repairs = true);
+  FileLock lock_for_change(bool repairs = true);
   const std::filesystem::path& create() const;
   void open_index(bool must_write);
   void reconcile();
@@ -114,7 +114,7 @@ class Folder {
   const Walk& walk_to(Key root, TokenView tokens);
   void put(const Entry& entry, const Block& block);
   void put(const Note& note);
-  void remove_above(Key name);
+  void remove_with_descendants(Key name);
   void remove(std::span<const Key> names);
 
   // folder_budgets.cpp
@@ -127,10 +127,10 @@ class Folder {
                  std::int64_t age = 0);
   std::size_t measure();
 
-  std::filesystem::path file_of(Key name) const { return home_ / (name.hex() + ".entry"); }
+  std::filesystem::path file_of(Key name) const { return state_folder_ / (name.hex() + ".entry"); }
 
   FolderOptions options_;
-  std::filesystem::path home_;  // within options_.path; it holds all that Reprise writes
+  std::filesystem::path state_folder_;  // within options_.path; it holds all that Reprise writes
   std::atomic<std::size_t> bytes_ = 0;
   std::atomic<std::size_t> budget_ = 0;
   std::atomic<std::size_t> bytes_written_ = 0;
@@ -149,7 +149,7 @@ class Folder {
 
 inline constexpr std::size_t kIndexSlack = 256 << 10;  // its journal, and one change's growth
 
-std::filesystem::path home_in(const std::filesystem::path& folder);
+std::filesystem::path state_folder_in(const std::filesystem::path& folder);
 // What a file of this size takes from the budget.
 std::size_t in_blocks(std::size_t bytes);
 

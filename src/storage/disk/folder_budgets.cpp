@@ -21,13 +21,13 @@ bool crowds_out_its_checkpoints(const Chain& chain, const Block& block, std::siz
   return bytes + kIndexSlack > budget;
 }
 
-std::vector<Listed> to_listing(std::span<const Row> rows, Index& index, std::optional<Key> pinned,
-                               std::int64_t least_age) {
+std::vector<Listed> to_listing(std::span<const IndexRow> rows, Index& index,
+                               std::optional<Key> pinned, std::int64_t least_age) {
   const std::int64_t clock = index.clock();
   std::map<Key, Scope> tenants = index.tenants();
   std::map<Key, std::size_t> indices;
   std::vector<Listed> listing;
-  for (const Row& row : rows) {
+  for (const IndexRow& row : rows) {
     Listed listed{.is_checkpoint = row.is_checkpoint,
                   .is_landmark = row.is_landmark,
                   .from = row.start,
@@ -72,7 +72,7 @@ std::size_t Folder::limit(std::size_t free) const {
 }
 
 std::size_t Folder::note_limit() const {
-  return std::min(kMostNoteBytes, limit(std::filesystem::space(home_).available) / 16);
+  return std::min(kMostNoteBytes, limit(std::filesystem::space(state_folder_).available) / 16);
 }
 
 // Deleting may free nothing, as when a snapshot holds the files or another program takes the space
@@ -84,7 +84,7 @@ bool Folder::afford_entry(std::size_t bytes, const Chain& chain, const Block& bl
   refused_bytes_ = 0;
 
   const std::size_t held = measure();
-  const std::size_t free = std::filesystem::space(home_).available;
+  const std::size_t free = std::filesystem::space(state_folder_).available;
   const bool is_full = free < bytes;
   if (is_full && evicted_in_vain_) throw FullDisk();
   const auto parent = chain.spans.empty() ? std::nullopt : name_of(chain.spans.back().file);
@@ -107,14 +107,14 @@ bool Folder::make_room(std::size_t bytes, std::size_t limit, std::optional<Key> 
   };
   if (excess() == 0) return true;
   if (bytes > 0 && bytes + kIndexSlack > limit) return false;
-  const std::vector<Row> rows = with_index([](Index& index) { return index.all(); });
+  const std::vector<IndexRow> rows = with_index([](Index& index) { return index.all(); });
   // Listing a large folder is slow, so it frees a little ahead: up to 64 typical entries.
-  const std::size_t ahead =
+  const std::size_t extra =
       limit / std::max<std::size_t>(rows.size(), 1) * std::min<std::size_t>(rows.size() / 256, 64);
   std::vector<Key> names;
   for (const std::size_t victim : options_.evictor(
            with_index([&](Index& index) { return to_listing(rows, index, pinned, age); }),
-           excess() + ahead)) {
+           excess() + extra)) {
     names.push_back(rows[victim].name);
   }
   remove(names);

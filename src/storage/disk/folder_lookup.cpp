@@ -17,7 +17,7 @@ Chain Folder::find(Key root, TokenView tokens) {
 // when it was written, and is named by its first token from there.
 void Folder::walk_on(Walk& walk, TokenView tokens) {
   Chain& chain = walk.chain;
-  const auto locate = [&](const Row& row, Position shared) {
+  const auto locate = [&](const IndexRow& row, Position shared) {
     const Entry entry{.is_checkpoint = row.is_checkpoint,
                       .is_landmark = row.is_landmark,
                       .root = walk.root,
@@ -39,7 +39,7 @@ void Folder::walk_on(Walk& walk, TokenView tokens) {
     chain.spans.push_back(locate(row, at + same));
     const TokenView rest = slice(own, same, std::min(length(own), same + kExcerptTokens));
     chain.other_branch.assign(rest.begin(), rest.end());
-    for (const Row& one : children(name, /*checkpoints=*/true)) {
+    for (const IndexRow& one : children(name, /*checkpoints=*/true)) {
       if (one.to <= at + same && one.name == checkpoint_name(walk.root, walk.keys[one.to]))
         chain.checkpoints.push_back(locate(one, one.to));
     }
@@ -52,7 +52,7 @@ Position Folder::last_fork(Key root, TokenView tokens, Position limit) {
   for (std::size_t i = 0; i < spans.size(); ++i) {
     const Located& span = spans[i];
     if (span.shared < std::min(span.to, limit)) last = span.shared;
-    for (const Row& child : children(name_of(span.file).value(), false)) {
+    for (const IndexRow& child : children(name_of(span.file).value(), false)) {
       const bool is_next = i + 1 < spans.size() && name_of(spans[i + 1].file) == child.name;
       if (!is_next && child.start <= span.shared && child.start < limit)
         last = std::max(last, child.start);
@@ -63,14 +63,14 @@ Position Folder::last_fork(Key root, TokenView tokens, Position limit) {
 
 // Of a conversation's branches, only the latest is taken.
 std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
-  std::vector<std::pair<Row, std::optional<std::size_t>>> spans;  // with their parents
-  for (const Row& row : first_spans(root)) spans.emplace_back(row, std::nullopt);
+  std::vector<std::pair<IndexRow, std::optional<std::size_t>>> spans;  // with their parents
+  for (const IndexRow& row : first_spans(root)) spans.emplace_back(row, std::nullopt);
   std::priority_queue<std::tuple<std::int64_t, Position, std::size_t>> tips;
   for (std::size_t i = 0; i < spans.size(); ++i) {
-    const Row span = spans[i].first;
-    const std::vector<Row> above = children(span.name, false);
-    if (above.empty() || above.back().start < span.to) tips.emplace(span.used, span.to, i);
-    for (const Row& row : above) {
+    const IndexRow span = spans[i].first;
+    const std::vector<IndexRow> later = children(span.name, false);
+    if (later.empty() || later.back().start < span.to) tips.emplace(span.used, span.to, i);
+    for (const IndexRow& row : later) {
       if (row.start > span.start) spans.emplace_back(row, i);  // a damaged index may have cycles
     }
   }
@@ -79,7 +79,7 @@ std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
     auto [used, end, tip] = tips.top();
     Tokens tokens(end);
     for (std::optional next = tip; next; next = spans[*next].second) {
-      const Row& row = spans[*next].first;
+      const IndexRow& row = spans[*next].first;
       const Tokens own =
           with_index([&](Index& index) { return index.span(row.name); }).value().second;
       std::copy_n(own.begin(), std::min(length(own), end - row.start), tokens.begin() + row.start);
@@ -109,7 +109,7 @@ std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) 
     const auto [span, own] = with_index([&](Index& index) { return index.span(name); }).value();
     path.insert(path.end(), own.begin(), own.end());
     bool is_tip = true;
-    for (const Row& row : children(name, false)) {
+    for (const IndexRow& row : children(name, false)) {
       if (row.start <= std::max(keep, span.start) || row.start > length(path)) continue;
       todo.emplace_back(row.name, Tokens(path.begin(), path.begin() + row.start));
       is_tip &= row.start < length(path);
@@ -120,25 +120,26 @@ std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) 
 }
 
 TreeSnapshot Folder::snapshot(Key root) {
-  std::vector<std::pair<Row, std::optional<std::size_t>>> todo;
-  for (const Row& row : first_spans(root)) todo.emplace_back(row, std::nullopt);
-  TreeSnapshot drawn;
-  while (!todo.empty() && drawn.size() < kMostSnapshotNodes) {
+  std::vector<std::pair<IndexRow, std::optional<std::size_t>>> todo;
+  for (const IndexRow& row : first_spans(root)) todo.emplace_back(row, std::nullopt);
+  TreeSnapshot snapshot;
+  while (!todo.empty() && snapshot.size() < kMostSnapshotNodes) {
     const auto [span, parent] = todo.back();
     todo.pop_back();
-    for (const Row& row : children(span.name, false)) todo.emplace_back(row, drawn.size());
-    drawn.push_back({parent, span.start, span.to, Tier::kDisk});
-    for (const Row& row : children(span.name, true)) drawn.back().checkpoints.push_back(row.to);
+    for (const IndexRow& row : children(span.name, false)) todo.emplace_back(row, snapshot.size());
+    snapshot.push_back({parent, span.start, span.to, Tier::kDisk});
+    for (const IndexRow& row : children(span.name, true))
+      snapshot.back().checkpoints.push_back(row.to);
   }
-  return drawn;
+  return snapshot;
 }
 
 // The latest, last. A path's first span is named by its root and its first token.
-std::vector<Row> Folder::first_spans(Key root) {
-  std::vector<Row> rows = children({}, false);
-  std::ranges::sort(rows, std::greater(), &Row::used);
+std::vector<IndexRow> Folder::first_spans(Key root) {
+  std::vector<IndexRow> rows = children({}, false);
+  std::ranges::sort(rows, std::greater(), &IndexRow::used);
   rows.resize(std::min(rows.size(), kMostSnapshotNodes));
-  std::erase_if(rows, [&](const Row& row) {
+  std::erase_if(rows, [&](const IndexRow& row) {
     const auto span = with_index([&](Index& index) { return index.span(row.name); });
     std::vector<Key> keys;
     if (span) extend_keys(keys, slice(span->second, 0, 1));
@@ -148,7 +149,7 @@ std::vector<Row> Folder::first_spans(Key root) {
   return rows;
 }
 
-std::vector<Row> Folder::children(Key name, bool checkpoints) {
+std::vector<IndexRow> Folder::children(Key name, bool checkpoints) {
   return with_index([&](Index& index) { return index.children(name, checkpoints); });
 }
 

@@ -32,10 +32,10 @@ std::optional<Entry> whole_entry(const fs::path& file, Key name) {
 
 // The files reveal prompts, so only their owner may look inside.
 const fs::path& Folder::create() const {
-  if (fs::is_directory(home_)) return home_;
+  if (fs::is_directory(state_folder_)) return state_folder_;
   create_private_folder(options_.path);
-  create_private_folder(home_);
-  return home_;
+  create_private_folder(state_folder_);
+  return state_folder_;
 }
 
 void Folder::open() {
@@ -44,18 +44,20 @@ void Folder::open() {
 }
 
 bool Folder::is_blank() const {
-  if (!fs::is_directory(home_)) return true;
-  return std::ranges::none_of(fs::directory_iterator(home_), [](const fs::directory_entry& file) {
-    const fs::path name = file.path().filename();
-    return name != "lock" && name != "cleared" && file.is_regular_file() && file.file_size() > 0;
-  });
+  if (!fs::is_directory(state_folder_)) return true;
+  return std::ranges::none_of(fs::directory_iterator(state_folder_),
+                              [](const fs::directory_entry& file) {
+                                const fs::path name = file.path().filename();
+                                return name != "lock" && name != "cleared" &&
+                                       file.is_regular_file() && file.file_size() > 0;
+                              });
 }
 
 void Folder::repair() {
-  take_turn();
+  lock_for_change();
 }
 
-FileLock Folder::take_turn(bool repairs) {
+FileLock Folder::lock_for_change(bool repairs) {
   constexpr double kHurriedSeconds = 2;
   const Stopwatch watch;
   FileLock lock(create() / "lock", [&] {
@@ -68,12 +70,12 @@ FileLock Folder::take_turn(bool repairs) {
 }
 
 void Folder::rebuild() {
-  const FileLock turn = take_turn(/*repairs=*/false);
+  const FileLock change_lock = lock_for_change(/*repairs=*/false);
   {
     const std::scoped_lock lock(mutex_);
     index_.reset();
   }
-  delete_index(home_ / "index");
+  delete_index(state_folder_ / "index");
   open_index(/*must_write=*/true);
   reconcile();
 }
@@ -85,31 +87,32 @@ void Folder::open_index(bool must_write) {
   if (!index_ || index_->has_moved() || budget_ == 0 || (must_write && index_->is_read_only())) {
     needs_repair_ = needs_check_ = true;
     index_.reset();
-    index_.emplace(home_ / "index");
+    index_.emplace(state_folder_ / "index");
     budget_ = options_.budget.value_or(0);
     bytes_ = index_->bytes();
   }
   if (options_.budget) return;
   // A disk that others fill up stops the cache's growth, and takes nothing from it. The index has
   // room to grow, or a start's own notes would evict a conversation.
-  const std::size_t tenth = std::min((fs::space(home_).available + bytes_) / 10, kMostByDefault);
+  const std::size_t tenth =
+      std::min((fs::space(state_folder_).available + bytes_) / 10, kMostByDefault);
   budget_ = std::max<std::size_t>(tenth, budget_ > 0 ? budget_.load() : bytes_ + (2 * kIndexSlack));
 }
 
 void Folder::reconcile() {
-  fs::remove(home_ / "incoming");
+  fs::remove(state_folder_ / "incoming");
   if (needs_check_) {
     with_index([](Index& index) { index.upgrade(); });
-    check_index(home_ / "index");
+    check_index(state_folder_ / "index");
     needs_check_ = false;
   }
   std::map<Key, std::size_t> files;
-  for (const fs::directory_entry& file : fs::directory_iterator(home_)) {
+  for (const fs::directory_entry& file : fs::directory_iterator(state_folder_)) {
     const std::optional<Key> name = name_of(file.path());
     if (name && file.is_regular_file()) files[*name] = in_blocks(file.file_size());
   }
   std::map<Key, std::size_t> unlisted = files;
-  for (const Row& row : with_index([](Index& index) { return index.all(); })) {
+  for (const IndexRow& row : with_index([](Index& index) { return index.all(); })) {
     const auto file = unlisted.find(row.name);
     if (file != unlisted.end() && file->second == row.bytes) unlisted.erase(file);
   }
@@ -129,7 +132,7 @@ void Folder::reconcile() {
     }
   }
   std::set<Key> reachable{Key{}};
-  for (const Row& row : with_index([](Index& index) { return index.all(); })) {
+  for (const IndexRow& row : with_index([](Index& index) { return index.all(); })) {
     if (files.contains(row.name) && reachable.contains(row.parent)) {
       reachable.insert(row.name);
     } else {

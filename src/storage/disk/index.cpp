@@ -78,17 +78,17 @@ void check_note(Key name, ByteView value, Key sum) {
   if (sum != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
 }
 
-Row to_row(const Rows& rows) {
+IndexRow to_row(const SqlRows& rows) {
   const auto position = [&](int column) { return static_cast<Position>(rows.number(column)); };
-  const Row row{.name = rows.key(0),
-                .parent = rows.key(1),
-                .is_checkpoint = rows.number(2) != 0,
-                .is_landmark = rows.number(3) != 0,
-                .from = position(4),
-                .start = position(5),
-                .to = position(6),
-                .bytes = static_cast<std::size_t>(rows.number(7)),
-                .used = rows.number(8)};
+  const IndexRow row{.name = rows.key(0),
+                     .parent = rows.key(1),
+                     .is_checkpoint = rows.number(2) != 0,
+                     .is_landmark = rows.number(3) != 0,
+                     .from = position(4),
+                     .start = position(5),
+                     .to = position(6),
+                     .bytes = static_cast<std::size_t>(rows.number(7)),
+                     .used = rows.number(8)};
   if (row.from < 0 || row.start < row.from || row.to < row.start || row.to == 0 ||
       rows.number(7) <= 0) {
     throw DamagedIndex("an entry's numbers make no sense");
@@ -96,8 +96,8 @@ Row to_row(const Rows& rows) {
   return row;
 }
 
-std::vector<Row> to_rows(Rows rows) {
-  std::vector<Row> all;
+std::vector<IndexRow> to_rows(SqlRows rows) {
+  std::vector<IndexRow> all;
   while (rows.next()) all.push_back(to_row(rows));
   return all;
 }
@@ -118,7 +118,7 @@ void check_index(const std::filesystem::path& file) {
   if (database.number("SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'") != 0)
     throw DamagedIndex("its pages are inconsistent");
   if (database.number(kIsConsistent) == 0) throw DamagedIndex("its tables disagree");
-  for (Rows notes = database.query("SELECT name, value, sum FROM notes"); notes.next();)
+  for (SqlRows notes = database.query("SELECT name, value, sum FROM notes"); notes.next();)
     check_note(notes.key(0), notes.bytes(1), notes.key(2));
 }
 
@@ -153,11 +153,11 @@ bool Index::is_empty() {
   return database_.number("SELECT 1 FROM entries LIMIT 1") == 0;
 }
 
-std::optional<std::pair<Row, Tokens>> Index::span(Key name) {
-  Rows rows = database_.query(
+std::optional<std::pair<IndexRow, Tokens>> Index::span(Key name) {
+  SqlRows rows = database_.query(
       "SELECT entries.*, tokens FROM entries JOIN tokens USING (name) WHERE name = ?", name);
   if (!rows.next()) return std::nullopt;
-  const Row row = to_row(rows);
+  const IndexRow row = to_row(rows);
   const ByteView bytes = rows.bytes(9);
   if (bytes.empty() || bytes.size() != (row.to - row.start) * sizeof(Token)) {
     throw DamagedIndex("a span has the wrong number of tokens");
@@ -167,16 +167,16 @@ std::optional<std::pair<Row, Tokens>> Index::span(Key name) {
   return std::pair{row, std::move(tokens)};
 }
 
-std::vector<Row> Index::children(Key parent, bool checkpoints) {
+std::vector<IndexRow> Index::children(Key parent, bool checkpoints) {
   return to_rows(
       database_.query("SELECT * FROM entries WHERE parent = ? AND is_checkpoint = ? ORDER BY start",
                       parent, std::int64_t{checkpoints}));
 }
 
-std::vector<Row> Index::all() {
-  std::vector<Row> rows = to_rows(database_.query("SELECT * FROM entries"));
+std::vector<IndexRow> Index::all() {
+  std::vector<IndexRow> rows = to_rows(database_.query("SELECT * FROM entries"));
   std::ranges::sort(rows, {},
-                    [](const Row& row) { return std::pair{row.start, !row.is_checkpoint}; });
+                    [](const IndexRow& row) { return std::pair{row.start, !row.is_checkpoint}; });
   return rows;
 }
 
@@ -208,14 +208,14 @@ void Index::remove(std::span<const Key> names) {
   database_.even_if_full([&] { database_.transaction(remove_rows); });
 }
 
-void Index::label(Key first_span, const Label& label) {
+void Index::label(Key first_span, const PathLabel& label) {
   database_.run("INSERT OR IGNORE INTO labels SELECT name, ?, ?, ? FROM entries WHERE name = ?",
                 label.root, label.tenant, std::as_bytes(std::span(label.model)), first_span);
 }
 
 std::map<Key, Scope> Index::tenants() {
   std::map<Key, Scope> all;
-  for (Rows rows = database_.query("SELECT name, tenant FROM labels"); rows.next();) {
+  for (SqlRows rows = database_.query("SELECT name, tenant FROM labels"); rows.next();) {
     all[rows.key(0)] = rows.key(1);
   }
   return all;
@@ -249,7 +249,7 @@ std::size_t Index::written_today() {
 }
 
 std::optional<std::string> Index::note(Key name) {
-  Rows rows = database_.query("SELECT value, sum FROM notes WHERE name = ?", name);
+  SqlRows rows = database_.query("SELECT value, sum FROM notes WHERE name = ?", name);
   if (!rows.next()) return std::nullopt;
   check_note(name, rows.bytes(0), rows.key(1));
   return rows.text(0);
@@ -293,7 +293,7 @@ std::size_t Index::touch_notes(std::span<const Key> names, std::size_t limit) {
 
 std::vector<Key> Index::notes_of(Key conversation) {
   std::vector<Key> names;
-  for (Rows rows =
+  for (SqlRows rows =
            database_.query("SELECT name FROM note_owners WHERE conversation = ?", conversation);
        rows.next();) {
     names.push_back(rows.key(0));
@@ -324,8 +324,8 @@ void Index::clear_notes(const std::optional<std::string>& model) {
 
 std::vector<Key> Index::noted_keys() {
   std::vector<Key> keys;
-  for (Rows rows = database_.query("SELECT value FROM notes WHERE length(value) = 32 "
-                                   "GROUP BY value ORDER BY max(rowid) DESC LIMIT 32");
+  for (SqlRows rows = database_.query("SELECT value FROM notes WHERE length(value) = 32 "
+                                      "GROUP BY value ORDER BY max(rowid) DESC LIMIT 32");
        rows.next();) {
     if (const std::optional<Key> key = Key::from_hex(rows.text(0))) keys.push_back(*key);
   }

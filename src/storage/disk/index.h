@@ -11,7 +11,7 @@
 namespace reprise::storage {
 
 // What the index knows of an entry without opening its file.
-struct Row {
+struct IndexRow {
   Key name;
   Key parent;
   bool is_checkpoint = false;
@@ -24,7 +24,7 @@ struct Row {
 };
 
 // Whose paths begin with a span.
-struct Label {
+struct PathLabel {
   Key root;
   Scope tenant;
   std::string model;
@@ -61,9 +61,9 @@ class Index {
   bool is_empty();
 
   // A span, and its tokens from its start on.
-  std::optional<std::pair<Row, Tokens>> span(Key name);
-  std::vector<Row> children(Key parent, bool checkpoints);
-  std::vector<Row>
+  std::optional<std::pair<IndexRow, Tokens>> span(Key name);
+  std::vector<IndexRow> children(Key parent, bool checkpoints);
+  std::vector<IndexRow>
   all();  // parents before their children, and checkpoints before spans beside them
 
   bool has(Key name, Position from, Position to);
@@ -71,7 +71,7 @@ class Index {
   // Replaces an entry of the same name.
   void insert(const Entry& entry, std::size_t bytes, std::int64_t age = 0);
   void remove(std::span<const Key> names);
-  void label(Key first_span, const Label& label);
+  void label(Key first_span, const PathLabel& label);
   std::map<Key, Scope> tenants();  // by first span
   // Counts a request, which stopped at these.
   void touch(std::span<const Key> names);

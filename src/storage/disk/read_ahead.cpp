@@ -30,11 +30,12 @@ constexpr const char* kLastConversation = R"sql(
 
 std::vector<std::filesystem::path> last_conversation(const std::filesystem::path& folder,
                                                      const std::string& model) {
-  const std::filesystem::path home = home_in(folder);
+  const std::filesystem::path home = state_folder_in(folder);
   Database index(home / "index", /*writes=*/false);
   auto room = static_cast<std::int64_t>(available_memory() / 2);
   std::vector<std::filesystem::path> files;
-  for (Rows rows = index.query(kLastConversation, std::as_bytes(std::span(model))); rows.next();) {
+  for (SqlRows rows = index.query(kLastConversation, std::as_bytes(std::span(model)));
+       rows.next();) {
     room -= rows.number(1);
     if (room >= 0) files.push_back(home / (rows.key(0).hex() + ".entry"));
   }

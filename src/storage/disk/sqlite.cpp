@@ -33,29 +33,29 @@ void check(sqlite3* handle, int status) {
 
 }  // namespace
 
-Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
+SqlRows::SqlRows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
 
-bool Rows::next() {
+bool SqlRows::next() {
   const int status = sqlite3_step(statement_.get());
   check(sqlite3_db_handle(statement_.get()), status);
   return status == SQLITE_ROW;
 }
 
-std::int64_t Rows::number(int column) const {
+std::int64_t SqlRows::number(int column) const {
   return sqlite3_column_int64(statement_.get(), column);
 }
 
-ByteView Rows::bytes(int column) const {
+ByteView SqlRows::bytes(int column) const {
   const auto* data = static_cast<const std::byte*>(sqlite3_column_blob(statement_.get(), column));
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
-std::string Rows::text(int column) const {
+std::string SqlRows::text(int column) const {
   const ByteView value = bytes(column);
   return {reinterpret_cast<const char*>(value.data()), value.size()};
 }
 
-Key Rows::key(int column) const {
+Key SqlRows::key(int column) const {
   const ByteView value = bytes(column);
   if (value.size() != sizeof(Key)) throw DamagedIndex("a key has the wrong size");
   Key key;

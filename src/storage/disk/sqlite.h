@@ -32,9 +32,9 @@ struct FullDisk : Error {
 };
 
 // A statement's rows. Values are valid until the next row.
-class Rows {
+class SqlRows {
  public:
-  explicit Rows(sqlite3_stmt* statement);
+  explicit SqlRows(sqlite3_stmt* statement);
 
   bool next();
   std::int64_t number(int column) const;
@@ -59,11 +59,11 @@ class Database {
 
   // `sql` is a literal, and is prepared only once.
   template <typename... Values>
-  Rows query(const char* sql, const Values&... values) {
+  SqlRows query(const char* sql, const Values&... values) {
     sqlite3_stmt* statement = prepare(sql);
     [[maybe_unused]] int index = 0;
     (bind(statement, ++index, values), ...);
-    return Rows(statement);
+    return SqlRows(statement);
   }
 
   template <typename... Values>
@@ -74,7 +74,7 @@ class Database {
   // The first column of the first row, or 0.
   template <typename... Values>
   std::int64_t number(const char* sql, const Values&... values) {
-    Rows rows = query(sql, values...);
+    SqlRows rows = query(sql, values...);
     return rows.next() ? rows.number(0) : 0;
   }
 

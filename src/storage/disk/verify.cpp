@@ -56,15 +56,15 @@ template <typename Use>
 void for_each_row(const fs::path& file, const char* sql, Use use) {
   if (!fs::is_regular_file(file)) throw Error::failed(kMissing);
   Database database(file, /*writes=*/false);
-  for (Rows rows = database.query(sql); rows.next();) use(rows);
+  for (SqlRows rows = database.query(sql); rows.next();) use(rows);
 }
 
 // By root. An earlier release recorded none, and a damaged index has lost them.
-std::map<Key, std::string> model_names(const fs::path& home) {
+std::map<Key, std::string> model_names(const fs::path& state_folder) {
   std::map<Key, std::string> names;
   try {
-    for_each_row(home / "index", "SELECT DISTINCT root, model FROM labels",
-                 [&](const Rows& row) { names[row.key(0)] = row.text(1); });
+    for_each_row(state_folder / "index", "SELECT DISTINCT root, model FROM labels",
+                 [&](const SqlRows& row) { names[row.key(0)] = row.text(1); });
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): they stay unnamed
   }
   return names;
@@ -74,19 +74,20 @@ std::vector<Key> names_in_index(const fs::path& file) {
   if (fs::is_regular_file(file)) check_index(file);
   std::vector<Key> names;
   for_each_row(file, "SELECT name FROM entries",
-               [&](const Rows& row) { names.push_back(row.key(0)); });
+               [&](const SqlRows& row) { names.push_back(row.key(0)); });
   return names;
 }
 
 // The files and the index agree only between servers' turns, so this takes one. A lock that cannot
 // be opened is missing or on a read-only disk, and then no server is changing the folder.
-Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) {
-  std::optional<FileLock> turn;
-  if (std::fstream(home / "lock", std::ios::in | std::ios::out)) turn.emplace(home / "lock");
-  Files files = entry_files(home.parent_path());
-  if (files.empty() && !fs::exists(home / "index")) return files;
+Files files_against_index(const fs::path& state_folder, std::vector<FileFault>& faults) {
+  std::optional<FileLock> change_lock;
+  if (std::fstream(state_folder / "lock", std::ios::in | std::ios::out))
+    change_lock.emplace(state_folder / "lock");
+  Files files = entry_files(state_folder.parent_path());
+  if (files.empty() && !fs::exists(state_folder / "index")) return files;
   try {
-    for (const Key name : names_in_index(home / "index")) {
+    for (const Key name : names_in_index(state_folder / "index")) {
       if (!files.contains(name)) faults.push_back({name.hex() + ".entry", kMissing});
     }
   } catch (const Error& error) {
@@ -98,15 +99,15 @@ Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) 
 }  // namespace
 
 Files entry_files(const fs::path& folder, const std::optional<std::string>& model) {
-  const fs::path home = home_in(folder);
+  const fs::path state_folder = state_folder_in(folder);
   Files files;
-  if (!fs::exists(home)) return files;
-  for (const fs::directory_entry& file : fs::directory_iterator(home)) {
+  if (!fs::exists(state_folder)) return files;
+  for (const fs::directory_entry& file : fs::directory_iterator(state_folder)) {
     const std::optional<Key> name = Folder::name_of(file.path());
     if (name && file.is_regular_file()) files[*name] = file.path();
   }
   if (!model) return files;
-  std::map<Key, std::string> names = model_names(home);
+  std::map<Key, std::string> names = model_names(state_folder);
   Files own;
   for_each_entry(files, [&](const Entry& entry, std::istream&) {
     if (names[entry.root] == *model) own.insert(*files.find(entry.name()));
@@ -116,7 +117,7 @@ Files entry_files(const fs::path& folder, const std::optional<std::string>& mode
 
 Inventory list_folder(const fs::path& folder) {
   const Files files = entry_files(folder);
-  std::map<Key, std::string> names = model_names(home_in(folder));
+  std::map<Key, std::string> names = model_names(state_folder_in(folder));
   std::map<Key, TreeSummary> trees;
   std::map<std::pair<Key, Position>, Key> ends;  // of spans, with their roots
   std::set<std::pair<Key, Position>> continued;
@@ -143,7 +144,7 @@ Inventory list_folder(const fs::path& folder) {
 
 Verification verify_folder(const fs::path& folder) {
   Verification result;
-  const Files files = files_against_index(home_in(folder), result.faults);
+  const Files files = files_against_index(state_folder_in(folder), result.faults);
   BufferPool pool(512 * kMiB);
   const auto faults = for_each_entry(files, [&](const Entry& entry, std::istream& in) {
     result.checked.bytes += entry.header_bytes() + entry.payload_bytes;

@@ -16,9 +16,10 @@ namespace reprise::storage {
 namespace {
 
 constexpr std::size_t kWorkers = 4;
-constexpr std::size_t kWave = 64;        // headers that are read at once
-constexpr std::size_t kMostRivals = 64;  // forks that are read, of those that begin at one position
-constexpr std::size_t kSealChars = 32;
+constexpr std::size_t kHeadersAtOnce = 64;  // headers that are read at once
+constexpr std::size_t kMostForksAtOnePosition =
+    64;  // forks that are read, of those that begin at one position
+constexpr std::size_t kChecksumChars = 32;
 
 }  // namespace
 
@@ -27,18 +28,18 @@ Bucket::Bucket(const BucketOptions& options, const std::function<void()>& on_don
   spdlog::info("shared cache: {}; whoever can read it can read your prompts", options.url);
 }
 
-Patience Bucket::briefly() const {
-  return {.deadline = Patience::Clock::now() + std::chrono::seconds(2), .stop = stop_.get_token()};
+Timeout Bucket::short_timeout() const {
+  return {.deadline = Timeout::Clock::now() + std::chrono::seconds(2), .stop = stop_.get_token()};
 }
 
 template <typename Work>
-auto Bucket::unless_down(const Patience& patience, Work work) {
+auto Bucket::unless_down(const Timeout& timeout, Work work) {
   if (const std::scoped_lock lock(mutex_); backoff_.is_on()) throw Error::failed(outage_);
   try {
     return work();
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
-    if (!patience.stop.stop_requested()) backoff_.fail();
+    if (!timeout.stop.stop_requested()) backoff_.fail();
     outage_ = error.what();
     throw;
   }
@@ -46,9 +47,9 @@ auto Bucket::unless_down(const Patience& patience, Work work) {
 
 std::future<std::vector<Located>> Bucket::search(Wanted wanted) {
   return workers_.submit([this, wanted = std::move(wanted)]() -> std::vector<Located> {
-    const Patience patience = briefly();  // time in the queue is not the store's fault
+    const Timeout timeout = short_timeout();  // time in the queue is not the store's fault
     try {
-      return unless_down(patience, [&] { return find(wanted, patience); });
+      return unless_down(timeout, [&] { return find(wanted, timeout); });
     } catch (const std::exception& error) {
       report(std::string("cannot look up a prompt: ") + error.what());
       return {};
@@ -56,43 +57,44 @@ std::future<std::vector<Located>> Bucket::search(Wanted wanted) {
   });
 }
 
-std::vector<Located> Bucket::find(const Wanted& wanted, const Patience& patience) {
-  const auto list = [&](std::span<const S3::Query> queries) { return s3_.list(queries, patience); };
+std::vector<Located> Bucket::find(const Wanted& wanted, const Timeout& timeout) {
+  const auto list = [&](std::span<const S3::Query> queries) { return s3_.list(queries, timeout); };
   std::vector<Located> entries = ObjectNames(wanted.root, wanted.tokens).find(wanted.since, list);
   std::ranges::sort(entries, {}, [](const Located& one) { return one.entry.from; });
 
-  const Position sure = reach(entries, wanted.covered);
+  const Position known_end = covered_by(entries, wanted.covered);
   std::vector<Located*> forks;
   for (Located& one : entries) {
     one.bucket = this;
-    const bool may_add = one.shared < one.to && std::min(one.to, length(wanted.tokens)) > sure;
-    const bool is_crowded = forks.size() >= kMostRivals &&
-                            forks[forks.size() - kMostRivals]->entry.from == one.entry.from;
+    const bool may_add = one.shared < one.to && std::min(one.to, length(wanted.tokens)) > known_end;
+    const bool is_crowded =
+        forks.size() >= kMostForksAtOnePosition &&
+        forks[forks.size() - kMostForksAtOnePosition]->entry.from == one.entry.from;
     if (may_add && !is_crowded) forks.push_back(&one);
   }
   // Where a template rewrites history, each turn leaves a fork. If there is no time for all, the
   // lowest are of most use.
   for (std::span left(forks); !left.empty();) {
-    const auto begun = Patience::Clock::now();
-    const std::size_t count = std::min(kWave, left.size());
-    read_tokens(left.first(count), wanted.tokens, patience);
+    const auto begun = Timeout::Clock::now();
+    const std::size_t count = std::min(kHeadersAtOnce, left.size());
+    find_fork_positions(left.first(count), wanted.tokens, timeout);
     left = left.subspan(count);
-    const auto now = Patience::Clock::now();
-    if (patience.deadline - now < 2 * (now - begun)) break;
+    const auto now = Timeout::Clock::now();
+    if (timeout.deadline - now < 2 * (now - begun)) break;
   }
   return entries;
 }
 
 // Finds where each span leaves the prompt.
-void Bucket::read_tokens(std::span<Located* const> spans, TokenView tokens,
-                         const Patience& patience) {
+void Bucket::find_fork_positions(std::span<Located* const> spans, TokenView tokens,
+                                 const Timeout& timeout) {
   std::vector<std::string> headers(spans.size());
   std::vector<S3::Range> ranges;
   for (std::size_t i = 0; i < spans.size(); ++i) {
     headers[i].resize(header_bytes(spans[i]->to - spans[i]->entry.from));
     ranges.push_back({spans[i]->file.string(), 0, {std::as_writable_bytes(std::span(headers[i]))}});
   }
-  const auto faults = s3_.read(ranges, patience);
+  const auto faults = s3_.read(ranges, timeout);
   for (std::size_t i = 0; i < spans.size(); ++i) {
     Located& span = *spans[i];
     try {
@@ -109,8 +111,8 @@ void Bucket::read_tokens(std::span<Located* const> spans, TokenView tokens,
   }
 }
 
-void Bucket::read(const S3::Range& range, const Patience& patience) {
-  const auto faults = unless_down(patience, [&] { return s3_.read({&range, 1}, patience); });
+void Bucket::read(const S3::Range& range, const Timeout& timeout) {
+  const auto faults = unless_down(timeout, [&] { return s3_.read({&range, 1}, timeout); });
   if (faults[0]) throw BadEntry(*faults[0]);
 }
 
@@ -127,10 +129,10 @@ std::optional<std::map<Key, std::string>> Bucket::notes(std::span<const Key> nam
   for (const Key name : names) keys.push_back(note_key(name));
   std::map<Key, std::string> notes;
   try {
-    const Patience patience = briefly();
-    const auto sealed = unless_down(patience, [&] { return s3_.get(keys, patience); });
+    const Timeout timeout = short_timeout();
+    const auto sealed = unless_down(timeout, [&] { return s3_.get(keys, timeout); });
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const std::string value = sealed[i].substr(std::min(kSealChars, sealed[i].size()));
+      const std::string value = sealed[i].substr(std::min(kChecksumChars, sealed[i].size()));
       if (sealed[i] == seal_note(names[i], value)) {
         notes[names[i]] = value;
       } else if (!sealed[i].empty()) {
@@ -149,7 +151,7 @@ void Bucket::discard(const Located& entry, const Fault& fault) {
   if (!fault.is_in_entry || fault.why == kMissing) return;
   workers_.submit([this, key = entry.file.string()] {
     try {
-      s3_.remove(key, {.deadline = briefly().deadline});
+      s3_.remove(key, {.deadline = short_timeout().deadline});
     } catch (const Error& error) {
       report(std::string("cannot remove a damaged entry: ") + error.what());
     }

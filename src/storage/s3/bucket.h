@@ -33,8 +33,8 @@ class Bucket {
 
   // These wait for the store, so the engine's thread must not call them. The first three throw.
   // Entries come in order of `from`.
-  std::vector<Located> find(const Wanted& wanted, const Patience& patience);
-  void read(const S3::Range& range, const Patience& patience);
+  std::vector<Located> find(const Wanted& wanted, const Timeout& timeout);
+  void read(const S3::Range& range, const Timeout& timeout);
   // Removes the entries on the path that hold any of its tokens above `keep`, and these notes.
   void erase(Key root, TokenView tokens, Position keep, std::span<const Key> notes);
   // Those that it has, whole. Empty if it did not answer.
@@ -46,9 +46,10 @@ class Bucket {
 
  private:
   template <typename Work>
-  auto unless_down(const Patience& patience, Work work);
-  void read_tokens(std::span<Located* const> spans, TokenView tokens, const Patience& patience);
-  Patience briefly() const;
+  auto unless_down(const Timeout& timeout, Work work);
+  void find_fork_positions(std::span<Located* const> spans, TokenView tokens,
+                           const Timeout& timeout);
+  Timeout short_timeout() const;
 
   S3 s3_;
   std::atomic<int> faults_ = 0;

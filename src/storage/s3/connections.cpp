@@ -21,26 +21,28 @@ constexpr std::size_t kMostTextBytes = 8 * kMiB;
 constexpr int kPollMilliseconds = 50;
 
 // One exchange while it runs. It adds the bytes that it moves to `moved`.
-class Transfer {
+class CurlTransfer {
  public:
-  Transfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
+  CurlTransfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
       : multi_(multi), exchange_(exchange), moved_(moved) {
     if (!easy_) throw Error::failed("cannot start libcurl");
     exchange.status = 0;
     exchange.filled = 0;
     exchange.text.clear();
   }
-  Transfer(const Transfer&) = delete;
-  Transfer& operator=(const Transfer&) = delete;
-  ~Transfer() { curl_multi_remove_handle(multi_, easy_.get()); }
+  CurlTransfer(const CurlTransfer&) = delete;
+  CurlTransfer& operator=(const CurlTransfer&) = delete;
+  ~CurlTransfer() { curl_multi_remove_handle(multi_, easy_.get()); }
 
-  void sign(const Credentials& caller, const std::string& signing, const std::string& authorities) {
+  void sign(const Credentials& credentials, const std::string& signing,
+            const std::string& authorities) {
     set(CURLOPT_AWS_SIGV4, signing.c_str());
-    set(CURLOPT_USERNAME, caller.access_key.c_str());
-    set(CURLOPT_PASSWORD, caller.secret_key.c_str());
+    set(CURLOPT_USERNAME, credentials.access_key.c_str());
+    set(CURLOPT_PASSWORD, credentials.secret_key.c_str());
     // S3 needs this header, and libcurl signs with its value. Entries have checksums of their own.
     add_header("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-    if (!caller.session_token.empty()) add_header("x-amz-security-token: " + caller.session_token);
+    if (!credentials.session_token.empty())
+      add_header("x-amz-security-token: " + credentials.session_token);
     set(CURLOPT_HTTPHEADER, headers_.get());
     if (!authorities.empty()) set(CURLOPT_CAINFO, authorities.c_str());
   }
@@ -53,7 +55,7 @@ class Transfer {
     set(CURLOPT_QUICK_EXIT, 1L);  // giving up does not wait for a name server
     set(CURLOPT_PRIVATE, this);
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
-    set(CURLOPT_WRITEFUNCTION, &Transfer::receive);
+    set(CURLOPT_WRITEFUNCTION, &CurlTransfer::receive);
     set(CURLOPT_WRITEDATA, this);
     std::uint64_t end = exchange_.offset;
     for (const ByteRange part : exchange_.into) end += part.size();
@@ -87,9 +89,9 @@ class Transfer {
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(exchange_.body_bytes));
     set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
-    set(CURLOPT_READFUNCTION, &Transfer::send);
+    set(CURLOPT_READFUNCTION, &CurlTransfer::send);
     set(CURLOPT_READDATA, this);
-    set(CURLOPT_SEEKFUNCTION, &Transfer::seek);
+    set(CURLOPT_SEEKFUNCTION, &CurlTransfer::seek);
     set(CURLOPT_SEEKDATA, this);
   }
 
@@ -118,11 +120,11 @@ class Transfer {
   }
 
   static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
-    return static_cast<Transfer*>(self)->keep(data, size) ? size : 0;
+    return static_cast<CurlTransfer*>(self)->keep(data, size) ? size : 0;
   }
 
   static std::size_t send(char* data, std::size_t /*one*/, std::size_t size, void* self) {
-    Transfer& transfer = *static_cast<Transfer*>(self);
+    CurlTransfer& transfer = *static_cast<CurlTransfer*>(self);
     const Exchange& exchange = transfer.exchange_;
     exchange.body->clear();
     exchange.body->seekg(std::streamoff(exchange.offset + transfer.sent_));
@@ -134,7 +136,7 @@ class Transfer {
   }
 
   static int seek(void* self, curl_off_t offset, int /*origin*/) {
-    static_cast<Transfer*>(self)->sent_ = offset;
+    static_cast<CurlTransfer*>(self)->sent_ = offset;
     return CURL_SEEKFUNC_OK;
   }
 
@@ -146,20 +148,20 @@ class Transfer {
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
 
-void drive(CURLM* multi, const Patience& patience, std::uint64_t& moved) {
-  const std::stop_callback wake(patience.stop, [multi] { curl_multi_wakeup(multi); });
-  auto heard = Patience::Clock::now();
+void run_transfers(CURLM* multi, const Timeout& timeout, std::uint64_t& moved) {
+  const std::stop_callback wake(timeout.stop, [multi] { curl_multi_wakeup(multi); });
+  auto last_progress = Timeout::Clock::now();
   for (int running = 0; curl_multi_perform(multi, &running) == CURLM_OK;) {
     for (int left = 0; const CURLMsg* message = curl_multi_info_read(multi, &left); ++moved) {
       void* transfer = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-      static_cast<Transfer*>(transfer)->end(message->data.result);
+      static_cast<CurlTransfer*>(transfer)->end(message->data.result);
     }
     if (running == 0) return;
-    const auto now = Patience::Clock::now();
-    if (std::exchange(moved, 0) > 0) heard = now;
-    if (patience.stop.stop_requested()) throw Error::failed("it is no longer wanted");
-    if (now > patience.deadline || now > heard + patience.silence) {
+    const auto now = Timeout::Clock::now();
+    if (std::exchange(moved, 0) > 0) last_progress = now;
+    if (timeout.stop.stop_requested()) throw Error::failed("it is no longer wanted");
+    if (now > timeout.deadline || now > last_progress + timeout.silence) {
       throw Error::failed("the store is too slow");
     }
     curl_multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr);
@@ -174,18 +176,18 @@ Connections::Connections(BucketOptions options, const std::string& region)
   curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-void Connections::run(std::span<Exchange* const> exchanges, const Patience& patience) {
-  const Credentials caller = options_.credentials();
+void Connections::run(std::span<Exchange* const> exchanges, const Timeout& timeout) {
+  const Credentials credentials = options_.credentials();
   Multi multi = borrow();
   {
     std::uint64_t moved = 0;
-    std::list<Transfer> transfers;
+    std::list<CurlTransfer> transfers;
     for (Exchange* exchange : exchanges) {
-      Transfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
-      transfer.sign(caller, signing_, options_.authorities);
+      CurlTransfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
+      transfer.sign(credentials, signing_, options_.authorities);
       transfer.start();
     }
-    drive(multi.get(), patience, moved);
+    run_transfers(multi.get(), timeout, moved);
   }
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMostIdle) idle_.push_back(std::move(multi));

@@ -17,7 +17,7 @@
 namespace reprise::storage {
 
 // When to give up on some requests.
-struct Patience {
+struct Timeout {
   using Clock = std::chrono::steady_clock;
 
   Clock::time_point deadline = Clock::time_point::max();
@@ -47,7 +47,7 @@ class Connections {
   Connections(BucketOptions options, const std::string& region);
 
   // Returns when each has an answer or a failure. Throws an Error if patience runs out before.
-  void run(std::span<Exchange* const> exchanges, const Patience& patience);
+  void run(std::span<Exchange* const> exchanges, const Timeout& timeout);
 
  private:
   using Multi = std::shared_ptr<void>;  // libcurl's, which owns the open connections

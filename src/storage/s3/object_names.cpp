@@ -25,7 +25,7 @@ Position from_hex(std::string_view digits) {
   return position;
 }
 
-Position place_in(const std::string& name) {
+Position position_in_name(const std::string& name) {
   std::string digits = name.substr(0, kTopDigits);
   for (int level = 1; level <= kFinest; ++level) {
     digits += name[kTopDigits - 1 + (level * kLevelChars)];
@@ -33,21 +33,21 @@ Position place_in(const std::string& name) {
   return from_hex(digits);
 }
 
-std::string home() {
+std::string format_prefix() {
   return std::format("state-v{}/", kFormatVersion);
 }
 
 }  // namespace
 
 ObjectNames::ObjectNames(Key root, TokenView prompt)
-    : root_(root), folder_(home() + root.hex() + '/') {
+    : root_(root), folder_(format_prefix() + root.hex() + '/') {
   extend_keys(keys_, prompt);
 }
 
-std::string ObjectNames::prefix_of(Block block) const {
+std::string ObjectNames::prefix_of(Interval interval) const {
   std::string prefix = folder_;
-  for (int level = 0; level <= block.level; ++level) {
-    const Position index = block.start / width(level);
+  for (int level = 0; level <= interval.level; ++level) {
+    const Position index = interval.start / width(level);
     prefix += level == 0 ? std::format("{:04x}", index) : std::format("{:x}", index % 16);
     prefix += keys_[index * width(level)].hex().substr(0, 8) + '-';
   }
@@ -67,7 +67,7 @@ std::optional<Located> ObjectNames::locate(const S3::Object& object) const {
   constexpr std::size_t kEndChars = 10;  // the kind, where it ends and a dash
   const std::string& name = object.name;
   if (name.size() < kPlaceChars + kEndChars) return std::nullopt;
-  const Position place = place_in(name);
+  const Position place = position_in_name(name);
   const Position to = from_hex(name.substr(kPlaceChars + 1, 8));
   const std::optional<Key> to_key = Key::from_hex(name.substr(kPlaceChars + kEndChars));
   const std::string key = folder_ + name;
@@ -91,40 +91,42 @@ std::optional<Located> ObjectNames::locate(const S3::Object& object) const {
 
 // What is left of a block whose page ended at `last`. Other conversations fill the page only where
 // they leave the path, and the narrower blocks beyond that place hold none of them.
-void ObjectNames::add_unlisted(Block block, const std::string& last,
-                               std::vector<Block>& blocks) const {
-  if (block.level == kFinest) return;
-  const Position stop = std::min(block.start + width(block.level) - 1, end());
-  for (Block part{block.start, block.level + 1}; part.start <= stop;
+void ObjectNames::add_unlisted(Interval interval, const std::string& last,
+                               std::vector<Interval>& intervals) const {
+  if (interval.level == kFinest) return;
+  const Position stop = std::min(interval.start + width(interval.level) - 1, end());
+  for (Interval part{interval.start, interval.level + 1}; part.start <= stop;
        part.start += width(part.level)) {
     const std::string prefix = prefix_of(part);
     if (last.starts_with(prefix)) {
-      add_unlisted(part, last, blocks);
+      add_unlisted(part, last, intervals);
     } else if (prefix > last) {
-      blocks.push_back(part);
+      intervals.push_back(part);
     }
   }
 }
 
 std::vector<Located> ObjectNames::find(Position since, const Lister& list) const {
-  std::vector<Block> blocks;
+  std::vector<Interval> intervals;
   for (Position start = since - (since % width(0)); start <= end(); start += width(0)) {
-    blocks.push_back({start, 0});
+    intervals.push_back({start, 0});
   }
   std::vector<Located> found;
-  for (int round = 0; round < kMostRounds && !blocks.empty(); ++round) {
+  for (int round = 0; round < kMostRounds && !intervals.empty(); ++round) {
     std::vector<S3::Query> queries;
-    queries.reserve(blocks.size());
-    for (const Block block : blocks) {
-      queries.push_back({prefix_of(block), block.start < since ? prefix_of({since, kFinest}) : ""});
+    queries.reserve(intervals.size());
+    for (const Interval interval : intervals) {
+      queries.push_back(
+          {prefix_of(interval), interval.start < since ? prefix_of({since, kFinest}) : ""});
     }
-    const std::vector<Block> listed = std::exchange(blocks, {});
+    const std::vector<Interval> listed = std::exchange(intervals, {});
     for (std::size_t i = 0; const S3::Page& page : list(queries)) {
       for (const S3::Object& object : page.objects) {
         if (auto located = locate(object)) found.push_back(std::move(*located));
       }
       const std::string last = page.objects.empty() ? "" : page.objects.back().name;
-      if (page.is_cut) add_unlisted(listed[i], std::max(folder_ + last, queries[i].after), blocks);
+      if (page.is_cut)
+        add_unlisted(listed[i], std::max(folder_ + last, queries[i].after), intervals);
       ++i;
     }
   }
@@ -132,7 +134,7 @@ std::vector<Located> ObjectNames::find(Position since, const Lister& list) const
 }
 
 std::string note_key(Key name) {
-  return home() + "notes/" + name.hex();
+  return format_prefix() + "notes/" + name.hex();
 }
 
 }  // namespace reprise::storage

@@ -30,13 +30,14 @@ class ObjectNames {
   std::vector<Located> find(Position since, const Lister& list) const;
 
  private:
-  struct Block {
+  struct Interval {
     Position start = 0;
     int level = 0;  // 0 is the widest
   };
 
-  std::string prefix_of(Block block) const;
-  void add_unlisted(Block block, const std::string& last, std::vector<Block>& blocks) const;
+  std::string prefix_of(Interval interval) const;
+  void add_unlisted(Interval interval, const std::string& last,
+                    std::vector<Interval>& intervals) const;
   std::optional<Located> locate(const S3::Object& object) const;
   Position end() const { return static_cast<Position>(keys_.size()) - 1; }
 

@@ -47,12 +47,12 @@ int most_tries(const Exchange* exchange) {
 }
 
 // False if the patience does not last that long.
-bool pause_for(std::chrono::milliseconds pause, const Patience& patience) {
-  if (Patience::Clock::now() + pause > patience.deadline) return false;
+bool pause_for(std::chrono::milliseconds pause, const Timeout& timeout) {
+  if (Timeout::Clock::now() + pause > timeout.deadline) return false;
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, patience.stop, pause, [] { return false; });
-  return !patience.stop.stop_requested();
+  std::condition_variable_any().wait_for(lock, timeout.stop, pause, [] { return false; });
+  return !timeout.stop.stop_requested();
 }
 
 void require_success(const Exchange& exchange) {
@@ -85,7 +85,7 @@ S3::S3(const BucketOptions& options)
       part_bytes_(options.part_bytes),
       connections_(options, address_.region) {}
 
-std::vector<S3::Page> S3::list(std::span<const Query> queries, const Patience& patience) {
+std::vector<S3::Page> S3::list(std::span<const Query> queries, const Timeout& timeout) {
   std::vector<Exchange> exchanges;
   for (const auto& [prefix, after] : queries) {
     // Sorted and encoded as SigV4 signs it, since an older libcurl signs a query as it stands.
@@ -94,7 +94,7 @@ std::vector<S3::Page> S3::list(std::span<const Query> queries, const Patience& p
     if (!after.empty()) url += "&start-after=" + percent_encoded(address_.prefix + after);
     exchanges.push_back({.url = std::move(url)});
   }
-  run(exchanges, patience);
+  run(exchanges, timeout);
   std::vector<Page> pages;
   for (const Exchange& exchange : exchanges) {
     require_success(exchange);
@@ -104,12 +104,12 @@ std::vector<S3::Page> S3::list(std::span<const Query> queries, const Patience& p
 }
 
 std::vector<std::optional<std::string>> S3::read(std::span<const Range> ranges,
-                                                 const Patience& patience) {
+                                                 const Timeout& timeout) {
   std::vector<Exchange> exchanges;
   for (const Range& range : ranges) {
     exchanges.push_back({.url = url_of(range.key), .offset = range.offset, .into = range.into});
   }
-  run(exchanges, patience);
+  run(exchanges, timeout);
   std::vector<std::optional<std::string>> faults;
   for (const Exchange& exchange : exchanges) {
     if (exchange.status != kNotFound && exchange.status != kBadRange) require_success(exchange);
@@ -121,10 +121,10 @@ std::vector<std::optional<std::string>> S3::read(std::span<const Range> ranges,
   return faults;
 }
 
-std::vector<std::string> S3::get(std::span<const std::string> keys, const Patience& patience) {
+std::vector<std::string> S3::get(std::span<const std::string> keys, const Timeout& timeout) {
   std::vector<Exchange> exchanges;
   for (const std::string& key : keys) exchanges.push_back({.url = url_of(key)});
-  run(exchanges, patience);
+  run(exchanges, timeout);
   std::vector<std::string> values;
   for (Exchange& exchange : exchanges) {
     if (exchange.status != kNotFound) require_success(exchange);
@@ -133,24 +133,24 @@ std::vector<std::string> S3::get(std::span<const std::string> keys, const Patien
   return values;
 }
 
-void S3::put(std::span<const Upload> uploads, const Patience& patience) {
+void S3::put(std::span<const Upload> uploads, const Timeout& timeout) {
   std::vector<Exchange> exchanges;
   for (const auto& [key, body, bytes] : uploads) {
     if (bytes > part_bytes_) continue;
     exchanges.push_back(
         {.method = "PUT", .url = url_of(key), .body = body.get(), .body_bytes = bytes});
   }
-  run(exchanges, patience);
+  run(exchanges, timeout);
   std::ranges::for_each(exchanges, require_success);
   for (const Upload& upload : uploads) {
-    if (upload.bytes > part_bytes_) put_in_parts(upload, patience);
+    if (upload.bytes > part_bytes_) put_in_parts(upload, timeout);
   }
 }
 
-void S3::put_in_parts(const Upload& upload, const Patience& patience) {
+void S3::put_in_parts(const Upload& upload, const Timeout& timeout) {
   const std::string url = url_of(upload.key);
   const std::string id =
-      "uploadId=" + percent_encoded(element(post(url + "?uploads=", "", patience), "UploadId"));
+      "uploadId=" + percent_encoded(element(post(url + "?uploads=", "", timeout), "UploadId"));
   try {
     std::vector<Exchange> parts;
     for (std::uint64_t at = 0; at < upload.bytes; at += part_bytes_) {
@@ -160,35 +160,35 @@ void S3::put_in_parts(const Upload& upload, const Patience& patience) {
                        .body = upload.body.get(),
                        .body_bytes = std::min(part_bytes_, upload.bytes - at)});
     }
-    run(parts, patience);
+    run(parts, timeout);
     std::string list = "<CompleteMultipartUpload>";
     for (int number = 0; const Exchange& part : parts) {
       require_success(part);
       list += std::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", ++number,
                           part.etag);
     }
-    post(url + '?' + id, list + "</CompleteMultipartUpload>", patience);
+    post(url + '?' + id, list + "</CompleteMultipartUpload>", timeout);
   } catch (const Error&) {
     // The store keeps the parts until it is told. The caller's patience may be what has run out.
     try {
-      remove(upload.key + '?' + id, {.deadline = Patience::Clock::now() + std::chrono::seconds(2)});
+      remove(upload.key + '?' + id, {.deadline = Timeout::Clock::now() + std::chrono::seconds(2)});
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more
     }
     throw;
   }
 }
 
-std::string S3::post(std::string url, const std::string& text, const Patience& patience) {
+std::string S3::post(std::string url, const std::string& text, const Timeout& timeout) {
   std::istringstream body(text);
   Exchange one{.method = "POST", .url = std::move(url), .body = &body, .body_bytes = text.size()};
-  run({&one, 1}, patience);
+  run({&one, 1}, timeout);
   require_success(one);
   return std::move(one.text);
 }
 
-void S3::remove(const std::string& key, const Patience& patience) {
+void S3::remove(const std::string& key, const Timeout& timeout) {
   std::vector<Exchange> exchanges{{.method = "DELETE", .url = url_of(key)}};
-  run(exchanges, patience);
+  run(exchanges, timeout);
   if (exchanges[0].status != kNotFound) require_success(exchanges[0]);
 }
 
@@ -199,15 +199,15 @@ std::string S3::url_of(const std::string& key) const {
 }
 
 // A large restore is hundreds of requests, and a sound store fails one now and then.
-void S3::run(std::span<Exchange> exchanges, const Patience& patience) {
-  std::vector<Exchange*> open;
-  open.reserve(exchanges.size());
-  for (Exchange& exchange : exchanges) open.push_back(&exchange);
-  for (int tries = 1; !open.empty(); ++tries) {
-    connections_.run(open, patience);
-    std::erase_if(open, [&](const Exchange* one) { return tries >= most_tries(one); });
+void S3::run(std::span<Exchange> exchanges, const Timeout& timeout) {
+  std::vector<Exchange*> unfinished;
+  unfinished.reserve(exchanges.size());
+  for (Exchange& exchange : exchanges) unfinished.push_back(&exchange);
+  for (int tries = 1; !unfinished.empty(); ++tries) {
+    connections_.run(unfinished, timeout);
+    std::erase_if(unfinished, [&](const Exchange* one) { return tries >= most_tries(one); });
     const std::chrono::milliseconds pause(50 << tries);
-    if (std::ranges::any_of(open, is_busy) && !pause_for(pause, patience)) return;
+    if (std::ranges::any_of(unfinished, is_busy) && !pause_for(pause, timeout)) return;
   }
 }
 

@@ -44,20 +44,20 @@ class S3 {
   explicit S3(const BucketOptions& options);
 
   // The first page of each.
-  std::vector<Page> list(std::span<const Query> queries, const Patience& patience);
+  std::vector<Page> list(std::span<const Query> queries, const Timeout& timeout);
   // For each, what is wrong with the object: it is missing, or too short.
   std::vector<std::optional<std::string>> read(std::span<const Range> ranges,
-                                               const Patience& patience);
+                                               const Timeout& timeout);
   // Small objects, whole. One that is missing is empty.
-  std::vector<std::string> get(std::span<const std::string> keys, const Patience& patience);
-  void put(std::span<const Upload> uploads, const Patience& patience);
-  void remove(const std::string& key, const Patience& patience);
+  std::vector<std::string> get(std::span<const std::string> keys, const Timeout& timeout);
+  void put(std::span<const Upload> uploads, const Timeout& timeout);
+  void remove(const std::string& key, const Timeout& timeout);
 
  private:
   std::string url_of(const std::string& key) const;
-  void put_in_parts(const Upload& upload, const Patience& patience);
-  std::string post(std::string url, const std::string& text, const Patience& patience);
-  void run(std::span<Exchange> exchanges, const Patience& patience);
+  void put_in_parts(const Upload& upload, const Timeout& timeout);
+  std::string post(std::string url, const std::string& text, const Timeout& timeout);
+  void run(std::span<Exchange> exchanges, const Timeout& timeout);
 
   BucketAddress address_;
   std::uint64_t part_bytes_;

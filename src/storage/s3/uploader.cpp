@@ -22,7 +22,7 @@ constexpr std::size_t kMostNotes = 256;
 constexpr std::size_t kBatch = 8;  // entries that are sent at once, before the next path's turn
 constexpr std::size_t kBatchCheckpoints = 2;  // more would take the network from the newest
 constexpr seconds kSilence{15};               // a store may take this long to commit a checkpoint
-constexpr seconds kFarewell{20};
+constexpr seconds kLongestWait{20};
 
 // The index lists an entry just before its file has its name. Its path is added again after that.
 Chain with_files(Chain chain) {
@@ -48,21 +48,23 @@ S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNa
 }
 
 // Spans go first, as nothing is of use without them, and then the newest checkpoints.
-std::vector<Located> lacking(const Chain& local, std::span<const Located> listed) {
+std::vector<Located> missing_in_bucket(const Chain& local, std::span<const Located> listed) {
   std::vector<Located> entries;
-  for (Position covered = reach(listed, 0); const Located& span : local.spans) {
-    if (span.shared > covered) covered = reach(listed, entries.emplace_back(span).shared);
+  for (Position covered = covered_by(listed, 0); const Located& span : local.spans) {
+    if (span.shared > covered) covered = covered_by(listed, entries.emplace_back(span).shared);
   }
   for (const Located& one : std::views::reverse(local.checkpoints)) {
-    const auto is_it = [&](const Located& it) { return it.entry.is_checkpoint && it.to == one.to; };
-    if (std::ranges::none_of(listed, is_it)) entries.push_back(one);
+    const auto is_same = [&](const Located& other) {
+      return other.entry.is_checkpoint && other.to == one.to;
+    };
+    if (std::ranges::none_of(listed, is_same)) entries.push_back(one);
   }
   return entries;
 }
 
 }  // namespace
 
-Uploader::Uploader(Bucket& bucket, Source folder)
+Uploader::Uploader(Bucket& bucket, FolderAccess folder)
     : bucket_(bucket),
       folder_(std::move(folder)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
@@ -70,7 +72,7 @@ Uploader::Uploader(Bucket& bucket, Source folder)
 void Uploader::wait(std::span<const Key> unwanted) {
   std::unique_lock lock(mutex_);
   notes_.remove_if([&](const auto& note) { return std::ranges::count(unwanted, note.first) > 0; });
-  changed_.wait_for(lock, kFarewell, [this] {
+  changed_.wait_for(lock, kLongestWait, [this] {
     return backoff_.is_on() || (!is_busy_ && paths_.empty() && notes_.empty());
   });
 }
@@ -79,15 +81,15 @@ void Uploader::add(Key root, Tokens tokens) {
   queue({root, std::move(tokens)});
 }
 
-void Uploader::queue(Path path) {
+void Uploader::queue(PendingPath path) {
   const std::scoped_lock lock(mutex_);
-  const auto kin = std::ranges::find_if(paths_, [&](const Path& other) {
-    return other.shares(path) == std::min(length(other.tokens), length(path.tokens));
+  const auto same_path = std::ranges::find_if(paths_, [&](const PendingPath& other) {
+    return other.shared_tokens(path) == std::min(length(other.tokens), length(path.tokens));
   });
-  if (kin == paths_.end()) {
+  if (same_path == paths_.end()) {
     paths_.push_back(std::move(path));
-  } else if (path.tokens.size() > kin->tokens.size()) {
-    *kin = std::move(path);
+  } else if (path.tokens.size() > same_path->tokens.size()) {
+    *same_path = std::move(path);
   }
   if (paths_.size() > kMostPaths) {
     paths_.pop_front();
@@ -104,25 +106,25 @@ void Uploader::add_note(Key name, std::string value) {
 }
 
 void Uploader::run(const std::stop_token& stop) {
-  const Patience patience{.silence = kSilence, .stop = stop};
+  const Timeout timeout{.silence = kSilence, .stop = stop};
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return !paths_.empty() || !notes_.empty(); }) &&
          !stop.stop_requested()) {
-    Notes notes = std::exchange(notes_, {});
-    std::list<Path> turn;
-    if (!paths_.empty()) turn.splice(turn.end(), paths_, paths_.begin());
+    PendingNotes notes = std::exchange(notes_, {});
+    std::list<PendingPath> current;
+    if (!paths_.empty()) current.splice(current.end(), paths_, paths_.begin());
     is_busy_ = true;
     lock.unlock();
     bool failed = false;
     try {
-      send_notes(notes, patience);
+      send_notes(notes, timeout);
       notes.clear();
-      if (!turn.empty() && !send_some(turn.front(), patience)) turn.clear();
+      if (!current.empty() && !send_some(current.front(), timeout)) current.clear();
     } catch (const std::exception& error) {
       bucket_.report(std::string("cannot write: ") + error.what());
       failed = true;
     }
-    for (Path& path : turn) queue(std::move(path));
+    for (PendingPath& path : current) queue(std::move(path));
     lock.lock();
     notes_.splice(notes_.begin(), notes);
     is_busy_ = false;
@@ -132,24 +134,24 @@ void Uploader::run(const std::stop_token& stop) {
   }
 }
 
-void Uploader::send_notes(const Notes& notes, const Patience& patience) {
+void Uploader::send_notes(const PendingNotes& notes, const Timeout& timeout) {
   std::vector<S3::Upload> uploads;
   for (const auto& [name, value] : notes) {
     const std::string sealed = seal_note(name, value);
     uploads.push_back(
         {note_key(name), std::make_unique<std::istringstream>(sealed), sealed.size()});
   }
-  bucket_.s3().put(uploads, patience);
+  bucket_.s3().put(uploads, timeout);
 }
 
 // Returns whether more is left, as it gives way to other paths and to this one's newer entries.
-bool Uploader::send_some(const Path& path, const Patience& patience) {
+bool Uploader::send_some(const PendingPath& path, const Timeout& timeout) {
   const Chain local = with_files(folder_.find(path.root, path.tokens));
   const std::vector<Located> entries =
-      lacking(local, bucket_.find({path.root, path.tokens}, patience));
+      missing_in_bucket(local, bucket_.find({path.root, path.tokens}, timeout));
   const ObjectNames names(path.root, path.tokens);
   for (auto next = entries.begin(); next != entries.end();) {
-    if (next != entries.begin() && is_wanted_elsewhere()) return true;
+    if (next != entries.begin() && has_other_work()) return true;
     std::vector<S3::Upload> uploads;
     for (std::size_t checkpoints = 0;
          next != entries.end() && uploads.size() < kBatch && checkpoints < kBatchCheckpoints;
@@ -162,13 +164,13 @@ bool Uploader::send_some(const Path& path, const Patience& patience) {
       }
       checkpoints += next->entry.is_checkpoint ? 1 : 0;
     }
-    bucket_.s3().put(uploads, patience);
+    bucket_.s3().put(uploads, timeout);
     for (const S3::Upload& upload : uploads) bytes_written_ += upload.bytes;
   }
   return false;
 }
 
-bool Uploader::is_wanted_elsewhere() {
+bool Uploader::has_other_work() {
   const std::scoped_lock lock(mutex_);
   return !paths_.empty() || !notes_.empty();
 }

@@ -13,13 +13,13 @@ namespace reprise::storage {
 // failure is reported to the bucket, and tried again later. Any thread may call it.
 class Uploader {
  public:
-  struct Source {
+  struct FolderAccess {
     std::function<Chain(Key root, TokenView tokens)> find;
     std::function<void(const Located&, const Fault&)> discard;
   };
 
   // `bucket` must outlive it.
-  Uploader(Bucket& bucket, Source folder);
+  Uploader(Bucket& bucket, FolderAccess folder);
 
   // These only queue their work. The oldest is dropped when too much waits.
   void add(Key root, Tokens tokens);
@@ -32,31 +32,31 @@ class Uploader {
   std::size_t bytes_written() const { return bytes_written_; }
 
  private:
-  struct Path {
+  struct PendingPath {
     Key root;
     Tokens tokens;
 
-    Position shares(const Path& other) const {
+    Position shared_tokens(const PendingPath& other) const {
       return root == other.root ? common_prefix(tokens, other.tokens) : 0;
     }
   };
 
-  using Notes = std::list<std::pair<Key, std::string>>;
+  using PendingNotes = std::list<std::pair<Key, std::string>>;
 
   void run(const std::stop_token& stop);
-  void queue(Path path);
-  void send_notes(const Notes& notes, const Patience& patience);
-  bool send_some(const Path& path, const Patience& patience);
-  bool is_wanted_elsewhere();
+  void queue(PendingPath path);
+  void send_notes(const PendingNotes& notes, const Timeout& timeout);
+  bool send_some(const PendingPath& path, const Timeout& timeout);
+  bool has_other_work();
 
   Bucket& bucket_;
-  Source folder_;
+  FolderAccess folder_;
   std::atomic<std::size_t> bytes_written_ = 0;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<Path> paths_;
-  Notes notes_;
+  std::list<PendingPath> paths_;
+  PendingNotes notes_;
   bool is_busy_ = false;
   Backoff backoff_;  // its own, as a store may take reads and refuse writes
   std::jthread thread_;

@@ -18,7 +18,8 @@ namespace {
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 
 // The number after the word `name` in a file, or at its start.
-std::optional<std::size_t> figure(const std::filesystem::path& path, std::string_view name = "") {
+std::optional<std::size_t> read_number(const std::filesystem::path& path,
+                                       std::string_view name = "") {
   std::ifstream file(path);
   for (std::string word; word != name && file >> word;) {
   }
@@ -28,13 +29,13 @@ std::optional<std::size_t> figure(const std::filesystem::path& path, std::string
 
 // Cached files count as used, but give way.
 std::size_t left_in_group(const std::filesystem::path& group, bool is_v2) {
-  const auto limit = figure(group / (is_v2 ? "memory.max" : "memory.limit_in_bytes"));
+  const auto limit = read_number(group / (is_v2 ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return kNoLimit;
   std::size_t used =
-      figure(group / (is_v2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
+      read_number(group / (is_v2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
   for (const std::string name : {"active_file", "inactive_file"}) {
-    used -=
-        std::min(used, figure(group / "memory.stat", is_v2 ? name : "total_" + name).value_or(0));
+    used -= std::min(
+        used, read_number(group / "memory.stat", is_v2 ? name : "total_" + name).value_or(0));
   }
   return *limit - std::min(*limit, used);
 }
@@ -58,14 +59,14 @@ std::size_t left_in_groups() {
 std::size_t left_under_limit(decltype(RLIMIT_AS) resource, std::string_view use) {
   rlimit limit{};
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kNoLimit;
-  const std::size_t used = figure("/proc/self/status", use).value_or(0) * 1024;
+  const std::size_t used = read_number("/proc/self/status", use).value_or(0) * 1024;
   return limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, used);
 }
 
 }  // namespace
 
 std::size_t available_memory() {
-  const std::optional<std::size_t> kib = figure("/proc/meminfo", "MemAvailable:");
+  const std::optional<std::size_t> kib = read_number("/proc/meminfo", "MemAvailable:");
   const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   return std::min({kib ? *kib * 1024 : installed, left_in_groups(),
                    left_under_limit(RLIMIT_AS, "VmSize:"),

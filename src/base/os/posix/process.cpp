@@ -151,8 +151,8 @@ bool ChildProcess::reap(int flags) {
   return false;
 }
 
-std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+std::optional<int> ChildProcess::wait(std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!status_) {
     reap(WNOHANG);
     if (status_ || std::chrono::steady_clock::now() >= deadline) break;

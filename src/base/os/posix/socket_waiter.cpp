@@ -26,8 +26,8 @@ bool SocketWaiter::wait(Socket socket, For use,
   const auto events = static_cast<short>(use == For::kReading ? POLLIN : POLLOUT);
   std::array watched{pollfd{.fd = static_cast<int>(socket), .events = events},
                      pollfd{.fd = static_cast<int>(ends_[0]), .events = POLLIN}};
-  while (const int patience = milliseconds_until(deadline)) {
-    const int ready = poll(watched.data(), watched.size(), patience);
+  while (const int timeout = milliseconds_until(deadline)) {
+    const int ready = poll(watched.data(), watched.size(), timeout);
     if (ready > 0 || (ready < 0 && errno != EINTR)) return ready > 0 && !is_cancelled_;
   }
   return false;

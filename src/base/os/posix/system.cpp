@@ -134,9 +134,9 @@ void catch_stop_signals() {
   catches_stop_signals = true;
 }
 
-bool wait_for_stop_signal(std::chrono::milliseconds patience) {
+bool wait_for_stop_signal(std::chrono::milliseconds timeout) {
   pollfd signals{.fd = stop_pipe[0], .events = POLLIN};
-  return poll(&signals, 1, static_cast<int>(patience.count())) > 0;
+  return poll(&signals, 1, static_cast<int>(timeout.count())) > 0;
 }
 
 void request_stop() {

@@ -175,9 +175,9 @@ void ChildProcess::kill() {
   if (!status_) TerminateProcess(handle_, EXIT_FAILURE);
 }
 
-std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
+std::optional<int> ChildProcess::wait(std::chrono::milliseconds timeout) {
   DWORD status = 0;
-  if (WaitForSingleObject(handle_, patience.count()) == WAIT_OBJECT_0 &&
+  if (WaitForSingleObject(handle_, timeout.count()) == WAIT_OBJECT_0 &&
       GetExitCodeProcess(handle_, &status)) {
     status_ = static_cast<int>(status);
   }

@@ -33,8 +33,8 @@ bool SocketWaiter::wait(Socket socket, For use,
   const auto events = static_cast<SHORT>(use == For::kReading ? POLLIN : POLLOUT);
   std::array watched{WSAPOLLFD{.fd = static_cast<SOCKET>(socket), .events = events},
                      WSAPOLLFD{.fd = static_cast<SOCKET>(ends_[0]), .events = POLLIN}};
-  while (const int patience = milliseconds_until(deadline)) {
-    const int ready = WSAPoll(watched.data(), watched.size(), patience);
+  while (const int timeout = milliseconds_until(deadline)) {
+    const int ready = WSAPoll(watched.data(), watched.size(), timeout);
     if (ready != 0) return ready > 0 && !is_cancelled_;
   }
   return false;

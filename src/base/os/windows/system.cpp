@@ -108,8 +108,8 @@ void catch_stop_signals() {
   }
 }
 
-bool wait_for_stop_signal(std::chrono::milliseconds patience) {
-  return WaitForSingleObject(stop_event, patience.count()) == WAIT_OBJECT_0;
+bool wait_for_stop_signal(std::chrono::milliseconds timeout) {
+  return WaitForSingleObject(stop_event, timeout.count()) == WAIT_OBJECT_0;
 }
 
 void request_stop() {
