@@ -2,47 +2,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/chat_print.h"
 #include "base/tokens.h"
 
 namespace reprise {
-
-// A short hash, and zero for nothing. No state is found by one, so a collision costs at most a
-// wrong explanation.
-using Fingerprint = std::uint32_t;
-
-struct MessagePrint {
-  std::uint8_t role = 0;  // a chat::Role
-  Fingerprint content = 0;
-  Fingerprint reasoning = 0;
-  Fingerprint calls = 0;
-
-  // Equal for equal messages. Reasoning does not count, since clients and templates drop it.
-  std::uint64_t identity() const { return ((std::uint64_t{content} << 32U) | calls) + role; }
-};
-
-// The fingerprints of a chat request. A completion has no messages.
-struct ChatPrint {
-  Fingerprint name = 0;  // its prompt_cache_key
-  Fingerprint tools = 0;
-  std::vector<MessagePrint> messages;
-
-  // How many messages the two begin with.
-  std::size_t common_messages(const ChatPrint& other) const {
-    constexpr auto kIdentity = &MessagePrint::identity;
-    return std::ranges::mismatch(messages, other.messages, {}, kIdentity, kIdentity).in1 -
-           messages.begin();
-  }
-  // Whether `later` has its messages and more.
-  bool grew_into(const ChatPrint& later) const {
-    return !messages.empty() && messages.size() < later.messages.size() &&
-           common_messages(later) == messages.size();
-  }
-};
 
 // A request that has ended. Its tokens are a path of the tree.
 struct PastRequest {
