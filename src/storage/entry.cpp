@@ -7,9 +7,9 @@
 #include <limits>
 #include <numeric>
 #include <ostream>
-#include <system_error>
 
 #include "base/error.h"
+#include "base/os/failure.h"
 #include "base/os/files.h"
 
 namespace reprise::storage {
@@ -38,7 +38,7 @@ static_assert(sizeof(FixedHeader) == 104 && std::has_unique_object_representatio
 template <typename T>
 void write_items(std::ostream& out, std::span<T> items) {
   if (!out.write(reinterpret_cast<const char*>(items.data()), items.size_bytes())) {
-    throw Error::failed(std::generic_category().message(errno));
+    throw errno_failure();
   }
 }
 
@@ -46,7 +46,7 @@ template <typename T>
 void read_items(std::istream& in, std::span<T> items) {
   if (!in.read(reinterpret_cast<char*>(items.data()), items.size_bytes())) {
     if (in.eof() && !in.bad()) throw BadEntry(kCutShort);
-    throw Error::failed(std::generic_category().message(errno));
+    throw errno_failure();
   }
 }
 
@@ -91,7 +91,7 @@ std::ifstream open_entry(const std::filesystem::path& file, std::uint64_t offset
   std::ifstream in = open_for_reading(file);
   if (!in && errno == ENOENT) throw BadEntry(kMissing);
   if (!in.seekg(static_cast<std::streamoff>(offset))) {
-    throw Error::failed(std::generic_category().message(errno));
+    throw errno_failure();
   }
   return in;
 }

@@ -33,10 +33,6 @@ constexpr const char* kResponseSchema = R"sql(
   COMMIT;
 )sql";
 
-// Without a journal file, deleting needs no room on the disk.
-constexpr const char* kJournalInFile = "PRAGMA journal_mode = TRUNCATE";
-constexpr const char* kJournalInMemory = "PRAGMA journal_mode = MEMORY";
-
 bool has_response_tables(Database& database) {
   return database.number("SELECT count(*) FROM sqlite_master") > 0;
 }
@@ -218,7 +214,8 @@ bool ResponseStore::remove_all(const char* query, const Values&... values) {
   const std::scoped_lock lock(mutex_);
   if (memory_) work(*memory_);
   try {
-    if (!file_.empty() && std::filesystem::exists(file_)) write_file(kJournalInMemory, work);
+    if (!file_.empty() && std::filesystem::exists(file_))
+      write_file(Database::kJournalInMemory, work);
   } catch (const std::exception& error) {
     throw Error::failed("cannot delete from " + file_.string() + ": " + error.what());
   }
@@ -232,7 +229,7 @@ bool ResponseStore::put(const Label& label, const StoredResponse& response) {
   const std::scoped_lock lock(mutex_);
   try {
     if (!file_.empty() && std::cmp_less_equal(bytes, options_.disk_bytes)) {
-      write_file(kJournalInFile, [&](Database& database) {
+      write_file(Database::kJournalOnDisk, [&](Database& database) {
         insert_response(database, label, response, model, options_.disk_bytes);
       });
       is_failing_ = false;

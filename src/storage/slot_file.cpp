@@ -1,6 +1,5 @@
 #include "storage/slot_file.h"
 
-#include <cerrno>
 #include <exception>
 #include <random>
 #include <utility>
@@ -14,7 +13,7 @@ namespace fs = std::filesystem;
 namespace {
 
 void require_io(bool condition) {
-  if (!condition) throw Error::failed(std::generic_category().message(errno));
+  if (!condition) throw errno_failure();
 }
 
 void read_images(std::istream& in, SlotContents& slot) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/os/system.h"
 
 namespace reprise {
 
@@ -21,12 +20,13 @@ bool FileWatch::has_changed() const {
   const std::scoped_lock lock(mutex_);
   const std::optional<FileStatus> now = file_.status();
   if (has_changed_ || !now) return has_changed_;
-  const auto is_explained = [this](const FileStatus& file) {
-    const std::optional<FileStatus> named = file_status(path_);
-    return file.attributes != last_.attributes || !named || named->number != file.number;
+  const auto may_be_metadata_only = [&] {
+    if (!now->links_and_rights || now->links_and_rights != last_.links_and_rights) return true;
+    const std::optional<FileStatus> at_path = file_status(path_);
+    return !at_path || at_path->number != now->number;  // the file was renamed or replaced
   };
   has_changed_ = now->size != last_.size || now->modified != last_.modified ||
-                 (!kIsWindows && now->changed != last_.changed && !is_explained(*now));
+                 (now->changed != last_.changed && !may_be_metadata_only());
   last_ = *now;
   return has_changed_;
 }

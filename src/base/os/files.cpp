@@ -30,10 +30,14 @@ void sync_file(const std::filesystem::path& path) {
   if (!file || !file.sync()) throw system_failure("cannot sync " + path.string());
 }
 
-void create_private_folder(const std::filesystem::path& path) {
-  if (create_directories(path) && !make_private(path)) {
+void make_private_or_throw(const std::filesystem::path& path, PathKind kind) {
+  if (!make_private(path, kind)) {
     throw system_failure("cannot keep other users out of " + path.string());
   }
+}
+
+void create_private_folder(const std::filesystem::path& path) {
+  if (create_directories(path)) make_private_or_throw(path, PathKind::kFolder);
 }
 
 TemporaryFolder::~TemporaryFolder() {

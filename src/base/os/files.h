@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
@@ -33,8 +34,11 @@ std::ifstream open_for_reading(const std::filesystem::path& path);
 // Renames `from` to `to` in one step, also while `to` is being read. Throws if it cannot.
 void replace_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
+enum class PathKind : std::uint8_t { kFile, kFolder };
+
 // Lets only this user at a file or folder. False if it cannot, as on a file system without rights.
-bool make_private(const std::filesystem::path& path);
+bool make_private(const std::filesystem::path& path, PathKind kind = PathKind::kFile);
+void make_private_or_throw(const std::filesystem::path& path, PathKind kind = PathKind::kFile);
 bool is_private(const std::filesystem::path& path);
 
 // Leaves a folder that exists as it is. Throws if it cannot be created, or made private.

@@ -15,8 +15,8 @@ struct FileStatus {
   std::uint64_t number = 0;  // the same for each of the file's names
   std::uint64_t size = 0;
   Time modified;
-  Time changed;                               // in any way, and no writer can set it back
-  std::array<std::uint64_t, 4> attributes{};  // links, rights and owners
+  Time changed;  // in any way, and no writer can set it back
+  std::optional<std::array<std::uint64_t, 4>> links_and_rights;
 };
 
 std::optional<FileStatus> file_status(const std::filesystem::path& path);

@@ -1,11 +1,11 @@
 #include "storage/disk/folder.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <set>
 #include <utility>
 
+#include "base/os/failure.h"
 #include "base/os/files.h"
 
 namespace reprise::storage {
@@ -18,7 +18,7 @@ void write_file(const fs::path& file, const Entry& entry, ByteView payload) {
     if (out) make_private(file);
     write_entry(out, entry, payload);
     out.close();
-    if (!out) throw Error::failed(std::generic_category().message(errno));
+    if (!out) throw errno_failure();
   } catch (const Error& error) {
     std::error_code ignored;
     fs::remove(file, ignored);

@@ -52,6 +52,7 @@ class Database {
   // A write-ahead log would be mapped into memory, and truncating its file would then kill the
   // process. Set this before any write: Windows cannot delete another's open journal.
   static constexpr const char* kJournalOnDisk = "PRAGMA journal_mode = TRUNCATE";
+  static constexpr const char* kJournalInMemory = "PRAGMA journal_mode = MEMORY";
 
   explicit Database(const std::filesystem::path& file, bool writes = true);
 
@@ -97,7 +98,7 @@ class Database {
     try {
       work();
     } catch (const FullDisk&) {
-      run_script("PRAGMA journal_mode = MEMORY");
+      run_script(kJournalInMemory);
       try {
         work();
       } catch (...) {

@@ -1,14 +1,13 @@
 #include "storage/disk/verify.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
-#include <system_error>
 
+#include "base/os/failure.h"
 #include "base/os/file_lock.h"
 #include "storage/buffer_pool.h"
 #include "storage/disk/folder.h"
@@ -22,7 +21,7 @@ using Files = std::map<Key, fs::path>;
 // Leaves `in` at the payload, whose size it has checked against the file's.
 Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   in.open(file, std::ios::binary);
-  if (!in) throw Error::failed(std::generic_category().message(errno));
+  if (!in) throw errno_failure();
   Entry entry = read_header(in);
   if (entry.name() != name) throw Error::failed("it is not what its name says");
   const std::streampos payload = in.tellg();

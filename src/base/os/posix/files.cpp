@@ -18,9 +18,8 @@ void replace_file(const std::filesystem::path& from, const std::filesystem::path
   std::filesystem::rename(from, to);
 }
 
-bool make_private(const std::filesystem::path& path) {
-  std::error_code absent;
-  return chmod(path.c_str(), is_directory(path, absent) ? 0700 : 0600) == 0;
+bool make_private(const std::filesystem::path& path, PathKind kind) {
+  return chmod(path.c_str(), kind == PathKind::kFolder ? 0700 : 0600) == 0;
 }
 
 bool is_private(const std::filesystem::path& path) {

@@ -20,7 +20,8 @@ FileStatus to_status(const struct stat& file) {
           .size = static_cast<std::uint64_t>(file.st_size),
           .modified = {file.st_mtim.tv_sec, file.st_mtim.tv_nsec},
           .changed = {file.st_ctim.tv_sec, file.st_ctim.tv_nsec},
-          .attributes = {file.st_nlink, file.st_mode, file.st_uid, file.st_gid}};
+          .links_and_rights =
+              std::array<std::uint64_t, 4>{file.st_nlink, file.st_mode, file.st_uid, file.st_gid}};
 }
 
 int open_flags(OpenFile::Access access) {

@@ -12,6 +12,8 @@
 
 #include <cstdint>
 
+#include "base/os/sockets.h"
+
 namespace reprise {
 
 std::string own_user() {
@@ -22,14 +24,12 @@ std::string own_user() {
 
 // Linux names the owner of a socket that only listens too, so this needs no connection.
 bool can_tell_users() {
-  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
+  const NativeSocket probe = open_socket(SOCK_STREAM | SOCK_CLOEXEC);
+  const std::optional<sockaddr_in> address = bind_to_any_port(probe, INADDR_LOOPBACK);
   const bool is_told =
-      bind(probe, any, size) == 0 && listen(probe, 1) == 0 && getsockname(probe, any, &size) == 0 &&
-      user_at({"127.0.0.1", ntohs(address.sin_port)}, {"0.0.0.0", 0}) == own_user();
-  close(probe);
+      address && listen(probe, 1) == 0 &&
+      user_at({"127.0.0.1", ntohs(address->sin_port)}, {"0.0.0.0", 0}) == own_user();
+  close_socket(probe);
   return is_told;
 }
 

@@ -1,11 +1,9 @@
 #include "base/os/system.h"
 
 #include <dlfcn.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 #ifdef __APPLE__
@@ -142,18 +140,6 @@ bool wait_for_stop_signal(std::chrono::milliseconds timeout) {
 void request_stop() {
   if (!catches_stop_signals) std::_Exit(EXIT_SUCCESS);
   on_stop_signal(SIGTERM);
-}
-
-int free_port() {
-  const int probe = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const bool is_bound = bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
-  close(probe);
-  if (!is_bound) throw Error::failed("cannot find a free port");
-  return ntohs(address.sin_port);
 }
 
 void* find_export(const void* address, const char* name) {

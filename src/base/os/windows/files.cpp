@@ -67,7 +67,7 @@ void replace_file(const std::filesystem::path& from, const std::filesystem::path
 }
 
 // The one entry passes on to what a folder will hold, and nothing passes on from above.
-bool make_private(const std::filesystem::path& path) {
+bool make_private(const std::filesystem::path& path, PathKind /*kind*/) {
   alignas(DWORD) std::array<BYTE, sizeof(ACL) + sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE>
       bytes{};
   auto* list = reinterpret_cast<PACL>(bytes.data());
@@ -108,7 +108,7 @@ TemporaryFolder::TemporaryFolder() {
     path_ = std::filesystem::absolute(std::filesystem::temp_directory_path()) /
             std::format("reprise-{:08x}", std::random_device()());
   } while (!create_directory(path_));
-  if (!make_private(path_)) throw system_failure("cannot create " + path_.string());
+  make_private_or_throw(path_, PathKind::kFolder);
 }
 
 }  // namespace reprise

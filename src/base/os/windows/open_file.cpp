@@ -28,8 +28,7 @@ std::optional<FileStatus> status_of(HANDLE handle) {
   return FileStatus{.number = joined(file.nFileIndexHigh, file.nFileIndexLow),
                     .size = joined(file.nFileSizeHigh, file.nFileSizeLow),
                     .modified = to_time(times.LastWriteTime),
-                    .changed = to_time(times.ChangeTime),
-                    .attributes = {file.nNumberOfLinks, file.dwFileAttributes}};
+                    .changed = to_time(times.ChangeTime)};
 }
 
 // Windows stops others from reading a locked byte, so the lock is on one that no file has.

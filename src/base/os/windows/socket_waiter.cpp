@@ -1,31 +1,25 @@
 #include "base/os/socket_waiter.h"
 
-#include <winsock2.h>
-
 #include "base/error.h"
+#include "base/os/sockets.h"
 
 namespace reprise {
 
 // WSAPoll takes no pipe. Both ends are one UDP socket, which is connected to itself and so hears
 // nobody else.
 SocketWaiter::SocketWaiter() {
-  WSADATA sockets{};
-  WSAStartup(MAKEWORD(2, 2), &sockets);
-  const SOCKET own = socket(AF_INET, SOCK_DGRAM, 0);
-  sockaddr_in address{.sin_family = AF_INET};
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  int size = sizeof address;
-  if (bind(own, any, size) != 0 || getsockname(own, any, &size) != 0 ||
-      connect(own, any, size) != 0) {
-    closesocket(own);
+  const NativeSocket own = open_socket(SOCK_DGRAM);
+  const std::optional<sockaddr_in> address = bind_to_any_port(own, INADDR_LOOPBACK);
+  if (!address ||
+      connect(own, reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0) {
+    close_socket(own);
     throw Error::failed("cannot open a socket on loopback");
   }
   ends_.fill(static_cast<Socket>(own));
 }
 
 SocketWaiter::~SocketWaiter() {
-  closesocket(static_cast<SOCKET>(ends_[0]));
+  close_socket(static_cast<SOCKET>(ends_[0]));
 }
 
 bool SocketWaiter::wait(Socket socket, For use,

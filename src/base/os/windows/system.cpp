@@ -1,7 +1,7 @@
 #include "base/os/system.h"
 
 #include <io.h>
-#include <winsock2.h>
+#include <windows.h>
 
 #include <algorithm>
 #include <atomic>
@@ -123,19 +123,6 @@ void* find_export(const void* address, const char* name) {
   HMODULE library = nullptr;
   if (GetModuleHandleExW(kByAddress, static_cast<LPCWSTR>(address), &library) == 0) return nullptr;
   return reinterpret_cast<void*>(GetProcAddress(library, name));
-}
-
-int free_port() {
-  WSADATA sockets{};
-  WSAStartup(MAKEWORD(2, 2), &sockets);
-  const SOCKET probe = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address{.sin_family = AF_INET};
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  int size = sizeof address;
-  const bool is_bound = bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
-  closesocket(probe);
-  if (!is_bound) throw Error::failed("cannot find a free port");
-  return ntohs(address.sin_port);
 }
 
 void exit_on_truncated_file(const char* message) {
