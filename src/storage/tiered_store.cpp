@@ -31,6 +31,8 @@ TieredStore::TieredStore(const FolderOptions& options, ModelFingerprint& fingerp
   spdlog::info("disk cache: {}, {}; its files reveal your prompts (--cache-disk 0 turns it off)",
                options.path.string(),
                budget > 0 ? fmt::format("up to {:.0f} MiB", in_mib(budget)) : "not open yet");
+  if (bucket)
+    spdlog::info("shared cache: {}; whoever can read it can read your prompts", bucket->url);
   worker_.queue(0, [this] {
     start();
     return true;
@@ -42,7 +44,7 @@ TieredStore::TieredStore(const FolderOptions& options, ModelFingerprint& fingerp
 TieredStore::~TieredStore() {
   begin_shutdown();
   wait_for_queue(0, kNoTimeout);
-  uploader_.reset();
+  if (uploader_) uploader_->stop();
   worker_.join();
 }
 

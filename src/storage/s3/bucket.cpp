@@ -24,9 +24,7 @@ constexpr std::size_t kChecksumChars = 32;
 }  // namespace
 
 Bucket::Bucket(const BucketOptions& options, const std::function<void()>& on_done)
-    : s3_(options), workers_(kWorkers, on_done) {
-  spdlog::info("shared cache: {}; whoever can read it can read your prompts", options.url);
-}
+    : s3_(options), workers_(kWorkers, on_done) {}
 
 Timeout Bucket::short_timeout() const {
   return {.deadline = Timeout::Clock::now() + std::chrono::seconds(2), .stop = stop_.get_token()};

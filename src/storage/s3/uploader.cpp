@@ -77,6 +77,11 @@ void Uploader::wait(std::span<const Key> unwanted) {
   });
 }
 
+void Uploader::stop() {
+  thread_.request_stop();
+  if (thread_.joinable()) thread_.join();
+}
+
 void Uploader::add(Key root, Tokens tokens) {
   queue({root, std::move(tokens)});
 }

@@ -29,6 +29,9 @@ class Uploader {
   // most, and not at all while the bucket is failing.
   void wait(std::span<const Key> unwanted = {});
 
+  // Abandons the uploads and ends the thread. Other calls stay safe, but nothing more is sent.
+  void stop();
+
   std::size_t bytes_written() const { return bytes_written_; }
 
  private:
