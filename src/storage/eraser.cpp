@@ -9,8 +9,9 @@ namespace reprise::storage {
 
 Position Eraser::last_fork(TokenView tokens, Scope scope, Position limit) {
   Position fork = 0;
-  run_on_writer(
-      [&] { fork = worker_.folder().last_fork(within(scope, worker_.root()), tokens, limit); });
+  run_on_writer([&] {
+    fork = worker_.folder().lookup().last_fork(within(scope, worker_.root()), tokens, limit);
+  });
   return fork;
 }
 
@@ -76,7 +77,7 @@ Eraser::RootedPaths Eraser::erase_from_folder(Key root, TokenView tokens, Positi
                                               const std::optional<Block>& head) {
   RootedPaths paths;
   if (bucket_ != nullptr) {
-    for (Tokens& path : worker_.folder().branches(root, tokens, keep))
+    for (Tokens& path : worker_.folder().lookup().branches(root, tokens, keep))
       paths.emplace_back(root, std::move(path));
   }
   worker_.folder().erase(root, tokens, keep, head);

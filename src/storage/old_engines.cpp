@@ -15,22 +15,22 @@ void OldEngines::discover(const ModelFingerprint& fingerprint) {
 Position OldEngines::covered(TokenView tokens, Scope scope) const {
   Position most = 0;
   for (const Key root : roots_)
-    most = std::max(most, worker_.folder().find(within(scope, root), tokens).covered());
+    most = std::max(most, worker_.folder().lookup().find(within(scope, root), tokens).covered());
   return most;
 }
 
 std::future<std::vector<Tokens>> OldEngines::find_conversations(Scope scope,
                                                                 Position most_tokens) const {
   return worker_.queue(0, [this, scope, most_tokens] {
-    Folder& folder = worker_.folder();
+    const FolderLookup& lookup = worker_.folder().lookup();
     std::vector<Tokens> paths;
     for (const Key root : roots_) {
-      paths = folder.recent_paths(within(scope, root), most_tokens);
+      paths = lookup.recent_paths(within(scope, root), most_tokens);
       if (!paths.empty()) break;
     }
     for (Tokens& path : paths) path.resize(next_image(path, 0));
     std::erase_if(paths, [&](const Tokens& path) {
-      return folder.find(within(scope, worker_.root()), path).covered() == length(path);
+      return lookup.find(within(scope, worker_.root()), path).covered() == length(path);
     });
     return paths;
   });

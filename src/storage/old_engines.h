@@ -27,7 +27,7 @@ class OldEngines {
   const std::vector<Key>& roots() const { return roots_; }
 
   // The most tokens at the start of this prompt that one of them has stored. It blocks on the disk
-  // and throws as Folder::find does, so only the worker's threads call it.
+  // and throws as FolderLookup::find does, so only the worker's threads call it.
   Position covered(TokenView tokens, Scope scope) const;
   // Queues a search for the scope's recent conversations that only an old engine has stored, up to
   // `most_tokens` in all. Each ends before its first image, since the image's file is not stored.

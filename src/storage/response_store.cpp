@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/os/files.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
 #include "storage/disk/sqlite.h"
 
 namespace reprise::storage {

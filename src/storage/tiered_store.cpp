@@ -51,7 +51,7 @@ TieredStore::~TieredStore() {
 std::unique_ptr<Uploader> TieredStore::make_uploader() {
   if (!bucket_) return nullptr;
   return std::make_unique<Uploader>(
-      *bucket_, Uploader::FolderAccess{std::bind_front(&Folder::find, &worker_.folder()),
+      *bucket_, Uploader::FolderAccess{std::bind_front(&FolderLookup::find, &folder().lookup()),
                                        std::bind_front(&TieredStore::discard, this)});
 }
 
@@ -95,7 +95,7 @@ Chain TieredStore::look_up(TokenView tokens, Scope scope) {
   const auto find_when_not_busy = [&] {
     for (const Stopwatch watch;;) {
       try {
-        chain = worker_.folder().find(root_of(scope), tokens);
+        chain = worker_.folder().lookup().find(root_of(scope), tokens);
         chain.outdated = old_engines_.covered(tokens, scope);
         return;
       } catch (const BusyIndex&) {
@@ -212,7 +212,7 @@ TreeSnapshot TieredStore::snapshot(Scope scope) {
     snapshot_scope_ = scope;
     next_snapshot_ = worker_.read_in_background([this, scope] {
       TreeSnapshot tree;
-      worker_.attempt([&] { tree = worker_.folder().snapshot(root_of(scope)); });
+      worker_.attempt([&] { tree = worker_.folder().lookup().snapshot(root_of(scope)); });
       return tree;
     });
   }

@@ -54,7 +54,7 @@ class FolderTest : public ::testing::Test {
   }
 
   static Position resumable(Folder& folder, const Tokens& path, Key root = kModel) {
-    const Chain chain = folder.find(root, path);
+    const Chain chain = folder.lookup().find(root, path);
     return chain.checkpoints.empty() ? 0 : chain.checkpoints.back().to;
   }
 
@@ -77,7 +77,7 @@ TEST_F(FolderTest, FindsTheLongestPrefixHoweverSpansOverlap) {
     Position known = 0;
     for (const Tokens& other : written) known = std::max(known, common_prefix(other, path));
 
-    const Chain chain = folder.find(kModel, path);
+    const Chain chain = folder.lookup().find(kModel, path);
     ASSERT_EQ(chain.covered(), known);
     for (const Located& located : chain.spans) EXPECT_NO_THROW(read_checked(located, path, pool));
     const std::size_t files = temp.files(".entry").size();
@@ -101,8 +101,8 @@ TEST_F(FolderTest, AnEntryUnderAnothersNameIsRefused) {
   Folder folder = open();
   span(folder, noise(10, 0), 0);
   span(folder, noise(10, 1), 0);
-  const Located wanted = folder.find(kModel, noise(10, 0)).spans.at(0);
-  fs::rename(folder.find(kModel, noise(10, 1)).spans.at(0).file, wanted.file);
+  const Located wanted = folder.lookup().find(kModel, noise(10, 0)).spans.at(0);
+  fs::rename(folder.lookup().find(kModel, noise(10, 1)).spans.at(0).file, wanted.file);
   EXPECT_THROW(read_checked(wanted, noise(10, 0), pool), Error);
 }
 
@@ -121,7 +121,7 @@ TEST_F(FolderTest, AnOldCheckpointEvictsNothingNewer) {
   const Block old{
       .is_checkpoint = true, .path = noise(50, 0), .payload = payload(200 * kKiB), .age = 5};
   EXPECT_FALSE(folder.write(kModel, old));
-  EXPECT_EQ(folder.find(kModel, noise(200, 0)).checkpoints.size(), 2);
+  EXPECT_EQ(folder.lookup().find(kModel, noise(200, 0)).checkpoints.size(), 2);
 }
 
 TEST_F(FolderTest, OneKeyCannotPushOutAnothersShare) {
@@ -170,7 +170,7 @@ TEST_F(FolderTest, AnOldModelsEntriesCountAndGo) {
     ASSERT_LE(temp.bytes(), 3 * kMiB);
     ASSERT_EQ(resumable(folder, noise(300, seed)), 300);
   }
-  EXPECT_EQ(folder.find(kOtherModel, noise(1000, 0)).covered(), 0);
+  EXPECT_EQ(folder.lookup().find(kOtherModel, noise(1000, 0)).covered(), 0);
 }
 
 TEST_F(FolderTest, AChatLargerThanTheBudgetKeepsAUsableHead) {
@@ -223,12 +223,12 @@ TEST_F(FolderTest, ErasingAChatSparesWhatAnotherShares) {
   const Tokens kept = noise(150, 0) + noise(250, 2);
   chat(folder, erased);
   chat(folder, kept);
-  EXPECT_EQ(folder.last_fork(kModel, erased, 400), 150);
-  EXPECT_EQ(folder.last_fork(kModel, erased, 150), 0);
+  EXPECT_EQ(folder.lookup().last_fork(kModel, erased, 400), 150);
+  EXPECT_EQ(folder.lookup().last_fork(kModel, erased, 150), 0);
   folder.erase(kModel, erased, 150,
                Block{.from = 90, .path = noise(150, 0), .payload = payload(kKiB)});
   folder.rebuild();
-  EXPECT_EQ(folder.find(kModel, erased).spans.back().to, 150);
+  EXPECT_EQ(folder.lookup().find(kModel, erased).spans.back().to, 150);
   EXPECT_EQ(resumable(folder, kept), 400);
 }
 

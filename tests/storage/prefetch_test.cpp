@@ -23,7 +23,7 @@ class FetchTest : public ::testing::Test {
     folder.write({}, {.path = first(path, 10), .payload = payload(1000)});
     folder.write({}, {.from = 10, .path = path, .payload = payload(kMiB)});
     folder.write({}, {.is_checkpoint = true, .path = path, .payload = payload((17 * kMiB) + 8)});
-    const Chain chain = folder.find({}, path);
+    const Chain chain = folder.lookup().find({}, path);
     entries = {chain.spans.at(0), chain.spans.at(1), chain.checkpoints.at(0)};
   }
 

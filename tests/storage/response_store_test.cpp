@@ -7,7 +7,7 @@
 #include <random>
 
 #include "base/os/files.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
 
 namespace reprise::storage {
 namespace {

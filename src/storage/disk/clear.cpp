@@ -1,10 +1,13 @@
 #include "storage/disk/clear.h"
 
 #include <cerrno>
+#include <fstream>
 #include <thread>
+#include <utility>
 
 #include "base/os/file_lock.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
+#include "storage/disk/index.h"
 
 namespace reprise::storage {
 namespace {

@@ -1,21 +1,22 @@
-// Reading a folder's index.
+#include "storage/disk/folder_lookup.h"
+
 #include <algorithm>
 #include <queue>
 #include <ranges>
 
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
 
 namespace reprise::storage {
 
-Chain Folder::find(Key root, TokenView tokens) {
-  Walk walk{.root = root};
-  walk_on(walk, tokens);
+Chain FolderLookup::find(Key root, TokenView tokens) const {
+  PathWalk walk{.root = root};
+  continue_walk(walk, tokens);
   return std::move(walk.chain);
 }
 
 // It is exact because spans never overlap in the index: each hangs where the longest match ended
 // when it was written, and is named by its first token from there.
-void Folder::walk_on(Walk& walk, TokenView tokens) {
+void FolderLookup::continue_walk(PathWalk& walk, TokenView tokens) const {
   Chain& chain = walk.chain;
   const auto locate = [&](const IndexRow& row, Position shared) {
     const Entry entry{.is_checkpoint = row.is_checkpoint,
@@ -25,12 +26,15 @@ void Folder::walk_on(Walk& walk, TokenView tokens) {
                       .from = row.from,
                       .start = row.start,
                       .payload_bytes = row.bytes};
-    return Located{.file = file_of(row.name), .entry = entry, .to = row.to, .shared = shared};
+    return Located{.file = entry_file(state_folder_, row.name),
+                   .entry = entry,
+                   .to = row.to,
+                   .shared = shared};
   };
   for (Position at = chain.covered(); at < length(tokens); at = chain.covered()) {
     extend_keys(walk.keys, tokens.first(at + 1));
     const Key name = span_name(walk.root, walk.keys[at + 1]);
-    const auto span = with_index([&](Index& index) { return index.span(name); });
+    const auto span = span_named(name);
     if (!span) break;
     const auto& [row, own] = *span;
     const Position same = common_prefix(own, tokens.subspan(at));
@@ -39,21 +43,21 @@ void Folder::walk_on(Walk& walk, TokenView tokens) {
     chain.spans.push_back(locate(row, at + same));
     const TokenView rest = slice(own, same, std::min(length(own), same + kExcerptTokens));
     chain.other_branch.assign(rest.begin(), rest.end());
-    for (const IndexRow& one : children(name, /*checkpoints=*/true)) {
+    for (const IndexRow& one : child_checkpoints(name)) {
       if (one.to <= at + same && one.name == checkpoint_name(walk.root, walk.keys[one.to]))
         chain.checkpoints.push_back(locate(one, one.to));
     }
   }
 }
 
-Position Folder::last_fork(Key root, TokenView tokens, Position limit) {
+Position FolderLookup::last_fork(Key root, TokenView tokens, Position limit) const {
   const std::vector<Located> spans = find(root, tokens).spans;
   Position last = 0;
   for (std::size_t i = 0; i < spans.size(); ++i) {
     const Located& span = spans[i];
     if (span.shared < std::min(span.to, limit)) last = span.shared;
-    for (const IndexRow& child : children(name_of(span.file).value(), false)) {
-      const bool is_next = i + 1 < spans.size() && name_of(spans[i + 1].file) == child.name;
+    for (const IndexRow& child : child_spans(entry_name(span.file).value())) {
+      const bool is_next = i + 1 < spans.size() && entry_name(spans[i + 1].file) == child.name;
       if (!is_next && child.start <= span.shared && child.start < limit)
         last = std::max(last, child.start);
     }
@@ -62,13 +66,13 @@ Position Folder::last_fork(Key root, TokenView tokens, Position limit) {
 }
 
 // Of a conversation's branches, only the latest is taken.
-std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
+std::vector<Tokens> FolderLookup::recent_paths(Key root, Position room) const {
   std::vector<std::pair<IndexRow, std::optional<std::size_t>>> spans;  // with their parents
   for (const IndexRow& row : first_spans(root)) spans.emplace_back(row, std::nullopt);
   std::priority_queue<std::tuple<std::int64_t, Position, std::size_t>> tips;
   for (std::size_t i = 0; i < spans.size(); ++i) {
     const IndexRow span = spans[i].first;
-    const std::vector<IndexRow> later = children(span.name, false);
+    const std::vector<IndexRow> later = child_spans(span.name);
     if (later.empty() || later.back().start < span.to) tips.emplace(span.used, span.to, i);
     for (const IndexRow& row : later) {
       if (row.start > span.start) spans.emplace_back(row, i);  // a damaged index may have cycles
@@ -80,8 +84,7 @@ std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
     Tokens tokens(end);
     for (std::optional next = tip; next; next = spans[*next].second) {
       const IndexRow& row = spans[*next].first;
-      const Tokens own =
-          with_index([&](Index& index) { return index.span(row.name); }).value().second;
+      const Tokens own = span_named(row.name).value().second;
       std::copy_n(own.begin(), std::min(length(own), end - row.start), tokens.begin() + row.start);
       end = row.start;
     }
@@ -95,21 +98,21 @@ std::vector<Tokens> Folder::recent_paths(Key root, Position room) {
   return paths;
 }
 
-std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) {
+std::vector<Tokens> FolderLookup::branches(Key root, TokenView tokens, Position keep) const {
   const Chain chain = find(root, tokens);
   const auto first = std::ranges::upper_bound(chain.spans, keep, {}, &Located::shared);
   std::vector<Tokens> paths;
   std::vector<std::pair<Key, Tokens>> todo;  // spans, with the tokens below them
   if (first != chain.spans.end())
-    todo.emplace_back(name_of(first->file).value(),
+    todo.emplace_back(entry_name(first->file).value(),
                       Tokens(tokens.begin(), tokens.begin() + first->entry.start));
   while (!todo.empty()) {
     auto [name, path] = std::move(todo.back());
     todo.pop_back();
-    const auto [span, own] = with_index([&](Index& index) { return index.span(name); }).value();
+    const auto [span, own] = span_named(name).value();
     path.insert(path.end(), own.begin(), own.end());
     bool is_tip = true;
-    for (const IndexRow& row : children(name, false)) {
+    for (const IndexRow& row : child_spans(name)) {
       if (row.start <= std::max(keep, span.start) || row.start > length(path)) continue;
       todo.emplace_back(row.name, Tokens(path.begin(), path.begin() + row.start));
       is_tip &= row.start < length(path);
@@ -119,28 +122,28 @@ std::vector<Tokens> Folder::branches(Key root, TokenView tokens, Position keep) 
   return paths;
 }
 
-TreeSnapshot Folder::snapshot(Key root) {
+TreeSnapshot FolderLookup::snapshot(Key root) const {
   std::vector<std::pair<IndexRow, std::optional<std::size_t>>> todo;
   for (const IndexRow& row : first_spans(root)) todo.emplace_back(row, std::nullopt);
   TreeSnapshot snapshot;
   while (!todo.empty() && snapshot.size() < kMostSnapshotNodes) {
     const auto [span, parent] = todo.back();
     todo.pop_back();
-    for (const IndexRow& row : children(span.name, false)) todo.emplace_back(row, snapshot.size());
+    for (const IndexRow& row : child_spans(span.name)) todo.emplace_back(row, snapshot.size());
     snapshot.push_back({parent, span.start, span.to, Tier::kDisk});
-    for (const IndexRow& row : children(span.name, true))
+    for (const IndexRow& row : child_checkpoints(span.name))
       snapshot.back().checkpoints.push_back(row.to);
   }
   return snapshot;
 }
 
 // The latest, last. A path's first span is named by its root and its first token.
-std::vector<IndexRow> Folder::first_spans(Key root) {
-  std::vector<IndexRow> rows = children({}, false);
+std::vector<IndexRow> FolderLookup::first_spans(Key root) const {
+  std::vector<IndexRow> rows = child_spans({});
   std::ranges::sort(rows, std::greater(), &IndexRow::used);
   rows.resize(std::min(rows.size(), kMostSnapshotNodes));
   std::erase_if(rows, [&](const IndexRow& row) {
-    const auto span = with_index([&](Index& index) { return index.span(row.name); });
+    const auto span = span_named(row.name);
     std::vector<Key> keys;
     if (span) extend_keys(keys, slice(span->second, 0, 1));
     return !span || span_name(root, keys.back()) != row.name;
@@ -149,8 +152,16 @@ std::vector<IndexRow> Folder::first_spans(Key root) {
   return rows;
 }
 
-std::vector<IndexRow> Folder::children(Key name, bool checkpoints) {
-  return with_index([&](Index& index) { return index.children(name, checkpoints); });
+std::vector<IndexRow> FolderLookup::child_spans(Key name) const {
+  return index_.use([&](Index& index) { return index.children(name, /*checkpoints=*/false); });
+}
+
+std::vector<IndexRow> FolderLookup::child_checkpoints(Key name) const {
+  return index_.use([&](Index& index) { return index.children(name, /*checkpoints=*/true); });
+}
+
+std::optional<std::pair<IndexRow, Tokens>> FolderLookup::span_named(Key name) const {
+  return index_.use([&](Index& index) { return index.span(name); });
 }
 
 }  // namespace reprise::storage

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "base/listing.h"
 #include "storage/disk/sqlite.h"
 #include "storage/entry.h"
 

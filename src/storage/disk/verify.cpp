@@ -10,7 +10,8 @@
 #include "base/os/failure.h"
 #include "base/os/file_lock.h"
 #include "storage/buffer_pool.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
+#include "storage/disk/index.h"
 
 namespace reprise::storage {
 namespace fs = std::filesystem;
@@ -99,12 +100,8 @@ Files files_against_index(const fs::path& state_folder, std::vector<FileFault>& 
 
 Files entry_files(const fs::path& folder, const std::optional<std::string>& model) {
   const fs::path state_folder = state_folder_in(folder);
-  Files files;
-  if (!fs::exists(state_folder)) return files;
-  for (const fs::directory_entry& file : fs::directory_iterator(state_folder)) {
-    const std::optional<Key> name = Folder::name_of(file.path());
-    if (name && file.is_regular_file()) files[*name] = file.path();
-  }
+  if (!fs::exists(state_folder)) return {};
+  Files files = list_entry_files(state_folder);
   if (!model) return files;
   std::map<Key, std::string> names = model_names(state_folder);
   Files own;
