@@ -1,8 +1,12 @@
 """Runs clang-tidy on every file of a build that has changed since it last passed, in any clone.
 
-tidy.py BUILD_FOLDER [PATH ...]
+tidy.py [--mingw FOLDER] BUILD_FOLDER [PATH ...]
+
+A build for Linux or macOS leaves out the Windows sources. With --mingw, which names a conda
+environment that holds MinGW's headers, they are checked too.
 """
 
+import argparse
 import hashlib
 import json
 import os
@@ -17,6 +21,17 @@ ROOT = Path(__file__).resolve().parents[1]
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reprise-dev/tidy"
 
 Entry = dict[str, str]  # of compile_commands.json
+
+CLANG = "clang-22"  # from environment.yml
+MINGW = "x86_64-w64-mingw32"
+# As in cmake/mingw.cmake, and under WIN32 where the layers are defined.
+WINDOWS_MACROS = (
+    "_WIN32_WINNT=0x0A00",
+    "NTDDI_VERSION=0x0A000007",
+    "NOGDI",
+    "NOMINMAX",
+    "WIN32_LEAN_AND_MEAN",
+)
 
 
 def output(*command: str, folder: str | Path = ROOT) -> str:
@@ -44,6 +59,27 @@ def system_includes(compiler: str) -> list[str]:
     return [f"--extra-arg=-idirafter{folder}" for folder in folders if os.path.isdir(folder)]
 
 
+def windows_entries(mingw: Path) -> list[Entry]:
+    """Commands that would compile the sources which are for Windows, or have a branch for it."""
+    library = next(mingw.glob(f"lib/gcc/{MINGW}/*/include/c++"), None)
+    if library is None:
+        sys.exit(f"{mingw} lacks MinGW's headers. Delete it, and run `make lint` again.")
+    flags = ["--no-default-config", f"--target={MINGW}", "-std=c++20", "-nostdlibinc"]
+    flags += [f"-I{ROOT / 'src'}", *(f"-D{macro}" for macro in WINDOWS_MACROS)]
+    flags += [f"-isystem{library}", f"-isystem{library / MINGW}"]
+    flags += [f"-idirafter{mingw / MINGW / 'sysroot/usr/include'}"]
+    return [
+        {
+            "directory": str(ROOT),
+            "file": str(file),
+            "command": shlex.join([CLANG, *flags, "-o", os.devnull, str(file)]),
+            "flags": shlex.join(flags),
+        }
+        for file in sorted((ROOT / "src/base/os").rglob("*.cpp"))
+        if file.parent.name == "windows" or "_WIN32" in file.read_text()
+    ]
+
+
 def stamp(entry: Entry) -> Path:
     """Named by all that decides the verdict: the checks, the flags and every included file."""
     command = shlex.split(entry["command"])
@@ -60,8 +96,11 @@ def passes(build: Path, entry: Entry) -> bool:
     passed = stamp(entry)
     if passed.exists():
         return True
-    includes = system_includes(shlex.split(entry["command"])[0])
-    command = ["clang-tidy", "--quiet", "-p", str(build), *includes, entry["file"]]
+    if "flags" in entry:  # from windows_entries(), so the build does not know it
+        options = ["--", *shlex.split(entry["flags"])]
+    else:
+        options = ["-p", str(build), *system_includes(shlex.split(entry["command"])[0])]
+    command = ["clang-tidy", "--quiet", entry["file"], *options]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
@@ -70,11 +109,12 @@ def passes(build: Path, entry: Entry) -> bool:
     return True
 
 
-def main(build: Path, paths: list[Path]) -> int:
+def main(build: Path, paths: list[Path], mingw: Path | None) -> int:
     STAMPS.mkdir(parents=True, exist_ok=True)
+    known: list[Entry] = json.loads((build / "compile_commands.json").read_text())
     entries = [
         entry
-        for entry in json.loads((build / "compile_commands.json").read_text())
+        for entry in known + (windows_entries(mingw.resolve()) if mingw else [])
         if any(Path(entry["file"]).resolve().is_relative_to(path.resolve()) for path in paths)
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -84,7 +124,10 @@ def main(build: Path, paths: list[Path]) -> int:
 
 
 if __name__ == "__main__":
-    chosen = [Path(path) for path in sys.argv[2:]]
-    sys.exit(
-        main(Path(sys.argv[1]), chosen or [ROOT / folder for folder in ("src", "tests", "bench")])
-    )
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--mingw", type=Path)
+    parser.add_argument("build", type=Path)
+    everything = [ROOT / folder for folder in ("src", "tests", "bench")]
+    parser.add_argument("paths", type=Path, nargs="*", default=everything)
+    given = parser.parse_args()
+    sys.exit(main(given.build, given.paths, given.mingw))

@@ -11,6 +11,7 @@
 #include <format>
 #include <fstream>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "base/os/failure.h"
@@ -55,7 +56,7 @@ std::ifstream open_for_reading(const std::filesystem::path& path) {
   } else if (const int descriptor = _open_osfhandle(reinterpret_cast<std::intptr_t>(file.get()),
                                                     _O_RDONLY | _O_BINARY | _O_NOINHERIT);
              descriptor >= 0) {
-    file.release();
+    std::ignore = file.release();  // the descriptor owns the handle from here on
     *in.rdbuf() = __gnu_cxx::stdio_filebuf<char>(descriptor, std::ios::in | std::ios::binary);
   }
   if (!in.is_open()) in.setstate(std::ios::failbit);

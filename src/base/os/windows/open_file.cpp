@@ -6,7 +6,7 @@ namespace reprise {
 namespace {
 
 HANDLE native(std::intptr_t handle) {
-  return reinterpret_cast<HANDLE>(handle);
+  return reinterpret_cast<HANDLE>(handle);  // NOLINT(performance-no-int-to-ptr): it is no address
 }
 
 std::uint64_t joined(DWORD high, DWORD low) {

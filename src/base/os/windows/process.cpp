@@ -145,10 +145,11 @@ ChildProcess::ChildProcess(const ProcessOptions& options) {
   std::vector<std::byte> attributes(size);
   start.lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data());
   InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &size);
-  const bool inherits = !inherited.empty() &&
-                        UpdateProcThreadAttribute(
-                            start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
-                            inherited.data(), inherited.size() * sizeof(HANDLE), nullptr, nullptr);
+  const bool inherits =
+      !inherited.empty() &&
+      UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                                static_cast<void*>(inherited.data()),
+                                inherited.size() * sizeof(HANDLE), nullptr, nullptr);
 
   const DWORD flags = CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT |
                       (options.log.empty() ? 0 : CREATE_NO_WINDOW);
