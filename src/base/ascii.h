@@ -5,7 +5,8 @@
 
 namespace reprise {
 
-// Changes only A to Z, whatever the locale, so UTF-8 passes through unharmed.
+// Returns `text` in lower case. Only A to Z change, whatever the locale, so UTF-8 passes through
+// unharmed.
 inline std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {

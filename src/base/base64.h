@@ -6,7 +6,7 @@
 
 namespace reprise {
 
-// In the standard alphabet, padded.
+// Encodes bytes as base64, in the standard alphabet and padded with `=`.
 std::string to_base64(ByteView bytes);
 
 }  // namespace reprise

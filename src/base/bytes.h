@@ -1,3 +1,4 @@
+// Names for raw bytes and their sizes.
 #pragma once
 
 #include <cstddef>
@@ -5,8 +6,8 @@
 
 namespace reprise {
 
-using ByteView = std::span<const std::byte>;
-using ByteRange = std::span<std::byte>;
+using ByteView = std::span<const std::byte>;  // read-only bytes that someone else owns
+using ByteRange = std::span<std::byte>;       // writable bytes that someone else owns
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20U;
 

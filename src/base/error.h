@@ -8,7 +8,8 @@
 
 namespace reprise {
 
-// The one exception that Reprise throws. Its message is one line, fit to show to the user.
+// The exception that Reprise throws for every failure that it expects. Its message is one line, fit
+// to show to the user. The server chooses the HTTP status by its kind.
 class Error : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t {
@@ -18,11 +19,12 @@ class Error : public std::runtime_error {
     kFailed,       // anything else
   };
 
-  // The numbers of a kOverflow, since each protocol has its own words for them.
+  // The numbers behind a kOverflow. They are kept apart from the message, because each API reports
+  // an overflow in its own words.
   struct Overflow {
-    std::int64_t tokens = 0;
-    std::int64_t context = 0;
-    bool counted_all = true;
+    std::int64_t tokens = 0;   // in the prompt
+    std::int64_t context = 0;  // the most tokens that fit
+    bool counted_all = true;   // false if counting stopped early, so the prompt has more
   };
 
   Error(Overflow overflow, const std::string& message)
@@ -30,15 +32,16 @@ class Error : public std::runtime_error {
   Error(Kind kind, const std::string& message, std::string field = {})
       : std::runtime_error(message), kind_(kind), field_(std::move(field)) {}
 
-  // Reads as "top_k: must be an integer".
+  // A kInvalid error about one field. Its message looks like "top_k: must be an integer".
   static Error invalid(const std::string& field, const std::string& problem) {
     return {Kind::kInvalid, field + ": " + problem, field};
   }
   static Error failed(const std::string& message) { return {Kind::kFailed, message}; }
 
   Kind kind() const { return kind_; }
-  // The request field or flag at fault, or empty.
+  // The request's field or the flag that is at fault, or empty.
   const std::string& field() const { return field_; }
+  // Set only if the error was constructed from an Overflow.
   const std::optional<Overflow>& overflow() const { return overflow_; }
 
  private:

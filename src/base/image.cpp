@@ -6,15 +6,17 @@
 namespace reprise {
 namespace {
 
-constexpr std::uint32_t kIsImage = 1U << 31U;
-constexpr std::uint32_t kContinues = 1U << 30U;
-constexpr std::uint32_t kTakesNoPosition = 1U << 29U;
+// The bits of an image's token: three flags, and then a part of the hash.
+constexpr std::uint32_t kIsImage = 1U << 31U;          // the sign bit
+constexpr std::uint32_t kContinues = 1U << 30U;        // on every cell but the first
+constexpr std::uint32_t kTakesNoPosition = 1U << 29U;  // on the cells beyond `positions`
 constexpr std::uint32_t kHashBits = kTakesNoPosition - 1;
 
 bool has(Token token, std::uint32_t flag) {
   return is_image(token) && (static_cast<std::uint32_t>(token) & flag) != 0;
 }
 
+// Whether a cut at `at` would split an image.
 bool is_inside_image(TokenView tokens, Position at) {
   return at > 0 && at < length(tokens) && continues_image(tokens[at]);
 }
@@ -26,6 +28,7 @@ Tokens image_tokens(Key content, Position cells, Position positions) {
       combine(content, {static_cast<std::uint64_t>(cells), static_cast<std::uint64_t>(positions)});
   Tokens tokens;
   for (Position cell = 0; cell < cells; ++cell) {
+    // Hashing again gives each cell other bits of the hash.
     key = combine(key, content);
     const std::uint32_t flags =
         kIsImage | (cell > 0 ? kContinues : 0U) | (cell >= positions ? kTakesNoPosition : 0U);

@@ -1,3 +1,5 @@
+// How a request wants its reply's tokens to be chosen, and what it learns of each choice. The
+// server fills these in from the request, and the engine's sampler applies them.
 #pragma once
 
 #include <algorithm>
@@ -12,32 +14,38 @@
 
 namespace reprise {
 
+// A number that is added to one token's logit.
 struct LogitBias {
   Token token = 0;
   float bias = 0;  // minus infinity bans the token
 };
 
-// Ends reasoning that has gone on for too long.
+// Limits how long a model may reason before it answers. White space is ignored when the reply is
+// compared with `open` and `close`.
 struct ThinkingLimit {
-  int tokens = 0;
-  std::string open;   // what opens it at the reply's start; empty if the prompt has
-  std::string close;  // ends it in time; here and in `open`, white space does not count
-  Tokens closing;     // written in the model's place when it does not
+  int tokens = 0;     // the most tokens of reasoning
+  std::string open;   // the marker that starts reasoning; empty if the prompt already has it
+  std::string close;  // the marker with which the model ends its reasoning
+  Tokens closing;     // forced in place of sampled tokens once the limit is reached
 };
 
-// What a chat asks of the form of its reply.
+// The form that a chat request demands of its reply, such as a JSON schema or valid tool calls.
 struct Constraint {
-  std::string lark;  // a grammar of the reply's text in llguidance's syntax, or empty
-  Tokens spelled;    // the control tokens that count as text in it; it allows no others
-  Tokens begun;      // the start of that text, when the prompt ends with it
+  // A grammar for the reply's text, in llguidance's Lark syntax. Empty allows any text.
+  std::string lark;
+  // The control tokens that the grammar matches by their spelling, as if they were text. The
+  // grammar allows no other control tokens.
+  Tokens spelled;
+  // The first tokens of the grammar's text, if the prompt already ends with them.
+  Tokens begun;
   std::optional<ThinkingLimit> thinking;
   // Throws if the finished text breaks a rule that the grammar could not enforce. `is_whole` says
-  // that the model ended the reply itself. It may be unset, and is too slow for the engine's
-  // thread.
+  // that the model ended the reply itself. The function may be unset. It is too slow to call on the
+  // engine's thread.
   std::function<void(std::string_view text, bool is_whole)> check;
 };
 
-// How a reply's tokens are chosen. Names, meanings and defaults are llama-server's.
+// The sampling parameters. Their names, meanings and defaults are those of llama-server.
 struct Sampling {
   float temperature = 0.8F;
   float dynatemp_range = 0;
@@ -66,17 +74,19 @@ struct Sampling {
   float mirostat_tau = 5;
   float mirostat_eta = 0.1F;
 
+  // The samplers to apply, in order.
   std::vector<std::string> samplers{"penalties", "dry",   "top_n_sigma", "top_k",      "typ_p",
                                     "top_p",     "min_p", "xtc",         "temperature"};
   std::optional<std::uint32_t> seed;  // random when empty
   bool ignore_eos = false;
-  bool post_sampling_probs = false;  // probabilities are reported as the samplers left them
+  bool post_sampling_probs = false;  // report probabilities after the samplers, not before
   std::vector<LogitBias> logit_bias;
   std::string grammar;  // GBNF with a `root` rule, or empty
   Constraint constraint;
 };
 
-// A sampler's name in `Sampling::samplers`, from any of llama-server's spellings of it.
+// llama-server accepts several spellings for some samplers. This returns the one that
+// `Sampling::samplers` uses.
 inline std::string sampler_name(std::string name) {
   std::ranges::replace(name, '-', '_');
   if (name == "nucleus") return "top_p";
@@ -84,17 +94,18 @@ inline std::string sampler_name(std::string name) {
   return name == "temp" ? "temperature" : name;
 }
 
+// A token and the natural logarithm of its probability.
 struct Logprob {
   Token token = 0;
   float logprob = 0;
 };
 
-// A chosen token, and its log-probabilities.
+// A sampled token, with the log-probabilities that the request asked for.
 struct Choice {
   Token token = 0;
   float logprob = 0;              // 0 unless asked for
-  std::vector<Logprob> top;       // likeliest first
-  bool is_post_sampling = false;  // otherwise they are the model's own
+  std::vector<Logprob> top;       // the likeliest tokens at this step, in order
+  bool is_post_sampling = false;  // false if the probabilities are the model's own
 };
 
 }  // namespace reprise

@@ -6,13 +6,17 @@
 
 namespace reprise {
 
-// What a model's state is made of. Plain attention has only spans, a recurrent model only
-// checkpoints, and hybrid and sliding-window models have both.
+// The kinds and sizes of a model's saved state. The engine reports it, and the cache plans with it.
+//
+// A span is the attention KV of a run of tokens, and can be cut anywhere. A checkpoint is the
+// recurrent or sliding-window state at one position. A plain attention model has only spans, a
+// recurrent model only checkpoints, and hybrid and sliding-window models have both.
 struct StateShape {
-  std::size_t token_bytes = 0;       // of a span, for each token
-  std::size_t span_overhead = 0;     // of a span, whatever its length
-  std::size_t checkpoint_bytes = 0;  // typical: a window that is not full yet takes less
-  // What a checkpoint grows by with each token, where it is a whole sequence.
+  std::size_t token_bytes = 0;       // what each token adds to a span
+  std::size_t span_overhead = 0;     // what a span takes whatever its length
+  std::size_t checkpoint_bytes = 0;  // the typical size: a window that is not yet full takes less
+  // What each token adds to a checkpoint. It is 0 unless the model's state cannot be split, so that
+  // a checkpoint holds the whole sequence.
   std::size_t checkpoint_token_bytes = 0;
 
   bool has_spans() const { return token_bytes > 0; }
@@ -23,8 +27,8 @@ struct StateShape {
   }
 };
 
-// The most tokens in one span: long enough that libllama's cost for each call is small beside the
-// copy, short enough that one copy does not hold up a reply.
+// The most tokens in one span. It is long enough that libllama's fixed cost for a call is small
+// beside the copy, and short enough that one copy does not hold up a reply.
 inline constexpr Position kSpanTokens = 1024;
 
 }  // namespace reprise

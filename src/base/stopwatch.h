@@ -4,10 +4,12 @@
 
 namespace reprise {
 
-// Seconds from an arbitrary start. Tests of the scheduler put their own in its place.
+// A source of time. This base class is the system's steady clock, and tests override now() to
+// simulate time.
 class Clock {
  public:
   virtual ~Clock() = default;
+  // Seconds since an arbitrary moment.
   virtual double now() const {
     const auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
     return std::chrono::duration<double>(elapsed).count();
@@ -15,10 +17,11 @@ class Clock {
 };
 inline const Clock kSteadyClock;
 
+// Measures the seconds since it was constructed.
 class Stopwatch {
  public:
   Stopwatch() = default;
-  // `clock` must outlive it.
+  // `clock` must outlive the stopwatch.
   explicit Stopwatch(const Clock& clock) : clock_(&clock) {}
 
   double seconds() const { return clock_->now() - start_; }

@@ -9,7 +9,7 @@
 namespace reprise {
 namespace {
 
-// Reads a list such as "0-7,16". A missing file is an empty list.
+// Reads a list such as "0-7,16" from a file. A missing file gives an empty list.
 std::set<int> read_cpu_list(const std::filesystem::path& path) {
   std::ifstream file(path);
   std::set<int> cpus;
@@ -23,11 +23,11 @@ std::set<int> read_cpu_list(const std::filesystem::path& path) {
 
 }  // namespace
 
-// Intel lists its efficiency cores. Arm gives each core a capacity, and a little core has under
-// half of a big one's.
+// For an Intel CPU, Linux lists the efficiency cores. For Arm it gives each core a capacity, and a
+// little core has less than half of a big one's.
 int performance_cores(const std::filesystem::path& devices, std::span<const int> cpus) {
   const std::set<int> efficient = read_cpu_list(devices / "cpu_atom/cpus");
-  std::map<int, int> capacities;  // of each core, by its first CPU
+  std::map<int, int> capacities;  // of each physical core, under its first logical CPU
   int largest = 0;
   for (const int cpu : cpus) {
     const std::filesystem::path folder = devices / "system/cpu" / ("cpu" + std::to_string(cpu));

@@ -1,4 +1,5 @@
 // Counts the cores that are worth a compute thread, from Linux's description of the CPU.
+// usable_cores() in system.h calls it.
 #pragma once
 
 #include <filesystem>
@@ -6,10 +7,11 @@
 
 namespace reprise {
 
-// `devices` is /sys/devices, and `cpus` are the logical CPUs that may be used.
+// Returns the number of physical performance cores among `cpus`, the logical CPUs that the process
+// may use. `devices` is /sys/devices, or a test's imitation of it.
 //
-// Two threads on one core share its vector units, so they count once. Efficiency cores count only
-// if there are no others, since every operation waits for its slowest thread.
+// Two logical CPUs on one core share its vector units, so they count once. Efficiency cores count
+// only if there are no others, since every operation waits for its slowest thread.
 int performance_cores(const std::filesystem::path& devices, std::span<const int> cpus);
 
 }  // namespace reprise

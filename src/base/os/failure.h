@@ -1,3 +1,4 @@
+// Turns the failure of a system call into an Error.
 #pragma once
 
 #include <cerrno>
@@ -8,9 +9,10 @@
 
 namespace reprise {
 
-// Why this thread's last system call failed.
+// Why this thread's last system call failed: errno on POSIX, and GetLastError() on Windows.
 std::error_code last_system_error();
 
+// An Error whose message is `action` and the reason, as in "cannot open x: Permission denied".
 inline Error system_failure(const std::string& action,
                             std::error_code reason = last_system_error()) {
   return Error::failed(action + ": " + reason.message());

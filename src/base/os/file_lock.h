@@ -9,17 +9,21 @@
 
 namespace reprise {
 
-// A lock among processes, which ends with its holder. The constructors create the file, wait for an
-// exclusive lock while `keeps_waiting`, and throw an Error if they cannot get it.
+// An advisory lock on a file, by which processes take turns. The lock is released when this object
+// is destroyed, and also when the process dies, so a crash leaves no stale lock.
 class FileLock {
  public:
-  static constexpr unsigned kPrivate = 0600;
+  static constexpr unsigned kPrivate = 0600;  // a mode that lets only the owner open the file
 
+  // Creates the file with `mode` if it is missing, and waits without a timeout for an exclusive
+  // lock. Throws an Error if the file cannot be opened or locked.
   explicit FileLock(const std::filesystem::path& path, unsigned mode = 0664);
+  // Like the first constructor, but calls `keeps_waiting` every millisecond while another process
+  // holds the lock, and throws once that returns false.
   FileLock(const std::filesystem::path& path, const std::function<bool()>& keeps_waiting,
            unsigned mode = kPrivate);
 
-  // These neither create the file nor wait. They are empty if the lock cannot be had.
+  // These two neither create the file nor wait. They return nothing if the lock cannot be taken.
   static std::optional<FileLock> try_shared(const std::filesystem::path& path);
   static std::optional<FileLock> try_exclusive(const std::filesystem::path& path);
 

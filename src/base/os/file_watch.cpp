@@ -13,9 +13,12 @@ FileWatch::FileWatch(std::filesystem::path path)
   last_ = *first;
 }
 
-// A writer can set the modification time back, but not the time of the last change of any kind. So
-// that counts too, unless a new name, link or permission explains it. Windows does not say whether
-// rights have changed, and refuses to copy over a mapped file.
+// A writer can set a file's modification time back, but not its change time. So a new change time
+// counts too, unless a new name, link, owner or permission could explain it.
+//
+// Windows has a change time as well. But its status leaves out the rights, so a change of those can
+// never be ruled out, and only the size and the modification time count there. Little is lost,
+// because Windows refuses to copy over a mapped file.
 bool FileWatch::has_changed() const {
   const std::scoped_lock lock(mutex_);
   const std::optional<FileStatus> now = file_.status();

@@ -9,12 +9,12 @@
 namespace reprise {
 namespace {
 
-std::atomic<std::size_t> claimed_bytes = 0;
+std::atomic<std::size_t> claimed_bytes = 0;  // the sum of all open claims
 
 }  // namespace
 
 void MemoryClaim::grow(std::size_t bytes) {
-  constexpr std::size_t kUnchecked = 4 * kMiB;  // a look takes a tenth of a millisecond
+  constexpr std::size_t kUnchecked = 4 * kMiB;  // available_memory() takes 0.1 ms
   bytes_ += bytes;
   const std::size_t all = claimed_bytes += bytes;
   if (bytes == 0 || bytes_ <= kUnchecked || all <= available_memory()) return;

@@ -1,21 +1,27 @@
-// The process's memory: pages from the system, and how much is left.
+// Takes memory straight from the system, and tells how much is left. Any thread may call these
+// functions.
 #pragma once
 
 #include <cstddef>
 
 namespace reprise {
 
-// Uninitialised memory that goes back to the system when freed, so that a cache of large buffers
-// cannot fragment the heap. Throws std::bad_alloc.
+// Allocates whole pages, which go back to the system when they are freed. So a cache of large
+// buffers cannot fragment the heap. Throws std::bad_alloc on failure.
 std::byte* allocate_pages(std::size_t bytes);
+// `bytes` must be the size that was allocated.
 void free_pages(std::byte* pages, std::size_t bytes) noexcept;
 
-// The bytes that this process may still take: the least that the system, its control groups and its
-// own limits leave.
+// The bytes that this process may still take: the least of what the system, the process's control
+// groups and its own resource limits leave.
 std::size_t available_memory();
 
-// Memory that is about to be taken. Linux grants more than it has, and Rust aborts when it gets
-// none, so a failed allocation comes too late. Open claims count against each other.
+// Announces memory that the caller is about to allocate, so that a request which would exhaust it
+// is refused beforehand. Waiting for an allocation to fail would be too late: Linux grants more
+// than it has and then kills the process, and Rust code aborts.
+//
+// A claim allocates nothing. All open claims in the process count against the available memory
+// together. One thread at a time may use a claim.
 class MemoryClaim {
  public:
   MemoryClaim() = default;
@@ -23,8 +29,10 @@ class MemoryClaim {
   MemoryClaim& operator=(const MemoryClaim&) = delete;
   ~MemoryClaim() { release(); }
 
-  // Throws kUnavailable if that much more is not available. A small claim is not checked.
+  // Adds `bytes` to the claim. If that much more is not available, it throws a kUnavailable Error
+  // and leaves the claim as it was. A claim of up to 4 MiB in all is not checked.
   void grow(std::size_t bytes);
+  // Sets the claim back to zero.
   void release();
 
  private:

@@ -1,4 +1,5 @@
-// The system's handle of a file, for the calls that streams lack.
+// A file as the operating system sees it, for the calls that C++ streams lack: stat, fsync and
+// locks.
 #pragma once
 
 #include <array>
@@ -9,27 +10,34 @@
 
 namespace reprise {
 
+// The part of stat(2) that tells whether a file has changed.
 struct FileStatus {
   using Time = std::pair<std::int64_t, std::int64_t>;  // seconds and nanoseconds
 
-  std::uint64_t number = 0;  // the same for each of the file's names
+  std::uint64_t number = 0;  // the inode number, which all of a file's names share
   std::uint64_t size = 0;
-  Time modified;
-  Time changed;  // in any way, and no writer can set it back
+  Time modified;  // of the content; a program can set it to any value
+  Time changed;   // of the content or the metadata; a program cannot set it back
+  // The link count, mode, owner and group, each of which moves `changed` when it changes. Empty on
+  // Windows, whose status does not include a file's rights.
   std::optional<std::array<std::uint64_t, 4>> links_and_rights;
 };
 
+// Returns nothing if the file is missing or cannot be examined.
 std::optional<FileStatus> file_status(const std::filesystem::path& path);
 
-// It never stops others from reading, writing, renaming or deleting the file, and no child process
-// inherits it. After a failure, last_system_error() says why.
+// Owns the system's handle of an open file. It never stops others from reading, writing, renaming
+// or deleting the file, and no child process inherits it. Nothing here throws: after a failure,
+// last_system_error() says why.
 class OpenFile {
  public:
+  // kWrite also allows reading. kCreate is kWrite, and creates the file if it is missing.
   enum class Access : std::uint8_t { kRead, kWrite, kCreate };
   enum class Lock : std::uint8_t { kShared, kExclusive };
   enum class Locking : std::uint8_t { kTaken, kBusy, kFailed };
 
-  // A new file gets `mode`, or on Windows its folder's rights.
+  // Test the object as a bool to see whether the file was opened. A new file gets the permissions
+  // in `mode`, or on Windows those of its folder.
   OpenFile(const std::filesystem::path& path, Access access, unsigned mode = 0);
   OpenFile(OpenFile&& other) noexcept : handle_(std::exchange(other.handle_, kClosed)) {}
   OpenFile(const OpenFile&) = delete;
@@ -39,8 +47,10 @@ class OpenFile {
   explicit operator bool() const { return handle_ != kClosed; }
 
   std::optional<FileStatus> status() const;
+  // Flushes the file to the disk, and returns whether that worked.
   bool sync() const;
-  // The lock binds only those who lock too, and lasts until the file is closed.
+  // Tries to lock the file without waiting. The lock is advisory, so it holds off only those who
+  // lock too. It lasts until the file is closed.
   Locking try_lock(Lock kind) const;
 
  private:

@@ -1,4 +1,5 @@
-// Which user of this machine is at the other end of a TCP connection. Any thread may call these.
+// Finds out which user of this machine is at the other end of a TCP connection. A server without
+// API keys uses that to keep the caches of local users apart. Any thread may call these functions.
 #pragma once
 
 #include <optional>
@@ -6,19 +7,20 @@
 
 namespace reprise {
 
+// One end of a TCP connection.
 struct Endpoint {
-  std::string address;  // numeric. An IPv4 address is written as one, and not mapped into IPv6
+  std::string address;  // numeric; an IPv4 address must be plain, not mapped into IPv6
   int port = 0;
 };
 
-// This process's user: a number on POSIX, and a security identifier on Windows.
+// The user who runs this process: a uid on POSIX, and a security identifier on Windows.
 std::string own_user();
 
 // Whether user_at() works here. It does not on macOS, nor in some sandboxes.
 bool can_tell_users();
 
-// The user who holds the socket at `remote` that is connected to `local`. Empty if that socket is
-// on another machine or has been closed, or if the system does not say.
+// The user who owns the socket at `remote` that is connected to `local`. Returns nothing if that
+// socket is on another machine or has been closed, or if the system does not say.
 std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local);
 
 }  // namespace reprise

@@ -1,4 +1,4 @@
-// Other programs: finding, starting and waiting for them.
+// Finds other programs, starts them and waits for them.
 #pragma once
 
 #include <chrono>
@@ -10,25 +10,28 @@
 
 namespace reprise {
 
-// The first runnable file of this name in PATH's folders.
+// The first executable file of this name in the folders of PATH.
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
-// The file that this process runs. Throws an Error if the system does not say.
+// The path of this process's executable. Throws an Error if the system does not say.
 std::filesystem::path own_program();
 
 struct ProcessOptions {
   std::filesystem::path program;
-  std::vector<std::string> arguments;  // they arrive as they are, in a batch file too
-  // Changes to this process's environment. An empty value removes the variable.
+  // Without the program's name. The child receives them unchanged, even if it is a batch file.
+  std::vector<std::string> arguments;
+  // The child gets this process's environment with these changes. An empty value removes the
+  // variable.
   std::map<std::string, std::string> environment;
-  // If set, the child appends its output to this private file, has no input, and hears nothing from
-  // the terminal. Otherwise it shares this process's streams.
+  // If this is set, the child appends its output to this private file, has no input, and gets no
+  // signals from the terminal. Otherwise the child shares this process's streams.
   std::filesystem::path log;
-  // On Linux, the child is asked to stop if the thread that started it dies.
+  // On Linux, the child gets SIGTERM when the thread that started it ends.
   bool ends_with_parent = true;
 };
 
-// A running program. Destruction asks it to stop, or on Windows ends it, and waits. For one thread.
+// A running program. The destructor sends it SIGTERM, or on Windows terminates it, and waits for it
+// to end. Only one thread at a time may call this object.
 class ChildProcess {
  public:
   // Throws an Error if the program cannot be started.
@@ -37,29 +40,32 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  // Its exit status, or 128 and the signal that ended it. Empty if it still runs after `patience`.
+  // Returns the child's exit status, or 128 plus the signal that ended it. Returns nothing if the
+  // child still runs after `timeout`.
   std::optional<int> wait(std::chrono::milliseconds timeout);
 
-  // The same, for a child that has the terminal. Meanwhile Ctrl-C is the child's alone, a request
-  // to stop is passed on to it, and this process is suspended while the child is.
+  // Waits without a timeout for a child that uses the terminal, and returns its status as wait()
+  // does. Meanwhile Ctrl-C affects only the child, SIGTERM and SIGHUP are passed on to it, and this
+  // process is suspended whenever the child is.
   int wait_in_foreground();
 
-  // Ends it at once, even if it is suspended. It does not wait.
+  // Ends the child at once, even if it is suspended. Does not wait for it.
   void kill();
 
-  // Lets it run on after this object's end.
+  // Lets the child run on after this object is destroyed.
   void detach() { is_detached_ = true; }
 
  private:
 #ifdef _WIN32
   void* handle_ = nullptr;
 #else
-  // Returns whether the child was suspended.
+  // Calls waitpid() with `flags`, and sets status_ if the child has ended. Returns whether the
+  // child was suspended.
   bool reap(int flags);
 
   int id_ = -1;
 #endif
-  std::optional<int> status_;
+  std::optional<int> status_;  // set once the child has ended
   bool is_detached_ = false;
 };
 

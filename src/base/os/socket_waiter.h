@@ -7,8 +7,9 @@
 
 namespace reprise {
 
-// Lets any number of threads sleep on their sockets, at no cost in processor time, until one call
-// wakes them all. It must outlive the waits.
+// Lets any number of threads sleep until their sockets are ready, and lets one call wake them all.
+// The HTTP server owns one, so that idle connections use no processor time and still end at once
+// when the server stops. Any thread may call it, and it must outlive the waits.
 class SocketWaiter {
  public:
   using Socket = std::intptr_t;
@@ -19,18 +20,21 @@ class SocketWaiter {
   SocketWaiter& operator=(const SocketWaiter&) = delete;
   ~SocketWaiter();
 
-  // Whether the socket became ready, or broke, before the deadline and before cancel().
+  // Blocks until the socket is ready for `use` or is broken, and returns true. Returns false if the
+  // deadline or cancel() comes first.
   bool wait(Socket socket, For use, std::chrono::steady_clock::time_point deadline) const;
 
-  // Ends every wait, now and from now on.
+  // Ends all current waits, and makes later ones return at once.
   void cancel();
   bool is_cancelled() const { return is_cancelled_; }
 
  private:
-  // How long one call of poll() may take: 0 once the deadline has passed.
+  // The timeout for one call of poll(). It is 0 once the deadline has passed.
   static int milliseconds_until(std::chrono::steady_clock::time_point deadline);
 
-  std::array<Socket, 2> ends_{};  // cancel() writes to the second, and the first stays readable
+  // The two ends of a pipe. Every wait also polls the first. cancel() writes a byte to the second,
+  // which nobody reads, so the first stays readable.
+  std::array<Socket, 2> ends_{};
   std::atomic<bool> is_cancelled_ = false;
 };
 

@@ -1,3 +1,4 @@
+// The parts of files.h that are specific to Linux and macOS.
 #include "base/os/files.h"
 
 #include <sys/stat.h>

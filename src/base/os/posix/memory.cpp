@@ -1,3 +1,5 @@
+// The parts of memory.h that are specific to Linux and macOS. macOS has none of the files that are
+// read here, so only its installed memory and the resource limits count.
 #include "base/os/memory.h"
 
 #include <sys/mman.h>
@@ -17,7 +19,8 @@ namespace {
 
 constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 
-// The number after the word `name` in a file, or at its start.
+// The number that follows the word `name` in a file. Without a name, the number at the file's
+// start.
 std::optional<std::size_t> read_number(const std::filesystem::path& path,
                                        std::string_view name = "") {
   std::ifstream file(path);
@@ -27,7 +30,8 @@ std::optional<std::size_t> read_number(const std::filesystem::path& path,
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-// Cached files count as used, but give way.
+// The memory that one control group has left. The group's usage includes the page cache, which is
+// subtracted because the kernel frees it on demand.
 std::size_t left_in_group(const std::filesystem::path& group, bool is_v2) {
   const auto limit = read_number(group / (is_v2 ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return kNoLimit;
@@ -40,7 +44,8 @@ std::size_t left_in_group(const std::filesystem::path& group, bool is_v2) {
   return *limit - std::min(*limit, used);
 }
 
-// Lines read as "0::/a/b" in version 2, and "5:memory:/a/b" in version 1. Any ancestor may limit.
+// The least that is left in the process's control group and in any of its ancestors. A line of
+// /proc/self/cgroup looks like "0::/a/b" in version 2, and like "5:memory:/a/b" in version 1.
 std::size_t left_in_groups() {
   std::size_t left = kNoLimit;
   std::ifstream groups("/proc/self/cgroup");
@@ -56,6 +61,8 @@ std::size_t left_in_groups() {
   return left;
 }
 
+// What is left under one resource limit. `use` is the field of /proc/self/status that gives the
+// current usage, in KiB.
 std::size_t left_under_limit(decltype(RLIMIT_AS) resource, std::string_view use) {
   rlimit limit{};
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kNoLimit;

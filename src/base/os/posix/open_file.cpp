@@ -1,3 +1,4 @@
+// open_file.h for Linux and macOS.
 #include "base/os/open_file.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// peer.h for Linux, which answers through a netlink socket. macOS gets stubs.
 #include "base/os/peer.h"
 
 #include <unistd.h>
@@ -24,6 +25,7 @@ std::string own_user() {
 
 // Linux names the owner of a socket that only listens too, so this needs no connection.
 bool can_tell_users() {
+  // Linux also names the owner of a socket that only listens, so this probe needs no connection.
   const NativeSocket probe = open_socket(SOCK_STREAM | SOCK_CLOEXEC);
   const std::optional<sockaddr_in> address = bind_to_any_port(probe, INADDR_LOOPBACK);
   const bool is_told =
@@ -33,8 +35,8 @@ bool can_tell_users() {
   return is_told;
 }
 
-// sock_diag(7) looks up one socket. /proc/net/tcp lists them all, and skips some while others
-// close.
+// Uses sock_diag(7), which looks up one socket. /proc/net/tcp would list them all, and it skips
+// some while others are closing.
 std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local) {
   const std::uint8_t family = remote.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
   struct {
@@ -63,8 +65,8 @@ std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local
                            recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
                            answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
   close(kernel);
-  // For want of the connection, the kernel describes a socket that listens on that port. And a
-  // socket that was closed has no inode, and may pass for root's.
+  // Two answers must be refused. If there is no such connection, the kernel describes a socket that
+  // listens on that port instead. And a closed socket, which has no inode, may appear to be root's.
   if (!is_answered || answer.body.id.idiag_dport != wanted.idiag_dport ||
       answer.body.idiag_inode == 0) {
     return std::nullopt;

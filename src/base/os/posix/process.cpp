@@ -1,3 +1,4 @@
+// process.h for Linux and macOS.
 #include "base/os/process.h"
 
 #include <fcntl.h>
@@ -26,7 +27,7 @@ extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS 
 namespace reprise {
 namespace {
 
-std::atomic<int> foreground_child = 0;
+std::atomic<int> foreground_child = 0;  // the process that pass_on_signal() signals
 
 void pass_on_signal(int signal) {
   const int saved = errno;
@@ -34,6 +35,7 @@ void pass_on_signal(int signal) {
   errno = saved;
 }
 
+// This process's environment with the changes applied, as "NAME=value" strings.
 std::vector<std::string> changed_environment(const std::map<std::string, std::string>& changes) {
   std::vector<std::string> entries;
   for (char** own = environ; *own != nullptr; ++own) {
@@ -46,6 +48,7 @@ std::vector<std::string> changed_environment(const std::map<std::string, std::st
   return entries;
 }
 
+// The null-terminated array that execve() takes. It points into `texts`.
 std::vector<char*> c_strings(std::vector<std::string>& texts) {
   std::vector<char*> pointers;
   pointers.reserve(texts.size() + 1);
@@ -54,10 +57,11 @@ std::vector<char*> c_strings(std::vector<std::string>& texts) {
   return pointers;
 }
 
-// Runs between fork and exec, where nothing may allocate. It returns only if it fails.
+// Runs in the child between fork and exec, where nothing may allocate. It returns only on failure.
 void become_child(const ProcessOptions& options, char** arguments, char** environment,
                   [[maybe_unused]] pid_t parent) {
 #ifdef __linux__
+  // getppid() catches a parent that died before prctl() took effect.
   if (options.ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent)) {
     return;
   }
@@ -109,7 +113,8 @@ ChildProcess::ChildProcess(const ProcessOptions& options) {
                          std::generic_category().message(reason));
   };
 
-  // The child writes why it failed here. A successful exec closes it.
+  // If the child cannot start the program, it writes errno to this pipe. A successful exec closes
+  // the pipe instead, and `reason` then stays 0.
   std::array<int, 2> report{};
   if (pipe(report.data()) != 0) throw failure(errno);
   for (const int end : report) fcntl(end, F_SETFD, FD_CLOEXEC);
@@ -144,7 +149,7 @@ void ChildProcess::kill() {
 bool ChildProcess::reap(int flags) {
   int status = 0;
   const pid_t changed = waitpid(id_, &status, flags);
-  if (changed < 0 && errno != EINTR) status_ = EXIT_FAILURE;  // SIGCHLD is ignored, so it is lost
+  if (changed < 0 && errno != EINTR) status_ = EXIT_FAILURE;  // an ignored SIGCHLD loses it
   if (changed <= 0) return false;
   if (WIFSTOPPED(status)) return true;
   status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -163,7 +168,7 @@ std::optional<int> ChildProcess::wait(std::chrono::milliseconds timeout) {
 
 int ChildProcess::wait_in_foreground() {
   foreground_child = id_;
-  // The terminal sends the first two to the child as well.
+  // The terminal sends SIGINT and SIGQUIT to the child as well, so this process ignores them.
   std::map<int, void (*)(int)> handlers{
       {SIGINT, SIG_IGN}, {SIGQUIT, SIG_IGN}, {SIGTERM, pass_on_signal}, {SIGHUP, pass_on_signal}};
   const auto exchange_handlers = [&] {
@@ -172,7 +177,8 @@ int ChildProcess::wait_in_foreground() {
   exchange_handlers();
   while (!status_) {
     if (!reap(WUNTRACED)) continue;
-    // A program that reads Ctrl-Z as a key suspends only itself, and the shell waits for this one.
+    // A program that reads Ctrl-Z as a key suspends only itself, while the shell waits for this
+    // process. So this process suspends itself too, and resumes the child when it is resumed.
     raise(SIGTSTP);
     ::kill(id_, SIGCONT);
   }

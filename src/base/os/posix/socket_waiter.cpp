@@ -1,3 +1,5 @@
+// socket_waiter.h for Linux and macOS. Each wait polls its socket together with a pipe, to which
+// cancel() writes.
 #include "base/os/socket_waiter.h"
 
 #include <fcntl.h>

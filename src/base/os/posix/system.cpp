@@ -1,3 +1,4 @@
+// system.h for Linux and macOS.
 #include "base/os/system.h"
 
 #include <dlfcn.h>
@@ -30,7 +31,8 @@
 namespace reprise {
 namespace {
 
-// A signal handler may do little but write to a pipe.
+// A signal handler may do very little. This one writes to a pipe, which wait_for_stop_signal()
+// polls.
 std::array<int, 2> stop_pipe{-1, -1};
 std::atomic<bool> catches_stop_signals = false;
 
@@ -42,12 +44,14 @@ void on_stop_signal(int /*signal*/) {
 
 const char* truncation_message = nullptr;
 
+// SIGBUS is what touching a mapped page raises when the page's file has been cut short.
 void on_bus_error(int /*signal*/) {
   [[maybe_unused]] const ssize_t written =
       write(STDERR_FILENO, truncation_message, std::strlen(truncation_message));
   _exit(1);
 }
 
+// The performance cores that this process may be scheduled on.
 int cores_in_affinity() {
 #ifdef __linux__
   cpu_set_t allowed;
@@ -66,6 +70,8 @@ int cores_in_affinity() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
+// The whole cores that the container's CPU quota pays for. Without a quota, the file starts with
+// "max".
 int cores_in_quota() {
   std::ifstream limit("/sys/fs/cgroup/cpu.max");
   int quota = 0;
@@ -121,10 +127,12 @@ void catch_stop_signals() {
   if (pipe(stop_pipe.data()) != 0) throw system_failure("cannot catch signals");
   struct sigaction action{};
   action.sa_handler = on_stop_signal;
+  // SA_RESETHAND restores the default action, so the same signal again ends the process.
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
-  // A closing terminal sends SIGHUP twice, from the shell and from the system. nohup ignores it.
+  // A closing terminal sends SIGHUP twice, from the shell and from the system, so its handler stays
+  // in place. Under nohup SIGHUP is ignored, and stays so.
   struct sigaction before{};
   sigaction(SIGHUP, nullptr, &before);
   action.sa_flags = SA_RESTART;

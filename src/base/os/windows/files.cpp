@@ -1,3 +1,4 @@
+// The parts of files.h that are specific to Windows.
 #include "base/os/files.h"
 
 #include <aclapi.h>
@@ -22,6 +23,7 @@ namespace {
 
 using LocalMemory = std::unique_ptr<void, decltype(&LocalFree)>;
 
+// The security identifier of this process's user. It is looked up once.
 PSID own_sid() {
   static struct {
     TOKEN_USER token;
@@ -34,7 +36,8 @@ PSID own_sid() {
   return user.token.User.Sid;
 }
 
-// Only NTFS has this rename, which also replaces an open file.
+// Renames with POSIX semantics, which can replace a file that is open. Only NTFS supports this, so
+// false means that the caller should try the plain rename.
 bool rename_as_posix(const std::filesystem::path& from, const std::filesystem::path& to) {
   const std::wstring name = std::filesystem::absolute(to).native();
   std::vector<std::byte> bytes(sizeof(FILE_RENAME_INFO) + (name.size() * sizeof(wchar_t)));
@@ -48,6 +51,8 @@ bool rename_as_posix(const std::filesystem::path& from, const std::filesystem::p
 
 }  // namespace
 
+// std::ifstream cannot open a file with FILE_SHARE_DELETE. So the file is opened natively, and its
+// handle is given to the stream through an extension of libstdc++.
 std::ifstream open_for_reading(const std::filesystem::path& path) {
   std::ifstream in;
   UniqueHandle file = open_shared(path, GENERIC_READ);
@@ -67,7 +72,8 @@ void replace_file(const std::filesystem::path& from, const std::filesystem::path
   if (!rename_as_posix(from, to)) std::filesystem::rename(from, to);
 }
 
-// The one entry passes on to what a folder will hold, and nothing passes on from above.
+// Replaces the access list with one entry, which gives this user full access. What is later created
+// in a folder inherits that entry. SE_DACL_PROTECTED keeps out the entries of the parent folder.
 bool make_private(const std::filesystem::path& path, PathKind /*kind*/) {
   alignas(DWORD) std::array<BYTE, sizeof(ACL) + sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE>
       bytes{};
@@ -82,14 +88,14 @@ bool make_private(const std::filesystem::path& path, PathKind /*kind*/) {
          SetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, &rights);
 }
 
-// The system and the administrators count as root does.
+// The system and the administrators may have access too, as root has on POSIX.
 bool is_private(const std::filesystem::path& path) {
   PACL list = nullptr;
   PSECURITY_DESCRIPTOR descriptor = nullptr;
   GetNamedSecurityInfoW(path.c_str(), SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, nullptr, nullptr,
                         &list, nullptr, &descriptor);
   const LocalMemory memory(descriptor, LocalFree);
-  if (list == nullptr) return false;
+  if (list == nullptr) return false;  // without an access list, everyone has access
   void* next = nullptr;
   for (DWORD i = 0; GetAce(list, i, &next); ++i) {
     auto* entry = static_cast<ACCESS_ALLOWED_ACE*>(next);

@@ -1,3 +1,4 @@
+// The parts of memory.h that are specific to Windows.
 #include "base/os/memory.h"
 
 #include <windows.h>

@@ -1,3 +1,4 @@
+// open_file.h for Windows.
 #include "base/os/open_file.h"
 
 #include "base/os/windows/handle.h"
@@ -13,6 +14,7 @@ std::uint64_t joined(DWORD high, DWORD low) {
   return (std::uint64_t{high} << 32U) | low;
 }
 
+// Windows counts time in ticks of 100 ns.
 FileStatus::Time to_time(LARGE_INTEGER ticks) {
   constexpr std::int64_t kEachSecond = 10'000'000;
   return {ticks.QuadPart / kEachSecond, ticks.QuadPart % kEachSecond * 100};
@@ -31,7 +33,8 @@ std::optional<FileStatus> status_of(HANDLE handle) {
                     .changed = to_time(times.ChangeTime)};
 }
 
-// Windows stops others from reading a locked byte, so the lock is on one that no file has.
+// A lock on Windows stops others from reading the locked bytes. To make it advisory, it is put on
+// one byte far beyond the end of any file.
 OVERLAPPED locked_byte() {
   OVERLAPPED place{};
   place.OffsetHigh = 1U << 30U;
@@ -52,7 +55,7 @@ OpenFile::OpenFile(const std::filesystem::path& path, Access access, unsigned /*
   handle_ = file ? reinterpret_cast<Handle>(file.release()) : kClosed;
 }
 
-// Closing alone frees a lock only in the system's own time.
+// The file is unlocked first, because Windows may take a while to free the lock of a closed handle.
 OpenFile::~OpenFile() {
   if (!*this) return;
   OVERLAPPED place = locked_byte();

@@ -1,3 +1,5 @@
+// peer.h for Windows. The system's table of TCP connections names the process that owns a socket,
+// and that process's token names the user.
 #include "base/os/peer.h"
 
 // clang-format off: each of these needs those before it
@@ -18,7 +20,7 @@
 namespace reprise {
 namespace {
 
-// Only an administrator may ask this of another user's process.
+// Returns nothing if Windows refuses: only an administrator may ask about another user's process.
 std::optional<std::string> user_of_process(DWORD id) {
   const UniqueHandle process = owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, id));
   HANDLE opened = nullptr;
@@ -39,7 +41,8 @@ std::optional<std::string> user_of_process(DWORD id) {
   return name;
 }
 
-// Empty if the system does not give it. It may grow between two calls.
+// The system's table of TCP connections, or empty on failure. The table may grow between two calls,
+// so this retries with a larger buffer until it fits.
 std::vector<std::byte> tcp_table(int family) {
   std::vector<std::byte> table;
   DWORD bytes = 0;
@@ -52,6 +55,7 @@ std::vector<std::byte> tcp_table(int family) {
   return result == NO_ERROR ? table : std::vector<std::byte>();
 }
 
+// Whether an address and a port from the table, both in network byte order, are this endpoint's.
 bool is_endpoint(const Endpoint& endpoint, int family, const void* address, DWORD port) {
   in6_addr wanted{};
   return ntohs(static_cast<u_short>(port)) == endpoint.port &&
@@ -59,8 +63,9 @@ bool is_endpoint(const Endpoint& endpoint, int family, const void* address, DWOR
          std::memcmp(address, &wanted, family == AF_INET ? sizeof(in_addr) : sizeof wanted) == 0;
 }
 
-// `from` and `to` are a row's two addresses. The process of a closed socket may be gone, and its
-// number another's, so only an established one counts.
+// `from` and `to` point to the members of a row that hold its local and remote address. Only an
+// established connection counts: a closed socket's process may be gone, and its id given to
+// another.
 template <typename Table>
 std::optional<std::string> user_in_table(int family, auto from, auto to, const Endpoint& remote,
                                          const Endpoint& local) {

@@ -1,3 +1,4 @@
+// process.h for Windows.
 #include "base/os/process.h"
 
 #include <algorithm>
@@ -13,18 +14,22 @@
 namespace reprise {
 namespace {
 
+// Converts UTF-8 to UTF-16.
 std::wstring wide(const std::string& text) {
   return std::filesystem::path(text).native();
 }
 
-// One argument, as the C library splits them. It reads "" inside quotes as one quote, and so
-// cmd.exe too stays inside them. Only the backslashes before a quote are escapes.
+// Windows passes one command line, which the child's C library splits. This quotes one argument so
+// that it arrives unchanged. Backslashes are escapes only before a quote, so only those are
+// doubled. For a batch file a quote is written as "", which the C library takes as one quote, and
+// which keeps cmd.exe inside the quoted text.
 std::wstring quoted_argument(std::wstring_view text, bool is_for_batch) {
   std::wstring word = L"\"";
   std::size_t backslashes = 0;
   for (const wchar_t c : text) {
     if (c == '"') word.append(backslashes, '\\').append(is_for_batch ? L"\"" : L"\\");
-    // cmd.exe has no escape for %. An empty part of %cd% after it leaves it no name to expand.
+    // cmd.exe has no escape for %. So each % is followed by an empty substring of %cd%, which
+    // leaves cmd.exe no variable's name to expand.
     word.append(c == '%' && is_for_batch ? L"%%cd:~,%" : std::wstring(1, c));
     backslashes = c == '\\' ? backslashes + 1 : 0;
   }
@@ -36,7 +41,7 @@ struct CommandLine {
   std::wstring text;
 };
 
-// npm installs its programs as batch files, which only cmd.exe runs.
+// npm installs its programs as batch files, and those must be run through cmd.exe.
 CommandLine command_line(const ProcessOptions& options) {
   const std::wstring program = std::filesystem::path(options.program).make_preferred().native();
   const std::wstring extension = options.program.extension().native();
@@ -56,7 +61,8 @@ CommandLine command_line(const ProcessOptions& options) {
           L"cmd.exe /d /e:on /v:off /s /c \"" + text + L'"'};
 }
 
-// Names are sorted and compared without their case, and each entry ends with a null.
+// This process's environment with the changes applied, in the form that CreateProcessW takes:
+// sorted by name without regard to case, with a null after each entry and one more at the end.
 std::wstring environment_block(const std::map<std::string, std::string>& changes) {
   using ByName = decltype([](const std::wstring& a, const std::wstring& b) {
     return CompareStringOrdinal(a.c_str(), -1, b.c_str(), -1, TRUE) == CSTR_LESS_THAN;
@@ -65,7 +71,7 @@ std::wstring environment_block(const std::map<std::string, std::string>& changes
   const std::unique_ptr<wchar_t, decltype(&FreeEnvironmentStringsW)> own(GetEnvironmentStringsW(),
                                                                          FreeEnvironmentStringsW);
   for (const wchar_t* entry = own.get(); *entry != 0; entry += std::wcslen(entry) + 1) {
-    const wchar_t* equals = std::wcschr(entry + 1, '=');  // a name may start with one
+    const wchar_t* equals = std::wcschr(entry + 1, '=');  // a name may start with '='
     if (equals != nullptr) variables[{entry, equals}] = equals + 1;
   }
   for (const auto& [name, value] : changes) variables[wide(name)] = wide(value);
@@ -76,6 +82,7 @@ std::wstring environment_block(const std::map<std::string, std::string>& changes
   return block + L'\0';
 }
 
+// A copy of the handle that a child process can inherit.
 UniqueHandle inheritable(HANDLE handle) {
   HANDLE copy = nullptr;
   DuplicateHandle(GetCurrentProcess(), handle, GetCurrentProcess(), &copy, 0, TRUE,
@@ -83,6 +90,7 @@ UniqueHandle inheritable(HANDLE handle) {
   return owned(copy);
 }
 
+// The child's standard input, output and error.
 std::array<UniqueHandle, 3> child_streams(const std::filesystem::path& log) {
   if (log.empty()) {
     return {inheritable(GetStdHandle(STD_INPUT_HANDLE)),
@@ -96,7 +104,9 @@ std::array<UniqueHandle, 3> child_streams(const std::filesystem::path& log) {
           inheritable(file.get())};
 }
 
-// The console tells the child as well. When it closes, this process gets a moment to clean up.
+// Handles the console's events while a child has the console. The child receives them too, so
+// Ctrl-C and Ctrl-Break are ignored here. When the console closes, Windows ends this process as
+// soon as the handler returns, so it sleeps to give the process a moment to clean up.
 BOOL WINAPI leave_to_child(DWORD event) {
   if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) Sleep(INFINITE);
   return TRUE;
@@ -135,7 +145,8 @@ ChildProcess::ChildProcess(const ProcessOptions& options) {
                                        .hStdOutput = streams[1].get(),
                                        .hStdError = streams[2].get()}};
 
-  // Without this list, the child would keep every socket and stream of this process open.
+  // The child inherits only the handles in this list. Otherwise it would keep every socket and
+  // stream of this process open.
   std::vector<HANDLE> inherited;
   for (const UniqueHandle& stream : streams) {
     if (stream) inherited.push_back(stream.get());

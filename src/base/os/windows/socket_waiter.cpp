@@ -1,3 +1,4 @@
+// socket_waiter.h for Windows.
 #include "base/os/socket_waiter.h"
 
 #include "base/error.h"
@@ -5,8 +6,8 @@
 
 namespace reprise {
 
-// WSAPoll takes no pipe. Both ends are one UDP socket, which is connected to itself and so hears
-// nobody else.
+// WSAPoll cannot wait on a pipe. So both ends are one UDP socket, which is connected to itself and
+// therefore receives from nobody else.
 SocketWaiter::SocketWaiter() {
   const NativeSocket own = open_socket(SOCK_DGRAM);
   const std::optional<sockaddr_in> address = bind_to_any_port(own, INADDR_LOOPBACK);

@@ -1,3 +1,4 @@
+// system.h for Windows.
 #include "base/os/system.h"
 
 #include <io.h>
@@ -15,10 +16,11 @@
 namespace reprise {
 namespace {
 
-std::atomic<HANDLE> stop_event = nullptr;
+std::atomic<HANDLE> stop_event = nullptr;  // null until catch_stop_signals()
 
-// It has a thread of its own. After any other event than a key's, Windows ends the process when
-// this returns, or five seconds later.
+// Windows calls this on a thread of its own. Returning false for a second Ctrl-C or Ctrl-Break ends
+// the process. After any other event, such as a closing console, Windows ends the process when this
+// returns or after five seconds, so it sleeps to leave the server that time.
 BOOL WINAPI on_console_event(DWORD event) {
   static std::atomic<bool> was_pressed = false;
   SetEvent(stop_event);
@@ -28,6 +30,7 @@ BOOL WINAPI on_console_event(DWORD event) {
 
 const char* truncation_message = nullptr;
 
+// EXCEPTION_IN_PAGE_ERROR is what touching a mapped page raises when its file cannot be read.
 LONG WINAPI on_exception(EXCEPTION_POINTERS* exception) {
   if (exception->ExceptionRecord->ExceptionCode == EXCEPTION_IN_PAGE_ERROR) {
     std::fputs(truncation_message, stderr);
@@ -42,17 +45,18 @@ std::error_code last_system_error() {
   return {static_cast<int>(GetLastError()), std::system_category()};
 }
 
-// reprise.manifest makes arguments, variables and the C library's paths UTF-8.
+// Arguments, variables and the C library's paths are UTF-8 already, because of reprise.manifest.
 void set_up_process() {
   SetConsoleOutputCP(CP_UTF8);
   SetDllDirectoryW(L"");
 }
 
-// As performance_cores(). The fastest cores have the highest class of efficiency.
 std::string system_name() {
   return "Windows";
 }
 
+// Counts the allowed physical cores of the fastest kind. Windows gives the fastest cores the
+// highest EfficiencyClass.
 int usable_cores() {
   DWORD bytes = 0;
   GetLogicalProcessorInformationEx(RelationProcessorCore, nullptr, &bytes);
@@ -64,7 +68,7 @@ int usable_cores() {
   DWORD_PTR allowed = 0;
   DWORD_PTR all = 0;
   GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
-  if (allowed == 0) allowed = ~allowed;  // it spans several groups of processors
+  if (allowed == 0) allowed = ~allowed;  // the process spans several groups of processors
   std::map<int, int> cores_by_class;
   for (std::size_t offset = 0; offset < bytes; offset += record_at(offset)->Size) {
     const PROCESSOR_RELATIONSHIP& core = record_at(offset)->Processor;
@@ -82,6 +86,7 @@ double thread_seconds() {
   FILETIME kernel{};
   FILETIME user{};
   GetThreadTimes(GetCurrentThread(), &unused, &unused, &kernel, &user);
+  // A FILETIME counts ticks of 100 ns.
   const auto seconds = [](FILETIME time) {
     return ((time.dwHighDateTime * 0x1p32) + time.dwLowDateTime) / 1e7;
   };
