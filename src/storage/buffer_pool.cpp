@@ -11,11 +11,13 @@
 namespace reprise::storage {
 namespace {
 
+// Smaller buffers come from the heap, which serves them well, and are not kept as spares.
 constexpr std::size_t kSmallestPooled = std::size_t{64}
                                         << 10U;  // the heap serves smaller ones well
 constexpr std::size_t kMostSpares = 256;
 constexpr std::size_t kSmallestPage = 4096;
-// A burst of allocations is a restore, which needs the cores and soon gives buffers back.
+// Restocking pauses until nothing has been allocated for this long. A burst of allocations is a
+// restore, which needs the cores and will soon give its buffers back.
 constexpr std::chrono::milliseconds kQuietTime{100};
 
 using Memory = std::shared_ptr<std::byte>;
@@ -27,6 +29,7 @@ Memory plain_memory(std::size_t size) {
           [size](std::byte* data) { std::allocator<std::byte>().deallocate(data, size); }};
 }
 
+// Allocates memory and writes to each of its pages, so that its user pays for no page faults.
 Memory touched_memory(std::size_t size) {
   Memory data = plain_memory(size);
   for (std::size_t at = 0; at < size; at += kSmallestPage) data.get()[at] = {};
@@ -35,6 +38,8 @@ Memory touched_memory(std::size_t size) {
 
 }  // namespace
 
+// The spares and their accounting. Each buffer holds a reference to this, so that it can be given
+// back after the pool is gone.
 class BufferPool::SharedState {
  public:
   explicit SharedState(std::size_t limit) : limit_(limit) {}
@@ -59,7 +64,8 @@ class BufferPool::SharedState {
     }
   }
 
-  // Until it is stopped, makes the spares that `stock` lacks.
+  // The background thread's loop. Until it is stopped, it makes the spares that `stock` asks for,
+  // one at a time, and sleeps while none is missing.
   void restock(const Stock& stock, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
@@ -72,7 +78,7 @@ class BufferPool::SharedState {
         Memory data;
         try {
           data = touched_memory(*size);
-        } catch (const std::bad_alloc&) {  // buffers are then made late
+        } catch (const std::bad_alloc&) {  // give up: allocate() makes buffers on demand
           lock.lock();
           bytes_ -= *size;
           return;
@@ -82,6 +88,7 @@ class BufferPool::SharedState {
       } else {
         taken_.wait(lock, stop, is_busy);
       }
+      // Wait until the allocations have paused.
       for (std::uint64_t last = seen; last != takes_ && !stop.stop_requested();) {
         last = takes_;
         taken_.wait_for(lock, stop, kQuietTime, [] { return false; });
@@ -95,6 +102,7 @@ class BufferPool::SharedState {
   }
 
  private:
+  // The largest size that has too few spares, and of which one more fits within the limit.
   std::optional<std::size_t> size_to_restock(const Stock& stock) const {
     if (spares_.size() >= kMostSpares) return std::nullopt;
     for (const auto& [size, count] : stock) {
@@ -104,7 +112,7 @@ class BufferPool::SharedState {
     return std::nullopt;
   }
 
-  // Smallest first: odd sizes are rarely asked for again.
+  // Frees the smallest spares first, because they have odd sizes that are rarely asked for again.
   void free_spares_down_to(std::size_t target) {
     while (bytes_ > target && !spares_.empty()) {
       bytes_ -= spares_.extract(spares_.begin()).key();
@@ -114,9 +122,9 @@ class BufferPool::SharedState {
   std::size_t limit_;
   mutable std::mutex mutex_;
   std::condition_variable_any taken_;
-  std::multimap<std::size_t, Memory> spares_;
-  std::size_t bytes_ = 0;
-  std::uint64_t takes_ = 0;
+  std::multimap<std::size_t, Memory> spares_;  // by size
+  std::size_t bytes_ = 0;                      // in use and spare
+  std::uint64_t takes_ = 0;                    // the number of allocations so far
 };
 
 BufferPool::BufferPool(std::size_t limit, Stock stock)

@@ -10,7 +10,8 @@
 
 namespace reprise::storage {
 
-// Shared, uninitialised bytes. They go back to their pool with the last copy.
+// Uninitialised bytes from a BufferPool. Copies share the bytes, which go back to the pool when the
+// last copy is destroyed.
 struct Buffer {
   std::shared_ptr<std::byte> data;
   std::size_t size = 0;
@@ -18,25 +19,31 @@ struct Buffer {
   ByteRange bytes() const { return {data.get(), size}; }
 };
 
-// Reuses large buffers, as page faults on a fresh one cost more than the copy into it. Spare
-// buffers are kept only while they and those in use fit in the limit. Any thread may call it, and
-// buffers may outlive it.
+// Provides the buffers that hold saved state in RAM. It reuses large buffers, because the page
+// faults on a fresh one cost more than the copy into it. A freed buffer is kept as a spare only
+// while the spares and the buffers in use fit within the limit together.
+//
+// The scheduler's cache controller owns the server's pool. Any thread may call it, and buffers may
+// outlive it.
 class BufferPool {
  public:
-  // How many spares of each size a thread of its own keeps ready, the largest first.
+  // Maps a size in bytes to the number of spares of that size to keep ready. A background thread
+  // allocates them and touches their pages, the largest size first.
   using Stock = std::map<std::size_t, std::size_t, std::greater<>>;
 
   explicit BufferPool(std::size_t limit, Stock stock = {});
 
-  // Never refuses for the limit's sake: keeping within it is the caller's job.
+  // Returns a spare of exactly this size, or else new memory. It never refuses because of the
+  // limit: staying within that is the caller's job. Throws std::bad_alloc if the system has no
+  // memory.
   Buffer allocate(std::size_t size);
-  // In use and spare.
+  // The size of all buffers, both in use and spare.
   std::size_t bytes() const;
 
  private:
   class SharedState;
   std::shared_ptr<SharedState> state_;
-  std::jthread stocker_;
+  std::jthread stocker_;  // keeps the stock ready; not started without one
 };
 
 }  // namespace reprise::storage

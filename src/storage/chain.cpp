@@ -5,7 +5,8 @@
 namespace reprise::storage {
 namespace {
 
-// The fewest that go on from `covered` as far as any do.
+// Chooses the fewest spans that carry the prompt on from `covered` as far as possible. At each step
+// it takes the span that reaches farthest, of those that start within what is covered.
 std::vector<Located> link_spans(std::span<const Located> entries, Position covered) {
   std::vector<Located> spans;
   for (auto next = entries.begin(); next != entries.end() && next->entry.from <= covered;) {
@@ -23,7 +24,8 @@ std::vector<Located> link_spans(std::span<const Located> entries, Position cover
 std::vector<Located> Chain::between(Position from, Position resume, const StateShape& shape) const {
   std::vector<Located> entries;
   for (const Located& span : spans) {
-    // Where spans are only tokens, the disk's index has compared them, but the bucket only names.
+    // A recurrent model's spans hold only tokens. One on the disk need not be read, because the
+    // index has compared its tokens. One in the bucket must be, because only its name was compared.
     if (from < std::min(resume, span.shared) && (shape.has_spans() || span.is_in_bucket()))
       entries.push_back(span);
     from = std::max(from, span.shared);

@@ -19,6 +19,8 @@ constexpr std::array<char, 8> kMagic{'R', 'E', 'P', 'R', 'I', 'S', 'E', '\n'};
 constexpr std::uint32_t kCheckpointFlag = 1;
 constexpr std::uint32_t kLandmarkFlag = 2;
 
+// The first bytes of an entry, exactly as they are stored. The tokens, the header's checksum and
+// the payload follow.
 struct FixedHeader {
   std::array<char, 8> magic = kMagic;
   std::uint32_t version = kFormatVersion;
@@ -122,11 +124,13 @@ Entry read_header(std::istream& in) {
   if (head.version != kFormatVersion) {
     throw BadEntry("its format is version " + std::to_string(head.version));
   }
+  // The count is clamped because it is used before the checksum can be tested.
   Tokens tokens(std::clamp(head.token_count, 0, kMostEntryTokens));
   Key sum;
   read_items(in, std::span(tokens));
   read_items(in, std::span(&sum, 1));
   const bool is_checkpoint = (head.flags & kCheckpointFlag) != 0;
+  // A span must have at least one token after `start`, and a checkpoint has no tokens.
   const std::int64_t own = std::int64_t{head.start} - head.from;
   if (sum != header_sum(head, tokens) || head.from < 0 || own < 0 ||
       head.from > std::numeric_limits<Position>::max() - length(tokens) ||

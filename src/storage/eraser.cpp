@@ -32,9 +32,11 @@ void Eraser::erase(TokenView tokens, Scope scope, Position keep, std::optional<B
   if (bucket_ == nullptr || !worker_.has_root()) return;
 
   const Key root = within(scope, worker_.root());
+  // An upload that is under way could otherwise put an object back after it was erased.
   uploader_->wait(notes);
   paths.emplace_back(root, copy_of(tokens));
   erase_from_bucket({std::move(paths), keep, std::move(notes)});
+  // An object that crossed `keep` is gone as a whole, so the part that stays is uploaded again.
   if (keep > 0) uploader_->add(root, copy_of(tokens.first(keep)));
 }
 

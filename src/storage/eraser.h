@@ -34,8 +34,9 @@ class Eraser {
 
   // The last position before `limit` where another stored path leaves this one.
   Position last_fork(TokenView tokens, Scope scope, Position limit);
-  // Erases the path after `keep` with every branch there, whichever engine wrote it, and the
-  // conversation's notes. `head` replaces a span that crosses `keep`, as in Folder::erase.
+  // Erases the path after position `keep` with every branch there, whichever version of llama.cpp
+  // wrote it, and the conversation's notes. `head` replaces a span that crosses `keep`, as in
+  // Folder::erase.
   void erase(TokenView tokens, Scope scope, Position keep, std::optional<Block> head,
              Key conversation);
   // Queues the erasure of every path that starts with the same token as this one. It happens after

@@ -8,10 +8,11 @@
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kMostKeysInOneCall = 128;  // in one call to the bucket, which has a deadline
+// One call to the bucket has a deadline, so it must not ask for too much.
+constexpr std::size_t kMostKeysInOneCall = 128;
 
 std::size_t memory_bytes(const std::string& value) {
-  constexpr std::size_t kOverhead = 184;  // its list and map nodes
+  constexpr std::size_t kOverhead = 184;  // the note's nodes in the list and the map
   return value.size() + kOverhead;
 }
 
@@ -26,6 +27,7 @@ std::optional<std::string> MetadataStore::get(Key key) {
     value = store_->get(key);
     if (value) put_in_memory({key, *value});
   }
+  // A hit in memory counts too, or the disk would evict the notes that are used most.
   if (value) store_->touch(key);
   return value;
 }
@@ -54,7 +56,7 @@ void MetadataStore::clear() {
   bytes_ = 0;
 }
 
-// An empty note in memory marks a question that the bucket has nothing to add to.
+// An empty note in memory under a question's key records that the question is done.
 void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
   if (store_ == nullptr || !store_->has_bucket()) return;
   put_in_memory({next, {}, conversation});
@@ -92,7 +94,6 @@ void MetadataStore::put_in_memory(CachedNote note) {
   while (bytes_ > limit_) drop(notes_.back().key);
 }
 
-// Call it with the lock.
 void MetadataStore::drop(Key key) {
   if (const auto entry = by_key_.extract(key)) {
     bytes_ -= memory_bytes(entry.mapped()->value);

@@ -14,47 +14,58 @@ namespace reprise::storage {
 
 class StoredNotes;
 
-// Small values by key, such as the tokens of a reply. The least recently used go when they exceed
-// the limit. With a disk, values are also written there and outlast the process. Any thread but the
-// engine's may call it.
+// Keeps notes in memory, and drops the least recently used when they exceed a limit. A note is a
+// small value that is stored by key, such as the exact tokens of a reply. With StoredNotes
+// attached, notes are also written to the disk and the bucket, and outlast the process.
+//
+// The chat layer uses it. Any thread may call it except the engine's, because a miss can wait for
+// the disk. A note may vanish at any time, so a failure of a store only looks like a missing note.
 class MetadataStore {
  public:
+  // `limit` is in bytes.
   explicit MetadataStore(std::size_t limit);
 
-  // Call it before the metadata is used. `disk` may be null.
+  // Attaches the persistent store, which may be null. Call it before any other method.
   void keep_on(StoredNotes* store) { store_ = store; }
 
+  // Looks in memory, and then on the disk. The bucket is asked only by fetch_from_bucket().
   std::optional<std::string> get(Key key);
-  // Replaces an earlier value. Erasing `conversation` from the stores removes it there.
+  // Stores a note in memory and in the persistent store, and replaces an earlier value. Erasing
+  // `conversation` from the stores removes the note there.
   void put(Key key, std::string value, Key conversation = {});
-  // The same, but in memory alone.
+  // Like put(), but in memory only.
   void hold(Key key, std::string value, Key conversation);
-  // Forgets from memory what was put for the conversation, and what came from the disk. Call it
-  // after the stores have erased the conversation, or a get() could bring that back.
+  // Drops from memory the conversation's notes, and all that came from the disk, since their
+  // conversation is not known. Call it after the stores have erased the conversation, or a get()
+  // could bring a note back.
   void forget(Key conversation);
-  // Forgets all that is in memory.
+  // Drops all notes from memory.
   void clear();
 
-  // A note that may have been written, by whichever server answered `question`.
+  // The note of a reply in a chat, which another server may have written to the bucket.
   struct Sought {
-    Key question;
+    Key question;  // names the chat up to the reply
     Key key;
   };
-  // Gets those that are not here from the bucket, all at once. Once that has replied, it does not
-  // ask about a question again, nor ever about one that was answered here, as `next` is about to
-  // be.
+  // Fetches from the bucket, in a few large calls, those of `notes` that are neither in memory nor
+  // on the disk. It does nothing without a bucket.
+  //
+  // Every turn of a chat asks for all earlier replies, so this remembers which questions are done.
+  // Once the bucket has answered for a question, it is not asked again. Nor is it ever asked about
+  // `next`, the question that this server is about to answer itself.
   void gather(std::span<const Sought> notes, Key next, Key conversation);
 
  private:
   struct CachedNote {
     Key key;
     std::string value;
-    std::optional<Key> conversation;  // empty if it came from the disk
+    std::optional<Key> conversation;  // empty if the note came from the disk
   };
-  using NoteList = std::list<CachedNote>;  // most recently used first
+  using NoteList = std::list<CachedNote>;  // the most recently used first
 
   std::optional<std::string> get_from_memory(Key key);
   void put_in_memory(CachedNote note);
+  // The caller must hold the mutex.
   void drop(Key key);
 
   std::size_t limit_;

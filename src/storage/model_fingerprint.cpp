@@ -10,6 +10,8 @@
 namespace reprise::storage {
 namespace {
 
+// The model was loaded from the file as it was stamped, so a hash of other content would misname
+// its state.
 void require_unchanged(const StampedFile& file) {
   if (stamped(file.path).stamp == file.stamp) return;
   throw Error::failed(file.path.string() + " has changed since it was loaded");
@@ -23,6 +25,7 @@ Key read_and_hash(const StampedFile& file) {
   return sum;
 }
 
+// Takes the hash from `memory` if it has one for this stamp, and otherwise reads the file.
 Key content_hash(const StampedFile& file, const std::optional<HashMemory>& memory) {
   if (!memory) return read_and_hash(file);
   const Key name = hash(file.stamp);

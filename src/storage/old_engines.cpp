@@ -7,6 +7,8 @@
 namespace reprise::storage {
 
 void OldEngines::discover(const ModelFingerprint& fingerprint) {
+  // The hashes of files are among these keys too. One from another model gives a root that has no
+  // entries, which does no harm.
   for (const Key engine : worker_.query_index([](Index& index) { return index.noted_keys(); })) {
     if (const std::optional<Key> root = fingerprint.root_under(engine)) roots_.push_back(*root);
   }
@@ -29,6 +31,7 @@ std::future<std::vector<Tokens>> OldEngines::find_conversations(Scope scope,
       if (!paths.empty()) break;
     }
     for (Tokens& path : paths) path.resize(next_image(path, 0));
+    // Leave out what the current engine has stored again already.
     std::erase_if(paths, [&](const Tokens& path) {
       return lookup.find(within(scope, worker_.root()), path).covered() == length(path);
     });

@@ -12,12 +12,15 @@
 namespace reprise::storage {
 namespace {
 
-// A fast disk needs several reads in flight, and one checkpoint can be most of a restore.
+// A fast disk needs several reads in flight.
 constexpr std::size_t kReaders = 4;
-constexpr std::size_t kBucketReaders = 16;  // one connection to a store carries about 100 MB/s
+// One connection to a store carries about 100 MB/s.
+constexpr std::size_t kBucketReaders = 16;
+// One checkpoint can be most of a restore, so an entry is read in parts of this size, in parallel.
 constexpr std::size_t kStripeBytes = 32 * kChunkBytes;
 
-// One request takes the header, if it is wanted, with the stripe.
+// Fills `stripe` from the bucket with the payload's bytes at `from`. The request for the first
+// stripe also fetches the header, which is checked and returned.
 std::optional<Entry> download(const Located& located, TokenView prompt, std::size_t from,
                               ByteRange stripe, const Timeout& timeout) {
   const std::size_t header_size = header_bytes(located.to - located.entry.from);
@@ -67,6 +70,7 @@ Prefetch::Prefetch(Find find, TokenView prompt, BufferPool& pool, Options option
   }
 }
 
+// All threads are told to stop before the first is joined, so that they stop in parallel.
 Prefetch::~Prefetch() {
   for (std::jthread& reader : readers_) reader.request_stop();
 }
@@ -97,6 +101,8 @@ void Prefetch::find_entries(const Find& find) {
   changed_.notify_all();
 }
 
+// A reader thread's loop. Stripes of open entries come before opening another, so that entries
+// finish in order.
 void Prefetch::run_reader(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto unread = [this] { return std::ranges::find_if(reads_, &EntryRead::has_unread); };
@@ -111,14 +117,16 @@ void Prefetch::run_reader(const std::stop_token& stop) {
   }
 }
 
+// Whether there is another entry, and the fetch window has room for it.
 bool Prefetch::may_open() const {
   const std::size_t next = taken_ + reads_.size();
   return next < entries_.size() &&
          (reads_.empty() || bytes_ahead_ + buffer_bytes_for(entries_[next]) <= options_.ahead);
 }
 
-// A span's buffer soon goes back, so it takes one of the size that the pool has in stock. Short
-// spans in the bucket take a part of that, so that more of them share a round trip.
+// A span's buffer is soon given back, so every span takes the one size that the pool keeps in
+// stock. A short span in the bucket takes a quarter or a sixteenth of that, so that more of them
+// fit in the window and share a round trip.
 std::size_t Prefetch::buffer_bytes_for(const Located& located) const {
   const std::size_t bytes = located.entry.payload_bytes;
   if (located.entry.is_checkpoint) return bytes;
@@ -128,6 +136,7 @@ std::size_t Prefetch::buffer_bytes_for(const Located& located) const {
   return options_.span_bytes;
 }
 
+// Allocates the next entry's buffer. For a file it first reads and checks the header.
 void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
   const Located& located = entries_[taken_ + reads_.size()];
   bytes_ahead_ += buffer_bytes_for(located);
@@ -151,6 +160,7 @@ void Prefetch::open_next(std::unique_lock<std::mutex>& lock) {
   changed_.notify_all();
 }
 
+// Reads and hashes the entry's next stripe. take() tests the checksum once all stripes are in.
 void Prefetch::read_stripe(EntryRead& read, std::unique_lock<std::mutex>& lock,
                            const std::stop_token& stop) {
   const Located& located = *read.result.located;

@@ -14,10 +14,13 @@
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kResponseRowBytes = 256;  // beside a row's text, with its indexes
+// What a row and its indexes are counted as, in addition to the row's text.
+constexpr std::size_t kResponseRowBytes = 256;
 
-// An item's name is the hash of its text and its parent's name, so the items form a tree, and a
-// response is the path to its `last` item. A response's rowid gives the order of use.
+// An item's name is the hash of its text and of its parent's name, and a first item's parent is the
+// scope. So the items form a tree, in which a response is the path to its `last` item. A name also
+// serves as the item's checksum. A response's rowid gives the order of use. `tenants` has the total
+// bytes of each tenant's rows.
 constexpr const char* kResponseSchema = R"sql(
   PRAGMA page_size = 1024;
   PRAGMA auto_vacuum = FULL;
@@ -54,19 +57,21 @@ void charge_tenant(Database& database, Key tenant, std::int64_t bytes) {
                tenant, bytes);
 }
 
-// Deletes the row that `sql` names, and returns the item that it hung from. `sql` returns that, the
-// row's tenant and its bytes.
+// Runs a DELETE statement for the row `name`, and subtracts the row's bytes from its tenant. `sql`
+// must return the item that the row hung from, its tenant and its bytes. Returns that item, or
+// nothing if no row was deleted.
 std::optional<Key> delete_charged_row(Database& database, const char* sql, Key name) {
   SqlRows row = database.query(sql, name);
   if (!row.next()) return std::nullopt;
   const Key parent = row.key(0);
   const Key tenant = row.key(1);
   const std::int64_t bytes = row.number(2);
-  row.next();  // which ends the statement
+  row.next();  // steps to the end, which completes the statement
   charge_tenant(database, tenant, -bytes);
   return parent;
 }
 
+// Deletes a response, and then its items from the last one backwards, until one is still needed.
 void delete_response(Database& database, Key name) {
   std::optional<Key> item = delete_charged_row(
       database, "DELETE FROM responses WHERE name = ? RETURNING last, tenant, bytes", name);
@@ -86,6 +91,8 @@ std::vector<Key> keys_in(SqlRows rows) {
   return keys;
 }
 
+// Until the total is within `limit`, deletes the oldest response of the largest tenant. The
+// response `spared` is never deleted.
 void evict_responses(Database& database, std::size_t limit, Key spared) {
   while (std::cmp_greater(database.number("SELECT sum(bytes) FROM tenants"), limit)) {
     const std::vector<Key> oldest = keys_in(
@@ -108,6 +115,7 @@ void insert_response(Database& database, const ResponseStore::Label& label,
   const Key name = scoped_id(scope, label.id);
   database.transaction([&] {
     std::int64_t bytes = row_bytes(response.text);
+    // Insert the items from the last one backwards. If an item is stored, all before it are too.
     for (std::size_t i = response.items.size(); i > 0; --i) {
       if (database.number("SELECT 1 FROM items WHERE name = ?", path[i]) != 0) break;
       const StoredItem& item = response.items[i - 1];
@@ -127,7 +135,8 @@ void insert_response(Database& database, const ResponseStore::Label& label,
   });
 }
 
-// `sql` gives an item's name, parent and text. Returns the last two.
+// Runs `sql`, which must select an item's name, parent and text. Returns the parent and the text,
+// after checking them against the name.
 std::optional<std::pair<Key, std::string>> select_item(Database& database, const char* sql,
                                                        Key key) {
   SqlRows row = database.query(sql, key);
@@ -138,7 +147,7 @@ std::optional<std::pair<Key, std::string>> select_item(Database& database, const
 }
 
 std::optional<StoredResponse> select_response(Database& database, Scope scope, Key name) {
-  // While this row is open, no other process can delete the items.
+  // While this query is open, SQLite's read lock keeps other processes from deleting the items.
   SqlRows row = database.query("SELECT last, sum, text FROM responses WHERE name = ?", name);
   if (!row.next()) return std::nullopt;
   StoredResponse response{.text = row.text(2)};
@@ -162,7 +171,7 @@ ResponseStore::ResponseStore(Options options) : options_(std::move(options)) {
 
 ResponseStore::~ResponseStore() = default;
 
-// Calls `work` with the memory's database, and then with the file's unless it has returned true.
+// Calls `work` with the database in memory. Unless that returns true, calls it with the file's too.
 template <typename Work>
 void ResponseStore::read(const Work& work) {
   const std::scoped_lock lock(mutex_);
@@ -176,7 +185,8 @@ void ResponseStore::read(const Work& work) {
   }
 }
 
-// A damaged file is replaced with an empty one.
+// Opens or creates the file, and calls `work` with it. `journal` is the pragma that sets the
+// journal mode. If the file is damaged, it is replaced with an empty one and `work` runs again.
 template <typename Work>
 void ResponseStore::write_file(const char* journal, const Work& work) {
   const auto attempt = [&] {
@@ -199,7 +209,8 @@ void ResponseStore::write_file(const char* journal, const Work& work) {
   }
 }
 
-// `query` gives their names. Returns whether there were any.
+// Deletes the responses whose names `query` selects, and returns whether there were any. The
+// journal stays in memory, so that deleting needs no room on the disk.
 template <typename... Values>
 bool ResponseStore::remove_all(const char* query, const Values&... values) {
   bool found = false;

@@ -16,8 +16,9 @@ namespace reprise::storage {
 
 class Database;
 
+// One item of a conversation, such as a message or a tool call.
 struct StoredItem {
-  std::string id;  // for items(); it may be empty, and get() leaves it so
+  std::string id;  // the key for items(); it may be empty, and get() returns it empty
   std::string text;
 
   bool operator==(const StoredItem&) const = default;
@@ -30,46 +31,52 @@ struct StoredResponse {
   bool operator==(const StoredResponse&) const = default;
 };
 
-// The recent responses of /v1/responses, as opaque text. Responses whose items begin alike share
-// those, so a conversation takes room in proportion to its length.
+// The recent responses of /v1/responses, which a later request can continue by their id. Responses
+// and their items are opaque text here. Responses that begin with the same items share them, so a
+// conversation takes room in proportion to its length.
 //
-// They are in one file of the cache folder, which all its models and servers share and which never
-// goes to a bucket. What that cannot take is kept in memory. When either is full, the tenant that
-// holds the most loses the response that it used longest ago.
+// Responses are kept in one SQLite file in the cache folder. All models and servers that use the
+// folder share that file, and it is never copied to a bucket. What the file cannot take is kept in
+// memory. When either is full, the tenant (API key) that holds the most loses its least recently
+// used response.
 //
-// Any thread but the engine's may call it. A fault in reading is logged and is a miss. Deleting
-// throws an Error if the text may still be there.
+// The `serve` command owns it. Any thread may call it except the engine's, because calls block on
+// the disk. A failure to read is logged and looks like a missing response. A failure to delete
+// throws an Error, because the text may still be there.
 class ResponseStore {
  public:
   struct Options {
-    std::filesystem::path folder;  // the cache folder; empty keeps all in memory
+    std::filesystem::path folder;  // the cache folder; if empty, everything stays in memory
     std::size_t disk_bytes = 256 * kMiB;
     std::size_t memory_bytes = 64 * kMiB;
-    std::string model;  // as clear() names it
+    std::string model;  // the model's name, by which clear() finds its responses
   };
 
+  // What a response is filed under.
   struct Label {
     std::string id;
     Owner owner;
-    Key conversation;      // for erase()
-    std::string previous;  // the id of a response that this one counts as a use of
+    Key conversation;      // erase() finds the response by this
+    std::string previous;  // the id of the response that it continues, which counts as used
   };
 
   explicit ResponseStore(Options options);
   ~ResponseStore();
 
-  // Returns false if it is too large to keep.
+  // Stores a response. Returns false if it is too large to keep.
   bool put(const Label& label, const StoredResponse& response);
   std::optional<StoredResponse> get(Scope scope, const std::string& id);
-  // The text of those that it has, by id.
+  // The text of each of these items, by id. Unknown ids are left out.
   std::map<std::string, std::string> items(Scope scope, const std::set<std::string>& ids);
 
-  // Returns whether it was there. Items stay while another response has them.
+  // Deletes a response, and returns whether it was there. Its items stay as long as another
+  // response has them.
   bool remove(Scope scope, const std::string& id);
+  // Deletes all responses of a conversation.
   void erase(Scope scope, Key conversation);
-  // One model's, or all.
+  // Deletes one model's responses, or all if no model is given.
   void clear(const std::optional<std::string>& model);
-  // Drops those that are in memory.
+  // Drops the responses that are in memory, and leaves the file alone.
   void forget();
 
  private:
@@ -83,7 +90,7 @@ class ResponseStore {
   Options options_;
   std::filesystem::path file_;  // opened for each call, since others may delete or replace it
   std::mutex mutex_;
-  std::unique_ptr<Database> memory_;  // null until it is needed
+  std::unique_ptr<Database> memory_;  // an in-memory database; null until it is needed
   bool is_failing_ = false;           // the last write to the file failed, and was logged
 };
 

@@ -12,10 +12,12 @@ namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
 
+// Throws with errno's message unless a stream's operation succeeded.
 void require_io(bool condition) {
   if (!condition) throw errno_failure();
 }
 
+// Each image is stored as a checkpoint at the end of its tokens, with its file as the payload.
 void read_images(std::istream& in, SlotContents& slot) {
   while (in.peek() != std::istream::traits_type::eof()) {
     const Entry entry = read_header(in);
@@ -42,6 +44,7 @@ SlotContents read_entries(const fs::path& file, Roots roots) {
     if (entry.from != length(slot.tokens) || entry.from_key != keys.back()) {
       throw Error::failed("its entries are out of order");
     }
+    // An empty checkpoint marks the end of the state.
     if (entry.is_checkpoint && entry.payload_bytes == 0) {
       read_images(in, slot);
       return slot;
@@ -66,6 +69,8 @@ SlotWriter::SlotWriter(fs::path file, Roots roots)
       roots_(roots) {
   attempt([&] {
     require_io(out_.is_open());
+    // A client sees this error, so it must not name the server's path as make_private_or_throw()
+    // does.
     if (!make_private(partial_)) throw system_failure("cannot keep other users out");
   });
 }
@@ -101,7 +106,7 @@ void SlotWriter::add(const Block& block) {
 }
 
 std::uint64_t SlotWriter::finish(const ImageFiles& images) {
-  add({.is_checkpoint = true});
+  add({.is_checkpoint = true});  // the end marker
   for (const auto& [end, image] : images) {
     const Entry entry{.is_checkpoint = true, .root = roots_.exact, .from = end, .start = end};
     const std::string bytes = image();

@@ -9,12 +9,15 @@ namespace reprise::storage {
 namespace {
 
 constexpr std::chrono::seconds kNoteTimeout{10};  // enough for a disk to spin up
+// Bounds the memory for uses that have not been written. Further uses are not counted.
 constexpr std::size_t kMostPendingUses = 4096;
 
 }  // namespace
 
-// One prompt asks for many notes. So the wait for the root counts from the server's start, and not
-// from each call. It is short while new weights are hashed, since those seldom have notes.
+// A note's name depends on the model's root, which is known only after the weights have been
+// hashed. One prompt asks for many notes, so the wait for the root counts from the server's start,
+// and not from each call. The wait is short while new weights are hashed, since those seldom have
+// notes.
 std::optional<std::string> StoredNotes::get(Key key) {
   const auto has_root_by = [this](std::chrono::milliseconds since_start) {
     const std::chrono::duration<double> elapsed(worker_.seconds_since_start());

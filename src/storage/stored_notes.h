@@ -28,7 +28,7 @@ class StoredNotes {
   StoredNotes(FolderWorker& worker, Bucket* bucket, Uploader* uploader)
       : worker_(worker), bucket_(bucket), uploader_(uploader) {}
 
-  // Waits up to ten seconds for the disk.
+  // Reads a note from the disk, and waits up to ten seconds for it.
   std::optional<std::string> get(Key key);
   bool has_bucket() const { return bucket_ != nullptr; }
   // Asks the bucket for all the keys at once, and copies what it has to the disk. Returns nothing
@@ -51,7 +51,10 @@ class StoredNotes {
 
   // Gets a note that all models share, such as a file's hash, and counts the use.
   std::optional<std::string> get_shared(Key name);
+  // Reads the value for token_seconds(). It takes the root because it runs before the worker has
+  // it.
   void load_token_seconds(Key root);
+  // Records in the folder the uses that touch() has collected. Throws if the folder fails.
   void write_uses();
 
  private:

@@ -11,6 +11,7 @@ namespace {
 constexpr double kLookupSeconds = 2;
 // How long a look-up retries while another server is changing the index.
 constexpr double kBusySeconds = 60;
+// Stands for "wait as long as it takes".
 constexpr std::chrono::hours kNoTimeout{1};
 
 }  // namespace
@@ -39,8 +40,9 @@ TieredStore::TieredStore(const FolderOptions& options, ModelFingerprint& fingerp
   });
 }
 
-// The threads use the other members, so they must end first. The writer and the uploader queue
-// work for each other: the writer's queue is emptied, and then the uploader can add only discards.
+// The threads use the other members, so they must end first. The writer and the uploader queue work
+// for each other. So the writer's queue is emptied first, then the uploader stops, and then the
+// writer finishes the discards that the uploader has added meanwhile.
 TieredStore::~TieredStore() {
   begin_shutdown();
   wait_for_queue(0, kNoTimeout);
@@ -88,7 +90,7 @@ void TieredStore::start() {
   for (const auto& [name, value] : new_notes) worker_.folder().put_shared_note(name, value);
 }
 
-// Runs on one of the worker's threads.
+// Blocks on the disk without a timeout, so it runs on a thread of the worker or of a Prefetch.
 Chain TieredStore::look_up(TokenView tokens, Scope scope) {
   const std::uint64_t as_of = last_write_ended_;
   Chain chain;
@@ -135,6 +137,8 @@ std::future<Chain> TieredStore::find_after_writes(Tokens tokens, Scope scope) {
 std::future<std::vector<Located>> TieredStore::search_bucket(TokenView tokens, Scope scope,
                                                              Position covered, Position resume) {
   if (!worker_.has_root()) return {};
+  // A span that crosses `covered` may start up to kSpanTokens before it, and a checkpoint is of use
+  // anywhere after `resume`.
   const Position since = std::max(0, std::min(resume, covered - kSpanTokens));
   return bucket_->search({root_of(scope), copy_of(tokens), since, covered});
 }

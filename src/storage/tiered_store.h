@@ -11,17 +11,18 @@
 
 namespace reprise::storage {
 
-// Stores and finds spans and checkpoints in the two tiers beyond RAM: the cache folder, and the
-// bucket if there is one. Blocks are written to the folder, and uploaded from there.
+// Stores and finds cached state in the two tiers beyond RAM: the cache folder, and the S3 bucket if
+// there is one. Blocks are written to the folder, and uploaded from there. A block is a span, the
+// KV of a run of tokens, or a checkpoint, the recurrent or sliding-window state at one position.
 //
 // The scheduler owns it. Any thread may call it, and a call does not block unless its comment says
-// so. Nothing here throws: a fault is counted, logged and repaired where possible, and the caller
-// sees a miss.
+// so. Only the constructor and the Eraser throw. Any other fault is counted, logged and repaired
+// where possible, and the caller sees a miss.
 class TieredStore {
  public:
   // Opens the folder. The model's files are hashed, and the folder is checked, in the background.
-  // `fingerprint` must outlive the store. `on_done` is called, on another thread, whenever queued
-  // work ends.
+  // Throws an Error only if the bucket's address is invalid. `fingerprint` must outlive the store.
+  // `on_done` is called, on another thread, whenever queued work ends.
   TieredStore(
       const FolderOptions& options, ModelFingerprint& fingerprint,
       const std::optional<BucketOptions>& bucket = std::nullopt,
@@ -36,13 +37,13 @@ class TieredStore {
   // Looks up the entries that the disk has for a prompt. It blocks for a few seconds at most, so do
   // not call it on the engine's thread. Returns nothing if the disk did not answer in time.
   std::optional<Chain> find(TokenView tokens, Scope scope = {});
-  // The same look-up without a timeout.
+  // Like find(), but it does not block and has no timeout.
   std::future<Chain> find_async(Tokens tokens, Scope scope);
-  // The same look-up, once the writes that are now queued have ended.
+  // Like find_async(), but it runs after the writes that are now queued.
   std::future<Chain> find_after_writes(Tokens tokens, Scope scope = {});
   // Asks the bucket for entries that would extend a disk which covers `covered` tokens, for a
-  // prompt that would otherwise resume at `resume`. The future is not valid while the model's files
-  // are still being hashed.
+  // prompt that would otherwise resume at `resume`. There must be a bucket. The future is not valid
+  // while the model's files are still being hashed.
   std::future<std::vector<Located>> search_bucket(TokenView tokens, Scope scope, Position covered,
                                                   Position resume);
   // Returns the function with which a Prefetch lists the entries that take a sequence from `from`
@@ -79,7 +80,7 @@ class TieredStore {
   // Blocks until all that is queued is on the disk, and then up to 20 s for the uploads.
   void flush();
 
-  // For its sizes and budgets.
+  // The folder, for reading its sizes and budgets.
   const Folder& folder() const { return worker_.folder(); }
   std::size_t queued_bytes() const { return worker_.queued_bytes(); }
   // See FolderWorker::seconds_behind.

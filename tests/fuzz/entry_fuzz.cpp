@@ -1,4 +1,6 @@
-// One file of a cache folder.
+// Fuzzes the parser of one entry, which is a file of a cache folder. Any input must either be
+// refused with an Error, or give an entry that makes sense and survives being written and read
+// again.
 #include <span>
 #include <sstream>
 #include <string>
@@ -12,6 +14,7 @@
 namespace reprise::fuzz {
 namespace {
 
+// Returns whether the bytes were accepted as an entry.
 bool reads(const std::string& bytes) {
   std::istringstream in(bytes);
   storage::Entry entry;

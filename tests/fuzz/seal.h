@@ -1,5 +1,5 @@
-// No mutation gets past a 128-bit checksum, so the targets also read each input with its checksums
-// made right. The offsets are those of docs/cache-format.md.
+// No random mutation gets past a 128-bit checksum, so a fuzzer alone would never reach the code
+// behind one. The fuzz targets therefore also parse each input with its checksums corrected.
 #pragma once
 
 #include <algorithm>
@@ -15,8 +15,10 @@
 
 namespace reprise::fuzz {
 
-// With `chains`, each entry also gets the key of the tokens before it, as in a slot file.
+// Treats `input` as a series of entries, and corrects both checksums of each. With `chains`, each
+// entry also gets the key of the tokens before it, as a slot file requires.
 inline std::string sealed(std::string_view input, bool chains) {
+  // The offsets of the header's fields, from docs/cache-format.md.
   constexpr std::size_t kFromKey = 32;
   constexpr std::size_t kTokenCount = 72;
   constexpr std::size_t kPayloadBytes = 80;
@@ -41,7 +43,8 @@ inline std::string sealed(std::string_view input, bool chains) {
     const ByteView payload = all.subspan(
         header_bytes, std::min<std::uint64_t>(payload_bytes, all.size() - header_bytes));
     if (chains) put(kFromKey, keys.back());
-    put(kPayloadSum, payload.empty() ? Key{} : combine({}, hash(payload)));  // it is one chunk
+    // A fuzzer's input is small, so the payload is a single chunk.
+    put(kPayloadSum, payload.empty() ? Key{} : combine({}, hash(payload)));
     put(kTokens + token_bytes, combine(hash(all.first(kTokens)), hash(tokens)));
 
     path.resize(path.size() + (token_bytes / sizeof(Token)));

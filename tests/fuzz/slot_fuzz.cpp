@@ -1,4 +1,5 @@
-// A slot file, from its headers to each payload, for the model whose root is zero.
+// Fuzzes the parser of slot files, from the headers to each payload. The file is restored for a
+// model whose root key is zero.
 #include <filesystem>
 #include <fstream>
 #include <string_view>
@@ -13,7 +14,7 @@
 namespace reprise::fuzz {
 namespace {
 
-// What a restore takes for granted.
+// Checks what the code that restores a slot takes for granted.
 void check(const storage::SlotContents& slot) {
   Position covered = 0;
   for (const storage::Located& located : slot.entries) {
@@ -26,6 +27,7 @@ void check(const storage::SlotContents& slot) {
   require(covered == length(slot.tokens), "the spans hold all the tokens");
 }
 
+// Returns whether the bytes were accepted as a slot file.
 bool reads(std::string_view bytes) {
   static const testing::TempFolder folder;
   const std::filesystem::path file = folder.path / "slot";

@@ -31,7 +31,7 @@ class FolderTest : public ::testing::Test {
     return buffer;
   }
 
-  // A kibibyte for each token.
+  // Writes a span from `from` to the end of `path`, with 1 KiB of payload for each token.
   bool span(Folder& folder, const Tokens& path, Position from, Key root = kModel) {
     return folder.write(root, {.from = from,
                                .path = path,
@@ -44,7 +44,7 @@ class FolderTest : public ::testing::Test {
                         {.is_checkpoint = true, .path = path, .payload = payload(200 * kKiB)});
   }
 
-  // One request that reads a chat in turns of 100 tokens.
+  // Stores a chat as one request would: a span and a checkpoint for every 100 tokens.
   void chat(Folder& folder, const Tokens& path, Key root = kModel) {
     folder.touch({});
     for (Position at = 0; at < length(path); at += 100) {
@@ -53,6 +53,7 @@ class FolderTest : public ::testing::Test {
     }
   }
 
+  // The position of the last stored checkpoint on the path.
   static Position resumable(Folder& folder, const Tokens& path, Key root = kModel) {
     const Chain chain = folder.lookup().find(root, path);
     return chain.checkpoints.empty() ? 0 : chain.checkpoints.back().to;
@@ -151,7 +152,8 @@ TEST_F(FolderTest, AHeldLockDoesNotHoldUpAStop) {
   for (int write = 0; write < 1000; ++write) ASSERT_THROW(span(folder, noise(10, 0), 0), Error);
 }
 
-// The rows claim more than any disk has, so a tenth of the space is far less than it holds.
+// The index is made to claim more than any disk has, so a tenth of the space is far less than the
+// folder holds.
 TEST_F(FolderTest, TheDefaultBudgetIsNeverLessThanItHolds) {
   constexpr std::size_t kHeld = std::size_t{1} << 50U;
   open().open();

@@ -24,7 +24,8 @@ class IndexDamage : public ::testing::Test {
     use(store);
   }
 
-  // As a server does, it writes the stored tokens again if their look-up falls short.
+  // Damages a copy of the intact folder, and checks that one run of a store repairs it. That run
+  // writes the stored tokens again, as a server does when a look-up falls short.
   void expect_repair(const std::function<void()>& damage) {
     std::filesystem::remove_all(temp.path);
     std::filesystem::copy(intact.path, temp.path, std::filesystem::copy_options::recursive);

@@ -14,10 +14,10 @@ namespace {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-// A bucket's keys, listed a page at a time as S3 does.
+// Imitates a bucket: a sorted map of keys, which is listed a page at a time as S3 does.
 class ObjectNamesTest : public ::testing::Test {
  protected:
-  // Spans of this length from `from` on, each with a checkpoint at its end.
+  // Adds the path from `from` on as spans of `step` tokens, each with a checkpoint at its end.
   void add(const Tokens& path, Position from, Position step) {
     const ObjectNames names({}, path);
     std::vector<Key> keys;

@@ -14,7 +14,8 @@ namespace {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-// Two spans, then a checkpoint that several threads read in parts.
+// Stores two spans, and then a checkpoint that is large enough for several threads to read in
+// parts.
 class FetchTest : public ::testing::Test {
  protected:
   void SetUp() override {

@@ -1,4 +1,4 @@
-// What needs no store. test_bucket.py and test_s3.py in tests/e2e/cache have the rest.
+// The tests that need no S3 store. test_bucket.py and test_s3.py in tests/e2e/cache have the rest.
 #include "storage/s3/s3.h"
 
 #include <gtest/gtest.h>

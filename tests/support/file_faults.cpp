@@ -1,5 +1,6 @@
-// These definitions come before the C library's, for shared libraries too. Its own headers are left
-// out, as they declare the same names in other ways.
+// Replaces the C library's file functions with ones that can fail. These definitions take
+// precedence over the library's, in shared libraries too. The library's own headers are left out,
+// because they declare the same names with other signatures.
 #include "support/file_faults.h"
 
 #include <dlfcn.h>
@@ -24,6 +25,8 @@ using reprise::testing::file_faults;
 
 enum Kind : char { kRead, kChange };
 
+// Applies the delays and hangs that are set, and returns whether this call must fail. If so, it has
+// set errno.
 bool fails(const char* path, Kind kind, size_t bytes = 0, off_t offset = -1) {
   if (strstr(path, reprise::testing::kTestFolder) == nullptr) return false;
   auto& faults = file_faults();
@@ -46,6 +49,7 @@ bool fails(const char* path, Kind kind, size_t bytes = 0, off_t offset = -1) {
   return is_due;
 }
 
+// Like the other overload, for an open file, whose path it finds through /proc.
 bool fails(int descriptor, Kind kind, size_t bytes = 0, off_t offset = -1) {
   std::array<char, 32> link{};
   std::array<char, 512> path{};
@@ -60,6 +64,7 @@ Kind kind_of(const char* mode) {
   return *mode == 'r' && strstr(mode, "+") == nullptr ? kRead : kChange;
 }
 
+// The layout of iovec.
 struct Slice {
   void* data;
   size_t size;

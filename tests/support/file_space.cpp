@@ -1,4 +1,5 @@
-// The free space of file_faults.h's small disk, and the link that another process steers it by.
+// The parts of file_faults.h that need the C library's headers: the free space of the simulated
+// small disk, and the link through which another process sets the faults.
 #include <dlfcn.h>
 #include <ftw.h>
 #include <sys/stat.h>
@@ -22,6 +23,7 @@ long whole_blocks(long bytes) {
   return (bytes + kBlock - 1) / kBlock * kBlock;
 }
 
+// Rewrites the result of statvfs() for a test's folder, so that it describes the simulated disk.
 template <typename Space>
 int with_capacity(int result, const char* path, Space* space) {
   const long capacity = file_faults().capacity;

@@ -27,17 +27,20 @@ using reprise::testing::simulated_device;
 
 thread_local bool is_saving = false;
 
+// Counts one call, and returns whether it is the one that must go wrong.
 bool due(int& countdown) {
   if (countdown < 0) return false;
   return --countdown < 0;
 }
 
+// Advances the simulated clock until the device is idle.
 void finish_work() {
   auto& device = simulated_device();
   device.now = std::max(device.now, device.busy_until);
   device.has_work = false;
 }
 
+// Waits for the previous batch, and makes the device busy for the cost of this one.
 void start_work(int tokens, bool has_new_graph, bool has_logits) {
   finish_work();
   auto& device = simulated_device();

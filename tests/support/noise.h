@@ -1,3 +1,4 @@
+// Builds prompts for tests.
 #pragma once
 
 #include <random>
@@ -6,7 +7,8 @@
 
 namespace reprise::testing {
 
-// Ordinary tokens of the tiny models.
+// Random tokens that are ordinary text tokens in the tiny models. The same seed gives the same
+// sequence, so a shorter result is a prefix of a longer one.
 inline Tokens noise(Position count, unsigned seed) {
   std::mt19937 random(seed);
   Tokens tokens(count);

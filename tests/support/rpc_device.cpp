@@ -1,5 +1,8 @@
-// Offers the CPU as a GPU at HOST:PORT, so that tests can place a model on several. With `faulty`
-// after that, matrix products of 32 tokens or more give zeros, as a broken driver's might.
+// rpc_device HOST:PORT [faulty]
+//
+// Offers the CPU as a GPU through ggml's RPC back end, so that tests can place a model on several
+// devices. With `faulty`, matrix products of 32 tokens or more give zeros, as a broken driver's
+// might.
 #include <ggml-rpc.h>
 
 #include <cstring>

@@ -1,5 +1,7 @@
 // s3_put URL ENDPOINT REGION ACCESS_KEY SECRET_KEY PART_BYTES MILLISECONDS FILE...
-// Puts files in a bucket under their names, in parts that are smaller than a server's.
+//
+// Uploads files to a bucket under their names, with Reprise's S3 client. The end-to-end tests use
+// it to try multipart uploads with parts that are much smaller than a server's.
 #include <filesystem>
 #include <fstream>
 #include <iostream>

@@ -8,6 +8,8 @@
 
 namespace reprise::testing {
 
+// A new folder for one test, which is removed with all that it holds. file_faults.h recognises it
+// by its name.
 class TempFolder {
  public:
   TempFolder() { std::filesystem::create_directories(path); }
@@ -18,7 +20,7 @@ class TempFolder {
     std::filesystem::remove_all(path, ignored);
   }
 
-  // At any depth. With an extension, only those that have it.
+  // The files at any depth whose names end with `extension`.
   std::vector<std::filesystem::path> files(const std::string& extension = "") const {
     std::vector<std::filesystem::path> all;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
@@ -28,6 +30,7 @@ class TempFolder {
     return all;
   }
 
+  // The total size of those files.
   std::size_t bytes(const std::string& extension = "") const {
     std::size_t total = 0;
     for (const auto& file : files(extension)) total += std::filesystem::file_size(file);
@@ -38,6 +41,7 @@ class TempFolder {
                                      ("reprise-test-" + std::to_string(std::random_device()()));
 };
 
+// Damages one byte of a file. A second call restores it.
 inline void flip_byte(const std::filesystem::path& file, std::streamoff at) {
   std::fstream stream(file, std::ios::in | std::ios::out | std::ios::binary);
   const int old = stream.seekg(at).get();

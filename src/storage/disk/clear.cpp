@@ -14,8 +14,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In place, so that running servers see it. An index that cannot be emptied is deleted, and the
-// next server rebuilds it from the entries that are left.
+// Removes the rows of the deleted entries, and the notes. The index is changed in place, so that
+// running servers see it. An index that cannot be changed is deleted instead, and the next server
+// rebuilds it from the entries that are left.
 void delete_rows(const fs::path& file, const std::optional<std::string>& model,
                  std::vector<Key> names) {
   if (!fs::exists(file)) return;
@@ -35,7 +36,8 @@ void delete_rows(const fs::path& file, const std::optional<std::string>& model,
   }
 }
 
-// Files go before their rows, as in any removal.
+// Files are deleted before their rows, as in Folder::remove, since a row without a file is only a
+// miss.
 void delete_stored(const fs::path& folder, const std::optional<std::string>& model,
                    Tally& removed) {
   const fs::path state_folder = state_folder_in(folder);
@@ -51,7 +53,7 @@ void delete_stored(const fs::path& folder, const std::optional<std::string>& mod
   delete_rows(state_folder / "index", model, std::move(names));
 }
 
-// If it fails, errno says why.
+// Writes the file that ClearWatch polls. Returns false on failure, and errno then says why.
 bool tell_servers(const fs::path& state_folder, const std::optional<std::string>& model) {
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
   std::ofstream out(state_folder / "cleared");
@@ -62,8 +64,9 @@ bool tell_servers(const fs::path& state_folder, const std::optional<std::string>
 
 }  // namespace
 
-// The last deletion comes after the servers are told, or they would write again what they have in
-// RAM. On a full disk, an earlier one makes the room to tell them.
+// The final deletion comes after the servers have been told and have had time to react. Otherwise
+// they would write again what they have in RAM. On a full disk, an earlier deletion makes the room
+// to tell them.
 Tally clear_folder(const fs::path& folder, const std::optional<std::string>& model) try {
   const fs::path state_folder = state_folder_in(folder);
   Tally removed;

@@ -1,4 +1,5 @@
-// Emptying a cache folder from outside, and how its servers hear of that.
+// `reprise cache clear` empties a cache folder from outside, while servers may be using it. It
+// tells them by writing the file `cleared`, which each server polls with a ClearWatch.
 #pragma once
 
 #include <chrono>
@@ -8,25 +9,30 @@
 
 namespace reprise::storage {
 
-// Deletes one model's entries and notes, or all, also on a full disk. Other files stay, and so does
-// the count of the day's writes. Throws an Error if anything may be left, here or in a server.
+// Deletes one model's entries and notes, or those of all models, and returns how much it deleted.
+// It works on a full disk too. Other files stay, and so does the count of the day's writes. Throws
+// an Error if anything may be left, in the folder or in a server's memory.
 Tally clear_folder(const std::filesystem::path& folder, const std::optional<std::string>& model);
 
+// Tells a server that its cache folder has been cleared, so that it empties its memory too. One
+// thread at a time may call it.
 class ClearWatch {
  public:
-  // How often a server must ask, for clear_folder to find it empty.
+  // A server must call take() this often. clear_folder() waits five times as long before it
+  // deletes.
   static constexpr std::chrono::milliseconds kInterval{100};
 
-  // Without a `model` it watches for any.
+  // Without a `model`, it watches for the clearing of any model.
   ClearWatch(const std::filesystem::path& folder, std::optional<std::string> model);
 
-  // Whether the model has been cleared since the last call, or since the watch was made.
+  // Returns true once for each time that the model is cleared after the watch was made. It reads
+  // the file, so it blocks on the disk.
   bool take();
 
  private:
   std::filesystem::path file_;
   std::optional<std::string> model_;
-  std::string last_;
+  std::string last_;  // the file's line at the last call: a time, and a model's name or nothing
 };
 
 }  // namespace reprise::storage

@@ -14,8 +14,10 @@ Chain FolderLookup::find(Key root, TokenView tokens) const {
   return std::move(walk.chain);
 }
 
-// It is exact because spans never overlap in the index: each hangs where the longest match ended
-// when it was written, and is named by its first token from there.
+// Each step computes the name of the span that would hold the prompt's next token, and compares
+// that span's tokens with the prompt. This finds the longest match because spans never overlap in
+// the index: each hangs where the longest match ended when it was written, and is named after its
+// first token from there.
 void FolderLookup::continue_walk(PathWalk& walk, TokenView tokens) const {
   Chain& chain = walk.chain;
   const auto locate = [&](const IndexRow& row, Position shared) {
@@ -55,6 +57,7 @@ Position FolderLookup::last_fork(Key root, TokenView tokens, Position limit) con
   Position last = 0;
   for (std::size_t i = 0; i < spans.size(); ++i) {
     const Located& span = spans[i];
+    // There is a fork where the prompt leaves this span, and where another span branches off it.
     if (span.shared < std::min(span.to, limit)) last = span.shared;
     for (const IndexRow& child : child_spans(entry_name(span.file).value())) {
       const bool is_next = i + 1 < spans.size() && entry_name(spans[i + 1].file) == child.name;
@@ -65,9 +68,12 @@ Position FolderLookup::last_fork(Key root, TokenView tokens, Position limit) con
   return last;
 }
 
-// Of a conversation's branches, only the latest is taken.
+// Of a conversation's branches, only the latest is returned. A path counts as such a branch if it
+// adds less than a sixteenth to what it shares with a path that was already chosen.
 std::vector<Tokens> FolderLookup::recent_paths(Key root, Position room) const {
-  std::vector<std::pair<IndexRow, std::optional<std::size_t>>> spans;  // with their parents
+  // List all spans, each with its parent's index. A tip is a span that no other continues from its
+  // end.
+  std::vector<std::pair<IndexRow, std::optional<std::size_t>>> spans;
   for (const IndexRow& row : first_spans(root)) spans.emplace_back(row, std::nullopt);
   std::priority_queue<std::tuple<std::int64_t, Position, std::size_t>> tips;
   for (std::size_t i = 0; i < spans.size(); ++i) {
@@ -79,6 +85,7 @@ std::vector<Tokens> FolderLookup::recent_paths(Key root, Position room) const {
     }
   }
   std::vector<Tokens> paths;
+  // Take the tips in order of last use, and collect each one's tokens from the end backwards.
   for (; !tips.empty() && room > 0; tips.pop()) {
     auto [used, end, tip] = tips.top();
     Tokens tokens(end);
@@ -102,7 +109,7 @@ std::vector<Tokens> FolderLookup::branches(Key root, TokenView tokens, Position 
   const Chain chain = find(root, tokens);
   const auto first = std::ranges::upper_bound(chain.spans, keep, {}, &Located::shared);
   std::vector<Tokens> paths;
-  std::vector<std::pair<Key, Tokens>> todo;  // spans, with the tokens below them
+  std::vector<std::pair<Key, Tokens>> todo;  // spans to visit, with the tokens before each
   if (first != chain.spans.end())
     todo.emplace_back(entry_name(first->file).value(),
                       Tokens(tokens.begin(), tokens.begin() + first->entry.start));
@@ -137,7 +144,9 @@ TreeSnapshot FolderLookup::snapshot(Key root) const {
   return snapshot;
 }
 
-// The latest, last. A path's first span is named by its root and its first token.
+// The first spans of this root's paths, with the most recently used last. The first spans of all
+// roots hang from zero, and a row does not name its root. So each span's name is computed again
+// from this root and the span's first token, and compared.
 std::vector<IndexRow> FolderLookup::first_spans(Key root) const {
   std::vector<IndexRow> rows = child_spans({});
   std::ranges::sort(rows, std::greater(), &IndexRow::used);

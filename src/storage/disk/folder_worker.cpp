@@ -7,8 +7,10 @@
 namespace reprise::storage {
 namespace {
 
+// A queue of more tasks than this means that the disk is stalled or far behind.
 constexpr int kBacklogTasks = 256;
 
+// Makes the folder report to the worker the faults that it repairs by itself.
 FolderOptions reporting_to(FolderWorker* worker, FolderOptions options) {
   options.on_fault = [worker](const std::string& fault) { worker->report(fault); };
   return options;
@@ -82,6 +84,7 @@ void FolderWorker::join() {
   writer_.join();
 }
 
+// 300 ms, and half a millisecond for each token up to 30 s.
 std::chrono::milliseconds root_timeout_for(std::size_t tokens) {
   return std::chrono::milliseconds(300 + std::min<std::size_t>(tokens / 2, 30'000));
 }

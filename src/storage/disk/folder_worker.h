@@ -28,8 +28,8 @@ class FolderWorker {
   const Folder& folder() const { return folder_; }
 
   // Entries are named after the model's root key, which is known only once the model's files have
-  // been hashed. The writer's first task finds it, and reports through these two. An empty `root`
-  // means that the files could not be hashed, so the folder stays unused.
+  // been hashed. The writer's first task finds it, and reports through these two methods. An empty
+  // `root` means that the files could not be hashed, so the folder stays unused.
   void set_hashing(bool is_hashing) { is_hashing_ = is_hashing; }
   void finish_start(std::optional<Key> root);
 
@@ -45,7 +45,8 @@ class FolderWorker {
   // the work holds until it has run.
   template <typename Work>
   auto queue(std::size_t bytes, Work work);
-  // Includes the task that is running. Each task counts one byte more, so 0 means idle.
+  // The memory that queued work holds, including the task that is running. Each task counts one
+  // byte more, so 0 means idle.
   std::size_t queued_bytes() const { return queued_bytes_; }
   // Whether the queue is so long that optional work, such as recording a use, should be skipped.
   bool is_backlogged() const;
@@ -69,9 +70,11 @@ class FolderWorker {
   // because the disk seldom has state for those, and no request should wait for it.
   double seconds_behind();
 
-  // These two run on the calling thread, which must be the writer or a reader.
-  // Returns false if `work` threw.
+  // Runs `work` on the calling thread, and reports an exception as a fault. Returns false if `work`
+  // threw.
   bool attempt(const std::function<void()>& work);
+  // Calls `work` with the Index on the calling thread, which blocks on the disk. The result is
+  // default-constructed if the folder is not open or `work` throws.
   template <typename Work>
   auto query_index(Work work);
 

@@ -10,8 +10,12 @@
 namespace reprise::storage {
 namespace {
 
-// Tokens have a table of their own, so that listing the entries does not read them. A note's `used`
-// is on a clock that counts the bytes of the notes written. Its model is null if that is not known.
+// In `entries`, the columns `first` and `last` are an entry's `from` and `to`. Tokens have a table
+// of their own, so that listing the entries does not read them. Triggers keep `totals` up to date,
+// and count 100 bytes of overhead for each note.
+//
+// `note_uses.used` is not on the clock of requests, but on one that counts the bytes of the notes
+// written. `note_uses.model` is null for a note from an earlier release, whose model is not known.
 constexpr const char* kSchema = R"sql(
   CREATE TABLE IF NOT EXISTS entries (
     name BLOB PRIMARY KEY, parent BLOB, is_checkpoint, is_landmark, first, start, last, bytes, used
@@ -49,7 +53,8 @@ constexpr const char* kSchema = R"sql(
     SELECT name, NULL, rowid - (SELECT max(rowid) FROM notes) FROM notes;
 )sql";
 
-// Each change is one transaction, so these hold after any crash. No disk takes 64 TiB in an hour.
+// Each change is one transaction, so these conditions hold after any crash, and only damage breaks
+// them. 1 << 46 is beyond any real value: no disk takes 64 TiB in an hour.
 constexpr const char* kIsConsistent = R"sql(
   SELECT entry_bytes = (SELECT total(bytes) FROM entries)
     AND note_bytes = (SELECT total(length(value) + 100) FROM notes)
@@ -64,7 +69,8 @@ std::array<std::filesystem::path, 2> with_journal(const std::filesystem::path& f
   return {file, std::filesystem::path(file) += "-journal"};
 }
 
-// SQLite would fail on a folder in the place of a file for ever, and wait on a pipe.
+// Returns `index`, after making sure that it and its journal are private regular files, or absent.
+// With a folder in a file's place SQLite would fail for ever, and with a pipe it would hang.
 std::filesystem::path checked_files(const std::filesystem::path& index) {
   for (const std::filesystem::path& file : with_journal(index)) {
     if (exists(symlink_status(file)) && !is_regular_file(file))
@@ -78,6 +84,7 @@ void check_note(Key name, ByteView value, Key sum) {
   if (sum != combine(name, hash(value))) throw DamagedIndex("a note's checksum is wrong");
 }
 
+// Converts the current row of a query that starts with the columns of `entries`, and checks it.
 IndexRow to_row(const SqlRows& rows) {
   const auto position = [&](int column) { return static_cast<Position>(rows.number(column)); };
   const IndexRow row{.name = rows.key(0),
@@ -126,9 +133,10 @@ void delete_index(const std::filesystem::path& file) {
   for (const std::filesystem::path& one : with_journal(file)) remove_all(one);
 }
 
-// Nothing is synced, since a damaged index is rebuilt.
+// Nothing is synced, since a damaged index is rebuilt. secure_delete overwrites erased tokens and
+// notes, and auto_vacuum gives their space back.
 Index::Index(const std::filesystem::path& file) : database_(checked_files(file)) {
-  make_private(file);
+  make_private(file);  // again, because opening may have created the file
   database_.run_script("PRAGMA page_size = 1024");
   database_.run_script(Database::kJournalOnDisk);
   database_.run_script(
@@ -138,7 +146,7 @@ Index::Index(const std::filesystem::path& file) : database_(checked_files(file))
   database_.transaction([&] { database_.run_script(kSchema); });
 }
 
-// The caller could lock the folder for writing, so an index that refuses changes is at fault.
+// The caller was able to lock the folder for writing, so an index that refuses changes is damaged.
 void Index::upgrade() {
   if (is_read_only()) throw DamagedIndex("it cannot be changed");
   database_.transaction([&] { database_.run_script(kSchema); });
@@ -242,7 +250,8 @@ void Index::charge(std::size_t bytes) {
   });
 }
 
-// The hour that began 24 hours ago counts in full, so no 24 hours see more than the budget.
+// The hour that began 24 hours ago counts in full, so no period of 24 hours sees more than the
+// budget.
 std::size_t Index::written_today() {
   return database_.number("SELECT sum(max(bytes, 0)) FROM writes WHERE hour BETWEEN ?1 - 24 AND ?1",
                           this_hour());
@@ -255,7 +264,8 @@ std::optional<std::string> Index::note(Key name) {
   return rows.text(0);
 }
 
-// A server of an earlier release may have added notes without a use. They go last.
+// A server of an earlier release may have added notes without a row in `note_uses`. Those are
+// evicted last.
 void Index::put_note(const Note& note, std::size_t limit) {
   const auto& [name, value, conversation, model] = note;
   database_.transaction([&] {
@@ -276,8 +286,8 @@ void Index::put_note(const Note& note, std::size_t limit) {
   });
 }
 
-// A chat uses all its notes at each turn. To spare the disk, a use is recorded only once the note
-// has aged by an eighth of the limit.
+// A chat uses all its notes at each turn. To spare the disk, a use is recorded only if an eighth of
+// the limit has been written since the note's last recorded use.
 std::size_t Index::touch_notes(std::span<const Key> names, std::size_t limit) {
   std::size_t changed = 0;
   database_.transaction([&] {
@@ -308,7 +318,7 @@ void Index::remove_notes(std::span<const Key> names) {
   database_.even_if_full([&] { database_.transaction(remove_rows); });
 }
 
-// An earlier release left what it deleted in the pages' free space, which only VACUUM wipes.
+// An earlier release left what it deleted in the free space of the pages, which only VACUUM wipes.
 void Index::clear_notes(const std::optional<std::string>& model) {
   database_.even_if_full([&] {
     if (model) {

@@ -9,7 +9,8 @@ namespace {
 
 constexpr int kBusyMilliseconds = 2000;
 
-// The statements are fixed, so any failure that is not the system's is damage.
+// Throws unless `status` is a success. The statements are fixed, so any failure that is not the
+// system's must come from a damaged file.
 void check(sqlite3* handle, int status) {
   switch (status) {
     case SQLITE_OK:
@@ -97,7 +98,7 @@ sqlite3_stmt* Database::prepare(const char* sql) {
   return statement;
 }
 
-// SQLite may have rolled back by itself, so failing here is no news.
+// A failure is ignored, because SQLite may already have rolled back by itself.
 void Database::roll_back() {
   sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }

@@ -19,7 +19,8 @@ namespace {
 
 using Files = std::map<Key, fs::path>;
 
-// Leaves `in` at the payload, whose size it has checked against the file's.
+// Opens an entry's file, and checks its header against the file's name and size. Leaves `in` at the
+// start of the payload.
 Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   in.open(file, std::ios::binary);
   if (!in) throw errno_failure();
@@ -33,8 +34,8 @@ Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   return entry;
 }
 
-// Calls `use` for each entry, and returns what was wrong. One that is evicted meanwhile is no
-// fault.
+// Calls `use` with each entry's header and stream, and returns the faults. A file that a server has
+// evicted meanwhile is not a fault.
 template <typename Use>
 std::vector<FileFault> for_each_entry(const Files& files, Use use) {
   std::vector<FileFault> faults;
@@ -51,7 +52,8 @@ std::vector<FileFault> for_each_entry(const Files& files, Use use) {
   return faults;
 }
 
-// An Index would write to its file, so this opens it for reading by itself.
+// Calls `use` for each row of a query. It opens the index read-only, because constructing an Index
+// may create or change the file.
 template <typename Use>
 void for_each_row(const fs::path& file, const char* sql, Use use) {
   if (!fs::is_regular_file(file)) throw Error::failed(kMissing);
@@ -59,7 +61,8 @@ void for_each_row(const fs::path& file, const char* sql, Use use) {
   for (SqlRows rows = database.query(sql); rows.next();) use(rows);
 }
 
-// By root. An earlier release recorded none, and a damaged index has lost them.
+// The model's name for each root. Some may be missing: an earlier release recorded none, and a
+// damaged index has lost them.
 std::map<Key, std::string> model_names(const fs::path& state_folder) {
   std::map<Key, std::string> names;
   try {
@@ -78,8 +81,9 @@ std::vector<Key> names_in_index(const fs::path& file) {
   return names;
 }
 
-// The files and the index agree only between servers' turns, so this takes one. A lock that cannot
-// be opened is missing or on a read-only disk, and then no server is changing the folder.
+// Returns the entries' files, and adds a fault for each entry that the index lists without a file.
+// The two agree only while no server is changing the folder, so this takes the folder's lock. If
+// the lock cannot be opened, it is missing or on a read-only disk, and no server is making changes.
 Files files_against_index(const fs::path& state_folder, std::vector<FileFault>& faults) {
   std::optional<FileLock> change_lock;
   if (std::fstream(state_folder / "lock", std::ios::in | std::ios::out))
@@ -115,7 +119,9 @@ Inventory list_folder(const fs::path& folder) {
   const Files files = entry_files(folder);
   std::map<Key, std::string> names = model_names(state_folder_in(folder));
   std::map<Key, TreeSummary> trees;
-  std::map<std::pair<Key, Position>, Key> ends;  // of spans, with their roots
+  // `ends` maps each span's name and end to its root, and `continued` has the places where another
+  // span hangs. A path ends at each end that is not continued.
+  std::map<std::pair<Key, Position>, Key> ends;
   std::set<std::pair<Key, Position>> continued;
   const auto faults = for_each_entry(files, [&](const Entry& entry, std::istream&) {
     TreeSummary& tree =

@@ -1,4 +1,4 @@
-// Checksums find accidents and not forgeries, so whoever can write to the bucket is trusted.
+// Checksums detect accidents but not forgeries, so whoever can write to the bucket is trusted.
 #include "storage/s3/bucket.h"
 
 #include <spdlog/spdlog.h>
@@ -15,17 +15,20 @@
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kWorkers = 4;
-constexpr std::size_t kHeadersAtOnce = 64;  // headers that are read at once
+constexpr std::size_t kWorkers = 4;         // searches that can run at once
+constexpr std::size_t kHeadersAtOnce = 64;  // requests in one round of find()
+// Thousands of conversations may leave a shared system prompt at one position. Of the spans that
+// start there, only this many have their headers read.
 constexpr std::size_t kMostForksAtOnePosition =
     64;  // forks that are read, of those that begin at one position
-constexpr std::size_t kChecksumChars = 32;
+constexpr std::size_t kChecksumChars = 32;  // at the start of a note's object
 
 }  // namespace
 
 Bucket::Bucket(const BucketOptions& options, const std::function<void()>& on_done)
     : s3_(options), workers_(kWorkers, on_done) {}
 
+// For calls that a request may be waiting for.
 Timeout Bucket::short_timeout() const {
   return {.deadline = Timeout::Clock::now() + std::chrono::seconds(2), .stop = stop_.get_token()};
 }
@@ -60,6 +63,9 @@ std::vector<Located> Bucket::find(const Wanted& wanted, const Timeout& timeout) 
   std::vector<Located> entries = ObjectNames(wanted.root, wanted.tokens).find(wanted.since, list);
   std::ranges::sort(entries, {}, [](const Located& one) { return one.entry.from; });
 
+  // A name shows whether a whole span is on the path. If a span forks from the path, only its
+  // header shows how much of it can be used. So choose the forks that could reach past what is
+  // known.
   const Position known_end = covered_by(entries, wanted.covered);
   std::vector<Located*> forks;
   for (Located& one : entries) {
@@ -70,8 +76,8 @@ std::vector<Located> Bucket::find(const Wanted& wanted, const Timeout& timeout) 
         forks[forks.size() - kMostForksAtOnePosition]->entry.from == one.entry.from;
     if (may_add && !is_crowded) forks.push_back(&one);
   }
-  // Where a template rewrites history, each turn leaves a fork. If there is no time for all, the
-  // lowest are of most use.
+  // Where a template rewrites history, each turn leaves a fork, so there can be many. If there is
+  // no time for all, the earliest are of most use. Stop when less than two rounds' time is left.
   for (std::span left(forks); !left.empty();) {
     const auto begun = Timeout::Clock::now();
     const std::size_t count = std::min(kHeadersAtOnce, left.size());
@@ -83,7 +89,7 @@ std::vector<Located> Bucket::find(const Wanted& wanted, const Timeout& timeout) 
   return entries;
 }
 
-// Finds where each span leaves the prompt.
+// Reads each span's header, and sets `shared` to the position where the span leaves the prompt.
 void Bucket::find_fork_positions(std::span<Located* const> spans, TokenView tokens,
                                  const Timeout& timeout) {
   std::vector<std::string> headers(spans.size());

@@ -18,6 +18,7 @@ bool is_name(std::string_view text) {
   });
 }
 
+// Normalises the URL's path: no empty segments, and a slash after each of the others.
 std::string prefix_of(std::string_view path) {
   std::string prefix;
   for (const auto part : std::views::split(path, '/')) {
@@ -30,6 +31,8 @@ std::string prefix_of(std::string_view path) {
   return prefix;
 }
 
+// At AWS the bucket's name is part of the host, unless it has a dot or an underscore, which AWS's
+// wildcard certificate does not match. Then, and at any other endpoint, the name goes in the path.
 std::string base_of(std::string endpoint, const std::string& bucket, const std::string& region) {
   if (endpoint.empty()) {
     const std::string host =

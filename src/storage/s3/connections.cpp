@@ -14,13 +14,14 @@
 namespace reprise::storage {
 namespace {
 
-constexpr long kMostConnections = 32;  // for one call
-constexpr std::size_t kMostIdle = 24;
+constexpr long kMostConnections = 32;  // for one call of run()
+constexpr std::size_t kMostIdle = 24;  // multi handles that are kept between calls
 constexpr long kBufferBytes = 512 << 10;
-constexpr std::size_t kMostTextBytes = 8 * kMiB;
-constexpr int kPollMilliseconds = 50;
+constexpr std::size_t kMostTextBytes = 8 * kMiB;  // bounds what a faulty store can send as text
+constexpr int kPollMilliseconds = 50;             // how often the timeout is checked
 
-// One exchange while it runs. It adds the bytes that it moves to `moved`.
+// One Exchange while libcurl runs it. It adds the bytes that it sends and receives to `moved`, by
+// which run_transfers() notices progress.
 class CurlTransfer {
  public:
   CurlTransfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
@@ -39,7 +40,8 @@ class CurlTransfer {
     set(CURLOPT_AWS_SIGV4, signing.c_str());
     set(CURLOPT_USERNAME, credentials.access_key.c_str());
     set(CURLOPT_PASSWORD, credentials.secret_key.c_str());
-    // S3 needs this header, and libcurl signs with its value. Entries have checksums of their own.
+    // S3 requires this header, and libcurl signs with its value. The payload need not be hashed,
+    // because entries have checksums of their own.
     add_header("x-amz-content-sha256: UNSIGNED-PAYLOAD");
     if (!credentials.session_token.empty())
       add_header("x-amz-security-token: " + credentials.session_token);
@@ -50,9 +52,10 @@ class CurlTransfer {
   void start() {
     set(CURLOPT_URL, exchange_.url.c_str());
     set(CURLOPT_CUSTOMREQUEST, exchange_.method);
-    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // a connection each is quicker
+    // A connection for each request is quicker than HTTP/2's one connection for all.
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_QUICK_EXIT, 1L);  // giving up does not wait for a name server
+    set(CURLOPT_QUICK_EXIT, 1L);  // do not wait for a name server when giving up
     set(CURLOPT_PRIVATE, this);
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
     set(CURLOPT_WRITEFUNCTION, &CurlTransfer::receive);
@@ -101,7 +104,8 @@ class CurlTransfer {
     return status;
   }
 
-  // False if there is more than was asked for.
+  // Stores received bytes in the exchange's `into`, or else in its `text`. Returns false if there
+  // are more than were asked for, which aborts the transfer.
   bool keep(const char* data, std::size_t size) {
     moved_ += size;
     if (exchange_.into.empty() || status() / 100 != 2) {
@@ -119,6 +123,7 @@ class CurlTransfer {
     return size == 0;
   }
 
+  // The three callbacks for libcurl.
   static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     return static_cast<CurlTransfer*>(self)->keep(data, size) ? size : 0;
   }
@@ -126,6 +131,7 @@ class CurlTransfer {
   static std::size_t send(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     CurlTransfer& transfer = *static_cast<CurlTransfer*>(self);
     const Exchange& exchange = transfer.exchange_;
+    // Other transfers may share the stream, so each read seeks first.
     exchange.body->clear();
     exchange.body->seekg(std::streamoff(exchange.offset + transfer.sent_));
     size = std::min<std::uint64_t>(size, exchange.body_bytes - transfer.sent_);
@@ -148,6 +154,7 @@ class CurlTransfer {
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
 
+// Runs all of the handle's transfers to their end. Throws an Error at the timeout.
 void run_transfers(CURLM* multi, const Timeout& timeout, std::uint64_t& moved) {
   const std::stop_callback wake(timeout.stop, [multi] { curl_multi_wakeup(multi); });
   auto last_progress = Timeout::Clock::now();

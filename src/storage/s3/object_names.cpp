@@ -8,23 +8,26 @@
 namespace reprise::storage {
 namespace {
 
-constexpr int kFinest = 4;  // the level whose blocks are one position
-constexpr int kMostRounds = kFinest + 1;
-constexpr std::size_t kTopDigits = 4;
-constexpr std::size_t kLevelChars = 10;  // a digit, a digest and a dash
+constexpr int kFinest = 4;                // the level whose intervals are one position
+constexpr int kMostRounds = kFinest + 1;  // each round lists finer intervals
+constexpr std::size_t kTopDigits = 4;     // level 0 has four digits, and the others one
+constexpr std::size_t kLevelChars = 10;   // a digit, eight of the hash, and a dash
+// The length of a name's place, which is the part that spells the position.
 constexpr std::size_t kPlaceChars = kTopDigits - 1 + ((kFinest + 1) * kLevelChars);
 
+// The number of positions in an interval of this level.
 constexpr Position width(int level) {
   return 1 << (4 * (kFinest - level));
 }
 
-// -1 unless it is a position in hex.
+// Parses a position in hex. Returns -1 if that fails.
 Position from_hex(std::string_view digits) {
   Position position = -1;
   std::from_chars(digits.data(), digits.data() + digits.size(), position, 16);
   return position;
 }
 
+// Collects the position's digits from the start of a name.
 Position position_in_name(const std::string& name) {
   std::string digits = name.substr(0, kTopDigits);
   for (int level = 1; level <= kFinest; ++level) {
@@ -54,6 +57,9 @@ std::string ObjectNames::prefix_of(Interval interval) const {
   return prefix;
 }
 
+// After the place come a letter for the kind, the entry's end, and the key of all tokens up to that
+// end. A span's place is the position after its first token, so spans that fork at one position get
+// different prefixes.
 std::string ObjectNames::key_of(const Entry& entry) const {
   std::vector keys{entry.from_key};
   extend_keys(keys, entry.tokens);
@@ -63,8 +69,10 @@ std::string ObjectNames::key_of(const Entry& entry) const {
                      entry.is_checkpoint ? checkpoint : 's', entry.to(), keys.back().hex());
 }
 
+// Parses a listed name. Returns nothing if it is malformed, or if the entry does not start on the
+// prompt's path.
 std::optional<Located> ObjectNames::locate(const S3::Object& object) const {
-  constexpr std::size_t kEndChars = 10;  // the kind, where it ends and a dash
+  constexpr std::size_t kEndChars = 10;  // the kind, eight digits of the end, and a dash
   const std::string& name = object.name;
   if (name.size() < kPlaceChars + kEndChars) return std::nullopt;
   const Position place = position_in_name(name);
@@ -89,8 +97,9 @@ std::optional<Located> ObjectNames::locate(const S3::Object& object) const {
   return Located{.file = key, .entry = entry, .to = to, .shared = is_whole ? to : from};
 }
 
-// What is left of a block whose page ended at `last`. Other conversations fill the page only where
-// they leave the path, and the narrower blocks beyond that place hold none of them.
+// The listing of `interval` was cut off after the key `last`. This adds to `intervals` the finer
+// ones that cover the rest. Other conversations fill a page only where they leave the path, and the
+// finer intervals after that place hold none of their entries.
 void ObjectNames::add_unlisted(Interval interval, const std::string& last,
                                std::vector<Interval>& intervals) const {
   if (interval.level == kFinest) return;

@@ -16,7 +16,7 @@ namespace {
 constexpr long kNotFound = 404;
 constexpr long kBadRange = 416;
 
-// The text of the next such element. It moves `xml` past it.
+// Returns the text of the next element with this tag, and moves `xml` past that text.
 std::optional<std::string_view> next_element(std::string_view& xml, const std::string& tag) {
   const std::size_t open = xml.find('<' + tag + '>');
   const std::size_t close = xml.find("</" + tag + '>', open);
@@ -36,6 +36,7 @@ bool has_late_error(const Exchange& exchange) {
          exchange.text.find("MultipartUploadResult>") == std::string::npos;
 }
 
+// Whether the store asks the client to slow down and try again.
 bool is_busy(const Exchange* exchange) {
   return exchange->status == 429 || exchange->status == 503 ||
          (exchange->status == 400 && element(exchange->text, "Code") == "RequestTimeout");
@@ -46,7 +47,7 @@ int most_tries(const Exchange* exchange) {
   return exchange->status == 0 || exchange->status >= 500 || has_late_error(*exchange) ? 2 : 1;
 }
 
-// False if the patience does not last that long.
+// Sleeps, and returns true. Returns false at once if the deadline would pass, or on a stop.
 bool pause_for(std::chrono::milliseconds pause, const Timeout& timeout) {
   if (Timeout::Clock::now() + pause > timeout.deadline) return false;
   std::mutex mutex;
@@ -55,6 +56,8 @@ bool pause_for(std::chrono::milliseconds pause, const Timeout& timeout) {
   return !timeout.stop.stop_requested();
 }
 
+// Throws unless the request succeeded. The store's error code goes into the log, so it is cut to a
+// few letters and digits.
 void require_success(const Exchange& exchange) {
   if (exchange.status / 100 == 2 && !has_late_error(exchange)) return;
   if (exchange.status == 0) throw Error::failed(exchange.failure);
@@ -88,7 +91,8 @@ S3::S3(const BucketOptions& options)
 std::vector<S3::Page> S3::list(std::span<const Query> queries, const Timeout& timeout) {
   std::vector<Exchange> exchanges;
   for (const auto& [prefix, after] : queries) {
-    // Sorted and encoded as SigV4 signs it, since an older libcurl signs a query as it stands.
+    // The parameters are sorted and encoded as SigV4 requires, because an older libcurl signs a
+    // query as it stands.
     std::string url = std::format("{}/?list-type=2&max-keys={}&prefix={}", address_.base,
                                   kPageObjects, percent_encoded(address_.prefix + prefix));
     if (!after.empty()) url += "&start-after=" + percent_encoded(address_.prefix + after);
@@ -147,6 +151,7 @@ void S3::put(std::span<const Upload> uploads, const Timeout& timeout) {
   }
 }
 
+// A multipart upload: start it, send all parts in parallel, and then list them to complete it.
 void S3::put_in_parts(const Upload& upload, const Timeout& timeout) {
   const std::string url = url_of(upload.key);
   const std::string id =
@@ -169,7 +174,8 @@ void S3::put_in_parts(const Upload& upload, const Timeout& timeout) {
     }
     post(url + '?' + id, list + "</CompleteMultipartUpload>", timeout);
   } catch (const Error&) {
-    // The store keeps the parts until it is told. The caller's patience may be what has run out.
+    // The store keeps the parts until the upload is aborted. The abort gets a timeout of its own,
+    // because the caller's may be what has run out.
     try {
       remove(upload.key + '?' + id, {.deadline = Timeout::Clock::now() + std::chrono::seconds(2)});
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more
@@ -198,7 +204,8 @@ std::string S3::url_of(const std::string& key) const {
   return url + key;
 }
 
-// A large restore is hundreds of requests, and a sound store fails one now and then.
+// Runs the exchanges, and retries those that may succeed another time. A large restore makes
+// hundreds of requests, and even a healthy store fails one now and then.
 void S3::run(std::span<Exchange> exchanges, const Timeout& timeout) {
   std::vector<Exchange*> unfinished;
   unfinished.reserve(exchanges.size());

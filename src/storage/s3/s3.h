@@ -1,4 +1,4 @@
-// The requests of S3 that Reprise needs.
+// A small S3 client, with only the requests that Reprise needs.
 #pragma once
 
 #include <optional>
@@ -10,27 +10,33 @@
 
 namespace reprise::storage {
 
-// Keys are relative to the URL's prefix. The requests of one call run in parallel, and each is
-// tried twice, or four times with pauses if the store is busy. A store that fails, refuses or
-// outlasts the patience makes the call throw an Error. Any thread may call it.
+// Keys are relative to the prefix in the bucket's URL. The requests of one call run in parallel.
+// One that gets no answer or a server error is tried twice, or four times with pauses if the store
+// says that it is busy.
+//
+// Bucket owns it. Any thread may call it, and calls block on the network. A call throws an Error if
+// the store fails, refuses or outlasts the timeout. Some of its requests may have taken effect by
+// then.
 class S3 {
  public:
+  // Asks for the objects whose keys start with `prefix`.
   struct Query {
     std::string prefix;
-    std::string after;  // a key, or empty
+    std::string after;  // list only the keys after this one, unless it is empty
   };
   struct Object {
-    std::string name;  // its key after the last slash
+    std::string name;  // the part of its key after the last slash
     std::uint64_t bytes = 0;
   };
   struct Page {
-    std::vector<Object> objects;  // in order
-    bool is_cut = false;
+    std::vector<Object> objects;  // in order of key
+    bool is_cut = false;          // more objects match than the page holds
   };
+  // Asks for the bytes of an object from `offset` on.
   struct Range {
     std::string key;
     std::uint64_t offset = 0;
-    std::vector<ByteRange> into;  // filled in turn
+    std::vector<ByteRange> into;  // filled in turn; their sizes say how much to read
   };
   struct Upload {
     std::string key;
@@ -40,17 +46,19 @@ class S3 {
 
   static constexpr std::size_t kPageObjects = 256;
 
-  // Throws what address_of() does. It makes no request.
+  // Makes no request. Throws an Error if the address in `options` is invalid.
   explicit S3(const BucketOptions& options);
 
-  // The first page of each.
+  // Returns the first page of each query's listing.
   std::vector<Page> list(std::span<const Query> queries, const Timeout& timeout);
-  // For each, what is wrong with the object: it is missing, or too short.
+  // Reads the ranges. For each it returns nothing on success, or else what is wrong with the
+  // object: kMissing or kCutShort.
   std::vector<std::optional<std::string>> read(std::span<const Range> ranges,
                                                const Timeout& timeout);
-  // Small objects, whole. One that is missing is empty.
+  // Reads whole objects, which must be small. A missing object gives an empty string.
   std::vector<std::string> get(std::span<const std::string> keys, const Timeout& timeout);
   void put(std::span<const Upload> uploads, const Timeout& timeout);
+  // Deletes an object. One that is missing is no error.
   void remove(const std::string& key, const Timeout& timeout);
 
  private:
@@ -64,7 +72,7 @@ class S3 {
   Connections connections_;
 };
 
-// Reads the answer to a ListObjectsV2. Throws an Error if it is something else.
+// Parses the answer to a ListObjectsV2 request. Throws an Error if the text is something else.
 S3::Page parse_page(std::string_view xml);
 
 }  // namespace reprise::storage

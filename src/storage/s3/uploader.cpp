@@ -1,5 +1,6 @@
 // An entry that has expired in the bucket is sent again when its path is next used. A note is sent
-// only once, so after it expires another server may read on from that reply.
+// only once. So after a reply's note has expired, another server may have to prefill from that
+// reply on.
 #include "storage/s3/uploader.h"
 
 #include <algorithm>
@@ -17,14 +18,18 @@ namespace {
 
 using std::chrono::seconds;
 
+// These two bound the queues while the bucket is slow or down.
 constexpr std::size_t kMostPaths = 64;
 constexpr std::size_t kMostNotes = 256;
-constexpr std::size_t kBatch = 8;  // entries that are sent at once, before the next path's turn
-constexpr std::size_t kBatchCheckpoints = 2;  // more would take the network from the newest
-constexpr seconds kSilence{15};               // a store may take this long to commit a checkpoint
-constexpr seconds kLongestWait{20};
+// The entries that are sent at once, before another path gets its turn.
+constexpr std::size_t kBatch = 8;
+// Checkpoints are large, and more in one batch would take bandwidth from the newest.
+constexpr std::size_t kBatchCheckpoints = 2;
+constexpr seconds kSilence{15};      // a store may take this long to commit a checkpoint
+constexpr seconds kLongestWait{20};  // for wait()
 
-// The index lists an entry just before its file has its name. Its path is added again after that.
+// Cuts the chain back to the entries whose files exist. The index lists a new entry just before its
+// file gets its name. Such an entry is not lost, because its path is added again after the write.
 Chain with_files(Chain chain) {
   const auto lacks_file = [](const Located& one) { return !std::filesystem::exists(one.file); };
   chain.spans.erase(std::ranges::find_if(chain.spans, lacks_file), chain.spans.end());
@@ -33,7 +38,8 @@ Chain with_files(Chain chain) {
   return chain;
 }
 
-// The file is checked first, so that damage here does not spread to the other servers.
+// Opens an entry's file for upload. The whole file is checked first, so that damage on this disk
+// does not spread to the other servers.
 S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNames& names) {
   auto in = std::make_unique<std::ifstream>(open_entry(located.file));
   const Entry entry = read_header(*in, located, tokens);
@@ -47,7 +53,8 @@ S3::Upload open_checked(const Located& located, TokenView tokens, const ObjectNa
   return {names.key_of(entry), std::move(in), entry.header_bytes() + entry.payload_bytes};
 }
 
-// Spans go first, as nothing is of use without them, and then the newest checkpoints.
+// The entries of `local` that the bucket's listing lacks, in the order to send them. Spans go
+// first, since nothing is of use without them, and then the checkpoints from the newest back.
 std::vector<Located> missing_in_bucket(const Chain& local, std::span<const Located> listed) {
   std::vector<Located> entries;
   for (Position covered = covered_by(listed, 0); const Located& span : local.spans) {
@@ -86,6 +93,7 @@ void Uploader::add(Key root, Tokens tokens) {
   queue({root, std::move(tokens)});
 }
 
+// If one of two paths is a prefix of the other, only the longer is kept, since it covers both.
 void Uploader::queue(PendingPath path) {
   const std::scoped_lock lock(mutex_);
   const auto same_path = std::ranges::find_if(paths_, [&](const PendingPath& other) {
@@ -110,6 +118,8 @@ void Uploader::add_note(Key name, std::string value) {
   changed_.notify_all();
 }
 
+// The thread's loop. Each round sends all waiting notes and some entries of the first path. What is
+// unfinished or has failed goes back into its queue, and a failure starts a pause.
 void Uploader::run(const std::stop_token& stop) {
   const Timeout timeout{.silence = kSilence, .stop = stop};
   std::unique_lock lock(mutex_);
@@ -149,7 +159,8 @@ void Uploader::send_notes(const PendingNotes& notes, const Timeout& timeout) {
   bucket_.s3().put(uploads, timeout);
 }
 
-// Returns whether more is left, as it gives way to other paths and to this one's newer entries.
+// Sends the path's missing entries in batches. Returns true if it stopped early, to give way to
+// other paths, to notes or to this path's newer entries.
 bool Uploader::send_some(const PendingPath& path, const Timeout& timeout) {
   const Chain local = with_files(folder_.find(path.root, path.tokens));
   const std::vector<Located> entries =
