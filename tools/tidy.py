@@ -24,7 +24,7 @@ Entry = dict[str, str]  # of compile_commands.json
 
 CLANG = "clang-22"  # from environment.yml
 MINGW = "x86_64-w64-mingw32"
-# As in cmake/mingw.cmake, and under WIN32 where the layers are defined.
+# As in cmake/mingw.cmake and cmake/layers.cmake.
 WINDOWS_MACROS = (
     "_WIN32_WINNT=0x0A00",
     "NTDDI_VERSION=0x0A000007",
