@@ -9,8 +9,9 @@ namespace reprise::storage {
 
 Position Eraser::last_fork(TokenView tokens, Scope scope, Position limit) {
   Position fork = 0;
-  run_on_writer(
-      [&] { fork = worker_.folder().last_fork(within(scope, worker_.root()), tokens, limit); });
+  run_on_writer([&] {
+    fork = worker_.folder().lookup().last_fork(within(scope, worker_.root()), tokens, limit);
+  });
   return fork;
 }
 
@@ -31,9 +32,11 @@ void Eraser::erase(TokenView tokens, Scope scope, Position keep, std::optional<B
   if (bucket_ == nullptr || !worker_.has_root()) return;
 
   const Key root = within(scope, worker_.root());
+  // An upload that is under way could otherwise put an object back after it was erased.
   uploader_->wait(notes);
   paths.emplace_back(root, copy_of(tokens));
   erase_from_bucket({std::move(paths), keep, std::move(notes)});
+  // An object that crossed `keep` is gone as a whole, so the part that stays is uploaded again.
   if (keep > 0) uploader_->add(root, copy_of(tokens.first(keep)));
 }
 
@@ -76,7 +79,7 @@ Eraser::RootedPaths Eraser::erase_from_folder(Key root, TokenView tokens, Positi
                                               const std::optional<Block>& head) {
   RootedPaths paths;
   if (bucket_ != nullptr) {
-    for (Tokens& path : worker_.folder().branches(root, tokens, keep))
+    for (Tokens& path : worker_.folder().lookup().branches(root, tokens, keep))
       paths.emplace_back(root, std::move(path));
   }
   worker_.folder().erase(root, tokens, keep, head);

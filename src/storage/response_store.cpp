@@ -8,16 +8,19 @@
 #include <utility>
 
 #include "base/os/files.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
 #include "storage/disk/sqlite.h"
 
 namespace reprise::storage {
 namespace {
 
-constexpr std::size_t kResponseRowBytes = 256;  // beside a row's text, with its indexes
+// What a row and its indexes are counted as, in addition to the row's text.
+constexpr std::size_t kResponseRowBytes = 256;
 
-// An item's name is the hash of its text and its parent's name, so the items form a tree, and a
-// response is the path to its `last` item. A response's rowid gives the order of use.
+// An item's name is the hash of its text and of its parent's name, and a first item's parent is the
+// scope. So the items form a tree, in which a response is the path to its `last` item. A name also
+// serves as the item's checksum. A response's rowid gives the order of use. `tenants` has the total
+// bytes of each tenant's rows.
 constexpr const char* kResponseSchema = R"sql(
   PRAGMA page_size = 1024;
   PRAGMA auto_vacuum = FULL;
@@ -32,10 +35,6 @@ constexpr const char* kResponseSchema = R"sql(
   CREATE TABLE IF NOT EXISTS tenants (tenant BLOB PRIMARY KEY, bytes) WITHOUT ROWID;
   COMMIT;
 )sql";
-
-// Without a journal file, deleting needs no room on the disk.
-constexpr const char* kJournalInFile = "PRAGMA journal_mode = TRUNCATE";
-constexpr const char* kJournalInMemory = "PRAGMA journal_mode = MEMORY";
 
 bool has_response_tables(Database& database) {
   return database.number("SELECT count(*) FROM sqlite_master") > 0;
@@ -58,19 +57,21 @@ void charge_tenant(Database& database, Key tenant, std::int64_t bytes) {
                tenant, bytes);
 }
 
-// Deletes the row that `sql` names, and returns the item that it hung from. `sql` returns that, the
-// row's tenant and its bytes.
+// Runs a DELETE statement for the row `name`, and subtracts the row's bytes from its tenant. `sql`
+// must return the item that the row hung from, its tenant and its bytes. Returns that item, or
+// nothing if no row was deleted.
 std::optional<Key> delete_charged_row(Database& database, const char* sql, Key name) {
-  Rows row = database.query(sql, name);
+  SqlRows row = database.query(sql, name);
   if (!row.next()) return std::nullopt;
   const Key parent = row.key(0);
   const Key tenant = row.key(1);
   const std::int64_t bytes = row.number(2);
-  row.next();  // which ends the statement
+  row.next();  // steps to the end, which completes the statement
   charge_tenant(database, tenant, -bytes);
   return parent;
 }
 
+// Deletes a response, and then its items from the last one backwards, until one is still needed.
 void delete_response(Database& database, Key name) {
   std::optional<Key> item = delete_charged_row(
       database, "DELETE FROM responses WHERE name = ? RETURNING last, tenant, bytes", name);
@@ -84,12 +85,14 @@ void delete_response(Database& database, Key name) {
   }
 }
 
-std::vector<Key> keys_in(Rows rows) {
+std::vector<Key> keys_in(SqlRows rows) {
   std::vector<Key> keys;
   while (rows.next()) keys.push_back(rows.key(0));
   return keys;
 }
 
+// Until the total is within `limit`, deletes the oldest response of the largest tenant. The
+// response `spared` is never deleted.
 void evict_responses(Database& database, std::size_t limit, Key spared) {
   while (std::cmp_greater(database.number("SELECT sum(bytes) FROM tenants"), limit)) {
     const std::vector<Key> oldest = keys_in(
@@ -112,6 +115,7 @@ void insert_response(Database& database, const ResponseStore::Label& label,
   const Key name = scoped_id(scope, label.id);
   database.transaction([&] {
     std::int64_t bytes = row_bytes(response.text);
+    // Insert the items from the last one backwards. If an item is stored, all before it are too.
     for (std::size_t i = response.items.size(); i > 0; --i) {
       if (database.number("SELECT 1 FROM items WHERE name = ?", path[i]) != 0) break;
       const StoredItem& item = response.items[i - 1];
@@ -131,10 +135,11 @@ void insert_response(Database& database, const ResponseStore::Label& label,
   });
 }
 
-// `sql` gives an item's name, parent and text. Returns the last two.
+// Runs `sql`, which must select an item's name, parent and text. Returns the parent and the text,
+// after checking them against the name.
 std::optional<std::pair<Key, std::string>> select_item(Database& database, const char* sql,
                                                        Key key) {
-  Rows row = database.query(sql, key);
+  SqlRows row = database.query(sql, key);
   if (!row.next()) return std::nullopt;
   std::pair item(row.key(1), row.text(2));
   if (row.key(0) != item_name(item.first, item.second)) throw DamagedIndex("an item has changed");
@@ -142,8 +147,8 @@ std::optional<std::pair<Key, std::string>> select_item(Database& database, const
 }
 
 std::optional<StoredResponse> select_response(Database& database, Scope scope, Key name) {
-  // While this row is open, no other process can delete the items.
-  Rows row = database.query("SELECT last, sum, text FROM responses WHERE name = ?", name);
+  // While this query is open, SQLite's read lock keeps other processes from deleting the items.
+  SqlRows row = database.query("SELECT last, sum, text FROM responses WHERE name = ?", name);
   if (!row.next()) return std::nullopt;
   StoredResponse response{.text = row.text(2)};
   if (row.key(1) != item_name(row.key(0), response.text))
@@ -161,12 +166,12 @@ std::optional<StoredResponse> select_response(Database& database, Scope scope, K
 }  // namespace
 
 ResponseStore::ResponseStore(Options options) : options_(std::move(options)) {
-  if (!options_.folder.empty()) file_ = home_in(options_.folder) / "responses";
+  if (!options_.folder.empty()) file_ = state_folder_in(options_.folder) / "responses";
 }
 
 ResponseStore::~ResponseStore() = default;
 
-// Calls `work` with the memory's database, and then with the file's unless it has returned true.
+// Calls `work` with the database in memory. Unless that returns true, calls it with the file's too.
 template <typename Work>
 void ResponseStore::read(const Work& work) {
   const std::scoped_lock lock(mutex_);
@@ -180,7 +185,8 @@ void ResponseStore::read(const Work& work) {
   }
 }
 
-// A damaged file is replaced with an empty one.
+// Opens or creates the file, and calls `work` with it. `journal` is the pragma that sets the
+// journal mode. If the file is damaged, it is replaced with an empty one and `work` runs again.
 template <typename Work>
 void ResponseStore::write_file(const char* journal, const Work& work) {
   const auto attempt = [&] {
@@ -203,7 +209,8 @@ void ResponseStore::write_file(const char* journal, const Work& work) {
   }
 }
 
-// `query` gives their names. Returns whether there were any.
+// Deletes the responses whose names `query` selects, and returns whether there were any. The
+// journal stays in memory, so that deleting needs no room on the disk.
 template <typename... Values>
 bool ResponseStore::remove_all(const char* query, const Values&... values) {
   bool found = false;
@@ -218,7 +225,8 @@ bool ResponseStore::remove_all(const char* query, const Values&... values) {
   const std::scoped_lock lock(mutex_);
   if (memory_) work(*memory_);
   try {
-    if (!file_.empty() && std::filesystem::exists(file_)) write_file(kJournalInMemory, work);
+    if (!file_.empty() && std::filesystem::exists(file_))
+      write_file(Database::kJournalInMemory, work);
   } catch (const std::exception& error) {
     throw Error::failed("cannot delete from " + file_.string() + ": " + error.what());
   }
@@ -232,7 +240,7 @@ bool ResponseStore::put(const Label& label, const StoredResponse& response) {
   const std::scoped_lock lock(mutex_);
   try {
     if (!file_.empty() && std::cmp_less_equal(bytes, options_.disk_bytes)) {
-      write_file(kJournalInFile, [&](Database& database) {
+      write_file(Database::kJournalOnDisk, [&](Database& database) {
         insert_response(database, label, response, model, options_.disk_bytes);
       });
       is_failing_ = false;

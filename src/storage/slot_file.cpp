@@ -1,6 +1,5 @@
 #include "storage/slot_file.h"
 
-#include <cerrno>
 #include <exception>
 #include <random>
 #include <utility>
@@ -13,10 +12,12 @@ namespace reprise::storage {
 namespace fs = std::filesystem;
 namespace {
 
-void require(bool condition) {
-  if (!condition) throw Error::failed(std::generic_category().message(errno));
+// Throws with errno's message unless a stream's operation succeeded.
+void require_io(bool condition) {
+  if (!condition) throw errno_failure();
 }
 
+// Each image is stored as a checkpoint at the end of its tokens, with its file as the payload.
 void read_images(std::istream& in, SlotContents& slot) {
   while (in.peek() != std::istream::traits_type::eof()) {
     const Entry entry = read_header(in);
@@ -43,6 +44,7 @@ SlotContents read_entries(const fs::path& file, Roots roots) {
     if (entry.from != length(slot.tokens) || entry.from_key != keys.back()) {
       throw Error::failed("its entries are out of order");
     }
+    // An empty checkpoint marks the end of the state.
     if (entry.is_checkpoint && entry.payload_bytes == 0) {
       read_images(in, slot);
       return slot;
@@ -66,7 +68,9 @@ SlotWriter::SlotWriter(fs::path file, Roots roots)
       out_(partial_, std::ios::binary),
       roots_(roots) {
   attempt([&] {
-    require(out_.is_open());
+    require_io(out_.is_open());
+    // A client sees this error, so it must not name the server's path as make_private_or_throw()
+    // does.
     if (!make_private(partial_)) throw system_failure("cannot keep other users out");
   });
 }
@@ -102,7 +106,7 @@ void SlotWriter::add(const Block& block) {
 }
 
 std::uint64_t SlotWriter::finish(const ImageFiles& images) {
-  add({.is_checkpoint = true});
+  add({.is_checkpoint = true});  // the end marker
   for (const auto& [end, image] : images) {
     const Entry entry{.is_checkpoint = true, .root = roots_.exact, .from = end, .start = end};
     const std::string bytes = image();
@@ -111,7 +115,7 @@ std::uint64_t SlotWriter::finish(const ImageFiles& images) {
   const auto bytes = static_cast<std::uint64_t>(out_.tellp());
   attempt([&] {
     out_.close();
-    require(out_.good());
+    require_io(out_.good());
     sync_file(partial_);  // or a power cut could lose both this file and the one that it replaces
     replace_file(partial_, file_);
   });

@@ -11,6 +11,7 @@ namespace {
 constexpr double kLookupSeconds = 2;
 // How long a look-up retries while another server is changing the index.
 constexpr double kBusySeconds = 60;
+// Stands for "wait as long as it takes".
 constexpr std::chrono::hours kNoTimeout{1};
 
 }  // namespace
@@ -31,26 +32,29 @@ TieredStore::TieredStore(const FolderOptions& options, ModelFingerprint& fingerp
   spdlog::info("disk cache: {}, {}; its files reveal your prompts (--cache-disk 0 turns it off)",
                options.path.string(),
                budget > 0 ? fmt::format("up to {:.0f} MiB", in_mib(budget)) : "not open yet");
+  if (bucket)
+    spdlog::info("shared cache: {}; whoever can read it can read your prompts", bucket->url);
   worker_.queue(0, [this] {
     start();
     return true;
   });
 }
 
-// The threads use the other members, so they must end first. The writer and the uploader queue
-// work for each other: the writer's queue is emptied, and then the uploader can add only discards.
+// The threads use the other members, so they must end first. The writer and the uploader queue work
+// for each other. So the writer's queue is emptied first, then the uploader stops, and then the
+// writer finishes the discards that the uploader has added meanwhile.
 TieredStore::~TieredStore() {
   begin_shutdown();
   wait_for_queue(0, kNoTimeout);
-  uploader_.reset();
+  if (uploader_) uploader_->stop();
   worker_.join();
 }
 
 std::unique_ptr<Uploader> TieredStore::make_uploader() {
   if (!bucket_) return nullptr;
   return std::make_unique<Uploader>(
-      *bucket_, Uploader::Source{std::bind_front(&Folder::find, &worker_.folder()),
-                                 std::bind_front(&TieredStore::discard, this)});
+      *bucket_, Uploader::FolderAccess{std::bind_front(&FolderLookup::find, &folder().lookup()),
+                                       std::bind_front(&TieredStore::discard, this)});
 }
 
 // The writer's first task. An empty index may have been lost, so it is repaired before any look-up
@@ -86,14 +90,14 @@ void TieredStore::start() {
   for (const auto& [name, value] : new_notes) worker_.folder().put_shared_note(name, value);
 }
 
-// Runs on one of the worker's threads.
+// Blocks on the disk without a timeout, so it runs on a thread of the worker or of a Prefetch.
 Chain TieredStore::look_up(TokenView tokens, Scope scope) {
   const std::uint64_t as_of = last_write_ended_;
   Chain chain;
   const auto find_when_not_busy = [&] {
     for (const Stopwatch watch;;) {
       try {
-        chain = worker_.folder().find(root_of(scope), tokens);
+        chain = worker_.folder().lookup().find(root_of(scope), tokens);
         chain.outdated = old_engines_.covered(tokens, scope);
         return;
       } catch (const BusyIndex&) {
@@ -133,6 +137,8 @@ std::future<Chain> TieredStore::find_after_writes(Tokens tokens, Scope scope) {
 std::future<std::vector<Located>> TieredStore::search_bucket(TokenView tokens, Scope scope,
                                                              Position covered, Position resume) {
   if (!worker_.has_root()) return {};
+  // A span that crosses `covered` may start up to kSpanTokens before it, and a checkpoint is of use
+  // anywhere after `resume`.
   const Position since = std::max(0, std::min(resume, covered - kSpanTokens));
   return bucket_->search({root_of(scope), copy_of(tokens), since, covered});
 }
@@ -210,7 +216,7 @@ TreeSnapshot TieredStore::snapshot(Scope scope) {
     snapshot_scope_ = scope;
     next_snapshot_ = worker_.read_in_background([this, scope] {
       TreeSnapshot tree;
-      worker_.attempt([&] { tree = worker_.folder().snapshot(root_of(scope)); });
+      worker_.attempt([&] { tree = worker_.folder().lookup().snapshot(root_of(scope)); });
       return tree;
     });
   }

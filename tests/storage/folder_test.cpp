@@ -31,7 +31,7 @@ class FolderTest : public ::testing::Test {
     return buffer;
   }
 
-  // A kibibyte for each token.
+  // Writes a span from `from` to the end of `path`, with 1 KiB of payload for each token.
   bool span(Folder& folder, const Tokens& path, Position from, Key root = kModel) {
     return folder.write(root, {.from = from,
                                .path = path,
@@ -44,7 +44,7 @@ class FolderTest : public ::testing::Test {
                         {.is_checkpoint = true, .path = path, .payload = payload(200 * kKiB)});
   }
 
-  // One request that reads a chat in turns of 100 tokens.
+  // Stores a chat as one request would: a span and a checkpoint for every 100 tokens.
   void chat(Folder& folder, const Tokens& path, Key root = kModel) {
     folder.touch({});
     for (Position at = 0; at < length(path); at += 100) {
@@ -53,8 +53,9 @@ class FolderTest : public ::testing::Test {
     }
   }
 
+  // The position of the last stored checkpoint on the path.
   static Position resumable(Folder& folder, const Tokens& path, Key root = kModel) {
-    const Chain chain = folder.find(root, path);
+    const Chain chain = folder.lookup().find(root, path);
     return chain.checkpoints.empty() ? 0 : chain.checkpoints.back().to;
   }
 
@@ -77,7 +78,7 @@ TEST_F(FolderTest, FindsTheLongestPrefixHoweverSpansOverlap) {
     Position known = 0;
     for (const Tokens& other : written) known = std::max(known, common_prefix(other, path));
 
-    const Chain chain = folder.find(kModel, path);
+    const Chain chain = folder.lookup().find(kModel, path);
     ASSERT_EQ(chain.covered(), known);
     for (const Located& located : chain.spans) EXPECT_NO_THROW(read_checked(located, path, pool));
     const std::size_t files = temp.files(".entry").size();
@@ -101,8 +102,8 @@ TEST_F(FolderTest, AnEntryUnderAnothersNameIsRefused) {
   Folder folder = open();
   span(folder, noise(10, 0), 0);
   span(folder, noise(10, 1), 0);
-  const Located wanted = folder.find(kModel, noise(10, 0)).spans.at(0);
-  fs::rename(folder.find(kModel, noise(10, 1)).spans.at(0).file, wanted.file);
+  const Located wanted = folder.lookup().find(kModel, noise(10, 0)).spans.at(0);
+  fs::rename(folder.lookup().find(kModel, noise(10, 1)).spans.at(0).file, wanted.file);
   EXPECT_THROW(read_checked(wanted, noise(10, 0), pool), Error);
 }
 
@@ -121,7 +122,7 @@ TEST_F(FolderTest, AnOldCheckpointEvictsNothingNewer) {
   const Block old{
       .is_checkpoint = true, .path = noise(50, 0), .payload = payload(200 * kKiB), .age = 5};
   EXPECT_FALSE(folder.write(kModel, old));
-  EXPECT_EQ(folder.find(kModel, noise(200, 0)).checkpoints.size(), 2);
+  EXPECT_EQ(folder.lookup().find(kModel, noise(200, 0)).checkpoints.size(), 2);
 }
 
 TEST_F(FolderTest, OneKeyCannotPushOutAnothersShare) {
@@ -151,7 +152,8 @@ TEST_F(FolderTest, AHeldLockDoesNotHoldUpAStop) {
   for (int write = 0; write < 1000; ++write) ASSERT_THROW(span(folder, noise(10, 0), 0), Error);
 }
 
-// The rows claim more than any disk has, so a tenth of the space is far less than it holds.
+// The index is made to claim more than any disk has, so a tenth of the space is far less than the
+// folder holds.
 TEST_F(FolderTest, TheDefaultBudgetIsNeverLessThanItHolds) {
   constexpr std::size_t kHeld = std::size_t{1} << 50U;
   open().open();
@@ -170,7 +172,7 @@ TEST_F(FolderTest, AnOldModelsEntriesCountAndGo) {
     ASSERT_LE(temp.bytes(), 3 * kMiB);
     ASSERT_EQ(resumable(folder, noise(300, seed)), 300);
   }
-  EXPECT_EQ(folder.find(kOtherModel, noise(1000, 0)).covered(), 0);
+  EXPECT_EQ(folder.lookup().find(kOtherModel, noise(1000, 0)).covered(), 0);
 }
 
 TEST_F(FolderTest, AChatLargerThanTheBudgetKeepsAUsableHead) {
@@ -223,12 +225,12 @@ TEST_F(FolderTest, ErasingAChatSparesWhatAnotherShares) {
   const Tokens kept = noise(150, 0) + noise(250, 2);
   chat(folder, erased);
   chat(folder, kept);
-  EXPECT_EQ(folder.last_fork(kModel, erased, 400), 150);
-  EXPECT_EQ(folder.last_fork(kModel, erased, 150), 0);
+  EXPECT_EQ(folder.lookup().last_fork(kModel, erased, 400), 150);
+  EXPECT_EQ(folder.lookup().last_fork(kModel, erased, 150), 0);
   folder.erase(kModel, erased, 150,
                Block{.from = 90, .path = noise(150, 0), .payload = payload(kKiB)});
   folder.rebuild();
-  EXPECT_EQ(folder.find(kModel, erased).spans.back().to, 150);
+  EXPECT_EQ(folder.lookup().find(kModel, erased).spans.back().to, 150);
   EXPECT_EQ(resumable(folder, kept), 400);
 }
 

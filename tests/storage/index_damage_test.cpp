@@ -17,14 +17,15 @@ class IndexDamage : public ::testing::Test {
   }
 
   void with_store(const std::function<void(TieredStore&)>& use) {
-    ModelFingerprint identity({}, "model");
+    ModelFingerprint fingerprint({}, "model");
     TieredStore store({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
-                      identity);
+                      fingerprint);
     store.wait_for_queue(0, std::chrono::minutes(1));
     use(store);
   }
 
-  // As a server does, it writes the stored tokens again if their look-up falls short.
+  // Damages a copy of the intact folder, and checks that one run of a store repairs it. That run
+  // writes the stored tokens again, as a server does when a look-up falls short.
   void expect_repair(const std::function<void()>& damage) {
     std::filesystem::remove_all(temp.path);
     std::filesystem::copy(intact.path, temp.path, std::filesystem::copy_options::recursive);

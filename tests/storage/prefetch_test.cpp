@@ -14,7 +14,8 @@ namespace {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-// Two spans, then a checkpoint that several threads read in parts.
+// Stores two spans, and then a checkpoint that is large enough for several threads to read in
+// parts.
 class FetchTest : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -23,7 +24,7 @@ class FetchTest : public ::testing::Test {
     folder.write({}, {.path = first(path, 10), .payload = payload(1000)});
     folder.write({}, {.from = 10, .path = path, .payload = payload(kMiB)});
     folder.write({}, {.is_checkpoint = true, .path = path, .payload = payload((17 * kMiB) + 8)});
-    const Chain chain = folder.find({}, path);
+    const Chain chain = folder.lookup().find({}, path);
     entries = {chain.spans.at(0), chain.spans.at(1), chain.checkpoints.at(0)};
   }
 

@@ -1,17 +1,17 @@
 #include "storage/disk/verify.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
-#include <system_error>
 
+#include "base/os/failure.h"
 #include "base/os/file_lock.h"
 #include "storage/buffer_pool.h"
-#include "storage/disk/folder.h"
+#include "storage/disk/folder_layout.h"
+#include "storage/disk/index.h"
 
 namespace reprise::storage {
 namespace fs = std::filesystem;
@@ -19,10 +19,11 @@ namespace {
 
 using Files = std::map<Key, fs::path>;
 
-// Leaves `in` at the payload, whose size it has checked against the file's.
+// Opens an entry's file, and checks its header against the file's name and size. Leaves `in` at the
+// start of the payload.
 Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   in.open(file, std::ios::binary);
-  if (!in) throw Error::failed(std::generic_category().message(errno));
+  if (!in) throw errno_failure();
   Entry entry = read_header(in);
   if (entry.name() != name) throw Error::failed("it is not what its name says");
   const std::streampos payload = in.tellg();
@@ -33,8 +34,8 @@ Entry open_whole(std::ifstream& in, const fs::path& file, Key name) {
   return entry;
 }
 
-// Calls `use` for each entry, and returns what was wrong. One that is evicted meanwhile is no
-// fault.
+// Calls `use` with each entry's header and stream, and returns the faults. A file that a server has
+// evicted meanwhile is not a fault.
 template <typename Use>
 std::vector<FileFault> for_each_entry(const Files& files, Use use) {
   std::vector<FileFault> faults;
@@ -51,20 +52,22 @@ std::vector<FileFault> for_each_entry(const Files& files, Use use) {
   return faults;
 }
 
-// An Index would write to its file, so this opens it for reading by itself.
+// Calls `use` for each row of a query. It opens the index read-only, because constructing an Index
+// may create or change the file.
 template <typename Use>
 void for_each_row(const fs::path& file, const char* sql, Use use) {
   if (!fs::is_regular_file(file)) throw Error::failed(kMissing);
   Database database(file, /*writes=*/false);
-  for (Rows rows = database.query(sql); rows.next();) use(rows);
+  for (SqlRows rows = database.query(sql); rows.next();) use(rows);
 }
 
-// By root. An earlier release recorded none, and a damaged index has lost them.
-std::map<Key, std::string> model_names(const fs::path& home) {
+// The model's name for each root. Some may be missing: an earlier release recorded none, and a
+// damaged index has lost them.
+std::map<Key, std::string> model_names(const fs::path& state_folder) {
   std::map<Key, std::string> names;
   try {
-    for_each_row(home / "index", "SELECT DISTINCT root, model FROM labels",
-                 [&](const Rows& row) { names[row.key(0)] = row.text(1); });
+    for_each_row(state_folder / "index", "SELECT DISTINCT root, model FROM labels",
+                 [&](const SqlRows& row) { names[row.key(0)] = row.text(1); });
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): they stay unnamed
   }
   return names;
@@ -74,19 +77,21 @@ std::vector<Key> names_in_index(const fs::path& file) {
   if (fs::is_regular_file(file)) check_index(file);
   std::vector<Key> names;
   for_each_row(file, "SELECT name FROM entries",
-               [&](const Rows& row) { names.push_back(row.key(0)); });
+               [&](const SqlRows& row) { names.push_back(row.key(0)); });
   return names;
 }
 
-// The files and the index agree only between servers' turns, so this takes one. A lock that cannot
-// be opened is missing or on a read-only disk, and then no server is changing the folder.
-Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) {
-  std::optional<FileLock> turn;
-  if (std::fstream(home / "lock", std::ios::in | std::ios::out)) turn.emplace(home / "lock");
-  Files files = entry_files(home.parent_path());
-  if (files.empty() && !fs::exists(home / "index")) return files;
+// Returns the entries' files, and adds a fault for each entry that the index lists without a file.
+// The two agree only while no server is changing the folder, so this takes the folder's lock. If
+// the lock cannot be opened, it is missing or on a read-only disk, and no server is making changes.
+Files files_against_index(const fs::path& state_folder, std::vector<FileFault>& faults) {
+  std::optional<FileLock> change_lock;
+  if (std::fstream(state_folder / "lock", std::ios::in | std::ios::out))
+    change_lock.emplace(state_folder / "lock");
+  Files files = entry_files(state_folder.parent_path());
+  if (files.empty() && !fs::exists(state_folder / "index")) return files;
   try {
-    for (const Key name : names_in_index(home / "index")) {
+    for (const Key name : names_in_index(state_folder / "index")) {
       if (!files.contains(name)) faults.push_back({name.hex() + ".entry", kMissing});
     }
   } catch (const Error& error) {
@@ -98,15 +103,11 @@ Files files_against_index(const fs::path& home, std::vector<FileFault>& faults) 
 }  // namespace
 
 Files entry_files(const fs::path& folder, const std::optional<std::string>& model) {
-  const fs::path home = home_in(folder);
-  Files files;
-  if (!fs::exists(home)) return files;
-  for (const fs::directory_entry& file : fs::directory_iterator(home)) {
-    const std::optional<Key> name = Folder::name_of(file.path());
-    if (name && file.is_regular_file()) files[*name] = file.path();
-  }
+  const fs::path state_folder = state_folder_in(folder);
+  if (!fs::exists(state_folder)) return {};
+  Files files = list_entry_files(state_folder);
   if (!model) return files;
-  std::map<Key, std::string> names = model_names(home);
+  std::map<Key, std::string> names = model_names(state_folder);
   Files own;
   for_each_entry(files, [&](const Entry& entry, std::istream&) {
     if (names[entry.root] == *model) own.insert(*files.find(entry.name()));
@@ -116,9 +117,11 @@ Files entry_files(const fs::path& folder, const std::optional<std::string>& mode
 
 Inventory list_folder(const fs::path& folder) {
   const Files files = entry_files(folder);
-  std::map<Key, std::string> names = model_names(home_in(folder));
+  std::map<Key, std::string> names = model_names(state_folder_in(folder));
   std::map<Key, TreeSummary> trees;
-  std::map<std::pair<Key, Position>, Key> ends;  // of spans, with their roots
+  // `ends` maps each span's name and end to its root, and `continued` has the places where another
+  // span hangs. A path ends at each end that is not continued.
+  std::map<std::pair<Key, Position>, Key> ends;
   std::set<std::pair<Key, Position>> continued;
   const auto faults = for_each_entry(files, [&](const Entry& entry, std::istream&) {
     TreeSummary& tree =
@@ -143,7 +146,7 @@ Inventory list_folder(const fs::path& folder) {
 
 Verification verify_folder(const fs::path& folder) {
   Verification result;
-  const Files files = files_against_index(home_in(folder), result.faults);
+  const Files files = files_against_index(state_folder_in(folder), result.faults);
   BufferPool pool(512 * kMiB);
   const auto faults = for_each_entry(files, [&](const Entry& entry, std::istream& in) {
     result.checked.bytes += entry.header_bytes() + entry.payload_bytes;

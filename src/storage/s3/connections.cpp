@@ -14,33 +14,37 @@
 namespace reprise::storage {
 namespace {
 
-constexpr long kMostConnections = 32;  // for one call
-constexpr std::size_t kMostIdle = 24;
+constexpr long kMostConnections = 32;  // for one call of run()
+constexpr std::size_t kMostIdle = 24;  // multi handles that are kept between calls
 constexpr long kBufferBytes = 512 << 10;
-constexpr std::size_t kMostTextBytes = 8 * kMiB;
-constexpr int kPollMilliseconds = 50;
+constexpr std::size_t kMostTextBytes = 8 * kMiB;  // bounds what a faulty store can send as text
+constexpr int kPollMilliseconds = 50;             // how often the timeout is checked
 
-// One exchange while it runs. It adds the bytes that it moves to `moved`.
-class Transfer {
+// One Exchange while libcurl runs it. It adds the bytes that it sends and receives to `moved`, by
+// which run_transfers() notices progress.
+class CurlTransfer {
  public:
-  Transfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
+  CurlTransfer(CURLM* multi, Exchange& exchange, std::uint64_t& moved)
       : multi_(multi), exchange_(exchange), moved_(moved) {
     if (!easy_) throw Error::failed("cannot start libcurl");
     exchange.status = 0;
     exchange.filled = 0;
     exchange.text.clear();
   }
-  Transfer(const Transfer&) = delete;
-  Transfer& operator=(const Transfer&) = delete;
-  ~Transfer() { curl_multi_remove_handle(multi_, easy_.get()); }
+  CurlTransfer(const CurlTransfer&) = delete;
+  CurlTransfer& operator=(const CurlTransfer&) = delete;
+  ~CurlTransfer() { curl_multi_remove_handle(multi_, easy_.get()); }
 
-  void sign(const Credentials& caller, const std::string& signing, const std::string& authorities) {
+  void sign(const Credentials& credentials, const std::string& signing,
+            const std::string& authorities) {
     set(CURLOPT_AWS_SIGV4, signing.c_str());
-    set(CURLOPT_USERNAME, caller.access_key.c_str());
-    set(CURLOPT_PASSWORD, caller.secret_key.c_str());
-    // S3 needs this header, and libcurl signs with its value. Entries have checksums of their own.
+    set(CURLOPT_USERNAME, credentials.access_key.c_str());
+    set(CURLOPT_PASSWORD, credentials.secret_key.c_str());
+    // S3 requires this header, and libcurl signs with its value. The payload need not be hashed,
+    // because entries have checksums of their own.
     add_header("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-    if (!caller.session_token.empty()) add_header("x-amz-security-token: " + caller.session_token);
+    if (!credentials.session_token.empty())
+      add_header("x-amz-security-token: " + credentials.session_token);
     set(CURLOPT_HTTPHEADER, headers_.get());
     if (!authorities.empty()) set(CURLOPT_CAINFO, authorities.c_str());
   }
@@ -48,12 +52,13 @@ class Transfer {
   void start() {
     set(CURLOPT_URL, exchange_.url.c_str());
     set(CURLOPT_CUSTOMREQUEST, exchange_.method);
-    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // a connection each is quicker
+    // A connection for each request is quicker than HTTP/2's one connection for all.
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_QUICK_EXIT, 1L);  // giving up does not wait for a name server
+    set(CURLOPT_QUICK_EXIT, 1L);  // do not wait for a name server when giving up
     set(CURLOPT_PRIVATE, this);
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
-    set(CURLOPT_WRITEFUNCTION, &Transfer::receive);
+    set(CURLOPT_WRITEFUNCTION, &CurlTransfer::receive);
     set(CURLOPT_WRITEDATA, this);
     std::uint64_t end = exchange_.offset;
     for (const ByteRange part : exchange_.into) end += part.size();
@@ -87,9 +92,9 @@ class Transfer {
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(exchange_.body_bytes));
     set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
-    set(CURLOPT_READFUNCTION, &Transfer::send);
+    set(CURLOPT_READFUNCTION, &CurlTransfer::send);
     set(CURLOPT_READDATA, this);
-    set(CURLOPT_SEEKFUNCTION, &Transfer::seek);
+    set(CURLOPT_SEEKFUNCTION, &CurlTransfer::seek);
     set(CURLOPT_SEEKDATA, this);
   }
 
@@ -99,7 +104,8 @@ class Transfer {
     return status;
   }
 
-  // False if there is more than was asked for.
+  // Stores received bytes in the exchange's `into`, or else in its `text`. Returns false if there
+  // are more than were asked for, which aborts the transfer.
   bool keep(const char* data, std::size_t size) {
     moved_ += size;
     if (exchange_.into.empty() || status() / 100 != 2) {
@@ -117,13 +123,15 @@ class Transfer {
     return size == 0;
   }
 
+  // The three callbacks for libcurl.
   static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
-    return static_cast<Transfer*>(self)->keep(data, size) ? size : 0;
+    return static_cast<CurlTransfer*>(self)->keep(data, size) ? size : 0;
   }
 
   static std::size_t send(char* data, std::size_t /*one*/, std::size_t size, void* self) {
-    Transfer& transfer = *static_cast<Transfer*>(self);
+    CurlTransfer& transfer = *static_cast<CurlTransfer*>(self);
     const Exchange& exchange = transfer.exchange_;
+    // Other transfers may share the stream, so each read seeks first.
     exchange.body->clear();
     exchange.body->seekg(std::streamoff(exchange.offset + transfer.sent_));
     size = std::min<std::uint64_t>(size, exchange.body_bytes - transfer.sent_);
@@ -134,7 +142,7 @@ class Transfer {
   }
 
   static int seek(void* self, curl_off_t offset, int /*origin*/) {
-    static_cast<Transfer*>(self)->sent_ = offset;
+    static_cast<CurlTransfer*>(self)->sent_ = offset;
     return CURL_SEEKFUNC_OK;
   }
 
@@ -146,20 +154,21 @@ class Transfer {
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
 
-void drive(CURLM* multi, const Patience& patience, std::uint64_t& moved) {
-  const std::stop_callback wake(patience.stop, [multi] { curl_multi_wakeup(multi); });
-  auto heard = Patience::Clock::now();
+// Runs all of the handle's transfers to their end. Throws an Error at the timeout.
+void run_transfers(CURLM* multi, const Timeout& timeout, std::uint64_t& moved) {
+  const std::stop_callback wake(timeout.stop, [multi] { curl_multi_wakeup(multi); });
+  auto last_progress = Timeout::Clock::now();
   for (int running = 0; curl_multi_perform(multi, &running) == CURLM_OK;) {
     for (int left = 0; const CURLMsg* message = curl_multi_info_read(multi, &left); ++moved) {
       void* transfer = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-      static_cast<Transfer*>(transfer)->end(message->data.result);
+      static_cast<CurlTransfer*>(transfer)->end(message->data.result);
     }
     if (running == 0) return;
-    const auto now = Patience::Clock::now();
-    if (std::exchange(moved, 0) > 0) heard = now;
-    if (patience.stop.stop_requested()) throw Error::failed("it is no longer wanted");
-    if (now > patience.deadline || now > heard + patience.silence) {
+    const auto now = Timeout::Clock::now();
+    if (std::exchange(moved, 0) > 0) last_progress = now;
+    if (timeout.stop.stop_requested()) throw Error::failed("it is no longer wanted");
+    if (now > timeout.deadline || now > last_progress + timeout.silence) {
       throw Error::failed("the store is too slow");
     }
     curl_multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr);
@@ -174,18 +183,18 @@ Connections::Connections(BucketOptions options, const std::string& region)
   curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-void Connections::run(std::span<Exchange* const> exchanges, const Patience& patience) {
-  const Credentials caller = options_.credentials();
+void Connections::run(std::span<Exchange* const> exchanges, const Timeout& timeout) {
+  const Credentials credentials = options_.credentials();
   Multi multi = borrow();
   {
     std::uint64_t moved = 0;
-    std::list<Transfer> transfers;
+    std::list<CurlTransfer> transfers;
     for (Exchange* exchange : exchanges) {
-      Transfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
-      transfer.sign(caller, signing_, options_.authorities);
+      CurlTransfer& transfer = transfers.emplace_back(multi.get(), *exchange, moved);
+      transfer.sign(credentials, signing_, options_.authorities);
       transfer.start();
     }
-    drive(multi.get(), patience, moved);
+    run_transfers(multi.get(), timeout, moved);
   }
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMostIdle) idle_.push_back(std::move(multi));

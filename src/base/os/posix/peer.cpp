@@ -1,3 +1,4 @@
+// peer.h for Linux, which answers through a netlink socket. macOS gets stubs.
 #include "base/os/peer.h"
 
 #include <unistd.h>
@@ -12,6 +13,8 @@
 
 #include <cstdint>
 
+#include "base/os/sockets.h"
+
 namespace reprise {
 
 std::string own_user() {
@@ -22,19 +25,18 @@ std::string own_user() {
 
 // Linux names the owner of a socket that only listens too, so this needs no connection.
 bool can_tell_users() {
-  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
+  // Linux also names the owner of a socket that only listens, so this probe needs no connection.
+  const NativeSocket probe = open_socket(SOCK_STREAM | SOCK_CLOEXEC);
+  const std::optional<sockaddr_in> address = bind_to_any_port(probe, INADDR_LOOPBACK);
   const bool is_told =
-      bind(probe, any, size) == 0 && listen(probe, 1) == 0 && getsockname(probe, any, &size) == 0 &&
-      user_at({"127.0.0.1", ntohs(address.sin_port)}, {"0.0.0.0", 0}) == own_user();
-  close(probe);
+      address && listen(probe, 1) == 0 &&
+      user_at({"127.0.0.1", ntohs(address->sin_port)}, {"0.0.0.0", 0}) == own_user();
+  close_socket(probe);
   return is_told;
 }
 
-// sock_diag(7) looks up one socket. /proc/net/tcp lists them all, and skips some while others
-// close.
+// Uses sock_diag(7), which looks up one socket. /proc/net/tcp would list them all, and it skips
+// some while others are closing.
 std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local) {
   const std::uint8_t family = remote.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
   struct {
@@ -63,8 +65,8 @@ std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local
                            recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
                            answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
   close(kernel);
-  // For want of the connection, the kernel describes a socket that listens on that port. And a
-  // socket that was closed has no inode, and may pass for root's.
+  // Two answers must be refused. If there is no such connection, the kernel describes a socket that
+  // listens on that port instead. And a closed socket, which has no inode, may appear to be root's.
   if (!is_answered || answer.body.id.idiag_dport != wanted.idiag_dport ||
       answer.body.idiag_inode == 0) {
     return std::nullopt;

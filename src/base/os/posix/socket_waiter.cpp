@@ -1,3 +1,5 @@
+// socket_waiter.h for Linux and macOS. Each wait polls its socket together with a pipe, to which
+// cancel() writes.
 #include "base/os/socket_waiter.h"
 
 #include <fcntl.h>
@@ -26,8 +28,8 @@ bool SocketWaiter::wait(Socket socket, For use,
   const auto events = static_cast<short>(use == For::kReading ? POLLIN : POLLOUT);
   std::array watched{pollfd{.fd = static_cast<int>(socket), .events = events},
                      pollfd{.fd = static_cast<int>(ends_[0]), .events = POLLIN}};
-  while (const int patience = milliseconds_until(deadline)) {
-    const int ready = poll(watched.data(), watched.size(), patience);
+  while (const int timeout = milliseconds_until(deadline)) {
+    const int ready = poll(watched.data(), watched.size(), timeout);
     if (ready > 0 || (ready < 0 && errno != EINTR)) return ready > 0 && !is_cancelled_;
   }
   return false;

@@ -1,31 +1,26 @@
+// socket_waiter.h for Windows.
 #include "base/os/socket_waiter.h"
 
-#include <winsock2.h>
-
 #include "base/error.h"
+#include "base/os/sockets.h"
 
 namespace reprise {
 
-// WSAPoll takes no pipe. Both ends are one UDP socket, which is connected to itself and so hears
-// nobody else.
+// WSAPoll cannot wait on a pipe. So both ends are one UDP socket, which is connected to itself and
+// therefore receives from nobody else.
 SocketWaiter::SocketWaiter() {
-  WSADATA sockets{};
-  WSAStartup(MAKEWORD(2, 2), &sockets);
-  const SOCKET own = socket(AF_INET, SOCK_DGRAM, 0);
-  sockaddr_in address{.sin_family = AF_INET};
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  int size = sizeof address;
-  if (bind(own, any, size) != 0 || getsockname(own, any, &size) != 0 ||
-      connect(own, any, size) != 0) {
-    closesocket(own);
+  const NativeSocket own = open_socket(SOCK_DGRAM);
+  const std::optional<sockaddr_in> address = bind_to_any_port(own, INADDR_LOOPBACK);
+  if (!address ||
+      connect(own, reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0) {
+    close_socket(own);
     throw Error::failed("cannot open a socket on loopback");
   }
   ends_.fill(static_cast<Socket>(own));
 }
 
 SocketWaiter::~SocketWaiter() {
-  closesocket(static_cast<SOCKET>(ends_[0]));
+  close_socket(static_cast<SOCKET>(ends_[0]));
 }
 
 bool SocketWaiter::wait(Socket socket, For use,
@@ -33,8 +28,8 @@ bool SocketWaiter::wait(Socket socket, For use,
   const auto events = static_cast<SHORT>(use == For::kReading ? POLLIN : POLLOUT);
   std::array watched{WSAPOLLFD{.fd = static_cast<SOCKET>(socket), .events = events},
                      WSAPOLLFD{.fd = static_cast<SOCKET>(ends_[0]), .events = POLLIN}};
-  while (const int patience = milliseconds_until(deadline)) {
-    const int ready = WSAPoll(watched.data(), watched.size(), patience);
+  while (const int timeout = milliseconds_until(deadline)) {
+    const int ready = WSAPoll(watched.data(), watched.size(), timeout);
     if (ready != 0) return ready > 0 && !is_cancelled_;
   }
   return false;
