@@ -28,13 +28,13 @@ struct PromptOptions {
   std::string budget_message;
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   // Whether the model continues a last message that is the assistant's, instead of answering it.
-  bool prefill = true;
+  bool continues_assistant = true;
   // A JSON object of template variables. A request's own values override them.
   std::string template_arguments = "{}";
   // The memory for tokens of text that has been tokenised before. See TokenMemo.
   std::size_t memo_bytes = std::size_t{32} << 20U;
   // Null if the model takes no images.
-  ImageTokenizer read_image;
+  ImageTokenizer tokenize_image;
 };
 
 }  // namespace reprise::chat

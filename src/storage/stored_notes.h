@@ -17,7 +17,7 @@ class FolderWorker;
 class Uploader;
 
 // One model's notes on the disk and in the bucket. A note is a small value that is stored by key
-// beside the state, such as the tokens of a reply. MetadataStore keeps the recent ones in memory.
+// beside the state, such as the tokens of a reply. NoteCache keeps the recent ones in memory.
 //
 // TieredStore owns it. Any thread may call it, but the engine's thread must not call get() or
 // get_from_bucket(), which wait. Nothing throws: a note may vanish at any time, so a fault only

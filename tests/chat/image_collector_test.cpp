@@ -36,10 +36,10 @@ class WithImages : public ::testing::Test {
   }
 
   int files_decoded = 0;
-  storage::MetadataStore replies{0};
+  storage::NoteCache replies{0};
   PromptBuilder seeing{
       vocabulary(),
-      {.read_image = [this](std::string_view file) { return tokenize_file(file); }},
+      {.tokenize_image = [this](std::string_view file) { return tokenize_file(file); }},
       replies};
 };
 

@@ -61,7 +61,7 @@ const engine::Vocabulary& vocabulary() {
 const PromptBuilder& prompt_builder(std::string_view source) {
   // The model is created first, so that it is destroyed after the builders that use it.
   const engine::Vocabulary& words = vocabulary();
-  static storage::MetadataStore nothing(0);
+  static storage::NoteCache nothing(0);
   static std::map<std::string, PromptBuilder> built;
   return built
       .try_emplace(std::string(source), words,

@@ -30,7 +30,7 @@ Tokens by_letter(const std::string& text) {
 // builder that remembers nothing, for comparison.
 struct Chat {
   std::string source;
-  storage::MetadataStore metadata{1U << 20U};
+  storage::NoteCache metadata{1U << 20U};
   PromptBuilder subject{vocabulary(), {.template_source = source}, metadata};
   Conversation conversation{.messages = {rules("be brief"), user("go")}, .tools = {kZoom}};
   Tokens predicted;  // next_turn_prefix() after the last reply

@@ -14,7 +14,7 @@ namespace reprise::server {
 // The real layers below the routes, on a tiny model that runs one request at a time.
 struct TinyService {
   engine::Model model{{.path = "models/attention.gguf"}};
-  storage::MetadataStore replies{1U << 20U};
+  storage::NoteCache replies{1U << 20U};
   chat::PromptBuilder prompt_builder{model.vocabulary(), {}, replies};
   scheduler::EngineClient scheduler{model, {.engine = {.context = 65536, .sequences = 1}}};
   Service service{.vocabulary = model.vocabulary(),

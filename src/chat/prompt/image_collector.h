@@ -8,7 +8,7 @@
 #include "chat/conversation.h"
 #include "chat/options.h"
 #include "chat/prompt/multimodal_inputs.h"
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 namespace reprise::chat {
 
@@ -37,7 +37,7 @@ class ImageCollector {
   std::string add(MultimodalInputs& inputs, const Image& image, Scope scope) const;
 
   ImageTokenizer tokenize_image_;
-  mutable storage::MetadataStore memo_{16 * kMiB};
+  mutable storage::NoteCache memo_{16 * kMiB};
 };
 
 }  // namespace reprise::chat

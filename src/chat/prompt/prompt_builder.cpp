@@ -55,10 +55,10 @@ void resolve_thinking(Conversation& conversation, const PromptOptions& options,
 struct PromptBuilder::Parts {
   PromptOptions options;
   TemplateCaps caps;
-  storage::MetadataStore& metadata;
-  Replay replay{caps, metadata};
-  ToolMemory tool_memory{metadata};
-  ImageCollector collector{options.read_image};
+  storage::NoteCache& notes;
+  Replay replay{caps, notes};
+  ToolMemory tool_memory{notes};
+  ImageCollector collector{options.tokenize_image};
   mutable SchemaCache schemas;
 
   // Resolves the options of `conversation` and normalizes its messages. Returns which part of the
@@ -66,7 +66,8 @@ struct PromptBuilder::Parts {
   Continuation prepare(Conversation& conversation) const {
     if (conversation.messages.empty()) throw Error::invalid("messages", "must not be empty");
     resolve_thinking(conversation, options, caps.effort_levels);
-    const bool continues = options.prefill || conversation.continues != Continues::kAsUsual;
+    const bool continues =
+        options.continues_assistant || conversation.continues != Continues::kAsUsual;
     const Continuation continuation =
         continues ? prepare_continuation(conversation, caps.format) : Continuation::kNone;
     conversation.messages =
@@ -89,13 +90,13 @@ struct PromptBuilder::Parts {
 };
 
 PromptBuilder::PromptBuilder(const engine::Vocabulary& vocabulary, const PromptOptions& options,
-                             storage::MetadataStore& replies)
+                             storage::NoteCache& replies)
     : parts_(new Parts{
           .options = options,
           .caps = TemplateCaps(vocabulary,
                                options.template_source.empty() ? kChatMl : options.template_source,
                                options.memo_bytes),
-          .metadata = replies}) {}
+          .notes = replies}) {}
 
 PromptBuilder::~PromptBuilder() = default;
 
@@ -171,12 +172,12 @@ Constraint PromptBuilder::completion_constraint(const Conversation& options) con
 
 void PromptBuilder::forget() const {
   parts_->schemas.clear();
-  parts_->metadata.clear();
+  parts_->notes.clear();
   parts_->caps.memo.clear();
 }
 
 void PromptBuilder::forget(Scope scope, Key conversation) const {
-  parts_->metadata.forget(conversation);
+  parts_->notes.forget(conversation);
   parts_->caps.memo.forget(scope);
 }
 

@@ -14,7 +14,7 @@
 #include "chat/options.h"
 #include "chat/parse/reply_parser.h"
 #include "engine/model/vocabulary.h"
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 namespace reprise::chat {
 
@@ -59,7 +59,7 @@ class PromptBuilder {
   // Throws an Error if the template does not compile. `replies` is where replies and tools are
   // remembered. It and `vocabulary` must outlive the builder.
   PromptBuilder(const engine::Vocabulary& vocabulary, const PromptOptions& options,
-                storage::MetadataStore& replies);
+                storage::NoteCache& replies);
   ~PromptBuilder();
 
   // Throws a kInvalid Error if the template refuses the conversation, or for tools or a schema that

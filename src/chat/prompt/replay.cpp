@@ -128,8 +128,8 @@ bool renders_whole_reply(std::string_view rendered, const Message& message,
 
 }  // namespace
 
-Replay::Replay(const TemplateCaps& caps, storage::MetadataStore& metadata)
-    : caps_(caps), metadata_(metadata), root_(hash_template_and_vocabulary(caps)) {}
+Replay::Replay(const TemplateCaps& caps, storage::NoteCache& notes)
+    : caps_(caps), notes_(notes), root_(hash_template_and_vocabulary(caps)) {}
 
 // A note's key combines the reply's canonical hash with a running hash of its history: the scope,
 // the template and its arguments, the vocabulary, the tools, and the content of the earlier
@@ -142,7 +142,7 @@ Replay::Recalled Replay::recall(Conversation& conversation,
   Key& history = recalled.history.key;
   history = combine_all(history, tool_hashes);
   std::vector<std::span<Message>> replies;  // each reply, with all the messages after it
-  std::vector<storage::MetadataStore::Sought> sought;
+  std::vector<storage::NoteCache::WantedNote> sought;
   for (Message& message : conversation.messages) {
     const bool is_reply = message.role == Role::kAssistant;
     if (is_reply) {
@@ -156,7 +156,7 @@ Replay::Recalled Replay::recall(Conversation& conversation,
   }
   recalled.conversation_key = sought.empty() ? history : sought.front().question;
   // Notes that another server stored are fetched from the bucket all at once.
-  metadata_.gather(sought, history, recalled.conversation_key);
+  notes_.fetch_from_bucket(sought, history, recalled.conversation_key);
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (auto note = apply_note(sought[i].key, replies[i]))
       recalled.notes.push_back(std::move(*note));
@@ -169,7 +169,7 @@ Replay::Recalled Replay::recall(Conversation& conversation,
 // nothing, if there is no valid note.
 std::optional<ReplyNote> Replay::apply_note(Key key, std::span<Message> from_reply) const {
   std::vector<ToolCall>& calls = from_reply.front().calls;
-  std::optional<ReplyNote> note = decode_note(metadata_.get(key).value_or(""));
+  std::optional<ReplyNote> note = decode_note(notes_.get(key).value_or(""));
   const auto is_token = [&](Token token) { return caps_.vocabulary.contains(token); };
   if (!note || !std::ranges::all_of(note->tokens, is_token)) return std::nullopt;
   Json arguments = Json::parse(note->arguments, nullptr, /*allow_exceptions=*/false);
@@ -222,13 +222,13 @@ void Replay::remember(const PendingReply& request, TokenView reply) const {
     if (!renders_whole_reply(rendered, *parsed, generated, caps_.format) ||
         !has_same_markers(reply, rendered))
       continue;
-    metadata_.put(combine(request.history.key, canonical_hash(message, request.history.defaults)),
-                  encode({.start = request.text.size(),
-                          .end = text.size(),
-                          .prefix_hash = PrefixHasher(text).up_to(text.size()),
-                          .tokens = {reply.begin(), reply.end()},
-                          .arguments = arguments.dump()}),
-                  request.conversation_key);
+    notes_.put(combine(request.history.key, canonical_hash(message, request.history.defaults)),
+               encode({.start = request.text.size(),
+                       .end = text.size(),
+                       .prefix_hash = PrefixHasher(text).up_to(text.size()),
+                       .tokens = {reply.begin(), reply.end()},
+                       .arguments = arguments.dump()}),
+               request.conversation_key);
     return;
   }
 }

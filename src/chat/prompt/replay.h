@@ -12,7 +12,7 @@
 #include "chat/prompt/reply_note.h"
 #include "chat/template/conversation_renderer.h"
 #include "chat/template/template_caps.h"
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 namespace reprise::chat {
 
@@ -55,7 +55,7 @@ class Replay {
   };
 
   // `caps` and `metadata` must outlive this.
-  Replay(const TemplateCaps& caps, storage::MetadataStore& metadata);
+  Replay(const TemplateCaps& caps, storage::NoteCache& notes);
 
   // Looks up the notes of the replies in a normalized conversation. Where it finds one, it restores
   // the arguments and ids of the reply's calls to what the model generated, so that they render as
@@ -72,7 +72,7 @@ class Replay {
   bool has_same_markers(TokenView reply, std::string_view rendered) const;
 
   const TemplateCaps& caps_;
-  storage::MetadataStore& metadata_;
+  storage::NoteCache& notes_;
   Key root_;
 };
 

@@ -6,7 +6,7 @@
 
 namespace reprise::chat {
 
-Tokens memoized_tokens(storage::MetadataStore& memo, Key key, const std::function<Tokens()>& make,
+Tokens memoized_tokens(storage::NoteCache& memo, Key key, const std::function<Tokens()>& make,
                        Key owner) {
   if (const std::optional<std::string> bytes = memo.get(key)) {
     Tokens tokens(bytes->size() / sizeof(Token));

@@ -8,13 +8,13 @@
 #include "base/key.h"
 #include "base/tokens.h"
 #include "engine/model/vocabulary.h"
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 namespace reprise::chat {
 
 // Returns the tokens that `memo` has under `key`. If it has none, this calls `make` and stores the
 // result, which `memo.forget(owner)` removes again.
-Tokens memoized_tokens(storage::MetadataStore& memo, Key key, const std::function<Tokens()>& make,
+Tokens memoized_tokens(storage::NoteCache& memo, Key key, const std::function<Tokens()>& make,
                        Key owner = {});
 
 // Tokenises pieces of prompts, and remembers the recently used ones. A client sends its whole
@@ -36,7 +36,7 @@ class TokenMemo {
 
  private:
   const engine::Vocabulary& vocabulary_;
-  mutable storage::MetadataStore memo_;
+  mutable storage::NoteCache memo_;
   mutable std::atomic<std::size_t> bytes_tokenised_ = 0;
 };
 

@@ -32,20 +32,20 @@ void ToolMemory::remember(const ToolOffer& offer, Key owner) const {
   const Key list =
       within(offer.scope, combine(hash(offer.tools), {.low = offer.is_durable ? 1U : 0U}));
   const auto store =
-      offer.is_durable ? &storage::MetadataStore::put : &storage::MetadataStore::hold;
-  (metadata_.*store)(list, offer.tools, owner);
+      offer.is_durable ? &storage::NoteCache::put : &storage::NoteCache::put_transient;
+  (notes_.*store)(list, offer.tools, owner);
   // The prefix is needed because the cache folder takes a note that is only a key for a file's
   // hash.
-  (metadata_.*store)(offer.conversation, "tools " + list.hex(), owner);
+  (notes_.*store)(offer.conversation, "tools " + list.hex(), owner);
 }
 
 std::vector<Json> ToolMemory::recall(const Conversation& conversation) const {
   if (std::ranges::count(conversation.messages, Role::kAssistant, &Message::role) == 0) return {};
-  const std::string note = metadata_.get(key_of_opening(conversation)).value_or("");
+  const std::string note = notes_.get(key_of_opening(conversation)).value_or("");
   const std::optional<Key> list = Key::from_hex(note.substr(note.find(' ') + 1));
   if (!list) return {};
   const Json tools =
-      Json::parse(metadata_.get(*list).value_or(""), nullptr, /*allow_exceptions=*/false);
+      Json::parse(notes_.get(*list).value_or(""), nullptr, /*allow_exceptions=*/false);
   return tools.is_array() ? tools.get<std::vector<Json>>() : std::vector<Json>();
 }
 

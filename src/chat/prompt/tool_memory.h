@@ -5,7 +5,7 @@
 
 #include "base/key.h"
 #include "chat/conversation.h"
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 namespace reprise::chat {
 
@@ -29,7 +29,7 @@ class ToolMemory {
   };
 
   // `metadata` must outlive this.
-  explicit ToolMemory(storage::MetadataStore& metadata) : metadata_(metadata) {}
+  explicit ToolMemory(storage::NoteCache& notes) : notes_(notes) {}
 
   // `tools_json` is SerializedTools::json for the conversation.
   static ToolOffer offer_of(const Conversation& conversation, std::string tools_json);
@@ -40,7 +40,7 @@ class ToolMemory {
   std::vector<Json> recall(const Conversation& conversation) const;
 
  private:
-  storage::MetadataStore& metadata_;
+  storage::NoteCache& notes_;
 };
 
 }  // namespace reprise::chat

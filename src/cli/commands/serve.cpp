@@ -71,7 +71,7 @@ chat::PromptOptions chat_options(const Settings& settings, const engine::Model& 
   chat::PromptOptions options = prompt_options(settings, model);
   options.memo_bytes = memo_bytes(settings);
   if (const engine::Projector* projector = model.projector()) {
-    options.read_image = [projector](std::string_view file) {
+    options.tokenize_image = [projector](std::string_view file) {
       return projector->prepare(file).tokens;
     };
   }
@@ -181,7 +181,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
   require_working_devices(settings, model);
   const engine::ModelFacts facts = model.facts();
   const Sampling sampling = default_sampling(settings, arguments, model);
-  storage::MetadataStore replies(memo_bytes(settings) / 2);
+  storage::NoteCache replies(memo_bytes(settings) / 2);
   const chat::PromptBuilder prompt_builder(model.vocabulary(), chat_options(settings, model),
                                            replies);
   auto options = scheduler_options(settings, facts.trained_context, usable_cores());
@@ -194,7 +194,7 @@ void serve_decoder(const Settings& given, Arguments arguments, const ModelSource
                facts.description, options.engine.threads, options.engine.batch_threads);
   spdlog::info("the chat template has {}", prompt_builder.format().describe());
   scheduler::EngineClient scheduler(model, options);
-  if (storage::TieredStore* store = scheduler.store()) replies.keep_on(&store->notes());
+  if (storage::TieredStore* store = scheduler.store()) replies.attach_store(&store->notes());
   record_aliases(settings, source.name);
   storage::ResponseStore responses(response_options(settings, source));
 

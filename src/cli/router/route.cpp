@@ -37,18 +37,18 @@ constexpr const char* kCheckVariable = "REPRISE_ROUTER_CHECK";
 constexpr std::chrono::seconds kLongestRouterStop{86};
 
 ProcessOptions server_command(const server::RouterOptions& router, const server::ModelEntry& entry,
-                              const server::Rendezvous& rendezvous) {
+                              const server::ModelProcessSetup& setup) {
   ProcessOptions command{
       .arguments = entry.arguments,
-      .environment = {{kLeaseVariable, rendezvous.lease.string()},
-                      {kSocketVariable, rendezvous.socket.string()},
+      .environment = {{kLeaseVariable, setup.lease.string()},
+                      {kSocketVariable, setup.socket.string()},
                       {kKeysVariable, fmt::format("{}", fmt::join(router.server.keys, "\n"))},
                       {kTokenVariable, router.server.owner_token},
-                      {kCheckVariable, rendezvous.only_checks ? "1" : ""},
+                      {kCheckVariable, setup.only_checks ? "1" : ""},
                       {kNameVariable, router.is_single ? "" : entry.name}},
       .ends_with_parent = false};
   // A model that is loaded again must not wait for the hub, or be replaced by a newer version.
-  if (rendezvous.has_run) command.arguments.emplace_back("--offline");
+  if (setup.has_run) command.arguments.emplace_back("--offline");
   return command;
 }
 
@@ -90,8 +90,8 @@ int route(const Settings& given, Arguments arguments) {
     for (server::ModelEntry& entry : entries) fill_in_from_flags(entry);
     return entries;
   };
-  options.command = [&, program = own_program()](const auto& entry, const auto& rendezvous) {
-    ProcessOptions command = server_command(options, entry, rendezvous);
+  options.command = [&, program = own_program()](const auto& entry, const auto& setup) {
+    ProcessOptions command = server_command(options, entry, setup);
     command.program = program;
     return command;
   };

@@ -283,7 +283,8 @@ std::unique_ptr<ModelProcess> ModelPool::spawn(std::size_t index, bool only_chec
   try {
     return std::make_unique<ModelProcess>(
         options_, model.entry,
-        Rendezvous{.has_run = !model.props.empty(), .only_checks = only_checks}, model.records);
+        ModelProcessSetup{.has_run = !model.props.empty(), .only_checks = only_checks},
+        model.records);
   } catch (const std::exception& error) {
     spdlog::error("cannot start {}: {}", model.entry.name, error.what());
     model.failure = EXIT_FAILURE;

@@ -21,8 +21,8 @@ constexpr double kLongestDeathSeconds = 1;
 
 // Each model has a process because ending one frees all of its GPU memory. It also makes waking a
 // model the same as a restart, which the disk cache already handles.
-ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
-                           std::shared_ptr<ModelRecords> records)
+ModelProcess::ModelProcess(const RouterOptions& options, const ModelEntry& entry,
+                           ModelProcessSetup setup, std::shared_ptr<ModelRecords> records)
     : options_(options),
       name_(entry.name),
       receiver_(setup.only_checks ? nullptr
@@ -36,7 +36,7 @@ ModelProcess::~ModelProcess() {
   while (!exit_status()) process_.wait(std::chrono::milliseconds(100));
 }
 
-Rendezvous ModelProcess::with_paths(Rendezvous setup) const {
+ModelProcessSetup ModelProcess::with_paths(ModelProcessSetup setup) const {
   setup.socket = socket();
   setup.lease = folder_.path() / "lease";
   return setup;

@@ -27,7 +27,7 @@ class ModelProcess {
  public:
   // Starts the process, with the paths in `setup` filled in. Unless the process only checks files,
   // its reports and metrics are collected in `records`. Throws an Error if it cannot be started.
-  ModelProcess(const RouterOptions& options, const ModelEntry& entry, Rendezvous setup,
+  ModelProcess(const RouterOptions& options, const ModelEntry& entry, ModelProcessSetup setup,
                std::shared_ptr<ModelRecords> records);
   // Stops the process and waits for it to end.
   ~ModelProcess();
@@ -41,7 +41,7 @@ class ModelProcess {
   std::optional<int> exit_status();
 
  private:
-  Rendezvous with_paths(Rendezvous setup) const;
+  ModelProcessSetup with_paths(ModelProcessSetup setup) const;
   void watch(const std::stop_token& stop);
 
   const RouterOptions& options_;

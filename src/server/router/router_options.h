@@ -28,7 +28,7 @@ struct ModelEntry {
 };
 
 // What the router tells a model's process when it starts that process.
-struct Rendezvous {
+struct ModelProcessSetup {
   std::filesystem::path socket;  // for the server to listen on
   std::filesystem::path lease;   // the server stops once this file is no longer locked
   bool has_run = false;          // this model has been loaded before
@@ -39,7 +39,7 @@ struct RouterOptions {
   ServerOptions server;
   std::function<std::vector<ModelEntry>()> list_models;
   // Returns the command that starts a model's process.
-  std::function<ProcessOptions(const ModelEntry&, const Rendezvous&)> command;
+  std::function<ProcessOptions(const ModelEntry&, const ModelProcessSetup&)> command;
   int most_loaded = 4;  // models at once; 0 is no limit
   // Whether a request loads its model, if that is not loaded.
   bool autoloads = true;

@@ -156,7 +156,7 @@ constexpr Flag kChat[] = {
      "keep earlier turns' reasoning, if the template can (on)", set_preserve_reasoning},
     {"--prefill-assistant | --no-prefill-assistant", "", "PREFILL_ASSISTANT",
      "continue a last assistant's message (on)",
-     [](Settings& s, Text v) { s.chat.prefill = to_bool(v); }},
+     [](Settings& s, Text v) { s.chat.continues_assistant = to_bool(v); }},
 };
 
 constexpr Flag kSampling[] = {

@@ -1,4 +1,4 @@
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -9,8 +9,8 @@
 namespace reprise::storage {
 namespace {
 
-TEST(MetadataStore, DropsTheLeastRecentlyUsed) {
-  MetadataStore metadata(2500);
+TEST(NoteCache, DropsTheLeastRecentlyUsed) {
+  NoteCache metadata(2500);
   metadata.put({0, 1}, std::string(1000, 'a'));
   metadata.put({0, 2}, std::string(1000, 'b'));
   metadata.get({0, 1});
@@ -19,29 +19,29 @@ TEST(MetadataStore, DropsTheLeastRecentlyUsed) {
   EXPECT_EQ(metadata.get({0, 2}), std::nullopt);
 }
 
-TEST(MetadataStore, OutlastsTheProcessForTheSameModel) {
+TEST(NoteCache, OutlastsTheProcessForTheSameModel) {
   const testing::TempFolder temp;
   const auto with_cache = [&](const std::string& model, auto use) {
     ModelFingerprint fingerprint({}, model);
     TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
                      fingerprint);
     disk.wait_for_queue(0, std::chrono::minutes(1));
-    MetadataStore metadata(1000);
-    metadata.keep_on(&disk.notes());
+    NoteCache metadata(1000);
+    metadata.attach_store(&disk.notes());
     use(metadata);
   };
-  with_cache("one", [](MetadataStore& metadata) { metadata.put({0, 1}, "reply"); });
-  with_cache("one", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), "reply"); });
-  with_cache("two", [](MetadataStore& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
+  with_cache("one", [](NoteCache& metadata) { metadata.put({0, 1}, "reply"); });
+  with_cache("one", [](NoteCache& metadata) { EXPECT_EQ(metadata.get({0, 1}), "reply"); });
+  with_cache("two", [](NoteCache& metadata) { EXPECT_EQ(metadata.get({0, 1}), std::nullopt); });
 }
 
-TEST(MetadataStore, AUseInMemoryKeepsTheNoteOnTheDisk) {
+TEST(NoteCache, AUseInMemoryKeepsTheNoteOnTheDisk) {
   const testing::TempFolder temp;
   ModelFingerprint fingerprint({}, "model");
   TieredStore disk({.path = temp.path, .budget = kMiB, .evictor = cache::evict_from_folder},
                    fingerprint);
-  MetadataStore metadata(kMiB);
-  metadata.keep_on(&disk.notes());
+  NoteCache metadata(kMiB);
+  metadata.attach_store(&disk.notes());
   for (std::uint64_t i = 0; i < 10; ++i) {
     metadata.put({0, i}, std::string(15'000, 'a'));
     disk.wait_for_queue(0, std::chrono::minutes(1));

@@ -20,13 +20,13 @@ class StoredNotes;
 //
 // The chat layer uses it. Any thread may call it except the engine's, because a miss can wait for
 // the disk. A note may vanish at any time, so a failure of a store only looks like a missing note.
-class MetadataStore {
+class NoteCache {
  public:
   // `limit` is in bytes.
-  explicit MetadataStore(std::size_t limit);
+  explicit NoteCache(std::size_t limit);
 
   // Attaches the persistent store, which may be null. Call it before any other method.
-  void keep_on(StoredNotes* store) { store_ = store; }
+  void attach_store(StoredNotes* store) { store_ = store; }
 
   // Looks in memory, and then on the disk. The bucket is asked only by fetch_from_bucket().
   std::optional<std::string> get(Key key);
@@ -34,7 +34,7 @@ class MetadataStore {
   // `conversation` from the stores removes the note there.
   void put(Key key, std::string value, Key conversation = {});
   // Like put(), but in memory only.
-  void hold(Key key, std::string value, Key conversation);
+  void put_transient(Key key, std::string value, Key conversation);
   // Drops from memory the conversation's notes, and all that came from the disk, since their
   // conversation is not known. Call it after the stores have erased the conversation, or a get()
   // could bring a note back.
@@ -43,7 +43,7 @@ class MetadataStore {
   void clear();
 
   // The note of a reply in a chat, which another server may have written to the bucket.
-  struct Sought {
+  struct WantedNote {
     Key question;  // names the chat up to the reply
     Key key;
   };
@@ -53,7 +53,7 @@ class MetadataStore {
   // Every turn of a chat asks for all earlier replies, so this remembers which questions are done.
   // Once the bucket has answered for a question, it is not asked again. Nor is it ever asked about
   // `next`, the question that this server is about to answer itself.
-  void gather(std::span<const Sought> notes, Key next, Key conversation);
+  void fetch_from_bucket(std::span<const WantedNote> notes, Key next, Key conversation);
 
  private:
   struct CachedNote {

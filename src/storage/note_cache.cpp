@@ -1,4 +1,4 @@
-#include "storage/metadata_store.h"
+#include "storage/note_cache.h"
 
 #include <utility>
 #include <vector>
@@ -18,9 +18,9 @@ std::size_t memory_bytes(const std::string& value) {
 
 }  // namespace
 
-MetadataStore::MetadataStore(std::size_t limit) : limit_(limit) {}
+NoteCache::NoteCache(std::size_t limit) : limit_(limit) {}
 
-std::optional<std::string> MetadataStore::get(Key key) {
+std::optional<std::string> NoteCache::get(Key key) {
   std::optional<std::string> value = get_from_memory(key);
   if (store_ == nullptr) return value;
   if (!value) {
@@ -32,16 +32,16 @@ std::optional<std::string> MetadataStore::get(Key key) {
   return value;
 }
 
-void MetadataStore::put(Key key, std::string value, Key conversation) {
+void NoteCache::put(Key key, std::string value, Key conversation) {
   if (store_ != nullptr && get_from_memory(key) != value) store_->put(key, value, conversation);
-  hold(key, std::move(value), conversation);
+  put_transient(key, std::move(value), conversation);
 }
 
-void MetadataStore::hold(Key key, std::string value, Key conversation) {
+void NoteCache::put_transient(Key key, std::string value, Key conversation) {
   put_in_memory({key, std::move(value), conversation});
 }
 
-void MetadataStore::forget(Key conversation) {
+void NoteCache::forget(Key conversation) {
   const std::scoped_lock lock(mutex_);
   for (auto next = notes_.begin(); next != notes_.end();) {
     const CachedNote& note = *next++;
@@ -49,7 +49,7 @@ void MetadataStore::forget(Key conversation) {
   }
 }
 
-void MetadataStore::clear() {
+void NoteCache::clear() {
   const std::scoped_lock lock(mutex_);
   by_key_.clear();
   notes_.clear();
@@ -57,7 +57,7 @@ void MetadataStore::clear() {
 }
 
 // An empty note in memory under a question's key records that the question is done.
-void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversation) {
+void NoteCache::fetch_from_bucket(std::span<const WantedNote> notes, Key next, Key conversation) {
   if (store_ == nullptr || !store_->has_bucket()) return;
   put_in_memory({next, {}, conversation});
   while (!notes.empty()) {
@@ -72,12 +72,13 @@ void MetadataStore::gather(std::span<const Sought> notes, Key next, Key conversa
       if (!found) return;
       for (auto& [key, value] : *found) put_in_memory({key, std::move(value), conversation});
     }
-    for (const Sought& note : notes.first(count)) put_in_memory({note.question, {}, conversation});
+    for (const WantedNote& note : notes.first(count))
+      put_in_memory({note.question, {}, conversation});
     notes = notes.subspan(count);
   }
 }
 
-std::optional<std::string> MetadataStore::get_from_memory(Key key) {
+std::optional<std::string> NoteCache::get_from_memory(Key key) {
   const std::scoped_lock lock(mutex_);
   const auto entry = by_key_.find(key);
   if (entry == by_key_.end()) return std::nullopt;
@@ -85,7 +86,7 @@ std::optional<std::string> MetadataStore::get_from_memory(Key key) {
   return entry->second->value;
 }
 
-void MetadataStore::put_in_memory(CachedNote note) {
+void NoteCache::put_in_memory(CachedNote note) {
   const std::scoped_lock lock(mutex_);
   drop(note.key);
   bytes_ += memory_bytes(note.value);
@@ -94,7 +95,7 @@ void MetadataStore::put_in_memory(CachedNote note) {
   while (bytes_ > limit_) drop(notes_.back().key);
 }
 
-void MetadataStore::drop(Key key) {
+void NoteCache::drop(Key key) {
   if (const auto entry = by_key_.extract(key)) {
     bytes_ -= memory_bytes(entry.mapped()->value);
     notes_.erase(entry.mapped());
