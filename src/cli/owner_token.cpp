@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/key.h"
-#include "base/os/failure.h"
 #include "base/os/file_lock.h"
 #include "base/os/files.h"
 
@@ -40,10 +39,10 @@ void set_owner_token(const Settings& settings, server::ServerOptions& server) {
     // A stored token is reused only if other users cannot read it. Otherwise it is replaced.
     if (is_private(file) && Key::from_hex(kept)) {
       server.owner_token = kept;
-    } else if (!make_private(file)) {
-      throw system_failure("cannot keep other users out of " + file.string());
-    } else if (!(std::ofstream(file) << server.owner_token << '\n' << std::flush)) {
-      throw Error::failed("cannot write " + file.string());
+    } else {
+      make_private_or_throw(file);
+      if (!(std::ofstream(file) << server.owner_token << '\n' << std::flush))
+        throw Error::failed("cannot write " + file.string());
     }
     server.token_file = file.string();
   } catch (const std::runtime_error& error) {
