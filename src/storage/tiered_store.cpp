@@ -7,12 +7,18 @@
 namespace reprise::storage {
 namespace {
 
+using std::chrono::steady_clock;
+
 // After this long, the scheduler decides whether to wait on for the disk or to prefill.
 constexpr double kLookupSeconds = 2;
 // How long a look-up retries while another server is changing the index.
 constexpr double kBusySeconds = 60;
 // Stands for "wait as long as it takes".
 constexpr std::chrono::hours kNoTimeout{1};
+// How long a caller waits for a new snapshot before it gets the previous one. A scope's first
+// snapshot is waited for longer, because the caller would otherwise take the disk for empty.
+constexpr std::chrono::milliseconds kSnapshotWait{25};
+constexpr std::chrono::milliseconds kFirstSnapshotWait{1000};
 
 }  // namespace
 
@@ -213,6 +219,7 @@ TreeSnapshot TieredStore::snapshot(Scope scope) {
   if (!next_snapshot_.valid() || is_ready(next_snapshot_)) {
     const bool has_previous = next_snapshot_.valid() && snapshot_scope_ == scope;
     previous_snapshot_ = has_previous ? next_snapshot_.get() : TreeSnapshot();
+    snapshot_deadline_ = steady_clock::now() + (has_previous ? kSnapshotWait : kFirstSnapshotWait);
     snapshot_scope_ = scope;
     next_snapshot_ = worker_.read_in_background([this, scope] {
       TreeSnapshot tree;
@@ -222,8 +229,9 @@ TreeSnapshot TieredStore::snapshot(Scope scope) {
   }
   if (snapshot_scope_ != scope) return {};
   const auto [next, previous] = std::pair{next_snapshot_, previous_snapshot_};
+  const steady_clock::time_point deadline = snapshot_deadline_;
   lock.unlock();
-  return is_ready(next, std::chrono::milliseconds(25)) ? next.get() : previous;
+  return next.wait_until(deadline) == std::future_status::ready ? next.get() : previous;
 }
 
 bool TieredStore::take_cleared() {

@@ -65,7 +65,7 @@ class TieredStore {
   void report(const std::string& fault) { worker_.report(fault); }
 
   // The scope's entries on the disk, for the page. It blocks for 25 ms at most, and then returns
-  // the previous snapshot.
+  // the previous snapshot. If the scope has none, it blocks for up to a second.
   TreeSnapshot snapshot(Scope scope);
   // Whether `reprise cache clear` has removed this model's entries since the last call. If so, the
   // queued writes are dropped. It blocks on the disk without a timeout.
@@ -113,6 +113,7 @@ class TieredStore {
   std::mutex snapshot_mutex_;
   Scope snapshot_scope_;
   std::shared_future<TreeSnapshot> next_snapshot_;
+  std::chrono::steady_clock::time_point snapshot_deadline_;
   TreeSnapshot previous_snapshot_;
 };
 

@@ -34,8 +34,8 @@ bool wait_until_slot_is_idle(const ApiClient& api, const std::string& query) {
 }
 
 // Waits until /cache/state shows no cached tokens for the chat, and returns false on a timeout. The
-// server's snapshots of its trees may be a second old. The disk's is empty until it has first been
-// taken, so each round asks twice and trusts only the second answer.
+// server's snapshots of its trees may be a second old. The disk's may be the one that the previous
+// call started, so each round asks twice and trusts only the second answer.
 bool wait_until_cache_is_empty(const ApiClient& api, const std::string& query) {
   constexpr double kOldestTrees = 1.2;
   for (const Stopwatch watch; watch.seconds() < kOldestTrees;) {
