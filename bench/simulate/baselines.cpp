@@ -26,7 +26,7 @@ class Lru {
       const Position resume = resume_point(request);
       wasted += request.known - resume;
       swap_in(request, resume);
-      read(request, resume);
+      run_tokens(request, resume);
     }
     return wasted;
   }
@@ -66,7 +66,7 @@ class Lru {
     resident_ = request.path;
   }
 
-  void read(const Trace::Request& request, Position resume) {
+  void run_tokens(const Trace::Request& request, Position resume) {
     const Position end = trace_.nodes()[request.path.back()].to;
     touch_path(request, end, checkpoints(request, resume, end));
     trim(end);
@@ -74,12 +74,13 @@ class Lru {
 
   void touch_path(const Trace::Request& request, Position end, const std::set<Position>& stops) {
     for (const std::size_t node : request.path) {
-      const auto& [block, to] = trace_.nodes()[node];
-      if (to - block.length >= end) break;
-      for (Position at = to; setup_.shape.has_spans() && at > to - block.length; at -= kSpanTokens)
+      const auto& [text_run, to] = trace_.nodes()[node];
+      if (to - text_run.length >= end) break;
+      for (Position at = to; setup_.shape.has_spans() && at > to - text_run.length;
+           at -= kSpanTokens)
         if (at - kSpanTokens < end) touch({node, at});
       if (!setup_.shape.has_checkpoints()) continue;
-      for (auto at = stops.upper_bound(to - block.length); at != stops.end() && *at <= to; ++at)
+      for (auto at = stops.upper_bound(to - text_run.length); at != stops.end() && *at <= to; ++at)
         touch({node, *at, true});
     }
   }
@@ -102,11 +103,11 @@ class Lru {
   std::set<Position> checkpoints(const Trace::Request& request, Position resume,
                                  Position end) const {
     if (!setup_.shape.has_checkpoints()) return {};
-    cache::Marks cuts = cache::choose_cuts(
-        cache::mark_prompt(request.prompt, request.boundaries, request.known, true), resume);
-    cuts[end] = cache::Mark::kReplyEnd;
+    cache::CheckpointReasons planned_checkpoints = cache::choose_checkpoints(
+        cache::reasons_for_prompt(request.prompt, request.boundaries, request.known, true), resume);
+    planned_checkpoints[end] = cache::CheckpointReason::kReplyEnd;
     std::set<Position> stops{resume};
-    for (const auto& [position, mark] : cuts) {
+    for (const auto& [position, reason] : planned_checkpoints) {
       while (position - *stops.rbegin() > setup_.grid) stops.insert(*stops.rbegin() + setup_.grid);
       stops.insert(position);
     }
@@ -124,8 +125,8 @@ class Lru {
 
   std::size_t size_of(const Piece& piece) const {
     if (piece.is_checkpoint) return setup_.shape.checkpoint_bytes;
-    const auto& [block, to] = trace_.nodes()[piece.node];
-    return setup_.shape.token_bytes * std::min(kSpanTokens, piece.to - (to - block.length));
+    const auto& [text_run, to] = trace_.nodes()[piece.node];
+    return setup_.shape.token_bytes * std::min(kSpanTokens, piece.to - (to - text_run.length));
   }
 
   static constexpr Position kLowest = std::numeric_limits<Position>::min();
@@ -170,8 +171,8 @@ std::int64_t least_waste(const Trace& trace, const Setup& setup) {
     for (const std::size_t node : requests[i].path) {
       uses[node].pop_back();
       if (uses[node].empty()) continue;
-      due[uses[node].back()] += trace.nodes()[node].block.length;
-      kept += trace.nodes()[node].block.length;
+      due[uses[node].back()] += trace.nodes()[node].text_run.length;
+      kept += trace.nodes()[node].text_run.length;
     }
   }
   return wasted;

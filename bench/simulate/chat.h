@@ -7,41 +7,41 @@
 
 namespace reprise::simulate {
 
-enum class Role : std::uint8_t { kSystem, kUser, kAssistant, kTool };
+enum class Speaker : std::uint8_t { kSystem, kUser, kAssistant, kTool };
 
-struct Message {
-  Role role = Role::kUser;
-  Blocks content;
-  Blocks reasoning;
+struct TraceMessage {
+  Speaker role = Speaker::kUser;
+  Texts content;
+  Texts reasoning;
 };
-using Messages = std::vector<Message>;
+using TraceMessages = std::vector<TraceMessage>;
 
 // Records conversations in a trace, laid out as Qwen's template does.
 class Recorder {
  public:
   // One request. Returns the reply. The template drops all reasoning before the latest user
   // message, unless `keeps_reasoning`.
-  Message ask(const Messages& messages, Position think = 12, Position say = 12,
-              bool keeps_reasoning = false);
+  TraceMessage ask(const TraceMessages& messages, Position think = 12, Position say = 12,
+                   bool keeps_reasoning = false);
 
-  Block text(Position length) { return trace.text(length); }
-  Message system(Position length) { return {Role::kSystem, {text(length)}}; }
-  Message user(Position length) { return {Role::kUser, {text(length)}}; }
-  Message tool(Position length) { return {Role::kTool, {text(length)}}; }
+  Text text(Position length) { return trace.text(length); }
+  TraceMessage system(Position length) { return {Speaker::kSystem, {text(length)}}; }
+  TraceMessage user(Position length) { return {Speaker::kUser, {text(length)}}; }
+  TraceMessage tool(Position length) { return {Speaker::kTool, {text(length)}}; }
 
   Trace trace;
 
  private:
-  Blocks header(Role role) const;
+  Texts header(Speaker role) const;
 
-  Block start_ = text(1);
-  Block end_ = text(2);
-  Block system_ = text(7);
-  Block user_ = text(5);
-  Block assistant_ = text(10);
-  Block result_ = text(3);
-  Block think_ = text(2);
-  Block end_think_ = text(4);
+  Text start_ = text(1);
+  Text end_ = text(2);
+  Text system_ = text(7);
+  Text user_ = text(5);
+  Text assistant_ = text(10);
+  Text result_ = text(3);
+  Text think_ = text(2);
+  Text end_think_ = text(4);
 };
 
 }  // namespace reprise::simulate

@@ -7,8 +7,8 @@
 
 #include "simulate/agents.h"
 #include "simulate/baselines.h"
-#include "simulate/paper_server.h"
 #include "simulate/scaling.h"
+#include "simulate/simulated_server.h"
 #include "simulate/workloads.h"
 
 namespace reprise::simulate {
@@ -36,7 +36,7 @@ void print_mixes(const StateShape& shape, std::initializer_list<int> budgets) {
       int saved = 0;
       for (unsigned seed = 1; seed <= kSeeds; ++seed) {
         const Trace trace = record(mix, kRequests, seed);
-        const Outcome outcome = replay(trace, setup);
+        const ReplayResult outcome = replay(trace, setup);
         needed += trace.needed();
         wasted += outcome.wasted;
         saved += outcome.checkpoints_saved;
@@ -61,7 +61,7 @@ void print_workloads() {
     for (const auto& [name, trace] : workloads()) {
       std::printf("| `%s` | %d | %" PRId64 " |", std::string(name).c_str(), mib, trace.needed());
       for (const Position grid : {512, 1024, 2048}) {
-        const Outcome outcome = replay(trace, {kTinyHybrid, mib * kGiB / 1024, grid});
+        const ReplayResult outcome = replay(trace, {kTinyHybrid, mib * kGiB / 1024, grid});
         std::printf(" %" PRId64 " (%d) |", outcome.wasted, outcome.worst);
       }
       std::puts("");

@@ -10,7 +10,7 @@
 #include <random>
 #include <vector>
 
-#include "simulate/paper_server.h"
+#include "simulate/simulated_server.h"
 
 namespace reprise::simulate {
 namespace {
@@ -45,9 +45,11 @@ class Bench {
     std::iota(prompt.end() - kTurnTokens - 1, prompt.end(), -static_cast<Token>(random_() >> 2));
     cache::Plan plan;
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
-    time(kVisit, [&] { tree_.visit(prompt, tree_.mark(prompt, {}, plan.seen, plan.forks)); });
+    time(kVisit, [&] {
+      tree_.note_request(prompt, tree_.checkpoint_reasons(prompt, {}, plan.seen, plan.forks));
+    });
     time(kExtend, [&] { tree_.extend(0, prompt); });
-    std::optional<cache::BlockId> id = tree_.tip(0);
+    std::optional<cache::BlockId> id = tree_.block_at_end(0);
     if (shape_.has_checkpoints()) time(kCheckpoint, [&] { id = add_checkpoint(); });
     time(kRelease, [&] { tree_.release(0, 0); });
     std::size_t blocks = 0;
@@ -75,7 +77,7 @@ class Bench {
   }
 
   std::optional<cache::BlockId> add_checkpoint() {
-    return tree_.add_checkpoint(0, cache::Mark::kReplyEnd, shape_.checkpoint_bytes);
+    return tree_.add_checkpoint(0, cache::CheckpointReason::kReplyEnd, shape_.checkpoint_bytes);
   }
 
   template <typename Work>

@@ -13,17 +13,17 @@
 namespace reprise::simulate {
 
 // A run of tokens that is the same wherever its id appears, and unlike any other from the first on.
-struct Block {
+struct Text {
   std::uint32_t id = 0;
   Position length = 0;
 };
-using Blocks = std::vector<Block>;
+using Texts = std::vector<Text>;
 
 // The requests of one workload, as paths in a tree of blocks.
 class Trace {
  public:
   struct Node {
-    Block block;
+    Text text_run;
     Position to = 0;
   };
   struct Request {
@@ -34,8 +34,8 @@ class Trace {
   };
 
   // A block that nothing has had before.
-  Block text(Position length) { return {++last_id_, length}; }
-  void add(const Blocks& prompt, const Blocks& reply, const Boundaries& boundaries);
+  Text text(Position length) { return {++last_id_, length}; }
+  void add(const Texts& prompt, const Texts& reply, const Boundaries& boundaries);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Request>& requests() const { return requests_; }
@@ -57,12 +57,12 @@ struct Setup {
 };
 
 // A token is wasted if it is read although an earlier path had it.
-struct Outcome {
+struct ReplayResult {
   std::int64_t wasted = 0;
   Position worst = 0;  // in one request
   int checkpoints_saved = 0;
 };
 
-Outcome replay(const Trace& trace, const Setup& setup);
+ReplayResult replay(const Trace& trace, const Setup& setup);
 
 }  // namespace reprise::simulate

@@ -5,7 +5,7 @@
 namespace reprise::simulate {
 namespace {
 
-void loop(Recorder& chat, Messages& messages, int steps, Position size, Position think = 12) {
+void loop(Recorder& chat, TraceMessages& messages, int steps, Position size, Position think = 12) {
   for (int step = 0; step < steps; ++step) {
     messages.push_back(chat.ask(messages, think));
     messages.push_back(chat.tool(size));
@@ -14,24 +14,24 @@ void loop(Recorder& chat, Messages& messages, int steps, Position size, Position
 }
 
 void round_robin(Recorder& chat) {
-  std::vector<Messages> all;
+  std::vector<TraceMessages> all;
   for (const Position size : {701, 1826, 3626, 5906, 16946}) {
     all.push_back({chat.system(size - 60), chat.user(30)});
   }
   for (int round = 0; round < 3; ++round) {
-    for (const Messages& messages : all) chat.ask(messages);
+    for (const TraceMessages& messages : all) chat.ask(messages);
   }
 }
 
 void tail_edit(Recorder& chat) {
-  const Block head = chat.text(2590);
+  const Text head = chat.text(2590);
   for (int turn = 0; turn < 5; ++turn) {
-    chat.ask({{Role::kSystem, {head, chat.text(150)}}, chat.user(40)});
+    chat.ask({{Speaker::kSystem, {head, chat.text(150)}}, chat.user(40)});
   }
 }
 
 void system_edit(Recorder& chat) {
-  Messages messages{{Role::kSystem, {chat.text(5180), {}, chat.text(1500)}}, chat.user(50)};
+  TraceMessages messages{{Speaker::kSystem, {chat.text(5180), {}, chat.text(1500)}}, chat.user(50)};
   for (int turn = 0; turn < 8; ++turn) {
     if (turn % 3 == 0) messages[0].content[1] = chat.text(8);
     messages.push_back(chat.ask(messages));
@@ -40,14 +40,14 @@ void system_edit(Recorder& chat) {
 }
 
 void shrink(Recorder& chat) {
-  const Block head = chat.text(9600);
-  Messages messages{{Role::kSystem, {head, chat.text(900)}}, chat.user(60)};
+  const Text head = chat.text(9600);
+  TraceMessages messages{{Speaker::kSystem, {head, chat.text(900)}}, chat.user(60)};
   loop(chat, messages, 36, 350);
-  chat.ask({{Role::kSystem, {head, chat.text(300)}}, chat.user(900)});
+  chat.ask({{Speaker::kSystem, {head, chat.text(300)}}, chat.user(900)});
 }
 
 void swap_chats(Recorder& chat) {
-  Messages first{chat.system(15000), chat.user(40)};
+  TraceMessages first{chat.system(15000), chat.user(40)};
   first.push_back(chat.ask(first));
   chat.ask({chat.system(5000), chat.user(40)});
   chat.ask({chat.user(2)});
@@ -56,13 +56,13 @@ void swap_chats(Recorder& chat) {
 }
 
 void sub_agents(Recorder& chat) {
-  Messages messages{chat.system(6000), chat.user(80)};
-  const Message titler = chat.system(300);
-  const Message helper = chat.system(3000);
+  TraceMessages messages{chat.system(6000), chat.user(80)};
+  const TraceMessage titler = chat.system(300);
+  const TraceMessage helper = chat.system(3000);
   for (int task = 0; task < 3; ++task) {
     loop(chat, messages, 3, 500);
     chat.ask({titler, chat.user(60)});
-    Messages aside{helper, chat.user(200)};
+    TraceMessages aside{helper, chat.user(200)};
     loop(chat, aside, 4, 600);
     messages.push_back(chat.tool(200));
   }
@@ -70,7 +70,7 @@ void sub_agents(Recorder& chat) {
 }
 
 void dropped_reasoning(Recorder& chat) {
-  Messages messages{chat.system(4000)};
+  TraceMessages messages{chat.system(4000)};
   for (int turn = 0; turn < 2; ++turn) {
     messages.push_back(chat.user(60));
     loop(chat, messages, 40, 120, 30);
@@ -80,9 +80,9 @@ void dropped_reasoning(Recorder& chat) {
 }
 
 void new_chats(Recorder& chat) {
-  const Message system = chat.system(7000);
+  const TraceMessage system = chat.system(7000);
   for (int count = 0; count < 5; ++count) {
-    Messages messages{system, chat.user(700)};
+    TraceMessages messages{system, chat.user(700)};
     loop(chat, messages, 2, 400);
   }
 }

@@ -27,7 +27,7 @@ void RequestQueue::admit() {
       request.timeline().hold(RequestPhase::kStore);
       continue;
     }
-    const Demand asked = demand(&request);
+    const SequenceDemand asked = demand(&request);
     const cache::Plan plan = allocator_.plan(asked);
     if (const std::optional<RequestPhase> reason = waits_for_state(request, plan)) {
       request.timeline().hold(*reason);
@@ -70,13 +70,14 @@ std::optional<RequestPhase> RequestQueue::waits_for_state(RequestState& request,
 void RequestQueue::admit_urgent() {
   const auto is_urgent = [](const auto& one) { return one->is_urgent; };
   const auto first = std::ranges::find_if(waiting_, is_urgent);
-  if (first == waiting_.end() || std::ranges::any_of(running_, is_urgent, &Running::request) ||
+  if (first == waiting_.end() ||
+      std::ranges::any_of(running_, is_urgent, &RunningRequest::request) ||
       waits_for_lookup(**first)) {
     return;
   }
   RequestState& request = **first;
   for (const Stopwatch watch;; preempt(running_.back())) {
-    const Demand asked = demand(&request);
+    const SequenceDemand asked = demand(&request);
     const cache::Plan plan = allocator_.plan(asked);
     if (waits_for_store(request, plan)) return;
     if (running_.empty() || (running_.front().request->scales() == request.scales() &&
@@ -95,7 +96,7 @@ void RequestQueue::admit_urgent() {
 bool RequestQueue::lets_others_pass(RequestState& blocked) {
   if (!blocked.blocked_at) blocked.blocked_at = admissions_;
   return std::ranges::any_of(
-      running_, [&](const Running& one) { return one.admission < *blocked.blocked_at; });
+      running_, [&](const RunningRequest& one) { return one.admission < *blocked.blocked_at; });
 }
 
 // A request is due when it has waited as long as its own reading will take. So those that find
@@ -106,8 +107,8 @@ void RequestQueue::order_queue() {
   std::vector<std::pair<double, std::unique_ptr<RequestState>>> head;
   while (!waiting_.empty() && head.size() < kMostOrdered) {
     const RequestState& request = *waiting_.front();
-    const Position unread = length(request.tokens()) - allocator_.plan(demand(&request)).resume;
-    const double due = request.arrival + (unread * costs_.prompt_token.value());
+    const Position pending = length(request.tokens()) - allocator_.plan(demand(&request)).resume;
+    const double due = request.arrival + (pending * costs_.prompt_token.value());
     head.emplace_back(request.has_started() ? std::numeric_limits<double>::lowest() : due,
                       std::move(waiting_.front()));
     waiting_.pop_front();
@@ -118,7 +119,7 @@ void RequestQueue::order_queue() {
   // Keys take turns: first the one that would have the fewest running, then the one served longest
   // ago.
   std::map<Scope, int> counts;
-  for (const Running& running : running_) ++counts[running.request->owner().tenant];
+  for (const RunningRequest& running : running_) ++counts[running.request->owner().tenant];
   std::unordered_map<const RequestState*, std::pair<int, std::int64_t>> turns;
   for (const auto& request : waiting_) {
     const Scope tenant = request->owner().tenant;
@@ -154,7 +155,8 @@ void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan 
   admitted->timeline().enter(RequestPhase::kRestoring);
   const std::size_t faults = controller_.faults();
   const SequenceId sequence = allocator_.allocate(demand(admitted.get()), plan);
-  Running& running = running_.emplace_back(std::move(admitted), sequence, since, admissions_++);
+  RunningRequest& running =
+      running_.emplace_back(std::move(admitted), sequence, since, admissions_++);
   RequestState& request = *running.request;
   request.source.met_damage |= controller_.faults() > faults;
   if (!request.has_started()) {
@@ -162,15 +164,15 @@ void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan 
     request.source.fetched = plan.fetched;
   }
   last_admissions_[request.owner().tenant] = admissions_;
-  controller_.tree().set_speculative(sequence, request.is_speculative);
+  controller_.tree().set_predicted(sequence, request.is_predicted);
   running.last_checkpoint = plan.resume;
   if (!request.is_idle) {
-    const cache::Marks marks = controller_.tree().mark(request.prompt(), request.boundaries(),
-                                                       plan.seen, plan.forks, request.scope());
-    running.marks = cache::mark_images(marks, request.prompt(), request.images.files());
+    const cache::CheckpointReasons reasons = controller_.tree().checkpoint_reasons(
+        request.prompt(), request.boundaries(), plan.seen, plan.forks, request.scope());
+    running.reasons = cache::adjust_for_images(reasons, request.prompt(), request.images.files());
   }
   if (engine_.shape().has_checkpoints())
-    running.cuts = cache::choose_cuts(running.marks, plan.resume);
+    running.planned_checkpoints = cache::choose_checkpoints(running.reasons, plan.resume);
   for (const auto& waiter : waiting_) cut_where_they_part(running, *waiter);
   steady_steps_ = 0;
 
@@ -184,36 +186,38 @@ void RequestQueue::allocate(std::unique_ptr<RequestState> admitted, cache::Plan 
   }
 }
 
-void RequestQueue::start(Running& running) {
+void RequestQueue::start(RunningRequest& running) {
   RequestState& request = *running.request;
   if (!request.has_started() && !request.only_holds())
-    controller_.tree().visit(request.tokens(), running.marks, request.scope());
+    controller_.tree().note_request(request.tokens(), running.reasons, request.scope());
   request.imported.clear();
   // A boundary just above where it resumes gets no cut, and counts on a checkpoint here.
   const Position resume = engine_.length(running.sequence);
-  const auto nearby = running.marks.upper_bound(resume);
-  if (nearby != running.marks.end() && nearby->first - resume <= cache::kNearby &&
-      !running.cuts.contains(nearby->first)) {
+  const auto nearby = running.reasons.upper_bound(resume);
+  if (nearby != running.reasons.end() && nearby->first - resume <= cache::kNearbyTokens &&
+      !running.planned_checkpoints.contains(nearby->first)) {
     controller_.checkpoint(running.sequence, nearby->second);
   }
   request.start(running.sequence, resume, running.since);
 }
 
-void RequestQueue::cut_where_they_part(Running& reader, const RequestState& waiter) {
+void RequestQueue::cut_where_they_part(RunningRequest& prefilling, const RequestState& waiter) {
   if (!engine_.shape().has_checkpoints() || !waiter.may_reuse()) return;
   const TokenView resumable = waiter.tokens().first(waiter.tokens().size() - 1);
   const Position shared =
-      cut_before(resumable, std::min(reader.request->shares(waiter), length(resumable)));
-  if (shared > std::max(engine_.length(reader.sequence), reader.last_checkpoint)) {
-    if (shared > reader.last_checkpoint + cache::kNearby) reader.cuts[shared] = cache::Mark::kFork;
+      cut_before(resumable, std::min(prefilling.request->shares(waiter), length(resumable)));
+  if (shared > std::max(engine_.length(prefilling.sequence), prefilling.last_checkpoint)) {
+    if (shared > prefilling.last_checkpoint + cache::kNearbyTokens)
+      prefilling.planned_checkpoints[shared] = cache::CheckpointReason::kFork;
   }
 }
 
 bool RequestQueue::waits_for_prefix(const RequestState& request, const cache::Plan& plan) const {
   if (!request.may_reuse() || request.has_started()) return false;
-  return std::ranges::any_of(running_, [&](const Running& reader) {
-    const Position shared = reader.request->shares(request);
-    return shared > engine_.length(reader.sequence) && shared > plan.resume + cache::kNearby;
+  return std::ranges::any_of(running_, [&](const RunningRequest& prefilling) {
+    const Position shared = prefilling.request->shares(request);
+    return shared > engine_.length(prefilling.sequence) &&
+           shared > plan.resume + cache::kNearbyTokens;
   });
 }
 

@@ -37,31 +37,32 @@ BatchRunner::BatchRunner(engine::Engine& engine, CacheController& controller, Re
       board_(board),
       drafter_(engine, costs.clock) {}
 
-std::optional<double> BatchRunner::prefill(Running& reader, Position count, bool others_wait) {
-  engine::Run run = next_run(reader, count);
+std::optional<double> BatchRunner::prefill(RunningRequest& prefilling, Position count,
+                                           bool others_wait) {
+  engine::Run run = next_run(prefilling, count);
   try {
-    if (is_image(run.tokens.front())) run.pixels = &reader.request->images.pixels();
+    if (is_image(run.tokens.front())) run.pixels = &prefilling.request->images.pixels();
   } catch (const std::exception& error) {
-    queue_.retire(reader)->output()->fail(Error::failed(error.what()));
+    queue_.retire(prefilling)->output()->fail(Error::failed(error.what()));
     return std::nullopt;
   }
   drafter_.note_prefill();
   PrefillTimer& timer = controller_.prefill_timer();
   if (run.pixels != nullptr) timer.wait();
-  std::optional<double> seconds = run_batch({&reader}, {&run, 1});
+  std::optional<double> seconds = run_batch({&prefilling}, {&run, 1});
   if (!seconds) return std::nullopt;
   if (run.pixels == nullptr) timer.add_batch(run.from, run.from + count, *seconds);
   if (others_wait || run.wants_logits) *seconds += timer.wait();
-  digest(reader, 0, run.checkpoint_at);
+  process_run(prefilling, 0, run.checkpoint_at);
   return seconds;
 }
 
 std::optional<double> BatchRunner::decode(Batch replies) {
-  std::ranges::sort(replies, {}, &Running::sequence);
+  std::ranges::sort(replies, {}, &RunningRequest::sequence);
   controller_.prefill_timer().wait();
   if (engine_.drafting().longest() <= 0) return decode_plainly(replies);
   const Stopwatch watch = costs_.start();
-  const std::vector<Attempts> batches = drafter_.plan(replies);
+  const std::vector<DraftBatch> batches = drafter_.plan(replies);
   double total = watch.seconds();
   if (batches.empty()) {
     const std::optional<double> seconds = decode_plainly(replies);
@@ -69,7 +70,7 @@ std::optional<double> BatchRunner::decode(Batch replies) {
     drafter_.note_batch(static_cast<Position>(replies.size()), *seconds);
     return total + *seconds;
   }
-  for (const Attempts& batch : batches) {
+  for (const DraftBatch& batch : batches) {
     const std::optional<double> seconds = verify(batch);
     if (!seconds) return std::nullopt;
     total += *seconds;
@@ -79,20 +80,21 @@ std::optional<double> BatchRunner::decode(Batch replies) {
 
 std::optional<double> BatchRunner::decode_plainly(const Batch& replies) {
   std::vector<engine::Run> runs;
-  for (const Running* running : replies) runs.push_back(next_run(*running, 1));
+  for (const RunningRequest* running : replies) runs.push_back(next_run(*running, 1));
   const std::optional<double> seconds = run_batch(replies, runs);
-  for (std::size_t run = 0; seconds && run < runs.size(); ++run) digest(*replies[run], run, 0);
+  for (std::size_t run = 0; seconds && run < runs.size(); ++run) process_run(*replies[run], run, 0);
   return seconds;
 }
 
-engine::Run BatchRunner::next_run(const Running& running, Position count) const {
+engine::Run BatchRunner::next_run(const RunningRequest& running, Position count) const {
   const Position at = engine_.length(running.sequence);
-  const auto cut = running.cuts.upper_bound(at);
+  const auto cut = running.planned_checkpoints.upper_bound(at);
   return {.sequence = running.sequence,
           .from = at,
           .tokens = slice(running.request->tokens(), at, at + count),
-          .wants_logits = count == queue_.unread(running),
-          .checkpoint_at = cut != running.cuts.end() && cut->first < at + count ? cut->first : 0};
+          .wants_logits = count == queue_.pending(running),
+          .checkpoint_at =
+              cut != running.planned_checkpoints.end() && cut->first < at + count ? cut->first : 0};
 }
 
 std::optional<double> BatchRunner::run_batch(const Batch& batch,
@@ -107,18 +109,18 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch,
   return std::nullopt;
 }
 
-std::optional<double> BatchRunner::verify(const Attempts& attempts) {
+std::optional<double> BatchRunner::verify(const DraftBatch& attempts) {
   std::vector<engine::Run> runs;
   Position tokens = 0;
-  for (const Attempt& attempt : attempts) {
+  for (const DraftRun& attempt : attempts) {
     const SequenceId sequence = attempt.running->sequence;
     runs.push_back({.sequence = sequence,
                     .from = engine_.length(sequence),
                     .tokens = attempt.tokens,
-                    .without_logits = attempt.unread - 1});
+                    .without_logits = attempt.pending - 1});
     tokens += length(attempt.tokens);
   }
-  std::vector<Verdict> verdicts(runs.size());
+  std::vector<DraftOutcome> verdicts(runs.size());
   double sampling = 0;
   const Stopwatch watch = costs_.start();
   const engine::BatchResult result = engine_.verify(runs, [&](std::size_t run) {
@@ -143,25 +145,25 @@ std::optional<double> BatchRunner::verify(const Attempts& attempts) {
       attempts[i].running->lag = 0;
     }
   }
-  Batch going;
+  Batch unfinished;
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    if (verdicts[i].goes_on) going.push_back(attempts[i].running);
-    settle(*attempts[i].running, verdicts[i].goes_on);
+    if (verdicts[i].goes_on) unfinished.push_back(attempts[i].running);
+    finish_step(*attempts[i].running, verdicts[i].goes_on);
   }
   if (result == engine::BatchResult::kDone) return seconds;
-  recover(going, result);
+  recover(unfinished, result);
   return std::nullopt;
 }
 
 // Every token is sampled from the model as it would be without a draft. The draft only decides
 // whether the logits for the next one are already there.
 // A batch sums in another order than single steps, so rounding can still turn a near tie.
-BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run) {
+BatchRunner::DraftOutcome BatchRunner::judge(const DraftRun& attempt, std::size_t run) {
   RequestState& request = *attempt.running->request;
-  advance(request, length(request.tokens()));
+  report_progress(request, length(request.tokens()));
   request.count_drafted(attempt.drafted);
   if (attempt.drafted > 0) ++counts_.drafts;
-  Position kept = attempt.unread;
+  Position kept = attempt.pending;
   for (const Token drafted : attempt.draft()) {
     if (!sample(*attempt.running, engine_.logits(run, kept - 1), drafted)) return {kept, false};
     if (attempt.running->has_non_finite_logits || request.tokens().back() != drafted)
@@ -172,14 +174,14 @@ BatchRunner::Verdict BatchRunner::judge(const Attempt& attempt, std::size_t run)
 }
 
 // Returns whether the reply goes on. Its samplers may take as long as a step of the model.
-bool BatchRunner::sample(Running& running, std::span<const float> logits,
+bool BatchRunner::sample(RunningRequest& running, std::span<const float> logits,
                          std::optional<Token> drafted) {
   constexpr double kLeastAllowed = 0.001;
   running.has_non_finite_logits = !are_finite(logits);
   if (running.has_non_finite_logits) return true;
   const Stopwatch watch = costs_.start();
   try {
-    const bool goes_on = running.request->write(logits, drafted);
+    const bool goes_on = running.request->sample_token(logits, drafted);
     const double allowed = std::max(costs_.reply_step.value(), kLeastAllowed);
     running.sampling_debt += std::max(0.0, watch.seconds() - allowed);
     return goes_on;
@@ -192,40 +194,41 @@ bool BatchRunner::sample(Running& running, std::span<const float> logits,
 }
 
 // The token goes out before any checkpoint is saved.
-void BatchRunner::digest(Running& running, std::size_t run, Position checkpoint_at) {
+void BatchRunner::process_run(RunningRequest& running, std::size_t run, Position checkpoint_at) {
   RequestState& request = *running.request;
-  advance(request, engine_.length(running.sequence));
+  report_progress(request, engine_.length(running.sequence));
   const bool goes_on =
-      queue_.unread(running) > 0 || sample(running, engine_.logits(run), std::nullopt);
-  if (const auto cut = running.cuts.extract(checkpoint_at)) {
+      queue_.pending(running) > 0 || sample(running, engine_.logits(run), std::nullopt);
+  if (const auto cut = running.planned_checkpoints.extract(checkpoint_at)) {
     running.last_checkpoint = checkpoint_at;
-    const TokenView above =
+    const TokenView after =
         slice(request.tokens(), checkpoint_at, engine_.length(running.sequence));
-    if (!controller_.checkpoint_within(running.sequence, cut.mapped(), above) && goes_on) {
+    if (!controller_.checkpoint_within(running.sequence, cut.mapped(), after) && goes_on) {
       recover({&running}, engine::BatchResult::kFailed);
       return;
     }
   }
-  settle(running, goes_on);
+  finish_step(running, goes_on);
 }
 
-void BatchRunner::advance(RequestState& request, Position at) {
+void BatchRunner::report_progress(RequestState& request, Position at) {
   request.advance(at);
   if (at <= length(request.prompt())) queue_.prompts_advanced();
 }
 
-void BatchRunner::settle(Running& running, bool goes_on) {
+void BatchRunner::finish_step(RunningRequest& running, bool goes_on) {
   if (!goes_on) {
     board_.outdate();
     running.request->finish(costs_.reported_token());
-    if (running.lag > 0) catch_up(running);
+    if (running.lag > 0) run_lagging_tokens(running);
   }
   const Position at = engine_.length(running.sequence);
-  const auto cut = running.cuts.extract(at);
-  const Position unsaved = at - running.last_checkpoint;
-  if (cut || (unsaved >= controller_.grid() &&
-              controller_.checkpoint_pays(running.sequence, cache::Mark::kGrid, unsaved))) {
-    controller_.checkpoint(running.sequence, cut ? cut.mapped() : cache::Mark::kGrid);
+  const auto cut = running.planned_checkpoints.extract(at);
+  const Position unsaved_tokens = at - running.last_checkpoint;
+  if (cut || (unsaved_tokens >= controller_.grid() &&
+              controller_.checkpoint_pays(running.sequence, cache::CheckpointReason::kGrid,
+                                          unsaved_tokens))) {
+    controller_.checkpoint(running.sequence, cut ? cut.mapped() : cache::CheckpointReason::kGrid);
     running.last_checkpoint = at;
   }
   if (!goes_on) queue_.retire(running);
@@ -233,7 +236,7 @@ void BatchRunner::settle(Running& running, bool goes_on) {
 
 // A finished reply has no next run, and its checkpoint belongs at its end. If this fails, the next
 // turn reads those tokens.
-void BatchRunner::catch_up(Running& running) {
+void BatchRunner::run_lagging_tokens(RunningRequest& running) {
   const Position at = engine_.length(running.sequence);
   const TokenView tokens = slice(running.request->tokens(), at, at + std::exchange(running.lag, 0));
   controller_.run_batch(std::array{engine::Run{running.sequence, at, tokens}});
@@ -245,7 +248,7 @@ void BatchRunner::catch_up(Running& running) {
 void BatchRunner::recover(const Batch& batch, engine::BatchResult result) {
   if (result == engine::BatchResult::kNoRoom && queue_.free_cells()) return;
   // The sequences are empty after a failure, so these requests resume from the tree.
-  for (Running* running : batch) {
+  for (RunningRequest* running : batch) {
     if (++running->request->failures > kMostFailures) {
       queue_.retire(*running)->output()->fail(Error::failed("the model failed to decode"));
     } else {

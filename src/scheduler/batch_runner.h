@@ -11,7 +11,7 @@
 
 namespace reprise::scheduler {
 
-using Batch = std::vector<Running*>;
+using Batch = std::vector<RunningRequest*>;
 
 // Both calls return how long the model took, or nothing if the batch has to be made up again. Any
 // of its requests may have left the queue by then.
@@ -22,26 +22,26 @@ class BatchRunner {
 
   // The next `count` tokens of a prompt: text, or one image whose pixels are ready. It waits for a
   // GPU to finish them only if `others_wait` for their turn.
-  std::optional<double> prefill(Running& reader, Position count, bool others_wait);
+  std::optional<double> prefill(RunningRequest& prefilling, Position count, bool others_wait);
   // One step of every reply: a token, and as much of a draft as the model agrees with.
   std::optional<double> decode(Batch replies);
 
  private:
-  struct Verdict {
+  struct DraftOutcome {
     Position kept = 0;  // tokens of the run
     bool goes_on = true;
   };
 
-  engine::Run next_run(const Running& running, Position count) const;
+  engine::Run next_run(const RunningRequest& running, Position count) const;
   std::optional<double> run_batch(const Batch& batch, std::span<const engine::Run> runs);
   std::optional<double> decode_plainly(const Batch& replies);
-  std::optional<double> verify(const Attempts& attempts);
-  Verdict judge(const Attempt& attempt, std::size_t run);
-  bool sample(Running& running, std::span<const float> logits, std::optional<Token> drafted);
-  void digest(Running& running, std::size_t run, Position checkpoint_at);
-  void advance(RequestState& request, Position at);
-  void settle(Running& running, bool goes_on);
-  void catch_up(Running& running);
+  std::optional<double> verify(const DraftBatch& attempts);
+  DraftOutcome judge(const DraftRun& attempt, std::size_t run);
+  bool sample(RunningRequest& running, std::span<const float> logits, std::optional<Token> drafted);
+  void process_run(RunningRequest& running, std::size_t run, Position checkpoint_at);
+  void report_progress(RequestState& request, Position at);
+  void finish_step(RunningRequest& running, bool goes_on);
+  void run_lagging_tokens(RunningRequest& running);
   void recover(const Batch& batch, engine::BatchResult result);
 
   engine::Engine& engine_;

@@ -12,15 +12,16 @@ namespace reprise::scheduler {
 namespace {
 
 constexpr unsigned kMostWaiting = 256;  // each holds a socket
-// Running requests get this much time for each second of embedding, as they do beside a prompt.
+// RunningRequest requests get this much time for each second of embedding, as they do beside a
+// prompt.
 constexpr double kOthersShare = 1.0 / 3;
 
 }  // namespace
 
 // A fair lock. With a mutex, a long list of inputs could keep a short query waiting to its end.
-class Embeddings::Turn {
+class Embeddings::TicketLock {
  public:
-  explicit Turn(Embeddings& owner) : served_(owner.served_ticket_) {
+  explicit TicketLock(Embeddings& owner) : served_(owner.served_ticket_) {
     if (const unsigned first = served_; owner.next_ticket_ - first >= kMostWaiting) {
       throw Error(Error::Kind::kUnavailable, "the queue of embeddings is full");
     }
@@ -28,10 +29,10 @@ class Embeddings::Turn {
     for (unsigned now = served_; now != ticket; now = served_) served_.wait(now);
   }
 
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  TicketLock(const TicketLock&) = delete;
+  TicketLock& operator=(const TicketLock&) = delete;
 
-  ~Turn() {
+  ~TicketLock() {
     ++served_;
     served_.notify_all();
   }
@@ -46,21 +47,21 @@ Embeddings::Embeddings(engine::Embedder embedder, EngineThread* thread)
 std::optional<std::vector<float>> Embeddings::embed(const engine::EmbeddingInput& input,
                                                     const Scales& scales,
                                                     const std::function<bool()>& is_cancelled) {
-  const Turn turn(*this);
+  const TicketLock turn(*this);
   std::vector<float> out;
   for (Position at = 0; at < length(input.tokens);) {
     if (is_cancelled()) return std::nullopt;
-    const auto read = [&] { return embedder_.read(input, at, scales, out); };
+    const auto run_batch = [&] { return embedder_.read(input, at, scales, out); };
     if (thread_ == nullptr) {
-      at = own_thread_.submit(read).get();
+      at = own_thread_.submit(run_batch).get();
       continue;
     }
-    const double owed = thread_->call([&](Scheduler& scheduler) {
+    const double pause = thread_->call([&](Scheduler& scheduler) {
       const Stopwatch watch;
-      at = read();
+      at = run_batch();
       return !scheduler.queue().running().empty() ? watch.seconds() * kOthersShare : 0;
     });
-    std::this_thread::sleep_for(std::chrono::duration<double>(owed));
+    std::this_thread::sleep_for(std::chrono::duration<double>(pause));
   }
   return out;
 }

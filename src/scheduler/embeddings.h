@@ -28,7 +28,7 @@ class Embeddings {
                                           const std::function<bool()>& is_cancelled);
 
  private:
-  class Turn;
+  class TicketLock;
 
   engine::Embedder embedder_;
   EngineThread* thread_;

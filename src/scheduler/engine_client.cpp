@@ -16,7 +16,7 @@
 namespace reprise::scheduler {
 
 // One scope's slot actions take turns, since an erase would spare what a save or a restore holds.
-class ScopeTurn {
+class ScopeLock {
  public:
   struct Table {
     std::mutex mutex;
@@ -24,13 +24,13 @@ class ScopeTurn {
     std::set<Scope> busy;
   };
 
-  ScopeTurn(Table& table, Scope scope) : table_(table), scope_(scope) {
+  ScopeLock(Table& table, Scope scope) : table_(table), scope_(scope) {
     std::unique_lock lock(table.mutex);
     table.changed.wait(lock, [&] { return table.busy.insert(scope).second; });
   }
-  ScopeTurn(const ScopeTurn&) = delete;
-  ScopeTurn& operator=(const ScopeTurn&) = delete;
-  ~ScopeTurn() {
+  ScopeLock(const ScopeLock&) = delete;
+  ScopeLock& operator=(const ScopeLock&) = delete;
+  ~ScopeLock() {
     const std::scoped_lock lock(table_.mutex);
     table_.busy.erase(scope_);
     table_.changed.notify_all();
@@ -83,7 +83,7 @@ struct EngineClient::Parts {
   int slots;
   Position context = scheduler.engine().context();
   std::mutex slot_files;  // a restore opens its file many times, and a save must not replace it
-  ScopeTurn::Table turns;
+  ScopeLock::Table turns;
   Adapters adapters;
   std::optional<Embeddings> embeddings;
   EngineThread thread{scheduler};
@@ -137,14 +137,14 @@ bool EngineClient::is_alive() const {
 
 SlotTransfer EngineClient::save_slot(int slot, const std::filesystem::path& file,
                                      const Owner& caller) {
-  const ScopeTurn turn(parts_->turns, caller.scope);
+  const ScopeLock turn(parts_->turns, caller.scope);
   const std::scoped_lock lock(parts_->slot_files);
   return save_to_file(parts_->access(slot, caller), slot, file);
 }
 
 SlotTransfer EngineClient::restore_slot(int slot, const std::filesystem::path& file,
                                         const Owner& caller, const Scales& scales) {
-  const ScopeTurn turn(parts_->turns, caller.scope);
+  const ScopeLock turn(parts_->turns, caller.scope);
   const std::scoped_lock lock(parts_->slot_files);
   return restore_from_file(parts_->access(slot, caller), slot, file, scales);
 }
@@ -156,7 +156,7 @@ Key EngineClient::conversation(int slot, const Owner& caller) {
 }
 
 Erased EngineClient::erase_slot(int slot, const Owner& caller) {
-  const ScopeTurn turn(parts_->turns, caller.scope);
+  const ScopeLock turn(parts_->turns, caller.scope);
   return erase_conversation(parts_->access(slot, caller), slot);
 }
 

@@ -21,7 +21,7 @@ class Estimate {
   double value() const { return value_; }
   double value_or(double guess) const { return count_ > 0 ? value_ : guess; }
   // 0 while one bad measurement could be the value.
-  double settled() const { return count_ >= 2 ? value_ : 0; }
+  double confirmed_value() const { return count_ >= 2 ? value_ : 0; }
 
  private:
   std::array<double, 9> samples_{};

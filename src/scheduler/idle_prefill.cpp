@@ -12,7 +12,9 @@ constexpr int kMostTries = 4;
 }  // namespace
 
 Position IdlePrefill::Task::shares(TokenView tokens, Scope scope) const {
-  return scaled(request.scope, request.scales) == scope ? common_prefix(request.prompt, tokens) : 0;
+  return scope_with_scales(request.scope, request.scales) == scope
+             ? common_prefix(request.prompt, tokens)
+             : 0;
 }
 
 IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
@@ -28,24 +30,25 @@ IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary&
   }
 }
 
-void IdlePrefill::expect(Request request, Position own) {
+void IdlePrefill::expect(Request request, Position conversation_tokens) {
   if (request.prompt.empty() || length(request.prompt) >= engine_.context()) return;
   queue_.end_idle();
   next_.reset();
-  const Scope scope = scaled(request.scope, request.scales);
-  std::erase_if(todo_,
-                [&](const Task& old) { return old.shares(request.prompt, scope) >= old.own; });
-  todo_.push_front({std::move(request), std::max(own, 1), /*is_speculative=*/true});
+  const Scope scope = scope_with_scales(request.scope, request.scales);
+  std::erase_if(todo_, [&](const Task& old) {
+    return old.shares(request.prompt, scope) >= old.conversation_tokens;
+  });
+  todo_.push_front({std::move(request), std::max(conversation_tokens, 1), /*is_predicted=*/true});
   if (todo_.size() > kMostTasks) todo_.pop_back();
 }
 
-void IdlePrefill::notice(const RequestState& request) {
+void IdlePrefill::note_arrival(const RequestState& request) {
   // A long conversation may be interrupted any number of times, and goes on where it was.
-  if (queue_.idle_prefill() != nullptr && !todo_.front().is_speculative) todo_.front().tries = 0;
+  if (queue_.idle_prefill() != nullptr && !todo_.front().is_predicted) todo_.front().tries = 0;
   next_.reset();
   quiet_ = Stopwatch(clock_);
   std::erase_if(todo_, [&](const Task& task) {
-    return task.shares(request.prompt(), request.scope()) >= task.own;
+    return task.shares(request.prompt(), request.scope()) >= task.conversation_tokens;
   });
 }
 
@@ -58,8 +61,8 @@ void IdlePrefill::forget(TokenView tokens, Scope scope, Position keep) {
 
 Pause IdlePrefill::step() {
   take_outdated();
-  if (const Running* running = queue_.idle_prefill()) {
-    if (running->fetch || queue_.unread(*running) > 1) return std::nullopt;
+  if (const RunningRequest* running = queue_.idle_prefill()) {
+    if (running->fetch || queue_.pending(*running) > 1) return std::nullopt;
     queue_.end_idle();
     todo_.pop_front();
   }
@@ -81,8 +84,9 @@ void IdlePrefill::take_outdated() {
           "another version of llama.cpp saved a conversation of {} tokens; it is read "
           "again in idle time",
           path.size());
-      const Position own = (length(path) / 2) + 1;
-      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = tenant}, own});
+      const Position conversation_tokens = (length(path) / 2) + 1;
+      todo_.push_back(
+          {{.prompt = std::move(path), .scope = scope, .tenant = tenant}, conversation_tokens});
     }
   }
 }
@@ -92,7 +96,7 @@ void IdlePrefill::start() {
   if (!next_) {
     next_ = RequestState::holding(task.request, vocabulary_, engine_.context());
     next_->is_idle = true;
-    next_->is_speculative = task.is_speculative;
+    next_->is_predicted = task.is_predicted;
     if (store_ != nullptr)
       next_->lookup.again = store_->find_after_writes(task.request.prompt, next_->scope());
   }

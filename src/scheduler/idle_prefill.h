@@ -18,9 +18,9 @@ class IdlePrefill {
               std::span<const Scope> scopes);
 
   // A prompt that shares `own` tokens with it is of the same conversation.
-  void expect(Request request, Position own);
+  void expect(Request request, Position conversation_tokens);
   // A request has arrived. What was expected of its conversation is outdated.
-  void notice(const RequestState& request);
+  void note_arrival(const RequestState& request);
   // Drops those that share more than `keep` of these tokens, so that none brings back what is being
   // erased. A negative `keep` drops all.
   void forget(TokenView tokens, Scope scope, Position keep);
@@ -28,13 +28,13 @@ class IdlePrefill {
   // Ends a prefill that is done, or starts one. Returns how long until it has more to do, if the
   // scheduler is idle until then.
   Pause step();
-  bool looks_up() const { return next_ != nullptr || !outdated_.empty(); }
+  bool is_looking_up() const { return next_ != nullptr || !outdated_.empty(); }
 
  private:
   struct Task {
     Request request;
-    Position own = 0;
-    bool is_speculative = false;
+    Position conversation_tokens = 0;
+    bool is_predicted = false;
     int tries = 0;
 
     Position shares(TokenView tokens, Scope scope) const;

@@ -18,10 +18,10 @@ RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& contro
 
 void RequestQueue::add(std::unique_ptr<RequestState> request) {
   end_idle();
-  observe(*request);
+  apply_lookup(*request);
   ask_disk_again(*request);
   request->arrival = costs_.clock.now();
-  for (Running& running : running_) cut_where_they_part(running, *request);
+  for (RunningRequest& running : running_) cut_where_they_part(running, *request);
   waiting_.push_back(std::move(request));
   may_admit_ = true;
 }
@@ -30,14 +30,14 @@ void RequestQueue::drop_cancelled() {
   const auto is_cancelled = [](const auto& request) { return request->output()->is_cancelled(); };
   may_admit_ |= std::erase_if(waiting_, is_cancelled) > 0;
   for (auto next = running_.begin(); next != running_.end();) {
-    Running& running = *next++;
+    RunningRequest& running = *next++;
     if (is_cancelled(running.request)) retire(running);
   }
 }
 
 bool RequestQueue::start_idle(std::unique_ptr<RequestState> request) {
-  observe(*request);
-  const Demand asked = demand(request.get());
+  apply_lookup(*request);
+  const SequenceDemand asked = demand(request.get());
   const cache::Plan plan = allocator_.plan(asked);
   // It has no files to read images from.
   if (next_image(asked.tokens, plan.resume) < length(asked.tokens)) return false;
@@ -46,7 +46,7 @@ bool RequestQueue::start_idle(std::unique_ptr<RequestState> request) {
   return true;
 }
 
-const Running* RequestQueue::idle_prefill() const {
+const RunningRequest* RequestQueue::idle_prefill() const {
   return !running_.empty() && running_.front().request->is_idle ? &running_.front() : nullptr;
 }
 
@@ -55,7 +55,7 @@ void RequestQueue::end_idle() {
 }
 
 Usage RequestQueue::explain(RequestState& request) {
-  observe(request);
+  apply_lookup(request);
   const cache::Plan plan = allocator_.plan(demand(&request));
   Usage usage{.reused = plan.resume,
               .prefilled = length(request.prompt()) - plan.resume,
@@ -64,8 +64,8 @@ Usage RequestQueue::explain(RequestState& request) {
   return usage;
 }
 
-Demand RequestQueue::demand(const RequestState* request) const {
-  Demand asked;
+SequenceDemand RequestQueue::demand(const RequestState* request) const {
+  SequenceDemand asked;
   if (request != nullptr) {
     asked = {.tokens = request->tokens(),
              .owner = request->owner(),
@@ -74,12 +74,12 @@ Demand RequestQueue::demand(const RequestState* request) const {
              .is_imported = !request->imported.empty(),
              .only_holds = request->only_holds()};
   }
-  for (const Running& running : running_) asked.promised += unread(running);
+  for (const RunningRequest& running : running_) asked.promised += pending(running);
   return asked;
 }
 
 // Preempted requests are restored into an empty pool. One that is still being restored cannot be.
-bool RequestQueue::defragment(const Demand& demand, const cache::Plan& plan, int steps) {
+bool RequestQueue::defragment(const SequenceDemand& demand, const cache::Plan& plan, int steps) {
   if (!allocator_.tidy(demand, plan, steps) || is_fetching()) return false;
   preempt_all();
   allocator_.offload(allocator_.idle(), allocator_.plan(demand));
@@ -103,11 +103,11 @@ bool RequestQueue::free_cells() {
   return true;
 }
 
-Position RequestQueue::unread(const Running& running) const {
+Position RequestQueue::pending(const RunningRequest& running) const {
   return length(running.request->tokens()) - engine_.length(running.sequence);
 }
 
-std::unique_ptr<RequestState> RequestQueue::retire(Running& running) {
+std::unique_ptr<RequestState> RequestQueue::retire(RunningRequest& running) {
   const Position held = engine_.length(running.sequence);
   std::unique_ptr<RequestState> request = release(running);
   if (request->has_started() && !request->only_holds()) {
@@ -118,7 +118,7 @@ std::unique_ptr<RequestState> RequestQueue::retire(Running& running) {
   return request;
 }
 
-void RequestQueue::preempt(Running& running) {
+void RequestQueue::preempt(RunningRequest& running) {
   std::unique_ptr<RequestState> request = release(running);
   request->timeline().enter(RequestPhase::kBatch);
   if (!request->is_idle) waiting_.push_front(std::move(request));
@@ -128,15 +128,15 @@ void RequestQueue::preempt_all() {
   while (!running_.empty()) preempt(running_.back());
 }
 
-std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
+std::unique_ptr<RequestState> RequestQueue::release(RunningRequest& running) {
   const SequenceId sequence = running.sequence;
   const bool is_restored = !running.fetch && !engine_.is_restoring(sequence);
   // The request that cut an idle prefill short is waiting, and most likely goes on from there.
-  const bool is_cut_short = running.request->is_idle && unread(running) > 1;
-  const Position unsaved = engine_.length(sequence) - running.last_checkpoint;
+  const bool is_cut_short = running.request->is_idle && pending(running) > 1;
+  const Position unsaved_tokens = engine_.length(sequence) - running.last_checkpoint;
   std::unique_ptr<RequestState> request = std::move(running.request);
   end_fetch(running);
-  running_.remove_if([&](const Running& one) { return &one == &running; });
+  running_.remove_if([&](const RunningRequest& one) { return &one == &running; });
   allocator_.release(sequence);
   may_admit_ = true;
   steady_steps_ = 0;
@@ -148,19 +148,20 @@ std::unique_ptr<RequestState> RequestQueue::release(Running& running) {
   if (held > 0 && request->has_started() && request->slot()) {
     Slot slot = request->as_slot(held, options_.keeps_images);
     const cache::Path& path = controller_.tree().radix().held_by(sequence);
-    if (!request->only_holds() && !path.empty() && path.back().node->use.first > 0)
-      slot.first = path.back().node->use.first;
+    if (!request->only_holds() && !path.empty() && path.back().node->use.first_prompt_end > 0)
+      slot.first_prompt_end = path.back().node->use.first_prompt_end;
     slots_.assign(*request->slot(), request->caller(), std::move(slot));
   }
   // An end that gets no checkpoint now gets one when it leaves the engine.
-  constexpr cache::Mark kMark = cache::Mark::kReplyEnd;
-  if (!is_cut_short && (unsaved == 0 || controller_.checkpoint_pays(sequence, kMark, unsaved)))
-    controller_.checkpoint(sequence, kMark);
+  constexpr cache::CheckpointReason kReason = cache::CheckpointReason::kReplyEnd;
+  if (!is_cut_short &&
+      (unsaved_tokens == 0 || controller_.checkpoint_pays(sequence, kReason, unsaved_tokens)))
+    controller_.checkpoint(sequence, kReason);
   return request;
 }
 
 void RequestQueue::fail_all(const Error& error) {
-  for (const Running& running : running_) running.request->output()->fail(error);
+  for (const RunningRequest& running : running_) running.request->output()->fail(error);
   for (const auto& request : std::exchange(waiting_, {})) request->output()->fail(error);
   while (!running_.empty()) retire(running_.front());
 }

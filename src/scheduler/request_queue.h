@@ -10,13 +10,13 @@
 namespace reprise::scheduler {
 
 // A request that has a sequence.
-struct Running {
+struct RunningRequest {
   std::unique_ptr<RequestState> request;
   SequenceId sequence = 0;
-  Stopwatch since;             // it left the queue
-  std::int64_t admission = 0;  // how many were admitted before it
-  cache::Marks marks;          // of its prompt
-  cache::Marks cuts;           // where it still has to stop for a checkpoint
+  Stopwatch since;                               // it left the queue
+  std::int64_t admission = 0;                    // how many were admitted before it
+  cache::CheckpointReasons reasons;              // of its prompt
+  cache::CheckpointReasons planned_checkpoints;  // where it still has to stop for a checkpoint
   Position last_checkpoint = 0;
   Position lag = 0;          // accepted tokens that were taken back, and ride in its next run
   double sampling_debt = 0;  // seconds that its samplers have taken from the other replies
@@ -27,7 +27,7 @@ struct Running {
     std::unique_ptr<storage::Prefetch> prefetch;
     Tier tier = Tier::kDisk;
     Stopwatch watch;
-    double patience = 0;  // seconds
+    double timeout = 0;  // seconds
     std::size_t bytes = 0;
     std::size_t bytes_loaded = 0;
     double last_loaded = 0;  // on the watch
@@ -56,7 +56,7 @@ class RequestQueue {
   // it would have to read an image.
   bool start_idle(std::unique_ptr<RequestState> request);
   // It runs alone, until add() or end_idle() ends it. Null if there is none.
-  const Running* idle_prefill() const;
+  const RunningRequest* idle_prefill() const;
   void end_idle();
   void drop_cancelled();
   // Looks at the queue if anything has changed since it last did.
@@ -68,13 +68,13 @@ class RequestQueue {
   bool load_fetched();
 
   // Oldest first. All have the same scales, as a batch can have no others.
-  std::list<Running>& running() { return running_; }
+  std::list<RunningRequest>& running() { return running_; }
   // Tokens that it still has to read: 1 and its lag while it replies.
-  Position unread(const Running& running) const;
+  Position pending(const RunningRequest& running) const;
   // It ends. Its sequence becomes idle, with a checkpoint at its end.
-  std::unique_ptr<RequestState> retire(Running& running);
+  std::unique_ptr<RequestState> retire(RunningRequest& running);
   // The same, but the request goes to the head of the queue.
-  void preempt(Running& running);
+  void preempt(RunningRequest& running);
   void preempt_all();
   void fail_all(const Error& error);
   // Frees cells, from an idle sequence or else the youngest of several requests. False if it
@@ -90,9 +90,9 @@ class RequestQueue {
   SequenceAllocator& allocator() { return allocator_; }
 
  private:
-  std::unique_ptr<RequestState> release(Running& running);
-  Demand demand(const RequestState* request) const;
-  bool defragment(const Demand& demand, const cache::Plan& plan, int steps);
+  std::unique_ptr<RequestState> release(RunningRequest& running);
+  SequenceDemand demand(const RequestState* request) const;
+  bool defragment(const SequenceDemand& demand, const cache::Plan& plan, int steps);
 
   // admission.cpp
   void admit_urgent();
@@ -102,22 +102,23 @@ class RequestQueue {
   bool lets_others_pass(RequestState& blocked);
   Source source_of(const RequestState& request, const cache::Plan& plan) const;
   void allocate(std::unique_ptr<RequestState> admitted, cache::Plan plan, const Stopwatch& since);
-  void start(Running& running);
-  void cut_where_they_part(Running& reader, const RequestState& waiter);
+  void start(RunningRequest& running);
+  void cut_where_they_part(RunningRequest& prefilling, const RequestState& waiter);
   bool waits_for_prefix(const RequestState& request, const cache::Plan& plan) const;
 
   // cache/prefetch.cpp
-  void observe(RequestState& request);
+  void apply_lookup(RequestState& request);
   double prefill_seconds(Position tokens) const;
   void ask_disk_again(RequestState& request);
   bool waits_for_disk(RequestState& request, Position resume);
   bool waits_for_lookup(RequestState& request);
   bool waits_for_store(RequestState& request, const cache::Plan& plan);
   bool is_fetching() const;
-  void begin_fetch(Running& running, const cache::Plan& plan);
-  void load(Running& running, const storage::Prefetch::Result& fetched);
-  void fail_fetch(Running& running, const storage::Located* entry, const storage::Fault& fault);
-  void end_fetch(Running& running);
+  void begin_fetch(RunningRequest& running, const cache::Plan& plan);
+  void load(RunningRequest& running, const storage::Prefetch::Result& fetched);
+  void fail_fetch(RunningRequest& running, const storage::Located* entry,
+                  const storage::Fault& fault);
+  void end_fetch(RunningRequest& running);
 
   const engine::Engine& engine_;
   CacheController& controller_;
@@ -126,7 +127,7 @@ class RequestQueue {
   Options options_;
   SequenceAllocator allocator_;
   std::deque<std::unique_ptr<RequestState>> waiting_;
-  std::list<Running> running_;
+  std::list<RunningRequest> running_;
   Slots slots_;
   std::int64_t admissions_ = 0;
   std::map<Scope, std::int64_t> last_admissions_;  // of each tenant

@@ -105,14 +105,14 @@ Scheduler::Scheduler(const engine::Model& model, const SchedulerOptions& options
 }
 
 void Scheduler::add(std::unique_ptr<RequestState> request) {
-  if (idle_prefill_) idle_prefill_->notice(*request);
+  if (idle_prefill_) idle_prefill_->note_arrival(*request);
   if (store_ && costs_.guessed_token == 0) costs_.guessed_token = store_->notes().token_seconds();
   queue_.add(std::move(request));
 }
 
 void Scheduler::expect(Request request, std::uint64_t erasures) {
   if (erasures != this->erasures(request.scope)) return;
-  const Scope scope = scaled(request.scope, request.scales);
+  const Scope scope = scope_with_scales(request.scope, request.scales);
   const Position own = length(controller_.tree().radix().match(request.prompt, scope));
   if (idle_prefill_) idle_prefill_->expect(std::move(request), own);
 }
@@ -121,7 +121,7 @@ cache::PrefixCache::Sharing Scheduler::sharing(TokenView tokens, Scope scope,
                                                std::optional<Position> first) {
   queue_.end_idle();
   cache::PrefixCache::Sharing found = controller_.tree().sharing(tokens, scope, first);
-  for (const Running& running : queue_.running()) {
+  for (const RunningRequest& running : queue_.running()) {
     if (running.request->scope() != scope) continue;
     const TokenView held =
         running.request->tokens().first(controller_.tree().held(running.sequence));
@@ -154,36 +154,36 @@ Pause Scheduler::step() {
   if (!queue_.running().empty()) engine_.use_adapters(queue_.running().front().request->scales());
 
   Batch replies;
-  Batch readers;
+  Batch prompts;
   bool fetches = false;
-  awaits_others_ = queue_.looks_up() || (idle_prefill_ && idle_prefill_->looks_up());
-  for (Running& running : queue_.running()) {
+  awaits_others_ = queue_.looks_up() || (idle_prefill_ && idle_prefill_->is_looking_up());
+  for (RunningRequest& running : queue_.running()) {
     fetches |= running.fetch.has_value();
     if (running.fetch || waits_for_image(running)) {
       awaits_others_ = true;
-    } else if (queue_.unread(running) > 1 + running.lag) {
-      readers.push_back(&running);
+    } else if (queue_.pending(running) > 1 + running.lag) {
+      prompts.push_back(&running);
     } else if (!running.request->only_holds()) {
       replies.push_back(&running);
     }
   }
   has_copied |= controller_.write_back(/*replies_run=*/!replies.empty());
   // A restore from a store gets as much time as a prompt, as it loads only one entry a step.
-  const bool yields = fetches && !readers.empty() && since_prompt_.seconds() < prompt_seconds_;
-  if (yields) readers.clear();
+  const bool yields = fetches && !prompts.empty() && since_prompt_.seconds() < prompt_seconds_;
+  if (yields) prompts.clear();
 
   publish();
-  const auto copies_ahead = [this](SequenceId one) { return controller_.copy_ahead(one); };
-  if (!replies.empty() && (readers.empty() || reply_credit_ > 0)) {
+  const auto copies_ahead = [this](SequenceId one) { return controller_.copy_finished_span(one); };
+  if (!replies.empty() && (prompts.empty() || reply_credit_ > 0)) {
     step_replies(std::move(replies));
-  } else if (!readers.empty()) {
-    step_prompt(readers, !replies.empty() || queue_.idle_prefill() != nullptr);
+  } else if (!prompts.empty()) {
+    step_prompt(prompts, !replies.empty() || queue_.idle_prefill() != nullptr);
   } else if (!has_copied && std::ranges::none_of(queue_.allocator().idle(), copies_ahead)) {
     const Pause poll = yields ? std::min(prompt_seconds_, kDeadlinePoll) : kDeadlinePoll;
     return sooner(sooner(idle, controller_.seconds_to_next_write()),
                   sooner(seconds_to_draw(), awaits_others_ ? poll : std::nullopt));
   }
-  if (std::ranges::any_of(queue_.running(), &Running::has_non_finite_logits))
+  if (std::ranges::any_of(queue_.running(), &RunningRequest::has_non_finite_logits))
     discard_non_finite_state();
   if (board_.is_outdated()) publish();
   return 0;
@@ -194,7 +194,7 @@ Pause Scheduler::step() {
 void Scheduler::discard_non_finite_state() {
   std::vector<std::pair<Tokens, Scope>> paths;
   for (auto next = queue_.running().begin(); next != queue_.running().end();) {
-    Running& running = *next++;
+    RunningRequest& running = *next++;
     if (!running.has_non_finite_logits) continue;
     RequestState& request = *running.request;
     paths.emplace_back(Tokens(request.tokens().begin(), request.tokens().end()), request.scope());
@@ -216,7 +216,7 @@ void Scheduler::discard_non_finite_state() {
   engine_.zero_memory();
 }
 
-bool Scheduler::waits_for_image(Running& running) {
+bool Scheduler::waits_for_image(RunningRequest& running) {
   const Position at = engine_.length(running.sequence);
   RequestState& request = *running.request;
   return !request.images.look_ahead(engine_.projector(), at, image_decoders_) &&
@@ -265,14 +265,15 @@ void Scheduler::publish() {
                 .counts = counts_};
   for (const auto& [number, scope, slot] : queue_.slots().latest())
     status.slots.push_back({scope, number, false, length(slot.tokens)});
-  for (const Running& running : queue_.running()) {
+  for (const RunningRequest& running : queue_.running()) {
     const RequestState& request = *running.request;
     if (request.is_idle) continue;
     ++status.running;
     status.slots.push_back({request.caller(), request.slot().value_or(running.sequence), true});
   }
   if (!trees_ || seconds_to_draw() == 0) {
-    trees_ = std::make_shared<std::map<Scope, TreeSnapshot>>(draw(controller_.tree().radix()));
+    trees_ = std::make_shared<std::map<Scope, TreeSnapshot>>(
+        snapshot_by_scope(controller_.tree().radix()));
     drawn_at_ = tree_version();
     since_drawn_ = costs_.start();
   }
@@ -295,13 +296,13 @@ Status Scheduler::status() {
 
 // A reply whose samplers are dear sits out steps, until the others have had as much time.
 void Scheduler::step_replies(Batch replies) {
-  const auto owes = [](const Running* one) { return one->sampling_debt > 0; };
-  const double least = std::ranges::min(replies, {}, &Running::sampling_debt)->sampling_debt;
-  for (Running* running : replies) running->sampling_debt -= least;
+  const auto owes = [](const RunningRequest* one) { return one->sampling_debt > 0; };
+  const double least = std::ranges::min(replies, {}, &RunningRequest::sampling_debt)->sampling_debt;
+  for (RunningRequest* running : replies) running->sampling_debt -= least;
   Batch resting;
   std::ranges::copy_if(replies, std::back_inserter(resting), owes);
   std::erase_if(replies, owes);
-  for (Running* running : resting)
+  for (RunningRequest* running : resting)
     running->sampling_debt = std::max(0.0, running->sampling_debt - costs_.reply_step.value());
 
   const std::optional<double> seconds = runner_.decode(std::move(replies));
@@ -313,28 +314,30 @@ void Scheduler::step_replies(Batch replies) {
 
 // An image is read alone and whole. Text leaves no short batch before its next stop, if it can.
 // It goes past one cut, if the engine can still save that checkpoint afterwards.
-Position Scheduler::next_batch(Running& reader, bool others_wait) const {
-  const Position at = engine_.length(reader.sequence);
-  const TokenView tokens = reader.request->tokens();
+Position Scheduler::next_batch(RunningRequest& prefilling, bool others_wait) const {
+  const Position at = engine_.length(prefilling.sequence);
+  const TokenView tokens = prefilling.request->tokens();
   if (is_image(tokens[at])) return cut_after(tokens, at + 1) - at;
-  Position stop = length(tokens) - (reader.request->only_holds() ? 1 : 0);
-  Position grid_line = std::max(reader.last_checkpoint + controller_.grid(), at + 1);
-  if (auto cut = reader.cuts.begin(); cut != reader.cuts.end()) {
+  Position stop = length(tokens) - (prefilling.request->only_holds() ? 1 : 0);
+  Position grid_line = std::max(prefilling.last_checkpoint + controller_.grid(), at + 1);
+  if (auto cut = prefilling.planned_checkpoints.begin();
+      cut != prefilling.planned_checkpoints.end()) {
     const Position first = cut->first;
-    if (++cut != reader.cuts.end()) stop = std::min(stop, cut->first);
+    if (++cut != prefilling.planned_checkpoints.end()) stop = std::min(stop, cut->first);
     if (stop - first > engine_.checkpoint_lookback()) stop = first;
     if (first <= grid_line) grid_line = std::max(grid_line, first + controller_.grid());
   }
   stop = next_image(tokens.first(std::min(stop, at + engine_.batch() + kShortestBatch)), at);
   if (!engine_.shape().has_checkpoints() ||
-      !controller_.checkpoint_pays(reader.sequence, cache::Mark::kGrid,
-                                   grid_line - reader.last_checkpoint)) {
+      !controller_.checkpoint_pays(prefilling.sequence, cache::CheckpointReason::kGrid,
+                                   grid_line - prefilling.last_checkpoint)) {
     grid_line = stop;
   }
   Position end = std::min({stop, grid_line, at + longest_batch(others_wait)});
   if (end < stop && stop - end < kShortestBatch && stop - at >= 2 * kShortestBatch) {
     end = stop - kShortestBatch;
-    if (grid_line < stop) reader.cuts.try_emplace(end, cache::Mark::kGrid);
+    if (grid_line < stop)
+      prefilling.planned_checkpoints.try_emplace(end, cache::CheckpointReason::kGrid);
   }
   return end - at;
 }
@@ -346,33 +349,33 @@ Position Scheduler::longest_batch(bool others_wait) const {
 }
 
 // A cut costs a checkpoint, and one more batch if it splits a long one in two.
-void Scheduler::drop_dear_cuts(Running& reader) const {
-  const Position at = engine_.length(reader.sequence);
-  const Position end = length(reader.request->tokens());
-  while (!reader.cuts.empty()) {
-    const auto [cut, mark] = *reader.cuts.begin();
+void Scheduler::drop_dear_cuts(RunningRequest& prefilling) const {
+  const Position at = engine_.length(prefilling.sequence);
+  const Position end = length(prefilling.request->tokens());
+  while (!prefilling.planned_checkpoints.empty()) {
+    const auto [cut, reason] = *prefilling.planned_checkpoints.begin();
     const bool splits = std::min(cut - at, end - cut) >= kShortestBatch &&
                         std::min(end - cut, engine_.batch()) > engine_.checkpoint_lookback();
     if (cut > at + engine_.batch() ||
-        controller_.checkpoint_pays(reader.sequence, mark, cut - reader.last_checkpoint,
+        controller_.checkpoint_pays(prefilling.sequence, reason, cut - prefilling.last_checkpoint,
                                     splits ? costs_.prefill_batch.fixed() : 0)) {
       return;
     }
-    reader.cuts.erase(cut);
+    prefilling.planned_checkpoints.erase(cut);
   }
 }
 
 // Prompts take turns between the oldest and the shortest, so that neither kind starves.
-void Scheduler::step_prompt(const Batch& readers, bool others_wait) {
+void Scheduler::step_prompt(const Batch& prompts, bool others_wait) {
   shortest_next_ = !shortest_next_;
-  Running& reader =
-      shortest_next_
-          ? *std::ranges::min(readers, {}, [&](Running* one) { return queue_.unread(*one); })
-          : *readers.front();
-  drop_dear_cuts(reader);
-  const Position count = next_batch(reader, others_wait);
-  if (reader.request->is_idle) counts_.idle_prefill_tokens += count;
-  const std::optional<double> seconds = runner_.prefill(reader, count, others_wait);
+  RunningRequest& prefilling =
+      shortest_next_ ? *std::ranges::min(prompts, {},
+                                         [&](RunningRequest* one) { return queue_.pending(*one); })
+                     : *prompts.front();
+  drop_dear_cuts(prefilling);
+  const Position count = next_batch(prefilling, others_wait);
+  if (prefilling.request->is_idle) counts_.idle_prefill_tokens += count;
+  const std::optional<double> seconds = runner_.prefill(prefilling, count, others_wait);
   if (!seconds) return;
   remember_prefill_speed();
   reply_credit_ = *seconds * kReplyShare;

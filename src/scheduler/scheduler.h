@@ -55,11 +55,11 @@ class Scheduler {
 
  private:
   void step_replies(Batch replies);
-  bool waits_for_image(Running& running);
-  Position next_batch(Running& reader, bool others_wait) const;
+  bool waits_for_image(RunningRequest& running);
+  Position next_batch(RunningRequest& prefilling, bool others_wait) const;
   Position longest_batch(bool others_wait) const;
-  void drop_dear_cuts(Running& reader) const;
-  void step_prompt(const Batch& readers, bool others_wait);
+  void drop_dear_cuts(RunningRequest& prefilling) const;
+  void step_prompt(const Batch& prompts, bool others_wait);
   void remember_prefill_speed();
   void discard_non_finite_state();
 

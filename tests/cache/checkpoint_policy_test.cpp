@@ -7,20 +7,23 @@ namespace {
 
 TEST(Placement, MarksTheForkAndTheBoundaries) {
   const Boundaries boundaries{.system_end = 100, .turn_start = 500, .prompt_end = 995};
-  EXPECT_EQ(mark_prompt(1000, boundaries, 300, true), (Marks{{100, Mark::kSystemEnd},
-                                                             {300, Mark::kFork},
-                                                             {500, Mark::kTurn},
-                                                             {995, Mark::kPromptEnd}}));
-  EXPECT_EQ(mark_prompt(1000, {}, 300, false), (Marks{{999, Mark::kPromptEnd}}));
+  EXPECT_EQ(reasons_for_prompt(1000, boundaries, 300, true),
+            (CheckpointReasons{{100, CheckpointReason::kSystemEnd},
+                               {300, CheckpointReason::kFork},
+                               {500, CheckpointReason::kTurn},
+                               {995, CheckpointReason::kPromptEnd}}));
+  EXPECT_EQ(reasons_for_prompt(1000, {}, 300, false),
+            (CheckpointReasons{{999, CheckpointReason::kPromptEnd}}));
 }
 
 TEST(Placement, NearbyBoundariesShareACutButAForkHasItsOwn) {
-  const Marks marks{{100, Mark::kSystemEnd},
-                    {205, Mark::kTurn},
-                    {400, Mark::kPromptEnd},
-                    {403, Mark::kTurn},
-                    {410, Mark::kFork}};
-  EXPECT_EQ(choose_cuts(marks, 200), (Marks{{400, Mark::kTurn}, {410, Mark::kFork}}));
+  const CheckpointReasons reasons{{100, CheckpointReason::kSystemEnd},
+                                  {205, CheckpointReason::kTurn},
+                                  {400, CheckpointReason::kPromptEnd},
+                                  {403, CheckpointReason::kTurn},
+                                  {410, CheckpointReason::kFork}};
+  EXPECT_EQ(choose_checkpoints(reasons, 200),
+            (CheckpointReasons{{400, CheckpointReason::kTurn}, {410, CheckpointReason::kFork}}));
 }
 
 TEST(Placement, TheGridKeepsSavingUnderTwoPercent) {

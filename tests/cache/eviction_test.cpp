@@ -8,11 +8,11 @@ namespace reprise::cache {
 namespace {
 
 // One path of checkpoints whose tip is pinned.
-std::vector<Candidate> path(const std::vector<Position>& positions) {
-  std::vector<Candidate> candidates;
+std::vector<EvictionCandidate> path(const std::vector<Position>& positions) {
+  std::vector<EvictionCandidate> candidates;
   for (const Position position : positions) {
-    Candidate candidate{.position = position, .bytes = 100, .heat = 1};
-    if (!candidates.empty()) candidate.below = candidates.size() - 1;
+    EvictionCandidate candidate{.position = position, .bytes = 100, .heat = 1};
+    if (!candidates.empty()) candidate.previous = candidates.size() - 1;
     candidates.push_back(candidate);
   }
   candidates.back().fixed = true;
@@ -29,21 +29,21 @@ TEST(Eviction, ThinsTheMiddleOfAPathBeforeItsEnds) {
 }
 
 TEST(Eviction, AllOfALongSystemPromptCountsAsTheStart) {
-  std::vector<Candidate> candidates = path({4000, 8000, 12000, 16000, 20000, 24000, 28000});
+  std::vector<EvictionCandidate> candidates = path({4000, 8000, 12000, 16000, 20000, 24000, 28000});
   EXPECT_LT(candidates[choose_victims(candidates, 512).at(0)].position, 16000);
-  for (Candidate& candidate : candidates) candidate.opening = 16000;
+  for (EvictionCandidate& candidate : candidates) candidate.opening = 16000;
   EXPECT_GE(candidates[choose_victims(candidates, 512).at(0)].position, 16000);
 }
 
 TEST(Eviction, SparesACheckpointThatIsWanted) {
-  std::vector<Candidate> candidates = path({1000, 2000, 2300, 2600, 4000});
+  std::vector<EvictionCandidate> candidates = path({1000, 2000, 2300, 2600, 4000});
   candidates[2].wanted = 0.5;
   EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{1});
 }
 
 TEST(Eviction, TheGapBoundOverridesTheProduct) {
   // The first has the smallest product, but would open a gap of 2001 where 2n/k is 2000.
-  std::vector<Candidate> candidates = path({2000, 2001, 3000, 3500, 4000});
+  std::vector<EvictionCandidate> candidates = path({2000, 2001, 3000, 3500, 4000});
   candidates[1].wanted = 100;
   EXPECT_EQ(choose_victims(candidates, 512), std::vector<std::size_t>{3});
 }

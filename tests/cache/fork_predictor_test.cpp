@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
@@ -19,7 +19,7 @@ class Learning : public ::testing::Test {
     return head - server.serve(prompt, {}, {.system_end = head + 6 + tail});
   }
 
-  PaperServer server{kHybrid, 64 * kGiB};
+  SimulatedServer server{kHybrid, 64 * kGiB};
 };
 
 TEST_F(Learning, ADateThatKeepsChangingIsCutForOnANewPath) {
@@ -49,21 +49,21 @@ TEST_F(Learning, NoScopeLearnsFromAnother) {
 
 TEST_F(Learning, OnlySoManyScopesAreRemembered) {
   const Tokens prompt = noise(4000, 50) + kLabel + noise(5000, 51);
-  const auto marks = [&] { return server.tree.mark(prompt, {}, 0, false).size(); };
+  const auto reasons = [&] { return server.tree.checkpoint_reasons(prompt, {}, 0, false).size(); };
   for (const unsigned day : {0, 1, 2}) dated(0, day);
-  EXPECT_GT(marks(), 1U);
+  EXPECT_GT(reasons(), 1U);
   for (server.scope.low = 1; server.scope.low <= 256; ++server.scope.low) {
     for (const unsigned day : {0, 1}) server.serve(noise(40, 0) + own_noise(40, day));
   }
-  EXPECT_EQ(marks(), 1U);
+  EXPECT_EQ(reasons(), 1U);
 }
 
 TEST_F(Learning, NewChatsTeachNothing) {
   for (unsigned chat = 0; chat < 5; ++chat) {
     server.serve(noise(2997, 0) + kLabel + own_noise(500, chat), {}, {3000, 3000, 3400, 3490});
   }
-  EXPECT_EQ(server.tree.mark(kLabel + noise(8997, 1), {}, 0, false),
-            (Marks{{8999, Mark::kPromptEnd}}));
+  EXPECT_EQ(server.tree.checkpoint_reasons(kLabel + noise(8997, 1), {}, 0, false),
+            (CheckpointReasons{{8999, CheckpointReason::kPromptEnd}}));
 }
 
 TEST_F(Learning, AChangingTailIsCutForAtAnyLength) {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
@@ -54,10 +54,13 @@ TEST(RadixTree, ForksBeforeAnImageThatOnlyStartsAlike) {
 
 TEST(Placement, MovesMarksOutOfImagesAndMarksTheirEnds) {
   const Tokens prompt = noise(10, 1) + image(1, 40) + noise(10, 2) + image(2, 40) + noise(10, 3);
-  EXPECT_EQ(
-      mark_images({{30, Mark::kPredicted}, {109, Mark::kPromptEnd}}, prompt, {{51, {}}, {101, {}}}),
-      (Marks{
-          {10, Mark::kPredicted}, {51, Mark::kGrid}, {101, Mark::kTurn}, {109, Mark::kPromptEnd}}));
+  EXPECT_EQ(adjust_for_images(
+                {{30, CheckpointReason::kPredictedFork}, {109, CheckpointReason::kPromptEnd}},
+                prompt, {{51, {}}, {101, {}}}),
+            (CheckpointReasons{{10, CheckpointReason::kPredictedFork},
+                               {51, CheckpointReason::kGrid},
+                               {101, CheckpointReason::kTurn},
+                               {109, CheckpointReason::kPromptEnd}}));
 }
 
 }  // namespace

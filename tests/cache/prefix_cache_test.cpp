@@ -1,12 +1,12 @@
 #include <gtest/gtest.h>
 
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
 
 // Returns the conversation after `turns` tool calls.
-Tokens tool_loop(PaperServer& server, Tokens chat, int turns, unsigned seed) {
+Tokens tool_loop(SimulatedServer& server, Tokens chat, int turns, unsigned seed) {
   for (int turn = 0; turn < turns; ++turn) {
     const Tokens reply = noise(40, seed + (2 * turn));
     server.serve(chat, reply, {.prompt_end = length(chat) - 5});
@@ -16,7 +16,7 @@ Tokens tool_loop(PaperServer& server, Tokens chat, int turns, unsigned seed) {
 }
 
 TEST(PrefixCache, ASecondForkAtOnePlaceReadsNothingTwice) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   const Tokens head = noise(1300, 1);
   server.serve(head + noise(900, 2));
   EXPECT_EQ(server.serve(head + noise(900, 3)), 1024);
@@ -25,28 +25,28 @@ TEST(PrefixCache, ASecondForkAtOnePlaceReadsNothingTwice) {
 
 TEST(PrefixCache, ARepeatResumesBelowItsLastToken) {
   for (const StateShape& shape : {kHybrid, kRecurrent, kAttention}) {
-    PaperServer server(shape, 8 * kGiB);
+    SimulatedServer server(shape, 8 * kGiB);
     server.serve(noise(700, 1), noise(50, 2));
     EXPECT_EQ(server.serve(noise(700, 1)), 699);
   }
 }
 
 TEST(PrefixCache, SharedSpansAreStoredOnce) {
-  PaperServer server(kAttention, 8 * kGiB);
+  SimulatedServer server(kAttention, 8 * kGiB);
   for (unsigned chat = 0; chat < 5; ++chat) server.serve(noise(5000, 0) + noise(100, 10 + chat));
   server.release(0, 0);
   EXPECT_EQ(server.ram_bytes(), kAttention.span_bytes(5500));
 }
 
 TEST(PrefixCache, AnotherChatsOutdatedCheckpointsGoFirst) {
-  PaperServer server(kHybrid, 4 * kGiB);
+  SimulatedServer server(kHybrid, 4 * kGiB);
   const Tokens long_chat = tool_loop(server, noise(25000, 0), 1, 100);
   tool_loop(server, noise(2000, 1), 10, 200);
   EXPECT_EQ(server.serve(long_chat), length(long_chat) - 400);
 }
 
 TEST(PrefixCache, TheIncomingChatSurvivesSavingTheOutgoingOne) {
-  PaperServer server(kHybrid, 2 * kGiB);
+  SimulatedServer server(kHybrid, 2 * kGiB);
   const Tokens incoming = noise(16000, 0);
   server.serve(incoming);
   server.serve(noise(25000, 1));
@@ -54,7 +54,7 @@ TEST(PrefixCache, TheIncomingChatSurvivesSavingTheOutgoingOne) {
 }
 
 TEST(PrefixCache, AResidentChatNeedsNoRoomForItsSpans) {
-  PaperServer server(kHybrid, kGiB);  // its KV is 2.4 GiB
+  SimulatedServer server(kHybrid, kGiB);  // its KV is 2.4 GiB
   const Tokens chat = noise(40000, 0);
   server.serve(chat);
   EXPECT_EQ(server.serve(chat + noise(10, 1)), 40000);
@@ -62,14 +62,14 @@ TEST(PrefixCache, AResidentChatNeedsNoRoomForItsSpans) {
 }
 
 TEST(PrefixCache, AChatThatDoesNotFitKeepsItsHead) {
-  PaperServer server(kAttention, kGiB);
+  SimulatedServer server(kAttention, kGiB);
   server.serve(noise(40000, 0));
   server.serve(noise(10, 1));
   EXPECT_EQ(server.serve(noise(40000, 0)), 15 * kSpanTokens);
 }
 
 TEST(PrefixCache, TheColderOfTwoChatsGoes) {
-  PaperServer server(kAttention, kGiB);
+  SimulatedServer server(kAttention, kGiB);
   for (const unsigned chat : {0, 1, 0, 2, 3}) server.serve(noise(7000, chat));
   EXPECT_EQ(server.tree.plan(noise(7000, 0), {}).resume, 6999);
   EXPECT_LT(server.tree.plan(noise(7000, 1), {}).resume, 3000);
@@ -78,7 +78,7 @@ TEST(PrefixCache, TheColderOfTwoChatsGoes) {
 TEST(PrefixCache, ChatsThatTakeTurnsKeepWhatFits) {
   // Eight chats of 128 MiB: one is in the engine, and RAM has room for six and a half.
   for (const StateShape& shape : {kAttention, StateShape{64 << 10, 0, 1 << 20}}) {
-    PaperServer server(shape, 13 * kGiB / 16);
+    SimulatedServer server(shape, 13 * kGiB / 16);
     Position reused = 0;
     for (int round = 0; round < 6; ++round) {
       reused = 0;
@@ -89,7 +89,7 @@ TEST(PrefixCache, ChatsThatTakeTurnsKeepWhatFits) {
 }
 
 TEST(PrefixCache, AChatThatIsOverdueMakesWay) {
-  PaperServer server(kAttention, kGiB / 2);
+  SimulatedServer server(kAttention, kGiB / 2);
   for (const unsigned chat : {0, 1, 2, 0, 1, 2}) server.serve(own_noise(2000, chat));
   for (int round = 0; round < 5; ++round) {
     for (const unsigned chat : {3, 4, 5, 6}) server.serve(own_noise(2000, chat));
@@ -99,7 +99,7 @@ TEST(PrefixCache, AChatThatIsOverdueMakesWay) {
 
 TEST(PrefixCache, ABranchThatItsChatHasLeftGoesBeforeAnOlderChat) {
   for (const bool is_resident : {true, false}) {
-    PaperServer server(kAttention, kGiB);
+    SimulatedServer server(kAttention, kGiB);
     server.serve(noise(7000, 0));
     const Tokens head = noise(1024, 1);
     server.serve(head);
@@ -114,7 +114,7 @@ TEST(PrefixCache, ABranchThatItsChatHasLeftGoesBeforeAnOlderChat) {
 
 TEST(PrefixCache, AChatThatWasCompactedGoesBeforeAnOlderChatButOneThatDelegatesStays) {
   for (const bool is_compacted : {true, false}) {
-    PaperServer server(kAttention, kGiB);
+    SimulatedServer server(kAttention, kGiB);
     server.serve(own_noise(7000, 0));
     const Tokens system = own_noise(1024, 1);
     const Tokens chat = system + own_noise(3000, 2);
@@ -130,7 +130,7 @@ TEST(PrefixCache, AChatThatWasCompactedGoesBeforeAnOlderChatButOneThatDelegatesS
 }
 
 TEST(PrefixCache, AFullCacheSavesFewGridCheckpoints) {
-  PaperServer server(kRecurrent, 2 * kGiB);  // 13 of them
+  SimulatedServer server(kRecurrent, 2 * kGiB);  // 13 of them
   server.serve(noise(200 * server.grid, 0));
   EXPECT_LE(server.checkpoints_saved, 70);
   EXPECT_EQ(server.ram.size(), 13U);
@@ -139,7 +139,7 @@ TEST(PrefixCache, AFullCacheSavesFewGridCheckpoints) {
 TEST(PrefixCache, OneKeyCannotPushOutAnothersShare) {
   for (const StateShape& shape : {kHybrid, kAttention}) {
     for (const bool has_own_key : {true, false}) {
-      PaperServer server(shape, 4 * kGiB);
+      SimulatedServer server(shape, 4 * kGiB);
       const Tokens quiet = own_noise(3000, 0);
       server.serve(quiet);
       for (unsigned chat = 1; chat < 150; ++chat) {
@@ -154,14 +154,14 @@ TEST(PrefixCache, OneKeyCannotPushOutAnothersShare) {
 
 TEST(PrefixCache, OnlyCopiesAndUnmarkedCheckpointsCanBeSpared) {
   const std::size_t one = kHybrid.checkpoint_bytes;
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   server.grid = 100'000;
   const Tokens chat = noise(6000, 0);
   server.serve(chat, noise(100, 1), {.system_end = 3000, .turn_start = 3100});
   EXPECT_TRUE(server.tree.can_spare(one, server.budget));
   EXPECT_FALSE(server.tree.can_spare(one, server.tree.bytes()));
 
-  server.copy_ahead(0);
+  server.copy_finished_span(0);
   EXPECT_TRUE(server.tree.can_spare(2 * one, server.tree.bytes()));  // the copies take 320 MiB
   EXPECT_FALSE(server.tree.can_spare(3 * one, server.tree.bytes()));
 
@@ -171,7 +171,7 @@ TEST(PrefixCache, OnlyCopiesAndUnmarkedCheckpointsCanBeSpared) {
 
 TEST(PrefixCache, ALargeTreeIsTrimmedFromSamples) {
   for (const StateShape& shape : {kHybrid, kAttention}) {
-    PaperServer server(shape, 1000 * kGiB);
+    SimulatedServer server(shape, 1000 * kGiB);
     const Tokens system = noise(100, 0);
     constexpr unsigned kChats = 2300;
     const auto chat = [&](unsigned number) { return system + own_noise(20, number); };

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
@@ -29,7 +29,7 @@ Tokens next_prompt(const std::vector<Tokens>& seen) {
 TEST(TreeProperty, WithRoomForAllItResumesWhereATrivialModelDoes) {
   EXPECT_TRUE(rc::check([] {
     const int sequences = pick(1, 3);
-    PaperServer server(any_shape(), 1000 * kGiB, sequences);
+    SimulatedServer server(any_shape(), 1000 * kGiB, sequences);
     std::vector<Tokens> seen;
     std::vector<Tokens> checkpoints;  // every one ever taken
     for (int turn = 0; turn < 15; ++turn) {
@@ -53,7 +53,7 @@ TEST(TreeProperty, WithRoomForAllItResumesWhereATrivialModelDoes) {
 TEST(TreeProperty, UnderEvictionsAndLossesItStaysRightAndWithinBudget) {
   EXPECT_TRUE(rc::check([] {
     const int sequences = pick(1, 3);
-    PaperServer server(any_shape(), pick(0, 40) * kGiB / 16, sequences);
+    SimulatedServer server(any_shape(), pick(0, 40) * kGiB / 16, sequences);
     std::vector<Tokens> seen;
     for (int turn = 0; turn < 40; ++turn) {
       const Tokens prompt = next_prompt(seen);
@@ -67,7 +67,7 @@ TEST(TreeProperty, UnderEvictionsAndLossesItStaysRightAndWithinBudget) {
         server.tree.forget(std::next(server.ram.begin(), pick(0, last))->first);
       }
       server.trim();
-      if (chore == 2) server.copy_ahead(pick(0, sequences - 1));
+      if (chore == 2) server.copy_finished_span(pick(0, sequences - 1));
       RC_ASSERT(server.ram_bytes() <= server.tree.bytes());
       RC_ASSERT(server.tree.bytes() <= server.budget);
     }
@@ -82,7 +82,7 @@ TEST(TreeProperty, UnderEvictionsAndLossesItStaysRightAndWithinBudget) {
 TEST(TreeProperty, NoGapExceedsTheGridStepOrTwiceTheMean) {
   EXPECT_TRUE(rc::check([] {
     const int room = pick(2, 24);
-    PaperServer server(kHybrid, (room * kHybrid.checkpoint_bytes) + (1 << 20));
+    SimulatedServer server(kHybrid, (room * kHybrid.checkpoint_bytes) + (1 << 20));
     Tokens path;
     for (int turn = 0; turn < 30; ++turn) {
       const Position turn_start = length(path);
@@ -93,8 +93,8 @@ TEST(TreeProperty, NoGapExceedsTheGridStepOrTwiceTheMean) {
 
       const std::vector<Position> kept = server.checkpoints_on(path);
       const double bound = std::max(1.0 * server.grid, 2.0 * length(path) / kept.size());
-      for (Position below = 0; const Position at : kept) {
-        RC_ASSERT(at - std::exchange(below, at) <= bound);
+      for (Position previous = 0; const Position at : kept) {
+        RC_ASSERT(at - std::exchange(previous, at) <= bound);
       }
       RC_ASSERT(kept.back() == length(path));
     }

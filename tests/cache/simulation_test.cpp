@@ -2,7 +2,7 @@
 
 #include "simulate/agents.h"
 #include "simulate/baselines.h"
-#include "simulate/paper_server.h"
+#include "simulate/simulated_server.h"
 #include "simulate/workloads.h"
 
 namespace reprise::simulate {
@@ -14,7 +14,7 @@ TEST(Simulation, TheBenchmarkWorkloadsWasteLittle) {
   std::int64_t roomy = 0;
   std::int64_t tight = 0;
   for (const auto& [name, trace] : workloads()) {
-    const Outcome outcome = replay(trace, {kTinyHybrid, 64 * kMiB, 512});
+    const ReplayResult outcome = replay(trace, {kTinyHybrid, 64 * kMiB, 512});
     EXPECT_LE(outcome.worst, 512) << name;
     roomy += outcome.wasted;
     tight += replay(trace, {kTinyHybrid, 32 * kMiB, 512}).wasted;
@@ -27,7 +27,7 @@ TEST(Simulation, TheBaselinesAgreeWithAWorkedExample) {
   // Three prompts of 1,000 tokens take turns, and RAM holds one. The third turn must drop one of
   // the first two, and so on at every other turn. A repeat reads its last token again.
   Trace trace;
-  const Blocks prompts{trace.text(1000), trace.text(1000), trace.text(1000)};
+  const Texts prompts{trace.text(1000), trace.text(1000), trace.text(1000)};
   for (std::size_t turn = 0; turn < 9; ++turn) trace.add({prompts[turn % 3]}, {}, {});
   const simulate::Setup setup{{.token_bytes = 1}, 1000, 512};
   EXPECT_EQ(trace.needed(), 3000);
@@ -57,7 +57,7 @@ TEST(Simulation, RandomAgentsWasteLessThanWithLruAndNoLessThanTheBound) {
       mix.context = 50'000;
       const Trace trace = record(mix, 60, 1);
       const simulate::Setup setup{shape, 5 * kGiB, 2048};
-      const Outcome outcome = replay(trace, setup);
+      const ReplayResult outcome = replay(trace, setup);
       EXPECT_GE(outcome.wasted, least_waste(trace, setup)) << mix.name;
       wasted += outcome.wasted;
       by_lru += wasted_by_lru(trace, setup);

@@ -2,24 +2,24 @@
 #include <gtest/gtest.h>
 
 #include "cache/index/tree_snapshot.h"
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
 
-constexpr Reach kToDisk{Tier::kDisk};
+constexpr PlanOptions kToDisk{Tier::kDisk};
 
 void remember(PrefixCache& tree, const Tokens& prompt) {
   tree.record(prompt, {}, {.prompt_size = length(prompt), .held = length(prompt)});
 }
 
 TEST(Tiers, OnePlanTakesEachPartFromTheNearest) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   const Tokens chat = noise(5000, 0);
   server.serve(first(chat, 1500));
   server.release(0, 0);
-  server.tree.observe(chat, {}, {Tier::kDisk, 4000, {1000, 3000}});
-  server.tree.observe(chat, {}, {Tier::kBucket, 4900, {1000, 3000, 4800}});
+  server.tree.apply_lookup(chat, {}, {Tier::kDisk, 4000, {1000, 3000}});
+  server.tree.apply_lookup(chat, {}, {Tier::kBucket, 4900, {1000, 3000, 4800}});
 
   EXPECT_EQ(server.tree.plan(chat, {}).resume, 1500);
   const Plan plan = server.tree.plan(chat, {}, {}, kToDisk);
@@ -34,16 +34,16 @@ TEST(Tiers, OnePlanTakesEachPartFromTheNearest) {
 TEST(Tiers, ALookUpOverrulesAllButLaterWrites) {
   PrefixCache tree(kAttention, 1);
   const Tokens chat = noise(3000, 0);
-  tree.observe(chat, {}, {Tier::kDisk, 2500});
+  tree.apply_lookup(chat, {}, {Tier::kDisk, 2500});
   tree.radix().match(chat, {})[1].node->stored.write = 7;
-  tree.observe(chat, {}, {.covered = 1024, .as_of = 6});
+  tree.apply_lookup(chat, {}, {.covered = 1024, .as_of = 6});
   EXPECT_EQ(tree.plan(chat, {}, {}, kToDisk).resume, 2048);
-  tree.observe(chat, {}, {.covered = 700, .as_of = 7});
+  tree.apply_lookup(chat, {}, {.covered = 700, .as_of = 7});
   EXPECT_EQ(tree.plan(chat, {}, {}, kToDisk).resume, 700);
 }
 
 TEST(Tombstones, KeepTheTokensOfWhatWasEvicted) {
-  PaperServer server(kHybrid, 0);
+  SimulatedServer server(kHybrid, 0);
   server.serve(noise(1500, 0));
   server.serve(own_noise(10, 1));
   const Tokens edited = noise(1200, 0) + own_noise(10, 2);
@@ -78,7 +78,7 @@ TEST(Tombstones, AreBounded) {
 }
 
 TEST(Erasing, TakesAConversationsOtherBranchesAndSparesAnother) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   const Tokens system = noise(300, 0);
   const Tokens opening = system + own_noise(100, 1);
   const Tokens other = system + own_noise(100, 2);

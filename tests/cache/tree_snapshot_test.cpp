@@ -4,7 +4,7 @@
 
 #include <tuple>
 
-#include "cache/paper.h"
+#include "cache/simulated.h"
 
 namespace reprise::cache {
 namespace {
@@ -13,7 +13,7 @@ constexpr Scope kOther{1, 2};
 
 TEST(Scopes, ShareNothing) {
   for (const StateShape& shape : {kHybrid, kRecurrent, kAttention}) {
-    PaperServer server(shape, 8 * kGiB, 2);
+    SimulatedServer server(shape, 8 * kGiB, 2);
     const Tokens prompt = noise(1500, 0);
     server.serve(prompt);
     server.scope = kOther;
@@ -24,7 +24,7 @@ TEST(Scopes, ShareNothing) {
 }
 
 TEST(Scopes, EraseOnlyTheirOwn) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   const Tokens prompt = noise(1500, 0);
   server.serve(prompt);
   server.scope = kOther;
@@ -36,17 +36,17 @@ TEST(Scopes, EraseOnlyTheirOwn) {
 }
 
 TEST(Scopes, SeeOnlyTheirOwn) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
-  EXPECT_FALSE(draw(server.tree.radix()).contains(kOther));
+  EXPECT_FALSE(snapshot_by_scope(server.tree.radix()).contains(kOther));
   EXPECT_TRUE(other_branch(server.tree.radix(), noise(700, 0), kOther).empty());
 }
 
 TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
-  PaperServer server(kHybrid, 8 * kGiB);
+  SimulatedServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
   server.serve(own_noise(100, 1));
-  const TreeSnapshot picture = draw(server.tree.radix()).at({});
+  const TreeSnapshot picture = snapshot_by_scope(server.tree.radix()).at({});
   ASSERT_EQ(picture.size(), 3U);
   const auto expect = [&](std::size_t i, const SnapshotNode& node) {
     const SnapshotNode& drawn = picture[i];
@@ -59,17 +59,17 @@ TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
 }
 
 TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
-  PaperServer server(kAttention, 8 * kGiB);
+  SimulatedServer server(kAttention, 8 * kGiB);
   for (unsigned chat = 0; chat < kMostSnapshotNodes + 10; ++chat) {
     server.serve(own_noise(chat < 10 ? 3 : 2, chat));
   }
-  const TreeSnapshot picture = draw(server.tree.radix()).at({});
+  const TreeSnapshot picture = snapshot_by_scope(server.tree.radix()).at({});
   EXPECT_EQ(picture.size(), kMostSnapshotNodes);
   for (const SnapshotNode& node : picture) ASSERT_EQ(node.to, 2);
 }
 
 TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
-  PaperServer server(kAttention, 8 * kGiB);
+  SimulatedServer server(kAttention, 8 * kGiB);
   const Tokens head = noise(kSpanTokens - 10, 0);
   const auto seen = [&] { return other_branch(server.tree.radix(), head + Tokens{1}, {}); };
   server.serve(head + own_noise(100, 1));
@@ -81,7 +81,7 @@ TEST(OtherWay, FollowsTheLatestPathAcrossSpans) {
 }
 
 TEST(OtherWay, IsEmptyAtATip) {
-  PaperServer server(kAttention, 8 * kGiB);
+  SimulatedServer server(kAttention, 8 * kGiB);
   server.serve(noise(100, 0));
   EXPECT_TRUE(other_branch(server.tree.radix(), noise(200, 0), {}).empty());
 }

@@ -65,8 +65,8 @@ class Device : public ::testing::Test {
   }
 
   // A step takes 10 ms.
-  static double seconds_to_write(const char* kind, const engine::EngineOptions& options,
-                                 TokenView text, double change_in_steps) {
+  static double seconds_to_decode(const char* kind, const engine::EngineOptions& options,
+                                  TokenView text, double change_in_steps) {
     Stepper server(kind, options);
     simulated_device() = {.batch = 0.0097, .token = 0.0002, .new_graph = 0.01 * change_in_steps};
     const double start = server.now();
@@ -141,9 +141,9 @@ TEST_F(Device, DraftsCostProseNothingAndStillSpeedUpCopyingWhereANewShapeIsDear)
   const Tokens prose = text_with_phrases(1100, 0.06, 5);
   const Tokens edit = text_with_phrases(1100, 0.1, 80);
   for (const auto& [kind, change] : {std::pair{"attention", 0.5}, {"hybrid", 1.0}}) {
-    const double plain = seconds_to_write(kind, options(1), prose, change);
-    const double on_prose = plain / seconds_to_write(kind, drafting(options(1)), prose, change);
-    const double on_edit = plain / seconds_to_write(kind, drafting(options(1)), edit, change);
+    const double plain = seconds_to_decode(kind, options(1), prose, change);
+    const double on_prose = plain / seconds_to_decode(kind, drafting(options(1)), prose, change);
+    const double on_edit = plain / seconds_to_decode(kind, drafting(options(1)), edit, change);
     EXPECT_GE(on_prose, 0.98) << kind << ' ' << change;
     EXPECT_GE(on_edit, 1.5) << kind << ' ' << change;
   }

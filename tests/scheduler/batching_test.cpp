@@ -248,7 +248,7 @@ TEST(Defragmenting, IdleTimeSavesFinishedSpans) {
   Stepper server("attention", exact_options(1));
   server.serve(lean(noise(2100, 1), 1));
   server.rest();
-  EXPECT_EQ(server.scheduler.controller().tree().unsaved(0), 2100 - (2 * kSpanTokens));
+  EXPECT_EQ(server.scheduler.controller().tree().unsaved_tokens(0), 2100 - (2 * kSpanTokens));
 }
 
 TEST(Status, ALargeTreeIsNotDrawnAfterEveryRequest) {

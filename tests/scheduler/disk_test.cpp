@@ -22,9 +22,9 @@ class OnDisk : public ::testing::TestWithParam<const char*> {
   // Returns the prompt with as much of the reply as was read.
   Tokens converse(const std::string& kind, const Tokens& prompt, int reply = 30) {
     Stepper server = start(kind);
-    const Tokens written = server.serve(ask(prompt, reply)).tokens;
+    const Tokens generated = server.serve(ask(prompt, reply)).tokens;
     server.stop();
-    return prompt + first(written, reply - 1);
+    return prompt + first(generated, reply - 1);
   }
 
   TempFolder folder;
@@ -79,7 +79,7 @@ TEST_P(OnDisk, EachDamagedFileIsACountedMissAndIsWrittenAgain) {
       expect_cold(GetParam(), chat, answer);
       server.stop();
     }
-    EXPECT_LE(start(GetParam()).serve(ask(chat)).prefilled(), cache::kNearby);
+    EXPECT_LE(start(GetParam()).serve(ask(chat)).prefilled(), cache::kNearbyTokens);
   }
 }
 
@@ -108,12 +108,12 @@ TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
     file_faults().stays_broken = failing % 2 == 1;
     file_faults().countdown = failing;
     converse("window", chat, 1);
-    const Position read = ask_longer();
+    const Position prefilled = ask_longer();
     const bool met_no_fault = file_faults().countdown > 0;
     file_faults().reset();
     if (met_no_fault) {
       EXPECT_GT(failing, 100);
-      EXPECT_EQ(read, 6);
+      EXPECT_EQ(prefilled, 6);
       break;
     }
     if (failing % 8 < 2) ask_longer();  // what the fault left behind does no harm either
@@ -174,7 +174,7 @@ TEST_F(OnDisk, NewEntriesReplaceOldOnADiskThatOthersHaveFilled) {
 
 TEST(Fetch, ALateOneGoesOnWhileItsRestBeatsPrefill) {
   const TestClock clock;
-  Running::Fetch fetch{.watch = Stopwatch(clock), .patience = 10, .bytes = 100};
+  RunningRequest::Fetch fetch{.watch = Stopwatch(clock), .timeout = 10, .bytes = 100};
   clock.seconds += 30;
   fetch.last_loaded = 29;
   fetch.bytes_loaded = 50;
@@ -237,7 +237,8 @@ TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
   }
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).prefilled(), 10);
-  EXPECT_LE(server.serve(ask(chat)).prefilled(), 5 + cache::kNearby);  // the grid may serve for it
+  EXPECT_LE(server.serve(ask(chat)).prefilled(),
+            5 + cache::kNearbyTokens);  // the grid may serve for it
 }
 
 TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {
@@ -380,10 +381,10 @@ TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndReadAgainInIdleTime) {
   }
   const Tokens next = chat + noise(5, 2);
   EXPECT_EQ(start("window").serve(ask(next)).finished->usage.source.outdated, 400);
-  for (const int read_ahead : {400, 0}) {
+  for (const int idle_tokens : {400, 0}) {
     Stepper server("window", exact_options(1), 256 * kMiB, disk, /*prefills_when_idle=*/true);
     server.rest();
-    EXPECT_EQ(server.scheduler.status().counts.idle_prefill_tokens, read_ahead);
+    EXPECT_EQ(server.scheduler.status().counts.idle_prefill_tokens, idle_tokens);
     const Answer& answer = server.serve(ask(next));
     EXPECT_EQ(answer.prefilled(), 5);
     expect_cold("window", next, answer);
@@ -472,7 +473,7 @@ TEST_F(OnDisk, WhatRamDropsComesBackFromTheDisk) {
   for (unsigned chat = 0; chat < 3; ++chat) server.serve(ask(noise(400, chat), 30));
   server.rest();
   const Answer& retry = server.serve(ask(noise(400, 0)));
-  EXPECT_LE(retry.prefilled(), 1 + cache::kNearby);
+  EXPECT_LE(retry.prefilled(), 1 + cache::kNearbyTokens);
   expect_cold("window", noise(400, 0), retry);
 }
 

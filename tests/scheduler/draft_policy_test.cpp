@@ -20,11 +20,11 @@ std::vector<double> each_token_at(double cost) {
   return StepCosts(cost).verifying(128);
 }
 
-Prospect drafting(std::size_t tokens, double chance, Position unread = 1) {
-  return {unread, 48, std::vector<double>(tokens, chance)};
+DraftOffer drafting(std::size_t tokens, double chance, Position pending = 1) {
+  return {pending, 48, std::vector<double>(tokens, chance)};
 }
 
-Batches planned(const std::vector<Prospect>& replies, double token_cost, StepRules rules) {
+Batches planned(const std::vector<DraftOffer>& replies, double token_cost, StepRules rules) {
   const std::vector<double> costs = each_token_at(token_cost);
   rules.costs = costs;
   return plan_step(replies, rules).batches;
@@ -63,7 +63,7 @@ TEST(DraftPolicy, StopsDraftingWhenTooManyTokensWouldBeReadAgain) {
 }
 
 TEST(DraftPolicy, GivesALongRecurrentDraftABatchOfItsOwn) {
-  const Prospect plain = drafting(0, 0);
+  const DraftOffer plain = drafting(0, 0);
   EXPECT_EQ(planned({plain, drafting(20, 0.99), plain}, 0.02, kMarks),
             (Batches{{{0}, {2}}, {{1, 20}}}));
   EXPECT_EQ(planned({plain, drafting(1, 0.6), plain}, 0.02, kMarks), (Batches{{{0}, {1}, {2}}}));
@@ -76,27 +76,27 @@ TEST(DraftPolicy, PadsShortDraftsWhereSnapshotsTakeThatBack) {
 
 TEST(DraftPolicy, KeepsEveryPlanWithinItsRules) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
-  const auto below = [&](int end) { return static_cast<Position>(random() % end); };
+  const auto previous = [&](int end) { return static_cast<Position>(random() % end); };
   for (int round = 0; round < 500; ++round) {
     std::vector<double> costs{0};
     for (int tokens = 1; tokens <= 24; ++tokens)
-      costs.push_back(1 + (0.001 * tokens * (1 + below(100))));
-    const StepRules rules{costs, below(30), below(3), below(2) == 0, 2 * below(2)};
-    std::vector<Prospect> replies(1 + below(5));
-    for (Prospect& reply : replies) {
-      reply = drafting(below(30), 0.5 + (0.01 * below(50)));
-      reply.room = below(30);
-      if (rules.is_recurrent && below(2) == 0) reply.unread += below(24);
+      costs.push_back(1 + (0.001 * tokens * (1 + previous(100))));
+    const StepRules rules{costs, previous(30), previous(3), previous(2) == 0, 2 * previous(2)};
+    std::vector<DraftOffer> replies(1 + previous(5));
+    for (DraftOffer& reply : replies) {
+      reply = drafting(previous(30), 0.5 + (0.01 * previous(50)));
+      reply.room = previous(30);
+      if (rules.is_recurrent && previous(2) == 0) reply.pending += previous(24);
     }
     std::vector<int> runs(replies.size());
     Position added = 0;
     for (const std::vector<PlannedRun>& batch : plan_step(replies, rules).batches) {
       std::vector<Position> widths;
       for (const auto& [index, drafted, padding] : batch) {
-        const Prospect& reply = replies[index];
+        const DraftOffer& reply = replies[index];
         ++runs[index];
         added += drafted + padding;
-        widths.push_back(reply.unread + drafted + padding);
+        widths.push_back(reply.pending + drafted + padding);
         ASSERT_LE(drafted + padding, reply.room);
         ASSERT_LE(drafted, std::ssize(reply.chances));
         ASSERT_TRUE(drafted == 0 || drafted >= rules.least);
@@ -112,9 +112,9 @@ TEST(DraftPolicy, KeepsEveryPlanWithinItsRules) {
 
 TEST(DraftPolicy, AsksAModelOnlyWhereItBeatsLookup) {
   const std::vector<double> costs = each_token_at(0.02);
-  const auto asked = [&](const Prospect& reply, double chance, double cost) {
+  const auto asked = [&](const DraftOffer& reply, double chance, double cost) {
     const std::vector<std::vector<double>> predicted{{chance, chance, chance}};
-    return plan_prediction({&reply, 1}, predicted, {costs, 48}, StepCosts(cost).predicting(3));
+    return plan_model_draft({&reply, 1}, predicted, {costs, 48}, StepCosts(cost).model_drafting(3));
   };
   EXPECT_EQ(asked(drafting(1, 0.2), 0.8, 0.1), 3);
   EXPECT_EQ(asked(drafting(20, 0.9), 0.8, 0.1), 0);

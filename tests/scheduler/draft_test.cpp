@@ -232,7 +232,7 @@ TEST(Drafting, ACancelledReplyThatLagsLeavesOnlyRightState) {
   Request request = ask(Tokens{400} + noise(20, 1), 100);
   request.sampling.logit_bias = {{400, 1000}};
   Answer& answer = server.submit(request);
-  const std::list<Running>& running = server.scheduler.queue().running();
+  const std::list<RunningRequest>& running = server.scheduler.queue().running();
   server.step_until([&] { return !running.empty() && running.front().lag > 0; });
   answer.output->cancel();
   server.step();

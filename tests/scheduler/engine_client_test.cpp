@@ -9,12 +9,12 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr std::chrono::milliseconds kPatience = std::chrono::minutes(2);
+constexpr std::chrono::milliseconds kTimeout = std::chrono::minutes(2);
 
 Tokens drain(Reply reply) {
   Tokens tokens;
   while (true) {
-    const Event event = reply.next(kPatience).value();
+    const Event event = reply.next(kTimeout).value();
     if (std::holds_alternative<Finished>(event)) return tokens;
     if (const auto* generated = std::get_if<Generated>(&event))
       tokens.push_back(generated->choice.token);
@@ -74,7 +74,7 @@ TEST(EngineClient, StoppingEndsRunningAndQueuedRequests) {
   EngineClient scheduler(tiny_model("recurrent"), {exact_options(1, 1 << 20)});
   Reply running = scheduler.submit(ask(noise(1'000'000, 1)));
   Reply queued = scheduler.submit(ask(noise(10, 2)));
-  running.next(kPatience);
+  running.next(kTimeout);
   scheduler.stop();
   EXPECT_EQ(error_of([&] { drain(std::move(running)); }), Error::Kind::kUnavailable);
   EXPECT_EQ(error_of([&] { drain(std::move(queued)); }), Error::Kind::kUnavailable);

@@ -17,7 +17,7 @@ struct Turn {
   }
 };
 
-std::int64_t read_ahead(Stepper& server) {
+std::int64_t fetch_window(Stepper& server) {
   server.scheduler.publish();
   return server.scheduler.status().counts.idle_prefill_tokens;
 }
@@ -30,7 +30,7 @@ TEST_P(IdleTime, ReadsTheRewrittenPrefix) {
   const Turn turn;
   turn.serve(server);
   server.rest();
-  EXPECT_EQ(read_ahead(server), 380);
+  EXPECT_EQ(fetch_window(server), 380);
   const Answer& answer = server.serve(ask(turn.next));
   EXPECT_EQ(answer.prefilled(), 10);
   expect_cold(GetParam(), turn.next, answer);
@@ -40,13 +40,13 @@ TEST(IdlePrefill, YieldWithinAMicroBatchAndGoOnAfterAnotherChat) {
   Stepper server("hybrid", exact_options(1), 256 * kMiB, {}, true);
   const Turn turn;
   turn.serve(server);
-  server.step_until([&] { return read_ahead(server) > 0; });
-  const std::int64_t before = read_ahead(server);
+  server.step_until([&] { return fetch_window(server) > 0; });
+  const std::int64_t before = fetch_window(server);
   EXPECT_LE(before, 128);
   server.serve(ask(noise(20, 9)));
-  EXPECT_EQ(read_ahead(server), before);
+  EXPECT_EQ(fetch_window(server), before);
   server.rest();
-  EXPECT_EQ(read_ahead(server), 380);
+  EXPECT_EQ(fetch_window(server), 380);
   const Answer& answer = server.serve(ask(turn.next));
   EXPECT_EQ(answer.prefilled(), 10);
   expect_cold("hybrid", turn.next, answer);
@@ -58,7 +58,7 @@ TEST(IdlePrefill, AreDroppedWhenTheirConversationGoesOn) {
   turn.serve(server);
   EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).prefilled(), 10);
   server.rest();
-  EXPECT_EQ(read_ahead(server), 0);
+  EXPECT_EQ(fetch_window(server), 0);
 }
 
 TEST(IdlePrefill, DoNotBringBackAnErasedChat) {
@@ -77,7 +77,7 @@ TEST(IdlePrefill, APredictionThatComesAfterAnErasureIsDropped) {
     erase();
     server.scheduler.expect({.prompt = noise(100, seed)}, before);
     server.rest();
-    return read_ahead(server);
+    return fetch_window(server);
   };
   EXPECT_EQ(expect_late(1, [&] { server.scheduler.count_erasure({}); }), 0);
   EXPECT_EQ(expect_late(2, [&] { server.scheduler.clear(); }), 0);
@@ -99,7 +99,7 @@ TEST(IdlePrefill, DoNotRunWhenOffOrAtTheCostOfTheResidentChat) {
     const Turn turn;
     turn.serve(server);
     server.rest();
-    EXPECT_EQ(read_ahead(server), 0);
+    EXPECT_EQ(fetch_window(server), 0);
     EXPECT_EQ(server.serve(ask(turn.head + noise(400, 2) + noise(10, 5))).prefilled(), 10);
   }
 }

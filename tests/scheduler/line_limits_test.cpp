@@ -5,18 +5,18 @@
 namespace reprise::scheduler {
 namespace {
 
-TEST(LineWatch, EndsBeforeALineThatIsIndentedLessWhereverPiecesAreCut) {
-  LineWatch watch({.indent = 3});
-  EXPECT_EQ(watch.ends_in("first\n ", 0), std::nullopt);
-  EXPECT_EQ(watch.ends_in("\t  second", 0), std::nullopt);
-  EXPECT_EQ(watch.ends_in(";\n  }", 0), 4);
+TEST(LineLimitChecker, EndsBeforeALineThatIsIndentedLessWhereverPiecesAreCut) {
+  LineLimitChecker watch({.indent = 3});
+  EXPECT_EQ(watch.append("first\n ", 0), std::nullopt);
+  EXPECT_EQ(watch.append("\t  second", 0), std::nullopt);
+  EXPECT_EQ(watch.append(";\n  }", 0), 4);
 }
 
-TEST(LineWatch, WhenTimeIsUpItFinishesTheLine) {
-  LineWatch watch({.seconds = 1});
-  EXPECT_EQ(watch.ends_in("a\n", 0.5), std::nullopt);
-  EXPECT_EQ(watch.ends_in("b", 2), std::nullopt);
-  EXPECT_EQ(watch.ends_in(";\nc", 2), 2);
+TEST(LineLimitChecker, WhenTimeIsUpItFinishesTheLine) {
+  LineLimitChecker watch({.seconds = 1});
+  EXPECT_EQ(watch.append("a\n", 0.5), std::nullopt);
+  EXPECT_EQ(watch.append("b", 2), std::nullopt);
+  EXPECT_EQ(watch.append(";\nc", 2), 2);
 }
 
 }  // namespace

@@ -13,11 +13,11 @@ namespace reprise::cache {
 inline constexpr std::size_t kBlockOverhead = 2560;
 
 // What a span in RAM counts towards the budget.
-inline std::size_t weight(const StateShape& shape, Position tokens) {
+inline std::size_t span_ram_bytes(const StateShape& shape, Position tokens) {
   return shape.span_bytes(tokens) + (tokens * sizeof(Token)) + kBlockOverhead;
 }
 
-struct Selection {
+struct CandidateOptions {
   struct Sample {
     std::size_t nodes = 0;
     std::uint32_t seed = 0;
@@ -30,14 +30,14 @@ struct Selection {
   std::optional<Sample> sample;
 };
 
-struct Candidates {
-  std::vector<Candidate> all;
+struct CandidateList {
+  std::vector<EvictionCandidate> all;
   std::vector<Segment> places;  // of each
 };
 
 // One for each checkpoint and each sequence's end or, where the model needs no checkpoints, for
 // each span's end.
-Candidates list_candidates(const RadixTree& tree, const StateShape& shape, Tick now,
-                           const Selection& selection);
+CandidateList list_candidates(const RadixTree& tree, const StateShape& shape, Tick now,
+                              const CandidateOptions& selection);
 
 }  // namespace reprise::cache

@@ -13,18 +13,18 @@ namespace {
 Node* latest_child(const Node& node, Position position) {
   Node* latest = nullptr;
   for (auto child = node.children_from(position); child != node.children.end(); ++child) {
-    if (child->second->use.at >= (latest != nullptr ? latest : &node)->use.at)
+    if (child->second->use.last_used >= (latest != nullptr ? latest : &node)->use.last_used)
       latest = child->second;
   }
   return latest;
 }
 
 // The latest way on from the path's end is unlikely to be used again.
-void leave_old_end(const Path& path) {
+void abandon_old_branch(const Path& path) {
   const Position fork = length(path);
   const bool is_certain = path.back().node->use.goes_on_with(fork);
   const auto leave = [&](AccessStats& use) {
-    use.is_left = true;
+    use.is_abandoned = true;
     use.is_rewritten |= is_certain;
   };
   for (Node* node = path.back().node; node != nullptr; node = latest_child(*node, fork)) {
@@ -38,51 +38,52 @@ void leave_old_end(const Path& path) {
 }  // namespace
 
 PrefixCache::PrefixCache(const StateShape& shape, int sequences)
-    : shape_(shape), tree_(sequences), owners_(sequences), are_speculative_(sequences) {}
+    : shape_(shape), tree_(sequences), owners_(sequences), are_predicted_(sequences) {}
 
-Marks PrefixCache::mark(TokenView prompt, const Boundaries& boundaries, Position seen, bool forks,
-                        Scope scope) const {
-  Marks marks = mark_prompt(length(prompt), boundaries, seen, forks);
-  predictor_.mark(marks, prompt, seen, scope);
-  return marks;
+CheckpointReasons PrefixCache::checkpoint_reasons(TokenView prompt, const Boundaries& boundaries,
+                                                  Position seen, bool forks, Scope scope) const {
+  CheckpointReasons reasons = reasons_for_prompt(length(prompt), boundaries, seen, forks);
+  predictor_.add_reasons(reasons, prompt, seen, scope);
+  return reasons;
 }
 
 void PrefixCache::announce_fork(TokenView prompt, Scope scope) {
   const Path path = tree_.match(prompt, scope);
-  if (!path.empty() && path.back().node->use.goes_on_with(length(path))) leave_old_end(path);
+  if (!path.empty() && path.back().node->use.goes_on_with(length(path))) abandon_old_branch(path);
 }
 
-void PrefixCache::visit(TokenView prompt, const Marks& marks, Scope scope) {
+void PrefixCache::note_request(TokenView prompt, const CheckpointReasons& reasons, Scope scope) {
   ++now_;
   const Path path = tree_.match(prompt, scope);
   const AccessStats last = path.empty() ? AccessStats() : path.back().node->use;
-  if (shape_.has_checkpoints() && !path.empty()) predictor_.learn(prompt, marks, last, scope);
-  if (!path.empty() && supersedes(last, now_, marks, length(path))) leave_old_end(path);
-  const Position end = prompt_end(marks);
-  const AccessStats use = last.goes_on_with(length(path))
-                              ? next_use(last, now_, end)
-                              : AccessStats{.at = now_, .prompt = end, .first = end};
+  if (shape_.has_checkpoints() && !path.empty()) predictor_.learn(prompt, reasons, last, scope);
+  if (!path.empty() && supersedes(last, now_, reasons, length(path))) abandon_old_branch(path);
+  const Position end = prompt_end(reasons);
+  const AccessStats use =
+      last.goes_on_with(length(path))
+          ? next_use(last, now_, end)
+          : AccessStats{.last_used = now_, .prompt_end = end, .first_prompt_end = end};
   tree_.root().use = use;  // new nodes take their parent's
   for (const auto& [node, to] : path) {
     node->use = use;
     for (auto& [position, checkpoint] : node->checkpoints) {
       if (position > to) break;
       checkpoint.use = use;
-      if (checkpoint.mark != Mark::kFork) checkpoint.mark = Mark::kGrid;
+      if (checkpoint.reason != CheckpointReason::kFork) checkpoint.reason = CheckpointReason::kGrid;
     }
   }
-  for (const auto& [position, mark] : marks) {
-    const auto [below, checkpoint] = last_checkpoint(path, position);
-    if (checkpoint == nullptr || position - below > kNearby) continue;
-    checkpoint->mark = std::max(checkpoint->mark, mark);
-    checkpoint->marked = now_;
+  for (const auto& [position, reason] : reasons) {
+    const auto [previous, checkpoint] = last_checkpoint(path, position);
+    if (checkpoint == nullptr || position - previous > kNearbyTokens) continue;
+    checkpoint->reason = std::max(checkpoint->reason, reason);
+    checkpoint->renewed_at = now_;
   }
 }
 
-void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& found) {
+void PrefixCache::apply_lookup(TokenView prompt, const Owner& owner, const LookupResult& found) {
   const bool is_disk = found.tier == Tier::kDisk;
-  const auto flag = is_disk ? &Stored::on_disk : &Stored::in_bucket;
-  const auto withdraw = [&](Stored& stored) {
+  const auto flag = is_disk ? &StoredState::on_disk : &StoredState::in_bucket;
+  const auto withdraw = [&](StoredState& stored) {
     if (is_disk && stored.write > found.as_of) return;  // too recent for the look-up
     stored.*flag = stored.is_refused = false;
   };
@@ -97,7 +98,7 @@ void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& fou
   Path path;
   const std::size_t old_nodes = tree_.nodes().size();
   tree_.extend(path, prompt.first(covered), owner, now_);
-  for (Node* added : std::views::drop(tree_.nodes(), old_nodes)) added->use = {.at = now_};
+  for (Node* added : std::views::drop(tree_.nodes(), old_nodes)) added->use = {.last_used = now_};
   for (const auto& [node, to] : path) {
     if (to < node->end() && !node->in_ram && !(node->stored.*flag)) tree_.split(*node, to);
     node->stored.*flag |= to == node->end();
@@ -107,7 +108,7 @@ void PrefixCache::observe(TokenView prompt, const Owner& owner, const Found& fou
     const auto segment = std::ranges::lower_bound(path, at, {}, &Segment::to);
     if (segment != path.end()) segment->node->stored_checkpoints[at].*flag = true;
   }
-  if (path.empty() || latest_at(*path.back().node, covered) != nullptr) return;
+  if (path.empty() || latest_node_at(*path.back().node, covered) != nullptr) return;
   tree_.extend(path, slice(found.other_branch, 0, next_image(found.other_branch, 0)), owner, now_);
 }
 
@@ -117,10 +118,10 @@ void PrefixCache::extend(SequenceId sequence, TokenView tokens) {
   const std::size_t old_nodes = tree_.nodes().size();
   tree_.extend(path, tokens, owners_[sequence], now_);
   for (const auto& [node, to] : std::views::drop(path, old_segments)) {
-    if (are_speculative_[sequence]) {
-      node->use.is_speculative |= node->index >= old_nodes;
+    if (are_predicted_[sequence]) {
+      node->use.is_predicted |= node->index >= old_nodes;
     } else {  // a reply may come out as it did before
-      node->use.is_left = node->use.is_rewritten = node->use.is_speculative = false;
+      node->use.is_abandoned = node->use.is_rewritten = node->use.is_predicted = false;
     }
   }
 }
@@ -132,7 +133,7 @@ std::vector<Span> PrefixCache::release(SequenceId sequence, Position keep) {
   path.erase(first, path.end());
   if (length(path) < keep && !left.empty()) path.push_back({left.front().node, keep});
 
-  const Holdings held = tree_.holdings();
+  const HeldNodes held = tree_.held_nodes();
   std::vector<Span> orphans;
   Node* top = nullptr;
   for (const auto& [node, to] : left) {
@@ -152,34 +153,34 @@ Span PrefixCache::add_span(Segment segment) {
   return span_of(*segment.node);
 }
 
-std::optional<BlockId> PrefixCache::add_checkpoint(SequenceId sequence, Mark mark,
+std::optional<BlockId> PrefixCache::add_checkpoint(SequenceId sequence, CheckpointReason reason,
                                                    std::size_t bytes) {
   const auto [node, end] = tree_.held_by(sequence).back();
   const bool is_new = !node->checkpoints.contains(end);
   Checkpoint& checkpoint = is_new ? tree_.add_checkpoint({node, end}) : node->checkpoints[end];
-  checkpoint.mark = std::max(checkpoint.mark, mark);
+  checkpoint.reason = std::max(checkpoint.reason, reason);
   checkpoint.use = node->use;
-  checkpoint.marked = checkpoint.use.at = now_;
+  checkpoint.renewed_at = checkpoint.use.last_used = now_;
   if (!is_new) return std::nullopt;
   checkpoint.bytes = bytes + kBlockOverhead;
-  count(*node, checkpoint.id, checkpoint.bytes);
+  add_to_ram(*node, checkpoint.id, checkpoint.bytes);
   return checkpoint.id;
 }
 
 void PrefixCache::forget(BlockId block) {
   if (!is_in_ram(block)) return;
-  const Holdings held = tree_.holdings();
+  const HeldNodes held = tree_.held_nodes();
   const Segment place = tree_.find(block);
   if (place.node->id != block) {
     evict(place, held);
     return;
   }
   set_in_ram(*place.node, false);
-  unload_above(*place.node, held_to(held, *place.node));
+  unload_after(*place.node, held_to(held, *place.node));
   prune(*place.node->parent, held);
 }
 
-std::optional<BlockId> PrefixCache::tip(SequenceId sequence) const {
+std::optional<BlockId> PrefixCache::block_at_end(SequenceId sequence) const {
   const Path& path = tree_.held_by(sequence);
   if (path.empty()) return std::nullopt;
   if (!shape_.has_checkpoints()) return path.back().node->id;
@@ -187,7 +188,7 @@ std::optional<BlockId> PrefixCache::tip(SequenceId sequence) const {
   return position == length(path) ? std::optional(checkpoint->id) : std::nullopt;
 }
 
-Position PrefixCache::unsaved(SequenceId sequence) const {
+Position PrefixCache::unsaved_tokens(SequenceId sequence) const {
   Position tokens = 0;
   for (const auto& [node, to] : tree_.held_by(sequence)) {
     if (!node->in_ram) tokens += to - node->start;
@@ -197,21 +198,21 @@ Position PrefixCache::unsaved(SequenceId sequence) const {
 
 void PrefixCache::set_in_ram(Node& node, bool in_ram) {
   if (std::exchange(node.in_ram, in_ram) == in_ram) return;
-  const std::size_t bytes = weight(shape_, length(node.tokens));
+  const std::size_t bytes = span_ram_bytes(shape_, length(node.tokens));
   if (in_ram) {
-    count(node, node.id, bytes);
+    add_to_ram(node, node.id, bytes);
   } else {
-    discount(node, node.id, bytes);
+    remove_from_ram(node, node.id, bytes);
   }
 }
 
-void PrefixCache::count(const Node& node, BlockId block, std::size_t bytes) {
+void PrefixCache::add_to_ram(const Node& node, BlockId block, std::size_t bytes) {
   in_ram_.insert(block);
   bytes_ += bytes;
   tenants_[node.owner.tenant] += bytes;
 }
 
-void PrefixCache::discount(const Node& node, BlockId block, std::size_t bytes) {
+void PrefixCache::remove_from_ram(const Node& node, BlockId block, std::size_t bytes) {
   in_ram_.erase(block);
   evictions_.freed.push_back(block);
   bytes_ -= bytes;
@@ -219,7 +220,7 @@ void PrefixCache::discount(const Node& node, BlockId block, std::size_t bytes) {
   if (tenants_[node.owner.tenant] == 0) tenants_.erase(node.owner.tenant);
 }
 
-void PrefixCache::evict(Segment place, const Holdings& held) {
+void PrefixCache::evict(Segment place, const HeldNodes& held) {
   Node& node = *place.node;
   if (!shape_.has_checkpoints()) {
     evictions_.places.emplace_back(place, Checkpoint{.use = node.use});
@@ -228,29 +229,29 @@ void PrefixCache::evict(Segment place, const Holdings& held) {
   }
   const Checkpoint checkpoint = tree_.take_checkpoint(place);
   evictions_.places.emplace_back(place, checkpoint);
-  discount(node, checkpoint.id, checkpoint.bytes);
+  remove_from_ram(node, checkpoint.id, checkpoint.bytes);
   prune(node, held);
 }
 
 // Takes out of RAM what needs the node's span above `position`.
-void PrefixCache::unload_above(Node& node, Position position) {
+void PrefixCache::unload_after(Node& node, Position position) {
   const auto unload_checkpoints = [&](Node& one) {
     while (!one.checkpoints.empty() && one.checkpoints.rbegin()->first > position) {
       const Checkpoint lost = tree_.take_checkpoint({&one, one.checkpoints.rbegin()->first});
-      discount(one, lost.id, lost.bytes);
+      remove_from_ram(one, lost.id, lost.bytes);
     }
   };
   unload_checkpoints(node);
   for (auto child = node.children_from(position + 1); child != node.children.end(); ++child) {
-    for (Node* above : subtree(*child->second)) {
-      unload_checkpoints(*above);
-      set_in_ram(*above, false);
+    for (Node* following : subtree(*child->second)) {
+      unload_checkpoints(*following);
+      set_in_ram(*following, false);
     }
   }
 }
 
 // Spans with no checkpoint above them cannot be resumed from.
-void PrefixCache::prune(Node& node, const Holdings& held) {
+void PrefixCache::prune(Node& node, const HeldNodes& held) {
   if (!shape_.has_checkpoints()) return;
   const auto is_needed = [&](const auto& child) { return is_resident(held, *child.second); };
   for (Node* leaf = &node; leaf->parent != nullptr && leaf->checkpoints.empty() &&

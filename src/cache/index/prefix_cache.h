@@ -9,7 +9,7 @@
 namespace reprise::cache {
 
 // What a look-up in a store found on a prompt's path.
-struct Found {
+struct LookupResult {
   Tier tier = Tier::kDisk;
   Position covered = 0;  // by spans
   std::vector<Position> checkpoints;
@@ -32,26 +32,26 @@ class PrefixCache {
   PrefixCache(const StateShape& shape, int sequences);
 
   Plan plan(TokenView prompt, std::span<const SequenceId> idle, Scope scope = {},
-            const Reach& reach = {}) const {
-    return plan_resume(tree_, shape_, prompt, scope, idle, reach);
+            const PlanOptions& options = {}) const {
+    return plan_resume(tree_, shape_, prompt, scope, idle, options);
   }
-  // The places in a prompt that deserve a checkpoint: those of mark_prompt, and those where this
-  // scope's prompts keep forking. `seen` and `forks` are the plan's.
-  Marks mark(TokenView prompt, const Boundaries& boundaries, Position seen, bool forks,
-             Scope scope = {}) const;
+  // The places in a prompt that deserve a checkpoint: those of reasons_for_prompt, and those where
+  // this scope's prompts keep forking. `seen` and `forks` are the plan's.
+  CheckpointReasons checkpoint_reasons(TokenView prompt, const Boundaries& boundaries,
+                                       Position seen, bool forks, Scope scope = {}) const;
   // For a plan that forks, before room is made for it: so that a branch which its conversation is
   // leaving does not push out others.
   void announce_fork(TokenView prompt, Scope scope = {});
   // Counts a request: warms its path, renews the marks that it shares, outdates the others, and
   // learns from its fork.
-  void visit(TokenView prompt, const Marks& marks, Scope scope = {});
+  void note_request(TokenView prompt, const CheckpointReasons& reasons, Scope scope = {});
   // Takes in a look-up, which overrules what was known of that tier on the prompt's path.
-  void observe(TokenView prompt, const Owner& owner, const Found& found);
+  void apply_lookup(TokenView prompt, const Owner& owner, const LookupResult& found);
 
   // Whose tokens the sequence will hold. It must be empty, or theirs already.
   void set_owner(SequenceId sequence, const Owner& owner) { owners_[sequence] = owner; }
   // Whether what it adds from now on is read ahead of any request.
-  void set_speculative(SequenceId sequence, bool is) { are_speculative_[sequence] = is; }
+  void set_predicted(SequenceId sequence, bool is) { are_predicted_[sequence] = is; }
   // The sequence has read these tokens, or had them restored.
   void extend(SequenceId sequence, TokenView tokens);
   // The sequence is about to give up all above `keep`. Returns the spans that it alone had. They
@@ -59,8 +59,10 @@ class PrefixCache {
   std::vector<Span> release(SequenceId sequence, Position keep);
   // The span, cut where the segment ends, now counts as in RAM: save it from a sequence.
   Span add_span(Segment segment);
-  // Marks the sequence's end. Returns an id if that takes a new checkpoint: trim, then save it.
-  std::optional<BlockId> add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes);
+  // CheckpointReasons the sequence's end. Returns an id if that takes a new checkpoint: trim, then
+  // save it.
+  std::optional<BlockId> add_checkpoint(SequenceId sequence, CheckpointReason reason,
+                                        std::size_t bytes);
   // RAM has lost the block's bytes, or has no room for them. Whatever needed them there goes too.
   void forget(BlockId block);
 
@@ -75,7 +77,7 @@ class PrefixCache {
   // something worth more, and the bound on gaps can do without it.
   bool can_skip_grid(SequenceId sequence, std::size_t bytes) const;
   // The lowest span that only this sequence has, that has stopped growing, and that fits in `room`.
-  std::optional<Span> copy_ahead(SequenceId sequence, std::size_t room);
+  std::optional<Span> add_finished_span(SequenceId sequence, std::size_t room);
   // Whether `bytes` more fit in the budget at the cost of only copies of spans that a sequence
   // holds, and of unmarked checkpoints that thinning may take.
   bool can_spare(std::size_t bytes, std::size_t budget) const;
@@ -106,30 +108,30 @@ class PrefixCache {
   std::size_t bytes() const { return bytes_; }
   Tick now() const { return now_; }
   // The block to pin so that the sequence's end stays resumable, if it is now.
-  std::optional<BlockId> tip(SequenceId sequence) const;
+  std::optional<BlockId> block_at_end(SequenceId sequence) const;
   // How many tokens of the sequence are in no span in RAM.
-  Position unsaved(SequenceId sequence) const;
+  Position unsaved_tokens(SequenceId sequence) const;
   Position held(SequenceId sequence) const { return length(tree_.held_by(sequence)); }
   const RadixTree& radix() const { return tree_; }
   Segment find(BlockId block) { return tree_.find(block); }
 
  private:
   void set_in_ram(Node& node, bool in_ram);
-  void count(const Node& node, BlockId block, std::size_t bytes);
-  void discount(const Node& node, BlockId block, std::size_t bytes);
-  void evict(Segment place, const Holdings& held);
-  void unload_above(Node& node, Position position);
-  void prune(Node& node, const Holdings& held);
+  void add_to_ram(const Node& node, BlockId block, std::size_t bytes);
+  void remove_from_ram(const Node& node, BlockId block, std::size_t bytes);
+  void evict(Segment place, const HeldNodes& held);
+  void unload_after(Node& node, Position position);
+  void prune(Node& node, const HeldNodes& held);
 
-  void drop_copies(std::size_t budget, std::size_t kept, const Holdings& held);
+  void drop_copies(std::size_t budget, std::size_t kept, const HeldNodes& held);
   std::size_t bytes_of_copies() const;
-  Candidates look(std::span<const BlockId> pinned) const;
+  CandidateList current_candidates(std::span<const BlockId> pinned) const;
   void sweep(Tick since);
 
   StateShape shape_;
   RadixTree tree_;
   std::vector<Owner> owners_;  // both by sequence
-  std::vector<bool> are_speculative_;
+  std::vector<bool> are_predicted_;
   std::unordered_set<BlockId> in_ram_;
   Evictions evictions_;
   std::size_t bytes_ = 0;

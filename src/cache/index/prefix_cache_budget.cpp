@@ -12,11 +12,11 @@ Evictions PrefixCache::trim(std::size_t budget, Position grid, std::span<const B
   budget_ = budget;
   grid_ = grid;
   if (bytes_ <= budget) return std::exchange(evictions_, {});
-  const Holdings held = tree_.holdings();
+  const HeldNodes held = tree_.held_nodes();
   drop_copies(budget, kept_copies, held);
   while (bytes_ > budget) {
     ++trims_;
-    Candidates seen = look(pinned);
+    CandidateList seen = current_candidates(pinned);
     std::vector<std::size_t> victims = choose_victims(seen.all, grid);
     if (victims.empty()) {  // a sample may have had only what must stay, or is spared
       drop_copies(budget, 0, held);
@@ -32,7 +32,7 @@ Evictions PrefixCache::trim(std::size_t budget, Position grid, std::span<const B
 }
 
 // The RAM copy of a span that a sequence holds can be made again without reading a token.
-void PrefixCache::drop_copies(std::size_t budget, std::size_t kept, const Holdings& held) {
+void PrefixCache::drop_copies(std::size_t budget, std::size_t kept, const HeldNodes& held) {
   const std::size_t copies = bytes_of_copies();
   const std::size_t target = std::max(budget, bytes_ - (copies - std::min(copies, kept)));
   for (SequenceId sequence = 0; sequence < tree_.sequences(); ++sequence) {
@@ -52,17 +52,17 @@ bool PrefixCache::can_skip_grid(SequenceId sequence, std::size_t bytes) const {
   for (const Segment& segment : path) kept += std::ssize(segment.node->checkpoints);
   const bool keeps_bound =
       gap * kept <= 2 * std::int64_t{end} && (gap + grid_) * kept <= 2 * std::int64_t{end + grid_};
-  const Position longest = std::max(end, path.back().node->use.prompt);
+  const Position longest = std::max(end, path.back().node->use.prompt_end);
   return keeps_bound && bytes_ - bytes_of_copies() + bytes + kBlockOverhead > budget_ &&
-         !outbids(look({}).all, grid_, gap, longest, bytes);
+         !is_worth_more_than_cheapest(current_candidates({}).all, grid_, gap, longest, bytes);
 }
 
-std::optional<Span> PrefixCache::copy_ahead(SequenceId sequence, std::size_t room) {
+std::optional<Span> PrefixCache::add_finished_span(SequenceId sequence, std::size_t room) {
   const Path& path = tree_.held_by(sequence);
   for (std::size_t i = 0; i + 1 < path.size(); ++i) {
     const auto [node, to] = path[i];
     if (node->in_ram || to < node->end()) continue;
-    if (weight(shape_, length(node->tokens)) > room) break;
+    if (span_ram_bytes(shape_, length(node->tokens)) > room) break;
     return add_span(path[i]);
   }
   return std::nullopt;
@@ -70,7 +70,7 @@ std::optional<Span> PrefixCache::copy_ahead(SequenceId sequence, std::size_t roo
 
 bool PrefixCache::can_spare(std::size_t bytes, std::size_t budget) const {
   const std::size_t needed = bytes_ - bytes_of_copies() + bytes + kBlockOverhead;
-  return needed <= budget || needed - spare_bytes(look({}).all) <= budget;
+  return needed <= budget || needed - spare_bytes(current_candidates({}).all) <= budget;
 }
 
 std::size_t PrefixCache::bytes_to_offload(std::span<const SequenceId> sequences) const {
@@ -80,7 +80,7 @@ std::size_t PrefixCache::bytes_to_offload(std::span<const SequenceId> sequences)
     const Path& path = tree_.held_by(sequence);
     if (!path.empty()) bytes += shape_.checkpoint_bytes_at(length(path));
     for (const auto& [node, to] : path) {
-      if (seen.insert(node).second) bytes += weight(shape_, length(node->tokens));
+      if (seen.insert(node).second) bytes += span_ram_bytes(shape_, length(node->tokens));
     }
   }
   return bytes;
@@ -88,23 +88,23 @@ std::size_t PrefixCache::bytes_to_offload(std::span<const SequenceId> sequences)
 
 bool PrefixCache::is_on_disk(SequenceId sequence) const {
   const Path& path = tree_.held_by(sequence);
-  const auto is_written = [](const Stored& one) { return one.on_disk; };
+  const auto is_written = [](const StoredState& one) { return one.on_disk; };
   return std::ranges::all_of(path, [](const Segment& one) { return one.node->stored.on_disk; }) &&
          (!shape_.has_checkpoints() ||
-          last_stored(path, length(path), is_written) + kNearby >= length(path));
+          last_stored_checkpoint(path, length(path), is_written) + kNearbyTokens >= length(path));
 }
 
 std::size_t PrefixCache::bytes_of_copies() const {
   std::size_t bytes = 0;
-  for (const auto& [node, to] : tree_.holdings()) {
-    if (node->in_ram && to == node->end()) bytes += weight(shape_, length(node->tokens));
+  for (const auto& [node, to] : tree_.held_nodes()) {
+    if (node->in_ram && to == node->end()) bytes += span_ram_bytes(shape_, length(node->tokens));
   }
   return bytes;
 }
 
-Candidates PrefixCache::look(std::span<const BlockId> pinned) const {
+CandidateList PrefixCache::current_candidates(std::span<const BlockId> pinned) const {
   constexpr std::size_t kMostListed = 2048;  // blocks; of more, a sample is taken
-  Selection selection{.pinned = pinned};
+  CandidateOptions selection{.pinned = pinned};
   for (const auto& [tenant, bytes] : tenants_) {
     if (is_within_share(bytes, budget_, tenants_.size())) selection.spared.push_back(tenant);
   }

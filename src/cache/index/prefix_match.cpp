@@ -6,10 +6,10 @@
 namespace reprise::cache {
 namespace {
 
-bool is_on_disk(const Stored& stored) {
+bool is_on_disk(const StoredState& stored) {
   return stored.on_disk;
 }
-bool is_in_a_store(const Stored& stored) {
+bool is_in_a_store(const StoredState& stored) {
   return stored.on_disk || stored.in_bucket;
 }
 
@@ -43,17 +43,18 @@ std::optional<SequenceId> idle_to_continue(const RadixTree& tree, const Path& pa
 
 // Raises the plan to where a store can resume, if fetching that beats prefill.
 void consider_store(Plan& plan, Tier tier, const Path& path, Position covered,
-                    const StateShape& shape, const Reach& reach) {
+                    const StateShape& shape, const PlanOptions& options) {
   const bool is_disk = tier == Tier::kDisk;
-  const Position stored = shape.has_checkpoints()
-                              ? last_stored(path, covered, is_disk ? is_on_disk : is_in_a_store)
-                              : covered;
+  const Position stored =
+      shape.has_checkpoints()
+          ? last_stored_checkpoint(path, covered, is_disk ? is_on_disk : is_in_a_store)
+          : covered;
   if (stored <= plan.resume) return;
   const Position tokens = stored - plan.resume;
   const auto bytes =
       static_cast<double>((shape.token_bytes * tokens) + shape.checkpoint_bytes_at(stored));
-  if (reach.token > 0 &&
-      bytes * (is_disk ? reach.disk_byte : reach.bucket_byte) >= tokens * reach.token) {
+  if (options.token > 0 &&
+      bytes * (is_disk ? options.disk_byte : options.bucket_byte) >= tokens * options.token) {
     plan.too_slow = tier;
     return;
   }
@@ -80,12 +81,12 @@ void choose_source(Plan& plan, const RadixTree& tree, const Path& path,
 }  // namespace
 
 Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView prompt, Scope scope,
-                 std::span<const SequenceId> idle, const Reach& reach) {
+                 std::span<const SequenceId> idle, const PlanOptions& options) {
   const Path path = tree.match(prompt, scope);
   const Position last = length(prompt) - 1;
   Plan plan{.seen = length(path), .known = covered_within(Tier::kRam, tree, path)};
   plan.forks =
-      !path.empty() && plan.seen <= last && latest_at(*path.back().node, plan.seen) != nullptr;
+      !path.empty() && plan.seen <= last && latest_node_at(*path.back().node, plan.seen) != nullptr;
 
   plan.loaded = std::min(plan.known, last);
   if (shape.has_checkpoints()) {
@@ -96,9 +97,9 @@ Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView promp
   const std::optional<SequenceId> in_place = idle_to_continue(tree, path, plan.loaded, last, idle);
   plan.resume = in_place ? length(tree.held_by(*in_place)) : plan.loaded;
   for (const Tier tier : {Tier::kDisk, Tier::kBucket}) {
-    if (tier > reach.farthest) break;
+    if (tier > options.farthest) break;
     plan.known = covered_within(tier, tree, path);
-    consider_store(plan, tier, path, std::min(plan.known, last), shape, reach);
+    consider_store(plan, tier, path, std::min(plan.known, last), shape, options);
   }
 
   if (in_place && !plan.fetches()) {
@@ -114,7 +115,8 @@ Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView promp
         plan.spans.push_back(span_of(*node));
     }
   }
-  if (plan.resume > 0 && !plan.fetches()) plan.tier = plan.top() ? Tier::kRam : Tier::kEngine;
+  if (plan.resume > 0 && !plan.fetches())
+    plan.tier = plan.last_ram_block() ? Tier::kRam : Tier::kEngine;
   return plan;
 }
 

@@ -20,7 +20,7 @@ inline Span span_of(const Node& node) {
 }
 
 // How far a plan may look, and what that costs in seconds. What is not measured yet is 0.
-struct Reach {
+struct PlanOptions {
   Tier farthest = Tier::kRam;
   double token = 0;  // to read again
   double disk_byte = 0;
@@ -48,12 +48,12 @@ struct Plan {
 
   bool fetches() const { return tier > Tier::kRam; }
   // The block to pin so that all that comes from RAM stays.
-  std::optional<BlockId> top() const {
+  std::optional<BlockId> last_ram_block() const {
     return checkpoint || spans.empty() ? checkpoint : spans.back().id;
   }
 };
 
 Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView prompt, Scope scope,
-                 std::span<const SequenceId> idle, const Reach& reach);
+                 std::span<const SequenceId> idle, const PlanOptions& options);
 
 }  // namespace reprise::cache

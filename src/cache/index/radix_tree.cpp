@@ -36,9 +36,9 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
 }
 
 template <typename Map>
-void move_from(Map& lower, typename Map::const_iterator first, Map& upper) {
-  upper.insert(first, lower.cend());
-  lower.erase(first, lower.cend());
+void move_from(Map& earlier, typename Map::const_iterator first, Map& later) {
+  later.insert(first, earlier.cend());
+  earlier.erase(first, earlier.cend());
 }
 
 }  // namespace
@@ -75,14 +75,14 @@ void RadixTree::extend(Path& path, TokenView tokens, const Owner& owner, Tick no
       node = &add_child(*node, owner, at, added);
       path.push_back({node, at});
     }
-    node->use.at = now;
+    node->use.last_used = now;
     path.back().to = node->end();
     tokens = tokens.subspan(added.size());
   }
 }
 
-Holdings RadixTree::holdings() const {
-  Holdings highest;
+HeldNodes RadixTree::held_nodes() const {
+  HeldNodes highest;
   for (const Path& path : held_) {
     for (const auto& [node, to] : path) highest[node] = std::max(highest[node], to);
   }
@@ -90,29 +90,29 @@ Holdings RadixTree::holdings() const {
 }
 
 Node& RadixTree::split(Node& node, Position position) {
-  decltype(node.children) above;
-  move_from(node.children, node.children_from(position + 1), above);
+  decltype(node.children) following;
+  move_from(node.children, node.children_from(position + 1), following);
   const Position kept = position - node.start;
-  Node& upper = add_child(node, node.owner, position, TokenView(node.tokens).subspan(kept));
+  Node& later = add_child(node, node.owner, position, TokenView(node.tokens).subspan(kept));
   node.tokens.resize(kept);
-  upper.stored = node.stored;
-  upper.looked_up = node.looked_up;
-  upper.children = std::move(above);
-  for (const auto& [branch, child] : upper.children) child->parent = &upper;
-  move_from(node.checkpoints, node.checkpoints.upper_bound(position), upper.checkpoints);
+  later.stored = node.stored;
+  later.looked_up = node.looked_up;
+  later.children = std::move(following);
+  for (const auto& [branch, child] : later.children) child->parent = &later;
+  move_from(node.checkpoints, node.checkpoints.upper_bound(position), later.checkpoints);
   move_from(node.stored_checkpoints, node.stored_checkpoints.upper_bound(position),
-            upper.stored_checkpoints);
-  for (const auto& [at, checkpoint] : upper.checkpoints) places_[checkpoint.id].node = &upper;
+            later.stored_checkpoints);
+  for (const auto& [at, checkpoint] : later.checkpoints) places_[checkpoint.id].node = &later;
 
-  const auto mend = [&](Path& path) {
+  const auto repair = [&](Path& path) {
     const auto segment = std::ranges::upper_bound(path, position, {}, &Segment::to);
     if (segment == path.end() || segment->node != &node) return;
-    segment->node = &upper;
+    segment->node = &later;
     path.insert(segment, {&node, position});
   };
-  std::ranges::for_each(held_, mend);
-  std::ranges::for_each(visits_, mend, &Visit::path);
-  return upper;
+  std::ranges::for_each(held_, repair);
+  std::ranges::for_each(visits_, repair, &PastPath::path);
+  return later;
 }
 
 void RadixTree::erase(Node& node) {
@@ -188,7 +188,8 @@ std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limi
   return {0, nullptr};
 }
 
-Position last_stored(const Path& path, Position limit, bool (*counts)(const Stored&)) {
+Position last_stored_checkpoint(const Path& path, Position limit,
+                                bool (*counts)(const StoredState&)) {
   for (const auto& [node, to] : std::views::reverse(path)) {
     for (const auto& [at, stored] : std::views::reverse(node->stored_checkpoints)) {
       if (at <= std::min(to, limit) && counts(stored)) return at;
@@ -197,11 +198,12 @@ Position last_stored(const Path& path, Position limit, bool (*counts)(const Stor
   return 0;
 }
 
-Node* latest_at(Node& node, Position position) {
+Node* latest_node_at(Node& node, Position position) {
   Node* latest = position < node.end() ? &node : nullptr;
   for (auto child = node.children_from(position);
        child != node.children.end() && child->first.start == position; ++child) {
-    if (latest == nullptr || child->second->use.at >= latest->use.at) latest = child->second;
+    if (latest == nullptr || child->second->use.last_used >= latest->use.last_used)
+      latest = child->second;
   }
   return latest;
 }

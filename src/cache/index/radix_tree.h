@@ -21,13 +21,13 @@ enum class BlockId : std::uint64_t {};
 struct Checkpoint {
   BlockId id{};
   std::size_t bytes = 0;
-  Mark mark = Mark::kGrid;
-  Tick marked = 0;  // when a request last gave it its mark
+  CheckpointReason reason = CheckpointReason::kGrid;
+  Tick renewed_at = 0;  // when a request last gave it its mark
   AccessStats use;
 };
 
 // A block in the tiers beyond RAM, as last seen. Other servers change those too.
-struct Stored {
+struct StoredState {
   bool on_disk = false;  // or on its way there
   bool in_bucket = false;
   bool is_refused = false;  // by the disk, which is not asked again before the next look-up
@@ -53,13 +53,13 @@ struct Node {
   Position start = 0;
   Tokens tokens;
   bool in_ram = false;
-  Stored stored;
+  StoredState stored;
   AccessStats use;
   Tick looked_up = 0;     // when a store was last asked for it
   std::size_t index = 0;  // in RadixTree::nodes
   std::map<Branch, Node*> children;
   std::map<Position, Checkpoint> checkpoints;  // both in (start, end]
-  std::map<Position, Stored> stored_checkpoints;
+  std::map<Position, StoredState> stored_checkpoints;
 
   Position end() const { return start + length(tokens); }
   // The first child that starts at `position` or above.
@@ -76,18 +76,18 @@ struct Segment {
 using Path = std::vector<Segment>;  // from the root, which it leaves out
 
 // For each node that any sequence holds, the highest position held.
-using Holdings = std::unordered_map<const Node*, Position>;
+using HeldNodes = std::unordered_map<const Node*, Position>;
 
-inline Position held_to(const Holdings& held, const Node& node) {
+inline Position held_to(const HeldNodes& held, const Node& node) {
   const auto entry = held.find(&node);
   return entry == held.end() ? node.start : entry->second;
 }
-inline bool is_resident(const Holdings& held, const Node& node) {
+inline bool is_resident(const HeldNodes& held, const Node& node) {
   return node.in_ram || held.contains(&node);
 }
 
 // A recent request. Its path outlasts its state, as tombstones.
-struct Visit {
+struct PastPath {
   Path path;
   Position first = 0;  // where its conversation's first prompt ended
   std::shared_ptr<const PastRequest> past_request;
@@ -115,10 +115,10 @@ class RadixTree {
   int sequences() const { return static_cast<int>(held_.size()); }
   const Path& held_by(SequenceId sequence) const { return held_[sequence]; }
   Path& held_by(SequenceId sequence) { return held_[sequence]; }
-  Holdings holdings() const;
+  HeldNodes held_nodes() const;
   // The latest first.
-  const std::list<Visit>& visits() const { return visits_; }
-  std::list<Visit>& visits() { return visits_; }
+  const std::list<PastPath>& visits() const { return visits_; }
+  std::list<PastPath>& visits() { return visits_; }
 
   // Moves what lies above `position` to a new child. The node must not be in RAM.
   Node& split(Node& node, Position position);
@@ -137,7 +137,7 @@ class RadixTree {
   std::unordered_map<BlockId, Segment> places_;  // of the checkpoints
   Node* root_;
   std::vector<Path> held_;
-  std::list<Visit> visits_;
+  std::list<PastPath> visits_;
   std::uint64_t last_id_ = 0;
 };
 
@@ -154,9 +154,10 @@ std::vector<Node*> subtree(Node& top);
 // The path's last checkpoint in RAM that is not above `limit`, or {0, nullptr}.
 std::pair<Position, Checkpoint*> last_checkpoint(const Path& path, Position limit);
 // The position of the last beyond RAM for which `counts` holds, or 0.
-Position last_stored(const Path& path, Position limit, bool (*counts)(const Stored&));
+Position last_stored_checkpoint(const Path& path, Position limit,
+                                bool (*counts)(const StoredState&));
 // The node that has the token at `position`, on the latest path through `node`. Null at a tip.
-Node* latest_at(Node& node, Position position);
+Node* latest_node_at(Node& node, Position position);
 // How many positions two paths have in common.
 Position shared_length(const Path& a, const Path& b);
 

@@ -6,13 +6,15 @@
 
 namespace reprise::cache {
 
-std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
+std::map<Scope, TreeSnapshot> snapshot_by_scope(const RadixTree& tree) {
   struct Next {
     const Node* node = nullptr;
     std::optional<std::size_t> parent;
-    bool operator<(const Next& other) const { return node->use.at < other.node->use.at; }
+    bool operator<(const Next& other) const {
+      return node->use.last_used < other.node->use.last_used;
+    }
   };
-  const Holdings held = tree.holdings();
+  const HeldNodes held = tree.held_nodes();
   std::priority_queue<Next> todo;
   const auto add_children = [&](const Node& node, std::optional<std::size_t> index) {
     for (const auto& [branch, child] : node.children) {
@@ -35,7 +37,7 @@ std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
         {parent, node->start, end, held_to(held, *node) == end ? Tier::kEngine : Tier::kRam});
     for (const auto& [at, checkpoint] : node->checkpoints) drawn.back().checkpoints.push_back(at);
   }
-  for (const Visit& visit : tree.visits()) {
+  for (const PastPath& visit : tree.visits()) {
     // A reply's last token is never read, and may have a node of its own.
     const auto last =
         std::ranges::lower_bound(visit.path, visit.past_request->held, {}, &Segment::to);
@@ -48,10 +50,10 @@ std::map<Scope, TreeSnapshot> draw(const RadixTree& tree) {
 Tokens other_branch(const RadixTree& tree, TokenView prompt, Scope scope) {
   const Path path = tree.match(prompt, scope);
   Tokens tokens;
-  Node* node = path.empty() ? nullptr : latest_at(*path.back().node, length(path));
+  Node* node = path.empty() ? nullptr : latest_node_at(*path.back().node, length(path));
   for (Position at = length(path); node != nullptr && length(tokens) < kExcerptTokens;) {
     tokens.push_back(node->tokens[at - node->start]);
-    if (++at == node->end()) node = latest_at(*node, at);
+    if (++at == node->end()) node = latest_node_at(*node, at);
   }
   return tokens;
 }

@@ -8,7 +8,7 @@ namespace reprise::cache {
 
 // What the engine and RAM hold, by scope. The most recently used paths come first, and are the ones
 // that a large tree keeps.
-std::map<Scope, TreeSnapshot> draw(const RadixTree& tree);
+std::map<Scope, TreeSnapshot> snapshot_by_scope(const RadixTree& tree);
 
 // How the most recently used path goes on where `prompt` leaves it. Empty if none does.
 Tokens other_branch(const RadixTree& tree, TokenView prompt, Scope scope);

@@ -13,31 +13,34 @@ constexpr double kLeftChance = 0.1;  // that a conversation returns at once to a
 }  // namespace
 
 AccessStats next_use(const AccessStats& last, Tick now, Position prompt) {
-  const auto away = static_cast<float>(now - last.at);
-  AccessStats use{now, last.absence, prompt, std::min(last.first, prompt), away <= 1};
-  if (!use.is_in_burst) use.absence = last.absence == 0 ? away : (last.absence + away) / 2;
+  const auto interval = static_cast<float>(now - last.last_used);
+  AccessStats use{now, last.usual_interval, prompt, std::min(last.first_prompt_end, prompt),
+                  interval <= 1};
+  if (!use.is_in_burst)
+    use.usual_interval = last.usual_interval == 0 ? interval : (last.usual_interval + interval) / 2;
   return use;
 }
 
-bool supersedes(const AccessStats& last, Tick now, const Marks& marks, Position shared) {
+bool supersedes(const AccessStats& last, Tick now, const CheckpointReasons& reasons,
+                Position shared) {
   if (last.goes_on_with(shared)) return true;
-  if (!last.is_in_burst || now - last.at > 1) return false;
+  if (!last.is_in_burst || now - last.last_used > 1) return false;
   const bool has_other_system =
-      std::any_of(marks.upper_bound(shared), marks.end(),
-                  [](const auto& entry) { return entry.second == Mark::kSystemEnd; });
-  const Position growth = prompt_end(marks) - last.prompt;
-  const bool is_a_turn_longer = growth >= 0 && growth <= last.prompt / 8;
-  return is_a_turn_longer || (shared > kNearby && !has_other_system);
+      std::any_of(reasons.upper_bound(shared), reasons.end(),
+                  [](const auto& entry) { return entry.second == CheckpointReason::kSystemEnd; });
+  const Position growth = prompt_end(reasons) - last.prompt_end;
+  const bool is_a_turn_longer = growth >= 0 && growth <= last.prompt_end / 8;
+  return is_a_turn_longer || (shared > kNearbyTokens && !has_other_system);
 }
 
 // Rhythms are rough, so only half of the time that has passed counts against the wait. Edits
 // are undone soon or never, so a branch that was left cools fast.
 double heat(const AccessStats& use, Tick now) {
-  const auto age = static_cast<double>(now - use.at);
-  const double absence = use.absence;
-  const bool is_awaited = (age > 0 || !use.is_in_burst) && age <= kOverdue * absence;
-  const double wait = is_awaited ? absence - (std::min(age, absence) / 2) : age;
-  return heat_after(wait) * (use.is_left ? kLeftChance / ((1 + age) * (1 + age)) : 1);
+  const auto age = static_cast<double>(now - use.last_used);
+  const double usual_interval = use.usual_interval;
+  const bool is_awaited = (age > 0 || !use.is_in_burst) && age <= kOverdue * usual_interval;
+  const double wait = is_awaited ? usual_interval - (std::min(age, usual_interval) / 2) : age;
+  return heat_after(wait) * (use.is_abandoned ? kLeftChance / ((1 + age) * (1 + age)) : 1);
 }
 
 }  // namespace reprise::cache

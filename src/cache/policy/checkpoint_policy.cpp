@@ -9,65 +9,68 @@ namespace {
 constexpr double kGridShare = 0.02;  // of prefill's time, for saving checkpoints on the grid
 
 // A rough chance that a later prompt resumes from such a checkpoint.
-double chance_of_use(Mark mark) {
-  if (mark == Mark::kGrid) return kGridShare;
-  if (mark == Mark::kPredicted) return 0.25;
-  return mark == Mark::kPromptEnd || mark == Mark::kTurn ? 0.5 : 1;
+double chance_of_use(CheckpointReason reason) {
+  if (reason == CheckpointReason::kGrid) return kGridShare;
+  if (reason == CheckpointReason::kPredictedFork) return 0.25;
+  return reason == CheckpointReason::kPromptEnd || reason == CheckpointReason::kTurn ? 0.5 : 1;
 }
 
 }  // namespace
 
-Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks) {
-  Marks marks;
-  const auto add = [&](Position position, Mark mark) {
-    if (position > 0 && position < length) marks[position] = std::max(marks[position], mark);
+CheckpointReasons reasons_for_prompt(Position length, const Boundaries& boundaries, Position known,
+                                     bool forks) {
+  CheckpointReasons reasons;
+  const auto add = [&](Position position, CheckpointReason reason) {
+    if (position > 0 && position < length) reasons[position] = std::max(reasons[position], reason);
   };
   // State holds no logits, so a repeat resumes below its last token.
   add(boundaries.prompt_end > 0 ? std::min(boundaries.prompt_end, length - 1) : length - 1,
-      Mark::kPromptEnd);
-  add(boundaries.turn_start, Mark::kTurn);
-  add(boundaries.turn_end, Mark::kTurn);
-  add(boundaries.system_end, Mark::kSystemEnd);
-  if (forks) add(known, Mark::kFork);
-  return marks;
+      CheckpointReason::kPromptEnd);
+  add(boundaries.turn_start, CheckpointReason::kTurn);
+  add(boundaries.turn_end, CheckpointReason::kTurn);
+  add(boundaries.system_end, CheckpointReason::kSystemEnd);
+  if (forks) add(known, CheckpointReason::kFork);
+  return reasons;
 }
 
-Marks mark_images(const Marks& marks, TokenView prompt, const ImageFiles& files) {
-  Marks moved;
-  const auto add = [&](Position position, Mark mark) {
+CheckpointReasons adjust_for_images(const CheckpointReasons& reasons, TokenView prompt,
+                                    const ImageFiles& files) {
+  CheckpointReasons moved;
+  const auto add = [&](Position position, CheckpointReason reason) {
     if (position > 0 && position < length(prompt))
-      moved[position] = std::max(moved[position], mark);
+      moved[position] = std::max(moved[position], reason);
   };
-  for (const auto& [position, mark] : marks) add(cut_before(prompt, position), mark);
+  for (const auto& [position, reason] : reasons) add(cut_before(prompt, position), reason);
   for (const auto& [end, file] : files)
-    add(end, end == files.rbegin()->first ? Mark::kTurn : Mark::kGrid);
+    add(end, end == files.rbegin()->first ? CheckpointReason::kTurn : CheckpointReason::kGrid);
   return moved;
 }
 
-Position prompt_end(const Marks& marks) {
-  const auto end = std::ranges::find(marks, Mark::kPromptEnd, &Marks::value_type::second);
-  if (end != marks.end()) return end->first;
-  return marks.empty() ? 0 : marks.rbegin()->first;
+Position prompt_end(const CheckpointReasons& reasons) {
+  const auto end = std::ranges::find(reasons, CheckpointReason::kPromptEnd,
+                                     &CheckpointReasons::value_type::second);
+  if (end != reasons.end()) return end->first;
+  return reasons.empty() ? 0 : reasons.rbegin()->first;
 }
 
-Marks choose_cuts(const Marks& marks, Position resume) {
-  Marks cuts;
-  Position below = resume;
-  for (const auto& [position, mark] : marks) {
+CheckpointReasons choose_checkpoints(const CheckpointReasons& reasons, Position resume) {
+  CheckpointReasons planned_checkpoints;
+  Position previous = resume;
+  for (const auto& [position, reason] : reasons) {
     if (position <= resume) continue;
-    if (mark == Mark::kFork || position - below > kNearby) {
-      cuts[position] = mark;
-      below = position;
-    } else if (below > resume) {
-      cuts[below] = std::max(cuts[below], mark);
+    if (reason == CheckpointReason::kFork || position - previous > kNearbyTokens) {
+      planned_checkpoints[position] = reason;
+      previous = position;
+    } else if (previous > resume) {
+      planned_checkpoints[previous] = std::max(planned_checkpoints[previous], reason);
     }
   }
-  return cuts;
+  return planned_checkpoints;
 }
 
-bool checkpoint_pays(Mark mark, double seconds, double prefill_seconds) {
+bool checkpoint_pays(CheckpointReason reason, double seconds, double prefill_seconds) {
   constexpr double kUnnoticedSeconds = 0.05;
-  return seconds <= std::max(kUnnoticedSeconds, chance_of_use(mark) * prefill_seconds);
+  return seconds <= std::max(kUnnoticedSeconds, chance_of_use(reason) * prefill_seconds);
 }
 
 Position grid_step(int micro_batch, double save_seconds, double token_seconds) {
@@ -86,7 +89,7 @@ Position disk_step(const StateShape& shape, Position at) {
 
 Position disk_spacing(const StateShape& shape, double share_left) {
   const double steps = (kPlentyOfWrites / std::max(share_left, 0.001)) - 1;
-  return kNearby + static_cast<Position>(std::clamp(steps * disk_step(shape, 0), 0.0, 1e9));
+  return kNearbyTokens + static_cast<Position>(std::clamp(steps * disk_step(shape, 0), 0.0, 1e9));
 }
 
 }  // namespace reprise::cache

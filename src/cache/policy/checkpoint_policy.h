@@ -12,44 +12,46 @@
 namespace reprise::cache {
 
 // Why a checkpoint is where it is, from the least to the most likely to be resumed from.
-enum class Mark : std::uint8_t {
-  kGrid,       // no reason but distance, or a reason that later turns have outdated
-  kPredicted,  // this client's prompts keep forking at such a place
-  kPromptEnd,  // retries and regenerations
-  kTurn,       // either end of the latest user message
-  kSystemEnd,  // new chats
-  kFork,       // a prompt has left its path here
-  kReplyEnd,   // the next turn
+enum class CheckpointReason : std::uint8_t {
+  kGrid,           // no reason but distance, or a reason that later turns have outdated
+  kPredictedFork,  // this client's prompts keep forking at such a place
+  kPromptEnd,      // retries and regenerations
+  kTurn,           // either end of the latest user message
+  kSystemEnd,      // new chats
+  kFork,           // a prompt has left its path here
+  kReplyEnd,       // the next turn
 };
 
 // One that stays likely while its conversation moves on.
-inline bool is_landmark(Mark mark) {
-  return mark == Mark::kSystemEnd || mark == Mark::kFork;
+inline bool is_landmark(CheckpointReason reason) {
+  return reason == CheckpointReason::kSystemEnd || reason == CheckpointReason::kFork;
 }
 
-using Marks = std::map<Position, Mark>;
+using CheckpointReasons = std::map<Position, CheckpointReason>;
 
 // A checkpoint this close below a boundary serves for it: another would cost a copy and a batch
 // cut, and save almost nothing.
-inline constexpr Position kNearby = 24;
+inline constexpr Position kNearbyTokens = 24;
 
 // The places in a prompt that deserve a checkpoint. `known` is how much of it the tree has seen,
 // and `forks` whether that path goes on in another way.
-Marks mark_prompt(Position length, const Boundaries& boundaries, Position known, bool forks);
+CheckpointReasons reasons_for_prompt(Position length, const Boundaries& boundaries, Position known,
+                                     bool forks);
 
 // The marks moved out of the prompt's images, and one more after each file: another question about
 // an image should not encode it again.
-Marks mark_images(const Marks& marks, TokenView prompt, const ImageFiles& files);
+CheckpointReasons adjust_for_images(const CheckpointReasons& reasons, TokenView prompt,
+                                    const ImageFiles& files);
 
 // Where the marked prompt ends, before its generation header.
-Position prompt_end(const Marks& marks);
+Position prompt_end(const CheckpointReasons& reasons);
 
 // Those of `marks` at which a prefill from `resume` should stop and save a checkpoint.
-Marks choose_cuts(const Marks& marks, Position resume);
+CheckpointReasons choose_checkpoints(const CheckpointReasons& reasons, Position resume);
 
 // Whether a checkpoint that takes `seconds` to save is worth that. A prompt that resumes from it is
 // spared `prefill_seconds`, the time to prefill from the checkpoint before.
-bool checkpoint_pays(Mark mark, double seconds, double prefill_seconds);
+bool checkpoint_pays(CheckpointReason reason, double seconds, double prefill_seconds);
 
 // The smallest multiple of the micro-batch at which saving takes at most 2% of prefill time.
 Position grid_step(int micro_batch, double save_seconds, double token_seconds);

@@ -11,8 +11,8 @@
 namespace reprise::cache {
 
 // A position from which work can resume. One with no candidate above it is the tip of a path.
-struct Candidate {
-  std::optional<std::size_t> below;  // the next candidate towards the root: an earlier element
+struct EvictionCandidate {
+  std::optional<std::size_t> previous;  // the next candidate towards the root: an earlier element
   Position position = 0;
   std::size_t bytes = 0;       // its checkpoint's. Without one, it can only go as a tip
   std::size_t tail_bytes = 0;  // of the spans that go with it if it is a tip
@@ -37,14 +37,15 @@ double heat_after(double requests);
 // constant.
 //
 // Thinning a path of length n down to k checkpoints never opens a gap above max(`grid`, 2n/k).
-std::vector<std::size_t> choose_victims(std::span<const Candidate> candidates, Position grid);
+std::vector<std::size_t> choose_victims(std::span<const EvictionCandidate> candidates,
+                                        Position grid);
 
 // Whether a checkpoint of `bytes` that no request wants in particular is worth more than the
 // cheapest of `candidates`. It lies `gap` above another, on a hot path of `longest` tokens.
-bool outbids(std::span<const Candidate> candidates, Position grid, Position gap, Position longest,
-             std::size_t bytes);
+bool is_worth_more_than_cheapest(std::span<const EvictionCandidate> candidates, Position grid,
+                                 Position gap, Position longest, std::size_t bytes);
 
 // What thinning can free at once from checkpoints that no request wants in particular.
-std::size_t spare_bytes(std::span<const Candidate> candidates);
+std::size_t spare_bytes(std::span<const EvictionCandidate> candidates);
 
 }  // namespace reprise::cache

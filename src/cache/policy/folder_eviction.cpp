@@ -12,9 +12,9 @@ namespace {
 
 constexpr double kLandmarkChance = 0.5;
 
-class Folder {
+class FolderEvictor {
  public:
-  explicit Folder(std::span<const Listed> entries)
+  explicit FolderEvictor(std::span<const Listed> entries)
       : entries_(entries), gone_(entries.size()), children_(entries.size()), age_(entries.size()) {
     std::ranges::transform(entries, age_.begin(), &Listed::age);
     // A request touches only the entries where it stops. Those below are as warm as they are.
@@ -42,7 +42,7 @@ class Folder {
   void list_candidates() {
     candidates_.clear();
     owners_.clear();
-    std::vector<std::optional<std::size_t>> below(entries_.size());       // at each span's start
+    std::vector<std::optional<std::size_t>> previous(entries_.size());    // at each span's start
     std::map<std::pair<std::size_t, Position>, std::size_t> checkpoints;  // by span and position
     std::vector<std::size_t> tail(entries_.size());  // bytes of spans that serve only one child
     for (std::size_t i = 0; i < entries_.size(); ++i) {
@@ -52,17 +52,17 @@ class Folder {
         const auto after = checkpoints.upper_bound({*entry.parent, entry.from});
         const bool within =
             after != checkpoints.begin() && std::prev(after)->first.first == *entry.parent;
-        below[i] = within ? std::prev(after)->second : below[*entry.parent];
+        previous[i] = within ? std::prev(after)->second : previous[*entry.parent];
       }
       const std::size_t inherited = entry.parent ? tail[*entry.parent] : 0;
       const double heat = heat_after(age_[i]);
       if (entry.is_checkpoint) {
         const double wanted = entry.is_landmark ? kLandmarkChance * heat : 0;
         checkpoints[{entry.parent.value_or(i), entry.to}] =
-            add(i, {below[i], entry.to, entry.bytes, inherited, heat, wanted, entry.pinned});
+            add(i, {previous[i], entry.to, entry.bytes, inherited, heat, wanted, entry.pinned});
       } else if (children_[i] == 0) {
         const std::size_t start =
-            add(i, {.below = below[i], .position = entry.from, .fixed = true});
+            add(i, {.previous = previous[i], .position = entry.from, .fixed = true});
         add(i, {start, entry.to, 0, entry.bytes, heat, 0, entry.pinned});
       } else if (children_[i] == 1 && !entry.pinned) {
         tail[i] = inherited + entry.bytes;
@@ -70,7 +70,7 @@ class Folder {
     }
   }
 
-  std::size_t add(std::size_t owner, const Candidate& candidate) {
+  std::size_t add(std::size_t owner, const EvictionCandidate& candidate) {
     candidates_.push_back(candidate);
     owners_.push_back(owner);
     return candidates_.size() - 1;
@@ -92,7 +92,7 @@ class Folder {
   std::vector<bool> gone_;
   std::vector<int> children_;
   std::vector<double> age_;
-  std::vector<Candidate> candidates_;
+  std::vector<EvictionCandidate> candidates_;
   std::vector<std::size_t> owners_;  // the entry behind each candidate
   std::vector<std::size_t> removed_;
   std::size_t freed_ = 0;
@@ -113,7 +113,7 @@ std::vector<std::size_t> evict_from_folder(std::vector<Listed> entries, std::siz
     entry.pinned |= bytes <= total / 2 && entry.age < kLongestAbsence &&
                     is_within_share(tenants[entry.tenant], total, tenants.size());
   }
-  return Folder(entries).evict(bytes);
+  return FolderEvictor(entries).evict(bytes);
 }
 
 }  // namespace reprise::cache

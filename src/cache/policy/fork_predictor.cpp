@@ -15,16 +15,19 @@ constexpr std::size_t kMostCues = 16;      // counted back from a prompt's end
 constexpr double kFading = 0.95;
 
 // 0 if there is none.
-Position position_of(const Marks& marks, Mark mark) {
-  const auto entry = std::ranges::find(marks, mark, &Marks::value_type::second);
-  return entry == marks.end() ? 0 : entry->first;
+Position position_of(const CheckpointReasons& reasons, CheckpointReason reason) {
+  const auto entry = std::ranges::find(reasons, reason, &CheckpointReasons::value_type::second);
+  return entry == reasons.end() ? 0 : entry->first;
 }
 
 // A chat with no mark for its system prompt's end forks right there.
-bool is_at_boundary(const Marks& marks, Position fork) {
-  if (position_of(marks, Mark::kTurn) > 0 && position_of(marks, Mark::kSystemEnd) == 0) return true;
-  return std::any_of(marks.lower_bound(fork - kNearby), marks.lower_bound(fork),
-                     [](const auto& entry) { return entry.second != Mark::kPredicted; });
+bool is_at_boundary(const CheckpointReasons& reasons, Position fork) {
+  if (position_of(reasons, CheckpointReason::kTurn) > 0 &&
+      position_of(reasons, CheckpointReason::kSystemEnd) == 0)
+    return true;
+  return std::any_of(
+      reasons.lower_bound(fork - kNearbyTokens), reasons.lower_bound(fork),
+      [](const auto& entry) { return entry.second != CheckpointReason::kPredictedFork; });
 }
 
 // The places after the last few occurrences of `cue`, the last first, down to `lowest`.
@@ -74,10 +77,10 @@ std::vector<Position> expect_cues(const ForkPattern& pattern, TokenView prompt, 
 
 }  // namespace
 
-void ForkPredictor::learn(TokenView prompt, const Marks& marks, const AccessStats& last,
-                          Scope scope) {
-  const Position fork = position_of(marks, Mark::kFork);
-  if (fork == 0 || fork >= last.prompt || is_at_boundary(marks, fork)) return;
+void ForkPredictor::learn(TokenView prompt, const CheckpointReasons& reasons,
+                          const AccessStats& last, Scope scope) {
+  const Position fork = position_of(reasons, CheckpointReason::kFork);
+  if (fork == 0 || fork >= last.prompt_end || is_at_boundary(reasons, fork)) return;
   Client& client = clients_[scope];
   client.forked = ++forks_;
   for (ForkPattern& pattern : client.patterns) pattern.weight *= kFading;
@@ -90,15 +93,16 @@ void ForkPredictor::learn(TokenView prompt, const Marks& marks, const AccessStat
       std::ranges::min_element(clients_, {}, [](const auto& one) { return one.second.forked; }));
 }
 
-void ForkPredictor::mark(Marks& marks, TokenView prompt, Position known, Scope scope) const {
+void ForkPredictor::add_reasons(CheckpointReasons& reasons, TokenView prompt, Position known,
+                                Scope scope) const {
   const auto client = clients_.find(scope);
   if (client == clients_.end()) return;
-  const Position end = prompt_end(marks);
+  const Position end = prompt_end(reasons);
   for (const ForkPattern& pattern : client->second.patterns |
                                         std::views::filter(&ForkPattern::has_recurred) |
                                         std::views::take(kMostFollowed)) {
     for (const Position at : expect_cues(pattern, prompt, known)) {
-      if (at < end) marks.try_emplace(at, Mark::kPredicted);
+      if (at < end) reasons.try_emplace(at, CheckpointReason::kPredictedFork);
     }
   }
 }

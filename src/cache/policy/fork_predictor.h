@@ -29,9 +29,10 @@ class ForkPredictor {
  public:
   // Takes note of the fork among `marks`, unless a boundary explains it. `last` is the use of the
   // path that the prompt leaves.
-  void learn(TokenView prompt, const Marks& marks, const AccessStats& last, Scope scope);
-  // Adds a kPredicted mark wherever one of the strongest patterns expects a fork.
-  void mark(Marks& marks, TokenView prompt, Position known, Scope scope) const;
+  void learn(TokenView prompt, const CheckpointReasons& reasons, const AccessStats& last,
+             Scope scope);
+  // Adds a kPredictedFork mark wherever one of the strongest patterns expects a fork.
+  void add_reasons(CheckpointReasons& reasons, TokenView prompt, Position known, Scope scope) const;
 
  private:
   struct Client {

@@ -7,10 +7,10 @@
 namespace reprise::scheduler {
 
 using cache::BlockId;
-using cache::Mark;
+using cache::CheckpointReason;
 
 CacheController::Pins pins_of(const cache::Plan& plan) {
-  const std::optional<BlockId> top = plan.top();
+  const std::optional<BlockId> top = plan.last_ram_block();
   return top ? CacheController::Pins{*top} : CacheController::Pins{};
 }
 
@@ -29,7 +29,7 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
   if (store == nullptr) return;
   const StateShape& shape = engine.shape();
   const std::size_t transit =
-      most_queued(shape) + (2 * shape.checkpoint_bytes_at(engine.context())) + read_ahead();
+      write_queue_limit(shape) + (2 * shape.checkpoint_bytes_at(engine.context())) + fetch_window();
   budget_ -= std::min(transit - std::min(transit, kTransitAllowance), ram_bytes / 2);
   const WriteBack::Spans spans{std::bind_front(&CacheController::bytes_of, this),
                                std::bind_front(&CacheController::would_stall_replies, this)};
@@ -37,11 +37,11 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
 }
 
 Position CacheController::grid() const {
-  return cache::grid_step(engine_.micro_batch(), costs_.checkpoint.settled(),
+  return cache::grid_step(engine_.micro_batch(), costs_.checkpoint.confirmed_value(),
                           costs_.prompt_token.value());
 }
 
-std::size_t CacheController::read_ahead() const {
+std::size_t CacheController::fetch_window() const {
   constexpr std::size_t kHeaders = 64 << 10;  // the index knows only the sizes of files
   const std::size_t span = engine_.shape().span_bytes(kSpanTokens);
   const std::size_t checkpoint = engine_.shape().checkpoint_bytes_at(engine_.context());
@@ -74,33 +74,35 @@ engine::BatchResult CacheController::run_batch(std::span<const engine::Run> runs
   return result;
 }
 
-bool CacheController::checkpoint_pays(SequenceId sequence, Mark mark, Position tokens,
+bool CacheController::checkpoint_pays(SequenceId sequence, CheckpointReason reason, Position tokens,
                                       double more_seconds) const {
   const Estimate& save =
       engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint;
   const double token = costs_.prompt_token.value();
-  return token == 0 || cache::checkpoint_pays(mark, save.settled() + more_seconds, tokens * token);
+  return token == 0 ||
+         cache::checkpoint_pays(reason, save.confirmed_value() + more_seconds, tokens * token);
 }
 
-void CacheController::checkpoint(SequenceId sequence, Mark mark, const Pins& pins) {
+void CacheController::checkpoint(SequenceId sequence, CheckpointReason reason, const Pins& pins) {
   if (engine_.length(sequence) == 0 || engine_.is_restoring(sequence)) return;
   if (engine_.shape().has_checkpoints()) {
     const std::size_t bytes = engine_.checkpoint_bytes(sequence);
-    add_checkpoint(sequence, mark, bytes, pins, [&] {
+    add_checkpoint(sequence, reason, bytes, pins, [&] {
       const Stopwatch watch = costs_.start();
       storage::Buffer buffer = copy_checkpoint(sequence, bytes);
       (engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint)
           .add(watch.seconds());
       return buffer;
     });
-  } else if (write_back_ && mark == Mark::kReplyEnd) {
-    write_back_->offer(tree_.tip(sequence).value(), mark);
+  } else if (write_back_ && reason == CheckpointReason::kReplyEnd) {
+    write_back_->note_checkpoint(tree_.block_at_end(sequence).value(), reason);
     trim(pins);
   }
 }
 
 // The copy comes first here, since saving a span to make room may overwrite a window's old cells.
-bool CacheController::checkpoint_within(SequenceId sequence, Mark mark, TokenView above) {
+bool CacheController::checkpoint_within(SequenceId sequence, CheckpointReason reason,
+                                        TokenView after) {
   std::vector<storage::Buffer> buffers;
   const auto allocate = [&](std::size_t bytes) {
     return buffers.emplace_back(pool_.allocate(bytes)).bytes();
@@ -109,32 +111,34 @@ bool CacheController::checkpoint_within(SequenceId sequence, Mark mark, TokenVie
       attempt(std::nullopt, [&] { engine_.save_checkpoint_within(sequence, allocate); })) {
     storage::Buffer checkpoint = buffers.back();
     buffers.clear();
-    add_checkpoint(sequence, mark, checkpoint.size, {}, [&] { return checkpoint; });
+    add_checkpoint(sequence, reason, checkpoint.size, {}, [&] { return checkpoint; });
   }
   if (engine_.length(sequence) == 0) {
     lose(sequence);
     return false;
   }
-  tree_.extend(sequence, above);
+  tree_.extend(sequence, after);
   return true;
 }
 
 // Room is made before the copy. One that RAM has no room for is copied only if the disk wants it.
-void CacheController::add_checkpoint(SequenceId sequence, Mark mark, std::size_t bytes, Pins pins,
+void CacheController::add_checkpoint(SequenceId sequence, CheckpointReason reason,
+                                     std::size_t bytes, Pins pins,
                                      const std::function<storage::Buffer()>& copy) {
   const bool is_wanted =
-      write_back_ && write_back_->would_keep(tree_.radix().held_by(sequence), mark);
-  if (mark == Mark::kGrid && !is_wanted && tree_.can_skip_grid(sequence, bytes)) return;
+      write_back_ && write_back_->would_keep(tree_.radix().held_by(sequence), reason);
+  if (reason == CheckpointReason::kGrid && !is_wanted && tree_.can_skip_grid(sequence, bytes))
+    return;
   bool fits = true;
-  const std::optional<BlockId> id = tree_.add_checkpoint(sequence, mark, bytes);
+  const std::optional<BlockId> id = tree_.add_checkpoint(sequence, reason, bytes);
   if (id) {
     pins.push_back(*id);  // nothing lies above it yet, so it would look worthless
     if (bytes < budget_) trim(pins);
     fits = tree_.bytes() <= budget_;
     if (fits || is_wanted) attempt(id, [&] { ram_[*id] = copy(); });
   }
-  const std::optional<BlockId> tip = tree_.tip(sequence);
-  if (write_back_ && tip) write_back_->offer(*tip, mark);
+  const std::optional<BlockId> tip = tree_.block_at_end(sequence);
+  if (write_back_ && tip) write_back_->note_checkpoint(*tip, reason);
   if (!fits) tree_.forget(*id);
   trim(pins);
 }
@@ -149,11 +153,12 @@ bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, const
   const bool in_place = plan.source == sequence;
   if (plan.forks) tree_.announce_fork(prompt, owner.scope);
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
-  if (!attempt(plan.top(), [&] {
+  if (!attempt(plan.last_ram_block(), [&] {
         engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared, prompt);
       })) {
     lose(sequence);
-    if (plan.source && !plan.top()) lose(*plan.source);  // or the next plan would be the same
+    if (plan.source && !plan.last_ram_block())
+      lose(*plan.source);  // or the next plan would be the same
     return false;
   }
   tree_.set_owner(sequence, owner);
@@ -199,8 +204,8 @@ void CacheController::load_fetched(SequenceId sequence, TokenView prompt, Positi
   }
   tree_.extend(sequence, slice(prompt, tree_.held(sequence), to));
   if (!entry.is_checkpoint || !engine_.shape().has_checkpoints() || to == 0) return;
-  add_checkpoint(sequence, entry.is_landmark ? Mark::kFork : Mark::kGrid, bytes.size(), {},
-                 [&] { return fetched.payload; });
+  add_checkpoint(sequence, entry.is_landmark ? CheckpointReason::kFork : CheckpointReason::kGrid,
+                 bytes.size(), {}, [&] { return fetched.payload; });
 }
 
 // A span is loaded whole, beside the part of it that the sequence has already. Where the pool has
@@ -246,7 +251,7 @@ std::map<Position, storage::Block> CacheController::copy_checkpoints(SequenceId 
     for (const auto& [position, checkpoint] : node->checkpoints) {
       if (position > to) break;
       blocks[position] = {.is_checkpoint = true,
-                          .is_landmark = cache::is_landmark(checkpoint.mark),
+                          .is_landmark = cache::is_landmark(checkpoint.reason),
                           .payload = ram_.at(checkpoint.id)};
     }
   }
@@ -275,9 +280,9 @@ void CacheController::clear(std::span<const SequenceId> idle) {
   trim({});
 }
 
-bool CacheController::copy_ahead(SequenceId sequence) {
+bool CacheController::copy_finished_span(SequenceId sequence) {
   if (!engine_.shape().has_spans()) return false;
-  const auto span = tree_.copy_ahead(sequence, budget_ - std::min(budget_, tree_.bytes()));
+  const auto span = tree_.add_finished_span(sequence, budget_ - std::min(budget_, tree_.bytes()));
   return span && save_span(sequence, *span);
 }
 
@@ -297,8 +302,8 @@ void CacheController::finish() {
   replies_run_ = false;
   write_back_->finish();
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
-    if (tree_.tip(sequence) || !write_back_->wait_for_room()) continue;
-    checkpoint(sequence, Mark::kReplyEnd);  // RAM had no room for it
+    if (tree_.block_at_end(sequence) || !write_back_->wait_for_room()) continue;
+    checkpoint(sequence, CheckpointReason::kReplyEnd);  // RAM had no room for it
   }
 }
 
@@ -306,7 +311,7 @@ void CacheController::finish() {
 // holds throughout and nothing is saved only to be evicted.
 void CacheController::release(SequenceId sequence, Position keep, const Pins& pins) {
   if (keep >= tree_.held(sequence)) return;
-  if (!tree_.tip(sequence)) checkpoint(sequence, Mark::kReplyEnd, pins);
+  if (!tree_.block_at_end(sequence)) checkpoint(sequence, CheckpointReason::kReplyEnd, pins);
   leaving_ = sequence;
   orphans_ = tree_.release(sequence, keep);
   trim(pins);
@@ -331,7 +336,7 @@ void CacheController::trim(const Pins& pins) {
   while (true) {
     const cache::Evictions gone = tree_.trim(budget_, grid(), pins, write_back_ ? budget_ / 2 : 0);
     if (gone.freed.empty()) return;
-    if (write_back_) write_back_->save(gone);
+    if (write_back_) write_back_->write_evicted(gone);
     for (const BlockId block : gone.freed) {
       if (!tree_.is_in_ram(block)) ram_.erase(block);
     }

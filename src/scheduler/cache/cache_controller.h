@@ -25,7 +25,7 @@ class CacheController {
   PrefillTimer& prefill_timer() { return prefill_timer_; }
   storage::BufferPool& pool() { return pool_; }
   // How many bytes the one restore from a store may read ahead of the engine.
-  std::size_t read_ahead() const;
+  std::size_t fetch_window() const;
 
   // Decodes, and records what the sequences hold afterwards. Of a run with a checkpoint inside it
   // records only what lies below that, until checkpoint_within().
@@ -34,13 +34,13 @@ class CacheController {
   void lose(SequenceId sequence);
   // Whether a checkpoint that lies `tokens` after the last one is worth the time to save it, and
   // `more_seconds` besides.
-  bool checkpoint_pays(SequenceId sequence, cache::Mark mark, Position tokens,
+  bool checkpoint_pays(SequenceId sequence, cache::CheckpointReason reason, Position tokens,
                        double more_seconds = 0) const;
   // Makes the sequence's end resumable, if the budgets allow.
-  void checkpoint(SequenceId sequence, cache::Mark mark, const Pins& pins = {});
+  void checkpoint(SequenceId sequence, cache::CheckpointReason reason, const Pins& pins = {});
   // Saves that checkpoint, and records the run's tokens `above` it. Returns false if a failure has
   // emptied the sequence.
-  bool checkpoint_within(SequenceId sequence, cache::Mark mark, TokenView above);
+  bool checkpoint_within(SequenceId sequence, cache::CheckpointReason reason, TokenView after);
   // Empties the sequence, after saving as much of it as deserves the room.
   void vacate(SequenceId sequence, const Pins& pins);
 
@@ -63,7 +63,7 @@ class CacheController {
   void clear(std::span<const SequenceId> idle);
 
   // Idle work: copies one of the sequence's spans into free RAM, so that it can leave sooner.
-  bool copy_ahead(SequenceId sequence);
+  bool copy_finished_span(SequenceId sequence);
   // As WriteBack's step(), seconds_to_next() and finish(). While replies run, a span that is
   // scattered over a GPU's cells waits, since copying it would stall them.
   bool write_back(bool replies_run);
@@ -72,8 +72,8 @@ class CacheController {
 
  private:
   void release(SequenceId sequence, Position keep, const Pins& pins);
-  void add_checkpoint(SequenceId sequence, cache::Mark mark, std::size_t bytes, Pins pins,
-                      const std::function<storage::Buffer()>& copy);
+  void add_checkpoint(SequenceId sequence, cache::CheckpointReason reason, std::size_t bytes,
+                      Pins pins, const std::function<storage::Buffer()>& copy);
   storage::Buffer copy_checkpoint(SequenceId sequence, std::size_t bytes);
   void trim(const Pins& pins);
   std::pair<Position, SequenceId> longest_holder(const cache::Node& node) const;

@@ -8,11 +8,11 @@ namespace {
 
 // Of a conversation's branches, only the latest counts. The number is bounded, as each costs a
 // look-up while the user waits.
-std::vector<const cache::Visit*> latest_visits(const cache::RadixTree& tree) {
+std::vector<const cache::PastPath*> latest_visits(const cache::RadixTree& tree) {
   constexpr std::size_t kMostConversations = 100;
-  std::vector<const cache::Visit*> latest;
-  for (const cache::Visit& visit : tree.visits()) {
-    const auto continues_it = [&](const cache::Visit* later) {
+  std::vector<const cache::PastPath*> latest;
+  for (const cache::PastPath& visit : tree.visits()) {
+    const auto continues_it = [&](const cache::PastPath* later) {
       return cache::shared_length(later->path, visit.path) >= std::max(later->first, visit.first);
     };
     if (visit.past_request->held > 0 && std::ranges::none_of(latest, continues_it))
@@ -27,7 +27,7 @@ std::vector<const cache::Visit*> latest_visits(const cache::RadixTree& tree) {
 SavedState saved_state(const cache::RadixTree& tree, const StateShape& shape,
                        storage::TieredStore* store) {
   SavedState saved;
-  for (const cache::Visit* visit : latest_visits(tree)) {
+  for (const cache::PastPath* visit : latest_visits(tree)) {
     const Position held = visit->past_request->held;
     ++saved.conversations;
     saved.tokens += held;

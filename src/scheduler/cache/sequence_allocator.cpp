@@ -15,18 +15,19 @@ SequenceAllocator::SequenceAllocator(const engine::Engine& engine, CacheControll
       active_bytes_(active_bytes),
       idle_since_(engine.sequences(), 0) {}
 
-cache::Plan SequenceAllocator::plan(const Demand& demand) const {
+cache::Plan SequenceAllocator::plan(const SequenceDemand& demand) const {
   if (demand.is_imported) return {.resume = length(demand.tokens) - 1, .tier = Tier::kDisk};
   if (demand.farthest == Tier::kNone) return {};
   ++counts_.plans;
-  const cache::Reach reach{demand.farthest, costs_.prompt_token.settled(),
-                           costs_.disk_byte.settled(), costs_.bucket_byte.settled()};
+  const cache::PlanOptions reach{demand.farthest, costs_.prompt_token.confirmed_value(),
+                                 costs_.disk_byte.confirmed_value(),
+                                 costs_.bucket_byte.confirmed_value()};
   cache::Plan plan = controller_.tree().plan(demand.tokens, idle(), demand.owner.scope, reach);
   plan.forks &= !demand.only_holds;
   return plan;
 }
 
-bool SequenceAllocator::has_room(const Demand& demand, const cache::Plan& plan) const {
+bool SequenceAllocator::has_room(const SequenceDemand& demand, const cache::Plan& plan) const {
   const std::size_t free_sequences = idle().size();
   if (free_sequences == 0) return false;
   if (free_sequences == idle_since_.size() || !engine_.uses_cells()) return true;
@@ -37,7 +38,7 @@ bool SequenceAllocator::has_room(const Demand& demand, const cache::Plan& plan) 
   return footprint(plan).used + demand.promised + needed <= engine_.context();
 }
 
-bool SequenceAllocator::can_spare_for(const Demand& demand, const cache::Plan& plan) const {
+bool SequenceAllocator::can_spare_for(const SequenceDemand& demand, const cache::Plan& plan) const {
   const SequenceId sequence = choose(plan);
   const Position leaving = engine_.length(sequence) - (plan.source == sequence ? plan.shared : 0);
   const Position added = length(demand.tokens) - plan.shared +
@@ -57,7 +58,7 @@ bool SequenceAllocator::can_spare_for(const Demand& demand, const cache::Plan& p
 }
 
 // Each further round follows a block's leaving the tree, or a sequence's leaving the pool.
-SequenceId SequenceAllocator::allocate(const Demand& demand, cache::Plan& plan) {
+SequenceId SequenceAllocator::allocate(const SequenceDemand& demand, cache::Plan& plan) {
   for (;; plan = this->plan(demand)) {
     const SequenceId sequence = choose(plan);
     if (plan.source != sequence && engine_.cells().free() < copied(plan) &&
@@ -121,9 +122,9 @@ bool SequenceAllocator::can_offload(const std::vector<SequenceId>& sequences,
 void SequenceAllocator::offload(const std::vector<SequenceId>& sequences, const cache::Plan& plan) {
   CacheController::Pins pins = pins_of(plan);
   for (const SequenceId sequence : sequences) {
-    if (!controller_.tree().tip(sequence))
-      controller_.checkpoint(sequence, cache::Mark::kReplyEnd, pins);
-    if (const auto tip = controller_.tree().tip(sequence)) pins.push_back(*tip);
+    if (!controller_.tree().block_at_end(sequence))
+      controller_.checkpoint(sequence, cache::CheckpointReason::kReplyEnd, pins);
+    if (const auto tip = controller_.tree().block_at_end(sequence)) pins.push_back(*tip);
     controller_.vacate(sequence, pins);
   }
 }

@@ -9,7 +9,7 @@
 namespace reprise::scheduler {
 
 // What a request is about to ask of the pool.
-struct Demand {
+struct SequenceDemand {
   TokenView tokens;
   Owner owner;
   Tier farthest = Tier::kNone;  // that it may reuse state from
@@ -29,16 +29,16 @@ class SequenceAllocator {
   SequenceAllocator(const engine::Engine& engine, CacheController& controller,
                     const CostModel& costs, Counts& counts, std::size_t active_bytes);
 
-  cache::Plan plan(const Demand& demand) const;
+  cache::Plan plan(const SequenceDemand& demand) const;
   // Whether a sequence is free, and the prompt, one span and a reply margin fit beside the busy
   // ones. Alone, every request fits.
-  bool has_room(const Demand& demand, const cache::Plan& plan) const;
+  bool has_room(const SequenceDemand& demand, const cache::Plan& plan) const;
   // Whether admitting it, with all others idle, would push nothing useful out of the engine or RAM.
-  bool can_spare_for(const Demand& demand, const cache::Plan& plan) const;
+  bool can_spare_for(const SequenceDemand& demand, const cache::Plan& plan) const;
 
   // Restores as much of the demand as memory has, into a sequence that is then busy. If the plan
   // fetches, the restore is left unfinished. It plans again if it must.
-  SequenceId allocate(const Demand& demand, cache::Plan& plan);
+  SequenceId allocate(const SequenceDemand& demand, cache::Plan& plan);
   void release(SequenceId sequence) { idle_since_[sequence] = ++turns_; }
 
   // Vacates the longest-idle sequence that has any cells. False if there is none.
@@ -50,7 +50,7 @@ class SequenceAllocator {
   // kv_defrag.cpp
   // Offloads idle sequences where that pays over the demand's life, or without one over `steps`
   // decodes. Returns whether it would also pay to preempt the busy ones and load everything again.
-  bool tidy(const Demand& demand, const cache::Plan& plan, int steps = 0);
+  bool tidy(const SequenceDemand& demand, const cache::Plan& plan, int steps = 0);
 
  private:
   static constexpr Position kTypicalReply = 256;  // the margin at admission, and tidy()'s horizon

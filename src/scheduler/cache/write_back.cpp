@@ -9,37 +9,39 @@ namespace reprise::scheduler {
 namespace {
 
 using cache::Checkpoint;
-using cache::Mark;
+using cache::CheckpointReason;
 using cache::Path;
 using cache::Segment;
 
 // From the path's end down to the last checkpoint that the disk has, or has refused.
 Position unwritten_gap(const Path& path) {
-  const auto counts = [](const cache::Stored& one) { return one.on_disk || one.is_refused; };
-  return length(path) - cache::last_stored(path, length(path), counts);
+  const auto counts = [](const cache::StoredState& one) { return one.on_disk || one.is_refused; };
+  return length(path) - cache::last_stored_checkpoint(path, length(path), counts);
 }
 
 // What was read ahead is outdated by the next request, unless that takes it up.
 bool is_outdated(const cache::AccessStats& use, cache::Tick now) {
-  return use.is_rewritten || (use.is_speculative && use.at < now);
+  return use.is_rewritten || (use.is_predicted && use.last_used < now);
 }
 
 // Where a conversation's next request, or a new conversation, is likely to resume.
 bool is_worth_keeping(Position position, const Checkpoint& one, cache::Tick now) {
-  const bool parts_conversations = one.mark == Mark::kFork && position < one.use.first;
-  const bool is_current = one.mark >= Mark::kPromptEnd && one.marked >= one.use.at;
+  const bool parts_conversations =
+      one.reason == CheckpointReason::kFork && position < one.use.first_prompt_end;
+  const bool is_current =
+      one.reason >= CheckpointReason::kPromptEnd && one.renewed_at >= one.use.last_used;
   return !is_outdated(one.use, now) &&
-         (parts_conversations || is_current || one.mark == Mark::kSystemEnd);
+         (parts_conversations || is_current || one.reason == CheckpointReason::kSystemEnd);
 }
 
 // The lower goes first.
 auto rank(const std::pair<Segment, Checkpoint>& place) {
-  return std::pair{place.second.mark != Mark::kReplyEnd, -place.second.use.at};
+  return std::pair{place.second.reason != CheckpointReason::kReplyEnd, -place.second.use.last_used};
 }
 
 }  // namespace
 
-std::size_t most_queued(const StateShape& shape) {
+std::size_t write_queue_limit(const StateShape& shape) {
   return std::max(kTransitAllowance / 3, shape.checkpoint_bytes + shape.span_bytes(kSpanTokens));
 }
 
@@ -60,36 +62,40 @@ WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Bu
 
 // A reply may be rewritten, so the step's checkpoint waits for the next prompt. With a bucket, the
 // next turn may come to another server at any moment.
-bool WriteBack::is_due(const Path& path, Mark mark) const {
-  if (path.back().node->use.is_speculative) return false;
+bool WriteBack::is_due(const Path& path, CheckpointReason reason) const {
+  if (path.back().node->use.is_predicted) return false;
   if (!shape_.has_checkpoints()) return true;
   const Position gap = unwritten_gap(path);
-  const bool is_step = mark != Mark::kReplyEnd && gap >= cache::disk_step(shape_, length(path));
+  const bool is_step =
+      reason != CheckpointReason::kReplyEnd && gap >= cache::disk_step(shape_, length(path));
   const bool is_shared =
-      store_.bucket() != nullptr && (mark == Mark::kReplyEnd || mark == Mark::kTurn ||
-                                     (mark == Mark::kPromptEnd && gap >= kSpanTokens / 4));
-  return (is_step || is_shared || mark == Mark::kSystemEnd) && is_apart(path);
+      store_.bucket() != nullptr &&
+      (reason == CheckpointReason::kReplyEnd || reason == CheckpointReason::kTurn ||
+       (reason == CheckpointReason::kPromptEnd && gap >= kSpanTokens / 4));
+  return (is_step || is_shared || reason == CheckpointReason::kSystemEnd) &&
+         is_far_from_written(path);
 }
 
-bool WriteBack::would_keep(const Path& path, Mark mark) const {
-  return is_due(path, mark) || (mark >= Mark::kPromptEnd && is_apart(path));
+bool WriteBack::would_keep(const Path& path, CheckpointReason reason) const {
+  return is_due(path, reason) ||
+         (reason >= CheckpointReason::kPromptEnd && is_far_from_written(path));
 }
 
-bool WriteBack::is_apart(const Path& path) const {
+bool WriteBack::is_far_from_written(const Path& path) const {
   return unwritten_gap(path) > cache::disk_spacing(shape_, store_.folder().unspent_share());
 }
 
-void WriteBack::offer(cache::BlockId tip, Mark mark) {
+void WriteBack::note_checkpoint(cache::BlockId tip, CheckpointReason reason) {
   constexpr std::size_t kMostDue = 1024;
   if (due_.size() == kMostDue) due_.pop_front();
-  if (is_due(cache::path_to(tree_.find(tip)), mark)) {
-    if (const Due now{tip, clock_.now()}; !write(now)) due_.push_back(now);
-  } else if (mark == Mark::kReplyEnd) {
+  if (is_due(cache::path_to(tree_.find(tip)), reason)) {
+    if (const DueWrite now{tip, clock_.now()}; !write(now)) due_.push_back(now);
+  } else if (reason == CheckpointReason::kReplyEnd) {
     due_.push_back({tip, clock_.now() + kQuietSeconds, /*is_tip=*/true});
   }
 }
 
-void WriteBack::save(cache::Evictions evictions) {
+void WriteBack::write_evicted(cache::Evictions evictions) {
   std::ranges::stable_sort(evictions.places, {}, rank);
   for (const auto& [place, one] : evictions.places) {
     const bool is_wanted = shape_.has_checkpoints() ? is_worth_keeping(place.to, one, tree_.now())
@@ -108,20 +114,20 @@ bool WriteBack::step() {
     const Path& path = tree_.radix().held_by(sequence);
     const auto span = std::ranges::find_if(path, is_unwritten);
     const bool is_whole = path.end() - span > 1;
-    if (is_whole && !span->node->use.is_speculative &&
-        store_.queued_bytes() <= most_queued(shape_) && !spans_.should_wait(*span->node))
+    if (is_whole && !span->node->use.is_predicted &&
+        store_.queued_bytes() <= write_queue_limit(shape_) && !spans_.should_wait(*span->node))
       write_span(*span, 0);
   }
   const double now = clock_.now();
-  due_.remove_if([&](const Due& due) {
-    return due.time <= now && store_.queued_bytes() <= most_queued(shape_) && write(due);
+  due_.remove_if([&](const DueWrite& due) {
+    return due.time <= now && store_.queued_bytes() <= write_queue_limit(shape_) && write(due);
   });
   return sent_.size() > sent;
 }
 
 std::optional<double> WriteBack::seconds_to_next() const {
   std::optional<double> next;
-  for (const double now = clock_.now(); const Due& due : due_) {
+  for (const double now = clock_.now(); const DueWrite& due : due_) {
     const double left = due.time > now ? due.time - now : 1;  // the queue is full, or a span waits
     next = std::min(next.value_or(left), left);
   }
@@ -132,7 +138,7 @@ bool WriteBack::wait_for_room() {
   constexpr double kLongestSeconds = 55;  // and 20 for the bucket, within the 80 of a stop
   const auto left = std::chrono::duration<double>(kLongestSeconds - stopping_.seconds());
   return left.count() > 0 &&
-         store_.wait_for_queue(most_queued(shape_), ceil<std::chrono::milliseconds>(left));
+         store_.wait_for_queue(write_queue_limit(shape_), ceil<std::chrono::milliseconds>(left));
 }
 
 // What was refused gets one more try, since the error may have passed.
@@ -157,33 +163,38 @@ void WriteBack::finish() {
   }
 }
 
-bool WriteBack::write(const Due& due) {
+bool WriteBack::write(const DueWrite& due) {
   const Segment place = tree_.find(due.block);
   if (place.node == nullptr) return true;
-  const Checkpoint one = shape_.has_checkpoints()
-                             ? place.node->checkpoints.at(place.to)
-                             : Checkpoint{.mark = Mark::kReplyEnd, .use = place.node->use};
-  if (due.is_tip && (one.mark != Mark::kReplyEnd || is_outdated(one.use, tree_.now()))) return true;
+  const Checkpoint one =
+      shape_.has_checkpoints()
+          ? place.node->checkpoints.at(place.to)
+          : Checkpoint{.reason = CheckpointReason::kReplyEnd, .use = place.node->use};
+  if (due.is_tip &&
+      (one.reason != CheckpointReason::kReplyEnd || is_outdated(one.use, tree_.now())))
+    return true;
   const auto waits = [this](const Segment& span) {
     return !span.node->stored.on_disk && spans_.should_wait(*span.node);
   };
   if (std::ranges::any_of(cache::path_to(place), waits)) return false;
   // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
-  const auto [below, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
-  const bool serves = nearby != nullptr && place.to - below <= cache::kNearby &&
-                      one.mark == Mark::kReplyEnd && ram_.contains(nearby->id);
-  return serves
-             ? write(tree_.find(nearby->id), {.id = nearby->id, .mark = one.mark, .use = one.use})
-             : write(place, one);
+  const auto [previous, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
+  const bool serves = nearby != nullptr && place.to - previous <= cache::kNearbyTokens &&
+                      one.reason == CheckpointReason::kReplyEnd && ram_.contains(nearby->id);
+  return serves ? write(tree_.find(nearby->id),
+                        {.id = nearby->id, .reason = one.reason, .use = one.use})
+                : write(place, one);
 }
 
 // Writes what makes the place resumable. False if the queue has no room for all of it now.
 bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
   const Path path = cache::path_to(place);
-  if (shape_.has_checkpoints() && (!is_apart(path) || !ram_.contains(checkpoint.id))) return true;
+  if (shape_.has_checkpoints() && (!is_far_from_written(path) || !ram_.contains(checkpoint.id)))
+    return true;
   const std::size_t limit =
-      most_queued(shape_) + (checkpoint.mark == Mark::kReplyEnd ? shape_.checkpoint_bytes : 0);
-  const std::int64_t age = tree_.now() - checkpoint.use.at;
+      write_queue_limit(shape_) +
+      (checkpoint.reason == CheckpointReason::kReplyEnd ? shape_.checkpoint_bytes : 0);
+  const std::int64_t age = tree_.now() - checkpoint.use.last_used;
   for (const Segment& segment : path) {
     if (segment.node->stored.on_disk) continue;
     if (store_.queued_bytes() > limit) return false;
@@ -192,7 +203,7 @@ bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
   if (!shape_.has_checkpoints()) return true;
   if (store_.queued_bytes() > limit) return false;
   send(place, {.is_checkpoint = true,
-               .is_landmark = cache::is_landmark(checkpoint.mark),
+               .is_landmark = cache::is_landmark(checkpoint.reason),
                .payload = ram_.at(checkpoint.id),
                .age = age});
   return true;
@@ -214,7 +225,7 @@ void WriteBack::send(Segment place, storage::Block block) {
   block.path = cache::tokens_of(cache::path_to(place), 0, place.to);
   block.owner = node.owner;
   auto [number, is_kept] = store_.write(std::move(block));
-  cache::Stored& stored = checkpoint ? node.stored_checkpoints[place.to] : node.stored;
+  cache::StoredState& stored = checkpoint ? node.stored_checkpoints[place.to] : node.stored;
   stored.on_disk = true;
   stored.write = number;
   sent_.push_back({std::move(is_kept), node.id, checkpoint});
@@ -225,7 +236,7 @@ void WriteBack::take_results() {
     auto& [is_kept, id, checkpoint] = sent_.front();
     cache::Node* node = tree_.find(id).node;
     if (is_kept.get() || node == nullptr || checkpoint > node->end()) continue;
-    cache::Stored& stored = checkpoint ? node->stored_checkpoints[*checkpoint] : node->stored;
+    cache::StoredState& stored = checkpoint ? node->stored_checkpoints[*checkpoint] : node->stored;
     stored = {.in_bucket = stored.in_bucket, .is_refused = true};
   }
   const WriteMode now = write_mode_for(store_.folder().share_of_writes_left());

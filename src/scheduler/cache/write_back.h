@@ -14,7 +14,7 @@ using Buffers = std::unordered_map<cache::BlockId, storage::Buffer>;
 
 inline constexpr std::size_t kTransitAllowance = 24 * kMiB;
 // Another block goes to the disk only while its queue is down to this. A tip may add one more.
-std::size_t most_queued(const StateShape& shape);
+std::size_t write_queue_limit(const StateShape& shape);
 WriteMode write_mode_for(double share_of_writes_left);
 
 // Decides which of the tree's blocks go to the disk, and when. It runs on the engine's thread, and
@@ -38,11 +38,11 @@ class WriteBack {
             storage::TieredStore& store, const Clock& clock, Counts& counts);
 
   // Whether a checkpoint at the path's end is written if RAM has no room for it.
-  bool would_keep(const cache::Path& path, cache::Mark mark) const;
+  bool would_keep(const cache::Path& path, cache::CheckpointReason reason) const;
   // A sequence's tip has got this mark.
-  void offer(cache::BlockId tip, cache::Mark mark);
+  void note_checkpoint(cache::BlockId tip, cache::CheckpointReason reason);
   // Before their buffers are freed. What the disk's queue has no room for is dropped and counted.
-  void save(cache::Evictions evictions);
+  void write_evicted(cache::Evictions evictions);
 
   // Takes in the writes that have ended, and queues what is due. False if it queued nothing.
   bool step();
@@ -54,20 +54,20 @@ class WriteBack {
   bool wait_for_room();
 
  private:
-  struct Due {
+  struct DueWrite {
     cache::BlockId block{};
     double time = 0;
     bool is_tip = false;  // a later turn spares it the write
   };
-  struct Sent {
+  struct SentWrite {
     std::future<bool> is_kept;
     cache::BlockId node{};
     std::optional<Position> checkpoint;
   };
 
-  bool is_due(const cache::Path& path, cache::Mark mark) const;
-  bool is_apart(const cache::Path& path) const;
-  bool write(const Due& due);
+  bool is_due(const cache::Path& path, cache::CheckpointReason reason) const;
+  bool is_far_from_written(const cache::Path& path) const;
+  bool write(const DueWrite& due);
   bool write(cache::Segment place, const cache::Checkpoint& checkpoint);
   bool write_span(cache::Segment segment, std::int64_t age);
   void send(cache::Segment place, storage::Block block);
@@ -80,8 +80,8 @@ class WriteBack {
   storage::TieredStore& store_;
   const Clock& clock_;
   Counts& counts_;
-  std::list<Due> due_;
-  std::deque<Sent> sent_;
+  std::list<DueWrite> due_;
+  std::deque<SentWrite> sent_;
   Stopwatch stopping_;
   WriteMode logged_ = WriteMode::kAll;
 };

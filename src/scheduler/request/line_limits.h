@@ -13,16 +13,16 @@ struct LineLimits {
 };
 
 // Follows one reply's text.
-class LineWatch {
+class LineLimitChecker {
  public:
-  explicit LineWatch(LineLimits limits) : limits_(limits) {}
+  explicit LineLimitChecker(LineLimits limits) : limits_(limits) {}
 
   // If the reply ends with this piece, written `seconds` after its first, how many bytes stay.
-  std::optional<std::size_t> ends_in(std::string_view piece, double seconds);
+  std::optional<std::size_t> append(std::string_view piece, double seconds);
 
  private:
   LineLimits limits_;
-  int owed_ = 0;  // blanks that the line still has to open with
+  int blanks_needed_ = 0;  // blanks that the line still has to open with
 };
 
 }  // namespace reprise::scheduler

@@ -30,9 +30,9 @@ class OutputStream {
 
   // The next event, or nothing if none came in time. Throws the error once those before it are
   // taken.
-  std::optional<Event> receive(std::chrono::milliseconds patience) {
+  std::optional<Event> receive(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [this] { return !events_.empty() || error_; });
+    changed_.wait_for(lock, timeout, [this] { return !events_.empty() || error_; });
     if (events_.empty() && error_) throw Error(error_->kind(), error_->what(), error_->field());
     if (events_.empty()) return std::nullopt;
     std::optional<Event> event = std::move(events_.front());
@@ -64,9 +64,7 @@ class Reply {
     if (output_) output_->cancel();
   }
 
-  std::optional<Event> next(std::chrono::milliseconds patience) {
-    return output_->receive(patience);
-  }
+  std::optional<Event> next(std::chrono::milliseconds timeout) { return output_->receive(timeout); }
   PhaseTimes timeline() const { return output_->timeline().times(); }
 
  private:

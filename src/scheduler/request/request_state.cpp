@@ -85,7 +85,7 @@ void RequestState::advance(Position position) {
   if (usage_.generated == 0) output_->send(Progress{usage_.reused, position, watch_.seconds()});
 }
 
-bool RequestState::write(std::span<const float> logits, std::optional<Token> drafted) {
+bool RequestState::sample_token(std::span<const float> logits, std::optional<Token> drafted) {
   if (reply_room() <= 0) {
     usage_.prompt_seconds = watch_.seconds();
     ending_ = FinishReason::kMaxTokens;
@@ -105,7 +105,7 @@ bool RequestState::write(std::span<const float> logits, std::optional<Token> dra
   std::optional<std::size_t> last_bytes;
   if (!is_silent || std::ranges::find(request_.spelled, token) != request_.spelled.end()) {
     const std::string_view piece = vocabulary_.piece(token);
-    last_bytes = lines_.ends_in(piece, watch_.seconds() - usage_.prompt_seconds);
+    last_bytes = lines_.append(piece, watch_.seconds() - usage_.prompt_seconds);
     generated.text = text_.append(piece.substr(0, last_bytes.value_or(piece.size())));
     if (request_.answer_in) answer_.append(request_.answer_in(generated.text));
   }

@@ -60,7 +60,7 @@ class RequestState {
   // wanted, so a request always has at least one token to read.
   TokenView tokens() const { return tokens_; }
   TokenView prompt() const { return tokens().first(prompt_length_); }
-  Scope scope() const { return scaled(caller(), scales()); }  // of its state
+  Scope scope() const { return scope_with_scales(caller(), scales()); }  // of its state
   Owner owner() const { return {scope(), request_.tenant}; }
   Scope caller() const { return request_.scope; }
   const Scales& scales() const { return request_.scales; }
@@ -88,7 +88,7 @@ class RequestState {
   // Its sequence has read up to `position`.
   void advance(Position position);
   // Chooses the next token, whatever was `drafted` for it. False if that was the last.
-  bool write(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
+  bool sample_token(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
   void count_drafted(Position count) { usage_.drafted += count; }
 
   // Sends the last event, after write() has returned false. Prefill takes `token_seconds` a token.
@@ -108,7 +108,7 @@ class RequestState {
   bool has_met_non_finite = false;         // logits, and has been started again for that
   bool is_urgent = false;                  // it holds only briefly, and others make way for it
   bool is_idle = false;                    // no client waits for it,
-  bool is_speculative = false;             // and none may ever send it
+  bool is_predicted = false;               // and none may ever send it
 
  private:
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
@@ -125,7 +125,7 @@ class RequestState {
   engine::Sampler sampler_;
   StopChecker text_;
   StopChecker answer_;  // has the stop strings instead, if they count only in the answer
-  LineWatch lines_;
+  LineLimitChecker lines_;
   std::shared_ptr<OutputStream> output_ = std::make_shared<OutputStream>();
   bool only_holds_;
   bool started_ = false;

@@ -9,7 +9,7 @@ namespace reprise::scheduler {
 using Scales = std::vector<float>;
 
 // The scope of the state that a caller reads under these scales.
-inline Scope scaled(Scope caller, const Scales& scales) {
+inline Scope scope_with_scales(Scope caller, const Scales& scales) {
   return scales.empty() ? caller : combine(caller, hash(std::as_bytes(std::span(scales))));
 }
 

@@ -36,7 +36,7 @@ std::string StopChecker::append(std::string_view piece) {
     first = at;
     stop_ = stop;
   }
-  const std::size_t size = stop_ ? first : certain();
+  const std::size_t size = stop_ ? first : releasable_bytes();
   std::string text = held_.substr(0, size);
   held_.erase(0, stop_ ? std::string::npos : size);
   return text;
@@ -46,7 +46,7 @@ std::string StopChecker::flush() {
   return std::exchange(held_, {});
 }
 
-std::size_t StopChecker::certain() const {
+std::size_t StopChecker::releasable_bytes() const {
   const std::size_t whole = whole_characters(held_);
   for (std::size_t at = 0; at < whole; ++at) {
     const std::string_view rest = std::string_view(held_).substr(at);

@@ -24,7 +24,7 @@ class StopChecker {
   const std::optional<std::string>& stop() const { return stop_; }
 
  private:
-  std::size_t certain() const;
+  std::size_t releasable_bytes() const;
 
   std::vector<std::string> stops_;
   std::string held_;

@@ -58,7 +58,7 @@ class Hold {
     while (true) {
       auto result = thread_.call([&](Scheduler& scheduler) {
         std::optional<decltype(work(scheduler.controller(), 0))> done;
-        for (const Running& running : scheduler.queue().running()) {
+        for (const RunningRequest& running : scheduler.queue().running()) {
           if (running.request->output().get() != output_ || running.fetch) continue;
           if (scheduler.engine().length(running.sequence) == length_)
             done = work(scheduler.controller(), running.sequence);
@@ -81,7 +81,7 @@ class Hold {
 };
 
 storage::Roots roots_for(const SlotAccess& access, const Scales& scales) {
-  const Scope scope = scaled(access.scope, scales);
+  const Scope scope = scope_with_scales(access.scope, scales);
   const storage::Roots roots = access.fingerprint.roots();
   return {within(scope, roots.exact), within(scope, roots.lineage)};
 }
@@ -161,10 +161,11 @@ void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
 // slot's `first`, which the tree forgets with the conversation.
 void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
   const Tokens& tokens = slot.tokens;
-  const Scope scope = scaled(access.scope, slot.scales);
-  const auto sharing = access.thread.call(
-      [&](Scheduler& scheduler) { return scheduler.sharing(tokens, scope, slot.first); });
-  slot.first = sharing.opening + cache::kNearby;
+  const Scope scope = scope_with_scales(access.scope, slot.scales);
+  const auto sharing = access.thread.call([&](Scheduler& scheduler) {
+    return scheduler.sharing(tokens, scope, slot.first_prompt_end);
+  });
+  slot.first_prompt_end = sharing.opening + cache::kNearbyTokens;
   Position keep = sharing.shared;
   if (access.store != nullptr)
     keep = std::max(
@@ -190,7 +191,7 @@ void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
   const Position kept = access.thread.call([&](Scheduler& scheduler) {
     scheduler.count_erasure(access.scope);
     scheduler.queue().slots().assign(number, access.scope, {});
-    return scheduler.erase(tokens, scope, keep, slot.first);
+    return scheduler.erase(tokens, scope, keep, slot.first_prompt_end);
   });
   hold.reset();  // a reply may be waiting for its sequence
   if (kept != keep) head.reset();

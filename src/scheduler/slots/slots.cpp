@@ -23,20 +23,20 @@ std::size_t slot_bytes(const Slot& slot) {
 void Slots::assign(int number, Scope scope, Slot slot) {
   if (const auto old = places_.find({number, scope}); old != places_.end()) remove(old->second);
   bytes_ += slot_bytes(slot);
-  named_.push_front({number, scope, std::move(slot)});
-  places_[{number, scope}] = named_.begin();
-  if (std::ssize(named_) > count_) std::next(named_.begin(), count_)->slot.images.clear();
-  while (bytes_ > most_bytes_ && std::ssize(named_) > count_) {
+  slots_.push_front({number, scope, std::move(slot)});
+  places_[{number, scope}] = slots_.begin();
+  if (std::ssize(slots_) > count_) std::next(slots_.begin(), count_)->slot.images.clear();
+  while (bytes_ > most_bytes_ && std::ssize(slots_) > count_) {
     dropped_.resize(kDroppedBits);
-    dropped_[dropped_bit(named_.back().number, named_.back().scope)] = true;
-    remove(std::prev(named_.end()));
+    dropped_[dropped_bit(slots_.back().number, slots_.back().scope)] = true;
+    remove(std::prev(slots_.end()));
   }
 }
 
 void Slots::erase(TokenView tokens, Scope scope, Position keep) {
-  for (auto next = named_.begin(); next != named_.end();) {
+  for (auto next = slots_.begin(); next != slots_.end();) {
     const auto one = next++;
-    const bool is_within = scaled(one->scope, one->slot.scales) == scope;
+    const bool is_within = scope_with_scales(one->scope, one->slot.scales) == scope;
     if (keep < 0) {
       remove(one);
     } else if (is_within && common_prefix(one->slot.tokens, tokens) > keep) {
@@ -57,7 +57,7 @@ Slot Slots::at(int number, Scope scope) const {
 void Slots::remove(Place place) {
   bytes_ -= slot_bytes(place->slot);
   places_.erase({place->number, place->scope});
-  named_.erase(place);
+  slots_.erase(place);
 }
 
 }  // namespace reprise::scheduler

@@ -17,7 +17,8 @@ struct Slot {
   Scales scales;     // that they were read under
   Key conversation;  // as Request's
   ImageFiles images;
-  std::optional<Position> first;  // where the conversation's first prompt ended, if that is known
+  std::optional<Position>
+      first_prompt_end;  // where the conversation's first prompt ended, if that is known
 };
 
 // Each scope has slots of its own, so that one caller's request does not empty another's. There may
@@ -25,7 +26,7 @@ struct Slot {
 // limit names several times as many tokens as the largest default disk cache holds for a 27B model.
 class Slots {
  public:
-  struct Named {
+  struct NumberedSlot {
     int number = 0;
     Scope scope;
     Slot slot;
@@ -42,17 +43,17 @@ class Slots {
   // Throws an Error if it may have been dropped, so that it does not pass for an empty one.
   Slot at(int number, Scope scope) const;
   // As many as are worth publishing at each step.
-  auto latest() const { return std::views::take(named_, count_ + 64); }
+  auto latest() const { return std::views::take(slots_, count_ + 64); }
 
  private:
-  using Place = std::list<Named>::iterator;
+  using Place = std::list<NumberedSlot>::iterator;
 
   void remove(Place place);
 
   int count_;
   std::size_t most_bytes_;
   std::size_t bytes_ = 0;
-  std::list<Named> named_;  // the newest first
+  std::list<NumberedSlot> slots_;  // the newest first
   std::map<std::pair<int, Scope>, Place> places_;
   std::vector<bool> dropped_;  // by a hash of number and scope; empty until one is
 };

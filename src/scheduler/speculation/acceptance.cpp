@@ -12,7 +12,7 @@ constexpr std::size_t kGrammarKind = kModelKinds;
 constexpr std::size_t kFirstLookupKind = kGrammarKind + 1;
 constexpr std::size_t kAgreements = 4;
 constexpr std::size_t kMatchLengths = std::bit_width(unsigned{engine::NgramIndex::kLongestMatch});
-static_assert(Evidence::kKinds == kFirstLookupKind + (kMatchLengths * kAgreements));
+static_assert(DraftEvidence::kKinds == kFirstLookupKind + (kMatchLengths * kAgreements));
 
 std::size_t agreement(const engine::NgramGuess& guess) {
   if (guess.share == 1) return guess.votes > 1 ? 0 : 1;
@@ -22,28 +22,28 @@ std::size_t agreement(const engine::NgramGuess& guess) {
 }  // namespace
 
 // The prior is the rule of succession, for a match that has held so many times since it failed.
-Evidence Evidence::of_lookup(const engine::NgramGuess& guess) {
+DraftEvidence DraftEvidence::of_lookup(const engine::NgramGuess& guess) {
   const std::size_t doublings = std::bit_width(static_cast<unsigned>(guess.matched)) - 1;
   return {kFirstLookupKind + (doublings * kAgreements) + agreement(guess),
           guess.share * guess.matched / (guess.matched + 2)};
 }
 
 // The text is certain, but the model may cut it into other tokens.
-Evidence Evidence::of_grammar() {
+DraftEvidence DraftEvidence::of_grammar() {
   return {kGrammarKind, 0.9};
 }
 
-Evidence Evidence::of_model(Position before) {
+DraftEvidence DraftEvidence::of_model(Position before) {
   return {std::min<std::size_t>(before, kModelKinds - 1), 0.75};
 }
 
-double AcceptanceRates::chance(Evidence evidence) const {
+double AcceptanceRates::chance(DraftEvidence evidence) const {
   constexpr double kPriorTokens = 8;
   const Counts& counts = counts_.at(evidence.kind);
   return (counts.right + (kPriorTokens * evidence.prior)) / (counts.all + kPriorTokens);
 }
 
-void AcceptanceRates::note(Evidence evidence, bool was_right) {
+void AcceptanceRates::note(DraftEvidence evidence, bool was_right) {
   Counts& counts = counts_.at(evidence.kind);
   counts = {(counts.right * kept_) + (was_right ? 1 : 0), (counts.all * kept_) + 1};
 }

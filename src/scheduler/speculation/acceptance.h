@@ -8,13 +8,13 @@
 namespace reprise::scheduler {
 
 // What speaks for a drafted token. Tokens with evidence of one kind share a rate of acceptance.
-struct Evidence {
+struct DraftEvidence {
   static constexpr std::size_t kKinds = 28;
 
-  static Evidence of_lookup(const engine::NgramGuess& guess);
-  static Evidence of_grammar();
+  static DraftEvidence of_lookup(const engine::NgramGuess& guess);
+  static DraftEvidence of_grammar();
   // For the token that has `before` others before it in a model's draft.
-  static Evidence of_model(Position before);
+  static DraftEvidence of_model(Position before);
 
   std::size_t kind = 0;
   double prior = 0;  // the chance that it is right, until that is measured
@@ -26,8 +26,8 @@ class AcceptanceRates {
   // It averages over about `memory` tokens of each kind.
   explicit AcceptanceRates(double memory) : kept_(1 - (1 / memory)) {}
 
-  double chance(Evidence evidence) const;
-  void note(Evidence evidence, bool was_right);
+  double chance(DraftEvidence evidence) const;
+  void note(DraftEvidence evidence, bool was_right);
   // Moves a model's rates a little towards the prior, so that one which was given up is tried
   // again.
   void fade_model();
@@ -39,7 +39,7 @@ class AcceptanceRates {
   };
 
   double kept_;
-  std::array<Counts, Evidence::kKinds> counts_;
+  std::array<Counts, DraftEvidence::kKinds> counts_;
 };
 
 }  // namespace reprise::scheduler

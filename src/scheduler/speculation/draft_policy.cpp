@@ -8,12 +8,12 @@
 namespace reprise::scheduler {
 namespace {
 
-Position drafted_by(const Prospect& reply) {
+Position drafted_by(const DraftOffer& reply) {
   return std::min(reply.room, static_cast<Position>(reply.chances.size()));
 }
 
 // Runs of any lengths share a batch, so tokens join it in the order of their chances.
-StepPlan plan_attention(std::span<const Prospect> replies, const StepRules& rules, double spent) {
+StepPlan plan_attention(std::span<const DraftOffer> replies, const StepRules& rules, double spent) {
   struct Piece {
     std::size_t reply;
     Position tokens;
@@ -53,7 +53,7 @@ StepPlan plan_attention(std::span<const Prospect> replies, const StepRules& rule
 // draft is neither cut to the others' length, nor pads them to its own.
 class RecurrentPlanner {
  public:
-  RecurrentPlanner(std::span<const Prospect> replies, const StepRules& rules, double spent)
+  RecurrentPlanner(std::span<const DraftOffer> replies, const StepRules& rules, double spent)
       : replies_(replies), rules_(rules), spent_(spent) {}
 
   // A ratio is maximised by valuing cost at the best speed so far, until that stops rising.
@@ -81,15 +81,15 @@ class RecurrentPlanner {
   double cost_of(Position tokens) const { return rules_.costs[std::min(tokens, widest())]; }
 
   // Tokens that are left unread widen the reply's next run, which beside others is a batch more.
-  double cost_of_unread(Position tokens) const {
+  double cost_of_pending(Position tokens) const {
     const auto plain = static_cast<Position>(replies_.size());
     return std::max(0.0, cost_of(tokens + 1) - (cost_of(plain) / plain));
   }
 
   // Its cost leaves out the batch's.
   std::optional<Outcome> run_of(std::size_t index, Position width) const {
-    const Prospect& reply = replies_[index];
-    const Position added = width - reply.unread;
+    const DraftOffer& reply = replies_[index];
+    const Position added = width - reply.pending;
     // The next run, which may be one longer, must fit a batch too.
     if (added < 0 || added > reply.room || (added > 0 && width >= widest())) return std::nullopt;
     Position drafted = std::min(added, drafted_by(reply));
@@ -99,7 +99,7 @@ class RecurrentPlanner {
     for (Position accepted = 0; accepted <= drafted; ++accepted) {
       const double next = accepted < drafted ? reply.chances[accepted] : 0;
       if (added - accepted > rules_.snapshots)
-        outcome.cost += all_right * (1 - next) * cost_of_unread(reply.unread + accepted);
+        outcome.cost += all_right * (1 - next) * cost_of_pending(reply.pending + accepted);
       all_right *= next;
       outcome.tokens += all_right;
     }
@@ -107,12 +107,12 @@ class RecurrentPlanner {
   }
 
   Outcome alone(std::size_t index, double speed, Position room) const {
-    const Position unread = replies_[index].unread;
-    Outcome best{{index}, 1, cost_of(unread)};
+    const Position pending = replies_[index].pending;
+    Outcome best{{index}, 1, cost_of(pending)};
     for (Position added = 1; added <= std::min(room, drafted_by(replies_[index])); ++added) {
-      std::optional<Outcome> run = run_of(index, unread + added);
+      std::optional<Outcome> run = run_of(index, pending + added);
       if (!run || run->run.padding > 0) continue;
-      run->cost += std::max(cost_of(unread + added), cost_of(unread));
+      run->cost += std::max(cost_of(pending + added), cost_of(pending));
       if (run->worth(speed) > best.worth(speed)) best = *run;
     }
     return best;
@@ -130,9 +130,9 @@ class RecurrentPlanner {
       shares[run.run.reply] = true;
     }
     Position added = 0;
-    for (const auto& [run, written, cost] : all) {
+    for (const auto& [run, generated, cost] : all) {
       (shares[run.reply] ? plan.batches.front() : plan.batches.emplace_back()).push_back(run);
-      plan.tokens += written;
+      plan.tokens += generated;
       plan.cost += cost;
       added += run.drafted + run.padding;
     }
@@ -143,13 +143,13 @@ class RecurrentPlanner {
   StepPlan plan_at(double speed, bool drafts) const {
     std::vector<Outcome> own;
     Position longest = 1;
-    Position unread = 0;
+    Position pending = 0;
     Position room = drafts ? rules_.room : 0;
     for (std::size_t i = 0; i < replies_.size(); ++i) {
       own.push_back(alone(i, speed, room));
       room -= own.back().run.drafted;
-      unread += replies_[i].unread;
-      longest = std::max(longest, replies_[i].unread + (drafts ? drafted_by(replies_[i]) : 0));
+      pending += replies_[i].pending;
+      longest = std::max(longest, replies_[i].pending + (drafts ? drafted_by(replies_[i]) : 0));
     }
     StepPlan best = assemble({}, 0, own).value();
     const auto worth = [&](const StepPlan& plan) { return plan.tokens - (speed * plan.cost); };
@@ -162,7 +162,7 @@ class RecurrentPlanner {
         if (const auto run = run_of(i, width)) runs.push_back(*run);
       }
       std::ranges::stable_sort(runs, std::greater(), gain);
-      const std::size_t fitting = std::min(widest(), rules_.room + unread) / width;
+      const std::size_t fitting = std::min(widest(), rules_.room + pending) / width;
       for (std::size_t count = std::min(runs.size(), fitting); count > 1; --count) {
         std::optional<StepPlan> plan = assemble(std::span(runs).first(count), width, own);
         if (plan && worth(*plan) > worth(best)) best = std::move(*plan);
@@ -173,30 +173,30 @@ class RecurrentPlanner {
     return best;
   }
 
-  std::span<const Prospect> replies_;
+  std::span<const DraftOffer> replies_;
   const StepRules& rules_;
   double spent_;
 };
 
 }  // namespace
 
-StepPlan plan_step(std::span<const Prospect> replies, const StepRules& rules, double spent) {
+StepPlan plan_step(std::span<const DraftOffer> replies, const StepRules& rules, double spent) {
   return rules.is_recurrent ? RecurrentPlanner(replies, rules, spent).plan()
                             : plan_attention(replies, rules, spent);
 }
 
-Position plan_prediction(std::span<const Prospect> replies,
-                         std::span<const std::vector<double>> predicted, const StepRules& rules,
-                         std::span<const double> costs) {
-  std::vector<Prospect> helped(replies.begin(), replies.end());
+Position plan_model_draft(std::span<const DraftOffer> replies,
+                          std::span<const std::vector<double>> model_chances,
+                          const StepRules& rules, std::span<const double> costs) {
+  std::vector<DraftOffer> helped(replies.begin(), replies.end());
   Position best = 0;
   double best_speed = plan_step(replies, rules).speed();
   for (std::size_t count = 1; count < costs.size(); ++count) {
     for (std::size_t i = 0; i < helped.size(); ++i) {
-      if (predicted[i].size() < count) continue;
+      if (model_chances[i].size() < count) continue;
       std::vector<double>& chances = helped[i].chances;
       chances.resize(std::max(chances.size(), count));
-      chances[count - 1] = std::max(chances[count - 1], predicted[i][count - 1]);
+      chances[count - 1] = std::max(chances[count - 1], model_chances[i][count - 1]);
     }
     const double speed = plan_step(helped, rules, costs[count]).speed();
     if (speed > best_speed) std::tie(best, best_speed) = std::pair(count, speed);

@@ -11,8 +11,8 @@
 namespace reprise::scheduler {
 
 // One reply, as the policy sees it.
-struct Prospect {
-  Position unread = 1;          // more after a return to a mark
+struct DraftOffer {
+  Position pending = 1;         // more after a return to a mark
   Position room = 0;            // for a draft and padding
   std::vector<double> chances;  // of each drafted token, if those before it are right
 };
@@ -44,12 +44,12 @@ struct StepPlan {
 };
 
 // Every reply gets one run. `spent` is what drafting has cost.
-StepPlan plan_step(std::span<const Prospect> replies, const StepRules& rules, double spent = 0);
+StepPlan plan_step(std::span<const DraftOffer> replies, const StepRules& rules, double spent = 0);
 
 // How many tokens to ask a model for, or 0. `predicted` has each reply's chances for that model's
 // tokens, and `costs` the cost of asking for so many.
-Position plan_prediction(std::span<const Prospect> replies,
-                         std::span<const std::vector<double>> predicted, const StepRules& rules,
-                         std::span<const double> costs);
+Position plan_model_draft(std::span<const DraftOffer> replies,
+                          std::span<const std::vector<double>> model_chances,
+                          const StepRules& rules, std::span<const double> costs);
 
 }  // namespace reprise::scheduler

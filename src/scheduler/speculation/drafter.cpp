@@ -20,12 +20,12 @@ AcceptanceRates& Drafter::shared_rates() {
 }
 
 // Drafts take only free cells, so they never evict anything.
-StepRules Drafter::rules_for(std::span<Running* const> replies) const {
+StepRules Drafter::rules_for(std::span<RunningRequest* const> replies) const {
   const auto count = static_cast<Position>(replies.size());
   Position room = engine_.most_logits() - count;
   if (engine_.uses_cells()) {
     Position free = engine_.cells().free();
-    for (const Running* running : replies) free -= 1 + running->lag;
+    for (const RunningRequest* running : replies) free -= 1 + running->lag;
     room = std::min(room, free);
   }
   return {.room = costs_.needs_timing(count) ? 0 : std::max(room, 0),
@@ -34,15 +34,15 @@ StepRules Drafter::rules_for(std::span<Running* const> replies) const {
           .snapshots = engine_.rollback().snapshots()};
 }
 
-Chain Drafter::chain_of(const Running& running, Position room) {
+DraftChain Drafter::chain_of(const RunningRequest& running, Position room) {
   const RequestState& request = *running.request;
   return request.drafter.chain(request.tokens(), room, shared_rates(),
                                [&](Token token) { return request.vocabulary().ends_reply(token); });
 }
 
-std::vector<Attempts> Drafter::plan(std::span<Running* const> replies) {
+std::vector<DraftBatch> Drafter::plan(std::span<RunningRequest* const> replies) {
   std::vector<std::int64_t> admissions;
-  for (const Running* running : replies) admissions.push_back(running->admission);
+  for (const RunningRequest* running : replies) admissions.push_back(running->admission);
   if (std::exchange(admissions_, admissions) != admissions)
     costs_.interrupt(static_cast<Position>(replies.size()));
 
@@ -50,9 +50,9 @@ std::vector<Attempts> Drafter::plan(std::span<Running* const> replies) {
   const std::vector<double> costs =
       costs_.next_step(engine_.micro_batch(), /*go_on=*/engine_.drafting().has_state());
   rules.costs = costs;
-  std::vector<Chain> chains;
-  std::vector<Prospect> prospects;
-  for (const Running* running : replies) {
+  std::vector<DraftChain> chains;
+  std::vector<DraftOffer> offers;
+  for (const RunningRequest* running : replies) {
     RequestState& request = *running->request;
     const Position room = std::clamp(request.draft_room(), 0,
                                      std::min(rules.room, engine_.drafting().longest_chain()));
@@ -61,41 +61,41 @@ std::vector<Attempts> Drafter::plan(std::span<Running* const> replies) {
       if (!request.drafter.has_forced()) request.drafter.set_forced(request.forced(room));
     }
     chains.push_back(chain_of(*running, room));
-    prospects.push_back({1 + running->lag, room, chains.back().chances});
+    offers.push_back({1 + running->lag, room, chains.back().chances});
   }
   double spent = 0;
   if (engine_.drafting().has_state()) {
-    spent = predict(replies, prospects, rules);
+    spent = draft_with_model(replies, offers, rules);
     for (std::size_t i = 0; i < replies.size(); ++i) {
-      chains[i] = chain_of(*replies[i], prospects[i].room);
-      prospects[i].chances = chains[i].chances;
+      chains[i] = chain_of(*replies[i], offers[i].room);
+      offers[i].chances = chains[i].chances;
     }
   }
-  return deal(plan_step(prospects, rules, spent), replies, chains);
+  return to_batches(plan_step(offers, rules, spent), replies, chains);
 }
 
 // Asks the draft model or MTP layer where that pays, and returns the cost. Its state follows the
 // engine's, so it has nothing to say while a reply lags.
-double Drafter::predict(std::span<Running* const> replies, std::span<const Prospect> prospects,
-                        const StepRules& rules) {
+double Drafter::draft_with_model(std::span<RunningRequest* const> replies,
+                                 std::span<const DraftOffer> offers, const StepRules& rules) {
   const Position longest = std::min(engine_.drafting().longest(), rules.room);
   std::vector<std::vector<double>> chances(replies.size());
   for (std::size_t i = 0; i < replies.size(); ++i) {
-    const Position most = replies[i]->lag > 0 ? 0 : std::min(longest, prospects[i].room);
+    const Position most = replies[i]->lag > 0 ? 0 : std::min(longest, offers[i].room);
     for (Position before = 0; before < most; ++before) {
       chances[i].push_back(
-          replies[i]->request->drafter.chance(Evidence::of_model(before), shared_rates()));
+          replies[i]->request->drafter.chance(DraftEvidence::of_model(before), shared_rates()));
     }
   }
-  const std::vector<double> costs = costs_.predicting(longest);
-  const Position count = plan_prediction(prospects, chances, rules, costs);
+  const std::vector<double> costs = costs_.model_drafting(longest);
+  const Position count = plan_model_draft(offers, chances, rules, costs);
   if (count == 0) {
     rates_.fade_model();
-    for (const Running* running : replies) running->request->drafter.rest();
+    for (const RunningRequest* running : replies) running->request->drafter.note_model_skipped();
     return 0;
   }
   std::vector<engine::Draft> drafts;
-  for (Position room = rules.room; const Running* running : replies) {
+  for (Position room = rules.room; const RunningRequest* running : replies) {
     const auto most =
         std::min<Position>({count, room, static_cast<Position>(chances[drafts.size()].size())});
     drafts.push_back(
@@ -104,24 +104,25 @@ double Drafter::predict(std::span<Running* const> replies, std::span<const Prosp
   }
   const Stopwatch watch(clock_);
   engine_.propose(drafts);
-  costs_.note_predicting(count, watch.seconds());
+  costs_.note_model_drafting(count, watch.seconds());
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (drafts[i].most == 0) continue;
-    replies[i]->request->drafter.set_predicted(std::move(drafts[i].tokens), shared_rates());
+    replies[i]->request->drafter.set_model_draft(std::move(drafts[i].tokens), shared_rates());
   }
   return costs[count];
 }
 
-std::vector<Attempts> Drafter::deal(const StepPlan& plan, std::span<Running* const> replies,
-                                    std::span<const Chain> chains) const {
-  std::vector<Attempts> batches;
+std::vector<DraftBatch> Drafter::to_batches(const StepPlan& plan,
+                                            std::span<RunningRequest* const> replies,
+                                            std::span<const DraftChain> chains) const {
+  std::vector<DraftBatch> batches;
   bool is_plain = true;
   for (const std::vector<PlannedRun>& runs : plan.batches) {
     batches.emplace_back();
     for (const auto& [reply, drafted, padding] : runs) {
-      Running* running = replies[reply];
-      const TokenView unread = running->request->tokens().last(1 + running->lag);
-      Tokens tokens(unread.begin(), unread.end());
+      RunningRequest* running = replies[reply];
+      const TokenView pending = running->request->tokens().last(1 + running->lag);
+      Tokens tokens(pending.begin(), pending.end());
       std::copy_n(chains[reply].tokens.begin(), drafted, std::back_inserter(tokens));
       tokens.resize(tokens.size() + padding, 0);
       is_plain &= tokens.size() == 1;
@@ -129,7 +130,7 @@ std::vector<Attempts> Drafter::deal(const StepPlan& plan, std::span<Running* con
           engine_.splits_between(batches.back().back().running->sequence, running->sequence)) {
         batches.emplace_back();
       }
-      batches.back().push_back({running, std::move(tokens), length(unread), drafted});
+      batches.back().push_back({running, std::move(tokens), length(pending), drafted});
     }
   }
   if (is_plain) batches.clear();

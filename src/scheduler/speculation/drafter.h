@@ -11,16 +11,16 @@
 namespace reprise::scheduler {
 
 // One reply's run: its unread tokens, its draft, and any padding.
-struct Attempt {
-  Running* running = nullptr;
+struct DraftRun {
+  RunningRequest* running = nullptr;
   Tokens tokens;
-  Position unread = 1;
+  Position pending = 1;
   Position drafted = 0;
 
-  TokenView draft() const { return slice(tokens, unread, unread + drafted); }
+  TokenView draft() const { return slice(tokens, pending, pending + drafted); }
 };
 
-using Attempts = std::vector<Attempt>;
+using DraftBatch = std::vector<DraftRun>;
 
 // Gathers the replies' drafts, and carries the policy out with what has been measured.
 class Drafter {
@@ -29,7 +29,7 @@ class Drafter {
 
   // Deals the replies, whose sequences ascend, into batches that the engine can verify. Empty if a
   // plain step is best.
-  std::vector<Attempts> plan(std::span<Running* const> replies);
+  std::vector<DraftBatch> plan(std::span<RunningRequest* const> replies);
   // A step's batch of this many tokens took so long, without sampling.
   void note_batch(Position tokens, double seconds) { costs_.note_verifying(tokens, seconds); }
   void note_prefill() { costs_.lose_shape(); }
@@ -37,13 +37,13 @@ class Drafter {
  private:
   static constexpr double kMemory = 512;
 
-  StepRules rules_for(std::span<Running* const> replies) const;
+  StepRules rules_for(std::span<RunningRequest* const> replies) const;
   AcceptanceRates& shared_rates();
-  Chain chain_of(const Running& running, Position room);
-  double predict(std::span<Running* const> replies, std::span<const Prospect> prospects,
-                 const StepRules& rules);
-  std::vector<Attempts> deal(const StepPlan& plan, std::span<Running* const> replies,
-                             std::span<const Chain> chains) const;
+  DraftChain chain_of(const RunningRequest& running, Position room);
+  double draft_with_model(std::span<RunningRequest* const> replies,
+                          std::span<const DraftOffer> offers, const StepRules& rules);
+  std::vector<DraftBatch> to_batches(const StepPlan& plan, std::span<RunningRequest* const> replies,
+                                     std::span<const DraftChain> chains) const;
 
   engine::Engine& engine_;
   const Clock& clock_;

@@ -5,12 +5,13 @@
 
 namespace reprise::scheduler {
 
-void ReplyDrafter::note(Evidence evidence, bool was_right, AcceptanceRates& shared) {
+void ReplyDrafter::note(DraftEvidence evidence, bool was_right, AcceptanceRates& shared) {
   rates_.note(evidence, was_right);
   shared.note(evidence, was_right);
 }
 
-void ReplyDrafter::score(Tokens& guessed, Token token, Evidence evidence, AcceptanceRates& shared) {
+void ReplyDrafter::score(Tokens& guessed, Token token, DraftEvidence evidence,
+                         AcceptanceRates& shared) {
   if (guessed.empty()) return;
   const bool is_right = guessed.front() == token;
   note(evidence, is_right, shared);
@@ -24,31 +25,31 @@ void ReplyDrafter::follow(TokenView text, AcceptanceRates& shared) {
     const Token token = text[followed_];
     index_.extend(before);
     if (const auto guess = index_.guess(before, before))
-      note(Evidence::of_lookup(*guess), guess->token == token, shared);
-    score(forced_, token, Evidence::of_grammar(), shared);
-    score(predicted_, token, Evidence::of_model(followed_ - predicted_from_), shared);
+      note(DraftEvidence::of_lookup(*guess), guess->token == token, shared);
+    score(forced_, token, DraftEvidence::of_grammar(), shared);
+    score(model_draft_, token, DraftEvidence::of_model(followed_ - model_draft_from_), shared);
   }
   index_.extend(text);
 }
 
 // A model that ran for nothing counts as wrong, so that it too is asked less often.
-void ReplyDrafter::set_predicted(Tokens tokens, AcceptanceRates& shared) {
-  if (tokens.empty()) note(Evidence::of_model(0), false, shared);
-  predicted_ = std::move(tokens);
-  predicted_from_ = followed_;
+void ReplyDrafter::set_model_draft(Tokens tokens, AcceptanceRates& shared) {
+  if (tokens.empty()) note(DraftEvidence::of_model(0), false, shared);
+  model_draft_ = std::move(tokens);
+  model_draft_from_ = followed_;
 }
 
-Chain ReplyDrafter::chain(TokenView text, Position most, const AcceptanceRates& shared,
-                          const std::function<bool(Token)>& ends) const {
+DraftChain ReplyDrafter::chain(TokenView text, Position most, const AcceptanceRates& shared,
+                               const std::function<bool(Token)>& ends) const {
   constexpr double kLeastChance = 1.0 / 256;  // no device verifies a token for less
   const TokenView last = text.last(std::min(length(text), engine::NgramIndex::kLongestMatch));
   Tokens recent(last.begin(), last.end());
-  Chain chain;
+  DraftChain chain;
   for (double all_right = 1; length(chain.tokens) < most;) {
     const Position at = length(chain.tokens);
     Token token = 0;
     double best = 0;
-    const auto offer = [&](Token offered, Evidence evidence) {
+    const auto offer = [&](Token offered, DraftEvidence evidence) {
       const double odds = chance(evidence, shared);
       if (odds > best) std::tie(token, best) = std::pair(offered, odds);
     };
@@ -56,10 +57,10 @@ Chain ReplyDrafter::chain(TokenView text, Position most, const AcceptanceRates& 
       return length(guessed) > at && common_prefix(guessed, chain.tokens) == at;
     };
     if (const auto guess = index_.guess(text, recent))
-      offer(guess->token, Evidence::of_lookup(*guess));
-    if (goes_on(forced_)) offer(forced_[at], Evidence::of_grammar());
-    if (goes_on(predicted_))
-      offer(predicted_[at], Evidence::of_model(followed_ - predicted_from_ + at));
+      offer(guess->token, DraftEvidence::of_lookup(*guess));
+    if (goes_on(forced_)) offer(forced_[at], DraftEvidence::of_grammar());
+    if (goes_on(model_draft_))
+      offer(model_draft_[at], DraftEvidence::of_model(followed_ - model_draft_from_ + at));
     all_right *= best;
     if (all_right < kLeastChance || ends(token)) break;
     chain.tokens.push_back(token);

@@ -7,7 +7,7 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr double kPredictedToken = 1.0 / 16;  // before any measurement, on the cheap side
+constexpr double kModelDraftToken = 1.0 / 16;  // before any measurement, on the cheap side
 
 }  // namespace
 
@@ -22,14 +22,14 @@ void CostCurve::forget_unused_since(std::int64_t step) {
 
 bool CostCurve::is_measured(Position tokens) const {
   const auto found = points_.find(tokens);
-  return found != points_.end() && found->second.cost.settled() > 0;
+  return found != points_.end() && found->second.cost.confirmed_value() > 0;
 }
 
 std::vector<double> CostCurve::up_to(Position most) const {
   constexpr double kOptimism = 0.875;
   std::vector<std::pair<Position, double>> known;
   for (const auto& [tokens, point] : points_) {
-    if (point.cost.settled() > 0) known.emplace_back(tokens, point.cost.settled());
+    if (point.cost.confirmed_value() > 0) known.emplace_back(tokens, point.cost.confirmed_value());
   }
   if (known.empty()) known.emplace_back(1, first_);
   const auto slope = [](const auto& from, const auto& to) {
@@ -40,17 +40,17 @@ std::vector<double> CostCurve::up_to(Position most) const {
     beyond = std::max(beyond / 4, kOptimism * slope(known.front(), known.back()));
 
   std::vector<double> costs{0};
-  auto above = known.begin();
+  auto larger = known.begin();
   for (Position tokens = 1; tokens <= most; ++tokens) {
-    if (above != known.end() && above->first == tokens) ++above;
-    if (above == known.begin()) {
-      const auto [size, cost] = *above;
+    if (larger != known.end() && larger->first == tokens) ++larger;
+    if (larger == known.begin()) {
+      const auto [size, cost] = *larger;
       costs.push_back(std::max(cost - (beyond * (size - tokens)), cost * tokens / size));
       continue;
     }
-    const auto& below = *std::prev(above);
-    const double each = above == known.end() ? beyond : kOptimism * slope(below, *above);
-    costs.push_back(below.second + (each * (tokens - below.first)));
+    const auto& smaller = *std::prev(larger);
+    const double each = larger == known.end() ? beyond : kOptimism * slope(smaller, *larger);
+    costs.push_back(smaller.second + (each * (tokens - smaller.first)));
   }
   return costs;
 }
@@ -58,7 +58,7 @@ std::vector<double> CostCurve::up_to(Position most) const {
 StepCosts::StepCosts(std::optional<double> token, double first_guess)
     : measures_(!token),
       verifying_(1, token.value_or(first_guess)),
-      predicting_(token.value_or(kPredictedToken), 1) {}
+      model_drafting_(token.value_or(kModelDraftToken), 1) {}
 
 // A small one is more likely noise than a price.
 double StepCosts::surcharge(std::size_t steps_before) const {
@@ -119,11 +119,12 @@ void StepCosts::note_verifying(Position tokens, double seconds) {
   if (recent_.size() > kRecentCalls) recent_.pop_front();
   ++steps_;
   verifying_.forget_unused_since(steps_ - kRememberedSteps);
-  predicting_.forget_unused_since(steps_ - kRememberedSteps);
+  model_drafting_.forget_unused_since(steps_ - kRememberedSteps);
 }
 
-void StepCosts::note_predicting(Position tokens, double seconds) {
-  if (const double unit = unit_seconds(); unit > 0) predicting_.add(tokens, seconds / unit, steps_);
+void StepCosts::note_model_drafting(Position tokens, double seconds) {
+  if (const double unit = unit_seconds(); unit > 0)
+    model_drafting_.add(tokens, seconds / unit, steps_);
 }
 
 }  // namespace reprise::scheduler

@@ -64,10 +64,10 @@ class StepCosts {
   // The same for the next step, with what its change of shape adds now and later. Drafts that
   // `go_on` from step to step, as a model's do, spread the cost of starting them over many.
   std::vector<double> next_step(Position most, bool go_on) const;
-  std::vector<double> predicting(Position most) const { return predicting_.up_to(most); }
+  std::vector<double> model_drafting(Position most) const { return model_drafting_.up_to(most); }
 
   void note_verifying(Position tokens, double seconds);
-  void note_predicting(Position tokens, double seconds);
+  void note_model_drafting(Position tokens, double seconds);
   // The next calls are in another context, so their times cannot be compared with the last ones.
   // A plain step there has so many tokens.
   void interrupt(Position plain);
@@ -86,7 +86,7 @@ class StepCosts {
 
   bool measures_;
   CostCurve verifying_;
-  CostCurve predicting_;
+  CostCurve model_drafting_;
   std::array<Estimate, 2> surcharges_;  // of the first and the second step in a shape
   Position plain_ = 1;
   Position shape_ = 1;  // the last step's tokens

@@ -1,7 +1,7 @@
 // What the tree's tests share.
 #pragma once
 
-#include "simulate/paper_server.h"
+#include "simulate/simulated_server.h"
 #include "support/noise.h"
 
 namespace reprise::cache {
@@ -10,7 +10,7 @@ using simulate::kAttention;
 using simulate::kGiB;
 using simulate::kHybrid;
 using simulate::kRecurrent;
-using simulate::PaperServer;
+using simulate::SimulatedServer;
 using testing::first;
 using testing::noise;
 using testing::operator+;

@@ -6,7 +6,7 @@
 
 namespace reprise::scheduler {
 
-bool SequenceAllocator::tidy(const Demand& demand, const cache::Plan& plan, int steps) {
+bool SequenceAllocator::tidy(const SequenceDemand& demand, const cache::Plan& plan, int steps) {
   if (!engine_.uses_cells()) return false;
   if (!demand.tokens.empty() && choose(plan) != plan.source)
     controller_.vacate(choose(plan), pins_of(plan));  // it has to go anyway, and may leave holes
@@ -69,7 +69,7 @@ bool SequenceAllocator::defragmenting_pays(const cache::Plan& plan, engine::Cell
 }
 
 void SequenceAllocator::add_saving(SequenceId sequence, Move& move) const {
-  move.copied += controller_.tree().unsaved(sequence);
+  move.copied += controller_.tree().unsaved_tokens(sequence);
   for (const auto& [node, to] : controller_.tree().radix().held_by(sequence)) {
     if (!node->in_ram && engine_.is_scattered(sequence, node->start, to)) ++move.scattered_spans;
   }

@@ -1,4 +1,4 @@
-#include "simulate/paper_server.h"
+#include "simulate/simulated_server.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,15 +8,15 @@
 namespace reprise::simulate {
 namespace {
 
-using cache::Mark;
+using cache::CheckpointReason;
 
 void check(bool condition, const char* problem) {
   if (!condition) throw std::logic_error(problem);
 }
 
-PaperServer::States states_of(TokenView tokens, Scope scope) {
+SimulatedServer::States states_of(TokenView tokens, Scope scope) {
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
-  PaperServer::States states(tokens.size());
+  SimulatedServer::States states(tokens.size());
   std::uint64_t state = scope.high ^ scope.low;
   std::ranges::transform(tokens, states.begin(),
                          [&](Token token) { return state = (state * kOdd) + token + 1; });
@@ -25,11 +25,12 @@ PaperServer::States states_of(TokenView tokens, Scope scope) {
 
 }  // namespace
 
-PaperServer::PaperServer(const StateShape& state_shape, std::size_t ram_budget, int sequences)
+SimulatedServer::SimulatedServer(const StateShape& state_shape, std::size_t ram_budget,
+                                 int sequences)
     : shape(state_shape), budget(ram_budget), tree(shape, sequences), states_(sequences) {}
 
-Position PaperServer::serve(TokenView prompt, TokenView reply, const Boundaries& boundaries,
-                            SequenceId preferred) {
+Position SimulatedServer::serve(TokenView prompt, TokenView reply, const Boundaries& boundaries,
+                                SequenceId preferred) {
   Tokens all(prompt.begin(), prompt.end());
   all.insert(all.end(), reply.begin(), reply.end());
   States wanted = states_of(all, scope);
@@ -44,35 +45,37 @@ Position PaperServer::serve(TokenView prompt, TokenView reply, const Boundaries&
   check(tree.held(sequence) == plan.resume, "the sequence does not end where it resumes");
   states_[sequence] = std::move(wanted);
 
-  const cache::Marks marks = tree.mark(prompt, boundaries, plan.seen, plan.forks, scope);
-  tree.visit(prompt, marks, scope);
-  cache::Marks cuts = cache::choose_cuts(marks, plan.resume);
-  cuts[length(all)] = Mark::kReplyEnd;
-  read(sequence, all, cuts);
+  const cache::CheckpointReasons reasons =
+      tree.checkpoint_reasons(prompt, boundaries, plan.seen, plan.forks, scope);
+  tree.note_request(prompt, reasons, scope);
+  cache::CheckpointReasons planned_checkpoints = cache::choose_checkpoints(reasons, plan.resume);
+  planned_checkpoints[length(all)] = CheckpointReason::kReplyEnd;
+  run_tokens(sequence, all, planned_checkpoints);
   tree.record(all, {scope, tenant}, {.prompt_size = length(prompt), .held = length(all)});
   return plan.resume;
 }
 
-void PaperServer::release(SequenceId sequence, Position keep, const Pins& pins) {
+void SimulatedServer::release(SequenceId sequence, Position keep, const Pins& pins) {
   const std::vector<cache::Span> orphans = tree.release(sequence, keep);
   trim(pins);
   for (const cache::Span& span : orphans) save(sequence, span);
   states_[sequence].resize(keep);
 }
 
-void PaperServer::copy_ahead(SequenceId sequence) {
-  while (const auto span = tree.copy_ahead(sequence, budget - std::min(budget, tree.bytes()))) {
+void SimulatedServer::copy_finished_span(SequenceId sequence) {
+  while (const auto span =
+             tree.add_finished_span(sequence, budget - std::min(budget, tree.bytes()))) {
     save(sequence, *span);
   }
 }
 
-void PaperServer::trim(const Pins& pins) {
+void SimulatedServer::trim(const Pins& pins) {
   for (const cache::BlockId id : tree.trim(budget, grid, pins).freed) {
     if (const auto block = ram.extract(id)) ram_bytes_ -= block.mapped().bytes;
   }
 }
 
-std::vector<Position> PaperServer::checkpoints_on(TokenView path) const {
+std::vector<Position> SimulatedServer::checkpoints_on(TokenView path) const {
   const States states = states_of(path, scope);
   std::vector<Position> positions;
   for (const auto& [id, block] : ram) {
@@ -83,11 +86,11 @@ std::vector<Position> PaperServer::checkpoints_on(TokenView path) const {
   return positions;
 }
 
-void PaperServer::restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan,
-                          const States& wanted) {
+void SimulatedServer::restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan,
+                              const States& wanted) {
   const Position kept = plan.source == sequence ? plan.shared : 0;
   if (plan.forks) tree.announce_fork(prompt, scope);
-  release(sequence, kept, plan.top() ? Pins{*plan.top()} : Pins{});
+  release(sequence, kept, plan.last_ram_block() ? Pins{*plan.last_ram_block()} : Pins{});
   Position loaded = plan.shared;
   for (std::size_t i = 0; i < plan.spans.size(); ++i) {
     const cache::Span& span = plan.spans[i];
@@ -107,17 +110,18 @@ void PaperServer::restore(SequenceId sequence, TokenView prompt, const cache::Pl
   tree.extend(sequence, slice(prompt, kept, plan.resume));
 }
 
-void PaperServer::read(SequenceId sequence, TokenView tokens, const cache::Marks& cuts) {
-  for (const auto& [position, mark] : cuts) {
+void SimulatedServer::run_tokens(SequenceId sequence, TokenView tokens,
+                                 const cache::CheckpointReasons& planned_checkpoints) {
+  for (const auto& [position, reason] : planned_checkpoints) {
     for (Position at = tree.held(sequence); at < position; at = tree.held(sequence)) {
       const Position to = std::min(position, at + grid);
       tree.extend(sequence, slice(tokens, at, to));
-      checkpoint(sequence, to == position ? mark : Mark::kGrid);
+      checkpoint(sequence, to == position ? reason : CheckpointReason::kGrid);
     }
   }
 }
 
-void PaperServer::save(SequenceId sequence, const cache::Span& span) {
+void SimulatedServer::save(SequenceId sequence, const cache::Span& span) {
   if (!shape.has_spans() || !tree.is_in_ram(span.id)) return;
   const States& states = states_[sequence];
   check(span.to <= std::ssize(states), "a span to save is not in the sequence");
@@ -126,10 +130,11 @@ void PaperServer::save(SequenceId sequence, const cache::Span& span) {
                 .bytes = shape.span_bytes(span.to - span.from)});
 }
 
-void PaperServer::checkpoint(SequenceId sequence, Mark mark) {
+void SimulatedServer::checkpoint(SequenceId sequence, CheckpointReason reason) {
   if (!shape.has_checkpoints()) return;
-  if (mark == Mark::kGrid && tree.can_skip_grid(sequence, shape.checkpoint_bytes)) return;
-  const auto id = tree.add_checkpoint(sequence, mark, shape.checkpoint_bytes);
+  if (reason == CheckpointReason::kGrid && tree.can_skip_grid(sequence, shape.checkpoint_bytes))
+    return;
+  const auto id = tree.add_checkpoint(sequence, reason, shape.checkpoint_bytes);
   if (!id) return;
   trim({*id});
   if (tree.bytes() > budget) {
@@ -141,7 +146,7 @@ void PaperServer::checkpoint(SequenceId sequence, Mark mark) {
   ++checkpoints_saved;
 }
 
-void PaperServer::put(cache::BlockId id, Block block) {
+void SimulatedServer::put(cache::BlockId id, Block block) {
   ram_bytes_ += block.bytes;
   check(ram.emplace(id, std::move(block)).second, "a block is saved twice");
   check(ram_bytes_ <= budget, "the budget is exceeded");

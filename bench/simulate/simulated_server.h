@@ -18,7 +18,7 @@ inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 // Carries out the tree's decisions as scheduler::CacheController does, with no model. The "state"
 // after some tokens is their hash. It throws as soon as a plan would load anything that the prompt
 // does not begin with, or the budget is exceeded.
-class PaperServer {
+class SimulatedServer {
  public:
   using Pins = std::vector<cache::BlockId>;
   using States = std::vector<std::uint64_t>;  // after each of a run of tokens
@@ -30,13 +30,13 @@ class PaperServer {
     std::size_t bytes = 0;
   };
 
-  PaperServer(const StateShape& state_shape, std::size_t ram_budget, int sequences = 1);
+  SimulatedServer(const StateShape& state_shape, std::size_t ram_budget, int sequences = 1);
 
   // Reads the prompt and writes `reply`. Returns where it resumed.
   Position serve(TokenView prompt, TokenView reply = {}, const Boundaries& boundaries = {},
                  SequenceId preferred = 0);
   void release(SequenceId sequence, Position keep, const Pins& pins = {});
-  void copy_ahead(SequenceId sequence);
+  void copy_finished_span(SequenceId sequence);
   void trim(const Pins& pins = {});
 
   // The positions of the checkpoints that RAM has on a path, in order.
@@ -55,9 +55,10 @@ class PaperServer {
  private:
   void restore(SequenceId sequence, TokenView prompt, const cache::Plan& plan,
                const States& wanted);
-  void read(SequenceId sequence, TokenView tokens, const cache::Marks& cuts);
+  void run_tokens(SequenceId sequence, TokenView tokens,
+                  const cache::CheckpointReasons& planned_checkpoints);
   void save(SequenceId sequence, const cache::Span& span);
-  void checkpoint(SequenceId sequence, cache::Mark mark);
+  void checkpoint(SequenceId sequence, cache::CheckpointReason reason);
   void put(cache::BlockId id, Block block);
 
   std::vector<States> states_;  // of each sequence's tokens, including those still to read

@@ -11,8 +11,8 @@ namespace {
 constexpr double kPatienceSeconds = 2;
 constexpr int kMostFetchFaults = 6;  // one that may pass counts twice
 
-cache::Found found_in(Tier tier, const storage::Chain& chain) {
-  cache::Found found{tier, chain.covered(), {}, chain.other_branch, chain.as_of};
+cache::LookupResult found_in(Tier tier, const storage::Chain& chain) {
+  cache::LookupResult found{tier, chain.covered(), {}, chain.other_branch, chain.as_of};
   for (const storage::Located& checkpoint : chain.checkpoints)
     found.checkpoints.push_back(checkpoint.to);
   return found;
@@ -26,10 +26,10 @@ bool is_worth_asking(Position prompt, Position resume, Position micro_batch) {
 
 }  // namespace
 
-void RequestQueue::observe(RequestState& request) {
+void RequestQueue::apply_lookup(RequestState& request) {
   Lookup& lookup = request.lookup;
   const auto enter = [&](Tier tier, const storage::Chain& chain) {
-    controller_.tree().observe(request.tokens(), request.owner(), found_in(tier, chain));
+    controller_.tree().apply_lookup(request.tokens(), request.owner(), found_in(tier, chain));
     lookup.farthest = tier;
   };
   if (lookup.on_disk) enter(Tier::kDisk, *lookup.on_disk);
@@ -39,7 +39,7 @@ void RequestQueue::observe(RequestState& request) {
 
 double RequestQueue::prefill_seconds(Position tokens) const {
   constexpr double kUnknownToken = 0.01;  // seconds: a large model on a CPU
-  const double token = costs_.prompt_token.settled();
+  const double token = costs_.prompt_token.confirmed_value();
   return tokens * (token > 0 ? token : kUnknownToken);
 }
 
@@ -56,10 +56,10 @@ void RequestQueue::ask_disk_again(RequestState& request) {
 // request takes at most about twice the better choice, and a disk that hangs soon delays nobody.
 bool RequestQueue::waits_for_disk(RequestState& request, Position resume) {
   const Lookup& lookup = request.lookup;
-  const double patience = prefill_seconds(length(request.tokens()) - resume) +
-                          (lookup.faults > 0 ? kPatienceSeconds : 0);
+  const double timeout = prefill_seconds(length(request.tokens()) - resume) +
+                         (lookup.faults > 0 ? kPatienceSeconds : 0);
   const double behind = std::max(store_->seconds_behind(), lookup.asked.seconds());
-  if (behind < patience) return true;
+  if (behind < timeout) return true;
   request.source.went_without_store |= behind >= kPatienceSeconds && std::isfinite(behind);
   return false;
 }
@@ -74,7 +74,7 @@ bool RequestQueue::waits_for_lookup(RequestState& request) {
     lookup.on_disk = std::move(chain);
   }
   if (bucket_has_answered) lookup.in_bucket = lookup.search.get();
-  if (disk_has_answered || bucket_has_answered) observe(request);
+  if (disk_has_answered || bucket_has_answered) apply_lookup(request);
   const bool waits =
       lookup.search.valid() ||
       (lookup.again.valid() && waits_for_disk(request, allocator_.plan(demand(&request)).resume));
@@ -96,16 +96,17 @@ bool RequestQueue::waits_for_store(RequestState& request, const cache::Plan& pla
 }
 
 bool RequestQueue::is_fetching() const {
-  return std::ranges::any_of(running_, [](const Running& one) { return one.fetch.has_value(); });
+  return std::ranges::any_of(running_,
+                             [](const RunningRequest& one) { return one.fetch.has_value(); });
 }
 
 // It is given up once prefill would have been quicker.
-void RequestQueue::begin_fetch(Running& running, const cache::Plan& plan) {
+void RequestQueue::begin_fetch(RunningRequest& running, const cache::Plan& plan) {
   const RequestState& request = *running.request;
   const StateShape& shape = engine_.shape();
   const bool downloads = plan.tier == Tier::kBucket;
   const Position tokens = plan.resume - plan.loaded;
-  const std::chrono::duration<double> patience(kPatienceSeconds + prefill_seconds(tokens));
+  const std::chrono::duration<double> timeout(kPatienceSeconds + prefill_seconds(tokens));
   storage::Prefetch::Find find = [entries = request.imported] { return entries; };
   if (request.imported.empty()) {
     find = store_->finder(request.tokens(), request.scope(),
@@ -113,31 +114,31 @@ void RequestQueue::begin_fetch(Running& running, const cache::Plan& plan) {
                           plan.loaded, plan.resume, shape);
   }
   const storage::Prefetch::Options options{
-      controller_.read_ahead(), shape.span_bytes(kSpanTokens), downloads,
-      std::chrono::steady_clock::now() + ceil<std::chrono::milliseconds>(patience), options_.wake};
+      controller_.fetch_window(), shape.span_bytes(kSpanTokens), downloads,
+      std::chrono::steady_clock::now() + ceil<std::chrono::milliseconds>(timeout), options_.wake};
   running.fetch = {.prefetch = std::make_unique<storage::Prefetch>(
                        std::move(find), request.tokens(), controller_.pool(), options),
                    .tier = plan.tier,
                    .watch = costs_.start(),
-                   .patience = patience.count(),
+                   .timeout = timeout.count(),
                    .bytes = (shape.token_bytes * tokens) + shape.checkpoint_bytes_at(plan.resume)};
 }
 
 // Time that is spent is spent: a late restore goes on while its rest, at the pace so far, still
 // beats prefill.
-bool Running::Fetch::is_too_slow() const {
+bool RunningRequest::Fetch::is_too_slow() const {
   constexpr double kDiskGrace = 8;  // seconds: it may be spinning up, or writing
   const double seconds = watch.seconds();
   const auto done = static_cast<double>(bytes_loaded);
-  const bool rest_is_slower = seconds * (static_cast<double>(bytes) - done) > patience * done;
-  return seconds - (rest_is_slower ? 0 : last_loaded) > patience + kDiskGrace;
+  const bool rest_is_slower = seconds * (static_cast<double>(bytes) - done) > timeout * done;
+  return seconds - (rest_is_slower ? 0 : last_loaded) > timeout + kDiskGrace;
 }
 
 bool RequestQueue::load_fetched() {
   const auto running =
       std::ranges::find_if(running_, [](auto& one) { return one.fetch.has_value(); });
   if (running == running_.end()) return false;
-  const Running::Fetch& fetch = running->fetch.value();
+  const RunningRequest::Fetch& fetch = running->fetch.value();
   if (const auto fetched = fetch.prefetch->take()) {
     load(*running, *fetched);
   } else if (fetch.is_too_slow() && running->request->imported.empty()) {
@@ -149,7 +150,7 @@ bool RequestQueue::load_fetched() {
   return true;
 }
 
-void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetched) {
+void RequestQueue::load(RunningRequest& running, const storage::Prefetch::Result& fetched) {
   if (fetched.fault) {
     fail_fetch(running, fetched.located, *fetched.fault);
     return;
@@ -179,7 +180,7 @@ void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetch
     fail_fetch(running, &entry, fault);
     return;
   }
-  Running::Fetch& fetch = running.fetch.value();
+  RunningRequest::Fetch& fetch = running.fetch.value();
   fetch.last_loaded = fetch.watch.seconds();
   if (entry.is_in_bucket() == (fetch.tier == Tier::kBucket))
     fetch.bytes_loaded += fetched.payload.size;
@@ -194,7 +195,7 @@ void RequestQueue::load(Running& running, const storage::Prefetch::Result& fetch
 }
 
 // The request goes back to the queue, and asks the disk again behind the entry's removal.
-void RequestQueue::fail_fetch(Running& running, const storage::Located* entry,
+void RequestQueue::fail_fetch(RunningRequest& running, const storage::Located* entry,
                               const storage::Fault& fault) {
   RequestState& request = *running.request;
   if (!request.imported.empty()) {
@@ -212,8 +213,8 @@ void RequestQueue::fail_fetch(Running& running, const storage::Located* entry,
       return !fault.is_in_entry || one.file == entry->file;
     });
     // Or a store that is too slow to ever finish would be tried again and again.
-    const Running::Fetch& fetch = running.fetch.value();
-    if (fetch.watch.seconds() > fetch.patience / 2)
+    const RunningRequest::Fetch& fetch = running.fetch.value();
+    if (fetch.watch.seconds() > fetch.timeout / 2)
       costs_.bucket_byte.add(2 * fetch.watch.seconds() / static_cast<double>(fetch.bytes));
   }
   lookup.farthest = Tier::kRam;
@@ -226,7 +227,7 @@ void RequestQueue::fail_fetch(Running& running, const storage::Located* entry,
   preempt(running);
 }
 
-void RequestQueue::end_fetch(Running& running) {
+void RequestQueue::end_fetch(RunningRequest& running) {
   if (running.fetch) disposal_.submit([prefetch = std::move(running.fetch->prefetch)] {});
   running.fetch.reset();
 }

@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::size_t kMostVisits = 1024;
 constexpr std::size_t kMostVisitedTokens = std::size_t{8} << 20U;
-constexpr Tick kLongestQueue = 1024;  // requests, for which a look-up's nodes wait to be used
+constexpr Tick kLookupLifetime = 1024;  // requests, for which a look-up's nodes wait to be used
 
-bool replaces(const Visit& later, const Visit& earlier) {
+bool replaces(const PastPath& later, const PastPath& earlier) {
   const PastRequest& old = *earlier.past_request;
   const Position shared =
       std::min(shared_length(later.path, earlier.path), later.past_request->held);
@@ -23,21 +23,21 @@ bool replaces(const Visit& later, const Visit& earlier) {
 }  // namespace
 
 void PrefixCache::record(TokenView tokens, const Owner& owner, PastRequest past_request) {
-  Visit visit{.past_request = std::make_shared<const PastRequest>(std::move(past_request))};
+  PastPath visit{.past_request = std::make_shared<const PastRequest>(std::move(past_request))};
   tree_.extend(visit.path, tokens, owner, now_);
-  const Position first = visit.path.back().node->use.first;
+  const Position first = visit.path.back().node->use.first_prompt_end;
   visit.first = first > 0 ? first : visit.past_request->prompt_size;
-  std::list<Visit>& visits = tree_.visits();
-  visits.remove_if([&](const Visit& earlier) { return replaces(visit, earlier); });
+  std::list<PastPath>& visits = tree_.visits();
+  visits.remove_if([&](const PastPath& earlier) { return replaces(visit, earlier); });
   visits.push_front(std::move(visit));
   std::size_t count = 0;
   std::size_t size = 0;
-  visits.remove_if([&](const Visit& one) {
+  visits.remove_if([&](const PastPath& one) {
     size += length(one.path) +
             (one.past_request->chat.messages.size() * sizeof(MessagePrint) / sizeof(Token));
     return ++count > kMostVisits || size > kMostVisitedTokens;
   });
-  if (tree_.nodes().size() > swept_nodes_ + (swept_nodes_ / 4) + 64) sweep(now_ - kLongestQueue);
+  if (tree_.nodes().size() > swept_nodes_ + (swept_nodes_ / 4) + 64) sweep(now_ - kLookupLifetime);
 }
 
 Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
@@ -45,7 +45,7 @@ Precedent PrefixCache::precedent(TokenView prompt, Scope scope) const {
   Precedent found;
   std::tuple<Position, bool> best;
   std::size_t tokens = 0;
-  for (std::size_t paths = 0; const Visit& visit : tree_.visits()) {
+  for (std::size_t paths = 0; const PastPath& visit : tree_.visits()) {
     const PastRequest& past_request = *visit.past_request;
     ++paths;
     tokens += past_request.held;
@@ -72,11 +72,11 @@ PrefixCache::Sharing PrefixCache::sharing(TokenView tokens, Scope scope,
                                           std::optional<Position> known_first) const {
   const Path path = tree_.match(tokens, scope);
   Position first = std::min(length(tokens), known_first.value_or(length(tokens)));
-  for (const Visit& visit : tree_.visits()) {
+  for (const PastPath& visit : tree_.visits()) {
     if (shared_length(path, visit.path) >= visit.first) first = std::min(first, visit.first);
   }
-  Sharing found{.opening = first - kNearby};
-  for (const Visit& visit : tree_.visits()) {
+  Sharing found{.opening = first - kNearbyTokens};
+  for (const PastPath& visit : tree_.visits()) {
     const Position shared = shared_length(path, visit.path);
     // A prompt that was hung up on here is this conversation's own, or has no state beyond it.
     if (visit.past_request->held < visit.past_request->prompt_size &&
@@ -102,10 +102,11 @@ void PrefixCache::erase(TokenView tokens, Scope scope, Position keep) {
   const Path path = tree_.match(tokens, scope);
   const auto first = std::ranges::upper_bound(path, keep, {}, &Segment::to);
   if (first == path.end()) return;
-  tree_.visits().remove_if([&](const Visit& one) { return shared_length(path, one.path) > keep; });
+  tree_.visits().remove_if(
+      [&](const PastPath& one) { return shared_length(path, one.path) > keep; });
   Node* top = first->node;
   forget(top->id);
-  unload_above(*top, keep);
+  unload_after(*top, keep);
   if (top->start < keep) top = &tree_.split(*top, keep);
   const std::vector<Node*> nodes = subtree(*top);
   for (Node* node : std::views::reverse(nodes)) tree_.erase(*node);
@@ -113,7 +114,7 @@ void PrefixCache::erase(TokenView tokens, Scope scope, Position keep) {
 }
 
 void PrefixCache::clear() {
-  const Holdings held = tree_.holdings();
+  const HeldNodes held = tree_.held_nodes();
   for (Node* node : subtree(tree_.root())) {
     node->stored = {};
     node->stored_checkpoints.clear();
@@ -121,7 +122,7 @@ void PrefixCache::clear() {
     if (is_unloaded) continue;
     set_in_ram(*node, false);
     const Position kept = held_to(held, *node);
-    unload_above(*node, kept);
+    unload_after(*node, kept);
     if (kept > node->start && kept < node->end()) tree_.split(*node, kept);
   }
   tree_.visits().clear();
@@ -131,8 +132,8 @@ void PrefixCache::clear() {
 
 // Removes the nodes that are neither resident, nor visited, nor looked up since then.
 void PrefixCache::sweep(Tick since) {
-  Holdings needed = tree_.holdings();
-  for (const Visit& visit : tree_.visits()) needed[visit.path.back().node] = 0;
+  HeldNodes needed = tree_.held_nodes();
+  for (const PastPath& visit : tree_.visits()) needed[visit.path.back().node] = 0;
   for (const auto& [place, checkpoint] : evictions_.places) needed[place.node] = 0;
   const std::vector<Node*> nodes = subtree(tree_.root());
   for (Node* node : std::views::reverse(nodes)) {
