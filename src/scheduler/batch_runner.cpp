@@ -37,23 +37,23 @@ BatchRunner::BatchRunner(engine::Engine& engine, CacheController& controller, Re
       board_(board),
       drafter_(engine, costs.clock) {}
 
-std::optional<double> BatchRunner::prefill(RunningRequest& prefilling, Position count,
+std::optional<double> BatchRunner::prefill(RunningRequest& running, Position count,
                                            bool others_wait) {
-  engine::Run run = next_run(prefilling, count);
+  engine::Run run = next_run(running, count);
   try {
-    if (is_image(run.tokens.front())) run.pixels = &prefilling.request->images.pixels();
+    if (is_image(run.tokens.front())) run.pixels = &running.request->images.pixels();
   } catch (const std::exception& error) {
-    queue_.retire(prefilling)->output()->fail(Error::failed(error.what()));
+    queue_.retire(running)->output()->fail(Error::failed(error.what()));
     return std::nullopt;
   }
   drafter_.note_prefill();
   PrefillTimer& timer = controller_.prefill_timer();
   if (run.pixels != nullptr) timer.wait();
-  std::optional<double> seconds = run_batch({&prefilling}, {&run, 1});
+  std::optional<double> seconds = run_batch({&running}, {&run, 1});
   if (!seconds) return std::nullopt;
   if (run.pixels == nullptr) timer.add_batch(run.from, run.from + count, *seconds);
   if (others_wait || run.wants_logits) *seconds += timer.wait();
-  process_run(prefilling, 0, run.checkpoint_at);
+  process_run(running, 0, run.checkpoint_at);
   return seconds;
 }
 
@@ -213,7 +213,7 @@ void BatchRunner::process_run(RunningRequest& running, std::size_t run, Position
 
 void BatchRunner::report_progress(RequestState& request, Position at) {
   request.advance(at);
-  if (at <= length(request.prompt())) queue_.prompts_advanced();
+  if (at <= length(request.prompt())) queue_.note_change();
 }
 
 void BatchRunner::finish_step(RunningRequest& running, bool goes_on) {

@@ -22,7 +22,7 @@ class BatchRunner {
 
   // The next `count` tokens of a prompt: text, or one image whose pixels are ready. It waits for a
   // GPU to finish them only if `others_wait` for their turn.
-  std::optional<double> prefill(RunningRequest& prefilling, Position count, bool others_wait);
+  std::optional<double> prefill(RunningRequest& running, Position count, bool others_wait);
   // One step of every reply: a token, and as much of a draft as the model agrees with.
   std::optional<double> decode(Batch replies);
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "scheduler/engine_thread.h"
+#include "scheduler/scheduler.h"
 
 namespace reprise::scheduler {
 namespace {
@@ -41,8 +41,10 @@ class Embeddings::TicketLock {
   std::atomic<unsigned>& served_;
 };
 
-Embeddings::Embeddings(engine::Embedder embedder, EngineThread* thread)
-    : embedder_(std::move(embedder)), thread_(thread), own_thread_(thread == nullptr ? 1 : 0) {}
+Embeddings::Embeddings(engine::Embedder embedder, Scheduler* scheduler)
+    : embedder_(std::move(embedder)),
+      scheduler_(scheduler),
+      own_thread_(scheduler == nullptr ? 1 : 0) {}
 
 std::optional<std::vector<float>> Embeddings::embed(const engine::EmbeddingInput& input,
                                                     const Scales& scales,
@@ -52,14 +54,14 @@ std::optional<std::vector<float>> Embeddings::embed(const engine::EmbeddingInput
   for (Position at = 0; at < length(input.tokens);) {
     if (is_cancelled()) return std::nullopt;
     const auto run_batch = [&] { return embedder_.read(input, at, scales, out); };
-    if (thread_ == nullptr) {
+    if (scheduler_ == nullptr) {
       at = own_thread_.submit(run_batch).get();
       continue;
     }
-    const double pause = thread_->call([&](Scheduler& scheduler) {
+    const double pause = scheduler_->call([&] {
       const Stopwatch watch;
       at = run_batch();
-      return !scheduler.queue().running().empty() ? watch.seconds() * kOthersShare : 0;
+      return !scheduler_->queue().running().empty() ? watch.seconds() * kOthersShare : 0;
     });
     std::this_thread::sleep_for(std::chrono::duration<double>(pause));
   }

@@ -11,14 +11,14 @@
 
 namespace reprise::scheduler {
 
-class EngineThread;
+class Scheduler;
 
 // Computes embeddings on the engine's thread, a micro-batch between two of its steps, so that the
 // two never compete for cores. Any thread may call it, and inputs go in the order of their calls.
 class Embeddings {
  public:
   // `thread` must outlive it. Without one, there is nothing else to run, and it has its own.
-  Embeddings(engine::Embedder embedder, EngineThread* thread);
+  Embeddings(engine::Embedder embedder, Scheduler* scheduler);
 
   const engine::Embedder& embedder() const { return embedder_; }
 
@@ -31,7 +31,7 @@ class Embeddings {
   class TicketLock;
 
   engine::Embedder embedder_;
-  EngineThread* thread_;
+  Scheduler* scheduler_;
   ThreadPool own_thread_;
   std::atomic<unsigned> next_ticket_ = 0;
   std::atomic<unsigned> served_ticket_ = 0;

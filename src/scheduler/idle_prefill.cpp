@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/model/model.h"
+
 namespace reprise::scheduler {
 namespace {
 
@@ -17,10 +19,10 @@ Position IdlePrefill::Task::shares(TokenView tokens, Scope scope) const {
              : 0;
 }
 
-IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
-                         RequestQueue& queue, const Clock& clock, storage::TieredStore* store,
+IdlePrefill::IdlePrefill(const engine::Engine& engine, RequestQueue& queue, Admission& admission,
+                         StoreLoader& loader, const Clock& clock, storage::TieredStore* store,
                          std::span<const Scope> scopes)
-    : engine_(engine), vocabulary_(vocabulary), queue_(queue), clock_(clock), store_(store) {
+    : engine_(engine), queue_(queue), admission_(admission), loader_(loader), clock_(clock) {
   if (store == nullptr) return;
   for (const Scope scope : scopes) {
     const auto room = static_cast<Position>((engine.context() - 1) / scopes.size());
@@ -55,18 +57,24 @@ void IdlePrefill::note_arrival(const RequestState& request) {
 void IdlePrefill::forget(TokenView tokens, Scope scope, Position keep) {
   queue_.end_idle();
   next_.reset();
-  if (keep < 0) outdated_.clear();
   std::erase_if(todo_, [&](const Task& task) { return task.shares(tokens, scope) > keep; });
+}
+
+void IdlePrefill::clear() {
+  queue_.end_idle();
+  next_.reset();
+  outdated_.clear();
+  todo_.clear();
 }
 
 Pause IdlePrefill::step() {
   take_outdated();
   if (const RunningRequest* running = queue_.idle_prefill()) {
-    if (running->fetch || queue_.pending(*running) > 1) return std::nullopt;
+    if (running->request->phase() != Phase::kHolding) return std::nullopt;
     queue_.end_idle();
     todo_.pop_front();
   }
-  if (!queue_.running().empty() || queue_.waiting() > 0) quiet_ = Stopwatch(clock_);
+  if (!queue_.running().empty() || !queue_.waiting().empty()) quiet_ = Stopwatch(clock_);
   if (todo_.empty()) return std::nullopt;
   if (const double wait = kDelaySeconds - quiet_.seconds(); wait > 0) return wait;
   start();
@@ -77,11 +85,11 @@ void IdlePrefill::take_outdated() {
   for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
     auto& [owner, paths] = outdated_.front();
     const auto [scope, tenant] = owner;
-    const auto is_token = [&](Token token) { return vocabulary_.contains(token); };
+    const auto is_token = [&](Token token) { return engine_.model().vocabulary().contains(token); };
     for (Tokens& path : paths.get()) {
       if (todo_.size() == kMostTasks || !std::ranges::all_of(path, is_token)) continue;
       spdlog::info(
-          "another version of llama.cpp saved a conversation of {} tokens; it is read "
+          "another version of llama.cpp saved a conversation of {} tokens; it is prefilled "
           "again in idle time",
           path.size());
       const Position conversation_tokens = (length(path) / 2) + 1;
@@ -94,18 +102,15 @@ void IdlePrefill::take_outdated() {
 void IdlePrefill::start() {
   Task& task = todo_.front();
   if (!next_) {
-    next_ = RequestState::holding(task.request, vocabulary_, engine_.context());
+    next_ = RequestState::holding(task.request, engine_.model().vocabulary(), engine_.context());
     next_->is_idle = true;
     next_->is_predicted = task.is_predicted;
-    if (store_ != nullptr)
-      next_->lookup.again = store_->find_after_writes(task.request.prompt, next_->scope());
+    loader_.look_up_after_writes(*next_);
   }
-  if (Lookup& lookup = next_->lookup; lookup.again.valid()) {
-    if (!is_ready(lookup.again)) return;
-    lookup.on_disk = lookup.again.get();
-  }
+  loader_.take_answers(*next_);
+  if (next_->lookup.disk_answer.valid()) return;
   std::unique_ptr<RequestState> request = std::move(next_);
-  if (++task.tries > kMostTries || !queue_.start_idle(std::move(request))) todo_.pop_front();
+  if (++task.tries > kMostTries || !admission_.admit_idle(std::move(request))) todo_.pop_front();
 }
 
 }  // namespace reprise::scheduler

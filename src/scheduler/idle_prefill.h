@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "scheduler/admission.h"
 #include "scheduler/inbox.h"
-#include "scheduler/request_queue.h"
 
 namespace reprise::scheduler {
 
@@ -13,8 +13,8 @@ namespace reprise::scheduler {
 class IdlePrefill {
  public:
   // `store` may be null. Its outdated conversations are sought in these scopes.
-  IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
-              RequestQueue& queue, const Clock& clock, storage::TieredStore* store,
+  IdlePrefill(const engine::Engine& engine, RequestQueue& queue, Admission& admission,
+              StoreLoader& loader, const Clock& clock, storage::TieredStore* store,
               std::span<const Scope> scopes);
 
   // A prompt that shares `own` tokens with it is of the same conversation.
@@ -24,6 +24,8 @@ class IdlePrefill {
   // Drops those that share more than `keep` of these tokens, so that none brings back what is being
   // erased. A negative `keep` drops all.
   void forget(TokenView tokens, Scope scope, Position keep);
+  // Drops all tasks.
+  void clear();
 
   // Ends a prefill that is done, or starts one. Returns how long until it has more to do, if the
   // scheduler is idle until then.
@@ -44,10 +46,10 @@ class IdlePrefill {
   void start();
 
   const engine::Engine& engine_;
-  const engine::Vocabulary& vocabulary_;
   RequestQueue& queue_;
+  Admission& admission_;
+  StoreLoader& loader_;
   const Clock& clock_;
-  storage::TieredStore* store_;
   std::deque<std::pair<Owner, std::future<std::vector<Tokens>>>> outdated_;
   std::deque<Task> todo_;               // the first is the one under way
   std::unique_ptr<RequestState> next_;  // for the first, while the disk is searched

@@ -6,105 +6,39 @@
 namespace reprise::scheduler {
 
 RequestQueue::RequestQueue(const engine::Engine& engine, CacheController& controller,
-                           CostModel& costs, Counts& counts, storage::TieredStore* store,
-                           Options options)
+                           SequenceAllocator& allocator, StoreLoader& loader, bool keeps_images)
     : engine_(engine),
       controller_(controller),
-      costs_(costs),
-      store_(store),
-      options_(std::move(options)),
-      allocator_(engine, controller, costs, counts, options_.active_bytes),
+      allocator_(allocator),
+      loader_(loader),
+      keeps_images_(keeps_images),
       slots_(engine.sequences()) {}
-
-void RequestQueue::add(std::unique_ptr<RequestState> request) {
-  end_idle();
-  apply_lookup(*request);
-  ask_disk_again(*request);
-  request->arrival = costs_.clock.now();
-  for (RunningRequest& running : running_) cut_where_they_part(running, *request);
-  waiting_.push_back(std::move(request));
-  may_admit_ = true;
-}
-
-void RequestQueue::drop_cancelled() {
-  const auto is_cancelled = [](const auto& request) { return request->output()->is_cancelled(); };
-  may_admit_ |= std::erase_if(waiting_, is_cancelled) > 0;
-  for (auto next = running_.begin(); next != running_.end();) {
-    RunningRequest& running = *next++;
-    if (is_cancelled(running.request)) retire(running);
-  }
-}
-
-bool RequestQueue::start_idle(std::unique_ptr<RequestState> request) {
-  apply_lookup(*request);
-  const SequenceDemand asked = demand(request.get());
-  const cache::Plan plan = allocator_.plan(asked);
-  // It has no files to read images from.
-  if (next_image(asked.tokens, plan.resume) < length(asked.tokens)) return false;
-  if (!allocator_.can_spare_for(asked, plan)) return false;
-  allocate(std::move(request), plan, {});
-  return true;
-}
 
 const RunningRequest* RequestQueue::idle_prefill() const {
   return !running_.empty() && running_.front().request->is_idle ? &running_.front() : nullptr;
 }
 
-void RequestQueue::end_idle() {
-  if (idle_prefill() != nullptr) retire(running_.front());
-}
-
-Usage RequestQueue::explain(RequestState& request) {
-  apply_lookup(request);
-  const cache::Plan plan = allocator_.plan(demand(&request));
-  Usage usage{.reused = plan.resume,
-              .prefilled = length(request.prompt()) - plan.resume,
-              .source = source_of(request, plan)};
-  usage.source.seconds_saved = plan.resume * costs_.reported_token();
-  return usage;
-}
-
-SequenceDemand RequestQueue::demand(const RequestState* request) const {
-  SequenceDemand asked;
-  if (request != nullptr) {
-    asked = {.tokens = request->tokens(),
-             .owner = request->owner(),
-             .farthest = request->may_reuse() ? request->lookup.farthest : Tier::kNone,
-             .reply_room = request->reply_room(),
-             .is_imported = !request->imported.empty(),
-             .only_holds = request->only_holds()};
-  }
-  for (const RunningRequest& running : running_) asked.promised += pending(running);
-  return asked;
-}
-
-// Preempted requests are restored into an empty pool. One that is still being restored cannot be.
-bool RequestQueue::defragment(const SequenceDemand& demand, const cache::Plan& plan, int steps) {
-  if (!allocator_.tidy(demand, plan, steps) || is_fetching()) return false;
-  preempt_all();
-  allocator_.offload(allocator_.idle(), allocator_.plan(demand));
-  return true;
-}
-
-// The time already lost to neighbours is the best guess of the time still to lose.
-void RequestQueue::replies_advanced() {
-  constexpr int kTidyEvery = 32;
-  if (++steady_steps_ % kTidyEvery == 0 && !running_.empty())
-    defragment(demand(nullptr), {}, steady_steps_);
-}
-
-bool RequestQueue::free_cells() {
-  if (allocator_.evict_idle()) return true;
-  if (running_.size() < 2) return false;
-  preempt(running_.back());
-  waiting_.front()->timeline().hold(RequestPhase::kRoom);
-  // The others go first. If it was a window's pool that ran out, the cells would seem to be there.
-  may_admit_ = false;
-  return true;
-}
-
 Position RequestQueue::pending(const RunningRequest& running) const {
   return length(running.request->tokens()) - engine_.length(running.sequence);
+}
+
+void RequestQueue::add_waiting(std::unique_ptr<RequestState> request) {
+  waiting_.push_back(std::move(request));
+  note_change();
+}
+
+std::unique_ptr<RequestState> RequestQueue::take_waiting(const RequestState& request) {
+  const auto entry =
+      std::ranges::find_if(waiting_, [&](const auto& one) { return one.get() == &request; });
+  std::unique_ptr<RequestState> taken = std::move(*entry);
+  waiting_.erase(entry);
+  return taken;
+}
+
+RunningRequest& RequestQueue::add_running(std::unique_ptr<RequestState> request,
+                                          SequenceId sequence, const Stopwatch& since) {
+  steady_steps_ = 0;
+  return running_.emplace_back(std::move(request), sequence, since, admissions_++);
 }
 
 std::unique_ptr<RequestState> RequestQueue::retire(RunningRequest& running) {
@@ -118,52 +52,83 @@ std::unique_ptr<RequestState> RequestQueue::retire(RunningRequest& running) {
   return request;
 }
 
-void RequestQueue::preempt(RunningRequest& running) {
+void RequestQueue::preempt(RunningRequest& running, Phase next) {
   std::unique_ptr<RequestState> request = release(running);
-  request->timeline().enter(RequestPhase::kBatch);
+  request->enter(next);
   if (!request->is_idle) waiting_.push_front(std::move(request));
 }
 
+// The youngest goes first, so the requests end up in the waiting list in their old order.
 void RequestQueue::preempt_all() {
   while (!running_.empty()) preempt(running_.back());
 }
 
-std::unique_ptr<RequestState> RequestQueue::release(RunningRequest& running) {
-  const SequenceId sequence = running.sequence;
-  const bool is_restored = !running.fetch && !engine_.is_restoring(sequence);
-  // The request that cut an idle prefill short is waiting, and most likely goes on from there.
-  const bool is_cut_short = running.request->is_idle && pending(running) > 1;
-  const Position unsaved_tokens = engine_.length(sequence) - running.last_checkpoint;
-  std::unique_ptr<RequestState> request = std::move(running.request);
-  end_fetch(running);
-  running_.remove_if([&](const RunningRequest& one) { return &one == &running; });
-  allocator_.release(sequence);
-  may_admit_ = true;
-  steady_steps_ = 0;
-  if (!is_restored) {
-    controller_.vacate(sequence, {});
-    return request;
+void RequestQueue::end_idle() {
+  if (idle_prefill() != nullptr) retire(running_.front());
+}
+
+void RequestQueue::drop_cancelled() {
+  const auto is_cancelled = [](const auto& request) { return request->output()->is_cancelled(); };
+  if (std::erase_if(waiting_, is_cancelled) > 0) note_change();
+  for (auto next = running_.begin(); next != running_.end();) {
+    RunningRequest& running = *next++;
+    if (is_cancelled(running.request)) retire(running);
   }
-  const Position held = engine_.length(sequence);
-  if (held > 0 && request->has_started() && request->slot()) {
-    Slot slot = request->as_slot(held, options_.keeps_images);
-    const cache::Path& path = controller_.tree().radix().held_by(sequence);
-    if (!request->only_holds() && !path.empty() && path.back().node->use.first_prompt_end > 0)
-      slot.first_prompt_end = path.back().node->use.first_prompt_end;
-    slots_.assign(*request->slot(), request->caller(), std::move(slot));
-  }
-  // An end that gets no checkpoint now gets one when it leaves the engine.
-  constexpr cache::CheckpointReason kReason = cache::CheckpointReason::kReplyEnd;
-  if (!is_cut_short &&
-      (unsaved_tokens == 0 || controller_.checkpoint_pays(sequence, kReason, unsaved_tokens)))
-    controller_.checkpoint(sequence, kReason);
-  return request;
 }
 
 void RequestQueue::fail_all(const Error& error) {
   for (const RunningRequest& running : running_) running.request->output()->fail(error);
   for (const auto& request : std::exchange(waiting_, {})) request->output()->fail(error);
   while (!running_.empty()) retire(running_.front());
+}
+
+bool RequestQueue::free_cells() {
+  if (allocator_.evict_idle()) return true;
+  if (running_.size() < 2) return false;
+  preempt(running_.back());
+  waiting_.front()->wait_for(WaitReason::kCells);
+  // The request must not be admitted again until something else changes. If it was the pool of a
+  // sliding window that ran out, admission would see enough free cells and repeat the failure.
+  has_changed_ = false;
+  return true;
+}
+
+// Takes the request out of its sequence, which becomes idle. `running` is destroyed.
+std::unique_ptr<RequestState> RequestQueue::release(RunningRequest& running) {
+  const SequenceId sequence = running.sequence;
+  const Phase phase = running.request->phase();
+  const Position unsaved = engine_.length(sequence) - running.last_checkpoint;
+  std::unique_ptr<RequestState> request = std::move(running.request);
+  loader_.end_fetch(running);
+  running_.remove_if([&](const RunningRequest& one) { return &one == &running; });
+  allocator_.release(sequence);
+  note_change();
+  steady_steps_ = 0;
+  if (phase == Phase::kRestoring) {  // half a restore cannot be continued by another request
+    controller_.vacate(sequence, {});
+    return request;
+  }
+  assign_slot(*request, sequence);
+
+  // An interrupted idle prefill saves no checkpoint. The request that interrupted it is waiting,
+  // and most likely continues the sequence in place.
+  if (request->is_idle && phase == Phase::kPrefill) return request;
+  // An end that gets no checkpoint here gets one when the sequence leaves the engine.
+  constexpr cache::CheckpointReason kReason = cache::CheckpointReason::kReplyEnd;
+  if (unsaved == 0 || controller_.checkpoint_pays(sequence, kReason, unsaved))
+    controller_.checkpoint(sequence, kReason);
+  return request;
+}
+
+// Makes the request's slot name the tokens that its sequence holds.
+void RequestQueue::assign_slot(const RequestState& request, SequenceId sequence) {
+  const Position held = engine_.length(sequence);
+  if (held == 0 || !request.slot()) return;
+  Slot slot = request.as_slot(held, keeps_images_);
+  const cache::Path& path = controller_.tree().radix().held_by(sequence);
+  if (!request.only_holds() && !path.empty() && path.back().node->use.first_prompt_end > 0)
+    slot.first_prompt_end = path.back().node->use.first_prompt_end;
+  slots_.assign(*request.slot(), request.caller(), std::move(slot));
 }
 
 }  // namespace reprise::scheduler

@@ -35,7 +35,7 @@ TEST(Tiers, ALookUpOverrulesAllButLaterWrites) {
   PrefixCache tree(kAttention, 1);
   const Tokens chat = noise(3000, 0);
   tree.apply_lookup(chat, {}, {Tier::kDisk, 2500});
-  tree.radix().match(chat, {})[1].node->stored.write = 7;
+  tree.note_write({tree.radix().match(chat, {})[1].node->id}, 7);
   tree.apply_lookup(chat, {}, {.covered = 1024, .as_of = 6});
   EXPECT_EQ(tree.plan(chat, {}, {}, kToDisk).resume, 2048);
   tree.apply_lookup(chat, {}, {.covered = 700, .as_of = 7});
@@ -49,32 +49,32 @@ TEST(Tombstones, KeepTheTokensOfWhatWasEvicted) {
   const Tokens edited = noise(1200, 0) + own_noise(10, 2);
   const Plan plan = server.tree.plan(edited, {});
   EXPECT_EQ(std::tuple(plan.seen, plan.known, plan.forks), std::tuple(1200, 0, true));
-  const Precedent found = server.tree.precedent(edited, {});
+  const Precedent found = server.tree.history().precedent(edited, {});
   EXPECT_EQ(noise(1200, 0) + found.nearest.other_branch,
             noise(1200 + EarlierPath::kMostOtherTokens, 0));
   EXPECT_EQ(std::tuple(found.paths_since, found.tokens_since), std::tuple(2, 1510));
-  EXPECT_EQ(server.tree.precedent(edited, {0, 1}).nearest.past_request, nullptr);
+  EXPECT_EQ(server.tree.history().precedent(edited, {0, 1}).nearest.past_request, nullptr);
 }
 
 TEST(Tombstones, KeepOneRequestOfAConversationThatGrows) {
   PrefixCache tree(kAttention, 1);
   for (Position size = 1; size < 5; ++size) remember(tree, noise(size, 0));
-  EXPECT_EQ(tree.precedent(noise(2, 0), {}).recent.size(), 1);
+  EXPECT_EQ(tree.history().precedent(noise(2, 0), {}).recent.size(), 1);
 }
 
 TEST(Tombstones, HaveSeenOnlyWhatWasReadBeforeAHangUp) {
   PrefixCache tree(kAttention, 1);
   tree.record(noise(4, 0), {}, {.prompt_size = 4, .held = 2});
-  EXPECT_EQ(tree.precedent(noise(4, 0), {}).nearest.shared, 4);
-  EXPECT_EQ(tree.precedent(noise(4, 0), {}).seen, 2);
+  EXPECT_EQ(tree.history().precedent(noise(4, 0), {}).nearest.shared, 4);
+  EXPECT_EQ(tree.history().precedent(noise(4, 0), {}).seen, 2);
 }
 
 TEST(Tombstones, AreBounded) {
   PrefixCache tree(kAttention, 1);
   for (unsigned chat = 0; chat < 3000; ++chat) remember(tree, own_noise(3, chat));
   EXPECT_LT(tree.radix().nodes().size(), 1500);
-  EXPECT_EQ(tree.precedent(own_noise(3, 0), {}).seen, 0);
-  EXPECT_EQ(tree.precedent(own_noise(3, 2000), {}).seen, 3);
+  EXPECT_EQ(tree.history().precedent(own_noise(3, 0), {}).seen, 0);
+  EXPECT_EQ(tree.history().precedent(own_noise(3, 2000), {}).seen, 3);
 }
 
 TEST(Erasing, TakesAConversationsOtherBranchesAndSparesAnother) {
@@ -85,7 +85,7 @@ TEST(Erasing, TakesAConversationsOtherBranchesAndSparesAnother) {
   const Tokens chat = opening + own_noise(900, 4);
   for (const Tokens& prompt : {opening, opening + own_noise(900, 3), other, chat})
     server.serve(prompt);
-  const Position keep = server.tree.sharing(chat, {}).shared;
+  const Position keep = server.tree.history().shared_prefix(chat, {}).shared;
   EXPECT_EQ(keep, 300);
 
   server.serve(other + noise(1, 0));
@@ -93,7 +93,7 @@ TEST(Erasing, TakesAConversationsOtherBranchesAndSparesAnother) {
   std::size_t tokens = 0;
   for (const Node* node : server.tree.radix().nodes()) tokens += node->tokens.size();
   EXPECT_EQ(tokens, other.size() + 1);
-  EXPECT_EQ(server.tree.precedent(chat, {}).nearest.shared, 300);
+  EXPECT_EQ(server.tree.history().precedent(chat, {}).nearest.shared, 300);
 }
 
 }  // namespace

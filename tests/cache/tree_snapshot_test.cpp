@@ -38,7 +38,7 @@ TEST(Scopes, EraseOnlyTheirOwn) {
 TEST(Scopes, SeeOnlyTheirOwn) {
   SimulatedServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
-  EXPECT_FALSE(snapshot_by_scope(server.tree.radix()).contains(kOther));
+  EXPECT_FALSE(snapshot_by_scope(server.tree).contains(kOther));
   EXPECT_TRUE(other_branch(server.tree.radix(), noise(700, 0), kOther).empty());
 }
 
@@ -46,7 +46,7 @@ TEST(TreeSnapshot, ShowsSpansWithTheirHomesAndCheckpoints) {
   SimulatedServer server(kHybrid, 8 * kGiB);
   server.serve(noise(1500, 0));
   server.serve(own_noise(100, 1));
-  const TreeSnapshot picture = snapshot_by_scope(server.tree.radix()).at({});
+  const TreeSnapshot picture = snapshot_by_scope(server.tree).at({});
   ASSERT_EQ(picture.size(), 3U);
   const auto expect = [&](std::size_t i, const SnapshotNode& node) {
     const SnapshotNode& drawn = picture[i];
@@ -63,7 +63,7 @@ TEST(TreeSnapshot, ALargeTreeKeepsItsLatestPaths) {
   for (unsigned chat = 0; chat < kMostSnapshotNodes + 10; ++chat) {
     server.serve(own_noise(chat < 10 ? 3 : 2, chat));
   }
-  const TreeSnapshot picture = snapshot_by_scope(server.tree.radix()).at({});
+  const TreeSnapshot picture = snapshot_by_scope(server.tree).at({});
   EXPECT_EQ(picture.size(), kMostSnapshotNodes);
   for (const SnapshotNode& node : picture) ASSERT_EQ(node.to, 2);
 }

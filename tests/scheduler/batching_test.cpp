@@ -217,7 +217,7 @@ TEST(Admission, KeysTakeTurns) {
   Request other = lean(noise(300, 99), 2);
   other.scope = other.tenant = {1, 1};
   server.serve(other);
-  EXPECT_GE(server.scheduler.queue().waiting(), 38);
+  EXPECT_GE(server.scheduler.queue().waiting().size(), 38);
   EXPECT_FALSE(last->finished);
 }
 

@@ -174,7 +174,7 @@ TEST_F(OnDisk, NewEntriesReplaceOldOnADiskThatOthersHaveFilled) {
 
 TEST(Fetch, ALateOneGoesOnWhileItsRestBeatsPrefill) {
   const TestClock clock;
-  RunningRequest::Fetch fetch{.watch = Stopwatch(clock), .timeout = 10, .bytes = 100};
+  FetchProgress fetch{.watch = Stopwatch(clock), .timeout = 10, .bytes = 100};
   clock.seconds += 30;
   fetch.last_loaded = 29;
   fetch.bytes_loaded = 50;
@@ -289,7 +289,7 @@ TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
       server.stop();
     }
     Stepper server = start(kind);
-    EXPECT_LE(server.scheduler.store()->find(ahead(0)).value().covered(), 50);
+    EXPECT_LE(server.scheduler.store()->find_async(ahead(0), {}).get().covered(), 50);
     EXPECT_EQ(server.serve(ask(ahead(1) + noise(1, 0))).prefilled(), 1);
   }
 }
@@ -460,7 +460,7 @@ TEST_F(OnDisk, CheckpointsSpreadOutAsTheWriteBudgetRunsLow) {
       server.rest();
     }
     EXPECT_LE(file_faults().written, daily_writes);
-    const storage::Chain chain = server.scheduler.store()->find(chat).value();
+    const storage::Chain chain = server.scheduler.store()->find_async(chat, {}).get();
     EXPECT_GE(chain.covered(), length(chat) - kSpanTokens);
     return chain.checkpoints.size();
   };

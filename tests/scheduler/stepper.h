@@ -91,11 +91,8 @@ class Stepper {
     auto state = std::make_unique<RequestState>(std::move(request), model_.vocabulary(),
                                                 scheduler.engine().context());
     Answer& answer = answers_.emplace_back(state->output());
-    if (storage::TieredStore* store = scheduler.store()) {
-      state->lookup.on_disk = store->find(state->prompt(), state->scope());
-      store->touch(state->prompt(), state->owner().tenant,
-                   state->lookup.on_disk.value_or(storage::Chain()));
-    }
+    StoreLoader::start_lookup(scheduler.store(), *state);
+    StoreLoader::wait_for_disk(*state);  // so that the next step finds the answer
     scheduler.add(std::move(state));
     return answer;
   }

@@ -111,7 +111,7 @@ Node& RadixTree::split(Node& node, Position position) {
     path.insert(segment, {&node, position});
   };
   std::ranges::for_each(held_, repair);
-  std::ranges::for_each(visits_, repair, &PastPath::path);
+  for (Path* path : tracked_) repair(*path);
   return later;
 }
 

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <limits>
-#include <list>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
+#include <vector>
 
 #include "base/key.h"
-#include "base/past_request.h"
 #include "cache/policy/access_stats.h"
 #include "cache/policy/checkpoint_policy.h"
 
@@ -86,13 +86,6 @@ inline bool is_resident(const HeldNodes& held, const Node& node) {
   return node.in_ram || held.contains(&node);
 }
 
-// A recent request. Its path outlasts its state, as tombstones.
-struct PastPath {
-  Path path;
-  Position first = 0;  // where its conversation's first prompt ended
-  std::shared_ptr<const PastRequest> past_request;
-};
-
 // Owns the nodes. A split keeps the paths of the sequences and visits valid, and no others.
 class RadixTree {
  public:
@@ -116,9 +109,9 @@ class RadixTree {
   const Path& held_by(SequenceId sequence) const { return held_[sequence]; }
   Path& held_by(SequenceId sequence) { return held_[sequence]; }
   HeldNodes held_nodes() const;
-  // The latest first.
-  const std::list<PastPath>& visits() const { return visits_; }
-  std::list<PastPath>& visits() { return visits_; }
+  // Makes split() keep `path` valid until untrack(). The path must not move meanwhile.
+  void track(Path& path) { tracked_.insert(&path); }
+  void untrack(Path& path) { tracked_.erase(&path); }
 
   // Moves what lies above `position` to a new child. The node must not be in RAM.
   Node& split(Node& node, Position position);
@@ -137,7 +130,7 @@ class RadixTree {
   std::unordered_map<BlockId, Segment> places_;  // of the checkpoints
   Node* root_;
   std::vector<Path> held_;
-  std::list<PastPath> visits_;
+  std::unordered_set<Path*> tracked_;
   std::uint64_t last_id_ = 0;
 };
 

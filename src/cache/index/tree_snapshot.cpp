@@ -6,7 +6,8 @@
 
 namespace reprise::cache {
 
-std::map<Scope, TreeSnapshot> snapshot_by_scope(const RadixTree& tree) {
+std::map<Scope, TreeSnapshot> snapshot_by_scope(const PrefixCache& cache) {
+  const RadixTree& tree = cache.radix();
   struct Next {
     const Node* node = nullptr;
     std::optional<std::size_t> parent;
@@ -28,21 +29,22 @@ std::map<Scope, TreeSnapshot> snapshot_by_scope(const RadixTree& tree) {
   for (std::size_t left = 4 * kMostSnapshotNodes; left > 0 && !todo.empty(); --left) {
     const auto [node, parent] = todo.top();
     todo.pop();
-    TreeSnapshot& drawn = scopes[node->owner.scope];
-    if (drawn.size() == kMostSnapshotNodes) continue;
-    add_children(*node, drawn.size());
-    places.emplace(node, drawn.size());
+    TreeSnapshot& snapshot = scopes[node->owner.scope];
+    if (snapshot.size() == kMostSnapshotNodes) continue;
+    add_children(*node, snapshot.size());
+    places.emplace(node, snapshot.size());
     const Position end = node->in_ram ? node->end() : held_to(held, *node);
-    drawn.push_back(
+    snapshot.push_back(
         {parent, node->start, end, held_to(held, *node) == end ? Tier::kEngine : Tier::kRam});
-    for (const auto& [at, checkpoint] : node->checkpoints) drawn.back().checkpoints.push_back(at);
+    for (const auto& [at, checkpoint] : node->checkpoints)
+      snapshot.back().checkpoints.push_back(at);
   }
-  for (const PastPath& visit : tree.visits()) {
+  for (const PastPath& past : cache.history().paths()) {
     // A reply's last token is never read, and may have a node of its own.
     const auto last =
-        std::ranges::lower_bound(visit.path, visit.past_request->held, {}, &Segment::to);
-    if (last == visit.path.end() || !places.contains(last->node)) continue;
-    scopes[last->node->owner.scope][places[last->node]].requests.push_back(visit.past_request->id);
+        std::ranges::lower_bound(past.path, past.past_request->held, {}, &Segment::to);
+    if (last == past.path.end() || !places.contains(last->node)) continue;
+    scopes[last->node->owner.scope][places[last->node]].requests.push_back(past.past_request->id);
   }
   return scopes;
 }

@@ -1,7 +1,5 @@
 #include "scheduler/cache/cache_controller.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 namespace reprise::scheduler {
@@ -20,20 +18,16 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
                                  std::size_t ram_bytes, storage::TieredStore* store)
     : engine_(engine),
       costs_(costs),
-      counts_(counts),
       budget_(ram_bytes),
       tree_(engine.shape(), engine.sequences()),
-      pool_(ram_bytes + (store != nullptr ? kTransitAllowance : 0),
-            {{engine.shape().checkpoint_bytes, 1},
-             {engine.shape().span_bytes(kSpanTokens), store != nullptr ? 4 : 1}}) {
+      ram_(engine, tree_, costs, counts, ram_bytes + (store != nullptr ? kTransitAllowance : 0),
+           store != nullptr) {
   if (store == nullptr) return;
   const StateShape& shape = engine.shape();
   const std::size_t transit =
       write_queue_limit(shape) + (2 * shape.checkpoint_bytes_at(engine.context())) + fetch_window();
   budget_ -= std::min(transit - std::min(transit, kTransitAllowance), ram_bytes / 2);
-  const WriteBack::Spans spans{std::bind_front(&CacheController::bytes_of, this),
-                               std::bind_front(&CacheController::would_stall_replies, this)};
-  write_back_.emplace(tree_, shape, ram_, spans, *store, costs.clock, counts);
+  write_back_.emplace(tree_, shape, ram_, *store, costs.clock, counts);
 }
 
 Position CacheController::grid() const {
@@ -46,20 +40,6 @@ std::size_t CacheController::fetch_window() const {
   const std::size_t span = engine_.shape().span_bytes(kSpanTokens);
   const std::size_t checkpoint = engine_.shape().checkpoint_bytes_at(engine_.context());
   return std::max(kTransitAllowance / 3, span + std::max(checkpoint, span) + kHeaders);
-}
-
-template <typename Copy>
-bool CacheController::attempt(std::optional<BlockId> block, Copy copy) {
-  try {
-    prefill_timer_.wait();
-    copy();
-    return true;
-  } catch (const std::exception& error) {
-    spdlog::warn("cache miss {}: {}", ++faults_, error.what());
-    if (block) ram_.erase(*block);  // so that it is not written either
-    if (block) tree_.forget(*block);
-    return false;
-  }
 }
 
 engine::BatchResult CacheController::run_batch(std::span<const engine::Run> runs) {
@@ -89,7 +69,7 @@ void CacheController::checkpoint(SequenceId sequence, CheckpointReason reason, c
     const std::size_t bytes = engine_.checkpoint_bytes(sequence);
     add_checkpoint(sequence, reason, bytes, pins, [&] {
       const Stopwatch watch = costs_.start();
-      storage::Buffer buffer = copy_checkpoint(sequence, bytes);
+      storage::Buffer buffer = ram_.copy_checkpoint(sequence, bytes);
       (engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint)
           .add(watch.seconds());
       return buffer;
@@ -105,10 +85,10 @@ bool CacheController::checkpoint_within(SequenceId sequence, CheckpointReason re
                                         TokenView after) {
   std::vector<storage::Buffer> buffers;
   const auto allocate = [&](std::size_t bytes) {
-    return buffers.emplace_back(pool_.allocate(bytes)).bytes();
+    return buffers.emplace_back(ram_.pool().allocate(bytes)).bytes();
   };
   if ((write_back_ || engine_.shape().checkpoint_bytes < budget_) &&
-      attempt(std::nullopt, [&] { engine_.save_checkpoint_within(sequence, allocate); })) {
+      ram_.try_copy(std::nullopt, [&] { engine_.save_checkpoint_within(sequence, allocate); })) {
     storage::Buffer checkpoint = buffers.back();
     buffers.clear();
     add_checkpoint(sequence, reason, checkpoint.size, {}, [&] { return checkpoint; });
@@ -135,7 +115,7 @@ void CacheController::add_checkpoint(SequenceId sequence, CheckpointReason reaso
     pins.push_back(*id);  // nothing lies above it yet, so it would look worthless
     if (bytes < budget_) trim(pins);
     fits = tree_.bytes() <= budget_;
-    if (fits || is_wanted) attempt(id, [&] { ram_[*id] = copy(); });
+    if (fits || is_wanted) ram_.try_copy(id, [&] { ram_.put(*id, copy()); });
   }
   const std::optional<BlockId> tip = tree_.block_at_end(sequence);
   if (write_back_ && tip) write_back_->note_checkpoint(*tip, reason);
@@ -153,7 +133,7 @@ bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, const
   const bool in_place = plan.source == sequence;
   if (plan.forks) tree_.announce_fork(prompt, owner.scope);
   release(sequence, in_place ? plan.shared : 0, pins_of(plan));
-  if (!attempt(plan.last_ram_block(), [&] {
+  if (!ram_.try_copy(plan.last_ram_block(), [&] {
         engine_.begin_restore(sequence, plan.source.value_or(sequence), plan.shared, prompt);
       })) {
     lose(sequence);
@@ -172,10 +152,11 @@ bool CacheController::load_from_ram(SequenceId sequence, TokenView prompt,
   for (std::size_t i = 0; ok && i < plan.spans.size(); ++i) {
     const cache::Span& span = plan.spans[i];
     const Position to = i + 1 < plan.spans.size() ? plan.spans[i + 1].from : plan.loaded;
-    ok = attempt(span.id, [&] { load_span(sequence, prompt, ram_.at(span.id).bytes(), span, to); });
+    ok = ram_.try_copy(span.id,
+                       [&] { load_span(sequence, prompt, ram_.at(span.id).bytes(), span, to); });
   }
   if (ok && !plan.fetches()) {
-    ok = attempt(plan.checkpoint, [&] {
+    ok = ram_.try_copy(plan.checkpoint, [&] {
       const ByteView bytes = plan.checkpoint ? ram_.at(*plan.checkpoint).bytes() : ByteView();
       engine_.finish_restore(sequence, plan.resume, bytes);
     });
@@ -214,35 +195,12 @@ void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView 
                                 const cache::Span& span, Position to) {
   if (engine_.cells().free() < span.to - span.from && span.from < engine_.length(sequence))
     engine_.begin_restore(sequence, sequence, span.from, prompt);
-  prefill_timer_.wait();
+  ram_.prefill_timer().wait();
   const Stopwatch watch = costs_.start();
   engine_.load_span(sequence, bytes, span.from, span.to, to);
   // A short span's time is mostly the call's own, which says nothing of moving a whole sequence.
   if (span.to - span.from >= kSpanTokens / 4)
     costs_.copied_byte.add(watch.seconds() / static_cast<double>(bytes.size()));
-}
-
-// Empty for a model without spans, whose spans are only their tokens.
-storage::Buffer CacheController::copy_span(SequenceId sequence, Position from, Position to) {
-  if (!engine_.shape().has_spans()) return {};
-  prefill_timer_.wait();
-  const Stopwatch watch = costs_.start();
-  storage::Buffer buffer = pool_.allocate(engine_.shape().span_bytes(to - from));
-  engine_.save_span(sequence, from, to, buffer.bytes());
-  counts_.span_bytes_copied += buffer.size;
-  if (to - from < kSpanTokens / 4) return buffer;
-  if (engine_.is_scattered(sequence, from, to)) {
-    costs_.scattered_span.add(watch.seconds());
-  } else {
-    costs_.copied_byte.add(watch.seconds() / static_cast<double>(buffer.size));
-  }
-  return buffer;
-}
-
-storage::Buffer CacheController::copy_checkpoint(SequenceId sequence, std::size_t bytes) {
-  storage::Buffer buffer = pool_.allocate(bytes);
-  engine_.save_checkpoint(sequence, buffer.bytes());
-  return buffer;
 }
 
 std::map<Position, storage::Block> CacheController::copy_checkpoints(SequenceId sequence) {
@@ -258,7 +216,7 @@ std::map<Position, storage::Block> CacheController::copy_checkpoints(SequenceId 
   if (const Position end = engine_.length(sequence);
       engine_.shape().has_checkpoints() && !blocks.contains(end)) {
     blocks[end] = {.is_checkpoint = true,
-                   .payload = copy_checkpoint(sequence, engine_.checkpoint_bytes(sequence))};
+                   .payload = ram_.copy_checkpoint(sequence, engine_.checkpoint_bytes(sequence))};
   }
   return blocks;
 }
@@ -283,12 +241,11 @@ void CacheController::clear(std::span<const SequenceId> idle) {
 bool CacheController::copy_finished_span(SequenceId sequence) {
   if (!engine_.shape().has_spans()) return false;
   const auto span = tree_.add_finished_span(sequence, budget_ - std::min(budget_, tree_.bytes()));
-  return span && save_span(sequence, *span);
+  return span && ram_.save_span(sequence, *span);
 }
 
-bool CacheController::write_back(bool replies_run) {
-  replies_run_ = replies_run;
-  const bool has_written = write_back_ && write_back_->step();
+bool CacheController::write_due_blocks(bool replies_run) {
+  const bool has_written = write_back_ && write_back_->step(replies_run);
   trim({});
   return has_written;
 }
@@ -297,10 +254,9 @@ std::optional<double> CacheController::seconds_to_next_write() const {
   return write_back_ ? write_back_->seconds_to_next() : std::nullopt;
 }
 
-void CacheController::finish() {
+void CacheController::write_all() {
   if (!write_back_) return;
-  replies_run_ = false;
-  write_back_->finish();
+  write_back_->write_all();
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (tree_.block_at_end(sequence) || !write_back_->wait_for_room()) continue;
     checkpoint(sequence, CheckpointReason::kReplyEnd);  // RAM had no room for it
@@ -312,17 +268,15 @@ void CacheController::finish() {
 void CacheController::release(SequenceId sequence, Position keep, const Pins& pins) {
   if (keep >= tree_.held(sequence)) return;
   if (!tree_.block_at_end(sequence)) checkpoint(sequence, CheckpointReason::kReplyEnd, pins);
-  leaving_ = sequence;
-  orphans_ = tree_.release(sequence, keep);
-  trim(pins);
-  for (const cache::Span& span : std::exchange(orphans_, {})) {
+  const DepartingSpans departing{sequence, tree_.release(sequence, keep)};
+  trim(pins, departing);
+  for (const cache::Span& span : departing.spans) {
     if (engine_.shape().has_spans() && tree_.is_in_ram(span.id) && !ram_.contains(span.id))
-      save_span(sequence, span);
+      ram_.save_span(sequence, span);
   }
 }
 
 void CacheController::lose(SequenceId sequence) {
-  orphans_.clear();  // after an exception
   engine_.clear(sequence);
   for (const cache::Span& span : tree_.release(sequence, 0)) {
     if (engine_.shape().has_spans()) tree_.forget(span.id);
@@ -332,54 +286,15 @@ void CacheController::lose(SequenceId sequence) {
 
 // With a disk, a span is copied for its write. Up to half of RAM keeps such copies, so that the
 // span need not leave the device again. Writing what is evicted may make more of them.
-void CacheController::trim(const Pins& pins) {
+void CacheController::trim(const Pins& pins, const DepartingSpans& departing) {
   while (true) {
     const cache::Evictions gone = tree_.trim(budget_, grid(), pins, write_back_ ? budget_ / 2 : 0);
     if (gone.freed.empty()) return;
-    if (write_back_) write_back_->write_evicted(gone);
+    if (write_back_) write_back_->write_evicted(gone, departing);
     for (const BlockId block : gone.freed) {
       if (!tree_.is_in_ram(block)) ram_.erase(block);
     }
   }
-}
-
-// The sequence that holds the most of the node's span, and up to where. That is 0 if none does.
-std::pair<Position, SequenceId> CacheController::longest_holder(const cache::Node& node) const {
-  std::pair<Position, SequenceId> best;
-  for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
-    const cache::Path& path = tree_.radix().held_by(sequence);
-    const auto held = std::ranges::find(path, &node, &cache::Segment::node);
-    if (held != path.end() && engine_.length(sequence) >= held->to &&
-        !engine_.is_restoring(sequence))
-      best = std::max(best, {held->to, sequence});
-  }
-  return best;
-}
-
-bool CacheController::would_stall_replies(const cache::Node& node) const {
-  if (!replies_run_ || !engine_.shape().has_spans() || ram_.contains(node.id)) return false;
-  const auto [to, sequence] = longest_holder(node);
-  return engine_.is_scattered(sequence, node.start, to);
-}
-
-std::optional<storage::Buffer> CacheController::bytes_of(cache::Segment segment) {
-  const cache::Node& node = *segment.node;
-  if (!engine_.shape().has_spans()) return storage::Buffer();
-  if (const auto saved = ram_.find(node.id); saved != ram_.end()) return saved->second;
-  if (std::ranges::count(orphans_, node.id, &cache::Span::id) > 0)
-    return save_span(leaving_, cache::span_of(node));
-  const auto [to, sequence] = longest_holder(node);
-  // Without checkpoints, any part of the last span is resumable.
-  if (to == 0 || (to < segment.to && engine_.shape().has_checkpoints())) return std::nullopt;
-  return save_span(sequence, tree_.add_span({segment.node, to}));
-}
-
-std::optional<storage::Buffer> CacheController::save_span(SequenceId sequence,
-                                                          const cache::Span& span) {
-  std::optional<storage::Buffer> buffer;
-  attempt(span.id, [&] { buffer = copy_span(sequence, span.from, span.to); });
-  if (buffer && tree_.is_in_ram(span.id)) ram_[span.id] = *buffer;
-  return buffer;
 }
 
 }  // namespace reprise::scheduler

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "scheduler/cache/ram_tier.h"
 #include "scheduler/cache/write_back.h"
-#include "scheduler/prefill_timer.h"
 
 namespace reprise::scheduler {
 
@@ -18,12 +18,13 @@ class CacheController {
 
   // What changes the blocks in RAM must go through the controller.
   cache::PrefixCache& tree() { return tree_; }
+  const cache::PrefixCache& tree() const { return tree_; }
   std::size_t budget() const { return budget_; }
   // Copies that have failed.
-  std::size_t faults() const { return faults_; }
+  std::size_t faults() const { return ram_.faults(); }
   Position grid() const;
-  PrefillTimer& prefill_timer() { return prefill_timer_; }
-  storage::BufferPool& pool() { return pool_; }
+  PrefillTimer& prefill_timer() { return ram_.prefill_timer(); }
+  storage::BufferPool& pool() { return ram_.pool(); }
   // How many bytes the one restore from a store may read ahead of the engine.
   std::size_t fetch_window() const;
 
@@ -56,7 +57,9 @@ class CacheController {
                     const storage::Prefetch::Result& fetched);
 
   // Copies for a file, of which the tree does not learn. The checkpoints have no path.
-  storage::Buffer copy_span(SequenceId sequence, Position from, Position to);
+  storage::Buffer copy_span(SequenceId sequence, Position from, Position to) {
+    return ram_.copy_span(sequence, from, to);
+  }
   std::map<Position, storage::Block> copy_checkpoints(SequenceId sequence);
   // As the tree's, with these idle sequences.
   void erase(TokenView tokens, Scope scope, Position keep, std::span<const SequenceId> idle);
@@ -66,37 +69,23 @@ class CacheController {
   bool copy_finished_span(SequenceId sequence);
   // As WriteBack's step(), seconds_to_next() and finish(). While replies run, a span that is
   // scattered over a GPU's cells waits, since copying it would stall them.
-  bool write_back(bool replies_run);
+  bool write_due_blocks(bool replies_run);
   std::optional<double> seconds_to_next_write() const;
-  void finish();
+  void write_all();
 
  private:
   void release(SequenceId sequence, Position keep, const Pins& pins);
   void add_checkpoint(SequenceId sequence, cache::CheckpointReason reason, std::size_t bytes,
                       Pins pins, const std::function<storage::Buffer()>& copy);
-  storage::Buffer copy_checkpoint(SequenceId sequence, std::size_t bytes);
-  void trim(const Pins& pins);
-  std::pair<Position, SequenceId> longest_holder(const cache::Node& node) const;
-  bool would_stall_replies(const cache::Node& node) const;
-  std::optional<storage::Buffer> bytes_of(cache::Segment segment);
-  std::optional<storage::Buffer> save_span(SequenceId sequence, const cache::Span& span);
+  void trim(const Pins& pins, const DepartingSpans& departing = {});
   void load_span(SequenceId sequence, TokenView prompt, ByteView bytes, const cache::Span& span,
                  Position to);
-  template <typename Copy>
-  bool attempt(std::optional<cache::BlockId> block, Copy copy);
 
   engine::Engine& engine_;
   CostModel& costs_;
-  Counts& counts_;
-  PrefillTimer prefill_timer_{engine_, costs_};
   std::size_t budget_;
-  bool replies_run_ = false;
-  std::size_t faults_ = 0;
   cache::PrefixCache tree_;
-  storage::BufferPool pool_;
-  Buffers ram_;
-  SequenceId leaving_ = 0;            // during a release,
-  std::vector<cache::Span> orphans_;  // it still has these
+  RamTier ram_;
   std::optional<WriteBack> write_back_;
 };
 

@@ -1,35 +1,36 @@
-// Attention is given every cell up to the highest one in use, whoever owns it. So idle neighbours,
-// and the holes that they leave, slow the running sequences. This weighs that against moving state.
-#include <algorithm>
+#include "scheduler/cache/defragmenter.h"
 
-#include "scheduler/cache/sequence_allocator.h"
+#include <algorithm>
 
 namespace reprise::scheduler {
 
-bool SequenceAllocator::tidy(const SequenceDemand& demand, const cache::Plan& plan, int steps) {
-  if (!engine_.uses_cells()) return false;
-  if (!demand.tokens.empty() && choose(plan) != plan.source)
-    controller_.vacate(choose(plan), pins_of(plan));  // it has to go anyway, and may leave holes
+Defragmenter::Advice Defragmenter::offload_idle(const SequenceDemand& demand,
+                                                const cache::Plan& plan, int steps) {
+  if (!engine_.uses_cells()) return Advice::kLeaveAsItIs;
+  if (!demand.tokens.empty() && allocator_.choose(plan) != plan.source)
+    controller_.vacate(allocator_.choose(plan),
+                       pins_of(plan));  // it has to go anyway, and may leave holes
   const double step = costs_.reply_step.value();
   const double prefill = (length(demand.tokens) - plan.resume) * costs_.prompt_token.value();
   steps += std::min(demand.reply_room, kTypicalReply) +
            (step > 0 ? static_cast<int>(prefill / step) : 0);
   const engine::Cells added = length(demand.tokens) - plan.shared + demand.promised;
-  return offload_idle(plan, added, steps) && defragmenting_pays(plan, added, steps);
+  if (!try_to_offload_all(plan, added, steps)) return Advice::kLeaveAsItIs;
+  return repacking_pays(plan, added, steps) ? Advice::kRepack : Advice::kLeaveAsItIs;
 }
 
 // Returns whether all but the source are gone.
-bool SequenceAllocator::offload_idle(const cache::Plan& plan, engine::Cells added, int steps) {
+bool Defragmenter::try_to_offload_all(const cache::Plan& plan, engine::Cells added, int steps) {
   const engine::CellPool& cells = engine_.cells();
   Move move{.extent = std::max(cells.extent(), cells.used() + added)};
   std::vector<SequenceId> leaving;  // to RAM
   std::vector<SequenceId> stored;   // too large for RAM, but the disk has them
   bool all_can = true;
-  for (const SequenceId sequence : idle()) {
+  for (const SequenceId sequence : allocator_.idle()) {
     const Position tokens = engine_.length(sequence);
     if (tokens == 0 || plan.source == sequence) continue;
     leaving.push_back(sequence);
-    if (!can_offload(leaving, plan)) {
+    if (!allocator_.can_offload(leaving, plan)) {
       leaving.pop_back();
       if (!controller_.tree().is_on_disk(sequence)) {
         all_can = false;
@@ -39,20 +40,19 @@ bool SequenceAllocator::offload_idle(const cache::Plan& plan, engine::Cells adde
       move.fetched += tokens / 2;
     }
     move.saved += tokens;
-    add_saving(sequence, move);
+    add_cost_of_saving(sequence, move);
     move.copied += tokens / 2;  // it may come back
   }
   if (leaving.empty() && stored.empty()) return all_can;
-  move.saved = std::min(move.saved, move.extent - footprint(plan).used - added);
+  move.saved = std::min(move.saved, move.extent - allocator_.footprint(plan).used - added);
   if (!pays(move, steps)) return false;
   for (const SequenceId sequence : stored) controller_.vacate(sequence, pins_of(plan));
-  offload(leaving, plan);
+  allocator_.offload(leaving, plan);
   return all_can;
 }
 
-bool SequenceAllocator::defragmenting_pays(const cache::Plan& plan, engine::Cells added,
-                                           int steps) const {
-  const engine::Footprint kept = footprint(plan);
+bool Defragmenter::repacking_pays(const cache::Plan& plan, engine::Cells added, int steps) const {
+  const engine::Footprint kept = allocator_.footprint(plan);
   const engine::Cells holes = kept.extent - kept.used;
   if (holes == 0) return false;
   Move move{.extent = std::max(kept.extent, kept.used + added),
@@ -62,13 +62,13 @@ bool SequenceAllocator::defragmenting_pays(const cache::Plan& plan, engine::Cell
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (engine_.length(sequence) == 0) continue;
     staying.push_back(sequence);
-    add_saving(sequence, move);
+    add_cost_of_saving(sequence, move);
     move.checkpoints += 2;
   }
-  return pays(move, steps) && can_offload(staying, plan);
+  return pays(move, steps) && allocator_.can_offload(staying, plan);
 }
 
-void SequenceAllocator::add_saving(SequenceId sequence, Move& move) const {
+void Defragmenter::add_cost_of_saving(SequenceId sequence, Move& move) const {
   move.copied += controller_.tree().unsaved_tokens(sequence);
   for (const auto& [node, to] : controller_.tree().radix().held_by(sequence)) {
     if (!node->in_ram && engine_.is_scattered(sequence, node->start, to)) ++move.scattered_spans;
@@ -76,7 +76,7 @@ void SequenceAllocator::add_saving(SequenceId sequence, Move& move) const {
 }
 
 // Whether the move costs less than it saves over `steps` decodes.
-bool SequenceAllocator::pays(const Move& move, int steps) const {
+bool Defragmenter::pays(const Move& move, int steps) const {
   constexpr engine::Cells kPadding = 256;  // libllama rounds the extent up to this
   if (move.saved < kPadding) return false;
   const StateShape& shape = engine_.shape();

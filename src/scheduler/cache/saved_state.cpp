@@ -8,15 +8,16 @@ namespace {
 
 // Of a conversation's branches, only the latest counts. The number is bounded, as each costs a
 // look-up while the user waits.
-std::vector<const cache::PastPath*> latest_visits(const cache::RadixTree& tree) {
+std::vector<const cache::PastPath*> latest_paths(const cache::RequestHistory& history) {
   constexpr std::size_t kMostConversations = 100;
   std::vector<const cache::PastPath*> latest;
-  for (const cache::PastPath& visit : tree.visits()) {
+  for (const cache::PastPath& past : history.paths()) {
     const auto continues_it = [&](const cache::PastPath* later) {
-      return cache::shared_length(later->path, visit.path) >= std::max(later->first, visit.first);
+      return cache::shared_length(later->path, past.path) >=
+             std::max(later->first_prompt_end, past.first_prompt_end);
     };
-    if (visit.past_request->held > 0 && std::ranges::none_of(latest, continues_it))
-      latest.push_back(&visit);
+    if (past.past_request->held > 0 && std::ranges::none_of(latest, continues_it))
+      latest.push_back(&past);
     if (latest.size() == kMostConversations) break;
   }
   return latest;
@@ -24,17 +25,17 @@ std::vector<const cache::PastPath*> latest_visits(const cache::RadixTree& tree) 
 
 }  // namespace
 
-SavedState saved_state(const cache::RadixTree& tree, const StateShape& shape,
+SavedState saved_state(const cache::RequestHistory& history, const StateShape& shape,
                        storage::TieredStore* store) {
   SavedState saved;
-  for (const cache::PastPath* visit : latest_visits(tree)) {
-    const Position held = visit->past_request->held;
+  for (const cache::PastPath* past : latest_paths(history)) {
+    const Position held = past->past_request->held;
     ++saved.conversations;
     saved.tokens += held;
     if (store == nullptr) continue;
-    const Scope scope = visit->path.front().node->owner.scope;
+    const Scope scope = past->path.front().node->owner.scope;
     const storage::Chain chain =
-        store->find_after_writes(cache::tokens_of(visit->path, 0, held), scope).get();
+        store->find_after_writes(cache::tokens_of(past->path, 0, held), scope).get();
     if (!shape.has_checkpoints()) {
       saved.tokens_on_disk += chain.covered();
     } else if (!chain.checkpoints.empty()) {

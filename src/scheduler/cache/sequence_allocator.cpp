@@ -3,26 +3,35 @@
 #include <algorithm>
 #include <tuple>
 
+#include "scheduler/request/request_state.h"
+
 namespace reprise::scheduler {
 
+SequenceDemand demand_of(const RequestState& request) {
+  return {.tokens = request.tokens(),
+          .owner = request.owner(),
+          .farthest = request.may_reuse() ? request.lookup.farthest : Tier::kNone,
+          .reply_room = request.reply_room(),
+          .is_imported = !request.imported.empty(),
+          .only_holds = request.only_holds()};
+}
+
 SequenceAllocator::SequenceAllocator(const engine::Engine& engine, CacheController& controller,
-                                     const CostModel& costs, Counts& counts,
-                                     std::size_t active_bytes)
+                                     const CostModel& costs, Counts& counts)
     : engine_(engine),
       controller_(controller),
       costs_(costs),
       counts_(counts),
-      active_bytes_(active_bytes),
       idle_since_(engine.sequences(), 0) {}
 
 cache::Plan SequenceAllocator::plan(const SequenceDemand& demand) const {
   if (demand.is_imported) return {.resume = length(demand.tokens) - 1, .tier = Tier::kDisk};
   if (demand.farthest == Tier::kNone) return {};
   ++counts_.plans;
-  const cache::PlanOptions reach{demand.farthest, costs_.prompt_token.confirmed_value(),
-                                 costs_.disk_byte.confirmed_value(),
-                                 costs_.bucket_byte.confirmed_value()};
-  cache::Plan plan = controller_.tree().plan(demand.tokens, idle(), demand.owner.scope, reach);
+  const cache::PlanOptions options{demand.farthest, costs_.prompt_token.confirmed_value(),
+                                   costs_.disk_byte.confirmed_value(),
+                                   costs_.bucket_byte.confirmed_value()};
+  cache::Plan plan = controller_.tree().plan(demand.tokens, idle(), demand.owner.scope, options);
   plan.forks &= !demand.only_holds;
   return plan;
 }
@@ -32,25 +41,22 @@ bool SequenceAllocator::has_room(const SequenceDemand& demand, const cache::Plan
   if (free_sequences == 0) return false;
   if (free_sequences == idle_since_.size() || !engine_.uses_cells()) return true;
   const bool is_busy = plan.source && !idle_since_[*plan.source];  // an idle one can be rewound
-  const Position needed = length(demand.tokens) - plan.shared + (is_busy ? copied(plan) : 0) +
-                          (plan.resume > plan.shared ? kSpanTokens : 0) +
-                          std::min(demand.reply_room, kTypicalReply);
+  const engine::Cells needed = cells_needed(demand, plan, /*copies_prefix=*/is_busy) +
+                               std::min(demand.reply_room, kTypicalReply);
   return footprint(plan).used + demand.promised + needed <= engine_.context();
 }
 
 bool SequenceAllocator::can_spare_for(const SequenceDemand& demand, const cache::Plan& plan) const {
   const SequenceId sequence = choose(plan);
   const Position leaving = engine_.length(sequence) - (plan.source == sequence ? plan.shared : 0);
-  const Position added = length(demand.tokens) - plan.shared +
-                         (plan.source != sequence ? copied(plan) : 0) +
-                         (plan.resume > plan.shared ? kSpanTokens : 0);
+  const engine::Cells added = cells_needed(demand, plan, /*copies_prefix=*/plan.source != sequence);
   if (engine_.uses_cells() && engine_.cells().free() + leaving < added) return false;
   const StateShape& shape = engine_.shape();
-  const bool reads = plan.resume + 1 < length(demand.tokens);
+  const bool prefills = plan.resume + 1 < length(demand.tokens);
   // A fetch that a request cuts short leaves its sequence empty.
   const Position at_risk = plan.fetches() ? engine_.length(sequence) : leaving;
   const std::size_t bytes = (shape.token_bytes * at_risk) +
-                            (reads ? shape.checkpoint_bytes_at(length(demand.tokens)) : 0);
+                            (prefills ? shape.checkpoint_bytes_at(length(demand.tokens)) : 0);
   // A conversation's own tail would leave at its next turn anyway, and is then weighed like this.
   const bool is_next_turn = plan.source == sequence && plan.known + 1 < length(demand.tokens);
   return bytes == 0 || (is_next_turn && bytes <= controller_.budget() / 2) ||
@@ -61,15 +67,15 @@ bool SequenceAllocator::can_spare_for(const SequenceDemand& demand, const cache:
 SequenceId SequenceAllocator::allocate(const SequenceDemand& demand, cache::Plan& plan) {
   for (;; plan = this->plan(demand)) {
     const SequenceId sequence = choose(plan);
-    if (plan.source != sequence && engine_.cells().free() < copied(plan) &&
+    if (plan.source != sequence && engine_.cells().free() < prefix_copy_cells(plan) &&
         evict_idle(pins_of(plan)))
       continue;
     if (!plan.continues && !controller_.begin_restore(sequence, demand.tokens, demand.owner, plan))
       continue;
     idle_since_[sequence].reset();
-    const Position overhang = plan.resume > plan.shared ? kSpanTokens : 0;  // a span loads whole
+    // Any copy of the prefix has been made by now.
     const engine::Cells needed =
-        std::max(plan.resume + overhang, length(demand.tokens)) - plan.shared + demand.promised;
+        cells_needed(demand, plan, /*copies_prefix=*/false) + demand.promised;
     while (engine_.uses_cells() && engine_.cells().free() < needed && evict_idle(pins_of(plan))) {
     }
     if (plan.continues || controller_.load_from_ram(sequence, demand.tokens, plan)) return sequence;
@@ -96,11 +102,19 @@ std::vector<SequenceId> SequenceAllocator::idle() const {
 }
 
 // The cells that the plan's prefix takes in another sequence than its source.
-engine::Cells SequenceAllocator::copied(const cache::Plan& plan) const {
+engine::Cells SequenceAllocator::prefix_copy_cells(const cache::Plan& plan) const {
   return engine_.shares_cells() ? 0 : plan.shared;
 }
 
-// Of the busy sequences and the prefix that the plan takes over.
+// The most cells that the request adds to the pool before its first token. A span is loaded whole
+// and then cut, so a restore can briefly reach up to kSpanTokens past where it resumes.
+engine::Cells SequenceAllocator::cells_needed(const SequenceDemand& demand, const cache::Plan& plan,
+                                              bool copies_prefix) const {
+  const Position restore_end = plan.resume + (plan.resume > plan.shared ? kSpanTokens : 0);
+  const Position end = std::max(restore_end, length(demand.tokens));
+  return end - plan.shared + (copies_prefix ? prefix_copy_cells(plan) : 0);
+}
+
 engine::Footprint SequenceAllocator::footprint(const cache::Plan& plan) const {
   std::vector<Position> kept(engine_.sequences());
   if (plan.source) kept[*plan.source] = plan.shared;
@@ -132,7 +146,7 @@ void SequenceAllocator::offload(const std::vector<SequenceId>& sequences, const 
 // First of all one whose state is not lost. Then the source, as rewinding it strands no cells; then
 // an empty one.
 SequenceId SequenceAllocator::choose(const cache::Plan& plan) const {
-  const bool has_no_room = engine_.cells().free() < copied(plan);
+  const bool has_no_room = engine_.cells().free() < prefix_copy_cells(plan);
   if (plan.source && idle_since_[*plan.source] && (plan.continues || has_no_room))
     return *plan.source;
   return std::ranges::min(idle(), {}, [&](SequenceId sequence) {

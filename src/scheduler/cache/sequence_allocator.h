@@ -8,78 +8,76 @@
 
 namespace reprise::scheduler {
 
-// What a request is about to ask of the pool.
+// The reply length that admission leaves room for, and over which a move of state must pay.
+inline constexpr Position kTypicalReply = 256;
+
+// What a request needs from the engine's sequences and KV cells.
 struct SequenceDemand {
   TokenView tokens;
   Owner owner;
-  Tier farthest = Tier::kNone;  // that it may reuse state from
-  Position reply_room = 0;
-  bool is_imported = false;    // all but its last token will come from a slot file
-  bool only_holds = false;     // no client has left a path, wherever its tokens end
-  engine::Cells promised = 0;  // cells that the running requests' prompts still need
+  Tier farthest = Tier::kNone;  // the farthest tier that it may reuse state from
+  Position reply_room = 0;      // the most tokens that it may still generate
+  bool is_imported = false;     // all tokens but the last will come from a slot file
+  bool only_holds = false;      // no client sent it, so leaving a cached path is not a fork
+  engine::Cells promised = 0;   // cells that the running requests' prompts still need
 };
 
-// Which sequence a request gets, and which idle ones leave to give it cells or speed. A sequence is
-// busy from allocate() to release(); after that it is idle, and keeps its state until it has to go.
+class RequestState;
+// Leaves `promised` at 0.
+SequenceDemand demand_of(const RequestState& request);
+
+// Chooses the sequence that a request gets, and the idle sequences that must leave the engine to
+// free cells for it. A sequence is busy from allocate() to release(). After that it is idle, and
+// keeps its state until its place is needed, so that the next turn can continue it.
 //
-// A plan is pinned while idle sequences leave, so it holds until its own source has to.
+// The blocks of a plan are pinned in RAM while idle sequences leave. So a plan stays valid unless
+// its own source sequence has to leave.
+//
+// The scheduler owns it, and only the engine's thread calls it.
 class SequenceAllocator {
  public:
-  // Decoding one token reads `active_bytes` of weights.
   SequenceAllocator(const engine::Engine& engine, CacheController& controller,
-                    const CostModel& costs, Counts& counts, std::size_t active_bytes);
+                    const CostModel& costs, Counts& counts);
 
+  // Chooses where the request resumes. It changes nothing but the count of plans.
   cache::Plan plan(const SequenceDemand& demand) const;
-  // Whether a sequence is free, and the prompt, one span and a reply margin fit beside the busy
-  // ones. Alone, every request fits.
+  // Whether a sequence is free, and the prompt and a typical reply fit beside the busy sequences.
+  // A request that would run alone always fits.
   bool has_room(const SequenceDemand& demand, const cache::Plan& plan) const;
-  // Whether admitting it, with all others idle, would push nothing useful out of the engine or RAM.
+  // Whether an idle prefill could run without pushing anything useful out of the engine or RAM. All
+  // sequences must be idle.
   bool can_spare_for(const SequenceDemand& demand, const cache::Plan& plan) const;
+  // The idle sequence that allocate() would take for this plan.
+  SequenceId choose(const cache::Plan& plan) const;
+  // The cells of the busy sequences, together with the prefix that the plan takes over.
+  engine::Footprint footprint(const cache::Plan& plan) const;
+  // Whether RAM has room for these sequences, beside what the plan loads.
+  bool can_offload(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const;
+  // The sequence that has been idle longest comes first.
+  std::vector<SequenceId> idle() const;
 
-  // Restores as much of the demand as memory has, into a sequence that is then busy. If the plan
-  // fetches, the restore is left unfinished. It plans again if it must.
+  // Makes a sequence busy, and restores into it as much as the engine and RAM have. If the plan
+  // fetches from a store, the restore is left unfinished. `plan` is replaced if it stops being
+  // valid, as after a failed copy.
   SequenceId allocate(const SequenceDemand& demand, cache::Plan& plan);
-  void release(SequenceId sequence) { idle_since_[sequence] = ++turns_; }
-
-  // Vacates the longest-idle sequence that has any cells. False if there is none.
+  void release(SequenceId sequence) { idle_since_[sequence] = ++releases_; }
+  // Vacates the longest-idle sequence that has any tokens. Returns false if there is none.
   bool evict_idle(const CacheController::Pins& pins = {});
-  // Vacates idle sequences, and loses nothing if tidy() advised it.
+  // Moves these idle sequences to RAM. Nothing is lost if can_offload() was true for them.
   void offload(const std::vector<SequenceId>& sequences, const cache::Plan& plan);
-  std::vector<SequenceId> idle() const;  // longest idle first
-
-  // kv_defrag.cpp
-  // Offloads idle sequences where that pays over the demand's life, or without one over `steps`
-  // decodes. Returns whether it would also pay to preempt the busy ones and load everything again.
-  bool tidy(const SequenceDemand& demand, const cache::Plan& plan, int steps = 0);
 
  private:
-  static constexpr Position kTypicalReply = 256;  // the margin at admission, and tidy()'s horizon
-
-  struct Move {
-    engine::Cells extent = 0;  // cells that attention reads if nothing moves
-    engine::Cells saved = 0;   // how many fewer after the move
-    Position copied = 0;       // tokens of KV that the move copies out or in
-    Position fetched = 0;      // tokens of KV that come back from the disk
-    int scattered_spans = 0;   // among those that it copies out
-    int checkpoints = 0;       // checkpoints that it copies
-  };
-
-  engine::Cells copied(const cache::Plan& plan) const;
-  engine::Footprint footprint(const cache::Plan& plan) const;
-  bool can_offload(const std::vector<SequenceId>& sequences, const cache::Plan& plan) const;
-  SequenceId choose(const cache::Plan& plan) const;
-  bool offload_idle(const cache::Plan& plan, engine::Cells added, int steps);
-  bool defragmenting_pays(const cache::Plan& plan, engine::Cells added, int steps) const;
-  void add_saving(SequenceId sequence, Move& move) const;
-  bool pays(const Move& move, int steps) const;
+  engine::Cells prefix_copy_cells(const cache::Plan& plan) const;
+  engine::Cells cells_needed(const SequenceDemand& demand, const cache::Plan& plan,
+                             bool copies_prefix) const;
 
   const engine::Engine& engine_;
   CacheController& controller_;
   const CostModel& costs_;
   Counts& counts_;
-  std::size_t active_bytes_;
-  std::vector<std::optional<std::int64_t>> idle_since_;  // empty while busy
-  std::int64_t turns_ = 0;
+  // By sequence: the number of the release that made it idle. Empty while the sequence is busy.
+  std::vector<std::optional<std::int64_t>> idle_since_;
+  std::int64_t releases_ = 0;
 };
 
 }  // namespace reprise::scheduler

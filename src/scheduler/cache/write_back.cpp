@@ -50,15 +50,9 @@ WriteMode write_mode_for(double share_of_writes_left) {
   return share_of_writes_left < cache::kPlentyOfWrites ? WriteMode::kThinned : WriteMode::kAll;
 }
 
-WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram,
-                     Spans spans, storage::TieredStore& store, const Clock& clock, Counts& counts)
-    : tree_(tree),
-      shape_(shape),
-      ram_(ram),
-      spans_(std::move(spans)),
-      store_(store),
-      clock_(clock),
-      counts_(counts) {}
+WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, RamTier& ram,
+                     storage::TieredStore& store, const Clock& clock, Counts& counts)
+    : tree_(tree), shape_(shape), ram_(ram), store_(store), clock_(clock), counts_(counts) {}
 
 // A reply may be rewritten, so the step's checkpoint waits for the next prompt. With a bucket, the
 // next turn may come to another server at any moment.
@@ -95,18 +89,19 @@ void WriteBack::note_checkpoint(cache::BlockId tip, CheckpointReason reason) {
   }
 }
 
-void WriteBack::write_evicted(cache::Evictions evictions) {
+void WriteBack::write_evicted(cache::Evictions evictions, const DepartingSpans& departing) {
   std::ranges::stable_sort(evictions.places, {}, rank);
   for (const auto& [place, one] : evictions.places) {
     const bool is_wanted = shape_.has_checkpoints() ? is_worth_keeping(place.to, one, tree_.now())
                                                     : !is_outdated(one.use, tree_.now());
-    if (!is_wanted || place.to > place.node->end() || write(place, one)) continue;
+    if (!is_wanted || place.to > place.node->end() || write(place, one, departing)) continue;
     ++counts_.blocks_dropped;
     store_.report("the disk is too slow to keep all state");
   }
 }
 
-bool WriteBack::step() {
+bool WriteBack::step(bool replies_run) {
+  replies_run_ = replies_run;
   take_results();
   const std::size_t sent = sent_.size();
   const auto is_unwritten = [](const Segment& one) { return !one.node->stored.on_disk; };
@@ -115,7 +110,7 @@ bool WriteBack::step() {
     const auto span = std::ranges::find_if(path, is_unwritten);
     const bool is_whole = path.end() - span > 1;
     if (is_whole && !span->node->use.is_predicted &&
-        store_.queued_bytes() <= write_queue_limit(shape_) && !spans_.should_wait(*span->node))
+        store_.queued_bytes() <= write_queue_limit(shape_) && !should_postpone(*span->node))
       write_span(*span, 0);
   }
   const double now = clock_.now();
@@ -142,15 +137,16 @@ bool WriteBack::wait_for_room() {
 }
 
 // What was refused gets one more try, since the error may have passed.
-void WriteBack::finish() {
+void WriteBack::write_all() {
+  replies_run_ = false;
   stopping_ = {};
   if (!sent_.empty()) sent_.back().is_kept.wait_for(std::chrono::seconds(10));
   take_results();
+  for (const cache::BlockId span : tree_.clear_refusals()) {
+    if (!shape_.has_checkpoints()) due_.push_back({span});
+  }
   std::vector<std::pair<Segment, Checkpoint>> places;
   for (cache::Node* node : tree_.radix().nodes()) {
-    if (std::exchange(node->stored.is_refused, false) && !shape_.has_checkpoints())
-      due_.push_back({node->id});
-    for (auto& [at, stored] : node->stored_checkpoints) stored.is_refused = false;
     for (const auto& [at, one] : node->checkpoints) {
       if (is_worth_keeping(at, one, tree_.now())) places.emplace_back(Segment{node, at}, one);
     }
@@ -161,6 +157,12 @@ void WriteBack::finish() {
     take_results();
     if (write(due_.front())) due_.pop_front();
   }
+}
+
+// A slow copy would stall the running replies, so routine writes wait until those have ended. A
+// write for an evicted checkpoint does not ask, because the checkpoint would be lost.
+bool WriteBack::should_postpone(const cache::Node& node) const {
+  return replies_run_ && ram_.is_slow_to_save(node);
 }
 
 bool WriteBack::write(const DueWrite& due) {
@@ -174,7 +176,7 @@ bool WriteBack::write(const DueWrite& due) {
       (one.reason != CheckpointReason::kReplyEnd || is_outdated(one.use, tree_.now())))
     return true;
   const auto waits = [this](const Segment& span) {
-    return !span.node->stored.on_disk && spans_.should_wait(*span.node);
+    return !span.node->stored.on_disk && should_postpone(*span.node);
   };
   if (std::ranges::any_of(cache::path_to(place), waits)) return false;
   // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
@@ -187,7 +189,8 @@ bool WriteBack::write(const DueWrite& due) {
 }
 
 // Writes what makes the place resumable. False if the queue has no room for all of it now.
-bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
+bool WriteBack::write(Segment place, const Checkpoint& checkpoint,
+                      const DepartingSpans& departing) {
   const Path path = cache::path_to(place);
   if (shape_.has_checkpoints() && (!is_far_from_written(path) || !ram_.contains(checkpoint.id)))
     return true;
@@ -198,7 +201,7 @@ bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
   for (const Segment& segment : path) {
     if (segment.node->stored.on_disk) continue;
     if (store_.queued_bytes() > limit) return false;
-    if (!write_span(segment, age)) return true;
+    if (!write_span(segment, age, departing)) return true;
   }
   if (!shape_.has_checkpoints()) return true;
   if (store_.queued_bytes() > limit) return false;
@@ -209,42 +212,37 @@ bool WriteBack::write(Segment place, const Checkpoint& checkpoint) {
   return true;
 }
 
-bool WriteBack::write_span(Segment segment, std::int64_t age) {
-  cache::Node& node = *segment.node;
+bool WriteBack::write_span(Segment segment, std::int64_t age, const DepartingSpans& departing) {
+  const cache::Node& node = *segment.node;
   std::optional<storage::Buffer> bytes =
-      node.stored.is_refused ? std::nullopt : spans_.copy(segment);
+      node.stored.is_refused ? std::nullopt : ram_.get_or_save_span(segment, departing);
   if (bytes)
-    send({&node, node.end()}, {.from = node.start, .payload = std::move(*bytes), .age = age});
+    send({segment.node, node.end()},
+         {.from = node.start, .payload = std::move(*bytes), .age = age});
   return bytes.has_value();
 }
 
 // The tree counts the block as on the disk from now on, and a fetch waits for it.
 void WriteBack::send(Segment place, storage::Block block) {
-  cache::Node& node = *place.node;
+  const cache::Node& node = *place.node;
   const auto checkpoint = block.is_checkpoint ? std::optional(place.to) : std::nullopt;
   block.path = cache::tokens_of(cache::path_to(place), 0, place.to);
   block.owner = node.owner;
   auto [number, is_kept] = store_.write(std::move(block));
-  cache::StoredState& stored = checkpoint ? node.stored_checkpoints[place.to] : node.stored;
-  stored.on_disk = true;
-  stored.write = number;
-  sent_.push_back({std::move(is_kept), node.id, checkpoint});
+  tree_.note_write({node.id, checkpoint}, number);
+  sent_.push_back({std::move(is_kept), {node.id, checkpoint}});
 }
 
 void WriteBack::take_results() {
   for (; !sent_.empty() && is_ready(sent_.front().is_kept); sent_.pop_front()) {
-    auto& [is_kept, id, checkpoint] = sent_.front();
-    cache::Node* node = tree_.find(id).node;
-    if (is_kept.get() || node == nullptr || checkpoint > node->end()) continue;
-    cache::StoredState& stored = checkpoint ? node->stored_checkpoints[*checkpoint] : node->stored;
-    stored = {.in_bucket = stored.in_bucket, .is_refused = true};
+    if (!sent_.front().is_kept.get()) tree_.note_refusal(sent_.front().block);
   }
   const WriteMode now = write_mode_for(store_.folder().share_of_writes_left());
   if (std::exchange(logged_, now) >= now) return;
   spdlog::warn("the day's --cache-write-budget is {}",
                now == WriteMode::kStopped
                    ? "spent: nothing more is saved to the disk for now"
-                   : "running low: fewer checkpoints are saved, and a restart costs more reading");
+                   : "running low: fewer checkpoints are saved, and a restart costs more prefill");
 }
 
 }  // namespace reprise::scheduler

@@ -2,15 +2,13 @@
 
 #include <deque>
 #include <list>
-#include <unordered_map>
 
 #include "cache/index/prefix_cache.h"
+#include "scheduler/cache/ram_tier.h"
 #include "scheduler/status.h"
 #include "storage/tiered_store.h"
 
 namespace reprise::scheduler {
-
-using Buffers = std::unordered_map<cache::BlockId, storage::Buffer>;
 
 inline constexpr std::size_t kTransitAllowance = 24 * kMiB;
 // Another block goes to the disk only while its queue is down to this. A tip may add one more.
@@ -27,14 +25,7 @@ class WriteBack {
  public:
   static constexpr double kQuietSeconds = 30;
 
-  struct Spans {
-    // Gives the bytes of a segment's whole span, which it may first cut above the segment.
-    std::function<std::optional<storage::Buffer>(cache::Segment)> copy;
-    // Whether that copy had better wait. It is still made if a checkpoint would otherwise be lost.
-    std::function<bool(const cache::Node&)> should_wait;
-  };
-
-  WriteBack(cache::PrefixCache& tree, const StateShape& shape, const Buffers& ram, Spans spans,
+  WriteBack(cache::PrefixCache& tree, const StateShape& shape, RamTier& ram,
             storage::TieredStore& store, const Clock& clock, Counts& counts);
 
   // Whether a checkpoint at the path's end is written if RAM has no room for it.
@@ -42,14 +33,14 @@ class WriteBack {
   // A sequence's tip has got this mark.
   void note_checkpoint(cache::BlockId tip, cache::CheckpointReason reason);
   // Before their buffers are freed. What the disk's queue has no room for is dropped and counted.
-  void write_evicted(cache::Evictions evictions);
+  void write_evicted(cache::Evictions evictions, const DepartingSpans& departing);
 
   // Takes in the writes that have ended, and queues what is due. False if it queued nothing.
-  bool step();
+  bool step(bool replies_run);
   // When step() has more to do, if no write ends before.
   std::optional<double> seconds_to_next() const;
   // Queues all that is worth keeping, the most valuable first.
-  void finish();
+  void write_all();
   // After that. False once the time for a stop is up.
   bool wait_for_room();
 
@@ -61,27 +52,28 @@ class WriteBack {
   };
   struct SentWrite {
     std::future<bool> is_kept;
-    cache::BlockId node{};
-    std::optional<Position> checkpoint;
+    cache::StoredBlock block;
   };
 
   bool is_due(const cache::Path& path, cache::CheckpointReason reason) const;
   bool is_far_from_written(const cache::Path& path) const;
+  bool should_postpone(const cache::Node& node) const;
   bool write(const DueWrite& due);
-  bool write(cache::Segment place, const cache::Checkpoint& checkpoint);
-  bool write_span(cache::Segment segment, std::int64_t age);
+  bool write(cache::Segment place, const cache::Checkpoint& checkpoint,
+             const DepartingSpans& departing = {});
+  bool write_span(cache::Segment segment, std::int64_t age, const DepartingSpans& departing = {});
   void send(cache::Segment place, storage::Block block);
   void take_results();
 
   cache::PrefixCache& tree_;
   StateShape shape_;
-  const Buffers& ram_;
-  Spans spans_;
+  RamTier& ram_;
   storage::TieredStore& store_;
   const Clock& clock_;
   Counts& counts_;
   std::list<DueWrite> due_;
   std::deque<SentWrite> sent_;
+  bool replies_run_ = false;
   Stopwatch stopping_;
   WriteMode logged_ = WriteMode::kAll;
 };

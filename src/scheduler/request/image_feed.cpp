@@ -6,17 +6,21 @@
 
 namespace reprise::scheduler {
 
-bool ImageFeed::look_ahead(const engine::Projector* projector, Position at, ThreadPool& decoders) {
-  if (pixels_.valid() && !is_ready(pixels_)) return false;
+// Where the first image that ends after `at` ends, or 0 if there is none.
+Position ImageFeed::next_end(Position at) const {
   const auto next = files_.upper_bound(at);
-  const Position end = next == files_.end() ? 0 : next->first;
-  if (std::exchange(end_, end) == end) return true;
+  return next == files_.end() ? 0 : next->first;
+}
+
+void ImageFeed::prepare_next(const engine::Projector* projector, Position at,
+                             ThreadPool& decoders) {
+  if (is_busy() || end_ == next_end(at)) return;
+  end_ = next_end(at);
   pixels_ = {};
-  if (next == files_.end()) return true;
-  pixels_ = decoders.submit([projector, file = next->second, feed = std::weak_ptr(alive_)] {
+  if (end_ == 0) return;
+  pixels_ = decoders.submit([projector, file = files_.at(end_), feed = std::weak_ptr(alive_)] {
     return feed.expired() ? engine::Pixels() : projector->prepare(file());
   });
-  return false;
 }
 
 const engine::Pixels& ImageFeed::pixels() const {

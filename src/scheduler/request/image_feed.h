@@ -17,13 +17,18 @@ class ImageFeed {
 
   const ImageFiles& files() const { return files_; }
 
-  // Turns to the first file that a reader at `at` still needs. Returns false while that is being
+  // Starts to prepare the first image that ends after position `at`, unless an image is still being
   // prepared. `projector` may be null only if there are no files.
-  bool look_ahead(const engine::Projector* projector, Position at, ThreadPool& decoders);
+  void prepare_next(const engine::Projector* projector, Position at, ThreadPool& decoders);
+  // Whether pixels() can answer for the first image that ends after `at` without waiting.
+  bool has_prepared(Position at) const { return end_ == next_end(at) && !is_busy(); }
   // Of that file. Throws an Error if there is none, or it could not be prepared.
   const engine::Pixels& pixels() const;
 
  private:
+  Position next_end(Position at) const;
+  bool is_busy() const { return pixels_.valid() && !is_ready(pixels_); }
+
   ImageFiles files_;
   Position end_ = 0;  // of the file in hand
   std::shared_future<engine::Pixels> pixels_;

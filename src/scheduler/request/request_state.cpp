@@ -10,8 +10,8 @@
 namespace reprise::scheduler {
 namespace {
 
-Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position context,
-               bool takes_images) {
+Tokens checked_prompt(Tokens prompt, const engine::Vocabulary& vocabulary, Position context,
+                      bool takes_images) {
   if (prompt.empty()) throw Error::invalid("prompt", "is empty");
   if (std::cmp_greater_equal(prompt.size(), context)) {
     // Agents compact their history when they see these words.
@@ -27,6 +27,29 @@ Tokens checked(Tokens prompt, const engine::Vocabulary& vocabulary, Position con
   return prompt;
 }
 
+// The Timeline's account for the time that a request spends in this state.
+RequestPhase time_account(Phase phase, WaitReason reason) {
+  if (phase == Phase::kRestoring) return RequestPhase::kRestoring;
+  if (phase == Phase::kPrefill || phase == Phase::kHolding) return RequestPhase::kPrefill;
+  if (phase == Phase::kDecode) return RequestPhase::kDecode;
+  if (phase == Phase::kEnded) return RequestPhase::kEnded;
+  switch (reason) {
+    case WaitReason::kStore:
+      return RequestPhase::kStore;
+    case WaitReason::kSequence:
+      return RequestPhase::kSlot;
+    case WaitReason::kCells:
+      return RequestPhase::kRoom;
+    case WaitReason::kPrefix:
+      return RequestPhase::kPrefix;
+    case WaitReason::kAdapters:
+      return RequestPhase::kAdapters;
+    case WaitReason::kNone:
+      break;
+  }
+  return RequestPhase::kBatch;
+}
+
 }  // namespace
 
 RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary, Position context)
@@ -39,8 +62,8 @@ RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary
       vocabulary_(vocabulary),
       context_(context),
       prompt_length_(length(request_.prompt)),
-      tokens_(checked(std::move(request_.prompt), vocabulary, context,
-                      only_holds || !images.files().empty())),
+      tokens_(checked_prompt(std::move(request_.prompt), vocabulary, context,
+                             only_holds || !images.files().empty())),
       sampler_(vocabulary, request_.sampling, tokens_, context),
       text_(request_.answer_in ? std::vector<std::string>() : request_.stops),
       answer_(request_.answer_in ? request_.stops : std::vector<std::string>()),
@@ -62,6 +85,15 @@ std::unique_ptr<RequestState> RequestState::holding(Request request,
       new RequestState(std::move(request), vocabulary, context, /*only_holds=*/true));
 }
 
+void RequestState::enter(Phase phase) {
+  phase_ = phase;
+  output_->timeline().enter(time_account(phase, WaitReason::kNone));
+}
+
+void RequestState::wait_for(WaitReason reason) {
+  output_->timeline().hold(time_account(phase_, reason));
+}
+
 Position RequestState::reply_room() const {
   return std::min(context_ - length(tokens_),
                   request_.max_tokens.value_or(context_) - usage_.generated);
@@ -74,7 +106,12 @@ void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& 
     restore_seconds_ = since.seconds();
     usage_.reused = resume;
   }
-  timeline().enter(usage_.generated > 0 ? RequestPhase::kDecode : RequestPhase::kPrefill);
+  const bool has_one_token_left = resume + 1 == length(tokens_);
+  if (has_one_token_left && only_holds_) {
+    enter(Phase::kHolding);
+  } else {
+    enter(has_one_token_left && usage_.generated > 0 ? Phase::kDecode : Phase::kPrefill);
+  }
   if (usage_.generated > 0) return;
   usage_.reused = std::min(usage_.reused, resume);
   output_->send(Progress{usage_.reused, resume, watch_.seconds(), std::make_shared<Source>(source),
@@ -82,6 +119,7 @@ void RequestState::start(SequenceId sequence, Position resume, const Stopwatch& 
 }
 
 void RequestState::advance(Position position) {
+  if (only_holds_ && position + 1 == length(tokens_)) enter(Phase::kHolding);
   if (usage_.generated == 0) output_->send(Progress{usage_.reused, position, watch_.seconds()});
 }
 
@@ -96,10 +134,8 @@ bool RequestState::sample_token(std::span<const float> logits, std::optional<Tok
   tokens_.push_back(token);
   generated.was_drafted = token == drafted;
   if (generated.was_drafted) ++usage_.accepted;
-  if (++usage_.generated == 1) {
-    usage_.prompt_seconds = watch_.seconds();
-    timeline().enter(RequestPhase::kDecode);
-  }
+  if (++usage_.generated == 1) usage_.prompt_seconds = watch_.seconds();
+  if (phase_ == Phase::kPrefill) enter(Phase::kDecode);
 
   const bool is_silent = vocabulary_.ends_reply(token) || vocabulary_.is_control(token);
   std::optional<std::size_t> last_bytes;
@@ -135,7 +171,7 @@ void RequestState::finish(double token_seconds) {
   usage_.source = source;
   usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);
   usage_.reply_seconds = watch_.seconds() - usage_.prompt_seconds;
-  timeline().enter(RequestPhase::kEnded);
+  enter(Phase::kEnded);
   output_->send(Finished{*ending_, stop().value_or(""), usage_, request_.slot.value_or(0)});
 }
 

@@ -11,6 +11,7 @@
 #include "engine/sampling/sampler.h"
 #include "scheduler/request/image_feed.h"
 #include "scheduler/request/output_stream.h"
+#include "scheduler/request/phase.h"
 #include "scheduler/request/request.h"
 #include "scheduler/request/stop_checker.h"
 #include "scheduler/slots/slots.h"
@@ -23,77 +24,102 @@ class Vocabulary;
 
 namespace reprise::scheduler {
 
-// What the stores were found to have for a request.
+// What the disk and the bucket have for one request, and the questions to them that are still open.
+// StoreLoader keeps it up to date.
 struct Lookup {
-  std::optional<storage::Chain> on_disk;  // empty if it did not answer
+  std::optional<storage::Chain> on_disk;  // empty until the disk has answered
   std::vector<storage::Located> in_bucket;
-  Tier farthest = Tier::kRam;  // that its plan may use
+  Tier farthest = Tier::kRam;  // the farthest tier that the request's plan may use
 
-  std::future<storage::Chain> again;
-  Stopwatch asked;
-  std::future<std::vector<storage::Located>> search;  // of the bucket
-  bool has_searched = false;
-  int faults = 0;
+  bool has_asked_disk = false;
+  bool has_asked_bucket = false;
+  std::future<storage::Chain> disk_answer;                   // valid while the question is open
+  std::future<std::vector<storage::Located>> bucket_answer;  // valid while the question is open
+  Stopwatch since_asked;                                     // since the disk was asked
+  // The store's count of faults when the first question was asked, until that is answered.
+  std::optional<int> store_faults_before;
+  bool counts_as_use = false;  // the disk has yet to hear that a client used the entries
+
+  int fetch_faults = 0;
   std::filesystem::path refused;  // the last entry that libllama would not load
+
+  // Forgets what the stores have, and keeps the request from asking them again.
+  void stop_using_stores() { *this = {.has_asked_disk = true, .has_asked_bucket = true}; }
 };
 
-// One request from arrival to its last event. It knows nothing of sequences, so it can be preempted
-// and go on in another one. Built on the caller's thread, then used only on the engine's.
+// One request from its arrival to its last event: its phase, tokens, sampler and output. It knows
+// nothing about sequences, so it can be preempted and continue in another one.
+//
+// It is built on the caller's thread. After that RequestQueue owns it, and only the engine's thread
+// calls it.
 class RequestState {
  public:
   // Throws what EngineClient::submit documents.
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context);
-  // Fails its output, if nothing has ended that.
+  // Fails the request's output, unless the reply has ended. So no caller waits for ever.
   ~RequestState();
 
-  // A request that writes nothing. It gets the prompt into a sequence, reports that as Progress,
-  // and holds them there until it is cancelled. It fails if it meets an image that is not cached.
+  // Makes a request that generates nothing, for a slot action or an idle prefill. It brings the
+  // prompt into a sequence, reports that as Progress, and stays in Phase::kHolding until it is
+  // cancelled. It fails at an image that is neither cached nor among its files.
   static std::unique_ptr<RequestState> holding(Request request,
                                                const engine::Vocabulary& vocabulary,
                                                Position context);
   bool only_holds() const { return only_holds_; }
 
-  const std::shared_ptr<OutputStream>& output() const { return output_; }
-  Timeline& timeline() const { return output_->timeline(); }
+  Phase phase() const { return phase_; }
+  // These two are the only way to change the output's Timeline, so it always agrees with the phase.
+  void enter(Phase phase);
+  // Says why the request, which must be looking up or queued, still waits.
+  void wait_for(WaitReason reason);
 
-  // The prompt, then the reply so far. The last token is never in a sequence before its logits are
-  // wanted, so a request always has at least one token to read.
+  const std::shared_ptr<OutputStream>& output() const { return output_; }
+
+  // The prompt, followed by the reply so far. The last token enters a sequence only in the batch
+  // that computes its logits, so a request always has at least one token left to run.
   TokenView tokens() const { return tokens_; }
   TokenView prompt() const { return tokens().first(prompt_length_); }
-  Scope scope() const { return scope_with_scales(caller(), scales()); }  // of its state
+  // The scope under which its state is cached: the caller's, combined with the adapters' scales.
+  Scope scope() const { return scope_with_scales(caller(), scales()); }
   Owner owner() const { return {scope(), request_.tenant}; }
   Scope caller() const { return request_.scope; }
   const Scales& scales() const { return request_.scales; }
-  // How many of another request's tokens would get their state from this one's prompt.
+  // How many of the other request's tokens could take their state from this request's prompt.
   Position shares(const RequestState& other) const {
     return scope() == other.scope() ? common_prefix(prompt(), other.tokens()) : 0;
   }
   const Boundaries& boundaries() const { return request_.boundaries; }
-  // Whether the cache may supply its state. It always may once the request's own work is in there.
+  // Whether the cache may supply its state. Even a request that forbids reuse may after it has been
+  // preempted, because the cache then has its own work.
   bool may_reuse() const { return request_.reuse || started_; }
+  // Whether start() has ever been called. It stays true when the request is preempted.
   bool has_started() const { return started_; }
-  // How many more tokens it may write.
+  // How many more tokens it may generate.
   Position reply_room() const;
-
-  // How many of them may be drafted. The first never is, since a prompt's end may want a
-  // checkpoint.
+  // How many of those may be drafted. Nothing is drafted with the first token, because the end of
+  // the prompt may need a checkpoint.
   Position draft_room() const { return usage_.generated > 0 ? reply_room() - 1 : 0; }
-  Tokens forced(Position most) { return sampler_.forced(most); }
+  // Computes the next tokens that the grammar leaves no choice about, at most `most` of them.
+  Tokens compute_forced_tokens(Position most) { return sampler_.forced(most); }
   const engine::Vocabulary& vocabulary() const { return vocabulary_; }
 
-  // It is about to read from `resume`, for the first time or again.
+  // Leaves Phase::kRestoring: the sequence holds `resume` tokens and is ready to run. It is called
+  // again after each preemption. `since` has run since the request left the queue.
   void start(SequenceId sequence, Position resume, const Stopwatch& since);
-  // Once started: the one asked for, or else its first sequence if it writes a reply.
+  // The slot that the caller asked for. Otherwise, once a request with a reply has started, it is
+  // the number of its first sequence.
   std::optional<int> slot() const { return request_.slot; }
-  // Its sequence has read up to `position`.
+  // Reports that the request's sequence now holds `position` tokens.
   void advance(Position position);
-  // Chooses the next token, whatever was `drafted` for it. False if that was the last.
+  // Samples the next token and sends it. `drafted` only counts for the statistics, and does not
+  // affect the choice. Returns false if the reply has ended. Throws what the sampler throws.
   bool sample_token(std::span<const float> logits, std::optional<Token> drafted = std::nullopt);
   void count_drafted(Position count) { usage_.drafted += count; }
 
-  // Sends the last event, after write() has returned false. Prefill takes `token_seconds` a token.
+  // Sends the last event, after sample_token() has returned false. `token_seconds` is the time to
+  // prefill one token, for the report of the time saved.
   void finish(double token_seconds);
-  // Once its sequence has stopped at `held`.
+  // These two describe the request after its sequence has stopped at `held` tokens.
   PastRequest past_request(Position held) const;
   Slot as_slot(Position held, bool with_images) const;
 
@@ -102,13 +128,13 @@ class RequestState {
   double arrival = 0;  // by the scheduler's clock
   ReplyDrafter drafter;
   Lookup lookup;
-  std::vector<storage::Located> imported;  // a slot file to restore it from, in place of the cache
+  std::vector<storage::Located> imported;  // a slot file's entries, to use in place of the cache
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
-  int failures = 0;                        // decodes that went wrong under it
-  bool has_met_non_finite = false;         // logits, and has been started again for that
-  bool is_urgent = false;                  // it holds only briefly, and others make way for it
-  bool is_idle = false;                    // no client waits for it,
-  bool is_predicted = false;               // and none may ever send it
+  int failures = 0;                        // batches with this request in them that have failed
+  bool has_met_non_finite = false;         // it has been restarted once for NaN logits
+  bool is_urgent = false;                  // it holds only briefly, and may preempt others
+  bool is_idle = false;                    // it is an idle prefill, so no client waits for it
+  bool is_predicted = false;               // it is an idle prefill that no client may ever send
 
  private:
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,
@@ -124,12 +150,13 @@ class RequestState {
   Tokens tokens_;
   engine::Sampler sampler_;
   StopChecker text_;
-  StopChecker answer_;  // has the stop strings instead, if they count only in the answer
+  StopChecker answer_;  // has the stop strings in place of `text_`, if Request::answer_in is set
   LineLimitChecker lines_;
   std::shared_ptr<OutputStream> output_ = std::make_shared<OutputStream>();
   bool only_holds_;
+  Phase phase_ = Phase::kLookingUp;
   bool started_ = false;
-  Stopwatch watch_;
+  Stopwatch watch_;  // since it first left the queue
   double restore_seconds_ = 0;
   Usage usage_;
   std::optional<FinishReason> ending_;

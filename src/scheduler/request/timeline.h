@@ -37,7 +37,7 @@ class Timeline {
  public:
   void enter(RequestPhase phase) {
     const std::scoped_lock lock(mutex_);
-    begin(phase);
+    if (past_.phase != phase) begin(phase);
   }
   // The queue has found `reason` to hold the request. That also takes the time since it arrived,
   // since the engine would not have admitted it any sooner without a batch to finish.

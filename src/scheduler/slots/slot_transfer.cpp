@@ -8,81 +8,15 @@
 #include <utility>
 
 #include "base/image.h"
+#include "scheduler/slots/held_conversation.h"
 #include "storage/slot_file.h"
 
 namespace reprise::scheduler {
 namespace {
 
-// Keeps a conversation in a sequence for as long as it lives.
-class Hold {
- public:
-  // With a number, that slot then names it. Without, it is for an erase and waits for no reply.
-  Hold(const SlotAccess& access, std::optional<int> number, const Slot& slot,
-       std::vector<storage::Located> imported = {})
-      : thread_(access.thread), length_(length(slot.tokens)) {
-    auto state = RequestState::holding({.prompt = slot.tokens,
-                                        .slot = number,
-                                        .scope = access.scope,
-                                        .tenant = access.tenant,
-                                        .scales = slot.scales,
-                                        .images = slot.images,
-                                        .conversation = slot.conversation},
-                                       access.vocabulary, access.context);
-    if (access.store != nullptr)
-      state->lookup.on_disk = access.store->find(slot.tokens, state->scope());
-    chain_ = state->lookup.on_disk.value_or(storage::Chain());
-    state->is_urgent = !number;
-    state->imported = std::move(imported);
-    output_ = state->output().get();
-    reply_.emplace(thread_.submit(std::move(state)));
-  }
-  Hold(const Hold&) = delete;
-  Hold& operator=(const Hold&) = delete;
-
-  // An idle scheduler would not notice the hang-up by itself.
-  ~Hold() {
-    reply_.reset();
-    try {
-      thread_.call([](Scheduler& scheduler) {
-        scheduler.queue().drop_cancelled();
-        return true;
-      });
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): stopping has ended it
-    }
-  }
-
-  // Runs `work(controller, sequence)` on the engine's thread, once all the tokens are in the
-  // sequence. The request may be preempted between two calls.
-  template <typename Work>
-  auto use(Work work) {
-    while (true) {
-      auto result = thread_.call([&](Scheduler& scheduler) {
-        std::optional<decltype(work(scheduler.controller(), 0))> done;
-        for (const RunningRequest& running : scheduler.queue().running()) {
-          if (running.request->output().get() != output_ || running.fetch) continue;
-          if (scheduler.engine().length(running.sequence) == length_)
-            done = work(scheduler.controller(), running.sequence);
-        }
-        return done;
-      });
-      if (result) return std::move(*result);
-      reply_->next(std::chrono::milliseconds(100));  // progress, or the error that ended it
-    }
-  }
-
-  const storage::Chain& chain() const { return chain_; }
-
- private:
-  EngineThread& thread_;
-  Position length_;
-  storage::Chain chain_;
-  const OutputStream* output_ = nullptr;
-  std::optional<Reply> reply_;
-};
-
-storage::Roots roots_for(const SlotAccess& access, const Scales& scales) {
-  const Scope scope = scope_with_scales(access.scope, scales);
-  const storage::Roots roots = access.fingerprint.roots();
+storage::Roots roots_for(Scheduler& scheduler, const Owner& caller, const Scales& scales) {
+  const Scope scope = scope_with_scales(caller.scope, scales);
+  const storage::Roots roots = scheduler.fingerprint().roots();
   return {within(scope, roots.exact), within(scope, roots.lineage)};
 }
 
@@ -102,17 +36,20 @@ std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
   }
 }
 
-void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& tokens,
-                        const SlotAccess& access) {
+void write_conversation(storage::SlotWriter& out, HeldConversation& hold, const Tokens& tokens,
+                        Scheduler& scheduler) {
   const auto add = [&](storage::Block block) {
-    block.producers |= access.fingerprint.producers();
+    block.producers |= scheduler.fingerprint().producers();
     out.add(block);
   };
-  auto in_ram = hold.use(
-      [](CacheController& controller, SequenceId id) { return controller.copy_checkpoints(id); });
+  auto in_ram = hold.use([&](const RunningRequest& held) {
+    return scheduler.controller().copy_checkpoints(held.sequence);
+  });
+  const storage::Chain chain = hold.use([](const RunningRequest& held) {
+    return held.request->lookup.on_disk.value_or(storage::Chain());
+  });
   std::map<Position, const storage::Located*> stops{{length(tokens), nullptr}};
-  for (const storage::Located& checkpoint : hold.chain().checkpoints)
-    stops[checkpoint.to] = &checkpoint;
+  for (const storage::Located& checkpoint : chain.checkpoints) stops[checkpoint.to] = &checkpoint;
   for (const auto& [position, block] : in_ram) stops[position] = nullptr;
 
   for (Position from = 0; const auto& [position, on_disk] : stops) {
@@ -120,22 +57,21 @@ void write_conversation(storage::SlotWriter& out, Hold& hold, const Tokens& toke
       const Position to = span_end(tokens, from, std::min(from + kSpanTokens, position));
       add({.from = from,
            .path = {tokens.begin(), tokens.begin() + to},
-           .payload = hold.use([&](CacheController& controller, SequenceId id) {
-             return controller.copy_span(id, from, to);
+           .payload = hold.use([&](const RunningRequest& held) {
+             return scheduler.controller().copy_span(held.sequence, from, to);
            })});
       from = to;
     }
     if (const auto block = in_ram.extract(position)) {
       add(block.mapped());
     } else if (on_disk != nullptr) {
-      if (const auto read = read_from_disk(*access.store, *on_disk, tokens)) add(*read);
+      if (const auto read = read_from_disk(*scheduler.store(), *on_disk, tokens)) add(*read);
     }
   }
 }
 
-Slot slot_at(const SlotAccess& access, int number) {
-  return access.thread.call(
-      [&](Scheduler& scheduler) { return scheduler.queue().slots().at(number, access.scope); });
+Slot slot_at(Scheduler& scheduler, const Owner& caller, int number) {
+  return scheduler.call([&] { return scheduler.queue().slots().at(number, caller.scope); });
 }
 
 // An image's tokens depend on the engine. The conversation ends before one that has no file, or
@@ -159,93 +95,95 @@ void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
 // A span may reach from what others share into what is erased. So a sequence holds the shared part
 // while RAM is erased, and RAM and the disk get that span again from there, cut short. It sets the
 // slot's `first`, which the tree forgets with the conversation.
-void erase_everywhere(const SlotAccess& access, int number, Slot& slot) {
+void erase_everywhere(Scheduler& scheduler, const Owner& caller, int number, Slot& slot) {
   const Tokens& tokens = slot.tokens;
-  const Scope scope = scope_with_scales(access.scope, slot.scales);
-  const auto sharing = access.thread.call([&](Scheduler& scheduler) {
-    return scheduler.sharing(tokens, scope, slot.first_prompt_end);
+  const Scope scope = scope_with_scales(caller.scope, slot.scales);
+  const auto sharing = scheduler.call([&] {
+    scheduler.queue().end_idle();
+    return scheduler.shared_prefix(tokens, scope, slot.first_prompt_end);
   });
   slot.first_prompt_end = sharing.opening + cache::kNearbyTokens;
   Position keep = sharing.shared;
-  if (access.store != nullptr)
-    keep = std::max(
-        keep, cut_before(tokens, access.store->eraser().last_fork(tokens, scope, sharing.opening)));
+  if (scheduler.store() != nullptr)
+    keep = std::max(keep, cut_before(tokens, scheduler.store()->eraser().last_fork(
+                                                 tokens, scope, sharing.opening)));
 
-  std::optional<Hold> hold;
+  std::optional<HeldConversation> hold;
   std::optional<storage::Block> head;
   if (keep > 0 && keep < length(tokens)) {
     const Slot shared{{tokens.begin(), tokens.begin() + keep}, slot.scales, {}, slot.images};
     const Position from = cut_before(tokens, std::max(0, keep - kSpanTokens));
-    const auto copy = [&](CacheController& controller, SequenceId id) {
-      return controller.copy_span(id, from, keep);
+    const auto copy = [&](const RunningRequest& held) {
+      return scheduler.controller().copy_span(held.sequence, from, keep);
     };
     try {
       head = {.from = from,
               .path = shared.tokens,
-              .payload = hold.emplace(access, std::nullopt, shared).use(copy),
-              .owner = {scope, access.tenant}};
+              .payload = hold.emplace(scheduler, caller, std::nullopt, shared).use(copy),
+              .owner = {scope, caller.tenant}};
     } catch (const Error& error) {
       spdlog::warn("erasing a conversation also drops what others share with it: {}", error.what());
     }
   }
-  const Position kept = access.thread.call([&](Scheduler& scheduler) {
-    scheduler.count_erasure(access.scope);
-    scheduler.queue().slots().assign(number, access.scope, {});
+  const Position kept = scheduler.call([&] {
+    scheduler.count_erasure(caller.scope);
+    scheduler.queue().slots().assign(number, caller.scope, {});
     return scheduler.erase(tokens, scope, keep, slot.first_prompt_end);
   });
-  hold.reset();  // a reply may be waiting for its sequence
+  if (hold) hold->release();  // a reply may be waiting for its sequence
   if (kept != keep) head.reset();
-  if (access.store != nullptr)
-    access.store->eraser().erase(tokens, scope, kept, head, slot.conversation);
+  if (scheduler.store() != nullptr)
+    scheduler.store()->eraser().erase(tokens, scope, kept, head, slot.conversation);
 }
 
 }  // namespace
 
-SlotTransfer save_to_file(const SlotAccess& access, int number, const std::filesystem::path& file) {
-  const Slot slot = slot_at(access, number);
-  storage::SlotWriter out(file, roots_for(access, slot.scales));
+SlotTransfer save_to_file(Scheduler& scheduler, const Owner& caller, int number,
+                          const std::filesystem::path& file) {
+  const Slot slot = slot_at(scheduler, caller, number);
+  storage::SlotWriter out(file, roots_for(scheduler, caller, slot.scales));
   if (!slot.tokens.empty()) {
-    Hold hold(access, number, slot);
-    write_conversation(out, hold, slot.tokens, access);
+    HeldConversation hold(scheduler, caller, number, slot);
+    write_conversation(out, hold, slot.tokens, scheduler);
+    hold.release();
   }
   return {length(slot.tokens), out.finish(slot.images)};
 }
 
-SlotTransfer restore_from_file(const SlotAccess& access, int number,
+SlotTransfer restore_from_file(Scheduler& scheduler, const Owner& caller, int number,
                                const std::filesystem::path& file, const Scales& scales) {
-  storage::SlotContents contents = storage::read_slot(file, roots_for(access, scales));
-  if (length(contents.tokens) >= access.context) {
+  storage::SlotContents contents = storage::read_slot(file, roots_for(scheduler, caller, scales));
+  if (length(contents.tokens) >= scheduler.engine().context()) {
     throw Error::invalid("filename", "has " + std::to_string(contents.tokens.size()) +
                                          " tokens, which do not fit in the context");
   }
   Slot slot{
       .tokens = std::move(contents.tokens), .scales = scales, .images = std::move(contents.images)};
   if (contents.is_stale) {
-    tokenize_images_again(slot, access.projector);
-    spdlog::info("reading a slot file's {} tokens again: another version of llama.cpp saved it",
+    tokenize_images_again(slot, scheduler.engine().projector());
+    spdlog::info("prefilling a slot file's {} tokens again: another version of llama.cpp saved it",
                  slot.tokens.size());
     contents.entries.clear();
   }
   if (!slot.tokens.empty()) {
-    Hold(access, number, slot, std::move(contents.entries)).use([](auto&, SequenceId id) {
-      return id;
-    });
+    HeldConversation hold(scheduler, caller, number, slot, std::move(contents.entries));
+    hold.use([](const RunningRequest&) { return true; });  // only waits for the restore
+    hold.release();
   }
   return {length(slot.tokens), contents.bytes};
 }
 
 // The slot names the conversation again after a failure. Or the next try would find it empty, and
 // report success.
-Erased erase_conversation(const SlotAccess& access, int number) {
-  Slot slot = slot_at(access, number);
+Erased erase_conversation(Scheduler& scheduler, const Owner& caller, int number) {
+  Slot slot = slot_at(scheduler, caller, number);
   if (slot.tokens.empty()) return {};
   try {
-    erase_everywhere(access, number, slot);
+    erase_everywhere(scheduler, caller, number, slot);
   } catch (const std::exception&) {
-    access.thread.call([&](Scheduler& scheduler) {
+    scheduler.call([&] {
       Slots& slots = scheduler.queue().slots();
-      if (slots.at(number, access.scope).tokens.empty()) slots.assign(number, access.scope, slot);
-      return true;
+      if (slots.at(number, caller.scope).tokens.empty()) slots.assign(number, caller.scope, slot);
     });
     throw;
   }

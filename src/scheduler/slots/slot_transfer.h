@@ -1,30 +1,22 @@
-// Moves a conversation between the cache and a slot file, or erases it. The caller's thread does
-// the file's I/O, while a request holds the conversation in a sequence.
+// llama-server's slot actions: save a conversation to a file, restore it, or erase it.
+//
+// EngineClient calls these on the caller's thread, which blocks and does the file's I/O. Meanwhile
+// a request that generates nothing holds the conversation in a sequence, and other requests keep
+// running. See EngineClient for the errors.
 #pragma once
 
 #include <filesystem>
 
-#include "scheduler/engine_client.h"
-#include "scheduler/engine_thread.h"
+#include "scheduler/client_results.h"
+#include "scheduler/scheduler.h"
 
 namespace reprise::scheduler {
 
-struct SlotAccess {
-  EngineThread& thread;
-  const engine::Vocabulary& vocabulary;
-  const engine::Projector* projector = nullptr;
-  Position context = 0;
-  storage::ModelFingerprint& fingerprint;
-  Scope scope;  // the caller's
-  Scope tenant;
-  storage::TieredStore* store = nullptr;
-};
-
-SlotTransfer save_to_file(const SlotAccess& access, int number, const std::filesystem::path& file);
-// The file must have been saved under these scales.
-SlotTransfer restore_from_file(const SlotAccess& access, int number,
+SlotTransfer save_to_file(Scheduler& scheduler, const Owner& caller, int number,
+                          const std::filesystem::path& file);
+// The file must have been saved under these adapter scales.
+SlotTransfer restore_from_file(Scheduler& scheduler, const Owner& caller, int number,
                                const std::filesystem::path& file, const Scales& scales);
-
-Erased erase_conversation(const SlotAccess& access, int number);
+Erased erase_conversation(Scheduler& scheduler, const Owner& caller, int number);
 
 }  // namespace reprise::scheduler

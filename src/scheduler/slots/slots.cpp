@@ -34,16 +34,18 @@ void Slots::assign(int number, Scope scope, Slot slot) {
 }
 
 void Slots::erase(TokenView tokens, Scope scope, Position keep) {
-  for (auto next = slots_.begin(); next != slots_.end();) {
-    const auto one = next++;
-    const bool is_within = scope_with_scales(one->scope, one->slot.scales) == scope;
-    if (keep < 0) {
-      remove(one);
-    } else if (is_within && common_prefix(one->slot.tokens, tokens) > keep) {
-      bytes_ -= slot_bytes(std::exchange(one->slot, {})) - slot_bytes({});
-    }
+  for (NumberedSlot& one : slots_) {
+    const bool is_in_scope = scope_with_scales(one.scope, one.slot.scales) == scope;
+    if (is_in_scope && common_prefix(one.slot.tokens, tokens) > keep)
+      bytes_ -= slot_bytes(std::exchange(one.slot, {})) - slot_bytes({});
   }
-  if (keep < 0) dropped_.clear();
+}
+
+void Slots::clear() {
+  slots_.clear();
+  places_.clear();
+  dropped_.clear();
+  bytes_ = 0;
 }
 
 Slot Slots::at(int number, Scope scope) const {

@@ -39,6 +39,7 @@ class Slots {
   void assign(int number, Scope scope, Slot slot);
   // Empties those that share more than `keep` of these tokens. A negative `keep` empties all.
   void erase(TokenView tokens, Scope scope, Position keep);
+  void clear();
 
   // Throws an Error if it may have been dropped, so that it does not pass for an empty one.
   Slot at(int number, Scope scope) const;

@@ -13,10 +13,10 @@ Drafter::Drafter(engine::Engine& engine, const Clock& clock)
       costs_(engine.drafting().token_cost,
              engine.keeps_state_on_gpu() ? StepCosts::kGpuToken : StepCosts::kCpuToken) {}
 
-// With a given cost, a request's drafts depend on nothing that came before it.
-AcceptanceRates& Drafter::shared_rates() {
+// With a given token cost, runs must be repeatable. So a request's drafts then depend on no earlier
+// request, and what it teaches the shared rates is dropped before each use.
+void Drafter::reset_rates_if_repeatable() {
   if (engine_.drafting().token_cost) rates_ = AcceptanceRates(kMemory);
-  return rates_;
 }
 
 // Drafts take only free cells, so they never evict anything.
@@ -34,9 +34,9 @@ StepRules Drafter::rules_for(std::span<RunningRequest* const> replies) const {
           .snapshots = engine_.rollback().snapshots()};
 }
 
-DraftChain Drafter::chain_of(const RunningRequest& running, Position room) {
+DraftChain Drafter::chain_of(const RunningRequest& running, Position room) const {
   const RequestState& request = *running.request;
-  return request.drafter.chain(request.tokens(), room, shared_rates(),
+  return request.drafter.chain(request.tokens(), room, rates_,
                                [&](Token token) { return request.vocabulary().ends_reply(token); });
 }
 
@@ -57,8 +57,10 @@ std::vector<DraftBatch> Drafter::plan(std::span<RunningRequest* const> replies) 
     const Position room = std::clamp(request.draft_room(), 0,
                                      std::min(rules.room, engine_.drafting().longest_chain()));
     if (room > 0) {
-      request.drafter.follow(request.tokens(), shared_rates());
-      if (!request.drafter.has_forced()) request.drafter.set_forced(request.forced(room));
+      request.drafter.follow(request.tokens(), rates_);
+      reset_rates_if_repeatable();
+      if (!request.drafter.has_forced())
+        request.drafter.set_forced(request.compute_forced_tokens(room));
     }
     chains.push_back(chain_of(*running, room));
     offers.push_back({1 + running->lag, room, chains.back().chances});
@@ -84,7 +86,7 @@ double Drafter::draft_with_model(std::span<RunningRequest* const> replies,
     const Position most = replies[i]->lag > 0 ? 0 : std::min(longest, offers[i].room);
     for (Position before = 0; before < most; ++before) {
       chances[i].push_back(
-          replies[i]->request->drafter.chance(DraftEvidence::of_model(before), shared_rates()));
+          replies[i]->request->drafter.chance(DraftEvidence::of_model(before), rates_));
     }
   }
   const std::vector<double> costs = costs_.model_drafting(longest);
@@ -107,7 +109,8 @@ double Drafter::draft_with_model(std::span<RunningRequest* const> replies,
   costs_.note_model_drafting(count, watch.seconds());
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (drafts[i].most == 0) continue;
-    replies[i]->request->drafter.set_model_draft(std::move(drafts[i].tokens), shared_rates());
+    replies[i]->request->drafter.set_model_draft(std::move(drafts[i].tokens), rates_);
+    reset_rates_if_repeatable();
   }
   return costs[count];
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/engine.h"
-#include "scheduler/request_queue.h"
+#include "scheduler/request/running_request.h"
 #include "scheduler/speculation/draft_policy.h"
 #include "scheduler/speculation/step_costs.h"
 
@@ -38,8 +38,8 @@ class Drafter {
   static constexpr double kMemory = 512;
 
   StepRules rules_for(std::span<RunningRequest* const> replies) const;
-  AcceptanceRates& shared_rates();
-  DraftChain chain_of(const RunningRequest& running, Position room);
+  void reset_rates_if_repeatable();
+  DraftChain chain_of(const RunningRequest& running, Position room) const;
   double draft_with_model(std::span<RunningRequest* const> replies,
                           std::span<const DraftOffer> offers, const StepRules& rules);
   std::vector<DraftBatch> to_batches(const StepPlan& plan, std::span<RunningRequest* const> replies,
