@@ -16,7 +16,7 @@ namespace reprise::simulate {
 namespace {
 
 enum Operation : std::uint8_t { kPlan, kVisit, kExtend, kCheckpoint, kRelease, kTrim, kForget };
-constexpr std::array kNames{"plan",    "mark and visit",    "extend", "add_checkpoint",
+constexpr std::array kNames{"plan",    "note_request",      "extend", "add_checkpoint",
                             "release", "trim, for a block", "forget"};
 constexpr int kTurns = 20;  // of each conversation, and a node for each
 constexpr Position kTurnTokens = 256;
@@ -46,7 +46,8 @@ class Bench {
     cache::Plan plan;
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
     time(kVisit, [&] {
-      tree_.note_request(prompt, tree_.checkpoint_reasons(prompt, {}, plan.seen, plan.forks));
+      tree_.note_request(prompt,
+                         cache::reasons_for_prompt(length(prompt), {}, plan.seen, plan.forks));
     });
     time(kExtend, [&] { tree_.extend(0, prompt); });
     std::optional<cache::BlockId> id = tree_.block_at_end(0);

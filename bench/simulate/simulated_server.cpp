@@ -46,7 +46,7 @@ Position SimulatedServer::serve(TokenView prompt, TokenView reply, const Boundar
   states_[sequence] = std::move(wanted);
 
   const cache::CheckpointReasons reasons =
-      tree.checkpoint_reasons(prompt, boundaries, plan.seen, plan.forks, scope);
+      cache::reasons_for_prompt(length(prompt), boundaries, plan.seen, plan.forks);
   tree.note_request(prompt, reasons, scope);
   cache::CheckpointReasons planned_checkpoints = cache::choose_checkpoints(reasons, plan.resume);
   planned_checkpoints[length(all)] = CheckpointReason::kReplyEnd;

@@ -189,8 +189,8 @@ void Admission::plan_checkpoints(RunningRequest& running, const cache::Plan& pla
   const RequestState& request = *running.request;
   running.last_checkpoint = plan.resume;
   if (!request.is_idle) {
-    const cache::CheckpointReasons reasons = controller_.tree().checkpoint_reasons(
-        request.prompt(), request.boundaries(), plan.seen, plan.forks, request.scope());
+    const cache::CheckpointReasons reasons = cache::reasons_for_prompt(
+        length(request.prompt()), request.boundaries(), plan.seen, plan.forks);
     running.reasons = cache::adjust_for_images(reasons, request.prompt(), request.images.files());
   }
   if (engine_.shape().has_checkpoints())

@@ -54,10 +54,9 @@ TEST(RadixTree, ForksBeforeAnImageThatOnlyStartsAlike) {
 
 TEST(Placement, MovesMarksOutOfImagesAndMarksTheirEnds) {
   const Tokens prompt = noise(10, 1) + image(1, 40) + noise(10, 2) + image(2, 40) + noise(10, 3);
-  EXPECT_EQ(adjust_for_images(
-                {{30, CheckpointReason::kPredictedFork}, {109, CheckpointReason::kPromptEnd}},
-                prompt, {{51, {}}, {101, {}}}),
-            (CheckpointReasons{{10, CheckpointReason::kPredictedFork},
+  EXPECT_EQ(adjust_for_images({{30, CheckpointReason::kFork}, {109, CheckpointReason::kPromptEnd}},
+                              prompt, {{51, {}}, {101, {}}}),
+            (CheckpointReasons{{10, CheckpointReason::kFork},
                                {51, CheckpointReason::kGrid},
                                {101, CheckpointReason::kTurn},
                                {109, CheckpointReason::kPromptEnd}}));

@@ -15,7 +15,6 @@ double resume_chance(CheckpointReason reason) {
   switch (reason) {
     case CheckpointReason::kGrid:
       return 0;
-    case CheckpointReason::kPredictedFork:
     case CheckpointReason::kPromptEnd:
       return 0.2;
     case CheckpointReason::kTurn:

@@ -40,13 +40,6 @@ void abandon_old_branch(const Path& path) {
 PrefixCache::PrefixCache(const StateShape& shape, int sequences)
     : shape_(shape), tree_(sequences), owners_(sequences), are_predicted_(sequences) {}
 
-CheckpointReasons PrefixCache::checkpoint_reasons(TokenView prompt, const Boundaries& boundaries,
-                                                  Position seen, bool forks, Scope scope) const {
-  CheckpointReasons reasons = reasons_for_prompt(length(prompt), boundaries, seen, forks);
-  predictor_.add_reasons(reasons, prompt, seen, scope);
-  return reasons;
-}
-
 void PrefixCache::announce_fork(TokenView prompt, Scope scope) {
   const Path path = tree_.match(prompt, scope);
   if (!path.empty() && path.back().node->use.goes_on_with(length(path))) abandon_old_branch(path);
@@ -56,7 +49,6 @@ void PrefixCache::note_request(TokenView prompt, const CheckpointReasons& reason
   ++now_;
   const Path path = tree_.match(prompt, scope);
   const AccessStats last = path.empty() ? AccessStats() : path.back().node->use;
-  if (shape_.has_checkpoints() && !path.empty()) predictor_.learn(prompt, reasons, last, scope);
   if (!path.empty() && supersedes(last, now_, reasons, length(path))) abandon_old_branch(path);
   const Position end = prompt_end(reasons);
   const AccessStats use =

@@ -5,7 +5,6 @@
 #include "cache/index/eviction_candidates.h"
 #include "cache/index/prefix_match.h"
 #include "cache/index/request_history.h"
-#include "cache/policy/fork_predictor.h"
 
 namespace reprise::cache {
 
@@ -49,10 +48,6 @@ class PrefixCache {
             const PlanOptions& options = {}) const {
     return plan_resume(tree_, shape_, prompt, scope, idle, options);
   }
-  // The positions in a prompt that deserve a checkpoint: those of reasons_for_prompt(), and those
-  // where this scope's prompts keep forking. `seen` and `forks` come from the prompt's plan.
-  CheckpointReasons checkpoint_reasons(TokenView prompt, const Boundaries& boundaries,
-                                       Position seen, bool forks, Scope scope = {}) const;
 
   // Requests.
 
@@ -60,7 +55,7 @@ class PrefixCache {
   // leaving a branch, that branch is then evicted before other conversations are.
   void announce_fork(TokenView prompt, Scope scope = {});
   // Counts a request that starts. Its path becomes recently used, the checkpoints near `reasons`
-  // take those reasons, the other checkpoints on the path lose theirs, and the fork is learned.
+  // take those reasons, and the other checkpoints on the path lose theirs, except at forks.
   void note_request(TokenView prompt, const CheckpointReasons& reasons, Scope scope = {});
   // Adds a request that has ended to the history. `tokens` go up to its end().
   void record(TokenView tokens, const Owner& owner, PastRequest past_request);
@@ -161,7 +156,6 @@ class PrefixCache {
   StateShape shape_;
   RadixTree tree_;
   RequestHistory history_{tree_};
-  ForkPredictor predictor_;
   std::vector<Owner> owners_;        // by sequence
   std::vector<bool> are_predicted_;  // by sequence
   std::unordered_set<BlockId> in_ram_;

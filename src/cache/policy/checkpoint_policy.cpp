@@ -11,7 +11,6 @@ constexpr double kGridShare = 0.02;  // of prefill's time, for saving checkpoint
 // A rough chance that a later prompt resumes from such a checkpoint.
 double chance_of_use(CheckpointReason reason) {
   if (reason == CheckpointReason::kGrid) return kGridShare;
-  if (reason == CheckpointReason::kPredictedFork) return 0.25;
   return reason == CheckpointReason::kPromptEnd || reason == CheckpointReason::kTurn ? 0.5 : 1;
 }
 

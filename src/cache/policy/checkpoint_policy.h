@@ -13,13 +13,12 @@ namespace reprise::cache {
 
 // Why a checkpoint is where it is, from the least to the most likely to be resumed from.
 enum class CheckpointReason : std::uint8_t {
-  kGrid,           // no reason but distance, or a reason that later turns have outdated
-  kPredictedFork,  // this client's prompts keep forking at such a place
-  kPromptEnd,      // retries and regenerations
-  kTurn,           // either end of the latest user message
-  kSystemEnd,      // new chats
-  kFork,           // a prompt has left its path here
-  kReplyEnd,       // the next turn
+  kGrid,       // no reason but distance, or a reason that later turns have outdated
+  kPromptEnd,  // retries and regenerations
+  kTurn,       // either end of the latest user message
+  kSystemEnd,  // new chats
+  kFork,       // a prompt has left its path here
+  kReplyEnd,   // the next turn
 };
 
 // One that stays likely while its conversation moves on.
