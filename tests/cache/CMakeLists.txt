@@ -1,2 +1,2 @@
 reprise_test(cache
-  LIBRARIES rapidcheck reprise_simulation)
+  LIBRARIES reprise_simulation)

@@ -1,6 +1,9 @@
 // The scheduler on a GPU, by counts and by a simulated clock. An RPC device stands for the GPU, so
 // libllama really keeps its state outside the process.
+#include <netinet/in.h>
 #include <spdlog/fmt/fmt.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -13,17 +16,27 @@
 namespace reprise::scheduler {
 namespace {
 
+bool is_listening(int port) {
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(static_cast<std::uint16_t>(port)),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  const bool is_open =
+      connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  close(probe);
+  return is_open;
+}
+
 class Device : public ::testing::Test {
  protected:
-  // The device must outlive the models, which are static too.
+  // The device must outlive the models, which are static too. ggml aborts if it cannot connect, so
+  // the device is added only once it listens.
   static void SetUpTestSuite() {
-    const std::string address = fmt::format("127.0.0.1:{}", free_port());
+    const int port = free_port();
+    const std::string address = fmt::format("127.0.0.1:{}", port);
     static ChildProcess device({.program = "./rpc_device", .arguments = {address}});
     while (!device.wait(std::chrono::milliseconds(20))) {
-      try {
-        return engine::add_rpc_server(address);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it does not listen yet
-      }
+      if (is_listening(port)) return engine::add_rpc_server(address);
     }
     FAIL() << "rpc_device has ended";
   }

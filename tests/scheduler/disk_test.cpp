@@ -333,6 +333,25 @@ TEST_F(OnDisk, ErasingSparesWhatARestoreHasLoaded) {
   expect_cold("recurrent", chat, server.finish(restoring));
 }
 
+TEST_F(OnDisk, ARequestPassesThroughEachPhaseAndItsTimelineFollows) {
+  const Tokens chat = converse("window", noise(300, 1)) + noise(200, 2);
+  Stepper server = start("window");
+  RequestQueue& queue = server.scheduler.queue();
+  server.submit(ask(noise(10, 3), 3));  // it takes the only sequence
+  Answer& answer = server.submit(ask(chat, 3));
+  const RequestState& request = *queue.waiting().back();
+  const auto expect_phase = [&](Phase phase, RequestPhase account) {
+    server.step_until([&] { return request.phase() == phase; });
+    EXPECT_EQ(answer.output->timeline().times().phase, account);
+  };
+  expect_phase(Phase::kLookingUp, RequestPhase::kBatch);
+  expect_phase(Phase::kQueued, RequestPhase::kSlot);
+  expect_phase(Phase::kRestoring, RequestPhase::kRestoring);
+  expect_phase(Phase::kPrefill, RequestPhase::kPrefill);
+  expect_phase(Phase::kDecode, RequestPhase::kDecode);
+  EXPECT_EQ(server.finish(answer).prefilled(), 200);
+}
+
 TEST_F(OnDisk, ARestoreFromItIsPlannedOnce) {
   const Tokens chat = converse("window", noise(300, 1)) + noise(5, 2);
   Stepper server = start("window");

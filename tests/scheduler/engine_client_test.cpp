@@ -81,6 +81,21 @@ TEST(EngineClient, StoppingEndsRunningAndQueuedRequests) {
   EXPECT_EQ(error_of([&] { scheduler.submit(ask({1})); }), Error::Kind::kUnavailable);
 }
 
+TEST(EngineClient, SavesOnStopAndNotInItsDestructor) {
+  const TempFolder folder;
+  const Tokens chat = noise(100, 1);
+  const DiskOptions disk{folder.path, 64 * kMiB};
+  for (const bool stops : {false, true}) {
+    {
+      EngineClient scheduler(tiny_model("window"), {exact_options(1), 64 * kMiB, disk});
+      drain(scheduler.submit(ask(chat)));
+      if (stops) scheduler.stop();
+    }
+    Stepper next("window", exact_options(1), 64 * kMiB, disk);
+    EXPECT_EQ(next.serve(ask(chat)).prefilled(), stops ? 1 : 100);
+  }
+}
+
 TEST(EngineClient, RefusesABadPromptAtOnceAndGoesOn) {
   EngineClient scheduler(tiny_model("attention"), {exact_options(1, 256)});
   EXPECT_EQ(error_of([&] { scheduler.submit(ask({})); }), Error::Kind::kInvalid);

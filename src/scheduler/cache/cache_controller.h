@@ -19,6 +19,7 @@ class CacheController {
   // What changes the blocks in RAM must go through the controller.
   cache::PrefixCache& tree() { return tree_; }
   const cache::PrefixCache& tree() const { return tree_; }
+  const RamTier& ram() const { return ram_; }
   std::size_t budget() const { return budget_; }
   // Copies that have failed.
   std::size_t faults() const { return ram_.faults(); }

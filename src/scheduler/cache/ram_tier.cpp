@@ -16,6 +16,12 @@ RamTier::RamTier(engine::Engine& engine, cache::PrefixCache& tree, CostModel& co
       pool_(pool_bytes, {{engine.shape().checkpoint_bytes, 1},
                          {engine.shape().span_bytes(kSpanTokens), has_store ? 4 : 1}}) {}
 
+std::size_t RamTier::bytes() const {
+  std::size_t total = 0;
+  for (const auto& [block, buffer] : buffers_) total += buffer.size;
+  return total;
+}
+
 void RamTier::note_fault(std::optional<cache::BlockId> block, const std::exception& error) {
   spdlog::warn("cache miss {}: {}", ++faults_, error.what());
   if (!block) return;

@@ -65,6 +65,8 @@ class RamTier {
   // Whether get_or_save_span() would be slow, because the span is scattered over a GPU's cells.
   bool is_slow_to_save(const cache::Node& node) const;
 
+  // The size of all blocks here. It walks them, so it is meant for tests.
+  std::size_t bytes() const;
   // How many copies have failed.
   std::size_t faults() const { return faults_; }
   PrefillTimer& prefill_timer() { return prefill_timer_; }
