@@ -10,13 +10,13 @@
 #include <random>
 #include <vector>
 
-#include "simulate/paper_server.h"
+#include "simulate/simulated_server.h"
 
 namespace reprise::simulate {
 namespace {
 
 enum Operation : std::uint8_t { kPlan, kVisit, kExtend, kCheckpoint, kRelease, kTrim, kForget };
-constexpr std::array kNames{"plan",    "mark and visit",    "extend", "add_checkpoint",
+constexpr std::array kNames{"plan",    "note_request",      "extend", "add_checkpoint",
                             "release", "trim, for a block", "forget"};
 constexpr int kTurns = 20;  // of each conversation, and a node for each
 constexpr Position kTurnTokens = 256;
@@ -45,9 +45,12 @@ class Bench {
     std::iota(prompt.end() - kTurnTokens - 1, prompt.end(), -static_cast<Token>(random_() >> 2));
     cache::Plan plan;
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
-    time(kVisit, [&] { tree_.visit(prompt, tree_.mark(prompt, {}, plan.seen, plan.forks)); });
+    time(kVisit, [&] {
+      tree_.note_request(prompt,
+                         cache::reasons_for_prompt(length(prompt), {}, plan.seen, plan.forks));
+    });
     time(kExtend, [&] { tree_.extend(0, prompt); });
-    std::optional<cache::BlockId> id = tree_.tip(0);
+    std::optional<cache::BlockId> id = tree_.block_at_end(0);
     if (shape_.has_checkpoints()) time(kCheckpoint, [&] { id = add_checkpoint(); });
     time(kRelease, [&] { tree_.release(0, 0); });
     std::size_t blocks = 0;
@@ -75,7 +78,7 @@ class Bench {
   }
 
   std::optional<cache::BlockId> add_checkpoint() {
-    return tree_.add_checkpoint(0, cache::Mark::kReplyEnd, shape_.checkpoint_bytes);
+    return tree_.add_checkpoint(0, cache::CheckpointReason::kReplyEnd, shape_.checkpoint_bytes);
   }
 
   template <typename Work>

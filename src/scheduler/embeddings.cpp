@@ -6,21 +6,22 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "scheduler/engine_thread.h"
+#include "scheduler/scheduler.h"
 
 namespace reprise::scheduler {
 namespace {
 
 constexpr unsigned kMostWaiting = 256;  // each holds a socket
-// Running requests get this much time for each second of embedding, as they do beside a prompt.
+// RunningRequest requests get this much time for each second of embedding, as they do beside a
+// prompt.
 constexpr double kOthersShare = 1.0 / 3;
 
 }  // namespace
 
 // A fair lock. With a mutex, a long list of inputs could keep a short query waiting to its end.
-class Embeddings::Turn {
+class Embeddings::TicketLock {
  public:
-  explicit Turn(Embeddings& owner) : served_(owner.served_ticket_) {
+  explicit TicketLock(Embeddings& owner) : served_(owner.served_ticket_) {
     if (const unsigned first = served_; owner.next_ticket_ - first >= kMostWaiting) {
       throw Error(Error::Kind::kUnavailable, "the queue of embeddings is full");
     }
@@ -28,10 +29,10 @@ class Embeddings::Turn {
     for (unsigned now = served_; now != ticket; now = served_) served_.wait(now);
   }
 
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  TicketLock(const TicketLock&) = delete;
+  TicketLock& operator=(const TicketLock&) = delete;
 
-  ~Turn() {
+  ~TicketLock() {
     ++served_;
     served_.notify_all();
   }
@@ -40,27 +41,29 @@ class Embeddings::Turn {
   std::atomic<unsigned>& served_;
 };
 
-Embeddings::Embeddings(engine::Embedder embedder, EngineThread* thread)
-    : embedder_(std::move(embedder)), thread_(thread), own_thread_(thread == nullptr ? 1 : 0) {}
+Embeddings::Embeddings(engine::Embedder embedder, Scheduler* scheduler)
+    : embedder_(std::move(embedder)),
+      scheduler_(scheduler),
+      own_thread_(scheduler == nullptr ? 1 : 0) {}
 
 std::optional<std::vector<float>> Embeddings::embed(const engine::EmbeddingInput& input,
                                                     const Scales& scales,
                                                     const std::function<bool()>& is_cancelled) {
-  const Turn turn(*this);
+  const TicketLock turn(*this);
   std::vector<float> out;
   for (Position at = 0; at < length(input.tokens);) {
     if (is_cancelled()) return std::nullopt;
-    const auto read = [&] { return embedder_.read(input, at, scales, out); };
-    if (thread_ == nullptr) {
-      at = own_thread_.submit(read).get();
+    const auto run_batch = [&] { return embedder_.read(input, at, scales, out); };
+    if (scheduler_ == nullptr) {
+      at = own_thread_.submit(run_batch).get();
       continue;
     }
-    const double owed = thread_->call([&](Scheduler& scheduler) {
+    const double pause = scheduler_->call([&] {
       const Stopwatch watch;
-      at = read();
-      return !scheduler.queue().running().empty() ? watch.seconds() * kOthersShare : 0;
+      at = run_batch();
+      return !scheduler_->queue().running().empty() ? watch.seconds() * kOthersShare : 0;
     });
-    std::this_thread::sleep_for(std::chrono::duration<double>(owed));
+    std::this_thread::sleep_for(std::chrono::duration<double>(pause));
   }
   return out;
 }

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/model/model.h"
+
 namespace reprise::scheduler {
 namespace {
 
@@ -12,13 +14,15 @@ constexpr int kMostTries = 4;
 }  // namespace
 
 Position IdlePrefill::Task::shares(TokenView tokens, Scope scope) const {
-  return scaled(request.scope, request.scales) == scope ? common_prefix(request.prompt, tokens) : 0;
+  return scope_with_scales(request.scope, request.scales) == scope
+             ? common_prefix(request.prompt, tokens)
+             : 0;
 }
 
-IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary& vocabulary,
-                         RequestQueue& queue, const Clock& clock, storage::TieredStore* store,
+IdlePrefill::IdlePrefill(const engine::Engine& engine, RequestQueue& queue, Admission& admission,
+                         StoreLoader& loader, const Clock& clock, storage::TieredStore* store,
                          std::span<const Scope> scopes)
-    : engine_(engine), vocabulary_(vocabulary), queue_(queue), clock_(clock), store_(store) {
+    : engine_(engine), queue_(queue), admission_(admission), loader_(loader), clock_(clock) {
   if (store == nullptr) return;
   for (const Scope scope : scopes) {
     const auto room = static_cast<Position>((engine.context() - 1) / scopes.size());
@@ -28,42 +32,49 @@ IdlePrefill::IdlePrefill(const engine::Engine& engine, const engine::Vocabulary&
   }
 }
 
-void IdlePrefill::expect(Request request, Position own) {
+void IdlePrefill::expect(Request request, Position conversation_tokens) {
   if (request.prompt.empty() || length(request.prompt) >= engine_.context()) return;
   queue_.end_idle();
   next_.reset();
-  const Scope scope = scaled(request.scope, request.scales);
-  std::erase_if(todo_,
-                [&](const Task& old) { return old.shares(request.prompt, scope) >= old.own; });
-  todo_.push_front({std::move(request), std::max(own, 1), /*is_speculative=*/true});
+  const Scope scope = scope_with_scales(request.scope, request.scales);
+  std::erase_if(todo_, [&](const Task& old) {
+    return old.shares(request.prompt, scope) >= old.conversation_tokens;
+  });
+  todo_.push_front({std::move(request), std::max(conversation_tokens, 1), /*is_predicted=*/true});
   if (todo_.size() > kMostTasks) todo_.pop_back();
 }
 
-void IdlePrefill::notice(const RequestState& request) {
+void IdlePrefill::note_arrival(const RequestState& request) {
   // A long conversation may be interrupted any number of times, and goes on where it was.
-  if (queue_.idle_prefill() != nullptr && !todo_.front().is_speculative) todo_.front().tries = 0;
+  if (queue_.idle_prefill() != nullptr && !todo_.front().is_predicted) todo_.front().tries = 0;
   next_.reset();
   quiet_ = Stopwatch(clock_);
   std::erase_if(todo_, [&](const Task& task) {
-    return task.shares(request.prompt(), request.scope()) >= task.own;
+    return task.shares(request.prompt(), request.scope()) >= task.conversation_tokens;
   });
 }
 
 void IdlePrefill::forget(TokenView tokens, Scope scope, Position keep) {
   queue_.end_idle();
   next_.reset();
-  if (keep < 0) outdated_.clear();
   std::erase_if(todo_, [&](const Task& task) { return task.shares(tokens, scope) > keep; });
+}
+
+void IdlePrefill::clear() {
+  queue_.end_idle();
+  next_.reset();
+  outdated_.clear();
+  todo_.clear();
 }
 
 Pause IdlePrefill::step() {
   take_outdated();
-  if (const Running* running = queue_.idle_prefill()) {
-    if (running->fetch || queue_.unread(*running) > 1) return std::nullopt;
+  if (const RunningRequest* running = queue_.idle_prefill()) {
+    if (running->request->phase() != Phase::kHolding) return std::nullopt;
     queue_.end_idle();
     todo_.pop_front();
   }
-  if (!queue_.running().empty() || queue_.waiting() > 0) quiet_ = Stopwatch(clock_);
+  if (!queue_.running().empty() || !queue_.waiting().empty()) quiet_ = Stopwatch(clock_);
   if (todo_.empty()) return std::nullopt;
   if (const double wait = kDelaySeconds - quiet_.seconds(); wait > 0) return wait;
   start();
@@ -74,15 +85,16 @@ void IdlePrefill::take_outdated() {
   for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
     auto& [owner, paths] = outdated_.front();
     const auto [scope, tenant] = owner;
-    const auto is_token = [&](Token token) { return vocabulary_.contains(token); };
+    const auto is_token = [&](Token token) { return engine_.model().vocabulary().contains(token); };
     for (Tokens& path : paths.get()) {
       if (todo_.size() == kMostTasks || !std::ranges::all_of(path, is_token)) continue;
       spdlog::info(
-          "another version of llama.cpp saved a conversation of {} tokens; it is read "
+          "another version of llama.cpp saved a conversation of {} tokens; it is prefilled "
           "again in idle time",
           path.size());
-      const Position own = (length(path) / 2) + 1;
-      todo_.push_back({{.prompt = std::move(path), .scope = scope, .tenant = tenant}, own});
+      const Position conversation_tokens = (length(path) / 2) + 1;
+      todo_.push_back(
+          {{.prompt = std::move(path), .scope = scope, .tenant = tenant}, conversation_tokens});
     }
   }
 }
@@ -90,18 +102,15 @@ void IdlePrefill::take_outdated() {
 void IdlePrefill::start() {
   Task& task = todo_.front();
   if (!next_) {
-    next_ = RequestState::holding(task.request, vocabulary_, engine_.context());
+    next_ = RequestState::holding(task.request, engine_.model().vocabulary(), engine_.context());
     next_->is_idle = true;
-    next_->is_speculative = task.is_speculative;
-    if (store_ != nullptr)
-      next_->lookup.again = store_->find_after_writes(task.request.prompt, next_->scope());
+    next_->is_predicted = task.is_predicted;
+    loader_.look_up_after_writes(*next_);
   }
-  if (Lookup& lookup = next_->lookup; lookup.again.valid()) {
-    if (!is_ready(lookup.again)) return;
-    lookup.on_disk = lookup.again.get();
-  }
+  loader_.take_answers(*next_);
+  if (next_->lookup.disk_answer.valid()) return;
   std::unique_ptr<RequestState> request = std::move(next_);
-  if (++task.tries > kMostTries || !queue_.start_idle(std::move(request))) todo_.pop_front();
+  if (++task.tries > kMostTries || !admission_.admit_idle(std::move(request))) todo_.pop_front();
 }
 
 }  // namespace reprise::scheduler

@@ -1,6 +1,9 @@
 // The scheduler on a GPU, by counts and by a simulated clock. An RPC device stands for the GPU, so
 // libllama really keeps its state outside the process.
+#include <netinet/in.h>
 #include <spdlog/fmt/fmt.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -13,17 +16,27 @@
 namespace reprise::scheduler {
 namespace {
 
+bool is_listening(int port) {
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(static_cast<std::uint16_t>(port)),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  const bool is_open =
+      connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  close(probe);
+  return is_open;
+}
+
 class Device : public ::testing::Test {
  protected:
-  // The device must outlive the models, which are static too.
+  // The device must outlive the models, which are static too. ggml aborts if it cannot connect, so
+  // the device is added only once it listens.
   static void SetUpTestSuite() {
-    const std::string address = fmt::format("127.0.0.1:{}", free_port());
+    const int port = free_port();
+    const std::string address = fmt::format("127.0.0.1:{}", port);
     static ChildProcess device({.program = "./rpc_device", .arguments = {address}});
     while (!device.wait(std::chrono::milliseconds(20))) {
-      try {
-        return engine::add_rpc_server(address);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it does not listen yet
-      }
+      if (is_listening(port)) return engine::add_rpc_server(address);
     }
     FAIL() << "rpc_device has ended";
   }
@@ -65,8 +78,8 @@ class Device : public ::testing::Test {
   }
 
   // A step takes 10 ms.
-  static double seconds_to_write(const char* kind, const engine::EngineOptions& options,
-                                 TokenView text, double change_in_steps) {
+  static double seconds_to_decode(const char* kind, const engine::EngineOptions& options,
+                                  TokenView text, double change_in_steps) {
     Stepper server(kind, options);
     simulated_device() = {.batch = 0.0097, .token = 0.0002, .new_graph = 0.01 * change_in_steps};
     const double start = server.now();
@@ -141,9 +154,9 @@ TEST_F(Device, DraftsCostProseNothingAndStillSpeedUpCopyingWhereANewShapeIsDear)
   const Tokens prose = text_with_phrases(1100, 0.06, 5);
   const Tokens edit = text_with_phrases(1100, 0.1, 80);
   for (const auto& [kind, change] : {std::pair{"attention", 0.5}, {"hybrid", 1.0}}) {
-    const double plain = seconds_to_write(kind, options(1), prose, change);
-    const double on_prose = plain / seconds_to_write(kind, drafting(options(1)), prose, change);
-    const double on_edit = plain / seconds_to_write(kind, drafting(options(1)), edit, change);
+    const double plain = seconds_to_decode(kind, options(1), prose, change);
+    const double on_prose = plain / seconds_to_decode(kind, drafting(options(1)), prose, change);
+    const double on_edit = plain / seconds_to_decode(kind, drafting(options(1)), edit, change);
     EXPECT_GE(on_prose, 0.98) << kind << ' ' << change;
     EXPECT_GE(on_edit, 1.5) << kind << ' ' << change;
   }

@@ -217,7 +217,7 @@ TEST(Admission, KeysTakeTurns) {
   Request other = lean(noise(300, 99), 2);
   other.scope = other.tenant = {1, 1};
   server.serve(other);
-  EXPECT_GE(server.scheduler.queue().waiting(), 38);
+  EXPECT_GE(server.scheduler.queue().waiting().size(), 38);
   EXPECT_FALSE(last->finished);
 }
 
@@ -248,7 +248,7 @@ TEST(Defragmenting, IdleTimeSavesFinishedSpans) {
   Stepper server("attention", exact_options(1));
   server.serve(lean(noise(2100, 1), 1));
   server.rest();
-  EXPECT_EQ(server.scheduler.controller().tree().unsaved(0), 2100 - (2 * kSpanTokens));
+  EXPECT_EQ(server.scheduler.controller().tree().unsaved_tokens(0), 2100 - (2 * kSpanTokens));
 }
 
 TEST(Status, ALargeTreeIsNotDrawnAfterEveryRequest) {

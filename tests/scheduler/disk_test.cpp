@@ -22,9 +22,9 @@ class OnDisk : public ::testing::TestWithParam<const char*> {
   // Returns the prompt with as much of the reply as was read.
   Tokens converse(const std::string& kind, const Tokens& prompt, int reply = 30) {
     Stepper server = start(kind);
-    const Tokens written = server.serve(ask(prompt, reply)).tokens;
+    const Tokens generated = server.serve(ask(prompt, reply)).tokens;
     server.stop();
-    return prompt + first(written, reply - 1);
+    return prompt + first(generated, reply - 1);
   }
 
   TempFolder folder;
@@ -79,7 +79,7 @@ TEST_P(OnDisk, EachDamagedFileIsACountedMissAndIsWrittenAgain) {
       expect_cold(GetParam(), chat, answer);
       server.stop();
     }
-    EXPECT_LE(start(GetParam()).serve(ask(chat)).prefilled(), cache::kNearby);
+    EXPECT_LE(start(GetParam()).serve(ask(chat)).prefilled(), cache::kNearbyTokens);
   }
 }
 
@@ -108,12 +108,12 @@ TEST_F(OnDisk, EveryFailedFileOperationIsOnlyAMiss) {
     file_faults().stays_broken = failing % 2 == 1;
     file_faults().countdown = failing;
     converse("window", chat, 1);
-    const Position read = ask_longer();
+    const Position prefilled = ask_longer();
     const bool met_no_fault = file_faults().countdown > 0;
     file_faults().reset();
     if (met_no_fault) {
       EXPECT_GT(failing, 100);
-      EXPECT_EQ(read, 6);
+      EXPECT_EQ(prefilled, 6);
       break;
     }
     if (failing % 8 < 2) ask_longer();  // what the fault left behind does no harm either
@@ -174,7 +174,7 @@ TEST_F(OnDisk, NewEntriesReplaceOldOnADiskThatOthersHaveFilled) {
 
 TEST(Fetch, ALateOneGoesOnWhileItsRestBeatsPrefill) {
   const TestClock clock;
-  Running::Fetch fetch{.watch = Stopwatch(clock), .patience = 10, .bytes = 100};
+  FetchProgress fetch{.watch = Stopwatch(clock), .timeout = 10, .bytes = 100};
   clock.seconds += 30;
   fetch.last_loaded = 29;
   fetch.bytes_loaded = 50;
@@ -237,7 +237,8 @@ TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
   }
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).prefilled(), 10);
-  EXPECT_LE(server.serve(ask(chat)).prefilled(), 5 + cache::kNearby);  // the grid may serve for it
+  EXPECT_LE(server.serve(ask(chat)).prefilled(),
+            5 + cache::kNearbyTokens);  // the grid may serve for it
 }
 
 TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {
@@ -288,7 +289,7 @@ TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
       server.stop();
     }
     Stepper server = start(kind);
-    EXPECT_LE(server.scheduler.store()->find(ahead(0)).value().covered(), 50);
+    EXPECT_LE(server.scheduler.store()->find_async(ahead(0), {}).get().covered(), 50);
     EXPECT_EQ(server.serve(ask(ahead(1) + noise(1, 0))).prefilled(), 1);
   }
 }
@@ -330,6 +331,25 @@ TEST_F(OnDisk, ErasingSparesWhatARestoreHasLoaded) {
   EXPECT_EQ(server.scheduler.erase(first(chat, 300), {}, 0), 300);
   file_faults().reads_hang = false;
   expect_cold("recurrent", chat, server.finish(restoring));
+}
+
+TEST_F(OnDisk, ARequestPassesThroughEachPhaseAndItsTimelineFollows) {
+  const Tokens chat = converse("window", noise(300, 1)) + noise(200, 2);
+  Stepper server = start("window");
+  RequestQueue& queue = server.scheduler.queue();
+  server.submit(ask(noise(10, 3), 3));  // it takes the only sequence
+  Answer& answer = server.submit(ask(chat, 3));
+  const RequestState& request = *queue.waiting().back();
+  const auto expect_phase = [&](Phase phase, RequestPhase account) {
+    server.step_until([&] { return request.phase() == phase; });
+    EXPECT_EQ(answer.output->timeline().times().phase, account);
+  };
+  expect_phase(Phase::kLookingUp, RequestPhase::kBatch);
+  expect_phase(Phase::kQueued, RequestPhase::kSlot);
+  expect_phase(Phase::kRestoring, RequestPhase::kRestoring);
+  expect_phase(Phase::kPrefill, RequestPhase::kPrefill);
+  expect_phase(Phase::kDecode, RequestPhase::kDecode);
+  EXPECT_EQ(server.finish(answer).prefilled(), 200);
 }
 
 TEST_F(OnDisk, ARestoreFromItIsPlannedOnce) {
@@ -380,10 +400,10 @@ TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndReadAgainInIdleTime) {
   }
   const Tokens next = chat + noise(5, 2);
   EXPECT_EQ(start("window").serve(ask(next)).finished->usage.source.outdated, 400);
-  for (const int read_ahead : {400, 0}) {
+  for (const int idle_tokens : {400, 0}) {
     Stepper server("window", exact_options(1), 256 * kMiB, disk, /*prefills_when_idle=*/true);
     server.rest();
-    EXPECT_EQ(server.scheduler.status().counts.idle_prefill_tokens, read_ahead);
+    EXPECT_EQ(server.scheduler.status().counts.idle_prefill_tokens, idle_tokens);
     const Answer& answer = server.serve(ask(next));
     EXPECT_EQ(answer.prefilled(), 5);
     expect_cold("window", next, answer);
@@ -459,7 +479,7 @@ TEST_F(OnDisk, CheckpointsSpreadOutAsTheWriteBudgetRunsLow) {
       server.rest();
     }
     EXPECT_LE(file_faults().written, daily_writes);
-    const storage::Chain chain = server.scheduler.store()->find(chat).value();
+    const storage::Chain chain = server.scheduler.store()->find_async(chat, {}).get();
     EXPECT_GE(chain.covered(), length(chat) - kSpanTokens);
     return chain.checkpoints.size();
   };
@@ -472,7 +492,7 @@ TEST_F(OnDisk, WhatRamDropsComesBackFromTheDisk) {
   for (unsigned chat = 0; chat < 3; ++chat) server.serve(ask(noise(400, chat), 30));
   server.rest();
   const Answer& retry = server.serve(ask(noise(400, 0)));
-  EXPECT_LE(retry.prefilled(), 1 + cache::kNearby);
+  EXPECT_LE(retry.prefilled(), 1 + cache::kNearbyTokens);
   expect_cold("window", noise(400, 0), retry);
 }
 

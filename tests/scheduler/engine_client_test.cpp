@@ -9,12 +9,12 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr std::chrono::milliseconds kPatience = std::chrono::minutes(2);
+constexpr std::chrono::milliseconds kTimeout = std::chrono::minutes(2);
 
 Tokens drain(Reply reply) {
   Tokens tokens;
   while (true) {
-    const Event event = reply.next(kPatience).value();
+    const Event event = reply.next(kTimeout).value();
     if (std::holds_alternative<Finished>(event)) return tokens;
     if (const auto* generated = std::get_if<Generated>(&event))
       tokens.push_back(generated->choice.token);
@@ -74,11 +74,26 @@ TEST(EngineClient, StoppingEndsRunningAndQueuedRequests) {
   EngineClient scheduler(tiny_model("recurrent"), {exact_options(1, 1 << 20)});
   Reply running = scheduler.submit(ask(noise(1'000'000, 1)));
   Reply queued = scheduler.submit(ask(noise(10, 2)));
-  running.next(kPatience);
+  running.next(kTimeout);
   scheduler.stop();
   EXPECT_EQ(error_of([&] { drain(std::move(running)); }), Error::Kind::kUnavailable);
   EXPECT_EQ(error_of([&] { drain(std::move(queued)); }), Error::Kind::kUnavailable);
   EXPECT_EQ(error_of([&] { scheduler.submit(ask({1})); }), Error::Kind::kUnavailable);
+}
+
+TEST(EngineClient, SavesOnStopAndNotInItsDestructor) {
+  const TempFolder folder;
+  const Tokens chat = noise(100, 1);
+  const DiskOptions disk{folder.path, 64 * kMiB};
+  for (const bool stops : {false, true}) {
+    {
+      EngineClient scheduler(tiny_model("window"), {exact_options(1), 64 * kMiB, disk});
+      drain(scheduler.submit(ask(chat)));
+      if (stops) scheduler.stop();
+    }
+    Stepper next("window", exact_options(1), 64 * kMiB, disk);
+    EXPECT_EQ(next.serve(ask(chat)).prefilled(), stops ? 1 : 100);
+  }
 }
 
 TEST(EngineClient, RefusesABadPromptAtOnceAndGoesOn) {
