@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <new>
 #include <utility>
 
 #include "base/error.h"
@@ -217,6 +218,77 @@ BatchResult Engine::fail(std::span<const Run> runs, const Error& error) {
   return BatchResult::kFailed;
 }
 
+void Engine::propose(std::span<Draft> drafts) {
+  if (!draft_model_) throw Error::failed("there is no model to draft with");
+  draft_model_->propose(drafts);
+}
+
+bool Engine::splits_between(SequenceId first, SequenceId second) const {
+  return !uses_cells() && second != first + 1;
+}
+
+// libllama splits a recurrent batch where lengths differ. A later part then overwrites or moves
+// states without their snapshots.
+void Engine::check_verifiable(std::span<const Run> runs) const {
+  if (!rollback_) throw Error::failed("drafting is off");
+  check_batch(runs);
+  Position logits = 0;
+  for (const Run& run : runs) logits += reprise::length(run.tokens) - run.without_logits;
+  if (logits > most_logits()) throw Error::failed("the drafts are too long");
+  for (std::size_t i = 1; i < runs.size() && rollback_->is_recurrent(); ++i) {
+    if (runs[i].tokens.size() != runs[0].tokens.size() ||
+        splits_between(runs[i - 1].sequence, runs[i].sequence)) {
+      throw Error::failed("libllama would split a batch of drafts");
+    }
+  }
+}
+
+BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
+  check_verifiable(runs);
+  BatchResult result = BatchResult::kFailed;
+  try {
+    std::vector<Run> batch(runs.begin(), runs.end());
+    for (Run& run : batch) {
+      run.wants_all_logits = true;
+      if (!rollback_->can_cut(reprise::length(run.tokens) - run.without_logits - 1))
+        rollback_->mark(run.sequence);
+    }
+    result = read(batch);
+    if (result != BatchResult::kNoRoom) {
+      check_decoded(result);
+      keep_judged(runs, judge);
+    }
+  } catch (const Error& error) {
+    result = fail(runs, error);
+  } catch (const std::bad_alloc&) {
+    result = fail(runs, Error::failed("there is no memory to mark a state"));
+  }
+  for (const Run& run : runs) rollback_->drop_mark(run.sequence);
+  return result;
+}
+
+void Engine::keep_judged(std::span<const Run> runs, const Judge& judge) {
+  std::vector<Run> kept;
+  for (const Run& run : runs) {
+    const Position right = judge(kept.size());
+    const bool stays = rollback_->can_cut(reprise::length(run.tokens) - right);
+    kept.push_back({run.sequence, run.from, run.tokens.first(stays ? right : 0)});
+    if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
+  }
+  keep(kept);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (kept[i].tokens.size() == runs[i].tokens.size()) continue;
+    const SequenceId sequence = runs[i].sequence;
+    if (uses_cells()) cells_.cut(sequence, length(sequence));
+    const Position end = position(sequence, length(sequence));
+    if (kept[i].tokens.empty()) {
+      rollback_->return_to_mark(sequence, end);
+    } else {
+      codec_.cut(sequence, end);
+    }
+  }
+}
+
 // A span is the target's part, then any of the draft's. One that was saved with or without that
 // part loads either way, as does a checkpoint.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
@@ -267,6 +339,61 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   save_draft_part(sequence, out.last(added));
   if (codec_.shape().has_checkpoints())
     codec_.save_checkpoint(sequence, out.first(out.size() - added));
+}
+
+// One micro-batch overwrites only cells that had left the window before it.
+Position Engine::checkpoint_lookback() const {
+  if (!codec_.shape().has_spans() || !codec_.shape().has_checkpoints()) return 0;
+  if (!llama_model_is_hybrid(model_.handle())) return micro_batch();
+  return static_cast<Position>(llama_n_rs_seq(context_->handle()));
+}
+
+// The draft's part is small, and it cannot go back, so that is saved on the way.
+void Engine::keep_with_checkpoint(const Run& run) {
+  within_ = {.sequence = run.sequence, .at = run.checkpoint_at};
+  coverage_[run.sequence].length += reprise::length(run.tokens);
+  DraftState* draft = draft_state();
+  if (draft == nullptr) return;
+  const std::span<const float> rows = context_->rows(0, reprise::length(run.tokens));
+  const Position below = run.checkpoint_at - run.from;
+  const std::size_t floats = below * context_->row_width();
+  draft->follow(run.sequence, run.tokens.first(below), rows.first(floats));
+  within_.draft_part.resize(draft_part_bytes(run.sequence));
+  save_draft_part(run.sequence, within_.draft_part);
+  draft->follow(run.sequence, run.tokens.subspan(below), rows.subspan(floats));
+}
+
+void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocate) {
+  const Within within = std::exchange(within_, {});
+  if (within.at == 0 || within.sequence != sequence) {
+    throw Error::failed("the last batch has no checkpoint");
+  }
+  // libllama cannot undo going back to a snapshot, so the latest state waits outside.
+  ByteRange latest;
+  if (llama_model_is_hybrid(model_.handle())) {
+    latest = allocate(codec_.checkpoint_bytes(sequence));
+    codec_.save_checkpoint(sequence, latest);
+  }
+  const auto go_on = [&] {
+    if (latest.empty()) return;
+    try {
+      codec_.load_checkpoint(sequence, latest, position(sequence, length(sequence)));
+    } catch (...) {
+      clear(sequence);
+      throw;
+    }
+  };
+  try {
+    codec_.save_checkpoint_below(sequence, position(sequence, within.at), [&](std::size_t bytes) {
+      const ByteRange out = allocate(bytes + within.draft_part.size());
+      std::ranges::copy(within.draft_part, out.subspan(bytes).begin());
+      return out.first(bytes);
+    });
+  } catch (...) {
+    go_on();
+    throw;
+  }
+  go_on();
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {

@@ -17,7 +17,7 @@
 #include "engine/kv/state_codec.h"
 #include "engine/options.h"
 #include "engine/speculation/draft_model.h"
-#include "engine/speculation/draft_rollback.h"
+#include "engine/speculation/rollback.h"
 
 namespace reprise::engine {
 

@@ -9,7 +9,7 @@
 
 #include "engine/engine.h"
 #include "engine/vision/decode_image.h"
-#include "engine/vision/image_size.h"
+#include "engine/vision/image_checks.h"
 #include "engine/vision/projector.h"
 #include "support/llama_faults.h"
 #include "support/models.h"

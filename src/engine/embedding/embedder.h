@@ -8,6 +8,7 @@
 
 #include "base/tokens.h"
 #include "engine/embedding/ranking.h"
+#include "engine/embedding/segmented_rows.h"
 #include "engine/options.h"
 
 struct llama_context;

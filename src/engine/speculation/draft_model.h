@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/model/model.h"
-#include "engine/speculation/draft_rollback.h"
+#include "engine/speculation/rollback.h"
 #include "engine/speculation/draft_state.h"
 
 namespace reprise::engine {

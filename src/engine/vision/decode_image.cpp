@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "engine/vision/image_size.h"
+#include "engine/vision/image_checks.h"
 
 namespace reprise::engine {
 namespace {

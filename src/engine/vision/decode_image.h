@@ -15,7 +15,7 @@ struct RgbImage {
 };
 
 // Upright, and on white. Of an animation, the first frame. `file` must have passed the checks of
-// image_size.h. Throws kInvalid if it is damaged.
+// image_checks.h. Throws kInvalid if it is damaged.
 RgbImage decode_image(std::string_view file);
 
 }  // namespace reprise::engine

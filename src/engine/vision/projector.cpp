@@ -22,7 +22,7 @@
 #include "engine/model/weights.h"
 #include "engine/parameters.h"
 #include "engine/vision/decode_image.h"
-#include "engine/vision/image_size.h"
+#include "engine/vision/image_checks.h"
 
 namespace reprise::engine {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/speculation/draft_rollback.h"
+#include "engine/speculation/rollback.h"
 
 #include <llama.h>
 

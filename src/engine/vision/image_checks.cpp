@@ -1,4 +1,4 @@
-#include "engine/vision/image_size.h"
+#include "engine/vision/image_checks.h"
 
 #include <vendor/stb/stb_image.h>
 #include <webp/decode.h>
