@@ -25,7 +25,7 @@ void to_floats(ggml_type type, const void* from, std::vector<float>& to) {
 }
 
 // Bytes are drawn until they stand for values of a usual size.
-void draw_block(ggml_type type, std::mt19937& random, std::uint8_t* block) {
+void random_block(ggml_type type, std::mt19937& random, std::uint8_t* block) {
   if (!ggml_is_quantized(type)) {
     const float value = std::normal_distribution<float>()(random);
     ggml_quantize_chunk(type, &value, block, 0, 1, 1, nullptr);
@@ -79,7 +79,7 @@ ggml_tensor* Graph::noise(ggml_type type, Shape shape) {
   const std::size_t period =
       std::min(size, (ggml_is_quantized(type) ? 251 : 16381) * ggml_type_size(type));
   for (std::size_t at = 0; at < period; at += ggml_type_size(type)) {
-    draw_block(type, random_, bytes + at);
+    random_block(type, random_, bytes + at);
   }
   for (std::size_t at = period; at < size; at += period) {
     std::memcpy(bytes + at, bytes, std::min(period, size - at));

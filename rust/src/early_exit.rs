@@ -74,13 +74,13 @@ fn idle_flag<'a>(source: &str, tags: &[Tag<'a>]) -> Option<&'a str> {
     let [head, test, body @ ..] = tags else {
         return None;
     };
-    if keyword(head) != "for" || !touch(source, head, test) {
+    if keyword(head) != "for" || !are_adjacent(source, head, test) {
         return None;
     }
     let branch_end = &body[next_on_level(body, &["elif", "else", "endif"])?];
     let flag = match test.words[..] {
         ["if", "not", flag] if keyword(branch_end) == "endif" => flag,
-        ["if", flag] if touch(source, test, branch_end) => flag,
+        ["if", flag] if are_adjacent(source, test, branch_end) => flag,
         _ => return None,
     };
     let [end_if, end_for, ..] = &body[next_on_level(body, &["endif"])?..] else {
@@ -92,7 +92,8 @@ fn idle_flag<'a>(source: &str, tags: &[Tag<'a>]) -> Option<&'a str> {
     let is_steady = owner.chars().chain(attribute.chars()).all(is_in_name)
         && owner != "loop"
         && head_names.all(|name| name != owner);
-    (is_steady && keyword(end_for) == "endfor" && touch(source, end_if, end_for)).then_some(flag)
+    (is_steady && keyword(end_for) == "endfor" && are_adjacent(source, end_if, end_for))
+        .then_some(flag)
 }
 
 fn keyword<'a>(tag: &Tag<'a>) -> &'a str {
@@ -117,7 +118,7 @@ fn next_on_level(tags: &[Tag], keywords: &[&str]) -> Option<usize> {
 }
 
 /// Whether nothing is written between the two.
-fn touch(source: &str, first: &Tag, second: &Tag) -> bool {
+fn are_adjacent(source: &str, first: &Tag, second: &Tag) -> bool {
     let gap = &source[first.end..second.start];
     let strips = source[..first.end].ends_with("-%}") || source[second.start..].starts_with("{%-");
     gap.is_empty() || (strips && gap.trim().is_empty())

@@ -83,7 +83,7 @@ pub unsafe extern "C" fn reprise_template_compile(
 /// `json` points to readable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn reprise_variables_new(json: Text, sink: Sink) -> Option<Box<Variables>> {
-    sink.guard(|| Variables::read(unsafe { json.as_str() }?))
+    sink.guard(|| Variables::parse(unsafe { json.as_str() }?))
         .map(Box::new)
 }
 

@@ -81,7 +81,7 @@ pub struct Variables {
 
 impl Variables {
     /// `json` is an object.
-    pub fn read(json: &str) -> Result<Self, String> {
+    pub fn parse(json: &str) -> Result<Self, String> {
         let value = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let bytes = json.len();
         Ok(Self { value, bytes })

@@ -131,7 +131,7 @@ void Context::prepare_to_draft() {
   if (row_width_ > 0) shape_last_layer(handle(), tokens, /*keeps_hidden_rows=*/true);
 }
 
-void Context::give_rows_to(const Context& draft) {
+void Context::keep_rows_for(const Context& draft) {
   row_width_ = draft.input_width_;
   const llama_model* model = draft.model_.handle();
   if (draft.role_ == ContextRole::kDflash) {
@@ -197,7 +197,7 @@ BatchResult Context::run_batch(std::span<const Run> runs) {
                                .logits = outputs.data()});
 }
 
-void Context::read_token(SequenceId sequence, Position at) {
+void Context::run_probe_token(SequenceId sequence, Position at) {
   const std::array<Token, 1> token{at % 2};
   const std::vector<float> row(input_width_);
   const Run run{sequence, at, token, /*wants_logits=*/role_ != ContextRole::kDflash, false, row};
@@ -206,7 +206,7 @@ void Context::read_token(SequenceId sequence, Position at) {
   }
 }
 
-BatchResult Context::run_batch(SequenceId sequence, const Embedding& image, Position from,
+BatchResult Context::run_batch(SequenceId sequence, const ImageEmbedding& image, Position from,
                                Position to) {
   const Position count = to - from;
   const std::size_t width = image.rows.size() / image.axes.front().size();

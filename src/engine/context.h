@@ -19,7 +19,7 @@ struct llama_context_params;
 namespace reprise::engine {
 
 class Model;
-struct Embedding;
+struct ImageEmbedding;
 struct Pixels;
 
 // Consecutive tokens of one sequence in a batch.
@@ -73,9 +73,10 @@ class Context {
   // Empties every sequence, and overwrites its state with zeros.
   void zero_memory();
   // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
-  void read_token(SequenceId sequence, Position at);
+  void run_probe_token(SequenceId sequence, Position at);
   // Reads the cells [from, to) of an image, as a batch of one run.
-  BatchResult run_batch(SequenceId sequence, const Embedding& image, Position from, Position to);
+  BatchResult run_batch(SequenceId sequence, const ImageEmbedding& image, Position from,
+                        Position to);
   // Of a run of the last batch that wanted them. Valid until the next decode.
   std::span<const float> logits(std::size_t run) const;
   std::span<const float> logits(std::size_t run, Position token) const;
@@ -88,7 +89,7 @@ class Context {
   // Of the rows in a Run.
   std::size_t input_width() const { return input_width_; }
   // From now on the target keeps the rows that this draft reads.
-  void give_rows_to(const Context& draft);
+  void keep_rows_for(const Context& draft);
   // Which of an MTP layer's heads decodes.
   void use_head(int head);
   ContextRole role() const { return role_; }

@@ -66,7 +66,8 @@ Engine::Engine(const Model& model, const EngineOptions& options)
       skips_foreign_cells_(!context_->keeps_state_on_gpu() && kernels_attend(options)),
       drafting_(options.draft) {
   use_adapters({});
-  if (context_->keeps_state_on_gpu()) codec_.stage_in(StagingArea(model, staging_bytes(shape_)));
+  if (context_->keeps_state_on_gpu())
+    codec_.set_staging_area(StagingArea(model, staging_bytes(shape_)));
   // A draft would change the logits before it.
   if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
@@ -127,9 +128,9 @@ void Engine::check_batch(std::span<const Run> runs) const {
     require(!coverage_[run.sequence].restoring, "a sequence is not restored yet");
     require(run.from == length(run.sequence), "a run does not continue its sequence");
     total += reprise::length(run.tokens);
-    const Position above = run.from + reprise::length(run.tokens) - run.checkpoint_at;
+    const Position tokens_after = run.from + reprise::length(run.tokens) - run.checkpoint_at;
     require(run.checkpoint_at == 0 || (runs.size() == 1 && run.checkpoint_at > run.from &&
-                                       above > 0 && above <= checkpoint_lookback()),
+                                       tokens_after > 0 && tokens_after <= checkpoint_lookback()),
             "a checkpoint is out of reach");
   }
   require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
@@ -138,47 +139,47 @@ void Engine::check_batch(std::span<const Run> runs) const {
           "a batch's sequences do not ascend");
 }
 
-BatchResult Engine::read(std::span<const Run> runs) {
-  within_ = {};
-  std::vector<Run> placed(runs.begin(), runs.end());
-  for (Run& run : placed) run.from = position(run.sequence, run.from);
-  return context_->run_batch(placed);
+BatchResult Engine::run_in_context(std::span<const Run> runs) {
+  pending_checkpoint_ = {};
+  std::vector<Run> converted(runs.begin(), runs.end());
+  for (Run& run : converted) run.from = position(run.sequence, run.from);
+  return context_->run_batch(converted);
 }
 
 BatchResult Engine::run_batch(std::span<const Run> runs) {
-  if (runs.size() == 1 && runs.front().pixels != nullptr) return decode_image(runs.front());
+  if (runs.size() == 1 && runs.front().pixels != nullptr) return run_image(runs.front());
   check_batch(runs);
   for (const Run& run : runs) {
     require(run.tokens.size() == runs.front().tokens.size(), "a batch's runs differ in length");
   }
   try {
-    const BatchResult result = read(runs);
+    const BatchResult result = run_in_context(runs);
     if (result == BatchResult::kNoRoom) return result;
-    check_decoded(result);
+    require_done(result);
     for (const Run& run : runs) {
       if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
     }
     if (runs.front().checkpoint_at > 0) {
-      keep_with_checkpoint(runs.front());
+      record_kept_with_checkpoint(runs.front());
     } else {
-      keep(runs);
+      record_kept(runs);
     }
     return result;
   } catch (const Error& error) {
-    return fail(runs, error);
+    return clear_after_failure(runs, error);
   }
 }
 
 // A long image still takes one call for each micro-batch, so room for all of it is checked first.
-BatchResult Engine::decode_image(const Run& run) {
+BatchResult Engine::run_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
-  within_ = {};
+  pending_checkpoint_ = {};
   const Position cells = reprise::length(run.tokens);
   if (uses_cells() && cells_.free() < cells) return BatchResult::kNoRoom;
   try {
-    const Embedding image =
+    const ImageEmbedding image =
         projector_->encode(*run.pixels, run.tokens, position(run.sequence, run.from));
     require(image.is_causal || cells <= micro_batch(),
             "a non-causal image exceeds the micro-batch");
@@ -186,23 +187,23 @@ BatchResult Engine::decode_image(const Run& run) {
       const Position to = std::min(from + micro_batch(), cells);
       const BatchResult result = context_->run_batch(run.sequence, image, from, to);
       if (result == BatchResult::kNoRoom && from == 0) return result;  // in a window's pool
-      check_decoded(result);
+      require_done(result);
       if (uses_cells()) cells_.append(run.sequence, to - from);
-      keep(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
+      record_kept(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
     }
     positions_[run.sequence].extend(run.from, run.tokens);
     return BatchResult::kDone;
   } catch (const std::exception& error) {  // libmtmd lets its own through
-    return fail({&run, 1}, Error::failed(error.what()));
+    return clear_after_failure({&run, 1}, Error::failed(error.what()));
   }
 }
 
-void Engine::check_decoded(BatchResult result) {
+void Engine::require_done(BatchResult result) {
   if (result != BatchResult::kDone) throw Error::failed(take_library_error());
 }
 
 // `runs` are the last batch's, or their first tokens.
-void Engine::keep(std::span<const Run> runs) {
+void Engine::record_kept(std::span<const Run> runs) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Position count = reprise::length(runs[i].tokens);
     coverage_[runs[i].sequence].length += count;
@@ -212,7 +213,7 @@ void Engine::keep(std::span<const Run> runs) {
   }
 }
 
-BatchResult Engine::fail(std::span<const Run> runs, const Error& error) {
+BatchResult Engine::clear_after_failure(std::span<const Run> runs, const Error& error) {
   spdlog::error("a decode failed: {}", error.what());
   for (const Run& run : runs) clear(run.sequence);
   return BatchResult::kFailed;
@@ -251,38 +252,38 @@ BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
     for (Run& run : batch) {
       run.wants_all_logits = true;
       if (!rollback_->can_cut(reprise::length(run.tokens) - run.without_logits - 1))
-        rollback_->mark(run.sequence);
+        rollback_->save_point(run.sequence);
     }
-    result = read(batch);
+    result = run_in_context(batch);
     if (result != BatchResult::kNoRoom) {
-      check_decoded(result);
-      keep_judged(runs, judge);
+      require_done(result);
+      keep_accepted(runs, judge);
     }
   } catch (const Error& error) {
-    result = fail(runs, error);
+    result = clear_after_failure(runs, error);
   } catch (const std::bad_alloc&) {
-    result = fail(runs, Error::failed("there is no memory to mark a state"));
+    result = clear_after_failure(runs, Error::failed("there is no memory to mark a state"));
   }
-  for (const Run& run : runs) rollback_->drop_mark(run.sequence);
+  for (const Run& run : runs) rollback_->drop_point(run.sequence);
   return result;
 }
 
-void Engine::keep_judged(std::span<const Run> runs, const Judge& judge) {
+void Engine::keep_accepted(std::span<const Run> runs, const Judge& judge) {
   std::vector<Run> kept;
   for (const Run& run : runs) {
-    const Position right = judge(kept.size());
-    const bool stays = rollback_->can_cut(reprise::length(run.tokens) - right);
-    kept.push_back({run.sequence, run.from, run.tokens.first(stays ? right : 0)});
+    const Position accepted = judge(kept.size());
+    const bool can_cut = rollback_->can_cut(reprise::length(run.tokens) - accepted);
+    kept.push_back({run.sequence, run.from, run.tokens.first(can_cut ? accepted : 0)});
     if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
   }
-  keep(kept);
+  record_kept(kept);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     if (kept[i].tokens.size() == runs[i].tokens.size()) continue;
     const SequenceId sequence = runs[i].sequence;
     if (uses_cells()) cells_.cut(sequence, length(sequence));
     const Position end = position(sequence, length(sequence));
     if (kept[i].tokens.empty()) {
-      rollback_->return_to_mark(sequence, end);
+      rollback_->return_to_point(sequence, end);
     } else {
       codec_.cut(sequence, end);
     }
@@ -294,7 +295,7 @@ void Engine::keep_judged(std::span<const Run> runs, const Judge& judge) {
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
-  within_ = {};
+  pending_checkpoint_ = {};
   const std::size_t own = codec_.shape().span_bytes(to - from);
   codec_.save_span(sequence, position(sequence, from), position(sequence, to), out.first(own));
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
@@ -349,23 +350,23 @@ Position Engine::checkpoint_lookback() const {
 }
 
 // The draft's part is small, and it cannot go back, so that is saved on the way.
-void Engine::keep_with_checkpoint(const Run& run) {
-  within_ = {.sequence = run.sequence, .at = run.checkpoint_at};
+void Engine::record_kept_with_checkpoint(const Run& run) {
+  pending_checkpoint_ = {.sequence = run.sequence, .at = run.checkpoint_at};
   coverage_[run.sequence].length += reprise::length(run.tokens);
   DraftState* draft = draft_state();
   if (draft == nullptr) return;
   const std::span<const float> rows = context_->rows(0, reprise::length(run.tokens));
-  const Position below = run.checkpoint_at - run.from;
-  const std::size_t floats = below * context_->row_width();
-  draft->follow(run.sequence, run.tokens.first(below), rows.first(floats));
-  within_.draft_part.resize(draft_part_bytes(run.sequence));
-  save_draft_part(run.sequence, within_.draft_part);
-  draft->follow(run.sequence, run.tokens.subspan(below), rows.subspan(floats));
+  const Position tokens_before = run.checkpoint_at - run.from;
+  const std::size_t floats = tokens_before * context_->row_width();
+  draft->follow(run.sequence, run.tokens.first(tokens_before), rows.first(floats));
+  pending_checkpoint_.draft_part.resize(draft_part_bytes(run.sequence));
+  save_draft_part(run.sequence, pending_checkpoint_.draft_part);
+  draft->follow(run.sequence, run.tokens.subspan(tokens_before), rows.subspan(floats));
 }
 
 void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocate) {
-  const Within within = std::exchange(within_, {});
-  if (within.at == 0 || within.sequence != sequence) {
+  const PendingCheckpoint pending = std::exchange(pending_checkpoint_, {});
+  if (pending.at == 0 || pending.sequence != sequence) {
     throw Error::failed("the last batch has no checkpoint");
   }
   // libllama cannot undo going back to a snapshot, so the latest state waits outside.
@@ -374,7 +375,7 @@ void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocat
     latest = allocate(codec_.checkpoint_bytes(sequence));
     codec_.save_checkpoint(sequence, latest);
   }
-  const auto go_on = [&] {
+  const auto reload_latest = [&] {
     if (latest.empty()) return;
     try {
       codec_.load_checkpoint(sequence, latest, position(sequence, length(sequence)));
@@ -384,16 +385,17 @@ void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocat
     }
   };
   try {
-    codec_.save_checkpoint_below(sequence, position(sequence, within.at), [&](std::size_t bytes) {
-      const ByteRange out = allocate(bytes + within.draft_part.size());
-      std::ranges::copy(within.draft_part, out.subspan(bytes).begin());
-      return out.first(bytes);
-    });
+    codec_.save_earlier_checkpoint(
+        sequence, position(sequence, pending.at), [&](std::size_t bytes) {
+          const ByteRange out = allocate(bytes + pending.draft_part.size());
+          std::ranges::copy(pending.draft_part, out.subspan(bytes).begin());
+          return out.first(bytes);
+        });
   } catch (...) {
-    go_on();
+    reload_latest();
     throw;
   }
-  go_on();
+  reload_latest();
 }
 
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
@@ -417,7 +419,7 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
 
 template <typename Step>
 void Engine::restore_step(SequenceId sequence, Step step) {
-  within_ = {};
+  pending_checkpoint_ = {};
   try {
     step(coverage_[sequence]);
   } catch (...) {
@@ -471,7 +473,7 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
 }
 
 void Engine::clear(SequenceId sequence) {
-  within_ = {};
+  pending_checkpoint_ = {};
   codec_.clear(sequence);
   if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);

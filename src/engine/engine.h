@@ -137,7 +137,7 @@ class Engine {
     bool restoring = false;
   };
 
-  struct Within {
+  struct PendingCheckpoint {
     SequenceId sequence = 0;
     Position at = 0;  // 0 if the last batch had no checkpoint, or its cells may be gone
     Blob draft_part;
@@ -147,15 +147,15 @@ class Engine {
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
   Position position(SequenceId sequence, Position at) const { return positions_[sequence].of(at); }
-  BatchResult read(std::span<const Run> runs);
-  BatchResult decode_image(const Run& run);
+  BatchResult run_in_context(std::span<const Run> runs);
+  BatchResult run_image(const Run& run);
   void check_batch(std::span<const Run> runs) const;
   void check_verifiable(std::span<const Run> runs) const;
-  static void check_decoded(BatchResult result);
-  void keep(std::span<const Run> runs);
-  void keep_judged(std::span<const Run> runs, const Judge& judge);
-  BatchResult fail(std::span<const Run> runs, const Error& error);
-  void keep_with_checkpoint(const Run& run);
+  static void require_done(BatchResult result);
+  void record_kept(std::span<const Run> runs);
+  void keep_accepted(std::span<const Run> runs, const Judge& judge);
+  BatchResult clear_after_failure(std::span<const Run> runs, const Error& error);
+  void record_kept_with_checkpoint(const Run& run);
   std::size_t draft_part_bytes(SequenceId sequence);
   void save_draft_part(SequenceId sequence, ByteRange out);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
@@ -171,7 +171,7 @@ class Engine {
   CellPool cells_;
   std::vector<Coverage> coverage_;
   std::vector<Positions> positions_;
-  Within within_;
+  PendingCheckpoint pending_checkpoint_;
   const Projector* projector_;
   bool has_transposed_values_;
   bool skips_foreign_cells_;

@@ -73,7 +73,7 @@ TEST_P(RowDraft, IsThatOfLlamaServer11434) {
   TestEngine engine(GetParam().model, options_for(GetParam()));
   Tokens prompt;
   for (Token token = 400; token < 500; ++token) prompt.push_back(token);
-  const Logits logits = engine.read(0, prompt, 100);
+  const Logits logits = engine.prefill(0, prompt, 100);
   prompt.push_back(static_cast<Token>(std::ranges::max_element(logits) - logits.begin()));
   EXPECT_EQ(guess(engine, 0, prompt), GetParam().llama_servers_draft);
 }
@@ -83,7 +83,7 @@ TEST_P(RowDraft, IsTheSameFreshVerifiedRestoredAndForked) {
   TestEngine engine(GetParam().model, options_for(GetParam()));
   TestEngine restored(GetParam().model, options_for(GetParam()));
   for (const Position end : {270, 390, 520}) {
-    engine.read(0, text, end - 4);
+    engine.prefill(0, text, end - 4);
     for (Position at = end - 4; at < end; at += 2) {
       guess(engine, 0, text);
       const Tokens run = Tokens(&text[at], &text[at + 2]) + noise(2, at);
@@ -92,7 +92,7 @@ TEST_P(RowDraft, IsTheSameFreshVerifiedRestoredAndForked) {
     }
     restored.clear(0);
     restored.clear(1);
-    restored.read(0, text, end);
+    restored.prefill(0, text, end);
     const Tokens expected = guess(restored, 0, text);
     EXPECT_GE(length(expected), 3);
     EXPECT_EQ(guess(engine, 0, text), expected);
@@ -101,7 +101,7 @@ TEST_P(RowDraft, IsTheSameFreshVerifiedRestoredAndForked) {
     EXPECT_EQ(guess(restored, 1, text), expected);
   }
   engine.clear(0);
-  engine.read(0, text, 200);
+  engine.prefill(0, text, 200);
   engine.rewind(1, 0, 200, engine.checkpoint(0));
   std::array both{Draft{0, slice(text, 0, 201), 7}, Draft{1, slice(text, 0, 201), 2}};
   engine.propose(both);
@@ -111,15 +111,15 @@ TEST_P(RowDraft, IsTheSameFreshVerifiedRestoredAndForked) {
 
 TEST_P(RowDraft, ThatFailsStartsAgainAndLeavesTheModelAlone) {
   TestEngine engine(GetParam().model, options_for(GetParam()));
-  engine.read(0, text, 30);
+  engine.prefill(0, text, 30);
   llama_faults() = {.decode = 0};
   guess(engine, 0, text);
-  engine.read(0, text, 40);
+  engine.prefill(0, text, 40);
   const Tokens expected = guess(engine, 0, text);
   EXPECT_FALSE(expected.empty());
   Stored(engine, 0, {10, 35}).load_into(engine, 1);
   EXPECT_EQ(guess(engine, 1, text), expected);
-  EXPECT_LT(gap(engine.read(1, text, 41), TestEngine(GetParam().model).read(0, text, 41)),
+  EXPECT_LT(gap(engine.prefill(1, text, 41), TestEngine(GetParam().model).prefill(0, text, 41)),
             kOtherCuts);
 }
 
@@ -144,20 +144,20 @@ TEST_P(DefaultMtp, SharesStateWithAServerThatDoesNotDraft) {
   EXPECT_EQ(drafting.state_settings(), plain.state_settings());
   EXPECT_EQ(std::get<Key>(drafting.state_sources()[1]), std::get<Key>(plain.state_sources()[1]));
 
-  plain.read(0, text, 141);
+  plain.prefill(0, text, 141);
   Stored(plain, 0, {50}).load_into(drafting, 0);
   EXPECT_GE(length(guess(drafting, 0, text)), 3);
   Stored(drafting, 0).load_into(drafting, 0);
-  EXPECT_LT(gap(drafting.read(0, text, 220), plain.read(0, text, 220)), kExact);
+  EXPECT_LT(gap(drafting.prefill(0, text, 220), plain.prefill(0, text, 220)), kExact);
 
   // The middle span has the draft's state for only some of its tokens.
   const Stored mixed(drafting, 0, {100, 170});
   mixed.load_into(drafting, 1);
   mixed.load_into(plain, 1);
-  const Logits expected = plain.read(0, text, 230);
-  EXPECT_LT(gap(plain.read(1, text, 230), expected), kExact);
-  EXPECT_LT(gap(drafting.read(1, text, 230), expected), kExact);
-  drafting.read(0, text, 230);
+  const Logits expected = plain.prefill(0, text, 230);
+  EXPECT_LT(gap(plain.prefill(1, text, 230), expected), kExact);
+  EXPECT_LT(gap(drafting.prefill(1, text, 230), expected), kExact);
+  drafting.prefill(0, text, 230);
   // Without checkpoints the last row is not stored, so one cell differs.
   const Position same = plain.shape().has_checkpoints() ? 3 : 1;
   EXPECT_EQ(first(guess(drafting, 1, text), same), first(guess(drafting, 0, text), same));
@@ -188,25 +188,26 @@ TEST_P(CheckpointWithin, IsExactAndSoIsWhatFollowsItsBatch) {
   if (GetParam().draft == std::string("attention")) options.draft.most_tokens = 3;
   TestEngine engine(GetParam().model, options);
   TestEngine cut(GetParam().model, options);
-  const Position reach = std::min(engine.checkpoint_lookback(), 99);
-  ASSERT_GE(reach, 3);
-  for (const auto& [from, above] : {std::pair{0, 1}, {880, reach}}) {
+  const Position lookback = std::min(engine.checkpoint_lookback(), 99);
+  ASSERT_GE(lookback, 3);
+  for (const auto& [from, tokens_after] : {std::pair{0, 1}, {880, lookback}}) {
     const Position end = from + 100;
     engine.clear(1);
-    engine.read(0, text, from);
-    engine::Run run{.from = from, .tokens = slice(text, from, end), .checkpoint_at = end - above};
+    engine.prefill(0, text, from);
+    engine::Run run{
+        .from = from, .tokens = slice(text, from, end), .checkpoint_at = end - tokens_after};
     ASSERT_EQ(engine.run_batch({&run, 1}), BatchResult::kDone);
     std::list<Blob> blobs;
     engine.save_checkpoint_within(0,
                                   [&](auto size) { return ByteRange(blobs.emplace_back(size)); });
-    engine.rewind(1, 0, end - above, blobs.back());
+    engine.rewind(1, 0, end - tokens_after, blobs.back());
 
-    cut.read(0, text, end - above);
+    cut.prefill(0, text, end - tokens_after);
     EXPECT_EQ(blobs.back().size(), cut.checkpoint_bytes(0));
     EXPECT_EQ(guess(engine, 1, text), guess(cut, 0, text));
-    const Logits expected = cut.read(0, text, end + 2);
-    EXPECT_LT(gap(engine.read(1, text, end + 2), expected), kOtherCuts);
-    EXPECT_LT(gap(engine.read(0, text, end + 2), expected), kOtherCuts);
+    const Logits expected = cut.prefill(0, text, end + 2);
+    EXPECT_LT(gap(engine.prefill(1, text, end + 2), expected), kOtherCuts);
+    EXPECT_LT(gap(engine.prefill(0, text, end + 2), expected), kOtherCuts);
     EXPECT_EQ(guess(engine, 0, text), guess(cut, 0, text));
   }
 }

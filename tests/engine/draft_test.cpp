@@ -32,7 +32,7 @@ class Drafting : public TestEngine {
     ASSERT_EQ(verify(std::array{engine::Run{sequence, at, run}}, [&](std::size_t) { return kept; }),
               BatchResult::kDone);
     ASSERT_EQ(length(sequence), rollback().can_cut(width - kept) ? at + kept : at);
-    if (length(sequence) == at) read(sequence, text, at + kept);
+    if (length(sequence) == at) prefill(sequence, text, at + kept);
   }
 
   Tokens guess(SequenceId sequence, const Tokens& text, Position most) {
@@ -60,7 +60,7 @@ class Drafting : public TestEngine {
 };
 
 Logits cold(const std::string& kind, const Tokens& text, Position to) {
-  return Drafting(kind, {}, 1).read(0, text, to);
+  return Drafting(kind, {}, 1).prefill(0, text, to);
 }
 
 Token likeliest(const Logits& logits) {
@@ -77,7 +77,7 @@ TEST_P(RollingBack, LeavesExactlyTheKeptTokensAlsoInWhatIsSaved) {
   for (DraftOptions draft : {{.kind = DraftKind::kNgram}, draft_model("attention")}) {
     draft.most_tokens = 40;
     Drafting engine(GetParam(), draft);
-    engine.read(0, text, 270);  // past the window
+    engine.prefill(0, text, 270);  // past the window
     for (const auto& [kept, width] : {std::pair{1, 2}, {2, 5}, {7, 9}, {1, 40}, {3, 3}, {2, 4}}) {
       engine.try_out(0, text, kept, width);
     }
@@ -85,26 +85,26 @@ TEST_P(RollingBack, LeavesExactlyTheKeptTokensAlsoInWhatIsSaved) {
     EXPECT_EQ(engine.cells().used(), engine.uses_cells() ? 286 : 0);
     const Drafting::Saved saved = engine.save(0);
     const Logits expected = cold(GetParam(), text, 288);
-    EXPECT_LT(gap(engine.read(0, text, 288), expected), kOtherCuts);
+    EXPECT_LT(gap(engine.prefill(0, text, 288), expected), kOtherCuts);
     engine.clear(0);
     engine.load(1, saved);
-    EXPECT_LT(gap(engine.read(1, text, 288), expected), kOtherCuts);
+    EXPECT_LT(gap(engine.prefill(1, text, 288), expected), kOtherCuts);
   }
 }
 
 TEST_P(RollingBack, AModelDraftsItsOwnGreedyReplyFreshRestoredAndForked) {
   Drafting plain(GetParam(), {});
   text.resize(100);
-  while (length(text) < 105) text.push_back(likeliest(plain.read(0, text, length(text))));
+  while (length(text) < 105) text.push_back(likeliest(plain.prefill(0, text, length(text))));
   const Tokens expected(text.begin() + 100, text.end());
 
   Drafting engine(GetParam(), draft_model(GetParam()));
-  engine.read(0, text, 96);
+  engine.prefill(0, text, 96);
   engine.try_out(0, text, 3, 5);
   EXPECT_EQ(engine.guess(0, text, 5), expected);
   EXPECT_EQ(engine.guess(0, text, 5), expected);  // drafting left nothing behind
   const Drafting::Saved saved = engine.save(0);
-  engine.read(0, text, 102);
+  engine.prefill(0, text, 102);
   engine.begin_restore(1, 0, engine.shape().has_spans() ? 99 : 0);
   engine.finish_restore(1, 99, saved.checkpoint);
   EXPECT_EQ(engine.guess(1, text, 5), expected);
@@ -119,12 +119,12 @@ TEST_P(RollingBack, AModelDraftsItsOwnGreedyReplyFreshRestoredAndForked) {
 TEST_P(RollingBack, ADraftModelOfAnyKindTravelsWithIt) {
   for (const char* kind : {"recurrent", "window"}) {
     Drafting engine(GetParam(), draft_model(kind));
-    const Logits expected = engine.read(0, text, 40);
+    const Logits expected = engine.prefill(0, text, 40);
     const Tokens drafted = engine.guess(0, text, 4);
     engine.clear(0);
-    engine.read(0, text, 39);
+    engine.prefill(0, text, 39);
     engine.load(1, engine.save(0));
-    EXPECT_LT(gap(engine.read(1, text, 40), expected), kOtherCuts);
+    EXPECT_LT(gap(engine.prefill(1, text, 40), expected), kOtherCuts);
     EXPECT_EQ(engine.guess(1, text, 4), drafted);
   }
 }
@@ -136,7 +136,7 @@ TEST(Snapshots, SpareReadingAcceptedTokensAgain) {
   const Tokens text = noise(30, 1);
   for (const auto& [kind, reads] : {std::pair{DraftKind::kMtp, 4}, {DraftKind::kNgram, 6}}) {
     Drafting engine("mtp", {.kind = kind});
-    engine.read(0, text, 20);
+    engine.prefill(0, text, 20);
     llama_faults() = {};
     engine.try_out(0, text, 2, 4);
     EXPECT_EQ(llama_faults().decoded_tokens, reads);
@@ -147,7 +147,7 @@ TEST(Marks, OneCopiesNothingAndLeavesItsNeighboursAlone) {
   const Tokens text = noise(30, 1);
   Drafting engine("hybrid", {.kind = DraftKind::kNgram}, 3);
   for (SequenceId sequence = 0; sequence < 3; ++sequence)
-    engine.read(sequence, text, 10 + sequence);
+    engine.prefill(sequence, text, 10 + sequence);
   llama_faults() = {};
   for (const SequenceId sequence : {1, 0, 2, 1}) {
     engine.try_out(sequence, text, 2, 4);
@@ -156,7 +156,7 @@ TEST(Marks, OneCopiesNothingAndLeavesItsNeighboursAlone) {
   EXPECT_EQ(llama_faults().saves + llama_faults().loads, 0);
   const Logits expected = cold("hybrid", text, 30);
   for (SequenceId sequence = 0; sequence < 3; ++sequence)
-    EXPECT_LT(gap(engine.read(sequence, text, 30), expected), kOtherCuts);
+    EXPECT_LT(gap(engine.prefill(sequence, text, 30), expected), kOtherCuts);
 }
 
 TEST(Snapshots, AreNotTrustedAcrossASplitBatch) {
@@ -174,7 +174,7 @@ TEST(Snapshots, AreNotTrustedAcrossASplitBatch) {
 
 TEST(Snapshots, DoNotLetALaterCheckpointPass) {
   Drafting engine("hybrid", draft_model("attention"));
-  engine.read(0, noise(20, 1), 20);
+  engine.prefill(0, noise(20, 1), 20);
   const Blob later = engine.save(0).checkpoint;
   engine.begin_restore(0, 0, 18);
   EXPECT_THROW(engine.finish_restore(0, 18, later), Error);
@@ -185,10 +185,10 @@ TEST(Mtp, ReadsTheRowOfTheLastKeptTokenAlsoAfterARestore) {
   const Tokens text = noise(60, 1);
   Drafting plain("echo", {});
   Drafting engine("echo", {.kind = DraftKind::kMtp});
-  engine.read(0, text, 10);
+  engine.prefill(0, text, 10);
   for (const Position kept : {1, 4, 2, 3}) {
     engine.try_out(0, text, kept, 4);
-    const Tokens expected(2, likeliest(plain.read(0, text, engine.length(0))));
+    const Tokens expected(2, likeliest(plain.prefill(0, text, engine.length(0))));
     engine.load(1, engine.save(0));
     EXPECT_EQ(engine.guess(0, text, 2), expected);
     EXPECT_EQ(engine.guess(1, text, 2), expected);
@@ -198,8 +198,8 @@ TEST(Mtp, ReadsTheRowOfTheLastKeptTokenAlsoAfterARestore) {
 TEST(Mtp, HasTheSameStateHoweverTheTokensCame) {
   const Tokens text = noise(200, 1);
   Drafting engine("mtp", {.kind = DraftKind::kMtp});
-  engine.read(0, text, 150);
-  engine.read(1, text, 140);
+  engine.prefill(0, text, 150);
+  engine.prefill(1, text, 140);
   while (engine.length(1) < 150) {
     engine.guess(1, text, 3);
     engine.try_out(1, text, 2, 4);

@@ -12,9 +12,9 @@ class Restoring : public ::testing::TestWithParam<const char*> {
  protected:
   Restoring() {
     llama_faults() = {};
-    engine.read(0, text, 600);
+    engine.prefill(0, text, 600);
     checkpoint = engine.checkpoint(0);
-    straight = engine.read(0, text, 900);
+    straight = engine.prefill(0, text, 900);
     lower = engine.span(0, 0, 400);
     upper = engine.span(0, 400, 900);
   }
@@ -44,24 +44,24 @@ TEST_P(Restoring, FindsWhatTheStateIsMadeOf) {
 
 TEST_P(Restoring, GivesTheSameLogitsFromBytesAndInPlace) {
   engine.rewind(0, 0, 600, checkpoint);
-  EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
+  EXPECT_LT(gap(engine.prefill(0, text, 900), straight), kExact);
 
   engine.clear(0);
-  engine.read(0, noise(333, 2), 333);
+  engine.prefill(0, noise(333, 2), 333);
   restore(1);
-  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
+  EXPECT_LT(gap(engine.prefill(1, text, 900), straight), kExact);
 
   text[550] ^= 1;  // the control: the bound can tell one wrong token
   engine.clear(1);
-  EXPECT_GT(gap(engine.read(1, text, 900), straight), 10 * kExact);
+  EXPECT_GT(gap(engine.prefill(1, text, 900), straight), 10 * kExact);
 }
 
 TEST_P(Restoring, AForkAndItsSourceBothGoOn) {
   engine.rewind(1, 0, 600, checkpoint);
   EXPECT_EQ(engine.cells().used(),
             (engine.uses_cells() ? 900 : 0) + (engine.shares_cells() ? 0 : 600));
-  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
-  EXPECT_LT(gap(engine.read(1, text, 1500), engine.read(0, text, 1500)), kExact);
+  EXPECT_LT(gap(engine.prefill(1, text, 900), straight), kExact);
+  EXPECT_LT(gap(engine.prefill(1, text, 1500), engine.prefill(0, text, 1500)), kExact);
 }
 
 TEST_P(Restoring, RefusesToDecodeHalfWay) {
@@ -97,16 +97,16 @@ TEST_P(Restoring, AFailedLoadLeavesNothingBehind) {
   }
   llama_faults() = {};
   engine.clear(1);
-  engine.read(1, text, 600);
-  EXPECT_LT(gap(engine.read(1, text, 900), straight), kExact);
+  engine.prefill(1, text, 600);
+  EXPECT_LT(gap(engine.prefill(1, text, 900), straight), kExact);
 }
 
 TEST_P(Restoring, AFailedDecodeEmptiesItsSequence) {
   llama_faults().decode = 0;
   EXPECT_EQ(engine.step(0, slice(text, 900, 910)), BatchResult::kFailed);
   EXPECT_EQ(engine.length(0), 0);
-  engine.read(0, text, 600);
-  EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
+  engine.prefill(0, text, 600);
+  EXPECT_LT(gap(engine.prefill(0, text, 900), straight), kExact);
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Restoring, every_kind(), kind_name);
@@ -123,7 +123,7 @@ TEST(Engine, TakesOneMicroBatchACall) {
 
 TEST(Engine, SavesNeitherStaleWindowCellsNorAWindowInASpan) {
   TestEngine engine("window");
-  engine.read(0, noise(700, 1), 700);
+  engine.prefill(0, noise(700, 1), 700);
   constexpr std::size_t kCell =
       2 * 128 * sizeof(float);  // of one layer; three of four have a window
   EXPECT_LT(engine.checkpoint(0).size(), 260 * 3 * kCell);
@@ -137,7 +137,7 @@ TEST(Engine, QuantisedStateComesBackByteForByte) {
                              .flash_attention = FlashAttention::kOn,
                              .key_type = "q8_0",
                              .value_type = "q4_0"});
-    engine.read(0, noise(400, 1), 400);
+    engine.prefill(0, noise(400, 1), 400);
     const Blob span = engine.span(0, 0, 400);
     const Blob checkpoint = engine.checkpoint(0);
     engine.begin_restore(0, 0, 0);
@@ -151,9 +151,9 @@ TEST(Engine, QuantisedStateComesBackByteForByte) {
 TEST(Engine, RunsOutOfCellsWhenItsMirrorDoes) {
   TestEngine engine("hybrid", exact_options(2, 256));
   const Tokens text = noise(300, 1);
-  engine.read(0, text, 100);
+  engine.prefill(0, text, 100);
   engine.rewind(1, 0, 100, engine.checkpoint(0));
-  engine.read(1, text, 250);
+  engine.prefill(1, text, 250);
   ASSERT_EQ(engine.cells().free(), 6);
   EXPECT_EQ(engine.step(0, slice(text, 100, 107)), BatchResult::kNoRoom);
   EXPECT_EQ(engine.step(0, slice(text, 100, 106)), BatchResult::kDone);

@@ -144,7 +144,7 @@ class Seeing : public ::testing::TestWithParam<const char*> {
 
   Seeing() { llama_faults() = {}; }
 
-  BatchResult read_image(SequenceId sequence) {
+  BatchResult prefill_image(SequenceId sequence) {
     EXPECT_EQ(engine.run_batch(std::array{Run{sequence, 0, text}}), BatchResult::kDone);
     return engine.run_batch(
         std::array{Run{.sequence = sequence, .from = 50, .tokens = image, .pixels = &pixels}});
@@ -187,7 +187,7 @@ TEST_P(Seeing, AWebpIsKnownByItsPixels) {
 
 TEST_P(Seeing, ResumesRightAfterAnImage) {
   EXPECT_EQ(count_positions(image), kind == "hybrid" ? 16 : 64);
-  ASSERT_EQ(read_image(0), BatchResult::kDone);
+  ASSERT_EQ(prefill_image(0), BatchResult::kDone);
   EXPECT_EQ(llama_faults().split_decodes, 0);
   const Blob saved = checkpoint(0);
   Blob span(engine.shape().span_bytes(end));
@@ -207,7 +207,7 @@ TEST_P(Seeing, ResumesRightAfterAnImage) {
 }
 
 TEST_P(Seeing, RefusesToCutAnImageOrToForgetIt) {
-  ASSERT_EQ(read_image(0), BatchResult::kDone);
+  ASSERT_EQ(prefill_image(0), BatchResult::kDone);
   Blob span(engine.shape().span_bytes(60));
   EXPECT_THROW(engine.save_span(0, 0, 60, span), Error);
   EXPECT_THROW(engine.begin_restore(1, 0, 60, path), Error);
@@ -220,10 +220,10 @@ TEST_P(Seeing, RefusesToCutAnImageOrToForgetIt) {
 
 TEST_P(Seeing, AFailureInAnImageLeavesNothingOfIt) {
   llama_faults().decode = kind == "hybrid" ? 2 : 1;  // its last micro-batch
-  EXPECT_EQ(read_image(0), BatchResult::kFailed);
+  EXPECT_EQ(prefill_image(0), BatchResult::kFailed);
   EXPECT_EQ(engine.cells().used(), 0);
-  ASSERT_EQ(read_image(0), BatchResult::kDone);
-  ASSERT_EQ(read_image(1), BatchResult::kDone);
+  ASSERT_EQ(prefill_image(0), BatchResult::kDone);
+  ASSERT_EQ(prefill_image(1), BatchResult::kDone);
   EXPECT_LT(widest_gap(next_logits(0), next_logits(1)), 1e-4);
 }
 

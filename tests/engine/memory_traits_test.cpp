@@ -10,13 +10,13 @@ TEST(PooledIndexer, AForkTakesCopiesOfSeveralSpans) {
   for (const char* kind : {"qwen4exp", "glm5-next"}) {
     TestEngine engine(kind, exact_options(2, 2560));
     const Tokens text = noise(1200, 1);
-    engine.read(0, text, 1101);  // inside a block of keys
+    engine.prefill(0, text, 1101);  // inside a block of keys
     const Blob checkpoint = engine.checkpoint(0);
-    const Logits straight = engine.read(0, text, 1200);
+    const Logits straight = engine.prefill(0, text, 1200);
     engine.rewind(1, 0, 1101, checkpoint);
-    EXPECT_LT(gap(engine.read(1, text, 1200), straight), kExact) << kind;
+    EXPECT_LT(gap(engine.prefill(1, text, 1200), straight), kExact) << kind;
     // libllama itself has only the cells left that two whole copies leave.
-    engine.read(0, text + noise(160, 2), 1360);
+    engine.prefill(0, text + noise(160, 2), 1360);
     EXPECT_EQ(engine.cells().free(), 0) << kind;
     EXPECT_EQ(engine.step(1, Tokens{400}), BatchResult::kNoRoom) << kind;
   }
@@ -28,7 +28,7 @@ TEST(WholeStates, AreCostedByTheirLength) {
   for (const char* kind : {"deepseek4", "hybrid", "window", "attention", "recurrent"}) {
     TestEngine engine(kind, options);
     for (const Position end : {300, 1300}) {
-      engine.read(0, noise(end, 1), end);
+      engine.prefill(0, noise(end, 1), end);
       const auto bytes = static_cast<double>(engine.checkpoint_bytes(0));
       EXPECT_NEAR(engine.shape().checkpoint_bytes_at(end), bytes, bytes / 100) << kind;
     }
@@ -53,29 +53,29 @@ TEST(CompressedCache, RejectedDraftsLeaveNothingInAQuantisedWindow) {
   drafting.draft.kind = DraftKind::kNgram;
   TestEngine expected("deepseek4", plain);
   TestEngine engine("deepseek4", drafting);
-  for (TestEngine* each : {&expected, &engine}) each->read(0, text, 300);
+  for (TestEngine* each : {&expected, &engine}) each->prefill(0, text, 300);
   const Tokens run = first(Tokens(text.begin() + 300, text.end()), 2) + noise(40, 2);
   ASSERT_EQ(engine.verify(std::array{engine::Run{0, 300, run}}, [](std::size_t) { return 2; }),
             BatchResult::kDone);
-  EXPECT_LT(gap(engine.read(0, text, 320), expected.read(0, text, 320)), 0.05F);
+  EXPECT_LT(gap(engine.prefill(0, text, 320), expected.prefill(0, text, 320)), 0.05F);
 }
 
 TEST(AllLogits, TheLastTokensDoNotDependOnItsBatch) {
   const Tokens text = noise(20, 1);
   TestEngine engine("cogvlm");
-  engine.read(0, text, 19);
-  EXPECT_LT(gap(engine.read(0, text, 20), engine.read(1, text, 20)), kOtherCuts);
+  engine.prefill(0, text, 19);
+  EXPECT_LT(gap(engine.prefill(0, text, 20), engine.prefill(1, text, 20)), kOtherCuts);
 }
 
 // libllama runs it densely without flash attention, or in a context for several sequences.
 TEST(BlockSparseAttention, StaysSparseAndComesBackFromSpans) {
   const Tokens text = noise(900, 1);
-  const Logits dense = TestEngine("minimax-m3").read(0, text, 900);
+  const Logits dense = TestEngine("minimax-m3").prefill(0, text, 900);
   TestEngine engine("minimax-m3", {.context = 2048, .sequences = 4, .micro_batch = 128});
   EXPECT_EQ(engine.sequences(), 1);
-  engine.read(0, text, 600);
+  engine.prefill(0, text, 600);
   const Blob lower = engine.span(0, 0, 400);
-  const Logits straight = engine.read(0, text, 900);
+  const Logits straight = engine.prefill(0, text, 900);
   EXPECT_GT(gap(straight, dense), 0.2F);
 
   const Blob upper = engine.span(0, 400, 900);
@@ -83,7 +83,7 @@ TEST(BlockSparseAttention, StaysSparseAndComesBackFromSpans) {
   engine.load_span(0, lower, 0, 400, 400);
   engine.load_span(0, upper, 400, 900, 600);
   engine.finish_restore(0, 600, {});
-  EXPECT_LT(gap(engine.read(0, text, 900), straight), kExact);
+  EXPECT_LT(gap(engine.prefill(0, text, 900), straight), kExact);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ std::vector<float> sloped_logits() {
   return logits;
 }
 
-Tokens draw(const Sampling& sampling, int count, const Tokens& prompt = {}) {
+Tokens sample(const Sampling& sampling, int count, const Tokens& prompt = {}) {
   Sampler sampler(vocabulary(), sampling, prompt, 1024);
   Tokens tokens;
   while (length(tokens) < count) tokens.push_back(sampler.choose(sloped_logits(), {}).token);
@@ -33,7 +33,7 @@ Tokens draw(const Sampling& sampling, int count, const Tokens& prompt = {}) {
 
 std::string refusal(const Sampling& sampling) {
   try {
-    draw(sampling, 3);
+    sample(sampling, 3);
   } catch (const Error& error) {
     EXPECT_EQ(error.kind(), Error::Kind::kInvalid);
     return error.what();
@@ -55,9 +55,9 @@ TEST(Sampler, DraftsWhatItsGrammarLeavesNoChoiceAbout) {
 }
 
 TEST(Sampler, ASeedRepeatsAndTopKLimits) {
-  const Tokens tokens = draw({.top_k = 3, .seed = 7}, 60);
-  EXPECT_EQ(tokens, draw({.top_k = 3, .seed = 7}, 60));
-  EXPECT_NE(tokens, draw({.top_k = 3, .seed = 8}, 60));
+  const Tokens tokens = sample({.top_k = 3, .seed = 7}, 60);
+  EXPECT_EQ(tokens, sample({.top_k = 3, .seed = 7}, 60));
+  EXPECT_NE(tokens, sample({.top_k = 3, .seed = 8}, 60));
   EXPECT_EQ(std::set(tokens.begin(), tokens.end()), (std::set{500, 501, 502}));
 }
 
@@ -75,12 +75,12 @@ TEST(Sampler, HasTimeForALargeVocabularyButNotForSortingItAgainAndAgain) {
 }
 
 TEST(Sampler, PenaltiesCountThePromptAndTheReply) {
-  EXPECT_EQ(draw({.temperature = 0, .presence_penalty = 2}, 3, {500}), (Tokens{501, 502, 503}));
+  EXPECT_EQ(sample({.temperature = 0, .presence_penalty = 2}, 3, {500}), (Tokens{501, 502, 503}));
 }
 
 TEST(Sampler, PenaltiesLookPastAnImage) {
   const Sampling sampling{.temperature = 0, .repeat_last_n = 2, .presence_penalty = 2};
-  EXPECT_EQ(draw(sampling, 1, {502, 501, -7, -8, -9, 500}), Tokens{502});
+  EXPECT_EQ(sample(sampling, 1, {502, 501, -7, -8, -9, 500}), Tokens{502});
 }
 
 // A sampler that does nothing, put first, makes the chain look at every token.
@@ -98,13 +98,13 @@ TEST(Sampler, AShortlistChoosesAsTheWholeVocabularyDoes) {
     const Tokens prompt = testing::noise(100, 2);
     Sampler quick(vocabulary(), sampling, prompt, 1024);
     sampling.samplers.insert(sampling.samplers.begin(), "typ_p");
-    ASSERT_EQ(chain_reach(vocabulary(), sampling, 1024), std::nullopt);
+    ASSERT_EQ(candidates_needed(vocabulary(), sampling, 1024), std::nullopt);
     Sampler whole(vocabulary(), sampling, prompt, 1024);
     for (int i = 0; i < 100; ++i) {
       ASSERT_EQ(quick.choose(logits, {}).token, whole.choose(logits, {}).token) << i;
     }
   }
-  EXPECT_EQ(chain_reach(vocabulary(), {.top_k = 20, .presence_penalty = 1.5F}, 1024), 84);
+  EXPECT_EQ(candidates_needed(vocabulary(), {.top_k = 20, .presence_penalty = 1.5F}, 1024), 84);
 }
 
 TEST(Sampler, LogitsThatAreNotNumbersAreTheServersFault) {
@@ -136,7 +136,7 @@ TEST(Sampler, AGrammarOverridesEverySampler) {
                             {.mirostat = 1},
                             {.samplers = {"infill"}}}) {
     sampling.grammar = "root ::= <[7]> <[8]>";
-    const Tokens tokens = draw(sampling, 3);
+    const Tokens tokens = sample(sampling, 3);
     EXPECT_EQ(tokens, (Tokens{7, 8, tokens[2]}));
     EXPECT_TRUE(vocabulary().ends_reply(tokens[2]));
   }

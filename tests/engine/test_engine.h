@@ -28,7 +28,7 @@ class TestEngine : public Engine {
     return run_batch(std::array{engine::Run{sequence, length(sequence), tokens, true}});
   }
 
-  Logits read(SequenceId sequence, const Tokens& text, Position to) {
+  Logits prefill(SequenceId sequence, const Tokens& text, Position to) {
     while (length(sequence) < to) {
       const Position at = length(sequence);
       if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != BatchResult::kDone) {

@@ -21,7 +21,7 @@ TestGraph::TestGraph()  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-ge
                                       ggml_graph_overhead_custom(kMostTensors, false),
                           .no_alloc = true})) {}
 
-ggml_tensor* TestGraph::noise(ggml_type type, Shape shape, float low, float high) {
+ggml_tensor* TestGraph::noise(ggml_type type, Dimensions shape, float low, float high) {
   const std::int64_t count = std::reduce(shape.begin(), shape.end(), 1LL, std::multiplies());
   std::vector<float> numbers(count);
   std::uniform_real_distribution uniform(low, high);
@@ -31,7 +31,7 @@ ggml_tensor* TestGraph::noise(ggml_type type, Shape shape, float low, float high
   return input(type, shape, bytes);
 }
 
-ggml_tensor* TestGraph::input(ggml_type type, Shape shape, std::span<const std::byte> bytes) {
+ggml_tensor* TestGraph::input(ggml_type type, Dimensions shape, std::span<const std::byte> bytes) {
   ggml_tensor* tensor =
       ggml_new_tensor(context(), type, static_cast<int>(shape.size()), std::data(shape));
   std::vector<std::byte> contents;

@@ -18,16 +18,16 @@ namespace reprise::engine {
 // Graphs that are built by the same calls get the same inputs. Use each for one computation.
 class TestGraph {
  public:
-  using Shape = std::initializer_list<std::int64_t>;
+  using Dimensions = std::initializer_list<std::int64_t>;
 
   TestGraph();
 
   ggml_context* context() const { return context_.get(); }
 
   // An input that is uniform in [low, high), rounded to a type that needs no importance matrix.
-  ggml_tensor* noise(ggml_type type, Shape shape, float low = -1, float high = 1);
+  ggml_tensor* noise(ggml_type type, Dimensions shape, float low = -1, float high = 1);
   // An input that is filled with these bytes, repeated as often as it needs.
-  ggml_tensor* input(ggml_type type, Shape shape, std::span<const std::byte> bytes);
+  ggml_tensor* input(ggml_type type, Dimensions shape, std::span<const std::byte> bytes);
 
   // The elements of `result`, or nothing if the back end does not have that operation. Throws an
   // Error if it has it and fails.

@@ -9,17 +9,17 @@ namespace reprise::engine {
 CellPool::CellPool(Cells size, int sequences) : owners_(size), cells_(sequences) {}
 
 Cells CellPool::take() {
-  while (owners_.at(head_) != 0) ++head_;
-  owners_[head_] = 1;
+  while (owners_.at(search_from_) != 0) ++search_from_;
+  owners_[search_from_] = 1;
   ++used_;
-  extent_ = std::max(extent_, head_ + 1);
-  return head_;
+  extent_ = std::max(extent_, search_from_ + 1);
+  return search_from_;
 }
 
 void CellPool::release(Cells cell) {
   if (--owners_[cell] != 0) return;
   --used_;
-  head_ = std::min(head_, cell);
+  search_from_ = std::min(search_from_, cell);
   while (extent_ > 0 && owners_[extent_ - 1] == 0) --extent_;
 }
 

@@ -48,7 +48,7 @@ class CellPool {
   std::vector<std::vector<Cells>> cells_;  // for each sequence, the cell of each position
   Cells used_ = 0;
   Cells extent_ = 0;
-  Cells head_ = 0;  // no cell below it is free
+  Cells search_from_ = 0;  // no cell below it is free
 };
 
 }  // namespace reprise::engine

@@ -18,17 +18,17 @@ void Positions::extend(Position from, TokenView tokens) {
 }
 
 void Positions::cut(Position end) {
-  std::erase_if(images_, [&](const Image& image) { return image.to > end; });
+  std::erase_if(images_, [&](const ImageRange& image) { return image.to > end; });
 }
 
 Position Positions::of(Position at) const {
-  const auto above = std::ranges::upper_bound(images_, at, {}, &Image::to);
-  if (above != images_.end() && above->from < at) throw Error::failed("an image cannot be cut");
-  return above == images_.begin() ? at : at - std::prev(above)->lag;
+  const auto later = std::ranges::upper_bound(images_, at, {}, &ImageRange::to);
+  if (later != images_.end() && later->from < at) throw Error::failed("an image cannot be cut");
+  return later == images_.begin() ? at : at - std::prev(later)->lag;
 }
 
 Position Positions::last_width(Position at) const {
-  const auto image = std::ranges::find(images_, at, &Image::to);
+  const auto image = std::ranges::find(images_, at, &ImageRange::to);
   return image == images_.end() ? 1 : of(at) - of(image->from);
 }
 

@@ -24,13 +24,13 @@ class Positions {
   Position last_width(Position at) const;
 
  private:
-  struct Image {
+  struct ImageRange {
     Position from = 0;
     Position to = 0;
     Position lag = 0;  // of positions behind cells, from its end on
   };
 
-  std::vector<Image> images_;
+  std::vector<ImageRange> images_;
 };
 
 }  // namespace reprise::engine

@@ -11,10 +11,10 @@
 namespace reprise::engine {
 namespace {
 
-llama_state_seq_flags flags(Part part) {
-  if (part == Part::kWhole) return 0;
+llama_state_seq_flags flags(StatePart part) {
+  if (part == StatePart::kWhole) return 0;
   return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY |
-         (part == Part::kPartialOnDevice ? LLAMA_STATE_SEQ_FLAGS_ON_DEVICE : 0);
+         (part == StatePart::kPartialOnDevice ? LLAMA_STATE_SEQ_FLAGS_ON_DEVICE : 0);
 }
 
 }  // namespace
@@ -66,12 +66,12 @@ SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) 
 }
 
 void StateCodec::drop_partial(SequenceId sequence) {
-  if (shape().has_checkpoints()) load(sequence, Part::kPartial, layout_.stub);
+  if (shape().has_checkpoints()) load(sequence, StatePart::kPartial, layout_.stub);
 }
 
 std::size_t StateCodec::span_bytes(SequenceId sequence, Position from, Position to) {
   Scratch scratch(*this, sequence);
-  return size(stage_span(scratch, from, to), Part::kWhole);
+  return size(stage_span(scratch, from, to), StatePart::kWhole);
 }
 
 std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
@@ -80,7 +80,7 @@ std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
 
 void StateCodec::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   Scratch scratch(*this, sequence);
-  save(stage_span(scratch, from, to), Part::kWhole, out);
+  save(stage_span(scratch, from, to), StatePart::kWhole, out);
 }
 
 void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
@@ -88,12 +88,12 @@ void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
 }
 
 // libllama saves the window that ends at a sequence's highest position.
-void StateCodec::save_checkpoint_below(SequenceId sequence, Position end,
-                                       const Allocate& allocate) {
+void StateCodec::save_earlier_checkpoint(SequenceId sequence, Position end,
+                                         const Allocate& allocate) {
   Scratch scratch(*this, sequence);
   scratch.take(std::max(0, end - layout_.traits.window), end);
   cut(scratch.id(), end);
-  save(scratch.id(), Part::kPartial, allocate(size(scratch.id(), Part::kPartial)));
+  save(scratch.id(), StatePart::kPartial, allocate(size(scratch.id(), StatePart::kPartial)));
 }
 
 void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep) {
@@ -129,7 +129,7 @@ void StateCodec::cut(SequenceId sequence, Position end) {
 
 void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
   Scratch scratch(*this, sequence);  // a load replaces its sequence's state
-  load(scratch.id(), Part::kWhole, span);
+  load(scratch.id(), StatePart::kWhole, span);
   scratch.give(from, to);
 }
 
@@ -152,11 +152,11 @@ void StateCodec::clear(SequenceId sequence) {
   llama_memory_seq_rm(llama_get_memory(context_), sequence, -1, -1);
 }
 
-std::size_t StateCodec::size(SequenceId sequence, Part part) const {
+std::size_t StateCodec::size(SequenceId sequence, StatePart part) const {
   return llama_state_seq_get_size_ext(context_, sequence, flags(part));
 }
 
-void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
+void StateCodec::save(SequenceId sequence, StatePart part, ByteRange out) {
   take_library_error();
   const ByteRange staged = staging_.first(out.size());
   auto* data = reinterpret_cast<std::uint8_t*>(staged.empty() ? out.data() : staged.data());
@@ -168,26 +168,26 @@ void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
   std::ranges::copy(staged, out.begin());
 }
 
-std::size_t StateCodec::load_front(SequenceId sequence, Part part, ByteView bytes) {
+std::size_t StateCodec::load_front(SequenceId sequence, StatePart part, ByteView bytes) {
   take_library_error();
   if (const ByteRange staged = staging_.first(bytes.size()); !staged.empty()) {
     std::ranges::copy(bytes, staged.begin());
     bytes = staged;
   }
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  const std::size_t read =
+  const std::size_t consumed =
       llama_state_seq_set_data_ext(context_, data, bytes.size(), sequence, flags(part));
-  if (read == 0) throw Error::failed("cannot load state: " + take_library_error());
-  return read;
+  if (consumed == 0) throw Error::failed("cannot load state: " + take_library_error());
+  return consumed;
 }
 
-void StateCodec::load(SequenceId sequence, Part part, ByteView blob) {
+void StateCodec::load(SequenceId sequence, StatePart part, ByteView blob) {
   if (load_front(sequence, part, blob) != blob.size()) {
     throw Error::failed("cannot load state: it is too long");
   }
 }
 
-Blob StateCodec::save(SequenceId sequence, Part part) {
+Blob StateCodec::save(SequenceId sequence, StatePart part) {
   Blob blob(size(sequence, part));
   save(sequence, part, blob);
   return blob;

@@ -22,7 +22,7 @@ using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
 // libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
-enum class Part : std::uint8_t {
+enum class StatePart : std::uint8_t {
   kWhole,
   kPartial,
   // The blob only describes it. The state is in a buffer on its own device, which libllama keeps
@@ -47,7 +47,7 @@ class StateCodec {
   StateCodec(llama_context* context, StateLayout layout);
 
   // From now on, blobs that fit pass through this on their way to and from the device.
-  void stage_in(StagingArea area) { staging_ = std::move(area); }
+  void set_staging_area(StagingArea area) { staging_ = std::move(area); }
 
   const StateLayout& layout() const { return layout_; }
   const StateShape& shape() const { return layout_.shape; }
@@ -59,7 +59,7 @@ class StateCodec {
   void save_checkpoint(SequenceId sequence, ByteRange out);
   // The checkpoint at `end`, which lies in the last micro-batch. Recurrent state goes back to a
   // snapshot for it, so the sequence's own must be loaded again.
-  void save_checkpoint_below(SequenceId sequence, Position end, const Allocate& allocate);
+  void save_earlier_checkpoint(SequenceId sequence, Position end, const Allocate& allocate);
 
   // Leaves `target` only the KV of the first `keep` positions of `source`, which may be itself.
   // Where cells cannot be shared, the pool must have room for a copy of them.
@@ -75,19 +75,21 @@ class StateCodec {
   void clear(SequenceId sequence);
 
   // libllama's own blobs.
-  std::size_t size(SequenceId sequence, Part part) const;
-  Blob save(SequenceId sequence, Part part);
-  void save(SequenceId sequence, Part part, ByteRange out);
-  void load(SequenceId sequence, Part part, ByteView blob);
+  std::size_t size(SequenceId sequence, StatePart part) const;
+  Blob save(SequenceId sequence, StatePart part);
+  void save(SequenceId sequence, StatePart part, ByteRange out);
+  void load(SequenceId sequence, StatePart part, ByteView blob);
 
  private:
   class Scratch;
 
-  Part checkpoint_part() const { return shape().has_spans() ? Part::kPartial : Part::kWhole; }
+  StatePart checkpoint_part() const {
+    return shape().has_spans() ? StatePart::kPartial : StatePart::kWhole;
+  }
   SequenceId stage_span(Scratch& scratch, Position from, Position to);
   void copy_prefix(SequenceId target, SequenceId source, Position keep);
   void drop_partial(SequenceId sequence);
-  std::size_t load_front(SequenceId sequence, Part part, ByteView bytes);
+  std::size_t load_front(SequenceId sequence, StatePart part, ByteView bytes);
 
   llama_context* context_;
   StateLayout layout_;

@@ -36,11 +36,11 @@ bool is_kv_then_partial(const Blob& whole, const Blob& partial) {
 Blob make_stub(Context& context, StateCodec& raw, bool has_window) {
   constexpr Position kBeyondAnyContext = 1 << 30;
   raw.clear(kProbed);
-  Blob empty = raw.save(kProbed, Part::kPartial);
+  Blob empty = raw.save(kProbed, StatePart::kPartial);
   if (!has_window) return empty;
-  context.read_token(kProbed, kBeyondAnyContext);
-  raw.load(kProbed, Part::kPartial, empty);
-  return raw.save(kProbed, Part::kPartial);
+  context.run_probe_token(kProbed, kBeyondAnyContext);
+  raw.load(kProbed, StatePart::kPartial, empty);
+  return raw.save(kProbed, StatePart::kPartial);
 }
 
 // Bytes of a sequence's state.
@@ -52,16 +52,16 @@ struct Sizes {
 };
 
 // Leaves kProbeTokens in the probed sequence.
-Sizes read_probe_tokens(Context& context, StateCodec& raw, Position window) {
+Sizes run_probe_tokens(Context& context, StateCodec& raw, Position window) {
   raw.clear(kProbed);
-  context.read_token(kProbed, 0);
-  Sizes sizes{.whole = raw.size(kProbed, Part::kWhole)};
-  const std::size_t partial = raw.size(kProbed, Part::kPartial);
-  context.read_token(kProbed, 1);
-  sizes.cell = raw.size(kProbed, Part::kWhole) - sizes.whole;
+  context.run_probe_token(kProbed, 0);
+  Sizes sizes{.whole = raw.size(kProbed, StatePart::kWhole)};
+  const std::size_t partial = raw.size(kProbed, StatePart::kPartial);
+  context.run_probe_token(kProbed, 1);
+  sizes.cell = raw.size(kProbed, StatePart::kWhole) - sizes.whole;
   // A plain KV cache ignores the request for a part, whatever window the model's header names.
   if (partial == sizes.whole) return sizes;
-  const std::size_t window_cell = raw.size(kProbed, Part::kPartial) - partial;
+  const std::size_t window_cell = raw.size(kProbed, StatePart::kPartial) - partial;
   sizes.window = window_cell * std::max(0, window - 1);
   sizes.partial = partial + sizes.window;
   sizes.cell -= window_cell;
@@ -70,7 +70,7 @@ Sizes read_probe_tokens(Context& context, StateCodec& raw, Position window) {
 
 // Takes the probed sequence apart and puts it together again.
 bool survives_round_trip(StateCodec& codec) {
-  const Blob before = codec.save(kProbed, Part::kWhole);
+  const Blob before = codec.save(kProbed, StatePart::kWhole);
   Blob checkpoint(codec.checkpoint_bytes(kProbed));
   if (codec.shape().has_checkpoints()) codec.save_checkpoint(kProbed, checkpoint);
   std::array<Blob, kProbeTokens> spans;
@@ -82,13 +82,14 @@ bool survives_round_trip(StateCodec& codec) {
   codec.clear(kProbed);
   for (const Blob& span : spans) codec.load_span(kProbed, span, 0, kProbeTokens);
   if (codec.shape().has_checkpoints()) codec.load_checkpoint(kProbed, checkpoint, kProbeTokens);
-  return codec.save(kProbed, Part::kWhole) == before;
+  return codec.save(kProbed, StatePart::kWhole) == before;
 }
 
 // Throws the reason why spans cannot be used.
 StateLayout probe_spans(const MemoryTraits& traits, Context& context, StateCodec& raw) {
-  const Sizes sizes = read_probe_tokens(context, raw, traits.window);
-  if (!is_kv_then_partial(raw.save(kProbed, Part::kWhole), raw.save(kProbed, Part::kPartial))) {
+  const Sizes sizes = run_probe_tokens(context, raw, traits.window);
+  if (!is_kv_then_partial(raw.save(kProbed, StatePart::kWhole),
+                          raw.save(kProbed, StatePart::kPartial))) {
     throw Error::failed("its memory layout is unknown");
   }
   StateLayout layout{.shape = {.token_bytes = sizes.cell, .checkpoint_bytes = sizes.partial},
@@ -96,7 +97,7 @@ StateLayout probe_spans(const MemoryTraits& traits, Context& context, StateCodec
                      .traits = traits};
   if (layout.shape.has_checkpoints()) {
     layout.stub = make_stub(context, raw, traits.window > 0);
-    read_probe_tokens(context, raw, traits.window);
+    run_probe_tokens(context, raw, traits.window);
   }
   StateCodec sampler(context.handle(), layout);
   layout.sample.resize(sampler.span_bytes(kProbed, 0, 1));
@@ -112,10 +113,11 @@ StateLayout probe_spans(const MemoryTraits& traits, Context& context, StateCodec
 // by a row for each 4 or 128 of them.
 StateLayout probe_whole(const MemoryTraits& traits, Context& context, StateCodec& raw) {
   constexpr Position kFar = 256;
-  const Sizes sizes = read_probe_tokens(context, raw, traits.window);
+  const Sizes sizes = run_probe_tokens(context, raw, traits.window);
   raw.clear(kProbed);
-  context.read_token(kProbed, kFar - 1);
-  const std::size_t compressed = (raw.size(kProbed, Part::kWhole) - sizes.whole + kFar - 1) / kFar;
+  context.run_probe_token(kProbed, kFar - 1);
+  const std::size_t compressed =
+      (raw.size(kProbed, StatePart::kWhole) - sizes.whole + kFar - 1) / kFar;
   return {.shape = {.checkpoint_bytes = sizes.whole + sizes.window - sizes.cell,
                     .checkpoint_token_bytes = sizes.cell + compressed},
           .traits = traits};

@@ -35,10 +35,10 @@ void use_fastest_kernels() {
 void start_cpu_kernels() {
   find_add_hook()(&kernels::node_hook());
   use_fastest_kernels();
-  note_devices();
+  update_device_count();
 }
 
-void note_devices() {
+void update_device_count() {
   kernels::set_whole_graphs(ggml_backend_dev_count() == 1);
 }
 

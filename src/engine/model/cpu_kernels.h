@@ -13,7 +13,7 @@ namespace reprise::engine {
 void start_cpu_kernels();
 
 // Call it after adding a device. Beside one, the CPU sees only pieces of each graph.
-void note_devices();
+void update_device_count();
 
 // Chooses "auto", "off" or an instruction set. Call it before a model is loaded. Throws an Error
 // that lists the choices if this CPU cannot run that one.

@@ -60,11 +60,11 @@ struct PlannedDraft {
         model(has_own_file ? load_weights(options, Tensors::kPlanned) : planned),
         role(role_of(engine.draft.kind, model.get())),
         context(params_for(memory_traits(model.get()), engine, role)) {
-    check_suits(planned.get(), model.get(), engine.draft.kind, options.path);
+    check_draft_matches(planned.get(), model.get(), engine.draft.kind, options.path);
     if (role != ContextRole::kAssistant && role != ContextRole::kDflash) return;
-    beside = plan_context(planned.get(),
-                          params_for(memory_traits(planned.get()), engine, ContextRole::kTarget));
-    context.ctx_other = beside.get();
+    target_context = plan_context(
+        planned.get(), params_for(memory_traits(planned.get()), engine, ContextRole::kTarget));
+    context.ctx_other = target_context.get();
   }
 
   bool has_own_file;
@@ -74,7 +74,7 @@ struct PlannedDraft {
   std::shared_ptr<llama_model> model;
   ContextRole role;
   llama_context_params context;
-  PlannedContext beside{nullptr, llama_free};  // the target's, of which it uses parts
+  PlannedContext target_context{nullptr, llama_free};  // the target's, of which it uses parts
   common_fit_extra_model extra{path.c_str(), &weights.params, &context, !has_own_file};
 };
 
@@ -127,9 +127,9 @@ int whole_layers_in_ram(const llama_model* planned, const ModelOptions& model) {
   return model.gpu_layers < 0 ? 0 : std::max(0, layers - model.gpu_layers);
 }
 
-Fitted fit_above(int least_context, const std::shared_ptr<llama_model>& planned,
-                 const ModelOptions& model, const EngineOptions& engine,
-                 const FitOptions& options) {
+Fitted fit_with_floor(int least_context, const std::shared_ptr<llama_model>& planned,
+                      const ModelOptions& model, const EngineOptions& engine,
+                      const FitOptions& options) {
   const int gpus = llama_model_n_devices(planned.get());
   std::vector<std::size_t> margins = margins_for(planned.get(), model, engine, options);
   std::optional<PlannedDraft> draft;
@@ -169,9 +169,10 @@ Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOpti
   constexpr int kLastResort = 4096;
   const auto planned = load_weights(model, Tensors::kPlanned);
   const int usual = llama_model_n_expert(planned.get()) > 1 ? kAgentContext : kDenseContext;
-  Fitted fitted = fit_above(options.least_context.value_or(usual), planned, model, engine, options);
+  Fitted fitted =
+      fit_with_floor(options.least_context.value_or(usual), planned, model, engine, options);
   if (!fitted.fits && !options.least_context && engine.context == 0) {
-    fitted = fit_above(kLastResort, planned, model, engine, options);
+    fitted = fit_with_floor(kLastResort, planned, model, engine, options);
   }
   fitted.layers_in_ram = whole_layers_in_ram(planned.get(), fitted.model);
   return fitted;

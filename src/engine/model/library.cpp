@@ -157,7 +157,7 @@ void add_rpc_server(const std::string& endpoint) {
   ggml_backend_reg_t server = connect(endpoint.c_str());
   if (server == nullptr) throw Error::invalid("--rpc", "no rpc-server answers at " + endpoint);
   ggml_backend_register(server);
-  note_devices();
+  update_device_count();
 }
 
 void use_numa(Numa strategy) {

@@ -14,9 +14,9 @@
 namespace reprise::engine {
 namespace {
 
-using Header = std::unique_ptr<gguf_context, void (*)(gguf_context*)>;
+using GgufHeader = std::unique_ptr<gguf_context, void (*)(gguf_context*)>;
 
-Header read_header(const std::filesystem::path& path) {
+GgufHeader read_header(const std::filesystem::path& path) {
   route_library_log();
   return {gguf_init_from_file(path.string().c_str(), {.no_alloc = true, .ctx = nullptr}),
           gguf_free};
@@ -32,7 +32,7 @@ std::uint32_t count_in(const gguf_context* header, const std::string& key) {
 }  // namespace
 
 std::vector<float> read_tensor(const std::filesystem::path& file, const char* name) {
-  const Header header = read_header(file);
+  const GgufHeader header = read_header(file);
   const std::int64_t id = header ? gguf_find_tensor(header.get(), name) : -1;
   if (id < 0) return {};
   const ggml_type type = gguf_get_tensor_type(header.get(), id);
@@ -68,7 +68,7 @@ std::vector<std::filesystem::path> shards_of(const std::filesystem::path& first)
 ModelFile::ModelFile(const std::filesystem::path& first) {
   for (const std::filesystem::path& path : shards_of(first)) {
     if (!is_regular_file(path)) return;
-    const Header file = read_header(path);
+    const GgufHeader file = read_header(path);
     if (!file) return;
     const std::int64_t key = gguf_find_key(file.get(), "general.architecture");
     if (key >= 0 && gguf_get_kv_type(file.get(), key) == GGUF_TYPE_STRING) {

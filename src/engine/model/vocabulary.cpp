@@ -58,16 +58,17 @@ std::size_t character_start(std::string_view text, std::size_t at) {
 
 // A place shortly before `at` that changes the tokens least: where punctuation follows a word,
 // or else not inside a marker.
-std::size_t gentle_cut(std::string_view text, std::size_t at) {
-  constexpr std::size_t kReach = 1024;
-  for (std::size_t cut = at; cut > at - kReach; --cut) {
+std::size_t least_disruptive_cut(std::string_view text, std::size_t at) {
+  constexpr std::size_t kSearchedBytes = 1024;
+  for (std::size_t cut = at; cut > at - kSearchedBytes; --cut) {
     if (std::ispunct(static_cast<unsigned char>(text[cut - 1])) != 0) continue;
-    for (const std::string_view mark : {",", "\"", "\uFF0C", "\u3002"}) {
-      if (text.substr(cut).starts_with(mark)) return cut;
+    for (const std::string_view punctuation : {",", "\"", "\uFF0C", "\u3002"}) {
+      if (text.substr(cut).starts_with(punctuation)) return cut;
     }
   }
-  const std::size_t marker = text.substr(at - kReach, kReach).find_last_of("<[");
-  return marker == std::string_view::npos ? character_start(text, at) : at - kReach + marker;
+  const std::size_t marker = text.substr(at - kSearchedBytes, kSearchedBytes).find_last_of("<[");
+  return marker == std::string_view::npos ? character_start(text, at)
+                                          : at - kSearchedBytes + marker;
 }
 
 // How much of `text` one call may take. For many models libllama finds words with std::regex, which
@@ -78,7 +79,7 @@ std::size_t safe_size(std::string_view text) {
   for (std::size_t at = 1; at < text.size(); ++at) {
     // Some models' words run on through line breaks and slashes.
     if (is_space(text[at - 1]) && !is_space(text[at]) && text[at] != '/') word = at;
-    if (at - word == kLongestWord) return gentle_cut(text, at);
+    if (at - word == kLongestWord) return least_disruptive_cut(text, at);
   }
   return text.size();
 }
@@ -105,7 +106,7 @@ std::size_t part_size(const llama_vocab* vocab, std::string_view text, bool pars
     if (apart == tokens_of(from, to)) return at;
     at += kAround;
   }
-  return safe == most && most < text.size() ? gentle_cut(text, most) : safe;
+  return safe == most && most < text.size() ? least_disruptive_cut(text, most) : safe;
 }
 
 // Whether some text has `second` after the start of `first` and before its end.

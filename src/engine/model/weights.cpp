@@ -80,7 +80,7 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
     : shares_(options.tensor_split), experts_(experts_pattern(options.cpu_expert_layers)) {
   constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
                                    LLAMA_SPLIT_MODE_ROW, LLAMA_SPLIT_MODE_TENSOR};
-  list(options);
+  fill_arrays(options);
   if (options.devices) params.devices = devices_.data();
   if (!options.tensor_split.empty()) params.tensor_split = shares_.data();
   if (tensors_.size() > 1) params.tensor_buft_overrides = tensors_.data();
@@ -102,7 +102,7 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
 }
 
 // Each array is ended as libllama expects.
-void WeightParams::list(const ModelOptions& options) {
+void WeightParams::fill_arrays(const ModelOptions& options) {
   for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
     devices_.push_back(find_gpu(name, "--device"));
   }

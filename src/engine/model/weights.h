@@ -32,7 +32,7 @@ class WeightParams {
   llama_model_params params = llama_model_default_params();
 
  private:
-  void list(const ModelOptions& options);
+  void fill_arrays(const ModelOptions& options);
 
   std::vector<ggml_backend_dev_t> devices_;
   std::vector<float> shares_;

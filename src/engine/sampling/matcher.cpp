@@ -48,7 +48,7 @@ void Matcher::compile(const std::string& lark) {
     const std::string& piece = vocabulary_.piece(token);
     if (piece.size() != 1 || seen[static_cast<unsigned char>(piece[0])]) continue;
     seen.set(static_cast<unsigned char>(piece[0]));
-    bytes_.push_back(token);
+    single_byte_tokens_.push_back(token);
   }
 }
 
@@ -110,7 +110,8 @@ void Matcher::accept(Token token) {
 bool Matcher::leaves_a_choice(RepriseMatcher* matcher) const {
   std::string reason;
   int ways = reprise_matcher_may_end(matcher, rust::sink_to(reason)) ? 2 : 0;
-  for (auto token = bytes_.begin(); ways < 2 && token != bytes_.end(); ++token) {
+  for (auto token = single_byte_tokens_.begin(); ways < 2 && token != single_byte_tokens_.end();
+       ++token) {
     ways += reprise_matcher_allows(matcher, *token, rust::sink_to(reason)) ? 1 : 0;
   }
   return ways >= 2;
@@ -148,7 +149,7 @@ Tokens Matcher::forced(Position most) {
   const double before = thread_seconds();
   Tokens tokens;
   if (!leaves_a_choice(matcher_.get())) {
-    const Handle copy(reprise_matcher_clone(matcher_.get()), reprise_matcher_free);
+    const MatcherHandle copy(reprise_matcher_clone(matcher_.get()), reprise_matcher_free);
     const std::unique_ptr<RepriseWatch, void (*)(RepriseWatch*)> watch(
         reprise_watch_new(copy.get()), reprise_watch_free);
     std::string reason;

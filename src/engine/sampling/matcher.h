@@ -41,7 +41,7 @@ class Matcher {
 
  private:
   static constexpr double kMostForcingSeconds = 0.05;
-  using Handle = std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)>;
+  using MatcherHandle = std::unique_ptr<RepriseMatcher, void (*)(RepriseMatcher*)>;
 
   bool leaves_a_choice(RepriseMatcher* matcher) const;
   std::optional<Token> longest_forced(RepriseMatcher* matcher) const;
@@ -51,8 +51,8 @@ class Matcher {
 
   const Vocabulary& vocabulary_;
   std::optional<Tokens> spelled_;  // of a Constraint
-  Handle matcher_;
-  Tokens bytes_;  // one token for each byte that has one
+  MatcherHandle matcher_;
+  Tokens single_byte_tokens_;  // one token for each byte that has one
   double forcing_credit_ = kMostForcingSeconds;
   std::ptrdiff_t grown_bytes_ = 0;
   std::ptrdiff_t checked_bytes_ = 0;  // of those

@@ -56,16 +56,17 @@ void add_logprobs(Choice& choice, std::span<const float> logits, int count) {
 }
 
 // A token that was not drawn had no rival.
-void add_drawn_logprobs(Choice& choice, std::vector<llama_token_data> drawn, int count) {
-  std::erase_if(drawn, [](const llama_token_data& one) { return one.p <= 0; });
-  if (std::ranges::count(drawn, choice.token, &llama_token_data::id) == 0) {
-    drawn = {{choice.token, 0, 1}};
+void add_post_sampling_logprobs(Choice& choice, std::vector<llama_token_data> candidates,
+                                int count) {
+  std::erase_if(candidates, [](const llama_token_data& one) { return one.p <= 0; });
+  if (std::ranges::count(candidates, choice.token, &llama_token_data::id) == 0) {
+    candidates = {{choice.token, 0, 1}};
   }
   choice.is_post_sampling = true;
-  choice.logprob = std::log(std::ranges::find(drawn, choice.token, &llama_token_data::id)->p);
-  const auto last = drawn.begin() + std::min<std::ptrdiff_t>(count, std::ssize(drawn));
-  std::ranges::partial_sort(drawn, last, std::greater{}, &llama_token_data::p);
-  for (const llama_token_data& one : std::span(drawn.begin(), last)) {
+  choice.logprob = std::log(std::ranges::find(candidates, choice.token, &llama_token_data::id)->p);
+  const auto last = candidates.begin() + std::min<std::ptrdiff_t>(count, std::ssize(candidates));
+  std::ranges::partial_sort(candidates, last, std::greater{}, &llama_token_data::p);
+  for (const llama_token_data& one : std::span(candidates.begin(), last)) {
     choice.top.push_back({one.id, std::log(one.p)});
   }
 }
@@ -76,8 +77,8 @@ Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenVi
                  Position context)
     : biases_(biases(vocabulary, sampling)),
       chain_(make_chain(vocabulary, sampling, context)),
-      reach_(chain_reach(vocabulary, sampling, context)),
-      reports_drawn_(sampling.post_sampling_probs) {
+      candidates_needed_(candidates_needed(vocabulary, sampling, context)),
+      reports_post_sampling_(sampling.post_sampling_probs) {
   const Constraint& constraint = sampling.constraint;
   if (!sampling.grammar.empty()) {
     matcher_.emplace(vocabulary, sampling.grammar);
@@ -85,7 +86,7 @@ Sampler::Sampler(const Vocabulary& vocabulary, const Sampling& sampling, TokenVi
     matcher_.emplace(vocabulary, constraint);
   }
   if (constraint.thinking) budget_.emplace(vocabulary, *constraint.thinking);
-  for (const Token token : last_text(prompt, chain_memory(sampling, context))) {
+  for (const Token token : last_text(prompt, history_length(sampling, context))) {
     if (!is_image(token)) llama_sampler_accept(chain_.get(), token);
   }
 }
@@ -105,8 +106,9 @@ Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_log
   } else {
     take_next();
   }
-  if (top_logprobs && reports_drawn_) add_drawn_logprobs(choice, candidates_, *top_logprobs);
-  if (top_logprobs && !reports_drawn_) add_logprobs(choice, logits, *top_logprobs);
+  if (top_logprobs && reports_post_sampling_)
+    add_post_sampling_logprobs(choice, candidates_, *top_logprobs);
+  if (top_logprobs && !reports_post_sampling_) add_logprobs(choice, logits, *top_logprobs);
   charge(thread_seconds() - before, logits.size());
   return choice;
 }
@@ -123,7 +125,7 @@ void Sampler::charge(double seconds, std::size_t logits) {
 
 Token Sampler::next(std::span<const float> logits) {
   candidates_.clear();
-  std::optional<Token> token = budget_ ? budget_->due() : std::nullopt;
+  std::optional<Token> token = budget_ ? budget_->forced_token() : std::nullopt;
   if (token && allows(*token)) return *token;
 
   if (!biases_.empty()) {
@@ -132,10 +134,10 @@ Token Sampler::next(std::span<const float> logits) {
   }
   const std::span<const float> biased = biases_.empty() ? logits : biased_;
   // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
-  shortlist(biased, reach_.value_or(biased.size()), candidates_);
-  token = draw();
+  shortlist(biased, candidates_needed_.value_or(biased.size()), candidates_);
+  token = sample();
   if (token && allows(*token)) return *token;
-  if (token) return draw_allowed(biased);
+  if (token) return sample_allowed(biased);
   if (std::ranges::none_of(logits, [](float logit) { return logit > kBanned; })) {
     throw Error::failed("the model's logits are not numbers");
   }
@@ -143,7 +145,7 @@ Token Sampler::next(std::span<const float> logits) {
 }
 
 // Banned tokens are no candidates, since a sampler that is left only those picks one all the same.
-std::optional<Token> Sampler::draw() {
+std::optional<Token> Sampler::sample() {
   if (candidates_.empty()) return std::nullopt;
   llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
   llama_sampler_apply(chain_.get(), &array);
@@ -153,24 +155,24 @@ std::optional<Token> Sampler::draw() {
 
 // Where a grammar allows nearly everything its mask costs the most, but then the likeliest tokens
 // hold all that the chain can reach.
-Token Sampler::draw_allowed(std::span<const float> logits) {
+Token Sampler::sample_allowed(std::span<const float> logits) {
   constexpr std::size_t kMostTried = 256;
   const auto is_refused = [this](const llama_token_data& one) { return !allows(one.id); };
   candidates_.clear();
-  if (reach_ && 2 * *reach_ <= kMostTried) {
-    shortlist(logits, 2 * *reach_, candidates_);
+  if (candidates_needed_ && 2 * *candidates_needed_ <= kMostTried) {
+    shortlist(logits, 2 * *candidates_needed_, candidates_);
     if (candidates_.size() > 4 * kMostTried) candidates_.clear();  // ties
     std::erase_if(candidates_, is_refused);
   }
-  if (candidates_.size() < reach_.value_or(logits.size())) {
+  if (candidates_.size() < candidates_needed_.value_or(logits.size())) {
     std::vector<float> masked(logits.begin(), logits.end());
     for (const Token token : matcher_->refused()) masked[token] = kBanned;
-    shortlist(masked, reach_.value_or(masked.size()), candidates_);
+    shortlist(masked, candidates_needed_.value_or(masked.size()), candidates_);
   }
   if (candidates_.empty()) throw matcher_->failure("allows no next token");
   const Token likeliest = std::ranges::max(candidates_, {}, &llama_token_data::logit).id;
   // The infill sampler may choose a token that it was not offered.
-  const Token token = draw().value();
+  const Token token = sample().value();
   return allows(token) ? token : likeliest;
 }
 

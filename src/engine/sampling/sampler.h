@@ -42,16 +42,16 @@ class Sampler {
   static constexpr double kMostCredit = 2;
 
   Token next(std::span<const float> logits);
-  std::optional<Token> draw();
-  Token draw_allowed(std::span<const float> logits);
+  std::optional<Token> sample();
+  Token sample_allowed(std::span<const float> logits);
   void charge(double seconds, std::size_t logits);
   bool allows(Token token);
   void accept(Token token);
 
   std::vector<LogitBias> biases_;
   SamplerHandle chain_;
-  std::optional<std::size_t> reach_;  // of the chain
-  bool reports_drawn_;
+  std::optional<std::size_t> candidates_needed_;  // of the chain
+  bool reports_post_sampling_;
   std::optional<Matcher> matcher_;
   double credit_ = kMostCredit;
   std::optional<ThinkingBudget> budget_;

@@ -114,8 +114,8 @@ SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling,
 }
 
 // Each token that is lowered before top-k may let one more in.
-std::optional<std::size_t> chain_reach(const Vocabulary& vocabulary, const Sampling& sampling,
-                                       Position context) {
+std::optional<std::size_t> candidates_needed(const Vocabulary& vocabulary, const Sampling& sampling,
+                                             Position context) {
   const Sampling& s = sampling;
   if (s.mirostat != 0 || s.top_k <= 0) return std::nullopt;
   std::size_t lowered = suppressed_tokens(vocabulary).size();
@@ -132,7 +132,7 @@ std::optional<std::size_t> chain_reach(const Vocabulary& vocabulary, const Sampl
   return std::nullopt;
 }
 
-Position chain_memory(const Sampling& sampling, Position context) {
+Position history_length(const Sampling& sampling, Position context) {
   const int dry = sampling.dry_multiplier == 0 ? 0 : history(sampling.dry_penalty_last_n, context);
   return std::max(dry, history(sampling.repeat_last_n, context));
 }

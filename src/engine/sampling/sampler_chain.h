@@ -19,10 +19,10 @@ using SamplerHandle = std::unique_ptr<llama_sampler, void (*)(llama_sampler*)>;
 SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling, Position context);
 
 // How many of the highest logits that chain needs to choose as it does from all. Empty is all.
-std::optional<std::size_t> chain_reach(const Vocabulary& vocabulary, const Sampling& sampling,
-                                       Position context);
+std::optional<std::size_t> candidates_needed(const Vocabulary& vocabulary, const Sampling& sampling,
+                                             Position context);
 
 // How many of the last tokens it remembers.
-Position chain_memory(const Sampling& sampling, Position context);
+Position history_length(const Sampling& sampling, Position context);
 
 }  // namespace reprise::engine

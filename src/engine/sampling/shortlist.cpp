@@ -10,7 +10,7 @@ namespace reprise::engine {
 namespace {
 
 // Drops those below the `count`th highest, and returns that one's logit.
-float thin(std::vector<llama_token_data>& candidates, std::size_t count) {
+float keep_highest(std::vector<llama_token_data>& candidates, std::size_t count) {
   std::vector<float> logits(candidates.size());
   std::ranges::transform(candidates, logits.begin(), &llama_token_data::logit);
   const auto last = logits.begin() + static_cast<std::ptrdiff_t>(count - 1);
@@ -25,13 +25,13 @@ void shortlist(std::span<const float> logits, std::size_t count,
                std::vector<llama_token_data>& out) {
   constexpr std::size_t kSlack = 4;
   out.clear();
-  float bar = -INFINITY;
+  float threshold = -INFINITY;
   std::size_t full = kSlack * count;
   for (llama_token token = 0; const float logit : logits) {
-    if (logit > bar) {
+    if (logit > threshold) {
       out.push_back({.id = token, .logit = logit, .p = 0});
       if (out.size() == full) {
-        bar = thin(out, count);
+        threshold = keep_highest(out, count);
         full = kSlack * out.size();  // ties may have kept more than `count`
       }
     }

@@ -30,35 +30,35 @@ bool ends_inside_character(const std::string& text) {
 ThinkingBudget::ThinkingBudget(const Vocabulary& vocabulary, ThinkingLimit limit)
     : vocabulary_(vocabulary),
       limit_(std::move(limit)),
-      state_(limit_.open.empty() ? State::kThinking : State::kBefore) {
+      state_(limit_.open.empty() ? ReasoningState::kThinking : ReasoningState::kBefore) {
   limit_.open = without_space(limit_.open);
   limit_.close = without_space(limit_.close);
 }
 
-std::optional<Token> ThinkingBudget::due() const {
-  if (state_ != State::kThinking || limit_.tokens > 0 || limit_.closing.empty()) return {};
+std::optional<Token> ThinkingBudget::forced_token() const {
+  if (state_ != ReasoningState::kThinking || limit_.tokens > 0 || limit_.closing.empty()) return {};
   if (limit_.tokens > -kMostOverrun && ends_inside_character(recent_)) return {};
   return limit_.closing.front();
 }
 
 void ThinkingBudget::accept(Token token) {
-  if (state_ == State::kAfter) return;
-  if (const std::optional<Token> wanted = due()) {
+  if (state_ == ReasoningState::kAfter) return;
+  if (const std::optional<Token> wanted = forced_token()) {
     limit_.closing.erase(limit_.closing.begin());
-    if (token != wanted) state_ = State::kAfter;
+    if (token != wanted) state_ = ReasoningState::kAfter;
     return;
   }
   recent_ += without_space(vocabulary_.piece(token));
-  if (state_ == State::kBefore) {
+  if (state_ == ReasoningState::kBefore) {
     if (recent_.starts_with(limit_.open)) {
-      state_ = State::kThinking;
+      state_ = ReasoningState::kThinking;
     } else if (!limit_.open.starts_with(recent_)) {
-      state_ = State::kAfter;
+      state_ = ReasoningState::kAfter;
     }
     return;
   }
   --limit_.tokens;
-  if (recent_.find(limit_.close) != std::string::npos) state_ = State::kAfter;
+  if (recent_.find(limit_.close) != std::string::npos) state_ = ReasoningState::kAfter;
   recent_.erase(0, recent_.size() - std::min(recent_.size(), kLongestTag));
 }
 

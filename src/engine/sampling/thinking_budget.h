@@ -16,16 +16,16 @@ class ThinkingBudget {
   ThinkingBudget(const Vocabulary& vocabulary, ThinkingLimit limit);
 
   // The token to write in the model's place, if any.
-  std::optional<Token> due() const;
+  std::optional<Token> forced_token() const;
   // Takes every token of the reply. One other than the token that was due ends the limit.
   void accept(Token token);
 
  private:
-  enum class State : std::uint8_t { kBefore, kThinking, kAfter };
+  enum class ReasoningState : std::uint8_t { kBefore, kThinking, kAfter };
 
   const Vocabulary& vocabulary_;
   ThinkingLimit limit_;  // what is left of it
-  State state_;
+  ReasoningState state_;
   std::string recent_;  // the end of the reply's text
 };
 

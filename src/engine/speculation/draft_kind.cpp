@@ -35,7 +35,7 @@ bool is_one_of(const llama_model* model, std::span<const std::string_view> archi
   return std::ranges::count(architectures, architecture(model)) > 0;
 }
 
-bool dflash_suits(const llama_model* target, const llama_model* draft) {
+bool dflash_matches(const llama_model* target, const llama_model* draft) {
   const bool gives_last = is_one_of(target, kGiveLastOutput);
   const int inputs = llama_model_n_layer(target) + (gives_last ? 1 : 0);
   const std::span layers(llama_model_target_layer_ids(draft),
@@ -50,7 +50,7 @@ bool dflash_suits(const llama_model* target, const llama_model* draft) {
 }
 
 // It reads the KV of the target's last two layers.
-bool assistant_suits(const llama_model* target, const llama_model* draft) {
+bool assistant_matches(const llama_model* target, const llama_model* draft) {
   const auto agree_on = [&](const char* key) {
     return metadata(target, std::format("gemma4.attention.{}", key)) ==
            metadata(draft, std::format("{}.attention.{}", kAssistant, key));
@@ -101,19 +101,19 @@ bool has_mtp_layer(const llama_model* model, const std::filesystem::path& file) 
                      std::format("blk.{}.nextn.eh_proj.", llama_model_n_layer(model) + heads - 1));
 }
 
-void check_suits(const llama_model* target, const llama_model* draft, DraftKind kind,
-                 const std::filesystem::path& draft_file) {
+void check_draft_matches(const llama_model* target, const llama_model* draft, DraftKind kind,
+                         const std::filesystem::path& draft_file) {
   const auto demand = [](bool holds, const char* flag, const char* problem) {
     if (!holds) throw Error::invalid(flag, problem);
   };
   const ContextRole role = role_of(kind, draft);
   if (role == ContextRole::kDflash) {
     demand(architecture(draft) == "dflash", "--model-draft", "is not a DFlash model");
-    demand(dflash_suits(target, draft), "--model-draft", "is a DFlash model for another model");
+    demand(dflash_matches(target, draft), "--model-draft", "is a DFlash model for another model");
     demand(llama_vocab_mask(llama_model_get_vocab(draft)) != LLAMA_TOKEN_NULL, "--model-draft",
            "names no mask token");
   } else if (role == ContextRole::kAssistant) {
-    demand(assistant_suits(target, draft), "--model-draft", "is the assistant of another model");
+    demand(assistant_matches(target, draft), "--model-draft", "is the assistant of another model");
   } else if (role == ContextRole::kMtp) {
     demand(has_mtp_layer(draft, draft_file), "--spec-type",
            "this model has no MTP layer: name a file that has it with -md");

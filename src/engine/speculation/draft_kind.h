@@ -26,7 +26,7 @@ ContextRole role_of(DraftKind kind, const llama_model* draft);
 bool has_mtp_layer(const llama_model* model, const std::filesystem::path& file);
 
 // Throws an Error that says why not, where libllama would abort. `draft` may be `target` itself.
-void check_suits(const llama_model* target, const llama_model* draft, DraftKind kind,
-                 const std::filesystem::path& draft_file);
+void check_draft_matches(const llama_model* target, const llama_model* draft, DraftKind kind,
+                         const std::filesystem::path& draft_file);
 
 }  // namespace reprise::engine

@@ -35,12 +35,12 @@ void check_vocabulary(const Vocabulary& target, const Vocabulary& draft) {
 
 std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& options) {
   if (options.model.empty()) {
-    check_suits(target.handle(), target.handle(), options.kind, target.options().path);
+    check_draft_matches(target.handle(), target.handle(), options.kind, target.options().path);
     return nullptr;
   }
   auto model = std::make_unique<Model>(draft_model_options(target.options(), options));
   check_vocabulary(target.vocabulary(), model->vocabulary());
-  check_suits(target.handle(), model->handle(), options.kind, options.model);
+  check_draft_matches(target.handle(), model->handle(), options.kind, options.model);
   return model;
 }
 
@@ -50,7 +50,7 @@ EngineOptions sized_for(EngineOptions options, const Model& target) {
   return options;
 }
 
-Position longest_of(const Model& model, const DraftOptions& options, DraftState& state) {
+Position longest_draft(const Model& model, const DraftOptions& options, DraftState& state) {
   if (state.heads() > 1) return state.heads();
   if (options.kind != DraftKind::kDflash) return std::numeric_limits<Position>::max();
   const std::string block = model.metadata("dflash.block_size").value_or("16");
@@ -71,7 +71,7 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
     : target_(target),
       own_model_(load_draft(target, options.draft)),
       state_(model(), sized_for(options, target), target_shape, &target_context),
-      longest_(longest_of(model(), options.draft, state_)),
+      longest_(longest_draft(model(), options.draft, state_)),
       least_probability_(options.draft.least_probability.value_or(0)) {
   const ContextRole role = state_.context().role();
   if (role == ContextRole::kDraft || role == ContextRole::kMtp) {
@@ -81,7 +81,7 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
       !target_shape.has_checkpoints()) {
     throw Error::failed("its state needs checkpoints, and the model's does not");
   }
-  target_context.give_rows_to(state_.context());
+  target_context.keep_rows_for(state_.context());
 }
 
 // A window that is cut after several steps may lack its oldest cells, which costs less than a copy.
@@ -94,72 +94,73 @@ void DraftModel::propose(std::span<Draft> drafts) {
     wanted.push_back(&draft);
   }
   state_.catch_up(sequences);
-  const bool marks = rollback_ && rollback_->is_recurrent();
+  const bool saves_points = rollback_ && rollback_->is_recurrent();
   try {
     for (const SequenceId sequence : sequences) {
-      if (marks) rollback_->mark(sequence);
+      if (saves_points) rollback_->save_point(sequence);
     }
     if (state_.context().role() == ContextRole::kDflash) {
-      fill_blocks(wanted);
+      draft_by_blocks(wanted);
     } else {
-      read_ahead(wanted);
+      draft_token_by_token(wanted);
     }
     for (const SequenceId sequence : sequences) {
-      if (marks) {
-        rollback_->return_to_mark(sequence, state_.length(sequence));
+      if (saves_points) {
+        rollback_->return_to_point(sequence, state_.length(sequence));
       } else {
         state_.codec().cut(sequence, state_.length(sequence));
       }
     }
   } catch (const Error& error) {
     spdlog::error("drafting failed: {}", error.what());
-    for (const SequenceId sequence : sequences) state_.start_again(sequence);
+    for (const SequenceId sequence : sequences) state_.drop_state(sequence);
   }
 }
 
 // After its first step, an MTP layer reads its own rows in place of the target's. A further head
 // has no KV for the draft so far, and reads all of it. The assistant stays at one position.
-void DraftModel::read_ahead(const std::vector<Draft*>& drafts) {
-  struct Guess {
+void DraftModel::draft_token_by_token(const std::vector<Draft*>& drafts) {
+  struct OpenDraft {
     Draft* draft;
     Tokens tokens;
     std::vector<float> rows;
   };
   Context& context = state_.context();
-  std::vector<Guess> guesses;
+  std::vector<OpenDraft> open_drafts;
   for (Draft* draft : drafts) {
     const std::span<const float> row = state_.last_row(draft->sequence);
-    guesses.push_back({draft, {state_.readable(draft->text.back())}, {row.begin(), row.end()}});
+    open_drafts.push_back(
+        {draft, {state_.token_or_filler(draft->text.back())}, {row.begin(), row.end()}});
   }
-  for (Position step = 0; !guesses.empty(); ++step) {
-    const Position known = state_.heads() > 1 ? 0 : step;
+  for (Position step = 0; !open_drafts.empty(); ++step) {
+    const Position in_cache = state_.heads() > 1 ? 0 : step;
     std::vector<Run> runs;
-    for (const Guess& guess : guesses) {
-      const SequenceId sequence = guess.draft->sequence;
-      if (known < step) state_.codec().cut(sequence, state_.length(sequence));
+    for (const OpenDraft& open : open_drafts) {
+      const SequenceId sequence = open.draft->sequence;
+      if (in_cache < step) state_.codec().cut(sequence, state_.length(sequence));
       runs.push_back({.sequence = sequence,
                       .from = state_.length(sequence) +
-                              (context.role() == ContextRole::kAssistant ? 0 : known),
-                      .tokens = TokenView(guess.tokens).subspan(known),
+                              (context.role() == ContextRole::kAssistant ? 0 : in_cache),
+                      .tokens = TokenView(open.tokens).subspan(in_cache),
                       .wants_logits = true,
-                      .rows = std::span(guess.rows).subspan(known * context.input_width())});
+                      .rows = std::span(open.rows).subspan(in_cache * context.input_width())});
     }
-    context.use_head(step - known);
+    context.use_head(step - in_cache);
     if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
-    std::vector<Guess> going;
+    std::vector<OpenDraft> still_open;
     for (std::size_t i = 0; i < runs.size(); ++i) {
-      if (!extend(*guesses[i].draft, context.logits(i))) continue;
-      Guess& guess = going.emplace_back(std::move(guesses[i]));
-      guess.tokens.push_back(guess.draft->tokens.back());
+      if (!extend(*open_drafts[i].draft, context.logits(i))) continue;
+      OpenDraft& open = still_open.emplace_back(std::move(open_drafts[i]));
+      open.tokens.push_back(open.draft->tokens.back());
       const std::span<const float> row = context.last_row(i);
-      guess.rows.insert(guess.rows.end(), row.begin(), row.end());
+      open.rows.insert(open.rows.end(), row.begin(), row.end());
     }
-    guesses = std::move(going);
+    open_drafts = std::move(still_open);
   }
 }
 
 // Each place sees the later ones, so the block has its full width however little of it is wanted.
-void DraftModel::fill_blocks(std::span<Draft* const> drafts) {
+void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
   Context& context = state_.context();
   const Position width = 1 + longest_;
   const auto at_once = static_cast<std::size_t>(context.micro_batch() / width);
@@ -169,7 +170,7 @@ void DraftModel::fill_blocks(std::span<Draft* const> drafts) {
     std::vector<Tokens> blocks(batch.size(), Tokens(width, mask));
     std::vector<Run> runs;
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      blocks[i].front() = state_.readable(batch[i]->text.back());
+      blocks[i].front() = state_.token_or_filler(batch[i]->text.back());
       runs.push_back({.sequence = batch[i]->sequence,
                       .from = state_.length(batch[i]->sequence),
                       .tokens = blocks[i],
@@ -178,7 +179,7 @@ void DraftModel::fill_blocks(std::span<Draft* const> drafts) {
     if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if (context.row_width() > 0) {
-        follow_selector(*batch[i], context.rows(i, width));
+        pick_from_selector(*batch[i], context.rows(i, width));
         continue;
       }
       for (Position at = 1; extend(*batch[i], context.logits(i, at)); ++at) {
@@ -190,7 +191,7 @@ void DraftModel::fill_blocks(std::span<Draft* const> drafts) {
 
 // DFlash 2 gives a row for each place: its candidates, then their scores after each candidate of
 // the place before.
-void DraftModel::follow_selector(Draft& draft, std::span<const float> rows) {
+void DraftModel::pick_from_selector(Draft& draft, std::span<const float> rows) {
   const std::size_t width = state_.context().row_width();
   const std::size_t count = llama_model_dflash_selector_top_k(model().handle());
   std::size_t chosen = 0;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "engine/model/model.h"
-#include "engine/speculation/rollback.h"
 #include "engine/speculation/draft_state.h"
+#include "engine/speculation/rollback.h"
 
 namespace reprise::engine {
 
@@ -37,9 +37,9 @@ class DraftModel {
 
  private:
   const Model& model() const { return own_model_ ? *own_model_ : target_; }
-  void read_ahead(const std::vector<Draft*>& drafts);
-  void fill_blocks(std::span<Draft* const> drafts);
-  void follow_selector(Draft& draft, std::span<const float> rows);
+  void draft_token_by_token(const std::vector<Draft*>& drafts);
+  void draft_by_blocks(std::span<Draft* const> drafts);
+  void pick_from_selector(Draft& draft, std::span<const float> rows);
   // Both return whether the draft goes on.
   bool extend(Draft& draft, std::span<const float> logits) const;
   bool extend(Draft& draft, Token token, std::span<const float> logits, float highest) const;

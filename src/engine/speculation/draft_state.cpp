@@ -16,9 +16,9 @@
 namespace reprise::engine {
 namespace {
 
-constexpr Position kMostUnread = 64;  // enough that a batch's fixed cost no longer matters
+constexpr Position kMostPending = 64;  // enough that a batch's fixed cost no longer matters
 
-EngineOptions split_like(EngineOptions options, const StateShape& target_shape) {
+EngineOptions with_spans_like(EngineOptions options, const StateShape& target_shape) {
   options.whole_states = !target_shape.has_spans();
   return options;
 }
@@ -34,7 +34,7 @@ Token filler(const Vocabulary& vocabulary) {
 DraftState::DraftState(const Model& model, const EngineOptions& options,
                        const StateShape& target_shape, const Context* target)
     : role_(role_of(options.draft.kind, model.handle())),
-      context_(open_context(model, split_like(options, target_shape), role_, target)),
+      context_(open_context(model, with_spans_like(options, target_shape), role_, target)),
       codec_(context_->handle(),
              role_ == ContextRole::kAssistant ? StateLayout() : probe_layout(model, *context_)),
       shape_(codec_.shape()),
@@ -44,7 +44,7 @@ DraftState::DraftState(const Model& model, const EngineOptions& options,
       saved_row_bytes_(target_shape.has_checkpoints() ? last_row_width_ * sizeof(float) : 0),
       vocabulary_size_(model.vocabulary().size()),
       filler_(filler(model.vocabulary())),
-      lanes_(options.sequences, {.rows = std::vector<float>(last_row_width_)}) {
+      sequences_(options.sequences, {.rows = std::vector<float>(last_row_width_)}) {
   shape_.checkpoint_bytes += saved_row_bytes_;
   // Whole states share no cells, so its pool would fill before the target's.
   if (target_shape.has_spans() && shape_.checkpoint_token_bytes > 0 && model.traits().has_pool) {
@@ -52,19 +52,19 @@ DraftState::DraftState(const Model& model, const EngineOptions& options,
   }
 }
 
-Token DraftState::readable(Token token) const {
+Token DraftState::token_or_filler(Token token) const {
   return token >= 0 && token < vocabulary_size_ ? token : filler_;
 }
 
 std::span<const float> DraftState::last_row(SequenceId sequence) const {
-  return std::span(lanes_[sequence].rows).last(last_row_width_);
+  return std::span(sequences_[sequence].rows).last(last_row_width_);
 }
 
 void DraftState::follow(SequenceId sequence, TokenView tokens, std::span<const float> rows) {
-  Lane& lane = lanes_[sequence];
-  for (const Token token : tokens) lane.unread.push_back(readable(token));
-  lane.rows.insert(lane.rows.end(), rows.begin(), rows.end());
-  if (reprise::length(lane.unread) >= kMostUnread) catch_up(std::array{sequence});
+  SequenceState& state = sequences_[sequence];
+  for (const Token token : tokens) state.pending.push_back(token_or_filler(token));
+  state.rows.insert(state.rows.end(), rows.begin(), rows.end());
+  if (reprise::length(state.pending) >= kMostPending) catch_up(std::array{sequence});
 }
 
 void DraftState::catch_up(std::span<const SequenceId> sequences) {
@@ -72,40 +72,40 @@ void DraftState::catch_up(std::span<const SequenceId> sequences) {
     std::vector<Run> runs;
     Position room = context_->micro_batch();
     for (const SequenceId sequence : sequences) {
-      const Lane& lane = lanes_[sequence];
-      const Position count = std::min(room, reprise::length(lane.unread));
+      const SequenceState& state = sequences_[sequence];
+      const Position count = std::min(room, reprise::length(state.pending));
       if (count == 0) continue;
       runs.push_back({.sequence = sequence,
-                      .from = lane.read,
-                      .tokens = slice(lane.unread, 0, count),
-                      .rows = std::span(lane.rows).first(count * row_width_)});
+                      .from = state.end,
+                      .tokens = slice(state.pending, 0, count),
+                      .rows = std::span(state.rows).first(count * row_width_)});
       room -= count;
     }
     if (runs.empty()) return;
-    read(runs);
+    run_pending(runs);
   }
 }
 
-void DraftState::read(std::span<const Run> runs) {
+void DraftState::run_pending(std::span<const Run> runs) {
   try {
-    if (role_ != ContextRole::kAssistant) decode_with_each_head(runs);
+    if (role_ != ContextRole::kAssistant) run_with_each_head(runs);
   } catch (const Error& error) {
     spdlog::error("a draft's decode failed: {}", error.what());
-    for (const Run& run : runs) start_again(run.sequence);
+    for (const Run& run : runs) drop_state(run.sequence);
     return;
   }
   for (const Run& run : runs) {
-    Lane& lane = lanes_[run.sequence];
-    lane.read += reprise::length(run.tokens);
-    lane.unread.erase(lane.unread.begin(), lane.unread.begin() + std::ssize(run.tokens));
-    lane.rows.erase(lane.rows.begin(), lane.rows.begin() + std::ssize(run.rows));
+    SequenceState& state = sequences_[run.sequence];
+    state.end += reprise::length(run.tokens);
+    state.pending.erase(state.pending.begin(), state.pending.begin() + std::ssize(run.tokens));
+    state.rows.erase(state.rows.begin(), state.rows.begin() + std::ssize(run.rows));
   }
 }
 
 // Each head writes its own layer of the cells, so all must be given the same cells. After a cut
 // libllama searches from the lowest one that was freed. Where a window's pool wraps, the first pass
 // started elsewhere, so it only settles the cells.
-void DraftState::decode_with_each_head(std::span<const Run> runs) {
+void DraftState::run_with_each_head(std::span<const Run> runs) {
   const int first = heads_ > 1 && codec_.layout().traits.window > 0 ? -1 : 0;
   for (int pass = first; pass < heads_; ++pass) {
     for (const Run& run : runs) {
@@ -120,7 +120,7 @@ void DraftState::decode_with_each_head(std::span<const Run> runs) {
 void DraftState::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   if (!shape_.has_spans()) return;
   if (to > length(sequence)) catch_up(std::array{sequence});
-  from = std::max(from, lanes_[sequence].first);
+  from = std::max(from, sequences_[sequence].first);
   const std::size_t used = from < to ? shape_.span_bytes(to - from) : 0;
   if (used > 0) codec_.save_span(sequence, from, to, out.first(used));
   std::ranges::fill(out.subspan(used), std::byte{});
@@ -135,13 +135,13 @@ void DraftState::load_span(SequenceId sequence, ByteView span, Position span_to,
   if (span_to - cells > length(sequence)) start_at(sequence, std::min(span_to - cells, to));
   if (length(sequence) == to) return;
   codec_.load_span(sequence, span.first(shape_.span_bytes(cells)), length(sequence), to);
-  lanes_[sequence].read = to;
+  sequences_[sequence].end = to;
 }
 
 bool DraftState::has_partial_state(SequenceId sequence) {
   if (!codec_.shape().has_checkpoints()) return false;
   catch_up(std::array{sequence});
-  return lanes_[sequence].first < length(sequence);
+  return sequences_[sequence].first < length(sequence);
 }
 
 std::size_t DraftState::checkpoint_bytes(SequenceId sequence) {
@@ -154,16 +154,16 @@ void DraftState::save_checkpoint(SequenceId sequence, ByteRange out) {
 }
 
 void DraftState::finish_restore(SequenceId sequence, Position end, ByteView checkpoint) {
-  Lane& lane = lanes_[sequence];
+  SequenceState& state = sequences_[sequence];
   if (!checkpoint.empty()) {
     if (checkpoint.size() < saved_row_bytes_) throw Error::failed("a checkpoint is too short");
     std::ranges::copy(checkpoint.first(saved_row_bytes_),
-                      std::as_writable_bytes(std::span(lane.rows)).begin());
+                      std::as_writable_bytes(std::span(state.rows)).begin());
     checkpoint = checkpoint.subspan(saved_row_bytes_);
   }
-  lane.read = end;
+  state.end = end;
   if (!codec_.shape().has_checkpoints()) return;
-  if (checkpoint.empty() || lane.first == end) {
+  if (checkpoint.empty() || state.first == end) {
     start_at(sequence, end);
   } else if (codec_.load_checkpoint(sequence, checkpoint, end) != checkpoint.size()) {
     throw Error::failed("a checkpoint is too long");
@@ -173,23 +173,23 @@ void DraftState::finish_restore(SequenceId sequence, Position end, ByteView chec
 void DraftState::keep_prefix(SequenceId sequence, SequenceId source, Position keep) {
   if (!shape_.has_spans()) keep = 0;
   if (keep > length(source)) catch_up(std::array{source});
-  const Position first = std::min(lanes_[source].first, keep);
+  const Position first = std::min(sequences_[source].first, keep);
   codec_.keep_prefix(sequence, source, first < keep ? keep : 0);
-  lanes_[sequence] = {.first = first, .read = keep, .rows = std::vector<float>(last_row_width_)};
+  sequences_[sequence] = {.first = first, .end = keep, .rows = std::vector<float>(last_row_width_)};
 }
 
 void DraftState::clear(SequenceId sequence) {
   keep_prefix(sequence, sequence, 0);
 }
 
-void DraftState::start_again(SequenceId sequence) {
-  start_at(sequence, length(sequence) + reprise::length(lanes_[sequence].unread));
+void DraftState::drop_state(SequenceId sequence) {
+  start_at(sequence, length(sequence) + reprise::length(sequences_[sequence].pending));
 }
 
 void DraftState::start_at(SequenceId sequence, Position at) {
   codec_.clear(sequence);
   const std::span<const float> row = last_row(sequence);
-  lanes_[sequence] = {.first = at, .read = at, .rows = {row.begin(), row.end()}};
+  sequences_[sequence] = {.first = at, .end = at, .rows = {row.begin(), row.end()}};
 }
 
 }  // namespace reprise::engine

@@ -35,11 +35,11 @@ class DraftState {
   void follow(SequenceId sequence, TokenView tokens, std::span<const float> rows);
   // Reads what these sequences have only been told of. One that fails starts again.
   void catch_up(std::span<const SequenceId> sequences);
-  Position length(SequenceId sequence) const { return lanes_[sequence].read; }
+  Position length(SequenceId sequence) const { return sequences_[sequence].end; }
   // For MTP, the target's hidden row for the sequence's last token.
   std::span<const float> last_row(SequenceId sequence) const;
   // The token itself if this model has it. An image's cells hold a filler here.
-  Token readable(Token token) const;
+  Token token_or_filler(Token token) const;
 
   // As Engine's calls of these names. What is loaded is empty if it was saved without a draft.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
@@ -54,19 +54,19 @@ class DraftState {
   Context& context() { return *context_; }
   StateCodec& codec() { return codec_; }
   // Drops the state of all the tokens that it has been told of.
-  void start_again(SequenceId sequence);
+  void drop_state(SequenceId sequence);
 
  private:
-  struct Lane {
+  struct SequenceState {
     Position first = 0;  // it has the state of the positions [first, read)
-    Position read = 0;
-    Tokens unread;
+    Position end = 0;
+    Tokens pending;
     // MTP reads a token with the row of the one before, so there it has one more than `unread`.
     std::vector<float> rows;
   };
 
-  void read(std::span<const Run> runs);
-  void decode_with_each_head(std::span<const Run> runs);
+  void run_pending(std::span<const Run> runs);
+  void run_with_each_head(std::span<const Run> runs);
   void start_at(SequenceId sequence, Position at);
   bool has_partial_state(SequenceId sequence);
 
@@ -80,7 +80,7 @@ class DraftState {
   std::size_t saved_row_bytes_;  // in a checkpoint
   int vocabulary_size_;
   Token filler_;
-  std::vector<Lane> lanes_;
+  std::vector<SequenceState> sequences_;
 };
 
 }  // namespace reprise::engine

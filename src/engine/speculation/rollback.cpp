@@ -10,8 +10,8 @@ namespace reprise::engine {
 namespace {
 
 bool refuses_cuts(Context& context, StateCodec& codec) {
-  context.read_token(0, 0);
-  context.read_token(0, 1);
+  context.run_probe_token(0, 0);
+  context.run_probe_token(0, 1);
   const bool refused = !llama_memory_seq_rm(llama_get_memory(context.handle()), 0, 1, -1);
   codec.clear(0);
   return refused;
@@ -40,19 +40,19 @@ void Rollback::share_recurrent_state(SequenceId from, SequenceId to) {
 // a tensor that is split over devices, and would allocate a window's anew at every step.
 bool Rollback::can_copy_on_device(SequenceId sequence) {
   constexpr std::size_t kLeftFree = 256 * kMiB;
-  if (copies_[sequence].part == Part::kPartialOnDevice) return true;
+  if (copies_[sequence].part == StatePart::kPartialOnDevice) return true;
   const SplitMode split = context_.model().options().split_mode;
   return context_.keeps_state_on_gpu() && codec_.layout().traits.window == 0 &&
          split != SplitMode::kRow && split != SplitMode::kTensor &&
-         context_.gpus_have_free(codec_.size(sequence, Part::kPartial) + kLeftFree);
+         context_.gpus_have_free(codec_.size(sequence, StatePart::kPartial) + kLeftFree);
 }
 
 // Sharing with scratch copies nothing, but moves the sequence to another cell, and libllama then
 // builds its graph again. That is the cheaper on a CPU, and a copy is on a GPU.
-void Rollback::mark(SequenceId sequence) {
+void Rollback::save_point(SequenceId sequence) {
   Copy& copy = copies_[sequence];
   if (can_copy_on_device(sequence)) {
-    copy.part = Part::kPartialOnDevice;
+    copy.part = StatePart::kPartialOnDevice;
   } else if (scratch_ && in_scratch_.value_or(sequence) == sequence) {
     share_recurrent_state(sequence, *scratch_);
     in_scratch_ = sequence;
@@ -66,7 +66,7 @@ void Rollback::mark(SequenceId sequence) {
   codec_.save(sequence, copy.part, copy.blob);
 }
 
-void Rollback::drop_mark(SequenceId sequence) {
+void Rollback::drop_point(SequenceId sequence) {
   if (Blob& blob = copies_[sequence].blob; !blob.empty())
     spare_blobs_.push_back(std::exchange(blob, {}));
   if (!scratch_ || in_scratch_ != sequence) return;
@@ -74,13 +74,13 @@ void Rollback::drop_mark(SequenceId sequence) {
   in_scratch_.reset();
 }
 
-void Rollback::return_to_mark(SequenceId sequence, Position end) {
+void Rollback::return_to_point(SequenceId sequence, Position end) {
   if (scratch_ && in_scratch_ == sequence) {
     share_recurrent_state(*scratch_, sequence);
   } else {
     codec_.load(sequence, copies_[sequence].part, copies_[sequence].blob);
   }
-  drop_mark(sequence);
+  drop_point(sequence);
   codec_.cut(sequence, end);
 }
 

@@ -26,14 +26,14 @@ class Rollback {
 
   // A mark may take the scratch sequence, so nothing is saved or loaded until it is dropped or
   // returned to.
-  void mark(SequenceId sequence);
-  void drop_mark(SequenceId sequence);
+  void save_point(SequenceId sequence);
+  void drop_point(SequenceId sequence);
   // `end` is the sequence's length when it was marked.
-  void return_to_mark(SequenceId sequence, Position end);
+  void return_to_point(SequenceId sequence, Position end);
 
  private:
   struct Copy {
-    Part part = Part::kPartial;
+    StatePart part = StatePart::kPartial;
     Blob blob;
   };
 

@@ -14,14 +14,14 @@ namespace reprise::engine {
 namespace {
 
 RgbImage flatten(const unsigned char* rgba, std::uint32_t width, std::uint32_t height,
-                 Orientation turn = {}) {
+                 Orientation decoder_permit = {}) {
   RgbImage image{width, height, std::vector<unsigned char>(std::size_t{3} * width * height)};
-  if (turn.transposes) std::swap(image.width, image.height);
+  if (decoder_permit.transposes) std::swap(image.width, image.height);
   for (std::size_t y = 0; y < height; ++y) {
     for (std::size_t x = 0; x < width; ++x, rgba += 4) {
-      std::size_t column = turn.mirrors_x ? width - 1 - x : x;
-      std::size_t row = turn.mirrors_y ? height - 1 - y : y;
-      if (turn.transposes) std::swap(column, row);
+      std::size_t column = decoder_permit.mirrors_x ? width - 1 - x : x;
+      std::size_t row = decoder_permit.mirrors_y ? height - 1 - y : y;
+      if (decoder_permit.transposes) std::swap(column, row);
       for (std::size_t colour = 0; colour < 3; ++colour) {
         image.pixels[(3 * ((row * image.width) + column)) + colour] =
             255 - ((255 - rgba[colour]) * rgba[3] / 255);

@@ -30,7 +30,7 @@ namespace {
 constexpr Position kMostImageCells = 16'384;
 constexpr std::size_t kMostBytesPerPixel = 16;  // decoding holds two copies of 16-bit RGBA
 
-void share_log() {
+void route_mtmd_log() {
   ggml_log_callback log = nullptr;
   void* user = nullptr;
   llama_log_get(&log, &user);
@@ -49,7 +49,7 @@ ggml_backend_dev_t projector_gpu(const llama_model* model, const ProjectorOption
 
 mtmd_context_params projector_params(const llama_model* model, const ProjectorOptions& options,
                                      const EngineOptions& engine) {
-  share_log();
+  route_mtmd_log();
   mtmd_context_params params = mtmd_context_params_default();
   params.device = projector_gpu(model, options);
   params.use_gpu = params.device != nullptr;
@@ -157,11 +157,12 @@ Projector::Projector(const llama_model* model, const ProjectorOptions& options,
 
 Pixels Projector::prepare(std::string_view file) const {
   const std::int64_t pixel_count = check_image_size(file);
-  std::unique_lock large_turn(large_decoder_, std::defer_lock);
-  if (pixel_count > kUsualImagePixels) large_turn.lock();
+  std::unique_lock large_image_lock(large_decoder_, std::defer_lock);
+  if (pixel_count > kUsualImagePixels) large_image_lock.lock();
   decoders_.acquire();
-  const auto give_back = [](std::counting_semaphore<>* decoders) { decoders->release(); };
-  const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> turn(&decoders_);
+  const auto release_permit = [](std::counting_semaphore<>* decoders) { decoders->release(); };
+  const std::unique_ptr<std::counting_semaphore<>, decltype(release_permit)> decoder_permit(
+      &decoders_);
   MemoryClaim claim;
   claim.grow(kMostBytesPerPixel * pixel_count);
   check_image_data(file);
@@ -202,7 +203,7 @@ void Projector::check_cells(const mtmd_input_chunk* chunk) const {
   }
 }
 
-Embedding Projector::encode(const Pixels& pixels, TokenView image, Position start) const {
+ImageEmbedding Projector::encode(const Pixels& pixels, TokenView image, Position start) const {
   const mtmd_input_chunk* chunk = find_chunk(pixels, image);
   const Stopwatch watch;
   take_library_error();
@@ -211,8 +212,9 @@ Embedding Projector::encode(const Pixels& pixels, TokenView image, Position star
   }
   spdlog::info("encoded an image of {} tokens in {:.2f} s", image.size(), watch.seconds());
 
-  Embedding embedding{.rows = {mtmd_get_output_embd(context_.get()), image.size() * row_width_},
-                      .is_causal = !mtmd_decode_use_non_causal(context_.get(), chunk)};
+  ImageEmbedding embedding{
+      .rows = {mtmd_get_output_embd(context_.get()), image.size() * row_width_},
+      .is_causal = !mtmd_decode_use_non_causal(context_.get(), chunk)};
   embedding.axes.resize(mtmd_decode_use_mrope(context_.get()) ? 4 : 1);
   for (std::size_t cell = 0; cell < image.size(); ++cell) {
     const mtmd_decoder_pos at =

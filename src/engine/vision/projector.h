@@ -30,7 +30,7 @@ struct Pixels {
 };
 
 // What the model reads in place of an image's tokens.
-struct Embedding {
+struct ImageEmbedding {
   std::span<float> rows;                    // one for each cell, valid until the next encode
   std::vector<std::vector<Position>> axes;  // for each of RoPE's, each cell's position on it
   bool is_causal = true;
@@ -52,7 +52,7 @@ class Projector {
   Pixels prepare(std::string_view file) const;
   // Runs the encoder for the image of `pixels` that has these tokens. It starts at libllama's
   // position `start`. One thread at a time.
-  Embedding encode(const Pixels& pixels, TokenView image, Position start) const;
+  ImageEmbedding encode(const Pixels& pixels, TokenView image, Position start) const;
 
  private:
   void check_cells(const mtmd_input_chunk* chunk) const;

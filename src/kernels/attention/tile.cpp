@@ -28,10 +28,10 @@ HWY_INLINE void prefetch_next(const TileCells& cells, Index from, Index to) {
   }
 }
 
-enum class Sums : std::uint8_t { kReplace, kAdd };
+enum class SumMode : std::uint8_t { kReplace, kAdd };
 
 // Vector v of sums[row] gets factors[row][step] * vector_at(step, v), over all steps.
-template <int kRows, int kVectors, Sums kSums, typename VectorAt>
+template <int kRows, int kVectors, SumMode kSums, typename VectorAt>
 HWY_INLINE void combine(FloatRows factors, Index steps, const VectorAt& vector_at, FloatRows sums) {
   auto totals = zero_vectors<kRows, kVectors>();
   HWY_UNROLL(4)
@@ -47,12 +47,12 @@ HWY_INLINE void combine(FloatRows factors, Index steps, const VectorAt& vector_a
   for (int i = 0; i < kRows * kVectors; ++i) {
     float* to = sums[i / kVectors] + (i % kVectors * kLanes);
     const Floats total = totals[i / kVectors][i % kVectors];
-    Store(kSums == Sums::kAdd ? Add(total, Load(kFloats, to)) : total, kFloats, to);
+    Store(kSums == SumMode::kAdd ? Add(total, Load(kFloats, to)) : total, kFloats, to);
   }
 }
 
 // The same for a strip, and for any number of rows.
-template <Sums kSums>
+template <SumMode kSums>
 HWY_NOINLINE HWY_FLATTEN void combine_strip(FloatRows factors, Index rows, Index steps,
                                             const float* strip, FloatRows sums) {
   const auto vector_at = [strip](Index step, int vector) HWY_ATTR {
@@ -89,7 +89,7 @@ HWY_NOINLINE HWY_FLATTEN void score_few_rows(const TileCells& keys, FloatRows qu
 
 // Turns kLanes keys so that each is in a lane, and writes them to one half of a strip.
 template <typename Cells>
-HWY_INLINE void turn_keys(const std::byte* const* keys, Index width, float* strip) {
+HWY_INLINE void transpose_keys(const std::byte* const* keys, Index width, float* strip) {
   HWY_ALIGN std::array<float, kLanes * kRowBlock> widened;
   const LaneRows rows{reinterpret_cast<const std::byte*>(widened.data()), 4 * kRowBlock};
   for (Index at = 0; at < width; at += kRowBlock) {
@@ -112,11 +112,11 @@ template <typename Cells>
 void score(const TileCells& keys, FloatRows queries, Index rows, FloatRows scores, float* buffer) {
   if (rows <= kFewRows) return score_few_rows<Cells>(keys, queries, rows, scores);
   for (Index cell = 0; cell < kTileCells; cell += kStripLanes) {
-    turn_keys<Cells>(&keys.rows[cell], keys.width, buffer);
-    turn_keys<Cells>(&keys.rows[cell + kLanes], keys.width, buffer + kLanes);
+    transpose_keys<Cells>(&keys.rows[cell], keys.width, buffer);
+    transpose_keys<Cells>(&keys.rows[cell + kLanes], keys.width, buffer + kLanes);
     prefetch_next<Cells>(keys, cell, cell + kStripLanes);
-    combine_strip<Sums::kReplace>(queries, rows, keys.width, buffer,
-                                  {scores.first + cell, scores.stride});
+    combine_strip<SumMode::kReplace>(queries, rows, keys.width, buffer,
+                                     {scores.first + cell, scores.stride});
   }
 }
 
@@ -141,9 +141,9 @@ HWY_NOINLINE HWY_FLATTEN void weigh_few_rows(const TileCells& values, FloatRows 
                i < (at + (kVectors * kLanes)) * kCellsAtOnce / kRowBlock; ++i) {
             prefetch(values.next[first + i] + Cells::bytes(block), 1);
           }
-          combine<kCount, kVectors, Sums::kAdd>({weights[row] + first, weights.stride},
-                                                kCellsAtOnce, vector_at,
-                                                {sums[row] + block + at, sums.stride});
+          combine<kCount, kVectors, SumMode::kAdd>({weights[row] + first, weights.stride},
+                                                   kCellsAtOnce, vector_at,
+                                                   {sums[row] + block + at, sums.stride});
         }
       }
     });
@@ -166,7 +166,8 @@ void weigh(const TileCells& values, FloatRows weights, Index rows, FloatRows sum
   for (Index at = 0; at < values.width; at += kStripLanes) {
     prefetch_next<Cells>(values, kTileCells * at / values.width,
                          kTileCells * (at + kStripLanes) / values.width);
-    combine_strip<Sums::kAdd>(weights, rows, kTileCells, strip(at), {sums.first + at, sums.stride});
+    combine_strip<SumMode::kAdd>(weights, rows, kTileCells, strip(at),
+                                 {sums.first + at, sums.stride});
   }
 }
 

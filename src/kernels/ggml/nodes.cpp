@@ -202,7 +202,7 @@ void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kerne
   if (is_any_used) kernel.run(used, team);
 }
 
-DeltaNet working_in_the_cache(const ggml_tensor& node, DeltaNet op) {
+DeltaNet with_state_in_cache(const ggml_tensor& node, DeltaNet op) {
   if (const ggml_tensor* gather = needless_gather(node)) {
     op.state.data = *static_cast<std::byte* const*>(gather->data);
   }
@@ -237,12 +237,12 @@ bool skip_state_copy(const ggml_tensor& node, const Team& team) {
 }
 
 bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
-  note_node(node);
+  record_node(node);
   return is_handled(node, threads, scratch_bytes);
 }
 
 bool compute_node(const ggml_tensor& node, const Team& team) {
-  if (team.member == 0) end_notes();
+  if (team.member == 0) end_recording();
   if (node.op == GGML_OP_GET_ROWS || node.op == GGML_OP_CPY) return skip_state_copy(node, team);
   return with_operation(
       node, [&]<typename Operation>(const Kernel<Operation>& kernel, const Operation& op) {
@@ -250,7 +250,7 @@ bool compute_node(const ggml_tensor& node, const Team& team) {
         if constexpr (std::is_same_v<Operation, MatMul> || std::is_same_v<Operation, Attention>) {
           run_for_used_tokens(node, kernel, op, team);
         } else if constexpr (std::is_same_v<Operation, DeltaNet>) {
-          kernel.run(working_in_the_cache(node, op), team);
+          kernel.run(with_state_in_cache(node, op), team);
         } else {
           kernel.run(op, team);
         }

@@ -35,7 +35,7 @@ void set_whole_graphs(bool are_whole) {
   graphs_are_whole = are_whole;
 }
 
-void note_node(const ggml_tensor& node) {
+void record_node(const ggml_tensor& node) {
   if (has_entry(node)) {
     if (reader_pool.used == reader_pool.entries.size()) reader_pool.entries.emplace_back();
     const_cast<ggml_tensor&>(node).extra = &(reader_pool.entries[reader_pool.used++] = {});
@@ -51,7 +51,7 @@ void note_node(const ggml_tensor& node) {
   }
 }
 
-void end_notes() {
+void end_recording() {
   reader_pool.used = 0;
 }
 

@@ -14,9 +14,9 @@ namespace reprise::kernels {
 void set_whole_graphs(bool are_whole);
 
 // Call it for each node of a graph, in order, on the thread that plans the graph.
-void note_node(const ggml_tensor& node);
+void record_node(const ggml_tensor& node);
 // Call it on that thread once computing has begun. Its next node then starts a new graph.
-void end_notes();
+void end_recording();
 
 // The nodes that read this one directly, in order. It is empty if they are unknown or more than
 // two, and if the caller of the graph reads the node too. Any thread that computes the graph may

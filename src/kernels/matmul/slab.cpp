@@ -207,10 +207,10 @@ std::optional<SlabRoutines> routines_for(Index depth, Index tokens) {
   constexpr Index kFewestPairedTokens = 16;
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
   // With one token, nothing repays unpacking these into lanes, and ggml's row by row is faster.
-  constexpr bool kIsDearToUnpack =
+  constexpr bool kIsSlowToUnpack =
       std::is_base_of_v<GridFormat, Format> ||
       (!kHasByteDot && (kCoding.scales > 1 || std::is_same_v<Format, Iq4Xs>));
-  if (kIsDearToUnpack && tokens == 1) return std::nullopt;
+  if (kIsSlowToUnpack && tokens == 1) return std::nullopt;
   if constexpr (kCoding.is_signed && !kHasByteDot) {
     if (tokens >= kFewestPairedTokens) {
       return preparing_for<PairedProduct>(depth, multiply_from_buffer<Format, PairedProduct>);

@@ -54,7 +54,8 @@ struct TokenStep {
   }
 
   // Returns the corrections of kRowsAtOnce rows, and writes their outputs.
-  HWY_INLINE hn::Vec128<float> read(const float* rows, const float* values, float* output) const {
+  HWY_INLINE hn::Vec128<float> compute_outputs(const float* rows, const float* values,
+                                               float* output) const {
     std::array<Floats, kRowsAtOnce> by_key;
     std::array<Floats, kRowsAtOnce> by_query;
     HWY_UNROLL(4)
@@ -111,7 +112,7 @@ void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
     std::array<float, DeltaNetJobs::kRows> corrections;
     for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
       if (to != from) prefetch_rows(to + (row * width));
-      StoreU(step.read(from + (row * width), values + row, output + row), kFourFloats,
+      StoreU(step.compute_outputs(from + (row * width), values + row, output + row), kFourFloats,
              &corrections[row]);
     }
     for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
