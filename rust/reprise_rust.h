@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <new>
 #include <string>
+#include <string_view>
 
 extern "C" {
 
@@ -75,6 +76,14 @@ void reprise_matcher_free(RepriseMatcher* matcher);
 RepriseWatch* reprise_watch_new(const RepriseMatcher* matcher);
 void reprise_watch_free(RepriseWatch* watch);
 
+// Finds a PNG's size from its header. Returns false on failure.
+bool reprise_png_size(RepriseText file, std::uint32_t* width, std::uint32_t* height,
+                      RepriseSink sink);
+// Fills `rgba`, whose `size` must be four bytes for each pixel. Returns false on failure.
+bool reprise_png_decode(RepriseText file, std::uint8_t* rgba, std::size_t size, RepriseSink sink);
+// Returns a JPEG's EXIF orientation, from 1 to 8. It is 1, for upright, if none can be found.
+std::uint8_t reprise_jpeg_orientation(RepriseText file, RepriseSink sink);
+
 // What these functions have allocated on this thread, less what they have freed on it.
 std::ptrdiff_t reprise_allocated_bytes();
 }
@@ -93,7 +102,7 @@ inline void throw_if_out_of_memory(const std::string& reason) {
   if (reason == "out of memory") throw std::bad_alloc();
 }
 
-inline RepriseText borrow(const std::string& text) {
+inline RepriseText borrow(std::string_view text) {
   return {.data = text.data(), .size = text.size()};
 }
 

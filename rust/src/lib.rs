@@ -3,6 +3,7 @@
 mod allocated;
 mod early_exit;
 mod grammar;
+mod images;
 mod list;
 mod loosen;
 mod normalize;
@@ -258,4 +259,40 @@ pub extern "C" fn reprise_matcher_clone(matcher: &Matcher) -> Box<Matcher> {
 #[unsafe(no_mangle)]
 pub extern "C" fn reprise_matcher_free(matcher: Option<Box<Matcher>>) {
     drop(matcher);
+}
+
+/// # Safety
+/// `file` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_png_size(
+    file: Text,
+    width: &mut u32,
+    height: &mut u32,
+    sink: Sink,
+) -> bool {
+    sink.guard(|| images::png_size(unsafe { file.as_bytes() }))
+        .map(|size| (*width, *height) = size)
+        .is_some()
+}
+
+/// # Safety
+/// `file` points to readable bytes, and `rgba` to `size` writable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_png_decode(
+    file: Text,
+    rgba: *mut u8,
+    size: usize,
+    sink: Sink,
+) -> bool {
+    let rgba = unsafe { std::slice::from_raw_parts_mut(rgba, size) };
+    sink.guard(|| images::decode_png(unsafe { file.as_bytes() }, rgba))
+        .is_some()
+}
+
+/// # Safety
+/// `file` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_jpeg_orientation(file: Text, sink: Sink) -> u8 {
+    sink.guard(|| images::jpeg_orientation(unsafe { file.as_bytes() }))
+        .unwrap_or(1)
 }

@@ -36,9 +36,37 @@ std::string bmp(int width, int height) {
   return file;
 }
 
+std::string big_endian(int number) {
+  const std::string bytes = four_bytes(number);
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+// PNG's colour types.
+constexpr char kGrey = 0;
+constexpr char kRgb = 2;
+constexpr char kPalette = 3;
+constexpr char kGreyAndAlpha = 4;
+
+// The checksum is wrong, which the decoder must tolerate.
+std::string png_chunk(const char* name, const std::string& data) {
+  return big_endian(static_cast<int>(data.size())) + name + data + "CRC?";
+}
+
+// Each of the `rows` starts with its filter's byte. They are stored without compression.
+std::string png(int width, int height, char bits, char colour_type, const std::string& rows,
+                const std::string& other_chunks = "") {
+  const int size = static_cast<int>(rows.size());
+  const std::string header =
+      big_endian(width) + big_endian(height) + bits + colour_type + "\0\0\0"s;
+  const std::string zlib =
+      "\x78\1\1" + four_bytes(size).substr(0, 2) + four_bytes(~size).substr(0, 2) + rows + "SUM?";
+  return "\x89PNG\r\n\x1A\n" + png_chunk("IHDR", header) + other_chunks + png_chunk("IDAT", zlib) +
+         png_chunk("IEND", "");
+}
+
 std::string problem(const std::string& file) {
   try {
-    check_image_size(file);
+    check_image(file);
     return "";
   } catch (const Error& error) {
     return error.what();
@@ -47,11 +75,12 @@ std::string problem(const std::string& file) {
 
 TEST(ImageSize, IsReadFromEachKindOfHeader) {
   const std::string thumbnail = "\xFF\xE1\0\x0B\xFF\xC0\0\x11\x08\0\1\0\1"s;
+  const std::string frame = "\xFF\xC2\0\x0B\x08\0\3\x4E\x20\1\1\x11\0"s;
   for (const std::string& file :
-       {"\x89PNG\r\n\x1A\n\0\0\0\rIHDR\0\0\x4E\x20\0\0\0\3"s, "GIF89a\x20\x4E\3\0"s,
-        "\xFF\xD8" + thumbnail + "\0\xFF\xFF\xC2\0\x11\x08\0\3\x4E\x20"s, bmp_header(20000, -3)}) {
+       {png(20000, 3, 8, kGrey, ""), "GIF89a\x20\x4E\3\0\0\0\0"s,
+        "\xFF\xD8" + thumbnail + "\0\xFF"s + frame, bmp_header(20000, -3)}) {
     EXPECT_TRUE(problem(file).starts_with("the image is 20000 by 3 pixels")) << problem(file);
-    EXPECT_EQ(problem(file.substr(0, 9)), "the image is cut short");
+    EXPECT_EQ(problem(file.substr(0, 5)), "the image is damaged");
   }
   const std::string data(1 << 20, '\0');
   EXPECT_EQ(problem(bmp_header(8192, 8192) + data), "");
@@ -59,6 +88,25 @@ TEST(ImageSize, IsReadFromEachKindOfHeader) {
   EXPECT_EQ(problem(bmp_header(4096, 4096)), "");
   EXPECT_NE(problem(bmp_header(4096, 4097)), "");
   EXPECT_NE(problem(bmp_header(0, 1)), "");
+}
+
+// Stored entries are named by these pixels, so no other decoder may round or blend differently.
+TEST(Png, GivesThePixelsThatStoredEntriesAreNamedBy) {
+  using Bytes = std::vector<unsigned char>;
+  EXPECT_EQ(decode_image(png(2, 1, 2, kGrey, "\0\x60"s)).pixels,
+            (Bytes{85, 85, 85, 170, 170, 170}));
+  EXPECT_EQ(decode_image(png(2, 1, 8, kGreyAndAlpha, "\0\0\x33\x0A\xFF"s)).pixels,
+            (Bytes{204, 204, 204, 10, 10, 10}));
+  EXPECT_EQ(decode_image(png(1, 1, 16, kRgb, "\0\1\xFF\2\xFF\3\xFF"s)).pixels, (Bytes{1, 2, 3}));
+  const std::string palette = png_chunk("PLTE", "\1\2\3\4\5\6") + png_chunk("tRNS", "\0"s);
+  EXPECT_EQ(decode_image(png(2, 1, 8, kPalette, "\0\0\1"s, palette)).pixels,
+            (Bytes{255, 255, 255, 4, 5, 6}));
+}
+
+TEST(Png, NeedsAllOfItsRowsAndIgnoresFurtherData) {
+  EXPECT_THROW(decode_image(png(1, 2, 8, kGrey, "\0\7"s)), Error);
+  const RgbImage padded = decode_image(png(1, 1, 8, kGrey, "\0\7"s + std::string(60'000, 'x')));
+  EXPECT_EQ(padded.pixels, std::vector<unsigned char>(3, 7));
 }
 
 // Lossless, with the pixels of bmp(), whose rows go upwards.
@@ -118,6 +166,13 @@ TEST(Jpeg, IsTurnedUprightByItsExifData) {
   EXPECT_EQ(decode_image(jpeg("MM\0*\x7F\0\0\0"s)).width, 24U);
 }
 
+TEST(Jpeg, MayNotHaveEndlessScans) {
+  std::string file = jpeg("");
+  EXPECT_EQ(problem(file), "");
+  for (int scan = 0; scan < 500; ++scan) file += "\xFF\xDA";
+  EXPECT_EQ(problem(file), "the image has over 500 scans");
+}
+
 TEST(Webp, ShowsWhiteThroughTransparentPixels) {
   const std::array<std::uint8_t, 12> rgba{0, 0, 0, 0, 0, 0, 0, 51, 10, 20, 30, 255};
   std::uint8_t* bytes = nullptr;
@@ -130,7 +185,7 @@ TEST(Webp, ShowsWhiteThroughTransparentPixels) {
 
 TEST(Webp, IsHeldToTheSizeOfItsCanvas) {
   const std::string still = webp(8, 4);
-  EXPECT_EQ(check_image_size(still), 32);
+  EXPECT_EQ(check_image(still), 32);
   EXPECT_TRUE(problem(animation(still, 20000, 4)).starts_with("the image is 20000 by 4 pixels"));
   EXPECT_THROW(decode_image(animation(still, 4, 4)), Error);
   EXPECT_THROW(decode_image(still.substr(0, still.size() - 10)), Error);

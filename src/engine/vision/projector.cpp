@@ -156,7 +156,7 @@ Projector::Projector(const llama_model* model, const ProjectorOptions& options,
       micro_batch_(engine.micro_batch) {}
 
 Pixels Projector::prepare(std::string_view file) const {
-  const std::int64_t pixel_count = check_image_size(file);
+  const std::int64_t pixel_count = check_image(file);
   std::unique_lock large_image_lock(large_decoder_, std::defer_lock);
   if (pixel_count > kUsualImagePixels) large_image_lock.lock();
   decoders_.acquire();
@@ -165,7 +165,6 @@ Pixels Projector::prepare(std::string_view file) const {
       &decoders_);
   MemoryClaim claim;
   claim.grow(kMostBytesPerPixel * pixel_count);
-  check_image_data(file);
 
   const mtmd::bitmap bitmap = decode_bitmap(file);
   Pixels pixels{.chunks = {mtmd_input_chunks_init(), mtmd_input_chunks_free},
