@@ -105,7 +105,8 @@ Context::Context(const Model& model, const EngineOptions& options, ContextRole r
   }
   context_.reset(llama_init_from_model(model.handle(), params));
   if (!context_) throw Error::failed("cannot create the context: " + take_library_error());
-  if (llama_get_memory(handle()) == nullptr) throw Error::failed("this model does not write text");
+  if (llama_get_memory(handle()) == nullptr)
+    throw Error::failed("this model does not generate text");
   most_logits_ = std::min(most_logits_, micro_batch());
   keeps_state_on_gpu_ = std::ranges::any_of(
       device_use(), [](const DeviceUse& use) { return use.device != "CPU" && use.state > 0; });

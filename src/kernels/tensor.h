@@ -32,6 +32,11 @@ enum class Type : std::uint8_t {
   kMxfp4,
 };
 
+// The bytes of a block of 32 elements, in the two quantised types that serve for both weights and
+// the KV cache. A block is an F16 scale, and then a byte or a nibble for each element.
+constexpr int kQ8BlockBytes = 2 + 32;
+constexpr int kQ4BlockBytes = 2 + 16;
+
 // As in ggml, axis 0 runs along a row, sizes count elements and strides count bytes.
 struct Tensor {
   std::byte* data = nullptr;

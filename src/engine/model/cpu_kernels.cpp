@@ -5,13 +5,16 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
-#include "engine/model/library.h"
+#include "engine/device/backends.h"
 #include "kernels/ggml/nodes.h"
 #include "kernels/ggml/readers.h"
 #include "kernels/instruction_sets.h"
 
 namespace reprise::engine {
 namespace {
+
+// Set by choose_cpu_kernels(), which may be called before or after the library starts.
+bool are_kernels_chosen = false;
 
 // In a portable build, the function is in whichever module ggml has chosen for this CPU.
 decltype(&reprise_add_hook) find_add_hook() {
@@ -34,7 +37,7 @@ void use_fastest_kernels() {
 
 void start_cpu_kernels() {
   find_add_hook()(&kernels::node_hook());
-  use_fastest_kernels();
+  if (!are_kernels_chosen) use_fastest_kernels();
   update_device_count();
 }
 
@@ -43,7 +46,7 @@ void update_device_count() {
 }
 
 void choose_cpu_kernels(std::string_view choice) {
-  start_library();
+  are_kernels_chosen = true;
   if (choice == "auto") return use_fastest_kernels();
   if (choice == "off") return kernels::use_instruction_set(nullptr);
   std::string names;
@@ -55,7 +58,6 @@ void choose_cpu_kernels(std::string_view choice) {
 }
 
 std::string describe_cpu_kernels() {
-  start_library();
   const kernels::InstructionSet* set = kernels::instruction_set_in_use();
   if (set == nullptr) return "ggml's";
   return fmt::format(
@@ -74,9 +76,8 @@ bool kernels_attend(const EngineOptions& options) {
 
 // Reprise's matrix products do not use AMX, and have not been measured against ggml's that do.
 bool wants_repacked_weights() {
-  start_library();
   return kernels::instruction_set_in_use() == nullptr ||
-         cpu_features().find("AMX_INT8") != std::string::npos;
+         features_of(cpu_device()).find("AMX_INT8") != std::string::npos;
 }
 
 }  // namespace reprise::engine

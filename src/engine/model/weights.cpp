@@ -80,6 +80,7 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
     : shares_(options.tensor_split), experts_(experts_pattern(options.cpu_expert_layers)) {
   constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
                                    LLAMA_SPLIT_MODE_ROW, LLAMA_SPLIT_MODE_TENSOR};
+  start_library();
   fill_arrays(options);
   if (options.devices) params.devices = devices_.data();
   if (!options.tensor_split.empty()) params.tensor_split = shares_.data();

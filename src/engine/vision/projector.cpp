@@ -198,7 +198,7 @@ void Projector::check_cells(const mtmd_input_chunk* chunk) const {
   }
   if (cells > micro_batch_ && mtmd_decode_use_non_causal(context_.get(), chunk)) {
     throw refuse(
-        std::format("which this model reads in one batch: raise -ub from {}", micro_batch_));
+        std::format("which this model prefills in one batch: raise -ub from {}", micro_batch_));
   }
 }
 

@@ -10,6 +10,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "kernels/ggml/delta_net_node.h"
 #include "kernels/ggml/readers.h"
 #include "kernels/ggml/shortcuts.h"
 #include "kernels/instruction_sets.h"
@@ -110,21 +111,22 @@ std::optional<Attention> as_attention(const ggml_tensor& node) {
                    .output = view_of(&node)};
 }
 
-// The node holds the output, and after it the snapshots.
 std::optional<DeltaNet> as_delta_net(const ggml_tensor& node) {
-  const Tensor values = view_of(node.src[2]);
-  const auto [width, heads, tokens, sequences] = values.size;
+  const DeltaNetNode net{node};
+  const Tensor values = view_of(net.values());
   const Tensor output = packed_floats(view_of(&node).data, values.size);
+  const Index head_floats = net.width() * net.width();
   return DeltaNet{
-      .queries = view_of(node.src[0]),
-      .keys = view_of(node.src[1]),
+      .queries = view_of(net.queries()),
+      .keys = view_of(net.keys()),
       .values = values,
-      .log_decay = view_of(node.src[3]),
-      .rate = view_of(node.src[4]),
-      .state = packed_floats(view_of(node.src[5]).data, {width * width, heads, sequences, 1}),
+      .log_decay = view_of(net.log_decay()),
+      .rate = view_of(net.rate()),
+      .state =
+          packed_floats(view_of(net.state()).data, {head_floats, net.heads(), net.sequences(), 1}),
       .output = output,
-      .snapshots = packed_floats(output.row<std::byte>(0, 0, sequences),
-                                 {width * width, heads, sequences, node.op_params[0]})};
+      .snapshots = packed_floats(output.row<std::byte>(0, 0, net.sequences()),
+                                 {head_floats, net.heads(), net.sequences(), net.snapshots()})};
 }
 
 std::optional<Convolution> as_convolution(const ggml_tensor& node) {
@@ -146,9 +148,8 @@ std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
 // Returns use(kernel, operation), or false if the node is no operation of the kernels.
 template <typename Use>
 bool with_operation(const ggml_tensor& node, const Use& use) {
-  const InstructionSet* set = instruction_set_in_use();
-  if (set == nullptr || ggml_is_empty(&node)) return false;
-  const KernelSet& kernels = set->kernels;
+  if (ggml_is_empty(&node)) return false;
+  const KernelSet& kernels = instruction_set_in_use()->kernels;
   const auto offer = [&](const auto& kernel, const auto& op) { return op && use(kernel, *op); };
   switch (node.op) {
     case GGML_OP_MUL_MAT:
@@ -237,11 +238,13 @@ bool skip_state_copy(const ggml_tensor& node, const Team& team) {
 }
 
 bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
+  if (instruction_set_in_use() == nullptr) return false;
   record_node(node);
   return is_handled(node, threads, scratch_bytes);
 }
 
 bool compute_node(const ggml_tensor& node, const Team& team) {
+  if (instruction_set_in_use() == nullptr) return false;
   if (team.member == 0) end_recording();
   if (node.op == GGML_OP_GET_ROWS || node.op == GGML_OP_CPY) return skip_state_copy(node, team);
   return with_operation(

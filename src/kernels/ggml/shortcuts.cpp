@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "kernels/ggml/delta_net_node.h"
 #include "kernels/ggml/readers.h"
 
 namespace reprise::kernels {
@@ -76,7 +77,7 @@ Index unused_tokens(const ggml_tensor& node) {
 // of another's old one.
 const ggml_tensor* needless_gather(const ggml_tensor& delta_net) {
   const ggml_tensor* reader = &delta_net;
-  const ggml_tensor* source = delta_net.src[5];  // its state
+  const ggml_tensor* source = DeltaNetNode{delta_net}.state();
   while (only_reader(*source) == reader && is_whole_view(*source)) {
     reader = source;
     source = source->src[0];
@@ -93,16 +94,18 @@ const ggml_tensor* needless_copy(const ggml_tensor& delta_net) {
   if (views.size() != 2 || views[0]->op != GGML_OP_VIEW || views[1]->op != GGML_OP_VIEW) {
     return nullptr;
   }
-  const ggml_tensor& values = *delta_net.src[2];
-  const std::size_t output_bytes = ggml_nelements(&values) * sizeof(float);
-  const Index state_floats = values.ne[0] * values.ne[0] * values.ne[1];
-  const Index snapshots = std::min<Index>(delta_net.op_params[0], values.ne[2]);
-  const ggml_tensor* copy = only_reader(*views[0]);
-  const bool is_needless = copy != nullptr && copy->op == GGML_OP_CPY && copy->src[0] == views[0] &&
-                           views[0]->view_offs == output_bytes && ggml_is_contiguous(views[0]) &&
-                           views[1]->view_offs + ggml_nbytes(views[1]) <= output_bytes &&
-                           copy->ne[0] == state_floats && copy->ne[1] == values.ne[3] &&
-                           copy->ne[2] == snapshots && outlives_the_graph(*copy);
+  const DeltaNetNode net{delta_net};
+  const ggml_tensor* snapshots = views[0];
+  const ggml_tensor* output = views[1];
+  const ggml_tensor* copy = only_reader(*snapshots);
+  if (copy == nullptr || copy->op != GGML_OP_CPY || copy->src[0] != snapshots) return nullptr;
+  const bool are_views_apart = snapshots->view_offs == net.output_bytes() &&
+                               ggml_is_contiguous(snapshots) &&
+                               output->view_offs + ggml_nbytes(output) <= net.output_bytes();
+  const bool copies_all = copy->ne[0] == net.width() * net.width() * net.heads() &&
+                          copy->ne[1] == net.sequences() &&
+                          copy->ne[2] == std::min(net.snapshots(), net.tokens());
+  const bool is_needless = are_views_apart && copies_all && outlives_the_graph(*copy);
   return is_needless ? copy : nullptr;
 }
 

@@ -37,7 +37,7 @@ struct FloatFormat {
 struct Q8_0 {
   using Group = CodedGroup<Coding{.is_signed = true}>;
   static constexpr int kGroups = 1;
-  static constexpr int kBlockBytes = 34;
+  static constexpr int kBlockBytes = kQ8BlockBytes;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {
     take(Group{block.words<8>(2), {lower_f16(block.words(0)[0])}});
@@ -66,7 +66,7 @@ struct Q5_0 {
 struct Q4_0 {
   using Group = CodedGroup<Coding{.largest = 15, .zero = 8}>;
   static constexpr int kGroups = 1;
-  static constexpr int kBlockBytes = 18;
+  static constexpr int kBlockBytes = kQ4BlockBytes;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {
     take(Group{nibbles(block.words(2)), {lower_f16(block.words(0)[0])}});

@@ -28,7 +28,7 @@ HWY_INLINE Floats block_scale(const std::byte* block) {
 }
 
 struct Q8Rows {
-  static constexpr Index bytes(Index width) { return (width >> 5) * 34; }
+  static constexpr Index bytes(Index width) { return (width >> 5) * kQ8BlockBytes; }
 
   static HWY_INLINE Floats load(const std::byte* row, Index at) {
     const std::byte* block = row + bytes(at);
@@ -38,7 +38,7 @@ struct Q8Rows {
 
 // A block's low nibbles are its first 16 elements, and its high nibbles the others.
 struct Q4Rows {
-  static constexpr Index bytes(Index width) { return (width >> 5) * 18; }
+  static constexpr Index bytes(Index width) { return (width >> 5) * kQ4BlockBytes; }
 
   static HWY_INLINE Floats load(const std::byte* row, Index at) {
     const hn::Rebind<std::uint8_t, decltype(kInts)> narrow;
