@@ -1,4 +1,6 @@
-// The C side of src/lib.rs. No call panics, and any thread may make one.
+// The C interface of the Rust crate, which wraps minijinja, llguidance, a JSON Schema validator and
+// image decoders. src/lib.rs implements it. Any thread may call it, and a panic becomes an ordinary
+// failure. Each object that a function returns must be passed to its `_free` function.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +23,8 @@ struct RepriseText {
   std::size_t size;
 };
 
-// Takes a call's result, or why it failed. The text is valid only until `write` returns.
+// Receives a call's text result, or the reason why the call failed. The text is valid only until
+// `write` returns. sink_to() makes one that fills a string.
 struct RepriseSink {
   void (*write)(void* target, RepriseText text);
   void* target;
@@ -39,14 +42,15 @@ void reprise_template_free(RepriseTemplate* compiled);
 RepriseVariables* reprise_variables_new(RepriseText json, RepriseSink sink);
 void reprise_variables_free(RepriseVariables* variables);
 
-// These four give the sink their result, or return false and give it the reason. Each is described
-// where it is defined: in normalize.rs, loosen.rs and validate.rs.
+// Each of these four passes its result to the sink and returns true, or passes the reason and
+// returns false. normalize.rs, loosen.rs and validate.rs describe them.
 bool reprise_schema_normalize(RepriseText schema, RepriseSink sink);
 bool reprise_schema_loosen(RepriseText schema, RepriseSink sink);
 bool reprise_schema_violation(RepriseText schema, RepriseText value, RepriseSink sink);
 bool reprise_grammar_violation(RepriseText definition, bool is_lark, RepriseText text,
                                RepriseSink sink);
 
+// One token of a vocabulary.
 struct ReprisePiece {
   RepriseText text;
   bool ends_reply;
@@ -57,18 +61,20 @@ RepriseCompiler* reprise_compiler_new(const ReprisePiece* pieces, std::size_t co
                                       RepriseSink sink);
 void reprise_compiler_free(RepriseCompiler* compiler);
 
-// Follows one reply through a grammar, on one thread at a time. A text that came lately is not
-// compiled again, unless each of its terminals is one character or token. Returns null on failure.
+// Compiles a grammar in Lark, and returns a matcher that tracks one reply through it, or null on
+// failure. One thread at a time may use the matcher. Recent grammars are cached. Set `by_character`
+// if each terminal is one character or token: such a grammar gets other limits, and is not cached.
 RepriseMatcher* reprise_matcher_new(const RepriseCompiler* compiler, RepriseText lark,
                                     bool by_character, RepriseSink sink);
-// Quick tests: whether the reply may end here, and whether any other token may come next.
+// Two tests that are cheaper than a mask: whether the reply may end here, and whether a token that
+// does not end it may come next.
 bool reprise_matcher_may_end(RepriseMatcher* matcher, RepriseSink sink);
 bool reprise_matcher_allows(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
 // Sets one bit for each token that may come next. This and the next return false on failure.
 bool reprise_matcher_mask(RepriseMatcher* matcher, std::uint32_t* words, std::size_t count,
                           RepriseSink sink);
 bool reprise_matcher_accept(RepriseMatcher* matcher, std::uint32_t token, RepriseSink sink);
-// A copy that goes on by itself, on the same thread.
+// Returns a copy that advances independently. Use it on the same thread as the original.
 RepriseMatcher* reprise_matcher_clone(const RepriseMatcher* matcher);
 void reprise_matcher_free(RepriseMatcher* matcher);
 
@@ -97,7 +103,8 @@ inline RepriseSink sink_to(std::string& out) {
   return {.write = write, .target = &out};
 }
 
-// For the reason that a schema or a grammar gave. A lack of memory is not their fault.
+// Throws std::bad_alloc if a call failed for lack of memory, so that the request's schema or
+// grammar is not blamed.
 inline void throw_if_out_of_memory(const std::string& reason) {
   if (reason == "out of memory") throw std::bad_alloc();
 }

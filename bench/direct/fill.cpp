@@ -1,8 +1,10 @@
-// Fills a cache folder with one conversation as long as -c allows, without reading it, and prints
-// its tokens and the seconds that libllama alone takes to load it. It takes the server's own flags.
+// Fills a cache folder with one conversation as long as -c allows, without prefilling it, for
+// benchmarks of long restores. It prints the conversation's tokens, and the seconds that libllama
+// alone takes to load it. It takes the server's own flags.
 //
-// Every span is the first one with other positions, so the state is nonsense of the right size. The
-// model must have spans and recurrent state.
+// Every span is a copy of the first with other positions, so the state is nonsense of the right
+// size. The model must have both spans and recurrent state. The offsets that are patched are those
+// that engine/kv/state_format.cpp describes.
 #include <cstring>
 #include <exception>
 #include <iostream>

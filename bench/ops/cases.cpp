@@ -29,7 +29,7 @@ Case dense(ggml_type type, Count depth, Count rows, Count tokens) {
           }};
 }
 
-// Few tokens get only as many experts as they are likely to choose, to save memory.
+// For one token, only the experts that it chooses are allocated, to save memory.
 Case experts(ggml_type type, Count depth, Count rows, Count tokens) {
   constexpr Count kExperts = 256;
   constexpr Count kChoices = 8;
@@ -55,7 +55,7 @@ struct Heads {
   Count kv;
 };
 
-// The tokens are the last cells, and the last token sees `seen` cells.
+// The batch's tokens occupy the last of the `cells`, and the last token sees `seen` cells.
 Work add_attention(Graph& graph, ggml_type type, Heads heads, Count cells, Count seen,
                    Count tokens) {
   const auto by_head = [&](ggml_type of, Count count, Count length) {
@@ -79,7 +79,7 @@ Case attention(ggml_type type, Heads heads, Count cells, Count tokens) {
       [=](Graph& graph, bool) { return add_attention(graph, type, heads, cells, cells, tokens); }};
 }
 
-// Only the last of the cells are this sequence's.
+// One token whose sequence has only the last `own` cells. The others are masked.
 Case attention_beside_others(Count cells, Count own) {
   return {fmt::format("attention f16 256x16/2, {} of {} cells", own, cells),
           [=](Graph& graph, bool) {
@@ -87,7 +87,8 @@ Case attention_beside_others(Count cells, Count own) {
           }};
 }
 
-// As libllama builds it: the state is gathered from the cache, and stored there again.
+// The delta net as libllama builds it: the state is gathered from the cache, and copied back
+// afterwards.
 Case delta_net(Count tokens) {
   return {
       fmt::format("delta net 128x32, {} tokens", tokens), [=](Graph& graph, bool) {

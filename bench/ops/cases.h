@@ -1,3 +1,4 @@
+// The operations that the `ops` benchmark times.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,7 @@
 
 namespace reprise::ops {
 
-// What no kernel can avoid.
+// The work that no kernel can avoid, from which the machine's limit for an operation is computed.
 struct Work {
   double bytes = 0;  // of weights, KV or state, which come from RAM
   double byte_products = 0;

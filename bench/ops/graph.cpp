@@ -24,7 +24,8 @@ void to_floats(ggml_type type, const void* from, std::vector<float>& to) {
   }
 }
 
-// Bytes are drawn until they stand for values of a usual size.
+// Fills one block. For a quantised type, random bytes are tried until they stand for values of a
+// usual size.
 void random_block(ggml_type type, std::mt19937& random, std::uint8_t* block) {
   if (!ggml_is_quantized(type)) {
     const float value = std::normal_distribution<float>()(random);
@@ -128,7 +129,7 @@ ggml_tensor* Graph::add(ggml_tensor* result) {
     if (node->view_src != nullptr) {
       ggml_backend_view_init(node);
     } else {
-      // NaN, until it is written.
+      // Fill the result with NaN, so that an element which no kernel writes is noticed.
       std::fill_n(static_cast<std::uint8_t*>(allocated(node)->data), ggml_nbytes(node), 0xFF);
     }
   }

@@ -16,7 +16,8 @@ namespace reprise::ops {
 
 using Shape = std::array<std::int64_t, 4>;
 
-// Owns its tensors. Each has an allocation of exactly its size, so that a sanitizer sees overruns.
+// A ggml graph that owns its tensors. Each tensor has an allocation of exactly its size, so that a
+// sanitizer sees overruns.
 class Graph {
  public:
   explicit Graph(std::uint32_t seed);
@@ -24,14 +25,15 @@ class Graph {
   ggml_context* context() const { return context_.get(); }
   std::mt19937& random() { return random_; }
   std::size_t bytes() const;
-  // From `least` to `most`, both included.
+  // A random number from `least` to `most`, both included.
   std::int64_t pick(std::int64_t least, std::int64_t most);
 
-  // Floats are normal, with deviation 1. Other types get random bytes, so that all codes occur.
+  // A random tensor. Floats are normally distributed with deviation 1. Quantised types get random
+  // bytes, so that all codes occur.
   ggml_tensor* noise(ggml_type type, Shape shape);
   // A copy in the layout that libllama would load for ggml's kernels, which may be repacked.
   ggml_tensor* loaded_for_ggml(const ggml_tensor* weights);
-  // For each token, `choices` different numbers below `experts`.
+  // A random choice of experts: for each token, `choices` different numbers below `experts`.
   ggml_tensor* choices(std::int64_t experts, std::int64_t choices, std::int64_t tokens);
   // An F16 mask that hides every cell for which is_visible(token, cell) is false.
   template <typename IsVisible>

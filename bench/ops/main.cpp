@@ -16,7 +16,8 @@
 namespace reprise::ops {
 namespace {
 
-// Each side's time is the best of these, since neighbours only ever slow a round down.
+// Each kernel's time is the best of this many rounds, since other processes can only slow a round
+// down.
 constexpr int kRounds = 5;
 
 template <typename Action>
@@ -26,8 +27,8 @@ double seconds_of(const Action& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-// The units of work a second that the threads do together. They live through all rounds, since new
-// threads may share a core at first.
+// Returns the most units of work a second that the threads do together. The threads live through
+// all rounds, because new threads may share a core at first.
 template <typename Loop>
 double best_rate(int threads, const Loop& loop) {
   std::barrier together(threads);
@@ -64,7 +65,8 @@ double least_seconds(const Work& work, const Work& peak) {
                                                (work.float_products / peak.float_products));
 }
 
-// An operation is repeated on other data until the caches cannot hold it, as in a model.
+// Times one case and prints its line. The operation is repeated on separate data until the CPU's
+// caches cannot hold it all, as in a real model.
 void report(const Case& one, const kernels::InstructionSet& set, int threads, const Work& peak) {
   constexpr double kLeastBytes = 128e6;
   constexpr double kEnoughSeconds = 0.02;

@@ -7,7 +7,8 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
-// Returns the multiply-adds that were done, of which step() does `each`.
+// Runs step() many times on independent sums, and returns the number of multiply-adds. One step
+// does `each` of them.
 template <typename Vector>
 HWY_INLINE double repeat(Vector start, int each, const auto& step) {
   constexpr int kRounds = 2'000'000;

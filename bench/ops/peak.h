@@ -1,3 +1,5 @@
+// Loops that measure the machine's peak rates of reading memory and of multiplying, for each
+// instruction set.
 #pragma once
 
 #include <cstddef>

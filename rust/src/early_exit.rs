@@ -1,5 +1,6 @@
-//! Jinja has no `break` by default, so templates end a search with a flag and loop on idly. Inside
-//! the loop over the messages that takes quadratic time. This adds the `break`.
+//! Speeds up chat templates by adding `break` to their loops. Jinja has no `break` by default, so
+//! templates end a search by setting a flag, and let the loop run on doing nothing. Inside the loop
+//! over the messages, that takes quadratic time.
 
 /// A `{% ... %}` and where it lies in the source.
 struct Tag<'a> {
@@ -8,7 +9,7 @@ struct Tag<'a> {
     words: Vec<&'a str>,
 }
 
-/// A template that renders the same, and has the same lines.
+/// Returns a template that renders the same text. It keeps the line numbers, for error messages.
 pub fn add_breaks(source: &str) -> String {
     let tags = tags(source);
     let mut out = String::new();
@@ -23,7 +24,8 @@ pub fn add_breaks(source: &str) -> String {
     out + &source[copied..]
 }
 
-/// Those outside comments and `{{ ... }}`. None if the source has a raw block.
+/// Finds the tags that lie outside comments and `{{ ... }}`. Returns none if the source has a raw
+/// block or an unclosed tag.
 fn tags(source: &str) -> Vec<Tag<'_>> {
     let mut tags = Vec::new();
     let mut at = 0;
@@ -52,7 +54,7 @@ fn tags(source: &str) -> Vec<Tag<'_>> {
     tags
 }
 
-/// Skips quoted strings, except in a comment.
+/// Finds the delimiter `close`. It skips quoted strings, except in a comment.
 fn find_close(text: &str, close: &str) -> Option<usize> {
     let mut quote = None;
     let mut chars = text.char_indices();
@@ -68,8 +70,8 @@ fn find_close(text: &str, close: &str) -> Option<usize> {
     None
 }
 
-/// If `tags` start with a loop whose body does nothing while some `namespace.flag` is set, and so
-/// never clears it, that flag.
+/// Returns the flag, such as `ns.found`, if `tags` start with a loop whose body does nothing while
+/// that flag is set. Such a loop can never clear the flag, so it may as well end.
 fn idle_flag<'a>(source: &str, tags: &[Tag<'a>]) -> Option<&'a str> {
     let [head, test, body @ ..] = tags else {
         return None;
@@ -103,7 +105,7 @@ fn keyword<'a>(tag: &Tag<'a>) -> &'a str {
         .unwrap_or("")
 }
 
-/// The first of `tags` with one of `keywords` that is in no `if` or `for` of theirs.
+/// The index of the first tag that has one of `keywords`, skipping nested `if` and `for` blocks.
 fn next_on_level(tags: &[Tag], keywords: &[&str]) -> Option<usize> {
     let mut depth = 0;
     tags.iter().position(|tag| {
@@ -117,7 +119,7 @@ fn next_on_level(tags: &[Tag], keywords: &[&str]) -> Option<usize> {
     })
 }
 
-/// Whether nothing is written between the two.
+/// Whether the template outputs nothing between the two tags.
 fn are_adjacent(source: &str, first: &Tag, second: &Tag) -> bool {
     let gap = &source[first.end..second.start];
     let strips = source[..first.end].ends_with("-%}") || source[second.start..].starts_with("{%-");

@@ -1,4 +1,4 @@
-//! Holds a reply to a grammar, through llguidance.
+//! Compiles the grammars that constrain replies, with llguidance, and caches the recent ones.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -9,14 +9,17 @@ use llguidance::toktrie::{
 };
 use llguidance::{Cancelled, Matcher, ParserFactory};
 
-/// An agent sends the same tools in every request, and its side requests a few other sets.
-/// Each scope has its own, since a grammar's text names its scope.
+/// How many compiled grammars are cached. An agent sends the same tools in every request, and a few
+/// other sets in its side requests. A grammar's text names its scope (who may share cached state),
+/// so each scope takes entries of its own.
 const MOST_COMPILED: usize = 32;
-/// Of the grammars' texts. What is compiled from one is some tens of times larger.
+/// The limit on the cached grammars' texts. A compiled grammar is some tens of times larger than
+/// its text.
 const MOST_COMPILED_BYTES: usize = 2 << 20;
-/// Several times what the longest chain takes that the limits on a request allow.
+/// Several times the stack that is needed for the longest chain of rules that a request may have.
 const STACK_BYTES: usize = 1 << 30;
-/// The reason if there is no room for that stack. `reprise_rust.h` knows it too.
+/// The reason that is given if there is no room for that stack. `reprise_rust.h` compares against
+/// this text.
 pub const OUT_OF_MEMORY: &str = "out of memory";
 
 /// A vocabulary's token trie, and the grammars that were last compiled for it.
@@ -49,7 +52,8 @@ impl Compiler {
         Ok(matcher)
     }
 
-    /// For a grammar whose terminals are single characters or tokens. It is not kept.
+    /// Compiles a grammar whose terminals are single characters or tokens. The result is not
+    /// cached.
     pub fn compile_by_character(&self, lark: &str) -> Result<Matcher, String> {
         build(&self.by_character, lark)
     }
@@ -61,7 +65,8 @@ impl Compiler {
         Some(compiled[0].1.deep_clone())
     }
 
-    /// The least recently used go first, and the newest always stays.
+    /// Caches a grammar. The least recently used ones are dropped first, and the new one always
+    /// stays.
     fn keep(&self, lark: &str, matcher: Matcher) {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         compiled.truncate(MOST_COMPILED - 1);
@@ -81,7 +86,8 @@ fn build(factory: &ParserFactory, lark: &str) -> Result<Matcher, String> {
     })
 }
 
-/// llguidance recurses along chains of rules and of `$ref`s. Only the pages in use take memory.
+/// Runs `work` on a thread with a large stack, because llguidance recurses along chains of rules
+/// and of `$ref`s. Only the pages that are used take memory.
 pub fn on_large_stack<T: Send>(
     work: impl FnOnce() -> Result<T, String> + Send,
 ) -> Result<T, String> {
@@ -93,7 +99,8 @@ pub fn on_large_stack<T: Send>(
     })
 }
 
-/// The parser does the lexer's work there, so it needs wider rows and more items for a mask.
+/// With single-character terminals, the parser does the lexer's work, so it needs higher limits on
+/// the items for one mask.
 fn character_factory(env: &TokEnv) -> Result<ParserFactory, String> {
     let mut factory =
         ParserFactory::new(env, InferenceCapabilities::default(), &[]).map_err(describe)?;
@@ -130,7 +137,7 @@ const LIMITS: [&str; 7] = [
 ];
 const TOO_LARGE: &str = "is too large to follow, or has too many readings at once";
 
-/// The first line of the reason. The others quote the grammar.
+/// Words an error for the user. Only its first line is kept, because the others quote the grammar.
 pub fn describe(error: impl ToString) -> String {
     match error.to_string().lines().next().unwrap_or("") {
         line if line == Cancelled.to_string() => "takes too long for one token".into(),

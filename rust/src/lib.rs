@@ -55,7 +55,7 @@ impl Sink {
         (self.write)(self.target, Text { data, size });
     }
 
-    /// Runs `work`, and takes the reason if it fails or panics.
+    /// Runs `work`. If that fails or panics, the sink gets the reason, and the result is `None`.
     fn guard<T>(&self, work: impl FnOnce() -> Result<T, String>) -> Option<T> {
         catch_unwind(AssertUnwindSafe(work))
             .unwrap_or_else(|_| Err("the Rust library panicked".into()))
@@ -63,7 +63,8 @@ impl Sink {
             .ok()
     }
 
-    /// As `guard`, and takes the text that `work` gives. Returns whether it gave any.
+    /// Like `guard`, but on success the sink gets the text that `work` returns. Returns whether it
+    /// succeeded.
     fn answer(&self, work: impl FnOnce() -> Result<String, String>) -> bool {
         self.guard(work).map(|text| self.put(&text)).is_some()
     }

@@ -15,7 +15,7 @@ pub fn changes_lists(source: &str) -> bool {
     source.contains(".append(") || source.contains(".extend(")
 }
 
-/// Makes each empty list that a statement assigns mutable.
+/// Rewrites each `{% set x = [] %}` so that it creates a mutable list.
 pub fn make_mutable(source: &str) -> String {
     let rewrite = |part: &str| match part.split_once("%}") {
         Some((tag, rest)) if tag.trim_start_matches(['-', '+', ' ']).starts_with("set ") => {

@@ -17,9 +17,9 @@ pub fn byte_factory() -> Result<&'static ParserFactory, String> {
     BYTES.as_ref().map_err(String::clone)
 }
 
-/// `schema` has a `type`, and one keyword in each item of its `allOf`. The result keeps each item
-/// that compiles beside those kept before it, and is empty if none does. Fails for a schema that
-/// nothing satisfies.
+/// `schema` must have a `type`, and an `allOf` with one keyword in each item. The result keeps each
+/// item that llguidance can compile together with the items kept before it. It is an empty string
+/// if none is kept. Fails for a schema that no value satisfies.
 pub fn loosen(schema: &str) -> Result<String, String> {
     let schema: Value = serde_json::from_str(schema).map_err(describe)?;
     let with = |keywords: &[Value]| {

@@ -98,7 +98,8 @@ impl<'a> Normalizer<'a> {
         json!({"anyOf": [self.define(normal.into()), self.define(json!({"type": "null"}))]})
     }
 
-    /// The value of a keyword that holds schemas.
+    /// Rewrites the value of a keyword that holds schemas. Returns `None` for any other keyword,
+    /// and for a malformed value.
     fn applicator(
         &mut self,
         name: &str,
@@ -132,7 +133,8 @@ impl<'a> Normalizer<'a> {
         }
     }
 
-    /// The value of a keyword that holds no schema.
+    /// Rewrites the value of a keyword that holds no schema. Returns `None` for an unknown keyword,
+    /// and for a malformed value.
     fn assertion(&mut self, name: &str, value: &Value) -> Option<Value> {
         let is_proper = match name {
             "type" => return self.types(value),
@@ -158,7 +160,7 @@ impl<'a> Normalizer<'a> {
         is_proper.then(|| value.clone())
     }
 
-    /// Gemini's clients write the names in capitals.
+    /// Normalises `type` to a list of lower-case names. Gemini's clients write them in capitals.
     fn types(&mut self, value: &Value) -> Option<Value> {
         let given = value
             .as_array()
@@ -175,7 +177,7 @@ impl<'a> Normalizer<'a> {
         (!given.is_empty()).then(|| known.collect())
     }
 
-    /// Spellings that drafts before 2020-12 have. Clients use them without naming a draft.
+    /// Translates the keywords of drafts before 2020-12. Clients use them without naming a draft.
     fn add_older_keywords(
         &mut self,
         given: &'a Keywords,
@@ -211,7 +213,8 @@ impl<'a> Normalizer<'a> {
         }
     }
 
-    /// A schema that lies within the one that `resolver` serves. Its `$id` may change the base.
+    /// Returns a reference to a schema that is nested in the one that `resolver` belongs to. The
+    /// nested schema's `$id` may change the base URI.
     fn subschema(&mut self, schema: &'a Value, resolver: Option<&Resolver<'a>>) -> Value {
         let resource = self.draft.create_resource_ref(schema);
         self.refer_to(
@@ -220,7 +223,8 @@ impl<'a> Normalizer<'a> {
         )
     }
 
-    /// A pointer from the root still serves where an `$id` is no URI.
+    /// Returns a reference to what a `$ref` points to. If the resolver fails, as when an `$id` is
+    /// not a URI, the `$ref` is tried as a JSON pointer from the root.
     fn target(&mut self, reference: &str, resolver: Option<&Resolver<'a>>) -> Value {
         let resolved = resolver.and_then(|resolver| resolver.lookup(reference).ok());
         let resolved = resolved.map(|found| (found.contents(), Some(found.resolver().clone())));
@@ -234,6 +238,8 @@ impl<'a> Normalizer<'a> {
         }
     }
 
+    /// Gives a schema its number in `$defs` when it is first seen, queues it for rewriting, and
+    /// returns a reference to it.
     fn refer_to(&mut self, schema: &'a Value, resolver: Option<Resolver<'a>>) -> Value {
         let Some(keywords) = schema.as_object() else {
             return (schema != &Value::Bool(false)).into();

@@ -1,11 +1,12 @@
-//! Where Jinja2 shows that it runs on Python, and minijinja differs.
+//! Makes minijinja behave like Jinja2 where chat templates can see that Jinja2 runs on Python: in
+//! how values are printed, in white space, and in tests of a value's type.
 
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, State, Value};
 use minijinja_contrib::pycompat;
 
-/// `special_tokens.cpp` puts this noncharacter in text and must find it again, so it is never
-/// escaped.
+/// `special_tokens.cpp` inserts this noncharacter into a message's text, and must find it again in
+/// the rendered prompt. So it is never escaped.
 pub const CUT: char = '\u{fdd0}';
 
 pub fn install(env: &mut Environment) {

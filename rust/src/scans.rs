@@ -1,5 +1,6 @@
-//! Some templates scan all messages once for each message, which takes quadratic time in a long
-//! tool loop. This rewrites the three kinds of scan that known templates have into look-ups.
+//! Speeds up chat templates that scan all messages once for each message, which takes quadratic
+//! time in a long tool loop. This finds the kinds of scan that known templates have, by regular
+//! expressions on the template's source, and rewrites them into look-ups.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -20,7 +21,8 @@ struct Rewrite {
 const TEST: &str =
     r#"(?<test>(?:\k<item>(?:\.\w+)?|'[^']*'|"[^"]*"|[\[\]\s]|[=!]=|\b(?:and|not|in)\b)+?)"#;
 
-/// Whether any later message passes a test. The place of the last that does is found once.
+/// A scan for whether any later message passes a test. The look-up finds the last message that
+/// passes, once, and compares its index.
 const ANY_LATER: Rewrite = Rewrite {
     scan: r"<< for (?<item>\w+) in (?<list>\w+)\[loop\.index:\] >> << if TEST >>
             << set (?<flag>\w+\.\w+) = true >> << endif >> << endfor",
@@ -30,7 +32,8 @@ const ANY_LATER: Rewrite = Rewrite {
               << if MEMO.last > loop.index >><< set ${flag} = true >><< endif",
 };
 
-/// The place of the last earlier message that passes a test. The search goes backwards.
+/// A scan for the index of the last earlier message that passes a test. The look-up searches
+/// backwards, and stops at the first match.
 const LAST_EARLIER: Rewrite = Rewrite {
     scan: r"<< for (?<item>\w+) in (?<list>\w+) >> << if TEST and loop\.index0 < (?<limit>\w+) >>
             << set (?<found>\w+\.\w+) = loop\.index0 >> << endif >> << endfor",
@@ -39,7 +42,8 @@ const LAST_EARLIER: Rewrite = Rewrite {
               << set ${found} = MEMO_at >><< break >><< endif >><< endfor",
 };
 
-/// Something is done for the call that has an id. An index gives the messages with such a call.
+/// A scan that prints something for the tool call with a given id. The look-up visits only the
+/// messages that have such a call, from an index.
 const CALL_BY_ID: Rewrite = Rewrite {
     scan: r"<< for (?<item>\w+) in (?<list>\w+) >> (?<body> << if TEST >>
             << for (?<call>\w+) in \k<item>\.tool_calls >>
@@ -48,7 +52,7 @@ const CALL_BY_ID: Rewrite = Rewrite {
     look_up: "INDEX<< for MEMO_before, ${item} in MEMO.calls.by_id[${id}] or [] >>${body}<< endfor",
 };
 
-/// The same, and all calls are counted on the way.
+/// Like `CALL_BY_ID`, for a scan that also counts all calls on the way.
 const NUMBER_BY_ID: Rewrite = Rewrite {
     scan: r"<< for (?<item>\w+) in (?<list>\w+) >> (?<body> << if \k<item>\.tool_calls >>
             << for (?<call>\w+) in \k<item>\.tool_calls >>
@@ -81,8 +85,8 @@ pub fn install(env: &mut Environment) {
     env.add_function("index_calls", index_calls);
 }
 
-/// A template that renders the same, and has the same lines. Its lists must not change in place,
-/// since what was found in a list is remembered.
+/// Returns a template that renders the same text, with the same line numbers. The template must not
+/// change its lists in place, because what was found in a list is remembered.
 pub fn replace_scans(source: &str) -> String {
     let mut memos = Vec::new();
     let mut source = source.to_owned();
@@ -102,8 +106,8 @@ pub fn replace_scans(source: &str) -> String {
     memos.concat() + &source
 }
 
-/// `by_id` has, for each id, the messages with such a call, each after the number of calls that
-/// come before that message. `count` is the number of all calls.
+/// Indexes the tool calls. `by_id` maps each id to a list of pairs: the number of calls before a
+/// message that has such a call, and that message. `count` is the number of all calls.
 fn index_calls(messages: Value) -> Result<Value, Error> {
     let mut by_id: BTreeMap<Value, Vec<Value>> = BTreeMap::new();
     let mut count = 0;

@@ -14,12 +14,13 @@ const NAME: &str = "template";
 /// Variables that llama-server gives every template.
 const DATES: [(&str, &str); 2] = [("date_string", "%d %b %Y"), ("datetime", "%b %d %Y")];
 
-/// A render may take steps in proportion to its input, and may compare every pair of messages.
+/// Limits on a render's steps, so that a template cannot run for ever. It may take steps in
+/// proportion to its input, and enough to compare every pair of messages.
 const LEAST_STEPS: u64 = 2_000_000;
 const STEPS_PER_BYTE: u64 = 100;
 const STEPS_PER_PAIR: u64 = 20;
 const MOST_STEPS: u64 = 100_000_000;
-/// Of text. A million tokens are about 4 MiB.
+/// The limit on the rendered text. A million tokens are about 4 MiB.
 const MOST_MIB: usize = 128;
 
 pub struct Template(Environment<'static>);
@@ -74,6 +75,7 @@ impl Template {
     }
 }
 
+/// A template's variables, parsed once for several renders. `bytes` is the size of their JSON.
 pub struct Variables {
     value: Value,
     bytes: usize,

@@ -1,4 +1,5 @@
-//! Checks finished text against what a grammar could not hold it to.
+//! Checks a finished reply against a JSON Schema or a grammar, for the rules that could not be
+//! enforced during sampling.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError, Validator};
@@ -20,8 +21,8 @@ pub fn is_regex(pattern: &str) -> bool {
     validator(&json!({"pattern": pattern})).is_ok()
 }
 
-/// How `value` breaks `schema`, which is in normal form. Empty if it does not. The reason quotes
-/// no value, since it goes into the log.
+/// Describes how `value` violates `schema`, which must be in the normal form of `normalize.rs`. The
+/// result is empty if the value is valid. It quotes no value, because it goes into the log.
 pub fn schema_violation(schema: &str, value: &str) -> Result<String, String> {
     let validator = validator(&serde_json::from_str(schema).map_err(describe)?)?;
     let Ok(value) = serde_json::from_str::<Value>(value) else {
@@ -35,8 +36,9 @@ pub fn schema_violation(schema: &str, value: &str) -> Result<String, String> {
     Ok(format!("at #{path}, {} ({keyword})", cause.masked()))
 }
 
-/// Where no branch of a union fits, the branch that failed deepest in the value was likely meant.
-/// A wrong type or constant more likely says that it was not.
+/// Chooses which error to report when no branch of a union fits. The branch that failed deepest in
+/// the value was probably the intended one. At equal depth, a wrong type or constant suggests that
+/// a branch was not intended.
 fn deepest_cause<'e, 'v>(error: &'e ValidationError<'v>) -> &'e ValidationError<'v> {
     let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) =
         error.kind()
@@ -51,8 +53,8 @@ fn deepest_cause<'e, 'v>(error: &'e ValidationError<'v>) -> &'e ValidationError<
     causes.max_by_key(rank).unwrap_or(error)
 }
 
-/// How `text` breaks a grammar in Lark, or a regular expression. Empty if it does not. Fails if
-/// the grammar does not compile, or takes too long to follow.
+/// Describes how `text` violates a grammar in Lark, or a regular expression. The result is empty if
+/// the text matches. Fails if the grammar does not compile, or takes too long to follow.
 pub fn grammar_violation(definition: &str, is_lark: bool, text: &str) -> Result<String, String> {
     let grammar = match is_lark {
         true => TopLevelGrammar::from_lark(definition.into()),

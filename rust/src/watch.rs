@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use llguidance::{CancellationHandle, Matcher};
 
-/// Ticks are counted, so that a machine's sleep cancels nothing.
+/// The limit is 3 s. It is counted in ticks and not by the clock, so that a machine's sleep cancels
+/// nothing.
 const TICK: Duration = Duration::from_millis(100);
 const MOST_TICKS: u32 = 30;
 
@@ -21,7 +22,8 @@ static WATCHED: Mutex<Watched> = Mutex::new(Watched {
     has_thread: false,
 });
 
-/// The matcher fails for good if this lives too long.
+/// A timeout for one matcher. Unless this is dropped in time, the matcher is cancelled, and fails
+/// from then on.
 pub struct Watch {
     _handle: Arc<CancellationHandle>,
 }
@@ -40,7 +42,8 @@ fn lock() -> MutexGuard<'static, Watched> {
     WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Ends when there is nothing to watch.
+/// The watching thread. It ends when there is nothing to watch, and the next `Watch` starts
+/// another.
 fn run() {
     loop {
         thread::sleep(TICK);

@@ -24,20 +24,21 @@ bool has_scratch(const MemoryTraits& traits, const EngineOptions& options) {
   return traits.has_pool && !options.whole_states;
 }
 
-// The tokens whose result of the last layer is needed. For the others, libllama may leave out that
-// layer's feed-forward part, which some architectures do only if they are asked to.
+// Which tokens need the last layer's result. For the others, libllama may skip that layer's
+// feed-forward part, but some architectures do so only if they are asked to.
 enum class LastLayer : std::uint8_t { kAllTokens, kTokensWithLogits };
 
-// This reorders the graph, and ggml would keep its plan for the old one if the nodes are as many.
-// The second call changes nothing, but makes libllama plan again.
+// The first call reorders the graph, but ggml keeps its memory plan for the old graph if the number
+// of nodes is the same. The second call changes no setting, and only makes libllama plan again.
 void shape_last_layer(llama_context* context, LastLayer tokens, bool keeps_hidden_rows) {
   llama_set_embeddings_nextn(context, keeps_hidden_rows,
                              /*masked=*/tokens == LastLayer::kTokensWithLogits);
   llama_set_embeddings_layer_inp(context, 0, false);
 }
 
-// libllama starts a micro-batch on the first GPU while the next GPU has the one before. These are
-// its conditions, and a window's trap.
+// Whether libllama can start a micro-batch on the first GPU while the next GPU works on the
+// previous one. These are libllama's own conditions, plus one: a model with a sliding window must
+// get one micro-batch for each call, as context_params() explains.
 bool overlaps_micro_batches(const Model& model, const EngineOptions& options) {
   const ModelOptions& placed = model.options();
   const llama_model* weights = model.handle();
@@ -59,11 +60,11 @@ llama_context_params params_for(const MemoryTraits& traits, const EngineOptions&
   llama_context_params params = context_params(options, sequences);
   if (role == ContextRole::kMtp || role == ContextRole::kAssistant)
     params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
-  // A block has its full width even where the target has no room for so long a draft.
+  // DFlash always runs a whole block, even where the target has no room for so long a draft.
   if (role == ContextRole::kDflash && params.n_ctx > 0) params.n_ctx += params.n_ubatch;
   if (role != ContextRole::kTarget) params.n_rs_seq = 0;
-  // Device memory is reserved for this many logits, and libllama aborts on more.
-  // Long drafts are rare, so the replies share the room for one.
+  // Device memory is reserved for n_outputs_max logits, and libllama aborts on more. Each sequence
+  // gets room for a model's draft. Longer drafts are rare, so all sequences share the room for one.
   const DraftOptions& draft = options.draft;
   const bool is_target = role == ContextRole::kTarget;
   const bool has_blocks = (is_target && draft.has_state()) || role == ContextRole::kDflash;
@@ -118,7 +119,8 @@ Context::Context(const Model& model, const EngineOptions& options, ContextRole r
   }
 }
 
-// An MTP layer keeps a row only for the tokens that want logits.
+// Sets up a context whose input is the target's hidden rows. An MTP layer keeps its own row only
+// for the tokens that want logits. DFlash 2 keeps one for every token, and DFlash 1 keeps none.
 void Context::prepare_to_draft() {
   const llama_model* model = model_.handle();
   input_width_ = row_width_ = llama_model_n_embd_out(model);
@@ -181,7 +183,8 @@ BatchResult Context::run_batch(std::span<const Run> runs) {
     starts_.push_back(length(tokens));
   }
   std::vector<std::int32_t> id_counts(tokens.size(), 1);
-  // Rows without tokens have four positions under M-RoPE, of which the last is zero for text.
+  // A batch of rows without tokens needs four arrays of positions under M-RoPE. For text, the first
+  // three are equal and the last is zero.
   const bool stores_rows = role_ == ContextRole::kDflash && !rows.empty();
   if (stores_rows) {
     positions.resize(4 * tokens.size());
@@ -232,6 +235,7 @@ BatchResult Context::run_batch(SequenceId sequence, const ImageEmbedding& image,
 }
 
 BatchResult Context::run_batch(const llama_batch& batch) {
+  // Mapped weights change with their file, so the file is checked before and after the batch.
   if (model_.changed_file() != nullptr) return BatchResult::kFailed;
   const int status = llama_decode(handle(), batch);
   const bool has_logits = std::ranges::count(std::span(batch.logits, batch.n_tokens), 1) > 0;

@@ -22,94 +22,114 @@ class Model;
 struct ImageEmbedding;
 struct Pixels;
 
-// Consecutive tokens of one sequence in a batch.
+// One sequence's part of a batch: consecutive tokens, of which the first is at position `from`.
 struct Run {
   SequenceId sequence = 0;
   Position from = 0;
   TokenView tokens;
-  bool wants_logits = false;      // after its last token
-  bool wants_all_logits = false;  // after each
-  // For an MTP layer, the hidden row before each token, or zeros. DFlash stores each token's own
-  // row in place of reading it.
+  bool wants_logits = false;      // logits after the last token
+  bool wants_all_logits = false;  // logits after every token
+  // The target's hidden rows, one for each token, if this is a draft's context. An MTP (multi-token
+  // prediction) layer takes the row of the token before, or zeros. DFlash takes each token's own
+  // row, and stores KV made from that row in place of running the token.
   std::span<const float> rows;
-  const Pixels* pixels = nullptr;  // if the tokens are an image
-  Position checkpoint_at = 0;      // inside it: see Engine::save_checkpoint_within
-  Position without_logits = 0;     // first tokens that wants_all_logits leaves out
+  const Pixels* pixels = nullptr;  // set if the tokens are an image
+  // Unless 0, a position inside the run at which Engine::save_checkpoint_within will save.
+  Position checkpoint_at = 0;
+  // How many of the first tokens get no logits, despite `wants_all_logits`.
+  Position without_logits = 0;
 };
 
+// What a context runs: the served model (the target), or one of the things that draft tokens for
+// it. Those are a small model, an MTP layer, Gemma 4's assistant and DFlash. See DraftKind.
 enum class ContextRole : std::uint8_t { kTarget, kDraft, kMtp, kAssistant, kDflash };
 
-// context_params, with what scratch and drafting add for a context in this role.
+// Returns context_params(), adjusted for the scratch sequence and for drafting in this role.
 llama_context_params params_for(const MemoryTraits& traits, const EngineOptions& options,
                                 ContextRole role);
 
-// Bytes of one device's memory.
+// The bytes that a model and its context take on one device.
 struct DeviceUse {
   std::string device;
   std::size_t weights = 0;
   std::size_t state = 0;
   std::size_t work = 0;
-  bool shares_ram = false;  // its memory is the machine's RAM
+  bool shares_ram = false;  // the device's memory is the machine's RAM
 };
 
 enum class BatchResult : std::uint8_t {
   kDone,
-  kNoRoom,  // nothing changed
+  kNoRoom,  // too few cells are free; nothing has changed
   kFailed,  // the state of the batch's sequences is undefined
 };
 
-// A libllama context with one unified pool of cells, and its threads. It checks nothing: use
-// Engine. A run's `from` is libllama's position here.
+// Owns a llama_context and its CPU threads. All sequences share one pool of KV cells.
+//
+// Engine owns the target's context, and DraftState owns a draft's. One thread at a time may call
+// it. It does not check that a batch continues its sequences, so other layers must use Engine. Here
+// a run's `from` is libllama's position, which kv/positions.h explains.
 class Context {
  public:
-  // Throws an Error with libllama's reason. An assistant and DFlash use parts of their `target`.
+  // Throws an Error with libllama's reason. Gemma 4's assistant and DFlash use parts of the
+  // `target` context, which must then outlive this one.
   Context(const Model& model, const EngineOptions& options, ContextRole role,
           const Context* target = nullptr);
 
-  // A GPU may still be computing a target's batch without logits when this returns.
+  // Runs one llama_decode. For a target's batch without logits, a GPU may still be computing when
+  // this returns.
   BatchResult run_batch(std::span<const Run> runs);
-  // Waits for such a batch. Throws an Error if the model's file has changed under it.
+  // Waits until the last batch has been computed. Throws an Error if the model's file has changed
+  // meanwhile.
   void wait();
   // Empties every sequence, and overwrites its state with zeros.
   void zero_memory();
-  // Any token, to learn how the memory behaves. Throws an Error if the model cannot decode.
+  // Runs an arbitrary token at position `at`, so that a caller can observe how the model's memory
+  // behaves. Throws an Error if the batch fails.
   void run_probe_token(SequenceId sequence, Position at);
-  // Reads the cells [from, to) of an image, as a batch of one run.
+  // Prefills the cells [from, to) of an image, as a batch of one run.
   BatchResult run_batch(SequenceId sequence, const ImageEmbedding& image, Position from,
                         Position to);
-  // Of a run of the last batch that wanted them. Valid until the next decode.
+  // The logits after a run's last token, or after its given token. `run` is an index into the last
+  // batch, and must have asked for them. They are valid until the next batch.
   std::span<const float> logits(std::size_t run) const;
   std::span<const float> logits(std::size_t run, Position token) const;
-  // The rows of a run's first `count` tokens: what a draft reads of a target, or the choices of
-  // DFlash 2. Otherwise they have no width. Valid until the next call.
+  // The hidden rows of a run's first `count` tokens, valid until the next call. A target's rows are
+  // its draft's input, and DFlash 2's rows hold its candidate tokens. The result is empty if this
+  // context keeps no rows.
   std::span<const float> rows(std::size_t run, Position count);
-  // An MTP layer's own hidden row, after a run that wanted logits.
+  // An MTP layer's own hidden row after the last token of a run that wanted logits.
   std::span<const float> last_row(std::size_t run) const;
+  // The floats in each row of rows().
   std::size_t row_width() const { return row_width_; }
-  // Of the rows in a Run.
+  // The floats in each row of Run::rows.
   std::size_t input_width() const { return input_width_; }
-  // From now on the target keeps the rows that this draft reads.
+  // Makes this context, a target's, keep the hidden rows that `draft` takes as its input.
   void keep_rows_for(const Context& draft);
-  // Which of an MTP layer's heads decodes.
+  // Chooses which of an MTP layer's heads runs the next batches.
   void use_head(int head);
   ContextRole role() const { return role_; }
 
-  // Those that were asked for, unless the model allows only one.
+  // The number of sequences without scratch: as many as were asked for, unless the model allows
+  // only one.
   int sequences() const { return sequences_; }
-  // One more, if spans are wanted.
+  // The scratch sequence: a spare one through which StateCodec saves and loads spans. There is none
+  // if states are kept whole.
   std::optional<SequenceId> scratch() const {
     return has_scratch_ ? std::optional(sequences_) : std::nullopt;
   }
-  // The device with the most weights first.
+  // Lists the device with the most weights first.
   std::vector<DeviceUse> device_use() const;
   bool keeps_state_on_gpu() const { return keeps_state_on_gpu_; }
   // Whether each of the model's GPUs has so many bytes free.
   bool gpus_have_free(std::size_t bytes) const;
   const Model& model() const { return model_; }
+  // The number of KV cells.
   Position size() const;
   int micro_batch() const;
-  // The most tokens in one call: several micro-batches where GPUs can work on them at once.
+  // The most tokens in one llama_decode. It exceeds micro_batch() only where several GPUs can work
+  // on successive micro-batches at once.
   int batch() const;
+  // The most tokens of one batch that may have logits.
   Position most_logits() const { return most_logits_; }
   llama_context* handle() const { return context_.get(); }
 
@@ -126,17 +146,20 @@ class Context {
   ContextRole role_;
   Position most_logits_;
   bool keeps_state_on_gpu_ = false;
-  bool is_computing_ = false;  // a batch that nobody has waited for
+  bool is_computing_ = false;  // nobody has waited for the last batch yet
   std::size_t row_width_ = 0;
   std::size_t input_width_ = 0;
-  std::span<const std::int32_t> tapped_layers_;  // a row is their inputs, side by side
+  // For a DFlash draft: the layers whose inputs, side by side, make up one row.
+  std::span<const std::int32_t> tapped_layers_;
   std::vector<float> gathered_rows_;
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_{nullptr, nullptr};
   std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
-  std::vector<int> starts_;  // of each run in the last batch, and then its end
+  // The index in the last batch at which each run starts, and then the batch's length.
+  std::vector<int> starts_;
 };
 
-// Goes without scratch if that does not fit.
+// Creates a context. If the scratch sequence does not fit in memory, this tries again without it,
+// and states are then kept whole.
 std::unique_ptr<Context> open_context(const Model& model, EngineOptions options, ContextRole role,
                                       const Context* target = nullptr);
 

@@ -27,6 +27,7 @@
 namespace reprise::engine {
 namespace {
 
+// The size of the draft's part, which is the last field of a checkpoint that has such a part.
 using PartSize = std::uint64_t;
 
 void require(bool condition, const char* problem) {
@@ -37,11 +38,13 @@ bool is_causal(const Model& model) {
   return metadata(model.handle(), architecture(model.handle()) + ".attention.causal") != "false";
 }
 
+// Room for one span or one checkpoint, within a limit, because pinned RAM cannot be reclaimed.
 std::size_t staging_bytes(const StateShape& shape) {
   constexpr std::size_t kMostPinned = 512 * kMiB;
   return std::min(std::max(shape.span_bytes(kSpanTokens), shape.checkpoint_bytes), kMostPinned);
 }
 
+// This text is hashed into the names of stored entries, so it must not change.
 std::string describe_state(const EngineOptions& options, const StateShape& shape) {
   const char* no_rotation = std::getenv("LLAMA_ATTN_ROT_DISABLE");
   return fmt::format("k={} v={} transposed={} rotated={} spans={}", options.key_type,
@@ -68,13 +71,15 @@ Engine::Engine(const Model& model, const EngineOptions& options)
   use_adapters({});
   if (context_->keeps_state_on_gpu())
     codec_.set_staging_area(StagingArea(model, staging_bytes(shape_)));
-  // A draft would change the logits before it.
+  // Where tokens attend to later ones, a draft would change the logits of the tokens before it.
   if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
   rollback_.emplace(*context_, codec_);
   if (drafting_.has_state()) add_draft_model(model, options);
 }
 
+// A default draft, which the user did not ask for, may fail to load, and does not change the names
+// of stored entries.
 void Engine::add_draft_model(const Model& model, EngineOptions options) {
   options.context = context();
   options.sequences = sequences();
@@ -101,6 +106,7 @@ std::vector<StateSource> Engine::state_sources() const {
     sources.insert(sources.end(), files.begin(), files.end());
   };
   add(model_.shards());
+  // Only the model's own spans and partial states can share entries with an older llama.cpp.
   const bool is_plain =
       (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
@@ -134,7 +140,8 @@ void Engine::check_batch(std::span<const Run> runs) const {
             "a checkpoint is out of reach");
   }
   require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
-  // Otherwise libllama reorders a hybrid's batch, and returns the hidden rows in its own order.
+  // Unless the sequences ascend, libllama reorders a hybrid model's batch, and returns the hidden
+  // rows in its own order.
   require(context_->row_width() == 0 || std::ranges::is_sorted(runs, {}, &Run::sequence),
           "a batch's sequences do not ascend");
 }
@@ -170,7 +177,8 @@ BatchResult Engine::run_batch(std::span<const Run> runs) {
   }
 }
 
-// A long image still takes one call for each micro-batch, so room for all of it is checked first.
+// An image may take several micro-batches, and cannot be left half prefilled. So room for all of it
+// is checked first.
 BatchResult Engine::run_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
@@ -186,14 +194,14 @@ BatchResult Engine::run_image(const Run& run) {
     for (Position from = 0; from < cells; from += micro_batch()) {
       const Position to = std::min(from + micro_batch(), cells);
       const BatchResult result = context_->run_batch(run.sequence, image, from, to);
-      if (result == BatchResult::kNoRoom && from == 0) return result;  // in a window's pool
+      if (result == BatchResult::kNoRoom && from == 0) return result;  // the window's pool is full
       require_done(result);
       if (uses_cells()) cells_.append(run.sequence, to - from);
       record_kept(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
     }
     positions_[run.sequence].extend(run.from, run.tokens);
     return BatchResult::kDone;
-  } catch (const std::exception& error) {  // libmtmd lets its own through
+  } catch (const std::exception& error) {  // libmtmd throws standard exceptions
     return clear_after_failure({&run, 1}, Error::failed(error.what()));
   }
 }
@@ -202,7 +210,8 @@ void Engine::require_done(BatchResult result) {
   if (result != BatchResult::kDone) throw Error::failed(take_library_error());
 }
 
-// `runs` are the last batch's, or their first tokens.
+// Records that the sequences hold these tokens, and passes them on to the draft's state. `runs` are
+// those of the last batch, in order, and may be cut short.
 void Engine::record_kept(std::span<const Run> runs) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Position count = reprise::length(runs[i].tokens);
@@ -228,8 +237,8 @@ bool Engine::splits_between(SequenceId first, SequenceId second) const {
   return !uses_cells() && second != first + 1;
 }
 
-// libllama splits a recurrent batch where lengths differ. A later part then overwrites or moves
-// states without their snapshots.
+// libllama splits a recurrent model's batch where the runs' lengths differ. A later part then
+// overwrites or moves states without their snapshots, so rejected tokens could not be taken back.
 void Engine::check_verifiable(std::span<const Run> runs) const {
   if (!rollback_) throw Error::failed("drafting is off");
   check_batch(runs);
@@ -251,6 +260,7 @@ BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
     std::vector<Run> batch(runs.begin(), runs.end());
     for (Run& run : batch) {
       run.wants_all_logits = true;
+      // At worst, every token after the first one with logits is rejected.
       if (!rollback_->can_cut(reprise::length(run.tokens) - run.without_logits - 1))
         rollback_->save_point(run.sequence);
     }
@@ -268,6 +278,7 @@ BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
   return result;
 }
 
+// Asks the judge about each run, and takes back the tokens that it rejects.
 void Engine::keep_accepted(std::span<const Run> runs, const Judge& judge) {
   std::vector<Run> kept;
   for (const Run& run : runs) {
@@ -290,8 +301,8 @@ void Engine::keep_accepted(std::span<const Run> runs, const Judge& judge) {
   }
 }
 
-// A span is the target's part, then any of the draft's. One that was saved with or without that
-// part loads either way, as does a checkpoint.
+// A span is the target's part, followed by the draft's part if there is a draft. Spans and
+// checkpoints that were saved with a draft's part load without a draft, and the other way round.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
@@ -301,7 +312,8 @@ void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRang
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
 }
 
-// Transposed values take a copy for each of a cell's elements, however the cells lie.
+// Without flash attention the values are stored transposed. Saving them then takes one copy for
+// each element of a cell, however the cells lie.
 bool Engine::is_scattered(SequenceId sequence, Position from, Position to) const {
   constexpr int kMostRuns = 4;
   return context_->keeps_state_on_gpu() && uses_cells() && from < to &&
@@ -313,7 +325,8 @@ bool Engine::has_scattered_window(SequenceId sequence) const {
   return is_scattered(sequence, std::max(0, end - model_.traits().window), end);
 }
 
-// A checkpoint is the target's part, then any of the draft's with its size.
+// A checkpoint is the target's part. If the draft has checkpoints, the draft's part and that part's
+// size follow.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
   const std::size_t added = draft_part_bytes(sequence);
   const bool has_own = added == 0 || codec_.shape().has_checkpoints();
@@ -342,14 +355,17 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
     codec_.save_checkpoint(sequence, out.first(out.size() - added));
 }
 
-// One micro-batch overwrites only cells that had left the window before it.
+// A sliding window can go back a whole micro-batch, because one micro-batch overwrites only cells
+// that had left the window before it began. Recurrent state can go back only as far as libllama
+// keeps snapshots.
 Position Engine::checkpoint_lookback() const {
   if (!codec_.shape().has_spans() || !codec_.shape().has_checkpoints()) return 0;
   if (!llama_model_is_hybrid(model_.handle())) return micro_batch();
   return static_cast<Position>(llama_n_rs_seq(context_->handle()));
 }
 
-// The draft's part is small, and it cannot go back, so that is saved on the way.
+// The draft's state cannot go back to `checkpoint_at` later. Its part of the checkpoint is small,
+// so that is saved now, as the draft passes the position.
 void Engine::record_kept_with_checkpoint(const Run& run) {
   pending_checkpoint_ = {.sequence = run.sequence, .at = run.checkpoint_at};
   coverage_[run.sequence].length += reprise::length(run.tokens);
@@ -369,7 +385,8 @@ void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocat
   if (pending.at == 0 || pending.sequence != sequence) {
     throw Error::failed("the last batch has no checkpoint");
   }
-  // libllama cannot undo going back to a snapshot, so the latest state waits outside.
+  // Saving makes recurrent state go back to a snapshot, which libllama cannot undo. So the latest
+  // state is saved first, and loaded again afterwards.
   ByteRange latest;
   if (llama_model_is_hybrid(model_.handle())) {
     latest = allocate(codec_.checkpoint_bytes(sequence));
@@ -417,6 +434,7 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
   if (DraftState* draft = draft_state()) draft->finish_restore(sequence, end, rest);
 }
 
+// Runs one step of a restore, and empties the sequence if the step throws.
 template <typename Step>
 void Engine::restore_step(SequenceId sequence, Step step) {
   pending_checkpoint_ = {};
@@ -466,7 +484,8 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
     require(coverage.restoring && coverage.length == (shape().has_spans() ? end : 0),
             "the spans do not end at the checkpoint");
     if (end > 0) load_checkpoint(sequence, checkpoint, end);
-    if (uses_cells()) cells_.append(sequence, end - coverage.length);  // those of a whole state
+    if (uses_cells())
+      cells_.append(sequence, end - coverage.length);  // a whole state brings its own cells
     positions_[sequence].cut(end);
     coverage = {.length = end};
   });

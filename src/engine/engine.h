@@ -23,13 +23,17 @@ namespace reprise::engine {
 
 class Projector;
 
-// The sequences of one context. libllama will decode on spans without their checkpoint, or across a
-// gap, and give wrong logits. The engine records what each sequence covers and refuses that.
+// Runs batches on a model's sequences, and saves and restores their state. State is saved as spans,
+// which hold the KV of a run of tokens, and checkpoints, which hold the recurrent or sliding-window
+// state at one position. A draft model's or an MTP layer's state is saved inside the same spans and
+// checkpoints.
 //
-// A draft model's or an MTP layer's state travels inside the same spans and checkpoints. A Position
-// counts cells, and any that lies inside an image is refused.
+// libllama will run a batch on spans that lack their checkpoint, or across a gap, and give wrong
+// logits. The engine records what each sequence holds, and refuses such calls. A Position counts KV
+// cells, and one that lies inside an image is refused.
 //
-// One thread at a time. Failures throw an Error.
+// The scheduler owns it. One thread at a time may call it. A call that breaks these rules throws an
+// Error. A batch or a restore that fails leaves its sequences empty.
 class Engine {
  public:
   // `model` must outlive the engine.
@@ -38,24 +42,28 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
 
+  // The sizes of spans and checkpoints, including a draft's part.
   const StateShape& shape() const { return shape_; }
+  // The number of KV cells.
   Position context() const { return context_->size(); }
   int micro_batch() const { return context_->micro_batch(); }
   int batch() const { return context_->batch(); }
   int sequences() const { return context_->sequences(); }
   std::vector<DeviceUse> device_use() const { return context_->device_use(); }
-  // All but the model's files that changes the bytes of its state. Stored entries are named by it,
-  // so the text for today's settings must never change.
+  // Describes everything, except the model's files, that changes the bytes of saved state. Stored
+  // entries are named by a hash of this text, so the text for an existing setting must never
+  // change.
   const std::string& state_settings() const { return state_settings_; }
-  // The files of the model and a draft model, and the engine's key. Their order is part of the
-  // name.
+  // The other things that name stored entries: the files of the model, its adapters and a draft
+  // model, and the key of llama.cpp's version. Their order is part of the name.
   std::vector<StateSource> state_sources() const;
-  // As Model::changed_file, for a draft model too. Any thread may call it.
+  // The first file of the model or its draft model that has changed since it was mapped, or null.
+  // Any thread may call it.
   const std::filesystem::path* changed_file() const;
   // False where each sequence has memory of its own, as in a recurrent model. cells() then stays
   // empty.
   bool uses_cells() const { return model_.traits().has_pool; }
-  // False if a fork takes cells of its own for the prefix.
+  // Whether two sequences can share the cells of a common prefix. If not, a fork copies them.
   bool shares_cells() const { return model_.traits().shares_cells; }
   bool keeps_state_on_gpu() const { return context_->keeps_state_on_gpu(); }
   // Whether attention passes over other sequences' cells at almost no cost.
@@ -64,66 +72,82 @@ class Engine {
   // Null if the model takes no images.
   const Projector* projector() const { return projector_; }
   const CellPool& cells() const { return cells_; }
+  // How many tokens the sequence holds.
   Position length(SequenceId sequence) const { return coverage_[sequence].length; }
   bool is_restoring(SequenceId sequence) const { return coverage_[sequence].restoring; }
 
-  // As apply_adapters, for all that is read from now on.
+  // Sets the LoRA scales for all later batches. See apply_adapters().
   void use_adapters(std::span<const float> scales);
 
-  // Reads one micro-batch, or a batch() of one run. Each run starts at its sequence's length, and
-  // all are equally long, or libllama would split them. With MTP their sequences ascend. After
-  // kFailed the batch's sequences are empty. An image is a batch of its own, of any length, and is
-  // encoded first. A GPU may still be computing text without logits when this returns.
+  // Runs a batch, and appends each run's tokens to its sequence. Each run must start at its
+  // sequence's length. The runs must be equally long, because libllama would otherwise split them.
+  // Together they must fit micro_batch(), but a single run may fill batch(). With an MTP or DFlash
+  // draft, their sequences must ascend.
+  //
+  // An image must be the only run, may have any length, and is encoded first. After kFailed the
+  // batch's sequences are empty. A GPU may still be computing text without logits when this
+  // returns.
   BatchResult run_batch(std::span<const Run> runs);
-  // Waits for such a batch. Call it before saving state, and before timing anything else.
+  // Waits until the last batch has been computed. Call it before saving state, and before timing
+  // anything else.
   void wait() { context_->wait(); }
   std::span<const float> logits(std::size_t run) const { return context_->logits(run); }
 
   const DraftOptions& drafting() const { return drafting_; }
-  // Only while drafting.
+  // Says how many tokens can be taken back after verify(). It throws if drafting is off.
   const Rollback& rollback() const { return rollback_.value(); }
   // Fills in the drafts from the draft model or MTP layer. The pool must have room for them all.
   void propose(std::span<Draft> drafts);
-  // Looks at `logits(run, token)`, and says how many of the run's tokens stay: at least one.
+  // A judge looks at `logits(run, token)`, and returns how many of the run's first tokens it
+  // accepts, which is at least one.
   using Judge = std::function<Position(std::size_t run)>;
-  // Reads runs that end in drafts, and leaves each sequence with only the tokens that stay, or with
-  // none of its run if rollback() cannot cut the others. Runs with recurrent state are equally
-  // long, and not split. It can fail after they were judged.
+  // Runs a batch whose runs end in drafted tokens, and calls `judge` for each run. A sequence keeps
+  // the accepted tokens. If rollback() cannot cut off the rejected ones, it keeps none of its run,
+  // and the caller must run the accepted tokens again.
+  //
+  // With recurrent state, the runs must be equally long, and splits_between() must be false for
+  // neighbours. The result can be kFailed even after `judge` was called.
   BatchResult verify(std::span<const Run> runs, const Judge& judge);
   // The most tokens of a batch that may have logits.
   Position most_logits() const { return context_->most_logits(); }
-  // Whether libllama would make two batches of these sequences' runs.
+  // Whether libllama would split a batch in which a run of `second` follows one of `first`.
   bool splits_between(SequenceId first, SequenceId second) const;
   std::span<const float> logits(std::size_t run, Position token) const {
     return context_->logits(run, token);
   }
 
-  // `out` has the size that shape().span_bytes, or checkpoint_bytes, gives.
+  // `out` must have exactly the size that shape().span_bytes() or checkpoint_bytes() gives. A
+  // checkpoint is saved at the sequence's end.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   std::size_t checkpoint_bytes(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
-  // Whether saving these positions takes a GPU hundreds of copies. libllama makes one for each run
-  // of adjacent cells, and replies that run together take turns at cells.
+  // Whether saving these positions would take hundreds of copies from a GPU. libllama makes one
+  // copy for each stretch of adjacent cells, and replies that decode together get interleaved
+  // cells.
   bool is_scattered(SequenceId sequence, Position from, Position to) const;
-  // The same for the window that a checkpoint at the sequence's end holds.
+  // Whether that is so for the sliding window, which a checkpoint at the sequence's end holds.
   bool has_scattered_window(SequenceId sequence) const;
-  // How far below its end the only run of a batch may have `checkpoint_at`.
+  // How many tokens before its end a run's `checkpoint_at` may lie. That run must be the only one
+  // of its batch. 0 means that a batch must end where a checkpoint is wanted.
   Position checkpoint_lookback() const;
-  // Saves that checkpoint into what `allocate` gives last, before any other call that changes or
-  // saves state. If it throws, the sequence is as it was, or else empty.
+  // Saves the checkpoint at the last run's `checkpoint_at`. Call it before any other call that
+  // changes or saves state. `allocate` may be called twice, and the checkpoint is in the last
+  // buffer. If this throws, the sequence is either unchanged or empty.
   void save_checkpoint_within(SequenceId sequence, const Allocate& allocate);
 
-  // A restore is all or nothing: begin, load the spans in order, then finish. Until then the
-  // sequence cannot decode, and if a step throws it is left empty. A rewind and a fork are restores
-  // that need no spans.
+  // A restore is all or nothing: begin it, load the spans in order, and then finish it. Until then
+  // the sequence cannot run a batch, and if a step throws, the sequence is left empty. Rewinding a
+  // sequence and forking another are restores that load no spans.
   //
-  // Begins with the KV of the first `keep` positions of `source`, which may be `sequence` itself.
-  // `path` starts with the tokens that it will hold. It may be left out if they have no image.
+  // This step keeps the KV of the first `keep` positions of `source`, which may be `sequence`
+  // itself. `path` must start with the tokens that the sequence will hold. It is needed only to
+  // locate images, so it may be left out if there are none.
   void begin_restore(SequenceId sequence, SequenceId source, Position keep, TokenView path = {});
   // Extends the sequence to `to`, from a span that was saved over [span_from, span_to).
   void load_span(SequenceId sequence, ByteView span, Position span_from, Position span_to,
                  Position to);
-  // `checkpoint` is the one at `end`. It is ignored at 0, and where the model has none.
+  // `checkpoint` must have been saved at `end`. It is ignored if `end` is 0, and for a model
+  // without checkpoints.
   void finish_restore(SequenceId sequence, Position end, ByteView checkpoint);
 
   void clear(SequenceId sequence);
@@ -132,11 +156,13 @@ class Engine {
   void zero_memory();
 
  private:
+  // What a sequence holds.
   struct Coverage {
     Position length = 0;
     bool restoring = false;
   };
 
+  // The checkpoint that save_checkpoint_within() can still save from the last batch.
   struct PendingCheckpoint {
     SequenceId sequence = 0;
     Position at = 0;  // 0 if the last batch had no checkpoint, or its cells may be gone
@@ -146,6 +172,7 @@ class Engine {
   void add_draft_model(const Model& model, EngineOptions options);
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
+  // Converts a count of cells to libllama's position.
   Position position(SequenceId sequence, Position at) const { return positions_[sequence].of(at); }
   BatchResult run_in_context(std::span<const Run> runs);
   BatchResult run_image(const Run& run);

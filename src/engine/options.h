@@ -1,3 +1,5 @@
+// The settings of an Engine and its context. The command line fills them in, and parameters.h
+// converts them for libllama. Those that concern the weights are in model/model_options.h.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +14,7 @@ enum class FlashAttention : std::uint8_t { kAuto, kOn, kOff };
 enum class RopeScaling : std::uint8_t { kNone, kLinear, kYarn };
 enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast, kRank };
 
-// How positions are encoded. Each default is libllama's mark for the model's own value.
+// How positions are encoded. Each default is the value that tells libllama to use the model's own.
 struct RopeOptions {
   std::optional<RopeScaling> scaling;
   float frequency_base = 0;
@@ -30,13 +32,13 @@ struct EngineOptions {
   int context = 0;        // cells in the pool that all sequences share; 0 is the trained context
   int sequences = 4;      // requests that run at once
   int micro_batch = 512;  // tokens in one pass of the model
-  int batch = 0;          // of a prompt in one call, where several GPUs overlap its micro-batches
-  int threads = 1;        // for replies
-  int batch_threads = 1;  // for prompts
+  int batch = 0;          // prompt tokens in one call, where several GPUs overlap
+  int threads = 1;        // for decode
+  int batch_threads = 1;  // for prefill
   FlashAttention flash_attention = FlashAttention::kAuto;
   std::string key_type = "f16";  // ggml's type names
   std::string value_type = "f16";
-  bool whole_states = false;  // keep whole sequences even where spans would work
+  bool whole_states = false;  // save whole sequences even where spans would work
   DraftOptions draft;
 
   RopeOptions rope;
@@ -44,7 +46,7 @@ struct EngineOptions {
   bool offloads_kv = true;   // a layer's state lives on the layer's device
   bool offloads_ops = true;  // a GPU may compute with weights that stay in RAM
 
-  bool embeddings = false;         // they are served too
+  bool embeddings = false;         // embeddings are served too
   std::optional<Pooling> pooling;  // of embeddings; empty takes the model's
 };
 

@@ -27,8 +27,10 @@ llama_flash_attn_type flash_attention(FlashAttention choice) {
                                        : LLAMA_FLASH_ATTN_TYPE_DISABLED;
 }
 
-// Each snapshot is one more recurrent state for every sequence. They suit drafts that are short and
-// often wrong. An n-gram's are long, and a draft model's stay within the snapshots.
+// How many earlier recurrent states libllama keeps, so that rejected draft tokens can be cut off.
+// Each snapshot costs one more state for every sequence, so snapshots suit drafts that are short
+// and often wrong. N-gram drafts are long and get none. A draft model's drafts are kept within its
+// four.
 int snapshots(const DraftOptions& draft) {
   constexpr int kForADraftModel = 4;
   if (draft.kind == DraftKind::kMtp) return draft.longest();

@@ -1,4 +1,4 @@
-// Options as libllama takes them. Only this folder's source files include it.
+// Converts EngineOptions to libllama's parameters. Only the engine's source files include this.
 #pragma once
 
 #include <llama.h>
@@ -7,7 +7,8 @@
 
 namespace reprise::engine {
 
-// `sequences` counts scratch too. Throws kInvalid for a value that libllama does not know.
+// `sequences` includes the scratch sequence, if there is one. Throws a kInvalid Error for a type of
+// KV cache that libllama does not know.
 llama_context_params context_params(const EngineOptions& options, int sequences);
 
 }  // namespace reprise::engine

@@ -16,7 +16,8 @@ namespace {
 
 const InstructionSet* chosen_set = nullptr;
 
-// Highway's own detection is in its compiled library, which MinGW cannot link.
+// This asks the compiler's built-ins, because Highway's own detection is in its compiled library,
+// which MinGW cannot link.
 std::vector<InstructionSet> detect_instruction_sets() {
   std::vector<InstructionSet> sets;
 #ifdef REPRISE_X86_KERNELS

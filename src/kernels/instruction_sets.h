@@ -1,5 +1,6 @@
-// Reprise's own CPU kernels, compiled once for each instruction set, and the choice among those.
-// ggml/nodes.h connects them to ggml, which computes whatever they do not handle.
+// Reprise's own CPU kernels are compiled once for each instruction set. This lists the sets that
+// the CPU runs, and holds the process-wide choice among them. ggml/nodes.h connects the chosen
+// kernels to ggml, which computes whatever they decline.
 #pragma once
 
 #include <span>
@@ -14,11 +15,11 @@ struct InstructionSet {
   KernelSet kernels;
 };
 
-// Those that this CPU runs, the fastest first. There are none on other CPUs than x86-64.
+// The sets that this CPU runs, the fastest first. It is empty except on x86-64 with AVX2.
 std::span<const InstructionSet> supported_instruction_sets();
 
-// Chooses one of those for the whole process. Null, as at first, leaves everything to ggml. No
-// graph may be running meanwhile.
+// Chooses one of the supported sets. Null, which is the initial choice, leaves everything to ggml.
+// No graph may be running during the call.
 void use_instruction_set(const InstructionSet* set);
 const InstructionSet* instruction_set_in_use();
 

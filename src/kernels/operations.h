@@ -1,4 +1,8 @@
-// The operations that the kernels compute, and the table of kernels for one instruction set.
+// The operations that Reprise's CPU kernels compute, and the table of kernels for one instruction
+// set. ggml/nodes.cpp builds these operations from ggml's nodes.
+//
+// Shapes are in ggml's order, with the innermost axis first. `depth` is the length of a dot
+// product, and a cell is one token's entry in the KV cache.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +13,9 @@
 
 namespace reprise::kernels {
 
-// Multiplies each row of `input` by a matrix of weights. With `experts`, each token is multiplied
-// by the matrices that it chose, and has either one input row for all of them or one for each.
+// Multiplies each row of `input` by a matrix of weights. In a mixture of experts, `experts` lists
+// the matrices that each token chose. A token then has either one input row for all its choices, or
+// one for each.
 struct MatMul {
   Tensor weights;                 // [depth, rows, experts]
   Tensor input;                   // [depth, tokens...], or [depth, 1 or choices, tokens]
@@ -30,11 +35,12 @@ struct Attention {
   Tensor output;       // [value width, heads, tokens, streams]
 };
 
-// The gated delta rule. For each token, a head's state decays, is corrected towards mapping the key
-// to the value, and then maps the query to the output. Head h uses key head h % key heads.
+// The gated delta rule, which is the recurrent layer of Qwen3.5 and others. Each head's state is a
+// square matrix. For each token the state decays, is corrected towards mapping the key to the
+// value, and then maps the query to the output. Head h uses key head h % key heads.
 struct DeltaNet {
   Tensor queries;    // [width, key heads, tokens, sequences]
-  Tensor keys;       // the same
+  Tensor keys;       // as `queries`
   Tensor values;     // [width, heads, tokens, sequences]
   Tensor log_decay;  // [1 or width, heads, tokens, sequences]
   Tensor rate;       // [1, heads, tokens, sequences], of the correction; ggml's beta
@@ -45,7 +51,8 @@ struct DeltaNet {
   Tensor snapshots;
 };
 
-// Makes a convolution's input: each channel's history, followed by its values in a batch.
+// Builds a convolution's input: for each channel, its values from earlier tokens, followed by its
+// values in this batch.
 struct AppendHistory {
   Tensor history;  // [earlier tokens, channels, sequences]
   Tensor batch;    // [channels, tokens, sequences]
@@ -59,12 +66,14 @@ struct Convolution {
   Tensor output;   // [channels, tokens, sequences]
 };
 
+// The two functions that implement an operation.
 template <typename Operation>
 struct Kernel {
-  // The bytes of scratch that up to `threads` need, or nothing if the kernel does not handle this
-  // case. It looks at types, sizes and strides, and never at data.
+  // Returns the bytes of scratch that a team of up to `threads` needs, or nothing to decline the
+  // operation, which ggml then computes. It may look at types, sizes and strides, but never at
+  // data.
   std::optional<Index> (*scratch_bytes)(const Operation&, int threads);
-  // Every member of the team calls it. The output is complete once all have returned.
+  // Every thread of the team calls this. The output is complete once all have returned.
   void (*run)(const Operation&, const Team&);
 };
 

@@ -17,9 +17,11 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
-// One thread's view of the threads that run a kernel together. All call it with the same operation.
-// A kernel's result must not depend on which thread does which unit of work.
+// One thread's view of the team of threads that run a kernel together. These are ggml's threads,
+// and all of them call the kernel with the same operation. A kernel's result must not depend on
+// which thread does which unit of work.
 struct Team {
+  // This thread's index, from 0 to `size` - 1.
   int member = 0;
   int size = 1;
   std::byte* scratch = nullptr;  // shared by all members; aligned to a cache line
@@ -27,12 +29,13 @@ struct Team {
   void* pool = nullptr;
 
   void barrier() const { wait_for_all(pool); }
-  // This member's even share, for units that cost the same and little.
+  // This thread's equal share of the units. It suits units that are cheap and cost the same. For
+  // others, use a WorkQueue.
   Range share(Index units) const { return {units * member / size, units * (member + 1) / size}; }
 };
 
-// Cuts scratch memory into arrays that start on cache lines. Without memory it only adds up their
-// sizes, so the code that lays out a kernel's arrays also says how much they need.
+// Cuts scratch memory into arrays that start on cache lines. An Arena without memory only adds up
+// the sizes, so the same code both lays out a kernel's arrays and measures them.
 class Arena {
  public:
   explicit Arena(std::byte* memory = nullptr) : memory_(memory) {}

@@ -1,4 +1,5 @@
-// The kernels' view of an array: where it is, its type and its strides. It owns nothing.
+// The kernels' view of a ggml tensor: its address, type, sizes and strides. It owns nothing, and
+// lets the kernels be written without ggml's headers.
 #pragma once
 
 #include <array>
@@ -54,7 +55,7 @@ struct Tensor {
                                       (i3 * stride[3]));
   }
 
-  // Numbers the rows through axes 1, 2 and 3.
+  // The row with this number, where rows are counted along axis 1 first, then 2, then 3.
   template <typename Element = float>
   Element* nth_row(Index number) const {
     const Index plane = number / size[1];

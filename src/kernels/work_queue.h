@@ -7,13 +7,14 @@
 namespace reprise::kernels {
 
 // Hands out units of work as threads ask for them, so that a slow core holds nobody up. It lives in
-// scratch memory: one member resets it, and all pass a barrier before they drain it.
+// a kernel's shared scratch memory. One thread resets it, and all must pass a barrier before they
+// drain it.
 class WorkQueue {
  public:
   void reset() { next_ = 0; }
 
-  // How many of the units that are left a thread takes. Ranges shrink as the work runs out: long
-  // ones stream memory well, and short ones let the threads end together.
+  // How many of the remaining units a thread claims at once. Claims shrink as the work runs out:
+  // long ones stream memory well, and short ones let the threads finish together.
   static Index claim_size(Index left, int threads) { return divide_up(left, 2 * threads); }
 
   // Calls `work` with ranges of the `units` until all are taken.

@@ -1,4 +1,5 @@
-// Each kind of draft that reads the model's hidden rows, and how its state is stored.
+// Tests each kind of draft that takes the target's hidden rows as input, and how its state is
+// stored.
 #include <gtest/gtest.h>
 
 #include <array>

@@ -7,7 +7,7 @@
 namespace reprise::engine {
 namespace {
 
-// A conversation that was read to 900, with a checkpoint at 600.
+// A conversation that was prefilled to position 900, with a checkpoint at 600.
 class Restoring : public ::testing::TestWithParam<const char*> {
  protected:
   Restoring() {
@@ -51,7 +51,7 @@ TEST_P(Restoring, GivesTheSameLogitsFromBytesAndInPlace) {
   restore(1);
   EXPECT_LT(gap(engine.prefill(1, text, 900), straight), kExact);
 
-  text[550] ^= 1;  // the control: the bound can tell one wrong token
+  text[550] ^= 1;  // a control: one wrong token must exceed the tolerance
   engine.clear(1);
   EXPECT_GT(gap(engine.prefill(1, text, 900), straight), 10 * kExact);
 }

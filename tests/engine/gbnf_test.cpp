@@ -17,7 +17,7 @@ const Vocabulary& tiny_vocabulary() {
   return testing::tiny_model("attention").vocabulary();
 }
 
-// Both the quick test and the mask must say so, at every token.
+// Whether the grammar matches the text. Matcher::allows and the mask must agree at every token.
 bool matches(const std::string& grammar, const std::string& text) {
   Tokens tokens = tiny_vocabulary().tokenize(text, {.parse_special = true});
   tokens.push_back(tiny_vocabulary().eos().value());

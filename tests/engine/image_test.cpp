@@ -192,7 +192,8 @@ TEST(Webp, IsHeldToTheSizeOfItsCanvas) {
   EXPECT_EQ(decode_image(animation(still, 8, 4)).pixels, decode_image(still).pixels);
 }
 
-// Fifty tokens and an image. The hybrid's is longer than a micro-batch, and takes 16 positions.
+// A prompt of fifty tokens and an image. The hybrid model's image is longer than a micro-batch, and
+// takes 16 of libllama's positions.
 class Seeing : public ::testing::TestWithParam<const char*> {
  protected:
   using Run = reprise::engine::Run;  // the base class has a Run too

@@ -15,7 +15,7 @@ namespace reprise::engine {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-inline constexpr float kExact = 1e-4F;  // with the same batch cuts
+inline constexpr float kExact = 1e-4F;  // the tolerance if both prompts were batched alike
 inline constexpr float kOtherCuts = 1e-3F;
 
 // An engine on a tiny model, with each of its steps as one call.

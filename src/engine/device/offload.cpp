@@ -13,8 +13,9 @@ constexpr const char* kThresholdVariable = "GGML_OP_OFFLOAD_MIN_BATCH";
 
 }  // namespace
 
-// Sending a weight over PCIe takes as long as a desktop's CPU needs for some tens of products with
-// it, and an expert meets only its share of the tokens. No draft reaches the lower bound.
+// Uploading a weight over PCIe takes as long as a desktop CPU needs for some tens of products with
+// it. An expert is multiplied by only its share of the tokens, so a MoE needs a larger batch. The
+// lower bound is above the length of any draft, so that verifying a draft uploads nothing.
 void choose_offload_threshold(const ModelFile& model) {
   constexpr std::uint64_t kProductsPerUpload = 16;
   constexpr std::uint64_t kLeast = 64;

@@ -1,4 +1,5 @@
-// When a GPU computes with weights that stay in RAM. It must then be sent them for each batch.
+// ggml can run a batch on a GPU even where the weights stay in RAM, by uploading those weights for
+// every batch. That pays only for large batches. These functions set the threshold, at start-up.
 #pragma once
 
 #include <string>
@@ -7,11 +8,12 @@ namespace reprise::engine {
 
 struct ModelFile;
 
-// Chooses the fewest tokens for which that pays, unless the user has set GGML_OP_OFFLOAD_MIN_BATCH.
-// Back ends read the variable as they start, so call this before start_library().
+// Sets the fewest tokens for which weights are uploaded, unless the user has set
+// GGML_OP_OFFLOAD_MIN_BATCH. Back ends read that variable as they start, so call this before
+// start_library().
 void choose_offload_threshold(const ModelFile& model);
 
-// That number, for the log.
+// The threshold in tokens, for the log.
 std::string offload_threshold();
 
 }  // namespace reprise::engine

@@ -6,7 +6,8 @@ namespace reprise::engine {
 
 class Model;
 
-// The back ends and kernels that may compute a part of this model.
+// Returns the back ends and CPU kernels that may compute a part of this model. They round
+// differently, so base/producers.h records which of them made a piece of stored state.
 Producers producers_of(const Model& model);
 
 }  // namespace reprise::engine

@@ -19,8 +19,9 @@
 namespace reprise::engine {
 namespace {
 
-// The bounds on the normalised mean squared error are those of llama.cpp's test-backend-ops for
-// products and attention. Blackwell rounds the inputs of FP4 weights to four bits too.
+// Bounds on the normalised mean squared error, as llama.cpp's test-backend-ops sets them for
+// products and attention. FP4 weights get a looser one on NVIDIA's Blackwell, which rounds their
+// inputs to four bits too.
 constexpr double kMostError = 5e-4;
 constexpr double kMostNativeFp4Error = 2e-2;
 
@@ -56,7 +57,7 @@ double normalised_error(const Elements& expected, const Elements& found) {
   return errors == 0 ? 0 : errors / squares;
 }
 
-// The cases, with their results from ggml's plainest kernels.
+// The test cases, with the results that ggml's reference code gives on the CPU.
 class Reference {
  public:
   Reference(const Model& model, const EngineOptions& options) {
@@ -68,7 +69,8 @@ class Reference {
     const auto is_finite = [](float element) { return std::isfinite(element); };
     for (TestCase& one : test_cases(model, options)) {
       std::optional<Elements> result = compute_case(one, cpu.get());
-      // Weights that are not numbers are the model's fault, and say nothing of a device.
+      // A case whose reference is not finite is dropped: the model's weights are at fault, and it
+      // would say nothing about a device.
       if (result && std::ranges::all_of(*result, is_finite))
         cases_.emplace_back(std::move(one), std::move(*result));
     }
@@ -94,6 +96,7 @@ class Reference {
   std::vector<std::pair<TestCase, Elements>> cases_;
 };
 
+// Falls back from one instruction set to the next, and finally to ggml's kernels, until one passes.
 std::vector<std::string> replace_faulty_kernels(const Reference& reference) {
   const std::span sets = kernels::supported_instruction_sets();
   std::vector<std::string> faults;

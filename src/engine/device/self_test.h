@@ -1,5 +1,8 @@
-// Compares what will compute a model with ggml's reference, before any of its results are served or
-// stored. Call it after the model has loaded, while no other thread uses libllama.
+// Checks at start-up that the GPUs and Reprise's CPU kernels compute correctly, so that a faulty
+// driver's results are never served or stored. It runs the model's kinds of operation on each, and
+// compares the results with those of ggml's reference code.
+//
+// Call it after the model has loaded, while no other thread uses libllama.
 #pragma once
 
 #include <string>
@@ -11,7 +14,7 @@ namespace reprise::engine {
 
 class Model;
 
-// One line for each fault, which names what is wrong and says what to do.
+// The faults that were found. Each string is one line that names a fault and says what to do.
 struct SelfTest {
   // Kernels that failed. They have been replaced by the next slower ones, so serving can go on.
   std::vector<std::string> replaced_kernels;

@@ -9,16 +9,16 @@ namespace reprise::engine {
 
 class Model;
 
-// Pinned RAM, which the model's first GPU copies to and from directly. State passes through it on
-// its way to the cache, whose own buffers are not pinned: the system could not reclaim those, and
-// would evict the model's mapped weights in their place.
+// A buffer of pinned RAM, which the model's first GPU can copy to and from directly. StateCodec
+// owns it, and passes saved state through it. The RAM tier's own buffers are not pinned, because
+// the system could not reclaim them and would evict the model's mapped weights instead.
 class StagingArea {
  public:
   StagingArea() = default;
-  // It stays empty if the device has no such memory, or cannot spare that much.
+  // The area stays empty if the device offers no pinned memory, or cannot spare that much.
   StagingArea(const Model& model, std::size_t bytes);
 
-  // The first `bytes` of it. Empty if it is too small.
+  // Returns the area's first `bytes`, or an empty range if the area is too small.
   ByteRange first(std::size_t bytes) const {
     return bytes <= size_ ? ByteRange(memory_.get(), bytes) : ByteRange();
   }

@@ -20,14 +20,14 @@ namespace {
 
 using Count = std::int64_t;
 
-// A reply's step, a draft, a short append and a prompt.
+// Tokens in a batch: a decode step, a draft, a short append and a prompt.
 constexpr std::array<Count, 4> kTestedBatches{1, 5, 24, 100};
 constexpr Count kTestedDepth = 512;
 constexpr Count kTestedRows = 128;
 constexpr Count kTestedExperts = 4;
 
-// Quantising noise takes seconds for some types, so their blocks come from the middle of the
-// model's own tensor. Empty for floats, and if the file cannot be read.
+// Returns quantised blocks from the middle of the model's own tensor, because quantising noise
+// takes seconds for some types. The result is empty for floats, and if the file cannot be read.
 std::vector<std::byte> sample_blocks(const TensorInFile& tensor) {
   const auto type = static_cast<ggml_type>(tensor.type);
   if (!ggml_is_quantized(type)) return {};
@@ -81,14 +81,15 @@ std::vector<TensorInFile> tensors_to_test(const ModelFile& file) {
   return tensors;
 }
 
-// The model's own where every back end has it. An --rpc device cannot say what it lacks.
+// The model's head width if every back end supports that, and otherwise 128. An --rpc device cannot
+// report which widths it lacks.
 Count tested_head_width(const Model& model) {
   const std::string key = architecture(model.handle()) + ".attention.key_length";
   const std::optional<std::string> width = model.metadata(key);
   return width == "64" || width == "256" ? std::stoi(*width) : 128;
 }
 
-// The tokens are the last cells, and each sees those before it.
+// The batch's tokens occupy the last cells. Each token sees its own cell and all earlier ones.
 ggml_tensor* causal_mask(TestGraph& graph, Count cells, Count tokens) {
   std::vector<ggml_fp16_t> mask(cells * tokens, ggml_fp32_to_fp16(-INFINITY));
   for (Count token = 0; token < tokens; ++token) {
@@ -112,7 +113,7 @@ TestCase attention_case(ggml_type keys, ggml_type values, Count width, Count tok
   return {std::format("flash attention for {} tokens", tokens), build};
 }
 
-// Keys are short enough that the state does not grow.
+// The keys have a small norm, so that the state does not grow from token to token.
 TestCase delta_net_case(Count tokens) {
   const auto build = [=](TestGraph& graph) {
     constexpr Count kWidth = 128;
@@ -140,7 +141,8 @@ TestCase convolution_case(Count tokens) {
 
 }  // namespace
 
-// Without flash attention, the KV cache is multiplied as F16 weights are.
+// F16 products are always tested, because without flash attention the KV cache is multiplied like
+// F16 weights.
 std::vector<TestCase> test_cases(const Model& model, const EngineOptions& options) {
   ModelFile file(model.options().path);
   file.tensors.push_back({.type = GGML_TYPE_F16, .bytes = 1});

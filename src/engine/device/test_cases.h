@@ -18,8 +18,9 @@ struct TestCase {
   bool has_fp4_weights = false;
 };
 
-// Products with each of the model's types of weights, attention with its types of KV cache, and its
-// recurrent operations. Each comes at the batch sizes for which back ends have different kernels.
+// Returns matrix products with each type of weights in the model, attention with its types of KV
+// cache, and its recurrent operations. Each comes in several batch sizes, because back ends choose
+// their kernel by the size.
 std::vector<TestCase> test_cases(const Model& model, const EngineOptions& options);
 
 }  // namespace reprise::engine

@@ -15,7 +15,8 @@
 
 namespace reprise::engine {
 
-// Graphs that are built by the same calls get the same inputs. Use each for one computation.
+// The random generator has a fixed seed, so two graphs that are built by the same calls get the
+// same inputs. Use each TestGraph for one computation.
 class TestGraph {
  public:
   using Dimensions = std::initializer_list<std::int64_t>;
@@ -29,8 +30,8 @@ class TestGraph {
   // An input that is filled with these bytes, repeated as often as it needs.
   ggml_tensor* input(ggml_type type, Dimensions shape, std::span<const std::byte> bytes);
 
-  // The elements of `result`, or nothing if the back end does not have that operation. Throws an
-  // Error if it has it and fails.
+  // Computes `result` and returns its elements, or nothing if the back end lacks the operation.
+  // Throws an Error if the computation fails.
   std::optional<std::vector<float>> compute(ggml_tensor* result, ggml_backend_t backend);
 
  private:

@@ -19,10 +19,11 @@
 namespace reprise::engine {
 namespace {
 
-// A context of this size is kept. A longer input gets its own, which is quick beside reading it.
-// Both are made on demand, so --fit counts neither.
+// A context of this size is kept between inputs. A longer input gets a temporary one, whose
+// creation is quick compared with its prefill. Both are made on demand, so --fit counts neither.
 constexpr Position kKeptContext = 2048;
-constexpr Position kKeptEncoderContext = 512;  // its memory grows faster, as it is all one batch
+// An encoder's context is smaller, since all of it is one batch and so takes more memory.
+constexpr Position kKeptEncoderContext = 512;
 
 // In the order of Pooling.
 constexpr std::array kPoolings{LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN,
@@ -49,7 +50,7 @@ Embedder::Embedder(const Model& model, EngineOptions options, Position context)
       pooling_(options_.pooling ? *options_.pooling : own_pooling(model)),
       is_encoder_(ModelFile(model.options().path).is_encoder()),
       kept_context_(is_encoder_ ? kKeptEncoderContext : kKeptContext),
-      // Where tokens see later ones, an input cannot be read in parts.
+      // An encoder's tokens attend to later ones, so its input must fit one micro-batch.
       longest_input_(is_encoder_
                          ? std::min({context, options_.micro_batch, model.facts().trained_context})
                          : context),
@@ -101,7 +102,8 @@ void Embedder::begin(Position input_length, std::span<const float> scales) {
   apply_adapters(model_, context_.get(), scales);
 }
 
-// libllama pools each micro-batch on its own, so this pools those.
+// Adds the last micro-batch's result to `out`. libllama pools each micro-batch separately, so this
+// combines those results.
 void Embedder::collect(Position from, Position to, std::vector<float>& out) const {
   const float* rows =
       pools() ? llama_get_embeddings_seq(context_.get(), 0) : llama_get_embeddings(context_.get());

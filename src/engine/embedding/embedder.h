@@ -17,26 +17,32 @@ namespace reprise::engine {
 
 class Model;
 
-// Turns tokens into embeddings in a context of its own, so no conversation loses a cell. It takes
-// no memory until the first input. One thread at a time may read; any may ask the rest.
+// Computes embeddings and reranking scores. It has a llama_context of its own, so no conversation
+// loses a KV cell, and it takes no memory until the first input.
+//
+// The scheduler's Embeddings owns it. One thread at a time may run batches, and any thread may call
+// the const methods. After an Error, start the input again from 0.
 class Embedder {
  public:
-  // No input may be longer than `context`. Throws an Error if it is to rank, and cannot.
+  // No input may be longer than `context`. Throws an Error if `options` ask for reranking and the
+  // model has no head for that.
   Embedder(const Model& model, EngineOptions options, Position context);
 
   Position longest_input() const { return longest_input_; }
-  // Numbers in one embedding.
+  // The number of floats in one embedding.
   std::size_t width() const { return width_; }
   // Whether an input gets one embedding, and not one for each token.
   bool pools() const { return pooling_ != Pooling::kNone; }
-  // Whether an input's first number is its score, and the input that scores a document.
+  // Whether this reranks. The first float of an input's embedding is then its score.
   bool ranks() const { return pooling_ == Pooling::kRank; }
+  // Builds the input that scores `document` against `query`.
   EmbeddingInput ranking_input(std::string_view query, std::string_view document) const {
     return engine::ranking_input(model_, query, document);
   }
 
-  // Reads one micro-batch into `out`, and returns where the next begins. Start at 0 with an empty
-  // `out`, which is whole at the input's end. `scales` go to apply_adapters. Throws an Error.
+  // Runs the micro-batch of `input` that starts at `from`, adds its result to `out`, and returns
+  // where the next one starts. Begin at 0 with an empty `out`, which is complete once the input's
+  // length is returned. `scales` are the LoRA scales, as for apply_adapters(). Throws an Error.
   Position read(const EmbeddingInput& input, Position from, std::span<const float> scales,
                 std::vector<float>& out);
 
@@ -45,7 +51,7 @@ class Embedder {
   void collect(Position from, Position to, std::vector<float>& out) const;
 
   const Model& model_;
-  EngineOptions options_;  // its context is the size of the one below
+  EngineOptions options_;  // `options_.context` is the size of `context_`
   Pooling pooling_;
   bool is_encoder_;
   Position kept_context_;

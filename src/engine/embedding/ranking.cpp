@@ -15,8 +15,9 @@ void add_tokens(Tokens& tokens, TokenView more) {
   tokens.insert(tokens.end(), more.begin(), more.end());
 }
 
-// Tokenising the parts apart changes the tokens where they meet, so that is done only to keep a
-// marker in the user's text from becoming its token.
+// Puts the query and the document into the template `form`. The text is tokenised whole if
+// possible, because tokenising its parts separately changes the tokens where they meet. The
+// separate parts are used only if the user's text spells a control token, which must stay text.
 Tokens fill_template(const Vocabulary& vocabulary, std::string_view form, std::string_view query,
                      std::string_view document) {
   constexpr std::string_view kQuery = "{query}";

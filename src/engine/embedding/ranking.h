@@ -1,4 +1,4 @@
-// How a query and a document are put to a model that ranks.
+// Lays out a query and a document as the input of a reranking model, for Embedder.
 #pragma once
 
 #include <string_view>
@@ -14,6 +14,7 @@ struct EmbeddingInput {
   Position second_segment = 0;  // where BERT's second token type starts, or 0
 };
 
+// Uses the model's "rerank" template if it has one, and otherwise its separator tokens.
 EmbeddingInput ranking_input(const Model& model, std::string_view query, std::string_view document);
 
 }  // namespace reprise::engine

@@ -7,13 +7,17 @@
 
 namespace reprise::engine {
 
-// libllama gives every token BERT's first type, which changes a cross-encoder's scores. So a pair
-// goes in as rows of numbers, with the difference between the types added to its second segment.
+// Builds the input embeddings of a BERT cross-encoder, for Embedder, which owns it.
+//
+// BERT adds one token-type embedding to the query and another to the document. libllama adds the
+// first type to every token, which changes the scores. So the pair is passed as rows of floats, and
+// the difference between the two types is added to the document's rows.
 class SegmentedRows {
  public:
   // Throws an Error if the model's file cannot be read.
   explicit SegmentedRows(const Model& model);
 
+  // Returns one row for each of the input's tokens.
   std::vector<float> of(const EmbeddingInput& input) const;
 
  private:

@@ -17,12 +17,14 @@ MemoryTraits memory_traits(const llama_model* model) {
     traits.has_pool = false;
     traits.window = std::stoi(metadata(model, name + ".attention.sliding_window").value_or("0"));
   }
-  // Their indexer pools its keys in blocks. While any cell has two owners, libllama keeps no
-  // pooled key, and every token pools the whole context again.
+  // The attention indexer of these two pools its keys in blocks. While any cell belongs to two
+  // sequences, libllama caches no pooled key, and every token pools the whole context again.
   traits.shares_cells = name != "qwen4exp" && name != "glm5-next";
-  // In a pool for several sequences its sparse attention becomes dense, which changes the output.
+  // In a context for several sequences, this model's sparse attention becomes dense, which changes
+  // the output.
   traits.is_single_sequence = name == "minimax-m3";
-  // It leaves out the choice of rows, so libllama returns the first token's logits for the last.
+  // This model's graph does not select the rows that want logits, so libllama would return the
+  // first token's logits as the last token's.
   traits.needs_all_logits = name == "cogvlm";
   return traits;
 }

@@ -1,5 +1,6 @@
-// What Reprise must know of a model's memory before it creates a context. libllama does not report
-// it, and state_probe finds the rest.
+// The properties of a model's memory that must be known before its context is created. libllama
+// does not report them, so some are listed by architecture. state_probe.h measures the others once
+// there is a context.
 #pragma once
 
 #include "base/tokens.h"
@@ -9,17 +10,19 @@ struct llama_model;
 namespace reprise::engine {
 
 struct MemoryTraits {
-  // Sequences take their KV cells from one pool. Without it there are no spans.
+  // Sequences take their KV cells from one shared pool. Without a pool, state cannot be cut into
+  // spans, and is saved whole.
   bool has_pool = true;
-  // A fork may point at its source's cells. Otherwise it takes copies.
+  // Two sequences may share the cells of a common prefix. Otherwise a fork copies them.
   bool shares_cells = true;
   // The context may be created for only one sequence.
   bool is_single_sequence = false;
-  // Its graph gives the right logits only if every token of a batch asks for them.
+  // The model's graph gives the right logits only if every token of a batch asks for logits.
   bool needs_all_logits = false;
   // Under M-RoPE each cell has an x and a y beside its position.
   bool has_axes = false;
-  // The last positions, which sliding-window layers keep; 0 if there are none.
+  // How many of the last positions the sliding-window layers keep, or 0 if there are no such
+  // layers.
   Position window = 0;
 };
 

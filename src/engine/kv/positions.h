@@ -6,28 +6,29 @@
 
 namespace reprise::engine {
 
-// libllama's positions for one sequence. A Position counts cells, but under M-RoPE an image takes
-// fewer positions than cells, and nothing that libllama reports tells how many.
+// Converts one sequence's Positions, which count KV cells, to libllama's positions. The two differ
+// after an image: under M-RoPE an image takes fewer positions than cells, and nothing that libllama
+// reports tells how many. Engine owns one for each sequence.
 class Positions {
  public:
   Positions() = default;
   explicit Positions(TokenView path) { extend(0, path); }
 
-  // The sequence has these tokens from `from` on.
+  // Records the images among `tokens`, which the sequence holds from cell `from` on.
   void extend(Position from, TokenView tokens);
-  // Forgets the images above `end`.
+  // Forgets the images that end after `end`.
   void cut(Position end);
 
-  // Throws an Error for a place inside an image.
+  // Returns libllama's position for `at`. Throws an Error if `at` lies inside an image.
   Position of(Position at) const;
-  // How many positions the token or image takes that ends at `at`.
+  // How many of libllama's positions are taken by the token or image that ends at `at`.
   Position last_width(Position at) const;
 
  private:
   struct ImageRange {
     Position from = 0;
     Position to = 0;
-    Position lag = 0;  // of positions behind cells, from its end on
+    Position lag = 0;  // cells minus positions, from this image's end on
   };
 
   std::vector<ImageRange> images_;

@@ -19,8 +19,8 @@ llama_state_seq_flags flags(StatePart part) {
 
 }  // namespace
 
-// Lends the scratch sequence, and empties it afterwards. A context for one sequence can save and
-// load only id 0, so there the sequence steps aside meanwhile, and scratch takes its id.
+// Borrows the scratch sequence for one call, and empties it afterwards. A context for a single
+// sequence can save and load only id 0. There the two sequences swap ids for the duration.
 class StateCodec::Scratch {
  public:
   Scratch(const StateCodec& codec, SequenceId sequence)
@@ -40,7 +40,8 @@ class StateCodec::Scratch {
   }
 
   SequenceId id() const { return id_; }
-  // Both share cells with the sequence: no bytes are copied.
+  // take() gives scratch the sequence's cells in [from, to), and give() does the reverse. The cells
+  // are shared, so no bytes are copied.
   void take(Position from, Position to) { llama_memory_seq_cp(memory_, sequence_, id_, from, to); }
   void give(Position from, Position to) { llama_memory_seq_cp(memory_, id_, sequence_, from, to); }
 
@@ -59,6 +60,7 @@ class StateCodec::Scratch {
 StateCodec::StateCodec(llama_context* context, StateLayout layout)
     : context_(context), layout_(std::move(layout)) {}
 
+// Leaves scratch with only the KV of [from, to), so that saving scratch whole gives a span.
 SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) {
   scratch.take(from, to);
   drop_partial(scratch.id());
@@ -87,7 +89,7 @@ void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
   save(sequence, checkpoint_part(), out);
 }
 
-// libllama saves the window that ends at a sequence's highest position.
+// libllama saves the window that ends at a sequence's highest position, so scratch is cut at `end`.
 void StateCodec::save_earlier_checkpoint(SequenceId sequence, Position end,
                                          const Allocate& allocate) {
   Scratch scratch(*this, sequence);
@@ -104,13 +106,13 @@ void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep
   } else {
     copy_prefix(target, source, keep);
   }
-  // The partial state goes first: a recurrent one refuses to be cut, and window cells that stay
-  // shared would jam the window's pool for both sequences.
+  // The partial state is dropped before the cut. libllama refuses to cut a recurrent state, and
+  // window cells that stayed shared could not be reused by either sequence.
   drop_partial(target);
   cut(target, keep);
 }
 
-// libllama copies cells within a pool only by way of the host.
+// libllama can copy cells within one pool only by saving and loading them.
 void StateCodec::copy_prefix(SequenceId target, SequenceId source, Position keep) {
   Blob span;
   for (Position from = 0; from < keep; from += kSpanTokens) {
@@ -128,7 +130,7 @@ void StateCodec::cut(SequenceId sequence, Position end) {
 }
 
 void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
-  Scratch scratch(*this, sequence);  // a load replaces its sequence's state
+  Scratch scratch(*this, sequence);  // a direct load would replace the sequence
   load(scratch.id(), StatePart::kWhole, span);
   scratch.give(from, to);
 }
@@ -136,8 +138,10 @@ void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Po
 std::size_t StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
                                         Position last_width) {
   const std::size_t size = load_front(sequence, checkpoint_part(), checkpoint);
-  // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
-  // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
+  // Check that the state ends at `end`. For a hybrid model, libllama reports as the highest
+  // position the lower of its KV's end and its recurrent state's end. A recurrent state from a
+  // later position shows only in the lowest position. The trial cut alone would not catch that,
+  // because with snapshots libllama does not refuse it.
   llama_memory_t memory = llama_get_memory(context_);
   const Position highest = llama_memory_seq_pos_max(memory, sequence);
   if (highest < end - last_width || highest >= end ||
@@ -168,6 +172,7 @@ void StateCodec::save(SequenceId sequence, StatePart part, ByteRange out) {
   std::ranges::copy(staged, out.begin());
 }
 
+// Loads the blob with which `bytes` start, and returns the blob's size.
 std::size_t StateCodec::load_front(SequenceId sequence, StatePart part, ByteView bytes) {
   take_library_error();
   if (const ByteRange staged = staging_.first(bytes.size()); !staged.empty()) {

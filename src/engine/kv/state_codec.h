@@ -17,36 +17,46 @@ struct llama_context;
 
 namespace reprise::engine {
 
+// State as libllama serialises it.
 using Blob = std::vector<std::byte>;
+// Returns a buffer of the given size, which stays the callee's.
 using Allocate = std::function<ByteRange(std::size_t)>;
 inline constexpr std::size_t kBlobHeader = 8;  // a magic number and the sequence's id
 
-// libllama saves a sequence whole, or only its partial state: what is recurrent or in a window.
+// libllama saves either a sequence's whole state or its partial state, which is the recurrent or
+// sliding-window part.
 enum class StatePart : std::uint8_t {
   kWhole,
   kPartial,
-  // The blob only describes it. The state is in a buffer on its own device, which libllama keeps
-  // for each sequence and overwrites at the next such save.
+  // The partial state, copied into a buffer on its own device. The blob only describes that copy.
+  // libllama keeps one such buffer for each sequence, and overwrites it at the next such save.
   kPartialOnDevice,
 };
 
-// How one context's state comes apart. probe_layout finds it.
+// How one context's state divides into spans and checkpoints. probe_layout() measures it.
 struct StateLayout {
   StateShape shape;                   // without spans, a checkpoint is the whole sequence
-  std::optional<SequenceId> scratch;  // there is one wherever there are spans
+  std::optional<SequenceId> scratch;  // set if there are spans
   MemoryTraits traits;
-  Blob stub;    // the smallest partial state whose loading replaces a sequence's own
-  Blob sample;  // a span of one token
+  // The smallest partial state that replaces a sequence's own when it is loaded. libllama has no
+  // other way to drop a partial state and keep the KV.
+  Blob stub;
+  Blob sample;  // a span of one token, which shows this build's format
 };
 
-// Turns a sequence's state into spans and checkpoints, and back. It tracks nothing: Engine decides
-// when a call is valid. A failed call throws an Error. Scratch is empty after every call, because
-// a window cannot reuse cells that two sequences share. Its positions are libllama's.
+// Saves a sequence's state as spans (the KV of a run of tokens) and checkpoints (the partial state
+// at one position), and loads them back. libllama saves and loads only whole sequences, so a span
+// passes through scratch, a spare sequence that is given just the span's cells. Scratch is empty
+// after every call, because a sliding window cannot reuse cells that two sequences share.
+//
+// Engine and DraftState each own one, and decide when a call is valid: this class tracks nothing.
+// Its positions are libllama's. One thread at a time may call it. A failed call throws an Error,
+// and the caller must then clear a sequence that was being changed.
 class StateCodec {
  public:
   StateCodec(llama_context* context, StateLayout layout);
 
-  // From now on, blobs that fit pass through this on their way to and from the device.
+  // Blobs that fit in `area` will pass through it on their way to and from the GPU.
   void set_staging_area(StagingArea area) { staging_ = std::move(area); }
 
   const StateLayout& layout() const { return layout_; }
@@ -54,27 +64,30 @@ class StateCodec {
 
   std::size_t span_bytes(SequenceId sequence, Position from, Position to);
   std::size_t checkpoint_bytes(SequenceId sequence) const;
-  // `out` must have exactly that size.
+  // `out` must have exactly the size that span_bytes() or checkpoint_bytes() gives.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   void save_checkpoint(SequenceId sequence, ByteRange out);
-  // The checkpoint at `end`, which lies in the last micro-batch. Recurrent state goes back to a
-  // snapshot for it, so the sequence's own must be loaded again.
+  // Saves the checkpoint at `end`, which must lie in the last micro-batch. Recurrent state goes
+  // back to a snapshot for this, so the caller must load the sequence's latest state again
+  // afterwards.
   void save_earlier_checkpoint(SequenceId sequence, Position end, const Allocate& allocate);
 
   // Leaves `target` only the KV of the first `keep` positions of `source`, which may be itself.
   // Where cells cannot be shared, the pool must have room for a copy of them.
   void keep_prefix(SequenceId target, SequenceId source, Position keep);
-  // Adds those of the span's positions that lie in [from, to).
+  // Adds to the sequence those of the span's positions that lie in [from, to).
   void load_span(SequenceId sequence, ByteView span, Position from, Position to);
-  // What the sequence ends with takes `last_width` positions, and its cells may lie at any of them.
-  // Returns the checkpoint's size: other bytes may follow it.
+  // Loads a checkpoint, and checks that it was saved at `end`. The sequence's last token or image
+  // takes `last_width` positions, and its cells may lie at any of them. Returns how many bytes the
+  // checkpoint had, since other data may follow it.
   std::size_t load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
                               Position last_width = 1);
-  // Drops the positions from `end` on. Rollback says when that is right for a partial state.
+  // Drops the positions from `end` on. With a partial state, that is correct only where
+  // Rollback::can_cut says so.
   void cut(SequenceId sequence, Position end);
   void clear(SequenceId sequence);
 
-  // libllama's own blobs.
+  // These four call libllama's state functions directly, without scratch.
   std::size_t size(SequenceId sequence, StatePart part) const;
   Blob save(SequenceId sequence, StatePart part);
   void save(SequenceId sequence, StatePart part, ByteRange out);

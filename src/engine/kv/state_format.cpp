@@ -18,12 +18,13 @@ namespace {
 
 constexpr std::string_view kVersion = REPRISE_LLAMA_VERSION;
 
-// The sum of conda-forge's libllama 9222 for Linux on x86-64.
+// The hash of conda-forge's libllama 9222 for Linux on x86-64.
 constexpr Key kBuild9222{0x13abe991bce3913d, 0xf881387491a42f33};
 
-// For each of these, kComparedVersion went on from that build's state as from its own: with a tiny
-// model and f32 KV, log-probabilities were within 1e-4 of a cold read. Some fail that, such as
-// minimax-m2 and olmoe. A new pin uses none of the list until they have been compared again.
+// The architectures for which llama.cpp kComparedVersion continues from build 9222's state as from
+// its own. With a tiny model and f32 KV, log-probabilities were within 1e-4 of a cold prefill's.
+// Some architectures fail that test, such as minimax-m2 and olmoe. Any other version of llama.cpp
+// ignores the list, until the comparison has been repeated and kComparedVersion changed.
 constexpr std::string_view kComparedVersion = "0.6.0";
 constexpr auto kSameAsBuild9222 = std::to_array<std::string_view>(
     {"arcee",          "arctic",      "baichuan",  "bailingmoe", "bailingmoe2",
@@ -44,10 +45,12 @@ constexpr auto kSameAsBuild9222 = std::to_array<std::string_view>(
      "qwen3vlmoe",     "refact",      "rwkv6",     "seed_oss",   "smallthinker",
      "smollm3",        "stablelm",    "starcoder", "starcoder2", "xverse"});
 
-// After a blob's header, a KV cache has its number of streams and of cells, the cells, two flags,
-// two rotations that build 9222 lacks, and its layers' rows. A cell
-// is a position, a count and a sequence. With M-RoPE, x and y come before the sequence, and now a
-// token too, which only newer architectures read.
+// Offsets and sizes in a saved KV cache, in bytes. After the blob's header come the numbers of
+// streams and of cells, the cells, two flags, two rotations, and then each layer's rows. A cell is
+// a position, a count of sequences and a sequence id. Under M-RoPE, an x, a y and a token come
+// before the id.
+//
+// Build 9222 lacks the rotations and the token. Only newer architectures use the token.
 constexpr std::size_t kFirstCell = 16;
 constexpr std::size_t kCell = 12;
 constexpr std::size_t kAxes = 8;
@@ -64,7 +67,8 @@ void append(Blob& blob, ByteView bytes) {
   blob.insert(blob.end(), bytes.begin(), bytes.end());
 }
 
-// Upgrades the cache that opens `old`, and copies the rest. `sample` is one cell of it today.
+// Upgrades the KV cache with which `old` starts, and copies the rest. The rotations are taken from
+// `sample`, a cache of one cell that this build saved.
 Blob upgrade_cache(ByteView old, ByteView sample, const MemoryTraits& traits) {
   constexpr std::size_t kSequence = sizeof(llama_seq_id);
   const std::size_t cell = kCell + (traits.has_axes ? kAxes : 0);
@@ -84,8 +88,9 @@ Blob upgrade_cache(ByteView old, ByteView sample, const MemoryTraits& traits) {
   return blob;
 }
 
-// A recurrent state has its number of cells, 8 bytes for each, a flag and its number of layers.
-// Build 9222 counted an MTP layer too, though it saved nothing for it. `empty` has no cell.
+// A saved recurrent state starts with its number of cells, 8 bytes for each cell, a flag and its
+// number of layers. Build 9222 counted an MTP layer too, though it saved nothing for that layer.
+// The right count is taken from `empty`, a state without cells that this build saved.
 std::optional<Blob> upgrade_recurrent(ByteView old, ByteView empty) {
   constexpr std::size_t kLayersAt = kBlobHeader + 16;
   const ByteView layers = part(empty, kLayersAt - 8, sizeof(std::uint32_t));
@@ -113,7 +118,8 @@ Key engine_key_for(const Model& model) {
   return is_same ? kBuild9222 : engine_key();
 }
 
-// The span's stub is replaced as a whole.
+// A span ends with the stub, its placeholder for a partial state. The old stub is replaced by this
+// build's.
 std::optional<Blob> upgrade_span(const StateLayout& layout, ByteView span, Position tokens) {
   const std::size_t bytes = layout.shape.span_bytes(tokens);
   if (span.size() >= bytes) return std::nullopt;
@@ -130,8 +136,9 @@ std::optional<Blob> upgrade_checkpoint(const StateLayout& layout, ByteView check
   if (layout.stub.empty()) return std::nullopt;
   if (layout.traits.window == 0) return upgrade_recurrent(checkpoint, layout.stub);
   if (cell_count(layout.stub) != 1 || layout.traits.has_axes) return std::nullopt;
-  // A window's stub is its sample. Compare the flags, the rotations, and the first layer's type and
-  // row size.
+  // For a sliding window, the stub is a cache of one cell in this build's layout. A checkpoint has
+  // that layout if the bytes after its cells are the same: the flags, the rotations, and the first
+  // layer's type and row size.
   const auto description = [](ByteView blob) {
     return part(blob, kFirstCell + (cell_count(blob) * kCell), kFlags + kRotations + 12);
   };

@@ -19,9 +19,9 @@ namespace {
 constexpr SequenceId kProbed = 0;
 constexpr Position kProbeTokens = 2;
 
-// A KV cache's blob opens with its stream and cell counts. A partial state follows it, and then
-// perhaps an indexer's cache. Other memory types may assert on a ranged seq_cp, so this is checked
-// before the first one.
+// Whether the whole state has the known layout: a KV cache, which starts with its numbers of
+// streams and cells, then the partial state, and then perhaps an indexer's cache. Other types of
+// memory may assert when a range of a sequence is copied, so this is checked before the first copy.
 bool is_kv_then_partial(const Blob& whole, const Blob& partial) {
   std::array<std::uint32_t, 2> counts{};
   if (whole.size() < kBlobHeader + sizeof counts || partial.size() <= kBlobHeader) return false;
@@ -31,8 +31,9 @@ bool is_kv_then_partial(const Blob& whole, const Blob& partial) {
          !std::ranges::search(whole, body).empty();
 }
 
-// Loading an empty partial state drops a recurrent state, but leaves a window as it is. So a
-// window's stub has one cell, at a position that no real range includes.
+// Makes StateLayout::stub. Loading an empty partial state drops a recurrent state, but leaves a
+// sliding window unchanged. So a window's stub has one cell, at a position that no real range
+// includes.
 Blob make_stub(Context& context, StateCodec& raw, bool has_window) {
   constexpr Position kBeyondAnyContext = 1 << 30;
   raw.clear(kProbed);
@@ -51,7 +52,8 @@ struct Sizes {
   std::size_t cell = 0;     // what each token adds outside the window
 };
 
-// Leaves kProbeTokens in the probed sequence.
+// Measures the sizes by saving after one token and after two. Both tokens stay in the probed
+// sequence.
 Sizes run_probe_tokens(Context& context, StateCodec& raw, Position window) {
   raw.clear(kProbed);
   context.run_probe_token(kProbed, 0);
@@ -68,7 +70,8 @@ Sizes run_probe_tokens(Context& context, StateCodec& raw, Position window) {
   return sizes;
 }
 
-// Takes the probed sequence apart and puts it together again.
+// Saves the probed sequence as spans and a checkpoint, loads them, and compares the result with the
+// original.
 bool survives_round_trip(StateCodec& codec) {
   const Blob before = codec.save(kProbed, StatePart::kWhole);
   Blob checkpoint(codec.checkpoint_bytes(kProbed));
@@ -85,7 +88,7 @@ bool survives_round_trip(StateCodec& codec) {
   return codec.save(kProbed, StatePart::kWhole) == before;
 }
 
-// Throws the reason why spans cannot be used.
+// Throws an Error that says why, if spans cannot be used.
 StateLayout probe_spans(const MemoryTraits& traits, Context& context, StateCodec& raw) {
   const Sizes sizes = run_probe_tokens(context, raw, traits.window);
   if (!is_kv_then_partial(raw.save(kProbed, StatePart::kWhole),
@@ -109,8 +112,9 @@ StateLayout probe_spans(const MemoryTraits& traits, Context& context, StateCodec
   return layout;
 }
 
-// A whole state grows with its cells. A compressed cache grows with the highest position instead,
-// by a row for each 4 or 128 of them.
+// Measures a sequence that is saved whole. Its size grows with the number of cells. A compressed
+// cache grows with the highest position instead, by one row for every 4 or 128 positions, so one
+// token is also run at a far position.
 StateLayout probe_whole(const MemoryTraits& traits, Context& context, StateCodec& raw) {
   constexpr Position kFar = 256;
   const Sizes sizes = run_probe_tokens(context, raw, traits.window);

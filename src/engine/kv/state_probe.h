@@ -7,11 +7,13 @@ namespace reprise::engine {
 class Context;
 class Model;
 
-// Finds how the context's state comes apart, by reading a few tokens. Spans rest on behaviour that
-// no libllama header promises, so they are used only if the memory has a known layout and save,
-// load, save gives equal bytes. Otherwise this logs why, and states are kept whole.
+// Measures how the context's state divides into spans and checkpoints, by running a few tokens at
+// start-up. Spans rely on behaviour that no libllama header promises. So they are used only if the
+// memory has a known layout, and saving, loading and saving again gives equal bytes. Otherwise this
+// logs why, and sequences are saved whole.
 //
-// The context's sequences must be empty, and are left so. Throws if the model cannot decode at all.
+// The context's sequences must be empty, and are left empty. Throws an Error if the model cannot
+// run a batch at all.
 StateLayout probe_layout(const Model& model, Context& context);
 
 }  // namespace reprise::engine

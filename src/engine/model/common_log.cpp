@@ -1,4 +1,6 @@
-// The log that llama.cpp's fitting writes to. Its own needs most of `common`, and a thread.
+// Defines the logging functions of llama.cpp's `common` library, and sends their output to spdlog.
+// common_fit_params, which fit.cpp calls, needs them. llama.cpp's own definitions would bring in
+// most of `common`, and start a thread.
 #include <common/log.h>
 #include <spdlog/spdlog.h>
 

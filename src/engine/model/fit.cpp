@@ -44,12 +44,14 @@ std::vector<std::size_t> margins_for(const llama_model* planned, const ModelOpti
 
 using PlannedContext = std::unique_ptr<llama_context, void (*)(llama_context*)>;
 
-// Null if libllama refuses it, which the real context will then report.
+// Creates a context that is sized but not allocated. Returns null if libllama refuses it, and
+// creating the real context will then report why.
 PlannedContext plan_context(llama_model* planned, const llama_context_params& params) {
   return {llama_init_from_model(planned, params), llama_free};
 }
 
-// A draft with state, whose context is as long as the model's.
+// The plan of a draft model, MTP layer or DFlash, as llama.cpp's fitting needs it. The draft's
+// context is as long as the target's.
 struct PlannedDraft {
   PlannedDraft(const std::shared_ptr<llama_model>& planned, const ModelOptions& target,
                const EngineOptions& engine)
@@ -74,13 +76,16 @@ struct PlannedDraft {
   std::shared_ptr<llama_model> model;
   ContextRole role;
   llama_context_params context;
-  PlannedContext target_context{nullptr, llama_free};  // the target's, of which it uses parts
+  // Gemma 4's assistant and DFlash use parts of the target's context.
+  PlannedContext target_context{nullptr, llama_free};
   common_fit_extra_model extra{path.c_str(), &weights.params, &context, !has_own_file};
 };
 
 using BytesLeft = std::map<ggml_backend_dev_t, std::int64_t>;
 
-// Beyond the margins. RAM is left out unless it holds state, as then nothing here adds to it.
+// The bytes that each device would have left beyond its margin, which are negative where the plan
+// does not fit. RAM is left out unless it holds state, because otherwise the plan adds nothing to
+// it. Returns nothing if a context cannot be planned.
 std::optional<BytesLeft> bytes_left(const std::shared_ptr<llama_model>& planned,
                                     const ModelOptions& model, const EngineOptions& engine,
                                     const FitOptions& options) {
@@ -127,6 +132,7 @@ int whole_layers_in_ram(const llama_model* planned, const ModelOptions& model) {
   return model.gpu_layers < 0 ? 0 : std::max(0, layers - model.gpu_layers);
 }
 
+// Calls llama.cpp's fitting, which shrinks the context no further than `least_context`.
 Fitted fit_with_floor(int least_context, const std::shared_ptr<llama_model>& planned,
                       const ModelOptions& model, const EngineOptions& engine,
                       const FitOptions& options) {
@@ -162,9 +168,9 @@ Fitted fit_with_floor(int least_context, const std::shared_ptr<llama_model>& pla
 
 }  // namespace
 
-// Experts in RAM cost a MoE a little speed, so it keeps an agent's whole context. Each layer that
-// leaves the GPU costs much more, so a dense model gives up half of that first. Where no weights
-// can move, any context is better than none.
+// Moving experts to RAM costs a MoE little speed, so a MoE keeps kAgentContext. Moving whole layers
+// costs much more, so a dense model first shrinks to kDenseContext. If the model still does not
+// fit, any context is better than none.
 Fitted fit(const ModelOptions& model, const EngineOptions& engine, const FitOptions& options) {
   constexpr int kLastResort = 4096;
   const auto planned = load_weights(model, Tensors::kPlanned);

@@ -36,7 +36,7 @@ bool is_new_warning(std::string line) {
   return seen.size() < kMostWarnings && seen.insert(std::move(line)).second;
 }
 
-// These follow from what Reprise does on purpose, or handles.
+// Whether a warning results from something that Reprise does on purpose, or handles itself.
 bool is_expected(std::string_view line) {
   constexpr std::array kExpected{"failed to find a memory slot", "non-consecutive token position",
                                  "sharing with layer"};
@@ -53,7 +53,8 @@ void on_log(ggml_log_level level, const char* text, void* /*user*/) {
   spdlog::log(warns ? spdlog::level::warn : spdlog::level::debug, "libllama: {}", line);
 }
 
-// Left with no back end, libllama would run those that it finds in the current folder.
+// Loads a portable build's back ends from `folder`. This throws if none is for the CPU, because
+// libllama would then load whatever libraries it finds in the current folder.
 [[maybe_unused]] void load_backends(const std::filesystem::path& folder) {
   ggml_backend_load_all_from_path(folder.string().c_str());
   if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) != nullptr) return;
@@ -104,7 +105,7 @@ std::string describe_devices() {
 
 void log_devices() {
   start_library();
-  const std::string failure = std::exchange(first_error(), {});  // of a back end's start
+  const std::string failure = std::exchange(first_error(), {});  // logged as a back end started
   spdlog::info("llama.cpp {}, built for {}; devices: {}", REPRISE_LLAMA_VERSION, kBackend,
                describe_devices());
   spdlog::info("CPU kernels: {}", describe_cpu_kernels());

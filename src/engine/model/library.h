@@ -1,4 +1,4 @@
-// libllama's process-wide state: its back ends and its log.
+// Starts libllama, and manages its process-wide state: its back ends and its log.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,17 @@
 
 namespace reprise::engine {
 
-// Sends libllama's log to spdlog: a warning once as such, and the rest at the debug level.
+// Sends libllama's log to spdlog. Each distinct warning is logged once as a warning, and everything
+// else at the debug level.
 void route_library_log();
 
-// Does that, and starts the back ends. Any thread may call either, any number of times.
+// Routes the log and starts the back ends. Any thread may call this or route_library_log(), any
+// number of times.
 void start_library();
 
-// The first error that libllama logged on this thread since the last call, on one line. libllama
-// reports why a call failed in no other way.
+// Returns and forgets the first error that libllama has logged on this thread since the last call,
+// on one line. libllama reports why a call failed in no other way. So call this before a libllama
+// call, to drop older errors, and again if that call fails.
 std::string take_library_error();
 
 // What ggml's CPU back end was compiled for, such as "AVX2 FMA".
@@ -23,7 +26,7 @@ std::string cpu_features();
 // The devices and the CPU's vector kernels in use, on one line.
 std::string describe_devices();
 
-// Logs them, with a warning if the GPU that this build is for is missing.
+// Logs the devices and the CPU kernels, with a warning if this build is for a GPU and finds none.
 void log_devices();
 
 // llama.cpp's version, its back ends, and each device with its memory, on a line each.

@@ -16,7 +16,7 @@
 namespace reprise::engine {
 namespace {
 
-// Loading reports a file that is missing.
+// A missing file is skipped here, because loading it will report that.
 void stamp_into(std::vector<StampedFile>& files, const std::filesystem::path& path) {
   if (std::filesystem::exists(path)) files.push_back(stamped(path));
 }
@@ -33,7 +33,7 @@ std::vector<StampedFile> stamp_adapters(const std::vector<AdapterFile>& adapters
   return files;
 }
 
-// Weights that are read, and not mapped, no longer depend on their files.
+// Watches the files of mapped weights. Weights that are read into memory need no watch.
 std::list<FileWatch> watch(const std::vector<StampedFile>& shards, const Loading& loading) {
   std::list<FileWatch> watches;
   if (loading.maps == false) return watches;
@@ -41,7 +41,7 @@ std::list<FileWatch> watch(const std::vector<StampedFile>& shards, const Loading
   return watches;
 }
 
-// The model frees an adapter with itself.
+// libllama frees the adapters together with the model.
 std::vector<Adapter> load_adapters(llama_model* model, const std::vector<AdapterFile>& files) {
   std::vector<Adapter> adapters;
   for (const AdapterFile& file : files) {

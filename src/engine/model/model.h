@@ -23,7 +23,7 @@ namespace reprise::engine {
 class Projector;
 
 struct Adapter {
-  llama_adapter_lora* handle = nullptr;  // the model's
+  llama_adapter_lora* handle = nullptr;  // owned by the llama_model
   std::filesystem::path path;
   float scale = 1;  // unless a request says otherwise
 };
@@ -37,28 +37,30 @@ struct ModelFacts {
   int vocabulary_type = 0;  // libllama's number for it
 };
 
-// Loaded weights. Immutable, so any thread may call it.
+// A loaded model: its weights, vocabulary, LoRA adapters and vision projector. It must outlive
+// every Engine that uses it. It does not change after construction, so any thread may call it.
 class Model {
  public:
-  // Throws an Error that says why the file is not a model that is served. A projector takes
-  // its threads and its kind of attention from `engine`, and its images must suit that micro-batch.
+  // Throws an Error that says why the file cannot be served. `engine` matters only to the
+  // projector, which takes its threads, its kind of attention and the micro-batch that an image
+  // must fit.
   explicit Model(const ModelOptions& options, const EngineOptions& engine = {});
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   ModelFacts facts() const;
   const ModelOptions& options() const { return options_; }
   const std::vector<Adapter>& adapters() const { return adapters_; }
-  // Null if it takes no images.
+  // Null if the model takes no images.
   const Projector* projector() const { return projector_.get(); }
   const MemoryTraits& traits() const { return traits_; }
-  // Its files, as they were before they were loaded.
+  // The model's and the adapters' files, each with the stamp that it had before it was loaded.
   const std::vector<StampedFile>& shards() const { return shards_; }
   const std::vector<StampedFile>& adapter_files() const { return adapter_files_; }
-  // The first of them whose bytes have changed under the mapped weights, or null. What is computed
-  // from then on must be thrown away.
+  // The first shard whose bytes have changed since the weights were mapped, or null. Once there is
+  // one, whatever is computed must be thrown away.
   const std::filesystem::path* changed_file() const;
-  // What else makes it compute other state: RoPE, overridden metadata and the adapters' scales.
-  // It is empty for the defaults.
+  // Describes the settings, beside the files, that change the state that the model computes: RoPE,
+  // overridden metadata and the adapters' scales. It is empty for the defaults.
   std::string state_settings(const EngineOptions& engine) const;
   // A scalar from the GGUF header, such as "tokenizer.chat_template".
   std::optional<std::string> metadata(const std::string& key) const;

@@ -104,7 +104,8 @@ bool ModelFile::has_tensor(std::string_view part_of_name) const {
   });
 }
 
-// Without a matrix for the output, the tokens' embeddings serve as that too.
+// A lookup table is not counted, unless the model has no output matrix and uses the token
+// embeddings as that too.
 std::uint64_t ModelFile::active_bytes() const {
   const bool has_output = std::ranges::count(tensors, "output.weight", &TensorInFile::name) > 0;
   std::uint64_t bytes = 0;

@@ -1,4 +1,5 @@
-// What a GGUF file says of itself, without loading it. None of this starts a back end.
+// Reads the facts in a GGUF file's header without loading the model. Nothing here starts a back
+// end, so it can be used before the back ends are configured.
 #pragma once
 
 #include <cstdint>
@@ -23,24 +24,25 @@ struct TensorInFile {
   std::uint64_t offset = 0;
 
   bool holds_experts() const { return name.find("exps.") != std::string::npos; }
-  // Tokens only look up rows of it.
+  // Whether this is a table of token embeddings, of which a token reads only one row.
   bool is_lookup_table() const { return name.find("token_embd") != std::string::npos; }
 };
 
-// All is empty for what is not a GGUF file: loading it says why.
+// The headers of all of a model's shards. For a file that is not GGUF the fields stay empty and
+// nothing is thrown, because loading the model will report the reason.
 struct ModelFile {
   explicit ModelFile(const std::filesystem::path& first);
 
   bool has_tensor(std::string_view part_of_name) const;
   bool has_only_an_mtp_layer() const { return has_tensor(".nextn.") && !has_tensor("blk.0."); }
   bool has_mtp_layer_too() const { return has_tensor(".nextn.eh_proj.") && has_tensor("blk.0."); }
-  // Its tokens see later ones, as BERT's do, so it can only embed or rank.
+  // Whether tokens attend to later ones, as in BERT. Such a model can only embed or rerank.
   bool is_encoder() const;
   // The bytes of weights that decoding one token reads.
   std::uint64_t active_bytes() const;
 
   std::string architecture;
-  bool is_causal = true;              // by its header
+  bool is_causal = true;              // as the header says; see also is_encoder()
   std::uint32_t experts_per_use = 1;  // all experts, divided by those that a token uses
   std::vector<TensorInFile> tensors;  // of all shards
 };

@@ -1,4 +1,5 @@
-// Which files make a model, and where their tensors go.
+// The settings for loading a Model: which files make it up, and on which devices their tensors go.
+// The command line fills them in.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,7 @@ namespace reprise::engine {
 
 enum class SplitMode : std::uint8_t { kNone, kLayer, kRow, kTensor };
 
+// How the weights get from their file into memory.
 struct Loading {
   std::optional<bool> maps;  // empty maps the file where the devices allow it
   bool locks = false;        // the weights stay in RAM
@@ -34,10 +36,10 @@ struct AdapterFile {
 };
 
 struct ProjectorOptions {
-  std::filesystem::path path;  // empty takes no images
+  std::filesystem::path path;  // if empty, the model takes no images
   bool offloads = true;
-  std::string device;               // empty takes the model's first
-  std::optional<int> least_tokens;  // of one image; empty takes the projector's own
+  std::string device;               // if empty, the model's first device
+  std::optional<int> least_tokens;  // for one image; if empty, the projector's own limit
   std::optional<int> most_tokens;
 };
 
@@ -53,12 +55,13 @@ struct ModelOptions {
   int cpu_expert_layers = 0;  // the first layers, whose experts stay in RAM; negative is all
 
   Loading loading;
-  std::optional<bool> reads_lazily;  // per-layer embeddings; empty does so above 4 GiB
-  bool repacks = true;               // weights may be rearranged for ggml's CPU kernels
-  bool host_buffers = true;          // weights in RAM may use a GPU's pinned memory
+  // Whether per-layer embeddings are read on demand. If empty, they are if they exceed 4 GiB.
+  std::optional<bool> reads_lazily;
+  bool repacks = true;       // weights may be rearranged for ggml's CPU kernels
+  bool host_buffers = true;  // weights in RAM may use a GPU's pinned memory
   bool checks_tensors = false;
   bool loads_mtp = true;  // false skips the multi-token prediction layers
-  bool is_draft = false;  // so it may be DFlash, which libllama counts as an encoder
+  bool is_draft = false;  // a draft may be DFlash, which libllama counts as an encoder
 
   std::vector<MetadataOverride> metadata_overrides;
   std::vector<AdapterFile> adapters;

@@ -32,7 +32,9 @@ Container filled(std::size_t guess, Call call) {
 
 Tokens tokenize_part(const llama_vocab* vocab, std::string_view text, TokenizeOptions options) {
   if (options.continues) {
-    // SentencePiece opens every text with a space. A line break in front takes it instead.
+    // SentencePiece adds a space at the start of every text. To avoid that, put a line break in
+    // front, and remove its tokens afterwards. If the line break merges with the text, fall
+    // through.
     const Tokens lead = tokenize_part(vocab, "\n", {});
     Tokens tokens =
         tokenize_part(vocab, "\n" + std::string(text), {.parse_special = options.parse_special});
@@ -56,8 +58,9 @@ std::size_t character_start(std::string_view text, std::size_t at) {
   return at;
 }
 
-// A place shortly before `at` that changes the tokens least: where punctuation follows a word,
-// or else not inside a marker.
+// Finds a place shortly before `at` where a cut is least likely to change the tokens. The best is
+// where punctuation follows a word. The next best is before a `<` or `[`, so that a control token's
+// spelling stays whole.
 std::size_t least_disruptive_cut(std::string_view text, std::size_t at) {
   constexpr std::size_t kSearchedBytes = 1024;
   for (std::size_t cut = at; cut > at - kSearchedBytes; --cut) {
@@ -71,8 +74,9 @@ std::size_t least_disruptive_cut(std::string_view text, std::size_t at) {
                                           : at - kSearchedBytes + marker;
 }
 
-// How much of `text` one call may take. For many models libllama finds words with std::regex, which
-// recurses for each character: a word of 32,000 letters overflows an 8 MiB stack.
+// How many bytes of `text` one llama_tokenize call can take safely. For many models libllama finds
+// words with std::regex, which recurses for each character, so a word of 32,000 letters overflows
+// an 8 MiB stack.
 std::size_t safe_size(std::string_view text) {
   constexpr std::size_t kLongestWord = 4096;
   std::size_t word = 0;
@@ -84,8 +88,9 @@ std::size_t safe_size(std::string_view text) {
   return text.size();
 }
 
-// How much of `text` one call should take, since libllama needs up to 100 bytes for each. A cut is
-// before a space, and where the tokens around it are seen to stay the same.
+// How many bytes of `text` the next llama_tokenize call should take. Long texts are cut, because
+// libllama needs up to 100 bytes of memory for each byte. A cut goes before a space, and only where
+// tokenising the bytes around it, with and without the cut, gives the same tokens.
 std::size_t part_size(const llama_vocab* vocab, std::string_view text, bool parse_special) {
   constexpr std::size_t kUsual = 32 << 10;
   constexpr std::size_t kLongest = 256 << 10;
@@ -109,7 +114,7 @@ std::size_t part_size(const llama_vocab* vocab, std::string_view text, bool pars
   return safe == most && most < text.size() ? least_disruptive_cut(text, most) : safe;
 }
 
-// Whether some text has `second` after the start of `first` and before its end.
+// Whether, in some text, `second` could start strictly inside `first`.
 bool starts_inside(std::string_view first, std::string_view second) {
   for (std::size_t at = 1; at < first.size(); ++at) {
     if (first.substr(at).starts_with(second) || second.starts_with(first.substr(at))) return true;
@@ -129,7 +134,8 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
 }
 
 Tokens Vocabulary::tokenize(std::string_view text, TokenizeOptions options) const {
-  // The first part gets the closing token, and the later ones go before it.
+  // A long text is tokenised in parts. The first part gets the model's closing token, so the later
+  // parts' tokens are inserted before that.
   const bool closes = options.add_special && (llama_vocab_get_add_eos(vocab_) ||
                                               llama_vocab_type(vocab_) == LLAMA_VOCAB_TYPE_WPM);
   Tokens tokens;
@@ -159,7 +165,8 @@ void Vocabulary::refuse_if_far_past(Position context, std::string_view text) con
 
 Position Vocabulary::count_within(TokenView tokens, std::string_view text,
                                   std::size_t bytes) const {
-  // Tokenizers add a BOS and opening spaces, and swallow white space beside some markers.
+  // The pieces do not spell the text exactly: tokenizers add a BOS and opening spaces, and swallow
+  // white space beside some markers. So white space on either side is skipped where it differs.
   Position count = 0;
   std::size_t at = 0;
   for (const Token token : tokens) {
@@ -174,8 +181,9 @@ Position Vocabulary::count_within(TokenView tokens, std::string_view text,
   return count;
 }
 
-// libllama takes the markers out first, longest first, and tokenises what lies between them apart.
-// So only a rival marker, or one that swallows white space, can reach across a marker's start.
+// libllama first finds the markers, longest first, and then tokenises the texts between them
+// separately. So a token can cross a marker's start only if it is an overlapping marker, or one
+// that swallows the white space before it.
 bool Vocabulary::is_seam(Token token) const {
   const std::string& own = piece(token);
   if (!is_marker(token) || own.empty() || std::ranges::any_of(own, is_space)) return false;

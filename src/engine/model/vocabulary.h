@@ -17,7 +17,7 @@ namespace reprise::engine {
 
 struct TokenizeOptions {
   bool add_special = false;    // add the opening and closing tokens that the model asks for
-  bool parse_special = false;  // read control tokens' spellings as those tokens
+  bool parse_special = false;  // turn control tokens' spellings into those tokens
   bool continues = false;      // the text follows other text, so it gets no opening space
 };
 
@@ -31,30 +31,30 @@ struct InfillTokens {
   }
 };
 
-// A model's tokenizer. It lives as long as its Model, and any thread may call it.
-// Methods that take a token need `contains(token)`.
+// A model's tokenizer. Model owns it, and any thread may call it. A method that takes a token
+// requires `contains(token)`, unless it says otherwise.
 class Vocabulary {
  public:
   explicit Vocabulary(const llama_vocab* vocab);
 
   Tokens tokenize(std::string_view text, TokenizeOptions options) const;
-  // Throws kOverflow as soon as a start of `text` is enough to tell that it cannot fit, since
-  // tokenising all of a huge one takes seconds and gigabytes.
+  // Throws a kOverflow Error if the start of `text` alone has over twice `context` tokens. Call it
+  // before tokenize(), which takes seconds and gigabytes for a huge text.
   void refuse_if_far_past(Position context, std::string_view text) const;
   // How many of `tokens`, which are the tokenisation of `text`, end within its first `bytes`.
   Position count_within(TokenView tokens, std::string_view text, std::size_t bytes) const;
-  // Whether any text may be tokenised in two parts, the second starting with this marker's
-  // spelling, and get the same tokens as it does whole.
+  // Whether every text can be cut just before this token's spelling, and the two parts tokenised
+  // separately, without changing its tokens. Only a marker (see is_marker) can be such a seam.
   bool is_seam(Token token) const;
 
-  // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out.
-  // This alone takes an image's tokens too, which together spell "[image]".
+  // A token's bytes, which may be part of a UTF-8 character. Control tokens are spelled out. This
+  // also accepts an image's negative tokens, which together spell "[image]".
   const std::string& piece(Token token) const {
     return token >= 0 ? pieces_[token] : image_piece(token);
   }
-  // The pieces of all these.
+  // The tokens' pieces, joined.
   std::string spell(TokenView tokens) const;
-  // The piece of a token that the model may lack: then it is empty.
+  // The piece of an optional token such as bos(), or an empty string if the model lacks it.
   std::string spelling(std::optional<Token> token) const { return token ? piece(*token) : ""; }
 
   int size() const { return static_cast<int>(pieces_.size()); }
@@ -70,7 +70,8 @@ class Vocabulary {
   InfillTokens infill_tokens() const;
 
   const llama_vocab* handle() const { return vocab_; }
-  // Compiles grammars for these tokens. The first call builds their trie, which is slow.
+  // Returns llguidance's grammar compiler for this vocabulary. The first call builds a trie of all
+  // tokens, which is slow.
   const RepriseCompiler* grammar_compiler() const;
 
  private:

@@ -102,7 +102,7 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
   params.load_mtp = options.loads_mtp;
 }
 
-// Each array is ended as libllama expects.
+// Each array ends with the null entry, or has the fixed length, that libllama expects.
 void WeightParams::fill_arrays(const ModelOptions& options) {
   for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
     devices_.push_back(find_gpu(name, "--device"));
@@ -140,7 +140,7 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   if (!options.loads_mtp && ModelFile(options.path).has_only_an_mtp_layer()) {
     throw refuse("it has only an MTP layer: name it with -md");
   }
-  // The model keeps pointers into them.
+  // libllama's model keeps pointers into the parameters, so its deleter holds on to them.
   const auto weights = std::make_shared<WeightParams>(options, tensors);
   take_library_error();
   std::shared_ptr<llama_model> model(llama_model_load_from_file(path.c_str(), weights->params),

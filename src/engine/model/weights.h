@@ -1,4 +1,4 @@
-// A model's options as libllama takes them. Only this folder's source files include it.
+// Loads a model's weights through libllama. Only the engine's source files include this.
 #pragma once
 
 #include <llama.h>
@@ -13,15 +13,17 @@
 
 namespace reprise::engine {
 
+// Whether to load the weights, or only to plan where they would go.
 enum class Tensors : std::uint8_t {
   kRead,
   kPlanned,  // placed and sized, but neither allocated nor read
 };
 
-// Throws an Error about `flag` if there is none of this name.
+// Finds a GPU by name. Throws an Error that blames the command-line `flag` if there is none.
 ggml_backend_dev_t find_gpu(const std::string& name, const char* flag);
 
-// libllama's parameters, with the arrays that they point to. `options` must outlive it.
+// ModelOptions as libllama's parameters, together with the arrays that those point to. `options`
+// must outlive it.
 class WeightParams {
  public:
   WeightParams(const ModelOptions& options, Tensors tensors);
@@ -41,8 +43,8 @@ class WeightParams {
   std::vector<llama_model_kv_override> metadata_;
 };
 
-// Throws an Error that says why the file is not a model that writes text, or which option names
-// something that this machine lacks.
+// Throws an Error that says why the file cannot be served, or which option names something that
+// this machine lacks.
 std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors tensors);
 
 // A scalar from the GGUF header, such as "tokenizer.chat_template".

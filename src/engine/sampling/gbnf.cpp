@@ -15,6 +15,8 @@
 namespace reprise::engine {
 namespace {
 
+// Brackets and tries are handled by recursion, so their depth is limited. Up to kFewOptions
+// alternatives are listed plainly, and more become a trie.
 constexpr int kMostBrackets = 100;
 constexpr std::size_t kFewOptions = 64;
 constexpr int kDeepestTrie = 100;
@@ -26,7 +28,7 @@ bool is_name_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-';
 }
 
-// Takes the first of some symbols that have spaces between them.
+// Removes and returns the first of `symbols`, which are separated by spaces.
 std::string_view take_symbol(std::string_view& symbols) {
   const auto skip_spaces = [&] {
     symbols.remove_prefix(std::min(symbols.find_first_not_of(' '), symbols.size()));
@@ -38,7 +40,9 @@ std::string_view take_symbol(std::string_view& symbols) {
   return first;
 }
 
-// Every bracket and repetition becomes a rule of its own, so the result has no nesting.
+// A recursive-descent parser of GBNF, whose methods consume `rest_` and return Lark text. Rules are
+// renamed r0, r1 and so on, and terminals T0, T1 and so on. Every bracket and repetition becomes a
+// rule of its own, so the result has no nesting.
 class GbnfTranslator {
  public:
   GbnfTranslator(std::string_view grammar, const Vocabulary& vocabulary)
@@ -90,7 +94,7 @@ class GbnfTranslator {
     return take_up_to(std::ranges::find_if_not(rest_, is_name_character) - rest_.begin());
   }
 
-  // With `digits`, exactly that many.
+  // If `digits` is given, the number must have exactly that many.
   std::uint32_t take_number(int base = 10, std::size_t digits = std::string_view::npos) {
     const std::string_view text = rest_.substr(0, digits);
     std::uint32_t value = 0;
@@ -134,6 +138,7 @@ class GbnfTranslator {
 
   std::string reference(std::string_view name) { return std::format("r{}", index_of(name)); }
 
+  // Adds a rule that the grammar has no name for, and returns its Lark name.
   std::string unnamed(std::string body) {
     rules_.push_back(std::move(body));
     return std::format("r{}", rules_.size() - 1);
@@ -143,7 +148,8 @@ class GbnfTranslator {
     return std::format("T{}", terminals_.try_emplace(regex, terminals_.size()).first->second);
   }
 
-  // As part of a regular expression's class. UTF-8 has no surrogates.
+  // Returns the range as it is written in a regular expression's character class. Surrogates are
+  // left out, because UTF-8 cannot encode them.
   std::string range(std::uint32_t from, std::uint32_t to) const {
     if (from > to) refuse("a range ends below its start");
     if (from >= 0xD800 && from <= 0xDFFF) from = 0xE000;
@@ -178,8 +184,9 @@ class GbnfTranslator {
     return either({options.begin(), options.end()}, /*depth=*/0);
   }
 
-  // The parser follows every option that fits the text so far. So in a long list, options that
-  // start with the same symbol share it, as in a trie.
+  // Joins alternatives into a rule's body. llguidance follows every alternative that fits the text
+  // so far, which is slow for a long list. So there, alternatives that start with the same symbol
+  // share it, as in a trie.
   std::string either(const std::vector<std::string_view>& options, int depth) {
     std::string body;
     const auto add = [&](std::string_view option) {
@@ -201,7 +208,7 @@ class GbnfTranslator {
 
   std::string sequence(int brackets) {
     std::string done;
-    std::string last;  // which a repetition applies to
+    std::string last;  // the latest item, to which a repetition would apply
     for (;; skip_space(brackets > 0)) {
       if (const std::string suffix = repetition(brackets > 0); !suffix.empty()) {
         if (last.empty()) refuse("there is nothing to repeat");

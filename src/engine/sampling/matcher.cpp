@@ -57,7 +57,8 @@ Error Matcher::failure(const std::string& reason) const {
   return {Error::Kind::kInvalid, "the reply cannot be held to its tools or schema: " + reason};
 }
 
-// The parser keeps every reading of every byte so far.
+// llguidance keeps every possible parse of the text so far, so an ambiguous grammar grows without
+// bound.
 void Matcher::supervise(const std::function<void()>& choose) {
   constexpr std::ptrdiff_t kMostMib = 512;
   const std::unique_ptr<RepriseWatch, void (*)(RepriseWatch*)> watch(
@@ -70,12 +71,12 @@ void Matcher::supervise(const std::function<void()>& choose) {
   }
   if (grown_bytes_ > 2 * checked_bytes_) {
     checked_bytes_ = grown_bytes_;
-    MemoryClaim().grow(2 * grown_bytes_);  // its tables double
+    MemoryClaim().grow(2 * grown_bytes_);  // llguidance's tables grow by doubling
   }
 }
 
 bool Matcher::allows(Token token) {
-  std::string reason;  // a failure lasts, so refused() reports it
+  std::string reason;  // a failed matcher stays failed, so refused() will report it
   if (vocabulary_.ends_reply(token))
     return reprise_matcher_may_end(matcher_.get(), rust::sink_to(reason));
   return !is_silent(token) && reprise_matcher_allows(matcher_.get(), token, rust::sink_to(reason));
@@ -91,7 +92,8 @@ Tokens Matcher::refused() {
   Tokens tokens;
   for (Token token = 0; token < vocabulary_.size(); ++token) {
     const bool is_set = ((mask[token / kMaskBits] >> (token % kMaskBits)) & 1U) != 0;
-    // The mask has the end tokens at a dead end too, and for `!<token>`.
+    // The mask cannot be trusted for end tokens: it also allows them at a dead end, and for
+    // `!<token>`.
     const bool fits = vocabulary_.ends_reply(token) ? may_end : is_set && !is_silent(token);
     if (!fits) tokens.push_back(token);
   }
@@ -106,7 +108,8 @@ void Matcher::accept(Token token) {
   }
 }
 
-// A mask is slow where there is a choice, and this finds most choices in two tries.
+// Whether the reply may end, or may go on with more than one byte. Computing a mask is slow in just
+// those cases, and trying single bytes finds most of them in two tries.
 bool Matcher::leaves_a_choice(RepriseMatcher* matcher) const {
   std::string reason;
   int ways = reprise_matcher_may_end(matcher, rust::sink_to(reason)) ? 2 : 0;
@@ -117,7 +120,8 @@ bool Matcher::leaves_a_choice(RepriseMatcher* matcher) const {
   return ways >= 2;
 }
 
-// The longest allowed token that every other allowed one begins or continues.
+// Returns the longest allowed token such that every other allowed token is either its prefix or its
+// extension. That token's text must come next.
 std::optional<Token> Matcher::longest_forced(RepriseMatcher* matcher) const {
   std::vector<std::uint32_t> mask((vocabulary_.size() + kMaskBits - 1) / kMaskBits);
   std::string reason;
@@ -132,7 +136,7 @@ std::optional<Token> Matcher::longest_forced(RepriseMatcher* matcher) const {
   }
   const auto text = [this](Token token) -> const std::string& { return vocabulary_.piece(token); };
   std::ranges::sort(allowed, {}, text);
-  // In this order, what begins the next token and the last begins all between them.
+  // In sorted order, a token that is a prefix of the last one is a prefix of all between them.
   std::optional<Token> longest;
   for (const Token token : allowed) {
     if (!text(allowed.back()).starts_with(text(token))) break;
@@ -141,7 +145,8 @@ std::optional<Token> Matcher::longest_forced(RepriseMatcher* matcher) const {
   return longest;
 }
 
-// It works on a copy, and leaves off for a while if that has taken more than a little of each call.
+// This advances a copy of the matcher. Each call earns a little CPU time, and once the calls have
+// used more than they earned, they return nothing until the credit is back.
 Tokens Matcher::forced(Position most) {
   constexpr double kSecondsEachCall = 0.0002;
   forcing_credit_ = std::min(forcing_credit_ + kSecondsEachCall, kMostForcingSeconds);
@@ -163,7 +168,7 @@ Tokens Matcher::forced(Position most) {
       }
     }
   }
-  // Each token that it finds may save a step.
+  // Each token that was found earns time too, because it may save a decode step.
   forcing_credit_ += (kSecondsEachCall * length(tokens)) - (thread_seconds() - before);
   return tokens;
 }

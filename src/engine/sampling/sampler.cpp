@@ -31,7 +31,8 @@ std::vector<LogitBias> biases(const Vocabulary& vocabulary, const Sampling& samp
   return all;
 }
 
-// The end of the prompt that has `count` tokens of text, or all of it.
+// The shortest suffix of the prompt that has `count` tokens which are not an image's, or else the
+// whole prompt.
 TokenView last_text(TokenView prompt, Position count) {
   Position from = length(prompt);
   while (from > 0 && count > 0) count -= is_image(prompt[--from]) ? 0 : 1;
@@ -55,7 +56,8 @@ void add_logprobs(Choice& choice, std::span<const float> logits, int count) {
   }
 }
 
-// A token that was not drawn had no rival.
+// Reports the probabilities that the sampler chain left. A forced token was not sampled, so it is
+// reported with probability 1.
 void add_post_sampling_logprobs(Choice& choice, std::vector<llama_token_data> candidates,
                                 int count) {
   std::erase_if(candidates, [](const llama_token_data& one) { return one.p <= 0; });
@@ -113,8 +115,8 @@ Choice Sampler::choose(std::span<const float> logits, std::optional<int> top_log
   return choice;
 }
 
-// One call's work is bounded by the limits on a request, and by the matcher. This limits what a
-// reply takes from its neighbours over many.
+// Charges one token's sampling to the budget, and throws once that is used up. Other limits bound a
+// single call. This one bounds the time that a reply takes from the others over many calls.
 void Sampler::charge(double seconds, std::size_t logits) {
   const double earned = kSecondsEachToken + (kSecondsEachLogit * static_cast<double>(logits));
   credit_ = std::min(credit_ + earned, kMostCredit) - seconds;
@@ -133,7 +135,8 @@ Token Sampler::next(std::span<const float> logits) {
     for (const LogitBias& bias : biases_) biased_[bias.token] += bias.bias;
   }
   const std::span<const float> biased = biases_.empty() ? logits : biased_;
-  // Holding the whole vocabulary to a grammar is slow, and the free choice usually fits it.
+  // Sample without the grammar first. Masking the whole vocabulary is slow, and the unconstrained
+  // token usually fits.
   shortlist(biased, candidates_needed_.value_or(biased.size()), candidates_);
   token = sample();
   if (token && allows(*token)) return *token;
@@ -144,7 +147,8 @@ Token Sampler::next(std::span<const float> logits) {
   throw Error::invalid("logit_bias", "allows no next token");
 }
 
-// Banned tokens are no candidates, since a sampler that is left only those picks one all the same.
+// Applies the sampler chain to `candidates_`. Banned tokens must not be among those, because a
+// sampler that has only banned tokens still picks one.
 std::optional<Token> Sampler::sample() {
   if (candidates_.empty()) return std::nullopt;
   llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
@@ -153,8 +157,9 @@ std::optional<Token> Sampler::sample() {
   return candidates_.at(array.selected).id;
 }
 
-// Where a grammar allows nearly everything its mask costs the most, but then the likeliest tokens
-// hold all that the chain can reach.
+// Samples again among the tokens that the grammar allows. A mask costs most where the grammar
+// allows nearly everything. But then the likeliest tokens include enough allowed ones for the
+// chain, so those are tested one by one first, and the mask is the fallback.
 Token Sampler::sample_allowed(std::span<const float> logits) {
   constexpr std::size_t kMostTried = 256;
   const auto is_refused = [this](const llama_token_data& one) { return !allows(one.id); };

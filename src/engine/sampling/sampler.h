@@ -17,7 +17,9 @@ namespace reprise::engine {
 
 class Vocabulary;
 
-// Chooses the tokens of one reply. It can be built on any thread, then used on one.
+// Samples the tokens of one reply. It combines the logit biases, libllama's sampler chain, a
+// grammar and the budget for reasoning. The reply's request owns it. Any thread may construct it,
+// and then one thread at a time may call it. After an Error the reply must end.
 class Sampler {
  public:
   // Throws a kInvalid Error that names the field at fault. Penalties count `prompt` too.
@@ -27,16 +29,17 @@ class Sampler {
   Sampler& operator=(Sampler&&) = delete;
   ~Sampler();
 
-  // Chooses the next token and takes it as written. With `top_logprobs`, also reports that many of
-  // the likeliest. Throws a kInvalid Error if the grammar and biases leave no token, or choosing
-  // has used up its time.
+  // Samples the next token, and records it as part of the reply. With `top_logprobs`, it also
+  // reports that many of the likeliest tokens. Throws a kInvalid Error if the grammar and the
+  // biases leave no token, or if sampling has used up its CPU time.
   Choice choose(std::span<const float> logits, std::optional<int> top_logprobs);
-  // As Matcher::forced, and none without a grammar.
+  // Drafts tokens that the grammar requires next: see Matcher::forced. Empty without a grammar.
   Tokens forced(Position most) { return matcher_ ? matcher_->forced(most) : Tokens(); }
 
  private:
-  // Processor time for choosing: what each token adds, and the most that is saved up. The part for
-  // each logit pays for sorting all of them several times.
+  // The budget of CPU seconds for sampling. Each token earns kSecondsEachToken, plus
+  // kSecondsEachLogit for each logit, which pays for sorting them several times. At most
+  // kMostCredit is saved up.
   static constexpr double kSecondsEachToken = 0.05;
   static constexpr double kSecondsEachLogit = 0.5e-6;
   static constexpr double kMostCredit = 2;
@@ -50,7 +53,7 @@ class Sampler {
 
   std::vector<LogitBias> biases_;
   SamplerHandle chain_;
-  std::optional<std::size_t> candidates_needed_;  // of the chain
+  std::optional<std::size_t> candidates_needed_;  // empty if the chain needs all logits
   bool reports_post_sampling_;
   std::optional<Matcher> matcher_;
   double credit_ = kMostCredit;

@@ -14,7 +14,7 @@ namespace reprise::engine {
 namespace {
 
 constexpr std::size_t kMostSamplers = 32;
-constexpr int kMostInfillTokens = 256;      // that sampler compares every pair
+constexpr int kMostInfillTokens = 256;      // the infill sampler compares every pair
 constexpr std::size_t kMostBreakers = 256;  // each is searched for in the whole vocabulary
 
 // libllama allocates a history of this length up front.
@@ -22,7 +22,7 @@ int history(int last_n, Position context) {
   return last_n < 0 ? context : std::min(last_n, context);
 }
 
-// The tokens that a model must never write.
+// The tokens that the model's file says it must never generate.
 TokenView suppressed_tokens(const Vocabulary& vocabulary) {
   std::int32_t count = 0;
   const llama_token* tokens = llama_vocab_get_suppress_tokens(vocabulary.handle(), &count);
@@ -41,7 +41,8 @@ llama_sampler* make_dry(const Vocabulary& vocabulary, const Sampling& s, Positio
                                 breakers.data(), breakers.size());
 }
 
-// Clients list these even when they are switched off. Nothing here can switch them on.
+// Samplers that are skipped. Clients list them even when they are switched off, and no parameter
+// here can switch them on.
 bool is_always_off(const std::string& name) {
   return name == "adaptive_p" || name == "tfs_z" || name == "tfs";
 }
@@ -113,7 +114,8 @@ SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling,
   return chain;
 }
 
-// Each token that is lowered before top-k may let one more in.
+// The chain needs only the top k if every sampler before top-k is off or only lowers logits. Each
+// token that is lowered may let one more token into the top k.
 std::optional<std::size_t> candidates_needed(const Vocabulary& vocabulary, const Sampling& sampling,
                                              Position context) {
   const Sampling& s = sampling;

@@ -1,3 +1,4 @@
+// Builds libllama's sampler chain from a request's parameters, for Sampler.
 #pragma once
 
 #include <cstddef>
@@ -18,11 +19,12 @@ using SamplerHandle = std::unique_ptr<llama_sampler, void (*)(llama_sampler*)>;
 // Biases and the grammar are not in it. Throws a kInvalid Error that names the field at fault.
 SamplerHandle make_chain(const Vocabulary& vocabulary, const Sampling& sampling, Position context);
 
-// How many of the highest logits that chain needs to choose as it does from all. Empty is all.
+// How many of the highest logits the sampler chain needs, to choose exactly as it would from all of
+// them. Empty means that it needs all.
 std::optional<std::size_t> candidates_needed(const Vocabulary& vocabulary, const Sampling& sampling,
                                              Position context);
 
-// How many of the last tokens it remembers.
+// How many of the latest tokens the chain's penalties look at.
 Position history_length(const Sampling& sampling, Position context);
 
 }  // namespace reprise::engine

@@ -9,7 +9,7 @@
 namespace reprise::engine {
 namespace {
 
-// Drops those below the `count`th highest, and returns that one's logit.
+// Drops the candidates whose logit is lower than the `count`th highest, and returns that logit.
 float keep_highest(std::vector<llama_token_data>& candidates, std::size_t count) {
   std::vector<float> logits(candidates.size());
   std::ranges::transform(candidates, logits.begin(), &llama_token_data::logit);
@@ -23,6 +23,7 @@ float keep_highest(std::vector<llama_token_data>& candidates, std::size_t count)
 
 void shortlist(std::span<const float> logits, std::size_t count,
                std::vector<llama_token_data>& out) {
+  // Candidates pile up to this many times `count`, so that the list is seldom trimmed.
   constexpr std::size_t kSlack = 4;
   out.clear();
   float threshold = -INFINITY;

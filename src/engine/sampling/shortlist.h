@@ -1,5 +1,6 @@
-// libllama's samplers walk all their candidates, and a vocabulary has up to 260,000. Most chains
-// begin by keeping only the top k, and choose the same from a short list.
+// Picks the highest logits in one pass, for Sampler. libllama's samplers walk all their candidates,
+// and a vocabulary has up to 260,000. Most chains begin by keeping only the top k, so they choose
+// the same token from a short list.
 #pragma once
 
 #include <cstddef>

@@ -10,7 +10,7 @@ namespace reprise::engine {
 namespace {
 
 constexpr std::size_t kLongestTag = 64;
-constexpr int kMostOverrun = 3;  // tokens, to finish a character
+constexpr int kMostOverrun = 3;  // tokens past the limit, to finish a UTF-8 character
 
 std::string without_space(std::string text) {
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });

@@ -10,23 +10,26 @@ namespace reprise::engine {
 
 class Vocabulary;
 
-// Counts the tokens of one reply's reasoning, and closes it when they reach the limit.
+// Counts the tokens of one reply's reasoning. When they reach the limit, it forces the tokens that
+// close the reasoning. Sampler owns it. The reasoning's tags are found in the reply's text,
+// ignoring white space.
 class ThinkingBudget {
  public:
   ThinkingBudget(const Vocabulary& vocabulary, ThinkingLimit limit);
 
-  // The token to write in the model's place, if any.
+  // The token that must come next in place of a sampled one, if any.
   std::optional<Token> forced_token() const;
-  // Takes every token of the reply. One other than the token that was due ends the limit.
+  // Call this with every token of the reply. If it is not the one that forced_token() asked for, as
+  // when a grammar refused that, nothing more is forced.
   void accept(Token token);
 
  private:
   enum class ReasoningState : std::uint8_t { kBefore, kThinking, kAfter };
 
   const Vocabulary& vocabulary_;
-  ThinkingLimit limit_;  // what is left of it
+  ThinkingLimit limit_;  // the tokens and the closing tokens that remain
   ReasoningState state_;
-  std::string recent_;  // the end of the reply's text
+  std::string recent_;  // the end of the reply's text, without white space
 };
 
 }  // namespace reprise::engine

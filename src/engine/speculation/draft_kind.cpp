@@ -18,12 +18,14 @@ namespace {
 
 constexpr std::string_view kAssistant = "gemma4-assistant";
 
-// libllama reports none of this. Other architectures load an MTP layer, but have no graph for it.
+// The architectures whose MTP layer libllama can run, with one head or with several. It does not
+// report this. Other architectures load an MTP layer, but have no graph for it.
 constexpr auto kRunOneHead = std::to_array<std::string_view>(
     {"bailingmoe3", "cohere2moe", "deepseek2", "deepseek32", "deepseek4", "glm-dsa", "glm4moe",
      "nemotron_h_moe", "qwen35", "qwen35moe", "qwen3next", "qwen4exp"});
 constexpr auto kRunAllHeads = std::to_array<std::string_view>({"hy_v3", "mimo2", "step35"});
-// These give DFlash the input of any layer, and the second the last layer's output too.
+// The architectures that can give DFlash the input of any layer. Those of kGiveLastOutput can give
+// the last layer's output too.
 constexpr auto kGiveLayerInputs = std::to_array<std::string_view>(
     {"bailingmoe3", "gemma4", "gpt-oss", "hunyuan-dense", "hunyuan_vl", "lfm2", "lfm2moe", "llama",
      "minimax-01", "minimax-m2", "muse-glimmer", "nanbeige", "qwen3", "qwen35", "qwen35moe",
@@ -49,7 +51,8 @@ bool dflash_matches(const llama_model* target, const llama_model* draft) {
          tokens_of(draft) == tokens_of(target);
 }
 
-// It reads the KV of the target's last two layers.
+// Gemma 4's assistant attends to the KV of the target's last two layers, so their widths must
+// agree.
 bool assistant_matches(const llama_model* target, const llama_model* draft) {
   const auto agree_on = [&](const char* key) {
     return metadata(target, std::format("gemma4.attention.{}", key)) ==

@@ -17,7 +17,8 @@
 namespace reprise::engine {
 namespace {
 
-// Models of one family pad their vocabularies differently, and name spare tokens differently.
+// Models of one family pad their vocabularies differently and name spare tokens differently, so
+// both differences are tolerated.
 void check_vocabulary(const Vocabulary& target, const Vocabulary& draft) {
   constexpr int kMostPadding = 512;
   const auto refuse = [](const std::string& why) {
@@ -44,7 +45,8 @@ std::unique_ptr<Model> load_draft(const Model& target, const DraftOptions& optio
   return model;
 }
 
-// Where the target has no pool to run out of, each of its sequences may fill the context.
+// Where the target has no shared pool of cells, each of its sequences may fill the whole context,
+// and the draft needs cells for all of them.
 EngineOptions sized_for(EngineOptions options, const Model& target) {
   if (!target.traits().has_pool) options.context *= options.sequences;
   return options;
@@ -84,7 +86,9 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
   target_context.keep_rows_for(state_.context());
 }
 
-// A window that is cut after several steps may lack its oldest cells, which costs less than a copy.
+// Drafting runs tokens in the draft's context, and takes them back afterwards. Recurrent state
+// needs a rollback point for that. A sliding window is simply cut. After several steps it may then
+// lack its oldest cells, but slightly worse drafts cost less than a copy.
 void DraftModel::propose(std::span<Draft> drafts) {
   std::vector<SequenceId> sequences;
   std::vector<Draft*> wanted;
@@ -117,8 +121,11 @@ void DraftModel::propose(std::span<Draft> drafts) {
   }
 }
 
-// After its first step, an MTP layer reads its own rows in place of the target's. A further head
-// has no KV for the draft so far, and reads all of it. The assistant stays at one position.
+// Runs one batch for each drafted token, with a run for each draft that is still growing.
+// - An MTP layer takes the target's hidden row in the first step, and its own rows after that.
+// - With several heads, step n uses head n. That head has no KV for the draft so far, so it runs
+// all of the draft's tokens.
+// - Gemma 4's assistant stores no KV, and stays at one position.
 void DraftModel::draft_token_by_token(const std::vector<Draft*>& drafts) {
   struct OpenDraft {
     Draft* draft;
@@ -159,7 +166,9 @@ void DraftModel::draft_token_by_token(const std::vector<Draft*>& drafts) {
   }
 }
 
-// Each place sees the later ones, so the block has its full width however little of it is wanted.
+// DFlash drafts with one batch: it runs the last token followed by mask tokens, and predicts a
+// token for each mask. Each position attends to the later ones, so the block has its full width
+// however few tokens are wanted.
 void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
   Context& context = state_.context();
   const Position width = 1 + longest_;
@@ -189,8 +198,9 @@ void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
   }
 }
 
-// DFlash 2 gives a row for each place: its candidates, then their scores after each candidate of
-// the place before.
+// DFlash 2 gives a row for each position. A row holds `count` candidate tokens, and then `count`
+// lists of their scores, one for each candidate of the position before. This follows the best score
+// from each position to the next.
 void DraftModel::pick_from_selector(Draft& draft, std::span<const float> rows) {
   const std::size_t width = state_.context().row_width();
   const std::size_t count = llama_model_dflash_selector_top_k(model().handle());

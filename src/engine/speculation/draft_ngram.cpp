@@ -8,8 +8,9 @@
 namespace reprise::engine {
 namespace {
 
-constexpr int kMostOccurrences = 8;  // the latest ones vote
-constexpr int kMostLinks = 64;       // followed to find them, since other n-grams share a chain
+constexpr int kMostOccurrences = 8;  // only the latest occurrences vote
+// The most links that are followed, since other n-grams with the same hash share a chain.
+constexpr int kMostLinks = 64;
 
 std::size_t bucket_of(TokenView ngram, std::size_t buckets) {
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
@@ -25,7 +26,8 @@ Position common_suffix(TokenView a, TokenView b) {
   return count;
 }
 
-// Of equal shares, the first to get a vote wins.
+// Counts the votes of earlier occurrences for the next token. In a tie, the token that got a vote
+// first wins.
 class Ballot {
  public:
   void add(Token token, Position matched) {

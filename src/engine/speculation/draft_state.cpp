@@ -16,7 +16,8 @@
 namespace reprise::engine {
 namespace {
 
-constexpr Position kMostPending = 64;  // enough that a batch's fixed cost no longer matters
+// Queued tokens are prefilled once there are this many, so that a batch's fixed cost is small.
+constexpr Position kMostPending = 64;
 
 EngineOptions with_spans_like(EngineOptions options, const StateShape& target_shape) {
   options.whole_states = !target_shape.has_spans();
@@ -30,7 +31,8 @@ Token filler(const Vocabulary& vocabulary) {
 
 }  // namespace
 
-// A row alone is no reason for a model to have checkpoints: without it one cell is a little off.
+// MTP's last hidden row is saved only if the target has checkpoints anyway. The row alone does not
+// justify checkpoints, because without it just one of the draft's cells is slightly off.
 DraftState::DraftState(const Model& model, const EngineOptions& options,
                        const StateShape& target_shape, const Context* target)
     : role_(role_of(options.draft.kind, model.handle())),
@@ -46,7 +48,8 @@ DraftState::DraftState(const Model& model, const EngineOptions& options,
       filler_(filler(model.vocabulary())),
       sequences_(options.sequences, {.rows = std::vector<float>(last_row_width_)}) {
   shape_.checkpoint_bytes += saved_row_bytes_;
-  // Whole states share no cells, so its pool would fill before the target's.
+  // If the target shares cells between sequences and the draft could not, the draft's pool would
+  // fill first.
   if (target_shape.has_spans() && shape_.checkpoint_token_bytes > 0 && model.traits().has_pool) {
     throw Error::failed("cannot draft: the draft's state does not come apart into spans");
   }
@@ -102,9 +105,10 @@ void DraftState::run_pending(std::span<const Run> runs) {
   }
 }
 
-// Each head writes its own layer of the cells, so all must be given the same cells. After a cut
-// libllama searches from the lowest one that was freed. Where a window's pool wraps, the first pass
-// started elsewhere, so it only settles the cells.
+// Each MTP head writes its own layer of the KV cells, so all heads must get the same cells. The
+// tokens are cut before each further pass, and libllama then searches from the lowest freed cell.
+// Where a window's pool wraps around, the very first pass searched from elsewhere. So a windowed
+// model gets an extra pass, -1, whose only purpose is to fix which cells are used.
 void DraftState::run_with_each_head(std::span<const Run> runs) {
   const int first = heads_ > 1 && codec_.layout().traits.window > 0 ? -1 : 0;
   for (int pass = first; pass < heads_; ++pass) {
@@ -116,7 +120,8 @@ void DraftState::run_with_each_head(std::span<const Run> runs) {
   }
 }
 
-// A span's part has the cells from `first` on, and then zeros.
+// The draft's part of a span has a fixed size. It holds the cells for which the draft has state,
+// which are the last ones, and is padded with zeros.
 void DraftState::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   if (!shape_.has_spans()) return;
   if (to > length(sequence)) catch_up(std::array{sequence});

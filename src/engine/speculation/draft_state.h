@@ -11,37 +11,44 @@ namespace reprise::engine {
 
 class Model;
 
-// A draft's own state for each of the target's sequences. It has one cell for each of the target's,
-// and holds only tokens that the target has kept, so it can be saved beside the target's in the
-// same spans and checkpoints. Gemma 4's assistant reads the target's cells, and keeps only a row.
+// The context of a draft model, MTP layer or DFlash, kept in step with the target, which is the
+// model that is served. It has one cell for each of the target's, and holds only tokens that the
+// target has kept. So its state can be saved beside the target's, in the same spans and
+// checkpoints. Gemma 4's assistant is the exception: it attends to the target's cells, and keeps
+// only a hidden row.
 //
-// Where it lacks the state of some tokens, as after a span that was saved without a draft, it
-// starts again behind them. Drafts are then guessed from less context.
+// Tokens are queued and prefilled later in batches, so that a reply which is not being drafted does
+// not pay at every token. Where the state of some tokens is missing, as after a span that was saved
+// without a draft, the draft starts afresh after those tokens, with less context.
 //
-// It reads lazily, since a reply that is not being drafted should not pay for it at every token.
-// Saving and loading throw an Error if they fail: clear the sequence.
+// DraftModel owns it, and one thread at a time may call it. If saving or loading fails, it throws
+// an Error, and the caller must clear the sequence.
 class DraftState {
  public:
   // `target_shape` decides whether there are spans. `options.context` is the target's size.
   DraftState(const Model& model, const EngineOptions& options, const StateShape& target_shape,
              const Context* target = nullptr);
 
-  // What it adds to each piece.
+  // The bytes that the draft adds to each span and checkpoint.
   const StateShape& shape() const { return shape_; }
-  // An MTP layer's heads, each of which guesses one place further. Other drafts have one.
+  // The number of an MTP layer's heads, each of which predicts one position further. Other drafts
+  // have one.
   int heads() const { return heads_; }
 
-  // The target has kept these tokens. `rows` are Context::rows for them.
+  // Queues tokens that the target has kept. `rows` are the target's Context::rows for them.
   void follow(SequenceId sequence, TokenView tokens, std::span<const float> rows);
-  // Reads what these sequences have only been told of. One that fails starts again.
+  // Prefills the queued tokens of these sequences. A sequence whose batch fails loses its state.
   void catch_up(std::span<const SequenceId> sequences);
+  // The position up to which the sequence is prefilled. Queued tokens do not count.
   Position length(SequenceId sequence) const { return sequences_[sequence].end; }
   // For MTP, the target's hidden row for the sequence's last token.
   std::span<const float> last_row(SequenceId sequence) const;
-  // The token itself if this model has it. An image's cells hold a filler here.
+  // Returns the token if the draft's vocabulary has it, and otherwise a filler, as for an image's
+  // cells.
   Token token_or_filler(Token token) const;
 
-  // As Engine's calls of these names. What is loaded is empty if it was saved without a draft.
+  // These handle the draft's part in Engine's calls for saving and restoring. The bytes to load are
+  // empty if the block was saved without a draft.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
   std::size_t checkpoint_bytes(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
@@ -50,18 +57,20 @@ class DraftState {
   void finish_restore(SequenceId sequence, Position end, ByteView checkpoint);
   void clear(SequenceId sequence);
 
-  // For reading ahead, which must be taken back before any other call.
+  // For DraftModel to run drafted tokens. It must take them back before any other call.
   Context& context() { return *context_; }
   StateCodec& codec() { return codec_; }
-  // Drops the state of all the tokens that it has been told of.
+  // Drops the sequence's state and its queued tokens. The draft continues after them, without
+  // context.
   void drop_state(SequenceId sequence);
 
  private:
   struct SequenceState {
-    Position first = 0;  // it has the state of the positions [first, read)
+    Position first = 0;  // the draft has state for the positions [first, end)
     Position end = 0;
     Tokens pending;
-    // MTP reads a token with the row of the one before, so there it has one more than `unread`.
+    // The target's hidden rows for the `pending` tokens. MTP pairs a token with the row of the
+    // token before, so for MTP there is one more row at the front.
     std::vector<float> rows;
   };
 

@@ -9,6 +9,7 @@
 namespace reprise::engine {
 namespace {
 
+// Detects recurrent state, which libllama refuses to cut if it keeps no snapshots.
 bool refuses_cuts(Context& context, StateCodec& codec) {
   context.run_probe_token(0, 0);
   context.run_probe_token(0, 1);
@@ -25,19 +26,21 @@ Rollback::Rollback(Context& context, StateCodec& codec)
       snapshots_(static_cast<Position>(llama_n_rs_seq(context.handle()))),
       is_recurrent_(snapshots_ > 0 || refuses_cuts(context, codec)),
       copies_(context.sequences()) {
-  spare_blobs_.reserve(copies_.size());  // so that dropping a mark cannot fail
-  // seq_cp carries no pending cut to a snapshot, and makes an indexer pool all its keys again.
+  spare_blobs_.reserve(copies_.size());  // so that drop_point() cannot fail
+  // Scratch cannot hold a point in two cases. With snapshots, llama_memory_seq_cp would lose a
+  // pending cut. With an indexer, shared cells would make it pool all its keys again.
   if (snapshots_ == 0 && codec.layout().traits.shares_cells) scratch_ = codec.layout().scratch;
 }
 
-// An empty range takes no KV cell, and recurrent state ignores the range. libllama writes a shared
-// state's successor to a free cell, so this copies no bytes, then or later.
+// The empty range shares no KV cell, but recurrent state ignores the range and is shared. libllama
+// writes a shared state's successor to a free cell, so this copies no bytes, now or later.
 void Rollback::share_recurrent_state(SequenceId from, SequenceId to) {
   llama_memory_seq_cp(llama_get_memory(context_.handle()), from, to, 0, 0);
 }
 
-// libllama aborts if it cannot allocate the copy, which it then keeps. It can make no such copy of
-// a tensor that is split over devices, and would allocate a window's anew at every step.
+// Whether the point can be copied within the GPU's memory. libllama aborts if it cannot allocate
+// that copy, so free memory is checked first, and the buffer is kept afterwards. libllama cannot
+// copy a tensor that is split over devices, and would allocate a window's copy anew at every step.
 bool Rollback::can_copy_on_device(SequenceId sequence) {
   constexpr std::size_t kLeftFree = 256 * kMiB;
   if (copies_[sequence].part == StatePart::kPartialOnDevice) return true;
@@ -47,8 +50,10 @@ bool Rollback::can_copy_on_device(SequenceId sequence) {
          context_.gpus_have_free(codec_.size(sequence, StatePart::kPartial) + kLeftFree);
 }
 
-// Sharing with scratch copies nothing, but moves the sequence to another cell, and libllama then
-// builds its graph again. That is the cheaper on a CPU, and a copy is on a GPU.
+// There are three ways to keep a point. On a GPU, a copy on the device is cheapest. Sharing the
+// state with scratch copies nothing, but moves the sequence to another cell, so libllama builds its
+// graph again. That is cheapest on a CPU, but serves only one sequence. The others are copied to
+// RAM.
 void Rollback::save_point(SequenceId sequence) {
   Copy& copy = copies_[sequence];
   if (can_copy_on_device(sequence)) {

@@ -8,27 +8,31 @@
 
 namespace reprise::engine {
 
-// Takes tokens back that a context has only just read. KV is simply cut, a window's too: one
-// micro-batch overwrites only cells that had left the window before it. Recurrent state needs an
-// earlier one to go back to: libllama's snapshots of the last few tokens, or else a mark.
+// Takes back the tokens that a context has just run, such as a draft's rejected ones. KV is simply
+// cut. That holds for a sliding window too, because one micro-batch overwrites only cells that had
+// left the window before it began. Recurrent state cannot be cut, and needs an earlier state to go
+// back to. That is either one of libllama's snapshots of the last few tokens, or a rollback point,
+// which is a copy that this class saves before the batch.
 //
-// A call that fails throws an Error, and leaves its sequence undefined.
+// Engine and DraftModel each own one for their context. One thread at a time may call it. A call
+// that fails throws an Error, and the caller must then clear the sequence.
 class Rollback {
  public:
   // The context's sequences must be empty, and are left so.
   Rollback(Context& context, StateCodec& codec);
 
   bool is_recurrent() const { return is_recurrent_; }
-  // Whether StateCodec::cut is right for this many of the last tokens of the last micro-batch.
-  // With snapshots libllama agrees to any short cut, even where it has kept none.
+  // Whether StateCodec::cut can correctly drop this many tokens from the end of the last
+  // micro-batch. Do not rely on libllama to refuse: with snapshots it agrees to any short cut, even
+  // where it has kept no snapshot.
   bool can_cut(Position tokens) const { return !is_recurrent_ || tokens <= snapshots_; }
   Position snapshots() const { return snapshots_; }
 
-  // A mark may take the scratch sequence, so nothing is saved or loaded until it is dropped or
-  // returned to.
+  // Saves the sequence's recurrent state as its rollback point. A point may occupy the scratch
+  // sequence, so do not save or load state until the point is dropped or returned to.
   void save_point(SequenceId sequence);
   void drop_point(SequenceId sequence);
-  // `end` is the sequence's length when it was marked.
+  // Goes back to the point, and drops it. `end` is the length that the sequence had at the point.
   void return_to_point(SequenceId sequence, Position end);
 
  private:
@@ -44,11 +48,11 @@ class Rollback {
   StateCodec& codec_;
   Position snapshots_;
   bool is_recurrent_;
-  std::optional<SequenceId> scratch_;     // if it can hold a mark
-  std::optional<SequenceId> in_scratch_;  // whose mark it holds
-  std::vector<Copy> copies_;              // the other sequences' marks
-  // The buffers of dropped marks. --cache-ram does not count them, so there are only as many as
-  // have been needed at once, and not one for every sequence.
+  std::optional<SequenceId> scratch_;     // set if scratch can hold a point
+  std::optional<SequenceId> in_scratch_;  // the sequence whose point scratch holds
+  std::vector<Copy> copies_;              // the other sequences' points
+  // The buffers of dropped points, for reuse. --cache-ram does not count them, so there are only as
+  // many as have been needed at once, and not one for every sequence.
   std::vector<Blob> spare_blobs_;
 };
 

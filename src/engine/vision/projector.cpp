@@ -28,7 +28,7 @@ namespace reprise::engine {
 namespace {
 
 constexpr Position kMostImageCells = 16'384;
-constexpr std::size_t kMostBytesPerPixel = 16;  // decoding holds two copies of 16-bit RGBA
+constexpr std::size_t kMostBytesPerPixel = 16;  // the most that a decoder holds at once
 
 void route_mtmd_log() {
   ggml_log_callback log = nullptr;
@@ -37,7 +37,8 @@ void route_mtmd_log() {
   mtmd_helper_log_set(log, user);
 }
 
-// By default it is the model's first, so it follows --device. Null runs it on the CPU.
+// The GPU that runs the projector, or null for the CPU. By default it is the model's first GPU, so
+// that it follows --device.
 ggml_backend_dev_t projector_gpu(const llama_model* model, const ProjectorOptions& options) {
   if (!options.offloads) return nullptr;
   if (!options.device.empty()) return find_gpu(options.device, "--mmproj-device");
@@ -61,7 +62,8 @@ mtmd_context_params projector_params(const llama_model* model, const ProjectorOp
   return params;
 }
 
-// A model that reads an image in one batch has it scaled down to fit the micro-batch.
+// With non-causal attention, an image must be prefilled in one micro-batch. For such a model, this
+// lowers the limit on an image's tokens so that images are scaled down to fit.
 ProjectorOptions within_micro_batch(const llama_model* model, ProjectorOptions options,
                                     const EngineOptions& engine) {
   const mtmd_memory_usage usage = mtmd_get_memory_usage(options.path.string().c_str(),
@@ -88,7 +90,8 @@ std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOpti
       std::format("cannot load the projector {}: {}; --no-mmproj goes without", path, reason));
 }
 
-// The engine's version counts too, since libmtmd's resizing changes with it.
+// Hashes the projector's file and its limits. llama.cpp's version is included, because libmtmd's
+// resizing may change with it.
 Key identify(const ProjectorOptions& options) {
   Key sum = engine_key();
   for_each_chunk(options.path, kMiB,

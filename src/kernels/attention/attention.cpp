@@ -1,5 +1,11 @@
-// Flash attention: a job passes over the context a tile at a time, and keeps for each row the
-// highest score so far, with the sums of weights and of weighted values relative to it.
+// Flash attention on the CPU. A row is one query head of one token, and a cell is one entry of the
+// KV cache. jobs.h divides the rows into blocks, and the cells into parts, for the threads.
+//
+// A job passes over its cells in tiles of 64, with an online softmax. For each row it keeps the
+// highest score so far, the total of the weights exp(score - highest), and the sum of the values
+// times those weights. When the highest score rises, both sums are scaled down to match. The output
+// is the sum of values divided by the total. Tiles that the mask hides, such as other sequences'
+// cells, are skipped. tile.cpp has the two matrix products.
 #include <hwy/contrib/math/math-inl.h>
 
 #include <algorithm>
@@ -28,8 +34,9 @@ FloatRows take_rows(Arena& arena, Index rows, Index width) {
   return {arena.take<float>(rows * (width + kPadding)), width + kPadding};
 }
 
-// What a job has found for its rows. There is one for each job if the context is split, and
-// otherwise one for each thread.
+// The online softmax's running values for a block's rows: the weighted sums of values, the highest
+// score and the total weight. There is one Partial for each job if the cells are split into parts,
+// and otherwise one for each thread.
 struct Partial {
   FloatRows sums;
   float* highest;
@@ -47,7 +54,7 @@ struct Workspace {
   FloatRows scores;
   TileMask* masks;  // one for each token
   float* buffer;
-  std::byte* zeros;  // a cell that is 0 in every type
+  std::byte* zeros;  // stands in for hidden cells; zero bytes are 0 in every type
 
   Workspace(const Attention& op, Index rows, Arena& arena)
       : queries(take_rows(arena, rows, op.keys.size[0])),
@@ -60,7 +67,7 @@ struct Workspace {
   static Index zero_bytes(const Attention& op) { return 2 * widest(op); }
 };
 
-// Room for several Partials or Workspaces.
+// An array of Partials or Workspaces in scratch memory.
 template <typename Buffers>
 class BufferArray {
  public:
@@ -95,14 +102,16 @@ struct AttentionScratch {
                  arena) {}
 };
 
-// A block's rows are ordered by KV head, then by token, and then by query head.
+// The rows of the block with a given number. They are ordered by KV head, then by token, and then
+// by query head. `group` is the number of query heads that share a KV head.
 struct RowBlock {
   Index stream;
   Index group;
   Range kv_heads;
   Range tokens;
 
-  // The last tokens come first. They see the most cells, so the short jobs are left for the end.
+  // The blocks of the last tokens get the lowest numbers. Those tokens see the most cells, so the
+  // short jobs are left for the end.
   RowBlock(const Attention& op, const AttentionJobs& jobs, Index number)
       : stream(number / jobs.token_blocks / jobs.head_blocks), group(jobs.group) {
     const Index head = number / jobs.token_blocks % jobs.head_blocks * jobs.block_kv_heads;
@@ -130,8 +139,9 @@ HWY_INLINE void write_scaled(const float* from, float factor, Index width, float
 }
 
 struct Visible {
-  std::uint64_t cells = 0;  // a bit for each that some token sees
-  Range tokens;             // from the first to the last that sees any, counted within the block
+  std::uint64_t cells = 0;  // one bit for each of the tile's cells that some token sees
+  // The tokens from the first to the last that sees any cell, counted within the block.
+  Range tokens;
 };
 
 // Copies the masks of the block's `tokens`, for the tile that starts at cell `first`.
@@ -161,7 +171,8 @@ Visible load_masks(const Attention& op, const RowBlock& block, Range tokens, Ind
   return visible;
 }
 
-// A cell that no token sees may hold anything, and 0 * infinity is NaN. So zeros take its place.
+// Returns one KV head's keys or values for the tile at `first`. Zeros replace each cell that no
+// token sees, because such a cell may hold anything, and 0 * infinity is NaN.
 HWY_INLINE TileCells cells_of(const Tensor& cache, const RowBlock& block, Index kv_head,
                               Index first, std::uint64_t visible, const std::byte* zeros,
                               NextRows next) {
@@ -173,8 +184,9 @@ HWY_INLINE TileCells cells_of(const Tensor& cache, const RowBlock& block, Index 
   return cells;
 }
 
-// What to prefetch of the tile at `first`, while working on one KV head. Where a block has all of a
-// cell's adjacent heads, that is the next piece of the tile's memory, whichever heads it holds.
+// The memory to prefetch from the tile at `first`, while one KV head is being computed. If the
+// block has all of the heads, and they are adjacent in each cell, the tile is one contiguous range.
+// Each head then prefetches the next piece of that range, whichever heads that piece holds.
 NextRows share_of_tile(const Tensor& cache, const RowBlock& block, Index kv_head, Index first) {
   if (block.kv_heads.size() * cache.stride[2] == cache.stride[1]) {
     return {cache.row<const std::byte>(first, kv_head * kTileCells, block.stream), cache.stride[2]};
@@ -183,7 +195,8 @@ NextRows share_of_tile(const Tensor& cache, const RowBlock& block, Index kv_head
           cache.stride[1]};
 }
 
-// Turns one row's scores into weights, relative to its highest score so far.
+// One step of the online softmax, for one row and one tile. It applies the soft cap and the mask,
+// rescales the row's sums if there is a new highest score, and replaces each score by its weight.
 HWY_INLINE void update_softmax(const Attention& op, const TileMask& mask, float* scores,
                                const Partial& partial, Index row) {
   const Floats hidden = Set(kFloats, -std::numeric_limits<float>::infinity());
@@ -213,8 +226,8 @@ HWY_INLINE void update_softmax(const Attention& op, const TileMask& mask, float*
   partial.total[row] += ReduceSum(kFloats, total);
 }
 
-// Computes the rows of `chosen` tokens, which count from the block's first. A part takes every
-// `parts`-th tile, so that parts cost the same wherever the sequence's cells lie.
+// Fills `partial` for the `chosen` tokens, which count from the block's first. A part takes every
+// `parts`-th tile, so that all parts cost the same wherever the sequence's cells lie.
 void attend(const Attention& op, const RowBlock& block, Range chosen, Index part, Index parts,
             const Workspace& work, const Partial& partial) {
   const TileRoutines key_routines = *tile_routines(op.keys.type, op.keys.size[0]);
@@ -255,8 +268,9 @@ void attend(const Attention& op, const RowBlock& block, Range chosen, Index part
   }
 }
 
-// A token is also multiplied by the values that only the block's other tokens see, with weight 0.
-// If one of those is not finite, that would spoil another sequence, so each token is redone alone.
+// Runs one job. The block's tokens are computed together, so a token is also multiplied, with
+// weight 0, by values that only the others see. If such a value is not finite, the NaN would reach
+// another sequence. So if any sum is not finite, each token is computed again alone.
 void run_job(const Attention& op, const RowBlock& block, Index part, Index parts,
              const Workspace& work, const Partial& partial) {
   const Index tokens = block.tokens.size();
@@ -272,8 +286,9 @@ void run_job(const Attention& op, const RowBlock& block, Index part, Index parts
   }
 }
 
-// Joins the partials `parts`, in order, and writes one row of the output. A row that sees no cell
-// is 0, as in ggml.
+// Writes one row of the output, by rescaling the partials `parts` to their common highest score and
+// adding them in order. A sink adds to the total weight only. A row that sees no cell is 0, as in
+// ggml.
 void finish_row(const Attention& op, const RowBlock& block, Index row,
                 const BufferArray<Partial>& partials, Range parts) {
   const float sink = op.sinks ? op.sinks->row(0)[block.head(row)] : kNoScore;

@@ -1,4 +1,5 @@
-// How attention is cut into jobs for threads.
+// Divides attention into jobs for threads. It has no SIMD code, so that tests can check the
+// balance.
 #pragma once
 
 #include <algorithm>
@@ -7,9 +8,10 @@
 
 namespace reprise::kernels {
 
-// A block is the rows that attend together: some tokens, with all the query heads that share a KV
-// head, so that each cell is loaded once for all of them. If the blocks are too few to keep the
-// threads busy, the context is split into parts too. A job is one part of one block.
+// A row is one query head of one token. A block is the rows that are computed together: some
+// tokens, with all the query heads that share a KV head, so that each KV cell is loaded once for
+// all of them. If there are too few blocks to keep the threads busy, the cells are also split into
+// parts. A job is one part of one block.
 struct AttentionJobs {
   static constexpr Index kBlockRows = 192;
   static constexpr Index kFewestPartCells = 128;
@@ -25,8 +27,9 @@ struct AttentionJobs {
   AttentionJobs(const Attention& op, int threads) : group(op.queries.size[2] / op.keys.size[2]) {
     const Index tokens = op.queries.size[1];
     const Index most_parts = std::max<Index>(op.keys.size[1] / kFewestPartCells, 1);
-    // Few tokens wait for memory. A cell's heads are adjacent, and reading them all in one sweep is
-    // twice as fast as reading one head's share of each cell.
+    // With few tokens, memory is the bottleneck, so one block takes all KV heads. A cell's heads
+    // are adjacent, and reading them in one sweep is twice as fast as reading one head of each
+    // cell.
     if (tokens * op.queries.size[2] <= kBlockRows && most_parts >= 2 * threads) {
       block_kv_heads = op.keys.size[2];
     }
@@ -34,7 +37,8 @@ struct AttentionJobs {
     token_blocks = divide_up(tokens, block_tokens);
     head_blocks = op.keys.size[2] / block_kv_heads;
     blocks = token_blocks * head_blocks * op.queries.size[3];
-    // The parts of one block cost the same, so fewer of them balance the threads.
+    // Aim for four jobs for each thread. Two are enough if there is one block, whose parts all cost
+    // the same.
     const Index wanted = (blocks == 1 ? 2 : 4) * threads;
     parts = threads == 1 ? 1 : std::min(divide_up(wanted, blocks), most_parts);
   }

@@ -1,5 +1,11 @@
-// With few rows, as in decoding, cells are converted in registers as they stream from memory. With
-// many rows they are converted once, into strips of floats that stay in the L1 cache.
+// Each product has two versions. With few rows, as in decode, cells are converted to floats in
+// registers as they stream from memory. With many rows, as in prefill, cells are converted once
+// into strips, which stay in the L1 cache and serve all rows.
+//
+// A strip is a matrix of floats that is two vectors wide. For scores, a lane is a key, and the
+// strip has a step for each element of the head. For values, a lane is an element of the head, and
+// the strip has a step for each cell. Either product then broadcasts one float from each row at
+// each step, and multiplies it by the step's two vectors, so no sum crosses lanes.
 #include "kernels/attention/tile.h"
 
 #include <algorithm>
@@ -12,13 +18,14 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
-// The sums that are kept in registers.
+// How many vectors of sums are kept in registers. The other registers hold the operands.
 constexpr int kMostSums = kRegisters * 3 / 4;
 // A strip is two vectors wide.
 constexpr int kStripLanes = 2 * kLanes;
 // The rows that share one conversion of a cell in registers.
 constexpr int kStreamedRows = 8;
-// Up to so many rows, converting the cells again for each tile of rows costs less than strips do.
+// Up to this many rows, converting the cells again for each kStreamedRows costs less than building
+// strips.
 constexpr Index kFewRows = 16;
 
 template <typename Cells>
@@ -30,7 +37,8 @@ HWY_INLINE void prefetch_next(const TileCells& cells, Index from, Index to) {
 
 enum class SumMode : std::uint8_t { kReplace, kAdd };
 
-// Vector v of sums[row] gets factors[row][step] * vector_at(step, v), over all steps.
+// Sums factors[row][step] * vector_at(step, v) over all steps, in registers. The result replaces,
+// or is added to, vector v of sums[row].
 template <int kRows, int kVectors, SumMode kSums, typename VectorAt>
 HWY_INLINE void combine(FloatRows factors, Index steps, const VectorAt& vector_at, FloatRows sums) {
   auto totals = zero_vectors<kRows, kVectors>();
@@ -51,7 +59,7 @@ HWY_INLINE void combine(FloatRows factors, Index steps, const VectorAt& vector_a
   }
 }
 
-// The same for a strip, and for any number of rows.
+// Calls combine() on a strip, for any number of rows.
 template <SumMode kSums>
 HWY_NOINLINE HWY_FLATTEN void combine_strip(FloatRows factors, Index rows, Index steps,
                                             const float* strip, FloatRows sums) {
@@ -87,7 +95,8 @@ HWY_NOINLINE HWY_FLATTEN void score_few_rows(const TileCells& keys, FloatRows qu
   }
 }
 
-// Turns kLanes keys so that each is in a lane, and writes them to one half of a strip.
+// Converts kLanes keys to floats, and writes them transposed to one half of a strip, so that each
+// key is in one lane.
 template <typename Cells>
 HWY_INLINE void transpose_keys(const std::byte* const* keys, Index width, float* strip) {
   HWY_ALIGN std::array<float, kLanes * kRowBlock> widened;
@@ -120,14 +129,16 @@ void score(const TileCells& keys, FloatRows queries, Index rows, FloatRows score
   }
 }
 
-// A KV cache's rows often lie a power of two apart, so the L1 cache holds a line of only a few.
+// This takes only 16 cells at a time. A KV cache's rows often lie a power of two apart, so they
+// compete for the same sets of the L1 cache.
 template <typename Cells>
 HWY_NOINLINE HWY_FLATTEN void weigh_few_rows(const TileCells& values, FloatRows weights, Index rows,
                                              FloatRows sums) {
   constexpr Index kCellsAtOnce = 16;
   for (Index first = 0; first < kTileCells; first += kCellsAtOnce) {
     for_each_tile<kStreamedRows>(rows, [&]<int kCount>(Index row) HWY_ATTR {
-      // As many vectors of a block as there are registers for, since they share its scale.
+      // Take as many vectors of a block as there are registers for, since they share the block's
+      // scale.
       constexpr int kVectors =
           std::min<int>(std::bit_floor<unsigned>(kMostSums / kCount), kRowBlock / kLanes);
       for (Index block = 0; block < values.width; block += kRowBlock) {

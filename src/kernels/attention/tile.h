@@ -1,4 +1,5 @@
-// The two matrix products of attention, for one tile of cells. A row is one head of one token.
+// The two matrix products of attention, for one tile of 64 KV cells: queries times keys, and
+// softmax weights times values. attention.cpp calls them. A row is one query head of one token.
 #pragma once
 
 #include <array>
@@ -10,13 +11,15 @@ namespace reprise::kernels::HWY_NAMESPACE {
 
 constexpr int kTileCells = 64;
 
-// The keys or the values of a tile.
+// One KV head's keys or values in a tile, in the KV cache's own type. `rows` points to each cell's
+// `width` elements.
 struct TileCells {
   std::array<const std::byte*, kTileCells> rows;
   Index width;
-  NextRows next;  // as many cells, which are prefetched meanwhile
+  NextRows next;  // the cells that are needed next, to be prefetched
 };
 
+// A matrix of floats in scratch memory.
 struct FloatRows {
   float* first;
   Index stride;  // in floats
@@ -39,7 +42,7 @@ constexpr Index tile_buffer_floats(Index width) {
   return (kTileCells + 1) * width;
 }
 
-// Nothing, if no routine reads this type and width.
+// Returns nothing if no routine handles this type of KV cache and this width of head.
 std::optional<TileRoutines> tile_routines(Type type, Index width);
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -1,6 +1,7 @@
-// ggml offers every node to its "extra buffer types" before it runs its own kernel. This adds one
-// that holds no weights, and only takes nodes. A device of its own would split the graph, turn off
-// `-fa auto` and keep large batches from going to a GPU.
+// ggml's CPU back end offers every node to its "extra buffer types" before it runs its own kernel.
+// They exist for repacked weights. This file adds one that holds no weights, and only passes nodes
+// to the Hook. Registering a separate device instead would split the graph, turn off `-fa auto`,
+// and keep large batches from going to a GPU.
 #include "kernels/ggml/hook.h"
 
 #include <ggml-cpu/traits.h>
@@ -22,6 +23,7 @@ class ExtraBufferType : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_t
 
   bool work_size(int threads, const ggml_tensor* node, std::size_t& size) override {
     if (!hook_.plan(*node, threads, size)) return false;
+    // Leave room for compute_forward() to align the scratch memory.
     size += kCacheLine;
     return true;
   }
@@ -42,12 +44,14 @@ class ExtraBufferType : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_t
 }  // namespace
 }  // namespace reprise::kernels
 
-// Like ggml's own entries, these are never destroyed: a thread may still compute during exit.
+// Like ggml's own buffer types, this one is never destroyed, because a thread may still be
+// computing while the process exits.
 extern "C" void reprise_add_hook(const reprise::kernels::Hook* hook) {
   static ggml_backend_buffer_type type = *ggml_backend_cpu_buffer_type();
   ggml::cpu::extra_buffer_type* extra = new reprise::kernels::ExtraBufferType(*hook);
   type.context = extra;
-  // It comes first, since it must see every node, and ggml stops at the first entry that takes one.
+  // The hook goes first in the list. It must see every node, and ggml stops at the first entry that
+  // takes one.
   auto& types = ggml_backend_cpu_get_extra_buffer_types();
   types.insert(types.begin(), &type);
 }

@@ -1,5 +1,6 @@
-// The way into ggml's CPU back end. hook.cpp is compiled into that back end, and in a portable
-// build into each of its modules, so only plain data and function pointers cross this header.
+// Lets Reprise compute nodes of a graph in place of ggml's CPU back end, without patching ggml.
+// hook.cpp is compiled into that back end, and in a portable build into each of its loadable
+// modules. So only plain data and function pointers may cross this header.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +11,9 @@ struct ggml_tensor;
 
 namespace reprise::kernels {
 
-// Where `plan` returns true, ggml reserves only that scratch, so `compute` must take the node too.
-// ggml computes a node for which `compute` returns false.
+// Each function returns whether the hook takes the node. If it does not, ggml computes the node. If
+// `plan` takes a node, `compute` must take it too, because ggml then reserves only the hook's
+// scratch memory and not its own.
 struct Hook {
   // Called for each node of a graph, in order, before any of them is computed.
   bool (*plan)(const ggml_tensor& node, int threads, std::size_t& scratch_bytes);
@@ -21,5 +23,6 @@ struct Hook {
 
 }  // namespace reprise::kernels
 
-// Call it once, before a model is loaded. `hook` must live for ever.
+// Registers the hook. Call this once, before a model is loaded. `hook` must live until the process
+// ends.
 extern "C" void reprise_add_hook(const reprise::kernels::Hook* hook);

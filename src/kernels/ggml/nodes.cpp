@@ -1,4 +1,6 @@
-// Translates ggml's nodes into the kernels' operations.
+// Translates ggml's nodes into the operations of operations.h, and runs them on the chosen kernels.
+// An as_...() function returns nothing for a variant that no kernel computes. Where shortcuts.h
+// finds work that nothing needs, this file leaves it out.
 #include "kernels/ggml/nodes.h"
 
 #include <ggml-backend.h>
@@ -86,8 +88,9 @@ float float_parameter(const ggml_tensor& node, int index) {
   return std::bit_cast<float>(node.op_params[index]);
 }
 
-// Weights that ggml has repacked are in a buffer that it does not count as the host's. A Hadamard
-// matrix has a faster transform in ggml.
+// Two cases are left to ggml: weights that it has repacked, which are in a buffer that does not
+// count as the host's, and a product with a hint. That hint names a Hadamard matrix, for which ggml
+// has a faster transform.
 std::optional<MatMul> as_matmul(const ggml_tensor& node) {
   const ggml_tensor* weights = node.src[0];
   if ((weights->buffer != nullptr && !ggml_backend_buffer_is_host(weights->buffer)) ||
@@ -133,7 +136,9 @@ std::optional<Convolution> as_convolution(const ggml_tensor& node) {
   return Convolution{view_of(node.src[0]), view_of(node.src[1]), view_of(&node)};
 }
 
-// libllama appends a batch, which has a row for each token, to a history with one for each channel.
+// Recognises the CONCAT with which libllama appends a batch to a convolution's history. The history
+// has a row for each channel. The batch has a row for each token, and arrives as a transposed view,
+// which is undone here.
 std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
   const ggml_tensor* added = node.src[1];
   if (node.op_params[0] != 0 || node.ne[3] != 1 || added->nb[1] != sizeof(float))
@@ -145,7 +150,8 @@ std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
   return AppendHistory{view_of(node.src[0]), tokens, view_of(&node)};
 }
 
-// Returns use(kernel, operation), or false if the node is no operation of the kernels.
+// Returns use(kernel, operation), or false if the node is not one of the kernels' operations. An
+// instruction set must be in use.
 template <typename Use>
 bool with_operation(const ggml_tensor& node, const Use& use) {
   if (ggml_is_empty(&node)) return false;
@@ -187,7 +193,8 @@ Attention without_first_tokens(Attention op, Index count) {
   return op;
 }
 
-// Later nodes still compute with the rows of unused tokens, so those get zeros.
+// Runs the kernel without the first tokens whose results will be dropped. Later nodes still compute
+// with those tokens' rows, so the rows are zeroed.
 template <typename Operation>
 void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kernel,
                          const Operation& op, const Team& team) {
@@ -203,6 +210,8 @@ void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kerne
   if (is_any_used) kernel.run(used, team);
 }
 
+// Points the delta net at libllama's cache of recurrent states, wherever skip_state_copy() leaves
+// out the copy from or to that cache.
 DeltaNet with_state_in_cache(const ggml_tensor& node, DeltaNet op) {
   if (const ggml_tensor* gather = needless_gather(node)) {
     op.state.data = *static_cast<std::byte* const*>(gather->data);
@@ -224,8 +233,11 @@ bool is_handled(const ggml_tensor& node, int threads, std::size_t& scratch_bytes
   });
 }
 
-// In place of the state, a gather leaves its address. The delta net cannot look that up itself,
-// since ggml may reuse the memory of the row's number (libllama's `s_copy`) before it runs.
+// Skips a GET_ROWS or CPY node that only moves a delta net's state, and returns whether it did.
+//
+// A skipped GET_ROWS writes the state's address where the state would have gone. The delta net
+// cannot find that address itself, because ggml may reuse the memory that holds the row's index
+// (libllama's `s_copy`) before the delta net runs.
 bool skip_state_copy(const ggml_tensor& node, const Team& team) {
   const ggml_tensor* delta_net = delta_net_replacing(node);
   std::size_t unneeded = 0;
@@ -245,6 +257,7 @@ bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes)
 
 bool compute_node(const ggml_tensor& node, const Team& team) {
   if (instruction_set_in_use() == nullptr) return false;
+  // Thread 0 is the thread that planned the graph.
   if (team.member == 0) end_recording();
   if (node.op == GGML_OP_GET_ROWS || node.op == GGML_OP_CPY) return skip_state_copy(node, team);
   return with_operation(

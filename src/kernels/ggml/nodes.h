@@ -4,7 +4,8 @@
 
 namespace reprise::kernels {
 
-// Computes the nodes of ggml's graphs with the kernels of instruction_set_in_use().
+// Returns the hook that computes the nodes of ggml's graphs with the kernels of
+// instruction_set_in_use(). Pass it to reprise_add_hook().
 const Hook& node_hook();
 
 }  // namespace reprise::kernels

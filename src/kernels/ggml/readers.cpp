@@ -14,7 +14,8 @@ struct Readers {
   std::size_t count = 0;
 };
 
-// A node's `extra` points to its entry. Entries are reused for the planning thread's next graph.
+// A node's `extra` field points to its entry here. Entries are reused for the planning thread's
+// next graph.
 struct ReaderPool {
   std::deque<Readers> entries;
   std::size_t used = 0;
@@ -23,7 +24,8 @@ struct ReaderPool {
 bool graphs_are_whole = false;
 thread_local ReaderPool reader_pool;
 
-// ggml's CPU back end uses `extra` only for repacked weights, which are not in the host's buffers.
+// Whether the node's `extra` is free to use. ggml's CPU back end uses that field only for repacked
+// weights, which are not in a host buffer.
 bool has_entry(const ggml_tensor& node) {
   return graphs_are_whole && node.op != GGML_OP_NONE && node.buffer != nullptr &&
          ggml_backend_buffer_is_host(node.buffer);
@@ -40,7 +42,7 @@ void record_node(const ggml_tensor& node) {
     if (reader_pool.used == reader_pool.entries.size()) reader_pool.entries.emplace_back();
     const_cast<ggml_tensor&>(node).extra = &(reader_pool.entries[reader_pool.used++] = {});
   }
-  // An empty view reads nothing. Other empty nodes count: where no token wants logits, an empty
+  // An empty view is not a reader. Other empty nodes are: if no token wants logits, an empty
   // GET_ROWS is what shows that the last layer's result is not needed.
   if (node.op == GGML_OP_VIEW && ggml_is_empty(&node)) return;
   for (const ggml_tensor* source : node.src) {

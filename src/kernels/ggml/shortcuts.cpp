@@ -16,6 +16,7 @@ const ggml_tensor* only_reader(const ggml_tensor& node) {
   return readers.size() == 1 ? readers.front() : nullptr;
 }
 
+// Whether the node is a contiguous matrix with one row for each token.
 bool is_token_rows(const ggml_tensor& node, Index tokens) {
   return node.ne[1] == tokens && ggml_nrows(&node) == tokens && ggml_is_contiguous(&node);
 }
@@ -40,7 +41,8 @@ bool is_whole_view(const ggml_tensor& view) {
          view.data == view.src[0]->data && ggml_nelements(&view) == ggml_nelements(view.src[0]);
 }
 
-// A graph's own memory is reused from node to node. The cache's is not.
+// Whether the tensor is floats in libllama's cache. Those stay in place, whereas a graph's own
+// memory is reused from node to node.
 bool outlives_the_graph(const ggml_tensor& tensor) {
   return tensor.type == GGML_TYPE_F32 && tensor.nb[0] == sizeof(float) &&
          ggml_backend_buffer_get_usage(tensor.buffer) != GGML_BACKEND_BUFFER_USAGE_COMPUTE;
@@ -53,6 +55,7 @@ Index unused_tokens(const ggml_tensor& node) {
   const bool is_attention = node.op == GGML_OP_FLASH_ATTN_EXT;
   const Index tokens = node.ne[is_attention ? 2 : 1];
   if (is_attention ? node.ne[3] != 1 : !is_token_rows(node, tokens)) return 0;
+  // Follow the result through nodes that keep the tokens apart, up to the GET_ROWS that drops some.
   const ggml_tensor* source = &node;
   const ggml_tensor* reader = only_reader(node);
   while (reader != nullptr && keeps_tokens_apart(*reader, *source) &&
@@ -63,7 +66,8 @@ Index unused_tokens(const ggml_tensor& node) {
   if (reader == nullptr || reader->op != GGML_OP_GET_ROWS || !is_token_rows(*source, tokens)) {
     return 0;
   }
-  // Only an input's values are known before the nodes that come first.
+  // The indices of the kept tokens must be an input of the graph. Otherwise they would not have
+  // been computed yet.
   const ggml_tensor* kept = reader->src[1];
   if (kept->op != GGML_OP_NONE || !ggml_is_contiguous(kept)) return 0;
   Index first = tokens;
@@ -73,8 +77,8 @@ Index unused_tokens(const ggml_tensor& node) {
   return first;
 }
 
-// Only a gather of one row is left out. With several sequences, one's new state may take the place
-// of another's old one.
+// Only a gather of one sequence's state is skipped. With several sequences, one's new state could
+// overwrite another's old state before that is read.
 const ggml_tensor* needless_gather(const ggml_tensor& delta_net) {
   const ggml_tensor* reader = &delta_net;
   const ggml_tensor* source = DeltaNetNode{delta_net}.state();
@@ -87,8 +91,9 @@ const ggml_tensor* needless_gather(const ggml_tensor& delta_net) {
   return is_needless ? source : nullptr;
 }
 
-// The node has two views: of its snapshots, for the copy, and of its output. The copy has a row for
-// each sequence and a plane for each snapshot that is written.
+// The delta net must have two readers: a view of its snapshots, which only the copy reads, and a
+// view of its output. The copy must have a row for each sequence, and a plane for each snapshot
+// that is written.
 const ggml_tensor* needless_copy(const ggml_tensor& delta_net) {
   const auto views = readers_of(delta_net);
   if (views.size() != 2 || views[0]->op != GGML_OP_VIEW || views[1]->op != GGML_OP_VIEW) {
@@ -112,6 +117,7 @@ const ggml_tensor* needless_copy(const ggml_tensor& delta_net) {
 const ggml_tensor* delta_net_replacing(const ggml_tensor& node) {
   const bool is_copy = node.op == GGML_OP_CPY;
   const ggml_tensor* found = is_copy ? node.src[0]->view_src : only_reader(node);
+  // Walk forwards from a gather to find the candidate. needless_gather() then confirms it.
   while (!is_copy && found != nullptr && is_whole_view(*found)) found = only_reader(*found);
   if (found == nullptr || found->op != GGML_OP_GATED_DELTA_NET) return nullptr;
   return (is_copy ? needless_copy(*found) : needless_gather(*found)) == &node ? found : nullptr;

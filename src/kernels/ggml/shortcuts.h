@@ -1,5 +1,6 @@
-// Work in libllama's graphs that nothing needs, found from each node's readers. Call these only
-// while the graph is computed. Where the graph is not exactly as expected, they find nothing.
+// Finds work in libllama's graphs that nothing needs, so that nodes.cpp can skip it. It follows
+// each node's readers (see readers.h), so call these only while the graph is being computed. If a
+// graph is not exactly as expected, they find nothing, and all the work is done.
 #pragma once
 
 #include "kernels/tensor.h"
@@ -8,18 +9,22 @@ struct ggml_tensor;
 
 namespace reprise::kernels {
 
-// After the last layer's attention, libllama keeps only the tokens that want logits. For attention
-// or a matrix product before that point, this is how many of its first tokens are dropped there.
+// After the last layer's attention, libllama keeps only the tokens that want logits. For an
+// attention or a matrix product whose result only leads there, this returns how many tokens at the
+// start of the batch will be dropped. For other nodes it returns 0.
 Index unused_tokens(const ggml_tensor& node);
 
-// libllama copies a sequence's recurrent state out of its cache for the delta net, and then copies
-// the new state back. The delta net can use the cache itself, and both copies are then left out.
+// libllama gathers a sequence's recurrent state out of its cache (GET_ROWS) for the delta net, and
+// afterwards copies the new state back (CPY). The delta net can work in the cache itself, which
+// makes both copies needless.
 
-// The node that gathers this delta net's state, if nothing else needs that copy.
+// The node that gathers this delta net's state, or null if something else needs that copy.
 const ggml_tensor* needless_gather(const ggml_tensor& delta_net);
-// The node that copies this delta net's snapshots to the cache, if nothing else needs them.
+// The node that copies this delta net's snapshots to the cache, or null if something else needs
+// them.
 const ggml_tensor* needless_copy(const ggml_tensor& delta_net);
-// The delta net for which `node` is either of those, or null.
+// The delta net whose needless gather or copy `node` is, or null. ggml offers the three nodes
+// separately, so each must be able to find the others.
 const ggml_tensor* delta_net_replacing(const ggml_tensor& node);
 
 }  // namespace reprise::kernels

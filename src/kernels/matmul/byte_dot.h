@@ -1,4 +1,5 @@
-// Exact dot products of codes with 8-bit inputs, with VNNI and without it.
+// Exact dot products of weights' one-byte codes with 8-bit inputs, with VNNI and without it, for
+// IntegerProduct. Each 32-bit lane, or word, holds four codes of one row: see groups.h.
 #pragma once
 
 #include <algorithm>
@@ -12,16 +13,18 @@ namespace reprise::kernels::HWY_NAMESPACE {
 // Whether one instruction adds four products of an unsigned and a signed byte to a word (VNNI).
 constexpr bool kHasByteDot = HWY_TARGET <= HWY_AVX3_DL;
 
-// Integer sums may be regrouped, so GCC would compute all their terms first, and spill them. It
-// cannot see through a partial sum that has passed through this.
+// Returns `sum` unchanged, but hides its value from the compiler. Integer additions may be
+// reordered, so GCC would otherwise compute all terms of a sum first, and spill them to the stack.
 template <typename Vector>
 HWY_INLINE Vector in_order(Vector sum) {
   asm("" : "+v"(sum.raw));
   return sum;
 }
 
-// A term is the four products of one word. Without VNNI, terms start as two 16-bit sums, and are
-// added as such for as long as they are sure to fit.
+// Accumulates, in each lane, the dot product of the codes that share one scale. A term is the four
+// products of one word. VNNI adds a term to a 32-bit sum in one instruction. Without VNNI, a term
+// starts as two 16-bit sums. Those are added in 16 bits for as long as they are sure to fit, and
+// are then widened.
 template <Coding kCoding>
 class ByteDot {
  public:
@@ -34,7 +37,8 @@ class ByteDot {
     return kCoding.is_signed && kHasByteDot ? Xor(codes, Set(kWords, 0x80808080U)) : codes;
   }
 
-  // Call start(), and then add() for each of the kTerms words, in order.
+  // Call start(), and then add() for each of the kTerms words, in order. `from` must be -kZero
+  // times the sum of the inputs, which corrects for the codes' zero point.
   HWY_INLINE void start(std::int32_t from) { total_ = Set(kInts, kZero == 0 ? 0 : from); }
 
   HWY_INLINE void add(int step, Words codes, Words inputs) {
@@ -56,7 +60,7 @@ class ByteDot {
   static constexpr int kShortTerms =
       std::bit_floor<unsigned>(std::min(32767 / kLargestPair, kTerms));
 
-  // The instruction wants one side unsigned, so a signed code's sign moves to the input.
+  // vpmaddubsw needs one unsigned operand, so a signed code's sign is moved to the input.
   static HWY_INLINE Shorts short_term(Words codes, Words inputs) {
     auto left = BitCast(kSignedBytes, codes);
     auto right = BitCast(kSignedBytes, inputs);

@@ -1,5 +1,7 @@
-// The inner product in f32. integer_product.h says what a product provides. This one reads its
-// input as it is, and so has no prepare().
+// The inner loop of a matrix product with F32, F16 or BF16 weights, computed in f32. Each step
+// broadcasts one input, and multiplies it by one weight from each of kLanes rows. integer_product.h
+// describes the members that every product has. This one uses its inputs as they are, so it has no
+// prepare().
 #pragma once
 
 #include "kernels/matmul/groups.h"

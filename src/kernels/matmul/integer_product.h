@@ -1,10 +1,14 @@
-// The inner product of coded weights with inputs that are rounded to 8 bits.
+// The inner loop of a matrix product with quantised weights. Each group of 32 inputs is rounded to
+// 8 bits with a scale of its own. For a group of weights (see groups.h), each lane then adds
+//   weight scale * input scale * dot(codes - zero, input codes) - minimum * sum of inputs
+// where the dot product is exact, in integers.
 //
-// A product is a struct with:
-//   Input, prepare()      32 of a token's inputs, in the form that it multiplies
-//   Weights, convert()    the same for a format's group
-//   accumulate()          adds one group's products for a tile of rows and tokens
-//   kTokens, kChunk       the most tokens in a tile, and the groups that are unpacked at a time
+// slab.cpp calls this, FloatProduct and PairedProduct through the same members:
+//   Input, prepare()      32 of a token's inputs, in the form that the product multiplies
+//   Weights, convert()    a group of weights, in the form that the product multiplies
+//   accumulate()          adds one group's products to the sums of some rows and tokens
+//   kTokens               the most tokens whose sums fit in registers at once
+//   kChunk                how many groups of a row are unpacked at a time
 #pragma once
 
 #include "kernels/matmul/byte_dot.h"
@@ -21,11 +25,13 @@ struct IntegerProduct {
   static constexpr int kTokens = kRegisters == 32 ? 6 : 4;
   static constexpr int kChunk = 16;
 
-  // Every group has its own scale, where ggml gives the K formats one for 256 inputs.
+  // Every 32 inputs have their own scale. That is finer than ggml, which uses one scale for 256
+  // inputs with the K formats.
   struct Input {
     std::array<std::uint32_t, kGroupWords> codes;
     float scale;
-    // For each of the weights' scales: what the zero adds to the dot, negated, and the inputs' sum.
+    // For the inputs under each of the weights' scales: `start` cancels what the codes' zero point
+    // adds to the dot product, and `sum` is the sum that the minimum is multiplied by.
     std::array<std::int32_t, kCoding.scales> start;
     std::array<float, kCoding.has_minimum ? kCoding.scales : 0> sum;
   };
@@ -53,7 +59,8 @@ struct IntegerProduct {
     }
   }
 
-  // `weights` has kVectors groups, of different rows. Token t's input is inputs[t][at].
+  // `weights` points to kVectors groups, each for another kLanes rows. Token t's input is
+  // inputs[t][at], and its sums are sums[t].
   template <std::size_t kVectors, std::size_t kCount>
   static HWY_INLINE void accumulate(const Weights* weights,
                                     const std::array<const Input*, kCount>& inputs, Index at,

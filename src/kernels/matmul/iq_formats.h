@@ -1,5 +1,9 @@
-// The IQ formats with blocks of 256 weights. Each block starts with an F16 factor for its scales.
-// Below four bits, an index chooses several magnitudes from a grid, and the signs are stored apart.
+// Unpacks ggml's IQ formats with blocks of 256 weights. unpacking.h describes the members of a
+// format, and each comment here lists a block's fields in order. Every block starts with an F16
+// factor, which multiplies its small integer scales.
+//
+// In the formats below four bits, an index selects the magnitudes of 4 or 8 weights from a table,
+// called a grid, and their signs are stored separately.
 #pragma once
 
 #include "kernels/matmul/unpacking.h"
@@ -8,8 +12,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
-// Each group's two high bits of scale, its four low bits, and then 16 bytes of nibbles for each.
-// Scales are stored plus 32.
+// IQ4_XS: the factor, the two high bits of each group's scale, the four low bits of each, and 16
+// bytes of nibbles for each group. Scales are stored plus 32. A nibble selects a value from a
+// table.
 struct Iq4Xs {
   using Group = CodedGroup<Coding{.is_signed = true}>;
   static constexpr int kGroups = 8;
@@ -29,11 +34,11 @@ struct Iq4Xs {
   }
 };
 
-// The magnitudes of one block of each row, looked up row by row. On most CPUs a vector gather is
-// slower than these scalar loads.
+// The magnitudes of one block in each of kLanes rows. They are looked up row by row, because on
+// most CPUs a vector gather is slower than scalar loads.
 class Magnitudes {
  public:
-  // `index_of(block, i)` gives the grid's entry for the i-th run of a row's weights.
+  // `index_of(bytes, i)` returns the i-th grid index in one row's block.
   template <typename Entry>
   HWY_INLINE Magnitudes(LaneRows block, const Entry* grid, const auto& index_of) {
     for (int row = 0; row < kLanes; ++row) {
@@ -45,7 +50,8 @@ class Magnitudes {
     }
   }
 
-  // The codes of group `g`. Bit i of `signs` makes weight i negative.
+  // Returns the codes of group `g`, as `zero` plus or minus each magnitude. Bit i of `signs` makes
+  // weight i negative.
   HWY_INLINE std::array<Words, kGroupWords> codes(int g, Words signs, int zero) const {
     auto words = LaneRows{rows_[0].data(), kBlockWeights}.words<kGroupWords>(g * kGroup);
     const auto zeros = Set(kBytes, static_cast<std::uint8_t>(zero));
@@ -64,11 +70,13 @@ class Magnitudes {
   std::array<std::array<std::byte, kBlockWeights>, kLanes> rows_;
 };
 
+// The base of the formats that use a grid, by which slab.cpp recognises them.
 struct GridFormat {
   static constexpr int kGroups = 8;
 };
 
-// 64 indices, 8 bytes of their ninth bits, 32 bytes of signs, and a nibble of scale for each group.
+// IQ3_S: the factor, 64 indices, 8 bytes with their ninth bits, 32 bytes of signs, and a nibble s
+// for each group, whose scale is factor * (2s + 1).
 struct Iq3S : GridFormat {
   using Group = CodedGroup<Coding{.largest = 30, .zero = 15}>;
   static constexpr int kBlockBytes = 110;
@@ -87,8 +95,9 @@ struct Iq3S : GridFormat {
   }
 };
 
-// 64 indices, and for each group a word with four sets of seven signs and a nibble of scale. A
-// set's eighth sign makes the number of negative weights even.
+// IQ3_XXS: the factor, 64 indices, and a word for each group. The word has four sets of seven
+// signs, and a nibble s for the scale factor * (2s + 1) / 4. Each set's eighth sign is implied: it
+// makes the number of negative weights even.
 struct Iq3Xxs : GridFormat {
   using Group = CodedGroup<Coding{.largest = 124, .zero = 62}>;
   static constexpr int kBlockBytes = 98;
@@ -104,6 +113,7 @@ struct Iq3Xxs : GridFormat {
     }
   }
 
+  // Spreads the four sets into one byte each, and adds each set's parity as its eighth bit.
   static HWY_INLINE Words all_signs(Words packed) {
     Words signs = Zero(kWords);
     HWY_UNROLL(4)
@@ -117,7 +127,8 @@ struct Iq3Xxs : GridFormat {
   }
 };
 
-// 32 indices, 32 bytes of signs, 8 bytes with the indices' two high bits, and 16 nibbles of scale.
+// IQ2_S: the factor, 32 indices, 32 bytes of signs, 8 bytes with each index's two high bits, and a
+// nibble s for each 16 weights, whose scale is factor * (2s + 1) / 8.
 struct Iq2S : GridFormat {
   using Group = CodedGroup<Coding{.largest = 86, .zero = 43, .scales = 2}>;
   static constexpr int kBlockBytes = 82;

@@ -1,4 +1,5 @@
-// How a matrix product is cut into jobs for threads. A job is one panel of rows in one pass.
+// Divides a matrix product into jobs for threads. A job multiplies one panel, which is a few rows
+// of the weights (see slab.h), by the tokens of one pass.
 #pragma once
 
 #include "kernels/team.h"
@@ -8,7 +9,8 @@ namespace reprise::kernels {
 // The most tokens in a pass, which is one trip over a matrix's weights.
 constexpr Index kPassTokens = 192;
 
-// Calls visit(tokens) for each pass of a matrix that has these tokens. Passes are nearly equal.
+// Divides a matrix's tokens into the fewest passes, of nearly equal size, and calls visit(tokens)
+// for each.
 template <typename Visit>
 void for_each_pass(Range tokens, const Visit& visit) {
   const Index passes = divide_up(tokens.size(), kPassTokens);

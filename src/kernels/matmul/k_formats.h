@@ -1,4 +1,9 @@
-// The K formats. A block has 256 weights and an F16 factor, which multiplies small integer scales.
+// Unpacks ggml's K formats. A block has 256 weights, which make 8 groups, and an F16 factor that
+// multiplies its small integer scales. unpacking.h describes the members of a format, and each
+// comment here lists a block's fields in order.
+//
+// block.words() reads 16 bytes at a time and must stay inside the block. So a field at the block's
+// end is taken from the last word of a read that starts earlier.
 #pragma once
 
 #include "kernels/matmul/unpacking.h"
@@ -6,8 +11,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
-// Q4_K and Q5_K: the factors of the scales and the minimums, 12 bytes with 8 of each in 6 bits, for
-// Q5_K 32 bytes of fifth bits, and 128 bytes of nibbles. Each 32 of those hold two groups.
+// Q4_K and Q5_K: a factor for the scales and one for the minimums; 12 bytes with 8 scales and 8
+// minimums of 6 bits; for Q5_K, 32 bytes of fifth bits; and 128 bytes of nibbles. In each 32 bytes
+// of nibbles, the low ones are one group and the high ones the next.
 template <int kBits>
 struct KWithMinimums {
   using Group = CodedGroup<Coding{.largest = (1 << kBits) - 1, .has_minimum = true}>;
@@ -19,6 +25,9 @@ struct KWithMinimums {
     const auto [factors, first, second, rest] = block.words(0);
     const Floats scale_factor = lower_f16(factors);
     const Floats minimum_factor = upper_f16(factors);
+    // Groups 0 to 3 have their scales in the low 6 bits of `first`'s bytes, and their minimums in
+    // those of `second`'s. Groups 4 to 7 have four low bits in `rest`, and two high bits at the top
+    // of those same bytes.
     const std::array scales{byte_bits(first, 0, 6),
                             Or(byte_bits(rest, 0, 4), byte_bits(first, 6, 2, 4))};
     const std::array minimums{byte_bits(second, 0, 6),
@@ -46,7 +55,8 @@ struct KWithMinimums {
 using Q4K = KWithMinimums<4>;
 using Q5K = KWithMinimums<5>;
 
-// 128 bytes of nibbles, 64 bytes with each code's two high bits, 16 signed scales and the factor.
+// Q6_K: 128 bytes with each code's low nibble, 64 bytes with its two high bits, 16 signed scales,
+// and the factor.
 struct Q6K {
   using Group = CodedGroup<Coding{.largest = 63, .zero = 32, .scales = 2}>;
   static constexpr int kGroups = 8;
@@ -76,8 +86,8 @@ struct Q6K {
   }
 };
 
-// 32 bytes with each code's third bit, 64 bytes of two-bit codes, 12 bytes with 16 scales that are
-// stored plus 32, and the factor.
+// Q3_K: 32 bytes with each code's third bit, 64 bytes with its two low bits, 12 bytes with 16
+// six-bit scales that are stored plus 32, and the factor.
 struct Q3K {
   using Group = CodedGroup<Coding{.largest = 7, .zero = 4, .scales = 2}>;
   static constexpr int kGroups = 8;
@@ -109,7 +119,8 @@ struct Q3K {
   }
 };
 
-// 16 bytes with a scale and a minimum in each, 64 bytes of two-bit codes, and their two factors.
+// Q2_K: 16 bytes that each have a four-bit scale and minimum, 64 bytes of two-bit codes, a factor
+// for the scales and one for the minimums.
 struct Q2K {
   using Group = CodedGroup<Coding{.largest = 3, .scales = 2, .has_minimum = true}>;
   static constexpr int kGroups = 8;

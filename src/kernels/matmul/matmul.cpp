@@ -1,6 +1,10 @@
-// Divides a matrix product among threads. They prepare the input rows together, while one of them
-// sorts the tokens by the matrix that multiplies them. Then they claim panels of those matrices. A
-// dense product is the case of one expert that every token has chosen.
+// Divides a matrix product among threads, in two stages with a barrier between them.
+// 1. The threads prepare the input rows, which rounds them to 8 bits for quantised weights.
+// Meanwhile thread 0 sorts the tokens by the expert matrix that multiplies them.
+// 2. The threads claim panels, which are a few rows of a matrix, and multiply them by that matrix's
+// tokens. Consecutive panels go to slab.cpp together, as a slab.
+//
+// A dense product is treated as one expert that every token has chosen.
 #include <algorithm>
 #include <utility>
 
@@ -13,7 +17,8 @@ namespace reprise::kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr Index kSlabPanels = 4;
-// A pass whose inputs are larger than this would leave the L2 cache between two panels.
+// Inputs larger than this would leave the L2 cache between two panels. Up to kSlabPanels panels are
+// then multiplied together, so that they share each load of the inputs.
 constexpr Index kCachedInputBytes = 192 << 10;
 
 // One pass over a matrix, with up to kPassTokens of its tokens.
@@ -28,13 +33,14 @@ struct MatMulScratch {
   Index* pass_count;
   Pass* passes;
   TokenRows* tokens;
-  Index* next_token;  // of each matrix, while sorting
+  Index* next_token;  // while sorting: each matrix's next index in `tokens`
   std::byte* inputs;
   float* sums;  // kSumCount for each thread
 
   static constexpr Index kSumCount = kSlabPanels * kPanelRows * kPassTokens;
 
-  // Rows get an odd number of cache lines, so that those of a tile fall into different sets.
+  // Prepared rows lie an odd number of cache lines apart, so that rows which are multiplied
+  // together fall into different cache sets.
   MatMulScratch(const MatMul& op, const SlabRoutines& routines, int threads, Arena& arena)
       : input_stride((divide_up(routines.input_bytes, kCacheLine) | 1) * kCacheLine),
         queue(arena.take<WorkQueue>(1)),
@@ -74,6 +80,7 @@ void for_each_output_row(const MatMul& op, Visit visit) {
   }
 }
 
+// A counting sort of the output rows by matrix. It fills `scratch.tokens` and `scratch.passes`.
 void sort_into_passes(const MatMul& op, bool is_prepared, const MatMulScratch& scratch) {
   const Index matrices = op.weights.size[2];
   std::fill_n(scratch.next_token, matrices, 0);

@@ -1,10 +1,11 @@
-// IntegerProduct's result for signed codes, with half the multiplications.
+// Gives IntegerProduct's result for signed codes with half the multiplications, on CPUs without
+// VNNI. integer_product.h describes the members that every product has.
 //
-// Without VNNI, 32 products of full bytes take two multiplying instructions, and those are the
-// bottleneck. Winograd's identity trades one of them for additions:
+// There, 32 products of full bytes take two multiplying instructions, and those are the bottleneck.
+// Winograd's identity trades one of them for additions. For weights w and inputs x:
 //   w0 * x0 + w1 * x1 = (w0 + x1) * (w1 + x0) - w0 * w1 - x0 * x1
-// The last two terms are summed once for each row of weights and once for each token, so this pays
-// only for many tokens. integer_product.h says what a product provides.
+// The last two terms are summed in advance, once for each row of weights and once for each token.
+// So this pays only for many tokens.
 #pragma once
 
 #include "kernels/matmul/rounded_group.h"
@@ -16,7 +17,8 @@ struct PairedProduct {
   static constexpr int kTokens = 4;
   static constexpr int kChunk = 8;
 
-  // In both, a word of four codes becomes two: its even codes as 16-bit numbers, and its odd ones.
+  // In Weights and Input, a word of four codes becomes two words of 16-bit numbers: its even codes
+  // and its odd codes. `start` is the negated sum of the products even * odd.
   struct Weights {
     std::array<Shorts, kGroupWords> even;
     std::array<Shorts, kGroupWords> odd;

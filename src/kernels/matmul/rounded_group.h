@@ -13,7 +13,8 @@ constexpr hn::FixedTag<std::int8_t, kGroup> kGroupBytes;
 constexpr hn::FixedTag<std::int16_t, kGroup / 2> kGroupShorts;
 constexpr hn::FixedTag<std::int32_t, kGroupWords> kGroupInts;
 
-// input = scale * code. Everything stays in registers, since a wide load of narrow stores stalls.
+// 32 inputs as signed bytes, where input = scale * code and the largest magnitude gets the code
+// 127. Everything stays in registers, because a wide load of recent narrow stores would stall.
 struct RoundedGroup {
   hn::Vec<decltype(kGroupBytes)> codes;
   float scale;
@@ -24,6 +25,7 @@ struct RoundedGroup {
     const auto largest = MaxOfLanes(
         floats, Max(Max(Abs(quarter(0)), Abs(quarter(1))), Max(Abs(quarter(2)), Abs(quarter(3)))));
     const auto most = Set(floats, 127);
+    // Where 127 / largest could overflow, as for a group of zeros, all codes are 0.
     const auto has_inverse = Ge(largest, Set(floats, 127 * std::numeric_limits<float>::min()));
     const auto inverse = IfThenElseZero(has_inverse, Div(most, largest));
     const auto half = [&](int i) HWY_ATTR {

@@ -1,4 +1,6 @@
-// The formats whose block is one group: floats, and codes that share one scale.
+// Unpacks the formats whose block is one group of 32 weights: floats, and codes that share one
+// scale. unpacking.h describes the members of a format, and each comment here lists a block's
+// fields in order.
 #pragma once
 
 #include "kernels/matmul/unpacking.h"
@@ -7,6 +9,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
+// F32, F16 or BF16. A BF16 is the upper half of an F32, so a shift or a mask converts it.
 template <typename Element>
 struct FloatFormat {
   using Group = FloatGroup;
@@ -73,7 +76,7 @@ struct Q4_0 {
   }
 };
 
-// As Q4_0, but the nibbles choose from a table.
+// The layout of Q4_0, but each nibble selects a signed value from a table.
 struct Iq4Nl {
   using Group = CodedGroup<Coding{.is_signed = true}>;
   static constexpr int kGroups = 1;
@@ -91,7 +94,8 @@ struct Mxfp4 {
   static constexpr int kBlockBytes = 17;
 
   static HWY_INLINE void unpack(LaneRows block, auto&& take) {
-    // As a float's exponent, e stands for twice the scale. The exponent 0 is subnormal.
+    // Build the scale's bits. As a float's exponent field, e means 2^(e - 127), so subtract one.
+    // For e of 0 or 1 the scale is subnormal, and is a single bit of the mantissa instead.
     const Words exponent = hn::ShiftLeft<23>(bits(block.words(0)[0], 0, 8));
     const Words scale = IfThenElse(Lt(exponent, Set(kWords, 2U << 23U)),
                                    Add(hn::ShiftRight<2>(exponent), Set(kWords, 1U << 21U)),

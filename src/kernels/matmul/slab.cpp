@@ -1,6 +1,11 @@
-// Weights stay in the file's layout, so they stay mapped and a GPU can still take large batches.
-// They are unpacked as they are used: into registers for a token or two, and otherwise into a
-// buffer in the L1 cache, which then serves all tokens.
+// Multiplies a slab (see slab.h). A Format unpacks the weights (see unpacking.h), and a Product
+// does the arithmetic (see integer_product.h).
+//
+// Weights stay in the file's layout, so that they can stay mapped and a GPU can still take large
+// batches. They are unpacked as they are used: into registers for one or two tokens, and otherwise
+// into a buffer in the L1 cache, which then serves all tokens.
+//
+// "Vector v" of a matrix means its kLanes rows from v * kLanes on, with one row in each lane.
 #include "kernels/matmul/slab.h"
 
 #include <algorithm>
@@ -34,13 +39,14 @@ class WeightPrefetcher {
   Index each_;
 };
 
-// The rows of vector `vector`. One that would pass the matrix's end is moved back to end with it.
+// The rows of one vector. The last vector is moved back to end with the matrix, so it may overlap
+// the one before.
 HWY_INLINE LaneRows rows_of(const Slab& slab, Index vector) {
   const Index first = std::min(vector * kLanes, slab.matrix_rows - kLanes);
   return {slab.matrix + (first * slab.row_stride), slab.row_stride};
 }
 
-// Writes the results of that vector, less the rows that it shares with the one before.
+// Writes one vector's results, without the rows in which it overlaps the vector before.
 HWY_INLINE void write_rows(const Slab& slab, Index vector, Floats sums, float* output) {
   const Index first = vector * kLanes;
   const Index count = slab.matrix_rows - first;
@@ -86,7 +92,8 @@ HWY_NOINLINE HWY_FLATTEN void multiply_in_registers(const Slab& slab) {
   }
 }
 
-// Floats need no unpacking, so for few tokens it is quicker to leave each row along the lanes.
+// For float weights and few tokens. Floats need no unpacking, so plain dot products along each row
+// are quicker than transposing rows into lanes.
 template <typename Rows>
 void multiply_row_by_row(const Slab& slab) {
   const Index end = std::min(slab.panels.end * kPanelRows, slab.matrix_rows);
@@ -106,7 +113,8 @@ void multiply_row_by_row(const Slab& slab) {
   }
 }
 
-// Writes the groups `chunk` of one vector of rows, to every kPanelVectors-th place.
+// Unpacks the groups `chunk` of one vector. It writes every kPanelVectors-th element of `unpacked`,
+// so that a panel's vectors are interleaved.
 template <typename Format, typename Product>
 HWY_NOINLINE HWY_FLATTEN void unpack_chunk(LaneRows rows, Range chunk,
                                            typename Product::Weights* HWY_RESTRICT unpacked) {
@@ -118,7 +126,8 @@ HWY_NOINLINE HWY_FLATTEN void unpack_chunk(LaneRows rows, Range chunk,
   }
 }
 
-// Adds the products of one unpacked chunk with kCount tokens to their sums.
+// Multiplies one unpacked chunk of a panel by kCount tokens, and adds the results to `totals`. The
+// first chunk overwrites them.
 template <typename Product, int kCount>
 HWY_NOINLINE void multiply_tile(const typename Product::Weights* unpacked, Range chunk,
                                 const TokenRows* tokens, float* totals,
@@ -137,7 +146,8 @@ HWY_NOINLINE void multiply_tile(const typename Product::Weights* unpacked, Range
   }
 }
 
-// A chunk of all the tokens' inputs stays in the L2 cache while the slab's panels pass over it.
+// For many tokens. It goes along the rows a chunk of groups at a time, so that the matching chunk
+// of all tokens' inputs stays in the L2 cache while each panel is multiplied by it.
 template <typename Format, typename Product>
 void multiply_from_buffer(const Slab& slab) {
   const Index groups = slab.depth / kGroup;
@@ -206,7 +216,8 @@ std::optional<SlabRoutines> routines_for(Index depth, Index tokens) {
   constexpr Coding kCoding = Format::Group::kCoding;
   constexpr Index kFewestPairedTokens = 16;
   if (depth % (kGroup * Format::kGroups) != 0) return std::nullopt;
-  // With one token, nothing repays unpacking these into lanes, and ggml's row by row is faster.
+  // These formats are slow to unpack into lanes. One token does not repay that, so ggml's
+  // row-by-row kernel is faster.
   constexpr bool kIsSlowToUnpack =
       std::is_base_of_v<GridFormat, Format> ||
       (!kHasByteDot && (kCoding.scales > 1 || std::is_same_v<Format, Iq4Xs>));

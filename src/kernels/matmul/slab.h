@@ -1,4 +1,5 @@
-// One thread's piece of a matrix product, and the routines that compute it for each format.
+// One thread's piece of a matrix product, and the routines that compute it for each format of
+// weights. matmul.cpp hands out the pieces.
 #pragma once
 
 #include <optional>
@@ -8,8 +9,8 @@
 
 namespace reprise::kernels::HWY_NAMESPACE {
 
-// A panel is the rows that are multiplied together: two vectors, so that each input that is loaded
-// serves twice.
+// A panel is the rows of weights that are multiplied together. Each row takes one lane, and a panel
+// is two vectors of them, so that each input that is loaded is used twice.
 constexpr int kPanelVectors = 2;
 constexpr int kPanelRows = kPanelVectors * kLanes;
 
@@ -19,7 +20,8 @@ struct TokenRows {
   float* output;
 };
 
-// Consecutive panels of one matrix, times some tokens.
+// A slab is some consecutive panels of one matrix, with the tokens to multiply them by. `depth` is
+// the number of weights in a row.
 struct Slab {
   const std::byte* matrix;
   Index row_stride;
@@ -37,8 +39,8 @@ struct SlabRoutines {
   void (*multiply)(const Slab& slab);
 };
 
-// `tokens` is how many a matrix has on average, rounded up. Nothing means that no routine reads
-// rows of this type and depth, or that none is faster than ggml's.
+// `tokens` is the average number of tokens for one matrix, rounded up. Returns nothing if no
+// routine handles this type and depth, or if ggml's kernel is faster.
 std::optional<SlabRoutines> slab_routines(Type type, Index depth, Index tokens);
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -1,10 +1,11 @@
-// Helpers for taking blocks of weights apart, where each lane has a word of another row.
+// Helpers for unpacking blocks of quantised weights. They work on vectors in which each 32-bit
+// lane, or word, comes from a different row of the matrix (see LaneRows).
 //
-// A format is a struct with:
-//   Group                 a CodedGroup or FloatGroup
-//   kGroups, kBlockBytes  the size of one block in the file
-//   unpack(block, take)   calls take(group) for the block's groups, in order
-// It reads only the block's own bytes, and rounds nothing.
+// A format, in the *_formats.h files, is a struct with:
+//   Group                 the CodedGroup or FloatGroup that it unpacks to (see groups.h)
+//   kGroups, kBlockBytes  the groups and the bytes in one block of the file
+//   unpack(block, take)   calls take(group) for each of the block's groups, in order
+// unpack() must read only the block's own bytes, and must not round the weights.
 #pragma once
 
 #include "kernels/matmul/groups.h"
@@ -51,7 +52,8 @@ HWY_INLINE Floats upper_f16(Words words) {
   return lower_f16(hn::ShiftRight<16>(words));
 }
 
-// The codes of 16 bytes whose low nibbles are a group's first half, and high nibbles its second.
+// Unpacks 16 bytes into 32 codes. The low nibbles are the group's first half, and the high nibbles
+// its second.
 HWY_INLINE std::array<Words, kGroupWords> nibbles(const std::array<Words, 4>& packed) {
   std::array<Words, kGroupWords> codes;
   HWY_UNROLL(8)
@@ -71,7 +73,9 @@ HWY_INLINE std::array<Words, kGroupWords> translated(std::array<Words, kGroupWor
   return codes;
 }
 
-// Which of the four codes in a group's word `word` have their bit set in `flags`.
+// `flags` has one bit for each of a group's 32 codes. This returns a mask of bytes for the four
+// codes in the group's word `word`. It copies the right byte of each lane's flags into all four
+// bytes of that lane, and tests one bit in each.
 HWY_INLINE auto flagged(Words flags, int word) {
   const Words own_word = Mul(And(Iota(kWords, 0), Set(kWords, 3)), Set(kWords, 0x04040404U));
   const Words byte = Add(own_word, Set(kWords, (word / 2) * 0x01010101U));

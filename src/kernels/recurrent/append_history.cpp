@@ -1,4 +1,6 @@
-// A transposition, in blocks that use each cache line whole on both sides.
+// The kernel for AppendHistory (see operations.h). The batch has a row for each token and the
+// output a row for each channel, so this is a transposition. It takes 16 channels at a time, so
+// that it uses whole cache lines on both sides.
 #include <algorithm>
 
 #include "kernels/simd/kernel_set.h"
@@ -10,6 +12,8 @@ namespace {
 
 constexpr int kBlockChannels = kCacheLine / sizeof(float);
 
+// Writes the channels from `first` on: whole vectors of tokens, then the history, and then the
+// remaining tokens.
 void append_block(const AppendHistory& op, Index sequence, Index first) {
   const Index earlier = op.history.size[0];
   const Index tokens = op.batch.size[1];

@@ -1,5 +1,6 @@
-// The input has a row for each channel and the output a row for each token, so channels go in
-// lanes.
+// The kernel for Convolution (see operations.h), for filters of four taps. The input has a row for
+// each channel, and the output a row for each token. So each lane takes one channel: LaneRows loads
+// a token's window of four inputs as four vectors, and their weighted sum is stored as it is.
 #include <algorithm>
 
 #include "kernels/simd/kernel_set.h"
@@ -36,7 +37,7 @@ std::optional<Index> convolution_scratch_bytes(const Convolution& op, int /*thre
 }
 
 void run_convolution(const Convolution& op, const Team& team) {
-  constexpr Index kTokensAtOnce = 8;  // output rows may all fall into one cache set
+  constexpr Index kTokensAtOnce = 8;  // few, since output rows may share one cache set
   const Index tokens = op.output.size[1];
   const Range lines = team.share(op.output.size[0] / kLineFloats);
   for (Index sequence = 0; sequence < op.output.size[2]; ++sequence) {

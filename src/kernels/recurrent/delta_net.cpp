@@ -1,5 +1,6 @@
-// The rows of a head's state do not depend on each other. So a job takes a few of them through all
-// tokens while they stay in the L1 cache, and the state crosses memory once for the whole batch.
+// The kernel for DeltaNet (see operations.h). A head's state is a square matrix of floats, whose
+// rows do not depend on each other. So a job takes a few rows through all of the batch's tokens
+// while they stay in the L1 cache, and the state crosses memory only once for the whole batch.
 #include <algorithm>
 #include <cmath>
 
@@ -16,11 +17,13 @@ constexpr int kRowsAtOnce = 4;
 
 using HeadVector = std::array<float, kWidestHead>;
 
-// What one token does to every row s of a head's state:
+// One token's update of one head. For each row s of the state, with that row's element of the
+// value:
 //   correction = rate * (value - (s * decay) . key)
 //   s = s * decay + correction * key
 //   output = s . query / sqrt(width)
-// The output is computed from the old row too, so both dot products share one pass over it.
+// The output is computed from the old row, as (s * decay) . query + correction * (key . query), so
+// that both dot products share one pass over the row.
 struct TokenStep {
   HWY_ALIGN HeadVector decay;
   HWY_ALIGN HeadVector decayed_key;
@@ -95,7 +98,9 @@ struct TokenStep {
   }
 };
 
-// The state is updated in the oldest snapshot until that one's token, and then moves to each next.
+// Takes some rows through all tokens. The state is updated in place in the oldest snapshot, up to
+// that snapshot's token. Each later token then writes the next snapshot, and the last writes
+// snapshot 0.
 void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
   const Index width = op.values.size[0];
   const Index tokens = op.values.size[2];
@@ -116,7 +121,7 @@ void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
              &corrections[row]);
     }
     for (Index row = 0; row < rows.size(); row += kRowsAtOnce) {
-      if (token == 0) prefetch_rows(from + ((rows.size() + row) * width));  // the next job's
+      if (token == 0) prefetch_rows(from + ((rows.size() + row) * width));  // the next job's rows
       step.update(from + (row * width), &corrections[row], to + (row * width));
     }
     from = to;

@@ -1,4 +1,5 @@
-// How the delta net is cut into jobs for threads.
+// Divides the delta net into jobs for threads. It has no SIMD code, so that tests can check the
+// balance.
 #pragma once
 
 #include <algorithm>

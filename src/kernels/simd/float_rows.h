@@ -1,5 +1,6 @@
-// Reads a row of weights or of a KV cache as floats, along the lanes. A format's load() gives the
-// vector that starts at element `at`, which is a multiple of kLanes.
+// Loads consecutive elements of one row of weights or of a KV cache, converted to floats. There is
+// a struct for each stored type. Its bytes() is the size of `width` elements, and its load()
+// returns the vector that starts at element `at`, which must be a multiple of kLanes.
 #pragma once
 
 #include <cstring>
@@ -27,6 +28,7 @@ HWY_INLINE Floats block_scale(const std::byte* block) {
   return PromoteTo(kFloats, BitCast(f16, Set(halves, scale)));
 }
 
+// Q8_0: a block is an F16 scale and 32 signed bytes.
 struct Q8Rows {
   static constexpr Index bytes(Index width) { return (width >> 5) * kQ8BlockBytes; }
 
@@ -36,7 +38,8 @@ struct Q8Rows {
   }
 };
 
-// A block's low nibbles are its first 16 elements, and its high nibbles the others.
+// Q4_0: a block is an F16 scale and 16 bytes. Their low nibbles are its first 16 elements and their
+// high nibbles the others, each stored plus 8.
 struct Q4Rows {
   static constexpr Index bytes(Index width) { return (width >> 5) * kQ4BlockBytes; }
 
@@ -50,7 +53,7 @@ struct Q4Rows {
   }
 };
 
-// Rows are read in blocks of so many elements, which share the work of reading a scale.
+// Callers go through a row in blocks of this many elements, which share one load of the scale.
 constexpr int kRowBlock = 32;
 
 }  // namespace reprise::kernels::HWY_NAMESPACE

@@ -1,4 +1,5 @@
-// Reads kLanes rows of a matrix at once, with each row in a lane of its own.
+// Loads from kLanes rows of a matrix at once, transposed so that each row is in its own lane. A
+// word is 32 bits.
 #pragma once
 
 #include "kernels/simd/vectors.h"
@@ -12,8 +13,9 @@ struct LaneRows {
 
   HWY_INLINE LaneRows after(Index bytes) const { return {first + bytes, stride}; }
 
-  // The kCount words at `offset` in every row: lane r of result i is word i of row r. Rows are read
-  // 16 bytes at a time, and those that a caller does not use cost nothing.
+  // Returns the kCount words at byte `offset` of every row: lane r of vector i is word i of row r.
+  // It loads 16 bytes from each row, and transposes 4 x 4 words within each 128-bit block. The
+  // compiler drops the work for results that the caller does not use.
   template <int kCount = 4>
   HWY_INLINE std::array<Words, kCount> words(Index offset) const {
     static_assert(kCount % 4 == 0);
@@ -39,7 +41,7 @@ struct LaneRows {
   }
 
  private:
-  // Block b of the result has 16 bytes of the row that is 4 * b rows after `at`.
+  // The result's 128-bit block b holds the 16 bytes that lie 4 * b rows after `at`.
   template <int kBlock = (kLanes / 4) - 1>
   HWY_INLINE Words every_fourth_row(const std::byte* at) const {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(at + (4 * kBlock * stride));

@@ -6,9 +6,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::HWY_NAMESPACE {
 
-// The dot products of two stored rows with each of `others`. Meanwhile it prefetches as much of
-// `next`. If the registers cannot hold the sums of both rows, it takes one after the other, which
-// is cheaper than converting them again for a second tile of `others`.
+// Returns result[i][r] = others[i] . rows[r] for two stored rows, which `Rows` converts to floats
+// (see float_rows.h). Meanwhile it prefetches two rows of `next`. If the registers cannot hold the
+// sums for both rows, it does one row after the other. That is cheaper than splitting `others`,
+// which would convert each row twice.
 template <typename Rows, std::size_t kCount>
 HWY_INLINE std::array<std::array<float, 2>, kCount> dot_two_rows(
     const std::byte* const* rows, Index width, const std::array<const float*, kCount>& others,

@@ -34,6 +34,8 @@ using Words = hn::Vec<decltype(kWords)>;
 using Ints = hn::Vec<decltype(kInts)>;
 using Shorts = hn::Vec<decltype(kShorts)>;
 
+// The floats in a vector, which are 8 for AVX2 and 16 for AVX-512, and the number of vector
+// registers.
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
 constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 ? 32 : 16;
 
@@ -70,7 +72,8 @@ HWY_INLINE hn::Vec128<float> sum_of_blocks(Vector vector) {
   }
 }
 
-// Returns {sum of a's lanes, of b's, of c's, of d's}, for less than four reductions cost.
+// Returns the sum of each vector's lanes, as {a, b, c, d}. This is cheaper than four separate
+// reductions.
 HWY_INLINE hn::Vec128<float> sums_of(Floats a, Floats b, Floats c, Floats d) {
   const hn::Repartition<double, decltype(kFloats)> pairs;
   const auto ab = BitCast(pairs, Add(InterleaveLower(a, b), InterleaveUpper(kFloats, a, b)));
@@ -79,6 +82,7 @@ HWY_INLINE hn::Vec128<float> sums_of(Floats a, Floats b, Floats c, Floats d) {
                            BitCast(kFloats, InterleaveUpper(pairs, ab, cd))));
 }
 
+// Calls body<size>(first), which turns the run-time `size` into a template argument.
 template <int kMost, typename Body>
 HWY_INLINE void call_for_tile(Index first, int size, const Body& body) {
   if constexpr (kMost > 1) {
@@ -88,8 +92,8 @@ HWY_INLINE void call_for_tile(Index first, int size, const Body& body) {
 }
 
 // Cuts `count` items into the fewest tiles of at most kMost, and calls body<size>(first item) for
-// each. The size is a constant, so that the tile's sums can be registers. Sizes are nearly equal,
-// since a very small tile uses those poorly.
+// each. The size is a template argument so that the tile's sums can stay in registers. The sizes
+// are nearly equal, because a very small tile would use the registers poorly.
 template <int kMost, typename Body>
 HWY_INLINE void for_each_tile(Index count, const Body& body) {
   int size = kMost;
