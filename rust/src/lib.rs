@@ -3,6 +3,7 @@
 mod allocated;
 mod early_exit;
 mod grammar;
+mod images;
 mod list;
 mod loosen;
 mod normalize;
@@ -54,7 +55,7 @@ impl Sink {
         (self.write)(self.target, Text { data, size });
     }
 
-    /// Runs `work`, and takes the reason if it fails or panics.
+    /// Runs `work`. If that fails or panics, the sink gets the reason, and the result is `None`.
     fn guard<T>(&self, work: impl FnOnce() -> Result<T, String>) -> Option<T> {
         catch_unwind(AssertUnwindSafe(work))
             .unwrap_or_else(|_| Err("the Rust library panicked".into()))
@@ -62,7 +63,8 @@ impl Sink {
             .ok()
     }
 
-    /// As `guard`, and takes the text that `work` gives. Returns whether it gave any.
+    /// Like `guard`, but on success the sink gets the text that `work` returns. Returns whether it
+    /// succeeded.
     fn answer(&self, work: impl FnOnce() -> Result<String, String>) -> bool {
         self.guard(work).map(|text| self.put(&text)).is_some()
     }
@@ -83,7 +85,7 @@ pub unsafe extern "C" fn reprise_template_compile(
 /// `json` points to readable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn reprise_variables_new(json: Text, sink: Sink) -> Option<Box<Variables>> {
-    sink.guard(|| Variables::read(unsafe { json.as_str() }?))
+    sink.guard(|| Variables::parse(unsafe { json.as_str() }?))
         .map(Box::new)
 }
 
@@ -258,4 +260,40 @@ pub extern "C" fn reprise_matcher_clone(matcher: &Matcher) -> Box<Matcher> {
 #[unsafe(no_mangle)]
 pub extern "C" fn reprise_matcher_free(matcher: Option<Box<Matcher>>) {
     drop(matcher);
+}
+
+/// # Safety
+/// `file` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_png_size(
+    file: Text,
+    width: &mut u32,
+    height: &mut u32,
+    sink: Sink,
+) -> bool {
+    sink.guard(|| images::png_size(unsafe { file.as_bytes() }))
+        .map(|size| (*width, *height) = size)
+        .is_some()
+}
+
+/// # Safety
+/// `file` points to readable bytes, and `rgba` to `size` writable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_png_decode(
+    file: Text,
+    rgba: *mut u8,
+    size: usize,
+    sink: Sink,
+) -> bool {
+    let rgba = unsafe { std::slice::from_raw_parts_mut(rgba, size) };
+    sink.guard(|| images::decode_png(unsafe { file.as_bytes() }, rgba))
+        .is_some()
+}
+
+/// # Safety
+/// `file` points to readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reprise_jpeg_orientation(file: Text, sink: Sink) -> u8 {
+    sink.guard(|| images::jpeg_orientation(unsafe { file.as_bytes() }))
+        .unwrap_or(1)
 }

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <new>
 #include <utility>
 
 #include "base/error.h"
@@ -26,6 +27,7 @@
 namespace reprise::engine {
 namespace {
 
+// The size of the draft's part, which is the last field of a checkpoint that has such a part.
 using PartSize = std::uint64_t;
 
 void require(bool condition, const char* problem) {
@@ -36,11 +38,13 @@ bool is_causal(const Model& model) {
   return metadata(model.handle(), architecture(model.handle()) + ".attention.causal") != "false";
 }
 
+// Room for one span or one checkpoint, within a limit, because pinned RAM cannot be reclaimed.
 std::size_t staging_bytes(const StateShape& shape) {
   constexpr std::size_t kMostPinned = 512 * kMiB;
   return std::min(std::max(shape.span_bytes(kSpanTokens), shape.checkpoint_bytes), kMostPinned);
 }
 
+// This text is hashed into the names of stored entries, so it must not change.
 std::string describe_state(const EngineOptions& options, const StateShape& shape) {
   const char* no_rotation = std::getenv("LLAMA_ATTN_ROT_DISABLE");
   return fmt::format("k={} v={} transposed={} rotated={} spans={}", options.key_type,
@@ -65,14 +69,17 @@ Engine::Engine(const Model& model, const EngineOptions& options)
       skips_foreign_cells_(!context_->keeps_state_on_gpu() && kernels_attend(options)),
       drafting_(options.draft) {
   use_adapters({});
-  if (context_->keeps_state_on_gpu()) codec_.stage_in(StagingArea(model, staging_bytes(shape_)));
-  // A draft would change the logits before it.
+  if (context_->keeps_state_on_gpu())
+    codec_.set_staging_area(StagingArea(model, staging_bytes(shape_)));
+  // Where tokens attend to later ones, a draft would change the logits of the tokens before it.
   if (!is_causal(model)) drafting_.kind = DraftKind::kNone;
   if (drafting_.longest() <= 0) return;
   rollback_.emplace(*context_, codec_);
   if (drafting_.has_state()) add_draft_model(model, options);
 }
 
+// A default draft, which the user did not ask for, may fail to load, and does not change the names
+// of stored entries.
 void Engine::add_draft_model(const Model& model, EngineOptions options) {
   options.context = context();
   options.sequences = sequences();
@@ -99,6 +106,7 @@ std::vector<StateSource> Engine::state_sources() const {
     sources.insert(sources.end(), files.begin(), files.end());
   };
   add(model_.shards());
+  // Only the model's own spans and partial states can share entries with an older llama.cpp.
   const bool is_plain =
       (!draft_model_ || drafting_.is_default) && codec_.shape().checkpoint_token_bytes == 0;
   sources.emplace_back(is_plain ? engine_key_for(model_) : engine_key());
@@ -126,82 +134,85 @@ void Engine::check_batch(std::span<const Run> runs) const {
     require(!coverage_[run.sequence].restoring, "a sequence is not restored yet");
     require(run.from == length(run.sequence), "a run does not continue its sequence");
     total += reprise::length(run.tokens);
-    const Position above = run.from + reprise::length(run.tokens) - run.checkpoint_at;
+    const Position tokens_after = run.from + reprise::length(run.tokens) - run.checkpoint_at;
     require(run.checkpoint_at == 0 || (runs.size() == 1 && run.checkpoint_at > run.from &&
-                                       above > 0 && above <= checkpoint_lookback()),
+                                       tokens_after > 0 && tokens_after <= checkpoint_lookback()),
             "a checkpoint is out of reach");
   }
   require(total <= (runs.size() == 1 ? batch() : micro_batch()), "a batch exceeds the micro-batch");
-  // Otherwise libllama reorders a hybrid's batch, and returns the hidden rows in its own order.
+  // Unless the sequences ascend, libllama reorders a hybrid model's batch, and returns the hidden
+  // rows in its own order.
   require(context_->row_width() == 0 || std::ranges::is_sorted(runs, {}, &Run::sequence),
           "a batch's sequences do not ascend");
 }
 
-BatchResult Engine::read(std::span<const Run> runs) {
-  within_ = {};
-  std::vector<Run> placed(runs.begin(), runs.end());
-  for (Run& run : placed) run.from = position(run.sequence, run.from);
-  return context_->run_batch(placed);
+BatchResult Engine::run_in_context(std::span<const Run> runs) {
+  pending_checkpoint_ = {};
+  std::vector<Run> converted(runs.begin(), runs.end());
+  for (Run& run : converted) run.from = position(run.sequence, run.from);
+  return context_->run_batch(converted);
 }
 
 BatchResult Engine::run_batch(std::span<const Run> runs) {
-  if (runs.size() == 1 && runs.front().pixels != nullptr) return decode_image(runs.front());
+  if (runs.size() == 1 && runs.front().pixels != nullptr) return run_image(runs.front());
   check_batch(runs);
   for (const Run& run : runs) {
     require(run.tokens.size() == runs.front().tokens.size(), "a batch's runs differ in length");
   }
   try {
-    const BatchResult result = read(runs);
+    const BatchResult result = run_in_context(runs);
     if (result == BatchResult::kNoRoom) return result;
-    check_decoded(result);
+    require_done(result);
     for (const Run& run : runs) {
       if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
     }
     if (runs.front().checkpoint_at > 0) {
-      keep_with_checkpoint(runs.front());
+      record_kept_with_checkpoint(runs.front());
     } else {
-      keep(runs);
+      record_kept(runs);
     }
     return result;
   } catch (const Error& error) {
-    return fail(runs, error);
+    return clear_after_failure(runs, error);
   }
 }
 
-// A long image still takes one call for each micro-batch, so room for all of it is checked first.
-BatchResult Engine::decode_image(const Run& run) {
+// An image may take several micro-batches, and cannot be left half prefilled. So room for all of it
+// is checked first.
+BatchResult Engine::run_image(const Run& run) {
   require(projector_ != nullptr, "there is no projector");
   require(!is_restoring(run.sequence), "a sequence is not restored yet");
   require(run.from == length(run.sequence), "a run does not continue its sequence");
-  within_ = {};
+  pending_checkpoint_ = {};
   const Position cells = reprise::length(run.tokens);
   if (uses_cells() && cells_.free() < cells) return BatchResult::kNoRoom;
   try {
-    const Embedding image =
+    const ImageEmbedding image =
         projector_->encode(*run.pixels, run.tokens, position(run.sequence, run.from));
     require(image.is_causal || cells <= micro_batch(),
             "a non-causal image exceeds the micro-batch");
     for (Position from = 0; from < cells; from += micro_batch()) {
       const Position to = std::min(from + micro_batch(), cells);
       const BatchResult result = context_->run_batch(run.sequence, image, from, to);
-      if (result == BatchResult::kNoRoom && from == 0) return result;  // in a window's pool
-      check_decoded(result);
+      if (result == BatchResult::kNoRoom && from == 0) return result;  // the window's pool is full
+      require_done(result);
       if (uses_cells()) cells_.append(run.sequence, to - from);
-      keep(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
+      record_kept(std::array{Run{run.sequence, run.from + from, slice(run.tokens, from, to)}});
     }
     positions_[run.sequence].extend(run.from, run.tokens);
     return BatchResult::kDone;
-  } catch (const std::exception& error) {  // libmtmd lets its own through
-    return fail({&run, 1}, Error::failed(error.what()));
+  } catch (const std::exception& error) {  // libmtmd throws standard exceptions
+    return clear_after_failure({&run, 1}, Error::failed(error.what()));
   }
 }
 
-void Engine::check_decoded(BatchResult result) {
+void Engine::require_done(BatchResult result) {
   if (result != BatchResult::kDone) throw Error::failed(take_library_error());
 }
 
-// `runs` are the last batch's, or their first tokens.
-void Engine::keep(std::span<const Run> runs) {
+// Records that the sequences hold these tokens, and passes them on to the draft's state. `runs` are
+// those of the last batch, in order, and may be cut short.
+void Engine::record_kept(std::span<const Run> runs) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Position count = reprise::length(runs[i].tokens);
     coverage_[runs[i].sequence].length += count;
@@ -211,24 +222,98 @@ void Engine::keep(std::span<const Run> runs) {
   }
 }
 
-BatchResult Engine::fail(std::span<const Run> runs, const Error& error) {
+BatchResult Engine::clear_after_failure(std::span<const Run> runs, const Error& error) {
   spdlog::error("a decode failed: {}", error.what());
   for (const Run& run : runs) clear(run.sequence);
   return BatchResult::kFailed;
 }
 
-// A span is the target's part, then any of the draft's. One that was saved with or without that
-// part loads either way, as does a checkpoint.
+void Engine::propose(std::span<Draft> drafts) {
+  if (!draft_model_) throw Error::failed("there is no model to draft with");
+  draft_model_->propose(drafts);
+}
+
+bool Engine::splits_between(SequenceId first, SequenceId second) const {
+  return !uses_cells() && second != first + 1;
+}
+
+// libllama splits a recurrent model's batch where the runs' lengths differ. A later part then
+// overwrites or moves states without their snapshots, so rejected tokens could not be taken back.
+void Engine::check_verifiable(std::span<const Run> runs) const {
+  if (!rollback_) throw Error::failed("drafting is off");
+  check_batch(runs);
+  Position logits = 0;
+  for (const Run& run : runs) logits += reprise::length(run.tokens) - run.without_logits;
+  if (logits > most_logits()) throw Error::failed("the drafts are too long");
+  for (std::size_t i = 1; i < runs.size() && rollback_->is_recurrent(); ++i) {
+    if (runs[i].tokens.size() != runs[0].tokens.size() ||
+        splits_between(runs[i - 1].sequence, runs[i].sequence)) {
+      throw Error::failed("libllama would split a batch of drafts");
+    }
+  }
+}
+
+BatchResult Engine::verify(std::span<const Run> runs, const Judge& judge) {
+  check_verifiable(runs);
+  BatchResult result = BatchResult::kFailed;
+  try {
+    std::vector<Run> batch(runs.begin(), runs.end());
+    for (Run& run : batch) {
+      run.wants_all_logits = true;
+      // At worst, every token after the first one with logits is rejected.
+      if (!rollback_->can_cut(reprise::length(run.tokens) - run.without_logits - 1))
+        rollback_->save_point(run.sequence);
+    }
+    result = run_in_context(batch);
+    if (result != BatchResult::kNoRoom) {
+      require_done(result);
+      keep_accepted(runs, judge);
+    }
+  } catch (const Error& error) {
+    result = clear_after_failure(runs, error);
+  } catch (const std::bad_alloc&) {
+    result = clear_after_failure(runs, Error::failed("there is no memory to mark a state"));
+  }
+  for (const Run& run : runs) rollback_->drop_point(run.sequence);
+  return result;
+}
+
+// Asks the judge about each run, and takes back the tokens that it rejects.
+void Engine::keep_accepted(std::span<const Run> runs, const Judge& judge) {
+  std::vector<Run> kept;
+  for (const Run& run : runs) {
+    const Position accepted = judge(kept.size());
+    const bool can_cut = rollback_->can_cut(reprise::length(run.tokens) - accepted);
+    kept.push_back({run.sequence, run.from, run.tokens.first(can_cut ? accepted : 0)});
+    if (uses_cells()) cells_.append(run.sequence, reprise::length(run.tokens));
+  }
+  record_kept(kept);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (kept[i].tokens.size() == runs[i].tokens.size()) continue;
+    const SequenceId sequence = runs[i].sequence;
+    if (uses_cells()) cells_.cut(sequence, length(sequence));
+    const Position end = position(sequence, length(sequence));
+    if (kept[i].tokens.empty()) {
+      rollback_->return_to_point(sequence, end);
+    } else {
+      codec_.cut(sequence, end);
+    }
+  }
+}
+
+// A span is the target's part, followed by the draft's part if there is a draft. Spans and
+// checkpoints that were saved with a draft's part load without a draft, and the other way round.
 void Engine::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   require(shape().has_spans() && from < to && to <= length(sequence), "there is no such span");
   require(out.size() == shape().span_bytes(to - from), "a span has the wrong size");
-  within_ = {};
+  pending_checkpoint_ = {};
   const std::size_t own = codec_.shape().span_bytes(to - from);
   codec_.save_span(sequence, position(sequence, from), position(sequence, to), out.first(own));
   if (DraftState* draft = draft_state()) draft->save_span(sequence, from, to, out.subspan(own));
 }
 
-// Transposed values take a copy for each of a cell's elements, however the cells lie.
+// Without flash attention the values are stored transposed. Saving them then takes one copy for
+// each element of a cell, however the cells lie.
 bool Engine::is_scattered(SequenceId sequence, Position from, Position to) const {
   constexpr int kMostRuns = 4;
   return context_->keeps_state_on_gpu() && uses_cells() && from < to &&
@@ -240,7 +325,8 @@ bool Engine::has_scattered_window(SequenceId sequence) const {
   return is_scattered(sequence, std::max(0, end - model_.traits().window), end);
 }
 
-// A checkpoint is the target's part, then any of the draft's with its size.
+// A checkpoint is the target's part. If the draft has checkpoints, the draft's part and that part's
+// size follow.
 std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
   const std::size_t added = draft_part_bytes(sequence);
   const bool has_own = added == 0 || codec_.shape().has_checkpoints();
@@ -269,6 +355,66 @@ void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
     codec_.save_checkpoint(sequence, out.first(out.size() - added));
 }
 
+// A sliding window can go back a whole micro-batch, because one micro-batch overwrites only cells
+// that had left the window before it began. Recurrent state can go back only as far as libllama
+// keeps snapshots.
+Position Engine::checkpoint_lookback() const {
+  if (!codec_.shape().has_spans() || !codec_.shape().has_checkpoints()) return 0;
+  if (!llama_model_is_hybrid(model_.handle())) return micro_batch();
+  return static_cast<Position>(llama_n_rs_seq(context_->handle()));
+}
+
+// The draft's state cannot go back to `checkpoint_at` later. Its part of the checkpoint is small,
+// so that is saved now, as the draft passes the position.
+void Engine::record_kept_with_checkpoint(const Run& run) {
+  pending_checkpoint_ = {.sequence = run.sequence, .at = run.checkpoint_at};
+  coverage_[run.sequence].length += reprise::length(run.tokens);
+  DraftState* draft = draft_state();
+  if (draft == nullptr) return;
+  const std::span<const float> rows = context_->rows(0, reprise::length(run.tokens));
+  const Position tokens_before = run.checkpoint_at - run.from;
+  const std::size_t floats = tokens_before * context_->row_width();
+  draft->follow(run.sequence, run.tokens.first(tokens_before), rows.first(floats));
+  pending_checkpoint_.draft_part.resize(draft_part_bytes(run.sequence));
+  save_draft_part(run.sequence, pending_checkpoint_.draft_part);
+  draft->follow(run.sequence, run.tokens.subspan(tokens_before), rows.subspan(floats));
+}
+
+void Engine::save_checkpoint_within(SequenceId sequence, const Allocate& allocate) {
+  const PendingCheckpoint pending = std::exchange(pending_checkpoint_, {});
+  if (pending.at == 0 || pending.sequence != sequence) {
+    throw Error::failed("the last batch has no checkpoint");
+  }
+  // Saving makes recurrent state go back to a snapshot, which libllama cannot undo. So the latest
+  // state is saved first, and loaded again afterwards.
+  ByteRange latest;
+  if (llama_model_is_hybrid(model_.handle())) {
+    latest = allocate(codec_.checkpoint_bytes(sequence));
+    codec_.save_checkpoint(sequence, latest);
+  }
+  const auto reload_latest = [&] {
+    if (latest.empty()) return;
+    try {
+      codec_.load_checkpoint(sequence, latest, position(sequence, length(sequence)));
+    } catch (...) {
+      clear(sequence);
+      throw;
+    }
+  };
+  try {
+    codec_.save_earlier_checkpoint(
+        sequence, position(sequence, pending.at), [&](std::size_t bytes) {
+          const ByteRange out = allocate(bytes + pending.draft_part.size());
+          std::ranges::copy(pending.draft_part, out.subspan(bytes).begin());
+          return out.first(bytes);
+        });
+  } catch (...) {
+    reload_latest();
+    throw;
+  }
+  reload_latest();
+}
+
 void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end) {
   std::optional<Blob> upgraded;
   ByteView rest = shape().has_checkpoints() ? checkpoint : ByteView();
@@ -288,9 +434,10 @@ void Engine::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position 
   if (DraftState* draft = draft_state()) draft->finish_restore(sequence, end, rest);
 }
 
+// Runs one step of a restore, and empties the sequence if the step throws.
 template <typename Step>
 void Engine::restore_step(SequenceId sequence, Step step) {
-  within_ = {};
+  pending_checkpoint_ = {};
   try {
     step(coverage_[sequence]);
   } catch (...) {
@@ -337,14 +484,15 @@ void Engine::finish_restore(SequenceId sequence, Position end, ByteView checkpoi
     require(coverage.restoring && coverage.length == (shape().has_spans() ? end : 0),
             "the spans do not end at the checkpoint");
     if (end > 0) load_checkpoint(sequence, checkpoint, end);
-    if (uses_cells()) cells_.append(sequence, end - coverage.length);  // those of a whole state
+    if (uses_cells())
+      cells_.append(sequence, end - coverage.length);  // a whole state brings its own cells
     positions_[sequence].cut(end);
     coverage = {.length = end};
   });
 }
 
 void Engine::clear(SequenceId sequence) {
-  within_ = {};
+  pending_checkpoint_ = {};
   codec_.clear(sequence);
   if (DraftState* draft = draft_state()) draft->clear(sequence);
   cells_.keep_prefix(sequence, sequence, 0);

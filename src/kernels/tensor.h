@@ -1,4 +1,5 @@
-// The kernels' view of an array: where it is, its type and its strides. It owns nothing.
+// The kernels' view of a ggml tensor: its address, type, sizes and strides. It owns nothing, and
+// lets the kernels be written without ggml's headers.
 #pragma once
 
 #include <array>
@@ -32,6 +33,11 @@ enum class Type : std::uint8_t {
   kMxfp4,
 };
 
+// The bytes of a block of 32 elements, in the two quantised types that serve for both weights and
+// the KV cache. A block is an F16 scale, and then a byte or a nibble for each element.
+constexpr int kQ8BlockBytes = 2 + 32;
+constexpr int kQ4BlockBytes = 2 + 16;
+
 // As in ggml, axis 0 runs along a row, sizes count elements and strides count bytes.
 struct Tensor {
   std::byte* data = nullptr;
@@ -49,7 +55,7 @@ struct Tensor {
                                       (i3 * stride[3]));
   }
 
-  // Numbers the rows through axes 1, 2 and 3.
+  // The row with this number, where rows are counted along axis 1 first, then 2, then 3.
   template <typename Element = float>
   Element* nth_row(Index number) const {
     const Index plane = number / size[1];

@@ -15,7 +15,7 @@ namespace reprise::engine {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-inline constexpr float kExact = 1e-4F;  // with the same batch cuts
+inline constexpr float kExact = 1e-4F;  // the tolerance if both prompts were batched alike
 inline constexpr float kOtherCuts = 1e-3F;
 
 // An engine on a tiny model, with each of its steps as one call.
@@ -28,7 +28,7 @@ class TestEngine : public Engine {
     return run_batch(std::array{engine::Run{sequence, length(sequence), tokens, true}});
   }
 
-  Logits read(SequenceId sequence, const Tokens& text, Position to) {
+  Logits prefill(SequenceId sequence, const Tokens& text, Position to) {
     while (length(sequence) < to) {
       const Position at = length(sequence);
       if (step(sequence, slice(text, at, std::min(to, at + micro_batch()))) != BatchResult::kDone) {

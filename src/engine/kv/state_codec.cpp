@@ -11,16 +11,16 @@
 namespace reprise::engine {
 namespace {
 
-llama_state_seq_flags flags(Part part) {
-  if (part == Part::kWhole) return 0;
+llama_state_seq_flags flags(StatePart part) {
+  if (part == StatePart::kWhole) return 0;
   return LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY |
-         (part == Part::kPartialOnDevice ? LLAMA_STATE_SEQ_FLAGS_ON_DEVICE : 0);
+         (part == StatePart::kPartialOnDevice ? LLAMA_STATE_SEQ_FLAGS_ON_DEVICE : 0);
 }
 
 }  // namespace
 
-// Lends the scratch sequence, and empties it afterwards. A context for one sequence can save and
-// load only id 0, so there the sequence steps aside meanwhile, and scratch takes its id.
+// Borrows the scratch sequence for one call, and empties it afterwards. A context for a single
+// sequence can save and load only id 0. There the two sequences swap ids for the duration.
 class StateCodec::Scratch {
  public:
   Scratch(const StateCodec& codec, SequenceId sequence)
@@ -40,7 +40,8 @@ class StateCodec::Scratch {
   }
 
   SequenceId id() const { return id_; }
-  // Both share cells with the sequence: no bytes are copied.
+  // take() gives scratch the sequence's cells in [from, to), and give() does the reverse. The cells
+  // are shared, so no bytes are copied.
   void take(Position from, Position to) { llama_memory_seq_cp(memory_, sequence_, id_, from, to); }
   void give(Position from, Position to) { llama_memory_seq_cp(memory_, id_, sequence_, from, to); }
 
@@ -59,6 +60,7 @@ class StateCodec::Scratch {
 StateCodec::StateCodec(llama_context* context, StateLayout layout)
     : context_(context), layout_(std::move(layout)) {}
 
+// Leaves scratch with only the KV of [from, to), so that saving scratch whole gives a span.
 SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) {
   scratch.take(from, to);
   drop_partial(scratch.id());
@@ -66,12 +68,12 @@ SequenceId StateCodec::stage_span(Scratch& scratch, Position from, Position to) 
 }
 
 void StateCodec::drop_partial(SequenceId sequence) {
-  if (shape().has_checkpoints()) load(sequence, Part::kPartial, layout_.stub);
+  if (shape().has_checkpoints()) load(sequence, StatePart::kPartial, layout_.stub);
 }
 
 std::size_t StateCodec::span_bytes(SequenceId sequence, Position from, Position to) {
   Scratch scratch(*this, sequence);
-  return size(stage_span(scratch, from, to), Part::kWhole);
+  return size(stage_span(scratch, from, to), StatePart::kWhole);
 }
 
 std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
@@ -80,20 +82,20 @@ std::size_t StateCodec::checkpoint_bytes(SequenceId sequence) const {
 
 void StateCodec::save_span(SequenceId sequence, Position from, Position to, ByteRange out) {
   Scratch scratch(*this, sequence);
-  save(stage_span(scratch, from, to), Part::kWhole, out);
+  save(stage_span(scratch, from, to), StatePart::kWhole, out);
 }
 
 void StateCodec::save_checkpoint(SequenceId sequence, ByteRange out) {
   save(sequence, checkpoint_part(), out);
 }
 
-// libllama saves the window that ends at a sequence's highest position.
-void StateCodec::save_checkpoint_below(SequenceId sequence, Position end,
-                                       const Allocate& allocate) {
+// libllama saves the window that ends at a sequence's highest position, so scratch is cut at `end`.
+void StateCodec::save_earlier_checkpoint(SequenceId sequence, Position end,
+                                         const Allocate& allocate) {
   Scratch scratch(*this, sequence);
   scratch.take(std::max(0, end - layout_.traits.window), end);
   cut(scratch.id(), end);
-  save(scratch.id(), Part::kPartial, allocate(size(scratch.id(), Part::kPartial)));
+  save(scratch.id(), StatePart::kPartial, allocate(size(scratch.id(), StatePart::kPartial)));
 }
 
 void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep) {
@@ -104,13 +106,13 @@ void StateCodec::keep_prefix(SequenceId target, SequenceId source, Position keep
   } else {
     copy_prefix(target, source, keep);
   }
-  // The partial state goes first: a recurrent one refuses to be cut, and window cells that stay
-  // shared would jam the window's pool for both sequences.
+  // The partial state is dropped before the cut. libllama refuses to cut a recurrent state, and
+  // window cells that stayed shared could not be reused by either sequence.
   drop_partial(target);
   cut(target, keep);
 }
 
-// libllama copies cells within a pool only by way of the host.
+// libllama can copy cells within one pool only by saving and loading them.
 void StateCodec::copy_prefix(SequenceId target, SequenceId source, Position keep) {
   Blob span;
   for (Position from = 0; from < keep; from += kSpanTokens) {
@@ -128,16 +130,18 @@ void StateCodec::cut(SequenceId sequence, Position end) {
 }
 
 void StateCodec::load_span(SequenceId sequence, ByteView span, Position from, Position to) {
-  Scratch scratch(*this, sequence);  // a load replaces its sequence's state
-  load(scratch.id(), Part::kWhole, span);
+  Scratch scratch(*this, sequence);  // a direct load would replace the sequence
+  load(scratch.id(), StatePart::kWhole, span);
   scratch.give(from, to);
 }
 
 std::size_t StateCodec::load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end,
                                         Position last_width) {
   const std::size_t size = load_front(sequence, checkpoint_part(), checkpoint);
-  // A hybrid's highest position is the lower of its two parts' ends. If the recurrent part's is
-  // higher, that shows as its lowest position: with snapshots, the cut would not be refused.
+  // Check that the state ends at `end`. For a hybrid model, libllama reports as the highest
+  // position the lower of its KV's end and its recurrent state's end. A recurrent state from a
+  // later position shows only in the lowest position. The trial cut alone would not catch that,
+  // because with snapshots libllama does not refuse it.
   llama_memory_t memory = llama_get_memory(context_);
   const Position highest = llama_memory_seq_pos_max(memory, sequence);
   if (highest < end - last_width || highest >= end ||
@@ -152,11 +156,11 @@ void StateCodec::clear(SequenceId sequence) {
   llama_memory_seq_rm(llama_get_memory(context_), sequence, -1, -1);
 }
 
-std::size_t StateCodec::size(SequenceId sequence, Part part) const {
+std::size_t StateCodec::size(SequenceId sequence, StatePart part) const {
   return llama_state_seq_get_size_ext(context_, sequence, flags(part));
 }
 
-void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
+void StateCodec::save(SequenceId sequence, StatePart part, ByteRange out) {
   take_library_error();
   const ByteRange staged = staging_.first(out.size());
   auto* data = reinterpret_cast<std::uint8_t*>(staged.empty() ? out.data() : staged.data());
@@ -168,26 +172,27 @@ void StateCodec::save(SequenceId sequence, Part part, ByteRange out) {
   std::ranges::copy(staged, out.begin());
 }
 
-std::size_t StateCodec::load_front(SequenceId sequence, Part part, ByteView bytes) {
+// Loads the blob with which `bytes` start, and returns the blob's size.
+std::size_t StateCodec::load_front(SequenceId sequence, StatePart part, ByteView bytes) {
   take_library_error();
   if (const ByteRange staged = staging_.first(bytes.size()); !staged.empty()) {
     std::ranges::copy(bytes, staged.begin());
     bytes = staged;
   }
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  const std::size_t read =
+  const std::size_t consumed =
       llama_state_seq_set_data_ext(context_, data, bytes.size(), sequence, flags(part));
-  if (read == 0) throw Error::failed("cannot load state: " + take_library_error());
-  return read;
+  if (consumed == 0) throw Error::failed("cannot load state: " + take_library_error());
+  return consumed;
 }
 
-void StateCodec::load(SequenceId sequence, Part part, ByteView blob) {
+void StateCodec::load(SequenceId sequence, StatePart part, ByteView blob) {
   if (load_front(sequence, part, blob) != blob.size()) {
     throw Error::failed("cannot load state: it is too long");
   }
 }
 
-Blob StateCodec::save(SequenceId sequence, Part part) {
+Blob StateCodec::save(SequenceId sequence, StatePart part) {
   Blob blob(size(sequence, part));
   save(sequence, part, blob);
   return blob;

@@ -80,7 +80,8 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
     : shares_(options.tensor_split), experts_(experts_pattern(options.cpu_expert_layers)) {
   constexpr std::array kSplitModes{LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER,
                                    LLAMA_SPLIT_MODE_ROW, LLAMA_SPLIT_MODE_TENSOR};
-  list(options);
+  start_library();
+  fill_arrays(options);
   if (options.devices) params.devices = devices_.data();
   if (!options.tensor_split.empty()) params.tensor_split = shares_.data();
   if (tensors_.size() > 1) params.tensor_buft_overrides = tensors_.data();
@@ -101,8 +102,8 @@ WeightParams::WeightParams(const ModelOptions& options, Tensors tensors)
   params.load_mtp = options.loads_mtp;
 }
 
-// Each array is ended as libllama expects.
-void WeightParams::list(const ModelOptions& options) {
+// Each array ends with the null entry, or has the fixed length, that libllama expects.
+void WeightParams::fill_arrays(const ModelOptions& options) {
   for (const std::string& name : options.devices.value_or(std::vector<std::string>{})) {
     devices_.push_back(find_gpu(name, "--device"));
   }
@@ -139,7 +140,7 @@ std::shared_ptr<llama_model> load_weights(const ModelOptions& options, Tensors t
   if (!options.loads_mtp && ModelFile(options.path).has_only_an_mtp_layer()) {
     throw refuse("it has only an MTP layer: name it with -md");
   }
-  // The model keeps pointers into them.
+  // libllama's model keeps pointers into the parameters, so its deleter holds on to them.
   const auto weights = std::make_shared<WeightParams>(options, tensors);
   take_library_error();
   std::shared_ptr<llama_model> model(llama_model_load_from_file(path.c_str(), weights->params),

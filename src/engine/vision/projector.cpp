@@ -22,22 +22,23 @@
 #include "engine/model/weights.h"
 #include "engine/parameters.h"
 #include "engine/vision/decode_image.h"
-#include "engine/vision/image_size.h"
+#include "engine/vision/image_checks.h"
 
 namespace reprise::engine {
 namespace {
 
 constexpr Position kMostImageCells = 16'384;
-constexpr std::size_t kMostBytesPerPixel = 16;  // decoding holds two copies of 16-bit RGBA
+constexpr std::size_t kMostBytesPerPixel = 16;  // the most that a decoder holds at once
 
-void share_log() {
+void route_mtmd_log() {
   ggml_log_callback log = nullptr;
   void* user = nullptr;
   llama_log_get(&log, &user);
   mtmd_helper_log_set(log, user);
 }
 
-// By default it is the model's first, so it follows --device. Null runs it on the CPU.
+// The GPU that runs the projector, or null for the CPU. By default it is the model's first GPU, so
+// that it follows --device.
 ggml_backend_dev_t projector_gpu(const llama_model* model, const ProjectorOptions& options) {
   if (!options.offloads) return nullptr;
   if (!options.device.empty()) return find_gpu(options.device, "--mmproj-device");
@@ -49,7 +50,7 @@ ggml_backend_dev_t projector_gpu(const llama_model* model, const ProjectorOption
 
 mtmd_context_params projector_params(const llama_model* model, const ProjectorOptions& options,
                                      const EngineOptions& engine) {
-  share_log();
+  route_mtmd_log();
   mtmd_context_params params = mtmd_context_params_default();
   params.device = projector_gpu(model, options);
   params.use_gpu = params.device != nullptr;
@@ -61,7 +62,8 @@ mtmd_context_params projector_params(const llama_model* model, const ProjectorOp
   return params;
 }
 
-// A model that reads an image in one batch has it scaled down to fit the micro-batch.
+// With non-causal attention, an image must be prefilled in one micro-batch. For such a model, this
+// lowers the limit on an image's tokens so that images are scaled down to fit.
 ProjectorOptions within_micro_batch(const llama_model* model, ProjectorOptions options,
                                     const EngineOptions& engine) {
   const mtmd_memory_usage usage = mtmd_get_memory_usage(options.path.string().c_str(),
@@ -88,7 +90,8 @@ std::shared_ptr<mtmd_context> load(const llama_model* model, const ProjectorOpti
       std::format("cannot load the projector {}: {}; --no-mmproj goes without", path, reason));
 }
 
-// The engine's version counts too, since libmtmd's resizing changes with it.
+// Hashes the projector's file and its limits. llama.cpp's version is included, because libmtmd's
+// resizing may change with it.
 Key identify(const ProjectorOptions& options) {
   Key sum = engine_key();
   for_each_chunk(options.path, kMiB,
@@ -156,15 +159,15 @@ Projector::Projector(const llama_model* model, const ProjectorOptions& options,
       micro_batch_(engine.micro_batch) {}
 
 Pixels Projector::prepare(std::string_view file) const {
-  const std::int64_t pixel_count = check_image_size(file);
-  std::unique_lock large_turn(large_decoder_, std::defer_lock);
-  if (pixel_count > kUsualImagePixels) large_turn.lock();
+  const std::int64_t pixel_count = check_image(file);
+  std::unique_lock large_image_lock(large_decoder_, std::defer_lock);
+  if (pixel_count > kUsualImagePixels) large_image_lock.lock();
   decoders_.acquire();
-  const auto give_back = [](std::counting_semaphore<>* decoders) { decoders->release(); };
-  const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> turn(&decoders_);
+  const auto release_permit = [](std::counting_semaphore<>* decoders) { decoders->release(); };
+  const std::unique_ptr<std::counting_semaphore<>, decltype(release_permit)> decoder_permit(
+      &decoders_);
   MemoryClaim claim;
   claim.grow(kMostBytesPerPixel * pixel_count);
-  check_image_data(file);
 
   const mtmd::bitmap bitmap = decode_bitmap(file);
   Pixels pixels{.chunks = {mtmd_input_chunks_init(), mtmd_input_chunks_free},
@@ -198,11 +201,11 @@ void Projector::check_cells(const mtmd_input_chunk* chunk) const {
   }
   if (cells > micro_batch_ && mtmd_decode_use_non_causal(context_.get(), chunk)) {
     throw refuse(
-        std::format("which this model reads in one batch: raise -ub from {}", micro_batch_));
+        std::format("which this model prefills in one batch: raise -ub from {}", micro_batch_));
   }
 }
 
-Embedding Projector::encode(const Pixels& pixels, TokenView image, Position start) const {
+ImageEmbedding Projector::encode(const Pixels& pixels, TokenView image, Position start) const {
   const mtmd_input_chunk* chunk = find_chunk(pixels, image);
   const Stopwatch watch;
   take_library_error();
@@ -211,8 +214,9 @@ Embedding Projector::encode(const Pixels& pixels, TokenView image, Position star
   }
   spdlog::info("encoded an image of {} tokens in {:.2f} s", image.size(), watch.seconds());
 
-  Embedding embedding{.rows = {mtmd_get_output_embd(context_.get()), image.size() * row_width_},
-                      .is_causal = !mtmd_decode_use_non_causal(context_.get(), chunk)};
+  ImageEmbedding embedding{
+      .rows = {mtmd_get_output_embd(context_.get()), image.size() * row_width_},
+      .is_causal = !mtmd_decode_use_non_causal(context_.get(), chunk)};
   embedding.axes.resize(mtmd_decode_use_mrope(context_.get()) ? 4 : 1);
   for (std::size_t cell = 0; cell < image.size(); ++cell) {
     const mtmd_decoder_pos at =

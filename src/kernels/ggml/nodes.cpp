@@ -1,4 +1,6 @@
-// Translates ggml's nodes into the kernels' operations.
+// Translates ggml's nodes into the operations of operations.h, and runs them on the chosen kernels.
+// An as_...() function returns nothing for a variant that no kernel computes. Where shortcuts.h
+// finds work that nothing needs, this file leaves it out.
 #include "kernels/ggml/nodes.h"
 
 #include <ggml-backend.h>
@@ -10,6 +12,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "kernels/ggml/delta_net_node.h"
 #include "kernels/ggml/readers.h"
 #include "kernels/ggml/shortcuts.h"
 #include "kernels/instruction_sets.h"
@@ -85,8 +88,9 @@ float float_parameter(const ggml_tensor& node, int index) {
   return std::bit_cast<float>(node.op_params[index]);
 }
 
-// Weights that ggml has repacked are in a buffer that it does not count as the host's. A Hadamard
-// matrix has a faster transform in ggml.
+// Two cases are left to ggml: weights that it has repacked, which are in a buffer that does not
+// count as the host's, and a product with a hint. That hint names a Hadamard matrix, for which ggml
+// has a faster transform.
 std::optional<MatMul> as_matmul(const ggml_tensor& node) {
   const ggml_tensor* weights = node.src[0];
   if ((weights->buffer != nullptr && !ggml_backend_buffer_is_host(weights->buffer)) ||
@@ -110,28 +114,31 @@ std::optional<Attention> as_attention(const ggml_tensor& node) {
                    .output = view_of(&node)};
 }
 
-// The node holds the output, and after it the snapshots.
 std::optional<DeltaNet> as_delta_net(const ggml_tensor& node) {
-  const Tensor values = view_of(node.src[2]);
-  const auto [width, heads, tokens, sequences] = values.size;
+  const DeltaNetNode net{node};
+  const Tensor values = view_of(net.values());
   const Tensor output = packed_floats(view_of(&node).data, values.size);
+  const Index head_floats = net.width() * net.width();
   return DeltaNet{
-      .queries = view_of(node.src[0]),
-      .keys = view_of(node.src[1]),
+      .queries = view_of(net.queries()),
+      .keys = view_of(net.keys()),
       .values = values,
-      .log_decay = view_of(node.src[3]),
-      .rate = view_of(node.src[4]),
-      .state = packed_floats(view_of(node.src[5]).data, {width * width, heads, sequences, 1}),
+      .log_decay = view_of(net.log_decay()),
+      .rate = view_of(net.rate()),
+      .state =
+          packed_floats(view_of(net.state()).data, {head_floats, net.heads(), net.sequences(), 1}),
       .output = output,
-      .snapshots = packed_floats(output.row<std::byte>(0, 0, sequences),
-                                 {width * width, heads, sequences, node.op_params[0]})};
+      .snapshots = packed_floats(output.row<std::byte>(0, 0, net.sequences()),
+                                 {head_floats, net.heads(), net.sequences(), net.snapshots()})};
 }
 
 std::optional<Convolution> as_convolution(const ggml_tensor& node) {
   return Convolution{view_of(node.src[0]), view_of(node.src[1]), view_of(&node)};
 }
 
-// libllama appends a batch, which has a row for each token, to a history with one for each channel.
+// Recognises the CONCAT with which libllama appends a batch to a convolution's history. The history
+// has a row for each channel. The batch has a row for each token, and arrives as a transposed view,
+// which is undone here.
 std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
   const ggml_tensor* added = node.src[1];
   if (node.op_params[0] != 0 || node.ne[3] != 1 || added->nb[1] != sizeof(float))
@@ -143,12 +150,12 @@ std::optional<AppendHistory> as_append_history(const ggml_tensor& node) {
   return AppendHistory{view_of(node.src[0]), tokens, view_of(&node)};
 }
 
-// Returns use(kernel, operation), or false if the node is no operation of the kernels.
+// Returns use(kernel, operation), or false if the node is not one of the kernels' operations. An
+// instruction set must be in use.
 template <typename Use>
 bool with_operation(const ggml_tensor& node, const Use& use) {
-  const InstructionSet* set = instruction_set_in_use();
-  if (set == nullptr || ggml_is_empty(&node)) return false;
-  const KernelSet& kernels = set->kernels;
+  if (ggml_is_empty(&node)) return false;
+  const KernelSet& kernels = instruction_set_in_use()->kernels;
   const auto offer = [&](const auto& kernel, const auto& op) { return op && use(kernel, *op); };
   switch (node.op) {
     case GGML_OP_MUL_MAT:
@@ -186,7 +193,8 @@ Attention without_first_tokens(Attention op, Index count) {
   return op;
 }
 
-// Later nodes still compute with the rows of unused tokens, so those get zeros.
+// Runs the kernel without the first tokens whose results will be dropped. Later nodes still compute
+// with those tokens' rows, so the rows are zeroed.
 template <typename Operation>
 void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kernel,
                          const Operation& op, const Team& team) {
@@ -202,7 +210,9 @@ void run_for_used_tokens(const ggml_tensor& node, const Kernel<Operation>& kerne
   if (is_any_used) kernel.run(used, team);
 }
 
-DeltaNet working_in_the_cache(const ggml_tensor& node, DeltaNet op) {
+// Points the delta net at libllama's cache of recurrent states, wherever skip_state_copy() leaves
+// out the copy from or to that cache.
+DeltaNet with_state_in_cache(const ggml_tensor& node, DeltaNet op) {
   if (const ggml_tensor* gather = needless_gather(node)) {
     op.state.data = *static_cast<std::byte* const*>(gather->data);
   }
@@ -223,8 +233,11 @@ bool is_handled(const ggml_tensor& node, int threads, std::size_t& scratch_bytes
   });
 }
 
-// In place of the state, a gather leaves its address. The delta net cannot look that up itself,
-// since ggml may reuse the memory of the row's number (libllama's `s_copy`) before it runs.
+// Skips a GET_ROWS or CPY node that only moves a delta net's state, and returns whether it did.
+//
+// A skipped GET_ROWS writes the state's address where the state would have gone. The delta net
+// cannot find that address itself, because ggml may reuse the memory that holds the row's index
+// (libllama's `s_copy`) before the delta net runs.
 bool skip_state_copy(const ggml_tensor& node, const Team& team) {
   const ggml_tensor* delta_net = delta_net_replacing(node);
   std::size_t unneeded = 0;
@@ -237,12 +250,15 @@ bool skip_state_copy(const ggml_tensor& node, const Team& team) {
 }
 
 bool plan_node(const ggml_tensor& node, int threads, std::size_t& scratch_bytes) {
-  note_node(node);
+  if (instruction_set_in_use() == nullptr) return false;
+  record_node(node);
   return is_handled(node, threads, scratch_bytes);
 }
 
 bool compute_node(const ggml_tensor& node, const Team& team) {
-  if (team.member == 0) end_notes();
+  if (instruction_set_in_use() == nullptr) return false;
+  // Thread 0 is the thread that planned the graph.
+  if (team.member == 0) end_recording();
   if (node.op == GGML_OP_GET_ROWS || node.op == GGML_OP_CPY) return skip_state_copy(node, team);
   return with_operation(
       node, [&]<typename Operation>(const Kernel<Operation>& kernel, const Operation& op) {
@@ -250,7 +266,7 @@ bool compute_node(const ggml_tensor& node, const Team& team) {
         if constexpr (std::is_same_v<Operation, MatMul> || std::is_same_v<Operation, Attention>) {
           run_for_used_tokens(node, kernel, op, team);
         } else if constexpr (std::is_same_v<Operation, DeltaNet>) {
-          kernel.run(working_in_the_cache(node, op), team);
+          kernel.run(with_state_in_cache(node, op), team);
         } else {
           kernel.run(op, team);
         }
