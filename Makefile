@@ -19,8 +19,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize fuzz soak bench peer agents env \
-        archive test-archive test-wine test-vulkan
+.PHONY: build configure run test lint format sanitize fuzz fuzz-requests soak bench peer \
+        agents env archive test-archive test-wine test-vulkan
 .NOTPARALLEL:
 
 build: configure
@@ -104,7 +104,10 @@ fuzz: build
 	ctest --test-dir build/fuzz --output-on-failure --timeout 0 -j $(CMAKE_BUILD_PARALLEL_LEVEL) $(ARGS)
 
 soak: build
-	PYTHONPATH=tools python bench/soak.py $(ARGS)
+	PYTHONPATH=bench:tools python tests/stress/soak.py $(ARGS)
+
+fuzz-requests: build
+	PYTHONPATH=bench:tools python tests/stress/fuzz_requests.py $(ARGS)
 
 BENCH ?= sessions
 bench: build

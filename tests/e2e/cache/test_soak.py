@@ -1,4 +1,4 @@
-"""A short run of bench/soak.py, and proof that each of its verdicts can be a failure."""
+"""A short run of tests/stress/soak.py, and proof that each of its verdicts can be a failure."""
 
 import pytest
 

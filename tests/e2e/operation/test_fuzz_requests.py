@@ -1,4 +1,4 @@
-"""A short run of bench/fuzz_requests.py, and proof that its verdicts can be failures."""
+"""A short run of tests/stress/fuzz_requests.py, and proof that its verdicts can be failures."""
 
 import pytest
 
