@@ -10,7 +10,7 @@ import math
 import statistics
 
 from dictation import dictating
-from harness import ROOT, Json, Server, generated
+from harness import EXACT, ROOT, Json, Server, generated
 
 TOP = {"n_probs": 100}
 PROMPT_TOKENS = 16
@@ -34,7 +34,7 @@ def divergences(texts: int, flags: str) -> list[list[float]]:
     script = ROOT / "tools/convert_smollm.py"
     flags = f"-c 2048 --spec-type none {flags}"
     cases = []
-    exactly = f"{flags} --kernels off -fa off -ctk f32 -ctv f32"
+    exactly = f"{flags} --kernels off {EXACT}"
     with Server(generated("SmolLM2-135M-Instruct", script), exactly) as server:
         licence = server.tokens((ROOT / "LICENSE").read_text())
         starts = {token: at for at, token in enumerate(licence[:-PROMPT_TOKENS])}

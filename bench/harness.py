@@ -41,6 +41,10 @@ LAYOUTS = (
 DRAFTS = ("dflash", "dflash2", "assistant", "step35")
 # The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
+# With these flags, cutting a prompt into other batches moves a log-probability by 2e-4 at most,
+# on any CPU's kernels. One wrong token in 1,800 moves it by 2e-3 or more. The bound lies between.
+EXACT = "-fa off -ctk f32 -ctv f32"
+EXACT_BOUND = 1e-3
 # Request fields for a reply that never ends early or in half a UTF-8 character.
 WORD = 400
 ONE_WORD = {"temperature": 0, "logit_bias": [[WORD, 100]]}

@@ -13,7 +13,7 @@ from threading import Event
 
 import fuzz_parts as parts
 from conversation import noise, words
-from harness import MIB, ROOT, Json, Server, generated
+from harness import EXACT, EXACT_BOUND, MIB, ROOT, Json, Server, generated
 from pictures import data_url
 from soak import Failure, require
 
@@ -24,7 +24,6 @@ OTHERS = ("/cache/explain", "/apply-template", "/v1/messages/count_tokens")
 PLAIN = ("/tokenize", "/detokenize", "/embeddings", "/v1/embeddings", "/lora-adapters")
 GETS = ("/health", "/metrics", "/slots", "/cache/state", "/props", "/v1/models")
 NEIGHBOUR = {"prompt": noise(50, 0), "n_predict": 100, "temperature": 0, "ignore_eos": True}
-ROUNDING = 1e-3  # of a log-probability, between batches of different shapes
 
 
 @dataclass
@@ -205,7 +204,7 @@ class Neighbour:
         for token, entry in zip(tokens, expected, strict=True):
             if token != entry["id"]:
                 top = {other["id"]: other["logprob"] for other in entry["top_logprobs"]}
-                is_tie = abs(top.get(token, -1e9) - entry["logprob"]) < ROUNDING
+                is_tie = abs(top.get(token, -1e9) - entry["logprob"]) < EXACT_BOUND
                 require(is_tie, "the neighbour wrote other tokens")
                 break
         return len(tokens)
@@ -222,7 +221,7 @@ def start() -> Server:
     model = generated("fim", ROOT / "tools/tiny_adapter.py", "--seed", "0", "fim", "hybrid")
     projector = generated("qwen", ROOT / "tools/tiny_projector.py", "--seed", "0", "qwen")
     template = ROOT / "tests/e2e/tools.jinja"
-    flags = "-c 16384 -np 4 -fa off -ctk f32 -ctv f32 --embeddings --pooling mean"
+    flags = f"-c 16384 -np 4 {EXACT} --embeddings --pooling mean"
     return Server(model, f"{flags} --mmproj '{projector}' --chat-template-file '{template}'")
 
 

@@ -1,4 +1,8 @@
-"""The Vulkan back end on Mesa's software driver. Its answers are real, and its speed is not."""
+"""The Vulkan back end on Mesa's software driver. Its answers are real, and its speed is not.
+
+Answers are compared with the CPU's within ROUGH_BOUND, because Vulkan's shaders round to f16 where
+the CPU's kernels do not.
+"""
 
 import json
 import subprocess
@@ -6,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from answers import NOISE, cold, distance
+from answers import ROUGH_BOUND, cold, distance
 from conversation import noise
 from dictation import dictating
 from harness import KINDS, REPRISE, Server, tiny_model
@@ -36,7 +40,7 @@ def test_forks_after_a_restart_give_the_cpus_answer(gpu, kind, tmp_path):
         for prompt, most in ((chat + noise(20, 2), 21), (chat[:150] + noise(30, 3), 180)):
             top, prefilled = server.next_logprobs(prompt)
             assert prefilled <= most
-            assert distance(top, cpus_answer(kind, prompt)) < NOISE
+            assert distance(top, cpus_answer(kind, prompt)) < ROUGH_BOUND
 
 
 @pytest.mark.parametrize("kind", ["hybrid", "window", "mtp"])
@@ -49,7 +53,7 @@ def test_drafts_that_are_taken_back_leave_the_cpus_state(gpu, kind):
         assert 0 < timings["draft_n_accepted"] < timings["draft_n"]
         top, prefilled = server.next_logprobs(phrase + reply)
     assert prefilled == 1
-    assert distance(top, cpus_answer(kind, phrase + reply)) < NOISE
+    assert distance(top, cpus_answer(kind, phrase + reply)) < ROUGH_BOUND
 
 
 def test_experts_in_ram_give_the_cpus_answer_in_long_and_short_batches(gpu):
@@ -59,7 +63,8 @@ def test_experts_in_ram_give_the_cpus_answer_in_long_and_short_batches(gpu):
         assert "on CPU: 1 MiB of weights" in server.log()
         for prompt in (chat, chat + noise(5, 1)):
             assert (
-                distance(server.next_logprobs(prompt)[0], cpus_answer("deepseek32", prompt)) < NOISE
+                distance(server.next_logprobs(prompt)[0], cpus_answer("deepseek32", prompt))
+                < ROUGH_BOUND
             )
 
 

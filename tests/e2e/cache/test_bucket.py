@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from answers import NOISE, cold, distance, read_for
+from answers import BOUND, cold, distance, prefilled_for
 from conversation import noise, system, user, words
 from harness import KINDS, ONE_WORD, REPRISE, tiny_model
 from seaweed import BUCKET, environment
@@ -40,16 +40,16 @@ def test_a_conversation_goes_on_at_another_server_and_comes_back(fleet, kind):
     chat = converse(fleet.start(kind), noise(1200, 0)) + noise(10, 1)
     kv = sum(fleet.objects("s").values())
     second = fleet.start(kind)
-    assert read_for(second, chat) == 11, second.log()
+    assert prefilled_for(second, chat) == 11, second.log()
     assert "from the bucket" in second.log()
     assert faults(second) == 0
     chat = converse(second, chat + noise(570, 2)) + noise(10, 3)
     assert sum(fleet.objects("s").values()) < 1.6 * kv  # only the 610 new tokens were sent
 
     first = fleet.start(kind, f"--cache-dir {fleet.folder}/1")
-    assert read_for(first, chat) == 11
+    assert prefilled_for(first, chat) == 11
     alone = fleet.start(kind, f"--cache-dir {fleet.folder}/2 --cache-url s3://cache/empty-{kind}")
-    assert read_for(alone, chat) == 11  # what it fetched is on its disk
+    assert prefilled_for(alone, chat) == 11  # what it fetched is on its disk
 
 
 @pytest.mark.parametrize("kind", ["hybrid", "attention"])
@@ -87,7 +87,7 @@ def test_what_has_expired_is_a_miss_and_only_that_is_written_again(fleet):
         spans = [path for verb, path, _ in relay.requests if verb == "PUT" and "-s0" in path]
         assert len([path for path in spans if f"-s{len(chat):08x}" not in path]) == 1
         assert before.items() <= fleet.objects().items()
-    assert read_for(fleet.start(), chat) == 1
+    assert prefilled_for(fleet.start(), chat) == 1
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_damaged_object_is_a_counted_miss_and_is_replaced(fleet, kinds, damage
     for key, data in damaged.items():
         seaweed().call("PUT", key, data)
     server = fleet.start()
-    assert read_for(server, chat) >= 300
+    assert prefilled_for(server, chat) >= 300
     assert faults(server) >= 1
     assert server.stop() == 0
     assert any(seaweed().call("GET", key)[1] != data for key, data in damaged.items())
@@ -127,7 +127,7 @@ def test_a_failing_store_is_a_counted_miss_and_loses_nothing(fleet, verb, fault,
     before = fleet.objects()
     with proxy(lambda asked: fault if asked == verb else None) as relay:
         server = fleet.start(port=relay.port)
-        assert read_for(server, chat) == len(chat)
+        assert prefilled_for(server, chat) == len(chat)
         assert faults(server) >= 1
         assert said in server.log()
     assert before.items() <= fleet.objects().items()
@@ -142,7 +142,7 @@ def test_a_store_that_is_slower_than_reading_is_soon_not_asked(fleet):
     with proxy(lambda verb: "trickle" if verb == "GET" else None) as relay:
         server, downloads = fleet.start(port=relay.port), []
         for chat, pause in zip(chats, (1.1, 2.1, 0), strict=True):
-            assert read_for(server, [*chat, 400]) == 601
+            assert prefilled_for(server, [*chat, 400]) == 601
             downloads.append(sum(verb == "GET" for verb, *_ in relay.requests))
             time.sleep(pause)  # or it would still be left alone for its missed deadline
         assert "too slow" in server.log()
@@ -156,14 +156,14 @@ def test_a_long_chat_whose_every_turn_forks_goes_on_elsewhere(fleet):
         chat += noise(8, turn)
         first.next_logprobs(chat + noise(3, ("dropped", turn)))
     assert first.stop() == 0
-    assert read_for(fleet.start("attention"), [*chat, 400]) == 1
+    assert prefilled_for(fleet.start("attention"), [*chat, 400]) == 1
 
 
 def test_one_failed_request_is_tried_again(fleet):
     chat = converse(fleet.start(), noise(300, 0))
     first = iter(["busy"])
     with proxy(lambda verb: next(first, None) if verb == "GET" else None) as relay:
-        assert read_for(fleet.start(port=relay.port), chat) == 1
+        assert prefilled_for(fleet.start(port=relay.port), chat) == 1
 
 
 def test_a_store_that_is_down_is_left_alone_and_then_gets_what_it_missed(fleet):
@@ -203,7 +203,7 @@ def test_a_lookup_is_a_few_listings_among_many_conversations(fleet):
     with proxy() as relay:
         top, read = fleet.start("attention", port=relay.port).next_logprobs([*chat, 400])
     assert read == 1
-    assert distance(top, expected) < NOISE
+    assert distance(top, expected) < BOUND
     verbs = [verb for verb, *_ in relay.requests]
     assert 1 < len(list(itertools.takewhile("LIST".__eq__, verbs))) <= 1 + 3 * 15
 
@@ -211,7 +211,7 @@ def test_a_lookup_is_a_few_listings_among_many_conversations(fleet):
 def test_a_wrong_secret_is_named_and_a_session_token_is_signed(fleet):
     with proxy() as relay:
         server = fleet.start(port=relay.port, AWS_SECRET_ACCESS_KEY="wrong")
-        assert read_for(server, noise(100, 0)) == 100
+        assert prefilled_for(server, noise(100, 0)) == 100
         assert "403 SignatureDoesNotMatch" in server.log()
         fleet.start(port=relay.port, AWS_SESSION_TOKEN="to/ken==").next_logprobs(noise(100, 0))
     headers = next(h for *_, h in relay.requests if h["x-amz-security-token"] == "to/ken==")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from answers import NOISE, cold, distance, read_for
+from answers import BOUND, cold, distance, prefilled_for
 from conversation import Client, noise, system, tool, user, words
 from harness import KINDS, ONE_WORD
 
@@ -22,11 +22,11 @@ def test_forks_give_the_cold_answer(serve, kind):
     server = serve(kind)
     answers = [server.next_logprobs(prompt) for prompt in prompts]
     for prompt, (top, _) in zip(prompts, answers, strict=True):
-        assert distance(top, cold(server, prompt)) < NOISE
+        assert distance(top, cold(server, prompt)) < BOUND
     assert sum(read for _, read in answers[1:]) < sum(map(len, prompts[1:])) / 2
 
     other_history = noise(1760, "other") + prompts[0][-40:]
-    assert distance(answers[0][0], cold(server, other_history)) > NOISE
+    assert distance(answers[0][0], cold(server, other_history)) > BOUND
 
 
 def test_concurrent_requests_read_their_common_prefix_once(serve, kind):
@@ -35,7 +35,7 @@ def test_concurrent_requests_read_their_common_prefix_once(serve, kind):
     with ThreadPoolExecutor(len(prompts)) as pool:
         answers = list(pool.map(server.next_logprobs, prompts))
     for prompt, (top, _) in zip(prompts, answers, strict=True):
-        assert distance(top, cold(server, prompt)) < NOISE
+        assert distance(top, cold(server, prompt)) < BOUND
     assert sum(read for _, read in answers) < 2 * 1100
 
 
@@ -48,7 +48,7 @@ def test_a_chat_is_warm_after_another_took_its_place(serve, kind):
     messages += [client.chat(messages), user(20, 2)]
     assert client.turns[-1].wasted <= 1
     # The template now drops the reasoning, so the prompt forks after the first user message.
-    assert read_for(server, server.tokens(server.render(messages))) < 200
+    assert prefilled_for(server, server.tokens(server.render(messages))) < 200
 
 
 def test_the_work_of_a_client_that_hung_up_is_kept(serve, kind):
@@ -56,10 +56,10 @@ def test_the_work_of_a_client_that_hung_up_is_kept(serve, kind):
     with closing(server.stream("/completion", {"prompt": prompt} | ONE_WORD)) as endless:
         next(endless)
     server.next_logprobs(noise(50, 1))
-    assert read_for(server, prompt) < 10
+    assert prefilled_for(server, prompt) < 10
 
 
 def test_one_request_may_use_the_whole_context_without_a_cache(serve, kind):
     server, prompt = serve(kind, "-c 2048 -np 2 --cache-ram 0"), noise(1500, 0)
     server.next_logprobs(prompt)
-    assert read_for(server, prompt + noise(100, 1)) == 100
+    assert prefilled_for(server, prompt + noise(100, 1)) == 100

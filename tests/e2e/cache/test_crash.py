@@ -7,23 +7,21 @@ import signal
 import threading
 from contextlib import suppress
 
-from answers import distance
+from answers import BOUND, distance
 from conversation import noise
-from harness import Server, tiny_model
+from harness import EXACT, Server, tiny_model
 
 KILLS = int(os.environ.get("KILLS", "8"))
-EXACT = "-c 4096 -fa off -ctk f32 -ctv f32"
-BOUND = 1e-3  # other batch cuts alone give up to 2e-4, and one wrong token 0.0035 or more
 BUDGET_MIB = 12  # about three of the chats, so that eviction is under way too
 
 
 def test_answers_stay_right_and_the_budget_holds(tmp_path):
     rng, model = random.Random(0), tiny_model("window")
     # Without RAM every checkpoint is written at once, and every return is read from the disk.
-    flags = f"{EXACT} --cache-ram 0 --cache-dir {tmp_path} --cache-disk {BUDGET_MIB}"
+    flags = f"-c 4096 {EXACT} --cache-ram 0 --cache-dir {tmp_path} --cache-disk {BUDGET_MIB}"
     chats = [noise(150, "shared") + noise(900, chat) for chat in range(5)]
     prompts = [chat[:end] for chat in chats for end in range(200, 1001, 100)]
-    with Server(model, EXACT) as reference:
+    with Server(model, f"-c 4096 {EXACT}") as reference:
         expected = [reference.next_logprobs(prompt)[0] for prompt in prompts]
 
     reused_at_start = 0

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from answers import NOISE, cold, distance, read_for
+from answers import BOUND, cold, distance, prefilled_for
 from companions import split
 from conversation import noise
 from harness import LAYOUTS, ON_WINE, REPRISE, ROOT, Server, generated, tiny_model
@@ -41,7 +41,7 @@ def test_a_kill_in_mid_loop_costs_at_most_a_checkpoints_weight_of_tokens(tmp_pat
     wait_until(lambda: not list(tmp_path.rglob("incoming")))
     server.stop(signal.SIGKILL)
     with Server(tiny_model(), on_disk(tmp_path)) as server:
-        assert read_for(server, chat + noise(10, 1)) < 2400
+        assert prefilled_for(server, chat + noise(10, 1)) < 2400
 
 
 def test_time_saved_counts_from_the_first_request(tmp_path):
@@ -65,19 +65,19 @@ def test_a_spent_write_budget_shows_everywhere(tmp_path):
 def test_tokens_that_do_not_exist_in_the_index_are_a_miss(tmp_path, garbage):
     chat = noise(200, 0)
     with Server(tiny_model(), on_disk(tmp_path)) as server:
-        read_for(server, chat)
+        prefilled_for(server, chat)
     with closing(sqlite3.connect(tmp_path / "state-v1/index")) as index, index:
         for name, tokens in index.execute("SELECT * FROM tokens").fetchall():
             damaged = tokens[:200] + garbage + tokens[204:] if len(tokens) > 204 else tokens
             index.execute("UPDATE tokens SET tokens = ? WHERE name = ?", (damaged, name))
     with Server(tiny_model(), on_disk(tmp_path)) as server:
-        assert read_for(server, chat) == 200
+        assert prefilled_for(server, chat) == 200
 
 
 def test_a_renamed_model_hits_and_other_weights_under_its_name_miss(tmp_path):
     def read(model):
         with Server(model, on_disk(tmp_path / "cache")) as server:
-            return read_for(server, noise(200, 0))
+            return prefilled_for(server, noise(200, 0))
 
     first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
     shutil.copy(tiny_model("window"), first)
@@ -100,14 +100,14 @@ def test_every_shard_counts(tmp_path):
     for tail in (b"", b"", bytes(512)):
         last.write_bytes(last.read_bytes()[: last.stat().st_size - len(tail)] + tail)
         with Server(first, on_disk(tmp_path / "cache")) as server:
-            reads.append(read_for(server, noise(100, 0)))
+            reads.append(prefilled_for(server, noise(100, 0)))
     assert reads == [100, 1, 100]
 
 
 def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
     (tmp_path / "file").touch()
     with Server(tiny_model("window"), on_disk(tmp_path / "file/cache")) as server:
-        reads = [read_for(server, noise(count, 0)) for count in (1100, 1200)]
+        reads = [prefilled_for(server, noise(count, 0)) for count in (1100, 1200)]
         assert reads == [1100, 100]
         assert server.log().count("disk cache miss") == 1
 
@@ -122,7 +122,7 @@ def test_rarer_layouts_survive_a_restart(tmp_path, kind):
     with Server(tiny_model(kind), on_disk(tmp_path)) as server:
         top, read = server.next_logprobs([*chat, 400, 401])
     assert read <= 3
-    assert distance(top, expected) < NOISE
+    assert distance(top, expected) < BOUND
 
 
 @pytest.mark.skipif(ON_WINE, reason="needs a program that is one file")
@@ -133,7 +133,7 @@ def test_another_build_of_the_same_engine_keeps_the_cache(tmp_path):
     reads = []
     for program in (REPRISE, rebuilt):
         with Server(tiny_model("qwen4exp"), on_disk(tmp_path / "cache"), program) as server:
-            reads.append(read_for(server, noise(100, 0)))
+            reads.append(prefilled_for(server, noise(100, 0)))
     assert reads == [100, 1]
 
 
@@ -156,14 +156,14 @@ def test_format_1_still_opens(tmp_path, folder, kind, flags):
         top, read = server.next_logprobs(longer)
         assert read == 2
         expected = cold(server, longer)
-        assert distance(top, expected) < NOISE
+        assert distance(top, expected) < BOUND
         assert "miss" not in server.log()
         assert ("drafting with the model's MTP layer" in server.log()) == (kind == "mtp")
     with Server(model, f"--slot-save-path {tmp_path} {flags}") as server:
         assert server.ok("/slots/0?action=restore", {"filename": "slot.bin"})["n_restored"] == 40
         top, read = server.next_logprobs(longer)
         assert read == 1
-        assert distance(top, expected) < NOISE
+        assert distance(top, expected) < BOUND
         assert "again" not in server.log()
 
 
@@ -174,4 +174,4 @@ def test_a_slot_file_whose_state_has_changed_is_read_again():
         restored = server.ok("/slots/0?action=restore", {"filename": "drafted.bin"})
         assert restored["n_restored"] == 40
         assert "another version of llama.cpp" in server.log()
-        assert read_for(server, [*FORMAT_1_CHAT, 400]) == 1
+        assert prefilled_for(server, [*FORMAT_1_CHAT, 400]) == 1

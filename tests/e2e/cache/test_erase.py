@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from conversation import noise, system, words
 from harness import KINDS, ONE_WORD, REPRISE, Server, tiny_model
 from shared_store import Fleet, proxy, seaweed
@@ -113,7 +113,7 @@ def test_clearing_reaches_running_servers_and_can_take_one_model(tmp_path):
         wait_until(lambda: models() == ["attention.gguf", "hybrid.gguf"])
         cache("clear", "--model", "hybrid.gguf")
         wait_until(lambda: not is_quoted(cleared))
-        assert read_for(spared, noise(100, 0)) == 1
+        assert prefilled_for(spared, noise(100, 0)) == 1
     assert models() == ["attention.gguf"]
     assert not files_with(tmp_path, secret)
 
@@ -169,8 +169,8 @@ def test_an_erase_waits_for_no_reply(tmp_path, kind):
         assert server.ok("/slots/0?action=erase", {})["n_erased"] == 300
         wait_until(lambda: server.ok("/cache/state")["running"] == 1)  # the reply goes on
         reply.close()
-        assert read_for(server, kept) == 1
-        assert read_for(server, erased) >= 100
+        assert prefilled_for(server, kept) == 1
+        assert prefilled_for(server, erased) >= 100
 
 
 def test_a_prompt_that_was_hung_up_on_is_erased_without_a_slot_folder(tmp_path):

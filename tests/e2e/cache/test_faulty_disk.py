@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from test_erase import files_with
 
-from answers import read_for
+from answers import prefilled_for
 from conversation import noise
 from faulty_disk import FaultyDisk
 from harness import MIB
@@ -61,7 +61,7 @@ def server(request, disk, stored, state):
 
 
 def test_what_it_holds_is_served_and_no_request_fails(server, disk, stored, state):
-    assert read_for(server, [*ERASED, 400]) <= 2
+    assert prefilled_for(server, [*ERASED, 400]) <= 2
     assert send_back(server, stored[1], 1)[1] < 40
     for path in ("/v1/chat/completions", "/v1/messages", "/cache/explain"):
         server.ok(path, HELLO)
@@ -88,8 +88,8 @@ def test_erasing_works_or_says_that_it_did_not(server, disk, state):
         disk.set()
     assert server.ok("/slots/0?action=erase", {})["n_erased"] == 300
     assert not holds(disk, ERASED)
-    assert read_for(server, [*KEPT, 400]) <= 2
-    assert read_for(server, ERASED) >= 200
+    assert prefilled_for(server, [*KEPT, 400]) <= 2
+    assert prefilled_for(server, ERASED) >= 200
 
 
 def test_clearing_works_or_says_that_it_did_not(server, disk, state):
@@ -101,18 +101,18 @@ def test_clearing_works_or_says_that_it_did_not(server, disk, state):
     assert cleared.returncode == 0, cleared.stderr
     wait_until(lambda: "cleared from outside" in server.log())
     assert not holds(disk, ERASED)
-    assert read_for(server, ERASED) == 300
+    assert prefilled_for(server, ERASED) == 300
 
 
 def test_a_disk_that_was_full_from_the_start_has_nothing_to_erase(disk):
     disk.set(capacity=0)
     with disk.serve("attention") as server:
-        assert [read_for(server, KEPT) for _ in range(2)] == [300, 1]
+        assert [prefilled_for(server, KEPT) for _ in range(2)] == [300, 1]
         assert server.ok("/slots/0?action=erase", {})["n_erased"] == 300
         disk.set()
         server.next_logprobs(KEPT)
     with disk.serve("attention") as server:
-        assert read_for(server, KEPT) == 1
+        assert prefilled_for(server, KEPT) == 1
 
 
 @pytest.mark.parametrize("kind", ["attention", "window"])
@@ -124,8 +124,8 @@ def test_a_budget_above_the_disk_keeps_the_newest_and_leaves_room(disk, kind):
         assert "full" not in server.log()
     assert 2 * MIB < disk.used() <= 0.9 * 4 * MIB
     with disk.serve(kind) as server:
-        assert read_for(server, [*noise(400, 15), 400]) <= 2
-        assert read_for(server, noise(400, 0)) == 400
+        assert prefilled_for(server, [*noise(400, 15), 400]) <= 2
+        assert prefilled_for(server, noise(400, 0)) == 400
 
 
 def test_a_look_up_that_outlasts_two_seconds_is_waited_for(disk):

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from answers import NOISE, cold, distance
+from answers import BOUND, cold, distance
 from conversation import noise
 from harness import ONE_WORD, ROOT, free_port
 from shared_store import Fleet, eventually
@@ -87,4 +87,4 @@ def test_killing_a_server_in_mid_reply_costs_at_most_a_grid_step(balanced):
     top, read = client.next_logprobs(chat)
     assert read <= 101 < GRID_STEP
     assert served(survivor) == len(chat)
-    assert distance(top, cold(survivor, chat)) < NOISE
+    assert distance(top, cold(survivor, chat)) < BOUND

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from conversation import noise
 from harness import REPRISE, Server, tiny_model
 
@@ -33,7 +33,7 @@ def test_a_closed_terminal_saves_although_the_log_is_gone(tmp_path, routed):
                 os.killpg(server.process.pid, signal.SIGHUP)
                 server.process.wait(0.01)
     with Server(tiny_model(), flags_for(tmp_path)) as server:
-        assert read_for(server, [*CHAT, 400]) <= 2
+        assert prefilled_for(server, [*CHAT, 400]) <= 2
 
 
 def test_nohup_keeps_it_running(tmp_path):
@@ -42,5 +42,5 @@ def test_nohup_keeps_it_running(tmp_path):
     start.chmod(0o755)
     with Server(tiny_model(), flags_for(tmp_path), start) as server:
         server.process.send_signal(signal.SIGHUP)
-        assert read_for(server, CHAT) == 600
+        assert prefilled_for(server, CHAT) == 600
         assert "stopping" not in server.log()

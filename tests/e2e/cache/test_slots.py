@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from conversation import noise
 from harness import KINDS, ONE_WORD
 
@@ -27,8 +27,8 @@ def test_a_restored_conversation_is_as_warm_as_it_was(slots, kind, tmp_path):
     second = slots(kind)
     assert act(second, "restore")[1]["n_restored"] == 1300
     assert second.ok("/slots")[0]["n_past"] == 1300
-    assert read_for(second, chat + noise(5, 1)) == 5
-    assert read_for(second, chat[:1100] + noise(5, 2)) <= 600
+    assert prefilled_for(second, chat + noise(5, 1)) == 5
+    assert prefilled_for(second, chat[:1100] + noise(5, 2)) <= 600
 
 
 def test_a_slot_names_its_conversation_wherever_that_is(slots):
@@ -44,7 +44,7 @@ def test_a_slot_names_its_conversation_wherever_that_is(slots):
 
     fresh = slots()
     act(fresh, "restore")
-    assert read_for(fresh, chat) == 1
+    assert prefilled_for(fresh, chat) == 1
 
 
 def test_checkpoints_that_only_the_disk_has_are_saved_too(slots, tmp_path):
@@ -54,14 +54,14 @@ def test_checkpoints_that_only_the_disk_has_are_saved_too(slots, tmp_path):
     act(server, "save")
     fresh = slots()
     act(fresh, "restore")
-    assert read_for(fresh, chat[:1700]) < 1100
+    assert prefilled_for(fresh, chat[:1700]) < 1100
 
 
 def test_erasing_forgets_the_conversation(slots):
     server = slots()
     server.next_logprobs(noise(300, 0))
     assert server.call("/slots/0?action=erase", b"") == (200, {"id_slot": 0, "n_erased": 300})
-    assert read_for(server, noise(300, 0)) == 300
+    assert prefilled_for(server, noise(300, 0)) == 300
 
 
 @pytest.mark.parametrize("home", ["--cache-ram 64", "--cache-ram 0 --cache-disk 64"])
@@ -74,7 +74,7 @@ def test_erasing_goes_by_what_is_shared(slots, tmp_path, home):
     assert server.next_logprobs(chat)[1] == 1
     act(server, "erase")
     assert server.next_logprobs(other)[1] == 1
-    assert read_for(server, chat) >= 497
+    assert prefilled_for(server, chat) >= 497
 
 
 def test_bad_files_are_refused_and_lose_nothing(slots, tmp_path):
@@ -98,7 +98,7 @@ def test_bad_files_are_refused_and_lose_nothing(slots, tmp_path):
         assert (status, answer["error"]["param"]) == (400, "filename")
         assert problem in answer["error"]["message"]
     assert server.ok("/slots")[0]["n_past"] == 200
-    assert read_for(server, noise(200, 1)) == 1
+    assert prefilled_for(server, noise(200, 1)) == 1
 
 
 def test_names_cannot_leave_the_folder(serve, tmp_path):

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import backend
-from answers import NOISE, distance
+from answers import BOUND, distance
 from conversation import noise
-from harness import REPRISE, ROOT, Server, free_port, generated, tiny_model
+from harness import EXACT, REPRISE, ROOT, Server, free_port, generated, tiny_model
 from waiting import wait_until
 
 VERSION = subprocess.check_output([REPRISE, "--version"], text=True)
@@ -81,10 +81,10 @@ def test_layers_are_balanced_over_the_gpus_before_any_goes_to_ram(gpus, placed):
     *_, expected = placed("-c 65536", 1000)
     _, state, top = placed(f"{gpus} -c 65536", 120)
     assert (state["RPC0"], state["RPC1"], state["CPU"]) == (64, 64, 0)
-    assert distance(top, expected) < NOISE
+    assert distance(top, expected) < BOUND
     _, state, top = placed(f"{gpus} -dev RPC1 -c 65536", 120)
     assert (state["RPC1"], state["CPU"]) == (64, 64)
-    assert distance(top, expected) < NOISE
+    assert distance(top, expected) < BOUND
 
 
 @pytest.mark.parametrize(
@@ -117,13 +117,13 @@ def test_the_mtp_layer_is_a_default_where_it_leaves_an_agent_its_context(gpus, p
 def test_several_gpus_take_several_micro_batches_a_call_unless_there_is_a_window(gpus, kind, calls):
     tops, counts = [], []
     for devices in ("RPC0,RPC1", "RPC0"):
-        flags = f"{gpus} -dev {devices} -c 1024 -ub 64 -b 256 -fa off -ctk f32 -ctv f32"
+        flags = f"{gpus} -dev {devices} -c 1024 -ub 64 -b 256 {EXACT}"
         with Server(tiny_model(kind), flags) as server:
             tops.append(server.next_logprobs(noise(256, 0))[0])
             counts.append(
                 int(re.search(rb"\nllamacpp:n_decode_total (\d+)", server.ok("/metrics"))[1])
             )
-    assert distance(*tops) < NOISE
+    assert distance(*tops) < BOUND
     assert counts == [calls, 4]
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 import tiny_model as generator
-from harness import KINDS, Server, tiny_model
+from harness import EXACT, KINDS, Server, tiny_model
 
-EXACT = "-c 2048 -fa off -ctk f32 -ctv f32 --spec-draft-cost 0.02"
+EXACT_DRAFTS = f"-c 2048 {EXACT} --spec-draft-cost 0.02"
 PROMPT = list(range(400, 500))
 GRAMMAR = 'root ::= (" bama" | " bame")+'
 REQUESTS = [
@@ -27,7 +27,7 @@ def drafts(reply):
 
 @pytest.fixture(scope="module")
 def undrafted():
-    with Server(tiny_model("mtp"), f"{EXACT} --spec-type none") as server:
+    with Server(tiny_model("mtp"), f"{EXACT_DRAFTS} --spec-type none") as server:
         return [complete(server, **fields)["tokens"] for fields in REQUESTS]
 
 
@@ -40,7 +40,7 @@ def undrafted():
     ],
 )
 def test_replies_are_those_without_drafts(flags, undrafted, serve):
-    server = serve("mtp", f"{EXACT} {flags.format(model=tiny_model('mtp'))}")
+    server = serve("mtp", f"{EXACT_DRAFTS} {flags.format(model=tiny_model('mtp'))}")
     replies = [complete(server, **fields) for fields in REQUESTS]
     assert [reply["tokens"] for reply in replies] == undrafted
     drafted, accepted = map(sum, zip(*map(drafts, replies), strict=True))
@@ -49,7 +49,7 @@ def test_replies_are_those_without_drafts(flags, undrafted, serve):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_drafting_is_on_until_it_is_stopped(kind, serve):
-    flags = "-c 2048 -fa off -ctk f32 -ctv f32"
+    flags = f"-c 2048 {EXACT}"
     sampled = {"grammar": GRAMMAR, "temperature": 1, "seed": 1, "ignore_eos": True}
     drafted, plain = (
         complete(serve(kind, f"{flags} {more}"), **sampled) for more in ("", "--spec-type none")
@@ -60,7 +60,7 @@ def test_drafting_is_on_until_it_is_stopped(kind, serve):
 
 
 def test_a_conversation_from_the_disk_keeps_its_acceptance(tmp_path):
-    flags = f"{EXACT} --spec-type draft-mtp --cache-disk 1024 --cache-dir '{tmp_path}'"
+    flags = f"{EXACT_DRAFTS} --spec-type draft-mtp --cache-disk 1024 --cache-dir '{tmp_path}'"
     with Server(tiny_model("mtp"), flags) as server:
         first = complete(server)
     with Server(tiny_model("mtp"), flags) as server:
@@ -83,7 +83,7 @@ def test_a_conversation_from_the_disk_keeps_its_acceptance(tmp_path):
     ],
 )
 def test_the_limits_of_a_draft_hold(limits, expected, serve):
-    server = serve("attention", f"{EXACT} -md {tiny_model('attention')} {limits}")
+    server = serve("attention", f"{EXACT_DRAFTS} -md {tiny_model('attention')} {limits}")
     assert drafts(complete(server, n_predict=31))[1] == expected  # lookup never hits in noise
 
 
@@ -110,7 +110,7 @@ def test_the_mtp_layer_may_have_a_file_of_its_own(tmp_path, monkeypatch, serve, 
 
     monkeypatch.setattr(generator, "write_gguf", write_head)
     generator.write("mtp", head)
-    reply = complete(serve("mtp", f"{EXACT} --spec-type draft-mtp -md {head} -devd none"))
+    reply = complete(serve("mtp", f"{EXACT_DRAFTS} --spec-type draft-mtp -md {head} -devd none"))
     assert reply["tokens"] == undrafted[0]
     assert drafts(reply)[1] > 0
     assert "only an MTP layer" in refusal("-m", head, "-c", 256)

@@ -3,11 +3,11 @@
 import pytest
 
 import tiny_model as generator
-from answers import NOISE, distance
-from harness import Server, tiny_model
+from answers import BOUND, distance
+from harness import EXACT, Server, tiny_model
 from tiny_drafts import DRAFTS
 
-EXACT = "-c 2048 -fa off -ctk f32 -ctv f32 --spec-draft-cost 0.001"
+EXACT_DRAFTS = f"-c 2048 {EXACT} --spec-draft-cost 0.001"
 PROMPT = list(range(400, 700))
 USES_MTP = "drafting with the model's MTP layer"
 
@@ -25,8 +25,8 @@ def complete(server, prompt=PROMPT, **fields):
     [("hybrid", "dflash"), ("attention", "dflash2"), ("gemma4", "assistant"), ("step35", "")],
 )
 def test_a_restored_conversation_drafts_and_replies_as_before(kind, draft, tmp_path, serve):
-    undrafted = serve(kind, f"{EXACT} --spec-type none")
-    flags = f"{EXACT} --cache-disk 1024 --cache-dir '{tmp_path}'"
+    undrafted = serve(kind, f"{EXACT_DRAFTS} --spec-type none")
+    flags = f"{EXACT_DRAFTS} --cache-disk 1024 --cache-dir '{tmp_path}'"
     flags += f" -md {tiny_model(draft)}" if draft else ""
     with Server(tiny_model(kind), flags) as server:
         longer = PROMPT + complete(server)[0] + [400]
@@ -47,7 +47,7 @@ def test_a_restored_conversation_drafts_and_replies_as_before(kind, draft, tmp_p
     [("", True), ("--spec-type none", False), ("--spec-type ngram-simple", False)],
 )
 def test_the_mtp_layer_drafts_unless_a_flag_chooses_otherwise(flags, is_used, serve):
-    server = serve("mtp", f"{EXACT} {flags}")
+    server = serve("mtp", f"{EXACT_DRAFTS} {flags}")
     assert (USES_MTP in server.log()) == is_used
     assert (complete(server, n_predict=3)[1][0] > 0) == is_used
 
@@ -61,7 +61,7 @@ def test_an_mtp_layer_that_was_left_out_of_the_file_is_not_used(tmp_path, monkey
 
     monkeypatch.setattr(generator, "write_gguf", write_trunk)
     generator.write("step35", trunk, kinds=DRAFTS)
-    with Server(trunk, EXACT) as server:
+    with Server(trunk, EXACT_DRAFTS) as server:
         assert USES_MTP not in server.log()
         assert len(complete(server)[0]) == 16
     assert "has no MTP layer" in refusal("-m", trunk, "--spec-type", "draft-mtp")
@@ -69,7 +69,7 @@ def test_an_mtp_layer_that_was_left_out_of_the_file_is_not_used(tmp_path, monkey
 
 @pytest.mark.parametrize("flags", [("--spec-type none", ""), ("", "--spec-type none")])
 def test_stored_state_opens_with_the_default_layer_and_without(flags, tmp_path):
-    writer, reader = (f"{EXACT} --slot-save-path '{tmp_path}' {more}" for more in flags)
+    writer, reader = (f"{EXACT_DRAFTS} --slot-save-path '{tmp_path}' {more}" for more in flags)
     disk = f"--cache-disk 1024 --cache-dir '{tmp_path}/cache'"
     with Server(tiny_model("mtp"), f"{writer} {disk}") as server:
         longer = PROMPT + complete(server, id_slot=0)[0] + [400]
@@ -81,7 +81,7 @@ def test_stored_state_opens_with_the_default_layer_and_without(flags, tmp_path):
                 server.ok("/slots/0?action=restore", {"filename": "slot.bin"})
             top, read = server.next_logprobs(longer)
             assert read <= 2
-            assert distance(top, expected) < NOISE
+            assert distance(top, expected) < BOUND
             assert "miss" not in server.log()
             assert "another version" not in server.log()
 
@@ -90,7 +90,7 @@ def test_stored_state_opens_with_the_default_layer_and_without(flags, tmp_path):
 def test_a_kind_that_reprise_lacks_gives_a_warning_and_lookup(flags, tmp_path, serve):
     eagle = tmp_path / "head.gguf"
     generator.write_gguf(eagle, {"general.architecture": "eagle3"}, {}, lambda *_: b"")
-    server = serve("attention", f"{EXACT} {flags} -md {eagle}")
+    server = serve("attention", f"{EXACT_DRAFTS} {flags} -md {eagle}")
     assert any(" W " in line and "lookup" in line for line in server.log().splitlines())
     assert complete(server, [400] * 20, logit_bias=[[400, 100]])[1][1] > 0
 

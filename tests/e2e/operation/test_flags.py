@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 import pytest
 
-from answers import NOISE, cold, distance, read_for
+from answers import BOUND, cold, distance, prefilled_for
 from companions import needs_peer
 from conversation import noise
 from harness import PEER, REPRISE, Server, tiny_model
@@ -47,8 +47,8 @@ def test_every_flag_and_variable_of_llama_server_is_known():
 def test_a_flag_changes_the_answer_as_it_does_in_llama_server(serve, flags):
     with Server(tiny_model("attention"), f"-c 1024 {flags}", PEER) as peer:
         expected = cold(peer, PROMPT)
-    assert distance(cold(serve("attention", f"-c 1024 {flags}"), PROMPT), expected) < NOISE
-    assert distance(cold(serve("attention", "-c 1024"), PROMPT), expected) > 10 * NOISE
+    assert distance(cold(serve("attention", f"-c 1024 {flags}"), PROMPT), expected) < BOUND
+    assert distance(cold(serve("attention", "-c 1024"), PROMPT), expected) > 0.2
 
 
 def test_placing_and_loading_flags_leave_the_answer_alone(serve):
@@ -57,7 +57,7 @@ def test_placing_and_loading_flags_leave_the_answer_alone(serve):
         " --no-repack --no-host --check-tensors"
     )
     plain, placed = (cold(serve(flags=f"-c 1024 {f}"), PROMPT) for f in ("", flags))
-    assert distance(plain, placed) < NOISE
+    assert distance(plain, placed) < BOUND
 
 
 def test_a_full_window_resumes_exactly_and_shares_state_with_a_small_one(tmp_path):
@@ -67,10 +67,10 @@ def test_a_full_window_resumes_exactly_and_shares_state_with_a_small_one(tmp_pat
         assert " SWA KV cache, size = 2048 cells" in server.log()
         for prompt in (first, second, noise(900, 3)):  # more than the pool holds
             server.next_logprobs(prompt)
-        assert read_for(server, first + noise(10, 4)) == 10
-        assert read_for(server, first[:700] + noise(10, 5)) < 400
+        assert prefilled_for(server, first + noise(10, 4)) == 10
+        assert prefilled_for(server, first[:700] + noise(10, 5)) < 400
     with Server(tiny_model("window"), disk) as server:
-        assert read_for(server, second + noise(10, 6)) <= 11
+        assert prefilled_for(server, second + noise(10, 6)) <= 11
 
 
 def write_adapter(path, architecture="llama"):

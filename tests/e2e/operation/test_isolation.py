@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from answers import NOISE, cold, distance
+from answers import BOUND, cold, distance
 from conversation import noise, words
 from harness import MIB, ROOT, Server, generated, tiny_model
 from waiting import wait_until
@@ -125,7 +125,7 @@ def test_a_model_that_changes_stops_the_server_and_poisons_nothing(tmp_path, cha
     with Server(tiny_model("attention"), flags) as server:
         top, read = server.next_logprobs([*prompt, 400])
         assert read == 301
-        assert distance(top, cold(server, [*prompt, 400])) < NOISE
+        assert distance(top, cold(server, [*prompt, 400])) < BOUND
 
 
 def test_a_model_that_is_only_moved_or_replaced_goes_on(tmp_path):

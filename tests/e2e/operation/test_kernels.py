@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from answers import NOISE, distance
+from answers import BOUND, distance
 from conversation import noise
-from harness import KINDS, REPRISE, Server, tiny_model
+from harness import EXACT, KINDS, REPRISE, Server, tiny_model
 
 
 def kernels_in_use(server):
@@ -16,7 +16,7 @@ def kernels_in_use(server):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_state_stored_with_ggmls_kernels_resumes_on_reprises(kind, tmp_path):
-    flags = f"--cache-dir '{tmp_path}' --cache-disk 64 -t 2"
+    flags = f"--cache-dir '{tmp_path}' --cache-disk 64 -t 2 {EXACT}"
     stored = noise(700, 1)
     longer = stored + noise(9, 2)
     with Server(tiny_model(kind), f"{flags} --kernels off") as server:
@@ -27,8 +27,8 @@ def test_state_stored_with_ggmls_kernels_resumes_on_reprises(kind, tmp_path):
             pytest.skip("Reprise has no kernels for this CPU")
         warm, prefilled = server.next_logprobs(longer)
         assert prefilled == (9 if kind == "attention" else 10)  # a checkpoint is one token back
-    with Server(tiny_model(kind), "--kernels off") as server:
-        assert distance(warm, server.next_logprobs(longer)[0]) < NOISE
+    with Server(tiny_model(kind), f"--kernels off {EXACT}") as server:
+        assert distance(warm, server.next_logprobs(longer)[0]) < BOUND
 
 
 def test_replies_repeat_bit_for_bit():

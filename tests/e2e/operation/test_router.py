@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from answers import NOISE, distance
+from answers import BOUND, distance
 from companions import lora, scales
 from conversation import noise
 from harness import ONE_WORD, REPRISE, Server, tiny_model
@@ -78,7 +78,7 @@ def test_a_swapped_model_forgets_nothing(start, folder):
     )
     warm, read = server.next_logprobs([*talk, 7], model="hybrid")
     cold = server.next_logprobs([*talk, 7], model="hybrid", cache_prompt=False)[0]
-    assert (read, distance(warm, cold) < NOISE) == (2, True)
+    assert (read, distance(warm, cold) < BOUND) == (2, True)
 
 
 def test_models_are_found_in_nested_folders_and_logged(start, folder):

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from conversation import noise
 from harness import REPRISE, Server, tiny_model
 
@@ -132,10 +132,10 @@ def test_all_three_work_beside_a_server_that_writes_and_evicts(folder):
             time.sleep(0.05)
         load.result()
         cache("clear", folder)
-        read_for(server, noise(200, "after"))
+        prefilled_for(server, noise(200, "after"))
     with serving(folder) as server:
-        assert read_for(server, noise(200, "after") + noise(10, 1)) <= 11
-        assert read_for(server, TRUNK[:100]) == 100
+        assert prefilled_for(server, noise(200, "after") + noise(10, 1)) <= 11
+        assert prefilled_for(server, TRUNK[:100]) == 100
 
 
 @pytest.mark.parametrize(

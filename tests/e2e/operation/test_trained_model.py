@@ -4,7 +4,7 @@ import pytest
 import convert_smollm
 import divergence
 import fallback_model
-from harness import ROOT, Server, generated
+from harness import EXACT, ROOT, Server, generated
 
 QUESTIONS = {
     "My name is Ada. What is the capital of France?": "Paris",
@@ -31,7 +31,7 @@ def ask(server, messages, **fields):
 
 
 def test_a_conversation_is_sensible_and_the_same_warm_and_cold(model):
-    with Server(model, "-c 2048 -fa off -ctk f32 -ctv f32") as server:
+    with Server(model, f"-c 2048 {EXACT}") as server:
         messages, known = [], 0
         for question, answer in QUESTIONS.items():
             messages.append({"role": "user", "content": question})

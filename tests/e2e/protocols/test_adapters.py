@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from answers import NOISE, cold, distance
+from answers import BOUND, cold, distance
 from companions import lora, scales
 from conversation import noise, words
 from harness import KINDS, ONE_WORD, Server, tiny_model
@@ -19,7 +19,7 @@ def server():
 def read_under(server, prompt, field):
     """The tokens read for a prompt, whose answer must be the cold one under the same scales."""
     top, read = server.next_logprobs(prompt, lora=field)
-    assert distance(top, server.next_logprobs(prompt, lora=field, cache_prompt=False)[0]) < NOISE
+    assert distance(top, server.next_logprobs(prompt, lora=field, cache_prompt=False)[0]) < BOUND
     return read
 
 
@@ -31,8 +31,8 @@ def test_each_scale_has_its_own_cache(serve, kind):
     prompt += noise(5, 1)
     assert [read_under(server, prompt, field) for field in fields] == [5] * 3
     full, off, negative = (server.next_logprobs(prompt, lora=field)[0] for field in fields)
-    assert min(distance(full, off), distance(off, negative)) > 10 * NOISE
-    assert distance(off, cold(serve(kind, "-c 2048"), prompt)) < NOISE
+    assert min(distance(full, off), distance(off, negative)) > 0.2
+    assert distance(off, cold(serve(kind, "-c 2048"), prompt)) < BOUND
 
 
 def test_equal_scales_share_a_cache_however_they_are_written(server):
@@ -55,11 +55,11 @@ def test_the_default_scales_can_be_changed(server):
     changed, read = server.next_logprobs(prompt)
     server.ok("/lora-adapters", listed)
     assert read == 100
-    assert distance(changed, before) > 10 * NOISE
+    assert distance(changed, before) > 0.2
     again, read = server.next_logprobs(prompt, lora=scales(0, 2))
-    assert (distance(again, changed) < NOISE, read) == (True, 1)
+    assert (distance(again, changed) < BOUND, read) == (True, 1)
     again, read = server.next_logprobs(prompt)
-    assert (distance(again, before) < NOISE, read) == (True, 1)
+    assert (distance(again, before) < BOUND, read) == (True, 1)
 
 
 def test_requests_at_once_keep_their_own_scales(server):
@@ -71,7 +71,7 @@ def test_requests_at_once_keep_their_own_scales(server):
     chosen = [3, -3, 3, 0]
     with ThreadPoolExecutor() as pool:
         together = list(pool.map(reply, chosen))
-    assert max(map(distance, together, map(reply, chosen))) < NOISE
+    assert max(map(distance, together, map(reply, chosen))) < BOUND
 
 
 def test_reading_ahead_uses_the_conversations_scales(server):
@@ -92,7 +92,7 @@ def test_reading_ahead_uses_the_conversations_scales(server):
     wait_until(lambda: server.ok("/cache/explain", explained)["read"] < 100)
     warm, fresh = (ask(chat, n_probs=10, cache_prompt=reuse) for reuse in (True, False))
     assert warm["timings"]["prompt_n"] < 100
-    assert distance(top(warm), top(fresh)) < NOISE
+    assert distance(top(warm), top(fresh)) < BOUND
 
 
 def test_the_disk_and_slot_files_keep_scales_apart(serve, tmp_path):
@@ -122,7 +122,7 @@ def test_adapters_may_start_switched_off(serve):
     server = serve("attention", f"-c 512 --lora {lora('attention')} --lora-init-without-apply")
     assert server.ok("/lora-adapters")[0]["scale"] == 0
     plain, prompt = serve("attention", "-c 512"), noise(50, 11)
-    assert distance(cold(server, prompt), cold(plain, prompt)) < NOISE
+    assert distance(cold(server, prompt), cold(plain, prompt)) < BOUND
     assert plain.ok("/lora-adapters") == []
     status, refused = plain.call("/completion", {"prompt": prompt, "lora": scales(1)})
     assert (status, "--lora" in refused["error"]["message"]) == (400, True)

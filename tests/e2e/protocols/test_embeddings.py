@@ -5,7 +5,7 @@ from http.client import HTTPConnection
 import numpy as np
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from clients import openai_client
 from companions import lora, scales
 from conversation import noise
@@ -37,7 +37,7 @@ def test_embedding_leaves_conversations_and_later_inputs_alone(serve, kind):
     server.next_logprobs(chat)
     assert not close(rows(server, chat), first, 0.01)
     assert close(rows(server, text), first)
-    assert read_for(server, chat + noise(5, 2)) == 5
+    assert prefilled_for(server, chat + noise(5, 2)) == 5
 
 
 def test_dimensions_keeps_the_first_numbers_at_length_one(server):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from answers import NOISE, distance
+from answers import BOUND, distance
 from companions import fim_model
 from conversation import dictate, words
 from harness import ONE_WORD, Server
@@ -20,12 +20,12 @@ def top(reply):
     return {e["id"]: e["logprob"] for e in reply["completion_probabilities"][0]["top_logprobs"]}
 
 
-def read_for(server, body):
+def prefilled_for(server, body):
     """The tokens read for a request, whose answer must be the cold one."""
     body = BODY | ONE_WORD | {"n_probs": 10} | body
     warm, cold = (server.ok("/infill", body | {"cache_prompt": reuse}) for reuse in (True, False))
     assert cold["timings"]["prompt_n"] == cold["tokens_evaluated"]
-    assert distance(top(warm), top(cold)) < NOISE
+    assert distance(top(warm), top(cold)) < BOUND
     return warm["timings"]["prompt_n"]
 
 
@@ -59,12 +59,12 @@ def test_the_layout(server):
 
 def test_a_keystroke_or_another_place_reads_only_what_follows_it(server):
     body = {"input_extra": [{"text": words(400, 0)}], "input_prefix": words(200, 1)}
-    assert read_for(server, body) > 600
+    assert prefilled_for(server, body) > 600
     after = len(server.tokens("<|fim_suffix|> after<|fim_middle|>"))
-    assert read_for(server, body | {"prompt": "X"}) == 1 + after
+    assert prefilled_for(server, body | {"prompt": "X"}) == 1 + after
     moved = {"input_prefix": "X" + words(50, 2), "prompt": ""}
     again = server.tokens("<|file_sep|>filename\n<|fim_prefix|>" + moved["input_prefix"])
-    assert read_for(server, body | moved) == len(again) + after
+    assert prefilled_for(server, body | moved) == len(again) + after
 
 
 LINES = [words(12, n) + "\n" for n in range(1000, 1900)]
@@ -85,7 +85,7 @@ def test_an_editors_moving_context_is_mostly_reused(kind):
     def mean(bodies):
         *most, last = bodies
         counts = [editor.ok("/infill", BODY | body)["timings"]["prompt_n"] for body in most]
-        return (sum(counts) + read_for(editor, last)) / len(bodies)
+        return (sum(counts) + prefilled_for(editor, last)) / len(bodies)
 
     with Server(fim_model(kind), "-c 16384 -b 1024 --cache-reuse 256") as editor:
         editor.ok("/infill", BODY | at_line(300, ring=CHUNKS[:16]))
