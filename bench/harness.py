@@ -49,12 +49,17 @@ EXACT_BOUND = 1e-3
 WORD = 400
 ONE_WORD = {"temperature": 0, "logit_bias": [[WORD, 100]]}
 
+# The modules that the model-writing scripts import. A change to one makes the models stale too.
+SHARED_GENERATORS = [
+    ROOT / f"tools/{name}.py" for name in ("gguf_writer", "tiny_model", "tiny_layouts")
+]
+
 Json = Any
 
 
 def generated(name: str, script: Path, *arguments: str | Path) -> Path:
     """The GGUF that `script ARGUMENTS OUT` writes, kept until the script or its input changes."""
-    sources = (script, ROOT / "tools/tiny_model.py", *arguments)  # the others import that one
+    sources = (script, *SHARED_GENERATORS, *arguments)
     inputs = [a.read_bytes() if isinstance(a, Path) else a.encode() for a in sources]
     path = CACHE / "models" / hashlib.sha256(b"\0".join(inputs)).hexdigest()[:16] / f"{name}.gguf"
     if not path.exists():

@@ -10,7 +10,8 @@ function(reprise_generate script)
     add_custom_command(
       OUTPUT ${models}/${kind}.gguf
       COMMAND Python3::Interpreter ${tools}/${script} ${kind} ${models}/${kind}.gguf
-      DEPENDS ${tools}/${script} ${tools}/tiny_model.py)
+      DEPENDS ${tools}/${script} ${tools}/gguf_writer.py ${tools}/tiny_model.py
+        ${tools}/tiny_layouts.py)
     list(APPEND model_files ${models}/${kind}.gguf)
   endforeach()
   return(PROPAGATE model_files)

@@ -15,7 +15,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from convert_smollm import Weights, tensors
+from convert_smollm import Weights, add_dimensions, save, tensors
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 TINY_WORDS = [*SPECIAL, *string.ascii_lowercase, *(f"##{c}" for c in string.ascii_lowercase)]
@@ -66,11 +66,7 @@ def add_words(writer: gguf.GGUFWriter, words: list[str]) -> None:
 def write(config: dict[str, Any], words: list[str], weights: dict[str, Weights], out: Path) -> None:
     ranks = "classifier.weight" in weights
     writer = gguf.GGUFWriter(out, "bert")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
+    add_dimensions(writer, config)
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.RANK if ranks else gguf.PoolingType.MEAN)
@@ -80,10 +76,7 @@ def write(config: dict[str, Any], words: list[str], weights: dict[str, Weights],
         module, _, part = name.removeprefix("bert.").rpartition(".")
         if ranks or module not in HEAD:
             writer.add_tensor(f"{HEAD.get(module) or names[module]}.{part}", values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    save(writer)
 
 
 def main(model: str, out: Path) -> None:

@@ -50,15 +50,20 @@ def pair_rotary_rows(weights: Weights, heads: int) -> Weights:
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
 
 
-def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    """Copies the sizes that every Transformers config.json has."""
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def save(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def add_tokenizer(
@@ -86,7 +91,10 @@ def write(files: list[Path], out: Path, quantise: bool) -> None:
     writer = gguf.GGUFWriter(out, "llama")
     writer.add_name(REPOSITORY)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0 if quantise else gguf.LlamaFileType.ALL_F32)
-    add_shape(writer, config)
+    add_dimensions(writer, config)
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
     add_tokenizer(writer, tokenizer, settings)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -97,10 +105,7 @@ def write(files: list[Path], out: Path, quantise: bool) -> None:
         rows = pair_rotary_rows(weights, heads) if heads else weights
         kind = Types.Q8_0 if quantise and rows.ndim == 2 else Types.F32
         writer.add_tensor(f"{names[module]}.weight", gguf.quantize(rows, kind), raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    save(writer)
 
 
 if __name__ == "__main__":

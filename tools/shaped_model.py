@@ -11,6 +11,7 @@ import math
 import random
 import re
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from numpy.typing import NDArray
 
 import tiny_model
 import tiny_worded
-from tiny_model import Architecture, Metadata, Shapes
+from gguf_writer import Metadata, Shape, Shapes, Tensor, write_tensors
+from tiny_model import Architecture, norms
 
 # The first pattern that a tensor's name has gives its type. UD is Unsloth's mix for experts.
 MIXES = {
@@ -45,10 +47,6 @@ FACTORS: dict[str, dict[int, float]] = {
 }
 
 
-def norms(width: int, *names: str) -> Shapes:
-    return {f"{name}_norm.weight": (width,) for name in names}
-
-
 def feed_forward(width: int, inner: int, suffix: str = "", *experts: int) -> Shapes:
     shapes = {f"ffn_{name}{suffix}.weight": (width, inner, *experts) for name in ("gate", "up")}
     return shapes | {f"ffn_down{suffix}.weight": (inner, width, *experts)}
@@ -57,7 +55,7 @@ def feed_forward(width: int, inner: int, suffix: str = "", *experts: int) -> Sha
 def attention(width: int, heads: int, kv_heads: int, head: int) -> tuple[Metadata, Shapes]:
     counts = {"head_count": heads, "head_count_kv": kv_heads}
     lengths = {"key_length": head, "value_length": head}
-    shapes = norms(head, "attn_q", "attn_k") | {
+    shapes = norms("attn_q", "attn_k", width=head) | {
         "attn_q.weight": (width, heads * head),
         "attn_k.weight": (width, kv_heads * head),
         "attn_v.weight": (width, kv_heads * head),
@@ -78,7 +76,7 @@ def hybrid(
     delta |= {name: (width, tiny[name][1]) for name in inputs}
     delta["ssm_out.weight"] = (tiny["ssm_out.weight"][0], width)
     own |= {"rope.dimension_count": 64, "rope.dimension_sections": [11, 11, 10, 0]}
-    common = feed | norms(width, "attn", "post_attention")
+    common = feed | norms("attn", "post_attention", width=width)
     return settings | own, [common | delta] * 3 + [common | full]
 
 
@@ -88,28 +86,30 @@ def moe() -> tuple[int, Architecture]:
     settings, layers = hybrid(2048, 16, 2, 32, feed)
     settings |= {"expert_count": 256, "expert_used_count": 8}
     settings |= {f"expert_{kind}feed_forward_length": 512 for kind in ("", "shared_")}
-    return 248320, Architecture("qwen35moe", settings, layers * 10, norms(2048, "output"))
+    return 248320, Architecture("qwen35moe", settings, layers * 10, norms("output", width=2048))
 
 
 def dense() -> tuple[int, Architecture]:
     settings, layers = hybrid(5120, 24, 4, 48, feed_forward(5120, 17408))
     settings |= {"feed_forward_length": 17408}
-    return 248320, Architecture("qwen35", settings, layers * 16, norms(5120, "output"))
+    return 248320, Architecture("qwen35", settings, layers * 16, norms("output", width=5120))
 
 
 def window() -> tuple[int, Architecture]:
     settings, layer = attention(5376, 32, 16, 128)
     settings |= {"attention.sliding_window": 1024, "attention.sliding_window_pattern": 6}
     settings |= {"feed_forward_length": 21504}
-    layer |= feed_forward(5376, 21504) | norms(5376, "attn", "post_attention", "ffn", "post_ffw")
-    return 262144, Architecture("gemma3", settings, [layer] * 62, norms(5376, "output"))
+    layer |= feed_forward(5376, 21504) | norms(
+        "attn", "post_attention", "ffn", "post_ffw", width=5376
+    )
+    return 262144, Architecture("gemma3", settings, [layer] * 62, norms("output", width=5376))
 
 
 # Each gives the size of the real vocabulary, and the model.
 SHAPES = {shape.__name__: shape for shape in (moe, dense, window)}
 
 
-def type_of(name: str, shape: tuple[int, ...], mix: str) -> gguf.GGMLQuantizationType:
+def type_of(name: str, shape: Shape, mix: str) -> gguf.GGMLQuantizationType:
     if len(shape) == 1 or "conv1d" in name or "gate_inp" in name:
         return gguf.GGMLQuantizationType.F32
     chosen = next(kind for pattern, kind in MIXES[mix].items() if re.search(pattern, name))
@@ -147,19 +147,23 @@ def write(kind: str, depth: int, mix: str, template: Path, path: Path) -> None:
     for name, shape in shapes.items():
         stored = type_of(name, shape, mix)
         weights, size = gguf.GGML_QUANT_SIZES[stored]
-        tensors[name] = tiny_model.Stored(shape, stored, math.prod(shape) // weights * size)
+        tensors[name] = Tensor(shape, stored, math.prod(shape) // weights * size)
 
     rng = random.Random(0)
-    with path.open("wb") as out:
-        out.write(tiny_model.header(metadata, tensors))
-        for name, (shape, number, left) in tensors.items():
-            if number == gguf.GGMLQuantizationType.F32:
-                left -= out.write(tiny_model.weights(name, shape, rng))
-            while left:
-                deviation = tiny_model.deviation(name, shape)
-                blocks = random_blocks(gguf.GGMLQuantizationType(number), deviation)
-                left -= out.write(blocks[rng.randrange(len(blocks) // 4) :].ravel()[:left].data)
-            out.write(bytes(-out.tell() % 32))
+
+    def pieces(name: str, tensor: Tensor) -> Iterator[bytes | memoryview]:
+        if tensor.type == gguf.GGMLQuantizationType.F32:
+            yield tiny_model.weights(name, tensor.shape, rng)
+            return
+        deviation = tiny_model.deviation(name, tensor.shape)
+        blocks = random_blocks(gguf.GGMLQuantizationType(tensor.type), deviation)
+        left = tensor.size
+        while left:
+            piece = blocks[rng.randrange(len(blocks) // 4) :].ravel()[:left]
+            left -= len(piece)
+            yield piece.data
+
+    write_tensors(path, metadata, tensors, pieces)
 
 
 if __name__ == "__main__":

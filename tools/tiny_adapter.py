@@ -13,7 +13,8 @@ from functools import partial
 from pathlib import Path
 
 import tiny_model
-from tiny_model import KINDS, Metadata, Shapes, weights, write_gguf
+from gguf_writer import Metadata, Shapes, write_gguf
+from tiny_model import KINDS, weights
 
 RANK = 4
 ADAPTED = ("ffn_down.weight", "ssm_out.weight")

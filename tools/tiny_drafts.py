@@ -13,6 +13,7 @@ LAYOUT-mtp     one of tiny_layouts.py's, with an MTP layer
 from collections.abc import Callable
 from functools import partial
 
+from gguf_writer import Metadata, Shapes
 from tiny_layouts import BIASED_MIXTURE, LAYOUTS, WIDE
 from tiny_model import (
     ATTENTION,
@@ -24,8 +25,6 @@ from tiny_model import (
     PREDICTOR,
     TOKENS,
     Architecture,
-    Metadata,
-    Shapes,
     main,
     norms,
 )
@@ -67,8 +66,7 @@ def assistant() -> Architecture:
         "nextn_predict_layers": 2,
         "attention.sliding_window_pattern": [1, 0],
     }
-    own_norms = ("attn", "post_attention", "ffn", "post_ffw")
-    layer: Shapes = {f"{name}_norm.weight": (width,) for name in own_norms}
+    layer = norms("attn", "post_attention", "ffn", "post_ffw", width=width)
     layer |= {f"ffn_{name}.weight": (width, FF) for name in ("gate", "up")}
     layer |= norms("attn_q") | {
         "attn_q.weight": (width, HEAD),

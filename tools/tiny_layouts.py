@@ -17,6 +17,7 @@ Each indexer selects fewer keys than a test's conversation has. It is in the las
 a choice that rounding tips changes one token's logits and no state.
 """
 
+from gguf_writer import Metadata, Shapes
 from tiny_model import (
     ATTENTION,
     EMBD,
@@ -24,8 +25,6 @@ from tiny_model import (
     HEAD,
     HEADS,
     Architecture,
-    Metadata,
-    Shapes,
     hybrid,
     main,
     norms,

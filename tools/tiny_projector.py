@@ -14,7 +14,8 @@ import math
 import random
 from pathlib import Path
 
-from tiny_model import EMBD, Metadata, Shapes, weights, write_gguf
+from gguf_writer import Metadata, Shape, Shapes, write_gguf
+from tiny_model import EMBD, weights
 
 WIDTH, FF, PATCH, SIDE, MERGE = 32, 64, 8, 128, 2
 KERNEL = (PATCH, PATCH, 3, WIDTH)
@@ -84,7 +85,7 @@ def write(kind: str, path: Path, seed: int = 0) -> None:
     metadata |= {f"clip.{key}": value for key, value in settings.items()}
     rng = random.Random(seed)
 
-    def data(name: str, shape: tuple[int, ...]) -> bytes:
+    def data(name: str, shape: Shape) -> bytes:
         return weights(name, (math.prod(shape[:-1]), shape[-1]) if len(shape) > 2 else shape, rng)
 
     write_gguf(path, metadata, shapes, data)

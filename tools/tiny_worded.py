@@ -13,9 +13,10 @@ from huggingface_hub import hf_hub_download
 
 import tiny_model
 from convert_smollm import REPOSITORY
+from gguf_writer import Metadata
 
 
-def vocabulary(size: int) -> tiny_model.Metadata:
+def vocabulary(size: int) -> Metadata:
     tokenizer = json.loads(Path(hf_hub_download(REPOSITORY, "tokenizer.json")).read_bytes())
     ids, markers = tokenizer["model"]["vocab"], tiny_model.MARKERS
     tokens = sorted(ids, key=ids.get)

@@ -7,6 +7,7 @@ import sys
 import gguf
 import pytest
 
+from convert_smollm import save
 from harness import PEER, ROOT, generated, tiny_model
 
 # Reprise's own kernels round less than ggml's, so numbers equal llama-server's only without them.
@@ -36,10 +37,7 @@ def split(kind, path, tensors):
             writer.add_key_value(name, field.contents(), *field.types)
     for tensor in reader.tensors:
         writer.add_tensor(tensor.name, tensor.data)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    save(writer)
 
 
 def scales(*each):

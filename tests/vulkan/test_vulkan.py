@@ -62,10 +62,8 @@ def test_experts_in_ram_give_the_cpus_answer_in_long_and_short_batches(gpu):
         assert "on Vulkan0: 1 MiB of weights" in server.log()
         assert "on CPU: 1 MiB of weights" in server.log()
         for prompt in (chat, chat + noise(5, 1)):
-            assert (
-                distance(server.next_logprobs(prompt)[0], cpus_answer("deepseek32", prompt))
-                < ROUGH_BOUND
-            )
+            top, _ = server.next_logprobs(prompt)
+            assert distance(top, cpus_answer("deepseek32", prompt)) < ROUGH_BOUND
 
 
 def test_check_passes_a_sound_gpu(gpu):
