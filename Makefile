@@ -70,7 +70,8 @@ SYSTEM =
 archive: env
 	python tools/archive.py "$(BACKEND)" "$(CONDA)" $(SYSTEM)
 
-ARCHIVE = reprise-$(if $(filter Darwin,$(shell uname -s)),macos,linux)-$(shell uname -m)
+# ARCHIVE names another archive than this machine's default, such as reprise-linux-x86_64-cuda.
+ARCHIVE =
 test-archive: env
 	ARCHIVE=$(ARCHIVE) python -m pytest -q tests/archive/test_archive.py $(ARGS)
 

@@ -1,6 +1,8 @@
 """Builds a portable archive, with its checksum, in build/archives.
 
-archive.py auto|cpu|cuda|metal|vulkan CONDA [windows]
+    archive.py auto|cpu|cuda|metal|vulkan CONDA [windows]
+
+CONDA is the conda program that fetches the toolkits. `windows` cross-compiles with MinGW.
 """
 
 import hashlib
@@ -16,7 +18,28 @@ import licences
 ARCHIVES = backend.ROOT / "build/archives"
 
 
+def this_system() -> str:
+    return "macos" if platform.system() == "Darwin" else "linux"
+
+
+def default_backend(system: str) -> str:
+    return "metal" if system == "macos" else "vulkan"
+
+
+def name(system: str = "", gpu: str = "") -> str:
+    """An archive's name without its extension, by default for this machine.
+
+    Only a back end other than the system's default is part of the name. packaging/install.sh has to
+    derive the same name by itself, and test_install.py checks that the two agree.
+    """
+    system = system or this_system()
+    machine = "x86_64" if system == "windows" else platform.machine()
+    variant = "" if gpu in ("", default_backend(system)) else f"-{gpu}"
+    return f"reprise-{system}-{machine}{variant}"
+
+
 def pack(folder: Path, kind: str) -> Path:
+    """Writes the archive and its .sha256 file beside the folder. `kind` is one of shutil's."""
     made = shutil.make_archive(
         str(folder), kind, folder.parent, folder.name, owner="root", group="root"
     )
@@ -30,9 +53,8 @@ def main(asked: str, conda: str, system: str = "") -> None:
     if system not in ("", "windows"):
         sys.exit(f"SYSTEM must be empty or windows, and not {system}.")
     is_windows = system == "windows"
-    system = system or {"Darwin": "macos"}.get(platform.system(), "linux")
-    usual = "metal" if system == "macos" else "vulkan"
-    gpu = usual if asked == "auto" else asked
+    system = system or this_system()
+    gpu = default_backend(system) if asked == "auto" else asked
     options = []
     if is_windows:
         if gpu not in ("cpu", "vulkan"):
@@ -48,8 +70,7 @@ def main(asked: str, conda: str, system: str = "") -> None:
     if status := backend.configure(gpu, conda, *options, preset=preset):
         sys.exit(status)
     build = backend.ROOT / "build" / preset
-    machine = "x86_64" if is_windows else platform.machine()
-    folder = ARCHIVES / f"reprise-{system}-{machine}{'' if gpu == usual else f'-{gpu}'}"
+    folder = ARCHIVES / name(system, gpu)
     shutil.rmtree(folder, ignore_errors=True)
     subprocess.run(["cmake", "--build", build, "--target", "reprise"], check=True)
     install: list[str | Path] = ["cmake", "--install", build, "--prefix", folder, "--strip"]

@@ -30,7 +30,23 @@ def conda_packages() -> Iterator[tuple[Path, Package]]:
         yield record.parents[1].resolve(), json.loads(record.read_text())
 
 
+def gpl_notices() -> list[str]:
+    """The GPL's text, from GNU ld's package, since GCC's packages hold only their exception to it.
+
+    The list is empty where the toolchain has no GNU ld, as on macOS.
+    """
+    for _, package in conda_packages():
+        if package["name"].startswith("ld_impl_"):
+            text = Path(package["link"]["source"], "info/licenses/COPYING3")
+            return [notice("GPL-3.0, which GCC's libraries have with a runtime exception", [text])]
+    return []
+
+
 def conda_notices(libraries: set[Path], names: list[str]) -> Iterator[str]:
+    """A notice for each package that is named, or that installed one of these shared libraries.
+
+    Exits if no package installed one of the libraries, since its licence would be missing.
+    """
     unclaimed, seen = set(libraries), set()
     for prefix, package in conda_packages():
         files = {prefix / file for file in package["files"]}
@@ -41,11 +57,6 @@ def conda_notices(libraries: set[Path], names: list[str]) -> Iterator[str]:
             installed = (file for file in files if "share/licenses" in file.as_posix())
             yield notice(title, [*kept, *installed])
         unclaimed -= files
-        # GCC's own packages have only the exception to it.
-        if package["name"].startswith("ld_impl_") and "GPL" not in seen:
-            seen.add("GPL")
-            text = Path(package["link"]["source"], "info/licenses/COPYING3")
-            yield notice("GPL-3.0, which GCC's libraries have with a runtime exception", [text])
     if unclaimed:
         raise SystemExit(f"No conda package gives the licence of {sorted(map(str, unclaimed))}")
 
@@ -78,5 +89,5 @@ def notices(build: Path, has_vulkan: bool, is_windows: bool) -> str:
     libraries = {Path(file).resolve() for file in (build / "bundled.txt").read_text().split(";")}
     names = COMPILED_IN + (["libvulkan-headers", "spirv-headers"] if has_vulkan else [])
     names += ["mingw-w64-ucrt-x86_64-crt-git"] if is_windows else []
-    parts = [INTRODUCTION, llama_notice(build), *conda_notices(libraries, names), *crate_notices()]
-    return "\n".join(parts)
+    parts = [INTRODUCTION, llama_notice(build), *conda_notices(libraries, names)]
+    return "\n".join([*parts, *gpl_notices(), *crate_notices()])

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from archive import ARCHIVES
+import archive
 from conversation import noise
 from harness import CACHE, ROOT, Server, tiny_model
 
-NAME = os.environ["ARCHIVE"]
+NAME = os.environ.get("ARCHIVE") or archive.name()
 HAS_CUDA = NAME.endswith("-cuda")
 on_linux = pytest.mark.skipif(platform.system() != "Linux", reason="needs Linux")
 
@@ -21,7 +21,7 @@ on_linux = pytest.mark.skipif(platform.system() != "Linux", reason="needs Linux"
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("a prefix")
-    options = ["--prefix", prefix, *["--cuda"] * HAS_CUDA, ARCHIVES.as_uri()]
+    options = ["--prefix", prefix, *["--cuda"] * HAS_CUDA, archive.ARCHIVES.as_uri()]
     subprocess.run([ROOT / "packaging/install.sh", *options], check=True)
     return prefix / "opt/reprise"
 

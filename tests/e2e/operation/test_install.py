@@ -1,6 +1,5 @@
 """packaging/install.sh and release.sh, with archives that are served on loopback."""
 
-import platform
 import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,15 +10,14 @@ import pytest
 import archive
 from harness import REPRISE, ROOT
 
-NAME = f"reprise-{'macos' if platform.system() == 'Darwin' else 'linux'}-{platform.machine()}"
-
 
 class Release:
     def __init__(self, folder, url, home):
         self.folder, self.url, self.home = folder, url, home
 
-    def publish(self, command, name=NAME):
+    def publish(self, command, gpu=""):
         """An archive whose program is a script. tests/archive installs a real one."""
+        name = archive.name(gpu=gpu)
         program = self.folder / name / "bin/reprise"
         program.parent.mkdir(parents=True, exist_ok=True)
         program.write_text(f"#!/bin/sh\n{command}\n")
@@ -62,7 +60,7 @@ def test_a_releases_script_installs_with_no_argument_and_upgrades(release):
 
 def test_the_options_choose_the_archive_and_the_folder(release):
     release.publish("echo vulkan")
-    release.publish("echo cuda", f"{NAME}-cuda")
+    release.publish("echo cuda", gpu="cuda")
     release.install("--cuda", "--prefix", release.home / "other", release.url)
     assert release.installed("other") == "cuda\n"
 
