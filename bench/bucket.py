@@ -11,8 +11,8 @@ from pathlib import Path
 
 from conversation import noise
 from disk import restore
+from driver import spread
 from harness import KINDS, MIB, ONE_WORD, Server, tiny_model
-from rounds import spread
 from seaweed import BUCKET, Seaweed, environment
 
 ENTRY = re.compile(r"-([scl])(\w{8})-\w{32}$")  # its kind and its end: docs/cache-format.md

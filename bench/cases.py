@@ -15,8 +15,8 @@ from itertools import islice
 from pathlib import Path
 
 import recorded
+from driver import in_turn
 from harness import ROOT, Json, Server, generated
-from rounds import in_turn
 from task import PROGRAMS, Contender, Turn, shaped, turns
 
 SESSIONS = (

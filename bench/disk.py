@@ -14,8 +14,8 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from conversation import noise
+from driver import in_turn, spread
 from harness import KINDS, MIB, ONE_WORD, Server, tiny_model
-from rounds import in_turn, spread
 
 SETTLE_SECONDS = 2  # for the writes that are queued
 QUIET_SECONDS = 30  # after which a tip is written

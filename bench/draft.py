@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import convert_smollm
+from driver import in_turn, spread
 from harness import PEER, REPRISE, ROOT, Json, Server, generated, tiny_model
-from rounds import in_turn, spread
 
 CODE = '''\
 def read_orders(path):

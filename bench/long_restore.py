@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from disk import drop_from_page_cache, plain_read, restore
+from driver import spread
 from harness import FLAGS, MIB, REPRISE, Server, tiny_model
-from rounds import spread
 
 READERS = 4  # as a restore has
 

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from conversation import system, tool, user, words
+from driver import in_turn, spread
 from harness import ONE_WORD, PEER, ROOT, Json, Server, tiny_model
-from rounds import in_turn, spread
 
 CHAT = "/v1/chat/completions"
 STEPS = 150

@@ -11,8 +11,8 @@ from playwright.sync_api import Page
 
 from browser import chromium
 from conversation import noise
+from driver import in_turn, spread
 from harness import ONE_WORD, Server, tiny_model
-from rounds import in_turn, spread
 
 TARGET = 0.98
 POLLS = "performance.getEntriesByType('resource').filter(r => r.name.includes('/state')).length"

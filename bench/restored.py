@@ -8,8 +8,8 @@ from pathlib import Path
 
 from conversation import noise
 from disk import SETTLE_SECONDS
+from driver import in_turn, spread
 from harness import KINDS, LAYOUTS, ONE_WORD, Server, tiny_model
-from rounds import in_turn, spread
 
 
 def turn(server: Server, chat: list[int], reply: int) -> tuple[float, str, list[int]]:

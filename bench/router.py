@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from conversation import noise
+from driver import in_turn, spread
 from harness import ONE_WORD, Json, Server, tiny_model
-from rounds import in_turn, spread
 
 
 def first_token(server: Server, body: Json) -> float:

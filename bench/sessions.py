@@ -13,8 +13,8 @@ from pathlib import Path
 
 import chart
 import recorded
+from driver import in_turn
 from harness import ONE_WORD, PEER, ROOT, Json, Server, generated
-from rounds import in_turn
 
 
 def interleaved(sessions: list[list[Json]], at_once: int) -> Iterator[Json]:

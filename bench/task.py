@@ -20,8 +20,8 @@ from pathlib import Path
 
 import recorded
 from dictation import dictating
+from driver import in_turn
 from harness import MIB, ONE_WORD, PEER, REPRISE, ROOT, WORD, Json, Server, generated
-from rounds import in_turn
 
 END = "<|im_end|>"
 PROGRAMS = {"Reprise": REPRISE, "llama-server": PEER}
