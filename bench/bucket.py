@@ -4,23 +4,25 @@ import argparse
 import re
 import statistics
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 from conversation import noise
-from disk import restore
-from driver import spread
-from harness import KINDS, MIB, ONE_WORD, Server, tiny_model
+from driver import Stopwatch, ratios, spread
+from harness import KINDS, MIB, WORD, Server, tiny_model
+from measures import generate, restore_seconds
 from seaweed import BUCKET, Seaweed, environment
+from waiting import wait_until
 
-ENTRY = re.compile(r"-([scl])(\w{8})-\w{32}$")  # its kind and its end: docs/cache-format.md
-CONNECTIONS = 8
+# An object's key ends with its kind (s for a span, c or l for a checkpoint), the position where it
+# ends, and its hash: see docs/cache-format.md.
+ENTRY = re.compile(r"-([scl])(\w{8})-\w{32}$")
+CONNECTIONS = 8  # for the parallel download
 
 
 def needed(store: Seaweed) -> tuple[dict[str, int], int]:
-    """The sizes of the spans and the last checkpoint, and the position that they restore."""
+    """The sizes by key of the spans and the last checkpoint, and the position that they restore."""
     entries = [(key, size, ENTRY.search(key)) for key, size in store.sizes("state").items()]
     spans = [(int(m[2], 16), key, size) for key, size, m in entries if m and m[1] == "s"]
     checkpoints = [(int(m[2], 16), key, size) for key, size, m in entries if m and m[1] != "s"]
@@ -40,31 +42,35 @@ def plain_download(store: Seaweed, keys: list[str], connections: int) -> float:
                 while response.readinto(buffer):
                     pass
 
-    start = time.monotonic()
-    with ThreadPoolExecutor(connections) as pool:
+    with Stopwatch() as watch, ThreadPoolExecutor(connections) as pool:
         list(pool.map(download, [keys[i::connections] for i in range(connections)]))
-    return time.monotonic() - start
+    return watch.seconds
 
 
 def compare(store: Seaweed, model: Path, flags: str, chat: list[int], rounds: int) -> None:
     sizes, position = needed(store)
-    keys, times = list(sizes), []
-    plain_download(store, keys, 1)  # so that the store has them in memory for both
-    for _ in range(rounds):
+    keys = list(sizes)
+
+    def one_round() -> tuple[float, float, float]:
+        """The seconds of a restore onto an empty disk, and of both kinds of download."""
         with tempfile.TemporaryDirectory() as folder:
             empty_disk = f"{flags} --cache-dir {folder}"
             with Server(model, empty_disk, environment=environment(store.port)) as server:
-                server.ok("/completion", {"prompt": noise(2, 1), "n_predict": 1})
-                while not any(Path(folder).rglob("*.entry")):  # until it has hashed the model
-                    time.sleep(0.1)
+                # A server stores nothing until it has hashed the model, so wait for a first entry.
+                generate(server, noise(2, 1), 1)
+                wait_until(lambda: any(Path(folder).rglob("*.entry")))
                 one, several = (plain_download(store, keys, n) for n in (1, CONNECTIONS))
-                times.append((restore(server, chat, position), one, several))
+                return restore_seconds(server, chat, position), one, several
+
+    plain_download(store, keys, 1)  # so that the store has the objects in memory for every side
+    restores, *downloads = zip(*(one_round() for _ in range(rounds)), strict=True)
     size = sum(sizes.values()) / MIB
-    rates = [size / statistics.median(column) for column in zip(*times, strict=True)]
-    print(f"restore of {size:.0f} MiB in {len(keys)} objects: {rates[0]:.0f} MiB/s")
-    for i, name in ((1, "one connection"), (2, f"{CONNECTIONS} connections")):
-        ratio = spread([row[i] / row[0] for row in times])
-        print(f"a plain download on {name}: {rates[i]:.0f} MiB/s, ratio {ratio}")
+    rate = size / statistics.median(restores)
+    print(f"restore of {size:.0f} MiB in {len(keys)} objects: {rate:.0f} MiB/s")
+    names = ("one connection", f"{CONNECTIONS} connections")
+    for name, times in zip(names, downloads, strict=True):
+        rate, ratio = size / statistics.median(times), spread(ratios(times, restores))
+        print(f"a plain download on {name}: {rate:.0f} MiB/s, ratio {ratio}")
 
 
 def main() -> None:
@@ -81,8 +87,8 @@ def main() -> None:
     with Seaweed() as store, tempfile.TemporaryDirectory() as folder:
         first = f"{flags} --cache-dir {folder}"
         with Server(model, first, environment=environment(store.port)) as server:
-            server.ok("/completion", {"prompt": chat, "n_predict": 1} | ONE_WORD)
-        compare(store, model, flags, [*chat, 400], args.rounds)
+            generate(server, chat, 1)
+        compare(store, model, flags, [*chat, WORD], args.rounds)
 
 
 if __name__ == "__main__":

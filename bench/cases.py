@@ -6,18 +6,19 @@ does it. The table gives how many times as long each peer took as Reprise.
 
 import argparse
 import re
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import models
 import recorded
-from driver import in_turn
-from harness import ROOT, Json, Server, generated
-from task import PROGRAMS, Contender, Turn, shaped, turns
+from driver import PROGRAMS, Stopwatch, take_turns
+from harness import Json, Server
+from recorded import Turn
+from replay import Contender
 
 SESSIONS = (
     "django__django-14500",
@@ -29,23 +30,11 @@ SESSIONS = (
 FIRST_TURN = 4
 
 
-def smollm() -> Path:
-    return generated("SmolLM2-135M-Instruct-Q8_0", ROOT / "tools/convert_smollm.py", "--q8_0")
-
-
-def tiny_attention() -> Path:
-    return generated("worded", ROOT / "tools/tiny_worded.py", "attention", "49200")
-
-
-def encoder(repository: str) -> Path:
-    return generated("encoder", ROOT / "tools/bert.py", repository)
-
-
 def excerpts() -> list[list[Turn]]:
-    """Each session's turns. All models here have SmolLM2's vocabulary."""
-    with Server(smollm(), f"--chat-template-file {recorded.TEMPLATE}") as server:
+    """Each session's turns. All the tasks' models have SmolLM2's vocabulary, so one copy serves."""
+    with Server(models.smollm_q8_0(), f"--chat-template-file {models.TOOL_TEMPLATE}") as server:
         sessions = (next(recorded.sessions(name)) for name in SESSIONS)
-        return [list(islice(turns(server, one), FIRST_TURN, None)) for one in sessions]
+        return [list(islice(recorded.turns(server, one), FIRST_TURN, None)) for one in sessions]
 
 
 @dataclass(frozen=True)
@@ -54,9 +43,9 @@ class Task:
 
     model: Callable[[], Path]
     turns: int
-    session: int = 0
+    session: int = 0  # the first client's index in SESSIONS; further clients take the next ones
     clients: int = 1
-    longest_append: int = 300
+    longest_append: int = 300  # tokens kept of each tool result
     context: int = 0  # tokens of the sessions' text that the first turn starts with
     flags: str = ""
 
@@ -64,18 +53,20 @@ class Task:
         return f"-c {self.context + 8192 * self.clients} -np {self.clients} {self.flags}"
 
     def run(self, contenders: list[Contender], sessions: list[list[Turn]]) -> None:
+        take_turns(contenders, self._rounds(sessions), Contender.play)
+
+    def _rounds(self, sessions: list[list[Turn]]) -> Iterator[list[Turn]]:
+        """Each round has one turn for each client."""
         text = [token for session in sessions for added, _ in session for token in added]
         chosen = sessions[self.session : self.session + self.clients]
         for number, whole in enumerate(islice(zip(*chosen, strict=False), self.turns)):
             before = text[: self.context] if number == 0 else []
-            cut = [(before + added[-self.longest_append :], reply) for added, reply in whole]
-            for one in in_turn(contenders, number):
-                one.take_turns(cut)
+            yield [(before + added[-self.longest_append :], reply) for added, reply in whole]
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """Requests of 16 passages, which are cut from a session's tool results."""
+    """Four requests to an encoder, each of 16 passages from a session's tool results."""
 
     model: Callable[[], Path]
     flags: str
@@ -89,17 +80,19 @@ class Encoding:
         messages = next(recorded.sessions(SESSIONS[2]))[-1]["messages"]
         text = " ".join(str(one["content"]) for one in messages if one["role"] == "tool")
         words = text.split()
+        # 64 overlapping passages, of 100 to 600 characters.
         passages = [" ".join(words[at:])[: 100 + at % 500] for at in range(0, 64 * 31, 31)]
-        for number in range(4):
-            body = self.body(passages[16 * number : 16 * (number + 1)])
-            for one in in_turn(contenders, number):
-                start = time.monotonic()
-                one.server.ok(self.route, body)
-                one.seconds += time.monotonic() - start
+
+        def send(contender: Contender, body: Json) -> None:
+            with Stopwatch() as watch:
+                contender.server.ok(self.route, body)
+            contender.seconds += watch.seconds
+
+        take_turns(contenders, (self.body(passages[at : at + 16]) for at in range(0, 64, 16)), send)
 
 
 def of_shape(shape: str) -> Callable[[], Path]:
-    return partial(shaped, shape)
+    return partial(models.shaped, shape)
 
 
 CASES: dict[str, Task | Encoding] = {
@@ -112,18 +105,18 @@ CASES: dict[str, Task | Encoding] = {
     "MoE Q4_0": Task(of_shape("moe 4 Q4_0"), 4, session=3),
     "MoE IQ4_NL": Task(of_shape("moe 4 IQ4_NL"), 4),
     "MoE BF16": Task(of_shape("moe 4 BF16"), 2, session=2),
-    "SmolLM2 Q8_0": Task(smollm, 4),
-    "SmolLM2 Q8_0, appends of 20": Task(smollm, 6, session=1, longest_append=20),
-    "SmolLM2 Q8_0, four clients": Task(smollm, 2, clients=4),
-    "tiny model, 65,000 tokens": Task(tiny_attention, 8, context=65000),
+    "SmolLM2 Q8_0": Task(models.smollm_q8_0, 4),
+    "SmolLM2 Q8_0, appends of 20": Task(models.smollm_q8_0, 6, session=1, longest_append=20),
+    "SmolLM2 Q8_0, four clients": Task(models.smollm_q8_0, 2, clients=4),
+    "tiny model, 65,000 tokens": Task(partial(models.worded, "attention", 49200), 8, context=65000),
     "MiniLM embeddings": Encoding(
-        partial(encoder, "sentence-transformers/all-MiniLM-L6-v2"),
+        partial(models.encoder, models.EMBEDDER),
         "--embeddings",
         "/v1/embeddings",
         lambda passages: {"input": passages},
     ),
     "MiniLM reranking": Encoding(
-        partial(encoder, "cross-encoder/ms-marco-MiniLM-L6-v2"),
+        partial(models.encoder, models.RANKER),
         "--reranking",
         "/v1/rerank",
         lambda passages: {"query": "How did the council vote?", "documents": passages},
@@ -132,7 +125,7 @@ CASES: dict[str, Task | Encoding] = {
 
 
 def start(lines: list[str], case: Task | Encoding, flags: str, stack: ExitStack) -> list[Contender]:
-    """Leaves out a peer that cannot serve the case, and says so."""
+    """Starts a server for each line. A peer that cannot serve the case is reported and left out."""
     contenders = []
     for line in lines:
         try:

@@ -1,20 +1,27 @@
-"""Made-up prompts, and chats whose replies are dictated so that any model gives the same ones."""
+"""The made-up workloads' parts: prompts, chat messages, tool loops and dictated replies.
 
-import os
+Each part follows from its seed, so every server and every run gets the same requests. A dictated
+reply is forced by a grammar, so that a model with random weights generates a chosen text.
+recorded.py has the workloads that come from real agents.
+"""
+
+import json
 import random
-from dataclasses import dataclass
 
-from harness import Json, Server
+from harness import Json
 from tiny_model import WORDS
+
+TOOL_COUNT = 20  # the tools that `tool_step` calls in rotation
+DECOY = 5  # a token that no reply has: a control token in SmolLM2's vocabulary
 
 
 def noise(count: int, seed: object) -> list[int]:
-    """Tokens that every vocabulary has."""
+    """Random token ids, from a range that every vocabulary has."""
     return random.Random(str(seed)).choices(range(300, 1000), k=count)
 
 
 def words(count: int, seed: object) -> str:
-    """Text that a tiny model reads as one token a word, after the first."""
+    """Random text. In a tiny model's vocabulary, each word after the first is one token."""
     return " ".join(random.Random(str(seed)).choices(WORDS, k=count))
 
 
@@ -23,52 +30,46 @@ def system(text: str) -> Json:
 
 
 def user(count: int, seed: object) -> Json:
+    """A user's message of `count` words."""
     return {"role": "user", "content": words(count, ("u", seed))}
 
 
 def tool(count: int, seed: object) -> Json:
+    """A tool's result of `count` words."""
     return {"role": "tool", "tool_call_id": "call_0", "content": words(count, ("r", seed))}
 
 
+def tool_definition(number: int) -> Json:
+    """An entry of a chat request's `tools`, of about the size that agents send."""
+    properties = {
+        name: {"type": kind, "description": words(10, (number, name))}
+        for name, kind in (("path", "string"), ("line", "integer"), (f"flag{number}", "boolean"))
+    }
+    parameters = {"type": "object", "properties": properties, "required": ["path"]}
+    function = {"name": f"tool{number}", "description": words(40, number), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def tool_step(size: int, number: int) -> list[Json]:
+    """An assistant's tool call, and its result of `size` words."""
+    arguments = json.dumps({"path": words(3, number), "line": number})
+    function = {"name": f"tool{number % TOOL_COUNT}", "arguments": arguments}
+    call = {"id": "call_0", "type": "function", "function": function}
+    return [{"role": "assistant", "content": "", "tool_calls": [call]}, tool(size, number)]
+
+
 def dictate(tokens: list[int]) -> Json:
-    """Request fields that make a model write exactly these tokens, then stop."""
+    """Request fields that make a model generate exactly these tokens, and then stop."""
     grammar = "root ::= " + " ".join(f"<[{token}]>" for token in tokens)
     return {"grammar": grammar, "temperature": 0, "max_tokens": len(tokens) + 1}
 
 
-@dataclass
-class Turn:
-    known: int  # the longest prefix that the server had been sent or had written
-    needed: int  # the tokens after it
-    read: int  # tokens that the server says it evaluated
+def dictate_undrafted(reply: list[int]) -> Json:
+    """Fields for /completion that dictate a reply without making it faster to generate.
 
-    @property
-    def wasted(self) -> int:
-        return max(0, self.read - self.needed)
-
-
-class Client:
-    """Chats with one server and keeps the score."""
-
-    def __init__(self, server: Server) -> None:
-        self.server = server
-        self.turns: list[Turn] = []
-        self._seen: list[list[int]] = []
-
-    def chat(self, messages: list[Json], think: int = 12) -> Json:
-        """One request. Returns the assistant message to send back."""
-        text = self.server.render(messages)
-        answer = words(12, ("a", len(self.turns)))
-        message, raw = {"role": "assistant", "content": answer}, answer
-        if text.endswith("<think>\n"):
-            message["reasoning_content"] = words(think, ("t", len(self.turns)))
-            raw = f"{message['reasoning_content']}\n</think>\n\n{answer}"
-        prompt = self.server.ok("/tokenize", {"content": text, "add_special": True})["tokens"]
-        reply = self.server.tokens(raw)
-
-        body = {"messages": messages} | dictate(reply)
-        read = list(self.server.stream("/v1/chat/completions", body))[-1]["timings"]["prompt_n"]
-        known = max((len(os.path.commonprefix([prompt, old])) for old in self._seen), default=0)
-        self._seen.append(prompt + reply)
-        self.turns.append(Turn(known, len(prompt) - known, read))
-        return message
+    Reprise drafts the tokens that a grammar forces. This grammar also allows DECOY at every token,
+    so it forces none, and a bias keeps the model from choosing DECOY.
+    """
+    grammar = "root ::= " + " ".join(f"(<[{token}]> | <[{DECOY}]>)" for token in reply)
+    fields = {"grammar": grammar, "logit_bias": [[DECOY, -100]], "temperature": 0}
+    return fields | {"n_predict": len(reply)}

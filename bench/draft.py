@@ -8,13 +8,12 @@ import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import convert_smollm
-from driver import in_turn, spread
-from harness import PEER, REPRISE, ROOT, Json, Server, generated, tiny_model
+import models
+from driver import Setup, ratios, running, spread, take_turns
+from harness import PEER, Json, Server, tiny_model
 
 CODE = '''\
 def read_orders(path):
@@ -46,7 +45,8 @@ def largest_order(orders):
     return largest
 '''
 TOPICS = ("the sea", "an old city", "how bread is made", "a winter journey")
-# Each is a request, the start of its answer, which keeps a small model to the task, and sampling.
+# Each task is a request, the start of its answer, and the sampling settings. The given start keeps
+# a small model to the task.
 # Prose is sampled, since a small model's greedy prose goes round in loops.
 TASKS = {
     "edit": (
@@ -56,7 +56,7 @@ TASKS = {
     ),
     "prose": ("Write a long essay about TOPIC.", "", {"temperature": 1.2, "min_p": 0}),
 }
-NONE = ("none", "Reprise")
+BASELINE = ("none", "Reprise")  # a table's rows are keyed by the draft mode and the server
 
 
 @dataclass
@@ -67,13 +67,8 @@ class Reply:
     accepted: int
 
 
-def trained_model() -> Path:
-    convert_smollm.download()
-    return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
-
-
-def write(server: Server, task: str, clients: int, fields: Json, round_number: int) -> Reply:
-    """All the clients' replies together."""
+def ask(server: Server, task: str, clients: int, fields: Json, round_number: int) -> Reply:
+    """Streams one reply for each client at the same time, and returns their totals."""
     request, opening, sampling = TASKS[task]
 
     def stream(number: int) -> list[tuple[float, Json]]:
@@ -98,43 +93,43 @@ def write(server: Server, task: str, clients: int, fields: Json, round_number: i
 
 
 def compare(args: argparse.Namespace, model: Path, modes: dict[str, str], tasks: list[str]) -> None:
-    lines = {NONE: ("--spec-type none", REPRISE)}
+    """Prints a table for each task. `modes` maps a draft mode's name to its flags."""
+    setups = {BASELINE: Setup("--spec-type none")}
     for mode, flags in modes.items():
-        lines |= {(mode, "Reprise"): (flags, REPRISE), (mode, "llama-server"): (flags, args.peer)}
+        setups[mode, "Reprise"] = Setup(flags)
+        if args.peer:
+            setups[mode, "llama-server"] = Setup(flags, args.peer)
     fields: Json = {"n_predict": args.tokens}
-    # Random weights write bytes that are not UTF-8, for which llama-server fails the request.
+    # Random weights generate bytes that are not UTF-8, for which llama-server fails the request.
     if model == tiny_model("mtp"):
         fields["logit_bias"] = [[byte, -100] for byte in range(256)]
-    with ExitStack() as stack:
-        servers = {
-            key: stack.enter_context(
-                Server(model, f"-c 4096 -np {args.clients} {args.flags} {flags}", program)
+    with running(model, f"-c 4096 -np {args.clients} {args.flags}", setups) as servers:
+
+        def replies(task: str) -> dict[tuple[str, str], list[Reply]]:
+            for server in servers.values():  # so that the prompt is cached before the rounds
+                ask(server, task, args.clients, fields | {"n_predict": 4}, 0)
+            return take_turns(
+                servers,
+                range(args.rounds),
+                lambda key, number: ask(servers[key], task, args.clients, fields, number),
             )
-            for key, (flags, program) in lines.items()
-        }
+
         for task in tasks:
-            replies: dict[tuple[str, str], list[Reply]] = {key: [] for key in servers}
-            for server in servers.values():
-                write(server, task, args.clients, fields | {"n_predict": 4}, 0)  # reads the prompt
-            for number in range(args.rounds):
-                for key in in_turn(servers, number):
-                    replies[key].append(write(servers[key], task, args.clients, fields, number))
-            report(f"{model.stem}, {task}", replies)
+            report(f"{model.stem}, {task}", replies(task))
 
 
 def report(title: str, replies: dict[tuple[str, str], list[Reply]]) -> None:
     def against(runs: list[Reply], others: list[Reply]) -> str:
-        pairs = zip(runs, others, strict=True)
-        return spread([a.tokens_per_second / b.tokens_per_second for a, b in pairs])
+        return spread(ratios(*([one.tokens_per_second for one in side] for side in (runs, others))))
 
     print(f"\n| {title} | tokens/s | to none | to llama-server | accepted | same text |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for (mode, name), runs in replies.items():
         speed = statistics.median(reply.tokens_per_second for reply in runs)
-        same = sum(a.text == b.text for a, b in zip(runs, replies[NONE], strict=True))
+        same = sum(a.text == b.text for a, b in zip(runs, replies[BASELINE], strict=True))
         peer = replies.get((mode, "llama-server"))
         print(
-            f"| {mode}, {name} | {speed:.1f} | {against(runs, replies[NONE])} "
+            f"| {mode}, {name} | {speed:.1f} | {against(runs, replies[BASELINE])} "
             f"| {against(runs, peer) if peer else ''} "
             f"| {sum(one.accepted for one in runs)} of {sum(one.drafted for one in runs)} "
             f"| {same} of {len(runs)} |",
@@ -158,7 +153,7 @@ def main() -> None:
     wanted, tasks = args.modes.split(","), args.tasks.split(",")
 
     if {"default", "ngram", "model"} & set(wanted):
-        model = args.model or trained_model()
+        model = args.model or models.smollm()
         modes = {
             "default": "",
             "ngram": "--spec-type ngram-simple",

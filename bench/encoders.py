@@ -6,10 +6,9 @@ import subprocess
 
 import numpy as np
 
-from harness import ROOT, Server, generated
+from harness import Server
+from models import EMBEDDER, RANKER, encoder
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUERY = "How do I keep a long prompt from being read twice?"
 DOCUMENTS = [
     "A prefix cache keeps the state of a prompt, so that the next request reads only what is new.",
@@ -19,6 +18,7 @@ DOCUMENTS = [
     "def read(prompt):\n    return cache.get(prompt) or evaluate(prompt)",
     "The long prompt was read twice, and then a third time. " * 12,
 ]
+# This runs in the other Python, so that our environment needs no PyTorch.
 REFERENCE = """
 import json, sys, torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
@@ -39,11 +39,11 @@ def main() -> None:
     answer = subprocess.check_output([args.python, "-c", REFERENCE], input=asked, text=True)
     rows, scores = map(np.array, json.loads(answer))
 
-    with Server(generated("embedder", ROOT / "tools/bert.py", EMBEDDER), args.flags) as server:
+    with Server(encoder(EMBEDDER), args.flags) as server:
         data = server.ok("/v1/embeddings", {"input": DOCUMENTS})["data"]
     print(f"{EMBEDDER}: off by {np.abs(rows - [one['embedding'] for one in data]).max():.1e}")
 
-    with Server(generated("ranker", ROOT / "tools/bert.py", RANKER), args.flags) as server:
+    with Server(encoder(RANKER), args.flags) as server:
         results = server.ok("/v1/rerank", {"query": QUERY, "documents": DOCUMENTS})["results"]
     ours = np.array([one["relevance_score"] for one in sorted(results, key=lambda r: r["index"])])
     chances = np.abs(1 / (1 + np.exp(-ours)) - 1 / (1 + np.exp(-scores))).max()

@@ -1,6 +1,7 @@
-"""Time and memory at a usual size and at ten times it, and how soon a refusal comes.
+"""Shows how time and memory grow with a request's size, and how soon a limit refuses a request.
 
-A request goes to /cache/explain, which does all that a reply needs but run the model. Linux only.
+Each kind of request is sent at a usual size, at ten times that, and past its limit. It goes to
+/cache/explain, which does all the work of a chat request except running the model. Linux only.
 """
 
 import argparse
@@ -8,20 +9,21 @@ import json
 import random
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from conversation import noise, user, words
-from harness import MIB, ONE_WORD, ROOT, Json, Server, generated, tiny_model
-from overhead import declaration, step
+from conversation import noise, tool_definition, tool_step, user, words
+from driver import Stopwatch
+from harness import MIB, Json, Server, tiny_model
+from measures import generate
+from models import TOOL_TEMPLATE, projector
 from pictures import bmp_of, image_part
 
 ROUTE = "/cache/explain"
 ROUNDS = 5
-TOOL_TEMPLATE = (ROOT / "tests/chat/templates/qwen.jinja").read_text()
+# Put before the chat template, so that a request can make the template run as long as it likes.
 LOOPS = "{% for _ in range(loops or 0) %}{% for _ in range(1000) %}{% endfor %}{% endfor %}"
 
 
@@ -30,20 +32,20 @@ def text(count: int, seed: int) -> Json:
 
 
 def messages(count: int, seed: int) -> Json:
-    steps = (step(20, seed * count + number) for number in range(count // 2))
+    steps = (tool_step(20, seed * count + number) for number in range(count // 2))
     return {"messages": [user(5, seed), *(message for pair in steps for message in pair)]}
 
 
 def calls(count: int, seed: int) -> Json:
-    """All in one message, with their results in reverse."""
-    steps = [step(1, seed * count + number) for number in range(count)]
+    """Tool calls that are all in one message, with their results in reverse order."""
+    steps = [tool_step(1, seed * count + number) for number in range(count)]
     made = [caller["tool_calls"][0] | {"id": str(n)} for n, (caller, _) in enumerate(steps)]
     results = [result | {"tool_call_id": str(n)} for n, (_, result) in enumerate(steps)]
     return {"messages": [user(5, seed), {"role": "assistant", "tool_calls": made}, *results[::-1]]}
 
 
 def tools(count: int, seed: int) -> Json:
-    declared = [declaration(seed * count + number) for number in range(count)]
+    declared = [tool_definition(seed * count + number) for number in range(count)]
     return text(5, seed) | {"tools": declared, "tool_choice": "required"}
 
 
@@ -55,7 +57,7 @@ def depth(count: int, seed: int) -> Json:
 
 
 def grammar(count: int, seed: int) -> Json:
-    """Each rule takes 100 bytes."""
+    """A grammar of `count` rules, of 100 bytes each."""
     rules = (f'r{n} ::= "{words(30, (seed, n)):.75}" r{n // 2}?'.ljust(99) for n in range(count))
     return text(5, seed) | {"grammar": "\n".join([f"root ::= r{count - 1}", *rules])}
 
@@ -72,6 +74,8 @@ def loops(count: int, seed: int) -> Json:
 
 @dataclass
 class Shape:
+    """One way in which a request can be large. `usual` and `too_many` are counts of `unit`."""
+
     unit: str
     body: Callable[[int, int], Json]  # from a count and a seed
     usual: int
@@ -94,21 +98,20 @@ def start(has_images: bool, template: Path) -> Server:
     flags = f"--chat-template-file {template}"
     if not has_images:
         return Server(tiny_model("recurrent"), f"{flags} -c 4000000")
-    projector = generated("qwen", ROOT / "tools/tiny_projector.py", "qwen")
-    return Server(tiny_model("hybrid"), f"{flags} --mmproj {projector}")
+    return Server(tiny_model("hybrid"), f"{flags} --mmproj {projector()}")
 
 
 def timed(server: Server, body: Json) -> tuple[float, int]:
-    """Milliseconds, and the status."""
+    """The milliseconds that a request took, and its HTTP status."""
     data = json.dumps(body).encode()
-    begun = time.perf_counter()
-    status = server.call(ROUTE, data)[0]
-    return 1000 * (time.perf_counter() - begun), status
+    with Stopwatch() as watch:
+        status, _ = server.call(ROUTE, data)
+    return 1000 * watch.seconds, status
 
 
 def cost(server: Server, run: Callable[[int], float]) -> tuple[float, float]:
     """The median of `run`'s milliseconds, and the MiB that the first run adds to the peak."""
-    Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")
+    Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # resets the peak
     before, first = server.peak_memory(), run(1)
     added = (server.peak_memory() - before) / MIB
     return statistics.median([first, *map(run, range(2, ROUNDS + 1))]), added
@@ -127,16 +130,16 @@ def of_shape(shape: Shape, count: int, template: Path) -> tuple[float, float]:
 
 
 def of_queue(count: int) -> tuple[float, float]:
+    """The cost of `count` short completions that are all sent at once."""
     with Server(tiny_model("attention"), "--cache-ram 0") as server:
 
         def complete(seed: int) -> None:
-            server.ok("/completion", {"prompt": noise(64, seed), "n_predict": 1} | ONE_WORD)
+            generate(server, noise(64, seed), 1)
 
         def run(seed: int) -> float:
-            begun = time.perf_counter()
-            with ThreadPoolExecutor(count) as pool:
+            with Stopwatch() as watch, ThreadPoolExecutor(count) as pool:
                 list(pool.map(complete, range(seed * count, (seed + 1) * count)))
-            return 1000 * (time.perf_counter() - begun)
+            return 1000 * watch.seconds
 
         complete(0)
         return cost(server, run)
@@ -153,7 +156,7 @@ def main() -> None:
     print("| --- | ---: | ---: | ---: | --- |")
     with tempfile.TemporaryDirectory() as folder:
         template = Path(folder) / "template.jinja"
-        template.write_text(LOOPS + TOOL_TEMPLATE)
+        template.write_text(LOOPS + TOOL_TEMPLATE.read_text())
         for shape in SHAPES:
             usual, large = (of_shape(shape, n * shape.usual, template) for n in (1, 10))
             with start(shape.body is images, template) as server:

@@ -102,6 +102,7 @@ class Server:
         named = ["-m", str(model)] if model else []
         no_disk = "--cache-disk 0" if program == REPRISE else ""
         flags = flags if bare else f"{FLAGS} {no_disk} {flags}"
+        started = time.monotonic()
         self.process = subprocess.Popen(
             [program, *named, *shlex.split(flags), "--port", str(self.port)],
             stdout=self._log,
@@ -109,6 +110,7 @@ class Server:
             env={**os.environ, **(environment or {})},
         )
         self._wait_until_healthy()
+        self.start_seconds = time.monotonic() - started
         # A router is healthy a moment before its log names the token.
         is_keyless_router = program == REPRISE and not model and "--api-key" not in flags
         deadline = time.monotonic() + (2 if is_keyless_router else 0)

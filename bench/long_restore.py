@@ -9,29 +9,38 @@ import shlex
 import statistics
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from disk import drop_from_page_cache, plain_read, restore
-from driver import spread
-from harness import FLAGS, MIB, REPRISE, Server, tiny_model
+from driver import Stopwatch, spread
+from harness import FLAGS, MIB, REPRISE, WORD, Server, tiny_model
+from measures import drop_from_page_cache, restore_seconds
 
-READERS = 4  # as a restore has
+READERS = 4  # as many threads as read entries in a restore
 
 
 def fill(model: Path, flags: str) -> tuple[list[int], float]:
-    """The conversation that it wrote, and the seconds that loading it takes."""
+    """Runs direct/fill.cpp, which writes a conversation to the cache folder without prefilling it.
+
+    Returns the conversation's tokens, and the seconds that libllama takes to load it from RAM.
+    """
     command = [str(REPRISE.with_name("fill")), "-m", str(model), *shlex.split(f"{FLAGS} {flags}")]
     tokens, loads = subprocess.check_output(command, text=True).splitlines()[-2:]
     return list(map(int, tokens.split())), statistics.median(map(float, loads.split()))
 
 
-def parallel_read(files: list[Path]) -> float:
-    start = time.monotonic()
-    with ThreadPoolExecutor(READERS) as pool:
-        list(pool.map(lambda path: plain_read([path]), files))
-    return time.monotonic() - start
+def read_seconds(files: list[Path]) -> float:
+    """Reads the files on READERS threads and keeps nothing. They stay in the page cache."""
+
+    def read(path: Path) -> None:
+        buffer = bytearray(MIB)
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+    with Stopwatch() as watch, ThreadPoolExecutor(READERS) as pool:
+        list(pool.map(read, files))
+    return watch.seconds
 
 
 def compare(
@@ -40,14 +49,14 @@ def compare(
     files = sorted(folder.rglob("*.entry"))
     size = sum(path.stat().st_size for path in files) / MIB
     print(f"{len(chat)} tokens, {size:.0f} MiB; loading them takes {load:.2f} s")
-    for name, prepare in (("the disk", drop_from_page_cache), ("the page cache", plain_read)):
+    for name, prepare in (("the disk", drop_from_page_cache), ("the page cache", read_seconds)):
         pairs = []
         for _ in range(rounds):
             with Server(model, f"{flags} --cache-write-budget 0") as server:
                 prepare(files)
-                read = parallel_read(files)
+                read = read_seconds(files)
                 prepare(files)
-                pairs.append((read, restore(server, [*chat, 400], len(chat))))
+                pairs.append((read, restore_seconds(server, [*chat, WORD], len(chat))))
         read, ours = (statistics.median(times) for times in zip(*pairs, strict=True))
         ratios = spread([ours / max(read, load) for read, ours in pairs])
         print(f"from {name}: {ours:.2f} s, reading {read:.2f} s; {ratios} of the limit", flush=True)

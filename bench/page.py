@@ -11,25 +11,23 @@ from playwright.sync_api import Page
 
 from browser import chromium
 from conversation import noise
-from driver import in_turn, spread
-from harness import ONE_WORD, Server, tiny_model
+from driver import ratios, spread, take_turns
+from harness import Server, tiny_model
+from measures import decode_speed, generate
 
-TARGET = 0.98
+TARGET = 0.98  # the least share of decode speed that an open page may leave
+# JavaScript that counts how often the page has asked for the cache's state.
 POLLS = "performance.getEntriesByType('resource').filter(r => r.name.includes('/state')).length"
 
 
 def fill(server: Server) -> None:
-    """A tree with many forks, and a full list of requests."""
+    """Gives the page much to show: a tree with many forks, and a full list of requests."""
     for i in range(60):
         server.next_logprobs(noise(600, i % 3)[: 10 * i] + noise(60, ("fork", i)))
 
 
 def decode_rate(server: Server, tokens: int) -> float:
-    """The prompt is short and cached, so the request's time is that of its reply."""
-    start = time.monotonic()
-    reply = server.ok("/completion", {"prompt": noise(32, "go"), "n_predict": tokens} | ONE_WORD)
-    assert reply["timings"]["predicted_n"] == tokens, reply["timings"]
-    return tokens / (time.monotonic() - start)
+    return decode_speed(generate(server, noise(32, "go"), tokens))
 
 
 def one_side(server: Server, page: Page, is_open: bool, tokens: int) -> float:
@@ -61,17 +59,16 @@ def main() -> int:
         fill(server)
         tokens = 1 + int(given.seconds * decode_rate(server, 256))
         page = browser.new_page()
-        rounds = [
-            {side: one_side(server, page, side, tokens) for side in in_turn((True, False), n)}
-            for n in range(given.rounds)
-        ]
+        opened, closed = take_turns(
+            (True, False),
+            range(given.rounds),
+            lambda is_open, _: one_side(server, page, is_open, tokens),
+        ).values()
 
-    opened, closed = (statistics.median(r[side] for r in rounds) for side in (True, False))
-    ratios = [r[True] / r[False] for r in rounds]
-    print(f"decode, median of {given.rounds} rounds of {tokens} tokens")
-    print(f"page open {opened:.0f}, closed {closed:.0f} tokens a second")
-    print(f"ratio {spread(ratios)}; target {TARGET}")
-    return 0 if statistics.median(ratios) >= TARGET else 1
+    print(f"decode, median of {given.rounds} rounds of {tokens} tokens, in tokens a second")
+    print(f"page open {statistics.median(opened):.0f}, closed {statistics.median(closed):.0f}")
+    print(f"ratio {spread(ratios(opened, closed))}; target {TARGET}")
+    return 0 if statistics.median(ratios(opened, closed)) >= TARGET else 1
 
 
 if __name__ == "__main__":

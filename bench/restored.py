@@ -3,57 +3,66 @@
 import argparse
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from conversation import noise
-from disk import SETTLE_SECONDS
-from driver import in_turn, spread
-from harness import KINDS, LAYOUTS, ONE_WORD, Server, tiny_model
+from driver import Setup, ratios, running, spread, take_turns
+from harness import KINDS, LAYOUTS, WORD, Json, tiny_model
+from measures import WRITE_BACK_SECONDS, decode_speed, generate
+
+FRESH, FROM_RAM, FROM_DISK, BESIDE = "fresh", "from RAM", "from the disk", "beside a long neighbour"
 
 
-def turn(server: Server, chat: list[int], reply: int) -> tuple[float, str, list[int]]:
-    """Tokens a second, the home that the chat came from, and the reply."""
-    body = {"prompt": chat, "n_predict": reply, "return_tokens": True} | ONE_WORD
-    answer = server.ok("/completion", body)
-    return answer["timings"]["predicted_per_second"], answer["cache"]["home"], answer["tokens"]
+class Prompts(NamedTuple):
+    """What the servers are sent in one round."""
+
+    number: int
+    chat: list[int]
+    neighbour: list[int]
+
+
+def rounds(args: argparse.Namespace) -> Iterator[Prompts]:
+    """Round 0 prefills the conversations and is not counted. Each later round appends a turn."""
+    chat, neighbour = noise(args.chat, "chat"), noise(args.neighbour, "neighbour")
+    for number in range(args.turns + 1):
+        chat, neighbour = chat + noise(20, number), neighbour + noise(20, -number)
+        yield Prompts(number, chat, neighbour)
+        chat = chat + [WORD] * args.reply
 
 
 def compare(model: Path, flags: str, args: argparse.Namespace) -> None:
-    """Each server holds the same chat, and all but the first serve another between its turns."""
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    """Each server holds the same chat. All but the fresh one serve another between its turns.
+
+    With one sequence, that other request pushes the chat out of the engine, to RAM or to the disk.
+    """
+
+    def turn(name: str, prompts: Prompts) -> Json:
+        if name != FRESH:
+            other = prompts.neighbour if name == BESIDE else noise(30, -prompts.number)
+            generate(servers[name], other, 1)
+        answer = generate(servers[name], prompts.chat, args.reply)
+        if prompts.number == 0 and name == FROM_DISK:
+            time.sleep(WRITE_BACK_SECONDS)
+        return answer
+
+    with tempfile.TemporaryDirectory() as folder:
         setups = {
-            "fresh": "",
-            "from RAM": "",
-            "from the disk": f"--cache-ram 0 --cache-dir {folder} --cache-disk 32768",
-            "beside a long neighbour": "-np 2",
+            FRESH: Setup(),
+            FROM_RAM: Setup(),
+            FROM_DISK: Setup(f"--cache-ram 0 --cache-dir {folder} --cache-disk 32768"),
+            BESIDE: Setup("-np 2"),
         }
-        servers = {
-            name: stack.enter_context(Server(model, f"{flags} {more}"))
-            for name, more in setups.items()
-        }
-        chat, neighbour = noise(args.chat, "chat"), noise(args.neighbour, "neighbour")
-        speeds: dict[str, list[float]] = {name: [] for name in servers}
-        homes: dict[str, set[str]] = {name: set() for name in servers}
-        names = list(servers)
-        for n in range(args.turns + 1):
-            chat += noise(20, n)
-            neighbour += noise(20, -n)
-            for name in in_turn(names, n):
-                if name != "fresh":
-                    turn(servers[name], neighbour if "neighbour" in name else noise(30, -n), 1)
-                speed, home, tokens = turn(servers[name], chat, args.reply)
-                if n == 0 and "disk" in name:
-                    time.sleep(SETTLE_SECONDS)
-                if n > 0:
-                    speeds[name].append(speed)
-                    homes[name].add(home)
-            chat += tokens
-    for name in names[1:]:
-        ratios = [a / b for a, b in zip(speeds[name], speeds["fresh"], strict=True)]
-        late = ratios[-max(2, len(ratios) // 3) :]
+        with running(model, flags, setups) as servers:
+            answers = take_turns(servers, rounds(args), turn)
+    fresh = list(map(decode_speed, answers.pop(FRESH)[1:]))
+    for name, (_, *counted) in answers.items():
+        tiers = sorted({answer["cache"]["home"] for answer in counted})
+        against_fresh = ratios(map(decode_speed, counted), fresh)
+        late = against_fresh[-max(2, len(counted) // 3) :]
         print(
-            f"  {name} (homes: {', '.join(sorted(homes[name]))}): {spread(ratios)}; "
+            f"  {name} (tiers: {', '.join(tiers)}): {spread(against_fresh)}; "
             f"in the last third {spread(late)}",
             flush=True,
         )

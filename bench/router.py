@@ -5,69 +5,67 @@ All three begin with the model and the cache out of the page cache, which needs 
 """
 
 import argparse
-import os
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 from conversation import noise
-from driver import in_turn, spread
+from driver import Stopwatch, spread, take_turns
 from harness import ONE_WORD, Json, Server, tiny_model
+from measures import drop_from_page_cache
+from waiting import wait_until
 
 
 def first_token(server: Server, body: Json) -> float:
-    start = time.perf_counter()
-    events = server.stream("/completion", body | {"n_predict": 1} | ONE_WORD)
-    next(events)
-    seconds = time.perf_counter() - start
+    """The seconds until the first event of a streamed reply."""
+    with Stopwatch() as watch:
+        events = server.stream("/completion", body | {"n_predict": 1} | ONE_WORD)
+        next(events)
     list(events)
-    return seconds
+    return watch.seconds
 
 
 def overhead(rounds: int) -> None:
+    """Prints the time to a first token without the router, and what the router adds to it."""
     model = tiny_model()
     with Server(model) as direct, Server(None, f"--models-dir '{model.parent}'") as routed:
         for size in (1000, 400_000):
-            body = {"prompt": noise(50, 0), "padding": 'some "text"\n' * (size // 15)}
-            waits: dict[Server, list[float]] = {direct: [], routed: []}
-            for number in range(rounds + 1):
-                for server in in_turn(waits, number):
-                    waits[server].append(first_token(server, body | {"model": model.stem}))
-            alone, through = (1000 * statistics.median(waits[one]) for one in (direct, routed))
+            padding = 'some "text"\n' * (size // 15)  # 15 bytes each in JSON
+            body = {"prompt": noise(50, 0), "padding": padding, "model": model.stem}
+            waits = take_turns((direct, routed), [body] * (rounds + 1), first_token)
+            alone, through = (1000 * statistics.median(side) for side in waits.values())
             print(f"a body of {size} bytes: {alone:.2f} ms, and {through - alone:.2f} more routed")
 
 
-def forget(*paths: Path) -> None:
-    for file in (file for path in paths for file in [path, *path.rglob("*")] if file.is_file()):
-        with file.open("rb") as opened:
-            os.fsync(opened.fileno())
-            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def waking(model: Path, tokens: int, rounds: int, folder: Path) -> None:
+    """Times loading and restoring one after the other, and then a wake, which overlaps them."""
+
+    def files() -> list[Path]:
+        return [model, *(path for path in folder.rglob("*") if path.is_file())]
+
     flags = f"-c {tokens + 512} -t 2 --cache-ram 4096 --cache-disk 16384 --cache-dir '{folder}'"
     body = {"prompt": noise(tokens, 0)}
     with Server(model, flags) as server:
         first_token(server, body)
-    ratios = []
+    against_slower = []
     for _ in range(rounds):
-        forget(model, folder)
-        start = time.perf_counter()
+        drop_from_page_cache(files())
         with Server(model, flags) as server:
-            first_token(server, {"prompt": [7]})
-            loading = time.perf_counter() - start
+            loading = server.start_seconds + first_token(server, {"prompt": [7]})
             restoring = first_token(server, body)
         with Server(model, f"{flags} --sleep-idle-seconds 1") as server:
-            while not server.ok("/props")["is_sleeping"]:
-                time.sleep(0.1)
-            time.sleep(1)
-            forget(model, folder)
+            wait_until(lambda: server.ok("/props")["is_sleeping"])
+            time.sleep(1)  # for the model's process to exit and unmap its files
+            drop_from_page_cache(files())
             woken = first_token(server, body)
-            read = server.ok("/cache/state")["totals"]["read"]
-        print(f"load {loading:.2f} s, restore {restoring:.2f} s, wake {woken:.2f} s; read {read}")
-        ratios.append(woken / max(loading, restoring))
-    print(f"waking against the slower: {spread(ratios)}")
+            prefilled = server.ok("/cache/state")["totals"]["read"]
+        print(
+            f"load {loading:.2f} s, restore {restoring:.2f} s, wake {woken:.2f} s; "
+            f"{prefilled} tokens prefilled"
+        )
+        against_slower.append(woken / max(loading, restoring))
+    print(f"waking against the slower: {spread(against_slower)}")
 
 
 def main() -> None:

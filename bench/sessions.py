@@ -1,4 +1,4 @@
-"""Sends agents' recorded requests to Reprise and to llama-server, and counts what each reads.
+"""Sends agents' recorded requests to Reprise and to llama-server, and counts what each prefills.
 
 Each request gets a reply of one token, so the time is that of the prompts alone. Both servers have
 four slots, and RAM for the cache that stands for their default. Reprise has its disk too.
@@ -6,54 +6,43 @@ four slots, and RAM for the cache that stands for their default. Reprise has its
 
 import argparse
 import tempfile
-import time
-from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
 import chart
+import models
 import recorded
-from driver import in_turn
-from harness import ONE_WORD, PEER, ROOT, Json, Server, generated
+from driver import Setup, Stopwatch, running, take_turns
+from harness import ONE_WORD, PEER, Json, Server
 
 
-def interleaved(sessions: list[list[Json]], at_once: int) -> Iterator[Json]:
-    waiting = deque(map(deque, sessions))
-    active = deque(waiting.popleft() for _ in range(min(at_once, len(waiting))))
-    while active:
-        yield active[0].popleft()
-        if active[0]:
-            active.rotate(-1)
-            continue
-        active.popleft()
-        if waiting:
-            active.append(waiting.popleft())
+def ask(server: Server, request: Json) -> tuple[float, int]:
+    """The seconds that a request took, and the tokens that were prefilled for it."""
+    body = {name: request[name] for name in ("messages", "tools")} | ONE_WORD | {"max_tokens": 1}
+    with Stopwatch() as watch:
+        reply = server.ok("/v1/chat/completions", body)
+    return watch.seconds, reply["timings"]["prompt_n"]
 
 
-def replay(model: Path, flags: str, requests: Iterator[Json]) -> Counter[str]:
-    """Prints the totals, and returns the tokens that each server read."""
-    read: Counter[str] = Counter()
-    waits: dict[str, list[float]] = {"Reprise": [], "llama-server": []}
-    with (
-        tempfile.TemporaryDirectory() as disk,
-        Server(model, f"{flags} --cache-dir '{disk}' --cache-disk 800") as ours,
-        Server(model, flags, PEER) as theirs,
-    ):
-        servers = list(zip(waits, (ours, theirs), strict=True))
-        for number, request in enumerate(requests):
-            body = {name: request[name] for name in ("messages", "tools")} | ONE_WORD
-            for name, server in in_turn(servers, number):
-                start = time.monotonic()
-                reply = server.ok("/v1/chat/completions", body | {"max_tokens": 1})
-                waits[name].append(time.monotonic() - start)
-                read[name] += reply["timings"]["prompt_n"]
-    for name, seconds in waits.items():
+def compare(model: Path, flags: str, requests: Iterator[Json]) -> dict[str, int]:
+    """Prints the totals, and returns the tokens that each server prefilled."""
+    with tempfile.TemporaryDirectory() as disk:
+        setups = {
+            "Reprise": Setup(f"--cache-dir '{disk}' --cache-disk 800"),
+            "llama-server": Setup(program=PEER),
+        }
+        with running(model, flags, setups) as servers:
+            results = take_turns(servers.values(), requests, ask)
+    prefilled = {}
+    for name, server in servers.items():
+        seconds, tokens = zip(*results[server], strict=True)
+        prefilled[name] = sum(tokens)
         print(
-            f"  {name}: {len(seconds)} requests, {read[name]} tokens read, "
+            f"  {name}: {len(seconds)} requests, {prefilled[name]} tokens prefilled, "
             f"{sum(seconds):.1f} s in all, {max(seconds):.1f} s at most",
             flush=True,
         )
-    return read
+    return prefilled
 
 
 def main() -> None:
@@ -62,20 +51,21 @@ def main() -> None:
     add("--at-once", type=int, nargs="+", default=[1, 4], help="sessions that take turns")
     add("--sessions", default="*", help="a pattern of their names, such as 'django*'")
     add("--model", type=Path, help="a GGUF to use in place of the tiny hybrid")
-    add("--template", type=Path, default=recorded.TEMPLATE, help="a chat template that has tools")
+    add("--template", type=Path, default=models.TOOL_TEMPLATE, help="a chat template with tools")
     add("--flags", default="", help="more flags for both, as --flags='--cache-ram 8192'")
-    add("--chart", type=Path, help="write the tokens read to this SVG file")
+    add("--chart", type=Path, help="write the tokens prefilled to this SVG file")
     args = parser.parse_args()
-    model = args.model or generated("worded-hybrid", ROOT / "tools/tiny_worded.py", "hybrid", "0")
+    model = args.model or models.worded("hybrid")
     flags = f"-np 4 --kv-unified --chat-template-file '{args.template}' {args.flags}"
     bars: dict[str, float] = {}
     for at_once in args.at_once:
         label = "one session at a time" if at_once == 1 else f"{at_once} sessions taking turns"
         print(label, flush=True)
-        read = replay(model, flags, interleaved(list(recorded.sessions(args.sessions)), at_once))
-        bars |= {f"{label}: {name}": read[name] / 1000 for name in ("Reprise", "llama-server")}
+        requests = recorded.interleaved(list(recorded.sessions(args.sessions)), at_once)
+        for name, tokens in compare(model, flags, requests).items():
+            bars[f"{label}: {name}"] = tokens / 1000
     if args.chart:
-        title = "Thousands of prompt tokens read, in recorded agent sessions"
+        title = "Thousands of prompt tokens prefilled, in recorded agent sessions"
         args.chart.write_text(chart.bars(title, bars))
 
 

@@ -12,7 +12,8 @@ from dictator import BYTES_A_TOKEN, Dictator, Step
 from history import change, user_text
 from scenarios import CONTEXT, OWN
 
-from harness import REPRISE, ROOT, Server, generated, tiny_model
+import models
+from harness import REPRISE, Server, tiny_model
 from pictures import png_of
 from tool_chat import TEMPLATE, call
 
@@ -153,7 +154,7 @@ def test_aider_has_a_map_of_the_repository(first_request, tmp_path):
 
 def test_qwen_sends_images_to_a_model_that_sees_them(first_request, tmp_path):
     (tmp_path / "work/sky.png").write_bytes(png_of(64, 64, bytes(64 * (1 + 3 * 64))))
-    projector = generated("qwen", ROOT / "tools/tiny_projector.py", "qwen")
+    projector = models.projector()
     request = first_request("qwen", ["-p", "Look at @sky.png"], "agent", f"--mmproj '{projector}'")
     assert '"image_url"' in json.dumps(request["messages"])
 

@@ -5,7 +5,6 @@ import functools
 import re
 import signal
 import threading
-import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,13 +17,6 @@ def seaweed():
     store = Seaweed()
     atexit.register(store.__exit__)
     return store
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def metric(server, name):

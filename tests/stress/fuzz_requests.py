@@ -12,6 +12,7 @@ from random import Random
 from threading import Event
 
 import fuzz_parts as parts
+import models
 from conversation import noise, words
 from harness import EXACT, EXACT_BOUND, MIB, ROOT, Json, Server, generated
 from pictures import data_url
@@ -219,7 +220,7 @@ class Neighbour:
 
 def start() -> Server:
     model = generated("fim", ROOT / "tools/tiny_adapter.py", "--seed", "0", "fim", "hybrid")
-    projector = generated("qwen", ROOT / "tools/tiny_projector.py", "--seed", "0", "qwen")
+    projector = models.projector()
     template = ROOT / "tests/e2e/tools.jinja"
     flags = f"-c 16384 -np 4 {EXACT} --embeddings --pooling mean"
     return Server(model, f"{flags} --mmproj '{projector}' --chat-template-file '{template}'")

@@ -11,8 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from answers import ROUGH_BOUND, cold, distance
-from conversation import noise
-from dictation import dictating
+from conversation import dictate_undrafted, noise
 from harness import KINDS, REPRISE, Server, tiny_model
 
 ON_CPU = "-c 2048 --device none --spec-type none"
@@ -49,7 +48,7 @@ def test_drafts_that_are_taken_back_leave_the_cpus_state(gpu, kind):
     reply = phrase[:12] + noise(2, 1) + phrase[5:20] + noise(2, 2) + phrase[3:9]
     with Server(tiny_model(kind), "-c 2048 --spec-draft-cost 0.01") as server:
         assert ("drafting with the model's MTP" in server.log()) == (kind == "mtp")
-        timings = server.ok("/completion", {"prompt": phrase} | dictating(reply))["timings"]
+        timings = server.ok("/completion", {"prompt": phrase} | dictate_undrafted(reply))["timings"]
         assert 0 < timings["draft_n_accepted"] < timings["draft_n"]
         top, prefilled = server.next_logprobs(phrase + reply)
     assert prefilled == 1

@@ -11,9 +11,10 @@ from answers import BOUND, cold, distance, prefilled_for
 from conversation import noise, system, user, words
 from harness import KINDS, ONE_WORD, REPRISE, tiny_model
 from seaweed import BUCKET, environment
-from shared_store import Fleet, eventually, metric, proxy, seaweed
+from shared_store import Fleet, metric, proxy, seaweed
 from test_replay import first_step, send_back
 from tool_chat import TEMPLATE
+from waiting import wait_until
 
 
 @pytest.fixture
@@ -174,7 +175,7 @@ def test_a_store_that_is_down_is_left_alone_and_then_gets_what_it_missed(fleet):
         assert faults(server) >= 30
         assert len(relay.requests) < 30
         relay.released.set()
-        eventually(lambda: len(fleet.objects("s")) >= 30)
+        wait_until(lambda: len(fleet.objects("s")) >= 30)
         assert metric(server, "written_bytes_total") > 0
 
 
@@ -185,7 +186,7 @@ def test_a_warm_request_and_the_disk_do_not_wait_for_the_store(fleet):
         files = len(list(fleet.folder.rglob("*.entry")))
         assert server.next_logprobs(chat)[1] == 301
         assert faults(server) == 0  # a look-up would have timed out
-        eventually(lambda: len(list(fleet.folder.rglob("*.entry"))) >= files + 2)
+        wait_until(lambda: len(list(fleet.folder.rglob("*.entry"))) >= files + 2)
 
 
 def test_a_lookup_is_a_few_listings_among_many_conversations(fleet):
@@ -259,10 +260,10 @@ def test_replies_are_asked_for_again_after_a_failure(fleet):
             second.ok("/v1/chat/completions", body | {"max_tokens": 1})
             return sum(verb == "GET" and "/notes/" in path for verb, path, _ in relay.requests)
 
-        eventually(lambda: notes_asked() > 0)
+        wait_until(lambda: notes_asked() > 0)
         before = notes_asked()
         relay.released.set()
-        eventually(lambda: notes_asked() > before)
+        wait_until(lambda: notes_asked() > before)
 
 
 def test_a_benchmark_leaves_nothing_in_the_bucket(fleet):

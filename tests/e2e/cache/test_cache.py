@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from answers import BOUND, cold, distance, prefilled_for
-from conversation import Client, noise, system, tool, user, words
+from conversation import noise, system, tool, user, words
 from harness import KINDS, ONE_WORD
+from scored_chat import ScoredChat
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -41,7 +42,7 @@ def test_concurrent_requests_read_their_common_prefix_once(serve, kind):
 
 def test_a_chat_is_warm_after_another_took_its_place(serve, kind):
     server = serve(kind)
-    client = Client(server)
+    client = ScoredChat(server)
     messages = [system(words(600, 0)), user(40, 0)]
     messages += [client.chat(messages), tool(50, 0)]
     client.chat([system(words(300, "title")), user(20, 1)])

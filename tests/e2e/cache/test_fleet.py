@@ -14,7 +14,8 @@ import pytest
 from answers import BOUND, cold, distance
 from conversation import noise
 from harness import ONE_WORD, ROOT, free_port
-from shared_store import Fleet, eventually
+from shared_store import Fleet
+from waiting import wait_until
 
 GRID_STEP = 512  # the least that it can be: one micro-batch
 
@@ -47,7 +48,7 @@ def balanced(tmp_path):
         (tmp_path / "nginx.conf").write_text(configuration(front.port, servers))
         command = ["nginx", "-p", tmp_path, "-c", tmp_path / "nginx.conf", "-e", "stderr"]
         fleet.callback(fleet.enter_context(subprocess.Popen(command)).kill)
-        eventually(lambda: is_healthy(front))
+        wait_until(lambda: is_healthy(front))
         yield fleet, servers, front
 
 
@@ -77,7 +78,7 @@ def test_killing_a_server_in_mid_reply_costs_at_most_a_grid_step(balanced):
         chat, _ = turn(client, chat + noise(900, seed))
     survivor, victim = sorted(servers, key=served)
     assert served(survivor) == 0
-    eventually(lambda: fleet.has_checkpoint(len(chat) - 1))  # the user reads the reply
+    wait_until(lambda: fleet.has_checkpoint(len(chat) - 1))  # the user reads the reply
 
     chat += noise(100, 3)
     body = {"prompt": chat, "n_predict": 4000} | ONE_WORD

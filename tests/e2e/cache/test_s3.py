@@ -10,7 +10,8 @@ import pytest
 from conversation import noise
 from harness import MIB, REPRISE, tiny_model
 from seaweed import ACCESS_KEY, BUCKET, REGION, SECRET_KEY, environment
-from shared_store import Fleet, eventually, proxy, seaweed
+from shared_store import Fleet, proxy, seaweed
+from waiting import wait_until
 
 PART = 5 * MIB  # the least that S3 takes
 NO_KEYS = dict.fromkeys(
@@ -118,9 +119,9 @@ def test_the_credentials_file_is_read_again(tmp_path):
     with Fleet(tmp_path) as fleet:
         server = fleet.start(**NO_KEYS | {"HOME": str(tmp_path), "AWS_PROFILE": "team"})
         server.next_logprobs(noise(100, 0))
-        eventually(lambda: "403 SignatureDoesNotMatch" in server.log())
+        wait_until(lambda: "403 SignatureDoesNotMatch" in server.log())
         save_credentials(file, SECRET_KEY)
-        eventually(fleet.objects)
+        wait_until(fleet.objects)
 
 
 @pytest.mark.parametrize(

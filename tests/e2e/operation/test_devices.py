@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 import backend
+import models
 from answers import BOUND, distance
 from conversation import noise
-from harness import EXACT, REPRISE, ROOT, Server, free_port, generated, tiny_model
+from harness import EXACT, REPRISE, Server, free_port, tiny_model
 from waiting import wait_until
 
 VERSION = subprocess.check_output([REPRISE, "--version"], text=True)
@@ -128,7 +129,7 @@ def test_several_gpus_take_several_micro_batches_a_call_unless_there_is_a_window
 
 
 def test_a_projector_follows_the_device_and_is_counted(gpus, placed):
-    mmproj = f"--mmproj {generated('qwen', ROOT / 'tools/tiny_projector.py', 'qwen')}"
+    mmproj = f"--mmproj {models.projector()}"
     flags = f"{gpus} -dev RPC1 -fitc 4096"
     assert placed(f"{flags} {mmproj}", 100, "mtp")[0] < placed(flags, 100, "mtp")[0]
     for device, used in (("RPC1", "RPC"), ("none", "CPU"), ("none -mmdev RPC1", "RPC")):

@@ -17,7 +17,8 @@ from threading import Thread
 import pytest
 import tomllib
 
-from harness import REPRISE, ROOT, Server, free_port, generated, tiny_model
+import models
+from harness import REPRISE, Server, free_port, tiny_model
 from tool_chat import TEMPLATE
 from waiting import wait_until
 
@@ -301,7 +302,7 @@ def test_a_server_that_cannot_serve_the_agent_is_refused(flags, agent, cure, lau
 
 
 def test_an_encoder_is_refused(launch):
-    encoder = generated("embedder", ROOT / "tools/bert.py", "embedder")
+    encoder = models.encoder("embedder")
     status, said = launch("aider", "-m", encoder, "-fa", "off", "--port", 0).end()
     assert (status, said.endswith("Choose a chat model\n")) == (1, True), said
 

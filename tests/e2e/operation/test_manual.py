@@ -11,8 +11,9 @@ from functools import cache
 
 import pytest
 
+import models
 from companions import lora
-from harness import REPRISE, ROOT, Server, generated, tiny_model
+from harness import REPRISE, ROOT, Server, tiny_model
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
@@ -91,9 +92,9 @@ def home(tmp_path, monkeypatch):
     files = {
         "model.gguf": tiny_model(),
         "models/qwen.gguf": tiny_model(),
-        "mmproj.gguf": generated("qwen", ROOT / "tools/tiny_projector.py", "qwen"),
-        "embedder.gguf": generated("embedder", ROOT / "tools/bert.py", "embedder"),
-        "reranker.gguf": generated("ranker", ROOT / "tools/bert.py", "ranker"),
+        "mmproj.gguf": models.projector(),
+        "embedder.gguf": models.encoder("embedder"),
+        "reranker.gguf": models.encoder("ranker"),
         "style.gguf": lora("hybrid"),
         "terse.gguf": lora("hybrid", 1),
         "bin/reprise": REPRISE.resolve(),

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import models
 from conversation import words
-from harness import MIB, ONE_WORD, REPRISE, ROOT, Server, generated, tiny_model
+from harness import MIB, ONE_WORD, REPRISE, Server, tiny_model
 from pictures import image_part, png_of
 
 CHAT = "/v1/chat/completions"
@@ -74,7 +75,7 @@ def test_values_that_would_be_copied_past_all_room_are_refused(server):
 
 @pytest.fixture
 def seeing():
-    projector = generated("qwen", ROOT / "tools/tiny_projector.py", "--seed", "0", "qwen")
+    projector = models.projector()
     with Server(tiny_model(), f"-c 1024 --mmproj '{projector}'") as server:
         yield server
 

@@ -4,7 +4,8 @@ import pytest
 import convert_smollm
 import divergence
 import fallback_model
-from harness import EXACT, ROOT, Server, generated
+import models
+from harness import EXACT, Server
 
 QUESTIONS = {
     "My name is Ada. What is the capital of France?": "Paris",
@@ -19,7 +20,7 @@ def model():
         convert_smollm.download()
     except (OSError, httpx.HTTPError) as error:
         pytest.skip(f"the hub does not give {convert_smollm.REPOSITORY}: {error}")
-    return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
+    return models.smollm()
 
 
 def ask(server, messages, **fields):

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 
+import models
 from bert import TINY_CONFIG, TINY_WORDS, tiny_weights, write
-from harness import ROOT, Server, generated, tiny_model
+from harness import Server, tiny_model
 
 CLS, SEP = TINY_WORDS.index("[CLS]"), TINY_WORDS.index("[SEP]")
 DOCUMENTS = ["red fox", "a lazy dog", "zebra"]
@@ -14,13 +15,13 @@ DOCUMENTS = ["red fox", "a lazy dog", "zebra"]
 
 @pytest.fixture(scope="module")
 def embedder():
-    with Server(generated("embedder", ROOT / "tools/bert.py", "embedder"), "-fa off") as running:
+    with Server(models.encoder("embedder"), "-fa off") as running:
         yield running
 
 
 @pytest.fixture(scope="module")
 def ranker():
-    with Server(generated("ranker", ROOT / "tools/bert.py", "ranker"), "-fa off") as running:
+    with Server(models.encoder("ranker"), "-fa off") as running:
         yield running
 
 
