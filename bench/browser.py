@@ -11,7 +11,7 @@ CHROMIUM = os.environ.get("CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
 MISSING = "needs chromium on PATH, or $CHROMIUM"
-# It can reach loopback and nothing else.
+# With these flags the browser can reach loopback and nothing else.
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -1,4 +1,4 @@
-"""Draws a benchmark's figures as a small SVG that reads on a light page and on a dark one."""
+"""Draws a benchmark's figures as a small SVG that is legible on light and dark pages."""
 
 from collections.abc import Mapping
 from html import escape
@@ -7,7 +7,7 @@ LABELS, BARS, ROW = 330, 250, 24  # pixels
 
 
 def bars(title: str, values: Mapping[str, float]) -> str:
-    """Reprise's bars stand out."""
+    """A horizontal bar for each label. A label that contains "Reprise" gets a coloured bar."""
     parts = [f'<text x="0" y="16" font-weight="bold">{escape(title)}</text>']
     for row, (label, value) in enumerate(values.items(), 1):
         top, width = 4 + ROW * row, round(BARS * value / max(values.values()))

@@ -1,4 +1,8 @@
-"""Drives Reprise or llama-server as a black box on loopback, for the benchmarks and the tests."""
+"""Starts Reprise or llama-server on loopback and calls it over HTTP, for benchmarks and tests.
+
+It also makes the tiny models, which have random weights, and keeps them in the user's cache folder.
+$REPRISE and $LLAMA_SERVER name other programs than the default ones.
+"""
 
 import copy
 import hashlib
@@ -27,6 +31,7 @@ ON_WINE = REPRISE.name == "reprise-wine"
 # Wine turns SIGINT into Ctrl-C, and has nothing for SIGTERM.
 STOP = signal.SIGINT if ON_WINE else signal.SIGTERM
 MIB = 1 << 20
+# The tiny models: the four kinds of memory, its rarer layouts, and the models that draft.
 KINDS = ("hybrid", "window", "recurrent", "attention")
 LAYOUTS = (
     "qwen4exp",
@@ -39,13 +44,15 @@ LAYOUTS = (
     "gemma4",
 )
 DRAFTS = ("dflash", "dflash2", "assistant", "step35")
-# The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so 64 MiB stands for the usual 8 GiB.
+# Every server's flags. The tiny hybrid's state is 1/128 of Qwen3.6-27B's, so a RAM tier of 64 MiB
+# stands for the default of 8 GiB.
 FLAGS = "-c 65536 -np 1 -t 1 -fa on -b 2048 -ub 512 --jinja --cache-ram 64"
 # With these flags, cutting a prompt into other batches moves a log-probability by 2e-4 at most,
 # on any CPU's kernels. One wrong token in 1,800 moves it by 2e-3 or more. The bound lies between.
 EXACT = "-fa off -ctk f32 -ctv f32"
 EXACT_BOUND = 1e-3
-# Request fields for a reply that never ends early or in half a UTF-8 character.
+# Request fields for a reply that only repeats the token WORD. Such a reply never ends early, or in
+# the middle of a UTF-8 character.
 WORD = 400
 ONE_WORD = {"temperature": 0, "logit_bias": [[WORD, 100]]}
 
@@ -58,7 +65,11 @@ Json = Any
 
 
 def generated(name: str, script: Path, *arguments: str | Path) -> Path:
-    """The GGUF that `script ARGUMENTS OUT` writes, kept until the script or its input changes."""
+    """Returns the GGUF that `script ARGUMENTS OUT` writes, and runs the script if it is missing.
+
+    The file is alone in a folder named by the hash of the script and its inputs. It appears whole
+    or not at all, so tests that run at the same time can share it.
+    """
     sources = (script, *SHARED_GENERATORS, *arguments)
     inputs = [a.read_bytes() if isinstance(a, Path) else a.encode() for a in sources]
     path = CACHE / "models" / hashlib.sha256(b"\0".join(inputs)).hexdigest()[:16] / f"{name}.gguf"
@@ -84,7 +95,10 @@ def free_port() -> int:
 
 
 class Server:
-    """A running server. Leaving its `with` block stops it, and fails unless it exits cleanly."""
+    """A server process, with methods that call it. Any thread may call those.
+
+    Leaving its `with` block stops the server, and raises unless it exits with status 0.
+    """
 
     def __init__(
         self,
@@ -94,7 +108,11 @@ class Server:
         environment: Mapping[str, str] | None = None,
         bare: bool = False,
     ) -> None:
-        """Unless `bare`, `flags` follow FLAGS and so override them. Returns once it is healthy."""
+        """Starts the server and returns once it is healthy. Without a model it is a router.
+
+        The server gets FLAGS and no disk cache, and then `flags`, which override those. With `bare`
+        it gets only `flags`.
+        """
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.headers = {"Content-Type": "application/json"}
@@ -121,7 +139,10 @@ class Server:
             self.headers["Authorization"] = f"Bearer {self.token}"
 
     def _read_token(self) -> str:
-        """What proves that a caller owns a server without keys. Empty if it has none."""
+        """The owner's token, from the file that the log names, or an empty string.
+
+        On a server without API keys, this token proves that a caller is the user who started it.
+        """
         named = re.search(r"the owner's token is in ([^\r\n]+)", self.log())
         if not named:
             return ""
@@ -148,7 +169,7 @@ class Server:
                 raise RuntimeError(f"the server exited with {code}:\n{self.log()[-8000:]}")
 
     def stop(self, how: signal.Signals = STOP) -> int:
-        """Returns the exit status."""
+        """Sends the signal, kills the server if it runs 30 s later, and returns its exit status."""
         self.process.send_signal(how)
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(30)
@@ -156,7 +177,7 @@ class Server:
         return self.process.wait()
 
     def sending(self, headers: Mapping[str, str]) -> Self:
-        """The same server, called with these headers too."""
+        """Another handle to the same server, whose requests carry these headers too."""
         other = copy.copy(self)
         other.headers = {**self.headers, **headers}
         return other
@@ -165,7 +186,7 @@ class Server:
         return Path(self._log.name).read_text(errors="replace")
 
     def peak_memory(self) -> int:
-        """The most bytes that were ever resident. Linux only."""
+        """The server's peak resident memory in bytes. Linux only."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
@@ -173,7 +194,7 @@ class Server:
     def request(
         self, path: str, body: Json = None, timeout: float = 600
     ) -> Iterator[http.client.HTTPResponse]:
-        """A GET, or a POST of JSON or bytes. Leaving the block hangs up."""
+        """A GET if `body` is None, else a POST of JSON or bytes. Leaving the block hangs up."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
         with closing(connection):
             data = body if body is None or isinstance(body, bytes) else json.dumps(body)
@@ -183,11 +204,13 @@ class Server:
                 yield response
 
     def call(self, path: str, body: Json = None, timeout: float = 600) -> tuple[int, Json]:
+        """The status, and the body: parsed if it is JSON, and otherwise bytes."""
         with self.request(path, body, timeout) as response:
             text = response.read()
         return response.status, json.loads(text) if text[:1] in (b"{", b"[") else text
 
     def ok(self, path: str, body: Json = None) -> Json:
+        """The body of an answer that must have status 200."""
         status, answer = self.call(path, body)
         assert status == 200, f"{path} answered {status}: {str(answer)[:300]}"
         return answer
@@ -204,10 +227,11 @@ class Server:
         return list(self.ok("/tokenize", {"content": text, "parse_special": True})["tokens"])
 
     def render(self, messages: list[Json], **fields: Json) -> str:
+        """The prompt that the server's chat template makes of these messages."""
         return str(self.ok("/apply-template", {"messages": messages, **fields})["prompt"])
 
     def next_logprobs(self, prompt: list[int], **fields: Json) -> tuple[dict[int, float], int]:
-        """The ten likeliest next tokens, and how many prompt tokens were read for them."""
+        """The log-probabilities of the ten likeliest next tokens, and the tokens prefilled."""
         body = {"prompt": prompt, "n_predict": 1, "n_probs": 10} | ONE_WORD | fields
         reply = self.ok("/completion", body)
         top = reply["completion_probabilities"][0]["top_logprobs"]

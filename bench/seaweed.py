@@ -1,4 +1,7 @@
-"""A real S3 store on loopback, SeaweedFS, and a small client that signs by itself."""
+"""Runs SeaweedFS, a real S3 store, on loopback for the bucket's tests and benchmark.
+
+Its small client signs requests itself, so that it shares no code with Reprise's.
+"""
 
 import hashlib
 import hmac
@@ -26,7 +29,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def environment(port: int) -> dict[str, str]:
-    """For a server whose store is at this port. It overrides what the shell has set."""
+    """The variables that point Reprise at a store on this port, whatever the shell has set."""
     return {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_ENDPOINT_URL_S3": "",
@@ -54,7 +57,7 @@ def signed(method: str, host: str, path: str, query: str) -> dict[str, str]:
 
 
 class Seaweed:
-    """It checks signatures, and has one bucket. Leaving its `with` block ends it."""
+    """A running store with one bucket, which checks signatures. Leaving `with` deletes it all."""
 
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
@@ -92,7 +95,8 @@ class Seaweed:
         while self._process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError):
                 self.call("PUT", "")
-                # It takes one write at once, and holds the next until it is 15 s old.
+                # A new store accepts its first write at once, but delays the second until the store
+                # is 15 s old. So two writes must succeed.
                 if all(self.call("PUT", "ready", bytes(4096))[0] == 200 for _ in range(2)):
                     return
             time.sleep(0.1)
@@ -107,7 +111,7 @@ class Seaweed:
         self._process.kill()
         self._process.wait()
         self._folder.cleanup()
-        for path in self._sockets:  # no flag moves them
+        for path in self._sockets:  # SeaweedFS has no flag that puts these in our folder
             Path(path).unlink(missing_ok=True)
 
     def connect(self) -> http.client.HTTPConnection:
@@ -121,6 +125,7 @@ class Seaweed:
         body: bytes | None = None,
         query: str = "",
     ) -> http.client.HTTPResponse:
+        """Sends a signed request for an object, or for the bucket itself if `key` is empty."""
         path = quote(f"/{BUCKET}/{key}".removesuffix("/"))
         headers = signed(method, f"127.0.0.1:{self.port}", path, query)
         connection.request(method, f"{path}?{query}".removesuffix("?"), body, headers)
@@ -134,7 +139,7 @@ class Seaweed:
             return response.status, response.read()
 
     def sizes(self, prefix: str) -> dict[str, int]:
-        """The objects whose keys begin so, in order."""
+        """The size of each object whose key has this prefix, in the order of the keys."""
         found: dict[str, int] = {}
         while True:
             after = quote(next(reversed(found), prefix), safe="")

@@ -15,11 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BACKENDS = ("cpu", "cuda", "metal", "rocm", "vulkan")
 VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}  # by PCI id
-OLDEST_NVCC = (12, 8)  # the first that takes the environment's GCC 14
+OLDEST_NVCC = (12, 8)  # the first release that accepts the environment's GCC 14
 
 
 def output(*command: str | Path) -> str:
-    """What it prints, or nothing if it is missing or fails."""
+    """A command's standard output, or an empty string if the command is missing or fails."""
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
@@ -27,7 +27,7 @@ def output(*command: str | Path) -> str:
 
 
 def gpu_vendors(system: Path) -> set[str]:
-    """Of the GPUs that a Linux driver offers for rendering."""
+    """The vendors of the GPUs that have a Linux render node. `system` is the root folder."""
     files = system.glob("sys/class/drm/renderD*/device/vendor")
     return {VENDORS[code] for file in files if (code := file.read_text().strip()) in VENDORS}
 
@@ -38,7 +38,7 @@ def rocm_folder() -> str:
 
 
 def detect(system: Path = Path("/")) -> tuple[str, str]:
-    """A back end, and the reason for it."""
+    """The best back end for this machine, and the reason to show the user."""
     if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
         return "metal", "this is an Apple silicon Mac"
     if output("nvidia-smi", "-L").startswith("GPU"):
@@ -54,7 +54,10 @@ def detect(system: Path = Path("/")) -> tuple[str, str]:
 
 
 def toolkit(backend: str, conda: str, **variables: str) -> Path:
-    """From conda-forge, and again when its file changes."""
+    """Returns the folder of the conda environment that packaging/toolkits/BACKEND.yml describes.
+
+    The environment is created from conda-forge if it is missing, or if that file has changed.
+    """
     wanted = ROOT / f"packaging/toolkits/{backend}.yml"
     prefix = ROOT / f".conda-{backend}"
     stamp = prefix / ".created"
@@ -73,6 +76,7 @@ def toolkit(backend: str, conda: str, **variables: str) -> Path:
 
 
 def installed_nvcc() -> str | None:
+    """The nvcc that $CUDACXX names, or else an installed one that is new enough."""
     if named := os.environ.get("CUDACXX"):
         return named
     for nvcc in (shutil.which("nvcc") or "nvcc", "/usr/local/cuda/bin/nvcc"):
@@ -87,7 +91,8 @@ def cmake_settings(
 ) -> dict[str, str | Path | None]:
     settings: dict[str, str | Path | None] = {"REPRISE_BACKEND": backend}
     if backend == "cuda":
-        # An archive carries cuBLAS, and takes its licence from the conda package.
+        # An archive carries cuBLAS, whose licence we take from the conda package. So an archive is
+        # always built with conda's toolkit.
         nvcc = None if is_portable else installed_nvcc()
         settings["CMAKE_CUDA_COMPILER"] = nvcc or toolkit(backend, conda) / "bin/nvcc"
         settings["CMAKE_CUDA_HOST_COMPILER"] = shutil.which("c++")
@@ -104,6 +109,7 @@ def cmake_settings(
 
 
 def configure(asked: str, conda: str, *options: str, preset: str = "release") -> int:
+    """Runs CMake's configure step for the back end, and returns CMake's exit status."""
     if asked not in ("auto", *BACKENDS):
         sys.exit(f"BACKEND must be one of auto, {', '.join(BACKENDS)}, and not {asked}.")
     backend, reason = detect() if asked == "auto" else (asked, "BACKEND says so")

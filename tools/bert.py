@@ -2,7 +2,8 @@
 
     bert.py OWNER/REPO|embedder|ranker OUT.gguf
 
-A model with a classifier ranks, and keeps the pooling layer before it. Any other pools by the mean.
+A model with a classifier becomes a reranker, and keeps the dense layer before the classifier. Any
+other becomes an embedder with mean pooling.
 """
 
 import json
@@ -27,6 +28,7 @@ TINY_CONFIG = {
     "max_position_embeddings": 64,
     "layer_norm_eps": 1e-12,
 }
+# The GGUF names of a ranker's last layers.
 HEAD = {"pooler.dense": "cls", "classifier": "cls.output"}
 
 
@@ -48,7 +50,7 @@ def tiny_weights(ranks: bool) -> dict[str, Weights]:
 
 
 def add_words(writer: gguf.GGUFWriter, words: list[str]) -> None:
-    """WordPiece marks what goes on with a word, and libllama what starts one."""
+    """WordPiece puts ## before a piece that continues a word, and libllama U+2581 before others."""
     writer.add_tokenizer_model("bert")
     writer.add_token_list(
         [w if w in SPECIAL else w[2:] if w.startswith("##") else f"\u2581{w}" for w in words]

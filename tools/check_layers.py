@@ -23,6 +23,7 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     ),
     "cli": ("base/", "engine/", "cache/", "storage/", "scheduler/", "chat/", "server/"),
 }
+# The includes that are checked. Any layer may include other headers, such as the system's.
 GUARDED = ("../", *(f"{layer}/" for layer in ALLOWED), *ALLOWED["engine"])
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

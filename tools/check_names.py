@@ -1,6 +1,7 @@
 """Checks that no two files of a library or test program define the same private name.
 
-The build compiles such files together, where one file's function could overload another's.
+A private name is one in an anonymous namespace. The unity build compiles a layer's files together,
+so one file's function could silently overload another's.
 """
 
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PRIVATE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 RAW_STRING = re.compile(r'R"(\w*)\(.*?\)\1"', re.DOTALL)
+# A type's name in group 1, or a function's or variable's in group 2, at the start of a line.
 DEFINITION = re.compile(
     r"^(?:(?:class|struct|enum class) (\w+)"
     r"|(?!using |namespace )\w[^(={\n]*?[ *&](\w+)(?:\(|\{|\[| =))",
@@ -30,7 +32,7 @@ def clashes(folder: Path) -> Iterator[str]:
         for name in private_names(path):
             owners[name].append(str(path.relative_to(ROOT)))
     for name, paths in sorted(owners.items()):
-        # No build has the files of both systems.
+        # A POSIX file and a Windows file may share a name, because no build has both.
         if any(sum(other not in path for path in paths) > 1 for other in ("/posix/", "/windows/")):
             yield f"{name} is defined in {' and '.join(paths)}"
 

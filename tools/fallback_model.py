@@ -1,9 +1,10 @@
-"""Prints the path of the model that `make run` serves when the hub does not give the default.
+"""Prints the path of the model that `make run` serves when it cannot download the default one.
 
     fallback_model.py FOLDER [FLAG ...]
 
-It is SmolLM2-135M-Instruct, converted once into FOLDER. Only if the hub does not give that either
-is it a model with random weights, whose name says so. Of the server's flags, --offline counts.
+That model is SmolLM2-135M-Instruct, converted once into FOLDER. If that cannot be downloaded
+either, it is a model with random weights, whose name says so. The flags are the server's, and only
+--offline has an effect here.
 """
 
 import sys
@@ -17,6 +18,7 @@ import tiny_model
 
 
 def written(path: Path, write: Callable[[Path], None]) -> Path:
+    """Calls `write` unless the file exists. An interrupted write leaves nothing at `path`."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")

@@ -1,4 +1,4 @@
-"""Collects the licences of all that an archive carries, from the packages that it came from."""
+"""Collects the licences of everything in an archive, for archive.py's THIRD-PARTY.txt."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 from backend import ROOT
 
-# These are compiled into the program, so no shared library stands for them.
+# The conda packages that are compiled into the program. No shared library leads to their licences.
 COMPILED_IN = ["cpp-httplib", "fmt", "libhwy", "nlohmann_json", "rust", "spdlog", "xxhash"]
 LICENCE_FILE = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 INTRODUCTION = """Reprise carries the software below, each under its own licence. A conda-forge
@@ -26,6 +26,7 @@ def notice(title: str, files: Iterable[Path]) -> str:
 
 
 def conda_packages() -> Iterator[tuple[Path, Package]]:
+    """Each package of the checkout's conda environments, with its environment's folder."""
     for record in sorted(ROOT.glob(".conda*/conda-meta/*.json")):
         yield record.parents[1].resolve(), json.loads(record.read_text())
 
@@ -78,7 +79,7 @@ def llama_notice(build: Path) -> str:
     cache = (build / "CMakeCache.txt").read_text()
     source = Path(re.findall(r"^llama\.cpp_SOURCE_DIR:STATIC=(.*)", cache, re.MULTILINE)[0])
     title = "llama.cpp and ggml: MIT. Its stb_image and miniaudio are in the public domain"
-    # These two files have other holders, under the same licence.
+    # These two files name further copyright holders, under the same licence.
     kernels = [source / "ggml/src/ggml-cpu" / name for name in ("llamafile/sgemm.cpp", "ops.cpp")]
     holders = re.findall(r"// .*Copyright.*", "".join(file.read_text() for file in kernels))
     files = [source / "LICENSE", *source.glob("vendor/hash/**/LICENSE*")]
@@ -86,6 +87,7 @@ def llama_notice(build: Path) -> str:
 
 
 def notices(build: Path, has_vulkan: bool, is_windows: bool) -> str:
+    """The whole text. cmake/bundle.cmake lists the installed shared libraries in bundled.txt."""
     libraries = {Path(file).resolve() for file in (build / "bundled.txt").read_text().split(";")}
     names = COMPILED_IN + (["libvulkan-headers", "spirv-headers"] if has_vulkan else [])
     names += ["mingw-w64-ucrt-x86_64-crt-git"] if is_windows else []

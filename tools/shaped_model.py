@@ -3,8 +3,9 @@
     shaped_model.py SHAPE LAYERS MIX TEMPLATE OUT.gguf
 
 `moe` is Qwen3.6-35B-A3B, of 40 layers; `dense` is Qwen3.6-27B, of 64; and `window` is Gemma 3 27B,
-of 62. The vocabulary is SmolLM2's, filled up to the same share of the real one as LAYERS is of
-those, so that each part keeps its share of the time. MIX is a quantisation, such as UD-Q4_K_XL.
+of 62. The file has the first LAYERS layers. Its vocabulary is SmolLM2's, filled up to the same
+fraction of the real model's vocabulary, so that the output layer keeps its share of the time.
+MIX is a quantisation, such as UD-Q4_K_XL.
 """
 
 import math
@@ -24,7 +25,8 @@ import tiny_worded
 from gguf_writer import Metadata, Shape, Shapes, Tensor, write_tensors
 from tiny_model import Architecture, norms
 
-# The first pattern that a tensor's name has gives its type. UD is Unsloth's mix for experts.
+# A tensor gets the type of the first pattern that matches its name.
+# UD is Unsloth's mix for experts.
 MIXES = {
     "F16": {"": "F16"},
     "BF16": {"": "BF16"},
@@ -38,7 +40,8 @@ MIXES = {
     "UD-IQ4_XS": {"down_exps": "IQ4_XS", "_exps": "IQ3_S", "": "Q8_0"},
     "UD-IQ3_XXS": {"down_exps": "IQ3_XXS", "_exps": "IQ2_S", "": "Q6_K"},
 }
-# Where a block has its F16 factors, if not only at its start, and their sizes against each other.
+# The byte offsets of the F16 scales in a quantised block, with their relative sizes. A type that is
+# not listed has one scale, at offset 0. Q4_K's and Q5_K's second scale centres the weights on 0.
 FACTORS: dict[str, dict[int, float]] = {
     "Q3_K": {108: 1},
     "Q6_K": {208: 1},
@@ -99,13 +102,12 @@ def window() -> tuple[int, Architecture]:
     settings, layer = attention(5376, 32, 16, 128)
     settings |= {"attention.sliding_window": 1024, "attention.sliding_window_pattern": 6}
     settings |= {"feed_forward_length": 21504}
-    layer |= feed_forward(5376, 21504) | norms(
-        "attn", "post_attention", "ffn", "post_ffw", width=5376
-    )
+    layer |= feed_forward(5376, 21504)
+    layer |= norms("attn", "post_attention", "ffn", "post_ffw", width=5376)
     return 262144, Architecture("gemma3", settings, [layer] * 62, norms("output", width=5376))
 
 
-# Each gives the size of the real vocabulary, and the model.
+# Each function returns the size of the real model's vocabulary, and its architecture.
 SHAPES = {shape.__name__: shape for shape in (moe, dense, window)}
 
 
@@ -118,7 +120,11 @@ def type_of(name: str, shape: Shape, mix: str) -> gguf.GGMLQuantizationType:
 
 @cache
 def random_blocks(kind: gguf.GGMLQuantizationType, deviation: float) -> NDArray[np.uint8]:
-    """Blocks for 64 M weights, of which tensors take pieces."""
+    """A pool of quantised blocks for 64 M weights, from which the tensors copy their data.
+
+    Quantising real numbers would be slow, so the blocks are random bytes. Only their scales are
+    set, to give the weights this standard deviation.
+    """
     weights, size = gguf.GGML_QUANT_SIZES[kind]
     rng = np.random.default_rng(int(kind))
     if weights == 1:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes companions to tiny_model.py's models.
+"""Writes a LoRA adapter for one of tiny_model.py's models, or a variant of that model.
 
     tiny_adapter.py lora KIND OUT.gguf [--seed N]    a random LoRA for that kind
     tiny_adapter.py fim KIND OUT.gguf [--seed N]     that kind with fill-in-the-middle tokens
@@ -17,8 +17,8 @@ from gguf_writer import Metadata, Shapes, write_gguf
 from tiny_model import KINDS, weights
 
 RANK = 4
-ADAPTED = ("ffn_down.weight", "ssm_out.weight")
-# libllama knows Qwen's by their spelling.
+ADAPTED = ("ffn_down.weight", "ssm_out.weight")  # the first of these that the model has
+# Qwen's fill-in-the-middle tokens. libllama recognises them by their text, without metadata.
 FIM = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"]
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a tiny_model.py model that drafts, or that has MTP layers of another architecture.
+"""Writes a small random-weight GGUF of a draft model, or of a model with MTP layers.
 
     tiny_drafts.py KIND OUT.gguf [--template FILE] [--seed N]
 
@@ -7,7 +7,7 @@ dflash         DFlash for any tiny model of two layers or more, whose embeddings
 dflash2        the same with a sliding window, M-RoPE, and DFlash 2's selector
 assistant      Gemma 4's assistant, for tiny_layouts.py's gemma4
 step35         a model with a sliding window and three MTP heads
-LAYOUT-mtp     one of tiny_layouts.py's, with an MTP layer
+LAYOUT-mtp     one of tiny_layouts.py's models, with an MTP layer
 """
 
 from collections.abc import Callable
@@ -95,6 +95,7 @@ def step35() -> Architecture:
 
 
 def with_mtp(layout: str) -> Architecture:
+    """A layout with one more layer, a copy of its last, for multi-token prediction (MTP)."""
     base = LAYOUTS[layout]()
     settings: Metadata = {"nextn_predict_layers": 1}
     for key, value in base.settings.items():

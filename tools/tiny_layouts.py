@@ -13,8 +13,9 @@ lfm2        a sliding window beside recurrent state
 gemma4      a sliding window, and layers that read an earlier layer's KV
 cogvlm      plain attention, in a graph that computes every token's logits
 
-Each indexer selects fewer keys than a test's conversation has. It is in the last layer, where
-a choice that rounding tips changes one token's logits and no state.
+An indexer selects the keys that sparse attention looks at. Each one here selects fewer keys than a
+test's conversation has, so that the selection matters. Rounding can tip a selection, so the indexer
+is in the last layer, where that changes one token's logits and no cached state.
 """
 
 from gguf_writer import Metadata, Shapes
@@ -31,8 +32,13 @@ from tiny_model import (
     window,
 )
 
-SELECTED, STREAMS, RANK, ROTATED, EXPERT, INDEX_HEADS, INDEX = 64, 4, 64, 32, 64, 8, 64
-WIDE = STREAMS * EMBD
+SELECTED = 64  # the keys that an indexer selects
+INDEX_HEADS, INDEX = 8, 64  # an indexer's heads, and the width of each
+RANK = 64  # of the low-rank projections in latent attention
+ROTATED = 32  # the dimensions of a head that RoPE rotates
+EXPERT = 64  # the width of an expert's feed-forward layer
+STREAMS = 4  # the residual streams of a model with hyper-connections
+WIDE = STREAMS * EMBD  # the width of all those streams together
 
 EXPERTS: Metadata = {
     "expert_count": 2,
@@ -55,6 +61,7 @@ INDEXER: Metadata = {
     "attention.indexer.key_length": INDEX,
     "attention.indexer.top_k": SELECTED,
 }
+# The tensors of DeepSeek's "lightning indexer".
 LIGHTNING: Shapes = {
     "indexer.k_norm.weight": (INDEX,),
     "indexer.k_norm.bias": (INDEX,),
@@ -85,6 +92,7 @@ def block_indexer(heads: int) -> Shapes:
 
 
 def latent(rotated: int) -> tuple[Metadata, Shapes]:
+    """The settings and one layer's tensors for multi-head latent attention (MLA)."""
     settings = {
         "attention.key_length": RANK + rotated,
         "attention.value_length": RANK,

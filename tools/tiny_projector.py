@@ -17,7 +17,9 @@ from pathlib import Path
 from gguf_writer import Metadata, Shape, Shapes, write_gguf
 from tiny_model import EMBD, weights
 
-WIDTH, FF, PATCH, SIDE, MERGE = 32, 64, 8, 128, 2
+WIDTH, FF = 32, 64  # of the encoder's embeddings and its feed-forward layer
+PATCH, SIDE = 8, 128  # the sides of a patch and of a whole image, in pixels
+MERGE = 2  # a token is made of MERGE by MERGE patches
 KERNEL = (PATCH, PATCH, 3, WIDTH)
 
 
@@ -86,6 +88,7 @@ def write(kind: str, path: Path, seed: int = 0) -> None:
     rng = random.Random(seed)
 
     def data(name: str, shape: Shape) -> bytes:
+        # A convolution's kernel is scaled like a matrix with the same number of inputs.
         return weights(name, (math.prod(shape[:-1]), shape[-1]) if len(shape) > 2 else shape, rng)
 
     write_gguf(path, metadata, shapes, data)

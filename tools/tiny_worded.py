@@ -1,8 +1,9 @@
-"""Writes one of tiny_model.py's models with SmolLM2's vocabulary, which cuts real text as usual.
+"""Writes one of tiny_model.py's models with SmolLM2's vocabulary, which it downloads.
 
     tiny_worded.py KIND SIZE OUT.gguf
 
-Words that no text has fill the vocabulary up to SIZE.
+Real text then takes a usual number of tokens. If SIZE is larger than that vocabulary, tokens that
+no text has fill it up.
 """
 
 import json

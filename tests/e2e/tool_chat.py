@@ -29,5 +29,5 @@ TWO_ARGUMENTS = [{"scale": 1.5, "path": "  007\n"}, {"path": "b"}]
 
 
 def say(server, raw):
-    """Request fields that make the model write `raw`."""
+    """Request fields that make the model generate `raw`."""
     return dictate(server.tokens(raw))

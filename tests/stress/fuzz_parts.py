@@ -1,4 +1,4 @@
-"""Random parts of requests, and ways to tell whether a reply keeps to them."""
+"""Random parts of requests for fuzz_requests.py, and checks that a reply keeps to them."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from conversation import words
 from harness import Json
 from pictures import bmp_of, png_of
 
-# From where a match may start in a text, to where it may end.
+# A matcher takes a text and the offsets where a match may start, and returns where it may end.
 Match = Callable[[str, set[int]], set[int]]
 
 SAMPLERS = "penalties dry top_n_sigma top_k typ_p top_p min_p xtc temperature infill"
@@ -42,7 +42,7 @@ SETTINGS: dict[str, list[Json]] = {
     "cache_salt": ["a", "b"],
     "id_slot": [0, 3, 99],
 }
-# Ambiguous, endless, empty or large.
+# Grammars that are ambiguous, endless, empty or large. Only the server's health is checked on them.
 HARD_GRAMMARS = [
     "root ::= . root* root*",
     "root ::= root",
@@ -80,7 +80,7 @@ def sampling(rng: Random) -> Json:
 
 
 def grammar(rng: Random, depth: int = 3) -> tuple[str, Match]:
-    """An expression in GBNF."""
+    """A random GBNF expression, and a matcher for the same language."""
     kind = rng.randrange(5 if depth else 2)
     if kind == 0:
         word = rng.choice(["a", "ab", " the", "\xe9", "\u732b", "1,", "\n"])
@@ -136,7 +136,7 @@ def object_schema(rng: Random, depth: int = 2) -> Json:
 
 
 def fits(value: Json, rules: Json) -> bool:
-    """For what `schema` makes."""
+    """Validates a value. This knows only the schemas that `schema` makes."""
     if "anyOf" in rules:
         return any(fits(value, one) for one in rules["anyOf"])
     match rules.get("type"), value:
@@ -158,6 +158,7 @@ def fits(value: Json, rules: Json) -> bool:
 
 
 def image(rng: Random) -> bytes:
+    """A PNG or BMP of an odd size, which is sometimes cut short or damaged."""
     width, height = rng.choice([(96, 96), (192, 96), (1, 1), (2000, 1), (4, 900)])
     rows = b"".join(b"\0" + rng.randbytes(3 * width) for _ in range(height))
     file = rng.choice([png_of(width, height, rows), bmp_of(width, height, rows)])

@@ -1,4 +1,10 @@
-"""Sends seeded random requests to a server on loopback, while a neighbour streams. Linux only."""
+"""Sends seeded random requests to a server that it starts on loopback. Linux only.
+
+A run fails on a crash, a hang, a status that blames the server, a reply that breaks its grammar or
+schema, or too much memory. Meanwhile a neighbour, which is a well-behaved client, streams one reply
+again and again, and the run also fails if that reply changes or stalls. A failure names its
+request's number, and `--first NUMBER --requests 1` sends that request again.
+"""
 
 import argparse
 import http.client
@@ -29,9 +35,11 @@ NEIGHBOUR = {"prompt": noise(50, 0), "n_predict": 100, "temperature": 0, "ignore
 
 @dataclass
 class Case:
+    """One request, and what its reply must satisfy."""
+
     path: str
     body: Json
-    accepts: Callable[[str], bool] | None = None  # the text of a reply that has ended by itself
+    accepts: Callable[[str], bool] | None = None  # checks a reply that was not cut short
     tools: Json = None  # the schemas, by name, that its calls must fit
     hangs_up: bool = False
 
@@ -67,11 +75,12 @@ def chat_fields(rng: Random, path: str, tools: Json) -> Json:
 
 
 def constrain(rng: Random, case: Case) -> None:
+    """Adds a random grammar or JSON schema to most cases."""
     kind = rng.randrange(10)
     if kind < 3:
         expression, match = parts.grammar(rng)
         case.body["grammar"], case.tools = f"root ::= {expression}", None
-        if case.path in COMPLETIONS:  # a chat would call it reasoning
+        if case.path in COMPLETIONS:  # in a chat, this text would be parsed as reasoning
             case.accepts = lambda text: len(text) in match(text, {0})
     elif kind < 6:
         schema = case.body["json_schema"] = parts.schema(rng)
@@ -83,6 +92,7 @@ def constrain(rng: Random, case: Case) -> None:
 
 
 def make_case(seed: int, number: int) -> Case:
+    """The request with this number. One in five has a field replaced by a value from parts.ODD."""
     rng = Random(f"{seed} {number}")
     path = rng.choice(rng.choices([COMPLETIONS, CHATS, OTHERS, PLAIN, GETS], [6, 10, 2, 1, 1])[0])
     if path in GETS:
@@ -101,7 +111,7 @@ def make_case(seed: int, number: int) -> Case:
             tools["g"], case.tools = {"properties": {"a": rng.choice(parts.HARD_SCHEMAS)}}, None
         case.body |= chat_fields(rng, path, tools)
     constrain(rng, case)
-    if (case.accepts or case.tools) and rng.random() < 0.5:  # so that the reply ends, and is read
+    if (case.accepts or case.tools) and rng.random() < 0.5:  # so that the reply ends and is checked
         case.body |= {"max_tokens": 300, "stream": False, "thinking_budget_tokens": 0}
         case.body |= {"ignore_eos": False, "logit_bias": [[" \t\r\n", -5]]}
     if rng.random() < 0.2:
@@ -133,7 +143,7 @@ def ended_reply(path: str, reply: Json) -> tuple[str, list[tuple[str, str]]] | N
 
 
 def check_reply(case: Case, reply: Json) -> bool:
-    """Whether there was a constraint to check."""
+    """Raises Failure if the reply breaks its constraint. Returns whether there was one to check."""
     if not (ended := ended_reply(case.path, reply)):
         return False
     text, calls = ended
@@ -148,9 +158,9 @@ def check_reply(case: Case, reply: Json) -> bool:
     return False
 
 
-def send(server: Server, case: Case, patience: float) -> str:
-    """How it went, in a word."""
-    with server.request(case.path, case.body, patience) as response:
+def send(server: Server, case: Case, timeout: float) -> str:
+    """Sends and checks one case. Returns a word for the outcome, which the report counts."""
+    with server.request(case.path, case.body, timeout) as response:
         if case.hangs_up:
             return "hung up"
         data = response.read()
@@ -160,7 +170,8 @@ def send(server: Server, case: Case, patience: float) -> str:
     if response.headers["Content-Type"] == "text/event-stream":
         for line in data.splitlines():
             event = json.loads(line[6:]) if line.startswith(b"data: {") else {}
-            # Responses gives every error in a stream that name.
+            # Only the type counts: the Responses API gives every error in a stream the code
+            # server_error.
             kind = (event.get("error") or {}).get("type")
             require(kind not in ("server_error", "api_error"), f"the stream failed: {line!r}")
         return "streamed"
@@ -175,7 +186,7 @@ def fuzz_until(stop: Event, server: Server, numbers: range, options: argparse.Na
             break
         case = make_case(options.seed, number)
         try:
-            outcomes[send(server, case, options.patience)] += 1
+            outcomes[send(server, case, options.timeout)] += 1
         except (Failure, OSError, http.client.HTTPException) as error:
             body = json.dumps(case.body)
             raise Failure(f"request {number}: {error!r}\n{case.path} {body:.3000}") from error
@@ -190,31 +201,31 @@ class Neighbour:
         self.expected = server.ok("/completion", NEIGHBOUR | {"n_probs": 2})
         self.longest_wait = 0.0
 
-    def stream(self, patience: float) -> int:
-        """How many tokens came."""
+    def stream(self, timeout: float) -> int:
+        """Streams the reply once, checks its tokens, and returns how many there were."""
         tokens, last = [], time.monotonic()
-        with self.server.request("/completion", NEIGHBOUR | {"stream": True}, patience) as response:
+        with self.server.request("/completion", NEIGHBOUR | {"stream": True}, timeout) as response:
             for line in response:
                 if line.startswith(b"data: {") and (new := json.loads(line[6:]).get("tokens")):
                     tokens += new
                     self.longest_wait = max(self.longest_wait, time.monotonic() - last)
                     last = time.monotonic()
-                require(time.monotonic() - last < patience, "the neighbour stalled")
+                require(time.monotonic() - last < timeout, "the neighbour stalled")
         expected = self.expected["completion_probabilities"]
         require(len(tokens) == len(expected), f"the neighbour got {len(tokens)} tokens")
         for token, entry in zip(tokens, expected, strict=True):
             if token != entry["id"]:
                 top = {other["id"]: other["logprob"] for other in entry["top_logprobs"]}
                 is_tie = abs(top.get(token, -1e9) - entry["logprob"]) < EXACT_BOUND
-                require(is_tie, "the neighbour wrote other tokens")
+                require(is_tie, "the neighbour generated other tokens")
                 break
         return len(tokens)
 
-    def pace(self, goes_on: Callable[[], bool], patience: float) -> float:
-        """Tokens a second."""
-        begun, count = time.monotonic(), self.stream(patience)
+    def pace(self, goes_on: Callable[[], bool], timeout: float) -> float:
+        """Streams the reply at least once and until `goes_on` is false. Returns tokens a second."""
+        begun, count = time.monotonic(), self.stream(timeout)
         while goes_on():
-            count += self.stream(patience)
+            count += self.stream(timeout)
         return count / (time.monotonic() - begun)
 
 
@@ -230,11 +241,11 @@ def fuzz(server: Server, options: argparse.Namespace) -> str:
     """Raises Failure, or returns a report."""
     neighbour, stop = Neighbour(server), Event()
     warm = time.monotonic() + min(options.seconds / 50, 2)
-    alone = neighbour.pace(lambda: time.monotonic() < warm, options.patience)
+    alone = neighbour.pace(lambda: time.monotonic() < warm, options.timeout)
     before, end = server.peak_memory(), time.monotonic() + options.seconds
     numbers = range(options.first, options.first + options.requests)
     with ThreadPoolExecutor(options.clients + 1) as pool:
-        beside = pool.submit(neighbour.pace, lambda: not stop.is_set(), options.patience)
+        beside = pool.submit(neighbour.pace, lambda: not stop.is_set(), options.timeout)
         clients = [
             pool.submit(fuzz_until, stop, server, numbers[n :: options.clients], options)
             for n in range(options.clients)
@@ -265,7 +276,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--requests", type=int, default=10**9, help="the most to send")
     parser.add_argument("--seconds", type=float, default=240, help="the longest to go on")
     parser.add_argument("--clients", type=int, default=2)
-    parser.add_argument("--patience", type=float, default=30, help="seconds that make a hang")
+    parser.add_argument("--timeout", type=float, default=30, help="seconds that make a hang")
     parser.add_argument("--mib", type=int, default=1024, help="the most that the server may grow")
     return parser.parse_args(arguments)
 

@@ -1,4 +1,4 @@
-"""A chat of OpenAI's messages in each of the three protocols, and the text of their replies."""
+"""For the soak: sends a chat in each of the three chat APIs, and parses the text of the replies."""
 
 import json
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from harness import Json
 @dataclass
 class Protocol:
     path: str
-    body: Callable[[list[Json]], Json]  # of a chat that opens with a system message
-    text: Callable[[Json], str]  # of a whole reply
+    body: Callable[[list[Json]], Json]  # from OpenAI's messages, the first a system message
+    text: Callable[[Json], str]  # the text in a reply that was not streamed
     delta: Callable[[Json], str]  # the text in one event
 
-    def read(self, response: HTTPResponse, streams: bool) -> tuple[str, Json]:
-        """The reply's content, and the object that has its `cache`."""
+    def parse(self, response: HTTPResponse, streams: bool) -> tuple[str, Json]:
+        """The reply's text, and the reply or last event, which has the `cache` field."""
         if not streams:
             reply = json.load(response)
             return self.text(reply), reply

@@ -1,7 +1,8 @@
-"""Many unruly clients on one server with tight budgets. Linux only.
+"""Runs many unruly clients against one server whose RAM and disk budgets are tight. Linux only.
 
-A run fails on a reply that differs from a cold read, a cache that is seldom hit, a hit across keys,
-a wrong status, a dead server or growing memory. A leak below MEMO_BYTES a request passes.
+A run fails on a reply that differs from a cold one (prefilled without the cache), on a cache that
+is seldom hit, on a hit across API keys, on a wrong status, on a dead server or on growing memory. A
+leak below MEMO_BYTES a request passes.
 """
 
 import argparse
@@ -21,11 +22,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conversation import dictate, system, tool, user, words
-from harness import KINDS, MIB, Json, Server, tiny_model
+from harness import EXACT_BOUND, KINDS, MIB, Json, Server, tiny_model
 from protocols import CHAT, PROTOCOLS, Protocol
 
 EXACT = "-c 4096 -np 8 -ub 128 -fa off -ctk f32 -ctv f32"
-BOUND = 1e-3  # other batch cuts alone give up to 2e-4, and one wrong token 0.0035 or more
 KEYS = ("red", "green", "blue")
 SYSTEM = system(words(80, "system"))
 MOST_WORDS = 400  # in one chat
@@ -65,7 +65,9 @@ def require_same(warm: Json, cold: Json) -> float:
 
     a, b = logprobs(warm), logprobs(cold)
     gaps = [abs(a[key] - b[key]) for key in a.keys() & b.keys()]
-    require(all(gap < BOUND for gap in gaps), f"wrong answer, by {max(gaps):.4f}: {warm['cache']}")
+    require(
+        all(gap < EXACT_BOUND for gap in gaps), f"wrong answer, by {max(gaps):.4f}: {warm['cache']}"
+    )
     return max(gaps)
 
 
@@ -109,7 +111,7 @@ class Client:
         self.other_chat = self.chat
 
     def reply(self, length: int = 3) -> tuple[Json, Json]:
-        """An assistant's message, and the request fields that make the model write it."""
+        """An assistant's message, and the request fields that make the model generate it."""
         thought, answer = words(2, self.rng.random()), words(length, self.rng.random())
         message = {"role": "assistant", "reasoning_content": thought, "content": answer}
         return message, dictate(self.server.tokens(f"{thought}\n</think>\n\n{answer}"))
@@ -123,7 +125,7 @@ class Client:
         """Returns the reply, or the part of its last event that has `cache`."""
         with self.server.request(protocol.path, protocol.body(self.chat) | fields) as response:
             require_status(response, 200)
-            text, reply = protocol.read(response, fields.get("stream", False))
+            text, reply = protocol.parse(response, fields.get("stream", False))
         require(text == message["content"], f"{protocol.path} gave {text!r} for {message}: {reply}")
         self.counts[protocol.path] += 1
         self.counts[f"from {reply['cache']['home']}"] += 1
@@ -137,7 +139,7 @@ class Client:
         return reply
 
     def compare(self) -> None:
-        """Only OpenAI's chat has log-probabilities, but all three protocols wrote its state."""
+        """Only OpenAI's chat has log-probabilities, but all three protocols built this state."""
         if len(self.chat) == 2:
             self.go_on()
         message, fields = self.reply()
@@ -150,7 +152,7 @@ class Client:
         self.append(message)
 
     def common_tokens(self) -> int:
-        """The most that two chats share: the system prompt, and by chance a few words."""
+        """The most tokens that two chats share: the system prompt, and by chance a few words."""
         return len(self.server.tokens(self.server.render([SYSTEM, user(5, "")])))
 
     def change_key(self) -> None:
@@ -171,7 +173,7 @@ class Client:
         self.go_on()
 
     def fork(self) -> None:
-        """Has an earlier reply written again, and keeps the old branch."""
+        """Has an earlier reply generated again, and keeps the old branch."""
         self.other_chat = self.chat
         self.chat = self.chat[: self.rng.randrange(2, len(self.chat) + 1, 2)]
         self.go_on()
@@ -317,7 +319,7 @@ def soak(options: argparse.Namespace) -> str:
 {options.clients} clients on {options.kind} for {samples[-1].seconds:.0f} s, seed {options.seed}
 replies   {listed(*(protocol.path for protocol in PROTOCOLS))}
 moves     {listed("hang_up", "edit", "fork", "switch", "change_key", "send_bad", "busy")}
-homes     {listed("from engine", "from ram", "from disk")}; {ram} MiB of RAM, {disk} of disk
+tiers     {listed("from engine", "from ram", "from disk")}; {ram} MiB of RAM, {disk} of disk
 compared  {compared}; widest gap {max(client.widest_gap for client in clients):.1e}
 MiB       {memory_by_tenths(samples)}
 memory    {judge_memory(samples)}"""

@@ -15,7 +15,7 @@ def fuzzed():
 
 def test_random_requests_harm_nobody(fuzzed):
     # The caps leave room for a sanitizer on a busy machine.
-    options = fuzz_requests.parse(["--requests=40", "--seconds=20", "--patience=300", "--mib=4096"])
+    options = fuzz_requests.parse(["--requests=40", "--seconds=20", "--timeout=300", "--mib=4096"])
     print(fuzz_requests.fuzz(fuzzed, options))
 
 
