@@ -49,7 +49,7 @@ def gpus():
 @pytest.fixture
 def placed(monkeypatch):
     """Starts the two-layer model, whose KV has 1 KiB a token in each layer."""
-    monkeypatch.setattr("harness.FLAGS", "-t 1 -ub 8 -ctk f32 -ctv f32")
+    monkeypatch.setattr("harness.FLAGS", f"-t 1 -ub 8 {EXACT}")
 
     def start(flags, room, kind="attention"):
         with Server(tiny_model(kind), f"{flags} --fit-target {FREE - room}") as server:

@@ -10,7 +10,7 @@ import pytest
 from answers import BOUND, cold, distance, prefilled_for
 from companions import needs_peer
 from conversation import noise
-from harness import PEER, REPRISE, Server, tiny_model
+from harness import EXACT, PEER, REPRISE, Server, tiny_model
 
 PROMPT = noise(300, 0)
 
@@ -45,10 +45,11 @@ def test_every_flag_and_variable_of_llama_server_is_known():
     ],
 )
 def test_a_flag_changes_the_answer_as_it_does_in_llama_server(serve, flags):
-    with Server(tiny_model("attention"), f"-c 1024 {flags}", PEER) as peer:
+    base = f"-c 1024 {EXACT}"
+    with Server(tiny_model("attention"), f"{base} {flags}", PEER) as peer:
         expected = cold(peer, PROMPT)
-    assert distance(cold(serve("attention", f"-c 1024 {flags}"), PROMPT), expected) < BOUND
-    assert distance(cold(serve("attention", "-c 1024"), PROMPT), expected) > 0.2
+    assert distance(cold(serve("attention", f"{base} {flags}"), PROMPT), expected) < BOUND
+    assert distance(cold(serve("attention", base), PROMPT), expected) > 0.2
 
 
 def test_placing_and_loading_flags_leave_the_answer_alone(serve):

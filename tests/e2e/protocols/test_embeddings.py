@@ -9,7 +9,7 @@ from answers import prefilled_for
 from clients import openai_client
 from companions import lora, scales
 from conversation import noise
-from harness import KINDS, ONE_WORD, Server, tiny_model
+from harness import EXACT, EXACT_BOUND, KINDS, ONE_WORD, Server, tiny_model
 from waiting import wait_until
 
 
@@ -49,13 +49,13 @@ def test_dimensions_keeps_the_first_numbers_at_length_one(server):
 
 
 def test_pooling_spans_micro_batches(serve):
-    tokens, flags = noise(150, 3), "-c 512 --embeddings --pooling"
+    tokens, flags = noise(150, 3), f"-c 512 {EXACT} --embeddings --pooling"
     each = rows(serve("attention", f"{flags} none"), tokens)
     assert each.shape == (150, 128)
-    assert close(rows(serve("attention", f"{flags} none -ub 64"), tokens), each, 0.02)
+    assert close(rows(serve("attention", f"{flags} none -ub 64"), tokens), each, EXACT_BOUND)
     for pooling, expected in {"mean": each.mean(0), "cls": each[0], "last": each[-1]}.items():
         server = serve("attention", f"{flags} {pooling} -ub 64")
-        assert close(rows(server, tokens, embd_normalize=-1), expected, 0.02), pooling
+        assert close(rows(server, tokens, embd_normalize=-1), expected, EXACT_BOUND), pooling
 
 
 def test_openais_client_takes_both_encodings(server):
