@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from conversation import dictate
+from conversation import dictate, system, words
 
 TEMPLATE = Path(__file__).with_name("tools.jinja")
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}, "scale": {"type": "number"}}}
@@ -31,3 +31,13 @@ TWO_ARGUMENTS = [{"scale": 1.5, "path": "  007\n"}, {"path": "b"}]
 def say(server, raw):
     """Request fields that make the model generate `raw`."""
     return dictate(server.tokens(raw))
+
+
+def cache_system_prompt(server, question, **fields):
+    """Prefills a long system prompt through Chat Completions, for another API to find cached.
+
+    Returns the system prompt's text, and the number of tokens in the whole prompt.
+    """
+    text = words(600, 0)
+    body = {"messages": [system(text), *question], "max_tokens": 1} | fields
+    return text, server.ok("/v1/chat/completions", body)["usage"]["prompt_tokens"]

@@ -11,7 +11,16 @@ import pytest
 from clients import QUESTION, anthropic_client
 from conversation import words
 from harness import STOP
-from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
+from tool_chat import (
+    SCHEMA,
+    SMALL_SCHEMA,
+    SMALL_VALUES,
+    TWO_ARGUMENTS,
+    TWO_CALLS,
+    cache_system_prompt,
+    call,
+    say,
+)
 
 TOOLS = [{"name": "zoom", "input_schema": SCHEMA}]
 NO_THINKING = {"thinking": {"type": "disabled"}}
@@ -145,9 +154,7 @@ def test_text_fits_the_format_once_the_thinking_budget_is_spent(ask):
 
 
 def test_claude_codes_stamp_and_late_system_message_keep_the_cache(tool_server, client):
-    head = words(600, 0)
-    chat = {"messages": [{"role": "system", "content": head}, *QUESTION], "max_tokens": 1}
-    tool_server.ok("/v1/chat/completions", chat)
+    head, _ = cache_system_prompt(tool_server, QUESTION)
     late = [{"role": "assistant", "content": "a"}, {"role": "system", "content": "b"}, *QUESTION]
     for stamp, more in enumerate([[], late]):
         texts = [f"x-anthropic-billing-header: cch={stamp};", head]

@@ -7,9 +7,17 @@ import openai
 import pytest
 
 from clients import QUESTION, openai_client
-from conversation import words
 from harness import STOP
-from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
+from tool_chat import (
+    SCHEMA,
+    SMALL_SCHEMA,
+    SMALL_VALUES,
+    TWO_ARGUMENTS,
+    TWO_CALLS,
+    cache_system_prompt,
+    call,
+    say,
+)
 
 ZOOM = {"type": "function", "name": "zoom", "parameters": SCHEMA}
 NO_THINKING = {"reasoning": {"effort": "none"}}
@@ -186,11 +194,9 @@ def test_text_fits_the_format(ask):
     assert json.loads(ask(NO_THINKING, text=text, tools=[]).output_text) in SMALL_VALUES
 
 
-def test_a_chat_has_already_read_the_prompt(tool_server, client):
-    head = words(600, 0)
-    chat = {"messages": [{"role": "system", "content": head}, *QUESTION], "max_tokens": 1}
-    chat["tools"] = [{"function": {"name": "zoom", "description": "", "parameters": SCHEMA}}]
-    size = tool_server.ok("/v1/chat/completions", chat)["usage"]["prompt_tokens"]
+def test_a_chat_has_already_prefilled_the_prompt(tool_server, client):
+    tools = [{"function": {"name": "zoom", "description": "", "parameters": SCHEMA}}]
+    head, size = cache_system_prompt(tool_server, QUESTION, tools=tools)
     options = {"instructions": head, "input": QUESTION, "tools": [ZOOM], "max_output_tokens": 1}
     usage = client.responses.create(model="any", **options).usage
     assert (
