@@ -19,8 +19,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_FILES = $(shell find src tests bench -name '*.h' -o -name '*.cpp')
 
-.PHONY: build configure run test lint format sanitize fuzz fuzz-requests soak bench peer \
-        agents env archive test-archive test-wine test-vulkan
+.PHONY: build configure run test test-slow build-tests lint format sanitize fuzz fuzz-requests \
+        soak bench peer agents env archive test-archive test-wine test-vulkan
 .NOTPARALLEL:
 
 build: configure
@@ -30,15 +30,21 @@ configure: env
 	@python tools/backend.py "$(BACKEND)" "$(CONDA)" \
 	  -DREPRISE_LLAMA_SOURCE="$(abspath $(LLAMA_SOURCE))" $(CMAKE_ARGS)
 
-# Status 3 says that no model is named, and that the hub does not give the default.
+# Exit status 3 means that no model was named and the default one could not be downloaded.
 run: build
 	@build/reprise $(ARGS) || { status=$$?; test $$status = 3 || exit $$status; \
 	  model=$$(python tools/fallback_model.py build/models $(ARGS)) && \
 	  exec build/reprise $(ARGS) -m "$$model"; }
 
-test: configure
+# Every test is in one of these two targets. Once built, `test` takes under five minutes.
+test: build-tests
+	ctest --preset release --label-exclude slow
+
+test-slow: build-tests
+	ctest --preset release --label-regex slow
+
+build-tests: configure
 	cmake --build --preset release
-	ctest --preset release
 
 lint: env
 	cmake --preset lint --log-level=WARNING

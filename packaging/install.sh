@@ -9,7 +9,7 @@ fail() {
   exit 1
 }
 
-# As a function, a script that is cut short on its way does nothing.
+# All the work is in a function, so that a script whose download was cut short runs none of it.
 main() {
   url=""
   prefix="$HOME/.local"

@@ -5,6 +5,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(models ${PROJECT_BINARY_DIR}/models)
 file(MAKE_DIRECTORY ${models})
 set(tools ${PROJECT_SOURCE_DIR}/tools)
+# Has a script in tools/ write models/KIND.gguf for each kind that follows.
 function(reprise_generate script)
   foreach(kind IN LISTS ARGN)
     add_custom_command(
@@ -24,6 +25,23 @@ reprise_generate(tiny_drafts.py dflash dflash2 assistant step35 qwen4exp-mtp dee
 reprise_generate(tiny_projector.py qwen gemma)
 add_custom_target(tiny_models DEPENDS ${model_files})
 
+# `make test` runs every ctest test that lacks the label "slow", and `make test-slow` runs the rest.
+# These GoogleTest filters pick each program's cases, or groups of cases, that take longest.
+set(slow_chat Grammar.TakesAnAgentsTools*:Schemas.HoldEveryFamilys*:Schemas.OfTheMostTools*)
+set(slow_device Device.DraftsCostProseNothing*)
+set(slow_engine Gbnf.AnAmbiguousOne*:Sampler.HasTimeForALargeVocabulary*)
+set(slow_scheduler OnDisk.EveryFailed*:Layouts/Exactness.*)
+# The sanitizers' presets turn this off. They choose cases with $GTEST_FILTER, which a filter on the
+# command line would override.
+option(REPRISE_SPLIT_SLOW_CASES "Run a test program's slow cases as a ctest test of their own" ON)
+
+function(reprise_run_cases name program)
+  add_test(NAME ${name} COMMAND ${program} ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  # The expression catches a filter that matches nothing because its cases were renamed.
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "RC_PARAMS=seed=1" FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endfunction()
+
 # One test program for a folder of src/. It runs in the build folder and finds models/ there.
 function(reprise_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SUBJECT" "SOURCES;LIBRARIES")
@@ -35,8 +53,13 @@ function(reprise_test name)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${arg_SUBJECT} GTest::gtest_main ${arg_LIBRARIES})
   add_dependencies(${name}_test tiny_models)
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  if(REPRISE_SPLIT_SLOW_CASES AND DEFINED slow_${name})
+    reprise_run_cases(${name} ${name}_test --gtest_filter=-${slow_${name}})
+    reprise_run_cases(${name}_slow ${name}_test --gtest_filter=${slow_${name}})
+    set_tests_properties(${name}_slow PROPERTIES LABELS slow)
+  else()
+    reprise_run_cases(${name} ${name}_test)
+  endif()
 endfunction()
 
 foreach(layer base kernels engine cache storage scheduler device chat server cli e2e)

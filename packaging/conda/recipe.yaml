@@ -53,7 +53,7 @@ tests:
       - reprise --version
 
 about:
-  summary: An LLM server that does not read the same prompt twice
+  summary: An LLM server that does not prefill the same prompt twice
   license: MIT
   license_file:
     - LICENSE

@@ -1,5 +1,5 @@
-# Every build runs the targets on their seeds, so that they keep up with the code. libfuzzer/ is the
-# project that fuzzes them.
+# `make test` runs each fuzz target once on its seed inputs, so that the targets keep compiling and
+# passing as the code changes. The project in libfuzzer/ does the actual fuzzing.
 add_library(fuzz_replay OBJECT replay.cpp)
 target_include_directories(fuzz_replay PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 

@@ -1,5 +1,6 @@
 # A project of its own, for clang: `make fuzz` builds it and runs its tests. Only the parsers are
-# instrumented, so that coverage is theirs. What else they call comes from an ordinary build.
+# instrumented, so that only their coverage guides the fuzzer. Everything else that they call is
+# linked from the ordinary build.
 cmake_minimum_required(VERSION 3.25)
 project(reprise_fuzz LANGUAGES CXX)
 enable_testing()
@@ -28,8 +29,8 @@ foreach(name crypto curl gomp sqlite3 ssl webp webpdemux xxhash zstd)
   list(APPEND program ${${name}_library})
 endforeach()
 
-# The arguments after the name are patterns of the files in src/ that it tests. What it learns stays
-# in corpus/, and a finding is written beside that.
+# Adds a fuzzer. The arguments after its name are patterns of the files in src/ to instrument. The
+# fuzzer keeps new inputs in corpus/NAME, and writes a failing one to the build folder as NAME-*.
 function(reprise_fuzzer name)
   list(TRANSFORM ARGN PREPEND ${root}/src/ OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
