@@ -13,7 +13,6 @@ from driver import Stopwatch, ratios, spread
 from harness import KINDS, MIB, WORD, Server, tiny_model
 from measures import generate, restore_seconds
 from seaweed import BUCKET, Seaweed, environment
-from waiting import wait_until
 
 # An object's key ends with its kind (s for a span, c or l for a checkpoint), the position where it
 # ends, and its hash: see docs/cache-format.md.
@@ -56,9 +55,9 @@ def compare(store: Seaweed, model: Path, flags: str, chat: list[int], rounds: in
         with tempfile.TemporaryDirectory() as folder:
             empty_disk = f"{flags} --cache-dir {folder}"
             with Server(model, empty_disk, environment=environment(store.port)) as server:
-                # A server stores nothing until it has hashed the model, so wait for a first entry.
-                generate(server, noise(2, 1), 1)
-                wait_until(lambda: any(Path(folder).rglob("*.entry")))
+                generate(server, noise(2, 1), 1)  # warms up the engine
+                # An erase returns only once the model is hashed, which a look-up does not wait for.
+                server.ok("/slots/0?action=erase", {})
                 one, several = (plain_download(store, keys, n) for n in (1, CONNECTIONS))
                 return restore_seconds(server, chat, position), one, several
 

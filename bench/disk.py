@@ -93,7 +93,10 @@ def compare_start(count: int) -> None:
         state = Path(folder) / "state-v1"
         with closing(sqlite3.connect(state / "index")) as index, index:
             for number in range(1, count + 1):
-                row = (struct.pack("<QQ", 0, number), bytes(16))
+                # A span of one token. A span without its tokens would count as a damaged index.
+                name = struct.pack("<QQ", 0, number)
+                index.execute("INSERT INTO tokens VALUES (?, ?)", (name, bytes(4)))
+                row = (name, bytes(16))
                 index.execute("INSERT INTO entries VALUES (?, ?, 0, 0, 0, 0, 1, 4096, 0)", row)
                 with (state / f"{number:032x}.entry").open("wb") as file:
                     file.truncate(4096)
