@@ -45,8 +45,13 @@ def test_one_wrong_token_fails_in_a_long_prompt(serve, kind):
 @needs_the_exact_bound
 @pytest.mark.parametrize("kind", LAYOUTS)
 def test_one_wrong_token_fails_on_the_rarer_layouts(serve, kind):
-    """The token is inside every sliding window, since some layouts cannot see an earlier one."""
-    assert_only_the_right_prompt_passes(serve(kind, "-c 2048"), noise(400, 0), (340,))
+    """The token is inside every sliding window, since some layouts cannot see an earlier one.
+
+    Gemma 4 does not scale its attention scores. With random weights, a token then attends to only a
+    few others, and most tokens do not affect the answer at all. The one at 160 does.
+    """
+    position = 160 if kind == "gemma4" else 340
+    assert_only_the_right_prompt_passes(serve(kind, "-c 2048"), noise(400, 0), [position])
 
 
 @pytest.mark.parametrize("value", [math.nan, None, -math.inf])
