@@ -27,7 +27,7 @@ set_target_properties(file_faults PROPERTIES
 # folder's slow test. `make test` runs only the quick lists, and must stay under five minutes on two
 # slow cores.
 set(quick_cache answers cache disk hang_up slots)
-set(quick_operation draft files kernels router startup)
+set(quick_operation draft files flags router startup)
 set(quick_protocols anthropic api choices openai reasoning responses structured)
 
 set(trained ${CMAKE_CURRENT_SOURCE_DIR}/operation/test_trained_model.py)
