@@ -21,7 +21,7 @@ PAGES = 14
 
 
 def page(number, lines=80):
-    """The tiny model reads these words as one token each, so counts of them are a real model's."""
+    """Each of these words is one token for the tiny model, so counts match a real model's."""
     return [words(24, (number, line)) for line in range(lines)]
 
 

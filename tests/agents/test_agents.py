@@ -51,14 +51,14 @@ def launch(name, plan, proxy, home):
 
 
 def steps_and_costs(served):
-    """Each step that has one before it, what the agent changed, and the tokens read again."""
+    """Each step that has one before it, what the agent changed, and the tokens prefilled again."""
     latest = {}
     for new in served:
         old = latest.get(new.step.is_sub_agents)
         if new.step.name != "compaction":
             latest[new.step.is_sub_agents] = new
         if old:
-            known = min(old.prompt + old.written - 1, new.prompt)  # the last token is not read
+            known = min(old.prompt + old.written - 1, new.prompt)  # the last token is not prefilled
             changed = change(old.request, old.step.reasoning, new.request)
             yield new, changed, max(0, known - new.cached)
 
@@ -74,7 +74,7 @@ def print_table(name, proxy, costs):
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode", "pi", "qwen", "aider"])
-def test_an_agent_reads_only_what_is_new(name, tmp_path):
+def test_an_agent_prefills_only_what_is_new(name, tmp_path):
     home = tmp_path / "home"
     note = home / "work/note.txt"
     note.parent.mkdir(parents=True)
@@ -82,7 +82,7 @@ def test_an_agent_reads_only_what_is_new(name, tmp_path):
     (home / "work/pages").mkdir()
     for number in range(scenarios.PAGES):
         (home / f"work/pages/{number}").write_text("\n".join(scenarios.page(number)))
-    # A recurrent state cannot be rewound, so any fork shows. It also reads long prompts fastest.
+    # A recurrent state cannot be rewound, so any fork shows. It also prefills fastest.
     flags = f"-c {CONTEXT} -np 2 --api-key {KEY} --cache-disk 256 --cache-dir '{tmp_path}/cache'"
     flags += f" --chat-template-file '{os.environ.get('TEMPLATE', TEMPLATE)}'"
 
@@ -160,7 +160,7 @@ def test_qwen_sends_images_to_a_model_that_sees_them(first_request, tmp_path):
 
 
 @pytest.mark.parametrize("options", [{}, {"store": False}], ids=["default", "unstored"])
-def test_the_ai_sdk_reads_only_what_is_new(options, tmp_path):
+def test_the_ai_sdk_prefills_only_what_is_new(options, tmp_path):
     """Two turns, a restart and a third. By default it sends its history back as references."""
     flags = f"-c 8192 --cache-disk 256 --cache-dir '{tmp_path}' --chat-template-file '{TEMPLATE}'"
     with Dictator() as proxy:

@@ -37,8 +37,8 @@ def assert_it_reuses_after_a_restart(program, model, cache):
     for _ in range(2):
         with Server(model, f"--cache-dir '{cache}' --cache-disk 64", program) as server:
             answers.append(server.next_logprobs(prompt))
-    (cold, all_read), (restored, read) = answers
-    assert (all_read, read) == (600, 1)
+    (cold, all_prefilled), (restored, prefilled) = answers
+    assert (all_prefilled, prefilled) == (600, 1)
     assert restored == pytest.approx(cold, abs=1e-3)
 
 

@@ -54,15 +54,15 @@ def test_a_conversation_goes_on_at_another_server_and_comes_back(fleet, kind):
 
 
 @pytest.mark.parametrize("kind", ["hybrid", "attention"])
-def test_a_system_prompt_is_read_once_for_all(fleet, kind):
-    def read(seed):
+def test_a_system_prompt_is_prefilled_once_for_all(fleet, kind):
+    def prefilled(seed):
         server = fleet.start(kind)
         body = {"messages": [system(words(700, 0)), user(100, seed)], "max_tokens": 1}
         count = server.ok("/v1/chat/completions", body)["timings"]["prompt_n"]
         assert server.stop() == 0
         return count, sum(fleet.objects("s").values())
 
-    (first, kv), (second, both) = read(1), read(2)
+    (first, kv), (second, both) = prefilled(1), prefilled(2)
     assert first > 800
     assert second < 130
     assert both < 1.2 * kv
@@ -71,19 +71,19 @@ def test_a_system_prompt_is_read_once_for_all(fleet, kind):
 def test_scopes_hold(fleet):
     chat = converse(fleet.start(), noise(300, 0), cache_salt="ours")
     server = fleet.start()
-    reads = [server.next_logprobs(chat, cache_salt=salt)[1] for salt in ("", "theirs", "ours")]
-    assert reads == [330, 330, 1]
+    prefills = [server.next_logprobs(chat, cache_salt=salt)[1] for salt in ("", "theirs", "ours")]
+    assert prefills == [330, 330, 1]
 
 
 def test_what_has_expired_is_a_miss_and_only_that_is_written_again(fleet):
     chat = converse(fleet.start(), noise(2100, 0))
     before = fleet.objects()
     head = next(iter(fleet.objects("s")))
-    for folder, read in ((1, 1), (2, len(chat))):
+    for folder, prefilled in ((1, 1), (2, len(chat))):
         seaweed().call("DELETE", head)
         with proxy() as relay:
             server = fleet.start(flags=f"--cache-dir {fleet.folder}/{folder}", port=relay.port)
-            assert server.next_logprobs(chat)[1] == read
+            assert server.next_logprobs(chat)[1] == prefilled
             assert server.stop() == 0
         spans = [path for verb, path, _ in relay.requests if verb == "PUT" and "-s0" in path]
         assert len([path for path in spans if f"-s{len(chat):08x}" not in path]) == 1
@@ -135,7 +135,7 @@ def test_a_failing_store_is_a_counted_miss_and_loses_nothing(fleet, verb, fault,
     assert "DELETE" not in [verb for verb, *_ in relay.requests]
 
 
-def test_a_store_that_is_slower_than_reading_is_soon_not_asked(fleet):
+def test_a_store_that_is_slower_than_prefill_is_soon_not_asked(fleet):
     first, chats = fleet.start(), [noise(600, seed) for seed in range(3)]
     for chat in chats:
         first.next_logprobs(chat)
@@ -202,8 +202,8 @@ def test_a_lookup_is_a_few_listings_among_many_conversations(fleet):
         seaweed().call("PUT", f"{key[:-51]}{other:08x}{key[-43:]}", b"")
 
     with proxy() as relay:
-        top, read = fleet.start("attention", port=relay.port).next_logprobs([*chat, 400])
-    assert read == 1
+        top, prefilled = fleet.start("attention", port=relay.port).next_logprobs([*chat, 400])
+    assert prefilled == 1
     assert distance(top, expected) < BOUND
     verbs = [verb for verb, *_ in relay.requests]
     assert 1 < len(list(itertools.takewhile("LIST".__eq__, verbs))) <= 1 + 3 * 15
@@ -241,8 +241,8 @@ def test_remembered_replies_cross_servers_and_are_asked_for_once(fleet):
     assert first.stop() == 0
     with proxy() as relay:
         second = fleet.start(flags=flags, port=relay.port)
-        total, read = send_back(second, body, 1)
-        assert read < 40 < total
+        total, prefilled = send_back(second, body, 1)
+        assert prefilled < 40 < total
         body["messages"] += [{"role": "assistant", "content": "not what it wrote"}, user(5, 1)]
         send_back(second, body, 1)
     assert sum(verb == "GET" and "/notes/" in path for verb, path, _ in relay.requests) == 1

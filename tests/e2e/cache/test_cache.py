@@ -24,20 +24,20 @@ def test_forks_give_the_cold_answer(serve, kind):
     answers = [server.next_logprobs(prompt) for prompt in prompts]
     for prompt, (top, _) in zip(prompts, answers, strict=True):
         assert distance(top, cold(server, prompt)) < BOUND
-    assert sum(read for _, read in answers[1:]) < sum(map(len, prompts[1:])) / 2
+    assert sum(prefilled for _, prefilled in answers[1:]) < sum(map(len, prompts[1:])) / 2
 
     other_history = noise(1760, "other") + prompts[0][-40:]
     assert distance(answers[0][0], cold(server, other_history)) > BOUND
 
 
-def test_concurrent_requests_read_their_common_prefix_once(serve, kind):
+def test_concurrent_requests_prefill_their_common_prefix_once(serve, kind):
     prompts = [noise(1100, "common") + noise(20 + 7 * n, n) for n in range(5)]
     server = serve(kind, "-np 3")
     with ThreadPoolExecutor(len(prompts)) as pool:
         answers = list(pool.map(server.next_logprobs, prompts))
     for prompt, (top, _) in zip(prompts, answers, strict=True):
         assert distance(top, cold(server, prompt)) < BOUND
-    assert sum(read for _, read in answers) < 2 * 1100
+    assert sum(prefilled for _, prefilled in answers) < 2 * 1100
 
 
 def test_a_chat_is_warm_after_another_took_its_place(serve, kind):

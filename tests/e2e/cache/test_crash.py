@@ -28,9 +28,9 @@ def test_answers_stay_right_and_the_budget_holds(tmp_path):
     last = 0
     for _ in range(KILLS):
         server = Server(model, flags)
-        top, read = server.next_logprobs(prompts[last])
+        top, prefilled = server.next_logprobs(prompts[last])
         assert distance(top, expected[last]) < BOUND
-        reused_at_start += read < len(prompts[last])
+        reused_at_start += prefilled < len(prompts[last])
 
         killer = threading.Timer(rng.uniform(0, 0.4), server.process.kill)
         order = random.Random(rng.random())

@@ -75,40 +75,40 @@ def test_tokens_that_do_not_exist_in_the_index_are_a_miss(tmp_path, garbage):
 
 
 def test_a_renamed_model_hits_and_other_weights_under_its_name_miss(tmp_path):
-    def read(model):
+    def prefilled(model):
         with Server(model, on_disk(tmp_path / "cache")) as server:
             return prefilled_for(server, noise(200, 0))
 
     first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
     shutil.copy(tiny_model("window"), first)
-    assert read(first) == 200
+    assert prefilled(first) == 200
     first.rename(second)
-    assert read(second) == 1
+    assert prefilled(second) == 1
 
     before = second.stat()
     with second.open("r+b") as file:
         file.seek(-1024, os.SEEK_END)
         file.write(bytes(512))
     os.utime(second, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert read(second) == 200
+    assert prefilled(second) == 200
 
 
 def test_every_shard_counts(tmp_path):
     split("window", tmp_path / "m.gguf", 20)
     first, *_, last = sorted(tmp_path.glob("m-*.gguf"))
-    reads = []
+    prefills = []
     for tail in (b"", b"", bytes(512)):
         last.write_bytes(last.read_bytes()[: last.stat().st_size - len(tail)] + tail)
         with Server(first, on_disk(tmp_path / "cache")) as server:
-            reads.append(prefilled_for(server, noise(100, 0)))
-    assert reads == [100, 1, 100]
+            prefills.append(prefilled_for(server, noise(100, 0)))
+    assert prefills == [100, 1, 100]
 
 
 def test_a_folder_that_cannot_be_made_costs_one_line(tmp_path):
     (tmp_path / "file").touch()
     with Server(tiny_model("window"), on_disk(tmp_path / "file/cache")) as server:
-        reads = [prefilled_for(server, noise(count, 0)) for count in (1100, 1200)]
-        assert reads == [1100, 100]
+        prefills = [prefilled_for(server, noise(count, 0)) for count in (1100, 1200)]
+        assert prefills == [1100, 100]
         assert server.log().count("disk cache miss") == 1
 
 
@@ -120,8 +120,8 @@ def test_rarer_layouts_survive_a_restart(tmp_path, kind):
         expected, _ = server.next_logprobs([*chat, 400, 401])
         server.next_logprobs(noise(50, 1))
     with Server(tiny_model(kind), on_disk(tmp_path)) as server:
-        top, read = server.next_logprobs([*chat, 400, 401])
-    assert read <= 3
+        top, prefilled = server.next_logprobs([*chat, 400, 401])
+    assert prefilled <= 3
     assert distance(top, expected) < BOUND
 
 
@@ -130,11 +130,11 @@ def test_another_build_of_the_same_engine_keeps_the_cache(tmp_path):
     rebuilt = tmp_path / "reprise"
     rebuilt.write_bytes(REPRISE.read_bytes() + b"other bytes")
     rebuilt.chmod(0o755)
-    reads = []
+    prefills = []
     for program in (REPRISE, rebuilt):
         with Server(tiny_model("qwen4exp"), on_disk(tmp_path / "cache"), program) as server:
-            reads.append(prefilled_for(server, noise(100, 0)))
-    assert reads == [100, 1]
+            prefills.append(prefilled_for(server, noise(100, 0)))
+    assert prefills == [100, 1]
 
 
 # Release 0.1.0 wrote these files, each with FORMAT_1_CHAT. Never write them again.
@@ -153,21 +153,21 @@ def test_format_1_still_opens(tmp_path, folder, kind, flags):
     shutil.copytree(FORMAT_1 / folder, tmp_path, dirs_exist_ok=True)
     model, longer = format_1_model(kind), [*FORMAT_1_CHAT, 400]
     with Server(model, on_disk(tmp_path / "cache", flags)) as server:
-        top, read = server.next_logprobs(longer)
-        assert read == 2
+        top, prefilled = server.next_logprobs(longer)
+        assert prefilled == 2
         expected = cold(server, longer)
         assert distance(top, expected) < BOUND
         assert "miss" not in server.log()
         assert ("drafting with the model's MTP layer" in server.log()) == (kind == "mtp")
     with Server(model, f"--slot-save-path {tmp_path} {flags}") as server:
         assert server.ok("/slots/0?action=restore", {"filename": "slot.bin"})["n_restored"] == 40
-        top, read = server.next_logprobs(longer)
-        assert read == 1
+        top, prefilled = server.next_logprobs(longer)
+        assert prefilled == 1
         assert distance(top, expected) < BOUND
         assert "again" not in server.log()
 
 
-def test_a_slot_file_whose_state_has_changed_is_read_again():
+def test_a_slot_file_whose_state_has_changed_is_prefilled_again():
     """What an MTP layer is given differs between the two versions."""
     flags = f"--slot-save-path {FORMAT_1 / 'm-rope'} --spec-type draft-mtp"
     with Server(format_1_model("mtp"), flags) as server:

@@ -140,8 +140,8 @@ def test_an_erase_takes_only_its_own_remembered_replies(tmp_path, disk):
         one, other = (server.sending({"Authorization": f"Bearer {key}"}) for key in "ab")
         others, kept, erased = first_step(other, 0), first_step(one, 1), first_step(one, 0)
         one.ok("/slots/0?action=erase", {})
-        replayed, read = send_back(other, others, 1)
-        assert read < 40
+        replayed, prefilled = send_back(other, others, 1)
+        assert prefilled < 40
         assert send_back(one, kept, 1)[1] < 40
         assert send_back(one, erased, 1)[0] < replayed  # whose reply has a token for each letter
 

@@ -54,7 +54,7 @@ class Caller:
         self.reply = self.server.ok(path, body)
         cache, timings = self.reply["cache"], self.reply["timings"]
         assert (cache["reused"], cache["read"]) == (timings["cache_n"], timings["prompt_n"])
-        # The cost follows what is reused, which reading ahead may add to meanwhile.
+        # The cost follows what is reused, which idle prefill may add to meanwhile.
         forks = [one.get("fork", {}) | {"cost": None} for one in (before, cache)]
         assert (before["cause"], forks[0]) == (cache["cause"], forks[1])
         return cache
@@ -221,7 +221,7 @@ def test_a_fork_costs_what_an_append_would_have_spared(caller, was, now, last):
 
     _, append = next_turn(Caller(caller.server, caller.salt + "append"), was)
     had, cache = next_turn(caller, now)
-    # An added tool has to be read in any case. The new message's header may count on either side.
+    # An added tool is prefilled in any case. The new message's header may count on either side.
     spared = min(cache["read"] - append["read"], had - cache["reused"])
     assert cache["fork"]["cost"] == pytest.approx(spared, abs=24)
     assert cache["fork"]["cost"] > cache["reread"] + 400
@@ -293,7 +293,7 @@ def test_a_reply_that_ends_inside_a_character(caller, start):
     assert caller.chat([*messages, reply, user(9, 3)])["cause"] == "appended"
 
 
-def test_reading_ahead_saves_the_reread_and_keeps_the_cause(serve):
+def test_idle_prefill_saves_the_repeat_and_keeps_the_cause(serve):
     caller, messages = Caller(serve(), ""), history()
     messages += [caller.answer(messages, f"hm\n</think>\n\n{words(200, 0)}"), user(20, 3)]
     wait_until(lambda: caller.server.ok("/cache/explain", {"messages": messages})["read"] < 100)

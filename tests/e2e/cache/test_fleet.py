@@ -85,7 +85,7 @@ def test_killing_a_server_in_mid_reply_costs_at_most_a_grid_step(balanced):
     with closing(client.stream("/completion", body)) as events:
         next(events)
         victim.stop(signal.SIGKILL)
-    top, read = client.next_logprobs(chat)
-    assert read <= 101 < GRID_STEP
+    top, prefilled = client.next_logprobs(chat)
+    assert prefilled <= 101 < GRID_STEP
     assert served(survivor) == len(chat)
     assert distance(top, cold(survivor, chat)) < BOUND

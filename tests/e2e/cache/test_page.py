@@ -53,7 +53,7 @@ def server():
 
 @pytest.fixture(scope="module")
 def endless():
-    """A reply goes on until it is stopped, and a long prompt takes many seconds to read."""
+    """A reply goes on until it is stopped, and a long prompt takes many seconds to prefill."""
     with Server(tiny_model("attention"), f"{FLAGS} -c 65536 -n -1 -fa off -b 512") as running:
         yield running
 
@@ -432,7 +432,7 @@ def test_a_finger_can_hit_every_control_on_a_phone(visit, router):
         assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
-def test_a_slow_read_shows_its_progress_and_what_a_stop_left_unread(visit, endless):
+def test_a_slow_prefill_shows_its_progress_and_what_a_stop_left_undone(visit, endless):
     page = visit(endless)
     prompt = words(20_000, 0)
     send(page, prompt)

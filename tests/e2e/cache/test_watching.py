@@ -15,14 +15,14 @@ predicted_tokens_seconds requests_processing requests_deferred n_busy_slots_per_
 
 @pytest.fixture(scope="module")
 def forked():
-    """A server that has read a prompt and a fork of it, and how many tokens the fork read."""
+    """A server that has prefilled a prompt and a fork of it, and the fork's prefilled tokens."""
     with Server(tiny_model(), "-c 8192") as server:
         server.next_logprobs(noise(700, 0))
         yield server, server.next_logprobs(noise(700, 0)[:600] + [7] * 50)[1]
 
 
 def test_metrics_count_what_was_served(forked):
-    server, read = forked
+    server, prefilled = forked
     with server.request("/metrics") as response:
         assert response.headers["Content-Type"] == "text/plain; version=0.0.4"
         text = response.read().decode()
@@ -32,12 +32,12 @@ def test_metrics_count_what_was_served(forked):
     for name in values:
         assert f"# TYPE {re.sub(r'(_bucket|_sum|_count)?({.*)?$', '', name)} " in text
     assert values == values | {
-        "llamacpp:prompt_tokens_total": 700 + read,
+        "llamacpp:prompt_tokens_total": 700 + prefilled,
         "llamacpp:tokens_predicted_total": 2,
         "llamacpp:n_tokens_max": 701,
         'reprise_requests_total{cause="new"}': 1,
-        'reprise_tokens_reused_total{cause="message_changed"}': 650 - read,
-        'reprise_tokens_reread_total{cause="message_changed"}': read - 50,
+        'reprise_tokens_reused_total{cause="message_changed"}': 650 - prefilled,
+        'reprise_tokens_reread_total{cause="message_changed"}': prefilled - 50,
         'reprise_cache_budget_bytes{home="ram"}': 64 << 20,
         'reprise_cache_faults_total{home="ram"}': 0,
         'reprise_first_token_seconds_bucket{le="300"}': 2,
@@ -46,12 +46,17 @@ def test_metrics_count_what_was_served(forked):
 
 
 def test_the_state_has_the_tree_and_the_latest_requests(forked):
-    server, read = forked
+    server, prefilled = forked
     state = server.ok("/cache/state")
     assert (state["context"], list(state["homes"])) == (8192, ["engine", "ram"])
     assert state["homes"]["engine"]["budget"] == 8192 * state["token_bytes"]
     assert {700, 650} <= {node["to"] for node in state["trees"]["memory"]}
-    totals = {"requests": 2, "reused": 650 - read, "read": 700 + read, "reread": read - 50}
+    totals = {
+        "requests": 2,
+        "reused": 650 - prefilled,
+        "read": 700 + prefilled,
+        "reread": prefilled - 50,
+    }
     assert state["totals"] == state["totals"] | totals
     listed = [(r["id"], r["prompt_tokens"], r["cache"]["cause"]) for r in state["requests"]]
     assert listed == [(2, 650, "message_changed"), (1, 700, "new")]

@@ -79,8 +79,8 @@ def test_stored_state_opens_with_the_default_layer_and_without(flags, tmp_path):
         with Server(tiny_model("mtp"), f"{reader} {source}") as server:
             if not source:
                 server.ok("/slots/0?action=restore", {"filename": "slot.bin"})
-            top, read = server.next_logprobs(longer)
-            assert read <= 2
+            top, prefilled = server.next_logprobs(longer)
+            assert prefilled <= 2
             assert distance(top, expected) < BOUND
             assert "miss" not in server.log()
             assert "another version" not in server.log()

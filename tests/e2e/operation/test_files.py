@@ -14,9 +14,9 @@ def test_paths_may_have_any_letters(tmp_path):
     flags = f'--cache-disk 64 --slot-save-path "{folder}" --log-file "{folder}/лог"'
     environment = {"LLAMA_ARG_CACHE_DIR": str(folder / "кэш")}
     prompt, tokens = noise(600, 0), set()
-    for read in (600, 1):
+    for prefilled in (600, 1):
         with Server(model, flags, environment=environment) as server:
-            assert server.next_logprobs(prompt, id_slot=0)[1] == read
+            assert server.next_logprobs(prompt, id_slot=0)[1] == prefilled
             server.ok("/slots/0?action=save", {"filename": "會話"})
             assert server.ok("/slots/0?action=restore", {"filename": "會話"})["n_restored"] >= 600
             assert server.ok("/v1/models")["data"][0]["id"].endswith("größer.gguf")

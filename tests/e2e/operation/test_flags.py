@@ -132,14 +132,14 @@ def test_variables_and_notes_reach_the_log_file(tmp_path):
 def test_state_is_not_shared_between_settings_that_change_it(tmp_path):
     adapter = write_adapter(tmp_path / "a.gguf")
 
-    def read(flags):
+    def prefilled(flags):
         disk = f"-c 1024 --cache-dir {tmp_path / 'cache'} --cache-disk 64"
         with Server(tiny_model("attention"), f"{disk} {flags}") as server:
             return server.next_logprobs(PROMPT)[1]
 
     for flags in ("", "--rope-scale 2", f"--lora {adapter}", f"--lora-scaled {adapter}:0.5"):
-        assert read(flags) == len(PROMPT)
-    assert read("--rope-scale 2") == 1
+        assert prefilled(flags) == len(PROMPT)
+    assert prefilled("--rope-scale 2") == 1
 
 
 def test_flags_give_defaults_that_a_request_overrides(serve):

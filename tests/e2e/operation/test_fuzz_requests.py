@@ -28,7 +28,7 @@ def test_a_reply_that_breaks_its_schema_fails(fuzzed):
     assert fuzz_parts.fits(300, schema)
 
 
-def test_a_neighbour_that_writes_other_tokens_fails(fuzzed):
+def test_a_neighbour_that_generates_other_tokens_fails(fuzzed):
     neighbour = fuzz_requests.Neighbour(fuzzed)
     neighbour.expected["completion_probabilities"][0].update(id=-1, logprob=1)
     with pytest.raises(Failure, match="other tokens"):

@@ -123,8 +123,8 @@ def test_a_model_that_changes_stops_the_server_and_poisons_nothing(tmp_path, cha
     assert server.process.wait(30) == 1
     assert "live.gguf has changed" in server.log()
     with Server(tiny_model("attention"), flags) as server:
-        top, read = server.next_logprobs([*prompt, 400])
-        assert read == 301
+        top, prefilled = server.next_logprobs([*prompt, 400])
+        assert prefilled == 301
         assert distance(top, cold(server, [*prompt, 400])) < BOUND
 
 

@@ -47,7 +47,7 @@ def states(server):
 
 
 def with_reply(server, prompt, model):
-    """The conversation after a reply, whose last token has not been read."""
+    """The conversation after a reply, whose last token has not been prefilled."""
     body = {"prompt": prompt, "model": model, "n_predict": 80, "return_tokens": True} | ONE_WORD
     return prompt + server.ok("/completion", body)["tokens"]
 
@@ -76,9 +76,9 @@ def test_a_swapped_model_forgets_nothing(start, folder):
         {"hybrid": "unloaded", "window": "loaded"},
         1,
     )
-    warm, read = server.next_logprobs([*talk, 7], model="hybrid")
+    warm, prefilled = server.next_logprobs([*talk, 7], model="hybrid")
     cold = server.next_logprobs([*talk, 7], model="hybrid", cache_prompt=False)[0]
-    assert (read, distance(warm, cold) < BOUND) == (2, True)
+    assert (prefilled, distance(warm, cold) < BOUND) == (2, True)
 
 
 def test_models_are_found_in_nested_folders_and_logged(start, folder):
@@ -205,8 +205,8 @@ def test_keys_guard_the_router_and_keep_their_own_caches(start, folder):
     assert one.sending({"Origin": "http://elsewhere.example"}).call("/models")[0] == 403
     assert one.call("/api/show", {"model": "hybrid"})[0] == 404
     assert not processes(server)
-    reads = [caller.next_logprobs([*prompt, 7], model="hybrid")[1] for caller in (one, two, one)]
-    assert reads == [101, 101, 1]
+    prefills = [caller.next_logprobs([*prompt, 7], model="hybrid")[1] for caller in (one, two, one)]
+    assert prefills == [101, 101, 1]
 
 
 def test_a_sleeping_model_has_no_process_and_wakes_as_it_was(start):

@@ -40,7 +40,7 @@ def router(tmp_path):
 
 @contextmanager
 def busy(server):
-    """Model a writes until the block ends."""
+    """Model a generates until the block ends."""
     with unread(server, ENDLESS | {"model": "a"}):
         wait_until(lambda: server.ok("/cache/state?model=a").get("running"))
         yield

@@ -16,20 +16,20 @@ def server():
         yield running
 
 
-def read_under(server, prompt, field):
-    """The tokens read for a prompt, whose answer must be the cold one under the same scales."""
-    top, read = server.next_logprobs(prompt, lora=field)
+def prefilled_under(server, prompt, field):
+    """The tokens prefilled for a prompt, whose answer must be the cold one at the same scales."""
+    top, prefilled = server.next_logprobs(prompt, lora=field)
     assert distance(top, server.next_logprobs(prompt, lora=field, cache_prompt=False)[0]) < BOUND
-    return read
+    return prefilled
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_scale_has_its_own_cache(serve, kind):
     server, prompt = serve(kind, f"-c 2048 --lora {lora(kind)}"), noise(100, 0)
     fields = [None, scales(0), scales(-2)]
-    assert [read_under(server, prompt, field) for field in fields] == [100] * 3
+    assert [prefilled_under(server, prompt, field) for field in fields] == [100] * 3
     prompt += noise(5, 1)
-    assert [read_under(server, prompt, field) for field in fields] == [5] * 3
+    assert [prefilled_under(server, prompt, field) for field in fields] == [5] * 3
     full, off, negative = (server.next_logprobs(prompt, lora=field)[0] for field in fields)
     assert min(distance(full, off), distance(off, negative)) > 0.2
     assert distance(off, cold(serve(kind, "-c 2048"), prompt)) < BOUND
@@ -38,8 +38,8 @@ def test_each_scale_has_its_own_cache(serve, kind):
 def test_equal_scales_share_a_cache_however_they_are_written(server):
     prompt = noise(100, 2)
     for first, second in [([], scales(1, 0.5)), (scales(2), scales(2.0, -0.0)[::-1])]:
-        assert read_under(server, prompt, first) == 100
-        assert read_under(server, [*prompt, 7, 8], second) == 2
+        assert prefilled_under(server, prompt, first) == 100
+        assert prefilled_under(server, [*prompt, 7, 8], second) == 2
 
 
 def test_the_default_scales_can_be_changed(server):
@@ -52,14 +52,14 @@ def test_the_default_scales_can_be_changed(server):
     ]
     assert server.ok("/lora-adapters", [{"id": 1, "scale": 2}]) == {"success": True}
     assert [adapter["scale"] for adapter in server.ok("/lora-adapters")] == [0, 2]
-    changed, read = server.next_logprobs(prompt)
+    changed, prefilled = server.next_logprobs(prompt)
     server.ok("/lora-adapters", listed)
-    assert read == 100
+    assert prefilled == 100
     assert distance(changed, before) > 0.2
-    again, read = server.next_logprobs(prompt, lora=scales(0, 2))
-    assert (distance(again, changed) < BOUND, read) == (True, 1)
-    again, read = server.next_logprobs(prompt)
-    assert (distance(again, before) < BOUND, read) == (True, 1)
+    again, prefilled = server.next_logprobs(prompt, lora=scales(0, 2))
+    assert (distance(again, changed) < BOUND, prefilled) == (True, 1)
+    again, prefilled = server.next_logprobs(prompt)
+    assert (distance(again, before) < BOUND, prefilled) == (True, 1)
 
 
 def test_requests_at_once_keep_their_own_scales(server):
@@ -74,7 +74,7 @@ def test_requests_at_once_keep_their_own_scales(server):
     assert max(map(distance, together, map(reply, chosen))) < BOUND
 
 
-def test_reading_ahead_uses_the_conversations_scales(server):
+def test_idle_prefill_uses_the_conversations_scales(server):
     def ask(messages, **fields):
         body = {"messages": messages, "lora": scales(-1), "max_tokens": 1} | ONE_WORD | fields
         return server.ok("/v1/chat/completions", body)
@@ -106,16 +106,18 @@ def test_the_disk_and_slot_files_keep_scales_apart(serve, tmp_path):
     prompt += noise(5, 10)
 
     second = serve(flags=f"{flags} {disk}")
-    assert read_under(second, prompt, None) == 605
-    assert read_under(second, prompt, scales(2)) <= 6  # the disk may resume below the last token
+    assert prefilled_under(second, prompt, None) == 605
+    assert (
+        prefilled_under(second, prompt, scales(2)) <= 6
+    )  # the disk may resume below the last token
 
     third = serve(flags=flags)
     status, refused = third.call("/slots/0?action=restore", file)
     assert (status, "adapter scale" in refused["error"]["message"]) == (400, True)
     third.ok("/slots/0?action=restore", file | {"lora": scales(2)})
-    assert read_under(third, prompt, scales(2)) == 5
+    assert prefilled_under(third, prompt, scales(2)) == 5
     third.ok("/slots/0?action=erase", {})
-    assert read_under(third, prompt, scales(2)) == 605
+    assert prefilled_under(third, prompt, scales(2)) == 605
 
 
 def test_adapters_may_start_switched_off(serve):

@@ -49,7 +49,7 @@ def prompt_size(message):
     return message.usage.input_tokens + message.usage.cache_read_input_tokens
 
 
-def test_a_tool_loop_reads_only_the_results(tool_server, ask):
+def test_a_tool_loop_prefills_only_the_results(tool_server, ask):
     first = ask(say(tool_server, TWO_CALLS), tools=TOOLS)
     thinking, text, *calls = first.content
     assert (thinking.thinking, text.text, first.stop_reason) == ("hm", "look", "tool_use")

@@ -9,17 +9,17 @@ CHAT = "/v1/chat/completions"
 LETTERS = {"grammar": "root ::= [a-z]{99}", "temperature": 5, "max_tokens": 6}
 
 
-def read_so_far(server):
+def prefilled_so_far(server):
     return server.ok("/cache/state")["totals"]["read"]
 
 
 @pytest.mark.parametrize("slots", [1, 4])
 @pytest.mark.parametrize("kind", ["hybrid", "window"])
-def test_choices_read_their_prompt_once_and_equal_single_replies(serve, kind, slots):
+def test_choices_prefill_their_prompt_once_and_equal_single_replies(serve, kind, slots):
     server = serve(kind, f"-c 4096 -np {slots}")
     body = {"prompt": noise(700, 0), "seed": 5} | LETTERS
     reply = server.ok("/v1/completions", body | {"n": 3})
-    assert read_so_far(server) <= 700 + 2
+    assert prefilled_so_far(server) <= 700 + 2
     usage = reply["usage"]
     assert (usage["prompt_tokens"], usage["completion_tokens"]) == (700, 18)
     assert [choice["index"] for choice in reply["choices"]] == [0, 1, 2]
@@ -30,10 +30,10 @@ def test_choices_read_their_prompt_once_and_equal_single_replies(serve, kind, sl
 
 def test_a_streamed_chat_ends_each_choice_and_counts_all_once(server):
     body = {"messages": [{"role": "user", "content": words(300, 1)}], "n": 2, "seed": 1} | LETTERS
-    before = read_so_far(server)
+    before = prefilled_so_far(server)
     chunks = list(server.stream(CHAT, body))
     whole = server.ok(CHAT, body | {"max_tokens": 6})
-    assert read_so_far(server) - before < whole["usage"]["prompt_tokens"] + 100
+    assert prefilled_so_far(server) - before < whole["usage"]["prompt_tokens"] + 100
     assert len({chunk["id"] for chunk in chunks}) == 1
     assert [chunk["usage"]["completion_tokens"] for chunk in chunks if "usage" in chunk] == [12]
     for choice in whole["choices"]:
@@ -45,14 +45,14 @@ def test_a_streamed_chat_ends_each_choice_and_counts_all_once(server):
         )
 
 
-def test_several_prompts_read_what_they_share_once(server):
-    shared, before = noise(900, 2), read_so_far(server)
+def test_several_prompts_prefill_what_they_share_once(server):
+    shared, before = noise(900, 2), prefilled_so_far(server)
     prompts = [shared + noise(10, seed) for seed in (3, 4, 5)]
     replies = server.ok("/completion", {"prompt": prompts, "n_predict": 1} | ONE_WORD)
     assert [(reply["index"], reply["tokens_evaluated"]) for reply in replies] == [
         (index, 910) for index in range(3)
     ]
-    assert read_so_far(server) - before <= 900 + 3 * 10
+    assert prefilled_so_far(server) - before <= 900 + 3 * 10
     assert server.call("/completion", {"prompt": ["a"] * 65, "n": 2})[0] == 400
 
 

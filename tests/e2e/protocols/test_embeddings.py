@@ -30,7 +30,7 @@ def close(a, b, bound=1e-6):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_embedding_leaves_conversations_and_later_inputs_alone(serve, kind):
-    # The conversation fills the pool, and has no other home.
+    # The conversation fills the pool, and has no other tier.
     server = serve(kind, "-c 512 --cache-ram 0 --embeddings --pooling last")
     chat, text = noise(450, 0), noise(30, 1)
     first = rows(server, text)

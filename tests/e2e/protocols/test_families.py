@@ -1,4 +1,4 @@
-"""Formats that Reprise has no description of, read off their templates."""
+"""Formats that Reprise has no description of, inferred from their templates."""
 
 import json
 from pathlib import Path
@@ -35,5 +35,5 @@ def test_a_call_is_parsed_and_its_result_only_appends(serve, family):
     body["messages"] += [message, {"role": "tool", "tool_call_id": call["id"], "content": "seen"}]
     usage = server.ok(CHAT, body | {"max_tokens": 1})["usage"]
     assert usage["prompt_tokens_details"]["cached_tokens"] >= first["usage"]["total_tokens"] - 1
-    # The result names the model's own id, and no markup that the model wrote comes twice.
+    # The result names the model's own id, and no markup that the model generated comes twice.
     assert abs(usage["prompt_tokens"] - len(server.tokens(server.render(**body)))) < 8

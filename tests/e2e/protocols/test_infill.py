@@ -21,7 +21,7 @@ def top(reply):
 
 
 def prefilled_for(server, body):
-    """The tokens read for a request, whose answer must be the cold one."""
+    """The tokens prefilled for a request, whose answer must be the cold one."""
     body = BODY | ONE_WORD | {"n_probs": 10} | body
     warm, cold = (server.ok("/infill", body | {"cache_prompt": reuse}) for reuse in (True, False))
     assert cold["timings"]["prompt_n"] == cold["tokens_evaluated"]
@@ -57,7 +57,7 @@ def test_the_layout(server):
     )
 
 
-def test_a_keystroke_or_another_place_reads_only_what_follows_it(server):
+def test_a_keystroke_or_another_place_prefills_only_what_follows_it(server):
     body = {"input_extra": [{"text": words(400, 0)}], "input_prefix": words(200, 1)}
     assert prefilled_for(server, body) > 600
     after = len(server.tokens("<|fim_suffix|> after<|fim_middle|>"))

@@ -41,7 +41,7 @@ def calls(reply):
     return [(entry.name, json.loads(entry.arguments)) for entry in functions]
 
 
-def test_a_tool_loop_reads_only_the_results(tool_server, ask):
+def test_a_tool_loop_prefills_only_the_results(tool_server, ask):
     first = ask(say(tool_server, TWO_CALLS))
     message = first.choices[0].message
     assert (message.reasoning_content, message.content) == ("hm", "look")

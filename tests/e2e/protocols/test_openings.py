@@ -1,4 +1,4 @@
-"""The system prompt and tools are read once: when warmed, and whichever tools are allowed."""
+"""The system prompt and tools are prefilled once: when warmed, and whichever tools are allowed."""
 
 import json
 
@@ -23,7 +23,7 @@ def request(route, system, turns):
 
 
 @pytest.mark.parametrize("route", [CHAT, "/v1/responses", "/v1/messages"])
-def test_the_first_request_after_warming_reads_only_its_turn(tool_server, route):
+def test_the_first_request_after_warming_prefills_only_its_turn(tool_server, route):
     system = words(700, route)
     warmed = tool_server.ok(route, request(route, system, []) | {"max_tokens": 0})["timings"]
     assert (warmed["prompt_n"] > 700, warmed["predicted_n"]) == (True, 0)

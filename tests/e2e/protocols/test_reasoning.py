@@ -39,7 +39,7 @@ def test_the_budget_closes_the_reasoning(serve, budget):
     assert len(message["content"].split()) == 9 - budget - 1
 
 
-def test_the_budget_counts_from_a_tag_that_the_model_writes(serve, tmp_path):
+def test_the_budget_counts_from_a_tag_that_the_model_generates(serve, tmp_path):
     template = tmp_path / "plain.jinja"
     template.write_text("{{ messages[0].content }}")
     server = serve(flags=f"--reasoning-budget 3 --chat-template-file '{template}'")

@@ -1,4 +1,4 @@
-"""A reply that comes back is not read again, however the model cut it into tokens."""
+"""A reply that comes back is not prefilled again, however the model cut it into tokens."""
 
 import json
 
@@ -14,7 +14,7 @@ PATH = words(60, 0)
 
 
 def first_step(server, seed):
-    """A request whose history has a call that the model wrote a letter a token."""
+    """A request whose history has a call that the model generated a letter a token."""
     body = {"messages": [user(200, seed)], "tools": TOOLS}
     before, after = f"so\n</think>\n\n{call('zoom', scale='1.0', path=PATH)}".split(PATH)
     letters = {letter: server.tokens(letter)[0] for letter in set(PATH)}
@@ -26,7 +26,7 @@ def first_step(server, seed):
 
 
 def send_back(server, body, scale):
-    """The counts of prompt tokens in all, and of those that were read."""
+    """The counts of prompt tokens in all, and of those that were prefilled."""
     function = body["messages"][1]["tool_calls"][0]["function"]
     function["arguments"] = json.dumps({"path": PATH, "scale": scale})
     answer = server.ok(CHAT, body)
@@ -36,8 +36,8 @@ def send_back(server, body, scale):
 def test_a_respelled_call_is_replayed_and_an_edited_one_is_not(tool_server):
     body = first_step(tool_server, 0)
     assert send_back(tool_server, body, 1)[1] < 40
-    total, read = send_back(tool_server, body, 2)
-    assert read > 60
+    total, prefilled = send_back(tool_server, body, 2)
+    assert prefilled > 60
     assert total == len(tool_server.tokens(tool_server.render(**body)))
 
 
@@ -47,8 +47,8 @@ def test_replies_outlast_the_process_with_a_disk_cache(tmp_path, disk):
     with Server(tiny_model(), flags) as server:
         body = first_step(server, 1)
     with Server(tiny_model(), flags) as server:
-        total, read = send_back(server, body, 1)
+        total, prefilled = send_back(server, body, 1)
     if disk:
-        assert read < 40 < total
+        assert prefilled < 40 < total
     else:
-        assert read == total
+        assert prefilled == total

@@ -49,7 +49,7 @@ def answered(response):
     return [*QUESTION, *(item.model_dump(warnings=False) for item in response.output), *results]
 
 
-def test_a_tool_loop_reads_only_the_results(tool_server, ask):
+def test_a_tool_loop_prefills_only_the_results(tool_server, ask):
     first = ask(say(tool_server, TWO_CALLS), tools=[ZOOM])
     reasoning, _, *calls = first.output
     assert (reasoning.content[0].text, first.output_text, first.status) == (

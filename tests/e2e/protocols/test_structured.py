@@ -1,4 +1,4 @@
-"""A model with random weights writes noise, so whatever fits a schema here was held to it."""
+"""A model with random weights generates noise, so whatever fits a schema here was held to it."""
 
 import json
 
