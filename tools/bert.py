@@ -2,7 +2,8 @@
 
     bert.py OWNER/REPO|embedder|ranker OUT.gguf
 
-A model with a classifier ranks, and keeps the pooling layer before it. Any other pools by the mean.
+A model with a classifier becomes a reranker, and keeps the dense layer before the classifier. Any
+other becomes an embedder with mean pooling.
 """
 
 import json
@@ -15,7 +16,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from convert_smollm import Weights, tensors
+from convert_smollm import Weights, add_dimensions, save, tensors
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 TINY_WORDS = [*SPECIAL, *string.ascii_lowercase, *(f"##{c}" for c in string.ascii_lowercase)]
@@ -27,6 +28,7 @@ TINY_CONFIG = {
     "max_position_embeddings": 64,
     "layer_norm_eps": 1e-12,
 }
+# The GGUF names of a ranker's last layers.
 HEAD = {"pooler.dense": "cls", "classifier": "cls.output"}
 
 
@@ -48,7 +50,7 @@ def tiny_weights(ranks: bool) -> dict[str, Weights]:
 
 
 def add_words(writer: gguf.GGUFWriter, words: list[str]) -> None:
-    """WordPiece marks what goes on with a word, and libllama what starts one."""
+    """WordPiece puts ## before a piece that continues a word, and libllama U+2581 before others."""
     writer.add_tokenizer_model("bert")
     writer.add_token_list(
         [w if w in SPECIAL else w[2:] if w.startswith("##") else f"\u2581{w}" for w in words]
@@ -66,11 +68,7 @@ def add_words(writer: gguf.GGUFWriter, words: list[str]) -> None:
 def write(config: dict[str, Any], words: list[str], weights: dict[str, Weights], out: Path) -> None:
     ranks = "classifier.weight" in weights
     writer = gguf.GGUFWriter(out, "bert")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
+    add_dimensions(writer, config)
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.RANK if ranks else gguf.PoolingType.MEAN)
@@ -80,10 +78,7 @@ def write(config: dict[str, Any], words: list[str], weights: dict[str, Weights],
         module, _, part = name.removeprefix("bert.").rpartition(".")
         if ranks or module not in HEAD:
             writer.add_tensor(f"{HEAD.get(module) or names[module]}.{part}", values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    save(writer)
 
 
 def main(model: str, out: Path) -> None:

@@ -3,14 +3,16 @@
     shaped_model.py SHAPE LAYERS MIX TEMPLATE OUT.gguf
 
 `moe` is Qwen3.6-35B-A3B, of 40 layers; `dense` is Qwen3.6-27B, of 64; and `window` is Gemma 3 27B,
-of 62. The vocabulary is SmolLM2's, filled up to the same share of the real one as LAYERS is of
-those, so that each part keeps its share of the time. MIX is a quantisation, such as UD-Q4_K_XL.
+of 62. The file has the first LAYERS layers. Its vocabulary is SmolLM2's, filled up to the same
+fraction of the real model's vocabulary, so that the output layer keeps its share of the time.
+MIX is a quantisation, such as UD-Q4_K_XL.
 """
 
 import math
 import random
 import re
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -20,9 +22,11 @@ from numpy.typing import NDArray
 
 import tiny_model
 import tiny_worded
-from tiny_model import Architecture, Metadata, Shapes
+from gguf_writer import Metadata, Shape, Shapes, Tensor, write_tensors
+from tiny_model import Architecture, norms
 
-# The first pattern that a tensor's name has gives its type. UD is Unsloth's mix for experts.
+# A tensor gets the type of the first pattern that matches its name.
+# UD is Unsloth's mix for experts.
 MIXES = {
     "F16": {"": "F16"},
     "BF16": {"": "BF16"},
@@ -36,17 +40,14 @@ MIXES = {
     "UD-IQ4_XS": {"down_exps": "IQ4_XS", "_exps": "IQ3_S", "": "Q8_0"},
     "UD-IQ3_XXS": {"down_exps": "IQ3_XXS", "_exps": "IQ2_S", "": "Q6_K"},
 }
-# Where a block has its F16 factors, if not only at its start, and their sizes against each other.
+# The byte offsets of the F16 scales in a quantised block, with their relative sizes. A type that is
+# not listed has one scale, at offset 0. Q4_K's and Q5_K's second scale centres the weights on 0.
 FACTORS: dict[str, dict[int, float]] = {
     "Q3_K": {108: 1},
     "Q6_K": {208: 1},
     "Q4_K": {0: 1, 2: 7.5},
     "Q5_K": {0: 1, 2: 15.5},
 }
-
-
-def norms(width: int, *names: str) -> Shapes:
-    return {f"{name}_norm.weight": (width,) for name in names}
 
 
 def feed_forward(width: int, inner: int, suffix: str = "", *experts: int) -> Shapes:
@@ -57,7 +58,7 @@ def feed_forward(width: int, inner: int, suffix: str = "", *experts: int) -> Sha
 def attention(width: int, heads: int, kv_heads: int, head: int) -> tuple[Metadata, Shapes]:
     counts = {"head_count": heads, "head_count_kv": kv_heads}
     lengths = {"key_length": head, "value_length": head}
-    shapes = norms(head, "attn_q", "attn_k") | {
+    shapes = norms("attn_q", "attn_k", width=head) | {
         "attn_q.weight": (width, heads * head),
         "attn_k.weight": (width, kv_heads * head),
         "attn_v.weight": (width, kv_heads * head),
@@ -78,7 +79,7 @@ def hybrid(
     delta |= {name: (width, tiny[name][1]) for name in inputs}
     delta["ssm_out.weight"] = (tiny["ssm_out.weight"][0], width)
     own |= {"rope.dimension_count": 64, "rope.dimension_sections": [11, 11, 10, 0]}
-    common = feed | norms(width, "attn", "post_attention")
+    common = feed | norms("attn", "post_attention", width=width)
     return settings | own, [common | delta] * 3 + [common | full]
 
 
@@ -88,28 +89,29 @@ def moe() -> tuple[int, Architecture]:
     settings, layers = hybrid(2048, 16, 2, 32, feed)
     settings |= {"expert_count": 256, "expert_used_count": 8}
     settings |= {f"expert_{kind}feed_forward_length": 512 for kind in ("", "shared_")}
-    return 248320, Architecture("qwen35moe", settings, layers * 10, norms(2048, "output"))
+    return 248320, Architecture("qwen35moe", settings, layers * 10, norms("output", width=2048))
 
 
 def dense() -> tuple[int, Architecture]:
     settings, layers = hybrid(5120, 24, 4, 48, feed_forward(5120, 17408))
     settings |= {"feed_forward_length": 17408}
-    return 248320, Architecture("qwen35", settings, layers * 16, norms(5120, "output"))
+    return 248320, Architecture("qwen35", settings, layers * 16, norms("output", width=5120))
 
 
 def window() -> tuple[int, Architecture]:
     settings, layer = attention(5376, 32, 16, 128)
     settings |= {"attention.sliding_window": 1024, "attention.sliding_window_pattern": 6}
     settings |= {"feed_forward_length": 21504}
-    layer |= feed_forward(5376, 21504) | norms(5376, "attn", "post_attention", "ffn", "post_ffw")
-    return 262144, Architecture("gemma3", settings, [layer] * 62, norms(5376, "output"))
+    layer |= feed_forward(5376, 21504)
+    layer |= norms("attn", "post_attention", "ffn", "post_ffw", width=5376)
+    return 262144, Architecture("gemma3", settings, [layer] * 62, norms("output", width=5376))
 
 
-# Each gives the size of the real vocabulary, and the model.
+# Each function returns the size of the real model's vocabulary, and its architecture.
 SHAPES = {shape.__name__: shape for shape in (moe, dense, window)}
 
 
-def type_of(name: str, shape: tuple[int, ...], mix: str) -> gguf.GGMLQuantizationType:
+def type_of(name: str, shape: Shape, mix: str) -> gguf.GGMLQuantizationType:
     if len(shape) == 1 or "conv1d" in name or "gate_inp" in name:
         return gguf.GGMLQuantizationType.F32
     chosen = next(kind for pattern, kind in MIXES[mix].items() if re.search(pattern, name))
@@ -118,7 +120,11 @@ def type_of(name: str, shape: tuple[int, ...], mix: str) -> gguf.GGMLQuantizatio
 
 @cache
 def random_blocks(kind: gguf.GGMLQuantizationType, deviation: float) -> NDArray[np.uint8]:
-    """Blocks for 64 M weights, of which tensors take pieces."""
+    """A pool of quantised blocks for 64 M weights, from which the tensors copy their data.
+
+    Quantising real numbers would be slow, so the blocks are random bytes. Only their scales are
+    set, to give the weights this standard deviation.
+    """
     weights, size = gguf.GGML_QUANT_SIZES[kind]
     rng = np.random.default_rng(int(kind))
     if weights == 1:
@@ -147,19 +153,23 @@ def write(kind: str, depth: int, mix: str, template: Path, path: Path) -> None:
     for name, shape in shapes.items():
         stored = type_of(name, shape, mix)
         weights, size = gguf.GGML_QUANT_SIZES[stored]
-        tensors[name] = tiny_model.Stored(shape, stored, math.prod(shape) // weights * size)
+        tensors[name] = Tensor(shape, stored, math.prod(shape) // weights * size)
 
     rng = random.Random(0)
-    with path.open("wb") as out:
-        out.write(tiny_model.header(metadata, tensors))
-        for name, (shape, number, left) in tensors.items():
-            if number == gguf.GGMLQuantizationType.F32:
-                left -= out.write(tiny_model.weights(name, shape, rng))
-            while left:
-                deviation = tiny_model.deviation(name, shape)
-                blocks = random_blocks(gguf.GGMLQuantizationType(number), deviation)
-                left -= out.write(blocks[rng.randrange(len(blocks) // 4) :].ravel()[:left].data)
-            out.write(bytes(-out.tell() % 32))
+
+    def pieces(name: str, tensor: Tensor) -> Iterator[bytes | memoryview]:
+        if tensor.type == gguf.GGMLQuantizationType.F32:
+            yield tiny_model.weights(name, tensor.shape, rng)
+            return
+        deviation = tiny_model.deviation(name, tensor.shape)
+        blocks = random_blocks(gguf.GGMLQuantizationType(tensor.type), deviation)
+        left = tensor.size
+        while left:
+            piece = blocks[rng.randrange(len(blocks) // 4) :].ravel()[:left]
+            left -= len(piece)
+            yield piece.data
+
+    write_tensors(path, metadata, tensors, pieces)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a tiny_model.py model that drafts, or that has MTP layers of another architecture.
+"""Writes a small random-weight GGUF of a draft model, or of a model with MTP layers.
 
     tiny_drafts.py KIND OUT.gguf [--template FILE] [--seed N]
 
@@ -7,12 +7,13 @@ dflash         DFlash for any tiny model of two layers or more, whose embeddings
 dflash2        the same with a sliding window, M-RoPE, and DFlash 2's selector
 assistant      Gemma 4's assistant, for tiny_layouts.py's gemma4
 step35         a model with a sliding window and three MTP heads
-LAYOUT-mtp     one of tiny_layouts.py's, with an MTP layer
+LAYOUT-mtp     one of tiny_layouts.py's models, with an MTP layer
 """
 
 from collections.abc import Callable
 from functools import partial
 
+from gguf_writer import Metadata, Shapes
 from tiny_layouts import BIASED_MIXTURE, LAYOUTS, WIDE
 from tiny_model import (
     ATTENTION,
@@ -24,8 +25,6 @@ from tiny_model import (
     PREDICTOR,
     TOKENS,
     Architecture,
-    Metadata,
-    Shapes,
     main,
     norms,
 )
@@ -67,8 +66,7 @@ def assistant() -> Architecture:
         "nextn_predict_layers": 2,
         "attention.sliding_window_pattern": [1, 0],
     }
-    own_norms = ("attn", "post_attention", "ffn", "post_ffw")
-    layer: Shapes = {f"{name}_norm.weight": (width,) for name in own_norms}
+    layer = norms("attn", "post_attention", "ffn", "post_ffw", width=width)
     layer |= {f"ffn_{name}.weight": (width, FF) for name in ("gate", "up")}
     layer |= norms("attn_q") | {
         "attn_q.weight": (width, HEAD),
@@ -97,6 +95,7 @@ def step35() -> Architecture:
 
 
 def with_mtp(layout: str) -> Architecture:
+    """A layout with one more layer, a copy of its last, for multi-token prediction (MTP)."""
     base = LAYOUTS[layout]()
     settings: Metadata = {"nextn_predict_layers": 1}
     for key, value in base.settings.items():

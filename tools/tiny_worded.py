@@ -1,8 +1,9 @@
-"""Writes one of tiny_model.py's models with SmolLM2's vocabulary, which cuts real text as usual.
+"""Writes one of tiny_model.py's models with SmolLM2's vocabulary, which it downloads.
 
     tiny_worded.py KIND SIZE OUT.gguf
 
-Words that no text has fill the vocabulary up to SIZE.
+Real text then takes a usual number of tokens. If SIZE is larger than that vocabulary, tokens that
+no text has fill it up.
 """
 
 import json
@@ -13,9 +14,10 @@ from huggingface_hub import hf_hub_download
 
 import tiny_model
 from convert_smollm import REPOSITORY
+from gguf_writer import Metadata
 
 
-def vocabulary(size: int) -> tiny_model.Metadata:
+def vocabulary(size: int) -> Metadata:
     tokenizer = json.loads(Path(hf_hub_download(REPOSITORY, "tokenizer.json")).read_bytes())
     ids, markers = tokenizer["model"]["vocab"], tiny_model.MARKERS
     tokens = sorted(ids, key=ids.get)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from archive import ARCHIVES
+import archive
 from conversation import noise
 from harness import CACHE, ROOT, Server, tiny_model
 
-NAME = os.environ["ARCHIVE"]
+NAME = os.environ.get("ARCHIVE") or archive.name()
 HAS_CUDA = NAME.endswith("-cuda")
 on_linux = pytest.mark.skipif(platform.system() != "Linux", reason="needs Linux")
 
@@ -21,7 +21,7 @@ on_linux = pytest.mark.skipif(platform.system() != "Linux", reason="needs Linux"
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("a prefix")
-    options = ["--prefix", prefix, *["--cuda"] * HAS_CUDA, ARCHIVES.as_uri()]
+    options = ["--prefix", prefix, *["--cuda"] * HAS_CUDA, archive.ARCHIVES.as_uri()]
     subprocess.run([ROOT / "packaging/install.sh", *options], check=True)
     return prefix / "opt/reprise"
 
@@ -37,8 +37,8 @@ def assert_it_reuses_after_a_restart(program, model, cache):
     for _ in range(2):
         with Server(model, f"--cache-dir '{cache}' --cache-disk 64", program) as server:
             answers.append(server.next_logprobs(prompt))
-    (cold, all_read), (restored, read) = answers
-    assert (all_read, read) == (600, 1)
+    (cold, all_prefilled), (restored, prefilled) = answers
+    assert (all_prefilled, prefilled) == (600, 1)
     assert restored == pytest.approx(cold, abs=1e-3)
 
 

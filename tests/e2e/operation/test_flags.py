@@ -7,10 +7,10 @@ import gguf
 import numpy as np
 import pytest
 
-from answers import NOISE, cold, distance, read_for
+from answers import BOUND, cold, distance, prefilled_for
 from companions import needs_peer
 from conversation import noise
-from harness import PEER, REPRISE, Server, tiny_model
+from harness import EXACT, PEER, REPRISE, Server, tiny_model
 
 PROMPT = noise(300, 0)
 
@@ -45,10 +45,11 @@ def test_every_flag_and_variable_of_llama_server_is_known():
     ],
 )
 def test_a_flag_changes_the_answer_as_it_does_in_llama_server(serve, flags):
-    with Server(tiny_model("attention"), f"-c 1024 {flags}", PEER) as peer:
+    base = f"-c 1024 {EXACT}"
+    with Server(tiny_model("attention"), f"{base} {flags}", PEER) as peer:
         expected = cold(peer, PROMPT)
-    assert distance(cold(serve("attention", f"-c 1024 {flags}"), PROMPT), expected) < NOISE
-    assert distance(cold(serve("attention", "-c 1024"), PROMPT), expected) > 10 * NOISE
+    assert distance(cold(serve("attention", f"{base} {flags}"), PROMPT), expected) < BOUND
+    assert distance(cold(serve("attention", base), PROMPT), expected) > 0.2
 
 
 def test_placing_and_loading_flags_leave_the_answer_alone(serve):
@@ -57,7 +58,7 @@ def test_placing_and_loading_flags_leave_the_answer_alone(serve):
         " --no-repack --no-host --check-tensors"
     )
     plain, placed = (cold(serve(flags=f"-c 1024 {f}"), PROMPT) for f in ("", flags))
-    assert distance(plain, placed) < NOISE
+    assert distance(plain, placed) < BOUND
 
 
 def test_a_full_window_resumes_exactly_and_shares_state_with_a_small_one(tmp_path):
@@ -67,10 +68,10 @@ def test_a_full_window_resumes_exactly_and_shares_state_with_a_small_one(tmp_pat
         assert " SWA KV cache, size = 2048 cells" in server.log()
         for prompt in (first, second, noise(900, 3)):  # more than the pool holds
             server.next_logprobs(prompt)
-        assert read_for(server, first + noise(10, 4)) == 10
-        assert read_for(server, first[:700] + noise(10, 5)) < 400
+        assert prefilled_for(server, first + noise(10, 4)) == 10
+        assert prefilled_for(server, first[:700] + noise(10, 5)) < 400
     with Server(tiny_model("window"), disk) as server:
-        assert read_for(server, second + noise(10, 6)) <= 11
+        assert prefilled_for(server, second + noise(10, 6)) <= 11
 
 
 def write_adapter(path, architecture="llama"):
@@ -131,14 +132,14 @@ def test_variables_and_notes_reach_the_log_file(tmp_path):
 def test_state_is_not_shared_between_settings_that_change_it(tmp_path):
     adapter = write_adapter(tmp_path / "a.gguf")
 
-    def read(flags):
+    def prefilled(flags):
         disk = f"-c 1024 --cache-dir {tmp_path / 'cache'} --cache-disk 64"
         with Server(tiny_model("attention"), f"{disk} {flags}") as server:
             return server.next_logprobs(PROMPT)[1]
 
     for flags in ("", "--rope-scale 2", f"--lora {adapter}", f"--lora-scaled {adapter}:0.5"):
-        assert read(flags) == len(PROMPT)
-    assert read("--rope-scale 2") == 1
+        assert prefilled(flags) == len(PROMPT)
+    assert prefilled("--rope-scale 2") == 1
 
 
 def test_flags_give_defaults_that_a_request_overrides(serve):

@@ -1,4 +1,4 @@
-"""A short run of bench/fuzz_requests.py, and proof that its verdicts can be failures."""
+"""A short run of tests/stress/fuzz_requests.py, and proof that its verdicts can be failures."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def fuzzed():
 
 def test_random_requests_harm_nobody(fuzzed):
     # The caps leave room for a sanitizer on a busy machine.
-    options = fuzz_requests.parse(["--requests=40", "--seconds=20", "--patience=300", "--mib=4096"])
+    options = fuzz_requests.parse(["--requests=40", "--seconds=20", "--timeout=300", "--mib=4096"])
     print(fuzz_requests.fuzz(fuzzed, options))
 
 
@@ -28,7 +28,7 @@ def test_a_reply_that_breaks_its_schema_fails(fuzzed):
     assert fuzz_parts.fits(300, schema)
 
 
-def test_a_neighbour_that_writes_other_tokens_fails(fuzzed):
+def test_a_neighbour_that_generates_other_tokens_fails(fuzzed):
     neighbour = fuzz_requests.Neighbour(fuzzed)
     neighbour.expected["completion_probabilities"][0].update(id=-1, logprob=1)
     with pytest.raises(Failure, match="other tokens"):

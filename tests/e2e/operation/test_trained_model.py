@@ -4,7 +4,8 @@ import pytest
 import convert_smollm
 import divergence
 import fallback_model
-from harness import ROOT, Server, generated
+import models
+from harness import EXACT, Server
 
 QUESTIONS = {
     "My name is Ada. What is the capital of France?": "Paris",
@@ -19,7 +20,7 @@ def model():
         convert_smollm.download()
     except (OSError, httpx.HTTPError) as error:
         pytest.skip(f"the hub does not give {convert_smollm.REPOSITORY}: {error}")
-    return generated("SmolLM2-135M-Instruct", ROOT / "tools/convert_smollm.py")
+    return models.smollm()
 
 
 def ask(server, messages, **fields):
@@ -31,7 +32,7 @@ def ask(server, messages, **fields):
 
 
 def test_a_conversation_is_sensible_and_the_same_warm_and_cold(model):
-    with Server(model, "-c 2048 -fa off -ctk f32 -ctv f32") as server:
+    with Server(model, f"-c 2048 {EXACT}") as server:
         messages, known = [], 0
         for question, answer in QUESTIONS.items():
             messages.append({"role": "user", "content": question})

@@ -11,7 +11,16 @@ import pytest
 from clients import QUESTION, anthropic_client
 from conversation import words
 from harness import STOP
-from tool_chat import SCHEMA, SMALL_SCHEMA, SMALL_VALUES, TWO_ARGUMENTS, TWO_CALLS, call, say
+from tool_chat import (
+    SCHEMA,
+    SMALL_SCHEMA,
+    SMALL_VALUES,
+    TWO_ARGUMENTS,
+    TWO_CALLS,
+    cache_system_prompt,
+    call,
+    say,
+)
 
 TOOLS = [{"name": "zoom", "input_schema": SCHEMA}]
 NO_THINKING = {"thinking": {"type": "disabled"}}
@@ -40,7 +49,7 @@ def prompt_size(message):
     return message.usage.input_tokens + message.usage.cache_read_input_tokens
 
 
-def test_a_tool_loop_reads_only_the_results(tool_server, ask):
+def test_a_tool_loop_prefills_only_the_results(tool_server, ask):
     first = ask(say(tool_server, TWO_CALLS), tools=TOOLS)
     thinking, text, *calls = first.content
     assert (thinking.thinking, text.text, first.stop_reason) == ("hm", "look", "tool_use")
@@ -145,9 +154,7 @@ def test_text_fits_the_format_once_the_thinking_budget_is_spent(ask):
 
 
 def test_claude_codes_stamp_and_late_system_message_keep_the_cache(tool_server, client):
-    head = words(600, 0)
-    chat = {"messages": [{"role": "system", "content": head}, *QUESTION], "max_tokens": 1}
-    tool_server.ok("/v1/chat/completions", chat)
+    head, _ = cache_system_prompt(tool_server, QUESTION)
     late = [{"role": "assistant", "content": "a"}, {"role": "system", "content": "b"}, *QUESTION]
     for stamp, more in enumerate([[], late]):
         texts = [f"x-anthropic-billing-header: cch={stamp};", head]

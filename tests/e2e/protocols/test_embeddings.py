@@ -5,11 +5,11 @@ from http.client import HTTPConnection
 import numpy as np
 import pytest
 
-from answers import read_for
+from answers import prefilled_for
 from clients import openai_client
 from companions import lora, scales
 from conversation import noise
-from harness import KINDS, ONE_WORD, Server, tiny_model
+from harness import EXACT, EXACT_BOUND, KINDS, ONE_WORD, Server, tiny_model
 from waiting import wait_until
 
 
@@ -30,14 +30,14 @@ def close(a, b, bound=1e-6):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_embedding_leaves_conversations_and_later_inputs_alone(serve, kind):
-    # The conversation fills the pool, and has no other home.
+    # The conversation fills the pool, and has no other tier.
     server = serve(kind, "-c 512 --cache-ram 0 --embeddings --pooling last")
     chat, text = noise(450, 0), noise(30, 1)
     first = rows(server, text)
     server.next_logprobs(chat)
     assert not close(rows(server, chat), first, 0.01)
     assert close(rows(server, text), first)
-    assert read_for(server, chat + noise(5, 2)) == 5
+    assert prefilled_for(server, chat + noise(5, 2)) == 5
 
 
 def test_dimensions_keeps_the_first_numbers_at_length_one(server):
@@ -49,13 +49,13 @@ def test_dimensions_keeps_the_first_numbers_at_length_one(server):
 
 
 def test_pooling_spans_micro_batches(serve):
-    tokens, flags = noise(150, 3), "-c 512 --embeddings --pooling"
+    tokens, flags = noise(150, 3), f"-c 512 {EXACT} --embeddings --pooling"
     each = rows(serve("attention", f"{flags} none"), tokens)
     assert each.shape == (150, 128)
-    assert close(rows(serve("attention", f"{flags} none -ub 64"), tokens), each, 0.02)
+    assert close(rows(serve("attention", f"{flags} none -ub 64"), tokens), each, EXACT_BOUND)
     for pooling, expected in {"mean": each.mean(0), "cls": each[0], "last": each[-1]}.items():
         server = serve("attention", f"{flags} {pooling} -ub 64")
-        assert close(rows(server, tokens, embd_normalize=-1), expected, 0.02), pooling
+        assert close(rows(server, tokens, embd_normalize=-1), expected, EXACT_BOUND), pooling
 
 
 def test_openais_client_takes_both_encodings(server):
