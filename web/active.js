@@ -4,7 +4,7 @@
 import { bar, byId, html, setText } from "./dom.js";
 import { count, number, waitReason, wholeDuration } from "./format.js";
 
-const STAGES = { queued: "Waiting", prompt: "Reading", reply: "Writing" };
+const STAGES = { queued: "Waiting", prompt: "Prefilling", reply: "Generating" };
 
 const list = byId("active", HTMLOListElement);
 /** @type {Map<string, Progress>} */
@@ -75,7 +75,7 @@ function figures(request) {
     rate !== null && `${rate < 100 ? rate.toFixed(1) : number(Math.round(rate))} tokens/s`;
   if (stage === "reply") {
     const gain = draft_gain > 1 && `draft gain ${draft_gain.toFixed(1)}×`;
-    return [`${count(request.generated, "token")} written`, speed, gain];
+    return [`${count(request.generated, "token")} generated`, speed, gain];
   }
   return [
     `${number(done)} of ${prompt}`,

@@ -17,12 +17,12 @@ const CAUSES = {
   repeated: ["Repeated", "The cache had seen this whole prompt before."],
   system_changed: ["System changed", "The system prompt changed."],
   tools_changed: ["Tools changed", "The tool definitions changed."],
-  message_changed: ["Message changed", "A message differs from the one that was read before."],
+  message_changed: ["Message changed", "A message differs from the one that was sent before."],
   reasoning_dropped: ["Reasoning dropped", "An earlier reply came back without its reasoning."],
   history_shortened: ["History shortened", "Earlier messages were removed or summarised."],
   diverged: ["Diverged", "The prompt starts like an earlier one, then differs."],
   unknown: ["Unknown", "The server has no record of this conversation's latest turns."],
-  evicted: ["Evicted", "The cache had read this before, and let it go to stay within its budgets."],
+  evicted: ["Evicted", "The cache had this once, and let it go to stay within its budgets."],
   damaged: ["Damaged", "Saved state could not be used."],
   unavailable: ["Store unavailable", "The disk or the bucket was too slow, or did not answer."],
   engine_changed: ["Engine changed", "Another version of llama.cpp saved this conversation."],
@@ -108,8 +108,8 @@ function figures({ reused, read, reread, home }, total) {
   const unprocessed = total - reused - read;
   return (
     `${count(reused, "token")} reused${SOURCES[home ?? ""] ?? ""}, ` +
-    `${number(reread)} read again, ${number(read - reread)} new` +
-    (unprocessed > 0 ? `, ${number(unprocessed)} never read.` : ".")
+    `${number(reread)} prefilled again, ${number(read - reread)} new` +
+    (unprocessed > 0 ? `, ${number(unprocessed)} never prefilled.` : ".")
   );
 }
 

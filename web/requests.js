@@ -69,7 +69,7 @@ function row(request) {
     html("span", "quiet", count(prompt_tokens, "token")),
   );
   const body = explanation(cache, prompt_tokens);
-  const reply = `${count(generated, "token")} written, the first after ${duration(first_token_seconds)}`;
+  const reply = `${count(generated, "token")} generated, the first after ${duration(first_token_seconds)}`;
   body.append(html("p", "quiet", `${route} at ${clock}: ${generated > 0 ? reply : "no reply"}`));
   const details = html("details", "", summary, body);
   details.name = "request"; // only one is open at a time: the tree highlights its path

@@ -123,7 +123,7 @@ def enter_key(page, text):
 
 
 def dictate(page, reply):
-    """The server's replies are this text, in place of what random weights would write."""
+    """The server's replies are this text, in place of what random weights would generate."""
 
     def constrain(route):
         fields = {"grammar": f"root ::= {json.dumps(reply)}", "max_tokens": 1000, "logit_bias": []}
@@ -216,7 +216,7 @@ def test_a_stopped_reply_is_not_taken_for_an_edit(visit, serve, kind, reasoning)
     }""")
     for turn in range(2):
         send(page, f"{words(30, turn)}?")
-        expect(page.locator("#active li")).to_contain_text(re.compile(r"\d{3} tokens written"))
+        expect(page.locator("#active li")).to_contain_text(re.compile(r"\d{3} tokens generated"))
         button(page, "Stop").click()
         expect(page.locator(".request .badge")).to_have_text(["stopped"] * (turn + 1))
     expect(page.locator(".ending")).to_have_count(2)
@@ -437,9 +437,9 @@ def test_a_slow_prefill_shows_its_progress_and_what_a_stop_left_undone(visit, en
     prompt = words(20_000, 0)
     send(page, prompt)
     row = page.locator("#active li")
-    reading = re.compile(r"Reading.* of [\d,]+ tokens · [\d,.]+ tokens/s · about .* left")
-    expect(row).to_contain_text(reading)
-    expect(page.locator(".assistant")).to_contain_text(reading)
+    prefill = re.compile(r"Prefilling.* of [\d,]+ tokens · [\d,.]+ tokens/s · about .* left")
+    expect(row).to_contain_text(prefill)
+    expect(page.locator(".assistant")).to_contain_text(prefill)
     expect(page.locator("#status")).to_have_text("1 running")
     progress = row.get_by_role("progressbar")
     done = int(progress.get_attribute("aria-valuenow"))
@@ -448,7 +448,7 @@ def test_a_slow_prefill_shows_its_progress_and_what_a_stop_left_undone(visit, en
 
     other_tab = page.context.new_page()
     other_tab.goto(page.url)
-    expect(other_tab.locator("#active li")).to_contain_text(reading)
+    expect(other_tab.locator("#active li")).to_contain_text(prefill)
     other_tab.close()
 
     page.locator("h1").click()
@@ -459,15 +459,15 @@ def test_a_slow_prefill_shows_its_progress_and_what_a_stop_left_undone(visit, en
     expect(stopped.locator(".badge")).to_have_text("stopped")
     expect(stopped.locator(".bar .unread")).to_be_visible()
     expect(stopped.locator(".bar .reused")).to_have_count(0)
-    expect(stopped).to_contain_text("never read")
+    expect(stopped).to_contain_text("never prefilled")
     expect(row).to_have_count(0)
 
 
 def test_a_running_reply_shows_the_gain_of_its_draft(visit, serve):
     page = visit(serve("attention", f"{FLAGS} -c 65536 -n -1"))
     send(page, "hello")
-    writing = re.compile(r"Writing.* written · [\d,.]+ tokens/s · draft gain [\d.]+×")
-    expect(page.locator("#active li")).to_contain_text(writing)
+    decode = re.compile(r"Generating.* generated · [\d,.]+ tokens/s · draft gain [\d.]+×")
+    expect(page.locator("#active li")).to_contain_text(decode)
     button(page, "Stop").click()
 
 
@@ -480,7 +480,7 @@ def test_a_reply_can_be_seen_and_stopped_on_every_turn(visit, endless, size):
         button(page, "Send").dblclick(delay=50)
         reply = page.locator(".assistant").nth(turn)
         expect(reply.locator(".markdown")).not_to_be_empty()
-        expect(reply.locator(".progress")).to_contain_text("Writing")
+        expect(reply.locator(".progress")).to_contain_text("Generating")
         for part in (box(page), button(page, "Stop"), reply.locator(".figures")):
             expect(part).to_be_in_viewport(ratio=1)
         stop()
