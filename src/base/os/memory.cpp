@@ -13,6 +13,13 @@ std::atomic<std::size_t> claimed_bytes = 0;  // the sum of all open claims
 
 }  // namespace
 
+void HeapTrimmer::trim_if_due() {
+  constexpr double kIntervalSeconds = 10;
+  if (since_trim_.seconds() < kIntervalSeconds) return;
+  trim_heap();
+  since_trim_ = {};
+}
+
 void MemoryClaim::grow(std::size_t bytes) {
   constexpr std::size_t kUnchecked = 4 * kMiB;  // available_memory() takes 0.1 ms
   bytes_ += bytes;

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#include "base/stopwatch.h"
+
 namespace reprise {
 
 // Allocates whole pages, which go back to the system when they are freed. So a cache of large
@@ -15,6 +17,24 @@ void free_pages(std::byte* pages, std::size_t bytes) noexcept;
 // The bytes that this process may still take: the least of what the system, the process's control
 // groups and its own resource limits leave.
 std::size_t available_memory();
+
+// Gives the heap's free pages back to the system, where the allocator does not do so by itself.
+// It takes about a millisecond.
+void trim_heap();
+
+// Calls trim_heap() at intervals, for a process that runs for a long time.
+//
+// glibc's malloc has an arena for every few threads, and gives back only what is free at an arena's
+// top. So each arena would keep the size of the largest request that it ever served, and the
+// process would grow in steps although it leaks nothing. One thread at a time may use a trimmer.
+class HeapTrimmer {
+ public:
+  // Call this often. It does nothing until ten seconds have passed since the last trim.
+  void trim_if_due();
+
+ private:
+  Stopwatch since_trim_;
+};
 
 // Announces memory that the caller is about to allocate, so that a request which would exhaust it
 // is refused beforehand. Waiting for an allocation to fail would be too late: Linux grants more

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/os/memory.h"
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/cache_aliases.h"
@@ -103,8 +104,8 @@ storage::ResponseStore::Options response_options(const Settings& settings,
 // Blocks until a stop signal arrives, or `changed_file` returns a file of the model that has
 // changed on the disk. Then it starts the timeout for stopping.
 void wait_for_stop(const std::function<const std::filesystem::path*()>& changed_file) {
-  while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) {
-  }
+  HeapTrimmer heap;
+  while (changed_file() == nullptr && !wait_for_stop_signal(kWatchInterval)) heap.trim_if_due();
   spdlog::info("stopping");
   force_exit_after(kLongestStop);
 }

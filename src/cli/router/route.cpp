@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/os/memory.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "cli/commands/serve.h"
@@ -103,7 +104,9 @@ int route(const Settings& given, Arguments arguments) {
   server::Router router(options);
   const std::jthread clear_watch(follow_clears, std::ref(router));
   log_address(options.server, router.port());
+  HeapTrimmer heap;
   while (!wait_for_stop_signal(std::chrono::milliseconds(50))) {
+    heap.trim_if_due();
     if (const std::optional<int> status = router.failed_start()) return *status;
   }
   if (!options.is_single) spdlog::info("stopping");

@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <filesystem>
@@ -91,6 +94,12 @@ std::byte* allocate_pages(std::size_t bytes) {
 
 void free_pages(std::byte* pages, std::size_t bytes) noexcept {
   munmap(pages, bytes);
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace reprise

@@ -18,6 +18,9 @@ void free_pages(std::byte* pages, std::size_t /*bytes*/) noexcept {
   VirtualFree(pages, 0, MEM_RELEASE);
 }
 
+// Windows' heap decommits large free blocks by itself.
+void trim_heap() {}
+
 std::size_t available_memory() {
   MEMORYSTATUSEX memory{.dwLength = sizeof memory};
   GlobalMemoryStatusEx(&memory);
