@@ -46,7 +46,12 @@ test-slow: build-tests
 build-tests: configure
 	cmake --build --preset release
 
+# clang-tidy checks the Windows sources against MinGW's headers, which stay outside the checkout.
+MINGW_HEADERS ?= $(DEV_CACHE)/mingw-headers-14
 lint: env
+	test -d "$(MINGW_HEADERS)" || "$(CONDA)" create -q -y -p "$(MINGW_HEADERS)" -c conda-forge \
+	  --no-deps libstdcxx-devel_win-64=14 mingw-w64-ucrt-x86_64-headers-git=12 \
+	  mingw-w64-ucrt-x86_64-winpthreads-git=12
 	cmake --preset lint --log-level=WARNING
 	clang-format --dry-run --Werror $(CXX_FILES)
 	cd rust && cargo fmt --check
@@ -59,7 +64,7 @@ lint: env
 	python tools/check_layers.py
 	python tools/check_names.py
 	cd rust && cargo clippy -q --target-dir ../build/cargo --all-targets -- -D warnings
-	python tools/tidy.py build/lint
+	python tools/tidy.py --mingw "$(MINGW_HEADERS)" build/lint
 
 format: env
 	clang-format -i $(CXX_FILES)

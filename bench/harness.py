@@ -129,12 +129,7 @@ class Server:
         )
         self._wait_until_healthy()
         self.start_seconds = time.monotonic() - started
-        # A router is healthy a moment before its log names the token.
-        is_keyless_router = program == REPRISE and not model and "--api-key" not in flags
-        deadline = time.monotonic() + (2 if is_keyless_router else 0)
-        while not (token := self._read_token()) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self.token = token
+        self.token = self._read_token()
         if self.token:
             self.headers["Authorization"] = f"Bearer {self.token}"
 

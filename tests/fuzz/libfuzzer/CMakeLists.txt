@@ -44,16 +44,17 @@ function(reprise_fuzzer name)
 endfunction()
 
 reprise_fuzzer(reply chat/parse/*.cpp chat/format/*.cpp chat/schema/*.cpp
-  chat/template/chat_template.cpp chat/template/jinja.cpp chat/template/probes.cpp)
+  chat/template/chat_template.cpp chat/template/conversation_renderer.cpp chat/template/jinja.cpp
+  chat/template/probes.cpp)
 target_compile_definitions(reply PRIVATE TEMPLATES="${root}/tests/chat/templates")
 target_include_directories(reply PRIVATE ${root}/rust)
 reprise_fuzzer(request
   server/*/*_request.cpp server/http/field.cpp server/http/json_*.cpp
   server/fields/content_parts.cpp server/fields/message_fields.cpp server/fields/tool_fields.cpp
-  server/anthropic/client_tools.cpp server/openai/responses_item.cpp
+  server/anthropic/client_tools.cpp server/openai/response_item.cpp
   server/openai/responses_tools.cpp server/explain/outline.cpp)
 target_sources(request PRIVATE json_mutator.cpp)
-set_source_files_properties(${root}src/server/openai/responses_item.cpp
+set_source_files_properties(${root}src/server/openai/response_item.cpp
   PROPERTIES COMPILE_DEFINITIONS REPRISE_VERSION="0")
 set_source_files_properties(json_mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 reprise_fuzzer(entry storage/entry.cpp)
