@@ -4,9 +4,11 @@
 
 namespace reprise::scheduler {
 
-// A token costs more later in the context, so only neighbouring batches are compared.
+// Finds the fixed part by drawing a line through two samples. They must be adjacent in the prompt,
+// because a token costs more later in the context.
 void BatchCost::add(Position from, Position to, int batches, double seconds) {
-  constexpr double kLeastRatio = 1.4;  // of their sizes, or noise would decide
+  // Batch sizes must differ by this factor, or noise would decide the line's slope.
+  constexpr double kLeastRatio = 1.4;
   const Sample next{to, static_cast<double>(to - from) / batches, seconds / batches};
   const auto [small, large] = std::ranges::minmax(last_, next, {}, &Sample::tokens);
   if (from == last_.end && small.tokens > 0 && large.tokens >= kLeastRatio * small.tokens) {

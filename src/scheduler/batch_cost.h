@@ -5,24 +5,29 @@
 
 namespace reprise::scheduler {
 
-// What a batch of prefill costs: a fixed part, and a part for each token. The fixed part is large
-// where weights in RAM are sent to a GPU for every batch.
+// Models the time of a prefill batch as a fixed part plus a part for each token. The fixed part is
+// large when weights in RAM are sent to a GPU for every batch.
+//
+// CostModel owns it, and only the engine's thread uses it.
 class BatchCost {
  public:
-  // `batches` batches took a prompt from position `from` to `to` in so many seconds.
+  // Records that prefilling one prompt from position `from` to `to` took `batches` batches, and
+  // `seconds` in all.
   void add(Position from, Position to, int batches, double seconds);
 
-  // In seconds. It is 0 until one prompt has had batches of two sizes.
+  // The fixed part, in seconds. It is 0 until one prompt has had consecutive batches of clearly
+  // different sizes.
   double fixed() const { return fixed_.value(); }
-  // The longest batch that keeps others waiting for about `pause`, or a longer one if the fixed
-  // part would then be most of its time. At most `most`, which is also the answer before any batch.
+  // Returns how many tokens a batch can have if it is to take about `pause` seconds. The batch is
+  // made longer if the fixed part would be over a fifth of its time. The result is at most `most`,
+  // and is `most` before any batch has been measured.
   Position tokens_for(double pause, Position most) const;
 
  private:
   struct Sample {
-    Position end = 0;
-    double tokens = 0;   // of each batch
-    double seconds = 0;  // the same
+    Position end = 0;    // the position after the last batch
+    double tokens = 0;   // the mean for one batch
+    double seconds = 0;  // the mean for one batch
   };
 
   Sample last_;

@@ -11,9 +11,10 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr int kMostFailures = 2;
+constexpr int kMostFailures = 2;  // failed batches that one request survives
 
-// A model may ban a token with minus infinity. The inner loop's fixed length lets it be vectorised.
+// Returns false for a NaN or plus infinity. Minus infinity is allowed, because a model may ban a
+// token with it. The inner loop has a fixed length so that the compiler can vectorise it.
 bool are_finite(std::span<const float> logits) {
   constexpr std::size_t kStride = 64;
   const auto is_sound = [](float logit) { return logit < std::numeric_limits<float>::infinity(); };
@@ -78,6 +79,7 @@ std::optional<double> BatchRunner::decode(Batch replies) {
   return total;
 }
 
+// Runs a decode step without drafts: one token of each reply, in one batch.
 std::optional<double> BatchRunner::decode_plainly(const Batch& replies) {
   std::vector<engine::Run> runs;
   for (const RunningRequest* running : replies) runs.push_back(next_run(*running, 1));
@@ -109,6 +111,8 @@ std::optional<double> BatchRunner::run_batch(const Batch& batch,
   return std::nullopt;
 }
 
+// Runs a batch that has drafts, and samples from it. Accepted tokens that the engine had to roll
+// back become the request's lag. The time that is returned leaves out the sampling.
 std::optional<double> BatchRunner::verify(const DraftBatch& attempts) {
   std::vector<engine::Run> runs;
   Position tokens = 0;
@@ -155,9 +159,10 @@ std::optional<double> BatchRunner::verify(const DraftBatch& attempts) {
   return std::nullopt;
 }
 
-// Every token is sampled from the model as it would be without a draft. The draft only decides
-// whether the logits for the next one are already there.
-// A batch sums in another order than single steps, so rounding can still turn a near tie.
+// Samples along one run's draft, until a sampled token differs from the drafted one or the reply
+// ends. Every token is sampled as it would be without a draft: the draft only decides whether the
+// next token's logits have already been computed. A batch adds numbers in another order than single
+// steps do, so rounding can still change the choice between two nearly equal tokens.
 BatchRunner::DraftOutcome BatchRunner::judge(const DraftRun& attempt, std::size_t run) {
   RequestState& request = *attempt.running->request;
   report_progress(request, length(request.tokens()));
@@ -173,7 +178,9 @@ BatchRunner::DraftOutcome BatchRunner::judge(const DraftRun& attempt, std::size_
   return {kept, sample(*attempt.running, engine_.logits(run, kept - 1), std::nullopt)};
 }
 
-// Returns whether the reply goes on. Its samplers may take as long as a step of the model.
+// Samples one token and sends it. Returns false if the reply has ended or its sampler has failed.
+// Non-finite logits only set a flag, which the scheduler acts on after the batch. Sampling time
+// beyond that of one decode step is added to the request's sampling debt.
 bool BatchRunner::sample(RunningRequest& running, std::span<const float> logits,
                          std::optional<Token> drafted) {
   constexpr double kLeastAllowed = 0.001;
@@ -193,7 +200,8 @@ bool BatchRunner::sample(RunningRequest& running, std::span<const float> logits,
   return false;
 }
 
-// The token goes out before any checkpoint is saved.
+// Deals with one run of a batch without drafts. It samples before it saves any checkpoint, so that
+// the client does not wait for the copy.
 void BatchRunner::process_run(RunningRequest& running, std::size_t run, Position checkpoint_at) {
   RequestState& request = *running.request;
   report_progress(request, engine_.length(running.sequence));
@@ -211,11 +219,14 @@ void BatchRunner::process_run(RunningRequest& running, std::size_t run, Position
   finish_step(running, goes_on);
 }
 
+// Progress within a prompt counts as a change, because a queued request may wait for that prefix.
 void BatchRunner::report_progress(RequestState& request, Position at) {
   request.advance(at);
   if (at <= length(request.prompt())) queue_.note_change();
 }
 
+// Saves a checkpoint if one is due at the sequence's end. Unless the reply `goes_on`, it sends the
+// last event before that, and retires the request after it.
 void BatchRunner::finish_step(RunningRequest& running, bool goes_on) {
   if (!goes_on) {
     board_.outdate();
@@ -234,8 +245,9 @@ void BatchRunner::finish_step(RunningRequest& running, bool goes_on) {
   if (!goes_on) queue_.retire(running);
 }
 
-// A finished reply has no next run, and its checkpoint belongs at its end. If this fails, the next
-// turn reads those tokens.
+// Runs the accepted draft tokens that were rolled back, for a reply that has ended. It has no next
+// step to carry them, and its checkpoint belongs at its end. A failure is ignored: the next turn
+// then prefills those tokens.
 void BatchRunner::run_lagging_tokens(RunningRequest& running) {
   const Position at = engine_.length(running.sequence);
   const TokenView tokens = slice(running.request->tokens(), at, at + std::exchange(running.lag, 0));
@@ -245,9 +257,12 @@ void BatchRunner::run_lagging_tokens(RunningRequest& running) {
   ++counts_.batched_sequences;
 }
 
+// Deals with a batch that did not run. If it only lacked cells and some can be freed, the next step
+// simply tries again.
 void BatchRunner::recover(const Batch& batch, engine::BatchResult result) {
   if (result == engine::BatchResult::kNoRoom && queue_.free_cells()) return;
-  // The sequences are empty after a failure, so these requests resume from the tree.
+  // A failed batch leaves its sequences empty, so its requests are admitted again and resume from
+  // the cache.
   for (RunningRequest* running : batch) {
     if (++running->request->failures > kMostFailures) {
       queue_.retire(*running)->output()->fail(Error::failed("the model failed to decode"));

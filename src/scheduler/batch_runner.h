@@ -1,4 +1,3 @@
-// Runs one batch through the model, and hands each request its part of the result.
 #pragma once
 
 #include <optional>
@@ -13,23 +12,30 @@ namespace reprise::scheduler {
 
 using Batch = std::vector<RunningRequest*>;
 
-// Both calls return how long the model took, or nothing if the batch has to be made up again. Any
-// of its requests may have left the queue by then.
+// Runs a batch through the model and deals with its result: it samples tokens, sends progress,
+// saves the checkpoints that are due, and retires the requests that have ended.
+//
+// The scheduler owns it, and only the engine's thread calls it. prefill() and decode() return the
+// seconds that the model took, or nothing if the batch failed or found no free cells. The caller
+// must then schedule anew. After a failure the batch's requests are preempted, and a request that
+// has been in three failed batches ends with an error. Whatever the result, any request of the
+// batch may have left its sequence, so do not use its RunningRequest afterwards.
 class BatchRunner {
  public:
   BatchRunner(engine::Engine& engine, CacheController& controller, RequestQueue& queue,
               const CostModel& costs, Counts& counts, StatusBoard& board);
 
-  // The next `count` tokens of a prompt: text, or one image whose pixels are ready. It waits for a
-  // GPU to finish them only if `others_wait` for their turn.
+  // Prefills the request's next `count` tokens, which are text, or one image whose pixels are
+  // ready. A GPU may still be computing them on return, unless `others_wait` for the engine or the
+  // batch ends the prompt.
   std::optional<double> prefill(RunningRequest& running, Position count, bool others_wait);
-  // One step of every reply: a token, and as much of a draft as the model agrees with.
+  // Runs one decode step. Each reply gains one token, plus the draft tokens that the model accepts.
   std::optional<double> decode(Batch replies);
 
  private:
   struct DraftOutcome {
-    Position kept = 0;  // tokens of the run
-    bool goes_on = true;
+    Position kept = 0;    // the run's pending tokens plus its accepted draft tokens
+    bool goes_on = true;  // false if the reply has ended
   };
 
   engine::Run next_run(const RunningRequest& running, Position count) const;

@@ -6,26 +6,28 @@
 
 namespace reprise::scheduler {
 
-// Below this, a batch's fixed cost dominates on any device. On Qwen3.6-35B-A3B's shapes and a CPU,
-// a token costs 1.3 times as much in a batch of 64 as in one of 512, and twice as much in one
-// of 16.
+// The fewest tokens that a prefill batch should have. In a shorter one the fixed cost dominates on
+// any device. On Qwen3.6-35B-A3B's shapes and a CPU, a token costs 1.3 times as much in a batch of
+// 64 as in one of 512, and twice as much in one of 16.
 inline constexpr Position kShortestBatch = 64;
 
-// What things cost on this machine, in seconds, as measured while serving.
+// What operations cost on this machine, in seconds, as measured while serving. The scheduler owns
+// it, and only the engine's thread uses it.
 struct CostModel {
-  const Clock& clock;     // every decision that depends on time reads this one
-  Estimate prompt_token;  // with its share of a batch's fixed cost
+  const Clock& clock;     // every decision that depends on time uses this clock
+  Estimate prompt_token;  // prefilling one token, with its share of the batch's fixed cost
   BatchCost prefill_batch;
-  Estimate reply_step;            // one token for each running reply
-  Estimate checkpoint;            // saving one
-  Estimate scattered_checkpoint;  // the same, where Engine::has_scattered_window
-  Estimate copied_byte;           // of a span, in or out
-  Estimate scattered_span;        // saving one, where Engine::is_scattered
-  Estimate disk_byte;             // from the disk into a sequence
-  Estimate bucket_byte;           // the same from the bucket
-  double guessed_token = 0;       // for reports until prompt_token is measured
+  Estimate reply_step;            // one decode step of all running replies
+  Estimate checkpoint;            // saving one checkpoint
+  Estimate scattered_checkpoint;  // saving one for which Engine::has_scattered_window is true
+  Estimate copied_byte;           // copying one byte of a span between a sequence and RAM
+  Estimate scattered_span;        // saving one span for which Engine::is_scattered is true
+  Estimate disk_byte;             // loading one byte from the disk into a sequence
+  Estimate bucket_byte;           // loading one byte from the bucket into a sequence
+  double guessed_token = 0;       // stands in for prompt_token in reports, until that is measured
 
   Stopwatch start() const { return Stopwatch(clock); }
+  // The time to prefill one token, for reports. Decisions must not use it, as it may be a guess.
   double reported_token() const {
     return prompt_token.value() > 0 ? prompt_token.value() : guessed_token;
   }

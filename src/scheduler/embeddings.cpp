@@ -11,14 +11,14 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr unsigned kMostWaiting = 256;  // each holds a socket
-// RunningRequest requests get this much time for each second of embedding, as they do beside a
-// prompt.
+constexpr unsigned kMostWaiting = 256;  // each waiting call keeps a socket open
+// The seconds that running requests get for each second of embedding, so that they keep moving.
 constexpr double kOthersShare = 1.0 / 3;
 
 }  // namespace
 
-// A fair lock. With a mutex, a long list of inputs could keep a short query waiting to its end.
+// A lock that is granted in order of arrival. A mutex is not fair, so a request with a long list of
+// inputs could keep a short query waiting until the whole list was done.
 class Embeddings::TicketLock {
  public:
   explicit TicketLock(Embeddings& owner) : served_(owner.served_ticket_) {

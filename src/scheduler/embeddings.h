@@ -13,17 +13,23 @@ namespace reprise::scheduler {
 
 class Scheduler;
 
-// Computes embeddings on the engine's thread, a micro-batch between two of its steps, so that the
-// two never compete for cores. Any thread may call it, and inputs go in the order of their calls.
+// Computes embeddings on the engine's thread, one micro-batch between two of the scheduler's steps,
+// so that embedding and generation never compete for cores.
+//
+// Any thread but the engine's may call it. Inputs are embedded one at a time, in the order of the
+// calls. An error reaches only the call that met it.
 class Embeddings {
  public:
-  // `thread` must outlive it. Without one, there is nothing else to run, and it has its own.
+  // `scheduler` must outlive it. It is null for a model that only embeds, and this class then
+  // starts a thread of its own.
   Embeddings(engine::Embedder embedder, Scheduler* scheduler);
 
   const engine::Embedder& embedder() const { return embedder_; }
 
-  // `input` is not empty, and within the embedder's limit. Gives nothing once `is_cancelled`.
-  // Throws kUnavailable if too many wait or the thread has stopped, and what the embedder throws.
+  // Blocks until `input` is embedded. The input must not be empty, nor exceed the embedder's limit.
+  // Returns nothing if `is_cancelled`, which is asked before each micro-batch, returns true. Throws
+  // kUnavailable if too many calls wait or the scheduler has stopped, and whatever the embedder
+  // throws.
   std::optional<std::vector<float>> embed(const engine::EmbeddingInput& input, const Scales& scales,
                                           const std::function<bool()>& is_cancelled);
 

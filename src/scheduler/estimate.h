@@ -5,7 +5,8 @@
 
 namespace reprise::scheduler {
 
-// The median of recent measurements, which a pause of the whole process does not move.
+// The median of the last nine measurements. Unlike a mean, it is not moved by an outlier, such as a
+// pause of the whole process. Of two middle values it takes the lower. It is not thread-safe.
 class Estimate {
  public:
   void add(double sample) {
@@ -17,10 +18,10 @@ class Estimate {
     value_ = *middle;
   }
 
-  // 0 before the first measurement.
+  // Returns 0 before the first measurement.
   double value() const { return value_; }
   double value_or(double guess) const { return count_ > 0 ? value_ : guess; }
-  // 0 while one bad measurement could be the value.
+  // Returns 0 before the second measurement, because the only one could be an outlier.
   double confirmed_value() const { return count_ >= 2 ? value_ : 0; }
 
  private:

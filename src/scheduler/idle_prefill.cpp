@@ -7,7 +7,9 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr double kDelaySeconds = 0.5;  // a program's next request comes sooner, a person's later
+// How long the server must have been idle before a prefill starts. A program sends its next request
+// sooner than this, and would only interrupt the prefill. A person takes longer.
+constexpr double kDelaySeconds = 0.5;
 constexpr std::size_t kMostTasks = 32;
 constexpr int kMostTries = 4;
 
@@ -45,7 +47,8 @@ void IdlePrefill::expect(Request request, Position conversation_tokens) {
 }
 
 void IdlePrefill::note_arrival(const RequestState& request) {
-  // A long conversation may be interrupted any number of times, and goes on where it was.
+  // An interruption does not count as a try for an outdated conversation. It may be long enough to
+  // be interrupted many times, and each time it continues where it was.
   if (queue_.idle_prefill() != nullptr && !todo_.front().is_predicted) todo_.front().tries = 0;
   next_.reset();
   quiet_ = Stopwatch(clock_);
@@ -81,6 +84,7 @@ Pause IdlePrefill::step() {
   return next_ ? std::nullopt : Pause(0);
 }
 
+// Turns the results of the finished searches for outdated conversations into tasks.
 void IdlePrefill::take_outdated() {
   for (; !outdated_.empty() && is_ready(outdated_.front().second); outdated_.pop_front()) {
     auto& [owner, paths] = outdated_.front();
@@ -99,6 +103,8 @@ void IdlePrefill::take_outdated() {
   }
 }
 
+// Looks the front task up on the disk, and admits it once the answer is there. That may take
+// several calls.
 void IdlePrefill::start() {
   Task& task = todo_.front();
   if (!next_) {

@@ -9,13 +9,17 @@
 
 namespace reprise::scheduler {
 
-// How long to sleep, in seconds, if nothing arrives. Empty is for good.
+// How long to sleep, in seconds, if nothing arrives. Empty means without a limit.
 using Pause = std::optional<double>;
 
-// The one way to the engine's thread: tasks, and word that other threads' work has ended.
+// The queue through which other threads reach the engine's thread. They post tasks for it to run,
+// or wake it when work that it waits for has finished.
+//
+// The scheduler owns it. Only the engine's thread calls run(), and any thread may call the rest. A
+// task's exception goes to that task's future.
 class Inbox {
  public:
-  // False after close().
+  // Queues a task. After close() it drops the task, and returns false.
   bool post(std::packaged_task<void()> task) {
     const std::scoped_lock lock(mutex_);
     if (!is_closed_) tasks_.push_back(std::move(task));
@@ -25,7 +29,8 @@ class Inbox {
   void wake() { raise(is_woken_); }
   void close() { raise(is_closed_); }
 
-  // Waits for any of the three, and runs the tasks. False once closed.
+  // Sleeps until post(), wake() or close() has been called, or `pause` has passed. Then it runs all
+  // queued tasks. Returns false if the inbox is closed.
   bool run(Pause pause) {
     std::unique_lock lock(mutex_);
     const auto has_news = [this] { return is_closed_ || is_woken_ || !tasks_.empty(); };

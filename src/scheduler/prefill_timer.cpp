@@ -5,7 +5,8 @@
 
 namespace reprise::scheduler {
 
-// Reports need a speed before the first wait, which may come only at the end of a long prompt.
+// This also guesses a speed for reports, because the first wait may come only at the end of a long
+// prompt.
 void PrefillTimer::add_batch(Position from, Position to, double seconds) {
   if (pending_.count == 0) pending_.from = from;
   pending_.tokens += to - from;
@@ -14,7 +15,8 @@ void PrefillTimer::add_batch(Position from, Position to, double seconds) {
   if (pending_.count > 1) costs_.guessed_token = pending_.seconds / pending_.tokens;
 }
 
-// A short batch is no measure for decisions, but reports have nothing better until a long one.
+// Short batches overstate the cost of a token, so they are kept out of the estimates that decisions
+// use. They still give reports a first guess, until a long batch has been timed.
 double PrefillTimer::wait() {
   const Stopwatch watch = costs_.start();
   engine_.wait();

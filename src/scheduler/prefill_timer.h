@@ -5,16 +5,20 @@
 
 namespace reprise::scheduler {
 
-// Times prefill for the cost model without waiting for each batch. A GPU computes one batch while
-// the host prepares the next, so only the batches between two waits have a time, all together.
+// Times prefill for the cost model, without waiting for the device after each batch. A GPU computes
+// one batch while the host prepares the next, so a single llama_decode says little. The batches
+// between two waits are therefore timed together.
+//
+// RamTier owns it, and only the engine's thread calls it.
 class PrefillTimer {
  public:
   PrefillTimer(engine::Engine& engine, CostModel& costs) : engine_(engine), costs_(costs) {}
 
-  // The call for a batch of a prompt's text, at the positions [from, to), took so long.
+  // Records that the call which ran a prompt's text at the positions [from, to) returned after
+  // `seconds`. The device may still be computing it.
   void add_batch(Position from, Position to, double seconds);
-  // Waits for the device, enters those batches' cost, and returns how long it waited. Call it
-  // before timing anything else. Throws as Engine::wait does.
+  // Waits for the device, adds the recorded batches to the cost model, and returns the seconds that
+  // it waited. Call it before timing anything else. Throws what Engine::wait throws.
   double wait();
 
  private:

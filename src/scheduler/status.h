@@ -1,4 +1,4 @@
-// What the scheduler says of itself.
+// The scheduler's statistics, and the board through which other threads get them.
 #pragma once
 
 #include <condition_variable>
@@ -12,6 +12,7 @@
 
 namespace reprise::scheduler {
 
+// The size and the totals of one tier of the cache: RAM, the disk or the bucket.
 struct TierUse {
   std::size_t bytes = 0;
   std::size_t budget = 0;
@@ -19,34 +20,35 @@ struct TierUse {
   std::size_t faults = 0;
 };
 
-// What the day's write budget still lets the disk take.
+// What the daily write budget still allows on the disk: everything, fewer checkpoints, or nothing.
 enum class WriteMode : std::uint8_t { kAll, kThinned, kStopped };
 
-// Totals since the start.
+// Totals since the scheduler was built.
 struct Counts {
   std::int64_t batches = 0;
-  std::int64_t batched_sequences = 0;    // summed over the decodes
-  std::int64_t idle_prefill_tokens = 0;  // in idle time
-  std::int64_t drafts = 0;               // that were verified
-  std::int64_t plans = 0;
-  std::size_t span_bytes_copied = 0;  // off the device
-  std::int64_t blocks_dropped = 0;    // unwritten, as the disk was behind
+  std::int64_t batched_sequences = 0;    // the sequences in each batch, summed over all batches
+  std::int64_t idle_prefill_tokens = 0;  // tokens prefilled while no request was open
+  std::int64_t drafts = 0;               // drafts that were verified
+  std::int64_t plans = 0;                // how often the cache was asked where a prompt resumes
+  std::size_t span_bytes_copied = 0;     // bytes of spans copied out of the engine
+  std::int64_t blocks_dropped = 0;       // blocks evicted unwritten, because the disk was behind
 };
 
 struct SlotState {
   Scope scope;
   int number = 0;
   bool is_busy = false;
-  Position tokens = 0;  // of its last finished conversation
+  Position tokens = 0;  // the length of the conversation that it names; 0 while it is busy
 };
 
-// Of the whole server, whatever the scope.
+// The state of the whole scheduler. It covers all scopes, so a caller must filter `slots` and
+// `trees` before it shows them to a client.
 struct Status {
-  int running = 0;
+  int running = 0;  // requests that have a sequence, without an idle prefill
   int waiting = 0;
-  Position cells = 0;        // of the context, in use
-  Position batch = 0;        // the most tokens in one
-  double token_seconds = 0;  // of prefill; 0 until it has been timed
+  Position cells = 0;        // KV cells in use
+  Position batch = 0;        // the most tokens in one batch
+  double token_seconds = 0;  // the time to prefill one token; 0 until it is known
   StateShape shape;
   TierUse ram;
   TierUse disk;
@@ -54,11 +56,14 @@ struct Status {
   WriteMode write_mode = WriteMode::kAll;
   double share_of_writes_left = 1;
   Counts counts;
-  std::vector<SlotState> slots;  // a number may come twice: once named, once busy
-  std::shared_ptr<const std::map<Scope, TreeSnapshot>> trees;  // of the engine and RAM
+  // A slot may appear twice: for the conversation that it names, and for a request running in it.
+  std::vector<SlotState> slots;
+  std::shared_ptr<const std::map<Scope, TreeSnapshot>> trees;  // what the engine and RAM hold
 };
 
-// The latest Status, which the engine's thread publishes before each batch for all others.
+// Holds the latest Status, so that other threads can get it without waiting for a batch. The
+// scheduler owns it, and publishes before each batch. Any thread may call read(), and only the
+// engine's thread calls the rest.
 class StatusBoard {
  public:
   void publish(Status status) {
@@ -67,16 +72,18 @@ class StatusBoard {
     is_outdated_ = false;
     changed_.notify_all();
   }
-  // Before a client hears that its request has ended, so that what it asks next shows so.
+  // Makes read() wait for the next publish(). Call it before a request's last event is sent, so
+  // that a client which then asks for the status does not see its request still running.
   void outdate() {
     const std::scoped_lock lock(mutex_);
     is_outdated_ = true;
   }
 
-  // Only for the engine's thread.
+  // This needs no lock, because only the engine's thread changes the flag.
   bool is_outdated() const { return is_outdated_; }
 
-  // Waits for no batch, and at most for that request's last checkpoint.
+  // Returns the latest Status. After outdate() it waits up to a second for a newer one, which comes
+  // once the finished request's last checkpoint is saved.
   Status read() {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::seconds(1), [this] { return !is_outdated_; });

@@ -87,7 +87,8 @@ TEST(Batching, TwoGrowingRepliesThatRunOutOfCellsBothFinish) {
     server.finish(younger);
     EXPECT_EQ(llama_faults().decoded_tokens, 2 * (40 + 379));
     expect_cold(kind, noise(40, 2), younger);
-    EXPECT_EQ(younger.tokens, Stepper(kind).serve(request(2)).tokens);  // its sampler went on
+    EXPECT_EQ(younger.tokens,
+              Stepper(kind).serve(request(2)).tokens);  // its sampler was kept
   }
 }
 
@@ -137,7 +138,7 @@ TEST(Batching, APromptLeavesNoShortLastBatch) {
   }
 }
 
-// Each save and load fails in turn, until a run has none left to meet.
+// Each save and load fails in turn, until a pass completes without a failure.
 TEST(Batching, TheCheckpointBeforeTheHeaderEndsNoBatchWhereTheEngineCanLookBack) {
   for (const auto* kind : {"window", "mtp"}) {
     engine::EngineOptions options = exact_options(1, 256);

@@ -1,4 +1,4 @@
-// The disk home under the scheduler. A Stepper that goes out of scope without stop() is a crash.
+// The disk tier under the scheduler. A Stepper that is destroyed without stop() simulates a crash.
 #include <cerrno>
 
 #include "scheduler/stepper.h"
@@ -19,7 +19,7 @@ class OnDisk : public ::testing::TestWithParam<const char*> {
     return Stepper(kind, exact_options(sequences), ram, disk);
   }
 
-  // Returns the prompt with as much of the reply as was read.
+  // Returns the prompt with the part of the reply that reached the sequence.
   Tokens converse(const std::string& kind, const Tokens& prompt, int reply = 30) {
     Stepper server = start(kind);
     const Tokens generated = server.serve(ask(prompt, reply)).tokens;
@@ -141,7 +141,7 @@ TEST_F(OnDisk, AFullOrReadOnlyDiskIsAMissUntilItRecovers) {
 TEST_F(OnDisk, FailedWritesDoNotCountAgainstTheDay) {
   disk.daily_writes = 20 * kMiB;
   Stepper server = start("window", 1, 0);
-  file_faults().capacity = 200 << 10;  // for the index, and no entry
+  file_faults().capacity = 200 << 10;  // room for the index, but not for an entry
   for (unsigned chat = 0; chat < 20; ++chat) {
     server.serve(ask(noise(400, chat)));
     server.rest();
@@ -150,7 +150,7 @@ TEST_F(OnDisk, FailedWritesDoNotCountAgainstTheDay) {
   EXPECT_GT(server.scheduler.status().share_of_writes_left, 0.95);
 }
 
-// As when a snapshot holds the deleted files.
+// Deleting frees no space here, as when a file system snapshot still holds the files.
 TEST_F(OnDisk, AFullDiskThatDeletingDoesNotHelpKeepsItsEntries) {
   for (unsigned chat = 0; chat < 8; ++chat) converse("attention", noise(300, chat), 1);
   Stepper server = start("attention", 1, 0);
@@ -237,8 +237,8 @@ TEST_F(OnDisk, StoppingKeepsWhereARewrittenTurnOrARetryResumes) {
   }
   Stepper server = start("window");
   EXPECT_EQ(server.serve(ask(first(chat, 300) + noise(10, 2))).prefilled(), 10);
-  EXPECT_LE(server.serve(ask(chat)).prefilled(),
-            5 + cache::kNearbyTokens);  // the grid may serve for it
+  // A nearby grid checkpoint may replace the one at the prompt's end.
+  EXPECT_LE(server.serve(ask(chat)).prefilled(), 5 + cache::kNearbyTokens);
 }
 
 TEST_F(OnDisk, ATipIsWrittenOnceItHasBeenQuiet) {

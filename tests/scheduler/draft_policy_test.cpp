@@ -1,4 +1,4 @@
-// What is drafted and verified, with no model.
+// Tests of what is drafted and verified. They need no model.
 #include "scheduler/speculation/draft_policy.h"
 
 #include <gtest/gtest.h>

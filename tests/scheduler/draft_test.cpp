@@ -7,7 +7,7 @@ namespace {
 
 using engine::DraftKind;
 
-constexpr double kCheap = 0.02;  // of a step, for each token
+constexpr double kCheap = 0.02;  // the share of a step that each draft token costs
 
 struct Mode {
   std::string model;
@@ -33,8 +33,9 @@ class Drafts : public ::testing::TestWithParam<Mode> {
     return options;
   }
 
-  // Some drafts for it are right and some wrong. N-grams hit because it has two words to choose
-  // from, and the model misses as its own draft because it samples.
+  // A request for which some drafts are right and some wrong. N-grams are often right, because the
+  // reply has only two tokens to choose from. A model that is its own draft is sometimes wrong,
+  // because the request samples at random.
   static Request mixed(Tokens prompt, int max_tokens) {
     Request request = ask(std::move(prompt), max_tokens);
     request.top_logprobs = 5;
@@ -74,7 +75,8 @@ TEST_P(Drafts, ChangeNothingInTheReplyNorInTheNextTurn) {
   expect_same(answer, undrafted(mixed(prompt, 48)));
   EXPECT_GT(usage(answer).accepted, 0);
   EXPECT_LT(usage(answer).accepted, usage(answer).drafted);
-  // The prompt takes three calls, and a rejection none. Only the last may leave tokens to read.
+  // The prompt takes three batches, and a rejected draft takes no extra one. Only the reply's last
+  // step may need one more, to run tokens that were rolled back.
   EXPECT_LE(server.scheduler.status().counts.batches, 3 + 47 - usage(answer).accepted + 1);
 
   server.serve(ask(noise(5, 2)));
@@ -84,7 +86,7 @@ TEST_P(Drafts, ChangeNothingInTheReplyNorInTheNextTurn) {
   expect_cold(model(), longer, next);
 }
 
-// The second ends early, which leaves a gap in the sequence ids. The last reuses its sequence.
+// The second reply ends early, which leaves a gap in the sequence ids. The last reply fills it.
 TEST_P(Drafts, ServeSeveralRepliesAtOnce) {
   Stepper server(model(), options(4));
   std::vector<std::pair<Request, Answer*>> open;
@@ -107,8 +109,8 @@ TEST_P(Drafts, KeepTheirRateAfterARestoreFromRamOrTheDisk) {
   const Request request = mixed(prompt + Tokens(2, 400), 48);
   const Answer fresh = Stepper(model(), options()).serve(request);
   const auto expect_as_fresh = [&](const Answer& answer, Tier tier) {
-    EXPECT_LE(answer.prefilled(),
-              3);  // the disk keeps one checkpoint for both of the last two ends
+    // The disk keeps one checkpoint for two ends that are close together.
+    EXPECT_LE(answer.prefilled(), 3);
     EXPECT_EQ(usage(answer).source.tier, tier);
     EXPECT_EQ(answer.tokens, fresh.tokens);
     EXPECT_EQ(usage(answer).drafted, usage(fresh).drafted);

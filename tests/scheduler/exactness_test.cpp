@@ -1,4 +1,5 @@
-// Warm against cold, on the real libllama. Each test asserts the answer and what was read for it.
+// Compares cached requests with uncached ones, on the real libllama. Each test asserts both the
+// answer and how many tokens were prefilled or reused.
 #include <random>
 
 #include "scheduler/stepper.h"
@@ -70,7 +71,7 @@ TEST_P(Exactness, AnEarlierQuestionGetsItsFirstAnswerAgain) {
   for (unsigned turn = 0; turn < 3; ++turn) {
     chat = chat + noise(150, 10 + turn);
     const Answer& answer = server.serve(ask(chat, 5));
-    EXPECT_EQ(answer.prefilled(), 151);  // the last sampled token was never read
+    EXPECT_EQ(answer.prefilled(), 151);  // the last sampled token was never run
     chat = chat + answer.tokens;
   }
   const Answer& again = server.serve(ask(question, 5));
@@ -92,7 +93,7 @@ TEST_P(Exactness, EveryFailedCallIsOnlyAMiss) {
       expect_cold(GetParam(), longer, answer);
       if (llama_faults().*call < 0) continue;
       EXPECT_GT(failing, 0);
-      EXPECT_EQ(answer.prefilled(), 30);  // this run had no fault left to meet
+      EXPECT_EQ(answer.prefilled(), 30);  // no call failed in this pass
       break;
     }
   }

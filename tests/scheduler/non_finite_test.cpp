@@ -13,7 +13,8 @@ class NonFinite : public ::testing::TestWithParam<const char*> {
   DiskOptions disk{folder.path, 256 * kMiB};
 };
 
-// Each save is spoiled in turn. One that the next turn does not load leaves it warm.
+// Each save of state is corrupted in turn. If the next turn does not load the corrupt state, it
+// still hits the cache.
 TEST_P(NonFinite, StoredStateIsErasedAndPrefilledAgain) {
   int cold_turns = 0;
   for (int save = 0;; ++save) {

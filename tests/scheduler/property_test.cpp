@@ -13,7 +13,7 @@ class RandomChats {
   explicit RandomChats(unsigned seed) : random_(seed) {}
 
   int pick(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
-  // There are few seeds, so that paths also meet by chance.
+  // It picks from few seeds, so that different prompts also share tokens by chance.
   Tokens some_tokens(int most) {
     const int count = pick(1, most);
     return noise(count, pick(0, 5));

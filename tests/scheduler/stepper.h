@@ -15,7 +15,7 @@ namespace reprise::scheduler {
 
 using namespace reprise::testing;  // NOLINT(google-build-using-namespace)
 
-// All that one request has been sent.
+// The events that one request has received so far.
 struct Answer {
   std::shared_ptr<OutputStream> output;
   Position done = 0;
@@ -35,25 +35,26 @@ inline Request ask(Tokens prompt, int max_tokens = 1) {
           .top_logprobs = 10000};
 }
 
-// Other batch cuts alone move f32 log-probabilities by up to 2e-4. One wrong token moves them by
-// 3e-3 or more.
+// The tolerance for gap(). Splitting the same tokens into other batches moves f32 log-probabilities
+// by up to 2e-4, while one wrong token moves them by 3e-3 or more.
 inline constexpr float kOtherCuts = 1e-3F;
 
-// The widest difference in any log-probability, at the last token of two answers.
+// The largest difference between two answers' log-probabilities at their last token. A NaN gives
+// infinity.
 inline float gap(const Answer& a, const Answer& b) {
   std::map<Token, float> others;
   for (const Logprob& one : b.choices.back().top) others[one.token] = one.logprob;
   float widest = 0;
   for (const Logprob& one : a.choices.back().top) {
     const float apart = std::abs(one.logprob - others.at(one.token));
-    if (one.logprob == others.at(one.token)) continue;  // infinite ones too
+    if (one.logprob == others.at(one.token)) continue;  // equal infinities differ by NaN
     widest = std::isnan(apart) ? INFINITY : std::max(widest, apart);
   }
   return widest;
 }
 
-// Time passes with the tokens that are decoded, with what the simulated device charges, and when
-// the test skips a pause.
+// A clock that ignores real time. It advances by a fixed time for each token that llama_decode
+// runs, by the time that the simulated device charges, and when the test skips a pause.
 class TestClock : public Clock {
  public:
   double now() const override {
@@ -97,11 +98,14 @@ class Stepper {
     return answer;
   }
 
+  // Runs one step, skips the pause after it, and collects the events. Returns false if the
+  // scheduler would now sleep until it is woken.
   bool step() {
     const Pause pause = scheduler.step();
     if (scheduler.awaits_others()) {
       scheduler.inbox().run(std::min(pause.value_or(0), 0.01));
-      if (pause < 0.1) skip(pause.value_or(0));  // it does not only poll for a deadline
+      // A pause of 0.1 s only polls for another thread's timeout. Skipping it would cause timeouts.
+      if (pause < 0.1) skip(pause.value_or(0));
     } else if (pause > 0) {
       wait_for_disk();
       skip(*pause);
@@ -128,7 +132,7 @@ class Stepper {
     if (scheduler.store() != nullptr) scheduler.store()->wait_for_queue(0, std::chrono::minutes(1));
   }
 
-  // Lets all that is due be written, as time would.
+  // Steps and skips time until the scheduler has nothing left to do, and all its writes are done.
   void rest() {
     do {
       wait_for_disk();
@@ -136,7 +140,7 @@ class Stepper {
     wait_for_disk();
   }
 
-  // As SIGTERM does. Destroying it without this is a crash.
+  // Stops as SIGTERM does. Destroying a Stepper without this simulates a crash.
   void stop() {
     scheduler.stop(Error::failed("stopped"));
     wait_for_disk();
@@ -169,7 +173,8 @@ class Stepper {
   Scheduler scheduler;
 };
 
-// Checks an answer's last token against a server that has no cache, and reads its whole history.
+// Checks an answer's last log-probabilities against a fresh server without a cache, which prefills
+// the prompt and the rest of the reply.
 inline void expect_cold(const std::string& kind, const Tokens& prompt, const Answer& answer) {
   ASSERT_FALSE(answer.choices.empty());
   const LlamaFaults faults = std::exchange(llama_faults(), {});

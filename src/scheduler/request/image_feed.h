@@ -9,8 +9,11 @@
 
 namespace reprise::scheduler {
 
-// Decodes and resizes a request's images, off the engine's thread and one at a time. So an image
-// that is cached costs nothing, and a prompt with hundreds holds the pixels of one.
+// Prepares (decodes and resizes) a request's images on a thread pool, one at a time, as the prefill
+// comes to them. So an image whose state is cached costs nothing, and a prompt with hundreds of
+// images holds the pixels of only one.
+//
+// RequestState owns it, and only the engine's thread calls it. pixels() throws an image's error.
 class ImageFeed {
  public:
   explicit ImageFeed(ImageFiles files) : files_(std::move(files)) {}
@@ -22,7 +25,8 @@ class ImageFeed {
   void prepare_next(const engine::Projector* projector, Position at, ThreadPool& decoders);
   // Whether pixels() can answer for the first image that ends after `at` without waiting.
   bool has_prepared(Position at) const { return end_ == next_end(at) && !is_busy(); }
-  // Of that file. Throws an Error if there is none, or it could not be prepared.
+  // Returns the image that prepare_next() last started, and waits for it if necessary. Throws an
+  // Error if there is no file for it, or if it could not be prepared.
   const engine::Pixels& pixels() const;
 
  private:
@@ -30,9 +34,10 @@ class ImageFeed {
   bool is_busy() const { return pixels_.valid() && !is_ready(pixels_); }
 
   ImageFiles files_;
-  Position end_ = 0;  // of the file in hand
+  Position end_ = 0;  // where the image of `pixels_` ends in the prompt, or 0
   std::shared_future<engine::Pixels> pixels_;
-  std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // or its file is not decoded
+  // A queued job has a weak pointer to this, and skips its image if the feed has been destroyed.
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
 }  // namespace reprise::scheduler

@@ -11,8 +11,10 @@
 
 namespace reprise::scheduler {
 
-// Carries one request's events from the engine's thread to its caller, and a hang-up back. The
-// engine never waits for the caller to take them.
+// Carries one request's events from the engine's thread to its caller, and a cancellation back. The
+// queue has no limit, so a slow caller never blocks the engine.
+//
+// RequestState and Reply share it. Any thread may call it.
 class OutputStream {
  public:
   void send(Event event) {
@@ -20,7 +22,8 @@ class OutputStream {
     events_.push_back(std::move(event));
     changed_.notify_one();
   }
-  // Only the first counts.
+  // Ends the stream with an error, unless it already has one. The error is rebuilt and not copied,
+  // because copies of an exception would share their message between threads.
   void fail(const Error& error) {
     const std::scoped_lock lock(mutex_);
     if (!error_) error_.emplace(error.kind(), error.what(), error.field());  // shares no message
@@ -28,8 +31,8 @@ class OutputStream {
   }
   bool is_cancelled() const { return cancelled_; }
 
-  // The next event, or nothing if none came in time. Throws the error once those before it are
-  // taken.
+  // Returns the next event, or nothing if none came in time. If the request has failed, it throws
+  // the error once all queued events have been taken.
   std::optional<Event> receive(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, timeout, [this] { return !events_.empty() || error_; });
@@ -41,7 +44,7 @@ class OutputStream {
   }
   void cancel() { cancelled_ = true; }
 
-  // The scheduler keeps it, and the caller may read it at any time.
+  // RequestState updates the timeline, and the caller may look at it at any time.
   Timeline& timeline() { return timeline_; }
 
  private:
@@ -53,8 +56,8 @@ class OutputStream {
   Timeline timeline_;
 };
 
-// The caller's end of a request. Destroying it stops the work within a micro-batch, and what was
-// read stays in the cache.
+// The caller's handle to a request. Destroying it cancels the request: the work stops after the
+// current batch, and the tokens that have been run stay in the cache.
 class Reply {
  public:
   explicit Reply(std::shared_ptr<OutputStream> output) : output_(std::move(output)) {}
@@ -64,6 +67,7 @@ class Reply {
     if (output_) output_->cancel();
   }
 
+  // See OutputStream::receive.
   std::optional<Event> next(std::chrono::milliseconds timeout) { return output_->receive(timeout); }
   PhaseTimes timeline() const { return output_->timeline().times(); }
 

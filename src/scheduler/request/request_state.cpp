@@ -14,7 +14,7 @@ Tokens checked_prompt(Tokens prompt, const engine::Vocabulary& vocabulary, Posit
                       bool takes_images) {
   if (prompt.empty()) throw Error::invalid("prompt", "is empty");
   if (std::cmp_greater_equal(prompt.size(), context)) {
-    // Agents compact their history when they see these words.
+    // Keep this wording: agents recognise it, and compact their history.
     throw Error({.tokens = std::ssize(prompt), .context = context},
                 "This model's maximum context length is " + std::to_string(context) +
                     " tokens. However, your request has " + std::to_string(prompt.size()) +
@@ -27,7 +27,7 @@ Tokens checked_prompt(Tokens prompt, const engine::Vocabulary& vocabulary, Posit
   return prompt;
 }
 
-// The Timeline's account for the time that a request spends in this state.
+// The Timeline phase under which a request's time is counted in this state.
 RequestPhase time_account(Phase phase, WaitReason reason) {
   if (phase == Phase::kRestoring) return RequestPhase::kRestoring;
   if (phase == Phase::kPrefill || phase == Phase::kHolding) return RequestPhase::kPrefill;
@@ -69,7 +69,9 @@ RequestState::RequestState(Request request, const engine::Vocabulary& vocabulary
       answer_(request_.answer_in ? request_.stops : std::vector<std::string>()),
       lines_(request_.lines),
       only_holds_(only_holds) {
-  if (only_holds) tokens_.push_back(0);  // the token that it never reads
+  // Every request has one token left to run. This one's is a dummy that is never run, so the whole
+  // prompt enters the sequence.
+  if (only_holds) tokens_.push_back(0);
   if (is_image(tokens_.back())) throw Error::invalid("prompt", "must not end with an image");
 }
 
@@ -166,7 +168,7 @@ std::optional<FinishReason> RequestState::ending(Token token, bool breaks_line_l
 }
 
 void RequestState::finish(double token_seconds) {
-  if (!ending_) return;  // it has failed
+  if (!ending_) return;  // the request has failed, and its output already has the error
   usage_.prefilled = prompt_length_ - usage_.reused;
   usage_.source = source;
   usage_.source.seconds_saved = std::max(0.0, (usage_.reused * token_seconds) - restore_seconds_);

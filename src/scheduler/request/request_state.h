@@ -38,9 +38,9 @@ struct Lookup {
   Stopwatch since_asked;                                     // since the disk was asked
   // The store's count of faults when the first question was asked, until that is answered.
   std::optional<int> store_faults_before;
-  bool counts_as_use = false;  // the disk has yet to hear that a client used the entries
+  bool counts_as_use = false;  // the disk has yet to be told that a client used the entries
 
-  int fetch_faults = 0;
+  int fetch_faults = 0;  // rises with each failed fetch; at a limit the request stops fetching
   std::filesystem::path refused;  // the last entry that libllama would not load
 
   // Forgets what the stores have, and keeps the request from asking them again.
@@ -68,7 +68,8 @@ class RequestState {
   bool only_holds() const { return only_holds_; }
 
   Phase phase() const { return phase_; }
-  // These two are the only way to change the output's Timeline, so it always agrees with the phase.
+  // Changes the phase. Only this and wait_for() update the output's Timeline, so that it always
+  // agrees with the phase.
   void enter(Phase phase);
   // Says why the request, which must be looking up or queued, still waits.
   void wait_for(WaitReason reason);
@@ -89,15 +90,15 @@ class RequestState {
     return scope() == other.scope() ? common_prefix(prompt(), other.tokens()) : 0;
   }
   const Boundaries& boundaries() const { return request_.boundaries; }
-  // Whether the cache may supply its state. Even a request that forbids reuse may after it has been
-  // preempted, because the cache then has its own work.
+  // Whether the cache may supply its state. That is so even for a request that forbids reuse once
+  // it has been preempted, because the cache then holds the request's own work.
   bool may_reuse() const { return request_.reuse || started_; }
   // Whether start() has ever been called. It stays true when the request is preempted.
   bool has_started() const { return started_; }
   // How many more tokens it may generate.
   Position reply_room() const;
-  // How many of those may be drafted. Nothing is drafted with the first token, because the end of
-  // the prompt may need a checkpoint.
+  // How many draft tokens its next step may verify. Nothing is drafted in the step that samples the
+  // first token, because the end of the prompt may need a checkpoint.
   Position draft_room() const { return usage_.generated > 0 ? reply_room() - 1 : 0; }
   // Computes the next tokens that the grammar leaves no choice about, at most `most` of them.
   Tokens compute_forced_tokens(Position most) { return sampler_.forced(most); }
@@ -132,9 +133,9 @@ class RequestState {
   std::optional<std::int64_t> blocked_at;  // the count of admissions when it first lacked cells
   int failures = 0;                        // batches with this request in them that have failed
   bool has_met_non_finite = false;         // it has been restarted once for NaN logits
-  bool is_urgent = false;                  // it holds only briefly, and may preempt others
+  bool is_urgent = false;                  // it holds a prefix for an erase, and may preempt others
   bool is_idle = false;                    // it is an idle prefill, so no client waits for it
-  bool is_predicted = false;               // it is an idle prefill that no client may ever send
+  bool is_predicted = false;               // it is an idle prefill of a prompt that may never come
 
  private:
   RequestState(Request request, const engine::Vocabulary& vocabulary, Position context,

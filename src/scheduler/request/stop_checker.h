@@ -7,20 +7,24 @@
 
 namespace reprise::scheduler {
 
-// A reply's text as it is written. It holds back what may become a stop string, and the first bytes
-// of a UTF-8 character.
+// Finds stop strings in a reply's text as it is generated. It holds back bytes that may be the
+// start of a stop string or of a UTF-8 character, so that a stream never has to take text back.
+//
+// RequestState owns it. It is not thread-safe.
 class StopChecker {
  public:
-  // Both throw a kInvalid Error for more, or longer, stop strings than can be searched for quickly.
+  // The constructor and check_limits() throw a kInvalid Error if the stop strings are too many or
+  // too long to search for after every token.
   explicit StopChecker(std::vector<std::string> stops);
   static void check_limits(const std::vector<std::string>& stops);
 
-  // Returns the text that is now certain. At a stop string that is all before it, and
-  // after one it is nothing.
+  // Adds a piece, and returns the text that can now be sent. If the piece completes a stop string,
+  // that is the text before the stop string, and later calls return nothing.
   std::string append(std::string_view piece);
-  // Returns what was held back, when the reply ends for another reason.
+  // Returns the text that was held back. Call it when the reply ends.
   std::string flush();
 
+  // The stop string that was found, if any.
   const std::optional<std::string>& stop() const { return stop_; }
 
  private:

@@ -10,20 +10,22 @@
 
 namespace reprise::scheduler {
 
-// What a request is doing. Those before kRestoring are waits, named by what it waits for.
+// What a request spends its time on, for reports. The values before kRestoring are waits, each
+// named for what the request waits for. RequestState derives it from Phase and WaitReason.
 enum class RequestPhase : std::uint8_t {
-  kBatch,  // the engine's thread has yet to look at it
-  kStore,
-  kSlot,
-  kRoom,
-  kPrefix,    // that another request is prefilling
-  kAdapters,  // requests with other scales are running
+  kBatch,     // the end of the current batch: the engine's thread has not considered it yet
+  kStore,     // the disk or the bucket
+  kSlot,      // a free sequence
+  kRoom,      // free KV cells
+  kPrefix,    // a prefix that another request is prefilling
+  kAdapters,  // the end of the requests that run with other adapter scales
   kRestoring,
   kPrefill,
   kDecode,
   kEnded,
 };
 
+// The seconds that a request has spent in each phase, and the phase that it is in.
 struct PhaseTimes {
   std::array<double, static_cast<std::size_t>(RequestPhase::kEnded) + 1> seconds{};
   RequestPhase phase = RequestPhase::kBatch;
@@ -32,22 +34,23 @@ struct PhaseTimes {
   double operator[](RequestPhase one) const { return seconds.at(static_cast<std::size_t>(one)); }
 };
 
-// Where one request's time has gone, by the wall clock. Any thread may call it.
+// Records how long one request spends in each phase, by the wall clock. OutputStream owns it, and
+// any thread may call it.
 class Timeline {
  public:
   void enter(RequestPhase phase) {
     const std::scoped_lock lock(mutex_);
     if (past_.phase != phase) begin(phase);
   }
-  // The queue has found `reason` to hold the request. That also takes the time since it arrived,
-  // since the engine would not have admitted it any sooner without a batch to finish.
+  // Records that the request waits for `reason`. If it was in kBatch, that time is counted under
+  // `reason` too, because it would not have started sooner even with no batch to wait for.
   void hold(RequestPhase reason) {
     const std::scoped_lock lock(mutex_);
     if (past_.phase == RequestPhase::kBatch) past_.phase = reason;
     if (past_.phase != reason) begin(reason);
   }
 
-  // Up to now.
+  // Returns the times so far, including that of the current phase.
   PhaseTimes times() const {
     const std::scoped_lock lock(mutex_);
     PhaseTimes times = past_;

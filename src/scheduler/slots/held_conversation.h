@@ -68,8 +68,9 @@ class HeldConversation {
   }
 
  private:
-  // An idle scheduler would not notice the hang-up by itself. The task also runs before any later
-  // call of this thread, so a later erase does not find the conversation still held.
+  // Cancels the request, and posts a task that removes it, because a sleeping scheduler would not
+  // notice the cancellation. The task runs before any later call of this thread, so a later erase
+  // does not find the conversation still held.
   void cancel() {
     if (!reply_) return;
     reply_.reset();

@@ -14,13 +14,15 @@
 namespace reprise::scheduler {
 namespace {
 
+// The keys that tie a slot file to this model, this caller's scope and these adapter scales.
 storage::Roots roots_for(Scheduler& scheduler, const Owner& caller, const Scales& scales) {
   const Scope scope = scope_with_scales(caller.scope, scales);
   const storage::Roots roots = scheduler.fingerprint().roots();
   return {within(scope, roots.exact), within(scope, roots.lineage)};
 }
 
-// One that fails is left out, as the conversation is whole without it.
+// Reads a checkpoint from the disk cache. If that fails, it reports the fault to the store and
+// returns nothing. The slot file is complete without this checkpoint.
 std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
                                              const storage::Located& checkpoint, TokenView tokens) {
   try {
@@ -36,6 +38,9 @@ std::optional<storage::Block> read_from_disk(storage::TieredStore& disk,
   }
 }
 
+// Writes the conversation's spans and checkpoints in order of position. Spans are copied from the
+// sequence, and are cut at each checkpoint. A checkpoint comes from memory if it is there, and
+// otherwise from the disk.
 void write_conversation(storage::SlotWriter& out, HeldConversation& hold, const Tokens& tokens,
                         Scheduler& scheduler) {
   const auto add = [&](storage::Block block) {
@@ -74,8 +79,9 @@ Slot slot_at(Scheduler& scheduler, const Owner& caller, int number) {
   return scheduler.call([&] { return scheduler.queue().slots().at(number, caller.scope); });
 }
 
-// An image's tokens depend on the engine. The conversation ends before one that has no file, or
-// that no longer takes the same place.
+// Replaces the image tokens of a slot that another version of llama.cpp saved, because they depend
+// on the version. The conversation is cut before the first image that has no file, or that no
+// longer takes the same positions.
 void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
   Position done = 0;
   for (const auto& [end, file] : projector != nullptr ? slot.images : ImageFiles()) {
@@ -92,9 +98,12 @@ void tokenize_images_again(Slot& slot, const engine::Projector* projector) {
   slot.images.erase(slot.images.upper_bound(done), slot.images.end());
 }
 
-// A span may reach from what others share into what is erased. So a sequence holds the shared part
-// while RAM is erased, and RAM and the disk get that span again from there, cut short. It sets the
-// slot's `first`, which the tree forgets with the conversation.
+// Erases the conversation from every tier, except for the prefix that other conversations share.
+// One span may cross the end of that prefix, and has to go as a whole. So a sequence holds the
+// prefix during the erase, and RAM and the disk get the span's shared part back from there.
+//
+// It sets `slot.first_prompt_end`, because the tree forgets that with the conversation, and a retry
+// after a failure needs it.
 void erase_everywhere(Scheduler& scheduler, const Owner& caller, int number, Slot& slot) {
   const Tokens& tokens = slot.tokens;
   const Scope scope = scope_with_scales(caller.scope, slot.scales);
@@ -167,14 +176,14 @@ SlotTransfer restore_from_file(Scheduler& scheduler, const Owner& caller, int nu
   }
   if (!slot.tokens.empty()) {
     HeldConversation hold(scheduler, caller, number, slot, std::move(contents.entries));
-    hold.use([](const RunningRequest&) { return true; });  // only waits for the restore
+    hold.use([](const RunningRequest&) { return true; });  // waits until the restore is done
     hold.release();
   }
   return {length(slot.tokens), contents.bytes};
 }
 
-// The slot names the conversation again after a failure. Or the next try would find it empty, and
-// report success.
+// After a failure the slot is made to name the conversation again. Otherwise a retry would find the
+// slot empty and report success, although a store may still have the conversation.
 Erased erase_conversation(Scheduler& scheduler, const Owner& caller, int number) {
   Slot slot = slot_at(scheduler, caller, number);
   if (slot.tokens.empty()) return {};

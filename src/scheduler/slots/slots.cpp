@@ -14,7 +14,7 @@ std::size_t dropped_bit(int number, Scope scope) {
 }
 
 std::size_t slot_bytes(const Slot& slot) {
-  constexpr std::size_t kOverhead = 320;  // its list and map nodes
+  constexpr std::size_t kOverhead = 320;  // the bytes of a slot's list node and map node
   return (slot.tokens.size() * sizeof(Token)) + kOverhead;
 }
 

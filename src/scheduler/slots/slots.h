@@ -11,19 +11,23 @@
 
 namespace reprise::scheduler {
 
-// llama-server's slots. Here a slot only names the conversation last served under its number.
+// One of llama-server's numbered slots. Here a slot owns no state: it only names the conversation
+// that was last served under its number, whichever tier has that now.
 struct Slot {
   Tokens tokens;
-  Scales scales;     // that they were read under
-  Key conversation;  // as Request's
+  Scales scales;     // the adapter scales under which the tokens were run
+  Key conversation;  // see Request::conversation
   ImageFiles images;
-  std::optional<Position>
-      first_prompt_end;  // where the conversation's first prompt ended, if that is known
+  // Where the conversation's first prompt ended, if that is known.
+  std::optional<Position> first_prompt_end;
 };
 
-// Each scope has slots of its own, so that one caller's request does not empty another's. There may
-// be any number of scopes, so the oldest slots are dropped beyond a limit in bytes. The default
-// limit names several times as many tokens as the largest default disk cache holds for a 27B model.
+// The slots of all scopes. Each scope has its own, so that one caller's request does not replace
+// another's conversation. There may be any number of scopes, so the oldest slots are dropped beyond
+// a limit in bytes. The default limit has room for several times as many tokens as the largest
+// default disk cache holds for a 27B model.
+//
+// RequestQueue owns it, and only the engine's thread calls it.
 class Slots {
  public:
   struct NumberedSlot {
@@ -32,18 +36,22 @@ class Slots {
     Slot slot;
   };
 
+  // `count` is the number of slots that one scope has.
   explicit Slots(int count, std::size_t most_bytes = 32 * kMiB)
       : count_(count), most_bytes_(most_bytes) {}
 
-  // Only the latest keep their images, which are large.
+  // Replaces a slot's conversation. Only the `count` most recently assigned slots keep their image
+  // files, because those are large.
   void assign(int number, Scope scope, Slot slot);
-  // Empties those that share more than `keep` of these tokens. A negative `keep` empties all.
+  // Empties the slots that share more than `keep` tokens with `tokens`. `scope` includes the
+  // adapter scales. A negative `keep` empties all slots of that scope.
   void erase(TokenView tokens, Scope scope, Position keep);
   void clear();
 
-  // Throws an Error if it may have been dropped, so that it does not pass for an empty one.
+  // Returns the slot, which is empty if it was never assigned. Throws an Error if it may have been
+  // dropped for room, since a save or an erase would otherwise report success and do nothing.
   Slot at(int number, Scope scope) const;
-  // As many as are worth publishing at each step.
+  // The most recently assigned slots. Their number is limited, because each step publishes them.
   auto latest() const { return std::views::take(slots_, count_ + 64); }
 
  private:
@@ -56,7 +64,9 @@ class Slots {
   std::size_t bytes_ = 0;
   std::list<NumberedSlot> slots_;  // the newest first
   std::map<std::pair<int, Scope>, Place> places_;
-  std::vector<bool> dropped_;  // by a hash of number and scope; empty until one is
+  // A bit for each dropped slot, by a hash of its number and scope. It is allocated at the first
+  // drop.
+  std::vector<bool> dropped_;
 };
 
 }  // namespace reprise::scheduler

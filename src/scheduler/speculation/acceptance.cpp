@@ -7,13 +7,15 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr std::size_t kModelKinds = 3;  // its first token, its second, and later ones
+constexpr std::size_t kModelKinds = 3;  // a draft's first token, its second, and later ones
 constexpr std::size_t kGrammarKind = kModelKinds;
 constexpr std::size_t kFirstLookupKind = kGrammarKind + 1;
 constexpr std::size_t kAgreements = 4;
 constexpr std::size_t kMatchLengths = std::bit_width(unsigned{engine::NgramIndex::kLongestMatch});
 static_assert(DraftEvidence::kKinds == kFirstLookupKind + (kMatchLengths * kAgreements));
 
+// How well the earlier occurrences agree on the guess. 0: several, and all agree. 1: there is only
+// one. 2: over two thirds of the weighted votes. 3: fewer.
 std::size_t agreement(const engine::NgramGuess& guess) {
   if (guess.share == 1) return guess.votes > 1 ? 0 : 1;
   return guess.share > 2.0 / 3 ? 2 : 3;
@@ -21,14 +23,16 @@ std::size_t agreement(const engine::NgramGuess& guess) {
 
 }  // namespace
 
-// The prior is the rule of succession, for a match that has held so many times since it failed.
+// A lookup's kind combines the match's length, in powers of two, with the agreement. The prior is
+// the guess's share of the votes times n / (n + 2), for a match of n tokens. That is like Laplace's
+// rule of succession: the longer a match has held, the likelier it is to hold once more.
 DraftEvidence DraftEvidence::of_lookup(const engine::NgramGuess& guess) {
   const std::size_t doublings = std::bit_width(static_cast<unsigned>(guess.matched)) - 1;
   return {kFirstLookupKind + (doublings * kAgreements) + agreement(guess),
           guess.share * guess.matched / (guess.matched + 2)};
 }
 
-// The text is certain, but the model may cut it into other tokens.
+// The grammar makes the text certain, but the model may split it into other tokens.
 DraftEvidence DraftEvidence::of_grammar() {
   return {kGrammarKind, 0.9};
 }
@@ -38,7 +42,7 @@ DraftEvidence DraftEvidence::of_model(Position before) {
 }
 
 double AcceptanceRates::chance(DraftEvidence evidence) const {
-  constexpr double kPriorTokens = 8;
+  constexpr double kPriorTokens = 8;  // the prior weighs as much as this many measured tokens
   const Counts& counts = counts_.at(evidence.kind);
   return (counts.right + (kPriorTokens * evidence.prior)) / (counts.all + kPriorTokens);
 }

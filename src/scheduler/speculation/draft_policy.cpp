@@ -12,12 +12,14 @@ Position drafted_by(const DraftOffer& reply) {
   return std::min(reply.room, static_cast<Position>(reply.chances.size()));
 }
 
-// Runs of any lengths share a batch, so tokens join it in the order of their chances.
+// Plans for a model without recurrent state, where runs of any lengths can share one batch. Draft
+// tokens are added in order of their chance of being accepted, and the fastest of those plans wins.
 StepPlan plan_attention(std::span<const DraftOffer> replies, const StepRules& rules, double spent) {
+  // Draft tokens that are added together: a draft's first `rules.least`, or one later token.
   struct Piece {
     std::size_t reply;
     Position tokens;
-    double chance;  // on average
+    double chance;  // of being accepted, averaged over its tokens
   };
   std::vector<Piece> pieces;
   std::vector<PlannedRun> runs;
@@ -49,14 +51,16 @@ StepPlan plan_attention(std::span<const DraftOffer> replies, const StepRules& ru
   return best;
 }
 
-// Replies share a batch of one width, and those that gain by it get batches of their own. So a long
-// draft is neither cut to the others' length, nor pads them to its own.
+// Plans for a model with recurrent state, where the runs of a batch must be equally long. Replies
+// share one batch, and any that gain by it get a batch of their own. So a long draft is not cut to
+// the others' length, and they are not padded to its length.
 class RecurrentPlanner {
  public:
   RecurrentPlanner(std::span<const DraftOffer> replies, const StepRules& rules, double spent)
       : replies_(replies), rules_(rules), spent_(spent) {}
 
-  // A ratio is maximised by valuing cost at the best speed so far, until that stops rising.
+  // Maximises the ratio of tokens to cost by Dinkelbach's method: it finds the plan with the most
+  // `tokens - speed * cost` at the best speed so far, and repeats until the speed stops rising.
   StepPlan plan() {
     StepPlan best = plan_at(0, /*drafts=*/false);
     const StepPlan shared = plan_at(best.speed(), /*drafts=*/false);
@@ -69,6 +73,7 @@ class RecurrentPlanner {
   }
 
  private:
+  // One run, with the tokens that it is expected to generate and its expected cost.
   struct Outcome {
     PlannedRun run;
     double tokens = 1;
@@ -80,17 +85,19 @@ class RecurrentPlanner {
   Position widest() const { return static_cast<Position>(rules_.costs.size()) - 1; }
   double cost_of(Position tokens) const { return rules_.costs[std::min(tokens, widest())]; }
 
-  // Tokens that are left unread widen the reply's next run, which beside others is a batch more.
+  // The cost of running this many rolled-back tokens again. They lengthen the reply's next run,
+  // which then needs a batch of its own in place of its share of a common one.
   double cost_of_pending(Position tokens) const {
     const auto plain = static_cast<Position>(replies_.size());
     return std::max(0.0, cost_of(tokens + 1) - (cost_of(plain) / plain));
   }
 
-  // Its cost leaves out the batch's.
+  // The reply's run of exactly `width` tokens, or nothing if the rules forbid that. The outcome's
+  // cost is only that of a possible rollback, and leaves out the batch's.
   std::optional<Outcome> run_of(std::size_t index, Position width) const {
     const DraftOffer& reply = replies_[index];
     const Position added = width - reply.pending;
-    // The next run, which may be one longer, must fit a batch too.
+    // After a rollback the next run may be one token longer, and it must fit in a batch too.
     if (added < 0 || added > reply.room || (added > 0 && width >= widest())) return std::nullopt;
     Position drafted = std::min(added, drafted_by(reply));
     if (drafted < rules_.least) drafted = 0;
@@ -106,6 +113,7 @@ class RecurrentPlanner {
     return outcome;
   }
 
+  // The reply's best run in a batch of its own, with at most `room` draft tokens.
   Outcome alone(std::size_t index, double speed, Position room) const {
     const Position pending = replies_[index].pending;
     Outcome best{{index}, 1, cost_of(pending)};
@@ -118,7 +126,8 @@ class RecurrentPlanner {
     return best;
   }
 
-  // The first `sharing` of `runs` are in one batch, and the other replies alone.
+  // Makes a plan in which `runs` share a batch, and each other reply runs alone as `all` has it.
+  // Returns nothing if the plan's drafts and padding exceed the room.
   std::optional<StepPlan> assemble(std::span<const Outcome> runs, Position width,
                                    std::vector<Outcome> all) const {
     const Position tokens = width * static_cast<Position>(runs.size());
@@ -140,6 +149,8 @@ class RecurrentPlanner {
     return added <= rules_.room ? std::optional(std::move(plan)) : std::nullopt;
   }
 
+  // Searches for the plan with the most `tokens - speed * cost`. It tries each width for the shared
+  // batch, and fills that with the replies that gain most by sharing.
   StepPlan plan_at(double speed, bool drafts) const {
     std::vector<Outcome> own;
     Position longest = 1;
@@ -166,7 +177,8 @@ class RecurrentPlanner {
       for (std::size_t count = std::min(runs.size(), fitting); count > 1; --count) {
         std::optional<StepPlan> plan = assemble(std::span(runs).first(count), width, own);
         if (plan && worth(*plan) > worth(best)) best = std::move(*plan);
-        // No fewer would do better, once the last one gains more than it can add to the cost.
+        // Stop once the run that gains least still gains more than it can add to the batch's cost.
+        // Leaving out more runs cannot help then.
         if (plan && gain(runs[count - 1]) >= speed * cost_of(width)) break;
       }
     }

@@ -1,5 +1,8 @@
-// Decides how much of each draft a step verifies, and in which batches: whatever is expected to
-// write the most tokens for its cost.
+// The policy of speculative decoding. It decides how much of each reply's draft a decode step
+// verifies, and in which batches, so as to generate the most expected tokens for the cost. These
+// are pure functions, and Drafter carries out their plans.
+//
+// A run is one reply's part of a batch. Costs are in the relative unit of StepCosts.
 #pragma once
 
 #include <cstddef>
@@ -10,44 +13,52 @@
 
 namespace reprise::scheduler {
 
-// One reply, as the policy sees it.
+// One reply and the draft that it could verify.
 struct DraftOffer {
-  Position pending = 1;         // more after a return to a mark
-  Position room = 0;            // for a draft and padding
-  std::vector<double> chances;  // of each drafted token, if those before it are right
+  // Tokens that must be run before the draft: the last sampled token, plus accepted draft tokens
+  // that were rolled back.
+  Position pending = 1;
+  Position room = 0;            // the most draft and padding tokens that this reply may add
+  std::vector<double> chances;  // that each draft token is right, if those before it are
 };
 
+// The costs and limits of one decode step.
 struct StepRules {
-  std::span<const double> costs;  // of a batch, by its tokens. None may be larger.
-  Position room = 0;              // for the drafts and padding of all replies
-  Position least = 0;             // a shorter draft is not verified
-  // Then a batch's runs are equally long, and taking back more than `snapshots` tokens leaves the
-  // whole run unread.
+  // The cost of a batch, indexed by its number of tokens. The last index is the largest batch
+  // allowed.
+  std::span<const double> costs;
+  Position room = 0;   // the most draft and padding tokens of all replies together
+  Position least = 0;  // a shorter draft is not verified
+  // With recurrent state, all runs of a batch must be equally long. And if more than `snapshots`
+  // tokens of a run are rejected, the whole run is rolled back, and its accepted tokens must be run
+  // again.
   bool is_recurrent = false;
   Position snapshots = 0;
 };
 
 struct PlannedRun {
-  std::size_t reply = 0;
-  Position drafted = 0;
-  Position padding = 0;
+  std::size_t reply = 0;  // an index into the offers
+  Position drafted = 0;   // draft tokens to verify
+  Position padding = 0;   // dummy tokens that make the run as long as the others in its batch
 
   bool operator==(const PlannedRun&) const = default;
 };
 
 struct StepPlan {
   std::vector<std::vector<PlannedRun>> batches;  // each in the order of the replies
-  double tokens = 0;                             // that it is expected to write
-  double cost = 0;                               // with that of reading tokens again
+  double tokens = 0;                             // how many the step is expected to generate
+  double cost = 0;  // includes the expected cost of running rolled-back tokens again
 
   double speed() const { return tokens / cost; }
 };
 
-// Every reply gets one run. `spent` is what drafting has cost.
+// Plans one step, in which every reply gets exactly one run. `spent` is the cost that drafting has
+// already had in this step.
 StepPlan plan_step(std::span<const DraftOffer> replies, const StepRules& rules, double spent = 0);
 
-// How many tokens to ask a model for, or 0. `predicted` has each reply's chances for that model's
-// tokens, and `costs` the cost of asking for so many.
+// Returns how many tokens to ask the draft model for, or 0 if asking does not pay. `model_chances`
+// has, for each reply, the chance of each token that the model would draft. `costs[n]` is the cost
+// of asking for n tokens.
 Position plan_model_draft(std::span<const DraftOffer> replies,
                           std::span<const std::vector<double>> model_chances,
                           const StepRules& rules, std::span<const double> costs);

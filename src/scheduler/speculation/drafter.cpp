@@ -13,13 +13,14 @@ Drafter::Drafter(engine::Engine& engine, const Clock& clock)
       costs_(engine.drafting().token_cost,
              engine.keeps_state_on_gpu() ? StepCosts::kGpuToken : StepCosts::kCpuToken) {}
 
-// With a given token cost, runs must be repeatable. So a request's drafts then depend on no earlier
-// request, and what it teaches the shared rates is dropped before each use.
+// When the options fix the token cost, results must be repeatable, so a request's drafts must not
+// depend on other requests. The shared rates are therefore reset after each update.
 void Drafter::reset_rates_if_repeatable() {
   if (engine_.drafting().token_cost) rates_ = AcceptanceRates(kMemory);
 }
 
-// Drafts take only free cells, so they never evict anything.
+// Drafts may take only free cells, so they never evict anything. They get no room at all until a
+// plain step of these replies has been timed.
 StepRules Drafter::rules_for(std::span<RunningRequest* const> replies) const {
   const auto count = static_cast<Position>(replies.size());
   Position room = engine_.most_logits() - count;
@@ -76,8 +77,8 @@ std::vector<DraftBatch> Drafter::plan(std::span<RunningRequest* const> replies) 
   return to_batches(plan_step(offers, rules, spent), replies, chains);
 }
 
-// Asks the draft model or MTP layer where that pays, and returns the cost. Its state follows the
-// engine's, so it has nothing to say while a reply lags.
+// Asks the draft model or the MTP layer for drafts if that pays, and returns the cost. A reply with
+// a lag gets none, because the draft's state follows the engine's, which lacks those tokens.
 double Drafter::draft_with_model(std::span<RunningRequest* const> replies,
                                  std::span<const DraftOffer> offers, const StepRules& rules) {
   const Position longest = std::min(engine_.drafting().longest(), rules.room);
@@ -115,6 +116,8 @@ double Drafter::draft_with_model(std::span<RunningRequest* const> replies,
   return costs[count];
 }
 
+// Fills in the plan's tokens, and splits a batch wherever libllama would. Returns no batches if
+// every run is a single token.
 std::vector<DraftBatch> Drafter::to_batches(const StepPlan& plan,
                                             std::span<RunningRequest* const> replies,
                                             std::span<const DraftChain> chains) const {

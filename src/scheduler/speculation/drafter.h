@@ -10,7 +10,8 @@
 
 namespace reprise::scheduler {
 
-// One reply's run: its unread tokens, its draft, and any padding.
+// One reply's part of a batch that verifies drafts. `tokens` has `pending` tokens of the reply that
+// are not in its sequence yet, then `drafted` draft tokens, and then any padding.
 struct DraftRun {
   RunningRequest* running = nullptr;
   Tokens tokens;
@@ -22,20 +23,25 @@ struct DraftRun {
 
 using DraftBatch = std::vector<DraftRun>;
 
-// Gathers the replies' drafts, and carries the policy out with what has been measured.
+// Prepares the speculative decoding of each step. It collects the replies' drafts, asks the draft
+// model where that pays, and has plan_step() choose what to verify, from measured costs and
+// acceptance rates.
+//
+// BatchRunner owns it, and only the engine's thread calls it.
 class Drafter {
  public:
   Drafter(engine::Engine& engine, const Clock& clock);
 
-  // Deals the replies, whose sequences ascend, into batches that the engine can verify. Empty if a
-  // plain step is best.
+  // Returns the step's batches, for Engine::verify. `replies` must be sorted by sequence. The
+  // result is empty if a plain step, of one token for each reply, is best.
   std::vector<DraftBatch> plan(std::span<RunningRequest* const> replies);
-  // A step's batch of this many tokens took so long, without sampling.
+  // Records that a decode batch of `tokens` took `seconds`, not counting the sampling.
   void note_batch(Position tokens, double seconds) { costs_.note_verifying(tokens, seconds); }
+  // Call this for each prefill batch, because it replaces the graph of the last decode step.
   void note_prefill() { costs_.lose_shape(); }
 
  private:
-  static constexpr double kMemory = 512;
+  static constexpr double kMemory = 512;  // tokens that the shared acceptance rates average over
 
   StepRules rules_for(std::span<RunningRequest* const> replies) const;
   void reset_rates_if_repeatable();
@@ -49,7 +55,7 @@ class Drafter {
   const Clock& clock_;
   StepCosts costs_;
   AcceptanceRates rates_{kMemory};
-  std::vector<std::int64_t> admissions_;  // of the last step's replies
+  std::vector<std::int64_t> admissions_;  // identifies the replies of the last step
 };
 
 }  // namespace reprise::scheduler

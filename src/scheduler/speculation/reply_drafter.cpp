@@ -32,7 +32,8 @@ void ReplyDrafter::follow(TokenView text, AcceptanceRates& shared) {
   index_.extend(text);
 }
 
-// A model that ran for nothing counts as wrong, so that it too is asked less often.
+// An empty draft counts as a wrong token. The model has cost time for nothing, so it should be
+// asked less often.
 void ReplyDrafter::set_model_draft(Tokens tokens, AcceptanceRates& shared) {
   if (tokens.empty()) note(DraftEvidence::of_model(0), false, shared);
   model_draft_ = std::move(tokens);
@@ -41,7 +42,8 @@ void ReplyDrafter::set_model_draft(Tokens tokens, AcceptanceRates& shared) {
 
 DraftChain ReplyDrafter::chain(TokenView text, Position most, const AcceptanceRates& shared,
                                const std::function<bool(Token)>& ends) const {
-  constexpr double kLeastChance = 1.0 / 256;  // no device verifies a token for less
+  // A token with a smaller chance of being accepted is not worth verifying on any device.
+  constexpr double kLeastChance = 1.0 / 256;
   const TokenView last = text.last(std::min(length(text), engine::NgramIndex::kLongestMatch));
   Tokens recent(last.begin(), last.end());
   DraftChain chain;

@@ -7,7 +7,8 @@
 namespace reprise::scheduler {
 namespace {
 
-constexpr double kModelDraftToken = 1.0 / 16;  // before any measurement, on the cheap side
+// The first guess of a draft model's cost for one token. It is low, so that the model gets tried.
+constexpr double kModelDraftToken = 1.0 / 16;
 
 }  // namespace
 
@@ -60,14 +61,16 @@ StepCosts::StepCosts(std::optional<double> token, double first_guess)
       verifying_(1, token.value_or(first_guess)),
       model_drafting_(token.value_or(kModelDraftToken), 1) {}
 
-// A small one is more likely noise than a price.
+// The extra cost of a step that follows `steps_before` others of its shape. A small measurement is
+// more likely noise than a real cost, and counts as 0.
 double StepCosts::surcharge(std::size_t steps_before) const {
   constexpr double kLeast = 0.08;
   const double added = steps_before < surcharges_.size() ? surcharges_[steps_before].value() : 0;
   return added >= kLeast ? added : 0;
 }
 
-// Leaving plain steps is charged for coming back too, so coming back is then free.
+// A step that leaves the plain shape is also charged the two surcharges of returning to it. The
+// return itself is then free.
 std::vector<double> StepCosts::next_step(Position most, bool go_on) const {
   std::vector<double> costs = verifying(most);
   if (steps_in_shape_ == 0) return costs;  // every shape is new
@@ -84,7 +87,8 @@ void StepCosts::interrupt(Position plain) {
   plain_ = plain;
 }
 
-// The seconds that a cost of 1 has taken lately, or 0. Calls of a measured size say so best.
+// How many seconds a cost of 1 has taken in the recent calls, or 0 if there are none. Calls whose
+// size has been measured are preferred, because the others' costs are guesses.
 double StepCosts::unit_seconds() const {
   if (recent_.empty()) return 0;
   const std::vector<double> costs = verifying(std::ranges::max(recent_, {}, &Call::tokens).tokens);
@@ -98,7 +102,9 @@ double StepCosts::unit_seconds() const {
   return measured.value() > 0 ? measured.value() : all.value();
 }
 
-// A size that is compared only with itself would drift away from the others.
+// Once a size is measured, only the first step after a change to it updates its cost. Later steps
+// would be compared with steps of the same size, and the cost would drift away from the other
+// sizes'. Plain steps of a measured size update the surcharges instead.
 void StepCosts::note_verifying(Position tokens, double seconds) {
   constexpr std::size_t kRecentCalls = 5;
   constexpr std::int64_t kRememberedSteps = 512;

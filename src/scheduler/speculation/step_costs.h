@@ -12,28 +12,29 @@
 
 namespace reprise::scheduler {
 
-// What a call costs by its number of tokens. Each size has its own estimate, since kernels work in
-// tiles and change with the size: four tokens can cost less than three.
+// The cost of a batch as a function of its number of tokens. Each size has its own estimate,
+// because kernels work in tiles and are chosen by size: four tokens can cost less than three.
 class CostCurve {
  public:
-  // Until it is measured, one token costs `first`, and each further one adds `further` of that.
+  // Until there are measurements, one token costs `first`, and each further one `further * first`.
   CostCurve(double first, double further) : first_(first), further_(further) {}
 
   void add(Position tokens, double cost, std::int64_t step);
-  // Keeps a size from being forgotten.
+  // Marks a size as used in this step, so that forget_unused_since() keeps it.
   void touch(Position tokens, std::int64_t step) { points_[tokens].used = step; }
-  // A size that one bad measurement made look dear would otherwise never be tried again.
+  // Drops the measurements of sizes that have not been used since `step`. Otherwise a size that bad
+  // measurements made look expensive would never be tried again.
   void forget_unused_since(std::int64_t step);
 
   bool is_measured(Position tokens) const;
-  // For 0 to `most` tokens. Sizes that are not measured look a little cheaper than their neighbours
-  // suggest, so that they get tried.
+  // Returns the costs of 0 to `most` tokens. A size that is not measured is made a little cheaper
+  // than its neighbours suggest, so that it gets tried.
   std::vector<double> up_to(Position most) const;
 
  private:
   struct Point {
     Estimate cost;
-    std::int64_t used = 0;
+    std::int64_t used = 0;  // the last step that used this size
   };
 
   double first_;
@@ -41,44 +42,50 @@ class CostCurve {
   std::map<Position, Point> points_;
 };
 
-// What the model's and a draft model's calls cost on this device. The length of the context and the
-// machine's load change them all together, so each is kept as a multiple of the calls just before.
+// Measures what decode batches and the draft model's calls cost on this device. Costs are relative:
+// 1 is about a step of one token. The context's length and the machine's load change all times
+// together, so each time is measured against the calls just before it.
 //
-// A step also pays for a change of shape. libllama builds a new graph whenever the number of tokens
-// changes, and CUDA replays a graph only from its third use. Plain steps show what those two steps
-// add, since their cost is also known in a steady run.
+// A batch's shape is its number of tokens, and a change of shape has a surcharge: libllama builds a
+// new graph, and CUDA replays a graph only from its third use. So the first two steps in a shape
+// are slower. The surcharges are measured on plain steps (those without drafts), because their
+// steady cost is known.
+//
+// Drafter owns it, and only the engine's thread calls it.
 class StepCosts {
  public:
-  // First guesses, on the cheap side so that drafts get tried.
+  // First guesses of what one more token adds to a step. They are low, so that drafts get tried.
   static constexpr double kGpuToken = 1.0 / 32;
   static constexpr double kCpuToken = 1.0 / 5;
 
-  // With `token`, nothing is measured: a token that is drafted or verified costs that much of a
-  // step. Otherwise `first_guess` is that share until it has been measured.
+  // If `token` is set, nothing is measured, and each token that is drafted or verified costs that
+  // share of a step. Otherwise a verified token costs `first_guess` until it has been measured.
   explicit StepCosts(std::optional<double> token, double first_guess = kGpuToken);
 
   // Whether plain steps of this many tokens must be timed before any draft.
   bool needs_timing(Position tokens) const { return measures_ && !verifying_.is_measured(tokens); }
-  // For 0 to `most` tokens, in a steady run of steps of that size.
+  // The costs of batches of 0 to `most` tokens, without any surcharge.
   std::vector<double> verifying(Position most) const { return verifying_.up_to(most); }
-  // The same for the next step, with what its change of shape adds now and later. Drafts that
-  // `go_on` from step to step, as a model's do, spread the cost of starting them over many.
+  // The same costs for the next step, with the surcharges that a change of shape causes now and
+  // later. Set `go_on` if drafts continue from step to step, as a draft model's do. Leaving plain
+  // steps is then free, because its cost is spread over many steps.
   std::vector<double> next_step(Position most, bool go_on) const;
+  // The costs of asking the draft model for 0 to `most` tokens.
   std::vector<double> model_drafting(Position most) const { return model_drafting_.up_to(most); }
 
   void note_verifying(Position tokens, double seconds);
   void note_model_drafting(Position tokens, double seconds);
-  // The next calls are in another context, so their times cannot be compared with the last ones.
-  // A plain step there has so many tokens.
+  // Call this when the set of replies changes, since later times cannot be compared with earlier
+  // ones. `plain` is the number of tokens in a plain step from now on.
   void interrupt(Position plain);
-  // A batch that is no step has replaced the last step's graph.
+  // Call this when another batch, such as a prefill, has replaced the last step's graph.
   void lose_shape() { steps_in_shape_ = 0; }
 
  private:
   struct Call {
     Position tokens = 0;
     double seconds = 0;
-    std::size_t steps_before = 0;  // of the same shape
+    std::size_t steps_before = 0;  // consecutive steps of the same shape before this one
   };
 
   double unit_seconds() const;
