@@ -37,7 +37,7 @@ IdlePrefill::IdlePrefill(const engine::Engine& engine, RequestQueue& queue, Admi
 void IdlePrefill::expect(Request request, Position conversation_tokens) {
   if (request.prompt.empty() || length(request.prompt) >= engine_.context()) return;
   queue_.end_idle();
-  next_.reset();
+  looking_up_.reset();
   const Scope scope = scope_with_scales(request.scope, request.scales);
   std::erase_if(todo_, [&](const Task& old) {
     return old.shares(request.prompt, scope) >= old.conversation_tokens;
@@ -50,7 +50,7 @@ void IdlePrefill::note_arrival(const RequestState& request) {
   // An interruption does not count as a try for an outdated conversation. It may be long enough to
   // be interrupted many times, and each time it continues where it was.
   if (queue_.idle_prefill() != nullptr && !todo_.front().is_predicted) todo_.front().tries = 0;
-  next_.reset();
+  looking_up_.reset();
   quiet_ = Stopwatch(clock_);
   std::erase_if(todo_, [&](const Task& task) {
     return task.shares(request.prompt(), request.scope()) >= task.conversation_tokens;
@@ -59,13 +59,13 @@ void IdlePrefill::note_arrival(const RequestState& request) {
 
 void IdlePrefill::forget(TokenView tokens, Scope scope, Position keep) {
   queue_.end_idle();
-  next_.reset();
+  looking_up_.reset();
   std::erase_if(todo_, [&](const Task& task) { return task.shares(tokens, scope) > keep; });
 }
 
 void IdlePrefill::clear() {
   queue_.end_idle();
-  next_.reset();
+  looking_up_.reset();
   outdated_.clear();
   todo_.clear();
 }
@@ -81,7 +81,7 @@ Pause IdlePrefill::step() {
   if (todo_.empty()) return std::nullopt;
   if (const double wait = kDelaySeconds - quiet_.seconds(); wait > 0) return wait;
   start();
-  return next_ ? std::nullopt : Pause(0);
+  return looking_up_ ? std::nullopt : Pause(0);
 }
 
 // Turns the results of the finished searches for outdated conversations into tasks.
@@ -107,15 +107,16 @@ void IdlePrefill::take_outdated() {
 // several calls.
 void IdlePrefill::start() {
   Task& task = todo_.front();
-  if (!next_) {
-    next_ = RequestState::holding(task.request, engine_.model().vocabulary(), engine_.context());
-    next_->is_idle = true;
-    next_->is_predicted = task.is_predicted;
-    loader_.look_up_after_writes(*next_);
+  if (!looking_up_) {
+    looking_up_ =
+        RequestState::holding(task.request, engine_.model().vocabulary(), engine_.context());
+    looking_up_->is_idle = true;
+    looking_up_->is_predicted = task.is_predicted;
+    loader_.look_up_after_writes(*looking_up_);
   }
-  loader_.take_answers(*next_);
-  if (next_->lookup.disk_answer.valid()) return;
-  std::unique_ptr<RequestState> request = std::move(next_);
+  loader_.take_answers(*looking_up_);
+  if (looking_up_->lookup.disk_answer.valid()) return;
+  std::unique_ptr<RequestState> request = std::move(looking_up_);
   if (++task.tries > kMostTries || !admission_.admit_idle(std::move(request))) todo_.pop_front();
 }
 

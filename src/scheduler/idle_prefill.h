@@ -37,7 +37,7 @@ class IdlePrefill {
   // called again, or nothing if it needs no timer.
   Pause step();
   // Whether it waits for an answer from the disk.
-  bool is_looking_up() const { return next_ != nullptr || !outdated_.empty(); }
+  bool is_looking_up() const { return looking_up_ != nullptr || !outdated_.empty(); }
 
  private:
   struct Task {
@@ -60,9 +60,9 @@ class IdlePrefill {
   const Clock& clock_;
   // The unfinished searches for outdated conversations, one for each scope.
   std::deque<std::pair<Owner, std::future<std::vector<Tokens>>>> outdated_;
-  std::deque<Task> todo_;               // the front task is running, or is the next to start
-  std::unique_ptr<RequestState> next_;  // the front task's request, during its look-up
-  Stopwatch quiet_{clock_};             // since a request was last open
+  std::deque<Task> todo_;                     // the front task is running, or is the next to start
+  std::unique_ptr<RequestState> looking_up_;  // the front task's request, during its look-up
+  Stopwatch quiet_{clock_};                   // since a request was last open
 };
 
 }  // namespace reprise::scheduler

@@ -76,17 +76,18 @@ TEST(DraftPolicy, PadsShortDraftsWhereSnapshotsTakeThatBack) {
 
 TEST(DraftPolicy, KeepsEveryPlanWithinItsRules) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
-  const auto previous = [&](int end) { return static_cast<Position>(random() % end); };
+  const auto random_under = [&](int end) { return static_cast<Position>(random() % end); };
   for (int round = 0; round < 500; ++round) {
     std::vector<double> costs{0};
     for (int tokens = 1; tokens <= 24; ++tokens)
-      costs.push_back(1 + (0.001 * tokens * (1 + previous(100))));
-    const StepRules rules{costs, previous(30), previous(3), previous(2) == 0, 2 * previous(2)};
-    std::vector<DraftOffer> replies(1 + previous(5));
+      costs.push_back(1 + (0.001 * tokens * (1 + random_under(100))));
+    const StepRules rules{costs, random_under(30), random_under(3), random_under(2) == 0,
+                          2 * random_under(2)};
+    std::vector<DraftOffer> replies(1 + random_under(5));
     for (DraftOffer& reply : replies) {
-      reply = drafting(previous(30), 0.5 + (0.01 * previous(50)));
-      reply.room = previous(30);
-      if (rules.is_recurrent && previous(2) == 0) reply.pending += previous(24);
+      reply = drafting(random_under(30), 0.5 + (0.01 * random_under(50)));
+      reply.room = random_under(30);
+      if (rules.is_recurrent && random_under(2) == 0) reply.pending += random_under(24);
     }
     std::vector<int> runs(replies.size());
     Position added = 0;

@@ -53,11 +53,12 @@ void write_conversation(storage::SlotWriter& out, HeldConversation& hold, const 
   const storage::Chain chain = hold.use([](const RunningRequest& held) {
     return held.request->lookup.on_disk.value_or(storage::Chain());
   });
-  std::map<Position, const storage::Located*> stops{{length(tokens), nullptr}};
-  for (const storage::Located& checkpoint : chain.checkpoints) stops[checkpoint.to] = &checkpoint;
-  for (const auto& [position, block] : in_ram) stops[position] = nullptr;
+  std::map<Position, const storage::Located*> checkpoints{{length(tokens), nullptr}};
+  for (const storage::Located& checkpoint : chain.checkpoints)
+    checkpoints[checkpoint.to] = &checkpoint;
+  for (const auto& [position, block] : in_ram) checkpoints[position] = nullptr;
 
-  for (Position from = 0; const auto& [position, on_disk] : stops) {
+  for (Position from = 0; const auto& [position, on_disk] : checkpoints) {
     while (from < position) {
       const Position to = span_end(tokens, from, std::min(from + kSpanTokens, position));
       add({.from = from,

@@ -49,7 +49,7 @@ double AcceptanceRates::chance(DraftEvidence evidence) const {
 
 void AcceptanceRates::note(DraftEvidence evidence, bool was_right) {
   Counts& counts = counts_.at(evidence.kind);
-  counts = {(counts.right * kept_) + (was_right ? 1 : 0), (counts.all * kept_) + 1};
+  counts = {(counts.right * decay_) + (was_right ? 1 : 0), (counts.all * decay_) + 1};
 }
 
 void AcceptanceRates::fade_model() {

@@ -26,7 +26,7 @@ struct DraftEvidence {
 class AcceptanceRates {
  public:
   // Each average covers about the last `memory` tokens of its kind.
-  explicit AcceptanceRates(double memory) : kept_(1 - (1 / memory)) {}
+  explicit AcceptanceRates(double memory) : decay_(1 - (1 / memory)) {}
 
   // The chance that such a token is right: the measured rate, blended with `evidence.prior`.
   double chance(DraftEvidence evidence) const;
@@ -41,7 +41,7 @@ class AcceptanceRates {
     double all = 0;
   };
 
-  double kept_;  // the factor by which older counts shrink at each new token
+  double decay_;  // the factor by which older counts shrink at each new token
   std::array<Counts, DraftEvidence::kKinds> counts_;
 };
 
