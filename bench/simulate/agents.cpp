@@ -52,7 +52,8 @@ class MixRecorder {
     return chat_.tool(happens(0.2) ? between(2000, 9000) : between(50, 1500));
   }
 
-  // All have the same client, and each its own project and a session to take up.
+  // All agents share the client's instructions and tools. Each has its own project description and
+  // date in the system prompt, and starts with a long history.
   Agent new_agent() {
     Agent agent{.prunes = happens(mix_.prunes), .drops_reasoning = happens(mix_.drops_reasoning)};
     agent.messages = {

@@ -8,25 +8,26 @@
 
 namespace reprise::simulate {
 
-// Every agent runs tool loops, and compacts its history when it reaches the context's end.
+// The parameters of one workload. Every agent calls tools in a loop, and compacts its history when
+// that fills the context.
 struct Mix {
   std::string_view name;
   int agents = 1;
-  bool takes_turns = false;  // in a fixed order; otherwise at random, some more often than others
-  int longest_burst = 1;     // of requests from one agent
+  bool takes_turns = false;  // in a fixed order; if false, at random with a skew
+  int longest_burst = 1;     // the most requests in a row from one agent
 
-  // Chances for each request.
-  double sub_agent = 0;  // that a title request and a sub-agent's whole loop come before it
-  double tail_edit = 0;  // that one of the last few messages is rewritten
-  double new_date = 0;   // that the date in the system prompt changes
-  double leaves = 0;     // that another agent takes this one's place
+  // The chance, for each request, that:
+  double sub_agent = 0;  // a title request and a sub-agent's whole loop come before it
+  double tail_edit = 0;  // one of the last few messages is rewritten
+  double new_date = 0;   // the date in the system prompt changes
+  double leaves = 0;     // a new agent takes this one's place
 
-  // Chances for each agent.
-  double prunes = 0;           // that it cuts its fourth-last tool result down in each request
-  double drops_reasoning = 0;  // that its template does, at each user message
+  // The chance, for each agent, that:
+  double prunes = 0;           // it shortens its fourth-last tool result in each request
+  double drops_reasoning = 0;  // its template drops earlier reasoning at each user message
 
   int longest_sub_agent = 15;  // in requests
-  Position context = 260'000;  // an agent starts with between 0.4 and 0.9 of it
+  Position context = 260'000;  // in tokens; an agent starts with 40% to 90% of it filled
 };
 
 inline constexpr std::array kMixes{
@@ -48,7 +49,7 @@ inline constexpr std::array kMixes{
         .prunes = 0.3,
         .drops_reasoning = 0.5}};
 
-// At least `requests` requests. A seed gives the same trace on every system.
+// Generates a trace of at least `requests` requests. A seed gives the same trace on every system.
 Trace record(const Mix& mix, int requests, unsigned seed);
 
 }  // namespace reprise::simulate

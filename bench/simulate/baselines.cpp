@@ -32,6 +32,7 @@ class Lru {
   }
 
  private:
+  // A span that ends at `to`, or a checkpoint there, in one node of the trace.
   struct Piece {
     std::size_t node = 0;
     Position to = 0;
@@ -39,6 +40,7 @@ class Lru {
 
     auto operator<=>(const Piece&) const = default;
   };
+  // The order of eviction: the time of the last use, and then the tie-break from touch().
   using Rank = std::tuple<int, Position, Piece>;
 
   Position resume_point(const Trace::Request& request) {
@@ -56,7 +58,8 @@ class Lru {
     return resume;
   }
 
-  // What it loads is still in RAM when the last request's path arrives there.
+  // The blocks that the request loads still take room in RAM while the previous request's path is
+  // saved there.
   void swap_in(const Trace::Request& request, Position resume) {
     const auto parting = std::ranges::mismatch(request.path, resident_).in1;
     const Position shared =
@@ -99,7 +102,7 @@ class Lru {
     }
   }
 
-  // The one that it resumes from, and those that it saves.
+  // The position that the request resumes from, and those at which it saves checkpoints.
   std::set<Position> checkpoints(const Trace::Request& request, Position resume,
                                  Position end) const {
     if (!setup_.shape.has_checkpoints()) return {};
@@ -114,7 +117,9 @@ class Lru {
     return stops;
   }
 
-  // A span goes after all above it. One request's checkpoints go before them, the oldest first.
+  // Records a use of the piece. Among the pieces of one request, the checkpoints are evicted first,
+  // from the path's start on. The spans follow from the path's end back, so that no span is evicted
+  // before one that depends on it.
   void touch(const Piece& piece) {
     const Position depth = piece.is_checkpoint ? piece.to + kLowest : -piece.to;
     const auto [entry, is_new] = used_.try_emplace(piece, now_);
@@ -152,7 +157,8 @@ std::int64_t wasted_by_lru(const Trace& trace, const Setup& setup) {
 std::int64_t least_waste(const Trace& trace, const Setup& setup) {
   if (!setup.shape.has_spans()) return 0;
   const auto& requests = trace.requests();
-  std::vector<std::vector<std::size_t>> uses(trace.nodes().size());  // the soonest last
+  // For each node, the requests that use it, with the soonest at the back.
+  std::vector<std::vector<std::size_t>> uses(trace.nodes().size());
   for (std::size_t i = requests.size(); i-- > 0;) {
     for (const std::size_t node : requests[i].path) uses[node].push_back(i);
   }

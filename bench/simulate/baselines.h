@@ -1,5 +1,5 @@
-// What the tree's wasted tokens are compared with. As in the real server, the spans of the latest
-// request's path stay in the engine and take none of the budget.
+// Baselines for the wasted tokens that replay() reports for Reprise's cache. As in the real server,
+// the spans of the latest request stay in the engine and take none of the RAM budget.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +8,16 @@
 
 namespace reprise::simulate {
 
-// A prefix tree that drops the span or checkpoint used longest ago, and of equals the highest. It
-// saves checkpoints at the same boundaries and forks, with the grid or without: whichever wastes
-// less. Like the real server, it stores the departing path before it loads the incoming one.
+// The tokens wasted by a prefix tree that evicts the least recently used span or checkpoint. It
+// saves checkpoints at the same boundaries and forks as Reprise. It is tried with and without grid
+// checkpoints, and the better result counts. Like the real server, it saves the departing path
+// before it loads the incoming one.
 std::int64_t wasted_by_lru(const Trace& trace, const Setup& setup);
 
-// A lower bound for every policy. It knows the future and drops the tokens needed furthest ahead,
-// which is optimal, it has a free checkpoint at every position, and it swaps two paths with no
-// room for both. So it is loose: the real server can do neither.
+// A lower bound on the tokens that any policy wastes. It knows the future, and evicts the tokens
+// that are needed furthest ahead, which is optimal. It also has a free checkpoint at every
+// position, and can swap two paths without room for both. The real server can do neither, so the
+// bound is loose.
 std::int64_t least_waste(const Trace& trace, const Setup& setup);
 
 }  // namespace reprise::simulate

@@ -16,11 +16,12 @@ struct TraceMessage {
 };
 using TraceMessages = std::vector<TraceMessage>;
 
-// Records conversations in a trace, laid out as Qwen's template does.
+// Builds a trace from chat messages. It lays out their tokens as Qwen's chat template does.
 class Recorder {
  public:
-  // One request. Returns the reply. The template drops all reasoning before the latest user
-  // message, unless `keeps_reasoning`.
+  // Adds a request with these messages to the trace, and returns its reply, which has `think`
+  // tokens of reasoning and `say` tokens of content. The template drops all reasoning before the
+  // latest user message, unless `keeps_reasoning`.
   TraceMessage ask(const TraceMessages& messages, Position think = 12, Position say = 12,
                    bool keeps_reasoning = false);
 

@@ -18,12 +18,13 @@ namespace {
 enum Operation : std::uint8_t { kPlan, kVisit, kExtend, kCheckpoint, kRelease, kTrim, kForget };
 constexpr std::array kNames{"plan",    "note_request",      "extend", "add_checkpoint",
                             "release", "trim, for a block", "forget"};
-constexpr int kTurns = 20;  // of each conversation, and a node for each
+constexpr int kTurns = 20;  // in each conversation; each turn is one node
 constexpr Position kTurnTokens = 256;
 constexpr Position kScalingGrid = 512;
 constexpr int kRounds = 400;
 
-// A full cache of conversations with one system prompt, each turn with a checkpoint.
+// Times operations on a full cache. Its conversations share one system prompt, and each turn has a
+// checkpoint if the model needs them.
 class Bench {
  public:
   Bench(const StateShape& shape, int nodes) : shape_(shape), tree_(shape, 1) {
@@ -39,7 +40,8 @@ class Bench {
     budget_ = tree_.bytes();
   }
 
-  // One conversation forks for a turn, and something else has to go.
+  // Times one request: a random conversation forks near its end, and the new state forces an
+  // eviction.
   void round() {
     Tokens prompt = conversation(static_cast<int>(random_() % conversations_));
     std::iota(prompt.end() - kTurnTokens - 1, prompt.end(), -static_cast<Token>(random_() >> 2));
@@ -63,7 +65,7 @@ class Bench {
     tree_.trim(budget_, kScalingGrid, {});
   }
 
-  // 0 if it never ran.
+  // The operation's median time in microseconds, or 0 if it was never timed.
   double median(std::size_t operation) {
     std::vector<double>& samples = samples_.at(operation);
     std::ranges::sort(samples);

@@ -2,8 +2,8 @@
 
 namespace reprise::simulate {
 
-// Prints what each of the tree's operations takes at 10,000 nodes and at 100,000: the medians
-// of interleaved rounds.
+// Prints the median time of each PrefixCache operation in a tree of 10,000 nodes and in one of
+// 100,000. The rounds on the two trees alternate, so that noise affects both alike.
 void print_scaling();
 
 }  // namespace reprise::simulate

@@ -9,30 +9,36 @@
 
 namespace reprise::simulate {
 
-// Qwen3.6-27B's sizes, and those of models that have only one of its two kinds of state.
+// kHybrid has the state sizes of Qwen3.6-27B. The other two keep only its checkpoints, or only its
+// attention KV.
 inline constexpr StateShape kHybrid{.token_bytes = 64 << 10, .checkpoint_bytes = 156'893'184};
 inline constexpr StateShape kRecurrent{.checkpoint_bytes = kHybrid.checkpoint_bytes};
 inline constexpr StateShape kAttention{.token_bytes = kHybrid.token_bytes};
 inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 
-// Carries out the tree's decisions as scheduler::CacheController does, with no model. The "state"
-// after some tokens is their hash. It throws as soon as a plan would load anything that the prompt
-// does not begin with, or the budget is exceeded.
+// A server with no model, for the simulator and the cache's tests. It carries out the decisions of
+// a PrefixCache as scheduler::CacheController does, for the engine and RAM only. The "state" after
+// some tokens is their hash.
+//
+// It throws std::logic_error as soon as a plan would load state that is not a prefix of the prompt,
+// or RAM exceeds its budget. Use it from one thread, and do not use it after it has thrown.
 class SimulatedServer {
  public:
   using Pins = std::vector<cache::BlockId>;
-  using States = std::vector<std::uint64_t>;  // after each of a run of tokens
+  using States = std::vector<std::uint64_t>;  // the state after each of some consecutive tokens
 
   struct Block {
     bool is_checkpoint = false;
     Position to = 0;
-    States states;  // up to `to`. A checkpoint has only the last
+    States states;  // for each token up to `to`; a checkpoint has only the last
     std::size_t bytes = 0;
   };
 
   SimulatedServer(const StateShape& state_shape, std::size_t ram_budget, int sequences = 1);
 
-  // Reads the prompt and writes `reply`. Returns where it resumed.
+  // Serves one request: it restores what is cached, prefills the rest of the prompt, and generates
+  // `reply`. It uses the sequence `preferred`, unless another can simply be continued. Returns the
+  // position at which the prefill started.
   Position serve(TokenView prompt, TokenView reply = {}, const Boundaries& boundaries = {},
                  SequenceId preferred = 0);
   void release(SequenceId sequence, Position keep, const Pins& pins = {});
@@ -61,7 +67,9 @@ class SimulatedServer {
   void checkpoint(SequenceId sequence, cache::CheckpointReason reason);
   void put(cache::BlockId id, Block block);
 
-  std::vector<States> states_;  // of each sequence's tokens, including those still to read
+  // For each sequence, the states of all its request's tokens, even those that have not been run
+  // yet.
+  std::vector<States> states_;
   std::size_t ram_bytes_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// Requests as runs of tokens, and their replay through the real tree.
+// A trace is a list of requests made of synthetic text. replay() serves it through the real cache,
+// with no model.
 #pragma once
 
 #include <cstddef>
@@ -12,34 +13,35 @@
 
 namespace reprise::simulate {
 
-// A run of tokens that is the same wherever its id appears, and unlike any other from the first on.
+// A piece of synthetic text. Pieces with the same id have the same tokens, and pieces with
+// different ids differ from their first token on.
 struct Text {
   std::uint32_t id = 0;
   Position length = 0;
 };
 using Texts = std::vector<Text>;
 
-// The requests of one workload, as paths in a tree of blocks.
+// The requests of one workload, as paths in a prefix tree whose nodes are pieces of text.
 class Trace {
  public:
   struct Node {
     Text text_run;
-    Position to = 0;
+    Position to = 0;  // the position at which the text ends
   };
   struct Request {
     std::vector<std::size_t> path;  // the nodes of its prompt and its reply
-    Position prompt = 0;
-    Position known = 0;  // how much of the prompt an earlier path has
+    Position prompt = 0;            // the prompt's length
+    Position known = 0;             // how many leading tokens of the prompt an earlier request had
     Boundaries boundaries;
   };
 
-  // A block that nothing has had before.
+  // Makes a new piece of text, unlike all earlier ones.
   Text text(Position length) { return {++last_id_, length}; }
   void add(const Texts& prompt, const Texts& reply, const Boundaries& boundaries);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Request>& requests() const { return requests_; }
-  // The tokens that even an endless cache reads.
+  // The prompt tokens that even a cache of unlimited size has to prefill.
   std::int64_t needed() const;
 
  private:
@@ -49,17 +51,17 @@ class Trace {
   std::uint32_t last_id_ = 0;
 };
 
-// A server with one sequence.
+// The settings of the simulated server, which has one sequence.
 struct Setup {
   StateShape shape;
-  std::size_t budget = 0;
-  Position grid = 0;
+  std::size_t budget = 0;  // bytes of RAM for the cache
+  Position grid = 0;       // tokens between routine checkpoints
 };
 
-// A token is wasted if it is read although an earlier path had it.
+// A token is wasted if it is prefilled although an earlier request had the same prefix.
 struct ReplayResult {
   std::int64_t wasted = 0;
-  Position worst = 0;  // in one request
+  Position worst = 0;  // the most tokens wasted in one request
   int checkpoints_saved = 0;
 };
 

@@ -9,7 +9,7 @@
 
 namespace reprise::simulate {
 
-// The tiny hybrid model that those run on. Its state is 1/128 of Qwen3.6-27B's.
+// The state sizes of the tiny hybrid model that bench/workloads.py uses: 1/128 of Qwen3.6-27B's.
 inline constexpr StateShape kTinyHybrid{.token_bytes = 512, .checkpoint_bytes = 1'225'728};
 
 std::vector<std::pair<std::string_view, Trace>> workloads();

@@ -130,7 +130,7 @@ TEST(PrefixCache, AChatThatWasCompactedGoesBeforeAnOlderChatButOneThatDelegatesS
 }
 
 TEST(PrefixCache, AFullCacheSavesFewGridCheckpoints) {
-  SimulatedServer server(kRecurrent, 2 * kGiB);  // 13 of them
+  SimulatedServer server(kRecurrent, 2 * kGiB);  // room for 13 checkpoints
   server.serve(noise(200 * server.grid, 0));
   EXPECT_LE(server.checkpoints_saved, 70);
   EXPECT_EQ(server.ram.size(), 13U);
@@ -143,7 +143,7 @@ TEST(PrefixCache, OneKeyCannotPushOutAnothersShare) {
       const Tokens quiet = own_noise(3000, 0);
       server.serve(quiet);
       for (unsigned chat = 1; chat < 150; ++chat) {
-        server.scope = {1, chat};  // salts gain it nothing
+        server.scope = {1, chat};  // a new salt for each chat does not enlarge the tenant's share
         server.tenant = {has_own_key ? 1U : 0U, 0};
         server.serve(own_noise(3000, chat));
       }
@@ -166,7 +166,8 @@ TEST(PrefixCache, OnlyCopiesAndUnmarkedCheckpointsCanBeSpared) {
   EXPECT_FALSE(server.tree.can_spare(3 * one, server.tree.bytes()));
 
   server.serve(chat + noise(100, 1) + noise(100, 2), {}, {.system_end = 3000});
-  EXPECT_TRUE(server.tree.can_spare(3 * one, server.tree.bytes()));  // the turn is outdated
+  // The new request has turned the checkpoint at the old turn's start into a grid checkpoint.
+  EXPECT_TRUE(server.tree.can_spare(3 * one, server.tree.bytes()));
 }
 
 TEST(PrefixCache, ALargeTreeIsTrimmedFromSamples) {

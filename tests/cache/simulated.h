@@ -1,4 +1,4 @@
-// What the tree's tests share.
+// Helpers for the cache's tests, which use a simulated server and need no model.
 #pragma once
 
 #include "simulate/simulated_server.h"
@@ -15,7 +15,8 @@ using testing::first;
 using testing::noise;
 using testing::operator+;
 
-// Noise that no other seed starts like.
+// `count` pseudo-random tokens. The first is unique to the seed, so that prompts with different
+// seeds share no prefix.
 inline Tokens own_noise(Position count, unsigned seed) {
   return Tokens{static_cast<Token>(1000 + seed)} + noise(count - 1, seed);
 }

@@ -24,8 +24,8 @@ TEST(Simulation, TheBenchmarkWorkloadsWasteLittle) {
 }
 
 TEST(Simulation, TheBaselinesAgreeWithAWorkedExample) {
-  // Three prompts of 1,000 tokens take turns, and RAM holds one. The third turn must drop one of
-  // the first two, and so on at every other turn. A repeat reads its last token again.
+  // Three prompts of 1,000 tokens take turns, and RAM holds one. The third turn must evict one of
+  // the first two, and so on at every other turn. A repeated prompt always prefills its last token.
   Trace trace;
   const Texts prompts{trace.text(1000), trace.text(1000), trace.text(1000)};
   for (std::size_t turn = 0; turn < 9; ++turn) trace.add({prompts[turn % 3]}, {}, {});

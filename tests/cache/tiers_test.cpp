@@ -1,4 +1,5 @@
-// What the tree knows beyond RAM: the stores, and tombstones.
+// Tests what the tree knows beyond RAM: the blocks on the disk and in the bucket, and tombstones,
+// which are nodes that have tokens but no state.
 #include <gtest/gtest.h>
 
 #include "cache/index/tree_snapshot.h"

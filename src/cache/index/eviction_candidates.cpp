@@ -10,7 +10,8 @@
 namespace reprise::cache {
 namespace {
 
-// How likely a fresh mark is to be resumed from.
+// The chance that a path's next request resumes at a checkpoint that has just been given this
+// reason.
 double resume_chance(CheckpointReason reason) {
   switch (reason) {
     case CheckpointReason::kGrid:
@@ -27,6 +28,8 @@ double resume_chance(CheckpointReason reason) {
   return 0;
 }
 
+// Does one call of list_candidates(). It walks depth first over the nodes that are in RAM or in a
+// sequence, so each candidate is listed after the one before it on its path.
 class CandidateLister {
  public:
   CandidateLister(const RadixTree& tree, const StateShape& shape, Tick now,
@@ -53,7 +56,7 @@ class CandidateLister {
         add_span_end(step);
       }
     }
-    // A shared candidate is as warm as the warmest path through it.
+    // A candidate that several paths share takes the highest heat among them.
     for (const EvictionCandidate& candidate : std::views::reverse(candidates_.all)) {
       if (!candidate.previous) continue;
       double& earlier = candidates_.all[*candidate.previous].heat;
@@ -66,9 +69,10 @@ class CandidateLister {
   struct Step {
     Node* node = nullptr;
     std::optional<std::size_t> previous;  // the last candidate before the node
-    std::size_t tail_bytes = 0;           // of the spans before it that serve nothing else
+    std::size_t tail_bytes = 0;           // of the spans before the node that only its path needs
   };
 
+  // Picks random nodes, follows each to the end of a path, and adds that whole path to the sample.
   void take_sample(CandidateOptions::Sample sample) {
     std::mt19937 random(sample.seed);
     sample_[&tree_.root()];
@@ -93,12 +97,14 @@ class CandidateLister {
     }
   }
 
+  // Whether the sample leaves out a child of the node that is in RAM or in a sequence.
   bool hides_paths(const Node& node) const {
     return selection_.sample &&
            std::ranges::any_of(resident_children(node),
                                [&](const Node* child) { return !sample_.contains(child); });
   }
 
+  // Lists a node for a model without checkpoints, which can resume anywhere in a span.
   void add_span_end(const Step& step) {
     Node& node = *step.node;
     const std::size_t index =
@@ -106,8 +112,8 @@ class CandidateLister {
                                   .tail_bytes = span_ram_bytes(shape_, length(node.tokens)),
                                   .heat = heat(node.use, now_),
                                   .fixed = held_.contains(&node) || is_pinned(node.id)});
-    // A fork from the span's middle is priced from the fork on, and keeps the span from being a
-    // tip.
+    // A child that starts in the span's middle gets a fixed candidate at the fork. The child is
+    // then priced by its own tokens, and the span does not look like the end of a path.
     for (Node* child : children_) {
       const std::size_t fork = child->start == node.end()
                                    ? index
@@ -116,6 +122,8 @@ class CandidateLister {
     }
   }
 
+  // Lists a node for a model with checkpoints. A span is no candidate there: it is freed with the
+  // last checkpoint that needs it, and so counts in that checkpoint's tail_bytes.
   void add_checkpoints(const Step& step) {
     Node& node = *step.node;
     const bool is_held = held_.contains(&node);
@@ -149,13 +157,16 @@ class CandidateLister {
     for (Node* child : children_) todo_.push_back({child, last_before(child->start), tail});
   }
 
+  // Adds a fixed candidate in place of the paths that the sample leaves out at this node. It also
+  // protects the checkpoint before the node, from which those paths may resume.
   void add_hidden_paths(const Step& step) {
     if (step.previous) candidates_.all[*step.previous].fixed = true;
     add({step.node, step.node->end()},
         {.previous = step.previous, .fixed = true, .hides_paths = true});
   }
 
-  // A mark that its path's last request did not renew fades.
+  // The chance that a request resumes exactly at the checkpoint. If the path's last request did not
+  // renew the checkpoint's reason, the chance falls with the time since the last renewal.
   double wanted(const Checkpoint& checkpoint) const {
     const double fresh = heat(checkpoint.use, now_);
     if (checkpoint.renewed_at >= checkpoint.use.last_used)
@@ -180,9 +191,10 @@ class CandidateLister {
   Tick now_;
   const CandidateOptions& selection_;
   HeldNodes held_;
-  std::unordered_map<const Node*, std::vector<Node*>> sample_;  // each with its children there
+  // The sampled nodes, each with those of its children that are sampled too.
+  std::unordered_map<const Node*, std::vector<Node*>> sample_;
   std::vector<Step> todo_;
-  std::vector<Node*> children_;  // of the node being visited, as far as they are listed
+  std::vector<Node*> children_;  // the children to walk, of the node being visited
   CandidateList candidates_;
 };
 

@@ -9,7 +9,8 @@
 namespace reprise::cache {
 namespace {
 
-// The child from `position` on that the node's last use went on to. It may hang from its middle.
+// The child that the node's last request went on into, among those that start at or after
+// `position`. Returns null if none of them was used as recently as the node.
 Node* latest_child(const Node& node, Position position) {
   Node* latest = nullptr;
   for (auto child = node.children_from(position); child != node.children.end(); ++child) {
@@ -19,7 +20,8 @@ Node* latest_child(const Node& node, Position position) {
   return latest;
 }
 
-// The latest way on from the path's end is unlikely to be used again.
+// Flags the branch that a new prompt is leaving, so that it is evicted early. `path` is the part of
+// the prompt that the tree has, and the branch is the most recently used way on from its end.
 void abandon_old_branch(const Path& path) {
   const Position fork = length(path);
   const bool is_certain = path.back().node->use.goes_on_with(fork);
@@ -55,7 +57,7 @@ void PrefixCache::note_request(TokenView prompt, const CheckpointReasons& reason
       last.goes_on_with(length(path))
           ? next_use(last, now_, end)
           : AccessStats{.last_used = now_, .prompt_end = end, .first_prompt_end = end};
-  tree_.root().use = use;  // new nodes take their parent's
+  tree_.root().use = use;  // a new node copies its parent's, which may be the root
   for (const auto& [node, to] : path) {
     node->use = use;
     for (auto& [position, checkpoint] : node->checkpoints) {
@@ -76,7 +78,7 @@ void PrefixCache::apply_lookup(TokenView prompt, const Owner& owner, const Looku
   const bool is_disk = found.tier == Tier::kDisk;
   const auto flag = is_disk ? &StoredState::on_disk : &StoredState::in_bucket;
   const auto withdraw = [&](StoredState& stored) {
-    if (is_disk && stored.write > found.as_of) return;  // too recent for the look-up
+    if (is_disk && stored.write > found.as_of) return;  // the write ended after the look-up
     stored.*flag = stored.is_refused = false;
   };
   const Position covered = cut_before(prompt, found.covered);
@@ -112,7 +114,7 @@ void PrefixCache::extend(SequenceId sequence, TokenView tokens) {
   for (const auto& [node, to] : std::views::drop(path, old_segments)) {
     if (are_predicted_[sequence]) {
       node->use.is_predicted |= node->index >= old_nodes;
-    } else {  // a reply may come out as it did before
+    } else {  // real tokens revive a branch, as when a reply comes out the same again
       node->use.is_abandoned = node->use.is_rewritten = node->use.is_predicted = false;
     }
   }
@@ -211,7 +213,7 @@ Evictions PrefixCache::trim(std::size_t budget, Position grid, std::span<const B
     ++trims_;
     CandidateList seen = current_candidates(pinned);
     std::vector<std::size_t> victims = choose_victims(seen.all, grid);
-    if (victims.empty()) {  // a sample may have had only what must stay, or is spared
+    if (victims.empty()) {  // a sample, or sparing tenants, may have left nothing to evict
       drop_copies(budget, 0, held);
       seen = list_candidates(tree_, shape_, now_, {.pinned = pinned});
       victims = choose_victims(seen.all, grid);
@@ -224,7 +226,8 @@ Evictions PrefixCache::trim(std::size_t budget, Position grid, std::span<const B
   return std::exchange(evictions_, {});
 }
 
-// The RAM copy of a span that a sequence holds can be made again without reading a token.
+// Drops RAM's copies of spans that a sequence holds, since they can be copied again with no
+// prefill. It stops once the budget holds, or once only `kept` bytes of copies are left.
 void PrefixCache::drop_copies(std::size_t budget, std::size_t kept, const HeldNodes& held) {
   const std::size_t copies = bytes_of_copies();
   const std::size_t target = std::max(budget, bytes_ - (copies - std::min(copies, kept)));
@@ -236,7 +239,8 @@ void PrefixCache::drop_copies(std::size_t budget, std::size_t kept, const HeldNo
   }
 }
 
-// The next checkpoint comes within a grid step, and the gap up to there must stay within 2n/k.
+// On a path of n tokens with k checkpoints, a gap must stay within 2n/k. That is checked both for
+// the gap so far and for the gap one grid step later, where the next checkpoint comes.
 bool PrefixCache::can_skip_grid(SequenceId sequence, std::size_t bytes) const {
   const Path& path = tree_.held_by(sequence);
   const Position end = length(path);
@@ -287,6 +291,7 @@ bool PrefixCache::is_on_disk(SequenceId sequence) const {
           last_stored_checkpoint(path, length(path), is_written) + kNearbyTokens >= length(path));
 }
 
+// The bytes of the spans in RAM that a sequence also holds in full.
 std::size_t PrefixCache::bytes_of_copies() const {
   std::size_t bytes = 0;
   for (const auto& [node, to] : tree_.held_nodes()) {
@@ -296,7 +301,7 @@ std::size_t PrefixCache::bytes_of_copies() const {
 }
 
 CandidateList PrefixCache::current_candidates(std::span<const BlockId> pinned) const {
-  constexpr std::size_t kMostListed = 2048;  // blocks; of more, a sample is taken
+  constexpr std::size_t kMostListed = 2048;  // with more blocks in RAM, only a sample is listed
   CandidateOptions selection{.pinned = pinned};
   for (const auto& [tenant, bytes] : tenants_) {
     if (is_within_share(bytes, budget_, tenants_.size())) selection.spared.push_back(tenant);
@@ -345,7 +350,9 @@ void PrefixCache::clear() {
   sweep(now_ + 1);
 }
 
-// Removes the nodes that are neither resident, nor visited, nor looked up since then.
+// Removes the branches that nothing needs. A node stays if it is in RAM, in a sequence, on a path
+// of the history, or in an eviction that trim() has yet to report. It also stays if a store has it,
+// and a look-up found it at or after the time `since`.
 void PrefixCache::sweep(Tick since) {
   HeldNodes needed = tree_.held_nodes();
   for (const PastPath& past : history_.paths()) needed[past.path.back().node] = 0;
@@ -399,6 +406,8 @@ void PrefixCache::remove_from_ram(const Node& node, BlockId block, std::size_t b
   if (tenants_[node.owner.tenant] == 0) tenants_.erase(node.owner.tenant);
 }
 
+// Takes the checkpoint at the place out of RAM, with the spans that only it needed. If the model
+// has no checkpoints, it takes the place's span.
 void PrefixCache::evict(Segment place, const HeldNodes& held) {
   Node& node = *place.node;
   if (!shape_.has_checkpoints()) {
@@ -412,7 +421,7 @@ void PrefixCache::evict(Segment place, const HeldNodes& held) {
   prune(node, held);
 }
 
-// Takes out of RAM what needs the node's span above `position`.
+// Takes out of RAM every checkpoint and descendant span that needs the node's KV after `position`.
 void PrefixCache::unload_after(Node& node, Position position) {
   const auto unload_checkpoints = [&](Node& one) {
     while (!one.checkpoints.empty() && one.checkpoints.rbegin()->first > position) {
@@ -429,7 +438,8 @@ void PrefixCache::unload_after(Node& node, Position position) {
   }
 }
 
-// Spans with no checkpoint above them cannot be resumed from.
+// Takes spans out of RAM, from `node` towards the root, until one is still needed. A model with
+// checkpoints can use a span only if a checkpoint lies in it or after it.
 void PrefixCache::prune(Node& node, const HeldNodes& held) {
   if (!shape_.has_checkpoints()) return;
   const auto is_needed = [&](const auto& child) { return is_resident(held, *child.second); };

@@ -114,11 +114,12 @@ class PrefixCache {
 
   // Questions.
 
-  // Whether a grid checkpoint at the sequence's end should be left out: at the last trim's budget
-  // it would only push out something worth more, and the gap stays within its bound without it.
+  // Whether to leave out a grid (routine) checkpoint at the sequence's end. It is left out if, at
+  // the last trim's budget, it would only push out something worth more, and if the gap between
+  // checkpoints stays within the bound of choose_victims() without it.
   bool can_skip_grid(SequenceId sequence, std::size_t bytes) const;
   // Whether `bytes` more fit in the budget if RAM drops only what costs nothing useful: copies of
-  // spans that a sequence holds, and grid checkpoints that thinning may take.
+  // spans that a sequence holds, and grid checkpoints in the middle of a path (see spare_bytes()).
   bool can_spare(std::size_t bytes, std::size_t budget) const;
   // The bytes that RAM must hold so that these sequences can leave the engine and come back.
   std::size_t bytes_to_offload(std::span<const SequenceId> sequences) const;

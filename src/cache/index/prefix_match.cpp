@@ -13,7 +13,8 @@ bool is_in_a_store(const StoredState& stored) {
   return stored.on_disk || stored.in_bucket;
 }
 
-// How far the path's spans lie in the tiers up to `tier`, without a hole.
+// How many leading tokens of the path have their spans in a sequence, in RAM, or in a store no
+// farther than `tier`.
 Position covered_within(Tier tier, const RadixTree& tree, const Path& path) {
   Position covered = 0;
   for (SequenceId sequence = 0; sequence < tree.sequences(); ++sequence) {
@@ -27,7 +28,9 @@ Position covered_within(Tier tier, const RadixTree& tree, const Path& path) {
   return covered;
 }
 
-// A sequence's own end is resumable without a checkpoint, but only in place.
+// Returns the longest idle sequence that is a prefix of the path and ends between `least` and
+// `most`. Such a sequence can be continued without a checkpoint, because it still has the state at
+// its own end. That state cannot serve any other sequence.
 std::optional<SequenceId> idle_to_continue(const RadixTree& tree, const Path& path, Position least,
                                            Position most, std::span<const SequenceId> idle) {
   std::optional<SequenceId> best;
@@ -41,7 +44,8 @@ std::optional<SequenceId> idle_to_continue(const RadixTree& tree, const Path& pa
   return best;
 }
 
-// Raises the plan to where a store can resume, if fetching that beats prefill.
+// Moves the plan's resume position forward to the last one that the store offers, if fetching the
+// state is quicker than prefilling the tokens. `covered` is how far the spans reach.
 void consider_store(Plan& plan, Tier tier, const Path& path, Position covered,
                     const StateShape& shape, const PlanOptions& options) {
   const bool is_disk = tier == Tier::kDisk;
@@ -63,7 +67,8 @@ void consider_store(Plan& plan, Tier tier, const Path& path, Position covered,
   plan.tier = tier;
 }
 
-// The one that shares the most; of equals an idle one, then the one with the least to lose.
+// Chooses the sequence that shares the most tokens with the prompt. Among equals it prefers an idle
+// one, and then the shortest, which loses the fewest tokens if it is cut back.
 void choose_source(Plan& plan, const RadixTree& tree, const Path& path,
                    std::span<const SequenceId> idle) {
   std::tuple<Position, bool, Position> best;

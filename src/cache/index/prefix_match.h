@@ -1,4 +1,5 @@
-// Where a prompt resumes, and from what.
+// Matches a prompt against the radix tree, and plans where its prefill starts and which cached
+// state is loaded for that. Planning changes nothing.
 #pragma once
 
 #include <optional>
@@ -9,6 +10,7 @@
 
 namespace reprise::cache {
 
+// Names the block that has the attention KV of the tokens [from, to).
 struct Span {
   BlockId id{};
   Position from = 0;
@@ -19,40 +21,58 @@ inline Span span_of(const Node& node) {
   return {node.id, node.start, node.end()};
 }
 
-// How far a plan may look, and what that costs in seconds. What is not measured yet is 0.
+// Which tiers a plan may use, and the measured times with which it compares a fetch from a store
+// (the disk or the bucket) with a prefill. A time that has not been measured yet is 0.
 struct PlanOptions {
   Tier farthest = Tier::kRam;
-  double token = 0;  // to read again
-  double disk_byte = 0;
-  double bucket_byte = 0;
+  double token = 0;        // seconds to prefill one token
+  double disk_byte = 0;    // seconds to fetch one byte from the disk
+  double bucket_byte = 0;  // seconds to fetch one byte from the bucket
 };
 
+// How to bring a sequence to the position where a prompt's prefill starts. The state comes in
+// order: up to `shared` from a sequence, up to `loaded` from RAM, and up to `resume` from a store.
 struct Plan {
-  Position seen = 0;    // tokens of the prompt that lie on a path of the tree, tombstones too
-  bool forks = false;   // whether that path goes on, in another way than the prompt
-  Position known = 0;   // those of them whose span some tier has
-  Position resume = 0;  // where prefill starts, below the prompt's last token
+  // How many leading tokens of the prompt the tree has, whether or not their state is still cached.
+  Position seen = 0;
+  // Whether the tree's path continues after `seen` with other tokens than the prompt does.
+  bool forks = false;
+  // How many leading tokens have their spans in the tiers that the plan may use.
+  Position known = 0;
+  // Where the prefill starts. The prompt's last token is always run, because it gives the logits.
+  Position resume = 0;
 
-  std::optional<SequenceId> source;   // the sequence that shares the most with the prompt
-  bool continues = false;             // it is idle and ends at `resume`, so nothing is loaded
-  Position shared = 0;                // the KV up to here comes from it,
-  std::vector<Span> spans;            // up to `loaded` from these in RAM, each up to the next,
-  std::optional<BlockId> checkpoint;  // and this goes in last
+  // The sequence that shares the longest prefix with the prompt, if any does.
+  std::optional<SequenceId> source;
+  // Whether `source` is idle and ends exactly at `resume`, so that nothing has to be loaded.
+  bool continues = false;
+  // The KV up to this position comes from `source`.
+  Position shared = 0;
+  // The spans in RAM that supply the KV from `shared` to `loaded`. Each is used only up to the
+  // start of the next, since a path may leave a span in its middle.
+  std::vector<Span> spans;
+  // The checkpoint in RAM that is loaded after the spans, unless the plan fetches a later one.
+  std::optional<BlockId> checkpoint;
   Position loaded = 0;
 
-  // The farthest that supplies anything. From a store come the checkpoint, and the spans above
-  // `loaded`.
+  // The farthest tier that supplies any state. If it is a store, then the checkpoint and the spans
+  // after `loaded` are fetched.
   Tier tier = Tier::kNone;
-  Tier too_slow = Tier::kNone;  // it has more, but prefill is quicker
-  Position fetched = 0;         // how much later it resumes than it could without the stores
+  // A store that could resume later, but was passed over because the prefill is quicker.
+  Tier too_slow = Tier::kNone;
+  // How many tokens later the plan resumes than it could without the stores.
+  Position fetched = 0;
 
   bool fetches() const { return tier > Tier::kRam; }
-  // The block to pin so that all that comes from RAM stays.
+  // The last block that the plan takes from RAM. Pinning it is enough to protect the plan from
+  // eviction, because the spans before a pinned block stay too.
   std::optional<BlockId> last_ram_block() const {
     return checkpoint || spans.empty() ? checkpoint : spans.back().id;
   }
 };
 
+// Plans the latest resume position that is worth its cost. `idle` are the sequences that no request
+// is using.
 Plan plan_resume(const RadixTree& tree, const StateShape& shape, TokenView prompt, Scope scope,
                  std::span<const SequenceId> idle, const PlanOptions& options);
 

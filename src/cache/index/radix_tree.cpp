@@ -16,7 +16,8 @@ Branch branch_of(Position start, TokenView tokens, Scope scope) {
   return branch;
 }
 
-// Lengthens `path` by as many of `tokens` as the tree has, and returns the rest.
+// Lengthens `path` by as many of `tokens` as the tree has, and returns the remaining tokens. An
+// image matches whole or not at all.
 TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   while (!tokens.empty()) {
     const Position at = length(path);
@@ -35,6 +36,7 @@ TokenView follow(Node& root, Path& path, TokenView tokens, Scope scope) {
   return tokens;
 }
 
+// Moves the entries from `first` on out of `earlier` and into `later`.
 template <typename Map>
 void move_from(Map& earlier, typename Map::const_iterator first, Map& later) {
   later.insert(first, earlier.cend());
@@ -64,6 +66,7 @@ void RadixTree::extend(Path& path, TokenView tokens, const Owner& owner, Tick no
   for (tokens = follow(root(), path, tokens, owner.scope); !tokens.empty();) {
     const Position at = length(path);
     Node* node = path.empty() ? root_ : path.back().node;
+    // A span that has been saved to any tier cannot grow, since the saved bytes would not cover it.
     const bool is_saved = node->in_ram || node->stored.on_disk || node->stored.in_bucket;
     const bool can_grow = !is_saved && at == node->end() &&
                           length(node->tokens) + cut_after(tokens, 1) <= kSpanTokens;

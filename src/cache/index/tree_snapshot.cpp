@@ -40,7 +40,8 @@ std::map<Scope, TreeSnapshot> snapshot_by_scope(const PrefixCache& cache) {
       snapshot.back().checkpoints.push_back(at);
   }
   for (const PastPath& past : cache.history().paths()) {
-    // A reply's last token is never read, and may have a node of its own.
+    // A request is shown at its last cached token. A reply's very last token is never run, so it
+    // may lie in a node of its own that has no state.
     const auto last =
         std::ranges::lower_bound(past.path, past.past_request->held, {}, &Segment::to);
     if (last == past.path.end() || !places.contains(last->node)) continue;

@@ -1,4 +1,4 @@
-// The tree as people may see it.
+// Views of the radix tree for the server's web page, and for explanations of cache misses.
 #pragma once
 
 #include "base/tree_snapshot.h"
@@ -6,11 +6,12 @@
 
 namespace reprise::cache {
 
-// What the engine and RAM hold, by scope. The most recently used paths come first, and are the ones
-// that a large tree keeps.
+// Describes what the engine and RAM hold, for each scope. The most recently used nodes come first,
+// and a tree that is too large for a snapshot loses the others.
 std::map<Scope, TreeSnapshot> snapshot_by_scope(const PrefixCache& cache);
 
-// How the most recently used path goes on where `prompt` leaves it. Empty if none does.
+// The next tokens of the most recently used path, from where `prompt` leaves the tree: at most
+// kExcerptTokens. It is empty if no path continues there.
 Tokens other_branch(const RadixTree& tree, TokenView prompt, Scope scope);
 
 }  // namespace reprise::cache

@@ -7,8 +7,10 @@
 namespace reprise::cache {
 namespace {
 
-constexpr double kOverdue = 2;       // times its usual absence
-constexpr double kLeftChance = 0.1;  // that a conversation returns at once to a branch it left
+// A conversation is overdue after this many of its usual intervals.
+constexpr double kOverdue = 2;
+// The chance that a conversation returns at once to a branch that it has left.
+constexpr double kLeftChance = 0.1;
 
 }  // namespace
 
@@ -33,8 +35,9 @@ bool supersedes(const AccessStats& last, Tick now, const CheckpointReasons& reas
   return is_a_turn_longer || (shared > kNearbyTokens && !has_other_system);
 }
 
-// Rhythms are rough, so only half of the time that has passed counts against the wait. Edits
-// are undone soon or never, so a branch that was left cools fast.
+// The expected wait is the usual interval between turns, less half the time since the last turn.
+// Only half counts, because intervals vary. If no turn is expected, the wait is the time since the
+// last use. An abandoned branch loses heat fast, because an edit is undone soon or never.
 double heat(const AccessStats& use, Tick now) {
   const auto age = static_cast<double>(now - use.last_used);
   const double usual_interval = use.usual_interval;

@@ -6,9 +6,9 @@
 namespace reprise::cache {
 namespace {
 
-constexpr double kGridShare = 0.02;  // of prefill's time, for saving checkpoints on the grid
+constexpr double kGridShare = 0.02;  // the share of prefill time that grid checkpoints may take
 
-// A rough chance that a later prompt resumes from such a checkpoint.
+// A rough chance that a later prompt resumes from a checkpoint with this reason.
 double chance_of_use(CheckpointReason reason) {
   if (reason == CheckpointReason::kGrid) return kGridShare;
   return reason == CheckpointReason::kPromptEnd || reason == CheckpointReason::kTurn ? 0.5 : 1;
@@ -22,7 +22,7 @@ CheckpointReasons reasons_for_prompt(Position length, const Boundaries& boundari
   const auto add = [&](Position position, CheckpointReason reason) {
     if (position > 0 && position < length) reasons[position] = std::max(reasons[position], reason);
   };
-  // State holds no logits, so a repeat resumes below its last token.
+  // Saved state has no logits, so a repeated prompt must resume before its last token.
   add(boundaries.prompt_end > 0 ? std::min(boundaries.prompt_end, length - 1) : length - 1,
       CheckpointReason::kPromptEnd);
   add(boundaries.turn_start, CheckpointReason::kTurn);
@@ -80,7 +80,8 @@ Position grid_step(int micro_batch, double save_seconds, double token_seconds) {
 }
 
 Position disk_step(const StateShape& shape, Position at) {
-  // Whole states at even steps would write the square of a path's length.
+  // If each checkpoint holds the whole sequence, the step grows with the position. With even steps,
+  // the bytes written would grow as the square of the path's length.
   if (!shape.has_spans())
     return std::max(2 * kSpanTokens, shape.checkpoint_token_bytes > 0 ? at / 3 : 0);
   return std::max(kSpanTokens, static_cast<Position>(shape.checkpoint_bytes / shape.token_bytes));

@@ -1,4 +1,6 @@
-// Where checkpoints go.
+// Pure functions that decide where to save checkpoints. A checkpoint is the recurrent or
+// sliding-window state at one position. That state cannot be rewound, so a model that has it can
+// resume a cached prompt only at a checkpoint.
 #pragma once
 
 #include <cstdint>
@@ -11,57 +13,64 @@
 
 namespace reprise::cache {
 
-// Why a checkpoint is where it is, from the least to the most likely to be resumed from.
+// Why a checkpoint is saved at its position, from the least to the most likely to be resumed from.
 enum class CheckpointReason : std::uint8_t {
-  kGrid,       // no reason but distance, or a reason that later turns have outdated
-  kPromptEnd,  // retries and regenerations
-  kTurn,       // either end of the latest user message
-  kSystemEnd,  // new chats
-  kFork,       // a prompt has left its path here
-  kReplyEnd,   // the next turn
+  kGrid,       // a routine one at a regular distance, or one whose reason later turns outdated
+  kPromptEnd,  // the prompt's end, where a retry or a regeneration resumes
+  kTurn,       // either end of the latest user message, where an edit or a rewrite forks
+  kSystemEnd,  // the end of the system prompt, where a new chat resumes
+  kFork,       // an earlier prompt left a cached path here
+  kReplyEnd,   // the reply's end, where the next turn resumes
 };
 
-// One that stays likely while its conversation moves on.
+// A landmark is a checkpoint that stays useful after its conversation has moved on.
 inline bool is_landmark(CheckpointReason reason) {
   return reason == CheckpointReason::kSystemEnd || reason == CheckpointReason::kFork;
 }
 
 using CheckpointReasons = std::map<Position, CheckpointReason>;
 
-// A checkpoint this close below a boundary serves for it: another would cost a copy and a batch
-// cut, and save almost nothing.
+// A checkpoint at most this many tokens before a position serves for that position too. A second
+// one would cost a copy and a split batch, and would save almost no prefill.
 inline constexpr Position kNearbyTokens = 24;
 
-// The places in a prompt that deserve a checkpoint. `known` is how much of it the tree has seen,
-// and `forks` whether that path goes on in another way.
+// The positions in a prompt of `length` tokens that deserve a checkpoint. `known` is how many of
+// its leading tokens the tree has. `forks` is whether the tree continues there with other tokens.
 CheckpointReasons reasons_for_prompt(Position length, const Boundaries& boundaries, Position known,
                                      bool forks);
 
-// The marks moved out of the prompt's images, and one more after each file: another question about
-// an image should not encode it again.
+// Moves each position that lies inside an image to the image's start. It also adds a position after
+// each image file, so that another question about the image does not encode it again.
 CheckpointReasons adjust_for_images(const CheckpointReasons& reasons, TokenView prompt,
                                     const ImageFiles& files);
 
-// Where the marked prompt ends, before its generation header.
+// Where the prompt with these reasons ends, before its generation header.
 Position prompt_end(const CheckpointReasons& reasons);
 
-// Those of `marks` at which a prefill from `resume` should stop and save a checkpoint.
+// The positions among `reasons` at which a prefill from `resume` should save a checkpoint. One
+// within kNearbyTokens after the previous checkpoint, or after `resume`, is merged into that,
+// unless it is a fork.
 CheckpointReasons choose_checkpoints(const CheckpointReasons& reasons, Position resume);
 
-// Whether a checkpoint that takes `seconds` to save is worth that. A prompt that resumes from it is
-// spared `prefill_seconds`, the time to prefill from the checkpoint before.
+// Whether a checkpoint is worth the `seconds` that it takes to save. `prefill_seconds` is the time
+// to prefill from the previous checkpoint, which a prompt that resumes from this one is spared.
 bool checkpoint_pays(CheckpointReason reason, double seconds, double prefill_seconds);
 
-// The smallest multiple of the micro-batch at which saving takes at most 2% of prefill time.
+// The distance between grid checkpoints. It is the smallest multiple of the micro-batch at which
+// saving them takes at most 2% of the prefill's time, up to 256 micro-batches.
 Position grid_step(int micro_batch, double save_seconds, double token_seconds);
 
-// On disk, checkpoints this far apart take as many bytes as the spans between them.
+// How many tokens a busy conversation advances between routine checkpoints on the disk, near the
+// position `at`. At this distance the checkpoints take as many bytes as the spans between them.
+// After a crash about this many tokens are prefilled again: 2,400 on Qwen3.6-27B.
 Position disk_step(const StateShape& shape, Position at);
 
+// While this share of the disk's daily write budget is left, no checkpoint is skipped to save it.
 inline constexpr double kPlentyOfWrites = 0.75;
 
-// The least distance between checkpoints on disk. It is next to nothing while three quarters of the
-// day's writes are left, then grows without bound as they run out.
+// The least distance between any two checkpoints on the disk. `share_left` is the unspent share of
+// the daily write budget. The distance is kNearbyTokens down to kPlentyOfWrites, and then grows
+// steeply as the budget runs out.
 Position disk_spacing(const StateShape& shape, double share_left);
 
 }  // namespace reprise::cache

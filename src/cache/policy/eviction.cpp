@@ -8,20 +8,25 @@
 namespace reprise::cache {
 namespace {
 
+// A path that is expected after this many requests has a heat of one half.
 constexpr double kHalfHeatRequests = 8;
-constexpr double kEditChance = 0.2;  // that a path's next use forks at an unmarked place
-constexpr double kEndTokens = 2048;  // this near to a path's end, all places are about as likely
-constexpr double kMissTokens = 64;   // what missing a checkpoint costs, however near the next
+// The chance that a path's next request forks at a position that has no checkpoint reason.
+constexpr double kEditChance = 0.2;
+// Within this many tokens of a path's end or its opening, forks are about equally likely anywhere.
+constexpr double kEndTokens = 2048;
+// The fixed cost of a missing checkpoint, in tokens of prefill, however near the previous one is.
+constexpr double kMissTokens = 64;
+// One round takes one victim, and at most one more for each this many that could be evicted.
 constexpr std::size_t kCandidatesPerVictim = 64;
 
-// What a candidate learns from those around it.
+// What a candidate's price depends on, beyond the candidate itself.
 struct PathContext {
-  int checkpoints = 0;  // from the root up to and including it
+  int checkpoints = 0;  // on its path from the root, its own included
   bool is_tip = true;
-  Position longest = 0;                                // of the paths through it
-  double widest = std::numeric_limits<double>::max();  // gap that all those paths allow
-  bool keeps_bound = true;                             // if it is thinned out
-  double edits = 0;  // the chance of a fork in the gaps just above it
+  Position longest = 0;                                // the length of the longest path through it
+  double widest = std::numeric_limits<double>::max();  // the widest gap that all those paths allow
+  bool keeps_bound = true;                             // evicting it would keep the gap bound
+  double edits = 0;  // the chance of a fork between it and the candidates right after it
 };
 
 Position previous_position(std::span<const EvictionCandidate> candidates,
@@ -29,8 +34,12 @@ Position previous_position(std::span<const EvictionCandidate> candidates,
   return candidate.previous ? candidates[*candidate.previous].position : 0;
 }
 
-// Half of all edits are in a conversation's opening, however long its system prompt is, and half in
-// its last turns. The density of each falls as one over the distance from there.
+// The chance that the next request forks between `from` and `to`, on a path of `longest` tokens
+// whose first prompt ends at `opening`.
+//
+// The model is that half of all edits are near the start, and half in the last turns. The first
+// half is spread evenly over the first prompt, however long its system prompt is. From the first
+// prompt's end, and from the path's end, the density falls as one over the distance.
 double fork_chance(double from, double to, double opening, double longest) {
   const auto early = [&](double at) {
     return (std::min(at, opening) / kEndTokens) +
@@ -63,7 +72,8 @@ std::vector<PathContext> contexts_of(std::span<const EvictionCandidate> candidat
     next.is_tip = false;
     next.longest = std::max(next.longest, own.longest);
     next.widest = std::min(next.widest, own.widest);
-    // The bound is for today's k. If the path later keeps more, a gap stays until it is read.
+    // The bound uses the path's present number of checkpoints. If the path later has more, an
+    // existing gap may exceed the new bound until its tokens are prefilled again.
     next.keeps_bound &= candidate.position - previous_position(candidates, earlier) <= own.widest;
     next.edits += candidate.heat *
                   fork_chance(earlier.position, candidate.position, candidate.opening, own.longest);
@@ -71,8 +81,12 @@ std::vector<PathContext> contexts_of(std::span<const EvictionCandidate> candidat
   return all;
 }
 
-// Whoever would have resumed at the candidate reads the gap below it. So a checkpoint that nobody
-// wants in particular costs the product of the gaps on either side of it.
+// The expected tokens of prefill that evicting the candidate costs, for each byte freed. Returns
+// nothing if it cannot be evicted.
+//
+// A request that would have resumed at the candidate has to prefill the `gap` before it. The chance
+// of that grows with the gap after it, so a grid checkpoint costs about the product of its two
+// gaps.
 std::optional<double> price(const EvictionCandidate& candidate, const PathContext& context,
                             Position gap) {
   if (candidate.fixed) return std::nullopt;
@@ -85,7 +99,8 @@ std::optional<double> price(const EvictionCandidate& candidate, const PathContex
   return tokens / static_cast<double>(candidate.bytes);
 }
 
-using Prices = std::vector<std::pair<double, std::size_t>>;  // with the index of the candidate
+// Each price with its candidate's index.
+using Prices = std::vector<std::pair<double, std::size_t>>;
 
 Prices price_all(std::span<const EvictionCandidate> candidates, Position grid) {
   const std::vector<PathContext> contexts = contexts_of(candidates, grid);
@@ -109,7 +124,8 @@ std::vector<std::size_t> choose_victims(std::span<const EvictionCandidate> candi
   const std::size_t count = std::min(prices.size(), 1 + (prices.size() / kCandidatesPerVictim));
   std::ranges::partial_sort(prices, prices.begin() + static_cast<std::ptrdiff_t>(count));
 
-  // A victim changes its neighbours' gaps, so their prices no longer hold.
+  // Evicting a candidate changes the gaps of its neighbours. Their prices are then out of date, so
+  // they are left for the next round.
   std::vector<bool> taken(candidates.size());
   std::vector<bool> precedes_taken(candidates.size());
   std::vector<std::size_t> victims;
@@ -123,7 +139,8 @@ std::vector<std::size_t> choose_victims(std::span<const EvictionCandidate> candi
   return victims;
 }
 
-// The gap above it is taken to be like the one below, and as likely to be edited as the average.
+// The gap after the new checkpoint is not known yet. It is assumed to be as long as the gap before,
+// and as likely to be edited as an average part of the path.
 bool is_worth_more_than_cheapest(std::span<const EvictionCandidate> candidates, Position grid,
                                  Position gap, Position longest, std::size_t bytes) {
   const double bid = kEditChance * gap / longest * gap / static_cast<double>(bytes);

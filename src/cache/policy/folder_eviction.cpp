@@ -10,14 +10,17 @@
 namespace reprise::cache {
 namespace {
 
+// The chance that a path's next request resumes at a landmark: a fork, or a system prompt's end.
 constexpr double kLandmarkChance = 0.5;
 
+// Does one call of evict_from_folder(). It only chooses entries, and deletes no files.
 class FolderEvictor {
  public:
   explicit FolderEvictor(std::span<const Listed> entries)
       : entries_(entries), gone_(entries.size()), children_(entries.size()), age_(entries.size()) {
     std::ranges::transform(entries, age_.begin(), &Listed::age);
-    // A request touches only the entries where it stops. Those below are as warm as they are.
+    // A request renews the age only of the entries where its match ends. It uses all the spans
+    // before those too, so each entry takes the least age among itself and its descendants.
     for (std::size_t i = entries.size(); i-- > 0;) {
       if (const auto parent = entries[i].parent) {
         ++children_[*parent];
@@ -37,8 +40,9 @@ class FolderEvictor {
   }
 
  private:
-  // A candidate for each checkpoint, and for each span with nothing above it. Such a span is
-  // resumable in a plain attention model, and in others may be waiting for its checkpoint.
+  // Lists a candidate for each checkpoint, and for each span that has no children. A plain
+  // attention model can resume from such a span. In other models, its checkpoint may not have been
+  // written yet.
   void list_candidates() {
     candidates_.clear();
     owners_.clear();
@@ -76,7 +80,8 @@ class FolderEvictor {
     return candidates_.size() - 1;
   }
 
-  // A checkpoint takes along the spans that only it made resumable.
+  // Removes an entry. With a checkpoint, it also removes the spans that only that checkpoint
+  // needed.
   void remove(std::size_t index) {
     const bool cascades = entries_[index].is_checkpoint;
     for (std::optional next = index; next && !gone_[*next];) {
@@ -93,14 +98,16 @@ class FolderEvictor {
   std::vector<int> children_;
   std::vector<double> age_;
   std::vector<EvictionCandidate> candidates_;
-  std::vector<std::size_t> owners_;  // the entry behind each candidate
+  std::vector<std::size_t> owners_;  // for each candidate, the index of its entry
   std::vector<std::size_t> removed_;
   std::size_t freed_ = 0;
 };
 
 }  // namespace
 
-// A key that is no longer used loses its share.
+// The entries of a tenant that is within its share are pinned, with two exceptions. Entries that
+// have long been unused are not, so that a retired API key loses its share. And none are if more
+// than half of all bytes must be freed.
 std::vector<std::size_t> evict_from_folder(std::vector<Listed> entries, std::size_t bytes) {
   constexpr double kLongestAbsence = 10'000;  // requests
   std::map<Scope, std::size_t> tenants;

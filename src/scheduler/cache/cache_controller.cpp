@@ -12,8 +12,8 @@ CacheController::Pins pins_of(const cache::Plan& plan) {
   return top ? CacheController::Pins{*top} : CacheController::Pins{};
 }
 
-// Bytes on their way to and from the disk count towards the RAM budget, beyond a small allowance.
-// The pool keeps ready the buffers that a checkpoint, or a restore, would otherwise wait for.
+// Blocks on their way to and from a store take RAM too. The most that they can take beyond
+// kTransitAllowance is subtracted from the budget, which keeps at least half of `ram_bytes`.
 CacheController::CacheController(engine::Engine& engine, CostModel& costs, Counts& counts,
                                  std::size_t ram_bytes, storage::TieredStore* store)
     : engine_(engine),
@@ -36,7 +36,9 @@ Position CacheController::grid() const {
 }
 
 std::size_t CacheController::fetch_window() const {
-  constexpr std::size_t kHeaders = 64 << 10;  // the index knows only the sizes of files
+  // The window must fit a span and a checkpoint. A fetch measures entries by the sizes of their
+  // files, which include headers.
+  constexpr std::size_t kHeaders = 64 << 10;
   const std::size_t span = engine_.shape().span_bytes(kSpanTokens);
   const std::size_t checkpoint = engine_.shape().checkpoint_bytes_at(engine_.context());
   return std::max(kTransitAllowance / 3, span + std::max(checkpoint, span) + kHeaders);
@@ -80,7 +82,8 @@ void CacheController::checkpoint(SequenceId sequence, CheckpointReason reason, c
   }
 }
 
-// The copy comes first here, since saving a span to make room may overwrite a window's old cells.
+// Here the checkpoint is copied before room is made for it. Making room may save a span, and that
+// may overwrite the old cells of a sliding window, which the checkpoint still needs.
 bool CacheController::checkpoint_within(SequenceId sequence, CheckpointReason reason,
                                         TokenView after) {
   std::vector<storage::Buffer> buffers;
@@ -101,7 +104,8 @@ bool CacheController::checkpoint_within(SequenceId sequence, CheckpointReason re
   return true;
 }
 
-// Room is made before the copy. One that RAM has no room for is copied only if the disk wants it.
+// Adds a checkpoint at the sequence's end. It evicts first and calls `copy` afterwards, so that RAM
+// stays within its budget. A checkpoint that does not fit is copied only if the disk wants it.
 void CacheController::add_checkpoint(SequenceId sequence, CheckpointReason reason,
                                      std::size_t bytes, Pins pins,
                                      const std::function<storage::Buffer()>& copy) {
@@ -112,7 +116,8 @@ void CacheController::add_checkpoint(SequenceId sequence, CheckpointReason reaso
   bool fits = true;
   const std::optional<BlockId> id = tree_.add_checkpoint(sequence, reason, bytes);
   if (id) {
-    pins.push_back(*id);  // nothing lies above it yet, so it would look worthless
+    // Nothing lies after the new checkpoint yet, so without a pin it would look worthless.
+    pins.push_back(*id);
     if (bytes < budget_) trim(pins);
     fits = tree_.bytes() <= budget_;
     if (fits || is_wanted) ram_.try_copy(id, [&] { ram_.put(*id, copy()); });
@@ -138,7 +143,7 @@ bool CacheController::begin_restore(SequenceId sequence, TokenView prompt, const
       })) {
     lose(sequence);
     if (plan.source && !plan.last_ram_block())
-      lose(*plan.source);  // or the next plan would be the same
+      lose(*plan.source);  // otherwise the next plan would repeat the failed copy
     return false;
   }
   tree_.set_owner(sequence, owner);
@@ -189,8 +194,9 @@ void CacheController::load_fetched(SequenceId sequence, TokenView prompt, Positi
                  bytes.size(), {}, [&] { return fetched.payload; });
 }
 
-// A span is loaded whole, beside the part of it that the sequence has already. Where the pool has
-// no room for both, that part makes way.
+// Loads a span, and keeps it up to `to`. The engine loads a span whole, so it briefly needs cells
+// even for the part that the sequence already has. If too few cells are free, the sequence is first
+// cut back to the span's start.
 void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView bytes,
                                 const cache::Span& span, Position to) {
   if (engine_.cells().free() < span.to - span.from && span.from < engine_.length(sequence))
@@ -198,7 +204,8 @@ void CacheController::load_span(SequenceId sequence, TokenView prompt, ByteView 
   ram_.prefill_timer().wait();
   const Stopwatch watch = costs_.start();
   engine_.load_span(sequence, bytes, span.from, span.to, to);
-  // A short span's time is mostly the call's own, which says nothing of moving a whole sequence.
+  // A short span is not measured. Its time is mostly the fixed cost of the call, and would
+  // overstate the cost for each byte.
   if (span.to - span.from >= kSpanTokens / 4)
     costs_.copied_byte.add(watch.seconds() / static_cast<double>(bytes.size()));
 }
@@ -259,12 +266,14 @@ void CacheController::write_all() {
   write_back_->write_all();
   for (SequenceId sequence = 0; sequence < engine_.sequences(); ++sequence) {
     if (tree_.block_at_end(sequence) || !write_back_->wait_for_room()) continue;
-    checkpoint(sequence, CheckpointReason::kReplyEnd);  // RAM had no room for it
+    // RAM had no room for a checkpoint at this sequence's end, so offer one to the disk now.
+    checkpoint(sequence, CheckpointReason::kReplyEnd);
   }
 }
 
-// The tree weighs the departing spans against all that it has before any is copied, so the budget
-// holds throughout and nothing is saved only to be evicted.
+// Saves what the sequence holds after `keep`, before the caller removes it from the engine. The
+// tree first ranks these spans against everything in RAM, and only those that it keeps are copied.
+// So the budget holds throughout, and nothing is copied only to be evicted.
 void CacheController::release(SequenceId sequence, Position keep, const Pins& pins) {
   if (keep >= tree_.held(sequence)) return;
   if (!tree_.block_at_end(sequence)) checkpoint(sequence, CheckpointReason::kReplyEnd, pins);
@@ -284,8 +293,11 @@ void CacheController::lose(SequenceId sequence) {
   trim({});
 }
 
-// With a disk, a span is copied for its write. Up to half of RAM keeps such copies, so that the
-// span need not leave the device again. Writing what is evicted may make more of them.
+// Evicts until the budget holds. It offers the evicted state to the disk, and then frees the bytes.
+//
+// Writing a span to the disk needs a copy in RAM. Up to half of the budget keeps such copies, so
+// that the span need not be copied from the device again when its sequence is vacated. Writing
+// evicted state can add more copies, which is why this is a loop.
 void CacheController::trim(const Pins& pins, const DepartingSpans& departing) {
   while (true) {
     const cache::Evictions gone = tree_.trim(budget_, grid(), pins, write_back_ ? budget_ / 2 : 0);

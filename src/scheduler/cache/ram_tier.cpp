@@ -36,6 +36,7 @@ storage::Buffer RamTier::copy_span(SequenceId sequence, Position from, Position 
   storage::Buffer buffer = pool_.allocate(engine_.shape().span_bytes(to - from));
   engine_.save_span(sequence, from, to, buffer.bytes());
   counts_.span_bytes_copied += buffer.size;
+  // A short span is not measured, because its time is mostly the fixed cost of the call.
   if (to - from < kSpanTokens / 4) return buffer;
   if (engine_.is_scattered(sequence, from, to)) {
     costs_.scattered_span.add(watch.seconds());
@@ -78,7 +79,8 @@ std::optional<storage::Buffer> RamTier::get_or_save_span(cache::Segment segment,
   if (std::ranges::count(departing.spans, node.id, &cache::Span::id) > 0)
     return save_span(departing.sequence, cache::span_of(node));
   const auto [to, sequence] = longest_holder(node);
-  // Without checkpoints, any part of the last span is resumable.
+  // A model without checkpoints can resume anywhere in a span, so even a part of it is worth
+  // saving.
   if (to == 0 || (to < segment.to && engine_.shape().has_checkpoints())) return std::nullopt;
   return save_span(sequence, tree_.add_span({segment.node, to}));
 }

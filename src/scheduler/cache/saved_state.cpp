@@ -6,8 +6,8 @@
 namespace reprise::scheduler {
 namespace {
 
-// Of a conversation's branches, only the latest counts. The number is bounded, as each costs a
-// look-up while the user waits.
+// The latest path of each recent conversation. Their number is limited, because each costs a
+// look-up on the disk while the user waits for the server to stop.
 std::vector<const cache::PastPath*> latest_paths(const cache::RequestHistory& history) {
   constexpr std::size_t kMostConversations = 100;
   std::vector<const cache::PastPath*> latest;

@@ -53,17 +53,20 @@ bool SequenceAllocator::can_spare_for(const SequenceDemand& demand, const cache:
   if (engine_.uses_cells() && engine_.cells().free() + leaving < added) return false;
   const StateShape& shape = engine_.shape();
   const bool prefills = plan.resume + 1 < length(demand.tokens);
-  // A fetch that a request cuts short leaves its sequence empty.
+  // A request that interrupts the fetch leaves the sequence empty, so all its tokens are at risk.
   const Position at_risk = plan.fetches() ? engine_.length(sequence) : leaving;
   const std::size_t bytes = (shape.token_bytes * at_risk) +
                             (prefills ? shape.checkpoint_bytes_at(length(demand.tokens)) : 0);
-  // A conversation's own tail would leave at its next turn anyway, and is then weighed like this.
+  // If the idle prefill is the next turn of the sequence's own conversation, the tokens that it
+  // cuts off would leave the engine at that turn anyway. So it may evict for them, as that turn
+  // would, up to half of the RAM budget.
   const bool is_next_turn = plan.source == sequence && plan.known + 1 < length(demand.tokens);
   return bytes == 0 || (is_next_turn && bytes <= controller_.budget() / 2) ||
          controller_.tree().can_spare(bytes, controller_.budget());
 }
 
-// Each further round follows a block's leaving the tree, or a sequence's leaving the pool.
+// The loop ends, because it repeats only after a block has left the tree or a sequence has been
+// emptied.
 SequenceId SequenceAllocator::allocate(const SequenceDemand& demand, cache::Plan& plan) {
   for (;; plan = this->plan(demand)) {
     const SequenceId sequence = choose(plan);
@@ -124,7 +127,7 @@ engine::Footprint SequenceAllocator::footprint(const cache::Plan& plan) const {
   return engine_.cells().footprint(kept);
 }
 
-// Whether RAM can hold them and what the plan loads, with an eighth left for other checkpoints.
+// An eighth of the budget is left for other checkpoints.
 bool SequenceAllocator::can_offload(const std::vector<SequenceId>& sequences,
                                     const cache::Plan& plan) const {
   const StateShape& shape = engine_.shape();
@@ -143,8 +146,9 @@ void SequenceAllocator::offload(const std::vector<SequenceId>& sequences, const 
   }
 }
 
-// First of all one whose state is not lost. Then the source, as rewinding it strands no cells; then
-// an empty one.
+// An idle source is taken if the plan continues it, or if there is no room to copy its prefix.
+// Otherwise the order of preference is: the sequence that loses the fewest tokens, counting none if
+// RAM can take them; then the source, because rewinding it strands no cells; then an empty one.
 SequenceId SequenceAllocator::choose(const cache::Plan& plan) const {
   const bool has_no_room = engine_.cells().free() < prefix_copy_cells(plan);
   if (plan.source && idle_since_[*plan.source] && (plan.continues || has_no_room))

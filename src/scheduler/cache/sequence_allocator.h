@@ -8,7 +8,8 @@
 
 namespace reprise::scheduler {
 
-// The reply length that admission leaves room for, and over which a move of state must pay.
+// The reply length that admission assumes. It leaves cells for this many tokens, and moves state to
+// speed up decoding only if that pays off within this many.
 inline constexpr Position kTypicalReply = 256;
 
 // What a request needs from the engine's sequences and KV cells.
@@ -23,7 +24,7 @@ struct SequenceDemand {
 };
 
 class RequestState;
-// Leaves `promised` at 0.
+// What the request needs. `promised` is left at 0, for the caller to fill in.
 SequenceDemand demand_of(const RequestState& request);
 
 // Chooses the sequence that a request gets, and the idle sequences that must leave the engine to

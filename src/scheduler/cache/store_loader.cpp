@@ -10,7 +10,7 @@
 namespace reprise::scheduler {
 namespace {
 
-// A store always gets this long, however little prefill it could save.
+// A request waits at least this long for a store, however little prefill the store could save.
 constexpr double kLeastStoreSeconds = 2;
 // A request stops using the stores at this many faults. A fault that is not in the entry counts
 // twice, because nothing is removed for it and so it is likely to repeat.
@@ -36,8 +36,9 @@ Tokens copy_of_tokens(const RequestState& request) {
 
 }  // namespace
 
-// Time that has been spent does not count. So a late fetch goes on while its remainder, at the pace
-// so far, still beats prefill, and while entries keep arriving.
+// The time already spent is lost either way, so only the rest of the fetch is compared with the
+// prefill. A late fetch goes on while its remainder, at the pace so far, is still quicker than the
+// prefill, and while entries keep arriving.
 bool FetchProgress::is_too_slow() const {
   constexpr double kDiskGrace = 8;  // seconds: the disk may be spinning up, or writing
   const double seconds = watch.seconds();
@@ -56,7 +57,7 @@ StoreLoader::StoreLoader(const engine::Engine& engine, CacheController& controll
       store_(store),
       callbacks_(std::move(callbacks)) {}
 
-// A stalled disk is not asked, so that questions do not pile up behind it.
+// A stalled disk is not asked, so that look-ups do not pile up in its queue.
 void StoreLoader::start_lookup(storage::TieredStore* store, RequestState& request) {
   if (store != nullptr && store->seconds_behind() < kLeastStoreSeconds) ask_disk(*store, request);
 }
@@ -72,7 +73,8 @@ void StoreLoader::ask_disk(storage::TieredStore& store, RequestState& request) {
   lookup.disk_answer = store.find_async(copy_of_tokens(request), request.scope());
 }
 
-// A slot action does not count as a use, which could upload a conversation that is being erased.
+// A slot action does not count as a use of the stored entries. A use can start an upload to the
+// bucket, and the action may be erasing that very conversation.
 void StoreLoader::note_arrival(RequestState& request) const {
   request.lookup.since_asked = costs_.start();
   request.lookup.counts_as_use = !request.only_holds();

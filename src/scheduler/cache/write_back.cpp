@@ -13,18 +13,21 @@ using cache::CheckpointReason;
 using cache::Path;
 using cache::Segment;
 
-// From the path's end down to the last checkpoint that the disk has, or has refused.
+// The tokens between the path's end and its last checkpoint that the disk has, or has refused.
 Position unwritten_gap(const Path& path) {
   const auto counts = [](const cache::StoredState& one) { return one.on_disk || one.is_refused; };
   return length(path) - cache::last_stored_checkpoint(path, length(path), counts);
 }
 
-// What was read ahead is outdated by the next request, unless that takes it up.
+// Whether a block is unlikely to be used: either its conversation has moved to another branch, or
+// an idle prefill added it and the next request did not use it.
 bool is_outdated(const cache::AccessStats& use, cache::Tick now) {
   return use.is_rewritten || (use.is_predicted && use.last_used < now);
 }
 
-// Where a conversation's next request, or a new conversation, is likely to resume.
+// Whether the conversation's next request, or a new conversation, is likely to resume at this
+// checkpoint. That holds for a fork between conversations, the end of a system prompt, and any
+// checkpoint whose reason the path's last request renewed.
 bool is_worth_keeping(Position position, const Checkpoint& one, cache::Tick now) {
   const bool parts_conversations =
       one.reason == CheckpointReason::kFork && position < one.use.first_prompt_end;
@@ -34,7 +37,7 @@ bool is_worth_keeping(Position position, const Checkpoint& one, cache::Tick now)
          (parts_conversations || is_current || one.reason == CheckpointReason::kSystemEnd);
 }
 
-// The lower goes first.
+// The sort key for the order of writes: the ends of replies first, and then the most recently used.
 auto rank(const std::pair<Segment, Checkpoint>& place) {
   return std::pair{place.second.reason != CheckpointReason::kReplyEnd, -place.second.use.last_used};
 }
@@ -54,8 +57,10 @@ WriteBack::WriteBack(cache::PrefixCache& tree, const StateShape& shape, RamTier&
                      storage::TieredStore& store, const Clock& clock, Counts& counts)
     : tree_(tree), shape_(shape), ram_(ram), store_(store), clock_(clock), counts_(counts) {}
 
-// A reply may be rewritten, so the step's checkpoint waits for the next prompt. With a bucket, the
-// next turn may come to another server at any moment.
+// Whether a checkpoint at the path's end should be written at once. The routine checkpoint of a
+// busy conversation is never one at a reply's end, because the next prompt may rewrite that reply.
+// With a bucket, the checkpoints of each turn are written too, because the next turn may reach
+// another server at any moment.
 bool WriteBack::is_due(const Path& path, CheckpointReason reason) const {
   if (path.back().node->use.is_predicted) return false;
   if (!shape_.has_checkpoints()) return true;
@@ -75,6 +80,8 @@ bool WriteBack::would_keep(const Path& path, CheckpointReason reason) const {
          (reason >= CheckpointReason::kPromptEnd && is_far_from_written(path));
 }
 
+// Whether the path's end is far enough from its last checkpoint on the disk to deserve another. The
+// distance grows as the daily write budget runs out.
 bool WriteBack::is_far_from_written(const Path& path) const {
   return unwritten_gap(path) > cache::disk_spacing(shape_, store_.folder().unspent_share());
 }
@@ -123,20 +130,22 @@ bool WriteBack::step(bool replies_run) {
 std::optional<double> WriteBack::seconds_to_next() const {
   std::optional<double> next;
   for (const double now = clock_.now(); const DueWrite& due : due_) {
-    const double left = due.time > now ? due.time - now : 1;  // the queue is full, or a span waits
+    // An overdue write is waiting for room in the queue or for a slow span. Retry it in a second.
+    const double left = due.time > now ? due.time - now : 1;
     next = std::min(next.value_or(left), left);
   }
   return next;
 }
 
 bool WriteBack::wait_for_room() {
-  constexpr double kLongestSeconds = 55;  // and 20 for the bucket, within the 80 of a stop
+  // A stop may take 80 seconds in all, of which the bucket's uploads need 20.
+  constexpr double kLongestSeconds = 55;
   const auto left = std::chrono::duration<double>(kLongestSeconds - stopping_.seconds());
   return left.count() > 0 &&
          store_.wait_for_queue(write_queue_limit(shape_), ceil<std::chrono::milliseconds>(left));
 }
 
-// What was refused gets one more try, since the error may have passed.
+// Blocks that the disk has refused get one more try, since the error may have passed.
 void WriteBack::write_all() {
   replies_run_ = false;
   stopping_ = {};
@@ -165,6 +174,8 @@ bool WriteBack::should_postpone(const cache::Node& node) const {
   return replies_run_ && ram_.is_slow_to_save(node);
 }
 
+// Returns true if the write is done with, whether it was queued or is no longer wanted. Returns
+// false if it must be tried again later.
 bool WriteBack::write(const DueWrite& due) {
   const Segment place = tree_.find(due.block);
   if (place.node == nullptr) return true;
@@ -179,7 +190,8 @@ bool WriteBack::write(const DueWrite& due) {
     return !span.node->stored.on_disk && should_postpone(*span.node);
   };
   if (std::ranges::any_of(cache::path_to(place), waits)) return false;
-  // After a very short reply, the checkpoint just below serves for both a retry and the next turn.
+  // After a very short reply, the checkpoint just before the reply's end is written instead. It
+  // serves both a retry and the next turn.
   const auto [previous, nearby] = cache::last_checkpoint(cache::path_to(place), place.to - 1);
   const bool serves = nearby != nullptr && place.to - previous <= cache::kNearbyTokens &&
                       one.reason == CheckpointReason::kReplyEnd && ram_.contains(nearby->id);
@@ -188,7 +200,8 @@ bool WriteBack::write(const DueWrite& due) {
                 : write(place, one);
 }
 
-// Writes what makes the place resumable. False if the queue has no room for all of it now.
+// Queues what a prompt needs to resume at the place: the spans that the disk lacks, and then the
+// checkpoint. Returns false only if the queue has no room for all of that now.
 bool WriteBack::write(Segment place, const Checkpoint& checkpoint,
                       const DepartingSpans& departing) {
   const Path path = cache::path_to(place);
@@ -212,6 +225,7 @@ bool WriteBack::write(Segment place, const Checkpoint& checkpoint,
   return true;
 }
 
+// Returns false if the disk has refused the span, or if its bytes cannot be had.
 bool WriteBack::write_span(Segment segment, std::int64_t age, const DepartingSpans& departing) {
   const cache::Node& node = *segment.node;
   std::optional<storage::Buffer> bytes =
@@ -222,7 +236,8 @@ bool WriteBack::write_span(Segment segment, std::int64_t age, const DepartingSpa
   return bytes.has_value();
 }
 
-// The tree counts the block as on the disk from now on, and a fetch waits for it.
+// Queues one block in the store. The tree counts it as on the disk from now on, which is safe
+// because a fetch waits for the queued write.
 void WriteBack::send(Segment place, storage::Block block) {
   const cache::Node& node = *place.node;
   const auto checkpoint = block.is_checkpoint ? std::optional(place.to) : std::nullopt;
