@@ -15,7 +15,15 @@
 namespace reprise::simulate {
 namespace {
 
-enum Operation : std::uint8_t { kPlan, kVisit, kExtend, kCheckpoint, kRelease, kTrim, kForget };
+enum Operation : std::uint8_t {
+  kPlan,
+  kNoteRequest,
+  kExtend,
+  kCheckpoint,
+  kRelease,
+  kTrim,
+  kForget
+};
 constexpr std::array kNames{"plan",    "note_request",      "extend", "add_checkpoint",
                             "release", "trim, for a block", "forget"};
 constexpr int kTurns = 20;  // in each conversation; each turn is one node
@@ -47,7 +55,7 @@ class Bench {
     std::iota(prompt.end() - kTurnTokens - 1, prompt.end(), -static_cast<Token>(random_() >> 2));
     cache::Plan plan;
     time(kPlan, [&] { plan = tree_.plan(prompt, {}); });
-    time(kVisit, [&] {
+    time(kNoteRequest, [&] {
       tree_.note_request(prompt,
                          cache::reasons_for_prompt(length(prompt), {}, plan.seen, plan.forks));
     });

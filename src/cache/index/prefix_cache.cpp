@@ -128,17 +128,17 @@ std::vector<Span> PrefixCache::release(SequenceId sequence, Position keep) {
   if (length(path) < keep && !left.empty()) path.push_back({left.front().node, keep});
 
   const HeldNodes held = tree_.held_nodes();
-  std::vector<Span> orphans;
-  Node* top = nullptr;
+  std::vector<Span> departing;
+  Node* last_node = nullptr;
   for (const auto& [node, to] : left) {
-    top = node;
+    last_node = node;
     const Position kept = held_to(held, *node);
     if (node->in_ram || kept >= to) continue;
-    if (kept > node->start) top = &tree_.split(*node, kept);
-    orphans.push_back(add_span({top, to}));
+    if (kept > node->start) last_node = &tree_.split(*node, kept);
+    departing.push_back(add_span({last_node, to}));
   }
-  if (top != nullptr) prune(*top, held);
-  return orphans;
+  if (last_node != nullptr) prune(*last_node, held);
+  return departing;
 }
 
 Span PrefixCache::add_span(Segment segment) {

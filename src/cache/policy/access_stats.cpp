@@ -10,7 +10,7 @@ namespace {
 // A conversation is overdue after this many of its usual intervals.
 constexpr double kOverdue = 2;
 // The chance that a conversation returns at once to a branch that it has left.
-constexpr double kLeftChance = 0.1;
+constexpr double kReturnChance = 0.1;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ double heat(const AccessStats& use, Tick now) {
   const double usual_interval = use.usual_interval;
   const bool is_awaited = (age > 0 || !use.is_in_burst) && age <= kOverdue * usual_interval;
   const double wait = is_awaited ? usual_interval - (std::min(age, usual_interval) / 2) : age;
-  return heat_after(wait) * (use.is_abandoned ? kLeftChance / ((1 + age) * (1 + age)) : 1);
+  return heat_after(wait) * (use.is_abandoned ? kReturnChance / ((1 + age) * (1 + age)) : 1);
 }
 
 }  // namespace reprise::cache

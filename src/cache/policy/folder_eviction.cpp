@@ -34,7 +34,7 @@ class FolderEvictor {
       list_candidates();
       const std::vector<std::size_t> victims = choose_victims(candidates_, kSpanTokens);
       if (victims.empty()) break;
-      for (const std::size_t victim : victims) remove(owners_[victim]);
+      for (const std::size_t victim : victims) remove(entry_indices_[victim]);
     }
     return removed_;
   }
@@ -45,7 +45,7 @@ class FolderEvictor {
   // written yet.
   void list_candidates() {
     candidates_.clear();
-    owners_.clear();
+    entry_indices_.clear();
     std::vector<std::optional<std::size_t>> previous(entries_.size());    // at each span's start
     std::map<std::pair<std::size_t, Position>, std::size_t> checkpoints;  // by span and position
     std::vector<std::size_t> tail(entries_.size());  // bytes of spans that serve only one child
@@ -74,9 +74,9 @@ class FolderEvictor {
     }
   }
 
-  std::size_t add(std::size_t owner, const EvictionCandidate& candidate) {
+  std::size_t add(std::size_t entry_index, const EvictionCandidate& candidate) {
     candidates_.push_back(candidate);
-    owners_.push_back(owner);
+    entry_indices_.push_back(entry_index);
     return candidates_.size() - 1;
   }
 
@@ -98,7 +98,7 @@ class FolderEvictor {
   std::vector<int> children_;
   std::vector<double> age_;
   std::vector<EvictionCandidate> candidates_;
-  std::vector<std::size_t> owners_;  // for each candidate, the index of its entry
+  std::vector<std::size_t> entry_indices_;  // for each candidate, the index of its entry
   std::vector<std::size_t> removed_;
   std::size_t freed_ = 0;
 };

@@ -8,8 +8,8 @@ using cache::BlockId;
 using cache::CheckpointReason;
 
 CacheController::Pins pins_of(const cache::Plan& plan) {
-  const std::optional<BlockId> top = plan.last_ram_block();
-  return top ? CacheController::Pins{*top} : CacheController::Pins{};
+  const std::optional<BlockId> last_block = plan.last_ram_block();
+  return last_block ? CacheController::Pins{*last_block} : CacheController::Pins{};
 }
 
 // Blocks on their way to and from a store take RAM too. The most that they can take beyond

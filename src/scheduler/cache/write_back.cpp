@@ -29,12 +29,12 @@ bool is_outdated(const cache::AccessStats& use, cache::Tick now) {
 // checkpoint. That holds for a fork between conversations, the end of a system prompt, and any
 // checkpoint whose reason the path's last request renewed.
 bool is_worth_keeping(Position position, const Checkpoint& one, cache::Tick now) {
-  const bool parts_conversations =
+  const bool separates_conversations =
       one.reason == CheckpointReason::kFork && position < one.use.first_prompt_end;
   const bool is_current =
       one.reason >= CheckpointReason::kPromptEnd && one.renewed_at >= one.use.last_used;
   return !is_outdated(one.use, now) &&
-         (parts_conversations || is_current || one.reason == CheckpointReason::kSystemEnd);
+         (separates_conversations || is_current || one.reason == CheckpointReason::kSystemEnd);
 }
 
 // The sort key for the order of writes: the ends of replies first, and then the most recently used.
@@ -140,7 +140,7 @@ std::optional<double> WriteBack::seconds_to_next() const {
 bool WriteBack::wait_for_room() {
   // A stop may take 80 seconds in all, of which the bucket's uploads need 20.
   constexpr double kLongestSeconds = 55;
-  const auto left = std::chrono::duration<double>(kLongestSeconds - stopping_.seconds());
+  const auto left = std::chrono::duration<double>(kLongestSeconds - since_stop_.seconds());
   return left.count() > 0 &&
          store_.wait_for_queue(write_queue_limit(shape_), ceil<std::chrono::milliseconds>(left));
 }
@@ -148,7 +148,7 @@ bool WriteBack::wait_for_room() {
 // Blocks that the disk has refused get one more try, since the error may have passed.
 void WriteBack::write_all() {
   replies_run_ = false;
-  stopping_ = {};
+  since_stop_ = {};
   if (!sent_.empty()) sent_.back().is_kept.wait_for(std::chrono::seconds(10));
   take_results();
   for (const cache::BlockId span : tree_.clear_refusals()) {
@@ -253,7 +253,7 @@ void WriteBack::take_results() {
     if (!sent_.front().is_kept.get()) tree_.note_refusal(sent_.front().block);
   }
   const WriteMode now = write_mode_for(store_.folder().share_of_writes_left());
-  if (std::exchange(logged_, now) >= now) return;
+  if (std::exchange(last_mode_, now) >= now) return;
   spdlog::warn("the day's --cache-write-budget is {}",
                now == WriteMode::kStopped
                    ? "spent: nothing more is saved to the disk for now"

@@ -87,8 +87,8 @@ class WriteBack {
   std::list<DueWrite> due_;     // planned, and not yet queued
   std::deque<SentWrite> sent_;  // queued in the store, the oldest first
   bool replies_run_ = false;
-  Stopwatch stopping_;                  // since write_all() began
-  WriteMode logged_ = WriteMode::kAll;  // the last mode seen; only a worse one is logged
+  Stopwatch since_stop_;                   // since write_all() began
+  WriteMode last_mode_ = WriteMode::kAll;  // the last mode seen; only a worse one is logged
 };
 
 }  // namespace reprise::scheduler
