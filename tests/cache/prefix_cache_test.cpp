@@ -15,7 +15,7 @@ Tokens tool_loop(SimulatedServer& server, Tokens chat, int turns, unsigned seed)
   return chat;
 }
 
-TEST(PrefixCache, ASecondForkAtOnePlaceReadsNothingTwice) {
+TEST(PrefixCache, ASecondForkAtOnePlacePrefillsNothingTwice) {
   SimulatedServer server(kHybrid, 8 * kGiB);
   const Tokens head = noise(1300, 1);
   server.serve(head + noise(900, 2));

@@ -63,7 +63,7 @@ TEST(Tombstones, KeepOneRequestOfAConversationThatGrows) {
   EXPECT_EQ(tree.history().precedent(noise(2, 0), {}).recent.size(), 1);
 }
 
-TEST(Tombstones, HaveSeenOnlyWhatWasReadBeforeAHangUp) {
+TEST(Tombstones, HaveSeenOnlyWhatWasPrefilledBeforeAHangUp) {
   PrefixCache tree(kAttention, 1);
   tree.record(noise(4, 0), {}, {.prompt_size = 4, .held = 2});
   EXPECT_EQ(tree.history().precedent(noise(4, 0), {}).nearest.shared, 4);

@@ -43,7 +43,7 @@ std::string any_text() {
 }
 
 TEST(PromptTokens, AreThoseOfTheWholeTextWhateverIsRemembered) {
-  const TemplateCaps caps(vocabulary(), kSpelling);
+  const TemplateCaps caps(vocabulary(), kSpelling, 32 * kMiB);
   ASSERT_EQ(caps.markers.split("a<think>b<|im_end|>").size(), 3U);
   EXPECT_TRUE(rc::check([&] {
     const std::string start = any_text();
@@ -54,7 +54,7 @@ TEST(PromptTokens, AreThoseOfTheWholeTextWhateverIsRemembered) {
 }
 
 TEST(PromptTokens, CountThoseThatEndWithinAStart) {
-  const TemplateCaps caps(vocabulary(), kSpelling);
+  const TemplateCaps caps(vocabulary(), kSpelling, 32 * kMiB);
   EXPECT_TRUE(rc::check([&] {
     const std::string start = "a" + any_text();
     const std::string text = start + any_text();
@@ -67,7 +67,7 @@ TEST(PromptTokens, CountThoseThatEndWithinAStart) {
 }
 
 TEST(PromptTokens, AreMadeOnlyForWhatIsNewToTheScope) {
-  const TemplateCaps caps(vocabulary(), kSpelling);
+  const TemplateCaps caps(vocabulary(), kSpelling, 32 * kMiB);
   const auto tokenised = [&](Scope scope, const std::string& text) {
     const std::size_t before = caps.memo.bytes_tokenised();
     EXPECT_EQ(PromptTokens(caps, scope, text, {}).tokens(), tokenize(text));

@@ -195,7 +195,7 @@ TEST(CommandLine, FlagsThatBearOnOthersDoSoWhereverTheyStand) {
               ElementsAre("\\n"));
 }
 
-TEST(CommandLine, ValuesWithPartsAreReadAsLlamaServerReadsThem) {
+TEST(CommandLine, ValuesWithPartsAreParsedAsLlamaServerParsesThem) {
   const engine::ModelOptions model =
       parse(R"(-ts 3/1,0.5 --lora-scaled C:\a.gguf:0.5,b:-1 -ot (?=a)b=CPU -dev none)").model;
   EXPECT_THAT(model.tensor_split, ElementsAre(3, 1, 0.5));

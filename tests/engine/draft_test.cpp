@@ -132,7 +132,7 @@ TEST_P(RollingBack, ADraftModelOfAnyKindTravelsWithIt) {
 INSTANTIATE_TEST_SUITE_P(Kinds, RollingBack, every_kind(), kind_name);
 INSTANTIATE_TEST_SUITE_P(Layouts, RollingBack, every_layout(), kind_name);
 
-TEST(Snapshots, SpareReadingAcceptedTokensAgain) {
+TEST(Snapshots, SpareRunningAcceptedTokensAgain) {
   const Tokens text = noise(30, 1);
   for (const auto& [kind, reads] : {std::pair{DraftKind::kMtp, 4}, {DraftKind::kNgram, 6}}) {
     Drafting engine("mtp", {.kind = kind});

@@ -46,7 +46,7 @@ TEST(Batching, AHangUpStopsTheWorkAndKeepsIt) {
   }
 }
 
-TEST(Batching, ASharedPrefixIsReadOnce) {
+TEST(Batching, ASharedPrefixIsPrefilledOnce) {
   for (const int sequences : {1, 3}) {
     Stepper server("hybrid", exact_options(sequences));
     const auto prompt = [](unsigned chat) { return noise(300, 0) + noise(30, 10 + chat); };

@@ -276,7 +276,7 @@ TEST_F(OnDisk, ABusyToolLoopWritesAndCopiesInProportionToItsKv) {
             step + 400);
 }
 
-TEST_F(OnDisk, WhatIsReadAheadIsWrittenOnlyIfNoRequestOutdatesIt) {
+TEST_F(OnDisk, AnIdlePrefillIsWrittenOnlyIfNoRequestOutdatesIt) {
   for (const char* kind : {"window", "attention"}) {
     const auto ahead = [](unsigned turn) { return noise(50, 1) + noise(1100, 10 + turn); };
     {
@@ -387,7 +387,7 @@ TEST_F(OnDisk, EveryFailedCallThatPassesDeletesNothing) {
   }
 }
 
-TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndReadAgainInIdleTime) {
+TEST_F(OnDisk, WhatAnotherEngineSavedIsNamedAndPrefilledAgainInIdleTime) {
   const Tokens chat = noise(400, 1);
   {
     const Stepper server("window");

@@ -57,7 +57,7 @@ TEST(DraftPolicy, VerifiesNoDraftBelowTheLeastLength) {
   EXPECT_EQ(planned({drafting(3, 0.9)}, 0.1, {.room = 48, .least = 4}), (Batches{{{0, 0}}}));
 }
 
-TEST(DraftPolicy, StopsDraftingWhenTooManyTokensWouldBeReadAgain) {
+TEST(DraftPolicy, StopsDraftingWhenTooManyTokensWouldBeRunAgain) {
   EXPECT_EQ(planned({drafting(1, 0.4)}, 0.2, kMarks), (Batches{{{0, 1}}}));
   EXPECT_EQ(planned({drafting(1, 0.4, 30)}, 0.2, kMarks), (Batches{{{0, 0}}}));
 }
@@ -149,7 +149,7 @@ TEST(StepCosts, TriesAWidthAgainThatOnceLookedDear) {
 
 class Chaining : public ::testing::Test {
  protected:
-  Chain chain(Position most = 48) {
+  DraftChain chain(Position most = 48) {
     drafter.follow(text, shared);
     return drafter.chain(text, most, shared, [](Token token) { return token == 0; });
   }
@@ -170,7 +170,7 @@ TEST_F(Chaining, LookupGoesOnFromTheGrammarAndTheModel) {
   text = {1, 2, 3, 4, 5, 0, 9};
   EXPECT_EQ(chain().tokens, Tokens{});
   drafter.set_forced({7, 1});
-  drafter.set_predicted({7, 1, 2}, shared);
+  drafter.set_model_draft({7, 1, 2}, shared);
   EXPECT_EQ(chain().tokens, (Tokens{7, 1, 2, 3, 4, 5}));
   text.push_back(7);
   EXPECT_EQ(chain().tokens, (Tokens{1, 2, 3, 4, 5}));

@@ -25,7 +25,7 @@ std::int64_t fetch_window(Stepper& server) {
 class IdleTime : public ::testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(, IdleTime, every_kind(), kind_name);
 
-TEST_P(IdleTime, ReadsTheRewrittenPrefix) {
+TEST_P(IdleTime, PrefillsTheRewrittenPrefix) {
   Stepper server(GetParam(), exact_options(1), 256 * kMiB, {}, true);
   const Turn turn;
   turn.serve(server);
@@ -84,7 +84,7 @@ TEST(IdlePrefill, APredictionThatComesAfterAnErasureIsDropped) {
   EXPECT_EQ(expect_late(3, [&] { server.scheduler.count_erasure({1, 1}); }), 100);
 }
 
-TEST(IdlePrefill, ReadAheadInAFullCache) {
+TEST(IdlePrefill, RunsInAFullCache) {
   Stepper server("attention", exact_options(1), 2 * kMiB, {}, true);
   for (unsigned chat = 10; chat < 22; ++chat) server.serve(ask(noise(100, chat)));
   const Turn turn;

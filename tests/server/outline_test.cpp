@@ -5,7 +5,7 @@
 namespace reprise::server {
 namespace {
 
-TEST(Outline, ReadsTheRequestAgainInTheCallersScope) {
+TEST(Outline, ParsesTheRequestAgainInTheCallersScope) {
   const ParsedChat chat{.conversation = {.scope = {1, 2}},
                         .parse = [](const Field&) { return ParsedChat(); }};
   const Outline outline = outline_of(chat, std::make_shared<const Json>(Json::object()));

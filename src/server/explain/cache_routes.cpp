@@ -73,7 +73,7 @@ Json cache_state(const RequestContext& call, std::string_view client) {
   scheduler::EngineClient& scheduler = call.service.scheduler();
   const scheduler::Status status = scheduler.status();
   // State computed with other LoRA scales is cached under a scope of its own.
-  const Scope scope = scheduler::scaled(call.scope, parse_scales(call));
+  const Scope scope = scheduler::scope_with_scales(call.scope, parse_scales(call));
   const auto in_memory = status.trees->find(scope);
 
   Json tiers = Json::object();
