@@ -173,7 +173,9 @@ class Engine {
   DraftState* draft_state() { return draft_model_ ? &draft_model_->state() : nullptr; }
 
   // Converts a count of cells to libllama's position.
-  Position position(SequenceId sequence, Position at) const { return positions_[sequence].of(at); }
+  Position position(SequenceId sequence, Position at) const {
+    return positions_[sequence].to_libllama(at);
+  }
   BatchResult run_in_context(std::span<const Run> runs);
   BatchResult run_image(const Run& run);
   void check_batch(std::span<const Run> runs) const;

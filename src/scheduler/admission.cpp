@@ -116,7 +116,7 @@ void Admission::order_by_due_time(Plans& plans) {
   for (const auto& request : head) {
     const Position resume =
         request->phase() == Phase::kQueued ? plan_once(*request, plans).resume : 0;
-    const double prefill = (length(request->tokens()) - resume) * costs_.prompt_token.value();
+    const double prefill = (length(request->tokens()) - resume) * costs_.token_seconds.value();
     due[request.get()] =
         request->has_started() ? std::numeric_limits<double>::lowest() : request->arrival + prefill;
   }
@@ -252,7 +252,7 @@ Usage Admission::explain(RequestState& request) {
   Usage usage{.reused = plan.resume,
               .prefilled = length(request.prompt()) - plan.resume,
               .source = source_of(request, plan)};
-  usage.source.seconds_saved = plan.resume * costs_.reported_token();
+  usage.source.seconds_saved = plan.resume * costs_.reported_token_seconds();
   return usage;
 }
 

@@ -230,7 +230,7 @@ void BatchRunner::report_progress(RequestState& request, Position at) {
 void BatchRunner::finish_step(RunningRequest& running, bool goes_on) {
   if (!goes_on) {
     board_.outdate();
-    running.request->finish(costs_.reported_token());
+    running.request->finish(costs_.reported_token_seconds());
     if (running.lag > 0) run_lagging_tokens(running);
   }
   const Position at = engine_.length(running.sequence);

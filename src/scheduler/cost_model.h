@@ -14,8 +14,8 @@ inline constexpr Position kShortestBatch = 64;
 // What operations cost on this machine, in seconds, as measured while serving. The scheduler owns
 // it, and only the engine's thread uses it.
 struct CostModel {
-  const Clock& clock;     // every decision that depends on time uses this clock
-  Estimate prompt_token;  // prefilling one token, with its share of the batch's fixed cost
+  const Clock& clock;      // every decision that depends on time uses this clock
+  Estimate token_seconds;  // prefilling one token, with its share of the batch's fixed cost
   BatchCost prefill_batch;
   Estimate reply_step;            // one decode step of all running replies
   Estimate checkpoint;            // saving one checkpoint
@@ -24,12 +24,13 @@ struct CostModel {
   Estimate scattered_span;        // saving one span for which Engine::is_scattered is true
   Estimate disk_byte;             // loading one byte from the disk into a sequence
   Estimate bucket_byte;           // loading one byte from the bucket into a sequence
-  double guessed_token = 0;       // stands in for prompt_token in reports, until that is measured
+  double guessed_token_seconds =
+      0;  // stands in for token_seconds in reports, until that is measured
 
   Stopwatch start() const { return Stopwatch(clock); }
   // The time to prefill one token, for reports. Decisions must not use it, as it may be a guess.
-  double reported_token() const {
-    return prompt_token.value() > 0 ? prompt_token.value() : guessed_token;
+  double reported_token_seconds() const {
+    return token_seconds.value() > 0 ? token_seconds.value() : guessed_token_seconds;
   }
 };
 

@@ -12,7 +12,7 @@ void PrefillTimer::add_batch(Position from, Position to, double seconds) {
   pending_.tokens += to - from;
   ++pending_.count;
   pending_.seconds += seconds;
-  if (pending_.count > 1) costs_.guessed_token = pending_.seconds / pending_.tokens;
+  if (pending_.count > 1) costs_.guessed_token_seconds = pending_.seconds / pending_.tokens;
 }
 
 // Short batches overstate the cost of a token, so they are kept out of the estimates that decisions
@@ -26,9 +26,10 @@ double PrefillTimer::wait() {
   const double seconds = done.seconds + waited;
   if (done.tokens / done.count >= std::min(kShortestBatch, engine_.micro_batch())) {
     costs_.prefill_batch.add(done.from, done.from + done.tokens, done.count, seconds);
-    for (int batch = 0; batch < done.count; ++batch) costs_.prompt_token.add(seconds / done.tokens);
-  } else if (costs_.guessed_token == 0 && done.tokens >= kShortestBatch / 8) {
-    costs_.guessed_token = seconds / done.tokens;
+    for (int batch = 0; batch < done.count; ++batch)
+      costs_.token_seconds.add(seconds / done.tokens);
+  } else if (costs_.guessed_token_seconds == 0 && done.tokens >= kShortestBatch / 8) {
+    costs_.guessed_token_seconds = seconds / done.tokens;
   }
   return waited;
 }

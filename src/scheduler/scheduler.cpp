@@ -272,7 +272,7 @@ void Scheduler::run_prompt(const Batch& prompts, bool others_wait) {
 // The next start reports time saved with this speed, before it has prefilled anything. Only a
 // change of over a quarter is worth a write.
 void Scheduler::store_prefill_speed() {
-  const double token = costs_.prompt_token.value();
+  const double token = costs_.token_seconds.value();
   if (!store_ || std::abs(token - stored_token_seconds_) <= token / 4) return;
   stored_token_seconds_ = token;
   store_->notes().put_token_seconds(token);
@@ -340,7 +340,8 @@ Reply Scheduler::submit(std::unique_ptr<RequestState> request) {
 
 void Scheduler::add(std::unique_ptr<RequestState> request) {
   if (idle_prefill_) idle_prefill_->note_arrival(*request);
-  if (store_ && costs_.guessed_token == 0) costs_.guessed_token = store_->notes().token_seconds();
+  if (store_ && costs_.guessed_token_seconds == 0)
+    costs_.guessed_token_seconds = store_->notes().token_seconds();
   admission_.add(std::move(request));
 }
 
@@ -400,7 +401,7 @@ void Scheduler::publish() {
   Status status{.waiting = static_cast<int>(queue_.waiting().size()),
                 .cells = engine_.cells().used(),
                 .batch = engine_.batch(),
-                .token_seconds = costs_.reported_token(),
+                .token_seconds = costs_.reported_token_seconds(),
                 .shape = engine_.shape(),
                 .ram = {controller_.tree().bytes(), controller_.budget(), 0, controller_.faults()},
                 .counts = counts_};

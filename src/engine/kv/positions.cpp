@@ -21,7 +21,7 @@ void Positions::cut(Position end) {
   std::erase_if(images_, [&](const ImageRange& image) { return image.to > end; });
 }
 
-Position Positions::of(Position at) const {
+Position Positions::to_libllama(Position at) const {
   const auto later = std::ranges::upper_bound(images_, at, {}, &ImageRange::to);
   if (later != images_.end() && later->from < at) throw Error::failed("an image cannot be cut");
   return later == images_.begin() ? at : at - std::prev(later)->lag;
@@ -29,7 +29,7 @@ Position Positions::of(Position at) const {
 
 Position Positions::last_width(Position at) const {
   const auto image = std::ranges::find(images_, at, &ImageRange::to);
-  return image == images_.end() ? 1 : of(at) - of(image->from);
+  return image == images_.end() ? 1 : to_libllama(at) - of(image->from);
 }
 
 }  // namespace reprise::engine

@@ -20,7 +20,7 @@ class Positions {
   void cut(Position end);
 
   // Returns libllama's position for `at`. Throws an Error if `at` lies inside an image.
-  Position of(Position at) const;
+  Position to_libllama(Position at) const;
   // How many of libllama's positions are taken by the token or image that ends at `at`.
   Position last_width(Position at) const;
 

@@ -32,7 +32,7 @@ CacheController::CacheController(engine::Engine& engine, CostModel& costs, Count
 
 Position CacheController::grid() const {
   return cache::grid_step(engine_.micro_batch(), costs_.checkpoint.confirmed_value(),
-                          costs_.prompt_token.value());
+                          costs_.token_seconds.value());
 }
 
 std::size_t CacheController::fetch_window() const {
@@ -60,7 +60,7 @@ bool CacheController::checkpoint_pays(SequenceId sequence, CheckpointReason reas
                                       double more_seconds) const {
   const Estimate& save =
       engine_.has_scattered_window(sequence) ? costs_.scattered_checkpoint : costs_.checkpoint;
-  const double token = costs_.prompt_token.value();
+  const double token = costs_.token_seconds.value();
   return token == 0 ||
          cache::checkpoint_pays(reason, save.confirmed_value() + more_seconds, tokens * token);
 }

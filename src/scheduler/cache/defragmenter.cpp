@@ -11,7 +11,7 @@ Defragmenter::Advice Defragmenter::offload_idle(const SequenceDemand& demand,
     controller_.vacate(allocator_.choose(plan),
                        pins_of(plan));  // it has to go anyway, and may leave holes
   const double step = costs_.reply_step.value();
-  const double prefill = (length(demand.tokens) - plan.resume) * costs_.prompt_token.value();
+  const double prefill = (length(demand.tokens) - plan.resume) * costs_.token_seconds.value();
   steps += std::min(demand.reply_room, kTypicalReply) +
            (step > 0 ? static_cast<int>(prefill / step) : 0);
   const engine::Cells added = length(demand.tokens) - plan.shared + demand.promised;

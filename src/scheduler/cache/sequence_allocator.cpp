@@ -28,7 +28,7 @@ cache::Plan SequenceAllocator::plan(const SequenceDemand& demand) const {
   if (demand.is_imported) return {.resume = length(demand.tokens) - 1, .tier = Tier::kDisk};
   if (demand.farthest == Tier::kNone) return {};
   ++counts_.plans;
-  const cache::PlanOptions options{demand.farthest, costs_.prompt_token.confirmed_value(),
+  const cache::PlanOptions options{demand.farthest, costs_.token_seconds.confirmed_value(),
                                    costs_.disk_byte.confirmed_value(),
                                    costs_.bucket_byte.confirmed_value()};
   cache::Plan plan = controller_.tree().plan(demand.tokens, idle(), demand.owner.scope, options);

@@ -166,7 +166,7 @@ double StoreLoader::disk_timeout(const RequestState& request) const {
 
 double StoreLoader::prefill_seconds(Position tokens) const {
   constexpr double kUnmeasuredToken = 0.01;  // seconds: a large model on a CPU
-  const double token = costs_.prompt_token.confirmed_value();
+  const double token = costs_.token_seconds.confirmed_value();
   return tokens * (token > 0 ? token : kUnmeasuredToken);
 }
 

@@ -135,7 +135,7 @@ class MessageWriter : public BlockWriter {
     }
     const bool called = std::ranges::count(blocks(), Kind::kCall, &ContentBlock::kind) > 0;
     const char* reason = called ? "tool_use" : "end_turn";
-    if (is_cut_short(finished.ending)) reason = "max_tokens";
+    if (reached_limit(finished.ending)) reason = "max_tokens";
     if (finished.ending == scheduler::FinishReason::kContextFull)
       reason = "model_context_window_exceeded";
     return {{"stop_reason", reason}, {"stop_sequence", nullptr}};

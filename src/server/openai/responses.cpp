@@ -21,8 +21,8 @@
 namespace reprise::server {
 namespace {
 
-const char* response_status(bool cut_short) {
-  return cut_short ? "incomplete" : "completed";
+const char* response_status(bool is_limited) {
+  return is_limited ? "incomplete" : "completed";
 }
 
 // Returns a response with no output yet. It echoes the request's fields that clients require.
@@ -92,7 +92,7 @@ class ResponseWriter : public BlockWriter {
     try {
       if (items_.empty() || !response_["output"].empty()) return;
       if (response_["status"] == "in_progress") response_["status"] = "cancelled";
-      add_output(/*cut_short=*/true);
+      add_output(/*is_limited=*/true);
       store();
     } catch (const std::exception& error) {
       spdlog::warn("request {}: its response was not stored: {}", call_.id, error.what());
@@ -142,32 +142,32 @@ class ResponseWriter : public BlockWriter {
         items_.back().delta_events(text, probabilities(choices, call_.service.vocabulary)));
   }
 
-  std::string close_events(bool cut_short) override {
-    return serialize(items_.back().close_events(blocks().back().text, response_status(cut_short)));
+  std::string close_events(bool is_limited) override {
+    return serialize(items_.back().close_events(blocks().back().text, response_status(is_limited)));
   }
 
   std::string end_events(const ReplyOutcome& finished) override {
     whole_document(finished);
     extras_ = {{"timings", timings(finished.usage)}};
-    return serialize({response_event(response_status(is_cut_short(finished.ending)))});
+    return serialize({response_event(response_status(reached_limit(finished.ending)))});
   }
 
   std::string heartbeat_events() override { return serialize({response_event("in_progress")}); }
 
   Json whole_document(const ReplyOutcome& finished) override {
-    const bool cut_short = is_cut_short(finished.ending);
-    add_output(cut_short);
-    response_["status"] = response_status(cut_short);
-    if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
+    const bool is_limited = reached_limit(finished.ending);
+    add_output(is_limited);
+    response_["status"] = response_status(is_limited);
+    if (is_limited) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = usage_json(finished.usage);
     response_.update(timings_and_cache(finished));
     store();
     return response_;
   }
 
-  void add_output(bool cut_short) {
+  void add_output(bool is_limited) {
     for (std::size_t i = 0; i < items_.size(); ++i) {
-      const char* status = response_status(cut_short && i + 1 == items_.size());
+      const char* status = response_status(is_limited && i + 1 == items_.size());
       response_["output"].push_back(items_[i].to_json(blocks()[i].text, status));
     }
   }

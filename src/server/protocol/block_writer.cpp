@@ -15,7 +15,7 @@ std::string BlockWriter::events(const Output& output) {
 
 std::string BlockWriter::last_events(const ReplyOutcome& finished) {
   std::string events = begin(finished.usage);
-  if (!blocks_.empty()) events += close_events(is_cut_short(finished.ending));
+  if (!blocks_.empty()) events += close_events(reached_limit(finished.ending));
   return events + end_events(finished);
 }
 

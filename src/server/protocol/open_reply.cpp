@@ -28,7 +28,7 @@ Quota& queue_quota() {
 const char* ending_in_words(const std::optional<ReplyOutcome>& outcome) {
   if (!outcome) return "was cut short";
   if (outcome->ending == scheduler::FinishReason::kContextFull) return "filled the context";
-  return is_cut_short(outcome->ending) ? "reached its limit" : "finished";
+  return reached_limit(outcome->ending) ? "reached its limit" : "finished";
 }
 
 }  // namespace

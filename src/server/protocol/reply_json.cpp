@@ -38,13 +38,13 @@ std::string random_id(const char* prefix) {
   return std::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
 }
 
-bool is_cut_short(scheduler::FinishReason ending) {
+bool reached_limit(scheduler::FinishReason ending) {
   return ending != scheduler::FinishReason::kEndToken &&
          ending != scheduler::FinishReason::kStopString;
 }
 
 const char* finish_reason(scheduler::FinishReason ending) {
-  return is_cut_short(ending) ? "length" : "stop";
+  return reached_limit(ending) ? "length" : "stop";
 }
 
 Json timings(const scheduler::Usage& usage) {

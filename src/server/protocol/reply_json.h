@@ -23,7 +23,7 @@ double reply_speed(const scheduler::Usage& usage);
 std::string random_id(const char* prefix);
 
 // Whether a limit ended the reply, rather than an end token or a stop string.
-bool is_cut_short(scheduler::FinishReason ending);
+bool reached_limit(scheduler::FinishReason ending);
 const char* finish_reason(scheduler::FinishReason ending);
 
 Json timings(const scheduler::Usage& usage);
