@@ -9,7 +9,8 @@ namespace reprise::cli {
 // logged. Throws an Error if the file cannot be opened.
 void start_log(const Settings& settings);
 
-// Logs a line to stderr only. It is kept out of --log-file, which other users may be able to read.
+// Logs a line that holds the owner's token, to stderr only. It is kept out of --log-file, which
+// other users may be able to read. Any thread may call it, after start_log().
 void log_secret(const std::string& line);
 
 }  // namespace reprise::cli

@@ -5,8 +5,9 @@
 
 namespace reprise::scheduler {
 
-// This also guesses a speed for reports, because the first wait may come only at the end of a long
-// prompt.
+// Progress reports need a speed before the first wait, which may come only at the end of a long
+// prompt. So the speed is guessed from the second batch on. The first call tells nothing, because a
+// GPU returns from it before it has computed anything.
 void PrefillTimer::add_batch(Position from, Position to, double seconds) {
   if (pending_.count == 0) pending_.from = from;
   pending_.tokens += to - from;
@@ -16,8 +17,9 @@ void PrefillTimer::add_batch(Position from, Position to, double seconds) {
 }
 
 // Short batches overstate the cost of a token, so they are kept out of the estimates that decisions
-// use. They still give reports a first guess, until a long batch has been timed.
+// use. They can still give a first guess, which CostModel::reported_token_seconds() falls back on.
 double PrefillTimer::wait() {
+  constexpr Position kFewestTokensForGuess = kShortestBatch / 8;  // fewer time only the fixed cost
   const Stopwatch watch = costs_.start();
   engine_.wait();
   const double waited = watch.seconds();
@@ -26,9 +28,10 @@ double PrefillTimer::wait() {
   const double seconds = done.seconds + waited;
   if (done.tokens / done.count >= std::min(kShortestBatch, engine_.micro_batch())) {
     costs_.prefill_batch.add(done.from, done.from + done.tokens, done.count, seconds);
+    // Each batch counts as one sample, as if it had been timed alone.
     for (int batch = 0; batch < done.count; ++batch)
       costs_.token_seconds.add(seconds / done.tokens);
-  } else if (costs_.guessed_token_seconds == 0 && done.tokens >= kShortestBatch / 8) {
+  } else if (costs_.guessed_token_seconds == 0 && done.tokens >= kFewestTokensForGuess) {
     costs_.guessed_token_seconds = seconds / done.tokens;
   }
   return waited;

@@ -21,7 +21,7 @@ class SocketWaiter {
   ~SocketWaiter();
 
   // Blocks until the socket is ready for `use` or is broken, and returns true. Returns false if the
-  // deadline or cancel() comes first.
+  // deadline or cancel() comes first, or if the system cannot wait.
   bool wait(Socket socket, For use, std::chrono::steady_clock::time_point deadline) const;
 
   // Ends all current waits, and makes later ones return at once.

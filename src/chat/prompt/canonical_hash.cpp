@@ -30,8 +30,8 @@ Sorted canonical(const Json& value) {
 }
 
 // Reduces `schema` to its defaults, or to null if it has none at any depth. A default behind $ref,
-// anyOf or oneOf is not found. A reply to which a client adds such a default is therefore not
-// recognised, and is prefilled again.
+// anyOf or oneOf is not found. If a client adds such a default to a call, the message's hash
+// changes. Replay then does not find the reply's own tokens, and the reply is prefilled again.
 Sorted only_defaults(const Json& schema) {
   Sorted kept;
   if (!schema.is_object()) return kept;

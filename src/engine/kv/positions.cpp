@@ -29,7 +29,7 @@ Position Positions::to_libllama(Position at) const {
 
 Position Positions::last_width(Position at) const {
   const auto image = std::ranges::find(images_, at, &ImageRange::to);
-  return image == images_.end() ? 1 : to_libllama(at) - of(image->from);
+  return image == images_.end() ? 1 : to_libllama(at) - to_libllama(image->from);
 }
 
 }  // namespace reprise::engine

@@ -6,17 +6,19 @@
 
 namespace reprise::engine {
 
-// Converts one sequence's Positions, which count KV cells, to libllama's positions. The two differ
-// after an image: under M-RoPE an image takes fewer positions than cells, and nothing that libllama
-// reports tells how many. Engine owns one for each sequence.
+// Converts a position in one sequence, which in Reprise counts KV cells, to libllama's position.
+// The two differ after an image: under M-RoPE an image takes fewer positions than cells. libllama
+// does not report how many, so that number is taken from the image's tokens (see base/image.h).
+//
+// Engine owns one for each sequence, and only the engine's thread calls it.
 class Positions {
  public:
   Positions() = default;
-  explicit Positions(TokenView path) { extend(0, path); }
+  explicit Positions(TokenView tokens) { extend(0, tokens); }
 
   // Records the images among `tokens`, which the sequence holds from cell `from` on.
   void extend(Position from, TokenView tokens);
-  // Forgets the images that end after `end`.
+  // Forgets the images that end after `end`. The caller must not cut inside an image.
   void cut(Position end);
 
   // Returns libllama's position for `at`. Throws an Error if `at` lies inside an image.

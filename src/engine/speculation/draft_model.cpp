@@ -30,7 +30,7 @@ void check_vocabulary(const Vocabulary& target, const Vocabulary& draft) {
   for (Token token = 0; token < std::min(target.size(), draft.size()); ++token) {
     if (target.piece(token) == draft.piece(token)) continue;
     if (target.is_marker(token) || draft.is_marker(token)) continue;
-    throw refuse(fmt::format("its token {} is another", token));
+    throw refuse(fmt::format("its token {} differs", token));
   }
 }
 
@@ -79,6 +79,8 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
   if (role == ContextRole::kDraft || role == ContextRole::kMtp) {
     rollback_.emplace(state_.context(), state_.codec());
   }
+  // A draft that nobody asked for must not make the cache save checkpoints. Engine catches this
+  // error, and drafts by n-gram lookup alone.
   if (options.draft.is_default && state_.shape().has_checkpoints() &&
       !target_shape.has_checkpoints()) {
     throw Error::failed("its state needs checkpoints, and the model's does not");
@@ -88,7 +90,7 @@ DraftModel::DraftModel(const Model& target, const EngineOptions& options,
 
 // Drafting runs tokens in the draft's context, and takes them back afterwards. Recurrent state
 // needs a rollback point for that. A sliding window is simply cut. After several steps it may then
-// lack its oldest cells, but slightly worse drafts cost less than a copy.
+// lack its oldest cells, but slightly worse drafts cost less than saving the window first.
 void DraftModel::propose(std::span<Draft> drafts) {
   std::vector<SequenceId> sequences;
   std::vector<Draft*> wanted;
@@ -97,7 +99,7 @@ void DraftModel::propose(std::span<Draft> drafts) {
     sequences.push_back(draft.sequence);
     wanted.push_back(&draft);
   }
-  state_.catch_up(sequences);
+  state_.catch_up(sequences);  // handles its own failures
   const bool saves_points = rollback_ && rollback_->is_recurrent();
   try {
     for (const SequenceId sequence : sequences) {
@@ -139,20 +141,22 @@ void DraftModel::draft_token_by_token(const std::vector<Draft*>& drafts) {
     open_drafts.push_back(
         {draft, {state_.token_or_filler(draft->text.back())}, {row.begin(), row.end()}});
   }
+  const bool has_many_heads = state_.heads() > 1;
   for (Position step = 0; !open_drafts.empty(); ++step) {
-    const Position in_cache = state_.heads() > 1 ? 0 : step;
+    // The first of the draft's tokens that this step has to run.
+    const Position first_new = has_many_heads ? 0 : step;
     std::vector<Run> runs;
     for (const OpenDraft& open : open_drafts) {
       const SequenceId sequence = open.draft->sequence;
-      if (in_cache < step) state_.codec().cut(sequence, state_.length(sequence));
+      if (has_many_heads && step > 0) state_.codec().cut(sequence, state_.length(sequence));
       runs.push_back({.sequence = sequence,
                       .from = state_.length(sequence) +
-                              (context.role() == ContextRole::kAssistant ? 0 : in_cache),
-                      .tokens = TokenView(open.tokens).subspan(in_cache),
+                              (context.role() == ContextRole::kAssistant ? 0 : first_new),
+                      .tokens = TokenView(open.tokens).subspan(first_new),
                       .wants_logits = true,
-                      .rows = std::span(open.rows).subspan(in_cache * context.input_width())});
+                      .rows = std::span(open.rows).subspan(first_new * context.input_width())});
     }
-    context.use_head(step - in_cache);
+    context.use_head(has_many_heads ? step : 0);
     if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
     std::vector<OpenDraft> still_open;
     for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -167,13 +171,15 @@ void DraftModel::draft_token_by_token(const std::vector<Draft*>& drafts) {
 }
 
 // DFlash drafts with one batch: it runs the last token followed by mask tokens, and predicts a
-// token for each mask. Each position attends to the later ones, so the block has its full width
-// however few tokens are wanted.
+// token for each mask. Each position attends to the later ones, so every block is as wide as the
+// longest draft, however few tokens this one wants.
 void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
   Context& context = state_.context();
   const Position width = 1 + longest_;
   const auto at_once = static_cast<std::size_t>(context.micro_batch() / width);
   const Token mask = llama_vocab_mask(model().vocabulary().handle());
+  // DFlash 2 has a selector, which gives candidate tokens in place of logits.
+  const bool has_selector = context.row_width() > 0;
   while (!drafts.empty()) {
     const auto batch = drafts.first(std::min(at_once, drafts.size()));
     std::vector<Tokens> blocks(batch.size(), Tokens(width, mask));
@@ -183,14 +189,15 @@ void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
       runs.push_back({.sequence = batch[i]->sequence,
                       .from = state_.length(batch[i]->sequence),
                       .tokens = blocks[i],
-                      .wants_all_logits = context.row_width() == 0});
+                      .wants_all_logits = !has_selector});
     }
     if (context.run_batch(runs) != BatchResult::kDone) throw Error::failed(take_library_error());
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (context.row_width() > 0) {
+      if (has_selector) {
         pick_from_selector(*batch[i], context.rows(i, width));
         continue;
       }
+      // extend() stops at `longest_` tokens, which is the block's end.
       for (Position at = 1; extend(*batch[i], context.logits(i, at)); ++at) {
       }
     }
@@ -198,7 +205,8 @@ void DraftModel::draft_by_blocks(std::span<Draft* const> drafts) {
   }
 }
 
-// DFlash 2 gives a row for each position. A row holds `count` candidate tokens, and then `count`
+// DFlash 2's selector gives a row of floats for each position. The first position is the last
+// sampled token, so its row is skipped. A row holds `count` candidate tokens, and then `count`
 // lists of their scores, one for each candidate of the position before. This follows the best score
 // from each position to the next.
 void DraftModel::pick_from_selector(Draft& draft, std::span<const float> rows) {

@@ -1,6 +1,7 @@
 // The kernel for DeltaNet (see operations.h). A head's state is a square matrix of floats, whose
 // rows do not depend on each other. So a job takes a few rows through all of the batch's tokens
-// while they stay in the L1 cache, and the state crosses memory only once for the whole batch.
+// while they stay in the L1 cache, and memory sees one read of the state and one write for each
+// snapshot, however many tokens the batch has.
 #include <algorithm>
 #include <cmath>
 
@@ -98,18 +99,20 @@ struct TokenStep {
   }
 };
 
-// Takes some rows through all tokens. The state is updated in place in the oldest snapshot, up to
-// that snapshot's token. Each later token then writes the next snapshot, and the last writes
-// snapshot 0.
+// Takes some rows through all tokens. Snapshot k is the state k tokens before the batch's end, to
+// which rejected drafts roll back. The first token reads `op.state`. It and all tokens that are too
+// early for a snapshot of their own write to the oldest snapshot, in place. Each later token writes
+// the next newer one, so the last token writes snapshot 0.
 void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
   const Index width = op.values.size[0];
   const Index tokens = op.values.size[2];
+  const Index oldest_snapshot = op.snapshots.size[3] - 1;
   const float* from = op.state.row(head, sequence) + (rows.begin * width);
   const auto prefetch_rows = [width](const float* first) HWY_ATTR {
     prefetch(reinterpret_cast<const std::byte*>(first), kRowsAtOnce * width * Index{sizeof(float)});
   };
   for (Index token = 0; token < tokens; ++token) {
-    const Index snapshot = std::min(tokens - 1 - token, op.snapshots.size[3] - 1);
+    const Index snapshot = std::min(tokens - 1 - token, oldest_snapshot);
     float* to = op.snapshots.row(head, sequence, snapshot) + (rows.begin * width);
     const float* values = op.values.row(head, token, sequence) + rows.begin;
     float* output = op.output.row(head, token, sequence) + rows.begin;
@@ -128,6 +131,8 @@ void advance_rows(const DeltaNet& op, Index head, Index sequence, Range rows) {
   }
 }
 
+// Declines heads that are no whole number of vectors or are too wide, and keys or queries that
+// sequences share. ggml computes those.
 std::optional<Index> delta_net_scratch_bytes(const DeltaNet& op, int /*threads*/) {
   const Index width = op.values.size[0];
   const Index sequences = op.values.size[3];

@@ -1,3 +1,5 @@
+// Gathers the kernels into one table. Like them, this is compiled once for each instruction set.
+// operations.h says what each operation computes.
 #include "kernels/simd/kernel_set.h"
 
 namespace reprise::kernels::HWY_NAMESPACE {

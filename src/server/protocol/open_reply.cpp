@@ -19,12 +19,14 @@ namespace {
 // A long prefill logs its progress about this often.
 constexpr std::chrono::milliseconds kLongestLogSilence{10'000};
 
+// Limits the open requests, whether they wait or run.
 Quota& queue_quota() {
   static Quota quota(OpenReply::kMostOpen,
                      std::format("{} requests in its queue", OpenReply::kMostOpen));
   return quota;
 }
 
+// A reply has no outcome if its client hung up or an error ended it.
 const char* ending_in_words(const std::optional<ReplyOutcome>& outcome) {
   if (!outcome) return "was cut short";
   if (outcome->ending == scheduler::FinishReason::kContextFull) return "filled the context";
@@ -33,6 +35,7 @@ const char* ending_in_words(const std::optional<ReplyOutcome>& outcome) {
 
 }  // namespace
 
+// Taking a share throws if the quota is full. This one is given back at once, so it only checks.
 void OpenReply::require_room(const RequestContext& call) {
   const Quota::Share place(queue_quota(), call.key, 1);
 }
@@ -82,7 +85,7 @@ bool OpenReply::receive(Output& output, std::chrono::milliseconds timeout) {
 void OpenReply::apply_event(scheduler::Event event, Output& output) {
   if (auto* generated = std::get_if<scheduler::Generated>(&event)) {
     if (usage_.generated++ == 0) {
-      since_first_token_ = {};
+      since_first_token_ = Stopwatch();
       first_token_seconds_ = call_.in_router.seconds + call_.age.seconds();
     }
     usage_.prefilled = prompt_size_ - usage_.reused;
@@ -102,6 +105,7 @@ void OpenReply::apply_event(scheduler::Event event, Output& output) {
   } else {
     auto& finished = std::get<scheduler::Finished>(event);
     usage_ = finished.usage;
+    // This throws if the reply breaks a rule of its schema that the grammar could not enforce.
     if (check_) check_(text_, finished.ending == scheduler::FinishReason::kEndToken);
     outcome_ = {std::move(finished), explainer_.explain(usage_), time_so_far()};
     // Record it before the client learns of the end, so that the client's next query shows it.
@@ -123,9 +127,11 @@ TimeAccount OpenReply::time_so_far() const {
 }
 
 void OpenReply::record(Explanation cache, const TimeAccount& time) {
-  // Store the excerpt. Whether it is shown depends on who later asks for the history.
+  // The explanation quotes the earlier prompt's text at the fork. That is always stored, and
+  // whether it is shown depends on who later asks for the history.
   cache.hides_earlier_text = false;
   const ReuseOrigins origins = origins_of(cache, usage_);
+  // A reply that was stopped lacks the final count of drafted tokens, which is at least `accepted`.
   const Totals totals{.requests = 1,
                       .reused = cache.reused,
                       .reused_from_disk = origins.from_disk,
