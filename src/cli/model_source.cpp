@@ -49,11 +49,13 @@ ModelSource locate_model(const Settings& settings) {
   if (!draft.model.empty()) {
     source.draft = draft.model;
   } else if (settings.hub_draft) {
+    // The draft is the main file of its own repository, so it comes back as `model`.
     source.draft =
         fetch_model(*settings.hub_draft, settings.hub, {.draft = kind, .is_draft = true}).model;
   }
   if (is_dflash && source.draft.empty()) {
-    throw Error::invalid("--spec-type", "the repository has no DFlash model: name one with -hfd");
+    throw Error::invalid("--spec-type",
+                         "no DFlash model came with the model: name one with -md or -hfd");
   }
   return source;
 }

@@ -17,7 +17,8 @@ struct ModelSource {
   // A multi-token prediction layer in the model's repository, if no flag chose a draft.
   // place_model() decides whether to use it.
   std::filesystem::path offered_mtp;
-  // The model's name in the cache folder. It is also its name in the API, unless there is an alias.
+  // The model's name in the prompt cache's folder. It is also its name in the API, unless there is
+  // an alias.
   std::string name;
 };
 

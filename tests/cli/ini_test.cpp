@@ -19,12 +19,12 @@ using ::testing::ThrowsMessage;
 TEST(Ini, BothDialectsTakeAnyLineEndAndComments) {
   for (const IniDialect dialect : {IniDialect::kLlamaCpp, IniDialect::kAws}) {
     const std::vector<IniSection> sections = parse_ini(
-        "top=1\r\n; a comment\r[ a#b ];why\n  key = x#y ; why\nquoted = \"a # b\" # why\n",
+        "top=1\r\n; a comment\r  [ a #b ];why\n  key = x#y ; why\nquoted = \"a # b\" # why\n",
         dialect);
     ASSERT_EQ(sections.size(), 2U);
     EXPECT_EQ(sections[0].name, std::nullopt);
     EXPECT_THAT(sections[0].values, ElementsAre(Pair("top", "1")));
-    EXPECT_EQ(sections[1].name, "a#b");
+    EXPECT_EQ(sections[1].name, "a #b");
     EXPECT_THAT(sections[1].values, ElementsAre(Pair("key", "x#y"), Pair("quoted", "\"a # b\"")));
   }
 }

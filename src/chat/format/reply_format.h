@@ -51,7 +51,7 @@ struct ToolFormat {
   // rest of a call's header follows. One that starts with `{` counts only at the start of a
   // message.
   Patterns bare_leads;
-  bool follows_answer = false;  // the answer's tags precede the calls, even with no content
+  bool follows_answer = false;  // calls come after a tag of `answers`, even with no content
   bool anchored = false;        // a call counts only at the start of a message
 
   Patterns after_name;
@@ -98,11 +98,13 @@ struct ReplyFormat {
   std::string close = "</think>";
   // Tags that open the content, such as `<response>`. The first is the usual one.
   Patterns answers;
-  // Tags that close the content, such as `</response>`. If more text follows one, it is content.
+  // Tags that close the content, such as `</response>`. If more text follows one, the tag
+  // and that text both count as content.
   Patterns closers;
   // Other markup that may start a message, and that the parser drops.
   Patterns strays;
   // Whether reasoning, content and calls are separate messages, with `close` as the divider.
+  // Such messages are parts of one reply, like gpt-oss's channels, and not a chat's messages.
   bool close_divides = false;
   // Whether reasoning may also begin in the middle of the content.
   bool opens_anywhere = false;
@@ -118,7 +120,7 @@ struct ReplyFormat {
   const std::string& open() const { return opens.front(); }
   // Whether `prompt` ends with the opening tag, so that the reply starts inside its reasoning.
   bool opens_reasoning(std::string_view prompt) const;
-  // All the format's markup joined into one text, which callers search for the model's special
+  // The format's tags joined into one text, which callers search for the model's special
   // tokens.
   std::string all_markers(bool with_calls) const;
   // One line for users, with an example of reasoning and one of a call.

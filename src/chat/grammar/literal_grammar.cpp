@@ -31,8 +31,9 @@ constexpr const char* kSingleQuoted =
     R"(/'([^'\\]|('[ \t\r\n]*)*(\\(?s:.)|[^'\\ \t\r\n,:)\]}]))*('[ \t\r\n]*)+/)";
 constexpr const char* kInteger = R"(/-?(0|[1-9][0-9]*)/)";
 constexpr const char* kAnyNumber = R"(/-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-2]?[0-9]{1,2})?/)";
-// llguidance allows no exponent in a number that has a bound. These add numbers such as 1e-5, which
-// are between 0 and 1, and such as 1e5, which are above 1, where the bounds allow all of them.
+// llguidance allows no exponent in a number that has a bound, so these two put exponents back.
+// kSmallPower (1e-5) is added if the bounds include all of 0 to 1, and kLargePower (1e5) if they
+// include everything from 1 up.
 constexpr const char* kSmallPower = R"(/[1-9](\.[0-9]+)?[eE]-0?[1-9][0-9]?/)";
 constexpr const char* kLargePower = R"(/[1-9](\.[0-9]+)?[eE]\+?0?[1-9][0-9]?/)";
 
@@ -104,8 +105,9 @@ void LiteralGrammar::add_scalars(const Form& form, std::vector<std::string>& exp
 
 // A terminal for those constants of `form` that have one of `types`, or "" if there are none.
 //
-// A string between quote markers is a lazy terminal, which ends at its first closing marker. The
-// lexer drops all other terminals there unless they are lazy too, so constant strings must be.
+// A string between quote markers is a lazy terminal, which ends at its first closing marker. Once a
+// lazy terminal has matched, the lexer drops every greedy one. So constant strings must be lazy
+// too.
 std::string LiteralGrammar::constants(const Form& form, Types types) {
   std::vector<std::string> all;
   for (const Constant& constant : form.constants) {
@@ -116,7 +118,8 @@ std::string LiteralGrammar::constants(const Form& form, Types types) {
   return has_quote_marker ? lark_.shortest(one_of(all)) : lark_.terminal(one_of(all));
 }
 
-// Only a string in JSON's quotes can be constrained to a length or a pattern.
+// Only a string in JSON's quotes can be constrained to a length or a pattern. Between quote markers
+// or single quotes, any text passes the grammar.
 std::string LiteralGrammar::string(const Form& form) {
   if (notation_ == Notation::kQuoteMarker)
     return lark_.shortest(std::format("{0} ANY {0}", exactly(quote_marker_)));

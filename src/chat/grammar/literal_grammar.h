@@ -18,8 +18,8 @@ enum class Notation : std::uint8_t {
   kQuoteMarker,  // keys without quotes, and strings without escapes: {path:<|"|>a<|"|>}
 };
 
-// Adds rules to a Lark grammar for the values that a schema allows, in one notation. It builds even
-// the rules for JSON itself, because llguidance's own allow only one order of keys.
+// Adds rules to a Lark grammar for the values that a schema allows, in one notation. It builds its
+// own rules for JSON, because llguidance's allow only one order of keys.
 //
 // It lives while reply_grammar() builds one grammar, on one thread.
 class LiteralGrammar {
@@ -27,8 +27,9 @@ class LiteralGrammar {
   // `lark` must outlive this. `quote_marker` is the text on each side of a string in kQuoteMarker.
   LiteralGrammar(Lark& lark, Notation notation, std::string quote_marker = {});
 
-  // Returns an expression for the values of `shape`, or for any value if the shape allows none. The
-  // schema that owns the forms must outlive this.
+  // Returns an expression for the values of `shape`, or for any value if the shape allows none,
+  // since a rule that nothing matches would leave the model no token to sample. The schema that
+  // owns the forms must outlive this.
   std::string value(const ValueShape& shape);
   // Returns an expression for only the objects of `objects`, whose forms must all allow an object.
   std::string object_value(const ValueShape& objects);
@@ -50,7 +51,9 @@ class LiteralGrammar {
   std::map<ValueShape, std::string> rules_;  // the name of each shape's rule
 };
 
-// A regular expression for a key without quotes, which contains none of the characters in `ends`.
+// A regular expression for a key without quotes, of up to 128 characters. It contains no line end,
+// no
+// `<` and none of the characters in `ends`, and does not start with punctuation that JSON uses.
 std::string bare_key(std::string_view ends);
 
 }  // namespace reprise::chat

@@ -39,6 +39,7 @@ void add_types(const Conjunction& schemas, Form& form) {
     Types types = names.empty() ? kAnyType : 0;
     for (const SchemaNode& name : names) types |= type_named(name);
     form.types &= types;
+    // A list of types without "number" leaves only integers among the numbers, if any.
     form.is_integer |= !names.empty() && std::ranges::count(names, "number") == 0;
   }
 }
@@ -72,8 +73,9 @@ CountRange count_range(const Conjunction& schemas, const char* least, const char
           range.most > kLargestBound ? CountRange::kUnbounded : range.most};
 }
 
-// Each occurrence of one of these keywords as a schema of its own: [{"minimum": 1}, {"maximum":
-// 9}].
+// Returns the first kMostKeywordsInTrial occurrences of these keywords, each as a schema of its
+// own:
+// [{"minimum": 1}, {"maximum": 9}].
 SchemaNode single_keywords(const Conjunction& schemas, std::initializer_list<const char*> names) {
   SchemaNode found = SchemaNode::array();
   for (const SchemaNode* schema : schemas) {
@@ -165,7 +167,8 @@ class FormBuilder {
         {type, scalar.is_string() ? scalar.get<std::string>() : scalar.dump()});
   }
 
-  // A form that allows only `value`.
+  // A form that allows only `value`. Its `later_items` is a shape with no forms, so an array can
+  // have no further items.
   const Form* exactly(const SchemaNode& value) {
     schema_.spend(1);
     Form form{.types = type_named(value.type_name()), .later_items = &graph_.shapes.emplace_back()};
@@ -267,7 +270,8 @@ class FormBuilder {
   }
 
   // Adds the keys that are not named properties. Only the `patternProperties` of the first schema
-  // that has any are followed.
+  // that has any are followed. Later schemas with patterns are left out, with their
+  // `additionalProperties`.
   bool add_other_keys(Conjunction schemas, Form& form) {
     const Conjunction key = all_under(schemas, "propertyNames");
     const auto has_patterns = [](const SchemaNode* one) {

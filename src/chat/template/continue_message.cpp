@@ -58,6 +58,8 @@ Continuation prepare_continuation(Conversation& conversation, const ReplyFormat&
   }
   if (conversation.continues == Continues::kContent) return Continuation::kContent;
   if (conversation.continues == Continues::kReasoning) last.content.clear();
+  // Reasoning that the client left open in the content moves to `reasoning` when the messages are
+  // normalized.
   const bool unclosed =
       trim_start(last.content).starts_with(format.open()) && !contains(last.content, format.close);
   return unclosed || last.content.empty() ? Continuation::kReasoning : Continuation::kContent;

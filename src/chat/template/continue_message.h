@@ -12,7 +12,8 @@
 
 namespace reprise::chat {
 
-// Which part of the last message the model continues, if any.
+// Which part of the last message the model continues, if any. This is the decision, whereas
+// Conversation::continues is what the request asked for.
 enum class Continuation : std::uint8_t { kNone, kReasoning, kContent };
 
 // Decides which part of the last message to continue, in a conversation that is not yet normalized.

@@ -11,9 +11,9 @@
 namespace reprise::chat {
 
 // Renders one conversation through a chat template. A request needs several renders that differ
-// only in their last messages: the prompt itself, and those that find its boundaries and its
-// reply's text. So the conversation is converted to the template's variables once, in the
-// constructor.
+// only in their last messages: the prompt itself, shorter ones that find the positions for
+// checkpoints, and one that shows how the reply will look in the next turn. So the conversation is
+// converted to the template's variables once, in the constructor.
 //
 // It is immutable, so any thread may call it. Copies share the variables.
 class ConversationRenderer {
@@ -30,8 +30,8 @@ class ConversationRenderer {
 
   // Throws a kInvalid Error if the template refuses the messages.
   std::string render(const RenderOptions& options) const;
-  // Returns "" if the template refuses. For made-up messages, whose refusal is not the client's
-  // fault.
+  // Returns "" if the template refuses. For messages that the server makes up itself, whose refusal
+  // is not the client's fault.
   std::string try_render(const RenderOptions& options) const;
 
  private:

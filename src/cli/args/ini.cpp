@@ -38,7 +38,7 @@ std::vector<IniSection> parse_ini(std::string text, IniDialect dialect) {
   std::ranges::replace(text, '\r', '\n');
   std::vector<IniSection> sections(1);
   for (const std::string& whole_line : split(text, '\n')) {
-    const std::string_view line = trimmed(without_comment(whole_line));
+    const std::string_view line = trimmed(without_comment(trimmed(whole_line)));
     if (std::optional<std::string> name = section_name(line, dialect)) {
       sections.push_back({.name = std::move(name)});
     } else if (const std::size_t at = line.find_first_of(separators); at != line.npos) {

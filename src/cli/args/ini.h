@@ -26,7 +26,8 @@ struct IniSection {
 // the file repeats is returned each time. Names, keys and values are trimmed, and keep any quotes.
 //
 // A line may end in LF, CRLF or CR. A comment starts at a ; or # that opens a line or follows white
-// space, outside double quotes. Throws an Error that quotes the line if the dialect refuses one.
+// space, outside double quotes and outside a section's name. Throws an Error that quotes the line
+// if the dialect refuses one.
 std::vector<IniSection> parse_ini(std::string text, IniDialect dialect);
 
 }  // namespace reprise::cli

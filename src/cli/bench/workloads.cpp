@@ -62,7 +62,7 @@ class WorkloadRunner {
 
   // Measures the seconds per token of prefill and decode. A short prompt mostly measures a
   // request's fixed costs, so the prompt is tripled until it takes kProbeShare of the run's time,
-  // or fills a sixth of the context.
+  // or fills a sixth of the context (of 65,536 tokens at most).
   void measure_token_seconds() {
     constexpr int kProbeReply = 12;
     constexpr double kProbeShare = 0.015;
@@ -193,7 +193,8 @@ class WorkloadRunner {
       round[turn] = servers[turn]->ask(sized.chat, reply_tokens);
     }
     ++requests_;
-    // A server's count may be missing, or too low to cover the whole prompt. It is then estimated.
+    // A server's count may be missing, or leave out cached tokens, which shows as over 8 characters
+    // a token. It is then estimated.
     const auto length = static_cast<double>(characters_in(sized.chat));
     sized.tokens =
         std::ranges::max(round, {}, &RequestTiming::prompt_tokens).prompt_tokens.value_or(0);
@@ -204,7 +205,7 @@ class WorkloadRunner {
   // Waits before sending to `next`, if the previous server may still be working. Half a second
   // after a reply, Reprise may prefill that reply again, in the form that the chat template will
   // give it in the next turn. That work must not use the CPU while the other server is being
-  // measured.
+  // measured. The wait uses all servers' time for a token, which is an upper bound.
   void wait_for_idle_prefill(const MeasuredServer* next) {
     const MeasuredServer* last = std::exchange(previous_server_, next);
     if (last == nullptr || last == next || !last->may_prefill_when_idle()) return;
@@ -225,7 +226,7 @@ class WorkloadRunner {
   double seconds_;  // the time that the run should take
   Stopwatch watch_;
   ChatGenerator generator_;
-  TokenSeconds token_seconds_;
+  TokenSeconds token_seconds_;  // for one token on all the servers, which take turns
   RunSize size_;
   double tokens_per_character_ = 1;
   std::size_t requests_ = 0;

@@ -14,8 +14,8 @@ namespace reprise::cli::bench {
 inline constexpr int kAssumedContext = 4096;
 
 // Measures the servers' speed, and then runs the workloads at a size that takes about `seconds`,
-// with progress on stderr. Each request goes to every server in turn. Throws an Error if a server
-// fails, or if a stop signal arrives.
+// with progress on stderr. The servers take turns at each request, but only the first one is
+// restarted. Throws an Error if a server fails, or if a stop signal arrives.
 BenchResults run_workloads(std::span<MeasuredServer* const> servers, double seconds);
 
 }  // namespace reprise::cli::bench

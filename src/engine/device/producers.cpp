@@ -24,6 +24,8 @@ Producers producer_of(ggml_backend_dev_t gpu) {
 Producers producers_of(const Model& model) {
   Producers producers = producer::kGgmlCpu;
   if (const kernels::InstructionSet* set = kernels::instruction_set_in_use()) {
+    // These are the only two sets. Other processors have no set, and use ggml's
+    // kernels.
     producers |= set->name == "avx2" ? producer::kAvx2Kernels : producer::kAvx512Kernels;
   }
   for (ggml_backend_dev_t gpu : gpus_of(model.handle())) producers |= producer_of(gpu);

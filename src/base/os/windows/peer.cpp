@@ -63,6 +63,7 @@ bool is_endpoint(const Endpoint& endpoint, int family, const void* address, DWOR
          std::memcmp(address, &wanted, family == AF_INET ? sizeof(in_addr) : sizeof wanted) == 0;
 }
 
+// The row that is sought is the client's socket, so its local end is our `remote`.
 // `from` and `to` point to the members of a row that hold its local and remote address. Only an
 // established connection counts: a closed socket's process may be gone, and its id given to
 // another.
