@@ -40,7 +40,7 @@ class Filler {
     }
     span_ = pool_.allocate(engine_.shape().span_bytes(kSpanTokens));
     engine_.save_span(0, 0, kSpanTokens, span_.bytes());
-    checkpoint_ = pool_.allocate(engine_.checkpoint_bytes(0));
+    checkpoint_ = pool_.allocate(engine_.prepare_checkpoint(0));
     engine_.save_checkpoint(0, checkpoint_.bytes());
     set_position(checkpoint_.bytes(), engine::kBlobHeader + 4, length(tokens_) - 1);
   }

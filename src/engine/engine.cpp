@@ -327,16 +327,16 @@ bool Engine::has_scattered_window(SequenceId sequence) const {
 
 // A checkpoint is the target's part. If the draft has checkpoints, the draft's part and that part's
 // size follow.
-std::size_t Engine::checkpoint_bytes(SequenceId sequence) {
-  const std::size_t added = draft_part_bytes(sequence);
+std::size_t Engine::prepare_checkpoint(SequenceId sequence) {
+  const std::size_t added = prepare_draft_part(sequence);
   const bool has_own = added == 0 || codec_.shape().has_checkpoints();
   return (has_own ? codec_.checkpoint_bytes(sequence) : 0) + added;
 }
 
-std::size_t Engine::draft_part_bytes(SequenceId sequence) {
+std::size_t Engine::prepare_draft_part(SequenceId sequence) {
   DraftState* draft = draft_state();
   if (draft == nullptr || !draft->shape().has_checkpoints()) return 0;
-  return draft->checkpoint_bytes(sequence) + sizeof(PartSize);
+  return draft->prepare_checkpoint(sequence) + sizeof(PartSize);
 }
 
 void Engine::save_draft_part(SequenceId sequence, ByteRange out) {
@@ -348,7 +348,7 @@ void Engine::save_draft_part(SequenceId sequence, ByteRange out) {
 
 void Engine::save_checkpoint(SequenceId sequence, ByteRange out) {
   require(!coverage_[sequence].restoring, "a sequence is not restored yet");
-  const std::size_t added = draft_part_bytes(sequence);
+  const std::size_t added = prepare_draft_part(sequence);
   require(out.size() >= added, "a checkpoint has the wrong size");
   save_draft_part(sequence, out.last(added));
   if (codec_.shape().has_checkpoints())
@@ -375,7 +375,7 @@ void Engine::record_kept_with_checkpoint(const Run& run) {
   const Position tokens_before = run.checkpoint_at - run.from;
   const std::size_t floats = tokens_before * context_->row_width();
   draft->follow(run.sequence, run.tokens.first(tokens_before), rows.first(floats));
-  pending_checkpoint_.draft_part.resize(draft_part_bytes(run.sequence));
+  pending_checkpoint_.draft_part.resize(prepare_draft_part(run.sequence));
   save_draft_part(run.sequence, pending_checkpoint_.draft_part);
   draft->follow(run.sequence, run.tokens.subspan(tokens_before), rows.subspan(floats));
 }

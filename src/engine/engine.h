@@ -116,10 +116,11 @@ class Engine {
     return context_->logits(run, token);
   }
 
-  // `out` must have exactly the size that shape().span_bytes() or checkpoint_bytes() gives. A
-  // checkpoint is saved at the sequence's end.
+  // `out` must have exactly the size that shape().span_bytes() gives.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
-  std::size_t checkpoint_bytes(SequenceId sequence);
+  // Lets a draft catch up with the sequence's end, and returns the size of a checkpoint there.
+  std::size_t prepare_checkpoint(SequenceId sequence);
+  // Saves a checkpoint at the sequence's end. `out` must have the size from prepare_checkpoint().
   void save_checkpoint(SequenceId sequence, ByteRange out);
   // Whether saving these positions would take hundreds of copies from a GPU. libllama makes one
   // copy for each stretch of adjacent cells, and replies that decode together get interleaved
@@ -185,7 +186,7 @@ class Engine {
   void keep_accepted(std::span<const Run> runs, const Judge& judge);
   BatchResult clear_after_failure(std::span<const Run> runs, const Error& error);
   void record_kept_with_checkpoint(const Run& run);
-  std::size_t draft_part_bytes(SequenceId sequence);
+  std::size_t prepare_draft_part(SequenceId sequence);
   void save_draft_part(SequenceId sequence, ByteRange out);
   void load_checkpoint(SequenceId sequence, ByteView checkpoint, Position end);
 

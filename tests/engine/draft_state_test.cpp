@@ -204,7 +204,7 @@ TEST_P(CheckpointWithin, IsExactAndSoIsWhatFollowsItsBatch) {
     engine.rewind(1, 0, end - tokens_after, blobs.back());
 
     cut.prefill(0, text, end - tokens_after);
-    EXPECT_EQ(blobs.back().size(), cut.checkpoint_bytes(0));
+    EXPECT_EQ(blobs.back().size(), cut.prepare_checkpoint(0));
     EXPECT_EQ(guess(engine, 1, text), guess(cut, 0, text));
     const Logits expected = cut.prefill(0, text, end + 2);
     EXPECT_LT(gap(engine.prefill(1, text, end + 2), expected), kOtherCuts);

@@ -212,7 +212,7 @@ class Seeing : public ::testing::TestWithParam<const char*> {
   }
 
   Blob checkpoint(SequenceId sequence) {
-    Blob blob(engine.checkpoint_bytes(sequence));
+    Blob blob(engine.prepare_checkpoint(sequence));
     engine.save_checkpoint(sequence, blob);
     return blob;
   }

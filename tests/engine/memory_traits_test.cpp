@@ -29,7 +29,7 @@ TEST(WholeStates, AreCostedByTheirLength) {
     TestEngine engine(kind, options);
     for (const Position end : {300, 1300}) {
       engine.prefill(0, noise(end, 1), end);
-      const auto bytes = static_cast<double>(engine.checkpoint_bytes(0));
+      const auto bytes = static_cast<double>(engine.prepare_checkpoint(0));
       EXPECT_NEAR(engine.shape().checkpoint_bytes_at(end), bytes, bytes / 100) << kind;
     }
   }

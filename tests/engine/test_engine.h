@@ -45,7 +45,7 @@ class TestEngine : public Engine {
   }
 
   Blob checkpoint(SequenceId sequence) {
-    Blob blob(checkpoint_bytes(sequence));
+    Blob blob(prepare_checkpoint(sequence));
     if (shape().has_checkpoints()) save_checkpoint(sequence, blob);
     return blob;
   }

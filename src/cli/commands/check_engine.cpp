@@ -55,7 +55,7 @@ void CheckEngine::append(SequenceId sequence, TokenView tokens, int batch) {
 
 storage::Buffer CheckEngine::allocate_checkpoint() {
   if (!engine_.shape().has_checkpoints()) return {};
-  return pool_.allocate(engine_.checkpoint_bytes(kSequence));
+  return pool_.allocate(engine_.prepare_checkpoint(kSequence));
 }
 
 SavedSequence CheckEngine::allocate() {

@@ -111,6 +111,7 @@ int route(const Settings& given, Arguments arguments) {
   }
   if (!options.is_single) spdlog::info("stopping");
   force_exit_after(kLongestRouterStop);
+  router.stop();
   return EXIT_SUCCESS;
 }
 

@@ -143,13 +143,12 @@ void DraftState::load_span(SequenceId sequence, ByteView span, Position span_to,
   sequences_[sequence].end = to;
 }
 
-bool DraftState::has_partial_state(SequenceId sequence) {
-  if (!codec_.shape().has_checkpoints()) return false;
-  catch_up(std::array{sequence});
-  return sequences_[sequence].first < length(sequence);
+bool DraftState::has_partial_state(SequenceId sequence) const {
+  return codec_.shape().has_checkpoints() && sequences_[sequence].first < length(sequence);
 }
 
-std::size_t DraftState::checkpoint_bytes(SequenceId sequence) {
+std::size_t DraftState::prepare_checkpoint(SequenceId sequence) {
+  if (codec_.shape().has_checkpoints()) catch_up(std::array{sequence});
   return saved_row_bytes_ + (has_partial_state(sequence) ? codec_.checkpoint_bytes(sequence) : 0);
 }
 

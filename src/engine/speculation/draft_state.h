@@ -50,7 +50,8 @@ class DraftState {
   // These handle the draft's part in Engine's calls for saving and restoring. The bytes to load are
   // empty if the block was saved without a draft.
   void save_span(SequenceId sequence, Position from, Position to, ByteRange out);
-  std::size_t checkpoint_bytes(SequenceId sequence);
+  // Catches up with the sequence, and returns the size that save_checkpoint() then needs.
+  std::size_t prepare_checkpoint(SequenceId sequence);
   void save_checkpoint(SequenceId sequence, ByteRange out);
   void keep_prefix(SequenceId sequence, SequenceId source, Position keep);
   void load_span(SequenceId sequence, ByteView span, Position span_to, Position to);
@@ -77,7 +78,7 @@ class DraftState {
   void run_pending(std::span<const Run> runs);
   void run_with_each_head(std::span<const Run> runs);
   void start_at(SequenceId sequence, Position at);
-  bool has_partial_state(SequenceId sequence);
+  bool has_partial_state(SequenceId sequence) const;
 
   ContextRole role_;
   std::unique_ptr<Context> context_;

@@ -68,7 +68,7 @@ bool CacheController::checkpoint_pays(SequenceId sequence, CheckpointReason reas
 void CacheController::checkpoint(SequenceId sequence, CheckpointReason reason, const Pins& pins) {
   if (engine_.length(sequence) == 0 || engine_.is_restoring(sequence)) return;
   if (engine_.shape().has_checkpoints()) {
-    const std::size_t bytes = engine_.checkpoint_bytes(sequence);
+    const std::size_t bytes = engine_.prepare_checkpoint(sequence);
     add_checkpoint(sequence, reason, bytes, pins, [&] {
       const Stopwatch watch = costs_.start();
       storage::Buffer buffer = ram_.copy_checkpoint(sequence, bytes);
@@ -223,7 +223,7 @@ std::map<Position, storage::Block> CacheController::copy_checkpoints(SequenceId 
   if (const Position end = engine_.length(sequence);
       engine_.shape().has_checkpoints() && !blocks.contains(end)) {
     blocks[end] = {.is_checkpoint = true,
-                   .payload = ram_.copy_checkpoint(sequence, engine_.checkpoint_bytes(sequence))};
+                   .payload = ram_.copy_checkpoint(sequence, engine_.prepare_checkpoint(sequence))};
   }
   return blocks;
 }

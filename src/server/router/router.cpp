@@ -83,7 +83,7 @@ Router::Router(RouterOptions options)
 }
 
 Router::~Router() {
-  pool_.stop();
+  stop();
 }
 
 std::optional<int> Router::failed_start() const {

@@ -28,8 +28,12 @@ class Router {
   // Starts listening, and begins to load the models that are set to load at startup. Throws an
   // Error if it cannot list the models or bind.
   explicit Router(RouterOptions options);
-  // Returns when every model has saved its state and ended, or has been killed.
+  // Waits until every model has saved its state and ended, or has been killed. If an error has kept
+  // the caller from stop(), the models are stopped here, so that no process is left behind.
   ~Router();
+
+  // Refuses all requests from now on, and tells every model to stop. It does not wait for them.
+  void stop() { pool_.stop(); }
 
   int port() const { return listener_.port(); }
   // In single-model mode, returns the model's exit status if its very first load has failed.
