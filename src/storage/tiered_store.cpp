@@ -9,8 +9,6 @@ namespace {
 
 using std::chrono::steady_clock;
 
-// After this long, the scheduler decides whether to wait on for the disk or to prefill.
-constexpr double kLookupSeconds = 2;
 // How long a look-up retries while another server is changing the index.
 constexpr double kBusySeconds = 60;
 // Stands for "wait as long as it takes".
@@ -113,16 +111,6 @@ Chain TieredStore::look_up(TokenView tokens, Scope scope) {
   };
   if (worker_.has_root() && folder().budget() > 0) worker_.attempt(find_when_not_busy);
   chain.as_of = as_of;
-  return chain;
-}
-
-// A damaged index may lack entries that a rebuild will bring back, so its answer counts as none.
-std::optional<Chain> TieredStore::find(TokenView tokens, Scope scope) {
-  if (!worker_.wait_for_root(root_timeout_for(tokens.size()))) return std::nullopt;
-  const bool was_damaged = worker_.is_index_damaged();
-  std::optional<Chain> chain = worker_.read_within(
-      kLookupSeconds, [this, scope, copy = copy_of(tokens)] { return look_up(copy, scope); });
-  if (was_damaged || worker_.is_index_damaged()) chain.reset();
   return chain;
 }
 

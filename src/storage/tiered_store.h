@@ -34,10 +34,7 @@ class TieredStore {
   const OldEngines& old_engines() const { return old_engines_; }
   Eraser& eraser() { return eraser_; }
 
-  // Looks up the entries that the disk has for a prompt. It blocks for a few seconds at most, so do
-  // not call it on the engine's thread. Returns nothing if the disk did not answer in time.
-  std::optional<Chain> find(TokenView tokens, Scope scope = {});
-  // Like find(), but it does not block and has no timeout.
+  // Looks up the entries that the disk has for a prompt. It does not block, and has no timeout.
   std::future<Chain> find_async(Tokens tokens, Scope scope);
   // Like find_async(), but it runs after the writes that are now queued.
   std::future<Chain> find_after_writes(Tokens tokens, Scope scope = {});
@@ -86,6 +83,8 @@ class TieredStore {
   // See FolderWorker::seconds_behind.
   double seconds_behind() { return worker_.seconds_behind(); }
   int faults() const { return worker_.faults(); }
+  // See FolderWorker::index_damages.
+  int index_damages() const { return worker_.index_damages(); }
   // Null if there is no bucket.
   Bucket* bucket() { return bucket_.get(); }
   std::size_t bytes_uploaded() const;

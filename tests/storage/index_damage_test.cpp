@@ -31,13 +31,13 @@ class IndexDamage : public ::testing::Test {
     std::filesystem::copy(intact.path, temp.path, std::filesystem::copy_options::recursive);
     damage();
     with_store([&](TieredStore& store) {
-      store.find(stored);
+      store.find_async(stored, {}).get();
       for (const Tokens& path : {stored, fresh}) store.write({.path = path});
     });
     with_store([&](TieredStore& store) {
       EXPECT_TRUE(store.write({.path = reprise::testing::noise(4, 2)}).is_kept.get());
       for (const Tokens& path : {stored, fresh})
-        EXPECT_EQ(store.find(path).value_or(Chain()).covered(), length(path));
+        EXPECT_EQ(store.find_async(path, {}).get().covered(), length(path));
       EXPECT_EQ(store.faults(), 0);
     });
     EXPECT_TRUE(verify_folder(temp.path).faults.empty());

@@ -78,13 +78,15 @@ std::optional<double> gap_between(const ScoredReply& one, const ScoredReply& oth
   return std::sqrt(squares / static_cast<double>(one.logprobs.size()));
 }
 
-// Runs one request on a new scheduler.
+// Runs one request on a new scheduler, and leaves its state on the disk if `options` name one.
 ScoredReply run_alone(const engine::Model& model, const scheduler::SchedulerOptions& options,
                       const scheduler::Request& request) {
   EngineClient server(model, options);
   // A look-up on the disk misses while the model's files are being hashed, so wait for that to end.
   if (server.store() != nullptr) server.store()->wait_for_queue(0, std::chrono::hours(1));
-  return collect_reply(server.submit(request));
+  ScoredReply reply = collect_reply(server.submit(request));
+  server.stop();
+  return reply;
 }
 
 ScoredReply run_on_the_cpu(const engine::ModelOptions& placed, scheduler::SchedulerOptions options,

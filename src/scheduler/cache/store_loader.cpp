@@ -30,8 +30,11 @@ bool is_worth_searching(Position prompt, Position resume, Position micro_batch) 
   return prompt - resume > std::min(std::max(resume / 2, kFewTokens), micro_batch);
 }
 
-Tokens copy_of_tokens(const RequestState& request) {
-  return {request.tokens().begin(), request.tokens().end()};
+// The tokens of a request that only holds end with a dummy, which no stored entry may be matched
+// to.
+Tokens tokens_to_look_up(const RequestState& request) {
+  const TokenView tokens = request.only_holds() ? request.prompt() : request.tokens();
+  return {tokens.begin(), tokens.end()};
 }
 
 }  // namespace
@@ -69,8 +72,9 @@ void StoreLoader::wait_for_disk(const RequestState& request) {
 
 void StoreLoader::ask_disk(storage::TieredStore& store, RequestState& request) {
   Lookup& lookup = request.lookup;
-  if (!std::exchange(lookup.has_asked_disk, true)) lookup.store_faults_before = store.faults();
-  lookup.disk_answer = store.find_async(copy_of_tokens(request), request.scope());
+  if (!std::exchange(lookup.has_asked_disk, true))
+    lookup.index_damages_before = store.index_damages();
+  lookup.disk_answer = store.find_async(tokens_to_look_up(request), request.scope());
 }
 
 // A slot action does not count as a use of the stored entries. A use can start an upload to the
@@ -84,8 +88,8 @@ void StoreLoader::look_up_after_writes(RequestState& request) {
   if (store_ == nullptr) return;
   Lookup& lookup = request.lookup;
   lookup.has_asked_disk = true;
-  lookup.store_faults_before.reset();
-  lookup.disk_answer = store_->find_after_writes(copy_of_tokens(request), request.scope());
+  lookup.index_damages_before.reset();
+  lookup.disk_answer = store_->find_after_writes(tokens_to_look_up(request), request.scope());
   lookup.since_asked = costs_.start();
 }
 
@@ -107,15 +111,15 @@ bool StoreLoader::take_answers(RequestState& request) {
   return true;
 }
 
-// If the store met a fault during the first look-up, its index may be damaged and the answer may
-// lack entries. The question is then asked once more, and the store rebuilds the index first.
+// If the index was found damaged during the first look-up, the answer may lack entries. The
+// question is then asked once more, and the store rebuilds the index first.
 void StoreLoader::take_disk_answer(RequestState& request) {
   Lookup& lookup = request.lookup;
   storage::Chain chain = lookup.disk_answer.get();
-  const std::optional<int> faults_before = std::exchange(lookup.store_faults_before, std::nullopt);
-  if (faults_before && *faults_before != store_->faults()) return ask_disk(*store_, request);
+  const std::optional<int> before = std::exchange(lookup.index_damages_before, std::nullopt);
+  if (before && *before != store_->index_damages()) return ask_disk(*store_, request);
   if (std::exchange(lookup.counts_as_use, false))
-    store_->touch(request.prompt(), request.owner().tenant, chain);
+    store_->touch(request.tokens(), request.owner().tenant, chain);
   lookup.on_disk = std::move(chain);
 }
 
@@ -146,6 +150,7 @@ bool StoreLoader::continue_disk_lookup(RequestState& request) {
   const double late = lookup.has_asked_disk ? std::max(behind, waited.count()) : behind;
   if (late >= kLeastStoreSeconds && late >= disk_timeout(request)) {
     request.source.went_without_store |= request.may_reuse();
+    if (lookup.has_asked_disk) store_->report("the disk is slow to answer");
     return false;
   }
   if (!lookup.has_asked_disk) {

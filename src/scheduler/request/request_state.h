@@ -36,8 +36,8 @@ struct Lookup {
   std::future<storage::Chain> disk_answer;                   // valid while the question is open
   std::future<std::vector<storage::Located>> bucket_answer;  // valid while the question is open
   Stopwatch since_asked;                                     // since the disk was asked
-  // The store's count of faults when the first question was asked, until that is answered.
-  std::optional<int> store_faults_before;
+  // TieredStore::index_damages() when the first question was asked, until that is answered.
+  std::optional<int> index_damages_before;
   bool counts_as_use = false;  // the disk has yet to be told that a client used the entries
 
   int fetch_faults = 0;  // rises with each failed fetch; at a limit the request stops fetching

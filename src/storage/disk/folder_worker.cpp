@@ -57,6 +57,7 @@ bool FolderWorker::attempt(const std::function<void()>& work) {
     return true;
   } catch (const DamagedIndex& error) {
     if (!is_index_damaged_.exchange(true)) report(std::string(error.what()) + "; rebuilding it");
+    ++index_damages_;
   } catch (const std::exception& error) {
     report(error.what());
   }

@@ -79,6 +79,9 @@ class FolderWorker {
   auto query_index(Work work);
 
   bool is_index_damaged() const { return is_index_damaged_; }
+  // How often the index has been found damaged. A look-up during which this changed may lack
+  // entries.
+  int index_damages() const { return index_damages_; }
   // Only the writer may call this.
   void rebuild_index_if_damaged();
 
@@ -99,6 +102,7 @@ class FolderWorker {
   std::atomic<bool> has_root_ = false;
   std::atomic<bool> is_hashing_ = false;
   std::atomic<bool> is_index_damaged_ = false;
+  std::atomic<int> index_damages_ = 0;
   std::atomic<int> faults_ = 0;
   std::atomic<std::size_t> queued_bytes_ = 0;
   std::atomic<int> queued_tasks_ = 0;

@@ -149,4 +149,5 @@ def test_a_disk_that_hangs_is_not_called_damaged(disk):
         disk.set(index_hangs=True)
         cache = server.ok("/completion", {"prompt": KEPT, "n_predict": 1})["cache"]
         disk.set()
+        assert "the disk is slow to answer" in server.log()
     assert (cache["cause"], cache["read"]) == ("unavailable", 300)

@@ -57,6 +57,22 @@ def test_checkpoints_that_only_the_disk_has_are_saved_too(slots, tmp_path):
     assert prefilled_for(fresh, chat[:1700]) < 1100
 
 
+def test_a_save_leaves_out_a_checkpoint_just_past_its_conversation(slots, tmp_path):
+    """A slot is held by a request that ends with a dummy token 0."""
+    prompt, flags = noise(200, 0), f"--cache-dir {tmp_path}/cache --cache-disk 64"
+    first = slots(flags=flags)
+    zeros = {"n_predict": 101, "temperature": 0, "logit_bias": [[0, 100]]}
+    assert first.ok("/completion", {"prompt": prompt} | zeros)["tokens_predicted"] == 101
+    chat = prompt + [0] * 99
+    first.stop()
+    saver = slots()
+    saver.next_logprobs(chat)
+    size = act(saver, "save")[1]["n_written"]
+    second = slots(flags=flags)
+    act(second, "restore")
+    assert act(second, "save", "again.bin")[1]["n_written"] == size
+
+
 def test_erasing_forgets_the_conversation(slots):
     server = slots()
     server.next_logprobs(noise(300, 0))

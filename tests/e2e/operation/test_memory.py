@@ -91,11 +91,18 @@ def blank(side):
 def test_a_small_file_does_not_decode_to_a_huge_one(seeing):
     for file, reason in (
         (blank(8192), "too many for a file of"),
-        (png_of(96, 96, bytes(8 * MIB)), "damaged"),
         (b"\xff\xd8\xff\xc2\0\x11\x08\0\x60\0\x60" + b"\xff\xda" * 501, "over 500 scans"),
     ):
         prompt = seeing.ok("/apply-template", showing(file))["prompt"]
         assert reason in prompt.partition(" left out: ")[2]
+
+
+@plain_allocator
+def test_a_png_is_inflated_only_as_far_as_its_pixels_go(seeing):
+    seeing.ok(CHAT, showing(png_of(96, 96, bytes(96 * (96 * 3 + 1)))))
+    status, _, grown = growth(seeing, CHAT, compact(showing(png_of(96, 96, bytes(256 * MIB)))))
+    assert status == 200
+    assert grown < 32 * MIB
 
 
 @plain_allocator
