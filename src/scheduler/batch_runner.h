@@ -7,6 +7,7 @@
 #include "scheduler/request_queue.h"
 #include "scheduler/speculation/drafter.h"
 #include "scheduler/status.h"
+#include "scheduler/status_board.h"
 
 namespace reprise::scheduler {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "base/stopwatch.h"
 #include "scheduler/batch_cost.h"
 #include "scheduler/estimate.h"

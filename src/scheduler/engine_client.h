@@ -13,7 +13,7 @@
 
 #include "scheduler/client_results.h"
 #include "scheduler/options.h"
-#include "scheduler/request/output_stream.h"
+#include "scheduler/request/reply.h"
 #include "scheduler/request/request.h"
 #include "scheduler/slots/scope_lock.h"
 #include "scheduler/status.h"

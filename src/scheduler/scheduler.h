@@ -10,6 +10,7 @@
 #include "scheduler/idle_prefill.h"
 #include "scheduler/options.h"
 #include "scheduler/prefill_sizer.h"
+#include "scheduler/request/reply.h"
 
 namespace reprise::scheduler {
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/os/files.h"
+#include "storage/disk/database.h"
 #include "storage/disk/folder_layout.h"
-#include "storage/disk/sqlite.h"
 
 namespace reprise::storage {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/disk/clear.h"
+#include "storage/disk/clear_watch.h"
 #include "storage/disk/folder_worker.h"
 #include "storage/eraser.h"
 #include "storage/model_fingerprint.h"

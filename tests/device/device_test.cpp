@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-#include "base/os/process.h"
+#include "base/os/child_process.h"
 #include "base/os/system.h"
 #include "engine/model/library.h"
 #include "scheduler/stepper.h"

@@ -9,7 +9,7 @@
 
 #include "kernels/attention/jobs.h"
 #include "kernels/matmul/jobs.h"
-#include "kernels/recurrent/jobs.h"
+#include "kernels/recurrent/delta_net_jobs.h"
 #include "kernels/work_queue.h"
 
 namespace reprise::kernels {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "cache/policy/folder_eviction.h"
+#include "storage/disk/verify.h"
 #include "storage/tiered_store.h"
 #include "support/noise.h"
 #include "support/temp_folder.h"

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <random>
 
-#include "base/os/files.h"
+#include "base/os/temporary_folder.h"
 #include "storage/disk/folder_layout.h"
 
 namespace reprise::storage {

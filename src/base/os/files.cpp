@@ -40,9 +40,4 @@ void create_private_folder(const std::filesystem::path& path) {
   if (create_directories(path)) make_private_or_throw(path, PathKind::kFolder);
 }
 
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 }  // namespace reprise

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/clock.h"
 #include "base/stopwatch.h"
 #include "cli/bench/api_client.h"
 

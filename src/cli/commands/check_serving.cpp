@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/os/files.h"
+#include "base/os/temporary_folder.h"
 #include "engine/model/cpu_kernels.h"
 #include "engine/model/model.h"
 #include "scheduler/engine_client.h"

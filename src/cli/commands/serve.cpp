@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/os/memory.h"
+#include "base/os/heap_trimmer.h"
 #include "base/os/system.h"
 #include "chat/prompt/prompt_builder.h"
 #include "cli/cache_aliases.h"
@@ -29,7 +29,7 @@
 #include "scheduler/engine_client.h"
 #include "scheduler/request/adapters.h"
 #include "server/server.h"
-#include "storage/disk/clear.h"
+#include "storage/disk/clear_watch.h"
 #include "storage/disk/read_ahead.h"
 #include "storage/response_store.h"
 #include "storage/tiered_store.h"

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/stopwatch.h"
 
 namespace reprise::cli {

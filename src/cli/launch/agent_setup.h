@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/os/process.h"
+#include "base/os/child_process.h"
 #include "cli/launch/agents.h"
 #include "cli/launch/server_probe.h"
 

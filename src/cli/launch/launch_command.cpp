@@ -8,8 +8,8 @@
 #include <random>
 
 #include "base/error.h"
-#include "base/os/files.h"
-#include "base/os/process.h"
+#include "base/os/child_process.h"
+#include "base/os/temporary_folder.h"
 #include "cli/launch/agent_setup.h"
 #include "cli/launch/requirements.h"
 #include "cli/launch/server_handle.h"

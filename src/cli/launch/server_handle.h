@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/os/child_process.h"
 #include "base/os/file_lock.h"
-#include "base/os/process.h"
 #include "cli/args/command_line.h"
 #include "cli/launch/server_probe.h"
 

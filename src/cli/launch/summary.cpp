@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/os/process.h"
+#include "base/os/child_process.h"
 #include "cli/number_text.h"
 
 namespace reprise::cli {

@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/os/memory.h"
-#include "base/os/process.h"
+#include "base/os/child_process.h"
+#include "base/os/heap_trimmer.h"
 #include "base/os/system.h"
 #include "cli/commands/serve.h"
 #include "cli/lease.h"
@@ -20,7 +20,7 @@
 #include "cli/router/model_list.h"
 #include "cli/values.h"
 #include "server/router/router.h"
-#include "storage/disk/clear.h"
+#include "storage/disk/clear_watch.h"
 
 namespace reprise::cli {
 namespace {

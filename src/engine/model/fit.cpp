@@ -16,6 +16,7 @@
 #include "engine/kv/memory_traits.h"
 #include "engine/model/library.h"
 #include "engine/model/model_file.h"
+#include "engine/model/weight_params.h"
 #include "engine/model/weights.h"
 #include "engine/speculation/draft_kind.h"
 #include "engine/vision/projector.h"

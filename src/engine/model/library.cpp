@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/os/process.h"
+#include "base/os/child_process.h"
 #include "engine/device/backends.h"
 #include "engine/model/cpu_kernels.h"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/os/memory.h"
+#include "base/os/memory_claim.h"
 #include "base/os/system.h"
 #include "engine/model/vocabulary.h"
 #include "engine/sampling/gbnf.h"

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/arena.h"
 #include "kernels/attention/jobs.h"
 #include "kernels/attention/tile.h"
 #include "kernels/simd/exponential.h"

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/arena.h"
 #include "kernels/matmul/jobs.h"
 #include "kernels/matmul/slab.h"
 #include "kernels/simd/kernel_set.h"

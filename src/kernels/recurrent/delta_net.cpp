@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/recurrent/jobs.h"
+#include "kernels/arena.h"
+#include "kernels/recurrent/delta_net_jobs.h"
 #include "kernels/simd/kernel_set.h"
 #include "kernels/work_queue.h"
 

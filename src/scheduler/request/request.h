@@ -16,7 +16,7 @@
 #include "base/sampling.h"
 #include "base/tokens.h"
 #include "base/tree_snapshot.h"
-#include "scheduler/request/line_limits.h"
+#include "scheduler/request/line_limit_checker.h"
 #include "scheduler/request/scales.h"
 
 namespace reprise::scheduler {

@@ -10,6 +10,7 @@
 #include "base/image.h"
 #include "scheduler/slots/held_conversation.h"
 #include "storage/slot_file.h"
+#include "storage/slot_writer.h"
 
 namespace reprise::scheduler {
 namespace {

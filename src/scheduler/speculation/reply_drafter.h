@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "engine/speculation/draft_ngram.h"
-#include "scheduler/speculation/acceptance.h"
+#include "engine/speculation/ngram_index.h"
+#include "scheduler/speculation/acceptance_rates.h"
 
 namespace reprise::scheduler {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "base/os/memory.h"
+#include "base/os/memory_claim.h"
 #include "server/http/json_text.h"
 #include "server/limits/quota.h"
 

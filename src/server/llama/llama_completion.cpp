@@ -7,6 +7,7 @@
 #include "server/fields/infill_prompt.h"
 #include "server/fields/request_fields.h"
 #include "server/protocol/reply_json.h"
+#include "server/protocol/telemetry.h"
 #include "server/routes.h"
 
 namespace reprise::server {

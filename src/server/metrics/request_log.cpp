@@ -8,7 +8,7 @@
 #include <iterator>
 #include <utility>
 
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "server/most_recent.h"
 
 namespace reprise::server {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/http/field.h"
-#include "server/protocol/reply_json.h"
+#include "server/protocol/telemetry.h"
 #include "server/server.h"
 
 namespace reprise::server {

@@ -16,6 +16,7 @@
 #include "server/protocol/block_writer.h"
 #include "server/protocol/chat_stream.h"
 #include "server/protocol/reply_json.h"
+#include "server/protocol/telemetry.h"
 #include "server/routes.h"
 
 namespace reprise::server {

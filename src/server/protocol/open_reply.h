@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/request/output_stream.h"
+#include "scheduler/request/reply.h"
 #include "server/explain/explainer.h"
 #include "server/protocol/writer.h"
 #include "server/request_context.h"

@@ -70,20 +70,6 @@ Json timings_and_cache(const ReplyOutcome& finished) {
           {"cache", cache_object(finished.cache, finished.usage, finished.time)}};
 }
 
-Json Telemetry::of(const Output& output) const {
-  Json out = Json::object();
-  if (is_timed_ && (output.usage.generated > 0 || output.progress)) {
-    out["timings"] = timings(output.usage);
-  }
-  if (const std::optional<scheduler::Progress>& progress = output.progress) {
-    out["prompt_progress"] = {{"total", prompt_size_},
-                              {"cache", progress->reused},
-                              {"processed", progress->done},
-                              {"time_ms", static_cast<std::int64_t>(progress->seconds * 1000)}};
-  }
-  return out;
-}
-
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary) {
   std::vector<std::uint8_t> out{'['};
   for (const Choice& choice : choices) {

@@ -6,7 +6,6 @@
 
 #include "engine/model/vocabulary.h"
 #include "scheduler/request/request.h"
-#include "server/http/field.h"
 #include "server/http/json_text.h"
 #include "server/protocol/writer.h"
 
@@ -29,19 +28,6 @@ const char* finish_reason(scheduler::FinishReason ending);
 Json timings(const scheduler::Usage& usage);
 // Returns the members `timings` and `cache`, which every protocol adds to the end of a reply.
 Json timings_and_cache(const ReplyOutcome& finished);
-// Makes llama-server's optional members `timings` and `prompt_progress` for the events of a stream,
-// if the request asked for them.
-class Telemetry {
- public:
-  Telemetry(const Field& body, Position prompt_size)
-      : is_timed_(body["timings_per_token"].flag_or(false)), prompt_size_(prompt_size) {}
-
-  Json of(const Output& output) const;
-
- private:
-  bool is_timed_;
-  Position prompt_size_;
-};
 // Returns the list of logprobs for `choices`. It is already serialised, by verbatim(), so only
 // to_text() can output it.
 Json probabilities(const std::vector<Choice>& choices, const engine::Vocabulary& vocabulary);

@@ -6,9 +6,9 @@
 #include <string>
 #include <thread>
 
+#include "base/os/child_process.h"
 #include "base/os/file_lock.h"
-#include "base/os/files.h"
-#include "base/os/process.h"
+#include "base/os/temporary_folder.h"
 #include "base/stopwatch.h"
 #include "server/router/record_link.h"
 #include "server/router/router_options.h"

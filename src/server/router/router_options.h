@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/os/process.h"
+#include "base/os/child_process.h"
 #include "server/options.h"
 
 namespace reprise::server {

@@ -1,11 +1,13 @@
 #include "storage/disk/clear.h"
 
 #include <cerrno>
+#include <chrono>
 #include <fstream>
 #include <thread>
 #include <utility>
 
 #include "base/os/file_lock.h"
+#include "storage/disk/clear_watch.h"
 #include "storage/disk/folder_layout.h"
 #include "storage/disk/index.h"
 
@@ -83,18 +85,6 @@ Tally clear_folder(const fs::path& folder, const std::optional<std::string>& mod
   return removed;
 } catch (const std::runtime_error& error) {
   throw Error::failed(std::string("the cache is not cleared: ") + error.what());
-}
-
-ClearWatch::ClearWatch(const fs::path& folder, std::optional<std::string> model)
-    : file_(state_folder_in(folder) / "cleared"), model_(std::move(model)) {
-  take();
-}
-
-bool ClearWatch::take() {
-  std::string line;
-  if (!std::getline(std::ifstream(file_), line) || std::exchange(last_, line) == line) return false;
-  const std::string named = line.substr(line.find(' ') + 1);
-  return !model_ || named.empty() || named == model_;
 }
 
 }  // namespace reprise::storage

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/disk/sqlite.h"
+#include "storage/disk/database.h"
 #include "storage/entry.h"
 
 namespace reprise::storage {

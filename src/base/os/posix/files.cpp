@@ -2,12 +2,8 @@
 #include "base/os/files.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
-
-#include "base/os/failure.h"
 
 namespace reprise {
 
@@ -26,13 +22,6 @@ bool make_private(const std::filesystem::path& path, PathKind kind) {
 bool is_private(const std::filesystem::path& path) {
   using std::filesystem::perms;
   return (status(path).permissions() & ~perms::owner_all) == perms::none;
-}
-
-TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path()).string();
-  name += "/reprise-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw system_failure("cannot create " + name);
-  path_ = name;
 }
 
 }  // namespace reprise

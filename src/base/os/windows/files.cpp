@@ -9,9 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <format>
 #include <fstream>
-#include <random>
 #include <tuple>
 #include <vector>
 
@@ -108,14 +106,6 @@ bool is_private(const std::filesystem::path& path) {
     }
   }
   return true;
-}
-
-TemporaryFolder::TemporaryFolder() {
-  do {
-    path_ = std::filesystem::absolute(std::filesystem::temp_directory_path()) /
-            std::format("reprise-{:08x}", std::random_device()());
-  } while (!create_directory(path_));
-  make_private_or_throw(path_, PathKind::kFolder);
 }
 
 }  // namespace reprise

@@ -1,10 +1,11 @@
-#include "base/os/memory.h"
+#include "base/os/memory_claim.h"
 
 #include <atomic>
 #include <format>
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/os/memory.h"
 
 namespace reprise {
 namespace {
@@ -12,13 +13,6 @@ namespace {
 std::atomic<std::size_t> claimed_bytes = 0;  // the sum of all open claims
 
 }  // namespace
-
-void HeapTrimmer::trim_if_due() {
-  constexpr double kIntervalSeconds = 10;
-  if (since_trim_.seconds() < kIntervalSeconds) return;
-  trim_heap();
-  since_trim_ = {};
-}
 
 void MemoryClaim::grow(std::size_t bytes) {
   constexpr std::size_t kUnchecked = 4 * kMiB;  // available_memory() takes 0.1 ms

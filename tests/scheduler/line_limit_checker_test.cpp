@@ -1,4 +1,4 @@
-#include "scheduler/request/line_limits.h"
+#include "scheduler/request/line_limit_checker.h"
 
 #include <gtest/gtest.h>
 

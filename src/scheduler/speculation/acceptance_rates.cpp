@@ -1,4 +1,4 @@
-#include "scheduler/speculation/acceptance.h"
+#include "scheduler/speculation/acceptance_rates.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,5 @@
-// process.h for Windows.
-#include "base/os/process.h"
+// child_process.h for Windows.
+#include "base/os/child_process.h"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
-// process.h for Linux and macOS.
-#include "base/os/process.h"
+// child_process.h for Linux and macOS.
+#include "base/os/child_process.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

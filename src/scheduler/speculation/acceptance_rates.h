@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include "engine/speculation/draft_ngram.h"
+#include "engine/speculation/ngram_index.h"
 
 namespace reprise::scheduler {
 

@@ -1,4 +1,4 @@
-#include "storage/disk/sqlite.h"
+#include "storage/disk/database.h"
 
 #include <sqlite3.h>
 

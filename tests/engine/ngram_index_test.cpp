@@ -1,4 +1,4 @@
-#include "engine/speculation/draft_ngram.h"
+#include "engine/speculation/ngram_index.h"
 
 #include <gtest/gtest.h>
 
