@@ -61,17 +61,19 @@ TEST(Sampler, ASeedRepeatsAndTopKLimits) {
   EXPECT_EQ(std::set(tokens.begin(), tokens.end()), (std::set{500, 501, 502}));
 }
 
+// The logits nearly all differ, which makes sorting slow. So even a fast processor needs several
+// times the budget for 32 sorts.
 TEST(Sampler, HasTimeForALargeVocabularyButNotForSortingItAgainAndAgain) {
-  std::vector<float> logits;
-  for (const Token token : testing::noise(248'000, 1))
-    logits.push_back(0.01F * static_cast<float>(token));
+  std::vector<float> logits(248'000);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat
+  for (float& logit : logits) logit = std::uniform_real_distribution<float>(3, 10)(random);
   const auto choose = [&](const Sampling& sampling, int count) {
     Sampler sampler(vocabulary(), sampling, {}, 1024);
     for (int i = 0; i < count; ++i) sampler.choose(logits, 100);
   };
   EXPECT_NO_THROW(choose({.top_k = 0, .repeat_penalty = 1.1F}, 5));
   const std::vector<std::string> sorts(32, "typ_p");
-  EXPECT_THROW(choose({.typical_p = 0.9999F, .samplers = sorts}, 1000), Error);
+  EXPECT_THROW(choose({.typical_p = 0.9999F, .samplers = sorts}, 100), Error);
 }
 
 TEST(Sampler, PenaltiesCountThePromptAndTheReply) {

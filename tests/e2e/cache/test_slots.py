@@ -67,10 +67,11 @@ def test_a_save_leaves_out_a_checkpoint_just_past_its_conversation(slots, tmp_pa
     first.stop()
     saver = slots()
     saver.next_logprobs(chat)
-    size = act(saver, "save")[1]["n_written"]
+    act(saver, "save")
     second = slots(flags=flags)
     act(second, "restore")
-    assert act(second, "save", "again.bin")[1]["n_written"] == size
+    status, saved = act(second, "save", "again.bin")
+    assert (status, saved.get("n_saved")) == (200, 299)
 
 
 def test_erasing_forgets_the_conversation(slots):

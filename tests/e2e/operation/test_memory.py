@@ -89,9 +89,10 @@ def blank(side):
 
 
 def test_a_small_file_does_not_decode_to_a_huge_one(seeing):
+    progressive_jpeg = b"\xff\xd8\xff\xc2\0\x0b\x08\0\x60\0\x60\x01\x01\x11\0"  # its header alone
     for file, reason in (
         (blank(8192), "too many for a file of"),
-        (b"\xff\xd8\xff\xc2\0\x11\x08\0\x60\0\x60" + b"\xff\xda" * 501, "over 500 scans"),
+        (progressive_jpeg + b"\xff\xda" * 501, "over 500 scans"),
     ):
         prompt = seeing.ok("/apply-template", showing(file))["prompt"]
         assert reason in prompt.partition(" left out: ")[2]
