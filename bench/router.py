@@ -1,6 +1,6 @@
 """What the router adds to a first token, and how long a sleeping model takes to give one.
 
-Waking is compared with the slower of loading the model and restoring the conversation, each alone.
+Waking is compared with loading the model and then restoring the conversation, without a router.
 All three begin with the model and the cache out of the page cache, which needs Linux.
 """
 
@@ -39,7 +39,7 @@ def overhead(rounds: int) -> None:
 
 
 def waking(model: Path, tokens: int, rounds: int, folder: Path) -> None:
-    """Times loading and restoring one after the other, and then a wake, which overlaps them."""
+    """Times loading and restoring on a plain server, and then a wake, which has to do both."""
 
     def files() -> list[Path]:
         return [model, *(path for path in folder.rglob("*") if path.is_file())]
@@ -48,7 +48,7 @@ def waking(model: Path, tokens: int, rounds: int, folder: Path) -> None:
     body = {"prompt": noise(tokens, 0)}
     with Server(model, flags) as server:
         first_token(server, body)
-    against_slower = []
+    against_both = []
     for _ in range(rounds):
         drop_from_page_cache(files())
         with Server(model, flags) as server:
@@ -64,8 +64,8 @@ def waking(model: Path, tokens: int, rounds: int, folder: Path) -> None:
             f"load {loading:.2f} s, restore {restoring:.2f} s, wake {woken:.2f} s; "
             f"{prefilled} tokens prefilled"
         )
-        against_slower.append(woken / max(loading, restoring))
-    print(f"waking against the slower: {spread(against_slower)}")
+        against_both.append(woken / (loading + restoring))
+    print(f"waking against loading plus restoring: {spread(against_both)}")
 
 
 def main() -> None:

@@ -30,7 +30,6 @@
 #include "scheduler/request/adapters.h"
 #include "server/server.h"
 #include "storage/disk/clear_watch.h"
-#include "storage/disk/read_ahead.h"
 #include "storage/response_store.h"
 #include "storage/tiered_store.h"
 
@@ -172,11 +171,6 @@ void serve_encoder(Settings settings, const ModelSource& source,
 // has loaded.
 void serve_decoder(const Settings& given, Arguments arguments, const ModelSource& source,
                    std::unique_ptr<server::Server> listener) {
-  // A router starts a model for a request, which most often goes on with its last conversation.
-  const std::jthread read_ahead([&](const std::stop_token& stop) {
-    if (given.server.socket.empty() || given.disk.bytes == 0U) return;
-    storage::read_last_conversation(cache_folder(given), source.name, stop);
-  });
   const Settings settings = place_model(given, source);
   const engine::Model model(settings.model, scheduler_options(settings, 0, usable_cores()).engine);
   require_working_devices(settings, model);

@@ -210,7 +210,7 @@ def test_keys_guard_the_router_and_keep_their_own_caches(start, folder):
 
 
 def test_a_sleeping_model_has_no_process_and_wakes_as_it_was(start):
-    flags = f"-c 2048 --sleep-idle-seconds 1 --lora {lora('hybrid')} -v"
+    flags = f"-c 2048 --sleep-idle-seconds 1 --lora {lora('hybrid')}"
     server, prompt = start(flags, tiny_model()), noise(1200, 2)
     server.ok("/lora-adapters", scales(0.5))
     talk = with_reply(server, prompt, "any")
@@ -226,8 +226,6 @@ def test_a_sleeping_model_has_no_process_and_wakes_as_it_was(start):
     assert b"llamacpp:prompt_tokens_total 1200\n" in server.ok("/metrics")
     assert server.next_logprobs(talk, model="other")[1] == 1
     assert server.ok("/lora-adapters")[0]["scale"] == 0.5
-    entries = [line for line in server.log().splitlines() if "entries ahead" in line]
-    assert int(entries[-1].split()[-3]) >= 3  # two spans and a checkpoint
 
 
 def test_a_model_that_may_sleep_but_cannot_load_stops_the_start(refusal, tmp_path):
