@@ -12,12 +12,12 @@ namespace reprise::storage {
 namespace {
 
 // Smaller buffers come from the heap, which serves them well, and are not kept as spares.
-constexpr std::size_t kSmallestPooled = std::size_t{64}
-                                        << 10U;  // the heap serves smaller ones well
+constexpr std::size_t kSmallestPooled = std::size_t{64} << 10U;
 constexpr std::size_t kMostSpares = 256;
 constexpr std::size_t kSmallestPage = 4096;
-// Restocking pauses until nothing has been allocated for this long. A burst of allocations is a
-// restore, which needs the cores and will soon give its buffers back.
+// Once the stock has run out, restocking pauses until it has not been missed for this long. Only a
+// restore takes buffers that fast, and it needs the cores and will soon give its buffers back. A
+// prefill takes one at a time, and each is replaced at once, however short its batches are.
 constexpr std::chrono::milliseconds kQuietTime{100};
 
 using Memory = std::shared_ptr<std::byte>;
@@ -42,13 +42,14 @@ Memory touched_memory(std::size_t size) {
 // back after the pool is gone.
 class BufferPool::SharedState {
  public:
-  explicit SharedState(std::size_t limit) : limit_(limit) {}
+  SharedState(std::size_t limit, Stock stock) : limit_(limit), stock_(std::move(stock)) {}
 
   Memory take(std::size_t size) {
     const std::scoped_lock lock(mutex_);
     ++takes_;
     taken_.notify_one();
     if (auto spare = spares_.extract(size)) return std::move(spare.mapped());
+    if (stock_.contains(size)) ++misses_;
     free_spares_down_to(size < limit_ ? limit_ - size : 0);
     Memory data = plain_memory(size);
     bytes_ += size;
@@ -64,14 +65,14 @@ class BufferPool::SharedState {
     }
   }
 
-  // The background thread's loop. Until it is stopped, it makes the spares that `stock` asks for,
+  // The background thread's loop. Until it is stopped, it makes the spares that `stock_` asks for,
   // one at a time, and sleeps while none is missing.
-  void restock(const Stock& stock, const std::stop_token& stop) {
+  void restock(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
-      const std::uint64_t seen = takes_;
-      const auto is_busy = [&] { return takes_ != seen; };
-      const std::optional<std::size_t> size = size_to_restock(stock);
+      const std::uint64_t seen_takes = takes_;
+      std::uint64_t seen_misses = misses_;
+      const std::optional<std::size_t> size = size_to_restock();
       if (size) {
         bytes_ += *size;
         lock.unlock();
@@ -86,11 +87,10 @@ class BufferPool::SharedState {
         put_back(std::move(data), *size);
         lock.lock();
       } else {
-        taken_.wait(lock, stop, is_busy);
+        taken_.wait(lock, stop, [&] { return takes_ != seen_takes; });
       }
-      // Wait until the allocations have paused.
-      for (std::uint64_t last = seen; last != takes_ && !stop.stop_requested();) {
-        last = takes_;
+      while (seen_misses != misses_ && !stop.stop_requested()) {
+        seen_misses = misses_;
         taken_.wait_for(lock, stop, kQuietTime, [] { return false; });
       }
     }
@@ -103,9 +103,9 @@ class BufferPool::SharedState {
 
  private:
   // The largest size that has too few spares, and of which one more fits within the limit.
-  std::optional<std::size_t> size_to_restock(const Stock& stock) const {
+  std::optional<std::size_t> size_to_restock() const {
     if (spares_.size() >= kMostSpares) return std::nullopt;
-    for (const auto& [size, count] : stock) {
+    for (const auto& [size, count] : stock_) {
       if (size >= kSmallestPooled && spares_.count(size) < count && bytes_ + size <= limit_)
         return size;
     }
@@ -120,19 +120,19 @@ class BufferPool::SharedState {
   }
 
   std::size_t limit_;
+  Stock stock_;
   mutable std::mutex mutex_;
   std::condition_variable_any taken_;
   std::multimap<std::size_t, Memory> spares_;  // by size
   std::size_t bytes_ = 0;                      // in use and spare
   std::uint64_t takes_ = 0;                    // the number of allocations so far
+  std::uint64_t misses_ = 0;                   // those of a stocked size that found no spare
 };
 
-BufferPool::BufferPool(std::size_t limit, Stock stock)
-    : state_(std::make_shared<SharedState>(limit)) {
+BufferPool::BufferPool(std::size_t limit, const Stock& stock)
+    : state_(std::make_shared<SharedState>(limit, stock)) {
   if (stock.empty()) return;
-  stocker_ = std::jthread([state = state_, stock = std::move(stock)](const std::stop_token& stop) {
-    state->restock(stock, stop);
-  });
+  stocker_ = std::jthread([state = state_](const std::stop_token& stop) { state->restock(stop); });
 }
 
 Buffer BufferPool::allocate(std::size_t size) {

@@ -31,7 +31,7 @@ class BufferPool {
   // allocates them and touches their pages, the largest size first.
   using Stock = std::map<std::size_t, std::size_t, std::greater<>>;
 
-  explicit BufferPool(std::size_t limit, Stock stock = {});
+  explicit BufferPool(std::size_t limit, const Stock& stock = {});
 
   // Returns a spare of exactly this size, or else new memory. It never refuses because of the
   // limit: staying within that is the caller's job. Throws std::bad_alloc if the system has no

@@ -40,5 +40,21 @@ TEST(BufferPool, KeepsItsStockReadyWithinTheLimit) {
   EXPECT_TRUE(reaches(4 * kMiB));
 }
 
+TEST(BufferPool, ReplacesASpareWhileAllocationsGoOn) {
+  BufferPool pool(8 * kMiB, {{2 * kMiB, 1}});
+  const auto reaches_while_busy = [&](std::size_t bytes) {
+    for (int i = 0; i < 5000 && pool.bytes() < bytes; ++i) {
+      pool.allocate(100);
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    return pool.bytes() == bytes;
+  };
+  ASSERT_TRUE(reaches_while_busy(2 * kMiB));
+  // A spare counts from the moment that its pages start to be touched.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  const Buffer checkpoint = pool.allocate(2 * kMiB);
+  EXPECT_TRUE(reaches_while_busy(4 * kMiB));
+}
+
 }  // namespace
 }  // namespace reprise::storage
