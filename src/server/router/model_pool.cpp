@@ -83,7 +83,10 @@ ModelPool::Lease::~Lease() {
     use.last_used = kSteadyClock.now();
   }
   pool_.queue_.remove(ticket_);
-  pool_.schedule();
+  // The requests that wait may now need a swap, which is left to the supervisor.
+  if (pool_.queue_.empty()) return;
+  pool_.is_schedule_due_ = true;
+  pool_.changed_.notify_all();
 }
 
 bool ModelPool::Lease::wait(std::chrono::seconds timeout, const std::function<bool()>& hung_up) {
@@ -363,6 +366,7 @@ void ModelPool::handle_process_exit(std::size_t index) {
 void ModelPool::supervise(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
+    if (std::exchange(is_schedule_due_, false)) schedule();
     for (std::size_t i = 0; i < models_.size(); ++i) {
       handle_check_exit(i);
       handle_process_exit(i);
@@ -372,7 +376,7 @@ void ModelPool::supervise(const std::stop_token& stop) {
     const auto any_changes = [this] { return std::ranges::any_of(models_, is_changing); };
     const bool changes = any_changes();
     changed_.wait_for(lock, stop, changes ? kPollWhileChanging : kPollWhileStable,
-                      [&] { return !changes && any_changes(); });
+                      [&] { return is_schedule_due_ || (!changes && any_changes()); });
   }
 }
 

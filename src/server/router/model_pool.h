@@ -154,7 +154,8 @@ class ModelPool {
   std::vector<PooledModel> models_;  // never shrinks, so indices stay valid
   std::list<std::shared_ptr<Ticket>> queue_;
   bool is_stopped_ = false;
-  std::jthread supervisor_;  // declared last, so it is joined first
+  bool is_schedule_due_ = false;  // a lease has ended while other requests wait
+  std::jthread supervisor_;       // declared last, so it is joined first
 };
 
 }  // namespace reprise::server
