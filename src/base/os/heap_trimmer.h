@@ -6,9 +6,9 @@ namespace reprise {
 
 // Calls trim_heap() at intervals, for a process that runs for a long time.
 //
-// glibc's malloc has an arena for every few threads, and gives back only what is free at an arena's
-// top. So each arena would keep the size of the largest request that it ever served, and the
-// process would grow in steps although it leaks nothing. One thread at a time may use a trimmer.
+// glibc's malloc does not give back the free pages that lie between allocations. So each of its
+// arenas would keep the size of the largest request that it ever served, and the process would grow
+// in steps although it leaks nothing. One thread at a time may use a trimmer.
 class HeapTrimmer {
  public:
   // Call this often. It does nothing until ten seconds have passed since the last trim.

@@ -17,7 +17,7 @@ inline constexpr bool kIsWindows = false;
 inline constexpr const char* kHomeVariable = kIsWindows ? "USERPROFILE" : "HOME";
 
 // Call this first in main(). On Windows it makes the console show UTF-8, and stops libraries from
-// being loaded from the current folder. Elsewhere it does nothing.
+// being loaded from the current folder. With glibc it limits the number of malloc's arenas.
 void set_up_process();
 
 // Describes the system, as in "Linux 6.8.0 on x86_64".

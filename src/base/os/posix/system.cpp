@@ -10,6 +10,9 @@
 #ifdef __APPLE__
 #include <sys/sysctl.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -85,7 +88,14 @@ std::error_code last_system_error() {
   return {errno, std::generic_category()};
 }
 
-void set_up_process() {}
+void set_up_process() {
+#ifdef __GLIBC__
+  // Each arena keeps up to 64 MiB free at its top, which trim_heap() does not release. By default
+  // there are eight arenas for each core, and the threads of the connections would use them all.
+  constexpr int kMostArenas = 4;
+  mallopt(M_ARENA_MAX, kMostArenas);
+#endif
+}
 
 std::string system_name() {
   utsname names{};
