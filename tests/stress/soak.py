@@ -31,7 +31,7 @@ SYSTEM = system(words(80, "system"))
 MOST_WORDS = 400  # in one chat
 
 WARM_UP = 1000  # requests until the budgets, the threads and the allocator's arenas have filled
-# The memos of tokens, replies and recent paths are bounded, but at more than a run ever sends.
+# The memos of tokens, replies and recent paths are bounded, but take some 10,000 requests to fill.
 MEMO_BYTES = 1024  # for each request
 MEMORY_NOISE = 8 * MIB  # buffers for state come and go, a few MiB at a time
 
