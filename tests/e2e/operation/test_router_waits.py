@@ -160,7 +160,7 @@ def test_a_broken_preset_unloads_no_model(router, tmp_path, key):
 def test_a_frozen_model_blocks_neither_another_nor_the_stop(router):
     server = router()
     events = server.stream("/completion", ENDLESS | {"model": "a"})
-    next(events)
+    next(event for event in events if event["content"])  # a slow load sends heartbeats first
     os.kill(*processes(server), signal.SIGSTOP)
     server.ok("/completion", SHORT | {"model": "b"})
     assert list(events)[-1]["error"]["code"] == 503
