@@ -17,9 +17,11 @@ build:
   number: 0
   skip: win
   script:
+    # cpp-httplib calls getaddrinfo_a, which glibc before 2.34 has in libanl.
     - >-
       cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX"
       -DREPRISE_BUNDLE=OFF -DGGML_NATIVE=OFF
+      ${{ "-DCMAKE_CXX_STANDARD_LIBRARIES=-lanl" if linux else "" }}
     - cmake --build build-conda
     - cmake --install build-conda
     - cp build-conda/marked-*/LICENSE LICENSE.marked
