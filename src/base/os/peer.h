@@ -13,14 +13,21 @@ struct Endpoint {
   int port = 0;
 };
 
+// What the system knows of the socket at the other end of a connection.
+struct Peer {
+  // Its owner. Empty if it is on another machine or has been closed, or if the system does not say.
+  std::optional<std::string> user;
+  // Whether it was on this machine, and its program has closed it.
+  bool is_closed = false;
+};
+
 // The user who runs this process: a uid on POSIX, and a security identifier on Windows.
 std::string own_user();
 
-// Whether user_at() works here. It does not on macOS, nor in some sandboxes.
+// Whether peer_at() works here. It does not on macOS, nor in some sandboxes.
 bool can_tell_users();
 
-// The user who owns the socket at `remote` that is connected to `local`. Returns nothing if that
-// socket is on another machine or has been closed, or if the system does not say.
-std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local);
+// Looks up the socket at `remote` that is connected to `local`.
+Peer peer_at(const Endpoint& remote, const Endpoint& local);
 
 }  // namespace reprise

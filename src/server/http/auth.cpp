@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/ascii.h"
+#include "base/error.h"
 #include "chat/text.h"
 
 namespace reprise::server {
@@ -160,17 +161,21 @@ std::optional<Caller> Auth::identify(std::string_view authorization, std::string
 // stored prompt is right. The server's own user gets the zero scope, and any other user or address
 // a scope of its own. An unidentified caller never gets the zero scope, except on loopback when the
 // system cannot identify any user.
+//
+// A caller who has already hung up cannot be identified, and is refused. Serving it would store its
+// prompt in an address's scope, where its user could neither reuse it nor erase it.
 Scope Auth::scope_without_key(const Connection& connection) const {
   if (is_routed_) {
     return Key::from_hex(connection.routed_scope).value_or(scope_of(sha256("reprise address:")));
   }
   const Endpoint remote = unmapped(connection.remote);
-  if (own_user_) {
-    const std::optional<std::string> user = user_at(remote, unmapped(connection.local));
-    if (user) return user == own_user_ ? Scope() : scope_of(sha256("reprise user:" + *user));
-  } else if (is_loopback(remote.address)) {
-    return {};
-  }
+  const Peer peer = own_user_ ? peer_at(remote, unmapped(connection.local)) : Peer();
+  // A connection that has been reset has no address.
+  if (peer.is_closed || remote.address.empty())
+    throw Error::invalid("connection", "was closed before the server could tell whose it is");
+  if (peer.user)
+    return peer.user == own_user_ ? Scope() : scope_of(sha256("reprise user:" + *peer.user));
+  if (!own_user_ && is_loopback(remote.address)) return {};
   return scope_of(sha256("reprise address:" + remote.address));
 }
 

@@ -52,7 +52,8 @@ class Auth {
   bool allows_origin(std::string_view origin, std::string_view host) const;
   // Identifies the caller by the API key in either header. Returns nothing if the server has keys
   // and neither header holds one of them. A server without keys lets everybody in, and goes by the
-  // owner's token, or else by the user or address at the other end of `connection`.
+  // owner's token, or else by the user or address at the other end of `connection`. It throws an
+  // Error if that is needed, and the caller has hung up too soon to be identified.
   std::optional<Caller> identify(std::string_view authorization, std::string_view api_key,
                                  const Connection& connection = {}) const;
 

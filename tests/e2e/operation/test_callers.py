@@ -6,6 +6,7 @@ import os
 import pty
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -61,17 +62,20 @@ def test_a_flag_gives_everybody_one_cache(serve):
     assert [is_cached(server, user) for user in (ALICE, OWNER, BOB)] == [False, True, True]
 
 
-@needs_root
-def test_a_caller_that_has_closed_its_socket_does_not_pass_for_root(serve, tmp_path):
+@pytest.mark.parametrize("resets", [False, True], ids=["closed", "reset"])
+def test_a_caller_that_left_before_being_identified_gets_no_scope(serve, tmp_path, resets):
+    """Linux reports a closed socket as root's, and an address's scope would be nobody's."""
     server = serve(flags=f"-c 2048 --slot-save-path {tmp_path}")
     server.next_logprobs(BODY["prompt"], id_slot=0)
     server.process.send_signal(signal.SIGSTOP)
-    with connect(server, ALICE) as link:
+    os.waitpid(server.process.pid, os.WUNTRACED)
+    with socket.create_connection(("127.0.0.1", server.port)) as link:
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
         link.sendall(b"POST /slots/0?action=save HTTP/1.1\r\nContent-Length: 17\r\n\r\n")
         link.sendall(b'{"filename": "a"}')
     server.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: any(tmp_path.iterdir()))
-    assert not (tmp_path / "a").exists()
+    wait_until(lambda: "before the server could tell whose it is" in server.log())
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_token_is_printed_to_a_terminal(tmp_path):

@@ -23,21 +23,20 @@ std::string own_user() {
 
 #ifdef __linux__
 
-// Linux names the owner of a socket that only listens too, so this needs no connection.
 bool can_tell_users() {
   // Linux also names the owner of a socket that only listens, so this probe needs no connection.
   const NativeSocket probe = open_socket(SOCK_STREAM | SOCK_CLOEXEC);
   const std::optional<sockaddr_in> address = bind_to_any_port(probe, INADDR_LOOPBACK);
   const bool is_told =
       address && listen(probe, 1) == 0 &&
-      user_at({"127.0.0.1", ntohs(address->sin_port)}, {"0.0.0.0", 0}) == own_user();
+      peer_at({"127.0.0.1", ntohs(address->sin_port)}, {"0.0.0.0", 0}).user == own_user();
   close_socket(probe);
   return is_told;
 }
 
 // Uses sock_diag(7), which looks up one socket. /proc/net/tcp would list them all, and it skips
 // some while others are closing.
-std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local) {
+Peer peer_at(const Endpoint& remote, const Endpoint& local) {
   const std::uint8_t family = remote.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
   struct {
     nlmsghdr header;
@@ -51,7 +50,7 @@ std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local
             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
   if (inet_pton(family, remote.address.c_str(), wanted.idiag_src) != 1 ||
       inet_pton(family, local.address.c_str(), wanted.idiag_dst) != 1) {
-    return std::nullopt;
+    return {};
   }
 
   struct {
@@ -59,19 +58,18 @@ std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local
     inet_diag_msg body;
   } answer{};
   const int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-  if (kernel < 0) return std::nullopt;
+  if (kernel < 0) return {};
   // The kernel has answered by the time that send() returns.
   const bool is_answered = send(kernel, &question, sizeof question, 0) > 0 &&
                            recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
                            answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
   close(kernel);
-  // Two answers must be refused. If there is no such connection, the kernel describes a socket that
-  // listens on that port instead. And a closed socket, which has no inode, may appear to be root's.
-  if (!is_answered || answer.body.id.idiag_dport != wanted.idiag_dport ||
-      answer.body.idiag_inode == 0) {
-    return std::nullopt;
-  }
-  return std::to_string(answer.body.idiag_uid);
+  // If there is no such connection, the kernel describes a socket that listens on that port
+  // instead.
+  if (!is_answered || answer.body.id.idiag_dport != wanted.idiag_dport) return {};
+  // A closed socket has no inode. Its uid means nothing, and may appear to be root's.
+  if (answer.body.idiag_inode == 0) return {.is_closed = true};
+  return {.user = std::to_string(answer.body.idiag_uid)};
 }
 
 #else
@@ -80,8 +78,8 @@ bool can_tell_users() {
   return false;
 }
 
-std::optional<std::string> user_at(const Endpoint& /*remote*/, const Endpoint& /*local*/) {
-  return std::nullopt;
+Peer peer_at(const Endpoint& /*remote*/, const Endpoint& /*local*/) {
+  return {};
 }
 
 #endif

@@ -65,22 +65,21 @@ bool is_endpoint(const Endpoint& endpoint, int family, const void* address, DWOR
 
 // The row that is sought is the client's socket, so its local end is our `remote`.
 // `from` and `to` point to the members of a row that hold its local and remote address. Only an
-// established connection counts: a closed socket's process may be gone, and its id given to
+// established connection has a user: a closed socket's process may be gone, and its id given to
 // another.
 template <typename Table>
-std::optional<std::string> user_in_table(int family, auto from, auto to, const Endpoint& remote,
-                                         const Endpoint& local) {
+Peer peer_in_table(int family, auto from, auto to, const Endpoint& remote, const Endpoint& local) {
   const std::vector<std::byte> bytes = tcp_table(family);
-  if (bytes.empty()) return std::nullopt;
+  if (bytes.empty()) return {};
   const auto* table = reinterpret_cast<const Table*>(bytes.data());
   for (const auto& row : std::span(&table->table[0], table->dwNumEntries)) {
-    if (row.dwState == MIB_TCP_STATE_ESTAB &&
-        is_endpoint(remote, family, &(row.*from), row.dwLocalPort) &&
+    if (is_endpoint(remote, family, &(row.*from), row.dwLocalPort) &&
         is_endpoint(local, family, &(row.*to), row.dwRemotePort)) {
-      return user_of_process(row.dwOwningPid);
+      if (row.dwState != MIB_TCP_STATE_ESTAB) return {.is_closed = true};
+      return {.user = user_of_process(row.dwOwningPid)};
     }
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace
@@ -93,13 +92,13 @@ bool can_tell_users() {
   return !own_user().empty() && !tcp_table(AF_INET).empty();
 }
 
-std::optional<std::string> user_at(const Endpoint& remote, const Endpoint& local) {
+Peer peer_at(const Endpoint& remote, const Endpoint& local) {
   if (remote.address.find(':') == std::string::npos) {
-    return user_in_table<MIB_TCPTABLE_OWNER_PID>(AF_INET, &MIB_TCPROW_OWNER_PID::dwLocalAddr,
+    return peer_in_table<MIB_TCPTABLE_OWNER_PID>(AF_INET, &MIB_TCPROW_OWNER_PID::dwLocalAddr,
                                                  &MIB_TCPROW_OWNER_PID::dwRemoteAddr, remote,
                                                  local);
   }
-  return user_in_table<MIB_TCP6TABLE_OWNER_PID>(AF_INET6, &MIB_TCP6ROW_OWNER_PID::ucLocalAddr,
+  return peer_in_table<MIB_TCP6TABLE_OWNER_PID>(AF_INET6, &MIB_TCP6ROW_OWNER_PID::ucLocalAddr,
                                                 &MIB_TCP6ROW_OWNER_PID::ucRemoteAddr, remote,
                                                 local);
 }
