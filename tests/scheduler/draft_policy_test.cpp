@@ -147,6 +147,38 @@ TEST(StepCosts, TriesAWidthAgainThatOnceLookedDear) {
   EXPECT_LT(costs.verifying(2)[2], 1.1);
 }
 
+// Runs `drafts` steps of two tokens, each followed by a plain step that takes ten times too long.
+StepCosts after_slow_returns(int drafts) {
+  StepCosts costs(std::nullopt);
+  for (int step = 0; step < 5; ++step) costs.note_verifying(1, 1);
+  for (int draft = 0; draft < drafts; ++draft) {
+    costs.note_verifying(2, 1.2);
+    for (const double seconds : {10, 1, 1, 1, 1}) costs.note_verifying(1, seconds);
+  }
+  return costs;
+}
+
+TEST(StepCosts, TakesOnePauseForNoSurcharge) {
+  EXPECT_LT(after_slow_returns(1).next_step(2, /*go_on=*/false)[2], 1.3);
+}
+
+TEST(StepCosts, TriesDraftsAgainThatASurchargeHasStopped) {
+  StepCosts costs = after_slow_returns(2);
+  EXPECT_GT(costs.next_step(2, /*go_on=*/false)[2], 10);
+  for (int reply = 0; reply < 10; ++reply) {
+    costs.lose_shape();
+    costs.interrupt(1);
+    for (int step = 0; step < 100; ++step) costs.note_verifying(1, 1);
+  }
+  EXPECT_LT(costs.next_step(2, /*go_on=*/false)[2], 1.3);
+}
+
+TEST(StepCosts, KeepsASurchargeWhileDraftsGoOn) {
+  StepCosts costs = after_slow_returns(2);
+  for (int step = 0; step < 1000; ++step) costs.note_verifying(2, 1.2);
+  EXPECT_GT(costs.next_step(3, /*go_on=*/true)[3], 5);
+}
+
 class Chaining : public ::testing::Test {
  protected:
   DraftChain chain(Position most = 48) {

@@ -16,11 +16,12 @@ StepCosts::StepCosts(std::optional<double> token, double first_guess)
       verifying_(1, token.value_or(first_guess)),
       model_drafting_(token.value_or(kModelDraftToken), 1) {}
 
-// The extra cost of a step that follows `steps_before` others of its shape. A small measurement is
-// more likely noise than a real cost, and counts as 0.
+// The extra cost of a step that follows `steps_before` others of its shape. A small or a single
+// measurement is more likely noise than a real cost, and counts as 0.
 double StepCosts::surcharge(std::size_t steps_before) const {
   constexpr double kLeast = 0.08;
-  const double added = steps_before < surcharges_.size() ? surcharges_[steps_before].value() : 0;
+  const double added =
+      steps_before < surcharges_.size() ? surcharges_[steps_before].confirmed_value() : 0;
   return added >= kLeast ? added : 0;
 }
 
@@ -81,6 +82,13 @@ void StepCosts::note_verifying(Position tokens, double seconds) {
   ++steps_;
   verifying_.forget_unused_since(steps_ - kRememberedSteps);
   model_drafting_.forget_unused_since(steps_ - kRememberedSteps);
+  // Surcharges are dropped after a long run of plain steps. They are measured on the return from a
+  // draft, so one that is high enough to stop all drafts would never be corrected.
+  plain_steps_in_a_row_ = tokens == plain_ ? plain_steps_in_a_row_ + 1 : 0;
+  if (plain_steps_in_a_row_ == kRememberedSteps) {
+    surcharges_ = {};
+    plain_steps_in_a_row_ = 0;
+  }
 }
 
 void StepCosts::note_model_drafting(Position tokens, double seconds) {

@@ -68,6 +68,7 @@ class StepCosts {
   Position plain_ = 1;
   Position shape_ = 1;  // the last step's tokens
   std::size_t steps_in_shape_ = 0;
+  std::int64_t plain_steps_in_a_row_ = 0;
   std::deque<Call> recent_;
   std::int64_t steps_ = 0;
 };
